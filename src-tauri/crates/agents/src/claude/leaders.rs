@@ -1,0 +1,216 @@
+//! Which of an agent's children leads which task. Hooks, foreground commands and the agent's
+//! helpers are its children too, so any doubt gives [`Probe::Unclear`], which switches Stop off.
+
+use std::time::Duration;
+
+use trueidle_lifecycle::{Launch, Probe, Process, TaskFacts, TaskId, TaskKind, Time};
+
+use super::layout::{conversation_of_output, task_of_output};
+
+pub const AGENT_PID_TAG: &str = "CLAUDE_PID";
+pub const SESSION_TAG: &str = "CLAUDE_CODE_SESSION_ID";
+/// Hooks have it, and tools do not.
+pub const HOOK_TAG: &str = "CLAUDE_PROJECT_DIR";
+/// The only variables that are read from a process's environment, which also holds API keys.
+pub const TAGS: [&str; 3] = [AGENT_PID_TAG, SESSION_TAG, HOOK_TAG];
+
+/// Covers the rounding of a process's start time and of the boot time that it counts from.
+const CLOCK_SLACK: Duration = Duration::from_millis(1500);
+
+/// A child of the agent that is not known to lead a task.
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub process: Process,
+    pub started_at: Time,
+    pub leads_session: bool,
+    pub arguments: Vec<String>,
+    /// The files that it has open for writing.
+    pub writes: Vec<String>,
+    /// Its standard input is the null device, as a tool's is. A hook's carries the hook's input.
+    pub reads_nothing: bool,
+    pub tags: Vec<(String, String)>,
+}
+
+impl Child {
+    pub fn tag(&self, name: &str) -> Option<&str> {
+        self.tags.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The tasks whose output files it writes.
+    pub fn outputs(&self) -> impl Iterator<Item = &str> {
+        self.writes.iter().filter_map(|path| task_of_output(path))
+    }
+
+    /// The conversation in which it was started.
+    pub fn conversation(&self) -> Option<&str> {
+        self.tag(SESSION_TAG).or_else(|| self.writes.iter().find_map(|path| conversation_of_output(path)))
+    }
+
+    /// The command that the agent's wrapper script runs: `… && eval 'COMMAND' < /dev/null && pwd -P >| FILE`.
+    pub fn wrapped_command(&self) -> Option<String> {
+        let (script, _) = self.arguments.last()?.rsplit_once(" && pwd -P")?;
+        let words = shlex::split(script)?;
+        match words.strip_suffix(&["<".to_owned(), "/dev/null".to_owned()]).unwrap_or(&words) {
+            [.., eval, command] if eval == "eval" => Some(command.clone()),
+            _ => None,
+        }
+    }
+
+    /// It runs a tool's command, in the foreground or the background.
+    pub fn is_tool(&self) -> bool {
+        self.leads_session && (self.outputs().next().is_some() || self.wrapped_command().is_some())
+    }
+
+    pub fn started_with(&self, launch: Option<Launch>) -> bool {
+        launch.is_some_and(|launch| {
+            (launch.called_at - CLOCK_SLACK..=launch.answered_at + CLOCK_SLACK).contains(&self.started_at)
+        })
+    }
+
+    fn could_be_a_hook(&self) -> bool {
+        !self.reads_nothing || self.tag(HOOK_TAG).is_some() || self.tag(AGENT_PID_TAG).is_none()
+    }
+}
+
+/// Binds all of a session's unbound tasks at once, by each test in turn. A shell with no command
+/// is matched by its output file alone.
+pub fn bind(tasks: &[&TaskFacts], children: &[Child]) -> Vec<(TaskId, Probe)> {
+    let children = children.iter().map(|child| (child, child.wrapped_command())).collect();
+    let mut search = Search { tasks: tasks.to_vec(), children, answers: Vec::new() };
+    search.by_output_file();
+    search.by_command();
+    search.by_start_time();
+    search.answers
+}
+
+struct Search<'a> {
+    tasks: Vec<&'a TaskFacts>,
+    /// Each with the command in its wrapper.
+    children: Vec<(&'a Child, Option<String>)>,
+    answers: Vec<(TaskId, Probe)>,
+}
+
+impl<'a> Search<'a> {
+    fn answer(&mut self, task: &TaskFacts, probe: Probe) {
+        self.tasks.retain(|other| other.id != task.id);
+        self.answers.push((task.id.clone(), probe));
+    }
+
+    fn found(&mut self, task: &TaskFacts, child: &Child) {
+        self.children.retain(|(other, _)| other.process != child.process);
+        if child.leads_session {
+            self.answer(task, Probe::Found(child.process));
+        } else {
+            self.unclear(
+                task,
+                "Its process shares the agent's own session, so it cannot be signalled alone.",
+            );
+        }
+    }
+
+    fn unclear(&mut self, task: &TaskFacts, reason: &str) {
+        self.answer(task, Probe::Unclear(reason.into()));
+    }
+
+    fn children_where(&self, pick: impl Fn(&Child, Option<&str>) -> bool) -> Vec<&'a Child> {
+        let picked = self.children.iter().filter(|(child, command)| pick(child, command.as_deref()));
+        picked.map(|(child, _)| *child).collect()
+    }
+
+    fn by_output_file(&mut self) {
+        for task in self.tasks.clone() {
+            let is_own = |output: &str| output == task.id.as_str();
+            let writers = self.children_where(|child, command| {
+                let runs_it = command.is_some() && command == task.command.as_deref();
+                child.outputs().any(is_own) && (runs_it || child.outputs().all(is_own))
+            });
+            match writers[..] {
+                [] => {}
+                [child] => self.found(task, child),
+                _ => self.unclear(task, "More than one process writes its output file."),
+            }
+        }
+        self.children.retain(|(child, _)| child.outputs().next().is_none());
+    }
+
+    fn by_command(&mut self) {
+        for task in self.tasks.clone() {
+            let Some(command) = task.command.as_deref() else { continue };
+            let mut twins = self.tasks.clone();
+            twins.retain(|other| other.command.as_deref() == Some(command));
+            let mut runners = self.children_where(|_, wrapped| wrapped == Some(command));
+            if twins.is_empty() || runners.is_empty() {
+                continue;
+            }
+            twins.sort_by_key(|twin| twin.launch);
+            runners.sort_by_key(|runner| (runner.process.start, runner.process.pid));
+            if twins.len() == runners.len() && started_in_call_order(&twins) && pair_up(&twins, &runners) {
+                twins.into_iter().zip(runners).for_each(|(twin, runner)| self.found(twin, runner));
+            } else {
+                self.tell_twins_apart(&twins, &runners);
+            }
+        }
+    }
+
+    /// The counts differ, so order proves nothing. Start times may still single out a pair.
+    fn tell_twins_apart(&mut self, twins: &[&TaskFacts], runners: &[&Child]) {
+        for twin in twins {
+            let near: Vec<_> = runners.iter().filter(|runner| runner.started_with(twin.launch)).collect();
+            let claimants =
+                |runner: &Child| twins.iter().filter(|other| runner.started_with(other.launch)).count();
+            let all_claimed = runners.iter().all(|runner| claimants(runner) > 0);
+            match near[..] {
+                [runner] if claimants(runner) == 1 => self.found(twin, runner),
+                [] if all_claimed && twin.launch.is_some() => self.answer(twin, Probe::Absent),
+                _ => self
+                    .unclear(twin, "Another process runs the same command, and they cannot be told apart."),
+            }
+        }
+    }
+
+    fn by_start_time(&mut self) {
+        let rivals = self.tasks.clone();
+        for task in &rivals {
+            let Some(command) = task.command.as_deref() else {
+                match task.kind {
+                    TaskKind::Shell => self.answer(task, Probe::Absent),
+                    _ => self.unclear(
+                        task,
+                        "It has no process of its own. Stop it with /tasks, or reset the session.",
+                    ),
+                }
+                continue;
+            };
+            let near = self.children_where(|child, _| child.started_with(task.launch));
+            let uses_exec =
+                |command: &str| command.split(|c: char| !c.is_alphanumeric()).any(|word| word == "exec");
+            let claimants = |child: &Child| {
+                let could_be = |rival: &TaskFacts| rival.command.as_deref().is_some_and(uses_exec);
+                rivals.iter().filter(|rival| could_be(rival) && child.started_with(rival.launch)).count()
+            };
+            let bare =
+                self.children_where(|child, wrapped| wrapped.is_none() && child.started_with(task.launch));
+            match bare[..] {
+                [child] if uses_exec(command) && claimants(child) == 1 && !child.could_be_a_hook() => {
+                    self.found(task, child);
+                }
+                // Unless it replaced its shell, a live shell task holds its output file.
+                _ if near.is_empty() || (task.kind == TaskKind::Shell && !uses_exec(command)) => {
+                    self.answer(task, Probe::Absent);
+                }
+                _ => self.unclear(task, "Its process cannot be told from a hook or another command."),
+            }
+        }
+    }
+}
+
+/// A permission prompt can hold back a call while a later one goes ahead.
+fn started_in_call_order(twins: &[&TaskFacts]) -> bool {
+    let answers: Vec<_> = twins.iter().map(|twin| twin.launch.map(|launch| launch.answered_at)).collect();
+    twins.len() == 1 || (answers.is_sorted() && answers.iter().all(Option::is_some))
+}
+
+/// A process cannot be older than the call that started it.
+fn pair_up(twins: &[&TaskFacts], runners: &[&Child]) -> bool {
+    twins.iter().zip(runners).all(|(twin, runner)| twin.launch.is_none() || runner.started_with(twin.launch))
+}

@@ -1,0 +1,65 @@
+//! Claude Code. Its formats are internal; these decoders follow 2.1.252 and 2.1.358.
+
+pub mod layout;
+pub mod leaders;
+mod message;
+mod notice;
+pub mod registry;
+mod stream;
+pub mod subagent;
+mod tools;
+mod transcript;
+
+pub use stream::StreamDecoder;
+pub use transcript::TranscriptDecoder;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use trueidle_lifecycle::{SessionId, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Transcript,
+    Stream,
+}
+
+/// What one line of a saved file shows about the file.
+#[derive(Debug, Default)]
+pub struct Clues {
+    pub format: Option<Format>,
+    pub session: Option<SessionId>,
+    pub cwd: Option<String>,
+    pub time: Option<Time>,
+}
+
+pub fn clues(line: &[u8]) -> Clues {
+    #[derive(Deserialize)]
+    struct Line {
+        r#type: String,
+        #[serde(rename = "sessionId")]
+        transcript_session: Option<String>,
+        session_id: Option<String>,
+        #[serde(rename = "isSidechain")]
+        is_sidechain: Option<IgnoredAny>,
+        cwd: Option<String>,
+        timestamp: Option<Time>,
+        written_at: Option<Time>,
+    }
+
+    let Ok(line) = serde_json::from_slice::<Line>(line) else { return Clues::default() };
+    let is_turn_row = matches!(line.r#type.as_str(), "user" | "assistant" | "system" | "queue-operation");
+    let format = if is_turn_row && (line.transcript_session.is_some() || line.is_sidechain.is_some()) {
+        Some(Format::Transcript)
+    } else if line.session_id.is_some() && (is_turn_row || line.r#type == "result") {
+        Some(Format::Stream)
+    } else {
+        (is_turn_row && line.timestamp.is_some()).then_some(Format::Transcript)
+    };
+    let session = line.transcript_session.or(line.session_id).map(SessionId::from);
+    Clues { format, session, cwd: line.cwd, time: line.written_at.or(line.timestamp) }
+}
+
+/// The arguments that continue a conversation in a new process.
+pub fn resume_arguments(session: &SessionId) -> [&str; 3] {
+    ["claude", "--resume", session.as_str()]
+}

@@ -1,0 +1,49 @@
+//! The `<task-notification>` with which the agent tells the model about a task.
+
+use trueidle_lifecycle::{Ending, Event, TaskId};
+
+pub(super) struct Notice {
+    pub tasks: Vec<TaskId>,
+    ending: Option<Ending>,
+    /// It may only be the list of unfinished tasks that `--resume` writes, which no turn follows.
+    pub may_be_bookkeeping: bool,
+}
+
+impl Notice {
+    pub fn parse(text: &str) -> Option<Self> {
+        let body = text.trim_start().strip_prefix("<task-notification>")?;
+        // From the summary on, a task's own words may imitate any tag.
+        let free_text = ["<summary>", "<event>"].iter().filter_map(|tag| body.find(tag)).min();
+        let (header, free_text) = body.split_at(free_text.unwrap_or(body.len()));
+        let status = values(header, "status").next();
+        let event = free_text.split_once("<event>").map(|(_, event)| event);
+        let expired = event.is_some_and(|event| event.starts_with("[Monitor expired"));
+        Some(Self {
+            tasks: values(header, "task-id").filter(|id| !id.starts_with("__")).map(TaskId::from).collect(),
+            ending: status.and_then(ending).or(expired.then_some(Ending::Completed)),
+            may_be_bookkeeping: status == Some("stopped"),
+        })
+    }
+
+    pub fn task(&self) -> Option<TaskId> {
+        self.tasks.first().cloned()
+    }
+
+    pub fn endings(&self) -> impl Iterator<Item = Event> {
+        self.tasks.iter().filter_map(|task| Some(Event::TaskEnded { task: task.clone(), how: self.ending? }))
+    }
+}
+
+/// `None` for a status that is not final, or that we do not know.
+pub(super) fn ending(status: &str) -> Option<Ending> {
+    match status {
+        "completed" => Some(Ending::Completed),
+        "failed" => Some(Ending::Failed),
+        "stopped" | "killed" => Some(Ending::Stopped),
+        _ => None,
+    }
+}
+
+fn values<'a>(header: &'a str, tag: &'a str) -> impl Iterator<Item = &'a str> {
+    header.split('<').filter_map(move |element| element.strip_prefix(tag)?.strip_prefix('>'))
+}

@@ -1,0 +1,84 @@
+//! The session registry: one small file per live CLI process, rewritten in place.
+
+use serde::Deserialize;
+use trueidle_lifecycle::{Activity, SessionId, Time};
+
+use crate::BadLine;
+use crate::json::{Text, epoch_time, kept};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub pid: u32,
+    /// The process's start time in the system's own unit.
+    pub process_start: Option<u64>,
+    /// The machine and pid namespace in which `pid` means something.
+    pub pid_domain: Option<String>,
+    pub session: SessionId,
+    pub cwd: String,
+    pub title: Option<String>,
+    pub started_at: Time,
+    /// When the process took up its present conversation.
+    pub session_since: Time,
+    pub headless: bool,
+    pub activity: Option<(Activity, Time)>,
+    /// The daemon job that this process runs.
+    pub job: Option<String>,
+    /// The daemon job that this process has handed its work to.
+    pub parked_job: Option<String>,
+    pub spare: bool,
+    pub tmux_pane: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct File<'a> {
+    pid: u32,
+    proc_start: Option<String>,
+    pid_domain: Option<String>,
+    session_id: String,
+    cwd: String,
+    #[serde(borrow)]
+    name: Option<Text<'a>>,
+    name_source: Option<String>,
+    started_at: f64,
+    session_since: Option<f64>,
+    entrypoint: Option<String>,
+    status: Option<String>,
+    waiting_for: Option<String>,
+    status_updated_at: Option<f64>,
+    job_id: Option<String>,
+    parked_job_id: Option<String>,
+    #[serde(default)]
+    spare: bool,
+    tmux: Option<String>,
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Entry, BadLine> {
+    let file: File = serde_json::from_slice(bytes)?;
+    let activity = file.status.as_deref().map(|status| match (status, file.waiting_for.as_deref()) {
+        ("busy", _) => Activity::Busy,
+        ("shell", _) => Activity::Background,
+        ("idle", _) => Activity::Idle,
+        ("waiting", Some("dialog open")) => Activity::InDialog,
+        ("waiting", _) => Activity::Asking,
+        _ => Activity::Unknown,
+    });
+    let status_at = epoch_time(file.status_updated_at.unwrap_or(file.started_at));
+    Ok(Entry {
+        pid: file.pid,
+        process_start: file.proc_start.and_then(|start| start.parse().ok()),
+        pid_domain: file.pid_domain,
+        session: file.session_id.into(),
+        cwd: file.cwd,
+        // A derived name only repeats the folder's.
+        title: kept(&file.name).filter(|_| file.name_source.as_deref() != Some("derived")),
+        started_at: epoch_time(file.started_at),
+        session_since: epoch_time(file.session_since.unwrap_or(file.started_at)),
+        headless: file.entrypoint.is_some_and(|entrypoint| entrypoint.starts_with("sdk")),
+        activity: activity.map(|activity| (activity, status_at)),
+        job: file.job_id,
+        parked_job: file.parked_job_id,
+        spare: file.spare,
+        tmux_pane: file.tmux,
+    })
+}

@@ -1,0 +1,310 @@
+//! Tool calls and their results: how tasks and schedules begin, and how the model ends them.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{Ending, Event, Launch, Schedule, TaskFacts, TaskId, TaskKind, Time};
+
+use super::message::{Block, blocks_of, first_text};
+use crate::json::{Text, epoch_time, kept, part};
+
+/// A call whose result never comes is forgotten after this many others.
+const MOST_OPEN_CALLS: usize = 256;
+const SUMMARY_CHARACTERS: usize = 500;
+/// Results of 2.1.252 carry no `maxAgeMs`; their text says seven days.
+const DEFAULT_CRON_AGE: Duration = Duration::from_secs(7 * 86_400);
+
+/// The calls that have no result yet.
+#[derive(Debug, Default)]
+pub(super) struct Calls {
+    open: VecDeque<Call>,
+    count: u64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Call {
+    id: String,
+    tool: String,
+    description: Option<String>,
+    command: Option<String>,
+    prompt: Option<String>,
+    pub in_background: bool,
+    at: Time,
+    number: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Input<'a> {
+    #[serde(borrow)]
+    description: Option<Text<'a>>,
+    command: Option<Text<'a>>,
+    prompt: Option<Text<'a>>,
+    reason: Option<Text<'a>>,
+    file_path: Option<Text<'a>>,
+    run_in_background: Option<&'a RawValue>,
+    questions: Vec<Question<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Question<'a> {
+    #[serde(borrow)]
+    question: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Answer<'a> {
+    background_task_id: Option<String>,
+    background_output_path: Option<String>,
+    backgrounded_by_user: bool,
+    timed_out_after_ms: Option<u64>,
+    task_id: Option<String>,
+    task_type: Option<String>,
+    timeout_ms: Option<f64>,
+    agent_id: Option<String>,
+    status: Option<String>,
+    #[serde(borrow)]
+    description: Option<Text<'a>>,
+    summary: Option<Text<'a>>,
+    id: Option<String>,
+    human_schedule: Option<String>,
+    recurring: bool,
+    next_fire_at: Option<f64>,
+    max_age_ms: Option<u64>,
+    scheduled_for: Option<f64>,
+    stopped: bool,
+    #[serde(rename = "task_id", alias = "shell_id")]
+    stopped_task: Option<String>,
+}
+
+pub(super) fn task_kind(task_type: &str) -> TaskKind {
+    match task_type {
+        "local_bash" => TaskKind::Shell,
+        "local_agent" => TaskKind::Subagent,
+        "local_workflow" => TaskKind::Workflow,
+        _ => TaskKind::Other,
+    }
+}
+
+/// A call as a person who is asked to allow it would want it described.
+pub(super) fn summarize(tool: &str, input: Option<&RawValue>) -> String {
+    summary_of(tool, &input.and_then(part).unwrap_or_default())
+}
+
+fn summary_of(tool: &str, input: &Input) -> String {
+    let question = input.questions.first().map(|asked| &asked.question);
+    match (question.or(input.command.as_ref()), input.file_path.as_ref().or(input.description.as_ref())) {
+        (Some(text), _) => text.clipped(SUMMARY_CHARACTERS),
+        (None, Some(subject)) => format!("{tool} {}", subject.clipped(SUMMARY_CHARACTERS)),
+        (None, None) => tool.to_owned(),
+    }
+}
+
+impl Call {
+    /// What the call says about the task that it starts.
+    pub fn describe(&self, facts: TaskFacts) -> TaskFacts {
+        let is_monitor = self.tool == "Monitor" && self.command.is_some();
+        TaskFacts {
+            kind: if is_monitor { TaskKind::Monitor } else { facts.kind },
+            description: self.description.clone().or(facts.description),
+            command: self.command.clone(),
+            ..facts
+        }
+    }
+}
+
+impl Calls {
+    pub fn get(&self, id: &str) -> Option<&Call> {
+        self.open.iter().rfind(|call| call.id == id)
+    }
+
+    /// The one open call with this description, if there is exactly one.
+    pub fn described_as(&self, description: &str) -> Option<&Call> {
+        let mut matches = self.open.iter().filter(|call| call.description.as_deref() == Some(description));
+        matches.next().filter(|_| matches.next().is_none())
+    }
+
+    pub fn open(&mut self, block: &Block, at: Time) -> Option<Event> {
+        let (id, tool) = (block.id.clone()?, block.name.clone()?);
+        let input: Input = block.input.and_then(part).unwrap_or_default();
+        let opened = Event::CallOpened {
+            id: id.clone(),
+            summary: summary_of(&tool, &input),
+            asks: tool == "AskUserQuestion",
+        };
+        if self.open.len() == MOST_OPEN_CALLS {
+            self.open.pop_front();
+        }
+        self.count += 1;
+        self.open.push_back(Call {
+            id,
+            description: kept(&input.description).or_else(|| kept(&input.reason)),
+            command: kept(&input.command),
+            prompt: input.prompt.filter(|_| tool != "Agent").as_ref().map(Text::kept),
+            in_background: input.run_in_background.is_some_and(|flag| flag.get().contains("true")),
+            tool,
+            at,
+            number: self.count,
+        });
+        Some(opened)
+    }
+
+    /// `answer` is the structured result, which a subagent's rows may lack. `owner` is that subagent.
+    pub fn close(
+        &mut self,
+        block: &Block,
+        answer: Option<&RawValue>,
+        owner: Option<&TaskId>,
+        at: Time,
+    ) -> Vec<Event> {
+        let Some(id) = block.tool_use_id.clone() else { return Vec::new() };
+        let known =
+            self.open.iter().rposition(|call| call.id == id).and_then(|index| self.open.remove(index));
+        let call = known.unwrap_or_else(|| Call { id: id.clone(), at, ..Call::default() });
+        let answer = match answer {
+            _ if block.is_error == Some(true) || call.tool.starts_with("mcp__") => None,
+            Some(raw) => may_concern_a_task(&call.tool, raw).then(|| part(raw)).flatten(),
+            None => answer_from_text(&call, block),
+        };
+        let mut event = answer.and_then(|answer| interpret(&call, answer, at));
+        if let Some(Event::TaskStarted(facts)) = &mut event {
+            facts.parent = owner.cloned();
+            if facts.kind == TaskKind::Shell && facts.output.is_none() {
+                facts.output = output_path_in_text(block, &facts.id);
+            }
+        }
+        event.into_iter().chain([Event::CallClosed { id }]).collect()
+    }
+}
+
+/// Spares us from parsing the large results of ordinary calls.
+fn may_concern_a_task(tool: &str, answer: &RawValue) -> bool {
+    let mentions = |word: &str| memchr::memmem::find(answer.get().as_bytes(), word.as_bytes()).is_some();
+    match tool {
+        "" | "Monitor" | "Agent" | "Task" | "Workflow" | "CronCreate" | "CronDelete" | "ScheduleWakeup" => {
+            true
+        }
+        "TaskStop" | "KillShell" | "KillBash" => true,
+        "Bash" | "PowerShell" => mentions("\"backgroundTaskId\""),
+        _ => mentions("\"async_launched\""),
+    }
+}
+
+fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
+    let started = |id: &String, kind| {
+        call.describe(TaskFacts {
+            description: kept(&answer.description).or_else(|| kept(&answer.summary)),
+            started_at: Some(at),
+            launch: Some(Launch { called_at: call.at, call_number: call.number, answered_at: at }),
+            ..TaskFacts::new(id.as_str(), kind)
+        })
+    };
+    let ended = |id: &String, how| Some(Event::TaskEnded { task: id.as_str().into(), how });
+    let launched = answer.status.as_deref() == Some("async_launched");
+    let facts = if let Some(id) = &answer.background_task_id {
+        let began = match answer.timed_out_after_ms {
+            Some(waited) => (at - Duration::from_millis(waited)).max(call.at),
+            None if answer.backgrounded_by_user => call.at,
+            None => at,
+        };
+        TaskFacts {
+            started_at: Some(began),
+            output: answer.background_output_path.clone(),
+            ..started(id, TaskKind::Shell)
+        }
+    } else if let Some(id) = answer.task_id.as_ref().filter(|_| launched) {
+        started(id, task_kind(answer.task_type.as_deref().unwrap_or_default()))
+    } else if let Some(id) =
+        answer.task_id.as_ref().filter(|_| call.tool == "Monitor" || answer.timeout_ms.is_some())
+    {
+        started(id, TaskKind::Monitor)
+    } else if let Some(id) = &answer.agent_id {
+        match answer.status.as_deref() {
+            _ if launched => started(id, TaskKind::Subagent),
+            Some("completed") => return ended(id, Ending::Completed),
+            _ => return None,
+        }
+    } else if let Some(id) = answer.id.as_ref().filter(|_| answer.human_schedule.is_some()) {
+        let schedule = Schedule {
+            label: answer.human_schedule.clone(),
+            prompt: call.prompt.clone(),
+            recurring: answer.recurring,
+            wakeup: false,
+            next_at: answer.next_fire_at.map(epoch_time),
+            expires_at: cron_expiry(answer.recurring, at, answer.max_age_ms),
+        };
+        TaskFacts {
+            description: call.prompt.clone(),
+            schedule: Some(schedule),
+            ..started(id, TaskKind::Schedule)
+        }
+    } else if let Some(id) = answer.id.as_ref().filter(|_| call.tool == "CronDelete") {
+        return ended(id, Ending::Completed);
+    } else if call.tool == "ScheduleWakeup" && answer.stopped {
+        return Some(Event::WakeupsCancelled);
+    } else if let Some(due) = answer.scheduled_for.filter(|due| *due > 0.0) {
+        let schedule = Schedule {
+            label: Some("Wake-up".into()),
+            prompt: call.prompt.clone(),
+            wakeup: true,
+            next_at: Some(epoch_time(due)),
+            ..Schedule::default()
+        };
+        let facts = started(&call.id, TaskKind::Schedule);
+        TaskFacts {
+            description: facts.description.clone().or(call.prompt.clone()),
+            schedule: Some(schedule),
+            ..facts
+        }
+    } else {
+        return ended(answer.stopped_task.as_ref()?, Ending::Stopped);
+    };
+    Some(Event::TaskStarted(facts))
+}
+
+/// An age of zero means that the cron never expires.
+pub(super) fn cron_expiry(recurring: bool, created_at: Time, max_age_ms: Option<u64>) -> Option<Time> {
+    let age = max_age_ms.map_or(DEFAULT_CRON_AGE, Duration::from_millis);
+    (recurring && !age.is_zero()).then(|| created_at + age)
+}
+
+/// The agent's own sentence opens the text, so a command's output cannot put one in the middle.
+fn answer_from_text(call: &Call, block: &Block) -> Option<Answer<'static>> {
+    if !matches!(call.tool.as_str(), "Bash" | "Monitor" | "Agent" | "TaskStop") {
+        return None;
+    }
+    let content = blocks_of(block.content);
+    let text: &str = first_text(&content)?;
+    let id_after = |opening: &str, marker: &str| {
+        let (_, rest) = text.starts_with(opening).then(|| text.split_once(marker))??;
+        rest.split(|c: char| !c.is_ascii_alphanumeric()).next().map(str::to_owned).filter(|id| !id.is_empty())
+    };
+    let mut answer = Answer::default();
+    match call.tool.as_str() {
+        "Bash" if call.in_background => {
+            answer.background_task_id = id_after("Command running in background", "ID: ")
+        }
+        "Bash" => {
+            answer.backgrounded_by_user = true;
+            answer.background_task_id = id_after("Command did not complete within", "background (ID: ")
+                .or_else(|| id_after("Command was manually backgrounded", "ID: "));
+        }
+        "Monitor" => answer.task_id = id_after("Monitor started", "(task "),
+        "Agent" => {
+            answer.status = Some("async_launched".into());
+            answer.agent_id = id_after("Async agent launched", "agentId: ");
+        }
+        _ => answer.stopped_task = id_after("{\"message\":\"Successfully stopped task", "task: "),
+    }
+    Some(answer)
+}
+
+fn output_path_in_text(block: &Block, task: &TaskId) -> Option<String> {
+    let content = blocks_of(block.content);
+    let (_, rest) = first_text(&content)?.split_once("Output is being written to: ")?;
+    let name = format!("{task}.output");
+    Some(rest[..rest.find(&name)? + name.len()].to_owned())
+}

@@ -1,0 +1,350 @@
+//! Main and subagent transcripts: one JSON row a line, most of them of no interest.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{
+    Cause, Ending, Event, Observation, Outcome, Schedule, SessionId, Source, TaskFacts, TaskId, TaskKind,
+    Time,
+};
+
+use super::message::{Block, Message, REPLY_CHARACTERS, first_text};
+use super::notice::Notice;
+use super::tools::{Calls, cron_expiry, task_kind};
+use crate::BadLine;
+use crate::json::{Text, epoch_time, kept, part};
+
+const ROW_TYPES: [&str; 7] =
+    ["user", "assistant", "system", "queue-operation", "attachment", "ai-title", "custom-title"];
+const ATTACHMENT_TYPES: [&str; 2] = ["task_status", "session_cron_carry"];
+const INTERRUPTED: &str = "[Request interrupted by user";
+/// What the CLI writes for a slash command or a `!` command that involves no model.
+const LOCAL_COMMAND_TAGS: [&str; 4] = ["<local-command-", "<command-name>", "<bash-", "<command-message>"];
+
+#[derive(Debug, Default)]
+pub struct TranscriptDecoder {
+    /// The subagent that writes this transcript.
+    owner: Option<TaskId>,
+    calls: Calls,
+    tool_calls: u32,
+    last_time: Time,
+    /// The conversation that this one's rows say they follow, and the time of the latest such row.
+    earlier: Option<(SessionId, Time)>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Row<'a> {
+    #[serde(borrow)]
+    r#type: Text<'a>,
+    subtype: Text<'a>,
+    timestamp: Option<Time>,
+    session_id: Option<Text<'a>>,
+    #[serde(rename = "session_id")]
+    first_session_id: Option<Text<'a>>,
+    is_sidechain: bool,
+    is_meta: bool,
+    is_compact_summary: bool,
+    is_api_error_message: bool,
+    queue_transcript_only: bool,
+    prevent_continuation: bool,
+    message: Message<'a>,
+    tool_use_result: Option<&'a RawValue>,
+    origin: Option<Origin<'a>>,
+    turn_origin: Text<'a>,
+    wakeup_source: Option<Text<'a>>,
+    scheduled_task_id: Option<String>,
+    task_id: Option<String>,
+    task_kind: Option<Text<'a>>,
+    prompt: Option<Text<'a>>,
+    operation: Text<'a>,
+    content: Option<&'a RawValue>,
+    stopped_task_id: Option<&'a RawValue>,
+    attachment: Option<&'a RawValue>,
+    #[serde(alias = "customTitle")]
+    ai_title: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Origin<'a> {
+    #[serde(borrow, default)]
+    kind: Text<'a>,
+}
+
+impl TranscriptDecoder {
+    pub fn for_subagent(owner: TaskId) -> Self {
+        Self { owner: Some(owner), ..Self::default() }
+    }
+
+    /// The conversation from before a `/clear`, if a row since `process_start` has named one.
+    /// A fork's copied rows name their parent too, but they are older than the process.
+    pub fn earlier_conversation(&self, process_start: Time) -> Option<&SessionId> {
+        self.earlier.as_ref().filter(|(_, at)| *at >= process_start).map(|(id, _)| id)
+    }
+
+    pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
+        if is_plainly_irrelevant(line) {
+            return Ok(Vec::new());
+        }
+        let row: Row = serde_json::from_slice(line)?;
+        let at = row.timestamp.unwrap_or(self.last_time);
+        self.last_time = at;
+        if let (Some(first), Some(own)) = (&row.first_session_id, &row.session_id)
+            && **first != **own
+        {
+            self.earlier = Some(((&**first).into(), at));
+        }
+        let events = match (&*row.r#type, self.owner.clone()) {
+            ("user" | "assistant", Some(owner)) => self.subagent_message(&row, owner, at),
+            // Early versions kept subagents' rows in the main transcript.
+            (_, Some(_)) => Vec::new(),
+            _ if row.is_sidechain => Vec::new(),
+            ("user", None) => self.user(&row, at),
+            ("assistant", None) => self.assistant(&row, at),
+            ("system", None) => system(&row).into_iter().collect(),
+            ("queue-operation", None) => queue_operation(&row),
+            ("attachment", None) => row.attachment.and_then(part).map(Attachment::events).unwrap_or_default(),
+            ("ai-title" | "custom-title", None) => {
+                kept(&row.ai_title).map(Event::Titled).into_iter().collect()
+            }
+            _ => Vec::new(),
+        };
+        Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
+    }
+
+    fn tool_events(&mut self, blocks: &[Block], row: &Row, at: Time) -> Vec<Event> {
+        let mut events = Vec::new();
+        for block in blocks {
+            match block.r#type {
+                "tool_use" => events.extend(self.calls.open(block, at)),
+                "tool_result" => {
+                    events.extend(self.calls.close(block, row.tool_use_result, self.owner.as_ref(), at))
+                }
+                _ => {}
+            }
+        }
+        events
+    }
+
+    fn assistant(&mut self, row: &Row, at: Time) -> Vec<Event> {
+        let blocks = row.message.blocks();
+        let text = first_text(&blocks).map(|text| text.clipped(REPLY_CHARACTERS));
+        if row.is_api_error_message {
+            let failure = Outcome::Failed(text.unwrap_or_default());
+            return vec![Event::TurnStarted(Cause::Unknown), Event::TurnEnded(failure)];
+        }
+        if row.message.model.as_deref() == Some("<synthetic>") {
+            return Vec::new();
+        }
+        // Each block of a reply is its own row with the reply's stop reason, so thinking never closes one.
+        let closing = matches!(row.message.stop_reason, Some("end_turn" | "stop_sequence" | "refusal"))
+            && (blocks.is_empty() || blocks.iter().any(|block| block.r#type == "text"));
+        let mut events = vec![Event::ModelSpoke { text, closing }];
+        events.extend(self.tool_events(&blocks, row, at));
+        events
+    }
+
+    fn user(&mut self, row: &Row, at: Time) -> Vec<Event> {
+        let blocks = row.message.blocks();
+        let text: &str = first_text(&blocks).map_or("", |text| text);
+        let origin: Option<&str> = row.origin.as_ref().map(|origin| &*origin.kind);
+        let is_typed = origin == Some("human");
+        if !is_typed && text.starts_with(INTERRUPTED) {
+            let mut events = self.tool_events(&blocks, row, at);
+            events.push(Event::TurnEnded(Outcome::Interrupted));
+            return events;
+        }
+        if blocks.iter().any(|block| block.r#type == "tool_result") {
+            return self.tool_events(&blocks, row, at);
+        }
+        if let Some(notice) = Notice::parse(text).filter(|_| !is_typed) {
+            return delivered_notice(&notice, row);
+        }
+        if &*row.turn_origin == "scheduled" || row.wakeup_source.is_some() {
+            let task = row.scheduled_task_id.as_deref().map(TaskId::from);
+            let wakeup = row.wakeup_source.as_deref().map(|source| source == "loop_wakeup");
+            let prompt = first_text(&blocks).map(Text::kept);
+            return vec![Event::ScheduleFired { task, prompt, wakeup }, Event::TurnStarted(Cause::Wake)];
+        }
+        if row.is_meta && origin.is_none() {
+            // Older versions mark a scheduled turn in no way, but its text is the schedule's prompt.
+            let fired = Event::ScheduleFired {
+                task: None,
+                prompt: first_text(&blocks).map(Text::kept),
+                wakeup: None,
+            };
+            return if text.is_empty() || text.starts_with('<') { Vec::new() } else { vec![fired] };
+        }
+        if row.is_compact_summary || LOCAL_COMMAND_TAGS.iter().any(|tag| text.starts_with(tag)) {
+            return Vec::new();
+        }
+        vec![Event::TurnStarted(if is_typed || origin.is_none() { Cause::Typed } else { Cause::Wake })]
+    }
+
+    fn subagent_message(&mut self, row: &Row, owner: TaskId, at: Time) -> Vec<Event> {
+        let blocks = row.message.blocks();
+        let mut events = self.tool_events(&blocks, row, at);
+        for block in blocks.iter().filter(|block| block.r#type == "tool_use") {
+            self.tool_calls += 1;
+            let (last_tool, tool_calls) = (block.name.clone(), Some(self.tool_calls));
+            events.push(Event::TaskProgressed { task: owner.clone(), last_tool, tool_calls });
+        }
+        match first_text(&blocks).filter(|_| &*row.r#type == "user") {
+            Some(text) if text.starts_with(INTERRUPTED) => {
+                events.push(Event::TaskEnded { task: owner, how: Ending::Stopped });
+            }
+            Some(prompt) => {
+                events.extend(Notice::parse(prompt).iter().flat_map(Notice::endings));
+                events.push(Event::TaskResumed(owner));
+            }
+            None if blocks.iter().any(|block| block.r#type == "tool_use") => {
+                events.push(Event::TaskResumed(owner))
+            }
+            None => {}
+        }
+        events
+    }
+}
+
+/// Most of a transcript's bytes are in rows that can be told by their first few.
+fn is_plainly_irrelevant(line: &[u8]) -> bool {
+    let is_none_of = |rest: &[u8], names: &[&str]| {
+        let name = memchr::memchr(b'"', rest).map(|end| &rest[..end]);
+        name.is_some_and(|name| names.iter().all(|wanted| wanted.as_bytes() != name))
+    };
+    if let Some(rest) = line.strip_prefix(b"{\"type\":\"") {
+        return is_none_of(rest, &ROW_TYPES);
+    }
+    // The first nested object belongs to the row itself.
+    let Some(nested) = line.get(1..).and_then(|rest| memchr::memchr(b'{', rest)) else { return false };
+    let (before, after) = line.split_at(nested + 1);
+    before.ends_with(b"\"attachment\":")
+        && after.strip_prefix(b"{\"type\":\"").is_some_and(|rest| is_none_of(rest, &ATTACHMENT_TYPES))
+}
+
+fn delivered_notice(notice: &Notice, row: &Row) -> Vec<Event> {
+    // A subagent's end is taken from the queue alone: by now it may be running again.
+    let ends = notice
+        .endings()
+        .filter(|event| !matches!(event, Event::TaskEnded { task, .. } if is_subagent_id(task)));
+    let mut events: Vec<_> = ends.chain(notice.task().map(|task| Event::WakeDelivered { task })).collect();
+    if row.queue_transcript_only {
+        events.push(Event::WakeCancelled);
+    } else if !notice.may_be_bookkeeping {
+        events.push(Event::TurnStarted(Cause::Wake));
+    }
+    events
+}
+
+fn is_subagent_id(task: &TaskId) -> bool {
+    task.as_str().starts_with('a')
+}
+
+fn system(row: &Row) -> Option<Event> {
+    match &*row.subtype {
+        "turn_duration" => Some(Event::TurnEnded(Outcome::Completed)),
+        "informational" if row.prevent_continuation => Some(Event::WakeCancelled),
+        "scheduled_task_fire" => Some(Event::ScheduleFired {
+            task: row.task_id.as_deref().map(TaskId::from),
+            prompt: kept(&row.prompt),
+            wakeup: (row.task_kind.as_deref() == Some("loop")).then_some(true),
+        }),
+        _ => None,
+    }
+}
+
+fn queue_operation(row: &Row) -> Vec<Event> {
+    let notice = row.content.and_then(part::<Text>).and_then(|text| Notice::parse(&text));
+    let task = notice.as_ref().and_then(Notice::task);
+    match &*row.operation {
+        "enqueue" => {
+            let queued = Event::WakeQueued { task, passive: row.stopped_task_id.is_some() };
+            notice.iter().flat_map(Notice::endings).chain([queued]).collect()
+        }
+        "dequeue" => vec![Event::WakeTaken],
+        "remove" | "popAll" => vec![Event::WakeDropped { task }],
+        _ => Vec::new(),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Attachment<'a> {
+    r#type: &'a str,
+    task_id: Option<String>,
+    task_type: String,
+    status: String,
+    #[serde(borrow)]
+    description: Option<Text<'a>>,
+    output_file_path: Option<String>,
+    shell: Option<Shell<'a>>,
+    tasks: Vec<CarriedCron<'a>>,
+    other_armed: Vec<CarriedCron<'a>>,
+    ended: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Shell<'a> {
+    #[serde(borrow)]
+    command: Option<Text<'a>>,
+    kind: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CarriedCron<'a> {
+    id: String,
+    cron: Option<String>,
+    #[serde(borrow)]
+    prompt: Option<Text<'a>>,
+    created_at: f64,
+    #[serde(default)]
+    recurring: bool,
+    max_age_ms: Option<u64>,
+    kind: Option<String>,
+}
+
+impl Attachment<'_> {
+    fn events(self) -> Vec<Event> {
+        if self.r#type == "session_cron_carry" {
+            // A carried wake-up has an id of its own, and its tool call already made the row.
+            let crons = self
+                .tasks
+                .iter()
+                .chain(&self.other_armed)
+                .filter(|cron| cron.kind.as_deref() != Some("loop"));
+            let ends =
+                self.ended.into_iter().map(|id| Event::TaskEnded { task: id.into(), how: Ending::Stopped });
+            return crons.map(CarriedCron::started).chain(ends).collect();
+        }
+        let Some(id) = self.task_id.filter(|_| self.r#type == "task_status" && self.status == "running")
+        else {
+            return Vec::new();
+        };
+        let is_monitor = self.shell.as_ref().is_some_and(|shell| shell.kind.as_deref() == Some("monitor"));
+        vec![Event::TaskStarted(TaskFacts {
+            description: kept(&self.description),
+            command: self.shell.and_then(|shell| kept(&shell.command)),
+            output: self.output_file_path,
+            ..TaskFacts::new(id, if is_monitor { TaskKind::Monitor } else { task_kind(&self.task_type) })
+        })]
+    }
+}
+
+impl CarriedCron<'_> {
+    fn started(&self) -> Event {
+        let created_at = epoch_time(self.created_at);
+        let schedule = Schedule {
+            label: self.cron.clone(),
+            prompt: kept(&self.prompt),
+            recurring: self.recurring,
+            expires_at: cron_expiry(self.recurring, created_at, self.max_age_ms),
+            ..Schedule::default()
+        };
+        Event::TaskStarted(TaskFacts {
+            description: kept(&self.prompt),
+            started_at: Some(created_at),
+            schedule: Some(schedule),
+            ..TaskFacts::new(self.id.as_str(), TaskKind::Schedule)
+        })
+    }
+}

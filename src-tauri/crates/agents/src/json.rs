@@ -1,0 +1,73 @@
+//! JSON as a JavaScript program writes it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+
+use serde::de::{Deserialize, Deserializer, Visitor};
+use serde_json::value::RawValue;
+use trueidle_lifecycle::Time;
+
+/// The most that is kept of any one text from an agent, in characters.
+const LONGEST_TEXT: usize = 64 * 1024;
+
+/// A string that may hold half of a surrogate pair, as text cut in the middle of an emoji does.
+#[derive(Debug, Default)]
+pub(crate) struct Text<'a>(Cow<'a, str>);
+
+impl Text<'_> {
+    pub fn kept(&self) -> String {
+        self.clipped(LONGEST_TEXT)
+    }
+
+    pub fn clipped(&self, characters: usize) -> String {
+        let end = self.0.char_indices().nth(characters).map_or(self.0.len(), |(index, _)| index);
+        self.0[..end].to_owned()
+    }
+}
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Lossy;
+
+        impl<'de> Visitor<'de> for Lossy {
+            type Value = Cow<'de, str>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
+                Ok(String::from_utf8_lossy(bytes))
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+                Ok(String::from_utf8_lossy(bytes).into_owned().into())
+            }
+        }
+
+        deserializer.deserialize_bytes(Lossy).map(Text)
+    }
+}
+
+pub(crate) fn kept(text: &Option<Text>) -> Option<String> {
+    text.as_ref().map(Text::kept).filter(|text| !text.is_empty())
+}
+
+/// Reads a part of a record whose shape varies, such as a tool's input.
+pub(crate) fn part<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Option<T> {
+    serde_json::from_str(raw.get()).ok()
+}
+
+/// JavaScript's epoch milliseconds, which may be fractional.
+pub(crate) fn epoch_time(millis: f64) -> Time {
+    Time::from_millis(millis as i64)
+}

@@ -1,0 +1,10 @@
+//! Pure decoders from what coding agents write to lifecycle events, one module per agent and
+//! source. Vendor field names end here.
+
+pub mod claude;
+mod json;
+
+/// A line that could not be decoded. Callers count it and read on.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadLine(#[from] serde_json::Error);

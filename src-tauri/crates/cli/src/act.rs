@@ -1,0 +1,53 @@
+//! `stop` and `reset`.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, bail};
+use trueidle_engine::{Observer, Places};
+use trueidle_lifecycle::text::one_line;
+
+use crate::{UsageError, block_on, output};
+
+pub fn stop(task: &str) -> anyhow::Result<()> {
+    let observer = Observer::of_this_system(Places::from_environment()?);
+    let stop = observer.plan_stop(task).context("cannot stop that task")?;
+    let name = one_line(&stop.name, 80);
+    block_on(stop.carry_out())?.with_context(|| format!("\"{name}\" did not stop"))?;
+    output::line(&format!("Stopped \"{name}\"."));
+    Ok(())
+}
+
+pub fn reset(session: &str, yes: bool) -> anyhow::Result<()> {
+    let plan = |session: &str| -> anyhow::Result<_> {
+        Observer::of_this_system(Places::from_environment()?)
+            .plan_reset(session)
+            .context("cannot reset that session")
+    };
+    let mut reset = plan(session)?;
+    if !yes {
+        let tasks = if reset.tasks == 1 { "task" } else { "tasks" };
+        confirm(&format!("End the agent in {} and its {} running {tasks}?", reset.project, reset.tasks))?;
+        // Its work may have changed while the question was open.
+        reset = plan(reset.key.as_str())?;
+    }
+    let project = reset.project.clone();
+    let resume =
+        block_on(reset.carry_out())?.with_context(|| format!("the session in {project} did not end"))?;
+    output::line(&format!("Ended the session in {project}. To pick it up again:\n\n  {}", resume.command));
+    Ok(())
+}
+
+fn confirm(question: &str) -> anyhow::Result<()> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        writeln!(io::stderr())?;
+        bail!(UsageError(
+            "nothing was reset, since there was no answer; pass --yes to skip the question".into()
+        ));
+    }
+    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+        bail!("nothing was reset");
+    }
+    Ok(())
+}

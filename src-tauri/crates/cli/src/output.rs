@@ -1,0 +1,60 @@
+//! Writing to the terminal. Colour is dropped for a pipe and for `NO_COLOR`.
+
+use std::io::{ErrorKind, Write};
+
+use anstyle::{AnsiColor, Style};
+use trueidle_lifecycle::{AlertKind, SessionState, SessionView, text};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+pub fn state_style(session: &SessionView) -> Style {
+    match (session.state, &session.last_rest) {
+        (SessionState::NeedsInput, _) => AnsiColor::Yellow.on_default(),
+        (SessionState::Working, _) => AnsiColor::Blue.on_default(),
+        (SessionState::Background, _) => AnsiColor::Magenta.on_default(),
+        (SessionState::Idle, Some(rest)) => alert_style(rest.kind),
+        _ => DIM,
+    }
+}
+
+pub fn alert_style(kind: AlertKind) -> Style {
+    match kind {
+        AlertKind::Done => AnsiColor::Green.on_default(),
+        AlertKind::NeedsInput => AnsiColor::Yellow.on_default(),
+        _ => AnsiColor::Red.on_default(),
+    }
+}
+
+pub fn line(text: &str) {
+    write_line(anstream::stdout().lock(), text);
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    // JSON may leave these control characters bare, but a terminal would act on them.
+    let escape = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    match serde_json::to_string(value) {
+        Ok(json) if json.contains(char::is_control) => {
+            write_line(std::io::stdout().lock(), &json.chars().map(escape).collect::<String>())
+        }
+        Ok(json) => write_line(std::io::stdout().lock(), &json),
+        Err(error) => warn(&error.to_string()),
+    }
+}
+
+/// A reader that has gone, such as `head`, ends the command quietly.
+fn write_line(mut out: impl Write, text: &str) {
+    match writeln!(out, "{text}").and_then(|()| out.flush()) {
+        Ok(()) => {}
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(error) => {
+            warn(&format!("cannot write the output: {error}"));
+            std::process::exit(1);
+        }
+    }
+}
+
+pub fn warn(message: &str) {
+    _ = writeln!(std::io::stderr(), "trueidle: {}", text::one_line(message, 2000));
+}

@@ -1,0 +1,138 @@
+//! `status`, `watch` and `replay`.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use trueidle_engine::{Engine, Notifier, Observer, Places, Update, now};
+use trueidle_lifecycle::text::{clock, one_line};
+use trueidle_lifecycle::{SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
+
+use crate::output::{self, BOLD, DIM, alert_style, state_style};
+use crate::table;
+
+pub fn status(json: bool) -> anyhow::Result<()> {
+    let observer = Observer::of_this_system(Places::from_environment()?);
+    let snapshot = observer.snapshot(now());
+    if json {
+        output::json(&snapshot);
+    } else {
+        print_table(&snapshot, observer.places());
+    }
+    Ok(())
+}
+
+fn print_table(snapshot: &Snapshot, places: &Places) {
+    if snapshot.sessions.is_empty() {
+        let roots: Vec<_> = places.wanted_roots().iter().map(|root| root.display().to_string()).collect();
+        output::line(&format!("No agent is running. Looked in {}.", one_line(&roots.join(", "), 500)));
+    }
+    table::render(snapshot).iter().for_each(|line| output::line(line));
+    snapshot.problems.iter().for_each(|problem| output::warn(problem));
+}
+
+pub fn watch(json: bool, notify: bool) -> anyhow::Result<()> {
+    let places = Places::from_environment()?;
+    let notifier = notify.then(|| Notifier::new(&places));
+    let mut narrator = Narrator::default();
+    let (_engine, task) = Engine::new(places.clone(), move |update| {
+        match &update {
+            _ if json => output::json(&update),
+            Update::Snapshot(first) if narrator.last.is_none() => {
+                print_table(first, &places);
+                narrator.last = Some(first.clone());
+            }
+            _ => narrator.tell(&update),
+        }
+        if let (Update::Alert(alert), Some(notifier)) = (update, notifier.clone()) {
+            std::thread::spawn(move || {
+                notifier.notify(&alert, None).map_err(|error| output::warn(&format!("{error:#}")))
+            });
+        }
+    });
+    Ok(crate::block_on(task)?)
+}
+
+pub fn replay(file: &Path, json: bool) -> anyhow::Result<()> {
+    let mut narrator = Narrator::default();
+    let problems =
+        trueidle_engine::replay(
+            file,
+            |update| if json { output::json(&update) } else { narrator.tell(&update) },
+        )?;
+    problems.iter().for_each(|problem| output::warn(problem));
+    let left = narrator.last.filter(|last| last.sessions.iter().any(|session| !session.tasks.is_empty()));
+    if let Some(last) = left {
+        output::line("\nStill listed when the file ends:");
+        table::render(&last).iter().for_each(|line| output::line(line));
+    }
+    Ok(())
+}
+
+/// Tells each change as a sentence.
+#[derive(Default)]
+struct Narrator {
+    last: Option<Snapshot>,
+}
+
+impl Narrator {
+    fn tell(&mut self, update: &Update) {
+        match update {
+            Update::Alert(alert) => {
+                let style = alert_style(alert.kind).bold();
+                let text = one_line(alert.text.as_deref().unwrap_or_default(), 200);
+                say(alert.at, format!("{style}{}.{style:#} {text}", alert.headline()).trim_end());
+            }
+            Update::Snapshot(snapshot) => {
+                let (before, known) =
+                    self.last.take().map(|last| (last.sessions, last.problems)).unwrap_or_default();
+                for session in &snapshot.sessions {
+                    tell_session(before.iter().find(|old| old.key == session.key), session, snapshot.at);
+                }
+                for gone in
+                    before.iter().filter(|old| snapshot.sessions.iter().all(|session| session.key != old.key))
+                {
+                    say(snapshot.at, &format!("{BOLD}{}{BOLD:#}: the session has ended", gone.project()));
+                }
+                snapshot
+                    .problems
+                    .iter()
+                    .filter(|problem| !known.contains(problem))
+                    .for_each(|problem| output::warn(problem));
+                self.last = Some(snapshot.clone());
+            }
+        }
+    }
+}
+
+fn tell_session(before: Option<&SessionView>, session: &SessionView, at: Time) {
+    let tell = |sentence: String| say(at, &format!("{BOLD}{}{BOLD:#}: {sentence}", session.project()));
+    let named = |task: &TaskView| format!("{} \"{}\"", task.kind.name(), one_line(task.name(), 60));
+    let old_tasks = before.map_or(&[][..], |before| &before.tasks);
+    for task in old_tasks.iter().filter(|old| session.tasks.iter().all(|task| task.id != old.id)) {
+        tell(format!("{} ended after {}", named(task), clock(at.since(task.started_at))));
+    }
+    for task in &session.tasks {
+        let id = one_line(task.id.as_str(), 40);
+        match old_tasks.iter().find(|old| old.id == task.id) {
+            None if task.kind == TaskKind::Schedule => {
+                tell(format!("{} was set {DIM}({id}){DIM:#}", named(task)))
+            }
+            None => tell(format!("{} started {DIM}({id}){DIM:#}", named(task))),
+            Some(old) if old.state != task.state && task.state == TaskState::Stopping => {
+                tell(format!("stopping {}", named(task)))
+            }
+            Some(_) => {}
+        }
+    }
+    if before.is_none_or(|before| before.state != session.state) {
+        let style = state_style(session);
+        tell(format!("{style}{}{style:#}", session.state_label().to_lowercase()));
+    }
+}
+
+fn say(at: Time, sentence: &str) {
+    let local =
+        Timestamp::from_millisecond(at.as_millis()).unwrap_or_default().to_zoned_datetime(TimeZone::system());
+    output::line(&format!("{DIM}{}{DIM:#} {sentence}", local.strftime("%H:%M:%S")));
+}

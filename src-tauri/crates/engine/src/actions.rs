@@ -1,0 +1,246 @@
+//! Stop and Reset. Each is planned from the observer's state and carried out apart from it, so a
+//! slow process holds up nothing else.
+
+use std::io;
+use std::time::Duration;
+
+use serde::Serialize;
+use trueidle_agents::claude::{self, layout, leaders};
+use trueidle_lifecycle::{Event, Leader, Process, Reach, Session, SessionId, SessionKey, Task, TaskId, text};
+use trueidle_system::family::{Family, ancestry};
+use trueidle_system::{Entry, ProcessTable, Survivor, terminate, terminate_one};
+
+use crate::journal::Journal;
+use crate::{Observer, process_of, system_id};
+
+const TASK_GRACE: Duration = Duration::from_secs(3);
+const AGENT_GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ActionError {
+    #[error("no {what} has an id that begins with \"{id}\"")]
+    Unknown { what: &'static str, id: String },
+    #[error("more than one {what} has an id that begins with \"{id}\": {}", matches.join(", "))]
+    Ambiguous { what: &'static str, id: String, matches: Vec<String> },
+    #[error("{0}")]
+    Refused(String),
+    #[error("still running: {0}")]
+    Survivors(String),
+    #[error("cannot read the process table: {0}")]
+    Table(#[from] io::Error),
+}
+
+/// A Stop that is ready to be carried out.
+#[derive(Debug)]
+pub struct Stop {
+    pub task: TaskId,
+    pub name: String,
+    key: SessionKey,
+    family: Family,
+    journal: Option<Journal>,
+}
+
+/// A Reset that is ready to be carried out.
+#[derive(Debug)]
+pub struct Reset {
+    pub project: String,
+    pub tasks: usize,
+    pub resume: Resume,
+    pub key: SessionKey,
+    /// `None` if only its orphans are left.
+    agent: Option<Process>,
+    family: Family,
+    journal: Option<Journal>,
+}
+
+/// How to pick a conversation up again.
+#[derive(Clone, Debug, Serialize)]
+pub struct Resume {
+    pub session: SessionId,
+    pub cwd: Option<String>,
+    /// A shell command, quoted so that it is safe to paste.
+    pub command: String,
+}
+
+impl Resume {
+    fn of(session: &Session) -> Self {
+        // A control character would act on the terminal that prints it.
+        let quote = |word: &str| {
+            shlex::try_quote(&word.replace(char::is_control, "?")).unwrap_or_default().into_owned()
+        };
+        let resume = claude::resume_arguments(session.id()).map(quote).join(" ");
+        let command = match session.cwd() {
+            Some(cwd) => format!("cd {} && {resume}", quote(cwd)),
+            None => resume,
+        };
+        Self { session: session.id().clone(), cwd: session.cwd().map(str::to_owned), command }
+    }
+}
+
+/// An exact id wins over the longer ones that it begins.
+fn pick<T>(
+    what: &'static str,
+    id: &str,
+    all: Vec<T>,
+    id_of: impl Fn(&T) -> String,
+) -> Result<T, ActionError> {
+    let has_exact = all.iter().any(|item| id_of(item) == id);
+    let fits =
+        |item: &T| if has_exact { id_of(item) == id } else { !id.is_empty() && id_of(item).starts_with(id) };
+    let mut matches: Vec<_> = all.into_iter().filter(fits).collect();
+    if matches.len() > 1 {
+        return Err(ActionError::Ambiguous {
+            what,
+            id: id.into(),
+            matches: matches.iter().map(id_of).collect(),
+        });
+    }
+    matches.pop().ok_or_else(|| ActionError::Unknown { what, id: id.into() })
+}
+
+impl Observer {
+    fn listed_sessions(&self) -> impl Iterator<Item = &Session> {
+        self.lifecycle.sessions().filter(|session| session.is_listed())
+    }
+
+    /// Finds a live task by its id, or by the start of it.
+    pub fn find_task(&self, id: &str) -> Result<(&Session, &Task), ActionError> {
+        let tasks =
+            self.listed_sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
+        pick("running task", id, tasks.collect(), |(_, task)| task.facts.id.to_string())
+    }
+
+    /// Finds a session by its id, the start of it, or its key. Two processes can hold one conversation.
+    pub fn find_session(&self, id: &str) -> Result<&Session, ActionError> {
+        if let Some(session) = self.listed_sessions().find(|session| session.key().as_str() == id) {
+            return Ok(session);
+        }
+        pick("session", id, self.listed_sessions().collect(), |session| session.id().to_string())
+    }
+
+    pub fn plan_stop(&self, id: &str) -> Result<Stop, ActionError> {
+        let (session, task) = self.find_task(id)?;
+        if let Some(reason) = session.why_not_stoppable(task) {
+            return Err(ActionError::Refused(reason));
+        }
+        let table = self.table.list()?;
+        if leaders_of(task).any(|leader| ancestry(std::process::id(), &table).contains(&leader.pid)) {
+            return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
+        }
+        Ok(Stop {
+            task: task.facts.id.clone(),
+            name: task.name().to_owned(),
+            key: session.key().clone(),
+            family: self.family_of(session, &[task], Vec::new(), &table)?,
+            journal: self.journal.clone(),
+        })
+    }
+
+    pub fn plan_reset(&self, id: &str) -> Result<Reset, ActionError> {
+        let session = self.find_session(id)?;
+        let Reach::Local(agent) = session.identity().reach else {
+            return Err(ActionError::Refused(
+                "Its process is in another container or on another machine.".into(),
+            ));
+        };
+        let table = self.table.list()?;
+        let is_alive = table.iter().any(|entry| entry.id == system_id(agent));
+        // Foreground commands, and tasks that Stop could not tell apart, go too. The agent's helpers stay.
+        let (children, _) = self.children_of(&table, |parent| is_alive && parent == agent.pid);
+        let tools = children.iter().filter(|child| child.is_tool()).map(|child| child.process).collect();
+        let tasks: Vec<_> = session.tasks().collect();
+        Ok(Reset {
+            project: text::project_name(session.cwd()),
+            tasks: tasks.len(),
+            resume: Resume::of(session),
+            key: session.key().clone(),
+            agent: is_alive.then_some(agent),
+            family: self.family_of(session, &tasks, tools, &table)?,
+            journal: self.journal.clone(),
+        })
+    }
+
+    /// Collects the members at once, before any signal can cut the links between them.
+    fn family_of(
+        &self,
+        session: &Session,
+        tasks: &[&Task],
+        mut roots: Vec<Process>,
+        table: &[Entry],
+    ) -> io::Result<Family> {
+        roots.extend(tasks.iter().flat_map(|task| leaders_of(task)));
+        let is_task_output = |path: &String| {
+            layout::task_of_output(path)
+                .is_some_and(|id| tasks.iter().any(|task| task.facts.id.as_str() == id))
+        };
+        let named = tasks.iter().filter_map(|task| std::fs::canonicalize(task.facts.output.as_ref()?).ok());
+        let mut outputs: Vec<_> = named.map(|path| path.to_string_lossy().into_owned()).collect();
+        let mut tags = Vec::new();
+        for details in roots
+            .iter()
+            .filter_map(|root| self.table.details(system_id(*root), &[leaders::AGENT_PID_TAG]).ok()?)
+        {
+            outputs.extend(details.writes);
+            tags = details.tags;
+        }
+        let outsiders =
+            self.processes().into_iter().filter(|process| !roots.contains(process)).map(system_id);
+        let agent = session.identity().pid.filter(|_| !session.has_exited());
+        let mut family = Family::of(roots.iter().copied().map(system_id))
+            .writing(outputs.into_iter().filter(is_task_output))
+            .tagged(tags)
+            .apart_from(outsiders)
+            .protecting(ancestry(std::process::id(), table))
+            .protecting(agent.into_iter().flat_map(|agent| ancestry(agent, table)));
+        family.gather(&self.table)?;
+        Ok(family)
+    }
+}
+
+fn leaders_of(task: &Task) -> impl Iterator<Item = Process> {
+    let leader = match task.leader {
+        Leader::Found(leader) => Some(leader),
+        _ => None,
+    };
+    leader.into_iter().chain(task.survivors.iter().copied())
+}
+
+/// The work must end even if the journal cannot be written; only the "stopping" mark is lost.
+fn record(journal: Option<&Journal>, key: &SessionKey, event: Event) {
+    _ = journal.map(|journal| journal.record(key, event));
+}
+
+fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
+    let describe = |survivor: &Survivor| {
+        let refusal = survivor.refusal.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+        format!("{} (pid {}{refusal})", text::one_line(&survivor.name, 40), survivor.id.pid)
+    };
+    let names: Vec<_> = survivors.iter().map(describe).collect();
+    if names.is_empty() { Ok(()) } else { Err(ActionError::Survivors(names.join(", "))) }
+}
+
+impl Stop {
+    /// Returns once all of the task's processes are gone.
+    pub async fn carry_out(self) -> Result<(), ActionError> {
+        record(self.journal.as_ref(), &self.key, Event::StopRequested(Some(self.task.clone())));
+        let ended = terminate(self.family, TASK_GRACE).await;
+        let survivors = ended.iter().flatten().map(|survivor| process_of(survivor.id)).collect();
+        let result = ended.map_err(ActionError::from).and_then(|survivors| unless_any_survive(&survivors));
+        let error = result.as_ref().err().map(ToString::to_string);
+        record(self.journal.as_ref(), &self.key, Event::StopFinished { task: self.task, survivors, error });
+        result
+    }
+}
+
+impl Reset {
+    /// Returns once the agent and all of its work are gone.
+    pub async fn carry_out(self) -> Result<Resume, ActionError> {
+        record(self.journal.as_ref(), &self.key, Event::ResetRequested);
+        let mut survivors = Vec::new();
+        if let Some(agent) = self.agent {
+            survivors = terminate_one(system_id(agent), AGENT_GRACE).await?;
+        }
+        survivors.extend(terminate(self.family, TASK_GRACE).await?);
+        unless_any_survive(&survivors).map(|()| self.resume)
+    }
+}

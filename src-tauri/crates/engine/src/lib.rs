@@ -1,0 +1,37 @@
+//! The engine that the tray and every CLI command run over the same files. There is no daemon.
+//!
+//! [`Observer`] owns the state and reads the agents' files when told that they changed. [`Engine`]
+//! is the task that tells it, from file events, process exits and timers. What TrueIdle itself does
+//! goes into the journal, which every observer reads, so a Stop from one process shows in all.
+
+mod actions;
+mod journal;
+mod notifier;
+mod observer;
+mod places;
+mod replay;
+mod runtime;
+mod watcher;
+
+use std::time::SystemTime;
+
+pub use actions::{ActionError, Reset, Resume, Stop};
+pub use notifier::Notifier;
+pub use observer::Observer;
+pub use places::Places;
+pub use replay::replay;
+pub use runtime::{Engine, Update};
+use trueidle_lifecycle::{Process, Time};
+use trueidle_system::ProcessId;
+
+pub fn now() -> Time {
+    SystemTime::now().into()
+}
+
+fn system_id(process: Process) -> ProcessId {
+    ProcessId { pid: process.pid, start: process.start }
+}
+
+fn process_of(id: ProcessId) -> Process {
+    Process { pid: id.pid, start: id.start }
+}

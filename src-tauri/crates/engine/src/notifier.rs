@@ -1,0 +1,77 @@
+//! Desktop notifications. Each is claimed first, so that two TrueIdle processes never both send it.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use notify_rust::Notification;
+use trueidle_lifecycle::{Alert, AlertKind, text};
+use trueidle_system::files::private_folder;
+
+use crate::Places;
+
+const BODY_CHARACTERS: usize = 200;
+const CLAIM_IS_KEPT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug)]
+pub struct Notifier {
+    runtime: PathBuf,
+}
+
+impl Notifier {
+    pub fn new(places: &Places) -> Self {
+        Self { runtime: places.runtime.clone() }
+    }
+
+    /// Blocks while it talks to the notification daemon and, given `on_click`, until the notification closes.
+    pub fn notify(&self, alert: &Alert, on_click: Option<&dyn Fn()>) -> anyhow::Result<()> {
+        if alert.kind == AlertKind::NeedsInput || !self.claim(alert) {
+            return Ok(());
+        }
+        let mut notification = Notification::new();
+        notification.appname("TrueIdle").summary(&alert.headline()).body(&body(alert));
+        if on_click.is_some() {
+            notification.action("default", "Show list");
+        }
+        let shown =
+            notification.show().context("cannot send a notification; is a notification daemon running?")?;
+        if let Some(on_click) = on_click {
+            shown.wait_for_action(|action| {
+                if action == "default" {
+                    on_click();
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// Where claims cannot be made, a second notification is better than none.
+    fn claim(&self, alert: &Alert) -> bool {
+        let folder = self.runtime.join("notified");
+        if private_folder(&self.runtime).and_then(|()| private_folder(&folder)).is_err() {
+            return true;
+        }
+        for claim in fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let age = claim
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .ok()
+                .and_then(|made| made.elapsed().ok());
+            if age > Some(CLAIM_IS_KEPT) {
+                _ = fs::remove_file(claim.path());
+            }
+        }
+        let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
+        !File::create_new(folder.join(name)).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+    }
+}
+
+fn body(alert: &Alert) -> String {
+    let body =
+        text::one_line(alert.text.as_deref().or(alert.title.as_deref()).unwrap_or_default(), BODY_CHARACTERS);
+    let reads_markup =
+        notify_rust::get_capabilities().is_ok_and(|all| all.iter().any(|one| one == "body-markup"));
+    if reads_markup { body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;") } else { body }
+}

@@ -1,0 +1,282 @@
+//! The state of every session, kept in step with the agents' files. It has no clock and starts no
+//! thread: callers say what changed and when.
+
+mod follower;
+mod probe;
+mod reader;
+mod registry;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use follower::Follower;
+use reader::{Reader, Sink};
+use trueidle_agents::claude::layout;
+use trueidle_lifecycle::{
+    Alert, Event, Leader, Lifecycle, Observation, Process, Reach, SessionKey, Snapshot, Source, Time,
+};
+use trueidle_system::{ProcessTable, SystemTable};
+
+use crate::journal::Journal;
+use crate::{Places, system_id};
+
+/// Another engine may still be reading the journal of a session that has just ended.
+const JOURNAL_OUTLIVES_SESSION: Duration = Duration::from_secs(600);
+
+pub struct Observer<Table = SystemTable> {
+    pub(crate) table: Table,
+    pub(crate) lifecycle: Lifecycle,
+    pub(crate) journal: Option<Journal>,
+    places: Places,
+    pid_domain: String,
+    roots: BTreeSet<PathBuf>,
+    root_parents: BTreeSet<PathBuf>,
+    followers: BTreeMap<SessionKey, Follower>,
+    journals: BTreeMap<SessionKey, Reader>,
+    problems: BTreeMap<PathBuf, String>,
+    started_at: Time,
+    /// Sessions whose past has just been read.
+    catching_up: BTreeSet<SessionKey>,
+    folders_changed: bool,
+}
+
+impl Observer {
+    pub fn of_this_system(places: Places) -> Self {
+        Self::start(places, SystemTable, crate::now())
+    }
+}
+
+impl<Table: ProcessTable> Observer<Table> {
+    /// Reads everything that is live now. None of it alerts.
+    pub fn start(places: Places, table: Table, now: Time) -> Self {
+        let mut problems = BTreeMap::new();
+        let journal = Journal::open(&places).map_err(|error| {
+            let problem = format!("Cannot keep a journal in {}: {error}.", places.runtime.display());
+            problems.insert(places.runtime.clone(), problem)
+        });
+        let mut observer = Self {
+            pid_domain: table.domain(),
+            table,
+            lifecycle: Lifecycle::default(),
+            journal: journal.ok(),
+            places,
+            roots: BTreeSet::new(),
+            root_parents: BTreeSet::new(),
+            followers: BTreeMap::new(),
+            journals: BTreeMap::new(),
+            problems,
+            started_at: now,
+            catching_up: BTreeSet::new(),
+            folders_changed: true,
+        };
+        observer.find_roots(now);
+        observer.notice_exits(now);
+        observer.advance(now);
+        observer.remove_old_journals(now);
+        observer
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    /// Looks at everything again, for when file events may have been lost.
+    pub fn rescan(&mut self, now: Time) {
+        self.find_roots(now);
+        for key in self.followers.keys().cloned().collect::<Vec<_>>() {
+            self.with_follower(&key, now, Follower::read_everything);
+            self.read_journal(&key, now);
+        }
+        self.notice_exits(now);
+    }
+
+    /// A file or folder in one of [`Self::folders`] was written, made or removed.
+    pub fn path_changed(&mut self, path: &Path, now: Time) {
+        if let Some(key) = self.journal.as_ref().and_then(|journal| journal.key_of(path)) {
+            return self.read_journal(&key, now);
+        }
+        if self.journal.as_ref().is_some_and(|journal| journal.folder() == path) {
+            // It was removed, or has only just come under watch.
+            self.journal = Journal::open(&self.places).ok().or(self.journal.take());
+            self.folders_changed = true;
+            return self
+                .followers
+                .keys()
+                .cloned()
+                .collect::<Vec<_>>()
+                .iter()
+                .for_each(|key| self.read_journal(key, now));
+        }
+        let in_registry = |root: &&PathBuf| path.parent() == Some(&layout::registry_folder(root));
+        if let Some(root) = self.roots.iter().find(in_registry).cloned() {
+            return self.read_entry(&root, path, now);
+        }
+        let concerned = self.followers.iter().filter(|(_, follower)| follower.is_concerned_by(path));
+        for key in concerned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.with_follower(&key, now, |follower, sink| follower.path_changed(path, sink));
+        }
+        let is_in_a_root_parent = path.parent().is_some_and(|parent| self.root_parents.contains(parent));
+        if self.roots.iter().any(|root| layout::registry_folder(root).starts_with(path))
+            || self.root_parents.contains(path)
+            || (is_in_a_root_parent && self.places.may_lead_to_a_root(path))
+        {
+            self.find_roots(now);
+        }
+    }
+
+    /// One of [`Self::processes`] has exited.
+    pub fn process_exited(&mut self, process: Process, now: Time) {
+        for (key, follower) in &mut self.followers {
+            follower.needs_probe |= follower.suspects.remove(&process);
+            let Some(session) = self.lifecycle.session(key) else { continue };
+            if session
+                .tasks()
+                .any(|task| task.leader == Leader::Found(process) || task.survivors.contains(&process))
+            {
+                self.lifecycle.apply(key, observed(Event::ProcessExited(process), now), now);
+            }
+        }
+        let key = SessionKey::from(process);
+        if self.followers.contains_key(&key) {
+            self.agent_exited(&key, now);
+        }
+    }
+
+    fn agent_exited(&mut self, key: &SessionKey, now: Time) {
+        // Its last writes may not have been reported to us yet.
+        self.read_journal(key, now);
+        self.with_follower(key, now, |follower, sink| {
+            follower.read_everything(sink);
+            if !follower.entry_path.exists() {
+                sink.observe(Event::ExitBegan);
+            }
+            sink.observe(Event::Exited);
+        });
+    }
+
+    /// Feeds in what a source other than the agent's files says about a session.
+    pub fn observe(&mut self, key: &SessionKey, observation: Observation, now: Time) {
+        if let Some(follower) = self.followers.get_mut(key) {
+            follower.needs_probe |= reader::calls_for_a_probe(&observation.event);
+        }
+        self.lifecycle.apply(key, observation, now);
+    }
+
+    /// Acts on all that has been read, runs the timers, and returns the alerts that fell due.
+    pub fn advance(&mut self, now: Time) -> Vec<Alert> {
+        // The past's timers run out first, or a probe's news would start them again.
+        for key in &self.catching_up {
+            self.lifecycle.apply(key, observed(Event::CaughtUp, now), now);
+        }
+        self.probe(now);
+        self.pass_on_parked_work();
+        for key in std::mem::take(&mut self.catching_up) {
+            self.lifecycle.apply(&key, observed(Event::CaughtUp, now), now);
+        }
+        let alerts = self.lifecycle.advance(now);
+        let followed = self.followers.len();
+        self.followers.retain(|key, _| self.lifecycle.session(key).is_some());
+        self.journals.retain(|key, _| self.lifecycle.session(key).is_some());
+        if self.followers.len() < followed {
+            self.folders_changed = true;
+            self.remove_old_journals(now);
+        }
+        alerts
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.lifecycle.next_deadline()
+    }
+
+    pub fn snapshot(&self, now: Time) -> Snapshot {
+        let in_files = self.followers.values().flat_map(Follower::problems);
+        Snapshot::new(now, self.lifecycle.view(), self.problems.values().cloned().chain(in_files).collect())
+    }
+
+    /// The folders whose entries must be watched, if they have changed since the last call.
+    pub fn folders(&mut self) -> Option<BTreeSet<PathBuf>> {
+        std::mem::take(&mut self.folders_changed).then(|| {
+            let roots = self.roots.iter().flat_map(|root| [root.clone(), layout::registry_folder(root)]);
+            let sessions = self.followers.values().flat_map(|follower| &follower.folders);
+            let journal = self.journal.iter().map(|journal| journal.folder().to_owned());
+            roots.chain(self.root_parents.iter().chain(sessions).cloned()).chain(journal).collect()
+        })
+    }
+
+    pub(crate) fn has_new_folders(&self) -> bool {
+        self.folders_changed
+    }
+
+    /// The processes whose exits must be reported.
+    pub fn processes(&self) -> BTreeSet<Process> {
+        let mut processes: BTreeSet<_> =
+            self.followers.values().flat_map(|follower| &follower.suspects).copied().collect();
+        for session in self.lifecycle.sessions() {
+            if let (Reach::Local(agent), false) = (session.identity().reach, session.has_exited()) {
+                processes.insert(agent);
+            }
+            for task in session.tasks() {
+                processes.extend(&task.survivors);
+                if let Leader::Found(leader) = task.leader {
+                    processes.insert(leader);
+                }
+            }
+        }
+        processes
+    }
+
+    fn notice_exits(&mut self, now: Time) {
+        for process in self.processes() {
+            if self.is_alive(process) == Some(false) {
+                self.process_exited(process, now);
+            }
+        }
+    }
+
+    /// `None` if the process table cannot say.
+    fn is_alive(&self, process: Process) -> Option<bool> {
+        self.table
+            .find(process.pid)
+            .ok()
+            .map(|found| found.is_some_and(|entry| entry.id == system_id(process)))
+    }
+
+    fn with_follower(&mut self, key: &SessionKey, now: Time, action: impl FnOnce(&mut Follower, &mut Sink)) {
+        let Some(follower) = self.followers.get_mut(key) else { return };
+        let mut sink = Sink::new(&mut self.lifecycle, key, now, self.catching_up.contains(key));
+        action(follower, &mut sink);
+        follower.needs_probe |= sink.needs_probe;
+        self.folders_changed |= std::mem::take(&mut follower.folders_changed);
+    }
+
+    fn read_journal(&mut self, key: &SessionKey, now: Time) {
+        let Some(journal) = self.journal.as_ref().filter(|_| self.lifecycle.session(key).is_some()) else {
+            return;
+        };
+        let mut sink = Sink::new(&mut self.lifecycle, key, now, self.catching_up.contains(key));
+        self.journals.entry(key.clone()).or_default().read(&journal.path_of(key), |line| {
+            serde_json::from_slice(line).map(|observation| sink.apply(observation)).is_ok()
+        });
+    }
+
+    fn remove_old_journals(&self, now: Time) {
+        let Some(journal) = &self.journal else { return };
+        for path in journal.files() {
+            let written = path.metadata().and_then(|metadata| metadata.modified()).map_or(now, Time::from);
+            let is_in_use = journal.key_of(&path).is_some_and(|key| {
+                self.lifecycle.session(&key).is_some()
+                    || key.process().is_some_and(|agent| self.is_alive(agent) != Some(false))
+            });
+            if !is_in_use && now.since(written) > JOURNAL_OUTLIVES_SESSION {
+                // Another engine may have removed it first.
+                _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+fn observed(event: Event, at: Time) -> Observation {
+    Observation { at, source: Source::Observer, event }
+}

@@ -1,0 +1,147 @@
+//! Discovery. A session is found through its registry entry, never by a process's name or folder.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::time::Duration;
+
+use trueidle_agents::claude::layout;
+use trueidle_agents::claude::registry::{self, Entry};
+use trueidle_lifecycle::{Event, Process, Reach, SessionKey, Time};
+use trueidle_system::ProcessTable;
+use trueidle_system::files::read_small;
+
+use super::Observer;
+use super::follower::Follower;
+
+/// A process that is older than this when we find it has a past, which must not alert.
+const NEWBORN: Duration = Duration::from_secs(10);
+
+impl<Table: ProcessTable> Observer<Table> {
+    pub(super) fn find_roots(&mut self, now: Time) {
+        (self.roots, self.root_parents) = (self.places.roots(), self.places.root_parents());
+        self.folders_changed = true;
+        let known: Vec<_> = self
+            .followers
+            .values()
+            .map(|follower| (follower.root.clone(), follower.entry_path.clone()))
+            .collect();
+        let mut entries = std::collections::BTreeSet::from_iter(known);
+        for root in &self.roots {
+            let folder = layout::registry_folder(root);
+            self.problems.remove(&folder);
+            match fs::read_dir(&folder) {
+                Ok(files) => entries.extend(files.flatten().map(|file| (root.clone(), file.path()))),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => {
+                    _ = self
+                        .problems
+                        .insert(folder.clone(), format!("Cannot list {}: {error}.", folder.display()))
+                }
+            }
+        }
+        for (root, path) in entries {
+            self.read_entry(&root, &path, now);
+        }
+    }
+
+    pub(super) fn read_entry(&mut self, root: &Path, path: &Path, now: Time) {
+        if !layout::is_registry_entry(path) {
+            return;
+        }
+        self.problems.remove(path);
+        match read_whole_entry(path) {
+            Ok(entry) => self.follow(root, path, entry, now),
+            Err(error) if error.kind() == ErrorKind::NotFound => self.entry_removed(path, now),
+            Err(error) => {
+                _ = self.problems.insert(path.to_owned(), format!("Cannot read {}: {error}.", path.display()))
+            }
+        }
+    }
+
+    fn follow(&mut self, root: &Path, path: &Path, entry: Entry, now: Time) {
+        let (key, reach) = self.identify(&entry);
+        if self.lifecycle.session(&key).is_some_and(|session| session.has_exited()) {
+            return;
+        }
+        if !self.followers.contains_key(&key) {
+            let has_exited = match reach {
+                Reach::Local(process) => self.is_alive(process) == Some(false),
+                _ if self.is_in_our_domain(&entry) => {
+                    self.table.find(entry.pid).is_ok_and(|found| found.is_none())
+                }
+                _ => false,
+            };
+            if has_exited {
+                return;
+            }
+            // Another container's agent with the same pid has written over the entry.
+            self.entry_removed(path, now);
+            if entry.started_at <= self.started_at || now.since(entry.started_at) > NEWBORN {
+                self.catching_up.insert(key.clone());
+            }
+            self.followers.insert(key.clone(), Follower::new(root, path, entry.clone(), reach));
+        }
+        self.with_follower(&key, now, |follower, sink| follower.entry_changed(entry, sink));
+        self.read_journal(&key, now);
+    }
+
+    fn is_in_our_domain(&self, entry: &Entry) -> bool {
+        entry.pid_domain.as_ref().is_none_or(|domain| *domain == self.pid_domain)
+    }
+
+    fn identify(&self, entry: &Entry) -> (SessionKey, Reach) {
+        if let Some(start) = entry.process_start.filter(|_| self.is_in_our_domain(entry)) {
+            let process = Process { pid: entry.pid, start };
+            return (process.into(), Reach::Local(process));
+        }
+        let mut hasher = DefaultHasher::new();
+        (&entry.pid_domain, entry.pid, entry.started_at).hash(&mut hasher);
+        (format!("foreign-{:016x}", hasher.finish()).into(), Reach::Foreign)
+    }
+
+    fn entry_removed(&mut self, path: &Path, now: Time) {
+        let owners = self.followers.iter().filter(|(_, follower)| follower.entry_path == path);
+        for (key, reach) in owners.map(|(key, follower)| (key.clone(), follower.reach)).collect::<Vec<_>>() {
+            self.with_follower(&key, now, |_, sink| sink.observe(Event::ExitBegan));
+            if reach == Reach::Foreign {
+                self.agent_exited(&key, now);
+            }
+        }
+    }
+
+    /// The entry that runs a job inherits the work of the entry that parked it.
+    pub(super) fn pass_on_parked_work(&mut self) {
+        let parked = self.followers.iter().filter(|(_, follower)| follower.entry.parked_job.is_some());
+        let pairs: Vec<_> = parked
+            .filter_map(|(giver_key, giver)| {
+                let is_heir =
+                    |heir: &Follower| heir.entry.job == giver.entry.parked_job && heir.heir_of.is_none();
+                let (heir_key, _) =
+                    self.followers.iter().find(|(key, heir)| *key != giver_key && is_heir(heir))?;
+                Some((giver_key.clone(), giver.entry.clone(), heir_key.clone()))
+            })
+            .collect();
+        for (giver, entry, heir) in pairs {
+            self.lifecycle.hand_over(&giver, &heir);
+            self.followers.entry(heir).and_modify(|heir| heir.inherit_from(&entry));
+        }
+    }
+}
+
+/// An entry is rewritten in place, so a read can catch it half written.
+fn read_whole_entry(path: &Path) -> io::Result<Entry> {
+    let read = || {
+        registry::decode(&read_small(path)?.0).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+    };
+    for _ in 0..3 {
+        match read() {
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                std::thread::sleep(Duration::from_millis(2))
+            }
+            done => return done,
+        }
+    }
+    read()
+}

@@ -1,0 +1,87 @@
+//! The folders that TrueIdle reads and writes.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use etcetera::BaseStrategy;
+use trueidle_agents::claude::layout;
+
+#[derive(Clone, Debug)]
+pub struct Places {
+    /// The folder in which `.claude` and `.claude-*` are looked for.
+    pub home: Option<PathBuf>,
+    /// Agents' config folders that were named outright. They need not exist yet.
+    pub named_roots: Vec<PathBuf>,
+    /// Ours, for what need not outlive a login: the journal, and claims on notifications.
+    pub runtime: PathBuf,
+    /// Ours, for what the person has chosen.
+    pub config: PathBuf,
+}
+
+impl Places {
+    pub fn from_environment() -> anyhow::Result<Self> {
+        let base = etcetera::choose_base_strategy().context("cannot find your home folder; set HOME")?;
+        let named_root = env::var_os(layout::ROOT_VARIABLE).and_then(|root| std::path::absolute(root).ok());
+        let runtime = match base.runtime_dir().filter(|folder| folder.is_dir()) {
+            Some(folder) => folder.join("trueidle"),
+            None => env::temp_dir().join(format!("trueidle-{}", trueidle_system::files::user_id())),
+        };
+        Ok(Self {
+            home: Some(base.home_dir().to_owned()),
+            named_roots: named_root.into_iter().collect(),
+            runtime,
+            config: base.config_dir().join("trueidle"),
+        })
+    }
+
+    /// Everything inside one folder, with `.claude` in it as the only root.
+    pub fn inside(folder: &Path) -> Self {
+        Self {
+            home: None,
+            named_roots: vec![folder.join(".claude")],
+            runtime: folder.join("run"),
+            config: folder.join("config"),
+        }
+    }
+
+    /// The roots as the person would name them, whether or not they exist.
+    pub fn wanted_roots(&self) -> Vec<PathBuf> {
+        let mut roots = self.named_roots.clone();
+        if let Some(home) = &self.home {
+            let entries = fs::read_dir(home).into_iter().flatten().flatten();
+            let found = entries.filter(|entry| entry.file_name().to_str().is_some_and(layout::is_root_name));
+            let found: BTreeSet<_> = found.map(|entry| entry.path()).chain([home.join(".claude")]).collect();
+            roots.extend(found.into_iter().filter(|root| !self.named_roots.contains(root)));
+        }
+        roots
+    }
+
+    /// The roots that exist, each once, with links resolved.
+    pub(crate) fn roots(&self) -> BTreeSet<PathBuf> {
+        self.wanted_roots()
+            .iter()
+            .filter_map(|root| root.canonicalize().ok())
+            .filter(|root| root.is_dir())
+            .collect()
+    }
+
+    /// The folders in which a root could appear.
+    pub(crate) fn root_parents(&self) -> BTreeSet<PathBuf> {
+        let parents = self
+            .named_roots
+            .iter()
+            .filter_map(|root| root.ancestors().skip(1).find(|folder| folder.is_dir()));
+        parents.chain(self.home.as_deref()).filter_map(|folder| folder.canonicalize().ok()).collect()
+    }
+
+    /// Whether a change to this entry of one of [`Self::root_parents`] could make or remove a root.
+    pub(crate) fn may_lead_to_a_root(&self, path: &Path) -> bool {
+        path.file_name().is_some_and(|name| {
+            name.to_str().is_some_and(layout::is_root_name)
+                || self.named_roots.iter().any(|root| root.iter().any(|part| part == name))
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! Folds a saved transcript or stream on its own clock. It never notifies or signals.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use trueidle_agents::claude::layout::{self, SubagentFile};
+use trueidle_agents::claude::{self, Clues, Format, StreamDecoder, TranscriptDecoder};
+use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Snapshot, Source, Time};
+use trueidle_system::lines::{Line, Splitter};
+
+use crate::Update;
+
+/// A file that has shown no record of an agent's after this much is refused.
+const RECOGNISED_WITHIN: u64 = 32 << 20;
+/// Long enough for every timer that leads to an alert, and too short for a cron to expire.
+const RUN_OUT: Duration = Duration::from_secs(120);
+
+/// Returns the problems met on the way, as sentences.
+pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<String>> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    let mut file = File::open(path).with_context(cannot_read)?;
+    // Kept in memory because the file may be a pipe.
+    let mut head = Vec::new();
+    (&mut file).take(RECOGNISED_WITHIN).read_to_end(&mut head).with_context(cannot_read)?;
+    let clues = gather_clues(&head)?;
+    let Some(format) = clues.format else {
+        let cause = if head.trim_ascii().is_empty() {
+            "it is empty"
+        } else {
+            "none of its lines is a record that TrueIdle knows"
+        };
+        bail!("{} is not a Claude Code transcript or stream: {cause}", path.display());
+    };
+    let start = clues
+        .time
+        .unwrap_or_else(|| file.metadata().and_then(|file| file.modified()).map_or(crate::now(), Time::from));
+    let id = clues
+        .session
+        .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().as_ref().into());
+    let mut player = Player {
+        lifecycle: Lifecycle::default(),
+        key: "replay".into(),
+        now: start,
+        published: None,
+        on_update,
+    };
+    player.play(vec![Observation {
+        at: start,
+        source: Source::Record,
+        event: Event::ConversationNamed { id, cwd: clues.cwd },
+    }]);
+
+    let mut subagents =
+        if format == Format::Transcript { subagent_observations(path) } else { VecDeque::new() };
+    let (mut stream, mut transcript) = (StreamDecoder::starting_at(start), TranscriptDecoder::default());
+    let mut skipped = 0;
+    each_line(head.chain(file), |line| {
+        let decoded = match (line, format) {
+            (Line::Whole(line), Format::Stream) => stream.decode(line, None).ok(),
+            (Line::Whole(line), Format::Transcript) => transcript.decode(line).ok(),
+            (Line::TooLong, _) => None,
+        };
+        skipped += u64::from(decoded.is_none());
+        let observations = decoded.unwrap_or_default();
+        while let Some(earlier) =
+            subagents.pop_front_if(|row| observations.iter().any(|next| row.at < next.at))
+        {
+            player.play(vec![earlier]);
+        }
+        player.play(observations);
+        ControlFlow::Continue(())
+    })
+    .with_context(cannot_read)?;
+    subagents.into_iter().for_each(|observation| player.play(vec![observation]));
+    player.run_timers_until(player.now + RUN_OUT);
+    Ok((skipped > 0).then(|| skipped_lines(skipped, path)).into_iter().collect())
+}
+
+pub(crate) fn skipped_lines(count: u64, path: &Path) -> String {
+    let lines = if count == 1 { "line" } else { "lines" };
+    format!("Skipped {count} malformed or over-long {lines} in {}.", path.display())
+}
+
+fn each_line(input: impl Read, mut on_line: impl FnMut(Line) -> ControlFlow<()>) -> std::io::Result<()> {
+    let (mut input, mut splitter) = (BufReader::with_capacity(64 << 10, input), Splitter::default());
+    let mut flow = ControlFlow::Continue(());
+    while flow.is_continue() {
+        let bytes = input.fill_buf()?;
+        if bytes.is_empty() {
+            splitter.finish(|line| _ = on_line(line));
+            break;
+        }
+        splitter.push(bytes, |line| flow = on_line(line));
+        let count = bytes.len();
+        input.consume(count);
+    }
+    Ok(())
+}
+
+fn gather_clues(head: &[u8]) -> std::io::Result<Clues> {
+    let mut all = Clues::default();
+    each_line(head, |line| {
+        let Line::Whole(line) = line else { return ControlFlow::Continue(()) };
+        let new = claude::clues(line);
+        all.format = all.format.or(new.format);
+        all.session = all.session.take().or(new.session);
+        all.cwd = all.cwd.take().or(new.cwd);
+        all.time = all.time.or(new.time);
+        let is_complete = all.format.is_some() && all.cwd.is_some() && all.time.is_some();
+        if is_complete { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(all)
+}
+
+/// A subagent's shells and restarts are recorded only in its own transcript.
+fn subagent_observations(transcript: &Path) -> VecDeque<Observation> {
+    let mut observations = Vec::new();
+    for path in fs::read_dir(layout::subagents_folder(transcript))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path())
+    {
+        let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) else { continue };
+        let mut decoder = TranscriptDecoder::for_subagent(task);
+        _ = trueidle_system::Tail::default().read(&path, |line| {
+            if let Line::Whole(line) = line {
+                observations.extend(decoder.decode(line).unwrap_or_default());
+            }
+        });
+    }
+    observations.sort_by_key(|observation| observation.at);
+    observations.into()
+}
+
+struct Player<OnUpdate> {
+    lifecycle: Lifecycle,
+    key: SessionKey,
+    now: Time,
+    published: Option<Snapshot>,
+    on_update: OnUpdate,
+}
+
+impl<OnUpdate: FnMut(Update)> Player<OnUpdate> {
+    /// Applies one line's observations together.
+    fn play(&mut self, observations: Vec<Observation>) {
+        let Some(at) = observations.iter().map(|observation| observation.at).max() else { return };
+        self.run_timers_until(at);
+        self.now = self.now.max(at);
+        for observation in observations {
+            self.lifecycle.apply(&self.key, observation, self.now);
+        }
+        self.publish();
+    }
+
+    fn run_timers_until(&mut self, limit: Time) {
+        while let Some(deadline) = self.lifecycle.next_deadline().filter(|deadline| *deadline <= limit) {
+            self.now = self.now.max(deadline);
+            self.publish();
+        }
+    }
+
+    fn publish(&mut self) {
+        let alerts = self.lifecycle.advance(self.now);
+        let snapshot = Snapshot::new(self.now, self.lifecycle.view(), Vec::new());
+        if self.published.as_ref().is_none_or(|published| published.differs_from(&snapshot)) {
+            self.published = Some(snapshot.clone());
+            (self.on_update)(Update::Snapshot(snapshot));
+        }
+        alerts.into_iter().map(Update::Alert).for_each(&mut self.on_update);
+    }
+}

@@ -1,0 +1,131 @@
+//! The one task that owns the state. It sleeps until a file changes, a process exits, a timer falls
+//! due or a request comes in.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use trueidle_lifecycle::{Alert, Snapshot};
+
+use crate::watcher::{Change, Watcher};
+use crate::{ActionError, Observer, Places, Resume, now};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Timers do not run while the machine sleeps, so a long one is checked against the clock this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(untagged)]
+pub enum Update {
+    Snapshot(Snapshot),
+    Alert(Alert),
+}
+
+type Request = Box<dyn FnOnce(&mut Observer) + Send>;
+
+/// A handle on the engine's task, which runs until the last handle is dropped.
+#[derive(Clone, Debug)]
+pub struct Engine {
+    requests: mpsc::UnboundedSender<Request>,
+}
+
+impl Engine {
+    /// The caller runs the returned task on a tokio runtime. `on_update` gets a snapshot at the start
+    /// and after each change, and each alert after the snapshot that explains it.
+    pub fn new(
+        places: Places,
+        on_update: impl FnMut(Update) + Send,
+    ) -> (Self, impl Future<Output = ()> + Send) {
+        let (requests, inbox) = mpsc::unbounded_channel();
+        (Self { requests }, run(places, inbox, on_update))
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Observer) -> Result<T, ActionError> + Send + 'static,
+    ) -> Result<T, ActionError> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.requests.send(Box::new(move |observer| _ = reply.send(question(observer))));
+        answer.await.map_err(|_| ActionError::Refused("TrueIdle is shutting down.".into()))?
+    }
+
+    pub async fn stop(&self, task: String) -> Result<(), ActionError> {
+        self.ask(move |observer| observer.plan_stop(&task)).await?.carry_out().await
+    }
+
+    pub async fn reset(&self, session: String) -> Result<Resume, ActionError> {
+        self.ask(move |observer| observer.plan_reset(&session)).await?.carry_out().await
+    }
+}
+
+async fn run(places: Places, mut inbox: mpsc::UnboundedReceiver<Request>, mut on_update: impl FnMut(Update)) {
+    let (sender, mut changes) = mpsc::unbounded_channel();
+    let mut watcher = Watcher::new(sender);
+    let mut observer = Observer::of_this_system(places);
+    let mut published: Option<Snapshot> = None;
+    loop {
+        let alerts = settle(&mut observer, &mut watcher);
+        let mut snapshot = observer.snapshot(now());
+        snapshot.problems.extend(
+            watcher.failure().map(|cause| format!("Checking every second, since watching failed: {cause}.")),
+        );
+        if published.as_ref().is_none_or(|published| published.differs_from(&snapshot)) {
+            published = Some(snapshot.clone());
+            on_update(Update::Snapshot(snapshot));
+        }
+        alerts.into_iter().map(Update::Alert).for_each(&mut on_update);
+
+        let until_deadline =
+            observer.next_deadline().map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
+        let sleep = until_deadline.into_iter().chain(watcher.failure().map(|_| POLL_INTERVAL)).min();
+        let mut batch = Vec::new();
+        tokio::select! {
+            Some(change) = changes.recv() => batch.push(change),
+            request = inbox.recv() => match request {
+                Some(request) => request(&mut observer),
+                None => return,
+            },
+            () = tokio::time::sleep(sleep.unwrap_or_default()), if sleep.is_some() => {
+                batch.extend(watcher.failure().map(|_| Change::EventsLost));
+            }
+        }
+        // No timer may fire ahead of news that is already waiting.
+        batch.extend(std::iter::from_fn(|| changes.try_recv().ok()));
+        take_in(batch, &mut observer, &mut watcher);
+    }
+}
+
+fn take_in(batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher) {
+    let (mut paths, mut exits, mut events_lost) = (BTreeSet::new(), Vec::new(), false);
+    for change in batch {
+        match change {
+            Change::Path(path) => _ = paths.insert(path),
+            Change::PathGone(path) => {
+                watcher.forget(&path);
+                paths.insert(path);
+            }
+            Change::Exit(process) => exits.push(process),
+            Change::EventsLost => events_lost = true,
+        }
+    }
+    if events_lost {
+        observer.rescan(now());
+    }
+    paths.iter().for_each(|path| observer.path_changed(path, now()));
+    exits.into_iter().for_each(|process| observer.process_exited(process, now()));
+}
+
+/// Brings the watches in line with what was read, which can itself turn up more to read.
+fn settle(observer: &mut Observer, watcher: &mut Watcher) -> Vec<Alert> {
+    let mut alerts = Vec::new();
+    loop {
+        while let Some(folders) = observer.folders() {
+            watcher.watch_folders(&folders).iter().for_each(|folder| observer.path_changed(folder, now()));
+        }
+        alerts.extend(observer.advance(now()));
+        if !observer.has_new_folders() {
+            watcher.watch_exits(&observer.processes());
+            return alerts;
+        }
+    }
+}

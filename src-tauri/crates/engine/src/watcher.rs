@@ -1,0 +1,116 @@
+//! Turns file events and process exits into messages for the engine's task.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::AbortHandle;
+use trueidle_lifecycle::Process;
+use trueidle_system::Handle;
+
+use crate::system_id;
+
+#[derive(Debug)]
+pub(crate) enum Change {
+    Path(PathBuf),
+    /// If it was a folder, its watch went with it.
+    PathGone(PathBuf),
+    Exit(Process),
+    EventsLost,
+}
+
+pub(crate) struct Watcher {
+    changes: UnboundedSender<Change>,
+    files: notify::Result<RecommendedWatcher>,
+    folders: BTreeSet<PathBuf>,
+    exits: BTreeMap<Process, AbortHandle>,
+    folder_failure: Option<String>,
+    exit_failure: Option<String>,
+}
+
+impl Watcher {
+    pub fn new(changes: UnboundedSender<Change>) -> Self {
+        let sender = changes.clone();
+        let report = move |event: notify::Result<notify::Event>| match event {
+            Ok(event) if !event.need_rescan() => {
+                let is_gone = matches!(
+                    event.kind,
+                    EventKind::Remove(_) | EventKind::Modify(notify::event::ModifyKind::Name(_))
+                );
+                let change = if is_gone { Change::PathGone } else { Change::Path };
+                event.paths.into_iter().for_each(|path| _ = sender.send(change(path)));
+            }
+            _ => _ = sender.send(Change::EventsLost),
+        };
+        // Without the mask, our own reads would be reported and set off more reads.
+        let files = RecommendedWatcher::new(report, Config::default().with_event_kinds(EventKindMask::CORE));
+        let folder_failure = files.as_ref().err().map(ToString::to_string);
+        Self {
+            changes,
+            files,
+            folders: BTreeSet::new(),
+            exits: BTreeMap::new(),
+            folder_failure,
+            exit_failure: None,
+        }
+    }
+
+    /// Why changes must be polled for, if they must.
+    pub fn failure(&self) -> Option<&str> {
+        self.folder_failure.as_deref().or(self.exit_failure.as_deref())
+    }
+
+    pub fn forget(&mut self, folder: &PathBuf) {
+        if self.folders.remove(folder)
+            && let Ok(files) = &mut self.files
+        {
+            _ = files.unwatch(folder);
+        }
+    }
+
+    /// Returns the folders that are newly watched. They may have changed just before.
+    pub fn watch_folders(&mut self, wanted: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
+        for folder in &(&self.folders - wanted) {
+            self.forget(folder);
+        }
+        let Ok(files) = &mut self.files else { return Vec::new() };
+        self.folder_failure = None;
+        let mut added = Vec::new();
+        for folder in (wanted - &self.folders).into_iter().filter(|folder| folder.is_dir()) {
+            match files.watch(&folder, RecursiveMode::NonRecursive) {
+                Ok(()) => added.push(folder),
+                Err(error) if matches!(error.kind, ErrorKind::PathNotFound) => {}
+                Err(error) => self.folder_failure = Some(error.to_string()),
+            }
+        }
+        self.folders.extend(added.iter().cloned());
+        added
+    }
+
+    pub fn watch_exits(&mut self, wanted: &BTreeSet<Process>) {
+        self.exits.extract_if(.., |process, _| !wanted.contains(process)).for_each(|(_, task)| task.abort());
+        self.exit_failure = None;
+        for &process in wanted {
+            if self.exits.contains_key(&process) {
+                continue;
+            }
+            match Handle::pin(system_id(process)) {
+                Ok(handle) => {
+                    let changes = self.changes.clone();
+                    let report = async move {
+                        let exited = match handle {
+                            Some(handle) => handle.exited().await,
+                            None => Ok(()),
+                        };
+                        _ = changes.send(exited.map_or(Change::EventsLost, |()| Change::Exit(process)));
+                    };
+                    self.exits.insert(process, tokio::spawn(report).abort_handle());
+                }
+                Err(error) => {
+                    self.exit_failure = Some(format!("cannot wait for process {}: {error}", process.pid))
+                }
+            }
+        }
+    }
+}

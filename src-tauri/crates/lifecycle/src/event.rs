@@ -1,0 +1,283 @@
+//! The facts that every source is decoded into. No vendor's field names appear here.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Process, SessionId, TaskId, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    /// When it happened, by the source's own clock.
+    pub at: Time,
+    pub source: Source,
+    pub event: Event,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// Files that the agent writes. They lag, and are not in step with each other.
+    Record,
+    /// The agent's live output. It is prompt and in order, so it outranks the record.
+    Stream,
+    /// The process table, and what TrueIdle itself was asked to do.
+    Observer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Identified(Identity),
+    /// The conversation that the process now holds.
+    ConversationNamed {
+        id: SessionId,
+        cwd: Option<String>,
+    },
+    Titled(String),
+    ActivityChanged(Activity),
+    /// Everything written before we started has been read. None of it may alert.
+    CaughtUp,
+    /// The agent has begun an orderly exit.
+    ExitBegan,
+    Exited,
+
+    TurnStarted(Cause),
+    /// Model output, which proves that a turn runs. `closing` marks the text that ends a reply.
+    ModelSpoke {
+        text: Option<String>,
+        closing: bool,
+    },
+    TurnEnded(Outcome),
+    /// `asks` marks a call that is itself a question to the person.
+    CallOpened {
+        id: String,
+        summary: String,
+        asks: bool,
+    },
+    CallClosed {
+        id: String,
+    },
+
+    /// A passive wake waits for the next turn, and starts none.
+    WakeQueued {
+        task: Option<TaskId>,
+        passive: bool,
+    },
+    /// The agent took its next queued wake, without saying which.
+    WakeTaken,
+    /// A wake reached the model.
+    WakeDelivered {
+        task: TaskId,
+    },
+    /// A wake left the queue without a turn of its own.
+    WakeDropped {
+        task: Option<TaskId>,
+    },
+    /// The wake that was taken will start no turn.
+    WakeCancelled,
+
+    TaskStarted(TaskFacts),
+    /// Detail for a task. It never makes a row.
+    TaskDescribed(TaskFacts),
+    /// A level: all of the live tasks, apart from schedules.
+    TasksListed(Vec<TaskFacts>),
+    /// A subagent that had finished runs again.
+    TaskResumed(TaskId),
+    TaskProgressed {
+        task: TaskId,
+        last_tool: Option<String>,
+        tool_calls: Option<u32>,
+    },
+    TaskEnded {
+        task: TaskId,
+        how: Ending,
+    },
+    /// A schedule's turn began. Sources differ in how much they say about which one.
+    ScheduleFired {
+        task: Option<TaskId>,
+        prompt: Option<String>,
+        wakeup: Option<bool>,
+    },
+    WakeupsCancelled,
+
+    LeaderProbed {
+        task: TaskId,
+        found: Probe,
+    },
+    ProcessExited(Process),
+
+    /// With no task, the request was for the turn and whatever goes with it.
+    StopRequested(Option<TaskId>),
+    StopFinished {
+        task: TaskId,
+        survivors: Vec<Process>,
+        error: Option<String>,
+    },
+    ResetRequested,
+    IgnoreChanged {
+        task: TaskId,
+        ignored: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub agent: Agent,
+    pub pid: Option<u32>,
+    pub started_at: Time,
+    pub reach: Reach,
+    /// No person sits in front of it, so every exit with work live is a loss.
+    pub headless: bool,
+    /// A spare worker, or a process whose work has moved elsewhere.
+    pub hidden: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "kebab-case")]
+pub enum Agent {
+    #[default]
+    ClaudeCode,
+}
+
+/// How close we can get to a session's processes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    /// The agent is proved to be this process.
+    Local(Process),
+    /// Another pid namespace or machine. Its exit may never be seen.
+    Foreign,
+    /// Only its words are known, as in a saved file.
+    #[default]
+    Detached,
+}
+
+/// The agent's own summary of its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// A turn, a subagent or a workflow runs.
+    Busy,
+    /// No turn, and a shell or monitor lives.
+    Background,
+    Idle,
+    /// A permission request or question is open.
+    Asking,
+    /// A menu that the person opened. It holds wakes back.
+    InDialog,
+    /// A word that we do not know. It is never read as idle.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Typed,
+    Wake,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    Failed(String),
+    Interrupted,
+    /// Bookkeeping with no model call.
+    Empty,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Completed,
+    Failed,
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum TaskKind {
+    Shell,
+    Monitor,
+    Subagent,
+    Workflow,
+    Schedule,
+    #[default]
+    Other,
+}
+
+impl TaskKind {
+    pub fn has_process(self) -> bool {
+        matches!(self, Self::Shell | Self::Monitor)
+    }
+
+    /// It runs inside the agent's own process.
+    pub fn is_agent(self) -> bool {
+        matches!(self, Self::Subagent | Self::Workflow)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Shell => "shell",
+            Self::Monitor => "monitor",
+            Self::Subagent => "subagent",
+            Self::Workflow => "workflow",
+            Self::Schedule => "schedule",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// What one source knows about a task. The roster merges them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TaskFacts {
+    pub id: TaskId,
+    pub kind: TaskKind,
+    pub description: Option<String>,
+    pub command: Option<String>,
+    pub parent: Option<TaskId>,
+    pub started_at: Option<Time>,
+    pub launch: Option<Launch>,
+    pub output: Option<String>,
+    pub schedule: Option<Schedule>,
+}
+
+impl TaskFacts {
+    pub fn new(id: impl Into<TaskId>, kind: TaskKind) -> Self {
+        Self { id: id.into(), kind, ..Self::default() }
+    }
+}
+
+/// The span in which a task's process was created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Launch {
+    pub called_at: Time,
+    /// Orders the calls of one millisecond.
+    pub call_number: u64,
+    pub answered_at: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Schedule {
+    /// Such as "Every 10 minutes".
+    pub label: Option<String>,
+    pub prompt: Option<String>,
+    pub recurring: bool,
+    /// A session has at most one wake-up pending.
+    pub wakeup: bool,
+    pub next_at: Option<Time>,
+    pub expires_at: Option<Time>,
+}
+
+/// What the process table says about a task's leader.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Probe {
+    Found(Process),
+    /// It may be alive, but we cannot tell which process it is. Holds the reason.
+    Unclear(String),
+    Absent,
+}

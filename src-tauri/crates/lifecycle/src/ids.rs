@@ -1,0 +1,72 @@
+//! One type for each kind of id.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.to_owned())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+text_id!(
+    /// The agent's id for a task.
+    TaskId
+);
+text_id!(
+    /// The agent's id for a conversation. It changes at `/clear`.
+    SessionId
+);
+text_id!(
+    /// Our name for a session. It stays the same for as long as the session lives.
+    SessionKey
+);
+
+/// A pid and its start time in the system's own unit. Unlike a pid, the pair is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub start: u64,
+}
+
+impl From<Process> for SessionKey {
+    fn from(process: Process) -> Self {
+        Self(format!("{}-{}", process.pid, process.start))
+    }
+}
+
+impl SessionKey {
+    /// The process that the key was made from, if it was made from one.
+    pub fn process(&self) -> Option<Process> {
+        let (pid, start) = self.0.split_once('-')?;
+        Some(Process { pid: pid.parse().ok()?, start: start.parse().ok()? })
+    }
+}

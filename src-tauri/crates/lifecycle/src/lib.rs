@@ -1,0 +1,85 @@
+//! The lifecycle reducer: what a coding agent is doing, and when it has truly come to rest.
+//!
+//! Decoders turn every source into [`Observation`]s. [`Lifecycle::apply`] folds them,
+//! [`Lifecycle::advance`] runs the timers and returns the alerts that fell due, and
+//! [`Lifecycle::view`] describes the result. Nothing here does I/O or reads a clock: callers
+//! supply the time and ask for [`Lifecycle::next_deadline`].
+
+mod event;
+mod ids;
+mod roster;
+mod session;
+mod task;
+pub mod text;
+mod time;
+mod turn;
+mod view;
+mod wakes;
+
+use std::collections::BTreeMap;
+
+pub use event::*;
+pub use ids::{Process, SessionId, SessionKey, TaskId};
+pub use session::Session;
+pub use task::{Leader, Task};
+pub use time::Time;
+pub use view::*;
+
+/// Every session that is being followed.
+#[derive(Debug, Default)]
+pub struct Lifecycle {
+    sessions: BTreeMap<SessionKey, Session>,
+}
+
+impl Lifecycle {
+    /// Folds one observation into a session, which is created if it is new. `seen` is when the
+    /// observation arrived; timers count from it.
+    pub fn apply(&mut self, key: &SessionKey, observation: Observation, seen: Time) {
+        if !self.sessions.contains_key(key) {
+            self.sessions.insert(key.clone(), Session::new(key.clone(), seen));
+        }
+        if let Some(session) = self.sessions.get_mut(key) {
+            session.apply(observation, seen);
+        }
+    }
+
+    /// Moves one session's work to the process that took it over.
+    pub fn hand_over(&mut self, from: &SessionKey, to: &SessionKey) {
+        if let Some(mut giver) = self.sessions.remove(from) {
+            if let Some(heir) = self.sessions.get_mut(to) {
+                heir.inherit(&mut giver);
+            }
+            self.sessions.insert(from.clone(), giver);
+        }
+    }
+
+    /// Runs every timer up to `now`, and forgets sessions that have ended with nothing left.
+    pub fn advance(&mut self, now: Time) -> Vec<Alert> {
+        let mut alerts = Vec::new();
+        self.sessions.retain(|_, session| {
+            session.advance(now, &mut alerts);
+            !session.is_over()
+        });
+        alerts
+    }
+
+    /// When [`Self::advance`] next has something to do.
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.sessions.values().filter_map(Session::next_deadline).min()
+    }
+
+    pub fn session(&self, key: &SessionKey) -> Option<&Session> {
+        self.sessions.get(key)
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> {
+        self.sessions.values()
+    }
+
+    /// The listed sessions, oldest first, so that a new one never moves the others.
+    pub fn view(&self) -> Vec<SessionView> {
+        let mut listed: Vec<_> = self.sessions.values().filter(|session| session.is_listed()).collect();
+        listed.sort_by_key(|session| session.identity().started_at);
+        listed.into_iter().map(Session::view).collect()
+    }
+}

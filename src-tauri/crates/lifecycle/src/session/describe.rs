@@ -1,0 +1,115 @@
+//! A session as the tray, the window and the CLI show it.
+
+use super::Session;
+use crate::{
+    Activity, Leader, Question, Reach, SessionState, SessionView, Task, TaskKind, TaskState, TaskView,
+};
+
+impl Session {
+    pub fn view(&self) -> SessionView {
+        let state = self.state();
+        let is_running = !self.has_exited() && !self.lost;
+        let turn = self.turns.open.as_ref().filter(|_| is_running);
+        SessionView {
+            id: self.id.clone(),
+            agent: self.identity.agent,
+            pid: self.identity.pid,
+            cwd: self.cwd.clone(),
+            title: self.title.clone(),
+            state,
+            turn_running: turn.is_some(),
+            busy: is_running && self.is_busy(),
+            tasks: self.tasks_in_tree_order().into_iter().map(|task| self.task_view(task)).collect(),
+            key: self.key.clone(),
+            turn_started_at: turn.map(|turn| turn.began_at),
+            question: self.question().filter(|_| is_running),
+            last_rest: self.last_rest.clone().filter(|_| self.work.is_none()),
+            resettable: matches!(self.identity.reach, Reach::Local(_)),
+        }
+    }
+
+    fn state(&self) -> SessionState {
+        let holds = |pick: fn(&Task) -> bool| self.roster.holding().any(pick);
+        let subagent_runs = self.tasks().any(|task| task.facts.kind.is_agent());
+        if self.has_exited() {
+            SessionState::Ended
+        } else if self.lost {
+            SessionState::Unknown
+        } else if self.is_asking() {
+            SessionState::NeedsInput
+        } else if self.turns.open.is_some()
+            || self.wakes.awaiting_turn()
+            || (self.activity() == Some(Activity::Busy) && !subagent_runs)
+        {
+            SessionState::Working
+        } else if holds(|task| !task.is_schedule()) || self.wakes.owed() {
+            SessionState::Background
+        } else if self.activity() == Some(Activity::Unknown) {
+            SessionState::Unknown
+        } else if holds(Task::is_schedule) {
+            SessionState::Scheduled
+        } else if self.is_busy() {
+            SessionState::Background
+        } else {
+            SessionState::Idle
+        }
+    }
+
+    pub(super) fn question(&self) -> Option<Question> {
+        let call = self.calls.iter().find(|call| call.asks).or(self.calls.first());
+        let since = self.activity.map(|(_, since)| since).or(call.map(|call| call.at));
+        Some(Question {
+            text: call.map(|call| call.summary.clone()),
+            since: since.filter(|_| self.is_asking())?,
+        })
+    }
+
+    /// Oldest first, with each subagent's tasks right after it.
+    fn tasks_in_tree_order(&self) -> Vec<&Task> {
+        let mut tasks: Vec<_> = self.tasks().collect();
+        tasks.sort_by_cached_key(|task| {
+            let parent =
+                task.facts.parent.as_ref().and_then(|id| self.roster.get(id)).filter(|task| task.is_live());
+            let place = |task: &Task| (task.started_at(), task.facts.launch, task.facts.id.clone());
+            (place(parent.unwrap_or(task)), parent.map(|_| place(task)))
+        });
+        tasks
+    }
+
+    fn task_view(&self, task: &Task) -> TaskView {
+        let facts = &task.facts;
+        let why_not_stoppable = self.why_not_stoppable(task);
+        TaskView {
+            id: facts.id.clone(),
+            kind: facts.kind,
+            description: facts.description.clone(),
+            command: facts.command.clone(),
+            started_at: task.started_at(),
+            state: if task.stopping { TaskState::Stopping } else { TaskState::Running },
+            parent: facts.parent.clone(),
+            stoppable: why_not_stoppable.is_none(),
+            ignored: task.ignored,
+            orphaned: self.has_exited(),
+            why_not_stoppable,
+            stop_error: task.stop_error.clone(),
+            schedule: facts.schedule.as_ref().and_then(|schedule| schedule.label.clone()),
+            next_fire_at: facts.schedule.as_ref().and_then(|schedule| schedule.next_at),
+            wakes: task.wakes,
+            last_tool: task.last_tool.clone(),
+            tool_calls: task.tool_calls,
+        }
+    }
+
+    pub fn why_not_stoppable(&self, task: &Task) -> Option<String> {
+        let reason = match (task.facts.kind, self.identity.reach, &task.leader) {
+            (TaskKind::Schedule, ..) => "Only the agent can delete a schedule. Ask it to.",
+            (_, Reach::Foreign, _) => "It runs in another container or on another machine. Stop it there.",
+            (_, Reach::Detached, _) => "Its processes are not known, so none can be signalled.",
+            (.., Leader::Found(_) | Leader::Gone) => return None,
+            (.., Leader::Unclear(reason)) => reason,
+            (TaskKind::Shell | TaskKind::Monitor, ..) => "Its process has not been found yet.",
+            _ => "It runs inside the agent. Stop it with /tasks there, or reset the session.",
+        };
+        Some(reason.to_owned())
+    }
+}

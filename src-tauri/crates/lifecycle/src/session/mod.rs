@@ -1,0 +1,388 @@
+//! One session's state, and how each event changes it. `rest` holds the rules for true idle and
+//! the timers; `describe` turns the state into a view.
+
+mod describe;
+mod rest;
+
+use std::time::Duration;
+
+use crate::roster::Roster;
+use crate::turn::Turns;
+use crate::wakes::Wakes;
+use crate::{
+    Activity, AlertKind, Cause, Ending, Event, Identity, Observation, Outcome, Probe, Rest, SessionId,
+    SessionKey, Source, Task, TaskId, Time,
+};
+
+const MOST_OPEN_CALLS: usize = 64;
+/// Observations from several files are out of order by less than this.
+const CLOCK_WAS_SET_BACK: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub struct Session {
+    key: SessionKey,
+    identity: Identity,
+    id: SessionId,
+    cwd: Option<String>,
+    title: Option<String>,
+    phase: Phase,
+    activity: Option<(Activity, Time)>,
+    turns: Turns,
+    wakes: Wakes,
+    roster: Roster,
+    calls: Vec<Call>,
+    stream: StreamSeen,
+    /// When the last lifecycle event arrived.
+    quiet_since: Time,
+    /// The stretch of work that has not come to rest yet.
+    work: Option<Work>,
+    last_rest: Option<Rest>,
+    last_reply: Option<String>,
+    /// The person's latest Stop or interrupt.
+    intervened_at: Option<Time>,
+    interrupted_at: Option<Time>,
+    was_reset: bool,
+    question_announced: bool,
+    /// A session that we cannot probe has been silent for too long.
+    lost: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    Running,
+    Leaving,
+    /// Gone, and not yet judged.
+    JustExited {
+        orderly: bool,
+    },
+    Ended,
+}
+
+#[derive(Debug)]
+struct Call {
+    id: String,
+    summary: String,
+    asks: bool,
+    at: Time,
+}
+
+/// What a stream has shown that it reports. The record is not believed on those points.
+#[derive(Debug, Default)]
+struct StreamSeen {
+    turns: bool,
+    activity: bool,
+    /// Its last word was an idle report that needs no settling time.
+    proved_idle: bool,
+}
+
+#[derive(Debug)]
+struct Work {
+    since: Time,
+    /// What to say if it came to rest now. `None` if the person caused that.
+    verdict: Option<AlertKind>,
+}
+
+impl Session {
+    pub(crate) fn new(key: SessionKey, now: Time) -> Self {
+        Self {
+            key,
+            identity: Identity::default(),
+            id: SessionId::default(),
+            cwd: None,
+            title: None,
+            phase: Phase::Running,
+            activity: None,
+            turns: Turns::default(),
+            wakes: Wakes::default(),
+            roster: Roster::default(),
+            calls: Vec::new(),
+            stream: StreamSeen::default(),
+            quiet_since: now,
+            work: None,
+            last_rest: None,
+            last_reply: None,
+            intervened_at: None,
+            interrupted_at: None,
+            was_reset: false,
+            question_announced: false,
+            lost: false,
+        }
+    }
+
+    pub fn key(&self) -> &SessionKey {
+        &self.key
+    }
+
+    pub fn id(&self) -> &SessionId {
+        &self.id
+    }
+
+    pub fn cwd(&self) -> Option<&str> {
+        self.cwd.as_deref()
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// Its live tasks.
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.roster.live()
+    }
+
+    pub fn has_exited(&self) -> bool {
+        matches!(self.phase, Phase::JustExited { .. } | Phase::Ended)
+    }
+
+    pub fn is_listed(&self) -> bool {
+        !self.identity.hidden && !self.id.as_str().is_empty()
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.phase == Phase::Ended && self.tasks().next().is_none()
+    }
+
+    pub(crate) fn inherit(&mut self, giver: &mut Self) {
+        self.roster.inherit(&mut giver.roster);
+        self.title = giver.title.clone().or(self.title.take());
+        self.last_reply = self.last_reply.take().or(giver.last_reply.take());
+        if let Some(work) = giver.work.take() {
+            self.work.get_or_insert(Work { verdict: None, ..work }).since = work.since;
+        }
+    }
+
+    pub(crate) fn apply(&mut self, Observation { at, source, event }: Observation, seen: Time) {
+        let Some(event) = self.unless_outranked(event, source) else { return };
+        match event {
+            Event::Identified(identity) => {
+                self.identity = identity;
+                if self.phase == Phase::Leaving && source == Source::Record {
+                    self.phase = Phase::Running;
+                }
+            }
+            Event::ConversationNamed { id, cwd } => (self.id, self.cwd) = (id, cwd.or(self.cwd.take())),
+            Event::Titled(title) => self.title = Some(title),
+            Event::CaughtUp => self.forgive_the_past(seen),
+            Event::TaskDescribed(facts) => _ = self.roster.describe(facts, at),
+            Event::TaskProgressed { task, last_tool, tool_calls } => {
+                let task = self.roster.entry(&task, at);
+                task.last_tool = last_tool.or(task.last_tool.take());
+                task.tool_calls = tool_calls.or(task.tool_calls);
+                self.lost = false;
+                self.quiet_since = self.quiet_since.max(seen);
+            }
+            Event::LeaderProbed { task, found: found @ (Probe::Found(_) | Probe::Unclear(_)) } => {
+                self.roster.probed(&task, found, at);
+            }
+            Event::LeaderProbed { .. } if self.stream.turns => {}
+            Event::ActivityChanged(activity)
+                if source == Source::Record && self.activity() == Some(activity) => {}
+            event => {
+                self.lost &= source == Source::Observer;
+                self.quiet_since = self.quiet_since.max(seen);
+                self.change(event, source, at);
+            }
+        }
+    }
+
+    /// Where a stream reports something, the record's later copy of it would only confuse.
+    fn unless_outranked(&mut self, event: Event, source: Source) -> Option<Event> {
+        if source == Source::Stream {
+            self.stream.activity |= matches!(event, Event::ActivityChanged(_));
+            self.stream.turns |= matches!(event, Event::TurnStarted(_) | Event::TasksListed(_));
+            self.turns.marks_ends |= self.stream.turns;
+        }
+        match event {
+            _ if source != Source::Record => Some(event),
+            Event::ActivityChanged(_) if self.stream.activity => None,
+            _ if !self.stream.turns => Some(event),
+            Event::TaskStarted(facts) if facts.schedule.is_none() => Some(Event::TaskDescribed(facts)),
+            Event::TurnStarted(_) | Event::ModelSpoke { .. } | Event::WakeCancelled => {
+                self.wakes.stop_awaiting();
+                None
+            }
+            Event::TurnEnded(_) | Event::TaskResumed(_) | Event::ScheduleFired { .. } => None,
+            Event::CallOpened { .. } | Event::CallClosed { .. } => None,
+            Event::TaskEnded { ref task, .. } if !self.roster.get(task).is_some_and(Task::is_schedule) => {
+                None
+            }
+            _ => Some(event),
+        }
+    }
+
+    fn change(&mut self, event: Event, source: Source, at: Time) {
+        match event {
+            Event::ActivityChanged(activity) => {
+                if self.activity() != Some(activity) {
+                    self.activity = Some((activity, at));
+                }
+                self.stream.proved_idle = source == Source::Stream && self.idle_report_is_proof();
+            }
+            Event::ExitBegan if self.phase == Phase::Running => self.phase = Phase::Leaving,
+            Event::Exited if !self.has_exited() => {
+                self.phase = Phase::JustExited { orderly: self.phase == Phase::Leaving };
+            }
+            Event::TurnStarted(cause) => _ = self.begin_turn(&cause, at),
+            Event::ModelSpoke { text, closing } => self.hear_model(text, closing, at),
+            Event::TurnEnded(outcome) => self.end_turn(&outcome, at, outcome == Outcome::Completed),
+            Event::CallOpened { id, summary, asks } => {
+                self.calls.retain(|call| call.id != id);
+                self.calls.drain(..self.calls.len().saturating_sub(MOST_OPEN_CALLS));
+                self.calls.push(Call { id, summary, asks, at });
+            }
+            Event::CallClosed { id } => self.calls.retain(|call| call.id != id),
+            Event::WakeQueued { task, passive } => {
+                if let Some(task) = task.as_ref().filter(|_| !passive) {
+                    self.roster.entry(task, at).wakes += 1;
+                }
+                self.wakes.queue(task, passive, at);
+            }
+            Event::WakeTaken => self.wakes.take(),
+            Event::WakeDelivered { task } => self.wakes.deliver(&task),
+            Event::WakeDropped { task } => self.wakes.drop_one(task.as_ref()),
+            Event::WakeCancelled => self.cancel_wake(),
+            Event::StopRequested(task) => {
+                self.intervened_at = self.intervened_at.max(Some(at));
+                if let Some(task) = task {
+                    let task = self.roster.entry(&task, at);
+                    let can_stop = task.is_live() && !task.is_schedule();
+                    (task.stop_asked_at, task.stopping, task.stop_error) = (Some(at), can_stop, None);
+                    task.sweeping = source == Source::Observer;
+                } else {
+                    self.interrupted_at = Some(at);
+                }
+            }
+            Event::ResetRequested => self.was_reset = true,
+            event => self.change_roster(event, source, at),
+        }
+        self.question_announced &= self.is_asking();
+    }
+
+    fn change_roster(&mut self, event: Event, source: Source, at: Time) {
+        let vanished_before = self.vanished_count();
+        match event {
+            Event::TaskStarted(facts) => self.roster.start(facts, at),
+            Event::TasksListed(level) => self.roster.replace(level, at),
+            Event::TaskResumed(task) => self.roster.resume(&task, at),
+            Event::TaskEnded { task, how } => self.end_task(&task, how, at, source),
+            Event::ScheduleFired { task, prompt, wakeup } => {
+                self.roster.fire(task.as_ref(), prompt.as_deref(), wakeup, at);
+            }
+            Event::WakeupsCancelled => self.roster.cancel_wakeups(at),
+            Event::LeaderProbed { task, found } => self.roster.probed(&task, found, at),
+            Event::ProcessExited(process) => self.roster.process_exited(process, at),
+            Event::StopFinished { task, survivors, error } => {
+                if error.is_none() {
+                    self.roster.probed(&task, Probe::Absent, at);
+                }
+                let task = self.roster.entry(&task, at);
+                (task.stopping, task.survivors, task.stop_error) = (false, survivors, error);
+            }
+            Event::IgnoreChanged { task, ignored } => {
+                let task = self.roster.entry(&task, at);
+                let released = ignored && task.holds();
+                task.ignored = ignored;
+                if released {
+                    self.revise_verdict(None);
+                }
+            }
+            _ => {}
+        }
+        // A task that goes without a word from its agent was stopped by the person.
+        if self.vanished_count() > vanished_before {
+            self.revise_verdict(None);
+        }
+        if let Some(task) = self.roster.holding().next() {
+            self.stream.proved_idle = false;
+            self.work.get_or_insert(Work { since: task.started_at(), verdict: None });
+        }
+    }
+
+    fn vanished_count(&self) -> usize {
+        self.roster
+            .all()
+            .filter(|task| !task.ignored && task.gone_at.is_some() && task.notice.is_none())
+            .count()
+    }
+
+    fn activity(&self) -> Option<Activity> {
+        self.activity.map(|(activity, _)| activity)
+    }
+
+    fn begin_turn(&mut self, cause: &Cause, at: Time) -> bool {
+        let was_open = self.turns.open.is_some();
+        if !self.turns.begin(cause, at) {
+            return false;
+        }
+        self.stream.proved_idle = false;
+        if !self.stream.turns {
+            self.wakes.stop_awaiting();
+        }
+        let work = self.work.get_or_insert(Work { since: at, verdict: None });
+        if *cause == Cause::Typed {
+            let running = self.roster.holding().filter(|task| !task.is_schedule());
+            work.since = running.map(Task::started_at).fold(at, Time::min);
+            self.last_reply = self.last_reply.take().filter(|_| was_open);
+        }
+        true
+    }
+
+    fn hear_model(&mut self, text: Option<String>, closing: bool, at: Time) {
+        let repeats_last_reply = closing && self.turns.last.as_ref().is_some_and(|last| last.ended_at == at);
+        if (self.turns.open.is_none() && repeats_last_reply) || !self.begin_turn(&Cause::Unknown, at) {
+            return;
+        }
+        self.last_reply = text.or(self.last_reply.take());
+        self.turns.spoke_at = Some(at);
+        match &mut self.turns.open {
+            Some(turn) if closing && self.turns.marks_ends => turn.replied_at = Some(at),
+            Some(_) if closing => self.end_turn(&Outcome::Completed, at, false),
+            _ => {}
+        }
+    }
+
+    fn end_turn(&mut self, outcome: &Outcome, at: Time, marked: bool) {
+        let Some(began_at) = self.turns.end(outcome, at, marked) else { return };
+        self.wakes.turn_ended(began_at);
+        self.calls.clear();
+        match outcome {
+            Outcome::Completed => self.revise_verdict(Some(AlertKind::Done)),
+            Outcome::Failed(message) => {
+                self.last_reply = Some(message.clone());
+                self.revise_verdict(Some(AlertKind::Failed));
+            }
+            Outcome::Interrupted => self.revise_verdict(None),
+            Outcome::Empty => {}
+        }
+    }
+
+    fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
+        let is_news = self.roster.get(id).is_some_and(|task| {
+            task.running_since.is_some() && task.notice.is_none() && !task.ignored && !task.is_schedule()
+        });
+        self.roster.end(id, how, at, source == Source::Stream);
+        if is_news && self.turns.last.as_ref().is_some_and(|last| last.ended_at <= at) {
+            let standing = self.work.as_ref().and_then(|work| work.verdict);
+            self.revise_verdict((how != Ending::Stopped).then_some(standing.unwrap_or(AlertKind::Done)));
+        }
+    }
+
+    fn cancel_wake(&mut self) {
+        self.wakes.stop_awaiting();
+        self.revise_verdict(None);
+    }
+
+    /// Between turns, the last thing to happen decides what the coming rest means.
+    fn revise_verdict(&mut self, verdict: Option<AlertKind>) {
+        if let Some(work) = self.work.as_mut().filter(|_| self.turns.open.is_none()) {
+            work.verdict = verdict;
+        }
+    }
+
+    fn notice_clock(&mut self, now: Time) {
+        if now + CLOCK_WAS_SET_BACK < self.quiet_since {
+            self.quiet_since = now;
+            self.turns.rewind(now);
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! True idle, and the timers that lead to it.
+
+use std::time::Duration;
+
+use super::{Phase, Session};
+use crate::wakes::Wakes;
+use crate::{Activity, Alert, AlertKind, Ending, Leader, Outcome, Reach, Rest, Task, Time, text};
+
+/// The agent reports idle for a moment before a wake turn, and before a subagent restarts.
+const SETTLE: Duration = Duration::from_millis(250);
+/// The wait when the evidence for a rest is incomplete.
+const SETTLE_LONG: Duration = Duration::from_secs(2);
+/// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
+const DOUBT: Duration = Duration::from_secs(10);
+const STOP_EXPLAINS: Duration = Duration::from_secs(30);
+const STALL: Duration = Duration::from_secs(60);
+const LOSE_TRACK: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy)]
+enum Step {
+    Expire,
+    JudgeExit { orderly: bool },
+    AnnounceQuestion,
+    AbandonTurn,
+    CancelWake,
+    DropPassedOverWakes,
+    DropSubagents,
+    Stall,
+    Settle,
+    LoseTrack,
+}
+
+impl Session {
+    pub(crate) fn next_deadline(&self) -> Option<Time> {
+        self.next_step().map(|(due, _)| due)
+    }
+
+    pub(crate) fn advance(&mut self, now: Time, alerts: &mut Vec<Alert>) {
+        self.notice_clock(now);
+        while let Some((due, step)) = self.next_step().filter(|(due, _)| *due <= now) {
+            alerts.extend(self.take_step(step, due).filter(|_| self.is_listed() && !self.was_reset));
+        }
+    }
+
+    /// Runs out the timers that the past has set, and takes any rest that is under way as told.
+    pub(super) fn forgive_the_past(&mut self, now: Time) {
+        self.advance(now, &mut Vec::new());
+        if !self.is_busy() && self.work.is_some() {
+            self.settle(self.quiet_since);
+        }
+    }
+
+    /// The one definition of true idle, negated.
+    pub(super) fn is_busy(&self) -> bool {
+        self.turns.open.is_some()
+            || self.wakes.owed()
+            || self.is_asking()
+            || self.roster.holding().next().is_some()
+            || self.reports_unexplained_work()
+    }
+
+    pub(super) fn is_asking(&self) -> bool {
+        match self.activity() {
+            Some(activity) => activity == Activity::Asking,
+            None => self.calls.iter().any(|call| call.asks),
+        }
+    }
+
+    /// The agent says that something runs, and no task marked "don't wait" accounts for it.
+    fn reports_unexplained_work(&self) -> bool {
+        let mut ignored = self.roster.live().filter(|task| task.ignored);
+        match self.activity() {
+            Some(Activity::Busy) => !ignored.any(|task| task.facts.kind.is_agent()),
+            Some(Activity::Background) => !ignored.any(|task| task.facts.kind.has_process()),
+            Some(Activity::Unknown) => true,
+            Some(Activity::Idle | Activity::Asking | Activity::InDialog) | None => false,
+        }
+    }
+
+    fn reports_rest(&self) -> bool {
+        matches!(self.activity(), Some(Activity::Idle | Activity::Background))
+    }
+
+    /// A stream also reports idle with work live, after bookkeeping, and while killing its tasks at exit.
+    pub(super) fn idle_report_is_proof(&self) -> bool {
+        let Some(last) = self.turns.last.as_ref().filter(|_| self.turns.open.is_none()) else { return false };
+        let stopped_since =
+            |task: &Task| task.was_cut_short() && task.ended_at().is_some_and(|ended| ended >= last.began_at);
+        self.activity() == Some(Activity::Idle)
+            && self.roster.holding().next().is_none()
+            && !self.wake_may_follow()
+            && !self.roster.all().any(|task| !task.is_schedule() && stopped_since(task))
+    }
+
+    /// A task has ended, and the model has not had a turn on it.
+    fn wake_may_follow(&self) -> bool {
+        let Some(last) = &self.turns.last else { return true };
+        self.roster.all().filter(|task| !task.is_schedule()).any(|task| match task.notice {
+            Some((at, _)) => at > last.ended_at,
+            None => task.gone_at.is_some_and(|at| at >= last.began_at),
+        })
+    }
+
+    fn settling_time(&self) -> Duration {
+        if self.stream.proved_idle {
+            Duration::ZERO
+        } else if !self.stream.turns
+            && self.reports_rest()
+            && self.turns.last.as_ref().is_some_and(|last| last.marked)
+            && !self.wake_may_follow()
+        {
+            SETTLE
+        } else {
+            SETTLE_LONG
+        }
+    }
+
+    fn next_step(&self) -> Option<(Time, Step)> {
+        let expiry = self.roster.next_expiry().map(|due| (due, Step::Expire));
+        match self.phase {
+            Phase::JustExited { orderly } => return Some((self.quiet_since, Step::JudgeExit { orderly })),
+            Phase::Running if !self.lost => {}
+            Phase::Running | Phase::Leaving | Phase::Ended => return expiry,
+        }
+        let in_turn = self.turns.open.is_some();
+        let free_to_wake = !in_turn && (self.reports_rest() || self.activity.is_none());
+        // Only an interactive agent can be trusted to report busy for as long as a subagent runs.
+        let rules_out_subagents = !self.identity.headless && !self.stream.turns && self.reports_rest();
+        let has_running_task = self.roster.holding().any(|task| !task.is_schedule());
+        let timers = [
+            (self.is_asking() && !self.question_announced, Duration::ZERO, Step::AnnounceQuestion),
+            (in_turn && self.reports_rest(), SETTLE_LONG, Step::AbandonTurn),
+            (free_to_wake && self.wakes.awaiting_turn(), SETTLE_LONG, Step::CancelWake),
+            (free_to_wake && self.wakes.any_passed_over(), DOUBT, Step::DropPassedOverWakes),
+            (rules_out_subagents && self.tasks().any(is_silent_agent), DOUBT, Step::DropSubagents),
+            (free_to_wake && self.wakes.owed() && !has_running_task, STALL, Step::Stall),
+            (self.work.is_some() && !self.is_busy(), self.settling_time(), Step::Settle),
+            (self.identity.reach == Reach::Foreign, LOSE_TRACK, Step::LoseTrack),
+        ];
+        let set = timers.into_iter().filter(|(is_set, ..)| *is_set);
+        set.map(|(_, wait, step)| (self.quiet_since + wait, step)).chain(expiry).min_by_key(|(due, _)| *due)
+    }
+
+    fn take_step(&mut self, step: Step, now: Time) -> Option<Alert> {
+        match step {
+            Step::Expire => {
+                self.roster.expire(now);
+                self.quiet_since = self.quiet_since.max(now);
+            }
+            Step::JudgeExit { orderly } => return self.judge_exit(orderly, now),
+            Step::AnnounceQuestion => {
+                self.question_announced = true;
+                let question = self.question()?;
+                return Some(self.alert(AlertKind::NeedsInput, question.text, now, question.since));
+            }
+            Step::AbandonTurn => {
+                let turn = self.turns.open.as_ref()?;
+                let outcome =
+                    if turn.replied_at.is_some() { Outcome::Completed } else { Outcome::Interrupted };
+                self.end_turn(&outcome, turn.replied_at.unwrap_or(turn.began_at).max(turn.began_at), false);
+            }
+            Step::CancelWake => self.cancel_wake(),
+            Step::DropPassedOverWakes => self.wakes.drop_passed_over(),
+            Step::DropSubagents => self.roster.drop_where(self.quiet_since, is_silent_agent),
+            Step::Stall => {
+                let queued_at = std::mem::take(&mut self.wakes).queued_since().unwrap_or(now);
+                let text = "Its background work ended a minute ago, but the agent has not woken up.";
+                return Some(self.come_to_rest(AlertKind::Stalled, Some(text.into()), now, queued_at));
+            }
+            Step::Settle => return self.settle(now),
+            Step::LoseTrack => (self.lost, self.work) = (true, None),
+        }
+        None
+    }
+
+    fn settle(&mut self, now: Time) -> Option<Alert> {
+        let verdict = self.work.as_ref()?.verdict.filter(|_| !self.intervention_explains_rest());
+        let Some(kind) = verdict else {
+            (self.work, self.last_rest) = (None, None);
+            return None;
+        };
+        let turn_ended = self.turns.last.as_ref().map_or(now, |last| last.ended_at);
+        Some(self.come_to_rest(kind, self.last_reply.clone(), now, turn_ended))
+    }
+
+    /// A Stop wakes the model, and the rest after that turn is no news to the person who clicked.
+    fn intervention_explains_rest(&self) -> bool {
+        let Some(asked) = self.intervened_at else { return false };
+        let moved_by_itself = |task: &Task| {
+            let started = task.running_since.is_some_and(|since| since > asked);
+            let ended = task.notice.is_some_and(|(at, how)| at > asked && how != Ending::Stopped);
+            task.stop_asked_at.is_none() && (started || ended)
+        };
+        self.quiet_since <= asked + STOP_EXPLAINS
+            && self.turns.typed_until.is_none_or(|until| until < asked)
+            && !self.roster.all().any(moved_by_itself)
+    }
+
+    fn judge_exit(&mut self, orderly: bool, now: Time) -> Option<Alert> {
+        let lost_work = self.work_cut_short();
+        let schedule_pending = self.roster.holding().any(Task::is_schedule);
+        self.phase = Phase::Ended;
+        (self.turns.open, self.wakes, self.activity) = (None, Wakes::default(), None);
+        self.calls.clear();
+        // Only a process can outlive its agent.
+        self.roster.drop_where(now, |task| !matches!(task.leader, Leader::Found(_)));
+        if self.lost || (orderly && !self.identity.headless) {
+            None
+        } else if !lost_work.is_empty() {
+            let text = format!("The agent exited with work unfinished: {}.", lost_work.join(", "));
+            // A host that interrupts and then hangs up knows what it has cut short.
+            let is_news = self.interrupted_at.is_none_or(|asked| now > asked + SETTLE_LONG);
+            Some(self.come_to_rest(AlertKind::Unfinished, Some(text), now, self.identity.started_at))
+                .filter(|_| is_news)
+        } else if schedule_pending {
+            None
+        } else {
+            self.settle(now)
+        }
+    }
+
+    /// The names of what an exit at this moment leaves unfinished.
+    fn work_cut_short(&self) -> Vec<String> {
+        if self.work.is_none() {
+            return Vec::new();
+        }
+        let was_killed_on_the_way_out = |task: &Task| {
+            task.running_since.is_some()
+                && task.was_cut_short()
+                && task.stop_asked_at.is_none()
+                && task.ended_at() >= self.turns.spoke_at
+                && task.ended_at().is_some_and(|ended| self.quiet_since <= ended + DOUBT)
+        };
+        let tasks = self.roster.all().filter(|task| !task.is_schedule() && !task.ignored);
+        let cut = tasks.filter(|task| task.is_live() || was_killed_on_the_way_out(task));
+        let mut names: Vec<_> = cut.map(|task| text::one_line(task.name(), 80)).collect();
+        if self.turns.open.as_ref().is_some_and(|turn| turn.replied_at.is_none()) {
+            names.insert(0, "its turn".into());
+        } else if names.is_empty() && !self.stream.proved_idle && self.wakes.owed() {
+            names.push("a result that it had not read".into());
+        }
+        names
+    }
+
+    fn come_to_rest(&mut self, kind: AlertKind, text: Option<String>, now: Time, cause_at: Time) -> Alert {
+        let alert = self.alert(kind, text, now, cause_at);
+        self.last_rest =
+            Some(Rest { kind, at: cause_at.max(self.identity.started_at), text: alert.text.clone() });
+        self.work = None;
+        alert
+    }
+
+    fn alert(&self, kind: AlertKind, text: Option<String>, now: Time, cause_at: Time) -> Alert {
+        Alert {
+            kind,
+            at: now,
+            session: self.id.clone(),
+            text,
+            key: self.key.clone(),
+            cwd: self.cwd.clone(),
+            title: self.title.clone(),
+            work_started_at: self.work.as_ref().map(|work| work.since),
+            cause_at,
+        }
+    }
+}
+
+fn is_silent_agent(task: &Task) -> bool {
+    task.facts.kind.is_agent() && task.gone_at.is_none()
+}

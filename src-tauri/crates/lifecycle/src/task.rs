@@ -1,0 +1,119 @@
+//! One task, from the first thing heard about it until it is forgotten.
+
+use crate::{Ending, Process, TaskFacts, TaskKind, Time};
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub facts: TaskFacts,
+    pub leader: Leader,
+    /// The processes that a failed Stop left behind.
+    pub survivors: Vec<Process>,
+    pub ignored: bool,
+    /// When its latest run began. `None` while we only have detail or an end for it.
+    pub(crate) running_since: Option<Time>,
+    pub(crate) first_heard: Time,
+    /// The agent's word on how it ended.
+    pub(crate) notice: Option<(Time, Ending)>,
+    /// When it left the process table or a level.
+    pub(crate) gone_at: Option<Time>,
+    pub(crate) stop_asked_at: Option<Time>,
+    pub(crate) stopping: bool,
+    /// The Stop is ours, and goes on after the leader until its whole family is gone.
+    pub(crate) sweeping: bool,
+    pub(crate) stop_error: Option<String>,
+    pub(crate) wakes: u32,
+    pub(crate) last_tool: Option<String>,
+    pub(crate) tool_calls: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Leader {
+    Unprobed,
+    Found(Process),
+    Unclear(String),
+    Gone,
+}
+
+impl Task {
+    pub(crate) fn new(facts: TaskFacts, at: Time) -> Self {
+        Self {
+            facts,
+            leader: Leader::Unprobed,
+            survivors: Vec::new(),
+            ignored: false,
+            running_since: None,
+            first_heard: at,
+            notice: None,
+            gone_at: None,
+            stop_asked_at: None,
+            stopping: false,
+            sweeping: false,
+            stop_error: None,
+            wakes: 0,
+            last_tool: None,
+            tool_calls: None,
+        }
+    }
+
+    /// A known leader outranks whatever the agent says.
+    pub fn is_live(&self) -> bool {
+        self.running_since.is_some()
+            && (matches!(self.leader, Leader::Found(_))
+                || !self.survivors.is_empty()
+                || (self.stopping && self.sweeping)
+                || (self.notice.is_none() && self.gone_at.is_none()))
+    }
+
+    pub fn started_at(&self) -> Time {
+        self.facts.started_at.unwrap_or(self.first_heard)
+    }
+
+    /// What to call it in a list or a sentence.
+    pub fn name(&self) -> &str {
+        let facts = &self.facts;
+        facts.description.as_deref().or(facts.command.as_deref()).unwrap_or(facts.id.as_str())
+    }
+
+    /// The agent has said that it ended.
+    pub fn has_end_notice(&self) -> bool {
+        self.notice.is_some()
+    }
+
+    /// It keeps its session from true idle.
+    pub(crate) fn holds(&self) -> bool {
+        self.is_live() && !self.ignored
+    }
+
+    pub(crate) fn is_schedule(&self) -> bool {
+        self.facts.kind == TaskKind::Schedule
+    }
+
+    pub(crate) fn ended_at(&self) -> Option<Time> {
+        self.notice.map(|(at, _)| at).or(self.gone_at)
+    }
+
+    /// It ended, and not by running to its end.
+    pub(crate) fn was_cut_short(&self) -> bool {
+        self.notice.map_or(self.gone_at.is_some(), |(_, how)| how == Ending::Stopped)
+    }
+
+    /// Fills the gaps in what is known. The first word on each point stands.
+    pub(crate) fn learn(&mut self, new: TaskFacts) {
+        let known = &mut self.facts;
+        // A schedule that was carried over a `/clear` is described better by the call that made it.
+        if known.launch.is_none() && new.launch.is_some() && new.schedule.is_some() {
+            (known.started_at, known.schedule) = (None, None);
+        }
+        // A stream's level calls a monitor a shell.
+        if known.kind == TaskKind::Other || (known.kind, new.kind) == (TaskKind::Shell, TaskKind::Monitor) {
+            known.kind = new.kind;
+        }
+        known.description = known.description.take().or(new.description);
+        known.command = known.command.take().or(new.command);
+        known.parent = known.parent.take().or(new.parent);
+        known.started_at = known.started_at.or(new.started_at);
+        known.launch = known.launch.or(new.launch);
+        known.output = known.output.take().or(new.output);
+        known.schedule = known.schedule.take().or(new.schedule);
+    }
+}

@@ -1,0 +1,69 @@
+//! Wording that the tray, the notifications and the CLI share.
+
+use std::time::Duration;
+
+/// Untrusted text as one line of at most `limit` characters, with nothing that could steer a
+/// terminal or reorder the text around it.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let is_break = |c: char| c.is_whitespace() || c.is_control() || is_bidi_control(c);
+    let words = text.split(is_break).filter(|word| !word.is_empty());
+    let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut line: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
+fn is_bidi_control(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The last part of a session's folder.
+pub fn project_name(cwd: Option<&str>) -> String {
+    let name = cwd.map(|cwd| cwd.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(cwd));
+    one_line(name.unwrap_or("session"), 40)
+}
+
+/// Such as "0:07", "47:12", "2:14:40" or "3d 4h".
+pub fn clock(span: Duration) -> String {
+    let seconds = span.as_secs();
+    match (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60) {
+        (0, 0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
+        (0, hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
+        (days, hours, ..) => format!("{days}d {hours}h"),
+    }
+}
+
+/// Such as "7 s", "4 min 12 s" or "2 h 14 min".
+pub fn span(span: Duration) -> String {
+    let seconds = span.as_secs();
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, 0, seconds) => format!("{seconds} s"),
+        (0, minutes, seconds) => format!("{minutes} min {seconds} s"),
+        (hours, minutes, _) => format!("{hours} h {minutes} min"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_line_drops_what_could_steer_a_terminal() {
+        assert_eq!(one_line(" a\x1b[2J\r\n b\u{9b}c\u{202e}d ", 80), "a [2J b c d");
+    }
+
+    #[test]
+    fn one_line_counts_characters() {
+        assert_eq!(one_line("ééééé", 5), "ééééé");
+        assert_eq!(one_line("éééééé", 5), "éééé…");
+    }
+
+    #[test]
+    fn clock_grows_with_the_span() {
+        let clocks = [7, 2832, 8080, 273_600].map(|seconds| clock(Duration::from_secs(seconds)));
+        assert_eq!(clocks, ["0:07", "47:12", "2:14:40", "3d 4h"]);
+    }
+}

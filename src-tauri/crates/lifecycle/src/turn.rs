@@ -1,0 +1,76 @@
+//! Whether the model is at work, and how its last turn ended.
+
+use crate::{Cause, Outcome, Time};
+
+#[derive(Debug, Default)]
+pub(crate) struct Turns {
+    pub open: Option<Turn>,
+    /// The last turn in which the model really ran.
+    pub last: Option<EndedTurn>,
+    /// This source writes a record at the end of each turn, so a closing reply need not stand in for one.
+    pub marks_ends: bool,
+    /// The last moment at which a typed turn is known to have run.
+    pub typed_until: Option<Time>,
+    /// The model's latest output. A turn's end can be reported long after it.
+    pub spoke_at: Option<Time>,
+    /// Turn records from before this are repeats or stragglers.
+    horizon: Time,
+}
+
+#[derive(Debug)]
+pub(crate) struct Turn {
+    pub began_at: Time,
+    pub typed: bool,
+    /// When the model gave a closing reply, if nothing has followed it.
+    pub replied_at: Option<Time>,
+}
+
+#[derive(Debug)]
+pub(crate) struct EndedTurn {
+    pub began_at: Time,
+    pub ended_at: Time,
+    /// Its end was recorded as a success, not inferred.
+    pub marked: bool,
+}
+
+impl Turns {
+    /// Returns false for a record that belongs to a turn which is already over.
+    pub fn begin(&mut self, cause: &Cause, at: Time) -> bool {
+        if at < self.horizon {
+            return false;
+        }
+        let turn = self.open.get_or_insert(Turn { began_at: at, typed: false, replied_at: None });
+        turn.replied_at = None;
+        if *cause == Cause::Typed {
+            (turn.began_at, turn.typed) = (at, true);
+        }
+        true
+    }
+
+    /// Returns when the turn that this closed had begun.
+    pub fn end(&mut self, outcome: &Outcome, at: Time, marked: bool) -> Option<Time> {
+        self.marks_ends |= marked;
+        let Some(turn) = self.open.take_if(|turn| turn.began_at <= at) else {
+            if let Some(last) = self.last.as_mut().filter(|last| self.open.is_none() && last.ended_at <= at) {
+                last.marked |= marked;
+            }
+            return None;
+        };
+        self.horizon = at;
+        if turn.typed {
+            self.typed_until = Some(at);
+        }
+        if *outcome != Outcome::Empty {
+            self.last = Some(EndedTurn { began_at: turn.began_at, ended_at: at, marked });
+        }
+        Some(turn.began_at)
+    }
+
+    /// After the clock is set back, new records must not pass for stragglers.
+    pub fn rewind(&mut self, now: Time) {
+        self.horizon = self.horizon.min(now);
+        if let Some(turn) = &mut self.open {
+            turn.began_at = turn.began_at.min(now);
+        }
+    }
+}

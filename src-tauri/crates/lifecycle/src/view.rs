@@ -1,0 +1,220 @@
+//! What TrueIdle shows and prints. Scripts rely on this JSON: add to it, and rename nothing.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Agent, SessionId, SessionKey, TaskId, TaskKind, Time, text};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(tag = "type", rename = "snapshot")]
+pub struct Snapshot {
+    pub version: u32,
+    pub at: Time,
+    pub sessions: Vec<SessionView>,
+    /// What could not be read or watched, as sentences.
+    pub problems: Vec<String>,
+}
+
+impl Snapshot {
+    pub fn new(at: Time, sessions: Vec<SessionView>, problems: Vec<String>) -> Self {
+        Self { version: 1, at, sessions, problems }
+    }
+
+    /// A ticking clock is not a change.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.sessions != other.sessions || self.problems != other.problems
+    }
+
+    /// Such as "5 running · 1 needs you".
+    pub fn summary(&self) -> String {
+        let in_state = |state| self.sessions.iter().filter(|session| session.state == state).count();
+        let tasks = || self.sessions.iter().flat_map(|session| &session.tasks);
+        let scheduled = tasks().filter(|task| task.kind == TaskKind::Schedule).count();
+        let asking = in_state(SessionState::NeedsInput);
+        let counts = [
+            (tasks().count() - scheduled, "running"),
+            (in_state(SessionState::Working), "working"),
+            (scheduled, "scheduled"),
+            (asking, if asking == 1 { "needs you" } else { "need you" }),
+        ];
+        let parts: Vec<_> =
+            counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+        match (parts.is_empty(), self.sessions.is_empty()) {
+            (_, true) => "No sessions".into(),
+            (true, _) if self.sessions.iter().any(|session| session.busy) => "Waiting".into(),
+            (true, _) => "All idle".into(),
+            _ => parts.join(" · "),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct SessionView {
+    pub id: SessionId,
+    pub agent: Agent,
+    pub pid: Option<u32>,
+    pub cwd: Option<String>,
+    pub title: Option<String>,
+    pub state: SessionState,
+    /// The model is at work.
+    pub turn_running: bool,
+    /// A turn, an owed wake, a question or a task holds the session from true idle.
+    pub busy: bool,
+    pub tasks: Vec<TaskView>,
+    pub key: SessionKey,
+    pub turn_started_at: Option<Time>,
+    pub question: Option<Question>,
+    /// How it came to rest, unless the person caused that or it is at work again.
+    pub last_rest: Option<Rest>,
+    pub resettable: bool,
+}
+
+impl SessionView {
+    pub fn project(&self) -> String {
+        text::project_name(self.cwd.as_deref())
+    }
+
+    /// The running tasks that it waits for.
+    pub fn waited_for(&self) -> usize {
+        self.tasks.iter().filter(|task| !task.ignored && task.kind != TaskKind::Schedule).count()
+    }
+
+    /// Such as "Waiting on 2".
+    pub fn state_label(&self) -> String {
+        match (self.state, self.last_rest.as_ref().map(|rest| rest.kind)) {
+            (SessionState::NeedsInput, _) => "Needs you",
+            (SessionState::Working, _) => "Working",
+            (SessionState::Background, _) if self.waited_for() == 0 => "Waiting",
+            (SessionState::Background, _) => return format!("Waiting on {}", self.waited_for()),
+            (SessionState::Scheduled, _) => "Scheduled",
+            (SessionState::Idle, Some(AlertKind::Done)) => "Done",
+            (SessionState::Idle, Some(AlertKind::Failed)) => "Failed",
+            (SessionState::Idle, Some(AlertKind::Stalled)) => "Stalled",
+            (SessionState::Idle, _) => "Idle",
+            (SessionState::Ended, _) => "Ended",
+            (SessionState::Unknown, _) => "Unknown",
+        }
+        .into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum SessionState {
+    NeedsInput,
+    Working,
+    Background,
+    Scheduled,
+    Idle,
+    Ended,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Question {
+    /// The question, or the command that waits for permission.
+    pub text: Option<String>,
+    pub since: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Rest {
+    pub kind: AlertKind,
+    pub at: Time,
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct TaskView {
+    pub id: TaskId,
+    pub kind: TaskKind,
+    pub description: Option<String>,
+    pub command: Option<String>,
+    pub started_at: Time,
+    pub state: TaskState,
+    pub parent: Option<TaskId>,
+    pub stoppable: bool,
+    pub ignored: bool,
+    pub orphaned: bool,
+    pub why_not_stoppable: Option<String>,
+    /// Why the last Stop failed.
+    pub stop_error: Option<String>,
+    /// A schedule in words.
+    pub schedule: Option<String>,
+    pub next_fire_at: Option<Time>,
+    /// How often it has woken the model.
+    pub wakes: u32,
+    pub last_tool: Option<String>,
+    pub tool_calls: Option<u32>,
+}
+
+impl TaskView {
+    pub fn name(&self) -> &str {
+        self.description.as_deref().or(self.command.as_deref()).unwrap_or(self.id.as_str())
+    }
+
+    /// How long it has run, or how long until a schedule fires.
+    pub fn timing(&self, now: Time) -> String {
+        match (self.kind, self.next_fire_at) {
+            (TaskKind::Schedule, Some(due)) if due >= now => format!("in {}", text::clock(due.since(now))),
+            (TaskKind::Schedule, Some(_)) => "overdue".into(),
+            (TaskKind::Schedule, None) => "scheduled".into(),
+            _ => text::clock(now.since(self.started_at)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    Running,
+    Stopping,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "alert")]
+pub struct Alert {
+    pub kind: AlertKind,
+    pub at: Time,
+    pub session: SessionId,
+    pub text: Option<String>,
+    pub key: SessionKey,
+    pub cwd: Option<String>,
+    pub title: Option<String>,
+    pub work_started_at: Option<Time>,
+    /// The time of the record behind it. With `key` and `kind`, it names the alert alike in every process.
+    pub cause_at: Time,
+}
+
+impl Alert {
+    /// Such as "shop: done after 4 min 12 s".
+    pub fn headline(&self) -> String {
+        let project = text::project_name(self.cwd.as_deref());
+        let took = self.work_started_at.map(|since| format!(" after {}", text::span(self.at.since(since))));
+        let took = took.unwrap_or_default();
+        match self.kind {
+            AlertKind::Done => format!("{project}: done{took}"),
+            AlertKind::Failed => format!("{project}: failed{took}"),
+            AlertKind::Unfinished => format!("{project}: ended unfinished{took}"),
+            AlertKind::Stalled => format!("{project}: stalled{took}"),
+            AlertKind::NeedsInput => format!("{project}: needs you"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum AlertKind {
+    Done,
+    Failed,
+    Unfinished,
+    Stalled,
+    NeedsInput,
+}

@@ -1,0 +1,92 @@
+//! The agent's queue of reasons to wake the model. A wake is owed from when it is queued until
+//! its turn has begun.
+
+use crate::{TaskId, Time};
+
+const LONGEST_QUEUE: usize = 1024;
+
+#[derive(Debug, Default)]
+pub(crate) struct Wakes {
+    queued: Vec<Wake>,
+    /// Out of the queue, and not yet seen to reach the model.
+    taken: Vec<Wake>,
+    awaiting_turn: bool,
+}
+
+#[derive(Debug)]
+struct Wake {
+    task: Option<TaskId>,
+    passive: bool,
+    at: Time,
+    /// A whole turn has come and gone since it was queued.
+    passed_over: bool,
+}
+
+impl Wakes {
+    pub fn queue(&mut self, task: Option<TaskId>, passive: bool, at: Time) {
+        if self.queued.len() == LONGEST_QUEUE {
+            self.queued.remove(0);
+        }
+        self.queued.push(Wake { task, passive, at, passed_over: false });
+    }
+
+    pub fn take(&mut self) {
+        if let Some(index) = self.queued.iter().position(|wake| !wake.passive) {
+            self.taken.push(self.queued.remove(index));
+            self.awaiting_turn = true;
+        } else if !self.queued.is_empty() {
+            self.queued.remove(0);
+        }
+    }
+
+    /// Old versions deliver several wakes after taking only one.
+    pub fn deliver(&mut self, task: &TaskId) {
+        for list in [&mut self.taken, &mut self.queued] {
+            if let Some(index) = list.iter().position(|wake| wake.task.as_ref() == Some(task)) {
+                list.remove(index);
+                return;
+            }
+        }
+    }
+
+    pub fn drop_one(&mut self, task: Option<&TaskId>) {
+        let named = self.queued.iter().position(|wake| wake.task.as_ref() == task);
+        // Old versions do not say which wake they removed.
+        let first = || (task.is_none() && !self.queued.is_empty()).then_some(0);
+        if let Some(index) = named.or_else(first) {
+            self.queued.remove(index);
+        }
+    }
+
+    pub fn stop_awaiting(&mut self) {
+        self.awaiting_turn = false;
+    }
+
+    pub fn turn_ended(&mut self, began_at: Time) {
+        self.taken.clear();
+        for wake in &mut self.queued {
+            wake.passed_over |= wake.at <= began_at;
+        }
+    }
+
+    pub fn drop_passed_over(&mut self) {
+        self.queued.retain(|wake| !wake.passed_over);
+    }
+
+    pub fn any_passed_over(&self) -> bool {
+        self.queued.iter().any(|wake| wake.passed_over && !wake.passive)
+    }
+
+    pub fn awaiting_turn(&self) -> bool {
+        self.awaiting_turn
+    }
+
+    /// When the oldest wake that is still in the queue was put there.
+    pub fn queued_since(&self) -> Option<Time> {
+        self.queued.iter().find(|wake| !wake.passive).map(|wake| wake.at)
+    }
+
+    pub fn owed(&self) -> bool {
+        self.awaiting_turn || self.queued_since().is_some()
+    }
+}

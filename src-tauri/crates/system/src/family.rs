@@ -1,0 +1,124 @@
+//! Which processes belong to a task: its leader's session, its output file's writers, and their
+//! descendants.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use crate::{Entry, ProcessId, ProcessTable};
+
+#[derive(Clone, Debug, Default)]
+pub struct Family {
+    /// Known members, dead ones included: a dead leader's session lives on.
+    members: BTreeSet<ProcessId>,
+    outputs: Vec<String>,
+    /// A writer without these variables is a bystander, such as someone's `tee -a`.
+    tags: Vec<(String, String)>,
+    /// Agents and other tasks. They and what they start join only as a member's descendants.
+    outsiders: BTreeSet<ProcessId>,
+    /// Never a member, whatever it shares with one.
+    protected: BTreeSet<u32>,
+}
+
+impl Family {
+    pub fn of(leaders: impl IntoIterator<Item = ProcessId>) -> Self {
+        Self { members: leaders.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn writing(mut self, outputs: impl IntoIterator<Item = String>) -> Self {
+        self.outputs.extend(outputs);
+        self
+    }
+
+    pub fn tagged(mut self, tags: Vec<(String, String)>) -> Self {
+        self.tags = tags;
+        self
+    }
+
+    pub fn apart_from(mut self, outsiders: impl IntoIterator<Item = ProcessId>) -> Self {
+        self.outsiders.extend(outsiders);
+        self
+    }
+
+    pub fn protecting(mut self, pids: impl IntoIterator<Item = u32>) -> Self {
+        self.protected.extend(pids);
+        self
+    }
+
+    /// Adds the members that the process table shows, and returns those that are alive, oldest first.
+    pub fn gather(&mut self, processes: &impl ProcessTable) -> io::Result<Vec<Entry>> {
+        let table = &processes.list()?;
+        let by_pid: BTreeMap<_, _> = table.iter().map(|entry| (entry.id.pid, entry)).collect();
+        self.members.retain(|member| !self.protected.contains(&member.pid));
+        self.add_relatives(table, &by_pid);
+        if let Some(eldest) =
+            self.members.iter().map(|member| member.start).min().filter(|_| !self.outputs.is_empty())
+        {
+            let is_writer = |entry: &&Entry| {
+                entry.id.start >= eldest
+                    && !self.members.contains(&entry.id)
+                    && !self.protected.contains(&entry.id.pid)
+                    && !self.belongs_to_an_outsider(entry, &by_pid)
+                    && self.writes_an_output(entry.id, processes)
+            };
+            let writers: Vec<_> = table.iter().filter(is_writer).map(|entry| entry.id).collect();
+            self.members.extend(writers);
+            self.add_relatives(table, &by_pid);
+        }
+        let mut alive: Vec<_> =
+            table.iter().filter(|entry| self.members.contains(&entry.id)).cloned().collect();
+        alive.sort_by_key(|entry| (entry.id.start, entry.id.pid));
+        Ok(alive)
+    }
+
+    fn writes_an_output(&self, process: ProcessId, processes: &impl ProcessTable) -> bool {
+        let names: Vec<_> = self.tags.iter().map(|(name, _)| name.as_str()).collect();
+        processes.details(process, &names).ok().flatten().is_some_and(|details| {
+            details.writes.iter().any(|path| self.outputs.contains(path))
+                && self.tags.iter().all(|tag| details.tags.contains(tag))
+        })
+    }
+
+    fn add_relatives(&mut self, table: &[Entry], by_pid: &BTreeMap<u32, &Entry>) {
+        loop {
+            let is_relative = |entry: &&Entry| {
+                let is_child = by_pid.get(&entry.parent).is_some_and(|parent| {
+                    self.members.contains(&parent.id) && parent.id.start <= entry.id.start
+                });
+                !self.members.contains(&entry.id)
+                    && !self.protected.contains(&entry.id.pid)
+                    && (is_child || in_session_of(&self.members, entry, by_pid))
+            };
+            let relatives: Vec<_> = table.iter().filter(is_relative).map(|entry| entry.id).collect();
+            if relatives.is_empty() {
+                return;
+            }
+            self.members.extend(relatives);
+        }
+    }
+
+    fn belongs_to_an_outsider(&self, entry: &Entry, by_pid: &BTreeMap<u32, &Entry>) -> bool {
+        lineage(entry, by_pid)
+            .any(|entry| self.outsiders.contains(&entry.id) || in_session_of(&self.outsiders, entry, by_pid))
+    }
+}
+
+/// A session's id is its leader's pid. If another process holds that pid now, the session is that one's.
+fn in_session_of(leaders: &BTreeSet<ProcessId>, entry: &Entry, by_pid: &BTreeMap<u32, &Entry>) -> bool {
+    let with_that_pid =
+        ProcessId { pid: entry.session, start: 0 }..=ProcessId { pid: entry.session, start: entry.id.start };
+    leaders
+        .range(with_that_pid)
+        .any(|leader| by_pid.get(&leader.pid).is_none_or(|holder| holder.id == *leader))
+}
+
+fn lineage<'a>(entry: &'a Entry, by_pid: &'a BTreeMap<u32, &Entry>) -> impl Iterator<Item = &'a Entry> {
+    // The table is not read in one instant, so a reused pid could make a loop.
+    std::iter::successors(Some(entry), |entry| by_pid.get(&entry.parent).copied()).take(by_pid.len())
+}
+
+/// A process's own pid and those of its ancestors.
+pub fn ancestry(pid: u32, table: &[Entry]) -> Vec<u32> {
+    let by_pid: BTreeMap<_, _> = table.iter().map(|entry| (entry.id.pid, entry)).collect();
+    let ancestors = by_pid.get(&pid).into_iter().flat_map(|entry| lineage(entry, &by_pid));
+    ancestors.map(|entry| entry.id.pid).chain([pid]).collect()
+}

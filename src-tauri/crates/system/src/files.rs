@@ -1,0 +1,45 @@
+//! Opening files that someone else controls.
+
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+/// Refuses anything but a regular file, and does not hang on a FIFO.
+pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
+    let no_wait = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+    let file = OpenOptions::new().read(true).custom_flags(no_wait).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+/// Reads a file that is meant to be small.
+pub fn read_small(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
+    const LIMIT: u64 = 1 << 20;
+    let (file, metadata) = open_regular(path)?;
+    if metadata.len() > LIMIT {
+        return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    let mut bytes = Vec::new();
+    file.take(LIMIT).read_to_end(&mut bytes)?;
+    Ok((bytes, metadata))
+}
+
+/// Tells a file from another that later takes its name.
+pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// Makes a folder that only its owner can enter. One that someone else could have prepared is refused.
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let metadata = path.symlink_metadata()?;
+    if !metadata.is_dir() || metadata.uid() != user_id() || metadata.mode() & 0o077 != 0 {
+        return Err(io::Error::other("it is not a folder that only you can enter; remove it"));
+    }
+    Ok(())
+}
+
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}

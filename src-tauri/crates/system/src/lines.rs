@@ -1,0 +1,74 @@
+//! Splits bytes into lines, however they arrive, in bounded memory.
+
+/// Longer lines are skipped. In a transcript they are pasted images and the like.
+pub const LONGEST_LINE: usize = 16 << 20;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// Buffer space beyond this is given back after each long line.
+const USUAL_LINE: usize = 4096;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Line<'a> {
+    /// Without its line ending or a byte-order mark, and never blank.
+    Whole(&'a [u8]),
+    TooLong,
+}
+
+#[derive(Debug)]
+pub struct Splitter {
+    unfinished: Vec<u8>,
+    overflowed: bool,
+    limit: usize,
+}
+
+impl Default for Splitter {
+    fn default() -> Self {
+        Self::with_limit(LONGEST_LINE)
+    }
+}
+
+impl Splitter {
+    pub fn with_limit(limit: usize) -> Self {
+        Self { unfinished: Vec::new(), overflowed: false, limit }
+    }
+
+    /// Passes on each line that `bytes` completes, and holds back the rest.
+    pub fn push(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(Line)) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            if self.unfinished.is_empty() && !self.overflowed && end <= self.limit {
+                emit(&bytes[..end], &mut on_line);
+            } else {
+                self.hold(&bytes[..end]);
+                self.finish(&mut on_line);
+            }
+            bytes = &bytes[end + 1..];
+        }
+        self.hold(bytes);
+    }
+
+    /// Passes on a last line that has no line ending.
+    pub fn finish(&mut self, mut on_line: impl FnMut(Line)) {
+        if std::mem::take(&mut self.overflowed) {
+            on_line(Line::TooLong);
+        } else {
+            emit(&self.unfinished, &mut on_line);
+        }
+        self.unfinished.clear();
+        self.unfinished.shrink_to(USUAL_LINE);
+    }
+
+    fn hold(&mut self, bytes: &[u8]) {
+        self.overflowed |= self.unfinished.len() + bytes.len() > self.limit;
+        if self.overflowed {
+            self.unfinished = Vec::new();
+        } else {
+            self.unfinished.extend_from_slice(bytes);
+        }
+    }
+}
+
+fn emit(line: &[u8], on_line: &mut impl FnMut(Line)) {
+    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
+    if !line.is_empty() {
+        on_line(Line::Whole(line));
+    }
+}

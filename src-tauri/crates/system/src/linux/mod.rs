@@ -1,0 +1,7 @@
+//! Linux: `/proc` for the table, pidfds for signals and exits.
+
+mod handle;
+mod table;
+
+pub use handle::Handle;
+pub use table::SystemTable;

@@ -1,0 +1,106 @@
+use std::fs;
+use std::io::{self, Read};
+use std::time::{Duration, SystemTime};
+
+use procfs::ProcError;
+use procfs::process::{FDPermissions, FDTarget, Process, Stat};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::{Details, Entry, ProcessId, ProcessTable};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemTable;
+
+impl ProcessTable for SystemTable {
+    fn list(&self) -> io::Result<Vec<Entry>> {
+        let boot = boot_time();
+        let mut entries = Vec::new();
+        for process in procfs::process::all_processes().map_err(io::Error::other)? {
+            match process.and_then(|process| process.stat()) {
+                // With `hidepid`, other users' processes are listed but closed to us.
+                Err(ProcError::PermissionDenied(_)) => {}
+                stat => entries.extend(unless_gone(stat)?.and_then(|stat| entry(stat, boot))),
+            }
+        }
+        Ok(entries)
+    }
+
+    fn find(&self, pid: u32) -> io::Result<Option<Entry>> {
+        let Ok(pid) = i32::try_from(pid) else { return Ok(None) };
+        let stat = unless_gone(Process::new(pid).and_then(|process| process.stat()))?;
+        Ok(stat.and_then(|stat| entry(stat, boot_time())))
+    }
+
+    fn details(&self, id: ProcessId, tags: &[&str]) -> io::Result<Option<Details>> {
+        let details = read_details(id, tags);
+        // A process on its way out refuses reads in several ways, so look again before believing any of them.
+        match self.find(id.pid)? {
+            Some(entry) if entry.id == id => unless_gone(details),
+            _ => Ok(None),
+        }
+    }
+
+    fn domain(&self) -> String {
+        let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+        let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+        format!("linux:{}:{}", machine.trim(), namespace.display())
+    }
+}
+
+fn read_details(id: ProcessId, tags: &[&str]) -> Result<Details, ProcError> {
+    let process = Process::new(id.pid.cast_signed())?;
+    let read = |name: &str| -> Result<Vec<u8>, ProcError> {
+        let mut bytes = Vec::new();
+        process.open_relative(name)?.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let arguments =
+        String::from_utf8_lossy(&read("cmdline")?).split_terminator('\0').map(str::to_owned).collect();
+    let mut details = Details { arguments, ..Details::default() };
+    // A descriptor may close while we look.
+    for descriptor in process.fd()?.flatten() {
+        let FDTarget::Path(path) = &descriptor.target else { continue };
+        details.reads_nothing |= descriptor.fd == 0 && path.as_os_str() == "/dev/null";
+        if descriptor.mode().contains(FDPermissions::WRITE) {
+            details.writes.push(path.to_string_lossy().into_owned());
+        }
+    }
+    if !tags.is_empty() {
+        let environment = read("environ")?;
+        let environment = String::from_utf8_lossy(&environment);
+        let variables = environment.split('\0').filter_map(|variable| variable.split_once('='));
+        let wanted = variables.filter(|(name, _)| tags.contains(name));
+        details.tags = wanted.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    }
+    Ok(details)
+}
+
+fn unless_gone<T>(result: Result<T, ProcError>) -> io::Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(ProcError::NotFound(_) | ProcError::Incomplete(_)) => Ok(None),
+        Err(ProcError::Io(error, _))
+            if error.raw_os_error() == Some(rustix::io::Errno::SRCH.raw_os_error()) =>
+        {
+            Ok(None)
+        }
+        Err(error) => Err(io::Error::other(error)),
+    }
+}
+
+/// Computed afresh, since it moves whenever the clock is set.
+fn boot_time() -> SystemTime {
+    SystemTime::now() - Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default()
+}
+
+fn entry(stat: Stat, boot: SystemTime) -> Option<Entry> {
+    // A process whose first thread has ended reads as a zombie while the others run on.
+    let has_exited = matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1;
+    (!has_exited).then(|| Entry {
+        id: ProcessId { pid: stat.pid.cast_unsigned(), start: stat.starttime },
+        parent: stat.ppid.cast_unsigned(),
+        session: stat.session.cast_unsigned(),
+        started_at: boot + Duration::from_millis(stat.starttime * 1000 / procfs::ticks_per_second()),
+        name: stat.comm,
+    })
+}

@@ -1,0 +1,42 @@
+//! The process table as plain data.
+
+use std::io;
+use std::time::SystemTime;
+
+/// A pid and its start time in the system's own unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProcessId {
+    pub pid: u32,
+    pub start: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub id: ProcessId,
+    pub parent: u32,
+    /// The pid of its session's leader.
+    pub session: u32,
+    pub name: String,
+    pub started_at: SystemTime,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    pub arguments: Vec<String>,
+    /// The files that it has open for writing.
+    pub writes: Vec<String>,
+    pub reads_nothing: bool,
+    /// The environment variables that were asked for, and no others.
+    pub tags: Vec<(String, String)>,
+}
+
+/// Read-only access to processes. An error means "unknown", never "gone".
+pub trait ProcessTable {
+    /// The live processes. One that has exited and awaits its parent is not among them.
+    fn list(&self) -> io::Result<Vec<Entry>>;
+    fn find(&self, pid: u32) -> io::Result<Option<Entry>>;
+    /// `None` if the process is gone.
+    fn details(&self, process: ProcessId, tags: &[&str]) -> io::Result<Option<Details>>;
+    /// Names the machine and pid namespace in which our pids are valid.
+    fn domain(&self) -> String;
+}

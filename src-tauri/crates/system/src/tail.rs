@@ -1,0 +1,40 @@
+//! Follows a growing file. It holds no descriptor between reads, and reads only what is new.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use crate::files::{identity, open_regular};
+use crate::lines::{Line, Splitter};
+
+const CHUNK: u64 = 256 << 10;
+
+#[derive(Debug, Default)]
+pub struct Tail {
+    offset: u64,
+    file: Option<(u64, u64)>,
+    splitter: Splitter,
+}
+
+impl Tail {
+    /// Passes on the lines that have been completed since the last call. A file that was cut short
+    /// or replaced is read again from its start.
+    pub fn read(&mut self, path: &Path, mut on_line: impl FnMut(Line)) -> io::Result<()> {
+        let (mut file, metadata) = open_regular(path)?;
+        if self.file != Some(identity(&metadata)) || metadata.len() < self.offset {
+            *self = Self { file: Some(identity(&metadata)), ..Self::default() };
+        }
+        let new_bytes = metadata.len() - self.offset;
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut buffer = vec![0; new_bytes.min(CHUNK) as usize];
+        // Stopping at the size seen keeps a fast writer from holding us here.
+        let mut file = file.take(new_bytes);
+        loop {
+            let count = file.read(&mut buffer)?;
+            if count == 0 {
+                return Ok(());
+            }
+            self.offset += count as u64;
+            self.splitter.push(&buffer[..count], &mut on_line);
+        }
+    }
+}
