@@ -58,7 +58,15 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
     let mut subagents =
         if format == Format::Transcript { subagent_observations(path) } else { VecDeque::new() };
     let (mut stream, mut transcript) = (StreamDecoder::starting_at(start), TranscriptDecoder::default());
-    let mut skipped = 0;
+    let (mut skipped, mut hindsight) = (0, Hindsight::default());
+    let mut play_line = |observations: Vec<Observation>| {
+        while let Some(earlier) =
+            subagents.pop_front_if(|row| observations.iter().any(|next| row.at < next.at))
+        {
+            player.play(vec![earlier]);
+        }
+        player.play(observations);
+    };
     each_line(head.chain(file), |line| {
         let decoded = match (line, format) {
             (Line::Whole(line), Format::Stream) => stream.decode(line, None).ok(),
@@ -67,15 +75,11 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         };
         skipped += u64::from(decoded.is_none());
         let observations = decoded.unwrap_or_default();
-        while let Some(earlier) =
-            subagents.pop_front_if(|row| observations.iter().any(|next| row.at < next.at))
-        {
-            player.play(vec![earlier]);
-        }
-        player.play(observations);
+        hindsight.pass(observations).into_iter().for_each(&mut play_line);
         ControlFlow::Continue(())
     })
     .with_context(cannot_read)?;
+    hindsight.held.into_iter().for_each(play_line);
     subagents.into_iter().for_each(|observation| player.play(vec![observation]));
     player.run_timers_until(player.now + RUN_OUT);
     Ok((skipped > 0).then(|| skipped_lines(skipped, path)).into_iter().collect())
@@ -136,6 +140,36 @@ fn subagent_observations(transcript: &Path) -> VecDeque<Observation> {
     }
     observations.sort_by_key(|observation| observation.at);
     observations.into()
+}
+
+/// A saved transcript has no registry to say that a turn goes on after a closing reply, as it does
+/// under a slow Stop hook. The lines that follow say so instead.
+#[derive(Default)]
+struct Hindsight {
+    /// The line with a closing reply, and those after it.
+    held: Vec<Vec<Observation>>,
+}
+
+impl Hindsight {
+    /// Returns the lines that can be played now.
+    fn pass(&mut self, line: Vec<Observation>) -> Vec<Vec<Observation>> {
+        let has = |pick: fn(&Event) -> bool| line.iter().any(|observation| pick(&observation.event));
+        let turn_was_over = has(|event| matches!(event, Event::TurnStarted(_) | Event::WakeTaken));
+        let turn_went_on =
+            !turn_was_over && has(|event| matches!(event, Event::ModelSpoke { .. } | Event::TurnEnded(_)));
+        let closes = has(|event| matches!(event, Event::ModelSpoke { closing: true, .. }));
+        let mut ready =
+            if turn_was_over || turn_went_on { std::mem::take(&mut self.held) } else { Vec::new() };
+        if let Some(Event::ModelSpoke { closing, .. }) =
+            ready.iter_mut().flatten().map(|first| &mut first.event).next()
+        {
+            *closing = turn_was_over;
+        }
+        if !line.is_empty() {
+            if closes || !self.held.is_empty() { &mut self.held } else { &mut ready }.push(line);
+        }
+        ready
+    }
 }
 
 struct Player<OnUpdate> {

@@ -39,7 +39,7 @@ impl Session {
             SessionState::NeedsInput
         } else if self.turns.open.is_some()
             || self.wakes.awaiting_turn()
-            || (self.activity() == Some(Activity::Busy) && !subagent_runs)
+            || (self.activity() == Some(Activity::Busy) && self.reports_unexplained_work() && !subagent_runs)
         {
             SessionState::Working
         } else if holds(|task| !task.is_schedule()) || self.wakes.owed() {

@@ -73,6 +73,8 @@ struct StreamSeen {
     activity: bool,
     /// Its last word was an idle report that needs no settling time.
     proved_idle: bool,
+    /// A turn has ended since its last report, which a file that is cut short may never update.
+    activity_is_stale: bool,
 }
 
 #[derive(Debug)]
@@ -216,6 +218,7 @@ impl Session {
                 if self.activity() != Some(activity) {
                     self.activity = Some((activity, at));
                 }
+                self.stream.activity_is_stale = false;
                 self.stream.proved_idle = source == Source::Stream && self.idle_report_is_proof();
             }
             Event::ExitBegan if self.phase == Phase::Running => self.phase = Phase::Leaving,
@@ -344,6 +347,7 @@ impl Session {
     fn end_turn(&mut self, outcome: &Outcome, at: Time, marked: bool) {
         let Some(began_at) = self.turns.end(outcome, at, marked) else { return };
         self.wakes.turn_ended(began_at);
+        self.stream.activity_is_stale = self.stream.activity;
         self.calls.clear();
         match outcome {
             Outcome::Completed => self.revise_verdict(Some(AlertKind::Done)),

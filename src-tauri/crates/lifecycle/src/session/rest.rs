@@ -67,9 +67,10 @@ impl Session {
     }
 
     /// The agent says that something runs, and no task marked "don't wait" accounts for it.
-    fn reports_unexplained_work(&self) -> bool {
+    pub(super) fn reports_unexplained_work(&self) -> bool {
         let mut ignored = self.roster.live().filter(|task| task.ignored);
         match self.activity() {
+            Some(Activity::Busy) if self.stream.activity_is_stale => false,
             Some(Activity::Busy) => !ignored.any(|task| task.facts.kind.is_agent()),
             Some(Activity::Background) => !ignored.any(|task| task.facts.kind.has_process()),
             Some(Activity::Unknown) => true,

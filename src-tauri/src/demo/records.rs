@@ -1,0 +1,80 @@
+//! The registry entry and transcript of a stand-in agent.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::{Value, json};
+use trueidle_engine::now;
+use trueidle_system::{ProcessTable, SystemTable};
+
+use super::agent::Task;
+
+pub struct Records {
+    entry: Value,
+    entry_path: PathBuf,
+    transcript: File,
+}
+
+impl Records {
+    pub fn create(cwd: &Path, title: &str) -> anyhow::Result<Self> {
+        let root = cwd.with_file_name(".claude");
+        let process = SystemTable.find(std::process::id())?.context("cannot find our own process")?.id;
+        let session = format!("demo-{}", process.pid);
+        fs::create_dir_all(root.join("sessions"))?;
+        fs::create_dir_all(root.join("projects/demo"))?;
+        Ok(Self {
+            transcript: File::create(root.join(format!("projects/demo/{session}.jsonl")))?,
+            entry_path: root.join(format!("sessions/{}.json", process.pid)),
+            entry: json!({
+                "pid": process.pid, "procStart": process.start.to_string(), "pidDomain": SystemTable.domain(),
+                "sessionId": session, "cwd": cwd, "name": title, "startedAt": now().as_millis(), "entrypoint": "cli",
+            }),
+        })
+    }
+
+    pub fn typed_turn_began(&mut self, prompt: &str) -> io::Result<()> {
+        self.set_status("busy")?;
+        self.append(json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": prompt}}))
+    }
+
+    pub fn launched(&mut self, task: &Task, output: &Path) -> io::Result<()> {
+        let (tool, answer) = match task.is_monitor {
+            true => ("Monitor", json!({"taskId": task.id})),
+            false => ("Bash", json!({"backgroundTaskId": task.id, "backgroundOutputPath": output})),
+        };
+        let input = json!({"description": task.description, "command": task.command});
+        let call = json!({"type": "tool_use", "id": task.id, "name": tool, "input": input});
+        self.append(json!({"type": "assistant", "message": {"content": [call]}}))?;
+        let result = json!({"type": "tool_result", "tool_use_id": task.id});
+        self.append(json!({"type": "user", "message": {"content": [result]}, "toolUseResult": answer}))
+    }
+
+    pub fn wake_began(&mut self, task: &Task, news: &str) -> io::Result<()> {
+        let notice = format!("<task-notification><task-id>{}</task-id>{news}</task-notification>", task.id);
+        self.append(json!({"type": "queue-operation", "operation": "enqueue", "content": notice}))?;
+        self.set_status("busy")?;
+        self.append(json!({"type": "queue-operation", "operation": "dequeue"}))?;
+        self.append(
+            json!({"type": "user", "origin": {"kind": "task-notification"}, "message": {"content": notice}}),
+        )
+    }
+
+    pub fn turn_ended(&mut self, reply: &str, running_tasks: usize) -> io::Result<()> {
+        self.set_status(if running_tasks == 0 { "idle" } else { "shell" })?;
+        self.append(json!({"type": "assistant", "message": {"content": reply, "stop_reason": "end_turn"}}))?;
+        self.append(json!({"type": "system", "subtype": "turn_duration"}))
+    }
+
+    fn set_status(&mut self, status: &str) -> io::Result<()> {
+        self.entry["status"] = status.into();
+        self.entry["statusUpdatedAt"] = now().as_millis().into();
+        fs::write(&self.entry_path, self.entry.to_string())
+    }
+
+    fn append(&mut self, mut row: Value) -> io::Result<()> {
+        row["timestamp"] = now().to_string().into();
+        self.transcript.write_all(format!("{row}\n").as_bytes())
+    }
+}

@@ -1,0 +1,48 @@
+//! The window's remembered place and pin.
+
+use std::path::Path;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use trueidle_system::files::{read_small, write_atomically};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Placement {
+    version: u32,
+    pub pinned: bool,
+    /// In logical pixels, like `size`.
+    pub position: Option<(f64, f64)>,
+    pub size: (f64, f64),
+}
+
+impl Default for Placement {
+    fn default() -> Self {
+        Self { version: 1, pinned: false, position: None, size: (440., 560.) }
+    }
+}
+
+impl Placement {
+    /// A file that cannot be read costs only the window's place.
+    pub fn load(path: &Path) -> Self {
+        read_small(path).ok().and_then(|(bytes, _)| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    pub fn save(&self, path: &Path) -> anyhow::Result<()> {
+        write_atomically(path, &serde_json::to_vec(self)?)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_1_file_opens_whole() {
+        let file = r#"{"version":1,"pinned":true,"position":[40.0,60.0],"size":[500.0,300.0]}"#;
+        let placement =
+            Placement { version: 1, pinned: true, position: Some((40., 60.)), size: (500., 300.) };
+        assert_eq!(serde_json::from_str::<Placement>(file).unwrap(), placement);
+    }
+}

@@ -1,0 +1,215 @@
+//! The "Running work" window. It is made when it is opened and destroyed when it is closed, since a
+//! webview costs several times what the rest of the app does.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use tauri::async_runtime::spawn;
+use tauri::ipc::Channel;
+use tauri::{AppHandle, Manager, WebviewUrl, WebviewWindow, WebviewWindowBuilder, WindowEvent};
+use tokio::sync::watch;
+use trueidle_engine::Places;
+use trueidle_lifecycle::{SessionKey, Snapshot};
+
+use crate::app::App;
+use crate::placement::Placement;
+use crate::report;
+
+const LABEL: &str = "list";
+
+pub struct Window {
+    placement_file: PathBuf,
+    state: watch::Sender<State>,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    placement: Placement,
+    message: Option<String>,
+    reset_request: Option<SessionKey>,
+    /// Counts the pages that have subscribed. Only the latest is fed.
+    page: u64,
+}
+
+/// Everything that the page draws.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Page {
+    snapshot: Snapshot,
+    summary: String,
+    /// Each session's project name and state in words, by its key.
+    headings: BTreeMap<SessionKey, (String, String)>,
+    watching: Vec<String>,
+    demo: bool,
+    pinned: bool,
+    /// Sent once each: something to tell the person, and a Reset chosen in the tray menu.
+    message: Option<String>,
+    reset_request: Option<SessionKey>,
+}
+
+impl Window {
+    pub fn new(places: &Places) -> Self {
+        let placement_file = places.config.join("window.json");
+        let state =
+            watch::Sender::new(State { placement: Placement::load(&placement_file), ..State::default() });
+        Self { placement_file, state }
+    }
+
+    fn change_placement(&self, change: impl FnOnce(&mut Placement)) {
+        let before = self.state.borrow().placement;
+        self.state.send_modify(|state| change(&mut state.placement));
+        let after = self.state.borrow().placement;
+        if after != before {
+            _ = after.save(&self.placement_file).inspect_err(report);
+        }
+    }
+}
+
+/// Opens the window, or raises it.
+pub fn show(app: &AppHandle) {
+    let handle = app.clone();
+    // From another thread, so that the work is queued for the main one and never nested in its handlers.
+    spawn(async move {
+        let app = handle.clone();
+        handle.run_on_main_thread(move || {
+            let shown = match app.get_webview_window(LABEL) {
+                Some(window) => window.unminimize().and_then(|()| window.set_focus()),
+                None => open(&app),
+            };
+            _ = shown.map_err(|error| report(&anyhow::Error::new(error).context("cannot show the window")));
+        })
+    });
+}
+
+fn open(app: &AppHandle) -> tauri::Result<()> {
+    let placement = app.state::<App>().window.state.borrow().placement;
+    let builder = WebviewWindowBuilder::new(app, LABEL, WebviewUrl::default())
+        .title("Running work")
+        .decorations(false)
+        .inner_size(placement.size.0, placement.size.1)
+        .min_inner_size(340., 220.)
+        .always_on_top(placement.pinned)
+        .disable_drag_drop_handler();
+    let monitors = app.available_monitors()?;
+    let is_on_a_screen = |(x, y): &(f64, f64)| {
+        monitors.iter().any(|monitor| {
+            let corner = monitor.position().to_logical::<f64>(monitor.scale_factor());
+            let size = monitor.size().to_logical::<f64>(monitor.scale_factor());
+            // Enough of the header to drag it by.
+            (corner.x..corner.x + size.width).contains(&(x + 100.))
+                && (corner.y..corner.y + size.height).contains(&(y + 20.))
+        })
+    };
+    let builder = match placement.position.filter(is_on_a_screen) {
+        Some((x, y)) => builder.position(x, y),
+        None => builder.center(),
+    };
+    let app = app.clone();
+    builder.build()?.on_window_event(move |event| match event {
+        WindowEvent::CloseRequested { .. } | WindowEvent::Focused(false) => remember_place(&app),
+        WindowEvent::Destroyed => app.state::<App>().window.state.send_modify(|state| state.page += 1),
+        _ => {}
+    });
+    Ok(())
+}
+
+pub fn remember_place(app: &AppHandle) {
+    let measure = |window: WebviewWindow| -> tauri::Result<_> {
+        let scale = window.scale_factor()?;
+        Ok((window.outer_position()?.to_logical::<f64>(scale), window.inner_size()?.to_logical::<f64>(scale)))
+    };
+    if let Some(Ok((position, size))) = app.get_webview_window(LABEL).map(measure) {
+        app.state::<App>().window.change_placement(|placement| {
+            (placement.position, placement.size) = (Some(position.into()), size.into());
+        });
+    }
+}
+
+pub fn set_pinned(window: &WebviewWindow, pinned: bool) -> tauri::Result<()> {
+    window.set_always_on_top(pinned)?;
+    window.state::<App>().window.change_placement(|placement| placement.pinned = pinned);
+    remember_place(window.app_handle());
+    Ok(())
+}
+
+/// Shows a message in the window, now or when it is next opened.
+pub fn tell(app: &AppHandle, message: String) {
+    app.state::<App>().window.state.send_modify(|state| state.message = Some(message));
+}
+
+pub fn ask_to_reset(app: &AppHandle, session: SessionKey) {
+    app.state::<App>().window.state.send_modify(|state| state.reset_request = Some(session));
+    show(app);
+}
+
+/// Sends the page what to draw, at once and after each change, until the page is gone.
+pub async fn feed(app: &App, page: Channel<Page>) {
+    app.window.state.send_modify(|state| state.page += 1);
+    let (mut snapshots, mut states) = (app.snapshots.clone(), app.window.state.subscribe());
+    let own_page = states.borrow().page;
+    while states.borrow_and_update().page == own_page {
+        let snapshot = snapshots.borrow_and_update().clone();
+        let (mut message, mut reset_request) = (None, None);
+        app.window.state.send_if_modified(|state| {
+            (message, reset_request) = (state.message.take(), state.reset_request.take());
+            false
+        });
+        let sessions = snapshot.sessions.iter();
+        let content = Page {
+            summary: snapshot.summary(),
+            headings: sessions
+                .map(|session| (session.key.clone(), (session.project(), session.state_label())))
+                .collect(),
+            watching: app.places.wanted_roots().iter().map(|root| root.display().to_string()).collect(),
+            snapshot,
+            demo: app.is_demo,
+            pinned: states.borrow().placement.pinned,
+            message,
+            reset_request,
+        };
+        let is_sent = page.send(content).is_ok();
+        let goes_on = tokio::select! {
+            changed = snapshots.changed() => changed.is_ok(),
+            changed = states.changed() => changed.is_ok(),
+        };
+        if !is_sent || !goes_on {
+            return;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ts_rs::{Config, TS, TypeVisitor};
+
+    /// Collects the declarations of a type and of all that it mentions.
+    #[derive(Default)]
+    struct Declarations(std::collections::BTreeSet<String>);
+
+    impl TypeVisitor for Declarations {
+        fn visit<T: TS + 'static + ?Sized>(&mut self) {
+            if T::output_path().is_some()
+                && self.0.insert(format!("export {}\n", T::decl(&Config::default())))
+            {
+                T::visit_dependencies(self);
+            }
+        }
+    }
+
+    /// `UPDATE_TYPES=1` rewrites the file.
+    #[test]
+    fn the_pages_types_match_the_view() {
+        let mut declarations = Declarations::default();
+        declarations.visit::<super::Page>();
+        let header =
+            "// Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray\n".to_owned();
+        let types =
+            [header].into_iter().chain(declarations.0).collect::<Vec<_>>().join("\n").replace(" \n", "\n");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../ui/types.d.ts");
+        if std::env::var_os("UPDATE_TYPES").is_some() {
+            std::fs::write(path, &types).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), types);
+    }
+}

@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Runs a command on a throwaway desktop: an X server, a session bus, a window manager, a tray host
+# with its first icon at (16,16), and a notification daemon. Use it inside sandbox.sh, which ends them.
+#
+#   desktop.sh [--no-tray] COMMAND [ARG...]
+set -euo pipefail
+
+[ -n "${TRUEIDLE_SANDBOX:-}" ] || { echo "desktop.sh: run it inside sandbox.sh" >&2; exit 2; }
+log=/tmp/desktop.log
+
+await() {
+  for _ in $(seq 1200); do "$@" >/dev/null 2>&1 && return; sleep 0.05; done
+  echo "desktop.sh: gave up on: $*" >&2
+  tail -n 20 $log >&2
+  exit 1
+}
+
+owner_of=(dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.GetNameOwner)
+settings=$HOME/.config/xfce4/xfconf/xfce-perchannel-xml
+mkdir -p "$settings" /tmp/services
+cat >"$settings/xfce4-panel.xml" <<'XML'
+<channel name="xfce4-panel" version="1.0">
+  <property name="configver" type="int" value="2"/>
+  <property name="panels" type="array">
+    <value type="int" value="1"/>
+    <property name="panel-1" type="empty">
+      <property name="position" type="string" value="p=6;x=0;y=0"/>
+      <property name="position-locked" type="bool" value="true"/>
+      <property name="length" type="uint" value="100"/>
+      <property name="size" type="uint" value="32"/>
+      <property name="plugin-ids" type="array"><value type="int" value="1"/></property>
+    </property>
+  </property>
+  <property name="plugins" type="empty">
+    <property name="plugin-1" type="string" value="systray"><property name="square-icons" type="bool" value="true"/></property>
+  </property>
+</channel>
+XML
+printf '[global]\norigin = top-right\noffset = 10x44\nmarkup = full\nfont = Inter 10\nhistory_length = 1000\n' >/tmp/dunstrc
+
+# The stock bus would start portals on demand, which slow every GTK start.
+cp /usr/share/dbus-1/services/org.xfce.Xfconf.service /tmp/services/
+cat >/tmp/bus.conf <<'XML'
+<busconfig>
+  <type>session</type>
+  <listen>unix:path=/tmp/run/bus</listen>
+  <auth>EXTERNAL</auth>
+  <servicedir>/tmp/services</servicedir>
+  <policy context="default"><allow send_destination="*" eavesdrop="true"/><allow eavesdrop="true"/><allow own="*"/></policy>
+</busconfig>
+XML
+
+export DISPLAY=:7 DBUS_SESSION_BUS_ADDRESS=unix:path=/tmp/run/bus
+export XDG_CURRENT_DESKTOP=XFCE GDK_BACKEND=x11 NO_AT_BRIDGE=1 GIO_USE_VFS=local
+Xvfb $DISPLAY -screen 0 1100x720x24 -nolisten tcp -noreset >>$log 2>&1 &
+dbus-daemon --config-file=/tmp/bus.conf >>$log 2>&1 &
+await xprop -root
+await test -S /tmp/run/bus
+xfwm4 --compositor=off --sm-client-disable >>$log 2>&1 &
+dunst -config /tmp/dunstrc >>$log 2>&1 &
+if [ "$1" = --no-tray ]; then
+  shift
+else
+  xfce4-panel --disable-wm-check --sm-client-disable >>$log 2>&1 &
+  await "${owner_of[@]}" string:org.kde.StatusNotifierWatcher
+fi
+await sh -c 'xprop -root _NET_SUPPORTING_WM_CHECK | grep -q "window id"'
+await "${owner_of[@]}" string:org.freedesktop.Notifications
+"$@"

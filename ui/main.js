@@ -1,0 +1,66 @@
+// Draws what the backend sends, and wires up the frame of the window.
+
+import * as backend from "./backend.js";
+import { find, setLines, setText } from "./dom.js";
+import { counted } from "./format.js";
+import { attachMenu } from "./menu.js";
+import { tell } from "./message.js";
+import { askToReset } from "./reset.js";
+import { keyedRows } from "./rows.js";
+import { sessionRow } from "./session.js";
+import { keepingSteady, trackPointer } from "./steady.js";
+
+const drawSessions = keyedRows(find("#sessions"), (session) => session.key, sessionRow);
+/** @type {import("./session.js").ListedSession[] | null} */
+let sessions = null;
+
+function redraw() {
+  keepingSteady(() => drawSessions(sessions ?? []));
+  find("#empty").hidden = !sessions || find("#sessions").childElementCount > 0;
+}
+
+/** @param {import("./types").Page} page */
+function receive(page) {
+  const { problems } = page.snapshot;
+  sessions = page.snapshot.sessions.map((session) => {
+    const [project, label] = page.headings[session.key] ?? ["", ""];
+    return { ...session, project, label };
+  });
+  setText(find("#summary"), sessions.length ? page.summary : "");
+  find("#demo").hidden = !page.demo;
+  find("#pin").setAttribute("aria-pressed", String(page.pinned));
+  setLines(find("#watching"), page.watching);
+  find("#problems").hidden = problems.length === 0;
+  setText(find("#problems summary"), counted(problems.length, "problem"));
+  setLines(find("#problems ul"), problems);
+  redraw();
+  if (page.message) tell(page.message);
+  const toReset = sessions.find((session) => session.key === page.reset_request);
+  if (toReset) askToReset(toReset);
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (document.querySelector("dialog[open]")) return;
+  if (event.key === "Escape" || (event.ctrlKey && event.key === "w")) backend.close();
+  if (event.ctrlKey && event.key === "q") backend.quit();
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  const buttons = [...find("#sessions").querySelectorAll("button")].filter((button) => button.offsetParent);
+  const index = buttons.findIndex((button) => button === document.activeElement);
+  buttons[index < 0 ? 0 : index + step]?.focus();
+  event.preventDefault();
+}
+
+find("#pin").addEventListener("click", () => backend.pin(find("#pin").getAttribute("aria-pressed") !== "true"));
+find("#close").addEventListener("click", backend.close);
+find("#header").addEventListener("mousedown", ({ button, target }) => {
+  if (button === 0 && target instanceof Element && !target.closest("button")) backend.drag();
+});
+attachMenu(find("#app-menu"), () => [{ label: "Quit TrueIdle", choose: backend.quit }]);
+document.addEventListener("keydown", onKey);
+document.addEventListener("contextmenu", (event) => event.preventDefault());
+window.addEventListener("unhandledrejection", (event) => tell(event.reason));
+trackPointer(redraw);
+setInterval(() => document.hidden || redraw(), 1000);
+backend.subscribe(receive);

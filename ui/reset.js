@@ -1,0 +1,55 @@
+// The Reset dialog: it asks first, and then offers the command that resumes the session.
+
+import * as backend from "./backend.js";
+import { find, setText, showText } from "./dom.js";
+import { counted } from "./format.js";
+
+const dialog = /** @type {HTMLDialogElement} */ (find("#reset"));
+const [close, confirm, copy] = [find("#reset-close"), find("#reset-confirm"), find("#reset-copy")];
+const command = find("#reset-command");
+/** @type {import("./session.js").ListedSession | null} */
+let subject = null;
+
+/** @param {import("./session.js").ListedSession} session */
+export function askToReset(session) {
+  subject = session;
+  const work = session.tasks.length ? ` and its ${counted(session.tasks.length, "task")}` : "";
+  draw(`Reset ${session.project}?`, `This ends the agent${work}. The conversation is kept, and you can resume it.`);
+  setText(close, "Cancel");
+  confirm.hidden = false;
+  close.focus();
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ * @param {string} [resume]
+ */
+function draw(title, text, resume) {
+  setText(find("#reset-title"), title);
+  setText(find("#reset-text"), text);
+  showText(command, resume);
+  setText(close, "Close");
+  setText(copy, "Copy command");
+  [confirm.hidden, copy.hidden] = [true, !resume];
+  if (!dialog.open) dialog.showModal();
+  (resume ? copy : close).focus();
+}
+
+confirm.addEventListener("click", async () => {
+  if (!subject) return;
+  const { key, project } = subject;
+  draw(`Resetting ${project}…`, "Waiting for its processes to end.");
+  try {
+    draw(`${project} has ended`, "Run this to pick the conversation up again:", await backend.reset(key));
+  } catch (error) {
+    draw(`${project} was not reset`, String(error));
+  }
+});
+
+copy.addEventListener("click", async () => {
+  await navigator.clipboard.writeText(command.textContent ?? "");
+  setText(copy, "Copied");
+});
+
+close.addEventListener("click", () => dialog.close());
