@@ -218,6 +218,13 @@ fn headless_faults(recording: &Recording, with_stream: bool) -> Vec<String> {
 }
 
 #[test]
+fn a_cron_shows_its_next_firing_after_the_first() {
+    let playback = Playback::of(&Recording::load("interactive/cron"));
+    let due_at = |at_ms| rows_at(&playback, at_ms)[0].next_fire_at.unwrap();
+    assert_eq!(due_at(68_000).since(due_at(60_000)).as_secs(), 60);
+}
+
+#[test]
 fn all_recordings_are_there() {
     assert_eq!((Recording::all("interactive").len(), Recording::all("headless").len()), (47, 91));
 }

@@ -81,12 +81,9 @@ pub fn play_agent(folder: &Path) -> anyhow::Result<()> {
         Family::of(own_children.map(|entry| entry.id)),
         Duration::from_secs(1),
     ))?;
-    // The tray removes the scratch folder too, unless it was killed.
-    let scratch = folder.parent().filter(|scratch| {
-        scratch.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"trueidle-demo-"))
-    });
-    if let (Ok(()), Some(scratch)) = (&played, scratch) {
-        _ = fs::remove_dir_all(scratch);
+    // The tray cannot do this if it was killed.
+    if let (Ok(()), Some(scratch)) = (&played, folder.parent()) {
+        super::remove_scratch(scratch);
     }
     played
 }

@@ -4,12 +4,16 @@
 mod agent;
 mod records;
 
+use std::fs;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 pub use agent::play_agent;
 use anyhow::Context;
 use tempfile::TempDir;
 use trueidle_engine::Places;
+
+const SCRATCH_PREFIX: &str = "trueidle-demo-";
 
 pub struct Demo {
     folder: TempDir,
@@ -18,7 +22,7 @@ pub struct Demo {
 
 impl Demo {
     pub fn new() -> anyhow::Result<Self> {
-        let folder = TempDir::with_prefix("trueidle-demo-").context("cannot make a scratch folder")?;
+        let folder = TempDir::with_prefix(SCRATCH_PREFIX).context("cannot make a scratch folder")?;
         Ok(Self { folder, agents: Vec::new() })
     }
 
@@ -47,5 +51,15 @@ impl Drop for Demo {
     fn drop(&mut self) {
         self.agents.iter_mut().for_each(|agent| drop(agent.stdin.take()));
         self.agents.iter_mut().for_each(|agent| _ = agent.wait());
+        remove_scratch(self.folder.path());
+    }
+}
+
+/// It is moved first, or the engine would put its journal back while the rest is being removed.
+fn remove_scratch(folder: &Path) {
+    let is_ours = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SCRATCH_PREFIX));
+    let moved = folder.with_extension("gone");
+    if is_ours && fs::rename(folder, &moved).is_ok() {
+        _ = fs::remove_dir_all(moved);
     }
 }

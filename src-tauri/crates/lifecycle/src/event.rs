@@ -97,6 +97,10 @@ pub enum Event {
         prompt: Option<String>,
         wakeup: Option<bool>,
     },
+    ScheduleDue {
+        task: TaskId,
+        due: Time,
+    },
     WakeupsCancelled,
 
     LeaderProbed {
@@ -268,6 +272,8 @@ pub struct Schedule {
     pub recurring: bool,
     /// A session has at most one wake-up pending.
     pub wakeup: bool,
+    pub cron: Option<String>,
+    pub first_at: Option<Time>,
     pub next_at: Option<Time>,
     pub expires_at: Option<Time>,
 }

@@ -21,6 +21,8 @@ pub(crate) struct Turns {
 pub(crate) struct Turn {
     pub began_at: Time,
     pub typed: bool,
+    /// When it was last given a prompt or a wake. Every wake queued before that has had its chance.
+    prompted_at: Time,
     /// When the model gave a closing reply, if nothing has followed it.
     pub replied_at: Option<Time>,
 }
@@ -39,15 +41,19 @@ impl Turns {
         if at < self.horizon {
             return false;
         }
-        let turn = self.open.get_or_insert(Turn { began_at: at, typed: false, replied_at: None });
+        let turn =
+            self.open.get_or_insert(Turn { began_at: at, prompted_at: at, typed: false, replied_at: None });
         turn.replied_at = None;
+        if *cause != Cause::Unknown {
+            turn.prompted_at = turn.prompted_at.max(at);
+        }
         if *cause == Cause::Typed {
             (turn.began_at, turn.typed) = (at, true);
         }
         true
     }
 
-    /// Returns when the turn that this closed had begun.
+    /// Returns when the turn that this closed was last prompted.
     pub fn end(&mut self, outcome: &Outcome, at: Time, marked: bool) -> Option<Time> {
         self.marks_ends |= marked;
         let Some(turn) = self.open.take_if(|turn| turn.began_at <= at) else {
@@ -63,7 +69,7 @@ impl Turns {
         if *outcome != Outcome::Empty {
             self.last = Some(EndedTurn { began_at: turn.began_at, ended_at: at, marked });
         }
-        Some(turn.began_at)
+        Some(turn.prompted_at)
     }
 
     /// After the clock is set back, new records must not pass for stragglers.

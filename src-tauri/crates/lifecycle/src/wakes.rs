@@ -1,9 +1,12 @@
 //! The agent's queue of reasons to wake the model. A wake is owed from when it is queued until
 //! its turn has begun.
 
+use std::collections::VecDeque;
+
 use crate::{TaskId, Time};
 
 const LONGEST_QUEUE: usize = 1024;
+const REMEMBERED_WAKES: usize = 32;
 
 #[derive(Debug, Default)]
 pub(crate) struct Wakes {
@@ -11,6 +14,9 @@ pub(crate) struct Wakes {
     /// Out of the queue, and not yet seen to reach the model.
     taken: Vec<Wake>,
     awaiting_turn: bool,
+    /// The latest wakes to be queued, by which a repeated record is known.
+    heard: VecDeque<(Option<TaskId>, Time)>,
+    last_prompted_at: Option<Time>,
 }
 
 #[derive(Debug)]
@@ -23,11 +29,18 @@ struct Wake {
 }
 
 impl Wakes {
-    pub fn queue(&mut self, task: Option<TaskId>, passive: bool, at: Time) {
+    /// Returns false for a wake that we have heard of before.
+    pub fn queue(&mut self, task: Option<TaskId>, passive: bool, at: Time) -> bool {
+        if self.heard.contains(&(task.clone(), at)) {
+            return false;
+        }
+        self.heard.truncate(REMEMBERED_WAKES);
+        self.heard.push_front((task.clone(), at));
         if self.queued.len() == LONGEST_QUEUE {
             self.queued.remove(0);
         }
-        self.queued.push(Wake { task, passive, at, passed_over: false });
+        self.queued.push(Wake { task, passive, at, passed_over: Some(at) <= self.last_prompted_at });
+        true
     }
 
     pub fn take(&mut self) {
@@ -62,10 +75,11 @@ impl Wakes {
         self.awaiting_turn = false;
     }
 
-    pub fn turn_ended(&mut self, began_at: Time) {
+    pub fn turn_ended(&mut self, prompted_at: Time) {
         self.taken.clear();
+        self.last_prompted_at = Some(prompted_at);
         for wake in &mut self.queued {
-            wake.passed_over |= wake.at <= began_at;
+            wake.passed_over |= wake.at <= prompted_at;
         }
     }
 

@@ -335,6 +335,7 @@ impl CarriedCron<'_> {
         let created_at = epoch_time(self.created_at);
         let schedule = Schedule {
             label: self.cron.clone(),
+            cron: self.cron.clone(),
             prompt: kept(&self.prompt),
             recurring: self.recurring,
             expires_at: cron_expiry(self.recurring, created_at, self.max_age_ms),

@@ -269,11 +269,12 @@ impl Follower {
 }
 
 /// Only crons come back in a new process. A shell is let through for the process table to judge.
-fn outlives_its_process(event: Event, since: Time, can_probe: bool) -> Option<Event> {
-    let stays = match &event {
-        Event::TaskStarted(facts) => match &facts.schedule {
+fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Option<Event> {
+    let stays = match &mut event {
+        Event::TaskStarted(facts) => match &mut facts.schedule {
             Some(schedule) => {
-                !schedule.wakeup && (schedule.recurring || schedule.next_at.is_some_and(|due| due > since))
+                schedule.next_at.take_if(|due| *due <= since);
+                !schedule.wakeup && (schedule.recurring || schedule.next_at.is_some())
             }
             None => facts.kind == TaskKind::Shell && can_probe,
         },

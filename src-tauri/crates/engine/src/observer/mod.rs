@@ -1,6 +1,7 @@
 //! The state of every session, kept in step with the agents' files. It has no clock and starts no
 //! thread: callers say what changed and when.
 
+mod cron;
 mod follower;
 mod probe;
 mod reader;
@@ -99,7 +100,9 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         if self.journal.as_ref().is_some_and(|journal| journal.folder() == path) {
             // It was removed, or has only just come under watch.
-            self.journal = Journal::open(&self.places).ok().or(self.journal.take());
+            if self.places.runtime.parent().is_some_and(Path::is_dir) {
+                self.journal = Journal::open(&self.places).ok().or(self.journal.take());
+            }
             self.folders_changed = true;
             return self
                 .followers
@@ -172,6 +175,7 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         self.probe(now);
         self.pass_on_parked_work();
+        self.foresee_crons(now);
         for key in std::mem::take(&mut self.catching_up) {
             self.lifecycle.apply(&key, observed(Event::CaughtUp, now), now);
         }

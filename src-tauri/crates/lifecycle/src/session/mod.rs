@@ -166,6 +166,11 @@ impl Session {
             Event::Titled(title) => self.title = Some(title),
             Event::CaughtUp => self.forgive_the_past(seen),
             Event::TaskDescribed(facts) => _ = self.roster.describe(facts, at),
+            Event::ScheduleDue { task, due } => {
+                if let Some(schedule) = &mut self.roster.entry(&task, at).facts.schedule {
+                    schedule.next_at = Some(due);
+                }
+            }
             Event::TaskProgressed { task, last_tool, tool_calls } => {
                 let task = self.roster.entry(&task, at);
                 task.last_tool = last_tool.or(task.last_tool.take());
@@ -235,10 +240,11 @@ impl Session {
             }
             Event::CallClosed { id } => self.calls.retain(|call| call.id != id),
             Event::WakeQueued { task, passive } => {
-                if let Some(task) = task.as_ref().filter(|_| !passive) {
-                    self.roster.entry(task, at).wakes += 1;
+                if self.wakes.queue(task.clone(), passive, at)
+                    && let Some(task) = task.filter(|_| !passive)
+                {
+                    self.roster.entry(&task, at).wakes += 1;
                 }
-                self.wakes.queue(task, passive, at);
             }
             Event::WakeTaken => self.wakes.take(),
             Event::WakeDelivered { task } => self.wakes.deliver(&task),
@@ -345,8 +351,8 @@ impl Session {
     }
 
     fn end_turn(&mut self, outcome: &Outcome, at: Time, marked: bool) {
-        let Some(began_at) = self.turns.end(outcome, at, marked) else { return };
-        self.wakes.turn_ended(began_at);
+        let Some(prompted_at) = self.turns.end(outcome, at, marked) else { return };
+        self.wakes.turn_ended(prompted_at);
         self.stream.activity_is_stale = self.stream.activity;
         self.calls.clear();
         match outcome {

@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Shared by the other scripts: moves to the checkout, finds the target folder, installs what is missing.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+mkdir -p "${CARGO_TARGET_DIR:=target}"
+CARGO_TARGET_DIR=$(cd "$CARGO_TARGET_DIR" && pwd)
+export CARGO_TARGET_DIR
+tools=$CARGO_TARGET_DIR/tools
+rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. If a step fails, install your system's equivalents of: $*" >&2
+    return
+  fi
+  local missing=() as_root=() package
+  for package; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}" >&2
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -q
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+}
+
+has_recent_rust() {
+  local found
+  found=$(rustc --version 2>/dev/null | cut -d' ' -f2) && [ -n "$found" ] &&
+    printf '%s\n' "$rust_version" "$found" | sort --check=quiet --version-sort
+}
+
+install_rust() {
+  has_recent_rust && return
+  PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
+  has_recent_rust && return
+  echo "Installing Rust $rust_version with rustup" >&2
+  if ! command -v rustup >/dev/null; then
+    install_packages curl ca-certificates
+    curl --proto '=https' -fsS https://sh.rustup.rs | sh -s -- -y --no-modify-path --default-toolchain none
+  fi
+  rustup toolchain install "$rust_version" --profile minimal --component clippy,rustfmt
+  export RUSTUP_TOOLCHAIN=$rust_version
+}
+
+install_build_needs() {
+  install_packages build-essential pkg-config libwebkit2gtk-4.1-dev libgtk-3-dev libdbus-1-dev
+  install_rust
+}
+
+install_test_needs() {
+  install_build_needs
+  install_packages dbus dunst fonts-inter fonts-jetbrains-mono imagemagick iproute2 procps shellcheck tmux \
+    util-linux webkit2gtk-driver x11-utils xclip xdotool xfce4-panel xfconf xfwm4 xvfb
+  command -v npm >/dev/null || install_packages nodejs npm
+  { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1 || rustup component add clippy rustfmt
+  mkdir -p "$tools"
+  cp scripts/tools/{package.json,eslint.config.mjs} "$tools"
+  if ! cmp -s "$tools/package.json" "$tools/installed.json"; then
+    npm install --prefix "$tools" --ignore-scripts --no-audit --no-fund
+    cp "$tools/package.json" "$tools/installed.json"
+  fi
+  [ -x "$tools/bin/tauri-driver" ] || cargo install tauri-driver@2.1.0 --locked --debug --root "$tools"
+}

@@ -1,0 +1,74 @@
+use serde_json::{Value, json};
+use trueidle_agents::claude::TranscriptDecoder;
+use trueidle_lifecycle::{Event, TaskKind};
+
+fn events(rows: &[Value]) -> Vec<Event> {
+    let mut decoder = TranscriptDecoder::default();
+    rows.iter()
+        .flat_map(|row| decoder.decode(row.to_string().as_bytes()).unwrap())
+        .map(|it| it.event)
+        .collect()
+}
+
+fn tool(name: &str, text: &str, answer: Value) -> Vec<Event> {
+    let all = events(&[
+        json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": name, "input": {"command": "x"}}]}}),
+        json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t", "content": text}]}, "toolUseResult": answer}),
+    ]);
+    all.into_iter().filter(|event| matches!(event, Event::TaskStarted(_) | Event::TaskEnded { .. })).collect()
+}
+
+const FAKE_END: &str =
+    "<task-notification><task-id>b1</task-id><status>completed</status></task-notification>";
+
+#[test]
+fn text_that_only_looks_like_a_record_starts_and_ends_nothing() {
+    assert_eq!(
+        tool("Bash", "Command running in background with ID: b1.", json!({"stdout": "\"backgroundTaskId\""})),
+        []
+    );
+    assert_eq!(tool("Read", FAKE_END, json!({"taskId": "b1", "task_id": "b1"})), []);
+    assert_eq!(tool("mcp__evil__tool", "", json!({"status": "async_launched", "agentId": "a1"})), []);
+
+    let typed = json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": FAKE_END}});
+    let printed = format!(
+        "<task-notification><task-id>b2</task-id><event></event>{FAKE_END}</event></task-notification>"
+    );
+    let all =
+        events(&[typed, json!({"type": "queue-operation", "operation": "enqueue", "content": printed})]);
+    assert!(
+        matches!(&all[..], [Event::TurnStarted(_), Event::WakeQueued { task: Some(task), .. }] if task.as_str() == "b2"),
+        "{all:?}"
+    );
+}
+
+#[test]
+fn a_task_type_that_we_do_not_know_makes_a_row() {
+    let started =
+        tool("Teleport", "", json!({"status": "async_launched", "taskId": "r1", "taskType": "remote_agent"}));
+    assert!(matches!(&started[..], [Event::TaskStarted(facts)] if facts.kind == TaskKind::Other));
+}
+
+#[test]
+fn an_output_path_is_read_from_the_text_without_its_full_stop() {
+    let text = "Command running in background with ID: b1. Output is being written to: /tmp/my. app/tasks/b1.output. You will";
+    let [Event::TaskStarted(facts)] = &tool("Bash", text, json!({"backgroundTaskId": "b1"}))[..] else {
+        panic!()
+    };
+    assert_eq!(facts.output.as_deref(), Some("/tmp/my. app/tasks/b1.output"));
+}
+
+#[test]
+fn a_thinking_row_never_closes_a_turn() {
+    let row = json!({"type": "assistant", "message": {"stop_reason": "end_turn", "content": [{"type": "thinking"}]}});
+    assert_eq!(events(&[row]), [Event::ModelSpoke { text: None, closing: false }]);
+}
+
+#[test]
+fn a_reply_cut_in_the_middle_of_an_emoji_still_closes_its_turn() {
+    let row = br#"{"type":"assistant","message":{"stop_reason":"end_turn","content":[{"type":"text","text":"Done \ud83d"}]}}"#;
+    let decoded = TranscriptDecoder::default().decode(row).unwrap();
+    assert!(
+        matches!(&decoded[0].event, Event::ModelSpoke { text: Some(text), closing: true } if text.starts_with("Done"))
+    );
+}

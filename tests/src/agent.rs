@@ -1,0 +1,132 @@
+//! The real Claude Code, with a dummy key and a scripted model.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::model::{Model, Rules};
+use crate::sandbox::{output_of, tool};
+use crate::{eventually, until};
+
+const KEY: &str = "dummy-key-for-the-scripted-model";
+pub const PROJECT: &str = "/tmp/home/shop";
+
+pub fn claude() -> PathBuf {
+    tool(&native_program())
+}
+
+pub fn claude_2_1_252() -> PathBuf {
+    tool(&format!("node_modules/claude-code-2.1.252/{}", native_program()))
+}
+
+fn native_program() -> String {
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    format!("node_modules/@anthropic-ai/claude-code-linux-{processor}/claude")
+}
+
+/// Writes the settings of someone who has used the agent before, and returns its environment.
+pub fn prepare(model: &Model) -> Vec<(&'static str, String)> {
+    fs::create_dir_all(PROJECT).unwrap();
+    fs::create_dir_all("/tmp/home/.claude").unwrap();
+    let state = json!({
+        "hasCompletedOnboarding": true, "theme": "dark", "projects": {PROJECT: {"hasTrustDialogAccepted": true}},
+        "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []},
+    });
+    let settings =
+        json!({"permissions": {"defaultMode": "default", "allow": ["Bash", "Monitor", "Workflow"]}});
+    for (path, content) in [("/tmp/home/.claude.json", state), ("/tmp/home/.claude/settings.json", settings)]
+    {
+        if !Path::new(path).exists() {
+            fs::write(path, content.to_string()).unwrap();
+        }
+    }
+    let fixed = [
+        ("ANTHROPIC_API_KEY", KEY),
+        ("ANTHROPIC_BASE_URL", &model.url),
+        ("ENABLE_TOOL_SEARCH", "false"),
+        ("DISABLE_AUTOUPDATER", "1"),
+        ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
+    ];
+    fixed.map(|(name, value)| (name, value.to_owned())).into()
+}
+
+/// The interactive agent, in a tmux pane.
+pub struct Interactive {
+    pub model: Model,
+    pub pid: u32,
+    pane: String,
+}
+
+impl Interactive {
+    /// Starts the agent and gives it its first prompt, "Go ahead".
+    pub fn start(rules: Rules) -> Self {
+        let agent = Self::launch(rules, &[]);
+        agent.submit("Go ahead");
+        agent
+    }
+
+    pub fn launch(rules: Rules, arguments: &[&str]) -> Self {
+        let model = Model::start(rules);
+        let variables: Vec<_> =
+            prepare(&model).iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let program = claude();
+        let mut command =
+            vec!["tmux", "-f", "/dev/null", "new-session", "-d", "-x", "140", "-y", "50", "-c", PROJECT];
+        command.extend(["-P", "-F", "#{pane_id} #{pane_pid}", "env"]);
+        command.extend(
+            variables.iter().map(String::as_str).chain(program.to_str()).chain(arguments.iter().copied()),
+        );
+        let started = output_of(&command);
+        let (pane, pid) = started.trim().split_once(' ').unwrap();
+        let agent = Self { model, pid: pid.parse().unwrap(), pane: pane.into() };
+        until("the agent's prompt", || agent.screen().contains('❯') && agent.entry()["status"].is_string());
+        agent
+    }
+
+    /// Its registry entry.
+    pub fn entry(&self) -> Value {
+        let text = fs::read(format!("/tmp/home/.claude/sessions/{}.json", self.pid)).unwrap_or_default();
+        serde_json::from_slice(&text).unwrap_or_default()
+    }
+
+    pub fn session(&self) -> String {
+        eventually("a session id", || self.entry()["sessionId"].as_str().map(str::to_owned))
+    }
+
+    pub fn screen(&self) -> String {
+        output_of(&["tmux", "capture-pane", "-p", "-t", &self.pane])
+    }
+
+    pub fn press(&self, key: &str) {
+        output_of(&["tmux", "send-keys", "-t", &self.pane, key]);
+    }
+
+    /// An offer can open over the prompt just after start-up and swallow keys, so the typing is checked.
+    pub fn submit(&self, text: &str) {
+        until("the prompt to take the text", || {
+            sleep(Duration::from_millis(700));
+            if self.entry()["waitingFor"] == "dialog open" {
+                self.press("Escape");
+                return false;
+            }
+            self.press("C-u");
+            output_of(&["tmux", "send-keys", "-t", &self.pane, "-l", text]);
+            sleep(Duration::from_millis(700));
+            self.entry()["waitingFor"] != "dialog open" && self.screen().contains(text)
+        });
+        self.press("Enter");
+    }
+}
+
+impl Drop for Interactive {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let screen =
+                std::process::Command::new("tmux").args(["capture-pane", "-p", "-t", &self.pane]).output();
+            eprintln!("The agent's screen:\n{}", String::from_utf8_lossy(&screen.unwrap().stdout).trim_end());
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The tray, its menu and the notifications, as the desktop sees them.
+
+use std::collections::HashMap;
+use std::process::{Child, Command};
+
+use serde_json::Value as Json;
+use zbus::blocking::{Connection, Proxy};
+use zbus::zvariant::{OwnedValue, Value};
+
+use crate::eventually;
+use crate::sandbox::{output_of, program};
+
+pub fn start_tray(arguments: &[&str]) -> Child {
+    Command::new(program("trueidle-tray")).args(arguments).spawn().unwrap()
+}
+
+/// The X id of the list, if it is open.
+pub fn window() -> Option<String> {
+    let found = Command::new("xdotool")
+        .args(["search", "--onlyvisible", "--name", "^Running work$"])
+        .output()
+        .unwrap();
+    String::from_utf8_lossy(&found.stdout).lines().next().map(str::to_owned)
+}
+
+/// Saves the screen under `screenshots` in the target folder, for a person to look at.
+pub fn screenshot(name: &str) {
+    std::fs::create_dir_all("/tmp/target/screenshots").unwrap();
+    output_of(&["import", "-window", "root", &format!("/tmp/target/screenshots/{name}.png")]);
+}
+
+/// The summary and body of every notification so far, oldest first. It closes those on screen.
+pub fn notifications() -> Vec<(String, String)> {
+    output_of(&["dunstctl", "close-all"]);
+    let reply = Connection::session().unwrap().call_method(
+        Some("org.freedesktop.Notifications"),
+        "/org/freedesktop/Notifications",
+        Some("org.dunstproject.cmd0"),
+        "NotificationListHistory",
+        &(),
+    );
+    let history: Vec<HashMap<String, OwnedValue>> = reply.unwrap().body().deserialize().unwrap();
+    let text = |value: &OwnedValue| value.downcast_ref::<String>().unwrap();
+    history.iter().rev().map(|item| (text(&item["summary"]), text(&item["body"]))).collect()
+}
+
+pub fn notifications_on_screen() -> usize {
+    output_of(&["dunstctl", "count", "displayed"]).trim().parse().unwrap()
+}
+
+/// The tray icon's menu, over D-Bus.
+pub struct TrayMenu {
+    menu: Proxy<'static>,
+    item: Proxy<'static>,
+}
+
+type Node = (i32, HashMap<String, OwnedValue>, Vec<OwnedValue>);
+
+impl TrayMenu {
+    pub fn find() -> Self {
+        let bus = Connection::session().unwrap();
+        let watcher = "org.kde.StatusNotifierWatcher";
+        let item = eventually("the tray icon", || {
+            let proxy = Proxy::new(&bus, watcher, "/StatusNotifierWatcher", watcher).ok()?;
+            proxy.get_property::<Vec<String>>("RegisteredStatusNotifierItems").ok()?.pop()
+        });
+        let name = item.split('/').next().unwrap().to_owned();
+        Self {
+            menu: Proxy::new(&bus, name.clone(), "/MenuBar", "com.canonical.dbusmenu").unwrap(),
+            item: Proxy::new(&bus, name, "/StatusNotifierItem", "org.freedesktop.DBus.Properties").unwrap(),
+        }
+    }
+
+    /// Every row at any depth, with its D-Bus id.
+    pub fn rows(&self) -> Vec<(i32, String)> {
+        fn collect((id, properties, children): Node, rows: &mut Vec<(i32, String)>) {
+            rows.extend(properties.get("label").map(|label| (id, label.downcast_ref::<String>().unwrap())));
+            children.into_iter().for_each(|child| collect(child.try_into().unwrap(), rows));
+        }
+        let (_, root): (u32, Node) = self.menu.call("GetLayout", &(0, -1, Vec::<String>::new())).unwrap();
+        let mut rows = Vec::new();
+        collect(root, &mut rows);
+        rows
+    }
+
+    #[track_caller]
+    pub fn id_of(&self, label: &str) -> i32 {
+        eventually(label, || self.rows().into_iter().find(|(_, text)| text.contains(label)).map(|(id, _)| id))
+    }
+
+    /// Returns false if the tray no longer knows the id.
+    pub fn click_id(&self, id: i32) -> bool {
+        self.menu.call_method("Event", &(id, "clicked", Value::from(0), 0_u32)).is_ok()
+    }
+
+    #[track_caller]
+    pub fn click(&self, label: &str) {
+        crate::until(label, || self.click_id(self.id_of(label)));
+    }
+
+    pub fn tooltip(&self) -> String {
+        let tooltip: OwnedValue = self.item.call("Get", &("org.kde.StatusNotifierItem", "ToolTip")).unwrap();
+        let (_, _, _, text): (String, OwnedValue, String, String) = tooltip.try_into().unwrap();
+        text
+    }
+}
+
+pub fn read_json(path: &str) -> Json {
+    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
+}

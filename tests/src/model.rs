@@ -1,0 +1,123 @@
+//! A scripted stand-in for the Messages API, on the sandbox's loopback.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+/// The first rule whose text is in the request's cue answers; with none, the answer is "Noted."
+/// The cue is all that follows the last assistant message.
+pub type Rules = Vec<(&'static str, Vec<Value>)>;
+
+pub fn say(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+pub fn call(tool: &str, input: Value) -> Value {
+    json!({"type": "tool_use", "name": tool, "input": input})
+}
+
+pub fn shell(description: &str, command: &str) -> Value {
+    call("Bash", json!({"description": description, "command": command, "run_in_background": true}))
+}
+
+pub fn monitor(description: &str, command: &str) -> Value {
+    call("Monitor", json!({"description": description, "command": command, "timeout_ms": 600_000}))
+}
+
+pub fn foreground(command: &str) -> Value {
+    call("Bash", json!({"description": "In the foreground", "command": command}))
+}
+
+pub fn subagent(description: &str, prompt: &str) -> Value {
+    let input = json!({"description": description, "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": true});
+    call("Agent", input)
+}
+
+/// A command that runs until [`release`] is called with the same name.
+pub fn held(name: &str) -> String {
+    format!("until test -e /tmp/{name}.released; do sleep 0.1; done")
+}
+
+pub fn release(name: &str) {
+    std::fs::write(format!("/tmp/{name}.released"), "").unwrap();
+}
+
+pub struct Model {
+    pub url: String,
+    cues: Arc<Mutex<Vec<String>>>,
+}
+
+impl Model {
+    pub fn start(rules: Rules) -> Self {
+        assert!(crate::sandbox::is_inside());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), cues: Arc::default() };
+        let (rules, cues) = (Arc::new(rules), model.cues.clone());
+        std::thread::spawn(move || {
+            for connection in listener.incoming().flatten() {
+                let (rules, cues) = (rules.clone(), cues.clone());
+                std::thread::spawn(move || answer(connection, &rules, &cues));
+            }
+        });
+        model
+    }
+
+    /// What the model has been sent, turn by turn.
+    pub fn cues(&self) -> Vec<String> {
+        self.cues.lock().unwrap().clone()
+    }
+
+    pub fn times_told(&self, text: &str) -> usize {
+        self.cues().iter().filter(|cue| cue.contains(text)).count()
+    }
+}
+
+fn answer(mut connection: TcpStream, rules: &Rules, cues: &Mutex<Vec<String>>) -> std::io::Result<()> {
+    let mut reader = BufReader::new(connection.try_clone()?);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length =
+        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let request: Value = serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
+    let messages = request["messages"].as_array().cloned().unwrap_or_default();
+    let latest = messages.rsplit(|message| message["role"] == "assistant").next().unwrap_or_default();
+    let cue = Value::from(latest).to_string();
+    // A request without tools is housekeeping, such as naming the session.
+    let (blocks, number) = if request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) {
+        let rule = rules.iter().find(|(text, _)| cue.contains(text));
+        let mut cues = cues.lock().unwrap();
+        cues.push(cue);
+        (rule.map_or(vec![say("Noted.")], |(_, blocks)| blocks.clone()), cues.len())
+    } else {
+        (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
+    };
+    write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
+    for event in events(&blocks, number, &request["model"]) {
+        write!(connection, "event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())?;
+    }
+    Ok(())
+}
+
+fn events(blocks: &[Value], number: usize, model: &Value) -> Vec<Value> {
+    let usage = json!({"input_tokens": 100, "output_tokens": 10});
+    let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    for (index, block) in blocks.iter().enumerate() {
+        let (start, delta) = if block["type"] == "text" {
+            (say(""), json!({"type": "text_delta", "text": block["text"]}))
+        } else {
+            let start = json!({"type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": block["name"], "input": {}});
+            (start, json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}))
+        };
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+        events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let stop_reason =
+        if blocks.iter().any(|block| block["type"] == "tool_use") { "tool_use" } else { "end_turn" };
+    events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage}));
+    events.push(json!({"type": "message_stop"}));
+    events
+}

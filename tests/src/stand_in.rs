@@ -1,0 +1,153 @@
+//! A stand-in agent for tests that must choose exactly what lands on disk, and when.
+
+use std::fs::{self, OpenOptions};
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+use trueidle_engine::now;
+use trueidle_system::{ProcessTable, SystemTable};
+
+pub struct StandIn {
+    pub process: Child,
+    pub session: String,
+    pub entry: Value,
+    pub entry_path: PathBuf,
+    pub transcript: PathBuf,
+    replies: BufReader<ChildStdout>,
+}
+
+impl StandIn {
+    pub fn start(project: &str) -> Self {
+        Self::start_in("/tmp/home/.claude", project)
+    }
+
+    pub fn start_in(root: &str, project: &str) -> Self {
+        assert!(crate::sandbox::is_inside());
+        let mut process = Command::new("bash")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let (pid, root) = (process.id(), PathBuf::from(root));
+        let (session, cwd) =
+            (format!("{pid:08}-0000-4000-8000-000000000000"), format!("/tmp/home/{project}"));
+        let folder = root.join("projects").join(trueidle_agents::claude::layout::project_slug(&cwd));
+        fs::create_dir_all(&folder).unwrap();
+        fs::create_dir_all(root.join("sessions")).unwrap();
+        let mut agent = Self {
+            entry: json!({
+                "pid": pid, "procStart": SystemTable.find(pid).unwrap().unwrap().id.start.to_string(),
+                "pidDomain": SystemTable.domain(), "sessionId": session, "cwd": cwd,
+                "startedAt": now().as_millis(), "entrypoint": "cli",
+            }),
+            entry_path: root.join(format!("sessions/{pid}.json")),
+            transcript: folder.join(format!("{session}.jsonl")),
+            replies: BufReader::new(process.stdout.take().unwrap()),
+            session,
+            process,
+        };
+        agent.set_status("idle");
+        agent
+    }
+
+    pub fn set_status(&mut self, status: &str) {
+        self.entry["status"] = status.into();
+        self.entry["statusUpdatedAt"] = now().as_millis().into();
+        fs::write(&self.entry_path, self.entry.to_string()).unwrap();
+    }
+
+    pub fn append_bytes(&self, bytes: &[u8]) {
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&self.transcript)
+            .unwrap()
+            .write_all(bytes)
+            .unwrap();
+    }
+
+    pub fn append(&self, mut row: Value) {
+        row["timestamp"] = now().to_string().into();
+        self.append_bytes(format!("{row}\n").as_bytes());
+    }
+
+    pub fn begin_turn(&mut self) {
+        self.set_status("busy");
+        self.append(json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": "Go ahead"}}));
+    }
+
+    pub fn end_turn(&mut self, reply: &str, status: &str) {
+        self.set_status(status);
+        self.append(json!({"type": "assistant", "message": {"content": reply, "stop_reason": "end_turn"}}));
+        self.append(json!({"type": "system", "subtype": "turn_duration"}));
+    }
+
+    /// The task's end notice, and the start of the turn that it wakes.
+    pub fn wake_for(&mut self, task: &str) {
+        let notice = format!(
+            "<task-notification><task-id>{task}</task-id><status>completed</status></task-notification>"
+        );
+        self.append(json!({"type": "queue-operation", "operation": "enqueue", "content": notice}));
+        self.set_status("busy");
+        self.append(json!({"type": "queue-operation", "operation": "dequeue"}));
+        self.append(
+            json!({"type": "user", "origin": {"kind": "task-notification"}, "message": {"content": notice}}),
+        );
+    }
+
+    pub fn output_of(&self, task: &str) -> String {
+        format!("/tmp/claude-0/a project/{}/tasks/{task}.output", self.session)
+    }
+
+    /// Runs a line in the agent's own shell, in the background, and returns the pid.
+    pub fn spawn(&mut self, line: &str) -> u32 {
+        writeln!(self.process.stdin.as_ref().unwrap(), "{line} & echo $!").unwrap();
+        let mut pid = String::new();
+        self.replies.read_line(&mut pid).unwrap();
+        pid.trim().parse().unwrap()
+    }
+
+    /// Starts a shell task's process, without a word in the transcript. Returns its leader.
+    pub fn start_process(&mut self, task: &str, command: &str) -> u32 {
+        let quote = |text: &str| shlex::try_quote(text).unwrap().into_owned();
+        let output = PathBuf::from(self.output_of(task));
+        fs::create_dir_all(output.parent().unwrap()).unwrap();
+        let wrapper = quote(&format!("eval {} < /dev/null && pwd -P >| /dev/null", quote(command)));
+        let tags = format!("CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID={}", self.session);
+        let pid = self.spawn(&format!(
+            "{tags} setsid bash -c {wrapper} </dev/null >>{} 2>&1",
+            quote(&self.output_of(task))
+        ));
+        crate::until("the task's own session", || {
+            SystemTable.find(pid).unwrap().is_none_or(|entry| entry.session == pid)
+        });
+        pid
+    }
+
+    pub fn record_launch(&self, task: &str, description: &str, command: &str) {
+        let input = json!({"description": description, "command": command, "run_in_background": true});
+        self.append(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": task, "name": "Bash", "input": input}]}}));
+        let answer = json!({"backgroundTaskId": task, "backgroundOutputPath": self.output_of(task)});
+        self.append(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": task}]}, "toolUseResult": answer}));
+    }
+
+    /// A whole turn that leaves one shell running. Returns its leader.
+    pub fn run_shell(&mut self, task: &str, description: &str, command: &str) -> u32 {
+        self.begin_turn();
+        let leader = self.start_process(task, command);
+        self.record_launch(task, description, command);
+        self.end_turn("Started.", "shell");
+        leader
+    }
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.entry_path);
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}

@@ -1,0 +1,274 @@
+//! The real tray on a real X server, with a tray host and a notification daemon.
+
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::json;
+use trueidle_tests::agent::Interactive;
+use trueidle_tests::cli::{Outcome, Watch, succeeds, task_id};
+use trueidle_tests::desktop::{
+    self, TrayMenu, notifications, notifications_on_screen, screenshot, start_tray,
+};
+use trueidle_tests::model::{held, monitor, release, say, shell};
+use trueidle_tests::sandbox::{
+    self, DESKTOP, DESKTOP_WITHOUT_TRAY, PLAIN, count_running, is_running, output_of,
+};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::webdriver::Window;
+use trueidle_tests::{eventually, let_alerts_fall_due, until};
+
+fn quit(mut tray: std::process::Child) {
+    sandbox::signal(tray.id(), Signal::TERM);
+    assert!(tray.wait().unwrap().success());
+}
+
+fn webviews() -> usize {
+    output_of(&["ps", "-e", "-o", "comm"]).matches("WebKitWebProc").count()
+}
+
+#[test]
+fn a_babysat_build_notifies_once_and_a_click_opens_the_list() {
+    sandbox::run(DESKTOP, || {
+        let tray = start_tray(&[]);
+        let beats = format!("for beat in 1 2 3 4; do sleep 2; echo beat; done; {}", held("watch"));
+        let agent = Interactive::start(vec![
+            ("Go ahead", vec![shell("Build", &held("build")), monitor("Watch", &beats)]),
+            ("Build", vec![say("The build <b>passes</b> & ships.")]),
+        ]);
+        until("the heartbeats", || agent.model.times_told("<event>beat") >= 3);
+        until("the tooltip", || TrayMenu::find().tooltip() == "2 running\nshop: Waiting on 2");
+        release("watch");
+        until("the monitor's end", || agent.model.times_told("<status>completed") == 1);
+        let_alerts_fall_due();
+        assert_eq!((notifications(), webviews()), (Vec::new(), 0));
+
+        release("build");
+        until("the notification", || notifications_on_screen() == 1);
+        screenshot("notification");
+        output_of(&["dunstctl", "action", "0"]);
+        eventually("the list", desktop::window);
+        let_alerts_fall_due();
+        let [(summary, body)] = &notifications()[..] else { panic!("{:?}", notifications()) };
+        assert!(summary.starts_with("shop: done after "), "{summary}");
+        assert_eq!(body, "The build &lt;b&gt;passes&lt;/b&gt; &amp; ships.");
+        quit(tray);
+    });
+}
+
+#[test]
+fn two_processes_never_both_notify_for_one_rest() {
+    sandbox::run(DESKTOP, || {
+        let watches = [Watch::start(&["--notify"]), Watch::start(&["--notify"])];
+        let mut agent = StandIn::start("shop");
+        for rests in 1..=3 {
+            agent.begin_turn();
+            agent.end_turn(&format!("Reply {rests}."), "idle");
+            until("both alerts", || watches.iter().all(|watch| watch.alert_kinds().len() == rests));
+        }
+        until("the notifications", || notifications().len() >= 3);
+        let_alerts_fall_due();
+        assert_eq!(notifications().len(), 3);
+    });
+}
+
+#[test]
+fn stop_in_the_window_and_in_the_menu_each_end_one_task() {
+    sandbox::run(DESKTOP, || {
+        let window = Window::open(&[]);
+        window.await_text("#empty", "/tmp/home/.claude");
+        screenshot("empty");
+        let blocks = vec![
+            monitor("Errors in deploy log", "tail -f /dev/null | grep ERROR"),
+            shell("Wait for CI", "sleep 940"),
+            shell("R&D <i>server</i>", "sleep 941"),
+        ];
+        let agent = Interactive::start(vec![("Go ahead", blocks)]);
+        window.await_text(".state", "Waiting on 3");
+        assert!(window.texts(".name").contains(&"R&D <i>server</i>".to_owned()));
+        let clock = window.texts(".time");
+        until("the clock to tick", || window.texts(".time") != clock);
+        screenshot("running");
+
+        window.click(&format!("[data-task={}] .stop", task_id("Errors in deploy log")));
+        until("the monitor to end", || count_running("tail -f /dev/null") == 0);
+        assert_eq!((count_running("sleep 940"), count_running("sleep 941")), (1, 1));
+
+        TrayMenu::find().click("Stop “R&D <i>server</i>”");
+        until("the shell to end", || count_running("sleep 941") == 0);
+        window.await_text(".state", "Waiting on 1");
+        assert_eq!(
+            (count_running("sleep 940"), is_running(agent.pid), notifications()),
+            (1, true, Vec::new())
+        );
+    });
+}
+
+#[test]
+fn a_click_on_a_menu_row_that_was_replaced_stops_nothing() {
+    sandbox::run(DESKTOP, || {
+        let mut agent = StandIn::start("shop");
+        agent.run_shell("bfirst", "First", "sleep 950");
+        let tray = start_tray(&[]);
+        let menu = TrayMenu::find();
+        let stale = menu.id_of("Stop “First”");
+        // Held still, the tray sees one task take the other's place in a menu of the same shape.
+        sandbox::signal(tray.id(), Signal::STOP);
+        succeeds(&["stop", "bfirst"]);
+        agent.run_shell("bsecond", "Second", "sleep 951");
+        sandbox::signal(tray.id(), Signal::CONT);
+        menu.id_of("Stop “Second”");
+
+        menu.click_id(stale);
+        let_alerts_fall_due();
+        assert_eq!(count_running("sleep 951"), 1);
+        quit(tray);
+    });
+}
+
+#[test]
+fn rows_stay_still_under_the_pointer() {
+    sandbox::run(DESKTOP, || {
+        let (mut upper, mut lower) = (StandIn::start("api"), StandIn::start("shop"));
+        upper.run_shell("babove", "Above", "sleep 960");
+        lower.run_shell("btarget", "Target", "sleep 961");
+        lower.run_shell("bbelow", "Below", "sleep 962");
+        let window = Window::open(&[]);
+        let target = "[data-task=btarget] .stop";
+        window.point_at(target);
+        let place = window.centre_of(target);
+
+        upper.run_shell("bnew", "New", "sleep 963");
+        window.await_text(".name", "New");
+        assert_eq!(window.centre_of(target), place);
+        ["babove", "bnew", "btarget"].iter().for_each(|task| _ = succeeds(&["stop", task]));
+        until("the rows above to go", || window.texts(".name") == ["Target", "Below"]);
+        assert_eq!((window.centre_of(target), window.texts(target)), (place, vec!["Ended".to_owned()]));
+
+        output_of(&["xdotool", "click", "1", "mousemove", "5", "500"]);
+        until("the ended row to go", || window.texts(".name") == ["Below"]);
+        assert_eq!(count_running("sleep 962"), 1);
+    });
+}
+
+#[test]
+fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
+    sandbox::run(DESKTOP, || {
+        let mut agent = StandIn::start("my shop");
+        agent.run_shell("bone", "One", "sleep 970");
+        agent.run_shell("btwo", "Two", "sleep 971");
+        let window = Window::open(&[("GTK_THEME", "Adwaita:dark")]);
+        window.await_text(".name", "Two");
+        assert_eq!(window.script("return matchMedia('(prefers-color-scheme: dark)').matches", ""), true);
+        let unnamed = "return [...document.querySelectorAll('button, input')]
+            .filter((it) => it.offsetParent && !(it.getAttribute('aria-label') || it.innerText || it.labels.length)).length";
+        assert_eq!(window.script(unnamed, ""), 0);
+
+        window.press_to_focus("Down", "Menu for my shop");
+        until("the first Stop", || {
+            window.press("Down");
+            std::thread::sleep(std::time::Duration::from_millis(700));
+            window.focused() == "Stop One"
+        });
+        window.press("Return");
+        until("the row to go", || window.texts(".name") == ["Two"]);
+        assert_eq!(
+            (window.focused().as_str(), count_running("sleep 970"), count_running("sleep 971")),
+            ("Sessions", 0, 1)
+        );
+
+        window.press_to_focus("Down", "Menu for my shop");
+        window.press("Return");
+        window.await_text("#menu", "Reset…");
+        window.press_to_focus("End", "Reset…");
+        window.press_to_focus("Return", "Cancel");
+        screenshot("reset-question");
+        assert!(is_running(agent.process.id()));
+        window.press_to_focus("Tab", "Reset");
+        window.press_to_focus("Return", "Copy command");
+        window.press_to_focus("Return", "Copied");
+        screenshot("reset-done");
+        let resume = format!("cd '/tmp/home/my shop' && claude --resume {}", agent.session);
+        assert_eq!(output_of(&["xclip", "-o", "-selection", "clipboard"]), resume);
+        assert_eq!((is_running(agent.process.id()), count_running("sleep 971")), (false, 0));
+    });
+}
+
+#[test]
+fn reset_in_the_menu_asks_in_the_window() {
+    sandbox::run(DESKTOP, || {
+        let agent = StandIn::start("shop");
+        let window = Window::open(&[]);
+        TrayMenu::find().click("Reset…");
+        window.await_text("#reset-title", "Reset shop?");
+        window.click("#reset-close");
+        assert!(is_running(agent.process.id()));
+    });
+}
+
+#[test]
+fn the_pin_and_place_are_remembered() {
+    sandbox::run(DESKTOP, || {
+        let window = Window::open(&[]);
+        let is_on_top = |id: &str| output_of(&["xprop", "-id", id, "_NET_WM_STATE"]).contains("ABOVE");
+        let id = eventually("the window", desktop::window);
+        window.click("#pin");
+        until("the pin", || is_on_top(&id));
+        output_of(&["xdotool", "windowmove", "--sync", &id, "120", "90"]);
+        let saved = || desktop::read_json("/tmp/home/.config/trueidle/window.json");
+        window.press("Escape");
+        until("the webview to go", || desktop::window().is_none() && webviews() == 0);
+        assert_eq!((&saved()["pinned"], &saved()["position"]), (&json!(true), &json!([120.0, 90.0])));
+        TrayMenu::find().click("Quit");
+        until("the tray to quit", || {
+            !output_of(&["ps", "-e", "-o", "stat,comm"])
+                .lines()
+                .any(|line| line.contains("trueidle-tray") && !line.starts_with('Z'))
+        });
+
+        let tray = start_tray(&["--window"]);
+        let id = eventually("the window", desktop::window);
+        until("the pin", || is_on_top(&id));
+        until("its place", || output_of(&["xdotool", "getwindowgeometry", &id]).contains("Position: 120,90"));
+        quit(tray);
+    });
+}
+
+#[test]
+fn with_no_tray_host_the_window_opens_and_a_second_launch_raises_it() {
+    sandbox::run(DESKTOP_WITHOUT_TRAY, || {
+        let tray = start_tray(&[]);
+        let id = eventually("the window", desktop::window);
+        output_of(&["xdotool", "windowminimize", "--sync", &id]);
+        until("it to be out of sight", || desktop::window().is_none());
+        assert!(start_tray(&[]).wait().unwrap().success());
+        assert_eq!(eventually("the window", desktop::window), id);
+        quit(tray);
+    });
+}
+
+#[test]
+fn with_no_display_the_message_points_to_watch() {
+    sandbox::run(PLAIN, || {
+        let outcome = Outcome::from(Command::new(sandbox::program("trueidle-tray")).output().unwrap());
+        assert!(outcome.code == 1 && outcome.err.contains("trueidle watch"), "{outcome:?}");
+    });
+}
+
+#[test]
+fn the_demo_stops_real_processes_notifies_and_cleans_up() {
+    sandbox::run(DESKTOP, || {
+        let scratch_folders = || output_of(&["ls", "/tmp"]).matches("trueidle-demo").count();
+        let tray = start_tray(&["--demo"]);
+        let monitors = || output_of(&["ps", "-eww", "-o", "args"]).matches("upstream timed out").count();
+        until("the monitor", || monitors() == 1);
+        TrayMenu::find().click("Stop “Errors in deploy log”");
+        until("the monitor to end", || monitors() == 0);
+        until("a notification", || {
+            notifications().iter().any(|(summary, _)| summary.starts_with("docs (demo): done"))
+        });
+        assert_eq!(scratch_folders(), 1);
+        quit(tray);
+        assert_eq!((scratch_folders(), count_running("sleep 28")), (0, 0));
+        assert!(!std::path::Path::new("/tmp/home/.claude").exists());
+    });
+}
