@@ -10,10 +10,7 @@ use trueidle_tests::stand_in::StandIn;
 const ROUNDS: usize = 50;
 
 fn main() {
-    if !sandbox::is_inside() {
-        let status = sandbox::this_program(sandbox::PLAIN).status().unwrap();
-        std::process::exit(status.code().unwrap_or(1));
-    }
+    trueidle_tests::measure::enter(sandbox::PLAIN);
     let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
     let [mut started, mut exited, mut done, mut stopped]: [Vec<Duration>; 4] = Default::default();
     for round in 0..ROUNDS {

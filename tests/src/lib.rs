@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod cli;
 pub mod desktop;
+pub mod measure;
 pub mod model;
 pub mod recording;
 pub mod sandbox;
@@ -14,7 +15,7 @@ use std::time::{Duration, Instant};
 /// Waits for a condition. The limit only ends a test that has hung; it measures nothing.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let give_up_at = Instant::now() + Duration::from_secs(90);
+    let give_up_at = Instant::now() + Duration::from_secs(60);
     loop {
         if let Some(value) = check() {
             return value;

@@ -19,6 +19,8 @@ const DIFFERENCES: &[(&str, &str, &str)] = &[
     ),
     ("headless-2.1.358/sigterm_stubborn_children", "late start", "the agent had removed its registry entry"),
     ("interactive/background-session", "late start", "the agent had removed its registry entry"),
+    ("headless-2.1.252/sigkill_then_resume", "late start", NO_TAGS),
+    ("headless-2.1.358/sigkill_then_resume", "late start", NO_TAGS),
     ("interactive/backgrounded-later", "is not listed", "a command is no row until it leaves the foreground"),
     ("interactive/slow-stream", "is not listed", "the agent wrote the start row 6 s after the shell began"),
     (
@@ -30,6 +32,7 @@ const DIFFERENCES: &[(&str, &str, &str)] = &[
     ("interactive/subagent-shell-2.1.252", "has left the list", PARKED_SUBAGENT),
 ];
 const STOP_WOKE_THE_MODEL: &str = "the turn was the answer to the host's own stop, so its rest is no news";
+const NO_TAGS: &str = "an orphan is found by its environment, which was not recorded";
 const PARKED_SUBAGENT: &str = "the subagent has finished, and only its shell runs until it restarts";
 
 /// An alert that is owed within a span, or one that is merely allowed there.
@@ -262,8 +265,7 @@ fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
                 continue;
             }
             let brief = |view: Vec<SessionView>| {
-                let live = view.iter().filter(|session| session.tasks.iter().all(|task| !task.orphaned));
-                let tasks = live.flat_map(|session| session.tasks.clone());
+                let tasks = rows(&view).filter(|task| !task.leftover).cloned();
                 tasks
                     .map(|task| (task.id, task.kind, task.description, task.started_at, task.stoppable))
                     .collect::<Vec<_>>()

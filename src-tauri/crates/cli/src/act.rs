@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use trueidle_engine::{Observer, Places};
 use trueidle_lifecycle::text::one_line;
 
-use crate::{UsageError, block_on, output};
+use crate::{Exit, block_on, output};
 
 pub fn stop(task: &str) -> anyhow::Result<()> {
     let observer = Observer::of_this_system(Places::from_environment()?);
@@ -42,9 +42,7 @@ fn confirm(question: &str) -> anyhow::Result<()> {
     let mut answer = String::new();
     if io::stdin().read_line(&mut answer)? == 0 {
         writeln!(io::stderr())?;
-        bail!(UsageError(
-            "nothing was reset, since there was no answer; pass --yes to skip the question".into()
-        ));
+        bail!(Exit::usage("nothing was reset, since there was no answer; pass --yes to skip the question"));
     }
     if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
         bail!("nothing was reset");

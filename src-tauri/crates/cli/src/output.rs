@@ -58,3 +58,14 @@ fn write_line(mut out: impl Write, text: &str) {
 pub fn warn(message: &str) {
     _ = writeln!(std::io::stderr(), "trueidle: {}", text::one_line(message, 2000));
 }
+
+/// A line for the person that is not the command's result.
+pub fn note(text: &str) {
+    _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// An agent's own result, as the bare command would have printed it.
+pub fn verbatim(result: &[u8]) {
+    let result = String::from_utf8_lossy(result);
+    write_line(std::io::stdout().lock(), result.strip_suffix('\n').unwrap_or(&result));
+}

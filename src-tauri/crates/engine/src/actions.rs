@@ -2,15 +2,17 @@
 //! slow process holds up nothing else.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 use trueidle_agents::claude::{self, layout, leaders};
 use trueidle_lifecycle::{Event, Leader, Process, Reach, Session, SessionId, SessionKey, Task, TaskId, text};
 use trueidle_system::family::{Family, ancestry};
-use trueidle_system::{Entry, ProcessTable, Survivor, terminate, terminate_one};
+use trueidle_system::{Entry, Handle, ProcessTable, Survivor, terminate, terminate_one};
 
 use crate::journal::Journal;
+use crate::stream::control::{self, Request};
 use crate::{Observer, process_of, system_id};
 
 const TASK_GRACE: Duration = Duration::from_secs(3);
@@ -37,6 +39,9 @@ pub struct Stop {
     pub name: String,
     key: SessionKey,
     family: Family,
+    /// Its processes are known, so it can be stopped without the wrapper.
+    has_leader: bool,
+    wrapper: Option<PathBuf>,
     journal: Option<Journal>,
 }
 
@@ -49,6 +54,7 @@ pub struct Reset {
     pub key: SessionKey,
     /// `None` if only its orphans are left.
     agent: Option<Process>,
+    wrapper: Option<PathBuf>,
     family: Family,
     journal: Option<Journal>,
 }
@@ -132,6 +138,9 @@ impl Observer {
             name: task.name().to_owned(),
             key: session.key().clone(),
             family: self.family_of(session, &[task], Vec::new(), &table)?,
+            has_leader: leaders_of(task).next().is_some()
+                || (task.facts.kind.has_process() && task.leader == Leader::Gone),
+            wrapper: self.wrapper_of(session).filter(|_| !task.leftover),
             journal: self.journal.clone(),
         })
     }
@@ -146,18 +155,27 @@ impl Observer {
         let table = self.table.list()?;
         let is_alive = table.iter().any(|entry| entry.id == system_id(agent));
         // Foreground commands, and tasks that Stop could not tell apart, go too. The agent's helpers stay.
-        let (children, _) = self.children_of(&table, |parent| is_alive && parent == agent.pid);
+        let (children, _) =
+            self.inspect_all(table.iter().filter(|entry| is_alive && entry.parent == agent.pid));
         let tools = children.iter().filter(|child| child.is_tool()).map(|child| child.process).collect();
-        let tasks: Vec<_> = session.tasks().collect();
+        let tasks: Vec<_> = session.tasks().filter(|task| !task.leftover).collect();
         Ok(Reset {
             project: text::project_name(session.cwd()),
             tasks: tasks.len(),
             resume: Resume::of(session),
             key: session.key().clone(),
             agent: is_alive.then_some(agent),
+            wrapper: self.wrapper_of(session),
             family: self.family_of(session, &tasks, tools, &table)?,
             journal: self.journal.clone(),
         })
+    }
+
+    fn wrapper_of(&self, session: &Session) -> Option<PathBuf> {
+        self.journal
+            .as_ref()
+            .filter(|_| session.is_controllable())
+            .map(|journal| journal.socket_of(session.key()))
     }
 
     /// Collects the members at once, before any signal can cut the links between them.
@@ -183,6 +201,22 @@ impl Observer {
             outputs.extend(details.writes);
             tags = details.tags;
         }
+        // A leftover stands for what remains of its process session, whose leader has gone.
+        let is_leftover = |entry: &&Entry| {
+            tasks.iter().any(|task| task.leftover && task.leader == Leader::Found(process_of(entry.id)))
+        };
+        let sessions: Vec<_> = table.iter().filter(is_leftover).map(|entry| entry.session).collect();
+        let has_tags = |entry: &Entry| {
+            self.table
+                .tags(entry.id, &[leaders::AGENT_PID_TAG])
+                .is_ok_and(|own| !own.is_empty() && own == tags)
+        };
+        roots.extend(
+            table
+                .iter()
+                .filter(|entry| sessions.contains(&entry.session) && has_tags(entry))
+                .map(|entry| process_of(entry.id)),
+        );
         let outsiders =
             self.processes().into_iter().filter(|process| !roots.contains(process)).map(system_id);
         let agent = session.identity().pid.filter(|_| !session.has_exited());
@@ -219,13 +253,24 @@ fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
     if names.is_empty() { Ok(()) } else { Err(ActionError::Survivors(names.join(", "))) }
 }
 
+async fn ask_wrapper(socket: Option<PathBuf>, request: Request) -> Result<(), String> {
+    let socket = socket.ok_or("it has no wrapper")?;
+    tokio::task::spawn_blocking(move || control::ask(&socket, &request))
+        .await
+        .map_err(|error| error.to_string())?
+}
+
 impl Stop {
     /// Returns once all of the task's processes are gone.
     pub async fn carry_out(self) -> Result<(), ActionError> {
         record(self.journal.as_ref(), &self.key, Event::StopRequested(Some(self.task.clone())));
-        let ended = terminate(self.family, TASK_GRACE).await;
+        // An agent that stops a task itself tells the model why. Signals then only clear up after it.
+        let ended = match ask_wrapper(self.wrapper, Request::Stop(self.task.clone())).await {
+            Err(reason) if !self.has_leader => Err(ActionError::Refused(reason)),
+            _ => terminate(self.family, TASK_GRACE).await.map_err(ActionError::from),
+        };
         let survivors = ended.iter().flatten().map(|survivor| process_of(survivor.id)).collect();
-        let result = ended.map_err(ActionError::from).and_then(|survivors| unless_any_survive(&survivors));
+        let result = ended.and_then(|survivors| unless_any_survive(&survivors));
         let error = result.as_ref().err().map(ToString::to_string);
         record(self.journal.as_ref(), &self.key, Event::StopFinished { task: self.task, survivors, error });
         result
@@ -238,6 +283,12 @@ impl Reset {
         record(self.journal.as_ref(), &self.key, Event::ResetRequested);
         let mut survivors = Vec::new();
         if let Some(agent) = self.agent {
+            // Asked through its wrapper, the agent exits in a way that its host takes for a normal end.
+            if let (Some(handle), Ok(())) =
+                (Handle::pin(system_id(agent))?, ask_wrapper(self.wrapper, Request::Reset).await)
+            {
+                _ = tokio::time::timeout(AGENT_GRACE, handle.exited()).await;
+            }
             survivors = terminate_one(system_id(agent), AGENT_GRACE).await?;
         }
         survivors.extend(terminate(self.family, TASK_GRACE).await?);

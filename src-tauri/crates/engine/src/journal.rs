@@ -1,22 +1,34 @@
-//! What TrueIdle itself knows about a session, such as a Stop that was asked for: one append-only
-//! file of observations per session, which every engine tails.
+//! What TrueIdle itself knows about a session: append-only files of observations, which every
+//! engine tails. `<key>.jsonl` holds what the person asked for, and `<key>.stream` what a live stream said.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Duration;
 
 use trueidle_lifecycle::{Event, Observation, SessionKey, Source};
 use trueidle_system::files::private_folder;
+use trueidle_system::{ProcessTable, SystemTable};
 
-use crate::Places;
+use crate::{Places, system_id};
 
 /// A new record format gets a new folder, so that releases never misread each other.
 const FOLDER: &str = "journal-v1";
-const LARGEST_FILE: u64 = 1 << 20;
+const LARGEST_FILE: usize = 1 << 20;
+/// Another engine may still be reading the files of a session that has just ended.
+const OUTLIVES_SESSION: Duration = Duration::from_secs(60);
+const MOST_UNWRITTEN_LINES: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Journal {
     folder: PathBuf,
+}
+
+fn line_of(observation: &Observation) -> Vec<u8> {
+    let mut line = serde_json::to_vec(observation).unwrap_or_default();
+    line.push(b'\n');
+    line
 }
 
 impl Journal {
@@ -35,23 +47,129 @@ impl Journal {
         self.folder.join(format!("{key}.jsonl"))
     }
 
+    pub fn stream_of(&self, key: &SessionKey) -> PathBuf {
+        self.folder.join(format!("{key}.stream"))
+    }
+
+    pub fn socket_of(&self, key: &SessionKey) -> PathBuf {
+        self.folder.join(format!("{key}.sock"))
+    }
+
     pub fn key_of(&self, path: &Path) -> Option<SessionKey> {
-        path.strip_prefix(&self.folder).ok()?.to_str()?.strip_suffix(".jsonl").map(SessionKey::from)
+        path.strip_prefix(&self.folder).ok()?.file_stem()?.to_str().map(SessionKey::from)
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
     }
 
     pub fn record(&self, key: &SessionKey, event: Event) -> io::Result<()> {
         // The leading break closes any line that a full disk left half written.
-        let mut line = b"\n".to_vec();
-        serde_json::to_writer(&mut line, &Observation { at: crate::now(), source: Source::Observer, event })?;
-        line.push(b'\n');
+        let line = [b"\n", &line_of(&Observation { at: crate::now(), source: Source::Observer, event })[..]]
+            .concat();
         let mut file = OpenOptions::new().create(true).append(true).open(self.path_of(key))?;
-        if file.metadata()?.len() > LARGEST_FILE {
+        if file.metadata()?.len() > LARGEST_FILE as u64 {
             file.set_len(0)?;
         }
         file.write_all(&line)
     }
 
-    pub fn files(&self) -> Vec<PathBuf> {
-        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    /// Removes the files of sessions whose process is gone, apart from those that `is_listed` keeps.
+    pub fn sweep(&self, is_listed: impl Fn(&SessionKey) -> bool) {
+        let is_alive = |key: &SessionKey| {
+            let found = |pid| SystemTable.find(pid).map(|entry| entry.map(|entry| entry.id));
+            key.process()
+                .is_some_and(|agent| found(agent.pid).map_or(true, |id| id == Some(system_id(agent))))
+        };
+        for path in self.files() {
+            let age = path
+                .metadata()
+                .and_then(|file| file.modified())
+                .ok()
+                .and_then(|written| written.elapsed().ok());
+            if age > Some(OUTLIVES_SESSION)
+                && !self.key_of(&path).is_some_and(|key| is_listed(&key) || is_alive(&key))
+            {
+                // Another engine may have removed it first.
+                _ = fs::remove_file(path);
+            }
+        }
+    }
+
+    /// Writes on a thread of its own, so that a slow disk never holds up the stream.
+    pub fn stream_writer(&self, key: &SessionKey, opening: Vec<Observation>) -> StreamWriter {
+        let ((orders, inbox), (still_writing, finished)) =
+            (mpsc::sync_channel(MOST_UNWRITTEN_LINES), mpsc::channel());
+        let (journal, path) = (self.clone(), self.stream_of(key));
+        std::thread::spawn(move || {
+            // A file with a gap in it would mislead. Without one, observers go by the transcript.
+            if write_stream(&path, &inbox, &journal).is_err() {
+                _ = fs::remove_file(&path);
+            }
+            drop(still_writing);
+        });
+        let mut writer = StreamWriter { orders: Some(orders), finished, size: 0 };
+        writer.restart(opening);
+        writer
+    }
+}
+
+enum Order {
+    Append(Vec<u8>),
+    Replace(Vec<u8>),
+    Finish,
+}
+
+fn write_stream(path: &Path, orders: &Receiver<Order>, journal: &Journal) -> io::Result<()> {
+    let mut file: Option<File> = None;
+    loop {
+        match (orders.recv().map_err(io::Error::other)?, &mut file) {
+            (Order::Append(line), Some(file)) => file.write_all(&line)?,
+            (Order::Append(lines) | Order::Replace(lines), _) => {
+                let mut new = tempfile::NamedTempFile::new_in(journal.folder())?;
+                new.write_all(&lines)?;
+                file = Some(new.persist(path)?);
+                // Only ended sessions' streams go. What was asked of their orphans is for an engine to judge.
+                journal.sweep(|key| !journal.stream_of(key).exists());
+            }
+            (Order::Finish, _) => return Ok(()),
+        }
+    }
+}
+
+pub(crate) struct StreamWriter {
+    /// Dropped if the thread falls behind, which makes it give up.
+    orders: Option<SyncSender<Order>>,
+    finished: Receiver<()>,
+    /// What has been appended since the file was last begun.
+    size: usize,
+}
+
+impl StreamWriter {
+    fn send(&mut self, order: Order) {
+        self.orders.take_if(|orders| orders.try_send(order).is_err());
+    }
+
+    pub fn append(&mut self, observation: Option<Observation>) {
+        if let Some(line) = observation.as_ref().map(line_of) {
+            self.size += line.len();
+            self.send(Order::Append(line));
+        }
+    }
+
+    /// The start of a turn is the best moment: a reader that misses the old file's end loses least there.
+    pub fn is_due_to_restart(&self, turn_begins: bool) -> bool {
+        self.size > if turn_begins { LARGEST_FILE / 2 } else { LARGEST_FILE }
+    }
+
+    /// Begins the file anew with observations that restate the session.
+    pub fn restart(&mut self, state: Vec<Observation>) {
+        self.size = 0;
+        self.send(Order::Replace(state.iter().flat_map(line_of).collect()));
+    }
+
+    pub fn finish(mut self) {
+        self.send(Order::Finish);
+        _ = self.finished.recv_timeout(Duration::from_secs(1));
     }
 }

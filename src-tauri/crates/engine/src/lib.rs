@@ -8,9 +8,11 @@ mod actions;
 mod journal;
 mod notifier;
 mod observer;
+mod output;
 mod places;
 mod replay;
 mod runtime;
+mod stream;
 mod watcher;
 
 use std::time::SystemTime;
@@ -18,14 +20,23 @@ use std::time::SystemTime;
 pub use actions::{ActionError, Reset, Resume, Stop};
 pub use notifier::Notifier;
 pub use observer::Observer;
+pub use output::{Excerpt, OutputFile};
 pub use places::Places;
 pub use replay::replay;
 pub use runtime::{Engine, Update};
+pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};
 use trueidle_lifecycle::{Process, Time};
-use trueidle_system::ProcessId;
+use trueidle_system::{ProcessId, ProcessTable, SystemTable};
 
 pub fn now() -> Time {
     SystemTime::now().into()
+}
+
+/// Whether a process is `ancestor` itself, or was started by it at any remove.
+pub fn descends_from(pid: u32, ancestor: u32) -> bool {
+    const DEEPEST: usize = 64;
+    let parent = |pid: &u32| SystemTable.find(*pid).ok().flatten().map(|entry| entry.parent);
+    std::iter::successors(Some(pid), parent).take(DEEPEST).any(|pid| pid == ancestor)
 }
 
 fn system_id(process: Process) -> ProcessId {

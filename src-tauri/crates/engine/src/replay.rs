@@ -201,7 +201,7 @@ impl<OnUpdate: FnMut(Update)> Player<OnUpdate> {
 
     fn publish(&mut self) {
         let alerts = self.lifecycle.advance(self.now);
-        let snapshot = Snapshot::new(self.now, self.lifecycle.view(), Vec::new());
+        let snapshot = self.lifecycle.snapshot(self.now, Vec::new());
         if self.published.as_ref().is_none_or(|published| published.differs_from(&snapshot)) {
             self.published = Some(snapshot.clone());
             (self.on_update)(Update::Snapshot(snapshot));

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
-use trueidle_lifecycle::{Alert, Snapshot};
+use trueidle_lifecycle::{Alert, SessionKey, Snapshot};
 
 use crate::watcher::{Change, Watcher};
 use crate::{ActionError, Observer, Places, Resume, now};
 
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Timers do not run while the machine sleeps, so a long one is checked against the clock this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
@@ -47,6 +47,10 @@ impl Engine {
         let (reply, answer) = oneshot::channel();
         _ = self.requests.send(Box::new(move |observer| _ = reply.send(question(observer))));
         answer.await.map_err(|_| ActionError::Refused("TrueIdle is shutting down.".into()))?
+    }
+
+    pub async fn find_session(&self, id: String) -> Result<SessionKey, ActionError> {
+        self.ask(move |observer| Ok(observer.find_session(&id)?.key().clone())).await
     }
 
     pub async fn stop(&self, task: String) -> Result<(), ActionError> {

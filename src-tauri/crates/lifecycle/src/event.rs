@@ -39,6 +39,14 @@ pub enum Event {
     /// The agent has begun an orderly exit.
     ExitBegan,
     Exited,
+    /// `writer` journals the stream, and if `controllable` can pass Stop and Reset to the agent.
+    StreamOpened {
+        writer: Process,
+        controllable: bool,
+    },
+    ControlLost,
+    /// The agent lives on, and only its files speak for it now.
+    StreamLost,
 
     TurnStarted(Cause),
     /// Model output, which proves that a turn runs. `closing` marks the text that ends a reply.
@@ -108,6 +116,11 @@ pub enum Event {
         found: Probe,
     },
     ProcessExited(Process),
+    /// A process that outlived its task. It is listed, and holds nothing.
+    LeftoverFound {
+        facts: TaskFacts,
+        process: Process,
+    },
 
     /// With no task, the request was for the turn and whatever goes with it.
     StopRequested(Option<TaskId>),

@@ -2,7 +2,7 @@
 //!
 //! Decoders turn every source into [`Observation`]s. [`Lifecycle::apply`] folds them,
 //! [`Lifecycle::advance`] runs the timers and returns the alerts that fell due, and
-//! [`Lifecycle::view`] describes the result. Nothing here does I/O or reads a clock: callers
+//! [`Lifecycle::snapshot`] describes the result. Nothing here does I/O or reads a clock: callers
 //! supply the time and ask for [`Lifecycle::next_deadline`].
 
 mod event;
@@ -25,10 +25,13 @@ pub use task::{Leader, Task};
 pub use time::Time;
 pub use view::*;
 
+const REMEMBERED_ENDINGS: usize = 64;
+
 /// Every session that is being followed.
 #[derive(Debug, Default)]
 pub struct Lifecycle {
     sessions: BTreeMap<SessionKey, Session>,
+    left_unfinished: Vec<SessionKey>,
 }
 
 impl Lifecycle {
@@ -56,8 +59,12 @@ impl Lifecycle {
     /// Runs every timer up to `now`, and forgets sessions that have ended with nothing left.
     pub fn advance(&mut self, now: Time) -> Vec<Alert> {
         let mut alerts = Vec::new();
-        self.sessions.retain(|_, session| {
+        self.sessions.retain(|key, session| {
             session.advance(now, &mut alerts);
+            if session.left_unfinished() && !self.left_unfinished.contains(key) {
+                self.left_unfinished.truncate(REMEMBERED_ENDINGS);
+                self.left_unfinished.insert(0, key.clone());
+            }
             !session.is_over()
         });
         alerts
@@ -77,9 +84,10 @@ impl Lifecycle {
     }
 
     /// The listed sessions, oldest first, so that a new one never moves the others.
-    pub fn view(&self) -> Vec<SessionView> {
+    pub fn snapshot(&self, now: Time, problems: Vec<String>) -> Snapshot {
         let mut listed: Vec<_> = self.sessions.values().filter(|session| session.is_listed()).collect();
         listed.sort_by_key(|session| session.identity().started_at);
-        listed.into_iter().map(Session::view).collect()
+        let sessions = listed.into_iter().map(Session::view).collect();
+        Snapshot { left_unfinished: self.left_unfinished.clone(), ..Snapshot::new(now, sessions, problems) }
     }
 }

@@ -94,7 +94,9 @@ impl Roster {
     }
 
     pub fn replace(&mut self, level: Vec<TaskFacts>, at: Time) {
-        for task in self.tasks.iter_mut().filter(|task| task.is_live() && !task.is_schedule()) {
+        for task in
+            self.tasks.iter_mut().filter(|task| task.is_live() && !task.is_schedule() && !task.leftover)
+        {
             if level.iter().all(|listed| listed.id != task.facts.id) {
                 task.gone_at.get_or_insert(at);
                 if matches!(task.leader, Leader::Found(_)) {

@@ -9,6 +9,8 @@ pub struct Task {
     /// The processes that a failed Stop left behind.
     pub survivors: Vec<Process>,
     pub ignored: bool,
+    /// Not a task of the agent's, but a process that outlived one.
+    pub leftover: bool,
     /// When its latest run began. `None` while we only have detail or an end for it.
     pub(crate) running_since: Option<Time>,
     pub(crate) first_heard: Time,
@@ -41,6 +43,7 @@ impl Task {
             leader: Leader::Unprobed,
             survivors: Vec::new(),
             ignored: false,
+            leftover: false,
             running_since: None,
             first_heard: at,
             notice: None,
@@ -88,7 +91,7 @@ impl Task {
         self.facts.kind == TaskKind::Schedule
     }
 
-    pub(crate) fn ended_at(&self) -> Option<Time> {
+    pub fn ended_at(&self) -> Option<Time> {
         self.notice.map(|(at, _)| at).or(self.gone_at)
     }
 

@@ -13,11 +13,14 @@ pub struct Snapshot {
     pub sessions: Vec<SessionView>,
     /// What could not be read or watched, as sentences.
     pub problems: Vec<String>,
+    /// The latest sessions to end with work unfinished, whether or not that alerted.
+    #[serde(skip)]
+    pub left_unfinished: Vec<SessionKey>,
 }
 
 impl Snapshot {
     pub fn new(at: Time, sessions: Vec<SessionView>, problems: Vec<String>) -> Self {
-        Self { version: 1, at, sessions, problems }
+        Self { version: 1, at, sessions, problems, left_unfinished: Vec::new() }
     }
 
     /// A ticking clock is not a change.
@@ -68,6 +71,10 @@ pub struct SessionView {
     /// How it came to rest, unless the person caused that or it is at work again.
     pub last_rest: Option<Rest>,
     pub resettable: bool,
+    /// Not busy, and for long enough to be sure of it.
+    pub at_rest: bool,
+    /// A turn has ended in this process.
+    pub has_worked: bool,
 }
 
 impl SessionView {
@@ -141,6 +148,8 @@ pub struct TaskView {
     pub stoppable: bool,
     pub ignored: bool,
     pub orphaned: bool,
+    /// A process that outlived its task. It holds nothing, and only its own Stop ends it.
+    pub leftover: bool,
     pub why_not_stoppable: Option<String>,
     /// Why the last Stop failed.
     pub stop_error: Option<String>,

@@ -118,7 +118,6 @@ fn lineage<'a>(entry: &'a Entry, by_pid: &'a BTreeMap<u32, &Entry>) -> impl Iter
 
 /// A process's own pid and those of its ancestors.
 pub fn ancestry(pid: u32, table: &[Entry]) -> Vec<u32> {
-    let by_pid: BTreeMap<_, _> = table.iter().map(|entry| (entry.id.pid, entry)).collect();
-    let ancestors = by_pid.get(&pid).into_iter().flat_map(|entry| lineage(entry, &by_pid));
-    ancestors.map(|entry| entry.id.pid).chain([pid]).collect()
+    let parent = |pid: &u32| table.iter().find(|entry| entry.id.pid == *pid).map(|entry| entry.parent);
+    std::iter::successors(Some(pid), parent).take(table.len() + 1).collect()
 }

@@ -55,3 +55,7 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
 pub fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
 }
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}

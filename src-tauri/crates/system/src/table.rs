@@ -37,6 +37,10 @@ pub trait ProcessTable {
     fn find(&self, pid: u32) -> io::Result<Option<Entry>>;
     /// `None` if the process is gone.
     fn details(&self, process: ProcessId, tags: &[&str]) -> io::Result<Option<Details>>;
+    /// The same as the tags of [`Self::details`], where that is cheaper by itself.
+    fn tags(&self, process: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
+        Ok(self.details(process, names)?.unwrap_or_default().tags)
+    }
     /// Names the machine and pid namespace in which our pids are valid.
     fn domain(&self) -> String;
 }

@@ -9,7 +9,7 @@ use trueidle_agents::claude::layout::{self, SubagentFile};
 use trueidle_agents::claude::registry::Entry;
 use trueidle_agents::claude::{TranscriptDecoder, subagent};
 use trueidle_lifecycle::{
-    Agent, Event, Identity, Observation, Process, Reach, SessionId, TaskId, TaskKind, Time,
+    Agent, Ending, Event, Identity, Observation, Process, Reach, SessionId, TaskId, TaskKind, Time,
 };
 use trueidle_system::files::read_small;
 
@@ -26,6 +26,9 @@ pub(super) struct Follower {
     /// The pid of the process whose work this one took over.
     pub heir_of: Option<u32>,
     pub needs_probe: bool,
+    pub may_have_leftovers: bool,
+    /// The process had been killed before we started.
+    pub is_dead: bool,
     /// Processes that might lead a task. When one exits, the doubt may clear.
     pub suspects: BTreeSet<Process>,
     pub folders: BTreeSet<PathBuf>,
@@ -61,6 +64,8 @@ impl Follower {
             reach,
             heir_of: None,
             needs_probe: true,
+            may_have_leftovers: true,
+            is_dead: false,
             suspects: BTreeSet::new(),
             folders: BTreeSet::new(),
             folders_changed: false,
@@ -68,6 +73,16 @@ impl Follower {
             transcripts: BTreeMap::new(),
             metas: BTreeMap::new(),
         }
+    }
+
+    pub fn of_the_dead(self) -> Self {
+        Self { is_dead: true, ..self }
+    }
+
+    pub fn has_transcript_of(&self, id: &str) -> bool {
+        self.conversations
+            .iter()
+            .any(|conversation| conversation.id.as_str() == id && conversation.path.is_some())
     }
 
     pub fn entry_changed(&mut self, entry: Entry, sink: &mut Sink) {
@@ -253,6 +268,8 @@ impl Follower {
             let Ok(observations) = decoder.decode(line) else { return false };
             for Observation { at, event, .. } in observations {
                 let event = match event {
+                    // A resumed process reports an orphan as stopped, whether or not it still runs.
+                    Event::TaskEnded { how: Ending::Stopped, .. } if self.is_dead => None,
                     event if at < since => outlives_its_process(event, since, can_probe),
                     event if is_earlier => outlives_its_conversation(event, sink.now),
                     event => Some(event),

@@ -3,17 +3,18 @@
 
 mod cron;
 mod follower;
+mod journals;
 mod probe;
 mod reader;
 mod registry;
+mod strays;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use follower::Follower;
-use reader::{Reader, Sink};
+use reader::Sink;
+pub(crate) use registry::find_agent;
 use trueidle_agents::claude::layout;
 use trueidle_lifecycle::{
     Alert, Event, Leader, Lifecycle, Observation, Process, Reach, SessionKey, Snapshot, Source, Time,
@@ -22,9 +23,6 @@ use trueidle_system::{ProcessTable, SystemTable};
 
 use crate::journal::Journal;
 use crate::{Places, system_id};
-
-/// Another engine may still be reading the journal of a session that has just ended.
-const JOURNAL_OUTLIVES_SESSION: Duration = Duration::from_secs(600);
 
 pub struct Observer<Table = SystemTable> {
     pub(crate) table: Table,
@@ -35,7 +33,10 @@ pub struct Observer<Table = SystemTable> {
     roots: BTreeSet<PathBuf>,
     root_parents: BTreeSet<PathBuf>,
     followers: BTreeMap<SessionKey, Follower>,
-    journals: BTreeMap<SessionKey, Reader>,
+    journals: BTreeMap<SessionKey, journals::Readers>,
+    streams_read: BTreeSet<SessionKey>,
+    /// Entries that killed agents left behind, found at the start and not yet looked into.
+    dead_entries: Vec<Follower>,
     problems: BTreeMap<PathBuf, String>,
     started_at: Time,
     /// Sessions whose past has just been read.
@@ -67,15 +68,16 @@ impl<Table: ProcessTable> Observer<Table> {
             root_parents: BTreeSet::new(),
             followers: BTreeMap::new(),
             journals: BTreeMap::new(),
+            streams_read: BTreeSet::new(),
+            dead_entries: Vec::new(),
             problems,
             started_at: now,
             catching_up: BTreeSet::new(),
             folders_changed: true,
         };
-        observer.find_roots(now);
-        observer.notice_exits(now);
+        observer.rescan(now);
         observer.advance(now);
-        observer.remove_old_journals(now);
+        observer.sweep_journal();
         observer
     }
 
@@ -85,32 +87,21 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// Looks at everything again, for when file events may have been lost.
     pub fn rescan(&mut self, now: Time) {
+        // Streams come first, since they outrank the files.
+        if let Some(folder) = self.journal.as_ref().map(|journal| journal.folder().to_owned()) {
+            self.journal_changed(&folder, now);
+        }
         self.find_roots(now);
         for key in self.followers.keys().cloned().collect::<Vec<_>>() {
             self.with_follower(&key, now, Follower::read_everything);
-            self.read_journal(&key, now);
         }
         self.notice_exits(now);
     }
 
     /// A file or folder in one of [`Self::folders`] was written, made or removed.
     pub fn path_changed(&mut self, path: &Path, now: Time) {
-        if let Some(key) = self.journal.as_ref().and_then(|journal| journal.key_of(path)) {
-            return self.read_journal(&key, now);
-        }
-        if self.journal.as_ref().is_some_and(|journal| journal.folder() == path) {
-            // It was removed, or has only just come under watch.
-            if self.places.runtime.parent().is_some_and(Path::is_dir) {
-                self.journal = Journal::open(&self.places).ok().or(self.journal.take());
-            }
-            self.folders_changed = true;
-            return self
-                .followers
-                .keys()
-                .cloned()
-                .collect::<Vec<_>>()
-                .iter()
-                .for_each(|key| self.read_journal(key, now));
+        if self.journal.as_ref().is_some_and(|journal| path.starts_with(journal.folder())) {
+            return self.journal_changed(path, now);
         }
         let in_registry = |root: &&PathBuf| path.parent() == Some(&layout::registry_folder(root));
         if let Some(root) = self.roots.iter().find(in_registry).cloned() {
@@ -139,24 +130,30 @@ impl<Table: ProcessTable> Observer<Table> {
                 .any(|task| task.leader == Leader::Found(process) || task.survivors.contains(&process))
             {
                 self.lifecycle.apply(key, observed(Event::ProcessExited(process), now), now);
+                follower.may_have_leftovers = true;
             }
         }
+        self.stream_writer_exited(process, now);
         let key = SessionKey::from(process);
-        if self.followers.contains_key(&key) {
-            self.agent_exited(&key, now);
+        self.read_journal(&key, now);
+        match self.lifecycle.session(&key).map(|session| session.stream_writer()) {
+            // Its last frames may still be on their way through the wrapper.
+            Some(Some(_)) => self.lifecycle.apply(&key, observed(Event::ExitBegan, now), now),
+            Some(None) => self.agent_exited(&key, now),
+            None => {}
         }
     }
 
     fn agent_exited(&mut self, key: &SessionKey, now: Time) {
         // Its last writes may not have been reported to us yet.
-        self.read_journal(key, now);
         self.with_follower(key, now, |follower, sink| {
             follower.read_everything(sink);
+            follower.may_have_leftovers = true;
             if !follower.entry_path.exists() {
                 sink.observe(Event::ExitBegan);
             }
-            sink.observe(Event::Exited);
         });
+        self.lifecycle.apply(key, observed(Event::Exited, now), now);
     }
 
     /// Feeds in what a source other than the agent's files says about a session.
@@ -180,12 +177,12 @@ impl<Table: ProcessTable> Observer<Table> {
             self.lifecycle.apply(&key, observed(Event::CaughtUp, now), now);
         }
         let alerts = self.lifecycle.advance(now);
-        let followed = self.followers.len();
+        let followed = self.followers.len() + self.journals.len();
         self.followers.retain(|key, _| self.lifecycle.session(key).is_some());
         self.journals.retain(|key, _| self.lifecycle.session(key).is_some());
-        if self.followers.len() < followed {
+        if self.followers.len() + self.journals.len() < followed {
             self.folders_changed = true;
-            self.remove_old_journals(now);
+            self.sweep_journal();
         }
         alerts
     }
@@ -196,7 +193,7 @@ impl<Table: ProcessTable> Observer<Table> {
 
     pub fn snapshot(&self, now: Time) -> Snapshot {
         let in_files = self.followers.values().flat_map(Follower::problems);
-        Snapshot::new(now, self.lifecycle.view(), self.problems.values().cloned().chain(in_files).collect())
+        self.lifecycle.snapshot(now, self.problems.values().cloned().chain(in_files).collect())
     }
 
     /// The folders whose entries must be watched, if they have changed since the last call.
@@ -221,6 +218,7 @@ impl<Table: ProcessTable> Observer<Table> {
             if let (Reach::Local(agent), false) = (session.identity().reach, session.has_exited()) {
                 processes.insert(agent);
             }
+            processes.extend(session.stream_writer());
             for task in session.tasks() {
                 processes.extend(&task.survivors);
                 if let Leader::Found(leader) = task.leader {
@@ -252,32 +250,8 @@ impl<Table: ProcessTable> Observer<Table> {
         let mut sink = Sink::new(&mut self.lifecycle, key, now, self.catching_up.contains(key));
         action(follower, &mut sink);
         follower.needs_probe |= sink.needs_probe;
+        follower.may_have_leftovers |= sink.turn_ended;
         self.folders_changed |= std::mem::take(&mut follower.folders_changed);
-    }
-
-    fn read_journal(&mut self, key: &SessionKey, now: Time) {
-        let Some(journal) = self.journal.as_ref().filter(|_| self.lifecycle.session(key).is_some()) else {
-            return;
-        };
-        let mut sink = Sink::new(&mut self.lifecycle, key, now, self.catching_up.contains(key));
-        self.journals.entry(key.clone()).or_default().read(&journal.path_of(key), |line| {
-            serde_json::from_slice(line).map(|observation| sink.apply(observation)).is_ok()
-        });
-    }
-
-    fn remove_old_journals(&self, now: Time) {
-        let Some(journal) = &self.journal else { return };
-        for path in journal.files() {
-            let written = path.metadata().and_then(|metadata| metadata.modified()).map_or(now, Time::from);
-            let is_in_use = journal.key_of(&path).is_some_and(|key| {
-                self.lifecycle.session(&key).is_some()
-                    || key.process().is_some_and(|agent| self.is_alive(agent) != Some(false))
-            });
-            if !is_in_use && now.since(written) > JOURNAL_OUTLIVES_SESSION {
-                // Another engine may have removed it first.
-                _ = fs::remove_file(path);
-            }
-        }
     }
 }
 

@@ -4,9 +4,10 @@ use std::io;
 
 use trueidle_agents::claude::leaders::{self, Child};
 use trueidle_lifecycle::{Event, Leader, Probe, Reach, Session, SessionKey, Task, TaskFacts, TaskKind, Time};
-use trueidle_system::{Entry, ProcessTable};
+use trueidle_system::{Details, Entry, ProcessTable};
 
 use super::follower::Follower;
+use super::strays::Strays;
 use super::{Observer, observed};
 use crate::process_of;
 
@@ -14,26 +15,42 @@ impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn probe(&mut self, now: Time) {
         let mut due = Vec::new();
         for (key, follower) in &mut self.followers {
+            let (asked, leftovers) =
+                (std::mem::take(&mut follower.needs_probe), std::mem::take(&mut follower.may_have_leftovers));
             let Some(session) =
-                self.lifecycle.session(key).filter(|_| std::mem::take(&mut follower.needs_probe))
+                self.lifecycle.session(key).filter(|_| matches!(follower.reach, Reach::Local(_)))
             else {
                 continue;
             };
-            follower.suspects.clear();
-            let has_a_question = session.tasks().any(is_unbound) || self.catching_up.contains(key);
-            if has_a_question && !session.has_exited() && matches!(follower.reach, Reach::Local(_)) {
-                due.push(key.clone());
+            if asked {
+                follower.suspects.clear();
+            }
+            let binds = asked
+                && !session.has_exited()
+                && (session.tasks().any(is_unbound) || self.catching_up.contains(key));
+            if binds || leftovers {
+                due.push((key.clone(), binds, leftovers));
             }
         }
-        if due.is_empty() {
+        if due.is_empty() && self.dead_entries.is_empty() {
             return;
         }
-        let table = self.table.list();
-        for key in due {
-            match &table {
-                Ok(table) => self.probe_session(&key, table, now),
-                Err(error) => self.probe_failed(&key, error, now),
-            }
+        let table = match self.table.list() {
+            Ok(table) => table,
+            Err(error) => return due.iter().for_each(|(key, ..)| self.probe_failed(key, &error, now)),
+        };
+        let wants_strays = !self.dead_entries.is_empty() || due.iter().any(|(.., leftovers)| *leftovers);
+        let strays = if wants_strays { self.find_strays(&table) } else { Strays::new() };
+        for (key, ..) in due.iter().filter(|(_, binds, _)| *binds) {
+            self.probe_session(key, &table, &strays, now);
+        }
+        for key in self.adopt_dead_entries(&strays, &table, now) {
+            self.probe_session(&key, &table, &strays, now);
+            self.lifecycle.apply(&key, observed(Event::Exited, now), now);
+            due.push((key, false, true));
+        }
+        for (key, ..) in due.iter().filter(|(.., leftovers)| *leftovers) {
+            self.list_leftovers(key, &strays, &table, now);
         }
     }
 
@@ -47,11 +64,19 @@ impl<Table: ProcessTable> Observer<Table> {
         }
     }
 
-    fn probe_session(&mut self, key: &SessionKey, table: &[Entry], now: Time) {
+    fn probe_session(&mut self, key: &SessionKey, table: &[Entry], strays: &Strays, now: Time) {
         let Some(follower) = self.followers.get(key) else { return };
         let agents = [Some(follower.entry.pid), follower.heir_of];
-        let (mut children, unreadable) = self.children_of(table, |parent| agents.contains(&Some(parent)));
-        self.read_conversations_named_by(key, &children, now);
+        let Reach::Local(agent) = follower.reach else { return };
+        let (orphans, _) = self.inspect_all(self.strays_of(agent, strays, table).into_iter());
+        let (mut children, unreadable) = match follower.is_dead {
+            true => (orphans.iter().filter(|orphan| orphan.leads_session).cloned().collect(), Vec::new()),
+            false => self.inspect_all(table.iter().filter(|entry| agents.contains(&Some(entry.parent)))),
+        };
+        // An MCP server inherits the tags of whatever started the agent.
+        let is_ours =
+            |child: &&Child| child.tag(leaders::AGENT_PID_TAG).is_none_or(|pid| pid == agent.pid.to_string());
+        self.read_conversations_named_by(key, children.iter().chain(&orphans).filter(is_ours), now);
 
         let (Some(session), Some(follower)) = (self.lifecycle.session(key), self.followers.get_mut(key))
         else {
@@ -90,40 +115,51 @@ impl<Table: ProcessTable> Observer<Table> {
         }
     }
 
-    /// The children that we could inspect, and those that we could not.
-    pub(crate) fn children_of(
+    /// `None` if it has gone.
+    pub(super) fn inspect(&self, entry: &Entry) -> io::Result<Option<Child>> {
+        Ok(self.table.details(entry.id, &leaders::TAGS)?.map(|details| child(entry, details)))
+    }
+
+    /// Those that we could inspect, and those that we could not.
+    pub(crate) fn inspect_all<'a>(
         &self,
-        table: &[Entry],
-        is_parent: impl Fn(u32) -> bool,
+        entries: impl Iterator<Item = &'a Entry>,
     ) -> (Vec<Child>, Vec<Child>) {
         let (mut children, mut unreadable) = (Vec::new(), Vec::new());
-        for entry in table.iter().filter(|entry| is_parent(entry.parent)) {
-            let (list, details) = match self.table.details(entry.id, &leaders::TAGS) {
-                Ok(Some(details)) => (&mut children, details),
-                Ok(None) => continue,
-                Err(_) => (&mut unreadable, Default::default()),
-            };
-            list.push(Child {
-                process: process_of(entry.id),
-                started_at: entry.started_at.into(),
-                leads_session: entry.session == entry.id.pid,
-                arguments: details.arguments,
-                writes: details.writes,
-                reads_nothing: details.reads_nothing,
-                tags: details.tags,
-            });
+        for entry in entries {
+            match self.inspect(entry) {
+                Ok(found) => children.extend(found),
+                Err(_) => unreadable.push(child(entry, Details::default())),
+            }
         }
         (children, unreadable)
     }
 
-    /// A task from before a `/clear` carries the id of the conversation that started it.
-    fn read_conversations_named_by(&mut self, key: &SessionKey, children: &[Child], now: Time) {
+    /// A process from before a `/clear` carries the id of the conversation that started it.
+    fn read_conversations_named_by<'a>(
+        &mut self,
+        key: &SessionKey,
+        processes: impl Iterator<Item = &'a Child>,
+        now: Time,
+    ) {
         self.with_follower(key, now, |follower: &mut Follower, sink| {
-            let ids = children.iter().filter(|child| child.leads_session).filter_map(Child::conversation);
+            let ids = processes.filter_map(Child::conversation);
             if ids.filter(|id| follower.add_earlier_conversation((*id).into())).count() > 0 {
                 follower.read_everything(sink);
             }
         });
+    }
+}
+
+fn child(entry: &Entry, details: Details) -> Child {
+    Child {
+        process: process_of(entry.id),
+        started_at: entry.started_at.into(),
+        leads_session: entry.session == entry.id.pid,
+        arguments: details.arguments,
+        writes: details.writes,
+        reads_nothing: details.reads_nothing,
+        tags: details.tags,
     }
 }
 

@@ -42,15 +42,17 @@ pub(super) struct Sink<'a> {
     /// What is read now was written before we looked, so its timers started when it was written.
     is_past: bool,
     pub needs_probe: bool,
+    pub turn_ended: bool,
 }
 
 impl<'a> Sink<'a> {
     pub fn new(lifecycle: &'a mut Lifecycle, key: &'a SessionKey, now: Time, is_past: bool) -> Self {
-        Self { lifecycle, key, now, is_past, needs_probe: false }
+        Self { lifecycle, key, now, is_past, needs_probe: false, turn_ended: false }
     }
 
     pub fn apply(&mut self, observation: Observation) {
         self.needs_probe |= calls_for_a_probe(&observation.event);
+        self.turn_ended |= matches!(observation.event, Event::ModelSpoke { closing: true, .. });
         let seen = if self.is_past { observation.at.min(self.now) } else { self.now };
         self.lifecycle.apply(self.key, observation, seen);
     }

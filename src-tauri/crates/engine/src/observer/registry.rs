@@ -9,11 +9,12 @@ use std::time::Duration;
 use trueidle_agents::claude::layout;
 use trueidle_agents::claude::registry::{self, Entry};
 use trueidle_lifecycle::{Event, Process, Reach, SessionKey, Time};
-use trueidle_system::ProcessTable;
 use trueidle_system::files::read_small;
+use trueidle_system::{ProcessTable, SystemTable};
 
 use super::Observer;
 use super::follower::Follower;
+use crate::{Places, process_of};
 
 /// A process that is older than this when we find it has a past, which must not alert.
 const NEWBORN: Duration = Duration::from_secs(10);
@@ -74,6 +75,9 @@ impl<Table: ProcessTable> Observer<Table> {
                 _ => false,
             };
             if has_exited {
+                if now == self.started_at {
+                    self.dead_entries.push(Follower::new(root, path, entry, reach).of_the_dead());
+                }
                 return;
             }
             // Another container's agent with the same pid has written over the entry.
@@ -144,4 +148,20 @@ fn read_whole_entry(path: &Path) -> io::Result<Entry> {
         }
     }
     read()
+}
+
+/// The oldest live agent on this machine whose entry `pick` chooses.
+pub(crate) fn find_agent(places: &Places, pick: impl Fn(&Entry) -> bool) -> Option<Process> {
+    let folders =
+        places.roots().into_iter().filter_map(|root| fs::read_dir(layout::registry_folder(&root)).ok());
+    let paths =
+        folders.flatten().flatten().map(|file| file.path()).filter(|path| layout::is_registry_entry(path));
+    let domain = Some(SystemTable.domain());
+    let entries = paths.filter_map(|path| read_whole_entry(&path).ok());
+    let chosen =
+        entries.filter(|entry| (entry.pid_domain.is_none() || entry.pid_domain == domain) && pick(entry));
+    let alive = chosen.filter_map(|entry| {
+        SystemTable.find(entry.pid).ok()?.filter(|it| Some(it.id.start) == entry.process_start)
+    });
+    alive.map(|entry| process_of(entry.id)).min_by_key(|process| process.start)
 }

@@ -24,6 +24,8 @@ impl Session {
             turn_started_at: turn.map(|turn| turn.began_at),
             question: self.question().filter(|_| is_running),
             last_rest: self.last_rest.clone().filter(|_| self.work.is_none()),
+            at_rest: self.is_at_rest(),
+            has_worked: self.turns.last.is_some(),
             resettable: matches!(self.identity.reach, Reach::Local(_)),
         }
     }
@@ -59,7 +61,7 @@ impl Session {
         let call = self.calls.iter().find(|call| call.asks).or(self.calls.first());
         let since = self.activity.map(|(_, since)| since).or(call.map(|call| call.at));
         Some(Question {
-            text: call.map(|call| call.summary.clone()),
+            text: call.map(|call| call.summary.clone()).filter(|text| !text.is_empty()),
             since: since.filter(|_| self.is_asking())?,
         })
     }
@@ -89,7 +91,8 @@ impl Session {
             parent: facts.parent.clone(),
             stoppable: why_not_stoppable.is_none(),
             ignored: task.ignored,
-            orphaned: self.has_exited(),
+            orphaned: self.has_exited() || task.leftover,
+            leftover: task.leftover,
             why_not_stoppable,
             stop_error: task.stop_error.clone(),
             schedule: facts.schedule.as_ref().and_then(|schedule| schedule.label.clone()),
@@ -103,9 +106,10 @@ impl Session {
     pub fn why_not_stoppable(&self, task: &Task) -> Option<String> {
         let reason = match (task.facts.kind, self.identity.reach, &task.leader) {
             (TaskKind::Schedule, ..) => "Only the agent can delete a schedule. Ask it to.",
+            _ if self.is_controllable() || task.leftover => return None,
             (_, Reach::Foreign, _) => "It runs in another container or on another machine. Stop it there.",
             (_, Reach::Detached, _) => "Its processes are not known, so none can be signalled.",
-            (.., Leader::Found(_) | Leader::Gone) => return None,
+            (kind, _, Leader::Found(_) | Leader::Gone) if kind.has_process() => return None,
             (.., Leader::Unclear(reason)) => reason,
             (TaskKind::Shell | TaskKind::Monitor, ..) => "Its process has not been found yet.",
             _ => "It runs inside the agent. Stop it with /tasks there, or reset the session.",

@@ -3,15 +3,18 @@
 
 mod describe;
 mod rest;
+mod stream;
 
 use std::time::Duration;
+
+use stream::StreamSeen;
 
 use crate::roster::Roster;
 use crate::turn::Turns;
 use crate::wakes::Wakes;
 use crate::{
-    Activity, AlertKind, Cause, Ending, Event, Identity, Observation, Outcome, Probe, Rest, SessionId,
-    SessionKey, Source, Task, TaskId, Time,
+    Activity, AlertKind, Cause, Ending, Event, Identity, Leader, Observation, Outcome, Probe, Rest,
+    SessionId, SessionKey, Source, Task, TaskId, Time,
 };
 
 const MOST_OPEN_CALLS: usize = 64;
@@ -45,6 +48,7 @@ pub struct Session {
     question_announced: bool,
     /// A session that we cannot probe has been silent for too long.
     lost: bool,
+    left_unfinished: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,17 +68,6 @@ struct Call {
     summary: String,
     asks: bool,
     at: Time,
-}
-
-/// What a stream has shown that it reports. The record is not believed on those points.
-#[derive(Debug, Default)]
-struct StreamSeen {
-    turns: bool,
-    activity: bool,
-    /// Its last word was an idle report that needs no settling time.
-    proved_idle: bool,
-    /// A turn has ended since its last report, which a file that is cut short may never update.
-    activity_is_stale: bool,
 }
 
 #[derive(Debug)]
@@ -108,6 +101,7 @@ impl Session {
             was_reset: false,
             question_announced: false,
             lost: false,
+            left_unfinished: false,
         }
     }
 
@@ -140,6 +134,10 @@ impl Session {
         !self.identity.hidden && !self.id.as_str().is_empty()
     }
 
+    pub(crate) fn left_unfinished(&self) -> bool {
+        self.left_unfinished
+    }
+
     pub(crate) fn is_over(&self) -> bool {
         self.phase == Phase::Ended && self.tasks().next().is_none()
     }
@@ -154,7 +152,7 @@ impl Session {
     }
 
     pub(crate) fn apply(&mut self, Observation { at, source, event }: Observation, seen: Time) {
-        let Some(event) = self.unless_outranked(event, source) else { return };
+        let Some(event) = self.unless_outranked(event, source, at) else { return };
         match event {
             Event::Identified(identity) => {
                 self.identity = identity;
@@ -163,6 +161,16 @@ impl Session {
                 }
             }
             Event::ConversationNamed { id, cwd } => (self.id, self.cwd) = (id, cwd.or(self.cwd.take())),
+            Event::LeftoverFound { facts, process } => {
+                let task = self.roster.describe(facts, at);
+                (task.running_since, task.leader) = (Some(Time::default()), Leader::Found(process));
+                (task.leftover, task.ignored) = (true, true);
+            }
+            Event::StreamOpened { writer, controllable } => {
+                (self.stream.writer, self.stream.controllable) = (Some(writer), controllable);
+            }
+            Event::ControlLost => self.stream.controllable = false,
+            Event::StreamLost => self.lose_stream(),
             Event::Titled(title) => self.title = Some(title),
             Event::CaughtUp => self.forgive_the_past(seen),
             Event::TaskDescribed(facts) => _ = self.roster.describe(facts, at),
@@ -192,36 +200,15 @@ impl Session {
         }
     }
 
-    /// Where a stream reports something, the record's later copy of it would only confuse.
-    fn unless_outranked(&mut self, event: Event, source: Source) -> Option<Event> {
-        if source == Source::Stream {
-            self.stream.activity |= matches!(event, Event::ActivityChanged(_));
-            self.stream.turns |= matches!(event, Event::TurnStarted(_) | Event::TasksListed(_));
-            self.turns.marks_ends |= self.stream.turns;
-        }
-        match event {
-            _ if source != Source::Record => Some(event),
-            Event::ActivityChanged(_) if self.stream.activity => None,
-            _ if !self.stream.turns => Some(event),
-            Event::TaskStarted(facts) if facts.schedule.is_none() => Some(Event::TaskDescribed(facts)),
-            Event::TurnStarted(_) | Event::ModelSpoke { .. } | Event::WakeCancelled => {
-                self.wakes.stop_awaiting();
-                None
-            }
-            Event::TurnEnded(_) | Event::TaskResumed(_) | Event::ScheduleFired { .. } => None,
-            Event::CallOpened { .. } | Event::CallClosed { .. } => None,
-            Event::TaskEnded { ref task, .. } if !self.roster.get(task).is_some_and(Task::is_schedule) => {
-                None
-            }
-            _ => Some(event),
-        }
-    }
-
     fn change(&mut self, event: Event, source: Source, at: Time) {
         match event {
             Event::ActivityChanged(activity) => {
                 if self.activity() != Some(activity) {
                     self.activity = Some((activity, at));
+                }
+                // The agent's word comes ahead of the rows of a quick turn.
+                if activity == Activity::Busy {
+                    self.work.get_or_insert(Work { since: at, verdict: None });
                 }
                 self.stream.activity_is_stale = false;
                 self.stream.proved_idle = source == Source::Stream && self.idle_report_is_proof();
@@ -233,11 +220,7 @@ impl Session {
             Event::TurnStarted(cause) => _ = self.begin_turn(&cause, at),
             Event::ModelSpoke { text, closing } => self.hear_model(text, closing, at),
             Event::TurnEnded(outcome) => self.end_turn(&outcome, at, outcome == Outcome::Completed),
-            Event::CallOpened { id, summary, asks } => {
-                self.calls.retain(|call| call.id != id);
-                self.calls.drain(..self.calls.len().saturating_sub(MOST_OPEN_CALLS));
-                self.calls.push(Call { id, summary, asks, at });
-            }
+            Event::CallOpened { id, summary, asks } => self.open_call(Call { id, summary, asks, at }),
             Event::CallClosed { id } => self.calls.retain(|call| call.id != id),
             Event::WakeQueued { task, passive } => {
                 if self.wakes.queue(task.clone(), passive, at)
@@ -255,8 +238,8 @@ impl Session {
                 if let Some(task) = task {
                     let task = self.roster.entry(&task, at);
                     let can_stop = task.is_live() && !task.is_schedule();
+                    task.sweeping = source == Source::Observer || (task.sweeping && task.stopping);
                     (task.stop_asked_at, task.stopping, task.stop_error) = (Some(at), can_stop, None);
-                    task.sweeping = source == Source::Observer;
                 } else {
                     self.interrupted_at = Some(at);
                 }
@@ -290,7 +273,7 @@ impl Session {
             Event::IgnoreChanged { task, ignored } => {
                 let task = self.roster.entry(&task, at);
                 let released = ignored && task.holds();
-                task.ignored = ignored;
+                task.ignored = ignored || task.leftover;
                 if released {
                     self.revise_verdict(None);
                 }
@@ -304,6 +287,19 @@ impl Session {
         if let Some(task) = self.roster.holding().next() {
             self.stream.proved_idle = false;
             self.work.get_or_insert(Work { since: task.started_at(), verdict: None });
+        }
+    }
+
+    /// One source may know what a call is, and another that it waits for an answer.
+    fn open_call(&mut self, new: Call) {
+        if let Some(known) = self.calls.iter_mut().find(|call| call.id == new.id) {
+            known.asks |= new.asks;
+            if !new.summary.is_empty() {
+                known.summary = new.summary;
+            }
+        } else {
+            self.calls.drain(..self.calls.len().saturating_sub(MOST_OPEN_CALLS));
+            self.calls.push(new);
         }
     }
 
@@ -331,8 +327,8 @@ impl Session {
         if *cause == Cause::Typed {
             let running = self.roster.holding().filter(|task| !task.is_schedule());
             work.since = running.map(Task::started_at).fold(at, Time::min);
-            self.last_reply = self.last_reply.take().filter(|_| was_open);
         }
+        self.last_reply.take_if(|_| !was_open);
         true
     }
 

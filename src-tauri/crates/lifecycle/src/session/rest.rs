@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::stream::REPLY_LANDS;
 use super::{Phase, Session};
 use crate::wakes::Wakes;
 use crate::{Activity, Alert, AlertKind, Ending, Leader, Outcome, Reach, Rest, Task, Time, text};
@@ -50,6 +51,11 @@ impl Session {
         }
     }
 
+    /// Truly idle, and for long enough to be sure of it.
+    pub fn is_at_rest(&self) -> bool {
+        self.phase == Phase::Ended || self.lost || (self.work.is_none() && !self.is_busy())
+    }
+
     /// The one definition of true idle, negated.
     pub(super) fn is_busy(&self) -> bool {
         self.turns.open.is_some()
@@ -90,13 +96,13 @@ impl Session {
         self.activity() == Some(Activity::Idle)
             && self.roster.holding().next().is_none()
             && !self.wake_may_follow()
-            && !self.roster.all().any(|task| !task.is_schedule() && stopped_since(task))
+            && !self.roster.all().any(|task| !task.is_schedule() && !task.leftover && stopped_since(task))
     }
 
     /// A task has ended, and the model has not had a turn on it.
     fn wake_may_follow(&self) -> bool {
         let Some(last) = &self.turns.last else { return true };
-        self.roster.all().filter(|task| !task.is_schedule()).any(|task| match task.notice {
+        self.roster.all().filter(|task| !task.is_schedule() && !task.leftover).any(|task| match task.notice {
             Some((at, _)) => at > last.ended_at,
             None => task.gone_at.is_some_and(|at| at >= last.began_at),
         })
@@ -104,7 +110,11 @@ impl Session {
 
     fn settling_time(&self) -> Duration {
         if self.stream.proved_idle {
-            Duration::ZERO
+            if self.last_reply.is_none() && self.stream.writer.is_some() {
+                REPLY_LANDS
+            } else {
+                Duration::ZERO
+            }
         } else if !self.stream.turns
             && self.reports_rest()
             && self.turns.last.as_ref().is_some_and(|last| last.marked)
@@ -201,6 +211,7 @@ impl Session {
         let lost_work = self.work_cut_short();
         let schedule_pending = self.roster.holding().any(Task::is_schedule);
         self.phase = Phase::Ended;
+        self.left_unfinished = !lost_work.is_empty();
         (self.turns.open, self.wakes, self.activity) = (None, Wakes::default(), None);
         self.calls.clear();
         // Only a process can outlive its agent.
@@ -220,24 +231,42 @@ impl Session {
         }
     }
 
-    /// The names of what an exit at this moment leaves unfinished.
-    fn work_cut_short(&self) -> Vec<String> {
-        if self.work.is_none() {
-            return Vec::new();
-        }
-        let was_killed_on_the_way_out = |task: &Task| {
+    /// The tasks that an exit at this moment leaves unfinished: live, or killed on the way out.
+    pub fn tasks_cut_short(&self) -> impl Iterator<Item = &Task> {
+        let was_just_killed = |task: &Task| {
             task.running_since.is_some()
                 && task.was_cut_short()
                 && task.stop_asked_at.is_none()
                 && task.ended_at() >= self.turns.spoke_at
                 && task.ended_at().is_some_and(|ended| self.quiet_since <= ended + DOUBT)
         };
-        let tasks = self.roster.all().filter(|task| !task.is_schedule() && !task.ignored);
-        let cut = tasks.filter(|task| task.is_live() || was_killed_on_the_way_out(task));
-        let mut names: Vec<_> = cut.map(|task| text::one_line(task.name(), 80)).collect();
-        if self.turns.open.as_ref().is_some_and(|turn| turn.replied_at.is_none()) {
+        let tasks =
+            self.roster.all().filter(|task| self.work.is_some() && !task.is_schedule() && !task.ignored);
+        tasks.filter(move |task| task.is_live() || was_just_killed(task))
+    }
+
+    /// The tasks that ran to their end after the last turn, which no turn has answered.
+    pub fn unread_results(&self) -> impl Iterator<Item = &Task> {
+        let last = self.turns.last.as_ref().filter(|_| self.turns.open.is_none()).map(|last| last.ended_at);
+        let waited_for = self
+            .roster
+            .all()
+            .filter(|task| task.running_since.is_some() && !task.is_schedule() && !task.ignored);
+        waited_for.filter(move |task| {
+            task.stop_asked_at.is_none()
+                && task.notice.zip(last).is_some_and(|((at, how), last)| at > last && how != Ending::Stopped)
+        })
+    }
+
+    pub fn is_mid_turn(&self) -> bool {
+        self.turns.open.as_ref().is_some_and(|turn| turn.replied_at.is_none())
+    }
+
+    fn work_cut_short(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.tasks_cut_short().map(|task| text::one_line(task.name(), 80)).collect();
+        if self.is_mid_turn() {
             names.insert(0, "its turn".into());
-        } else if names.is_empty() && !self.stream.proved_idle && self.wakes.owed() {
+        } else if names.is_empty() && self.work.is_some() && !self.stream.proved_idle && self.wakes.owed() {
             names.push("a result that it had not read".into());
         }
         names

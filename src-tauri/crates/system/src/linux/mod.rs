@@ -1,5 +1,6 @@
 //! Linux: `/proc` for the table, pidfds for signals and exits.
 
+pub mod child;
 mod handle;
 mod table;
 

@@ -40,6 +40,10 @@ impl ProcessTable for SystemTable {
         }
     }
 
+    fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
+        Ok(pick_tags(&fs::read(format!("/proc/{}/environ", id.pid))?, names))
+    }
+
     fn domain(&self) -> String {
         let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
         let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
@@ -66,13 +70,16 @@ fn read_details(id: ProcessId, tags: &[&str]) -> Result<Details, ProcError> {
         }
     }
     if !tags.is_empty() {
-        let environment = read("environ")?;
-        let environment = String::from_utf8_lossy(&environment);
-        let variables = environment.split('\0').filter_map(|variable| variable.split_once('='));
-        let wanted = variables.filter(|(name, _)| tags.contains(name));
-        details.tags = wanted.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        details.tags = pick_tags(&read("environ")?, tags);
     }
     Ok(details)
+}
+
+fn pick_tags(environment: &[u8], names: &[&str]) -> Vec<(String, String)> {
+    let environment = String::from_utf8_lossy(environment);
+    let variables = environment.split('\0').filter_map(|variable| variable.split_once('='));
+    let wanted = variables.filter(|(name, _)| names.contains(name));
+    wanted.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 fn unless_gone<T>(result: Result<T, ProcError>) -> io::Result<Option<T>> {

@@ -1,0 +1,151 @@
+//! `wait`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use tokio::sync::mpsc;
+use trueidle_engine::{Engine, Places, Update, descends_from};
+use trueidle_lifecycle::{AlertKind, SessionKey, SessionState, SessionView, Snapshot};
+use trueidle_system::{Handle, ProcessTable, SystemTable};
+
+use crate::{Exit, block_on, exit, output, table};
+
+/// The engine needs a moment to report on an agent whose exit we have seen for ourselves.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+enum Target {
+    Every,
+    Session(SessionKey),
+    /// An agent that may not have registered yet, or whatever launches it.
+    Process(u32),
+}
+
+pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>) -> anyhow::Result<u8> {
+    let (sender, updates) = mpsc::unbounded_channel();
+    let (engine, task) = Engine::new(Places::from_environment()?, move |update| _ = sender.send(update));
+    block_on(async {
+        tokio::spawn(task);
+        let target = match (session, pid) {
+            (Some(id), _) => {
+                Target::Session(engine.find_session(id).await.context("there is nothing to wait for")?)
+            }
+            (_, Some(pid)) => Target::Process(pid),
+            _ => Target::Every,
+        };
+        let mut waiter = Waiter { target, updates, outcomes: BTreeMap::new(), latest: None };
+        match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), waiter.until_rest()).await {
+            Ok(code) => code,
+            Err(_) => {
+                output::warn("timed out, with this still going:");
+                waiter.latest.iter().flat_map(table::render).for_each(|line| output::note(&line));
+                Ok(exit::TIMED_OUT)
+            }
+        }
+    })?
+}
+
+struct Waiter {
+    target: Target,
+    updates: mpsc::UnboundedReceiver<Update>,
+    /// The sessions that we wait for, each with its project and how it last came to rest.
+    outcomes: BTreeMap<SessionKey, (String, Option<AlertKind>)>,
+    latest: Option<Snapshot>,
+}
+
+impl Waiter {
+    async fn until_rest(&mut self) -> anyhow::Result<u8> {
+        let launcher = match self.target {
+            Target::Process(pid) => {
+                SystemTable.find(pid)?.map(|entry| Handle::pin(entry.id)).transpose()?.flatten()
+            }
+            _ => None,
+        };
+        let launcher_gone = async {
+            if let Some(launcher) = launcher {
+                _ = launcher.exited().await;
+            }
+            tokio::time::sleep(LAST_WORDS).await;
+        };
+        tokio::pin!(launcher_gone);
+        loop {
+            let update = tokio::select! {
+                biased;
+                update = self.updates.recv() => update.context("the engine has stopped")?,
+                () = &mut launcher_gone, if self.outcomes.is_empty() => bail!(Exit::usage("that process is gone, and no session of it was seen")),
+            };
+            self.take(update);
+            // An alert follows the snapshot that it belongs to.
+            while let Ok(update) = self.updates.try_recv() {
+                self.take(update);
+            }
+            if self.outcomes.is_empty() && !matches!(self.target, Target::Process(_)) {
+                bail!(Exit::usage("no agent is running, so there is nothing to wait for"));
+            }
+            if !self.outcomes.is_empty()
+                && self.latest.as_ref().is_some_and(|latest| latest.sessions.is_empty())
+            {
+                return Ok(self.verdict());
+            }
+        }
+    }
+
+    fn concerns(&self, session: &SessionView) -> bool {
+        match &self.target {
+            // An agent that waits for itself would wait for ever.
+            Target::Every => {
+                session.state != SessionState::Ended
+                    && !session.pid.is_some_and(|pid| descends_from(std::process::id(), pid))
+            }
+            Target::Session(key) => session.key == *key,
+            Target::Process(pid) => {
+                self.outcomes.is_empty() && session.pid.is_some_and(|agent| descends_from(agent, *pid))
+            }
+        }
+    }
+
+    fn take(&mut self, update: Update) {
+        match update {
+            Update::Alert(alert) if alert.kind == AlertKind::NeedsInput => {}
+            Update::Alert(alert) => {
+                _ = self.outcomes.entry(alert.key).and_modify(|(_, outcome)| *outcome = Some(alert.kind))
+            }
+            Update::Snapshot(mut snapshot) => {
+                for session in &snapshot.sessions {
+                    if self.outcomes.contains_key(&session.key) || self.concerns(session) {
+                        let outcome = session.last_rest.as_ref().map(|rest| rest.kind);
+                        self.outcomes.insert(session.key.clone(), (session.project(), outcome));
+                    }
+                }
+                for key in &snapshot.left_unfinished {
+                    self.outcomes
+                        .entry(key.clone())
+                        .and_modify(|(_, outcome)| *outcome = Some(AlertKind::Unfinished));
+                }
+                let needs_a_turn = |session: &SessionView| {
+                    matches!(self.target, Target::Process(_))
+                        && !session.has_worked
+                        && session.state != SessionState::Ended
+                };
+                snapshot
+                    .sessions
+                    .retain(|it| self.outcomes.contains_key(&it.key) && (!it.at_rest || needs_a_turn(it)));
+                self.latest = Some(snapshot);
+            }
+        }
+    }
+
+    fn verdict(&self) -> u8 {
+        let code_of = |(project, outcome): &(String, Option<AlertKind>)| {
+            let (code, what) = match outcome {
+                Some(AlertKind::Failed) => (exit::FAILED, "failed"),
+                Some(AlertKind::Unfinished) => (exit::UNFINISHED, "ended with work unfinished"),
+                Some(AlertKind::Stalled) => (exit::UNFINISHED, "has stalled"),
+                _ => return 0,
+            };
+            output::warn(&format!("the session in {project} {what}"));
+            code
+        };
+        self.outcomes.values().map(code_of).max().unwrap_or(0)
+    }
+}

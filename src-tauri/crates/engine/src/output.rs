@@ -1,0 +1,67 @@
+//! A task's output file. Only its end is read, so its size does not matter.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use trueidle_agents::claude::layout::task_of_output;
+use trueidle_lifecycle::{TaskId, Time};
+use trueidle_system::files::open_regular;
+
+#[derive(Clone, Debug)]
+pub struct OutputFile {
+    path: PathBuf,
+    task: TaskId,
+}
+
+/// Some of an output file.
+#[derive(Debug)]
+pub struct Excerpt {
+    pub bytes: Vec<u8>,
+    /// The file's size, which is where the next excerpt begins.
+    pub size: u64,
+    pub written_at: Time,
+}
+
+impl OutputFile {
+    pub fn new(path: impl Into<PathBuf>, task: &TaskId) -> Self {
+        Self { path: path.into(), task: task.clone() }
+    }
+
+    /// The path comes from a transcript, so it must lead to a regular file that bears the task's name.
+    fn open(&self) -> io::Result<(File, std::fs::Metadata)> {
+        let is_the_tasks = |path: &Path| path.to_str().and_then(task_of_output) == Some(self.task.as_str());
+        let path = self.path.canonicalize()?;
+        if is_the_tasks(&path) {
+            open_regular(&path)
+        } else {
+            Err(io::Error::other("it is not this task's output file"))
+        }
+    }
+
+    /// What follows `offset`, but at most the last `limit` bytes, from the start of a line where there is one.
+    pub fn read(&self, offset: u64, limit: u64) -> io::Result<Excerpt> {
+        let (mut file, metadata) = self.open()?;
+        let size = metadata.len();
+        let offset = if offset > size { 0 } else { offset };
+        let start = offset.max(size.saturating_sub(limit));
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(start))?;
+        file.take(size - start).read_to_end(&mut bytes)?;
+        if let Some(end) =
+            bytes.trim_ascii_end().iter().position(|byte| *byte == b'\n').filter(|_| start > offset)
+        {
+            bytes.drain(..=end);
+        }
+        Ok(Excerpt { bytes, size, written_at: metadata.modified()?.into() })
+    }
+}
+
+impl Excerpt {
+    /// As text that can do nothing to a terminal: no escape sequences, and no controls but breaks and tabs.
+    pub fn text(&self) -> String {
+        let text = String::from_utf8_lossy(&self.bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let plain = anstream::adapter::strip_str(&text).to_string();
+        plain.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+    }
+}

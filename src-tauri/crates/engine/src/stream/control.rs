@@ -1,0 +1,82 @@
+//! A wrapper's control socket. It lies in a folder that only its owner can enter, and takes one
+//! request a connection: Stop or Reset.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use trueidle_agents::claude::host;
+use trueidle_lifecycle::TaskId;
+
+use super::{Input, Recorder};
+
+const LONGEST_MESSAGE: u64 = 1024;
+/// How long the agent gets to end a task. It mostly needs a tenth of a second.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    Stop(TaskId),
+    Reset,
+}
+
+type Reply = Result<(), String>;
+
+pub(super) fn serve(path: &Path, input: Input, recorder: Recorder) -> io::Result<()> {
+    let listener = UnixListener::bind(path)?;
+    std::fs::set_permissions(path, PermissionsExt::from_mode(0o600))?;
+    std::thread::spawn(move || {
+        for connection in listener.incoming().map_while(Result::ok) {
+            let (input, recorder) = (input.clone(), recorder.clone());
+            std::thread::spawn(move || {
+                let request = receive(&connection).map_err(|error| format!("not a Stop or a Reset: {error}"));
+                send(&connection, &request.and_then(|request| obey(&request, &input, &recorder)))
+            });
+        }
+    });
+    Ok(())
+}
+
+fn obey(request: &Request, input: &Input, recorder: &Recorder) -> Reply {
+    let closed = |_| "the host has closed the agent's input".to_owned();
+    recorder.note_request(request);
+    let Request::Stop(task) = request else { return input.request(host::end_session).map_err(closed) };
+    input.request(|number| host::stop_task(number, task)).map_err(closed)?;
+    // The agent answers "success" to anything, so only the task's end counts.
+    let give_up_at = Instant::now() + PATIENCE;
+    while recorder
+        .inspect(|session| session.tasks().any(|live| live.facts.id == *task && !live.has_end_notice()))
+        == Some(true)
+    {
+        if Instant::now() > give_up_at {
+            return Err("the agent has not ended it".into());
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+/// Blocks until the wrapper has answered, or has had its time.
+pub(crate) fn ask(path: &Path, request: &Request) -> Reply {
+    let exchange = || {
+        let connection = UnixStream::connect(path)?;
+        send(&connection, request)?;
+        receive(&connection)
+    };
+    exchange().unwrap_or_else(|error: io::Error| Err(format!("its wrapper does not answer: {error}")))
+}
+
+fn send(mut connection: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    connection.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes())
+}
+
+fn receive<Message: for<'a> Deserialize<'a>>(connection: &UnixStream) -> io::Result<Message> {
+    connection.set_read_timeout(Some(PATIENCE + Duration::from_millis(500)))?;
+    let mut line = String::new();
+    BufReader::new(connection.take(LONGEST_MESSAGE)).read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}

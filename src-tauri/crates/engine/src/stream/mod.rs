@@ -1,0 +1,21 @@
+//! Live SDK streams. Whoever holds one decodes it into the journal, where every engine finds it.
+
+pub(crate) mod control;
+mod follow;
+mod input;
+mod recorder;
+mod wrap;
+
+pub use follow::follow;
+pub use input::Input;
+pub use recorder::{Recorder, Subject};
+pub use wrap::{find_claude, wrap};
+
+/// Longer frames are passed on but not decoded, which keeps a wrapper small.
+const LONGEST_FRAME: usize = 3 << 20;
+const CHUNK: usize = 64 << 10;
+
+/// A thread that failed while it held a lock must not take the stream down with it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

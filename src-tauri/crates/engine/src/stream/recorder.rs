@@ -1,0 +1,233 @@
+//! Decodes a live stream, keeps its state, and journals its lifecycle facts. Nothing here can fail
+//! or hold up the stream: if the journal is lost, observers fall back on the agent's transcript.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+
+use trueidle_agents::claude::StreamDecoder;
+use trueidle_lifecycle::{
+    Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Source,
+    Time,
+};
+use trueidle_system::lines::{Line, Splitter};
+use trueidle_system::{ProcessTable, SystemTable, Tail};
+
+use super::control::{self, Request};
+use super::{Input, LONGEST_FRAME, lock};
+use crate::journal::{Journal, StreamWriter};
+use crate::observer::find_agent;
+use crate::{Places, now, process_of};
+
+/// Whose stream it is.
+pub enum Subject {
+    /// A child of ours, with its input if we hold that.
+    Child { pid: u32, input: Option<Input> },
+    /// Anyone's. It counts as local only if a live registry entry has its session id.
+    Unknown,
+}
+
+#[derive(Clone)]
+pub struct Recorder(Arc<Mutex<State>>);
+
+struct State {
+    places: Option<Places>,
+    subject: Subject,
+    decoder: StreamDecoder,
+    lifecycle: Lifecycle,
+    agent: Option<Process>,
+    /// Where it is journaled, once we know whose stream it is.
+    published: Option<Published>,
+    is_bound: bool,
+    was_intervened_in: bool,
+}
+
+struct Published {
+    key: SessionKey,
+    journal: Journal,
+    writer: StreamWriter,
+    /// What has been asked of this session through TrueIdle.
+    requests: Tail,
+}
+
+fn own_key() -> SessionKey {
+    "stream".into()
+}
+
+impl Recorder {
+    pub fn new(places: Option<Places>, subject: Subject) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            places,
+            subject,
+            decoder: StreamDecoder::default(),
+            lifecycle: Lifecycle::default(),
+            agent: None,
+            published: None,
+            is_bound: false,
+            was_intervened_in: false,
+        })))
+    }
+
+    /// Returns a function that takes the agent's output, or the host's input, in pieces of any size.
+    pub(super) fn tap(&self, hear: fn(&Self, &[u8])) -> impl FnMut(&[u8]) + use<> {
+        let (recorder, mut splitter) = (self.clone(), Splitter::with_limit(LONGEST_FRAME));
+        move |bytes| {
+            let on_line = |line: Line| {
+                if let Line::Whole(line) = line {
+                    _ = catch_unwind(AssertUnwindSafe(|| hear(&recorder, line)));
+                }
+            };
+            if bytes.is_empty() { splitter.finish(on_line) } else { splitter.push(bytes, on_line) }
+        }
+    }
+
+    pub fn hear_agent(&self, line: &[u8]) {
+        let mut state = lock(&self.0);
+        let observations = state.decoder.decode(line, Some(now())).unwrap_or_default();
+        state.record(observations);
+        state.publish(self);
+    }
+
+    pub fn hear_host(&self, line: &[u8]) {
+        let mut state = lock(&self.0);
+        let observations = state.decoder.decode_input(line, now()).unwrap_or_default();
+        state.record(observations);
+    }
+
+    /// A line that was written before we looked keeps its own time, and is not published by itself.
+    pub(super) fn hear_past(&self, line: &[u8]) {
+        let mut state = lock(&self.0);
+        for mut observation in state.decoder.decode(line, None).unwrap_or_default() {
+            observation.at =
+                if observation.at == Time::default() { now() } else { observation.at.min(now()) };
+            state.record(vec![observation]);
+        }
+    }
+
+    pub(super) fn caught_up(&self) {
+        self.record(Event::CaughtUp);
+        lock(&self.0).publish(self);
+    }
+
+    pub fn record(&self, event: Event) {
+        lock(&self.0).record(vec![Observation { at: now(), source: Source::Stream, event }]);
+    }
+
+    pub(super) fn note_request(&self, request: &Request) {
+        lock(&self.0).was_intervened_in = true;
+        self.record(match request {
+            Request::Stop(task) => Event::StopRequested(Some(task.clone())),
+            Request::Reset => Event::ResetRequested,
+        });
+    }
+
+    /// The person has used Stop or Reset on this session.
+    pub fn was_intervened_in(&self) -> bool {
+        lock(&self.0).was_intervened_in
+    }
+
+    /// Takes in what the person has asked for through the journal, and runs the timers.
+    pub fn advance(&self) -> Vec<Alert> {
+        let State { published, lifecycle, was_intervened_in, .. } = &mut *lock(&self.0);
+        if let Some(Published { key, journal, requests, .. }) = published {
+            _ = requests.read(&journal.path_of(key), |line| {
+                let Line::Whole(line) = line else { return };
+                let Ok(observation) = serde_json::from_slice::<Observation>(line) else { return };
+                *was_intervened_in |=
+                    matches!(observation.event, Event::StopRequested(_) | Event::ResetRequested);
+                lifecycle.apply(&own_key(), observation, now());
+            });
+        }
+        lifecycle.advance(now())
+    }
+
+    pub fn inspect<T>(&self, look: impl FnOnce(&Session) -> T) -> Option<T> {
+        lock(&self.0).lifecycle.session(&own_key()).map(look)
+    }
+
+    /// The agent's process, if it is proved to be one of this machine's.
+    pub fn agent(&self) -> Option<Process> {
+        lock(&self.0).agent
+    }
+
+    /// Waits briefly for the journal to be written, and removes the control socket.
+    pub fn finish(&self) {
+        let published = lock(&self.0).published.take();
+        if let Some(Published { key, journal, writer, .. }) = published {
+            _ = std::fs::remove_file(journal.socket_of(&key));
+            writer.finish();
+        }
+    }
+}
+
+impl State {
+    fn record(&mut self, observations: Vec<Observation>) {
+        // A transcript holds the words of a local agent. For any other, the journal is the only way to a reply.
+        let keeps_replies = self.agent.is_none();
+        for observation in observations {
+            let begins_turn = matches!(observation.event, Event::TurnStarted(_));
+            self.lifecycle.apply(&own_key(), observation.clone(), now());
+            let Some(Published { writer, .. }) = &mut self.published else { continue };
+            writer.append(without_conversation(observation, keeps_replies));
+            if let Some(session) =
+                self.lifecycle.session(&own_key()).filter(|_| writer.is_due_to_restart(begins_turn))
+            {
+                writer.restart(session.restate(now()));
+            }
+        }
+    }
+
+    /// The agent has written its registry entry by the time of its first frame.
+    fn publish(&mut self, recorder: &Recorder) {
+        if self.is_bound {
+            return;
+        }
+        let session =
+            self.lifecycle.session(&own_key()).map(|session| session.id().clone()).unwrap_or_default();
+        if matches!(self.subject, Subject::Unknown) && session == SessionId::default() {
+            return;
+        }
+        self.is_bound = true;
+        let process = |pid| SystemTable.find(pid).ok().flatten().map(|entry| process_of(entry.id));
+        let (Some(places), Some(own)) = (self.places.clone(), process(std::process::id())) else { return };
+        let input = match &self.subject {
+            Subject::Child { pid, input } => {
+                // The child may be a launcher script, with the agent below it.
+                let is_ours = |agent: u32| crate::descends_from(agent, *pid);
+                self.agent = find_agent(&places, |entry| is_ours(entry.pid)).or(process(*pid));
+                input.clone()
+            }
+            Subject::Unknown => {
+                self.agent = find_agent(&places, |entry| entry.session == session);
+                None
+            }
+        };
+        let key = SessionKey::from(self.agent.unwrap_or(own));
+        let journal = Journal::open(&places).ok();
+        let socket = journal.as_ref().map(|journal| journal.socket_of(&key));
+        let controllable = input
+            .zip(socket)
+            .is_some_and(|(input, path)| control::serve(&path, input, recorder.clone()).is_ok());
+        let identity = Identity {
+            pid: self.agent.map(|agent| agent.pid),
+            started_at: now(),
+            reach: self.agent.map_or(Reach::Detached, Reach::Local),
+            headless: true,
+            ..Identity::default()
+        };
+        let opening = [Event::Identified(identity), Event::StreamOpened { writer: own, controllable }];
+        self.record(opening.map(|event| Observation { at: now(), source: Source::Stream, event }).into());
+        let (Some(journal), Some(session)) = (journal, self.lifecycle.session(&own_key())) else { return };
+        let writer = journal.stream_writer(&key, session.restate(now()));
+        self.published = Some(Published { key, journal, writer, requests: Tail::default() });
+    }
+}
+
+fn without_conversation(mut observation: Observation, keeps_replies: bool) -> Option<Observation> {
+    match &mut observation.event {
+        Event::CallOpened { asks: false, .. } => return None,
+        Event::CallOpened { summary, .. } => summary.clear(),
+        Event::ModelSpoke { text, .. } if !keeps_replies => *text = None,
+        _ => {}
+    }
+    Some(observation)
+}

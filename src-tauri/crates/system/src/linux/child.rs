@@ -1,0 +1,146 @@
+//! Children that we start on someone else's behalf.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, getpid, getppid, pidfd_open, pidfd_send_signal};
+use signal_hook::consts::signal::*;
+use signal_hook::iterator::Signals;
+
+/// Starts a child that the kernel kills if this thread dies. It gets a process group of its own, so
+/// that a signal to ours reaches it once, through us.
+pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
+    let parent = getpid();
+    let tie = move || {
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+    };
+    // SAFETY: between fork and exec, `tie` only makes system calls; it neither allocates nor locks.
+    #[allow(unsafe_code)]
+    unsafe { command.pre_exec(tie) }.process_group(0).spawn()
+}
+
+/// Passes on to `child` every signal that a host or a terminal would send it.
+pub fn forward_signals(child: &Child) -> io::Result<()> {
+    let pidfd = pidfd_open(Pid::from_child(child), PidfdFlags::empty())?;
+    let mut signals = Signals::new([
+        SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT,
+    ])?;
+    std::thread::spawn(move || {
+        for number in &mut signals {
+            _ = Signal::from_named_raw(number).map(|signal| pidfd_send_signal(&pidfd, signal));
+            if number == SIGTSTP {
+                _ = signal_hook::low_level::raise(SIGSTOP);
+            }
+        }
+    });
+    Ok(())
+}
+
+/// Calls `on_signal` with the number of each signal that asks us to end.
+pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    std::thread::spawn(move || signals.forever().for_each(on_signal));
+    Ok(())
+}
+
+/// Ends this process as a child ended, by the same signal if one killed it.
+pub fn exit_like(status: ExitStatus) -> ! {
+    _ = status.signal().map(signal_hook::low_level::emulate_default_handler);
+    std::process::exit(exit_code(status))
+}
+
+/// As a shell would report it.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+}
+
+/// Replaces this process, and returns only if that fails.
+pub fn become_program(command: &mut Command) -> io::Error {
+    command.exec()
+}
+
+/// Lets whoever reads our output see its end while we live on.
+pub fn close_output() {
+    _ = std::fs::File::create("/dev/null").map(rustix::stdio::dup2_stdout);
+}
+
+/// Lets whoever writes our input learn that nobody reads it.
+pub fn close_input() {
+    _ = std::fs::File::open("/dev/null").map(rustix::stdio::dup2_stdin);
+}
+
+/// Whether a read would return within `wait`.
+pub fn is_readable(input: &impl AsFd, wait: Duration) -> bool {
+    let wait = Timespec::try_from(wait).ok();
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(input, PollFlags::IN)], wait.as_ref())) != Ok(0)
+}
+
+/// Copies bytes straight from and to a descriptor. It waits even where a host has made the
+/// descriptor non-blocking, as Node does.
+pub struct Pipe<Descriptor>(pub Descriptor);
+
+impl<Descriptor: AsFd> Pipe<Descriptor> {
+    fn patiently(
+        &self,
+        ready: PollFlags,
+        mut call: impl FnMut() -> rustix::io::Result<usize>,
+    ) -> io::Result<usize> {
+        loop {
+            match rustix::io::retry_on_intr(&mut call) {
+                Err(rustix::io::Errno::AGAIN) => _ = poll(&mut [PollFd::new(&self.0, ready)], None),
+                done => return Ok(done?),
+            }
+        }
+    }
+}
+
+impl<Descriptor: AsFd> io::Read for Pipe<Descriptor> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.patiently(PollFlags::IN, || rustix::io::read(&self.0, &mut *buffer))
+    }
+}
+
+impl<Descriptor: AsFd> io::Write for Pipe<Descriptor> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.patiently(PollFlags::OUT, || rustix::io::write(&self.0, bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A child's output. It ends once the child has exited and what it wrote has been read, even if a
+/// grandchild still holds the pipe open.
+pub struct Output {
+    pipe: std::process::ChildStdout,
+    child: std::os::fd::OwnedFd,
+}
+
+impl Output {
+    pub fn of(child: &mut Child) -> io::Result<Self> {
+        let pipe = child.stdout.take().ok_or_else(|| io::Error::other("its output is not piped"))?;
+        Ok(Self { pipe, child: pidfd_open(Pid::from_child(child), PidfdFlags::empty())? })
+    }
+
+    pub fn is_readable(&self, wait: Duration) -> bool {
+        is_readable(&self.pipe, wait)
+    }
+}
+
+impl io::Read for Output {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut waits = [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(&self.child, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
+        // Asked again, since the child may have written and exited between the two looks.
+        if waits[0].revents().is_empty() && !self.is_readable(Duration::ZERO) {
+            return Ok(0);
+        }
+        Pipe(&self.pipe).read(buffer)
+    }
+}
