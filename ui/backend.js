@@ -16,6 +16,30 @@ export const subscribe = (draw) => invoke("subscribe", { page: new Channel(draw)
 /** @type {(task: string) => Promise<void>} */
 export const stop = (task) => invoke("stop", { task });
 
+/** @type {(session: string) => Promise<number>} */
+export const stopAll = (session) => invoke("stop_all", { session });
+
+/** @type {(task: string, how: import("./types").Ignore) => Promise<string>} */
+export const ignore = (task, how) => invoke("ignore", { task, how });
+
+/** @type {(task: string) => Promise<import("./types").TaskDetails>} */
+export const details = (task) => invoke("details", { task });
+
+/** @type {(session: string) => Promise<import("./types").Resume | null>} Resolves to null once it is in view. */
+export const goToTerminal = (session) => invoke("go_to_terminal", { session });
+
+/** @type {() => Promise<import("./types").Preferences>} */
+export const preferences = () => invoke("preferences");
+
+/** @type {(key: string, value: unknown) => Promise<void>} */
+export const set = (key, value) => invoke("set", { key, value });
+
+/** @type {(rule: import("./types").Rule) => Promise<void>} */
+export const removeRule = (rule) => invoke("remove_rule", { rule });
+
+/** @type {(installed: boolean) => Promise<void>} */
+export const setPlugin = (installed) => invoke("set_plugin", { installed });
+
 /** @type {(session: string) => Promise<string>} Resolves to the command that resumes the session. */
 export const reset = (session) => invoke("reset", { session });
 

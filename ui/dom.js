@@ -1,5 +1,8 @@
 // Small DOM helpers. Text from agents only ever goes in through `textContent` and attributes.
 
+/** With these, a command could be made to read as another. */
+const REORDERS_TEXT = /[\u202a-\u202e]/g;
+
 /**
  * @param {string} selector
  * @param {ParentNode} [root]
@@ -26,7 +29,8 @@ export function fromTemplate(selector) {
  * @param {string} text
  */
 export function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
+  const shown = text.replace(REORDERS_TEXT, "");
+  if (element.textContent !== shown) element.textContent = shown;
 }
 
 /**
@@ -46,4 +50,17 @@ export function showText(element, text) {
 export function setLines(list, lines) {
   if (list.textContent === lines.join("")) return;
   list.replaceChildren(...lines.map((line) => Object.assign(document.createElement("li"), { textContent: line })));
+}
+
+/**
+ * @param {HTMLElement} button
+ * @param {() => string} text
+ */
+export function copyButton(button, text) {
+  const label = button.textContent ?? "";
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(text());
+    setText(button, "Copied");
+  });
+  button.addEventListener("blur", () => setText(button, label));
 }

@@ -1,4 +1,4 @@
-// Times in words.
+// Times and amounts in words.
 
 /**
  * Such as "0:07", "47:12", "2:14:40" or "3d 4h".
@@ -24,11 +24,13 @@ export function elapsed(time) {
 /**
  * Such as "just now" or "4 min ago".
  * @param {string} time
+ * @param {boolean} [withSeconds]
  * @returns {string}
  */
-export function ago(time) {
-  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
-  if (minutes < 1) return "just now";
+export function ago(time, withSeconds = false) {
+  const seconds = Math.max(0, Math.floor((Date.now() - Date.parse(time)) / 1000));
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 1) return withSeconds ? `${seconds} s ago` : "just now";
   if (minutes < 60) return `${minutes} min ago`;
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
 }
@@ -36,8 +38,19 @@ export function ago(time) {
 /**
  * @param {number} count
  * @param {string} noun
+ * @param {string} [plural]
  * @returns {string}
  */
-export function counted(count, noun) {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+export function counted(count, noun, plural = `${noun}s`) {
+  return `${count} ${count === 1 ? noun : plural}`;
+}
+
+/**
+ * Such as "512 B" or "1.5 GiB".
+ * @param {number} bytes
+ * @returns {string}
+ */
+export function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }

@@ -5,9 +5,10 @@ import { find, setLines, setText } from "./dom.js";
 import { counted } from "./format.js";
 import { attachMenu } from "./menu.js";
 import { tell } from "./message.js";
-import { askToReset } from "./reset.js";
+import { askToReset, offerInsteadOfTerminal } from "./reset.js";
 import { keyedRows } from "./rows.js";
 import { sessionRow } from "./session.js";
+import { openSettings, refreshSettings } from "./settings.js";
 import { keepingSteady, trackPointer } from "./steady.js";
 
 const drawSessions = keyedRows(find("#sessions"), (session) => session.key, sessionRow);
@@ -28,6 +29,7 @@ function receive(page) {
   });
   setText(find("#summary"), sessions.length ? page.summary : "");
   find("#demo").hidden = !page.demo;
+  find("#paused").hidden = !page.snapshot.notifications_paused;
   find("#pin").setAttribute("aria-pressed", String(page.pinned));
   setLines(find("#watching"), page.watching);
   find("#problems").hidden = problems.length === 0;
@@ -35,8 +37,20 @@ function receive(page) {
   setLines(find("#problems ul"), problems);
   redraw();
   if (page.message) tell(page.message);
-  const toReset = sessions.find((session) => session.key === page.reset_request);
-  if (toReset) askToReset(toReset);
+  if (page.prompt) openDialog(page.prompt);
+}
+
+/** @param {import("./types").Prompt} prompt */
+function openDialog(prompt) {
+  if (prompt.dialog === "settings") openSettings();
+  else if (prompt.dialog === "no_terminal") offerInsteadOfTerminal(prompt.resume);
+  else sessions?.filter((session) => session.key === prompt.session).forEach(askToReset);
+}
+
+function tick() {
+  if (document.hidden) return;
+  redraw();
+  refreshSettings();
 }
 
 /** @param {KeyboardEvent} event */
@@ -57,10 +71,15 @@ find("#close").addEventListener("click", backend.close);
 find("#header").addEventListener("mousedown", ({ button, target }) => {
   if (button === 0 && target instanceof Element && !target.closest("button")) backend.drag();
 });
-attachMenu(find("#app-menu"), () => [{ label: "Quit TrueIdle", choose: backend.quit }]);
+find("#paused button").addEventListener("click", () => backend.set("notifications.paused", false));
+attachMenu(find("#app-menu"), () => [
+  { label: "Settings…", choose: openSettings },
+  { label: "Pause notifications", disabled: !find("#paused").hidden, choose: () => backend.set("notifications.paused", true) },
+  { label: "Quit TrueIdle", choose: backend.quit },
+]);
 document.addEventListener("keydown", onKey);
 document.addEventListener("contextmenu", (event) => event.preventDefault());
 window.addEventListener("unhandledrejection", (event) => tell(event.reason));
 trackPointer(redraw);
-setInterval(() => document.hidden || redraw(), 1000);
+setInterval(tick, 1000);
 backend.subscribe(receive);

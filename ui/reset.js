@@ -1,7 +1,7 @@
-// The Reset dialog: it asks first, and then offers the command that resumes the session.
+// The dialog that asks before a Reset, and offers the command that resumes a session.
 
 import * as backend from "./backend.js";
-import { find, setText, showText } from "./dom.js";
+import { copyButton, find, setText, showText } from "./dom.js";
 import { counted } from "./format.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#reset"));
@@ -20,6 +20,11 @@ export function askToReset(session) {
   close.focus();
 }
 
+/** @param {import("./types").Resume | null} resume What to offer, if the terminal could not be reached. */
+export function offerInsteadOfTerminal(resume) {
+  if (resume) draw("Its terminal cannot be reached from here", "This opens the conversation in a new one:", resume.command);
+}
+
 /**
  * @param {string} title
  * @param {string} text
@@ -30,7 +35,6 @@ function draw(title, text, resume) {
   setText(find("#reset-text"), text);
   showText(command, resume);
   setText(close, "Close");
-  setText(copy, "Copy command");
   [confirm.hidden, copy.hidden] = [true, !resume];
   if (!dialog.open) dialog.showModal();
   (resume ? copy : close).focus();
@@ -47,9 +51,5 @@ confirm.addEventListener("click", async () => {
   }
 });
 
-copy.addEventListener("click", async () => {
-  await navigator.clipboard.writeText(command.textContent ?? "");
-  setText(copy, "Copied");
-});
-
+copyButton(copy, () => command.textContent ?? "");
 close.addEventListener("click", () => dialog.close());

@@ -1,13 +1,16 @@
 // One session: its heading, its question or last reply, and its tasks.
 
+import * as backend from "./backend.js";
 import { find, fromTemplate, setText, showText } from "./dom.js";
 import { ago, elapsed } from "./format.js";
 import { attachMenu } from "./menu.js";
-import { askToReset } from "./reset.js";
+import { askToReset, offerInsteadOfTerminal } from "./reset.js";
 import { keyedRows } from "./rows.js";
 import { taskRow } from "./task.js";
 
 /** @typedef {import("./types").SessionView & { project: string, label: string }} ListedSession */
+
+const LONG_WORK_MS = 10 * 60_000;
 
 /**
  * @param {ListedSession} first
@@ -19,7 +22,12 @@ export function sessionRow(first) {
   const drawTasks = keyedRows(find(".tasks", element), (task) => task.id, taskRow);
   let current = first;
 
+  const goToTerminal = () => backend.goToTerminal(current.key).then(offerInsteadOfTerminal);
+  const canStopAny = () => current.tasks.some((task) => task.stoppable && !task.leftover);
+  find(".terminal", element).addEventListener("click", goToTerminal);
   attachMenu(menu, () => [
+    { label: "Go to terminal", choose: goToTerminal },
+    { label: "Stop all", danger: true, disabled: !canStopAny(), choose: () => backend.stopAll(current.key) },
     { label: "Reset…", danger: true, disabled: !current.resettable, choose: () => askToReset(current) },
   ]);
 
@@ -38,13 +46,16 @@ export function sessionRow(first) {
       setText(state, stateWithTime(session));
       question.hidden = !session.question;
       showText(find("code", question), session.question?.text);
-      showText(find(".reply", element), rest?.text);
-      find(".reply", element).title = rest?.text ?? "";
+      showText(find(".reply", element), rest?.text ?? session.last_reply);
+      find(".reply", element).title = rest?.text ?? session.last_reply ?? "";
+      const setbacks = session.setbacks.map(({ name, how }) => `\u2068${name}\u2069 ${how === "failed" ? "failed" : "was stopped"}`);
+      showText(find(".setbacks", element), setbacks.join(" · "));
       const ids = new Set(session.tasks.map((task) => task.id));
-      drawTasks(session.tasks.map((task) => ({ ...task, nested: task.parent !== null && ids.has(task.parent) })));
+      const mayBeServices = onlyLongWorkIsLeft(session);
+      drawTasks(session.tasks.map((task) => ({ ...task, nested: ids.has(task.parent ?? ""), mayBeServices })));
     },
     markGone() {
-      current = { ...current, resettable: false };
+      current = { ...current, resettable: false, tasks: [] };
       element.dataset.tone = "ended";
       setText(state, "Ended");
       drawTasks([]);
@@ -60,4 +71,13 @@ function stateWithTime({ state, label, question, turn_started_at, last_rest }) {
   if (question) return `${label} · ${elapsed(question.since)}`;
   if (state === "working" && turn_started_at) return `${label} · ${elapsed(turn_started_at)}`;
   return state === "idle" && last_rest ? `${label} ${ago(last_rest.at)}` : label;
+}
+
+/**
+ * @param {ListedSession} session
+ * @returns {boolean}
+ */
+function onlyLongWorkIsLeft({ state, tasks }) {
+  const isLong = (/** @type {import("./types").TaskView} */ task) => Date.now() - Date.parse(task.started_at) >= LONG_WORK_MS;
+  return state !== "ended" && tasks.every((task) => task.ignored || task.kind === "schedule" || isLong(task));
 }

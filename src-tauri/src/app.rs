@@ -6,10 +6,11 @@ use tauri::async_runtime::spawn;
 use tauri::{AppHandle, Manager, RunEvent};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
-use trueidle_engine::{Engine, Notifier, Places, Update, now};
+use trueidle_engine::{Click, Engine, Notifier, Places, Update, now};
 use trueidle_lifecycle::{Alert, Snapshot};
 
 use crate::demo::Demo;
+use crate::menu::Action;
 use crate::window::{self, Window};
 use crate::{commands, desktop, report, tray};
 
@@ -67,7 +68,11 @@ fn start_engine(app: &AppHandle, places: Places, is_demo: bool) {
 fn notify(app: &AppHandle, notifier: &Notifier, alert: Alert) {
     let (app, notifier) = (app.clone(), notifier.clone());
     std::thread::spawn(move || {
-        let sent = notifier.notify(&alert, Some(&|| window::show(&app)));
+        let on_click = |click| match click {
+            Click::ShowList => window::show(&app),
+            Click::GoToTerminal => tray::perform(&app, Action::GoToTerminal(alert.key.clone())),
+        };
+        let sent = notifier.notify(&alert, Some(&on_click));
         if let Err(error) = &sent {
             report(error);
             window::tell(&app, format!("{}. TrueIdle {error:#}", alert.headline()));

@@ -1,7 +1,9 @@
 //! All that the page may ask for. It is granted none of Tauri's own capabilities.
 
+use serde::Serialize;
 use tauri::ipc::{Channel, Invoke};
 use tauri::{AppHandle, State, WebviewWindow};
+use trueidle_engine::{Ignore, Resume, Rule, Settings, SettingsFile, TaskDetails, plugin};
 
 use crate::app::App;
 use crate::window::{self, Page};
@@ -9,11 +11,27 @@ use crate::window::{self, Page};
 type Reply<T = ()> = Result<T, String>;
 
 pub fn handler() -> impl Fn(Invoke) -> bool {
-    tauri::generate_handler![subscribe, stop, reset, pin, drag, close, quit]
+    tauri::generate_handler![
+        subscribe,
+        stop,
+        stop_all,
+        ignore,
+        details,
+        go_to_terminal,
+        preferences,
+        set,
+        remove_rule,
+        set_plugin,
+        reset,
+        pin,
+        drag,
+        close,
+        quit
+    ]
 }
 
-fn text(error: impl ToString) -> String {
-    error.to_string()
+fn text(error: impl std::fmt::Display) -> String {
+    format!("{error:#}")
 }
 
 #[tauri::command]
@@ -25,6 +43,59 @@ async fn subscribe(app: State<'_, App>, page: Channel<Page>) -> Reply {
 #[tauri::command]
 async fn stop(app: State<'_, App>, task: String) -> Reply {
     app.engine.stop(task).await.map_err(text)
+}
+
+#[tauri::command]
+async fn stop_all(app: State<'_, App>, session: String) -> Reply<usize> {
+    app.engine.stop_all(session).await.map_err(text)
+}
+
+#[tauri::command]
+async fn ignore(app: State<'_, App>, task: String, how: Ignore) -> Reply<String> {
+    app.engine.ask(move |observer| observer.ignore(&task, how)).await.map_err(text)
+}
+
+#[tauri::command]
+async fn details(app: State<'_, App>, task: String) -> Reply<TaskDetails> {
+    app.engine.ask(move |observer| observer.details(&task)).await.map_err(text)
+}
+
+#[tauri::command]
+async fn go_to_terminal(app: State<'_, App>, session: String) -> Reply<Option<Resume>> {
+    app.engine.go_to_terminal(session).await.map_err(text)
+}
+
+/// What the settings page shows.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Preferences {
+    settings: Settings,
+    file: String,
+    problems: Vec<String>,
+    plugin: bool,
+}
+
+#[tauri::command]
+async fn preferences(app: State<'_, App>) -> Reply<Preferences> {
+    let file = SettingsFile::of(&app.places);
+    let (settings, problems) = file.load();
+    let plugin = plugin::status(&app.places).iter().all(|(_, is_installed)| *is_installed);
+    Ok(Preferences { settings, file: file.path.display().to_string(), problems, plugin })
+}
+
+#[tauri::command]
+async fn set(app: State<'_, App>, key: String, value: serde_json::Value) -> Reply {
+    SettingsFile::of(&app.places).set(&key, &value).map_err(text)
+}
+
+#[tauri::command]
+async fn remove_rule(app: State<'_, App>, rule: Rule) -> Reply {
+    SettingsFile::of(&app.places).remove_rules(|other| *other == rule).map_err(text)
+}
+
+#[tauri::command]
+async fn set_plugin(app: State<'_, App>, installed: bool) -> Reply {
+    if installed { plugin::install(&app.places) } else { plugin::uninstall(&app.places) }.map_err(text)
 }
 
 /// Returns the command that resumes the session.

@@ -18,6 +18,8 @@ pub enum Icon {
     Waiting(usize),
     /// A triangle with an exclamation mark.
     NeedsYou,
+    /// A diamond with a bolt.
+    Runaway,
 }
 
 type Points = &'static [(f32, f32)];
@@ -79,6 +81,13 @@ impl Icon {
         let waited_for = followed.flat_map(|session| &session.tasks).filter(|task| !task.ignored).count();
         if any(SessionState::NeedsInput) {
             Self::NeedsYou
+        } else if snapshot
+            .sessions
+            .iter()
+            .flat_map(|session| &session.tasks)
+            .any(|task| task.runaway.is_some())
+        {
+            Self::Runaway
         } else if waited_for > 0 {
             Self::Waiting(waited_for.min(99))
         } else if any(SessionState::Working) || any(SessionState::Background) {
@@ -119,6 +128,13 @@ impl Icon {
                         DIGITS[digit].iter().map(|(x, y)| (left + x * narrowing, 4. + y)).collect();
                     canvas.line(&points, Color::WHITE, 1.9 * f32::sqrt(narrowing));
                 }
+            }
+            Self::Runaway => {
+                canvas.solid(
+                    &[(8., 1.5), (14.5, 8.), (8., 14.5), (1.5, 8.)],
+                    Color::from_rgba8(0xe0, 0x3a, 0x32, 0xff),
+                );
+                canvas.line(&[(9., 3.8), (5.6, 8.4), (10.4, 7.6), (7., 12.2)], Color::WHITE, 1.6);
             }
             Self::NeedsYou => {
                 let ink = Color::from_rgba8(0x22, 0x1a, 0x05, 0xff);
@@ -196,7 +212,8 @@ mod tests {
     fn states_differ_in_outline_and_not_only_in_colour() {
         let outline =
             |icon: Icon| icon.image().rgba().chunks(4).map(|pixel| pixel[3] > 127).collect::<Vec<_>>();
-        let outlines = [Icon::Idle, Icon::Working, Icon::Waiting(2), Icon::NeedsYou].map(outline);
+        let outlines =
+            [Icon::Idle, Icon::Working, Icon::Waiting(2), Icon::NeedsYou, Icon::Runaway].map(outline);
         for (index, one) in outlines.iter().enumerate() {
             for other in &outlines[index + 1..] {
                 let differing = one.iter().zip(other).filter(|(a, b)| a != b).count();

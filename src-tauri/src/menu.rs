@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use trueidle_engine::Ignore;
 use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::{SessionKey, SessionView, Snapshot, TaskId, TaskKind, TaskState, TaskView, Time};
 
@@ -18,7 +19,12 @@ const MOST_TASKS: usize = 12;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Action {
     Stop(TaskId),
+    Ignore(TaskId, Ignore),
+    StopAll(SessionKey),
+    GoToTerminal(SessionKey),
     AskToReset(SessionKey),
+    Pause(bool),
+    ShowSettings,
     ShowList,
     Quit,
 }
@@ -75,7 +81,12 @@ pub fn describe(snapshot: &Snapshot, now: Time) -> Vec<Item> {
         items.push(Item::Separator);
     }
     items.extend(more(sessions.len().saturating_sub(MOST_SESSIONS), "sessions"));
-    items.push(row("Quit", Action::Quit));
+    let paused = snapshot.notifications_paused;
+    items.push(row(
+        if paused { "Resume notifications" } else { "Pause notifications" },
+        Action::Pause(!paused),
+    ));
+    items.extend([row("Settings…", Action::ShowSettings), row("Quit", Action::Quit)]);
     items
 }
 
@@ -88,7 +99,11 @@ fn session_item(session: &SessionView) -> Item {
         label: "Reset…".into(),
         action: session.resettable.then(|| Action::AskToReset(session.key.clone())),
     };
-    let items = session.title.as_deref().map(note).into_iter().chain([reset]).collect();
+    let mut items = vec![row("Go to terminal", Action::GoToTerminal(session.key.clone()))];
+    if session.tasks.iter().any(|task| task.stoppable && !task.leftover) {
+        items.push(row(format!("Stop all in {}", session.project()), Action::StopAll(session.key.clone())));
+    }
+    items.push(reset);
     Item::Submenu { label: format!("{} · {}", session.project(), session.state_label()), items }
 }
 
@@ -101,7 +116,23 @@ fn task_item(task: &TaskView, now: Time) -> Item {
     };
     // The first row is never Stop, since a submenu opens with its first row beside the pointer.
     let detail = task.command.as_deref().or(task.schedule.as_deref()).unwrap_or(task.kind.name());
-    Item::Submenu { label: format!("    {name} · {}", timing(task, now)), items: vec![note(detail), stop] }
+    let ignore = |label, how| row(label, Action::Ignore(task.id.clone(), how));
+    let mut items = vec![note(detail), stop];
+    match (task.leftover, task.ignored) {
+        (true, _) => {}
+        (_, true) => items.push(ignore("Wait for this again", Ignore::Undo)),
+        _ => items.push(ignore("Don’t wait for this", Ignore::Once)),
+    }
+    if !task.ignored_by_rule && !task.leftover && (task.command.is_some() || task.schedule.is_some()) {
+        items.push(ignore("Never wait for it in this project", Ignore::Always));
+    }
+    let marks = [
+        (task.runaway.is_some(), " · runaway"),
+        (task.orphaned, " · orphaned"),
+        (task.ignored, " · not waited for"),
+    ];
+    let mark = marks.iter().find(|(is_set, _)| *is_set).map_or("", |(_, mark)| mark);
+    Item::Submenu { label: format!("    {name} · {}{mark}", timing(task, now)), items }
 }
 
 fn timing(task: &TaskView, now: Time) -> String {

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tauri::async_runtime::spawn;
-use tauri::menu::{IsMenuItem, Menu, MenuEvent, MenuItem, MenuItemKind, PredefinedMenuItem, Submenu};
+use tauri::menu::{IsMenuItem, Menu, MenuItem, MenuItemKind, PredefinedMenuItem, Submenu};
 use tauri::tray::{MouseButton, MouseButtonState, TrayIcon, TrayIconBuilder, TrayIconEvent};
 use tauri::{AppHandle, Manager, Wry};
-use trueidle_engine::now;
+use trueidle_engine::{SettingsFile, now};
 use trueidle_lifecycle::Snapshot;
 
 use crate::app::App;
 use crate::icon::Icon;
 use crate::menu::{self, Action, Item};
-use crate::{report, window};
+use crate::report;
+use crate::window::{self, Prompt};
 
 /// A tray host can be brought down by a flood of changes.
 const PAUSE_BETWEEN_CHANGES: Duration = Duration::from_millis(100);
@@ -26,7 +27,9 @@ pub fn start(app: &AppHandle) -> anyhow::Result<()> {
         .title(if is_demo { "TrueIdle demo" } else { "TrueIdle" })
         .icon(Icon::Idle.image())
         .show_menu_on_left_click(false)
-        .on_menu_event(|app, event| act(app, &event))
+        .on_menu_event(|app, event| {
+            serde_json::from_str(event.id().as_ref()).into_iter().for_each(|action| perform(app, action))
+        })
         .on_tray_icon_event(|tray, event| {
             if matches!(
                 event,
@@ -56,20 +59,37 @@ pub fn start(app: &AppHandle) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn act(app: &AppHandle, event: &MenuEvent) {
-    let Ok(action) = serde_json::from_str(event.id().as_ref()) else { return };
+/// A failure, or anything to be asked or offered, opens the window.
+pub fn perform(app: &AppHandle, action: Action) {
     let app = app.clone();
+    spawn(async move {
+        if let Err(error) = try_to_perform(&app, action).await {
+            window::tell(&app, format!("That did not work: {error:#}"));
+            window::show(&app);
+        }
+    });
+}
+
+async fn try_to_perform(app: &AppHandle, action: Action) -> anyhow::Result<()> {
+    let App { engine, places, .. } = &*app.state::<App>();
     match action {
-        Action::ShowList => window::show(&app),
-        Action::AskToReset(session) => window::ask_to_reset(&app, session),
+        Action::ShowList => window::show(app),
+        Action::ShowSettings => window::prompt(app, Prompt::Settings),
+        Action::AskToReset(session) => window::prompt(app, Prompt::Reset { session }),
         Action::Quit => app.exit(0),
-        Action::Stop(task) => drop(spawn(async move {
-            if let Err(error) = app.state::<App>().engine.stop(task.to_string()).await {
-                window::tell(&app, format!("Stop failed: {error}"));
-                window::show(&app);
+        Action::Stop(task) => engine.stop(task.to_string()).await?,
+        Action::StopAll(session) => _ = engine.stop_all(session.to_string()).await?,
+        Action::Ignore(task, how) => {
+            _ = engine.ask(move |observer| observer.ignore(task.as_str(), how)).await?
+        }
+        Action::Pause(paused) => SettingsFile::of(places).set("notifications.paused", &paused.into())?,
+        Action::GoToTerminal(session) => {
+            if let Some(resume) = engine.go_to_terminal(session.to_string()).await? {
+                window::prompt(app, Prompt::NoTerminal { resume });
             }
-        })),
+        }
     }
+    Ok(())
 }
 
 struct Tray {

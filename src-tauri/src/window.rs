@@ -9,7 +9,7 @@ use tauri::async_runtime::spawn;
 use tauri::ipc::Channel;
 use tauri::{AppHandle, Manager, WebviewUrl, WebviewWindow, WebviewWindowBuilder, WindowEvent};
 use tokio::sync::watch;
-use trueidle_engine::Places;
+use trueidle_engine::{Places, Resume};
 use trueidle_lifecycle::{SessionKey, Snapshot};
 
 use crate::app::App;
@@ -27,9 +27,19 @@ pub struct Window {
 struct State {
     placement: Placement,
     message: Option<String>,
-    reset_request: Option<SessionKey>,
+    prompt: Option<Prompt>,
     /// Counts the pages that have subscribed. Only the latest is fed.
     page: u64,
+}
+
+/// A dialog that was called for from outside the window.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "dialog", rename_all = "snake_case")]
+pub enum Prompt {
+    Reset { session: SessionKey },
+    NoTerminal { resume: Resume },
+    Settings,
 }
 
 /// Everything that the page draws.
@@ -43,9 +53,9 @@ pub struct Page {
     watching: Vec<String>,
     demo: bool,
     pinned: bool,
-    /// Sent once each: something to tell the person, and a Reset chosen in the tray menu.
+    /// Sent once each: something to tell the person, and a dialog to open.
     message: Option<String>,
-    reset_request: Option<SessionKey>,
+    prompt: Option<Prompt>,
 }
 
 impl Window {
@@ -138,8 +148,8 @@ pub fn tell(app: &AppHandle, message: String) {
     app.state::<App>().window.state.send_modify(|state| state.message = Some(message));
 }
 
-pub fn ask_to_reset(app: &AppHandle, session: SessionKey) {
-    app.state::<App>().window.state.send_modify(|state| state.reset_request = Some(session));
+pub fn prompt(app: &AppHandle, prompt: Prompt) {
+    app.state::<App>().window.state.send_modify(|state| state.prompt = Some(prompt));
     show(app);
 }
 
@@ -150,9 +160,9 @@ pub async fn feed(app: &App, page: Channel<Page>) {
     let own_page = states.borrow().page;
     while states.borrow_and_update().page == own_page {
         let snapshot = snapshots.borrow_and_update().clone();
-        let (mut message, mut reset_request) = (None, None);
+        let (mut message, mut prompt) = (None, None);
         app.window.state.send_if_modified(|state| {
-            (message, reset_request) = (state.message.take(), state.reset_request.take());
+            (message, prompt) = (state.message.take(), state.prompt.take());
             false
         });
         let sessions = snapshot.sessions.iter();
@@ -166,7 +176,7 @@ pub async fn feed(app: &App, page: Channel<Page>) {
             demo: app.is_demo,
             pinned: states.borrow().placement.pinned,
             message,
-            reset_request,
+            prompt,
         };
         let is_sent = page.send(content).is_ok();
         let goes_on = tokio::select! {
@@ -202,6 +212,9 @@ mod tests {
     fn the_pages_types_match_the_view() {
         let mut declarations = Declarations::default();
         declarations.visit::<super::Page>();
+        declarations.visit::<crate::commands::Preferences>();
+        declarations.visit::<trueidle_engine::TaskDetails>();
+        declarations.visit::<trueidle_engine::Ignore>();
         let header =
             "// Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray\n".to_owned();
         let types =

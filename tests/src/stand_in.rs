@@ -15,6 +15,8 @@ pub struct StandIn {
     pub entry: Value,
     pub entry_path: PathBuf,
     pub transcript: PathBuf,
+    /// How far in the past its rows are dated.
+    pub lag: std::time::Duration,
     replies: BufReader<ChildStdout>,
 }
 
@@ -46,6 +48,7 @@ impl StandIn {
             entry_path: root.join(format!("sessions/{pid}.json")),
             transcript: folder.join(format!("{session}.jsonl")),
             replies: BufReader::new(process.stdout.take().unwrap()),
+            lag: Default::default(),
             session,
             process,
         };
@@ -70,7 +73,7 @@ impl StandIn {
     }
 
     pub fn append(&self, mut row: Value) {
-        row["timestamp"] = now().to_string().into();
+        row["timestamp"] = (now() - self.lag).to_string().into();
         self.append_bytes(format!("{row}\n").as_bytes());
     }
 

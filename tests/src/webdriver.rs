@@ -113,7 +113,8 @@ impl Drop for Window {
         if std::thread::panicking() {
             desktop::screenshot("failure");
         }
-        _ = self.driver.kill();
+        _ = ureq::delete(format!("{DRIVER}/session{}", self.session)).call();
+        crate::sandbox::signal(self.driver.id(), rustix::process::Signal::TERM);
         _ = self.driver.wait();
     }
 }

@@ -164,11 +164,9 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
         assert_eq!(window.script(unnamed, ""), 0);
 
         window.press_to_focus("Down", "Menu for my shop");
-        until("the first Stop", || {
-            window.press("Down");
-            std::thread::sleep(std::time::Duration::from_millis(700));
-            window.focused() == "Stop One"
-        });
+        window.press("Down");
+        std::thread::sleep(std::time::Duration::from_millis(600));
+        window.press_to_focus("Down", "Stop One");
         window.press("Return");
         until("the row to go", || window.texts(".name") == ["Two"]);
         assert_eq!(

@@ -1,4 +1,4 @@
-//! `stop` and `reset`.
+//! `stop`, `reset` and `goto`.
 
 use std::io::{self, Write};
 
@@ -14,6 +14,24 @@ pub fn stop(task: &str) -> anyhow::Result<()> {
     let name = one_line(&stop.name, 80);
     block_on(stop.carry_out())?.with_context(|| format!("\"{name}\" did not stop"))?;
     output::line(&format!("Stopped \"{name}\"."));
+    Ok(())
+}
+
+pub fn stop_all(session: &str) -> anyhow::Result<()> {
+    let plan = Observer::of_this_system(Places::from_environment()?).plan_stop_all(session)?;
+    let count = block_on(plan.carry_out())??;
+    output::line(&format!("Stopped {count} {}.", if count == 1 { "task" } else { "tasks" }));
+    Ok(())
+}
+
+pub fn go_to_terminal(session: &str) -> anyhow::Result<()> {
+    let route = Observer::of_this_system(Places::from_environment()?).plan_route(session)?;
+    if !route.follow() {
+        output::line(&route.resume.command);
+        bail!(
+            "its terminal cannot be reached from here; the command above opens the conversation in a new one"
+        );
+    }
     Ok(())
 }
 

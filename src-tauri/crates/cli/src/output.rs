@@ -43,9 +43,17 @@ pub fn json(value: &impl serde::Serialize) {
     }
 }
 
+pub fn bytes(bytes: &[u8]) {
+    write(std::io::stdout().lock(), bytes);
+}
+
+fn write_line(out: impl Write, text: &str) {
+    write(out, format!("{text}\n").as_bytes());
+}
+
 /// A reader that has gone, such as `head`, ends the command quietly.
-fn write_line(mut out: impl Write, text: &str) {
-    match writeln!(out, "{text}").and_then(|()| out.flush()) {
+fn write(mut out: impl Write, bytes: &[u8]) {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
         Err(error) => {

@@ -1,8 +1,8 @@
 //! A snapshot as aligned text.
 
 use anstyle::Style;
-use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::{SessionView, Snapshot, TaskState, TaskView, Time};
+use trueidle_lifecycle::text::{clock, one_line};
+use trueidle_lifecycle::{Ending, SessionView, Setback, Snapshot, TaskState, TaskView, Time};
 use unicode_width::UnicodeWidthStr;
 
 use crate::output::{BOLD, DIM, PLAIN, state_style};
@@ -10,7 +10,7 @@ use crate::output::{BOLD, DIM, PLAIN, state_style};
 type Row = Vec<(Style, String)>;
 
 pub fn render(snapshot: &Snapshot) -> Vec<String> {
-    let sessions = align(snapshot.sessions.iter().map(session_row).collect());
+    let sessions = align(snapshot.sessions.iter().map(|session| session_row(session, snapshot.at)).collect());
     let tasks =
         snapshot.sessions.iter().flat_map(|session| session.tasks.iter().map(move |task| (session, task)));
     let mut tasks =
@@ -19,16 +19,27 @@ pub fn render(snapshot: &Snapshot) -> Vec<String> {
     for (session, heading) in snapshot.sessions.iter().zip(sessions) {
         lines.push(heading);
         let question = session.question.as_ref().and_then(|question| question.text.as_deref());
-        lines.extend(question.map(|question| format!("  {}", one_line(question, 100))));
+        lines.extend(
+            question.or(session.last_reply.as_deref()).map(|words| format!("  {}", one_line(words, 100))),
+        );
+        let setback = |setback: &Setback| {
+            format!(
+                "  {}: {}",
+                if setback.how == Ending::Failed { "Failed" } else { "Stopped" },
+                setback.name
+            )
+        };
+        lines.extend(session.setbacks.iter().map(setback));
         lines.extend(tasks.by_ref().take(session.tasks.len()).map(|task| format!("  {task}")));
     }
     lines
 }
 
-fn session_row(session: &SessionView) -> Row {
+fn session_row(session: &SessionView, now: Time) -> Row {
+    let waited = session.question.as_ref().map(|question| format!(" · {}", clock(now.since(question.since))));
     vec![
         (BOLD, session.project()),
-        (state_style(session), session.state_label()),
+        (state_style(session), session.state_label() + &waited.unwrap_or_default()),
         (DIM, one_line(session.id.as_str(), 64)),
         (PLAIN, one_line(session.title.as_deref().unwrap_or_default(), 50)),
     ]
@@ -38,8 +49,11 @@ fn task_row(session: &SessionView, task: &TaskView, now: Time) -> Row {
     let is_nested = session.tasks.iter().any(|other| Some(&other.id) == task.parent.as_ref());
     let marks = [
         (task.state == TaskState::Stopping, " (stopping)"),
-        (task.ignored, " (not waited for)"),
-        (task.orphaned, " (orphaned)"),
+        (task.ignored && !task.leftover, " (not waited for)"),
+        (task.orphaned && !task.leftover, " (orphaned)"),
+        (task.leftover, " (left over)"),
+        (task.restarted, " (restarted)"),
+        (task.runaway.is_some(), " (runaway)"),
     ];
     let marks: String = marks.iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| *mark).collect();
     let detail = task.command.as_ref().or(task.schedule.as_ref()).or(task.last_tool.as_ref());

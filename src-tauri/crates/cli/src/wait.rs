@@ -106,7 +106,7 @@ impl Waiter {
 
     fn take(&mut self, update: Update) {
         match update {
-            Update::Alert(alert) if alert.kind == AlertKind::NeedsInput => {}
+            Update::Alert(alert) if matches!(alert.kind, AlertKind::NeedsInput | AlertKind::Runaway) => {}
             Update::Alert(alert) => {
                 _ = self.outcomes.entry(alert.key).and_modify(|(_, outcome)| *outcome = Some(alert.kind))
             }

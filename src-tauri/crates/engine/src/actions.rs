@@ -45,6 +45,13 @@ pub struct Stop {
     journal: Option<Journal>,
 }
 
+/// The Stops of all of a session's tasks, and the reasons for those that have none.
+#[derive(Debug)]
+pub struct StopAll {
+    stops: Vec<Stop>,
+    failures: Vec<String>,
+}
+
 /// A Reset that is ready to be carried out.
 #[derive(Debug)]
 pub struct Reset {
@@ -61,6 +68,7 @@ pub struct Reset {
 
 /// How to pick a conversation up again.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Resume {
     pub session: SessionId,
     pub cwd: Option<String>,
@@ -69,7 +77,7 @@ pub struct Resume {
 }
 
 impl Resume {
-    fn of(session: &Session) -> Self {
+    pub(crate) fn of(session: &Session) -> Self {
         // A control character would act on the terminal that prints it.
         let quote = |word: &str| {
             shlex::try_quote(&word.replace(char::is_control, "?")).unwrap_or_default().into_owned()
@@ -126,6 +134,23 @@ impl Observer {
 
     pub fn plan_stop(&self, id: &str) -> Result<Stop, ActionError> {
         let (session, task) = self.find_task(id)?;
+        self.plan_stop_of(session, task)
+    }
+
+    /// Schedules are not running, and a leftover goes only by its own Stop.
+    pub fn plan_stop_all(&self, id: &str) -> Result<StopAll, ActionError> {
+        let (session, mut plan) =
+            (self.find_session(id)?, StopAll { stops: Vec::new(), failures: Vec::new() });
+        for task in session.tasks().filter(|task| !task.leftover && task.facts.schedule.is_none()) {
+            match self.plan_stop_of(session, task) {
+                Ok(stop) => plan.stops.push(stop),
+                Err(error) => plan.failures.push(failure(task.name(), &error)),
+            }
+        }
+        Ok(plan)
+    }
+
+    fn plan_stop_of(&self, session: &Session, task: &Task) -> Result<Stop, ActionError> {
         if let Some(reason) = session.why_not_stoppable(task) {
             return Err(ActionError::Refused(reason));
         }
@@ -179,7 +204,7 @@ impl Observer {
     }
 
     /// Collects the members at once, before any signal can cut the links between them.
-    fn family_of(
+    pub(crate) fn family_of(
         &self,
         session: &Session,
         tasks: &[&Task],
@@ -274,6 +299,24 @@ impl Stop {
         let error = result.as_ref().err().map(ToString::to_string);
         record(self.journal.as_ref(), &self.key, Event::StopFinished { task: self.task, survivors, error });
         result
+    }
+}
+
+fn failure(task: &str, error: &dyn std::error::Error) -> String {
+    format!("\"{}\" did not stop: {error}", text::one_line(task, 80))
+}
+
+impl StopAll {
+    /// Returns how many were stopped.
+    pub async fn carry_out(mut self) -> Result<usize, ActionError> {
+        let count = self.stops.len();
+        let stop = |stop: Stop| {
+            let name = stop.name.clone();
+            async move { stop.carry_out().await.map_err(|error| failure(&name, &error)) }
+        };
+        let outcomes = self.stops.into_iter().map(stop).collect::<tokio::task::JoinSet<_>>().join_all().await;
+        self.failures.extend(outcomes.into_iter().filter_map(Result::err));
+        if self.failures.is_empty() { Ok(count) } else { Err(ActionError::Refused(self.failures.join(" "))) }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What TrueIdle itself knows about a session: append-only files of observations, which every
-//! engine tails. `<key>.jsonl` holds what the person asked for, and `<key>.stream` what a live stream said.
+//! engine tails. `<key>.jsonl` holds what the person asked for, `<key>.stream` what a live stream said,
+//! and `<key>.levels` what the plugin was last told.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -51,6 +52,10 @@ impl Journal {
         self.folder.join(format!("{key}.stream"))
     }
 
+    pub fn levels_of(&self, key: &SessionKey) -> PathBuf {
+        self.folder.join(format!("{key}.levels"))
+    }
+
     pub fn socket_of(&self, key: &SessionKey) -> PathBuf {
         self.folder.join(format!("{key}.sock"))
     }
@@ -72,6 +77,26 @@ impl Journal {
             file.set_len(0)?;
         }
         file.write_all(&line)
+    }
+
+    pub fn requests(&self, key: &SessionKey) -> Vec<Event> {
+        let lines = fs::read(self.path_of(key)).unwrap_or_default();
+        let observations = lines
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<Observation>(line).ok());
+        observations.map(|observation| observation.event).collect()
+    }
+
+    /// Each level outdates the last, so only one is kept.
+    pub fn replace_levels(&self, key: &SessionKey, events: Vec<Event>) -> io::Result<()> {
+        let line = |event| line_of(&Observation { at: crate::now(), source: Source::Record, event });
+        self.replace(&self.levels_of(key), &events.into_iter().flat_map(line).collect::<Vec<_>>()).map(drop)
+    }
+
+    fn replace(&self, path: &Path, lines: &[u8]) -> io::Result<File> {
+        let mut new = tempfile::NamedTempFile::new_in(&self.folder)?;
+        new.write_all(lines)?;
+        Ok(new.persist(path)?)
     }
 
     /// Removes the files of sessions whose process is gone, apart from those that `is_listed` keeps.
@@ -126,9 +151,7 @@ fn write_stream(path: &Path, orders: &Receiver<Order>, journal: &Journal) -> io:
         match (orders.recv().map_err(io::Error::other)?, &mut file) {
             (Order::Append(line), Some(file)) => file.write_all(&line)?,
             (Order::Append(lines) | Order::Replace(lines), _) => {
-                let mut new = tempfile::NamedTempFile::new_in(journal.folder())?;
-                new.write_all(&lines)?;
-                file = Some(new.persist(path)?);
+                file = Some(journal.replace(path, &lines)?);
                 // Only ended sessions' streams go. What was asked of their orphans is for an engine to judge.
                 journal.sweep(|key| !journal.stream_of(key).exists());
             }

@@ -5,26 +5,35 @@
 //! goes into the journal, which every observer reads, so a Stop from one process shows in all.
 
 mod actions;
+mod details;
+mod ignore;
 mod journal;
 mod notifier;
 mod observer;
 mod output;
 mod places;
+pub mod plugin;
 mod replay;
 mod runtime;
+mod settings;
 mod stream;
+mod terminal;
 mod watcher;
 
 use std::time::SystemTime;
 
-pub use actions::{ActionError, Reset, Resume, Stop};
-pub use notifier::Notifier;
+pub use actions::{ActionError, Reset, Resume, Stop, StopAll};
+pub use details::TaskDetails;
+pub use ignore::Ignore;
+pub use notifier::{Click, Notifier};
 pub use observer::Observer;
 pub use output::{Excerpt, OutputFile};
 pub use places::Places;
 pub use replay::replay;
 pub use runtime::{Engine, Update};
+pub use settings::{Notifications, Rule, RunawayLimits, Settings, SettingsFile};
 pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};
+pub use terminal::Route;
 use trueidle_lifecycle::{Process, Time};
 use trueidle_system::{ProcessId, ProcessTable, SystemTable};
 

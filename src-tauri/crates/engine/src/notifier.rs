@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use notify_rust::Notification;
+use notify_rust::{Hint, Notification};
 use trueidle_lifecycle::{Alert, AlertKind, text};
 use trueidle_system::files::private_folder;
 
-use crate::Places;
+use crate::{Places, SettingsFile};
 
 const BODY_CHARACTERS: usize = 200;
 const CLAIM_IS_KEPT: Duration = Duration::from_secs(3600);
@@ -18,30 +18,44 @@ const CLAIM_IS_KEPT: Duration = Duration::from_secs(3600);
 #[derive(Clone, Debug)]
 pub struct Notifier {
     runtime: PathBuf,
+    settings: SettingsFile,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Click {
+    ShowList,
+    GoToTerminal,
 }
 
 impl Notifier {
     pub fn new(places: &Places) -> Self {
-        Self { runtime: places.runtime.clone() }
+        Self { runtime: places.runtime.clone(), settings: SettingsFile::of(places) }
     }
 
     /// Blocks while it talks to the notification daemon and, given `on_click`, until the notification closes.
-    pub fn notify(&self, alert: &Alert, on_click: Option<&dyn Fn()>) -> anyhow::Result<()> {
-        if alert.kind == AlertKind::NeedsInput || !self.claim(alert) {
+    pub fn notify(&self, alert: &Alert, on_click: Option<&dyn Fn(Click)>) -> anyhow::Result<()> {
+        let settings = self.settings.load().0.notifications;
+        if !settings.allow(alert) || !self.claim(alert) {
             return Ok(());
         }
         let mut notification = Notification::new();
         notification.appname("TrueIdle").summary(&alert.headline()).body(&body(alert));
+        let sound = if alert.kind == AlertKind::Done { "complete" } else { "dialog-warning" };
+        notification.hint(if settings.sound {
+            Hint::SoundName(sound.into())
+        } else {
+            Hint::SuppressSound(true)
+        });
         if on_click.is_some() {
-            notification.action("default", "Show list");
+            notification.action("default", "Show list").action("terminal", "Go to terminal");
         }
         let shown =
             notification.show().context("cannot send a notification; is a notification daemon running?")?;
         if let Some(on_click) = on_click {
-            shown.wait_for_action(|action| {
-                if action == "default" {
-                    on_click();
-                }
+            shown.wait_for_action(|action| match action {
+                "default" => on_click(Click::ShowList),
+                "terminal" => on_click(Click::GoToTerminal),
+                _ => {}
             });
         }
         Ok(())

@@ -39,6 +39,10 @@ impl OutputFile {
         }
     }
 
+    pub fn size(&self) -> Option<u64> {
+        self.path.symlink_metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+    }
+
     /// What follows `offset`, but at most the last `limit` bytes, from the start of a line where there is one.
     pub fn read(&self, offset: u64, limit: u64) -> io::Result<Excerpt> {
         let (mut file, metadata) = self.open()?;

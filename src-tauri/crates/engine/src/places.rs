@@ -15,6 +15,8 @@ pub struct Places {
     pub home: Option<PathBuf>,
     /// Agents' config folders that were named outright. They need not exist yet.
     pub named_roots: Vec<PathBuf>,
+    /// More of them, from the settings.
+    pub extra_roots: Vec<PathBuf>,
     /// Ours, for what need not outlive a login: the journal, and claims on notifications.
     pub runtime: PathBuf,
     /// Ours, for what the person has chosen.
@@ -32,6 +34,7 @@ impl Places {
         Ok(Self {
             home: Some(base.home_dir().to_owned()),
             named_roots: named_root.into_iter().collect(),
+            extra_roots: Vec::new(),
             runtime,
             config: base.config_dir().join("trueidle"),
         })
@@ -42,6 +45,7 @@ impl Places {
         Self {
             home: None,
             named_roots: vec![folder.join(".claude")],
+            extra_roots: Vec::new(),
             runtime: folder.join("run"),
             config: folder.join("config"),
         }
@@ -56,6 +60,7 @@ impl Places {
             let found: BTreeSet<_> = found.map(|entry| entry.path()).chain([home.join(".claude")]).collect();
             roots.extend(found.into_iter().filter(|root| !self.named_roots.contains(root)));
         }
+        roots.extend(self.extra_roots.iter().cloned());
         roots
     }
 
@@ -73,6 +78,7 @@ impl Places {
         let parents = self
             .named_roots
             .iter()
+            .chain(&self.extra_roots)
             .filter_map(|root| root.ancestors().skip(1).find(|folder| folder.is_dir()));
         parents.chain(self.home.as_deref()).filter_map(|folder| folder.canonicalize().ok()).collect()
     }
@@ -81,7 +87,11 @@ impl Places {
     pub(crate) fn may_lead_to_a_root(&self, path: &Path) -> bool {
         path.file_name().is_some_and(|name| {
             name.to_str().is_some_and(layout::is_root_name)
-                || self.named_roots.iter().any(|root| root.iter().any(|part| part == name))
+                || self
+                    .named_roots
+                    .iter()
+                    .chain(&self.extra_roots)
+                    .any(|root| root.iter().any(|part| part == name))
         })
     }
 }

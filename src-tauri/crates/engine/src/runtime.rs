@@ -40,13 +40,25 @@ impl Engine {
         (Self { requests }, run(places, inbox, on_update))
     }
 
-    async fn ask<T: Send + 'static>(
+    /// Runs `question` on the engine's task, which waits for it.
+    pub async fn ask<T: Send + 'static, Error: From<ActionError> + Send + 'static>(
         &self,
-        question: impl FnOnce(&mut Observer) -> Result<T, ActionError> + Send + 'static,
-    ) -> Result<T, ActionError> {
+        question: impl FnOnce(&Observer) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
         _ = self.requests.send(Box::new(move |observer| _ = reply.send(question(observer))));
         answer.await.map_err(|_| ActionError::Refused("TrueIdle is shutting down.".into()))?
+    }
+
+    pub async fn stop_all(&self, session: String) -> Result<usize, ActionError> {
+        self.ask(move |observer| observer.plan_stop_all(&session)).await?.carry_out().await
+    }
+
+    /// Returns what to offer instead, if the terminal cannot be reached.
+    pub async fn go_to_terminal(&self, session: String) -> Result<Option<Resume>, ActionError> {
+        let route = self.ask(move |observer| observer.plan_route(&session)).await?;
+        let followed = tokio::task::spawn_blocking(move || (!route.follow()).then_some(route.resume)).await;
+        followed.map_err(|error| ActionError::Refused(error.to_string()))
     }
 
     pub async fn find_session(&self, id: String) -> Result<SessionKey, ActionError> {

@@ -88,6 +88,8 @@ pub enum Event {
     TaskDescribed(TaskFacts),
     /// A level: all of the live tasks, apart from schedules.
     TasksListed(Vec<TaskFacts>),
+    /// A level: all of the schedules, apart from durable ones.
+    SchedulesListed(Vec<TaskFacts>),
     /// A subagent that had finished runs again.
     TaskResumed(TaskId),
     TaskProgressed {
@@ -130,6 +132,15 @@ pub enum Event {
         error: Option<String>,
     },
     ResetRequested,
+    /// A remembered "don't wait" rule covers the task, or no longer does.
+    RuleChanged {
+        task: TaskId,
+        applies: bool,
+    },
+    RunawayChanged {
+        task: TaskId,
+        reason: Option<String>,
+    },
     IgnoreChanged {
         task: TaskId,
         ignored: bool,
@@ -278,6 +289,7 @@ pub struct Launch {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Schedule {
     /// Such as "Every 10 minutes".
     pub label: Option<String>,
@@ -285,6 +297,8 @@ pub struct Schedule {
     pub recurring: bool,
     /// A session has at most one wake-up pending.
     pub wakeup: bool,
+    /// It is kept on disk, and no level lists it.
+    pub durable: bool,
     pub cron: Option<String>,
     pub first_at: Option<Time>,
     pub next_at: Option<Time>,

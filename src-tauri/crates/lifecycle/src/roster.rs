@@ -93,13 +93,16 @@ impl Roster {
         }
     }
 
-    pub fn replace(&mut self, level: Vec<TaskFacts>, at: Time) {
-        for task in
-            self.tasks.iter_mut().filter(|task| task.is_live() && !task.is_schedule() && !task.leftover)
-        {
-            if level.iter().all(|listed| listed.id != task.facts.id) {
+    /// A level says nothing of what began or ended after it was taken. Only a stream's outranks a live leader.
+    pub fn replace(&mut self, level: Vec<TaskFacts>, at: Time, at_once: bool) {
+        let is_covered = |task: &Task| {
+            task.is_live() && !task.is_schedule() && !task.leftover && task.running_since <= Some(at)
+        };
+        for task in self.tasks.iter_mut().filter(|task| is_covered(task)) {
+            let has_leader = matches!(task.leader, Leader::Found(_));
+            if (at_once || !has_leader) && level.iter().all(|listed| listed.id != task.facts.id) {
                 task.gone_at.get_or_insert(at);
-                if matches!(task.leader, Leader::Found(_)) {
+                if has_leader {
                     task.leader = Leader::Gone;
                 }
             }
@@ -108,9 +111,37 @@ impl Roster {
             let task = self.describe(facts, at);
             let may_run_again =
                 !task.facts.kind.has_process() || (task.notice.is_none() && task.leader != Leader::Gone);
-            if !task.is_live() && may_run_again {
+            if !task.is_live() && may_run_again && task.ended_at() <= Some(at) {
                 (task.running_since, task.notice, task.gone_at) = (Some(at), None, None);
                 task.stopping = false;
+            }
+        }
+    }
+
+    /// A wake-up is listed under an id of its own, and is the same row as the one that its call made.
+    pub fn replace_schedules(&mut self, level: Vec<TaskFacts>, at: Time) {
+        let is_wakeup = |facts: &TaskFacts| facts.schedule.as_ref().is_some_and(|schedule| schedule.wakeup);
+        for task in self.tasks.iter_mut().filter(|task| task.is_live() && task.started_at() <= at) {
+            let listed = level
+                .iter()
+                .find(|listed| listed.id == task.facts.id || (is_wakeup(listed) && is_wakeup(&task.facts)));
+            let Some(schedule) = &mut task.facts.schedule else { continue };
+            match listed.and_then(|listed| listed.schedule.as_ref()) {
+                Some(listed) if schedule.wakeup => schedule.next_at = listed.next_at.or(schedule.next_at),
+                Some(listed) => schedule.next_at = schedule.next_at.max(listed.next_at),
+                // Old versions do not mark a wake-up, so only an empty list rules one out.
+                None if schedule.durable || (schedule.wakeup && !level.is_empty()) => {}
+                None => task.notice = Some((at, Ending::Completed)),
+            }
+        }
+        for facts in level.into_iter().filter(|facts| !is_wakeup(facts)) {
+            let is_a_wakeup_in_disguise = |task: &Task| {
+                is_wakeup(&task.facts)
+                    && task.facts.schedule.as_ref().map(|it| &it.prompt)
+                        == facts.schedule.as_ref().map(|it| &it.prompt)
+            };
+            if !self.live().any(is_a_wakeup_in_disguise) {
+                self.start(facts, at);
             }
         }
     }

@@ -1,6 +1,10 @@
 //! One task, from the first thing heard about it until it is forgotten.
 
+use std::collections::VecDeque;
+
 use crate::{Ending, Process, TaskFacts, TaskKind, Time};
+
+const REMEMBERED_WAKES: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -8,7 +12,13 @@ pub struct Task {
     pub leader: Leader,
     /// The processes that a failed Stop left behind.
     pub survivors: Vec<Process>,
-    pub ignored: bool,
+    /// The person has marked it "don't wait".
+    pub marked: bool,
+    pub under_rule: bool,
+    /// The limit that it has passed.
+    pub runaway: Option<String>,
+    pub(crate) runaway_announced: bool,
+    recent_wakes: VecDeque<Time>,
     /// Not a task of the agent's, but a process that outlived one.
     pub leftover: bool,
     /// When its latest run began. `None` while we only have detail or an end for it.
@@ -42,7 +52,11 @@ impl Task {
             facts,
             leader: Leader::Unprobed,
             survivors: Vec::new(),
-            ignored: false,
+            marked: false,
+            under_rule: false,
+            runaway: None,
+            runaway_announced: false,
+            recent_wakes: VecDeque::new(),
             leftover: false,
             running_since: None,
             first_heard: at,
@@ -82,9 +96,23 @@ impl Task {
         self.notice.is_some()
     }
 
+    pub fn is_ignored(&self) -> bool {
+        self.marked || self.under_rule || self.leftover
+    }
+
+    pub fn wakes_since(&self, time: Time) -> usize {
+        self.recent_wakes.iter().take_while(|at| **at >= time).count()
+    }
+
+    pub(crate) fn count_wake(&mut self, at: Time) {
+        self.wakes = self.wakes.saturating_add(1);
+        self.recent_wakes.truncate(REMEMBERED_WAKES);
+        self.recent_wakes.push_front(at);
+    }
+
     /// It keeps its session from true idle.
     pub(crate) fn holds(&self) -> bool {
-        self.is_live() && !self.ignored
+        self.is_live() && !self.is_ignored()
     }
 
     pub(crate) fn is_schedule(&self) -> bool {

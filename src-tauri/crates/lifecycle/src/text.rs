@@ -46,6 +46,13 @@ pub fn span(span: Duration) -> String {
     }
 }
 
+/// Such as "512 B" or "1.5 GiB".
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    let number = format!("{:.1}", bytes as f64 / 1024_f64.powi(power.cast_signed()));
+    format!("{} {}", number.trim_end_matches(".0"), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

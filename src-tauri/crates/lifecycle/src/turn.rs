@@ -11,6 +11,7 @@ pub(crate) struct Turns {
     pub marks_ends: bool,
     /// The last moment at which a typed turn is known to have run.
     pub typed_until: Option<Time>,
+    pub typed_at: Option<Time>,
     /// The model's latest output. A turn's end can be reported long after it.
     pub spoke_at: Option<Time>,
     /// Turn records from before this are repeats or stragglers.
@@ -48,7 +49,7 @@ impl Turns {
             turn.prompted_at = turn.prompted_at.max(at);
         }
         if *cause == Cause::Typed {
-            (turn.began_at, turn.typed) = (at, true);
+            (turn.began_at, turn.typed, self.typed_at) = (at, true, Some(at));
         }
         true
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, SessionId, SessionKey, TaskId, TaskKind, Time, text};
+use crate::{Agent, Ending, SessionId, SessionKey, TaskId, TaskKind, Time, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -13,6 +13,7 @@ pub struct Snapshot {
     pub sessions: Vec<SessionView>,
     /// What could not be read or watched, as sentences.
     pub problems: Vec<String>,
+    pub notifications_paused: bool,
     /// The latest sessions to end with work unfinished, whether or not that alerted.
     #[serde(skip)]
     pub left_unfinished: Vec<SessionKey>,
@@ -20,12 +21,14 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(at: Time, sessions: Vec<SessionView>, problems: Vec<String>) -> Self {
-        Self { version: 1, at, sessions, problems, left_unfinished: Vec::new() }
+        Self { version: 1, at, sessions, problems, notifications_paused: false, left_unfinished: Vec::new() }
     }
 
     /// A ticking clock is not a change.
     pub fn differs_from(&self, other: &Self) -> bool {
-        self.sessions != other.sessions || self.problems != other.problems
+        self.sessions != other.sessions
+            || self.problems != other.problems
+            || self.notifications_paused != other.notifications_paused
     }
 
     /// Such as "5 running · 1 needs you".
@@ -38,6 +41,7 @@ impl Snapshot {
             (tasks().count() - scheduled, "running"),
             (in_state(SessionState::Working), "working"),
             (scheduled, "scheduled"),
+            (tasks().filter(|task| task.runaway.is_some()).count(), "runaway"),
             (asking, if asking == 1 { "needs you" } else { "need you" }),
         ];
         let parts: Vec<_> =
@@ -70,6 +74,9 @@ pub struct SessionView {
     pub question: Option<Question>,
     /// How it came to rest, unless the person caused that or it is at work again.
     pub last_rest: Option<Rest>,
+    /// While it is idle: what it last said, and which of its tasks came to a bad end.
+    pub last_reply: Option<String>,
+    pub setbacks: Vec<Setback>,
     pub resettable: bool,
     /// Not busy, and for long enough to be sure of it.
     pub at_rest: bool,
@@ -129,6 +136,13 @@ pub struct Question {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Setback {
+    pub name: String,
+    pub how: Ending,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Rest {
     pub kind: AlertKind,
     pub at: Time,
@@ -150,6 +164,11 @@ pub struct TaskView {
     pub orphaned: bool,
     /// A process that outlived its task. It holds nothing, and only its own Stop ends it.
     pub leftover: bool,
+    pub ignored_by_rule: bool,
+    /// The same command was stopped earlier in this session.
+    pub restarted: bool,
+    /// The limit that it has passed.
+    pub runaway: Option<String>,
     pub why_not_stoppable: Option<String>,
     /// Why the last Stop failed.
     pub stop_error: Option<String>,
@@ -212,6 +231,7 @@ impl Alert {
             AlertKind::Failed => format!("{project}: failed{took}"),
             AlertKind::Unfinished => format!("{project}: ended unfinished{took}"),
             AlertKind::Stalled => format!("{project}: stalled{took}"),
+            AlertKind::Runaway => format!("{project}: a task has run away"),
             AlertKind::NeedsInput => format!("{project}: needs you"),
         }
     }
@@ -226,4 +246,5 @@ pub enum AlertKind {
     Unfinished,
     Stalled,
     NeedsInput,
+    Runaway,
 }

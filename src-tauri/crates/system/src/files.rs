@@ -37,9 +37,11 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// Tells a file from another that later takes its name.
-pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
-    (metadata.dev(), metadata.ino())
+/// Tells a file from another that later takes its name, and perhaps its inode too.
+pub(crate) type Identity = (u64, u64, Option<std::time::SystemTime>);
+
+pub(crate) fn identity(metadata: &Metadata) -> Identity {
+    (metadata.dev(), metadata.ino(), metadata.created().ok())
 }
 
 /// Makes a folder that only its owner can enter. One that someone else could have prepared is refused.

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::files::{identity, open_regular};
+use crate::files::{Identity, identity, open_regular};
 use crate::lines::{Line, Splitter};
 
 const CHUNK: u64 = 256 << 10;
@@ -11,7 +11,7 @@ const CHUNK: u64 = 256 << 10;
 #[derive(Debug, Default)]
 pub struct Tail {
     offset: u64,
-    file: Option<(u64, u64)>,
+    file: Option<Identity>,
     splitter: Splitter,
 }
 

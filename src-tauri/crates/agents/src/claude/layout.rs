@@ -73,3 +73,8 @@ pub fn task_of_output(path: &str) -> Option<&str> {
 pub fn conversation_of_output(path: &str) -> Option<&str> {
     task_of_output(path).and(path.rsplit(['/', '\\']).nth(2))
 }
+
+/// Where a conversation's tasks write their output, unless the agent was told another temporary folder.
+pub fn output_folder(user: u32, cwd: &str, conversation: &SessionId) -> PathBuf {
+    format!("/tmp/claude-{user}/{}/{conversation}/tasks", project_slug(cwd)).into()
+}

@@ -25,6 +25,14 @@ impl Notice {
         })
     }
 
+    /// Several notices can reach the model as one prompt.
+    pub fn parse_all(text: &str) -> impl Iterator<Item = Self> {
+        text.match_indices("<task-notification>").filter_map(|(start, _)| {
+            let rest = &text[start..];
+            Self::parse(rest.split_once("</task-notification>").map_or(rest, |(notice, _)| notice))
+        })
+    }
+
     pub fn task(&self) -> Option<TaskId> {
         self.tasks.first().cloned()
     }

@@ -26,7 +26,6 @@ pub struct Entry {
     /// The daemon job that this process has handed its work to.
     pub parked_job: Option<String>,
     pub spare: bool,
-    pub tmux_pane: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -50,7 +49,6 @@ struct File<'a> {
     parked_job_id: Option<String>,
     #[serde(default)]
     spare: bool,
-    tmux: Option<String>,
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Entry, BadLine> {
@@ -79,6 +77,5 @@ pub fn decode(bytes: &[u8]) -> Result<Entry, BadLine> {
         job: file.job_id,
         parked_job: file.parked_job_id,
         spare: file.spare,
-        tmux_pane: file.tmux,
     })
 }

@@ -74,6 +74,7 @@ struct Answer<'a> {
     id: Option<String>,
     human_schedule: Option<String>,
     recurring: bool,
+    durable: bool,
     next_fire_at: Option<f64>,
     max_age_ms: Option<u64>,
     scheduled_for: Option<f64>,
@@ -137,6 +138,8 @@ impl Calls {
             summary: summary_of(&tool, &input),
             asks: tool == "AskUserQuestion",
         };
+        // A subagent's call stays open while one of its own calls is what waits for permission.
+        let opened = (tool != "Agent").then_some(opened);
         if self.open.len() == MOST_OPEN_CALLS {
             self.open.pop_front();
         }
@@ -152,7 +155,7 @@ impl Calls {
             at,
             number: self.count,
         });
-        Some(opened)
+        opened
     }
 
     /// `answer` is the structured result, which a subagent's rows may lack. `owner` is that subagent.
@@ -236,6 +239,7 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             prompt: call.prompt.clone(),
             recurring: answer.recurring,
             wakeup: false,
+            durable: answer.durable,
             cron: call.cron.clone(),
             first_at: answer.next_fire_at.map(epoch_time),
             next_at: answer.next_fire_at.map(epoch_time),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use trueidle_agents::claude::arguments::OutputFormat;
 use trueidle_agents::claude::host::{self, Frame};
-use trueidle_engine::{Input, Observer, OutputFile, Places, Recorder, Subject, now};
+use trueidle_engine::{Input, Observer, OutputFile, Places, Recorder, Settings, SettingsFile, Subject, now};
 use trueidle_lifecycle::text::{clock, one_line};
 use trueidle_lifecycle::{Event, Session, SessionId, SessionKey, Task};
 use trueidle_system::child::{self, Output, Pipe};
@@ -56,6 +56,7 @@ pub struct Attempt {
     agent: Child,
     input: Input,
     recorder: Recorder,
+    settings: Settings,
     format: OutputFormat,
     last_result: Option<(Vec<u8>, bool)>,
     /// Set once we have told it to end: why, what was left then, and when to stop being polite.
@@ -78,6 +79,8 @@ impl Attempt {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut agent = child::spawn_tied(&mut command).map_err(|error| Exit::cannot_run(program, &error))?;
+        let settings =
+            Places::from_environment().map(|places| SettingsFile::of(&places).load().0).unwrap_or_default();
         let input = Input::new(agent.stdin.take());
         let recorder = Recorder::new(
             Places::from_environment().ok(),
@@ -95,7 +98,16 @@ impl Attempt {
         recorder.hear_host(&prompt);
         // A long prompt fills the pipe, and the agent may write before it reads.
         std::thread::spawn(move || prompt_input.pass(&prompt));
-        Ok(Self { agent, input, recorder, format, last_result: None, leaving: None, shows_progress: false })
+        Ok(Self {
+            agent,
+            input,
+            recorder,
+            settings,
+            format,
+            last_result: None,
+            leaving: None,
+            shows_progress: false,
+        })
     }
 
     pub fn see_through(mut self, news: &Receiver<News>, deadline: Option<Instant>) -> anyhow::Result<Report> {
@@ -106,7 +118,7 @@ impl Attempt {
                 Ok(News::OutputEnded) => return self.report(),
                 Err(_) => self.show_progress(),
             }
-            self.release_recurring_schedules();
+            self.release_what_is_not_waited_for();
             self.recorder.advance();
             match &self.leaving {
                 Some((.., patience_ends)) if Instant::now() > *patience_ends => self.agent.kill()?,
@@ -153,19 +165,19 @@ impl Attempt {
         }
     }
 
-    fn release_recurring_schedules(&mut self) {
-        let recurs = |task: &&Task| {
-            !task.ignored && task.facts.schedule.as_ref().is_some_and(|schedule| schedule.recurring)
-        };
-        let found =
-            self.recorder.inspect(|session| session.tasks().filter(recurs).cloned().collect::<Vec<_>>());
+    fn release_what_is_not_waited_for(&mut self) {
+        let recurs = |task: &Task| task.facts.schedule.as_ref().is_some_and(|schedule| schedule.recurring);
+        let found = self.recorder.inspect(|session| {
+            let is_released = |task: &&Task| {
+                !task.is_ignored() && (recurs(task) || self.settings.ignores(session.cwd(), &task.facts))
+            };
+            session.tasks().filter(is_released).cloned().collect::<Vec<_>>()
+        });
         for task in found.unwrap_or_default() {
+            let (name, why) =
+                (one_line(task.name(), 80), if recurs(&task) { "it recurs" } else { "a rule says so" });
             self.clear_progress();
-            output::warn(&format!(
-                "not waiting for the recurring schedule \"{}\" ({})",
-                one_line(task.name(), 80),
-                task.facts.id
-            ));
+            output::warn(&format!("not waiting for \"{name}\" ({}), since {why}", task.facts.id));
             self.recorder.record(Event::IgnoreChanged { task: task.facts.id, ignored: true });
         }
     }

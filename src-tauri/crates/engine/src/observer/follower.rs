@@ -79,6 +79,10 @@ impl Follower {
         Self { is_dead: true, ..self }
     }
 
+    pub fn conversation_ids(&self) -> impl Iterator<Item = &SessionId> {
+        self.conversations.iter().map(|conversation| &conversation.id)
+    }
+
     pub fn has_transcript_of(&self, id: &str) -> bool {
         self.conversations
             .iter()

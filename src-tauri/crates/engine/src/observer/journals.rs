@@ -13,6 +13,7 @@ use crate::journal::Journal;
 pub(super) struct Readers {
     requests: Reader,
     stream: Reader,
+    levels: Reader,
 }
 
 impl<Table: ProcessTable> Observer<Table> {
@@ -62,6 +63,7 @@ impl<Table: ProcessTable> Observer<Table> {
             self.streams_read.insert(key.clone());
             readers.stream.read(&stream, &mut take);
         }
+        readers.levels.read(&journal.levels_of(key), &mut take);
         readers.requests.read(&requests, &mut take);
         if let Some(follower) = self.followers.get_mut(key) {
             follower.needs_probe |= sink.needs_probe;

@@ -1,12 +1,14 @@
 //! The state of every session, kept in step with the agents' files. It has no clock and starts no
 //! thread: callers say what changed and when.
 
+mod choices;
 mod cron;
 mod follower;
 mod journals;
 mod probe;
 mod reader;
 mod registry;
+mod runaways;
 mod strays;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,18 +19,25 @@ use reader::Sink;
 pub(crate) use registry::find_agent;
 use trueidle_agents::claude::layout;
 use trueidle_lifecycle::{
-    Alert, Event, Leader, Lifecycle, Observation, Process, Reach, SessionKey, Snapshot, Source, Time,
+    Alert, Event, Leader, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Snapshot,
+    Source, Time,
 };
 use trueidle_system::{ProcessTable, SystemTable};
 
 use crate::journal::Journal;
-use crate::{Places, system_id};
+use crate::{Places, Settings, system_id};
 
 pub struct Observer<Table = SystemTable> {
     pub(crate) table: Table,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) journal: Option<Journal>,
     places: Places,
+    settings: Settings,
+    settings_problems: Vec<String>,
+    /// The files, or missing folders, whose change could change the settings.
+    settings_paths: BTreeSet<PathBuf>,
+    samples: runaways::Samples,
+    sampled_at: Option<Time>,
     pid_domain: String,
     roots: BTreeSet<PathBuf>,
     root_parents: BTreeSet<PathBuf>,
@@ -64,6 +73,11 @@ impl<Table: ProcessTable> Observer<Table> {
             lifecycle: Lifecycle::default(),
             journal: journal.ok(),
             places,
+            settings: Settings::default(),
+            settings_problems: Vec::new(),
+            settings_paths: BTreeSet::new(),
+            samples: BTreeMap::new(),
+            sampled_at: None,
             roots: BTreeSet::new(),
             root_parents: BTreeSet::new(),
             followers: BTreeMap::new(),
@@ -87,6 +101,7 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// Looks at everything again, for when file events may have been lost.
     pub fn rescan(&mut self, now: Time) {
+        self.read_settings();
         // Streams come first, since they outrank the files.
         if let Some(folder) = self.journal.as_ref().map(|journal| journal.folder().to_owned()) {
             self.journal_changed(&folder, now);
@@ -102,6 +117,10 @@ impl<Table: ProcessTable> Observer<Table> {
     pub fn path_changed(&mut self, path: &Path, now: Time) {
         if self.journal.as_ref().is_some_and(|journal| path.starts_with(journal.folder())) {
             return self.journal_changed(path, now);
+        }
+        if self.concerns_settings(path) {
+            self.read_settings();
+            self.find_roots(now);
         }
         let in_registry = |root: &&PathBuf| path.parent() == Some(&layout::registry_folder(root));
         if let Some(root) = self.roots.iter().find(in_registry).cloned() {
@@ -173,6 +192,8 @@ impl<Table: ProcessTable> Observer<Table> {
         self.probe(now);
         self.pass_on_parked_work();
         self.foresee_crons(now);
+        self.apply_rules(now);
+        self.flag_runaways(now);
         for key in std::mem::take(&mut self.catching_up) {
             self.lifecycle.apply(&key, observed(Event::CaughtUp, now), now);
         }
@@ -188,12 +209,16 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        self.lifecycle.next_deadline()
+        self.lifecycle.next_deadline().into_iter().chain(self.next_sample()).min()
     }
 
     pub fn snapshot(&self, now: Time) -> Snapshot {
         let in_files = self.followers.values().flat_map(Follower::problems);
-        self.lifecycle.snapshot(now, self.problems.values().cloned().chain(in_files).collect())
+        let problems = self.settings_problems.iter().chain(self.problems.values()).cloned().chain(in_files);
+        Snapshot {
+            notifications_paused: self.settings.notifications.paused,
+            ..self.lifecycle.snapshot(now, problems.collect())
+        }
     }
 
     /// The folders whose entries must be watched, if they have changed since the last call.
@@ -201,8 +226,13 @@ impl<Table: ProcessTable> Observer<Table> {
         std::mem::take(&mut self.folders_changed).then(|| {
             let roots = self.roots.iter().flat_map(|root| [root.clone(), layout::registry_folder(root)]);
             let sessions = self.followers.values().flat_map(|follower| &follower.folders);
+            let settings = self.settings_paths.iter().filter_map(|path| path.parent()).map(Path::to_owned);
             let journal = self.journal.iter().map(|journal| journal.folder().to_owned());
-            roots.chain(self.root_parents.iter().chain(sessions).cloned()).chain(journal).collect()
+            roots
+                .chain(self.root_parents.iter().chain(sessions).cloned())
+                .chain(journal)
+                .chain(settings)
+                .collect()
         })
     }
 
@@ -227,6 +257,12 @@ impl<Table: ProcessTable> Observer<Table> {
             }
         }
         processes
+    }
+
+    /// The conversations that the session's process has held, the present one last.
+    pub(crate) fn conversations_of(&self, session: &Session) -> Vec<SessionId> {
+        let earlier = self.followers.get(session.key()).into_iter().flat_map(Follower::conversation_ids);
+        earlier.chain([session.id()]).cloned().collect()
     }
 
     fn notice_exits(&mut self, now: Time) {

@@ -2,8 +2,11 @@
 
 use super::Session;
 use crate::{
-    Activity, Leader, Question, Reach, SessionState, SessionView, Task, TaskKind, TaskState, TaskView,
+    Activity, Ending, Leader, Question, Reach, SessionState, SessionView, Setback, Task, TaskKind, TaskState,
+    TaskView, text,
 };
+
+const MOST_SETBACKS: usize = 5;
 
 impl Session {
     pub fn view(&self) -> SessionView {
@@ -24,6 +27,8 @@ impl Session {
             turn_started_at: turn.map(|turn| turn.began_at),
             question: self.question().filter(|_| is_running),
             last_rest: self.last_rest.clone().filter(|_| self.work.is_none()),
+            last_reply: self.last_reply.clone().filter(|_| state == SessionState::Idle),
+            setbacks: if state == SessionState::Idle { self.setbacks() } else { Vec::new() },
             at_rest: self.is_at_rest(),
             has_worked: self.turns.last.is_some(),
             resettable: matches!(self.identity.reach, Reach::Local(_)),
@@ -55,6 +60,31 @@ impl Session {
         } else {
             SessionState::Idle
         }
+    }
+
+    /// The latest tasks to fail or be stopped since the person last typed.
+    fn setbacks(&self) -> Vec<Setback> {
+        let ended = self
+            .roster
+            .all()
+            .filter(|task| task.running_since.is_some() && !task.is_live() && !task.is_schedule());
+        let recent = ended.filter(|task| {
+            task.ended_at() >= self.turns.typed_at && task.ended_at() >= Some(self.identity.started_at)
+        });
+        let setback = |task: &Task| {
+            let stopped = task.stop_asked_at.map(|_| Ending::Stopped);
+            let how = stopped.or(task.notice.map(|(_, how)| how)).filter(|how| *how != Ending::Completed)?;
+            Some(Setback { name: text::one_line(task.name(), 80), how })
+        };
+        let mut setbacks: Vec<_> = recent.filter_map(setback).collect();
+        setbacks.split_off(setbacks.len().saturating_sub(MOST_SETBACKS))
+    }
+
+    /// The agent has started a command again that the person stopped.
+    fn is_restart(&self, task: &Task) -> bool {
+        let was_stopped = |other: &Task| other.stop_asked_at.is_some_and(|asked| asked < task.started_at());
+        task.facts.command.is_some()
+            && self.roster.all().any(|other| was_stopped(other) && other.facts.command == task.facts.command)
     }
 
     pub(super) fn question(&self) -> Option<Question> {
@@ -90,9 +120,12 @@ impl Session {
             state: if task.stopping { TaskState::Stopping } else { TaskState::Running },
             parent: facts.parent.clone(),
             stoppable: why_not_stoppable.is_none(),
-            ignored: task.ignored,
+            ignored: task.is_ignored(),
             orphaned: self.has_exited() || task.leftover,
             leftover: task.leftover,
+            ignored_by_rule: task.under_rule,
+            restarted: self.is_restart(task),
+            runaway: task.runaway.clone(),
             why_not_stoppable,
             stop_error: task.stop_error.clone(),
             schedule: facts.schedule.as_ref().and_then(|schedule| schedule.label.clone()),

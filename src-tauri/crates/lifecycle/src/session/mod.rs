@@ -1,9 +1,10 @@
-//! One session's state, and how each event changes it. `rest` holds the rules for true idle and
-//! the timers; `describe` turns the state into a view.
+//! One session's state, and how each event changes it. `tasks` does so for the roster and `stream` for
+//! a live stream; `rest` holds true idle and the timers; `describe` turns the state into a view.
 
 mod describe;
 mod rest;
 mod stream;
+mod tasks;
 
 use std::time::Duration;
 
@@ -13,8 +14,8 @@ use crate::roster::Roster;
 use crate::turn::Turns;
 use crate::wakes::Wakes;
 use crate::{
-    Activity, AlertKind, Cause, Ending, Event, Identity, Leader, Observation, Outcome, Probe, Rest,
-    SessionId, SessionKey, Source, Task, TaskId, Time,
+    Activity, AlertKind, Cause, Event, Identity, Leader, Observation, Outcome, Probe, Rest, SessionId,
+    SessionKey, Source, Task, Time,
 };
 
 const MOST_OPEN_CALLS: usize = 64;
@@ -75,6 +76,16 @@ struct Work {
     since: Time,
     /// What to say if it came to rest now. `None` if the person caused that.
     verdict: Option<AlertKind>,
+    /// A monitor or cron that is not waited for woke the model.
+    had_beat: bool,
+    /// Something else happened too, so its rest is worth telling.
+    had_news: bool,
+}
+
+impl Work {
+    fn since(since: Time) -> Self {
+        Self { since, verdict: None, had_beat: false, had_news: false }
+    }
 }
 
 impl Session {
@@ -164,7 +175,7 @@ impl Session {
             Event::LeftoverFound { facts, process } => {
                 let task = self.roster.describe(facts, at);
                 (task.running_since, task.leader) = (Some(Time::default()), Leader::Found(process));
-                (task.leftover, task.ignored) = (true, true);
+                task.leftover = true;
             }
             Event::StreamOpened { writer, controllable } => {
                 (self.stream.writer, self.stream.controllable) = (Some(writer), controllable);
@@ -174,6 +185,7 @@ impl Session {
             Event::Titled(title) => self.title = Some(title),
             Event::CaughtUp => self.forgive_the_past(seen),
             Event::TaskDescribed(facts) => _ = self.roster.describe(facts, at),
+            Event::RunawayChanged { task, reason } => self.roster.entry(&task, at).runaway = reason,
             Event::ScheduleDue { task, due } => {
                 if let Some(schedule) = &mut self.roster.entry(&task, at).facts.schedule {
                     schedule.next_at = Some(due);
@@ -208,7 +220,7 @@ impl Session {
                 }
                 // The agent's word comes ahead of the rows of a quick turn.
                 if activity == Activity::Busy {
-                    self.work.get_or_insert(Work { since: at, verdict: None });
+                    self.work.get_or_insert(Work::since(at));
                 }
                 self.stream.activity_is_stale = false;
                 self.stream.proved_idle = source == Source::Stream && self.idle_report_is_proof();
@@ -226,11 +238,14 @@ impl Session {
                 if self.wakes.queue(task.clone(), passive, at)
                     && let Some(task) = task.filter(|_| !passive)
                 {
-                    self.roster.entry(&task, at).wakes += 1;
+                    self.roster.entry(&task, at).count_wake(at);
                 }
             }
             Event::WakeTaken => self.wakes.take(),
-            Event::WakeDelivered { task } => self.wakes.deliver(&task),
+            Event::WakeDelivered { task } => {
+                self.wakes.deliver(&task);
+                self.note_waker(&task);
+            }
             Event::WakeDropped { task } => self.wakes.drop_one(task.as_ref()),
             Event::WakeCancelled => self.cancel_wake(),
             Event::StopRequested(task) => {
@@ -250,46 +265,6 @@ impl Session {
         self.question_announced &= self.is_asking();
     }
 
-    fn change_roster(&mut self, event: Event, source: Source, at: Time) {
-        let vanished_before = self.vanished_count();
-        match event {
-            Event::TaskStarted(facts) => self.roster.start(facts, at),
-            Event::TasksListed(level) => self.roster.replace(level, at),
-            Event::TaskResumed(task) => self.roster.resume(&task, at),
-            Event::TaskEnded { task, how } => self.end_task(&task, how, at, source),
-            Event::ScheduleFired { task, prompt, wakeup } => {
-                self.roster.fire(task.as_ref(), prompt.as_deref(), wakeup, at);
-            }
-            Event::WakeupsCancelled => self.roster.cancel_wakeups(at),
-            Event::LeaderProbed { task, found } => self.roster.probed(&task, found, at),
-            Event::ProcessExited(process) => self.roster.process_exited(process, at),
-            Event::StopFinished { task, survivors, error } => {
-                if error.is_none() {
-                    self.roster.probed(&task, Probe::Absent, at);
-                }
-                let task = self.roster.entry(&task, at);
-                (task.stopping, task.survivors, task.stop_error) = (false, survivors, error);
-            }
-            Event::IgnoreChanged { task, ignored } => {
-                let task = self.roster.entry(&task, at);
-                let released = ignored && task.holds();
-                task.ignored = ignored || task.leftover;
-                if released {
-                    self.revise_verdict(None);
-                }
-            }
-            _ => {}
-        }
-        // A task that goes without a word from its agent was stopped by the person.
-        if self.vanished_count() > vanished_before {
-            self.revise_verdict(None);
-        }
-        if let Some(task) = self.roster.holding().next() {
-            self.stream.proved_idle = false;
-            self.work.get_or_insert(Work { since: task.started_at(), verdict: None });
-        }
-    }
-
     /// One source may know what a call is, and another that it waits for an answer.
     fn open_call(&mut self, new: Call) {
         if let Some(known) = self.calls.iter_mut().find(|call| call.id == new.id) {
@@ -301,13 +276,6 @@ impl Session {
             self.calls.drain(..self.calls.len().saturating_sub(MOST_OPEN_CALLS));
             self.calls.push(new);
         }
-    }
-
-    fn vanished_count(&self) -> usize {
-        self.roster
-            .all()
-            .filter(|task| !task.ignored && task.gone_at.is_some() && task.notice.is_none())
-            .count()
     }
 
     fn activity(&self) -> Option<Activity> {
@@ -323,8 +291,9 @@ impl Session {
         if !self.stream.turns {
             self.wakes.stop_awaiting();
         }
-        let work = self.work.get_or_insert(Work { since: at, verdict: None });
+        let work = self.work.get_or_insert(Work::since(at));
         if *cause == Cause::Typed {
+            work.had_news = true;
             let running = self.roster.holding().filter(|task| !task.is_schedule());
             work.since = running.map(Task::started_at).fold(at, Time::min);
         }
@@ -359,17 +328,6 @@ impl Session {
             }
             Outcome::Interrupted => self.revise_verdict(None),
             Outcome::Empty => {}
-        }
-    }
-
-    fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
-        let is_news = self.roster.get(id).is_some_and(|task| {
-            task.running_since.is_some() && task.notice.is_none() && !task.ignored && !task.is_schedule()
-        });
-        self.roster.end(id, how, at, source == Source::Stream);
-        if is_news && self.turns.last.as_ref().is_some_and(|last| last.ended_at <= at) {
-            let standing = self.work.as_ref().and_then(|work| work.verdict);
-            self.revise_verdict((how != Ending::Stopped).then_some(standing.unwrap_or(AlertKind::Done)));
         }
     }
 

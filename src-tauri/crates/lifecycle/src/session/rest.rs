@@ -22,6 +22,7 @@ enum Step {
     Expire,
     JudgeExit { orderly: bool },
     AnnounceQuestion,
+    AnnounceRunaway,
     AbandonTurn,
     CancelWake,
     DropPassedOverWakes,
@@ -39,6 +40,7 @@ impl Session {
     pub(crate) fn advance(&mut self, now: Time, alerts: &mut Vec<Alert>) {
         self.notice_clock(now);
         while let Some((due, step)) = self.next_step().filter(|(due, _)| *due <= now) {
+            let due = if matches!(step, Step::AnnounceRunaway) { now } else { due };
             alerts.extend(self.take_step(step, due).filter(|_| self.is_listed() && !self.was_reset));
         }
     }
@@ -74,7 +76,7 @@ impl Session {
 
     /// The agent says that something runs, and no task marked "don't wait" accounts for it.
     pub(super) fn reports_unexplained_work(&self) -> bool {
-        let mut ignored = self.roster.live().filter(|task| task.ignored);
+        let mut ignored = self.roster.live().filter(|task| task.is_ignored());
         match self.activity() {
             Some(Activity::Busy) if self.stream.activity_is_stale => false,
             Some(Activity::Busy) => !ignored.any(|task| task.facts.kind.is_agent()),
@@ -127,6 +129,9 @@ impl Session {
     }
 
     fn next_step(&self) -> Option<(Time, Step)> {
+        if self.tasks().any(is_new_runaway) {
+            return Some((Time::default(), Step::AnnounceRunaway));
+        }
         let expiry = self.roster.next_expiry().map(|due| (due, Step::Expire));
         match self.phase {
             Phase::JustExited { orderly } => return Some((self.quiet_since, Step::JudgeExit { orderly })),
@@ -164,6 +169,16 @@ impl Session {
                 let question = self.question()?;
                 return Some(self.alert(AlertKind::NeedsInput, question.text, now, question.since));
             }
+            Step::AnnounceRunaway => {
+                let id = self.tasks().find(|task| is_new_runaway(task))?.facts.id.clone();
+                let task = self.roster.entry(&id, now);
+                task.runaway_announced = true;
+                let (text, started_at) = (
+                    format!("\"{}\" {}.", text::one_line(task.name(), 80), task.runaway.as_ref()?),
+                    task.started_at(),
+                );
+                return Some(self.alert(AlertKind::Runaway, Some(text), now, started_at));
+            }
             Step::AbandonTurn => {
                 let turn = self.turns.open.as_ref()?;
                 let outcome =
@@ -185,6 +200,9 @@ impl Session {
     }
 
     fn settle(&mut self, now: Time) -> Option<Alert> {
+        if self.work.take_if(|work| work.had_beat && !work.had_news).is_some() {
+            return None;
+        }
         let verdict = self.work.as_ref()?.verdict.filter(|_| !self.intervention_explains_rest());
         let Some(kind) = verdict else {
             (self.work, self.last_rest) = (None, None);
@@ -241,7 +259,7 @@ impl Session {
                 && task.ended_at().is_some_and(|ended| self.quiet_since <= ended + DOUBT)
         };
         let tasks =
-            self.roster.all().filter(|task| self.work.is_some() && !task.is_schedule() && !task.ignored);
+            self.roster.all().filter(|task| self.work.is_some() && !task.is_schedule() && !task.is_ignored());
         tasks.filter(move |task| task.is_live() || was_just_killed(task))
     }
 
@@ -251,7 +269,7 @@ impl Session {
         let waited_for = self
             .roster
             .all()
-            .filter(|task| task.running_since.is_some() && !task.is_schedule() && !task.ignored);
+            .filter(|task| task.running_since.is_some() && !task.is_schedule() && !task.is_ignored());
         waited_for.filter(move |task| {
             task.stop_asked_at.is_none()
                 && task.notice.zip(last).is_some_and(|((at, how), last)| at > last && how != Ending::Stopped)
@@ -293,6 +311,10 @@ impl Session {
             cause_at,
         }
     }
+}
+
+fn is_new_runaway(task: &Task) -> bool {
+    task.runaway.is_some() && !task.runaway_announced
 }
 
 fn is_silent_agent(task: &Task) -> bool {

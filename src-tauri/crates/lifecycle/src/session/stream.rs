@@ -43,7 +43,7 @@ impl Session {
         if !self.id.as_str().is_empty() {
             events.push((now, Event::ConversationNamed { id: self.id.clone(), cwd: self.cwd.clone() }));
         }
-        let ignored = self.tasks().filter(|task| task.ignored);
+        let ignored = self.tasks().filter(|task| task.marked);
         events.extend(
             ignored.map(|task| (now, Event::IgnoreChanged { task: task.facts.id.clone(), ignored: true })),
         );
@@ -104,6 +104,7 @@ impl Session {
                 None
             }
             Event::CallOpened { id, summary, .. } => Some(Event::CallOpened { id, summary, asks: false }),
+            Event::TasksListed(_) => None,
             Event::TurnEnded(_) | Event::TaskResumed(_) | Event::ScheduleFired { .. } => None,
             Event::TaskEnded { ref task, .. } if !self.roster.get(task).is_some_and(Task::is_schedule) => {
                 None

@@ -1,0 +1,141 @@
+//! The optional plugin: its files, what its hooks are told, and what they answer.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::json;
+use trueidle_lifecycle::{Event, Schedule, TaskFacts, TaskId, TaskKind};
+
+use super::notice::Notice;
+use crate::BadLine;
+use crate::json::{Text, epoch_time, kept};
+
+/// A plugin here loads with no change to `settings.json`.
+pub fn plugin_folder(root: &Path) -> PathBuf {
+    root.join("skills").join("trueidle")
+}
+
+/// The paths within [`plugin_folder`] and their content. The first shows that the folder is ours.
+/// `program` is quoted for the shell.
+pub fn plugin_files(program: &str) -> [(&'static str, String); 2] {
+    // It succeeds whatever happens, also once TrueIdle has been removed.
+    let command = format!("test -x {program} && {program} hook 2>/dev/null; exit 0");
+    let hook = json!([{"hooks": [{"type": "command", "command": command, "timeout": 5}]}]);
+    let description = "Tells the model when the user has stopped a task with TrueIdle";
+    [
+        (
+            ".claude-plugin/plugin.json",
+            format!("{:#}\n", json!({"name": "trueidle", "version": "1.0.0", "description": description})),
+        ),
+        ("hooks/hooks.json", format!("{:#}\n", json!({"hooks": {"UserPromptSubmit": hook, "Stop": hook}}))),
+    ]
+}
+
+#[derive(Debug, PartialEq)]
+pub enum HookCall {
+    /// The model is about to hear that these tasks have ended.
+    Wake(Vec<TaskId>),
+    /// A turn is ending with this work live. A list that the agent left out gives no event.
+    Levels(Vec<Event>),
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Input<'a> {
+    hook_event_name: String,
+    #[serde(borrow)]
+    prompt: Option<Text<'a>>,
+    background_tasks: Option<Vec<Task<'a>>>,
+    session_crons: Option<Vec<Cron<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct Task<'a> {
+    id: String,
+    r#type: String,
+    status: Option<String>,
+    #[serde(borrow)]
+    description: Option<Text<'a>>,
+    command: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Cron<'a> {
+    id: String,
+    schedule: Option<String>,
+    #[serde(default)]
+    recurring: bool,
+    #[serde(borrow)]
+    prompt: Option<Text<'a>>,
+    next_fire_at: Option<serde_json::Value>,
+    r#loop: Option<serde_json::Value>,
+}
+
+pub fn decode(input: &[u8]) -> Result<HookCall, BadLine> {
+    let input: Input = serde_json::from_slice(input)?;
+    Ok(match input.hook_event_name.as_str() {
+        "UserPromptSubmit" => {
+            let notices = input.prompt.as_deref().into_iter().flat_map(Notice::parse_all);
+            HookCall::Wake(notices.flat_map(|notice| notice.tasks).collect())
+        }
+        "Stop" => {
+            let tasks = input
+                .background_tasks
+                .map(|tasks| Event::TasksListed(tasks.iter().filter_map(Task::facts).collect()));
+            let crons = input
+                .session_crons
+                .map(|crons| Event::SchedulesListed(crons.iter().map(Cron::facts).collect()));
+            HookCall::Levels(tasks.into_iter().chain(crons).collect())
+        }
+        _ => HookCall::Other,
+    })
+}
+
+impl Task<'_> {
+    fn facts(&self) -> Option<TaskFacts> {
+        let kinds = [TaskKind::Shell, TaskKind::Monitor, TaskKind::Subagent, TaskKind::Workflow];
+        let kind = kinds.into_iter().find(|kind| kind.name() == self.r#type).unwrap_or_default();
+        let facts = TaskFacts {
+            description: kept(&self.description),
+            command: kept(&self.command),
+            ..TaskFacts::new(self.id.as_str(), kind)
+        };
+        self.status.as_deref().and_then(super::notice::ending).is_none().then_some(facts)
+    }
+}
+
+impl Cron<'_> {
+    fn facts(&self) -> TaskFacts {
+        let due = self.next_fire_at.as_ref();
+        let schedule = Schedule {
+            label: self.schedule.clone(),
+            cron: self.schedule.clone(),
+            prompt: kept(&self.prompt),
+            recurring: self.recurring,
+            wakeup: self.r#loop.as_ref().is_some_and(|mark| !mark.is_null() && *mark != false),
+            next_at: due.and_then(|due| due.as_f64().map(epoch_time).or_else(|| due.as_str()?.parse().ok())),
+            ..Schedule::default()
+        };
+        TaskFacts {
+            description: kept(&self.prompt),
+            schedule: Some(schedule),
+            ..TaskFacts::new(self.id.as_str(), TaskKind::Schedule)
+        }
+    }
+}
+
+/// What a `UserPromptSubmit` hook prints so that the model leaves these tasks stopped.
+pub fn explain_stop(tasks: &[TaskId]) -> String {
+    let ids = tasks.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
+    let context = format!(
+        "The user stopped background task {ids} on purpose, with TrueIdle. It did not fail. \
+         Do not restart it or start a replacement unless the user asks you to."
+    );
+    json!({"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": context}})
+        .to_string()
+}
+
+/// The agent makes this for the plugin by itself.
+pub fn data_folder(root: &Path) -> PathBuf {
+    root.join("plugins/data/trueidle-skills-dir")
+}

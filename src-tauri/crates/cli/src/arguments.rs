@@ -1,0 +1,160 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+/// See what your coding agents are still running, stop it, and learn when they are truly idle.
+#[derive(Parser)]
+#[command(name = "trueidle", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print every session and its running work
+    Status {
+        /// Print one JSON snapshot
+        #[arg(long)]
+        json: bool,
+    },
+    /// Follow every session until interrupted
+    Watch {
+        /// Print one JSON object a line: snapshots and alerts
+        #[arg(long)]
+        json: bool,
+        /// Also send desktop notifications
+        #[arg(long)]
+        notify: bool,
+    },
+    /// Stop one task, and return once it is gone
+    Stop {
+        /// The task's id, or the start of it
+        #[arg(required_unless_present = "all")]
+        task: Option<String>,
+        /// Stop all of a session's tasks instead, and keep its agent
+        #[arg(long, value_name = "SESSION", conflicts_with = "task")]
+        all: Option<String>,
+    },
+    /// Don't wait for a task or schedule. It stays listed, and no longer holds its session
+    Ignore {
+        /// The task's id, or the start of it
+        task: String,
+        /// Remember its command for this project
+        #[arg(long)]
+        always: bool,
+        /// Wait for it again, and forget any rule that covers it
+        #[arg(long)]
+        undo: bool,
+    },
+    /// List the remembered "don't wait" rules
+    Rules {
+        /// Forget this one first
+        #[arg(long, value_name = "NUMBER")]
+        remove: Option<usize>,
+    },
+    /// Print the end of a task's output
+    Output {
+        /// The task's id, or the start of it
+        task: String,
+        /// Go on printing until the task ends
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Print a task's command, output size, CPU, memory and ports
+    Show {
+        /// The task's id, or the start of it
+        task: String,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Bring a session's terminal into view
+    Goto {
+        /// The session's id, or the start of it
+        session: String,
+    },
+    /// Print the settings, or change one
+    Settings {
+        /// Such as notifications.paused
+        #[arg(requires = "value")]
+        key: Option<String>,
+        /// true, false, a number, or a list such as '["shop"]'
+        value: Option<String>,
+    },
+    /// Manage the optional Claude Code plugin, which keeps a stopped task stopped
+    #[command(subcommand)]
+    Hooks(HooksCommand),
+    /// Answer one of the plugin's hooks
+    #[command(hide = true)]
+    Hook,
+    /// End a session's process and all its work, and print how to resume it
+    Reset {
+        /// The session's id, or the start of it
+        session: String,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Return when a session, or every session, is truly idle or has ended
+    Wait {
+        /// The session's id, or the start of it
+        #[arg(conflicts_with = "pid")]
+        session: Option<String>,
+        /// An agent that may still be starting. Its first turn is waited for too
+        #[arg(long)]
+        pid: Option<u32>,
+        /// Give up after this long, with exit code 124
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        timeout: Option<Duration>,
+    },
+    /// Run `claude -p` until it is truly idle, not just until its turn ends
+    Run {
+        /// Stop the work after this long, with exit code 124
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        timeout: Option<Duration>,
+        /// How often to resume an agent that exits with work unfinished
+        #[arg(long, value_name = "COUNT", default_value_t = 2)]
+        max_resumes: u32,
+        /// The agent's command, such as: claude -p "Fix the tests"
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Run an agent as a transparent proxy, which makes its subagents and workflows stoppable
+    Wrap {
+        /// The agent's command
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Show a stream that is being written as a live session
+    Follow {
+        /// A stream-json file, or - for standard input, which is passed through
+        file: PathBuf,
+    },
+    /// Play a saved transcript or stream on its own clock, without notifying or signalling
+    Replay {
+        file: PathBuf,
+        /// Print one JSON object a line: snapshots and alerts
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Clone, Copy, Subcommand)]
+pub enum HooksCommand {
+    /// Add the plugin folder. The agent's settings.json is left alone
+    Install,
+    /// Remove the plugin folder
+    Uninstall,
+    /// Say where it is installed
+    Status,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or_else(|| "it is not a number of seconds".into())
+}

@@ -1,0 +1,98 @@
+//! `ignore`, `rules`, `settings` and `hooks`.
+
+use std::io::Read;
+
+use anyhow::Context;
+use serde_json::Value;
+use trueidle_engine::{Ignore, Observer, Places, SettingsFile, plugin};
+use trueidle_lifecycle::text::one_line;
+
+use crate::Exit;
+use crate::arguments::HooksCommand;
+use crate::output::{self, DIM};
+
+pub fn ignore(task: &str, how: Ignore) -> anyhow::Result<()> {
+    let name = one_line(&Observer::of_this_system(Places::from_environment()?).ignore(task, how)?, 80);
+    output::line(&match how {
+        Ignore::Once => format!("Not waiting for \"{name}\"."),
+        Ignore::Always => format!("Not waiting for \"{name}\", now or whenever it runs in this project."),
+        Ignore::Undo => format!("Waiting for \"{name}\" again."),
+    });
+    Ok(())
+}
+
+pub fn rules(remove: Option<usize>) -> anyhow::Result<()> {
+    let file = SettingsFile::of(&Places::from_environment()?);
+    if let Some(number) = remove {
+        let rules = file.load().0.ignore;
+        let chosen = rules
+            .get(number.wrapping_sub(1))
+            .ok_or_else(|| Exit::usage(format!("there is no rule {number}")))?;
+        file.remove_rules(|rule| rule == chosen)?;
+    }
+    let (settings, problems) = file.load();
+    problems.iter().for_each(|problem| output::warn(problem));
+    if settings.ignore.is_empty() {
+        output::line("There are no rules. `trueidle ignore TASK --always` makes one.");
+    }
+    for (number, rule) in (1..).zip(&settings.ignore) {
+        output::line(&format!(
+            "{number}  {DIM}{}{DIM:#}  {}",
+            one_line(&rule.project, 200),
+            one_line(&rule.command, 200)
+        ));
+    }
+    Ok(())
+}
+
+pub fn settings(change: Option<(String, String)>) -> anyhow::Result<()> {
+    let file = SettingsFile::of(&Places::from_environment()?);
+    if let Some((key, value)) = change {
+        let value = serde_json::from_str(&value)
+            .map_err(|_| Exit::usage("a value is true, false, a number, or a list such as [\"shop\"]"))?;
+        return file.set(&key, &value).with_context(|| format!("cannot set {key}"));
+    }
+    let (settings, problems) = file.load();
+    output::line(&format!("{DIM}# {}{DIM:#}", file.path.display()));
+    let print = |key: &str, value: &Value| output::line(&one_line(&format!("{key} = {value}"), usize::MAX));
+    for (name, value) in serde_json::to_value(settings)?
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != "ignore")
+    {
+        match value.as_object() {
+            Some(table) => table.iter().for_each(|(key, value)| print(&format!("{name}.{key}"), value)),
+            None => print(name, value),
+        }
+    }
+    problems.iter().for_each(|problem| output::warn(problem));
+    Ok(())
+}
+
+pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
+    let places = Places::from_environment()?;
+    match command {
+        HooksCommand::Install => plugin::install(&places)?,
+        HooksCommand::Uninstall => plugin::uninstall(&places)?,
+        HooksCommand::Status => {}
+    }
+    for (folder, is_installed) in plugin::status(&places) {
+        output::line(&format!(
+            "{}: {}",
+            if is_installed { "Installed" } else { "Not installed" },
+            folder.display()
+        ));
+    }
+    if matches!(command, HooksCommand::Install) {
+        output::line("A session that is already open loads it with /reload-plugins.");
+    }
+    Ok(())
+}
+
+pub fn hook() -> anyhow::Result<()> {
+    let mut input = Vec::new();
+    std::io::stdin().read_to_end(&mut input)?;
+    plugin::answer_hook(&Places::from_environment()?, &input)?.iter().for_each(|answer| output::line(answer));
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! Applies the settings: extra roots and "don't wait" rules.
+
+use std::path::{Path, PathBuf};
+
+use trueidle_lifecycle::{Event, Time};
+use trueidle_system::ProcessTable;
+
+use super::{Observer, observed};
+use crate::{Settings, SettingsFile};
+
+impl<Table: ProcessTable> Observer<Table> {
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(super) fn read_settings(&mut self) {
+        let file = SettingsFile::of(&self.places);
+        (self.settings, self.settings_problems) = file.load();
+        self.places.extra_roots = self.settings.root_folders();
+        // It may not exist yet, and it may be a link into someone's dotfiles.
+        let way_there = |path: &Path| -> Option<PathBuf> {
+            let step = path.ancestors().find(|step| step.parent().is_some_and(Path::is_dir))?;
+            Some(step.parent()?.canonicalize().ok()?.join(step.file_name()?))
+        };
+        self.settings_paths =
+            way_there(&file.path).into_iter().chain(file.path.canonicalize().ok()).collect();
+        self.sampled_at = None;
+        self.folders_changed = true;
+    }
+
+    pub(super) fn concerns_settings(&self, path: &Path) -> bool {
+        self.settings_paths.iter().any(|watched| watched == path || watched.parent() == Some(path))
+    }
+
+    pub(super) fn apply_rules(&mut self, now: Time) {
+        let mut changes = Vec::new();
+        for session in self.lifecycle.sessions() {
+            for task in session.tasks().filter(|task| !task.leftover) {
+                let applies = self.settings.ignores(session.cwd(), &task.facts);
+                if applies != task.under_rule {
+                    changes.push((
+                        session.key().clone(),
+                        Event::RuleChanged { task: task.facts.id.clone(), applies },
+                    ));
+                }
+            }
+        }
+        changes.into_iter().for_each(|(key, event)| self.lifecycle.apply(&key, observed(event, now), now));
+    }
+}

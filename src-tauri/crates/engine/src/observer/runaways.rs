@@ -1,0 +1,91 @@
+//! Flags tasks whose output or wake rate passes a limit. It costs one `stat` per task now and then.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use trueidle_lifecycle::{Event, Session, SessionKey, Task, TaskId, Time, text};
+use trueidle_system::ProcessTable;
+
+use super::{Observer, observed};
+
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(10);
+const MINUTE: Duration = Duration::from_secs(60);
+const MIB: u64 = 1 << 20;
+
+/// An output file's size, and its growth a minute since the sample before.
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
+    size: u64,
+    growth: u64,
+    at: Time,
+}
+
+pub(super) type Samples = BTreeMap<(SessionKey, TaskId), Sample>;
+
+impl<Table: ProcessTable> Observer<Table> {
+    pub(super) fn next_sample(&self) -> Option<Time> {
+        let has_output =
+            self.lifecycle.sessions().flat_map(Session::tasks).any(|task| task.facts.kind.has_process());
+        self.sampled_at.filter(|_| has_output).map(|at| at + SAMPLE_INTERVAL)
+    }
+
+    pub(super) fn flag_runaways(&mut self, now: Time) {
+        if self.sampled_at.is_none_or(|at| !(at..at + SAMPLE_INTERVAL).contains(&now)) {
+            self.samples = self.take_samples(now);
+            self.sampled_at = Some(now);
+        }
+        let mut changes = Vec::new();
+        for session in self.lifecycle.sessions() {
+            for task in session.tasks().filter(|task| task.facts.kind.has_process()) {
+                let reason = self.runaway_reason(
+                    task,
+                    self.samples.get(&(session.key().clone(), task.facts.id.clone())),
+                    now,
+                );
+                if reason != task.runaway {
+                    changes.push((
+                        session.key().clone(),
+                        Event::RunawayChanged { task: task.facts.id.clone(), reason },
+                    ));
+                }
+            }
+        }
+        changes.into_iter().for_each(|(key, event)| self.lifecycle.apply(&key, observed(event, now), now));
+    }
+
+    fn take_samples(&self, now: Time) -> Samples {
+        let tasks =
+            self.lifecycle.sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
+        let sample = |(session, task): (&Session, &Task)| {
+            let (id, size) =
+                ((session.key().clone(), task.facts.id.clone()), self.output_of(session, task)?.size()?);
+            let growth = match self.samples.get(&id) {
+                Some(last) if now.since(last.at) < SAMPLE_INTERVAL / 2 => return Some((id, *last)),
+                Some(last) => {
+                    size.saturating_sub(last.size).saturating_mul(MINUTE.as_secs())
+                        / now.since(last.at).as_secs()
+                }
+                None => 0,
+            };
+            Some((id, Sample { size, growth, at: now }))
+        };
+        tasks.filter_map(sample).collect()
+    }
+
+    /// The reason names the limit and not the reading, so that it does not change at each sample.
+    fn runaway_reason(&self, task: &Task, sample: Option<&Sample>, now: Time) -> Option<String> {
+        let limits = &self.settings.runaway;
+        let (size_limit, growth_limit) =
+            (u64::from(limits.output_mib) * MIB, u64::from(limits.output_mib_per_minute) * MIB);
+        let passes = |reading: Option<u64>, limit: u64| limit > 0 && reading > Some(limit);
+        if passes(sample.map(|sample| sample.size), size_limit) {
+            Some(format!("has printed over {}", text::size(size_limit)))
+        } else if passes(sample.map(|sample| sample.growth), growth_limit) {
+            Some(format!("prints over {} a minute", text::size(growth_limit)))
+        } else if passes(Some(task.wakes_since(now - MINUTE) as u64), limits.wakes_per_minute.into()) {
+            Some(format!("wakes the model over {} times a minute", limits.wakes_per_minute))
+        } else {
+            None
+        }
+    }
+}

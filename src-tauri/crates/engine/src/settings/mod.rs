@@ -1,0 +1,135 @@
+//! What the person has chosen, in a TOML file that they may also edit by hand.
+
+mod file;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use file::SettingsFile;
+use serde::{Deserialize, Serialize};
+use trueidle_lifecycle::{Alert, AlertKind, TaskFacts, text};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Settings {
+    pub roots: Vec<String>,
+    pub notifications: Notifications,
+    pub runaway: RunawayLimits,
+    pub ignore: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Notifications {
+    pub done: bool,
+    pub failed: bool,
+    pub unfinished: bool,
+    pub stalled: bool,
+    pub needs_input: bool,
+    pub runaway: bool,
+    pub sound: bool,
+    pub shortest_work_seconds: u32,
+    pub muted_projects: Vec<String>,
+    pub paused: bool,
+}
+
+impl Default for Notifications {
+    fn default() -> Self {
+        Self {
+            done: true,
+            failed: true,
+            unfinished: true,
+            stalled: true,
+            needs_input: false,
+            runaway: false,
+            sound: true,
+            shortest_work_seconds: 0,
+            muted_projects: Vec::new(),
+            paused: false,
+        }
+    }
+}
+
+/// Zero switches a limit off.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct RunawayLimits {
+    pub output_mib: u32,
+    pub output_mib_per_minute: u32,
+    pub wakes_per_minute: u32,
+}
+
+impl Default for RunawayLimits {
+    fn default() -> Self {
+        Self { output_mib: 1024, output_mib_per_minute: 100, wakes_per_minute: 10 }
+    }
+}
+
+/// "Don't wait for this command in this project".
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Rule {
+    pub project: String,
+    /// For a schedule, its prompt.
+    pub command: String,
+}
+
+impl Rule {
+    /// `None` for a task that has no command, or a session whose folder is not known.
+    pub fn for_task(cwd: Option<&str>, task: &TaskFacts) -> Option<Self> {
+        Some(Self { project: cwd?.to_owned(), command: command_of(task)?.to_owned() })
+    }
+
+    pub fn covers(&self, cwd: Option<&str>, task: &TaskFacts) -> bool {
+        command_of(task).is_some_and(|command| command.trim() == self.command.trim())
+            && cwd.is_some_and(|cwd| Path::new(cwd) == expand(&self.project))
+    }
+}
+
+fn command_of(task: &TaskFacts) -> Option<&str> {
+    task.command.as_deref().or_else(|| task.schedule.as_ref()?.prompt.as_deref())
+}
+
+fn expand(path: &str) -> PathBuf {
+    let path = Path::new(path.trim());
+    match (path.strip_prefix("~"), etcetera::home_dir()) {
+        (Ok(rest), Ok(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+impl Settings {
+    pub fn root_folders(&self) -> Vec<PathBuf> {
+        self.roots.iter().map(|root| expand(root)).filter(|root| root.is_absolute()).collect()
+    }
+
+    pub fn ignores(&self, cwd: Option<&str>, task: &TaskFacts) -> bool {
+        self.ignore.iter().any(|rule| rule.covers(cwd, task))
+    }
+}
+
+impl Notifications {
+    pub fn allow(&self, alert: &Alert) -> bool {
+        let shortest = Duration::from_secs(self.shortest_work_seconds.into());
+        let is_wanted = match alert.kind {
+            AlertKind::Done => {
+                self.done && alert.work_started_at.is_none_or(|since| alert.at.since(since) >= shortest)
+            }
+            AlertKind::Failed => self.failed,
+            AlertKind::Unfinished => self.unfinished,
+            AlertKind::Stalled => self.stalled,
+            AlertKind::NeedsInput => self.needs_input,
+            AlertKind::Runaway => self.runaway,
+        };
+        let mutes = |project: &String| {
+            let folder = expand(project);
+            project.trim() == text::project_name(alert.cwd.as_deref())
+                || (folder.is_absolute()
+                    && alert.cwd.as_ref().is_some_and(|cwd| Path::new(cwd).starts_with(folder)))
+        };
+        is_wanted && !self.paused && !self.muted_projects.iter().any(mutes)
+    }
+}

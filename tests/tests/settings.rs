@@ -1,0 +1,166 @@
+//! The settings file, as people edit it and as TrueIdle does.
+
+use std::fs;
+
+use serde_json::json;
+use tempfile::TempDir;
+use trueidle_engine::{Places, Rule, Settings, SettingsFile};
+use trueidle_lifecycle::{Alert, AlertKind, Time};
+use trueidle_tests::cli::{Watch, succeeds, tasks};
+use trueidle_tests::sandbox::{self, PLAIN};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::until;
+
+fn file_with(text: &str) -> (TempDir, SettingsFile) {
+    let folder = TempDir::new().unwrap();
+    let file = SettingsFile::of(&Places::inside(folder.path()));
+    fs::create_dir_all(file.path.parent().unwrap()).unwrap();
+    fs::write(&file.path, text).unwrap();
+    (folder, file)
+}
+
+fn rule(command: &str) -> Rule {
+    Rule { project: "/home/dev/shop".into(), command: command.into() }
+}
+
+#[test]
+fn a_version_1_file_opens_whole_also_as_windows_saves_it() {
+    let text = include_str!("../fixtures/settings-v1.toml");
+    for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+        let (settings, problems) = file_with(&text).1.load();
+        assert_eq!(problems, [""; 0]);
+        assert_eq!(
+            serde_json::to_value(settings).unwrap(),
+            json!({
+                "roots": ["/srv/agent"],
+                "notifications": {"done": false, "failed": false, "unfinished": false, "stalled": false, "needs_input": true,
+                    "runaway": true, "sound": false, "shortest_work_seconds": 30, "muted_projects": ["docs"], "paused": true},
+                "runaway": {"output_mib": 1, "output_mib_per_minute": 2, "wakes_per_minute": 3},
+                "ignore": [{"project": "/home/dev/shop", "command": "npm run dev"}],
+            })
+        );
+    }
+}
+
+#[test]
+fn the_file_that_we_write_first_says_what_the_defaults_are() {
+    let (_folder, file) = file_with("");
+    fs::remove_file(&file.path).unwrap();
+    file.set("notifications.paused", &json!(false)).unwrap();
+    assert_eq!(file.load(), (Settings::default(), Vec::new()));
+    assert!(fs::read_to_string(&file.path).unwrap().contains("# Which alerts"));
+}
+
+#[test]
+fn our_edits_keep_the_persons_comments() {
+    let text = "# mine\nversion = 1\nroots = [\n  \"/a\", # first\n]\n[notifications]\npaused = false # for demos\n# last words\n";
+    let (_folder, file) = file_with(text);
+    file.set("notifications.paused", &json!(true)).unwrap();
+    file.set("roots", &json!(["/a", "/b"])).unwrap();
+    file.set("runaway.output_mib", &json!(5)).unwrap();
+    let awkward = rule("echo \"it's\" \\\n[x]");
+    [&awkward, &rule("two"), &awkward].iter().for_each(|rule| file.add_rule(rule).unwrap());
+    assert_eq!(file.load().0.ignore, [awkward.clone(), rule("two")]);
+    file.remove_rules(|rule| *rule == awkward).unwrap();
+
+    let (written, (settings, problems)) = (fs::read_to_string(&file.path).unwrap(), file.load());
+    assert!(
+        ["# mine", "# first", "paused = true # for demos", "# last words"]
+            .iter()
+            .all(|kept| written.contains(kept)),
+        "{written}"
+    );
+    assert_eq!(
+        (settings.roots.len(), settings.runaway.output_mib, settings.ignore, problems.len()),
+        (2, 5, vec![rule("two")], 0)
+    );
+}
+
+#[test]
+fn a_broken_file_is_named_by_line_never_overwritten_and_outlived_by_the_last_good_one() {
+    let (_folder, file) = file_with("[notifications]\npaused = true\n");
+    file.load();
+    for broken in
+        ["\n[notifications]\npaused = \n", "\n[notifications]\npaused = \"no\"\n", "\n\nversion = 2\n"]
+    {
+        fs::write(&file.path, broken).unwrap();
+        let (settings, problems) = file.load();
+        assert!(
+            settings.notifications.paused && problems[0].contains("settings.toml, line 3"),
+            "{problems:?}"
+        );
+        assert!(
+            file.set("notifications.sound", &json!(false)).is_err() && file.add_rule(&rule("x")).is_err()
+        );
+        assert_eq!(fs::read_to_string(&file.path).unwrap(), broken);
+    }
+}
+
+#[test]
+fn an_unknown_key_is_named_and_a_wrong_value_is_not_written() {
+    let (_folder, file) = file_with("[notifications]\npaused = true\nsuond = false\n");
+    let (settings, problems) = file.load();
+    assert!(
+        settings.notifications.paused && problems[0].contains("line 3: \"notifications.suond\""),
+        "{problems:?}"
+    );
+    for (key, value) in [
+        ("notifications.suond", json!(true)),
+        ("runaway.output_mib", json!(-1)),
+        ("roots", json!(7)),
+        ("runaway", json!(1)),
+    ] {
+        assert!(file.set(key, &value).is_err(), "{key}");
+    }
+    assert_eq!(file.load().0, settings);
+}
+
+#[test]
+fn the_settings_choose_which_alerts_notify() {
+    let allows = |settings: &str, kind, cwd: &str| {
+        let (at, work_started_at) = (Time::from_millis(20_000), Some(Time::default()));
+        let (session, key, cwd) = ("s".into(), "k".into(), Some(cwd.into()));
+        let alert =
+            Alert { kind, at, session, text: None, key, cwd, title: None, work_started_at, cause_at: at };
+        file_with(&format!("[notifications]\n{settings}")).1.load().0.notifications.allow(&alert)
+    };
+    assert!(allows("", AlertKind::Done, "/a/shop") && !allows("", AlertKind::Runaway, "/a/shop"));
+    assert!(
+        allows("needs_input = true", AlertKind::NeedsInput, "/a/shop")
+            && !allows("paused = true", AlertKind::Failed, "/a/shop")
+    );
+    assert!(
+        !allows("shortest_work_seconds = 21", AlertKind::Done, "/a/shop")
+            && allows("shortest_work_seconds = 21", AlertKind::Failed, "/a/shop")
+    );
+    let muted = "muted_projects = ['shop', '/b']";
+    assert!(
+        !allows(muted, AlertKind::Done, "/a/shop")
+            && !allows(muted, AlertKind::Done, "/b/api")
+            && allows(muted, AlertKind::Done, "/bb/shop2")
+    );
+}
+
+#[test]
+fn edits_apply_at_once_and_a_huge_output_is_flagged_without_being_read() {
+    sandbox::run(PLAIN, || {
+        let (watch, mut agent) = (Watch::start(&[]), StandIn::start_in("/tmp/elsewhere", "shop"));
+        agent.run_shell("b1", "Build", "sleep 900");
+        fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
+        fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = ['/tmp/elsewhere']").unwrap();
+        until("the new root", || tasks(&watch.latest()).len() == 1);
+
+        let output = fs::OpenOptions::new().append(true).open(agent.output_of("b1")).unwrap();
+        output.set_len(30 << 30).unwrap();
+        std::io::Write::write_all(&mut &output, b"\nthe end\n").unwrap();
+        assert_eq!(succeeds(&["output", "b1"]), "the end\n");
+        watch.assert_alerts(&["runaway"]);
+        assert_eq!(tasks(&watch.latest())[0]["runaway"], "has printed over 1 GiB");
+
+        fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = [").unwrap();
+        until("the problem", || {
+            watch.latest()["problems"][0].as_str().is_some_and(|problem| problem.contains("line 1"))
+        });
+        assert_eq!(tasks(&watch.latest()).len(), 1);
+    });
+}

@@ -1,0 +1,142 @@
+//! Open rows, the settings page and "Go to terminal", in the real window.
+
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::json;
+use trueidle_tests::agent::Interactive;
+use trueidle_tests::cli::{await_state, status, succeeds, task_id, tasks};
+use trueidle_tests::desktop::{TrayMenu, notifications, screenshot};
+use trueidle_tests::model::{call, monitor, shell};
+use trueidle_tests::sandbox::{self, DESKTOP, count_running, output_of};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::webdriver::Window;
+use trueidle_tests::{eventually, let_alerts_fall_due, until};
+
+#[test]
+fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
+    sandbox::run(DESKTOP, || {
+        let window = Window::open(&[]);
+        let log = "printf '\\033[31mERROR\\033[0m upstream timed out (cart-7f9)\\n'; tail -f /dev/null";
+        let cron = call("CronCreate", json!({"cron": "*/10 * * * *", "prompt": "Check the canary"}));
+        let _agent = Interactive::start(vec![(
+            "Go ahead",
+            vec![monitor("Errors in deploy log", log), shell("Dev server", "sleep 900"), cron],
+        )]);
+        let row = format!("[data-task={}]", task_id("Errors in deploy log"));
+        window.click(&format!("{row} .what"));
+        window.await_text(".output", "ERROR upstream timed out");
+        window.await_text(".facts", "% ·");
+        window.click(&format!("[data-task='{}'] .stop", task_id("Check the canary")));
+        window.await_text(".badge", "not waited for");
+        screenshot("open-row");
+        window.click(".copy");
+        until("the command", || output_of(&["sh", "-c", "xclip -o -selection clipboard; true"]) == log);
+
+        window.click(".always");
+        until("the rule", || tasks(&status())[0]["ignored_by_rule"] == true);
+        TrayMenu::find().click("Settings…");
+        window.await_text("#rules", "tail -f /dev/null");
+        screenshot("settings");
+        window.click("#rules button");
+        until("the rule to go", || tasks(&status())[0]["ignored"] == false);
+        window.click("#plugin");
+        until("the plugin", || succeeds(&["hooks", "status"]).starts_with("Installed"));
+    });
+}
+
+#[test]
+fn pausing_in_the_window_holds_notifications_until_the_menu_resumes_them() {
+    sandbox::run(DESKTOP, || {
+        let (window, mut agent) = (Window::open(&[]), StandIn::start("shop"));
+        TrayMenu::find().click("Settings…");
+        window.await_text("#settings-file", "settings.toml");
+        window.click("[name='notifications.paused']");
+        until("the pause", || status()["notifications_paused"] == true);
+        agent.begin_turn();
+        agent.end_turn("Unheard.", "idle");
+        let_alerts_fall_due();
+        TrayMenu::find().click("Resume notifications");
+        until("the pause to end", || status()["notifications_paused"] == false);
+        agent.begin_turn();
+        agent.end_turn("Heard.", "idle");
+        assert_eq!(eventually("it", || notifications().into_iter().next()).1, "Heard.");
+    });
+}
+
+#[test]
+fn long_work_offers_not_to_be_waited_for_and_a_restart_offers_the_plugin() {
+    sandbox::run(DESKTOP, || {
+        let mut agent = StandIn::start("shop");
+        agent.lag = Duration::from_secs(601);
+        agent.entry["startedAt"] = 0.into();
+        agent.run_shell("bold", "Dev server", "sleep 900");
+        agent.lag = Duration::ZERO;
+        let window = Window::open(&[]);
+        window.await_text(".offer", "meant to keep running");
+        window.click(".offer button");
+        await_state("idle");
+
+        succeeds(&["stop", "bold"]);
+        agent.run_shell("bnew", "Dev server", "sleep 900");
+        window.await_text("[data-task=bnew] .badge", "restarted");
+        window.await_text("[data-task=bnew] .offer", "Install plugin");
+        TrayMenu::find().click("Stop all in shop");
+        until("it to end", || count_running("sleep 900") == 0);
+    });
+}
+
+#[test]
+fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_the_resume_command() {
+    sandbox::run(DESKTOP, || {
+        let write = call("Write", json!({"file_path": "/tmp/home/shop/notes.md", "content": "x"}));
+        let agent = Interactive::start(vec![("Go ahead", vec![write])]);
+        output_of(&["tmux", "new-window"]);
+        let mut terminal =
+            Command::new("xterm").args(["-T", "terminal", "-e", "tmux", "attach"]).spawn().unwrap();
+        until("a tmux client", || !output_of(&["tmux", "list-clients"]).is_empty());
+        let window = Window::open(&[]);
+        window.await_text(".question", "Write /tmp/home/shop/notes.md");
+        screenshot("needs-you");
+        window.press("Shift_L");
+        window.click(".terminal");
+        until("the terminal", || {
+            output_of(&["sh", "-c", "xdotool getactivewindow getwindowname; true"]) == "terminal\n"
+        });
+        assert_eq!(output_of(&["tmux", "display", "-p", "#{pane_pid}"]).trim(), agent.pid.to_string());
+
+        terminal.kill().unwrap();
+        terminal.wait().unwrap();
+        until("no tmux client", || output_of(&["tmux", "list-clients"]).is_empty());
+        TrayMenu::find().click("Go to terminal");
+        window.await_text("#reset-command", &format!("claude --resume {}", agent.session()));
+    });
+}
+
+#[test]
+fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
+    sandbox::run(DESKTOP, || {
+        let mut agents: Vec<_> =
+            (0..100).map(|number| StandIn::start(&format!("project-{number}"))).collect();
+        agents[0].entry["name"] = "תיקון תהליך התשלום <b>בחנות</b> והרצת הבדיקות כולן".into();
+        agents[0].run_shell(
+            "brtl",
+            "مراقبة سجل الأخطاء\u{202e} 123",
+            &format!("sleep 900; echo {}", "long".repeat(2000)),
+        );
+        agents[0].run_shell("blong", &"Unbroken".repeat(100), "sleep 901");
+        agents[1].begin_turn();
+        agents[2].begin_turn();
+        agents[2].end_turn("All 12 pages build and the links check out.", "idle");
+        for theme in ["dark", "light"] {
+            let window = Window::open(&[("GTK_THEME", &format!("Adwaita:{theme}"))]);
+            until("every session", || window.texts(".session h2").len() == 100);
+            assert!(!window.texts(".name").concat().contains('\u{202e}'));
+            window.click("[data-task=brtl] .what");
+            window.await_text(".output", "No output yet");
+            let sticks_out = "return [...document.querySelectorAll('.session *')].filter((it) => it.getBoundingClientRect().right > innerWidth).length";
+            assert_eq!(window.script(sticks_out, ""), 0);
+            screenshot(&format!("crowded-{theme}"));
+        }
+    });
+}
