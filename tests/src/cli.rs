@@ -80,7 +80,11 @@ pub struct Watch {
 
 impl Watch {
     pub fn start(flags: &[&str]) -> Self {
-        let mut child = command(&["watch", "--json"]).args(flags).stdout(Stdio::piped()).spawn().unwrap();
+        Self::of(command(&["watch", "--json"]).args(flags))
+    }
+
+    pub fn of(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let watch = Self { child, lines: Arc::default() };
         let lines = watch.lines.clone();
@@ -104,6 +108,12 @@ impl Watch {
                 .find(|(_, line)| test(line))
                 .map(|(at, _)| *at)
         })
+    }
+
+    /// Drops all but the last line, so that a long run does not pile them up.
+    pub fn forget(&self) {
+        let mut lines = self.lines.lock().unwrap();
+        *lines = lines.pop().into_iter().collect();
     }
 
     pub fn lines_of_type(&self, kind: &str) -> Vec<Value> {
@@ -136,7 +146,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("The last snapshot: {:#}\nAlerts: {:?}", self.latest(), self.lines_of_type("alert"));
+            eprintln!("The last snapshot: {}\nAlerts: {:?}", self.latest(), self.lines_of_type("alert"));
         }
         _ = self.child.kill();
         _ = self.child.wait();

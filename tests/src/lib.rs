@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod cli;
 pub mod desktop;
+pub mod load;
 pub mod measure;
 pub mod model;
 pub mod recording;

@@ -24,3 +24,33 @@ pub fn mib(pid: u32, file: &str, field: &str) -> f64 {
 pub fn peak_mib(pid: u32) -> f64 {
     mib(pid, "status", "VmHWM:")
 }
+
+/// A process and all that descend from it.
+pub fn tree(root: u32) -> Vec<u32> {
+    use trueidle_system::ProcessTable;
+    let pids = trueidle_system::SystemTable.list().unwrap().into_iter().map(|entry| entry.id.pid);
+    pids.filter(|pid| trueidle_engine::descends_from(*pid, root)).collect()
+}
+
+/// The processor time of a process's threads, and of the children that it has waited for.
+fn cpu_seconds(pid: u32) -> f64 {
+    let field = |text: &str, index| text.split_whitespace().nth(index).unwrap().parse::<f64>().unwrap();
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let own: f64 = threads
+        .filter_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")).ok())
+        .map(|text| field(&text, 0))
+        .sum();
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let (_, stat) = stat.rsplit_once(')').unwrap();
+    own / 1e9 + (field(stat, 13) + field(stat, 14)) / 100.
+}
+
+/// Each process's share of one core, in percent, over the same stretch of time.
+pub fn cpu_shares(pids: &[u32], seconds: u64) -> Vec<f64> {
+    let before: Vec<_> = pids.iter().map(|pid| cpu_seconds(*pid)).collect();
+    std::thread::sleep(std::time::Duration::from_secs(seconds));
+    pids.iter()
+        .zip(before)
+        .map(|(pid, before)| (cpu_seconds(*pid) - before) / seconds as f64 * 100.)
+        .collect()
+}

@@ -156,6 +156,13 @@ impl Playback {
         self.now_ms = self.now_ms.max(limit_ms);
     }
 
+    /// The machine sleeps until then, or its clock is set to then.
+    pub fn jump_to(&mut self, at_ms: i64) {
+        self.now_ms = at_ms;
+        self.observer.clock_jumped(self.now());
+        self.settle();
+    }
+
     pub fn play(&mut self, at_ms: i64, step: &Step) {
         self.run_until(at_ms);
         let now = self.now();

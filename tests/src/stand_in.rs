@@ -27,7 +27,10 @@ impl StandIn {
 
     pub fn start_in(root: &str, project: &str) -> Self {
         assert!(crate::sandbox::is_inside());
-        let mut process = Command::new("bash")
+        // Other tools find an agent by its name.
+        let program = "/tmp/home/claude";
+        _ = std::os::unix::fs::symlink("/bin/bash", program);
+        let mut process = Command::new(program)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -43,7 +46,7 @@ impl StandIn {
             entry: json!({
                 "pid": pid, "procStart": SystemTable.find(pid).unwrap().unwrap().id.start.to_string(),
                 "pidDomain": SystemTable.domain(), "sessionId": session, "cwd": cwd,
-                "startedAt": now().as_millis(), "entrypoint": "cli",
+                "startedAt": now().as_millis(), "entrypoint": "cli", "kind": "interactive", "version": "2.1.358",
             }),
             entry_path: root.join(format!("sessions/{pid}.json")),
             transcript: folder.join(format!("{session}.jsonl")),

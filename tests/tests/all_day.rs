@@ -128,7 +128,7 @@ fn a_process_that_outlives_its_task_holds_nothing_and_goes_only_on_request() {
             ("More work", vec![shell("One", "sleep 912"), monitor("Two", "sleep 913")]),
         ]);
         watch.assert_alerts(&["done"]);
-        let left = tasks(&watch.latest());
+        let left = eventually("both", || Some(tasks(&watch.latest())).filter(|left| left.len() > 1));
         assert!(
             left.len() == 2 && left.iter().all(|task| task["leftover"] == true && task["stoppable"] == true),
             "{left:?}"

@@ -72,3 +72,38 @@ fn a_reply_cut_in_the_middle_of_an_emoji_still_closes_its_turn() {
         matches!(&decoded[0].event, Event::ModelSpoke { text: Some(text), closing: true } if text.starts_with("Done"))
     );
 }
+
+#[test]
+fn skimming_finds_every_task_and_open_call_that_decoding_does() {
+    let call = |id: &str, tool: &str| {
+        format!(
+            r#"{{"message":{{"content":[{{"type":"tool_use","id":"{id}","name":"{tool}","input":{{"command":"make {id}"}}}}]}},"type":"assistant"}}"#
+        )
+    };
+    let result = |id: &str, answer: &str| {
+        format!(
+            r#"{{"type":"user","message":{{"content":[{{"tool_use_id":"{id}","type":"tool_result"}}]}},"toolUseResult":{answer}}}"#
+        )
+    };
+    let rows = [
+        call("plain", "Bash"),
+        call("slow", "Bash"),
+        call("watch", "Monitor"),
+        result("plain", r#"{"stdout":"\"backgroundTaskId\""}"#),
+        result("slow", r#"{"backgroundTaskId":"b1","timedOutAfterMs":5}"#),
+        result("watch", r#"{"taskId":"b2"}"#),
+        call("open", "Bash"),
+    ];
+    let mut decoder = TranscriptDecoder::default();
+    let mut skimmed: Vec<_> = rows.iter().flat_map(|row| decoder.skim(row.as_bytes()).unwrap()).collect();
+    skimmed.extend(decoder.finish_skimming());
+    let told = skimmed.into_iter().filter_map(|observation| match observation.event {
+        Event::TaskStarted(facts) => Some(format!("{} runs {}", facts.id, facts.command?)),
+        Event::CallOpened { id, .. } => Some(id),
+        _ => None,
+    });
+    assert_eq!(
+        told.collect::<Vec<_>>(),
+        ["watch", "slow", "b1 runs make slow", "b2 runs make watch", "open"]
+    );
+}

@@ -2,7 +2,7 @@
 //! due or a request comes in.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
 use trueidle_lifecycle::{Alert, SessionKey, Snapshot};
@@ -13,6 +13,8 @@ use crate::{ActionError, Observer, Places, Resume, now};
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Timers do not run while the machine sleeps, so a long one is checked against the clock this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+const CLOCK_JUMP: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, serde::Serialize)]
 #[serde(untagged)]
@@ -94,7 +96,7 @@ async fn run(places: Places, mut inbox: mpsc::UnboundedReceiver<Request>, mut on
         let until_deadline =
             observer.next_deadline().map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
         let sleep = until_deadline.into_iter().chain(watcher.failure().map(|_| POLL_INTERVAL)).min();
-        let mut batch = Vec::new();
+        let (mut batch, slept_from) = (Vec::new(), (Instant::now(), now()));
         tokio::select! {
             Some(change) = changes.recv() => batch.push(change),
             request = inbox.recv() => match request {
@@ -104,6 +106,10 @@ async fn run(places: Places, mut inbox: mpsc::UnboundedReceiver<Request>, mut on
             () = tokio::time::sleep(sleep.unwrap_or_default()), if sleep.is_some() => {
                 batch.extend(watcher.failure().map(|_| Change::EventsLost));
             }
+        }
+        let expected = slept_from.1 + slept_from.0.elapsed();
+        if now().since(expected).max(expected.since(now())) > CLOCK_JUMP {
+            observer.clock_jumped(now());
         }
         // No timer may fire ahead of news that is already waiting.
         batch.extend(std::iter::from_fn(|| changes.try_recv().ok()));

@@ -7,7 +7,7 @@ use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, Re
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 use trueidle_lifecycle::Process;
-use trueidle_system::Handle;
+use trueidle_system::{Handle, is_silent};
 
 use crate::system_id;
 
@@ -78,6 +78,11 @@ impl Watcher {
         self.folder_failure = None;
         let mut added = Vec::new();
         for folder in (wanted - &self.folders).into_iter().filter(|folder| folder.is_dir()) {
+            if is_silent(&folder) {
+                self.folder_failure =
+                    Some(format!("{} is on a file system that may not report changes", folder.display()));
+                continue;
+            }
             match files.watch(&folder, RecursiveMode::NonRecursive) {
                 Ok(()) => added.push(folder),
                 Err(error) if matches!(error.kind, ErrorKind::PathNotFound) => {}

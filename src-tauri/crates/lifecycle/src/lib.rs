@@ -70,6 +70,11 @@ impl Lifecycle {
         alerts
     }
 
+    /// Starts every wait afresh, as after the machine has slept.
+    pub fn restart_timers(&mut self, now: Time) {
+        self.sessions.values_mut().for_each(|session| session.restart_timers(now));
+    }
+
     /// When [`Self::advance`] next has something to do.
     pub fn next_deadline(&self) -> Option<Time> {
         self.sessions.values().filter_map(Session::next_deadline).min()

@@ -224,19 +224,29 @@ impl Roster {
         }
     }
 
+    /// After the clock is set back, a task's end must not seem to come before its start.
+    pub fn rewind(&mut self, now: Time) {
+        for task in &mut self.tasks {
+            task.running_since = task.running_since.min(Some(now));
+        }
+    }
+
     pub fn next_expiry(&self) -> Option<Time> {
         self.live().flat_map(|task| [stop_lapses_at(task), schedule_expires_at(task)]).flatten().min()
     }
 
-    pub fn expire(&mut self, now: Time) {
+    /// Returns whether a schedule expired.
+    pub fn expire(&mut self, now: Time) -> bool {
+        let mut any = false;
         for task in self.tasks.iter_mut().filter(|task| task.is_live()) {
             if stop_lapses_at(task).is_some_and(|due| due <= now) {
                 task.stopping = false;
             }
             if let Some(due) = schedule_expires_at(task).filter(|due| *due <= now) {
-                task.notice = Some((due, Ending::Completed));
+                (task.notice, any) = (Some((due, Ending::Completed)), true);
             }
         }
+        any
     }
 }
 

@@ -14,7 +14,7 @@ mod terminate;
 
 #[cfg(target_os = "linux")]
 use linux as os;
-pub use os::{Handle, SystemTable, Usage, child, raise_window, usage};
+pub use os::{Handle, SystemTable, Usage, child, is_silent, raise_window, usage};
 pub use table::{Details, Entry, ProcessId, ProcessTable};
 pub use tail::Tail;
 pub use terminate::{Survivor, terminate, terminate_one};

@@ -1,12 +1,13 @@
 //! Follows a growing file. It holds no descriptor between reads, and reads only what is new.
 
+use std::fs::Metadata;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use crate::files::{Identity, identity, open_regular};
 use crate::lines::{Line, Splitter};
 
-const CHUNK: u64 = 256 << 10;
+const CHUNK: u64 = 128 << 10;
 
 #[derive(Debug, Default)]
 pub struct Tail {
@@ -16,11 +17,24 @@ pub struct Tail {
 }
 
 impl Tail {
+    pub fn is_unread(&self) -> bool {
+        self.offset == 0
+    }
+
+    /// Whether the file has been cut short or replaced since the last read.
+    pub fn must_start_over(&self, path: &Path) -> bool {
+        !self.is_unread() && path.metadata().is_ok_and(|metadata| !self.continues(&metadata))
+    }
+
+    fn continues(&self, metadata: &Metadata) -> bool {
+        self.file == Some(identity(metadata)) && metadata.len() >= self.offset
+    }
+
     /// Passes on the lines that have been completed since the last call. A file that was cut short
     /// or replaced is read again from its start.
     pub fn read(&mut self, path: &Path, mut on_line: impl FnMut(Line)) -> io::Result<()> {
         let (mut file, metadata) = open_regular(path)?;
-        if self.file != Some(identity(&metadata)) || metadata.len() < self.offset {
+        if !self.continues(&metadata) {
             *self = Self { file: Some(identity(&metadata)), ..Self::default() };
         }
         let new_bytes = metadata.len() - self.offset;

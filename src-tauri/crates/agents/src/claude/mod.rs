@@ -8,6 +8,7 @@ pub mod leaders;
 mod message;
 mod notice;
 pub mod registry;
+mod skim;
 mod stream;
 pub mod subagent;
 mod tools;

@@ -6,7 +6,7 @@ use trueidle_lifecycle::{Activity, SessionId, Time};
 use crate::BadLine;
 use crate::json::{Text, epoch_time, kept};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
     pub pid: u32,
     /// The process's start time in the system's own unit.

@@ -9,13 +9,11 @@ use trueidle_lifecycle::{
 
 use super::message::{Block, Message, REPLY_CHARACTERS, first_text};
 use super::notice::Notice;
+use super::skim::{Skimmed, Skimmer, is_plainly_irrelevant};
 use super::tools::{Calls, cron_expiry, task_kind};
 use crate::BadLine;
 use crate::json::{Text, epoch_time, kept, part};
 
-const ROW_TYPES: [&str; 7] =
-    ["user", "assistant", "system", "queue-operation", "attachment", "ai-title", "custom-title"];
-const ATTACHMENT_TYPES: [&str; 2] = ["task_status", "session_cron_carry"];
 const INTERRUPTED: &str = "[Request interrupted by user";
 /// What the CLI writes for a slash command or a `!` command that involves no model.
 const LOCAL_COMMAND_TAGS: [&str; 4] = ["<local-command-", "<command-name>", "<bash-", "<command-message>"];
@@ -25,6 +23,7 @@ pub struct TranscriptDecoder {
     /// The subagent that writes this transcript.
     owner: Option<TaskId>,
     calls: Calls,
+    skimmer: Skimmer,
     tool_calls: u32,
     last_time: Time,
     /// The conversation that this one's rows say they follow, and the time of the latest such row.
@@ -75,10 +74,35 @@ impl TranscriptDecoder {
         Self { owner: Some(owner), ..Self::default() }
     }
 
+    /// The time of the latest row that had one.
+    pub fn last_time(&self) -> Time {
+        self.last_time
+    }
+
     /// The conversation from before a `/clear`, if a row since `process_start` has named one.
     /// A fork's copied rows name their parent too, but they are older than the process.
     pub fn earlier_conversation(&self, process_start: Time) -> Option<&SessionId> {
         self.earlier.as_ref().filter(|(_, at)| *at >= process_start).map(|(id, _)| id)
+    }
+
+    /// Decodes a row of a main transcript's past, passing over the tool calls that started nothing.
+    /// [`Self::finish_skimming`] must follow before [`Self::decode`] does.
+    pub fn skim(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
+        if is_plainly_irrelevant(line) {
+            return Ok(Vec::new());
+        }
+        match self.skimmer.look_at(line) {
+            Skimmed::Skip => Ok(Vec::new()),
+            Skimmed::Decode => self.decode(line),
+            Skimmed::DecodeAfter(call) => {
+                Ok([self.decode(&call).unwrap_or_default(), self.decode(line)?].concat())
+            }
+        }
+    }
+
+    /// What the calls that are still open have to say.
+    pub fn finish_skimming(&mut self) -> Vec<Observation> {
+        self.skimmer.finish().flat_map(|call| self.decode(&call).unwrap_or_default()).collect()
     }
 
     pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
@@ -203,22 +227,6 @@ impl TranscriptDecoder {
         }
         events
     }
-}
-
-/// Most of a transcript's bytes are in rows that can be told by their first few.
-fn is_plainly_irrelevant(line: &[u8]) -> bool {
-    let is_none_of = |rest: &[u8], names: &[&str]| {
-        let name = memchr::memchr(b'"', rest).map(|end| &rest[..end]);
-        name.is_some_and(|name| names.iter().all(|wanted| wanted.as_bytes() != name))
-    };
-    if let Some(rest) = line.strip_prefix(b"{\"type\":\"") {
-        return is_none_of(rest, &ROW_TYPES);
-    }
-    // The first nested object belongs to the row itself.
-    let Some(nested) = line.get(1..).and_then(|rest| memchr::memchr(b'{', rest)) else { return false };
-    let (before, after) = line.split_at(nested + 1);
-    before.ends_with(b"\"attachment\":")
-        && after.strip_prefix(b"{\"type\":\"").is_some_and(|rest| is_none_of(rest, &ATTACHMENT_TYPES))
 }
 
 fn delivered_notice(notice: &Notice, row: &Row) -> Vec<Event> {

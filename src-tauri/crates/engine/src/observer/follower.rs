@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use trueidle_agents::claude::layout::{self, SubagentFile};
 use trueidle_agents::claude::registry::Entry;
@@ -17,6 +18,9 @@ use super::reader::{Reader, Sink};
 
 /// `subagents/workflows/<run>` is the deepest folder that holds transcripts.
 const SUBAGENT_FOLDER_DEPTH: usize = 3;
+
+/// Only the end of a transcript's past bears on the turn that is running now.
+const READ_IN_FULL: u64 = 32 << 10;
 
 pub(super) struct Follower {
     pub root: PathBuf,
@@ -92,7 +96,7 @@ impl Follower {
     pub fn entry_changed(&mut self, entry: Entry, sink: &mut Sink) {
         let identity = Identity {
             agent: Agent::ClaudeCode,
-            pid: Some(entry.pid),
+            pid: Some(entry.pid).filter(|pid| *pid != 0),
             started_at: entry.started_at,
             reach: self.reach,
             headless: entry.headless,
@@ -264,24 +268,47 @@ impl Follower {
         let Some(Transcript { reader, decoder, conversation }) = self.transcripts.get_mut(path) else {
             return;
         };
-        let conversation = conversation.map(|index| &self.conversations[index]);
-        let since = conversation.map_or(self.entry.started_at, |conversation| conversation.since);
-        let is_earlier = conversation.is_some_and(|conversation| conversation.is_earlier);
-        let can_probe = matches!(self.reach, Reach::Local(_));
+        let mut conversation = conversation.map(|index| &mut self.conversations[index]);
+        // What a rewritten file repeats has been acted on already.
+        if let Some(conversation) = conversation.as_mut().filter(|_| reader.tail.must_start_over(path)) {
+            conversation.since =
+                conversation.since.max(decoder.last_time() + Duration::from_millis(1)).min(sink.now);
+        }
+        // If the clock has been set back to before the process began, new rows would pass for old ones.
+        if let Some(conversation) = conversation.as_mut().filter(|conversation| sink.now < conversation.since)
+        {
+            conversation.since = Time::default();
+        }
+        let since = conversation
+            .as_ref()
+            .map_or(self.entry.started_at.min(sink.now), |conversation| conversation.since);
+        let is_earlier = conversation.as_ref().is_some_and(|conversation| conversation.is_earlier);
+        let (can_probe, is_dead) = (matches!(self.reach, Reach::Local(_)), self.is_dead);
+        let mut pass_on = |Observation { at, event, .. }| {
+            let event = match event {
+                // A resumed process reports an orphan as stopped, whether or not it still runs.
+                Event::TaskEnded { how: Ending::Stopped, .. } if is_dead => None,
+                event if at < since => outlives_its_process(event, since, can_probe),
+                event if is_earlier => outlives_its_conversation(event, sink.now),
+                event => Some(event),
+            };
+            event.into_iter().for_each(|event| sink.record(event, at));
+        };
+        let size = || path.metadata().map_or(0, |file| file.len());
+        let mut to_skim = if conversation.is_some() && reader.tail.is_unread() {
+            size().saturating_sub(READ_IN_FULL)
+        } else {
+            0
+        };
         reader.read(path, |line| {
-            let Ok(observations) = decoder.decode(line) else { return false };
-            for Observation { at, event, .. } in observations {
-                let event = match event {
-                    // A resumed process reports an orphan as stopped, whether or not it still runs.
-                    Event::TaskEnded { how: Ending::Stopped, .. } if self.is_dead => None,
-                    event if at < since => outlives_its_process(event, since, can_probe),
-                    event if is_earlier => outlives_its_conversation(event, sink.now),
-                    event => Some(event),
-                };
-                event.into_iter().for_each(|event| sink.record(event, at));
+            to_skim = to_skim.saturating_sub(line.len() as u64 + 1);
+            if to_skim == 0 {
+                decoder.finish_skimming().into_iter().for_each(&mut pass_on);
             }
-            true
+            let decoded = if to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
+            decoded.map(|observations| observations.into_iter().for_each(&mut pass_on)).is_ok()
         });
+        decoder.finish_skimming().into_iter().for_each(pass_on);
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {

@@ -10,6 +10,7 @@ mod reader;
 mod registry;
 mod runaways;
 mod strays;
+mod unregistered;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -36,6 +37,8 @@ pub struct Observer<Table = SystemTable> {
     settings_problems: Vec<String>,
     /// The files, or missing folders, whose change could change the settings.
     settings_paths: BTreeSet<PathBuf>,
+    unregistered_folders: BTreeSet<PathBuf>,
+    strays_sought_at: Time,
     samples: runaways::Samples,
     sampled_at: Option<Time>,
     pid_domain: String,
@@ -76,6 +79,8 @@ impl<Table: ProcessTable> Observer<Table> {
             settings: Settings::default(),
             settings_problems: Vec::new(),
             settings_paths: BTreeSet::new(),
+            unregistered_folders: BTreeSet::new(),
+            strays_sought_at: Time::default(),
             samples: BTreeMap::new(),
             sampled_at: None,
             roots: BTreeSet::new(),
@@ -113,6 +118,12 @@ impl<Table: ProcessTable> Observer<Table> {
         self.notice_exits(now);
     }
 
+    /// The machine has slept, or its clock has been set. No wait counts the time that went missing.
+    pub fn clock_jumped(&mut self, now: Time) {
+        self.rescan(now);
+        self.lifecycle.restart_timers(now);
+    }
+
     /// A file or folder in one of [`Self::folders`] was written, made or removed.
     pub fn path_changed(&mut self, path: &Path, now: Time) {
         if self.journal.as_ref().is_some_and(|journal| path.starts_with(journal.folder())) {
@@ -130,6 +141,7 @@ impl<Table: ProcessTable> Observer<Table> {
         for key in concerned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.with_follower(&key, now, |follower, sink| follower.path_changed(path, sink));
         }
+        self.unregistered_changed(path, now);
         let is_in_a_root_parent = path.parent().is_some_and(|parent| self.root_parents.contains(parent));
         if self.roots.iter().any(|root| layout::registry_folder(root).starts_with(path))
             || self.root_parents.contains(path)
@@ -209,7 +221,12 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        self.lifecycle.next_deadline().into_iter().chain(self.next_sample()).min()
+        self.lifecycle
+            .next_deadline()
+            .into_iter()
+            .chain(self.next_sample())
+            .chain(self.next_search_for_strays())
+            .min()
     }
 
     pub fn snapshot(&self, now: Time) -> Snapshot {
@@ -229,7 +246,7 @@ impl<Table: ProcessTable> Observer<Table> {
             let settings = self.settings_paths.iter().filter_map(|path| path.parent()).map(Path::to_owned);
             let journal = self.journal.iter().map(|journal| journal.folder().to_owned());
             roots
-                .chain(self.root_parents.iter().chain(sessions).cloned())
+                .chain(self.root_parents.iter().chain(sessions).chain(&self.unregistered_folders).cloned())
                 .chain(journal)
                 .chain(settings)
                 .collect()

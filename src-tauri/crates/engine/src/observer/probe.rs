@@ -13,10 +13,12 @@ use crate::process_of;
 
 impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn probe(&mut self, now: Time) {
-        let mut due = Vec::new();
+        let (mut due, may_search) = (Vec::new(), self.may_search_for_strays(now));
         for (key, follower) in &mut self.followers {
-            let (asked, leftovers) =
-                (std::mem::take(&mut follower.needs_probe), std::mem::take(&mut follower.may_have_leftovers));
+            let is_urgent = self.catching_up.contains(key)
+                || self.lifecycle.session(key).is_some_and(Session::has_exited);
+            let leftovers = (may_search || is_urgent) && std::mem::take(&mut follower.may_have_leftovers);
+            let asked = std::mem::take(&mut follower.needs_probe);
             let Some(session) =
                 self.lifecycle.session(key).filter(|_| matches!(follower.reach, Reach::Local(_)))
             else {
@@ -40,6 +42,9 @@ impl<Table: ProcessTable> Observer<Table> {
             Err(error) => return due.iter().for_each(|(key, ..)| self.probe_failed(key, &error, now)),
         };
         let wants_strays = !self.dead_entries.is_empty() || due.iter().any(|(.., leftovers)| *leftovers);
+        if wants_strays {
+            self.strays_sought_at = now;
+        }
         let strays = if wants_strays { self.find_strays(&table) } else { Strays::new() };
         for (key, ..) in due.iter().filter(|(_, binds, _)| *binds) {
             self.probe_session(key, &table, &strays, now);

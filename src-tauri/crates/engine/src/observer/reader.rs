@@ -10,7 +10,7 @@ use trueidle_system::lines::Line;
 /// Tails one file, and keeps count of what it could not read.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
-    tail: Tail,
+    pub tail: Tail,
     skipped_lines: u64,
     error: Option<String>,
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use trueidle_agents::claude::layout;
 use trueidle_agents::claude::registry::{self, Entry};
-use trueidle_lifecycle::{Event, Process, Reach, SessionKey, Time};
+use trueidle_lifecycle::{Activity, Event, Process, Reach, SessionKey, Time};
 use trueidle_system::files::read_small;
 use trueidle_system::{ProcessTable, SystemTable};
 
@@ -45,6 +45,7 @@ impl<Table: ProcessTable> Observer<Table> {
         for (root, path) in entries {
             self.read_entry(&root, &path, now);
         }
+        self.find_unregistered(now);
     }
 
     pub(super) fn read_entry(&mut self, root: &Path, path: &Path, now: Time) {
@@ -53,7 +54,16 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         self.problems.remove(path);
         match read_whole_entry(path) {
-            Ok(entry) => self.follow(root, path, entry, now),
+            Ok(entry) => {
+                if matches!(entry.activity, Some((Activity::Unknown, _))) {
+                    let problem = format!(
+                        "{} has a status that TrueIdle does not know; it is not read as idle.",
+                        path.display()
+                    );
+                    self.problems.insert(path.to_owned(), problem);
+                }
+                self.follow(root, path, entry, now);
+            }
             Err(error) if error.kind() == ErrorKind::NotFound => self.entry_removed(path, now),
             Err(error) => {
                 _ = self.problems.insert(path.to_owned(), format!("Cannot read {}: {error}.", path.display()))

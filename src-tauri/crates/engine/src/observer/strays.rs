@@ -2,6 +2,7 @@
 //! outlived its task. Only the tags in their environment tie them to a session.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use trueidle_agents::claude::leaders::{AGENT_PID_TAG, Child, SESSION_TAG};
 use trueidle_lifecycle::{Event, Leader, Process, Reach, Session, SessionKey, TaskFacts, TaskKind, Time};
@@ -12,10 +13,24 @@ use super::follower::Follower;
 use super::{Observer, observed};
 use crate::process_of;
 
+/// A search reads the whole process table, and each turn of each session calls for one.
+const BETWEEN_SEARCHES: Duration = Duration::from_secs(1);
+
 /// The strays that name each agent's pid, oldest first.
 pub(super) type Strays = BTreeMap<u32, Vec<Entry>>;
 
 impl<Table: ProcessTable> Observer<Table> {
+    pub(super) fn may_search_for_strays(&self, now: Time) -> bool {
+        !(self.strays_sought_at..self.strays_sought_at + BETWEEN_SEARCHES).contains(&now)
+    }
+
+    pub(super) fn next_search_for_strays(&self) -> Option<Time> {
+        self.followers
+            .values()
+            .any(|follower| follower.may_have_leftovers)
+            .then(|| self.strays_sought_at + BETWEEN_SEARCHES)
+    }
+
     pub(super) fn find_strays(&self, table: &[Entry]) -> Strays {
         let agents: BTreeSet<_> = self.followers.values().map(|follower| follower.entry.pid).collect();
         let dead = self.dead_entries.iter().filter_map(|dead| dead.entry.process_start);
@@ -90,6 +105,9 @@ impl<Table: ProcessTable> Observer<Table> {
             return;
         };
         let Reach::Local(agent) = follower.reach else { return };
+        if !strays.contains_key(&agent.pid) {
+            return;
+        }
         let leaders =
             self.lifecycle.sessions().flat_map(Session::tasks).filter_map(|task| match task.leader {
                 Leader::Found(leader) => Some(leader.pid),

@@ -345,8 +345,13 @@ impl Session {
 
     fn notice_clock(&mut self, now: Time) {
         if now + CLOCK_WAS_SET_BACK < self.quiet_since {
-            self.quiet_since = now;
-            self.turns.rewind(now);
+            self.restart_timers(now);
         }
+    }
+
+    pub(crate) fn restart_timers(&mut self, now: Time) {
+        self.quiet_since = now;
+        self.turns.rewind(now);
+        self.roster.rewind(now);
     }
 }

@@ -160,7 +160,10 @@ impl Session {
     fn take_step(&mut self, step: Step, now: Time) -> Option<Alert> {
         match step {
             Step::Expire => {
-                self.roster.expire(now);
+                // A cron that expires weeks after the last turn is no news.
+                if self.roster.expire(now) {
+                    self.revise_verdict(None);
+                }
                 self.quiet_since = self.quiet_since.max(now);
             }
             Step::JudgeExit { orderly } => return self.judge_exit(orderly, now),

@@ -10,3 +10,15 @@ pub use handle::Handle;
 pub use table::SystemTable;
 pub use usage::{Usage, usage};
 pub use windows::raise_window;
+
+/// Whether a folder is on a file system where changes made elsewhere send no events.
+pub fn is_silent(folder: &std::path::Path) -> bool {
+    const NFS: u32 = 0x6969;
+    const CIFS: u32 = 0xff53_4d42;
+    const SMB2: u32 = 0xfe53_4d42;
+    const PLAN_9: u32 = 0x0102_1997;
+    const FUSE: u32 = 0x6573_5546;
+    const VIRTUALBOX: u32 = 0x786f_4256;
+    rustix::fs::statfs(folder)
+        .is_ok_and(|it| matches!(it.f_type as u32, NFS | CIFS | SMB2 | PLAN_9 | FUSE | VIRTUALBOX))
+}

@@ -1,0 +1,86 @@
+//! Roots whose agent keeps no registry. A transcript that has just been written stands for a session
+//! there, but nothing proves whose it is, so nothing in it can be stopped.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use trueidle_agents::claude::registry::Entry;
+use trueidle_agents::claude::{clues, layout};
+use trueidle_lifecycle::{Reach, SessionKey, Time};
+use trueidle_system::ProcessTable;
+use trueidle_system::files::open_regular;
+
+use super::Observer;
+use super::follower::Follower;
+
+const RECENTLY: Duration = Duration::from_secs(600);
+/// The first prompt, which names the working directory, is within this many bytes.
+const HEAD: u64 = 64 << 10;
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+impl<Table: ProcessTable> Observer<Table> {
+    pub(super) fn find_unregistered(&mut self, now: Time) {
+        self.unregistered_folders.clear();
+        for root in self.roots.clone().iter().filter(|root| !layout::registry_folder(root).exists()) {
+            let projects = layout::projects_folder(root);
+            let folders: Vec<_> = entries(&projects).filter(|folder| folder.is_dir()).collect();
+            folders
+                .iter()
+                .flat_map(|folder| entries(folder))
+                .for_each(|path| self.adopt_transcript(&path, now));
+            self.unregistered_folders.extend(folders.into_iter().chain([projects]));
+        }
+    }
+
+    pub(super) fn unregistered_changed(&mut self, path: &Path, now: Time) {
+        let is_inside = path.parent().is_some_and(|folder| self.unregistered_folders.contains(folder));
+        if self.unregistered_folders.contains(path) || (is_inside && path.is_dir()) {
+            self.find_unregistered(now);
+            self.folders_changed = true;
+        } else if is_inside {
+            self.adopt_transcript(path, now);
+        }
+    }
+
+    fn adopt_transcript(&mut self, path: &Path, now: Time) {
+        let Some(id) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl")) else {
+            return;
+        };
+        let (key, Some(root)) = (SessionKey::from(format!("unregistered-{id}")), path.ancestors().nth(3))
+        else {
+            return;
+        };
+        let is_recent = path
+            .metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|written| now.since(written.into()) < RECENTLY);
+        // An agent makes its registry before its first transcript, but we may hear of them in either order.
+        if !is_recent || self.followers.contains_key(&key) || layout::registry_folder(root).exists() {
+            return;
+        }
+        let mut head = Vec::new();
+        _ = open_regular(path).and_then(|(file, _)| file.take(HEAD).read_to_end(&mut head));
+        let Some(first) = head.split(|byte| *byte == b'\n').map(clues).find(|clues| clues.cwd.is_some())
+        else {
+            return;
+        };
+        let started_at = first.time.unwrap_or(now);
+        let entry = Entry {
+            session: id.into(),
+            cwd: first.cwd.unwrap_or_default(),
+            started_at,
+            session_since: started_at,
+            ..Entry::default()
+        };
+        if started_at <= self.started_at {
+            self.catching_up.insert(key.clone());
+        }
+        self.followers.insert(key.clone(), Follower::new(root, path, entry.clone(), Reach::Foreign));
+        self.with_follower(&key, now, |follower, sink| follower.entry_changed(entry, sink));
+    }
+}

@@ -1,0 +1,21 @@
+//! The least that a Tauri tray can be, as the yardstick of the memory benchmark. With any argument
+//! it also opens an empty window.
+
+use tauri::menu::MenuBuilder;
+use tauri::tray::TrayIconBuilder;
+use tauri::{WebviewUrl, WebviewWindowBuilder};
+
+fn main() -> anyhow::Result<()> {
+    let app = tauri::Builder::default().build(tauri::generate_context!())?;
+    let menu = MenuBuilder::new(&app).text("quit", "Quit").build()?;
+    let _tray = TrayIconBuilder::new()
+        .icon(tauri::image::Image::new_owned(vec![128; 1024], 16, 16))
+        .menu(&menu)
+        .build(&app)?;
+    if std::env::args().len() > 1 {
+        let page = WebviewUrl::External("about:blank".parse()?);
+        WebviewWindowBuilder::new(&app, "list", page).title("Running work").inner_size(440., 560.).build()?;
+    }
+    app.run(|_, _| {});
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! One listing beside the peers, and the cost of giant files and busy sessions.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use trueidle_tests::cli::{Watch, status, tasks};
+use trueidle_tests::load::{self, MB, SHELLS};
+use trueidle_tests::measure::{self, percentile};
+use trueidle_tests::sandbox::{self, program, tool};
+use trueidle_tests::stand_in::StandIn;
+
+fn words(path: std::path::PathBuf, arguments: &[&str]) -> Vec<String> {
+    [path.display().to_string()].into_iter().chain(arguments.iter().map(|word| word.to_string())).collect()
+}
+
+fn our_listing() -> Vec<String> {
+    words(program("trueidle"), &["status", "--json"])
+}
+
+fn millis(command: &[String], input: &str) -> f64 {
+    let start = Instant::now();
+    let mut run = Command::new(&command[0]);
+    run.args(&command[1..])
+        .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+        .stdin(File::open(input).unwrap());
+    assert!(run.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
+    start.elapsed().as_secs_f64() * 1000.
+}
+
+fn peak_mib(command: &[String]) -> f64 {
+    millis(&[words("time".into(), &["-f", "%M", "-o", "/tmp/peak"]), command.to_vec()].concat(), "/dev/null");
+    fs::read_to_string("/tmp/peak").unwrap().trim().parse::<f64>().unwrap() / 1024.
+}
+
+fn assert_right_answer(sessions: usize) {
+    let found = tasks(&status());
+    assert_eq!(
+        found.iter().filter(|task| task["stoppable"] == true && task["kind"] == "shell").count(),
+        sessions * SHELLS
+    );
+    assert_eq!(found.len(), sessions * SHELLS);
+}
+
+fn compare(agents: &[StandIn]) {
+    assert_right_answer(agents.len());
+    let transcripts: Vec<_> = agents.iter().map(|agent| agent.transcript.to_str().unwrap()).collect();
+    let commands = [
+        our_listing(),
+        words(tool("bin/claudectl"), &["--json"]),
+        words(tool("bin/abtop"), &["--json"]),
+        words(trueidle_tests::agent::claude(), &["agents", "--json"]),
+        words("cat".into(), &transcripts),
+    ];
+    let rounds: Vec<_> =
+        (0..6).map(|_| commands.each_ref().map(|command| millis(command, "/dev/null"))).skip(1).collect();
+    let times: Vec<_> = (0..commands.len())
+        .map(|index| percentile(rounds.iter().map(|round| round[index]).collect(), 50))
+        .collect();
+    let cells: Vec<_> = commands
+        .iter()
+        .zip(&times)
+        .map(|(command, time)| format!("{time:.0} ms, {:.0} MiB", peak_mib(command)))
+        .collect();
+    let (lead, to_cat) = (times[1].min(times[2]) / times[0], times[0] / times[4]);
+    println!(
+        "| {} sessions, {} MB | {} | {lead:.1} | {to_cat:.1} |",
+        agents.len(),
+        agents.len() * 5,
+        cells.join(" | ")
+    );
+}
+
+/// A new row's delay while every session writes, and that of a session which has been quiet.
+fn chatter(agents: &mut [StandIn]) -> f64 {
+    let watch = Watch::start(&[]);
+    let (quiet, busy) = agents.split_first_mut().unwrap();
+    std::thread::scope(|scope| {
+        let probe = scope.spawn(|| {
+            let delay = |number| {
+                let task = format!("bprobe{number}");
+                let leader = quiet.start_process(&task, "exec sleep 600");
+                let start = Instant::now();
+                quiet.record_launch(&task, "Probe", "exec sleep 600");
+                let delay =
+                    watch.arrival(start, |line| tasks(line).iter().any(|row| row["id"] == task)) - start;
+                sandbox::signal(leader, rustix::process::Signal::KILL);
+                watch.forget();
+                delay.as_secs_f64() * 1000.
+            };
+            percentile((0..100).map(delay).collect(), 99)
+        });
+        let (start, mut pending) = (Instant::now(), vec![0; busy.len()]);
+        for count in (0..).take_while(|_| !probe.is_finished()) {
+            std::thread::sleep(
+                (start + Duration::from_millis(count as u64)).saturating_duration_since(Instant::now()),
+            );
+            let (number, agent) = (count % busy.len(), &mut busy[count % busy.len()]);
+            let rows = load::turn(&agent.session, number);
+            agent.append_bytes(rows[pending[number]].as_bytes());
+            pending[number] = (pending[number] + 1) % rows.len();
+            if pending[number] < 2 {
+                agent.set_status(["shell", "busy"][pending[number]]);
+            }
+        }
+        probe.join().unwrap()
+    })
+}
+
+fn giant(what: &str, fill: impl FnOnce(&StandIn)) {
+    let mut agent = StandIn::start("giant");
+    fill(&agent);
+    load::start_shells(&mut agent);
+    assert_right_answer(1);
+    println!("| `status` past {what}, with every later task found | {:.0} MiB |", peak_mib(&our_listing()));
+    fs::remove_file(&agent.transcript).unwrap();
+}
+
+fn main() {
+    measure::enter(sandbox::PLAIN);
+    let mut agents = load::sessions(0..10);
+    for number in 0..500 {
+        load::pad(
+            File::create(agents[number % 10].transcript.with_file_name(format!("old-{number}.jsonl")))
+                .unwrap(),
+            "old",
+            MB,
+        );
+    }
+    println!(
+        "| Load | TrueIdle | claudectl | abtop | `claude agents` | `cat` | Times as fast as the faster of claudectl and abtop | Times as long as `cat` |"
+    );
+    println!("|---|---|---|---|---|---|---|---|");
+    compare(&agents);
+    agents.extend(load::sessions(10..100));
+    compare(&agents);
+
+    println!("\n| Work | |\n|---|---|");
+    println!(
+        "| A new row, while 99 other sessions append 1,000 rows a second (99th percentile of 100) | {:.0} ms |",
+        chatter(&mut agents)
+    );
+    fs::write("/tmp/hook-input", r#"{"hook_event_name":"Stop","background_tasks":[],"session_crons":[]}"#)
+        .unwrap();
+    let hook = words(
+        "sh".into(),
+        &["-c", &format!("CLAUDE_PID={} {} hook", std::process::id(), program("trueidle").display())],
+    );
+    println!(
+        "| A plugin hook, with its shell (median of 50) | {:.1} ms |",
+        percentile((0..50).map(|_| millis(&hook, "/tmp/hook-input")).collect(), 50)
+    );
+    drop(agents);
+    fs::remove_dir_all("/tmp/home/.claude/projects").unwrap();
+    giant("a 200 MB line", |agent| {
+        agent
+            .append_bytes(format!("{{\"type\":\"user\",\"text\":\"{}\"}}\n", "x".repeat(200 * MB)).as_bytes())
+    });
+    giant("4 GB of rows", |agent| {
+        load::pad_transcript(agent, 40 * MB);
+        let (rows, mut file) = (
+            fs::read(&agent.transcript).unwrap(),
+            File::options().append(true).open(&agent.transcript).unwrap(),
+        );
+        (1..100).for_each(|_| file.write_all(&rows).unwrap());
+    });
+}

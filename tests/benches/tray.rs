@@ -1,0 +1,60 @@
+//! What it costs to leave TrueIdle on, beside `claudectl --watch` and a bare Tauri tray.
+
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use trueidle_tests::desktop::{self, TrayMenu};
+use trueidle_tests::sandbox::{self, program, tool};
+use trueidle_tests::{eventually, load, measure};
+
+fn start(path: std::path::PathBuf, arguments: &[&str]) -> Child {
+    Command::new(path).args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap()
+}
+
+fn end(mut child: Child) {
+    sandbox::signal(child.id(), rustix::process::Signal::TERM);
+    child.wait().unwrap();
+}
+
+/// Each tray runs alone, since two would share their libraries' pages and halve each other's figure.
+fn memory_mib(name: &str, arguments: &[&str]) -> f64 {
+    let tray = start(program(name), arguments);
+    TrayMenu::find();
+    if !arguments.is_empty() {
+        eventually("the window", desktop::window);
+    }
+    sleep(Duration::from_secs(4));
+    let total =
+        measure::tree(tray.id()).into_iter().map(|pid| measure::mib(pid, "smaps_rollup", "Pss:")).sum();
+    end(tray);
+    sleep(Duration::from_secs(1));
+    total
+}
+
+fn main() {
+    measure::enter(sandbox::DESKTOP);
+    let _agents = load::sessions(0..10);
+    println!(
+        "| Memory (PSS of all its processes) | TrueIdle | A bare Tauri tray | Ratio |\n|---|---|---|---|"
+    );
+    for (state, arguments) in [("Before the window opens", &[][..]), ("While it is open", &["--window"])] {
+        let (ours, bare) =
+            (memory_mib("trueidle-tray", arguments), memory_mib("examples/bare_tray", arguments));
+        println!("| {state} | {ours:.0} MiB | {bare:.0} MiB | {:.2} |", ours / bare);
+    }
+
+    let running = [
+        ("`trueidle watch`", start(program("trueidle"), &["watch", "--json"])),
+        ("The tray, window closed", start(program("trueidle-tray"), &[])),
+        ("`claudectl --watch`", start(tool("bin/claudectl"), &["--watch", "--json"])),
+    ];
+    // The menu counts seconds for a task's first minute.
+    sleep(Duration::from_secs(35));
+    let shares = measure::cpu_shares(&running.each_ref().map(|(_, child)| child.id()), 40);
+    println!("\n| While nothing changes | CPU, % of a core over 40 s |\n|---|---|");
+    for ((name, child), share) in running.into_iter().zip(shares) {
+        println!("| {name} | {share:.3} |");
+        end(child);
+    }
+}
