@@ -51,8 +51,8 @@ fn main() {
     ];
     // The menu counts seconds for a task's first minute.
     sleep(Duration::from_secs(35));
-    let shares = measure::cpu_shares(&running.each_ref().map(|(_, child)| child.id()), 40);
-    println!("\n| While nothing changes | CPU, % of a core over 40 s |\n|---|---|");
+    let shares = measure::cpu_shares(&running.each_ref().map(|(_, child)| child.id()), 60);
+    println!("\n| While nothing changes | CPU, % of a core over 60 s |\n|---|---|");
     for ((name, child), share) in running.into_iter().zip(shares) {
         println!("| {name} | {share:.3} |");
         end(child);

@@ -89,8 +89,9 @@ impl Watch {
         let watch = Self { child, lines: Arc::default() };
         let lines = watch.lines.clone();
         std::thread::spawn(move || {
-            for line in output.lines().map_while(Result::ok) {
-                let arrived = (Instant::now(), serde_json::from_str(&line).unwrap());
+            // The last line is cut short if the command is killed.
+            for line in output.lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+                let arrived = (Instant::now(), line);
                 lines.lock().unwrap().push(arrived);
             }
         });

@@ -32,17 +32,11 @@ pub fn tree(root: u32) -> Vec<u32> {
     pids.filter(|pid| trueidle_engine::descends_from(*pid, root)).collect()
 }
 
-/// The processor time of a process's threads, and of the children that it has waited for.
+/// The processor time of a process, and of the children that it has waited for, to a hundredth of a second.
 fn cpu_seconds(pid: u32) -> f64 {
-    let field = |text: &str, index| text.split_whitespace().nth(index).unwrap().parse::<f64>().unwrap();
-    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let own: f64 = threads
-        .filter_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")).ok())
-        .map(|text| field(&text, 0))
-        .sum();
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let (_, stat) = stat.rsplit_once(')').unwrap();
-    own / 1e9 + (field(stat, 13) + field(stat, 14)) / 100.
+    let (_, fields) = stat.rsplit_once(')').unwrap();
+    fields.split_whitespace().skip(11).take(4).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.
 }
 
 /// Each process's share of one core, in percent, over the same stretch of time.

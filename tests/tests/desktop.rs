@@ -270,3 +270,31 @@ fn the_demo_stops_real_processes_notifies_and_cleans_up() {
         assert!(!std::path::Path::new("/tmp/home/.claude").exists());
     });
 }
+
+#[test]
+fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
+    sandbox::run(DESKTOP, || {
+        let (window, mut agent) = (Window::open(&[]), StandIn::start("shop"));
+        TrayMenu::find().id_of("shop");
+        let services = ["dunst -config /tmp/dunstrc", "xfce4-panel --disable-wm-check --sm-client-disable"];
+        services
+            .iter()
+            .flat_map(|service| sandbox::pids_running(service))
+            .for_each(|pid| sandbox::signal(pid, Signal::KILL));
+        until("them to go", || services.iter().all(|service| count_running(service) == 0));
+        agent.begin_turn();
+        agent.end_turn("Unheard.", "idle");
+        window.await_text("#message", "is a notification daemon running?");
+
+        services
+            .iter()
+            .for_each(|service| _ = output_of(&["sh", "-c", &format!("{service} >/dev/null 2>&1 &")]));
+        until("the daemon", || Command::new("dunstctl").arg("count").output().unwrap().status.success());
+        agent.run_shell("b1", "Build", "sleep 900");
+        TrayMenu::find().click("Stop “Build”");
+        until("it to stop", || count_running("sleep 900") == 0);
+        agent.begin_turn();
+        agent.end_turn("Heard.", "idle");
+        assert_eq!(eventually("the notification", || notifications().pop()).1, "Heard.");
+    });
+}

@@ -17,7 +17,11 @@ use trueidle_tests::{eventually, let_alerts_fall_due, until};
 fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
     sandbox::run(DESKTOP, || {
         let window = Window::open(&[]);
-        let log = "printf '\\033[31mERROR\\033[0m upstream timed out (cart-7f9)\\n'; tail -f /dev/null";
+        std::fs::create_dir_all("/tmp/home/shop").unwrap();
+        let errors = ["7f9", "a41", "c03"]
+            .map(|cart| format!("\u{1b}[31mERROR\u{1b}[0m upstream timed out (cart-{cart})\n"));
+        std::fs::write("/tmp/home/shop/deploy.log", errors.concat()).unwrap();
+        let log = "tail -f deploy.log";
         let cron = call("CronCreate", json!({"cron": "*/10 * * * *", "prompt": "Check the canary"}));
         let _agent = Interactive::start(vec![(
             "Go ahead",
@@ -36,7 +40,7 @@ fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
         window.click(".always");
         until("the rule", || tasks(&status())[0]["ignored_by_rule"] == true);
         TrayMenu::find().click("Settings…");
-        window.await_text("#rules", "tail -f /dev/null");
+        window.await_text("#rules", log);
         screenshot("settings");
         window.click("#rules button");
         until("the rule to go", || tasks(&status())[0]["ignored"] == false);

@@ -123,7 +123,8 @@ fn take_in(batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher) {
         match change {
             Change::Path(path) => _ = paths.insert(path),
             Change::PathGone(path) => {
-                watcher.forget(&path);
+                // It may be back already, with changes that no watch has seen.
+                events_lost |= watcher.forget(&path);
                 paths.insert(path);
             }
             Change::Exit(process) => exits.push(process),

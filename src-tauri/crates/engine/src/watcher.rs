@@ -61,12 +61,13 @@ impl Watcher {
         self.folder_failure.as_deref().or(self.exit_failure.as_deref())
     }
 
-    pub fn forget(&mut self, folder: &PathBuf) {
-        if self.folders.remove(folder)
-            && let Ok(files) = &mut self.files
-        {
+    /// Returns whether it was watched.
+    pub fn forget(&mut self, folder: &PathBuf) -> bool {
+        let was_watched = self.folders.remove(folder);
+        if was_watched && let Ok(files) = &mut self.files {
             _ = files.unwatch(folder);
         }
+        was_watched
     }
 
     /// Returns the folders that are newly watched. They may have changed just before.

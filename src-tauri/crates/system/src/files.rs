@@ -46,7 +46,10 @@ pub(crate) fn identity(metadata: &Metadata) -> Identity {
 
 /// Makes a folder that only its owner can enter. One that someone else could have prepared is refused.
 pub fn private_folder(path: &Path) -> io::Result<()> {
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    match std::fs::DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
     let metadata = path.symlink_metadata()?;
     if !metadata.is_dir() || metadata.uid() != user_id() || metadata.mode() & 0o077 != 0 {
         return Err(io::Error::other("it is not a folder that only you can enter; remove it"));

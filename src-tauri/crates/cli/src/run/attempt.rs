@@ -154,6 +154,10 @@ impl Attempt {
                     if self.format == OutputFormat::Text { text.into_bytes() } else { frame.clone() };
                 self.last_result = Some((printed, is_error));
             }
+            // Such as a complaint about its arguments.
+            Frame::Other if self.format != OutputFormat::Stream && !frame.starts_with(b"{") => {
+                output::verbatim(&frame)
+            }
             _ => {}
         }
         if self.format == OutputFormat::Stream {

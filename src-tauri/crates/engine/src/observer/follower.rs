@@ -139,7 +139,8 @@ impl Follower {
         }
         let Some(file_name) = layout::transcript_name(&id) else { return false };
         // One that ended before its first prompt will never get a file.
-        if !is_earlier && self.conversations.last().is_some_and(|last| last.path.is_none()) {
+        let last = self.conversations.len().saturating_sub(1);
+        if !is_earlier && self.transcripts.values().all(|transcript| transcript.conversation != Some(last)) {
             self.conversations.pop();
         }
         self.conversations.push(Conversation { id, file_name, path: None, since, is_earlier });
@@ -164,11 +165,18 @@ impl Follower {
     }
 
     pub fn path_changed(&mut self, path: &Path, sink: &mut Sink) {
-        if self.transcripts.contains_key(path) {
+        if self.transcripts.contains_key(path) && self.is_located(path) {
             self.read_transcript(path, sink);
         } else {
             self.read_everything(sink);
         }
+    }
+
+    /// A file that has gone, or come back, changes which folders must be watched.
+    fn is_located(&self, path: &Path) -> bool {
+        let name = path.file_name().and_then(|name| name.to_str());
+        path.exists()
+            && self.conversations.iter().all(|known| known.path.is_some() || name != Some(&known.file_name))
     }
 
     /// Finds new files, and reads what is new in all of them.
@@ -208,7 +216,7 @@ impl Follower {
         let projects = layout::projects_folder(&self.root);
         let slug = layout::project_slug(&self.entry.cwd);
         let usual = || Some(projects.join(&slug).join(&conversation.file_name)).filter(|path| path.exists());
-        conversation.path = conversation.path.take().or_else(usual);
+        conversation.path = conversation.path.take().filter(|path| path.exists()).or_else(usual);
         if conversation.path.is_none() && projects.is_dir() {
             let all: Vec<_> = fs::read_dir(&projects).into_iter().flatten().flatten().collect();
             let mut candidates = all.iter().map(|folder| folder.path().join(&conversation.file_name));

@@ -21,9 +21,7 @@ impl<Table: ProcessTable> Observer<Table> {
         let Some(journal) = &self.journal else { return };
         let paths = if path == journal.folder() {
             // It was removed, or has only just come under watch.
-            if self.places.runtime.parent().is_some_and(Path::is_dir) {
-                _ = Journal::open(&self.places);
-            }
+            _ = Journal::open(&self.places);
             self.folders_changed = true;
             journal
                 .files()

@@ -1,0 +1,54 @@
+//! No lines can make a decoder or the reducer panic, or keep its timers running for ever.
+
+#![no_main]
+
+use std::time::Duration;
+
+use trueidle_agents::claude::{self, StreamDecoder, TranscriptDecoder};
+use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, Time};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let (mut main, mut subagent) =
+        (TranscriptDecoder::default(), TranscriptDecoder::for_subagent("a1".into()));
+    let (mut stream, mut lifecycle, mut now) =
+        (StreamDecoder::default(), Lifecycle::default(), Time::default());
+    let key = SessionKey::from("fuzz");
+    let record = |event, at| Observation { at, source: Source::Record, event };
+    lifecycle.apply(&key, record(Event::ConversationNamed { id: "fuzz".into(), cwd: None }, now), now);
+    // A line's first byte chooses its decoder.
+    for (decoder, line) in input.split(|byte| *byte == b'\n').filter_map(<[u8]>::split_first) {
+        let observations = match decoder {
+            b't' => main.decode(line).ok(),
+            b'k' => main.skim(line).ok(),
+            b'a' => subagent.decode(line).ok(),
+            b's' => stream.decode(line, None).ok(),
+            b'i' => stream.decode_input(line, now).ok(),
+            b'r' => claude::registry::decode(line)
+                .ok()
+                .and_then(|entry| entry.activity)
+                .map(|(activity, at)| vec![record(Event::ActivityChanged(activity), at)]),
+            b'm' => claude::subagent::decode_meta("a1".into(), line)
+                .ok()
+                .flatten()
+                .map(|event| vec![record(event, now)]),
+            _ => {
+                _ = (claude::clues(line), claude::host::classify(line), main.finish_skimming());
+                match claude::hooks::decode(line) {
+                    Ok(claude::hooks::HookCall::Levels(events)) => {
+                        Some(events.into_iter().map(|event| record(event, now)).collect())
+                    }
+                    _ => None,
+                }
+            }
+        };
+        for observation in observations.into_iter().flatten() {
+            now = observation.at;
+            lifecycle.apply(&key, observation, now);
+        }
+        lifecycle.advance(now).iter().for_each(|alert| _ = (alert.headline(), alert.at.to_string()));
+    }
+    now = now + Duration::from_secs(3600);
+    lifecycle.advance(now);
+    assert!(lifecycle.next_deadline().is_none_or(|deadline| deadline > now));
+    lifecycle.snapshot(now, Vec::new()).summary();
+});
