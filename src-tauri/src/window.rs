@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 use tauri::async_runtime::spawn;
 use tauri::ipc::Channel;
-use tauri::{AppHandle, Manager, WebviewUrl, WebviewWindow, WebviewWindowBuilder, WindowEvent};
+use tauri::{
+    AppHandle, LogicalPosition, Manager, WebviewUrl, WebviewWindow, WebviewWindowBuilder, WindowEvent,
+};
 use tokio::sync::watch;
 use trueidle_engine::{Places, Resume};
 use trueidle_lifecycle::{SessionKey, Snapshot};
@@ -112,7 +114,10 @@ fn open(app: &AppHandle) -> tauri::Result<()> {
         })
     };
     let builder = match placement.position.filter(is_on_a_screen) {
-        Some((x, y)) => builder.position(x, y),
+        // On a busy machine the window can be mapped, and placed by the window manager, before our position arrives.
+        Some((x, y)) => builder
+            .position(x, y)
+            .on_page_load(move |window, _| _ = window.set_position(LogicalPosition::new(x, y))),
         None => builder.center(),
     };
     let app = app.clone();
