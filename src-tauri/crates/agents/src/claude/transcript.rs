@@ -16,7 +16,7 @@ use crate::json::{Text, epoch_time, kept, part};
 
 const INTERRUPTED: &str = "[Request interrupted by user";
 /// What the CLI writes for a slash command or a `!` command that involves no model.
-const LOCAL_COMMAND_TAGS: [&str; 4] = ["<local-command-", "<command-name>", "<bash-", "<command-message>"];
+const LOCAL_COMMAND_TAGS: [&str; 3] = ["<local-command-", "<command-name>", "<bash-"];
 
 #[derive(Debug, Default)]
 pub struct TranscriptDecoder {
