@@ -73,8 +73,10 @@ impl Interactive {
         let variables: Vec<_> =
             prepare(&model).iter().map(|(name, value)| format!("{name}={value}")).collect();
         let program = claude();
+        // A server that exits with its last pane would drop a client that connects at that moment.
         let mut command =
-            vec!["tmux", "-f", "/dev/null", "new-session", "-d", "-x", "140", "-y", "50", "-c", PROJECT];
+            vec!["tmux", "-f", "/dev/null", "start", ";", "set", "-s", "exit-empty", "off", ";"];
+        command.extend(["new-session", "-d", "-x", "140", "-y", "50", "-c", PROJECT]);
         command.extend(["-P", "-F", "#{pane_id} #{pane_pid}", "env"]);
         command.extend(
             variables.iter().map(String::as_str).chain(program.to_str()).chain(arguments.iter().copied()),
