@@ -1,0 +1,15 @@
+//! The lifecycle rules, as scenarios on a simulated clock.
+
+mod clock;
+mod exits;
+mod questions;
+mod roster;
+mod rows;
+mod scene;
+mod schedules;
+mod sessions;
+mod stop;
+mod streams;
+mod turns;
+mod wakes;
+mod wording;

@@ -1,0 +1,162 @@
+use crate::scene::*;
+
+/// The person has just stopped the only task.
+fn stopped() -> Scene {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[led("a"), stop("a"), stop_worked("a")]);
+    scene
+}
+
+#[test]
+fn a_stop_explains_the_rest_that_follows_it() {
+    for how in [Ending::Stopped, Ending::Failed] {
+        stopped().record(&[ended("a", how)]).wake_turn("a").record(&[IDLE]).stays_silent().reads("Idle");
+    }
+}
+
+#[test]
+fn a_stop_explains_only_the_next_thirty_seconds() {
+    for (took, alerts) in [(29_000, 0), (31_000, 1)] {
+        let mut scene = stopped();
+        scene.record(&[killed("a"), BUSY, WOKEN]).wait(took).record(&[END, IDLE]);
+        assert_eq!(scene.alerts().len(), alerts, "{took} ms");
+    }
+}
+
+#[test]
+fn a_stop_does_not_explain_a_typed_turn() {
+    stopped().record(&[killed("a")]).turn(&[]).record(&[IDLE]).tells(Done, SHORT);
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.turn(&[stop("a"), killed("a")]).record(&[IDLE]).tells(Done, SHORT);
+    let mut scene = Scene::waiting_on(shell("a"));
+    let at = scene.turn(&[]).now;
+    scene.dated(at, Source::Record, &[stop("a"), killed("a"), IDLE]).wake_turn("a").record(&[IDLE]);
+    scene.tells(Done, SHORT);
+}
+
+#[test]
+fn a_stop_does_not_explain_what_another_task_did_since() {
+    let b = || started(shell("b"));
+    for (before, after, alerts) in [
+        (vec![b()], vec![completed("b")], 1),
+        (vec![], vec![b(), killed("b")], 1),
+        (vec![b()], vec![killed("b")], 0),
+        (vec![b(), completed("b")], vec![], 0),
+    ] {
+        let mut scene = Scene::waiting_on(shell("a"));
+        let asked = scene.wait(1).now;
+        scene.dated(asked, Source::Record, &before).dated(asked, Source::Observer, &[stop("a")]);
+        scene.observe(&[stop_worked("a")]).record(&after).wake_turn("a").record(&[IDLE]);
+        assert_eq!(scene.alerts().len(), alerts, "{before:?}, then {after:?}");
+    }
+}
+
+#[test]
+fn a_task_that_the_person_ends_in_the_agent_is_silent_unless_it_wakes_the_model() {
+    for end in [killed("a"), probed("a", Probe::Absent)] {
+        let end = [end, IDLE];
+        Scene::waiting_on(shell("a")).record(&end).stays_silent().reads("Idle");
+        Scene::waiting_on(shell("a")).record(&end).wake_turn("a").record(&[IDLE]).tells(Done, SHORT);
+    }
+}
+
+#[test]
+fn a_leaders_exit_and_its_notice_are_news_in_either_order() {
+    let (exit, notice) = (Event::ProcessExited(LEADER), completed("a"));
+    for events in [[exit.clone(), notice.clone()], [notice, exit]] {
+        Scene::waiting_on(shell("a")).observe(&[led("a")]).record(&events).record(&[IDLE]).tells(Done, LONG);
+    }
+}
+
+#[test]
+fn a_row_reads_stopping_until_its_whole_family_is_gone() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    assert_eq!(scene.observe(&[led("a")]).row("a").state, TaskState::Running);
+    scene.observe(&[stop("a"), Event::ProcessExited(LEADER)]).stream(&[stop("a")]);
+    assert_eq!(scene.row("a").state, TaskState::Stopping);
+    scene.observe(&[stop_worked("a")]).lists(&[]);
+}
+
+#[test]
+fn a_hosts_stop_is_over_when_the_task_ends() {
+    let mut scene = Scene::streamed();
+    scene.turn(&[listed(&[shell("a")])]).stream(&[IDLE, stop("a"), stop("a")]);
+    assert_eq!(scene.row("a").state, TaskState::Stopping);
+    scene.stream(&[killed("a")]).lists(&[]).stream(&[BUSY, WOKEN, END, IDLE]).stays_silent();
+}
+
+#[test]
+fn a_hosts_interrupt_explains_the_rest() {
+    let mut scene = Scene::streamed();
+    scene.stream(&[BUSY, WOKEN, Event::StopRequested(None), error("aborted"), IDLE]).stays_silent();
+}
+
+#[test]
+fn a_failed_stop_keeps_the_row_and_can_be_retried() {
+    let failed =
+        |survivors| Event::StopFinished { task: "a".into(), survivors, error: Some("denied".into()) };
+    let mut scene = Scene::waiting_on(shell("a"));
+    let row = scene.observe(&[led("a"), stop("a"), failed(vec![])]).row("a");
+    assert_eq!((row.state, row.stop_error.as_deref()), (TaskState::Running, Some("denied")));
+    assert_eq!(scene.observe(&[stop("a")]).row("a").stop_error, None);
+    scene.observe(&[failed(vec![CHILD]), Event::ProcessExited(LEADER)]).lists(&["a"]);
+    scene.observe(&[Event::ProcessExited(CHILD)]).lists(&[]);
+}
+
+#[test]
+fn a_stop_that_never_reports_back_lapses() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.record(&[started(shell("b"))]).observe(&[stop("a")]).wait(14_000).observe(&[stop("b")]);
+    assert_eq!(scene.wait(998).row("a").state, TaskState::Stopping);
+    assert_eq!(scene.wait(1).row("a").state, TaskState::Running);
+    assert_eq!(scene.row("b").state, TaskState::Stopping);
+}
+
+#[test]
+fn a_lapsed_stop_does_not_silence_a_later_turn() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[dont_wait("a"), stop("a")]).wait(14_900).turn(&[]).record(&[BACKGROUND]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_stop_does_nothing_to_a_schedule_or_an_ended_task() {
+    assert_eq!(Scene::waiting_on(cron("c")).observe(&[stop("c")]).row("c").state, TaskState::Running);
+    Scene::waiting_on(shell("a")).record(&[completed("a")]).observe(&[stop("a")]).lists(&[]);
+}
+
+#[test]
+fn reset_is_silent() {
+    Scene::waiting_on(shell("a")).observe(&[Event::ResetRequested, Event::Exited]).stays_silent();
+}
+
+#[test]
+fn dont_wait_releases_the_session_in_silence_and_can_be_undone() {
+    for task in [shell("a"), subagent("a")] {
+        let mut scene = Scene::waiting_on(task);
+        assert!(scene.observe(&[dont_wait("a")]).stays_silent().reads("Idle").row("a").ignored);
+        scene.observe(&[Event::IgnoreChanged { task: "a".into(), ignored: false }]).reads("Waiting on 1");
+    }
+}
+
+#[test]
+fn marking_a_task_that_holds_nothing_leaves_the_alert_alone() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.record(&[completed("a"), IDLE]).observe(&[dont_wait("a")]).tells(Done, LONG);
+}
+
+#[test]
+fn an_ignored_task_explains_only_its_own_kind_of_activity() {
+    Scene::interactive().turn(&[started(shell("a")), dont_wait("a")]).stays_silent().reads("Working");
+    let mut scene = Scene::interactive();
+    scene.turn(&[started(subagent("s")), dont_wait("s")]).tells(Done, LONG);
+    assert!(scene.record(&[BACKGROUND]).view().busy);
+}
+
+#[test]
+fn a_task_under_a_rule_does_not_hold_the_alert() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    let row = scene.observe(&[Event::RuleChanged { task: "a".into(), applies: true }]).row("a");
+    assert!(row.ignored && row.ignored_by_rule);
+    scene.tells(Done, SHORT);
+}

@@ -1,0 +1,175 @@
+use crate::scene::*;
+
+const PASSIVE: Event = Event::WakeQueued { task: None, passive: true };
+const TAKEN: Event = Event::WakeTaken;
+
+fn dropped(task: Option<&str>) -> Event {
+    Event::WakeDropped { task: task.map(Into::into) }
+}
+
+/// A turn has just ended, and the agent reports idle.
+fn after_a_turn() -> Scene {
+    let mut scene = Scene::interactive();
+    scene.turn(&[]).record(&[IDLE]);
+    scene
+}
+
+#[test]
+fn the_alert_waits_for_the_turn_that_a_task_wakes() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.stays_silent().reads("Waiting on 1");
+    scene.record(&[completed("a"), queued("a"), IDLE]).wait(30_000).reads("Waiting");
+    assert!(scene.record(&[TAKEN]).reads("Working").view().busy);
+    scene.record(&[BUSY, WOKEN, delivered("a"), reply("Built."), END, IDLE]).tells(Done, SHORT);
+}
+
+#[test]
+fn a_task_that_ends_and_wakes_nobody_is_done_after_the_long_wait() {
+    Scene::waiting_on(shell("a")).record(&[completed("a"), IDLE]).tells(Done, LONG);
+}
+
+#[test]
+fn a_task_that_ended_within_the_turn_needs_no_long_wait() {
+    let mut scene = Scene::interactive();
+    scene.turn(&[started(shell("a")), completed("a")]).record(&[IDLE]).tells(Done, SHORT);
+    let at = scene.turn(&[started(shell("b"))]).now;
+    scene.dated(at, Source::Record, &[completed("b"), IDLE]).tells(Done, SHORT);
+}
+
+#[test]
+fn a_process_that_went_during_the_turn_may_yet_wake_the_model() {
+    let mut scene = Scene::interactive();
+    scene.turn(&[started(shell("a")), led("a"), Event::ProcessExited(LEADER)]);
+    scene.record(&[IDLE]).tells(Done, LONG).turn(&[]).record(&[IDLE]).tells(Done, SHORT);
+}
+
+#[test]
+fn a_passive_notice_holds_nothing() {
+    after_a_turn().record(&[PASSIVE]).tells(Done, SHORT);
+    after_a_turn().record(&[PASSIVE, TAKEN]).tells(Done, SHORT);
+    after_a_turn().record(&[TAKEN]).tells(Done, SHORT);
+}
+
+#[test]
+fn the_agent_takes_a_real_wake_ahead_of_a_passive_one() {
+    after_a_turn().record(&[PASSIVE, queued("a"), TAKEN]).reads("Working");
+}
+
+#[test]
+fn a_passive_notice_that_was_taken_leaves_the_queue() {
+    after_a_turn().record(&[PASSIVE, TAKEN, queued("a"), dropped(None)]).tells(Done, SHORT);
+}
+
+#[test]
+fn a_wake_that_is_taken_and_starts_no_turn_was_cancelled() {
+    let mut scene = after_a_turn();
+    scene.record(&[queued("a"), TAKEN]).wait(LONG - 1).reads("Working").wait(1).reads("Idle").stays_silent();
+    after_a_turn().record(&[queued("a"), TAKEN, Event::WakeCancelled]).reads("Idle").stays_silent();
+}
+
+#[test]
+fn a_taken_wake_stays_owed_behind_a_dialog() {
+    after_a_turn().record(&[queued("a"), TAKEN, IN_DIALOG]).stays_silent().reads("Working");
+}
+
+#[test]
+fn a_wake_that_waits_a_minute_is_a_stall() {
+    let mut scene = after_a_turn();
+    let at = scene.record(&[PASSIVE, queued("a")]).now;
+    let alert = scene.only_alert();
+    assert_eq!((alert.kind, alert.cause_at, alert.at), (Stalled, at, at + ms(60_000)));
+    assert!(scene.reads("Stalled").view().at_rest);
+    Scene::headless().record(&[TYPED, END, queued("a")]).tells(Stalled, 60_000);
+}
+
+#[test]
+fn a_turn_a_task_or_a_dialog_explains_a_waiting_wake() {
+    Scene::headless().record(&[TYPED, queued("a")]).stays_silent();
+    Scene::waiting_on(shell("b")).record(&[queued("a")]).stays_silent();
+    after_a_turn().record(&[IN_DIALOG, queued("a")]).stays_silent();
+    Scene::waiting_on(cron("c")).record(&[queued("a")]).reads("Waiting").tells(Stalled, 60_000);
+}
+
+#[test]
+fn a_wake_that_a_whole_turn_passed_over_is_given_up() {
+    after_a_turn().record(&[queued("a")]).turn(&[]).record(&[IDLE]).tells(Done, 10_000);
+    after_a_turn().record(&[queued("a"), WOKEN, END]).tells(Done, 10_000);
+    after_a_turn().record(&[WOKEN, queued("a"), WOKEN, END]).tells(Done, 10_000);
+
+    let mut scene = after_a_turn();
+    let before = scene.now;
+    scene.turn(&[]).record(&[IDLE]).dated(before, Source::Record, &[queued("a")]).tells(Done, 10_000);
+}
+
+#[test]
+fn a_wake_queued_during_a_turn_has_not_had_its_chance() {
+    Scene::interactive().turn(&[queued("a"), THINKING]).record(&[IDLE]).tells(Stalled, 60_000);
+    after_a_turn().record(&[queued("a")]).turn(&[queued("b")]).record(&[IDLE]).tells(Stalled, 60_000);
+}
+
+#[test]
+fn a_passed_over_wake_is_kept_while_the_agent_is_busy() {
+    let mut scene = after_a_turn();
+    scene.record(&[queued("a")]).turn(&[]).stays_silent().record(&[IDLE]).tells(Done, 10_000);
+}
+
+#[test]
+fn an_idle_session_sets_no_timer() {
+    let mut scene = after_a_turn();
+    scene.record(&[PASSIVE]).turn(&[]).record(&[IDLE]).wait(SHORT);
+    assert_eq!(scene.life.next_deadline(), None);
+}
+
+#[test]
+fn delivery_settles_one_wake_of_that_task() {
+    for (events, alert) in [
+        (vec![queued("a"), delivered("a")], (Done, SHORT)),
+        (vec![queued("a"), delivered("b")], (Stalled, 60_000)),
+        (vec![queued("a"), queued("b"), TAKEN, WOKEN, delivered("a"), delivered("b")], (Done, SHORT)),
+        (vec![queued("a"), TAKEN, WOKEN, queued("a"), delivered("a")], (Stalled, 60_000)),
+    ] {
+        assert_eq!(Scene::interactive().turn(&events).record(&[IDLE]).alerts(), [alert], "{events:?}");
+    }
+}
+
+#[test]
+fn a_dropped_wake_is_no_longer_owed() {
+    after_a_turn().record(&[queued("a"), dropped(Some("a"))]).tells(Done, SHORT);
+    after_a_turn().record(&[queued("a"), dropped(None)]).tells(Done, SHORT);
+    after_a_turn().record(&[queued("a"), dropped(Some("b"))]).tells(Stalled, 60_000);
+    after_a_turn().record(&[dropped(None)]).tells(Done, SHORT);
+}
+
+#[test]
+fn a_row_counts_each_real_wake_once() {
+    let mut scene = Scene::waiting_on(monitor("m"));
+    let second = scene.record(&[queued("m"), queued("m")]).now;
+    scene.dated(second, Source::Record, &[queued("m")]);
+    scene.record(&[Event::WakeQueued { task: Some("m".into()), passive: true }, queued("m")]);
+    assert_eq!((scene.row("m").wakes, scene.task("m").wakes_since(second)), (3, 2));
+}
+
+#[test]
+fn a_flood_of_wakes_is_bounded() {
+    let mut scene = after_a_turn();
+    scene.record(&vec![queued("m"); 2000]).record(&vec![delivered("m"); 1024]).tells(Done, SHORT);
+}
+
+#[test]
+fn the_beat_of_a_monitor_that_is_not_waited_for_is_no_news() {
+    let mut scene = Scene::interactive();
+    scene.turn(&[started(monitor("m")), dont_wait("m")]).record(&[BACKGROUND]).tells(Done, SHORT);
+    scene.wake_turn("m").record(&[BACKGROUND]).stays_silent().reads("Done");
+    scene.wake_turn("m").turn(&[]).record(&[BACKGROUND]).tells(Done, SHORT);
+    scene.wake_turn("other").wake_turn("m").record(&[BACKGROUND]).tells(Done, SHORT);
+    scene.wake_turn("m").wake_turn("other").record(&[BACKGROUND]).tells(Done, SHORT);
+    scene.record(&[delivered("m"), WOKEN, END]).stays_silent();
+    scene.record(&[WOKEN, END]).tells(Done, SHORT);
+}
+
+#[test]
+fn the_result_of_a_shell_that_is_not_waited_for_is_news() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[dont_wait("a")]).stays_silent();
+    scene.record(&[completed("a")]).wake_turn("a").record(&[IDLE]).tells(Done, SHORT);
+}
