@@ -134,4 +134,8 @@ export type snapshot = { "type": "snapshot", version: number, at: Time, sessions
 /**
  * What could not be read or watched, as sentences.
  */
-problems: Array<string>, notifications_paused: boolean, };
+problems: Array<string>, notifications_paused: boolean,
+/**
+ * How often each row, field or status was met that this version does not know.
+ */
+unrecognised: { [key in string]: number }, };

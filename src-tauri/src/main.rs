@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use trueidle_engine::Places;
+use trueidle_engine::{Log, Places};
 
 /// Shows what your coding agents are still running, and notifies you when one is truly idle.
 #[derive(Parser)]
@@ -58,4 +58,6 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
 fn report(error: &anyhow::Error) {
     use std::io::Write;
     _ = writeln!(std::io::stderr(), "trueidle-tray: {error:#}");
+    // A tray that was started at login has nobody reading its standard error.
+    _ = Places::from_environment().map(|places| Log::of(&places).note(&format!("tray: {error:#}")));
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use trueidle_tests::cli::{Watch, status, tasks};
 use trueidle_tests::load::{self, MB, SHELLS};
@@ -43,8 +43,26 @@ fn assert_right_answer(sessions: usize) {
     assert_eq!(found.len(), sessions * SHELLS);
 }
 
+/// Files of 1 MB each. They are dated yesterday, or abtop would take the newest for a session's own.
+fn add_history(agents: &[StandIn], numbers: std::ops::Range<usize>) {
+    load::pad(File::create("/tmp/old").unwrap(), "old", MB);
+    for number in numbers {
+        let path = agents[number % agents.len()].transcript.with_file_name(format!("old-{number}.jsonl"));
+        fs::copy("/tmp/old", &path).unwrap();
+        File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(86_400)).unwrap();
+    }
+}
+
+fn assert_no_history_is_opened() {
+    let tracer = words("strace".into(), &["-f", "-e", "trace=openat", "-o", "/tmp/opened"]);
+    millis(&[tracer, our_listing()].concat(), "/dev/null");
+    let opened = fs::read_to_string("/tmp/opened").unwrap();
+    assert!(opened.contains(".jsonl") && !opened.contains("/old-"));
+}
+
 fn compare(agents: &[StandIn]) {
     assert_right_answer(agents.len());
+    assert_no_history_is_opened();
     let transcripts: Vec<_> = agents.iter().map(|agent| agent.transcript.to_str().unwrap()).collect();
     let commands = [
         our_listing(),
@@ -120,20 +138,14 @@ fn giant(what: &str, fill: impl FnOnce(&StandIn)) {
 fn main() {
     measure::enter(sandbox::PLAIN);
     let mut agents = load::sessions(0..10);
-    for number in 0..500 {
-        load::pad(
-            File::create(agents[number % 10].transcript.with_file_name(format!("old-{number}.jsonl")))
-                .unwrap(),
-            "old",
-            MB,
-        );
-    }
+    add_history(&agents, 0..500);
     println!(
         "| Load | TrueIdle | claudectl | abtop | `claude agents` | `cat` | Times as fast as the faster of claudectl and abtop | Times as long as `cat` |"
     );
     println!("|---|---|---|---|---|---|---|---|");
     compare(&agents);
     agents.extend(load::sessions(10..100));
+    add_history(&agents, 500..5000);
     compare(&agents);
 
     println!("\n| Work | |\n|---|---|");

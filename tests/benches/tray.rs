@@ -9,7 +9,14 @@ use trueidle_tests::sandbox::{self, program, tool};
 use trueidle_tests::{eventually, load, measure};
 
 fn start(path: std::path::PathBuf, arguments: &[&str]) -> Child {
-    Command::new(path).args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap()
+    // TrueIdle sets this for itself, and the yardstick must not be heavier for the lack of it.
+    Command::new(path)
+        .args(arguments)
+        .env("WEBKIT_DISABLE_COMPOSITING_MODE", "1")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 fn end(mut child: Child) {

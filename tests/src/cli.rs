@@ -34,6 +34,20 @@ pub fn command(arguments: &[&str]) -> Command {
     command
 }
 
+/// Without the powers that root has over other people's files and processes.
+pub fn unprivileged(arguments: &[&str]) -> Command {
+    let mut command = Command::new("setpriv");
+    command
+        .arg("--bounding-set=-dac_override,-dac_read_search,-kill")
+        .arg(program("trueidle"))
+        .args(arguments);
+    command
+}
+
+pub fn problems(snapshot: &Value) -> String {
+    snapshot["problems"].to_string()
+}
+
 pub fn trueidle(arguments: &[&str]) -> Outcome {
     command(arguments).output().unwrap().into()
 }

@@ -3,6 +3,9 @@
 
 pub mod claude;
 mod json;
+mod unknowns;
+
+pub use unknowns::Unknowns;
 
 /// A line that could not be decoded. Callers count it and read on.
 #[derive(Debug, thiserror::Error)]

@@ -114,3 +114,26 @@ fn a_skill_begins_a_turn_and_a_local_command_does_not() {
     assert!(matches!(typed("<command-message>review</command-message>")[..], [Event::TurnStarted(_)]));
     assert_eq!(typed("<command-name>/clear</command-name>"), []);
 }
+
+#[test]
+fn skimming_drops_only_the_typed_turns_that_another_has_outdated() {
+    let reply =
+        |text: &str| format!(r#"{{"type":"assistant","message":{{"role":"assistant","content":"{text}"}}}}"#);
+    let typed = r#"{"type":"user","message":{"content":"Go"},"origin":{"kind":"human"}}"#.to_owned();
+    let end = r#"{"type":"system","subtype":"turn_duration"}"#.to_owned();
+    let turn = |text| vec![typed.clone(), reply(text), end.clone()];
+    let wake = vec![r#"{"type":"queue-operation","operation":"dequeue"}"#.to_owned(), "{torn".into()];
+    let rows =
+        [turn("a"), turn("b"), wake, turn("c"), turn("d"), vec!["{torn".into(), typed.clone(), reply("e")]];
+    let mut decoder = TranscriptDecoder::default();
+    let mut skimmed: Vec<_> =
+        rows.concat().iter().flat_map(|row| decoder.skim(row.as_bytes())).flatten().collect();
+    skimmed.extend(decoder.finish_skimming());
+    let told = skimmed.into_iter().map(|observation| match observation.event {
+        Event::TurnStarted(_) => "(".into(),
+        Event::TurnEnded(_) => ")".into(),
+        Event::ModelSpoke { text, .. } => text.unwrap(),
+        _ => "!".to_owned(),
+    });
+    assert_eq!(told.collect::<String>(), "(b)!(d)(e");
+}

@@ -13,7 +13,7 @@ use trueidle_system::{Entry, Handle, ProcessTable, Survivor, terminate, terminat
 
 use crate::journal::Journal;
 use crate::stream::control::{self, Request};
-use crate::{Observer, process_of, system_id};
+use crate::{Log, Observer, process_of, system_id};
 
 const TASK_GRACE: Duration = Duration::from_secs(3);
 const AGENT_GRACE: Duration = Duration::from_secs(5);
@@ -37,12 +37,11 @@ pub enum ActionError {
 pub struct Stop {
     pub task: TaskId,
     pub name: String,
-    key: SessionKey,
     family: Family,
     /// Its processes are known, so it can be stopped without the wrapper.
     has_leader: bool,
     wrapper: Option<PathBuf>,
-    journal: Option<Journal>,
+    records: Records,
 }
 
 /// The Stops of all of a session's tasks, and the reasons for those that have none.
@@ -63,7 +62,7 @@ pub struct Reset {
     agent: Option<Process>,
     wrapper: Option<PathBuf>,
     family: Family,
-    journal: Option<Journal>,
+    records: Records,
 }
 
 /// How to pick a conversation up again.
@@ -134,15 +133,16 @@ impl Observer {
 
     pub fn plan_stop(&self, id: &str) -> Result<Stop, ActionError> {
         let (session, task) = self.find_task(id)?;
-        self.plan_stop_of(session, task)
+        self.plan_stop_of(session, task, &self.table.list()?)
     }
 
     /// Schedules are not running, and a leftover goes only by its own Stop.
     pub fn plan_stop_all(&self, id: &str) -> Result<StopAll, ActionError> {
         let (session, mut plan) =
             (self.find_session(id)?, StopAll { stops: Vec::new(), failures: Vec::new() });
+        let table = self.table.list()?;
         for task in session.tasks().filter(|task| !task.leftover && task.facts.schedule.is_none()) {
-            match self.plan_stop_of(session, task) {
+            match self.plan_stop_of(session, task, &table) {
                 Ok(stop) => plan.stops.push(stop),
                 Err(error) => plan.failures.push(failure(task.name(), &error)),
             }
@@ -150,23 +150,21 @@ impl Observer {
         Ok(plan)
     }
 
-    fn plan_stop_of(&self, session: &Session, task: &Task) -> Result<Stop, ActionError> {
+    fn plan_stop_of(&self, session: &Session, task: &Task, table: &[Entry]) -> Result<Stop, ActionError> {
         if let Some(reason) = session.why_not_stoppable(task) {
             return Err(ActionError::Refused(reason));
         }
-        let table = self.table.list()?;
-        if leaders_of(task).any(|leader| ancestry(std::process::id(), &table).contains(&leader.pid)) {
+        if leaders_of(task).any(|leader| ancestry(std::process::id(), table).contains(&leader.pid)) {
             return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
         }
         Ok(Stop {
             task: task.facts.id.clone(),
             name: task.name().to_owned(),
-            key: session.key().clone(),
-            family: self.family_of(session, &[task], Vec::new(), &table)?,
+            family: self.family_of(session, &[task], Vec::new(), table)?,
             has_leader: leaders_of(task).next().is_some()
                 || (task.facts.kind.has_process() && task.leader == Leader::Gone),
             wrapper: self.wrapper_of(session).filter(|_| !task.leftover),
-            journal: self.journal.clone(),
+            records: self.records_of(session),
         })
     }
 
@@ -192,8 +190,12 @@ impl Observer {
             agent: is_alive.then_some(agent),
             wrapper: self.wrapper_of(session),
             family: self.family_of(session, &tasks, tools, &table)?,
-            journal: self.journal.clone(),
+            records: self.records_of(session),
         })
+    }
+
+    fn records_of(&self, session: &Session) -> Records {
+        Records { key: session.key().clone(), journal: self.journal.clone(), log: Log::of(self.places()) }
     }
 
     fn wrapper_of(&self, session: &Session) -> Option<PathBuf> {
@@ -264,9 +266,28 @@ fn leaders_of(task: &Task) -> impl Iterator<Item = Process> {
     leader.into_iter().chain(task.survivors.iter().copied())
 }
 
-/// The work must end even if the journal cannot be written; only the "stopping" mark is lost.
-fn record(journal: Option<&Journal>, key: &SessionKey, event: Event) {
-    _ = journal.map(|journal| journal.record(key, event));
+/// Where an action on one session is noted. The work must end even if neither can be written.
+#[derive(Debug)]
+struct Records {
+    key: SessionKey,
+    journal: Option<Journal>,
+    log: Log,
+}
+
+impl Records {
+    fn record(&self, event: Event) {
+        _ = self.journal.as_ref().map(|journal| journal.record(&self.key, event));
+    }
+
+    fn log_targets(&self, action: &str, family: &Family) {
+        let pids: Vec<_> = family.members().map(|member| member.pid).collect();
+        self.log.note(&format!("{action} in session {}: processes {pids:?}", self.key));
+    }
+
+    fn log_outcome<T>(&self, action: &str, outcome: &Result<T, ActionError>) {
+        let words = outcome.as_ref().map_or_else(ToString::to_string, |_| "done".into());
+        self.log.note(&format!("{action} in session {}: {words}", self.key));
+    }
 }
 
 fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
@@ -288,7 +309,9 @@ async fn ask_wrapper(socket: Option<PathBuf>, request: Request) -> Result<(), St
 impl Stop {
     /// Returns once all of the task's processes are gone.
     pub async fn carry_out(self) -> Result<(), ActionError> {
-        record(self.journal.as_ref(), &self.key, Event::StopRequested(Some(self.task.clone())));
+        self.records.record(Event::StopRequested(Some(self.task.clone())));
+        let action = format!("Stop of {}", self.task);
+        self.records.log_targets(&action, &self.family);
         // An agent that stops a task itself tells the model why. Signals then only clear up after it.
         let ended = match ask_wrapper(self.wrapper, Request::Stop(self.task.clone())).await {
             Err(reason) if !self.has_leader => Err(ActionError::Refused(reason)),
@@ -297,7 +320,8 @@ impl Stop {
         let survivors = ended.iter().flatten().map(|survivor| process_of(survivor.id)).collect();
         let result = ended.and_then(|survivors| unless_any_survive(&survivors));
         let error = result.as_ref().err().map(ToString::to_string);
-        record(self.journal.as_ref(), &self.key, Event::StopFinished { task: self.task, survivors, error });
+        self.records.record(Event::StopFinished { task: self.task, survivors, error });
+        self.records.log_outcome(&action, &result);
         result
     }
 }
@@ -323,7 +347,8 @@ impl StopAll {
 impl Reset {
     /// Returns once the agent and all of its work are gone.
     pub async fn carry_out(self) -> Result<Resume, ActionError> {
-        record(self.journal.as_ref(), &self.key, Event::ResetRequested);
+        self.records.record(Event::ResetRequested);
+        self.records.log_targets("Reset", &self.family);
         let mut survivors = Vec::new();
         if let Some(agent) = self.agent {
             // Asked through its wrapper, the agent exits in a way that its host takes for a normal end.
@@ -335,6 +360,8 @@ impl Reset {
             survivors = terminate_one(system_id(agent), AGENT_GRACE).await?;
         }
         survivors.extend(terminate(self.family, TASK_GRACE).await?);
-        unless_any_survive(&survivors).map(|()| self.resume)
+        let result = unless_any_survive(&survivors).map(|()| self.resume);
+        self.records.log_outcome("Reset", &result);
+        result
     }
 }

@@ -57,9 +57,11 @@ impl Observer {
     pub fn details(&self, id: &str) -> Result<TaskDetails, ActionError> {
         let (session, task) = self.find_task(id)?;
         let excerpt = self.output_of(session, task).and_then(|file| file.read(0, OUTPUT_BYTES).ok());
-        let members =
-            self.family_of(session, &[task], Vec::new(), &self.table.list()?)?.gather(&self.table)?;
-        let usage = usage(members.iter().map(|member| member.id));
+        let table = self.table.list()?;
+        let family = self.family_of(session, &[task], Vec::new(), &table)?;
+        let members: Vec<_> =
+            family.members().filter(|id| table.iter().any(|entry| entry.id == *id)).collect();
+        let usage = usage(members.iter().copied());
         Ok(TaskDetails {
             output: excerpt.as_ref().map(|excerpt| excerpt.text()),
             output_bytes: excerpt.as_ref().map(|excerpt| excerpt.size),

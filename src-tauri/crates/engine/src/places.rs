@@ -21,6 +21,8 @@ pub struct Places {
     pub runtime: PathBuf,
     /// Ours, for what the person has chosen.
     pub config: PathBuf,
+    /// Ours, for the log.
+    pub state: PathBuf,
 }
 
 impl Places {
@@ -37,6 +39,7 @@ impl Places {
             extra_roots: Vec::new(),
             runtime,
             config: base.config_dir().join("trueidle"),
+            state: base.state_dir().unwrap_or_else(|| base.cache_dir()).join("trueidle"),
         })
     }
 
@@ -48,6 +51,7 @@ impl Places {
             extra_roots: Vec::new(),
             runtime: folder.join("run"),
             config: folder.join("config"),
+            state: folder.join("state"),
         }
     }
 

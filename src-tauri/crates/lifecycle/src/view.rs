@@ -1,5 +1,7 @@
 //! What TrueIdle shows and prints. Scripts rely on this JSON: add to it, and rename nothing.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Agent, Ending, SessionId, SessionKey, TaskId, TaskKind, Time, text};
@@ -14,6 +16,9 @@ pub struct Snapshot {
     /// What could not be read or watched, as sentences.
     pub problems: Vec<String>,
     pub notifications_paused: bool,
+    /// How often each row, field or status was met that this version does not know.
+    #[serde(default)]
+    pub unrecognised: BTreeMap<String, u32>,
     /// The latest sessions to end with work unfinished, whether or not that alerted.
     #[serde(skip)]
     pub left_unfinished: Vec<SessionKey>,
@@ -21,10 +26,18 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(at: Time, sessions: Vec<SessionView>, problems: Vec<String>) -> Self {
-        Self { version: 1, at, sessions, problems, notifications_paused: false, left_unfinished: Vec::new() }
+        Self {
+            version: 1,
+            at,
+            sessions,
+            problems,
+            notifications_paused: false,
+            unrecognised: BTreeMap::new(),
+            left_unfinished: Vec::new(),
+        }
     }
 
-    /// A ticking clock is not a change.
+    /// A ticking clock is not a change, and nor is a count of what was not recognised.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.sessions != other.sessions
             || self.problems != other.problems

@@ -70,6 +70,11 @@ impl Family {
         Ok(alive)
     }
 
+    /// The members found so far, some of which may have exited.
+    pub fn members(&self) -> impl Iterator<Item = ProcessId> {
+        self.members.iter().copied()
+    }
+
     fn writes_an_output(&self, process: ProcessId, processes: &impl ProcessTable) -> bool {
         let names: Vec<_> = self.tags.iter().map(|(name, _)| name.as_str()).collect();
         processes.details(process, &names).ok().flatten().is_some_and(|details| {

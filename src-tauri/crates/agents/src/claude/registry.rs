@@ -1,10 +1,18 @@
 //! The session registry: one small file per live CLI process, rewritten in place.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use trueidle_lifecycle::{Activity, SessionId, Time};
 
-use crate::BadLine;
 use crate::json::{Text, epoch_time, kept};
+use crate::{BadLine, Unknowns};
+
+/// Those that we read, and those that we know to have no bearing on a session's work.
+const KNOWN_FIELDS: &str = "pid procStart pidDomain sessionId cwd name nameSource startedAt sessionSince entrypoint \
+    status waitingFor statusUpdatedAt jobId parkedJobId spare version peerProtocol peerFeatures kind \
+    messagingSocketPath nameSince asksForConvertedSkills updatedAt tmux promptedAt cronRuns unwatched agent";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
@@ -26,6 +34,8 @@ pub struct Entry {
     /// The daemon job that this process has handed its work to.
     pub parked_job: Option<String>,
     pub spare: bool,
+    pub version: Option<String>,
+    pub unknowns: Unknowns,
 }
 
 #[derive(Deserialize)]
@@ -49,17 +59,27 @@ struct File<'a> {
     parked_job_id: Option<String>,
     #[serde(default)]
     spare: bool,
+    version: Option<String>,
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Entry, BadLine> {
     let file: File = serde_json::from_slice(bytes)?;
+    let mut unknowns = Unknowns::default();
+    for field in serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(bytes)?.keys() {
+        if KNOWN_FIELDS.split(' ').all(|known| known != field) {
+            unknowns.count("registry field", field);
+        }
+    }
     let activity = file.status.as_deref().map(|status| match (status, file.waiting_for.as_deref()) {
         ("busy", _) => Activity::Busy,
         ("shell", _) => Activity::Background,
         ("idle", _) => Activity::Idle,
         ("waiting", Some("dialog open")) => Activity::InDialog,
         ("waiting", _) => Activity::Asking,
-        _ => Activity::Unknown,
+        _ => {
+            unknowns.count("status", status);
+            Activity::Unknown
+        }
     });
     let status_at = epoch_time(file.status_updated_at.unwrap_or(file.started_at));
     Ok(Entry {
@@ -77,5 +97,7 @@ pub fn decode(bytes: &[u8]) -> Result<Entry, BadLine> {
         job: file.job_id,
         parked_job: file.parked_job_id,
         spare: file.spare,
+        version: file.version,
+        unknowns,
     })
 }

@@ -6,8 +6,24 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-const ROW_TYPES: [&str; 7] =
-    ["user", "assistant", "system", "queue-operation", "attachment", "ai-title", "custom-title"];
+/// How the types begin of the rows that say nothing about a session's work.
+pub(super) const IRRELEVANT_TYPES: [&str; 15] = [
+    "api-request",
+    "last-prompt",
+    "atis-latch",
+    "mode",
+    "permission-mode",
+    "tools-used",
+    "cost-state",
+    "call-started",
+    "declined-call",
+    "agent-name",
+    "continued-in",
+    "file-history",
+    "progress",
+    "summary",
+    "result",
+];
 const ATTACHMENT_TYPES: [&str; 2] = ["task_status", "session_cron_carry"];
 /// These start no task, unless a command is moved to the background.
 const ORDINARY_TOOLS: [&str; 9] =
@@ -16,6 +32,7 @@ const ORDINARY_TOOLS: [&str; 9] =
 const HEAD: usize = 700;
 /// The most calls that one reply is expected to make.
 const CALLS_SET_ASIDE: usize = 32;
+const MOST_TALK_SET_ASIDE: usize = 256 << 10;
 
 macro_rules! pattern {
     ($name:ident, $text:literal) => {
@@ -26,6 +43,10 @@ macro_rules! pattern {
 pattern!(RESULT, br#""content":[{"tool_use_id":""#);
 pattern!(CALL, br#"{"type":"tool_use","id":""#);
 pattern!(BACKGROUNDED, br#""backgroundTaskId""#);
+pattern!(ANY_TOOL, br#""type":"tool_"#);
+pattern!(REPLY, br#""role":"assistant""#);
+pattern!(TYPED, br#""origin":{"kind":"human"}"#);
+pattern!(TURN_END, br#""subtype":"turn_duration""#);
 
 /// The rest of the string that `bytes` begins in the middle of.
 fn string(bytes: &[u8]) -> Option<&[u8]> {
@@ -40,67 +61,96 @@ fn after<'a>(pattern: &Finder, line: &'a [u8]) -> Option<&'a [u8]> {
     pattern.find(&line[..line.len().min(HEAD)]).map(|start| &line[start + pattern.needle().len()..])
 }
 
+/// The type of a row that begins with it.
+fn leading_type(line: &[u8]) -> Option<&[u8]> {
+    string(line.strip_prefix(b"{\"type\":\"")?)
+}
+
 /// Most rows that never matter can be told by their first few bytes.
 pub(super) fn is_plainly_irrelevant(line: &[u8]) -> bool {
-    let is_none_of = |rest, names| string(rest).is_some_and(|name| !is_among(names, name));
-    if let Some(rest) = line.strip_prefix(b"{\"type\":\"") {
-        return is_none_of(rest, &ROW_TYPES);
+    if let Some(name) = leading_type(line) {
+        return IRRELEVANT_TYPES.iter().any(|start| name.starts_with(start.as_bytes()));
     }
     // The first nested object belongs to the row itself.
     let Some(nested) = line.get(1..).and_then(|rest| memchr::memchr(b'{', rest)) else { return false };
     let (before, after) = line.split_at(nested + 1);
     before.ends_with(b"\"attachment\":")
-        && after.strip_prefix(b"{\"type\":\"").is_some_and(|rest| is_none_of(rest, &ATTACHMENT_TYPES))
+        && after
+            .strip_prefix(b"{\"type\":\"")
+            .and_then(string)
+            .is_some_and(|name| !is_among(&ATTACHMENT_TYPES, name))
 }
 
-/// Passes over the ordinary tool calls of a transcript's past, which are most of its bytes.
+/// Passes over what is ordinary in a transcript's past, which is most of its bytes: tool calls that
+/// started nothing, and whole turns of them that another such turn has outdated.
 #[derive(Debug, Default)]
 pub(super) struct Skimmer {
     /// The rows of calls that have had no result yet, by call id.
-    set_aside: VecDeque<(Vec<u8>, Vec<u8>)>,
-}
-
-pub(super) enum Skimmed {
-    Skip,
-    Decode,
-    /// Its call was set aside, and turns out to have started a task.
-    DecodeAfter(Vec<u8>),
+    calls: VecDeque<(Vec<u8>, Vec<u8>)>,
+    /// The prompts, replies and turn ends since the last row that had to be decoded.
+    talk: Vec<u8>,
+    /// Where in `talk` the typed turn begins that has not ended yet.
+    turn_start: Option<usize>,
+    title: Vec<u8>,
 }
 
 impl Skimmer {
-    pub fn look_at(&mut self, line: &[u8]) -> Skimmed {
+    /// `None` if the row can be passed over. Otherwise it must be decoded, after the rows that this returns.
+    pub fn look_at(&mut self, line: &[u8]) -> Option<Vec<u8>> {
         if let Some(id) = after(&RESULT, line).and_then(string) {
-            let Some((_, call)) = self
-                .set_aside
-                .iter()
-                .position(|(known, _)| known == id)
-                .and_then(|at| self.set_aside.remove(at))
-            else {
-                return Skimmed::Decode;
-            };
-            return if BACKGROUNDED.find(line).is_some() {
-                Skimmed::DecodeAfter(call)
-            } else {
-                Skimmed::Skip
+            let position = self.calls.iter().position(|(known, _)| known == id);
+            return match position.and_then(|at| self.calls.remove(at)) {
+                Some(_) if BACKGROUNDED.find(line).is_none() => None,
+                Some((_, call)) => Some([self.take_talk(), call].concat()),
+                None => Some(self.take_talk()),
             };
         }
-        let ordinary_call = after(&CALL, line).filter(|rest| CALL.find(rest).is_none()).and_then(|rest| {
-            let id = string(rest)?;
-            let tool = string(rest[id.len()..].strip_prefix(b"\",\"name\":\"")?)?;
-            is_among(&ORDINARY_TOOLS, tool).then_some(id)
-        });
-        match ordinary_call {
-            Some(id) => {
-                self.set_aside.drain(..self.set_aside.len().saturating_sub(CALLS_SET_ASIDE));
-                self.set_aside.push_back((id.to_vec(), line.to_vec()));
-                Skimmed::Skip
-            }
-            None => Skimmed::Decode,
+        if let Some(id) = ordinary_call(line) {
+            self.calls.drain(..self.calls.len().saturating_sub(CALLS_SET_ASIDE));
+            self.calls.push_back((id.to_vec(), line.to_vec()));
+            return None;
         }
+        if matches!(leading_type(line), Some(b"ai-title" | b"custom-title")) {
+            let is_new = self.title != line;
+            line.clone_into(&mut self.title);
+            return is_new.then(Vec::new);
+        }
+        (!self.set_talk_aside(line)).then(|| self.take_talk())
     }
 
-    /// The rows of the calls that are still open.
-    pub fn finish(&mut self) -> impl Iterator<Item = Vec<u8>> + use<> {
-        std::mem::take(&mut self.set_aside).into_iter().map(|(_, line)| line)
+    fn set_talk_aside(&mut self, line: &[u8]) -> bool {
+        if self.talk.len() + line.len() > MOST_TALK_SET_ASIDE || ANY_TOOL.find(line).is_some() {
+            return false;
+        }
+        if after(&TURN_END, line).is_some() {
+            self.talk.drain(..self.turn_start.take().unwrap_or(0));
+        } else if after(&REPLY, line).is_none() {
+            if TYPED.find(line).is_none() {
+                return false;
+            }
+            self.turn_start.get_or_insert(self.talk.len());
+        }
+        self.talk.extend_from_slice(line);
+        self.talk.push(b'\n');
+        true
     }
+
+    fn take_talk(&mut self) -> Vec<u8> {
+        self.turn_start = None;
+        std::mem::take(&mut self.talk)
+    }
+
+    /// The rows that are still set aside.
+    pub fn finish(&mut self) -> Vec<u8> {
+        let calls = std::mem::take(&mut self.calls).into_iter().map(|(_, line)| line);
+        [self.take_talk()].into_iter().chain(calls).collect::<Vec<_>>().join(&b'\n')
+    }
+}
+
+/// The id of the row's only call, if that is to an ordinary tool.
+fn ordinary_call(line: &[u8]) -> Option<&[u8]> {
+    let rest = after(&CALL, line).filter(|rest| CALL.find(rest).is_none())?;
+    let id = string(rest)?;
+    let tool = string(rest[id.len()..].strip_prefix(b"\",\"name\":\"")?)?;
+    is_among(&ORDINARY_TOOLS, tool).then_some(id)
 }

@@ -9,10 +9,10 @@ use trueidle_lifecycle::{
 
 use super::message::{Block, Message, REPLY_CHARACTERS, first_text};
 use super::notice::Notice;
-use super::skim::{Skimmed, Skimmer, is_plainly_irrelevant};
+use super::skim::{IRRELEVANT_TYPES, Skimmer, is_plainly_irrelevant};
 use super::tools::{Calls, cron_expiry, task_kind};
-use crate::BadLine;
 use crate::json::{Text, epoch_time, kept, part};
+use crate::{BadLine, Unknowns};
 
 const INTERRUPTED: &str = "[Request interrupted by user";
 /// What the CLI writes for a slash command or a `!` command that involves no model.
@@ -24,6 +24,9 @@ pub struct TranscriptDecoder {
     owner: Option<TaskId>,
     calls: Calls,
     skimmer: Skimmer,
+    /// From rows that were set aside. A bad line that follows them must not lose it.
+    pending: Vec<Observation>,
+    unknowns: Unknowns,
     tool_calls: u32,
     last_time: Time,
     /// The conversation that this one's rows say they follow, and the time of the latest such row.
@@ -85,24 +88,35 @@ impl TranscriptDecoder {
         self.earlier.as_ref().filter(|(_, at)| *at >= process_start).map(|(id, _)| id)
     }
 
-    /// Decodes a row of a main transcript's past, passing over the tool calls that started nothing.
+    /// Decodes a row of a main transcript's past, passing over what is ordinary in it.
     /// [`Self::finish_skimming`] must follow before [`Self::decode`] does.
     pub fn skim(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
         if is_plainly_irrelevant(line) {
             return Ok(Vec::new());
         }
-        match self.skimmer.look_at(line) {
-            Skimmed::Skip => Ok(Vec::new()),
-            Skimmed::Decode => self.decode(line),
-            Skimmed::DecodeAfter(call) => {
-                Ok([self.decode(&call).unwrap_or_default(), self.decode(line)?].concat())
-            }
+        let Some(set_aside) = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
+        self.decode_set_aside(&set_aside);
+        let own = self.decode(line)?;
+        Ok(std::mem::take(&mut self.pending).into_iter().chain(own).collect())
+    }
+
+    /// What the rows that were set aside have to say.
+    pub fn finish_skimming(&mut self) -> Vec<Observation> {
+        let set_aside = self.skimmer.finish();
+        self.decode_set_aside(&set_aside);
+        std::mem::take(&mut self.pending)
+    }
+
+    fn decode_set_aside(&mut self, rows: &[u8]) {
+        for row in rows.split(|byte| *byte == b'\n').filter(|row| !row.is_empty()) {
+            let observations = self.decode(row).unwrap_or_default();
+            self.pending.extend(observations);
         }
     }
 
-    /// What the calls that are still open have to say.
-    pub fn finish_skimming(&mut self) -> Vec<Observation> {
-        self.skimmer.finish().flat_map(|call| self.decode(&call).unwrap_or_default()).collect()
+    /// The kinds of row that this version does not know.
+    pub fn unknowns(&self) -> &Unknowns {
+        &self.unknowns
     }
 
     pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
@@ -130,7 +144,12 @@ impl TranscriptDecoder {
             ("ai-title" | "custom-title", None) => {
                 kept(&row.ai_title).map(Event::Titled).into_iter().collect()
             }
-            _ => Vec::new(),
+            (other, None) => {
+                if !IRRELEVANT_TYPES.iter().any(|start| other.starts_with(start)) {
+                    self.unknowns.count("transcript row", other);
+                }
+                Vec::new()
+            }
         };
         Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
     }

@@ -5,14 +5,10 @@ use std::path::{Path, PathBuf};
 use trueidle_lifecycle::{Event, Time};
 use trueidle_system::ProcessTable;
 
-use super::{Observer, observed};
-use crate::{Settings, SettingsFile};
+use super::Observer;
+use crate::SettingsFile;
 
 impl<Table: ProcessTable> Observer<Table> {
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
     pub(super) fn read_settings(&mut self) {
         let file = SettingsFile::of(&self.places);
         (self.settings, self.settings_problems) = file.load();
@@ -33,18 +29,9 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub(super) fn apply_rules(&mut self, now: Time) {
-        let mut changes = Vec::new();
-        for session in self.lifecycle.sessions() {
-            for task in session.tasks().filter(|task| !task.leftover) {
-                let applies = self.settings.ignores(session.cwd(), &task.facts);
-                if applies != task.under_rule {
-                    changes.push((
-                        session.key().clone(),
-                        Event::RuleChanged { task: task.facts.id.clone(), applies },
-                    ));
-                }
-            }
-        }
-        changes.into_iter().for_each(|(key, event)| self.lifecycle.apply(&key, observed(event, now), now));
+        self.review_tasks(now, |observer, session, task| {
+            let applies = !task.leftover && observer.settings.ignores(session.cwd(), &task.facts);
+            (applies != task.under_rule).then(|| Event::RuleChanged { task: task.facts.id.clone(), applies })
+        });
     }
 }

@@ -8,24 +8,15 @@ use jiff::tz::TimeZone;
 use trueidle_lifecycle::{Event, Schedule, Time};
 use trueidle_system::ProcessTable;
 
-use super::{Observer, observed};
+use super::Observer;
 
 impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn foresee_crons(&mut self, now: Time) {
-        let mut news = Vec::new();
-        for session in self.lifecycle.sessions() {
-            for task in session.tasks() {
-                let unknown = task.facts.schedule.as_ref().filter(|schedule| schedule.next_at.is_none());
-                let due = unknown
-                    .and_then(|schedule| next_firing(schedule, task.started_at(), now, &TimeZone::system()));
-                news.extend(due.map(|due| {
-                    (session.key().clone(), Event::ScheduleDue { task: task.facts.id.clone(), due })
-                }));
-            }
-        }
-        for (key, event) in news {
-            self.lifecycle.apply(&key, observed(event, now), now);
-        }
+        self.review_tasks(now, |_, _, task| {
+            let schedule = task.facts.schedule.as_ref().filter(|schedule| schedule.next_at.is_none())?;
+            let due = next_firing(schedule, task.started_at(), now, &TimeZone::system())?;
+            Some(Event::ScheduleDue { task: task.facts.id.clone(), due })
+        });
     }
 }
 

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use trueidle_agents::Unknowns;
 use trueidle_agents::claude::layout::{self, SubagentFile};
 use trueidle_agents::claude::registry::Entry;
 use trueidle_agents::claude::{TranscriptDecoder, subagent};
@@ -215,8 +216,10 @@ impl Follower {
         let conversation = &mut self.conversations[index];
         let projects = layout::projects_folder(&self.root);
         let slug = layout::project_slug(&self.entry.cwd);
-        let usual = || Some(projects.join(&slug).join(&conversation.file_name)).filter(|path| path.exists());
-        conversation.path = conversation.path.take().filter(|path| path.exists()).or_else(usual);
+        // Where we may not look, the read that follows says so.
+        let may_exist = |path: &PathBuf| path.try_exists().unwrap_or(true);
+        let usual = || Some(projects.join(&slug).join(&conversation.file_name)).filter(may_exist);
+        conversation.path = conversation.path.take().filter(may_exist).or_else(usual);
         if conversation.path.is_none() && projects.is_dir() {
             let all: Vec<_> = fs::read_dir(&projects).into_iter().flatten().flatten().collect();
             let mut candidates = all.iter().map(|folder| folder.path().join(&conversation.file_name));
@@ -309,14 +312,22 @@ impl Follower {
             0
         };
         reader.read(path, |line| {
+            let was_skimming = to_skim > 0;
             to_skim = to_skim.saturating_sub(line.len() as u64 + 1);
-            if to_skim == 0 {
+            if was_skimming && to_skim == 0 {
                 decoder.finish_skimming().into_iter().for_each(&mut pass_on);
             }
             let decoded = if to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
             decoded.map(|observations| observations.into_iter().for_each(&mut pass_on)).is_ok()
         });
         decoder.finish_skimming().into_iter().for_each(pass_on);
+    }
+
+    pub fn unknowns(&self) -> impl Iterator<Item = &Unknowns> {
+        self.transcripts
+            .values()
+            .map(|transcript| transcript.decoder.unknowns())
+            .chain([&self.entry.unknowns])
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {

@@ -18,10 +18,11 @@ use std::path::{Path, PathBuf};
 use follower::Follower;
 use reader::Sink;
 pub(crate) use registry::find_agent;
+use trueidle_agents::Unknowns;
 use trueidle_agents::claude::layout;
 use trueidle_lifecycle::{
     Alert, Event, Leader, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Snapshot,
-    Source, Time,
+    Source, Task, Time,
 };
 use trueidle_system::{ProcessTable, SystemTable};
 
@@ -234,6 +235,7 @@ impl<Table: ProcessTable> Observer<Table> {
         let problems = self.settings_problems.iter().chain(self.problems.values()).cloned().chain(in_files);
         Snapshot {
             notifications_paused: self.settings.notifications.paused,
+            unrecognised: self.followers.values().flat_map(Follower::unknowns).sum::<Unknowns>().0,
             ..self.lifecycle.snapshot(now, problems.collect())
         }
     }
@@ -296,6 +298,18 @@ impl<Table: ProcessTable> Observer<Table> {
             .find(process.pid)
             .ok()
             .map(|found| found.is_some_and(|entry| entry.id == system_id(process)))
+    }
+
+    /// Applies whatever news `find` has about each live task.
+    fn review_tasks(&mut self, now: Time, find: impl Fn(&Self, &Session, &Task) -> Option<Event>) {
+        let tasks =
+            self.lifecycle.sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
+        let news = tasks.filter_map(|(session, task)| {
+            find(self, session, task).map(|event| (session.key().clone(), event))
+        });
+        for (key, event) in news.collect::<Vec<_>>() {
+            self.lifecycle.apply(&key, observed(event, now), now);
+        }
     }
 
     fn with_follower(&mut self, key: &SessionKey, now: Time, action: impl FnOnce(&mut Follower, &mut Sink)) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use trueidle_lifecycle::{Event, Session, SessionKey, Task, TaskId, Time, text};
 use trueidle_system::ProcessTable;
 
-use super::{Observer, observed};
+use super::Observer;
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(10);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -34,23 +34,12 @@ impl<Table: ProcessTable> Observer<Table> {
             self.samples = self.take_samples(now);
             self.sampled_at = Some(now);
         }
-        let mut changes = Vec::new();
-        for session in self.lifecycle.sessions() {
-            for task in session.tasks().filter(|task| task.facts.kind.has_process()) {
-                let reason = self.runaway_reason(
-                    task,
-                    self.samples.get(&(session.key().clone(), task.facts.id.clone())),
-                    now,
-                );
-                if reason != task.runaway {
-                    changes.push((
-                        session.key().clone(),
-                        Event::RunawayChanged { task: task.facts.id.clone(), reason },
-                    ));
-                }
-            }
-        }
-        changes.into_iter().for_each(|(key, event)| self.lifecycle.apply(&key, observed(event, now), now));
+        self.review_tasks(now, |observer, session, task| {
+            let id = Some(&task.facts.id).filter(|_| task.facts.kind.has_process())?;
+            let sample = observer.samples.get(&(session.key().clone(), id.clone()));
+            let reason = observer.runaway_reason(task, sample, now);
+            (reason != task.runaway).then(|| Event::RunawayChanged { task: id.clone(), reason })
+        });
     }
 
     fn take_samples(&self, now: Time) -> Samples {
