@@ -4,14 +4,14 @@ import * as backend from "./backend.js";
 import { copyButton, find, fromTemplate, setText, showText } from "./dom.js";
 import { ago, counted, size } from "./format.js";
 
-/** @typedef {import("./types").TaskView} TaskView */
+/** @typedef {import("./task.js").ListedTask} ListedTask */
 /** @typedef {import("./types").TaskDetails} TaskDetails */
 
 const REFRESH_MS = 1000;
 
 /**
- * @param {TaskView} first
- * @returns {{ element: HTMLElement, update: (task: TaskView) => void }}
+ * @param {ListedTask} first
+ * @returns {{ element: HTMLElement, update: (task: ListedTask) => void }}
  */
 export function taskDetails(first) {
   const element = fromTemplate("#details-template");
@@ -40,8 +40,9 @@ export function taskDetails(first) {
     element,
     update(latest) {
       task = latest;
-      const hasOutput = task.kind === "shell" || task.kind === "monitor";
-      output.hidden = !hasOutput;
+      const hasProcess = task.kind === "shell" || task.kind === "monitor";
+      // Codex keeps a terminal's output in its memory.
+      output.hidden = !hasProcess || task.agent === "codex";
       showText(find(".full-command", element), task.command ?? task.description);
       find(".copy", element).hidden = !task.command;
       setText(once, task.ignored ? "Wait for this again" : "Don’t wait for this");
@@ -49,7 +50,7 @@ export function taskDetails(first) {
       always.hidden = task.leftover || task.ignored_by_rule || !(task.command ?? task.schedule);
       const box = element.getBoundingClientRect();
       const isDue = performance.now() - askedAt > REFRESH_MS * 0.9;
-      if ((hasOutput || task.leftover) && isDue && box.bottom > 0 && box.top < innerHeight && !document.hidden) {
+      if ((hasProcess || task.leftover) && isDue && box.bottom > 0 && box.top < innerHeight && !document.hidden) {
         askedAt = performance.now();
         // The task may end while we ask, and its row then goes anyway.
         backend.details(task.id).then(draw, () => {});

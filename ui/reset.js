@@ -14,7 +14,8 @@ let subject = null;
 export function askToReset(session) {
   subject = session;
   const work = session.tasks.length ? ` and its ${counted(session.tasks.length, "task")}` : "";
-  draw(`Reset ${session.project}?`, `This ends the agent${work}. The conversation is kept, and you can resume it.`);
+  const ends = session.shared_host ? `This ends its turn${work}. Other Codex sessions go on.` : `This ends the agent${work}.`;
+  draw(`Reset ${session.project}?`, `${ends} The conversation is kept, and you can resume it.`);
   setText(close, "Cancel");
   confirm.hidden = false;
   close.focus();
@@ -45,7 +46,7 @@ confirm.addEventListener("click", async () => {
   const { key, project } = subject;
   draw(`Resetting ${project}…`, "Waiting for its processes to end.");
   try {
-    draw(`${project} has ended`, "Run this to pick the conversation up again:", await backend.reset(key));
+    draw(`${project} was reset`, "Run this to pick the conversation up again:", await backend.reset(key));
   } catch (error) {
     draw(`${project} was not reset`, String(error));
   }

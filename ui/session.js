@@ -10,6 +10,7 @@ import { taskRow } from "./task.js";
 
 /** @typedef {import("./types").SessionView & { project: string, label: string }} ListedSession */
 
+const AGENT_NAMES = { "claude-code": "Claude", codex: "Codex" };
 const LONG_WORK_MS = 10 * 60_000;
 
 /**
@@ -42,6 +43,7 @@ export function sessionRow(first) {
       menu.setAttribute("aria-label", `Menu for ${session.project}`);
       setText(find(".project", element), session.project);
       find("h2", element).title = session.cwd ?? "";
+      setText(find(".agent", element), AGENT_NAMES[session.agent]);
       setText(find(".title", element), session.title ?? "");
       setText(state, stateWithTime(session));
       question.hidden = !session.question;
@@ -52,7 +54,7 @@ export function sessionRow(first) {
       showText(find(".setbacks", element), setbacks.join(" · "));
       const ids = new Set(session.tasks.map((task) => task.id));
       const mayBeServices = onlyLongWorkIsLeft(session);
-      drawTasks(session.tasks.map((task) => ({ ...task, nested: ids.has(task.parent ?? ""), mayBeServices })));
+      drawTasks(session.tasks.map((task) => ({ ...task, nested: ids.has(task.parent ?? ""), mayBeServices, agent: session.agent })));
     },
     markGone() {
       current = { ...current, resettable: false, tasks: [] };

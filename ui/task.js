@@ -7,7 +7,7 @@ import { clock, counted, elapsed } from "./format.js";
 import { tell } from "./message.js";
 
 /** @typedef {import("./types").TaskView} TaskView */
-/** @typedef {TaskView & { nested: boolean, mayBeServices: boolean }} ListedTask */
+/** @typedef {TaskView & { nested: boolean, mayBeServices: boolean, agent: import("./types").Agent }} ListedTask */
 /** @typedef {{ text: string, label: string, accept: () => unknown }} Offer */
 
 /** A click this soon after a row appears was aimed at whatever was there before. */

@@ -5,7 +5,7 @@
 #
 #   sandbox.sh COMMAND [ARG...]
 #
-# Inside, the cargo target folder is /tmp/target and this folder is /tmp/rigs.
+# Inside, the cargo target folder is /tmp/target, this folder is /tmp/rigs, and the recordings are /tmp/fixtures.
 set -euo pipefail
 
 if [ "${1:-}" != --inside ]; then
@@ -17,18 +17,19 @@ if [ "${1:-}" != --inside ]; then
     bash "$0" --inside "${CARGO_TARGET_DIR:-$rigs/../../target}" "$rigs" "$(command -v node || echo /bin/false)" "${HOME:-/root}" "$@"
 fi
 
-exec 7<"$2" 8<"$3" 9<"$4"
+exec 6<"$3/../fixtures" 7<"$2" 8<"$3" 9<"$4"
 real_home=$5
 shift 5
 ip link set lo up
 mount -t tmpfs tmpfs /tmp
-mkdir -p /tmp/{target,rigs,bin,home}
+mkdir -p /tmp/{target,rigs,fixtures,bin,home}
 mkdir -m 700 /tmp/run
 touch /tmp/bin/node
+mount --no-canonicalize --rbind /proc/self/fd/6 /tmp/fixtures
 mount --no-canonicalize --rbind /proc/self/fd/7 /tmp/target
 mount --no-canonicalize --rbind /proc/self/fd/8 /tmp/rigs
 mount --no-canonicalize --bind /proc/self/fd/9 /tmp/bin/node
-exec 7<&- 8<&- 9<&-
+exec 6<&- 7<&- 8<&- 9<&-
 for home in "$real_home" /home /root /run/user; do
   case $home in / | /tmp | /tmp/*) ;; *) [ ! -d "$home" ] || mount -t tmpfs tmpfs "$home" ;; esac
 done

@@ -57,7 +57,7 @@ pub fn prepare(model: &Model) -> Vec<(&'static str, String)> {
 pub struct Interactive {
     pub model: Model,
     pub pid: u32,
-    pane: String,
+    pane: Pane,
 }
 
 impl Interactive {
@@ -73,17 +73,10 @@ impl Interactive {
         let variables: Vec<_> =
             prepare(&model).iter().map(|(name, value)| format!("{name}={value}")).collect();
         let program = claude();
-        // A server that exits with its last pane would drop a client that connects at that moment.
-        let mut command =
-            vec!["tmux", "-f", "/dev/null", "start", ";", "set", "-s", "exit-empty", "off", ";"];
-        command.extend(["new-session", "-d", "-x", "140", "-y", "50", "-c", PROJECT]);
-        command.extend(["-P", "-F", "#{pane_id} #{pane_pid}", "env"]);
-        command.extend(
-            variables.iter().map(String::as_str).chain(program.to_str()).chain(arguments.iter().copied()),
-        );
-        let started = output_of(&command);
-        let (pane, pid) = started.trim().split_once(' ').unwrap();
-        let agent = Self { model, pid: pid.parse().unwrap(), pane: pane.into() };
+        let words =
+            variables.iter().map(String::as_str).chain(program.to_str()).chain(arguments.iter().copied());
+        let pane = Pane::open(&words.collect::<Vec<_>>());
+        let agent = Self { model, pid: pane.pid, pane };
         until("the agent's prompt", || agent.screen().contains('❯') && agent.entry()["status"].is_string());
         agent
     }
@@ -99,11 +92,11 @@ impl Interactive {
     }
 
     pub fn screen(&self) -> String {
-        output_of(&["tmux", "capture-pane", "-p", "-t", &self.pane])
+        self.pane.screen()
     }
 
     pub fn press(&self, key: &str) {
-        output_of(&["tmux", "send-keys", "-t", &self.pane, key]);
+        self.pane.press(key);
     }
 
     /// An offer can open over the prompt just after start-up and swallow keys, so the typing is checked.
@@ -115,7 +108,7 @@ impl Interactive {
                 return false;
             }
             self.press("C-u");
-            output_of(&["tmux", "send-keys", "-t", &self.pane, "-l", text]);
+            self.pane.type_text(text);
             sleep(Duration::from_millis(700));
             self.entry()["waitingFor"] != "dialog open" && self.screen().contains(text)
         });
@@ -123,11 +116,52 @@ impl Interactive {
     }
 }
 
-impl Drop for Interactive {
+pub struct Pane {
+    id: String,
+    pid: u32,
+}
+
+impl Pane {
+    /// Runs a command, which may begin with variables, in the project's folder.
+    pub fn open(words: &[&str]) -> Self {
+        // A server that exits with its last pane would drop a client that connects at that moment.
+        let server = ["tmux", "-f", "/dev/null", "start", ";", "set", "-s", "exit-empty", "off", ";"];
+        let pane = [
+            "new-session",
+            "-d",
+            "-x",
+            "140",
+            "-y",
+            "50",
+            "-c",
+            PROJECT,
+            "-P",
+            "-F",
+            "#{pane_id} #{pane_pid}",
+        ];
+        let started = output_of(&[&server[..], &pane, &["env"], words].concat());
+        let (id, pid) = started.trim().split_once(' ').unwrap();
+        Self { id: id.into(), pid: pid.parse().unwrap() }
+    }
+
+    pub fn screen(&self) -> String {
+        output_of(&["tmux", "capture-pane", "-p", "-t", &self.id])
+    }
+
+    pub fn press(&self, key: &str) {
+        output_of(&["tmux", "send-keys", "-t", &self.id, key]);
+    }
+
+    pub fn type_text(&self, text: &str) {
+        output_of(&["tmux", "send-keys", "-t", &self.id, "-l", text]);
+    }
+}
+
+impl Drop for Pane {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let screen =
-                std::process::Command::new("tmux").args(["capture-pane", "-p", "-t", &self.pane]).output();
+                std::process::Command::new("tmux").args(["capture-pane", "-p", "-t", &self.id]).output();
             eprintln!("The agent's screen:\n{}", String::from_utf8_lossy(&screen.unwrap().stdout).trim_end());
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod cli;
+pub mod codex;
 pub mod desktop;
 pub mod load;
 pub mod measure;

@@ -1,4 +1,4 @@
-//! A scripted stand-in for the Messages API, on the sandbox's loopback.
+//! A scripted stand-in for the Messages API and the Responses API, on the sandbox's loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -81,11 +81,18 @@ fn answer(mut connection: TcpStream, rules: &Rules, cues: &Mutex<Vec<String>>) -
     let length =
         head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let request: Value = serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
-    let messages = request["messages"].as_array().cloned().unwrap_or_default();
-    let latest = messages.rsplit(|message| message["role"] == "assistant").next().unwrap_or_default();
+    let is_codex = request["input"].is_array();
+    let messages =
+        request[if is_codex { "input" } else { "messages" }].as_array().cloned().unwrap_or_default();
+    let is_models = |message: &Value| {
+        message["role"] == "assistant" || message["type"].as_str().is_some_and(|kind| kind.ends_with("_call"))
+    };
+    let latest = messages.rsplit(is_models).next().unwrap_or_default();
     let cue = Value::from(latest).to_string();
-    // A request without tools is housekeeping, such as naming the session.
-    let (blocks, number) = if request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) {
+    // Other requests are housekeeping, such as naming the session.
+    let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    let is_a_turn = if is_codex { request["text"]["format"].is_null() } else { has_tools };
+    let (blocks, number) = if is_a_turn {
         let rule = rules.iter().find(|(text, _)| cue.contains(text));
         let mut cues = cues.lock().unwrap();
         cues.push(cue);
@@ -94,7 +101,9 @@ fn answer(mut connection: TcpStream, rules: &Rules, cues: &Mutex<Vec<String>>) -
         (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
     };
     write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
-    for event in events(&blocks, number, &request["model"]) {
+    for event in
+        if is_codex { responses(&blocks, number) } else { events(&blocks, number, &request["model"]) }
+    {
         write!(connection, "event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())?;
     }
     Ok(())
@@ -120,4 +129,19 @@ fn events(blocks: &[Value], number: usize, model: &Value) -> Vec<Value> {
     events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage}));
     events.push(json!({"type": "message_stop"}));
     events
+}
+
+fn responses(blocks: &[Value], number: usize) -> Vec<Value> {
+    let item = |(index, block): (usize, &Value)| {
+        let mut item = block.clone();
+        if block["type"] == "text" {
+            item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": block["text"]}]});
+        } else {
+            item["call_id"] = format!("call_{number}_{index}").into();
+        }
+        json!({"type": "response.output_item.done", "item": item})
+    };
+    let response = |kind| json!({"type": kind, "response": {"id": format!("resp_{number}")}});
+    let items = blocks.iter().enumerate().map(item);
+    [response("response.created")].into_iter().chain(items).chain([response("response.completed")]).collect()
 }

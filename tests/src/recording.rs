@@ -20,6 +20,9 @@ use trueidle_system::{Details, Entry, ProcessId, ProcessTable};
 pub struct Recording {
     #[serde(skip)]
     pub name: String,
+    /// The agent's folder in the home folder.
+    #[serde(skip)]
+    root: &'static str,
     pub epoch_ms: i64,
     pub end_ms: i64,
     pub expected: Value,
@@ -51,24 +54,54 @@ pub struct Recorded {
     tags: BTreeMap<String, String>,
 }
 
+/// The sandbox hides the checkout, apart from this folder.
+fn fixtures() -> &'static str {
+    if crate::sandbox::is_inside() {
+        "/tmp/fixtures"
+    } else {
+        concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")
+    }
+}
+
+fn names_in(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(Path::new(fixtures()).join(folder)).unwrap();
+    let mut names: Vec<_> =
+        entries.map(|entry| entry.unwrap().file_name().to_str().unwrap().replace(".jsonl", "")).collect();
+    names.sort();
+    names
+}
+
 impl Recording {
-    /// All of the recordings in the folders whose names begin with `prefix`.
+    /// All of Claude Code's recordings in the folders whose names begin with `prefix`.
     pub fn all(prefix: &str) -> Vec<Self> {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/claude-code");
-        let list = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        let name_of =
-            |path: PathBuf| path.strip_prefix(&root).unwrap().with_extension("").to_str().unwrap().to_owned();
-        let mut names: Vec<_> = list(root.clone()).flat_map(list).map(name_of).collect();
-        names.sort();
-        names.iter().filter(|name| name.starts_with(prefix)).map(|name| Self::load(name)).collect()
+        let in_folder = |folder: String| {
+            names_in(&format!("claude-code/{folder}")).into_iter().map(move |name| format!("{folder}/{name}"))
+        };
+        names_in("claude-code")
+            .into_iter()
+            .flat_map(in_folder)
+            .filter(|name| name.starts_with(prefix))
+            .map(|name| Self::load(&name))
+            .collect()
+    }
+
+    pub fn all_of_codex() -> Vec<Self> {
+        names_in("codex").iter().map(|name| Self::of_codex(name)).collect()
     }
 
     pub fn load(name: &str) -> Self {
-        let path = format!("{}/fixtures/claude-code/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
-        let text = fs::read_to_string(path).unwrap();
+        Self::read("claude-code", name, ".claude")
+    }
+
+    pub fn of_codex(name: &str) -> Self {
+        Self::read("codex", name, ".codex")
+    }
+
+    fn read(agent: &str, name: &str, root: &'static str) -> Self {
+        let text = fs::read_to_string(format!("{}/{agent}/{name}.jsonl", fixtures())).unwrap();
         let (header, steps) = text.split_once('\n').unwrap();
         let steps = steps.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        Self { name: name.into(), steps, ..serde_json::from_str(header).unwrap() }
+        Self { name: name.into(), root, steps, ..serde_json::from_str(header).unwrap() }
     }
 
     pub fn without_stream(mut self) -> Self {
@@ -109,6 +142,7 @@ pub struct Playback {
     pub views: Vec<(i64, Vec<SessionView>)>,
     pub alerts: Vec<(i64, Alert)>,
     folder: TempDir,
+    root: &'static str,
     table: RecordedTable,
     epoch_ms: i64,
     now_ms: i64,
@@ -123,8 +157,18 @@ impl Playback {
         let observer = Observer::start(Places::inside(folder.path()), table.clone(), start);
         let epoch_ms = recording.epoch_ms;
         let (views, alerts, watched) = Default::default();
-        let mut playback =
-            Self { observer, views, alerts, folder, table, epoch_ms, now_ms: 0, watched, stream: None };
+        let mut playback = Self {
+            observer,
+            views,
+            alerts,
+            folder,
+            root: recording.root,
+            table,
+            epoch_ms,
+            now_ms: 0,
+            watched,
+            stream: None,
+        };
         playback.settle();
         playback
     }
@@ -212,7 +256,7 @@ impl Playback {
 
     /// Reports only what a watch on the observer's folders would.
     fn write(&mut self, path: &str, content: Option<String>, append: bool) {
-        let path = self.folder.path().canonicalize().unwrap().join(".claude").join(path);
+        let path = self.folder.path().canonicalize().unwrap().join(self.root).join(path);
         let changed = path.ancestors().find(|changed| changed.parent().unwrap().exists()).unwrap().to_owned();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         if let Some(content) = content {

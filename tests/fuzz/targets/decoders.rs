@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use trueidle_agents::claude::{self, StreamDecoder, TranscriptDecoder};
+use trueidle_agents::codex::{ExecDecoder, History, Thread};
 use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, Time};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -12,6 +13,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         (TranscriptDecoder::default(), TranscriptDecoder::for_subagent("a1".into()));
     let (mut stream, mut lifecycle, mut now) =
         (StreamDecoder::default(), Lifecycle::default(), Time::default());
+    let (mut thread, mut exec, mut history) = (Thread::default(), ExecDecoder::default(), History::default());
     let key = SessionKey::from("fuzz");
     let record = |event, at| Observation { at, source: Source::Record, event };
     lifecycle.apply(&key, record(Event::ConversationNamed { id: "fuzz".into(), cwd: None }, now), now);
@@ -23,6 +25,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             b'a' => subagent.decode(line).ok(),
             b's' => stream.decode(line, None).ok(),
             b'i' => stream.decode_input(line, now).ok(),
+            b'e' => exec.decode(line, now).ok(),
+            b'c' => thread.decode(line).ok().map(|decoded| {
+                _ = history.push(line);
+                let placed = if thread.wants_a_look() { thread.place(Vec::new(), now) } else { Vec::new() };
+                [decoded, placed].concat()
+            }),
             b'r' => claude::registry::decode(line)
                 .ok()
                 .and_then(|entry| entry.activity)
@@ -32,7 +40,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 .flatten()
                 .map(|event| vec![record(event, now)]),
             _ => {
-                _ = (claude::clues(line), claude::host::classify(line), main.finish_skimming());
+                _ = (trueidle_agents::clues(line), claude::host::classify(line), main.finish_skimming());
                 match claude::hooks::decode(line) {
                     Ok(claude::hooks::HookCall::Levels(events)) => {
                         Some(events.into_iter().map(|event| record(event, now)).collect())
@@ -47,6 +55,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         lifecycle.advance(now).iter().for_each(|alert| _ = (alert.headline(), alert.at.to_string()));
     }
+    history.tell();
     now = now + Duration::from_secs(3600);
     lifecycle.advance(now);
     assert!(lifecycle.next_deadline().is_none_or(|deadline| deadline > now));

@@ -11,6 +11,9 @@ use trueidle_lifecycle::Time;
 /// The most that is kept of any one text from an agent, in characters.
 const LONGEST_TEXT: usize = 64 * 1024;
 
+/// Enough of a reply to begin a notification or fill a row.
+pub(crate) const REPLY_CHARACTERS: usize = 500;
+
 /// A string that may hold half of a surrogate pair, as text cut in the middle of an emoji does.
 #[derive(Debug, Default)]
 pub(crate) struct Text<'a>(Cow<'a, str>);

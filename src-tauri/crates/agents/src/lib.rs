@@ -2,9 +2,12 @@
 //! source. Vendor field names end here.
 
 pub mod claude;
+pub mod codex;
+mod formats;
 mod json;
 mod unknowns;
 
+pub use formats::{AnyStream, Clues, Format, clues};
 pub use unknowns::Unknowns;
 
 /// A line that could not be decoded. Callers count it and read on.

@@ -44,14 +44,15 @@ pub fn reset(session: &str, yes: bool) -> anyhow::Result<()> {
     let mut reset = plan(session)?;
     if !yes {
         let tasks = if reset.tasks == 1 { "task" } else { "tasks" };
-        confirm(&format!("End the agent in {} and its {} running {tasks}?", reset.project, reset.tasks))?;
+        let what = if reset.spares_the_host() { "turn" } else { "agent" };
+        confirm(&format!("End the {what} in {} and its {} running {tasks}?", reset.project, reset.tasks))?;
         // Its work may have changed while the question was open.
         reset = plan(reset.key.as_str())?;
     }
-    let project = reset.project.clone();
+    let (project, what) = (reset.project.clone(), if reset.spares_the_host() { "work" } else { "session" });
     let resume =
-        block_on(reset.carry_out())?.with_context(|| format!("the session in {project} did not end"))?;
-    output::line(&format!("Ended the session in {project}. To pick it up again:\n\n  {}", resume.command));
+        block_on(reset.carry_out())?.with_context(|| format!("the {what} in {project} did not end"))?;
+    output::line(&format!("Ended the {what} in {project}. To pick it up again:\n\n  {}", resume.command));
     Ok(())
 }
 

@@ -132,10 +132,10 @@ pub enum Command {
     },
     /// Show a stream that is being written as a live session
     Follow {
-        /// A stream-json file, or - for standard input, which is passed through
+        /// The output of `claude --output-format stream-json` or `codex exec --json`, or - for standard input, which is passed through
         file: PathBuf,
     },
-    /// Play a saved transcript or stream on its own clock, without notifying or signalling
+    /// Play a saved transcript, rollout or stream on its own clock, without notifying or signalling
     Replay {
         file: PathBuf,
         /// Print one JSON object a line: snapshots and alerts

@@ -40,6 +40,7 @@ fn session_row(session: &SessionView, now: Time) -> Row {
     vec![
         (BOLD, session.project()),
         (state_style(session), session.state_label() + &waited.unwrap_or_default()),
+        (DIM, session.agent.name().into()),
         (DIM, one_line(session.id.as_str(), 64)),
         (PLAIN, one_line(session.title.as_deref().unwrap_or_default(), 50)),
     ]

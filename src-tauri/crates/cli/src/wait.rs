@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use tokio::sync::mpsc;
+use trueidle_agents::codex::commands::SESSION_TAG;
 use trueidle_engine::{Engine, Places, Update, descends_from};
 use trueidle_lifecycle::{AlertKind, SessionKey, SessionState, SessionView, Snapshot};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
@@ -94,8 +95,10 @@ impl Waiter {
         match &self.target {
             // An agent that waits for itself would wait for ever.
             Target::Every => {
+                let is_its_thread = || std::env::var(SESSION_TAG).is_ok_and(|id| id == session.id.as_str());
+                let runs_us = session.pid.is_some_and(|pid| descends_from(std::process::id(), pid));
                 session.state != SessionState::Ended
-                    && !session.pid.is_some_and(|pid| descends_from(std::process::id(), pid))
+                    && !(runs_us && (!session.shared_host || is_its_thread()))
             }
             Target::Session(key) => session.key == *key,
             Target::Process(pid) => {

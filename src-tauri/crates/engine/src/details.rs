@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use trueidle_agents::claude::layout;
-use trueidle_lifecycle::{Reach, Session, Task, Time};
+use trueidle_lifecycle::{Agent, Identity, Reach, Session, Task, Time};
 use trueidle_system::{ProcessTable, usage};
 
 use crate::{ActionError, Observer, OutputFile};
@@ -29,9 +29,12 @@ pub struct TaskDetails {
 }
 
 impl<Table: ProcessTable> Observer<Table> {
-    /// `None` for a task with no output file on this machine.
+    /// `None` for a task with no output file on this machine. Codex keeps a terminal's output in its memory.
     pub fn output_of(&self, session: &Session, task: &Task) -> Option<OutputFile> {
-        if !task.facts.kind.has_process() || !matches!(session.identity().reach, Reach::Local(_)) {
+        let Identity { agent: Agent::ClaudeCode, reach: Reach::Local(_), .. } = session.identity() else {
+            return None;
+        };
+        if !task.facts.kind.has_process() {
             return None;
         }
         let id = &task.facts.id;

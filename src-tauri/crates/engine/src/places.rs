@@ -8,14 +8,17 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use etcetera::BaseStrategy;
 use trueidle_agents::claude::layout;
+use trueidle_agents::codex;
 
 #[derive(Clone, Debug)]
 pub struct Places {
-    /// The folder in which `.claude` and `.claude-*` are looked for.
+    /// The folder in which `.claude`, `.claude-*` and `.codex` are looked for.
     pub home: Option<PathBuf>,
-    /// Agents' config folders that were named outright. They need not exist yet.
+    /// Claude Code's config folders that were named outright. They need not exist yet.
     pub named_roots: Vec<PathBuf>,
-    /// More of them, from the settings.
+    /// Codex's, likewise.
+    pub named_codex_roots: Vec<PathBuf>,
+    /// More of either, from the settings.
     pub extra_roots: Vec<PathBuf>,
     /// Ours, for what need not outlive a login: the journal, and claims on notifications.
     pub runtime: PathBuf,
@@ -28,14 +31,16 @@ pub struct Places {
 impl Places {
     pub fn from_environment() -> anyhow::Result<Self> {
         let base = etcetera::choose_base_strategy().context("cannot find your home folder; set HOME")?;
-        let named_root = env::var_os(layout::ROOT_VARIABLE).and_then(|root| std::path::absolute(root).ok());
+        let named_by =
+            |variable| Vec::from_iter(env::var_os(variable).and_then(|root| std::path::absolute(root).ok()));
         let runtime = match base.runtime_dir().filter(|folder| folder.is_dir()) {
             Some(folder) => folder.join("trueidle"),
             None => env::temp_dir().join(format!("trueidle-{}", trueidle_system::files::user_id())),
         };
         Ok(Self {
             home: Some(base.home_dir().to_owned()),
-            named_roots: named_root.into_iter().collect(),
+            named_roots: named_by(layout::ROOT_VARIABLE),
+            named_codex_roots: named_by(codex::layout::ROOT_VARIABLE),
             extra_roots: Vec::new(),
             runtime,
             config: base.config_dir().join("trueidle"),
@@ -43,11 +48,12 @@ impl Places {
         })
     }
 
-    /// Everything inside one folder, with `.claude` in it as the only root.
+    /// Everything inside one folder, with `.claude` and `.codex` in it as the only roots.
     pub fn inside(folder: &Path) -> Self {
         Self {
             home: None,
             named_roots: vec![folder.join(".claude")],
+            named_codex_roots: vec![folder.join(codex::layout::ROOT_NAME)],
             extra_roots: Vec::new(),
             runtime: folder.join("run"),
             config: folder.join("config"),
@@ -57,6 +63,19 @@ impl Places {
 
     /// The roots as the person would name them, whether or not they exist.
     pub fn wanted_roots(&self) -> Vec<PathBuf> {
+        [self.wanted_claude_roots(), self.wanted_codex_roots(), self.extra_roots.clone()].concat()
+    }
+
+    fn wanted_codex_roots(&self) -> Vec<PathBuf> {
+        let usual = self.home.iter().map(|home| home.join(codex::layout::ROOT_NAME));
+        self.named_codex_roots
+            .iter()
+            .cloned()
+            .chain(usual.filter(|root| !self.named_codex_roots.contains(root)))
+            .collect()
+    }
+
+    pub(crate) fn wanted_claude_roots(&self) -> Vec<PathBuf> {
         let mut roots = self.named_roots.clone();
         if let Some(home) = &self.home {
             let entries = fs::read_dir(home).into_iter().flatten().flatten();
@@ -64,26 +83,26 @@ impl Places {
             let found: BTreeSet<_> = found.map(|entry| entry.path()).chain([home.join(".claude")]).collect();
             roots.extend(found.into_iter().filter(|root| !self.named_roots.contains(root)));
         }
-        roots.extend(self.extra_roots.iter().cloned());
         roots
     }
 
-    /// The roots that exist, each once, with links resolved.
+    /// Claude Code's roots that exist, each once, with links resolved.
     pub(crate) fn roots(&self) -> BTreeSet<PathBuf> {
-        self.wanted_roots()
-            .iter()
-            .filter_map(|root| root.canonicalize().ok())
-            .filter(|root| root.is_dir())
-            .collect()
+        let extra = self.extra_roots.iter().filter(|root| !codex::layout::locks_folder(root).exists());
+        existing(self.wanted_claude_roots().iter().chain(extra))
+    }
+
+    pub(crate) fn codex_roots(&self) -> BTreeSet<PathBuf> {
+        existing(self.wanted_codex_roots().iter().chain(&self.extra_roots))
+    }
+
+    fn named(&self) -> impl Iterator<Item = &PathBuf> {
+        self.named_roots.iter().chain(&self.named_codex_roots).chain(&self.extra_roots)
     }
 
     /// The folders in which a root could appear.
     pub(crate) fn root_parents(&self) -> BTreeSet<PathBuf> {
-        let parents = self
-            .named_roots
-            .iter()
-            .chain(&self.extra_roots)
-            .filter_map(|root| root.ancestors().skip(1).find(|folder| folder.is_dir()));
+        let parents = self.named().filter_map(|root| root.ancestors().skip(1).find(|folder| folder.is_dir()));
         parents.chain(self.home.as_deref()).filter_map(|folder| folder.canonicalize().ok()).collect()
     }
 
@@ -91,11 +110,12 @@ impl Places {
     pub(crate) fn may_lead_to_a_root(&self, path: &Path) -> bool {
         path.file_name().is_some_and(|name| {
             name.to_str().is_some_and(layout::is_root_name)
-                || self
-                    .named_roots
-                    .iter()
-                    .chain(&self.extra_roots)
-                    .any(|root| root.iter().any(|part| part == name))
+                || name == codex::layout::ROOT_NAME
+                || self.named().any(|root| root.iter().any(|part| part == name))
         })
     }
+}
+
+fn existing<'a>(roots: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<PathBuf> {
+    roots.filter_map(|root| root.canonicalize().ok()).filter(|root| root.is_dir()).collect()
 }

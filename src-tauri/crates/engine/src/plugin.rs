@@ -26,7 +26,7 @@ pub fn status(places: &Places) -> Vec<(PathBuf, bool)> {
     let places = Places { extra_roots: SettingsFile::of(places).load().0.root_folders(), ..places.clone() };
     let mut roots: Vec<_> = places.roots().into_iter().collect();
     if roots.is_empty() {
-        roots.extend(places.wanted_roots().into_iter().next());
+        roots.extend(places.wanted_claude_roots().into_iter().next());
     }
     roots.iter().map(|root| plugin_folder(root)).map(|folder| (folder.clone(), is_ours(&folder))).collect()
 }

@@ -1,4 +1,4 @@
-//! Folds a saved transcript or stream on its own clock. It never notifies or signals.
+//! Folds a saved transcript, rollout or stream on its own clock. It never notifies or signals.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
@@ -8,9 +8,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use trueidle_agents::claude::TranscriptDecoder;
 use trueidle_agents::claude::layout::{self, SubagentFile};
-use trueidle_agents::claude::{self, Clues, Format, StreamDecoder, TranscriptDecoder};
-use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Snapshot, Source, Time};
+use trueidle_agents::codex::{self, History};
+use trueidle_agents::{AnyStream, Clues, Format};
+use trueidle_lifecycle::{Event, Identity, Lifecycle, Observation, SessionKey, Snapshot, Source, Time};
+use trueidle_system::files::open_regular;
 use trueidle_system::lines::{Line, Splitter};
 
 use crate::Update;
@@ -34,7 +37,7 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         } else {
             "none of its lines is a record that TrueIdle knows"
         };
-        bail!("{} is not a Claude Code transcript or stream: {cause}", path.display());
+        bail!("{} is not a transcript, rollout or stream: {cause}", path.display());
     };
     let start = clues
         .time
@@ -49,15 +52,62 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         published: None,
         on_update,
     };
-    player.play(vec![Observation {
-        at: start,
-        source: Source::Record,
-        event: Event::ConversationNamed { id, cwd: clues.cwd },
-    }]);
+    let identity = Identity { agent: format.agent(), ..Identity::default() };
+    let opening = [Event::Identified(identity), Event::ConversationNamed { id, cwd: clues.cwd }];
+    player.play(opening.map(|event| Observation { at: start, source: Source::Record, event }).into());
+    let skipped = match format {
+        Format::Rollout => play_rollout(head.chain(file), path, &mut player),
+        _ => play_lines(head.chain(file), path, format, &mut player),
+    };
+    let skipped = skipped.with_context(cannot_read)?;
+    player.run_timers_until(player.now + RUN_OUT);
+    Ok((skipped > 0).then(|| skipped_lines(skipped, path)).into_iter().collect())
+}
 
+/// Plays a rollout with those of its subagents that lie beside it. Returns how many lines were skipped.
+fn play_rollout(
+    input: impl Read,
+    path: &Path,
+    player: &mut Player<impl FnMut(Update)>,
+) -> std::io::Result<u64> {
+    let mut skipped = 0;
+    let mut read = |input: &mut dyn Read| {
+        let mut history = History::default();
+        let read = each_line(input, |line| {
+            skipped += u64::from(!matches!(line, Line::Whole(line) if history.push(line).is_ok()));
+            ControlFlow::Continue(())
+        });
+        read.map(|()| history)
+    };
+    let (mut histories, mut lines) = (vec![read(&mut { input })?], Vec::new());
+    let folder = std::path::absolute(path)?.with_file_name("");
+    let mut beside: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
+    while let Some(history) = histories.pop() {
+        for thread in history.subagents() {
+            for path in
+                beside.extract_if(.., |path| codex::layout::thread_of_rollout(path).as_ref() == Some(&thread))
+            {
+                histories.extend(open_regular(&path).and_then(|(mut file, _)| read(&mut file)));
+            }
+        }
+        lines.extend(history.tell());
+    }
+    lines.sort_by_key(|line| line.iter().map(|observation| observation.at).max());
+    lines.into_iter().for_each(|line| player.play(line));
+    Ok(skipped)
+}
+
+/// Returns how many lines were skipped.
+fn play_lines(
+    input: impl Read,
+    path: &Path,
+    format: Format,
+    player: &mut Player<impl FnMut(Update)>,
+) -> std::io::Result<u64> {
     let mut subagents =
         if format == Format::Transcript { subagent_observations(path) } else { VecDeque::new() };
-    let (mut stream, mut transcript) = (StreamDecoder::starting_at(start), TranscriptDecoder::default());
+    let (mut stream, mut transcript) = (AnyStream::starting_at(player.now), TranscriptDecoder::default());
     let (mut skipped, mut hindsight) = (0, Hindsight::default());
     let mut play_line = |observations: Vec<Observation>| {
         while let Some(earlier) =
@@ -67,22 +117,20 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         }
         player.play(observations);
     };
-    each_line(head.chain(file), |line| {
+    each_line(input, |line| {
         let decoded = match (line, format) {
-            (Line::Whole(line), Format::Stream) => stream.decode(line, None).ok(),
             (Line::Whole(line), Format::Transcript) => transcript.decode(line).ok(),
+            (Line::Whole(line), _) => stream.decode(line, None).ok(),
             (Line::TooLong, _) => None,
         };
         skipped += u64::from(decoded.is_none());
         let observations = decoded.unwrap_or_default();
         hindsight.pass(observations).into_iter().for_each(&mut play_line);
         ControlFlow::Continue(())
-    })
-    .with_context(cannot_read)?;
+    })?;
     hindsight.held.into_iter().for_each(play_line);
     subagents.into_iter().for_each(|observation| player.play(vec![observation]));
-    player.run_timers_until(player.now + RUN_OUT);
-    Ok((skipped > 0).then(|| skipped_lines(skipped, path)).into_iter().collect())
+    Ok(skipped)
 }
 
 pub(crate) fn skipped_lines(count: u64, path: &Path) -> String {
@@ -110,7 +158,7 @@ fn gather_clues(head: &[u8]) -> std::io::Result<Clues> {
     let mut all = Clues::default();
     each_line(head, |line| {
         let Line::Whole(line) = line else { return ControlFlow::Continue(()) };
-        let new = claude::clues(line);
+        let new = trueidle_agents::clues(line);
         all.format = all.format.or(new.format);
         all.session = all.session.take().or(new.session);
         all.cwd = all.cwd.take().or(new.cwd);

@@ -20,7 +20,8 @@ impl Observer {
     pub fn plan_route(&self, id: &str) -> Result<Route, ActionError> {
         let session = self.find_session(id)?;
         let agent = match session.identity().reach {
-            Reach::Local(agent) if !session.has_exited() => Some(agent),
+            // A shared host runs in no terminal, and its environment names whichever one started it.
+            Reach::Local(agent) if !session.has_exited() && !session.identity().shared => Some(agent),
             _ => None,
         };
         Ok(Route { agent, resume: Resume::of(session) })

@@ -157,6 +157,9 @@ pub struct Identity {
     pub headless: bool,
     /// A spare worker, or a process whose work has moved elsewhere.
     pub hidden: bool,
+    /// Its process serves other sessions too. It is never signalled, but can be asked to stop things.
+    #[serde(default)]
+    pub shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,6 +168,16 @@ pub struct Identity {
 pub enum Agent {
     #[default]
     ClaudeCode,
+    Codex,
+}
+
+impl Agent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::Codex => "Codex",
+        }
+    }
 }
 
 /// How close we can get to a session's processes.

@@ -64,9 +64,9 @@ impl From<Process> for SessionKey {
 }
 
 impl SessionKey {
-    /// The process that the key was made from, if it was made from one.
+    /// The process that the key begins with, if it begins with one.
     pub fn process(&self) -> Option<Process> {
-        let (pid, start) = self.0.split_once('-')?;
-        Some(Process { pid: pid.parse().ok()?, start: start.parse().ok()? })
+        let mut parts = self.0.split('-');
+        Some(Process { pid: parts.next()?.parse().ok()?, start: parts.next()?.parse().ok()? })
     }
 }

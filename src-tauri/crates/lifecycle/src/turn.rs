@@ -34,6 +34,7 @@ pub(crate) struct EndedTurn {
     pub ended_at: Time,
     /// Its end was recorded as a success, not inferred.
     pub marked: bool,
+    pub failed: bool,
 }
 
 impl Turns {
@@ -68,7 +69,8 @@ impl Turns {
             self.typed_until = Some(at);
         }
         if *outcome != Outcome::Empty {
-            self.last = Some(EndedTurn { began_at: turn.began_at, ended_at: at, marked });
+            let failed = matches!(outcome, Outcome::Failed(_));
+            self.last = Some(EndedTurn { began_at: turn.began_at, ended_at: at, marked, failed });
         }
         Some(turn.prompted_at)
     }

@@ -91,6 +91,9 @@ pub struct SessionView {
     pub last_reply: Option<String>,
     pub setbacks: Vec<Setback>,
     pub resettable: bool,
+    /// Its process serves other sessions too, so Reset ends its work and leaves the process.
+    #[serde(default)]
+    pub shared_host: bool,
     /// Not busy, and for long enough to be sure of it.
     pub at_rest: bool,
     /// A turn has ended in this process.

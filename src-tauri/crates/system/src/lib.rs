@@ -8,6 +8,7 @@ pub mod files;
 pub mod lines;
 #[cfg(target_os = "linux")]
 mod linux;
+pub mod socket;
 mod table;
 mod tail;
 mod terminate;

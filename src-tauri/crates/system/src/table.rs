@@ -1,6 +1,7 @@
 //! The process table as plain data.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 /// A pid and its start time in the system's own unit.
@@ -40,6 +41,10 @@ pub trait ProcessTable {
     /// The same as the tags of [`Self::details`], where that is cheaper by itself.
     fn tags(&self, process: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
         Ok(self.details(process, names)?.unwrap_or_default().tags)
+    }
+    /// The processes that may hold a lock on one of these files. No lock is taken to find out.
+    fn lock_holders(&self, _files: &[PathBuf]) -> io::Result<Vec<Entry>> {
+        self.list()
     }
     /// Names the machine and pid namespace in which our pids are valid.
     fn domain(&self) -> String;

@@ -5,9 +5,6 @@ use serde_json::value::RawValue;
 
 use crate::json::{Text, part};
 
-/// Enough of a reply to begin a notification or fill a row.
-pub(super) const REPLY_CHARACTERS: usize = 500;
-
 #[derive(Default, Deserialize)]
 pub(super) struct Message<'a> {
     #[serde(borrow)]

@@ -21,20 +21,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use trueidle_lifecycle::{SessionId, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Transcript,
-    Stream,
-}
-
-/// What one line of a saved file shows about the file.
-#[derive(Debug, Default)]
-pub struct Clues {
-    pub format: Option<Format>,
-    pub session: Option<SessionId>,
-    pub cwd: Option<String>,
-    pub time: Option<Time>,
-}
+use crate::{Clues, Format};
 
 pub fn clues(line: &[u8]) -> Clues {
     #[derive(Deserialize)]

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{Activity, Cause, Event, Observation, Outcome, Source, TaskFacts, TaskId, Time};
 
-use super::message::{Message, REPLY_CHARACTERS, first_text};
+use super::message::{Message, first_text};
 use super::notice::ending;
 use super::tools::{Calls, summarize, task_kind};
 use crate::BadLine;
-use crate::json::{Text, epoch_time, kept, part};
+use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
 
 const REMEMBERED_IDS: usize = 256;
 

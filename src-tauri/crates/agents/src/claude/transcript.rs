@@ -7,11 +7,11 @@ use trueidle_lifecycle::{
     Time,
 };
 
-use super::message::{Block, Message, REPLY_CHARACTERS, first_text};
+use super::message::{Block, Message, first_text};
 use super::notice::Notice;
 use super::skim::{IRRELEVANT_TYPES, Skimmer, is_plainly_irrelevant};
 use super::tools::{Calls, cron_expiry, task_kind};
-use crate::json::{Text, epoch_time, kept, part};
+use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
 use crate::{BadLine, Unknowns};
 
 const INTERRUPTED: &str = "[Request interrupted by user";

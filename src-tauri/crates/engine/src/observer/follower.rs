@@ -102,6 +102,7 @@ impl Follower {
             reach: self.reach,
             headless: entry.headless,
             hidden: entry.spare || entry.parked_job.is_some(),
+            shared: false,
         };
         sink.record(Event::Identified(identity), entry.started_at);
         let named = Event::ConversationNamed { id: entry.session.clone(), cwd: Some(entry.cwd.clone()) };

@@ -2,6 +2,7 @@
 //! thread: callers say what changed and when.
 
 mod choices;
+mod codex;
 mod cron;
 mod follower;
 mod journals;
@@ -14,7 +15,9 @@ mod unregistered;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+pub(crate) use codex::Hosted;
 use follower::Follower;
 use reader::Sink;
 pub(crate) use registry::find_agent;
@@ -29,10 +32,14 @@ use trueidle_system::{ProcessTable, SystemTable};
 use crate::journal::Journal;
 use crate::{Places, Settings, system_id};
 
+/// A session that is older than this when we find it has a past, which must not alert.
+const NEWBORN: Duration = Duration::from_secs(10);
+
 pub struct Observer<Table = SystemTable> {
     pub(crate) table: Table,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) journal: Option<Journal>,
+    pub(crate) codex: codex::Codex,
     places: Places,
     settings: Settings,
     settings_problems: Vec<String>,
@@ -76,6 +83,7 @@ impl<Table: ProcessTable> Observer<Table> {
             table,
             lifecycle: Lifecycle::default(),
             journal: journal.ok(),
+            codex: codex::Codex::default(),
             places,
             settings: Settings::default(),
             settings_problems: Vec::new(),
@@ -143,6 +151,7 @@ impl<Table: ProcessTable> Observer<Table> {
             self.with_follower(&key, now, |follower, sink| follower.path_changed(path, sink));
         }
         self.unregistered_changed(path, now);
+        self.codex_path_changed(path, now);
         let is_in_a_root_parent = path.parent().is_some_and(|parent| self.root_parents.contains(parent));
         if self.roots.iter().any(|root| layout::registry_folder(root).starts_with(path))
             || self.root_parents.contains(path)
@@ -154,17 +163,17 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// One of [`Self::processes`] has exited.
     pub fn process_exited(&mut self, process: Process, now: Time) {
-        for (key, follower) in &mut self.followers {
+        for follower in self.followers.values_mut() {
             follower.needs_probe |= follower.suspects.remove(&process);
-            let Some(session) = self.lifecycle.session(key) else { continue };
-            if session
-                .tasks()
-                .any(|task| task.leader == Leader::Found(process) || task.survivors.contains(&process))
-            {
-                self.lifecycle.apply(key, observed(Event::ProcessExited(process), now), now);
-                follower.may_have_leftovers = true;
-            }
         }
+        let is_of = |task: &Task| task.leader == Leader::Found(process) || task.survivors.contains(&process);
+        let owners = self.lifecycle.sessions().filter(|session| session.tasks().any(is_of));
+        for key in owners.map(Session::key).cloned().collect::<Vec<_>>() {
+            self.lifecycle.apply(&key, observed(Event::ProcessExited(process), now), now);
+            self.followers.entry(key.clone()).and_modify(|follower| follower.may_have_leftovers = true);
+            self.codex.sessions.entry(key).and_modify(|hosted| hosted.may_have_leftovers = true);
+        }
+        self.codex_process_exited(process, now);
         self.stream_writer_exited(process, now);
         let key = SessionKey::from(process);
         self.read_journal(&key, now);
@@ -203,6 +212,7 @@ impl<Table: ProcessTable> Observer<Table> {
             self.lifecycle.apply(key, observed(Event::CaughtUp, now), now);
         }
         self.probe(now);
+        self.advance_codex(now);
         self.pass_on_parked_work();
         self.foresee_crons(now);
         self.apply_rules(now);
@@ -211,10 +221,11 @@ impl<Table: ProcessTable> Observer<Table> {
             self.lifecycle.apply(&key, observed(Event::CaughtUp, now), now);
         }
         let alerts = self.lifecycle.advance(now);
-        let followed = self.followers.len() + self.journals.len();
+        let followed = self.followers.len() + self.journals.len() + self.codex.sessions.len();
+        self.codex.sessions.retain(|key, _| self.lifecycle.session(key).is_some());
         self.followers.retain(|key, _| self.lifecycle.session(key).is_some());
         self.journals.retain(|key, _| self.lifecycle.session(key).is_some());
-        if self.followers.len() + self.journals.len() < followed {
+        if self.followers.len() + self.journals.len() + self.codex.sessions.len() < followed {
             self.folders_changed = true;
             self.sweep_journal();
         }
@@ -227,15 +238,24 @@ impl<Table: ProcessTable> Observer<Table> {
             .into_iter()
             .chain(self.next_sample())
             .chain(self.next_search_for_strays())
+            .chain(self.codex.next_deadline())
             .min()
     }
 
     pub fn snapshot(&self, now: Time) -> Snapshot {
-        let in_files = self.followers.values().flat_map(Follower::problems);
+        let in_files = self
+            .followers
+            .values()
+            .flat_map(Follower::problems)
+            .chain(self.codex.sessions.values().flat_map(Hosted::problems));
+        let unknowns = self.followers.values().flat_map(Follower::unknowns);
         let problems = self.settings_problems.iter().chain(self.problems.values()).cloned().chain(in_files);
         Snapshot {
             notifications_paused: self.settings.notifications.paused,
-            unrecognised: self.followers.values().flat_map(Follower::unknowns).sum::<Unknowns>().0,
+            unrecognised: unknowns
+                .chain(self.codex.sessions.values().flat_map(Hosted::unknowns))
+                .sum::<Unknowns>()
+                .0,
             ..self.lifecycle.snapshot(now, problems.collect())
         }
     }
@@ -249,6 +269,7 @@ impl<Table: ProcessTable> Observer<Table> {
             let journal = self.journal.iter().map(|journal| journal.folder().to_owned());
             roots
                 .chain(self.root_parents.iter().chain(sessions).chain(&self.unregistered_folders).cloned())
+                .chain(self.codex.folders())
                 .chain(journal)
                 .chain(settings)
                 .collect()
@@ -282,6 +303,13 @@ impl<Table: ProcessTable> Observer<Table> {
     pub(crate) fn conversations_of(&self, session: &Session) -> Vec<SessionId> {
         let earlier = self.followers.get(session.key()).into_iter().flat_map(Follower::conversation_ids);
         earlier.chain([session.id()]).cloned().collect()
+    }
+
+    /// The processes of all live sessions, and the daemons that wait for more.
+    pub(crate) fn agent_pids(&self) -> BTreeSet<u32> {
+        let live = self.lifecycle.sessions().filter(|session| !session.has_exited());
+        let local = live.filter(|session| matches!(session.identity().reach, Reach::Local(_)));
+        local.filter_map(|session| session.identity().pid).chain(self.daemons()).collect()
     }
 
     fn notice_exits(&mut self, now: Time) {
@@ -324,4 +352,8 @@ impl<Table: ProcessTable> Observer<Table> {
 
 fn observed(event: Event, at: Time) -> Observation {
     Observation { at, source: Source::Observer, event }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

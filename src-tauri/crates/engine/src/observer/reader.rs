@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, Time};
+use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, TaskId, Time};
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
 
@@ -55,6 +55,12 @@ impl<'a> Sink<'a> {
         self.turn_ended |= matches!(observation.event, Event::ModelSpoke { closing: true, .. });
         let seen = if self.is_past { observation.at.min(self.now) } else { self.now };
         self.lifecycle.apply(self.key, observation, seen);
+    }
+
+    pub fn is_live(&self, task: &TaskId) -> bool {
+        self.lifecycle
+            .session(self.key)
+            .is_some_and(|session| session.tasks().any(|live| live.facts.id == *task))
     }
 
     /// Something that the agent wrote at `at`.

@@ -12,12 +12,9 @@ use trueidle_lifecycle::{Activity, Event, Process, Reach, SessionKey, Time};
 use trueidle_system::files::read_small;
 use trueidle_system::{ProcessTable, SystemTable};
 
-use super::Observer;
 use super::follower::Follower;
+use super::{NEWBORN, Observer};
 use crate::{Places, process_of};
-
-/// A process that is older than this when we find it has a past, which must not alert.
-const NEWBORN: Duration = Duration::from_secs(10);
 
 impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn find_roots(&mut self, now: Time) {
@@ -46,6 +43,7 @@ impl<Table: ProcessTable> Observer<Table> {
             self.read_entry(&root, &path, now);
         }
         self.find_unregistered(now);
+        self.find_codex_roots(now);
     }
 
     pub(super) fn read_entry(&mut self, root: &Path, path: &Path, now: Time) {

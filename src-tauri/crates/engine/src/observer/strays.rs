@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use trueidle_agents::claude::leaders::{AGENT_PID_TAG, Child, SESSION_TAG};
+use trueidle_agents::claude::leaders::{AGENT_PID_TAG, SESSION_TAG};
 use trueidle_lifecycle::{Event, Leader, Process, Reach, Session, SessionKey, TaskFacts, TaskKind, Time};
 use trueidle_system::family::ancestry;
 use trueidle_system::{Entry, ProcessTable};
@@ -32,7 +32,8 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub(super) fn find_strays(&self, table: &[Entry]) -> Strays {
-        let agents: BTreeSet<_> = self.followers.values().map(|follower| follower.entry.pid).collect();
+        let agents: BTreeSet<_> =
+            self.followers.values().map(|follower| follower.entry.pid).chain(self.agent_pids()).collect();
         let dead = self.dead_entries.iter().filter_map(|dead| dead.entry.process_start);
         let eldest =
             self.followers.values().filter_map(|follower| follower.entry.process_start).chain(dead).min();
@@ -135,8 +136,9 @@ impl<Table: ProcessTable> Observer<Table> {
             if is_ours && !child.outputs().any(|id| session.tasks().any(|task| task.facts.id.as_str() == id))
             {
                 taken.insert(stray.session);
+                let arguments = || shlex::try_join(child.arguments.iter().map(String::as_str)).ok();
                 found.push(Event::LeftoverFound {
-                    facts: describe(stray, &child),
+                    facts: leftover(stray, child.wrapped_command().or_else(arguments)),
                     process: process_of(stray.id),
                 });
             }
@@ -145,14 +147,12 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 }
 
-fn describe(stray: &Entry, child: &Child) -> TaskFacts {
+pub(super) fn leftover(stray: &Entry, command: Option<String>) -> TaskFacts {
     TaskFacts {
         description: Some(stray.name.clone()),
-        command: child
-            .wrapped_command()
-            .or_else(|| shlex::try_join(child.arguments.iter().map(String::as_str)).ok()),
+        command,
         // Whole seconds, so that every engine gives the same time.
-        started_at: Some(Time::from_millis(child.started_at.as_millis() / 1000 * 1000)),
+        started_at: Some(Time::from_millis(Time::from(stray.started_at).as_millis() / 1000 * 1000)),
         ..TaskFacts::new(format!("left{:x}-{:x}", stray.id.start, stray.id.pid), TaskKind::Other)
     }
 }

@@ -1,9 +1,8 @@
 //! Roots whose agent keeps no registry. A transcript that has just been written stands for a session
 //! there, but nothing proves whose it is, so nothing in it can be stopped.
 
-use std::fs;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use trueidle_agents::claude::registry::Entry;
@@ -12,16 +11,12 @@ use trueidle_lifecycle::{Reach, SessionKey, Time};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::open_regular;
 
-use super::Observer;
 use super::follower::Follower;
+use super::{Observer, entries};
 
 const RECENTLY: Duration = Duration::from_secs(600);
 /// The first prompt, which names the working directory, is within this many bytes.
 const HEAD: u64 = 64 << 10;
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
 
 impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn find_unregistered(&mut self, now: Time) {

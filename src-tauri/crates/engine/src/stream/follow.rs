@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use tokio::sync::mpsc;
-use trueidle_agents::claude::{Format, clues};
+use trueidle_agents::{Format, clues};
 use trueidle_lifecycle::{Event, Session};
 use trueidle_system::Tail;
 use trueidle_system::child::{self, Pipe};
@@ -42,7 +42,7 @@ pub async fn follow(path: &Path) -> anyhow::Result<()> {
     followed?;
     if recorder.inspect(Session::is_listed) != Some(true) {
         bail!(
-            "the stream ended with no frame of Claude Code's in it; use --output-format stream-json --verbose"
+            "the stream ended with no frame of an agent's in it; use `claude --output-format stream-json --verbose` or `codex exec --json`"
         );
     }
     Ok(())
@@ -80,8 +80,11 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
         recorder.hear_past(line);
     })?;
     // A stream may open with a warning or two.
-    if format == Some(Format::Transcript) || (format.is_none() && lines > 20) {
-        bail!("{} is not a stream-json stream; `trueidle watch` follows transcripts", path.display());
+    if matches!(format, Some(Format::Transcript | Format::Rollout)) || (format.is_none() && lines > 20) {
+        bail!(
+            "{} is not an agent's stream; `trueidle watch` follows transcripts and rollouts",
+            path.display()
+        );
     }
     recorder.caught_up();
     loop {

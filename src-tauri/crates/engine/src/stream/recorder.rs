@@ -4,13 +4,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use trueidle_agents::claude::StreamDecoder;
+use trueidle_agents::{AnyStream, codex};
 use trueidle_lifecycle::{
-    Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Source,
-    Time,
+    Agent, Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey,
+    Source, Time,
 };
 use trueidle_system::lines::{Line, Splitter};
-use trueidle_system::{ProcessTable, SystemTable, Tail};
+use trueidle_system::{Entry, ProcessTable, SystemTable, Tail};
 
 use super::control::{self, Request};
 use super::{Input, LONGEST_FRAME, lock};
@@ -22,7 +22,7 @@ use crate::{Places, now, process_of};
 pub enum Subject {
     /// A child of ours, with its input if we hold that.
     Child { pid: u32, input: Option<Input> },
-    /// Anyone's. It counts as local only if a live registry entry has its session id.
+    /// Anyone's. It counts as local only if a live agent here holds its session id.
     Unknown,
 }
 
@@ -32,7 +32,7 @@ pub struct Recorder(Arc<Mutex<State>>);
 struct State {
     places: Option<Places>,
     subject: Subject,
-    decoder: StreamDecoder,
+    decoder: AnyStream,
     lifecycle: Lifecycle,
     agent: Option<Process>,
     /// Where it is journaled, once we know whose stream it is.
@@ -58,7 +58,7 @@ impl Recorder {
         Self(Arc::new(Mutex::new(State {
             places,
             subject,
-            decoder: StreamDecoder::default(),
+            decoder: AnyStream::default(),
             lifecycle: Lifecycle::default(),
             agent: None,
             published: None,
@@ -196,6 +196,26 @@ impl State {
                 self.agent = find_agent(&places, |entry| is_ours(entry.pid)).or(process(*pid));
                 input.clone()
             }
+            Subject::Unknown if self.decoder.agent() == Agent::Codex => {
+                // Every engine finds a local thread by its lock, and its rollout says more than the stream.
+                let locks: Vec<_> =
+                    places.codex_roots().iter().map(|root| codex::layout::lock_of(root, &session)).collect();
+                let holds_one = |holder: &Entry| {
+                    let open = SystemTable.details(holder.id, &[]).ok().flatten().unwrap_or_default().writes;
+                    open.iter()
+                        .any(|path| codex::layout::thread_of_lock(path.as_ref()).as_ref() == Some(&session))
+                };
+                self.agent = SystemTable
+                    .lock_holders(&locks)
+                    .unwrap_or_default()
+                    .into_iter()
+                    .find(holds_one)
+                    .map(|host| process_of(host.id));
+                if self.agent.is_some() {
+                    return;
+                }
+                None
+            }
             Subject::Unknown => {
                 self.agent = find_agent(&places, |entry| entry.session == session);
                 None
@@ -208,6 +228,7 @@ impl State {
             .zip(socket)
             .is_some_and(|(input, path)| control::serve(&path, input, recorder.clone()).is_ok());
         let identity = Identity {
+            agent: self.decoder.agent(),
             pid: self.agent.map(|agent| agent.pid),
             started_at: now(),
             reach: self.agent.map_or(Reach::Detached, Reach::Local),

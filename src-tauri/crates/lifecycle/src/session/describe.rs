@@ -32,6 +32,7 @@ impl Session {
             at_rest: self.is_at_rest(),
             has_worked: self.turns.last.is_some(),
             resettable: matches!(self.identity.reach, Reach::Local(_)),
+            shared_host: self.identity.shared,
         }
     }
 
@@ -143,6 +144,7 @@ impl Session {
             (_, Reach::Foreign, _) => "It runs in another container or on another machine. Stop it there.",
             (_, Reach::Detached, _) => "Its processes are not known, so none can be signalled.",
             (kind, _, Leader::Found(_) | Leader::Gone) if kind.has_process() => return None,
+            (kind, ..) if kind.is_agent() && self.identity.shared => return None,
             (.., Leader::Unclear(reason)) => reason,
             (TaskKind::Shell | TaskKind::Monitor, ..) => "Its process has not been found yet.",
             _ => "It runs inside the agent. Stop it with /tasks there, or reset the session.",

@@ -212,7 +212,13 @@ impl Session {
             return None;
         };
         let turn_ended = self.turns.last.as_ref().map_or(now, |last| last.ended_at);
-        Some(self.come_to_rest(kind, self.last_reply.clone(), now, turn_ended))
+        let unread =
+            self.unread_results().filter(|_| kind == AlertKind::Done).max_by_key(|task| task.ended_at());
+        let (text, cause_at) = match unread {
+            Some(task) => (Some(unread_result(task)), task.ended_at().unwrap_or(turn_ended)),
+            None => (self.last_reply.clone(), turn_ended),
+        };
+        Some(self.come_to_rest(kind, text, now, cause_at))
     }
 
     /// A Stop wakes the model, and the rest after that turn is no news to the person who clicked.
@@ -314,6 +320,11 @@ impl Session {
             cause_at,
         }
     }
+}
+
+fn unread_result(task: &Task) -> String {
+    let how = if task.notice.is_some_and(|(_, how)| how == Ending::Failed) { "failed" } else { "finished" };
+    format!("\"{}\" {how}. The agent has not seen its result.", text::one_line(task.name(), 80))
 }
 
 fn is_new_runaway(task: &Task) -> bool {

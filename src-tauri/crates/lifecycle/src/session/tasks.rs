@@ -75,9 +75,9 @@ impl Session {
             task.running_since.is_some() && task.notice.is_none() && !task.is_ignored() && !task.is_schedule()
         });
         self.roster.end(id, how, at, source == Source::Stream);
-        if is_news && self.turns.last.as_ref().is_some_and(|last| last.ended_at <= at) {
-            let standing = self.work.as_ref().and_then(|work| work.verdict);
-            self.revise_verdict((how != Ending::Stopped).then_some(standing.unwrap_or(AlertKind::Done)));
+        if let Some(last) = self.turns.last.as_ref().filter(|last| is_news && last.ended_at <= at) {
+            let verdict = if last.failed { AlertKind::Failed } else { AlertKind::Done };
+            self.revise_verdict((how != Ending::Stopped).then_some(verdict));
         }
     }
 }

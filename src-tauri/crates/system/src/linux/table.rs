@@ -1,5 +1,8 @@
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use procfs::ProcError;
@@ -42,6 +45,15 @@ impl ProcessTable for SystemTable {
 
     fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
         Ok(pick_tags(&fs::read(format!("/proc/{}/environ", id.pid))?, names))
+    }
+
+    /// Matched by inode alone, since btrfs and overlayfs give a file two device numbers.
+    fn lock_holders(&self, files: &[PathBuf]) -> io::Result<Vec<Entry>> {
+        let inodes: Vec<_> = files.iter().filter_map(|file| Some(file.metadata().ok()?.ino())).collect();
+        let locks = procfs::locks().map_err(io::Error::other)?;
+        let pids: BTreeSet<_> =
+            locks.iter().filter(|lock| inodes.contains(&lock.inode)).filter_map(|lock| lock.pid).collect();
+        pids.into_iter().filter_map(|pid| self.find(pid.cast_unsigned()).transpose()).collect()
     }
 
     fn domain(&self) -> String {

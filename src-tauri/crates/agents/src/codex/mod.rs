@@ -1,0 +1,42 @@
+//! Codex. Its formats are internal; these decoders follow 0.177.3.
+
+pub mod commands;
+pub mod control;
+mod history;
+pub mod layout;
+mod records;
+mod stream;
+mod thread;
+
+pub use history::History;
+pub use records::{Meta, meta, title};
+pub use stream::ExecDecoder;
+pub use thread::{Command, Thread};
+use trueidle_lifecycle::{Ending, SessionId};
+
+use crate::{Clues, Format};
+
+pub(crate) fn clues(line: &[u8]) -> Option<Clues> {
+    let of_rollout = |meta: Meta| Clues {
+        format: Some(Format::Rollout),
+        session: Some(meta.id),
+        cwd: meta.cwd,
+        time: Some(meta.at),
+    };
+    let of_stream = |id| Clues { format: Some(Format::Exec), session: Some(id), ..Clues::default() };
+    meta(line).map(of_rollout).or_else(|| stream::opening(line).map(of_stream))
+}
+
+/// The arguments that continue a thread in a new process.
+pub fn resume_arguments(session: &SessionId) -> [&str; 3] {
+    ["codex", "resume", session.as_str()]
+}
+
+/// Codex reports -1 for a command that it killed itself, and `/stop` sends SIGTERM.
+fn ending(exit_code: Option<i64>) -> Ending {
+    match exit_code {
+        Some(0) => Ending::Completed,
+        Some(-1 | 143) | None => Ending::Stopped,
+        Some(_) => Ending::Failed,
+    }
+}

@@ -1,0 +1,80 @@
+//! Codex's shared daemon is never signalled. It is asked over its control socket, and only for a Stop or
+//! a Reset, since connecting has side effects.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use trueidle_agents::codex::control::{Client, Link};
+use trueidle_agents::codex::layout;
+use trueidle_lifecycle::{SessionId, TaskId};
+use trueidle_system::socket::{self, Connection};
+use tungstenite::{Message, WebSocket};
+
+use crate::observer::Hosted;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The threads to bring to a halt.
+#[derive(Debug)]
+pub(super) struct Halt {
+    socket: PathBuf,
+    turns: Vec<(SessionId, Option<String>)>,
+    ends_terminals: bool,
+}
+
+impl Halt {
+    pub fn of_session(hosted: &Hosted) -> Self {
+        Self { socket: layout::control_socket(&hosted.root), turns: hosted.turns(), ends_terminals: true }
+    }
+
+    /// Its terminals are rows of their own, and stay.
+    pub fn of_subagent(hosted: &Hosted, task: &TaskId) -> Self {
+        let mut halt = Self { ends_terminals: false, ..Self::of_session(hosted) };
+        halt.turns.retain(|(thread, _)| thread.as_str() == task.as_str());
+        halt
+    }
+
+    pub async fn carry_out(self) -> Result<(), String> {
+        let asked = tokio::task::spawn_blocking(move || self.ask()).await.map_err(|error| error.to_string());
+        asked.flatten().map_err(|reason| format!("Codex's daemon did not do it: {reason}"))
+    }
+
+    fn ask(&self) -> Result<(), String> {
+        if self.turns.is_empty() {
+            return Err("the subagent has not begun yet; try again".into());
+        }
+        let connection = socket::connect(&self.socket, PATIENCE)
+            .map_err(|error| format!("{}: {error}", self.socket.display()))?;
+        let (socket, _) =
+            tungstenite::client("ws://localhost/", connection).map_err(|error| error.to_string())?;
+        let mut client = Client::greet(Frames { socket, sent_at: Instant::now() })?;
+        for (thread, turn) in &self.turns {
+            client.pause_goal(thread)?;
+            turn.iter().try_for_each(|turn| client.interrupt(thread, turn))?;
+            if self.ends_terminals {
+                client.end_terminals(thread)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Frames {
+    socket: WebSocket<Connection>,
+    sent_at: Instant,
+}
+
+impl Link for Frames {
+    fn send(&mut self, message: String) -> Result<(), String> {
+        self.sent_at = Instant::now();
+        self.socket.send(Message::text(message)).map_err(|error| error.to_string())
+    }
+
+    /// A busy daemon's notices must not keep us waiting for ever.
+    fn receive(&mut self) -> Result<String, String> {
+        if self.sent_at.elapsed() > PATIENCE {
+            return Err("it does not answer".into());
+        }
+        self.socket.read().map(|message| message.to_string()).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,130 @@
+//! Stop and Reset. Each is planned from the observer's state and carried out apart from it, so a
+//! slow process holds up nothing else.
+
+mod daemon;
+mod family;
+mod reset;
+mod stop;
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use reset::{Reset, Resume};
+pub use stop::{Stop, StopAll};
+use trueidle_lifecycle::{Event, Session, SessionKey, Task, text};
+use trueidle_system::Survivor;
+use trueidle_system::family::Family;
+
+use crate::journal::Journal;
+use crate::stream::control::{self, Request};
+use crate::{Log, Observer};
+
+const TASK_GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ActionError {
+    #[error("no {what} has an id that begins with \"{id}\"")]
+    Unknown { what: &'static str, id: String },
+    #[error("more than one {what} has an id that begins with \"{id}\": {}", matches.join(", "))]
+    Ambiguous { what: &'static str, id: String, matches: Vec<String> },
+    #[error("{0}")]
+    Refused(String),
+    #[error("still running: {0}")]
+    Survivors(String),
+    #[error("cannot read the process table: {0}")]
+    Table(#[from] io::Error),
+}
+
+/// An exact id wins over the longer ones that it begins.
+fn pick<T>(
+    what: &'static str,
+    id: &str,
+    all: Vec<T>,
+    id_of: impl Fn(&T) -> String,
+) -> Result<T, ActionError> {
+    let has_exact = all.iter().any(|item| id_of(item) == id);
+    let fits =
+        |item: &T| if has_exact { id_of(item) == id } else { !id.is_empty() && id_of(item).starts_with(id) };
+    let mut matches: Vec<_> = all.into_iter().filter(fits).collect();
+    if matches.len() > 1 {
+        return Err(ActionError::Ambiguous {
+            what,
+            id: id.into(),
+            matches: matches.iter().map(id_of).collect(),
+        });
+    }
+    matches.pop().ok_or_else(|| ActionError::Unknown { what, id: id.into() })
+}
+
+impl Observer {
+    fn listed_sessions(&self) -> impl Iterator<Item = &Session> {
+        self.lifecycle.sessions().filter(|session| session.is_listed())
+    }
+
+    /// Finds a live task by its id, or by the start of it.
+    pub fn find_task(&self, id: &str) -> Result<(&Session, &Task), ActionError> {
+        let tasks =
+            self.listed_sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
+        pick("running task", id, tasks.collect(), |(_, task)| task.facts.id.to_string())
+    }
+
+    /// Finds a session by its id, the start of it, or its key. Two processes can hold one conversation.
+    pub fn find_session(&self, id: &str) -> Result<&Session, ActionError> {
+        if let Some(session) = self.listed_sessions().find(|session| session.key().as_str() == id) {
+            return Ok(session);
+        }
+        pick("session", id, self.listed_sessions().collect(), |session| session.id().to_string())
+    }
+
+    fn records_of(&self, session: &Session) -> Records {
+        Records { key: session.key().clone(), journal: self.journal.clone(), log: Log::of(self.places()) }
+    }
+
+    fn wrapper_of(&self, session: &Session) -> Option<PathBuf> {
+        self.journal
+            .as_ref()
+            .filter(|_| session.is_controllable())
+            .map(|journal| journal.socket_of(session.key()))
+    }
+}
+
+/// Where an action on one session is noted. The work must end even if neither can be written.
+#[derive(Debug)]
+struct Records {
+    key: SessionKey,
+    journal: Option<Journal>,
+    log: Log,
+}
+
+impl Records {
+    fn record(&self, event: Event) {
+        _ = self.journal.as_ref().map(|journal| journal.record(&self.key, event));
+    }
+
+    fn log_targets(&self, action: &str, family: &Family) {
+        let pids: Vec<_> = family.members().map(|member| member.pid).collect();
+        self.log.note(&format!("{action} in session {}: processes {pids:?}", self.key));
+    }
+
+    fn log_outcome<T>(&self, action: &str, outcome: &Result<T, ActionError>) {
+        let words = outcome.as_ref().map_or_else(ToString::to_string, |_| "done".into());
+        self.log.note(&format!("{action} in session {}: {words}", self.key));
+    }
+}
+
+fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
+    let describe = |survivor: &Survivor| {
+        let refusal = survivor.refusal.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+        format!("{} (pid {}{refusal})", text::one_line(&survivor.name, 40), survivor.id.pid)
+    };
+    let names: Vec<_> = survivors.iter().map(describe).collect();
+    if names.is_empty() { Ok(()) } else { Err(ActionError::Survivors(names.join(", "))) }
+}
+
+async fn ask_wrapper(socket: Option<PathBuf>, request: Request) -> Result<(), String> {
+    let socket = socket.ok_or("it has no wrapper")?;
+    tokio::task::spawn_blocking(move || control::ask(&socket, &request))
+        .await
+        .map_err(|error| error.to_string())?
+}

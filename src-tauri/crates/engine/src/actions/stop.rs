@@ -1,0 +1,120 @@
+//! Stop, and Stop all.
+
+use std::path::PathBuf;
+
+use trueidle_lifecycle::{Event, Leader, Session, Task, TaskId, text};
+use trueidle_system::family::{Family, ancestry};
+use trueidle_system::{Entry, ProcessTable, terminate};
+
+use super::daemon::Halt;
+use super::family::leaders_of;
+use super::{ActionError, Records, TASK_GRACE, ask_wrapper, unless_any_survive};
+use crate::stream::control::Request;
+use crate::{Observer, process_of};
+
+/// A Stop that is ready to be carried out.
+#[derive(Debug)]
+pub struct Stop {
+    pub task: TaskId,
+    pub name: String,
+    family: Family,
+    /// Its processes are known, so it can be stopped without the wrapper.
+    has_leader: bool,
+    wrapper: Option<PathBuf>,
+    halt: Option<Halt>,
+    records: Records,
+}
+
+/// The Stops of all of a session's tasks, and the reasons for those that have none.
+#[derive(Debug)]
+pub struct StopAll {
+    stops: Vec<Stop>,
+    failures: Vec<String>,
+}
+
+impl Observer {
+    pub fn plan_stop(&self, id: &str) -> Result<Stop, ActionError> {
+        let (session, task) = self.find_task(id)?;
+        self.plan_stop_of(session, task, &self.table.list()?)
+    }
+
+    /// Schedules are not running, and a leftover goes only by its own Stop.
+    pub fn plan_stop_all(&self, id: &str) -> Result<StopAll, ActionError> {
+        let (session, mut plan) =
+            (self.find_session(id)?, StopAll { stops: Vec::new(), failures: Vec::new() });
+        let table = self.table.list()?;
+        for task in session.tasks().filter(|task| !task.leftover && task.facts.schedule.is_none()) {
+            match self.plan_stop_of(session, task, &table) {
+                Ok(stop) => plan.stops.push(stop),
+                Err(error) => plan.failures.push(failure(task.name(), &error)),
+            }
+        }
+        Ok(plan)
+    }
+
+    fn plan_stop_of(&self, session: &Session, task: &Task, table: &[Entry]) -> Result<Stop, ActionError> {
+        if let Some(reason) = session.why_not_stoppable(task) {
+            return Err(ActionError::Refused(reason));
+        }
+        if leaders_of(task).any(|leader| ancestry(std::process::id(), table).contains(&leader.pid)) {
+            return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
+        }
+        Ok(Stop {
+            task: task.facts.id.clone(),
+            name: task.name().to_owned(),
+            family: self.family_of(session, &[task], Vec::new(), table)?,
+            has_leader: leaders_of(task).next().is_some()
+                || (task.facts.kind.has_process() && task.leader == Leader::Gone),
+            wrapper: self.wrapper_of(session).filter(|_| !task.leftover),
+            halt: self
+                .codex
+                .sessions
+                .get(session.key())
+                .filter(|_| task.facts.kind.is_agent())
+                .map(|hosted| Halt::of_subagent(hosted, &task.facts.id)),
+            records: self.records_of(session),
+        })
+    }
+}
+
+impl Stop {
+    /// Returns once all of the task's processes are gone.
+    pub async fn carry_out(self) -> Result<(), ActionError> {
+        self.records.record(Event::StopRequested(Some(self.task.clone())));
+        let action = format!("Stop of {}", self.task);
+        self.records.log_targets(&action, &self.family);
+        // An agent that stops a task itself tells the model why. Signals then only clear up after it.
+        let asked = match self.halt {
+            Some(halt) => halt.carry_out().await,
+            None => ask_wrapper(self.wrapper, Request::Stop(self.task.clone())).await,
+        };
+        let ended = match asked {
+            Err(reason) if !self.has_leader => Err(ActionError::Refused(reason)),
+            _ => terminate(self.family, TASK_GRACE).await.map_err(ActionError::from),
+        };
+        let survivors = ended.iter().flatten().map(|survivor| process_of(survivor.id)).collect();
+        let result = ended.and_then(|survivors| unless_any_survive(&survivors));
+        let error = result.as_ref().err().map(ToString::to_string);
+        self.records.record(Event::StopFinished { task: self.task, survivors, error });
+        self.records.log_outcome(&action, &result);
+        result
+    }
+}
+
+fn failure(task: &str, error: &dyn std::error::Error) -> String {
+    format!("\"{}\" did not stop: {error}", text::one_line(task, 80))
+}
+
+impl StopAll {
+    /// Returns how many were stopped.
+    pub async fn carry_out(mut self) -> Result<usize, ActionError> {
+        let count = self.stops.len();
+        let stop = |stop: Stop| {
+            let name = stop.name.clone();
+            async move { stop.carry_out().await.map_err(|error| failure(&name, &error)) }
+        };
+        let outcomes = self.stops.into_iter().map(stop).collect::<tokio::task::JoinSet<_>>().join_all().await;
+        self.failures.extend(outcomes.into_iter().filter_map(Result::err));
+        if self.failures.is_empty() { Ok(count) } else { Err(ActionError::Refused(self.failures.join(" "))) }
+    }
+}
