@@ -30,9 +30,14 @@ fn a_crash_names_what_it_cut_short() {
 fn leaving_an_interactive_agent_is_silent() {
     let mut scene = Scene::waiting_on(shell("a"));
     assert!(!scene.record(&[Event::ExitBegan, killed("a"), IDLE]).stays_silent().session().has_exited());
-    scene.observe(&[Event::Exited, Event::ExitBegan, Event::Exited]).stays_silent();
+    scene.observe(&[Event::Exited, Event::Exited]).stays_silent();
     assert_eq!(scene.life.sessions().count(), 0);
     Scene::interactive().turn(&[]).record(&[IDLE, Event::ExitBegan]).stays_silent();
+}
+
+#[test]
+fn a_crash_is_not_made_orderly_afterwards() {
+    Scene::waiting_on(shell("a")).observe(&[Event::Exited, Event::ExitBegan]).tells(Unfinished, 0);
 }
 
 #[test]

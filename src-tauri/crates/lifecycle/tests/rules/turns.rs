@@ -143,6 +143,7 @@ fn the_agents_word_alone_holds_the_session() {
 #[test]
 fn a_quick_turn_is_not_at_rest_before_its_rows_arrive() {
     let mut scene = Scene::interactive();
+    assert!(scene.view().at_rest);
     assert!(!scene.record(&[BUSY, IDLE]).view().at_rest);
     assert!(scene.stays_silent().view().at_rest);
 }
