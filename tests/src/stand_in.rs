@@ -26,9 +26,12 @@ impl StandIn {
     }
 
     pub fn start_in(root: &str, project: &str) -> Self {
-        assert!(crate::sandbox::is_inside());
         // Other tools find an agent by its name.
-        let program = "/tmp/home/claude";
+        Self::start_as("/tmp/home/claude", root, project)
+    }
+
+    pub fn start_as(program: &str, root: &str, project: &str) -> Self {
+        assert!(crate::sandbox::is_inside());
         _ = std::os::unix::fs::symlink("/bin/bash", program);
         let mut process = Command::new(program)
             .stdin(Stdio::piped())

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::json;
-use trueidle_tests::cli::{Watch, descriptions, problems, status, tasks, trueidle, unprivileged};
+use trueidle_tests::cli::{Watch, command, descriptions, problems, status, tasks, trueidle, unprivileged};
 use trueidle_tests::sandbox::{self, PLAIN, count_running, output_of, program};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::until;
@@ -204,5 +204,27 @@ fn an_unreadable_folder_is_named_and_read_once_it_can_be() {
             });
             watch.assert_alerts(&[]);
         }
+    });
+}
+
+#[test]
+fn the_agents_own_idle_notice_changes_nothing_and_a_cron_runs_on_local_time() {
+    sandbox::run(PLAIN, || {
+        let mut agent = StandIn::start("shop");
+        let watch = Watch::of(command(&["watch", "--json"]).env("TZ", "<+0530>-5:30"));
+        let hook = |input: serde_json::Value| {
+            fs::write("/tmp/input", input.to_string()).unwrap();
+            let mut hook = command(&["hook"]);
+            hook.env("CLAUDE_PID", agent.process.id().to_string())
+                .stdin(fs::File::open("/tmp/input").unwrap());
+            assert!(hook.status().unwrap().success());
+        };
+        let cron = json!({"id": "c1", "schedule": "0 3 * * *", "recurring": true, "prompt": "Check"});
+        hook(json!({"hook_event_name": "Stop", "session_crons": [cron]}));
+        hook(json!({"hook_event_name": "Notification", "notification_type": "idle_prompt"}));
+        agent.begin_turn();
+        agent.end_turn("Set.", "idle");
+        watch.assert_alerts(&[]);
+        assert!(tasks(&watch.latest())[0]["next_fire_at"].as_str().unwrap().ends_with("T21:30:00.000Z"));
     });
 }

@@ -216,3 +216,17 @@ fn the_log_rotates_and_holds_pids_but_no_words_of_the_agents() {
         assert!(!text.contains("unter") && text.len() < 1000 && fs::exists(format!("{log}.old")).unwrap());
     });
 }
+
+#[test]
+fn neither_a_name_nor_a_shared_folder_ties_a_process_to_a_session() {
+    sandbox::run(PLAIN, || {
+        let (mut one, mut other) =
+            (StandIn::start_as("/tmp/home/2.1.271", "/tmp/home/.claude", "shop"), StandIn::start("shop"));
+        let helper = other.spawn("setsid /tmp/home/claude -c 'sleep 901; true' --bg-spare");
+        let (own, twin) =
+            (one.run_shell("b1", "Build", "sleep 900"), other.run_shell("b2", "Build", "sleep 900"));
+        assert_eq!(status()["sessions"].as_array().unwrap().len(), 2);
+        succeeds(&["reset", "--yes", &one.session]);
+        assert_eq!([own, twin, helper, other.process.id()].map(is_running), [false, true, true, true]);
+    });
+}

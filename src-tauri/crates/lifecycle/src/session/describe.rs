@@ -141,7 +141,9 @@ impl Session {
         let reason = match (task.facts.kind, self.identity.reach, &task.leader) {
             (TaskKind::Schedule, ..) => "Only the agent can delete a schedule. Ask it to.",
             _ if self.is_controllable() || task.leftover => return None,
-            (_, Reach::Foreign, _) => "It runs in another container or on another machine. Stop it there.",
+            (_, Reach::Foreign, _) => {
+                "Its agent is in another container, or cannot be proved to be this machine's. Stop it there."
+            }
             (_, Reach::Detached, _) => "Its processes are not known, so none can be signalled.",
             (kind, _, Leader::Found(_) | Leader::Gone) if kind.has_process() => return None,
             (kind, ..) if kind.is_agent() && self.identity.shared => return None,

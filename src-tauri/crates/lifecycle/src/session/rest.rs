@@ -39,9 +39,11 @@ impl Session {
 
     pub(crate) fn advance(&mut self, now: Time, alerts: &mut Vec<Alert>) {
         self.notice_clock(now);
+        // A step can set off another whose own wait is long over.
+        let mut reached = Time::default();
         while let Some((due, step)) = self.next_step().filter(|(due, _)| *due <= now) {
-            let due = if matches!(step, Step::AnnounceRunaway) { now } else { due };
-            alerts.extend(self.take_step(step, due).filter(|_| self.is_listed() && !self.was_reset));
+            reached = if matches!(step, Step::AnnounceRunaway) { now } else { reached.max(due) };
+            alerts.extend(self.take_step(step, reached).filter(|_| self.is_listed() && !self.was_reset));
         }
     }
 

@@ -156,3 +156,8 @@ fn a_result_is_unread_until_a_turn_follows_it() {
         0
     );
 }
+
+#[test]
+fn an_orderly_exit_that_is_reported_twice_stays_orderly() {
+    Scene::waiting_on(shell("a")).observe(&[Event::ExitBegan, Event::Exited, Event::Exited]).stays_silent();
+}

@@ -161,3 +161,10 @@ fn a_long_session_forgets_only_its_oldest_ended_tasks() {
     scene.record(&["600", "1099"].map(|id| started(shell(id)))).lists(&["server"]);
     scene.record(&[started(shell("0"))]).lists(&["server", "0"]);
 }
+
+#[test]
+fn an_ended_task_is_remembered_until_the_roster_is_full() {
+    let mut scene = Scene::interactive();
+    (0..1000).for_each(|number| _ = scene.record(&[completed(&number.to_string())]));
+    scene.record(&[started(shell("0"))]).lists(&[]);
+}

@@ -171,3 +171,23 @@ fn work_is_timed_from_the_last_prompt_or_an_older_task_that_still_runs() {
     let since = scene.record(&[TYPED]).now;
     assert_eq!(scene.record(&[completed("c"), END]).only_alert().work_started_at, Some(since));
 }
+
+#[test]
+fn work_that_ends_with_no_turn_after_it_is_told_as_unseen_unless_the_turn_had_failed() {
+    let end = |last: Event| {
+        let mut scene = Scene::interactive();
+        scene.record(&[
+            Event::TurnStarted(trueidle_lifecycle::Cause::Typed),
+            started(shell("a")),
+            led("a"),
+            last,
+        ]);
+        scene.observe(&[probed("a", trueidle_lifecycle::Probe::Absent)]).record(&[completed("a")]);
+        scene.record(&[IDLE]).only_alert()
+    };
+    let done = end(END);
+    assert!(
+        done.kind == Done && done.text.unwrap().ends_with("finished. The agent has not seen its result.")
+    );
+    assert_eq!(end(error("Overloaded")).text.as_deref(), Some("Overloaded"));
+}

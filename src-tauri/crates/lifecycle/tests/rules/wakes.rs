@@ -173,3 +173,23 @@ fn the_result_of_a_shell_that_is_not_waited_for_is_news() {
     scene.observe(&[dont_wait("a")]).stays_silent();
     scene.record(&[completed("a")]).wake_turn("a").record(&[IDLE]).tells(Done, SHORT);
 }
+
+#[test]
+fn an_alert_is_not_dated_before_the_step_that_led_to_it() {
+    let mut scene = after_a_turn();
+    let due = scene.record(&[queued("a")]).turn(&[]).record(&[IDLE]).now + ms(10_000);
+    assert_eq!(scene.only_alert().at, due);
+}
+
+#[test]
+fn three_staggered_subagents_and_forty_monitor_events_make_one_alert() {
+    let mut scene = Scene::interactive();
+    scene.turn(&[subagent("a"), subagent("b"), subagent("c"), monitor("m")].map(started));
+    for name in ["a", "b", "c"] {
+        scene.record(&[completed(name)]).wake_turn(name).record(&[IDLE]).wait(5000);
+    }
+    for _ in 0..40 {
+        scene.wake_turn("m").record(&[IDLE]).wait(5000).lists(&["m"]);
+    }
+    scene.record(&[completed("m")]).wake_turn("m").record(&[IDLE]).tells(Done, SHORT);
+}
