@@ -11,9 +11,13 @@ import { sessionRow } from "./session.js";
 import { openSettings, refreshSettings } from "./settings.js";
 import { keepingSteady, trackPointer } from "./steady.js";
 
+const NO_PLACEMENT =
+  "On Wayland a window cannot keep itself on top or choose its place. Use your desktop’s window menu or a window rule.";
+
 const drawSessions = keyedRows(find("#sessions"), (session) => session.key, sessionRow);
 /** @type {import("./session.js").ListedSession[] | null} */
 let sessions = null;
+let placeable = true;
 
 function redraw() {
   keepingSteady(() => drawSessions(sessions ?? []));
@@ -30,7 +34,10 @@ function receive(page) {
   setText(find("#summary"), sessions.length ? page.summary : "");
   find("#demo").hidden = !page.demo;
   find("#paused").hidden = !page.snapshot.notifications_paused;
-  find("#pin").setAttribute("aria-pressed", String(page.pinned));
+  placeable = page.placeable;
+  find("#pin").setAttribute("aria-pressed", String(page.pinned && placeable));
+  find("#pin").setAttribute("aria-disabled", String(!placeable));
+  find("#pin").title = placeable ? "Keep on top" : NO_PLACEMENT;
   setLines(find("#watching"), page.watching);
   find("#problems").hidden = problems.length === 0;
   setText(find("#problems summary"), counted(problems.length, "problem"));
@@ -66,7 +73,10 @@ function onKey(event) {
   event.preventDefault();
 }
 
-find("#pin").addEventListener("click", () => backend.pin(find("#pin").getAttribute("aria-pressed") !== "true"));
+find("#pin").addEventListener("click", () => {
+  if (placeable) backend.pin(find("#pin").getAttribute("aria-pressed") !== "true");
+  else tell(NO_PLACEMENT);
+});
 find("#close").addEventListener("click", backend.close);
 find("#header").addEventListener("mousedown", ({ button, target }) => {
   if (button === 0 && target instanceof Element && !target.closest("button")) backend.drag();

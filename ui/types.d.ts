@@ -1,6 +1,6 @@
 // Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray
 
-export type Agent = "claude-code";
+export type Agent = "claude-code" | "codex";
 
 export type AlertKind = "done" | "failed" | "unfinished" | "stalled" | "needs_input" | "runaway";
 
@@ -15,6 +15,10 @@ export type Page = { snapshot: snapshot, summary: string,
  * Each session's project name and state in words, by its key.
  */
 headings: { [key in SessionKey]: [string, string] }, watching: Array<string>, demo: boolean, pinned: boolean,
+/**
+ * The desktop lets the window choose its place and stay on top.
+ */
+placeable: boolean,
 /**
  * Sent once each: something to tell the person, and a dialog to open.
  */
@@ -69,6 +73,10 @@ last_rest: Rest | null,
  * While it is idle: what it last said, and which of its tasks came to a bad end.
  */
 last_reply: string | null, setbacks: Array<Setback>, resettable: boolean,
+/**
+ * Its process serves other sessions too, so Reset ends its work and leaves the process.
+ */
+shared_host: boolean,
 /**
  * Not busy, and for long enough to be sure of it.
  */

@@ -1,5 +1,6 @@
 //! The least that a Tauri tray can be, as the yardstick of the memory benchmark. With any argument
-//! it also opens a window with three lines of text, since WebKit starts no renderer for a blank page.
+//! it also opens a window with three lines of text, since WebKit
+//! does far less for a blank page.
 
 use tauri::http::Response;
 use tauri::menu::MenuBuilder;

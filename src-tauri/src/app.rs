@@ -4,15 +4,13 @@ use std::sync::Mutex;
 
 use tauri::async_runtime::spawn;
 use tauri::{AppHandle, Manager, RunEvent};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use trueidle_engine::{Click, Engine, Notifier, Places, Update, now};
 use trueidle_lifecycle::{Alert, Snapshot};
 
-use crate::demo::Demo;
 use crate::menu::Action;
 use crate::window::{self, Window};
-use crate::{commands, desktop, report, tray};
+use crate::{commands, desktop, login, report, tray};
 
 /// What the tray and the window's commands share.
 pub struct App {
@@ -20,27 +18,46 @@ pub struct App {
     pub places: Places,
     pub snapshots: watch::Receiver<Snapshot>,
     pub window: Window,
+    pub redraw_menu: Notify,
     pub is_demo: bool,
 }
 
-pub fn run(places: Places, open_window: bool, demo: Option<Demo>) -> anyhow::Result<()> {
-    let mut single_instance =
-        tauri_plugin_single_instance::Builder::new().callback(|app, _, _| window::show(app));
+/// Starts the demo's agents, which end when the value that it returns is dropped.
+pub type DemoStart = Box<dyn FnOnce() -> anyhow::Result<Box<dyn Send>>>;
+
+pub struct Launch {
+    pub open_window: bool,
+    pub at_login: bool,
+    pub demo: Option<DemoStart>,
+}
+
+pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> anyhow::Result<()> {
+    let mut single_instance = tauri_plugin_single_instance::Builder::new().callback(|app, arguments, _| {
+        if arguments.iter().all(|argument| argument != login::FLAG) {
+            window::show(app);
+        }
+    });
     if demo.is_some() {
         single_instance = single_instance.dbus_id("app.trueidle.demo");
     }
-    let tauri = tauri::Builder::default()
-        .plugin(single_instance.build())
-        .invoke_handler(commands::handler())
-        .build(tauri::generate_context!())?;
+    let builder =
+        tauri::Builder::default().plugin(single_instance.build()).invoke_handler(commands::handler());
+    #[cfg(not(target_os = "linux"))]
+    let builder = builder.plugin(login::plugin());
+    let tauri = builder.build(tauri::generate_context!())?;
     let handle = tauri.handle();
+    #[cfg(target_os = "macos")]
+    handle.set_activation_policy(tauri::ActivationPolicy::Accessory)?;
     start_engine(handle, places, demo.is_some());
-    let demo = Mutex::new(demo.map(Demo::start).transpose()?);
-    let has_icon = tray::start(handle).inspect_err(report).is_ok();
-    if open_window || !has_icon || !desktop::has_tray_host() {
-        window::show(handle);
-    }
-    quit_on_signals(handle);
+    let demo = Mutex::new(demo.map(|start| start()).transpose()?);
+    let (has_icon, app) = (tray::start(handle).inspect_err(report).is_ok(), handle.clone());
+    spawn(async move {
+        if open_window || !has_icon || !desktop::shows_the_icon(at_login).await {
+            window::show(&app);
+        }
+    });
+    let app = handle.clone();
+    trueidle_system::child::on_request_to_end(move |_| app.exit(0))?;
     tauri.run(move |app, event| match event {
         // Closing the window leaves the tray running.
         RunEvent::ExitRequested { code: None, api, .. } => api.prevent_exit(),
@@ -60,7 +77,14 @@ fn start_engine(app: &AppHandle, places: Places, is_demo: bool) {
         Update::Snapshot(snapshot) => _ = publish.send(snapshot),
         Update::Alert(alert) => notify(&handle, &notifier, alert),
     });
-    app.manage(App { engine, window: Window::new(&places), places, snapshots, is_demo });
+    app.manage(App {
+        engine,
+        window: Window::new(&places),
+        places,
+        snapshots,
+        redraw_menu: Notify::new(),
+        is_demo,
+    });
     spawn(task);
 }
 
@@ -78,16 +102,4 @@ fn notify(app: &AppHandle, notifier: &Notifier, alert: Alert) {
             window::tell(&app, format!("{}. TrueIdle {error:#}", alert.headline()));
         }
     });
-}
-
-fn quit_on_signals(app: &AppHandle) {
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let app = app.clone();
-        spawn(async move {
-            if let Ok(mut signals) = signal(kind) {
-                signals.recv().await;
-                app.exit(0);
-            }
-        });
-    }
 }

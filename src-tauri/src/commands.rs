@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tauri::ipc::{Channel, Invoke};
-use tauri::{AppHandle, Manager, State, WebviewWindow};
+use tauri::{AppHandle, State, WebviewWindow};
 use trueidle_engine::{Ignore, Resume, Rule, Settings, SettingsFile, TaskDetails, plugin};
 
 use crate::app::App;
@@ -34,10 +34,10 @@ fn text(error: impl std::fmt::Display) -> String {
     format!("{error:#}")
 }
 
-/// It returns at once: WebKit never frees the connection of a page that closes with a request open.
 #[tauri::command]
-fn subscribe(app: AppHandle, page: Channel<Page>) {
-    tauri::async_runtime::spawn(async move { window::feed(&app.state::<App>(), page).await });
+async fn subscribe(app: State<'_, App>, page: Channel<Page>) -> Reply {
+    window::feed(&app, page).await;
+    Ok(())
 }
 
 #[tauri::command]

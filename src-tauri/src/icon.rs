@@ -97,6 +97,16 @@ impl Icon {
         }
     }
 
+    /// For a menu bar that colours the icon itself: the body in black, with the glyph cut out of it.
+    pub fn template(self) -> Image<'static> {
+        let cut_out = |pixel: &[u8]| {
+            let (darkest, lightest) = (pixel[..3].iter().min(), pixel[..3].iter().max());
+            let is_glyph = darkest > Some(&0xb0) || lightest < Some(&0x80);
+            [0, 0, 0, if is_glyph { 0 } else { pixel[3] }]
+        };
+        Image::new_owned(self.image().rgba().chunks(4).flat_map(cut_out).collect(), SIZE, SIZE)
+    }
+
     pub fn image(self) -> Image<'static> {
         let mut canvas = Canvas(Pixmap::new(SIZE, SIZE).expect("the size is not zero"));
         match self {
@@ -207,6 +217,12 @@ fn grid() -> Transform {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_template_is_black_and_still_tells_the_counts_apart() {
+        let [one, two] = [1, 2].map(|count| Icon::Waiting(count).template().rgba().to_vec());
+        assert!(one != two && one.chunks(4).all(|pixel| pixel[..3] == [0; 3]));
+    }
 
     #[test]
     fn states_differ_in_outline_and_not_only_in_colour() {

@@ -1,10 +1,14 @@
 //! The tray app: a thin shell that shows the engine's snapshots and passes clicks back to it.
 
+#![cfg_attr(windows, windows_subsystem = "windows")]
+
 mod app;
 mod commands;
+#[cfg(unix)]
 mod demo;
 mod desktop;
 mod icon;
+mod login;
 mod menu;
 mod placement;
 mod tray;
@@ -13,6 +17,7 @@ mod window;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use app::Launch;
 use clap::Parser;
 use trueidle_engine::{Log, Places};
 
@@ -26,6 +31,9 @@ struct Arguments {
     /// Play scripted sessions in a scratch folder. No agent is needed
     #[arg(long)]
     demo: bool,
+    /// Wait for the panel, which may start later
+    #[arg(long, hide = true)]
+    at_login: bool,
     /// Be one of the demo's agents
     #[arg(long, hide = true, value_name = "FOLDER")]
     demo_agent: Option<PathBuf>,
@@ -42,17 +50,31 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    if arguments.demo || arguments.demo_agent.is_some() {
+        return run_demo(arguments);
+    }
+    desktop::prepare()?;
+    app::run(
+        Places::from_environment()?,
+        Launch { open_window: arguments.window, at_login: arguments.at_login, demo: None },
+    )
+}
+
+#[cfg(unix)]
+fn run_demo(arguments: &Arguments) -> anyhow::Result<()> {
     if let Some(folder) = &arguments.demo_agent {
         return demo::play_agent(folder);
     }
-    desktop::spare_the_gpu();
-    desktop::require_display()?;
-    if arguments.demo {
-        let demo = demo::Demo::new()?;
-        app::run(demo.places(), true, Some(demo))
-    } else {
-        app::run(Places::from_environment()?, arguments.window, None)
-    }
+    desktop::prepare()?;
+    let demo = demo::Demo::new()?;
+    let places = demo.places();
+    let start: app::DemoStart = Box::new(|| Ok(Box::new(demo.start()?)));
+    app::run(places, Launch { open_window: true, at_login: false, demo: Some(start) })
+}
+
+#[cfg(windows)]
+fn run_demo(_: &Arguments) -> anyhow::Result<()> {
+    anyhow::bail!("the demo needs a Unix shell, so it does not run on Windows")
 }
 
 fn report(error: &anyhow::Error) {

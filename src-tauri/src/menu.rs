@@ -24,6 +24,8 @@ pub enum Action {
     GoToTerminal(SessionKey),
     AskToReset(SessionKey),
     Pause(bool),
+    /// It switches to the opposite of what is on disk, which a desktop's own settings may have changed.
+    ToggleStartAtLogin,
     ShowSettings,
     ShowList,
     Quit,
@@ -39,6 +41,11 @@ pub enum Item {
     Submenu {
         label: String,
         items: Vec<Item>,
+    },
+    Switch {
+        label: &'static str,
+        action: Action,
+        is_on: bool,
     },
     Separator,
 }
@@ -65,7 +72,7 @@ fn note(text: &str) -> Item {
     Item::Row { label: one_line(text, 80), action: None }
 }
 
-pub fn describe(snapshot: &Snapshot, now: Time) -> Vec<Item> {
+pub fn describe(snapshot: &Snapshot, starts_at_login: bool, now: Time) -> Vec<Item> {
     let mut items = vec![row("Show list", Action::ShowList), Item::Separator];
     if snapshot.sessions.is_empty() {
         items.extend([note("No agent is running"), Item::Separator]);
@@ -86,6 +93,11 @@ pub fn describe(snapshot: &Snapshot, now: Time) -> Vec<Item> {
         if paused { "Resume notifications" } else { "Pause notifications" },
         Action::Pause(!paused),
     ));
+    items.push(Item::Switch {
+        label: "Start at login",
+        action: Action::ToggleStartAtLogin,
+        is_on: starts_at_login,
+    });
     items.extend([row("Settings…", Action::ShowSettings), row("Quit", Action::Quit)]);
     items
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tauri::async_runtime::spawn;
-use tauri::menu::{IsMenuItem, Menu, MenuItem, MenuItemKind, PredefinedMenuItem, Submenu};
+use tauri::image::Image;
+use tauri::menu::{CheckMenuItem, IsMenuItem, Menu, MenuItem, MenuItemKind, PredefinedMenuItem, Submenu};
 use tauri::tray::{MouseButton, MouseButtonState, TrayIcon, TrayIconBuilder, TrayIconEvent};
 use tauri::{AppHandle, Manager, Wry};
 use trueidle_engine::{SettingsFile, now};
@@ -13,9 +14,11 @@ use trueidle_lifecycle::Snapshot;
 use crate::app::App;
 use crate::icon::Icon;
 use crate::menu::{self, Action, Item};
-use crate::report;
 use crate::window::{self, Prompt};
+use crate::{login, report};
 
+pub const ID: &str = "trueidle";
+pub const IS_MENU_BAR: bool = cfg!(target_os = "macos");
 /// A tray host can be brought down by a flood of changes.
 const PAUSE_BETWEEN_CHANGES: Duration = Duration::from_millis(100);
 /// The tooltip names this many sessions.
@@ -23,9 +26,16 @@ const TOOLTIP_SESSIONS: usize = 8;
 
 pub fn start(app: &AppHandle) -> anyhow::Result<()> {
     let is_demo = app.state::<App>().is_demo;
-    let handle = TrayIconBuilder::with_id("trueidle")
-        .title(if is_demo { "TrueIdle demo" } else { "TrueIdle" })
-        .icon(Icon::Idle.image())
+    let handle = TrayIconBuilder::with_id(ID)
+        // It heads the tooltip, but macOS would write it in the menu bar.
+        .title(if IS_MENU_BAR {
+            ""
+        } else if is_demo {
+            "TrueIdle demo"
+        } else {
+            "TrueIdle"
+        })
+        .icon_templated(picture(Icon::Idle))
         .show_menu_on_left_click(false)
         .on_menu_event(|app, event| {
             serde_json::from_str(event.id().as_ref()).into_iter().for_each(|action| perform(app, action))
@@ -42,7 +52,7 @@ pub fn start(app: &AppHandle) -> anyhow::Result<()> {
         .context("cannot make a tray icon")?;
     let mut tray =
         Tray { handle, icon: Icon::Idle, tooltip: String::new(), items: Vec::new(), rows: Vec::new() };
-    let mut snapshots = app.state::<App>().snapshots.clone();
+    let (mut snapshots, app) = (app.state::<App>().snapshots.clone(), app.clone());
     spawn(async move {
         loop {
             let snapshot = snapshots.borrow_and_update().clone();
@@ -51,8 +61,13 @@ pub fn start(app: &AppHandle) -> anyhow::Result<()> {
             tokio::time::sleep(PAUSE_BETWEEN_CHANGES).await;
             let tick =
                 menu::next_tick(&snapshot, now()).map_or(Duration::MAX, |tick| tick - PAUSE_BETWEEN_CHANGES);
-            if let Ok(Err(_engine_gone)) = tokio::time::timeout(tick, snapshots.changed()).await {
-                return;
+            let redraw = &app.state::<App>().inner().redraw_menu;
+            tokio::select! {
+                changed = tokio::time::timeout(tick, snapshots.changed()) => if let Ok(Err(_engine_gone)) = changed {
+                    return;
+                },
+                // A switch ticks itself when it is clicked, whether or not that worked.
+                () = redraw.notified() => tray.items.clear(),
             }
         }
     });
@@ -76,6 +91,11 @@ async fn try_to_perform(app: &AppHandle, action: Action) -> anyhow::Result<()> {
         Action::ShowList => window::show(app),
         Action::ShowSettings => window::prompt(app, Prompt::Settings),
         Action::AskToReset(session) => window::prompt(app, Prompt::Reset { session }),
+        Action::ToggleStartAtLogin => {
+            let switched = login::switch(app, !login::is_on(app));
+            app.state::<App>().redraw_menu.notify_one();
+            switched?
+        }
         Action::Quit => app.exit(0),
         Action::Stop(task) => engine.stop(task.to_string()).await?,
         Action::StopAll(session) => _ = engine.stop_all(session.to_string()).await?,
@@ -102,9 +122,13 @@ struct Tray {
 
 impl Tray {
     fn show(&mut self, snapshot: &Snapshot) -> tauri::Result<()> {
-        let (icon, tooltip, items) = (Icon::of(snapshot), tooltip(snapshot), menu::describe(snapshot, now()));
+        let (icon, tooltip, items) = (
+            Icon::of(snapshot),
+            tooltip(snapshot),
+            menu::describe(snapshot, login::is_on(self.handle.app_handle()), now()),
+        );
         if icon != self.icon {
-            self.handle.set_icon(Some(icon.image()))?;
+            self.handle.set_icon_templated(Some(picture(icon)))?;
         }
         if tooltip != self.tooltip {
             self.handle.set_tooltip(Some(&tooltip))?;
@@ -122,6 +146,10 @@ impl Tray {
         (self.icon, self.tooltip, self.items) = (icon, tooltip, items);
         Ok(())
     }
+}
+
+fn picture(icon: Icon) -> Image<'static> {
+    if IS_MENU_BAR { icon.template() } else { icon.image() }
 }
 
 /// Tray hosts read a tooltip as markup.
@@ -154,6 +182,15 @@ fn build(app: &AppHandle, items: &[Item]) -> tauri::Result<Vec<MenuItemKind<Wry>
         Item::Submenu { label, items } => {
             Ok(Submenu::with_items(app, literal(label), true, &as_items(&build(app, items)?))?.kind())
         }
+        Item::Switch { label, action, is_on } => Ok(CheckMenuItem::with_id(
+            app,
+            serde_json::to_string(action)?,
+            label,
+            true,
+            *is_on,
+            None::<&str>,
+        )?
+        .kind()),
         Item::Separator => Ok(PredefinedMenuItem::separator(app)?.kind()),
     };
     items.iter().map(build_one).collect()

@@ -16,7 +16,7 @@ use trueidle_lifecycle::{SessionKey, Snapshot};
 
 use crate::app::App;
 use crate::placement::Placement;
-use crate::report;
+use crate::{desktop, report, tray};
 
 const LABEL: &str = "list";
 
@@ -55,6 +55,8 @@ pub struct Page {
     watching: Vec<String>,
     demo: bool,
     pinned: bool,
+    /// The desktop lets the window choose its place and stay on top.
+    placeable: bool,
     /// Sent once each: something to tell the person, and a dialog to open.
     message: Option<String>,
     prompt: Option<Prompt>,
@@ -113,7 +115,9 @@ fn open(app: &AppHandle) -> tauri::Result<()> {
                 && (corner.y..corner.y + size.height).contains(&(y + 20.))
         })
     };
-    let builder = match placement.position.filter(is_on_a_screen) {
+    let under_the_icon =
+        (tray::IS_MENU_BAR && !placement.pinned).then(|| under_the_icon(app, placement.size.0));
+    let builder = match under_the_icon.flatten().or(placement.position.filter(is_on_a_screen)) {
         // On a busy machine the window can be mapped, and placed by the window manager, before our position arrives.
         Some((x, y)) => builder
             .position(x, y)
@@ -122,11 +126,28 @@ fn open(app: &AppHandle) -> tauri::Result<()> {
     };
     let app = app.clone();
     builder.build()?.on_window_event(move |event| match event {
-        WindowEvent::CloseRequested { .. } | WindowEvent::Focused(false) => remember_place(&app),
+        WindowEvent::CloseRequested { .. } => {
+            remember_place(&app);
+            app.get_webview_window(LABEL).iter().for_each(desktop::release_page);
+        }
+        WindowEvent::Focused(false) => remember_place(&app),
         WindowEvent::Destroyed => app.state::<App>().window.state.send_modify(|state| state.page += 1),
         _ => {}
     });
     Ok(())
+}
+
+/// Centred below the menu bar's icon, as far as the screen allows.
+fn under_the_icon(app: &AppHandle, width: f64) -> Option<(f64, f64)> {
+    let (icon, screen) = (app.tray_by_id(tray::ID)?.rect().ok()??, app.primary_monitor().ok()??);
+    let scale = screen.scale_factor();
+    let (corner, size) = (icon.position.to_logical::<f64>(scale), icon.size.to_logical::<f64>(scale));
+    let (centred, right_edge) =
+        (corner.x + (size.width - width) / 2., screen.size().to_logical::<f64>(scale).width);
+    Some((
+        if corner.x < right_edge { centred.min(right_edge - width) } else { centred },
+        corner.y + size.height,
+    ))
 }
 
 pub fn remember_place(app: &AppHandle) {
@@ -136,7 +157,10 @@ pub fn remember_place(app: &AppHandle) {
     };
     if let Some(Ok((position, size))) = app.get_webview_window(LABEL).map(measure) {
         app.state::<App>().window.change_placement(|placement| {
-            (placement.position, placement.size) = (Some(position.into()), size.into());
+            placement.size = size.into();
+            if desktop::allows_placement() {
+                placement.position = Some(position.into());
+            }
         });
     }
 }
@@ -180,6 +204,7 @@ pub async fn feed(app: &App, page: Channel<Page>) {
             snapshot,
             demo: app.is_demo,
             pinned: states.borrow().placement.pinned,
+            placeable: desktop::allows_placement(),
             message,
             prompt,
         };

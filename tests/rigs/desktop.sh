@@ -2,7 +2,9 @@
 # Runs a command on a throwaway desktop: an X server, a session bus, a window manager, a tray host
 # with its first icon at (16,16), and a notification daemon. Use it inside sandbox.sh, which ends them.
 #
-#   desktop.sh [--no-tray] COMMAND [ARG...]
+#   desktop.sh [--no-tray | --wayland] COMMAND [ARG...]
+#
+# With --wayland, sway takes the place of the X server, the window manager and the panel.
 set -euo pipefail
 
 [ -n "${TRUEIDLE_SANDBOX:-}" ] || { echo "desktop.sh: run it inside sandbox.sh" >&2; exit 2; }
@@ -50,20 +52,34 @@ cat >/tmp/bus.conf <<'XML'
 </busconfig>
 XML
 
-export DISPLAY=:7 DBUS_SESSION_BUS_ADDRESS=unix:path=/tmp/run/bus
-export XDG_CURRENT_DESKTOP=XFCE GDK_BACKEND=x11 NO_AT_BRIDGE=1 GIO_USE_VFS=local
-Xvfb $DISPLAY -screen 0 1100x720x24 -nolisten tcp -noreset >>$log 2>&1 &
+start_x11() {
+  export DISPLAY=:7 XDG_CURRENT_DESKTOP=XFCE GDK_BACKEND=x11
+  Xvfb $DISPLAY -screen 0 1100x720x24 -nolisten tcp -noreset >>$log 2>&1 &
+  await xprop -root
+  xfwm4 --compositor=off --sm-client-disable >>$log 2>&1 &
+  await sh -c 'xprop -root _NET_SUPPORTING_WM_CHECK | grep -q "window id"'
+}
+
+start_wayland() {
+  printf '%s\n' 'xwayland disable' 'output * resolution 1100x720' 'for_window [title="Running work"] floating enable' \
+    'bar {' 'position top' 'height 32' '}' >/tmp/sway.conf
+  # Sway refuses to run as root, so it is shown another user id.
+  WLR_BACKENDS=headless WLR_RENDERER=pixman WLR_LIBINPUT_NO_DEVICES=1 \
+    unshare --map-user=1000 --map-group=1000 sway --config /tmp/sway.conf >>$log 2>&1 &
+  export WAYLAND_DISPLAY=wayland-1 XDG_CURRENT_DESKTOP=sway
+  await test -S /tmp/run/wayland-1
+}
+
+export DBUS_SESSION_BUS_ADDRESS=unix:path=/tmp/run/bus NO_AT_BRIDGE=1 GIO_USE_VFS=local
 dbus-daemon --config-file=/tmp/bus.conf >>$log 2>&1 &
-await xprop -root
 await test -S /tmp/run/bus
-xfwm4 --compositor=off --sm-client-disable >>$log 2>&1 &
+variant=
+case $1 in --no-tray | --wayland) variant=$1 && shift ;; esac
+if [ "$variant" = --wayland ]; then start_wayland; else start_x11; fi
 dunst -config /tmp/dunstrc >>$log 2>&1 &
-if [ "$1" = --no-tray ]; then
-  shift
-else
+if [ -z "$variant" ]; then
   xfce4-panel --disable-wm-check --sm-client-disable >>$log 2>&1 &
-  await "${owner_of[@]}" string:org.kde.StatusNotifierWatcher
 fi
-await sh -c 'xprop -root _NET_SUPPORTING_WM_CHECK | grep -q "window id"'
+[ "$variant" = --no-tray ] || await "${owner_of[@]}" string:org.kde.StatusNotifierWatcher
 await "${owner_of[@]}" string:org.freedesktop.Notifications
 "$@"

@@ -23,6 +23,9 @@ pub struct Recording {
     /// The agent's folder in the home folder.
     #[serde(skip)]
     root: &'static str,
+    /// Its process table names no pid domain, and says who holds a file instead of what a process holds.
+    #[serde(skip)]
+    pub is_like_windows: bool,
     pub epoch_ms: i64,
     pub end_ms: i64,
     pub expected: Value,
@@ -111,28 +114,44 @@ impl Recording {
 }
 
 #[derive(Clone, Default)]
-pub struct RecordedTable(Rc<RefCell<BTreeMap<u32, (Entry, Recorded)>>>);
+pub struct RecordedTable {
+    processes: Rc<RefCell<BTreeMap<u32, (Entry, Recorded)>>>,
+    is_like_windows: bool,
+}
 
 impl ProcessTable for RecordedTable {
     fn list(&self) -> io::Result<Vec<Entry>> {
-        Ok(self.0.borrow().values().map(|(entry, _)| entry.clone()).collect())
+        Ok(self.processes.borrow().values().map(|(entry, _)| entry.clone()).collect())
     }
 
     fn find(&self, pid: u32) -> io::Result<Option<Entry>> {
-        Ok(self.0.borrow().get(&pid).map(|(entry, _)| entry.clone()))
+        Ok(self.processes.borrow().get(&pid).map(|(entry, _)| entry.clone()))
     }
 
     fn details(&self, process: ProcessId, _: &[&str]) -> io::Result<Option<Details>> {
-        Ok(self.0.borrow().get(&process.pid).cloned().map(|(_, recorded)| Details {
+        Ok(self.processes.borrow().get(&process.pid).cloned().map(|(_, recorded)| Details {
             arguments: recorded.arguments,
-            writes: recorded.writes,
+            writes: if self.is_like_windows { Vec::new() } else { recorded.writes },
             reads_nothing: recorded.reads_nothing,
             tags: recorded.tags.into_iter().collect(),
         }))
     }
 
-    fn domain(&self) -> String {
-        "recording".into()
+    fn holders(&self, file: &Path) -> Vec<ProcessId> {
+        let holds = |(_, recorded): &&(Entry, Recorded)| {
+            recorded.writes.iter().any(|path| Path::new(path).file_name() == file.file_name())
+        };
+        self.processes
+            .borrow()
+            .values()
+            .filter(|_| self.is_like_windows)
+            .filter(holds)
+            .map(|(entry, _)| entry.id)
+            .collect()
+    }
+
+    fn domain(&self) -> Option<String> {
+        (!self.is_like_windows).then(|| "recording".into())
     }
 }
 
@@ -152,7 +171,10 @@ pub struct Playback {
 
 impl Playback {
     pub fn new(recording: &Recording) -> Self {
-        let (folder, table) = (TempDir::new().unwrap(), RecordedTable::default());
+        let (folder, table) = (
+            TempDir::new().unwrap(),
+            RecordedTable { is_like_windows: recording.is_like_windows, ..RecordedTable::default() },
+        );
         let start = Time::from_millis(recording.epoch_ms);
         let observer = Observer::start(Places::inside(folder.path()), table.clone(), start);
         let epoch_ms = recording.epoch_ms;
@@ -217,7 +239,7 @@ impl Playback {
             Step::Write(path, content) => self.write(path, Some(content.to_string()), false),
             Step::Process(recorded) => self.add_process(recorded),
             Step::Exit(pid) => {
-                let (entry, _) = self.table.0.borrow_mut().remove(pid).unwrap();
+                let (entry, _) = self.table.processes.borrow_mut().remove(pid).unwrap();
                 let process = Process { pid: *pid, start: entry.id.start };
                 if self.observer.processes().contains(&process) {
                     self.observer.process_exited(process, now);
@@ -244,7 +266,7 @@ impl Playback {
         let started_at = self.table.find(id.pid).unwrap().map_or(self.wall_clock(), |known| known.started_at);
         let entry =
             Entry { id, parent: recorded.parent, session: recorded.session, name: String::new(), started_at };
-        self.table.0.borrow_mut().insert(id.pid, (entry, recorded.clone()));
+        self.table.processes.borrow_mut().insert(id.pid, (entry, recorded.clone()));
         if recorded.arguments.is_empty() {
             self.stream = Some((Process { pid: id.pid, start: id.start }.into(), StreamDecoder::default()));
         }

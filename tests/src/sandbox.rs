@@ -10,6 +10,7 @@ use trueidle_system::{ProcessTable, SystemTable};
 pub const PLAIN: &[&str] = &[];
 pub const DESKTOP: &[&str] = &["/tmp/rigs/desktop.sh"];
 pub const DESKTOP_WITHOUT_TRAY: &[&str] = &["/tmp/rigs/desktop.sh", "--no-tray"];
+pub const WAYLAND: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland"];
 
 pub fn is_inside() -> bool {
     env::var_os("TRUEIDLE_SANDBOX").is_some()

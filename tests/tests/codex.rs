@@ -181,22 +181,7 @@ fn an_app_server_with_two_threads_lists_both_and_is_never_signalled() {
             Codex::prepare(SANDBOXED, vec![("Serve it", vec![terminals(&[json!("sleep 900")])])]),
             Watch::start(&[]),
         );
-        let mut host =
-            codex.command(&["app-server"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut input, mut replies) =
-            (host.stdin.take().unwrap(), BufReader::new(host.stdout.take().unwrap()).lines());
-        let mut call = |method: &str, params: Value| {
-            writeln!(input, "{}", json!({"id": method, "method": method, "params": params})).unwrap();
-            let mut replies =
-                replies.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-            replies.find(|reply| reply["id"] == method).unwrap()["result"].take()
-        };
-        call("initialize", json!({"clientInfo": {"name": "test", "version": "0"}}));
-        for _ in 0..2 {
-            let thread = call("thread/start", json!({}))["thread"]["id"].take();
-            call("turn/start", json!({"threadId": thread, "input": [{"type": "text", "text": "Serve it"}]}));
-        }
-        std::thread::spawn(move || replies.count());
+        let server = codex.serve(2, "Serve it");
         until("both rows", || tasks(&watch.latest()).len() == 2);
         let session = watch.latest()["sessions"][0]["id"].take();
         assert!(trueidle(&["reset", "--yes", text(&session)]).err.contains("other Codex threads"));

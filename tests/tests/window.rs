@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{await_state, status, succeeds, task_id, tasks};
+use trueidle_tests::codex::{self, Codex};
 use trueidle_tests::desktop::{TrayMenu, notifications, screenshot};
 use trueidle_tests::model::{call, monitor, shell};
 use trueidle_tests::sandbox::{self, DESKTOP, count_running, output_of};
@@ -142,5 +143,31 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
             assert_eq!(window.script(sticks_out, ""), 0);
             screenshot(&format!("crowded-{theme}"));
         }
+    });
+}
+
+#[test]
+fn both_agents_share_the_list_and_each_session_says_whose_it_is() {
+    sandbox::run(DESKTOP, || {
+        let (window, mut claude) = (Window::open(&[]), StandIn::start("api"));
+        claude.run_shell("b1", "Wait for CI", "sleep 900");
+        let work = vec![codex::terminals(&[json!("sleep 901")]), codex::subagent("tests", "Check it")];
+        let check =
+            codex::terminals(&[json!("sleep 902"), json!({"cmd": "sleep 903", "yield_time_ms": 30_000})]);
+        let codex = Codex::prepare(codex::UNSANDBOXED, vec![("Serve it", work), ("Check it", vec![check])]);
+        let _pane = codex.open(&["--no-daemon"], "Serve it");
+        window.await_text(".agent", "Claude");
+        window.await_text(".agent", "Codex");
+        window.await_text(".name", "tests");
+        let row = eventually("the terminal", || {
+            tasks(&status()).into_iter().find(|task| task["command"] == "sleep 901")
+        });
+        let row = format!("[data-task='{}']", row["id"].as_str().unwrap());
+        window.click(&format!("{row} .what"));
+        window.await_text(".facts", "process");
+        screenshot("both-agents");
+        window.click(&format!("{row} .stop"));
+        until("its end", || count_running("sleep 901") == 0);
+        assert_eq!(count_running("sleep 900"), 1);
     });
 }

@@ -142,6 +142,20 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Say what was found, what is missing, and how to mend it
+    Doctor {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+        /// Also send a test notification
+        #[arg(long)]
+        notify: bool,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
 }
 
 #[derive(Clone, Copy, Subcommand)]

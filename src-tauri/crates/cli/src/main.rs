@@ -3,6 +3,7 @@
 mod act;
 mod arguments;
 mod configure;
+mod doctor;
 mod inspect;
 mod output;
 mod run;
@@ -14,7 +15,7 @@ use std::io;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use trueidle_engine::{ActionError, Ignore};
 
 mod exit {
@@ -74,6 +75,13 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Reset { session, yes } => act::reset(&session, yes)?,
         Command::Replay { file, json } => show::replay(&file, json)?,
         Command::Follow { file } => block_on(trueidle_engine::follow(&file))??,
+        Command::Doctor { json, notify } => return doctor::doctor(json, notify),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "trueidle", &mut script);
+            output::bytes(&script);
+        }
+        Command::Manual { folder } => clap_mangen::generate_to(Arguments::command(), folder)?,
         Command::Wait { session, pid, timeout } => return wait::wait(session, pid, timeout),
         Command::Run { timeout, max_resumes, command } => return run::run(&command, timeout, max_resumes),
         Command::Wrap { command } => {

@@ -5,6 +5,7 @@
 //! goes into the journal, which every observer reads, so a Stop from one process shows in all.
 
 mod actions;
+pub mod desktop;
 mod details;
 mod ignore;
 mod journal;
@@ -32,7 +33,7 @@ pub use observer::Observer;
 pub use output::{Excerpt, OutputFile};
 pub use places::Places;
 pub use replay::replay;
-pub use runtime::{Engine, Update};
+pub use runtime::{Engine, Update, try_watching};
 pub use settings::{Notifications, Rule, RunawayLimits, Settings, SettingsFile};
 pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};
 pub use terminal::Route;

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use notify_rust::{Hint, Notification};
+use notify_rust::{Notification, NotificationHandle};
 use trueidle_lifecycle::{Alert, AlertKind, text};
 use trueidle_system::files::private_folder;
 
-use crate::{Places, SettingsFile};
+use crate::{Places, SettingsFile, desktop};
 
 const BODY_CHARACTERS: usize = 200;
 const CLAIM_IS_KEPT: Duration = Duration::from_secs(3600);
@@ -39,18 +39,12 @@ impl Notifier {
             return Ok(());
         }
         let mut notification = Notification::new();
-        notification.appname("TrueIdle").summary(&alert.headline()).body(&body(alert));
-        let sound = if alert.kind == AlertKind::Done { "complete" } else { "dialog-warning" };
-        notification.hint(if settings.sound {
-            Hint::SoundName(sound.into())
-        } else {
-            Hint::SuppressSound(true)
-        });
+        notification.summary(&alert.headline()).body(&body(alert));
+        desktop::set_sound(&mut notification, settings.sound.then_some(alert.kind == AlertKind::Done));
         if on_click.is_some() {
             notification.action("default", "Show list").action("terminal", "Go to terminal");
         }
-        let shown =
-            notification.show().context("cannot send a notification; is a notification daemon running?")?;
+        let shown = show(&mut notification)?;
         if let Some(on_click) = on_click {
             shown.wait_for_action(|action| match action {
                 "default" => on_click(Click::ShowList),
@@ -59,6 +53,14 @@ impl Notifier {
             });
         }
         Ok(())
+    }
+
+    /// It is sent even while notifications are paused.
+    pub fn send_test(&self) -> anyhow::Result<()> {
+        let mut notification = Notification::new();
+        desktop::set_sound(&mut notification, self.settings.load().0.notifications.sound.then_some(true));
+        show(notification.summary("TrueIdle works").body("A session's rest will be announced like this."))
+            .map(drop)
     }
 
     /// Where claims cannot be made, a second notification is better than none.
@@ -82,10 +84,22 @@ impl Notifier {
     }
 }
 
+fn show(notification: &mut Notification) -> anyhow::Result<NotificationHandle> {
+    // It fails if it has been done before, or if only the command is installed.
+    #[cfg(target_os = "macos")]
+    let _ = notify_rust::set_application("app.trueidle.tray");
+    notification
+        .appname("TrueIdle")
+        .show()
+        .context("cannot send a notification; is a notification daemon running?")
+}
+
 fn body(alert: &Alert) -> String {
     let body =
         text::one_line(alert.text.as_deref().or(alert.title.as_deref()).unwrap_or_default(), BODY_CHARACTERS);
-    let reads_markup =
-        notify_rust::get_capabilities().is_ok_and(|all| all.iter().any(|one| one == "body-markup"));
-    if reads_markup { body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;") } else { body }
+    if desktop::reads_markup() {
+        body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    } else {
+        body
+    }
 }

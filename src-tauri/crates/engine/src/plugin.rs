@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use trueidle_agents::claude::hooks::{self, HookCall, plugin_files, plugin_folder};
 use trueidle_agents::claude::leaders::AGENT_PID_TAG;
 use trueidle_lifecycle::{Event, SessionKey};
-use trueidle_system::files::{is_executable, write_atomically};
+use trueidle_system::files::{is_executable, program_name, write_atomically};
 use trueidle_system::{ProcessTable, SystemTable};
 
 use crate::journal::Journal;
@@ -32,10 +32,11 @@ pub fn status(places: &Places) -> Vec<(PathBuf, bool)> {
 }
 
 pub fn install(places: &Places) -> anyhow::Result<()> {
-    let beside_us = std::env::current_exe()?.with_file_name("trueidle");
+    let beside_us = std::env::current_exe()?.with_file_name(program_name("trueidle"));
     let on_path = std::env::var_os("PATH").unwrap_or_default();
-    let mut candidates =
-        [beside_us].into_iter().chain(std::env::split_paths(&on_path).map(|folder| folder.join("trueidle")));
+    let mut candidates = [beside_us]
+        .into_iter()
+        .chain(std::env::split_paths(&on_path).map(|folder| folder.join(program_name("trueidle"))));
     let program = candidates
         .find(|path| path.is_absolute() && is_executable(path))
         .context("the `trueidle` command is not installed")?;

@@ -117,6 +117,13 @@ async fn run(places: Places, mut inbox: mpsc::UnboundedReceiver<Request>, mut on
     }
 }
 
+/// Watches what an engine would, for a moment. Returns how many folders that is, or why it cannot.
+pub fn try_watching(places: Places) -> Result<usize, String> {
+    let mut watcher = Watcher::new(mpsc::unbounded_channel().0);
+    let watched = watcher.watch_folders(&Observer::of_this_system(places).folders().unwrap_or_default());
+    watcher.failure().map_or(Ok(watched.len()), |cause| Err(cause.to_owned()))
+}
+
 fn take_in(batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher) {
     let (mut paths, mut exits, mut events_lost) = (BTreeSet::new(), Vec::new(), false);
     for change in batch {

@@ -53,12 +53,14 @@ impl Family {
         if let Some(eldest) =
             self.members.iter().map(|member| member.start).min().filter(|_| !self.outputs.is_empty())
         {
+            let holders: Vec<_> =
+                self.outputs.iter().flat_map(|output| processes.holders(output.as_ref())).collect();
             let is_writer = |entry: &&Entry| {
                 entry.id.start >= eldest
                     && !self.members.contains(&entry.id)
                     && !self.protected.contains(&entry.id.pid)
                     && !self.belongs_to_an_outsider(entry, &by_pid)
-                    && self.writes_an_output(entry.id, processes)
+                    && self.writes_an_output(entry.id, &holders, processes)
             };
             let writers: Vec<_> = table.iter().filter(is_writer).map(|entry| entry.id).collect();
             self.members.extend(writers);
@@ -75,10 +77,17 @@ impl Family {
         self.members.iter().copied()
     }
 
-    fn writes_an_output(&self, process: ProcessId, processes: &impl ProcessTable) -> bool {
+    fn writes_an_output(
+        &self,
+        process: ProcessId,
+        holders: &[ProcessId],
+        processes: &impl ProcessTable,
+    ) -> bool {
         let names: Vec<_> = self.tags.iter().map(|(name, _)| name.as_str()).collect();
         processes.details(process, &names).ok().flatten().is_some_and(|details| {
-            details.writes.iter().any(|path| self.outputs.contains(path))
+            // A holder may be only reading, so it counts only if tags can tie it to the task.
+            let may_write = holders.contains(&process) && !self.tags.is_empty();
+            (may_write || details.writes.iter().any(|path| self.outputs.contains(path)))
                 && self.tags.iter().all(|tag| details.tags.contains(tag))
         })
     }

@@ -1,14 +1,15 @@
 //! Opening files that someone else controls.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+
+use crate::os_family::files as os;
+pub use crate::os_family::files::{is_executable, user_id};
 
 /// Refuses anything but a regular file, and does not hang on a FIFO.
 pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
-    let no_wait = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
-    let file = OpenOptions::new().read(true).custom_flags(no_wait).open(path)?;
+    let file = os::open_at_once(path)?;
     let metadata = file.metadata()?;
     if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
 }
@@ -38,29 +39,26 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// Tells a file from another that later takes its name, and perhaps its inode too.
-pub(crate) type Identity = (u64, u64, Option<std::time::SystemTime>);
+pub(crate) type Identity = ((u64, u64), Option<std::time::SystemTime>);
 
 pub(crate) fn identity(metadata: &Metadata) -> Identity {
-    (metadata.dev(), metadata.ino(), metadata.created().ok())
+    (os::number_of(metadata), metadata.created().ok())
 }
 
 /// Makes a folder that only its owner can enter. One that someone else could have prepared is refused.
 pub fn private_folder(path: &Path) -> io::Result<()> {
-    match std::fs::DirBuilder::new().mode(0o700).create(path) {
+    match os::make_private_folder(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
         _ => {}
     }
     let metadata = path.symlink_metadata()?;
-    if !metadata.is_dir() || metadata.uid() != user_id() || metadata.mode() & 0o077 != 0 {
+    if !metadata.is_dir() || !os::is_private(&metadata) {
         return Err(io::Error::other("it is not a folder that only you can enter; remove it"));
     }
     Ok(())
 }
 
-pub fn user_id() -> u32 {
-    rustix::process::geteuid().as_raw()
-}
-
-pub fn is_executable(path: &Path) -> bool {
-    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+/// A bare name with the ending that programs have on this system.
+pub fn program_name(name: &str) -> String {
+    format!("{name}{}", std::env::consts::EXE_SUFFIX)
 }

@@ -1,21 +1,36 @@
 //! File tailing, the process table and signals. This crate knows no agent.
 //!
-//! Only the per-system module touches the system. Which processes belong to a task is decided in
+//! Only the per-system modules touch the system. Which processes belong to a task is decided in
 //! [`family`], from plain data.
 
 pub mod family;
 pub mod files;
 pub mod lines;
-#[cfg(target_os = "linux")]
-mod linux;
-pub mod socket;
+#[cfg(not(target_os = "linux"))]
+mod portable;
 mod table;
 mod tail;
 mod terminate;
 
 #[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(target_os = "linux")]
 use linux as os;
-pub use os::{Handle, SystemTable, Usage, child, is_silent, raise_window, usage};
-pub use table::{Details, Entry, ProcessId, ProcessTable};
+#[cfg(target_os = "macos")]
+use macos as os;
+pub use os::{SystemTable, is_silent, raise_window, usage};
+pub use os_family::{Handle, child, socket};
+pub use table::{Details, Entry, ProcessId, ProcessTable, Usage};
 pub use tail::Tail;
 pub use terminate::{Survivor, terminate, terminate_one};
+#[cfg(unix)]
+use unix as os_family;
+#[cfg(windows)]
+use {windows as os, windows as os_family};

@@ -1,8 +1,9 @@
 //! The process table as plain data.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
-use std::time::SystemTime;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 /// A pid and its start time in the system's own unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +32,15 @@ pub struct Details {
     pub tags: Vec<(String, String)>,
 }
 
+#[derive(Debug, Default)]
+pub struct Usage {
+    /// On Linux, with that of the children that they have waited for.
+    pub cpu: Duration,
+    pub memory_bytes: u64,
+    /// The TCP ports that they listen on.
+    pub ports: BTreeSet<u16>,
+}
+
 /// Read-only access to processes. An error means "unknown", never "gone".
 pub trait ProcessTable {
     /// The live processes. One that has exited and awaits its parent is not among them.
@@ -42,10 +52,26 @@ pub trait ProcessTable {
     fn tags(&self, process: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
         Ok(self.details(process, names)?.unwrap_or_default().tags)
     }
+    /// Who has a file open, on a system where [`Details::writes`] cannot be filled. Readers are among them.
+    fn holders(&self, _file: &Path) -> Vec<ProcessId> {
+        Vec::new()
+    }
     /// The processes that may hold a lock on one of these files. No lock is taken to find out.
     fn lock_holders(&self, _files: &[PathBuf]) -> io::Result<Vec<Entry>> {
         self.list()
     }
-    /// Names the machine and pid namespace in which our pids are valid.
-    fn domain(&self) -> String;
+    /// Names the machine and pid namespace in which our pids are valid. `None` on a system that has
+    /// no such name.
+    fn domain(&self) -> Option<String> {
+        None
+    }
+}
+
+pub(crate) fn pick_tags<'a>(
+    variables: impl Iterator<Item = &'a str>,
+    names: &[&str],
+) -> Vec<(String, String)> {
+    let wanted =
+        variables.filter_map(|variable| variable.split_once('=')).filter(|(name, _)| names.contains(name));
+    wanted.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }

@@ -43,10 +43,6 @@ impl ProcessTable for Table {
             ..Details::default()
         }))
     }
-
-    fn domain(&self) -> String {
-        String::new()
-    }
 }
 
 fn members(leader: ProcessId, rows: &[Row]) -> Vec<u32> {

@@ -20,6 +20,7 @@ const TICK: Duration = Duration::from_millis(200);
 const LEAVING_TAKES: Duration = Duration::from_secs(10);
 /// A wake that has not come after this long never will.
 const STALL: Duration = Duration::from_secs(60);
+const SIGPIPE: i32 = 13;
 const OUTPUT_BYTES: u64 = 2000;
 
 pub enum News {
@@ -164,7 +165,7 @@ impl Attempt {
             self.clear_progress();
             frame.push(b'\n');
             if Pipe(io::stdout()).write_all(&frame).is_err() {
-                self.end(Some(Ending::Signalled(signal_hook::consts::SIGPIPE)));
+                self.end(Some(Ending::Signalled(SIGPIPE)));
             }
         }
     }

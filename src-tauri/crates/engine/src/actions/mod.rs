@@ -123,8 +123,5 @@ fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
 }
 
 async fn ask_wrapper(socket: Option<PathBuf>, request: Request) -> Result<(), String> {
-    let socket = socket.ok_or("it has no wrapper")?;
-    tokio::task::spawn_blocking(move || control::ask(&socket, &request))
-        .await
-        .map_err(|error| error.to_string())?
+    control::ask(socket.ok_or("it has no wrapper")?, request).await
 }

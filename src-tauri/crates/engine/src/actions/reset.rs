@@ -1,6 +1,6 @@
 //! Reset, and the command that picks the conversation up again.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -11,7 +11,7 @@ use trueidle_system::{Entry, Handle, ProcessTable, terminate, terminate_one};
 
 use super::daemon::Halt;
 use super::{ActionError, Records, TASK_GRACE, ask_wrapper, unless_any_survive};
-use crate::observer::Hosted;
+use crate::observer::{Hosted, entries};
 use crate::stream::control::Request;
 use crate::{Observer, process_of, system_id};
 
@@ -66,7 +66,7 @@ impl Observer {
         let session = self.find_session(id)?;
         let Reach::Local(agent) = session.identity().reach else {
             return Err(ActionError::Refused(
-                "Its process is in another container or on another machine.".into(),
+                "Its process is in another container, or cannot be proved to be this machine's.".into(),
             ));
         };
         let table = self.table.list()?;
@@ -98,11 +98,9 @@ impl Observer {
     fn require_sole_tenant(&self, hosted: &Hosted) -> Result<(), ActionError> {
         let own: Vec<_> = hosted.turns().into_iter().map(|(thread, _)| thread).collect();
         let open = self.table.details(system_id(hosted.host), &[])?.unwrap_or_default().writes;
-        if open
-            .iter()
-            .filter_map(|path| codex::layout::thread_of_lock(Path::new(path)))
-            .all(|thread| own.contains(&thread))
-        {
+        let locks: Vec<_> = entries(&codex::layout::locks_folder(&hosted.root)).collect();
+        let held = self.threads_held_by(system_id(hosted.host), &open, &locks);
+        if held.contains(&hosted.id) && held.iter().all(|thread| own.contains(thread)) {
             return Ok(());
         }
         Err(ActionError::Refused(

@@ -49,7 +49,7 @@ pub struct Observer<Table = SystemTable> {
     strays_sought_at: Time,
     samples: runaways::Samples,
     sampled_at: Option<Time>,
-    pid_domain: String,
+    pid_domain: Option<String>,
     roots: BTreeSet<PathBuf>,
     root_parents: BTreeSet<PathBuf>,
     followers: BTreeMap<SessionKey, Follower>,
@@ -260,6 +260,20 @@ impl<Table: ProcessTable> Observer<Table> {
         }
     }
 
+    /// How many live sessions each version of each agent has, by the agent's name.
+    pub fn versions(&self) -> BTreeMap<(&'static str, Option<String>), usize> {
+        let mut counts = BTreeMap::new();
+        for session in
+            self.lifecycle.sessions().filter(|session| session.is_listed() && !session.has_exited())
+        {
+            let of_claude =
+                self.followers.get(session.key()).and_then(|follower| follower.entry.version.clone());
+            let version = of_claude.or_else(|| self.codex.sessions.get(session.key())?.version.clone());
+            *counts.entry((session.identity().agent.name(), version)).or_default() += 1;
+        }
+        counts
+    }
+
     /// The folders whose entries must be watched, if they have changed since the last call.
     pub fn folders(&mut self) -> Option<BTreeSet<PathBuf>> {
         std::mem::take(&mut self.folders_changed).then(|| {
@@ -354,6 +368,6 @@ fn observed(event: Event, at: Time) -> Observation {
     Observation { at, source: Source::Observer, event }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -95,6 +95,11 @@ impl<Table: ProcessTable> Observer<Table> {
         let (open, settled): (Vec<_>, Vec<_>) =
             session.tasks().partition(|task| is_unbound(task) || is_doubtful(task));
         children.retain(|child| settled.iter().all(|task| task.leader != Leader::Found(child.process)));
+        for output in open.iter().filter_map(|task| task.facts.output.as_ref()) {
+            let holders: Vec<_> = self.table.holders(output.as_ref()).into_iter().map(process_of).collect();
+            let holding = children.iter_mut().filter(|child| holders.contains(&child.process));
+            holding.for_each(|child| child.writes.push(output.clone()));
+        }
         let (ended, open): (Vec<_>, Vec<_>) = open.into_iter().partition(|task| task.has_end_notice());
         // A shell from before this process can only be proved by its output file.
         let facts = open.iter().map(|task| match task.facts.launch {

@@ -16,6 +16,8 @@ use super::follower::Follower;
 use super::{NEWBORN, Observer};
 use crate::{Places, process_of};
 
+const LONGEST_START_UP: Duration = Duration::from_secs(60);
+
 impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn find_roots(&mut self, now: Time) {
         (self.roots, self.root_parents) = (self.places.roots(), self.places.root_parents());
@@ -69,20 +71,26 @@ impl<Table: ProcessTable> Observer<Table> {
         }
     }
 
-    fn follow(&mut self, root: &Path, path: &Path, entry: Entry, now: Time) {
-        let (key, reach) = self.identify(&entry);
+    fn follow(&mut self, root: &Path, path: &Path, mut entry: Entry, now: Time) {
+        let reach = match whose(&entry, &self.table, self.pid_domain.as_deref()) {
+            Owner::Proved(process) => Reach::Local(process),
+            Owner::Unproved => Reach::Foreign,
+            Owner::Gone => return,
+        };
+        let key = match reach {
+            Reach::Local(process) => process.into(),
+            _ => {
+                let mut hasher = DefaultHasher::new();
+                (&entry.pid_domain, entry.pid, entry.started_at).hash(&mut hasher);
+                SessionKey::from(format!("foreign-{:016x}", hasher.finish()))
+            }
+        };
+        entry.process_start = key.process().map(|process| process.start);
         if self.lifecycle.session(&key).is_some_and(|session| session.has_exited()) {
             return;
         }
         if !self.followers.contains_key(&key) {
-            let has_exited = match reach {
-                Reach::Local(process) => self.is_alive(process) == Some(false),
-                _ if self.is_in_our_domain(&entry) => {
-                    self.table.find(entry.pid).is_ok_and(|found| found.is_none())
-                }
-                _ => false,
-            };
-            if has_exited {
+            if key.process().is_some_and(|process| self.is_alive(process) == Some(false)) {
                 if now == self.started_at {
                     self.dead_entries.push(Follower::new(root, path, entry, reach).of_the_dead());
                 }
@@ -97,20 +105,6 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         self.with_follower(&key, now, |follower, sink| follower.entry_changed(entry, sink));
         self.read_journal(&key, now);
-    }
-
-    fn is_in_our_domain(&self, entry: &Entry) -> bool {
-        entry.pid_domain.as_ref().is_none_or(|domain| *domain == self.pid_domain)
-    }
-
-    fn identify(&self, entry: &Entry) -> (SessionKey, Reach) {
-        if let Some(start) = entry.process_start.filter(|_| self.is_in_our_domain(entry)) {
-            let process = Process { pid: entry.pid, start };
-            return (process.into(), Reach::Local(process));
-        }
-        let mut hasher = DefaultHasher::new();
-        (&entry.pid_domain, entry.pid, entry.started_at).hash(&mut hasher);
-        (format!("foreign-{:016x}", hasher.finish()).into(), Reach::Foreign)
     }
 
     fn entry_removed(&mut self, path: &Path, now: Time) {
@@ -164,12 +158,44 @@ pub(crate) fn find_agent(places: &Places, pick: impl Fn(&Entry) -> bool) -> Opti
         places.roots().into_iter().filter_map(|root| fs::read_dir(layout::registry_folder(&root)).ok());
     let paths =
         folders.flatten().flatten().map(|file| file.path()).filter(|path| layout::is_registry_entry(path));
-    let domain = Some(SystemTable.domain());
-    let entries = paths.filter_map(|path| read_whole_entry(&path).ok());
-    let chosen =
-        entries.filter(|entry| (entry.pid_domain.is_none() || entry.pid_domain == domain) && pick(entry));
-    let alive = chosen.filter_map(|entry| {
-        SystemTable.find(entry.pid).ok()?.filter(|it| Some(it.id.start) == entry.process_start)
+    let (domain, entries) = (SystemTable.domain(), paths.filter_map(|path| read_whole_entry(&path).ok()));
+    let alive =
+        entries.filter(pick).filter_map(|entry| match whose(&entry, &SystemTable, domain.as_deref()) {
+            Owner::Proved(process) => {
+                SystemTable.find(process.pid).ok()?.filter(|it| process_of(it.id) == process).map(|_| process)
+            }
+            _ => None,
+        });
+    alive.min_by_key(|process| process.start)
+}
+
+enum Owner {
+    /// It may have exited since.
+    Proved(Process),
+    Unproved,
+    Gone,
+}
+
+/// Linux's entries name their pid namespace and their process's start. What other systems' hold is not
+/// known, so there the process must have begun shortly before the entry: one that took over the pid cannot have.
+fn whose(entry: &Entry, table: &impl ProcessTable, our_domain: Option<&str>) -> Owner {
+    let is_foreign = entry.pid_domain.as_deref().is_some_and(|domain| match our_domain {
+        Some(ours) => domain != ours,
+        None => domain.starts_with("linux:"),
     });
-    alive.map(|entry| process_of(entry.id)).min_by_key(|process| process.start)
+    if is_foreign {
+        return Owner::Unproved;
+    }
+    if let Some(start) = entry.process_start.filter(|_| our_domain.is_some()) {
+        return Owner::Proved(Process { pid: entry.pid, start });
+    }
+    match table.find(entry.pid) {
+        Ok(None) => Owner::Gone,
+        Ok(Some(found)) if our_domain.is_none() => match Time::from(found.started_at) {
+            began if began > entry.started_at => Owner::Gone,
+            began if entry.started_at.since(began) <= LONGEST_START_UP => Owner::Proved(process_of(found.id)),
+            _ => Owner::Unproved,
+        },
+        _ => Owner::Unproved,
+    }
 }

@@ -2,14 +2,13 @@
 //! request a connection: Stop or Reset.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use trueidle_agents::claude::host;
 use trueidle_lifecycle::TaskId;
+use trueidle_system::socket::{self, Call};
 
 use super::{Input, Recorder};
 
@@ -27,10 +26,9 @@ pub(crate) enum Request {
 type Reply = Result<(), String>;
 
 pub(super) fn serve(path: &Path, input: Input, recorder: Recorder) -> io::Result<()> {
-    let listener = UnixListener::bind(path)?;
-    std::fs::set_permissions(path, PermissionsExt::from_mode(0o600))?;
+    let calls = socket::listen(path)?;
     std::thread::spawn(move || {
-        for connection in listener.incoming().map_while(Result::ok) {
+        for connection in calls {
             let (input, recorder) = (input.clone(), recorder.clone());
             std::thread::spawn(move || {
                 let request = receive(&connection).map_err(|error| format!("not a Stop or a Reset: {error}"));
@@ -60,22 +58,27 @@ fn obey(request: &Request, input: &Input, recorder: &Recorder) -> Reply {
     Ok(())
 }
 
-/// Blocks until the wrapper has answered, or has had its time.
-pub(crate) fn ask(path: &Path, request: &Request) -> Reply {
-    let exchange = || {
-        let connection = UnixStream::connect(path)?;
-        send(&connection, request)?;
-        receive(&connection)
-    };
-    exchange().unwrap_or_else(|error: io::Error| Err(format!("its wrapper does not answer: {error}")))
+/// Returns once the wrapper has answered, or has had its time. A named pipe's read has no time limit,
+/// so the waiting is left to a thread that we can walk away from.
+pub(crate) async fn ask(path: PathBuf, request: Request) -> Reply {
+    let (sender, reply) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || {
+        sender.send(
+            socket::call(&path).and_then(|call| send(&call, &request).and_then(|()| receive::<Reply>(&call))),
+        )
+    });
+    match tokio::time::timeout(PATIENCE + Duration::from_millis(500), reply).await {
+        Ok(Ok(Ok(reply))) => reply,
+        Ok(Ok(Err(error))) => Err(format!("its wrapper does not answer: {error}")),
+        _ => Err("its wrapper does not answer".into()),
+    }
 }
 
-fn send(mut connection: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+fn send(mut connection: &Call, message: &impl Serialize) -> io::Result<()> {
     connection.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes())
 }
 
-fn receive<Message: for<'a> Deserialize<'a>>(connection: &UnixStream) -> io::Result<Message> {
-    connection.set_read_timeout(Some(PATIENCE + Duration::from_millis(500)))?;
+fn receive<Message: for<'a> Deserialize<'a>>(connection: &Call) -> io::Result<Message> {
     let mut line = String::new();
     BufReader::new(connection.take(LONGEST_MESSAGE)).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)

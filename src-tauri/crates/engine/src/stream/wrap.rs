@@ -11,7 +11,7 @@ use trueidle_agents::claude::arguments::streams;
 use trueidle_agents::claude::host::{Frame, classify};
 use trueidle_lifecycle::Event;
 use trueidle_system::child::{self, Output, Pipe};
-use trueidle_system::files::read_small;
+use trueidle_system::files::{program_name, read_small};
 
 use super::{CHUNK, Input, Recorder, Subject};
 use crate::Places;
@@ -117,7 +117,9 @@ impl Sieve {
 /// `$TRUEIDLE_CLAUDE`, or else the first `claude` on the path, but never this program under another name.
 pub fn find_claude() -> io::Result<PathBuf> {
     let name = PathBuf::from(
-        std::env::var_os("TRUEIDLE_CLAUDE").filter(|name| !name.is_empty()).unwrap_or("claude".into()),
+        std::env::var_os("TRUEIDLE_CLAUDE")
+            .filter(|name| !name.is_empty())
+            .unwrap_or(program_name("claude").into()),
     );
     let candidates: Vec<_> = match name.components().count() {
         1 => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())

@@ -1,15 +1,14 @@
 //! Linux: `/proc` for the table, pidfds for signals and exits.
 
-pub mod child;
-mod handle;
+mod pin;
 mod table;
 mod usage;
-mod windows;
+mod x11;
 
-pub use handle::Handle;
+pub(crate) use pin::Pin;
 pub use table::SystemTable;
-pub use usage::{Usage, usage};
-pub use windows::raise_window;
+pub use usage::usage;
+pub use x11::raise_window;
 
 /// Whether a folder is on a file system where changes made elsewhere send no events.
 pub fn is_silent(folder: &std::path::Path) -> bool {

@@ -56,10 +56,10 @@ impl ProcessTable for SystemTable {
         pids.into_iter().filter_map(|pid| self.find(pid.cast_unsigned()).transpose()).collect()
     }
 
-    fn domain(&self) -> String {
+    fn domain(&self) -> Option<String> {
         let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
         let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-        format!("linux:{}:{}", machine.trim(), namespace.display())
+        Some(format!("linux:{}:{}", machine.trim(), namespace.display()))
     }
 }
 
@@ -88,10 +88,7 @@ fn read_details(id: ProcessId, tags: &[&str]) -> Result<Details, ProcError> {
 }
 
 fn pick_tags(environment: &[u8], names: &[&str]) -> Vec<(String, String)> {
-    let environment = String::from_utf8_lossy(environment);
-    let variables = environment.split('\0').filter_map(|variable| variable.split_once('='));
-    let wanted = variables.filter(|(name, _)| names.contains(name));
-    wanted.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    crate::table::pick_tags(String::from_utf8_lossy(environment).split('\0'), names)
 }
 
 fn unless_gone<T>(result: Result<T, ProcError>) -> io::Result<Option<T>> {

@@ -4,16 +4,7 @@ use std::time::Duration;
 use procfs::net::TcpState;
 use procfs::process::{FDTarget, Process};
 
-use crate::ProcessId;
-
-#[derive(Debug, Default)]
-pub struct Usage {
-    /// With that of the children that they have waited for.
-    pub cpu: Duration,
-    pub memory_bytes: u64,
-    /// The TCP ports that they listen on.
-    pub ports: BTreeSet<u16>,
-}
+use crate::{ProcessId, Usage};
 
 /// What these processes use between them. One that cannot be read counts for nothing.
 pub fn usage(processes: impl IntoIterator<Item = ProcessId>) -> Usage {

@@ -7,32 +7,28 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, Signal, getpid, getppid, pidfd_open, pidfd_send_signal};
+use rustix::process::Signal;
 use signal_hook::consts::signal::*;
 use signal_hook::iterator::Signals;
 
-/// Starts a child that the kernel kills if this thread dies. It gets a process group of its own, so
-/// that a signal to ours reaches it once, through us.
+use super::Pin;
+
+/// Starts a child that, where the system allows, is killed if this thread dies. It gets a process group
+/// of its own, so that a signal to ours reaches it once, through us.
 pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
-    let parent = getpid();
-    let tie = move || {
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
-    };
-    // SAFETY: between fork and exec, `tie` only makes system calls; it neither allocates nor locks.
-    #[allow(unsafe_code)]
-    unsafe { command.pre_exec(tie) }.process_group(0).spawn()
+    Pin::tie_to_us(command);
+    command.process_group(0).spawn()
 }
 
 /// Passes on to `child` every signal that a host or a terminal would send it.
 pub fn forward_signals(child: &Child) -> io::Result<()> {
-    let pidfd = pidfd_open(Pid::from_child(child), PidfdFlags::empty())?;
+    let Some(pin) = Pin::of(child.id())? else { return Ok(()) };
     let mut signals = Signals::new([
         SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT,
     ])?;
     std::thread::spawn(move || {
         for number in &mut signals {
-            _ = Signal::from_named_raw(number).map(|signal| pidfd_send_signal(&pidfd, signal));
+            _ = Signal::from_named_raw(number).map(|signal| pin.send(signal));
             if number == SIGTSTP {
                 _ = signal_hook::low_level::raise(SIGSTOP);
             }
@@ -119,26 +115,31 @@ impl<Descriptor: AsFd> io::Write for Pipe<Descriptor> {
 /// grandchild still holds the pipe open.
 pub struct Output {
     pipe: std::process::ChildStdout,
-    child: std::os::fd::OwnedFd,
+    /// `None` if it had exited before we looked.
+    child: Option<Pin>,
 }
 
 impl Output {
     pub fn of(child: &mut Child) -> io::Result<Self> {
         let pipe = child.stdout.take().ok_or_else(|| io::Error::other("its output is not piped"))?;
-        Ok(Self { pipe, child: pidfd_open(Pid::from_child(child), PidfdFlags::empty())? })
+        Ok(Self { pipe, child: Pin::of(child.id())? })
     }
 
-    pub fn is_readable(&self, wait: Duration) -> bool {
+    pub fn is_readable(&mut self, wait: Duration) -> bool {
         is_readable(&self.pipe, wait)
     }
 }
 
 impl io::Read for Output {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut waits = [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(&self.child, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
+        let mut has_more = false;
+        if let Some(child) = &self.child {
+            let mut waits = [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(child, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
+            has_more = !waits[0].revents().is_empty();
+        }
         // Asked again, since the child may have written and exited between the two looks.
-        if waits[0].revents().is_empty() && !self.is_readable(Duration::ZERO) {
+        if !has_more && !self.is_readable(Duration::ZERO) {
             return Ok(0);
         }
         Pipe(&self.pipe).read(buffer)

@@ -15,7 +15,7 @@ pub(crate) use session::Hosted;
 use trueidle_agents::codex::{self, Meta, commands, layout};
 use trueidle_lifecycle::{Event, Process, SessionId, SessionKey, Time};
 use trueidle_system::files::{open_regular, read_small};
-use trueidle_system::{Entry, ProcessTable};
+use trueidle_system::{Entry, ProcessId, ProcessTable};
 
 use super::reader::Sink;
 use super::{NEWBORN, Observer, entries, observed};
@@ -98,6 +98,16 @@ fn daemon_of(root: &Path) -> Option<u32> {
     layout::daemon_pid(&read_small(&layout::daemon_file(root)).ok()?.0)
 }
 
+/// The latest of a thread's rollouts. It lists every day's folder, so it is the last resort.
+fn find_rollout(root: &Path, thread: &SessionId) -> Option<PathBuf> {
+    let days = entries(&layout::rollouts_folder(root))
+        .flat_map(|year| entries(&year))
+        .flat_map(|month| entries(&month));
+    days.flat_map(|day| entries(&day))
+        .filter(|path| layout::thread_of_rollout(path).as_ref() == Some(thread))
+        .max()
+}
+
 fn read_meta(rollout: &Path) -> Option<Meta> {
     let mut line = Vec::new();
     BufReader::new(open_regular(rollout).ok()?.0.take(LONGEST_FIRST_LINE))
@@ -169,11 +179,7 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub(super) fn advance_codex(&mut self, now: Time) {
-        if self
-            .codex
-            .retry_at
-            .is_some_and(|due| !(now..now + LAST_RETRY).contains(&(due - Duration::from_millis(1))))
-        {
+        if self.codex.retry_at.is_some_and(|due| due <= now) {
             self.find_threads(now);
         }
         self.look_at_codex_processes(now);
@@ -214,17 +220,20 @@ impl<Table: ProcessTable> Observer<Table> {
         let mut loaded = Vec::new();
         for host in holders {
             let Ok(Some(details)) = self.table.details(host.id, &[]) else { continue };
-            let open = |thread_of: fn(&Path) -> Option<SessionId>, lock: &Lock| {
-                details
+            let held = self.threads_held_by(host.id, &details.writes, &paths);
+            for lock in self.codex.waiting.iter().filter(|lock| held.contains(&lock.thread)) {
+                let is_its = |path: &&Path| layout::thread_of_rollout(path).as_ref() == Some(&lock.thread);
+                let open = details
                     .writes
                     .iter()
                     .map(Path::new)
-                    .find(|path| thread_of(path).as_ref() == Some(&lock.thread))
-            };
-            for lock in self.codex.waiting.iter().filter(|lock| open(layout::thread_of_lock, lock).is_some())
-            {
-                let Some(rollout) = open(layout::thread_of_rollout, lock) else { continue };
-                let rollout = layout::rollout_under(&lock.root, rollout);
+                    .find(is_its)
+                    .map(|path| layout::rollout_under(&lock.root, path));
+                let Some(rollout) = open
+                    .or_else(|| details.writes.is_empty().then(|| find_rollout(&lock.root, &lock.thread))?)
+                else {
+                    continue;
+                };
                 let Some(meta) = read_meta(&rollout).filter(|meta| meta.id == lock.thread) else { continue };
                 let is_shared = commands::is_shared_host(&details.arguments)
                     || daemon_of(&lock.root) == Some(host.id.pid);
@@ -232,6 +241,17 @@ impl<Table: ProcessTable> Observer<Table> {
             }
         }
         loaded
+    }
+
+    /// `writes` is what the host has open. Where a system does not say, each of `locks` is asked about instead.
+    pub(crate) fn threads_held_by(
+        &self,
+        host: ProcessId,
+        writes: &[String],
+        locks: &[PathBuf],
+    ) -> Vec<SessionId> {
+        let held = locks.iter().filter(|lock| self.table.holders(lock).contains(&host)).map(PathBuf::as_path);
+        writes.iter().map(Path::new).chain(held).filter_map(layout::thread_of_lock).collect()
     }
 
     /// Returns false for a subagent whose root thread is not followed.
@@ -278,12 +298,7 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// Lists a thread that is no longer loaded, for the sake of the processes that it left.
     fn follow_ended_thread(&mut self, id: &SessionId, now: Time) -> Option<SessionKey> {
-        let days = self.codex.roots.iter().flat_map(|root| entries(&layout::rollouts_folder(root)));
-        let mut rollouts = days
-            .flat_map(|year| entries(&year))
-            .flat_map(|month| entries(&month))
-            .flat_map(|day| entries(&day));
-        let meta = read_meta(&rollouts.find(|path| layout::thread_of_rollout(path).as_ref() == Some(id))?)?;
+        let meta = read_meta(&self.codex.roots.iter().find_map(|root| find_rollout(root, id))?)?;
         let key = SessionKey::from(format!("ended-{id}"));
         for event in session::introduce(&meta, None, meta.at).into_iter().chain([Event::Exited]) {
             self.lifecycle.apply(&key, observed(event, now), now);

@@ -1,0 +1,204 @@
+//! `doctor`. Its report is meant to be pasted in public, so it names no project, session or person.
+
+use std::path::Path;
+
+use anstyle::AnsiColor;
+use serde::Serialize;
+use trueidle_engine::{Log, Notifier, Observer, Places, SettingsFile, desktop, now, plugin};
+use trueidle_lifecycle::text::one_line;
+
+use crate::exit;
+use crate::output::{self, DIM};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Ok,
+    /// Worth knowing, and no fault.
+    Note,
+    Fault,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Status,
+    found: String,
+    remedy: Option<String>,
+}
+
+impl Check {
+    fn ok(name: &'static str, found: impl Into<String>) -> Self {
+        Self { name, status: Status::Ok, found: found.into(), remedy: None }
+    }
+
+    fn note(name: &'static str, found: impl Into<String>, remedy: &str) -> Self {
+        Self { status: Status::Note, remedy: Some(remedy.into()), ..Self::ok(name, found) }
+    }
+
+    fn fault(name: &'static str, found: impl Into<String>, remedy: &str) -> Self {
+        Self { status: Status::Fault, ..Self::note(name, found, remedy) }
+    }
+}
+
+pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
+    let observer = Observer::of_this_system(Places::from_environment()?);
+    let places = observer.places();
+    let mut checks =
+        vec![Check::ok("version", format!("{} on {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS))];
+    checks.extend([roots(places), agents(&observer), tray(), notifications(places, notify)]);
+    checks.extend([watches(places), plugin_check(places)]);
+    checks.extend(files(&observer));
+    checks.push(Check::ok("log", Log::of(places).path.display().to_string()));
+    for check in &mut checks {
+        check.found = without_private_names(&one_line(&check.found, 1000), places.home.as_deref());
+    }
+    if json {
+        output::json(&serde_json::json!({"type": "doctor", "version": 1, "checks": checks}));
+    } else {
+        checks.iter().for_each(print);
+    }
+    Ok(if checks.iter().any(|check| check.status == Status::Fault) { exit::FAILED } else { 0 })
+}
+
+fn print(check: &Check) {
+    let (word, style) = match check.status {
+        Status::Ok => ("ok", AnsiColor::Green.on_default()),
+        Status::Note => ("note", AnsiColor::Yellow.on_default()),
+        Status::Fault => ("FAULT", AnsiColor::Red.on_default().bold()),
+    };
+    output::line(&format!("{style}{word:<5}{style:#}  {:<13}  {}", check.name, check.found));
+    check.remedy.iter().for_each(|remedy| output::line(&format!("{:22}{DIM}{remedy}{DIM:#}", "")));
+}
+
+fn without_private_names(text: &str, home: Option<&Path>) -> String {
+    let homes = home.into_iter().flat_map(|home| [home.canonicalize().unwrap_or(home.into()), home.into()]);
+    let homes = homes.filter(|home| home.parent().is_some());
+    let text = homes.fold(text.to_owned(), |text, home| text.replace(&*home.to_string_lossy(), "~"));
+    // What follows these in a path is named after a project or a session.
+    let shorten = |word: &str| {
+        let cut = ["projects/", "projects\\", "rollout-"]
+            .iter()
+            .find_map(|mark| Some(word.find(mark)? + mark.len()));
+        cut.map_or(word.to_owned(), |cut| format!("{}…", &word[..cut]))
+    };
+    text.split(' ').map(shorten).collect::<Vec<_>>().join(" ")
+}
+
+fn listed(paths: impl Iterator<Item = impl AsRef<Path>>) -> String {
+    paths.map(|path| path.as_ref().display().to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn roots(places: &Places) -> Check {
+    let wanted = places.wanted_roots();
+    if wanted.iter().any(|root| root.is_dir()) {
+        return Check::ok("roots", listed(wanted.iter().filter(|root| root.is_dir())));
+    }
+    let remedy =
+        "Run Claude Code or Codex once. If its folder is elsewhere, add that to the `roots` setting.";
+    Check::fault("roots", format!("none of {} exists", listed(wanted.iter())), remedy)
+}
+
+fn agents(observer: &Observer) -> Check {
+    let describe = |((agent, version), count): ((&str, Option<String>), usize)| {
+        format!("{agent} {} ({count} running)", version.as_deref().unwrap_or("of an unknown version"))
+    };
+    let running: Vec<_> = observer.versions().into_iter().map(describe).collect();
+    Check::ok("agents", if running.is_empty() { "none is running".into() } else { running.join(", ") })
+}
+
+/// A server has no use for a tray, so the lack of one is no fault there.
+fn missing_from_the_desktop(name: &'static str, found: &str, remedy: &str) -> Check {
+    if ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|variable| std::env::var_os(variable).is_some()) {
+        Check::fault(name, found, remedy)
+    } else {
+        Check::note(name, "there is no desktop here", "`trueidle watch` and `trueidle wait` need none.")
+    }
+}
+
+fn tray() -> Check {
+    if desktop::has_tray_host() {
+        return Check::ok("tray", "a tray host is running");
+    }
+    let remedy = if std::env::var("XDG_CURRENT_DESKTOP").is_ok_and(|desktop| desktop.contains("GNOME")) {
+        "Install and switch on GNOME's AppIndicator extension (gnome-shell-extension-appindicator), and log in again."
+    } else {
+        "Add a status notifier or system tray to your panel. Until then, TrueIdle opens its window instead."
+    };
+    missing_from_the_desktop("tray", "no tray host is running", remedy)
+}
+
+fn notifications(places: &Places, send_one: bool) -> Check {
+    const NAME: &str = "notifications";
+    const REMEDY: &str = "Start a notification daemon, such as dunst or mako.";
+    if send_one && let Err(error) = Notifier::new(places).send_test() {
+        return Check::fault(NAME, format!("{error:#}"), REMEDY);
+    }
+    let Some(daemon) = desktop::notification_daemon() else {
+        return missing_from_the_desktop(NAME, "no notification daemon answers", REMEDY);
+    };
+    let found = if send_one { format!("{daemon}; a test was sent") } else { daemon };
+    if SettingsFile::of(places).load().0.notifications.paused {
+        return Check::note(NAME, format!("{found}; paused"), "trueidle settings notifications.paused false");
+    }
+    Check::ok(NAME, found)
+}
+
+/// Other programs' watches count towards the limit, so only trying shows whether there is room.
+fn watches(places: &Places) -> Check {
+    let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok();
+    let limit = limit.map(|limit| format!(" (the limit is {})", limit.trim())).unwrap_or_default();
+    let remedy = "TrueIdle checks every second instead. At the limit, raise fs.inotify.max_user_watches and \
+        fs.inotify.max_user_instances with sysctl.";
+    match trueidle_engine::try_watching(places.clone()) {
+        Ok(count) => Check::ok("watches", format!("{count} folders can be watched{limit}")),
+        Err(cause) => Check::fault("watches", format!("{cause}{limit}"), remedy),
+    }
+}
+
+fn plugin_check(places: &Places) -> Check {
+    let missing: Vec<_> =
+        plugin::status(places).into_iter().filter(|(_, is_installed)| !is_installed).collect();
+    if missing.is_empty() {
+        return Check::ok("plugin", "installed");
+    }
+    let found = format!("not installed at {}", listed(missing.iter().map(|(folder, _)| folder)));
+    Check::note(
+        "plugin",
+        found,
+        "It is optional. `trueidle hooks install` keeps Claude Code from restarting what you stop.",
+    )
+}
+
+fn files(observer: &Observer) -> Vec<Check> {
+    let (file, snapshot) = (SettingsFile::of(observer.places()), observer.snapshot(now()));
+    let (_, in_settings) = file.load();
+    // A parser's message can quote a value.
+    let without_values = |problem: &String| problem.split('"').step_by(2).collect::<Vec<_>>().join("\"…\"");
+    let mend = "Mend that line. `trueidle settings` shows the whole message.";
+    let mut checks: Vec<_> =
+        in_settings.iter().map(|it| Check::fault("settings", without_values(it), mend)).collect();
+    let state = if file.path.exists() { file.path.display().to_string() } else { "the defaults".into() };
+    checks.extend(checks.is_empty().then(|| Check::ok("settings", state)));
+    let in_files = snapshot.problems.iter().filter(|problem| !in_settings.contains(problem));
+    let check = |problem: &String| match problem.starts_with("Skipped ") {
+        true => {
+            Check::note("files", problem, "A pasted image can make such a line. The lines after it are read.")
+        }
+        false => Check::fault(
+            "files",
+            problem,
+            "Check that path's owner and permissions. `trueidle status` shows it in full.",
+        ),
+    };
+    let before = checks.len();
+    checks.extend(in_files.map(check));
+    checks.extend(
+        (checks.len() == before).then(|| Check::ok("files", "all were read, and no line was skipped")),
+    );
+    let unknown: Vec<_> =
+        snapshot.unrecognised.iter().map(|(kind, count)| format!("{kind} ×{count}")).collect();
+    let remedy = "The agent is newer than this TrueIdle. They are ignored, and never read as idle.";
+    checks.extend((!unknown.is_empty()).then(|| Check::note("unrecognised", unknown.join(", "), remedy)));
+    checks
+}

@@ -1,0 +1,15 @@
+//! macOS: libproc for the table, kqueue for exits.
+
+mod pin;
+mod table;
+
+pub(crate) use pin::Pin;
+pub use table::SystemTable;
+
+pub use crate::portable::{raise_window, usage};
+
+/// Whether a folder is on a file system where changes made elsewhere send no events.
+pub fn is_silent(folder: &std::path::Path) -> bool {
+    const MNT_LOCAL: u32 = 0x1000;
+    rustix::fs::statfs(folder).is_ok_and(|system| system.f_flags & MNT_LOCAL == 0)
+}

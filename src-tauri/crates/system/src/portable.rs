@@ -1,0 +1,55 @@
+//! What macOS and Windows get from `sysinfo` and `listeners`. Neither is trusted with identity or signals.
+
+use std::io;
+use std::time::Duration;
+
+use listeners::SocketState;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use crate::table::pick_tags;
+use crate::{Details, ProcessId, Usage};
+
+/// With no pids, every process.
+pub fn read(pids: Option<&[Pid]>, what: ProcessRefreshKind) -> io::Result<System> {
+    let mut system = System::new().map_err(|error| io::Error::other(error.to_string()))?;
+    system.refresh_processes_specifics(
+        pids.map_or(ProcessesToUpdate::All, ProcessesToUpdate::Some),
+        true,
+        what,
+    );
+    Ok(system)
+}
+
+/// Only the arguments and tags. Every process has an argument, so none means that we may not look.
+pub fn details(process: ProcessId, tags: &[&str]) -> io::Result<Details> {
+    let (pid, what) =
+        (Pid::from_u32(process.pid), ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
+    let system = read(Some(&[pid]), what.with_environ(UpdateKind::Always))?;
+    let found =
+        system.process(pid).filter(|found| !found.cmd().is_empty()).ok_or(io::ErrorKind::PermissionDenied)?;
+    Ok(Details {
+        arguments: found.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        tags: pick_tags(found.environ().iter().filter_map(|variable| variable.to_str()), tags),
+        ..Details::default()
+    })
+}
+
+/// What these processes use between them. One that cannot be read counts for nothing.
+pub fn usage(processes: impl IntoIterator<Item = ProcessId>) -> Usage {
+    let pids: Vec<_> = processes.into_iter().map(|process| Pid::from_u32(process.pid)).collect();
+    let mut usage = Usage::default();
+    let system = read(Some(&pids), ProcessRefreshKind::nothing().with_cpu().with_memory());
+    for process in system.iter().flat_map(|system| system.processes().values()) {
+        usage.cpu += Duration::from_millis(process.accumulated_cpu_time());
+        usage.memory_bytes += process.memory();
+    }
+    let sockets = listeners::get_all().unwrap_or_default().into_iter();
+    let own =
+        sockets.filter(|it| it.state == SocketState::Listen && pids.contains(&Pid::from_u32(it.process.pid)));
+    Usage { ports: own.map(|listener| listener.socket.port()).collect(), ..usage }
+}
+
+/// Only X11 lets one program raise another's window by its pid.
+pub fn raise_window(_lineage: &[u32], _window_id: Option<u32>) -> bool {
+    false
+}

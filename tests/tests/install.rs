@@ -1,0 +1,119 @@
+//! What a newcomer meets: `doctor`, start at login, completions, and a Wayland desktop.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use trueidle_tests::cli::{Outcome, command, succeeds, trueidle};
+use trueidle_tests::desktop::{self, TrayMenu, notifications, start_tray};
+use trueidle_tests::sandbox::{
+    self, DESKTOP, DESKTOP_WITHOUT_TRAY, PLAIN, WAYLAND, count_running, output_of,
+};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::webdriver::Window;
+use trueidle_tests::{let_alerts_fall_due, until};
+
+fn check(outcome: &Outcome, name: &str) -> Value {
+    let report: Value = serde_json::from_str(&outcome.out).unwrap();
+    report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap().clone()
+}
+
+#[test]
+fn doctor_finds_a_healthy_desktop_and_sends_a_test_notification() {
+    sandbox::run(DESKTOP, || {
+        let _agent = StandIn::start("shop");
+        let report = succeeds(&["doctor", "--notify"]);
+        assert!(
+            ["~/.claude", "Claude Code 2.1.358 (1 running)", "dunst", "can be watched"]
+                .iter()
+                .all(|it| report.contains(it)),
+            "{report}"
+        );
+        assert_eq!(notifications()[0].0, "TrueIdle works");
+    });
+}
+
+#[test]
+fn doctor_gives_each_fault_its_remedy_and_prints_nothing_private() {
+    sandbox::run(DESKTOP_WITHOUT_TRAY, || {
+        let mut agent = StandIn::start("secret-plan");
+        agent.run_shell("b1", "Secret", "sleep 900");
+        agent.append_bytes(b"{secret\n");
+        fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
+        fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = \"/secret\"").unwrap();
+        let outcome = Outcome::from(
+            command(&["doctor", "--json"]).env("XDG_CURRENT_DESKTOP", "ubuntu:GNOME").output().unwrap(),
+        );
+        assert_eq!(outcome.code, 1);
+        assert!(check(&outcome, "tray")["remedy"].as_str().unwrap().contains("AppIndicator"));
+        assert!(check(&outcome, "settings")["found"].as_str().unwrap().contains("line 1"));
+        assert!(check(&outcome, "files")["found"].as_str().unwrap().contains("Skipped 1"));
+        assert!(
+            ["ecret", "/tmp/home", &agent.session].iter().all(|private| !outcome.out.contains(private)),
+            "{outcome:?}"
+        );
+    });
+}
+
+#[test]
+fn on_a_server_doctor_misses_only_the_agent_and_completions_work() {
+    sandbox::run(PLAIN, || {
+        let outcome = trueidle(&["doctor", "--json"]);
+        assert_eq!(
+            [&check(&outcome, "roots")["status"], &check(&outcome, "tray")["status"]],
+            ["fault", "note"]
+        );
+        fs::create_dir("/tmp/home/.codex").unwrap();
+        succeeds(&["doctor"]);
+
+        fs::write("completions", succeeds(&["completions", "bash"])).unwrap();
+        let complete = ". ./completions; COMP_WORDS=(trueidle doc) COMP_CWORD=1; _trueidle trueidle doc trueidle; echo $COMPREPLY";
+        assert_eq!(output_of(&["bash", "-c", complete]), "doctor\n");
+    });
+}
+
+#[test]
+fn start_at_login_is_off_at_first_and_its_entry_waits_for_the_panel() {
+    sandbox::run(DESKTOP, || {
+        let (mut tray, entry) = (start_tray(&[]), "/tmp/home/.config/autostart/trueidle.desktop");
+        let menu = TrayMenu::find();
+        menu.id_of("Start at login");
+        assert!(!fs::exists(entry).unwrap());
+        menu.click("Start at login");
+        until("the entry", || fs::exists(entry).unwrap());
+        output_of(&["desktop-file-validate", entry]);
+        tray.kill().unwrap();
+        tray.wait().unwrap();
+        output_of(&["xfce4-panel", "--quit"]);
+        until("the panel to go", || !trueidle_engine::desktop::has_tray_host());
+
+        assert!(Command::new("gio").args(["launch", entry]).status().unwrap().success());
+        let_alerts_fall_due();
+        let mut panel =
+            Command::new("xfce4-panel").args(["--disable-wm-check", "--sm-client-disable"]).spawn().unwrap();
+        TrayMenu::find().click("Start at login");
+        until("the entry to go", || !fs::exists(entry).unwrap());
+        assert_eq!(desktop::window(), None);
+        panel.kill().unwrap();
+        panel.wait().unwrap();
+    });
+}
+
+#[test]
+fn on_wayland_stop_and_notifications_work_and_the_pin_says_why_it_cannot() {
+    sandbox::run(WAYLAND, || {
+        let (window, mut agent) = (Window::open(&[]), StandIn::start("shop"));
+        agent.run_shell("b1", "Dev server", "exec sleep 900");
+        window.await_text(".name", "Dev server");
+        TrayMenu::find().id_of("Stop “Dev server”");
+        window.click("#pin");
+        window.await_text("#message", "On Wayland");
+        fs::create_dir_all("/tmp/target/screenshots").unwrap();
+        output_of(&["grim", "/tmp/target/screenshots/wayland.png"]);
+        window.click(".stop");
+        until("its end", || count_running("sleep 900") == 0);
+        agent.begin_turn();
+        agent.end_turn("Done.", "idle");
+        until("the notification", || notifications().len() == 1);
+    });
+}
