@@ -1,8 +1,8 @@
 //! Every Codex recording must give the owed states, rows and alerts.
 
 use serde_json::Value;
-use trueidle_lifecycle::{Agent, SessionState, SessionView, TaskView};
-use trueidle_tests::recording::{Playback, Recording};
+use trueidle_lifecycle::{Agent, SessionState, SessionView, TaskView, Time};
+use trueidle_tests::recording::{Playback, Recording, Step};
 
 /// Each source was polled, so one may be this far behind another.
 const LAG_MS: i64 = 250;
@@ -172,4 +172,40 @@ fn the_last_terminals_end_says_that_nobody_has_seen_its_result() {
         "\"sleep 5; exit 3\" failed. The agent has not seen its result."
     );
     assert_eq!(text("exec_error"), "The request was refused.");
+}
+
+#[test]
+fn a_clock_that_is_set_back_while_a_terminal_runs_changes_no_alert() {
+    const HOUR: std::time::Duration = std::time::Duration::from_secs(3600);
+    let recording = Recording::of_codex("background_exits");
+    let (before, after): (Vec<_>, Vec<_>) =
+        recording.steps.iter().cloned().partition(|(at_ms, _)| *at_ms < 16_000);
+    let (mut playback, hour_ms) = (Playback::new(&recording), HOUR.as_millis() as i64);
+    before.iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+    playback.jump_to(16_000 - hour_ms);
+    for (at_ms, mut step) in after {
+        if let Step::Append(_, row) = &mut step {
+            row["timestamp"] =
+                serde_json::json!(row["timestamp"].as_str().unwrap().parse::<Time>().unwrap() - HOUR);
+        }
+        playback.play(at_ms - hour_ms, &step);
+    }
+    playback.run_until(recording.end_ms - hour_ms + 3000);
+    assert_eq!(playback.alerts.len(), 2);
+}
+
+#[test]
+fn a_rollout_that_is_replaced_by_a_copy_repeats_no_alert() {
+    let recording = Recording::of_codex("plain_turn");
+    let mut playback = Playback::of(&recording);
+    let rows = recording.steps.iter().filter_map(|(_, step)| match step {
+        Step::Append(path, row) => Some((path.clone(), format!("{row}\n"))),
+        _ => None,
+    });
+    let (paths, rows): (Vec<_>, String) = rows.unzip();
+    let at_ms = recording.end_ms + 130_000;
+    playback.play(at_ms, &Step::Write(paths[0].clone(), "".into()));
+    playback.play(at_ms, &Step::Write(paths[0].clone(), rows.into()));
+    playback.run_until(at_ms + 10_000);
+    assert_eq!(playback.alerts.len(), 1);
 }

@@ -230,3 +230,37 @@ fn neither_a_name_nor_a_shared_folder_ties_a_process_to_a_session() {
         assert_eq!([own, twin, helper, other.process.id()].map(is_running), [false, true, true, true]);
     });
 }
+
+#[test]
+fn a_codex_daemon_that_a_task_launched_is_not_stopped_with_it_and_its_work_is_no_leftover() {
+    sandbox::run(PLAIN, || {
+        fs::create_dir_all("/tmp/home/.codex/app-server-daemon").unwrap();
+        let daemon = "setsid bash -c 'setsid bash -c \"setsid sleep 901; true\"; true' --managed-daemon >/dev/null 2>&1";
+        let mut agent = StandIn::start("shop");
+        agent.run_shell(
+            "b1",
+            "Review",
+            &format!("{daemon} & echo '{{\"pid\":'$!'}}' > .codex/app-server-daemon/daemon.pid; sleep 900"),
+        );
+        until("both", || count_running("sleep 900") + count_running("sleep 901") == 2);
+        succeeds(&["stop", "b1"]);
+        assert_eq!(
+            (count_running("sleep 900"), count_running("sleep 901"), tasks(&status())),
+            (0, 1, Vec::new())
+        );
+    });
+}
+
+#[test]
+fn the_plugins_hook_does_nothing_once_trueidle_is_gone() {
+    sandbox::run(PLAIN, || {
+        fs::copy(program("trueidle"), "/tmp/home/trueidle").unwrap();
+        output_of(&["/tmp/home/trueidle", "hooks", "install"]);
+        fs::remove_file("/tmp/home/trueidle").unwrap();
+        let hooks = trueidle_tests::desktop::read_json("/tmp/home/.claude/skills/trueidle/hooks/hooks.json");
+        assert_eq!(
+            output_of(&["sh", "-c", hooks["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap()]),
+            ""
+        );
+    });
+}

@@ -224,10 +224,13 @@ impl Roster {
         }
     }
 
-    /// After the clock is set back, a task's end must not seem to come before its start.
+    /// After the clock is set back, a task's end must not seem to come before its start, nor its
+    /// next run before its last end.
     pub fn rewind(&mut self, now: Time) {
         for task in &mut self.tasks {
             task.running_since = task.running_since.min(Some(now));
+            task.notice = task.notice.map(|(at, how)| (at.min(now), how));
+            task.gone_at = task.gone_at.min(Some(now));
         }
     }
 

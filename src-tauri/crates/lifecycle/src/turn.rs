@@ -78,6 +78,9 @@ impl Turns {
     /// After the clock is set back, new records must not pass for stragglers.
     pub fn rewind(&mut self, now: Time) {
         self.horizon = self.horizon.min(now);
+        if let Some(last) = &mut self.last {
+            (last.began_at, last.ended_at) = (last.began_at.min(now), last.ended_at.min(now));
+        }
         if let Some(turn) = &mut self.open {
             turn.began_at = turn.began_at.min(now);
         }

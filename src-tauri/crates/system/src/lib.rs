@@ -34,3 +34,6 @@ pub use terminate::{Survivor, terminate, terminate_one};
 use unix as os_family;
 #[cfg(windows)]
 use {windows as os, windows as os_family};
+
+/// Whether a write sends a file event at once. macOS and Windows may wait until the file is closed.
+pub const REPORTS_EACH_WRITE: bool = cfg!(target_os = "linux");

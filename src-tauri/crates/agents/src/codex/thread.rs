@@ -65,6 +65,11 @@ impl Thread {
         Self { since, ..Self::default() }
     }
 
+    /// Passes over the records that are dated before this.
+    pub fn skip_until(&mut self, time: Time) {
+        self.since = time;
+    }
+
     /// The id of the turn that is running.
     pub fn turn(&self) -> Option<&str> {
         self.turn.as_deref()

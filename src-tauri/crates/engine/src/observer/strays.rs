@@ -120,9 +120,13 @@ impl<Table: ProcessTable> Observer<Table> {
         let is_agents =
             |entry: &&Entry| !session.has_exited() && [entry.id.pid, entry.parent].contains(&agent.pid);
         taken.extend(table.iter().filter(is_agents).map(|entry| entry.session));
-        let mut found = Vec::new();
+        let (mut found, daemons) = (Vec::new(), self.daemons());
         for stray in self.strays_of(agent, strays, table) {
             let lineage = ancestry(stray.id.pid, table);
+            // A daemon that a task launched hands the task's tags on to other people's work.
+            if lineage.iter().any(|pid| daemons.contains(pid)) {
+                continue;
+            }
             let is_taken = lineage
                 .iter()
                 .filter_map(|pid| by_pid(*pid))

@@ -15,7 +15,8 @@ pub(crate) use session::Hosted;
 use trueidle_agents::codex::{self, Meta, commands, layout};
 use trueidle_lifecycle::{Event, Process, SessionId, SessionKey, Time};
 use trueidle_system::files::{open_regular, read_small};
-use trueidle_system::{Entry, ProcessId, ProcessTable};
+use trueidle_system::lines::LONGEST_LINE;
+use trueidle_system::{Entry, ProcessId, ProcessTable, REPORTS_EACH_WRITE};
 
 use super::reader::Sink;
 use super::{NEWBORN, Observer, entries, observed};
@@ -24,7 +25,8 @@ use crate::process_of;
 /// A host locks the file, and opens a resumed thread's rollout, a moment after the last event that we get.
 const SOONEST_RETRY: Duration = Duration::from_millis(40);
 const LAST_RETRY: Duration = Duration::from_secs(15);
-const LONGEST_FIRST_LINE: u64 = 1 << 20;
+/// Codex keeps its rollouts open, so where that sends no events they are read this often.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const DAY: Duration = Duration::from_secs(86_400);
 
 #[derive(Default)]
@@ -33,7 +35,10 @@ pub(crate) struct Codex {
     pub sessions: BTreeMap<SessionKey, Hosted>,
     /// Locks with no holder, or whose thread has had no prompt yet.
     waiting: Vec<Lock>,
+    /// When a waiting thread's rollout last changed. Its first line may not have been whole.
+    nudged_at: Time,
     retry_at: Option<Time>,
+    polled_at: Time,
     /// What hosts left behind before we started has been looked for.
     has_sought_orphans: bool,
 }
@@ -90,7 +95,12 @@ impl Codex {
     }
 
     pub(super) fn next_deadline(&self) -> Option<Time> {
-        self.retry_at
+        self.retry_at.into_iter().chain(self.next_poll()).min()
+    }
+
+    fn next_poll(&self) -> Option<Time> {
+        let must_poll = !REPORTS_EACH_WRITE && self.sessions.values().any(|hosted| !hosted.has_ended);
+        must_poll.then(|| self.polled_at + POLL_INTERVAL)
     }
 }
 
@@ -110,7 +120,7 @@ fn find_rollout(root: &Path, thread: &SessionId) -> Option<PathBuf> {
 
 fn read_meta(rollout: &Path) -> Option<Meta> {
     let mut line = Vec::new();
-    BufReader::new(open_regular(rollout).ok()?.0.take(LONGEST_FIRST_LINE))
+    BufReader::new(open_regular(rollout).ok()?.0.take(LONGEST_LINE as u64))
         .read_until(b'\n', &mut line)
         .ok()?;
     codex::meta(&line)
@@ -159,37 +169,44 @@ impl<Table: ProcessTable> Observer<Table> {
             Some(thread) => thread == lock.thread,
             None => lock.folders().iter().any(|folder| folder == path),
         };
-        let is_a_rollouts_folder =
-            self.codex.sessions.values().flat_map(Hosted::rollouts).any(|it| it.parent() == Some(path));
-        if path == root
+        let is_a_folder_of_ours = path == root
             || path.starts_with(layout::locks_folder(root))
-            || is_a_rollouts_folder
-            || self.codex.waiting.iter().any(is_awaited)
-        {
-            self.find_threads(now);
+            || self
+                .codex
+                .sessions
+                .values()
+                .flat_map(Hosted::rollouts)
+                .any(|rollout| rollout.parent() == Some(path));
+        if self.codex.waiting.iter().any(is_awaited) {
+            self.codex.nudged_at = now;
+        } else if !is_a_folder_of_ours {
+            return;
         }
+        self.find_threads(now);
     }
 
     pub(super) fn codex_process_exited(&mut self, process: Process, now: Time) {
-        for key in self.codex.sessions.keys().cloned().collect::<Vec<_>>() {
-            if self.codex.sessions[&key].host == process {
-                self.with_hosted(&key, now, Hosted::end);
+        self.with_each_hosted(now, |hosted, sink| {
+            if hosted.host == process {
+                hosted.end(sink);
             }
-        }
+        });
     }
 
     pub(super) fn advance_codex(&mut self, now: Time) {
         if self.codex.retry_at.is_some_and(|due| due <= now) {
             self.find_threads(now);
         }
+        if self.codex.next_poll().is_some_and(|due| due <= now || self.codex.polled_at > now) {
+            self.codex.polled_at = now;
+            self.with_each_hosted(now, Hosted::read);
+        }
         self.look_at_codex_processes(now);
     }
 
     fn find_threads(&mut self, now: Time) {
         self.folders_changed = true;
-        for key in self.codex.sessions.keys().cloned().collect::<Vec<_>>() {
-            self.with_hosted(&key, now, Hosted::check_locks);
-        }
+        self.with_each_hosted(now, Hosted::check_locks);
         let roots = self.codex.roots.iter();
         let locks = roots
             .flat_map(|root| entries(&layout::locks_folder(root)).filter_map(|path| Lock::at(root, &path)));
@@ -203,8 +220,8 @@ impl<Table: ProcessTable> Observer<Table> {
                 self.codex.waiting.retain(|other| *other != lock);
             }
         }
-        let ages =
-            self.codex.waiting.iter().filter(|lock| lock.made_at <= now).map(|lock| now.since(lock.made_at));
+        let changes = self.codex.waiting.iter().map(|lock| lock.made_at.max(self.codex.nudged_at));
+        let ages = changes.filter(|at| *at <= now).map(|at| now.since(at));
         self.codex.retry_at =
             ages.min().filter(|age| *age < LAST_RETRY).map(|age| now + SOONEST_RETRY.max(age / 2));
     }
@@ -288,6 +305,12 @@ impl<Table: ProcessTable> Observer<Table> {
         self.with_hosted(&key, now, |hosted, sink| hosted.add(thread.lock, thread.rollout, sink));
         self.read_journal(&key, now);
         true
+    }
+
+    fn with_each_hosted(&mut self, now: Time, action: impl Fn(&mut Hosted, &mut Sink)) {
+        for key in self.codex.sessions.keys().cloned().collect::<Vec<_>>() {
+            self.with_hosted(&key, now, &action);
+        }
     }
 
     fn with_hosted(&mut self, key: &SessionKey, now: Time, action: impl FnOnce(&mut Hosted, &mut Sink)) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use trueidle_agents::Unknowns;
 use trueidle_agents::codex::{self, Meta, Thread, layout};
 use trueidle_lifecycle::{
-    Agent, Ending, Event, Identity, Probe, Process, Reach, SessionId, TaskId, TaskKind, Time,
+    Agent, Ending, Event, Identity, Observation, Probe, Process, Reach, SessionId, TaskId, TaskKind, Time,
 };
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
@@ -96,12 +96,18 @@ impl Hosted {
         for (id, Rollout { path, reader, decoder, .. }) in &mut self.threads {
             // A subagent's own rollout outranks its parent's word, which may come after it has begun again.
             let is_hearsay = |event: &Event| matches!(event, Event::TaskEnded { task, .. } if task.as_str() != id.as_str() && followed.contains(task));
+            // What a rewritten file repeats has been acted on already.
+            if reader.tail.must_start_over(path) {
+                decoder.skip_until(sink.now);
+            }
             reader.read(path, |line| {
-                let own = |all: Vec<trueidle_lifecycle::Observation>| {
-                    all.into_iter().filter(|it| !is_hearsay(&it.event))
-                };
+                let own = |all: Vec<Observation>| all.into_iter().filter(|it| !is_hearsay(&it.event));
                 decoder.decode(line).map(|all| observations.extend(own(all))).is_ok()
             });
+            // Whatever is appended from here on is new, even if the clock is set back.
+            if !reader.tail.is_unread() {
+                decoder.skip_until(Time::default());
+            }
         }
         observations.sort_by_key(|observation| observation.at);
         for observation in observations {
@@ -119,8 +125,8 @@ impl Hosted {
         }
         self.drop_unloaded_subagents(sink);
         _ = self.titles.read(&layout::titles_file(&self.root), |line| {
-            if let Some(title) =
-                if let Line::Whole(line) = line { codex::title(line, &self.id) } else { None }
+            if let Line::Whole(line) = line
+                && let Some(title) = codex::title(line, &self.id)
             {
                 sink.observe(Event::Titled(title));
             }
