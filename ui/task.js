@@ -146,7 +146,8 @@ function drawText(element, text) {
  */
 function detail(task) {
   const progress = task.last_tool && `${task.last_tool} · ${counted(task.tool_calls ?? 1, "tool call")}`;
-  return task.command ?? task.schedule ?? progress ?? task.kind;
+  // With no description, the command is the name already.
+  return (task.description && task.command) ?? task.schedule ?? progress ?? task.kind;
 }
 
 /**

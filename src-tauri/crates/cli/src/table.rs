@@ -57,7 +57,13 @@ fn task_row(session: &SessionView, task: &TaskView, now: Time) -> Row {
         (task.runaway.is_some(), " (runaway)"),
     ];
     let marks: String = marks.iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| *mark).collect();
-    let detail = task.command.as_ref().or(task.schedule.as_ref()).or(task.last_tool.as_ref());
+    // With no description, the command is the name already.
+    let detail = task
+        .description
+        .as_ref()
+        .and(task.command.as_ref())
+        .or(task.schedule.as_ref())
+        .or(task.last_tool.as_ref());
     vec![
         (PLAIN, one_line(task.id.as_str(), 40)),
         (DIM, task.kind.name().into()),
