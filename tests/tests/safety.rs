@@ -248,6 +248,11 @@ fn a_codex_daemon_that_a_task_launched_is_not_stopped_with_it_and_its_work_is_no
             (count_running("sleep 900"), count_running("sleep 901"), tasks(&status())),
             (0, 1, Vec::new())
         );
+
+        let leader = agent.run_shell("b2", "Serve", "exec bash -c 'sleep 902; true' --listen");
+        fs::write(".codex/app-server-daemon/daemon.pid", format!("{{\"pid\":{leader}}}")).unwrap();
+        until("the server", || count_running("sleep 902") == 1);
+        assert!(trueidle(&["stop", "b2"]).err.contains("other sessions") && count_running("sleep 902") == 1);
     });
 }
 

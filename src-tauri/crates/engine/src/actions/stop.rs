@@ -59,6 +59,11 @@ impl Observer {
         if leaders_of(task).any(|leader| ancestry(std::process::id(), table).contains(&leader.pid)) {
             return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
         }
+        if leaders_of(task).any(|leader| self.daemons().contains(&leader.pid)) {
+            return Err(ActionError::Refused(
+                "It is a Codex server, which holds other sessions' work.".into(),
+            ));
+        }
         Ok(Stop {
             task: task.facts.id.clone(),
             name: task.name().to_owned(),
