@@ -98,6 +98,11 @@ impl TrayMenu {
         crate::until(label, || self.click_id(self.id_of(label)));
     }
 
+    /// The tray may exit before it answers, so the click is sent only once.
+    pub fn quit(&self) {
+        self.click_id(self.id_of("Quit"));
+    }
+
     pub fn tooltip(&self) -> String {
         let tooltip: OwnedValue = self.item.call("Get", &("org.kde.StatusNotifierItem", "ToolTip")).unwrap();
         let (_, _, _, text): (String, OwnedValue, String, String) = tooltip.try_into().unwrap();

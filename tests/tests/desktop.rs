@@ -216,7 +216,7 @@ fn the_pin_and_place_are_remembered() {
         window.press("Escape");
         until("the webview to go", || desktop::window().is_none() && webviews() == 0);
         assert_eq!((&saved()["pinned"], &saved()["position"]), (&json!(true), &json!([120.0, 90.0])));
-        TrayMenu::find().click("Quit");
+        TrayMenu::find().quit();
         until("the tray to quit", || {
             !output_of(&["ps", "-e", "-o", "stat,comm"])
                 .lines()
