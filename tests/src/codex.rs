@@ -73,8 +73,13 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
 
     /// A stdio app-server that has given each of its threads the prompt. It ends with its input.
     pub fn serve(&self, threads: usize, prompt: &str) -> Child {
-        let mut host =
-            self.command(&["app-server"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut host = self
+            .command(&["app-server"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut replies = BufReader::new(host.stdout.take().unwrap()).lines();
         let mut call = |method: &str, params: Value| {
             writeln!(

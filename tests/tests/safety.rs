@@ -269,3 +269,17 @@ fn the_plugins_hook_does_nothing_once_trueidle_is_gone() {
         );
     });
 }
+
+#[test]
+fn watching_starts_no_child_process() {
+    sandbox::run(PLAIN, || {
+        let mut agent = StandIn::start("shop");
+        let mut tracer = Command::new("strace");
+        tracer.args(["-f", "-o", "/tmp/calls", "-e", "trace=execve"]).arg(program("trueidle"));
+        let watch = Watch::of(tracer.args(["watch", "--json"]));
+        agent.run_shell("b1", "Build", "sleep 900");
+        until("the row", || tasks(&watch.latest()).len() == 1);
+        watch.assert_alerts(&[]);
+        assert_eq!(fs::read_to_string("/tmp/calls").unwrap().matches("execve(").count(), 1);
+    });
+}
