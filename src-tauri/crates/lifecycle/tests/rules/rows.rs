@@ -118,3 +118,9 @@ fn a_late_second_notice_does_not_rewrite_how_a_task_ended() {
     scene.dated(at, Source::Record, &[killed("s")]).record(&[killed("a")]);
     assert_eq!(setbacks(&scene), ["a Failed", "s Failed"]);
 }
+
+#[test]
+fn a_shared_hosts_subagent_can_be_stopped() {
+    let mut scene = Scene::of(|it| it.shared = true);
+    assert!(scene.record(&[started(subagent("a"))]).row("a").stoppable && scene.view().shared_host);
+}
