@@ -123,6 +123,10 @@ impl Task {
         self.notice.map(|(at, _)| at).or(self.gone_at)
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.notice.is_some_and(|(_, how)| how == Ending::Failed)
+    }
+
     /// It ended, and not by running to its end.
     pub(crate) fn was_cut_short(&self) -> bool {
         self.notice.map_or(self.gone_at.is_some(), |(_, how)| how == Ending::Stopped)

@@ -32,7 +32,7 @@ pub fn resume_arguments(session: &SessionId) -> [&str; 3] {
     ["codex", "resume", session.as_str()]
 }
 
-/// Codex reports -1 for a command that it killed itself, and `/stop` sends SIGTERM.
+/// Codex mostly reports -1 for a command that it killed itself, and `/stop` sends SIGTERM.
 fn ending(exit_code: Option<i64>) -> Ending {
     match exit_code {
         Some(0) => Ending::Completed,

@@ -228,7 +228,12 @@ impl Session {
         let Some(asked) = self.intervened_at else { return false };
         let moved_by_itself = |task: &Task| {
             let started = task.running_since.is_some_and(|since| since > asked);
-            let ended = task.notice.is_some_and(|(at, how)| at > asked && how != Ending::Stopped);
+            let ended = task.notice.is_some_and(|(at, how)| match how {
+                Ending::Stopped => false,
+                // An agent may report a task that it killed as failed.
+                Ending::Failed if self.interrupted_at == Some(asked) => at > asked + SETTLE_LONG,
+                _ => at > asked,
+            });
             task.stop_asked_at.is_none() && (started || ended)
         };
         self.quiet_since <= asked + STOP_EXPLAINS
@@ -292,7 +297,10 @@ impl Session {
     }
 
     fn work_cut_short(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.tasks_cut_short().map(|task| text::one_line(task.name(), 80)).collect();
+        // A task that its agent kills on the way out may be reported as failed.
+        let just_failed = self.unread_results().filter(|task| self.work.is_some() && task.has_failed());
+        let cut_short = self.tasks_cut_short().chain(just_failed.filter(|task| !task.is_live()));
+        let mut names: Vec<_> = cut_short.map(|task| text::one_line(task.name(), 80)).collect();
         if self.is_mid_turn() {
             names.insert(0, "its turn".into());
         } else if names.is_empty() && self.work.is_some() && !self.stream.proved_idle && self.wakes.owed() {
@@ -325,7 +333,7 @@ impl Session {
 }
 
 fn unread_result(task: &Task) -> String {
-    let how = if task.notice.is_some_and(|(_, how)| how == Ending::Failed) { "failed" } else { "finished" };
+    let how = if task.has_failed() { "failed" } else { "finished" };
     format!("\"{}\" {how}. The agent has not seen its result.", text::one_line(task.name(), 80))
 }
 

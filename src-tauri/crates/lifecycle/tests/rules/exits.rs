@@ -161,3 +161,10 @@ fn a_result_is_unread_until_a_turn_follows_it() {
 fn an_orderly_exit_that_is_reported_twice_stays_orderly() {
     Scene::waiting_on(shell("a")).observe(&[Event::ExitBegan, Event::Exited, Event::Exited]).stays_silent();
 }
+
+#[test]
+fn a_task_that_fails_as_its_headless_agent_leaves_was_killed_by_it() {
+    let mut scene = Scene::headless();
+    scene.turn(&[started(shell("a"))]).wait(10).record(&[ended("a", trueidle_lifecycle::Ending::Failed)]);
+    assert_eq!(scene.observe(&[Event::ExitBegan, Event::Exited]).only_alert().kind, Unfinished);
+}

@@ -160,3 +160,13 @@ fn a_task_under_a_rule_does_not_hold_the_alert() {
     assert!(row.ignored && row.ignored_by_rule);
     scene.tells(Done, SHORT);
 }
+
+#[test]
+fn a_task_that_fails_as_all_the_work_is_halted_is_no_news() {
+    let fail_after = |millis| {
+        let mut scene = Scene::waiting_on(shell("a"));
+        scene.wait(10).observe(&[Event::StopRequested(None)]).wait(millis);
+        scene.record(&[ended("a", trueidle_lifecycle::Ending::Failed), IDLE]).alerts().len()
+    };
+    assert_eq!([fail_after(100), fail_after(5000)], [0, 1]);
+}
