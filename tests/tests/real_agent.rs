@@ -49,10 +49,11 @@ fn stop_during_a_turn_tells_twins_apart_and_survives_exec_and_redirection() {
             shell("Replaced", "exec sleep 913"),
             monitor("Replaced monitor", "exec sleep 914"),
             monitor("Monitor one", twin),
-            monitor("Monitor two", twin),
         ];
         let agent = Interactive::start(vec![
             ("Go ahead", blocks),
+            // Twins of one reply may start in either order, and Stop is then rightly off.
+            ("Command running in background", vec![monitor("Monitor two", twin)]),
             ("Monitor started", vec![foreground("sleep 911")]),
         ]);
         until("the foreground twin", || count_running("sleep 911") == 3 && count_running("sleep 910") == 2);
