@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use trueidle_lifecycle::{Event, Observation, SessionKey, Source};
-use trueidle_system::files::private_folder;
+use trueidle_system::files::{entries, private_folder};
 use trueidle_system::{ProcessTable, SystemTable};
 
 use crate::{Places, system_id};
@@ -65,7 +65,7 @@ impl Journal {
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+        entries(&self.folder).collect()
     }
 
     pub fn record(&self, key: &SessionKey, event: Event) -> io::Result<()> {

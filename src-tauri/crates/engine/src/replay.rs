@@ -1,7 +1,7 @@
 //! Folds a saved transcript, rollout or stream on its own clock. It never notifies or signals.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -13,7 +13,7 @@ use trueidle_agents::claude::layout::{self, SubagentFile};
 use trueidle_agents::codex::{self, History};
 use trueidle_agents::{AnyStream, Clues, Format};
 use trueidle_lifecycle::{Event, Identity, Lifecycle, Observation, SessionKey, Snapshot, Source, Time};
-use trueidle_system::files::open_regular;
+use trueidle_system::files::{entries, open_regular};
 use trueidle_system::lines::{Line, Splitter};
 
 use crate::Update;
@@ -81,8 +81,7 @@ fn play_rollout(
     };
     let (mut histories, mut lines) = (vec![read(&mut { input })?], Vec::new());
     let folder = std::path::absolute(path)?.with_file_name("");
-    let mut beside: Vec<_> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
+    let mut beside: Vec<_> = entries(&folder).collect();
     while let Some(history) = histories.pop() {
         for thread in history.subagents() {
             for path in
@@ -172,12 +171,7 @@ fn gather_clues(head: &[u8]) -> std::io::Result<Clues> {
 /// A subagent's shells and restarts are recorded only in its own transcript.
 fn subagent_observations(transcript: &Path) -> VecDeque<Observation> {
     let mut observations = Vec::new();
-    for path in fs::read_dir(layout::subagents_folder(transcript))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|file| file.path())
-    {
+    for path in entries(&layout::subagents_folder(transcript)) {
         let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) else { continue };
         let mut decoder = TranscriptDecoder::for_subagent(task);
         _ = trueidle_system::Tail::default().read(&path, |line| {

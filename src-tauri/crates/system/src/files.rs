@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::os_family::files as os;
 pub use crate::os_family::files::{is_executable, user_id};
@@ -12,6 +12,11 @@ pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
     let file = os::open_at_once(path)?;
     let metadata = file.metadata()?;
     if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+/// What is in a folder, which is nothing if it cannot be listed.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Reads a file that is meant to be small.

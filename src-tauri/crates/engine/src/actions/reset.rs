@@ -7,11 +7,12 @@ use serde::Serialize;
 use trueidle_agents::{claude, codex};
 use trueidle_lifecycle::{Agent, Event, Process, Reach, Session, SessionId, SessionKey, text};
 use trueidle_system::family::Family;
+use trueidle_system::files::entries;
 use trueidle_system::{Entry, Handle, ProcessTable, terminate, terminate_one};
 
 use super::daemon::Halt;
 use super::{ActionError, Records, TASK_GRACE, ask_wrapper, unless_any_survive};
-use crate::observer::{Hosted, entries};
+use crate::observer::{Hosted, threads_held_by};
 use crate::stream::control::Request;
 use crate::{Observer, process_of, system_id};
 
@@ -99,7 +100,7 @@ impl Observer {
         let own: Vec<_> = hosted.turns().into_iter().map(|(thread, _)| thread).collect();
         let open = self.table.details(system_id(hosted.host), &[])?.unwrap_or_default().writes;
         let locks: Vec<_> = entries(&codex::layout::locks_folder(&hosted.root)).collect();
-        let held = self.threads_held_by(system_id(hosted.host), &open, &locks);
+        let held = threads_held_by(&self.table, system_id(hosted.host), &open, &locks);
         if held.contains(&hosted.id) && held.iter().all(|thread| own.contains(thread)) {
             return Ok(());
         }

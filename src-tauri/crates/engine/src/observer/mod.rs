@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(crate) use codex::Hosted;
+pub(crate) use codex::{Hosted, threads_held_by};
 use follower::Follower;
 use reader::Sink;
 pub(crate) use registry::find_agent;
@@ -366,8 +366,4 @@ impl<Table: ProcessTable> Observer<Table> {
 
 fn observed(event: Event, at: Time) -> Observation {
     Observation { at, source: Source::Observer, event }
-}
-
-pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use trueidle_agents::claude::layout;
 use trueidle_agents::claude::registry::{self, Entry};
 use trueidle_lifecycle::{Activity, Event, Process, Reach, SessionKey, Time};
-use trueidle_system::files::read_small;
+use trueidle_system::files::{self, read_small};
 use trueidle_system::{ProcessTable, SystemTable};
 
 use super::follower::Follower;
@@ -154,10 +154,8 @@ fn read_whole_entry(path: &Path) -> io::Result<Entry> {
 
 /// The oldest live agent on this machine whose entry `pick` chooses.
 pub(crate) fn find_agent(places: &Places, pick: impl Fn(&Entry) -> bool) -> Option<Process> {
-    let folders =
-        places.roots().into_iter().filter_map(|root| fs::read_dir(layout::registry_folder(&root)).ok());
-    let paths =
-        folders.flatten().flatten().map(|file| file.path()).filter(|path| layout::is_registry_entry(path));
+    let files = places.roots().into_iter().flat_map(|root| files::entries(&layout::registry_folder(&root)));
+    let paths = files.filter(|path| layout::is_registry_entry(path));
     let (domain, entries) = (SystemTable.domain(), paths.filter_map(|path| read_whole_entry(&path).ok()));
     let alive =
         entries.filter(pick).filter_map(|entry| match whose(&entry, &SystemTable, domain.as_deref()) {

@@ -9,10 +9,10 @@ use trueidle_agents::claude::registry::Entry;
 use trueidle_agents::claude::{clues, layout};
 use trueidle_lifecycle::{Reach, SessionKey, Time};
 use trueidle_system::ProcessTable;
-use trueidle_system::files::open_regular;
+use trueidle_system::files::{entries, open_regular};
 
+use super::Observer;
 use super::follower::Follower;
-use super::{Observer, entries};
 
 const RECENTLY: Duration = Duration::from_secs(600);
 /// The first prompt, which names the working directory, is within this many bytes.

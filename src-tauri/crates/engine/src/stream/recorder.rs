@@ -15,7 +15,7 @@ use trueidle_system::{Entry, ProcessTable, SystemTable, Tail};
 use super::control::{self, Request};
 use super::{Input, LONGEST_FRAME, lock};
 use crate::journal::{Journal, StreamWriter};
-use crate::observer::find_agent;
+use crate::observer::{find_agent, threads_held_by};
 use crate::{Places, now, process_of};
 
 /// Whose stream it is.
@@ -202,8 +202,7 @@ impl State {
                     places.codex_roots().iter().map(|root| codex::layout::lock_of(root, &session)).collect();
                 let holds_one = |holder: &Entry| {
                     let open = SystemTable.details(holder.id, &[]).ok().flatten().unwrap_or_default().writes;
-                    open.iter()
-                        .any(|path| codex::layout::thread_of_lock(path.as_ref()).as_ref() == Some(&session))
+                    threads_held_by(&SystemTable, holder.id, &open, &locks).contains(&session)
                 };
                 self.agent = SystemTable
                     .lock_holders(&locks)

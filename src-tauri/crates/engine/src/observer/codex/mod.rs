@@ -14,12 +14,12 @@ use jiff::tz::TimeZone;
 pub(crate) use session::Hosted;
 use trueidle_agents::codex::{self, Meta, commands, layout};
 use trueidle_lifecycle::{Event, Process, SessionId, SessionKey, Time};
-use trueidle_system::files::{open_regular, read_small};
+use trueidle_system::files::{entries, open_regular, read_small};
 use trueidle_system::lines::LONGEST_LINE;
 use trueidle_system::{Entry, ProcessId, ProcessTable, REPORTS_EACH_WRITE};
 
 use super::reader::Sink;
-use super::{NEWBORN, Observer, entries, observed};
+use super::{NEWBORN, Observer, observed};
 use crate::process_of;
 
 /// A host locks the file, and opens a resumed thread's rollout, a moment after the last event that we get.
@@ -116,6 +116,17 @@ fn find_rollout(root: &Path, thread: &SessionId) -> Option<PathBuf> {
     days.flat_map(|day| entries(&day))
         .filter(|path| layout::thread_of_rollout(path).as_ref() == Some(thread))
         .max()
+}
+
+/// `writes` is what the host has open. Where a system does not say, each of `locks` is asked about instead.
+pub(crate) fn threads_held_by(
+    table: &impl ProcessTable,
+    host: ProcessId,
+    writes: &[String],
+    locks: &[PathBuf],
+) -> Vec<SessionId> {
+    let held = locks.iter().filter(|lock| table.holders(lock).contains(&host)).map(PathBuf::as_path);
+    writes.iter().map(Path::new).chain(held).filter_map(layout::thread_of_lock).collect()
 }
 
 fn read_meta(rollout: &Path) -> Option<Meta> {
@@ -237,7 +248,7 @@ impl<Table: ProcessTable> Observer<Table> {
         let mut loaded = Vec::new();
         for host in holders {
             let Ok(Some(details)) = self.table.details(host.id, &[]) else { continue };
-            let held = self.threads_held_by(host.id, &details.writes, &paths);
+            let held = threads_held_by(&self.table, host.id, &details.writes, &paths);
             for lock in self.codex.waiting.iter().filter(|lock| held.contains(&lock.thread)) {
                 let is_its = |path: &&Path| layout::thread_of_rollout(path).as_ref() == Some(&lock.thread);
                 let open = details
@@ -258,17 +269,6 @@ impl<Table: ProcessTable> Observer<Table> {
             }
         }
         loaded
-    }
-
-    /// `writes` is what the host has open. Where a system does not say, each of `locks` is asked about instead.
-    pub(crate) fn threads_held_by(
-        &self,
-        host: ProcessId,
-        writes: &[String],
-        locks: &[PathBuf],
-    ) -> Vec<SessionId> {
-        let held = locks.iter().filter(|lock| self.table.holders(lock).contains(&host)).map(PathBuf::as_path);
-        writes.iter().map(Path::new).chain(held).filter_map(layout::thread_of_lock).collect()
     }
 
     /// Returns false for a subagent whose root thread is not followed.
