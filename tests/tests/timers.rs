@@ -2,26 +2,9 @@
 
 use serde_json::json;
 use trueidle_lifecycle::{AlertKind, SessionState};
-use trueidle_tests::recording::{Playback, Recording, Step};
+use trueidle_tests::recording::{Playback, Recording, Step, owing_a_wake};
 
 const HOUR_MS: i64 = 3_600_000;
-
-/// Plays `shell-completes` up to the moment that the shell's end is queued, with the agent at rest.
-fn owing_a_wake() -> (Playback, i64) {
-    let recording = Recording::load("interactive/shell-completes");
-    let is_queued = |step: &Step| matches!(step, Step::Append(_, row) if row["operation"] == "enqueue");
-    let queued = recording.steps.iter().position(|(_, step)| is_queued(step)).unwrap();
-    let (mut playback, at_ms) = (Playback::new(&recording), recording.steps[queued].0);
-    recording.steps[..=queued].iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
-    let is_aftermath = |step: &Step| {
-        matches!(step, Step::Exit(_)) || matches!(step, Step::Write(_, entry) if entry["status"] == "idle")
-    };
-    recording.steps[queued..]
-        .iter()
-        .filter(|(_, step)| is_aftermath(step))
-        .for_each(|(_, step)| playback.play(at_ms, step));
-    (playback, at_ms)
-}
 
 fn kinds(playback: &Playback) -> Vec<AlertKind> {
     playback.alerts.iter().map(|(_, alert)| alert.kind).collect()

@@ -142,6 +142,8 @@ impl Journal {
 enum Order {
     Append(Vec<u8>),
     Replace(Vec<u8>),
+    /// The sender is dropped once all earlier orders have been carried out.
+    Flush(mpsc::Sender<()>),
     Finish,
 }
 
@@ -155,6 +157,7 @@ fn write_stream(path: &Path, orders: &Receiver<Order>, journal: &Journal) -> io:
                 // Only ended sessions' streams go. What was asked of their orphans is for an engine to judge.
                 journal.sweep(|key| !journal.stream_of(key).exists());
             }
+            (Order::Flush(waiter), _) => drop(waiter),
             (Order::Finish, _) => return Ok(()),
         }
     }
@@ -189,6 +192,12 @@ impl StreamWriter {
     pub fn restart(&mut self, state: Vec<Observation>) {
         self.size = 0;
         self.send(Order::Replace(state.iter().flat_map(line_of).collect()));
+    }
+
+    pub fn flush(&mut self) {
+        let (waiter, written) = mpsc::channel();
+        self.send(Order::Flush(waiter));
+        _ = written.recv();
     }
 
     pub fn finish(mut self) {

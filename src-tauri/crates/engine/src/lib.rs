@@ -35,6 +35,8 @@ pub use places::Places;
 pub use replay::replay;
 pub use runtime::{Engine, Update, try_watching};
 pub use settings::{Notifications, Rule, RunawayLimits, Settings, SettingsFile};
+#[doc(hidden)]
+pub use stream::Surroundings;
 pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};
 pub use terminal::Route;
 use trueidle_lifecycle::{Process, Time};
@@ -46,8 +48,12 @@ pub fn now() -> Time {
 
 /// Whether a process is `ancestor` itself, or was started by it at any remove.
 pub fn descends_from(pid: u32, ancestor: u32) -> bool {
+    descends_in(&SystemTable, pid, ancestor)
+}
+
+fn descends_in(table: &dyn ProcessTable, pid: u32, ancestor: u32) -> bool {
     const DEEPEST: usize = 64;
-    let parent = |pid: &u32| SystemTable.find(*pid).ok().flatten().map(|entry| entry.parent);
+    let parent = |pid: &u32| table.find(*pid).ok().flatten().map(|entry| entry.parent);
     std::iter::successors(Some(pid), parent).take(DEEPEST).any(|pid| pid == ancestor)
 }
 

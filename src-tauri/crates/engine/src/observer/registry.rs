@@ -9,8 +9,8 @@ use std::time::Duration;
 use trueidle_agents::claude::layout;
 use trueidle_agents::claude::registry::{self, Entry};
 use trueidle_lifecycle::{Activity, Event, Process, Reach, SessionKey, Time};
+use trueidle_system::ProcessTable;
 use trueidle_system::files::{self, read_small};
-use trueidle_system::{ProcessTable, SystemTable};
 
 use super::follower::Follower;
 use super::{NEWBORN, Observer};
@@ -153,17 +153,20 @@ fn read_whole_entry(path: &Path) -> io::Result<Entry> {
 }
 
 /// The oldest live agent on this machine whose entry `pick` chooses.
-pub(crate) fn find_agent(places: &Places, pick: impl Fn(&Entry) -> bool) -> Option<Process> {
+pub(crate) fn find_agent(
+    places: &Places,
+    table: &dyn ProcessTable,
+    pick: impl Fn(&Entry) -> bool,
+) -> Option<Process> {
     let files = places.roots().into_iter().flat_map(|root| files::entries(&layout::registry_folder(&root)));
     let paths = files.filter(|path| layout::is_registry_entry(path));
-    let (domain, entries) = (SystemTable.domain(), paths.filter_map(|path| read_whole_entry(&path).ok()));
-    let alive =
-        entries.filter(pick).filter_map(|entry| match whose(&entry, &SystemTable, domain.as_deref()) {
-            Owner::Proved(process) => {
-                SystemTable.find(process.pid).ok()?.filter(|it| process_of(it.id) == process).map(|_| process)
-            }
-            _ => None,
-        });
+    let (domain, entries) = (table.domain(), paths.filter_map(|path| read_whole_entry(&path).ok()));
+    let alive = entries.filter(pick).filter_map(|entry| match whose(&entry, table, domain.as_deref()) {
+        Owner::Proved(process) => {
+            table.find(process.pid).ok()?.filter(|it| process_of(it.id) == process).map(|_| process)
+        }
+        _ => None,
+    });
     alive.min_by_key(|process| process.start)
 }
 
@@ -176,7 +179,7 @@ enum Owner {
 
 /// Linux's entries name their pid namespace and their process's start. What other systems' hold is not
 /// known, so there the process must have begun shortly before the entry: one that took over the pid cannot have.
-fn whose(entry: &Entry, table: &impl ProcessTable, our_domain: Option<&str>) -> Owner {
+fn whose(entry: &Entry, table: &dyn ProcessTable, our_domain: Option<&str>) -> Owner {
     let is_foreign = entry.pid_domain.as_deref().is_some_and(|domain| match our_domain {
         Some(ours) => domain != ours,
         None => domain.starts_with("linux:"),

@@ -8,7 +8,7 @@ mod wrap;
 
 pub use follow::follow;
 pub use input::Input;
-pub use recorder::{Recorder, Subject};
+pub use recorder::{Recorder, Subject, Surroundings};
 pub use wrap::{find_claude, wrap};
 
 /// Longer frames are passed on but not decoded, which keeps a wrapper small.

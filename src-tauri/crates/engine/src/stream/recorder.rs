@@ -16,7 +16,7 @@ use super::control::{self, Request};
 use super::{Input, LONGEST_FRAME, lock};
 use crate::journal::{Journal, StreamWriter};
 use crate::observer::{find_agent, threads_held_by};
-use crate::{Places, now, process_of};
+use crate::{Places, process_of};
 
 /// Whose stream it is.
 pub enum Subject {
@@ -26,10 +26,19 @@ pub enum Subject {
     Unknown,
 }
 
+/// What a recorder knows of the machine. A recording stands in for it in tests.
+#[doc(hidden)]
+pub struct Surroundings {
+    pub table: Box<dyn ProcessTable + Send>,
+    pub clock: Box<dyn Fn() -> Time + Send>,
+    pub own_pid: u32,
+}
+
 #[derive(Clone)]
 pub struct Recorder(Arc<Mutex<State>>);
 
 struct State {
+    around: Surroundings,
     places: Option<Places>,
     subject: Subject,
     decoder: AnyStream,
@@ -55,7 +64,14 @@ fn own_key() -> SessionKey {
 
 impl Recorder {
     pub fn new(places: Option<Places>, subject: Subject) -> Self {
+        let (table, clock) = (Box::new(SystemTable), Box::new(crate::now));
+        Self::within(Surroundings { table, clock, own_pid: std::process::id() }, places, subject)
+    }
+
+    #[doc(hidden)]
+    pub fn within(around: Surroundings, places: Option<Places>, subject: Subject) -> Self {
         Self(Arc::new(Mutex::new(State {
+            around,
             places,
             subject,
             decoder: AnyStream::default(),
@@ -68,7 +84,8 @@ impl Recorder {
     }
 
     /// Returns a function that takes the agent's output, or the host's input, in pieces of any size.
-    pub(super) fn tap(&self, hear: fn(&Self, &[u8])) -> impl FnMut(&[u8]) + use<> {
+    #[doc(hidden)]
+    pub fn tap(&self, hear: fn(&Self, &[u8])) -> impl FnMut(&[u8]) + use<> {
         let (recorder, mut splitter) = (self.clone(), Splitter::with_limit(LONGEST_FRAME));
         move |bytes| {
             let on_line = |line: Line| {
@@ -82,23 +99,25 @@ impl Recorder {
 
     pub fn hear_agent(&self, line: &[u8]) {
         let mut state = lock(&self.0);
-        let observations = state.decoder.decode(line, Some(now())).unwrap_or_default();
+        let now = state.now();
+        let observations = state.decoder.decode(line, Some(now)).unwrap_or_default();
         state.record(observations);
         state.publish(self);
     }
 
     pub fn hear_host(&self, line: &[u8]) {
         let mut state = lock(&self.0);
-        let observations = state.decoder.decode_input(line, now()).unwrap_or_default();
+        let now = state.now();
+        let observations = state.decoder.decode_input(line, now).unwrap_or_default();
         state.record(observations);
     }
 
     /// A line that was written before we looked keeps its own time, and is not published by itself.
     pub(super) fn hear_past(&self, line: &[u8]) {
         let mut state = lock(&self.0);
+        let now = state.now();
         for mut observation in state.decoder.decode(line, None).unwrap_or_default() {
-            observation.at =
-                if observation.at == Time::default() { now() } else { observation.at.min(now()) };
+            observation.at = if observation.at == Time::default() { now } else { observation.at.min(now) };
             state.record(vec![observation]);
         }
     }
@@ -109,7 +128,9 @@ impl Recorder {
     }
 
     pub fn record(&self, event: Event) {
-        lock(&self.0).record(vec![Observation { at: now(), source: Source::Stream, event }]);
+        let mut state = lock(&self.0);
+        let at = state.now();
+        state.record(vec![Observation { at, source: Source::Stream, event }]);
     }
 
     pub(super) fn note_request(&self, request: &Request) {
@@ -127,17 +148,18 @@ impl Recorder {
 
     /// Takes in what the person has asked for through the journal, and runs the timers.
     pub fn advance(&self) -> Vec<Alert> {
-        let State { published, lifecycle, was_intervened_in, .. } = &mut *lock(&self.0);
+        let State { around, published, lifecycle, was_intervened_in, .. } = &mut *lock(&self.0);
+        let now = (around.clock)();
         if let Some(Published { key, journal, requests, .. }) = published {
             _ = requests.read(&journal.path_of(key), |line| {
                 let Line::Whole(line) = line else { return };
                 let Ok(observation) = serde_json::from_slice::<Observation>(line) else { return };
                 *was_intervened_in |=
                     matches!(observation.event, Event::StopRequested(_) | Event::ResetRequested);
-                lifecycle.apply(&own_key(), observation, now());
+                lifecycle.apply(&own_key(), observation, now);
             });
         }
-        lifecycle.advance(now())
+        lifecycle.advance(now)
     }
 
     pub fn inspect<T>(&self, look: impl FnOnce(&Session) -> T) -> Option<T> {
@@ -147,6 +169,15 @@ impl Recorder {
     /// The agent's process, if it is proved to be one of this machine's.
     pub fn agent(&self) -> Option<Process> {
         lock(&self.0).agent
+    }
+
+    /// Waits until all that was heard is in the journal, and returns the file that holds it.
+    #[doc(hidden)]
+    pub fn flush(&self) -> Option<std::path::PathBuf> {
+        let mut state = lock(&self.0);
+        let Published { key, journal, writer, .. } = state.published.as_mut()?;
+        writer.flush();
+        Some(journal.stream_of(key))
     }
 
     /// Waits briefly for the journal to be written, and removes the control socket.
@@ -160,18 +191,23 @@ impl Recorder {
 }
 
 impl State {
+    fn now(&self) -> Time {
+        (self.around.clock)()
+    }
+
     fn record(&mut self, observations: Vec<Observation>) {
+        let now = self.now();
         // A transcript holds the words of a local agent. For any other, the journal is the only way to a reply.
         let keeps_replies = self.agent.is_none();
         for observation in observations {
             let begins_turn = matches!(observation.event, Event::TurnStarted(_));
-            self.lifecycle.apply(&own_key(), observation.clone(), now());
+            self.lifecycle.apply(&own_key(), observation.clone(), now);
             let Some(Published { writer, .. }) = &mut self.published else { continue };
             writer.append(without_conversation(observation, keeps_replies));
             if let Some(session) =
                 self.lifecycle.session(&own_key()).filter(|_| writer.is_due_to_restart(begins_turn))
             {
-                writer.restart(session.restate(now()));
+                writer.restart(session.restate(now));
             }
         }
     }
@@ -187,13 +223,14 @@ impl State {
             return;
         }
         self.is_bound = true;
-        let process = |pid| SystemTable.find(pid).ok().flatten().map(|entry| process_of(entry.id));
-        let (Some(places), Some(own)) = (self.places.clone(), process(std::process::id())) else { return };
+        let (table, now) = (&*self.around.table, self.now());
+        let process = |pid| table.find(pid).ok().flatten().map(|entry| process_of(entry.id));
+        let (Some(places), Some(own)) = (self.places.clone(), process(self.around.own_pid)) else { return };
         let input = match &self.subject {
             Subject::Child { pid, input } => {
                 // The child may be a launcher script, with the agent below it.
-                let is_ours = |agent: u32| crate::descends_from(agent, *pid);
-                self.agent = find_agent(&places, |entry| is_ours(entry.pid)).or(process(*pid));
+                let is_ours = |agent: u32| crate::descends_in(table, agent, *pid);
+                self.agent = find_agent(&places, table, |entry| is_ours(entry.pid)).or(process(*pid));
                 input.clone()
             }
             Subject::Unknown if self.decoder.agent() == Agent::Codex => {
@@ -201,10 +238,10 @@ impl State {
                 let locks: Vec<_> =
                     places.codex_roots().iter().map(|root| codex::layout::lock_of(root, &session)).collect();
                 let holds_one = |holder: &Entry| {
-                    let open = SystemTable.details(holder.id, &[]).ok().flatten().unwrap_or_default().writes;
-                    threads_held_by(&SystemTable, holder.id, &open, &locks).contains(&session)
+                    let open = table.details(holder.id, &[]).ok().flatten().unwrap_or_default().writes;
+                    threads_held_by(table, holder.id, &open, &locks).contains(&session)
                 };
-                self.agent = SystemTable
+                self.agent = table
                     .lock_holders(&locks)
                     .unwrap_or_default()
                     .into_iter()
@@ -216,7 +253,7 @@ impl State {
                 None
             }
             Subject::Unknown => {
-                self.agent = find_agent(&places, |entry| entry.session == session);
+                self.agent = find_agent(&places, table, |entry| entry.session == session);
                 None
             }
         };
@@ -229,15 +266,15 @@ impl State {
         let identity = Identity {
             agent: self.decoder.agent(),
             pid: self.agent.map(|agent| agent.pid),
-            started_at: now(),
+            started_at: now,
             reach: self.agent.map_or(Reach::Detached, Reach::Local),
             headless: true,
             ..Identity::default()
         };
         let opening = [Event::Identified(identity), Event::StreamOpened { writer: own, controllable }];
-        self.record(opening.map(|event| Observation { at: now(), source: Source::Stream, event }).into());
+        self.record(opening.map(|event| Observation { at: now, source: Source::Stream, event }).into());
         let (Some(journal), Some(session)) = (journal, self.lifecycle.session(&own_key())) else { return };
-        let writer = journal.stream_writer(&key, session.restate(now()));
+        let writer = journal.stream_writer(&key, session.restate(now));
         self.published = Some(Published { key, journal, writer, requests: Tail::default() });
     }
 }

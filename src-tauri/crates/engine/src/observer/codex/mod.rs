@@ -120,7 +120,7 @@ fn find_rollout(root: &Path, thread: &SessionId) -> Option<PathBuf> {
 
 /// `writes` is what the host has open. Where a system does not say, each of `locks` is asked about instead.
 pub(crate) fn threads_held_by(
-    table: &impl ProcessTable,
+    table: &dyn ProcessTable,
     host: ProcessId,
     writes: &[String],
     locks: &[PathBuf],
