@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
-use trueidle_engine::{ActionError, Ignore};
+use trueidle_engine::{ActionError, Ignore, Log, Places};
 
 mod exit {
     pub const FAILED: u8 = 1;
@@ -46,6 +46,8 @@ impl Exit {
 }
 
 fn main() -> ExitCode {
+    // With no home there is no log, and each command that needs one says so.
+    Places::from_environment().iter().for_each(|places| Log::of(places).install());
     ExitCode::from(execute(Arguments::parse().command).unwrap_or_else(|error| {
         output::warn(&format!("{error:#}"));
         match (error.downcast_ref(), error.downcast_ref()) {
