@@ -8,7 +8,13 @@ mod json;
 mod unknowns;
 
 pub use formats::{AnyStream, Clues, Format, clues};
+use trueidle_lifecycle::{Agent, Profile};
 pub use unknowns::Unknowns;
+
+#[doc(hidden)]
+pub fn profiles() -> Vec<(Agent, Profile)> {
+    vec![(Agent::ClaudeCode, claude::PROFILE), (Agent::Codex, codex::PROFILE)]
+}
 
 /// A line that could not be decoded. Callers count it and read on.
 #[derive(Debug, thiserror::Error)]

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::Serialize;
 use trueidle_agents::claude::layout;
-use trueidle_lifecycle::{Agent, Identity, Reach, Session, Task, Time};
-use trueidle_system::{ProcessTable, usage};
+use trueidle_lifecycle::{Agent, Identity, Reach, Session, Task, TaskRef, Time};
+use trueidle_system::{ProcessId, ProcessTable, usage};
 
 use crate::{ActionError, Observer, OutputFile};
 
@@ -56,23 +56,39 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 }
 
+/// Where a task's details are to be read.
+pub(crate) struct Sources {
+    output: Option<OutputFile>,
+    processes: Vec<ProcessId>,
+}
+
 impl Observer {
     pub fn details(&self, id: &str) -> Result<TaskDetails, ActionError> {
-        let (session, task) = self.find_task(id)?;
-        let excerpt = self.output_of(session, task).and_then(|file| file.read(0, OUTPUT_BYTES).ok());
+        Ok(self.sources_of(&self.resolve_task(id)?)?.read())
+    }
+
+    pub(crate) fn sources_of(&self, target: &TaskRef) -> Result<Sources, ActionError> {
+        let (session, task) = self.task(target)?;
         let table = self.table.list()?;
         let family = self.family_of(session, &[task], Vec::new(), &table)?;
-        let members: Vec<_> =
-            family.members().filter(|id| table.iter().any(|entry| entry.id == *id)).collect();
-        let usage = usage(members.iter().copied());
-        Ok(TaskDetails {
+        let processes = family.members().filter(|id| table.iter().any(|entry| entry.id == *id)).collect();
+        Ok(Sources { output: self.output_of(session, task), processes })
+    }
+}
+
+impl Sources {
+    /// An output file that cannot be read, as a monitor's before its first line, shows as no output.
+    pub fn read(self) -> TaskDetails {
+        let excerpt = self.output.and_then(|file| file.read(0, OUTPUT_BYTES).ok());
+        let usage = usage(self.processes.iter().copied());
+        TaskDetails {
             output: excerpt.as_ref().map(|excerpt| excerpt.text()),
             output_bytes: excerpt.as_ref().map(|excerpt| excerpt.size),
             printed_at: excerpt.filter(|excerpt| excerpt.size > 0).map(|excerpt| excerpt.written_at),
-            processes: members.len(),
+            processes: self.processes.len(),
             cpu_seconds: usage.cpu.as_secs_f64(),
             memory_bytes: usage.memory_bytes,
             ports: usage.ports.into_iter().collect(),
-        })
+        }
     }
 }

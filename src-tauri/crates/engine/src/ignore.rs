@@ -2,8 +2,9 @@
 
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::Event;
+use trueidle_lifecycle::{Event, Task, TaskRef};
 
+use crate::journal::Journal;
 use crate::{Observer, Rule, SettingsFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,17 +18,43 @@ pub enum Ignore {
     Undo,
 }
 
+/// A choice that is ready to be recorded. That may wait for another process's edit of the settings.
+pub(crate) struct Choice {
+    target: TaskRef,
+    task: Task,
+    cwd: Option<String>,
+    journal: Journal,
+    file: SettingsFile,
+}
+
 impl Observer {
     /// Returns the task's name.
     pub fn ignore(&self, id: &str, how: Ignore) -> anyhow::Result<String> {
-        let (session, task) = self.find_task(id)?;
+        self.plan_choice(&self.resolve_task(id)?)?.record(how)
+    }
+
+    pub(crate) fn plan_choice(&self, target: &TaskRef) -> anyhow::Result<Choice> {
+        let (session, task) = self.task(target)?;
         if task.leftover {
             bail!("it has outlived its task, so it is never waited for");
         }
-        let (file, cwd) = (SettingsFile::of(self.places()), session.cwd());
-        let journal = self.journal.as_ref().context("the journal cannot be written")?;
+        Ok(Choice {
+            target: target.clone(),
+            task: task.clone(),
+            cwd: session.cwd().map(str::to_owned),
+            journal: self.journal.clone().context("the journal cannot be written")?,
+            file: SettingsFile::of(self.places()),
+        })
+    }
+}
+
+impl Choice {
+    /// Returns the task's name.
+    pub fn record(self, how: Ignore) -> anyhow::Result<String> {
+        let Self { target, task, cwd, journal, file } = &self;
+        let cwd = cwd.as_deref();
         let mark = |ignored| {
-            journal.record(session.key(), Event::IgnoreChanged { task: task.facts.id.clone(), ignored })
+            journal.record(&target.session, Event::IgnoreChanged { task: target.task.clone(), ignored })
         };
         match how {
             Ignore::Once => mark(true)?,

@@ -7,6 +7,7 @@
 mod actions;
 pub mod desktop;
 mod details;
+mod handle;
 mod ignore;
 mod journal;
 mod log;
@@ -26,6 +27,7 @@ use std::time::SystemTime;
 
 pub use actions::{ActionError, Reset, Resume, Stop, StopAll};
 pub use details::TaskDetails;
+pub use handle::Engine;
 pub use ignore::Ignore;
 pub use log::Log;
 pub use notifier::{Click, Notifier};
@@ -33,7 +35,7 @@ pub use observer::Observer;
 pub use output::{Excerpt, OutputFile};
 pub use places::Places;
 pub use replay::replay;
-pub use runtime::{Engine, Update, try_watching};
+pub use runtime::{Update, try_watching};
 pub use settings::{Notifications, Rule, RunawayLimits, Settings, SettingsFile};
 #[doc(hidden)]
 pub use stream::Surroundings;

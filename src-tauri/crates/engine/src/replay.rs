@@ -46,7 +46,7 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         .session
         .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().as_ref().into());
     let mut player = Player {
-        lifecycle: Lifecycle::default(),
+        lifecycle: Lifecycle::with_profiles(trueidle_agents::profiles()),
         key: "replay".into(),
         now: start,
         published: None,

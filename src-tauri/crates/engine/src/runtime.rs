@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, oneshot};
-use trueidle_lifecycle::{Alert, SessionKey, Snapshot};
+use tokio::sync::mpsc;
+use trueidle_lifecycle::{Alert, Snapshot};
 
 use crate::watcher::{Change, Watcher};
-use crate::{ActionError, Observer, Places, Resume, now};
+use crate::{Observer, Places, now};
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Timers do not run while the machine sleeps, so a long one is checked against the clock this often.
@@ -23,60 +23,13 @@ pub enum Update {
     Alert(Alert),
 }
 
-type Request = Box<dyn FnOnce(&mut Observer) + Send>;
+pub(crate) type Request = Box<dyn FnOnce(&mut Observer) + Send>;
 
-/// A handle on the engine's task, which runs until the last handle is dropped.
-#[derive(Clone, Debug)]
-pub struct Engine {
-    requests: mpsc::UnboundedSender<Request>,
-}
-
-impl Engine {
-    /// The caller runs the returned task on a tokio runtime. `on_update` gets a snapshot at the start
-    /// and after each change, and each alert after the snapshot that explains it.
-    pub fn new(
-        places: Places,
-        on_update: impl FnMut(Update) + Send,
-    ) -> (Self, impl Future<Output = ()> + Send) {
-        let (requests, inbox) = mpsc::unbounded_channel();
-        (Self { requests }, run(places, inbox, on_update))
-    }
-
-    /// Runs `question` on the engine's task, which waits for it.
-    pub async fn ask<T: Send + 'static, Error: From<ActionError> + Send + 'static>(
-        &self,
-        question: impl FnOnce(&Observer) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let (reply, answer) = oneshot::channel();
-        _ = self.requests.send(Box::new(move |observer| _ = reply.send(question(observer))));
-        answer.await.map_err(|_| ActionError::Refused("TrueIdle is shutting down.".into()))?
-    }
-
-    pub async fn stop_all(&self, session: String) -> Result<usize, ActionError> {
-        self.ask(move |observer| observer.plan_stop_all(&session)).await?.carry_out().await
-    }
-
-    /// Returns what to offer instead, if the terminal cannot be reached.
-    pub async fn go_to_terminal(&self, session: String) -> Result<Option<Resume>, ActionError> {
-        let route = self.ask(move |observer| observer.plan_route(&session)).await?;
-        let followed = tokio::task::spawn_blocking(move || (!route.follow()).then_some(route.resume)).await;
-        followed.map_err(|error| ActionError::Refused(error.to_string()))
-    }
-
-    pub async fn find_session(&self, id: String) -> Result<SessionKey, ActionError> {
-        self.ask(move |observer| Ok(observer.find_session(&id)?.key().clone())).await
-    }
-
-    pub async fn stop(&self, task: String) -> Result<(), ActionError> {
-        self.ask(move |observer| observer.plan_stop(&task)).await?.carry_out().await
-    }
-
-    pub async fn reset(&self, session: String) -> Result<Resume, ActionError> {
-        self.ask(move |observer| observer.plan_reset(&session)).await?.carry_out().await
-    }
-}
-
-async fn run(places: Places, mut inbox: mpsc::UnboundedReceiver<Request>, mut on_update: impl FnMut(Update)) {
+pub(crate) async fn run(
+    places: Places,
+    mut inbox: mpsc::UnboundedReceiver<Request>,
+    mut on_update: impl FnMut(Update),
+) {
     let (sender, mut changes) = mpsc::unbounded_channel();
     let mut watcher = Watcher::new(sender);
     let mut observer = Observer::of_this_system(places);

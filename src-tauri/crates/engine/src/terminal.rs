@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use trueidle_lifecycle::{Process, Reach};
+use trueidle_lifecycle::{Process, Reach, SessionKey};
 use trueidle_system::family::ancestry;
 use trueidle_system::{ProcessTable, SystemTable, raise_window};
 
@@ -18,7 +18,11 @@ pub struct Route {
 
 impl Observer {
     pub fn plan_route(&self, id: &str) -> Result<Route, ActionError> {
-        let session = self.find_session(id)?;
+        self.route_to(self.find_session(id)?.key())
+    }
+
+    pub(crate) fn route_to(&self, key: &SessionKey) -> Result<Route, ActionError> {
+        let session = self.session(key)?;
         let agent = match session.identity().reach {
             // A shared host runs in no terminal, and its environment names whichever one started it.
             Reach::Local(agent) if !session.has_exited() && !session.identity().shared => Some(agent),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Process, SessionId, TaskId, Time};
+use crate::{Agent, Process, SessionId, TaskId, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
@@ -160,24 +160,6 @@ pub struct Identity {
     /// Its process serves other sessions too. It is never signalled, but can be asked to stop things.
     #[serde(default)]
     pub shared: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "kebab-case")]
-pub enum Agent {
-    #[default]
-    ClaudeCode,
-    Codex,
-}
-
-impl Agent {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "Claude Code",
-            Self::Codex => "Codex",
-        }
-    }
 }
 
 /// How close we can get to a session's processes.

@@ -50,6 +50,15 @@ text_id!(
     SessionKey
 );
 
+/// One task of one session. Unlike an id or the start of one, it can mean no other.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct TaskRef {
+    pub session: SessionKey,
+    pub task: TaskId,
+}
+
 /// A pid and its start time in the system's own unit. Unlike a pid, the pair is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Process {

@@ -5,6 +5,7 @@
 //! [`Lifecycle::snapshot`] describes the result. Nothing here does I/O or reads a clock: callers
 //! supply the time and ask for [`Lifecycle::next_deadline`].
 
+mod agent;
 mod event;
 mod ids;
 mod roster;
@@ -18,8 +19,9 @@ mod wakes;
 
 use std::collections::BTreeMap;
 
+pub use agent::{Agent, Profile};
 pub use event::*;
-pub use ids::{Process, SessionId, SessionKey, TaskId};
+pub use ids::{Process, SessionId, SessionKey, TaskId, TaskRef};
 pub use session::Session;
 pub use task::{Leader, Task};
 pub use time::Time;
@@ -32,9 +34,15 @@ const REMEMBERED_ENDINGS: usize = 64;
 pub struct Lifecycle {
     sessions: BTreeMap<SessionKey, Session>,
     left_unfinished: Vec<SessionKey>,
+    profiles: Vec<(Agent, Profile)>,
 }
 
 impl Lifecycle {
+    #[doc(hidden)]
+    pub fn with_profiles(profiles: Vec<(Agent, Profile)>) -> Self {
+        Self { profiles, ..Self::default() }
+    }
+
     /// Folds one observation into a session, which is created if it is new. `seen` is when the
     /// observation arrived; timers count from it.
     pub fn apply(&mut self, key: &SessionKey, observation: Observation, seen: Time) {
@@ -43,6 +51,8 @@ impl Lifecycle {
         }
         if let Some(session) = self.sessions.get_mut(key) {
             session.apply(observation, seen);
+            let profile = self.profiles.iter().find(|(agent, _)| *agent == session.identity().agent);
+            session.profile = profile.map_or(Profile::UNKNOWN, |(_, profile)| *profile);
         }
     }
 

@@ -19,9 +19,16 @@ pub use transcript::TranscriptDecoder;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use trueidle_lifecycle::{SessionId, Time};
+use trueidle_lifecycle::{Profile, SessionId, Time};
 
 use crate::{Clues, Format};
+
+pub(crate) const PROFILE: Profile = Profile {
+    short_name: "Claude",
+    runs_inside: "It runs inside the agent. Stop it with /tasks there, or reset the session.",
+    has_output: true,
+    loading_the_plugin: Some("A session that is already open loads it with /reload-plugins."),
+};
 
 pub fn clues(line: &[u8]) -> Clues {
     #[derive(Deserialize)]

@@ -12,9 +12,17 @@ pub use history::History;
 pub use records::{Meta, meta, title};
 pub use stream::ExecDecoder;
 pub use thread::{Command, Thread};
-use trueidle_lifecycle::{Ending, SessionId};
+use trueidle_lifecycle::{Ending, Profile, SessionId};
 
 use crate::{Clues, Format};
+
+pub(crate) const PROFILE: Profile = Profile {
+    short_name: "Codex",
+    runs_inside: "It runs inside Codex. Ask Codex to stop it, or reset the session.",
+    // It keeps a terminal's output in its memory.
+    has_output: false,
+    loading_the_plugin: None,
+};
 
 pub(crate) fn clues(line: &[u8]) -> Option<Clues> {
     let of_rollout = |meta: Meta| Clues {

@@ -5,6 +5,7 @@ mod daemon;
 mod family;
 mod reset;
 mod stop;
+mod targets;
 
 use std::io;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 pub use reset::{Reset, Resume};
 pub use stop::{Stop, StopAll};
-use trueidle_lifecycle::{Event, Session, SessionKey, Task, text};
+use trueidle_lifecycle::{Event, Session, SessionKey, text};
 use trueidle_system::Survivor;
 use trueidle_system::family::Family;
 
@@ -34,49 +35,12 @@ pub enum ActionError {
     Survivors(String),
     #[error("cannot read the process table: {0}")]
     Table(#[from] io::Error),
-}
-
-/// An exact id wins over the longer ones that it begins.
-fn pick<T>(
-    what: &'static str,
-    id: &str,
-    all: Vec<T>,
-    id_of: impl Fn(&T) -> String,
-) -> Result<T, ActionError> {
-    let has_exact = all.iter().any(|item| id_of(item) == id);
-    let fits =
-        |item: &T| if has_exact { id_of(item) == id } else { !id.is_empty() && id_of(item).starts_with(id) };
-    let mut matches: Vec<_> = all.into_iter().filter(fits).collect();
-    if matches.len() > 1 {
-        return Err(ActionError::Ambiguous {
-            what,
-            id: id.into(),
-            matches: matches.iter().map(id_of).collect(),
-        });
-    }
-    matches.pop().ok_or_else(|| ActionError::Unknown { what, id: id.into() })
+    /// An exact target that is no longer listed.
+    #[error("that {what} has ended")]
+    Gone { what: &'static str },
 }
 
 impl Observer {
-    fn listed_sessions(&self) -> impl Iterator<Item = &Session> {
-        self.lifecycle.sessions().filter(|session| session.is_listed())
-    }
-
-    /// Finds a live task by its id, or by the start of it.
-    pub fn find_task(&self, id: &str) -> Result<(&Session, &Task), ActionError> {
-        let tasks =
-            self.listed_sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
-        pick("running task", id, tasks.collect(), |(_, task)| task.facts.id.to_string())
-    }
-
-    /// Finds a session by its id, the start of it, or its key. Two processes can hold one conversation.
-    pub fn find_session(&self, id: &str) -> Result<&Session, ActionError> {
-        if let Some(session) = self.listed_sessions().find(|session| session.key().as_str() == id) {
-            return Ok(session);
-        }
-        pick("session", id, self.listed_sessions().collect(), |session| session.id().to_string())
-    }
-
     fn records_of(&self, session: &Session) -> Records {
         Records { key: session.key().clone(), journal: self.journal.clone(), log: Log::of(self.places()) }
     }

@@ -64,7 +64,11 @@ impl Resume {
 
 impl Observer {
     pub fn plan_reset(&self, id: &str) -> Result<Reset, ActionError> {
-        let session = self.find_session(id)?;
+        self.plan_reset_session(self.find_session(id)?.key())
+    }
+
+    pub(crate) fn plan_reset_session(&self, key: &SessionKey) -> Result<Reset, ActionError> {
+        let session = self.session(key)?;
         let Reach::Local(agent) = session.identity().reach else {
             return Err(ActionError::Refused(
                 "Its process is in another container, or cannot be proved to be this machine's.".into(),

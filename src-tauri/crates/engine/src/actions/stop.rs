@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use trueidle_lifecycle::{Event, Leader, Session, Task, TaskId, text};
+use trueidle_lifecycle::{Event, Leader, Session, SessionKey, Task, TaskId, TaskRef, text};
 use trueidle_system::family::{Family, ancestry};
 use trueidle_system::{Entry, ProcessTable, terminate};
 
@@ -34,14 +34,21 @@ pub struct StopAll {
 
 impl Observer {
     pub fn plan_stop(&self, id: &str) -> Result<Stop, ActionError> {
-        let (session, task) = self.find_task(id)?;
+        self.plan_stop_task(&self.resolve_task(id)?)
+    }
+
+    pub(crate) fn plan_stop_task(&self, target: &TaskRef) -> Result<Stop, ActionError> {
+        let (session, task) = self.task(target)?;
         self.plan_stop_of(session, task, &self.table.list()?)
     }
 
     /// Schedules are not running, and a leftover goes only by its own Stop.
     pub fn plan_stop_all(&self, id: &str) -> Result<StopAll, ActionError> {
-        let (session, mut plan) =
-            (self.find_session(id)?, StopAll { stops: Vec::new(), failures: Vec::new() });
+        self.plan_stop_tasks(self.find_session(id)?.key())
+    }
+
+    pub(crate) fn plan_stop_tasks(&self, key: &SessionKey) -> Result<StopAll, ActionError> {
+        let (session, mut plan) = (self.session(key)?, StopAll { stops: Vec::new(), failures: Vec::new() });
         let table = self.table.list()?;
         for task in session.tasks().filter(|task| !task.leftover && task.facts.schedule.is_none()) {
             match self.plan_stop_of(session, task, &table) {

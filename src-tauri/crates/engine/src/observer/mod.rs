@@ -81,7 +81,7 @@ impl<Table: ProcessTable> Observer<Table> {
         let mut observer = Self {
             pid_domain: table.domain(),
             table,
-            lifecycle: Lifecycle::default(),
+            lifecycle: Lifecycle::with_profiles(trueidle_agents::profiles()),
             journal: journal.ok(),
             codex: codex::Codex::default(),
             places,

@@ -149,7 +149,7 @@ impl Session {
             (kind, ..) if kind.is_agent() && self.identity.shared => return None,
             (.., Leader::Unclear(reason)) => reason,
             (TaskKind::Shell | TaskKind::Monitor, ..) => "Its process has not been found yet.",
-            _ => "It runs inside the agent. Stop it with /tasks there, or reset the session.",
+            _ => self.profile.runs_inside,
         };
         Some(reason.to_owned())
     }

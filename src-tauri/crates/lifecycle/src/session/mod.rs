@@ -14,8 +14,8 @@ use crate::roster::Roster;
 use crate::turn::Turns;
 use crate::wakes::Wakes;
 use crate::{
-    Activity, AlertKind, Cause, Event, Identity, Leader, Observation, Outcome, Probe, Rest, SessionId,
-    SessionKey, Source, Task, Time,
+    Activity, AlertKind, Cause, Event, Identity, Leader, Observation, Outcome, Probe, Profile, Rest,
+    SessionId, SessionKey, Source, Task, Time,
 };
 
 const MOST_OPEN_CALLS: usize = 64;
@@ -26,6 +26,7 @@ const CLOCK_WAS_SET_BACK: Duration = Duration::from_secs(5);
 pub struct Session {
     key: SessionKey,
     identity: Identity,
+    pub(crate) profile: Profile,
     id: SessionId,
     cwd: Option<String>,
     title: Option<String>,
@@ -93,6 +94,7 @@ impl Session {
         Self {
             key,
             identity: Identity::default(),
+            profile: Profile::UNKNOWN,
             id: SessionId::default(),
             cwd: None,
             title: None,

@@ -1,0 +1,69 @@
+//! What an action is aimed at. A click carries an exact target, and what a person types is resolved to one.
+
+use trueidle_lifecycle::{Session, SessionKey, Task, TaskRef};
+
+use super::ActionError;
+use crate::Observer;
+
+impl Observer {
+    fn listed_sessions(&self) -> impl Iterator<Item = &Session> {
+        self.lifecycle.sessions().filter(|session| session.is_listed())
+    }
+
+    pub(crate) fn session(&self, key: &SessionKey) -> Result<&Session, ActionError> {
+        let session = self.lifecycle.session(key).filter(|session| session.is_listed());
+        session.ok_or(ActionError::Gone { what: "session" })
+    }
+
+    pub(crate) fn task(&self, target: &TaskRef) -> Result<(&Session, &Task), ActionError> {
+        let found = self.session(&target.session).ok().and_then(|session| {
+            session.tasks().find(|task| task.facts.id == target.task).map(|task| (session, task))
+        });
+        found.ok_or(ActionError::Gone { what: "task" })
+    }
+
+    /// Finds a live task by its id, or by the start of it.
+    pub fn find_task(&self, id: &str) -> Result<(&Session, &Task), ActionError> {
+        let tasks =
+            self.listed_sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
+        pick("running task", id, tasks.collect(), |(_, task)| task.facts.id.to_string())
+    }
+
+    /// Finds a session by its id, the start of it, or its key. Where a live session and an ended one
+    /// share an id, it means the live one.
+    pub fn find_session(&self, id: &str) -> Result<&Session, ActionError> {
+        let was_resumed = |ended: &Session| {
+            ended.has_exited() && self.listed_sessions().any(|it| it.id() == ended.id() && !it.has_exited())
+        };
+        self.session(&id.into()).or_else(|_| {
+            let sessions = self.listed_sessions().filter(|session| !was_resumed(session));
+            pick("session", id, sessions.collect(), |session| session.id().to_string())
+        })
+    }
+
+    pub(crate) fn resolve_task(&self, id: &str) -> Result<TaskRef, ActionError> {
+        let (session, task) = self.find_task(id)?;
+        Ok(TaskRef { session: session.key().clone(), task: task.facts.id.clone() })
+    }
+}
+
+/// An exact id wins over the longer ones that it begins.
+fn pick<T>(
+    what: &'static str,
+    id: &str,
+    all: Vec<T>,
+    id_of: impl Fn(&T) -> String,
+) -> Result<T, ActionError> {
+    let has_exact = all.iter().any(|item| id_of(item) == id);
+    let fits =
+        |item: &T| if has_exact { id_of(item) == id } else { !id.is_empty() && id_of(item).starts_with(id) };
+    let mut matches: Vec<_> = all.into_iter().filter(fits).collect();
+    if matches.len() > 1 {
+        return Err(ActionError::Ambiguous {
+            what,
+            id: id.into(),
+            matches: matches.iter().map(id_of).collect(),
+        });
+    }
+    matches.pop().ok_or_else(|| ActionError::Unknown { what, id: id.into() })
+}

@@ -1,0 +1,100 @@
+//! What a program may ask of a running engine. Each action is planned on the engine's task, and
+//! whatever can wait is done apart from it.
+
+use tokio::sync::{mpsc, oneshot};
+use trueidle_lifecycle::{SessionKey, TaskRef};
+
+use crate::runtime::{Request, run};
+use crate::{ActionError, Ignore, Observer, Places, Resume, TaskDetails, Update};
+
+/// A handle on the engine's task, which runs until the last handle is dropped.
+#[derive(Clone, Debug)]
+pub struct Engine {
+    requests: mpsc::UnboundedSender<Request>,
+}
+
+impl Engine {
+    /// The caller runs the returned task on a tokio runtime. `on_update` gets a snapshot at the start
+    /// and after each change, and each alert after the snapshot that explains it.
+    pub fn new(
+        places: Places,
+        on_update: impl FnMut(Update) + Send,
+    ) -> (Self, impl Future<Output = ()> + Send) {
+        let (requests, inbox) = mpsc::unbounded_channel();
+        (Self { requests }, run(places, inbox, on_update))
+    }
+
+    /// Runs `question` on the engine's task, which waits for it.
+    pub async fn ask<T: Send + 'static, Error: From<ActionError> + Send + 'static>(
+        &self,
+        question: impl FnOnce(&Observer) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.requests.send(Box::new(move |observer| _ = reply.send(question(observer))));
+        answer.await.map_err(|_| ActionError::Refused("TrueIdle is shutting down.".into()))?
+    }
+}
+
+/// Actions on an exact target, as a click gives.
+#[doc(hidden)]
+impl Engine {
+    pub async fn stop_task(&self, target: TaskRef) -> Result<(), ActionError> {
+        self.ask(move |observer| observer.plan_stop_task(&target)).await?.carry_out().await
+    }
+
+    /// Returns how many were stopped.
+    pub async fn stop_tasks(&self, session: SessionKey) -> Result<usize, ActionError> {
+        self.ask(move |observer| observer.plan_stop_tasks(&session)).await?.carry_out().await
+    }
+
+    pub async fn reset_session(&self, session: SessionKey) -> Result<Resume, ActionError> {
+        self.ask(move |observer| observer.plan_reset_session(&session)).await?.carry_out().await
+    }
+
+    /// Returns what to offer instead, if the terminal cannot be reached.
+    pub async fn show_terminal(&self, session: SessionKey) -> Result<Option<Resume>, ActionError> {
+        let route = self.ask(move |observer| observer.route_to(&session)).await?;
+        on_a_thread(move || (!route.follow()).then_some(route.resume)).await
+    }
+
+    /// Returns the task's name.
+    pub async fn ignore_task(&self, target: TaskRef, how: Ignore) -> anyhow::Result<String> {
+        let choice = self.ask(move |observer| observer.plan_choice(&target)).await?;
+        on_a_thread(move || choice.record(how)).await?
+    }
+
+    pub async fn task_details(&self, target: TaskRef) -> Result<TaskDetails, ActionError> {
+        let sources = self.ask(move |observer| observer.sources_of(&target)).await?;
+        on_a_thread(move || sources.read()).await
+    }
+}
+
+/// The same actions on an id or the start of one, as a person types it.
+impl Engine {
+    pub async fn find_session(&self, id: String) -> Result<SessionKey, ActionError> {
+        self.ask(move |observer| Ok(observer.find_session(&id)?.key().clone())).await
+    }
+
+    pub async fn stop(&self, task: String) -> Result<(), ActionError> {
+        self.stop_task(self.ask(move |observer| observer.resolve_task(&task)).await?).await
+    }
+
+    pub async fn stop_all(&self, session: String) -> Result<usize, ActionError> {
+        self.stop_tasks(self.find_session(session).await?).await
+    }
+
+    pub async fn reset(&self, session: String) -> Result<Resume, ActionError> {
+        self.reset_session(self.find_session(session).await?).await
+    }
+
+    /// Returns what to offer instead, if the terminal cannot be reached.
+    pub async fn go_to_terminal(&self, session: String) -> Result<Option<Resume>, ActionError> {
+        self.show_terminal(self.find_session(session).await?).await
+    }
+}
+
+pub(crate) async fn on_a_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, ActionError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| ActionError::Refused(error.to_string()))
+}

@@ -1,0 +1,44 @@
+//! Which agent a session is of. To the reducer that is only a label.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "kebab-case")]
+pub enum Agent {
+    #[default]
+    ClaudeCode,
+    Codex,
+}
+
+impl Agent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::Codex => "Codex",
+        }
+    }
+}
+
+/// What the view says and offers for one agent's sessions. Its adapter supplies it, and no rule reads it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Profile {
+    /// For where [`Agent::name`] takes too much room.
+    pub short_name: &'static str,
+    /// Why work that has no process of its own has no Stop, and what to do instead.
+    pub runs_inside: &'static str,
+    /// Its tasks' output can be read.
+    pub has_output: bool,
+    /// If it has a plugin: how a session that is already open loads it, as a sentence.
+    pub loading_the_plugin: Option<&'static str>,
+}
+
+impl Profile {
+    pub const UNKNOWN: Self = Self {
+        short_name: "Agent",
+        runs_inside: "It runs inside the agent. Stop it there, or reset the session.",
+        has_output: false,
+        loading_the_plugin: None,
+    };
+}
