@@ -1,10 +1,12 @@
 //! Telling whose file or stream it is, for callers that are handed one.
 
+use std::io::{self, Read};
+
 use trueidle_lifecycle::{Agent, Observation, SessionId, Time};
+use trueidle_system::lines::{self, Line};
 
 use crate::BadLine;
-use crate::claude::{self, StreamDecoder};
-use crate::codex::{self, ExecDecoder};
+use crate::adapter::Decoder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -16,6 +18,12 @@ pub enum Format {
     Rollout,
     /// `codex exec --json`.
     Exec,
+    /// The saved session of an agent that has no variant of its own.
+    #[doc(hidden)]
+    RecordOf(Agent),
+    /// Its stream, likewise.
+    #[doc(hidden)]
+    StreamOf(Agent),
 }
 
 impl Format {
@@ -23,7 +31,13 @@ impl Format {
         match self {
             Self::Transcript | Self::Stream => Agent::ClaudeCode,
             Self::Rollout | Self::Exec => Agent::Codex,
+            Self::RecordOf(agent) | Self::StreamOf(agent) => agent,
         }
+    }
+
+    #[doc(hidden)]
+    pub fn is_stream(self) -> bool {
+        matches!(self, Self::Stream | Self::Exec | Self::StreamOf(_))
     }
 }
 
@@ -36,23 +50,50 @@ pub struct Clues {
     pub time: Option<Time>,
 }
 
-pub fn clues(line: &[u8]) -> Clues {
-    codex::clues(line).unwrap_or_else(|| claude::clues(line))
+impl Clues {
+    /// Keeps what is known, and takes the rest from `more`.
+    #[doc(hidden)]
+    pub fn or(self, more: Self) -> Self {
+        Self {
+            format: self.format.or(more.format),
+            session: self.session.or(more.session),
+            cwd: self.cwd.or(more.cwd),
+            time: self.time.or(more.time),
+        }
+    }
 }
 
-/// Decodes either agent's stream.
-#[derive(Debug, Default)]
+pub fn clues(line: &[u8]) -> Clues {
+    let mut hints = Clues::default();
+    for clues in crate::all().iter().filter_map(|adapter| Some(adapter.formats()?.clues(line))) {
+        if clues.format.is_some() {
+            return clues;
+        }
+        hints = hints.or(clues);
+    }
+    hints
+}
+
+/// Decodes any agent's stream.
+#[derive(Debug)]
 pub struct AnyStream {
-    claude: StreamDecoder,
-    codex: ExecDecoder,
+    decoders: Vec<(Agent, Box<dyn Decoder>)>,
     /// Known from the first frame that says anything.
     agent: Option<Agent>,
-    start: Time,
+}
+
+impl Default for AnyStream {
+    fn default() -> Self {
+        Self::starting_at(Time::default())
+    }
 }
 
 impl AnyStream {
     pub fn starting_at(start: Time) -> Self {
-        Self { claude: StreamDecoder::starting_at(start), start, ..Self::default() }
+        let decoders = crate::all()
+            .into_iter()
+            .filter_map(|adapter| Some((adapter.about().agent, adapter.formats()?.stream_decoder(start))));
+        Self { decoders: decoders.collect(), agent: None }
     }
 
     pub fn agent(&self) -> Agent {
@@ -62,14 +103,23 @@ impl AnyStream {
     /// `now` is for a live stream. A saved one goes by its own times.
     pub fn decode(&mut self, line: &[u8], now: Option<Time>) -> Result<Vec<Observation>, BadLine> {
         self.agent = self.agent.or_else(|| clues(line).format.map(Format::agent));
-        match self.agent() {
-            Agent::ClaudeCode => self.claude.decode(line, now),
-            Agent::Codex => self.codex.decode(line, now.unwrap_or(self.start)),
-        }
+        self.decoder().map_or(Ok(Vec::new()), |decoder| decoder.output(line, now))
     }
 
-    /// A line from the host, which only Claude Code takes.
+    /// A line from the host.
     pub fn decode_input(&mut self, line: &[u8], now: Time) -> Result<Vec<Observation>, BadLine> {
-        self.claude.decode_input(line, now)
+        self.decoder().map_or(Ok(Vec::new()), |decoder| decoder.input(line, now))
     }
+
+    fn decoder(&mut self) -> Option<&mut Box<dyn Decoder>> {
+        let wanted = self.agent();
+        self.decoders.iter_mut().find(|(agent, _)| *agent == wanted).map(|(_, decoder)| decoder)
+    }
+}
+
+/// Reads a saved file to its end. Returns how many lines were too long, or `decode` could not use.
+pub(crate) fn decode_all(input: impl Read, mut decode: impl FnMut(&[u8]) -> bool) -> io::Result<u64> {
+    let mut skipped = 0;
+    lines::each(input, |line| skipped += u64::from(!matches!(line, Line::Whole(line) if decode(line))))?;
+    Ok(skipped)
 }

@@ -1,19 +1,31 @@
-//! Pure decoders from what coding agents write to lifecycle events, one module per agent and
-//! source. Vendor field names end here.
+//! Everything that TrueIdle knows about particular coding agents, with one folder for each. Vendor
+//! field names end here.
+//!
+//! An agent's decoders turn what it writes into lifecycle events, and do no I/O. Its `live` folder holds
+//! its adapter, which finds its sessions, feeds their files to the decoders, and proposes how to stop things.
 
+#[doc(hidden)]
+pub mod adapter;
 pub mod claude;
 pub mod codex;
 mod formats;
 mod json;
+#[doc(hidden)]
+pub mod plan;
+#[doc(hidden)]
+pub mod processes;
+#[doc(hidden)]
+pub mod reader;
 mod unknowns;
 
+use adapter::Adapter;
 pub use formats::{AnyStream, Clues, Format, clues};
-use trueidle_lifecycle::{Agent, Profile};
 pub use unknowns::Unknowns;
 
+/// The only list of agents. Each adapter begins with nothing followed.
 #[doc(hidden)]
-pub fn profiles() -> Vec<(Agent, Profile)> {
-    vec![(Agent::ClaudeCode, claude::PROFILE), (Agent::Codex, codex::PROFILE)]
+pub fn all() -> Vec<Box<dyn Adapter>> {
+    vec![Box::<claude::live::Claude>::default(), Box::<codex::live::Codex>::default()]
 }
 
 /// A line that could not be decoded. Callers count it and read on.

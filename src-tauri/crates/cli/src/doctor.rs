@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anstyle::AnsiColor;
 use serde::Serialize;
-use trueidle_engine::{Log, Notifier, Observer, Places, SettingsFile, desktop, now, plugin};
+use trueidle_agents::reader::Problem;
+use trueidle_engine::{Log, Notifier, Observer, Places, SettingsFile, desktop, plugin};
 use trueidle_lifecycle::text::one_line;
 
 use crate::exit;
@@ -171,7 +172,7 @@ fn plugin_check(places: &Places) -> Check {
 }
 
 fn files(observer: &Observer) -> Vec<Check> {
-    let (file, snapshot) = (SettingsFile::of(observer.places()), observer.snapshot(now()));
+    let (file, health) = (SettingsFile::of(observer.places()), observer.health());
     let (_, in_settings) = file.load();
     // A parser's message can quote a value.
     let without_values = |problem: &String| problem.split('"').step_by(2).collect::<Vec<_>>().join("\"…\"");
@@ -180,24 +181,24 @@ fn files(observer: &Observer) -> Vec<Check> {
         in_settings.iter().map(|it| Check::fault("settings", without_values(it), mend)).collect();
     let state = if file.path.exists() { file.path.display().to_string() } else { "the defaults".into() };
     checks.extend(checks.is_empty().then(|| Check::ok("settings", state)));
-    let in_files = snapshot.problems.iter().filter(|problem| !in_settings.contains(problem));
-    let check = |problem: &String| match problem.starts_with("Skipped ") {
-        true => {
-            Check::note("files", problem, "A pasted image can make such a line. The lines after it are read.")
-        }
-        false => Check::fault(
+    let check = |problem: &Problem| match problem {
+        Problem::SkippedLines { .. } => Check::note(
             "files",
-            problem,
+            problem.to_string(),
+            "A pasted image can make such a line. The lines after it are read.",
+        ),
+        Problem::Unreadable { .. } | Problem::Other(_) => Check::fault(
+            "files",
+            problem.to_string(),
             "Check that path's owner and permissions. `trueidle status` shows it in full.",
         ),
     };
     let before = checks.len();
-    checks.extend(in_files.map(check));
+    checks.extend(health.problems.iter().map(check));
     checks.extend(
         (checks.len() == before).then(|| Check::ok("files", "all were read, and no line was skipped")),
     );
-    let unknown: Vec<_> =
-        snapshot.unrecognised.iter().map(|(kind, count)| format!("{kind} ×{count}")).collect();
+    let unknown: Vec<_> = health.unknowns.0.iter().map(|(kind, count)| format!("{kind} ×{count}")).collect();
     let remedy = "The agent is newer than this TrueIdle. They are ignored, and never read as idle.";
     checks.extend((!unknown.is_empty()).then(|| Check::note("unrecognised", unknown.join(", "), remedy)));
     checks

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use tokio::sync::mpsc;
-use trueidle_agents::codex::commands::SESSION_TAG;
 use trueidle_engine::{Engine, Places, Update, descends_from};
 use trueidle_lifecycle::{AlertKind, SessionKey, SessionState, SessionView, Snapshot};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
@@ -95,10 +94,9 @@ impl Waiter {
         match &self.target {
             // An agent that waits for itself would wait for ever.
             Target::Every => {
-                let is_its_thread = || std::env::var(SESSION_TAG).is_ok_and(|id| id == session.id.as_str());
                 let runs_us = session.pid.is_some_and(|pid| descends_from(std::process::id(), pid));
                 session.state != SessionState::Ended
-                    && !(runs_us && (!session.shared_host || is_its_thread()))
+                    && !(runs_us && (!session.shared_host || is_named_by_our_environment(session)))
             }
             Target::Session(key) => session.key == *key,
             Target::Process(pid) => {
@@ -151,4 +149,9 @@ impl Waiter {
         };
         self.outcomes.values().map(code_of).max().unwrap_or(0)
     }
+}
+
+fn is_named_by_our_environment(session: &SessionView) -> bool {
+    let mut tags = trueidle_agents::all().into_iter().filter_map(|adapter| adapter.about().session_tag);
+    tags.any(|tag| std::env::var(tag).is_ok_and(|id| id == session.id.as_str()))
 }

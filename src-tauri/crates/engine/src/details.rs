@@ -1,10 +1,8 @@
 //! What a task is doing. Nothing here is read until someone looks.
 
-use std::path::Path;
-
 use serde::Serialize;
-use trueidle_agents::claude::layout;
-use trueidle_lifecycle::{Agent, Identity, Reach, Session, Task, TaskRef, Time};
+use trueidle_agents::plan::Target;
+use trueidle_lifecycle::{Reach, Session, Task, TaskRef, Time};
 use trueidle_system::{ProcessId, ProcessTable, usage};
 
 use crate::{ActionError, Observer, OutputFile};
@@ -29,30 +27,12 @@ pub struct TaskDetails {
 }
 
 impl<Table: ProcessTable> Observer<Table> {
-    /// `None` for a task with no output file on this machine. Codex keeps a terminal's output in its memory.
+    /// `None` for a task with no output file on this machine.
     pub fn output_of(&self, session: &Session, task: &Task) -> Option<OutputFile> {
-        let Identity { agent: Agent::ClaudeCode, reach: Reach::Local(_), .. } = session.identity() else {
-            return None;
-        };
-        if !task.facts.kind.has_process() {
+        if !matches!(session.identity().reach, Reach::Local(_)) || !task.facts.kind.has_process() {
             return None;
         }
-        let id = &task.facts.id;
-        if let Some(path) = &task.facts.output {
-            return Some(OutputFile::new(path, id));
-        }
-        // No record names a monitor's file. It lies beside its siblings', or in the usual place.
-        let siblings = session
-            .tasks()
-            .filter_map(|other| Path::new(other.facts.output.as_ref()?).parent().map(Path::to_owned));
-        let usual = self.conversations_of(session).into_iter().filter_map(|conversation| {
-            Some(layout::output_folder(trueidle_system::files::user_id(), session.cwd()?, &conversation))
-        });
-        let files: Vec<_> = siblings
-            .chain(usual)
-            .map(|folder| OutputFile::new(folder.join(format!("{id}.output")), id))
-            .collect();
-        files.iter().find(|file| file.size().is_some()).or(files.last()).cloned()
+        Some(OutputFile::of(self.adapter_of(session)?.output(session, task)?, &task.facts.id))
     }
 }
 
@@ -69,9 +49,9 @@ impl Observer {
 
     pub(crate) fn sources_of(&self, target: &TaskRef) -> Result<Sources, ActionError> {
         let (session, task) = self.task(target)?;
-        let table = self.table.list()?;
-        let family = self.family_of(session, &[task], Vec::new(), &table)?;
-        let processes = family.members().filter(|id| table.iter().any(|entry| entry.id == *id)).collect();
+        let planner = self.planner()?;
+        let family = planner.safe_plan(Target::Task(session, task))?.family;
+        let processes = family.members().filter(|id| planner.is_alive(*id)).collect();
         Ok(Sources { output: self.output_of(session, task), processes })
     }
 }

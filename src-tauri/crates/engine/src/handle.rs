@@ -2,6 +2,7 @@
 //! whatever can wait is done apart from it.
 
 use tokio::sync::{mpsc, oneshot};
+use trueidle_agents::adapter::Adapter;
 use trueidle_lifecycle::{SessionKey, TaskRef};
 
 use crate::runtime::{Request, run};
@@ -20,8 +21,17 @@ impl Engine {
         places: Places,
         on_update: impl FnMut(Update) + Send,
     ) -> (Self, impl Future<Output = ()> + Send) {
+        Self::with_adapters(trueidle_agents::all(), places, on_update)
+    }
+
+    #[doc(hidden)]
+    pub fn with_adapters(
+        adapters: Vec<Box<dyn Adapter>>,
+        places: Places,
+        on_update: impl FnMut(Update) + Send,
+    ) -> (Self, impl Future<Output = ()> + Send) {
         let (requests, inbox) = mpsc::unbounded_channel();
-        (Self { requests }, run(places, inbox, on_update))
+        (Self { requests }, run(places, adapters, inbox, on_update))
     }
 
     /// Runs `question` on the engine's task, which waits for it.

@@ -42,7 +42,7 @@ impl Observer {
             target: target.clone(),
             task: task.clone(),
             cwd: session.cwd().map(str::to_owned),
-            journal: self.journal.clone().context("the journal cannot be written")?,
+            journal: self.journal().cloned().context("the journal cannot be written")?,
             file: SettingsFile::of(self.places()),
         })
     }

@@ -1,7 +1,8 @@
 //! The engine that the tray and every CLI command run over the same files. There is no daemon.
 //!
-//! [`Observer`] owns the state and reads the agents' files when told that they changed. [`Engine`]
-//! is the task that tells it, from file events, process exits and timers. What TrueIdle itself does
+//! [`Observer`] owns the state, and has an adapter for each agent read its files when they change.
+//! [`Engine`] is the task that tells it of changes, from file events, process exits and timers.
+//! What TrueIdle itself does
 //! goes into the journal, which every observer reads, so a Stop from one process shows in all.
 
 mod actions;
@@ -41,8 +42,9 @@ pub use settings::{Notifications, Rule, RunawayLimits, Settings, SettingsFile};
 pub use stream::Surroundings;
 pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};
 pub use terminal::Route;
-use trueidle_lifecycle::{Process, Time};
-use trueidle_system::{ProcessId, ProcessTable, SystemTable};
+use trueidle_agents::processes::{process_of, system_id};
+use trueidle_lifecycle::Time;
+use trueidle_system::SystemTable;
 
 pub fn now() -> Time {
     SystemTime::now().into()
@@ -50,19 +52,5 @@ pub fn now() -> Time {
 
 /// Whether a process is `ancestor` itself, or was started by it at any remove.
 pub fn descends_from(pid: u32, ancestor: u32) -> bool {
-    descends_in(&SystemTable, pid, ancestor)
-}
-
-fn descends_in(table: &dyn ProcessTable, pid: u32, ancestor: u32) -> bool {
-    const DEEPEST: usize = 64;
-    let parent = |pid: &u32| table.find(*pid).ok().flatten().map(|entry| entry.parent);
-    std::iter::successors(Some(pid), parent).take(DEEPEST).any(|pid| pid == ancestor)
-}
-
-fn system_id(process: Process) -> ProcessId {
-    ProcessId { pid: process.pid, start: process.start }
-}
-
-fn process_of(id: ProcessId) -> Process {
-    Process { pid: id.pid, start: id.start }
+    trueidle_agents::processes::descends_from(&SystemTable, pid, ancestor)
 }

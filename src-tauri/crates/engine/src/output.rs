@@ -2,15 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use trueidle_agents::adapter::Output;
 use trueidle_agents::claude::layout::task_of_output;
 use trueidle_lifecycle::{TaskId, Time};
 use trueidle_system::files::open_regular;
 
 #[derive(Clone, Debug)]
 pub struct OutputFile {
-    path: PathBuf,
+    output: Output,
     task: TaskId,
 }
 
@@ -24,15 +25,19 @@ pub struct Excerpt {
 }
 
 impl OutputFile {
+    /// A file that is named as Claude Code names them.
     pub fn new(path: impl Into<PathBuf>, task: &TaskId) -> Self {
-        Self { path: path.into(), task: task.clone() }
+        Self::of(Output { path: path.into(), task_of: task_of_output }, task)
+    }
+
+    pub(crate) fn of(output: Output, task: &TaskId) -> Self {
+        Self { output, task: task.clone() }
     }
 
     /// The path comes from a transcript, so it must lead to a regular file that bears the task's name.
     fn open(&self) -> io::Result<(File, std::fs::Metadata)> {
-        let is_the_tasks = |path: &Path| path.to_str().and_then(task_of_output) == Some(self.task.as_str());
-        let path = self.path.canonicalize()?;
-        if is_the_tasks(&path) {
+        let path = self.output.path.canonicalize()?;
+        if path.to_str().and_then(self.output.task_of) == Some(self.task.as_str()) {
             open_regular(&path)
         } else {
             Err(io::Error::other("it is not this task's output file"))
@@ -40,7 +45,7 @@ impl OutputFile {
     }
 
     pub fn size(&self) -> Option<u64> {
-        self.path.symlink_metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+        self.output.path.symlink_metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
     }
 
     /// What follows `offset`, but at most the last `limit` bytes, from the start of a line where there is one.

@@ -1,24 +1,28 @@
 //! The folders that TrueIdle reads and writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
-use std::fs;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
-use trueidle_agents::claude::layout;
-use trueidle_agents::codex;
+use trueidle_agents::adapter::About;
+use trueidle_agents::{claude, codex};
+use trueidle_system::files::entries;
 
 #[derive(Clone, Debug)]
 pub struct Places {
-    /// The folder in which `.claude`, `.claude-*` and `.codex` are looked for.
+    /// The folder in which agents' roots, such as `.claude` and `.codex`, are looked for.
     pub home: Option<PathBuf>,
     /// Claude Code's config folders that were named outright. They need not exist yet.
     pub named_roots: Vec<PathBuf>,
     /// Codex's, likewise.
     pub named_codex_roots: Vec<PathBuf>,
-    /// More of either, from the settings.
+    /// Those of any other agent, by the variable that names them.
+    #[doc(hidden)]
+    pub other_named_roots: BTreeMap<&'static str, Vec<PathBuf>>,
+    /// More of any kind, from the settings.
     pub extra_roots: Vec<PathBuf>,
     /// Ours, for what need not outlive a login: the journal, and claims on notifications.
     pub runtime: PathBuf,
@@ -31,29 +35,33 @@ pub struct Places {
 impl Places {
     pub fn from_environment() -> anyhow::Result<Self> {
         let base = etcetera::choose_base_strategy().context("cannot find your home folder; set HOME")?;
-        let named_by =
-            |variable| Vec::from_iter(env::var_os(variable).and_then(|root| std::path::absolute(root).ok()));
         let runtime = match base.runtime_dir().filter(|folder| folder.is_dir()) {
             Some(folder) => folder.join("trueidle"),
             None => env::temp_dir().join(format!("trueidle-{}", trueidle_system::files::user_id())),
         };
+        let named = |about: &About| std::path::absolute(env::var_os(about.root_variable)?).ok();
         Ok(Self {
             home: Some(base.home_dir().to_owned()),
-            named_roots: named_by(layout::ROOT_VARIABLE),
-            named_codex_roots: named_by(codex::layout::ROOT_VARIABLE),
-            extra_roots: Vec::new(),
             runtime,
             config: base.config_dir().join("trueidle"),
             state: base.state_dir().unwrap_or_else(|| base.cache_dir()).join("trueidle"),
+            ..Self::naming(Path::new(""), named)
         })
     }
 
-    /// Everything inside one folder, with `.claude` and `.codex` in it as the only roots.
+    /// Everything inside one folder. The only roots are in it, under their usual names.
     pub fn inside(folder: &Path) -> Self {
+        Self::naming(folder, |about| Some(folder.join(about.root_name)))
+    }
+
+    fn naming(folder: &Path, root_of: impl Fn(&About) -> Option<PathBuf>) -> Self {
+        let named = |about: &About| (about.root_variable, Vec::from_iter(root_of(about)));
+        let mut named: BTreeMap<_, _> = every_agent().iter().map(named).collect();
         Self {
             home: None,
-            named_roots: vec![folder.join(".claude")],
-            named_codex_roots: vec![folder.join(codex::layout::ROOT_NAME)],
+            named_roots: named.remove(claude::layout::ROOT_VARIABLE).unwrap_or_default(),
+            named_codex_roots: named.remove(codex::layout::ROOT_VARIABLE).unwrap_or_default(),
+            other_named_roots: named,
             extra_roots: Vec::new(),
             runtime: folder.join("run"),
             config: folder.join("config"),
@@ -61,43 +69,41 @@ impl Places {
         }
     }
 
+    fn named_roots_of(&self, about: &About) -> &[PathBuf] {
+        match about.root_variable {
+            claude::layout::ROOT_VARIABLE => &self.named_roots,
+            codex::layout::ROOT_VARIABLE => &self.named_codex_roots,
+            other => self.other_named_roots.get(other).map_or(&[], Vec::as_slice),
+        }
+    }
+
     /// The roots as the person would name them, whether or not they exist.
     pub fn wanted_roots(&self) -> Vec<PathBuf> {
-        [self.wanted_claude_roots(), self.wanted_codex_roots(), self.extra_roots.clone()].concat()
+        let usual = every_agent().into_iter().flat_map(|about| self.wanted_roots_of(&about));
+        usual.chain(self.extra_roots.clone()).collect()
     }
 
-    fn wanted_codex_roots(&self) -> Vec<PathBuf> {
-        let usual = self.home.iter().map(|home| home.join(codex::layout::ROOT_NAME));
-        self.named_codex_roots
-            .iter()
-            .cloned()
-            .chain(usual.filter(|root| !self.named_codex_roots.contains(root)))
-            .collect()
+    pub(crate) fn wanted_roots_of(&self, about: &About) -> Vec<PathBuf> {
+        let is_root =
+            |path: &PathBuf| path.file_name().and_then(OsStr::to_str).is_some_and(about.is_root_name);
+        let in_home = |home: &PathBuf| entries(home).filter(is_root).chain([home.join(about.root_name)]);
+        let (named, found) = (self.named_roots_of(about), self.home.iter().flat_map(in_home));
+        let found: BTreeSet<_> = found.filter(|root| !named.contains(root)).collect();
+        named.iter().cloned().chain(found).collect()
     }
 
-    pub(crate) fn wanted_claude_roots(&self) -> Vec<PathBuf> {
-        let mut roots = self.named_roots.clone();
-        if let Some(home) = &self.home {
-            let entries = fs::read_dir(home).into_iter().flatten().flatten();
-            let found = entries.filter(|entry| entry.file_name().to_str().is_some_and(layout::is_root_name));
-            let found: BTreeSet<_> = found.map(|entry| entry.path()).chain([home.join(".claude")]).collect();
-            roots.extend(found.into_iter().filter(|root| !self.named_roots.contains(root)));
-        }
-        roots
-    }
-
-    /// Claude Code's roots that exist, each once, with links resolved.
-    pub(crate) fn roots(&self) -> BTreeSet<PathBuf> {
-        let extra = self.extra_roots.iter().filter(|root| !codex::layout::locks_folder(root).exists());
-        existing(self.wanted_claude_roots().iter().chain(extra))
-    }
-
-    pub(crate) fn codex_roots(&self) -> BTreeSet<PathBuf> {
-        existing(self.wanted_codex_roots().iter().chain(&self.extra_roots))
+    /// An agent's roots that exist, each once, with links resolved.
+    pub(crate) fn roots_of(&self, about: &About, agents: &[About]) -> BTreeSet<PathBuf> {
+        let is_anothers =
+            |root: &PathBuf| !(about.owns_root)(root) && agents.iter().any(|other| (other.owns_root)(root));
+        let extra = self.extra_roots.iter().filter(|root| !is_anothers(root)).cloned();
+        let roots = self.wanted_roots_of(about).into_iter().chain(extra);
+        roots.filter_map(|root| root.canonicalize().ok()).filter(|root| root.is_dir()).collect()
     }
 
     fn named(&self) -> impl Iterator<Item = &PathBuf> {
-        self.named_roots.iter().chain(&self.named_codex_roots).chain(&self.extra_roots)
+        let others = self.other_named_roots.values().flatten();
+        self.named_roots.iter().chain(&self.named_codex_roots).chain(others).chain(&self.extra_roots)
     }
 
     /// The folders in which a root could appear.
@@ -107,15 +113,16 @@ impl Places {
     }
 
     /// Whether a change to this entry of one of [`Self::root_parents`] could make or remove a root.
-    pub(crate) fn may_lead_to_a_root(&self, path: &Path) -> bool {
+    pub(crate) fn may_lead_to_a_root(&self, path: &Path, agents: &[About]) -> bool {
         path.file_name().is_some_and(|name| {
-            name.to_str().is_some_and(layout::is_root_name)
-                || name == codex::layout::ROOT_NAME
+            agents
+                .iter()
+                .any(|about| name == about.root_name || name.to_str().is_some_and(about.is_root_name))
                 || self.named().any(|root| root.iter().any(|part| part == name))
         })
     }
 }
 
-fn existing<'a>(roots: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<PathBuf> {
-    roots.filter_map(|root| root.canonicalize().ok()).filter(|root| root.is_dir()).collect()
+pub(crate) fn every_agent() -> Vec<About> {
+    trueidle_agents::all().iter().map(|adapter| adapter.about()).collect()
 }

@@ -1,34 +1,37 @@
-//! The optional Claude Code plugin: installing it, and answering its hooks.
+//! The optional plugins: installing them, and answering Claude Code's hooks.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use trueidle_agents::claude::hooks::{self, HookCall, plugin_files, plugin_folder};
+use trueidle_agents::adapter::Plugin;
+use trueidle_agents::claude::hooks::{self, HookCall};
 use trueidle_agents::claude::leaders::AGENT_PID_TAG;
 use trueidle_lifecycle::{Event, SessionKey};
-use trueidle_system::files::{is_executable, program_name, write_atomically};
+use trueidle_system::files::{is_executable, program_name};
 use trueidle_system::{ProcessTable, SystemTable};
 
 use crate::journal::Journal;
+use crate::places::every_agent;
 use crate::{Places, SettingsFile, process_of};
 
-/// Left in the plugin's folder when we had to make the folder above it too.
-const MADE_PARENT: &str = ".made-parent";
-
-fn is_ours(folder: &Path) -> bool {
-    let [(manifest, _), _] = plugin_files("");
-    fs::read_to_string(folder.join(manifest)).is_ok_and(|manifest| manifest.contains("with TrueIdle"))
+/// Visits each root of each agent that has a plugin, or the root that the agent would make first.
+fn in_each_root<T>(places: &Places, mut visit: impl FnMut(&dyn Plugin, &Path) -> T) -> Vec<T> {
+    let places = Places { extra_roots: SettingsFile::of(places).load().0.root_folders(), ..places.clone() };
+    let mut results = Vec::new();
+    for adapter in trueidle_agents::all() {
+        let Some(plugin) = adapter.plugin() else { continue };
+        let mut roots = places.roots_of(&adapter.about(), &every_agent());
+        if roots.is_empty() {
+            roots.extend(places.wanted_roots_of(&adapter.about()).into_iter().next());
+        }
+        results.extend(roots.iter().map(|root| visit(plugin, root)));
+    }
+    results
 }
 
 /// The plugin's folder in each config folder, and whether it is installed there.
 pub fn status(places: &Places) -> Vec<(PathBuf, bool)> {
-    let places = Places { extra_roots: SettingsFile::of(places).load().0.root_folders(), ..places.clone() };
-    let mut roots: Vec<_> = places.roots().into_iter().collect();
-    if roots.is_empty() {
-        roots.extend(places.wanted_claude_roots().into_iter().next());
-    }
-    roots.iter().map(|root| plugin_folder(root)).map(|folder| (folder.clone(), is_ours(&folder))).collect()
+    in_each_root(places, |plugin, root| (plugin.folder(root), plugin.is_installed(root)))
 }
 
 pub fn install(places: &Places) -> anyhow::Result<()> {
@@ -41,29 +44,22 @@ pub fn install(places: &Places) -> anyhow::Result<()> {
         .find(|path| path.is_absolute() && is_executable(path))
         .context("the `trueidle` command is not installed")?;
     let program = shlex::try_quote(program.to_str().context("the path of `trueidle` is not UTF-8")?)?;
-    for (folder, is_installed) in status(places) {
-        if !is_installed && folder.exists() {
+    let install = |plugin: &dyn Plugin, root: &Path| {
+        let folder = plugin.folder(root);
+        if !plugin.is_installed(root) && folder.exists() {
             bail!("{} is someone else's; move it away first", folder.display());
         }
-        let mark =
-            folder.parent().is_some_and(|parent| !parent.exists()).then(|| (MADE_PARENT, String::new()));
-        for (name, content) in plugin_files(&program).into_iter().chain(mark) {
-            write_atomically(&folder.join(name), content.as_bytes())
-                .with_context(|| format!("cannot write in {}", folder.display()))?;
-        }
-    }
-    Ok(())
+        plugin.install(root, &program).with_context(|| format!("cannot write in {}", folder.display()))
+    };
+    in_each_root(places, install).into_iter().collect()
 }
 
 pub fn uninstall(places: &Places) -> anyhow::Result<()> {
-    for (folder, _) in status(places).into_iter().filter(|(_, is_installed)| *is_installed) {
-        let made_parent = folder.join(MADE_PARENT).exists();
-        fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
-        // These fail, as they should, if anything else has been put there.
-        _ = folder.parent().filter(|_| made_parent).map(fs::remove_dir);
-        _ = folder.ancestors().nth(2).map(|root| fs::remove_dir(hooks::data_folder(root)));
-    }
-    Ok(())
+    let uninstall = |plugin: &dyn Plugin, root: &Path| {
+        let removed = if plugin.is_installed(root) { plugin.uninstall(root) } else { Ok(()) };
+        removed.with_context(|| format!("cannot remove {}", plugin.folder(root).display()))
+    };
+    in_each_root(places, uninstall).into_iter().collect()
 }
 
 /// Returns what the hook should print.

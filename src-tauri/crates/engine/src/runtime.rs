@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
+use trueidle_agents::adapter::Adapter;
 use trueidle_lifecycle::{Alert, Snapshot};
+use trueidle_system::SystemTable;
 
 use crate::watcher::{Change, Watcher};
 use crate::{Observer, Places, now};
@@ -14,6 +16,8 @@ pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Timers do not run while the machine sleeps, so a long one is checked against the clock this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
+/// The most that is read from one file before the others, and the timers, get their turn.
+const READ_BUDGET: u64 = 2 << 20;
 const CLOCK_JUMP: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -27,12 +31,14 @@ pub(crate) type Request = Box<dyn FnOnce(&mut Observer) + Send>;
 
 pub(crate) async fn run(
     places: Places,
+    adapters: Vec<Box<dyn Adapter>>,
     mut inbox: mpsc::UnboundedReceiver<Request>,
     mut on_update: impl FnMut(Update),
 ) {
     let (sender, mut changes) = mpsc::unbounded_channel();
     let mut watcher = Watcher::new(sender);
-    let mut observer = Observer::of_this_system(places);
+    let mut observer = Observer::with_adapters(adapters, places, SystemTable, now());
+    observer.set_read_budget(READ_BUDGET);
     let mut published: Option<Snapshot> = None;
     loop {
         let alerts = settle(&mut observer, &mut watcher);

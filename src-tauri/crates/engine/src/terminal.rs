@@ -28,7 +28,7 @@ impl Observer {
             Reach::Local(agent) if !session.has_exited() && !session.identity().shared => Some(agent),
             _ => None,
         };
-        Ok(Route { agent, resume: Resume::of(session) })
+        Ok(Route { agent, resume: self.resume_of(session)? })
     }
 }
 

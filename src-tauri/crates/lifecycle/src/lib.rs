@@ -68,8 +68,17 @@ impl Lifecycle {
 
     /// Runs every timer up to `now`, and forgets sessions that have ended with nothing left.
     pub fn advance(&mut self, now: Time) -> Vec<Alert> {
+        self.advance_only(now, |_| true)
+    }
+
+    /// The same for the sessions that `pick` chooses. The others' timers wait.
+    #[doc(hidden)]
+    pub fn advance_only(&mut self, now: Time, pick: impl Fn(&SessionKey) -> bool) -> Vec<Alert> {
         let mut alerts = Vec::new();
         self.sessions.retain(|key, session| {
+            if !pick(key) {
+                return true;
+            }
             session.advance(now, &mut alerts);
             if session.left_unfinished() && !self.left_unfinished.contains(key) {
                 self.left_unfinished.truncate(REMEMBERED_ENDINGS);
@@ -100,7 +109,17 @@ impl Lifecycle {
 
     /// The listed sessions, oldest first, so that a new one never moves the others.
     pub fn snapshot(&self, now: Time, problems: Vec<String>) -> Snapshot {
-        let mut listed: Vec<_> = self.sessions.values().filter(|session| session.is_listed()).collect();
+        self.snapshot_only(now, problems, |_| true)
+    }
+
+    #[doc(hidden)]
+    pub fn snapshot_only(
+        &self,
+        now: Time,
+        problems: Vec<String>,
+        pick: impl Fn(&SessionKey) -> bool,
+    ) -> Snapshot {
+        let mut listed: Vec<_> = self.sessions().filter(|it| it.is_listed() && pick(it.key())).collect();
         listed.sort_by_key(|session| session.identity().started_at);
         let sessions = listed.into_iter().map(Session::view).collect();
         Snapshot { left_unfinished: self.left_unfinished.clone(), ..Snapshot::new(now, sessions, problems) }

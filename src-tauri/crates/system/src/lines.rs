@@ -1,5 +1,7 @@
 //! Splits bytes into lines, however they arrive, in bounded memory.
 
+use std::io::{self, BufRead, BufReader, Read};
+
 /// Longer lines are skipped. In a transcript they are pasted images and the like.
 pub const LONGEST_LINE: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -64,6 +66,19 @@ impl Splitter {
             self.unfinished.extend_from_slice(bytes);
         }
     }
+}
+
+/// Passes on every line of a file or pipe, the last one too if it has no ending.
+#[doc(hidden)]
+pub fn each(input: impl Read, mut on_line: impl FnMut(Line)) -> io::Result<()> {
+    let (mut input, mut splitter) = (BufReader::with_capacity(64 << 10, input), Splitter::default());
+    while let bytes @ [_, ..] = input.fill_buf()? {
+        splitter.push(bytes, &mut on_line);
+        let count = bytes.len();
+        input.consume(count);
+    }
+    splitter.finish(on_line);
+    Ok(())
 }
 
 fn emit(line: &[u8], on_line: &mut impl FnMut(Line)) {

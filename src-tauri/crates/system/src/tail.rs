@@ -32,7 +32,13 @@ impl Tail {
 
     /// Passes on the lines that have been completed since the last call. A file that was cut short
     /// or replaced is read again from its start.
-    pub fn read(&mut self, path: &Path, mut on_line: impl FnMut(Line)) -> io::Result<()> {
+    pub fn read(&mut self, path: &Path, on_line: impl FnMut(Line)) -> io::Result<()> {
+        self.read_some(path, u64::MAX, on_line).map(drop)
+    }
+
+    /// The same, but it takes at most `budget` bytes. Returns how many it left for the next call.
+    #[doc(hidden)]
+    pub fn read_some(&mut self, path: &Path, budget: u64, mut on_line: impl FnMut(Line)) -> io::Result<u64> {
         let (mut file, metadata) = open_regular(path)?;
         if !self.continues(&metadata) {
             *self = Self { file: Some(identity(&metadata)), ..Self::default() };
@@ -41,11 +47,11 @@ impl Tail {
         file.seek(SeekFrom::Start(self.offset))?;
         let mut buffer = vec![0; new_bytes.min(CHUNK) as usize];
         // Stopping at the size seen keeps a fast writer from holding us here.
-        let mut file = file.take(new_bytes);
+        let mut file = file.take(new_bytes.min(budget));
         loop {
             let count = file.read(&mut buffer)?;
             if count == 0 {
-                return Ok(());
+                return Ok(new_bytes.saturating_sub(budget));
             }
             self.offset += count as u64;
             self.splitter.push(&buffer[..count], &mut on_line);

@@ -5,6 +5,7 @@ pub mod hooks;
 pub mod host;
 pub mod layout;
 pub mod leaders;
+pub(crate) mod live;
 mod message;
 mod notice;
 pub mod registry;

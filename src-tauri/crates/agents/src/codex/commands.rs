@@ -1,4 +1,4 @@
-//! What the processes of a host and of its commands say about themselves.
+//! What the processes of Codex and of its commands say about themselves.
 
 pub const SESSION_TAG: &str = "CODEX_SESSION_ID";
 pub const THREAD_TAG: &str = "CODEX_THREAD_ID";
@@ -22,7 +22,7 @@ impl Tags {
     }
 }
 
-/// Whether a host listens for clients, who may bring it more threads at any moment.
+/// Whether it is a server: it listens for clients, who may bring it more threads at any moment.
 pub fn is_shared_host(arguments: &[String]) -> bool {
     let has = |word: &str| arguments.iter().any(|argument| argument.starts_with(word));
     has("--managed-daemon")

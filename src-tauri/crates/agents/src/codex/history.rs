@@ -42,7 +42,7 @@ impl History {
             running.extend(std::iter::from_fn(|| to_come.pop_if(|(_, command)| command.started_at <= now)));
             running.retain(|(ended_at, _)| *ended_at > now);
             let mut observations = thread.take(row);
-            if thread.wants_a_look() {
+            if thread.needs_probe() {
                 observations
                     .extend(thread.place(running.iter().map(|(_, command)| command.clone()).collect(), now));
             }

@@ -11,7 +11,7 @@ pub const DAY_FOLDER: &str = "sessions/%Y/%m/%d";
 const LOCKS: &str = "thread-writer-locks";
 const ID_LENGTH: usize = 36;
 
-/// A host makes a lock file when it loads a thread, and removes it when it unloads the thread in good order.
+/// A process makes a lock file when it loads a thread, and removes it when it unloads the thread in good order.
 pub fn locks_folder(root: &Path) -> PathBuf {
     root.join(LOCKS)
 }
@@ -57,7 +57,7 @@ pub fn thread_of_rollout(path: &Path) -> Option<SessionId> {
     as_id(name.get(name.len().checked_sub(ID_LENGTH)?..)?)
 }
 
-/// The same rollout under our name for the root. Its host may know the root by another.
+/// The same rollout under our name for the root. Its process may know the root by another.
 pub fn rollout_under(root: &Path, path: &Path) -> PathBuf {
     let parts: Vec<_> = path.iter().collect();
     rollouts_folder(root).join(parts[parts.len().saturating_sub(4)..].iter().collect::<PathBuf>())

@@ -4,6 +4,7 @@ pub mod commands;
 pub mod control;
 mod history;
 pub mod layout;
+pub(crate) mod live;
 mod records;
 mod stream;
 mod thread;

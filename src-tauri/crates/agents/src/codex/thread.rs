@@ -1,5 +1,5 @@
 //! One thread's rollout. No record marks the start of a background terminal, so the caller looks for
-//! the thread's commands when [`Thread::wants_a_look`], and [`Thread::place`] says which are rows.
+//! the thread's commands when it needs a probe, and [`Thread::place`] says which are rows.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -39,7 +39,7 @@ pub struct Thread {
     /// The terminals that are rows although no command was found for them.
     unplaced: BTreeSet<String>,
     ended: VecDeque<EndedCommand>,
-    wants_a_look: bool,
+    needs_probe: bool,
     unknowns: Unknowns,
 }
 
@@ -75,8 +75,13 @@ impl Thread {
         self.turn.as_deref()
     }
 
+    pub(crate) fn needs_probe(&self) -> bool {
+        self.needs_probe
+    }
+
+    /// Whether its commands should be looked for, and given to [`Self::place`].
     pub fn wants_a_look(&self) -> bool {
-        self.wants_a_look
+        self.needs_probe()
     }
 
     pub fn unknowns(&self) -> &Unknowns {
@@ -156,7 +161,7 @@ impl Thread {
     }
 
     fn end_turn(&mut self, outcome: Outcome, reply: Option<String>, at: Time) -> Vec<Event> {
-        (self.turn, self.released_at, self.wants_a_look) = (None, at, true);
+        (self.turn, self.released_at, self.needs_probe) = (None, at, true);
         let open = self
             .calls
             .iter_mut()
@@ -188,7 +193,7 @@ impl Thread {
                 self.running.remove(&terminal);
             }
         }
-        self.wants_a_look |= self.running != before;
+        self.needs_probe |= self.running != before;
     }
 
     fn end_command(&mut self, command: EndedCommand) -> Vec<Event> {
@@ -206,7 +211,7 @@ impl Thread {
             let facts = self.facts(&command.call, command.command.clone(), command.started_at);
             events.extend([Event::TaskStarted(facts), ended(command.call.as_str().into())]);
         }
-        self.wants_a_look |= !self.unplaced.is_empty();
+        self.needs_probe |= !self.unplaced.is_empty();
         remember(&mut self.ended, command);
         events
     }
@@ -234,7 +239,7 @@ impl Thread {
 
     /// Makes rows of the commands that are background terminals.
     pub fn place(&mut self, commands: Vec<Command>, now: Time) -> Vec<Observation> {
-        self.wants_a_look = false;
+        self.needs_probe = false;
         let mut events = Vec::new();
         for Command { call, text, started_at, process } in commands {
             if self.is_new_terminal(&call, started_at) {

@@ -1,9 +1,8 @@
-//! Stop and Reset. Each is planned from the observer's state and carried out apart from it, so a
-//! slow process holds up nothing else.
+//! Stop and Reset. `targets` finds what is meant, its adapter proposes a plan, and `safety` applies the
+//! rules to it. It is then carried out apart from the observer, so a slow process holds up nothing else.
 
-mod daemon;
-mod family;
 mod reset;
+mod safety;
 mod stop;
 mod targets;
 
@@ -13,10 +12,12 @@ use std::time::Duration;
 
 pub use reset::{Reset, Resume};
 pub use stop::{Stop, StopAll};
+use trueidle_agents::plan::{Ask, Refusal};
 use trueidle_lifecycle::{Event, Session, SessionKey, text};
 use trueidle_system::Survivor;
 use trueidle_system::family::Family;
 
+use crate::handle::on_a_thread;
 use crate::journal::Journal;
 use crate::stream::control::{self, Request};
 use crate::{Log, Observer};
@@ -40,16 +41,22 @@ pub enum ActionError {
     Gone { what: &'static str },
 }
 
+impl From<Refusal> for ActionError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Unsafe(reason) => Self::Refused(reason.into()),
+            Refusal::Table(error) => Self::Table(error),
+        }
+    }
+}
+
 impl Observer {
     fn records_of(&self, session: &Session) -> Records {
-        Records { key: session.key().clone(), journal: self.journal.clone(), log: Log::of(self.places()) }
+        Records { key: session.key().clone(), journal: self.journal().cloned(), log: Log::of(self.places()) }
     }
 
     fn wrapper_of(&self, session: &Session) -> Option<PathBuf> {
-        self.journal
-            .as_ref()
-            .filter(|_| session.is_controllable())
-            .map(|journal| journal.socket_of(session.key()))
+        self.journal().filter(|_| session.is_controllable()).map(|journal| journal.socket_of(session.key()))
     }
 }
 
@@ -63,12 +70,19 @@ struct Records {
 
 impl Records {
     fn record(&self, event: Event) {
-        _ = self.journal.as_ref().map(|journal| journal.record(&self.key, event));
+        if let Some(Err(error)) = self.journal.as_ref().map(|journal| journal.record(&self.key, event)) {
+            self.log.note(&format!("Cannot write the journal of session {}: {error}", self.key));
+        }
     }
 
     fn log_targets(&self, action: &str, family: &Family) {
         let pids: Vec<_> = family.members().map(|member| member.pid).collect();
         self.log.note(&format!("{action} in session {}: processes {pids:?}", self.key));
+    }
+
+    /// For a request that signals can make up for.
+    fn log_failed_request(&self, action: &str, error: &ActionError) {
+        self.log.note(&format!("{action} in session {}: signalling, since {error}", self.key));
     }
 
     fn log_outcome<T>(&self, action: &str, outcome: &Result<T, ActionError>) {
@@ -86,6 +100,10 @@ fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
     if names.is_empty() { Ok(()) } else { Err(ActionError::Survivors(names.join(", "))) }
 }
 
-async fn ask_wrapper(socket: Option<PathBuf>, request: Request) -> Result<(), String> {
-    control::ask(socket.ok_or("it has no wrapper")?, request).await
+async fn ask_agent(request: Box<dyn Ask>) -> Result<(), ActionError> {
+    on_a_thread(move || request.ask()).await?.map_err(ActionError::Refused)
+}
+
+async fn ask_wrapper(socket: PathBuf, request: Request) -> Result<(), ActionError> {
+    control::ask(socket, request).await.map_err(ActionError::Refused)
 }

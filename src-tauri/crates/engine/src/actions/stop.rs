@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use trueidle_agents::plan::{Ask, Target};
 use trueidle_lifecycle::{Event, Leader, Session, SessionKey, Task, TaskId, TaskRef, text};
-use trueidle_system::family::{Family, ancestry};
-use trueidle_system::{Entry, ProcessTable, terminate};
+use trueidle_system::family::Family;
+use trueidle_system::terminate;
 
-use super::daemon::Halt;
-use super::family::leaders_of;
-use super::{ActionError, Records, TASK_GRACE, ask_wrapper, unless_any_survive};
+use super::safety::Planner;
+use super::{ActionError, Records, TASK_GRACE, ask_agent, ask_wrapper, unless_any_survive};
 use crate::stream::control::Request;
 use crate::{Observer, process_of};
 
@@ -18,10 +18,10 @@ pub struct Stop {
     pub task: TaskId,
     pub name: String,
     family: Family,
-    /// Its processes are known, so it can be stopped without the wrapper.
+    /// Its processes are known, so it can be stopped without the agent's help.
     has_leader: bool,
     wrapper: Option<PathBuf>,
-    halt: Option<Halt>,
+    ask: Option<Box<dyn Ask>>,
     records: Records,
 }
 
@@ -39,7 +39,7 @@ impl Observer {
 
     pub(crate) fn plan_stop_task(&self, target: &TaskRef) -> Result<Stop, ActionError> {
         let (session, task) = self.task(target)?;
-        self.plan_stop_of(session, task, &self.table.list()?)
+        self.plan_stop_of(session, task, &self.planner()?)
     }
 
     /// Schedules are not running, and a leftover goes only by its own Stop.
@@ -49,9 +49,9 @@ impl Observer {
 
     pub(crate) fn plan_stop_tasks(&self, key: &SessionKey) -> Result<StopAll, ActionError> {
         let (session, mut plan) = (self.session(key)?, StopAll { stops: Vec::new(), failures: Vec::new() });
-        let table = self.table.list()?;
+        let planner = self.planner()?;
         for task in session.tasks().filter(|task| !task.leftover && task.facts.schedule.is_none()) {
-            match self.plan_stop_of(session, task, &table) {
+            match self.plan_stop_of(session, task, &planner) {
                 Ok(stop) => plan.stops.push(stop),
                 Err(error) => plan.failures.push(failure(task.name(), &error)),
             }
@@ -59,31 +59,21 @@ impl Observer {
         Ok(plan)
     }
 
-    fn plan_stop_of(&self, session: &Session, task: &Task, table: &[Entry]) -> Result<Stop, ActionError> {
+    fn plan_stop_of(&self, session: &Session, task: &Task, planner: &Planner) -> Result<Stop, ActionError> {
         if let Some(reason) = session.why_not_stoppable(task) {
             return Err(ActionError::Refused(reason));
         }
-        if leaders_of(task).any(|leader| ancestry(std::process::id(), table).contains(&leader.pid)) {
-            return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
-        }
-        if leaders_of(task).any(|leader| self.daemons().contains(&leader.pid)) {
-            return Err(ActionError::Refused(
-                "It is a Codex server, which holds other sessions' work.".into(),
-            ));
-        }
+        let target = Target::Task(session, task);
+        let leaders = target.leaders();
+        planner.refuse_protected(&leaders)?;
+        let plan = planner.safe_plan(target)?;
         Ok(Stop {
             task: task.facts.id.clone(),
             name: task.name().to_owned(),
-            family: self.family_of(session, &[task], Vec::new(), table)?,
-            has_leader: leaders_of(task).next().is_some()
-                || (task.facts.kind.has_process() && task.leader == Leader::Gone),
+            family: plan.family,
+            has_leader: !leaders.is_empty() || (task.facts.kind.has_process() && task.leader == Leader::Gone),
             wrapper: self.wrapper_of(session).filter(|_| !task.leftover),
-            halt: self
-                .codex
-                .sessions
-                .get(session.key())
-                .filter(|_| task.facts.kind.is_agent())
-                .map(|hosted| Halt::of_subagent(hosted, &task.facts.id)),
+            ask: plan.ask,
             records: self.records_of(session),
         })
     }
@@ -96,13 +86,18 @@ impl Stop {
         let action = format!("Stop of {}", self.task);
         self.records.log_targets(&action, &self.family);
         // An agent that stops a task itself tells the model why. Signals then only clear up after it.
-        let asked = match self.halt {
-            Some(halt) => halt.carry_out().await,
-            None => ask_wrapper(self.wrapper, Request::Stop(self.task.clone())).await,
+        let asked = match (self.ask, self.wrapper) {
+            (Some(request), _) => ask_agent(request).await,
+            (None, Some(socket)) => ask_wrapper(socket, Request::Stop(self.task.clone())).await,
+            (None, None) if self.has_leader => Ok(()),
+            (None, None) => Err(ActionError::Refused("it has no wrapper".into())),
         };
         let ended = match asked {
-            Err(reason) if !self.has_leader => Err(ActionError::Refused(reason)),
-            _ => terminate(self.family, TASK_GRACE).await.map_err(ActionError::from),
+            Err(error) if !self.has_leader => Err(error),
+            asked => {
+                asked.unwrap_or_else(|error| self.records.log_failed_request(&action, &error));
+                terminate(self.family, TASK_GRACE).await.map_err(ActionError::from)
+            }
         };
         let survivors = ended.iter().flatten().map(|survivor| process_of(survivor.id)).collect();
         let result = ended.and_then(|survivors| unless_any_survive(&survivors));

@@ -7,11 +7,11 @@ use crate::Observer;
 
 impl Observer {
     fn listed_sessions(&self) -> impl Iterator<Item = &Session> {
-        self.lifecycle.sessions().filter(|session| session.is_listed())
+        self.state.lifecycle.sessions().filter(|session| session.is_listed())
     }
 
     pub(crate) fn session(&self, key: &SessionKey) -> Result<&Session, ActionError> {
-        let session = self.lifecycle.session(key).filter(|session| session.is_listed());
+        let session = self.state.lifecycle.session(key).filter(|session| session.is_listed());
         session.ok_or(ActionError::Gone { what: "session" })
     }
 

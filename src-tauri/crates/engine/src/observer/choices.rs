@@ -21,7 +21,7 @@ impl<Table: ProcessTable> Observer<Table> {
         self.settings_paths =
             way_there(&file.path).into_iter().chain(file.path.canonicalize().ok()).collect();
         self.sampled_at = None;
-        self.folders_changed = true;
+        self.state.folders_changed = true;
     }
 
     pub(super) fn concerns_settings(&self, path: &Path) -> bool {

@@ -1,102 +1,112 @@
 //! Reads the journal: what was asked of each session, and what its stream has said.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, Observation, Process, Reach, Session, SessionKey, Time};
+use trueidle_agents::processes::is_alive;
+use trueidle_agents::reader::{Problem, Reader, Sink};
+use trueidle_lifecycle::{Observation, Session, SessionKey, Time};
 use trueidle_system::ProcessTable;
 
-use super::reader::{Reader, Sink};
-use super::{Observer, observed};
+use super::Observer;
+use crate::Places;
 use crate::journal::Journal;
 
 #[derive(Default)]
-pub(super) struct Readers {
-    requests: Reader,
-    stream: Reader,
-    levels: Reader,
+pub(super) struct Journals {
+    pub journal: Option<Journal>,
+    failure: Option<Problem>,
+    readers: BTreeMap<SessionKey, [(PathBuf, Reader); 3]>,
+    streams_read: BTreeSet<SessionKey>,
+}
+
+impl Journals {
+    pub fn open(places: &Places) -> Self {
+        let journal = Journal::open(places);
+        let failure = journal.as_ref().err().map(|error| failure(places, error));
+        Self { journal: journal.ok(), failure, ..Self::default() }
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.journal.as_ref().map(Journal::folder)
+    }
+
+    pub fn read(&mut self, key: &SessionKey, sink: &mut Sink) {
+        let Some(journal) = &self.journal else { return };
+        if journal.stream_of(key).exists() {
+            self.streams_read.insert(key.clone());
+        }
+        let files = || [journal.stream_of(key), journal.levels_of(key), journal.path_of(key)];
+        let readers =
+            self.readers.entry(key.clone()).or_insert_with(|| files().map(|it| (it, Reader::default())));
+        sink.lift_budget();
+        for (path, reader) in readers {
+            reader.read(path, sink, |line, sink| {
+                serde_json::from_slice::<Observation>(line).map(|it| sink.apply(it)).is_ok()
+            });
+        }
+    }
+
+    pub fn forget(&mut self, key: &SessionKey) {
+        self.readers.remove(key);
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = Problem> {
+        let in_files = self.readers.values().flatten().filter_map(|(path, reader)| reader.problem(path));
+        self.failure.clone().into_iter().chain(in_files)
+    }
+}
+
+fn failure(places: &Places, error: &io::Error) -> Problem {
+    Problem::Other(format!("Cannot keep a journal in {}: {error}.", places.runtime.display()))
 }
 
 impl<Table: ProcessTable> Observer<Table> {
+    pub(crate) fn journal(&self) -> Option<&Journal> {
+        self.journals.journal.as_ref()
+    }
+
     pub(super) fn journal_changed(&mut self, path: &Path, now: Time) {
-        let Some(journal) = &self.journal else { return };
-        let paths = if path == journal.folder() {
+        let Some(journal) = &self.journals.journal else { return };
+        let keys: BTreeSet<_> = if path == journal.folder() {
             // It was removed, or has only just come under watch.
-            _ = Journal::open(&self.places);
-            self.folders_changed = true;
-            journal
-                .files()
-                .into_iter()
-                .chain(self.journals.keys().map(|key| journal.stream_of(key)))
-                .collect()
+            self.journals.failure =
+                Journal::open(&self.places).err().map(|error| failure(&self.places, &error));
+            self.state.folders_changed = true;
+            let listed = journal.files().into_iter().filter_map(|path| journal.key_of(&path));
+            listed.chain(self.journals.readers.keys().cloned()).collect()
         } else {
-            vec![path.to_owned()]
+            journal.key_of(path).into_iter().collect()
         };
-        let keys: std::collections::BTreeSet<_> =
-            paths.iter().filter_map(|path| journal.key_of(path)).collect();
         keys.iter().for_each(|key| self.read_journal(key, now));
     }
 
     pub(super) fn read_journal(&mut self, key: &SessionKey, now: Time) {
-        let Some(journal) = &self.journal else { return };
-        let (stream, requests) = (journal.stream_of(key), journal.path_of(key));
+        let Some(stream) = self.journal().map(|journal| journal.stream_of(key)) else { return };
         let has_stream = stream.exists();
-        if self.lifecycle.session(key).is_none() {
+        if self.state.lifecycle.session(key).is_none() {
+            let is_live = || key.process().is_some_and(|it| is_alive(&self.table, it) != Some(false));
             let written = || stream.metadata().and_then(|file| file.modified()).map_or(now, Time::from);
             // A run may be over by the time we hear of it. Its files then outlast our memory of it.
-            let is_news = || !self.streams_read.contains(key) && written() > self.started_at;
-            if !has_stream
-                || !(key.process().is_some_and(|process| self.is_alive(process) != Some(false)) || is_news())
-            {
+            let is_news = || !self.journals.streams_read.contains(key) && written() > self.state.started_at;
+            if !has_stream || !(is_live() || is_news()) {
                 return;
             }
-            if now == self.started_at {
-                self.catching_up.insert(key.clone());
+            if self.state.is_starting {
+                self.state.mark_past(key);
             }
         }
-        let mut sink = Sink::new(&mut self.lifecycle, key, now, self.catching_up.contains(key));
-        let mut take =
-            |line: &[u8]| serde_json::from_slice::<Observation>(line).map(|it| sink.apply(it)).is_ok();
-        let readers = self.journals.entry(key.clone()).or_default();
-        if has_stream {
-            self.streams_read.insert(key.clone());
-            readers.stream.read(&stream, &mut take);
-        }
-        readers.levels.read(&journal.levels_of(key), &mut take);
-        readers.requests.read(&requests, &mut take);
-        if let Some(follower) = self.followers.get_mut(key) {
-            follower.needs_probe |= sink.needs_probe;
-        }
-        if !has_stream && self.lifecycle.session(key).is_some_and(|session| session.stream_writer().is_some())
-        {
+        self.journals.read(key, &mut self.state.sink(key, now));
+        if !has_stream && self.state.lifecycle.session(key).and_then(Session::stream_writer).is_some() {
             self.stream_ended(key, now);
         }
     }
 
-    pub(super) fn stream_writer_exited(&mut self, writer: Process, now: Time) {
-        let written = self.lifecycle.sessions().filter(|session| session.stream_writer() == Some(writer));
-        for key in written.map(Session::key).cloned().collect::<Vec<_>>() {
-            self.read_journal(&key, now);
-            self.stream_ended(&key, now);
-        }
-    }
-
-    /// An agent that outlives its stream is followed through its files from here on.
-    fn stream_ended(&mut self, key: &SessionKey, now: Time) {
-        let lives_on = self.followers.get(key).is_some_and(|follower| match follower.reach {
-            Reach::Local(agent) => self.is_alive(agent) != Some(false),
-            _ => false,
-        });
-        if lives_on {
-            self.lifecycle.apply(key, observed(Event::StreamLost, now), now);
-        } else {
-            self.agent_exited(key, now);
-        }
-    }
-
     pub(super) fn sweep_journal(&mut self) {
-        if let Some(journal) = &self.journal {
-            journal.sweep(|key| self.lifecycle.session(key).is_some());
-            self.streams_read.retain(|key| journal.stream_of(key).exists());
+        if let Some(journal) = &self.journals.journal {
+            journal.sweep(|key| self.state.lifecycle.session(key).is_some());
+            self.journals.streams_read.retain(|key| journal.stream_of(key).exists());
         }
     }
 }

@@ -24,8 +24,12 @@ pub(super) type Samples = BTreeMap<(SessionKey, TaskId), Sample>;
 
 impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn next_sample(&self) -> Option<Time> {
-        let has_output =
-            self.lifecycle.sessions().flat_map(Session::tasks).any(|task| task.facts.kind.has_process());
+        let has_output = self
+            .state
+            .lifecycle
+            .sessions()
+            .flat_map(Session::tasks)
+            .any(|task| task.facts.kind.has_process());
         self.sampled_at.filter(|_| has_output).map(|at| at + SAMPLE_INTERVAL)
     }
 
@@ -43,8 +47,11 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     fn take_samples(&self, now: Time) -> Samples {
-        let tasks =
-            self.lifecycle.sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
+        let tasks = self
+            .state
+            .lifecycle
+            .sessions()
+            .flat_map(|session| session.tasks().map(move |task| (session, task)));
         let sample = |(session, task): (&Session, &Task)| {
             let (id, size) =
                 ((session.key().clone(), task.facts.id.clone()), self.output_of(session, task)?.size()?);

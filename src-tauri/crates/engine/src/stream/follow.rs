@@ -73,14 +73,14 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
         });
         read.with_context(|| format!("cannot read {}", path.display()))
     };
-    let (mut lines, mut format) = (0, None);
+    let (mut lines, mut format) = (0, None::<Format>);
     read(&mut |line| {
         lines += 1;
         format = format.or_else(|| clues(line).format);
         recorder.hear_past(line);
     })?;
     // A stream may open with a warning or two.
-    if matches!(format, Some(Format::Transcript | Format::Rollout)) || (format.is_none() && lines > 20) {
+    if format.map_or(lines > 20, |format| !format.is_stream()) {
         bail!(
             "{} is not an agent's stream; `trueidle watch` follows transcripts and rollouts",
             path.display()

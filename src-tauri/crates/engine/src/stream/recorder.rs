@@ -4,18 +4,19 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use trueidle_agents::{AnyStream, codex};
+use trueidle_agents::AnyStream;
+use trueidle_agents::adapter::{Stream, StreamSource};
 use trueidle_lifecycle::{
-    Agent, Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey,
-    Source, Time,
+    Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Source,
+    Time,
 };
 use trueidle_system::lines::{Line, Splitter};
-use trueidle_system::{Entry, ProcessTable, SystemTable, Tail};
+use trueidle_system::{ProcessTable, SystemTable, Tail};
 
 use super::control::{self, Request};
 use super::{Input, LONGEST_FRAME, lock};
 use crate::journal::{Journal, StreamWriter};
-use crate::observer::{find_agent, threads_held_by};
+use crate::places::every_agent;
 use crate::{Places, process_of};
 
 /// Whose stream it is.
@@ -212,7 +213,14 @@ impl State {
         }
     }
 
-    /// The agent has written its registry entry by the time of its first frame.
+    fn source_of(&self, stream: Stream, places: &Places) -> Option<StreamSource> {
+        let adapter =
+            trueidle_agents::all().into_iter().find(|it| it.about().agent == self.decoder.agent())?;
+        let roots = places.roots_of(&adapter.about(), &every_agent());
+        adapter.formats()?.stream_source(stream, &roots, &*self.around.table)
+    }
+
+    /// Begins to journal the stream, once it is known whose it is.
     fn publish(&mut self, recorder: &Recorder) {
         if self.is_bound {
             return;
@@ -226,37 +234,15 @@ impl State {
         let (table, now) = (&*self.around.table, self.now());
         let process = |pid| table.find(pid).ok().flatten().map(|entry| process_of(entry.id));
         let (Some(places), Some(own)) = (self.places.clone(), process(self.around.own_pid)) else { return };
-        let input = match &self.subject {
-            Subject::Child { pid, input } => {
-                // The child may be a launcher script, with the agent below it.
-                let is_ours = |agent: u32| crate::descends_in(table, agent, *pid);
-                self.agent = find_agent(&places, table, |entry| is_ours(entry.pid)).or(process(*pid));
-                input.clone()
-            }
-            Subject::Unknown if self.decoder.agent() == Agent::Codex => {
-                // Every engine finds a local thread by its lock, and its rollout says more than the stream.
-                let locks: Vec<_> =
-                    places.codex_roots().iter().map(|root| codex::layout::lock_of(root, &session)).collect();
-                let holds_one = |holder: &Entry| {
-                    let open = table.details(holder.id, &[]).ok().flatten().unwrap_or_default().writes;
-                    threads_held_by(table, holder.id, &open, &locks).contains(&session)
-                };
-                self.agent = table
-                    .lock_holders(&locks)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .find(holds_one)
-                    .map(|host| process_of(host.id));
-                if self.agent.is_some() {
-                    return;
-                }
-                None
-            }
-            Subject::Unknown => {
-                self.agent = find_agent(&places, table, |entry| entry.session == session);
-                None
-            }
+        let (stream, child, input) = match &self.subject {
+            Subject::Child { pid, input } => (Stream::OfChild(*pid), process(*pid), input.clone()),
+            Subject::Unknown => (Stream::OfSession(&session), None, None),
         };
+        let source = self.source_of(stream, &places);
+        self.agent = source.map(|source| source.process).or(child);
+        if source.is_some_and(|source| source.files_say_more) {
+            return;
+        }
         let key = SessionKey::from(self.agent.unwrap_or(own));
         let journal = Journal::open(&places).ok();
         let socket = journal.as_ref().map(|journal| journal.socket_of(&key));

@@ -5,21 +5,22 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use trueidle_agents::claude::registry::Entry;
-use trueidle_agents::claude::{clues, layout};
-use trueidle_lifecycle::{Reach, SessionKey, Time};
-use trueidle_system::ProcessTable;
+use trueidle_lifecycle::{Reach, SessionKey};
 use trueidle_system::files::{entries, open_regular};
 
-use super::Observer;
+use super::Claude;
 use super::follower::Follower;
+use crate::adapter::World;
+use crate::claude::registry::Entry;
+use crate::claude::{clues, layout};
+use crate::reader::Problem;
 
 const RECENTLY: Duration = Duration::from_secs(600);
 /// The first prompt, which names the working directory, is within this many bytes.
 const HEAD: u64 = 64 << 10;
 
-impl<Table: ProcessTable> Observer<Table> {
-    pub(super) fn find_unregistered(&mut self, now: Time) {
+impl Claude {
+    pub(super) fn find_unregistered(&mut self, world: &mut dyn World) {
         self.unregistered_folders.clear();
         for root in self.roots.clone().iter().filter(|root| !layout::registry_folder(root).exists()) {
             let projects = layout::projects_folder(root);
@@ -27,22 +28,22 @@ impl<Table: ProcessTable> Observer<Table> {
             folders
                 .iter()
                 .flat_map(|folder| entries(folder))
-                .for_each(|path| self.adopt_transcript(&path, now));
+                .for_each(|path| self.adopt_transcript(&path, world));
             self.unregistered_folders.extend(folders.into_iter().chain([projects]));
         }
     }
 
-    pub(super) fn unregistered_changed(&mut self, path: &Path, now: Time) {
+    pub(super) fn unregistered_changed(&mut self, path: &Path, world: &mut dyn World) {
         let is_inside = path.parent().is_some_and(|folder| self.unregistered_folders.contains(folder));
         if self.unregistered_folders.contains(path) || (is_inside && path.is_dir()) {
-            self.find_unregistered(now);
-            self.folders_changed = true;
+            self.find_unregistered(world);
+            world.renew_watches();
         } else if is_inside {
-            self.adopt_transcript(path, now);
+            self.adopt_transcript(path, world);
         }
     }
 
-    fn adopt_transcript(&mut self, path: &Path, now: Time) {
+    fn adopt_transcript(&mut self, path: &Path, world: &mut dyn World) {
         let Some(id) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl")) else {
             return;
         };
@@ -53,18 +54,21 @@ impl<Table: ProcessTable> Observer<Table> {
         let is_recent = path
             .metadata()
             .and_then(|file| file.modified())
-            .is_ok_and(|written| now.since(written.into()) < RECENTLY);
+            .is_ok_and(|written| world.now().since(written.into()) < RECENTLY);
         // An agent makes its registry before its first transcript, but we may hear of them in either order.
         if !is_recent || self.followers.contains_key(&key) || layout::registry_folder(root).exists() {
             return;
         }
         let mut head = Vec::new();
-        _ = open_regular(path).and_then(|(file, _)| file.take(HEAD).read_to_end(&mut head));
+        match open_regular(path).and_then(|(file, _)| file.take(HEAD).read_to_end(&mut head)) {
+            Ok(_) => self.problems.remove(path),
+            Err(error) => self.problems.insert(path.to_owned(), Problem::unreadable(path, &error)),
+        };
         let Some(first) = head.split(|byte| *byte == b'\n').map(clues).find(|clues| clues.cwd.is_some())
         else {
             return;
         };
-        let started_at = first.time.unwrap_or(now);
+        let started_at = first.time.unwrap_or(world.now());
         let entry = Entry {
             session: id.into(),
             cwd: first.cwd.unwrap_or_default(),
@@ -72,10 +76,6 @@ impl<Table: ProcessTable> Observer<Table> {
             session_since: started_at,
             ..Entry::default()
         };
-        if started_at <= self.started_at {
-            self.catching_up.insert(key.clone());
-        }
-        self.followers.insert(key.clone(), Follower::new(root, path, entry.clone(), Reach::Foreign));
-        self.with_follower(&key, now, |follower, sink| follower.entry_changed(entry, sink));
+        self.begin_following(&key, Follower::new(root, path, entry, Reach::Foreign), world);
     }
 }

@@ -1,18 +1,25 @@
 //! Codex's shared daemon is never signalled. It is asked over its control socket, and only for a Stop or
 //! a Reset, since connecting has side effects.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use trueidle_agents::codex::control::{Client, Link};
-use trueidle_agents::codex::layout;
 use trueidle_lifecycle::{SessionId, TaskId};
+use trueidle_system::files::read_small;
 use trueidle_system::socket::{self, Connection};
 use tungstenite::{Message, WebSocket};
 
-use crate::observer::Hosted;
+use super::follower::Follower;
+use crate::codex::control::{Client, Link};
+use crate::codex::layout;
+use crate::plan::Ask;
 
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The pid that a root's daemon had when it last started.
+pub(super) fn pid_in(root: &Path) -> Option<u32> {
+    layout::daemon_pid(&read_small(&layout::daemon_file(root)).ok()?.0)
+}
 
 /// The threads to bring to a halt.
 #[derive(Debug)]
@@ -23,23 +30,18 @@ pub(super) struct Halt {
 }
 
 impl Halt {
-    pub fn of_session(hosted: &Hosted) -> Self {
-        Self { socket: layout::control_socket(&hosted.root), turns: hosted.turns(), ends_terminals: true }
+    pub fn of_session(follower: &Follower) -> Self {
+        Self { socket: layout::control_socket(&follower.root), turns: follower.turns(), ends_terminals: true }
     }
 
     /// Its terminals are rows of their own, and stay.
-    pub fn of_subagent(hosted: &Hosted, task: &TaskId) -> Self {
-        let mut halt = Self { ends_terminals: false, ..Self::of_session(hosted) };
+    pub fn of_subagent(follower: &Follower, task: &TaskId) -> Self {
+        let mut halt = Self { ends_terminals: false, ..Self::of_session(follower) };
         halt.turns.retain(|(thread, _)| thread.as_str() == task.as_str());
         halt
     }
 
-    pub async fn carry_out(self) -> Result<(), String> {
-        let asked = tokio::task::spawn_blocking(move || self.ask()).await.map_err(|error| error.to_string());
-        asked.flatten().map_err(|reason| format!("Codex's daemon did not do it: {reason}"))
-    }
-
-    fn ask(&self) -> Result<(), String> {
+    fn send(&self) -> Result<(), String> {
         if self.turns.is_empty() {
             return Err("the subagent has not begun yet; try again".into());
         }
@@ -56,6 +58,12 @@ impl Halt {
             }
         }
         Ok(())
+    }
+}
+
+impl Ask for Halt {
+    fn ask(&self) -> Result<(), String> {
+        self.send().map_err(|reason| format!("Codex's daemon did not do it: {reason}"))
     }
 }
 

@@ -6,22 +6,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use trueidle_agents::Unknowns;
-use trueidle_agents::claude::layout::{self, SubagentFile};
-use trueidle_agents::claude::registry::Entry;
-use trueidle_agents::claude::{TranscriptDecoder, subagent};
-use trueidle_lifecycle::{
-    Agent, Ending, Event, Identity, Observation, Process, Reach, SessionId, TaskId, TaskKind, Time,
-};
+use trueidle_lifecycle::{Agent, Event, Identity, Process, Reach, SessionId, TaskId, Time};
 use trueidle_system::files::read_small;
 
-use super::reader::{Reader, Sink};
+use super::transcript::{Filter, Transcript};
+use crate::Unknowns;
+use crate::claude::layout::{self, SubagentFile};
+use crate::claude::registry::Entry;
+use crate::claude::subagent;
+use crate::reader::{Problem, Sink};
 
 /// `subagents/workflows/<run>` is the deepest folder that holds transcripts.
 const SUBAGENT_FOLDER_DEPTH: usize = 3;
-
-/// Only the end of a transcript's past bears on the turn that is running now.
-const READ_IN_FULL: u64 = 32 << 10;
 
 pub(super) struct Follower {
     pub root: PathBuf,
@@ -38,6 +34,8 @@ pub(super) struct Follower {
     pub suspects: BTreeSet<Process>,
     pub folders: BTreeSet<PathBuf>,
     pub folders_changed: bool,
+    /// The entry's title and status wait until the rows written before them have been read.
+    status_is_due: bool,
     conversations: Vec<Conversation>,
     transcripts: BTreeMap<PathBuf, Transcript>,
     metas: BTreeMap<PathBuf, Vec<u8>>,
@@ -51,13 +49,6 @@ struct Conversation {
     since: Time,
     /// It was over before we looked, so only the work that it left running matters.
     is_earlier: bool,
-}
-
-struct Transcript {
-    reader: Reader,
-    decoder: TranscriptDecoder,
-    /// Which conversation it is the main transcript of.
-    conversation: Option<usize>,
 }
 
 impl Follower {
@@ -74,14 +65,11 @@ impl Follower {
             suspects: BTreeSet::new(),
             folders: BTreeSet::new(),
             folders_changed: false,
+            status_is_due: false,
             conversations: Vec::new(),
             transcripts: BTreeMap::new(),
             metas: BTreeMap::new(),
         }
-    }
-
-    pub fn of_the_dead(self) -> Self {
-        Self { is_dead: true, ..self }
     }
 
     pub fn conversation_ids(&self) -> impl Iterator<Item = &SessionId> {
@@ -111,6 +99,34 @@ impl Follower {
         self.add_conversation(self.entry.session.clone(), self.entry.session_since, false);
         if self.conversations.iter().any(|conversation| conversation.path.is_none()) {
             self.read_everything(sink);
+        }
+        self.status_is_due = true;
+        if !sink.is_behind() {
+            self.tell_status(sink);
+        }
+    }
+
+    pub fn read_on(&mut self, sink: &mut Sink) {
+        self.read_everything(sink);
+        if !sink.is_behind() {
+            self.tell_status(sink);
+        }
+    }
+
+    /// Its last writes may not have been reported to us yet.
+    pub fn read_last(&mut self, sink: &mut Sink) {
+        sink.lift_budget();
+        self.read_everything(sink);
+        self.tell_status(sink);
+        self.may_have_leftovers = true;
+        if !self.entry_path.exists() {
+            sink.observe(Event::ExitBegan);
+        }
+    }
+
+    fn tell_status(&mut self, sink: &mut Sink) {
+        if !std::mem::take(&mut self.status_is_due) {
+            return;
         }
         if let Some(title) = &self.entry.title {
             sink.record(Event::Titled(title.clone()), self.entry.started_at);
@@ -188,11 +204,7 @@ impl Follower {
         // Reading one conversation can name an earlier one.
         while index < self.conversations.len() {
             if let Some(path) = self.locate(index, &mut folders) {
-                self.transcripts.entry(path.clone()).or_insert_with(|| Transcript {
-                    reader: Reader::default(),
-                    decoder: TranscriptDecoder::default(),
-                    conversation: Some(index),
-                });
+                self.transcripts.entry(path.clone()).or_insert_with(|| Transcript::of_conversation(index));
                 self.read_transcript(&path, sink);
                 let earlier = self.transcripts[&path].decoder.earlier_conversation(self.entry.started_at);
                 if let Some(id) = earlier.cloned() {
@@ -253,11 +265,7 @@ impl Follower {
                 _ if written < self.entry.started_at => {}
                 Some(SubagentFile::Meta(task)) => self.read_meta(path, task, written, sink),
                 Some(SubagentFile::Transcript(task)) => {
-                    self.transcripts.entry(path.clone()).or_insert_with(|| Transcript {
-                        reader: Reader::default(),
-                        decoder: TranscriptDecoder::for_subagent(task),
-                        conversation: None,
-                    });
+                    self.transcripts.entry(path.clone()).or_insert_with(|| Transcript::of_subagent(task));
                     self.read_transcript(&path, sink);
                 }
                 None => {}
@@ -277,51 +285,26 @@ impl Follower {
     }
 
     fn read_transcript(&mut self, path: &Path, sink: &mut Sink) {
-        let Some(Transcript { reader, decoder, conversation }) = self.transcripts.get_mut(path) else {
-            return;
+        let Some(transcript) = self.transcripts.get_mut(path) else { return };
+        let mut filter = Filter {
+            since: self.entry.started_at.min(sink.now),
+            is_earlier: false,
+            can_probe: matches!(self.reach, Reach::Local(_)),
+            is_dead: self.is_dead,
         };
-        let mut conversation = conversation.map(|index| &mut self.conversations[index]);
-        // What a rewritten file repeats has been acted on already.
-        if let Some(conversation) = conversation.as_mut().filter(|_| reader.tail.must_start_over(path)) {
-            conversation.since =
-                conversation.since.max(decoder.last_time() + Duration::from_millis(1)).min(sink.now);
-        }
-        // If the clock has been set back to before the process began, new rows would pass for old ones.
-        if let Some(conversation) = conversation.as_mut().filter(|conversation| sink.now < conversation.since)
-        {
-            conversation.since = Time::default();
-        }
-        let since = conversation
-            .as_ref()
-            .map_or(self.entry.started_at.min(sink.now), |conversation| conversation.since);
-        let is_earlier = conversation.as_ref().is_some_and(|conversation| conversation.is_earlier);
-        let (can_probe, is_dead) = (matches!(self.reach, Reach::Local(_)), self.is_dead);
-        let mut pass_on = |Observation { at, event, .. }| {
-            let event = match event {
-                // A resumed process reports an orphan as stopped, whether or not it still runs.
-                Event::TaskEnded { how: Ending::Stopped, .. } if is_dead => None,
-                event if at < since => outlives_its_process(event, since, can_probe),
-                event if is_earlier => outlives_its_conversation(event, sink.now),
-                event => Some(event),
-            };
-            event.into_iter().for_each(|event| sink.record(event, at));
-        };
-        let size = || path.metadata().map_or(0, |file| file.len());
-        let mut to_skim = if conversation.is_some() && reader.tail.is_unread() {
-            size().saturating_sub(READ_IN_FULL)
-        } else {
-            0
-        };
-        reader.read(path, |line| {
-            let was_skimming = to_skim > 0;
-            to_skim = to_skim.saturating_sub(line.len() as u64 + 1);
-            if was_skimming && to_skim == 0 {
-                decoder.finish_skimming().into_iter().for_each(&mut pass_on);
+        if let Some(conversation) = transcript.conversation.map(|index| &mut self.conversations[index]) {
+            // What a rewritten file repeats has been acted on already.
+            if transcript.reader.tail.must_start_over(path) {
+                let after_last_row = transcript.decoder.last_time() + Duration::from_millis(1);
+                conversation.since = conversation.since.max(after_last_row).min(sink.now);
             }
-            let decoded = if to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
-            decoded.map(|observations| observations.into_iter().for_each(&mut pass_on)).is_ok()
-        });
-        decoder.finish_skimming().into_iter().for_each(pass_on);
+            // If the clock has been set back to before the process began, new rows would pass for old ones.
+            if sink.now < conversation.since {
+                conversation.since = Time::default();
+            }
+            (filter.since, filter.is_earlier) = (conversation.since, conversation.is_earlier);
+        }
+        transcript.read(path, filter, sink);
     }
 
     pub fn unknowns(&self) -> impl Iterator<Item = &Unknowns> {
@@ -331,38 +314,7 @@ impl Follower {
             .chain([&self.entry.unknowns])
     }
 
-    pub fn problems(&self) -> impl Iterator<Item = String> {
+    pub fn problems(&self) -> impl Iterator<Item = Problem> {
         self.transcripts.iter().filter_map(|(path, transcript)| transcript.reader.problem(path))
-    }
-}
-
-/// Only crons come back in a new process. A shell is let through for the process table to judge.
-fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Option<Event> {
-    let stays = match &mut event {
-        Event::TaskStarted(facts) => match &mut facts.schedule {
-            Some(schedule) => {
-                schedule.next_at.take_if(|due| *due <= since);
-                !schedule.wakeup && (schedule.recurring || schedule.next_at.is_some())
-            }
-            None => facts.kind == TaskKind::Shell && can_probe,
-        },
-        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::Titled(_) => true,
-        _ => false,
-    };
-    stays.then_some(event)
-}
-
-/// A schedule may have ended in a conversation that we cannot find, so only those that the next
-/// conversation says it carried are believed, and a wake-up that is not yet due.
-fn outlives_its_conversation(event: Event, now: Time) -> Option<Event> {
-    match event {
-        Event::TaskStarted(facts) => match &facts.schedule {
-            Some(schedule) if !schedule.wakeup || schedule.next_at < Some(now) => {
-                Some(Event::TaskDescribed(facts))
-            }
-            _ => Some(Event::TaskStarted(facts)),
-        },
-        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::WakeupsCancelled => Some(event),
-        _ => None,
     }
 }

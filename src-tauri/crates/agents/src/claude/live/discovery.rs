@@ -1,0 +1,210 @@
+//! Discovery. A session is found through its registry entry, never by a process's name or folder.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use trueidle_lifecycle::{Activity, Event, Process, Reach, SessionKey, Time};
+use trueidle_system::ProcessTable;
+use trueidle_system::files::{self, read_small};
+
+use super::Claude;
+use super::follower::Follower;
+use crate::adapter::World;
+use crate::claude::layout;
+use crate::claude::registry::{self, Entry};
+use crate::processes::{is_alive, process_of};
+use crate::reader::Problem;
+
+const LONGEST_START_UP: Duration = Duration::from_secs(60);
+/// An entry is rewritten in place, so a read can catch it half written.
+const REWRITE_TAKES: Duration = Duration::from_millis(6);
+
+impl Claude {
+    pub(super) fn find_sessions(&mut self, world: &mut dyn World) {
+        world.renew_watches();
+        let mut entries: BTreeSet<_> = self.followers.values().map(|it| it.entry_path.clone()).collect();
+        for folder in self.roots.iter().map(|root| layout::registry_folder(root)) {
+            self.problems.remove(&folder);
+            match fs::read_dir(&folder) {
+                Ok(files) => entries.extend(files.flatten().map(|file| file.path())),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => {
+                    let problem = Problem::Other(format!("Cannot list {}: {error}.", folder.display()));
+                    self.problems.insert(folder, problem);
+                }
+            }
+        }
+        entries.iter().for_each(|path| self.read_entry(path, world));
+        self.find_unregistered(world);
+    }
+
+    pub(super) fn read_entry(&mut self, path: &Path, world: &mut dyn World) {
+        if !layout::is_registry_entry(path) {
+            return;
+        }
+        // A listing has no later chance, and nothing else is being served yet.
+        let read = if world.is_starting() { await_entry(path) } else { decode_entry(path) };
+        match read {
+            Err(error) if error.kind() == ErrorKind::InvalidData && !world.is_starting() => {
+                self.half_written.entry(path.to_owned()).or_insert(world.now() + REWRITE_TAKES);
+            }
+            read => self.take_entry(path, read, world),
+        }
+    }
+
+    pub(super) fn retry_half_written(&mut self, world: &mut dyn World) {
+        let now = world.now();
+        // The second test is for a clock that has been set back.
+        let due = self.half_written.iter().filter(|(_, due)| **due <= now || **due > now + REWRITE_TAKES);
+        for path in due.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            self.take_entry(&path, decode_entry(&path), world);
+        }
+    }
+
+    fn take_entry(&mut self, path: &Path, read: io::Result<Entry>, world: &mut dyn World) {
+        self.half_written.remove(path);
+        self.problems.remove(path);
+        match read {
+            Ok(entry) => {
+                if matches!(entry.activity, Some((Activity::Unknown, _))) {
+                    let problem = format!(
+                        "{} has a status that TrueIdle does not know; it is not read as idle.",
+                        path.display()
+                    );
+                    self.problems.insert(path.to_owned(), Problem::Other(problem));
+                }
+                self.follow(path, entry, world);
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => self.entry_removed(path, world),
+            Err(error) => _ = self.problems.insert(path.to_owned(), Problem::unreadable(path, &error)),
+        }
+    }
+
+    fn follow(&mut self, path: &Path, mut entry: Entry, world: &mut dyn World) {
+        let Some(root) = path.ancestors().nth(2) else { return };
+        let (key, reach) = match whose(&entry, world.table(), self.pid_domain.as_deref()) {
+            Owner::Proved(process) => (process.into(), Reach::Local(process)),
+            Owner::Unproved => {
+                let mut hasher = DefaultHasher::new();
+                (&entry.pid_domain, entry.pid, entry.started_at).hash(&mut hasher);
+                (SessionKey::from(format!("foreign-{:016x}", hasher.finish())), Reach::Foreign)
+            }
+            Owner::Gone => return,
+        };
+        entry.process_start = key.process().map(|process| process.start);
+        if world.lifecycle().session(&key).is_some_and(|session| session.has_exited()) {
+            return;
+        }
+        if self.followers.contains_key(&key) {
+            return self.with_follower(&key, world, |follower, sink| follower.entry_changed(entry, sink));
+        }
+        let mut follower = Follower::new(root, path, entry, reach);
+        follower.is_dead = key.process().is_some_and(|it| is_alive(world.table(), it) == Some(false));
+        if !follower.is_dead {
+            // Another container's agent with the same pid has written over the entry.
+            self.entry_removed(path, world);
+            self.begin_following(&key, follower, world);
+        } else if world.is_starting() {
+            self.dead_entries.push(follower);
+        }
+    }
+
+    fn entry_removed(&mut self, path: &Path, world: &mut dyn World) {
+        let owners = self.followers.iter().filter(|(_, follower)| follower.entry_path == path);
+        for key in owners.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.with_follower(&key, world, |follower, sink| {
+                sink.observe(Event::ExitBegan);
+                // We would never see its process exit.
+                if follower.reach == Reach::Foreign {
+                    follower.read_last(sink);
+                    sink.observe(Event::Exited);
+                }
+            });
+        }
+    }
+
+    /// The entry that runs a job inherits the work of the entry that parked it.
+    pub(super) fn pass_on_parked_work(&mut self, world: &mut dyn World) {
+        let read = || self.followers.iter().filter(|(key, _)| !world.reading(key).is_behind);
+        let parked = self.followers.iter().filter(|(_, follower)| follower.entry.parked_job.is_some());
+        let pairs: Vec<_> = parked
+            .filter(|(key, _)| !world.reading(key).is_behind)
+            .filter_map(|(giver_key, giver)| {
+                let is_heir =
+                    |heir: &Follower| heir.entry.job == giver.entry.parked_job && heir.heir_of.is_none();
+                let (heir_key, _) = read().find(|(key, heir)| *key != giver_key && is_heir(heir))?;
+                Some((giver_key.clone(), giver.entry.clone(), heir_key.clone()))
+            })
+            .collect();
+        for (giver, entry, heir) in pairs {
+            world.hand_over(&giver, &heir);
+            self.followers.entry(heir).and_modify(|heir| heir.inherit_from(&entry));
+        }
+    }
+}
+
+fn decode_entry(path: &Path) -> io::Result<Entry> {
+    registry::decode(&read_small(path)?.0).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+}
+
+/// Waits out a rewrite.
+fn await_entry(path: &Path) -> io::Result<Entry> {
+    for _ in 0..3 {
+        match decode_entry(path) {
+            Err(error) if error.kind() == ErrorKind::InvalidData => std::thread::sleep(REWRITE_TAKES / 3),
+            done => return done,
+        }
+    }
+    decode_entry(path)
+}
+
+/// The oldest live agent on this machine whose entry `pick` chooses.
+pub(super) fn find_agent(
+    roots: &BTreeSet<PathBuf>,
+    table: &dyn ProcessTable,
+    pick: impl Fn(&Entry) -> bool,
+) -> Option<Process> {
+    let files = roots.iter().flat_map(|root| files::entries(&layout::registry_folder(root)));
+    let paths = files.filter(|path| layout::is_registry_entry(path));
+    let (domain, entries) = (table.domain(), paths.filter_map(|path| await_entry(&path).ok()));
+    let alive = entries.filter(pick).filter_map(|entry| match whose(&entry, table, domain.as_deref()) {
+        Owner::Proved(process) => is_alive(table, process)?.then_some(process),
+        _ => None,
+    });
+    alive.min_by_key(|process| process.start)
+}
+
+enum Owner {
+    /// It may have exited since.
+    Proved(Process),
+    Unproved,
+    Gone,
+}
+
+/// Linux's entries name their pid namespace and their process's start. What other systems' hold is not
+/// known, so there the process must have begun shortly before the entry: one that took over the pid cannot have.
+fn whose(entry: &Entry, table: &dyn ProcessTable, our_domain: Option<&str>) -> Owner {
+    let is_foreign = entry.pid_domain.as_deref().is_some_and(|domain| match our_domain {
+        Some(ours) => domain != ours,
+        None => domain.starts_with("linux:"),
+    });
+    if is_foreign {
+        return Owner::Unproved;
+    }
+    if let Some(start) = entry.process_start.filter(|_| our_domain.is_some()) {
+        return Owner::Proved(Process { pid: entry.pid, start });
+    }
+    match table.find(entry.pid) {
+        Ok(None) => Owner::Gone,
+        Ok(Some(found)) if our_domain.is_none() => match Time::from(found.started_at) {
+            began if began > entry.started_at => Owner::Gone,
+            began if entry.started_at.since(began) <= LONGEST_START_UP => Owner::Proved(process_of(found.id)),
+            _ => Owner::Unproved,
+        },
+        _ => Owner::Unproved,
+    }
+}

@@ -1,0 +1,174 @@
+//! Claude Code's adapter. `discovery` finds each process in the registry, and a `follower` tails its
+//! transcripts. `probe` binds its tasks to processes, `leftovers` finds what outlived them, and `plans`
+//! says what a Stop ends.
+
+mod discovery;
+mod follower;
+mod formats;
+mod leftovers;
+mod output;
+mod plans;
+mod plugin;
+mod probe;
+mod transcript;
+mod unregistered;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use follower::Follower;
+use trueidle_lifecycle::{Agent, Process, Session, SessionId, SessionKey, Task, Time};
+
+use super::{layout, leaders};
+use crate::adapter::{About, Adapter, Change, Formats, Health, Output, Plugin, World};
+use crate::plan::{Plan, Refusal, Target};
+use crate::processes::Processes;
+use crate::reader::{Problem, Sink};
+
+#[derive(Default)]
+pub(crate) struct Claude {
+    roots: BTreeSet<PathBuf>,
+    pid_domain: Option<String>,
+    followers: BTreeMap<SessionKey, Follower>,
+    /// Entries that killed agents left behind, found at the start and not yet looked into.
+    dead_entries: Vec<Follower>,
+    /// Entries that could not be decoded, and when to try them again.
+    half_written: BTreeMap<PathBuf, Time>,
+    unregistered_folders: BTreeSet<PathBuf>,
+    strays_sought_at: Time,
+    problems: BTreeMap<PathBuf, Problem>,
+}
+
+impl Adapter for Claude {
+    fn about(&self) -> About {
+        About {
+            agent: Agent::ClaudeCode,
+            profile: super::PROFILE,
+            root_name: ".claude",
+            is_root_name: layout::is_root_name,
+            root_variable: layout::ROOT_VARIABLE,
+            owns_root: |_| false,
+            session_tag: Some(leaders::SESSION_TAG),
+        }
+    }
+
+    fn changed(&mut self, change: Change, world: &mut dyn World) {
+        match change {
+            Change::Roots(roots) => {
+                (self.roots, self.pid_domain) = (roots.clone(), world.table().domain());
+                self.find_sessions(world);
+            }
+            Change::Path(path) => self.path_changed(path, world),
+            Change::Unread(key) => self.with_follower(key, world, Follower::read_on),
+            Change::AgentExited(key) => self.with_follower(key, world, Follower::read_last),
+            // A start needs a leader, and an end may leave only one of two twins to match a process.
+            Change::TasksChanged(key) => self.with_follower(key, world, |it, _| it.needs_probe = true),
+            Change::TaskExited(key) => self.with_follower(key, world, |it, _| it.may_have_leftovers = true),
+            Change::Exit(process) => {
+                for follower in self.followers.values_mut() {
+                    follower.needs_probe |= follower.suspects.remove(&process);
+                }
+            }
+            Change::Forgotten(key) => _ = self.followers.remove(key),
+        }
+    }
+
+    fn folders(&self) -> Vec<PathBuf> {
+        let roots = self.roots.iter().flat_map(|root| [root.clone(), layout::registry_folder(root)]);
+        let sessions = self.followers.values().flat_map(|follower| &follower.folders);
+        roots.chain(sessions.chain(&self.unregistered_folders).cloned()).collect()
+    }
+
+    fn health(&self) -> Health {
+        let in_files = self.followers.values().flat_map(Follower::problems);
+        Health {
+            problems: self.problems.values().cloned().chain(in_files).collect(),
+            unknowns: self.followers.values().flat_map(Follower::unknowns).sum(),
+        }
+    }
+
+    fn plan(&self, target: Target, processes: &Processes) -> Result<Plan, Refusal> {
+        Ok(plans::plan(target, processes))
+    }
+
+    fn resume(&self, id: &SessionId) -> Vec<String> {
+        super::resume_arguments(id).map(str::to_owned).into()
+    }
+
+    fn advance(&mut self, world: &mut dyn World) {
+        self.retry_half_written(world);
+        self.probe(world);
+        self.pass_on_parked_work(world);
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        self.half_written.values().copied().chain(self.next_search_for_strays()).min()
+    }
+
+    fn awaited_exits(&self) -> Vec<Process> {
+        self.followers.values().flat_map(|follower| &follower.suspects).copied().collect()
+    }
+
+    fn follows(&self, key: &SessionKey) -> bool {
+        self.followers.contains_key(key)
+    }
+
+    fn version(&self, key: &SessionKey) -> Option<String> {
+        self.followers.get(key)?.entry.version.clone()
+    }
+
+    fn output(&self, session: &Session, task: &Task) -> Option<Output> {
+        let path = output::path_of(session, task, self.followers.get(session.key()))?;
+        Some(Output { path, task_of: layout::task_of_output })
+    }
+
+    fn plugin(&self) -> Option<&dyn Plugin> {
+        Some(self)
+    }
+
+    fn formats(&self) -> Option<&dyn Formats> {
+        Some(self)
+    }
+}
+
+impl Claude {
+    fn path_changed(&mut self, path: &Path, world: &mut dyn World) {
+        if self.is_registry(path.parent()) {
+            return self.read_entry(path, world);
+        }
+        let concerned = self.followers.iter().filter(|(_, follower)| follower.is_concerned_by(path));
+        for key in concerned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.with_follower(&key, world, |follower, sink| follower.path_changed(path, sink));
+        }
+        self.unregistered_changed(path, world);
+        if self.is_registry(Some(path)) {
+            self.find_sessions(world);
+        }
+    }
+
+    fn is_registry(&self, folder: Option<&Path>) -> bool {
+        self.roots.iter().any(|root| folder == Some(&layout::registry_folder(root)))
+    }
+
+    fn begin_following(&mut self, key: &SessionKey, mut follower: Follower, world: &mut dyn World) {
+        let entry = follower.entry.clone();
+        let began = if follower.is_dead { Time::default() } else { entry.started_at };
+        world.found(key, began, &mut |sink| follower.entry_changed(entry.clone(), sink));
+        self.followers.insert(key.clone(), follower);
+    }
+
+    fn with_follower(
+        &mut self,
+        key: &SessionKey,
+        world: &mut dyn World,
+        action: impl FnOnce(&mut Follower, &mut Sink),
+    ) {
+        let Some(follower) = self.followers.get_mut(key) else { return };
+        let mut sink = world.sink(key);
+        action(follower, &mut sink);
+        follower.may_have_leftovers |= sink.reply_closed;
+        if std::mem::take(&mut follower.folders_changed) {
+            world.renew_watches();
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Asks the process table which process leads each shell and monitor.
+
+use std::io;
+
+use trueidle_lifecycle::{Event, Leader, Probe, Reach, Session, SessionKey, Task, TaskFacts, TaskKind};
+use trueidle_system::{Details, Entry, ProcessTable};
+
+use super::Claude;
+use super::leftovers::Strays;
+use crate::adapter::World;
+use crate::claude::leaders::{self, Child};
+use crate::processes::process_of;
+
+impl Claude {
+    pub(super) fn probe(&mut self, world: &mut dyn World) {
+        let (to_bind, mut to_search) = self.take_due(world);
+        if to_bind.is_empty() && to_search.is_empty() && self.dead_entries.is_empty() {
+            return;
+        }
+        let entries = match world.table().list() {
+            Ok(entries) => entries,
+            Err(error) => {
+                return to_bind.iter().chain(&to_search).for_each(|key| probe_failed(key, &error, world));
+            }
+        };
+        let wants_strays = !self.dead_entries.is_empty() || !to_search.is_empty();
+        let strays = if wants_strays { self.find_strays(&entries, world) } else { Strays::default() };
+        for key in &to_bind {
+            self.bind_tasks(key, &entries, &strays, world);
+        }
+        for key in self.adopt_dead_entries(&strays, &entries, world) {
+            self.bind_tasks(&key, &entries, &strays, world);
+            world.sink(&key).observe(Event::Exited);
+            to_search.push(key);
+        }
+        for key in &to_search {
+            self.list_leftovers(key, &strays, &entries, world);
+        }
+    }
+
+    /// The sessions that have tasks to bind, and those that may have leftovers.
+    fn take_due(&mut self, world: &dyn World) -> (Vec<SessionKey>, Vec<SessionKey>) {
+        let (mut to_bind, mut to_search) = (Vec::new(), Vec::new());
+        let may_search = self.may_search_for_strays(world.now());
+        for (key, follower) in &mut self.followers {
+            let reading = world.reading(key);
+            let Some(session) = world.lifecycle().session(key).filter(|_| !reading.is_behind) else {
+                continue;
+            };
+            let is_urgent = reading.is_past || session.has_exited();
+            let searches = (may_search || is_urgent) && std::mem::take(&mut follower.may_have_leftovers);
+            let asked = std::mem::take(&mut follower.needs_probe);
+            if !matches!(follower.reach, Reach::Local(_)) {
+                continue;
+            }
+            if asked {
+                follower.suspects.clear();
+            }
+            let binds =
+                asked && !session.has_exited() && (session.tasks().any(is_unbound) || reading.is_past);
+            to_bind.extend(binds.then(|| key.clone()));
+            to_search.extend(searches.then(|| key.clone()));
+        }
+        (to_bind, to_search)
+    }
+
+    fn bind_tasks(&mut self, key: &SessionKey, entries: &[Entry], strays: &Strays, world: &mut dyn World) {
+        let Some(follower) = self.followers.get(key) else { return };
+        let agents = [Some(follower.entry.pid), follower.heir_of];
+        let Reach::Local(agent) = follower.reach else { return };
+        let (orphans, _) = inspect_all(world.table(), strays.of(agent, entries).map(|stray| &stray.entry));
+        let (mut children, unreadable) = match follower.is_dead {
+            true => (orphans.iter().filter(|orphan| orphan.leads_session).cloned().collect(), Vec::new()),
+            false => {
+                inspect_all(world.table(), entries.iter().filter(|it| agents.contains(&Some(it.parent))))
+            }
+        };
+        // An MCP server inherits the tags of whatever started the agent.
+        let is_ours =
+            |child: &&Child| child.tag(leaders::AGENT_PID_TAG).is_none_or(|pid| pid == agent.pid.to_string());
+        self.read_conversations_named_by(key, children.iter().chain(&orphans).filter(is_ours), world);
+
+        let (Some(session), Some(follower)) = (world.lifecycle().session(key), self.followers.get_mut(key))
+        else {
+            return;
+        };
+        // A monitor may have been matched to its twin's process before the twin was known.
+        let is_doubtful = |task: &Task| {
+            task.facts.kind == TaskKind::Monitor
+                && session.tasks().any(|other| is_unbound(other) && other.facts.command == task.facts.command)
+        };
+        let (open, settled): (Vec<_>, Vec<_>) =
+            session.tasks().partition(|task| is_unbound(task) || is_doubtful(task));
+        children.retain(|child| settled.iter().all(|task| task.leader != Leader::Found(child.process)));
+        for output in open.iter().filter_map(|task| task.facts.output.as_ref()) {
+            let holders: Vec<_> =
+                world.table().holders(output.as_ref()).into_iter().map(process_of).collect();
+            let holding = children.iter_mut().filter(|child| holders.contains(&child.process));
+            holding.for_each(|child| child.writes.push(output.clone()));
+        }
+        let (ended, open): (Vec<_>, Vec<_>) = open.into_iter().partition(|task| task.has_end_notice());
+        // A shell from before this process can only be proved by its output file.
+        let facts = open.iter().map(|task| match task.facts.launch {
+            Some(launch) if launch.answered_at < follower.entry.started_at && follower.heir_of.is_none() => {
+                TaskFacts { command: None, ..task.facts.clone() }
+            }
+            _ => task.facts.clone(),
+        });
+        let facts: Vec<_> = facts.collect();
+        let mut answers = leaders::bind(&facts.iter().collect::<Vec<_>>(), &children);
+        for (task, found) in &mut answers {
+            let launch = facts.iter().find(|facts| facts.id == *task).and_then(|facts| facts.launch);
+            if *found == Probe::Absent && unreadable.iter().any(|child| child.started_with(launch)) {
+                *found = Probe::Unclear("Its process may belong to another user.".into());
+            }
+        }
+        answers.extend(ended.iter().map(|task| (task.facts.id.clone(), Probe::Absent)));
+        if answers.iter().any(|(_, found)| matches!(found, Probe::Unclear(_))) {
+            follower.suspects = children.iter().chain(&unreadable).map(|child| child.process).collect();
+        }
+        for (task, found) in answers {
+            world.sink(key).observe(Event::LeaderProbed { task, found });
+        }
+    }
+
+    /// A process from before a `/clear` carries the id of the conversation that started it.
+    fn read_conversations_named_by<'a>(
+        &mut self,
+        key: &SessionKey,
+        processes: impl Iterator<Item = &'a Child>,
+        world: &mut dyn World,
+    ) {
+        self.with_follower(key, world, |follower, sink| {
+            let ids = processes.filter_map(Child::conversation);
+            if ids.filter(|id| follower.add_earlier_conversation((*id).into())).count() > 0 {
+                // The probe needs its tasks now, and a conversation that is over does not grow.
+                sink.lift_budget();
+                follower.read_everything(sink);
+            }
+        });
+    }
+}
+
+/// A probe that fails means unknown, not gone.
+fn probe_failed(key: &SessionKey, error: &io::Error, world: &mut dyn World) {
+    let tasks = world.lifecycle().session(key).into_iter().flat_map(Session::tasks);
+    for task in tasks.filter(|task| is_unbound(task)).map(|task| task.facts.id.clone()).collect::<Vec<_>>() {
+        let found = Probe::Unclear(format!("The process table cannot be read: {error}."));
+        world.sink(key).observe(Event::LeaderProbed { task, found });
+    }
+}
+
+/// `None` if it has gone.
+pub(super) fn inspect(table: &dyn ProcessTable, entry: &Entry) -> io::Result<Option<Child>> {
+    Ok(table.details(entry.id, &leaders::TAGS)?.map(|details| child(entry, details)))
+}
+
+/// Those that we could inspect, and those that we could not.
+pub(super) fn inspect_all<'a>(
+    table: &dyn ProcessTable,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> (Vec<Child>, Vec<Child>) {
+    let (mut children, mut unreadable) = (Vec::new(), Vec::new());
+    for entry in entries {
+        match inspect(table, entry) {
+            Ok(found) => children.extend(found),
+            Err(_) => unreadable.push(child(entry, Details::default())),
+        }
+    }
+    (children, unreadable)
+}
+
+fn child(entry: &Entry, details: Details) -> Child {
+    Child {
+        process: process_of(entry.id),
+        started_at: entry.started_at.into(),
+        leads_session: entry.session == entry.id.pid,
+        arguments: details.arguments,
+        writes: details.writes,
+        reads_nothing: details.reads_nothing,
+        tags: details.tags,
+    }
+}
+
+fn is_unbound(task: &Task) -> bool {
+    task.facts.kind.has_process() && matches!(task.leader, Leader::Unprobed | Leader::Unclear(_))
+}

@@ -1,0 +1,107 @@
+//! Tails one transcript, and lets through only what still bears on the process that we follow.
+
+use std::path::Path;
+
+use trueidle_lifecycle::{Ending, Event, Observation, TaskId, TaskKind, Time};
+
+use crate::claude::TranscriptDecoder;
+use crate::reader::{Reader, Sink};
+
+/// Only the end of a transcript's past bears on the turn that is running now.
+const READ_IN_FULL: u64 = 32 << 10;
+
+#[derive(Default)]
+pub(super) struct Transcript {
+    pub reader: Reader,
+    pub decoder: TranscriptDecoder,
+    /// Which of its follower's conversations it is the main transcript of.
+    pub conversation: Option<usize>,
+    bytes_to_skim: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Filter {
+    /// Older rows were written by another process, or copied from another transcript.
+    pub since: Time,
+    /// The conversation was over before we looked.
+    pub is_earlier: bool,
+    pub can_probe: bool,
+    /// The process had been killed before we started.
+    pub is_dead: bool,
+}
+
+impl Transcript {
+    pub fn of_conversation(index: usize) -> Self {
+        Self { conversation: Some(index), ..Self::default() }
+    }
+
+    pub fn of_subagent(task: TaskId) -> Self {
+        Self { decoder: TranscriptDecoder::for_subagent(task), ..Self::default() }
+    }
+
+    pub fn read(&mut self, path: &Path, filter: Filter, sink: &mut Sink) {
+        let Self { reader, decoder, conversation, bytes_to_skim } = self;
+        if conversation.is_some() && reader.tail.is_unread() {
+            *bytes_to_skim = path.metadata().map_or(0, |file| file.len()).saturating_sub(READ_IN_FULL);
+        }
+        let is_at_end = reader.read(path, sink, |line, sink| {
+            let was_skimming = *bytes_to_skim > 0;
+            *bytes_to_skim = bytes_to_skim.saturating_sub(line.len() as u64 + 1);
+            if was_skimming && *bytes_to_skim == 0 {
+                filter.pass(decoder.finish_skimming(), sink);
+            }
+            let decoded = if *bytes_to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
+            decoded.map(|observations| filter.pass(observations, sink)).is_ok()
+        });
+        if is_at_end {
+            *bytes_to_skim = 0;
+            filter.pass(decoder.finish_skimming(), sink);
+        }
+    }
+}
+
+impl Filter {
+    fn pass(self, observations: Vec<Observation>, sink: &mut Sink) {
+        for Observation { at, event, .. } in observations {
+            let event = match event {
+                // A resumed process reports an orphan as stopped, whether or not it still runs.
+                Event::TaskEnded { how: Ending::Stopped, .. } if self.is_dead => None,
+                event if at < self.since => outlives_its_process(event, self.since, self.can_probe),
+                event if self.is_earlier => outlives_its_conversation(event, sink.now),
+                event => Some(event),
+            };
+            event.into_iter().for_each(|event| sink.record(event, at));
+        }
+    }
+}
+
+/// Only crons come back in a new process. A shell is let through for the process table to judge.
+fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Option<Event> {
+    let stays = match &mut event {
+        Event::TaskStarted(facts) => match &mut facts.schedule {
+            Some(schedule) => {
+                schedule.next_at.take_if(|due| *due <= since);
+                !schedule.wakeup && (schedule.recurring || schedule.next_at.is_some())
+            }
+            None => facts.kind == TaskKind::Shell && can_probe,
+        },
+        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::Titled(_) => true,
+        _ => false,
+    };
+    stays.then_some(event)
+}
+
+/// A schedule may have ended in a conversation that we cannot find, so only those that the next
+/// conversation says it carried are believed, and a wake-up that is not yet due.
+fn outlives_its_conversation(event: Event, now: Time) -> Option<Event> {
+    match event {
+        Event::TaskStarted(facts) => match &facts.schedule {
+            Some(schedule) if !schedule.wakeup || schedule.next_at < Some(now) => {
+                Some(Event::TaskDescribed(facts))
+            }
+            _ => Some(Event::TaskStarted(facts)),
+        },
+        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::WakeupsCancelled => Some(event),
+        _ => None,
+    }
+}

@@ -1,0 +1,90 @@
+//! A rollout or a stream that we are handed.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use trueidle_lifecycle::{Observation, Time};
+use trueidle_system::files::{entries, open_regular};
+use trueidle_system::{Entry, ProcessTable};
+
+use super::Codex;
+use super::locks::threads_held_by;
+use crate::adapter::{Decoder, Formats, Saved, Stream, StreamSource};
+use crate::codex::{self, ExecDecoder, History, layout};
+use crate::formats::decode_all;
+use crate::processes::process_of;
+use crate::reader::Problem;
+use crate::{BadLine, Clues};
+
+impl Formats for Codex {
+    fn clues(&self, line: &[u8]) -> Clues {
+        codex::clues(line).unwrap_or_default()
+    }
+
+    fn replay(&self, file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
+        if !file.format.is_stream() {
+            return replay_rollouts(file, play);
+        }
+        let mut decoder = self.stream_decoder(file.start);
+        let skipped = decode_all(file.input, |line| decoder.output(line, None).map(&mut *play).is_ok())?;
+        Ok(Vec::from_iter(Problem::skipped_lines(file.path, skipped)))
+    }
+
+    fn stream_decoder(&self, start: Time) -> Box<dyn Decoder> {
+        Box::new(Dated { decoder: ExecDecoder::default(), start })
+    }
+
+    fn stream_source(
+        &self,
+        stream: Stream,
+        roots: &BTreeSet<PathBuf>,
+        table: &dyn ProcessTable,
+    ) -> Option<StreamSource> {
+        let Stream::OfSession(thread) = stream else { return None };
+        let locks: Vec<_> = roots.iter().map(|root| layout::lock_of(root, thread)).collect();
+        let holds_one = |holder: &Entry| {
+            let open = table.details(holder.id, &[]).ok().flatten().unwrap_or_default().writes;
+            threads_held_by(table, holder.id, &open, &locks).contains(thread)
+        };
+        let holder = table.lock_holders(&locks).ok()?.into_iter().find(holds_one)?;
+        Some(StreamSource { process: process_of(holder.id), files_say_more: true })
+    }
+}
+
+/// The stream has no times of its own.
+#[derive(Debug)]
+struct Dated {
+    decoder: ExecDecoder,
+    start: Time,
+}
+
+impl Decoder for Dated {
+    fn output(&mut self, line: &[u8], now: Option<Time>) -> Result<Vec<Observation>, BadLine> {
+        self.decoder.decode(line, now.unwrap_or(self.start))
+    }
+}
+
+/// Plays a rollout with those of its subagents that lie beside it.
+fn replay_rollouts(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
+    let mut histories = Vec::new();
+    let read = |input: &mut dyn Read, histories: &mut Vec<History>| {
+        let mut history = History::default();
+        decode_all(input, |line| history.push(line).is_ok()).inspect(|_| histories.push(history))
+    };
+    let mut problems = Vec::from_iter(Problem::skipped_lines(file.path, read(file.input, &mut histories)?));
+    let mut beside: Vec<_> = entries(&std::path::absolute(file.path)?.with_file_name("")).collect();
+    let mut lines = Vec::new();
+    while let Some(history) = histories.pop() {
+        for thread in history.subagents() {
+            for path in beside.extract_if(.., |it| layout::thread_of_rollout(it).as_ref() == Some(&thread)) {
+                let skipped = open_regular(&path).and_then(|(mut file, _)| read(&mut file, &mut histories));
+                problems.extend(Problem::after(&path, skipped));
+            }
+        }
+        lines.extend(history.tell());
+    }
+    lines.sort_by_key(|line| line.iter().map(|observation| observation.at).max());
+    lines.into_iter().for_each(play);
+    Ok(problems)
+}

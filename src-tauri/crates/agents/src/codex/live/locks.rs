@@ -1,0 +1,65 @@
+//! A process locks a file for each thread that it has loaded. A lock is only ever looked up: taking it
+//! would make Codex refuse to resume the thread.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use trueidle_lifecycle::{SessionId, Time};
+use trueidle_system::{ProcessId, ProcessTable};
+
+use crate::codex::layout;
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Lock {
+    pub root: PathBuf,
+    pub thread: SessionId,
+    /// Each load of a thread makes the file anew.
+    pub made_at: Time,
+}
+
+impl Lock {
+    pub fn at(root: &Path, path: &Path) -> Option<Self> {
+        let (thread, made_at) =
+            (layout::thread_of_lock(path)?, path.metadata().ok()?.modified().ok()?.into());
+        Some(Self { root: root.to_owned(), thread, made_at })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        layout::lock_of(&self.root, &self.thread)
+    }
+
+    pub fn is_there(&self) -> bool {
+        Self::at(&self.root, &self.path()).as_ref() == Some(self)
+    }
+
+    /// Where its rollout could appear, whatever time zone its process is in, and the folders above.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let day = |time: Time| {
+            let local = Timestamp::from_millisecond(time.as_millis())
+                .unwrap_or_default()
+                .to_zoned_datetime(TimeZone::UTC);
+            self.root.join(local.strftime(layout::DAY_FOLDER).to_string())
+        };
+        let days = [self.made_at - DAY, self.made_at, self.made_at + DAY].map(day);
+        let mut folders: Vec<_> =
+            days.iter().flat_map(|day| day.ancestors().take(4)).map(Path::to_owned).collect();
+        // Codex's databases are in the root, and are written all day.
+        folders.extend((!layout::rollouts_folder(&self.root).exists()).then(|| self.root.clone()));
+        folders
+    }
+}
+
+/// `writes` is what `holder` has open. Where a system does not say, each of `locks` is asked about instead.
+pub(super) fn threads_held_by(
+    table: &dyn ProcessTable,
+    holder: ProcessId,
+    writes: &[String],
+    locks: &[PathBuf],
+) -> Vec<SessionId> {
+    let held = locks.iter().filter(|lock| table.holders(lock).contains(&holder)).map(PathBuf::as_path);
+    writes.iter().map(Path::new).chain(held).filter_map(layout::thread_of_lock).collect()
+}

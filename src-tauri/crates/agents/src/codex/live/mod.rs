@@ -1,0 +1,159 @@
+//! Codex's adapter. `discovery` finds each loaded thread by its `locks`, and a `follower` tails a session's
+//! rollouts. `terminals` finds its commands' processes, and `plans` says what a Stop ends, or asks the `daemon`.
+
+mod daemon;
+mod discovery;
+mod follower;
+mod formats;
+mod locks;
+mod plans;
+mod terminals;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use follower::Follower;
+use locks::Lock;
+use trueidle_lifecycle::{Agent, SessionId, SessionKey, Time};
+use trueidle_system::{ProcessTable, REPORTS_EACH_WRITE};
+
+use super::{commands, layout};
+use crate::adapter::{About, Adapter, Change, Formats, Health, World};
+use crate::plan::{Plan, Refusal, Target};
+use crate::processes::Processes;
+use crate::reader::{Problem, Sink};
+
+/// Codex keeps its rollouts open, so where that sends no events they are read this often.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(crate) struct Codex {
+    roots: BTreeSet<PathBuf>,
+    followers: BTreeMap<SessionKey, Follower>,
+    /// Locks with no holder, or whose thread has had no prompt yet.
+    waiting: Vec<Lock>,
+    /// When a waiting thread's rollout last changed. Its first line may not have been whole.
+    nudged_at: Time,
+    retry_at: Option<Time>,
+    polled_at: Time,
+    lock_problem: Option<Problem>,
+    table_problem: Option<Problem>,
+}
+
+impl Adapter for Codex {
+    fn about(&self) -> About {
+        About {
+            agent: Agent::Codex,
+            profile: super::PROFILE,
+            root_name: layout::ROOT_NAME,
+            is_root_name: |_| false,
+            root_variable: layout::ROOT_VARIABLE,
+            owns_root: |root| layout::locks_folder(root).exists(),
+            session_tag: Some(commands::SESSION_TAG),
+        }
+    }
+
+    fn changed(&mut self, change: Change, world: &mut dyn World) {
+        match change {
+            Change::Roots(roots) => {
+                self.roots = roots.clone();
+                self.find_threads(world);
+            }
+            Change::Path(path) => self.path_changed(path, world),
+            Change::Unread(key) => self.with_follower(key, world, Follower::read),
+            Change::AgentExited(key) => self.with_follower(key, world, Follower::end),
+            Change::TaskExited(key) => {
+                self.followers.get_mut(key).into_iter().for_each(|it| it.may_have_leftovers = true);
+            }
+            Change::Forgotten(key) => _ = self.followers.remove(key),
+            Change::TasksChanged(_) | Change::Exit(_) => {}
+        }
+    }
+
+    fn folders(&self) -> Vec<PathBuf> {
+        let locks_or_root = |root: &PathBuf| {
+            Some(layout::locks_folder(root)).filter(|it| it.exists()).unwrap_or(root.clone())
+        };
+        let rollouts = self.rollouts().filter_map(Path::parent).map(Path::to_owned);
+        let awaited = self.waiting.iter().flat_map(Lock::folders);
+        self.roots.iter().map(locks_or_root).chain(rollouts).chain(awaited).collect()
+    }
+
+    fn health(&self) -> Health {
+        let in_files = self.followers.values().flat_map(Follower::problems);
+        Health {
+            problems: self.lock_problem.iter().chain(&self.table_problem).cloned().chain(in_files).collect(),
+            unknowns: self.followers.values().flat_map(Follower::unknowns).sum(),
+        }
+    }
+
+    fn plan(&self, target: Target, processes: &Processes) -> Result<Plan, Refusal> {
+        plans::plan(target, self.followers.get(target.session().key()), processes)
+    }
+
+    fn resume(&self, id: &SessionId) -> Vec<String> {
+        super::resume_arguments(id).map(str::to_owned).into()
+    }
+
+    fn advance(&mut self, world: &mut dyn World) {
+        let now = world.now();
+        if self.retry_at.is_some_and(|due| due <= now) {
+            self.find_threads(world);
+        }
+        if self.next_poll().is_some_and(|due| due <= now || self.polled_at > now) {
+            self.polled_at = now;
+            self.with_each_follower(world, Follower::read);
+        }
+        self.probe(world);
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        self.retry_at.into_iter().chain(self.next_poll()).min()
+    }
+
+    fn servers(&self, table: &dyn ProcessTable) -> Vec<u32> {
+        // The file that names one outlives it.
+        let listens = |pid: &u32| {
+            let details = table.find(*pid).ok().flatten().and_then(|it| table.details(it.id, &[]).ok()?);
+            details.is_some_and(|details| commands::is_shared_host(&details.arguments))
+        };
+        self.roots.iter().filter_map(|root| daemon::pid_in(root)).filter(listens).collect()
+    }
+
+    fn version(&self, key: &SessionKey) -> Option<String> {
+        self.followers.get(key)?.version.clone()
+    }
+
+    fn formats(&self) -> Option<&dyn Formats> {
+        Some(self)
+    }
+}
+
+impl Codex {
+    fn rollouts(&self) -> impl Iterator<Item = &Path> {
+        self.followers.values().flat_map(Follower::rollouts)
+    }
+
+    fn next_poll(&self) -> Option<Time> {
+        let must_poll = !REPORTS_EACH_WRITE && self.followers.values().any(|follower| !follower.has_ended);
+        must_poll.then(|| self.polled_at + POLL_INTERVAL)
+    }
+
+    fn with_each_follower(&mut self, world: &mut dyn World, action: impl Fn(&mut Follower, &mut Sink)) {
+        for (key, follower) in self.followers.iter_mut().filter(|(_, follower)| !follower.has_ended) {
+            action(follower, &mut world.sink(key));
+        }
+    }
+
+    fn with_follower(
+        &mut self,
+        key: &SessionKey,
+        world: &mut dyn World,
+        action: impl FnOnce(&mut Follower, &mut Sink),
+    ) {
+        if let Some(follower) = self.followers.get_mut(key).filter(|follower| !follower.has_ended) {
+            action(follower, &mut world.sink(key));
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What a Stop or a Reset should ask of the daemon, and which processes it should end.
+
+use trueidle_lifecycle::Process;
+use trueidle_system::family::Family;
+use trueidle_system::files::entries;
+use trueidle_system::{Entry, ProcessTable};
+
+use super::daemon::Halt;
+use super::follower::Follower;
+use super::locks::threads_held_by;
+use super::terminals::tags_of;
+use crate::codex::layout;
+use crate::plan::{Plan, Refusal, Target};
+use crate::processes::{Processes, process_of, system_id};
+
+pub(super) fn plan(
+    target: Target,
+    follower: Option<&Follower>,
+    processes: &Processes,
+) -> Result<Plan, Refusal> {
+    let (mut leaders, mut plan) = (target.leaders(), Plan::default());
+    match target {
+        Target::Task(_, task) => {
+            let subagent = follower.filter(|_| task.facts.kind.is_agent());
+            plan.ask = subagent.map(|follower| Box::new(Halt::of_subagent(follower, &task.facts.id)) as _);
+        }
+        // A process can outlive a thread.
+        Target::Reset { session, agent: Some(agent) } if follower.is_none_or(|it| !it.has_ended) => {
+            match follower {
+                Some(follower) if follower.is_shared => plan.ask = Some(Box::new(Halt::of_session(follower))),
+                Some(follower) => require_no_other_thread(follower, processes.table)?,
+                None => {}
+            }
+            plan.ends_agent = plan.ask.is_none();
+            // Its foreground commands go too. The agent's helpers stay.
+            let is_its = |entry: &&Entry| {
+                entry.parent == agent.pid
+                    && tags_of(processes.table, entry)
+                        .is_some_and(|tags| tags.session == session.id().as_str())
+            };
+            leaders.extend(processes.entries.iter().filter(is_its).map(|entry| process_of(entry.id)));
+        }
+        Target::Reset { .. } => {}
+    }
+    Ok(Plan { family: family(leaders, processes), ..plan })
+}
+
+/// A process that is not a daemon may still serve several threads, as an editor's does.
+fn require_no_other_thread(follower: &Follower, table: &dyn ProcessTable) -> Result<(), Refusal> {
+    let holder = system_id(follower.process);
+    let open = table.details(holder, &[])?.unwrap_or_default().writes;
+    let locks: Vec<_> = entries(&layout::locks_folder(&follower.root)).collect();
+    let held = threads_held_by(table, holder, &open, &locks);
+    if held.contains(&follower.id) && held.iter().all(|thread| follower.threads.contains_key(thread)) {
+        return Ok(());
+    }
+    Err(Refusal::Unsafe(
+        "Its process serves other Codex threads too. Use Stop all, and interrupt the turn in Codex.",
+    ))
+}
+
+/// A process that has detached itself still carries its command's tags. So does whatever another
+/// agent runs in, or has started, if the command launched it; those are reached only as descendants.
+fn family(leaders: Vec<Process>, processes: &Processes) -> Family {
+    let is_leader = |entry: &&Entry| leaders.contains(&process_of(entry.id));
+    let tags = |entry: &Entry| tags_of(processes.table, entry);
+    let commands: Vec<_> = processes.entries.iter().filter(is_leader).filter_map(tags).collect();
+    let around_agents = processes.around_agents();
+    let has_detached = |entry: &&Entry| {
+        tags(entry).is_some_and(|tags| commands.contains(&tags))
+            && !around_agents.contains(&entry.id.pid)
+            && !processes.is_under_an_agent(entry)
+    };
+    let detached = processes.entries.iter().filter(has_detached).map(|entry| entry.id);
+    Family::of(leaders.iter().copied().map(system_id).chain(detached))
+}

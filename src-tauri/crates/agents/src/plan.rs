@@ -1,0 +1,71 @@
+//! What an adapter proposes for a Stop or a Reset. The engine applies the safety rules to it, and
+//! alone sends signals.
+
+use std::fmt::Debug;
+use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use trueidle_lifecycle::{Leader, Process, Session, Task};
+use trueidle_system::family::Family;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Target<'a> {
+    Task(&'a Session, &'a Task),
+    /// The agent and all its work. `agent` is its process, if that still lives.
+    Reset {
+        session: &'a Session,
+        agent: Option<Process>,
+    },
+}
+
+impl<'a> Target<'a> {
+    pub fn session(self) -> &'a Session {
+        match self {
+            Self::Task(session, _) | Self::Reset { session, .. } => session,
+        }
+    }
+
+    /// A leftover goes only by its own Stop.
+    pub fn tasks(self) -> Vec<&'a Task> {
+        match self {
+            Self::Task(_, task) => vec![task],
+            Self::Reset { session, .. } => session.tasks().filter(|task| !task.leftover).collect(),
+        }
+    }
+
+    /// The processes that its tasks are known by.
+    pub fn leaders(self) -> Vec<Process> {
+        let of_task = |task: &'a Task| {
+            let leader = match task.leader {
+                Leader::Found(leader) => Some(leader),
+                _ => None,
+            };
+            leader.into_iter().chain(task.survivors.iter().copied())
+        };
+        self.tasks().into_iter().flat_map(of_task).collect()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// A request to the agent, which goes before any signal.
+    pub ask: Option<Box<dyn Ask>>,
+    pub family: Family,
+    /// A Reset should end the agent's process too.
+    pub ends_agent: bool,
+}
+
+/// It is made on a thread of its own, so it may wait, but not for ever.
+pub trait Ask: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
+    /// Fails with a reason that the person can read.
+    fn ask(&self) -> Result<(), String>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    /// It would harm other work. The sentence says what to do instead.
+    #[error("{0}")]
+    Unsafe(&'static str),
+    #[error(transparent)]
+    Table(#[from] io::Error),
+}

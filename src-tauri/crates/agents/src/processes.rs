@@ -1,0 +1,98 @@
+//! One reading of the process table, and the one search in it for strays: processes that have left
+//! their parent's session, which only the tags in their environment tie to an agent's work.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use trueidle_lifecycle::{Event, Leader, Lifecycle, Process, Session, TaskFacts, TaskKind, Time};
+use trueidle_system::family::ancestry;
+use trueidle_system::{Entry, ProcessId, ProcessTable};
+
+pub fn system_id(process: Process) -> ProcessId {
+    ProcessId { pid: process.pid, start: process.start }
+}
+
+pub fn process_of(id: ProcessId) -> Process {
+    Process { pid: id.pid, start: id.start }
+}
+
+/// `None` if the table cannot say.
+pub fn is_alive(table: &dyn ProcessTable, process: Process) -> Option<bool> {
+    Some(table.find(process.pid).ok()?.is_some_and(|entry| entry.id == system_id(process)))
+}
+
+/// Whether a process is `ancestor` itself, or was started by it at any remove.
+pub fn descends_from(table: &dyn ProcessTable, pid: u32, ancestor: u32) -> bool {
+    const DEEPEST: usize = 64;
+    let parent = |pid: &u32| table.find(*pid).ok().flatten().map(|entry| entry.parent);
+    std::iter::successors(Some(pid), parent).take(DEEPEST).any(|pid| pid == ancestor)
+}
+
+/// The leaders of every session's live tasks.
+pub fn all_leaders(lifecycle: &Lifecycle) -> impl Iterator<Item = Process> {
+    lifecycle.sessions().flat_map(Session::tasks).filter_map(|task| match task.leader {
+        Leader::Found(leader) => Some(leader),
+        _ => None,
+    })
+}
+
+pub struct Processes<'a> {
+    /// For what an entry does not hold.
+    pub table: &'a dyn ProcessTable,
+    pub entries: &'a [Entry],
+    /// The pids of all agents and their servers.
+    pub agents: &'a BTreeSet<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stray {
+    pub entry: Entry,
+    pub tags: Vec<(String, String)>,
+}
+
+impl Processes<'_> {
+    /// Those that carry any of `tags`, oldest first. Reading an environment is slow, so processes that
+    /// started before `since` are passed over.
+    pub fn strays(&self, tags: &[&str], since: u64) -> Vec<Stray> {
+        let sessions: BTreeMap<_, _> =
+            self.entries.iter().map(|entry| (entry.id.pid, entry.session)).collect();
+        let around = self.around_agents();
+        let is_detached = |entry: &&Entry| {
+            entry.id.start >= since
+                && sessions.get(&entry.parent) != Some(&entry.session)
+                && !self.agents.contains(&entry.parent)
+                && !around.contains(&entry.id.pid)
+        };
+        // Another user's environment is closed to us, and so is that of a process on its way out.
+        let tagged = |entry: &Entry| {
+            let tags = self.table.tags(entry.id, tags).ok().filter(|tags| !tags.is_empty())?;
+            Some(Stray { entry: entry.clone(), tags })
+        };
+        let mut strays: Vec<_> = self.entries.iter().filter(is_detached).filter_map(tagged).collect();
+        strays.sort_by_key(|stray| (stray.entry.id.start, stray.entry.id.pid));
+        strays
+    }
+
+    /// Agents, TrueIdle and what they run inside, such as a tmux server. None is part of anyone's task.
+    pub fn around_agents(&self) -> BTreeSet<u32> {
+        let own = std::process::id();
+        self.agents.iter().chain([&own]).flat_map(|pid| ancestry(*pid, self.entries)).collect()
+    }
+
+    pub fn is_under_an_agent(&self, entry: &Entry) -> bool {
+        ancestry(entry.id.pid, self.entries).iter().any(|pid| self.agents.contains(pid))
+    }
+}
+
+impl Stray {
+    pub fn as_leftover(&self, command: Option<String>) -> Event {
+        let Entry { id, name, started_at, .. } = &self.entry;
+        let facts = TaskFacts {
+            description: Some(name.clone()),
+            command,
+            // Whole seconds, so that every engine gives the same time.
+            started_at: Some(Time::from_millis(Time::from(*started_at).as_millis() / 1000 * 1000)),
+            ..TaskFacts::new(format!("left{:x}-{:x}", id.start, id.pid), TaskKind::Other)
+        };
+        Event::LeftoverFound { facts, process: process_of(*id) }
+    }
+}

@@ -1,0 +1,70 @@
+//! The rules that no adapter's plan can get around.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use trueidle_agents::adapter::{Adapter, live_agents};
+use trueidle_agents::plan::{Plan, Target};
+use trueidle_agents::processes::Processes;
+use trueidle_lifecycle::{Agent, Process, Session};
+use trueidle_system::family::ancestry;
+use trueidle_system::{Entry, ProcessId, ProcessTable};
+
+use super::ActionError;
+use crate::{Observer, system_id};
+
+/// The processes as they are at the moment of the click.
+pub(crate) struct Planner<'a> {
+    observer: &'a Observer,
+    entries: Vec<Entry>,
+    servers: BTreeMap<u32, Agent>,
+    agents: BTreeSet<u32>,
+}
+
+impl Observer {
+    pub(crate) fn planner(&self) -> Result<Planner<'_>, ActionError> {
+        let servers = self.servers();
+        let agents = live_agents(&self.state.lifecycle).map(|(pid, _)| pid).chain(servers.keys().copied());
+        Ok(Planner { observer: self, entries: self.table.list()?, agents: agents.collect(), servers })
+    }
+
+    pub(super) fn acting_adapter(&self, session: &Session) -> Result<&dyn Adapter, ActionError> {
+        self.adapter_of(session).ok_or_else(|| ActionError::Refused("Its agent is not known.".into()))
+    }
+}
+
+impl Planner<'_> {
+    pub fn is_alive(&self, process: ProcessId) -> bool {
+        self.entries.iter().any(|entry| entry.id == process)
+    }
+
+    /// A task that is led by a protected process cannot be stopped at all.
+    pub(super) fn refuse_protected(&self, leaders: &[Process]) -> Result<(), ActionError> {
+        let around_us = ancestry(std::process::id(), &self.entries);
+        if leaders.iter().any(|leader| around_us.contains(&leader.pid)) {
+            return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
+        }
+        leaders.iter().find_map(|leader| self.servers.get(&leader.pid)).map_or(Ok(()), |agent| {
+            let reason = format!("It is a {} server, which holds other sessions' work.", agent.name());
+            Err(ActionError::Refused(reason))
+        })
+    }
+
+    /// The adapter's plan, less TrueIdle, the agent, what they run inside, and every server. Its family is
+    /// gathered at once, before any signal can cut the links between the members.
+    pub fn safe_plan(&self, target: Target) -> Result<Plan, ActionError> {
+        let (Self { observer, entries, servers, agents }, session) = (self, target.session());
+        let processes = Processes { table: &observer.table, entries, agents };
+        let plan = observer.acting_adapter(session)?.plan(target, &processes)?;
+        let proposed: BTreeSet<_> = plan.family.members().collect();
+        let outsiders = observer.processes().into_iter().map(system_id).filter(|id| !proposed.contains(id));
+        let agent = session.identity().pid.filter(|_| !session.has_exited());
+        let mut family = plan
+            .family
+            .apart_from(outsiders)
+            .protecting(ancestry(std::process::id(), entries))
+            .protecting(agent.into_iter().flat_map(|agent| ancestry(agent, entries)))
+            .protecting(servers.keys().copied());
+        family.gather(&observer.table)?;
+        Ok(Plan { ask: plan.ask, family, ends_agent: plan.ends_agent && !session.identity().shared })
+    }
+}

@@ -1,0 +1,90 @@
+//! Which processes are watched, and what the exit of each means.
+
+use std::collections::BTreeSet;
+
+use trueidle_agents::adapter::Change;
+use trueidle_agents::processes::is_alive;
+use trueidle_lifecycle::{Event, Leader, Process, Reach, Session, SessionKey, Task, Time};
+use trueidle_system::ProcessTable;
+
+use super::Observer;
+
+impl<Table: ProcessTable> Observer<Table> {
+    /// The processes whose exits must be reported.
+    pub fn processes(&self) -> BTreeSet<Process> {
+        let mut processes: BTreeSet<_> = self.adapters.iter().flat_map(|it| it.awaited_exits()).collect();
+        for session in self.state.lifecycle.sessions() {
+            processes.extend(live_agent(session).into_iter().chain(session.stream_writer()));
+            for task in session.tasks() {
+                processes.extend(&task.survivors);
+                if let Leader::Found(leader) = task.leader {
+                    processes.insert(leader);
+                }
+            }
+        }
+        processes
+    }
+
+    /// One of [`Self::processes`] has exited.
+    pub fn process_exited(&mut self, process: Process, now: Time) {
+        self.tell_adapters(Change::Exit(process), now);
+        let is_of = |task: &Task| task.leader == Leader::Found(process) || task.survivors.contains(&process);
+        for key in self.keys_of(|session| session.tasks().any(is_of)) {
+            self.state.sink(&key, now).observe(Event::ProcessExited(process));
+            self.tell_adapters(Change::TaskExited(&key), now);
+        }
+        for key in self.keys_of(|session| session.stream_writer() == Some(process)) {
+            self.read_journal(&key, now);
+            self.stream_ended(&key, now);
+        }
+        let mut keys = BTreeSet::from([SessionKey::from(process)]);
+        keys.extend(self.keys_of(|session| live_agent(session) == Some(process)));
+        for key in keys {
+            self.read_journal(&key, now);
+            match self.state.lifecycle.session(&key).map(Session::stream_writer) {
+                // Its last frames may still be on their way through the wrapper.
+                Some(Some(_)) => self.state.sink(&key, now).observe(Event::ExitBegan),
+                Some(None) => self.agent_exited(&key, now),
+                None => {}
+            }
+        }
+    }
+
+    pub(super) fn notice_exits(&mut self, now: Time) {
+        for process in self.processes() {
+            if is_alive(&self.table, process) == Some(false) {
+                self.process_exited(process, now);
+            }
+        }
+    }
+
+    /// An agent that outlives its stream is followed through its files from here on.
+    pub(super) fn stream_ended(&mut self, key: &SessionKey, now: Time) {
+        let lives_on = self.adapters.iter().any(|adapter| adapter.follows(key))
+            && key.process().is_some_and(|agent| is_alive(&self.table, agent) != Some(false));
+        if lives_on {
+            self.state.sink(key, now).observe(Event::StreamLost);
+        } else {
+            self.agent_exited(key, now);
+        }
+    }
+
+    fn agent_exited(&mut self, key: &SessionKey, now: Time) {
+        // The exit is judged by all that it wrote, and its files have stopped growing.
+        let budget = std::mem::replace(&mut self.state.budget, u64::MAX);
+        self.tell_adapters(Change::AgentExited(key), now);
+        self.state.budget = budget;
+        self.state.sink(key, now).observe(Event::Exited);
+    }
+
+    fn keys_of(&self, pick: impl Fn(&Session) -> bool) -> Vec<SessionKey> {
+        self.state.lifecycle.sessions().filter(|session| pick(session)).map(Session::key).cloned().collect()
+    }
+}
+
+fn live_agent(session: &Session) -> Option<Process> {
+    match session.identity().reach {
+        Reach::Local(agent) if !session.has_exited() => Some(agent),
+        _ => None,
+    }
+}
