@@ -1,0 +1,140 @@
+//! A file is read a piece at a time. That must starve no other, and change no verdict.
+
+use std::time::Duration;
+
+use serde_json::json;
+use trueidle_engine::{Observer, Places, now};
+use trueidle_lifecycle::{AlertKind, Snapshot};
+use trueidle_tests::cli::{Watch, descriptions};
+use trueidle_tests::recording::{Playback, Recording};
+use trueidle_tests::sandbox::{self, PLAIN};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::until;
+
+const BUDGET: u64 = 4096;
+
+fn filler(bytes: u64) -> Vec<u8> {
+    let row = format!("{}\n", json!({"type": "progress", "data": "x".repeat(1000)}));
+    row.repeat(bytes as usize / 1000).into_bytes()
+}
+
+fn observer() -> Observer {
+    let mut observer = Observer::of_this_system(Places::from_environment().unwrap());
+    observer.set_read_budget(BUDGET);
+    observer
+}
+
+fn rows(snapshot: &Snapshot) -> Vec<String> {
+    descriptions(&json!(snapshot))
+}
+
+/// Returns the kinds of the alerts on the way.
+fn read_on(observer: &mut Observer, ahead: Duration) -> Vec<AlertKind> {
+    let mut kinds = Vec::new();
+    until("the end of the file", || {
+        kinds.extend(observer.advance(now() + ahead).iter().map(|alert| alert.kind));
+        observer.next_deadline().is_none_or(|due| due > now() + ahead)
+    });
+    kinds
+}
+
+#[test]
+fn every_recording_alerts_and_ends_the_same_when_read_in_scraps() {
+    let recordings = Recording::all("").into_iter().map(Recording::without_stream);
+    for recording in recordings.chain(Recording::all_of_codex()) {
+        let (whole, mut scraps) = (Playback::of(&recording), Playback::new(&recording));
+        scraps.observer.set_read_budget(150);
+        recording.steps.iter().for_each(|(at_ms, step)| scraps.play(*at_ms, step));
+        scraps.run_until(recording.end_ms + 120_000);
+        assert_eq!(json!(scraps.alerts), json!(whole.alerts), "{}", recording.name);
+        assert_eq!(scraps.views.last(), whole.views.last(), "{}", recording.name);
+    }
+}
+
+#[test]
+fn a_busy_file_does_not_hold_up_a_quiet_one() {
+    sandbox::run(PLAIN, || {
+        let (mut busy, mut quiet) = (StandIn::start("busy"), StandIn::start("quiet"));
+        let mut observer = observer();
+        busy.append_bytes(&filler(10 * BUDGET));
+        busy.run_shell("b1", "Behind much else", "sleep 600");
+        quiet.run_shell("b2", "Alone", "sleep 600");
+        [&busy, &quiet].iter().for_each(|agent| observer.path_changed(&agent.transcript, now()));
+        observer.advance(now());
+        assert_eq!(rows(&observer.snapshot(now())), ["Alone"]);
+        read_on(&mut observer, Duration::ZERO);
+        assert_eq!(rows(&observer.snapshot(now())), ["Behind much else", "Alone"]);
+    });
+}
+
+#[test]
+fn a_rest_is_not_believed_while_more_is_unread() {
+    sandbox::run(PLAIN, || {
+        let (mut agent, mut observer) = (StandIn::start("shop"), observer());
+        agent.begin_turn();
+        observer.rescan(now());
+        observer.advance(now());
+        agent.end_turn("Nearly.", "idle");
+        agent.append_bytes(&filler(10 * BUDGET));
+        agent.run_shell("b1", "Build", "sleep 600");
+        observer.path_changed(&agent.transcript, now());
+        agent.set_status("idle");
+        observer.path_changed(&agent.entry_path, now());
+        let mut alerts = Vec::new();
+        // Each piece takes longer than any wait before an alert.
+        for seconds in (0..60).step_by(3) {
+            alerts.extend(observer.advance(now() + Duration::from_secs(seconds)));
+        }
+        assert_eq!((alerts.len(), rows(&observer.snapshot(now()))), (0, vec!["Build".to_owned()]));
+    });
+}
+
+#[test]
+fn a_session_with_a_long_past_is_listed_once_that_is_read() {
+    sandbox::run(PLAIN, || {
+        let (mut observer, mut agent) = (observer(), StandIn::start("shop"));
+        agent.entry["startedAt"] = (now().as_millis() - 60_000).into();
+        agent.record_launch("b0", "Long gone", "true");
+        agent.append_bytes(&filler(20 * BUDGET));
+        agent.begin_turn();
+        agent.end_turn("Old news.", "idle");
+        observer.rescan(now());
+        observer.advance(now());
+        assert_eq!(observer.snapshot(now()).sessions, []);
+        assert_eq!(read_on(&mut observer, Duration::from_secs(5)), []);
+        let sessions = observer.snapshot(now()).sessions;
+        assert_eq!((sessions[0].tasks.len(), sessions[0].last_reply.as_deref()), (0, Some("Old news.")));
+    });
+}
+
+#[test]
+fn an_exit_is_judged_by_all_that_was_written() {
+    sandbox::run(PLAIN, || {
+        let (mut agent, mut observer) = (StandIn::start("shop"), observer());
+        agent.begin_turn();
+        observer.rescan(now());
+        observer.advance(now());
+        agent.append_bytes(&filler(10 * BUDGET));
+        agent.end_turn("Finished.", "idle");
+        observer.path_changed(&agent.entry_path, now());
+        let process = observer.processes().pop_first().unwrap();
+        agent.process.kill().unwrap();
+        agent.process.wait().unwrap();
+        observer.process_exited(process, now());
+        assert_eq!(read_on(&mut observer, Duration::ZERO), [AlertKind::Done]);
+    });
+}
+
+#[test]
+fn a_running_engine_has_a_budget() {
+    sandbox::run(PLAIN, || {
+        let mut agent = StandIn::start("shop");
+        agent.begin_turn();
+        let watch = Watch::start(&[]);
+        let title =
+            |title| format!("{}\n", json!({"type": "custom-title", "customTitle": title})).into_bytes();
+        agent.append_bytes(&[title("Early"), filler(8 << 20), title("Late")].concat());
+        until("the end of the file", || watch.latest()["sessions"][0]["title"] == "Late");
+        assert!(watch.lines_of_type("snapshot").iter().any(|it| it["sessions"][0]["title"] == "Early"));
+    });
+}
