@@ -1,16 +1,16 @@
 //! Every Codex recording must give the owed states, rows and alerts.
 
-use serde_json::Value;
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
 use trueidle_lifecycle::{Agent, SessionState, SessionView, TaskView, Time};
+use trueidle_tests::recording::exceptions::{self, Difference};
 use trueidle_tests::recording::{Playback, Recording, Step};
 
 /// Each source was polled, so one may be this far behind another.
 const LAG_MS: i64 = 250;
-/// A subagent's command counts as work from its start, and is a row once its call has returned.
-const YIELD_MS: i64 = 1300;
 const SETTLING_MS: i64 = 2000;
-/// No file shows that Codex waits for an approval.
-const APPROVALS: [&str; 2] = ["approval", "subagent_approval"];
+const NO_EXCEPTIONS: &str = "";
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
@@ -24,81 +24,82 @@ fn rows(views: &[SessionView]) -> impl Iterator<Item = &TaskView> {
     views.iter().flat_map(|view| &view.tasks)
 }
 
-fn check_each(check: impl Fn(&Recording) -> Vec<String>) {
+#[track_caller]
+fn check_each(exceptions: &str, compare: impl Fn(&Recording) -> Vec<Difference>) {
     let recordings = Recording::all_of_codex();
     assert_eq!(recordings.len(), 39);
-    let faults = recordings.iter().flat_map(|recording| {
-        check(recording).into_iter().map(|fault| format!("{}: {fault}", recording.name))
-    });
-    let faults: Vec<_> = faults.collect();
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    exceptions::check(&recordings, exceptions, compare);
 }
 
 #[test]
 fn each_rest_alerts_once_and_nothing_else_does() {
-    check_each(|recording| {
-        let (mut alerts, mut faults) = (Playback::of(recording).alerts, Vec::new());
+    check_each(include_str!("../exceptions/codex-alerts.txt"), |recording| {
+        let (mut alerts, mut differences) = (Playback::of(recording).alerts, Vec::new());
         for owed in list(&recording.expected["alerts"]) {
             let due = ms(owed, "at_ms") - LAG_MS..=ms(owed, "at_ms") + SETTLING_MS + LAG_MS;
             let given = alerts.iter().position(|(at_ms, alert)| {
                 due.contains(at_ms)
                     && owed["session"] == alert.session.as_str()
-                    && owed["kind"] == serde_json::json!(alert.kind)
+                    && owed["kind"] == json!(alert.kind)
             });
             match given {
                 Some(index) => _ = alerts.remove(index),
-                None if owed["optional"] == true => {}
-                None => faults.push(format!("missed {owed}")),
+                None => differences.push(Difference::new(ms(owed, "at_ms"), "no alert", owed.to_string())),
             }
         }
-        faults
-            .extend(alerts.iter().map(|(at_ms, alert)| format!("{:?} at {at_ms} was not owed", alert.kind)));
-        faults
+        differences.extend(
+            alerts
+                .iter()
+                .map(|(at_ms, alert)| Difference::new(*at_ms, format!("alert {:?}", alert.kind), "no alert")),
+        );
+        differences
     });
+}
+
+/// A thread's state in the words of the expectations, with the count of what it waits for.
+fn state_of(view: Option<&SessionView>) -> String {
+    match view.map(|view| (view.state, view.waited_for())) {
+        None => "unlisted".into(),
+        Some((SessionState::Working, _)) => "turn_running".into(),
+        Some((SessionState::Background, count)) => format!("waiting_on_background {count}"),
+        Some((state, _)) => json!(state).as_str().unwrap().into(),
+    }
 }
 
 #[test]
 fn each_state_is_shown_with_as_many_rows_as_there_is_work() {
-    check_each(|recording| {
-        let (views, mut faults) = (Playback::of(recording).views, Vec::new());
-        for (id, states) in recording.expected["states"].as_object().unwrap() {
-            let ends =
-                list(states).iter().skip(1).map(|next| ms(next, "t_ms") - LAG_MS).chain([recording.end_ms]);
-            for (index, (owed, at_ms)) in list(states).iter().zip(ends).enumerate() {
-                let shown = views.iter().rfind(|(since, _)| *since <= at_ms).unwrap().1.iter();
-                let shown = shown.rev().find(|view| view.id.as_str() == id && view.agent == Agent::Codex);
-                let (state, work) = (shown.map(|view| view.state), shown.map(SessionView::waited_for));
-                let is_right = match owed["state"].as_str().unwrap() {
-                    _ if at_ms < ms(owed, "t_ms") + LAG_MS => true,
-                    "turn_running" => state == Some(SessionState::Working),
-                    "needs_input" if APPROVALS.contains(&&*recording.name) => shown.unwrap().busy,
-                    "needs_input" => state == Some(SessionState::NeedsInput),
-                    "waiting_on_background" => {
-                        state == Some(SessionState::Background)
-                            && (owed["background"] == work.unwrap() || at_ms < ms(owed, "t_ms") + YIELD_MS)
-                    }
-                    // A thread has no rollout, and so no folder or row, until its first prompt.
-                    "idle" if index == 0 => state.is_none(),
-                    "idle" => state == Some(SessionState::Idle),
-                    // The recorder learnt only later that a thread had been loaded again.
-                    _ => {
-                        state.is_none_or(|state| state == SessionState::Ended)
-                            || (index + 1 < list(states).len() && state == Some(SessionState::Idle))
-                    }
+    check_each(include_str!("../exceptions/codex-states.txt"), |recording| {
+        let (playback, mut differences) = (Playback::of(recording), Vec::new());
+        for (number, (id, states)) in (1..).zip(recording.expected["states"].as_object().unwrap()) {
+            let next_times = list(states).iter().skip(1).map(|next| ms(next, "t_ms"));
+            for (owed, next_ms) in list(states).iter().zip(next_times.chain([recording.end_ms + LAG_MS])) {
+                let expected = match owed["state"].as_str().unwrap() {
+                    "waiting_on_background" => format!("waiting_on_background {}", owed["background"]),
+                    state => state.into(),
                 };
-                faults.extend(
-                    (!is_right).then(|| format!("{state:?} with {work:?} rows at {at_ms}, for {owed}")),
-                );
+                // It is checked all through, apart from the lag at each end. A brief one is checked in its middle.
+                let from_ms = (ms(owed, "t_ms") + LAG_MS).min(ms(owed, "t_ms").midpoint(next_ms));
+                let changes = playback.views.iter().map(|(at_ms, _)| *at_ms);
+                let changes = changes.filter(|at_ms| (from_ms..=next_ms - LAG_MS).contains(at_ms));
+                let is_it = |view: &&SessionView| view.id.as_str() == id && view.agent == Agent::Codex;
+                let mut before = None;
+                for at_ms in [from_ms].into_iter().chain(changes) {
+                    let shown = state_of(playback.view_at(at_ms).iter().rfind(is_it));
+                    if before.replace(shown.clone()).as_ref() != Some(&shown) && shown != expected {
+                        let shown = format!("thread {number} {shown}");
+                        differences.push(Difference::new(at_ms, shown, format!("{owed} until {next_ms}")));
+                    }
+                }
             }
         }
-        faults
+        differences
     });
 }
 
 #[test]
 fn a_terminal_has_its_command_and_start_and_goes_with_its_process() {
-    check_each(|recording| {
-        let (playback, mut faults) = (Playback::of(recording), Vec::new());
+    check_each(NO_EXCEPTIONS, |recording| {
+        let (playback, mut differences) = (Playback::of(recording), Vec::new());
         for (at_ms, views) in &playback.views {
             for row in rows(views).filter(|row| row.kind.has_process()) {
                 let owed = list(&recording.expected["commands"])
@@ -114,13 +115,20 @@ fn a_terminal_has_its_command_and_start_and_goes_with_its_process() {
                         && *at_ms <= ms(owed, "root_gone_ms")
                         && row.stoppable
                 });
-                faults.extend((!is_right).then(|| format!("{} runs {:?} at {at_ms}", row.id, row.command)));
+                if !is_right {
+                    differences.push(Difference::new(*at_ms, format!("{row:?}"), json!(owed).to_string()));
+                }
             }
         }
-        let (left, survivors) =
-            (rows(&playback.views.last().unwrap().1).count(), list(&recording.expected["survivors"]));
-        faults.extend((left != survivors.len()).then(|| format!("{left} rows are left for {survivors:?}")));
-        faults
+        let ((at_ms, last), survivors) = (playback.views.last().unwrap(), &recording.expected["survivors"]);
+        if rows(last).count() != list(survivors).len() {
+            differences.push(Difference::new(
+                *at_ms,
+                format!("{} rows", rows(last).count()),
+                survivors.to_string(),
+            ));
+        }
+        differences
     });
 }
 
@@ -132,31 +140,25 @@ fn a_command_that_ends_in_the_foreground_is_never_a_row() {
 
 #[test]
 fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
-    check_each(|recording| {
-        let (mut playback, mut faults) = (Playback::new(recording), Vec::new());
+    check_each(include_str!("../exceptions/codex-late-start.txt"), |recording| {
+        let (mut playback, mut differences) = (Playback::new(recording), Vec::new());
+        let ids = |views: &[SessionView]| {
+            format!("rows {:?}", rows(views).map(|row| row.id.as_str()).collect::<BTreeSet<_>>())
+        };
         for (index, (at_ms, step)) in recording.steps.iter().enumerate() {
             playback.play(*at_ms, step);
             if recording.steps.get(index + 1).is_none_or(|(next_ms, _)| *next_ms > at_ms + 500) {
-                let ids = |views: &[SessionView]| {
-                    {
-                        // Leftovers are looked for at the end of a turn, and by whoever starts in the middle of one.
-                        let is_mid_turn = views.iter().any(|view| view.turn_running);
-                        rows(views)
-                            .filter(|row| !(row.leftover && is_mid_turn))
-                            .map(|row| row.id.clone())
-                            .collect::<std::collections::BTreeSet<_>>()
-                    }
-                };
                 let (mut late, now) = (playback.latecomer(), playback.now());
-                let (early, found) =
-                    (ids(&playback.views.last().unwrap().1), ids(&late.snapshot(now).sessions));
-                faults.extend((early != found).then(|| format!("{found:?} for {early:?} at {at_ms}")));
-                let alerts = late.advance(now + std::time::Duration::from_secs(120));
-                faults
-                    .extend(alerts.iter().map(|alert| format!("{:?} after a start at {at_ms}", alert.kind)));
+                let (early, found) = (ids(playback.view_at(*at_ms)), ids(&late.snapshot(now).sessions));
+                differences.extend((early != found).then(|| Difference::new(*at_ms, found, early)));
+                let alerts = late.advance(now + std::time::Duration::from_secs(120)).into_iter();
+                differences.extend(
+                    alerts
+                        .map(|alert| Difference::new(*at_ms, format!("alert {:?}", alert.kind), "no alert")),
+                );
             }
         }
-        faults
+        differences
     });
 }
 
@@ -185,8 +187,7 @@ fn a_clock_that_is_set_back_while_a_terminal_runs_changes_no_alert() {
     playback.jump_to(16_000 - hour_ms);
     for (at_ms, mut step) in after {
         if let Step::Append(_, row) = &mut step {
-            row["timestamp"] =
-                serde_json::json!(row["timestamp"].as_str().unwrap().parse::<Time>().unwrap() - HOUR);
+            row["timestamp"] = json!(row["timestamp"].as_str().unwrap().parse::<Time>().unwrap() - HOUR);
         }
         playback.play(at_ms - hour_ms, &step);
     }

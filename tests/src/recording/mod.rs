@@ -1,5 +1,6 @@
 //! Recorded runs of the real agents, and their playback through the engine.
 
+pub mod exceptions;
 mod playback;
 mod table;
 pub mod timeline;

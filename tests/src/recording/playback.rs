@@ -65,6 +65,10 @@ impl Playback {
         Time::from_millis(self.epoch_ms + self.now_ms)
     }
 
+    pub fn view_at(&self, at_ms: i64) -> &[SessionView] {
+        self.views.iter().rfind(|(since, _)| *since <= at_ms).map_or(&[], |(_, view)| view)
+    }
+
     /// A second observer of the same files and processes, started at this moment.
     pub fn latecomer(&self) -> Observer<RecordedTable> {
         Observer::start(Places::inside(self.folder.path()), self.table.clone(), self.now())
