@@ -12,7 +12,8 @@ if [ "${1:-}" != --inside ]; then
   rigs=$(cd "$(dirname "$0")" && pwd)
   as_root=()
   [ "$(id -u)" = 0 ] || as_root=(--map-root-user)
-  exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin \
+  # A signal that nohup or a shell's `&` has set to be ignored would stay so in all that runs inside.
+  exec env -i --default-signal PATH=/usr/sbin:/usr/bin:/sbin:/bin \
     unshare "${as_root[@]}" --pid --net --mount --ipc --uts --fork --kill-child --mount-proc \
     bash "$0" --inside "${CARGO_TARGET_DIR:-$rigs/../../target}" "$rigs" "$(command -v node || echo /bin/false)" "${HOME:-/root}" "$@"
 fi
