@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::model::{Model, Rules};
 use crate::sandbox::{output_of, tool};
+use crate::waiting::RunsInTime;
 use crate::{eventually, until};
 
 const KEY: &str = "dummy-key-for-the-scripted-model";
@@ -161,8 +162,8 @@ impl Drop for Pane {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let screen =
-                std::process::Command::new("tmux").args(["capture-pane", "-p", "-t", &self.id]).output();
-            eprintln!("The agent's screen:\n{}", String::from_utf8_lossy(&screen.unwrap().stdout).trim_end());
+                std::process::Command::new("tmux").args(["capture-pane", "-p", "-t", &self.id]).run();
+            eprintln!("The agent's screen:\n{}", String::from_utf8_lossy(&screen.stdout).trim_end());
         }
     }
 }

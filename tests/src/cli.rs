@@ -7,8 +7,10 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::eventually;
 use crate::sandbox::program;
+use crate::sentinel::Sentinel;
+use crate::waiting::RunsInTime;
+use crate::{eventually, until};
 
 #[derive(Debug)]
 pub struct Outcome {
@@ -49,7 +51,7 @@ pub fn problems(snapshot: &Value) -> String {
 }
 
 pub fn trueidle(arguments: &[&str]) -> Outcome {
-    command(arguments).output().unwrap().into()
+    command(arguments).run().into()
 }
 
 #[track_caller]
@@ -131,14 +133,12 @@ impl Watch {
         *lines = lines.pop().into_iter().collect();
     }
 
+    /// The sentinels' alerts are left out.
     pub fn lines_of_type(&self, kind: &str) -> Vec<Value> {
-        self.lines
-            .lock()
-            .unwrap()
-            .iter()
-            .filter(|(_, line)| line["type"] == kind)
-            .map(|(_, line)| line.clone())
-            .collect()
+        let lines = self.lines.lock().unwrap();
+        let is_wanted =
+            |line: &&Value| line["type"] == kind && !line["session"].as_str().is_some_and(Sentinel::is_name);
+        lines.iter().map(|(_, line)| line).filter(is_wanted).cloned().collect()
     }
 
     pub fn latest(&self) -> Value {
@@ -149,11 +149,26 @@ impl Watch {
         self.lines_of_type("alert").iter().map(|alert| alert["kind"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Waits for these alerts, and then for long enough that another would have come.
+    /// Returns once it has read all that has been written, and printed each alert that this leads to.
+    #[track_caller]
+    pub fn settle(&self) {
+        let (since, mut sentinel) = (Instant::now(), Sentinel::start());
+        self.arrival(since, |line| line["session"] == sentinel.name);
+        // A real agent may have come to rest only after the sentinel did.
+        let is_decided = |session: &Value| session["busy"] == true || session["at_rest"] == true;
+        until("each rest to be decided", || {
+            self.latest()["sessions"].as_array().unwrap().iter().all(is_decided)
+        });
+        // An alert follows its snapshot, so one more snapshot shows that it has been printed.
+        sentinel.leave();
+        until("the sentinel to go", || !sentinel.is_listed_in(&self.latest()));
+    }
+
+    /// These alerts come, and no other follows.
     #[track_caller]
     pub fn assert_alerts(&self, kinds: &[&str]) {
-        crate::until("the alerts", || self.alert_kinds().len() >= kinds.len());
-        crate::let_alerts_fall_due();
+        until("the alerts", || self.alert_kinds().len() >= kinds.len());
+        self.settle();
         assert_eq!(self.alert_kinds(), kinds);
     }
 }
@@ -163,7 +178,6 @@ impl Drop for Watch {
         if std::thread::panicking() {
             eprintln!("The last snapshot: {}\nAlerts: {:?}", self.latest(), self.lines_of_type("alert"));
         }
-        _ = self.child.kill();
-        _ = self.child.wait();
+        crate::sandbox::kill(&mut self.child);
     }
 }

@@ -1,7 +1,7 @@
 //! The real Codex, against the scripted model.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use crate::agent::{PROJECT, Pane};
 use crate::model::{Model, Rules};
 use crate::sandbox::tool;
 use crate::until;
+use crate::waiting::Timed;
 
 pub const SANDBOXED: &str = "workspace-write";
 pub const UNSANDBOXED: &str = "danger-full-access";
@@ -80,7 +81,7 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let mut replies = BufReader::new(host.stdout.take().unwrap()).lines();
+        let mut replies = BufReader::new(Timed(host.stdout.take().unwrap()));
         let mut call = |method: &str, params: Value| {
             writeln!(
                 host.stdin.as_ref().unwrap(),
@@ -89,7 +90,7 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
             )
             .unwrap();
             let mut replies =
-                replies.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+                replies.by_ref().lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
             replies.find(|reply| reply["id"] == method).unwrap()["result"].take()
         };
         call("initialize", json!({"clientInfo": {"name": "test", "version": "0"}}));
@@ -97,7 +98,7 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
             let thread = call("thread/start", json!({}))["thread"]["id"].take();
             call("turn/start", json!({"threadId": thread, "input": [{"type": "text", "text": prompt}]}));
         }
-        std::thread::spawn(move || replies.count());
+        std::thread::spawn(move || std::io::copy(&mut replies.into_inner().0, &mut std::io::sink()));
         host
     }
 

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use crate::waiting::Timed;
+
 /// The first rule whose text is in the request's cue answers; with none, the answer is "Noted."
 /// The cue is all that follows the last assistant message.
 pub type Rules = Vec<(&'static str, Vec<Value>)>;
@@ -75,7 +77,7 @@ impl Model {
 }
 
 fn answer(mut connection: TcpStream, rules: &Rules, cues: &Mutex<Vec<String>>) -> std::io::Result<()> {
-    let mut reader = BufReader::new(connection.try_clone()?);
+    let mut reader = BufReader::new(Timed(connection.try_clone()?));
     let head: Vec<_> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let length =

@@ -1,16 +1,22 @@
 //! Runs a test again inside `rigs/sandbox.sh`, where it cannot see this machine's agents.
 
 use std::env;
-use std::io::Write;
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use trueidle_system::{ProcessTable, SystemTable};
+
+use crate::waiting::{PATIENCE, RunsInTime, within};
 
 pub const PLAIN: &[&str] = &[];
 pub const DESKTOP: &[&str] = &["/tmp/rigs/desktop.sh"];
 pub const DESKTOP_WITHOUT_TRAY: &[&str] = &["/tmp/rigs/desktop.sh", "--no-tray"];
 pub const WAYLAND: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland"];
+
+/// Ends a test that hangs in a call with no deadline of its own, such as one to D-Bus.
+const LONGEST_TEST: Duration = Duration::from_secs(600);
 
 pub fn is_inside() -> bool {
     env::var_os("TRUEIDLE_SANDBOX").is_some()
@@ -57,7 +63,7 @@ pub fn run(rig: &[&str], test: impl FnOnce()) {
     }
     let thread = std::thread::current();
     let name = thread.name().unwrap();
-    let trial = sandbox().arg("true").output().unwrap();
+    let trial = sandbox().arg("true").run();
     if !trial.status.success() {
         let cause = String::from_utf8_lossy(&trial.stderr);
         assert!(env::var_os("TRUEIDLE_REQUIRE_SANDBOX").is_none(), "namespaces are not allowed: {cause}");
@@ -65,9 +71,23 @@ pub fn run(rig: &[&str], test: impl FnOnce()) {
         _ = writeln!(std::io::stderr(), "\n*** SKIPPED {name}: namespaces are not allowed: {cause}");
         return;
     }
-    let output = this_program(rig).args([name, "--exact", "--nocapture"]).output().unwrap();
-    let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success() && out.contains("1 passed"), "\n{out}\n{err}");
+    let (mut log, mut inside) = (tempfile::tempfile().unwrap(), this_program(rig));
+    inside.args([name, "--exact", "--nocapture"]).stdin(Stdio::null());
+    let mut inside =
+        inside.stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap()).spawn().unwrap();
+    let status = within(LONGEST_TEST, || inside.try_wait().unwrap());
+    kill(&mut inside);
+    let mut printed = Vec::new();
+    log.rewind().and_then(|()| log.read_to_end(&mut printed)).unwrap();
+    let printed = String::from_utf8_lossy(&printed);
+    let Some(status) = status else { panic!("gave up waiting for the test\n{printed}") };
+    assert!(status.success() && printed.contains("1 passed"), "\n{printed}");
+}
+
+/// It cannot fail, so that it can run while a test is failing already.
+pub fn kill(child: &mut Child) {
+    _ = child.kill();
+    within(PATIENCE, || child.try_wait().transpose());
 }
 
 /// How many processes have exactly this command line.
@@ -86,6 +106,13 @@ pub fn is_running(pid: u32) -> bool {
     SystemTable.find(pid).unwrap().is_some()
 }
 
+/// Whether `waiter` holds a pidfd for `pid`, as an engine does once it has found that agent.
+pub fn awaits_exit(waiter: u32, pid: u32) -> bool {
+    let descriptors = std::fs::read_dir(format!("/proc/{waiter}/fdinfo")).unwrap().flatten();
+    let mut facts = descriptors.filter_map(|descriptor| std::fs::read_to_string(descriptor.path()).ok());
+    facts.any(|facts| facts.contains(&format!("\nPid:\t{pid}\n")))
+}
+
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
     assert!(is_inside());
     rustix::process::kill_process(rustix::process::Pid::from_raw(pid.cast_signed()).unwrap(), signal)
@@ -95,7 +122,7 @@ pub fn signal(pid: u32, signal: rustix::process::Signal) {
 /// Runs a command that must succeed, and returns what it printed.
 #[track_caller]
 pub fn output_of(command: &[&str]) -> String {
-    let output = Command::new(command[0]).args(&command[1..]).output().unwrap();
+    let output = Command::new(command[0]).args(&command[1..]).run();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use trueidle_engine::now;
 use trueidle_system::{ProcessTable, SystemTable};
 
+use crate::waiting::Timed;
+
 pub struct StandIn {
     pub process: Child,
     pub session: String,
@@ -17,7 +19,7 @@ pub struct StandIn {
     pub transcript: PathBuf,
     /// How far in the past its rows are dated.
     pub lag: std::time::Duration,
-    replies: BufReader<ChildStdout>,
+    replies: BufReader<Timed<ChildStdout>>,
 }
 
 impl StandIn {
@@ -53,7 +55,7 @@ impl StandIn {
             }),
             entry_path: root.join(format!("sessions/{pid}.json")),
             transcript: folder.join(format!("{session}.jsonl")),
-            replies: BufReader::new(process.stdout.take().unwrap()),
+            replies: BufReader::new(Timed(process.stdout.take().unwrap())),
             lag: Default::default(),
             session,
             process,
@@ -156,7 +158,6 @@ impl StandIn {
 impl Drop for StandIn {
     fn drop(&mut self) {
         _ = fs::remove_file(&self.entry_path);
-        _ = self.process.kill();
-        _ = self.process.wait();
+        crate::sandbox::kill(&mut self.process);
     }
 }

@@ -8,6 +8,7 @@ use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{Watch, await_state, command, descriptions, status, succeeds, task_id, tasks};
 use trueidle_tests::model::{call, foreground, held, monitor, release, say, shell, subagent};
 use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running, output_of};
+use trueidle_tests::waiting::EndsInTime;
 use trueidle_tests::{eventually, until};
 
 const SERVER: &str = "node -e 'require(\"net\").createServer().listen(8123); console.log(\"listening\")'";
@@ -76,7 +77,7 @@ fn an_ignored_monitors_beats_are_silent_and_too_many_make_one_runaway_alert() {
         agent.submit("And now a question");
         watch.assert_alerts(&["runaway", "done"]);
         succeeds(&["stop", &id]);
-        assert!(follow.wait_with_output().unwrap().stdout.starts_with(b"beat\nbeat\nbeat\nbeat\n"));
+        assert!(follow.await_output().stdout.starts_with(b"beat\nbeat\nbeat\nbeat\n"));
     });
 }
 

@@ -7,6 +7,7 @@ use trueidle_tests::cli::{Watch, command, status, succeeds, tasks, trueidle};
 use trueidle_tests::sandbox::{self, PLAIN, count_running, output_of, program};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::until;
+use trueidle_tests::waiting::RunsInTime;
 
 fn fields(value: &Value, names: &[&str]) -> Value {
     names.iter().map(|name| (name.to_string(), value.get(name).expect(name).clone())).collect()
@@ -101,8 +102,7 @@ fn a_root_that_appears_later_or_is_a_link_is_found_once() {
         until("the row", || tasks(&watch.latest()).len() == 1);
         std::os::unix::fs::symlink("/tmp/home/.claude-work", "/tmp/home/.claude").unwrap();
         let _elsewhere = StandIn::start_in("/tmp/elsewhere", "api");
-        let output =
-            command(&["status", "--json"]).env("CLAUDE_CONFIG_DIR", "/tmp/elsewhere").output().unwrap();
+        let output = command(&["status", "--json"]).env("CLAUDE_CONFIG_DIR", "/tmp/elsewhere").run();
         assert_eq!(
             serde_json::from_slice::<Value>(&output.stdout).unwrap()["sessions"].as_array().unwrap().len(),
             2

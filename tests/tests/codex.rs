@@ -10,7 +10,8 @@ use trueidle_tests::cli::{Watch, command, status, succeeds, tasks, trueidle};
 use trueidle_tests::codex::{Codex, SANDBOXED, UNSANDBOXED, subagent, submit, terminals};
 use trueidle_tests::model::{held, release};
 use trueidle_tests::recording::{Recording, Step};
-use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running};
+use trueidle_tests::sandbox::{self, PLAIN, awaits_exit, count_running, is_running};
+use trueidle_tests::waiting::{EndsInTime, RunsInTime};
 use trueidle_tests::{eventually, until};
 
 fn text(value: &Value) -> &str {
@@ -160,15 +161,20 @@ fn exec_is_listed_once_through_follow_and_is_unfinished_if_it_kills_a_terminal()
             let mut wait = command(&["wait", "--pid", &agent.id().to_string()]).spawn().unwrap();
             let mut follow = command(&["follow", "-"])
                 .stdin(agent.stdout.take().unwrap())
-                .stdout(Stdio::null())
+                .stdout(fs::File::create("/tmp/followed").unwrap())
                 .spawn()
                 .unwrap();
             until("the turn", || watch.latest()["sessions"][0]["state"] == "working");
-            trueidle_tests::let_alerts_fall_due();
+            let pid = watch.latest()["sessions"][0]["pid"].as_u64().unwrap() as u32;
+            until("wait to find it", || awaits_exit(wait.id(), pid));
+            until("follow to pass its command on", || {
+                fs::read_to_string("/tmp/followed").unwrap().contains(&held(hold))
+            });
+            watch.settle();
             assert_eq!(status()["sessions"].as_array().unwrap().len(), 1);
             release(hold);
-            assert!(agent.wait().unwrap().success() && follow.wait().unwrap().success());
-            assert_eq!(wait.wait().unwrap().code(), Some(code));
+            assert!(agent.await_exit().success() && follow.await_exit().success());
+            assert_eq!(wait.await_exit().code(), Some(code));
         }
         watch.assert_alerts(&["unfinished", "done"]);
     });
@@ -187,7 +193,7 @@ fn an_app_server_with_two_threads_lists_both_and_is_never_signalled() {
         assert!(trueidle(&["reset", "--yes", text(&session)]).err.contains("other Codex threads"));
         succeeds(&["stop", "--all", text(&session)]);
         assert_eq!(count_running("sleep 900"), 1);
-        server.wait_with_output().unwrap();
+        server.await_output();
         until("the sessions to go", || watch.latest()["sessions"] == json!([]));
     });
 }
@@ -238,7 +244,7 @@ fn an_exec_stream_from_elsewhere_alerts_like_any_other() {
         {
             unpack(name);
             let stream = fs::File::open(format!("{name}.stream")).unwrap();
-            assert!(command(&["follow", "-"]).stdin(stream).output().unwrap().status.success());
+            assert!(command(&["follow", "-"]).stdin(stream).run().status.success());
             until("its alert", || watch.alert_kinds().len() > count);
         }
         watch.assert_alerts(&["unfinished", "failed", "unfinished"]);

@@ -13,9 +13,10 @@ use trueidle_tests::model::{held, monitor, release, say, shell};
 use trueidle_tests::sandbox::{
     self, DESKTOP, DESKTOP_WITHOUT_TRAY, PLAIN, count_running, is_running, output_of,
 };
+use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::webdriver::Window;
-use trueidle_tests::{eventually, let_alerts_fall_due, until};
+use trueidle_tests::{eventually, until};
 
 fn quit(mut tray: std::process::Child) {
     sandbox::signal(tray.id(), Signal::TERM);
@@ -39,16 +40,14 @@ fn a_babysat_build_notifies_once_and_a_click_opens_the_list() {
         until("the tooltip", || TrayMenu::find().tooltip() == "2 running\nshop: Waiting on 2");
         release("watch");
         until("the monitor's end", || agent.model.times_told("<status>completed") == 1);
-        let_alerts_fall_due();
-        assert_eq!((notifications(), webviews()), (Vec::new(), 0));
+        assert_eq!((settled_notifications(), webviews()), (Vec::new(), 0));
 
         release("build");
         until("the notification", || notifications_on_screen() == 1);
         screenshot("notification");
         output_of(&["dunstctl", "action", "0"]);
         eventually("the list", desktop::window);
-        let_alerts_fall_due();
-        let [(summary, body)] = &notifications()[..] else { panic!("{:?}", notifications()) };
+        let [(summary, body)] = &settled_notifications()[..] else { panic!("{:?}", notifications()) };
         assert!(summary.starts_with("shop: done after "), "{summary}");
         assert_eq!(body, "The build &lt;b&gt;passes&lt;/b&gt; &amp; ships.");
         quit(tray);
@@ -66,8 +65,7 @@ fn two_processes_never_both_notify_for_one_rest() {
             until("both alerts", || watches.iter().all(|watch| watch.alert_kinds().len() == rests));
         }
         until("the notifications", || notifications().len() >= 3);
-        let_alerts_fall_due();
-        assert_eq!(notifications().len(), 3);
+        assert_eq!(settled_notifications().len(), 3);
     });
 }
 
@@ -119,8 +117,7 @@ fn a_click_on_a_menu_row_that_was_replaced_stops_nothing() {
         menu.id_of("Stop “Second”");
 
         menu.click_id(stale);
-        let_alerts_fall_due();
-        assert_eq!(count_running("sleep 951"), 1);
+        assert_eq!((settled_notifications(), count_running("sleep 951")), (Vec::new(), 1));
         quit(tray);
     });
 }

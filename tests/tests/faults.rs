@@ -6,10 +6,12 @@ use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::json;
+use trueidle_lifecycle::Time;
 use trueidle_tests::cli::{Watch, command, descriptions, problems, status, tasks, trueidle, unprivileged};
 use trueidle_tests::sandbox::{self, PLAIN, count_running, output_of, program};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::until;
+use trueidle_tests::waiting::RunsInTime;
 
 /// A whole turn, which must alert once more than has been alerted so far.
 fn assert_still_works(watch: &Watch, agent: &mut StandIn) {
@@ -17,6 +19,22 @@ fn assert_still_works(watch: &Watch, agent: &mut StandIn) {
     agent.begin_turn();
     agent.end_turn("Done.", "idle");
     watch.assert_alerts(&vec!["done"; rests]);
+}
+
+/// Every claim that no alert came rests on this.
+#[test]
+fn a_watch_has_settled_only_once_the_slowest_rest_has_alerted() {
+    sandbox::run(PLAIN, || {
+        let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+        agent.begin_turn();
+        // No row marks the end of this turn.
+        agent
+            .append(json!({"type": "assistant", "message": {"content": "Done.", "stop_reason": "end_turn"}}));
+        agent.set_status("idle");
+        watch.settle();
+        assert_eq!(watch.alert_kinds(), ["done"]);
+        assert_eq!(watch.latest()["sessions"].as_array().unwrap().len(), 1);
+    });
 }
 
 #[test]
@@ -130,8 +148,12 @@ fn a_root_with_no_registry_lists_its_live_transcript_and_stops_nothing() {
         let mut agent = StandIn::start("shop");
         fs::remove_dir_all("/tmp/home/.claude/sessions").unwrap();
         agent.entry_path = "/tmp/home/nowhere".into();
-        let watch = Watch::start(&[]);
-        std::thread::sleep(std::time::Duration::from_millis(5));
+        let (watch, started) = (Watch::start(&[]), trueidle_engine::now());
+        // A file is dated by a clock that runs a little behind.
+        until("a write to count as later than the start", || {
+            fs::write("/tmp/clock", "tick").unwrap();
+            Time::from(fs::metadata("/tmp/clock").unwrap().modified().unwrap()) > started
+        });
         agent.append(json!({"type": "user", "cwd": "/tmp/home/shop", "message": {"content": "Go"}}));
         agent.run_shell("b1", "Build", "sleep 900");
         until("the row", || descriptions(&watch.latest()) == ["Build"]);
@@ -196,7 +218,7 @@ fn an_unreadable_folder_is_named_and_read_once_it_can_be() {
             fs::set_permissions(folder, PermissionsExt::from_mode(0o000)).unwrap();
             let watch = Watch::of(&mut unprivileged(&["watch", "--json"]));
             assert!(problems(&watch.latest()).contains("Permission denied"), "{folder:?}");
-            let listing = unprivileged(&["status"]).output().unwrap();
+            let listing = unprivileged(&["status"]).run();
             assert!(String::from_utf8_lossy(&listing.stderr).contains("Permission denied"), "{folder:?}");
             fs::set_permissions(folder, PermissionsExt::from_mode(0o700)).unwrap();
             until("the row", || {
@@ -217,7 +239,7 @@ fn the_agents_own_idle_notice_changes_nothing_and_a_cron_runs_on_local_time() {
             let mut hook = command(&["hook"]);
             hook.env("CLAUDE_PID", agent.process.id().to_string())
                 .stdin(fs::File::open("/tmp/input").unwrap());
-            assert!(hook.status().unwrap().success());
+            assert!(hook.run().status.success());
         };
         let cron = json!({"id": "c1", "schedule": "0 3 * * *", "recurring": true, "prompt": "Check"});
         hook(json!({"hook_event_name": "Stop", "session_crons": [cron]}));

@@ -11,8 +11,9 @@ use trueidle_tests::cli::{
     self, Outcome, Watch, await_state, descriptions, status, succeeds, task_id, tasks,
 };
 use trueidle_tests::model::{Model, call, foreground, held, monitor, release, say, shell, subagent};
-use trueidle_tests::sandbox::{self, PLAIN, count_running, output_of, program};
-use trueidle_tests::{eventually, until};
+use trueidle_tests::sandbox::{self, PLAIN, awaits_exit, count_running, output_of, program};
+use trueidle_tests::until;
+use trueidle_tests::waiting::EndsInTime;
 
 fn beside(model: &Model, mut command: Command) -> Command {
     command
@@ -25,7 +26,7 @@ fn beside(model: &Model, mut command: Command) -> Command {
 }
 
 fn finish(child: Child) -> Outcome {
-    child.wait_with_output().unwrap().into()
+    child.await_output().into()
 }
 
 fn sdk_host(model: &Model, agent: &Path, wrapped: bool) -> Child {
@@ -168,16 +169,17 @@ fn a_shell_falls_back_to_signals_when_its_wrapper_does_not_answer() {
 fn run_finishes_a_shell_that_the_bare_old_version_drops() {
     sandbox::run(PLAIN, || {
         let (watch, model) = (Watch::start(&[]), building(&format!("{}; touch built", held("build"))));
+        let hosted = run(&model, &[], &claude_2_1_252(), &["-p", "Go ahead"]).spawn().unwrap();
+        await_state("background");
+
+        // It starts later, so when it gives up on its shell, the hosted one has waited for longer.
         let agent = bare(&model, &claude_2_1_252()).spawn().unwrap();
         let waited = cli::trueidle(&["wait", "--pid", &agent.id().to_string()]);
         assert_eq!((finish(agent).code, waited.code), (0, 3));
         watch.assert_alerts(&["unfinished"]);
         assert!(watch.lines_of_type("alert")[0]["text"].as_str().unwrap().contains("Build"));
 
-        let hosted = run(&model, &[], &claude_2_1_252(), &["-p", "Go ahead"]).spawn().unwrap();
-        task_id("Build");
-        // Longer than the bare command waits.
-        std::thread::sleep(std::time::Duration::from_secs(7));
+        assert_eq!(descriptions(&status()), ["Build"]);
         release("build");
         let outcome = finish(hosted);
         assert_eq!((outcome.code, outcome.out.as_str(), outcome.err.as_str()), (0, "It builds.\n", ""));
@@ -282,15 +284,17 @@ fn a_local_stream_piped_through_follow_is_listed_once_and_wait_returns_at_its_en
             .spawn()
             .unwrap();
         task_id("Build");
-        assert_eq!(status()["sessions"].as_array().unwrap().len(), 1);
+        let sessions = status()["sessions"].take();
+        assert_eq!(sessions.as_array().unwrap().len(), 1);
         let timed_out = cli::trueidle(&["wait", "--timeout", "0.5"]);
         assert!(timed_out.code == 124 && timed_out.err.contains("Build"), "{timed_out:?}");
 
         let mut wait = cli::command(&["wait"]).spawn().unwrap();
-        trueidle_tests::let_alerts_fall_due();
+        until("wait to find it", || awaits_exit(wait.id(), sessions[0]["pid"].as_u64().unwrap() as u32));
+        watch.assert_alerts(&[]);
         assert!(wait.try_wait().unwrap().is_none());
         release("build");
-        assert!(eventually("wait", || wait.try_wait().unwrap()).success());
+        assert!(wait.await_exit().success());
         assert!(finish(follow).out.contains("It builds.") && finish(agent).code == 0);
         watch.assert_alerts(&["done"]);
     });

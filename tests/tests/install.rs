@@ -7,11 +7,13 @@ use serde_json::Value;
 use trueidle_tests::cli::{Outcome, command, succeeds, trueidle};
 use trueidle_tests::desktop::{self, TrayMenu, notifications, start_tray};
 use trueidle_tests::sandbox::{
-    self, DESKTOP, DESKTOP_WITHOUT_TRAY, PLAIN, WAYLAND, count_running, output_of,
+    self, DESKTOP, DESKTOP_WITHOUT_TRAY, PLAIN, WAYLAND, awaits_exit, count_running, output_of,
 };
+use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::until;
+use trueidle_tests::waiting::{EndsInTime, RunsInTime};
 use trueidle_tests::webdriver::Window;
-use trueidle_tests::{let_alerts_fall_due, until};
 
 fn check(outcome: &Outcome, name: &str) -> Value {
     let report: Value = serde_json::from_str(&outcome.out).unwrap();
@@ -41,9 +43,8 @@ fn doctor_gives_each_fault_its_remedy_and_prints_nothing_private() {
         agent.append_bytes(b"{secret\n");
         fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
         fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = \"/secret\"").unwrap();
-        let outcome = Outcome::from(
-            command(&["doctor", "--json"]).env("XDG_CURRENT_DESKTOP", "ubuntu:GNOME").output().unwrap(),
-        );
+        let outcome =
+            Outcome::from(command(&["doctor", "--json"]).env("XDG_CURRENT_DESKTOP", "ubuntu:GNOME").run());
         assert_eq!(outcome.code, 1);
         assert!(check(&outcome, "tray")["remedy"].as_str().unwrap().contains("AppIndicator"));
         assert!(check(&outcome, "settings")["found"].as_str().unwrap().contains("line 1"));
@@ -83,19 +84,26 @@ fn start_at_login_is_off_at_first_and_its_entry_waits_for_the_panel() {
         until("the entry", || fs::exists(entry).unwrap());
         output_of(&["desktop-file-validate", entry]);
         tray.kill().unwrap();
-        tray.wait().unwrap();
+        tray.await_exit();
         output_of(&["xfce4-panel", "--quit"]);
         until("the panel to go", || !trueidle_engine::desktop::has_tray_host());
 
-        assert!(Command::new("gio").args(["launch", entry]).status().unwrap().success());
-        let_alerts_fall_due();
+        let mut agent = StandIn::start("shop");
+        assert!(Command::new("gio").args(["launch", entry]).spawn().unwrap().await_exit().success());
+        until("the tray to find the agent", || {
+            let trays = output_of(&["sh", "-c", "ps -C trueidle-tray -o pid=; true"]);
+            trays.split_whitespace().any(|tray| awaits_exit(tray.parse().unwrap(), agent.process.id()))
+        });
+        agent.begin_turn();
+        agent.end_turn("Done.", "idle");
+        assert_eq!((settled_notifications().len(), desktop::window()), (1, None));
         let mut panel =
             Command::new("xfce4-panel").args(["--disable-wm-check", "--sm-client-disable"]).spawn().unwrap();
         TrayMenu::find().click("Start at login");
         until("the entry to go", || !fs::exists(entry).unwrap());
         assert_eq!(desktop::window(), None);
         panel.kill().unwrap();
-        panel.wait().unwrap();
+        panel.await_exit();
     });
 }
 

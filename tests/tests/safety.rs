@@ -5,12 +5,14 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use rustix::process::Signal;
+use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_tests::cli::{
     Outcome, Watch, command, problems, status, succeeds, tasks, trueidle, unprivileged,
 };
 use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running, output_of, program};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::until;
+use trueidle_tests::waiting::{EndsInTime, RunsInTime};
 
 #[test]
 fn a_folder_that_someone_else_could_have_made_is_refused_and_stop_still_works() {
@@ -19,7 +21,7 @@ fn a_folder_that_someone_else_could_have_made_is_refused_and_stop_still_works() 
         agent.run_shell("b1", "One", "sleep 900");
         agent.run_shell("b2", "Two", "sleep 901");
         let without_runtime =
-            |arguments| Outcome::from(command(arguments).env_remove("XDG_RUNTIME_DIR").output().unwrap());
+            |arguments| Outcome::from(command(arguments).env_remove("XDG_RUNTIME_DIR").run());
         assert_eq!(without_runtime(&["stop", "b1"]).code, 0);
         assert_eq!(fs::metadata("/tmp/trueidle-0").unwrap().permissions().mode() & 0o777, 0o700);
 
@@ -60,12 +62,12 @@ fn a_stop_that_is_killed_halfway_can_be_repeated_even_twice_at_once() {
         let mut stop = command(&["stop", "b1"]).spawn().unwrap();
         until("stopping", || tasks(&watch.latest()).first().is_some_and(|task| task["state"] == "stopping"));
         stop.kill().unwrap();
-        stop.wait().unwrap();
+        stop.await_exit();
         until("the row to recover", || tasks(&watch.latest()).iter().all(|task| task["state"] == "running"));
 
         let stops = [(); 2].map(|()| command(&["stop", "b1"]).spawn().unwrap());
         assert!(
-            stops.map(|mut stop| stop.wait().unwrap().code()).iter().all(|code| matches!(code, Some(0 | 2)))
+            stops.map(|mut stop| stop.await_exit().code()).iter().all(|code| matches!(code, Some(0 | 2)))
         );
         until("the row to go", || tasks(&watch.latest()).is_empty());
         assert_eq!((count_running("sleep 900"), is_running(agent.process.id())), (0, true));
@@ -96,7 +98,7 @@ fn stop_ends_a_suspended_task_and_one_that_keeps_forking_but_not_those_who_only_
         for mut bystander in [reader, writer] {
             assert!(is_running(bystander.id()));
             bystander.kill().unwrap();
-            bystander.wait().unwrap();
+            bystander.await_exit();
         }
     });
 }
@@ -118,6 +120,10 @@ fn a_shell_in_the_agents_own_session_is_listed_and_not_signalled() {
     });
 }
 
+fn start_of(pid: u32) -> u64 {
+    SystemTable.find(pid).unwrap().unwrap().id.start
+}
+
 #[test]
 fn a_pid_that_is_reused_between_look_and_signal_is_not_signalled() {
     sandbox::run(PLAIN, || {
@@ -125,10 +131,12 @@ fn a_pid_that_is_reused_between_look_and_signal_is_not_signalled() {
         let leader = agent.run_shell("b1", "Build", "exec sleep 900");
         let observer =
             trueidle_engine::Observer::of_this_system(trueidle_engine::Places::from_environment().unwrap());
-        let stop = observer.plan_stop("b1").unwrap();
+        let (stop, started) = (observer.plan_stop("b1").unwrap(), start_of(leader));
         sandbox::signal(leader, Signal::KILL);
         until("it to be reaped", || !fs::exists(format!("/proc/{leader}")).unwrap());
-        std::thread::sleep(std::time::Duration::from_millis(30));
+        until("the next tick of the clock that dates processes", || {
+            start_of(agent.spawn("sleep 902")) > started
+        });
         fs::write("/proc/sys/kernel/ns_last_pid", (leader - 1).to_string()).unwrap();
         assert_eq!(agent.spawn("setsid sleep 901"), leader);
         until("the newcomer", || count_running("sleep 901") == 1);
@@ -169,11 +177,7 @@ fn a_settings_write_that_is_killed_at_any_step_leaves_the_old_file_or_the_new() 
             succeeds(&["settings", "runaway.output_mib", "7"]);
             let mut tracer = Command::new("strace");
             tracer.args(["-o", "/dev/null", "-e", &format!("inject={call}:signal=KILL:when={number}")]);
-            let killed = tracer
-                .arg(program("trueidle"))
-                .args(["settings", "runaway.output_mib", "8"])
-                .output()
-                .unwrap();
+            let killed = tracer.arg(program("trueidle")).args(["settings", "runaway.output_mib", "8"]).run();
             assert!((*call, number) != ("fsync", 1) || !killed.status.success());
             let left = trueidle(&["settings"]);
             let has = |value| left.out.contains(&format!("output_mib = {value}\n"));
@@ -185,13 +189,13 @@ fn a_settings_write_that_is_killed_at_any_step_leaves_the_old_file_or_the_new() 
 #[test]
 fn another_users_process_is_named_as_a_survivor_and_its_row_goes_when_it_does() {
     sandbox::run(PLAIN, || {
-        if !Command::new("setpriv").args(["--reuid=1", "true"]).status().unwrap().success() {
+        if !Command::new("setpriv").args(["--reuid=1", "true"]).run().status.success() {
             return eprintln!("Only root can start another user's process.");
         }
         let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
         let leader = agent.run_shell("b1", "Install", "setpriv --reuid=1 sleep 900; true");
         until("the process", || count_running("sleep 900") == 1);
-        let stop = Outcome::from(unprivileged(&["stop", "b1"]).output().unwrap());
+        let stop = Outcome::from(unprivileged(&["stop", "b1"]).run());
         assert!(stop.code == 1 && stop.err.contains("sleep (pid") && !is_running(leader), "{stop:?}");
         until("the reason", || {
             tasks(&watch.latest()).first().is_some_and(|task| task["stop_error"].is_string())

@@ -10,8 +10,9 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::cli::{Outcome, Watch, command, status, task_id, tasks, trueidle};
-use trueidle_tests::sandbox::{self, PLAIN, count_running, output_of, program};
+use trueidle_tests::sandbox::{self, PLAIN, count_running, output_of, pids_running, program};
 use trueidle_tests::until;
+use trueidle_tests::waiting::{EndsInTime, Timed};
 
 const STREAMS: [&str; 4] = ["--input-format", "stream-json", "--output-format", "stream-json"];
 
@@ -22,7 +23,17 @@ fn wrapped(script: &str) -> Command {
 }
 
 fn first_line(child: &mut Child) -> String {
-    BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    let mut output = BufReader::new(Timed(child.stdout.take().unwrap()));
+    let line = output.by_ref().lines().next().unwrap().unwrap();
+    child.stdout = Some(output.into_inner().0);
+    line
+}
+
+/// Each of its threads waits for something.
+fn is_asleep(pid: u32) -> bool {
+    let mut threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    threads
+        .all(|thread| fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") S ")))
 }
 
 fn lines(frames: &[Value]) -> String {
@@ -56,7 +67,7 @@ fn any_bytes_pass_both_ways_even_when_the_journal_is_unusable() {
             let mut wrapper = wrapped("cat; echo oops >&2; exit 7").spawn().unwrap();
             let (mut input, sent) = (wrapper.stdin.take().unwrap(), bytes.clone());
             std::thread::spawn(move || input.write_all(&sent));
-            let output = wrapper.wait_with_output().unwrap();
+            let output = wrapper.await_output();
             assert!(output.stdout == bytes);
             assert_eq!((output.status.code(), &output.stderr[..]), (Some(7), &b"oops\n"[..]));
             fs::remove_dir_all("/tmp/run/trueidle")
@@ -74,27 +85,36 @@ fn signals_reach_the_agent_and_nothing_outlives_the_wrapper() {
             wrapped("trap 'exit 5' TERM; echo ready; while sleep 0.1; do :; done").spawn().unwrap();
         first_line(&mut trapping);
         sandbox::signal(trapping.id(), Signal::TERM);
-        assert_eq!(trapping.wait().unwrap().code(), Some(5));
+        assert_eq!(trapping.await_exit().code(), Some(5));
         for signal in [Signal::HUP, Signal::KILL] {
             let mut wrapper = wrapped("echo ready; exec sleep 900").spawn().unwrap();
             first_line(&mut wrapper);
             sandbox::signal(wrapper.id(), signal);
-            assert_eq!(wrapper.wait().unwrap().signal(), Some(signal.as_raw()));
+            assert_eq!(wrapper.await_exit().signal(), Some(signal.as_raw()));
             until("the agent to go", || count_running("sleep 900") == 0);
         }
         // A grandchild that keeps the pipe open does not keep the wrapper.
-        assert!(wrapped("sleep 901 & exit 0").spawn().unwrap().wait().unwrap().success());
+        assert!(wrapped("sleep 901 & exit 0").spawn().unwrap().await_exit().success());
     });
 }
 
 #[test]
 fn a_host_that_does_not_read_holds_the_agent_back() {
     sandbox::run(PLAIN, || {
-        let mut wrapper = wrapped("head -c 5000000 /dev/zero; touch /tmp/written").spawn().unwrap();
-        trueidle_tests::let_alerts_fall_due();
-        assert!(!fs::exists("/tmp/written").unwrap());
-        assert_eq!(wrapper.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap(), 5_000_000);
-        assert!(wrapper.wait().unwrap().success());
+        let writer = "head -c 5000000 /dev/zero";
+        let mut wrapper = wrapped(&format!("{writer}; touch /tmp/written")).spawn().unwrap();
+        let (mut output, is_written) =
+            (Timed(wrapper.stdout.take().unwrap()), || fs::exists("/tmp/written").unwrap());
+        until("the agent and the wrapper to block", || {
+            is_written() || pids_running(writer).into_iter().any(is_asleep) && is_asleep(wrapper.id())
+        });
+        // However much the host takes, the agent is only a few buffers ahead of it.
+        for _ in 0..400 {
+            assert!(!is_written());
+            output.read_exact(&mut [0; 10_000]).unwrap();
+        }
+        assert_eq!(output.read_to_end(&mut Vec::new()).unwrap(), 1_000_000);
+        assert!(wrapper.await_exit().success());
     });
 }
 
@@ -115,12 +135,17 @@ fn a_request_waits_for_the_end_of_the_hosts_line_and_the_socket_takes_nothing_el
         let mut connection = UnixStream::connect(socket.trim()).unwrap();
         connection.write_all(b"{\"type\":\"user\"}\n").unwrap();
         assert!(
-            BufReader::new(connection).lines().next().unwrap().unwrap().contains("not a Stop or a Reset")
+            BufReader::new(Timed(connection))
+                .lines()
+                .next()
+                .unwrap()
+                .unwrap()
+                .contains("not a Stop or a Reset")
         );
 
         input.write_all(b"1}\n{}\n").unwrap();
         drop(input);
-        assert!(wrapper.wait().unwrap().success() && !fs::exists(socket.trim()).unwrap());
+        assert!(wrapper.await_exit().success() && !fs::exists(socket.trim()).unwrap());
         let received = fs::read_to_string("/tmp/received").unwrap();
         assert!(
             matches!(received.lines().collect::<Vec<_>>()[..], ["{\"half\":1}", stop, "{}"] if stop.contains("stop_task"))
@@ -141,12 +166,12 @@ fn trueidle_claude_becomes_the_agent_and_never_runs_itself() {
                 .spawn()
                 .unwrap()
         };
-        assert_eq!(launch().wait().unwrap().code(), Some(127));
+        assert_eq!(launch().await_exit().code(), Some(127));
         fs::write("/tmp/real/claude", "#!/bin/sh\necho $$ $1").unwrap();
         fs::set_permissions("/tmp/real/claude", PermissionsExt::from_mode(0o755)).unwrap();
         let agent = launch();
         let pid = agent.id();
-        assert_eq!(Outcome::from(agent.wait_with_output().unwrap()).out, format!("{pid} --help\n"));
+        assert_eq!(Outcome::from(agent.await_output()).out, format!("{pid} --help\n"));
     });
 }
 
@@ -167,7 +192,7 @@ fn a_remote_stream_notifies_is_never_signalled_and_is_unfinished_if_it_breaks_of
             (1, 1)
         );
         drop(input);
-        assert_eq!(Outcome::from(follow.wait_with_output().unwrap()).out, sent.concat());
+        assert_eq!(Outcome::from(follow.await_output()).out, sent.concat());
         watch.assert_alerts(&["done", "unfinished"]);
         assert_eq!(watch.latest()["sessions"], json!([]));
     });
@@ -194,6 +219,6 @@ fn a_followed_file_alerts_nothing_for_its_past_and_its_journal_stays_small() {
         file.write_all(turn(&[], "Done.").as_bytes()).unwrap();
         watch.assert_alerts(&["done"]);
         sandbox::signal(follow.id(), Signal::INT);
-        assert_eq!(follow.wait().unwrap().code(), Some(130));
+        assert_eq!(follow.await_exit().code(), Some(130));
     });
 }

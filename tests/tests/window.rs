@@ -12,7 +12,7 @@ use trueidle_tests::model::{call, monitor, shell};
 use trueidle_tests::sandbox::{self, DESKTOP, count_running, output_of};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::webdriver::Window;
-use trueidle_tests::{eventually, let_alerts_fall_due, until};
+use trueidle_tests::{eventually, until};
 
 #[test]
 fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
@@ -60,10 +60,12 @@ fn pausing_in_the_window_holds_notifications_until_the_menu_resumes_them() {
         until("the pause", || status()["notifications_paused"] == true);
         agent.begin_turn();
         agent.end_turn("Unheard.", "idle");
-        let_alerts_fall_due();
+        window.await_text(".state", "Done");
+        // The tray has dealt with that rest's alert by the time that it shows a later change.
+        agent.begin_turn();
+        window.await_text(".state", "Working");
         TrayMenu::find().click("Resume notifications");
         until("the pause to end", || status()["notifications_paused"] == false);
-        agent.begin_turn();
         agent.end_turn("Heard.", "idle");
         assert_eq!(eventually("it", || notifications().into_iter().next()).1, "Heard.");
     });
