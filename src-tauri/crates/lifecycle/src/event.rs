@@ -49,13 +49,13 @@ pub enum Event {
     StreamLost,
 
     TurnStarted(Cause),
-    /// Model output, which proves that a turn runs. `closing` marks the text that ends a reply.
+    /// Model output, which proves that a turn runs. `closing` is for the text that ends a reply.
     ModelSpoke {
         text: Option<String>,
         closing: bool,
     },
     TurnEnded(Outcome),
-    /// `asks` marks a call that is itself a question to the person.
+    /// `asks` is for a call that is itself a question to the person.
     CallOpened {
         id: String,
         summary: String,
@@ -86,9 +86,9 @@ pub enum Event {
     TaskStarted(TaskFacts),
     /// Detail for a task. It never makes a row.
     TaskDescribed(TaskFacts),
-    /// A level: all of the live tasks, apart from schedules.
+    /// All of the live tasks, apart from schedules.
     TasksListed(Vec<TaskFacts>),
-    /// A level: all of the schedules, apart from durable ones.
+    /// All of the schedules, apart from durable ones.
     SchedulesListed(Vec<TaskFacts>),
     /// A subagent that had finished runs again.
     TaskResumed(TaskId),
@@ -292,7 +292,7 @@ pub struct Schedule {
     pub recurring: bool,
     /// A session has at most one wake-up pending.
     pub wakeup: bool,
-    /// It is kept on disk, and no level lists it.
+    /// It is kept on disk, and [`Event::SchedulesListed`] leaves it out.
     pub durable: bool,
     pub cron: Option<String>,
     pub first_at: Option<Time>,

@@ -42,7 +42,7 @@ text_id!(
     TaskId
 );
 text_id!(
-    /// The agent's id for a conversation. It changes at `/clear`.
+    /// The agent's id for a conversation. It changes when the conversation is cleared.
     SessionId
 );
 text_id!(

@@ -4,6 +4,28 @@
 //! [`Lifecycle::advance`] runs the timers and returns the alerts that fell due, and
 //! [`Lifecycle::snapshot`] describes the result. Nothing here does I/O or reads a clock: callers
 //! supply the time and ask for [`Lifecycle::next_deadline`].
+//!
+//! # How it works
+//!
+//! A session is *busy* while a turn runs, a question is open, a wake is owed or a task *holds* it.
+//! The first sign of any of these opens a stretch of *work*, and each ending within it revises the
+//! *verdict*: the alert that would be right if nothing more happened, or none if the person caused
+//! the ending. Once the session is not busy and has been *quiet* for long enough, it comes to
+//! *rest*, the work closes, and the verdict becomes the alert. How long is enough depends on the
+//! evidence, since an agent looks idle for a moment before each wake.
+//!
+//! Sources repeat, lag and contradict each other, so an event may come twice or out of order. A
+//! task's live *leader* process outranks the agent's *record* in its files, and a live *stream*
+//! outranks both. Timers give up on whatever a lost record would leave open for ever.
+//!
+//! # Reading order
+//!
+//! 1. `event`: all that can happen.
+//! 2. `session`, then `session::apply`: the state, and the one `match` that changes it. Its arms lead
+//!    to `session::{turns, tasks, stream, exit}`, which keep their books in `turn`, `wakes`, `roster`
+//!    and `task`.
+//! 3. `session::rest` and `session::timers`: true idle, and the waits that lead to it.
+//! 4. `session::describe` and `view`: what comes out.
 
 mod agent;
 mod event;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::{Ending, Leader, Probe, Process, Task, TaskFacts, TaskId, TaskKind, Time};
+use crate::{Ending, Leader, Probe, Process, Source, Task, TaskFacts, TaskId, TaskKind, Time};
 
 const REMEMBERED_TASKS: usize = 512;
 /// A Stop that reports nothing for this long has lost whoever was carrying it out.
@@ -54,7 +54,7 @@ impl Roster {
         }
     }
 
-    pub fn describe(&mut self, facts: TaskFacts, at: Time) -> &mut Task {
+    fn describe(&mut self, facts: TaskFacts, at: Time) -> &mut Task {
         let task = self.entry(&facts.id, at);
         task.learn(facts);
         task
@@ -68,6 +68,12 @@ impl Roster {
         self.describe(facts, at).running_since.get_or_insert(at);
     }
 
+    pub fn add_leftover(&mut self, facts: TaskFacts, process: Process, at: Time) {
+        let task = self.describe(facts, at);
+        (task.running_since, task.leader, task.leftover) =
+            (Some(Time::default()), Leader::Found(process), true);
+    }
+
     pub fn resume(&mut self, id: &TaskId, at: Time) {
         let Some(task) = self.tasks.iter_mut().rfind(|task| task.facts.id == *id) else { return };
         if task.running_since.is_some() && task.ended_at().is_none_or(|ended| ended < at) {
@@ -76,8 +82,8 @@ impl Roster {
         }
     }
 
-    /// `at_once` lets the word of a stream outrank a leader that is still on its way out.
-    pub fn end(&mut self, id: &TaskId, how: Ending, at: Time, at_once: bool) {
+    /// The word of a stream outranks a leader that is still on its way out.
+    pub fn end(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
         let task = self.entry(id, at);
         let ends_an_earlier_run =
             task.facts.kind.is_agent() && task.running_since.is_some_and(|since| at < since);
@@ -88,59 +94,61 @@ impl Roster {
         if task.notice.is_none_or(|(known, _)| known < at && !task.facts.kind.has_process()) {
             task.notice = Some((at, how));
         }
-        if at_once && matches!(task.leader, Leader::Found(_)) {
+        if source == Source::Stream && matches!(task.leader, Leader::Found(_)) {
             task.leader = Leader::Gone;
         }
     }
 
-    /// A level says nothing of what began or ended after it was taken. Only a stream's outranks a live leader.
-    pub fn replace(&mut self, level: Vec<TaskFacts>, at: Time, at_once: bool) {
+    /// A list says nothing of what began or ended after it was taken. Only a stream's outranks a live leader.
+    pub fn replace(&mut self, list: Vec<TaskFacts>, at: Time, source: Source) {
         let is_covered = |task: &Task| {
             task.is_live() && !task.is_schedule() && !task.leftover && task.running_since <= Some(at)
         };
         for task in self.tasks.iter_mut().filter(|task| is_covered(task)) {
             let has_leader = matches!(task.leader, Leader::Found(_));
-            if (at_once || !has_leader) && level.iter().all(|listed| listed.id != task.facts.id) {
+            if (source == Source::Stream || !has_leader)
+                && list.iter().all(|listed| listed.id != task.facts.id)
+            {
                 task.gone_at.get_or_insert(at);
                 if has_leader {
                     task.leader = Leader::Gone;
                 }
             }
         }
-        for facts in level {
+        for facts in list {
             let task = self.describe(facts, at);
             let may_run_again =
                 !task.facts.kind.has_process() || (task.notice.is_none() && task.leader != Leader::Gone);
             if !task.is_live() && may_run_again && task.ended_at() <= Some(at) {
                 (task.running_since, task.notice, task.gone_at) = (Some(at), None, None);
-                task.stopping = false;
+                task.stop.end();
             }
         }
     }
 
     /// A wake-up is listed under an id of its own, and is the same row as the one that its call made.
-    pub fn replace_schedules(&mut self, level: Vec<TaskFacts>, at: Time) {
+    pub fn replace_schedules(&mut self, list: Vec<TaskFacts>, at: Time) {
         let is_wakeup = |facts: &TaskFacts| facts.schedule.as_ref().is_some_and(|schedule| schedule.wakeup);
         for task in self.tasks.iter_mut().filter(|task| task.is_live() && task.started_at() <= at) {
-            let listed = level
+            let listed = list
                 .iter()
                 .find(|listed| listed.id == task.facts.id || (is_wakeup(listed) && is_wakeup(&task.facts)));
             let Some(schedule) = &mut task.facts.schedule else { continue };
             match listed.and_then(|listed| listed.schedule.as_ref()) {
                 Some(listed) if schedule.wakeup => schedule.next_at = listed.next_at.or(schedule.next_at),
                 Some(listed) => schedule.next_at = schedule.next_at.max(listed.next_at),
-                // Old versions do not mark a wake-up, so only an empty list rules one out.
-                None if schedule.durable || (schedule.wakeup && !level.is_empty()) => {}
+                // Old versions do not say which is a wake-up, so only an empty list rules one out.
+                None if schedule.durable || (schedule.wakeup && !list.is_empty()) => {}
                 None => task.notice = Some((at, Ending::Completed)),
             }
         }
-        for facts in level.into_iter().filter(|facts| !is_wakeup(facts)) {
-            let is_a_wakeup_in_disguise = |task: &Task| {
+        for facts in list.into_iter().filter(|facts| !is_wakeup(facts)) {
+            let is_the_same_wakeup = |task: &Task| {
                 is_wakeup(&task.facts)
                     && task.facts.schedule.as_ref().map(|it| &it.prompt)
                         == facts.schedule.as_ref().map(|it| &it.prompt)
             };
-            if !self.live().any(is_a_wakeup_in_disguise) {
+            if !self.live().any(is_the_same_wakeup) {
                 self.start(facts, at);
             }
         }
@@ -156,6 +164,15 @@ impl Roster {
                 Leader::Gone
             }
         };
+    }
+
+    pub fn finish_stop(&mut self, id: &TaskId, survivors: Vec<Process>, error: Option<String>, at: Time) {
+        if error.is_none() {
+            self.probed(id, Probe::Absent, at);
+        }
+        let task = self.entry(id, at);
+        task.stop.end();
+        (task.survivors, task.stop_error) = (survivors, error);
     }
 
     pub fn process_exited(&mut self, process: Process, at: Time) {
@@ -243,7 +260,7 @@ impl Roster {
         let mut any = false;
         for task in self.tasks.iter_mut().filter(|task| task.is_live()) {
             if stop_lapses_at(task).is_some_and(|due| due <= now) {
-                task.stopping = false;
+                task.stop.end();
             }
             if let Some(due) = schedule_expires_at(task).filter(|due| *due <= now) {
                 (task.notice, any) = (Some((due, Ending::Completed)), true);
@@ -254,7 +271,7 @@ impl Roster {
 }
 
 fn stop_lapses_at(task: &Task) -> Option<Time> {
-    task.stop_asked_at.filter(|_| task.stopping).map(|asked| asked + STOP_LAPSES)
+    task.stop.asked_at().filter(|_| task.stop.is_under_way()).map(|asked| asked + STOP_LAPSES)
 }
 
 fn schedule_expires_at(task: &Task) -> Option<Time> {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::{Ending, Process, TaskFacts, TaskKind, Time};
+use crate::{Ending, Process, Source, TaskFacts, TaskKind, Time};
 
 const REMEMBERED_WAKES: usize = 1000;
 
@@ -23,15 +23,12 @@ pub struct Task {
     pub leftover: bool,
     /// When its latest run began. `None` while we only have detail or an end for it.
     pub(crate) running_since: Option<Time>,
-    pub(crate) first_heard: Time,
+    pub(crate) first_seen: Time,
     /// The agent's word on how it ended.
     pub(crate) notice: Option<(Time, Ending)>,
-    /// When it left the process table or a level.
+    /// When it left the process table or the agent's list.
     pub(crate) gone_at: Option<Time>,
-    pub(crate) stop_asked_at: Option<Time>,
-    pub(crate) stopping: bool,
-    /// The Stop is ours, and goes on after the leader until its whole family is gone.
-    pub(crate) sweeping: bool,
+    pub(crate) stop: Stop,
     pub(crate) stop_error: Option<String>,
     pub(crate) wakes: u32,
     pub(crate) last_tool: Option<String>,
@@ -44,6 +41,41 @@ pub enum Leader {
     Found(Process),
     Unclear(String),
     Gone,
+}
+
+/// The latest request to stop a task.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Stop {
+    NotAsked,
+    /// It is under way until the task ends.
+    ByAgent {
+        asked_at: Time,
+    },
+    /// It goes on after the leader, until the task's whole family is gone.
+    ByUs {
+        asked_at: Time,
+    },
+    /// It has finished, failed or lapsed, or there was nothing to stop.
+    Over {
+        asked_at: Time,
+    },
+}
+
+impl Stop {
+    pub fn asked_at(self) -> Option<Time> {
+        match self {
+            Self::NotAsked => None,
+            Self::ByAgent { asked_at } | Self::ByUs { asked_at } | Self::Over { asked_at } => Some(asked_at),
+        }
+    }
+
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::ByAgent { .. } | Self::ByUs { .. })
+    }
+
+    pub fn end(&mut self) {
+        *self = self.asked_at().map_or(Self::NotAsked, |asked_at| Self::Over { asked_at });
+    }
 }
 
 impl Task {
@@ -59,12 +91,10 @@ impl Task {
             recent_wakes: VecDeque::new(),
             leftover: false,
             running_since: None,
-            first_heard: at,
+            first_seen: at,
             notice: None,
             gone_at: None,
-            stop_asked_at: None,
-            stopping: false,
-            sweeping: false,
+            stop: Stop::NotAsked,
             stop_error: None,
             wakes: 0,
             last_tool: None,
@@ -77,12 +107,12 @@ impl Task {
         self.running_since.is_some()
             && (matches!(self.leader, Leader::Found(_))
                 || !self.survivors.is_empty()
-                || (self.stopping && self.sweeping)
+                || matches!(self.stop, Stop::ByUs { .. })
                 || (self.notice.is_none() && self.gone_at.is_none()))
     }
 
     pub fn started_at(&self) -> Time {
-        self.facts.started_at.unwrap_or(self.first_heard)
+        self.facts.started_at.unwrap_or(self.first_seen)
     }
 
     /// What to call it in a list or a sentence.
@@ -110,6 +140,33 @@ impl Task {
         self.recent_wakes.push_front(at);
     }
 
+    pub(crate) fn progress(&mut self, last_tool: Option<String>, tool_calls: Option<u32>) {
+        self.last_tool = last_tool.or(self.last_tool.take());
+        self.tool_calls = tool_calls.or(self.tool_calls);
+    }
+
+    pub(crate) fn set_due(&mut self, due: Time) {
+        if let Some(schedule) = &mut self.facts.schedule {
+            schedule.next_at = Some(due);
+        }
+    }
+
+    pub(crate) fn request_stop(&mut self, source: Source, asked_at: Time) {
+        self.stop_error = None;
+        self.stop = if !self.is_live() || self.is_schedule() {
+            Stop::Over { asked_at }
+        } else if source == Source::Observer || matches!(self.stop, Stop::ByUs { .. }) {
+            Stop::ByUs { asked_at }
+        } else {
+            Stop::ByAgent { asked_at }
+        };
+    }
+
+    /// It runs or has run, is waited for, and is no schedule. Its end is news.
+    pub(crate) fn is_awaited_work(&self) -> bool {
+        self.running_since.is_some() && !self.is_ignored() && !self.is_schedule()
+    }
+
     /// It keeps its session from true idle.
     pub(crate) fn holds(&self) -> bool {
         self.is_live() && !self.is_ignored()
@@ -135,11 +192,11 @@ impl Task {
     /// Fills the gaps in what is known. The first word on each point stands.
     pub(crate) fn learn(&mut self, new: TaskFacts) {
         let known = &mut self.facts;
-        // A schedule that was carried over a `/clear` is described better by the call that made it.
+        // A schedule that was carried over into a new conversation is described better by the call that made it.
         if known.launch.is_none() && new.launch.is_some() && new.schedule.is_some() {
             (known.started_at, known.schedule) = (None, None);
         }
-        // A stream's level calls a monitor a shell.
+        // A stream's list calls a monitor a shell.
         if known.kind == TaskKind::Other || (known.kind, new.kind) == (TaskKind::Shell, TaskKind::Monitor) {
             known.kind = new.kind;
         }

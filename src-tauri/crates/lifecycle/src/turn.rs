@@ -7,15 +7,15 @@ pub(crate) struct Turns {
     pub open: Option<Turn>,
     /// The last turn in which the model really ran.
     pub last: Option<EndedTurn>,
-    /// This source writes a record at the end of each turn, so a closing reply need not stand in for one.
-    pub marks_ends: bool,
+    /// This source reports the end of each turn, so a closing reply need not stand in for one.
+    pub ends_are_reported: bool,
     /// The last moment at which a typed turn is known to have run.
     pub typed_until: Option<Time>,
     pub typed_at: Option<Time>,
     /// The model's latest output. A turn's end can be reported long after it.
     pub spoke_at: Option<Time>,
     /// Turn records from before this are repeats or stragglers.
-    horizon: Time,
+    stale_before: Time,
 }
 
 #[derive(Debug)]
@@ -32,17 +32,18 @@ pub(crate) struct Turn {
 pub(crate) struct EndedTurn {
     pub began_at: Time,
     pub ended_at: Time,
-    /// Its end was recorded as a success, not inferred.
-    pub marked: bool,
+    /// Its end was reported as a success, not inferred.
+    pub confirmed: bool,
     pub failed: bool,
 }
 
 impl Turns {
-    /// Returns false for a record that belongs to a turn which is already over.
-    pub fn begin(&mut self, cause: &Cause, at: Time) -> bool {
-        if at < self.horizon {
-            return false;
-        }
+    /// Whether a record of this time belongs to a turn which is already over.
+    pub fn is_stale(&self, at: Time) -> bool {
+        at < self.stale_before
+    }
+
+    pub fn begin(&mut self, cause: &Cause, at: Time) {
         let turn =
             self.open.get_or_insert(Turn { began_at: at, prompted_at: at, typed: false, replied_at: None });
         turn.replied_at = None;
@@ -52,32 +53,31 @@ impl Turns {
         if *cause == Cause::Typed {
             (turn.began_at, turn.typed, self.typed_at) = (at, true, Some(at));
         }
-        true
     }
 
     /// Returns when the turn that this closed was last prompted.
-    pub fn end(&mut self, outcome: &Outcome, at: Time, marked: bool) -> Option<Time> {
-        self.marks_ends |= marked;
+    pub fn end(&mut self, outcome: &Outcome, at: Time, confirmed: bool) -> Option<Time> {
+        self.ends_are_reported |= confirmed;
         let Some(turn) = self.open.take_if(|turn| turn.began_at <= at) else {
             if let Some(last) = self.last.as_mut().filter(|last| self.open.is_none() && last.ended_at <= at) {
-                last.marked |= marked;
+                last.confirmed |= confirmed;
             }
             return None;
         };
-        self.horizon = at;
+        self.stale_before = at;
         if turn.typed {
             self.typed_until = Some(at);
         }
         if *outcome != Outcome::Empty {
             let failed = matches!(outcome, Outcome::Failed(_));
-            self.last = Some(EndedTurn { began_at: turn.began_at, ended_at: at, marked, failed });
+            self.last = Some(EndedTurn { began_at: turn.began_at, ended_at: at, confirmed, failed });
         }
         Some(turn.prompted_at)
     }
 
     /// After the clock is set back, new records must not pass for stragglers.
     pub fn rewind(&mut self, now: Time) {
-        self.horizon = self.horizon.min(now);
+        self.stale_before = self.stale_before.min(now);
         if let Some(last) = &mut self.last {
             (last.began_at, last.ended_at) = (last.began_at.min(now), last.ended_at.min(now));
         }

@@ -15,7 +15,7 @@ pub(crate) struct Wakes {
     taken: Vec<Wake>,
     awaiting_turn: bool,
     /// The latest wakes to be queued, by which a repeated record is known.
-    heard: VecDeque<(Option<TaskId>, Time)>,
+    recent: VecDeque<(Option<TaskId>, Time)>,
     last_prompted_at: Option<Time>,
 }
 
@@ -25,21 +25,21 @@ struct Wake {
     passive: bool,
     at: Time,
     /// A whole turn has come and gone since it was queued.
-    passed_over: bool,
+    skipped: bool,
 }
 
 impl Wakes {
     /// Returns false for a wake that we have heard of before.
     pub fn queue(&mut self, task: Option<TaskId>, passive: bool, at: Time) -> bool {
-        if self.heard.contains(&(task.clone(), at)) {
+        if self.recent.contains(&(task.clone(), at)) {
             return false;
         }
-        self.heard.truncate(REMEMBERED_WAKES);
-        self.heard.push_front((task.clone(), at));
+        self.recent.truncate(REMEMBERED_WAKES);
+        self.recent.push_front((task.clone(), at));
         if self.queued.len() == LONGEST_QUEUE {
             self.queued.remove(0);
         }
-        self.queued.push(Wake { task, passive, at, passed_over: Some(at) <= self.last_prompted_at });
+        self.queued.push(Wake { task, passive, at, skipped: Some(at) <= self.last_prompted_at });
         true
     }
 
@@ -79,16 +79,16 @@ impl Wakes {
         self.taken.clear();
         self.last_prompted_at = Some(prompted_at);
         for wake in &mut self.queued {
-            wake.passed_over |= wake.at <= prompted_at;
+            wake.skipped |= wake.at <= prompted_at;
         }
     }
 
-    pub fn drop_passed_over(&mut self) {
-        self.queued.retain(|wake| !wake.passed_over);
+    pub fn drop_skipped(&mut self) {
+        self.queued.retain(|wake| !wake.skipped);
     }
 
-    pub fn any_passed_over(&self) -> bool {
-        self.queued.iter().any(|wake| wake.passed_over && !wake.passive)
+    pub fn any_skipped(&self) -> bool {
+        self.queued.iter().any(|wake| wake.skipped && !wake.passive)
     }
 
     pub fn awaiting_turn(&self) -> bool {

@@ -1,6 +1,6 @@
 //! A session as the tray, the window and the CLI show it.
 
-use super::Session;
+use super::{Phase, Session};
 use crate::{
     Activity, Ending, Leader, Question, Reach, SessionState, SessionView, Setback, Task, TaskKind, TaskState,
     TaskView, text,
@@ -11,7 +11,7 @@ const MOST_SETBACKS: usize = 5;
 impl Session {
     pub fn view(&self) -> SessionView {
         let state = self.state();
-        let is_running = !self.has_exited() && !self.lost;
+        let is_running = matches!(self.phase, Phase::Running | Phase::Exiting);
         let turn = self.turns.open.as_ref().filter(|_| is_running);
         SessionView {
             id: self.id.clone(),
@@ -41,7 +41,7 @@ impl Session {
         let subagent_runs = self.tasks().any(|task| task.facts.kind.is_agent());
         if self.has_exited() {
             SessionState::Ended
-        } else if self.lost {
+        } else if self.phase == Phase::Lost {
             SessionState::Unknown
         } else if self.is_asking() {
             SessionState::NeedsInput
@@ -73,7 +73,7 @@ impl Session {
             task.ended_at() >= self.turns.typed_at && task.ended_at() >= Some(self.identity.started_at)
         });
         let setback = |task: &Task| {
-            let stopped = task.stop_asked_at.map(|_| Ending::Stopped);
+            let stopped = task.stop.asked_at().map(|_| Ending::Stopped);
             let how = stopped.or(task.notice.map(|(_, how)| how)).filter(|how| *how != Ending::Completed)?;
             Some(Setback { name: text::one_line(task.name(), 80), how })
         };
@@ -83,7 +83,7 @@ impl Session {
 
     /// The agent has started a command again that the person stopped.
     fn is_restart(&self, task: &Task) -> bool {
-        let was_stopped = |other: &Task| other.stop_asked_at.is_some_and(|asked| asked < task.started_at());
+        let was_stopped = |other: &Task| other.stop.asked_at().is_some_and(|asked| asked < task.started_at());
         task.facts.command.is_some()
             && self.roster.all().any(|other| was_stopped(other) && other.facts.command == task.facts.command)
     }
@@ -118,7 +118,7 @@ impl Session {
             description: facts.description.clone(),
             command: facts.command.clone(),
             started_at: task.started_at(),
-            state: if task.stopping { TaskState::Stopping } else { TaskState::Running },
+            state: if task.stop.is_under_way() { TaskState::Stopping } else { TaskState::Running },
             parent: facts.parent.clone(),
             stoppable: why_not_stoppable.is_none(),
             ignored: task.is_ignored(),

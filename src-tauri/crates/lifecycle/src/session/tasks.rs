@@ -1,65 +1,20 @@
-//! How changes to the roster bear on the coming rest.
+//! How changes to the tasks bear on the coming rest.
 
-use super::{Session, Work};
-use crate::{AlertKind, Ending, Event, Probe, Source, Task, TaskId, TaskKind, Time};
+use super::{Origin, Session, Work};
+use crate::{AlertKind, Ending, Source, TaskId, Time};
 
 impl Session {
-    pub(super) fn change_roster(&mut self, event: Event, source: Source, at: Time) {
+    /// Every event that can make a task hold the session, or let go of it, passes through here.
+    pub(super) fn change_tasks(&mut self, change: impl FnOnce(&mut Self)) {
         let vanished_before = self.vanished_count();
-        match event {
-            Event::TaskStarted(facts) => self.roster.start(facts, at),
-            Event::TasksListed(level) => self.roster.replace(level, at, source == Source::Stream),
-            Event::SchedulesListed(level) => self.roster.replace_schedules(level, at),
-            Event::RuleChanged { task, applies } => self.roster.entry(&task, at).under_rule = applies,
-            Event::TaskResumed(task) => self.roster.resume(&task, at),
-            Event::TaskEnded { task, how } => self.end_task(&task, how, at, source),
-            Event::ScheduleFired { task, prompt, wakeup } => {
-                if let Some(fired) = self.roster.fire(task.as_ref(), prompt.as_deref(), wakeup, at) {
-                    self.work.get_or_insert(Work::since(at));
-                    self.note_waker(&fired);
-                }
-            }
-            Event::WakeupsCancelled => self.roster.cancel_wakeups(at),
-            Event::LeaderProbed { task, found } => self.roster.probed(&task, found, at),
-            Event::ProcessExited(process) => self.roster.process_exited(process, at),
-            Event::StopFinished { task, survivors, error } => {
-                if error.is_none() {
-                    self.roster.probed(&task, Probe::Absent, at);
-                }
-                let task = self.roster.entry(&task, at);
-                (task.stopping, task.survivors, task.stop_error) = (false, survivors, error);
-            }
-            Event::IgnoreChanged { task, ignored } => {
-                let task = self.roster.entry(&task, at);
-                let released = ignored && task.holds();
-                task.marked = ignored;
-                if released {
-                    self.revise_verdict(None);
-                }
-            }
-            _ => {}
-        }
+        change(self);
         // A task that goes without a word from its agent was stopped by the person.
         if self.vanished_count() > vanished_before {
             self.revise_verdict(None);
         }
         if let Some(task) = self.roster.holding().next() {
-            self.stream.proved_idle = false;
-            self.work.get_or_insert(Work::since(task.started_at())).had_news = true;
-        }
-    }
-
-    pub(super) fn note_waker(&mut self, task: &TaskId) {
-        let beats = |task: &Task| {
-            task.is_ignored() && matches!(task.facts.kind, TaskKind::Monitor | TaskKind::Schedule)
-        };
-        let is_beat = self.roster.get(task).is_some_and(beats);
-        // A stream's turn has begun, or is over, by the time that the record says what woke it.
-        if !self.stream.turns {
-            self.work.get_or_insert(Work::since(self.quiet_since));
-        }
-        if let Some(work) = &mut self.work {
-            (work.had_beat, work.had_news) = (work.had_beat || is_beat, work.had_news || !is_beat);
+            self.stream.withdraw_proof();
+            self.work.get_or_insert(Work::since(task.started_at())).origin = Origin::Awaited;
         }
     }
 
@@ -70,14 +25,43 @@ impl Session {
             .count()
     }
 
-    fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
-        let is_news = self.roster.get(id).is_some_and(|task| {
-            task.running_since.is_some() && task.notice.is_none() && !task.is_ignored() && !task.is_schedule()
-        });
-        self.roster.end(id, how, at, source == Source::Stream);
+    pub(super) fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
+        let is_news = self.roster.get(id).is_some_and(|task| task.is_awaited_work() && task.notice.is_none());
+        self.roster.end(id, how, at, source);
         if let Some(last) = self.turns.last.as_ref().filter(|last| is_news && last.ended_at <= at) {
             let verdict = if last.failed { AlertKind::Failed } else { AlertKind::Done };
             self.revise_verdict((how != Ending::Stopped).then_some(verdict));
+        }
+    }
+
+    pub(super) fn fire_schedule(
+        &mut self,
+        id: Option<&TaskId>,
+        prompt: Option<&str>,
+        wakeup: Option<bool>,
+        at: Time,
+    ) {
+        if let Some(fired) = self.roster.fire(id, prompt, wakeup, at) {
+            self.work.get_or_insert(Work::since(at));
+            self.note_woken_by(&fired);
+        }
+    }
+
+    pub(super) fn request_stop(&mut self, task: Option<&TaskId>, source: Source, at: Time) {
+        self.intervened_at = self.intervened_at.max(Some(at));
+        match task {
+            Some(task) => self.roster.entry(task, at).request_stop(source, at),
+            None => self.interrupted_at = Some(at),
+        }
+    }
+
+    /// Sets or clears the mark "don't wait".
+    pub(super) fn mark(&mut self, id: &TaskId, marked: bool, at: Time) {
+        let task = self.roster.entry(id, at);
+        let lets_go = marked && task.holds();
+        task.marked = marked;
+        if lets_go {
+            self.revise_verdict(None);
         }
     }
 }

@@ -1,0 +1,149 @@
+//! What a session does when nothing has happened for a while. No timer is stored: the next one
+//! follows from the state.
+
+use std::time::Duration;
+
+use super::rest::LONG_WAIT;
+use super::{Exit, Phase, Session};
+use crate::{Alert, AlertKind, Outcome, Reach, Task, Time, text};
+
+/// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
+const STALL_AFTER: Duration = Duration::from_secs(60);
+const LOSE_TRACK_AFTER: Duration = Duration::from_secs(600);
+/// Observations from several files are out of order by less than this.
+const CLOCK_WAS_SET_BACK: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+enum Step {
+    Expire,
+    JudgeExit(Exit),
+    AnnounceQuestion,
+    AnnounceRunaway,
+    AbandonTurn,
+    CancelWake,
+    DropSkippedWakes,
+    DropSubagents,
+    Stall,
+    EndWork,
+    LoseTrack,
+}
+
+impl Session {
+    pub(crate) fn next_deadline(&self) -> Option<Time> {
+        self.next_step().map(|(due, _)| due)
+    }
+
+    pub(crate) fn advance(&mut self, now: Time, alerts: &mut Vec<Alert>) {
+        if now + CLOCK_WAS_SET_BACK < self.quiet_since {
+            self.restart_timers(now);
+        }
+        // A step can set off another whose own wait is long over.
+        let mut reached = Time::default();
+        while let Some((due, step)) = self.next_step().filter(|(due, _)| *due <= now) {
+            reached = if matches!(step, Step::AnnounceRunaway) { now } else { reached.max(due) };
+            alerts.extend(self.take_step(step, reached).filter(|_| self.is_listed() && !self.was_reset));
+        }
+    }
+
+    /// Runs out the timers that the past has set, and takes any rest that is under way as told.
+    pub(super) fn catch_up_silently(&mut self, now: Time) {
+        self.advance(now, &mut Vec::new());
+        if !self.is_busy() && self.work.is_some() {
+            self.end_work(self.quiet_since);
+        }
+    }
+
+    pub(crate) fn restart_timers(&mut self, now: Time) {
+        self.quiet_since = now;
+        self.turns.rewind(now);
+        self.roster.rewind(now);
+    }
+
+    fn next_step(&self) -> Option<(Time, Step)> {
+        if self.tasks().any(is_new_runaway) {
+            return Some((Time::default(), Step::AnnounceRunaway));
+        }
+        let expiry = self.roster.next_expiry().map(|due| (due, Step::Expire));
+        match self.phase {
+            Phase::Running => {}
+            Phase::Exited(exit) => return Some((self.quiet_since, Step::JudgeExit(exit))),
+            Phase::Lost | Phase::Exiting | Phase::Ended { .. } => return expiry,
+        }
+        let in_turn = self.turns.open.is_some();
+        let free_to_wake = !in_turn && (self.reports_rest() || self.activity.is_none());
+        // Only an interactive agent can be trusted to report busy for as long as a subagent runs.
+        let rules_out_subagents =
+            !self.identity.headless && !self.stream.reports_turns && self.reports_rest();
+        let has_running_task = self.roster.holding().any(|task| !task.is_schedule());
+        let timers = [
+            (self.is_asking() && !self.question_announced, Duration::ZERO, Step::AnnounceQuestion),
+            (in_turn && self.reports_rest(), LONG_WAIT, Step::AbandonTurn),
+            (free_to_wake && self.wakes.awaiting_turn(), LONG_WAIT, Step::CancelWake),
+            (free_to_wake && self.wakes.any_skipped(), GIVE_UP_AFTER, Step::DropSkippedWakes),
+            (
+                rules_out_subagents && self.tasks().any(is_subagent_not_gone),
+                GIVE_UP_AFTER,
+                Step::DropSubagents,
+            ),
+            (free_to_wake && self.wakes.owed() && !has_running_task, STALL_AFTER, Step::Stall),
+            (self.work.is_some() && !self.is_busy(), self.wait_before_rest(), Step::EndWork),
+            (self.identity.reach == Reach::Foreign, LOSE_TRACK_AFTER, Step::LoseTrack),
+        ];
+        let set = timers.into_iter().filter(|(is_set, ..)| *is_set);
+        set.map(|(_, wait, step)| (self.quiet_since + wait, step)).chain(expiry).min_by_key(|(due, _)| *due)
+    }
+
+    fn take_step(&mut self, step: Step, now: Time) -> Option<Alert> {
+        match step {
+            Step::Expire => {
+                // A cron that expires weeks after the last turn is no news.
+                if self.roster.expire(now) {
+                    self.revise_verdict(None);
+                }
+                self.quiet_since = self.quiet_since.max(now);
+            }
+            Step::JudgeExit(exit) => return self.judge_exit(exit, now),
+            Step::AnnounceQuestion => {
+                self.question_announced = true;
+                let question = self.question()?;
+                return Some(self.alert(AlertKind::NeedsInput, question.text, now, question.since));
+            }
+            Step::AnnounceRunaway => {
+                let id = self.tasks().find(|task| is_new_runaway(task))?.facts.id.clone();
+                let task = self.roster.entry(&id, now);
+                task.runaway_announced = true;
+                let (text, started_at) = (
+                    format!("\"{}\" {}.", text::one_line(task.name(), 80), task.runaway.as_ref()?),
+                    task.started_at(),
+                );
+                return Some(self.alert(AlertKind::Runaway, Some(text), now, started_at));
+            }
+            Step::AbandonTurn => {
+                let turn = self.turns.open.as_ref()?;
+                let outcome =
+                    if turn.replied_at.is_some() { Outcome::Completed } else { Outcome::Interrupted };
+                self.end_turn(&outcome, turn.replied_at.unwrap_or(turn.began_at).max(turn.began_at), false);
+            }
+            Step::CancelWake => self.cancel_wake(),
+            Step::DropSkippedWakes => self.wakes.drop_skipped(),
+            Step::DropSubagents => self.roster.drop_where(self.quiet_since, is_subagent_not_gone),
+            Step::Stall => {
+                let queued_at = std::mem::take(&mut self.wakes).queued_since().unwrap_or(now);
+                let text = "Its background work ended a minute ago, but the agent has not woken up.";
+                return Some(self.come_to_rest(AlertKind::Stalled, Some(text.into()), now, queued_at));
+            }
+            Step::EndWork => return self.end_work(now),
+            Step::LoseTrack => (self.phase, self.work) = (Phase::Lost, None),
+        }
+        None
+    }
+}
+
+fn is_new_runaway(task: &Task) -> bool {
+    task.runaway.is_some() && !task.runaway_announced
+}
+
+fn is_subagent_not_gone(task: &Task) -> bool {
+    task.facts.kind.is_agent() && task.gone_at.is_none()
+}

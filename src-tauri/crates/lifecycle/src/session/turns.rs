@@ -1,0 +1,107 @@
+//! Turns, the calls made in them, and the wakes that start them.
+
+use super::stream::Report;
+use super::{Call, Origin, Session, Work};
+use crate::{AlertKind, Cause, Outcome, Task, TaskId, TaskKind, Time};
+
+const MOST_OPEN_CALLS: usize = 64;
+
+impl Session {
+    pub(super) fn begin_turn(&mut self, cause: &Cause, at: Time) {
+        if self.turns.is_stale(at) {
+            return;
+        }
+        if self.turns.open.is_none() {
+            self.last_reply = None;
+        }
+        self.turns.begin(cause, at);
+        self.stream.withdraw_proof();
+        if !self.stream.reports_turns {
+            self.wakes.stop_awaiting();
+        }
+        let work = self.work.get_or_insert(Work::since(at));
+        if *cause == Cause::Typed {
+            work.origin = Origin::Awaited;
+            let running = self.roster.holding().filter(|task| !task.is_schedule());
+            work.since = running.map(Task::started_at).fold(at, Time::min);
+        }
+    }
+
+    /// The model's output proves that a turn runs.
+    pub(super) fn take_output(&mut self, text: Option<String>, closing: bool, at: Time) {
+        let repeats_last_reply = closing && self.turns.last.as_ref().is_some_and(|last| last.ended_at == at);
+        if (self.turns.open.is_none() && repeats_last_reply) || self.turns.is_stale(at) {
+            return;
+        }
+        self.begin_turn(&Cause::Unknown, at);
+        self.last_reply = text.or(self.last_reply.take());
+        self.turns.spoke_at = Some(at);
+        match &mut self.turns.open {
+            Some(turn) if closing && self.turns.ends_are_reported => turn.replied_at = Some(at),
+            Some(_) if closing => self.end_turn(&Outcome::Completed, at, false),
+            _ => {}
+        }
+    }
+
+    /// `confirmed` is for an end that the agent reported as a success, and we did not infer.
+    pub(super) fn end_turn(&mut self, outcome: &Outcome, at: Time, confirmed: bool) {
+        let Some(prompted_at) = self.turns.end(outcome, at, confirmed) else { return };
+        self.wakes.turn_ended(prompted_at);
+        self.stream.report = self.stream.report.and(Some(Report::Stale));
+        self.calls.clear();
+        match outcome {
+            Outcome::Completed => self.revise_verdict(Some(AlertKind::Done)),
+            Outcome::Failed(message) => {
+                self.last_reply = Some(message.clone());
+                self.revise_verdict(Some(AlertKind::Failed));
+            }
+            Outcome::Interrupted => self.revise_verdict(None),
+            Outcome::Empty => {}
+        }
+    }
+
+    /// One source may know what a call is, and another that it waits for an answer.
+    pub(super) fn open_call(&mut self, new: Call) {
+        if let Some(known) = self.calls.iter_mut().find(|call| call.id == new.id) {
+            known.asks |= new.asks;
+            if !new.summary.is_empty() {
+                known.summary = new.summary;
+            }
+        } else {
+            self.calls.drain(..self.calls.len().saturating_sub(MOST_OPEN_CALLS));
+            self.calls.push(new);
+        }
+    }
+
+    pub(super) fn queue_wake(&mut self, task: Option<TaskId>, passive: bool, at: Time) {
+        if self.wakes.queue(task.clone(), passive, at)
+            && let Some(task) = task.filter(|_| !passive)
+        {
+            self.roster.entry(&task, at).count_wake(at);
+        }
+    }
+
+    pub(super) fn deliver_wake(&mut self, task: &TaskId, seen: Time) {
+        self.wakes.deliver(task);
+        // A stream's turn has begun, or is over, by the time that the record says what woke it.
+        if !self.stream.reports_turns {
+            self.work.get_or_insert(Work::since(self.quiet_since.max(seen)));
+        }
+        self.note_woken_by(task);
+    }
+
+    pub(super) fn note_woken_by(&mut self, task: &TaskId) {
+        let wakes_silently = |task: &Task| {
+            task.is_ignored() && matches!(task.facts.kind, TaskKind::Monitor | TaskKind::Schedule)
+        };
+        let is_silent = self.roster.get(task).is_some_and(wakes_silently);
+        if let Some(work) = &mut self.work {
+            work.origin = work.origin.max(if is_silent { Origin::IgnoredWakes } else { Origin::Awaited });
+        }
+    }
+
+    pub(super) fn cancel_wake(&mut self) {
+        self.wakes.stop_awaiting();
+        self.revise_verdict(None);
+    }
+}
