@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use trueidle_engine::{Engine, Notifier, Observer, Places, Update, now};
 use trueidle_lifecycle::text::{clock, one_line};
+use trueidle_lifecycle::wording::NO_AGENT;
 use trueidle_lifecycle::{SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
 
 use crate::output::{self, BOLD, DIM, alert_style, state_style};
@@ -25,7 +26,7 @@ pub fn status(json: bool) -> anyhow::Result<()> {
 fn print_table(snapshot: &Snapshot, places: &Places) {
     if snapshot.sessions.is_empty() {
         let roots: Vec<_> = places.wanted_roots().iter().map(|root| root.display().to_string()).collect();
-        output::line(&format!("No agent is running. Looked in {}.", one_line(&roots.join(", "), 500)));
+        output::line(&format!("{NO_AGENT}. Looked in {}.", one_line(&roots.join(", "), 500)));
     }
     table::render(snapshot).iter().for_each(|line| output::line(line));
     snapshot.problems.iter().for_each(|problem| output::warn(problem));

@@ -1,8 +1,9 @@
 //! A snapshot as aligned text.
 
 use anstyle::Style;
-use trueidle_lifecycle::text::{clock, one_line};
-use trueidle_lifecycle::{Ending, SessionView, Setback, Snapshot, TaskState, TaskView, Time};
+use trueidle_lifecycle::text::one_line;
+use trueidle_lifecycle::wording::Badge;
+use trueidle_lifecycle::{SessionView, Snapshot, TaskView, Time};
 use unicode_width::UnicodeWidthStr;
 
 use crate::output::{BOLD, DIM, PLAIN, state_style};
@@ -19,27 +20,17 @@ pub fn render(snapshot: &Snapshot) -> Vec<String> {
     for (session, heading) in snapshot.sessions.iter().zip(sessions) {
         lines.push(heading);
         let question = session.question.as_ref().and_then(|question| question.text.as_deref());
-        lines.extend(
-            question.or(session.last_reply.as_deref()).map(|words| format!("  {}", one_line(words, 100))),
-        );
-        let setback = |setback: &Setback| {
-            format!(
-                "  {}: {}",
-                if setback.how == Ending::Failed { "Failed" } else { "Stopped" },
-                setback.name
-            )
-        };
-        lines.extend(session.setbacks.iter().map(setback));
+        lines.extend(question.or(session.last_words()).map(|words| format!("  {}", one_line(words, 100))));
+        lines.extend(session.setbacks.iter().map(|setback| format!("  {}", setback.label())));
         lines.extend(tasks.by_ref().take(session.tasks.len()).map(|task| format!("  {task}")));
     }
     lines
 }
 
 fn session_row(session: &SessionView, now: Time) -> Row {
-    let waited = session.question.as_ref().map(|question| format!(" · {}", clock(now.since(question.since))));
     vec![
         (BOLD, session.project()),
-        (state_style(session), session.state_label() + &waited.unwrap_or_default()),
+        (state_style(session), session.state_with_wait(now)),
         (DIM, session.agent.name().into()),
         (DIM, one_line(session.id.as_str(), 64)),
         (PLAIN, one_line(session.title.as_deref().unwrap_or_default(), 50)),
@@ -47,29 +38,15 @@ fn session_row(session: &SessionView, now: Time) -> Row {
 }
 
 fn task_row(session: &SessionView, task: &TaskView, now: Time) -> Row {
-    let is_nested = session.tasks.iter().any(|other| Some(&other.id) == task.parent.as_ref());
-    let marks = [
-        (task.state == TaskState::Stopping, " (stopping)"),
-        (task.ignored && !task.leftover, " (not waited for)"),
-        (task.orphaned && !task.leftover, " (orphaned)"),
-        (task.leftover, " (left over)"),
-        (task.restarted, " (restarted)"),
-        (task.runaway.is_some(), " (runaway)"),
-    ];
-    let marks: String = marks.iter().filter(|(is_set, _)| *is_set).map(|(_, mark)| *mark).collect();
-    // With no description, the command is the name already.
-    let detail = task
-        .description
-        .as_ref()
-        .and(task.command.as_ref())
-        .or(task.schedule.as_ref())
-        .or(task.last_tool.as_ref());
+    let branch = if task.is_nested(session) { "└ " } else { "" };
+    let badges = task.badges().filter(|badge| !matches!(badge, Badge::Woke(_)));
+    let badges: String = badges.map(|badge| format!(" ({badge})")).collect();
     vec![
         (PLAIN, one_line(task.id.as_str(), 40)),
         (DIM, task.kind.name().into()),
         (PLAIN, format!("{:>7}", task.timing(now))),
-        (PLAIN, format!("{}{}{marks}", if is_nested { "└ " } else { "" }, one_line(task.name(), 40))),
-        (DIM, one_line(detail.map_or("", String::as_str), 60)),
+        (PLAIN, format!("{branch}{}{badges}", one_line(task.name(), 40))),
+        (DIM, one_line(&task.detail().unwrap_or_default(), 60)),
     ]
 }
 

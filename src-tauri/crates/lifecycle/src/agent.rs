@@ -42,3 +42,9 @@ impl Profile {
         loading_the_plugin: None,
     };
 }
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self::UNKNOWN
+    }
+}

@@ -25,7 +25,7 @@
 //!    to `session::{turns, tasks, stream, exit}`, which keep their books in `turn`, `wakes`, `roster`
 //!    and `task`.
 //! 3. `session::rest` and `session::timers`: true idle, and the waits that lead to it.
-//! 4. `session::describe` and `view`: what comes out.
+//! 4. `session::describe`, `view` and `wording`: what comes out, as data and in words.
 
 mod agent;
 mod event;
@@ -38,6 +38,8 @@ mod time;
 mod turn;
 mod view;
 mod wakes;
+#[doc(hidden)]
+pub mod wording;
 
 use std::collections::BTreeMap;
 

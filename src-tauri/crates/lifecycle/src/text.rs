@@ -1,4 +1,4 @@
-//! Wording that the tray, the notifications and the CLI share.
+//! Untrusted text, times and amounts, made fit to show.
 
 use std::time::Duration;
 
@@ -44,6 +44,31 @@ pub fn span(span: Duration) -> String {
         (0, minutes, seconds) => format!("{minutes} min {seconds} s"),
         (hours, minutes, _) => format!("{hours} h {minutes} min"),
     }
+}
+
+/// Such as "7 s", "4 min" or "2 h 14 min".
+pub(crate) fn rough_span(length: Duration) -> String {
+    match length.as_secs() {
+        seconds @ 60..3600 => format!("{} min", seconds / 60),
+        _ => span(length),
+    }
+}
+
+/// Such as "7 s ago", "4 min ago" or "3 days ago".
+#[doc(hidden)]
+pub fn ago(span: Duration) -> String {
+    match span.as_secs() / 60 {
+        0 => format!("{} s ago", span.as_secs()),
+        minutes @ ..60 => format!("{minutes} min ago"),
+        minutes @ ..2880 => format!("{} h ago", minutes / 60),
+        minutes => format!("{} days ago", minutes / 1440),
+    }
+}
+
+/// Such as "1 task" or "2 tasks".
+#[doc(hidden)]
+pub fn counted(count: usize, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
 }
 
 /// Such as "512 B" or "1.5 GiB".

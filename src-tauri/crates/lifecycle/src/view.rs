@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Ending, SessionId, SessionKey, TaskId, TaskKind, Time, text};
+use crate::{Agent, Ending, Profile, SessionId, SessionKey, TaskId, TaskKind, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -43,29 +43,6 @@ impl Snapshot {
             || self.problems != other.problems
             || self.notifications_paused != other.notifications_paused
     }
-
-    /// Such as "5 running · 1 needs you".
-    pub fn summary(&self) -> String {
-        let in_state = |state| self.sessions.iter().filter(|session| session.state == state).count();
-        let tasks = || self.sessions.iter().flat_map(|session| &session.tasks);
-        let scheduled = tasks().filter(|task| task.kind == TaskKind::Schedule).count();
-        let asking = in_state(SessionState::NeedsInput);
-        let counts = [
-            (tasks().count() - scheduled, "running"),
-            (in_state(SessionState::Working), "working"),
-            (scheduled, "scheduled"),
-            (tasks().filter(|task| task.runaway.is_some()).count(), "runaway"),
-            (asking, if asking == 1 { "needs you" } else { "need you" }),
-        ];
-        let parts: Vec<_> =
-            counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
-        match (parts.is_empty(), self.sessions.is_empty()) {
-            (_, true) => "No sessions".into(),
-            (true, _) if self.sessions.iter().any(|session| session.busy) => "Waiting".into(),
-            (true, _) => "All idle".into(),
-            _ => parts.join(" · "),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,34 +75,15 @@ pub struct SessionView {
     pub at_rest: bool,
     /// A turn has ended in this process.
     pub has_worked: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub profile: Profile,
 }
 
 impl SessionView {
-    pub fn project(&self) -> String {
-        text::project_name(self.cwd.as_deref())
-    }
-
     /// The running tasks that it waits for.
     pub fn waited_for(&self) -> usize {
         self.tasks.iter().filter(|task| !task.ignored && task.kind != TaskKind::Schedule).count()
-    }
-
-    /// Such as "Waiting on 2".
-    pub fn state_label(&self) -> String {
-        match (self.state, self.last_rest.as_ref().map(|rest| rest.kind)) {
-            (SessionState::NeedsInput, _) => "Needs you",
-            (SessionState::Working, _) => "Working",
-            (SessionState::Background, _) if self.waited_for() == 0 => "Waiting",
-            (SessionState::Background, _) => return format!("Waiting on {}", self.waited_for()),
-            (SessionState::Scheduled, _) => "Scheduled",
-            (SessionState::Idle, Some(AlertKind::Done)) => "Done",
-            (SessionState::Idle, Some(AlertKind::Failed)) => "Failed",
-            (SessionState::Idle, Some(AlertKind::Stalled)) => "Stalled",
-            (SessionState::Idle, _) => "Idle",
-            (SessionState::Ended, _) => "Ended",
-            (SessionState::Unknown, _) => "Unknown",
-        }
-        .into()
     }
 }
 
@@ -197,22 +155,6 @@ pub struct TaskView {
     pub tool_calls: Option<u32>,
 }
 
-impl TaskView {
-    pub fn name(&self) -> &str {
-        self.description.as_deref().or(self.command.as_deref()).unwrap_or(self.id.as_str())
-    }
-
-    /// How long it has run, or how long until a schedule fires.
-    pub fn timing(&self, now: Time) -> String {
-        match (self.kind, self.next_fire_at) {
-            (TaskKind::Schedule, Some(due)) if due >= now => format!("in {}", text::clock(due.since(now))),
-            (TaskKind::Schedule, Some(_)) => "overdue".into(),
-            (TaskKind::Schedule, None) => "scheduled".into(),
-            _ => text::clock(now.since(self.started_at)),
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
@@ -234,23 +176,6 @@ pub struct Alert {
     pub work_started_at: Option<Time>,
     /// The time of the record behind it. With `key` and `kind`, it names the alert alike in every process.
     pub cause_at: Time,
-}
-
-impl Alert {
-    /// Such as "shop: done after 4 min 12 s".
-    pub fn headline(&self) -> String {
-        let project = text::project_name(self.cwd.as_deref());
-        let took = self.work_started_at.map(|since| format!(" after {}", text::span(self.at.since(since))));
-        let took = took.unwrap_or_default();
-        match self.kind {
-            AlertKind::Done => format!("{project}: done{took}"),
-            AlertKind::Failed => format!("{project}: failed{took}"),
-            AlertKind::Unfinished => format!("{project}: ended unfinished{took}"),
-            AlertKind::Stalled => format!("{project}: stalled{took}"),
-            AlertKind::Runaway => format!("{project}: a task has run away"),
-            AlertKind::NeedsInput => format!("{project}: needs you"),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -33,6 +33,7 @@ impl Session {
             has_worked: self.turns.last.is_some(),
             resettable: matches!(self.identity.reach, Reach::Local(_)),
             shared_host: self.identity.shared,
+            profile: self.profile,
         }
     }
 

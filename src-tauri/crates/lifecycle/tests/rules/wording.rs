@@ -1,3 +1,5 @@
+use trueidle_lifecycle::wording::Action;
+
 use crate::scene::*;
 
 #[test]
@@ -97,4 +99,85 @@ fn kinds_and_ids_print_as_scripts_expect() {
     assert_eq!(names, ["shell", "monitor", "subagent", "workflow", "schedule", "other"]);
     assert_eq!(SessionKey::from(AGENT).to_string(), "10-1");
     assert_eq!(SessionKey::from("saved-file").process(), None);
+}
+
+#[test]
+fn a_state_carries_the_time_that_suits_it() {
+    let after = |scene: &mut Scene, millis| scene.view().state_with_time(scene.now + ms(millis));
+    let mut scene = Scene::interactive();
+    assert_eq!(after(&mut scene, 0), "Idle");
+    assert_eq!(after(scene.record(&[BUSY, TYPED]), 12_000), "Working · 0:12");
+    assert_eq!(after(scene.record(&[ASKING]), 7000), "Needs you · 0:07");
+    scene.record(&[END, IDLE]).wait(LONG);
+    assert_eq!(
+        [0, 240_000, 7_200_000, 259_200_000].map(|millis| after(&mut scene, millis)),
+        ["Done just now", "Done 4 min ago", "Done 2 h ago", "Done 3 days ago"]
+    );
+}
+
+#[test]
+fn a_rough_time_counts_seconds_for_one_minute() {
+    let row = Scene::waiting_on(shell("a")).row("a");
+    let times = [59, 252, 8080].map(|seconds| row.rough_timing(row.started_at + ms(seconds * 1000)));
+    assert_eq!(times, ["59 s", "4 min", "2 h 14 min"]);
+}
+
+#[test]
+fn a_rows_button_names_its_session_and_task() {
+    let button =
+        |scene: &Scene, id| scene.row(id).button(&scene.view()).map(|offer| (offer.full_label, offer.action));
+    let target = |task: &str| TaskRef { session: AGENT.into(), task: task.into() };
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.record(&[subagent("b"), cron("c")].map(started)).observe(&[led("a")]);
+    assert_eq!(button(&scene, "a"), Some(("Stop a".into(), Some(Action::Stop(target("a"))))));
+    assert_eq!(button(&scene, "b"), None);
+    assert_eq!(button(&scene, "c"), Some(("Don’t wait for c".into(), Some(Action::DontWait(target("c"))))));
+    scene.observe(&[stop("a"), dont_wait("c")]);
+    assert_eq!(button(&scene, "a"), Some(("Stopping… a".into(), None)));
+    assert_eq!(button(&scene, "c"), Some(("Wait for c".into(), Some(Action::WaitAgain(target("c"))))));
+}
+
+#[test]
+fn a_leftover_has_one_badge_and_only_its_own_stop() {
+    let view = Scene::interactive().observe(&[leftover("a")]).view();
+    let row = &view.tasks[0];
+    assert_eq!(row.badges().map(|badge| badge.to_string()).collect::<Vec<_>>(), ["left over"]);
+    assert_eq!(row.offer_stop(&view).unwrap().full_label, "Stop “a”");
+    assert_eq!(
+        (row.offer_waiting(&view), row.offer_rule(&view), view.offer_stop_all().action),
+        (None, None, None)
+    );
+}
+
+fn hints(view: &SessionView, plugin_is_installed: bool, now: Time) -> Vec<Option<&'static str>> {
+    view.hints(plugin_is_installed, now).map(|hint| Some(hint?.offer.label)).collect()
+}
+
+#[test]
+fn not_waiting_is_suggested_once_all_that_is_left_has_run_for_ten_minutes() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    let view = scene.record(&[shell("b"), cron("c")].map(started)).view();
+    let due = scene.row("b").started_at + ms(600_000);
+    assert_eq!(hints(&view, true, due - ms(1)), [None; 3]);
+    assert_eq!(hints(&view, true, due), [Some("Don’t wait for this"), Some("Don’t wait for this"), None]);
+}
+
+#[test]
+fn the_plugin_is_suggested_for_a_restart_if_the_agent_has_one_that_is_not_installed() {
+    let scene = Scene::waiting_on(shell("a"));
+    let mut view = scene.view();
+    view.tasks[0].restarted = true;
+    assert_eq!(hints(&view, false, scene.now), [None]);
+    view.profile.loading_the_plugin = Some("Reload it.");
+    assert_eq!(hints(&view, false, scene.now), [Some("Install plugin")]);
+    assert_eq!(hints(&view, true, scene.now), [None]);
+    assert_eq!(view.plugin_installed(), "The plugin is installed. Reload it.");
+}
+
+#[test]
+fn a_reset_of_a_shared_process_promises_to_spare_its_other_sessions() {
+    let view = Scene::of(|it| it.shared = true).record(&[started(shell("a"))]).view();
+    assert!(
+        view.reset_warning().starts_with("This ends its turn and its 1 task. Other Agent sessions go on.")
+    );
 }

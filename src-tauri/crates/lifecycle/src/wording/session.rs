@@ -1,0 +1,108 @@
+//! A session in words.
+
+use std::time::Duration;
+
+use super::{Action, Offer};
+use crate::{AlertKind, Ending, Rest, SessionState, SessionView, Setback, Time, text};
+
+impl SessionView {
+    pub fn project(&self) -> String {
+        text::project_name(self.cwd.as_deref())
+    }
+
+    /// Such as "Waiting on 2".
+    pub fn state_label(&self) -> String {
+        match (self.state, self.last_rest.as_ref().map(|rest| rest.kind)) {
+            (SessionState::NeedsInput, _) => "Needs you",
+            (SessionState::Working, _) => "Working",
+            (SessionState::Background, _) if self.waited_for() == 0 => "Waiting",
+            (SessionState::Background, _) => return format!("Waiting on {}", self.waited_for()),
+            (SessionState::Scheduled, _) => "Scheduled",
+            (SessionState::Idle, Some(AlertKind::Done)) => "Done",
+            (SessionState::Idle, Some(AlertKind::Failed)) => "Failed",
+            (SessionState::Idle, Some(AlertKind::Stalled)) => "Stalled",
+            (SessionState::Idle, _) => "Idle",
+            (SessionState::Ended, _) => "Ended",
+            (SessionState::Unknown, _) => "Unknown",
+        }
+        .into()
+    }
+}
+
+#[doc(hidden)]
+impl SessionView {
+    /// How it came to rest, while it is idle.
+    pub fn rest(&self) -> Option<&Rest> {
+        self.last_rest.as_ref().filter(|_| self.state == SessionState::Idle)
+    }
+
+    /// The state, with the time for which a question has waited: "Needs you · 0:07".
+    pub fn state_with_wait(&self, now: Time) -> String {
+        match &self.question {
+            Some(question) => self.state_with_clock(now.since(question.since)),
+            None => self.state_label(),
+        }
+    }
+
+    /// For a list that keeps time. It also gives "Working · 0:12" and "Done 4 min ago".
+    pub fn state_with_time(&self, now: Time) -> String {
+        let turn = self.turn_started_at.filter(|_| self.state == SessionState::Working);
+        match (turn, self.rest().map(|rest| now.since(rest.at))) {
+            (Some(began), _) => self.state_with_clock(now.since(began)),
+            (_, Some(age)) if age.as_secs() < 60 => format!("{} just now", self.state_label()),
+            (_, Some(age)) => format!("{} {}", self.state_label(), text::ago(age)),
+            (None, None) => self.state_with_wait(now),
+        }
+    }
+
+    fn state_with_clock(&self, span: Duration) -> String {
+        format!("{} · {}", self.state_label(), text::clock(span))
+    }
+
+    /// While it is idle: what its alert said, or else its last reply.
+    pub fn last_words(&self) -> Option<&str> {
+        self.rest().and_then(|rest| rest.text.as_deref()).or(self.last_reply.as_deref())
+    }
+
+    pub fn offer_terminal(&self) -> Offer {
+        Offer::new("Go to terminal", Action::GoToTerminal(self.key.clone()))
+    }
+
+    pub fn offer_stop_all(&self) -> Offer {
+        let would_stop_any = self.tasks.iter().any(|task| task.stoppable && !task.leftover);
+        Offer::new("Stop all", would_stop_any.then(|| Action::StopAll(self.key.clone())))
+            .in_full(format!("Stop all in {}", self.project()))
+    }
+
+    pub fn offer_reset(&self) -> Offer {
+        Offer::new("Reset…", self.resettable.then(|| Action::AskToReset(self.key.clone())))
+    }
+
+    /// What the person is told before a Reset.
+    pub fn reset_warning(&self) -> String {
+        let tasks = match self.tasks.len() {
+            0 => String::new(),
+            count => format!(" and its {}", text::counted(count, "task", "tasks")),
+        };
+        let ends = if self.shared_host {
+            format!("This ends its turn{tasks}. Other {} sessions go on.", self.profile.short_name)
+        } else {
+            format!("This ends the agent{tasks}.")
+        };
+        format!("{ends} The conversation is kept, and you can resume it.")
+    }
+
+    /// What the person is told after [`Action::InstallPlugin`].
+    pub fn plugin_installed(&self) -> String {
+        let sentences = [Some("The plugin is installed."), self.profile.loading_the_plugin];
+        sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[doc(hidden)]
+impl Setback {
+    /// Such as "Failed: Build".
+    pub fn label(&self) -> String {
+        format!("{}: {}", if self.how == Ending::Failed { "Failed" } else { "Stopped" }, self.name)
+    }
+}

@@ -1,0 +1,193 @@
+//! A task in words.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Action, Offer, stop_failed};
+use crate::{SessionState, SessionView, TaskKind, TaskRef, TaskState, TaskView, Time, text};
+
+const SHORT_NAME_CHARACTERS: usize = 44;
+/// When all that is left has run for this long, it may be meant to.
+const LONG_WORK: Duration = Duration::from_secs(600);
+
+/// A word beside a task's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Badge {
+    Stopping,
+    Runaway,
+    LeftOver,
+    Orphaned,
+    Restarted,
+    NotWaitedFor,
+    Woke(u32),
+}
+
+impl Badge {
+    pub fn is_warning(self) -> bool {
+        matches!(self, Self::Orphaned | Self::Restarted)
+    }
+}
+
+impl fmt::Display for Badge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Stopping => "stopping",
+            Self::Runaway => "runaway",
+            Self::LeftOver => "left over",
+            Self::Orphaned => "orphaned",
+            Self::Restarted => "restarted",
+            Self::NotWaitedFor => "not waited for",
+            Self::Woke(count) => {
+                return write!(f, "woke {}", text::counted(*count as usize, "time", "times"));
+            }
+        })
+    }
+}
+
+/// Something that a row suggests unasked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Hint {
+    pub text: &'static str,
+    pub offer: Offer,
+}
+
+impl TaskView {
+    pub fn name(&self) -> &str {
+        self.description.as_deref().or(self.command.as_deref()).unwrap_or(self.id.as_str())
+    }
+
+    /// How long it has run, or how long until a schedule fires.
+    pub fn timing(&self, now: Time) -> String {
+        self.timing_by(text::clock, now)
+    }
+}
+
+#[doc(hidden)]
+impl TaskView {
+    pub fn short_name(&self) -> String {
+        text::one_line(self.name(), SHORT_NAME_CHARACTERS)
+    }
+
+    /// As [`Self::timing`], but it counts seconds for one minute only.
+    pub fn rough_timing(&self, now: Time) -> String {
+        self.timing_by(text::rough_span, now)
+    }
+
+    fn timing_by(&self, words: fn(Duration) -> String, now: Time) -> String {
+        match (self.kind, self.next_fire_at) {
+            (TaskKind::Schedule, Some(due)) if due >= now => format!("in {}", words(due.since(now))),
+            (TaskKind::Schedule, Some(_)) => "overdue".into(),
+            (TaskKind::Schedule, None) => "scheduled".into(),
+            _ => words(now.since(self.started_at)),
+        }
+    }
+
+    /// What there is to say beyond its name.
+    pub fn detail(&self) -> Option<String> {
+        let calls = || text::counted(self.tool_calls.unwrap_or(1) as usize, "tool call", "tool calls");
+        // With no description, the command is the name already.
+        let what = self.description.as_ref().and(self.command.as_ref()).or(self.schedule.as_ref());
+        what.cloned().or_else(|| self.last_tool.as_ref().map(|tool| format!("{tool} · {}", calls())))
+    }
+
+    /// The most important first.
+    pub fn badges(&self) -> impl Iterator<Item = Badge> + use<> {
+        let badges = [
+            (self.state == TaskState::Stopping, Badge::Stopping),
+            (self.runaway.is_some(), Badge::Runaway),
+            (self.leftover, Badge::LeftOver),
+            (self.orphaned && !self.leftover, Badge::Orphaned),
+            (self.restarted, Badge::Restarted),
+            (self.ignored && !self.leftover, Badge::NotWaitedFor),
+            (self.kind == TaskKind::Monitor && self.wakes > 0, Badge::Woke(self.wakes)),
+        ];
+        badges.into_iter().filter_map(|(applies, badge)| applies.then_some(badge))
+    }
+
+    /// What has gone wrong with it, as a sentence.
+    pub fn alarm(&self) -> Option<String> {
+        let failure = self.stop_error.as_ref().map(stop_failed);
+        failure.or_else(|| self.runaway.as_ref().map(|reason| format!("It {reason}.")))
+    }
+
+    /// It has processes whose CPU, memory and ports can be read.
+    pub fn has_readings(&self) -> bool {
+        self.kind.has_process() || self.leftover
+    }
+
+    pub fn has_output(&self, session: &SessionView) -> bool {
+        self.kind.has_process() && session.profile.has_output
+    }
+
+    /// It belongs under a subagent that is listed.
+    pub fn is_nested(&self, session: &SessionView) -> bool {
+        self.parent.as_ref().is_some_and(|parent| session.tasks.iter().any(|other| other.id == *parent))
+    }
+
+    pub fn target(&self, session: &SessionView) -> TaskRef {
+        TaskRef { session: session.key.clone(), task: self.id.clone() }
+    }
+
+    /// Fails with the reason why it has no Stop.
+    pub fn offer_stop(&self, session: &SessionView) -> Result<Offer, &str> {
+        match (&self.why_not_stoppable, self.state) {
+            (Some(reason), _) => Err(reason),
+            (None, TaskState::Stopping) => Ok(Offer::new("Stopping…", None)),
+            (None, TaskState::Running) => Ok(Offer::new("Stop", Action::Stop(self.target(session)))
+                .in_full(format!("Stop “{}”", self.short_name()))),
+        }
+    }
+
+    /// "Don't wait", or its undoing. A leftover is never waited for.
+    pub fn offer_waiting(&self, session: &SessionView) -> Option<Offer> {
+        match (self.leftover, self.ignored) {
+            (true, _) => None,
+            (_, true) => Some(Offer::new("Wait for this again", Action::WaitAgain(self.target(session)))),
+            _ => Some(Offer::new("Don’t wait for this", Action::DontWait(self.target(session)))),
+        }
+    }
+
+    pub fn offer_rule(&self, session: &SessionView) -> Option<Offer> {
+        let can_be_remembered = self.command.is_some() || self.schedule.is_some();
+        (can_be_remembered && !self.leftover && !self.ignored_by_rule).then(|| {
+            Offer::new("Always in this project", Action::NeverWait(self.target(session)))
+                .in_full("Never wait for it in this project")
+        })
+    }
+
+    /// The one button of a row. A schedule cannot be stopped from outside, so its is "don't wait".
+    pub fn button(&self, session: &SessionView) -> Option<Offer> {
+        let (offer, link) = if self.kind == TaskKind::Schedule {
+            let label = if self.ignored { "Wait" } else { "Don’t wait" };
+            (Offer { label, ..self.offer_waiting(session)? }, " for")
+        } else {
+            (self.offer_stop(session).ok()?, "")
+        };
+        let full_label = format!("{}{link} {}", offer.label, self.short_name());
+        Some(offer.in_full(full_label))
+    }
+}
+
+#[doc(hidden)]
+impl SessionView {
+    /// One for each task, in their order.
+    pub fn hints(&self, plugin_is_installed: bool, now: Time) -> impl Iterator<Item = Option<Hint>> {
+        let is_waited_for = |task: &TaskView| !task.ignored && task.kind != TaskKind::Schedule;
+        let only_long_work_is_left = self.state != SessionState::Ended
+            && self.tasks.iter().all(|task| !is_waited_for(task) || now.since(task.started_at) >= LONG_WORK);
+        let lacks_plugin = self.profile.loading_the_plugin.is_some() && !plugin_is_installed;
+        self.tasks.iter().map(move |task| {
+            if task.restarted && lacks_plugin {
+                let offer = Offer::new("Install plugin", Action::InstallPlugin(self.key.clone()));
+                Some(Hint { text: "The model ran it again, not knowing that you stopped it.", offer })
+            } else if only_long_work_is_left && is_waited_for(task) {
+                Some(Hint { text: "Is it meant to keep running?", offer: task.offer_waiting(self)? })
+            } else {
+                None
+            }
+        })
+    }
+}
