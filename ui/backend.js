@@ -13,20 +13,14 @@ const { invoke, Channel } = /** @type {{ __TAURI__: { core: TauriCore } }} */ (/
 /** @type {(draw: (page: Page) => void) => Promise<void>} */
 export const subscribe = (draw) => invoke("subscribe", { page: new Channel(draw) });
 
-/** @type {(task: string) => Promise<void>} */
-export const stop = (task) => invoke("stop", { task });
+/** @type {(action: import("./types").Action) => Promise<void>} What comes of it, a failure too, arrives with a page. */
+export const act = (action) => invoke("act", { action });
 
-/** @type {(session: string) => Promise<number>} */
-export const stopAll = (session) => invoke("stop_all", { session });
-
-/** @type {(task: string, how: import("./types").Ignore) => Promise<string>} */
-export const ignore = (task, how) => invoke("ignore", { task, how });
-
-/** @type {(task: string) => Promise<import("./types").TaskDetails>} */
-export const details = (task) => invoke("details", { task });
-
-/** @type {(session: string) => Promise<import("./types").Resume | null>} Resolves to null once it is in view. */
-export const goToTerminal = (session) => invoke("go_to_terminal", { session });
+/**
+ * Resolves to null if the task has ended.
+ * @type {(task: import("./types").TaskRef, before?: import("./types").CpuTime) => Promise<import("./types").Readings | null>}
+ */
+export const readings = (task, before) => invoke("readings", { task, before });
 
 /** @type {() => Promise<import("./types").Preferences>} */
 export const preferences = () => invoke("preferences");

@@ -2,74 +2,54 @@
 
 import * as backend from "./backend.js";
 import { copyButton, find, fromTemplate, setText, showText } from "./dom.js";
-import { ago, counted, size } from "./format.js";
+import { accept, drawOffer } from "./offer.js";
 
-/** @typedef {import("./task.js").ListedTask} ListedTask */
-/** @typedef {import("./types").TaskDetails} TaskDetails */
+/** @typedef {import("./types").TaskRow} TaskRow */
 
 const REFRESH_MS = 1000;
 
 /**
- * @param {ListedTask} first
- * @returns {{ element: HTMLElement, update: (task: ListedTask) => void }}
+ * @param {TaskRow} first
+ * @returns {{ element: HTMLElement, update: (task: TaskRow) => void }}
  */
 export function taskDetails(first) {
   const element = fromTemplate("#details-template");
-  const [output, once, always] = [find(".output", element), find(".ignore", element), find(".always", element)];
+  const [output, facts] = [find(".output", element), find(".facts", element)];
+  const [waiting, rule, copy] = [find(".ignore", element), find(".always", element), find(".copy", element)];
   let task = first;
-  /** @type {{ cpu: number, at: number } | null} */
-  let lastReading = null;
+  /** @type {import("./types").CpuTime | undefined} */
+  let cpu;
   let askedAt = -Infinity;
 
-  copyButton(find(".copy", element), () => task.command ?? "");
-  once.addEventListener("click", () => backend.ignore(task.id, task.ignored ? "undo" : "once"));
-  always.addEventListener("click", () => backend.ignore(task.id, "always"));
+  copyButton(copy, () => task.command ?? "");
+  waiting.addEventListener("click", () => accept(task.waiting));
+  rule.addEventListener("click", () => accept(task.rule));
 
-  /** @param {TaskDetails} details */
-  function draw(details) {
+  /** @param {import("./types").Readings | null} readings */
+  function draw(readings) {
+    if (!readings) return;
     const wasAtEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 4;
-    setText(output, details.output?.trimEnd() || "No output yet");
+    setText(output, readings.output);
     if (wasAtEnd) output.scrollTop = output.scrollHeight;
-    const reading = { cpu: details.cpu_seconds, at: performance.now() / 1000 };
-    const share = lastReading && Math.max(0, reading.cpu - lastReading.cpu) / (reading.at - lastReading.at);
-    lastReading = reading;
-    setText(find(".facts", element), facts(details, share));
+    setText(facts, readings.facts);
+    cpu = readings.cpu;
   }
 
   return {
     element,
     update(latest) {
       task = latest;
-      const hasProcess = task.kind === "shell" || task.kind === "monitor";
-      // Codex keeps a terminal's output in its memory.
-      output.hidden = !hasProcess || task.agent === "codex";
+      output.hidden = !task.has_output;
       showText(find(".full-command", element), task.command ?? task.description);
-      find(".copy", element).hidden = !task.command;
-      setText(once, task.ignored ? "Wait for this again" : "Don’t wait for this");
-      once.hidden = task.leftover;
-      always.hidden = task.leftover || task.ignored_by_rule || !(task.command ?? task.schedule);
+      copy.hidden = !task.command;
+      drawOffer(waiting, task.waiting);
+      drawOffer(rule, task.rule);
       const box = element.getBoundingClientRect();
       const isDue = performance.now() - askedAt > REFRESH_MS * 0.9;
-      if ((hasProcess || task.leftover) && isDue && box.bottom > 0 && box.top < innerHeight && !document.hidden) {
+      if (task.has_readings && isDue && box.bottom > 0 && box.top < innerHeight && !document.hidden) {
         askedAt = performance.now();
-        // The task may end while we ask, and its row then goes anyway.
-        backend.details(task.id).then(draw, () => {});
+        backend.readings(task.target, cpu).then(draw, (error) => setText(facts, String(error)));
       }
     },
   };
-}
-
-/**
- * @param {TaskDetails} details
- * @param {number | null} cpuShare
- * @returns {string}
- */
-function facts({ output_bytes, printed_at, processes, memory_bytes, ports }, cpuShare) {
-  const parts = [
-    printed_at && `${size(output_bytes ?? 0)} of output, last ${ago(printed_at, true)}`,
-    processes > 0 && `CPU ${cpuShare === null ? "…" : `${Math.round(cpuShare * 100)}%`}`,
-    processes > 0 && `${size(memory_bytes)} in ${counted(processes, "process", "processes")}`,
-    ports.length > 0 && `${ports.length === 1 ? "port" : "ports"} ${ports.join(", ")}`,
-  ];
-  return parts.filter(Boolean).join(" · ");
 }

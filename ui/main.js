@@ -2,7 +2,6 @@
 
 import * as backend from "./backend.js";
 import { find, setLines, setText } from "./dom.js";
-import { counted } from "./format.js";
 import { attachMenu } from "./menu.js";
 import { tell } from "./message.js";
 import { askToReset, offerInsteadOfTerminal } from "./reset.js";
@@ -15,33 +14,34 @@ const NO_PLACEMENT =
   "On Wayland a window cannot keep itself on top or choose its place. Use your desktop’s window menu or a window rule.";
 
 const drawSessions = keyedRows(find("#sessions"), (session) => session.key, sessionRow);
-/** @type {import("./session.js").ListedSession[] | null} */
-let sessions = null;
+/** @type {import("./types").List | null} */
+let list = null;
 let placeable = true;
 
 function redraw() {
-  keepingSteady(() => drawSessions(sessions ?? []));
-  find("#empty").hidden = !sessions || find("#sessions").childElementCount > 0;
+  keepingSteady(() => drawSessions(list?.sessions ?? []));
+  find("#empty").hidden = !list?.empty || find("#sessions").childElementCount > 0;
 }
 
-/** @param {import("./types").Page} page */
+/**
+ * A page comes after each change, and every second.
+ * @param {import("./types").Page} page
+ */
 function receive(page) {
-  const { problems } = page.snapshot;
-  sessions = page.snapshot.sessions.map((session) => {
-    const [project, label] = page.headings[session.key] ?? ["", ""];
-    return { ...session, project, label };
-  });
-  setText(find("#summary"), sessions.length ? page.summary : "");
+  list = page.list;
+  setText(find("#summary"), list.summary);
   find("#demo").hidden = !page.demo;
-  find("#paused").hidden = !page.snapshot.notifications_paused;
+  find("#paused").hidden = !list.paused;
   placeable = page.placeable;
   find("#pin").setAttribute("aria-pressed", String(page.pinned && placeable));
   find("#pin").setAttribute("aria-disabled", String(!placeable));
   find("#pin").title = placeable ? "Keep on top" : NO_PLACEMENT;
-  setLines(find("#watching"), page.watching);
-  find("#problems").hidden = problems.length === 0;
-  setText(find("#problems summary"), counted(problems.length, "problem"));
-  setLines(find("#problems ul"), problems);
+  setText(find("#empty h2"), list.empty?.heading ?? "");
+  find("#advice").hidden = !list.empty?.watching.length;
+  setLines(find("#watching"), list.empty?.watching ?? []);
+  find("#problems").hidden = list.problems.length === 0;
+  setText(find("#problems summary"), list.problems_heading);
+  setLines(find("#problems ul"), list.problems);
   redraw();
   if (page.message) tell(page.message);
   if (page.prompt) openDialog(page.prompt);
@@ -50,14 +50,8 @@ function receive(page) {
 /** @param {import("./types").Prompt} prompt */
 function openDialog(prompt) {
   if (prompt.dialog === "settings") openSettings();
-  else if (prompt.dialog === "no_terminal") offerInsteadOfTerminal(prompt.resume);
-  else sessions?.filter((session) => session.key === prompt.session).forEach(askToReset);
-}
-
-function tick() {
-  if (document.hidden) return;
-  redraw();
-  refreshSettings();
+  else if (prompt.dialog === "no_terminal") offerInsteadOfTerminal(prompt.command);
+  else askToReset(prompt);
 }
 
 /** @param {KeyboardEvent} event */
@@ -90,6 +84,7 @@ attachMenu(find("#app-menu"), () => [
 document.addEventListener("keydown", onKey);
 document.addEventListener("contextmenu", (event) => event.preventDefault());
 window.addEventListener("unhandledrejection", (event) => tell(event.reason));
+window.addEventListener("error", (event) => tell(event.message));
 trackPointer(redraw);
-setInterval(tick, 1000);
+setInterval(() => document.hidden || refreshSettings(), 1000);
 backend.subscribe(receive);

@@ -2,28 +2,27 @@
 
 import * as backend from "./backend.js";
 import { copyButton, find, setText, showText } from "./dom.js";
-import { counted } from "./format.js";
+
+/** @typedef {Extract<import("./types").Prompt, { dialog: "reset" }>} ResetPrompt */
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#reset"));
 const [close, confirm, copy] = [find("#reset-close"), find("#reset-confirm"), find("#reset-copy")];
 const command = find("#reset-command");
-/** @type {import("./session.js").ListedSession | null} */
+/** @type {ResetPrompt | null} */
 let subject = null;
 
-/** @param {import("./session.js").ListedSession} session */
-export function askToReset(session) {
-  subject = session;
-  const work = session.tasks.length ? ` and its ${counted(session.tasks.length, "task")}` : "";
-  const ends = session.shared_host ? `This ends its turn${work}. Other Codex sessions go on.` : `This ends the agent${work}.`;
-  draw(`Reset ${session.project}?`, `${ends} The conversation is kept, and you can resume it.`);
+/** @param {ResetPrompt} prompt */
+export function askToReset(prompt) {
+  subject = prompt;
+  draw(`Reset ${prompt.project}?`, prompt.warning);
   setText(close, "Cancel");
   confirm.hidden = false;
   close.focus();
 }
 
-/** @param {import("./types").Resume | null} resume What to offer, if the terminal could not be reached. */
+/** @param {string} resume */
 export function offerInsteadOfTerminal(resume) {
-  if (resume) draw("Its terminal cannot be reached from here", "This opens the conversation in a new one:", resume.command);
+  draw("Its terminal cannot be reached from here", "This opens the conversation in a new one:", resume);
 }
 
 /**
@@ -43,10 +42,10 @@ function draw(title, text, resume) {
 
 confirm.addEventListener("click", async () => {
   if (!subject) return;
-  const { key, project } = subject;
+  const { session, project } = subject;
   draw(`Resetting ${project}…`, "Waiting for its processes to end.");
   try {
-    draw(`${project} was reset`, "Run this to pick the conversation up again:", await backend.reset(key));
+    draw(`${project} was reset`, "Run this to pick the conversation up again:", await backend.reset(session));
   } catch (error) {
     draw(`${project} was not reset`, String(error));
   }

@@ -4,6 +4,9 @@
 import { find } from "./dom.js";
 import { isUnderPointer, pointerIsInList } from "./steady.js";
 
+/** What a row says once its item has left the list, while it keeps its place. */
+export const GONE = "Ended";
+
 /** How long an ended row keeps its place while the pointer is elsewhere in the list. */
 const LINGER_MS = 4000;
 

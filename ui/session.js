@@ -1,85 +1,58 @@
 // One session: its heading, its question or last reply, and its tasks.
 
-import * as backend from "./backend.js";
 import { find, fromTemplate, setText, showText } from "./dom.js";
-import { ago, elapsed } from "./format.js";
 import { attachMenu } from "./menu.js";
-import { askToReset, offerInsteadOfTerminal } from "./reset.js";
-import { keyedRows } from "./rows.js";
+import { accept, drawOffer } from "./offer.js";
+import { GONE, keyedRows } from "./rows.js";
 import { taskRow } from "./task.js";
 
-/** @typedef {import("./types").SessionView & { project: string, label: string }} ListedSession */
-
-const AGENT_NAMES = { "claude-code": "Claude", codex: "Codex" };
-const LONG_WORK_MS = 10 * 60_000;
+/** @typedef {import("./types").SessionRow} SessionRow */
 
 /**
- * @param {ListedSession} first
- * @returns {import("./rows.js").Row<ListedSession>}
+ * @param {SessionRow} first
+ * @returns {import("./rows.js").Row<SessionRow>}
  */
 export function sessionRow(first) {
   const element = fromTemplate("#session-template");
   const [state, menu, question] = [find(".state", element), find(".session-menu", element), find(".question", element)];
-  const drawTasks = keyedRows(find(".tasks", element), (task) => task.id, taskRow);
-  let current = first;
+  const [terminal, reply] = [find(".terminal", element), find(".reply", element)];
+  // A task's id is unique within its session, and each session has rows of its own.
+  const drawTasks = keyedRows(find(".tasks", element), (task) => task.target.task, taskRow);
+  let session = first;
+  let isGone = false;
+  element.dataset.session = first.key;
 
-  const goToTerminal = () => backend.goToTerminal(current.key).then(offerInsteadOfTerminal);
-  const canStopAny = () => current.tasks.some((task) => task.stoppable && !task.leftover);
-  find(".terminal", element).addEventListener("click", goToTerminal);
-  attachMenu(menu, () => [
-    { label: "Go to terminal", choose: goToTerminal },
-    { label: "Stop all", danger: true, disabled: !canStopAny(), choose: () => backend.stopAll(current.key) },
-    { label: "Reset…", danger: true, disabled: !current.resettable, choose: () => askToReset(current) },
-  ]);
+  /** @type {(offer: import("./types").Offer, danger: boolean) => import("./menu.js").Choice} */
+  const choice = (offer, danger) => ({ label: offer.label, danger, disabled: isGone || !offer.action, choose: () => accept(offer) });
+  attachMenu(menu, () => [choice(session.terminal, false), choice(session.stop_all, true), choice(session.reset, true)]);
+  terminal.addEventListener("click", () => accept(session.terminal));
 
   return {
     element,
-    update(session) {
-      current = session;
-      const rest = session.state === "idle" ? session.last_rest : null;
-      element.dataset.session = session.id;
-      element.dataset.tone = rest?.kind ?? session.state;
-      element.setAttribute("aria-label", `${session.project}: ${session.label}`);
+    update(latest) {
+      [session, isGone] = [latest, false];
+      element.dataset.tone = session.rest ?? session.state;
+      element.setAttribute("aria-label", `${session.project}: ${session.state_label}`);
       menu.setAttribute("aria-label", `Menu for ${session.project}`);
       setText(find(".project", element), session.project);
-      find("h2", element).title = session.cwd ?? "";
-      setText(find(".agent", element), AGENT_NAMES[session.agent]);
+      find("h2", element).title = session.folder ?? "";
+      setText(find(".agent", element), session.agent);
       setText(find(".title", element), session.title ?? "");
-      setText(state, stateWithTime(session));
-      question.hidden = !session.question;
-      showText(find("code", question), session.question?.text);
-      showText(find(".reply", element), rest?.text ?? session.last_reply);
-      find(".reply", element).title = rest?.text ?? session.last_reply ?? "";
-      const setbacks = session.setbacks.map(({ name, how }) => `\u2068${name}\u2069 ${how === "failed" ? "failed" : "was stopped"}`);
-      showText(find(".setbacks", element), setbacks.join(" · "));
-      const ids = new Set(session.tasks.map((task) => task.id));
-      const mayBeServices = onlyLongWorkIsLeft(session);
-      drawTasks(session.tasks.map((task) => ({ ...task, nested: ids.has(task.parent ?? ""), mayBeServices, agent: session.agent })));
+      setText(state, session.state_with_time);
+      question.hidden = !session.is_asking;
+      showText(find("code", question), session.question);
+      drawOffer(terminal, session.terminal);
+      showText(reply, session.last_words);
+      reply.title = session.last_words ?? "";
+      // Isolated, so that a right-to-left name does not reorder its neighbours.
+      showText(find(".setbacks", element), session.setbacks.map((setback) => `\u2068${setback}\u2069`).join(" · "));
+      drawTasks(session.tasks);
     },
     markGone() {
-      current = { ...current, resettable: false, tasks: [] };
+      isGone = true;
       element.dataset.tone = "ended";
-      setText(state, "Ended");
+      setText(state, GONE);
       drawTasks([]);
     },
   };
-}
-
-/**
- * @param {ListedSession} session
- * @returns {string}
- */
-function stateWithTime({ state, label, question, turn_started_at, last_rest }) {
-  if (question) return `${label} · ${elapsed(question.since)}`;
-  if (state === "working" && turn_started_at) return `${label} · ${elapsed(turn_started_at)}`;
-  return state === "idle" && last_rest ? `${label} ${ago(last_rest.at)}` : label;
-}
-
-/**
- * @param {ListedSession} session
- * @returns {boolean}
- */
-function onlyLongWorkIsLeft({ state, tasks }) {
-  const isLong = (/** @type {import("./types").TaskView} */ task) => Date.now() - Date.parse(task.started_at) >= LONG_WORK_MS;
-  return state !== "ended" && tasks.every((task) => task.ignored || task.kind === "schedule" || isLong(task));
 }

@@ -1,26 +1,18 @@
-//! Starts the engine, and carries its updates to the tray, the window and the notification daemon.
+//! Starts the engine, the controller and the desktop, and joins them.
 
-use std::sync::Mutex;
+use std::sync::Arc;
 
 use tauri::async_runtime::spawn;
 use tauri::{AppHandle, Manager, RunEvent};
-use tokio::sync::{Notify, watch};
-use trueidle_engine::{Click, Engine, Notifier, Places, Update, now};
-use trueidle_lifecycle::{Alert, Snapshot};
+use tokio::sync::{Notify, mpsc, watch};
+use trueidle_engine::{Engine, Notifier, Places};
 
-use crate::menu::Action;
+use crate::controller::Controller;
+use crate::desktop::TauriDesktop;
+use crate::login::{self, Login};
+use crate::status::Status;
 use crate::window::{self, Window};
-use crate::{commands, desktop, login, report, tray};
-
-/// What the tray and the window's commands share.
-pub struct App {
-    pub engine: Engine,
-    pub places: Places,
-    pub snapshots: watch::Receiver<Snapshot>,
-    pub window: Window,
-    pub redraw_menu: Notify,
-    pub is_demo: bool,
-}
+use crate::{commands, log, platform, tray};
 
 /// Starts the demo's agents, which end when the value that it returns is dropped.
 pub type DemoStart = Box<dyn FnOnce() -> anyhow::Result<Box<dyn Send>>>;
@@ -32,6 +24,7 @@ pub struct Launch {
 }
 
 pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> anyhow::Result<()> {
+    log::install(&places);
     let mut single_instance = tauri_plugin_single_instance::Builder::new().callback(|app, arguments, _| {
         if arguments.iter().all(|argument| argument != login::FLAG) {
             window::show(app);
@@ -48,11 +41,11 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
     let handle = tauri.handle();
     #[cfg(target_os = "macos")]
     handle.set_activation_policy(tauri::ActivationPolicy::Accessory)?;
-    start_engine(handle, places, demo.is_some());
-    let demo = Mutex::new(demo.map(|start| start()).transpose()?);
-    let (has_icon, app) = (tray::start(handle).inspect_err(report).is_ok(), handle.clone());
+    let has_icon = connect(handle, places, demo.is_some());
+    let mut demo = demo.map(|start| start()).transpose()?;
+    let app = handle.clone();
     spawn(async move {
-        if open_window || !has_icon || !desktop::shows_the_icon(at_login).await {
+        if open_window || !has_icon || !platform::shows_the_icon(at_login).await {
             window::show(&app);
         }
     });
@@ -63,43 +56,42 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
         RunEvent::ExitRequested { code: None, api, .. } => api.prevent_exit(),
         RunEvent::Exit => {
             window::remember_place(app);
-            drop(demo.lock().map(|mut demo| demo.take()));
+            drop(demo.take());
         }
         _ => {}
     });
     Ok(())
 }
 
-fn start_engine(app: &AppHandle, places: Places, is_demo: bool) {
-    let (publish, snapshots) = watch::channel(Snapshot::new(now(), Vec::new(), Vec::new()));
-    let (notifier, handle) = (Notifier::new(&places), app.clone());
-    let (engine, task) = Engine::new(places.clone(), move |update| match update {
-        Update::Snapshot(snapshot) => _ = publish.send(snapshot),
-        Update::Alert(alert) => notify(&handle, &notifier, alert),
-    });
-    app.manage(App {
-        engine,
-        window: Window::new(&places),
-        places,
-        snapshots,
-        redraw_menu: Notify::new(),
-        is_demo,
-    });
-    spawn(task);
-}
+/// Returns whether there is a tray icon.
+fn connect(app: &AppHandle, places: Places, is_demo: bool) -> bool {
+    let (status, statuses) = watch::channel(Status::default());
+    let (login, rebuild_menu) = (Login::new(app, &places), Arc::new(Notify::new()));
+    let desktop = TauriDesktop {
+        app: app.clone(),
+        status,
+        notifier: Notifier::new(&places),
+        login: login.clone(),
+        rebuild_menu: rebuild_menu.clone(),
+    };
+    app.manage(Window::new(places.clone(), statuses.clone(), is_demo));
 
-/// Each notification has a thread, which waits for a click until it closes.
-fn notify(app: &AppHandle, notifier: &Notifier, alert: Alert) {
-    let (app, notifier) = (app.clone(), notifier.clone());
-    std::thread::spawn(move || {
-        let on_click = |click| match click {
-            Click::ShowList => window::show(&app),
-            Click::GoToTerminal => tray::perform(&app, Action::GoToTerminal(alert.key.clone())),
-        };
-        let sent = notifier.notify(&alert, Some(&on_click));
-        if let Err(error) = &sent {
-            report(error);
-            window::tell(&app, format!("{}. TrueIdle {error:#}", alert.headline()));
+    let (publish, updates) = mpsc::unbounded_channel();
+    // This runs on the engine's task, which must never wait.
+    let (engine, task) = Engine::new(places.clone(), move |update| {
+        if publish.send(update).is_err() {
+            tracing::warn!("tray: an update was lost, since the controller has stopped");
         }
     });
+    let controller: commands::Controller = Controller::new(desktop, engine, places);
+    app.manage(controller.clone());
+    spawn(task);
+    spawn(controller.clone().follow(updates));
+
+    let on_click = move |click| {
+        let controller = controller.clone();
+        spawn(async move { controller.click(click).await });
+    };
+    let inputs = tray::Inputs { statuses, login, rebuild_menu };
+    tray::start(app, is_demo, inputs, on_click).inspect_err(log::report).is_ok()
 }

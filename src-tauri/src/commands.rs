@@ -1,28 +1,31 @@
 //! All that the page may ask for. It is granted none of Tauri's own capabilities.
 
-use serde::Serialize;
+use std::sync::Arc;
+
 use tauri::ipc::{Channel, Invoke};
 use tauri::{AppHandle, State, WebviewWindow};
-use trueidle_engine::{Ignore, Resume, Rule, Settings, SettingsFile, TaskDetails, plugin};
+use trueidle_engine::{Engine, Rule, now};
+use trueidle_lifecycle::wording::Action;
+use trueidle_lifecycle::{SessionKey, TaskRef};
 
-use crate::app::App;
-use crate::window::{self, Page};
+use crate::controller::{self, Click};
+use crate::desktop::TauriDesktop;
+use crate::page::{CpuTime, Page, Preferences, Readings};
+use crate::{log, window};
 
+pub type Controller = Arc<controller::Controller<TauriDesktop, Engine>>;
 type Reply<T = ()> = Result<T, String>;
 
 pub fn handler() -> impl Fn(Invoke) -> bool {
     tauri::generate_handler![
         subscribe,
-        stop,
-        stop_all,
-        ignore,
-        details,
-        go_to_terminal,
+        act,
+        reset,
+        readings,
         preferences,
         set,
         remove_rule,
         set_plugin,
-        reset,
         pin,
         drag,
         close,
@@ -30,96 +33,76 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
     ]
 }
 
-fn text(error: impl std::fmt::Display) -> String {
+/// Logs a failure, and words it for the page.
+fn failure(error: impl Into<anyhow::Error>) -> String {
+    let error = error.into();
+    log::report(&error);
     format!("{error:#}")
 }
 
 #[tauri::command]
-async fn subscribe(app: State<'_, App>, page: Channel<Page>) -> Reply {
-    window::feed(&app, page).await;
+async fn subscribe(app: AppHandle, page: Channel<Page>) -> Reply {
+    window::feed(&app, page).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn act(controller: State<'_, Controller>, action: Action) -> Reply {
+    controller.click(Click::Act(action)).await;
     Ok(())
 }
 
 #[tauri::command]
-async fn stop(app: State<'_, App>, task: String) -> Reply {
-    app.engine.stop(task).await.map_err(text)
+async fn reset(controller: State<'_, Controller>, session: SessionKey) -> Reply<String> {
+    controller.reset(session).await.map_err(failure)
 }
 
 #[tauri::command]
-async fn stop_all(app: State<'_, App>, session: String) -> Reply<usize> {
-    app.engine.stop_all(session).await.map_err(text)
+async fn readings(
+    controller: State<'_, Controller>,
+    task: TaskRef,
+    before: Option<CpuTime>,
+) -> Reply<Option<Readings>> {
+    let details = controller.details(task).await.map_err(failure)?;
+    Ok(details.map(|details| Readings::new(&details, before, now())))
 }
 
 #[tauri::command]
-async fn ignore(app: State<'_, App>, task: String, how: Ignore) -> Reply<String> {
-    app.engine.ask(move |observer| observer.ignore(&task, how)).await.map_err(text)
+async fn preferences(controller: State<'_, Controller>) -> Reply<Preferences> {
+    Ok(controller.preferences())
 }
 
 #[tauri::command]
-async fn details(app: State<'_, App>, task: String) -> Reply<TaskDetails> {
-    app.engine.ask(move |observer| observer.details(&task)).await.map_err(text)
+async fn set(controller: State<'_, Controller>, key: String, value: serde_json::Value) -> Reply {
+    controller.set(&key, &value).map_err(failure)
 }
 
 #[tauri::command]
-async fn go_to_terminal(app: State<'_, App>, session: String) -> Reply<Option<Resume>> {
-    app.engine.go_to_terminal(session).await.map_err(text)
-}
-
-/// What the settings page shows.
-#[derive(Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Preferences {
-    settings: Settings,
-    file: String,
-    problems: Vec<String>,
-    plugin: bool,
+async fn remove_rule(controller: State<'_, Controller>, rule: Rule) -> Reply {
+    controller.remove_rule(&rule).map_err(failure)
 }
 
 #[tauri::command]
-async fn preferences(app: State<'_, App>) -> Reply<Preferences> {
-    let file = SettingsFile::of(&app.places);
-    let (settings, problems) = file.load();
-    let plugin = plugin::status(&app.places).iter().all(|(_, is_installed)| *is_installed);
-    Ok(Preferences { settings, file: file.path.display().to_string(), problems, plugin })
-}
-
-#[tauri::command]
-async fn set(app: State<'_, App>, key: String, value: serde_json::Value) -> Reply {
-    SettingsFile::of(&app.places).set(&key, &value).map_err(text)
-}
-
-#[tauri::command]
-async fn remove_rule(app: State<'_, App>, rule: Rule) -> Reply {
-    SettingsFile::of(&app.places).remove_rules(|other| *other == rule).map_err(text)
-}
-
-#[tauri::command]
-async fn set_plugin(app: State<'_, App>, installed: bool) -> Reply {
-    if installed { plugin::install(&app.places) } else { plugin::uninstall(&app.places) }.map_err(text)
-}
-
-/// Returns the command that resumes the session.
-#[tauri::command]
-async fn reset(app: State<'_, App>, session: String) -> Reply<String> {
-    app.engine.reset(session).await.map(|resume| resume.command).map_err(text)
+async fn set_plugin(controller: State<'_, Controller>, installed: bool) -> Reply {
+    controller.set_plugin(installed).map_err(failure)
 }
 
 #[tauri::command]
 fn pin(window: WebviewWindow, pinned: bool) -> Reply {
-    window::set_pinned(&window, pinned).map_err(text)
+    window::set_pinned(&window, pinned).map_err(failure)
 }
 
 #[tauri::command]
 fn drag(window: WebviewWindow) -> Reply {
-    window.start_dragging().map_err(text)
+    window.start_dragging().map_err(failure)
 }
 
 #[tauri::command]
 fn close(window: WebviewWindow) -> Reply {
-    window.close().map_err(text)
+    window.close().map_err(failure)
 }
 
 #[tauri::command]
-fn quit(app: AppHandle) {
-    app.exit(0);
+async fn quit(controller: State<'_, Controller>) -> Reply {
+    controller.click(Click::Quit).await;
+    Ok(())
 }

@@ -1,73 +1,70 @@
-//! What this desktop has to offer.
+//! The real desktop: the tray icon, the window, notifications and the login entry.
 
-use std::time::Duration;
+use std::cell::Cell;
+use std::sync::Arc;
 
-pub use os::{allows_placement, prepare, release_page};
-use trueidle_engine::desktop::has_tray_host;
+use anyhow::Context;
+use tauri::AppHandle;
+use tokio::sync::{Notify, oneshot, watch};
+use trueidle_engine::Notifier;
+use trueidle_lifecycle::Alert;
 
-/// A tray icon is accepted even when nothing is there to show it. At login, the panel may come after us.
-pub async fn shows_the_icon(at_login: bool) -> bool {
-    for _ in 0..if at_login { 30 } else { 0 } {
-        if has_tray_host() {
-            break;
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    has_tray_host()
+use crate::controller::{Desktop, NotificationButton};
+use crate::login::Login;
+use crate::page::Prompt;
+use crate::status::Status;
+use crate::window;
+
+pub struct TauriDesktop {
+    pub app: AppHandle,
+    /// The tray icon and the window each follow it at their own pace.
+    pub status: watch::Sender<Status>,
+    pub notifier: Notifier,
+    pub login: Login,
+    pub rebuild_menu: Arc<Notify>,
 }
 
-#[cfg(target_os = "linux")]
-mod os {
-    use std::env;
-    use std::sync::OnceLock;
-
-    use anyhow::bail;
-    use gtk::prelude::ObjectExt;
-    use webkit2gtk::WebViewExt;
-
-    static IS_WAYLAND: OnceLock<bool> = OnceLock::new();
-
-    /// Must be called before any thread is started.
-    pub fn prepare() -> anyhow::Result<()> {
-        // A list needs no GPU, and WebKit without one takes a fifth less memory and half the CPU.
-        const SWITCH: &str = "WEBKIT_DISABLE_COMPOSITING_MODE";
-        if env::var_os(SWITCH).is_none() {
-            // SAFETY: this is the only thread.
-            #[allow(unsafe_code)]
-            unsafe {
-                env::set_var(SWITCH, "1");
-            }
-        }
-        // Without a display Tauri's start-up panics, so GTK is tried here first.
-        if gtk::init().is_err() {
-            bail!("there is no display to show a tray on. In a terminal, use `trueidle watch`.");
-        }
-        IS_WAYLAND.get_or_init(|| {
-            gtk::gdk::Display::default().is_some_and(|it| it.type_().name() == "GdkWaylandDisplay")
-        });
-        Ok(())
+impl Desktop for TauriDesktop {
+    fn draw(&self, status: Status) {
+        self.status.send_replace(status);
     }
 
-    /// Left to end the page's process by itself, WebKit now and then keeps that connection's thread for good.
-    pub fn release_page(window: &tauri::WebviewWindow) {
-        _ = window.with_webview(|page| page.inner().terminate_web_process());
+    /// Each has a thread of its own. Those of the runtime's pool are counted, and Stop needs them.
+    async fn notify(&self, alert: Alert) -> anyhow::Result<Option<NotificationButton>> {
+        let (notifier, (reply, outcome)) = (self.notifier.clone(), oneshot::channel());
+        let wait_for_a_button = move || {
+            let pressed = Cell::new(None);
+            let sent = notifier.notify(&alert, Some(&|button| pressed.set(Some(button))));
+            reply.send(sent.map(|()| pressed.get()))
+        };
+        std::thread::Builder::new().spawn(wait_for_a_button).context("cannot send a notification")?;
+        outcome.await.context("lost track of a notification")?
     }
 
-    /// On Wayland a window can neither choose its place nor stay on top.
-    pub fn allows_placement() -> bool {
-        IS_WAYLAND.get() != Some(&true)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod os {
-    pub fn prepare() -> anyhow::Result<()> {
-        Ok(())
+    fn show_window(&self) {
+        window::show(&self.app);
     }
 
-    pub fn release_page(_window: &tauri::WebviewWindow) {}
+    fn tell(&self, message: String) {
+        window::tell(&self.app, message);
+    }
 
-    pub fn allows_placement() -> bool {
-        true
+    fn prompt(&self, prompt: Prompt) {
+        window::prompt(&self.app, prompt);
+    }
+
+    fn starts_at_login(&self) -> bool {
+        self.login.is_on()
+    }
+
+    fn set_start_at_login(&self, on: bool) -> anyhow::Result<()> {
+        let switched = self.login.switch(on);
+        // The menu's switch ticks itself when it is clicked, whether or not that worked.
+        self.rebuild_menu.notify_one();
+        switched
+    }
+
+    fn quit(&self) {
+        self.app.exit(0);
     }
 }

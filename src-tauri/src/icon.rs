@@ -3,7 +3,9 @@
 
 use tauri::image::Image;
 use tiny_skia::{Color, FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, Stroke, Transform};
-use trueidle_lifecycle::{SessionState, Snapshot};
+use trueidle_lifecycle::SessionState;
+
+use crate::status::Status;
 
 /// Shapes are laid out on a 16 px grid and drawn at this size.
 const SIZE: u32 = 64;
@@ -75,11 +77,12 @@ const DIGITS: [Points; 10] = [
 ];
 
 impl Icon {
-    pub fn of(snapshot: &Snapshot) -> Self {
+    pub fn of(status: &Status) -> Self {
+        let snapshot = &status.snapshot;
         let any = |state| snapshot.sessions.iter().any(|session| session.state == state);
         let followed = snapshot.sessions.iter().filter(|session| session.state != SessionState::Unknown);
         let waited_for = followed.flat_map(|session| &session.tasks).filter(|task| !task.ignored).count();
-        if any(SessionState::NeedsInput) {
+        if status.engine_failed || any(SessionState::NeedsInput) {
             Self::NeedsYou
         } else if snapshot
             .sessions

@@ -1,8 +1,8 @@
 //! Start at login.
 
-pub use os::{is_on, switch};
+pub use os::Login;
 
-/// Tells the tray that its host may not be up yet.
+/// Tells the tray that the panel may not be up yet.
 pub const FLAG: &str = "--at-login";
 
 /// Tauri's plugin ignores `XDG_CONFIG_HOME`, and does not quote the program's path.
@@ -11,28 +11,35 @@ mod os {
     use std::path::PathBuf;
 
     use anyhow::Context;
-    use tauri::{AppHandle, Manager};
+    use tauri::AppHandle;
+    use trueidle_engine::Places;
     use trueidle_system::files::write_atomically;
 
-    use crate::app::App;
-
-    fn entry_path(app: &AppHandle) -> PathBuf {
-        app.state::<App>().places.config.with_file_name("autostart").join("trueidle.desktop")
+    #[derive(Clone)]
+    pub struct Login {
+        path: PathBuf,
     }
 
-    /// A desktop's own settings switch an entry off with one of these lines.
-    pub fn is_on(app: &AppHandle) -> bool {
-        let is_off = |line: &str| matches!(line.trim(), "Hidden=true" | "X-GNOME-Autostart-enabled=false");
-        std::fs::read_to_string(entry_path(app)).is_ok_and(|entry| !entry.lines().any(is_off))
-    }
+    impl Login {
+        pub fn new(_app: &AppHandle, places: &Places) -> Self {
+            Self { path: places.config.with_file_name("autostart").join("trueidle.desktop") }
+        }
 
-    pub fn switch(app: &AppHandle, on: bool) -> anyhow::Result<()> {
-        let path = entry_path(app);
-        // The kernel marks the name of a program that an upgrade has replaced.
-        let entry = entry(std::env::current_exe()?.to_string_lossy().trim_end_matches(" (deleted)"));
-        let changed =
-            if on { write_atomically(&path, entry.as_bytes()) } else { std::fs::remove_file(&path) };
-        changed.with_context(|| format!("cannot change {}", path.display()))
+        /// A desktop's own settings switch an entry off with one of these lines.
+        pub fn is_on(&self) -> bool {
+            let is_off =
+                |line: &str| matches!(line.trim(), "Hidden=true" | "X-GNOME-Autostart-enabled=false");
+            std::fs::read_to_string(&self.path).is_ok_and(|entry| !entry.lines().any(is_off))
+        }
+
+        pub fn switch(&self, on: bool) -> anyhow::Result<()> {
+            let path = &self.path;
+            // The kernel marks the name of a program that an upgrade has replaced.
+            let entry = entry(std::env::current_exe()?.to_string_lossy().trim_end_matches(" (deleted)"));
+            let changed =
+                if on { write_atomically(path, entry.as_bytes()) } else { std::fs::remove_file(path) };
+            changed.with_context(|| format!("cannot change {}", path.display()))
+        }
     }
 
     /// With `TryExec`, the entry does nothing once TrueIdle is gone.
@@ -65,12 +72,25 @@ pub fn plugin() -> tauri::plugin::TauriPlugin<tauri::Wry> {
 mod os {
     use tauri::AppHandle;
     use tauri_plugin_autostart::ManagerExt;
+    use trueidle_engine::Places;
 
-    pub fn is_on(app: &AppHandle) -> bool {
-        app.autolaunch().is_enabled().unwrap_or(false)
+    #[derive(Clone)]
+    pub struct Login {
+        app: AppHandle,
     }
 
-    pub fn switch(app: &AppHandle, on: bool) -> anyhow::Result<()> {
-        Ok(if on { app.autolaunch().enable() } else { app.autolaunch().disable() }?)
+    impl Login {
+        pub fn new(app: &AppHandle, _places: &Places) -> Self {
+            Self { app: app.clone() }
+        }
+
+        /// It is asked at every redraw, so a failure reads as off. Switching it on then shows the cause.
+        pub fn is_on(&self) -> bool {
+            self.app.autolaunch().is_enabled().unwrap_or(false)
+        }
+
+        pub fn switch(&self, on: bool) -> anyhow::Result<()> {
+            Ok(if on { self.app.autolaunch().enable() } else { self.app.autolaunch().disable() }?)
+        }
     }
 }

@@ -1,16 +1,25 @@
 //! The tray app: a thin shell that shows the engine's snapshots and passes clicks back to it.
+//!
+//! `controller` decides, and reaches the desktop through one trait. `desktop` implements that with
+//! `tray`, `window` and `login`. `icon`, `menu` and `page` describe what is drawn, as plain data. Clicks
+//! come back from `tray` and, for the window, `commands`. `app` wires them together.
 
 #![cfg_attr(windows, windows_subsystem = "windows")]
 
 mod app;
 mod commands;
+mod controller;
 #[cfg(unix)]
 mod demo;
 mod desktop;
 mod icon;
+mod log;
 mod login;
 mod menu;
+mod page;
 mod placement;
+mod platform;
+mod status;
 mod tray;
 mod window;
 
@@ -19,7 +28,7 @@ use std::process::ExitCode;
 
 use app::Launch;
 use clap::Parser;
-use trueidle_engine::{Log, Places};
+use trueidle_engine::Places;
 
 /// Shows what your coding agents are still running, and notifies you when one is truly idle.
 #[derive(Parser)]
@@ -42,7 +51,7 @@ struct Arguments {
 fn main() -> ExitCode {
     run(&Arguments::parse()).map_or_else(
         |error| {
-            report(&error);
+            log::report_fatal(&error);
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
@@ -53,7 +62,7 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if arguments.demo || arguments.demo_agent.is_some() {
         return run_demo(arguments);
     }
-    desktop::prepare()?;
+    platform::prepare()?;
     app::run(
         Places::from_environment()?,
         Launch { open_window: arguments.window, at_login: arguments.at_login, demo: None },
@@ -65,7 +74,7 @@ fn run_demo(arguments: &Arguments) -> anyhow::Result<()> {
     if let Some(folder) = &arguments.demo_agent {
         return demo::play_agent(folder);
     }
-    desktop::prepare()?;
+    platform::prepare()?;
     let demo = demo::Demo::new()?;
     let places = demo.places();
     let start: app::DemoStart = Box::new(|| Ok(Box::new(demo.start()?)));
@@ -75,11 +84,4 @@ fn run_demo(arguments: &Arguments) -> anyhow::Result<()> {
 #[cfg(windows)]
 fn run_demo(_: &Arguments) -> anyhow::Result<()> {
     anyhow::bail!("the demo needs a Unix shell, so it does not run on Windows")
-}
-
-fn report(error: &anyhow::Error) {
-    use std::io::Write;
-    _ = writeln!(std::io::stderr(), "trueidle-tray: {error:#}");
-    // A tray that was started at login has nobody reading its standard error.
-    _ = Places::from_environment().map(|places| Log::of(&places).note(&format!("tray: {error:#}")));
 }

@@ -5,38 +5,23 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use trueidle_engine::Ignore;
 use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::{SessionKey, SessionView, Snapshot, TaskId, TaskKind, TaskState, TaskView, Time};
+use trueidle_lifecycle::wording::{Badge, Offer};
+use trueidle_lifecycle::{SessionView, Snapshot, TaskKind, TaskView, Time};
 
-const NAME_CHARACTERS: usize = 44;
+use crate::controller::Click;
+use crate::status::Status;
+
 /// More would run off the screen. The window lists them all.
 const MOST_SESSIONS: usize = 12;
 const MOST_TASKS: usize = 12;
 
-/// Written into the menu item's id, so that a click names its target and never a position.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Action {
-    Stop(TaskId),
-    Ignore(TaskId, Ignore),
-    StopAll(SessionKey),
-    GoToTerminal(SessionKey),
-    AskToReset(SessionKey),
-    Pause(bool),
-    /// It switches to the opposite of what is on disk, which a desktop's own settings may have changed.
-    ToggleStartAtLogin,
-    ShowSettings,
-    ShowList,
-    Quit,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Item {
-    /// With no action it is greyed out.
+    /// With no click it is greyed out.
     Row {
         label: String,
-        action: Option<Action>,
+        click: Option<Click>,
     },
     Submenu {
         label: String,
@@ -44,7 +29,7 @@ pub enum Item {
     },
     Switch {
         label: &'static str,
-        action: Action,
+        click: Click,
         is_on: bool,
     },
     Separator,
@@ -55,7 +40,7 @@ impl Item {
     pub fn has_same_targets(these: &[Self], those: &[Self]) -> bool {
         these.len() == those.len()
             && these.iter().zip(those).all(|pair| match pair {
-                (Self::Row { action: one, .. }, Self::Row { action: other, .. }) => one == other,
+                (Self::Row { click: one, .. }, Self::Row { click: other, .. }) => one == other,
                 (Self::Submenu { items: one, .. }, Self::Submenu { items: other, .. }) => {
                     Self::has_same_targets(one, other)
                 }
@@ -64,18 +49,23 @@ impl Item {
     }
 }
 
-fn row(label: impl Into<String>, action: Action) -> Item {
-    Item::Row { label: label.into(), action: Some(action) }
+fn row(label: impl Into<String>, click: Click) -> Item {
+    Item::Row { label: label.into(), click: Some(click) }
+}
+
+fn offered(offer: Offer) -> Item {
+    Item::Row { label: offer.full_label, click: offer.action.map(Click::Act) }
 }
 
 fn note(text: &str) -> Item {
-    Item::Row { label: one_line(text, 80), action: None }
+    Item::Row { label: one_line(text, 80), click: None }
 }
 
-pub fn describe(snapshot: &Snapshot, starts_at_login: bool, now: Time) -> Vec<Item> {
-    let mut items = vec![row("Show list", Action::ShowList), Item::Separator];
-    if snapshot.sessions.is_empty() {
-        items.extend([note("No agent is running"), Item::Separator]);
+pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> {
+    let snapshot = &status.snapshot;
+    let mut items = vec![row("Show list", Click::ShowList), Item::Separator];
+    if let Some(why) = status.why_empty() {
+        items.extend([note(why), Item::Separator]);
     }
     let mut sessions: Vec<_> = snapshot.sessions.iter().collect();
     if sessions.len() > MOST_SESSIONS {
@@ -83,7 +73,7 @@ pub fn describe(snapshot: &Snapshot, starts_at_login: bool, now: Time) -> Vec<It
     }
     for session in sessions.iter().take(MOST_SESSIONS) {
         items.push(session_item(session));
-        items.extend(session.tasks.iter().take(MOST_TASKS).map(|task| task_item(task, now)));
+        items.extend(session.tasks.iter().take(MOST_TASKS).map(|task| task_item(session, task, now)));
         items.extend(more(session.tasks.len().saturating_sub(MOST_TASKS), "tasks"));
         items.push(Item::Separator);
     }
@@ -91,76 +81,36 @@ pub fn describe(snapshot: &Snapshot, starts_at_login: bool, now: Time) -> Vec<It
     let paused = snapshot.notifications_paused;
     items.push(row(
         if paused { "Resume notifications" } else { "Pause notifications" },
-        Action::Pause(!paused),
+        Click::Pause(!paused),
     ));
     items.push(Item::Switch {
         label: "Start at login",
-        action: Action::ToggleStartAtLogin,
+        click: Click::ToggleStartAtLogin,
         is_on: starts_at_login,
     });
-    items.extend([row("Settings…", Action::ShowSettings), row("Quit", Action::Quit)]);
+    items.extend([row("Settings…", Click::ShowSettings), row("Quit", Click::Quit)]);
     items
 }
 
 fn more(count: usize, what: &str) -> Option<Item> {
-    (count > 0).then(|| row(format!("More {what} ({count})…"), Action::ShowList))
+    (count > 0).then(|| row(format!("More {what} ({count})…"), Click::ShowList))
 }
 
 fn session_item(session: &SessionView) -> Item {
-    let reset = Item::Row {
-        label: "Reset…".into(),
-        action: session.resettable.then(|| Action::AskToReset(session.key.clone())),
-    };
-    let mut items = vec![row("Go to terminal", Action::GoToTerminal(session.key.clone()))];
-    if session.tasks.iter().any(|task| task.stoppable && !task.leftover) {
-        items.push(row(format!("Stop all in {}", session.project()), Action::StopAll(session.key.clone())));
-    }
-    items.push(reset);
+    let stop_all = Some(session.offer_stop_all()).filter(|offer| offer.action.is_some());
+    let offers = [Some(session.offer_terminal()), stop_all, Some(session.offer_reset())];
+    let items = offers.into_iter().flatten().map(offered).collect();
     Item::Submenu { label: format!("{} · {}", session.project(), session.state_label()), items }
 }
 
-fn task_item(task: &TaskView, now: Time) -> Item {
-    let name = one_line(task.name(), NAME_CHARACTERS);
-    let stop = match (&task.why_not_stoppable, task.state) {
-        (Some(reason), _) => note(reason),
-        (None, TaskState::Stopping) => note("Stopping…"),
-        (None, TaskState::Running) => row(format!("Stop “{name}”"), Action::Stop(task.id.clone())),
-    };
+fn task_item(session: &SessionView, task: &TaskView, now: Time) -> Item {
     // The first row is never Stop, since a submenu opens with its first row beside the pointer.
     let detail = task.command.as_deref().or(task.schedule.as_deref()).unwrap_or(task.kind.name());
-    let ignore = |label, how| row(label, Action::Ignore(task.id.clone(), how));
-    let mut items = vec![note(detail), stop];
-    match (task.leftover, task.ignored) {
-        (true, _) => {}
-        (_, true) => items.push(ignore("Wait for this again", Ignore::Undo)),
-        _ => items.push(ignore("Don’t wait for this", Ignore::Once)),
-    }
-    if !task.ignored_by_rule && !task.leftover && (task.command.is_some() || task.schedule.is_some()) {
-        items.push(ignore("Never wait for it in this project", Ignore::Always));
-    }
-    let marks = [
-        (task.runaway.is_some(), " · runaway"),
-        (task.orphaned, " · orphaned"),
-        (task.ignored, " · not waited for"),
-    ];
-    let mark = marks.iter().find(|(is_set, _)| *is_set).map_or("", |(_, mark)| mark);
-    Item::Submenu { label: format!("    {name} · {}{mark}", timing(task, now)), items }
-}
-
-fn timing(task: &TaskView, now: Time) -> String {
-    match (task.kind, task.next_fire_at) {
-        (TaskKind::Schedule, Some(due)) if due >= now => format!("in {}", rough(due.since(now))),
-        (TaskKind::Schedule, _) => task.timing(now),
-        _ => rough(now.since(task.started_at)),
-    }
-}
-
-fn rough(span: Duration) -> String {
-    match span.as_secs() {
-        seconds @ ..60 => format!("{seconds} s"),
-        seconds @ ..3600 => format!("{} min", seconds / 60),
-        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
-    }
+    let mut items = vec![note(detail), task.offer_stop(session).map_or_else(note, offered)];
+    items.extend([task.offer_waiting(session), task.offer_rule(session)].into_iter().flatten().map(offered));
+    let badge = task.badges().find(|badge| !matches!(badge, Badge::Stopping | Badge::Woke(_)));
+    let badge = badge.map(|badge| format!(" · {badge}")).unwrap_or_default();
+    Item::Submenu { label: format!("    {} · {}{badge}", task.short_name(), task.rough_timing(now)), items }
 }
 
 /// How soon a time in the menu will be out of date. Seconds are shown for a minute only, so that a

@@ -1,10 +1,13 @@
 //! The window's remembered place and pin.
 
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use trueidle_system::files::{read_small, write_atomically};
+
+use crate::log;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,7 +28,13 @@ impl Default for Placement {
 impl Placement {
     /// A file that cannot be read costs only the window's place.
     pub fn load(path: &Path) -> Self {
-        read_small(path).ok().and_then(|(bytes, _)| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+        let read = || -> io::Result<Self> { Ok(serde_json::from_slice(&read_small(path)?.0)?) };
+        read().unwrap_or_else(|error| {
+            if error.kind() != ErrorKind::NotFound {
+                log::report(&anyhow::Error::new(error).context(format!("cannot read {}", path.display())));
+            }
+            Self::default()
+        })
     }
 
     pub fn save(&self, path: &Path) -> anyhow::Result<()> {

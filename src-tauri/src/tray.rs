@@ -1,5 +1,6 @@
-//! Keeps the tray icon, its tooltip and its menu in step with the snapshots.
+//! Keeps the tray icon, its tooltip and its menu in step with the status.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -7,25 +8,37 @@ use tauri::async_runtime::spawn;
 use tauri::image::Image;
 use tauri::menu::{CheckMenuItem, IsMenuItem, Menu, MenuItem, MenuItemKind, PredefinedMenuItem, Submenu};
 use tauri::tray::{MouseButton, MouseButtonState, TrayIcon, TrayIconBuilder, TrayIconEvent};
-use tauri::{AppHandle, Manager, Wry};
-use trueidle_engine::{SettingsFile, now};
-use trueidle_lifecycle::Snapshot;
+use tauri::{AppHandle, Wry};
+use tokio::sync::{Notify, watch};
+use trueidle_engine::now;
 
-use crate::app::App;
+use crate::controller::Click;
 use crate::icon::Icon;
-use crate::menu::{self, Action, Item};
-use crate::window::{self, Prompt};
-use crate::{login, report};
+use crate::log;
+use crate::login::Login;
+use crate::menu::{self, Item};
+use crate::status::Status;
 
 pub const ID: &str = "trueidle";
 pub const IS_MENU_BAR: bool = cfg!(target_os = "macos");
-/// A tray host can be brought down by a flood of changes.
+/// A panel can be brought down by a flood of changes.
 const PAUSE_BETWEEN_CHANGES: Duration = Duration::from_millis(100);
 /// The tooltip names this many sessions.
 const TOOLTIP_SESSIONS: usize = 8;
 
-pub fn start(app: &AppHandle) -> anyhow::Result<()> {
-    let is_demo = app.state::<App>().is_demo;
+pub struct Inputs {
+    pub statuses: watch::Receiver<Status>,
+    pub login: Login,
+    pub rebuild_menu: Arc<Notify>,
+}
+
+pub fn start(
+    app: &AppHandle,
+    is_demo: bool,
+    inputs: Inputs,
+    on_click: impl Fn(Click) + Clone + Send + Sync + 'static,
+) -> anyhow::Result<()> {
+    let on_icon_click = on_click.clone();
     let handle = TrayIconBuilder::with_id(ID)
         // It heads the tooltip, but macOS would write it in the menu bar.
         .title(if IS_MENU_BAR {
@@ -37,78 +50,23 @@ pub fn start(app: &AppHandle) -> anyhow::Result<()> {
         })
         .icon_templated(picture(Icon::Idle))
         .show_menu_on_left_click(false)
-        .on_menu_event(|app, event| {
-            serde_json::from_str(event.id().as_ref()).into_iter().for_each(|action| perform(app, action))
+        // A row's id is its click.
+        .on_menu_event(move |_, event| {
+            let click = serde_json::from_str(event.id().as_ref());
+            log::if_failed(click.map(&on_click), "cannot tell which row was clicked");
         })
-        .on_tray_icon_event(|tray, event| {
+        .on_tray_icon_event(move |_, event| {
             if matches!(
                 event,
                 TrayIconEvent::Click { button: MouseButton::Left, button_state: MouseButtonState::Up, .. }
             ) {
-                window::show(tray.app_handle());
+                on_icon_click(Click::ShowList);
             }
         })
         .build(app)
         .context("cannot make a tray icon")?;
-    let mut tray =
-        Tray { handle, icon: Icon::Idle, tooltip: String::new(), items: Vec::new(), rows: Vec::new() };
-    let (mut snapshots, app) = (app.state::<App>().snapshots.clone(), app.clone());
-    spawn(async move {
-        loop {
-            let snapshot = snapshots.borrow_and_update().clone();
-            // Each change waits for the main thread.
-            _ = tokio::task::block_in_place(|| tray.show(&snapshot)).map_err(|error| report(&error.into()));
-            tokio::time::sleep(PAUSE_BETWEEN_CHANGES).await;
-            let tick =
-                menu::next_tick(&snapshot, now()).map_or(Duration::MAX, |tick| tick - PAUSE_BETWEEN_CHANGES);
-            let redraw = &app.state::<App>().inner().redraw_menu;
-            tokio::select! {
-                changed = tokio::time::timeout(tick, snapshots.changed()) => if let Ok(Err(_engine_gone)) = changed {
-                    return;
-                },
-                // A switch ticks itself when it is clicked, whether or not that worked.
-                () = redraw.notified() => tray.items.clear(),
-            }
-        }
-    });
-    Ok(())
-}
-
-/// A failure, or anything to be asked or offered, opens the window.
-pub fn perform(app: &AppHandle, action: Action) {
-    let app = app.clone();
-    spawn(async move {
-        if let Err(error) = try_to_perform(&app, action).await {
-            window::tell(&app, format!("That did not work: {error:#}"));
-            window::show(&app);
-        }
-    });
-}
-
-async fn try_to_perform(app: &AppHandle, action: Action) -> anyhow::Result<()> {
-    let App { engine, places, .. } = &*app.state::<App>();
-    match action {
-        Action::ShowList => window::show(app),
-        Action::ShowSettings => window::prompt(app, Prompt::Settings),
-        Action::AskToReset(session) => window::prompt(app, Prompt::Reset { session }),
-        Action::ToggleStartAtLogin => {
-            let switched = login::switch(app, !login::is_on(app));
-            app.state::<App>().redraw_menu.notify_one();
-            switched?
-        }
-        Action::Quit => app.exit(0),
-        Action::Stop(task) => engine.stop(task.to_string()).await?,
-        Action::StopAll(session) => _ = engine.stop_all(session.to_string()).await?,
-        Action::Ignore(task, how) => {
-            _ = engine.ask(move |observer| observer.ignore(task.as_str(), how)).await?
-        }
-        Action::Pause(paused) => SettingsFile::of(places).set("notifications.paused", &paused.into())?,
-        Action::GoToTerminal(session) => {
-            if let Some(resume) = engine.go_to_terminal(session.to_string()).await? {
-                window::prompt(app, Prompt::NoTerminal { resume });
-            }
-        }
-    }
+    let tray = Tray { handle, icon: Icon::Idle, tooltip: String::new(), items: Vec::new(), rows: Vec::new() };
+    spawn(tray.follow(inputs));
     Ok(())
 }
 
@@ -121,12 +79,25 @@ struct Tray {
 }
 
 impl Tray {
-    fn show(&mut self, snapshot: &Snapshot) -> tauri::Result<()> {
-        let (icon, tooltip, items) = (
-            Icon::of(snapshot),
-            tooltip(snapshot),
-            menu::describe(snapshot, login::is_on(self.handle.app_handle()), now()),
-        );
+    async fn follow(mut self, Inputs { mut statuses, login, rebuild_menu }: Inputs) {
+        loop {
+            let status = statuses.borrow_and_update().clone();
+            // Each change waits for the main thread.
+            let shown = tokio::task::block_in_place(|| self.show(&status, login.is_on()));
+            log::if_failed(shown, "cannot update the tray icon");
+            tokio::time::sleep(PAUSE_BETWEEN_CHANGES).await;
+            let tick = menu::next_tick(&status.snapshot, now()).map(|tick| tick - PAUSE_BETWEEN_CHANGES);
+            tokio::select! {
+                Ok(()) = statuses.changed() => {}
+                () = tokio::time::sleep(tick.unwrap_or(Duration::MAX)) => {}
+                () = rebuild_menu.notified() => self.items.clear(),
+            }
+        }
+    }
+
+    fn show(&mut self, status: &Status, starts_at_login: bool) -> tauri::Result<()> {
+        let (icon, tooltip) = (Icon::of(status), tooltip(status));
+        let items = menu::describe(status, starts_at_login, now());
         if icon != self.icon {
             self.handle.set_icon_templated(Some(picture(icon)))?;
         }
@@ -152,11 +123,11 @@ fn picture(icon: Icon) -> Image<'static> {
     if IS_MENU_BAR { icon.template() } else { icon.image() }
 }
 
-/// Tray hosts read a tooltip as markup.
-fn tooltip(snapshot: &Snapshot) -> String {
-    let busy = snapshot.sessions.iter().filter(|session| session.busy).take(TOOLTIP_SESSIONS);
+/// Panels read a tooltip as markup.
+fn tooltip(status: &Status) -> String {
+    let busy = status.snapshot.sessions.iter().filter(|session| session.busy).take(TOOLTIP_SESSIONS);
     let lines = busy.map(|session| format!("{}: {}", session.project(), session.state_label()));
-    let text = [snapshot.summary()].into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+    let text = [status.summary()].into_iter().chain(lines).collect::<Vec<_>>().join("\n");
     text.replace('<', "‹").replace('>', "›").replace('&', "＆")
 }
 
@@ -171,26 +142,21 @@ fn as_items(rows: &[MenuItemKind<Wry>]) -> Vec<&dyn IsMenuItem<Wry>> {
 
 fn build(app: &AppHandle, items: &[Item]) -> tauri::Result<Vec<MenuItemKind<Wry>>> {
     let build_one = |item: &Item| match item {
-        Item::Row { label, action } => Ok(MenuItem::with_id(
+        Item::Row { label, click } => Ok(MenuItem::with_id(
             app,
-            serde_json::to_string(action)?,
+            serde_json::to_string(click)?,
             literal(label),
-            action.is_some(),
+            click.is_some(),
             None::<&str>,
         )?
         .kind()),
         Item::Submenu { label, items } => {
             Ok(Submenu::with_items(app, literal(label), true, &as_items(&build(app, items)?))?.kind())
         }
-        Item::Switch { label, action, is_on } => Ok(CheckMenuItem::with_id(
-            app,
-            serde_json::to_string(action)?,
-            label,
-            true,
-            *is_on,
-            None::<&str>,
-        )?
-        .kind()),
+        Item::Switch { label, click, is_on } => {
+            Ok(CheckMenuItem::with_id(app, serde_json::to_string(click)?, label, true, *is_on, None::<&str>)?
+                .kind())
+        }
         Item::Separator => Ok(PredefinedMenuItem::separator(app)?.kind()),
     };
     items.iter().map(build_one).collect()

@@ -282,6 +282,8 @@ fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
         agent.begin_turn();
         agent.end_turn("Unheard.", "idle");
         window.await_text("#message", "is a notification daemon running?");
+        let log = std::fs::read_to_string("/tmp/home/.local/state/trueidle/trueidle.log").unwrap();
+        assert!(log.contains("Z tray: cannot send a notification"), "{log}");
 
         services
             .iter()

@@ -94,6 +94,22 @@ fn long_work_offers_not_to_be_waited_for_and_a_restart_offers_the_plugin() {
 }
 
 #[test]
+fn stop_tells_apart_tasks_that_have_one_id_in_two_sessions() {
+    sandbox::run(DESKTOP, || {
+        let mut agents = ["api", "docs", "shop"].map(StandIn::start);
+        for (number, agent) in agents.iter_mut().enumerate() {
+            agent.run_shell("bsame", &format!("Server {number}"), &format!("sleep 91{number}"));
+        }
+        let running = || ["sleep 910", "sleep 911", "sleep 912"].map(count_running);
+        let window = Window::open(&[]);
+        window.click(&format!("[data-session^='{}-'] [data-task=bsame] .stop", agents[1].process.id()));
+        until("the second to end", || running() == [1, 0, 1]);
+        TrayMenu::find().click("Stop “Server 2”");
+        until("the third to end", || running() == [1, 0, 0]);
+    });
+}
+
+#[test]
 fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_the_resume_command() {
     sandbox::run(DESKTOP, || {
         let write = call("Write", json!({"file_path": "/tmp/home/shop/notes.md", "content": "x"}));

@@ -92,6 +92,7 @@ fn play(scene: &'static Scene, folder: &Path) -> anyhow::Result<()> {
     let (sender, news) = mpsc::channel();
     let tray_gone = sender.clone();
     thread::spawn(move || {
+        // Its end and a failure both mean that the tray has gone.
         _ = io::copy(&mut io::stdin(), &mut io::sink());
         tray_gone.send(News::TrayGone)
     });
@@ -142,7 +143,7 @@ fn report_on(task: &'static Task, mut child: Box<dyn ChildWrapper>, news: Sender
             .flat_map(|output| BufReader::new(output).lines())
             .map_while(Result::ok)
         {
-            _ = news.send(News::Printed(task, line));
+            news.send(News::Printed(task, line))?;
         }
         news.send(News::Ended(task, child.wait().is_ok_and(|status| status.success())))
     });

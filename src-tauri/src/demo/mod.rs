@@ -13,6 +13,8 @@ use anyhow::Context;
 use tempfile::TempDir;
 use trueidle_engine::Places;
 
+use crate::log;
+
 const SCRATCH_PREFIX: &str = "trueidle-demo-";
 
 pub struct Demo {
@@ -50,12 +52,15 @@ impl Drop for Demo {
     /// An agent ends its tasks and exits when its input closes, which also happens if we are killed.
     fn drop(&mut self) {
         self.agents.iter_mut().for_each(|agent| drop(agent.stdin.take()));
-        self.agents.iter_mut().for_each(|agent| _ = agent.wait());
+        self.agents
+            .iter_mut()
+            .for_each(|agent| log::if_failed(agent.wait().map(drop), "cannot wait for a demo agent"));
         remove_scratch(self.folder.path());
     }
 }
 
 /// It is moved first, or the engine would put its journal back while the rest is being removed.
+/// The tray and each agent all try, and the log is in it, so a failure is passed over.
 fn remove_scratch(folder: &Path) {
     let is_ours = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SCRATCH_PREFIX));
     let moved = folder.with_extension("gone");

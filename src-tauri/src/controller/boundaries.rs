@@ -1,0 +1,63 @@
+//! The controller's two ways out, which its tests fake.
+
+use trueidle_engine::{ActionError, Engine, Ignore, Resume, TaskDetails};
+use trueidle_lifecycle::{Alert, SessionKey, TaskRef};
+
+use crate::page::Prompt;
+use crate::status::Status;
+
+pub type Outcome<T> = Result<T, ActionError>;
+pub type NotificationButton = trueidle_engine::Click;
+
+pub trait Desktop: Send + Sync + 'static {
+    /// Brings the icon, the menu and the window up to date.
+    fn draw(&self, status: Status);
+    /// Resolves once the notification has closed, to the button that was pressed.
+    fn notify(&self, alert: Alert)
+    -> impl Future<Output = anyhow::Result<Option<NotificationButton>>> + Send;
+    /// Opens the window, or raises it.
+    fn show_window(&self);
+    /// Shows a message in the window, now or when it is next opened.
+    fn tell(&self, message: String);
+    /// Opens a dialog in the window, likewise.
+    fn prompt(&self, prompt: Prompt);
+    fn starts_at_login(&self) -> bool;
+    fn set_start_at_login(&self, on: bool) -> anyhow::Result<()>;
+    fn quit(&self);
+}
+
+/// The engine's actions on exact targets. A real engine reads the process table and sends signals.
+pub trait Actions: Send + Sync + 'static {
+    fn stop_task(&self, task: TaskRef) -> impl Future<Output = Outcome<()>> + Send;
+    fn stop_tasks(&self, session: SessionKey) -> impl Future<Output = Outcome<usize>> + Send;
+    fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<Resume>> + Send;
+    fn show_terminal(&self, session: SessionKey) -> impl Future<Output = Outcome<Option<Resume>>> + Send;
+    fn ignore_task(&self, task: TaskRef, how: Ignore) -> impl Future<Output = anyhow::Result<String>> + Send;
+    fn task_details(&self, task: TaskRef) -> impl Future<Output = Outcome<TaskDetails>> + Send;
+}
+
+impl Actions for Engine {
+    fn stop_task(&self, task: TaskRef) -> impl Future<Output = Outcome<()>> + Send {
+        Self::stop_task(self, task)
+    }
+
+    fn stop_tasks(&self, session: SessionKey) -> impl Future<Output = Outcome<usize>> + Send {
+        Self::stop_tasks(self, session)
+    }
+
+    fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<Resume>> + Send {
+        Self::reset_session(self, session)
+    }
+
+    fn show_terminal(&self, session: SessionKey) -> impl Future<Output = Outcome<Option<Resume>>> + Send {
+        Self::show_terminal(self, session)
+    }
+
+    fn ignore_task(&self, task: TaskRef, how: Ignore) -> impl Future<Output = anyhow::Result<String>> + Send {
+        Self::ignore_task(self, task, how)
+    }
+
+    fn task_details(&self, task: TaskRef) -> impl Future<Output = Outcome<TaskDetails>> + Send {
+        Self::task_details(self, task)
+    }
+}

@@ -1,0 +1,310 @@
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::task::JoinSet;
+use trueidle_engine::{Resume, now};
+use trueidle_lifecycle::{AlertKind, Event, Lifecycle, Observation, Snapshot, Source};
+
+use super::boundaries::Outcome;
+use super::*;
+
+/// What the controller asked of the desktop or the engine.
+#[derive(Debug, PartialEq)]
+enum Call {
+    Draw(String),
+    Notify(String),
+    ShowWindow,
+    Tell(String),
+    Prompt(Prompt),
+    SetStartAtLogin(bool),
+    Quit,
+    Stop(TaskRef),
+    StopAll(SessionKey),
+    Reset(SessionKey),
+    ShowTerminal(SessionKey),
+    Ignore(TaskRef, Ignore),
+    Details(TaskRef),
+}
+
+#[derive(Clone, Default)]
+struct Script {
+    notification: Notification,
+    starts_at_login: bool,
+    terminal_is_out_of_reach: bool,
+    engine_error: Option<fn() -> ActionError>,
+}
+
+#[derive(Clone, Default)]
+enum Notification {
+    #[default]
+    StaysOpen,
+    Pressed(NotificationButton),
+    Fails,
+}
+
+#[derive(Clone)]
+struct Fake {
+    script: Script,
+    calls: mpsc::UnboundedSender<Call>,
+}
+
+impl Fake {
+    fn note(&self, call: Call) {
+        self.calls.send(call).unwrap();
+    }
+
+    fn answer<T>(&self, call: Call, value: T) -> Outcome<T> {
+        self.note(call);
+        self.script.engine_error.map_or(Ok(value), |error| Err(error()))
+    }
+}
+
+impl Desktop for Fake {
+    fn draw(&self, status: Status) {
+        self.note(Call::Draw(status.summary()));
+    }
+
+    async fn notify(&self, alert: Alert) -> anyhow::Result<Option<NotificationButton>> {
+        self.note(Call::Notify(alert.headline()));
+        match self.script.notification {
+            Notification::StaysOpen => std::future::pending().await,
+            Notification::Pressed(button) => Ok(Some(button)),
+            Notification::Fails => Err(anyhow!("cannot send a notification")),
+        }
+    }
+
+    fn show_window(&self) {
+        self.note(Call::ShowWindow);
+    }
+
+    fn tell(&self, message: String) {
+        self.note(Call::Tell(message));
+    }
+
+    fn prompt(&self, prompt: Prompt) {
+        self.note(Call::Prompt(prompt));
+    }
+
+    fn starts_at_login(&self) -> bool {
+        self.script.starts_at_login
+    }
+
+    fn set_start_at_login(&self, on: bool) -> anyhow::Result<()> {
+        self.note(Call::SetStartAtLogin(on));
+        Ok(())
+    }
+
+    fn quit(&self) {
+        self.note(Call::Quit);
+    }
+}
+
+impl Actions for Fake {
+    async fn stop_task(&self, task: TaskRef) -> Outcome<()> {
+        self.answer(Call::Stop(task), ())
+    }
+
+    async fn stop_tasks(&self, session: SessionKey) -> Outcome<usize> {
+        self.answer(Call::StopAll(session), 1)
+    }
+
+    async fn reset_session(&self, session: SessionKey) -> Outcome<Resume> {
+        self.answer(Call::Reset(session), resume())
+    }
+
+    async fn show_terminal(&self, session: SessionKey) -> Outcome<Option<Resume>> {
+        self.answer(Call::ShowTerminal(session), self.script.terminal_is_out_of_reach.then(resume))
+    }
+
+    async fn ignore_task(&self, task: TaskRef, how: Ignore) -> anyhow::Result<String> {
+        Ok(self.answer(Call::Ignore(task, how), String::new())?)
+    }
+
+    async fn task_details(&self, task: TaskRef) -> Outcome<TaskDetails> {
+        self.answer(Call::Details(task), TaskDetails::default())
+    }
+}
+
+struct Rig {
+    controller: Arc<Controller<Fake, Fake>>,
+    updates: mpsc::UnboundedSender<Update>,
+    calls: mpsc::UnboundedReceiver<Call>,
+    _follower: JoinSet<()>,
+    _folder: TempDir,
+}
+
+impl Rig {
+    fn new(script: Script) -> Self {
+        let ((sender, calls), (updates, inbox)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (fake, folder) = (Fake { script, calls: sender }, TempDir::new().unwrap());
+        let controller = Controller::new(fake.clone(), fake, Places::inside(folder.path()));
+        let follower = JoinSet::from_iter([controller.clone().follow(inbox)]);
+        Self { controller, updates, calls, _follower: follower, _folder: folder }
+    }
+
+    /// Waits for these calls, and checks that no other has followed.
+    async fn expect(&mut self, expected: &[Call]) {
+        for call in expected {
+            let next = tokio::time::timeout(Duration::from_secs(60), self.calls.recv()).await;
+            assert_eq!(next.unwrap().as_ref(), Some(call));
+        }
+        assert_eq!(self.calls.try_recv().ok(), None);
+    }
+
+    async fn act(&self, action: Action) {
+        self.controller.click(Click::Act(action)).await;
+    }
+}
+
+fn key() -> SessionKey {
+    "10-1".into()
+}
+
+fn task() -> TaskRef {
+    TaskRef { session: key(), task: "b1".into() }
+}
+
+fn resume() -> Resume {
+    Resume { session: "chat".into(), cwd: None, command: "agent resume chat".into() }
+}
+
+fn one_session() -> Snapshot {
+    let (mut lifecycle, at) = (Lifecycle::default(), now());
+    let event = Event::ConversationNamed { id: "chat".into(), cwd: Some("/code/shop".into()) };
+    lifecycle.apply(&key(), Observation { at, source: Source::Record, event }, at);
+    lifecycle.snapshot(at, Vec::new())
+}
+
+fn done() -> Update {
+    Update::Alert(Alert {
+        kind: AlertKind::Done,
+        at: now(),
+        session: "chat".into(),
+        text: None,
+        key: key(),
+        cwd: Some("/code/shop".into()),
+        title: None,
+        work_started_at: None,
+        cause_at: now(),
+    })
+}
+
+#[tokio::test]
+async fn each_click_reaches_the_engine_with_its_exact_target_and_opens_nothing() {
+    let mut rig = Rig::new(Script::default());
+    for (action, call) in [
+        (Action::Stop(task()), Call::Stop(task())),
+        (Action::DontWait(task()), Call::Ignore(task(), Ignore::Once)),
+        (Action::NeverWait(task()), Call::Ignore(task(), Ignore::Always)),
+        (Action::WaitAgain(task()), Call::Ignore(task(), Ignore::Undo)),
+        (Action::StopAll(key()), Call::StopAll(key())),
+        (Action::GoToTerminal(key()), Call::ShowTerminal(key())),
+    ] {
+        rig.act(action).await;
+        rig.expect(&[call]).await;
+    }
+}
+
+#[tokio::test]
+async fn the_trays_own_rows_reach_the_desktop() {
+    let mut rig = Rig::new(Script { starts_at_login: true, ..Script::default() });
+    for (click, calls) in [
+        (Click::ShowList, vec![Call::ShowWindow]),
+        (Click::ShowSettings, vec![Call::Prompt(Prompt::Settings), Call::ShowWindow]),
+        (Click::ToggleStartAtLogin, vec![Call::SetStartAtLogin(false)]),
+        (Click::Quit, vec![Call::Quit]),
+    ] {
+        rig.controller.click(click).await;
+        rig.expect(&calls).await;
+    }
+}
+
+#[tokio::test]
+async fn a_stop_that_fails_is_told_in_the_window() {
+    let engine_error: fn() -> _ = || ActionError::Survivors("sleep (pid 7)".into());
+    let mut rig = Rig::new(Script { engine_error: Some(engine_error), ..Script::default() });
+    rig.act(Action::Stop(task())).await;
+    let message = "Stop failed: still running: sleep (pid 7)".into();
+    rig.expect(&[Call::Stop(task()), Call::Tell(message), Call::ShowWindow]).await;
+}
+
+#[tokio::test]
+async fn reset_asks_first_and_only_about_a_listed_session() {
+    let mut rig = Rig::new(Script::default());
+    rig.act(Action::AskToReset(key())).await;
+    rig.expect(&[Call::Tell("That did not work: that session has ended".into()), Call::ShowWindow]).await;
+
+    rig.updates.send(Update::Snapshot(one_session())).unwrap();
+    rig.expect(&[Call::Draw("All idle".into())]).await;
+    rig.act(Action::AskToReset(key())).await;
+    let warning = "This ends the agent. The conversation is kept, and you can resume it.".into();
+    let prompt = Prompt::Reset { session: key(), project: "shop".into(), warning };
+    rig.expect(&[Call::Prompt(prompt), Call::ShowWindow]).await;
+
+    assert_eq!(rig.controller.reset(key()).await.unwrap(), resume().command);
+    rig.expect(&[Call::Reset(key())]).await;
+}
+
+#[tokio::test]
+async fn an_open_notification_holds_back_no_update() {
+    let mut rig = Rig::new(Script::default());
+    rig.updates.send(done()).unwrap();
+    rig.expect(&[Call::Notify("shop: done".into())]).await;
+    rig.updates.send(Update::Snapshot(one_session())).unwrap();
+    rig.expect(&[Call::Draw("All idle".into())]).await;
+}
+
+#[tokio::test]
+async fn a_notifications_buttons_open_the_list_or_lead_to_its_own_session() {
+    let offer = Call::Prompt(Prompt::NoTerminal { command: resume().command });
+    for (button, mut calls) in [
+        (NotificationButton::ShowList, vec![Call::ShowWindow]),
+        (NotificationButton::GoToTerminal, vec![Call::ShowTerminal(key()), offer, Call::ShowWindow]),
+    ] {
+        let notification = Notification::Pressed(button);
+        let mut rig = Rig::new(Script { notification, terminal_is_out_of_reach: true, ..Script::default() });
+        rig.updates.send(done()).unwrap();
+        calls.insert(0, Call::Notify("shop: done".into()));
+        rig.expect(&calls).await;
+    }
+}
+
+#[tokio::test]
+async fn an_alert_that_cannot_be_sent_waits_in_the_window_without_opening_it() {
+    let mut rig = Rig::new(Script { notification: Notification::Fails, ..Script::default() });
+    rig.updates.send(done()).unwrap();
+    let message = "shop: done. TrueIdle cannot send a notification".into();
+    rig.expect(&[Call::Notify("shop: done".into()), Call::Tell(message)]).await;
+}
+
+#[tokio::test]
+async fn an_engine_that_panics_empties_the_list_and_says_so() {
+    let mut rig = Rig::new(Script::default());
+    let updates = std::mem::replace(&mut rig.updates, mpsc::unbounded_channel().0);
+    tokio::spawn(async move {
+        updates.send(Update::Snapshot(one_session())).unwrap();
+        panic!("a fault in the engine");
+    });
+    let [before, after] = ["All idle", "Not watching"].map(|summary| Call::Draw(summary.into()));
+    rig.expect(&[before, after, Call::Tell(ENGINE_FAILED.into()), Call::ShowWindow]).await;
+}
+
+#[tokio::test]
+async fn only_a_task_that_has_ended_has_no_details_and_no_error() {
+    let details = async |error: fn() -> ActionError| {
+        let rig = Rig::new(Script { engine_error: Some(error), ..Script::default() });
+        rig.controller.details(task()).await
+    };
+    assert!(details(|| ActionError::Gone { what: "task" }).await.unwrap().is_none());
+    assert_eq!(details(|| ActionError::Refused("No.".into())).await.unwrap_err().to_string(), "No.");
+}
+
+#[tokio::test]
+async fn a_change_of_settings_is_written_and_a_wrong_one_is_refused() {
+    let rig = Rig::new(Script::default());
+    let is_paused = || SettingsFile::of(&rig.controller.places).load().0.notifications.paused;
+    rig.controller.click(Click::Pause(true)).await;
+    assert!(is_paused());
+    assert!(rig.controller.set("notifications.paused", &"never".into()).is_err());
+    assert!(is_paused());
+}

@@ -1,0 +1,74 @@
+//! What this desktop has to offer.
+
+use std::time::Duration;
+
+pub use os::{allows_placement, prepare, release_page};
+use trueidle_engine::desktop::has_tray_host;
+
+/// A tray icon is accepted even when nothing is there to show it. At login, the panel may come after us.
+pub async fn shows_the_icon(at_login: bool) -> bool {
+    for _ in 0..if at_login { 30 } else { 0 } {
+        if has_tray_host() {
+            break;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    has_tray_host()
+}
+
+#[cfg(target_os = "linux")]
+mod os {
+    use std::env;
+    use std::sync::OnceLock;
+
+    use anyhow::bail;
+    use gtk::prelude::ObjectExt;
+    use webkit2gtk::WebViewExt;
+
+    static IS_WAYLAND: OnceLock<bool> = OnceLock::new();
+
+    /// Must be called before any thread is started.
+    pub fn prepare() -> anyhow::Result<()> {
+        // A list needs no GPU, and WebKit without one takes a fifth less memory and half the CPU.
+        const SWITCH: &str = "WEBKIT_DISABLE_COMPOSITING_MODE";
+        if env::var_os(SWITCH).is_none() {
+            // SAFETY: this is the only thread.
+            #[allow(unsafe_code)]
+            unsafe {
+                env::set_var(SWITCH, "1");
+            }
+        }
+        // Without a display Tauri's start-up panics, so GTK is tried here first.
+        if gtk::init().is_err() {
+            bail!("there is no display to show a tray on. In a terminal, use `trueidle watch`.");
+        }
+        IS_WAYLAND.get_or_init(|| {
+            gtk::gdk::Display::default().is_some_and(|it| it.type_().name() == "GdkWaylandDisplay")
+        });
+        Ok(())
+    }
+
+    /// Left to end the page's process by itself, WebKit now and then keeps that connection's thread for good.
+    pub fn release_page(window: &tauri::WebviewWindow) {
+        let released = window.with_webview(|page| page.inner().terminate_web_process());
+        crate::log::if_failed(released, "cannot end the page's process");
+    }
+
+    /// On Wayland a window can neither choose its place nor stay on top.
+    pub fn allows_placement() -> bool {
+        IS_WAYLAND.get() != Some(&true)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod os {
+    pub fn prepare() -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    pub fn release_page(_window: &tauri::WebviewWindow) {}
+
+    pub fn allows_placement() -> bool {
+        true
+    }
+}
