@@ -30,5 +30,5 @@ pub fn all() -> Vec<Box<dyn Adapter>> {
 
 /// A line that could not be decoded. Callers count it and read on.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
+#[error(transparent)]
 pub struct BadLine(#[from] serde_json::Error);

@@ -85,7 +85,8 @@ pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
         ));
     }
     if matches!(command, HooksCommand::Install) {
-        output::line("A session that is already open loads it with /reload-plugins.");
+        let profiles = trueidle_agents::all().into_iter().map(|adapter| adapter.about().profile);
+        profiles.filter_map(|profile| profile.loading_the_plugin).for_each(output::line);
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod arguments;
 mod configure;
 mod doctor;
 mod inspect;
+mod outbox;
 mod output;
 mod run;
 mod show;
@@ -73,7 +74,8 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Goto { session } => act::go_to_terminal(&session)?,
         Command::Settings { key, value } => configure::settings(key.zip(value))?,
         Command::Hooks(command) => configure::hooks(command)?,
-        Command::Hook => configure::hook()?,
+        // The agent is never shown a hook's errors.
+        Command::Hook => configure::hook().inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?,
         Command::Reset { session, yes } => act::reset(&session, yes)?,
         Command::Replay { file, json } => show::replay(&file, json)?,
         Command::Follow { file } => block_on(trueidle_engine::follow(&file))??,

@@ -10,7 +10,7 @@ use trueidle_lifecycle::wording::NO_AGENT;
 use trueidle_lifecycle::{SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
 
 use crate::output::{self, BOLD, DIM, alert_style, state_style};
-use crate::table;
+use crate::{outbox, table};
 
 pub fn status(json: bool) -> anyhow::Result<()> {
     let observer = Observer::of_this_system(Places::from_environment()?);
@@ -36,20 +36,23 @@ pub fn watch(json: bool, notify: bool) -> anyhow::Result<()> {
     let places = Places::from_environment()?;
     let notifier = notify.then(|| Notifier::new(&places));
     let mut narrator = Narrator::default();
-    let (_engine, task) = Engine::new(places.clone(), move |update| {
-        match &update {
-            _ if json => output::json(&update),
-            Update::Snapshot(first) if narrator.last.is_none() => {
-                print_table(first, &places);
-                narrator.last = Some(first.clone());
-            }
-            _ => narrator.tell(&update),
+    let looked_in = places.clone();
+    let mut print = outbox::to(move |update| match &update {
+        _ if json => output::json(&update),
+        Update::Snapshot(first) if narrator.last.is_none() => {
+            print_table(first, &looked_in);
+            narrator.last = Some(first.clone());
         }
-        if let (Update::Alert(alert), Some(notifier)) = (update, notifier.clone()) {
+        _ => narrator.tell(&update),
+    });
+    let (_engine, task) = Engine::new(places, move |update| {
+        if let (Update::Alert(alert), Some(notifier)) = (&update, &notifier) {
+            let (alert, notifier) = (alert.clone(), notifier.clone());
             std::thread::spawn(move || {
                 notifier.notify(&alert, None).map_err(|error| output::warn(&format!("{error:#}")))
             });
         }
+        print(update);
     });
     Ok(crate::block_on(task)?)
 }

@@ -79,12 +79,15 @@ impl Journal {
         file.write_all(&line)
     }
 
-    pub fn requests(&self, key: &SessionKey) -> Vec<Event> {
-        let lines = fs::read(self.path_of(key)).unwrap_or_default();
+    pub fn requests(&self, key: &SessionKey) -> io::Result<Vec<Event>> {
+        let lines = match fs::read(self.path_of(key)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
         let observations = lines
             .split(|byte| *byte == b'\n')
             .filter_map(|line| serde_json::from_slice::<Observation>(line).ok());
-        observations.map(|observation| observation.event).collect()
+        Ok(observations.map(|observation| observation.event).collect())
     }
 
     /// Each level outdates the last, so only one is kept.
@@ -128,7 +131,8 @@ impl Journal {
         let (journal, path) = (self.clone(), self.stream_of(key));
         std::thread::spawn(move || {
             // A file with a gap in it would mislead. Without one, observers go by the transcript.
-            if write_stream(&path, &inbox, &journal).is_err() {
+            if let Err(error) = write_stream(&path, &inbox, &journal) {
+                tracing::warn!("Gave up writing {}: {error}", path.display());
                 _ = fs::remove_file(&path);
             }
             drop(still_writing);
@@ -150,7 +154,7 @@ enum Order {
 fn write_stream(path: &Path, orders: &Receiver<Order>, journal: &Journal) -> io::Result<()> {
     let mut file: Option<File> = None;
     loop {
-        match (orders.recv().map_err(io::Error::other)?, &mut file) {
+        match (orders.recv().map_err(|_| io::Error::other("it fell behind the stream"))?, &mut file) {
             (Order::Append(line), Some(file)) => file.write_all(&line)?,
             (Order::Append(lines) | Order::Replace(lines), _) => {
                 file = Some(journal.replace(path, &lines)?);

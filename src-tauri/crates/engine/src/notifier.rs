@@ -66,7 +66,8 @@ impl Notifier {
     /// Where claims cannot be made, a second notification is better than none.
     fn claim(&self, alert: &Alert) -> bool {
         let folder = self.runtime.join("notified");
-        if private_folder(&self.runtime).and_then(|()| private_folder(&folder)).is_err() {
+        if let Err(error) = private_folder(&self.runtime).and_then(|()| private_folder(&folder)) {
+            tracing::warn!("Cannot claim a notification in {}: {error}", folder.display());
             return true;
         }
         for claim in fs::read_dir(&folder).into_iter().flatten().flatten() {
@@ -76,11 +77,17 @@ impl Notifier {
                 .ok()
                 .and_then(|made| made.elapsed().ok());
             if age > Some(CLAIM_IS_KEPT) {
+                // Another TrueIdle process may have removed it first.
                 _ = fs::remove_file(claim.path());
             }
         }
         let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
-        !File::create_new(folder.join(name)).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+        match File::create_new(folder.join(name)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return false,
+            Err(error) => tracing::warn!("Cannot claim a notification in {}: {error}", folder.display()),
+            Ok(_) => {}
+        }
+        true
     }
 }
 

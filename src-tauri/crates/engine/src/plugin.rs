@@ -73,7 +73,7 @@ pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<Strin
     match call {
         HookCall::Levels(events) => journal.replace_levels(&key, events)?,
         HookCall::Wake(mut tasks) => {
-            let requests = journal.requests(&key);
+            let requests = journal.requests(&key)?;
             tasks.retain(|task| requests.contains(&Event::StopRequested(Some(task.clone()))));
             return Ok((!tasks.is_empty()).then(|| hooks::explain_stop(&tasks)));
         }

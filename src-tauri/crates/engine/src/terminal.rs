@@ -40,7 +40,8 @@ fn variable(pid: u32, name: &str) -> Option<String> {
 impl Route {
     /// Returns whether the terminal is now in view. It blocks while it talks to tmux and the X server.
     pub fn follow(&self) -> bool {
-        let Ok(table) = SystemTable.list() else { return false };
+        let table = SystemTable.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
+        let Ok(table) = table else { return false };
         let Some(agent) = self.agent.filter(|agent| table.iter().any(|entry| entry.id == system_id(*agent)))
         else {
             return false;
@@ -65,7 +66,11 @@ fn show_pane(socket: &str, pane: &str) -> Option<u32> {
             .args(arguments)
             .stdin(Stdio::null())
             .output()
+            .inspect_err(|error| tracing::warn!("Cannot run tmux: {error}"))
             .ok()?;
+        if !output.status.success() {
+            tracing::warn!("tmux {} failed: {}", arguments[0], String::from_utf8_lossy(&output.stderr));
+        }
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     };
     tmux(&["select-window", "-t", pane, ";", "select-pane", "-t", pane])?;

@@ -41,7 +41,12 @@ impl Watcher {
                 let change = if is_gone { Change::PathGone } else { Change::Path };
                 event.paths.into_iter().for_each(|path| _ = sender.send(change(path)));
             }
-            _ => _ = sender.send(Change::EventsLost),
+            lost => {
+                if let Err(error) = lost {
+                    tracing::warn!("File events may have been lost: {error}");
+                }
+                _ = sender.send(Change::EventsLost);
+            }
         };
         // Without the mask, our own reads would be reported and set off more reads.
         let files = RecommendedWatcher::new(report, Config::default().with_event_kinds(EventKindMask::CORE));
@@ -65,6 +70,7 @@ impl Watcher {
     pub fn forget(&mut self, folder: &PathBuf) -> bool {
         let was_watched = self.folders.remove(folder);
         if was_watched && let Ok(files) = &mut self.files {
+            // It fails for a folder that has gone, and taken its watch along.
             _ = files.unwatch(folder);
         }
         was_watched
@@ -109,6 +115,9 @@ impl Watcher {
                             Some(handle) => handle.exited().await,
                             None => Ok(()),
                         };
+                        let exited = exited.inspect_err(|error| {
+                            tracing::warn!("Cannot wait for process {}: {error}", process.pid);
+                        });
                         _ = changes.send(exited.map_or(Change::EventsLost, |()| Change::Exit(process)));
                     };
                     self.exits.insert(process, tokio::spawn(report).abort_handle());

@@ -3,7 +3,10 @@
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use trueidle_engine::{Log, Places};
+
 fn main() -> ExitCode {
+    Places::from_environment().iter().for_each(|places| Log::of(places).install());
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     match trueidle_engine::find_claude()
         .and_then(|claude| trueidle_engine::wrap(claude.as_os_str(), &arguments))

@@ -144,6 +144,7 @@ impl Attempt {
             Frame::State if std::env::var_os(host::STATE_FRAMES_VARIABLE).is_none() => return,
             Frame::Request { refusal } => {
                 self.recorder.hear_host(&refusal);
+                // An agent that no longer reads is on its way out, which its output will show.
                 _ = self.input.pass(&refusal);
                 return;
             }
@@ -193,7 +194,7 @@ impl Attempt {
         if matches!(reason, Some(Ending::Signalled(_))) {
             self.recorder.record(Event::ResetRequested);
         }
-        // With its input merely closed, an agent goes on waiting for its tasks.
+        // With its input merely closed, an agent goes on waiting for its tasks. If it cannot be told, it is killed.
         if reason.is_some() || self.recorder.inspect(|session| session.tasks().next().is_some()) == Some(true)
         {
             _ = self.input.request(host::end_session);
@@ -296,7 +297,8 @@ fn stop_orphans(agent: u32) {
         .iter()
         .filter(|session| session.pid == Some(agent) && session.tasks.iter().all(|task| task.orphaned));
     for key in ended.map(|session| &session.key).map(SessionKey::as_str) {
-        if let Ok(Ok(Err(error))) = observer.plan_reset(key).map(|reset| block_on(reset.carry_out())) {
+        let reset = || anyhow::Ok(block_on(observer.plan_reset(key)?.carry_out())??);
+        if let Err(error) = reset() {
             output::warn(&error.to_string());
         }
     }

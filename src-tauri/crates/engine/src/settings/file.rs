@@ -34,10 +34,11 @@ impl SettingsFile {
         let kept = || String::from_utf8(read_small(last_good.as_ref()?).ok()?.0).ok();
         match self.read().and_then(|text| Ok((self.parse(&text)?, text))) {
             Ok((loaded, text)) => {
-                if let Some(path) =
-                    last_good.as_ref().filter(|_| kept().as_deref().unwrap_or(TEMPLATE) != text)
+                if let Some(path) = &last_good
+                    && kept().as_deref().unwrap_or(TEMPLATE) != text
+                    && let Err(error) = write_atomically(path, text.as_bytes())
                 {
-                    _ = write_atomically(path, text.as_bytes());
+                    tracing::warn!("Cannot keep a copy of the settings in {}: {error}", path.display());
                 }
                 loaded
             }
@@ -90,9 +91,10 @@ impl SettingsFile {
         change: impl FnOnce(&mut DocumentMut, &Settings) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         // Two processes that edit at once would each lose the other's change.
-        let lock =
-            private_folder(&self.runtime).and_then(|()| File::create(self.runtime.join("settings.lock")));
-        _ = lock.as_ref().map(File::lock);
+        let _lock = private_folder(&self.runtime)
+            .and_then(|()| File::create(self.runtime.join("settings.lock")))
+            .and_then(|file| file.lock().map(|()| file))
+            .inspect_err(|error| tracing::warn!("Editing the settings without a lock: {error}"));
         let text = self.read()?;
         let (settings, _) = self.parse(&text).map_err(|error| anyhow!("{error}. Mend the file first"))?;
         let mut document: DocumentMut = text.parse()?;

@@ -66,10 +66,9 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
     watcher.watch_folders(&path.parent().map(Path::to_owned).into_iter().collect());
     let mut tail = Tail::default();
     let mut read = |hear: &mut dyn FnMut(&[u8])| {
-        let read = tail.read(path, |line| {
-            if let Line::Whole(line) = line {
-                hear(line);
-            }
+        let read = tail.read(path, |line| match line {
+            Line::Whole(line) => hear(line),
+            Line::TooLong => recorder.skip_frame(),
         });
         read.with_context(|| format!("cannot read {}", path.display()))
     };

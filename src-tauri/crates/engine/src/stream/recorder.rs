@@ -4,8 +4,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use trueidle_agents::AnyStream;
 use trueidle_agents::adapter::{Stream, StreamSource};
+use trueidle_agents::{AnyStream, BadLine};
 use trueidle_lifecycle::{
     Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Source,
     Time,
@@ -49,6 +49,8 @@ struct State {
     published: Option<Published>,
     is_bound: bool,
     was_intervened_in: bool,
+    /// Logged at the end, since a write could hold up the stream.
+    skipped_frames: u64,
 }
 
 struct Published {
@@ -81,6 +83,7 @@ impl Recorder {
             published: None,
             is_bound: false,
             was_intervened_in: false,
+            skipped_frames: 0,
         })))
     }
 
@@ -90,18 +93,23 @@ impl Recorder {
         let (recorder, mut splitter) = (self.clone(), Splitter::with_limit(LONGEST_FRAME));
         move |bytes| {
             let on_line = |line: Line| {
-                if let Line::Whole(line) = line {
-                    _ = catch_unwind(AssertUnwindSafe(|| hear(&recorder, line)));
+                let heard = |line| catch_unwind(AssertUnwindSafe(|| hear(&recorder, line))).is_ok();
+                if !matches!(line, Line::Whole(line) if heard(line)) {
+                    recorder.skip_frame();
                 }
             };
             if bytes.is_empty() { splitter.finish(on_line) } else { splitter.push(bytes, on_line) }
         }
     }
 
+    pub(super) fn skip_frame(&self) {
+        lock(&self.0).skipped_frames += 1;
+    }
+
     pub fn hear_agent(&self, line: &[u8]) {
         let mut state = lock(&self.0);
         let now = state.now();
-        let observations = state.decoder.decode(line, Some(now)).unwrap_or_default();
+        let observations = state.decode(|decoder| decoder.decode(line, Some(now)));
         state.record(observations);
         state.publish(self);
     }
@@ -109,7 +117,7 @@ impl Recorder {
     pub fn hear_host(&self, line: &[u8]) {
         let mut state = lock(&self.0);
         let now = state.now();
-        let observations = state.decoder.decode_input(line, now).unwrap_or_default();
+        let observations = state.decode(|decoder| decoder.decode_input(line, now));
         state.record(observations);
     }
 
@@ -117,7 +125,7 @@ impl Recorder {
     pub(super) fn hear_past(&self, line: &[u8]) {
         let mut state = lock(&self.0);
         let now = state.now();
-        for mut observation in state.decoder.decode(line, None).unwrap_or_default() {
+        for mut observation in state.decode(|decoder| decoder.decode(line, None)) {
             observation.at = if observation.at == Time::default() { now } else { observation.at.min(now) };
             state.record(vec![observation]);
         }
@@ -152,6 +160,7 @@ impl Recorder {
         let State { around, published, lifecycle, was_intervened_in, .. } = &mut *lock(&self.0);
         let now = (around.clock)();
         if let Some(Published { key, journal, requests, .. }) = published {
+            // The file appears with the first request. Every engine reports what is wrong with it.
             _ = requests.read(&journal.path_of(key), |line| {
                 let Line::Whole(line) = line else { return };
                 let Ok(observation) = serde_json::from_slice::<Observation>(line) else { return };
@@ -183,8 +192,15 @@ impl Recorder {
 
     /// Waits briefly for the journal to be written, and removes the control socket.
     pub fn finish(&self) {
-        let published = lock(&self.0).published.take();
+        let (published, skipped) = {
+            let mut state = lock(&self.0);
+            (state.published.take(), std::mem::take(&mut state.skipped_frames))
+        };
+        if skipped > 0 {
+            tracing::warn!("Skipped {skipped} of a stream's frames, as malformed or over-long");
+        }
         if let Some(Published { key, journal, writer, .. }) = published {
+            // Only a stream whose input we hold has one.
             _ = std::fs::remove_file(journal.socket_of(&key));
             writer.finish();
         }
@@ -194,6 +210,13 @@ impl Recorder {
 impl State {
     fn now(&self) -> Time {
         (self.around.clock)()
+    }
+
+    fn decode(
+        &mut self,
+        frame: impl FnOnce(&mut AnyStream) -> Result<Vec<Observation>, BadLine>,
+    ) -> Vec<Observation> {
+        frame(&mut self.decoder).inspect_err(|_| self.skipped_frames += 1).unwrap_or_default()
     }
 
     fn record(&mut self, observations: Vec<Observation>) {
@@ -244,11 +267,14 @@ impl State {
             return;
         }
         let key = SessionKey::from(self.agent.unwrap_or(own));
-        let journal = Journal::open(&places).ok();
+        let journal = Journal::open(&places)
+            .inspect_err(|error| tracing::warn!("Cannot journal a stream: {error}"))
+            .ok();
         let socket = journal.as_ref().map(|journal| journal.socket_of(&key));
-        let controllable = input
-            .zip(socket)
-            .is_some_and(|(input, path)| control::serve(&path, input, recorder.clone()).is_ok());
+        let controllable = input.zip(socket).is_some_and(|(input, path)| {
+            let served = control::serve(&path, input, recorder.clone());
+            served.inspect_err(|error| tracing::warn!("Cannot listen at {}: {error}", path.display())).is_ok()
+        });
         let identity = Identity {
             agent: self.decoder.agent(),
             pid: self.agent.map(|agent| agent.pid),

@@ -40,7 +40,9 @@ pub fn wrap(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitStatus> {
         std::thread::spawn(move || relay_input(&input, &recorder));
     }
     // If the host has gone, dropping the pipe tells the agent so, as it would have been told without us.
-    _ = relay_output(Output::of(&mut agent)?, &input, &recorder);
+    if let Err(error) = relay_output(Output::of(&mut agent)?, &input, &recorder) {
+        tracing::warn!("Stopped passing on the output of process {}: {error}", agent.id());
+    }
     child::close_output();
     let status = agent.wait();
     recorder.finish();

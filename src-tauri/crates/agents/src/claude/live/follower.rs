@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ pub(super) struct Follower {
     conversations: Vec<Conversation>,
     transcripts: BTreeMap<PathBuf, Transcript>,
     metas: BTreeMap<PathBuf, Vec<u8>>,
+    /// The folders and small files that could not be read the last time.
+    failures: Vec<Problem>,
 }
 
 struct Conversation {
@@ -69,6 +72,7 @@ impl Follower {
             conversations: Vec::new(),
             transcripts: BTreeMap::new(),
             metas: BTreeMap::new(),
+            failures: Vec::new(),
         }
     }
 
@@ -201,6 +205,7 @@ impl Follower {
     pub fn read_everything(&mut self, sink: &mut Sink) {
         let mut folders = BTreeSet::new();
         let mut index = 0;
+        self.failures.clear();
         // Reading one conversation can name an earlier one.
         while index < self.conversations.len() {
             if let Some(path) = self.locate(index, &mut folders) {
@@ -234,7 +239,8 @@ impl Follower {
         let usual = || Some(projects.join(&slug).join(&conversation.file_name)).filter(may_exist);
         conversation.path = conversation.path.take().filter(may_exist).or_else(usual);
         if conversation.path.is_none() && projects.is_dir() {
-            let all: Vec<_> = fs::read_dir(&projects).into_iter().flatten().flatten().collect();
+            let listing = unless_failed(&projects, fs::read_dir(&projects), &mut self.failures);
+            let all: Vec<_> = listing.into_iter().flatten().flatten().collect();
             let mut candidates = all.iter().map(|folder| folder.path().join(&conversation.file_name));
             conversation.path = candidates.find(|path| path.exists());
             let likely = all
@@ -253,7 +259,7 @@ impl Follower {
         folders: &mut BTreeSet<PathBuf>,
         sink: &mut Sink,
     ) {
-        let Ok(files) = fs::read_dir(folder) else { return };
+        let Some(files) = unless_failed(folder, fs::read_dir(folder), &mut self.failures) else { return };
         folders.insert(folder.to_owned());
         for file in files.flatten() {
             let (path, Ok(metadata)) = (file.path(), file.metadata()) else { continue };
@@ -273,14 +279,18 @@ impl Follower {
         }
     }
 
-    /// A read that catches the file half written is followed by another when the write ends.
+    /// A read that catches the file empty is followed by another when it has been written.
     fn read_meta(&mut self, path: PathBuf, task: TaskId, written: Time, sink: &mut Sink) {
-        let Ok((bytes, _)) = read_small(&path) else { return };
-        if self.metas.get(&path) != Some(&bytes) {
-            if let Ok(Some(event)) = subagent::decode_meta(task, &bytes) {
-                sink.record(event, written);
+        let Some((bytes, _)) = unless_failed(&path, read_small(&path), &mut self.failures) else { return };
+        if bytes.is_empty() || self.metas.get(&path) == Some(&bytes) {
+            return;
+        }
+        match subagent::decode_meta(task, &bytes) {
+            Ok(event) => {
+                event.into_iter().for_each(|event| sink.record(event, written));
+                self.metas.insert(path, bytes);
             }
-            self.metas.insert(path, bytes);
+            Err(error) => self.failures.push(Problem::unreadable(&path, &error)),
         }
     }
 
@@ -315,6 +325,14 @@ impl Follower {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = Problem> {
-        self.transcripts.iter().filter_map(|(path, transcript)| transcript.reader.problem(path))
+        let in_transcripts = self.transcripts.iter().filter_map(|(path, it)| it.reader.problem(path));
+        self.failures.iter().cloned().chain(in_transcripts)
     }
+}
+
+/// That something is not there, or not yet, is no failure.
+fn unless_failed<T>(path: &Path, read: io::Result<T>, failures: &mut Vec<Problem>) -> Option<T> {
+    let error = read.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound);
+    failures.extend(error.map(|error| Problem::unreadable(path, error)));
+    read.ok()
 }

@@ -80,6 +80,7 @@ impl Codex {
         self.lock_problem = holders.as_ref().err().map(problem);
         let mut loaded = Vec::new();
         for holder in holders.into_iter().flatten() {
+            // Some systems name every process as a possible holder, other users' too.
             let Ok(Some(details)) = table.details(holder.id, &[]) else { continue };
             let held = threads_held_by(table, holder.id, &details.writes, &paths);
             for lock in self.waiting.iter().filter(|lock| held.contains(&lock.thread)) {
