@@ -35,7 +35,11 @@ function* exportsOf(crate, module, prefix) {
 class Pins {
   constructor(crate, publicPaths) {
     this.item = (id) => crate.index[id];
-    this.isPinned = (trait) => !UNPINNED_TRAITS.includes(crate.paths[trait.id].path.at(-1));
+    const isHidden = (path) => path && definitionOf(crate, path.id).startsWith("trueidle_") && !publicPaths.has(definitionOf(crate, path.id));
+    // An implementation such as `From<Hidden>` is as free to change as the hidden item is.
+    this.isPinned = (trait) =>
+      !UNPINNED_TRAITS.includes(crate.paths[trait.id].path.at(-1)) &&
+      ![trait, ...(trait.args?.angle_bracketed.args ?? []).map(({ type }) => type?.resolved_path)].some(isHidden);
     this.syntax = new Syntax((id) => {
       const definition = definitionOf(crate, id);
       const foreign = FOREIGN_PATHS.find(([pattern]) => pattern.test(definition));
@@ -87,7 +91,7 @@ class Pins {
       const syntax = this.syntax.with({ self: this.syntax.type(impl.for) });
       const members = impl.items.map(this.item);
       if (!impl.trait) {
-        lines.push(...members.map((member) => this.member(syntax, member, impl.generics)));
+        members.forEach((member) => lines.push([member.name, this.member(syntax, member, impl.generics)]));
       } else if (this.isPinned(impl.trait)) {
         const binding = ({ name, inner }) => ({ name, binding: { equality: { type: inner.assoc_type.type } } });
         const constraints = members.filter(({ inner }) => inner.assoc_type).map(binding);
@@ -98,7 +102,9 @@ class Pins {
         traitsBySignature.set(signature, [...(traitsBySignature.get(signature) ?? []), trait.includes("'any") ? `for<'any> ${trait}` : trait]);
       }
     }
-    return [...[...traitsBySignature].map(([signature, traits]) => signature.replace("@", traits.sort().join(" + "))), ...lines];
+    // Sorted, so that moving code moves no pin.
+    const traits = [...traitsBySignature].map(([signature, traits]) => signature.replace("@", traits.sort().join(" + ")));
+    return [...traits.sort(), ...lines.sort().map(([, line]) => line)];
   }
 
   member(syntax, { name, inner }, generics) {
