@@ -24,7 +24,7 @@ impl Observer {
     pub(crate) fn route_to(&self, key: &SessionKey) -> Result<Route, ActionError> {
         let session = self.session(key)?;
         let agent = match session.identity().reach {
-            // A shared host runs in no terminal, and its environment names whichever one started it.
+            // A server runs in no terminal, and its environment names whichever one started it.
             Reach::Local(agent) if !session.has_exited() && !session.identity().shared => Some(agent),
             _ => None,
         };
