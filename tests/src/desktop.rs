@@ -9,17 +9,19 @@ use zbus::zvariant::{OwnedValue, Value};
 
 use crate::eventually;
 use crate::sandbox::{output_of, program};
+use crate::waiting::{PATIENCE, RunsInTime};
 
 pub fn start_tray(arguments: &[&str]) -> Child {
     Command::new(program("trueidle-tray")).args(arguments).spawn().unwrap()
 }
 
+fn bus() -> Connection {
+    zbus::blocking::connection::Builder::session().unwrap().method_timeout(PATIENCE).build().unwrap()
+}
+
 /// The X id of the list, if it is open.
 pub fn window() -> Option<String> {
-    let found = Command::new("xdotool")
-        .args(["search", "--onlyvisible", "--name", "^Running work$"])
-        .output()
-        .unwrap();
+    let found = Command::new("xdotool").args(["search", "--onlyvisible", "--name", "^Running work$"]).run();
     String::from_utf8_lossy(&found.stdout).lines().next().map(str::to_owned)
 }
 
@@ -32,7 +34,7 @@ pub fn screenshot(name: &str) {
 /// The summary and body of every notification so far, oldest first. It closes those on screen.
 pub fn notifications() -> Vec<(String, String)> {
     output_of(&["dunstctl", "close-all"]);
-    let reply = Connection::session().unwrap().call_method(
+    let reply = bus().call_method(
         Some("org.freedesktop.Notifications"),
         "/org/freedesktop/Notifications",
         Some("org.dunstproject.cmd0"),
@@ -58,7 +60,7 @@ type Node = (i32, HashMap<String, OwnedValue>, Vec<OwnedValue>);
 
 impl TrayMenu {
     pub fn find() -> Self {
-        let bus = Connection::session().unwrap();
+        let bus = bus();
         let watcher = "org.kde.StatusNotifierWatcher";
         let item = eventually("the tray icon", || {
             let proxy = Proxy::new(&bus, watcher, "/StatusNotifierWatcher", watcher).ok()?;

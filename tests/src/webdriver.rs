@@ -5,9 +5,14 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 
 use crate::sandbox::{output_of, program, tool};
+use crate::waiting::{PATIENCE, within};
 use crate::{desktop, eventually};
 
 const DRIVER: &str = "http://127.0.0.1:4444";
+
+fn client() -> ureq::Agent {
+    ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).build().into()
+}
 
 pub struct Window {
     driver: Child,
@@ -19,7 +24,7 @@ impl Window {
     pub fn open(variables: &[(&str, &str)]) -> Self {
         let mut driver = Command::new(tool("bin/tauri-driver"));
         let driver = driver.envs(variables.iter().copied()).stdout(Stdio::null()).spawn().unwrap();
-        eventually("tauri-driver", || ureq::get(format!("{DRIVER}/status")).call().ok());
+        eventually("tauri-driver", || client().get(format!("{DRIVER}/status")).call().ok());
         let options = json!({"application": program("trueidle-tray"), "args": ["--window"]});
         let mut window = Self { driver, session: String::new() };
         let created = window.post("", json!({"capabilities": {"alwaysMatch": {"tauri:options": options}}}));
@@ -29,7 +34,7 @@ impl Window {
     }
 
     fn post(&self, path: &str, body: Value) -> Value {
-        let request = ureq::post(format!("{DRIVER}/session{}{path}", self.session));
+        let request = client().post(format!("{DRIVER}/session{}{path}", self.session));
         let mut response = request.config().http_status_as_error(false).build().send_json(body).unwrap();
         response.body_mut().read_json::<Value>().unwrap()["value"].take()
     }
@@ -60,9 +65,13 @@ impl Window {
     #[track_caller]
     pub fn click(&self, selector: &str) {
         let element = self.await_element(selector);
-        // A row ignores a click that comes too soon after it appeared.
-        std::thread::sleep(std::time::Duration::from_millis(600));
+        self.let_rows_become_clickable();
         assert_eq!(self.post(&format!("/element/{element}/click"), json!({})), Value::Null);
+    }
+
+    /// A row ignores a click that comes too soon after it appeared. Only time ends that.
+    pub fn let_rows_become_clickable(&self) {
+        std::thread::sleep(std::time::Duration::from_millis(600));
     }
 
     /// The middle of an element, in the window.
@@ -113,8 +122,8 @@ impl Drop for Window {
         if std::thread::panicking() {
             desktop::screenshot("failure");
         }
-        _ = ureq::delete(format!("{DRIVER}/session{}", self.session)).call();
+        _ = client().delete(format!("{DRIVER}/session{}", self.session)).call();
         crate::sandbox::signal(self.driver.id(), rustix::process::Signal::TERM);
-        _ = self.driver.wait();
+        within(PATIENCE, || self.driver.try_wait().transpose());
     }
 }

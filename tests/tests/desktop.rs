@@ -15,12 +15,13 @@ use trueidle_tests::sandbox::{
 };
 use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::waiting::{EndsInTime, RunsInTime};
 use trueidle_tests::webdriver::Window;
 use trueidle_tests::{eventually, until};
 
 fn quit(mut tray: std::process::Child) {
     sandbox::signal(tray.id(), Signal::TERM);
-    assert!(tray.wait().unwrap().success());
+    assert!(tray.await_exit().success());
 }
 
 fn webviews() -> usize {
@@ -162,7 +163,7 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
 
         window.press_to_focus("Down", "Menu for my shop");
         window.press("Down");
-        std::thread::sleep(std::time::Duration::from_millis(600));
+        window.let_rows_become_clickable();
         window.press_to_focus("Down", "Stop One");
         window.press("Return");
         until("the row to go", || window.texts(".name") == ["Two"]);
@@ -235,7 +236,7 @@ fn with_no_tray_host_the_window_opens_and_a_second_launch_raises_it() {
         let id = eventually("the window", desktop::window);
         output_of(&["xdotool", "windowminimize", "--sync", &id]);
         until("it to be out of sight", || desktop::window().is_none());
-        assert!(start_tray(&[]).wait().unwrap().success());
+        assert!(start_tray(&[]).await_exit().success());
         assert_eq!(eventually("the window", desktop::window), id);
         quit(tray);
     });
@@ -244,7 +245,7 @@ fn with_no_tray_host_the_window_opens_and_a_second_launch_raises_it() {
 #[test]
 fn with_no_display_the_message_points_to_watch() {
     sandbox::run(PLAIN, || {
-        let outcome = Outcome::from(Command::new(sandbox::program("trueidle-tray")).output().unwrap());
+        let outcome = Outcome::from(Command::new(sandbox::program("trueidle-tray")).run());
         assert!(outcome.code == 1 && outcome.err.contains("trueidle watch"), "{outcome:?}");
     });
 }
@@ -288,7 +289,7 @@ fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
         services
             .iter()
             .for_each(|service| _ = output_of(&["sh", "-c", &format!("{service} >/dev/null 2>&1 &")]));
-        until("the daemon", || Command::new("dunstctl").arg("count").output().unwrap().status.success());
+        until("the daemon", || Command::new("dunstctl").arg("count").run().status.success());
         agent.run_shell("b1", "Build", "sleep 900");
         TrayMenu::find().click("Stop “Build”");
         until("it to stop", || count_running("sleep 900") == 0);

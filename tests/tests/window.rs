@@ -11,6 +11,7 @@ use trueidle_tests::desktop::{TrayMenu, notifications, screenshot};
 use trueidle_tests::model::{call, monitor, shell};
 use trueidle_tests::sandbox::{self, DESKTOP, count_running, output_of};
 use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::waiting::EndsInTime;
 use trueidle_tests::webdriver::Window;
 use trueidle_tests::{eventually, until};
 
@@ -129,7 +130,7 @@ fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_the_resume_co
         assert_eq!(output_of(&["tmux", "display", "-p", "#{pane_pid}"]).trim(), agent.pid.to_string());
 
         terminal.kill().unwrap();
-        terminal.wait().unwrap();
+        terminal.await_exit();
         until("no tmux client", || output_of(&["tmux", "list-clients"]).is_empty());
         TrayMenu::find().click("Go to terminal");
         window.await_text("#reset-command", &format!("claude --resume {}", agent.session()));
