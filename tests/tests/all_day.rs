@@ -226,6 +226,11 @@ fn the_stop_hooks_lists_restore_rows_that_no_transcript_shows_and_double_none() 
         task_id("Build");
         let sorted =
             |snapshot: &Value| descriptions(snapshot).into_iter().collect::<std::collections::BTreeSet<_>>();
+        // The closing reply shows as a turn's end before the Stop hook has run. This row comes after it.
+        let transcript = format!("/tmp/home/.claude/projects/-tmp-home-shop/{}.jsonl", agent.session());
+        until("the turn's end", || {
+            fs::read_to_string(&transcript).unwrap().contains(r#""subtype":"turn_duration""#)
+        });
         assert_eq!(tasks(&await_state("background")).len(), 4);
         fs::remove_dir_all("/tmp/home/.claude/projects").unwrap();
         assert_eq!(sorted(&status()), ["Build", "Nightly check", "Review"].map(String::from).into());

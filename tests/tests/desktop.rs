@@ -6,6 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{Outcome, Watch, succeeds, task_id};
+use trueidle_tests::codex::{self, Codex};
 use trueidle_tests::desktop::{
     self, TrayMenu, notifications, notifications_on_screen, screenshot, start_tray,
 };
@@ -51,6 +52,42 @@ fn a_babysat_build_notifies_once_and_a_click_opens_the_list() {
         let [(summary, body)] = &settled_notifications()[..] else { panic!("{:?}", notifications()) };
         assert!(summary.starts_with("shop: done after "), "{summary}");
         assert_eq!(body, "The build &lt;b&gt;passes&lt;/b&gt; &amp; ships.");
+        quit(tray);
+    });
+}
+
+/// Codex's folder is a link, and neither agent's exists when the tray starts.
+#[test]
+fn beside_both_real_agents_the_menu_lists_and_stops_and_each_rest_notifies() {
+    sandbox::run(DESKTOP, || {
+        let tray = start_tray(&["--window"]);
+        let menu = TrayMenu::find();
+        std::fs::create_dir("/tmp/home/elsewhere").unwrap();
+        std::os::unix::fs::symlink("elsewhere", "/tmp/home/.codex").unwrap();
+        let terminals = codex::terminals(&[json!("sleep 921"), json!(held("tests"))]);
+        let codex = Codex::prepare(codex::SANDBOXED, vec![("Test it", vec![terminals])]);
+        let _pane = codex.open(&[], "Test it");
+        let work = vec![shell("Server", "sleep 920"), shell("Build", &held("build"))];
+        let claude =
+            Interactive::start(vec![("Go ahead", work), ("Build\\\" completed", vec![say("Built.")])]);
+        until("all four rows", || menu.tooltip() == "4 running\nshop: Waiting on 2\nshop: Waiting on 2");
+        screenshot("both-real-agents");
+
+        menu.click("Stop “Server”");
+        menu.click("Stop “sleep 921”");
+        until("both to end", || count_running("sleep 920") + count_running("sleep 921") == 0);
+        until("two rows", || menu.tooltip() == "2 running\nshop: Waiting on 1\nshop: Waiting on 1");
+        assert_eq!((settled_notifications(), is_running(claude.pid)), (Vec::new(), true));
+
+        release("build");
+        until("the first notification", || notifications_on_screen() == 1);
+        release("tests");
+        until("both rests", || menu.tooltip().starts_with("All idle"));
+        let bodies: Vec<_> = settled_notifications().into_iter().map(|(_, body)| body).collect();
+        assert!(
+            matches!(&bodies[..], [one, two] if one == "Built." && two.contains("finished")),
+            "{bodies:?}"
+        );
         quit(tray);
     });
 }
