@@ -104,9 +104,9 @@ fn in_the_daemon_stop_and_reset_leave_the_other_session_untouched() {
 }
 
 #[test]
-fn without_the_daemon_stop_takes_every_process_and_a_killed_host_leaves_orphans() {
+fn without_the_daemon_stop_takes_every_descendant_and_a_killed_agent_leaves_orphans() {
     sandbox::run(PLAIN, || {
-        let spawner = "(setsid sleep 901 >/dev/null 2>&1 &); trap '' TERM; sleep 902; true";
+        let spawner = "setsid sleep 901 >/dev/null 2>&1 & trap '' TERM; sleep 902; true";
         let commands = [json!(spawner), json!("sleep 903; true"), json!("env -i /bin/sleep 904")];
         let codex = Codex::prepare(
             UNSANDBOXED,

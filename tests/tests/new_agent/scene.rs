@@ -21,8 +21,11 @@ pub struct Burrow {
 }
 
 fn sleeper(children: &mut Vec<Child>) -> Process {
-    children.push(Command::new("sleep").arg("600").spawn().unwrap());
-    process_of(SystemTable.find(children.last().unwrap().id()).unwrap().unwrap().id)
+    children.push(Command::new("setsid").args(["sleep", "600"]).spawn().unwrap());
+    let pid = children.last().unwrap().id();
+    process_of(
+        eventually("its own session", || SystemTable.find(pid).unwrap().filter(|it| it.session == pid)).id,
+    )
 }
 
 impl Burrow {

@@ -11,6 +11,9 @@ use trueidle_system::family::Family;
 #[derive(Clone, Copy, Debug)]
 pub enum Target<'a> {
     Task(&'a Session, &'a Task),
+    /// A task that has no leader, with all that cannot be told from it. The plan's family is empty unless
+    /// their processes can be told from all others.
+    Twins(&'a Session, &'a Task),
     /// The agent and all its work. `agent` is its process, if that still lives.
     Reset {
         session: &'a Session,
@@ -21,14 +24,14 @@ pub enum Target<'a> {
 impl<'a> Target<'a> {
     pub fn session(self) -> &'a Session {
         match self {
-            Self::Task(session, _) | Self::Reset { session, .. } => session,
+            Self::Task(session, _) | Self::Twins(session, _) | Self::Reset { session, .. } => session,
         }
     }
 
     /// A leftover goes only by its own Stop.
     pub fn tasks(self) -> Vec<&'a Task> {
         match self {
-            Self::Task(_, task) => vec![task],
+            Self::Task(_, task) | Self::Twins(_, task) => vec![task],
             Self::Reset { session, .. } => session.tasks().filter(|task| !task.leftover).collect(),
         }
     }

@@ -53,11 +53,13 @@ fn twin_shells_are_told_apart_by_their_output_files() {
 }
 
 #[test]
-fn twin_monitors_pair_in_start_order_and_a_foreground_twin_is_passed_over() {
+fn twin_monitors_pair_only_if_one_was_called_after_the_other_had_started() {
     let command = "echo 'a && pwd -P' # it's\nsleep 1";
-    let tasks = [task("a", TaskKind::Monitor, command, 0), task("bb", TaskKind::Monitor, command, 0)];
-    let children = [wrapped(7, command, 0), writing("front", wrapped(5, command, 0)), wrapped(6, command, 0)];
-    assert_eq!(answers(&tasks, &children), ["6", "7"]);
+    let twins =
+        |second| [task("a", TaskKind::Monitor, command, 0), task("bb", TaskKind::Monitor, command, second)];
+    let children = [wrapped(6, command, 1), writing("front", wrapped(5, command, 0)), wrapped(7, command, 0)];
+    assert_eq!(answers(&twins(1), &children), ["7", "6"]);
+    assert_eq!(answers(&twins(0), &children), ["?", "?"]);
 }
 
 #[test]

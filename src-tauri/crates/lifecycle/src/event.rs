@@ -145,6 +145,11 @@ pub enum Event {
         task: TaskId,
         ignored: bool,
     },
+    /// Ending this leftover would end someone else's work, for this reason, or no longer would.
+    ProtectionChanged {
+        task: TaskId,
+        reason: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

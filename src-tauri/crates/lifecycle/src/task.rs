@@ -21,6 +21,8 @@ pub struct Task {
     recent_wakes: VecDeque<Time>,
     /// Not a task of the agent's, but a process that outlived one.
     pub leftover: bool,
+    /// Why this leftover must not be stopped.
+    pub(crate) protection: Option<String>,
     /// When its latest run began. `None` while we only have detail or an end for it.
     pub(crate) running_since: Option<Time>,
     pub(crate) first_seen: Time,
@@ -90,6 +92,7 @@ impl Task {
             runaway_announced: false,
             recent_wakes: VecDeque::new(),
             leftover: false,
+            protection: None,
             running_since: None,
             first_seen: at,
             notice: None,

@@ -17,6 +17,18 @@ pub struct Family {
     outsiders: BTreeSet<ProcessId>,
     /// Never a member, whatever it shares with one.
     protected: BTreeSet<u32>,
+    writers: Writers,
+}
+
+/// Which of those that write an output join, although they are no relatives.
+#[derive(Clone, Copy, Debug, Default)]
+enum Writers {
+    #[default]
+    All,
+    /// Those that the next gathering finds are daemons.
+    NoneYet,
+    /// One that starts while the family is being ended has only just lost its parent.
+    StartedSince(u64),
 }
 
 impl Family {
@@ -44,6 +56,14 @@ impl Family {
         self
     }
 
+    /// Keeps only the members that `is_proved` chooses. Whatever has left their process sessions and no
+    /// longer descends from them is a daemon, and stays out.
+    #[doc(hidden)]
+    pub fn sparing_daemons(mut self, is_proved: impl Fn(ProcessId) -> bool) -> Self {
+        self.members.retain(|member| is_proved(*member));
+        Self { writers: Writers::NoneYet, ..self }
+    }
+
     /// Adds the members that the process table shows, and returns those that are alive, oldest first.
     pub fn gather(&mut self, processes: &impl ProcessTable) -> io::Result<Vec<Entry>> {
         let table = &processes.list()?;
@@ -53,6 +73,7 @@ impl Family {
         if let Some(eldest) =
             self.members.iter().map(|member| member.start).min().filter(|_| !self.outputs.is_empty())
         {
+            let eldest = if let Writers::StartedSince(start) = self.writers { start } else { eldest };
             let holders: Vec<_> =
                 self.outputs.iter().flat_map(|output| processes.holders(output.as_ref())).collect();
             let is_writer = |entry: &&Entry| {
@@ -63,8 +84,14 @@ impl Family {
                     && self.writes_an_output(entry.id, &holders, processes)
             };
             let writers: Vec<_> = table.iter().filter(is_writer).map(|entry| entry.id).collect();
-            self.members.extend(writers);
-            self.add_relatives(table, &by_pid);
+            if let Writers::NoneYet = self.writers {
+                self.outsiders.extend(writers);
+                self.writers =
+                    Writers::StartedSince(table.iter().map(|it| it.id.start).fold(eldest, u64::max));
+            } else {
+                self.members.extend(writers);
+                self.add_relatives(table, &by_pid);
+            }
         }
         let mut alive: Vec<_> =
             table.iter().filter(|entry| self.members.contains(&entry.id)).cloned().collect();

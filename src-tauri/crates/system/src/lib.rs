@@ -35,5 +35,10 @@ use unix as os_family;
 #[cfg(windows)]
 use {windows as os, windows as os_family};
 
+/// Whether a process that leaves its parent can be told from one that means to be a daemon. On Windows,
+/// Git Bash's ordinary children have no parent either.
+#[doc(hidden)]
+pub const HAS_PROCESS_SESSIONS: bool = cfg!(unix);
+
 /// Whether a write sends a file event at once. macOS and Windows may wait until the file is closed.
 pub const REPORTS_EACH_WRITE: bool = cfg!(target_os = "linux");

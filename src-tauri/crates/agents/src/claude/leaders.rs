@@ -120,10 +120,14 @@ impl<'a> Search<'a> {
     fn by_output_file(&mut self) {
         for task in self.tasks.clone() {
             let is_own = |output: &str| output == task.id.as_str();
-            let writers = self.children_where(|child, command| {
-                let runs_it = command.is_some() && command == task.command.as_deref();
-                child.outputs().any(is_own) && (runs_it || child.outputs().all(is_own))
-            });
+            let runs_it = |command: Option<&str>| command.is_some() && command == task.command.as_deref();
+            let mut writers =
+                self.children_where(|child, command| runs_it(command) && child.outputs().any(is_own));
+            // What it has started writes the file too, so these count only where no wrapper does.
+            if writers.is_empty() {
+                writers = self
+                    .children_where(|child, _| child.outputs().any(is_own) && child.outputs().all(is_own));
+            }
             match writers[..] {
                 [] => {}
                 [child] => self.found(task, child),
@@ -144,7 +148,10 @@ impl<'a> Search<'a> {
             }
             twins.sort_by_key(|twin| twin.launch);
             runners.sort_by_key(|runner| (runner.process.start, runner.process.pid));
-            if twins.len() == runners.len() && started_in_call_order(&twins) && pair_up(&twins, &runners) {
+            if twins.len() == runners.len()
+                && ran_one_after_another(&twins, &runners)
+                && pair_up(&twins, &runners)
+            {
                 twins.into_iter().zip(runners).for_each(|(twin, runner)| self.found(twin, runner));
             } else {
                 self.tell_twins_apart(&twins, &runners);
@@ -152,7 +159,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The counts differ, so order proves nothing. Start times may still single out a pair.
+    /// Order proves nothing. Start times may still single out a pair.
     fn tell_twins_apart(&mut self, twins: &[&TaskFacts], runners: &[&Child]) {
         for twin in twins {
             let near: Vec<_> = runners.iter().filter(|runner| runner.started_with(twin.launch)).collect();
@@ -162,6 +169,10 @@ impl<'a> Search<'a> {
             match near[..] {
                 [runner] if claimants(runner) == 1 => self.found(twin, runner),
                 [] if all_claimed && twin.launch.is_some() => self.answer(twin, Probe::Absent),
+                _ if twins.len() > 1 => self.unclear(
+                    twin,
+                    "It cannot be told from another task with the same command. Stop all ends them together.",
+                ),
                 _ => self
                     .unclear(twin, "Another process runs the same command, and they cannot be told apart."),
             }
@@ -204,10 +215,14 @@ impl<'a> Search<'a> {
     }
 }
 
-/// A permission prompt can hold back a call while a later one goes ahead.
-fn started_in_call_order(twins: &[&TaskFacts]) -> bool {
-    let answers: Vec<_> = twins.iter().map(|twin| twin.launch.map(|launch| launch.answered_at)).collect();
-    twins.len() == 1 || (answers.is_sorted() && answers.iter().all(Option::is_some))
+/// Calls that overlap may start their processes in any order. One that was made only after the last had
+/// been answered cannot have, so then there is just one way to match them.
+fn ran_one_after_another(twins: &[&TaskFacts], runners: &[&Child]) -> bool {
+    let follows = |pair: &[&TaskFacts]| {
+        pair[0].launch.zip(pair[1].launch).is_some_and(|(first, next)| first.answered_at < next.called_at)
+    };
+    twins.windows(2).all(follows)
+        && runners.is_sorted_by(|first, next| first.process.start < next.process.start)
 }
 
 /// A process cannot be older than the call that started it.

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use trueidle_agents::adapter::{Adapter, live_agents};
+use trueidle_agents::adapter::Adapter;
 use trueidle_agents::plan::{Plan, Target};
 use trueidle_agents::processes::Processes;
-use trueidle_lifecycle::{Agent, Process, Session};
+use trueidle_lifecycle::{Agent, Process, Reach, Session, Task};
 use trueidle_system::family::ancestry;
-use trueidle_system::{Entry, ProcessId, ProcessTable};
+use trueidle_system::{Entry, HAS_PROCESS_SESSIONS, ProcessId, ProcessTable};
 
 use super::ActionError;
+use crate::observer::protection_of;
 use crate::{Observer, system_id};
 
 /// The processes as they are at the moment of the click.
@@ -23,7 +24,7 @@ pub(crate) struct Planner<'a> {
 impl Observer {
     pub(crate) fn planner(&self) -> Result<Planner<'_>, ActionError> {
         let servers = self.servers();
-        let agents = live_agents(&self.state.lifecycle).map(|(pid, _)| pid).chain(servers.keys().copied());
+        let agents = self.state.live_agent_pids().into_iter().chain(servers.keys().copied());
         Ok(Planner { observer: self, entries: self.table.list()?, agents: agents.collect(), servers })
     }
 
@@ -38,10 +39,15 @@ impl Planner<'_> {
     }
 
     /// A task that is led by a protected process cannot be stopped at all.
-    pub(super) fn refuse_protected(&self, leaders: &[Process]) -> Result<(), ActionError> {
+    pub(super) fn refuse_protected(&self, task: &Task, leaders: &[Process]) -> Result<(), ActionError> {
         let around_us = ancestry(std::process::id(), &self.entries);
         if leaders.iter().any(|leader| around_us.contains(&leader.pid)) {
             return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
+        }
+        for leftover in leaders.iter().filter(|_| task.leftover) {
+            if let Some(reason) = protection_of(*leftover, &self.observer.table, &self.processes())? {
+                return Err(ActionError::Refused(reason.into()));
+            }
         }
         leaders.iter().find_map(|leader| self.servers.get(&leader.pid)).map_or(Ok(()), |agent| {
             let reason = format!("It is a {} server, which holds other sessions' work.", agent.name());
@@ -49,12 +55,15 @@ impl Planner<'_> {
         })
     }
 
-    /// The adapter's plan, less TrueIdle, the agent, what they run inside, and every server. Its family is
-    /// gathered at once, before any signal can cut the links between the members.
+    /// The adapter's plan, less TrueIdle, the agent, what they run inside, and every server and daemon.
+    /// Its family is gathered at once, before any signal can cut the links between the members.
     pub fn safe_plan(&self, target: Target) -> Result<Plan, ActionError> {
-        let (Self { observer, entries, servers, agents }, session) = (self, target.session());
-        let processes = Processes { table: &observer.table, entries, agents };
-        let plan = observer.acting_adapter(session)?.plan(target, &processes)?;
+        let (Self { observer, entries, servers, .. }, session) = (self, target.session());
+        let mut plan = observer.acting_adapter(session)?.plan(target, &self.processes())?;
+        if HAS_PROCESS_SESSIONS {
+            let proved = self.proved_for(target);
+            plan.family = plan.family.sparing_daemons(|member| proved.contains(&member));
+        }
         let proposed: BTreeSet<_> = plan.family.members().collect();
         let outsiders = observer.processes().into_iter().map(system_id).filter(|id| !proposed.contains(id));
         let agent = session.identity().pid.filter(|_| !session.has_exited());
@@ -66,5 +75,23 @@ impl Planner<'_> {
             .protecting(servers.keys().copied());
         family.gather(&observer.table)?;
         Ok(Plan { ask: plan.ask, family, ends_agent: plan.ends_agent && !session.identity().shared })
+    }
+
+    /// What a plan may name: the leaders, what shares their process sessions, and the agent's own children.
+    fn proved_for(&self, target: Target) -> BTreeSet<ProcessId> {
+        let mut proved: BTreeSet<_> = target.leaders().into_iter().map(system_id).collect();
+        let leaders = self.entries.iter().filter(|entry| proved.contains(&entry.id));
+        let sessions: Vec<_> = leaders.map(|leader| leader.session).collect();
+        let agent = match target.session().identity().reach {
+            Reach::Local(agent) if self.is_alive(system_id(agent)) => Some(agent.pid),
+            _ => None,
+        };
+        let is_near = |entry: &&Entry| sessions.contains(&entry.session) || Some(entry.parent) == agent;
+        proved.extend(self.entries.iter().filter(is_near).map(|entry| entry.id));
+        proved
+    }
+
+    fn processes(&self) -> Processes<'_> {
+        Processes { table: &self.observer.table, entries: &self.entries, agents: &self.agents }
     }
 }

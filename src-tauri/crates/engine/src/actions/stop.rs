@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use trueidle_agents::plan::{Ask, Target};
+use trueidle_agents::plan::{Ask, Plan, Target};
 use trueidle_lifecycle::{Event, Leader, Session, SessionKey, Task, TaskId, TaskRef, text};
 use trueidle_system::family::Family;
 use trueidle_system::terminate;
@@ -51,7 +51,8 @@ impl Observer {
         let (session, mut plan) = (self.session(key)?, StopAll { stops: Vec::new(), failures: Vec::new() });
         let planner = self.planner()?;
         for task in session.tasks().filter(|task| !task.leftover && task.facts.schedule.is_none()) {
-            match self.plan_stop_of(session, task, &planner) {
+            let together = |error| self.plan_stop_of_twins(session, task, &planner).ok_or(error);
+            match self.plan_stop_of(session, task, &planner).or_else(together) {
                 Ok(stop) => plan.stops.push(stop),
                 Err(error) => plan.failures.push(failure(task.name(), &error)),
             }
@@ -65,17 +66,30 @@ impl Observer {
         }
         let target = Target::Task(session, task);
         let leaders = target.leaders();
-        planner.refuse_protected(&leaders)?;
-        let plan = planner.safe_plan(target)?;
-        Ok(Stop {
+        planner.refuse_protected(task, &leaders)?;
+        let has_leader =
+            !leaders.is_empty() || (task.facts.kind.has_process() && task.leader == Leader::Gone);
+        Ok(self.stop_by(planner.safe_plan(target)?, has_leader, session, task))
+    }
+
+    /// Each twin gets a Stop of its own, and all of them end the same processes.
+    fn plan_stop_of_twins(&self, session: &Session, task: &Task, planner: &Planner) -> Option<Stop> {
+        matches!(task.leader, Leader::Unclear(_)).then_some(())?;
+        let plan = planner.safe_plan(Target::Twins(session, task)).ok()?;
+        let is_found = plan.family.members().next().is_some();
+        is_found.then(|| self.stop_by(plan, true, session, task))
+    }
+
+    fn stop_by(&self, plan: Plan, has_leader: bool, session: &Session, task: &Task) -> Stop {
+        Stop {
             task: task.facts.id.clone(),
             name: task.name().to_owned(),
             family: plan.family,
-            has_leader: !leaders.is_empty() || (task.facts.kind.has_process() && task.leader == Leader::Gone),
+            has_leader,
             wrapper: self.wrapper_of(session).filter(|_| !task.leftover),
             ask: plan.ask,
             records: self.records_of(session),
-        })
+        }
     }
 }
 

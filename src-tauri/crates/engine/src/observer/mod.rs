@@ -5,6 +5,7 @@ mod choices;
 mod cron;
 mod exits;
 mod journals;
+mod protection;
 mod runaways;
 mod world;
 
@@ -13,6 +14,7 @@ use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use journals::Journals;
+pub(crate) use protection::protection_of;
 use trueidle_agents::Unknowns;
 use trueidle_agents::adapter::{About, Adapter, Change, Health, World};
 use trueidle_agents::reader::Problem;
@@ -38,6 +40,7 @@ pub struct Observer<Table = SystemTable> {
     settings_paths: BTreeSet<PathBuf>,
     samples: runaways::Samples,
     sampled_at: Option<Time>,
+    judged: protection::Judged,
 }
 
 impl Observer {
@@ -76,6 +79,7 @@ impl<Table: ProcessTable> Observer<Table> {
             settings_paths: BTreeSet::new(),
             samples: BTreeMap::new(),
             sampled_at: None,
+            judged: Default::default(),
         };
         observer.rescan(now);
         observer.advance(now);
@@ -154,6 +158,7 @@ impl<Table: ProcessTable> Observer<Table> {
         self.foresee_crons(now);
         self.apply_rules(now);
         self.flag_runaways(now);
+        self.protect_leftovers(now);
         for key in self.state.select(|reading| !reading.is_behind && take(&mut reading.is_past)) {
             self.state.sink(&key, now).observe(Event::CaughtUp);
         }

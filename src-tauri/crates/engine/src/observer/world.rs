@@ -42,6 +42,10 @@ impl State {
         self.readings.iter_mut().filter_map(|(key, reading)| pick(reading).then(|| key.clone())).collect()
     }
 
+    pub fn live_agent_pids(&self) -> BTreeSet<u32> {
+        live_agents(&self.lifecycle).map(|(pid, _)| pid).collect()
+    }
+
     /// The processes that serve other people's work too, and whose each is.
     pub(super) fn servers<'a>(
         &self,

@@ -19,6 +19,9 @@ impl Session {
             Event::TaskDescribed(facts) => return self.roster.entry(&facts.id, at).learn(facts),
             Event::LeftoverFound { facts, process } => return self.roster.add_leftover(facts, process, at),
             Event::RunawayChanged { task, reason } => return self.roster.entry(&task, at).runaway = reason,
+            Event::ProtectionChanged { task, reason } => {
+                return self.roster.entry(&task, at).protection = reason;
+            }
             Event::ScheduleDue { task, due } => return self.roster.entry(&task, at).set_due(due),
             Event::LeaderProbed { task, found: found @ (Probe::Found(_) | Probe::Unclear(_)) } => {
                 return self.roster.probed(&task, found, at);

@@ -141,7 +141,8 @@ impl Session {
     pub fn why_not_stoppable(&self, task: &Task) -> Option<String> {
         let reason = match (task.facts.kind, self.identity.reach, &task.leader) {
             (TaskKind::Schedule, ..) => "Only the agent can delete a schedule. Ask it to.",
-            _ if self.is_controllable() || task.leftover => return None,
+            _ if task.leftover => return task.protection.clone(),
+            _ if self.is_controllable() => return None,
             (_, Reach::Foreign, _) => {
                 "Its agent is in another container, or cannot be proved to be this machine's. Stop it there."
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Action, Offer};
-use crate::{AlertKind, Ending, Rest, SessionState, SessionView, Setback, Time, text};
+use crate::{AlertKind, Ending, Rest, SessionState, SessionView, Setback, TaskView, Time, text};
 
 impl SessionView {
     pub fn project(&self) -> String {
@@ -69,7 +69,15 @@ impl SessionView {
     }
 
     pub fn offer_stop_all(&self) -> Offer {
-        let would_stop_any = self.tasks.iter().any(|task| task.stoppable && !task.leftover);
+        // Twins that have no Stop of their own can still go together.
+        let is_twin = |task: &TaskView| {
+            self.resettable
+                && task.kind.has_process()
+                && task.command.is_some()
+                && self.tasks.iter().any(|other| other.id != task.id && other.command == task.command)
+        };
+        let would_stop_any =
+            self.tasks.iter().any(|task| !task.leftover && (task.stoppable || is_twin(task)));
         Offer::new("Stop all", would_stop_any.then(|| Action::StopAll(self.key.clone())))
             .in_full(format!("Stop all in {}", self.project()))
     }

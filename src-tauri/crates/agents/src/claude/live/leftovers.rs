@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use trueidle_lifecycle::{Process, Reach, SessionKey, Time};
+use trueidle_lifecycle::{Leader, Process, Reach, SessionKey, Time};
 use trueidle_system::Entry;
 use trueidle_system::family::ancestry;
 
@@ -76,7 +76,7 @@ impl Claude {
 
     /// Lists, once for each process session, the strays that are no part of a live task.
     pub(super) fn list_leftovers(
-        &self,
+        &mut self,
         key: &SessionKey,
         strays: &Strays,
         entries: &[Entry],
@@ -97,7 +97,7 @@ impl Claude {
         let is_agents =
             |entry: &&Entry| !session.has_exited() && [entry.id.pid, entry.parent].contains(&agent.pid);
         taken.extend(entries.iter().filter(is_agents).map(|entry| entry.session));
-        let (mut found, servers) = (Vec::new(), world.servers());
+        let (mut found, mut must_look_again, servers) = (Vec::new(), false, world.servers());
         for stray in strays.of(agent, entries) {
             let lineage = ancestry(stray.entry.id.pid, entries);
             // A server that a task launched hands the task's tags on to other people's work.
@@ -108,13 +108,20 @@ impl Claude {
             }
             let Ok(Some(child)) = inspect(world.table(), &stray.entry) else { continue };
             let is_ours = child.tag(SESSION_TAG).is_some_and(|id| follower.has_transcript_of(id));
-            if is_ours && !child.outputs().any(|id| session.tasks().any(|task| task.facts.id.as_str() == id))
-            {
+            let its_task =
+                session.tasks().find(|task| child.outputs().any(|id| task.facts.id.as_str() == id));
+            // A task with no leader is being stopped. If that breaks off, no exit will tell us.
+            must_look_again |=
+                its_task.is_some_and(|task| task.leader == Leader::Gone && task.survivors.is_empty());
+            if is_ours && its_task.is_none() {
                 taken.insert(stray.entry.session);
                 let arguments = || shlex::try_join(child.arguments.iter().map(String::as_str)).ok();
                 found.push(stray.as_leftover(child.wrapped_command().or_else(arguments)));
             }
         }
         found.into_iter().for_each(|event| world.sink(key).observe(event));
+        self.followers
+            .entry(key.clone())
+            .and_modify(|follower| follower.may_have_leftovers |= must_look_again);
     }
 }

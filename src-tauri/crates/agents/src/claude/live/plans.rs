@@ -1,25 +1,48 @@
 //! Which processes a Stop or a Reset should end.
 
-use trueidle_lifecycle::{Leader, Process, Task};
+use trueidle_lifecycle::{Leader, Process, Reach, Session, Task};
 use trueidle_system::Entry;
 use trueidle_system::family::Family;
 
 use super::probe::inspect_all;
 use crate::claude::layout;
-use crate::claude::leaders::AGENT_PID_TAG;
+use crate::claude::leaders::{AGENT_PID_TAG, Child};
 use crate::plan::{Plan, Target};
 use crate::processes::{Processes, process_of, system_id};
 
 pub(super) fn plan(target: Target, processes: &Processes) -> Plan {
-    let mut leaders = Vec::new();
-    // Foreground commands, and tasks that Stop could not tell apart, go too. The agent's helpers stay.
-    if let Target::Reset { agent: Some(agent), .. } = target {
-        let children = processes.entries.iter().filter(|entry| entry.parent == agent.pid);
-        let (children, _) = inspect_all(processes.table, children);
-        leaders.extend(children.iter().filter(|child| child.is_tool()).map(|child| child.process));
-    }
+    let mut leaders = match target {
+        // Foreground commands, and tasks that Stop could not tell apart, go too. The agent's helpers stay.
+        Target::Reset { agent: Some(agent), .. } => tools_of(agent, processes).map(|it| it.process).collect(),
+        Target::Twins(session, task) => leaders_of_twins(session, task, processes).unwrap_or_default(),
+        Target::Task(..) | Target::Reset { .. } => Vec::new(),
+    };
     leaders.extend(target.leaders());
     Plan { ask: None, family: family(&target.tasks(), leaders, processes), ends_agent: true }
+}
+
+fn tools_of(agent: Process, processes: &Processes) -> impl Iterator<Item = Child> {
+    let is_alive = processes.entries.iter().any(|entry| entry.id == system_id(agent));
+    let children = processes.entries.iter().filter(|entry| is_alive && entry.parent == agent.pid);
+    inspect_all(processes.table, children).0.into_iter().filter(Child::is_tool)
+}
+
+/// `None` if more processes run their command than there are twins.
+fn leaders_of_twins(session: &Session, task: &Task, processes: &Processes) -> Option<Vec<Process>> {
+    let (Reach::Local(agent), command) = (session.identity().reach, task.facts.command.as_ref()?) else {
+        return None;
+    };
+    let is_twin =
+        |it: &&Task| matches!(it.leader, Leader::Unclear(_)) && it.facts.command.as_ref() == Some(command);
+    // Shells and foreground commands are known by their output files.
+    let runs_it = |child: &Child| {
+        child.outputs().next().is_none()
+            && child.wrapped_command().as_ref() == Some(command)
+            && session.tasks().all(|other| other.leader != Leader::Found(child.process))
+    };
+    let runners: Vec<_> = tools_of(agent, processes).filter(runs_it).map(|child| child.process).collect();
+    let twins = session.tasks().filter(is_twin).count();
+    (twins > 1 && runners.len() <= twins).then_some(runners)
 }
 
 /// The leaders, and whatever carries their tags and writes the tasks' output files.

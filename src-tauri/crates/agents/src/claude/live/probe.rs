@@ -3,6 +3,7 @@
 use std::io;
 
 use trueidle_lifecycle::{Event, Leader, Probe, Reach, Session, SessionKey, Task, TaskFacts, TaskKind};
+use trueidle_system::family::ancestry;
 use trueidle_system::{Details, Entry, ProcessTable};
 
 use super::Claude;
@@ -70,7 +71,7 @@ impl Claude {
         let Reach::Local(agent) = follower.reach else { return };
         let (orphans, _) = inspect_all(world.table(), strays.of(agent, entries).map(|stray| &stray.entry));
         let (mut children, unreadable) = match follower.is_dead {
-            true => (orphans.iter().filter(|orphan| orphan.leads_session).cloned().collect(), Vec::new()),
+            true => (leaders_among(&orphans, entries), Vec::new()),
             false => {
                 inspect_all(world.table(), entries.iter().filter(|it| agents.contains(&Some(it.parent))))
             }
@@ -139,6 +140,13 @@ impl Claude {
             }
         });
     }
+}
+
+/// What an orphan has started is no rival for its task.
+fn leaders_among(orphans: &[Child], entries: &[Entry]) -> Vec<Child> {
+    let is_orphan = |pid: &u32| orphans.iter().any(|orphan| orphan.process.pid == *pid);
+    let is_topmost = |orphan: &Child| !ancestry(orphan.process.pid, entries).iter().skip(1).any(is_orphan);
+    orphans.iter().filter(|orphan| orphan.leads_session && is_topmost(orphan)).cloned().collect()
 }
 
 /// A probe that fails means unknown, not gone.

@@ -40,7 +40,7 @@ pub(super) fn plan(
             };
             leaders.extend(processes.entries.iter().filter(is_its).map(|entry| process_of(entry.id)));
         }
-        Target::Reset { .. } => {}
+        Target::Twins(..) | Target::Reset { .. } => {}
     }
     Ok(Plan { family: family(leaders, processes), ..plan })
 }
@@ -59,7 +59,7 @@ fn require_no_other_thread(follower: &Follower, table: &dyn ProcessTable) -> Res
     ))
 }
 
-/// A process that has detached itself still carries its command's tags. So does whatever another
+/// A process that has lost its parent still carries its command's tags. So does whatever another
 /// agent runs in, or has started, if the command launched it; those are reached only as descendants.
 fn family(leaders: Vec<Process>, processes: &Processes) -> Family {
     let is_leader = |entry: &&Entry| leaders.contains(&process_of(entry.id));

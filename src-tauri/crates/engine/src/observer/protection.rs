@@ -1,0 +1,67 @@
+//! A leftover that others have come to work in, such as a tmux server, has no Stop.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use trueidle_agents::processes::{Processes, system_id};
+use trueidle_lifecycle::{Event, Leader, Process, Session, Task, Time};
+use trueidle_system::ProcessTable;
+use trueidle_system::family::Family;
+
+use super::Observer;
+
+/// The leftovers that were last judged, and the agents that lived then.
+pub(super) type Judged = (BTreeSet<Process>, BTreeSet<u32>);
+
+/// Why ending this leftover would end someone else's work.
+pub(crate) fn protection_of(
+    leftover: Process,
+    table: &impl ProcessTable,
+    Processes { entries, agents, .. }: &Processes,
+) -> io::Result<Option<&'static str>> {
+    let session = entries.iter().find(|entry| entry.id == system_id(leftover)).map(|entry| entry.session);
+    let peers = entries.iter().filter(|entry| Some(entry.session) == session).map(|entry| entry.id);
+    let members = Family::of(peers).gather(table)?;
+    // Whoever serves a terminal holds the master's side of it open.
+    let serves_a_terminal = |id| {
+        let details = table.details(id, &[]).ok().flatten();
+        details.is_some_and(|details| details.writes.iter().any(|path| path.ends_with("/ptmx")))
+    };
+    Ok(if members.iter().any(|member| agents.contains(&member.id.pid)) {
+        Some("An agent runs inside it. End that session first.")
+    } else if members.iter().any(|member| serves_a_terminal(member.id)) {
+        Some("It holds a terminal, which may be yours. End it from there.")
+    } else {
+        None
+    })
+}
+
+fn process_of_leftover(task: &Task) -> Option<Process> {
+    match task.leader {
+        Leader::Found(process) if task.leftover => Some(process),
+        _ => None,
+    }
+}
+
+impl<Table: ProcessTable> Observer<Table> {
+    /// For the list alone, and only when a leftover or an agent comes or goes. A click is judged afresh.
+    pub(super) fn protect_leftovers(&mut self, now: Time) {
+        let tasks = self.state.lifecycle.sessions().flat_map(Session::tasks);
+        let leftovers: BTreeSet<_> = tasks.filter_map(process_of_leftover).collect();
+        if leftovers.is_empty() {
+            return;
+        }
+        let judged = (leftovers, self.state.live_agent_pids());
+        if judged == self.judged {
+            return;
+        }
+        let listed = self.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
+        let Ok(entries) = listed else { return };
+        self.review_tasks(now, |observer, _, task| {
+            let processes = Processes { table: &observer.table, entries: &entries, agents: &judged.1 };
+            let reason = protection_of(process_of_leftover(task)?, &observer.table, &processes).ok()?;
+            Some(Event::ProtectionChanged { task: task.facts.id.clone(), reason: reason.map(str::to_owned) })
+        });
+        self.judged = judged;
+    }
+}
