@@ -1,17 +1,19 @@
 //! What a Stop or a Reset must spare, and what it must not miss.
 
 use std::fs;
+use std::process::Command;
+use std::time::Duration;
 
-use rustix::process::Signal;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use trueidle_engine::{Observer, Places, now};
-use trueidle_tests::agent::Interactive;
+use trueidle_tests::agent::{self, Interactive, PROJECT};
 use trueidle_tests::cli::{Watch, await_state, descriptions, status, succeeds, task_id, tasks, trueidle};
 use trueidle_tests::codex::{Codex, UNSANDBOXED, terminals};
-use trueidle_tests::model::monitor;
+use trueidle_tests::model::{Model, monitor, shell};
 use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running, output_of};
 use trueidle_tests::stand_in::StandIn;
-use trueidle_tests::waiting::EndsInTime;
+use trueidle_tests::waiting::{EndsInTime, RunsInTime};
 use trueidle_tests::{eventually, until};
 
 /// One daemon keeps the task's output open, and one does not. The third `sleep` only has a session of its own.
@@ -145,5 +147,69 @@ fn what_survives_an_interrupted_stop_is_listed_by_a_running_watch() {
         until("the leader's end", || !is_running(leader));
         sandbox::kill(&mut stop);
         until("the survivor's row", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+    });
+}
+
+/// A shell's own handler, and that of a server which a plain shell has started.
+#[test]
+fn in_the_bash_sandbox_a_monitor_has_stop_and_each_handler_gets_its_time() {
+    sandbox::run(PLAIN, || {
+        let settings = json!({"permissions": {"allow": ["Bash", "Monitor"], "defaultMode": "default"},
+            "sandbox": {"enabled": true, "failIfUnavailable": true}});
+        fs::create_dir_all("/tmp/home/.claude").unwrap();
+        fs::write("/tmp/home/.claude/settings.json", settings.to_string()).unwrap();
+        let server =
+            |name, seconds| format!("trap \"sleep 0.5; touch {name}; exit\" TERM; sleep {seconds} & wait");
+        fs::create_dir_all(PROJECT).unwrap();
+        fs::write(format!("{PROJECT}/own.sh"), server("own", 901)).unwrap();
+        fs::write(format!("{PROJECT}/child.sh"), server("child", 902)).unwrap();
+        let work = vec![
+            shell("Own", ". ./own.sh"),
+            shell("Child", "sh child.sh; touch went-on"),
+            monitor("Watch", "echo 'it is' up >&2; sleep 903; true"),
+        ];
+        let _agent = Interactive::start(vec![("Go ahead", work)]);
+        until("all", || running(90) == [1, 1, 1, 0]);
+        assert!(output_of(&["ps", "-e", "-o", "comm"]).contains("bwrap"));
+        ["Own", "Child", "Watch"].iter().for_each(|name| _ = succeeds(&["stop", &task_id(name)]));
+        let made = ["own", "child", "went-on"].map(|name| fs::exists(format!("{PROJECT}/{name}")).unwrap());
+        assert_eq!((running(90), made), ([0; 4], [true, true, false]));
+    });
+}
+
+#[test]
+fn reset_of_a_supervised_session_tells_its_supervisor() {
+    sandbox::run(PLAIN, || {
+        let model = Model::start(vec![("Go ahead", vec![shell("Server", "sleep 901; true")])]);
+        let variables = agent::prepare(&model);
+        let claude = |arguments: &[&str]| {
+            let mut command = Command::new(agent::claude());
+            command.args(arguments).envs(variables.clone()).current_dir(PROJECT).run().stdout
+        };
+        claude(&["--bg", "Go ahead"]);
+        task_id("Server");
+        let session = await_state("background")["sessions"][0]["id"].take();
+        succeeds(&["reset", "--yes", session.as_str().unwrap()]);
+        let jobs: Value = serde_json::from_slice(&claude(&["agents", "--json", "--all"])).unwrap();
+        assert_eq!((count_running("sleep 901"), &jobs[0]["state"]), (0, &json!("stopped")), "{jobs}");
+    });
+}
+
+#[test]
+fn a_task_that_could_not_be_probed_for_lack_of_descriptors_gets_its_stop_later() {
+    sandbox::run(PLAIN, || {
+        let mut agent = StandIn::start("shop");
+        agent.begin_turn();
+        let mut observer = Observer::of_this_system(Places::from_environment().unwrap());
+        agent.run_shell("b1", "Build", "sleep 901");
+        observer.rescan(now());
+        let limit = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..limit }).unwrap();
+        observer.advance(now());
+        setrlimit(Resource::Nofile, limit).unwrap();
+        let is_stoppable = |observer: &Observer| observer.snapshot(now()).sessions[0].tasks[0].stoppable;
+        assert!(!is_stoppable(&observer));
+        observer.advance(now() + Duration::from_secs(3));
+        assert!(is_stoppable(&observer));
     });
 }

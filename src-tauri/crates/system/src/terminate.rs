@@ -51,6 +51,11 @@ async fn end_all(
             };
             return Ok(alive.into_iter().map(survivor).collect());
         }
+        #[cfg(target_os = "linux")]
+        let alive = match alive.into_iter().filter(|entry| !refusals.contains_key(&entry.id)).collect() {
+            willing if now < kill_at => crate::os::first_to_end(willing),
+            willing => willing,
+        };
         // Each handle is dropped at once, since a family can outnumber our descriptors.
         let signal = if now < kill_at { Handle::ask_to_end } else { Handle::kill };
         for entry in &alive {

@@ -14,6 +14,7 @@ pub const HOOK_TAG: &str = "CLAUDE_PROJECT_DIR";
 /// The only variables that are read from a process's environment, which also holds API keys.
 pub const TAGS: [&str; 3] = [AGENT_PID_TAG, SESSION_TAG, HOOK_TAG];
 
+const WRAPPERS_END: &str = " && pwd -P";
 /// Covers the rounding of a process's start time and of the boot time that it counts from.
 const CLOCK_SLACK: Duration = Duration::from_millis(1500);
 
@@ -47,13 +48,12 @@ impl Child {
     }
 
     /// The command that the agent's wrapper script runs: `… && eval 'COMMAND' < /dev/null && pwd -P >| FILE`.
+    /// The Bash sandbox quotes that script once for each of its stages, each time as the last word.
     pub fn wrapped_command(&self) -> Option<String> {
-        let (script, _) = self.arguments.last()?.rsplit_once(" && pwd -P")?;
-        let words = shlex::split(script)?;
-        match words.strip_suffix(&["<".to_owned(), "/dev/null".to_owned()]).unwrap_or(&words) {
-            [.., eval, command] if eval == "eval" => Some(command.clone()),
-            _ => None,
-        }
+        const MOST_STAGES: usize = 8;
+        let unquote = |script: &String| shlex::split(script).filter(|_| script.contains(WRAPPERS_END))?.pop();
+        let scripts = std::iter::successors(self.arguments.last().cloned(), unquote);
+        scripts.take(MOST_STAGES).find_map(|script| command_in(&script))
     }
 
     /// It runs a tool's command, in the foreground or the background.
@@ -69,6 +69,14 @@ impl Child {
 
     fn could_be_a_hook(&self) -> bool {
         !self.reads_nothing || self.tag(HOOK_TAG).is_some() || self.tag(AGENT_PID_TAG).is_none()
+    }
+}
+
+fn command_in(script: &str) -> Option<String> {
+    let words = shlex::split(script.rsplit_once(WRAPPERS_END)?.0)?;
+    match words.strip_suffix(&["<".to_owned(), "/dev/null".to_owned()]).unwrap_or(&words) {
+        [.., eval, command] if eval == "eval" => Some(command.clone()),
+        _ => None,
     }
 }
 

@@ -1,11 +1,13 @@
 //! Linux: `/proc` for the table, pidfds for signals and exits.
 
 mod pin;
+mod sandbox;
 mod table;
 mod usage;
 mod x11;
 
 pub(crate) use pin::Pin;
+pub(crate) use sandbox::first_to_end;
 pub use table::SystemTable;
 pub use usage::usage;
 pub use x11::raise_window;

@@ -25,6 +25,11 @@ impl Handle {
         self.0.send(Signal::TERM).and_then(|()| self.0.send(Signal::CONT))
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn suspend(&self) -> io::Result<()> {
+        self.0.send(Signal::STOP)
+    }
+
     pub(crate) fn kill(&self) -> io::Result<()> {
         self.0.send(Signal::KILL)
     }

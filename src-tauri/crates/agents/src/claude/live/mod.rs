@@ -10,6 +10,7 @@ mod output;
 mod plans;
 mod plugin;
 mod probe;
+mod supervisor;
 mod transcript;
 mod unregistered;
 
@@ -36,6 +37,8 @@ pub(crate) struct Claude {
     half_written: BTreeMap<PathBuf, Time>,
     unregistered_folders: BTreeSet<PathBuf>,
     strays_sought_at: Time,
+    /// Some process could not be read, perhaps only for lack of descriptors.
+    probe_again_at: Option<Time>,
     problems: BTreeMap<PathBuf, Problem>,
 }
 
@@ -88,7 +91,8 @@ impl Adapter for Claude {
     }
 
     fn plan(&self, target: Target, processes: &Processes) -> Result<Plan, Refusal> {
-        Ok(plans::plan(target, processes))
+        let follower = self.followers.get(target.session().key());
+        Ok(plans::plan(target, follower.and_then(|follower| follower.entry.job.as_deref()), processes))
     }
 
     fn resume(&self, id: &SessionId) -> Vec<String> {
@@ -102,7 +106,12 @@ impl Adapter for Claude {
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        self.half_written.values().copied().chain(self.next_search_for_strays()).min()
+        self.half_written
+            .values()
+            .copied()
+            .chain(self.next_search_for_strays())
+            .chain(self.probe_again_at)
+            .min()
     }
 
     fn awaited_exits(&self) -> Vec<Process> {

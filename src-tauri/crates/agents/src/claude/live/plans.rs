@@ -5,12 +5,14 @@ use trueidle_system::Entry;
 use trueidle_system::family::Family;
 
 use super::probe::inspect_all;
+use super::supervisor::StopJob;
 use crate::claude::layout;
 use crate::claude::leaders::{AGENT_PID_TAG, Child};
 use crate::plan::{Plan, Target};
 use crate::processes::{Processes, process_of, system_id};
 
-pub(super) fn plan(target: Target, processes: &Processes) -> Plan {
+/// `job` is the supervisor's name for the session, if it has one.
+pub(super) fn plan(target: Target, job: Option<&str>, processes: &Processes) -> Plan {
     let mut leaders = match target {
         // Foreground commands, and tasks that Stop could not tell apart, go too. The agent's helpers stay.
         Target::Reset { agent: Some(agent), .. } => tools_of(agent, processes).map(|it| it.process).collect(),
@@ -18,7 +20,15 @@ pub(super) fn plan(target: Target, processes: &Processes) -> Plan {
         Target::Task(..) | Target::Reset { .. } => Vec::new(),
     };
     leaders.extend(target.leaders());
-    Plan { ask: None, family: family(&target.tasks(), leaders, processes), ends_agent: true }
+    let stop_job = match (target, job) {
+        (Target::Reset { agent: Some(agent), .. }, Some(job)) => StopJob::of(job, agent, processes.table),
+        _ => None,
+    };
+    Plan {
+        ask: stop_job.map(|request| Box::new(request) as _),
+        family: family(&target.tasks(), leaders, processes),
+        ends_agent: true,
+    }
 }
 
 fn tools_of(agent: Process, processes: &Processes) -> impl Iterator<Item = Child> {

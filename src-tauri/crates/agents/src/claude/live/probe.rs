@@ -1,6 +1,7 @@
 //! Asks the process table which process leads each shell and monitor.
 
 use std::io;
+use std::time::Duration;
 
 use trueidle_lifecycle::{Event, Leader, Probe, Reach, Session, SessionKey, Task, TaskFacts, TaskKind};
 use trueidle_system::family::ancestry;
@@ -12,8 +13,14 @@ use crate::adapter::World;
 use crate::claude::leaders::{self, Child};
 use crate::processes::process_of;
 
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+
 impl Claude {
     pub(super) fn probe(&mut self, world: &mut dyn World) {
+        let now = world.now();
+        if self.probe_again_at.take_if(|due| *due <= now || *due > now + RETRY_AFTER).is_some() {
+            self.followers.values_mut().for_each(|follower| follower.needs_probe = true);
+        }
         let (to_bind, mut to_search) = self.take_due(world);
         if to_bind.is_empty() && to_search.is_empty() && self.dead_entries.is_empty() {
             return;
@@ -21,6 +28,7 @@ impl Claude {
         let entries = match world.table().list() {
             Ok(entries) => entries,
             Err(error) => {
+                self.probe_again_at.get_or_insert(now + RETRY_AFTER);
                 return to_bind.iter().chain(&to_search).for_each(|key| probe_failed(key, &error, world));
             }
         };
@@ -113,6 +121,7 @@ impl Claude {
             let launch = facts.iter().find(|facts| facts.id == *task).and_then(|facts| facts.launch);
             if *found == Probe::Absent && unreadable.iter().any(|child| child.started_with(launch)) {
                 *found = Probe::Unclear("Its process may belong to another user.".into());
+                self.probe_again_at.get_or_insert(world.now() + RETRY_AFTER);
             }
         }
         answers.extend(ended.iter().map(|task| (task.facts.id.clone(), Probe::Absent)));
