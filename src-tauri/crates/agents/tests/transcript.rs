@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use trueidle_agents::claude::TranscriptDecoder;
-use trueidle_lifecycle::{Event, TaskKind};
+use trueidle_lifecycle::{Event, TaskFacts, TaskKind};
 
 fn events(rows: &[Value]) -> Vec<Event> {
     let mut decoder = TranscriptDecoder::default();
@@ -136,4 +136,34 @@ fn skimming_drops_only_the_typed_turns_that_another_has_outdated() {
         _ => "!".to_owned(),
     });
     assert_eq!(told.collect::<String>(), "(b)!(d)(e");
+}
+
+const MOVED_MCP_CALL: &str = "MCP tool \"depot/export\" is still running after 120s. It was moved to the \
+                              background as task kx8y7h3ef and keeps running; you'll receive a notification";
+
+#[test]
+fn an_mcp_call_that_moves_to_the_background_makes_a_row_whether_skimmed_or_decoded() {
+    let call = r#"{"type":"assistant","timestamp":"2026-01-01T10:00:00Z","message":{"content":[{"type":"tool_use","id":"t","name":"mcp__depot__export","input":{"description":"An argument","command":"another"}}]}}"#;
+    let content = json!([{"type": "text", "text": MOVED_MCP_CALL}]);
+    let result = format!(
+        r#"{{"type":"user","timestamp":"2026-01-01T10:02:00Z","message":{{"content":[{{"tool_use_id":"t","type":"tool_result","content":{content}}}]}},"toolUseResult":{content}}}"#
+    );
+    let expected = Event::TaskStarted(TaskFacts {
+        description: Some("depot/export".into()),
+        started_at: "2026-01-01T10:00:00Z".parse().ok(),
+        ..TaskFacts::new("kx8y7h3ef", TaskKind::Other)
+    });
+    for read in [TranscriptDecoder::decode, TranscriptDecoder::skim] {
+        let mut decoder = TranscriptDecoder::default();
+        read(&mut decoder, call.as_bytes()).unwrap();
+        assert_eq!(read(&mut decoder, result.as_bytes()).unwrap()[0].event, expected);
+    }
+}
+
+#[test]
+fn a_result_that_only_quotes_a_moved_mcp_call_makes_no_row() {
+    let later_line = format!("MCP tool \"depot/export\" is described below.\n{MOVED_MCP_CALL}");
+    assert_eq!(tool("mcp__logs__read", &format!("Found: {MOVED_MCP_CALL}"), json!([])), []);
+    assert_eq!(tool("mcp__logs__read", &later_line, json!([])), []);
+    assert_eq!(tool("Read", MOVED_MCP_CALL, json!({})), []);
 }

@@ -170,12 +170,15 @@ impl Calls {
         let known =
             self.open.iter().rposition(|call| call.id == id).and_then(|index| self.open.remove(index));
         let call = known.unwrap_or_else(|| Call { id: id.clone(), at, ..Call::default() });
-        let answer = match answer {
-            _ if block.is_error == Some(true) || call.tool.starts_with("mcp__") => None,
-            Some(raw) => may_concern_a_task(&call.tool, raw).then(|| part(raw)).flatten(),
-            None => answer_from_text(&call, block),
+        let interpret = |answer| interpret(&call, answer, at);
+        let mut event = match answer {
+            _ if block.is_error == Some(true) => None,
+            // Its structured result is the server's, and may hold any field.
+            _ if call.tool.starts_with("mcp__") => moved_mcp_call(&call, block).map(Event::TaskStarted),
+            Some(raw) if may_concern_a_task(&call.tool, raw) => part(raw).and_then(interpret),
+            Some(_) => None,
+            None => answer_from_text(&call, block).and_then(interpret),
         };
-        let mut event = answer.and_then(|answer| interpret(&call, answer, at));
         if let Some(Event::TaskStarted(facts)) = &mut event {
             facts.parent = owner.cloned();
             if facts.kind == TaskKind::Shell && facts.output.is_none() {
@@ -287,10 +290,7 @@ fn answer_from_text(call: &Call, block: &Block) -> Option<Answer<'static>> {
     }
     let content = blocks_of(block.content);
     let text: &str = first_text(&content)?;
-    let id_after = |opening: &str, marker: &str| {
-        let (_, rest) = text.starts_with(opening).then(|| text.split_once(marker))??;
-        rest.split(|c: char| !c.is_ascii_alphanumeric()).next().map(str::to_owned).filter(|id| !id.is_empty())
-    };
+    let id_after = |opening: &str, marker: &str| id_after(text.strip_prefix(opening)?, marker);
     let mut answer = Answer::default();
     match call.tool.as_str() {
         "Bash" if call.in_background => {
@@ -309,6 +309,23 @@ fn answer_from_text(call: &Call, block: &Block) -> Option<Answer<'static>> {
         _ => answer.stopped_task = id_after("{\"message\":\"Successfully stopped task", "task: "),
     }
     Some(answer)
+}
+
+/// Only the agent's sentence tells of this task, and the registry reads idle while it runs.
+fn moved_mcp_call(call: &Call, block: &Block) -> Option<TaskFacts> {
+    let content = blocks_of(block.content);
+    let sentence = first_text(&content)?.strip_prefix("MCP tool \"")?.lines().next()?;
+    let (name, rest) = sentence.split_once("\" ")?;
+    Some(TaskFacts {
+        description: Some(name.chars().take(SUMMARY_CHARACTERS).collect()),
+        started_at: Some(call.at),
+        ..TaskFacts::new(id_after(rest, " the background as task ")?, TaskKind::Other)
+    })
+}
+
+fn id_after(text: &str, marker: &str) -> Option<String> {
+    let (_, rest) = text.split_once(marker)?;
+    rest.split(|c: char| !c.is_ascii_alphanumeric()).next().map(str::to_owned).filter(|id| !id.is_empty())
 }
 
 fn output_path_in_text(block: &Block, task: &TaskId) -> Option<String> {
