@@ -167,3 +167,28 @@ fn a_result_that_only_quotes_a_moved_mcp_call_makes_no_row() {
     assert_eq!(tool("mcp__logs__read", &later_line, json!([])), []);
     assert_eq!(tool("Read", MOVED_MCP_CALL, json!({})), []);
 }
+
+#[test]
+fn a_carry_that_holds_no_wakeup_cancels_the_pending_one() {
+    let cancels = |mut carry: Value| {
+        carry["type"] = "session_cron_carry".into();
+        events(&[json!({"type": "attachment", "attachment": carry})]).contains(&Event::WakeupsCancelled)
+    };
+    let cron = json!({"id": "c1", "createdAt": 1});
+    assert!(cancels(json!({"tasks": []})));
+    assert!(cancels(json!({"tasks": [cron]})));
+    assert!(cancels(json!({"tasks": [], "otherArmed": [cron]})));
+    assert!(!cancels(json!({"tasks": [], "wakeup": {}})));
+    assert!(!cancels(json!({"tasks": [{"id": "w1", "createdAt": 1, "kind": "loop"}]})));
+}
+
+#[test]
+fn a_wakeup_is_deleted_by_an_id_that_its_row_never_had() {
+    let call = json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "CronDelete"}]}});
+    let cancels = |answer: Value| {
+        let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t"}]}, "toolUseResult": answer});
+        events(&[call.clone(), result]).contains(&Event::WakeupsCancelled)
+    };
+    assert!(cancels(json!({"id": "a76c0939", "endedLoopWakeup": true})));
+    assert!(!cancels(json!({"id": "a76c0939"})));
+}

@@ -14,6 +14,8 @@ const FIRES_EARLY_BY: Duration = Duration::from_secs(90);
 #[derive(Debug, Default)]
 pub(crate) struct Roster {
     tasks: Vec<Task>,
+    /// A late start reads the newest record first, so a wake-up can be heard of after its cancellation.
+    wakeups_cancelled_at: Time,
 }
 
 impl Roster {
@@ -62,10 +64,16 @@ impl Roster {
 
     pub fn start(&mut self, facts: TaskFacts, at: Time) {
         let is_new = self.get(&facts.id).is_none_or(|task| task.running_since.is_none());
-        if is_new && facts.schedule.as_ref().is_some_and(|schedule| schedule.wakeup) {
+        let is_new_wakeup = is_new && facts.schedule.as_ref().is_some_and(|schedule| schedule.wakeup);
+        if is_new_wakeup {
             self.cancel_wakeups(at);
         }
-        self.describe(facts, at).running_since.get_or_insert(at);
+        let cancelled_at = self.wakeups_cancelled_at;
+        let task = self.describe(facts, at);
+        task.running_since.get_or_insert(at);
+        if is_new_wakeup && at < cancelled_at {
+            task.gone_at = Some(cancelled_at);
+        }
     }
 
     pub fn add_leftover(&mut self, facts: TaskFacts, process: Process, at: Time) {
@@ -193,6 +201,7 @@ impl Roster {
     }
 
     pub fn cancel_wakeups(&mut self, at: Time) {
+        self.wakeups_cancelled_at = self.wakeups_cancelled_at.max(at);
         self.drop_where(at, |task| {
             task.facts.schedule.as_ref().is_some_and(|schedule| schedule.wakeup) && task.started_at() <= at
         });
@@ -244,6 +253,7 @@ impl Roster {
     /// After the clock is set back, a task's end must not seem to come before its start, nor its
     /// next run before its last end.
     pub fn rewind(&mut self, now: Time) {
+        self.wakeups_cancelled_at = self.wakeups_cancelled_at.min(now);
         for task in &mut self.tasks {
             task.running_since = task.running_since.min(Some(now));
             task.notice = task.notice.map(|(at, how)| (at.min(now), how));

@@ -1,6 +1,7 @@
 //! Claude Code. Its formats are internal; these decoders follow 2.1.252 and 2.1.358.
 
 pub mod arguments;
+mod attachment;
 pub mod hooks;
 pub mod host;
 pub mod layout;

@@ -79,6 +79,7 @@ struct Answer<'a> {
     max_age_ms: Option<u64>,
     scheduled_for: Option<f64>,
     stopped: bool,
+    ended_loop_wakeup: bool,
     #[serde(rename = "task_id", alias = "shell_id")]
     stopped_task: Option<String>,
 }
@@ -253,10 +254,10 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             schedule: Some(schedule),
             ..started(id, TaskKind::Schedule)
         }
+    } else if answer.ended_loop_wakeup || (call.tool == "ScheduleWakeup" && answer.stopped) {
+        return Some(Event::WakeupsCancelled);
     } else if let Some(id) = answer.id.as_ref().filter(|_| call.tool == "CronDelete") {
         return ended(id, Ending::Completed);
-    } else if call.tool == "ScheduleWakeup" && answer.stopped {
-        return Some(Event::WakeupsCancelled);
     } else if let Some(due) = answer.scheduled_for.filter(|due| *due > 0.0) {
         let schedule = Schedule {
             label: Some("Wake-up".into()),

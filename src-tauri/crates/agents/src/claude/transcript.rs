@@ -2,16 +2,14 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{
-    Cause, Ending, Event, Observation, Outcome, Schedule, SessionId, Source, TaskFacts, TaskId, TaskKind,
-    Time,
-};
+use trueidle_lifecycle::{Cause, Ending, Event, Observation, Outcome, SessionId, Source, TaskId, Time};
 
+use super::attachment::Attachment;
 use super::message::{Block, Message, first_text};
 use super::notice::Notice;
 use super::skim::{IRRELEVANT_TYPES, Skimmer, is_plainly_irrelevant};
-use super::tools::{Calls, cron_expiry, task_kind};
-use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
+use super::tools::Calls;
+use crate::json::{REPLY_CHARACTERS, Text, kept, part};
 use crate::{BadLine, Unknowns};
 
 const INTERRUPTED: &str = "[Request interrupted by user";
@@ -290,89 +288,5 @@ fn queue_operation(row: &Row) -> Vec<Event> {
         "dequeue" => vec![Event::WakeTaken],
         "remove" | "popAll" => vec![Event::WakeDropped { task }],
         _ => Vec::new(),
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Attachment<'a> {
-    r#type: &'a str,
-    task_id: Option<String>,
-    task_type: String,
-    status: String,
-    #[serde(borrow)]
-    description: Option<Text<'a>>,
-    output_file_path: Option<String>,
-    shell: Option<Shell<'a>>,
-    tasks: Vec<CarriedCron<'a>>,
-    other_armed: Vec<CarriedCron<'a>>,
-    ended: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Shell<'a> {
-    #[serde(borrow)]
-    command: Option<Text<'a>>,
-    kind: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct CarriedCron<'a> {
-    id: String,
-    cron: Option<String>,
-    #[serde(borrow)]
-    prompt: Option<Text<'a>>,
-    created_at: f64,
-    #[serde(default)]
-    recurring: bool,
-    max_age_ms: Option<u64>,
-    kind: Option<String>,
-}
-
-impl Attachment<'_> {
-    fn events(self) -> Vec<Event> {
-        if self.r#type == "session_cron_carry" {
-            // A carried wake-up has an id of its own, and its tool call already made the row.
-            let crons = self
-                .tasks
-                .iter()
-                .chain(&self.other_armed)
-                .filter(|cron| cron.kind.as_deref() != Some("loop"));
-            let ends =
-                self.ended.into_iter().map(|id| Event::TaskEnded { task: id.into(), how: Ending::Stopped });
-            return crons.map(CarriedCron::started).chain(ends).collect();
-        }
-        let Some(id) = self.task_id.filter(|_| self.r#type == "task_status" && self.status == "running")
-        else {
-            return Vec::new();
-        };
-        let is_monitor = self.shell.as_ref().is_some_and(|shell| shell.kind.as_deref() == Some("monitor"));
-        vec![Event::TaskStarted(TaskFacts {
-            description: kept(&self.description),
-            command: self.shell.and_then(|shell| kept(&shell.command)),
-            output: self.output_file_path,
-            ..TaskFacts::new(id, if is_monitor { TaskKind::Monitor } else { task_kind(&self.task_type) })
-        })]
-    }
-}
-
-impl CarriedCron<'_> {
-    fn started(&self) -> Event {
-        let created_at = epoch_time(self.created_at);
-        let schedule = Schedule {
-            label: self.cron.clone(),
-            cron: self.cron.clone(),
-            prompt: kept(&self.prompt),
-            recurring: self.recurring,
-            expires_at: cron_expiry(self.recurring, created_at, self.max_age_ms),
-            ..Schedule::default()
-        };
-        Event::TaskStarted(TaskFacts {
-            description: kept(&self.prompt),
-            started_at: Some(created_at),
-            schedule: Some(schedule),
-            ..TaskFacts::new(self.id.as_str(), TaskKind::Schedule)
-        })
     }
 }

@@ -82,6 +82,15 @@ fn old_news_does_not_end_a_newer_schedule() {
 }
 
 #[test]
+fn a_wakeup_that_is_heard_of_after_its_cancellation_stays_cancelled() {
+    let mut scene = Scene::interactive();
+    let before = scene.now;
+    scene.record(&[Event::WakeupsCancelled]);
+    scene.dated(before, Source::Record, &[started(wakeup("old")), started(cron("c"))]).lists(&["c"]);
+    scene.record(&[started(wakeup("new"))]).lists(&["c", "new"]);
+}
+
+#[test]
 fn a_new_wakeup_replaces_the_pending_one() {
     let mut scene = Scene::waiting_on(wakeup("first"));
     scene.record(&[started(cron("c"))]).lists(&["first", "c"]);
