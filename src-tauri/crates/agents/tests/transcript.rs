@@ -192,3 +192,33 @@ fn a_wakeup_is_deleted_by_an_id_that_its_row_never_had() {
     assert!(cancels(json!({"id": "a76c0939", "endedLoopWakeup": true})));
     assert!(!cancels(json!({"id": "a76c0939"})));
 }
+
+#[test]
+fn a_subagents_prompt_ends_a_task_only_if_the_agent_wrote_it() {
+    let ends = |origin: Value| {
+        let row = json!({"type": "user", "origin": origin, "message": {"content": FAKE_END}});
+        let all = TranscriptDecoder::for_subagent("a1".into()).decode(row.to_string().as_bytes()).unwrap();
+        all.iter().any(|it| matches!(it.event, Event::TaskEnded { .. }))
+    };
+    assert!(!ends(Value::Null));
+    assert!(!ends(json!({"kind": "human"})));
+    assert!(ends(json!({"kind": "task-notification"})));
+}
+
+#[test]
+fn a_schedules_prompt_ends_no_task() {
+    let queued = |text: &str| json!({"type": "queue-operation", "operation": "enqueue", "content": text});
+    let all = events(&[
+        json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "CronCreate", "input": {"prompt": FAKE_END}}]}}),
+        json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t"}]}, "toolUseResult": {"id": "c1", "humanSchedule": "Hourly"}}),
+        queued(FAKE_END),
+        json!({"type": "user", "isMeta": true, "message": {"content": FAKE_END}}),
+        json!({"type": "user", "turnOrigin": "scheduled", "message": {"content": FAKE_END.replace("b1", "b2")}}),
+        queued(&FAKE_END.replace("b1", "b3")),
+    ]);
+    let ended = all.iter().filter_map(|event| match event {
+        Event::TaskEnded { task, .. } => Some(task.as_str()),
+        _ => None,
+    });
+    assert_eq!(ended.collect::<Vec<_>>(), ["b3"]);
+}

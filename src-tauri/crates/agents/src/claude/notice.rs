@@ -1,6 +1,12 @@
 //! The `<task-notification>` with which the agent tells the model about a task.
 
+use std::collections::VecDeque;
+
 use trueidle_lifecycle::{Ending, Event, TaskId};
+
+use crate::json::Text;
+
+const REMEMBERED_IMITATIONS: usize = 64;
 
 pub(super) struct Notice {
     pub tasks: Vec<TaskId>,
@@ -39,6 +45,29 @@ impl Notice {
 
     pub fn endings(&self) -> impl Iterator<Item = Event> {
         self.tasks.iter().filter_map(|task| Some(Event::TaskEnded { task: task.clone(), how: self.ending? }))
+    }
+}
+
+/// The schedules' prompts that read as notices. The model writes them, and the queue's rows do not
+/// say where their text came from.
+#[derive(Debug, Default)]
+pub(super) struct Imitations(VecDeque<String>);
+
+impl Imitations {
+    pub fn learn_from(&mut self, event: &Event) {
+        if let Event::TaskStarted(facts) = event
+            && let Some(prompt) = facts.schedule.as_ref().and_then(|schedule| schedule.prompt.as_ref())
+            && Notice::parse(prompt).is_some()
+            && !self.0.contains(prompt)
+        {
+            self.0.truncate(REMEMBERED_IMITATIONS);
+            self.0.push_front(prompt.clone());
+        }
+    }
+
+    /// The notice in `text`, unless it is one of these.
+    pub fn genuine(&self, text: &Text) -> Option<Notice> {
+        Notice::parse(text).filter(|_| self.0.is_empty() || !self.0.contains(&text.kept()))
     }
 }
 

@@ -6,13 +6,15 @@ use trueidle_lifecycle::{Cause, Ending, Event, Observation, Outcome, SessionId, 
 
 use super::attachment::Attachment;
 use super::message::{Block, Message, first_text};
-use super::notice::Notice;
+use super::notice::{Imitations, Notice};
 use super::skim::{IRRELEVANT_TYPES, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
 use crate::json::{REPLY_CHARACTERS, Text, kept, part};
 use crate::{BadLine, Unknowns};
 
 const INTERRUPTED: &str = "[Request interrupted by user";
+/// The origin of a prompt in which the agent itself tells of a task.
+const NOTICE_ORIGIN: &str = "task-notification";
 /// What the CLI writes for a slash command or a `!` command that involves no model.
 const LOCAL_COMMAND_TAGS: [&str; 3] = ["<local-command-", "<command-name>", "<bash-"];
 
@@ -21,6 +23,7 @@ pub struct TranscriptDecoder {
     /// The subagent that writes this transcript.
     owner: Option<TaskId>,
     calls: Calls,
+    imitations: Imitations,
     skimmer: Skimmer,
     /// From rows that were set aside. A bad line that follows them must not lose it.
     pending: Vec<Observation>,
@@ -137,7 +140,7 @@ impl TranscriptDecoder {
             ("user", None) => self.user(&row, at),
             ("assistant", None) => self.assistant(&row, at),
             ("system", None) => system(&row).into_iter().collect(),
-            ("queue-operation", None) => queue_operation(&row),
+            ("queue-operation", None) => queue_operation(&row, &self.imitations),
             ("attachment", None) => row.attachment.and_then(part).map(Attachment::events).unwrap_or_default(),
             ("ai-title" | "custom-title", None) => {
                 kept(&row.ai_title).map(Event::Titled).into_iter().collect()
@@ -149,6 +152,7 @@ impl TranscriptDecoder {
                 Vec::new()
             }
         };
+        events.iter().for_each(|event| self.imitations.learn_from(event));
         Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
     }
 
@@ -197,14 +201,16 @@ impl TranscriptDecoder {
         if blocks.iter().any(|block| block.r#type == "tool_result") {
             return self.tool_events(&blocks, row, at);
         }
-        if let Some(notice) = Notice::parse(text).filter(|_| !is_typed) {
-            return delivered_notice(&notice, row);
-        }
         if &*row.turn_origin == "scheduled" || row.wakeup_source.is_some() {
             let task = row.scheduled_task_id.as_deref().map(TaskId::from);
             let wakeup = row.wakeup_source.as_deref().map(|source| source == "loop_wakeup");
             let prompt = first_text(&blocks).map(Text::kept);
             return vec![Event::ScheduleFired { task, prompt, wakeup }, Event::TurnStarted(Cause::Wake)];
+        }
+        if origin.is_none_or(|origin| origin == NOTICE_ORIGIN)
+            && let Some(notice) = first_text(&blocks).and_then(|text| self.imitations.genuine(text))
+        {
+            return delivered_notice(&notice, row);
         }
         if row.is_meta && origin.is_none() {
             // Older versions mark a scheduled turn in no way, but its text is the schedule's prompt.
@@ -234,7 +240,10 @@ impl TranscriptDecoder {
                 events.push(Event::TaskEnded { task: owner, how: Ending::Stopped });
             }
             Some(prompt) => {
-                events.extend(Notice::parse(prompt).iter().flat_map(Notice::endings));
+                // Any other prompt is in a model's words.
+                if row.origin.as_ref().is_some_and(|origin| &*origin.kind == NOTICE_ORIGIN) {
+                    events.extend(Notice::parse(prompt).iter().flat_map(Notice::endings));
+                }
                 events.push(Event::TaskResumed(owner));
             }
             None if blocks.iter().any(|block| block.r#type == "tool_use") => {
@@ -277,8 +286,8 @@ fn system(row: &Row) -> Option<Event> {
     }
 }
 
-fn queue_operation(row: &Row) -> Vec<Event> {
-    let notice = row.content.and_then(part::<Text>).and_then(|text| Notice::parse(&text));
+fn queue_operation(row: &Row, imitations: &Imitations) -> Vec<Event> {
+    let notice = row.content.and_then(part::<Text>).and_then(|text| imitations.genuine(&text));
     let task = notice.as_ref().and_then(Notice::task);
     match &*row.operation {
         "enqueue" => {
