@@ -14,6 +14,8 @@ pub(crate) struct Wakes {
     /// Out of the queue, and not yet seen to reach the model.
     taken: Vec<Wake>,
     awaiting_turn: bool,
+    /// A task's news is among the wakes whose turn is awaited.
+    awaiting_news: bool,
     /// The latest wakes to be queued, by which a repeated record is known.
     recent: VecDeque<(Option<TaskId>, Time)>,
     last_prompted_at: Option<Time>,
@@ -45,7 +47,9 @@ impl Wakes {
 
     pub fn take(&mut self) {
         if let Some(index) = self.queued.iter().position(|wake| !wake.passive) {
-            self.taken.push(self.queued.remove(index));
+            let wake = self.queued.remove(index);
+            self.awaiting_news |= wake.task.is_some();
+            self.taken.push(wake);
             self.awaiting_turn = true;
         } else if !self.queued.is_empty() {
             self.queued.remove(0);
@@ -71,8 +75,13 @@ impl Wakes {
         }
     }
 
+    /// What was taken is no task's news, but something like a command that the person queued.
+    pub fn awaits_only_input(&self) -> bool {
+        self.awaiting_turn && !self.awaiting_news
+    }
+
     pub fn stop_awaiting(&mut self) {
-        self.awaiting_turn = false;
+        (self.awaiting_turn, self.awaiting_news) = (false, false);
     }
 
     pub fn turn_ended(&mut self, prompted_at: Time) {

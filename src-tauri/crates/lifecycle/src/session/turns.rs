@@ -101,7 +101,10 @@ impl Session {
     }
 
     pub(super) fn cancel_wake(&mut self) {
+        // The person may have queued a command and walked away, and is still owed the last turn's alert.
+        if !self.wakes.awaits_only_input() {
+            self.revise_verdict(None);
+        }
         self.wakes.stop_awaiting();
-        self.revise_verdict(None);
     }
 }

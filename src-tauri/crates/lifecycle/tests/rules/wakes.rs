@@ -68,6 +68,20 @@ fn a_wake_that_is_taken_and_starts_no_turn_was_cancelled() {
 }
 
 #[test]
+fn a_queued_command_that_starts_no_turn_leaves_the_last_turn_its_alert() {
+    const COMMAND: Event = Event::WakeQueued { task: None, passive: false };
+    Scene::interactive().turn(&[COMMAND]).record(&[TAKEN, IDLE]).tells(Done, LONG);
+    Scene::interactive().turn(&[COMMAND]).record(&[TAKEN, Event::WakeCancelled, IDLE]).tells(Done, SHORT);
+    // The row that ends the turn may be written after the queue's.
+    let mut scene = after_a_turn();
+    scene.tells(Done, SHORT).record(&[BUSY, TYPED, COMMAND, reply("ok"), TAKEN, END, IDLE]).tells(Done, LONG);
+    Scene::interactive().turn(&[COMMAND, COMMAND]).record(&[TAKEN, TAKEN, IDLE]).tells(Done, LONG);
+    Scene::interactive().record(&[BUSY, TYPED, COMMAND, error("limit"), TAKEN, IDLE]).tells(Failed, LONG);
+    Scene::interactive().record(&[BUSY, TYPED, COMMAND, ESC, TAKEN, IDLE]).stays_silent();
+    after_a_turn().tells(Done, SHORT).record(&[COMMAND, TAKEN]).stays_silent();
+}
+
+#[test]
 fn a_taken_wake_stays_owed_behind_a_dialog() {
     after_a_turn().record(&[queued("a"), TAKEN, IN_DIALOG]).stays_silent().reads("Working");
 }
