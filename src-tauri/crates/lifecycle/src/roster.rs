@@ -90,6 +90,20 @@ impl Roster {
         }
     }
 
+    /// Marks the finished subagents through which the news of a stopped task will pass.
+    pub fn rouse_owners(&mut self, stopped: &TaskId, at: Time) {
+        let mut next = self.get(stopped).and_then(|task| task.facts.parent.clone());
+        while let Some(id) = next {
+            let owner = self.entry(&id, at);
+            // The second test ends a loop of parents.
+            if owner.is_live() || owner.roused_at == Some(at) {
+                return;
+            }
+            owner.roused_at = Some(at);
+            next = owner.facts.parent.clone();
+        }
+    }
+
     /// The word of a stream outranks a leader that is still on its way out.
     pub fn end(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
         let task = self.entry(id, at);

@@ -32,6 +32,8 @@ pub struct Task {
     pub(crate) gone_at: Option<Time>,
     pub(crate) stop: Stop,
     pub(crate) stop_error: Option<String>,
+    /// It had finished when the person stopped a task of its own, whose end makes it run again.
+    pub(crate) roused_at: Option<Time>,
     pub(crate) wakes: u32,
     pub(crate) last_tool: Option<String>,
     pub(crate) tool_calls: Option<u32>,
@@ -99,6 +101,7 @@ impl Task {
             gone_at: None,
             stop: Stop::NotAsked,
             stop_error: None,
+            roused_at: None,
             wakes: 0,
             last_tool: None,
             tool_calls: None,

@@ -129,7 +129,8 @@ impl Session {
                 Ending::Failed if self.interrupted_at == Some(asked) => at > asked + LONG_WAIT,
                 _ => at > asked,
             });
-            task.stop.asked_at().is_none() && (started || ended)
+            let roused = task.roused_at.is_some_and(|at| asked <= at + AFTERMATH_OF_STOP);
+            task.stop.asked_at().is_none() && !roused && (started || ended)
         };
         self.quiet_since <= asked + AFTERMATH_OF_STOP
             && self.turns.typed_until.is_none_or(|until| until < asked)

@@ -50,7 +50,10 @@ impl Session {
     pub(super) fn request_stop(&mut self, task: Option<&TaskId>, source: Source, at: Time) {
         self.intervened_at = self.intervened_at.max(Some(at));
         match task {
-            Some(task) => self.roster.entry(task, at).request_stop(source, at),
+            Some(task) => {
+                self.roster.entry(task, at).request_stop(source, at);
+                self.roster.rouse_owners(task, at);
+            }
             None => self.interrupted_at = Some(at),
         }
     }

@@ -51,6 +51,38 @@ fn a_stop_does_not_explain_what_another_task_did_since() {
     }
 }
 
+/// A subagent has started a subagent, which has started a shell.
+fn nested_shell() -> Scene {
+    let child_of = |parent: &str, facts| started(with(facts, |it| it.parent = Some(parent.into())));
+    let mut scene = Scene::waiting_on(subagent("outer"));
+    scene.record(&[child_of("outer", subagent("inner")), child_of("inner", shell("a"))]);
+    scene
+}
+
+fn runs_to_its_end(subagent: &str) -> [Event; 2] {
+    [Event::TaskResumed(subagent.into()), completed(subagent)]
+}
+
+#[test]
+fn a_stop_explains_the_finished_subagents_that_it_wakes() {
+    let mut scene = nested_shell();
+    scene.record(&[completed("inner"), completed("outer")]).wake_turn("outer").record(&[BACKGROUND]);
+    scene.wait(5000).observe(&[stop("a"), stop_worked("a")]);
+    scene.record(&runs_to_its_end("inner")).record(&runs_to_its_end("outer"));
+    scene.wake_turn("outer").record(&[IDLE]).stays_silent();
+
+    scene.record(&[started(shell("b"))]).observe(&[stop("b"), stop_worked("b")]);
+    scene.record(&runs_to_its_end("outer")).wake_turn("outer").record(&[IDLE]).tells(Done, SHORT);
+}
+
+#[test]
+fn a_stop_does_not_explain_the_result_of_a_subagent_that_was_still_at_work() {
+    let mut scene = nested_shell();
+    scene.record(&[completed("inner")]).observe(&[stop("a"), stop_worked("a")]);
+    scene.record(&runs_to_its_end("inner")).record(&runs_to_its_end("outer"));
+    scene.wake_turn("outer").record(&[IDLE]).tells(Done, SHORT);
+}
+
 #[test]
 fn a_task_that_the_person_ends_in_the_agent_is_silent_unless_it_wakes_the_model() {
     for end in [killed("a"), probed("a", Probe::Absent)] {
