@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use trueidle_agents::adapter::Adapter;
-use trueidle_lifecycle::{Alert, Snapshot};
+use trueidle_lifecycle::{Alert, Snapshot, Time};
 use trueidle_system::SystemTable;
 
 use crate::watcher::{Change, Watcher};
@@ -19,6 +19,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// The most that is read from one file before the others, and the timers, get their turn.
 const READ_BUDGET: u64 = 2 << 20;
 const CLOCK_JUMP: Duration = Duration::from_secs(2);
+/// After a longer delay we may have been suspended, and what we have read may be out of date.
+const LONGEST_DELAY: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, serde::Serialize)]
 #[serde(untagged)]
@@ -28,6 +30,7 @@ pub enum Update {
 }
 
 pub(crate) type Request = Box<dyn FnOnce(&mut Observer) + Send>;
+type Changes = mpsc::UnboundedReceiver<Change>;
 
 pub(crate) async fn run(
     places: Places,
@@ -41,7 +44,7 @@ pub(crate) async fn run(
     observer.set_read_budget(READ_BUDGET);
     let mut published: Option<Snapshot> = None;
     loop {
-        let alerts = settle(&mut observer, &mut watcher);
+        let alerts = settle(&mut observer, &mut watcher, &mut changes);
         let mut snapshot = observer.snapshot(now());
         snapshot.problems.extend(
             watcher.failure().map(|cause| format!("Checking every second, since watching failed: {cause}.")),
@@ -70,9 +73,11 @@ pub(crate) async fn run(
         if now().since(expected).max(expected.since(now())) > CLOCK_JUMP {
             observer.clock_jumped(now());
         }
-        // No timer may fire ahead of news that is already waiting.
-        batch.extend(std::iter::from_fn(|| changes.try_recv().ok()));
-        take_in(batch, &mut observer, &mut watcher);
+        // Exits, and file events on some systems, can still be on their way after a suspension.
+        if sleep.is_some_and(|sleep| slept_from.0.elapsed() > sleep + LONGEST_DELAY) {
+            observer.rescan(now());
+        }
+        take_in(batch, &mut observer, &mut watcher, &mut changes);
     }
 }
 
@@ -83,7 +88,8 @@ pub fn try_watching(places: Places) -> Result<usize, String> {
     watcher.failure().map_or(Ok(watched.len()), |cause| Err(cause.to_owned()))
 }
 
-fn take_in(batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher) {
+fn take_in(mut batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) {
+    batch.extend(std::iter::from_fn(|| changes.try_recv().ok()));
     let (mut paths, mut exits, mut events_lost) = (BTreeSet::new(), Vec::new(), false);
     for change in batch {
         match change {
@@ -104,14 +110,36 @@ fn take_in(batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher) {
     exits.into_iter().for_each(|process| observer.process_exited(process, now()));
 }
 
+/// Returns the time up to which timers may run. None may fire ahead of news that is already waiting.
+fn catch_up(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) -> Time {
+    let mut time = now();
+    // The second pass is for a suspension in the middle of the first.
+    for _ in 0..2 {
+        if observer.next_deadline().is_none_or(|deadline| deadline > time) {
+            break;
+        }
+        watcher.flush();
+        if watcher.failure().is_some() {
+            observer.rescan(now());
+        }
+        take_in(Vec::new(), observer, watcher, changes);
+        let began = std::mem::replace(&mut time, now());
+        if time.since(began) <= LONGEST_DELAY {
+            break;
+        }
+    }
+    time
+}
+
 /// Brings the watches in line with what was read, which can itself turn up more to read.
-fn settle(observer: &mut Observer, watcher: &mut Watcher) -> Vec<Alert> {
+fn settle(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) -> Vec<Alert> {
     let mut alerts = Vec::new();
     loop {
         while let Some(folders) = observer.folders() {
             watcher.watch_folders(&folders).iter().for_each(|folder| observer.path_changed(folder, now()));
         }
-        alerts.extend(observer.advance(now()));
+        let time = catch_up(observer, watcher, changes);
+        alerts.extend(observer.advance(time));
         if !observer.has_new_folders() {
             watcher.watch_exits(&observer.processes());
             return alerts;

@@ -66,6 +66,20 @@ impl Watcher {
         self.folder_failure.as_deref().or(self.exit_failure.as_deref())
     }
 
+    /// Returns once every file event that the kernel holds has been sent. Only inotify can promise that.
+    pub fn flush(&mut self) {
+        let Ok(files) = &mut self.files else { return };
+        if cfg!(target_os = "linux") {
+            // Its thread empties the kernel's queue for an update, and passes the events on before it
+            // takes the next request.
+            let updated = files.update_paths(Vec::new()).map_err(|error| error.source);
+            if let Err(error) = updated.and_then(|()| files.configure(Config::default())) {
+                tracing::warn!("File events may be late: {error}");
+                _ = self.changes.send(Change::EventsLost);
+            }
+        }
+    }
+
     /// Returns whether it was watched.
     pub fn forget(&mut self, folder: &PathBuf) -> bool {
         let was_watched = self.folders.remove(folder);
