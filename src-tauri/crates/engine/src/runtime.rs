@@ -43,6 +43,7 @@ pub(crate) async fn run(
     let mut observer = Observer::with_adapters(adapters, places, SystemTable, now());
     observer.set_read_budget(READ_BUDGET);
     let mut published: Option<Snapshot> = None;
+    let mut polled_at = Instant::now();
     loop {
         let alerts = settle(&mut observer, &mut watcher, &mut changes);
         let mut snapshot = observer.snapshot(now());
@@ -57,7 +58,8 @@ pub(crate) async fn run(
 
         let until_deadline =
             observer.next_deadline().map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
-        let sleep = until_deadline.into_iter().chain(watcher.failure().map(|_| POLL_INTERVAL)).min();
+        let until_poll = watcher.failure().map(|_| POLL_INTERVAL.saturating_sub(polled_at.elapsed()));
+        let sleep = until_deadline.into_iter().chain(until_poll).min();
         let (mut batch, slept_from) = (Vec::new(), (Instant::now(), now()));
         tokio::select! {
             Some(change) = changes.recv() => batch.push(change),
@@ -65,17 +67,17 @@ pub(crate) async fn run(
                 Some(request) => request(&mut observer),
                 None => return,
             },
-            () = tokio::time::sleep(sleep.unwrap_or_default()), if sleep.is_some() => {
-                batch.extend(watcher.failure().map(|_| Change::EventsLost));
-            }
+            () = tokio::time::sleep(sleep.unwrap_or_default()), if sleep.is_some() => {}
         }
         let expected = slept_from.1 + slept_from.0.elapsed();
         if now().since(expected).max(expected.since(now())) > CLOCK_JUMP {
             observer.clock_jumped(now());
         }
         // Exits, and file events on some systems, can still be on their way after a suspension.
-        if sleep.is_some_and(|sleep| slept_from.0.elapsed() > sleep + LONGEST_DELAY) {
+        let overslept = sleep.is_some_and(|sleep| slept_from.0.elapsed() > sleep + LONGEST_DELAY);
+        if overslept || (until_poll.is_some() && polled_at.elapsed() >= POLL_INTERVAL) {
             observer.rescan(now());
+            polled_at = Instant::now();
         }
         take_in(batch, &mut observer, &mut watcher, &mut changes);
     }
@@ -100,7 +102,11 @@ fn take_in(mut batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watche
                 paths.insert(path);
             }
             Change::Exit(process) => exits.push(process),
-            Change::EventsLost => events_lost = true,
+            Change::EventsLost => {
+                // One of them may have said that a folder was swapped.
+                watcher.forget_all();
+                events_lost = true;
+            }
         }
     }
     if events_lost {

@@ -1,7 +1,7 @@
 //! Turns file events and process exits into messages for the engine's task.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::mpsc::UnboundedSender;
@@ -14,7 +14,7 @@ use crate::system_id;
 #[derive(Debug)]
 pub(crate) enum Change {
     Path(PathBuf),
-    /// If it was a folder, its watch went with it.
+    /// If it was a folder, its watch went with it, and so did those of the folders inside.
     PathGone(PathBuf),
     Exit(Process),
     EventsLost,
@@ -80,20 +80,31 @@ impl Watcher {
         }
     }
 
-    /// Returns whether it was watched.
-    pub fn forget(&mut self, folder: &PathBuf) -> bool {
-        let was_watched = self.folders.remove(folder);
-        if was_watched && let Ok(files) = &mut self.files {
+    /// Drops the watches at and under a path, since each follows its folder to wherever that has been
+    /// moved. Returns whether there were any.
+    pub fn forget(&mut self, path: &Path) -> bool {
+        let inside = self.folders.range(path.to_owned()..).take_while(|folder| folder.starts_with(path));
+        let inside: Vec<_> = inside.cloned().collect();
+        inside.iter().for_each(|folder| self.unwatch(folder));
+        !inside.is_empty()
+    }
+
+    pub fn forget_all(&mut self) {
+        self.folders.clone().iter().for_each(|folder| self.unwatch(folder));
+    }
+
+    fn unwatch(&mut self, folder: &Path) {
+        self.folders.remove(folder);
+        if let Ok(files) = &mut self.files {
             // It fails for a folder that has gone, and taken its watch along.
             _ = files.unwatch(folder);
         }
-        was_watched
     }
 
     /// Returns the folders that are newly watched. They may have changed just before.
     pub fn watch_folders(&mut self, wanted: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         for folder in &(&self.folders - wanted) {
-            self.forget(folder);
+            self.unwatch(folder);
         }
         let Ok(files) = &mut self.files else { return Vec::new() };
         self.folder_failure = None;
