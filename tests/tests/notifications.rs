@@ -2,12 +2,19 @@
 
 use std::fs::{self, File};
 use std::os::unix::net::UnixListener;
+use std::process::Command;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 
 use rustix::process::Signal;
+use serde_json::{Value, json};
+use trueidle_engine::{Click, Notifier, Places};
 use trueidle_tests::cli::{Watch, command};
-use trueidle_tests::sandbox::{self, DESKTOP_WITHOUT_TRAY};
+use trueidle_tests::desktop::{notifications, notifications_on_screen};
+use trueidle_tests::sandbox::{self, DESKTOP_WITHOUT_TRAY, output_of};
 use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::waiting::RunsInTime;
 use trueidle_tests::{eventually, until};
 
 /// A rest comes while the only process with a working bus is held still, so the other tries first.
@@ -53,5 +60,76 @@ fn a_process_that_is_killed_while_it_sends_leaves_the_notification_to_another() 
         able.assert_alerts(&["done"]);
         drop(unable);
         assert_eq!(settled_bodies(), ["Built."]);
+    });
+}
+
+/// Sends a `done` as the tray does. The thread ends with the wait for its buttons.
+fn announce(session: &str, text: &str) -> JoinHandle<Option<Click>> {
+    let now = trueidle_engine::now();
+    let alert = json!({
+        "type": "alert", "kind": "done", "at": now, "cause_at": now, "session": session, "key": session, "text": text,
+    });
+    std::thread::spawn(move || {
+        let (alert, (press, pressed)) = (serde_json::from_value(alert).unwrap(), mpsc::channel());
+        let notifier = Notifier::new(&Places::from_environment().unwrap());
+        notifier.notify(&alert, Some(&|button| press.send(button).unwrap())).unwrap();
+        pressed.try_recv().ok()
+    })
+}
+
+#[track_caller]
+fn button_of(waiter: JoinHandle<Option<Click>>) -> Option<Click> {
+    until("the wait to end", || waiter.is_finished());
+    waiter.join().unwrap()
+}
+
+#[test]
+fn a_rest_stays_on_screen_until_the_sessions_next_or_a_click() {
+    sandbox::run(DESKTOP_WITHOUT_TRAY, || {
+        let first = announce("shop", "First.");
+        until("the first", || notifications_on_screen() == 1);
+        let second = announce("shop", "Second.");
+        assert!(button_of(first).is_none());
+        let history = || -> Vec<Value> {
+            let reply: Value = serde_json::from_str(&output_of(&["dunstctl", "history"])).unwrap();
+            reply["data"][0].as_array().unwrap().clone()
+        };
+        let closed = eventually("the first to close", || history().pop());
+        assert_eq!((&closed["body"]["data"], &closed["timeout"]["data"]), (&json!("First."), &json!(0)));
+
+        until("the second", || notifications_on_screen() == 1);
+        output_of(&["dunstctl", "action", "0"]);
+        assert!(matches!(button_of(second), Some(Click::ShowList)));
+        until("the second to close", || history().len() == 2);
+    });
+}
+
+#[test]
+fn only_so_many_notifications_hold_a_thread_and_none_is_closed_for_that() {
+    sandbox::run(DESKTOP_WITHOUT_TRAY, || {
+        let waiters: Vec<_> = (0..70).map(|number| announce(&format!("session-{number}"), "Done.")).collect();
+        let released = || waiters.iter().filter(|waiter| waiter.is_finished()).count();
+        until("the oldest to be released", || released() == 6);
+        assert_eq!(output_of(&["dunstctl", "count", "history"]).trim(), "0");
+        assert_eq!(notifications().len(), 70);
+        until("all to be released", || released() == 70);
+    });
+}
+
+#[test]
+fn a_daemon_that_restarts_strands_no_waiter_and_its_ids_are_not_the_old_ones() {
+    sandbox::run(DESKTOP_WITHOUT_TRAY, || {
+        const DAEMON: &str = "dunst -config /tmp/dunstrc";
+        let old = announce("shop", "Old.");
+        until("the old one", || notifications_on_screen() == 1);
+        sandbox::pids_running(DAEMON).into_iter().for_each(|pid| sandbox::signal(pid, Signal::KILL));
+        assert!(button_of(old).is_none());
+
+        output_of(&["sh", "-c", &format!("{DAEMON} >/dev/null 2>&1 &")]);
+        until("the daemon", || Command::new("dunstctl").arg("count").run().status.success());
+        let new = announce("api", "New.");
+        until("the new one", || notifications_on_screen() == 1);
+        output_of(&["dunstctl", "action", "0"]);
+        assert!(matches!(button_of(new), Some(Click::ShowList)));
     });
 }

@@ -1,17 +1,26 @@
 //! Desktop notifications. Of all the TrueIdle processes that see an alert, one sends it.
 
+#[cfg(target_os = "linux")]
+mod bus;
 mod claim;
+#[cfg(not(target_os = "linux"))]
+mod native;
 
 use std::path::PathBuf;
 
 use anyhow::Context;
+#[cfg(target_os = "linux")]
+use bus as os;
 use claim::Claim;
-use notify_rust::{Notification, NotificationHandle};
-use trueidle_lifecycle::{Alert, AlertKind, text};
+#[cfg(not(target_os = "linux"))]
+use native as os;
+use trueidle_lifecycle::{Alert, AlertKind, SessionKey, text};
 
-use crate::{Places, SettingsFile, desktop};
+use crate::{Places, SettingsFile};
 
+const APP_NAME: &str = "TrueIdle";
 const BODY_CHARACTERS: usize = 200;
+const BUTTONS: &[[&str; 2]] = &[["default", "Show list"], ["terminal", "Go to terminal"]];
 
 #[derive(Clone, Debug)]
 pub struct Notifier {
@@ -25,6 +34,21 @@ pub enum Click {
     GoToTerminal,
 }
 
+struct Notice {
+    summary: String,
+    /// Plain text.
+    body: String,
+    /// `None` is silence, and `Some` says whether the news is good.
+    sound: Option<bool>,
+    /// The id and label of each.
+    buttons: &'static [[&'static str; 2]],
+    /// It stays until the person is back.
+    waits: bool,
+    /// The session whose state it gives, and whose earlier notice it therefore outdates.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    state_of: Option<SessionKey>,
+}
+
 impl Notifier {
     pub fn new(places: &Places) -> Self {
         Self { runtime: places.runtime.clone(), settings: SettingsFile::of(places) }
@@ -36,49 +60,41 @@ impl Notifier {
         if !settings.allow(alert) {
             return Ok(());
         }
-        let mut notification = Notification::new();
-        notification.summary(&alert.headline());
-        desktop::set_sound(&mut notification, settings.sound.then_some(alert.kind == AlertKind::Done));
-        if on_click.is_some() {
-            notification.action("default", "Show list").action("terminal", "Go to terminal");
-        }
+        let body = alert.text.as_deref().or(alert.title.as_deref()).unwrap_or_default();
+        let notice = Notice {
+            summary: alert.headline(),
+            body: text::one_line(body, BODY_CHARACTERS),
+            sound: settings.sound.then_some(alert.kind == AlertKind::Done),
+            buttons: if on_click.is_some() { BUTTONS } else { &[] },
+            waits: true,
+            state_of: (alert.kind != AlertKind::Runaway).then(|| alert.key.clone()),
+        };
         let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
-        let shown = Claim::new(&self.runtime, name).send_once(|| show(notification.body(&body(alert))))?;
+        let shown = Claim::new(&self.runtime, name).send_once(|| show(&notice))?;
         if let (Some(shown), Some(on_click)) = (shown, on_click) {
-            shown.wait_for_action(|action| match action {
-                "default" => on_click(Click::ShowList),
-                "terminal" => on_click(Click::GoToTerminal),
+            match shown.await_button().as_deref() {
+                Some("default") => on_click(Click::ShowList),
+                Some("terminal") => on_click(Click::GoToTerminal),
                 _ => {}
-            });
+            }
         }
         Ok(())
     }
 
     /// It is sent even while notifications are paused.
     pub fn send_test(&self) -> anyhow::Result<()> {
-        let mut notification = Notification::new();
-        desktop::set_sound(&mut notification, self.settings.load().0.notifications.sound.then_some(true));
-        show(notification.summary("TrueIdle works").body("A session's rest will be announced like this."))
-            .map(drop)
+        let notice = Notice {
+            summary: "TrueIdle works".into(),
+            body: "A session's rest will be announced like this.".into(),
+            sound: self.settings.load().0.notifications.sound.then_some(true),
+            buttons: &[],
+            waits: false,
+            state_of: None,
+        };
+        show(&notice).map(drop)
     }
 }
 
-fn show(notification: &mut Notification) -> anyhow::Result<NotificationHandle> {
-    // It fails if it has been done before, or if only the command is installed.
-    #[cfg(target_os = "macos")]
-    let _ = notify_rust::set_application("app.trueidle.tray");
-    notification
-        .appname("TrueIdle")
-        .show()
-        .context("cannot send a notification; is a notification daemon running?")
-}
-
-fn body(alert: &Alert) -> String {
-    let body =
-        text::one_line(alert.text.as_deref().or(alert.title.as_deref()).unwrap_or_default(), BODY_CHARACTERS);
-    if desktop::reads_markup() {
-        body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-    } else {
-        body
-    }
+fn show(notice: &Notice) -> anyhow::Result<os::Shown> {
+    os::show(notice).context("cannot send a notification; is a notification daemon running?")
 }

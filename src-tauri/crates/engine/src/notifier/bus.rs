@@ -1,0 +1,182 @@
+//! The notification daemon, over D-Bus. A process has one connection for all its notifications, since
+//! GNOME can drop them all when any of their senders disconnects.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
+
+use trueidle_lifecycle::SessionKey;
+use zbus::Message;
+use zbus::blocking::fdo::DBusProxy;
+use zbus::blocking::{Connection, MessageIterator, connection};
+use zbus::message::Type;
+use zbus::zvariant::{DynamicType, Value};
+
+use super::{APP_NAME, Notice};
+
+const SERVICE: &str = "org.freedesktop.Notifications";
+const PATH: &str = "/org/freedesktop/Notifications";
+const BUS_ITSELF: &str = "org.freedesktop.DBus";
+const LONGEST_CALL: Duration = Duration::from_secs(25);
+/// Each can hold a thread. Older ones stay on screen, and their buttons no longer work.
+const MOST_FOLLOWED: usize = 64;
+const NEVER_EXPIRES: i32 = 0;
+const USUAL_TIMEOUT: i32 = -1;
+
+static BUS: Mutex<Option<Arc<Bus>>> = Mutex::new(None);
+
+struct Bus {
+    connection: Connection,
+    /// Oldest first.
+    open: Mutex<VecDeque<Open>>,
+}
+
+/// A notification that has not been closed. Dropping it releases whoever waits for its buttons.
+struct Open {
+    /// Its unique name on the bus. A daemon that restarts gives out the same ids again.
+    daemon: String,
+    id: u32,
+    state_of: Option<SessionKey>,
+    pressed: mpsc::Sender<String>,
+}
+
+pub(super) struct Shown(mpsc::Receiver<String>);
+
+impl Shown {
+    /// Blocks until a button is pressed, or no longer can be.
+    pub fn await_button(self) -> Option<String> {
+        self.0.recv().ok()
+    }
+}
+
+pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
+    Ok(Bus::shared()?.show(notice)?)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Bus {
+    fn shared() -> anyhow::Result<Arc<Self>> {
+        if let Some(bus) = lock(&BUS).as_ref().filter(|bus| !bus.connection.is_closed()) {
+            return Ok(bus.clone());
+        }
+        // A bus that never answers must not hold up later tries, so the lock is not held meanwhile.
+        let connection = connection::Builder::session()?.method_timeout(LONGEST_CALL).build()?;
+        let proxy = DBusProxy::new(&connection)?;
+        for rule in [
+            format!("type='signal',sender='{SERVICE}',interface='{SERVICE}'"),
+            format!("type='signal',sender='{BUS_ITSELF}',member='NameOwnerChanged',arg0='{SERVICE}'"),
+        ] {
+            proxy.add_match_rule(rule.as_str().try_into()?)?;
+        }
+        let mut shared = lock(&BUS);
+        match shared.as_ref().filter(|bus| !bus.connection.is_closed()) {
+            Some(bus) => Ok(bus.clone()),
+            None => Ok(shared.insert(Self::listen(connection)?).clone()),
+        }
+    }
+
+    /// One thread only queues the signals: while unread ones pile up, zbus delivers no reply.
+    fn listen(connection: Connection) -> std::io::Result<Arc<Self>> {
+        let (messages, (queue, signals)) = (MessageIterator::from(&connection), mpsc::channel());
+        let bus = Arc::new(Self { connection, open: Mutex::default() });
+        let listener = bus.clone();
+        std::thread::Builder::new().spawn(move || {
+            for signal in signals {
+                if let Err(error) = listener.hear(&signal) {
+                    tracing::warn!("Cannot read a signal of the notification daemon: {error}");
+                }
+            }
+            lock(&listener.open).clear();
+        })?;
+        std::thread::Builder::new().spawn(move || {
+            let lost = |error| tracing::warn!("Lost the session bus: {error}");
+            let messages = messages.map_while(|message| message.map_err(lost).ok());
+            messages.filter(|it| it.message_type() == Type::Signal).try_for_each(|it| queue.send(it))
+        })?;
+        Ok(bus)
+    }
+
+    fn show(&self, notice: &Notice) -> zbus::Result<Shown> {
+        let abilities: Vec<String> = self
+            .call("GetCapabilities", &())
+            .and_then(|reply| reply.body().deserialize())
+            .inspect_err(|error| tracing::warn!("Cannot ask what the notification daemon offers: {error}"))
+            .unwrap_or_default();
+        let body = if abilities.iter().any(|ability| ability == "body-markup") {
+            notice.body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        } else {
+            notice.body.clone()
+        };
+        let hints = HashMap::from([match notice.sound {
+            Some(is_good) => ("sound-name", Value::from(if is_good { "complete" } else { "dialog-warning" })),
+            None => ("suppress-sound", Value::from(true)),
+        }]);
+        let buttons = notice.buttons.as_flattened();
+        let timeout = if notice.waits { NEVER_EXPIRES } else { USUAL_TIMEOUT };
+
+        // Held across the call, so that no signal about it is heard before it is listed.
+        let mut open = lock(&self.open);
+        let request = (APP_NAME, 0_u32, "", &notice.summary, body, buttons, hints, timeout);
+        let reply = self.call("Notify", &request)?;
+        let (id, (pressed, button)) = (reply.body().deserialize()?, mpsc::channel());
+        // To replace it in place would show no new banner on some desktops.
+        let outdated = open.iter().position(|old| old.state_of.is_some() && old.state_of == notice.state_of);
+        let outdated = outdated.and_then(|index| open.remove(index));
+        open.push_back(Open { daemon: sender_of(&reply), id, state_of: notice.state_of.clone(), pressed });
+        if open.len() > MOST_FOLLOWED {
+            tracing::info!("More than {MOST_FOLLOWED} notifications are open; the oldest loses its buttons");
+            open.pop_front();
+        }
+        drop(open);
+        outdated.iter().for_each(|old| self.close(old));
+        Ok(Shown(button))
+    }
+
+    fn hear(&self, signal: &Message) -> zbus::Result<()> {
+        let (sender, body) = (sender_of(signal), signal.body());
+        let take = |id: u32| {
+            let mut open = lock(&self.open);
+            open.iter().position(|it| it.daemon == sender && it.id == id).and_then(|index| open.remove(index))
+        };
+        match signal.header().member().map(|member| member.as_str()) {
+            Some("NotificationClosed") => drop(take(body.deserialize::<(u32, u32)>()?.0)),
+            Some("ActionInvoked") => {
+                let (id, button): (u32, String) = body.deserialize()?;
+                if let Some(open) = take(id) {
+                    // Nobody waits for one that was sent without buttons.
+                    _ = open.pressed.send(button);
+                    // Not every daemon closes it on a click, and it would never expire.
+                    self.close(&open);
+                }
+            }
+            Some("NameOwnerChanged") if sender == BUS_ITSELF => {
+                let (_, former_owner, _): (String, String, String) = body.deserialize()?;
+                lock(&self.open).retain(|open| open.daemon != former_owner);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// It asks for no reply, which could only say that the notification has gone already.
+    fn close(&self, open: &Open) {
+        let sent = Message::method_call(PATH, "CloseNotification")
+            .and_then(|call| call.destination(open.daemon.as_str())?.interface(SERVICE))
+            .and_then(|call| call.with_flags(zbus::message::Flags::NoReplyExpected)?.build(&open.id))
+            .and_then(|call| self.connection.send(&call));
+        if let Err(error) = sent {
+            tracing::warn!("Cannot close a notification: {error}");
+        }
+    }
+
+    fn call(&self, method: &str, body: &(impl serde::Serialize + DynamicType)) -> zbus::Result<Message> {
+        self.connection.call_method(Some(SERVICE), PATH, Some(SERVICE), method, body)
+    }
+}
+
+fn sender_of(message: &Message) -> String {
+    message.header().sender().map(ToString::to_string).unwrap_or_default()
+}
