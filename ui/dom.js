@@ -1,7 +1,12 @@
 // Small DOM helpers. Text from agents only ever goes in through `textContent` and attributes.
 
 /** With these, a command could be made to read as another. */
-const REORDERS_TEXT = /[\u202a-\u202e]/g;
+const REORDERS_TEXT = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** @param {string} text */
+export function inOrder(text) {
+  return text.replace(REORDERS_TEXT, "");
+}
 
 /**
  * @param {string} selector
@@ -29,7 +34,7 @@ export function fromTemplate(selector) {
  * @param {string} text
  */
 export function setText(element, text) {
-  const shown = text.replace(REORDERS_TEXT, "");
+  const shown = inOrder(text);
   if (element.textContent !== shown) element.textContent = shown;
 }
 
@@ -48,8 +53,22 @@ export function showText(element, text) {
  * @param {string[]} lines
  */
 export function setLines(list, lines) {
-  if (list.textContent === lines.join("")) return;
-  list.replaceChildren(...lines.map((line) => Object.assign(document.createElement("li"), { textContent: line })));
+  const shown = lines.map(inOrder);
+  if (list.textContent === shown.join("")) return;
+  list.replaceChildren(...shown.map((line) => Object.assign(document.createElement("li"), { textContent: line })));
+}
+
+/**
+ * Shows texts side by side, each in its own direction. Hides the element when there are none.
+ * @param {HTMLElement} element
+ * @param {string[]} texts
+ */
+export function showTexts(element, texts) {
+  const shown = texts.map(inOrder);
+  element.hidden = shown.length === 0;
+  if (element.textContent === shown.join(" · ")) return;
+  const parts = shown.map((text) => Object.assign(document.createElement("bdi"), { textContent: text }));
+  element.replaceChildren(...parts.flatMap((part) => [" · ", part]).slice(1));
 }
 
 /**

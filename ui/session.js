@@ -1,6 +1,6 @@
 // One session: its heading, its question or last reply, and its tasks.
 
-import { find, fromTemplate, setText, showText } from "./dom.js";
+import { find, fromTemplate, inOrder, setText, showText, showTexts } from "./dom.js";
 import { attachMenu } from "./menu.js";
 import { accept, drawOffer } from "./offer.js";
 import { GONE, keyedRows } from "./rows.js";
@@ -35,7 +35,7 @@ export function sessionRow(first) {
       element.setAttribute("aria-label", `${session.project}: ${session.state_label}`);
       menu.setAttribute("aria-label", `Menu for ${session.project}`);
       setText(find(".project", element), session.project);
-      find("h2", element).title = session.folder ?? "";
+      find("h2", element).title = inOrder(session.folder ?? "");
       setText(find(".agent", element), session.agent);
       setText(find(".title", element), session.title ?? "");
       setText(state, session.state_with_time);
@@ -43,9 +43,9 @@ export function sessionRow(first) {
       showText(find("code", question), session.question);
       drawOffer(terminal, session.terminal);
       showText(reply, session.last_words);
-      reply.title = session.last_words ?? "";
+      reply.title = inOrder(session.last_words ?? "");
       // Isolated, so that a right-to-left name does not reorder its neighbours.
-      showText(find(".setbacks", element), session.setbacks.map((setback) => `\u2068${setback}\u2069`).join(" · "));
+      showTexts(find(".setbacks", element), session.setbacks);
       drawTasks(session.tasks);
     },
     markGone() {

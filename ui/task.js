@@ -1,7 +1,7 @@
 // One task's row.
 
 import { taskDetails } from "./details.js";
-import { find, fromTemplate, setText, showText } from "./dom.js";
+import { find, fromTemplate, inOrder, setText, showText } from "./dom.js";
 import { accept, drawOffer } from "./offer.js";
 import { GONE } from "./rows.js";
 
@@ -91,5 +91,5 @@ function drawKind(row, kind) {
  */
 function drawText(element, text) {
   setText(element, text.slice(0, 300));
-  element.title = text.slice(0, 1500);
+  element.title = inOrder(text.slice(0, 1500));
 }

@@ -145,7 +145,7 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
         agents[0].entry["name"] = "תיקון תהליך התשלום <b>בחנות</b> והרצת הבדיקות כולן".into();
         agents[0].run_shell(
             "brtl",
-            "مراقبة سجل الأخطاء\u{202e} 123",
+            "مراقبة سجل الأخطاء\u{202e} \u{2067}123",
             &format!("sleep 900; echo {}", "long".repeat(2000)),
         );
         agents[0].run_shell("blong", &"Unbroken".repeat(100), "sleep 901");
@@ -155,7 +155,7 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
         for theme in ["dark", "light"] {
             let window = Window::open(&[("GTK_THEME", &format!("Adwaita:{theme}"))]);
             until("every session", || window.texts(".session h2").len() == 100);
-            assert!(!window.texts(".name").concat().contains('\u{202e}'));
+            assert!(!window.texts(".name").concat().contains(['\u{202e}', '\u{2067}']));
             window.click("[data-task=brtl] .what");
             window.await_text(".output", "No output yet");
             let sticks_out = "return [...document.querySelectorAll('.session *')].filter((it) => it.getBoundingClientRect().right > innerWidth).length";

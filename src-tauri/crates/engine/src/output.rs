@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use trueidle_agents::adapter::Output;
 use trueidle_agents::claude::layout::task_of_output;
+use trueidle_lifecycle::text::is_bidi_control;
 use trueidle_lifecycle::{TaskId, Time};
 use trueidle_system::files::open_regular;
 
@@ -71,6 +72,18 @@ impl Excerpt {
     pub fn text(&self) -> String {
         let text = String::from_utf8_lossy(&self.bytes).replace("\r\n", "\n").replace('\r', "\n");
         let plain = anstream::adapter::strip_str(&text).to_string();
-        plain.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+        plain.replace(|c: char| is_bidi_control(c) || (c.is_control() && !matches!(c, '\n' | '\t')), "")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_keeps_nothing_that_reorders_it() {
+        let controls: String = ('\u{202a}'..='\u{202e}').chain('\u{2066}'..='\u{2069}').collect();
+        let bytes = format!("rm {controls}txt.sh\n\tשלום").into_bytes();
+        assert_eq!(Excerpt { bytes, size: 0, written_at: Time::default() }.text(), "rm txt.sh\n\tשלום");
     }
 }

@@ -16,7 +16,9 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
-fn is_bidi_control(c: char) -> bool {
+/// An embedding, override or isolate. The marks are left out: they do no more than a letter would.
+#[doc(hidden)]
+pub fn is_bidi_control(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
