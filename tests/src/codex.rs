@@ -106,7 +106,9 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
     pub fn open(&self, arguments: &[&str], prompt: &str) -> Pane {
         let program = tool("node_modules/.bin/codex");
         let pane = Pane::open(&[&[OTHER_TMP, program.to_str().unwrap()], arguments].concat());
-        until("Codex's prompt", || pane.screen().contains("· ~/shop"));
+        until("Codex's prompt", || {
+            pane.screen().lines().any(|line| line.contains("· ") && line.contains("/shop"))
+        });
         submit(&pane, prompt);
         pane
     }

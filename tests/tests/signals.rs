@@ -213,3 +213,35 @@ fn a_task_that_could_not_be_probed_for_lack_of_descriptors_gets_its_stop_later()
         assert!(is_stoppable(&observer));
     });
 }
+
+#[test]
+fn a_codex_server_is_asked_on_its_own_socket_or_not_at_all() {
+    sandbox::run(PLAIN, || {
+        let rules = vec![
+            ("Serve one", vec![terminals(&[json!("sleep 901")])]),
+            ("Serve two", vec![terminals(&[json!("sleep 902")])]),
+        ];
+        let codex = Codex::prepare(UNSANDBOXED, rules);
+        let reset = |address: &str, prompt, command| {
+            let mut server = codex.command(&["app-server", "--listen", address]).spawn().unwrap();
+            let place = address.split_once("://").unwrap().1;
+            until("it to listen", || {
+                fs::exists(place).unwrap() || std::net::TcpStream::connect(place).is_ok()
+            });
+            let _pane = codex.open(&["--remote", address], prompt);
+            let session = eventually("its terminal", || {
+                let sessions = status()["sessions"].as_array()?.clone();
+                sessions.into_iter().find(|session| session["tasks"][0]["command"] == command)
+            });
+            let outcome = trueidle(&["reset", "--yes", session["id"].as_str().unwrap()]);
+            assert!(is_running(session["pid"].as_u64().unwrap() as u32));
+            sandbox::kill(&mut server);
+            outcome
+        };
+        let asked = reset("unix:///tmp/run/own.sock", "Serve one", "sleep 901");
+        assert_eq!((asked.code, count_running("sleep 901")), (0, 0), "{asked:?}");
+        let refused = reset("ws://127.0.0.1:4500", "Serve two", "sleep 902");
+        assert!(refused.code == 1 && refused.err.contains("Use Stop all"), "{refused:?}");
+        assert_eq!(count_running("sleep 902"), 1);
+    });
+}

@@ -22,9 +22,14 @@ pub fn is_alive(table: &dyn ProcessTable, process: Process) -> Option<bool> {
 
 /// Whether a process is `ancestor` itself, or was started by it at any remove.
 pub fn descends_from(table: &dyn ProcessTable, pid: u32, ancestor: u32) -> bool {
+    ancestors(table, pid).any(|pid| pid == ancestor)
+}
+
+/// Its own pid comes first.
+pub fn ancestors(table: &dyn ProcessTable, pid: u32) -> impl Iterator<Item = u32> {
     const DEEPEST: usize = 64;
     let parent = |pid: &u32| table.find(*pid).ok().flatten().map(|entry| entry.parent);
-    std::iter::successors(Some(pid), parent).take(DEEPEST).any(|pid| pid == ancestor)
+    std::iter::successors(Some(pid), parent).take(DEEPEST)
 }
 
 /// The leaders of every session's live tasks.

@@ -77,6 +77,8 @@ pub struct Reading {
     pub is_behind: bool,
     /// It has been behind ever since it was found, so a view of it would mislead.
     pub is_unlisted: bool,
+    /// It has been looked into whether it runs inside another session.
+    pub is_placed: bool,
     /// Since the adapters were last told.
     pub tasks_changed: bool,
 }

@@ -118,10 +118,11 @@ impl Waiter {
                         self.outcomes.insert(session.key.clone(), (session.project(), outcome));
                     }
                 }
-                for key in &snapshot.left_unfinished {
-                    self.outcomes
-                        .entry(key.clone())
-                        .and_modify(|(_, outcome)| *outcome = Some(AlertKind::Unfinished));
+                let unfinished = snapshot.left_unfinished.iter().map(|key| (key, AlertKind::Unfinished));
+                for (key, kind) in
+                    unfinished.chain(snapshot.ended_failed.iter().map(|key| (key, AlertKind::Failed)))
+                {
+                    self.outcomes.entry(key.clone()).and_modify(|(_, outcome)| *outcome = Some(kind));
                 }
                 let needs_a_turn = |session: &SessionView| {
                     matches!(self.target, Target::Process(_))

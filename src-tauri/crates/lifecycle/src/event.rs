@@ -33,6 +33,8 @@ pub enum Event {
         cwd: Option<String>,
     },
     Titled(String),
+    /// It runs inside another session, whose work it is, and so does not alert by itself.
+    Nested,
     ActivityChanged(Activity),
     /// Everything written before we started has been read. None of it may alert.
     CaughtUp,

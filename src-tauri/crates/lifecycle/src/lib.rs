@@ -58,6 +58,7 @@ const REMEMBERED_ENDINGS: usize = 64;
 pub struct Lifecycle {
     sessions: BTreeMap<SessionKey, Session>,
     left_unfinished: Vec<SessionKey>,
+    ended_failed: Vec<SessionKey>,
     profiles: Vec<(Agent, Profile)>,
 }
 
@@ -103,10 +104,15 @@ impl Lifecycle {
             if !pick(key) {
                 return true;
             }
+            let told = alerts.len();
             session.advance(now, &mut alerts);
-            if session.left_unfinished() && !self.left_unfinished.contains(key) {
-                self.left_unfinished.truncate(REMEMBERED_ENDINGS);
-                self.left_unfinished.insert(0, key.clone());
+            if session.is_nested {
+                alerts.truncate(told);
+            }
+            if session.left_unfinished() {
+                remember(&mut self.left_unfinished, key);
+            } else if session.is_nested && session.is_over() && session.has_failed() {
+                remember(&mut self.ended_failed, key);
             }
             !session.is_over()
         });
@@ -146,6 +152,17 @@ impl Lifecycle {
         let mut listed: Vec<_> = self.sessions().filter(|it| it.is_listed() && pick(it.key())).collect();
         listed.sort_by_key(|session| session.identity().started_at);
         let sessions = listed.into_iter().map(Session::view).collect();
-        Snapshot { left_unfinished: self.left_unfinished.clone(), ..Snapshot::new(now, sessions, problems) }
+        Snapshot {
+            left_unfinished: self.left_unfinished.clone(),
+            ended_failed: self.ended_failed.clone(),
+            ..Snapshot::new(now, sessions, problems)
+        }
+    }
+}
+
+fn remember(endings: &mut Vec<SessionKey>, key: &SessionKey) {
+    if !endings.contains(key) {
+        endings.truncate(REMEMBERED_ENDINGS);
+        endings.insert(0, key.clone());
     }
 }

@@ -22,6 +22,10 @@ pub struct Snapshot {
     /// The latest sessions to end with work unfinished, whether or not that alerted.
     #[serde(skip)]
     pub left_unfinished: Vec<SessionKey>,
+    /// The latest to end on a failed turn of which no alert told.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub ended_failed: Vec<SessionKey>,
 }
 
 impl Snapshot {
@@ -34,6 +38,7 @@ impl Snapshot {
             notifications_paused: false,
             unrecognised: BTreeMap::new(),
             left_unfinished: Vec::new(),
+            ended_failed: Vec::new(),
         }
     }
 

@@ -5,6 +5,7 @@ mod choices;
 mod cron;
 mod exits;
 mod journals;
+mod nesting;
 mod protection;
 mod runaways;
 mod world;
@@ -155,6 +156,7 @@ impl<Table: ProcessTable> Observer<Table> {
             self.state.sink(&key, now).observe(Event::CaughtUp);
         }
         self.with_each_adapter(now, |adapter, world| adapter.advance(world));
+        self.find_nested_sessions(now);
         self.foresee_crons(now);
         self.apply_rules(now);
         self.flag_runaways(now);

@@ -12,6 +12,7 @@ impl Session {
             Event::Identified(identity) => return self.identify(identity, source),
             Event::ConversationNamed { id, cwd } => return self.name_conversation(id, cwd),
             Event::Titled(title) => return self.title = Some(title),
+            Event::Nested => return self.is_nested = true,
             Event::CaughtUp => return self.catch_up_silently(seen),
             Event::StreamOpened { writer, controllable } => return self.stream.open(writer, controllable),
             Event::ControlLost => return self.stream.lose_control(),

@@ -41,6 +41,7 @@ pub struct Session {
     intervened_at: Option<Time>,
     interrupted_at: Option<Time>,
     was_reset: bool,
+    pub(crate) is_nested: bool,
     question_announced: bool,
 }
 
@@ -121,6 +122,7 @@ impl Session {
             intervened_at: None,
             interrupted_at: None,
             was_reset: false,
+            is_nested: false,
             question_announced: false,
         }
     }
@@ -156,6 +158,10 @@ impl Session {
 
     pub(crate) fn left_unfinished(&self) -> bool {
         self.phase == Phase::Ended { left_unfinished: true }
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.last_rest.as_ref().is_some_and(|rest| rest.kind == AlertKind::Failed)
     }
 
     pub(crate) fn is_over(&self) -> bool {

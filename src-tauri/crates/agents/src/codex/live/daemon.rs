@@ -12,13 +12,26 @@ use tungstenite::{Message, WebSocket};
 use super::follower::Follower;
 use crate::codex::control::{Client, Link};
 use crate::codex::layout;
-use crate::plan::Ask;
+use crate::plan::{Ask, Refusal};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The pid that a root's daemon had when it last started.
 pub(super) fn pid_in(root: &Path) -> Option<u32> {
     layout::daemon_pid(&read_small(&layout::daemon_file(root)).ok()?.0)
+}
+
+/// Where a server takes requests. `None` for one that listens only on the network, which we never use.
+pub(super) fn socket_of(arguments: &[String], root: &Path) -> Option<PathBuf> {
+    let address = |word: &String| {
+        word.strip_prefix("--listen=").unwrap_or(word).strip_prefix("unix://").map(PathBuf::from)
+    };
+    match arguments.iter().find_map(address) {
+        Some(path) if path.as_os_str().is_empty() => Some(layout::control_socket(root)),
+        Some(path) => Some(path).filter(|path| path.is_absolute()),
+        None if arguments.iter().any(|word| word.starts_with("--listen")) => None,
+        None => Some(layout::control_socket(root)),
+    }
 }
 
 /// The threads to bring to a halt.
@@ -30,15 +43,17 @@ pub(super) struct Halt {
 }
 
 impl Halt {
-    pub fn of_session(follower: &Follower) -> Self {
-        Self { socket: layout::control_socket(&follower.root), turns: follower.turns(), ends_terminals: true }
+    pub fn of_session(follower: &Follower) -> Result<Self, Refusal> {
+        let reason = "Its Codex server has no socket that TrueIdle can ask. Use Stop all, and interrupt the turn in Codex.";
+        let socket = follower.socket.clone().ok_or(Refusal::Unsafe(reason))?;
+        Ok(Self { socket, turns: follower.turns(), ends_terminals: true })
     }
 
     /// Its terminals are rows of their own, and stay.
-    pub fn of_subagent(follower: &Follower, task: &TaskId) -> Self {
-        let mut halt = Self { ends_terminals: false, ..Self::of_session(follower) };
+    pub fn of_subagent(follower: &Follower, task: &TaskId) -> Result<Self, Refusal> {
+        let mut halt = Self { ends_terminals: false, ..Self::of_session(follower)? };
         halt.turns.retain(|(thread, _)| thread.as_str() == task.as_str());
-        halt
+        Ok(halt)
     }
 
     fn send(&self) -> Result<(), String> {

@@ -26,6 +26,8 @@ pub(super) struct Loaded {
     pub lock: Lock,
     pub process: Process,
     pub is_shared: bool,
+    /// Where that process takes requests, if it is shared.
+    pub socket: Option<PathBuf>,
     pub rollout: PathBuf,
     pub meta: Meta,
 }
@@ -88,8 +90,9 @@ impl Codex {
                 let Some(meta) = read_meta(&rollout).filter(|meta| meta.id == lock.thread) else { continue };
                 let is_shared = commands::is_shared_host(&details.arguments)
                     || daemon::pid_in(&lock.root) == Some(holder.id.pid);
-                let process = process_of(holder.id);
-                loaded.push(Loaded { lock: lock.clone(), process, is_shared, rollout, meta });
+                let (process, socket) =
+                    (process_of(holder.id), daemon::socket_of(&details.arguments, &lock.root));
+                loaded.push(Loaded { lock: lock.clone(), process, is_shared, socket, rollout, meta });
             }
         }
         loaded

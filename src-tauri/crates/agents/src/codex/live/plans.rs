@@ -21,13 +21,16 @@ pub(super) fn plan(
     let (mut leaders, mut plan) = (target.leaders(), Plan::default());
     match target {
         Target::Task(_, task) => {
-            let subagent = follower.filter(|_| task.facts.kind.is_agent());
-            plan.ask = subagent.map(|follower| Box::new(Halt::of_subagent(follower, &task.facts.id)) as _);
+            if let Some(follower) = follower.filter(|_| task.facts.kind.is_agent()) {
+                plan.ask = Some(Box::new(Halt::of_subagent(follower, &task.facts.id)?));
+            }
         }
         // A process can outlive a thread.
         Target::Reset { session, agent: Some(agent) } if follower.is_none_or(|it| !it.has_ended) => {
             match follower {
-                Some(follower) if follower.is_shared => plan.ask = Some(Box::new(Halt::of_session(follower))),
+                Some(follower) if follower.is_shared => {
+                    plan.ask = Some(Box::new(Halt::of_session(follower)?))
+                }
                 Some(follower) => require_no_other_thread(follower, processes.table)?,
                 None => {}
             }
