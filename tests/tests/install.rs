@@ -57,6 +57,18 @@ fn doctor_gives_each_fault_its_remedy_and_prints_nothing_private() {
 }
 
 #[test]
+fn to_doctor_a_newer_agents_status_is_no_fault() {
+    sandbox::run(PLAIN, || {
+        let mut agent = StandIn::start("shop");
+        agent.set_status("pondering");
+        let outcome = trueidle(&["doctor", "--json"]);
+        let files = check(&outcome, "files");
+        assert!(outcome.code == 0 && files["status"] == "note", "{outcome:?}");
+        assert!(files["remedy"].as_str().unwrap().contains("newer"), "{files}");
+    });
+}
+
+#[test]
 fn on_a_server_doctor_misses_only_the_agent_and_completions_work() {
     sandbox::run(PLAIN, || {
         let outcome = trueidle(&["doctor", "--json"]);

@@ -15,6 +15,9 @@ pub enum Problem {
     Unreadable { path: PathBuf, cause: String },
     #[error("Skipped {count} malformed or over-long {} in {}.", if *count == 1 { "line" } else { "lines" }, path.display())]
     SkippedLines { path: PathBuf, count: u64 },
+    #[doc(hidden)]
+    #[error("{} has a status that TrueIdle does not know; it is not read as idle.", path.display())]
+    UnknownStatus { path: PathBuf },
     /// A whole sentence.
     #[error("{0}")]
     Other(String),

@@ -187,6 +187,11 @@ fn files(observer: &Observer) -> Vec<Check> {
             problem.to_string(),
             "A pasted image can make such a line. The lines after it are read.",
         ),
+        Problem::UnknownStatus { .. } => Check::note(
+            "files",
+            problem.to_string(),
+            "The agent is newer than this TrueIdle. Look for an update.",
+        ),
         Problem::Unreadable { .. } | Problem::Other(_) => Check::fault(
             "files",
             problem.to_string(),

@@ -71,11 +71,7 @@ impl Claude {
         match read {
             Ok(entry) => {
                 if matches!(entry.activity, Some((Activity::Unknown, _))) {
-                    let problem = format!(
-                        "{} has a status that TrueIdle does not know; it is not read as idle.",
-                        path.display()
-                    );
-                    self.problems.insert(path.to_owned(), Problem::Other(problem));
+                    self.problems.insert(path.to_owned(), Problem::UnknownStatus { path: path.to_owned() });
                 }
                 self.follow(path, entry, world);
             }
