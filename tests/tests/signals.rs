@@ -245,3 +245,11 @@ fn a_codex_server_is_asked_on_its_own_socket_or_not_at_all() {
         assert_eq!(count_running("sleep 902"), 1);
     });
 }
+
+#[test]
+fn the_resume_command_holds_nothing_that_steers_a_terminal() {
+    sandbox::run(PLAIN, || {
+        let agent = StandIn::start("a\u{202e}b\u{1b}c");
+        assert!(succeeds(&["reset", "--yes", &agent.session]).contains("cd '/tmp/home/a?b?c' && "));
+    });
+}

@@ -36,6 +36,8 @@ pub enum Event {
     /// It runs inside another session, whose work it is, and so does not alert by itself.
     Nested,
     ActivityChanged(Activity),
+    /// Its files no longer report its activity, so their last word on that is void.
+    ActivityLost,
     /// Everything written before we started has been read. None of it may alert.
     CaughtUp,
     /// The agent has begun an orderly exit.

@@ -43,9 +43,9 @@ pub struct Resume {
 impl Observer {
     pub(crate) fn resume_of(&self, session: &Session) -> Result<Resume, ActionError> {
         // A control character would act on the terminal that prints it.
-        let quote = |word: &str| {
-            shlex::try_quote(&word.replace(char::is_control, "?")).unwrap_or_default().into_owned()
-        };
+        let steers = |c: char| c.is_control() || text::is_bidi_control(c);
+        let quote =
+            |word: &str| shlex::try_quote(&word.replace(steers, "?")).unwrap_or_default().into_owned();
         let arguments = self.acting_adapter(session)?.resume(session.id());
         let resume = arguments.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
         let command = match session.cwd() {

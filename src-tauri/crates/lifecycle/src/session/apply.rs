@@ -30,6 +30,7 @@ impl Session {
 
             // The agent.
             Event::ActivityChanged(activity) => self.change_activity(activity, source, at),
+            Event::ActivityLost => _ = self.activity.take_if(|_| self.stream.report.is_none()),
             Event::ExitBegan => self.begin_exit(source),
             Event::Exited => self.exit(source),
 

@@ -12,6 +12,7 @@ use trueidle_system::ProcessTable;
 use trueidle_system::files::{self, read_small};
 
 use super::Claude;
+use super::absences::EntryFile;
 use super::follower::Follower;
 use crate::adapter::World;
 use crate::claude::layout;
@@ -110,9 +111,13 @@ impl Claude {
     }
 
     fn entry_removed(&mut self, path: &Path, world: &mut dyn World) {
-        let owners = self.followers.iter().filter(|(_, follower)| follower.entry_path == path);
+        let owners = self
+            .followers
+            .iter()
+            .filter(|(_, follower)| follower.entry_path == path && follower.entry_file == EntryFile::Present);
         for key in owners.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.with_follower(&key, world, |follower, sink| {
+                follower.entry_file = EntryFile::RemovedAt(sink.now);
                 sink.observe(Event::ExitBegan);
                 // We would never see its process exit.
                 if follower.reach == Reach::Foreign {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use trueidle_lifecycle::{Agent, Event, Identity, Process, Reach, SessionId, TaskId, Time};
 use trueidle_system::files::read_small;
 
+use super::absences::{EntryFile, TranscriptFile};
 use super::transcript::{Filter, Transcript};
 use crate::Unknowns;
 use crate::claude::layout::{self, SubagentFile};
@@ -24,6 +25,8 @@ pub(super) struct Follower {
     pub root: PathBuf,
     pub entry_path: PathBuf,
     pub entry: Entry,
+    pub entry_file: EntryFile,
+    pub transcript_file: TranscriptFile,
     pub reach: Reach,
     /// The pid of the process whose work this one took over.
     pub heir_of: Option<u32>,
@@ -60,6 +63,8 @@ impl Follower {
             root: root.to_owned(),
             entry_path: entry_path.to_owned(),
             entry,
+            entry_file: EntryFile::Present,
+            transcript_file: TranscriptFile::NotMissed,
             reach,
             heir_of: None,
             needs_probe: true,
@@ -86,7 +91,12 @@ impl Follower {
             .any(|conversation| conversation.id.as_str() == id && conversation.path.is_some())
     }
 
-    pub fn entry_changed(&mut self, entry: Entry, sink: &mut Sink) {
+    pub fn has_any_transcript(&self) -> bool {
+        !self.transcripts.is_empty()
+    }
+
+    pub fn identify(&self, sink: &mut Sink) {
+        let entry = &self.entry;
         let identity = Identity {
             agent: Agent::ClaudeCode,
             pid: Some(entry.pid).filter(|pid| *pid != 0),
@@ -99,7 +109,11 @@ impl Follower {
         sink.record(Event::Identified(identity), entry.started_at);
         let named = Event::ConversationNamed { id: entry.session.clone(), cwd: Some(entry.cwd.clone()) };
         sink.record(named, entry.started_at);
-        self.entry = entry;
+    }
+
+    pub fn entry_changed(&mut self, entry: Entry, sink: &mut Sink) {
+        (self.entry, self.entry_file) = (entry, EntryFile::Present);
+        self.identify(sink);
         self.add_conversation(self.entry.session.clone(), self.entry.session_since, false);
         if self.conversations.iter().any(|conversation| conversation.path.is_none()) {
             self.read_everything(sink);
@@ -123,7 +137,7 @@ impl Follower {
         self.read_everything(sink);
         self.tell_status(sink);
         self.may_have_leftovers = true;
-        if !self.entry_path.exists() {
+        if !self.entry_path.exists() && self.entry_file != EntryFile::Lost {
             sink.observe(Event::ExitBegan);
         }
     }
@@ -326,7 +340,7 @@ impl Follower {
 
     pub fn problems(&self) -> impl Iterator<Item = Problem> {
         let in_transcripts = self.transcripts.iter().filter_map(|(path, it)| it.reader.problem(path));
-        self.failures.iter().cloned().chain(in_transcripts)
+        self.failures.iter().cloned().chain(in_transcripts).chain(self.absence())
     }
 }
 

@@ -2,6 +2,7 @@
 //! transcripts. `probe` binds its tasks to processes, `leftovers` finds what outlived them, and `plans`
 //! says what a Stop ends.
 
+mod absences;
 mod discovery;
 mod follower;
 mod formats;
@@ -101,17 +102,14 @@ impl Adapter for Claude {
 
     fn advance(&mut self, world: &mut dyn World) {
         self.retry_half_written(world);
+        self.review_absences(world);
         self.probe(world);
         self.pass_on_parked_work(world);
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        self.half_written
-            .values()
-            .copied()
-            .chain(self.next_search_for_strays())
-            .chain(self.probe_again_at)
-            .min()
+        let timers = [self.next_search_for_strays(), self.probe_again_at, self.next_absence()];
+        self.half_written.values().copied().chain(timers.into_iter().flatten()).min()
     }
 
     fn awaited_exits(&self) -> Vec<Process> {
