@@ -52,7 +52,8 @@ fn in_the_daemon_stop_and_reset_leave_the_other_session_untouched() {
                 ("Build it", vec![terminals(&[json!(held("build"))])]),
                 ("Serve it", vec![terminals(&twins)]),
                 ("Delegate it", vec![subagent("first", "Check one"), subagent("second", "Check two")]),
-                ("Check one", vec![foreground("sleep 902")]),
+                // Codex itself kills a command whose turn is interrupted in its first moments.
+                ("Check one", vec![foreground("sleep 1; sleep 902")]),
                 ("Check two", vec![foreground("sleep 903")]),
                 ("Ship it", vec![foreground("sleep 904")]),
             ],
@@ -75,7 +76,7 @@ fn in_the_daemon_stop_and_reset_leave_the_other_session_untouched() {
         submit(&pane, "Delegate it");
         until("the subagents' commands", || count_running("sleep 902") + count_running("sleep 903") == 2);
         succeeds(&["stop", &trueidle_tests::cli::task_id("first")]);
-        let (_, left) = row_of(&watch, "background", "sleep 902");
+        let (_, left) = row_of(&watch, "background", "sleep 1; sleep 902");
         assert!(
             left["parent"].is_string() && tasks(&status()).iter().all(|task| task["description"] != "first")
         );
