@@ -99,6 +99,15 @@ impl Watch {
         Self::of(command(&["watch", "--json"]).args(flags))
     }
 
+    /// It can watch one folder only. The limit belongs to a user namespace of its own.
+    pub fn at_the_watch_limit() -> Self {
+        let limited = format!(
+            "echo 1 > /proc/sys/user/max_inotify_watches && exec {} watch --json",
+            program("trueidle").display()
+        );
+        Self::of(Command::new("unshare").args(["--map-root-user", "sh", "-c", &limited]))
+    }
+
     pub fn of(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());

@@ -184,12 +184,7 @@ fn an_overflowing_event_queue_loses_nothing() {
 fn at_the_watch_limit_it_polls_and_says_so() {
     sandbox::run(PLAIN, || {
         let mut agent = StandIn::start("shop");
-        // The limit belongs to a user namespace of the watcher's own.
-        let limited = format!(
-            "echo 1 > /proc/sys/user/max_inotify_watches && exec {} watch --json",
-            program("trueidle").display()
-        );
-        let watch = Watch::of(Command::new("unshare").args(["--map-root-user", "sh", "-c", &limited]));
+        let watch = Watch::at_the_watch_limit();
         assert!(problems(&watch.latest()).contains("Checking every second"));
         assert_still_works(&watch, &mut agent);
     });

@@ -52,11 +52,7 @@ fn a_busy_watched_folder_does_not_starve_those_that_are_polled() {
     sandbox::run(PLAIN, || {
         let mut agent = StandIn::start("shop");
         // The only watch goes to the home folder.
-        let limited = format!(
-            "echo 1 > /proc/sys/user/max_inotify_watches && exec {} watch --json",
-            program("trueidle").display()
-        );
-        let watch = Watch::of(Command::new("unshare").args(["--map-root-user", "sh", "-c", &limited]));
+        let watch = Watch::at_the_watch_limit();
         assert!(problems(&watch.latest()).contains("Checking every second"));
         agent.run_shell("b1", "Build", "sleep 900");
         until("the row", || {

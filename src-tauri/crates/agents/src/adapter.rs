@@ -148,10 +148,14 @@ pub trait World {
 
 /// The live sessions on this machine, each with its pid.
 pub fn live_agents(lifecycle: &Lifecycle) -> impl Iterator<Item = (u32, &Session)> {
-    lifecycle.sessions().filter_map(|session| match session.identity().reach {
-        Reach::Local(agent) if !session.has_exited() => Some((agent.pid, session)),
+    lifecycle.sessions().filter_map(|session| Some((live_agent(session)?.pid, session)))
+}
+
+pub fn live_agent(session: &Session) -> Option<Process> {
+    match session.identity().reach {
+        Reach::Local(agent) if !session.has_exited() => Some(agent),
         _ => None,
-    })
+    }
 }
 
 #[derive(Debug, Default)]

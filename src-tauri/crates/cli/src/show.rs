@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use trueidle_engine::{Engine, Log, Notifier, Observer, Places, Update, now};
+use trueidle_engine::{Engine, Notifier, Observer, Places, Update, now};
 use trueidle_lifecycle::text::{clock, one_line};
 use trueidle_lifecycle::wording::NO_AGENT;
 use trueidle_lifecycle::{SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
@@ -35,7 +35,6 @@ fn print_table(snapshot: &Snapshot, places: &Places) {
 pub fn watch(json: bool, notify: bool) -> anyhow::Result<()> {
     let places = Places::from_environment()?;
     let notifier = notify.then(|| Notifier::new(&places));
-    let log = Log::of(&places);
     let mut narrator = Narrator::default();
     let looked_in = places.clone();
     let mut print = outbox::to(move |update| match &update {
@@ -48,10 +47,10 @@ pub fn watch(json: bool, notify: bool) -> anyhow::Result<()> {
     });
     let (_engine, task) = Engine::new(places, move |update| {
         if let (Update::Alert(alert), Some(notifier)) = (&update, &notifier) {
-            let (alert, notifier, log) = (alert.clone(), notifier.clone(), log.clone());
+            let (alert, notifier) = (alert.clone(), notifier.clone());
             std::thread::spawn(move || {
                 if let Err(error) = notifier.notify(&alert, None) {
-                    log.note(&format!("watch: {error:#}"));
+                    tracing::warn!("watch: {error:#}");
                     output::warn(&format!("{error:#}"));
                 }
             });

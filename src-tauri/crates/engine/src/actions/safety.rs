@@ -45,7 +45,8 @@ impl Planner<'_> {
             return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
         }
         for leftover in leaders.iter().filter(|_| task.leftover) {
-            if let Some(reason) = protection_of(*leftover, &self.observer.table, &self.processes())? {
+            if let Some(reason) = protection_of(*leftover, &self.observer.table, &self.entries, &self.agents)?
+            {
                 return Err(ActionError::Refused(reason.into()));
             }
         }
@@ -58,8 +59,9 @@ impl Planner<'_> {
     /// The adapter's plan, less TrueIdle, the agent, what they run inside, and every server and daemon.
     /// Its family is gathered at once, before any signal can cut the links between the members.
     pub fn safe_plan(&self, target: Target) -> Result<Plan, ActionError> {
-        let (Self { observer, entries, servers, .. }, session) = (self, target.session());
-        let mut plan = observer.acting_adapter(session)?.plan(target, &self.processes())?;
+        let (Self { observer, entries, servers, agents }, session) = (self, target.session());
+        let processes = Processes { table: &observer.table, entries, agents };
+        let mut plan = observer.acting_adapter(session)?.plan(target, &processes)?;
         if HAS_PROCESS_SESSIONS {
             let proved = self.proved_for(target);
             plan.family = plan.family.sparing_daemons(|member| proved.contains(&member));
@@ -89,9 +91,5 @@ impl Planner<'_> {
         let is_near = |entry: &&Entry| sessions.contains(&entry.session) || Some(entry.parent) == agent;
         proved.extend(self.entries.iter().filter(is_near).map(|entry| entry.id));
         proved
-    }
-
-    fn processes(&self) -> Processes<'_> {
-        Processes { table: &self.observer.table, entries: &self.entries, agents: &self.agents }
     }
 }

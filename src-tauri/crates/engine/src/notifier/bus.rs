@@ -2,7 +2,7 @@
 //! GNOME can drop them all when any of their senders disconnects.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use trueidle_lifecycle::SessionKey;
@@ -13,6 +13,7 @@ use zbus::message::Type;
 use zbus::zvariant::{DynamicType, Value};
 
 use super::{APP_NAME, Notice};
+use crate::stream::lock;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
@@ -51,10 +52,6 @@ impl Shown {
 
 pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
     Ok(Bus::shared()?.show(notice)?)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Bus {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use trueidle_agents::adapter::Change;
+use trueidle_agents::adapter::{Change, live_agent};
 use trueidle_agents::processes::is_alive;
-use trueidle_lifecycle::{Event, Leader, Process, Reach, Session, SessionKey, Task, Time};
+use trueidle_lifecycle::{Event, Leader, Process, Session, SessionKey, Task, Time};
 use trueidle_system::ProcessTable;
 
 use super::Observer;
@@ -79,12 +79,5 @@ impl<Table: ProcessTable> Observer<Table> {
 
     fn keys_of(&self, pick: impl Fn(&Session) -> bool) -> Vec<SessionKey> {
         self.state.lifecycle.sessions().filter(|session| pick(session)).map(Session::key).cloned().collect()
-    }
-}
-
-fn live_agent(session: &Session) -> Option<Process> {
-    match session.identity().reach {
-        Reach::Local(agent) if !session.has_exited() => Some(agent),
-        _ => None,
     }
 }

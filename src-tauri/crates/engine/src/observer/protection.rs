@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use trueidle_agents::processes::{Processes, system_id};
+use trueidle_agents::processes::system_id;
 use trueidle_lifecycle::{Event, Leader, Process, Session, Task, Time};
-use trueidle_system::ProcessTable;
 use trueidle_system::family::Family;
+use trueidle_system::{Entry, ProcessTable};
 
 use super::Observer;
 
@@ -17,7 +17,8 @@ pub(super) type Judged = (BTreeSet<Process>, BTreeSet<u32>);
 pub(crate) fn protection_of(
     leftover: Process,
     table: &impl ProcessTable,
-    Processes { entries, agents, .. }: &Processes,
+    entries: &[Entry],
+    agents: &BTreeSet<u32>,
 ) -> io::Result<Option<&'static str>> {
     let session = entries.iter().find(|entry| entry.id == system_id(leftover)).map(|entry| entry.session);
     let peers = entries.iter().filter(|entry| Some(entry.session) == session).map(|entry| entry.id);
@@ -58,8 +59,8 @@ impl<Table: ProcessTable> Observer<Table> {
         let listed = self.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
         self.review_tasks(now, |observer, _, task| {
-            let processes = Processes { table: &observer.table, entries: &entries, agents: &judged.1 };
-            let reason = protection_of(process_of_leftover(task)?, &observer.table, &processes).ok()?;
+            let reason =
+                protection_of(process_of_leftover(task)?, &observer.table, &entries, &judged.1).ok()?;
             Some(Event::ProtectionChanged { task: task.facts.id.clone(), reason: reason.map(str::to_owned) })
         });
         self.judged = judged;

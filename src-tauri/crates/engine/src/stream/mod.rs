@@ -15,7 +15,7 @@ pub use wrap::{find_claude, wrap};
 const LONGEST_FRAME: usize = 3 << 20;
 const CHUNK: usize = 64 << 10;
 
-/// A thread that failed while it held a lock must not take the stream down with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+/// A thread that failed while it held a lock must not take the others down with it.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
