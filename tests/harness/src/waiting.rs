@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// `None` if the time runs out first.
-pub(crate) fn within<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn within<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
     let (give_up_at, mut pause) = (Instant::now() + limit, Duration::from_millis(5));
     loop {
         let found = check();

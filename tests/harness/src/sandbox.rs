@@ -1,4 +1,4 @@
-//! Runs a test again inside `rigs/sandbox.sh`, where it cannot see this machine's agents.
+//! Runs a test again inside `tests/rigs/sandbox.sh`, where it cannot see this machine's agents.
 
 use std::env;
 use std::io::{Read, Seek, Write};
@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use trueidle_system::{ProcessTable, SystemTable};
-
+use crate::processes::Process;
 use crate::waiting::{PATIENCE, RunsInTime, within};
 
 pub const PLAIN: &[&str] = &[];
@@ -42,7 +41,7 @@ pub fn tool(path: &str) -> PathBuf {
 }
 
 fn sandbox() -> Command {
-    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/rigs/sandbox.sh"));
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../rigs/sandbox.sh"));
     command.env("CARGO_TARGET_DIR", profile_folder().parent().unwrap());
     command
 }
@@ -96,14 +95,11 @@ pub fn count_running(command: &str) -> usize {
 }
 
 pub fn pids_running(command: &str) -> Vec<u32> {
-    assert!(is_inside());
-    let runs_it =
-        |id| SystemTable.details(id, &[]).ok().flatten().is_some_and(|it| it.arguments.join(" ") == command);
-    SystemTable.list().unwrap().iter().filter(|entry| runs_it(entry.id)).map(|entry| entry.id.pid).collect()
+    Process::all().iter().filter(|process| process.command == command).map(|process| process.pid).collect()
 }
 
 pub fn is_running(pid: u32) -> bool {
-    SystemTable.find(pid).unwrap().is_some()
+    Process::find(pid).is_some()
 }
 
 /// Whether `waiter` holds a pidfd for `pid`, as an engine does once it has found that agent.

@@ -46,6 +46,23 @@ pub fn release(name: &str) {
     std::fs::write(format!("/tmp/{name}.released"), "").unwrap();
 }
 
+/// What an agent asks of the model in a turn.
+pub struct Request<'a> {
+    /// The whole conversation.
+    pub messages: &'a [Value],
+    /// The messages that follow the model's last.
+    pub latest: &'a [Value],
+    /// Those, as one text.
+    pub cue: &'a str,
+    pub connection: &'a TcpStream,
+}
+
+/// Whether the model wrote this message of a conversation.
+pub fn is_models(message: &Value) -> bool {
+    message["role"] == "assistant" || message["type"].as_str().is_some_and(|kind| kind.ends_with("_call"))
+}
+
+#[derive(Clone)]
 pub struct Model {
     pub url: String,
     cues: Arc<Mutex<Vec<String>>>,
@@ -53,14 +70,23 @@ pub struct Model {
 
 impl Model {
     pub fn start(rules: Rules) -> Self {
+        Self::answering(move |request| {
+            let rule = rules.iter().find(|(text, _)| request.cue.contains(text));
+            rule.map_or(vec![say("Noted.")], |(_, blocks)| blocks.clone())
+        })
+    }
+
+    /// Each request has a thread of its own, so `reply` may keep it waiting. A call that has no `id` or
+    /// `call_id` is given one.
+    pub fn answering(reply: impl Fn(&Request) -> Vec<Value> + Send + Sync + 'static) -> Self {
         assert!(crate::sandbox::is_inside());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), cues: Arc::default() };
-        let (rules, cues) = (Arc::new(rules), model.cues.clone());
+        let (reply, cues) = (Arc::new(reply), model.cues.clone());
         std::thread::spawn(move || {
             for connection in listener.incoming().flatten() {
-                let (rules, cues) = (rules.clone(), cues.clone());
-                std::thread::spawn(move || answer(connection, &rules, &cues));
+                let (reply, cues) = (reply.clone(), cues.clone());
+                std::thread::spawn(move || answer(connection, &*reply, &cues));
             }
         });
         model
@@ -76,7 +102,11 @@ impl Model {
     }
 }
 
-fn answer(mut connection: TcpStream, rules: &Rules, cues: &Mutex<Vec<String>>) -> std::io::Result<()> {
+fn answer(
+    mut connection: TcpStream,
+    reply: &dyn Fn(&Request) -> Vec<Value>,
+    cues: &Mutex<Vec<String>>,
+) -> std::io::Result<()> {
     let mut reader = BufReader::new(Timed(connection.try_clone()?));
     let head: Vec<_> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
@@ -86,19 +116,18 @@ fn answer(mut connection: TcpStream, rules: &Rules, cues: &Mutex<Vec<String>>) -
     let is_codex = request["input"].is_array();
     let messages =
         request[if is_codex { "input" } else { "messages" }].as_array().cloned().unwrap_or_default();
-    let is_models = |message: &Value| {
-        message["role"] == "assistant" || message["type"].as_str().is_some_and(|kind| kind.ends_with("_call"))
-    };
     let latest = messages.rsplit(is_models).next().unwrap_or_default();
     let cue = Value::from(latest).to_string();
     // Other requests are housekeeping, such as naming the session.
     let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
     let is_a_turn = if is_codex { request["text"]["format"].is_null() } else { has_tools };
     let (blocks, number) = if is_a_turn {
-        let rule = rules.iter().find(|(text, _)| cue.contains(text));
-        let mut cues = cues.lock().unwrap();
-        cues.push(cue);
-        (rule.map_or(vec![say("Noted.")], |(_, blocks)| blocks.clone()), cues.len())
+        let number = {
+            let mut cues = cues.lock().unwrap();
+            cues.push(cue.clone());
+            cues.len()
+        };
+        (reply(&Request { messages: &messages, latest, cue: &cue, connection: &connection }), number)
     } else {
         (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
     };
@@ -119,7 +148,8 @@ fn events(blocks: &[Value], number: usize, model: &Value) -> Vec<Value> {
         let (start, delta) = if block["type"] == "text" {
             (say(""), json!({"type": "text_delta", "text": block["text"]}))
         } else {
-            let start = json!({"type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": block["name"], "input": {}});
+            let id = block["id"].as_str().map_or(format!("toolu_{number}_{index}"), str::to_owned);
+            let start = json!({"type": "tool_use", "id": id, "name": block["name"], "input": {}});
             (start, json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}))
         };
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
@@ -138,7 +168,7 @@ fn responses(blocks: &[Value], number: usize) -> Vec<Value> {
         let mut item = block.clone();
         if block["type"] == "text" {
             item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": block["text"]}]});
-        } else {
+        } else if item["call_id"].is_null() {
             item["call_id"] = format!("call_{number}_{index}").into();
         }
         json!({"type": "response.output_item.done", "item": item})

@@ -17,7 +17,7 @@ use crate::waiting::Timed;
 pub const SANDBOXED: &str = "workspace-write";
 pub const UNSANDBOXED: &str = "danger-full-access";
 /// Codex keeps no helper programs under the temporary folder, where the sandbox's home is.
-const OTHER_TMP: &str = "TMPDIR=/tmp/codex-tmp";
+pub const OTHER_TMP: &str = "TMPDIR=/tmp/codex-tmp";
 
 /// A code-mode cell that starts each command, and leaves it running.
 pub fn terminals(commands: &[Value]) -> Value {
@@ -40,7 +40,10 @@ pub struct Codex {
 
 impl Codex {
     pub fn prepare(sandbox: &str, rules: Rules) -> Self {
-        let model = Model::start(rules);
+        Self::configure(sandbox, Model::start(rules))
+    }
+
+    pub fn configure(sandbox: &str, model: Model) -> Self {
         [PROJECT, "/tmp/home/.codex", "/tmp/codex-tmp"]
             .iter()
             .for_each(|folder| fs::create_dir_all(folder).unwrap());
@@ -52,6 +55,7 @@ approval_policy = "never"
 check_for_update_on_startup = false
 features.plugins = false
 analytics.enabled = false
+tui.animations = false
 projects."{PROJECT}".trust_level = "trusted"
 model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max_retries = 0, stream_max_retries = 0 }}
 "#,

@@ -119,7 +119,7 @@ impl Interactive {
 
 pub struct Pane {
     id: String,
-    pid: u32,
+    pub pid: u32,
 }
 
 impl Pane {
