@@ -43,6 +43,8 @@ pub enum Event {
     /// The agent has begun an orderly exit.
     ExitBegan,
     Exited,
+    /// It left work unfinished, and its host has resumed that in another process, which alerts for it.
+    Superseded,
     /// `writer` journals the stream, and if `controllable` can pass Stop and Reset to the agent.
     StreamOpened {
         writer: Process,

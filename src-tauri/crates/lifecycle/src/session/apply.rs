@@ -33,6 +33,7 @@ impl Session {
             Event::ActivityLost => _ = self.activity.take_if(|_| self.stream.report.is_none()),
             Event::ExitBegan => self.begin_exit(source),
             Event::Exited => self.exit(source),
+            Event::Superseded => self.supersede(at),
 
             // Turns.
             Event::TurnStarted(cause) => self.begin_turn(&cause, at),

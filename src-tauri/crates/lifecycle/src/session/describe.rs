@@ -1,6 +1,9 @@
 //! A session as the tray, the window and the CLI show it.
 
+use std::collections::BTreeMap;
+
 use super::{Phase, Session};
+use crate::roster::Group;
 use crate::{
     Activity, Ending, Leader, Question, Reach, SessionState, SessionView, Setback, Task, TaskKind, TaskState,
     TaskView, text,
@@ -22,7 +25,7 @@ impl Session {
             state,
             turn_running: turn.is_some(),
             busy: is_running && self.is_busy(),
-            tasks: self.tasks_in_tree_order().into_iter().map(|task| self.task_view(task)).collect(),
+            tasks: self.task_views(),
             key: self.key.clone(),
             turn_started_at: turn.map(|turn| turn.began_at),
             question: self.question().filter(|_| is_running),
@@ -38,8 +41,7 @@ impl Session {
     }
 
     fn state(&self) -> SessionState {
-        let holds = |pick: fn(&Task) -> bool| self.roster.holding().any(pick);
-        let subagent_runs = self.tasks().any(|task| task.facts.kind.is_agent());
+        let subagent_runs = self.roster.has(Group::LiveAgent);
         if self.has_exited() {
             SessionState::Ended
         } else if self.phase == Phase::Lost {
@@ -51,11 +53,11 @@ impl Session {
             || (self.activity() == Some(Activity::Busy) && self.reports_unexplained_work() && !subagent_runs)
         {
             SessionState::Working
-        } else if holds(|task| !task.is_schedule()) || self.wakes.owed() {
+        } else if self.roster.has(Group::Running) || self.wakes.owed() {
             SessionState::Background
         } else if self.activity() == Some(Activity::Unknown) {
             SessionState::Unknown
-        } else if holds(Task::is_schedule) {
+        } else if self.roster.has(Group::Holding) {
             SessionState::Scheduled
         } else if self.is_busy() {
             SessionState::Background
@@ -66,10 +68,8 @@ impl Session {
 
     /// The latest tasks to fail or be stopped since the person last typed.
     fn setbacks(&self) -> Vec<Setback> {
-        let ended = self
-            .roster
-            .all()
-            .filter(|task| task.running_since.is_some() && !task.is_live() && !task.is_schedule());
+        let ended =
+            self.roster.of(Group::NotLive).filter(|task| task.running_since.is_some() && !task.is_schedule());
         let recent = ended.filter(|task| {
             task.ended_at() >= self.turns.typed_at && task.ended_at() >= Some(self.identity.started_at)
         });
@@ -82,11 +82,19 @@ impl Session {
         setbacks.split_off(setbacks.len().saturating_sub(MOST_SETBACKS))
     }
 
-    /// The agent has started a command again that the person stopped.
-    fn is_restart(&self, task: &Task) -> bool {
-        let was_stopped = |other: &Task| other.stop.asked_at().is_some_and(|asked| asked < task.started_at());
-        task.facts.command.is_some()
-            && self.roster.all().any(|other| was_stopped(other) && other.facts.command == task.facts.command)
+    fn task_views(&self) -> Vec<TaskView> {
+        let mut first_stopped = BTreeMap::new();
+        for task in self.roster.of(Group::StopAsked) {
+            if let (Some(command), Some(asked)) = (&task.facts.command, task.stop.asked_at()) {
+                first_stopped.entry(command).and_modify(|first| *first = asked.min(*first)).or_insert(asked);
+            }
+        }
+        // The agent has started a command again that the person stopped.
+        let is_restart = |task: &Task| {
+            let stopped = task.facts.command.as_ref().and_then(|command| first_stopped.get(command));
+            stopped.is_some_and(|asked| *asked < task.started_at())
+        };
+        self.tasks_in_tree_order().into_iter().map(|task| self.task_view(task, is_restart(task))).collect()
     }
 
     pub(super) fn question(&self) -> Option<Question> {
@@ -110,7 +118,7 @@ impl Session {
         tasks
     }
 
-    fn task_view(&self, task: &Task) -> TaskView {
+    fn task_view(&self, task: &Task, restarted: bool) -> TaskView {
         let facts = &task.facts;
         let why_not_stoppable = self.why_not_stoppable(task);
         TaskView {
@@ -126,7 +134,7 @@ impl Session {
             orphaned: self.has_exited() || task.leftover,
             leftover: task.leftover,
             ignored_by_rule: task.under_rule,
-            restarted: self.is_restart(task),
+            restarted,
             runaway: task.runaway.clone(),
             why_not_stoppable,
             stop_error: task.stop_error.clone(),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::rest::LONG_WAIT;
 use super::{Exit, Phase, Session};
+use crate::roster::Group;
 use crate::wakes::Wakes;
 use crate::{Alert, AlertKind, Leader, Source, Task, Time, text};
 
@@ -35,14 +36,22 @@ impl Session {
         };
     }
 
-    pub(super) fn judge_exit(&mut self, exit: Exit, now: Time) -> Option<Alert> {
-        let unfinished = self.work_cut_short();
-        let schedule_pending = self.roster.holding().any(Task::is_schedule);
-        self.phase = Phase::Ended { left_unfinished: !unfinished.is_empty() };
+    pub(super) fn supersede(&mut self, at: Time) {
+        self.close(true, at);
+    }
+
+    fn close(&mut self, left_unfinished: bool, now: Time) {
+        self.phase = Phase::Ended { left_unfinished };
         (self.turns.open, self.wakes, self.activity) = (None, Wakes::default(), None);
         self.calls.clear();
         // Only a process can outlive its agent.
-        self.roster.drop_where(now, |task| !matches!(task.leader, Leader::Found(_)));
+        self.roster.drop_where(Group::Live, now, |task| !matches!(task.leader, Leader::Found(_)));
+    }
+
+    pub(super) fn judge_exit(&mut self, exit: Exit, now: Time) -> Option<Alert> {
+        let unfinished = self.work_cut_short();
+        let schedule_pending = self.roster.holding().any(Task::is_schedule);
+        self.close(!unfinished.is_empty(), now);
         if exit == Exit::WhileLost || (exit == Exit::Orderly && !self.identity.headless) {
             None
         } else if !unfinished.is_empty() {

@@ -11,10 +11,10 @@ mod turns;
 
 use stream::Stream;
 
-use crate::roster::Roster;
+use crate::roster::{Group, Roster};
 use crate::turn::Turns;
 use crate::wakes::Wakes;
-use crate::{Activity, AlertKind, Identity, Profile, Rest, SessionId, SessionKey, Task, Time};
+use crate::{Activity, AlertKind, Identity, Profile, Rest, SessionId, SessionKey, Task, TaskId, Time};
 
 #[derive(Debug)]
 pub struct Session {
@@ -146,6 +146,17 @@ impl Session {
     /// Its live tasks.
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.roster.live()
+    }
+
+    /// Any task that it remembers, live or not.
+    #[doc(hidden)]
+    pub fn task(&self, id: &TaskId) -> Option<&Task> {
+        self.roster.get(id)
+    }
+
+    #[doc(hidden)]
+    pub fn task_count(&self) -> usize {
+        self.roster.of(Group::Live).len()
     }
 
     pub fn has_exited(&self) -> bool {

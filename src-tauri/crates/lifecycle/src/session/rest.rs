@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Exit, Origin, Phase, Session};
+use crate::roster::Group;
 use crate::{Activity, Alert, AlertKind, Ending, Rest, Task, Time, text};
 
 /// An agent reports idle for a moment before a wake turn, and before a subagent restarts.
@@ -39,7 +40,7 @@ impl Session {
 
     /// The agent says that something runs, and no task marked "don't wait" accounts for it.
     pub(super) fn reports_unexplained_work(&self) -> bool {
-        let mut ignored = self.roster.live().filter(|task| task.is_ignored());
+        let mut ignored = self.roster.of(Group::LiveIgnored);
         match self.activity() {
             Some(Activity::Busy) if self.stream.is_stale() => false,
             Some(Activity::Busy) => !ignored.any(|task| task.facts.kind.is_agent()),
@@ -61,15 +62,20 @@ impl Session {
         self.activity() == Some(Activity::Idle)
             && self.roster.holding().next().is_none()
             && !self.wake_may_follow()
-            && !self.roster.all().any(|task| !task.is_schedule() && !task.leftover && stopped_since(task))
+            && !self
+                .roster
+                .of(Group::WithEnding)
+                .any(|task| !task.is_schedule() && !task.leftover && stopped_since(task))
     }
 
     /// A task has ended, and the model has not had a turn on it.
     fn wake_may_follow(&self) -> bool {
         let Some(last) = &self.turns.last else { return true };
-        self.roster.all().filter(|task| !task.is_schedule() && !task.leftover).any(|task| match task.notice {
-            Some((at, _)) => at > last.ended_at,
-            None => task.gone_at.is_some_and(|at| at >= last.began_at),
+        self.roster.of(Group::WithEnding).filter(|task| !task.is_schedule() && !task.leftover).any(|task| {
+            match task.notice {
+                Some((at, _)) => at > last.ended_at,
+                None => task.gone_at.is_some_and(|at| at >= last.began_at),
+            }
         })
     }
 
@@ -140,7 +146,7 @@ impl Session {
     /// The tasks that ran to their end after the last turn, which no turn has answered.
     pub fn unread_results(&self) -> impl Iterator<Item = &Task> {
         let last = self.turns.last.as_ref().filter(|_| self.turns.open.is_none()).map(|last| last.ended_at);
-        self.roster.all().filter(move |task| {
+        self.roster.of(Group::WithEnding).filter(move |task| {
             task.is_awaited_work()
                 && task.stop.asked_at().is_none()
                 && task.notice.zip(last).is_some_and(|((at, how), last)| at > last && how != Ending::Stopped)

@@ -1,28 +1,22 @@
 //! How changes to the tasks bear on the coming rest.
 
 use super::{Origin, Session, Work};
-use crate::{AlertKind, Ending, Source, TaskId, Time};
+use crate::roster::Group;
+use crate::{AlertKind, Ending, Source, Task, TaskId, Time};
 
 impl Session {
     /// Every event that can make a task hold the session, or let go of it, passes through here.
     pub(super) fn change_tasks(&mut self, change: impl FnOnce(&mut Self)) {
-        let vanished_before = self.vanished_count();
+        let vanished_before = self.roster.of(Group::Vanished).len();
         change(self);
         // A task that goes without a word from its agent was stopped by the person.
-        if self.vanished_count() > vanished_before {
+        if self.roster.of(Group::Vanished).len() > vanished_before {
             self.revise_verdict(None);
         }
         if let Some(task) = self.roster.holding().next() {
             self.stream.withdraw_proof();
             self.work.get_or_insert(Work::since(task.started_at())).origin = Origin::Awaited;
         }
-    }
-
-    fn vanished_count(&self) -> usize {
-        self.roster
-            .all()
-            .filter(|task| !task.is_ignored() && task.gone_at.is_some() && task.notice.is_none())
-            .count()
     }
 
     pub(super) fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
@@ -60,9 +54,8 @@ impl Session {
 
     /// Sets or clears the mark "don't wait".
     pub(super) fn mark(&mut self, id: &TaskId, marked: bool, at: Time) {
-        let task = self.roster.entry(id, at);
-        let lets_go = marked && task.holds();
-        task.marked = marked;
+        let lets_go = marked && self.roster.get(id).is_some_and(Task::holds);
+        self.roster.entry(id, at).marked = marked;
         if lets_go {
             self.revise_verdict(None);
         }

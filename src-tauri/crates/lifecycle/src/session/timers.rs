@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::rest::LONG_WAIT;
 use super::{Exit, Phase, Session};
+use crate::roster::Group;
 use crate::{Alert, AlertKind, Outcome, Reach, Task, Time, text};
 
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
@@ -61,7 +62,7 @@ impl Session {
     }
 
     fn next_step(&self) -> Option<(Time, Step)> {
-        if self.tasks().any(is_new_runaway) {
+        if self.roster.has(Group::NewRunaway) {
             return Some((Time::default(), Step::AnnounceRunaway));
         }
         let expiry = self.roster.next_expiry().map(|due| (due, Step::Expire));
@@ -75,19 +76,20 @@ impl Session {
         // Only an interactive agent can be trusted to report busy for as long as a subagent runs.
         let rules_out_subagents =
             !self.identity.headless && !self.stream.reports_turns && self.reports_rest();
-        let has_running_task = self.roster.holding().any(|task| !task.is_schedule());
+        let has_running_task = self.roster.has(Group::Running);
+        let is_resting = self.work.is_some() && !self.is_busy();
         let timers = [
             (self.is_asking() && !self.question_announced, Duration::ZERO, Step::AnnounceQuestion),
             (in_turn && self.reports_rest(), LONG_WAIT, Step::AbandonTurn),
             (free_to_wake && self.wakes.awaiting_turn(), LONG_WAIT, Step::CancelWake),
             (free_to_wake && self.wakes.any_skipped(), GIVE_UP_AFTER, Step::DropSkippedWakes),
             (
-                rules_out_subagents && self.tasks().any(is_subagent_not_gone),
+                rules_out_subagents && self.roster.of(Group::LiveAgent).any(is_not_gone),
                 GIVE_UP_AFTER,
                 Step::DropSubagents,
             ),
             (free_to_wake && self.wakes.owed() && !has_running_task, STALL_AFTER, Step::Stall),
-            (self.work.is_some() && !self.is_busy(), self.wait_before_rest(), Step::EndWork),
+            (is_resting, if is_resting { self.wait_before_rest() } else { LONG_WAIT }, Step::EndWork),
             (self.identity.reach == Reach::Foreign, LOSE_TRACK_AFTER, Step::LoseTrack),
         ];
         let set = timers.into_iter().filter(|(is_set, ..)| *is_set);
@@ -110,9 +112,9 @@ impl Session {
                 return Some(self.alert(AlertKind::NeedsInput, question.text, now, question.since));
             }
             Step::AnnounceRunaway => {
-                let id = self.tasks().find(|task| is_new_runaway(task))?.facts.id.clone();
-                let task = self.roster.entry(&id, now);
-                task.runaway_announced = true;
+                let id = self.roster.of(Group::NewRunaway).next()?.facts.id.clone();
+                self.roster.entry(&id, now).runaway_announced = true;
+                let task = self.roster.get(&id)?;
                 let (text, started_at) = (
                     format!("\"{}\" {}.", text::one_line(task.name(), 80), task.runaway.as_ref()?),
                     task.started_at(),
@@ -127,7 +129,7 @@ impl Session {
             }
             Step::CancelWake => self.cancel_wake(),
             Step::DropSkippedWakes => self.wakes.drop_skipped(),
-            Step::DropSubagents => self.roster.drop_where(self.quiet_since, is_subagent_not_gone),
+            Step::DropSubagents => self.roster.drop_where(Group::LiveAgent, self.quiet_since, is_not_gone),
             Step::Stall => {
                 let queued_at = std::mem::take(&mut self.wakes).queued_since().unwrap_or(now);
                 let text = "Its background work ended a minute ago, but the agent has not woken up.";
@@ -140,10 +142,6 @@ impl Session {
     }
 }
 
-fn is_new_runaway(task: &Task) -> bool {
-    task.runaway.is_some() && !task.runaway_announced
-}
-
-fn is_subagent_not_gone(task: &Task) -> bool {
-    task.facts.kind.is_agent() && task.gone_at.is_none()
+fn is_not_gone(task: &Task) -> bool {
+    task.gone_at.is_none()
 }

@@ -2,6 +2,7 @@
 
 use super::stream::Report;
 use super::{Call, Origin, Session, Work};
+use crate::roster::Group;
 use crate::{AlertKind, Cause, Outcome, Task, TaskId, TaskKind, Time};
 
 const MOST_OPEN_CALLS: usize = 64;
@@ -22,8 +23,8 @@ impl Session {
         let work = self.work.get_or_insert(Work::since(at));
         if *cause == Cause::Typed {
             work.origin = Origin::Awaited;
-            let running = self.roster.holding().filter(|task| !task.is_schedule());
-            work.since = running.map(Task::started_at).fold(at, Time::min);
+            work.since =
+                self.roster.of(Group::Running).next().map_or(at, |eldest| eldest.started_at().min(at));
         }
     }
 

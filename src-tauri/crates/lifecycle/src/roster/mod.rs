@@ -1,0 +1,253 @@
+//! A session's tasks. Ended ones are remembered for a while, since a task's end can arrive
+//! before its start, and either can arrive twice.
+
+mod index;
+mod schedules;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+pub(crate) use index::Group;
+use index::{Index, TaskMut};
+
+use crate::{Ending, Leader, Probe, Process, Source, Task, TaskFacts, TaskId, TaskKind, Time};
+
+const REMEMBERED_TASKS: usize = 512;
+/// A Stop that reports nothing for this long has lost whoever was carrying it out.
+const STOP_LAPSES: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Default)]
+pub(crate) struct Roster {
+    tasks: Index,
+    /// A late start reads the newest record first, so a wake-up can be heard of after its cancellation.
+    wakeups_cancelled_at: Time,
+}
+
+impl Roster {
+    /// Live and remembered tasks, in the order in which they were first heard of.
+    pub fn all(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.all()
+    }
+
+    pub fn of(&self, group: Group) -> impl ExactSizeIterator<Item = &Task> {
+        self.tasks.of(group)
+    }
+
+    pub fn has(&self, group: Group) -> bool {
+        self.of(group).len() > 0
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Task> {
+        self.of(Group::Live)
+    }
+
+    pub fn holding(&self) -> impl Iterator<Item = &Task> {
+        self.of(Group::Holding)
+    }
+
+    pub fn get(&self, id: &TaskId) -> Option<&Task> {
+        self.tasks.get(id)
+    }
+
+    pub fn entry(&mut self, id: &TaskId, at: Time) -> TaskMut<'_> {
+        if self.get(id).is_none() {
+            self.forget_oldest();
+            return self.tasks.insert(Task::new(TaskFacts::new(id.clone(), TaskKind::Other), at));
+        }
+        self.tasks.get_mut(id).expect("it was just found")
+    }
+
+    fn forget_oldest(&mut self) {
+        if self.of(Group::NotLive).len() >= 2 * REMEMBERED_TASKS {
+            let oldest = self.of(Group::NotLive).take(REMEMBERED_TASKS).map(|task| task.facts.id.clone());
+            oldest.collect::<Vec<_>>().iter().for_each(|id| _ = self.tasks.remove(id));
+        }
+    }
+
+    /// Changes those of a group that `pick` chooses.
+    fn change(&mut self, group: Group, pick: impl Fn(&Task) -> bool, mut change: impl FnMut(&mut Task)) {
+        let picked: Vec<_> =
+            self.of(group).filter(|task| pick(task)).map(|task| task.facts.id.clone()).collect();
+        for id in &picked {
+            self.tasks.get_mut(id).into_iter().for_each(|mut task| change(&mut task));
+        }
+    }
+
+    fn describe(&mut self, facts: TaskFacts, at: Time) -> TaskMut<'_> {
+        let mut task = self.entry(&facts.id, at);
+        task.learn(facts);
+        task
+    }
+
+    pub fn start(&mut self, facts: TaskFacts, at: Time) {
+        let is_new = self.get(&facts.id).is_none_or(|task| task.running_since.is_none());
+        let is_new_wakeup = is_new && schedules::is_wakeup(&facts);
+        if is_new_wakeup {
+            self.cancel_wakeups(at);
+        }
+        let cancelled_at = self.wakeups_cancelled_at;
+        let mut task = self.describe(facts, at);
+        task.running_since.get_or_insert(at);
+        if is_new_wakeup && at < cancelled_at {
+            task.gone_at = Some(cancelled_at);
+        }
+    }
+
+    pub fn add_leftover(&mut self, facts: TaskFacts, process: Process, at: Time) {
+        let mut task = self.describe(facts, at);
+        (task.running_since, task.leader, task.leftover) =
+            (Some(Time::default()), Leader::Found(process), true);
+    }
+
+    pub fn resume(&mut self, id: &TaskId, at: Time) {
+        let Some(mut task) = self.tasks.get_mut(id) else { return };
+        if task.running_since.is_some() && task.ended_at().is_none_or(|ended| ended < at) {
+            task.running_since = task.running_since.max(Some(at));
+            (task.notice, task.gone_at) = (None, None);
+        }
+    }
+
+    /// Marks the finished subagents through which the news of a stopped task will pass.
+    pub fn rouse_owners(&mut self, stopped: &TaskId, at: Time) {
+        let mut next = self.get(stopped).and_then(|task| task.facts.parent.clone());
+        while let Some(id) = next {
+            let mut owner = self.entry(&id, at);
+            // The second test ends a loop of parents.
+            if owner.is_live() || owner.roused_at == Some(at) {
+                return;
+            }
+            owner.roused_at = Some(at);
+            next = owner.facts.parent.clone();
+        }
+    }
+
+    /// The word of a stream outranks a leader that is still on its way out.
+    pub fn end(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
+        let mut task = self.entry(id, at);
+        let ends_an_earlier_run =
+            task.facts.kind.is_agent() && task.running_since.is_some_and(|since| at < since);
+        if ends_an_earlier_run {
+            return;
+        }
+        // Only a subagent can end twice. Its later end is the one that a late restart is measured against.
+        if task.notice.is_none_or(|(known, _)| known < at && !task.facts.kind.has_process()) {
+            task.notice = Some((at, how));
+        }
+        if source == Source::Stream && matches!(task.leader, Leader::Found(_)) {
+            task.leader = Leader::Gone;
+        }
+    }
+
+    /// A list says nothing of what began or ended after it was taken. Only a stream's outranks a live leader.
+    pub fn replace(&mut self, list: Vec<TaskFacts>, at: Time, source: Source) {
+        let listed: BTreeSet<_> = list.iter().map(|facts| &facts.id).collect();
+        let has_leader = |task: &Task| matches!(task.leader, Leader::Found(_));
+        let is_missing = |task: &Task| {
+            let is_covered = !task.is_schedule() && !task.leftover && task.running_since <= Some(at);
+            is_covered && (source == Source::Stream || !has_leader(task)) && !listed.contains(&task.facts.id)
+        };
+        self.change(Group::Live, is_missing, |task| {
+            task.gone_at.get_or_insert(at);
+            if has_leader(task) {
+                task.leader = Leader::Gone;
+            }
+        });
+        for facts in list {
+            let mut task = self.describe(facts, at);
+            let may_run_again =
+                !task.facts.kind.has_process() || (task.notice.is_none() && task.leader != Leader::Gone);
+            if !task.is_live() && may_run_again && task.ended_at() <= Some(at) {
+                (task.running_since, task.notice, task.gone_at) = (Some(at), None, None);
+                task.stop.end();
+            }
+        }
+    }
+
+    pub fn probed(&mut self, id: &TaskId, found: Probe, at: Time) {
+        let mut task = self.entry(id, at);
+        task.leader = match found {
+            Probe::Found(process) => Leader::Found(process),
+            Probe::Unclear(reason) => Leader::Unclear(reason),
+            Probe::Absent => {
+                task.gone_at.get_or_insert(at);
+                Leader::Gone
+            }
+        };
+    }
+
+    pub fn finish_stop(&mut self, id: &TaskId, survivors: Vec<Process>, error: Option<String>, at: Time) {
+        if error.is_none() {
+            self.probed(id, Probe::Absent, at);
+        }
+        let mut task = self.entry(id, at);
+        task.stop.end();
+        (task.survivors, task.stop_error) = (survivors, error);
+    }
+
+    pub fn process_exited(&mut self, process: Process, at: Time) {
+        let is_of = |task: &Task| task.leader == Leader::Found(process) || task.survivors.contains(&process);
+        for group in [Group::Live, Group::NotLive] {
+            self.change(group, is_of, |task| {
+                task.survivors.retain(|survivor| *survivor != process);
+                if task.leader == Leader::Found(process) {
+                    task.leader = Leader::Gone;
+                    task.gone_at.get_or_insert(at);
+                }
+            });
+        }
+    }
+
+    /// Ends those of a group that `pick` chooses, with no word from the agent.
+    pub fn drop_where(&mut self, group: Group, at: Time, pick: impl Fn(&Task) -> bool) {
+        self.change(group, pick, |task| _ = task.gone_at.get_or_insert(at));
+    }
+
+    /// Takes over another roster's live tasks. An end that we have already heard of stands.
+    pub fn inherit(&mut self, giver: &mut Self) {
+        for mut task in std::mem::take(&mut giver.tasks).into_tasks().filter(Task::is_live) {
+            task.notice = task.notice.or(self.get(&task.facts.id).and_then(|known| known.notice));
+            self.tasks.insert(task);
+        }
+    }
+
+    /// After the clock is set back, a task's end must not seem to come before its start, nor its
+    /// next run before its last end.
+    pub fn rewind(&mut self, now: Time) {
+        self.wakeups_cancelled_at = self.wakeups_cancelled_at.min(now);
+        for group in [Group::Live, Group::NotLive] {
+            self.change(
+                group,
+                |_| true,
+                |task| {
+                    task.running_since = task.running_since.min(Some(now));
+                    task.notice = task.notice.map(|(at, how)| (at.min(now), how));
+                    task.gone_at = task.gone_at.min(Some(now));
+                },
+            );
+        }
+    }
+
+    pub fn next_expiry(&self) -> Option<Time> {
+        let lapses = self.of(Group::Stopping).filter_map(stop_lapses_at);
+        lapses.chain(self.of(Group::LiveSchedule).filter_map(schedules::expires_at)).min()
+    }
+
+    /// Returns whether a schedule expired.
+    pub fn expire(&mut self, now: Time) -> bool {
+        let is_due = |due: Option<Time>| due.is_some_and(|due| due <= now);
+        self.change(Group::Stopping, |task| is_due(stop_lapses_at(task)), |task| task.stop.end());
+        let mut any = false;
+        self.change(
+            Group::LiveSchedule,
+            |task| is_due(schedules::expires_at(task)),
+            |task| {
+                (task.notice, any) = (schedules::expires_at(task).map(|due| (due, Ending::Completed)), true);
+            },
+        );
+        any
+    }
+}
+
+fn stop_lapses_at(task: &Task) -> Option<Time> {
+    task.stop.asked_at().map(|asked| asked + STOP_LAPSES)
+}

@@ -1,0 +1,91 @@
+//! Crons and wake-ups, which the sources name in different ways.
+
+use std::time::Duration;
+
+use super::{Group, Roster};
+use crate::{Ending, Task, TaskFacts, TaskId, Time};
+
+/// A wake-up's time is rounded up to a whole minute, and a cron's is jittered.
+const FIRES_EARLY_BY: Duration = Duration::from_secs(90);
+
+pub(super) fn is_wakeup(facts: &TaskFacts) -> bool {
+    facts.schedule.as_ref().is_some_and(|schedule| schedule.wakeup)
+}
+
+pub(super) fn expires_at(task: &Task) -> Option<Time> {
+    task.facts.schedule.as_ref().filter(|_| task.notice.is_none())?.expires_at
+}
+
+impl Roster {
+    /// A wake-up is listed under an id of its own, and is the same row as the one that its call made.
+    pub fn replace_schedules(&mut self, list: Vec<TaskFacts>, at: Time) {
+        self.change(
+            Group::LiveSchedule,
+            |task| task.started_at() <= at,
+            |task| {
+                let listed = list.iter().find(|listed| {
+                    listed.id == task.facts.id || (is_wakeup(listed) && is_wakeup(&task.facts))
+                });
+                let Some(schedule) = &mut task.facts.schedule else { return };
+                match listed.and_then(|listed| listed.schedule.as_ref()) {
+                    Some(listed) if schedule.wakeup => schedule.next_at = listed.next_at.or(schedule.next_at),
+                    Some(listed) => schedule.next_at = schedule.next_at.max(listed.next_at),
+                    // Old versions do not say which is a wake-up, so only an empty list rules one out.
+                    None if schedule.durable || (schedule.wakeup && !list.is_empty()) => {}
+                    None => task.notice = Some((at, Ending::Completed)),
+                }
+            },
+        );
+        for facts in list.into_iter().filter(|facts| !is_wakeup(facts)) {
+            let is_the_same_wakeup = |task: &Task| {
+                is_wakeup(&task.facts)
+                    && task.facts.schedule.as_ref().map(|it| &it.prompt)
+                        == facts.schedule.as_ref().map(|it| &it.prompt)
+            };
+            if !self.of(Group::LiveSchedule).any(is_the_same_wakeup) {
+                self.start(facts, at);
+            }
+        }
+    }
+
+    pub fn cancel_wakeups(&mut self, at: Time) {
+        self.wakeups_cancelled_at = self.wakeups_cancelled_at.max(at);
+        self.drop_where(Group::LiveSchedule, at, |task| is_wakeup(&task.facts) && task.started_at() <= at);
+    }
+
+    /// Finds the schedule that fired from whatever the source said about it, and returns its id.
+    pub fn fire(
+        &mut self,
+        id: Option<&TaskId>,
+        prompt: Option<&str>,
+        wakeup: Option<bool>,
+        at: Time,
+    ) -> Option<TaskId> {
+        let fired = self
+            .of(Group::LiveSchedule)
+            .filter(|task| task.started_at() <= at)
+            .filter(|task| {
+                let Some(schedule) = &task.facts.schedule else { return false };
+                match (wakeup, id, prompt) {
+                    (Some(true), ..) => schedule.wakeup,
+                    (_, Some(id), _) => task.facts.id == *id,
+                    (Some(false), ..) if schedule.wakeup => false,
+                    (.., Some(prompt)) => schedule.prompt.as_deref() == Some(prompt),
+                    _ => schedule.next_at.is_none_or(|due| due <= at + FIRES_EARLY_BY),
+                }
+            })
+            .min_by_key(|task| {
+                task.facts.schedule.as_ref().and_then(|schedule| schedule.next_at).unwrap_or(at)
+            })?
+            .facts
+            .id
+            .clone();
+        let mut task = self.entry(&fired, at);
+        let schedule = task.facts.schedule.as_mut()?;
+        schedule.next_at = None;
+        if !schedule.recurring {
+            task.notice = Some((at, Ending::Completed));
+        }
+        Some(fired)
+    }
+}
