@@ -124,6 +124,12 @@ pub enum Event {
         found: Probe,
     },
     ProcessExited(Process),
+    /// A command of the agent's that no record tells of. If its id cannot be seen, it has
+    /// [`TaskId::of_process`] until a record names it.
+    UnrecordedFound {
+        facts: TaskFacts,
+        process: Process,
+    },
     /// A process that outlived its task. It is listed, and holds nothing.
     LeftoverFound {
         facts: TaskFacts,
@@ -201,6 +207,8 @@ pub enum Activity {
     InDialog,
     /// A word that we do not know. It is never read as idle.
     Unknown,
+    /// It says that it is busy, and would say so at rest too. Nor does it mark the ends of its turns.
+    Masked,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

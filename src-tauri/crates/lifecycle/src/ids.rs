@@ -72,6 +72,14 @@ impl From<Process> for SessionKey {
     }
 }
 
+impl TaskId {
+    /// For a task that is known only by its leader. Every engine gives it the same one.
+    #[doc(hidden)]
+    pub fn of_process(leader: Process) -> Self {
+        Self(format!("proc{:x}-{:x}", leader.start, leader.pid))
+    }
+}
+
 impl SessionKey {
     /// The process that the key begins with, if it begins with one.
     pub fn process(&self) -> Option<Process> {

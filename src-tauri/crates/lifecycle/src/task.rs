@@ -21,6 +21,7 @@ pub struct Task {
     recent_wakes: VecDeque<Time>,
     /// Not a task of the agent's, but a process that outlived one.
     pub leftover: bool,
+    pub(crate) evidence: Evidence,
     /// Why this leftover must not be stopped.
     pub(crate) protection: Option<String>,
     /// When its latest run began. `None` while we only have detail or an end for it.
@@ -45,6 +46,15 @@ pub enum Leader {
     Found(Process),
     Unclear(String),
     Gone,
+}
+
+/// What made it a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Evidence {
+    Record,
+    ProcessTable,
+    /// The agent reports work, and nothing else says what that is.
+    Activity,
 }
 
 /// The latest request to stop a task.
@@ -94,6 +104,7 @@ impl Task {
             runaway_announced: false,
             recent_wakes: VecDeque::new(),
             leftover: false,
+            evidence: Evidence::Record,
             protection: None,
             running_since: None,
             first_seen: at,

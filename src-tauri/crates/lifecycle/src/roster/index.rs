@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
+use crate::task::Evidence;
 use crate::{Task, TaskId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,13 +20,15 @@ pub(crate) enum Group {
     Stopping,
     StopAsked,
     NewRunaway,
+    /// It is live, and no record tells of it.
+    Unrecorded,
     /// The agent or the process table has told of its end.
     WithEnding,
     /// It was waited for, and went without a word from its agent.
     Vanished,
 }
 
-const GROUPS: [Group; 13] = {
+const GROUPS: [Group; 14] = {
     use Group::*;
     [
         Live,
@@ -39,6 +42,7 @@ const GROUPS: [Group; 13] = {
         Stopping,
         StopAsked,
         NewRunaway,
+        Unrecorded,
         WithEnding,
         Vanished,
     ]
@@ -63,6 +67,7 @@ impl Group {
             Self::Stopping => task.is_live() && task.stop.is_under_way(),
             Self::StopAsked => task.stop.asked_at().is_some(),
             Self::NewRunaway => task.is_live() && task.runaway.is_some() && !task.runaway_announced,
+            Self::Unrecorded => task.is_live() && task.evidence != Evidence::Record,
             Self::WithEnding => task.ended_at().is_some(),
             Self::Vanished => !task.is_ignored() && task.gone_at.is_some() && task.notice.is_none(),
         };

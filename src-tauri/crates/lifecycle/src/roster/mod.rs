@@ -3,6 +3,7 @@
 
 mod index;
 mod schedules;
+mod unrecorded;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 pub(crate) use index::Group;
 use index::{Index, TaskMut};
 
+use crate::task::Evidence;
 use crate::{Ending, Leader, Probe, Process, Source, Task, TaskFacts, TaskId, TaskKind, Time};
 
 const REMEMBERED_TASKS: usize = 512;
@@ -143,7 +145,10 @@ impl Roster {
         let listed: BTreeSet<_> = list.iter().map(|facts| &facts.id).collect();
         let has_leader = |task: &Task| matches!(task.leader, Leader::Found(_));
         let is_missing = |task: &Task| {
-            let is_covered = !task.is_schedule() && !task.leftover && task.running_since <= Some(at);
+            let is_covered = !task.is_schedule()
+                && !task.leftover
+                && task.evidence != Evidence::Activity
+                && task.running_since <= Some(at);
             is_covered && (source == Source::Stream || !has_leader(task)) && !listed.contains(&task.facts.id)
         };
         self.change(Group::Live, is_missing, |task| {
@@ -164,6 +169,9 @@ impl Roster {
     }
 
     pub fn probed(&mut self, id: &TaskId, found: Probe, at: Time) {
+        if let Probe::Found(leader) = found {
+            self.replace_row_of(leader, id, at);
+        }
         let mut task = self.entry(id, at);
         task.leader = match found {
             Probe::Found(process) => Leader::Found(process),

@@ -51,6 +51,9 @@ impl Session {
 
             // Tasks.
             Event::TaskStarted(facts) => self.change_tasks(|it| it.roster.start(facts, at)),
+            Event::UnrecordedFound { facts, process } => {
+                self.change_tasks(|it| it.roster.add_unrecorded(facts, process, at));
+            }
             Event::TasksListed(all) => self.change_tasks(|it| it.roster.replace(all, at, source)),
             Event::TaskResumed(task) => self.change_tasks(|it| it.roster.resume(&task, at)),
             Event::TaskProgressed { task, last_tool, tool_calls } => {

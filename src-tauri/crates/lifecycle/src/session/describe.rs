@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Phase, Session};
 use crate::roster::Group;
+use crate::task::Evidence;
 use crate::{
     Activity, Ending, Leader, Question, Reach, SessionState, SessionView, Setback, Task, TaskKind, TaskState,
     TaskView, text,
@@ -150,6 +151,9 @@ impl Session {
         let reason = match (task.facts.kind, self.identity.reach, &task.leader) {
             (TaskKind::Schedule, ..) => "Only the agent can delete a schedule. Ask it to.",
             _ if task.leftover => return task.protection.clone(),
+            _ if task.evidence == Evidence::Activity => {
+                "Nothing says what it is. Stop it in the agent, don't wait for it, or reset the session."
+            }
             _ if self.is_controllable() => return None,
             (_, Reach::Foreign, _) => {
                 "Its agent is in another container, or cannot be proved to be this machine's. Stop it there."

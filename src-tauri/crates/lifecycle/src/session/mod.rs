@@ -8,6 +8,7 @@ mod stream;
 mod tasks;
 mod timers;
 mod turns;
+mod unexplained;
 
 use stream::Stream;
 
@@ -157,6 +158,14 @@ impl Session {
     #[doc(hidden)]
     pub fn task_count(&self) -> usize {
         self.roster.of(Group::Live).len()
+    }
+
+    /// Since when a turn or a subagent has run without a break. What the agent has started since may be
+    /// a foreground command.
+    #[doc(hidden)]
+    pub fn model_works_since(&self) -> Option<Time> {
+        let agents = self.roster.of(Group::LiveAgent).map(Task::started_at);
+        agents.chain(self.turns.open.as_ref().map(|turn| turn.began_at)).min()
     }
 
     pub fn has_exited(&self) -> bool {

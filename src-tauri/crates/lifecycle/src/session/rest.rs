@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Exit, Origin, Phase, Session};
 use crate::roster::Group;
+use crate::task::Evidence;
 use crate::{Activity, Alert, AlertKind, Ending, Rest, Task, Time, text};
 
 /// An agent reports idle for a moment before a wake turn, and before a subagent restarts.
@@ -35,18 +36,6 @@ impl Session {
         match self.activity() {
             Some(activity) => activity == Activity::Asking,
             None => self.calls.iter().any(|call| call.asks),
-        }
-    }
-
-    /// The agent says that something runs, and no task marked "don't wait" accounts for it.
-    pub(super) fn reports_unexplained_work(&self) -> bool {
-        let mut ignored = self.roster.of(Group::LiveIgnored);
-        match self.activity() {
-            Some(Activity::Busy) if self.stream.is_stale() => false,
-            Some(Activity::Busy) => !ignored.any(|task| task.facts.kind.is_agent()),
-            Some(Activity::Background) => !ignored.any(|task| task.facts.kind.has_process()),
-            Some(Activity::Unknown) => true,
-            Some(Activity::Idle | Activity::Asking | Activity::InDialog) | None => false,
         }
     }
 
@@ -128,13 +117,18 @@ impl Session {
     fn person_caused_rest(&self) -> bool {
         let Some(asked) = self.intervened_at else { return false };
         let moved_by_itself = |task: &Task| {
-            let started = task.running_since.is_some_and(|since| since > asked);
+            let started = task.running_since > Some(asked) && task.evidence != Evidence::Activity;
             let ended = task.notice.is_some_and(|(at, how)| match how {
                 Ending::Stopped => false,
                 // An agent may report a task that it killed as failed.
                 Ending::Failed if self.interrupted_at == Some(asked) => at > asked + LONG_WAIT,
                 _ => at > asked,
             });
+            // The notice of a task that is known by its process is filed under an id that never ran.
+            let ended = match task.evidence {
+                Evidence::ProcessTable => ended || (task.notice.is_none() && task.gone_at > Some(asked)),
+                _ => ended && task.running_since.is_some(),
+            };
             let roused = task.roused_at.is_some_and(|at| asked <= at + AFTERMATH_OF_STOP);
             task.stop.asked_at().is_none() && !roused && (started || ended)
         };

@@ -54,7 +54,9 @@ impl Session {
 
     /// Sets or clears the mark "don't wait".
     pub(super) fn mark(&mut self, id: &TaskId, marked: bool, at: Time) {
-        let lets_go = marked && self.roster.get(id).is_some_and(Task::holds);
+        // A late start reads the mark after all that has happened since.
+        let is_latest = self.turns.last.as_ref().is_none_or(|last| last.ended_at <= at);
+        let lets_go = marked && is_latest && self.roster.get(id).is_some_and(Task::holds);
         self.roster.entry(id, at).marked = marked;
         if lets_go {
             self.revise_verdict(None);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::rest::LONG_WAIT;
 use super::{Exit, Phase, Session};
 use crate::roster::Group;
-use crate::{Alert, AlertKind, Outcome, Reach, Task, Time, text};
+use crate::{Activity, Alert, AlertKind, Outcome, Reach, Task, Time, text};
 
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
@@ -25,6 +25,8 @@ enum Step {
     CancelWake,
     DropSkippedWakes,
     DropSubagents,
+    ShowUnnamedRow,
+    HideUnnamedRow,
     Stall,
     EndWork,
     LoseTrack,
@@ -71,8 +73,11 @@ impl Session {
             Phase::Exited(exit) => return Some((self.quiet_since, Step::JudgeExit(exit))),
             Phase::Lost | Phase::Exiting | Phase::Ended { .. } => return expiry,
         }
+        let is_masked = self.activity() == Some(Activity::Masked);
         let in_turn = self.turns.open.is_some();
-        let free_to_wake = !in_turn && (self.reports_rest() || self.activity.is_none());
+        let free_to_wake = !in_turn && (self.reports_rest() || is_masked || self.activity.is_none());
+        let has_replied = self.turns.open.as_ref().is_some_and(|turn| turn.replied_at.is_some());
+        let (needs_row, has_row) = (self.needs_unnamed_row(), self.roster.unnamed().is_some());
         // Only an interactive agent can be trusted to report busy for as long as a subagent runs.
         let rules_out_subagents =
             !self.identity.headless && !self.stream.reports_turns && self.reports_rest();
@@ -80,7 +85,7 @@ impl Session {
         let is_resting = self.work.is_some() && !self.is_busy();
         let timers = [
             (self.is_asking() && !self.question_announced, Duration::ZERO, Step::AnnounceQuestion),
-            (in_turn && self.reports_rest(), LONG_WAIT, Step::AbandonTurn),
+            ((in_turn && self.reports_rest()) || (has_replied && is_masked), LONG_WAIT, Step::AbandonTurn),
             (free_to_wake && self.wakes.awaiting_turn(), LONG_WAIT, Step::CancelWake),
             (free_to_wake && self.wakes.any_skipped(), GIVE_UP_AFTER, Step::DropSkippedWakes),
             (
@@ -88,6 +93,8 @@ impl Session {
                 GIVE_UP_AFTER,
                 Step::DropSubagents,
             ),
+            (needs_row && !has_row, self.wait_before_unnamed_row(), Step::ShowUnnamedRow),
+            (has_row && !needs_row, Duration::ZERO, Step::HideUnnamedRow),
             (free_to_wake && self.wakes.owed() && !has_running_task, STALL_AFTER, Step::Stall),
             (is_resting, if is_resting { self.wait_before_rest() } else { LONG_WAIT }, Step::EndWork),
             (self.identity.reach == Reach::Foreign, LOSE_TRACK_AFTER, Step::LoseTrack),
@@ -130,6 +137,8 @@ impl Session {
             Step::CancelWake => self.cancel_wake(),
             Step::DropSkippedWakes => self.wakes.drop_skipped(),
             Step::DropSubagents => self.roster.drop_where(Group::LiveAgent, self.quiet_since, is_not_gone),
+            Step::ShowUnnamedRow => self.show_unnamed_row(),
+            Step::HideUnnamedRow => self.roster.hide_unnamed(),
             Step::Stall => {
                 let queued_at = std::mem::take(&mut self.wakes).queued_since().unwrap_or(now);
                 let text = "Its background work ended a minute ago, but the agent has not woken up.";

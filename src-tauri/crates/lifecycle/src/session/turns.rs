@@ -78,7 +78,8 @@ impl Session {
         if self.wakes.queue(task.clone(), passive, at)
             && let Some(task) = task.filter(|_| !passive)
         {
-            self.roster.entry(&task, at).count_wake(at);
+            let row = self.roster.row_for(&task);
+            self.roster.entry(&row, at).count_wake(at);
         }
     }
 
@@ -95,7 +96,7 @@ impl Session {
         let wakes_silently = |task: &Task| {
             task.is_ignored() && matches!(task.facts.kind, TaskKind::Monitor | TaskKind::Schedule)
         };
-        let is_silent = self.roster.get(task).is_some_and(wakes_silently);
+        let is_silent = self.roster.get(&self.roster.row_for(task)).is_some_and(wakes_silently);
         if let Some(work) = &mut self.work {
             work.origin = work.origin.max(if is_silent { Origin::IgnoredWakes } else { Origin::Awaited });
         }

@@ -11,5 +11,6 @@ mod sessions;
 mod stop;
 mod streams;
 mod turns;
+mod unrecorded;
 mod wakes;
 mod wording;

@@ -1,0 +1,90 @@
+//! Work that no record tells of.
+
+use trueidle_lifecycle::{Activity, AlertKind, Ending, Event, Source, TaskFacts, TaskId};
+
+use crate::scene::*;
+
+const UNNAMED: &str = "unnamed-10-1";
+const MASKED: Event = Event::ActivityChanged(Activity::Masked);
+
+fn own_id() -> String {
+    TaskId::of_process(LEADER).to_string()
+}
+
+fn mail(id: &str) -> TaskFacts {
+    with(monitor(id), |it| it.description = Some("New mail".into()))
+}
+
+/// A turn has ended beside a monitor that only the process table shows.
+fn beside_a_plugins_monitor() -> Scene {
+    let mut scene = Scene::interactive();
+    let facts = with(mail(&own_id()), |it| it.started_at = Some(scene.now));
+    scene.turn(&[]).record(&[BACKGROUND]).observe(&[Event::UnrecordedFound { facts, process: LEADER }]);
+    scene
+}
+
+#[test]
+fn reported_work_that_nothing_explains_is_a_row_until_the_report_changes() {
+    let mut scene = Scene::interactive();
+    scene.turn(&[]).record(&[BACKGROUND]).wait(2900).lists(&[]).stays_silent().lists(&[UNNAMED]);
+    assert!(!scene.row(UNNAMED).stoppable);
+    scene.record(&[IDLE]).tells(AlertKind::Done, SHORT).lists(&[]);
+}
+
+#[test]
+fn the_unnamed_row_can_be_released_and_later_turns_then_alert() {
+    for activity in [BACKGROUND, BUSY, Event::ActivityChanged(Activity::Unknown)] {
+        let mut scene = Scene::interactive();
+        scene.turn(&[]).record(std::slice::from_ref(&activity)).wait(10_000).lists(&[UNNAMED]);
+        scene.observe(&[dont_wait(UNNAMED)]).stays_silent();
+        assert!(scene.view().at_rest);
+        scene.turn(&[]).wait(1).record(&[activity]);
+        assert_eq!(scene.only_alert().kind, AlertKind::Done);
+    }
+}
+
+#[test]
+fn a_task_that_explains_the_report_takes_the_place_of_the_unnamed_row() {
+    let mut scene = Scene::interactive();
+    scene.turn(&[]).record(&[BACKGROUND]).wait(5000).record(&[started(shell("b1"))]).wait(1).lists(&["b1"]);
+}
+
+#[test]
+fn a_process_with_no_record_holds_and_can_be_stopped_in_silence() {
+    let mut scene = beside_a_plugins_monitor();
+    scene.stays_silent().lists(&[&own_id()]);
+    assert!(scene.row(&own_id()).stoppable);
+    scene.observe(&[stop(&own_id()), Event::ProcessExited(LEADER), stop_worked(&own_id())]);
+    scene.record(&[ended("b1", Ending::Failed)]).wake_turn("b1").record(&[IDLE]).stays_silent();
+}
+
+#[test]
+fn its_wakes_are_counted_and_are_silent_once_it_is_not_waited_for() {
+    let mut scene = beside_a_plugins_monitor();
+    scene.observe(&[dont_wait(&own_id())]).stays_silent();
+    scene.record(&[Event::TaskDescribed(mail("b1"))]).wake_turn("b1").record(&[BACKGROUND]).stays_silent();
+    assert_eq!(scene.row(&own_id()).wakes, 1);
+}
+
+#[test]
+fn a_record_that_names_it_later_makes_no_second_row_and_keeps_the_mark() {
+    let mut scene = beside_a_plugins_monitor();
+    scene.observe(&[dont_wait(&own_id())]).record(&[started(mail("b1"))]).observe(&[led("b1")]);
+    assert!(scene.lists(&["b1"]).row("b1").ignored);
+}
+
+#[test]
+fn a_masked_agent_rests_after_its_reply_and_not_before() {
+    let mut scene = Scene::interactive();
+    scene.turn(&[]).record(&[IDLE]).tells(AlertKind::Done, SHORT);
+    scene.record(&[MASKED, TYPED, THINKING]).stays_silent();
+    scene.record(&[reply("Over.")]).tells(AlertKind::Done, LONG).lists(&[]);
+}
+
+#[test]
+fn a_mark_that_is_read_late_does_not_erase_a_later_rest() {
+    let mut scene = Scene::waiting_on(shell("b1"));
+    let marked_at = scene.now;
+    scene.turn(&[]).record(&[BACKGROUND]).dated(marked_at, Source::Observer, &[dont_wait("b1")]);
+    scene.observe(&[Event::CaughtUp]).reads("Done");
+}
