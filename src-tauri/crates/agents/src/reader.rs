@@ -18,6 +18,10 @@ pub enum Problem {
     #[doc(hidden)]
     #[error("{} has a status that TrueIdle does not know; it is not read as idle.", path.display())]
     UnknownStatus { path: PathBuf },
+    /// Two whole sentences, of which only `doctor` shows the second.
+    #[doc(hidden)]
+    #[error("{found}")]
+    WithRemedy { found: String, remedy: &'static str },
     /// A whole sentence.
     #[error("{0}")]
     Other(String),

@@ -1,6 +1,8 @@
 //! What TrueIdle itself knows about a session: append-only files of observations, which every
 //! engine tails. `<key>.jsonl` holds what the person asked for, `<key>.stream` what a live stream said,
 //! and `<key>.levels` what the plugin was last told.
+//!
+//! They are kept in the runtime folder. What cannot go there goes to a spare in the state folder.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -12,10 +14,14 @@ use trueidle_lifecycle::{Event, Observation, SessionKey, Source};
 use trueidle_system::files::{entries, private_folder};
 use trueidle_system::{ProcessTable, SystemTable};
 
+use crate::places::is_own_folder;
 use crate::{Places, system_id};
 
 /// A new record format gets a new folder, so that releases never misread each other.
 const FOLDER: &str = "journal-v1";
+const REQUESTS: &str = "jsonl";
+const STREAM: &str = "stream";
+const LEVELS: &str = "levels";
 const LARGEST_FILE: usize = 1 << 20;
 /// Another engine may still be reading the files of a session that has just ended.
 const OUTLIVES_SESSION: Duration = Duration::from_secs(60);
@@ -23,7 +29,39 @@ const MOST_UNWRITTEN_LINES: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Journal {
-    folder: PathBuf,
+    /// Where this process writes: the runtime folder's, or the spare if that was refused.
+    own: PathBuf,
+    spare: Option<PathBuf>,
+    /// All that are read. Of one session's requests, the later are in the later folder.
+    folders: Vec<PathBuf>,
+    /// The running engine would not see what is written in our own.
+    is_apart: bool,
+    /// Why the runtime folder was refused, if it was.
+    pub refusal: Option<String>,
+}
+
+fn open_in(parent: &Path) -> io::Result<PathBuf> {
+    private_folder(parent)?;
+    let folder = parent.canonicalize()?.join(FOLDER);
+    private_folder(&folder).map(|()| folder)
+}
+
+fn file_of(folder: &Path, key: &SessionKey, kind: &str) -> PathBuf {
+    folder.join(format!("{key}.{kind}"))
+}
+
+fn append(path: &Path, line: &[u8]) -> io::Result<()> {
+    let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+    if file.metadata()?.len() > LARGEST_FILE as u64 {
+        file.set_len(0)?;
+    }
+    file.write_all(line)
+}
+
+fn replace(path: &Path, lines: &[u8]) -> io::Result<File> {
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    new.write_all(lines)?;
+    Ok(new.persist(path)?)
 }
 
 fn line_of(observation: &Observation) -> Vec<u8> {
@@ -34,56 +72,91 @@ fn line_of(observation: &Observation) -> Vec<u8> {
 
 impl Journal {
     pub fn open(places: &Places) -> io::Result<Self> {
-        private_folder(&places.runtime)?;
-        let folder = places.runtime.canonicalize()?.join(FOLDER);
-        private_folder(&folder)?;
-        Ok(Self { folder })
+        let spare = places.make_state().and_then(|()| open_in(&places.state)).ok();
+        let (own, refusal) = match open_in(&places.runtime) {
+            Ok(own) => (own, None),
+            Err(error) => {
+                let refusal = error.to_string();
+                (spare.clone().ok_or(error)?, Some(refusal))
+            }
+        };
+        let temporary = places.temporary.as_deref().filter(|folder| is_own_folder(folder));
+        let temporary = temporary.and_then(|folder| open_in(folder).ok());
+        let mut folders: Vec<_> = temporary.into_iter().chain([own.clone()]).chain(spare.clone()).collect();
+        folders.dedup();
+        Ok(Self { own, spare, folders, is_apart: places.engine_reads_another_runtime(), refusal })
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.folders
     }
 
+    /// A session's files stay beside its stream, where its wrapper looks for them.
+    fn folder_of(&self, key: &SessionKey) -> &Path {
+        self.folders.iter().find(|folder| file_of(folder, key, STREAM).exists()).unwrap_or(&self.own)
+    }
+
+    /// The file for a session's requests. Once they have gone to the spare they stay there, to keep their order.
     pub fn path_of(&self, key: &SessionKey) -> PathBuf {
-        self.folder.join(format!("{key}.jsonl"))
+        let spare = self.spare_of(key).filter(|path| path.exists());
+        spare.unwrap_or_else(|| file_of(self.folder_of(key), key, REQUESTS))
+    }
+
+    fn spare_of(&self, key: &SessionKey) -> Option<PathBuf> {
+        self.spare.as_ref().map(|folder| file_of(folder, key, REQUESTS))
     }
 
     pub fn stream_of(&self, key: &SessionKey) -> PathBuf {
-        self.folder.join(format!("{key}.stream"))
-    }
-
-    pub fn levels_of(&self, key: &SessionKey) -> PathBuf {
-        self.folder.join(format!("{key}.levels"))
+        file_of(self.folder_of(key), key, STREAM)
     }
 
     pub fn socket_of(&self, key: &SessionKey) -> PathBuf {
-        self.folder.join(format!("{key}.sock"))
+        file_of(self.folder_of(key), key, "sock")
+    }
+
+    /// All the files that may tell of a session, in the order in which to read them.
+    pub fn paths_of(&self, key: &SessionKey) -> impl Iterator<Item = PathBuf> {
+        [STREAM, LEVELS, REQUESTS].into_iter().flat_map(|kind| self.in_each_folder(key, kind))
+    }
+
+    fn in_each_folder(&self, key: &SessionKey, kind: &str) -> impl Iterator<Item = PathBuf> {
+        self.folders.iter().map(move |folder| file_of(folder, key, kind))
     }
 
     pub fn key_of(&self, path: &Path) -> Option<SessionKey> {
-        path.strip_prefix(&self.folder).ok()?.file_stem()?.to_str().map(SessionKey::from)
+        let name = self.folders.iter().find_map(|folder| path.strip_prefix(folder).ok())?;
+        name.file_stem()?.to_str().map(SessionKey::from)
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        entries(&self.folder).collect()
+        self.folders.iter().flat_map(|folder| entries(folder)).collect()
     }
 
+    /// An engine that missed a request would alert the person to their own action.
     pub fn record(&self, key: &SessionKey, event: Event) -> io::Result<()> {
         // The leading break closes any line that a full disk left half written.
         let line = [b"\n", &line_of(&Observation { at: crate::now(), source: Source::Observer, event })[..]]
             .concat();
-        let mut file = OpenOptions::new().create(true).append(true).open(self.path_of(key))?;
-        if file.metadata()?.len() > LARGEST_FILE as u64 {
-            file.set_len(0)?;
-        }
-        file.write_all(&line)
+        let usual = file_of(self.folder_of(key), key, REQUESTS);
+        let [first, second] = match self.spare_of(key).filter(|spare| *spare != usual) {
+            Some(spare) if self.is_apart || spare.exists() => [spare, usual],
+            Some(spare) => [usual, spare],
+            None => return append(&usual, &line),
+        };
+        append(&first, &line).or_else(|error| {
+            tracing::warn!("Cannot write the journal at {}: {error}", first.display());
+            append(&second, &line)
+        })
     }
 
     pub fn requests(&self, key: &SessionKey) -> io::Result<Vec<Event>> {
-        let lines = match fs::read(self.path_of(key)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read?,
-        };
+        let mut lines = Vec::new();
+        for path in self.in_each_folder(key, REQUESTS) {
+            match fs::read(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                read => lines.extend(read?),
+            }
+        }
         let observations = lines
             .split(|byte| *byte == b'\n')
             .filter_map(|line| serde_json::from_slice::<Observation>(line).ok());
@@ -93,13 +166,8 @@ impl Journal {
     /// Each level outdates the last, so only one is kept.
     pub fn replace_levels(&self, key: &SessionKey, events: Vec<Event>) -> io::Result<()> {
         let line = |event| line_of(&Observation { at: crate::now(), source: Source::Record, event });
-        self.replace(&self.levels_of(key), &events.into_iter().flat_map(line).collect::<Vec<_>>()).map(drop)
-    }
-
-    fn replace(&self, path: &Path, lines: &[u8]) -> io::Result<File> {
-        let mut new = tempfile::NamedTempFile::new_in(&self.folder)?;
-        new.write_all(lines)?;
-        Ok(new.persist(path)?)
+        replace(&file_of(&self.own, key, LEVELS), &events.into_iter().flat_map(line).collect::<Vec<_>>())
+            .map(drop)
     }
 
     /// Removes the files of sessions whose process is gone, apart from those that `is_listed` keeps.
@@ -157,7 +225,7 @@ fn write_stream(path: &Path, orders: &Receiver<Order>, journal: &Journal) -> io:
         match (orders.recv().map_err(|_| io::Error::other("it fell behind the stream"))?, &mut file) {
             (Order::Append(line), Some(file)) => file.write_all(&line)?,
             (Order::Append(lines) | Order::Replace(lines), _) => {
-                file = Some(journal.replace(path, &lines)?);
+                file = Some(replace(path, &lines)?);
                 // Only ended sessions' streams go. What was asked of their orphans is for an engine to judge.
                 journal.sweep(|key| !journal.stream_of(key).exists());
             }

@@ -1,15 +1,18 @@
 //! The folders that TrueIdle reads and writes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
 use trueidle_agents::adapter::About;
 use trueidle_agents::{claude, codex};
-use trueidle_system::files::entries;
+use trueidle_system::files::{entries, private_folder, read_small, user_id, write_atomically};
+
+/// In the state folder. It names the runtime folder of the engine that started last.
+const RUNTIME_NOTE: &str = "runtime-folder";
 
 #[derive(Clone, Debug)]
 pub struct Places {
@@ -26,25 +29,34 @@ pub struct Places {
     pub extra_roots: Vec<PathBuf>,
     /// Ours, for what need not outlive a login: the journal, and claims on notifications.
     pub runtime: PathBuf,
+    /// The runtime folder of a process that finds no other, and so may have a journal in it.
+    #[doc(hidden)]
+    pub temporary: Option<PathBuf>,
     /// Ours, for what the person has chosen.
     pub config: PathBuf,
-    /// Ours, for the log.
+    /// Ours, for the log and the spare journal.
     pub state: PathBuf,
 }
 
 impl Places {
     pub fn from_environment() -> anyhow::Result<Self> {
         let base = etcetera::choose_base_strategy().context("cannot find your home folder; set HOME")?;
+        let state = base.state_dir().unwrap_or_else(|| base.cache_dir()).join("trueidle");
+        let temporary = env::temp_dir().join(format!("trueidle-{}", user_id()));
+        // Cron and `env -i` drop the variable, and a command must still find the tray's journal.
+        let of_the_login =
+            || Some(PathBuf::from(format!("/run/user/{}", user_id()))).filter(|it| is_own_folder(it));
         let runtime = match base.runtime_dir().filter(|folder| folder.is_dir()) {
-            Some(folder) => folder.join("trueidle"),
-            None => env::temp_dir().join(format!("trueidle-{}", trueidle_system::files::user_id())),
+            Some(folder) => Some(folder.join("trueidle")),
+            None => noted_runtime(&state).or_else(|| Some(of_the_login()?.join("trueidle"))),
         };
         let named = |about: &About| std::path::absolute(env::var_os(about.root_variable)?).ok();
         Ok(Self {
             home: Some(base.home_dir().to_owned()),
-            runtime,
+            runtime: runtime.unwrap_or_else(|| temporary.clone()),
+            temporary: Some(temporary),
             config: base.config_dir().join("trueidle"),
-            state: base.state_dir().unwrap_or_else(|| base.cache_dir()).join("trueidle"),
+            state,
             ..Self::naming(Path::new(""), named)
         })
     }
@@ -54,7 +66,7 @@ impl Places {
         Self::naming(folder, |about| Some(folder.join(about.root_name)))
     }
 
-    fn naming(folder: &Path, root_of: impl Fn(&About) -> Option<PathBuf>) -> Self {
+    pub(crate) fn naming(folder: &Path, root_of: impl Fn(&About) -> Option<PathBuf>) -> Self {
         let named = |about: &About| (about.root_variable, Vec::from_iter(root_of(about)));
         let mut named: BTreeMap<_, _> = every_agent().iter().map(named).collect();
         Self {
@@ -64,9 +76,30 @@ impl Places {
             other_named_roots: named,
             extra_roots: Vec::new(),
             runtime: folder.join("run"),
+            temporary: None,
             config: folder.join("config"),
             state: folder.join("state"),
         }
+    }
+
+    /// Tells processes with another environment which runtime folder an engine is reading.
+    pub(crate) fn note_runtime(&self) {
+        let note = self.state.join(RUNTIME_NOTE);
+        let Some(folder) = self.runtime.to_str() else { return };
+        if noted_runtime(&self.state).as_ref() != Some(&self.runtime)
+            && let Err(error) = self.make_state().and_then(|()| write_atomically(&note, folder.as_bytes()))
+        {
+            tracing::warn!("Cannot write {}: {error}", note.display());
+        }
+    }
+
+    pub(crate) fn engine_reads_another_runtime(&self) -> bool {
+        noted_runtime(&self.state).is_some_and(|noted| noted != self.runtime)
+    }
+
+    pub(crate) fn make_state(&self) -> io::Result<()> {
+        self.state.parent().map_or(Ok(()), fs::create_dir_all)?;
+        private_folder(&self.state)
     }
 
     fn named_roots_of(&self, about: &About) -> &[PathBuf] {
@@ -121,6 +154,16 @@ impl Places {
                 || self.named().any(|root| root.iter().any(|part| part == name))
         })
     }
+}
+
+/// Whether it is there already, and only we can enter it.
+pub(crate) fn is_own_folder(folder: &Path) -> bool {
+    folder.is_dir() && private_folder(folder).is_ok()
+}
+
+fn noted_runtime(state: &Path) -> Option<PathBuf> {
+    let folder = PathBuf::from(String::from_utf8(read_small(&state.join(RUNTIME_NOTE)).ok()?.0).ok()?);
+    is_own_folder(&folder).then_some(folder)
 }
 
 pub(crate) fn every_agent() -> Vec<About> {

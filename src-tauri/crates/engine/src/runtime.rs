@@ -40,6 +40,7 @@ pub(crate) async fn run(
 ) {
     let (sender, mut changes) = mpsc::unbounded_channel();
     let mut watcher = Watcher::new(sender);
+    places.note_runtime();
     let mut observer = Observer::with_adapters(adapters, places, SystemTable, now());
     observer.set_read_budget(READ_BUDGET);
     let mut published: Option<Snapshot> = None;

@@ -1,7 +1,6 @@
 //! Reads the journal: what was asked of each session, and what its stream has said.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use trueidle_agents::processes::is_alive;
@@ -17,19 +16,29 @@ use crate::journal::Journal;
 pub(super) struct Journals {
     pub journal: Option<Journal>,
     failure: Option<Problem>,
-    readers: BTreeMap<SessionKey, [(PathBuf, Reader); 3]>,
+    readers: BTreeMap<SessionKey, BTreeMap<PathBuf, Reader>>,
     streams_read: BTreeSet<SessionKey>,
 }
 
 impl Journals {
     pub fn open(places: &Places) -> Self {
-        let journal = Journal::open(places);
-        let failure = journal.as_ref().err().map(|error| failure(places, error));
-        Self { journal: journal.ok(), failure, ..Self::default() }
+        let mut journals = Self::default();
+        journals.reopen(places);
+        journals
     }
 
-    pub fn folder(&self) -> Option<&Path> {
-        self.journal.as_ref().map(Journal::folder)
+    fn reopen(&mut self, places: &Places) {
+        let journal = Journal::open(places);
+        let cause = journal.as_ref().map_or_else(|error| Some(error.to_string()), |it| it.refusal.clone());
+        self.failure = cause.map(|cause| Problem::WithRemedy {
+            found: format!("Cannot keep a journal in {}: {cause}.", places.runtime.display()),
+            remedy: "Make room there, or remove that folder if its owner or permissions are wrong.",
+        });
+        self.journal = journal.ok().or(self.journal.take());
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.journal.iter().flat_map(Journal::folders).map(PathBuf::as_path)
     }
 
     pub fn read(&mut self, key: &SessionKey, sink: &mut Sink) {
@@ -37,12 +46,10 @@ impl Journals {
         if journal.stream_of(key).exists() {
             self.streams_read.insert(key.clone());
         }
-        let files = || [journal.stream_of(key), journal.levels_of(key), journal.path_of(key)];
-        let readers =
-            self.readers.entry(key.clone()).or_insert_with(|| files().map(|it| (it, Reader::default())));
+        let readers = self.readers.entry(key.clone()).or_default();
         sink.lift_budget();
-        for (path, reader) in readers {
-            reader.read(path, sink, |line, sink| {
+        for path in journal.paths_of(key) {
+            readers.entry(path.clone()).or_default().read(&path, sink, |line, sink| {
                 serde_json::from_slice::<Observation>(line).map(|it| sink.apply(it)).is_ok()
             });
         }
@@ -58,27 +65,26 @@ impl Journals {
     }
 }
 
-fn failure(places: &Places, error: &io::Error) -> Problem {
-    Problem::Other(format!("Cannot keep a journal in {}: {error}.", places.runtime.display()))
-}
-
 impl<Table: ProcessTable> Observer<Table> {
     pub(crate) fn journal(&self) -> Option<&Journal> {
         self.journals.journal.as_ref()
     }
 
     pub(super) fn journal_changed(&mut self, path: &Path, now: Time) {
-        let Some(journal) = &self.journals.journal else { return };
-        let keys: BTreeSet<_> = if path == journal.folder() {
+        if self.journals.folders().any(|folder| folder == path) {
             // It was removed, or has only just come under watch.
-            self.journals.failure =
-                Journal::open(&self.places).err().map(|error| failure(&self.places, &error));
-            self.state.folders_changed = true;
-            let listed = journal.files().into_iter().filter_map(|path| journal.key_of(&path));
-            listed.chain(self.journals.readers.keys().cloned()).collect()
-        } else {
-            journal.key_of(path).into_iter().collect()
-        };
+            self.read_all_journals(now);
+        } else if let Some(key) = self.journal().and_then(|journal| journal.key_of(path)) {
+            self.read_journal(&key, now);
+        }
+    }
+
+    pub(super) fn read_all_journals(&mut self, now: Time) {
+        self.journals.reopen(&self.places);
+        self.state.folders_changed = true;
+        let Some(journal) = self.journal() else { return };
+        let listed = journal.files().into_iter().filter_map(|path| journal.key_of(&path));
+        let keys: BTreeSet<_> = listed.chain(self.journals.readers.keys().cloned()).collect();
         keys.iter().for_each(|key| self.read_journal(key, now));
     }
 

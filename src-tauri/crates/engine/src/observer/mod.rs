@@ -103,9 +103,7 @@ impl<Table: ProcessTable> Observer<Table> {
     pub fn rescan(&mut self, now: Time) {
         self.read_settings();
         // Streams come first, since they outrank the files.
-        if let Some(folder) = self.journals.folder().map(Path::to_owned) {
-            self.journal_changed(&folder, now);
-        }
+        self.read_all_journals(now);
         self.find_roots(now);
         for key in self.state.select(|_| true) {
             self.tell_adapters(Change::Unread(&key), now);
@@ -121,7 +119,7 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// A file or folder in one of [`Self::folders`] was written, made or removed.
     pub fn path_changed(&mut self, path: &Path, now: Time) {
-        if self.journals.folder().is_some_and(|folder| path.starts_with(folder)) {
+        if self.journals.folders().any(|folder| path.starts_with(folder)) {
             return self.journal_changed(path, now);
         }
         if self.concerns_settings(path) {
@@ -150,6 +148,9 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         for key in self.state.select(|reading| take(&mut reading.tasks_changed)) {
             self.tell_adapters(Change::TasksChanged(&key), now);
+        }
+        for key in self.state.select(|reading| take(&mut reading.process_task_ended)) {
+            self.tell_adapters(Change::TaskExited(&key), now);
         }
         // The past's timers run out first, or a probe's news would start them again.
         for key in self.state.select(|reading| reading.is_past && !reading.is_behind) {
@@ -215,7 +216,7 @@ impl<Table: ProcessTable> Observer<Table> {
     pub fn folders(&mut self) -> Option<BTreeSet<PathBuf>> {
         take(&mut self.state.folders_changed).then(|| {
             let settings = self.settings_paths.iter().filter_map(|path| path.parent());
-            let own = settings.chain(self.journals.folder()).map(Path::to_owned);
+            let own = settings.chain(self.journals.folders()).map(Path::to_owned);
             let agents = self.adapters.iter().flat_map(|adapter| adapter.folders());
             own.chain(self.root_parents.iter().cloned()).chain(agents).collect()
         })
