@@ -64,7 +64,7 @@ impl Engine {
     /// Returns what to offer instead, if the terminal cannot be reached.
     pub async fn show_terminal(&self, session: SessionKey) -> Result<Option<Resume>, ActionError> {
         let route = self.ask(move |observer| observer.route_to(&session)).await?;
-        on_a_thread(move || (!route.follow()).then_some(route.resume)).await
+        on_a_thread(move || (!route.follow_from(None)).then_some(route.resume)).await
     }
 
     /// Returns the task's name.

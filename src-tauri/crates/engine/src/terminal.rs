@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use trueidle_lifecycle::{Process, Reach, SessionKey};
 use trueidle_system::family::ancestry;
-use trueidle_system::{ProcessTable, SystemTable, raise_window};
+use trueidle_system::{ProcessTable, SystemTable, has_window, raise_window};
 
 use crate::{ActionError, Observer, Resume, system_id};
 
@@ -40,29 +40,68 @@ fn variable(pid: u32, name: &str) -> Option<String> {
 impl Route {
     /// Returns whether the terminal is now in view. It blocks while it talks to tmux and the X server.
     pub fn follow(&self) -> bool {
+        self.follow_from(std::env::var("TMUX").ok().as_deref())
+    }
+
+    /// `own_tmux` is the `TMUX` of the terminal that the person is looking at, if they are at one.
+    pub(crate) fn follow_from(&self, own_tmux: Option<&str>) -> bool {
         let table = SystemTable.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(table) = table else { return false };
         let Some(agent) = self.agent.filter(|agent| table.iter().any(|entry| entry.id == system_id(*agent)))
         else {
             return false;
         };
-        let raise = |pid| {
-            raise_window(&ancestry(pid, &table), variable(pid, "WINDOWID").and_then(|id| id.parse().ok()))
-        };
-        match (variable(agent.pid, "TMUX"), variable(agent.pid, "TMUX_PANE")) {
-            (Some(server), Some(pane)) => show_pane(server.split(',').next().unwrap_or_default(), &pane)
-                .is_some_and(|client| raise(client) || std::env::var_os("TMUX").is_some()),
-            _ => raise(agent.pid),
+        let window_of = |pid| variable(pid, "WINDOWID").and_then(|id| id.parse().ok());
+        let raise = |pid| raise_window(&ancestry(pid, &table), window_of(pid));
+        let Some(tmux) = variable(agent.pid, "TMUX").map(|it| Tmux::of(&it)) else { return raise(agent.pid) };
+
+        // An editor that was launched from a pane hands the pane's variables on, so they prove nothing.
+        let lineage = ancestry(agent.pid, &table);
+        match tmux.pane_among(&lineage).filter(|(_, depth)| !has_window(&lineage[..=*depth])) {
+            Some((pane, _)) => tmux
+                .show(&pane)
+                .is_some_and(|client| raise(client) || own_tmux.is_some_and(|own| Tmux::of(own) == tmux)),
+            None => has_window(&lineage) && raise(agent.pid),
         }
     }
 }
 
-/// Returns the pid of a tmux client that now shows the pane.
-fn show_pane(socket: &str, pane: &str) -> Option<u32> {
-    pane.strip_prefix('%')?.parse::<u32>().ok()?;
-    let tmux = |arguments: &[&str]| {
+/// None of the commands that it is given would start a server.
+#[derive(PartialEq)]
+struct Tmux {
+    socket: String,
+}
+
+impl Tmux {
+    /// The variable holds the socket, the server's pid and a session's number.
+    fn of(variable: &str) -> Self {
+        Self { socket: variable.rsplitn(3, ',').last().unwrap_or_default().to_owned() }
+    }
+
+    /// The pane whose first process is in `lineage`, and that process's index.
+    fn pane_among(&self, lineage: &[u32]) -> Option<(String, usize)> {
+        self.run(&["list-panes", "-a", "-F", "#{pane_id} #{pane_pid}"])?.lines().find_map(|line| {
+            let (pane, pid) = line.split_once(' ')?;
+            Some((pane.to_owned(), lineage.iter().position(|it| pid.parse() == Ok(*it))?))
+        })
+    }
+
+    /// Returns the pid of a client that now shows the pane.
+    fn show(&self, pane: &str) -> Option<u32> {
+        self.run(&["select-window", "-t", pane, ";", "select-pane", "-t", pane])?;
+        let latest_client = |filter: &[&str]| {
+            let list = ["list-clients", "-F", "#{client_activity} #{client_pid} #{client_name}"];
+            let clients = self.run(&[&list, filter].concat())?;
+            let mut fields = clients.lines().max()?.splitn(3, ' ').skip(1);
+            Some((fields.next()?.parse().ok()?, fields.next()?.to_owned()))
+        };
+        let (pid, name) = latest_client(&["-t", pane]).or_else(|| latest_client(&[]))?;
+        self.run(&["switch-client", "-c", &name, "-t", pane]).map(|_| pid)
+    }
+
+    fn run(&self, arguments: &[&str]) -> Option<String> {
         let output = Command::new("tmux")
-            .args(["-N", "-S", socket])
+            .args(["-S", &self.socket])
             .args(arguments)
             .stdin(Stdio::null())
             .output()
@@ -72,15 +111,5 @@ fn show_pane(socket: &str, pane: &str) -> Option<u32> {
             tracing::warn!("tmux {} failed: {}", arguments[0], String::from_utf8_lossy(&output.stderr));
         }
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
-    };
-    tmux(&["select-window", "-t", pane, ";", "select-pane", "-t", pane])?;
-    let latest_client = |filter: &[&str]| {
-        let clients = tmux(
-            &[&["list-clients", "-F", "#{client_activity} #{client_pid} #{client_name}"], filter].concat(),
-        )?;
-        let mut fields = clients.lines().max()?.splitn(3, ' ').skip(1);
-        Some((fields.next()?.parse().ok()?, fields.next()?.to_owned()))
-    };
-    let (pid, name) = latest_client(&["-t", pane]).or_else(|| latest_client(&[]))?;
-    tmux(&["switch-client", "-c", &name, "-t", pane]).map(|_| pid)
+    }
 }

@@ -25,6 +25,8 @@ mod windows;
 use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
+#[doc(hidden)]
+pub use os::has_window;
 pub use os::{SystemTable, is_silent, raise_window, usage};
 pub use os_family::{Handle, child, socket};
 pub use table::{Details, Entry, ProcessId, ProcessTable, Usage};

@@ -49,6 +49,10 @@ pub fn usage(processes: impl IntoIterator<Item = ProcessId>) -> Usage {
     Usage { ports: own.map(|listener| listener.socket.port()).collect(), ..usage }
 }
 
+pub fn has_window(_pids: &[u32]) -> bool {
+    false
+}
+
 /// Only X11 lets one program raise another's window by its pid.
 pub fn raise_window(_lineage: &[u32], _window_id: Option<u32>) -> bool {
     false

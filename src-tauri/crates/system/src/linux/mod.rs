@@ -10,7 +10,7 @@ pub(crate) use pin::Pin;
 pub(crate) use sandbox::first_to_end;
 pub use table::SystemTable;
 pub use usage::usage;
-pub use x11::raise_window;
+pub use x11::{has_window, raise_window};
 
 /// Whether a folder is on a file system where changes made elsewhere send no events.
 pub fn is_silent(folder: &std::path::Path) -> bool {

@@ -1,50 +1,106 @@
 //! Raising another program's window, which only X11 allows.
 
 use std::error::Error;
+use std::time::{Duration, Instant};
 
 use x11rb::connection::Connection;
-use x11rb::protocol::xproto::{AtomEnum, ClientMessageEvent, ConnectionExt, EventMask};
+use x11rb::protocol::Event;
+use x11rb::protocol::xproto::{
+    Atom, AtomEnum, ClientMessageEvent, ConnectionExt, CreateWindowAux, EventMask, PropMode, Timestamp,
+    Window, WindowClass,
+};
+use x11rb::rust_connection::RustConnection;
+use x11rb::wrapper::ConnectionExt as _;
+
+/// A window manager that has not activated a window by then has refused.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const LOOK_INTERVAL: Duration = Duration::from_millis(10);
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// Raises the window of the nearest process in `lineage` that has one. Where that process has several,
 /// only `window_id` can say which. Returns whether a window was raised.
 pub fn raise_window(lineage: &[u32], window_id: Option<u32>) -> bool {
-    try_to_raise(lineage, window_id).unwrap_or(false)
+    let raise = |screen: Screen| {
+        let window = match screen.nearest_windows(lineage)?[..] {
+            [only] => Some(only),
+            [] => window_id.filter(|id| screen.windows().is_ok_and(|all| all.contains(id))),
+            ref several => window_id.filter(|id| several.contains(id)),
+        };
+        window.map_or(Ok(false), |window| screen.activate(window))
+    };
+    Screen::open().and_then(raise).unwrap_or(false)
 }
 
-fn try_to_raise(lineage: &[u32], window_id: Option<u32>) -> Result<bool, Box<dyn Error>> {
-    const FROM_A_PAGER: u32 = 2;
-    let (display, screen) = x11rb::connect(None)?;
-    let root = display.setup().roots[screen].root;
-    let atom = |name: &str| -> Result<u32, Box<dyn Error>> {
-        Ok(display.intern_atom(false, name.as_bytes())?.reply()?.atom)
-    };
-    let numbers = |window, property| -> Option<Vec<u32>> {
-        Some(
-            display
-                .get_property(false, window, property, AtomEnum::ANY, 0, 4096)
-                .ok()?
-                .reply()
-                .ok()?
-                .value32()?
-                .collect(),
-        )
-    };
-    let (windows, owner) =
-        (numbers(root, atom("_NET_CLIENT_LIST")?).unwrap_or_default(), atom("_NET_WM_PID")?);
-    let owners: Vec<_> =
-        windows.iter().filter_map(|window| Some((*window, *numbers(*window, owner)?.first()?))).collect();
-    let windows_of = |pid: &u32| {
-        owners.iter().filter(|(_, owner)| owner == pid).map(|(window, _)| *window).collect::<Vec<_>>()
-    };
-    let window = match lineage.iter().map(windows_of).find(|windows| !windows.is_empty()).as_deref() {
-        Some([only]) => Some(*only),
-        nearest => window_id.filter(|id| nearest.unwrap_or(&windows).contains(id)),
-    };
-    let Some(window) = window else { return Ok(false) };
-    let request =
-        ClientMessageEvent::new(32, window, atom("_NET_ACTIVE_WINDOW")?, [FROM_A_PAGER, 0, 0, 0, 0]);
-    display
-        .send_event(false, root, EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY, request)?
-        .check()?;
-    Ok(true)
+/// Whether any of these processes has a window that we can see.
+pub fn has_window(pids: &[u32]) -> bool {
+    Screen::open().and_then(|screen| screen.nearest_windows(pids)).is_ok_and(|windows| !windows.is_empty())
+}
+
+struct Screen {
+    display: RustConnection,
+    root: Window,
+}
+
+impl Screen {
+    fn open() -> Outcome<Self> {
+        let (display, screen) = x11rb::connect(None)?;
+        Ok(Self { root: display.setup().roots[screen].root, display })
+    }
+
+    fn atom(&self, name: &str) -> Outcome<Atom> {
+        Ok(self.display.intern_atom(false, name.as_bytes())?.reply()?.atom)
+    }
+
+    /// Nothing, if the window has just gone.
+    fn numbers(&self, window: Window, property: Atom) -> Vec<u32> {
+        let asked = self.display.get_property(false, window, property, AtomEnum::ANY, 0, 4096).ok();
+        asked.and_then(|asked| Some(asked.reply().ok()?.value32()?.collect())).unwrap_or_default()
+    }
+
+    fn windows(&self) -> Outcome<Vec<Window>> {
+        Ok(self.numbers(self.root, self.atom("_NET_CLIENT_LIST")?))
+    }
+
+    /// Those of the first process that has any.
+    fn nearest_windows(&self, pids: &[u32]) -> Outcome<Vec<Window>> {
+        let owner = self.atom("_NET_WM_PID")?;
+        let owners: Vec<_> = self.windows()?.into_iter().map(|it| (it, self.numbers(it, owner))).collect();
+        let windows_of = |pid: &u32| -> Vec<_> {
+            owners.iter().filter(|(_, owner)| owner.first() == Some(pid)).map(|(window, _)| *window).collect()
+        };
+        Ok(pids.iter().map(windows_of).find(|windows| !windows.is_empty()).unwrap_or_default())
+    }
+
+    /// Without the time of the request, GNOME leaves a window on another workspace where it is.
+    fn activate(&self, window: Window) -> Outcome<bool> {
+        const FROM_A_PAGER: u32 = 2;
+        let active = self.atom("_NET_ACTIVE_WINDOW")?;
+        let request = ClientMessageEvent::new(32, window, active, [FROM_A_PAGER, self.time()?, 0, 0, 0]);
+        let to_the_manager = EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY;
+        self.display.send_event(false, self.root, to_the_manager, request)?.check()?;
+        let asked_at = Instant::now();
+        while self.numbers(self.root, active).first() != Some(&window) {
+            if asked_at.elapsed() > LONGEST_WAIT {
+                return Ok(false);
+            }
+            std::thread::sleep(LOOK_INTERVAL);
+        }
+        Ok(true)
+    }
+
+    /// The server tells its time only in an event, so we change a window that ends with our connection.
+    fn time(&self) -> Outcome<Timestamp> {
+        let (display, window) = (&self.display, self.display.generate_id()?);
+        let reports = CreateWindowAux::new().event_mask(EventMask::PROPERTY_CHANGE);
+        display.create_window(0, window, self.root, 0, 0, 1, 1, 0, WindowClass::INPUT_ONLY, 0, &reports)?;
+        display
+            .change_property8(PropMode::REPLACE, window, AtomEnum::WM_NAME, AtomEnum::STRING, &[])?
+            .check()?;
+        loop {
+            if let Event::PropertyNotify(change) = display.wait_for_event()? {
+                return Ok(change.time);
+            }
+        }
+    }
 }

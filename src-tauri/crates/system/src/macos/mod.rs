@@ -6,7 +6,7 @@ mod table;
 pub(crate) use pin::Pin;
 pub use table::SystemTable;
 
-pub use crate::portable::{raise_window, usage};
+pub use crate::portable::{has_window, raise_window, usage};
 
 /// Whether a folder is on a file system where changes made elsewhere send no events.
 pub fn is_silent(folder: &std::path::Path) -> bool {

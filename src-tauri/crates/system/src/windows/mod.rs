@@ -12,7 +12,7 @@ use std::path::{Component, Path, Prefix};
 pub use handle::Handle;
 pub use table::SystemTable;
 
-pub use crate::portable::{raise_window, usage};
+pub use crate::portable::{has_window, raise_window, usage};
 
 /// Whether a folder is on a share, such as WSL's, where changes made elsewhere may send no events.
 pub fn is_silent(folder: &Path) -> bool {
