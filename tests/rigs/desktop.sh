@@ -2,9 +2,10 @@
 # Runs a command on a throwaway desktop: an X server, a session bus, a window manager, a tray host
 # with its first icon at (16,16), and a notification daemon. Use it inside sandbox.sh, which ends them.
 #
-#   desktop.sh [--no-tray | --wayland] COMMAND [ARG...]
+#   desktop.sh [--no-tray | --wayland] [--mutter] [--mako | --no-daemon] COMMAND [ARG...]
 #
-# With --wayland, sway takes the place of the X server, the window manager and the panel.
+# With --wayland, sway takes the place of the X server, the window manager and the panel. --mutter is
+# GNOME's window manager in place of xfwm4, and --mako, on Wayland, takes the place of dunst.
 set -euo pipefail
 
 [ -n "${TRUEIDLE_SANDBOX:-}" ] || { echo "desktop.sh: run it inside sandbox.sh" >&2; exit 2; }
@@ -56,7 +57,7 @@ start_x11() {
   export DISPLAY=:7 XDG_CURRENT_DESKTOP=XFCE GDK_BACKEND=x11
   Xvfb $DISPLAY -screen 0 1100x720x24 -nolisten tcp -noreset >>$log 2>&1 &
   await xprop -root
-  xfwm4 --compositor=off --sm-client-disable >>$log 2>&1 &
+  "${manager[@]}" >>$log 2>&1 &
   await sh -c 'xprop -root _NET_SUPPORTING_WM_CHECK | grep -q "window id"'
 }
 
@@ -73,13 +74,22 @@ start_wayland() {
 export DBUS_SESSION_BUS_ADDRESS=unix:path=/tmp/run/bus NO_AT_BRIDGE=1 GIO_USE_VFS=local
 dbus-daemon --config-file=/tmp/bus.conf >>$log 2>&1 &
 await test -S /tmp/run/bus
-variant=
-case $1 in --no-tray | --wayland) variant=$1 && shift ;; esac
+variant='' manager=(xfwm4 --compositor=off --sm-client-disable) daemon=(dunst -config /tmp/dunstrc)
+while [[ $1 = --* ]]; do
+  case $1 in
+    --no-tray | --wayland) variant=$1 ;;
+    --mutter) manager=(env GSETTINGS_BACKEND=memory mutter --x11 --sm-disable) ;;
+    --mako) daemon=(mako --default-timeout 1) ;;
+    --no-daemon) daemon=() ;;
+    *) echo "desktop.sh: no such option: $1" >&2 && exit 2 ;;
+  esac
+  shift
+done
 if [ "$variant" = --wayland ]; then start_wayland; else start_x11; fi
-dunst -config /tmp/dunstrc >>$log 2>&1 &
+[ ${#daemon[@]} = 0 ] || "${daemon[@]}" >>$log 2>&1 &
 if [ -z "$variant" ]; then
   xfce4-panel --disable-wm-check --sm-client-disable >>$log 2>&1 &
 fi
 [ "$variant" = --no-tray ] || await "${owner_of[@]}" string:org.kde.StatusNotifierWatcher
-await "${owner_of[@]}" string:org.freedesktop.Notifications
+[ ${#daemon[@]} = 0 ] || await "${owner_of[@]}" string:org.freedesktop.Notifications
 "$@"

@@ -2,20 +2,27 @@
 
 use std::collections::HashMap;
 use std::process::{Child, Command};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
+use trueidle_engine::{Click, Notifier, Places};
 use zbus::blocking::{Connection, Proxy};
-use zbus::zvariant::{OwnedValue, Value};
+use zbus::zvariant::{DynamicType, OwnedValue, Value};
 
 use crate::eventually;
 use crate::sandbox::{output_of, program};
 use crate::waiting::{PATIENCE, RunsInTime};
 
+pub const MUTTER: &[&str] = &["/tmp/rigs/desktop.sh", "--mutter"];
+pub const MAKO: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland", "--mako"];
+pub const WITHOUT_DAEMON: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland", "--no-daemon"];
+
 pub fn start_tray(arguments: &[&str]) -> Child {
     Command::new(program("trueidle-tray")).args(arguments).spawn().unwrap()
 }
 
-fn bus() -> Connection {
+pub fn bus() -> Connection {
     zbus::blocking::connection::Builder::session().unwrap().method_timeout(PATIENCE).build().unwrap()
 }
 
@@ -23,6 +30,12 @@ fn bus() -> Connection {
 pub fn window() -> Option<String> {
     let found = Command::new("xdotool").args(["search", "--onlyvisible", "--name", "^Running work$"]).run();
     String::from_utf8_lossy(&found.stdout).lines().next().map(str::to_owned)
+}
+
+/// The title of the X window that has the keyboard.
+pub fn active_window() -> String {
+    let found = Command::new("xdotool").args(["getactivewindow", "getwindowname"]).run();
+    String::from_utf8_lossy(&found.stdout).trim().to_owned()
 }
 
 /// Saves the screen under `screenshots` in the target folder, for a person to look at.
@@ -50,6 +63,26 @@ pub fn notifications_on_screen() -> usize {
     output_of(&["dunstctl", "count", "displayed"]).trim().parse().unwrap()
 }
 
+/// Sends a `done` as the tray does. The thread ends with the wait for its buttons.
+pub fn announce(session: &str, text: &str) -> JoinHandle<Option<Click>> {
+    let now = trueidle_engine::now();
+    let alert = json!({
+        "type": "alert", "kind": "done", "at": now, "cause_at": now, "session": session, "key": session, "text": text,
+    });
+    std::thread::spawn(move || {
+        let (alert, (press, pressed)) = (serde_json::from_value(alert).unwrap(), mpsc::channel());
+        let notifier = Notifier::new(&Places::from_environment().unwrap());
+        notifier.notify(&alert, Some(&|button| press.send(button).unwrap())).unwrap();
+        pressed.try_recv().ok()
+    })
+}
+
+#[track_caller]
+pub fn button_of(waiter: JoinHandle<Option<Click>>) -> Option<Click> {
+    crate::until("the wait to end", || waiter.is_finished());
+    waiter.join().unwrap()
+}
+
 /// The tray icon's menu, over D-Bus.
 pub struct TrayMenu {
     menu: Proxy<'static>,
@@ -59,13 +92,15 @@ pub struct TrayMenu {
 type Node = (i32, HashMap<String, OwnedValue>, Vec<OwnedValue>);
 
 impl TrayMenu {
-    pub fn find() -> Self {
-        let bus = bus();
+    /// The address of the icon that the tray host has, if it has one.
+    pub fn registered() -> Option<String> {
         let watcher = "org.kde.StatusNotifierWatcher";
-        let item = eventually("the tray icon", || {
-            let proxy = Proxy::new(&bus, watcher, "/StatusNotifierWatcher", watcher).ok()?;
-            proxy.get_property::<Vec<String>>("RegisteredStatusNotifierItems").ok()?.pop()
-        });
+        let proxy = Proxy::new(&bus(), watcher, "/StatusNotifierWatcher", watcher).ok()?;
+        proxy.get_property::<Vec<String>>("RegisteredStatusNotifierItems").ok()?.pop()
+    }
+
+    pub fn find() -> Self {
+        let (bus, item) = (bus(), eventually("the tray icon", Self::registered));
         let name = item.split('/').next().unwrap().to_owned();
         Self {
             menu: Proxy::new(&bus, name.clone(), "/MenuBar", "com.canonical.dbusmenu").unwrap(),
@@ -103,6 +138,15 @@ impl TrayMenu {
     /// The tray may exit before it answers, so the click is sent only once.
     pub fn quit(&self) {
         self.click_id(self.id_of("Quit"));
+    }
+
+    /// Calls a method of the icon, as a tray host does.
+    pub fn call_icon(&self, method: &str, arguments: &(impl serde::Serialize + DynamicType)) {
+        let (name, interface) = (self.item.destination(), "org.kde.StatusNotifierItem");
+        self.item
+            .connection()
+            .call_method(Some(name), self.item.path(), Some(interface), method, arguments)
+            .unwrap();
     }
 
     pub fn tooltip(&self) -> String {

@@ -3,14 +3,12 @@
 use std::fs::{self, File};
 use std::os::unix::net::UnixListener;
 use std::process::Command;
-use std::sync::mpsc;
-use std::thread::JoinHandle;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use trueidle_engine::{Click, Notifier, Places};
+use trueidle_engine::Click;
 use trueidle_tests::cli::{Watch, command};
-use trueidle_tests::desktop::{notifications, notifications_on_screen};
+use trueidle_tests::desktop::{MAKO, announce, button_of, notifications, notifications_on_screen};
 use trueidle_tests::sandbox::{self, DESKTOP_WITHOUT_TRAY, output_of};
 use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::stand_in::StandIn;
@@ -63,26 +61,6 @@ fn a_process_that_is_killed_while_it_sends_leaves_the_notification_to_another() 
     });
 }
 
-/// Sends a `done` as the tray does. The thread ends with the wait for its buttons.
-fn announce(session: &str, text: &str) -> JoinHandle<Option<Click>> {
-    let now = trueidle_engine::now();
-    let alert = json!({
-        "type": "alert", "kind": "done", "at": now, "cause_at": now, "session": session, "key": session, "text": text,
-    });
-    std::thread::spawn(move || {
-        let (alert, (press, pressed)) = (serde_json::from_value(alert).unwrap(), mpsc::channel());
-        let notifier = Notifier::new(&Places::from_environment().unwrap());
-        notifier.notify(&alert, Some(&|button| press.send(button).unwrap())).unwrap();
-        pressed.try_recv().ok()
-    })
-}
-
-#[track_caller]
-fn button_of(waiter: JoinHandle<Option<Click>>) -> Option<Click> {
-    until("the wait to end", || waiter.is_finished());
-    waiter.join().unwrap()
-}
-
 #[test]
 fn a_rest_stays_on_screen_until_the_sessions_next_or_a_click() {
     sandbox::run(DESKTOP_WITHOUT_TRAY, || {
@@ -131,5 +109,49 @@ fn a_daemon_that_restarts_strands_no_waiter_and_its_ids_are_not_the_old_ones() {
         until("the new one", || notifications_on_screen() == 1);
         output_of(&["dunstctl", "action", "0"]);
         assert!(matches!(button_of(new), Some(Click::ShowList)));
+    });
+}
+
+/// The rig gives mako a usual timeout of a millisecond.
+#[test]
+fn on_mako_a_rest_waits_and_after_a_restart_a_click_reaches_only_the_new_one() {
+    sandbox::run(MAKO, || {
+        const DAEMON: &str = "mako --default-timeout 1";
+        let id_of = |body: &str| {
+            eventually(body, || {
+                let list: Value =
+                    serde_json::from_slice(&Command::new("makoctl").arg("list").run().stdout).ok()?;
+                let shown = list["data"][0].as_array()?.iter().find(|it| it["body"]["data"] == body)?;
+                Some(shown["id"]["data"].to_string())
+            })
+        };
+        let old = announce("shop", "Old.");
+        let old_id = id_of("Old.");
+        sandbox::pids_running(DAEMON).into_iter().for_each(|pid| sandbox::signal(pid, Signal::KILL));
+        assert!(button_of(old).is_none());
+
+        output_of(&["sh", "-c", &format!("{DAEMON} >/dev/null 2>&1 &")]);
+        until("the daemon", || trueidle_engine::desktop::notification_daemon().is_some());
+        let new = announce("api", "New.");
+        assert_eq!(id_of("New."), old_id);
+        output_of(&["makoctl", "invoke", "-n", &old_id, "terminal"]);
+        assert!(matches!(button_of(new), Some(Click::GoToTerminal)));
+    });
+}
+
+#[test]
+fn with_dunsts_own_bindings_it_is_the_middle_button_that_opens_the_list() {
+    sandbox::run(DESKTOP_WITHOUT_TRAY, || {
+        let click = |session, button| {
+            until("an empty screen", || notifications_on_screen() == 0);
+            let waiter = announce(session, "Done.");
+            until("the click to land", || {
+                output_of(&["xdotool", "mousemove", "1000", "60", "click", button]);
+                waiter.is_finished()
+            });
+            button_of(waiter)
+        };
+        assert!(click("shop", "1").is_none());
+        assert!(matches!(click("api", "2"), Some(Click::ShowList)));
     });
 }

@@ -31,6 +31,8 @@ pub use details::TaskDetails;
 pub use handle::Engine;
 pub use ignore::Ignore;
 pub use log::Log;
+#[doc(hidden)]
+pub use notifier::Press;
 pub use notifier::{Click, Notifier};
 pub use observer::Observer;
 pub use output::{Excerpt, OutputFile};

@@ -1,7 +1,7 @@
 //! The notification daemon, over D-Bus. A process has one connection for all its notifications, since
 //! GNOME can drop them all when any of their senders disconnects.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -10,9 +10,10 @@ use zbus::Message;
 use zbus::blocking::fdo::DBusProxy;
 use zbus::blocking::{Connection, MessageIterator, connection};
 use zbus::message::Type;
-use zbus::zvariant::{DynamicType, Value};
+use zbus::zvariant::DynamicType;
 
-use super::{APP_NAME, Notice};
+use super::daemon::Daemon;
+use super::{Notice, Press};
 use crate::stream::lock;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
@@ -21,8 +22,10 @@ const BUS_ITSELF: &str = "org.freedesktop.DBus";
 const LONGEST_CALL: Duration = Duration::from_secs(25);
 /// Each can hold a thread. Older ones stay on screen, and their buttons no longer work.
 const MOST_FOLLOWED: usize = 64;
-const NEVER_EXPIRES: i32 = 0;
-const USUAL_TIMEOUT: i32 = -1;
+/// Plasma refuses a notification that is just like the last, as two sessions' can be, within a second.
+const TOO_SOON: &str = "org.freedesktop.Notifications.Error.ExcessNotificationGeneration";
+const PAUSE_BEFORE_REPEAT: Duration = Duration::from_secs(1);
+const MOST_REPEATS: usize = 10;
 
 static BUS: Mutex<Option<Arc<Bus>>> = Mutex::new(None);
 
@@ -30,6 +33,8 @@ struct Bus {
     connection: Connection,
     /// Oldest first.
     open: Mutex<VecDeque<Open>>,
+    /// The unique name of the daemon that answered last, and its vendor.
+    vendor: Mutex<Option<(String, String)>>,
 }
 
 /// A notification that has not been closed. Dropping it releases whoever waits for its buttons.
@@ -38,20 +43,38 @@ struct Open {
     daemon: String,
     id: u32,
     state_of: Option<SessionKey>,
-    pressed: mpsc::Sender<String>,
+    /// It comes just before the click that it is for.
+    activation_token: Option<String>,
+    pressed: mpsc::Sender<Press>,
 }
 
-pub(super) struct Shown(mpsc::Receiver<String>);
+impl Open {
+    fn is(&self, daemon: &str, id: u32) -> bool {
+        self.daemon == daemon && self.id == id
+    }
+}
+
+pub(super) struct Shown(mpsc::Receiver<Press>);
 
 impl Shown {
     /// Blocks until a button is pressed, or no longer can be.
-    pub fn await_button(self) -> Option<String> {
+    pub fn await_press(self) -> Option<Press> {
         self.0.recv().ok()
     }
 }
 
 pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
-    Ok(Bus::shared()?.show(notice)?)
+    let bus = Bus::shared()?;
+    let daemon = bus.daemon();
+    for _ in 0..MOST_REPEATS {
+        match bus.show(notice, &daemon) {
+            Err(zbus::Error::MethodError(name, ..)) if name == TOO_SOON => {
+                std::thread::sleep(PAUSE_BEFORE_REPEAT)
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
+    Ok(bus.show(notice, &daemon)?)
 }
 
 impl Bus {
@@ -78,7 +101,7 @@ impl Bus {
     /// One thread only queues the signals: while unread ones pile up, zbus delivers no reply.
     fn listen(connection: Connection) -> std::io::Result<Arc<Self>> {
         let (messages, (queue, signals)) = (MessageIterator::from(&connection), mpsc::channel());
-        let bus = Arc::new(Self { connection, open: Mutex::default() });
+        let bus = Arc::new(Self { connection, open: Mutex::default(), vendor: Mutex::default() });
         let listener = bus.clone();
         std::thread::Builder::new().spawn(move || {
             for signal in signals {
@@ -96,33 +119,45 @@ impl Bus {
         Ok(bus)
     }
 
-    fn show(&self, notice: &Notice) -> zbus::Result<Shown> {
-        let abilities: Vec<String> = self
-            .call("GetCapabilities", &())
-            .and_then(|reply| reply.body().deserialize())
-            .inspect_err(|error| tracing::warn!("Cannot ask what the notification daemon offers: {error}"))
-            .unwrap_or_default();
-        let body = if abilities.iter().any(|ability| ability == "body-markup") {
-            notice.body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-        } else {
-            notice.body.clone()
-        };
-        let hints = HashMap::from([match notice.sound {
-            Some(is_good) => ("sound-name", Value::from(if is_good { "complete" } else { "dialog-warning" })),
-            None => ("suppress-sound", Value::from(true)),
-        }]);
-        let buttons = notice.buttons.as_flattened();
-        let timeout = if notice.waits { NEVER_EXPIRES } else { USUAL_TIMEOUT };
+    /// It is asked each time, since another may have taken its place. A burst of questions would keep a
+    /// slow one from showing anything, so senders take turns.
+    fn daemon(&self) -> Daemon {
+        let warn = |error| tracing::warn!("Cannot ask what the notification daemon offers: {error}");
+        let mut known = lock(&self.vendor);
+        let Ok(reply) = self.call("GetCapabilities", &()).map_err(warn) else { return Daemon::default() };
+        let name = sender_of(&reply);
+        if known.as_ref().is_none_or(|(daemon, _)| *daemon != name) {
+            let vendor =
+                |reply: Message| Ok(reply.body().deserialize::<(String, String, String, String)>()?.1);
+            *known = self
+                .call("GetServerInformation", &())
+                .and_then(vendor)
+                .map_err(warn)
+                .ok()
+                .map(|it| (name, it));
+        }
+        let capabilities = reply.body().deserialize().map_err(warn).ok();
+        Daemon { vendor: known.clone().map(|(_, vendor)| vendor), capabilities }
+    }
 
+    fn show(&self, notice: &Notice, daemon: &Daemon) -> zbus::Result<Shown> {
         // Held across the call, so that no signal about it is heard before it is listed.
         let mut open = lock(&self.open);
-        let request = (APP_NAME, 0_u32, "", &notice.summary, body, buttons, hints, timeout);
-        let reply = self.call("Notify", &request)?;
-        let (id, (pressed, button)) = (reply.body().deserialize()?, mpsc::channel());
+        let reply = self.call("Notify", &daemon.request(notice))?;
+        let (daemon, id, (pressed, button)) =
+            (sender_of(&reply), reply.body().deserialize()?, mpsc::channel());
+        // GNOME's name on the bus outlasts a restart of its shell, which gives out the same ids again.
+        open.retain(|old| !old.is(&daemon, id));
         // To replace it in place would show no new banner on some desktops.
         let outdated = open.iter().position(|old| old.state_of.is_some() && old.state_of == notice.state_of);
         let outdated = outdated.and_then(|index| open.remove(index));
-        open.push_back(Open { daemon: sender_of(&reply), id, state_of: notice.state_of.clone(), pressed });
+        open.push_back(Open {
+            daemon,
+            id,
+            state_of: notice.state_of.clone(),
+            activation_token: None,
+            pressed,
+        });
         if open.len() > MOST_FOLLOWED {
             tracing::info!("More than {MOST_FOLLOWED} notifications are open; the oldest loses its buttons");
             open.pop_front();
@@ -136,15 +171,21 @@ impl Bus {
         let (sender, body) = (sender_of(signal), signal.body());
         let take = |id: u32| {
             let mut open = lock(&self.open);
-            open.iter().position(|it| it.daemon == sender && it.id == id).and_then(|index| open.remove(index))
+            open.iter().position(|it| it.is(&sender, id)).and_then(|index| open.remove(index))
         };
         match signal.header().member().map(|member| member.as_str()) {
             Some("NotificationClosed") => drop(take(body.deserialize::<(u32, u32)>()?.0)),
+            Some("ActivationToken") => {
+                let (id, token) = body.deserialize()?;
+                if let Some(open) = lock(&self.open).iter_mut().find(|it| it.is(&sender, id)) {
+                    open.activation_token = Some(token);
+                }
+            }
             Some("ActionInvoked") => {
                 let (id, button): (u32, String) = body.deserialize()?;
-                if let Some(open) = take(id) {
+                if let Some(mut open) = take(id) {
                     // Nobody waits for one that was sent without buttons.
-                    _ = open.pressed.send(button);
+                    _ = Press::of(&button, open.activation_token.take()).map(|it| open.pressed.send(it));
                     // Not every daemon closes it on a click, and it would never expire.
                     self.close(&open);
                 }

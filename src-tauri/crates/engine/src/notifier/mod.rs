@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 mod bus;
 mod claim;
+#[cfg(target_os = "linux")]
+mod daemon;
 #[cfg(not(target_os = "linux"))]
 mod native;
 
@@ -20,7 +22,10 @@ use crate::{Places, SettingsFile};
 
 const APP_NAME: &str = "TrueIdle";
 const BODY_CHARACTERS: usize = 200;
-const BUTTONS: &[[&str; 2]] = &[["default", "Show list"], ["terminal", "Go to terminal"]];
+const BUTTONS: Buttons = &[["default", "Show list"], ["terminal", "Go to terminal"]];
+
+/// The id and label of each.
+type Buttons = &'static [[&'static str; 2]];
 
 #[derive(Clone, Debug)]
 pub struct Notifier {
@@ -34,14 +39,34 @@ pub enum Click {
     GoToTerminal,
 }
 
+/// A click on a notification.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Press {
+    pub click: Click,
+    /// The desktop's proof of the click, which lets a window come to the front.
+    pub activation_token: Option<String>,
+}
+
+impl Press {
+    fn of(button: &str, activation_token: Option<String>) -> Option<Self> {
+        let click = match button {
+            "default" => Click::ShowList,
+            "terminal" => Click::GoToTerminal,
+            _ => return None,
+        };
+        Some(Self { click, activation_token })
+    }
+}
+
 struct Notice {
     summary: String,
     /// Plain text.
     body: String,
     /// `None` is silence, and `Some` says whether the news is good.
     sound: Option<bool>,
-    /// The id and label of each.
-    buttons: &'static [[&'static str; 2]],
+    /// If it has any, its sender waits for them.
+    buttons: Buttons,
     /// It stays until the person is back.
     waits: bool,
     /// The session whose state it gives, and whose earlier notice it therefore outdates.
@@ -56,29 +81,38 @@ impl Notifier {
 
     /// Blocks while it talks to the notification daemon and, given `on_click`, until the notification closes.
     pub fn notify(&self, alert: &Alert, on_click: Option<&dyn Fn(Click)>) -> anyhow::Result<()> {
+        match on_click {
+            Some(on_click) => {
+                self.notify_and_wait(alert)?.into_iter().for_each(|press| on_click(press.click))
+            }
+            None => drop(self.send(alert, &[])?),
+        }
+        Ok(())
+    }
+
+    /// Blocks until the notification closes.
+    #[doc(hidden)]
+    pub fn notify_and_wait(&self, alert: &Alert) -> anyhow::Result<Option<Press>> {
+        Ok(self.send(alert, BUTTONS)?.and_then(os::Shown::await_press))
+    }
+
+    /// Returns `None` if it is switched off, or another process has sent it.
+    fn send(&self, alert: &Alert, buttons: Buttons) -> anyhow::Result<Option<os::Shown>> {
         let settings = self.settings.load().0.notifications;
         if !settings.allow(alert) {
-            return Ok(());
+            return Ok(None);
         }
         let body = alert.text.as_deref().or(alert.title.as_deref()).unwrap_or_default();
         let notice = Notice {
             summary: alert.headline(),
             body: text::one_line(body, BODY_CHARACTERS),
             sound: settings.sound.then_some(alert.kind == AlertKind::Done),
-            buttons: if on_click.is_some() { BUTTONS } else { &[] },
+            buttons,
             waits: true,
             state_of: (alert.kind != AlertKind::Runaway).then(|| alert.key.clone()),
         };
         let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
-        let shown = Claim::new(&self.runtime, name).send_once(|| show(&notice))?;
-        if let (Some(shown), Some(on_click)) = (shown, on_click) {
-            match shown.await_button().as_deref() {
-                Some("default") => on_click(Click::ShowList),
-                Some("terminal") => on_click(Click::GoToTerminal),
-                _ => {}
-            }
-        }
-        Ok(())
+        Claim::new(&self.runtime, name).send_once(|| show(&notice))
     }
 
     /// It is sent even while notifications are paused.

@@ -2,15 +2,15 @@
 
 use notify_rust::{Notification, NotificationHandle, Timeout};
 
-use super::{APP_NAME, Notice};
+use super::{APP_NAME, Notice, Press};
 
 pub(super) struct Shown(NotificationHandle);
 
 impl Shown {
     /// Blocks until a button is pressed, or the notification closes.
-    pub fn await_button(self) -> Option<String> {
+    pub fn await_press(self) -> Option<Press> {
         let mut pressed = None;
-        self.0.wait_for_action(|button| pressed = Some(button.to_owned()));
+        self.0.wait_for_action(|button| pressed = Press::of(button, None));
         pressed
     }
 }

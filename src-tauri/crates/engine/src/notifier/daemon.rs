@@ -1,0 +1,64 @@
+//! What to send to each kind of notification daemon.
+
+use std::collections::HashMap;
+
+use zbus::zvariant::Value;
+
+use super::{APP_NAME, Notice};
+
+/// The name of `packaging/trueidle.desktop`.
+const LAUNCHER: &str = "trueidle";
+const NEVER_EXPIRES: i32 = 0;
+const USUAL_TIMEOUT: i32 = -1;
+
+#[derive(Default)]
+pub(super) struct Daemon {
+    pub vendor: Option<String>,
+    /// `None` if it would not say.
+    pub capabilities: Option<Vec<String>>,
+}
+
+/// The arguments of `Notify`.
+type Request<'a> = (&'a str, u32, &'a str, &'a str, String, &'a [&'a str], HashMap<&'a str, Value<'a>>, i32);
+
+impl Daemon {
+    pub fn request<'a>(&self, notice: &'a Notice) -> Request<'a> {
+        let body = if self.offers("body-markup") == Some(true) {
+            notice.body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        } else {
+            notice.body.clone()
+        };
+        let timeout = if notice.waits { NEVER_EXPIRES } else { USUAL_TIMEOUT };
+        (APP_NAME, 0, "", &notice.summary, body, self.actions(notice), self.hints(notice), timeout)
+    }
+
+    fn actions(&self, notice: &Notice) -> &'static [&'static str] {
+        match notice.buttons {
+            _ if self.offers("actions") == Some(false) => &[],
+            // With no default action, a click on one would remove all of its sender's.
+            [] if self.is_made_by("GNOME") => &["default", "Dismiss"],
+            buttons => buttons.as_flattened(),
+        }
+    }
+
+    fn hints(&self, notice: &Notice) -> HashMap<&'static str, Value<'static>> {
+        let mut hints = HashMap::from([match notice.sound {
+            Some(is_good) => ("sound-name", Value::from(if is_good { "complete" } else { "dialog-warning" })),
+            None => ("suppress-sound", Value::from(true)),
+        }]);
+        // Plasma keeps a history only of a launcher's notifications, and GNOME gives only those a token for
+        // a click. But GNOME also removes them when their sender exits, so there only one that waits may say it.
+        if !notice.buttons.is_empty() || self.is_made_by("KDE") {
+            hints.insert("desktop-entry", LAUNCHER.into());
+        }
+        hints
+    }
+
+    fn offers(&self, capability: &str) -> Option<bool> {
+        self.capabilities.as_ref().map(|all| all.iter().any(|it| it == capability))
+    }
+
+    fn is_made_by(&self, vendor: &str) -> bool {
+        self.vendor.as_deref() == Some(vendor)
+    }
+}
