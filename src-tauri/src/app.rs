@@ -12,7 +12,7 @@ use crate::desktop::TauriDesktop;
 use crate::login::{self, Login};
 use crate::status::Status;
 use crate::window::{self, Window};
-use crate::{commands, log, platform, tray};
+use crate::{commands, focus, log, platform, tray};
 
 /// Starts the demo's agents, which end when the value that it returns is dropped.
 pub type DemoStart = Box<dyn FnOnce() -> anyhow::Result<Box<dyn Send>>>;
@@ -27,6 +27,7 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
     log::install(&places);
     let mut single_instance = tauri_plugin_single_instance::Builder::new().callback(|app, arguments, _| {
         if arguments.iter().all(|argument| argument != login::FLAG) {
+            focus::keep_token(None);
             window::show(app);
         }
     });
@@ -37,8 +38,11 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
         tauri::Builder::default().plugin(single_instance.build()).invoke_handler(commands::handler());
     #[cfg(not(target_os = "linux"))]
     let builder = builder.plugin(login::plugin());
+    let icon_clicks = focus::IconClicks::intercept();
     let tauri = builder.build(tauri::generate_context!())?;
     let handle = tauri.handle();
+    spawn(icon_clicks.show_the_list(handle.clone()));
+    focus::keep_menu_tokens();
     #[cfg(target_os = "macos")]
     handle.set_activation_policy(tauri::ActivationPolicy::Accessory)?;
     let has_icon = connect(handle, places, demo.is_some());

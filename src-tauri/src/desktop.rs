@@ -1,6 +1,5 @@
 //! The real desktop: the tray icon, the window, notifications and the login entry.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -13,7 +12,7 @@ use crate::controller::{Desktop, NotificationButton};
 use crate::login::Login;
 use crate::page::Prompt;
 use crate::status::Status;
-use crate::window;
+use crate::{focus, window};
 
 pub struct TauriDesktop {
     pub app: AppHandle,
@@ -32,13 +31,11 @@ impl Desktop for TauriDesktop {
     /// Each has a thread of its own. Those of the runtime's pool are counted, and Stop needs them.
     async fn notify(&self, alert: Alert) -> anyhow::Result<Option<NotificationButton>> {
         let (notifier, (reply, outcome)) = (self.notifier.clone(), oneshot::channel());
-        let wait_for_a_button = move || {
-            let pressed = Cell::new(None);
-            let sent = notifier.notify(&alert, Some(&|button| pressed.set(Some(button))));
-            reply.send(sent.map(|()| pressed.get()))
-        };
+        let wait_for_a_button = move || reply.send(notifier.notify_and_wait(&alert));
         std::thread::Builder::new().spawn(wait_for_a_button).context("cannot send a notification")?;
-        outcome.await.context("lost track of a notification")?
+        let Some(press) = outcome.await.context("lost track of a notification")?? else { return Ok(None) };
+        focus::keep_token(press.activation_token);
+        Ok(Some(press.click))
     }
 
     fn show_window(&self) {

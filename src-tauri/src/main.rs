@@ -1,8 +1,8 @@
 //! The tray app: a thin shell that shows the engine's snapshots and passes clicks back to it.
 //!
 //! `controller` decides, and reaches the desktop through one trait. `desktop` implements that with
-//! `tray`, `window` and `login`. `icon`, `menu` and `page` describe what is drawn, as plain data. Clicks
-//! come back from `tray` and, for the window, `commands`. `app` wires them together.
+//! `tray`, `window`, `focus` and `login`. `icon`, `menu` and `page` describe what is drawn, as plain data.
+//! Clicks come back from `tray` and, for the window, `commands`. `app` wires them together.
 
 #![cfg_attr(windows, windows_subsystem = "windows")]
 
@@ -12,6 +12,7 @@ mod controller;
 #[cfg(unix)]
 mod demo;
 mod desktop;
+mod focus;
 mod icon;
 mod log;
 mod login;

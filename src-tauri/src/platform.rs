@@ -16,6 +16,13 @@ pub async fn shows_the_icon(at_login: bool) -> bool {
     has_tray_host()
 }
 
+/// Budgie and Flashback name GNOME too, and have panels of their own.
+pub fn is_gnome_shell() -> bool {
+    let desktops = std::env::var("XDG_CURRENT_DESKTOP").unwrap_or_default();
+    let is = |name| desktops.split(':').any(|desktop| desktop == name);
+    is("GNOME") && !is("Budgie") && !is("GNOME-Flashback")
+}
+
 #[cfg(target_os = "linux")]
 mod os {
     use std::env;

@@ -14,10 +14,10 @@ use trueidle_engine::now;
 
 use crate::controller::Click;
 use crate::icon::Icon;
-use crate::log;
 use crate::login::Login;
 use crate::menu::{self, Item};
 use crate::status::Status;
+use crate::{log, platform};
 
 pub const ID: &str = "trueidle";
 pub const IS_MENU_BAR: bool = cfg!(target_os = "macos");
@@ -133,7 +133,21 @@ fn tooltip(status: &Status) -> String {
 
 /// A single `&` would mark a mnemonic.
 fn literal(label: &str) -> String {
-    label.replace('&', "&&")
+    if platform::is_gnome_shell() { literal_for_gnome(label) } else { label.replace('&', "&&") }
+}
+
+/// On the bus `_` becomes `__`, and a single `&` becomes `_`. GNOME's AppIndicator extension then drops
+/// only the first underscore that some other character follows.
+fn literal_for_gnome(label: &str) -> String {
+    const INVISIBLE: char = '\u{2060}';
+    let mut parts = label.split('_').map(|part| part.replace('&', "&&"));
+    let mut literal = parts.next().unwrap_or_default();
+    for (index, part) in parts.enumerate() {
+        literal.push(if index == 0 { '_' } else { '&' });
+        literal.extend((part.is_empty() || part.starts_with('&')).then_some(INVISIBLE));
+        literal.push_str(&part);
+    }
+    literal
 }
 
 fn as_items(rows: &[MenuItemKind<Wry>]) -> Vec<&dyn IsMenuItem<Wry>> {

@@ -16,7 +16,7 @@ use trueidle_engine::{Places, now};
 use crate::page::{List, Page, Prompt};
 use crate::placement::Placement;
 use crate::status::Status;
-use crate::{log, platform, tray};
+use crate::{focus, log, platform, tray};
 
 const LABEL: &str = "list";
 /// The page's clocks count seconds.
@@ -68,8 +68,8 @@ pub fn show(app: &AppHandle) {
         let app = handle.clone();
         let queued = handle.run_on_main_thread(move || {
             let shown = match app.get_webview_window(LABEL) {
-                Some(window) => window.unminimize().and_then(|()| window.set_focus()),
-                None => open(&app),
+                Some(window) => focus::raise(&window, false),
+                None => open(&app).and_then(|window| focus::raise(&window, true)),
             };
             log::if_failed(shown, "cannot show the window");
         });
@@ -77,7 +77,7 @@ pub fn show(app: &AppHandle) {
     });
 }
 
-fn open(app: &AppHandle) -> tauri::Result<()> {
+fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
     let placement = app.state::<Window>().state.borrow().placement;
     let builder = WebviewWindowBuilder::new(app, LABEL, WebviewUrl::default())
         .title("Running work")
@@ -105,8 +105,8 @@ fn open(app: &AppHandle) -> tauri::Result<()> {
         }),
         None => builder.center(),
     };
-    let app = app.clone();
-    builder.build()?.on_window_event(move |event| match event {
+    let (app, window) = (app.clone(), builder.build()?);
+    window.on_window_event(move |event| match event {
         WindowEvent::CloseRequested { .. } => {
             remember_place(&app);
             app.get_webview_window(LABEL).iter().for_each(platform::release_page);
@@ -115,7 +115,7 @@ fn open(app: &AppHandle) -> tauri::Result<()> {
         WindowEvent::Destroyed => app.state::<Window>().state.send_modify(|state| state.page += 1),
         _ => {}
     });
-    Ok(())
+    Ok(window)
 }
 
 /// Centred below the menu bar's icon, as far as the screen allows. Where the icon cannot be found,
