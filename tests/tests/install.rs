@@ -1,19 +1,20 @@
 //! What a newcomer meets: `doctor`, start at login, completions, and a Wayland desktop.
 
-use std::fs;
-use std::process::Command;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
-use trueidle_tests::cli::{Outcome, command, succeeds, trueidle};
+use trueidle_tests::cli::{Outcome, command, succeeds, trueidle, unprivileged};
 use trueidle_tests::desktop::{self, TrayMenu, notifications, start_tray};
 use trueidle_tests::sandbox::{
     self, DESKTOP, DESKTOP_WITHOUT_TRAY, PLAIN, WAYLAND, awaits_exit, count_running, output_of,
 };
 use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::stand_in::StandIn;
-use trueidle_tests::until;
 use trueidle_tests::waiting::{EndsInTime, RunsInTime};
 use trueidle_tests::webdriver::Window;
+use trueidle_tests::{eventually, until};
 
 fn check(outcome: &Outcome, name: &str) -> Value {
     let report: Value = serde_json::from_str(&outcome.out).unwrap();
@@ -69,6 +70,75 @@ fn to_doctor_a_newer_agents_status_is_no_fault() {
 }
 
 #[test]
+fn doctor_says_that_dunst_plays_no_sound_and_which_button_opens_the_list() {
+    sandbox::run(DESKTOP, || {
+        let _agent = StandIn::start("shop");
+        let outcome = trueidle(&["doctor", "--json"]);
+        assert!(outcome.code == 0 && check(&outcome, "sound")["status"] == "note", "{outcome:?}");
+        assert!(check(&outcome, "clicks")["remedy"].as_str().unwrap().contains("mouse_left_click"));
+        succeeds(&["settings", "notifications.sound", "false"]);
+        assert!(!succeeds(&["doctor"]).contains("sound"));
+    });
+}
+
+#[test]
+fn doctor_blames_permissions_only_for_a_path_that_is_closed() {
+    sandbox::run(PLAIN, || {
+        let remedy = || {
+            let files = check(&unprivileged(&["doctor", "--json"]).run().into(), "files");
+            files["remedy"].as_str().map(str::to_owned)
+        };
+        let mut agent = StandIn::start("shop");
+        agent.set_status("busy");
+        let for_no_transcript = eventually("the missing transcript", remedy);
+        assert!(for_no_transcript.contains("CLAUDE_CODE_SKIP_PROMPT_HISTORY"), "{for_no_transcript}");
+        fs::create_dir(&agent.transcript).unwrap();
+        assert!(!remedy().unwrap().contains("permissions"));
+        fs::set_permissions(agent.entry_path.parent().unwrap(), Permissions::from_mode(0o000)).unwrap();
+        assert!(remedy().unwrap().contains("permissions"));
+    });
+}
+
+/// A real agent's process has the variable. So has a shell that has only exported it.
+fn shell_with(variable: &str, value: &str) -> Child {
+    Command::new("cat").env(variable, value).stdin(Stdio::piped()).spawn().unwrap()
+}
+
+#[test]
+fn doctor_points_to_a_live_agents_folder_that_is_not_watched() {
+    sandbox::run(PLAIN, || {
+        fs::create_dir_all("/tmp/home/.claude").unwrap();
+        fs::create_dir_all("/tmp/home/unused/sessions").unwrap();
+        let _shells = [
+            shell_with("CLAUDE_CONFIG_DIR", "/tmp/home/unused"),
+            shell_with("CLAUDE_CONFIG_DIR", "work"),
+            shell_with("HOME", "/tmp/second"),
+        ];
+        let _agents = ["/tmp/home/work", "/tmp/second/.claude"].map(|root| StandIn::start_in(root, "shop"));
+        let outcome = trueidle(&["doctor"]);
+        let named = ["~/work", "/tmp/second/.claude", "unused"].map(|root| outcome.out.contains(root));
+        assert_eq!((outcome.code, named), (1, [true, true, false]), "{outcome:?}");
+        succeeds(&["settings", "roots", r#"["~/work", "/tmp/second/.claude"]"#]);
+        succeeds(&["doctor"]);
+    });
+}
+
+#[test]
+fn doctor_points_to_a_folder_that_its_own_shell_names_and_the_tray_does_not_watch() {
+    sandbox::run(DESKTOP, || {
+        let _agent = StandIn::start_in("/tmp/home/work", "shop");
+        let doctor =
+            || Outcome::from(command(&["doctor", "--json"]).env("CLAUDE_CONFIG_DIR", "/tmp/home/work").run());
+        assert_eq!(doctor().code, 0);
+        let mut tray = start_tray(&[]);
+        TrayMenu::find();
+        let found = check(&doctor(), "unwatched")["found"].to_string();
+        assert!(found.contains("~/work") && found.contains("the tray"), "{found}");
+        sandbox::kill(&mut tray);
+    });
+}
+
+#[test]
 fn on_a_server_doctor_misses_only_the_agent_and_completions_work() {
     sandbox::run(PLAIN, || {
         let outcome = trueidle(&["doctor", "--json"]);
@@ -116,6 +186,54 @@ fn start_at_login_is_off_at_first_and_its_entry_waits_for_the_panel() {
         assert_eq!(desktop::window(), None);
         panel.kill().unwrap();
         panel.await_exit();
+    });
+}
+
+#[test]
+fn start_at_login_is_off_once_its_program_has_moved_and_a_click_mends_it() {
+    sandbox::run(DESKTOP, || {
+        let entry = "/tmp/home/.config/autostart/trueidle.desktop";
+        fs::create_dir_all("/tmp/home/.config/autostart").unwrap();
+        fs::write(entry, "[Desktop Entry]\nType=Application\nTryExec=/gone/tray\nExec=/gone/tray\n").unwrap();
+        let mut tray = start_tray(&[]);
+        TrayMenu::find().click("Start at login");
+        let left = eventually("the click", || {
+            Some(fs::read_to_string(entry).unwrap_or_default()).filter(|text| !text.contains("/gone"))
+        });
+        assert!(left.contains(&format!("TryExec={}\n", sandbox::program("trueidle-tray").display())));
+        sandbox::kill(&mut tray);
+    });
+}
+
+#[test]
+fn underscores_in_the_menu_show_as_they_are_on_gnome_and_elsewhere() {
+    /// The AppIndicator extension drops only the first underscore that another character follows.
+    fn as_gnome_shows(label: &str) -> String {
+        let mut label = label.to_owned();
+        let first = label.as_bytes().windows(2).position(|pair| pair[0] == b'_' && pair[1] != b'_');
+        first.map(|index| label.remove(index));
+        label.replace('\u{2060}', "")
+    }
+    sandbox::run(DESKTOP, || {
+        let names = ["my_cool_app", "__init__", "a_&_&b_", "end_"];
+        let mut agent = StandIn::start("shop");
+        for (number, name) in names.iter().enumerate() {
+            agent.run_shell(&format!("b{number}"), name, &format!("sleep 900 # {name}"));
+        }
+        let by_the_spec: fn(&str) -> String = |label| label.replace("__", "_");
+        for (desktop, shown) in [("XFCE", by_the_spec), ("ubuntu:GNOME", as_gnome_shows)] {
+            let mut tray = Command::new(sandbox::program("trueidle-tray"));
+            let (mut tray, menu) =
+                (tray.env("XDG_CURRENT_DESKTOP", desktop).spawn().unwrap(), TrayMenu::find());
+            menu.id_of("Stop “end");
+            let rows: Vec<_> = menu.rows().iter().map(|(_, label)| shown(label)).collect();
+            for row in names.iter().flat_map(|name| [format!("Stop “{name}”"), format!("sleep 900 # {name}")])
+            {
+                assert!(rows.contains(&row), "{desktop}: {row} is not among {rows:?}");
+            }
+            sandbox::kill(&mut tray);
+            until("the icon to go", || TrayMenu::registered().is_none());
+        }
     });
 }
 

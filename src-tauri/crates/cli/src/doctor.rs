@@ -47,7 +47,10 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
     let places = observer.places();
     let mut checks =
         vec![Check::ok("version", format!("{} on {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS))];
-    checks.extend([roots(places), agents(&observer), tray(), notifications(places, notify)]);
+    checks.push(roots(places));
+    checks.extend(unwatched(places));
+    checks.extend([agents(&observer), tray(), notifications(places, notify)]);
+    checks.extend(daemons_limits(places));
     checks.extend([watches(places), plugin_check(places)]);
     checks.extend(files(&observer));
     checks.push(Check::ok("log", Log::of(places).path.display().to_string()));

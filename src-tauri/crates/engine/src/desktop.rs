@@ -1,6 +1,17 @@
 //! What the desktop offers. On macOS and Windows the tray and notifications are part of the system.
 
+#[doc(hidden)]
+pub use os::notification_abilities;
 pub use os::{has_tray_host, notification_daemon};
+
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    pub plays_sound: bool,
+    pub has_buttons: bool,
+    /// Unless the person has bound it otherwise, which cannot be asked.
+    pub left_click_dismisses: bool,
+}
 
 #[cfg(target_os = "linux")]
 mod os {
@@ -17,6 +28,16 @@ mod os {
     pub fn notification_daemon() -> Option<String> {
         notify_rust::get_server_information().ok().map(|daemon| format!("{} {}", daemon.name, daemon.version))
     }
+
+    pub fn notification_abilities() -> Option<super::Abilities> {
+        let capabilities = notify_rust::get_capabilities().ok()?;
+        let offers = |name: &str| capabilities.iter().any(|capability| capability == name);
+        Some(super::Abilities {
+            plays_sound: offers("sound"),
+            has_buttons: offers("actions"),
+            left_click_dismisses: notify_rust::get_server_information().ok()?.name == "dunst",
+        })
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -27,5 +48,9 @@ mod os {
 
     pub fn notification_daemon() -> Option<String> {
         Some("the system's own".into())
+    }
+
+    pub fn notification_abilities() -> Option<super::Abilities> {
+        Some(super::Abilities { plays_sound: true, has_buttons: true, left_click_dismisses: false })
     }
 }

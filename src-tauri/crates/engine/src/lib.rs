@@ -22,6 +22,7 @@ mod runtime;
 mod settings;
 mod stream;
 mod terminal;
+mod unwatched;
 mod watcher;
 
 use std::time::SystemTime;
@@ -47,6 +48,8 @@ pub use terminal::Route;
 use trueidle_agents::processes::{process_of, system_id};
 use trueidle_lifecycle::Time;
 use trueidle_system::SystemTable;
+#[doc(hidden)]
+pub use unwatched::{Unwatched, unwatched_roots};
 
 pub fn now() -> Time {
     SystemTime::now().into()

@@ -81,6 +81,20 @@ impl Claude {
         }
     }
 
+    fn note_entry(&mut self, path: &Path, entry: Option<&Entry>, table: &dyn ProcessTable) {
+        let lives = |entry: &Entry| match whose(entry, table, self.pid_domain.as_deref()) {
+            Owner::Proved(it) if is_alive(table, it) != Some(false) => {
+                Some(Entry { process_start: Some(it.start), ..entry.clone() })
+            }
+            Owner::Unproved => Some(entry.clone()),
+            _ => None,
+        };
+        match entry.and_then(lives) {
+            Some(entry) => self.entries.insert(path.to_owned(), entry),
+            None => self.entries.remove(path),
+        };
+    }
+
     fn follow(&mut self, path: &Path, mut entry: Entry, world: &mut dyn World) {
         let Some(root) = path.ancestors().nth(2) else { return };
         let (key, reach) = match whose(&entry, world.table(), self.pid_domain.as_deref()) {
