@@ -1,12 +1,16 @@
 //! `doctor`. Its report is meant to be pasted in public, so it names no project, session or person.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anstyle::AnsiColor;
 use serde::Serialize;
 use trueidle_agents::reader::Problem;
-use trueidle_engine::{Log, Notifier, Observer, Places, SettingsFile, desktop, plugin};
+use trueidle_engine::{
+    Log, Notifier, Observer, Places, SettingsFile, Unwatched, desktop, plugin, unwatched_roots,
+};
 use trueidle_lifecycle::text::one_line;
+use trueidle_system::files::open_regular;
 
 use crate::exit;
 use crate::output::{self, DIM};
@@ -103,6 +107,22 @@ fn roots(places: &Places) -> Check {
     Check::fault("roots", format!("none of {} exists", listed(wanted.iter())), remedy)
 }
 
+fn unwatched(places: &Places) -> Vec<Check> {
+    const NAME: &str = "unwatched";
+    let check = |Unwatched { agent, root, only_by_the_tray }| {
+        let fault = if only_by_the_tray { "the tray does not watch" } else { "is not watched" };
+        let found = format!("a running {agent} keeps its files in {}, which {fault}", root.display());
+        Check::fault(NAME, found, "Add that folder to the `roots` setting.")
+    };
+    match unwatched_roots(places) {
+        Ok(roots) => roots.into_iter().map(check).collect(),
+        Err(error) => {
+            let found = format!("cannot look for agents in other folders: {error}");
+            vec![Check::note(NAME, found, "If a session is missing, add its folder to the `roots` setting.")]
+        }
+    }
+}
+
 fn agents(observer: &Observer) -> Check {
     let describe = |((agent, version), count): ((&str, Option<String>), usize)| {
         format!("{agent} {} ({count} running)", version.as_deref().unwrap_or("of an unknown version"))
@@ -148,6 +168,23 @@ fn notifications(places: &Places, send_one: bool) -> Check {
     Check::ok(NAME, found)
 }
 
+fn daemons_limits(places: &Places) -> Vec<Check> {
+    let Some(abilities) = desktop::notification_abilities() else { return Vec::new() };
+    let mut checks = Vec::new();
+    if SettingsFile::of(places).load().0.notifications.sound && !abilities.plays_sound {
+        let remedy = "Have a rule in its own settings play one for the app TrueIdle, or switch off `notifications.sound`.";
+        checks.push(Check::note("sound", "the notification daemon plays no sound on request", remedy));
+    }
+    if !abilities.has_buttons {
+        checks.push(Check::note("clicks", "the notification daemon has no buttons", "Use the tray menu."));
+    } else if abilities.left_click_dismisses {
+        let found = "by default a left click only dismisses, and a middle click opens the list";
+        let remedy = "To change that, set `mouse_left_click = do_action, close_current` in dunstrc.";
+        checks.push(Check::note("clicks", found, remedy));
+    }
+    checks
+}
+
 /// Other programs' watches count towards the limit, so only trying shows whether there is room.
 fn watches(places: &Places) -> Check {
     let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok();
@@ -184,25 +221,8 @@ fn files(observer: &Observer) -> Vec<Check> {
         in_settings.iter().map(|it| Check::fault("settings", without_values(it), mend)).collect();
     let state = if file.path.exists() { file.path.display().to_string() } else { "the defaults".into() };
     checks.extend(checks.is_empty().then(|| Check::ok("settings", state)));
-    let check = |problem: &Problem| match problem {
-        Problem::SkippedLines { .. } => Check::note(
-            "files",
-            problem.to_string(),
-            "A pasted image can make such a line. The lines after it are read.",
-        ),
-        Problem::UnknownStatus { .. } => Check::note(
-            "files",
-            problem.to_string(),
-            "The agent is newer than this TrueIdle. Look for an update.",
-        ),
-        Problem::Unreadable { .. } | Problem::Other(_) => Check::fault(
-            "files",
-            problem.to_string(),
-            "Check that path's owner and permissions. `trueidle status` shows it in full.",
-        ),
-    };
     let before = checks.len();
-    checks.extend(health.problems.iter().map(check));
+    checks.extend(health.problems.iter().map(file_check));
     checks.extend(
         (checks.len() == before).then(|| Check::ok("files", "all were read, and no line was skipped")),
     );
@@ -210,4 +230,23 @@ fn files(observer: &Observer) -> Vec<Check> {
     let remedy = "The agent is newer than this TrueIdle. They are ignored, and never read as idle.";
     checks.extend((!unknown.is_empty()).then(|| Check::note("unrecognised", unknown.join(", "), remedy)));
     checks
+}
+
+fn file_check(problem: &Problem) -> Check {
+    let note = |remedy| Check::note("files", problem.to_string(), remedy);
+    let fault = |remedy| Check::fault("files", problem.to_string(), remedy);
+    let is_closed = |path| open_regular(path).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+    match problem {
+        Problem::SkippedLines { .. } => {
+            note("A pasted image can make such a line. The lines after it are read.")
+        }
+        Problem::UnknownStatus { .. } => note("The agent is newer than this TrueIdle. Look for an update."),
+        Problem::WithRemedy { remedy, .. } => fault(remedy),
+        Problem::Unreadable { path, .. } if is_closed(path) => {
+            fault("Check that path's owner and permissions. `trueidle status` shows it in full.")
+        }
+        Problem::Unreadable { .. } | Problem::Other(_) => {
+            fault("`trueidle status` shows it in full. If it lasts and its cause is not plain, report it.")
+        }
+    }
 }

@@ -34,7 +34,7 @@ impl Claude {
                 Ok(files) => entries.extend(files.flatten().map(|file| file.path())),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) => {
-                    let problem = Problem::Other(format!("Cannot list {}: {error}.", folder.display()));
+                    let problem = Problem::unreadable(&folder, &error);
                     self.problems.insert(folder, problem);
                 }
             }
@@ -79,20 +79,6 @@ impl Claude {
             Err(error) if error.kind() == ErrorKind::NotFound => self.entry_removed(path, world),
             Err(error) => _ = self.problems.insert(path.to_owned(), Problem::unreadable(path, &error)),
         }
-    }
-
-    fn note_entry(&mut self, path: &Path, entry: Option<&Entry>, table: &dyn ProcessTable) {
-        let lives = |entry: &Entry| match whose(entry, table, self.pid_domain.as_deref()) {
-            Owner::Proved(it) if is_alive(table, it) != Some(false) => {
-                Some(Entry { process_start: Some(it.start), ..entry.clone() })
-            }
-            Owner::Unproved => Some(entry.clone()),
-            _ => None,
-        };
-        match entry.and_then(lives) {
-            Some(entry) => self.entries.insert(path.to_owned(), entry),
-            None => self.entries.remove(path),
-        };
     }
 
     fn follow(&mut self, path: &Path, mut entry: Entry, world: &mut dyn World) {
