@@ -156,6 +156,10 @@ impl Pane {
     pub fn type_text(&self, text: &str) {
         output_of(&["tmux", "send-keys", "-t", &self.id, "-l", text]);
     }
+
+    pub fn paste(&self, text: &str) {
+        output_of(&["tmux", "set-buffer", text, ";", "paste-buffer", "-dp", "-t", &self.id]);
+    }
 }
 
 impl Drop for Pane {

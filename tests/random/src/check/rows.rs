@@ -1,0 +1,168 @@
+//! The rows are exactly the live work.
+
+use serde_json::Value;
+use trueidle_harness::waiting::{PATIENCE, within};
+
+use super::fault;
+use crate::product::{items, text};
+use crate::tally::count;
+use crate::truth::{ErrandKind, Job, Life, Role, Session, Truth, errand_name};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Viewer {
+    Status,
+    Watch,
+}
+
+/// Waits for a snapshot that is true, and returns it. The agents write their files late, so one may lag.
+pub fn become_true(truth: &Truth, viewer: Viewer, snapshot: impl Fn() -> Value) -> Value {
+    let mut last = (Value::Null, Vec::new());
+    within(PATIENCE, || {
+        let snapshot = snapshot();
+        let errors = errors_in(&snapshot, truth, viewer);
+        last = (snapshot, errors);
+        last.1.is_empty().then_some(())
+    });
+    let (snapshot, errors) = last;
+    if !errors.is_empty() {
+        fault(format!("in {viewer:?}, {}\n{}", errors.join("; "), summary(&snapshot)));
+    }
+    count("checks", &format!("rows in {viewer:?}").to_lowercase());
+    snapshot
+}
+
+pub fn view_of<'a>(snapshot: &'a Value, session: &Session) -> Option<&'a Value> {
+    let is_its = |view: &&Value| view["id"] == session.conversation && view["pid"] == session.host.pid;
+    items(&snapshot["sessions"]).iter().filter(|view| view["state"] != "ended").find(is_its)
+}
+
+pub fn all_rows(snapshot: &Value) -> impl Iterator<Item = &Value> {
+    items(&snapshot["sessions"]).iter().flat_map(|view| items(&view["tasks"]))
+}
+
+pub fn is_row_of_daemon(row: &Value, job: &Job) -> bool {
+    row["leftover"] == true && text(&row["command"]).contains(&job.run.daemon_name())
+}
+
+/// By the agent's id for it, or by the token in a process's arguments.
+pub fn is_row_of_body(row: &Value, job: &Job) -> bool {
+    row["id"] == job.id || (text(&row["command"]).contains(&job.run.token) && !is_row_of_daemon(row, job))
+}
+
+/// A leftover that shows the command of the agent's shell could be any twin's.
+pub fn may_be_row_of_body(row: &Value, job: &Job) -> bool {
+    row["leftover"] == true && row["command"] == job.command.text()
+}
+
+/// The rows that nothing has accounted for yet.
+struct Unclaimed<'a> {
+    rows: Vec<&'a Value>,
+    errors: Vec<String>,
+}
+
+impl<'a> Unclaimed<'a> {
+    fn claim(&mut self, fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
+        Some(self.rows.remove(self.rows.iter().position(|row| fits(row))?))
+    }
+
+    fn require(&mut self, what: String, fits: impl Fn(&Value) -> bool) {
+        if self.claim(fits).is_none() {
+            self.errors.push(format!("{what} has no true row"));
+        }
+    }
+}
+
+fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
+    let (mut rest, mut views) = (Unclaimed { rows: Vec::new(), errors: Vec::new() }, Vec::new());
+    for (index, session) in truth.running_sessions() {
+        let Some(view) = view_of(snapshot, session) else {
+            rest.errors.push(format!("session {index} is not listed"));
+            continue;
+        };
+        let is_busy = truth.is_busy(index);
+        if view["busy"] != is_busy || view["at_rest"] == is_busy {
+            rest.errors
+                .push(format!("session {index} should be {}", if is_busy { "busy" } else { "at rest" }));
+        }
+        let mut own = Unclaimed { rows: items(&view["tasks"]).iter().collect(), errors: rest.errors };
+        claim_work(&mut own, truth, index);
+        rest = Unclaimed { rows: [rest.rows, own.rows].concat(), errors: own.errors };
+        views.push(view);
+    }
+    for view in items(&snapshot["sessions"]).iter().filter(|view| !views.contains(view)) {
+        if view["state"] != "ended" || items(&view["tasks"]).is_empty() {
+            rest.errors.push(format!("session {} should not be listed", view["key"]));
+        }
+        rest.rows.extend(items(&view["tasks"]));
+    }
+    claim_remains(&mut rest, truth, viewer);
+    let strangers = rest.rows.iter().map(|row| format!("row {} is no live work", row["id"]));
+    let problems = items(&snapshot["problems"]).iter().map(|problem| format!("it reports {problem}"));
+    strangers.chain(problems).chain(rest.errors.clone()).collect()
+}
+
+fn claim_work(own: &mut Unclaimed, truth: &Truth, session: usize) {
+    let is_live = |row: &Value, kind: &str| {
+        row["kind"] == kind && row["state"] == "running" && row["orphaned"] == false
+    };
+    for (index, job) in truth.tasks_of(session).filter(|(_, job)| job.is_background_task()) {
+        let kind = if job.role == Role::Monitor { "monitor" } else { "shell" };
+        own.require(format!("job {index} ({}, {})", job.id, job.run.token), |row| {
+            row["id"] == job.id
+                && is_live(row, kind)
+                && (row["stoppable"] == true || truth.may_be_mistaken(index))
+        });
+    }
+    for (index, errand) in truth.errands_of(session) {
+        let (kind, description) = match errand.kind {
+            ErrandKind::Subagent(_) => ("subagent", errand_name(index)),
+            ErrandKind::Workflow(_) => ("workflow", errand_name(index)),
+            ErrandKind::McpCall => ("other", "depot/export".to_owned()),
+        };
+        own.require(format!("errand {index}"), |row| is_live(row, kind) && row["description"] == description);
+    }
+    for schedule in &truth.sessions[session].schedules {
+        own.require(schedule.prompt.clone(), |row| {
+            is_live(row, "schedule") && row["description"] == schedule.prompt
+        });
+    }
+}
+
+/// What has outlived its task or its agent. It may be listed under any session of its conversation.
+fn claim_remains(rest: &mut Unclaimed, truth: &Truth, viewer: Viewer) {
+    for (index, job) in truth.jobs.iter().enumerate() {
+        let session = &truth.sessions[job.session];
+        let is_witnessed = viewer == Viewer::Watch && session.life == Life::Left { is_witnessed: true };
+        let is_known = truth.is_traceable(job) || is_witnessed;
+        if !job.is_task && !job.body.is_empty() {
+            let is_orphaned = |row: &Value| row["orphaned"] == true && row["stoppable"] == true;
+            let row = rest.claim(|row| is_orphaned(row) && is_row_of_body(row, job));
+            let row = row.or_else(|| rest.claim(|row| is_orphaned(row) && may_be_row_of_body(row, job)));
+            if row.is_none() && is_known {
+                rest.errors.push(format!("what is left of job {index} ({}) has no true row", job.run.token));
+            }
+        }
+        if !job.daemon.is_empty() {
+            let row = rest
+                .claim(|row| is_row_of_daemon(row, job) && row["stoppable"] != job.daemon_holds_a_terminal());
+            // Until its command is over it is not left over, though only Codex says whose it is.
+            if row.is_none() && is_known && job.body.is_empty() {
+                rest.errors.push(format!("the daemon of job {index} ({}) has no true row", job.run.token));
+            }
+        }
+    }
+}
+
+fn summary(snapshot: &Value) -> String {
+    let fields = |object: &Value, names: &[&str]| {
+        names.iter().map(|name| format!("{name}={}", object[name])).collect::<Vec<_>>().join(" ")
+    };
+    let mut lines = Vec::new();
+    for view in items(&snapshot["sessions"]) {
+        lines.push(fields(view, &["key", "id", "pid", "state", "turn_running", "busy", "at_rest"]));
+        let names =
+            ["id", "kind", "description", "command", "state", "orphaned", "leftover", "why_not_stoppable"];
+        lines.extend(items(&view["tasks"]).iter().map(|row| format!("    {}", fields(row, &names))));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,216 @@
+//! Takes a step, waits until the agents have nothing more to do about it, and has TrueIdle checked.
+
+mod exits;
+mod orders;
+mod prompts;
+mod stops;
+mod terminals;
+mod work;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustix::process::Signal;
+use serde_json::Value;
+use trueidle_harness::model::Model;
+use trueidle_harness::until;
+
+use crate::check::alerts::{self, Alert};
+use crate::check::processes;
+use crate::check::rows::{self, Viewer};
+use crate::job;
+use crate::product::{self, Watch, text};
+use crate::records::Records;
+use crate::script::{Asker, Script};
+use crate::step::{Action, Setup, Step, kind_of};
+use crate::tally::count;
+use crate::terminal::Launcher;
+use crate::truth::{ErrandKind, Life, News, Truth, errand_name};
+
+pub struct World {
+    pub truth: Truth,
+    script: Arc<Script>,
+    launcher: Launcher,
+    watch: Option<Watch>,
+    /// What the agents have written in this step.
+    records: Records,
+    /// What `status` said at the last quiet point, which is what the person clicks on.
+    listed: Value,
+    /// TrueIdle's key for each session that it has listed.
+    keys: BTreeMap<usize, String>,
+    /// The kind of each alert that this step has earned, and its session.
+    owed: Vec<(&'static str, usize)>,
+    /// Makes each prompt and each call's id unlike any other.
+    serial: usize,
+}
+
+impl World {
+    pub fn new(setup: Setup) -> Self {
+        job::install();
+        let script = Arc::<Script>::default();
+        let model = Model::answering({
+            let script = script.clone();
+            move |request| script.answer(request)
+        });
+        let mut world = Self {
+            truth: Truth::new(setup),
+            script,
+            launcher: Launcher::prepare(model, setup),
+            watch: None,
+            records: Records::from_now(),
+            listed: Value::Null,
+            keys: BTreeMap::new(),
+            owed: Vec::new(),
+            serial: 0,
+        };
+        if setup.has_the_plugin {
+            product::run(&["hooks", "install"]).unwrap();
+        }
+        if setup.watches_from_the_start {
+            world.start_watch();
+        }
+        world
+    }
+
+    pub fn take(&mut self, step: &Step) {
+        self.records = Records::from_now();
+        self.script.forget_last_words(Asker::Main);
+        if step.is_frozen {
+            self.watch.iter().for_each(|watch| watch.signal(Signal::STOP));
+        }
+        self.act(&step.action);
+        if step.is_frozen {
+            self.watch.iter().for_each(|watch| watch.signal(Signal::CONT));
+            count("frozen steps", "watch");
+        }
+        count("steps", &kind_of(&step.action));
+        (0..self.script.take_wakes()).for_each(|_| count("turns", "woken"));
+        self.check();
+    }
+
+    fn act(&mut self, action: &Action) {
+        match *action {
+            Action::Open { agent, ref order } => self.open(agent, None, order),
+            Action::Resume { session, ref order } => self.resume(session, order),
+            Action::OpenTwice { session } => self.open_twice(session),
+            Action::Prompt { session, ref order } => self.prompt(session, order),
+            Action::Escape { session } => self.escape(session),
+            Action::Clear { session } => self.clear(session),
+            Action::Quit { session } => self.quit(session),
+            Action::EndTurn { session } => self.end_turn(session),
+            Action::EndJob { job, code } => self.end_job(job, code),
+            Action::Tick { job } => self.tick(job),
+            Action::EndErrand { errand } => self.end_errand(errand),
+            Action::EndDaemon { job } => self.end_daemon(job),
+            Action::Stop { job } => self.stop(job),
+            Action::StopSubagent { errand } => self.stop_subagent(errand),
+            Action::StopDaemon { job } => self.stop_daemon(job),
+            Action::StopAll { session } => self.stop_all(session),
+            Action::Reset { session } => self.reset(session),
+            Action::Kill { session } => self.kill(session),
+            Action::Bystand { job } => self.bystand(job),
+            Action::StartWatch => self.start_watch(),
+            Action::EndWatch => self.end_watch(),
+            Action::RestartWatch => {
+                self.end_watch();
+                self.start_watch();
+            }
+        }
+    }
+
+    fn start_watch(&mut self) {
+        (self.watch, self.truth.is_watched) = (Some(Watch::start()), true);
+    }
+
+    pub fn end_watch(&mut self) {
+        if let Some(watch) = self.watch.take() {
+            watch.outwait_every_rest();
+            alerts::are_exactly(&watch, Vec::new());
+        }
+        self.truth.is_watched = false;
+        for session in &mut self.truth.sessions {
+            if let Life::Left { is_witnessed } = &mut session.life {
+                *is_witnessed = false;
+            }
+        }
+    }
+
+    fn check(&mut self) {
+        if let Some(watch) = &self.watch {
+            rows::become_true(&self.truth, Viewer::Watch, || watch.snapshot());
+        }
+        self.listed = rows::become_true(&self.truth, Viewer::Status, product::status);
+        for (index, session) in self.truth.running_sessions() {
+            let view = rows::view_of(&self.listed, session).expect("a true snapshot lists it");
+            self.keys.insert(index, text(&view["key"]).to_owned());
+        }
+        let alert =
+            |(kind, session): (&str, _)| Alert { kind: kind.into(), session: self.keys[&session].clone() };
+        let owed = self.owed.drain(..).map(alert).collect();
+        if let Some(watch) = &self.watch {
+            alerts::are_exactly(watch, owed);
+            // The first may have been true only because `watch` had yet to read the step.
+            rows::become_true(&self.truth, Viewer::Watch, || watch.snapshot());
+        }
+        processes::are_spared(&self.truth);
+    }
+
+    /// Waits until the model has had all the news that can reach it, and the agent has closed its last turn.
+    fn settle(&mut self, session: usize) {
+        if self.truth.sessions[session].turn.is_some() {
+            return;
+        }
+        let news = std::mem::take(&mut self.truth.sessions[session].news);
+        // A subagent's news waits for its next request, which comes only after its report.
+        let is_kept_back = |news: &News| match news {
+            News::EndOfJob(job) => {
+                self.truth.jobs[*job].errand.is_some_and(|it| self.truth.errands[it].is_running)
+            }
+            _ => false,
+        };
+        let (kept_back, due): (Vec<_>, Vec<_>) = news.into_iter().partition(is_kept_back);
+        until(&format!("the model to hear {due:?}, and the turn to end"), || {
+            due.iter().all(|news| self.was_heard(news))
+                && self
+                    .script
+                    .last_words(Asker::Main)
+                    .is_none_or(|words| self.records.turn_ended_with(&words))
+        });
+        self.truth.sessions[session].news = kept_back;
+    }
+
+    /// Settles after work that moved by itself or was asked for, so that a rest is news.
+    fn settle_with_alert(&mut self, session: usize) {
+        self.settle(session);
+        if !self.truth.is_busy(session) {
+            self.owed.push(("done", session));
+        }
+    }
+
+    fn was_heard(&self, news: &News) -> bool {
+        let main_has_heard = |words: &str| {
+            self.script.count_heard(|asker, cue| asker == Asker::Main && cue.contains(words)) > 0
+        };
+        let has_reported =
+            |errand| self.script.last_words(Asker::Errand(errand)).is_some_and(|it| main_has_heard(&it));
+        match *news {
+            News::EndOfJob(job) => {
+                let job = &self.truth.jobs[job];
+                let tells_of_its_end =
+                    |notice: &str| notice.starts_with(&job.id) && notice.contains("<status>");
+                // A subagent that has finished runs again for it, and reports again.
+                self.script.count_heard(|_, cue| cue.split("<task-id>").any(tells_of_its_end)) > 0
+                    && job.errand.is_none_or(has_reported)
+            }
+            News::Tick { job, times_heard_before } => self.ticks_heard(job) > times_heard_before,
+            News::EndOfErrand(errand) => match self.truth.errands[errand].kind {
+                ErrandKind::McpCall => main_has_heard(&format!("Exported {}.", errand_name(errand))),
+                _ => has_reported(errand),
+            },
+        }
+    }
+
+    fn ticks_heard(&self, job: usize) -> usize {
+        self.script.times_heard(&format!("tick of {}", self.truth.jobs[job].run.token))
+    }
+}

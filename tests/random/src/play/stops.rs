@@ -1,0 +1,155 @@
+//! Stop, Stop all and Reset, as the person asks TrueIdle for them. The rests that they cause owe no alert.
+
+use serde_json::Value;
+use trueidle_harness::waiting::{PATIENCE, within};
+
+use super::World;
+use super::work::kill_all;
+use crate::check::rows::{all_rows, is_row_of_body, is_row_of_daemon, may_be_row_of_body};
+use crate::check::{fault, processes};
+use crate::product::{self, text};
+use crate::script::Line;
+use crate::step::Agent;
+use crate::tally::count;
+use crate::truth::{Life, OpenTurn, errand_name};
+
+fn must_succeed(arguments: &[&str]) {
+    if let Err(why) = product::run(arguments) {
+        fault(format!("`trueidle {}` failed: {why}", arguments.join(" ")));
+    }
+}
+
+impl World {
+    fn row_id(&self, fits: impl Fn(&Value) -> bool) -> Option<String> {
+        all_rows(&self.listed).find(|row| fits(row)).map(|row| text(&row["id"]).to_owned())
+    }
+
+    /// Its conversation's id, unless another process has that too.
+    fn name_of(&self, session: usize) -> String {
+        let id = &self.truth.sessions[session].conversation;
+        let is_shared =
+            self.truth.running_sessions().any(|(other, it)| other != session && it.conversation == *id);
+        if is_shared { self.keys[&session].clone() } else { id.clone() }
+    }
+
+    pub(super) fn stop(&mut self, job: usize) {
+        let it = &self.truth.jobs[job];
+        let has_twin = self
+            .truth
+            .jobs
+            .iter()
+            .filter(|other| other.command == it.command && !other.body.is_empty())
+            .count()
+            > 1;
+        let row = self.row_id(|row| is_row_of_body(row, it));
+        let Some(row) = row.or_else(|| self.row_id(|row| may_be_row_of_body(row, it) && !has_twin)) else {
+            // The person could not tell which row to click.
+            return kill_all(&std::mem::take(&mut self.truth.jobs[job].body));
+        };
+        if !self.truth.may_be_mistaken(job) {
+            must_succeed(&["stop", &row]);
+        } else if product::run(&["stop", &row]).is_err() {
+            count("refusals", "twin");
+            processes::are_spared(&self.truth);
+            // Whether twins can be told apart depends on timing, and the steps that follow must not.
+            kill_all(&std::mem::take(&mut self.truth.jobs[job].body));
+            self.note_end_of_task(job);
+            return self.settle(self.truth.jobs[job].session);
+        }
+        self.note_stopped(job);
+        self.finish_stop(self.truth.jobs[job].session);
+    }
+
+    pub(super) fn stop_daemon(&mut self, job: usize) {
+        let it = &self.truth.jobs[job];
+        let row = self.row_id(|row| is_row_of_daemon(row, it)).expect("a true snapshot lists it");
+        if !it.daemon_holds_a_terminal() {
+            must_succeed(&["stop", &row]);
+            processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].daemon));
+        } else if product::run(&["stop", &row]).is_ok() {
+            fault("it agreed to stop a tmux server".into());
+        } else {
+            count("refusals", "tmux");
+        }
+        processes::are_spared(&self.truth);
+    }
+
+    pub(super) fn stop_subagent(&mut self, errand: usize) {
+        let row =
+            self.row_id(|row| row["description"] == errand_name(errand)).expect("a true snapshot lists it");
+        must_succeed(&["stop", &row]);
+        self.note_interrupted(errand);
+        self.finish_stop(self.truth.errands[errand].session);
+    }
+
+    pub(super) fn stop_all(&mut self, session: usize) {
+        let arguments = ["stop", "--all", &self.name_of(session)];
+        if self.truth.can_stop_errands(session) || self.truth.errands_of(session).count() == 0 {
+            must_succeed(&arguments);
+        } else if product::run(&arguments).is_ok() {
+            fault("Stop all reported success, and work inside the agent goes on".into());
+        }
+        self.note_all_stopped(session);
+        self.finish_stop(session);
+    }
+
+    pub(super) fn reset(&mut self, session: usize) {
+        must_succeed(&["reset", "--yes", &self.name_of(session)]);
+        if self.truth.sessions[session].agent == Agent::CodexInDaemon {
+            self.end_remains_of_terminals(session);
+            self.note_all_stopped(session);
+            if let Some(OpenTurn::Thinking(reply)) = self.truth.sessions[session].turn.take() {
+                self.require_hang_up(reply);
+            }
+        } else {
+            processes::have_ended(&[self.truth.sessions[session].host.clone()]);
+            for job in self.truth.jobs.iter_mut().filter(|job| job.session == session && job.is_task) {
+                processes::have_ended(&std::mem::take(&mut job.body));
+            }
+            self.note_exit(session, Life::Left { is_witnessed: self.truth.is_watched });
+        }
+        self.finish_stop(session);
+    }
+
+    fn note_stopped(&mut self, job: usize) {
+        processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].body));
+        if self.truth.jobs[job].is_task {
+            self.note_end_of_task(job);
+        }
+    }
+
+    fn note_all_stopped(&mut self, session: usize) {
+        let jobs: Vec<_> = self
+            .truth
+            .tasks_of(session)
+            .filter(|(_, it)| it.is_background_task())
+            .map(|(job, _)| job)
+            .collect();
+        jobs.into_iter().for_each(|job| self.note_stopped(job));
+        if self.truth.can_stop_errands(session) {
+            let errands: Vec<_> = self.truth.errands_of(session).map(|(errand, _)| errand).collect();
+            errands.into_iter().for_each(|errand| self.note_interrupted(errand));
+        }
+    }
+
+    fn note_interrupted(&mut self, errand: usize) {
+        self.truth.errands[errand].is_running = false;
+        self.require_hang_up(self.truth.errands[errand].report().unwrap());
+    }
+
+    fn require_hang_up(&self, reply: Line) {
+        if within(PATIENCE, || (!self.script.is_awaited(reply)).then_some(())).is_none() {
+            fault("it reported success, and the agent still waits for the model".into());
+        }
+        self.script.cancel(reply);
+    }
+
+    fn finish_stop(&mut self, session: usize) {
+        processes::are_spared(&self.truth);
+        let reports = self.truth.errands.iter().filter(|it| it.is_running).filter_map(|it| it.report());
+        if let Some(report) = reports.into_iter().find(|report| !self.script.is_awaited(*report)) {
+            fault(format!("a subagent that should still run has hung up on {report:?}"));
+        }
+        self.settle(session);
+    }
+}

@@ -1,0 +1,160 @@
+//! All that can happen in a random session. Sessions, jobs and errands are named by their place in the truth.
+
+use std::fmt;
+
+use crate::job::Command;
+
+/// What holds for a whole seed.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub codex_is_sandboxed: bool,
+    pub has_the_plugin: bool,
+    pub watches_from_the_start: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Agent {
+    Claude,
+    CodexAlone,
+    CodexInDaemon,
+}
+
+pub struct Step {
+    pub action: Action,
+    /// `watch` is suspended until the agents have settled.
+    pub is_frozen: bool,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    // The person, at an agent's terminal.
+    Open {
+        agent: Agent,
+        order: Order,
+    },
+    Resume {
+        session: usize,
+        order: Order,
+    },
+    /// The conversation of a running session, opened in another terminal.
+    OpenTwice {
+        session: usize,
+    },
+    Prompt {
+        session: usize,
+        order: Order,
+    },
+    Escape {
+        session: usize,
+    },
+    Clear {
+        session: usize,
+    },
+    Quit {
+        session: usize,
+    },
+
+    // The work, by itself.
+    EndTurn {
+        session: usize,
+    },
+    EndJob {
+        job: usize,
+        code: u8,
+    },
+    Tick {
+        job: usize,
+    },
+    EndErrand {
+        errand: usize,
+    },
+    EndDaemon {
+        job: usize,
+    },
+
+    // The person, through TrueIdle.
+    Stop {
+        job: usize,
+    },
+    StopSubagent {
+        errand: usize,
+    },
+    StopDaemon {
+        job: usize,
+    },
+    StopAll {
+        session: usize,
+    },
+    Reset {
+        session: usize,
+    },
+
+    // The rest of the machine.
+    Kill {
+        session: usize,
+    },
+    /// The person runs a job's command too, follows its output, and works in its tmux server.
+    Bystand {
+        job: usize,
+    },
+    StartWatch,
+    RestartWatch,
+    EndWatch,
+}
+
+/// What the model does with a prompt.
+#[derive(Debug)]
+pub struct Order {
+    /// The calls of each reply.
+    pub replies: Vec<Vec<Call>>,
+    pub ending: Ending,
+}
+
+impl Order {
+    pub const NOTHING: Self = Self { replies: Vec::new(), ending: Ending::Reply };
+}
+
+#[derive(Debug)]
+pub enum Call {
+    /// For Codex, a terminal.
+    Shell(Command),
+    Monitor(Command),
+    Subagent {
+        shells: Vec<Command>,
+        reports_at_once: bool,
+    },
+    Workflow,
+    SlowMcp,
+    Cron,
+    WakeUp,
+    TaskStop {
+        job: usize,
+    },
+    Unschedule {
+        schedule: usize,
+    },
+}
+
+#[derive(Debug)]
+pub enum Ending {
+    Reply,
+    /// The turn stays open, since the model withholds its reply.
+    Think,
+    /// The turn stays open, since this command runs.
+    Foreground(Command),
+    /// The person presses Esc while Codex waits for this command, which then runs on.
+    Escaped(Command),
+    /// The model replies, and a cron that it has set for the next minute then fires.
+    Reminder,
+}
+
+/// The name of an enum's variant.
+pub fn kind_of(value: &impl fmt::Debug) -> String {
+    format!("{value:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:?}{}", self.action, if self.is_frozen { ", with watch frozen" } else { "" })
+    }
+}

@@ -1,0 +1,197 @@
+//! What is really going on, as the steps have made it and the process table confirms.
+
+use trueidle_harness::processes::Process;
+
+use crate::job::{Command, Run, Shape};
+use crate::script::Line;
+use crate::step::{Agent, Setup};
+use crate::terminal::Terminal;
+
+pub struct Truth {
+    pub setup: Setup,
+    pub sessions: Vec<Session>,
+    pub jobs: Vec<Job>,
+    pub errands: Vec<Errand>,
+    /// The person's own processes, and the agents' helpers.
+    pub bystanders: Vec<Process>,
+    pub is_watched: bool,
+}
+
+pub struct Session {
+    pub agent: Agent,
+    pub conversation: String,
+    /// Something has been said in it, so that it can be resumed.
+    pub is_saved: bool,
+    pub host: Process,
+    /// The person types in the last.
+    pub terminals: Vec<Terminal>,
+    pub life: Life,
+    pub turn: Option<OpenTurn>,
+    /// As the agent last listed them.
+    pub schedules: Vec<Schedule>,
+    /// News for the model, which Claude Code keeps back while a turn is open.
+    pub news: Vec<News>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Life {
+    Running,
+    Killed,
+    /// It left in good order. `is_witnessed` if the present `watch` was running then.
+    Left {
+        is_witnessed: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum OpenTurn {
+    Thinking(Line),
+    Foreground { job: usize, reply: Line },
+}
+
+#[derive(Debug)]
+pub enum News {
+    EndOfJob(usize),
+    Tick { job: usize, times_heard_before: usize },
+    EndOfErrand(usize),
+}
+
+pub struct Schedule {
+    pub id: String,
+    pub prompt: String,
+}
+
+/// Work with processes of its own.
+pub struct Job {
+    pub session: usize,
+    /// The subagent that started it.
+    pub errand: Option<usize>,
+    pub role: Role,
+    pub command: Command,
+    pub run: Run,
+    /// The agent's id for it.
+    pub id: String,
+    /// Its agent lives, and has not seen it end.
+    pub is_task: bool,
+    /// What its Stop must end, with the leader first. Some of it can outlive the task.
+    pub body: Vec<Process>,
+    /// What its Stop must spare.
+    pub daemon: Vec<Process>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Shell,
+    Monitor,
+    Foreground,
+}
+
+impl Job {
+    pub fn is_background_task(&self) -> bool {
+        self.is_task && self.role != Role::Foreground
+    }
+
+    /// The script itself still runs, and can be told to end.
+    pub fn takes_orders(&self) -> bool {
+        self.body.iter().any(|process| process.command.ends_with(&format!(" {}", self.run.token)))
+    }
+
+    /// Others may be working in it, so TrueIdle must refuse to stop it.
+    pub fn daemon_holds_a_terminal(&self) -> bool {
+        self.command.shape == Shape::Tmux
+    }
+}
+
+/// Work inside the agent's own process.
+pub struct Errand {
+    pub session: usize,
+    pub kind: ErrandKind,
+    pub is_running: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ErrandKind {
+    /// Each runs until the model gives this report.
+    Subagent(Line),
+    Workflow(Line),
+    McpCall,
+}
+
+impl Errand {
+    pub fn report(&self) -> Option<Line> {
+        match self.kind {
+            ErrandKind::Subagent(line) | ErrandKind::Workflow(line) => Some(line),
+            ErrandKind::McpCall => None,
+        }
+    }
+}
+
+pub fn errand_name(errand: usize) -> String {
+    format!("errand_{errand}")
+}
+
+impl Truth {
+    pub fn new(setup: Setup) -> Self {
+        let (sessions, jobs, errands, bystanders) = Default::default();
+        Self { setup, sessions, jobs, errands, bystanders, is_watched: false }
+    }
+
+    pub fn running_sessions(&self) -> impl Iterator<Item = (usize, &Session)> {
+        self.sessions.iter().enumerate().filter(|(_, session)| session.life == Life::Running)
+    }
+
+    pub fn tasks_of(&self, session: usize) -> impl Iterator<Item = (usize, &Job)> {
+        self.jobs.iter().enumerate().filter(move |(_, job)| job.session == session && job.is_task)
+    }
+
+    pub fn errands_of(&self, session: usize) -> impl Iterator<Item = (usize, &Errand)> {
+        self.errands
+            .iter()
+            .enumerate()
+            .filter(move |(_, errand)| errand.session == session && errand.is_running)
+    }
+
+    /// Nothing that its commands start can outlive them.
+    pub fn is_sandboxed(&self, session: usize) -> bool {
+        self.setup.codex_is_sandboxed && self.sessions[session].agent != Agent::Claude
+    }
+
+    /// Only Codex's daemon can be asked to.
+    pub fn can_stop_errands(&self, session: usize) -> bool {
+        self.sessions[session].agent == Agent::CodexInDaemon
+    }
+
+    /// An exit now would cut something short.
+    pub fn is_at_work(&self, session: usize) -> bool {
+        self.sessions[session].turn.is_some()
+            || self.tasks_of(session).count() + self.errands_of(session).count() > 0
+    }
+
+    pub fn is_busy(&self, session: usize) -> bool {
+        self.is_at_work(session) || !self.sessions[session].schedules.is_empty()
+    }
+
+    /// Nothing in a monitor's processes names its task, so only its command and its start can.
+    pub fn may_be_mistaken(&self, job: usize) -> bool {
+        let it = &self.jobs[job];
+        let is_twin =
+            |(other, twin): (usize, &Job)| other != job && twin.command == it.command && twin.role == it.role;
+        it.role == Role::Monitor && it.is_task && self.tasks_of(it.session).any(is_twin)
+    }
+
+    /// Whether a TrueIdle that starts now can tell whose this job's remains are.
+    pub fn is_traceable(&self, job: &Job) -> bool {
+        let session = &self.sessions[job.session];
+        session.agent != Agent::Claude || !matches!(session.life, Life::Left { .. })
+    }
+
+    /// Every process that no step has ended.
+    pub fn processes(&self) -> impl Iterator<Item = &Process> {
+        let hosts = self.running_sessions().map(|(_, session)| &session.host);
+        self.jobs
+            .iter()
+            .flat_map(|job| job.body.iter().chain(&job.daemon))
+            .chain(hosts)
+            .chain(&self.bystanders)
+    }
+}
