@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use trueidle_lifecycle::{Agent, SessionState, SessionView, TaskView, Time};
+use trueidle_lifecycle::{Agent, AlertKind, SessionState, SessionView, TaskView, Time};
 use trueidle_tests::recording::exceptions::{self, Difference};
 use trueidle_tests::recording::{Playback, Recording, Step};
 
@@ -209,4 +209,50 @@ fn a_rollout_that_is_replaced_by_a_copy_repeats_no_alert() {
     playback.play(at_ms, &Step::Write(paths[0].clone(), rows.into()));
     playback.run_until(at_ms + 10_000);
     assert_eq!(playback.alerts.len(), 1);
+}
+
+#[test]
+fn a_turn_that_codex_aborts_at_its_budget_has_failed() {
+    let kinds_after = |reason: &str| {
+        let mut recording = Recording::of_codex("plain_turn");
+        for (_, step) in &mut recording.steps {
+            if let Step::Append(_, row) = step
+                && row["payload"]["type"] == "task_complete"
+            {
+                row["payload"] = json!({"type": "turn_aborted", "reason": reason});
+            }
+        }
+        Playback::of(&recording).alerts.iter().map(|(_, alert)| alert.kind).collect::<Vec<_>>()
+    };
+    assert_eq!(kinds_after("budget_limited"), [AlertKind::Failed]);
+    assert_eq!(kinds_after("interrupted"), []);
+}
+
+#[test]
+fn a_thread_whose_lock_file_is_left_behind_leaves_and_can_return() {
+    for is_like_windows in [false, true] {
+        let mut recording = Recording::of_codex("plain_turn");
+        recording.is_like_windows = is_like_windows;
+        let mut playback = Playback::of(&recording);
+        let steps = || recording.steps.iter().map(|(_, step)| step);
+        let mut daemon = steps().filter(|step| matches!(step, Step::Process(_)));
+        let (holding_nothing, holding) = (daemon.next().unwrap(), daemon.next().unwrap());
+        let at_ms = recording.end_ms + 130_000;
+        assert_eq!(playback.view_at(at_ms).len(), 1);
+        playback.play(at_ms, holding_nothing);
+        playback.run_until(at_ms + 5000);
+        assert_eq!((playback.view_at(at_ms + 5000).len(), playback.alerts.len()), (0, 1));
+
+        let Some(Step::Append(rollout, _)) = steps().find(|step| matches!(step, Step::Append(..))) else {
+            panic!()
+        };
+        playback.play(at_ms + 60_000, holding);
+        for (at_ms, kind) in [(at_ms + 61_000, "task_started"), (at_ms + 65_000, "task_complete")] {
+            let timestamp = Time::from_millis(recording.epoch_ms + at_ms);
+            let row = json!({"timestamp": timestamp, "type": "event_msg", "payload": {"type": kind}});
+            playback.play(at_ms, &Step::Append(rollout.clone(), row));
+        }
+        playback.run_until(at_ms + 70_000);
+        assert_eq!((playback.view_at(at_ms + 70_000).len(), playback.alerts.len()), (1, 2));
+    }
 }

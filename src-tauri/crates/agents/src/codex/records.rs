@@ -127,6 +127,7 @@ struct Payload<'a> {
     #[serde(borrow)]
     last_agent_message: Option<Text<'a>>,
     error: Value,
+    reason: Value,
     call_id: Option<String>,
     name: Option<String>,
     arguments: Option<&'a RawValue>,
@@ -236,6 +237,9 @@ impl Payload<'_> {
                 outcome: if self.error.is_null() { Outcome::Completed } else { failure(&self.error) },
                 reply: self.last_agent_message.map(|text| text.clipped(REPLY_CHARACTERS)),
             },
+            "turn_aborted" if self.reason == "budget_limited" => {
+                Record::TurnEnded { outcome: Outcome::Failed("Its budget is used up.".into()), reply: None }
+            }
             "turn_aborted" => Record::TurnEnded { outcome: Outcome::Interrupted, reply: None },
             "function_call" | "custom_tool_call" => self.call()?,
             "function_call_output" | "custom_tool_call_output" => Record::Answered { id: self.call_id? },

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Process, SessionId, SessionKey};
+use trueidle_lifecycle::{Event, Process, SessionId, SessionKey, Time};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::{entries, open_regular};
 use trueidle_system::lines::LONGEST_LINE;
@@ -24,6 +24,7 @@ const LAST_RETRY: Duration = Duration::from_secs(15);
 /// A thread that a process has loaded, and has begun a rollout for.
 pub(super) struct Loaded {
     pub lock: Lock,
+    pub earliest_load: Time,
     pub process: Process,
     pub is_shared: bool,
     /// Where that process takes requests, if it is shared.
@@ -92,7 +93,8 @@ impl Codex {
                     || daemon::pid_in(&lock.root) == Some(holder.id.pid);
                 let (process, socket) =
                     (process_of(holder.id), daemon::socket_of(&details.arguments, &lock.root));
-                loaded.push(Loaded { lock: lock.clone(), process, is_shared, socket, rollout, meta });
+                let (lock, earliest_load) = (lock.clone(), self.releases.earliest_load(lock));
+                loaded.push(Loaded { lock, earliest_load, process, is_shared, socket, rollout, meta });
             }
         }
         loaded

@@ -30,6 +30,8 @@ pub(super) struct Follower {
 
 pub(super) struct Rollout {
     lock: Lock,
+    /// Its process has let go of the lock, and left the file behind.
+    is_released: bool,
     path: PathBuf,
     reader: Reader,
     pub decoder: Thread,
@@ -72,6 +74,14 @@ impl Follower {
         self.threads.get(&lock.thread).is_some_and(|rollout| rollout.lock == *lock)
     }
 
+    pub fn locks(&self) -> impl Iterator<Item = &Lock> {
+        self.threads.values().map(|rollout| &rollout.lock)
+    }
+
+    pub fn note_released(&mut self, locks: &[Lock]) {
+        self.threads.values_mut().for_each(|rollout| rollout.is_released |= locks.contains(&rollout.lock));
+    }
+
     pub fn rollouts(&self) -> impl Iterator<Item = &Path> {
         self.threads.values().filter(|_| !self.has_ended).map(|rollout| rollout.path.as_path())
     }
@@ -89,8 +99,9 @@ impl Follower {
 
     pub fn add(&mut self, thread: &Loaded, sink: &mut Sink) {
         let (lock, path) = (thread.lock.clone(), thread.rollout.clone());
-        let decoder = Thread::loaded_at(lock.made_at);
-        self.threads.insert(lock.thread.clone(), Rollout { lock, path, reader: Reader::default(), decoder });
+        let decoder = Thread::loaded_at(thread.earliest_load);
+        let rollout = Rollout { lock, is_released: false, path, reader: Reader::default(), decoder };
+        self.threads.insert(thread.lock.thread.clone(), rollout);
         self.read(sink);
     }
 
@@ -125,7 +136,11 @@ impl Follower {
     }
 
     fn drop_unloaded_subagents(&mut self, sink: &mut Sink) {
-        let is_unloaded = |task: &TaskId| !layout::lock_of(&self.root, &task.as_str().into()).exists();
+        let is_unloaded = |task: &TaskId| {
+            let thread = task.as_str().into();
+            !layout::lock_of(&self.root, &thread).exists()
+                || self.threads.get(&thread).is_some_and(|rollout| rollout.is_released)
+        };
         for task in self.subagents.extract_if(.., is_unloaded) {
             if sink.is_live(&task) {
                 sink.observe(Event::TaskEnded { task, how: Ending::Stopped });
@@ -135,7 +150,7 @@ impl Follower {
 
     pub fn check_locks(&mut self, sink: &mut Sink) {
         let unloaded: Vec<_> =
-            self.threads.iter().filter(|(_, it)| !it.lock.is_there()).map(|(id, _)| id.clone()).collect();
+            self.threads.iter().filter(|(_, it)| !it.is_loaded()).map(|(id, _)| id.clone()).collect();
         if !unloaded.is_empty() {
             sink.lift_budget();
         }
@@ -151,7 +166,7 @@ impl Follower {
     pub fn end(&mut self, sink: &mut Sink) {
         self.read(sink);
         self.drop_unloaded_subagents(sink);
-        if self.threads.get(&self.id).is_some_and(|root| !root.lock.is_there()) {
+        if self.threads.get(&self.id).is_some_and(|root| !root.is_loaded()) {
             sink.observe(Event::ExitBegan);
         }
         (self.has_ended, self.may_have_leftovers) = (true, true);
@@ -168,6 +183,10 @@ impl Follower {
 }
 
 impl Rollout {
+    fn is_loaded(&self) -> bool {
+        !self.is_released && self.lock.is_there()
+    }
+
     fn read(&mut self, sink: &mut Sink) -> Vec<Observation> {
         let (Self { path, reader, decoder, .. }, mut observations) = (self, Vec::new());
         // What a rewritten file repeats has been acted on already.

@@ -17,7 +17,7 @@ const DAY: Duration = Duration::from_secs(86_400);
 pub(super) struct Lock {
     pub root: PathBuf,
     pub thread: SessionId,
-    /// Each load of a thread makes the file anew.
+    /// A load makes the file anew, unless the last one has left it behind.
     pub made_at: Time,
 }
 
@@ -51,6 +51,14 @@ impl Lock {
         folders.extend((!layout::rollouts_folder(&self.root).exists()).then(|| self.root.clone()));
         folders
     }
+}
+
+/// Those of `locks` that `holder` does not have open. A process that cannot be read is taken to hold them all.
+pub(super) fn not_held_by(table: &dyn ProcessTable, holder: ProcessId, locks: &[&Lock]) -> Vec<Lock> {
+    let Ok(Some(details)) = table.details(holder, &[]) else { return Vec::new() };
+    let paths: Vec<_> = locks.iter().map(|lock| lock.path()).collect();
+    let held = threads_held_by(table, holder, &details.writes, &paths);
+    locks.iter().filter(|lock| !held.contains(&lock.thread)).map(|lock| (*lock).clone()).collect()
 }
 
 /// `writes` is what `holder` has open. Where a system does not say, each of `locks` is asked about instead.

@@ -1,5 +1,6 @@
-//! Codex's adapter. `discovery` finds each loaded thread by its `locks`, and a `follower` tails a session's
-//! rollouts. `terminals` finds its commands' processes, and `plans` says what a Stop ends, or asks the `daemon`.
+//! Codex's adapter. `discovery` finds each loaded thread by its `locks`, `releases` notices one that has gone
+//! without a trace, and a `follower` tails a session's rollouts. `terminals` finds its commands' processes, and
+//! `plans` says what a Stop ends, or asks the `daemon`.
 
 mod daemon;
 mod discovery;
@@ -7,6 +8,7 @@ mod follower;
 mod formats;
 mod locks;
 mod plans;
+mod releases;
 mod terminals;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +17,7 @@ use std::time::Duration;
 
 use follower::Follower;
 use locks::Lock;
+use releases::Releases;
 use trueidle_lifecycle::{Agent, SessionId, SessionKey, Time};
 use trueidle_system::{ProcessTable, REPORTS_EACH_WRITE};
 
@@ -37,6 +40,7 @@ pub(crate) struct Codex {
     nudged_at: Time,
     retry_at: Option<Time>,
     polled_at: Time,
+    releases: Releases,
     lock_problem: Option<Problem>,
     table_problem: Option<Problem>,
 }
@@ -66,7 +70,12 @@ impl Adapter for Codex {
             Change::TaskExited(key) => {
                 self.followers.get_mut(key).into_iter().for_each(|it| it.may_have_leftovers = true);
             }
-            Change::Forgotten(key) => _ = self.followers.remove(key),
+            Change::Forgotten(key) => {
+                // A lock file that is left behind may be taken again.
+                let follower = self.followers.remove(key);
+                self.waiting
+                    .extend(follower.iter().flat_map(Follower::locks).filter(|it| it.is_there()).cloned());
+            }
             Change::TasksChanged(_) | Change::Exit(_) => {}
         }
     }
@@ -105,11 +114,12 @@ impl Adapter for Codex {
             self.polled_at = now;
             self.with_each_follower(world, Follower::read);
         }
+        self.check_releases(world);
         self.probe(world);
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        self.retry_at.into_iter().chain(self.next_poll()).min()
+        self.retry_at.into_iter().chain(self.next_poll()).chain(self.next_release_check()).min()
     }
 
     fn servers(&self, table: &dyn ProcessTable) -> Vec<u32> {

@@ -43,7 +43,7 @@ pub(super) fn plan(
             };
             leaders.extend(processes.entries.iter().filter(is_its).map(|entry| process_of(entry.id)));
         }
-        Target::Twins(..) | Target::Reset { .. } => {}
+        Target::Tasks(..) | Target::Twins(..) | Target::Reset { .. } => {}
     }
     Ok(Plan { family: family(leaders, processes), ..plan })
 }
