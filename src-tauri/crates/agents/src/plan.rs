@@ -11,6 +11,8 @@ use trueidle_system::family::Family;
 #[derive(Clone, Copy, Debug)]
 pub enum Target<'a> {
     Task(&'a Session, &'a Task),
+    /// Tasks that all have leaders, and are stopped together.
+    Tasks(&'a Session, &'a [&'a Task]),
     /// A task that has no leader, with all that cannot be told from it. The plan's family is empty unless
     /// their processes can be told from all others.
     Twins(&'a Session, &'a Task),
@@ -24,7 +26,10 @@ pub enum Target<'a> {
 impl<'a> Target<'a> {
     pub fn session(self) -> &'a Session {
         match self {
-            Self::Task(session, _) | Self::Twins(session, _) | Self::Reset { session, .. } => session,
+            Self::Task(session, _)
+            | Self::Tasks(session, _)
+            | Self::Twins(session, _)
+            | Self::Reset { session, .. } => session,
         }
     }
 
@@ -32,6 +37,7 @@ impl<'a> Target<'a> {
     pub fn tasks(self) -> Vec<&'a Task> {
         match self {
             Self::Task(_, task) | Self::Twins(_, task) => vec![task],
+            Self::Tasks(_, tasks) => tasks.to_vec(),
             Self::Reset { session, .. } => session.tasks().filter(|task| !task.leftover).collect(),
         }
     }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use trueidle_lifecycle::{Event, Leader, Lifecycle, Process, Session, TaskFacts, TaskKind, Time};
+use trueidle_lifecycle::{Event, Leader, Lifecycle, Process, Session, Task, TaskFacts, TaskKind, Time};
 use trueidle_system::family::ancestry;
 use trueidle_system::{Entry, ProcessId, ProcessTable};
 
@@ -34,10 +34,14 @@ pub fn ancestors(table: &dyn ProcessTable, pid: u32) -> impl Iterator<Item = u32
 
 /// The leaders of every session's live tasks.
 pub fn all_leaders(lifecycle: &Lifecycle) -> impl Iterator<Item = Process> {
-    lifecycle.sessions().flat_map(Session::tasks).filter_map(|task| match task.leader {
+    lifecycle.sessions().flat_map(Session::tasks).filter_map(leader_of)
+}
+
+pub fn leader_of(task: &Task) -> Option<Process> {
+    match task.leader {
         Leader::Found(leader) => Some(leader),
         _ => None,
-    })
+    }
 }
 
 pub struct Processes<'a> {

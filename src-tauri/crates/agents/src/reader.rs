@@ -4,7 +4,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, TaskId, Time};
+use trueidle_lifecycle::{Event, Lifecycle, Observation, Probe, SessionKey, Source, Task, TaskId, Time};
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
 
@@ -88,6 +88,8 @@ pub struct Reading {
     pub is_placed: bool,
     /// Since the adapters were last told.
     pub tasks_changed: bool,
+    /// Likewise. Its exit may never be reported, if its end was heard of first.
+    pub process_task_ended: bool,
 }
 
 pub struct Sink<'a> {
@@ -123,6 +125,12 @@ impl<'a> Sink<'a> {
             Event::ModelSpoke { closing: true, .. } => self.reply_closed = true,
             _ => {}
         }
+        if let Event::TaskEnded { task, .. }
+        | Event::StopFinished { task, .. }
+        | Event::LeaderProbed { task, found: Probe::Absent } = &observation.event
+        {
+            self.reading.process_task_ended |= self.task(task).is_some_and(|it| it.facts.kind.has_process());
+        }
         let seen = if self.reading.is_past { observation.at.min(self.now) } else { self.now };
         self.lifecycle.apply(self.key, observation, seen);
     }
@@ -147,8 +155,15 @@ impl<'a> Sink<'a> {
     }
 
     pub fn is_live(&self, task: &TaskId) -> bool {
-        self.lifecycle
-            .session(self.key)
-            .is_some_and(|session| session.tasks().any(|live| live.facts.id == *task))
+        self.task(task).is_some_and(Task::is_live)
+    }
+
+    /// `None` for a task whose start the session has not heard of.
+    pub fn started_at(&self, task: &TaskId) -> Option<Time> {
+        self.task(task).filter(|task| task.has_started()).map(Task::started_at)
+    }
+
+    fn task(&self, task: &TaskId) -> Option<&Task> {
+        self.lifecycle.session(self.key)?.task(task)
     }
 }

@@ -1,5 +1,6 @@
 //! `status`, `watch` and `replay`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -116,12 +117,14 @@ fn tell_session(before: Option<&SessionView>, session: &SessionView, at: Time) {
     let tell = |sentence: String| say(at, &format!("{BOLD}{}{BOLD:#}: {sentence}", session.project()));
     let named = |task: &TaskView| format!("{} \"{}\"", task.kind.name(), one_line(task.name(), 60));
     let old_tasks = before.map_or(&[][..], |before| &before.tasks);
-    for task in old_tasks.iter().filter(|old| session.tasks.iter().all(|task| task.id != old.id)) {
+    let [old_by_id, new_by_id] = [old_tasks, &session.tasks]
+        .map(|tasks| tasks.iter().map(|task| (&task.id, task)).collect::<BTreeMap<_, _>>());
+    for task in old_tasks.iter().filter(|old| !new_by_id.contains_key(&old.id)) {
         tell(format!("{} ended after {}", named(task), clock(at.since(task.started_at))));
     }
     for task in &session.tasks {
         let id = one_line(task.id.as_str(), 40);
-        match old_tasks.iter().find(|old| old.id == task.id) {
+        match old_by_id.get(&task.id) {
             None if task.kind == TaskKind::Schedule => {
                 tell(format!("{} was set {DIM}({id}){DIM:#}", named(task)))
             }

@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use trueidle_agents::Clues;
 use trueidle_agents::adapter::Saved;
-use trueidle_lifecycle::{Event, Identity, Lifecycle, Observation, SessionKey, Snapshot, Source, Time};
+use trueidle_lifecycle::{
+    Event, Identity, Lifecycle, Observation, Session, SessionKey, Snapshot, Source, Time,
+};
 use trueidle_system::lines::{self, Line};
 
 use crate::Update;
@@ -17,6 +19,9 @@ use crate::Update;
 const RECOGNISED_WITHIN: u64 = 32 << 20;
 /// Long enough for every timer that leads to an alert, and too short for a cron to expire.
 const RUN_OUT: Duration = Duration::from_secs(120);
+
+/// Each snapshot lists every task, so beyond this many their cost would grow with the square of the file.
+const MOST_TASKS_AT_EACH_CHANGE: usize = 64;
 
 /// Returns the problems met on the way, as sentences.
 pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<String>> {
@@ -50,6 +55,8 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         key: "replay".into(),
         now: start,
         published: None,
+        changes_held: 0,
+        has_held_changes: false,
         on_update,
     };
     let identity = Identity { agent: about.agent, ..Identity::default() };
@@ -58,7 +65,11 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
     let saved = Saved { format, input: &mut head.chain(file), path, start };
     let problems = formats.replay(saved, &mut |line| player.play(line)).with_context(cannot_read)?;
     player.run_timers_until(player.now + RUN_OUT);
-    Ok(problems.iter().map(ToString::to_string).collect())
+    player.publish();
+    let merged = player.has_held_changes.then(|| {
+        format!("More than {MOST_TASKS_AT_EACH_CHANGE} tasks were live at once, so some changes are shown together.")
+    });
+    Ok(problems.iter().map(ToString::to_string).chain(merged).collect())
 }
 
 fn gather_clues(head: &[u8]) -> std::io::Result<Clues> {
@@ -77,6 +88,9 @@ struct Player<OnUpdate> {
     key: SessionKey,
     now: Time,
     published: Option<Snapshot>,
+    /// Since the last snapshot.
+    changes_held: usize,
+    has_held_changes: bool,
     on_update: OnUpdate,
 }
 
@@ -89,23 +103,33 @@ impl<OnUpdate: FnMut(Update)> Player<OnUpdate> {
         for observation in observations {
             self.lifecycle.apply(&self.key, observation, self.now);
         }
-        self.publish();
+        self.advance();
     }
 
     fn run_timers_until(&mut self, limit: Time) {
         while let Some(deadline) = self.lifecycle.next_deadline().filter(|deadline| *deadline <= limit) {
             self.now = self.now.max(deadline);
-            self.publish();
+            self.advance();
         }
     }
 
-    fn publish(&mut self) {
+    fn advance(&mut self) {
         let alerts = self.lifecycle.advance(self.now);
+        let tasks = self.lifecycle.session(&self.key).map_or(0, Session::task_count);
+        if tasks > MOST_TASKS_AT_EACH_CHANGE && self.changes_held < tasks && alerts.is_empty() {
+            (self.changes_held, self.has_held_changes) = (self.changes_held + 1, true);
+            return;
+        }
+        self.publish();
+        alerts.into_iter().map(Update::Alert).for_each(&mut self.on_update);
+    }
+
+    fn publish(&mut self) {
+        self.changes_held = 0;
         let snapshot = self.lifecycle.snapshot(self.now, Vec::new());
         if self.published.as_ref().is_none_or(|published| published.differs_from(&snapshot)) {
             self.published = Some(snapshot.clone());
             (self.on_update)(Update::Snapshot(snapshot));
         }
-        alerts.into_iter().map(Update::Alert).for_each(&mut self.on_update);
     }
 }

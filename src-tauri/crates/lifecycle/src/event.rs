@@ -43,8 +43,8 @@ pub enum Event {
     /// The agent has begun an orderly exit.
     ExitBegan,
     Exited,
-    /// It left work unfinished, and its host has resumed that in another process, which alerts for it.
-    Superseded,
+    /// It left the work of these names unfinished, and its host is about to end what remains of that.
+    Abandoned(Vec<String>),
     /// `writer` journals the stream, and if `controllable` can pass Stop and Reset to the agent.
     StreamOpened {
         writer: Process,

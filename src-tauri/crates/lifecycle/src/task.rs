@@ -128,6 +128,12 @@ impl Task {
                 || (self.notice.is_none() && self.gone_at.is_none()))
     }
 
+    /// More is known of it than detail or an end.
+    #[doc(hidden)]
+    pub fn has_started(&self) -> bool {
+        self.running_since.is_some()
+    }
+
     pub fn started_at(&self) -> Time {
         self.facts.started_at.unwrap_or(self.first_seen)
     }

@@ -10,7 +10,7 @@ use crate::{Entry, ProcessId, ProcessTable};
 pub struct Family {
     /// Known members, dead ones included: a dead leader's session lives on.
     members: BTreeSet<ProcessId>,
-    outputs: Vec<String>,
+    outputs: BTreeSet<String>,
     /// A writer without these variables is a bystander, such as someone's `tee -a`.
     tags: Vec<(String, String)>,
     /// Agents and other tasks. They and what they start join only as a member's descendants.
@@ -66,7 +66,12 @@ impl Family {
 
     /// Adds the members that the process table shows, and returns those that are alive, oldest first.
     pub fn gather(&mut self, processes: &impl ProcessTable) -> io::Result<Vec<Entry>> {
-        let table = &processes.list()?;
+        Ok(self.gather_from(&processes.list()?, processes))
+    }
+
+    /// The same, from a listing that has been made already.
+    #[doc(hidden)]
+    pub fn gather_from(&mut self, table: &[Entry], processes: &impl ProcessTable) -> Vec<Entry> {
         let by_pid: BTreeMap<_, _> = table.iter().map(|entry| (entry.id.pid, entry)).collect();
         self.members.retain(|member| !self.protected.contains(&member.pid));
         self.add_relatives(table, &by_pid);
@@ -96,7 +101,7 @@ impl Family {
         let mut alive: Vec<_> =
             table.iter().filter(|entry| self.members.contains(&entry.id)).cloned().collect();
         alive.sort_by_key(|entry| (entry.id.start, entry.id.pid));
-        Ok(alive)
+        alive
     }
 
     /// The members found so far, some of which may have exited.
@@ -114,7 +119,7 @@ impl Family {
         processes.details(process, &names).ok().flatten().is_some_and(|details| {
             // A holder may be only reading, so it counts only if tags can tie it to the task.
             let may_write = holders.contains(&process) && !self.tags.is_empty();
-            (may_write || details.writes.iter().any(|path| self.outputs.contains(path)))
+            (may_write || details.writes.iter().any(|path| self.outputs.contains(path.as_str())))
                 && self.tags.iter().all(|tag| details.tags.contains(tag))
         })
     }

@@ -79,9 +79,7 @@ pub fn decode(input: &[u8]) -> Result<HookCall, BadLine> {
             HookCall::Wake(notices.flat_map(|notice| notice.tasks).collect())
         }
         "Stop" => {
-            let tasks = input
-                .background_tasks
-                .map(|tasks| Event::TasksListed(tasks.iter().filter_map(Task::facts).collect()));
+            let tasks = input.background_tasks.as_deref().map(tasks_listed).unwrap_or_default();
             let crons = input
                 .session_crons
                 .map(|crons| Event::SchedulesListed(crons.iter().map(Cron::facts).collect()));
@@ -89,6 +87,18 @@ pub fn decode(input: &[u8]) -> Result<HookCall, BadLine> {
         }
         _ => HookCall::Other,
     })
+}
+
+/// A teammate is listed under an id that no record uses, and as running when it is idle. Beside one,
+/// the list can only add to what is known.
+fn tasks_listed(tasks: &[Task]) -> Vec<Event> {
+    let is_teammate = |task: &Task| task.r#type == "teammate";
+    let others = tasks.iter().filter(|task| !is_teammate(task)).filter_map(Task::facts);
+    if tasks.iter().any(is_teammate) {
+        others.map(Event::TaskStarted).collect()
+    } else {
+        vec![Event::TasksListed(others.collect())]
+    }
 }
 
 impl Task<'_> {

@@ -62,6 +62,10 @@ pub fn subagent_file(path: &Path) -> Option<SubagentFile> {
     meta.or_else(|| name.strip_suffix(".jsonl").map(|id| SubagentFile::Transcript(id.into())))
 }
 
+pub(super) fn transcript_beside(meta: &Path, subagent: &TaskId) -> PathBuf {
+    meta.with_file_name(format!("agent-{subagent}.jsonl"))
+}
+
 /// The task whose output file this is.
 pub fn task_of_output(path: &str) -> Option<&str> {
     let path = path.strip_suffix(" (deleted)").unwrap_or(path);

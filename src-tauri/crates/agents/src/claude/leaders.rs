@@ -1,6 +1,7 @@
 //! Which of an agent's children leads which task. Hooks, foreground commands and the agent's
 //! helpers are its children too, so any doubt gives [`Probe::Unclear`], which switches Stop off.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use trueidle_lifecycle::{Launch, Probe, Process, TaskFacts, TaskId, TaskKind, Time};
@@ -83,29 +84,28 @@ fn command_in(script: &str) -> Option<String> {
 /// Binds all of a session's unbound tasks at once, by each test in turn. A shell with no command
 /// is matched by its output file alone.
 pub fn bind(tasks: &[&TaskFacts], children: &[Child]) -> Vec<(TaskId, Probe)> {
-    let children = children.iter().map(|child| (child, child.wrapped_command())).collect();
-    let mut search = Search { tasks: tasks.to_vec(), children, answers: Vec::new() };
-    search.by_output_file();
-    search.by_command();
-    search.by_start_time();
+    let children = children.iter().map(|child| (child.process, (child, child.wrapped_command()))).collect();
+    let mut search = Search { children, answers: Vec::new() };
+    let tasks = search.by_output_file(tasks);
+    let tasks = search.by_command(&tasks);
+    search.by_start_time(&tasks);
     search.answers
 }
 
+/// Each test returns the tasks that it has no answer for.
 struct Search<'a> {
-    tasks: Vec<&'a TaskFacts>,
     /// Each with the command in its wrapper.
-    children: Vec<(&'a Child, Option<String>)>,
+    children: BTreeMap<Process, (&'a Child, Option<String>)>,
     answers: Vec<(TaskId, Probe)>,
 }
 
 impl<'a> Search<'a> {
     fn answer(&mut self, task: &TaskFacts, probe: Probe) {
-        self.tasks.retain(|other| other.id != task.id);
         self.answers.push((task.id.clone(), probe));
     }
 
     fn found(&mut self, task: &TaskFacts, child: &Child) {
-        self.children.retain(|(other, _)| other.process != child.process);
+        self.children.remove(&child.process);
         if child.leads_session {
             self.answer(task, Probe::Found(child.process));
         } else {
@@ -121,39 +121,49 @@ impl<'a> Search<'a> {
     }
 
     fn children_where(&self, pick: impl Fn(&Child, Option<&str>) -> bool) -> Vec<&'a Child> {
-        let picked = self.children.iter().filter(|(child, command)| pick(child, command.as_deref()));
+        let picked = self.children.values().filter(|(child, command)| pick(child, command.as_deref()));
         picked.map(|(child, _)| *child).collect()
     }
 
-    fn by_output_file(&mut self) {
-        for task in self.tasks.clone() {
-            let is_own = |output: &str| output == task.id.as_str();
-            let runs_it = |command: Option<&str>| command.is_some() && command == task.command.as_deref();
-            let mut writers =
-                self.children_where(|child, command| runs_it(command) && child.outputs().any(is_own));
+    fn by_output_file<'t>(&mut self, tasks: &[&'t TaskFacts]) -> Vec<&'t TaskFacts> {
+        let mut writers_of = BTreeMap::<_, BTreeSet<_>>::new();
+        for (child, _) in self.children.values() {
+            child
+                .outputs()
+                .for_each(|output| _ = writers_of.entry(output).or_default().insert(child.process));
+        }
+        let mut left = Vec::new();
+        for task in tasks {
+            let all = || {
+                writers_of.get(task.id.as_str()).into_iter().flatten().filter_map(|it| self.children.get(it))
+            };
+            let mut writers: Vec<_> =
+                all().filter(|(_, command)| command.is_some() && *command == task.command).collect();
             // What it has started writes the file too, so these count only where no wrapper does.
             if writers.is_empty() {
-                writers = self
-                    .children_where(|child, _| child.outputs().any(is_own) && child.outputs().all(is_own));
+                writers =
+                    all().filter(|(child, _)| child.outputs().all(|it| it == task.id.as_str())).collect();
             }
             match writers[..] {
-                [] => {}
-                [child] => self.found(task, child),
+                [] => left.push(*task),
+                [(child, _)] => self.found(task, child),
                 _ => self.unclear(task, "More than one process writes its output file."),
             }
         }
-        self.children.retain(|(child, _)| child.outputs().next().is_none());
+        self.children.retain(|_, (child, _)| child.outputs().next().is_none());
+        left
     }
 
-    fn by_command(&mut self) {
-        for task in self.tasks.clone() {
-            let Some(command) = task.command.as_deref() else { continue };
-            let mut twins = self.tasks.clone();
-            twins.retain(|other| other.command.as_deref() == Some(command));
-            let mut runners = self.children_where(|_, wrapped| wrapped == Some(command));
-            if twins.is_empty() || runners.is_empty() {
-                continue;
-            }
+    fn by_command<'t>(&mut self, tasks: &[&'t TaskFacts]) -> Vec<&'t TaskFacts> {
+        let mut rivals = BTreeMap::<_, (Vec<&TaskFacts>, Vec<&Child>)>::new();
+        for (child, command) in self.children.values().filter(|(_, command)| command.is_some()) {
+            rivals.entry(command.clone()).or_default().1.push(child);
+        }
+        let mut left = Vec::new();
+        for task in tasks {
+            rivals.get_mut(&task.command).map_or(&mut left, |(twins, _)| twins).push(*task);
+        }
+        for (mut twins, mut runners) in rivals.into_values() {
             twins.sort_by_key(|twin| twin.launch);
             runners.sort_by_key(|runner| (runner.process.start, runner.process.pid));
             if twins.len() == runners.len()
@@ -165,17 +175,19 @@ impl<'a> Search<'a> {
                 self.tell_twins_apart(&twins, &runners);
             }
         }
+        left
     }
 
     /// Order proves nothing. Start times may still single out a pair.
     fn tell_twins_apart(&mut self, twins: &[&TaskFacts], runners: &[&Child]) {
+        let claimants = |runner: &Child| twins.iter().filter(|twin| runner.started_with(twin.launch)).count();
+        let runners: Vec<_> = runners.iter().map(|runner| (*runner, claimants(runner))).collect();
+        let all_claimed = runners.iter().all(|(_, claimants)| *claimants > 0);
         for twin in twins {
-            let near: Vec<_> = runners.iter().filter(|runner| runner.started_with(twin.launch)).collect();
-            let claimants =
-                |runner: &Child| twins.iter().filter(|other| runner.started_with(other.launch)).count();
-            let all_claimed = runners.iter().all(|runner| claimants(runner) > 0);
+            let near: Vec<_> =
+                runners.iter().filter(|(runner, _)| runner.started_with(twin.launch)).take(2).collect();
             match near[..] {
-                [runner] if claimants(runner) == 1 => self.found(twin, runner),
+                [(runner, 1)] => self.found(twin, runner),
                 [] if all_claimed && twin.launch.is_some() => self.answer(twin, Probe::Absent),
                 _ if twins.len() > 1 => self.unclear(
                     twin,
@@ -187,9 +199,16 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn by_start_time(&mut self) {
-        let rivals = self.tasks.clone();
-        for task in &rivals {
+    fn by_start_time(&mut self, tasks: &[&TaskFacts]) {
+        let uses_exec =
+            |command: &str| command.split(|c: char| !c.is_alphanumeric()).any(|word| word == "exec");
+        let is_sole_claimant = |child: &Child| {
+            let could_be = |rival: &&&TaskFacts| {
+                child.started_with(rival.launch) && rival.command.as_deref().is_some_and(uses_exec)
+            };
+            tasks.iter().filter(could_be).take(2).count() == 1
+        };
+        for task in tasks {
             let Some(command) = task.command.as_deref() else {
                 match task.kind {
                     TaskKind::Shell => self.answer(task, Probe::Absent),
@@ -201,16 +220,10 @@ impl<'a> Search<'a> {
                 continue;
             };
             let near = self.children_where(|child, _| child.started_with(task.launch));
-            let uses_exec =
-                |command: &str| command.split(|c: char| !c.is_alphanumeric()).any(|word| word == "exec");
-            let claimants = |child: &Child| {
-                let could_be = |rival: &TaskFacts| rival.command.as_deref().is_some_and(uses_exec);
-                rivals.iter().filter(|rival| could_be(rival) && child.started_with(rival.launch)).count()
-            };
             let bare =
                 self.children_where(|child, wrapped| wrapped.is_none() && child.started_with(task.launch));
             match bare[..] {
-                [child] if uses_exec(command) && claimants(child) == 1 && !child.could_be_a_hook() => {
+                [child] if uses_exec(command) && !child.could_be_a_hook() && is_sole_claimant(child) => {
                     self.found(task, child);
                 }
                 // Unless it replaced its shell, a live shell task holds its output file.

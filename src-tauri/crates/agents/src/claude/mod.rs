@@ -2,12 +2,14 @@
 
 pub mod arguments;
 mod attachment;
+mod authorship;
 pub mod hooks;
 pub mod host;
 pub mod layout;
 pub mod leaders;
 pub(crate) mod live;
 mod message;
+mod monitors;
 mod notice;
 pub mod registry;
 mod skim;
@@ -15,6 +17,7 @@ mod stream;
 pub mod subagent;
 mod tools;
 mod transcript;
+mod usage_limit;
 
 pub use stream::StreamDecoder;
 pub use transcript::TranscriptDecoder;

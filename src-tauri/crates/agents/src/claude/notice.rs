@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use trueidle_lifecycle::{Ending, Event, TaskId};
+use trueidle_lifecycle::{Ending, Event, TaskFacts, TaskId, TaskKind};
 
 use crate::json::Text;
 
@@ -13,6 +13,10 @@ pub(super) struct Notice {
     ending: Option<Ending>,
     /// It may only be the list of unfinished tasks that `--resume` writes, which no turn follows.
     pub may_be_bookkeeping: bool,
+    /// It is that list, in which a process gives up tasks that it did not start.
+    pub is_of_a_resumption: bool,
+    /// What it calls the monitor whose event it is.
+    monitor: Option<String>,
 }
 
 impl Notice {
@@ -24,7 +28,16 @@ impl Notice {
         let status = values(header, "status").next();
         let event = free_text.split_once("<event>").map(|(_, event)| event);
         let expired = event.is_some_and(|event| event.starts_with("[Monitor expired"));
+        let summary = free_text.strip_prefix("<summary>").and_then(|rest| rest.split("</summary>").next());
+        let monitor = summary.and_then(|it| it.strip_prefix("Monitor event: \"")?.strip_suffix('"'));
         Some(Self {
+            is_of_a_resumption: matches!(status, Some("stopped" | "failed"))
+                && summary.is_some_and(|it| {
+                    ["before the previous session", "from the previous session"]
+                        .iter()
+                        .any(|words| it.contains(words))
+                }),
+            monitor: monitor.map(str::to_owned),
             tasks: values(header, "task-id").filter(|id| !id.starts_with("__")).map(TaskId::from).collect(),
             ending: status.and_then(ending).or(expired.then_some(Ending::Completed)),
             may_be_bookkeeping: status == Some("stopped"),
@@ -41,6 +54,12 @@ impl Notice {
 
     pub fn task(&self) -> Option<TaskId> {
         self.tasks.first().cloned()
+    }
+
+    /// A plugin's monitor is named nowhere else in the transcript.
+    pub fn description(&self) -> Option<Event> {
+        let facts = TaskFacts::new(self.task()?, TaskKind::Monitor);
+        Some(Event::TaskDescribed(TaskFacts { description: Some(self.monitor.clone()?), ..facts }))
     }
 
     pub fn endings(&self) -> impl Iterator<Item = Event> {

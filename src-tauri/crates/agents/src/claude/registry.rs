@@ -29,6 +29,8 @@ pub struct Entry {
     pub session_since: Time,
     pub headless: bool,
     pub activity: Option<(Activity, Time)>,
+    /// When the person last gave it a prompt. Old versions do not say.
+    pub prompted_at: Option<Time>,
     /// The daemon job that this process runs.
     pub job: Option<String>,
     /// The daemon job that this process has handed its work to.
@@ -55,11 +57,20 @@ struct File<'a> {
     status: Option<String>,
     waiting_for: Option<String>,
     status_updated_at: Option<f64>,
+    prompted_at: Option<f64>,
     job_id: Option<String>,
     parked_job_id: Option<String>,
     #[serde(default)]
     spare: bool,
     version: Option<String>,
+}
+
+impl Entry {
+    /// Since when it has run no turn, if it runs none.
+    pub(crate) fn rests_since(&self) -> Option<Time> {
+        let (activity, since) = self.activity?;
+        matches!(activity, Activity::Idle | Activity::Background).then_some(since)
+    }
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Entry, BadLine> {
@@ -94,6 +105,7 @@ pub fn decode(bytes: &[u8]) -> Result<Entry, BadLine> {
         session_since: epoch_time(file.session_since.unwrap_or(file.started_at)),
         headless: file.entrypoint.is_some_and(|entrypoint| entrypoint.starts_with("sdk")),
         activity: activity.map(|activity| (activity, status_at)),
+        prompted_at: file.prompted_at.map(epoch_time),
         job: file.job_id,
         parked_job: file.parked_job_id,
         spare: file.spare,

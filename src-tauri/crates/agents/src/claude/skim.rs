@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 /// How the types begin of the rows that say nothing about a session's work.
-pub(super) const IRRELEVANT_TYPES: [&str; 15] = [
+pub(super) const IRRELEVANT_TYPES: [&str; 16] = [
     "api-request",
     "last-prompt",
     "atis-latch",
@@ -18,6 +18,7 @@ pub(super) const IRRELEVANT_TYPES: [&str; 15] = [
     "call-started",
     "declined-call",
     "agent-name",
+    "agent-setting",
     "continued-in",
     "file-history",
     "progress",

@@ -13,6 +13,7 @@ struct Meta<'a> {
     #[serde(borrow)]
     description: Option<Text<'a>>,
     request_shape: Option<String>,
+    task_kind: Option<String>,
     #[serde(default)]
     finished: bool,
     #[serde(default)]
@@ -32,4 +33,10 @@ pub fn decode_meta(task: TaskId, bytes: &[u8]) -> Result<Option<Event>, BadLine>
         })
     };
     Ok((meta.request_shape.as_deref() == Some("background")).then_some(event))
+}
+
+/// A teammate never finishes. It goes idle, and runs again when it is sent a message.
+pub(super) fn is_teammate(meta: &[u8]) -> bool {
+    serde_json::from_slice::<Meta>(meta)
+        .is_ok_and(|meta| meta.task_kind.as_deref() == Some("in_process_teammate"))
 }

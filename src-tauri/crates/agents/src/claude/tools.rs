@@ -199,7 +199,7 @@ fn may_concern_a_task(tool: &str, answer: &RawValue) -> bool {
         }
         "TaskStop" | "KillShell" | "KillBash" => true,
         "Bash" | "PowerShell" => mentions("\"backgroundTaskId\""),
-        _ => mentions("\"async_launched\""),
+        _ => mentions("_launched\""),
     }
 }
 
@@ -213,7 +213,8 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
         })
     };
     let ended = |id: &String, how| Some(Event::TaskEnded { task: id.as_str().into(), how });
-    let launched = answer.status.as_deref() == Some("async_launched");
+    let status = answer.status.as_deref();
+    let launched = status == Some("async_launched");
     let facts = if let Some(id) = &answer.background_task_id {
         let began = match answer.timed_out_after_ms {
             Some(waited) => (at - Duration::from_millis(waited)).max(call.at),
@@ -225,6 +226,9 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             output: answer.background_output_path.clone(),
             ..started(id, TaskKind::Shell)
         }
+    } else if let Some(id) = answer.task_id.as_ref().filter(|_| status == Some("remote_launched")) {
+        // It runs in the cloud, so the agent's status says nothing of it.
+        started(id, TaskKind::Other)
     } else if let Some(id) = answer.task_id.as_ref().filter(|_| launched) {
         started(id, task_kind(answer.task_type.as_deref().unwrap_or_default()))
     } else if let Some(id) =
@@ -232,8 +236,8 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
     {
         started(id, TaskKind::Monitor)
     } else if let Some(id) = &answer.agent_id {
-        match answer.status.as_deref() {
-            _ if launched => started(id, TaskKind::Subagent),
+        match status {
+            Some("async_launched" | "teammate_spawned") => started(id, TaskKind::Subagent),
             Some("completed") => return ended(id, Ending::Completed),
             _ => return None,
         }

@@ -9,7 +9,8 @@ use super::message::{Block, Message, first_text};
 use super::notice::{Imitations, Notice};
 use super::skim::{IRRELEVANT_TYPES, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
-use crate::json::{REPLY_CHARACTERS, Text, kept, part};
+use super::usage_limit::UsageLimit;
+use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
 use crate::{BadLine, Unknowns};
 
 const INTERRUPTED: &str = "[Request interrupted by user";
@@ -24,12 +25,15 @@ pub struct TranscriptDecoder {
     owner: Option<TaskId>,
     calls: Calls,
     imitations: Imitations,
+    usage_limit: UsageLimit,
     skimmer: Skimmer,
     /// From rows that were set aside. A bad line that follows them must not lose it.
     pending: Vec<Observation>,
     unknowns: Unknowns,
     tool_calls: u32,
     last_time: Time,
+    /// When the subagent's latest turn ended, unless another has begun.
+    rested_at: Option<Time>,
     /// The conversation that this one's rows say they follow, and the time of the latest such row.
     earlier: Option<(SessionId, Time)>,
 }
@@ -63,6 +67,7 @@ struct Row<'a> {
     content: Option<&'a RawValue>,
     stopped_task_id: Option<&'a RawValue>,
     attachment: Option<&'a RawValue>,
+    quota_limits: Option<&'a RawValue>,
     #[serde(alias = "customTitle")]
     ai_title: Option<Text<'a>>,
 }
@@ -73,6 +78,21 @@ struct Origin<'a> {
     kind: Text<'a>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct QuotaLimits {
+    /// In seconds.
+    resets_at: f64,
+}
+
+impl Row<'_> {
+    /// Each block of a reply is its own row with the reply's stop reason, so thinking never closes one.
+    fn closes_a_reply(&self, blocks: &[Block]) -> bool {
+        matches!(self.message.stop_reason, Some("end_turn" | "stop_sequence" | "refusal"))
+            && (blocks.is_empty() || blocks.iter().any(|block| block.r#type == "text"))
+    }
+}
+
 impl TranscriptDecoder {
     pub fn for_subagent(owner: TaskId) -> Self {
         Self { owner: Some(owner), ..Self::default() }
@@ -81,6 +101,10 @@ impl TranscriptDecoder {
     /// The time of the latest row that had one.
     pub fn last_time(&self) -> Time {
         self.last_time
+    }
+
+    pub(super) fn rested_at(&self) -> Option<Time> {
+        self.rested_at
     }
 
     /// The conversation from before a `/clear`, if a row since `process_start` has named one.
@@ -139,6 +163,9 @@ impl TranscriptDecoder {
             _ if row.is_sidechain => Vec::new(),
             ("user", None) => self.user(&row, at),
             ("assistant", None) => self.assistant(&row, at),
+            ("system", None) if &*row.subtype == "informational" && !row.prevent_continuation => {
+                self.usage_limit.announced(&row.content.and_then(part::<Text>).unwrap_or_default(), at)
+            }
             ("system", None) => system(&row).into_iter().collect(),
             ("queue-operation", None) => queue_operation(&row, &self.imitations),
             ("attachment", None) => row.attachment.and_then(part).map(Attachment::events).unwrap_or_default(),
@@ -174,17 +201,18 @@ impl TranscriptDecoder {
         let blocks = row.message.blocks();
         let text = first_text(&blocks).map(|text| text.clipped(REPLY_CHARACTERS));
         if row.is_api_error_message {
+            let limits = row.quota_limits.and_then(part::<QuotaLimits>);
+            self.usage_limit.resets_at = limits.map(|limits| epoch_time(limits.resets_at * 1000.));
             let failure = Outcome::Failed(text.unwrap_or_default());
             return vec![Event::TurnStarted(Cause::Unknown), Event::TurnEnded(failure)];
         }
         if row.message.model.as_deref() == Some("<synthetic>") {
             return Vec::new();
         }
-        // Each block of a reply is its own row with the reply's stop reason, so thinking never closes one.
-        let closing = matches!(row.message.stop_reason, Some("end_turn" | "stop_sequence" | "refusal"))
-            && (blocks.is_empty() || blocks.iter().any(|block| block.r#type == "text"));
-        let mut events = vec![Event::ModelSpoke { text, closing }];
+        let mut events = vec![Event::ModelSpoke { text, closing: row.closes_a_reply(&blocks) }];
         events.extend(self.tool_events(&blocks, row, at));
+        // The model answers again.
+        events.extend(self.usage_limit.end_if(true, Ending::Completed));
         events
     }
 
@@ -221,7 +249,7 @@ impl TranscriptDecoder {
             };
             return if text.is_empty() || text.starts_with('<') { Vec::new() } else { vec![fired] };
         }
-        if row.is_compact_summary || LOCAL_COMMAND_TAGS.iter().any(|tag| text.starts_with(tag)) {
+        if row.is_compact_summary || is_local_command(text) {
             return Vec::new();
         }
         vec![Event::TurnStarted(if is_typed || origin.is_none() { Cause::Typed } else { Cause::Wake })]
@@ -229,6 +257,10 @@ impl TranscriptDecoder {
 
     fn subagent_message(&mut self, row: &Row, owner: TaskId, at: Time) -> Vec<Event> {
         let blocks = row.message.blocks();
+        if &*row.r#type == "user" && first_text(&blocks).is_some_and(|text| is_local_command(text)) {
+            return Vec::new();
+        }
+        self.rested_at = (row.is_api_error_message || row.closes_a_reply(&blocks)).then_some(at);
         let mut events = self.tool_events(&blocks, row, at);
         for block in blocks.iter().filter(|block| block.r#type == "tool_use") {
             self.tool_calls += 1;
@@ -269,6 +301,10 @@ fn delivered_notice(notice: &Notice, row: &Row) -> Vec<Event> {
     events
 }
 
+fn is_local_command(text: &str) -> bool {
+    LOCAL_COMMAND_TAGS.iter().any(|tag| text.starts_with(tag))
+}
+
 fn is_subagent_id(task: &TaskId) -> bool {
     task.as_str().starts_with('a')
 }
@@ -292,7 +328,9 @@ fn queue_operation(row: &Row, imitations: &Imitations) -> Vec<Event> {
     match &*row.operation {
         "enqueue" => {
             let queued = Event::WakeQueued { task, passive: row.stopped_task_id.is_some() };
-            notice.iter().flat_map(Notice::endings).chain([queued]).collect()
+            let news =
+                notice.iter().flat_map(|notice| notice.description().into_iter().chain(notice.endings()));
+            news.chain([queued]).collect()
         }
         "dequeue" => vec![Event::WakeTaken],
         "remove" | "popAll" => vec![Event::WakeDropped { task }],

@@ -6,7 +6,7 @@ use trueidle_agents::adapter::Adapter;
 use trueidle_agents::plan::{Plan, Target};
 use trueidle_agents::processes::Processes;
 use trueidle_lifecycle::{Agent, Process, Reach, Session, Task};
-use trueidle_system::family::ancestry;
+use trueidle_system::family::{Family, ancestry};
 use trueidle_system::{Entry, HAS_PROCESS_SESSIONS, ProcessId, ProcessTable};
 
 use super::ActionError;
@@ -19,13 +19,22 @@ pub(crate) struct Planner<'a> {
     entries: Vec<Entry>,
     servers: BTreeMap<u32, Agent>,
     agents: BTreeSet<u32>,
+    /// TrueIdle and what it runs inside.
+    around_us: Vec<u32>,
 }
 
 impl Observer {
     pub(crate) fn planner(&self) -> Result<Planner<'_>, ActionError> {
         let servers = self.servers();
-        let agents = self.state.live_agent_pids().into_iter().chain(servers.keys().copied());
-        Ok(Planner { observer: self, entries: self.table.list()?, agents: agents.collect(), servers })
+        let agents = self.state.live_agent_pids().into_iter().chain(servers.keys().copied()).collect();
+        let entries = self.table.list()?;
+        Ok(Planner {
+            observer: self,
+            around_us: ancestry(std::process::id(), &entries),
+            entries,
+            agents,
+            servers,
+        })
     }
 
     pub(super) fn acting_adapter(&self, session: &Session) -> Result<&dyn Adapter, ActionError> {
@@ -40,12 +49,11 @@ impl Planner<'_> {
 
     /// A task that is led by a protected process cannot be stopped at all.
     pub(super) fn refuse_protected(&self, task: &Task, leaders: &[Process]) -> Result<(), ActionError> {
-        let around_us = ancestry(std::process::id(), &self.entries);
-        if leaders.iter().any(|leader| around_us.contains(&leader.pid)) {
+        if leaders.iter().any(|leader| self.around_us.contains(&leader.pid)) {
             return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
         }
         for leftover in leaders.iter().filter(|_| task.leftover) {
-            if let Some(reason) = protection_of(*leftover, &self.observer.table, &self.entries, &self.agents)?
+            if let Some(reason) = protection_of(*leftover, &self.observer.table, &self.entries, &self.agents)
             {
                 return Err(ActionError::Refused(reason.into()));
             }
@@ -59,7 +67,7 @@ impl Planner<'_> {
     /// The adapter's plan, less TrueIdle, the agent, what they run inside, and every server and daemon.
     /// Its family is gathered at once, before any signal can cut the links between the members.
     pub fn safe_plan(&self, target: Target) -> Result<Plan, ActionError> {
-        let (Self { observer, entries, servers, agents }, session) = (self, target.session());
+        let (Self { observer, entries, servers, agents, around_us }, session) = (self, target.session());
         let processes = Processes { table: &observer.table, entries, agents };
         let mut plan = observer.acting_adapter(session)?.plan(target, &processes)?;
         if HAS_PROCESS_SESSIONS {
@@ -72,18 +80,29 @@ impl Planner<'_> {
         let mut family = plan
             .family
             .apart_from(outsiders)
-            .protecting(ancestry(std::process::id(), entries))
+            .protecting(around_us.iter().copied())
             .protecting(agent.into_iter().flat_map(|agent| ancestry(agent, entries)))
             .protecting(servers.keys().copied());
         family.gather(&observer.table)?;
         Ok(Plan { ask: plan.ask, family, ends_agent: plan.ends_agent && !session.identity().shared })
     }
 
+    /// The leader that each process descends from, or whose process session it is in.
+    pub(super) fn leaders_above(&self, family: &Family, leaders: &BTreeSet<u32>) -> BTreeMap<ProcessId, u32> {
+        let by_pid: BTreeMap<_, _> = self.entries.iter().map(|entry| (entry.id.pid, entry)).collect();
+        let leader_above = |member: ProcessId| {
+            let lineage = std::iter::successors(by_pid.get(&member.pid), |entry| by_pid.get(&entry.parent));
+            let mut kin = lineage.take(by_pid.len()).flat_map(|entry| [entry.id.pid, entry.session]);
+            Some((member, kin.find(|pid| leaders.contains(pid))?))
+        };
+        family.members().filter_map(leader_above).collect()
+    }
+
     /// What a plan may name: the leaders, what shares their process sessions, and the agent's own children.
     fn proved_for(&self, target: Target) -> BTreeSet<ProcessId> {
         let mut proved: BTreeSet<_> = target.leaders().into_iter().map(system_id).collect();
         let leaders = self.entries.iter().filter(|entry| proved.contains(&entry.id));
-        let sessions: Vec<_> = leaders.map(|leader| leader.session).collect();
+        let sessions: BTreeSet<_> = leaders.map(|leader| leader.session).collect();
         let agent = match target.session().identity().reach {
             Reach::Local(agent) if self.is_alive(system_id(agent)) => Some(agent.pid),
             _ => None,

@@ -1,5 +1,7 @@
 //! What an action is aimed at. A click carries an exact target, and what a person types is resolved to one.
 
+use std::collections::BTreeSet;
+
 use trueidle_lifecycle::{Session, SessionKey, Task, TaskRef};
 
 use super::ActionError;
@@ -22,11 +24,18 @@ impl Observer {
         found.ok_or(ActionError::Gone { what: "task" })
     }
 
-    /// Finds a live task by its id, or by the start of it.
+    /// Finds a live task by its id, the start of it, or `KEY/ID` with its session's key.
     pub fn find_task(&self, id: &str) -> Result<(&Session, &Task), ActionError> {
         let tasks =
             self.listed_sessions().flat_map(|session| session.tasks().map(move |task| (session, task)));
-        pick("running task", id, tasks.collect(), |(_, task)| task.facts.id.to_string())
+        let in_full = |(session, task): &(&Session, &Task)| format!("{}/{}", session.key(), task.facts.id);
+        let exact = id
+            .split_once('/')
+            .and_then(|(key, task)| self.task(&TaskRef { session: key.into(), task: task.into() }).ok());
+        exact.map_or_else(
+            || pick("running task", id, tasks.collect(), |(_, task)| task.facts.id.to_string(), in_full),
+            Ok,
+        )
     }
 
     /// Finds a session by its id, the start of it, or its key. Where a live session and an ended one
@@ -37,7 +46,13 @@ impl Observer {
         };
         self.session(&id.into()).or_else(|_| {
             let sessions = self.listed_sessions().filter(|session| !was_resumed(session));
-            pick("session", id, sessions.collect(), |session| session.id().to_string())
+            pick(
+                "session",
+                id,
+                sessions.collect(),
+                |session| session.id().to_string(),
+                |session| session.key().to_string(),
+            )
         })
     }
 
@@ -47,22 +62,28 @@ impl Observer {
     }
 }
 
-/// An exact id wins over the longer ones that it begins.
+/// An exact id wins over the longer ones that it begins. Two processes on one conversation share ids,
+/// so those are told apart by `in_full`.
 fn pick<T>(
     what: &'static str,
     id: &str,
     all: Vec<T>,
     id_of: impl Fn(&T) -> String,
+    in_full: impl Fn(&T) -> String,
 ) -> Result<T, ActionError> {
     let has_exact = all.iter().any(|item| id_of(item) == id);
     let fits =
         |item: &T| if has_exact { id_of(item) == id } else { !id.is_empty() && id_of(item).starts_with(id) };
     let mut matches: Vec<_> = all.into_iter().filter(fits).collect();
     if matches.len() > 1 {
+        let are_distinct = matches.iter().map(&id_of).collect::<BTreeSet<_>>().len() == matches.len();
         return Err(ActionError::Ambiguous {
             what,
             id: id.into(),
-            matches: matches.iter().map(id_of).collect(),
+            matches: matches
+                .iter()
+                .map(|item| if are_distinct { id_of(item) } else { in_full(item) })
+                .collect(),
         });
     }
     matches.pop().ok_or_else(|| ActionError::Unknown { what, id: id.into() })

@@ -149,6 +149,9 @@ impl<Table: ProcessTable> Observer<Table> {
         for key in self.state.select(|reading| take(&mut reading.tasks_changed)) {
             self.tell_adapters(Change::TasksChanged(&key), now);
         }
+        for key in self.state.select(|reading| take(&mut reading.process_task_ended)) {
+            self.tell_adapters(Change::TaskExited(&key), now);
+        }
         // The past's timers run out first, or a probe's news would start them again.
         for key in self.state.select(|reading| reading.is_past && !reading.is_behind) {
             self.state.sink(&key, now).observe(Event::CaughtUp);

@@ -1,7 +1,6 @@
 //! A leftover that others have come to work in, such as a tmux server, has no Stop.
 
 use std::collections::BTreeSet;
-use std::io;
 
 use trueidle_agents::processes::system_id;
 use trueidle_lifecycle::{Event, Leader, Process, Session, Task, Time};
@@ -19,22 +18,22 @@ pub(crate) fn protection_of(
     table: &impl ProcessTable,
     entries: &[Entry],
     agents: &BTreeSet<u32>,
-) -> io::Result<Option<&'static str>> {
+) -> Option<&'static str> {
     let session = entries.iter().find(|entry| entry.id == system_id(leftover)).map(|entry| entry.session);
     let peers = entries.iter().filter(|entry| Some(entry.session) == session).map(|entry| entry.id);
-    let members = Family::of(peers).gather(table)?;
+    let members = Family::of(peers).gather_from(entries, table);
     // Whoever serves a terminal holds the master's side of it open.
     let serves_a_terminal = |id| {
         let details = table.details(id, &[]).ok().flatten();
         details.is_some_and(|details| details.writes.iter().any(|path| path.ends_with("/ptmx")))
     };
-    Ok(if members.iter().any(|member| agents.contains(&member.id.pid)) {
+    if members.iter().any(|member| agents.contains(&member.id.pid)) {
         Some("An agent runs inside it. End that session first.")
     } else if members.iter().any(|member| serves_a_terminal(member.id)) {
         Some("It holds a terminal, which may be yours. End it from there.")
     } else {
         None
-    })
+    }
 }
 
 fn process_of_leftover(task: &Task) -> Option<Process> {
@@ -59,8 +58,7 @@ impl<Table: ProcessTable> Observer<Table> {
         let listed = self.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
         self.review_tasks(now, |observer, _, task| {
-            let reason =
-                protection_of(process_of_leftover(task)?, &observer.table, &entries, &judged.1).ok()?;
+            let reason = protection_of(process_of_leftover(task)?, &observer.table, &entries, &judged.1);
             Some(Event::ProtectionChanged { task: task.facts.id.clone(), reason: reason.map(str::to_owned) })
         });
         self.judged = judged;

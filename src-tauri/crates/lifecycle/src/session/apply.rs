@@ -30,10 +30,10 @@ impl Session {
 
             // The agent.
             Event::ActivityChanged(activity) => self.change_activity(activity, source, at),
-            Event::ActivityLost => _ = self.activity.take_if(|_| self.stream.report.is_none()),
+            Event::ActivityLost => self.lose_activity(),
             Event::ExitBegan => self.begin_exit(source),
             Event::Exited => self.exit(source),
-            Event::Superseded => self.supersede(at),
+            Event::Abandoned(names) => self.abandon(names),
 
             // Turns.
             Event::TurnStarted(cause) => self.begin_turn(&cause, at),
@@ -100,7 +100,13 @@ impl Session {
         (self.id, self.cwd) = (id, cwd.or(self.cwd.take()));
     }
 
+    fn lose_activity(&mut self) {
+        self.activity.take_if(|_| self.stream.report.is_none());
+        self.is_unregistered = true;
+    }
+
     fn change_activity(&mut self, activity: Activity, source: Source, at: Time) {
+        self.is_unregistered = false;
         if self.activity() != Some(activity) {
             self.activity = Some((activity, at));
         }

@@ -54,11 +54,13 @@ impl Session {
             || (self.activity() == Some(Activity::Busy) && self.reports_unexplained_work() && !subagent_runs)
         {
             SessionState::Working
-        } else if self.roster.has(Group::Running) || self.wakes.owed() {
+        } else if self.roster.of(Group::Running).any(|task| task.evidence != Evidence::Activity)
+            || self.wakes.owed()
+        {
             SessionState::Background
         } else if self.activity() == Some(Activity::Unknown) {
             SessionState::Unknown
-        } else if self.roster.has(Group::Holding) {
+        } else if self.roster.has(Group::Holding) && !self.roster.has(Group::Running) {
             SessionState::Scheduled
         } else if self.is_busy() {
             SessionState::Background

@@ -36,22 +36,20 @@ impl Session {
         };
     }
 
-    pub(super) fn supersede(&mut self, at: Time) {
-        self.close(true, at);
+    pub(super) fn abandon(&mut self, names: Vec<String>) {
+        self.abandoned = Some(names).filter(|_| self.work.is_some() && !self.was_reset);
     }
 
-    fn close(&mut self, left_unfinished: bool, now: Time) {
-        self.phase = Phase::Ended { left_unfinished };
+    pub(super) fn judge_exit(&mut self, exit: Exit, now: Time) -> Option<Alert> {
+        // A host ends what it has abandoned with a Reset, which is not the person's.
+        self.was_reset &= self.abandoned.is_none();
+        let unfinished = self.abandoned.take().unwrap_or_else(|| self.work_cut_short());
+        let schedule_pending = self.roster.holding().any(Task::is_schedule);
+        self.phase = Phase::Ended { left_unfinished: !unfinished.is_empty() };
         (self.turns.open, self.wakes, self.activity) = (None, Wakes::default(), None);
         self.calls.clear();
         // Only a process can outlive its agent.
         self.roster.drop_where(Group::Live, now, |task| !matches!(task.leader, Leader::Found(_)));
-    }
-
-    pub(super) fn judge_exit(&mut self, exit: Exit, now: Time) -> Option<Alert> {
-        let unfinished = self.work_cut_short();
-        let schedule_pending = self.roster.holding().any(Task::is_schedule);
-        self.close(!unfinished.is_empty(), now);
         if exit == Exit::WhileLost || (exit == Exit::Orderly && !self.identity.headless) {
             None
         } else if !unfinished.is_empty() {

@@ -28,6 +28,8 @@ pub struct Session {
     phase: Phase,
     /// The agent's own word on its state, and since when.
     activity: Option<(Activity, Time)>,
+    /// Nothing reports its activity, so nothing will report its exit either.
+    is_unregistered: bool,
     turns: Turns,
     wakes: Wakes,
     roster: Roster,
@@ -42,6 +44,7 @@ pub struct Session {
     intervened_at: Option<Time>,
     interrupted_at: Option<Time>,
     was_reset: bool,
+    abandoned: Option<Vec<String>>,
     pub(crate) is_nested: bool,
     question_announced: bool,
 }
@@ -111,6 +114,7 @@ impl Session {
             title: None,
             phase: Phase::Running,
             activity: None,
+            is_unregistered: false,
             turns: Turns::default(),
             wakes: Wakes::default(),
             roster: Roster::default(),
@@ -123,6 +127,7 @@ impl Session {
             intervened_at: None,
             interrupted_at: None,
             was_reset: false,
+            abandoned: None,
             is_nested: false,
             question_announced: false,
         }

@@ -145,6 +145,9 @@ impl Session {
                 return Some(self.come_to_rest(AlertKind::Stalled, Some(text.into()), now, queued_at));
             }
             Step::EndWork => return self.end_work(now),
+            Step::LoseTrack if self.is_unregistered => {
+                (self.phase, self.work) = (Phase::Exited(Exit::WhileLost), None)
+            }
             Step::LoseTrack => (self.phase, self.work) = (Phase::Lost, None),
         }
         None

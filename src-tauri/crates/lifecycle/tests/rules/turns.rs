@@ -134,7 +134,7 @@ fn an_alert_quotes_its_own_turn_only() {
 #[test]
 fn the_agents_word_alone_holds_the_session() {
     let unknown = Event::ActivityChanged(Activity::Unknown);
-    for (activity, label) in [(BUSY, "Working"), (BACKGROUND, "Waiting"), (unknown, "Unknown")] {
+    for (activity, label) in [(BUSY, "Working"), (BACKGROUND, "Waiting on 1"), (unknown, "Unknown")] {
         let mut scene = Scene::interactive();
         scene.turn(&[]).record(&[activity]).stays_silent().reads(label).record(&[IDLE]).tells(Done, SHORT);
     }

@@ -1,12 +1,15 @@
 //! A file that is missing for longer than an exit or a first write takes.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Activity, Event, Session, Time};
+use trueidle_lifecycle::{Activity, Event, Reach, Session, SessionKey, Time};
+use trueidle_system::files::entries;
 
 use super::Claude;
 use super::follower::Follower;
 use crate::adapter::World;
+use crate::claude::layout;
 use crate::reader::Problem;
 
 /// An orderly exit removes the entry first, and is over well within this.
@@ -63,16 +66,40 @@ impl Follower {
 impl Claude {
     pub(super) fn review_absences(&mut self, world: &mut dyn World) {
         let now = world.now();
+        let mut overdue = Vec::new();
         for (key, follower) in &mut self.followers {
             let has_stream = world.lifecycle().session(key).and_then(Session::stream_writer).is_some();
             follower.review_transcript(has_stream, now);
             if matches!(follower.entry_file, EntryFile::RemovedAt(at) if !(at..at + EXIT_TAKES).contains(&now))
             {
-                follower.entry_file = EntryFile::Lost;
-                let mut sink = world.sink(key);
-                follower.identify(&mut sink);
-                sink.observe(Event::ActivityLost);
+                overdue.push(key.clone());
             }
+        }
+        for key in overdue {
+            self.judge_removal(&key, world);
+            self.with_follower(&key, world, |follower, sink| {
+                follower.entry_file = EntryFile::Lost;
+                follower.identify(sink);
+            });
+        }
+    }
+
+    /// We would never see the exit of an agent in a container. One that exits records the end of each of
+    /// its shells, and removes the key file beside its entry.
+    pub(super) fn judge_removal(&mut self, key: &SessionKey, world: &mut dyn World) {
+        let Some(follower) = self.followers.get(key).filter(|it| it.reach == Reach::Foreign) else { return };
+        let key_name = format!("{}.", follower.entry.pid);
+        let is_its_key = |path: PathBuf| {
+            path.file_name()
+                .and_then(|name| name.to_str())
+                .is_some_and(|it| it.starts_with(&key_name) && it.ends_with(".key"))
+        };
+        let has_key = entries(&layout::registry_folder(&follower.root)).any(is_its_key);
+        self.with_follower(key, world, Follower::read_last);
+        let session = world.lifecycle().session(key);
+        if !has_key && !session.into_iter().flat_map(Session::tasks).any(|task| task.facts.kind.has_process())
+        {
+            world.sink(key).observe(Event::Exited);
         }
     }
 

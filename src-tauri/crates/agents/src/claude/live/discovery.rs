@@ -39,6 +39,10 @@ impl Claude {
                 }
             }
         }
+        // Each must know who shares its conversation before it reads any of it.
+        for path in entries.iter().filter(|path| layout::is_registry_entry(path)) {
+            self.note_entry(path, decode_entry(path).ok().as_ref(), world.table());
+        }
         entries.iter().for_each(|path| self.read_entry(path, world));
         self.find_unregistered(world);
     }
@@ -69,6 +73,7 @@ impl Claude {
     fn take_entry(&mut self, path: &Path, read: io::Result<Entry>, world: &mut dyn World) {
         self.half_written.remove(path);
         self.problems.remove(path);
+        self.note_entry(path, read.as_ref().ok(), world.table());
         match read {
             Ok(entry) => {
                 if matches!(entry.activity, Some((Activity::Unknown, _))) {
@@ -79,6 +84,20 @@ impl Claude {
             Err(error) if error.kind() == ErrorKind::NotFound => self.entry_removed(path, world),
             Err(error) => _ = self.problems.insert(path.to_owned(), Problem::unreadable(path, &error)),
         }
+    }
+
+    fn note_entry(&mut self, path: &Path, entry: Option<&Entry>, table: &dyn ProcessTable) {
+        let lives = |entry: &Entry| match whose(entry, table, self.pid_domain.as_deref()) {
+            Owner::Proved(it) if is_alive(table, it) != Some(false) => {
+                Some(Entry { process_start: Some(it.start), ..entry.clone() })
+            }
+            Owner::Unproved => Some(entry.clone()),
+            _ => None,
+        };
+        match entry.and_then(lives) {
+            Some(entry) => self.entries.insert(path.to_owned(), entry),
+            None => self.entries.remove(path),
+        };
     }
 
     fn follow(&mut self, path: &Path, mut entry: Entry, world: &mut dyn World) {
@@ -119,12 +138,8 @@ impl Claude {
             self.with_follower(&key, world, |follower, sink| {
                 follower.entry_file = EntryFile::RemovedAt(sink.now);
                 sink.observe(Event::ExitBegan);
-                // We would never see its process exit.
-                if follower.reach == Reach::Foreign {
-                    follower.read_last(sink);
-                    sink.observe(Event::Exited);
-                }
             });
+            self.judge_removal(&key, world);
         }
     }
 

@@ -7,19 +7,21 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use trueidle_lifecycle::{Agent, Event, Identity, Process, Reach, SessionId, TaskId, Time};
-use trueidle_system::files::read_small;
+use trueidle_lifecycle::{Activity, Agent, Event, Identity, Process, Reach, SessionId, Time};
 
 use super::absences::{EntryFile, TranscriptFile};
+use super::sharing::Writer;
+use super::subagents::Subagents;
+use super::teammates::Team;
 use super::transcript::{Filter, Transcript};
 use crate::Unknowns;
-use crate::claude::layout::{self, SubagentFile};
+use crate::claude::authorship::Company;
+use crate::claude::layout;
 use crate::claude::registry::Entry;
-use crate::claude::subagent;
 use crate::reader::{Problem, Sink};
 
-/// `subagents/workflows/<run>` is the deepest folder that holds transcripts.
-const SUBAGENT_FOLDER_DEPTH: usize = 3;
+/// The last rows of a conversation are dated within this of the start of the next.
+const LEAVING_TAKES: Duration = Duration::from_secs(1);
 
 pub(super) struct Follower {
     pub root: PathBuf,
@@ -30,7 +32,12 @@ pub(super) struct Follower {
     pub reach: Reach,
     /// The pid of the process whose work this one took over.
     pub heir_of: Option<u32>,
+    /// The other processes that have its present conversation open.
+    pub company: Option<Company>,
+    pub team: Team,
     pub needs_probe: bool,
+    /// When to look among its children for work that no record tells of.
+    pub seek_unrecorded_at: Option<Time>,
     pub may_have_leftovers: bool,
     /// The process had been killed before we started.
     pub is_dead: bool,
@@ -41,10 +48,10 @@ pub(super) struct Follower {
     /// The entry's title and status wait until the rows written before them have been read.
     status_is_due: bool,
     conversations: Vec<Conversation>,
-    transcripts: BTreeMap<PathBuf, Transcript>,
-    metas: BTreeMap<PathBuf, Vec<u8>>,
+    pub transcripts: BTreeMap<PathBuf, Transcript>,
+    pub subagents: Subagents,
     /// The folders and small files that could not be read the last time.
-    failures: Vec<Problem>,
+    pub failures: Vec<Problem>,
 }
 
 struct Conversation {
@@ -53,6 +60,8 @@ struct Conversation {
     path: Option<PathBuf>,
     /// Older rows were written by another process, or copied from another transcript.
     since: Time,
+    /// When the process moved on to another, or a time by which it had.
+    left_at: Option<Time>,
     /// It was over before we looked, so only the work that it left running matters.
     is_earlier: bool,
 }
@@ -67,7 +76,10 @@ impl Follower {
             transcript_file: TranscriptFile::NotMissed,
             reach,
             heir_of: None,
+            company: None,
+            team: Team::default(),
             needs_probe: true,
+            seek_unrecorded_at: None,
             may_have_leftovers: true,
             is_dead: false,
             suspects: BTreeSet::new(),
@@ -76,7 +88,7 @@ impl Follower {
             status_is_due: false,
             conversations: Vec::new(),
             transcripts: BTreeMap::new(),
-            metas: BTreeMap::new(),
+            subagents: Subagents::default(),
             failures: Vec::new(),
         }
     }
@@ -109,12 +121,22 @@ impl Follower {
         sink.record(Event::Identified(identity), entry.started_at);
         let named = Event::ConversationNamed { id: entry.session.clone(), cwd: Some(entry.cwd.clone()) };
         sink.record(named, entry.started_at);
+        if self.entry_file == EntryFile::Lost || !layout::is_registry_entry(&self.entry_path) {
+            sink.record(Event::ActivityLost, entry.started_at);
+        }
     }
 
     pub fn entry_changed(&mut self, entry: Entry, sink: &mut Sink) {
         (self.entry, self.entry_file) = (entry, EntryFile::Present);
         self.identify(sink);
         self.add_conversation(self.entry.session.clone(), self.entry.session_since, false);
+        for conversation in &mut self.conversations {
+            if conversation.id != self.entry.session {
+                conversation.left_at.get_or_insert(self.entry.session_since.max(sink.now - LEAVING_TAKES));
+            } else if conversation.left_at.take().is_some() {
+                conversation.since = conversation.since.max(self.entry.session_since);
+            }
+        }
         if self.conversations.iter().any(|conversation| conversation.path.is_none()) {
             self.read_everything(sink);
         }
@@ -149,9 +171,14 @@ impl Follower {
         if let Some(title) = &self.entry.title {
             sink.record(Event::Titled(title.clone()), self.entry.started_at);
         }
-        if let Some((activity, since)) = self.entry.activity {
-            sink.record(Event::ActivityChanged(activity), since);
-        }
+        self.tell_activity(sink);
+    }
+
+    pub fn tell_activity(&mut self, sink: &mut Sink) {
+        let Some((activity, since)) = self.entry.activity else { return };
+        let is_masked = activity == Activity::Busy && self.team.masks_status();
+        sink.record(Event::ActivityChanged(if is_masked { Activity::Masked } else { activity }), since);
+        self.status_changed(activity, since);
     }
 
     pub fn inherit_from(&mut self, giver: &Entry) {
@@ -179,31 +206,35 @@ impl Follower {
         if !is_earlier && self.transcripts.values().all(|transcript| transcript.conversation != Some(last)) {
             self.conversations.pop();
         }
-        self.conversations.push(Conversation { id, file_name, path: None, since, is_earlier });
+        // Old versions do not date a `/clear`.
+        let left_at = Some(self.entry.session_since).filter(|at| is_earlier && *at > self.entry.started_at);
+        self.conversations.push(Conversation { id, file_name, path: None, since, left_at, is_earlier });
         true
     }
 
     pub fn is_concerned_by(&self, path: &Path) -> bool {
         let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
-        self.conversations.iter().any(|conversation| match &conversation.path {
-            Some(transcript) => {
-                let (path, transcript) =
-                    (path.as_os_str().as_encoded_bytes(), transcript.as_os_str().as_encoded_bytes());
-                transcript.starts_with(path)
-                    || path.starts_with(&transcript[..transcript.len() - ".jsonl".len()])
-            }
-            None => {
-                name == conversation.file_name
-                    || path == layout::projects_folder(&self.root)
-                    || layout::is_project_folder(name, &layout::project_slug(&self.entry.cwd))
-            }
-        })
+        self.transcripts.contains_key(path)
+            || self.conversations.iter().any(|conversation| match &conversation.path {
+                Some(transcript) => {
+                    let (path, transcript) =
+                        (path.as_os_str().as_encoded_bytes(), transcript.as_os_str().as_encoded_bytes());
+                    transcript.starts_with(path)
+                        || path.starts_with(&transcript[..transcript.len() - ".jsonl".len()])
+                }
+                None => {
+                    name == conversation.file_name
+                        || path == layout::projects_folder(&self.root)
+                        || layout::is_project_folder(name, &layout::project_slug(&self.entry.cwd))
+                }
+            })
     }
 
     pub fn path_changed(&mut self, path: &Path, sink: &mut Sink) {
         if self.transcripts.contains_key(path) && self.is_located(path) {
             self.read_transcript(path, sink);
-        } else {
+            self.claim_subagents(sink);
+        } else if !self.subagent_file_changed(path, sink) {
             self.read_everything(sink);
         }
     }
@@ -230,15 +261,15 @@ impl Follower {
                     self.add_earlier_conversation(id);
                 }
                 folders.extend([path.with_extension("")].into_iter().filter(|folder| folder.is_dir()));
-                self.read_subagents(
-                    &layout::subagents_folder(&path),
-                    SUBAGENT_FOLDER_DEPTH,
-                    &mut folders,
-                    sink,
-                );
+                self.read_subagents(&layout::subagents_folder(&path), index, &mut folders, sink);
             }
             index += 1;
         }
+        for path in self.team.transcripts_in_panes() {
+            folders.extend(path.parent().map(Path::to_owned));
+            self.read_transcript(&path, sink);
+        }
+        self.claim_subagents(sink);
         self.folders_changed |= folders != self.folders;
         self.folders = folders;
     }
@@ -266,52 +297,15 @@ impl Follower {
         conversation.path.clone()
     }
 
-    fn read_subagents(
-        &mut self,
-        folder: &Path,
-        depth: usize,
-        folders: &mut BTreeSet<PathBuf>,
-        sink: &mut Sink,
-    ) {
-        let Some(files) = unless_failed(folder, fs::read_dir(folder), &mut self.failures) else { return };
-        folders.insert(folder.to_owned());
-        for file in files.flatten() {
-            let (path, Ok(metadata)) = (file.path(), file.metadata()) else { continue };
-            let written = metadata.modified().map_or(sink.now, Time::from);
-            match layout::subagent_file(&path) {
-                None if metadata.is_dir() && depth > 1 => {
-                    self.read_subagents(&path, depth - 1, folders, sink)
-                }
-                _ if written < self.entry.started_at => {}
-                Some(SubagentFile::Meta(task)) => self.read_meta(path, task, written, sink),
-                Some(SubagentFile::Transcript(task)) => {
-                    self.transcripts.entry(path.clone()).or_insert_with(|| Transcript::of_subagent(task));
-                    self.read_transcript(&path, sink);
-                }
-                None => {}
-            }
-        }
-    }
-
-    /// A read that catches the file empty is followed by another when it has been written.
-    fn read_meta(&mut self, path: PathBuf, task: TaskId, written: Time, sink: &mut Sink) {
-        let Some((bytes, _)) = unless_failed(&path, read_small(&path), &mut self.failures) else { return };
-        if bytes.is_empty() || self.metas.get(&path) == Some(&bytes) {
-            return;
-        }
-        match subagent::decode_meta(task, &bytes) {
-            Ok(event) => {
-                event.into_iter().for_each(|event| sink.record(event, written));
-                self.metas.insert(path, bytes);
-            }
-            Err(error) => self.failures.push(Problem::unreadable(&path, &error)),
-        }
-    }
-
-    fn read_transcript(&mut self, path: &Path, sink: &mut Sink) {
+    pub fn read_transcript(&mut self, path: &Path, sink: &mut Sink) {
         let Some(transcript) = self.transcripts.get_mut(path) else { return };
         let mut filter = Filter {
-            since: self.entry.started_at.min(sink.now),
+            writer: Writer {
+                entry: &self.entry,
+                since: self.entry.started_at.min(sink.now),
+                is_heir: self.heir_of.is_some(),
+            },
+            until: None,
             is_earlier: false,
             can_probe: matches!(self.reach, Reach::Local(_)),
             is_dead: self.is_dead,
@@ -326,9 +320,19 @@ impl Follower {
             if sink.now < conversation.since {
                 conversation.since = Time::default();
             }
-            (filter.since, filter.is_earlier) = (conversation.since, conversation.is_earlier);
+            (filter.writer.since, filter.is_earlier) = (conversation.since, conversation.is_earlier);
+            filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);
+            transcript.sharing.set_company(self.company.filter(|_| conversation.left_at.is_none()), sink.now);
         }
         transcript.read(path, filter, sink);
+    }
+
+    /// Whether another process may have been at work in this conversation at that time.
+    pub fn is_shared_at(&self, conversation: usize, at: Time) -> bool {
+        let Conversation { path, left_at, .. } = &self.conversations[conversation];
+        let transcript = path.as_ref().and_then(|path| self.transcripts.get(path));
+        left_at.is_some_and(|left| left + LEAVING_TAKES < at)
+            || transcript.is_some_and(|it| it.sharing.is_shared_at(at))
     }
 
     pub fn unknowns(&self) -> impl Iterator<Item = &Unknowns> {
@@ -345,7 +349,7 @@ impl Follower {
 }
 
 /// That something is not there, or not yet, is no failure.
-fn unless_failed<T>(path: &Path, read: io::Result<T>, failures: &mut Vec<Problem>) -> Option<T> {
+pub(super) fn unless_failed<T>(path: &Path, read: io::Result<T>, failures: &mut Vec<Problem>) -> Option<T> {
     let error = read.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound);
     failures.extend(error.map(|error| Problem::unreadable(path, error)));
     read.ok()

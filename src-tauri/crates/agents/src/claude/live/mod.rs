@@ -1,6 +1,7 @@
 //! Claude Code's adapter. `discovery` finds each process in the registry, and a `follower` tails its
-//! transcripts. `probe` binds its tasks to processes, `leftovers` finds what outlived them, and `plans`
-//! says what a Stop ends.
+//! transcripts, of which `sharing` lets through only its own rows. `probe` binds its tasks to processes,
+//! `unrecorded` finds those that have no record, `leftovers` finds what outlived them, and `plans` says
+//! what a Stop ends.
 
 mod absences;
 mod discovery;
@@ -11,8 +12,12 @@ mod output;
 mod plans;
 mod plugin;
 mod probe;
+mod sharing;
+mod subagents;
 mod supervisor;
+mod teammates;
 mod transcript;
+mod unrecorded;
 mod unregistered;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +26,8 @@ use std::path::{Path, PathBuf};
 use follower::Follower;
 use trueidle_lifecycle::{Agent, Process, Session, SessionId, SessionKey, Task, Time};
 
+use super::authorship::Company;
+use super::registry::Entry;
 use super::{layout, leaders};
 use crate::adapter::{About, Adapter, Change, Formats, Health, Output, Plugin, World};
 use crate::plan::{Plan, Refusal, Target};
@@ -32,6 +39,8 @@ pub(crate) struct Claude {
     roots: BTreeSet<PathBuf>,
     pid_domain: Option<String>,
     followers: BTreeMap<SessionKey, Follower>,
+    /// The entries of the processes that may be alive, by path.
+    entries: BTreeMap<PathBuf, Entry>,
     /// Entries that killed agents left behind, found at the start and not yet looked into.
     dead_entries: Vec<Follower>,
     /// Entries that could not be decoded, and when to try them again.
@@ -66,10 +75,13 @@ impl Adapter for Claude {
             Change::Unread(key) => self.with_follower(key, world, Follower::read_on),
             Change::AgentExited(key) => self.with_follower(key, world, Follower::read_last),
             // A start needs a leader, and an end may leave only one of two twins to match a process.
-            Change::TasksChanged(key) => self.with_follower(key, world, |it, _| it.needs_probe = true),
+            Change::TasksChanged(key) => self
+                .with_follower(key, world, |it, _| (it.needs_probe, it.team.may_have_grown) = (true, true)),
             Change::TaskExited(key) => self.with_follower(key, world, |it, _| it.may_have_leftovers = true),
             Change::Exit(process) => {
+                self.entries.retain(|_, it| (it.pid, it.process_start) != (process.pid, Some(process.start)));
                 for follower in self.followers.values_mut() {
+                    follower.team.process_exited(process);
                     follower.needs_probe |= follower.suspects.remove(&process);
                 }
             }
@@ -103,17 +115,23 @@ impl Adapter for Claude {
     fn advance(&mut self, world: &mut dyn World) {
         self.retry_half_written(world);
         self.review_absences(world);
+        self.review_teams(world);
         self.probe(world);
         self.pass_on_parked_work(world);
     }
 
     fn next_deadline(&self) -> Option<Time> {
         let timers = [self.next_search_for_strays(), self.probe_again_at, self.next_absence()];
-        self.half_written.values().copied().chain(timers.into_iter().flatten()).min()
+        let followers =
+            self.followers.values().flat_map(|it| [it.seek_unrecorded_at, it.team.next_deadline()]);
+        self.half_written.values().copied().chain(timers.into_iter().chain(followers).flatten()).min()
     }
 
     fn awaited_exits(&self) -> Vec<Process> {
-        self.followers.values().flat_map(|follower| &follower.suspects).copied().collect()
+        self.followers
+            .values()
+            .flat_map(|it| it.suspects.iter().copied().chain(it.team.processes()))
+            .collect()
     }
 
     fn follows(&self, key: &SessionKey) -> bool {
@@ -144,7 +162,12 @@ impl Claude {
             return self.read_entry(path, world);
         }
         let concerned = self.followers.iter().filter(|(_, follower)| follower.is_concerned_by(path));
-        for key in concerned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+        let concerned: Vec<_> = concerned.map(|(key, it)| (key.clone(), it.entry_path.clone())).collect();
+        // A row's writer is known by an entry that is no older than the row.
+        if concerned.len() > 1 {
+            concerned.iter().for_each(|(_, entry)| self.read_entry(entry, world));
+        }
+        for (key, _) in concerned {
             self.with_follower(&key, world, |follower, sink| follower.path_changed(path, sink));
         }
         self.unregistered_changed(path, world);
@@ -159,6 +182,7 @@ impl Claude {
 
     fn begin_following(&mut self, key: &SessionKey, mut follower: Follower, world: &mut dyn World) {
         let entry = follower.entry.clone();
+        follower.company = company(&self.entries, &follower.entry_path, &entry);
         let began = if follower.is_dead { Time::default() } else { entry.started_at };
         world.found(key, began, &mut |sink| follower.entry_changed(entry.clone(), sink));
         self.followers.insert(key.clone(), follower);
@@ -172,10 +196,17 @@ impl Claude {
     ) {
         let Some(follower) = self.followers.get_mut(key) else { return };
         let mut sink = world.sink(key);
+        let entry = self.entries.get(&follower.entry_path).unwrap_or(&follower.entry);
+        follower.company = company(&self.entries, &follower.entry_path, entry);
         action(follower, &mut sink);
         follower.may_have_leftovers |= sink.reply_closed;
         if std::mem::take(&mut follower.folders_changed) {
             world.renew_watches();
         }
     }
+}
+
+fn company(entries: &BTreeMap<PathBuf, Entry>, own_path: &Path, own: &Entry) -> Option<Company> {
+    let others = entries.iter().filter(|(path, _)| path.as_os_str() != own_path.as_os_str());
+    sharing::company_of(&own.session, others.map(|(_, entry)| entry))
 }

@@ -1,5 +1,7 @@
 //! Which processes a Stop or a Reset should end.
 
+use std::collections::BTreeSet;
+
 use trueidle_lifecycle::{Leader, Process, Reach, Session, Task};
 use trueidle_system::Entry;
 use trueidle_system::family::Family;
@@ -9,7 +11,7 @@ use super::supervisor::StopJob;
 use crate::claude::layout;
 use crate::claude::leaders::{AGENT_PID_TAG, Child};
 use crate::plan::{Plan, Target};
-use crate::processes::{Processes, process_of, system_id};
+use crate::processes::{Processes, leader_of, process_of, system_id};
 
 /// `job` is the supervisor's name for the session, if it has one.
 pub(super) fn plan(target: Target, job: Option<&str>, processes: &Processes) -> Plan {
@@ -17,7 +19,7 @@ pub(super) fn plan(target: Target, job: Option<&str>, processes: &Processes) -> 
         // Foreground commands, and tasks that Stop could not tell apart, go too. The agent's helpers stay.
         Target::Reset { agent: Some(agent), .. } => tools_of(agent, processes).map(|it| it.process).collect(),
         Target::Twins(session, task) => leaders_of_twins(session, task, processes).unwrap_or_default(),
-        Target::Task(..) | Target::Reset { .. } => Vec::new(),
+        Target::Task(..) | Target::Tasks(..) | Target::Reset { .. } => Vec::new(),
     };
     leaders.extend(target.leaders());
     let stop_job = match (target, job) {
@@ -57,9 +59,8 @@ fn leaders_of_twins(session: &Session, task: &Task, processes: &Processes) -> Op
 
 /// The leaders, and whatever carries their tags and writes the tasks' output files.
 fn family(tasks: &[&Task], leaders: Vec<Process>, Processes { table, entries, .. }: &Processes) -> Family {
-    let is_task_output = |path: &String| {
-        layout::task_of_output(path).is_some_and(|id| tasks.iter().any(|task| task.facts.id.as_str() == id))
-    };
+    let ids: BTreeSet<_> = tasks.iter().map(|task| task.facts.id.as_str()).collect();
+    let is_task_output = |path: &String| layout::task_of_output(path).is_some_and(|id| ids.contains(id));
     let named = tasks.iter().filter_map(|task| std::fs::canonicalize(task.facts.output.as_ref()?).ok());
     let mut outputs: Vec<_> = named.map(|path| path.to_string_lossy().into_owned()).collect();
     let mut tags = Vec::new();
@@ -68,9 +69,9 @@ fn family(tasks: &[&Task], leaders: Vec<Process>, Processes { table, entries, ..
         tags = details.tags;
     }
     // A leftover stands for what remains of its process session, whose leader has gone.
-    let is_leftover = |entry: &&Entry| {
-        tasks.iter().any(|task| task.leftover && task.leader == Leader::Found(process_of(entry.id)))
-    };
+    let leftovers: Vec<_> =
+        tasks.iter().filter(|task| task.leftover).filter_map(|task| leader_of(task)).collect();
+    let is_leftover = |entry: &&Entry| leftovers.contains(&process_of(entry.id));
     let sessions: Vec<_> = entries.iter().filter(is_leftover).map(|entry| entry.session).collect();
     let has_tags = |entry: &Entry| {
         table.tags(entry.id, &[AGENT_PID_TAG]).is_ok_and(|own| !own.is_empty() && own == tags)

@@ -1,9 +1,12 @@
 //! Asks the process table which process leads each shell and monitor.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Leader, Probe, Reach, Session, SessionKey, Task, TaskFacts, TaskKind};
+use trueidle_lifecycle::{
+    Event, Leader, Probe, Reach, Session, SessionKey, Task, TaskFacts, TaskId, TaskKind,
+};
 use trueidle_system::family::ancestry;
 use trueidle_system::{Details, Entry, ProcessTable};
 
@@ -11,7 +14,7 @@ use super::Claude;
 use super::leftovers::Strays;
 use crate::adapter::World;
 use crate::claude::leaders::{self, Child};
-use crate::processes::process_of;
+use crate::processes::{leader_of, process_of};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
@@ -22,7 +25,8 @@ impl Claude {
             self.followers.values_mut().for_each(|follower| follower.needs_probe = true);
         }
         let (to_bind, mut to_search) = self.take_due(world);
-        if to_bind.is_empty() && to_search.is_empty() && self.dead_entries.is_empty() {
+        let to_seek = self.take_due_for_unrecorded(world);
+        if to_bind.is_empty() && to_search.is_empty() && to_seek.is_empty() && self.dead_entries.is_empty() {
             return;
         }
         let entries = match world.table().list() {
@@ -36,6 +40,9 @@ impl Claude {
         let strays = if wants_strays { self.find_strays(&entries, world) } else { Strays::default() };
         for key in &to_bind {
             self.bind_tasks(key, &entries, &strays, world);
+        }
+        for key in &to_seek {
+            self.list_unrecorded(key, &entries, world);
         }
         for key in self.adopt_dead_entries(&strays, &entries, world) {
             self.bind_tasks(&key, &entries, &strays, world);
@@ -75,14 +82,14 @@ impl Claude {
 
     fn bind_tasks(&mut self, key: &SessionKey, entries: &[Entry], strays: &Strays, world: &mut dyn World) {
         let Some(follower) = self.followers.get(key) else { return };
-        let agents = [Some(follower.entry.pid), follower.heir_of];
+        let teammates = follower.team.processes().map(|process| process.pid);
+        let agents: Vec<_> =
+            [follower.entry.pid].into_iter().chain(follower.heir_of).chain(teammates).collect();
         let Reach::Local(agent) = follower.reach else { return };
         let (orphans, _) = inspect_all(world.table(), strays.of(agent, entries).map(|stray| &stray.entry));
         let (mut children, unreadable) = match follower.is_dead {
             true => (leaders_among(&orphans, entries), Vec::new()),
-            false => {
-                inspect_all(world.table(), entries.iter().filter(|it| agents.contains(&Some(it.parent))))
-            }
+            false => inspect_all(world.table(), entries.iter().filter(|it| agents.contains(&it.parent))),
         };
         // An MCP server inherits the tags of whatever started the agent.
         let is_ours =
@@ -94,13 +101,18 @@ impl Claude {
             return;
         };
         // A monitor may have been matched to its twin's process before the twin was known.
-        let is_doubtful = |task: &Task| {
-            task.facts.kind == TaskKind::Monitor
-                && session.tasks().any(|other| is_unbound(other) && other.facts.command == task.facts.command)
-        };
+        let unbound: BTreeSet<_> =
+            session.tasks().filter(|it| is_unbound(it)).map(|it| &it.facts.command).collect();
+        let is_doubtful =
+            |task: &Task| task.facts.kind == TaskKind::Monitor && unbound.contains(&task.facts.command);
+        // A row that has only its process gives way to the task that a record binds to it.
+        let is_only_a_process =
+            |task: &&Task| leader_of(task).is_some_and(|it| task.facts.id == TaskId::of_process(it));
+        let recorded = session.tasks().filter(|task| !is_only_a_process(task));
         let (open, settled): (Vec<_>, Vec<_>) =
-            session.tasks().partition(|task| is_unbound(task) || is_doubtful(task));
-        children.retain(|child| settled.iter().all(|task| task.leader != Leader::Found(child.process)));
+            recorded.partition(|task| is_unbound(task) || is_doubtful(task));
+        let taken: BTreeSet<_> = settled.into_iter().filter_map(leader_of).collect();
+        children.retain(|child| !taken.contains(&child.process));
         for output in open.iter().filter_map(|task| task.facts.output.as_ref()) {
             let holders: Vec<_> =
                 world.table().holders(output.as_ref()).into_iter().map(process_of).collect();
@@ -118,7 +130,7 @@ impl Claude {
         let facts: Vec<_> = facts.collect();
         let mut answers = leaders::bind(&facts.iter().collect::<Vec<_>>(), &children);
         for (task, found) in &mut answers {
-            let launch = facts.iter().find(|facts| facts.id == *task).and_then(|facts| facts.launch);
+            let launch = session.task(task).and_then(|task| task.facts.launch);
             if *found == Probe::Absent && unreadable.iter().any(|child| child.started_with(launch)) {
                 *found = Probe::Unclear("Its process may belong to another user.".into());
                 self.probe_again_at.get_or_insert(world.now() + RETRY_AFTER);

@@ -1,10 +1,12 @@
 //! Tails one transcript, and lets through only what still bears on the process that we follow.
 
+use std::fs::Metadata;
 use std::path::Path;
 
 use trueidle_lifecycle::{Ending, Event, Observation, TaskId, TaskKind, Time};
 
-use crate::claude::TranscriptDecoder;
+use super::sharing::{Sharing, Writer};
+use crate::claude::{TranscriptDecoder, usage_limit};
 use crate::reader::{Reader, Sink};
 
 /// Only the end of a transcript's past bears on the turn that is running now.
@@ -16,13 +18,16 @@ pub(super) struct Transcript {
     pub decoder: TranscriptDecoder,
     /// Which of its follower's conversations it is the main transcript of.
     pub conversation: Option<usize>,
+    pub sharing: Sharing,
     bytes_to_skim: u64,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Filter {
-    /// Older rows were written by another process, or copied from another transcript.
-    pub since: Time,
+pub(super) struct Filter<'a> {
+    /// Rows from before its time were written by another process, or copied from another transcript.
+    pub writer: Writer<'a>,
+    /// Later rows are another process's, since ours had moved on to another conversation.
+    pub until: Option<Time>,
     /// The conversation was over before we looked.
     pub is_earlier: bool,
     pub can_probe: bool,
@@ -40,15 +45,22 @@ impl Transcript {
     }
 
     pub fn read(&mut self, path: &Path, filter: Filter, sink: &mut Sink) {
-        let Self { reader, decoder, conversation, bytes_to_skim } = self;
+        let Self { reader, decoder, conversation, sharing, bytes_to_skim } = self;
         if conversation.is_some() && reader.tail.is_unread() {
-            *bytes_to_skim = path.metadata().map_or(0, |file| file.len()).saturating_sub(READ_IN_FULL);
+            let file = path.metadata().ok();
+            *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
+            if let Some(written) = file.and_then(|file| file.modified().ok()) {
+                sharing.check_past(filter.writer.entry, written.into(), sink.now);
+            }
         }
         let is_at_end = reader.read(path, sink, |line, sink| {
             let was_skimming = *bytes_to_skim > 0;
             *bytes_to_skim = bytes_to_skim.saturating_sub(line.len() as u64 + 1);
             if was_skimming && *bytes_to_skim == 0 {
                 filter.pass(decoder.finish_skimming(), sink);
+            }
+            if conversation.is_some() && !sharing.is_ours(line, path, filter.writer, sink) {
+                return true;
             }
             let decoded = if *bytes_to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
             decoded.map(|observations| filter.pass(observations, sink)).is_ok()
@@ -60,13 +72,16 @@ impl Transcript {
     }
 }
 
-impl Filter {
+impl Filter<'_> {
     fn pass(self, observations: Vec<Observation>, sink: &mut Sink) {
         for Observation { at, event, .. } in observations {
             let event = match event {
                 // A resumed process reports an orphan as stopped, whether or not it still runs.
                 Event::TaskEnded { how: Ending::Stopped, .. } if self.is_dead => None,
-                event if at < self.since => outlives_its_process(event, self.since, self.can_probe),
+                _ if self.until.is_some_and(|until| until < at) => None,
+                event if at < self.writer.since => {
+                    outlives_its_process(event, self.writer.since, self.can_probe)
+                }
                 event if self.is_earlier => outlives_its_conversation(event, sink.now),
                 event => Some(event),
             };
@@ -81,7 +96,9 @@ fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Optio
         Event::TaskStarted(facts) => match &mut facts.schedule {
             Some(schedule) => {
                 schedule.next_at.take_if(|due| *due <= since);
-                !schedule.wakeup && (schedule.recurring || schedule.next_at.is_some())
+                !schedule.wakeup
+                    && !usage_limit::is_wait(&facts.id)
+                    && (schedule.recurring || schedule.next_at.is_some())
             }
             None => facts.kind == TaskKind::Shell && can_probe,
         },

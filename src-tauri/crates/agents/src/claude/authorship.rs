@@ -1,0 +1,258 @@
+//! Which rows one process wrote, in a transcript that others write too.
+//!
+//! No row names its writer. But each names the row before it in its writer's memory, so the file is a
+//! tree in which each process has a branch of its own. The times in a process's registry entry show which
+//! branch that is.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{Activity, Time};
+
+use super::message::{Message, first_text};
+use super::notice::Notice;
+use super::registry::Entry;
+use crate::json::{Text, epoch_time, part};
+
+/// The entry and a row tell of one event within this, and usually within [`CLOSE`].
+const NEAR: Duration = Duration::from_millis(1000);
+const CLOSE: Duration = Duration::from_millis(150);
+/// A process has written its list of the tasks that it found unfinished by now.
+const RESUMING_TAKES: Duration = Duration::from_secs(10);
+
+/// What a row says about where it comes from.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Header<'a> {
+    pub uuid: Option<&'a str>,
+    parent_uuid: Option<&'a str>,
+    /// A compaction begins a new chain, and names the old one here.
+    logical_parent_uuid: Option<&'a str>,
+    r#type: &'a str,
+    pub timestamp: Option<Time>,
+    /// When a prompt that waited in the queue was typed.
+    sent_at_ms: Option<f64>,
+    entrypoint: Option<&'a str>,
+    origin: Origin<'a>,
+    #[serde(borrow)]
+    message: Message<'a>,
+    content: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Origin<'a> {
+    kind: &'a str,
+}
+
+impl Header<'_> {
+    pub fn is_of_the_queue(&self) -> bool {
+        self.r#type == "queue-operation"
+    }
+
+    pub fn notice(&self) -> Option<Notice> {
+        match self.r#type {
+            "user" => Notice::parse(first_text(&self.message.blocks())?),
+            _ => Notice::parse(&part::<Text>(self.content?)?),
+        }
+    }
+
+    /// One process is headless and the other is not.
+    pub fn is_of_another_kind(&self, entry: &Entry) -> bool {
+        self.entrypoint.is_some_and(|entrypoint| entrypoint.starts_with("sdk") != entry.headless)
+    }
+
+    pub fn is_a_wake(&self) -> bool {
+        self.origin.kind == "task-notification"
+    }
+
+    fn is_typed(&self) -> bool {
+        let is_a_command =
+            || first_text(&self.message.blocks()).is_some_and(|it| it.starts_with("<bash-input>"));
+        self.origin.kind == "human" || (self.r#type == "user" && is_a_command())
+    }
+
+    fn is_a_prompt(&self) -> bool {
+        self.r#type == "user" && self.message.blocks().iter().all(|block| block.r#type != "tool_result")
+    }
+}
+
+/// The others that have the conversation open.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Company {
+    /// When the first of them took it up, and the last.
+    pub first_came: Time,
+    pub last_came: Time,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Authorship {
+    stretches: Vec<Stretch>,
+    stretch_of: HashMap<String, usize>,
+    /// When the latest stretch began that is known to be ours.
+    latest_proved: Time,
+    /// How many stretches, and which times of the entry, the last review saw.
+    reviewed: (usize, Option<Time>, Option<(Activity, Time)>),
+    has_new_rows: bool,
+}
+
+/// A prompt and the rows that follow from it, which all have one writer.
+#[derive(Debug)]
+struct Stretch {
+    opening: Opening,
+    began_at: Time,
+    last_at: Time,
+    follows: Option<usize>,
+    verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Opening {
+    Typed(Time),
+    Resumption,
+    OfAnotherKind,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    NotJudged,
+    Theirs,
+    Presumed,
+    Proved,
+}
+
+impl Authorship {
+    pub fn knows(&self, row: &Header) -> bool {
+        row.uuid.is_none_or(|uuid| self.stretch_of.contains_key(uuid))
+    }
+
+    pub fn take_in(&mut self, row: &Header, entry: &Entry) {
+        let (Some(uuid), Some(at), false) = (row.uuid, row.timestamp, self.knows(row)) else { return };
+        let parent = row.parent_uuid.or(row.logical_parent_uuid);
+        let follows = parent.and_then(|parent| self.stretch_of.get(parent)).copied();
+        let opening = match row.notice() {
+            _ if row.is_of_another_kind(entry) => Opening::OfAnotherKind,
+            _ if row.is_typed() => Opening::Typed(row.sent_at_ms.map_or(at, epoch_time)),
+            Some(notice) if notice.is_of_a_resumption => Opening::Resumption,
+            _ => Opening::Other,
+        };
+        let index = follows.filter(|_| !row.is_a_prompt()).unwrap_or_else(|| {
+            self.stretches.push(Stretch {
+                opening,
+                began_at: at,
+                last_at: at,
+                follows,
+                verdict: Verdict::NotJudged,
+            });
+            self.stretches.len() - 1
+        });
+        self.stretches[index].last_at = self.stretches[index].last_at.max(at);
+        self.stretch_of.insert(uuid.to_owned(), index);
+        self.has_new_rows = true;
+    }
+
+    /// For a row that only we can have written.
+    pub fn claim(&mut self, row: &Header) {
+        self.prove(row.uuid.and_then(|uuid| self.stretch_of.get(uuid)).copied());
+    }
+
+    /// `entry` must be no older than the row. `since` is when its process took the conversation up.
+    pub fn is_ours(&mut self, row: &Header, entry: &Entry, since: Time, company: Company) -> bool {
+        let seen = (self.stretches.len(), entry.prompted_at, entry.activity);
+        if std::mem::take(&mut self.has_new_rows) || seen != self.reviewed {
+            self.match_times(entry, since);
+            for index in self.reviewed.0..self.stretches.len() {
+                if self.stretches[index].verdict == Verdict::NotJudged {
+                    let is_ours = self.presume(&self.stretches[index], entry, since, company);
+                    self.stretches[index].verdict = if is_ours { Verdict::Presumed } else { Verdict::Theirs };
+                }
+            }
+            self.reviewed = seen;
+        }
+        row.uuid.and_then(|uuid| self.stretch_of.get(uuid)).is_some_and(|index| self.holds(*index))
+    }
+
+    /// All that we wrote before a proved stretch leads up to it.
+    fn holds(&self, index: usize) -> bool {
+        let Stretch { verdict, began_at, .. } = self.stretches[index];
+        verdict == Verdict::Proved || (verdict == Verdict::Presumed && began_at >= self.latest_proved)
+    }
+
+    fn prove(&mut self, mut next: Option<usize>) {
+        while let Some(stretch) = next.map(|index| &mut self.stretches[index]) {
+            if std::mem::replace(&mut stretch.verdict, Verdict::Proved) == Verdict::Proved {
+                return;
+            }
+            self.latest_proved = self.latest_proved.max(stretch.began_at);
+            next = stretch.follows;
+        }
+    }
+
+    /// Proves the stretches that began or ended when the entry says that ours did.
+    fn match_times(&mut self, entry: &Entry, since: Time) {
+        if let Some(prompted_at) = entry.prompted_at {
+            let typed = |it: &Stretch| if let Opening::Typed(at) = it.opening { Some(at) } else { None };
+            // A close match also brings back a branch of ours that we had taken for another's.
+            let closest = self.nearest(prompted_at, CLOSE, true, typed);
+            self.prove(closest.or_else(|| self.nearest(prompted_at, NEAR, false, typed)));
+        }
+        let has_no_branch = self.latest_proved == Time::default();
+        // A typed prompt has its own time in the entry, and the first status tells only of the start-up.
+        let is_open = |it: &Stretch| {
+            it.opening == Opening::Other
+                || (matches!(it.opening, Opening::Typed(_)) && entry.prompted_at.is_none())
+        };
+        let nearest = match entry.activity.filter(|(_, at)| *at > since + CLOSE || entry.headless) {
+            Some((Activity::Busy, at)) => {
+                self.nearest(at, 2 * CLOSE, has_no_branch, |it| is_open(it).then_some(it.began_at))
+            }
+            Some((Activity::Idle | Activity::Background, at)) => {
+                let has_run = |it: &Stretch| is_open(it) && it.began_at < it.last_at;
+                self.nearest(at, CLOSE, has_no_branch, |it| has_run(it).then_some(it.last_at))
+            }
+            _ => None,
+        };
+        self.prove(nearest);
+    }
+
+    fn nearest(
+        &self,
+        at: Time,
+        within: Duration,
+        on_any_branch: bool,
+        time_of: impl Fn(&Stretch) -> Option<Time>,
+    ) -> Option<usize> {
+        let is_on_theirs =
+            |it: &Stretch| it.follows.is_some_and(|it| self.stretches[it].verdict == Verdict::Theirs);
+        let candidates = self.stretches.iter().enumerate().filter_map(|(index, stretch)| {
+            let distance = time_of(stretch).map(|time| time.since(at).max(at.since(time)))?;
+            let is_theirs = is_on_theirs(stretch);
+            (distance <= within && (on_any_branch || !is_theirs)).then_some((is_theirs, distance, index))
+        });
+        candidates.min().map(|(.., index)| index)
+    }
+
+    /// A stretch has the writer of the one before it, unless someone may have taken up the conversation in between.
+    fn presume(&self, stretch: &Stretch, entry: &Entry, since: Time, company: Company) -> bool {
+        let came_first = since < company.first_came;
+        let is_ruled_out = match stretch.opening {
+            Opening::OfAnotherKind => return false,
+            Opening::Resumption => {
+                return !came_first
+                    && stretch.follows.is_none()
+                    && stretch.began_at <= since + RESUMING_TAKES;
+            }
+            Opening::Typed(typed_at) if entry.prompted_at.is_some_and(|at| at + NEAR < typed_at) => true,
+            Opening::Typed(_) | Opening::Other => entry.rests_since().is_some_and(|at| at < stretch.began_at),
+        };
+        match stretch.follows {
+            Some(before) => {
+                self.holds(before) && (!is_ruled_out || company.last_came < self.stretches[before].began_at)
+            }
+            None => came_first && !is_ruled_out,
+        }
+    }
+}

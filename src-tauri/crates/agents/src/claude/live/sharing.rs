@@ -1,0 +1,143 @@
+//! A conversation that several processes have open. A row belongs to the process that wrote it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use memchr::memmem;
+use trueidle_lifecycle::{SessionId, TaskId, Time};
+
+use crate::claude::authorship::{Authorship, Company, Header};
+use crate::claude::registry::Entry;
+use crate::reader::{Reader, Sink};
+
+/// A process's last rows are dated within this of its entry's last word.
+const LAST_ROWS_TAKE: Duration = Duration::from_secs(2);
+/// A row names its entrypoint within this many bytes of its end.
+const TAIL: usize = 512;
+
+/// Whether anyone else writes to one transcript.
+#[derive(Default)]
+pub(super) struct Sharing {
+    company: Option<Company>,
+    /// When the last of the others was last known to be there, if none is now.
+    alone_since: Option<Time>,
+    authorship: Authorship,
+    /// A row's writer may show only in what follows it, so this reads further than the decoder has.
+    lookahead: Option<Reader>,
+}
+
+/// The process that a transcript is read for.
+#[derive(Clone, Copy)]
+pub(super) struct Writer<'a> {
+    pub entry: &'a Entry,
+    /// When it took up the conversation.
+    pub since: Time,
+    /// Its tasks may be older than it is.
+    pub is_heir: bool,
+}
+
+impl Writer<'_> {
+    pub fn has_started(self, task: &TaskId, sink: &Sink) -> bool {
+        sink.started_at(task).is_some_and(|at| self.is_heir || at >= self.entry.started_at)
+    }
+}
+
+/// The others among `entries` that have this conversation open.
+pub(super) fn company_of<'a>(id: &SessionId, entries: impl Iterator<Item = &'a Entry>) -> Option<Company> {
+    let came = entries.filter(|other| other.session == *id).map(|other| other.session_since);
+    came.map(|at| Company { first_came: at, last_came: at }).reduce(joined)
+}
+
+fn joined(one: Company, other: Company) -> Company {
+    Company {
+        first_came: one.first_came.min(other.first_came),
+        last_came: one.last_came.max(other.last_came),
+    }
+}
+
+impl Sharing {
+    pub fn set_company(&mut self, present: Option<Company>, now: Time) {
+        match present {
+            Some(present) => {
+                self.company = Some(self.company.map_or(present, |earlier| joined(earlier, present)));
+                self.alone_since = None;
+                self.lookahead.get_or_insert_default();
+            }
+            None if self.company.is_some() => _ = self.alone_since.get_or_insert(now),
+            None => {}
+        }
+    }
+
+    /// Someone whose entry we have not seen has written to it since `at`, or may have.
+    fn suspect(&mut self, at: Time, now: Time) {
+        let unseen = Company { first_came: at, last_came: now };
+        if self.company.is_none() || self.alone_since.is_some() {
+            self.company = Some(self.company.map_or(unseen, |earlier| joined(earlier, unseen)));
+            self.alone_since = Some(now);
+        }
+    }
+
+    /// A process that is at rest writes no turns, so any after `written` are of one that has gone.
+    pub fn check_past(&mut self, entry: &Entry, written: Time, now: Time) {
+        // Versions that date no prompt can answer one too quickly to leave their rest.
+        let rested_at = entry.rests_since().filter(|_| entry.prompted_at.is_some());
+        if let Some(at) = rested_at.filter(|at| *at + LAST_ROWS_TAKE < written) {
+            self.suspect(at, now);
+        }
+    }
+
+    pub fn is_shared_at(&self, at: Time) -> bool {
+        self.company.is_some_and(|company| company.first_came <= at)
+            && self.alone_since.is_none_or(|since| at <= since + LAST_ROWS_TAKE)
+    }
+
+    pub fn is_ours(&mut self, line: &[u8], path: &Path, writer: Writer, sink: &mut Sink) -> bool {
+        let may_be_a_strangers = may_be_a_strangers(line, writer.entry);
+        if self.company.is_none() && !may_be_a_strangers {
+            return true;
+        }
+        // The decoder counts a line that is no row.
+        let Ok(row) = serde_json::from_slice::<Header>(line) else { return true };
+        let Some(at) = row.timestamp.filter(|at| *at >= writer.since) else { return true };
+        let notice = row.notice();
+        let is_about_our_task =
+            notice.iter().flat_map(|it| &it.tasks).any(|task| writer.has_started(task, sink));
+        let is_of_a_resumption = notice.as_ref().is_some_and(|notice| notice.is_of_a_resumption);
+        if may_be_a_strangers
+            && (row.is_of_another_kind(writer.entry) || (is_of_a_resumption && is_about_our_task))
+        {
+            self.suspect(at, sink.now);
+        }
+        let Some(company) = self.company.filter(|_| self.is_shared_at(at)) else { return true };
+        // The queue's rows are on no branch. The turns that they lead to tell the rest.
+        if row.is_of_the_queue() {
+            return is_about_our_task && !is_of_a_resumption;
+        }
+        if !self.authorship.knows(&row) {
+            self.look_ahead(path, writer, company.first_came.max(writer.since), sink);
+            self.authorship.take_in(&row, writer.entry);
+        }
+        if is_about_our_task && !is_of_a_resumption && row.is_a_wake() {
+            self.authorship.claim(&row);
+        }
+        self.authorship.is_ours(&row, writer.entry, writer.since, company)
+    }
+
+    fn look_ahead(&mut self, path: &Path, writer: Writer, from: Time, sink: &mut Sink) {
+        let Self { lookahead: Some(reader), authorship, .. } = self else { return };
+        reader.read(path, sink, |line, _| {
+            let row = serde_json::from_slice::<Header>(line).ok().filter(|row| row.timestamp >= Some(from));
+            row.iter().for_each(|row| authorship.take_in(row, writer.entry));
+            true
+        });
+    }
+}
+
+/// Spares us from parsing each row twice while nobody else is known to write.
+fn may_be_a_strangers(line: &[u8], entry: &Entry) -> bool {
+    let is_interactive = entry.pid != 0 && !entry.headless;
+    let tail = &line[line.len().saturating_sub(TAIL)..];
+    (is_interactive && memmem::find(tail, br#""entrypoint":"sdk"#).is_some())
+        || (line.starts_with(br#"{"type":"queue-operation""#)
+            && memmem::find(line, b"previous session").is_some())
+}

@@ -1,0 +1,217 @@
+//! A teammate is a row of its lead for as long as it works, as a subagent is. One in a pane is a process
+//! of its own, with an ordinary transcript and no registry entry.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use memchr::memmem;
+use trueidle_lifecycle::{Ending, Event, Process, Reach, Session, TaskId, TaskKind, Time};
+use trueidle_system::ProcessTable;
+use trueidle_system::files::{entries, open_regular};
+
+use super::Claude;
+use super::follower::Follower;
+use super::transcript::Transcript;
+use crate::adapter::World;
+use crate::claude::layout;
+use crate::processes::process_of;
+use crate::reader::Sink;
+
+/// The lead looks for its teammates' messages about once a second. The row stays until it has had time to.
+const REPORTING_TAKES: Duration = Duration::from_secs(2);
+/// Its process starts within this of the call that makes it, and its transcript appears.
+const STARTING_TAKES: Duration = Duration::from_secs(30);
+const BETWEEN_SEARCHES: Duration = Duration::from_millis(500);
+/// Its first prompt, which names it, is within this many bytes.
+const HEAD: u64 = 16 << 10;
+
+#[derive(Default)]
+pub(super) struct Team {
+    members: BTreeMap<TaskId, Teammate>,
+    /// A task has started since the members were last looked for.
+    pub may_have_grown: bool,
+    /// When the lead last reported rest, which it never does while it has a teammate in a pane.
+    lead_rested_at: Time,
+    review_at: Option<Time>,
+}
+
+struct Teammate {
+    transcript: Option<PathBuf>,
+    pane: Option<Pane>,
+}
+
+struct Pane {
+    spawned_at: Time,
+    process: Presence,
+    search_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Presence {
+    NotFound,
+    Alive(Process),
+    Gone,
+}
+
+impl Team {
+    pub fn add_inside(&mut self, task: TaskId, transcript: PathBuf) {
+        self.members.insert(task, Teammate { transcript: Some(transcript), pane: None });
+    }
+
+    pub fn masks_status(&self) -> bool {
+        self.panes().any(|pane| pane.spawned_at > self.lead_rested_at)
+    }
+
+    pub fn lead_rested(&mut self, at: Time) {
+        self.lead_rested_at = at;
+    }
+
+    pub fn processes(&self) -> impl Iterator<Item = Process> {
+        self.panes()
+            .filter_map(|pane| if let Presence::Alive(process) = pane.process { Some(process) } else { None })
+    }
+
+    pub fn process_exited(&mut self, process: Process) {
+        let panes = self.members.values_mut().filter_map(|member| member.pane.as_mut());
+        panes
+            .filter(|pane| pane.process == Presence::Alive(process))
+            .for_each(|pane| pane.process = Presence::Gone);
+    }
+
+    pub fn transcripts_in_panes(&self) -> Vec<PathBuf> {
+        self.members.values().filter(|it| it.pane.is_some()).filter_map(|it| it.transcript.clone()).collect()
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.panes().filter_map(|pane| pane.search_at).chain(self.review_at).min()
+    }
+
+    fn panes(&self) -> impl Iterator<Item = &Pane> {
+        self.members.values().filter_map(|member| member.pane.as_ref())
+    }
+
+    /// The id of one in a pane is `name@team`. Returns whether there is a new one.
+    fn find_panes(&mut self, session: &Session, now: Time) -> bool {
+        let known = self.members.len();
+        for task in session
+            .tasks()
+            .filter(|it| it.facts.kind == TaskKind::Subagent && it.facts.id.as_str().contains('@'))
+        {
+            let pane =
+                Pane { spawned_at: task.started_at(), process: Presence::NotFound, search_at: Some(now) };
+            self.members
+                .entry(task.facts.id.clone())
+                .or_insert(Teammate { transcript: None, pane: Some(pane) });
+        }
+        self.members.len() > known
+    }
+}
+
+impl Claude {
+    pub(super) fn review_teams(&mut self, world: &mut dyn World) {
+        let now = world.now();
+        for (key, follower) in &mut self.followers {
+            let Some(session) = world.lifecycle().session(key).filter(|_| !world.reading(key).is_behind)
+            else {
+                continue;
+            };
+            if std::mem::take(&mut follower.team.may_have_grown) && follower.team.find_panes(session, now) {
+                follower.tell_activity(&mut world.sink(key));
+            }
+            if follower.search_for_panes(world.table(), now) {
+                follower.read_everything(&mut world.sink(key));
+                follower.needs_probe = true;
+                world.renew_watches();
+            }
+            if !follower.team.members.is_empty() {
+                follower.end_idle_teammates(&mut world.sink(key));
+            }
+        }
+    }
+}
+
+impl Follower {
+    /// Returns whether it found a transcript.
+    fn search_for_panes(&mut self, table: &dyn ProcessTable, now: Time) -> bool {
+        let (is_local, mut found_any) = (matches!(self.reach, Reach::Local(_)), false);
+        for (task, Teammate { transcript, pane }) in &mut self.team.members {
+            let Some(pane) = pane.as_mut().filter(|pane| pane.search_at.is_some_and(|due| due <= now)) else {
+                continue;
+            };
+            let is_late = now > pane.spawned_at + STARTING_TAKES;
+            if is_local && pane.process == Presence::NotFound {
+                pane.process = match process_named(task, pane.spawned_at, table) {
+                    Ok(Some(process)) => Presence::Alive(process),
+                    // It has its process by the time that it writes.
+                    Ok(None) if is_late || transcript.is_some() => Presence::Gone,
+                    _ => Presence::NotFound,
+                };
+            }
+            if transcript.is_none()
+                && let Some(path) = transcript_named(task, pane.spawned_at, &self.root)
+            {
+                self.transcripts.insert(path.clone(), Transcript::of_subagent(task.clone()));
+                (*transcript, found_any) = (Some(path), true);
+            }
+            let is_complete = transcript.is_some() && !(is_local && pane.process == Presence::NotFound);
+            pane.search_at = (!is_complete && !is_late).then(|| now + BETWEEN_SEARCHES);
+        }
+        found_any
+    }
+
+    fn end_idle_teammates(&mut self, sink: &mut Sink) {
+        self.team.review_at = None;
+        for (task, member) in &self.team.members {
+            let transcript = member.transcript.as_ref().and_then(|path| self.transcripts.get(path));
+            let is_gone = member.pane.as_ref().is_some_and(|pane| pane.process == Presence::Gone);
+            let ended = |how| Event::TaskEnded { task: task.clone(), how };
+            match transcript.and_then(|it| it.decoder.rested_at()) {
+                _ if !sink.is_live(task) => {}
+                Some(at) if at + REPORTING_TAKES <= sink.now => sink.record(ended(Ending::Completed), at),
+                Some(at) => {
+                    let due = at + REPORTING_TAKES;
+                    self.team.review_at = Some(self.team.review_at.map_or(due, |other| other.min(due)));
+                }
+                None if is_gone => sink.record(ended(Ending::Failed), sink.now),
+                None => {}
+            }
+        }
+    }
+}
+
+/// The lead names each teammate on its command line.
+fn process_named(
+    task: &TaskId,
+    spawned_at: Time,
+    table: &dyn ProcessTable,
+) -> std::io::Result<Option<Process>> {
+    let span = spawned_at - STARTING_TAKES..spawned_at + STARTING_TAKES;
+    let names_it =
+        |arguments: &[String]| arguments.windows(2).any(|it| it[0] == "--agent-id" && it[1] == task.as_str());
+    let recent = table.list()?.into_iter().filter(|entry| span.contains(&entry.started_at.into()));
+    let named = recent.filter(|entry| {
+        table.details(entry.id, &[]).ok().flatten().is_some_and(|it| names_it(&it.arguments))
+    });
+    // A launcher, if there is one, is older than the agent that it starts.
+    Ok(named.map(|entry| process_of(entry.id)).max_by_key(|process| (process.start, process.pid)))
+}
+
+/// It may work in another folder than its lead.
+fn transcript_named(task: &TaskId, spawned_at: Time, root: &Path) -> Option<PathBuf> {
+    let (name, team) = task.as_str().rsplit_once('@')?;
+    let mark = format!(r#""teamName":{},"agentName":{}"#, serde_json::json!(team), serde_json::json!(name));
+    let is_recent = |path: &PathBuf| {
+        path.metadata()
+            .and_then(|it| it.modified())
+            .is_ok_and(|at| Time::from(at) + STARTING_TAKES >= spawned_at)
+    };
+    let bears_the_mark = |path: &PathBuf| {
+        let mut head = Vec::new();
+        let read = open_regular(path).and_then(|(file, _)| file.take(HEAD).read_to_end(&mut head));
+        read.is_ok() && memmem::find(&head, mark.as_bytes()).is_some()
+    };
+    let folders = entries(&layout::projects_folder(root)).filter(is_recent);
+    folders.flat_map(|folder| entries(&folder)).filter(is_recent).find(bears_the_mark)
+}
