@@ -1,10 +1,12 @@
-//! What the wrapper costs a host. `cat` stands in for the agent, so a frame crosses the wrapper twice.
+//! What the wrapper costs a host, and `run` a script. `cat` stands in for the agent, so a frame crosses the wrapper twice.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
-use trueidle_tests::{measure, sandbox};
+use trueidle_tests::{cli, measure, sandbox};
+
+const LINE: u64 = 200_000_000;
 
 fn start(wrapped: bool) -> Child {
     let mut command = Command::new(if wrapped { sandbox::program("trueidle-claude") } else { "sh".into() });
@@ -35,6 +37,23 @@ fn round_trips(wrapped: bool, count: usize) -> Vec<f64> {
     times
 }
 
+/// The peak memory of a command whose agent prints one giant frame.
+fn peak_with_a_giant_frame(command: &str, format: &str) -> f64 {
+    let (opening, closing) = (r#"{"type":"result","result":""#, r#""}"#);
+    let frame = format!("printf '{opening}'; head -c {LINE} /dev/zero | tr '\\0' x; echo '{closing}'");
+    let mut child =
+        cli::command(&[command, "--", "sh", "-c", &frame, "claude", "-p", "Go", "--output-format", format]);
+    let mut child = child.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = child.stdout.take().unwrap();
+    let mut count = |most| io::copy(&mut output.by_ref().take(most), &mut io::sink()).unwrap();
+    // It is measured while it still waits to write the last megabyte.
+    let (first, peak, rest) = (count(LINE - 1_000_000), measure::peak_mib(child.id()), count(u64::MAX));
+    let around = if format == "text" { 0 } else { opening.len() + closing.len() };
+    assert_eq!(first + rest, LINE + around as u64 + 1);
+    assert!(child.wait().unwrap().success());
+    peak
+}
+
 fn main() {
     measure::enter(sandbox::PLAIN);
     let frame = |wrapped| measure::percentile(round_trips(wrapped, 20_000), 99);
@@ -47,7 +66,6 @@ fn main() {
     );
     println!("| To start-up, as a median of 100 | {:.1} ms |", start_up(true) - start_up(false));
 
-    const LINE: u64 = 200_000_000;
     let mut agent = start(true);
     let mut input = agent.stdin.take().unwrap();
     let writer =
@@ -59,4 +77,8 @@ fn main() {
     );
     drop(writer.join());
     agent.wait().unwrap();
+    for (command, format) in [("wrap", "stream-json"), ("run", "stream-json"), ("run", "text")] {
+        let peak = peak_with_a_giant_frame(command, format);
+        println!("| Peak memory of `{command}` with a 200 MB result, as `{format}` | {peak:.1} MiB |");
+    }
 }

@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use trueidle_agents::claude::arguments::OneShot;
 use trueidle_tests::agent::{PROJECT, claude, claude_2_1_252, prepare};
 use trueidle_tests::cli::{
     self, Outcome, Watch, await_state, descriptions, status, succeeds, task_id, tasks,
@@ -215,6 +216,112 @@ fn run_honours_formats_and_standard_input_grants_nothing_and_is_not_held_by_a_cr
     });
 }
 
+/// Settings with a hook that blocks each prompt which holds `text`.
+fn blocking(text: &str) -> String {
+    let hook = json!({"type": "command", "command": format!("! grep -q '\"prompt\":\"{text}' || exit 2")});
+    json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}).to_string()
+}
+
+#[test]
+fn run_ends_where_the_bare_command_does_and_prints_the_same() {
+    sandbox::run(PLAIN, || {
+        let model = Model::start(vec![
+            ("aardvark", vec![say("The first.")]),
+            ("buffalo", vec![say("The second.")]),
+            ("FORKED", vec![say("Reviewed.")]),
+        ]);
+        let skill = Path::new(PROJECT).join(".claude/skills/check");
+        fs::create_dir_all(&skill).unwrap();
+        fs::write(skill.join("SKILL.md"), "---\ndescription: Checks\ncontext: fork\n---\nFORKED\n").unwrap();
+        fs::write("/tmp/prompt", "buffalo").unwrap();
+        let (agent, blocked) = (claude().display().to_string(), blocking("aardvark"));
+        let both = |words: &[&str]| {
+            let under_run = run(&model, &[], Path::new(words[0]), &words[1..]);
+            let mut bare = beside(&model, Command::new(words[0]));
+            bare.args(&words[1..]);
+            [bare, under_run].map(|mut command| {
+                if words[0] == "env" {
+                    command.stdin(File::open("/tmp/prompt").unwrap());
+                }
+                let outcome = finish(command.spawn().unwrap());
+                assert_eq!(outcome.code, 0, "{words:?}: {outcome:?}");
+                outcome.out
+            })
+        };
+        for (words, begins) in [
+            (&[&agent, "-p", "aardvark", "buffalo"][..], "The first."),
+            (&[&agent, "-cp", "aardvark"], "The first."),
+            (&[&agent, "-p", "--init", "aardvark"], "The first."),
+            (&[&agent, "-p", "--name", "-x", "aardvark"], "The first."),
+            (&["env", "A=1", &agent, "-p"], "The second."),
+            (&[&agent, "-p", "/check"], "Reviewed."),
+            (&[&agent, "-p", "/clear"], "\n"),
+            (&[&agent, "-p", "aardvark", "--settings", &blocked], "UserPromptSubmit operation blocked"),
+            (&[&agent, "--help"], "Usage:"),
+        ] {
+            let [bare, under_run] = both(words);
+            assert!(bare.starts_with(begins), "{words:?}: {bare}");
+            assert_eq!(bare, under_run, "{words:?}");
+        }
+        assert!(both(&[&agent, "-p", "/cost"]).iter().all(|printed| printed.contains("cost:")));
+        let [bare, under_run] = both(&[&agent, "-p", "aardvark", "--output-format", "json", "--verbose"])
+            .map(|it| {
+                let messages: Vec<Value> = serde_json::from_str(&it).unwrap();
+                messages.iter().map(|message| json!([message["type"], message["result"]])).collect::<Vec<_>>()
+            });
+        assert_eq!(bare, under_run);
+
+        let watch = Watch::start(&[]);
+        assert_eq!(finish(run(&model, &[], &claude(), &["-p", "/check"]).spawn().unwrap()).code, 0);
+        watch.assert_alerts(&["done"]);
+    });
+}
+
+#[test]
+fn each_flag_in_the_agents_help_takes_as_many_words_under_run() {
+    sandbox::run(PLAIN, || {
+        let help = output_of(&[claude().to_str().unwrap(), "--help"]);
+        let usages = help.lines().filter(|line| line.starts_with("  -") && !line.contains("put-format"));
+        let usages: Vec<_> = usages.filter_map(|line| line.trim().split("  ").next()).collect();
+        assert!(usages.len() > 50);
+        for usage in usages {
+            let (after, prompt) = match usage.split(' ').find(|word| !word.starts_with('-')) {
+                None => ("first second", "first"),
+                Some(value) if value.ends_with("...>") => ("-x first -p second", "second"),
+                Some(value) if value.starts_with('<') => ("--model first second", "first"),
+                Some(_) => ("first second", "second"),
+            };
+            for flag in usage.split([' ', ',']).filter(|word| word.starts_with('-')) {
+                let words: Vec<_> =
+                    ["-p", flag].into_iter().chain(after.split(' ')).map(str::to_owned).collect();
+                assert_eq!(OneShot::parse(&words).unwrap().prompt.as_deref(), Some(prompt), "{usage}");
+            }
+        }
+    });
+}
+
+#[test]
+fn a_run_whose_wake_is_swallowed_holds_its_session_and_alerts_once() {
+    sandbox::run(PLAIN, || {
+        let model = Model::start(vec![
+            ("previous process", vec![say("Picked it up.")]),
+            ("Go ahead", vec![shell("Build", &held("build"))]),
+        ]);
+        let (watch, settings) = (Watch::start(&[]), blocking("<task-notification"));
+        let hosted =
+            run(&model, &[], &claude(), &["-p", "Go ahead", "--settings", &settings]).spawn().unwrap();
+        await_state("background");
+        release("build");
+        let row = task_id("Resume, unless the agent wakes");
+        watch.assert_alerts(&[]);
+        succeeds(&["ignore", &row]);
+        let outcome = finish(hosted);
+        assert_eq!((outcome.code, outcome.out.as_str()), (0, "Picked it up.\n"), "{outcome:?}");
+        watch.assert_alerts(&["done"]);
+        assert_eq!(watch.lines_of_type("alert")[0]["text"], "Picked it up.");
+    });
+}
+
 fn kill_the_agent_once(command: &str) {
     until("the shell", || count_running(command) == 1);
     let snapshot = await_state("background");
@@ -228,6 +335,7 @@ fn run_resumes_a_killed_agent_with_the_state_of_its_work_but_only_so_often() {
             ("previous process", vec![say("Picked it up.")]),
             ("Go ahead", vec![shell("Build", "echo half$((1+1))way; sleep 900")]),
         ]);
+        let watch = Watch::start(&[]);
         let hosted = run(&model, &[], &claude(), &["-p", "Go ahead"]).spawn().unwrap();
         kill_the_agent_once("sleep 900");
         let outcome = finish(hosted);
@@ -237,11 +345,13 @@ fn run_resumes_a_killed_agent_with_the_state_of_its_work_but_only_so_often() {
             "{outcome:?}"
         );
         assert_eq!(model.times_told("> half2way"), 1);
+        watch.assert_alerts(&["done"]);
 
         let hosted = run(&model, &["--max-resumes", "0"], &claude(), &["-p", "Go ahead"]).spawn().unwrap();
         kill_the_agent_once("sleep 900");
         let outcome = finish(hosted);
         assert!(outcome.code == 3 && outcome.err.contains("\"Build\""), "{outcome:?}");
+        watch.assert_alerts(&["done", "unfinished"]);
     });
 }
 
@@ -297,5 +407,28 @@ fn a_local_stream_piped_through_follow_is_listed_once_and_wait_returns_at_its_en
         assert!(wait.await_exit().success());
         assert!(finish(follow).out.contains("It builds.") && finish(agent).code == 0);
         watch.assert_alerts(&["done"]);
+    });
+}
+
+#[test]
+fn follow_finds_its_agent_in_a_root_from_the_settings() {
+    sandbox::run(PLAIN, || {
+        let model = building(&held("build"));
+        fs::create_dir("/tmp/elsewhere").unwrap();
+        fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
+        fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = ['/tmp/elsewhere']").unwrap();
+        let mut agent = bare(&model, &claude());
+        agent.args(["--output-format", "stream-json", "--verbose", "--allowedTools", "Bash"]);
+        let mut agent = agent.env("CLAUDE_CONFIG_DIR", "/tmp/elsewhere").spawn().unwrap();
+        let mut follow = cli::command(&["follow", "-"]);
+        let mut follow = follow.stdin(agent.stdout.take().unwrap()).stdout(Stdio::null()).spawn().unwrap();
+        until("the stream's row", || {
+            output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/*.stream; true"]).contains("Build")
+        });
+        let pids: Vec<_> =
+            status()["sessions"].as_array().unwrap().iter().map(|it| it["pid"].clone()).collect();
+        assert_eq!(pids, [agent.id()]);
+        release("build");
+        assert!(follow.await_exit().success() && finish(agent).code == 0);
     });
 }

@@ -6,6 +6,7 @@ mod configure;
 mod doctor;
 mod inspect;
 mod outbox;
+#[expect(dead_code, reason = "nothing calls `verbatim`")]
 mod output;
 mod run;
 mod show;
@@ -20,10 +21,20 @@ use clap::{CommandFactory, Parser};
 use trueidle_engine::{ActionError, Ignore, Log, Places};
 
 mod exit {
+    use super::{ActionError, Exit};
+
     pub const FAILED: u8 = 1;
     pub const USAGE: u8 = 2;
     pub const UNFINISHED: u8 = 3;
     pub const TIMED_OUT: u8 = 124;
+
+    pub fn code_of(error: &anyhow::Error) -> u8 {
+        match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(Exit { code, .. }), _) => *code,
+            (_, Some(ActionError::Unknown { .. } | ActionError::Ambiguous { .. })) => USAGE,
+            _ => FAILED,
+        }
+    }
 }
 
 /// A failure with an exit code of its own.
@@ -51,11 +62,7 @@ fn main() -> ExitCode {
     Places::from_environment().iter().for_each(|places| Log::of(places).install());
     ExitCode::from(execute(Arguments::parse().command).unwrap_or_else(|error| {
         output::warn(&format!("{error:#}"));
-        match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Exit { code, .. }), _) => *code,
-            (_, Some(ActionError::Unknown { .. } | ActionError::Ambiguous { .. })) => exit::USAGE,
-            _ => exit::FAILED,
-        }
+        exit::code_of(&error)
     }))
 }
 

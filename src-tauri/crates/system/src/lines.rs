@@ -1,6 +1,12 @@
 //! Splits bytes into lines, however they arrive, in bounded memory.
 
+mod frames;
+mod outline;
+
 use std::io::{self, BufRead, BufReader, Read};
+
+#[doc(hidden)]
+pub use frames::{Frame, Frames};
 
 /// Longer lines are skipped. In a transcript they are pasted images and the like.
 pub const LONGEST_LINE: usize = 16 << 20;

@@ -1,23 +1,41 @@
-//! The CLI's command line.
+//! The CLI's command line, read as its own parser reads it.
 
 use std::ffi::OsString;
+use std::iter::Peekable;
+use std::path::Path;
 
 use trueidle_lifecycle::SessionId;
 
-/// Any other flag takes a value, unless the next word is a flag.
-const SWITCHES: &str = "-c -h -p -v --allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader \
-    --background --bare --bg --brief --chrome --continue --dangerously-skip-permissions --desktop \
-    --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --forward-subagent-text --help \
-    --ide --include-hook-events --include-partial-messages --no-chrome --no-session-persistence --print \
-    --replay-user-messages --restricted --safe-mode --strict-mcp-config --tmux --verbose --version";
-/// These take every word up to the next flag.
-const LISTS: &str = "--add-dir --allowed-tools --allowedTools --betas --disallowed-tools --disallowedTools --file \
-    --mcp-config --tools";
-const CHOOSE_A_CONVERSATION: &str = "-c -r --continue --fork-session --from-pr --resume --session-id";
+/// These take no value. The lists hold the flags that `--help` leaves out, too.
+const SWITCHES: &str = "-c -d2e -h -p -v --allow-account-switch --allow-dangerously-skip-permissions \
+    --ax-screen-reader --background --bare --bg --brief --chrome --continue --dangerously-skip-permissions \
+    --debug-to-stderr --deep-link-origin --desktop --disable-slash-commands --enable-auth-status --enable-auto-mode \
+    --exclude-dynamic-system-prompt-sections --fork-session --forward-subagent-text --help --ide \
+    --include-hook-events --include-partial-messages --init --init-only --maintenance --no-chrome \
+    --no-session-persistence --plan-mode-required --print --replay-user-messages --reply-on-resume --restricted \
+    --safe-mode --session-mirror --strict-mcp-config --tmux --verbose --version";
+/// These take the next word, even if it begins with a dash. Any flag that is in no list takes it unless it does.
+const VALUED: &str = "-n --advisor --agent --agents --append-subagent-system-prompt --append-system-prompt \
+    --append-system-prompt-file --autocompact --debug-file --effort --environment --fallback-model --input-format \
+    --json-schema --max-budget-usd --max-thinking-tokens --max-turns --model --name --output-format \
+    --permission-mode --permission-prompt-tool --permission-prompts --plan-mode-instructions --plugin-dir \
+    --plugin-url --remote-control-session-name-prefix --session-id --setting-sources --settings --system-prompt \
+    --system-prompt-file --system-prompt-snapshot";
+/// These take the next word, and then every word up to a flag.
+const LISTS: &str = "--add-dir --allowed-tools --allowedTools --betas --channels \
+    --dangerously-load-development-channels --disallowed-tools --disallowedTools --file --mcp-config --tools";
+const NEED_NO_PROMPT: &str = "-h -v --help --init-only --rewind-files --version";
+const CHOOSE_A_CONVERSATION: &str =
+    "-c -r --continue --fork-session --from-pr --resume --resume-drops-turn --resume-session-at --session-id";
 const SET_BY_THE_HOST: &str = "-p --input-format --output-format --print --verbose";
+const SCRIPT_EXTENSIONS: &str = "cjs js mjs py sh";
 
 fn is_among(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
+}
+
+fn is_flag(word: &str) -> bool {
+    word.starts_with('-') && word.len() > 1
 }
 
 /// Whether `flag`, which is `--input-format` or `--output-format`, is set to `stream-json`.
@@ -38,35 +56,44 @@ pub enum OutputFormat {
 pub struct OneShot {
     pub prompt: Option<String>,
     pub format: OutputFormat,
-    /// Each flag with its values, and the words of a launcher such as `npx`.
-    groups: Vec<Vec<String>>,
+    /// The words of a launcher such as `env` or `npx`, up to the agent's own arguments.
+    launcher: Vec<String>,
+    flags: Vec<Flag>,
 }
 
-fn name_of(group: &[String]) -> &str {
-    group[0].split('=').next().unwrap_or_default()
+#[derive(Debug, PartialEq)]
+struct Flag {
+    name: String,
+    /// As they were given, the flag's own first.
+    words: Vec<String>,
 }
 
 impl OneShot {
+    /// `arguments` are those of a program that may be the agent or a launcher.
     pub fn parse(arguments: &[String]) -> Result<Self, String> {
-        let is_flag = |word: &str| word.starts_with('-') && word.len() > 1;
-        let mut parts = arguments.splitn(2, |word| word == "--");
-        let (mut words, mut groups) = (parts.next().unwrap_or_default().iter().peekable(), Vec::new());
+        Self::after(launcher_length(arguments), arguments)
+    }
+
+    #[doc(hidden)]
+    pub fn of_program(program: &str, arguments: &[String]) -> Result<Self, String> {
+        if names_the_agent(program) { Self::after(0, arguments) } else { Self::parse(arguments) }
+    }
+
+    fn after(launcher_length: usize, arguments: &[String]) -> Result<Self, String> {
+        let (launcher, own) = arguments.split_at(launcher_length);
+        let (mut words, mut flags, mut operands) = (own.iter().cloned().peekable(), Vec::new(), Vec::new());
         while let Some(word) = words.next() {
-            let most_values = match word {
-                _ if !is_flag(word) || word.contains('=') || is_among(SWITCHES, word) => 0,
-                _ if is_among(LISTS, word) => usize::MAX,
-                _ => 1,
-            };
-            // A system prompt may well begin with a dash.
-            let is_text = word.ends_with("system-prompt");
-            let values =
-                std::iter::from_fn(|| words.next_if(|next| is_text || !is_flag(next))).take(most_values);
-            groups.push([word].into_iter().chain(values).cloned().collect::<Vec<_>>());
+            if word == "--" {
+                operands.extend(&mut words);
+            } else if is_flag(&word) {
+                let (switches, last) = unbundle(word);
+                flags.extend(switches.into_iter().map(|name| Flag { words: vec![name.clone()], name }));
+                flags.push(Flag::take(last, &mut words)?);
+            } else {
+                operands.push(word);
+            }
         }
-        let value_of = |flag: &str| {
-            let group = groups.iter().rfind(|group| name_of(group) == flag)?;
-            group[0].split_once('=').map(|(_, value)| value).or(group.get(1).map(String::as_str))
-        };
+        let value_of = |name: &str| flags.iter().rfind(|flag| flag.name == name).and_then(Flag::value);
         if value_of("--input-format").is_some_and(|format| format != "text") {
             return Err(
                 "`run` writes the agent's input itself; for a host of your own, use `trueidle wrap`".into()
@@ -80,14 +107,19 @@ impl OneShot {
                 return Err(format!("--output-format is text, json or stream-json, not \"{other}\""));
             }
         };
-        let prompt = match parts.next().and_then(<[String]>::first) {
-            Some(prompt) => Some(prompt.clone()),
-            None => groups
-                .iter()
-                .rposition(|group| !is_flag(&group[0]))
-                .map(|index| groups.remove(index).remove(0)),
-        };
-        Ok(Self { prompt, format, groups })
+        // The agent ignores any further operands.
+        Ok(Self { prompt: operands.into_iter().next(), format, launcher: launcher.to_vec(), flags })
+    }
+
+    #[doc(hidden)]
+    pub fn needs_a_prompt(&self) -> bool {
+        !self.flags.iter().any(|flag| is_among(NEED_NO_PROMPT, &flag.name))
+    }
+
+    /// Its JSON is then an array of every message, and not the last result.
+    #[doc(hidden)]
+    pub fn is_verbose(&self) -> bool {
+        self.flags.iter().any(|flag| flag.name == "--verbose")
     }
 
     /// The arguments that run it with its input held open, in a new conversation or in `resume`.
@@ -95,13 +127,80 @@ impl OneShot {
         let is_replaced = |name| {
             is_among(SET_BY_THE_HOST, name) || (resume.is_some() && is_among(CHOOSE_A_CONVERSATION, name))
         };
-        let kept =
-            self.groups.iter().filter(|group| !is_replaced(name_of(group))).flatten().map(String::as_str);
+        let kept = self.flags.iter().filter(|flag| !is_replaced(&flag.name)).flat_map(|flag| &flag.words);
         let own = ["--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
-        kept.chain(own)
-            .chain(resume.into_iter().flat_map(|id| ["--resume", id.as_str()]))
-            .map(str::to_owned)
-            .collect()
+        let words = self.launcher.iter().chain(kept).map(String::as_str).chain(own);
+        words.chain(resume.into_iter().flat_map(|id| ["--resume", id.as_str()])).map(str::to_owned).collect()
+    }
+}
+
+impl Flag {
+    fn take(word: String, rest: &mut Peekable<impl Iterator<Item = String>>) -> Result<Self, String> {
+        let name = match word.strip_prefix("--") {
+            Some(_) => word.split('=').next().unwrap_or_default().to_owned(),
+            None if is_among(SWITCHES, &word) => word.clone(),
+            None => word.chars().take(2).collect(),
+        };
+        let takes_words = name == word && !is_among(SWITCHES, &name);
+        let mut words = vec![word];
+        if takes_words && (is_among(VALUED, &name) || is_among(LISTS, &name)) {
+            words.push(rest.next().ok_or_else(|| format!("{name} needs a value"))?);
+            words
+                .extend(std::iter::from_fn(|| rest.next_if(|next| is_among(LISTS, &name) && !is_flag(next))));
+        } else if takes_words {
+            words.extend(rest.next_if(|next| !is_flag(next)));
+        }
+        Ok(Self { name, words })
+    }
+
+    fn value(&self) -> Option<&str> {
+        self.words.get(1).map(String::as_str).or(self.words[0].split_once('=').map(|(_, value)| value))
+    }
+}
+
+/// Splits the leading switches off a word such as `-cp` or `-pnName`.
+fn unbundle(mut word: String) -> (Vec<String>, String) {
+    let mut switches = Vec::new();
+    while let Some((first, rest)) =
+        word.split_at_checked(2).filter(|(first, rest)| is_among(SWITCHES, first) && !rest.is_empty())
+    {
+        switches.push(first.to_owned());
+        word = format!("-{rest}");
+    }
+    (switches, word)
+}
+
+/// Its program under any path, or its package or image in any version.
+fn names_the_agent(word: &str) -> bool {
+    let file = word.rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = file.split(['.', '@', ':']).next().unwrap_or_default();
+    is_among("claude claude-code trueidle-claude", name)
+        && !is_flag(word)
+        && !word.contains('=')
+        && !file.contains(' ')
+}
+
+/// How many of the words come before the agent's own.
+fn launcher_length(words: &[String]) -> usize {
+    let is_print = |word: &String| {
+        let (switches, last) = unbundle(word.clone());
+        switches.iter().chain([&last]).any(|flag| is_among("-p --print", flag))
+    };
+    // A launcher may have a `-p` of its own, and may name the agent more than once, as `npx` does.
+    let before_print = &words[..words.iter().rposition(is_print).unwrap_or(words.len())];
+    if let Some(agent) = before_print.iter().rposition(|word| names_the_agent(word)) {
+        return agent + 1;
+    }
+    // Nothing names the agent, so it may be the program itself, with the prompt before any flag.
+    let leading = words.iter().take_while(|word| !is_flag(word)).count();
+    let is_script = |word: &String| {
+        let extension = Path::new(word).extension().and_then(|it| it.to_str());
+        !word.contains(' ') && extension.is_some_and(|it| is_among(SCRIPT_EXTENSIONS, it))
+    };
+    let prompt_follows = OneShot::after(leading, words).is_ok_and(|rest| rest.prompt.is_some());
+    match words[..leading].last() {
+        Some(last) if !prompt_follows && !is_script(last) => leading - 1,
+        _ => leading,
     }
 }
 
@@ -110,7 +209,8 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> Result<OneShot, String> {
-        OneShot::parse(&shlex::split(line).unwrap())
+        let words = shlex::split(line).unwrap();
+        OneShot::of_program(&words[0], &words[1..])
     }
 
     #[test]
@@ -121,15 +221,43 @@ mod tests {
             "'Fix it' --allowedTools Bash Read --print",
             "--allowedTools Bash Read -p --append-system-prompt '- be brief' --effort=low 'Fix it'",
             "-p --add-dir a b -- 'Fix it'",
+            "-p --allowedTools=Bash 'Fix it' ignored -- 'ignored too'",
+            "-cpn name 'Fix it' --add-dir claude",
+            "-pnname -d2e 'Fix it'",
+            "--debug --init -p 'Fix it'",
         ] {
-            assert_eq!(parse(line).unwrap().prompt.as_deref(), Some("Fix it"), "{line}");
+            for program in ["claude", "./agent"] {
+                let prompt = parse(&format!("{program} {line}")).unwrap().prompt;
+                assert_eq!(prompt.as_deref(), Some("Fix it"), "{program} {line}");
+            }
         }
-        assert_eq!(parse("-p --allowedTools Bash Read").unwrap().prompt, None);
+        assert_eq!(parse("claude -p --allowedTools Bash Read").unwrap().prompt, None);
+        assert_eq!(parse("claude -pd hooks").unwrap().prompt, None);
+        assert_eq!(parse("env claude -p claude").unwrap().prompt.as_deref(), Some("claude"));
+    }
+
+    #[test]
+    fn a_launchers_words_stay_as_they_are() {
+        for launcher in [
+            "env A=1 claude",
+            "env -- /opt/my\\ tools/claude",
+            "npx -y @anthropic-ai/claude-code@latest",
+            "npx -p @anthropic-ai/claude-code claude",
+            "docker run -i -p 80:80 -v claude:/data image claude",
+            "node cli.js",
+        ] {
+            for (own, prompt) in [("-p", None), ("-p Go", Some("Go")), ("Go -p", Some("Go"))] {
+                let command = parse(&format!("{launcher} {own}")).unwrap();
+                assert_eq!(command.prompt.as_deref(), prompt, "{launcher} {own}");
+                assert_eq!(command.launcher, shlex::split(launcher).unwrap()[1..], "{launcher} {own}");
+            }
+        }
     }
 
     #[test]
     fn a_resume_replaces_the_flags_that_chose_the_conversation() {
-        let command = parse("-p Go --session-id one --output-format=json --model opus").unwrap();
+        let command =
+            parse("claude -cp Go --session-id one --output-format=json -rone --model opus").unwrap();
         let hosted = command.hosted(Some(&"two".into())).join(" ");
         assert_eq!(
             hosted,
@@ -139,8 +267,9 @@ mod tests {
     }
 
     #[test]
-    fn formats_that_cannot_be_honoured_are_refused() {
-        assert!(parse("-p --input-format stream-json").unwrap_err().contains("trueidle wrap"));
-        assert!(parse("-p Go --output-format yaml").unwrap_err().contains("yaml"));
+    fn commands_that_cannot_be_honoured_are_refused() {
+        assert!(parse("claude -p --input-format stream-json").unwrap_err().contains("trueidle wrap"));
+        assert!(parse("claude -p Go --output-format yaml").unwrap_err().contains("yaml"));
+        assert!(parse("claude -p Go --model").unwrap_err().contains("--model needs a value"));
     }
 }

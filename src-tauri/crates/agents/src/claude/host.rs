@@ -1,6 +1,7 @@
 //! What a host writes to the CLI, and the frames that it must act on.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use trueidle_lifecycle::TaskId;
 
@@ -8,6 +9,9 @@ use crate::json::Text;
 
 /// Set to 1, it makes the CLI report when it is running and when it is idle.
 pub const STATE_FRAMES_VARIABLE: &str = "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS";
+/// The member of a result frame that holds its text.
+#[doc(hidden)]
+pub const RESULT_TEXT: &str = "result";
 /// Begins the id of each request of ours, so that its response can be held back from the real host.
 const OWN_REQUEST: &str = "trueidle-request-";
 
@@ -42,7 +46,7 @@ pub enum Frame {
     Request {
         refusal: Vec<u8>,
     },
-    /// The end of a turn in which the model ran, or failed to.
+    /// The answer to a prompt, even one that never reached the model, or the end of a turn that a wake began.
     Result {
         text: String,
         is_error: bool,
@@ -63,6 +67,7 @@ struct Head<'a> {
     errors: Vec<Text<'a>>,
     is_error: bool,
     num_turns: Option<u64>,
+    origin: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -89,11 +94,28 @@ pub fn classify(frame: &[u8]) -> Frame {
             };
             Frame::Request { refusal: line(&json!({"type": "control_response", "response": response})) }
         }
-        "result" if head.is_error || head.num_turns != Some(0) => {
+        // With an origin and no turns, it only marks a notice as dealt with.
+        "result" if head.is_error || head.num_turns != Some(0) || head.origin.is_none() => {
             let error = || format!("Error: {}", &**head.errors.first().unwrap_or(&head.subtype));
             let text = head.result.as_deref().map_or_else(error, str::to_owned);
             Frame::Result { text, is_error: head.is_error }
         }
         _ => Frame::Other,
     }
+}
+
+/// Whether `--output-format json --verbose` lists this frame. It leaves out those that only report progress.
+#[doc(hidden)]
+pub fn is_message(frame: &[u8]) -> bool {
+    let Ok(head) = serde_json::from_slice::<Head>(frame) else { return false };
+    let begins_with = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let types = ["control_", "command_lifecycle", "keep_alive", "stream_event", "prompt_suggestion"];
+    let subtypes = ["task_", "background_tasks_changed", "session_state_changed", "hook_"];
+    !head.r#type.is_empty() && !begins_with(&head.r#type, &types) && !begins_with(&head.subtype, &subtypes)
+}
+
+/// The text of a piece of a JSON string's content.
+#[doc(hidden)]
+pub fn unescape(piece: &[u8]) -> serde_json::Result<String> {
+    serde_json::from_slice::<Text>(&[b"\"", piece, b"\""].concat()).map(|text| text.to_string())
 }

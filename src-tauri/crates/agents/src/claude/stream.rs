@@ -58,6 +58,7 @@ struct Frame<'a> {
     usage: Option<Usage>,
     is_error: bool,
     num_turns: Option<u64>,
+    local_command: Text<'a>,
     terminal_reason: Option<Text<'a>>,
     result: Option<&'a RawValue>,
     request_id: Option<String>,
@@ -296,6 +297,8 @@ fn result(frame: &Frame) -> Vec<Event> {
         Some(reason) => reason.starts_with("aborted"),
         None => &*frame.subtype == "error_during_execution",
     };
+    // Its model runs in a fork, whose turns are not counted.
+    let is_forked_skill = &*frame.local_command == "custom";
     if was_aborted {
         vec![Event::TurnEnded(Outcome::Interrupted)]
     } else if frame.is_error {
@@ -303,7 +306,7 @@ fn result(frame: &Frame) -> Vec<Event> {
         // Results that were held back come in a row, so this one's turn may look closed already.
         let failure = Outcome::Failed(text.unwrap_or_else(|| frame.subtype.kept()));
         vec![Event::TurnStarted(Cause::Unknown), Event::TurnEnded(failure)]
-    } else if frame.num_turns == Some(0) {
+    } else if frame.num_turns == Some(0) && !is_forked_skill {
         vec![Event::TurnEnded(Outcome::Empty)]
     } else {
         vec![Event::TurnEnded(Outcome::Completed)]

@@ -1,174 +1,200 @@
 //! One agent process of a run, hosted with its input held open so that finished work can wake it.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, Read};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{Receiver, SyncSender};
+use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use trueidle_agents::claude::arguments::OutputFormat;
-use trueidle_agents::claude::host::{self, Frame};
-use trueidle_engine::{Input, Observer, OutputFile, Places, Recorder, Settings, SettingsFile, Subject, now};
+use trueidle_agents::claude::host;
+use trueidle_engine::{Input, Places, Recorder, Settings, SettingsFile, Subject, now};
 use trueidle_lifecycle::text::{clock, one_line};
-use trueidle_lifecycle::{Event, Session, SessionId, SessionKey, Task};
-use trueidle_system::child::{self, Output, Pipe};
+use trueidle_lifecycle::{Event, Session, SessionId, Task};
+use trueidle_system::child::{self, Output};
+use trueidle_system::lines::{Frame, Frames};
 
-use crate::{Exit, block_on, output};
+use super::inbox::{Inbox, Interruption, News, TICK};
+use super::late_wake::{LateWake, Wake};
+use super::outlet::{Failure, Outlet};
+use super::printer::Printer;
+use super::unfinished::{Unfinished, stop_orphans};
+use crate::Exit;
 
-const TICK: Duration = Duration::from_millis(200);
-/// An agent that has been told to end gets this long before it is signalled.
+/// An agent that has been told to end gets this long before it is killed, or half of it once we are interrupted.
 const LEAVING_TAKES: Duration = Duration::from_secs(10);
-/// A wake that has not come after this long never will.
-const STALL: Duration = Duration::from_secs(60);
 const SIGPIPE: i32 = 13;
-const OUTPUT_BYTES: u64 = 2000;
 
-pub enum News {
-    Frame(Vec<u8>),
-    OutputEnded,
-    Signal(i32),
+pub struct Launch<'a> {
+    pub program: &'a str,
+    pub arguments: Vec<String>,
+    pub prompt: Option<&'a str>,
+    pub may_resume: bool,
 }
 
 pub enum Ending {
     /// With the exit code that the bare command would have had.
     Over(i32),
-    TimedOut,
-    Signalled(i32),
+    Interrupted(Interruption),
+    /// Work is unfinished, and this session is to be resumed.
+    Resume(SessionId),
 }
 
-/// A piece of work that the model has not seen the end of.
-pub struct Left {
-    pub name: String,
-    pub state: &'static str,
-    pub command: Option<String>,
-    pub output: String,
-}
-
-pub struct Report {
-    pub ending: Ending,
-    pub left: Vec<Left>,
-    pub session: Option<SessionId>,
-    /// As it is to be printed.
-    pub last_result: Option<Vec<u8>>,
-    pub was_intervened_in: bool,
-}
-
-pub struct Attempt {
+pub struct Attempt<'a> {
     agent: Child,
     input: Input,
     recorder: Recorder,
     settings: Settings,
-    format: OutputFormat,
-    last_result: Option<(Vec<u8>, bool)>,
-    /// Set once we have told it to end: why, what was left then, and when to stop being polite.
-    leaving: Option<(Option<Ending>, Vec<Left>, Instant)>,
-    shows_progress: bool,
+    printer: &'a mut Printer,
+    may_resume: bool,
+    /// Whether the last result was an error, once there has been one.
+    has_failed: Option<bool>,
+    late_wake: LateWake,
+    leaving: Option<Leaving>,
 }
 
-impl Attempt {
-    pub fn start(
-        program: &str,
-        arguments: &[String],
-        prompt: &str,
-        format: OutputFormat,
-        news: SyncSender<News>,
-    ) -> anyhow::Result<Self> {
-        let mut command = Command::new(program);
+/// We have told the agent to end.
+struct Leaving {
+    /// With none, it had come to rest.
+    cause: Option<Interruption>,
+    unfinished: Unfinished,
+    kill_at: Instant,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn start(launch: Launch, inbox: &Inbox, printer: &'a mut Printer) -> anyhow::Result<Self> {
+        let mut command = Command::new(launch.program);
         command
-            .args(arguments)
+            .args(&launch.arguments)
             .env(host::STATE_FRAMES_VARIABLE, "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        let mut agent = child::spawn_tied(&mut command).map_err(|error| Exit::cannot_run(program, &error))?;
-        let settings =
-            Places::from_environment().map(|places| SettingsFile::of(&places).load().0).unwrap_or_default();
+        let mut agent =
+            child::spawn_tied(&mut command).map_err(|error| Exit::cannot_run(launch.program, &error))?;
+        let places = Places::from_environment().ok();
+        let settings = places.as_ref().map(|places| SettingsFile::of(places).load().0).unwrap_or_default();
         let input = Input::new(agent.stdin.take());
-        let recorder = Recorder::new(
-            Places::from_environment().ok(),
-            Subject::Child { pid: agent.id(), input: Some(input.clone()) },
-        );
-        let frames = BufReader::new(Output::of(&mut agent)?).split(b'\n');
-        std::thread::spawn(move || {
-            frames
-                .map_while(Result::ok)
-                .map(News::Frame)
-                .chain([News::OutputEnded])
-                .try_for_each(|it| news.send(it))
-        });
-        let (prompt, prompt_input) = (host::prompt(prompt), input.clone());
-        recorder.hear_host(&prompt);
-        // A long prompt fills the pipe, and the agent may write before it reads.
-        std::thread::spawn(move || prompt_input.pass(&prompt));
-        Ok(Self {
+        let recorder = Recorder::new(places, Subject::Child { pid: agent.id(), input: Some(input.clone()) });
+        let (output, news, outlet) = (Output::of(&mut agent)?, inbox.sender(), printer.output.clone());
+        std::thread::spawn(move || read_frames(output, &news, &outlet));
+        let attempt = Self {
             agent,
             input,
             recorder,
             settings,
-            format,
-            last_result: None,
+            printer,
+            may_resume: launch.may_resume,
+            has_failed: None,
+            late_wake: LateWake::default(),
             leaving: None,
-            shows_progress: false,
-        })
+        };
+        match launch.prompt {
+            Some(prompt) => attempt.tell_agent(&host::prompt(prompt)),
+            None => attempt.input.close(),
+        }
+        Ok(attempt)
     }
 
-    pub fn see_through(mut self, news: &Receiver<News>, deadline: Option<Instant>) -> anyhow::Result<Report> {
+    pub fn see_through(mut self, inbox: &mut Inbox) -> anyhow::Result<(Ending, Unfinished)> {
+        let mut output_has_ended = false;
         loop {
-            match news.recv_timeout(TICK) {
-                Ok(News::Frame(frame)) => self.hear(frame),
-                Ok(News::Signal(signal)) => self.end(Some(Ending::Signalled(signal))),
-                Ok(News::OutputEnded) => return self.report(),
-                Err(_) => self.show_progress(),
+            // The exit usually follows the end of the output at once.
+            match inbox.next(if output_has_ended { TICK / 10 } else { TICK }) {
+                Some(News::Frame(frame)) => self.hear(frame),
+                Some(News::OutputEnded) => {
+                    output_has_ended = true;
+                    self.input.close();
+                }
+                Some(News::Signal(_) | News::Piped(_)) => {}
+                None => self.show_progress(),
             }
-            self.release_what_is_not_waited_for();
             self.recorder.advance();
-            match &self.leaving {
-                Some((.., patience_ends)) if Instant::now() > *patience_ends => self.agent.kill()?,
-                Some(_) => {}
-                None if deadline.is_some_and(|deadline| Instant::now() > deadline) => {
-                    self.end(Some(Ending::TimedOut))
-                }
-                None if self.last_result.is_some()
-                    && self.recorder.inspect(has_nothing_to_wait_for) == Some(true) =>
-                {
-                    self.end(None)
-                }
-                None => {}
+            self.release_what_is_not_waited_for();
+            self.heed_interruption(inbox);
+            if output_has_ended
+                && let Some(status) = self.agent.try_wait().context("cannot wait for the agent")?
+            {
+                return Ok(self.report(child::exit_code(status), inbox));
+            }
+            if self.leaving.is_some() {
+                self.kill_if_overdue()?;
+            } else if self.has_nothing_to_wait_for() {
+                self.end(None);
             }
         }
     }
 
-    fn hear(&mut self, mut frame: Vec<u8>) {
-        self.recorder.hear_agent(&frame);
-        match host::classify(&frame) {
-            Frame::OwnResponse => return,
-            Frame::State if std::env::var_os(host::STATE_FRAMES_VARIABLE).is_none() => return,
-            Frame::Request { refusal } => {
-                self.recorder.hear_host(&refusal);
-                // An agent that no longer reads is on its way out, which its output will show.
-                _ = self.input.pass(&refusal);
-                return;
-            }
+    fn tell_agent(&self, line: &[u8]) {
+        self.recorder.hear_host(line);
+        // An agent that no longer reads is on its way out, which its output will show.
+        _ = self.input.send(line);
+    }
+
+    fn hear(&mut self, frame: Frame) {
+        if !frame.json().is_empty() {
+            self.recorder.hear_agent(frame.json());
+        }
+        let is_cut_short = self.leaving.as_ref().is_some_and(|leaving| leaving.cause.is_some());
+        match host::classify(frame.json()) {
+            host::Frame::OwnResponse => {}
+            host::Frame::State if std::env::var_os(host::STATE_FRAMES_VARIABLE).is_none() => {}
+            host::Frame::Request { refusal } => self.tell_agent(&refusal),
             // A turn that we cut short has nothing to say.
-            Frame::Result { text, is_error }
-                if self.leaving.as_ref().is_none_or(|(why, ..)| why.is_none()) =>
-            {
-                let printed =
-                    if self.format == OutputFormat::Text { text.into_bytes() } else { frame.clone() };
-                self.last_result = Some((printed, is_error));
+            host::Frame::Result { text, is_error } if !is_cut_short => {
+                self.has_failed = Some(is_error);
+                self.printer.result(frame, text);
             }
-            // Such as a complaint about its arguments.
-            Frame::Other if self.format != OutputFormat::Stream && !frame.starts_with(b"{") => {
-                output::verbatim(&frame)
+            _ => self.printer.frame(frame),
+        }
+    }
+
+    fn heed_interruption(&mut self, inbox: &Inbox) {
+        let interruption = inbox.interruption();
+        if let Some((_, since)) = interruption {
+            self.printer.output.give_up_if_stalled(since);
+        }
+        let cannot_print =
+            matches!(self.printer.output.failure(), Some(Failure::ReaderLeft | Failure::Other(_)));
+        let unread = cannot_print.then_some(Interruption::Signal(SIGPIPE));
+        let Some(cause) = interruption.map(|(cause, _)| cause).or(unread) else { return };
+        match &mut self.leaving {
+            Some(leaving) if leaving.cause == Some(cause) => {}
+            // Its work was over in time.
+            Some(leaving) if leaving.cause.is_none() && cause == Interruption::Timeout => {
+                leaving.kill_at = leaving.kill_at.min(Instant::now() + LEAVING_TAKES / 2);
             }
+            _ => self.end(Some(cause)),
+        }
+    }
+
+    fn is_held_back(&self) -> bool {
+        self.printer.output.was_full_within(TICK * 5)
+    }
+
+    fn kill_if_overdue(&mut self) -> io::Result<()> {
+        let is_held_back = self.is_held_back();
+        match &mut self.leaving {
+            // An agent that waits for our reader is not to blame.
+            Some(Leaving { cause: None, kill_at, .. }) if is_held_back => {
+                *kill_at = Instant::now() + LEAVING_TAKES
+            }
+            Some(Leaving { kill_at, .. }) if Instant::now() > *kill_at => self.agent.kill()?,
             _ => {}
         }
-        if self.format == OutputFormat::Stream {
-            self.clear_progress();
-            frame.push(b'\n');
-            if Pipe(io::stdout()).write_all(&frame).is_err() {
-                self.end(Some(Ending::Signalled(SIGPIPE)));
-            }
-        }
+        Ok(())
+    }
+
+    fn may_resume(&self) -> bool {
+        self.may_resume && !self.recorder.was_intervened_in()
+    }
+
+    fn has_nothing_to_wait_for(&mut self) -> bool {
+        let wake = self.late_wake.review(&self.recorder, self.may_resume());
+        let is_over = match wake {
+            Wake::NotLate => self.recorder.inspect(Session::is_at_rest) == Some(true),
+            Wake::MayStillCome => false,
+            Wake::GivenUp => true,
+        };
+        is_over && self.has_failed.is_some() && !self.is_held_back()
     }
 
     fn release_what_is_not_waited_for(&mut self) {
@@ -182,124 +208,90 @@ impl Attempt {
         for task in found.unwrap_or_default() {
             let (name, why) =
                 (one_line(task.name(), 80), if recurs(&task) { "it recurs" } else { "a rule says so" });
-            self.clear_progress();
-            output::warn(&format!("not waiting for \"{name}\" ({}), since {why}", task.facts.id));
+            self.printer.warn(&format!("not waiting for \"{name}\" ({}), since {why}", task.facts.id));
             self.recorder.record(Event::IgnoreChanged { task: task.facts.id, ignored: true });
         }
     }
 
-    /// With no reason given, it has come to rest.
-    fn end(&mut self, reason: Option<Ending>) {
-        let left = self.leaving.take().map_or_else(|| self.work_left(), |(_, left, _)| left);
-        if matches!(reason, Some(Ending::Signalled(_))) {
+    fn end(&mut self, cause: Option<Interruption>) {
+        if matches!(cause, Some(Interruption::Signal(_))) {
             self.recorder.record(Event::ResetRequested);
         }
+        let has_tasks = |session: &Session| session.tasks().any(|task| !self.late_wake.is_row(task));
         // With its input merely closed, an agent goes on waiting for its tasks. If it cannot be told, it is killed.
-        if reason.is_some() || self.recorder.inspect(|session| session.tasks().next().is_some()) == Some(true)
-        {
+        if cause.is_some() || self.recorder.inspect(has_tasks) == Some(true) {
             _ = self.input.request(host::end_session);
         }
         self.input.close();
-        let patience = if reason.is_some() { LEAVING_TAKES / 2 } else { LEAVING_TAKES };
-        self.leaving = Some((reason, left, Instant::now() + patience));
-    }
-
-    fn work_left(&self) -> Vec<Left> {
-        let describe = |task: &Task, state| {
-            let output = task
-                .facts
-                .output
-                .as_ref()
-                .and_then(|path| OutputFile::new(path, &task.facts.id).read(0, OUTPUT_BYTES).ok());
-            let output = output.map(|excerpt| excerpt.text()).unwrap_or_default();
-            Left { name: task.name().to_owned(), state, command: task.facts.command.clone(), output }
-        };
-        let left = self.recorder.inspect(|session| {
-            let turn = Left {
-                name: "the turn".into(),
-                state: "was cut short",
-                command: None,
-                output: String::new(),
-            };
-            let cut = session.tasks_cut_short().map(|task| describe(task, "was stopped before it finished"));
-            let unread = session.unread_results().map(|task| describe(task, "ended, but you were not told"));
-            session.is_mid_turn().then_some(turn).into_iter().chain(cut).chain(unread).collect()
+        let kill_at = Instant::now() + if cause.is_some() { LEAVING_TAKES / 2 } else { LEAVING_TAKES };
+        self.leaving = Some(match self.leaving.take() {
+            Some(earlier) => Leaving { cause, kill_at: kill_at.min(earlier.kill_at), ..earlier },
+            None => Leaving { cause, kill_at, unfinished: self.unfinished() },
         });
-        left.unwrap_or_default()
     }
 
-    fn report(mut self) -> anyhow::Result<Report> {
-        self.clear_progress();
-        self.input.close();
-        let code = child::exit_code(self.agent.wait().context("cannot wait for the agent")?);
-        self.recorder.advance();
-        let (reason, left) = match self.leaving.take() {
-            Some((Some(reason), left, _)) => (reason, left),
+    fn unfinished(&self) -> Unfinished {
+        self.recorder.inspect(Unfinished::of).unwrap_or_default()
+    }
+
+    fn report(mut self, code: i32, inbox: &Inbox) -> (Ending, Unfinished) {
+        self.printer.clear_progress();
+        let (ending, unfinished) = match self.leaving.take() {
+            Some(Leaving { cause: Some(cause), unfinished, .. }) => (Ending::Interrupted(cause), unfinished),
             // Our own `end_session` makes it exit 0, and our SIGKILL 137, whatever the last turn came to.
-            Some((None, ..)) if matches!(code, 0 | 137) => (
-                Ending::Over(self.last_result.as_ref().is_some_and(|(_, is_error)| *is_error).into()),
-                self.work_left(),
-            ),
-            _ => (Ending::Over(code), self.work_left()),
+            Some(_) if matches!(code, 0 | 137) => {
+                (Ending::Over((self.has_failed == Some(true)).into()), self.unfinished())
+            }
+            _ => (Ending::Over(code), self.unfinished()),
         };
-        self.recorder.finish();
-        if let Some(agent) = self.recorder.agent().filter(|_| !left.is_empty()) {
-            stop_orphans(agent.pid);
+        let session = self.recorder.inspect(|session| session.is_listed().then(|| session.id().clone()));
+        let ending = match (ending, session.flatten(), inbox.interruption()) {
+            (Ending::Over(_), _, Some((cause, _))) if !unfinished.is_empty() => Ending::Interrupted(cause),
+            (Ending::Over(_), Some(id), _) if !unfinished.is_empty() && self.may_resume() => {
+                Ending::Resume(id)
+            }
+            (ending, ..) => ending,
+        };
+        self.late_wake.remove_row(&self.recorder);
+        let has_orphans = |session: &Session| session.tasks_cut_short().any(|task| !task.has_end_notice());
+        let has_orphans = self.recorder.inspect(has_orphans) == Some(true);
+        // Watchers judge the agent's exit only at ours, so they learn in time what it means.
+        if matches!(ending, Ending::Resume(_)) {
+            self.recorder.record(Event::ResetRequested);
+        } else if has_orphans && !self.recorder.was_intervened_in() {
+            self.recorder.record(Event::Abandoned(self.unfinished().names()));
         }
-        Ok(Report {
-            ending: reason,
-            left,
-            session: self
-                .recorder
-                .inspect(|session| session.is_listed().then(|| session.id().clone()))
-                .flatten(),
-            last_result: self.last_result.map(|(printed, _)| printed),
-            was_intervened_in: self.recorder.was_intervened_in(),
-        })
+        self.recorder.finish();
+        if let Some(agent) = self.recorder.agent().filter(|_| has_orphans || !unfinished.is_empty()) {
+            stop_orphans(agent.pid).iter().for_each(|error| self.printer.warn(&error.to_string()));
+        }
+        (ending, unfinished)
     }
 
     fn show_progress(&mut self) {
         let waited_for = self.recorder.inspect(|session| {
-            let tasks = session.view().tasks.into_iter().filter(|task| !task.ignored);
-            let mut parts: Vec<_> =
-                tasks.map(|task| format!("{} {}", one_line(task.name(), 30), task.timing(now()))).collect();
-            parts.extend(
-                session
-                    .view()
-                    .turn_started_at
-                    .map(|since| format!("the model {}", clock(now().since(since)))),
-            );
-            parts.join(", ")
+            let view = session.view();
+            let tasks = view.tasks.iter().filter(|task| !task.ignored);
+            let tasks = tasks.map(|task| format!("{} {}", one_line(task.name(), 30), task.timing(now())));
+            let turn = view.turn_started_at.map(|since| format!("the model {}", clock(now().since(since))));
+            tasks.chain(turn).collect::<Vec<_>>().join(", ")
         });
-        if let Some(work) = waited_for.filter(|work| !work.is_empty() && io::stderr().is_terminal()) {
-            _ = write!(io::stderr(), "\r\x1b[KWaiting for {}", one_line(&work, 66));
-            self.shows_progress = true;
-        }
-    }
-
-    fn clear_progress(&mut self) {
-        if std::mem::take(&mut self.shows_progress) {
-            _ = write!(io::stderr(), "\r\x1b[K");
-        }
+        self.printer.show_progress(&waited_for.unwrap_or_default());
     }
 }
 
-fn has_nothing_to_wait_for(session: &Session) -> bool {
-    let wake_may_still_come = |task: &Task| task.ended_at().is_some_and(|ended| now().since(ended) < STALL);
-    session.is_at_rest() && !session.unread_results().any(wake_may_still_come)
-}
-
-/// A killed agent's shells live on, but can no longer wake anyone.
-fn stop_orphans(agent: u32) {
-    let Ok(observer) = Places::from_environment().map(Observer::of_this_system) else { return };
-    let sessions = observer.snapshot(now()).sessions;
-    let ended = sessions
-        .iter()
-        .filter(|session| session.pid == Some(agent) && session.tasks.iter().all(|task| task.orphaned));
-    for key in ended.map(|session| &session.key).map(SessionKey::as_str) {
-        let reset = || anyhow::Ok(block_on(observer.plan_reset(key)?.carry_out())??);
-        if let Err(error) = reset() {
-            output::warn(&error.to_string());
+/// It reads no faster than `outlet` is written, so a slow reader holds the agent back as it would without us.
+fn read_frames(mut agent: Output, news: &SyncSender<News>, outlet: &Outlet) {
+    let (mut buffer, mut frames) = (vec![0; 64 << 10], Frames::spooling());
+    loop {
+        let count = agent.read(&mut buffer).unwrap_or(0);
+        frames.push(&buffer[..count], |frame| {
+            outlet.wait_for_room();
+            _ = news.send(News::Frame(frame));
+        });
+        if count == 0 {
+            _ = news.send(News::OutputEnded);
+            return;
         }
     }
 }

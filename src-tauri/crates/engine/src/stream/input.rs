@@ -1,4 +1,4 @@
-//! The agent's input, which the host and our own requests share.
+//! The agent's input, which the host and our own requests share. Only the host ever waits for the pipe.
 
 use std::io::{self, Write};
 use std::process::ChildStdin;
@@ -7,55 +7,106 @@ use std::sync::{Arc, Mutex};
 
 use super::lock;
 
+/// With this much of ours unread, the agent is taken not to be reading.
+const MOST_QUEUED_BYTES: usize = 16 << 20;
+
 #[derive(Clone)]
-pub struct Input {
-    state: Arc<Mutex<State>>,
-    requests: Arc<AtomicU64>,
+pub struct Input(Arc<Shared>);
+
+struct Shared {
+    /// Held for as long as a write takes, which may be for ever.
+    pipe: Mutex<Pipe>,
+    queue: Mutex<Queue>,
+    requests: AtomicU64,
 }
 
-struct State {
-    pipe: Option<ChildStdin>,
+struct Pipe {
+    agent: Option<ChildStdin>,
     /// The host has begun a line. Ours wait for its end.
     mid_line: bool,
-    waiting: Vec<u8>,
+}
+
+struct Queue {
+    lines: Vec<u8>,
+    is_closed: bool,
 }
 
 impl Input {
     pub fn new(pipe: Option<ChildStdin>) -> Self {
-        Self {
-            state: Arc::new(Mutex::new(State { pipe, mid_line: false, waiting: Vec::new() })),
-            requests: Arc::default(),
-        }
+        Self(Arc::new(Shared {
+            queue: Mutex::new(Queue { lines: Vec::new(), is_closed: pipe.is_none() }),
+            pipe: Mutex::new(Pipe { agent: pipe, mid_line: false }),
+            requests: AtomicU64::default(),
+        }))
     }
 
-    /// Passes on the host's bytes, which may stop anywhere in a line.
+    /// Passes on the host's bytes, which may stop anywhere in a line. It waits for the agent to read them.
     pub fn pass(&self, bytes: &[u8]) -> io::Result<()> {
-        let State { pipe, mid_line, waiting } = &mut *lock(&self.state);
-        let pipe = pipe.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        *mid_line = !bytes.ends_with(b"\n");
-        match bytes.iter().position(|byte| *byte == b'\n').filter(|_| !waiting.is_empty()) {
-            Some(end) => {
-                pipe.write_all(&[&bytes[..=end], &std::mem::take(waiting), &bytes[end + 1..]].concat())
-            }
-            None => pipe.write_all(bytes),
+        let mut pipe = lock(&self.0.pipe);
+        if lock(&self.0.queue).is_closed {
+            return Err(io::ErrorKind::BrokenPipe.into());
         }
+        let (first_line, rest) =
+            bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        pipe.write(first_line)?;
+        self.write_queued(&mut pipe)?;
+        pipe.write(rest)?;
+        self.write_queued(&mut pipe)
     }
 
     /// Sends the request that `line` makes from a fresh number.
     pub fn request(&self, line: impl FnOnce(u64) -> Vec<u8>) -> io::Result<()> {
-        let line = line(self.requests.fetch_add(1, Ordering::SeqCst));
-        match &mut *lock(&self.state) {
-            State { pipe: None, .. } => Err(io::ErrorKind::BrokenPipe.into()),
-            State { mid_line: true, waiting, .. } => waiting.write_all(&line),
-            State { pipe: Some(pipe), .. } => pipe.write_all(&line),
+        self.send(&line(self.0.requests.fetch_add(1, Ordering::SeqCst)))
+    }
+
+    /// Queues a whole line of ours, and returns at once.
+    #[doc(hidden)]
+    pub fn send(&self, line: &[u8]) -> io::Result<()> {
+        let mut queue = lock(&self.0.queue);
+        if queue.is_closed || queue.lines.len() > MOST_QUEUED_BYTES {
+            return Err(io::ErrorKind::BrokenPipe.into());
         }
+        if queue.lines.is_empty() {
+            self.once_the_pipe_is_free(|_| {});
+        }
+        queue.lines.write_all(line)
     }
 
     pub fn requests_made(&self) -> u64 {
-        self.requests.load(Ordering::SeqCst)
+        self.0.requests.load(Ordering::SeqCst)
     }
 
+    /// The agent sees the end after all that was sent before.
     pub fn close(&self) {
-        lock(&self.state).pipe = None;
+        if !std::mem::replace(&mut lock(&self.0.queue).is_closed, true) {
+            self.once_the_pipe_is_free(|pipe| pipe.agent = None);
+        }
+    }
+
+    /// Writes what is queued, and then calls `then`.
+    fn once_the_pipe_is_free(&self, then: fn(&mut Pipe)) {
+        let input = self.clone();
+        std::thread::spawn(move || {
+            let mut pipe = lock(&input.0.pipe);
+            if input.write_queued(&mut pipe).is_err() {
+                input.close();
+            }
+            then(&mut pipe);
+        });
+    }
+
+    fn write_queued(&self, pipe: &mut Pipe) -> io::Result<()> {
+        if pipe.mid_line {
+            return Ok(());
+        }
+        let lines = std::mem::take(&mut lock(&self.0.queue).lines);
+        pipe.write(&lines)
+    }
+}
+
+impl Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.mid_line = bytes.last().map_or(self.mid_line, |last| *last != b'\n');
+        self.agent.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(bytes)
     }
 }

@@ -11,8 +11,6 @@ pub use input::Input;
 pub use recorder::{Recorder, Subject, Surroundings};
 pub use wrap::{find_claude, wrap};
 
-/// Longer frames are passed on but not decoded, which keeps a wrapper small.
-const LONGEST_FRAME: usize = 3 << 20;
 const CHUNK: usize = 64 << 10;
 
 /// A thread that failed while it held a lock must not take the others down with it.

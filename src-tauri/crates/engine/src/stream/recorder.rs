@@ -10,14 +10,14 @@ use trueidle_lifecycle::{
     Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Source,
     Time,
 };
-use trueidle_system::lines::{Line, Splitter};
+use trueidle_system::lines::{Frames, Line};
 use trueidle_system::{ProcessTable, SystemTable, Tail};
 
 use super::control::{self, Request};
-use super::{Input, LONGEST_FRAME, lock};
+use super::{Input, lock};
 use crate::journal::{Journal, StreamWriter};
 use crate::places::every_agent;
-use crate::{Places, process_of};
+use crate::{Places, SettingsFile, process_of};
 
 /// Whose stream it is.
 pub enum Subject {
@@ -90,15 +90,14 @@ impl Recorder {
     /// Returns a function that takes the agent's output, or the host's input, in pieces of any size.
     #[doc(hidden)]
     pub fn tap(&self, hear: fn(&Self, &[u8])) -> impl FnMut(&[u8]) + use<> {
-        let (recorder, mut splitter) = (self.clone(), Splitter::with_limit(LONGEST_FRAME));
+        let (recorder, mut frames) = (self.clone(), Frames::default());
         move |bytes| {
-            let on_line = |line: Line| {
-                let heard = |line| catch_unwind(AssertUnwindSafe(|| hear(&recorder, line))).is_ok();
-                if !matches!(line, Line::Whole(line) if heard(line)) {
+            frames.push(bytes, |frame| {
+                let heard = AssertUnwindSafe(|| hear(&recorder, frame.json()));
+                if !frame.json().is_empty() && catch_unwind(heard).is_err() {
                     recorder.skip_frame();
                 }
-            };
-            if bytes.is_empty() { splitter.finish(on_line) } else { splitter.push(bytes, on_line) }
+            })
         }
     }
 
@@ -239,6 +238,8 @@ impl State {
     fn source_of(&self, stream: Stream, places: &Places) -> Option<StreamSource> {
         let adapter =
             trueidle_agents::all().into_iter().find(|it| it.about().agent == self.decoder.agent())?;
+        let mut places = places.clone();
+        places.extra_roots.extend(SettingsFile::of(&places).load().0.root_folders());
         let roots = places.roots_of(&adapter.about(), &every_agent());
         adapter.formats()?.stream_source(stream, &roots, &*self.around.table)
     }

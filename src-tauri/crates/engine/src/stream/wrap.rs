@@ -5,12 +5,13 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
 
 use trueidle_agents::claude::arguments::streams;
 use trueidle_agents::claude::host::{Frame, classify};
 use trueidle_lifecycle::Event;
-use trueidle_system::child::{self, Output, Pipe};
+use trueidle_system::child::{self, Output, Pipe, READER_GRACE};
 use trueidle_system::files::{program_name, read_small};
 
 use super::{CHUNK, Input, Recorder, Subject};
@@ -20,6 +21,13 @@ use crate::Places;
 const LONGEST_OWN_RESPONSE: usize = 4096;
 /// How long the start of a line may be held back to see whether it is such a response.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
+/// An agent that exits within this time of a signal is taken to have obeyed it. It may also survive one.
+const OBEYING_TAKES: Duration = Duration::from_secs(30);
+
+enum News {
+    Signal(i32, Instant),
+    OutputEnded,
+}
 
 /// With no stream to see, it becomes the agent and returns only if that fails.
 pub fn wrap(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitStatus> {
@@ -31,6 +39,9 @@ pub fn wrap(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitStatus> {
     let is_hosted = streams("--input-format", arguments);
     command.stdin(if is_hosted { Stdio::piped() } else { Stdio::inherit() }).stdout(Stdio::piped());
     let mut agent = child::spawn_tied(&mut command)?;
+    let (sender, news) = mpsc::channel();
+    let signals = sender.clone();
+    child::on_request_to_end(move |signal| _ = signals.send(News::Signal(signal, Instant::now())))?;
     child::forward_signals(&agent)?;
     let input = Input::new(agent.stdin.take());
     let subject = Subject::Child { pid: agent.id(), input: is_hosted.then(|| input.clone()) };
@@ -39,14 +50,37 @@ pub fn wrap(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitStatus> {
         let (input, recorder) = (input.clone(), recorder.clone());
         std::thread::spawn(move || relay_input(&input, &recorder));
     }
-    // If the host has gone, dropping the pipe tells the agent so, as it would have been told without us.
-    if let Err(error) = relay_output(Output::of(&mut agent)?, &input, &recorder) {
-        tracing::warn!("Stopped passing on the output of process {}: {error}", agent.id());
-    }
-    child::close_output();
-    let status = agent.wait();
+    let (output, pid, relays_recorder) = (Output::of(&mut agent)?, agent.id(), recorder.clone());
+    std::thread::spawn(move || {
+        // If the host has gone, dropping the pipe tells the agent so, as it would have been told without us.
+        if let Err(error) = relay_output(output, &input, &relays_recorder) {
+            tracing::warn!("Stopped passing on the output of process {pid}: {error}");
+        }
+        child::close_output();
+        _ = sender.send(News::OutputEnded);
+    });
+    let status = agent.wait().map(|status| match await_last_output(&news) {
+        // A host that lacks some of the output must not be told of a success.
+        Err(signal) if status.success() => child::status_of_signal(signal),
+        _ => status,
+    });
     recorder.finish();
     status
+}
+
+/// The host may take as long as it likes over an exited agent's last bytes, unless a signal asks us to end.
+/// That signal is the error, if they are lost.
+fn await_last_output(news: &Receiver<News>) -> Result<(), i32> {
+    let signal = loop {
+        match news.recv() {
+            Ok(News::Signal(signal, at)) if at.elapsed() < OBEYING_TAKES => break signal,
+            Ok(News::Signal(..)) => {}
+            Ok(News::OutputEnded) | Err(_) => return Ok(()),
+        }
+    };
+    let give_up_at = Instant::now() + READER_GRACE;
+    let next = || news.recv_timeout(give_up_at.saturating_duration_since(Instant::now())).ok();
+    std::iter::from_fn(next).any(|news| matches!(news, News::OutputEnded)).then_some(()).ok_or(signal)
 }
 
 fn relay_input(input: &Input, recorder: &Recorder) {

@@ -13,6 +13,10 @@ use signal_hook::iterator::Signals;
 
 use super::Pin;
 
+/// After a request to end, whoever reads our output gets this long to take the rest of it.
+#[doc(hidden)]
+pub const READER_GRACE: Duration = Duration::from_secs(3);
+
 /// Starts a child that, where the system allows, is killed if this thread dies. It gets a process group
 /// of its own, so that a signal to ours reaches it once, through us.
 pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
@@ -39,7 +43,7 @@ pub fn forward_signals(child: &Child) -> io::Result<()> {
 
 /// Calls `on_signal` with the number of each signal that asks us to end.
 pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     std::thread::spawn(move || signals.forever().for_each(on_signal));
     Ok(())
 }
@@ -48,6 +52,12 @@ pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result
 pub fn exit_like(status: ExitStatus) -> ! {
     _ = status.signal().map(signal_hook::low_level::emulate_default_handler);
     std::process::exit(exit_code(status))
+}
+
+/// That of a process which this signal ended.
+#[doc(hidden)]
+pub fn status_of_signal(signal: i32) -> ExitStatus {
+    ExitStatus::from_raw(signal)
 }
 
 /// As a shell would report it.
@@ -112,36 +122,41 @@ impl<Descriptor: AsFd> io::Write for Pipe<Descriptor> {
 }
 
 /// A child's output. It ends once the child has exited and what it wrote has been read, even if a
-/// grandchild still holds the pipe open.
+/// grandchild still holds the pipe open, or goes on writing to it.
 pub struct Output {
     pipe: std::process::ChildStdout,
     /// `None` if it had exited before we looked.
     child: Option<Pin>,
+    /// Known once the child has exited.
+    bytes_left: Option<u64>,
 }
 
 impl Output {
     pub fn of(child: &mut Child) -> io::Result<Self> {
         let pipe = child.stdout.take().ok_or_else(|| io::Error::other("its output is not piped"))?;
-        Ok(Self { pipe, child: Pin::of(child.id())? })
+        Ok(Self { pipe, child: Pin::of(child.id())?, bytes_left: None })
     }
 
     pub fn is_readable(&mut self, wait: Duration) -> bool {
         is_readable(&self.pipe, wait)
     }
+
+    /// Returns whether the child has exited.
+    fn wait_for_bytes_or_exit(&self) -> io::Result<bool> {
+        let Some(child) = &self.child else { return Ok(true) };
+        let mut waits = [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(child, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
+        Ok(!waits[1].revents().is_empty())
+    }
 }
 
 impl io::Read for Output {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut has_more = false;
-        if let Some(child) = &self.child {
-            let mut waits = [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(child, PollFlags::IN)];
-            rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
-            has_more = !waits[0].revents().is_empty();
+        if self.bytes_left.is_none() && self.wait_for_bytes_or_exit()? {
+            self.bytes_left = Some(rustix::io::ioctl_fionread(&self.pipe)?);
         }
-        // Asked again, since the child may have written and exited between the two looks.
-        if !has_more && !self.is_readable(Duration::ZERO) {
-            return Ok(0);
-        }
-        Pipe(&self.pipe).read(buffer)
+        let count = Pipe(&self.pipe).take(self.bytes_left.unwrap_or(u64::MAX)).read(buffer)?;
+        self.bytes_left = self.bytes_left.map(|left| left - count as u64);
+        Ok(count)
     }
 }

@@ -4,6 +4,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::windows::io::AsRawHandle;
+use std::os::windows::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::ptr;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -24,7 +25,13 @@ use super::{Handle, checked};
 
 /// The numbers that a shell would add to 128.
 const INTERRUPT: i32 = 2;
+/// More than a pipe and our own buffer can have held when the child exited.
+const MOST_BYTES_AFTER_EXIT: usize = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// After a request to end, whoever reads our output gets this long to take the rest of it.
+#[doc(hidden)]
+pub const READER_GRACE: Duration = Duration::from_secs(3);
 
 /// Starts a child that the system ends if we die. What the child starts is not held.
 pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
@@ -66,6 +73,12 @@ pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result
 /// Ends this process as a child ended.
 pub fn exit_like(status: ExitStatus) -> ! {
     std::process::exit(exit_code(status))
+}
+
+/// That of a process which this signal ended.
+#[doc(hidden)]
+pub fn status_of_signal(signal: i32) -> ExitStatus {
+    ExitStatus::from_raw((128 + signal).cast_unsigned())
 }
 
 pub fn exit_code(status: ExitStatus) -> i32 {
@@ -144,11 +157,12 @@ impl<Stream: Write> Write for Pipe<Stream> {
 }
 
 /// A child's output. It ends once the child has exited and what it wrote has been read, even if a
-/// grandchild still holds the pipe open.
+/// grandchild still holds the pipe open, or goes on writing to it.
 pub struct Output {
     chunks: Receiver<Vec<u8>>,
     unread: io::Cursor<Vec<u8>>,
     child: Option<Handle>,
+    bytes_after_exit: usize,
 }
 
 impl Output {
@@ -166,6 +180,7 @@ impl Output {
             chunks,
             unread: io::Cursor::default(),
             child: Handle::of(child.id())?.map(|(handle, _)| handle),
+            bytes_after_exit: 0,
         })
     }
 
@@ -178,12 +193,15 @@ impl Output {
 
 impl Read for Output {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
+        while self.bytes_after_exit < MOST_BYTES_AFTER_EXIT {
             // Asked first, so that one more wait follows the exit.
             let has_exited = self.child.as_ref().is_none_or(Handle::has_exited);
             if self.is_readable(LOOK_EVERY) || has_exited {
-                return self.unread.read(buffer);
+                let count = self.unread.read(buffer)?;
+                self.bytes_after_exit += if has_exited { count } else { 0 };
+                return Ok(count);
             }
         }
+        Ok(0)
     }
 }
