@@ -35,8 +35,9 @@ fn wrap(script: &str) -> Command {
     wrapper
 }
 
+/// A pipe's pages may be only half used when it is full.
 fn await_full(pipe: &impl std::os::fd::AsFd) {
-    until("the pipe to fill", || rustix::io::ioctl_fionread(pipe).unwrap() > 60_000);
+    until("the pipe to fill", || rustix::io::ioctl_fionread(pipe).unwrap() > 32_000);
 }
 
 /// Leaves its input open, as `await_exit` does not.
