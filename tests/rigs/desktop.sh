@@ -39,7 +39,8 @@ cat >"$settings/xfce4-panel.xml" <<'XML'
   </property>
 </channel>
 XML
-printf '[global]\norigin = top-right\noffset = 10x44\nmarkup = full\nfont = Inter 10\nhistory_length = 1000\nstack_duplicates = no\n' >/tmp/dunstrc
+# dunst lays out all that are on screen at each change, which takes it a minute for 70 on a busy machine.
+printf '[global]\nnotification_limit = 5\norigin = top-right\noffset = 10x44\nmarkup = full\nfont = Inter 10\nhistory_length = 1000\nstack_duplicates = no\n' >/tmp/dunstrc
 
 # The stock bus would start portals on demand, which slow every GTK start.
 cp /usr/share/dbus-1/services/org.xfce.Xfconf.service /tmp/services/

@@ -176,6 +176,7 @@ fn rows_stay_still_under_the_pointer() {
         window.await_text(".name", "New");
         assert_eq!(window.centre_of(target), place);
         ["babove", "bnew", "btarget"].iter().for_each(|task| _ = succeeds(&["stop", task]));
+        upper.set_status("idle");
         until("the rows above to go", || window.texts(".name") == ["Target", "Below"]);
         assert_eq!((window.centre_of(target), window.texts(target)), (place, vec!["Ended".to_owned()]));
 
@@ -330,6 +331,8 @@ fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
         agent.run_shell("b1", "Build", "sleep 900");
         TrayMenu::find().click("Stop “Build”");
         until("it to stop", || count_running("sleep 900") == 0);
+        // A rest that the end of the Stop brings about would be silent.
+        until("its row to go", || !TrayMenu::find().rows().iter().any(|(_, label)| label.contains("Build")));
         agent.begin_turn();
         agent.end_turn("Heard.", "idle");
         assert_eq!(eventually("the notification", || notifications().pop()).1, "Heard.");

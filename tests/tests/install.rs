@@ -5,7 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
+use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{Outcome, command, succeeds, trueidle, unprivileged};
+use trueidle_tests::codex::{self, Codex};
 use trueidle_tests::desktop::{self, TrayMenu, notifications, start_tray};
 use trueidle_tests::sandbox::{
     self, DESKTOP, DESKTOP_WITHOUT_TRAY, PLAIN, WAYLAND, awaits_exit, count_running, output_of,
@@ -99,7 +101,7 @@ fn doctor_blames_permissions_only_for_a_path_that_is_closed() {
     });
 }
 
-/// A real agent's process has the variable. So has a shell that has only exported it.
+/// A real agent's own process has the variable, but a stand-in's has not.
 fn shell_with(variable: &str, value: &str) -> Child {
     Command::new("cat").env(variable, value).stdin(Stdio::piped()).spawn().unwrap()
 }
@@ -120,6 +122,26 @@ fn doctor_points_to_a_live_agents_folder_that_is_not_watched() {
         assert_eq!((outcome.code, named), (1, [true, true, false]), "{outcome:?}");
         succeeds(&["settings", "roots", r#"["~/work", "/tmp/second/.claude"]"#]);
         succeeds(&["doctor"]);
+    });
+}
+
+#[test]
+fn doctor_finds_both_real_agents_in_another_home() {
+    sandbox::run(PLAIN, || {
+        let _claude = Interactive::start(vec![]);
+        let codex = Codex::prepare(codex::UNSANDBOXED, vec![]);
+        let mut server = codex.serve(1, "Hello");
+        until("both folders", || {
+            let report = Outcome::from(command(&["doctor"]).env("HOME", "/tmp/elsewhere").run()).out;
+            [
+                "Claude Code keeps its files in /tmp/home/.claude,",
+                "Codex keeps its files in /tmp/home/.codex,",
+            ]
+            .iter()
+            .all(|words| report.contains(words))
+        });
+        assert!(!succeeds(&["doctor"]).contains("unwatched"));
+        server.await_exit();
     });
 }
 
