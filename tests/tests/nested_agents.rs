@@ -61,3 +61,20 @@ fn wait_still_tells_that_it_failed() {
         watch.assert_alerts(&[]);
     });
 }
+
+#[test]
+fn an_interactive_agent_that_a_task_drives_is_silent_too() {
+    sandbox::run(PLAIN, || {
+        let watch = Watch::start(&[]);
+        let driven = format!("{} 'Dig in'", claude().display());
+        let driver = format!(
+            "sleep 900 | env -u CLAUDECODE -u CLAUDE_CODE_CHILD_SESSION script -qfc \"{driven}\" /dev/null"
+        );
+        let _agent = Interactive::start(vec![
+            ("Go ahead", vec![shell("Drive", &driver)]),
+            ("Dig in", vec![say("Dug.")]),
+        ]);
+        until("its rest", || watch.latest()["sessions"][1]["last_reply"] == "Dug.");
+        watch.assert_alerts(&[]);
+    });
+}

@@ -12,7 +12,7 @@ use crate::sandbox::{output_of, tool};
 use crate::waiting::RunsInTime;
 use crate::{eventually, until};
 
-const KEY: &str = "dummy-key-for-the-scripted-model";
+pub const KEY: &str = "dummy-key-for-the-scripted-model";
 pub const PROJECT: &str = "/tmp/home/shop";
 
 pub fn claude() -> PathBuf {

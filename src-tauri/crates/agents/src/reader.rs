@@ -150,6 +150,10 @@ impl<'a> Sink<'a> {
         self.budget = u64::MAX;
     }
 
+    pub fn is_past(&self) -> bool {
+        self.reading.is_past
+    }
+
     pub fn is_behind(&self) -> bool {
         self.reading.is_behind
     }
@@ -163,7 +167,7 @@ impl<'a> Sink<'a> {
         self.task(task).filter(|task| task.has_started()).map(Task::started_at)
     }
 
-    fn task(&self, task: &TaskId) -> Option<&Task> {
+    pub fn task(&self, task: &TaskId) -> Option<&Task> {
         self.lifecycle.session(self.key)?.task(task)
     }
 }

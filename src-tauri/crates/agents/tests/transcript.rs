@@ -222,3 +222,12 @@ fn a_schedules_prompt_ends_no_task() {
     });
     assert_eq!(ended.collect::<Vec<_>>(), ["b3"]);
 }
+
+#[test]
+fn an_agent_or_workflow_in_the_cloud_is_a_task() {
+    for name in ["Agent", "Workflow"] {
+        let answer = json!({"status": "remote_launched", "taskId": "r1", "description": "Audit"});
+        let [Event::TaskStarted(facts)] = &tool(name, "", answer)[..] else { panic!("{name} made no row") };
+        assert_eq!((facts.id.as_str(), facts.description.as_deref()), ("r1", Some("Audit")));
+    }
+}

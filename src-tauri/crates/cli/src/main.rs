@@ -6,7 +6,6 @@ mod configure;
 mod doctor;
 mod inspect;
 mod outbox;
-#[expect(dead_code, reason = "nothing calls `verbatim`")]
 mod output;
 mod run;
 mod show;

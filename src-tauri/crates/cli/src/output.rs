@@ -71,9 +71,3 @@ pub fn warn(message: &str) {
 pub fn note(text: &str) {
     _ = writeln!(anstream::stderr(), "{text}");
 }
-
-/// An agent's own result, as the bare command would have printed it.
-pub fn verbatim(result: &[u8]) {
-    let result = String::from_utf8_lossy(result);
-    write_line(std::io::stdout().lock(), result.strip_suffix('\n').unwrap_or(&result));
-}

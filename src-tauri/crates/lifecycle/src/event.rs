@@ -96,6 +96,8 @@ pub enum Event {
     TasksListed(Vec<TaskFacts>),
     /// All of the schedules, apart from durable ones.
     SchedulesListed(Vec<TaskFacts>),
+    /// It has turned out to be another session's.
+    TaskDisowned(TaskId),
     /// A subagent that had finished runs again.
     TaskResumed(TaskId),
     TaskProgressed {
@@ -177,6 +179,9 @@ pub struct Identity {
     /// Its process serves other sessions too. It is never signalled, but can be asked to stop things.
     #[serde(default)]
     pub shared: bool,
+    /// It is shared, and listens nowhere that we can reach.
+    #[serde(default)]
+    pub cannot_be_asked: bool,
 }
 
 /// How close we can get to a session's processes.

@@ -39,6 +39,7 @@ pub(super) struct Header<'a> {
     #[serde(borrow)]
     message: Message<'a>,
     content: Option<&'a RawValue>,
+    stopped_task_id: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,7 +56,12 @@ impl Header<'_> {
     pub fn notice(&self) -> Option<Notice> {
         match self.r#type {
             "user" => Notice::parse(first_text(&self.message.blocks())?),
-            _ => Notice::parse(&part::<Text>(self.content?)?),
+            _ => {
+                let mut notice = Notice::parse(&part::<Text>(self.content?)?)?;
+                // The person stopped it in the process that ran it.
+                notice.is_of_a_resumption &= self.stopped_task_id.is_none();
+                Some(notice)
+            }
         }
     }
 

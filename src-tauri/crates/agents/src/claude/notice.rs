@@ -7,6 +7,9 @@ use trueidle_lifecycle::{Ending, Event, TaskFacts, TaskId, TaskKind};
 use crate::json::Text;
 
 const REMEMBERED_IMITATIONS: usize = 64;
+/// In the summary of what `--resume` found unfinished.
+const RESUMPTION_WORDS: [&str; 3] =
+    ["before the previous session", "from the previous session", "Task \"MCP tool call\" was stopped"];
 
 pub(super) struct Notice {
     pub tasks: Vec<TaskId>,
@@ -31,12 +34,8 @@ impl Notice {
         let summary = free_text.strip_prefix("<summary>").and_then(|rest| rest.split("</summary>").next());
         let monitor = summary.and_then(|it| it.strip_prefix("Monitor event: \"")?.strip_suffix('"'));
         Some(Self {
-            is_of_a_resumption: matches!(status, Some("stopped" | "failed"))
-                && summary.is_some_and(|it| {
-                    ["before the previous session", "from the previous session"]
-                        .iter()
-                        .any(|words| it.contains(words))
-                }),
+            is_of_a_resumption: matches!(status, Some("stopped" | "failed" | "killed"))
+                && summary.is_some_and(|it| RESUMPTION_WORDS.iter().any(|words| it.contains(words))),
             monitor: monitor.map(str::to_owned),
             tasks: values(header, "task-id").filter(|id| !id.starts_with("__")).map(TaskId::from).collect(),
             ending: status.and_then(ending).or(expired.then_some(Ending::Completed)),

@@ -212,7 +212,7 @@ impl TranscriptDecoder {
         let mut events = vec![Event::ModelSpoke { text, closing: row.closes_a_reply(&blocks) }];
         events.extend(self.tool_events(&blocks, row, at));
         // The model answers again.
-        events.extend(self.usage_limit.end_if(true, Ending::Completed));
+        events.extend(self.usage_limit.end_wait());
         events
     }
 

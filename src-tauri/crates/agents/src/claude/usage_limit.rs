@@ -21,15 +21,16 @@ pub(super) fn is_wait(task: &TaskId) -> bool {
 impl UsageLimit {
     /// Only the agent's own announcement tells of the wait, and of its cancellation.
     pub fn announced(&mut self, text: &str, at: Time) -> Vec<Event> {
+        if let Some(task) = self.wait.take_if(|_| text.starts_with("Automatic continue")) {
+            return vec![
+                Event::StopRequested(Some(task.clone())),
+                Event::TaskEnded { task, how: Ending::Stopped },
+            ];
+        }
         let is_set =
             text.starts_with("Usage limit reached") && text.contains("set to continue automatically");
-        let Some(due) = self.resets_at.filter(|_| is_set) else {
-            return self
-                .end_if(text.starts_with("Automatic continue"), Ending::Stopped)
-                .into_iter()
-                .collect();
-        };
-        let earlier = self.end_if(true, Ending::Completed);
+        let Some(due) = self.resets_at.filter(|_| is_set) else { return Vec::new() };
+        let earlier = self.end_wait();
         let id = self.wait.insert(format!("{ID_PREFIX}{:x}", at.as_millis()).into()).clone();
         let schedule = Schedule {
             label: Some("When the usage limit resets".into()),
@@ -46,7 +47,7 @@ impl UsageLimit {
         earlier.into_iter().chain([Event::TaskStarted(facts)]).collect()
     }
 
-    pub fn end_if(&mut self, is_over: bool, how: Ending) -> Option<Event> {
-        Some(Event::TaskEnded { task: self.wait.take_if(|_| is_over)?, how })
+    pub fn end_wait(&mut self) -> Option<Event> {
+        Some(Event::TaskEnded { task: self.wait.take()?, how: Ending::Completed })
     }
 }

@@ -59,6 +59,10 @@ impl Roster {
         self.tasks.get_mut(id).expect("it was just found")
     }
 
+    pub fn forget(&mut self, id: &TaskId) {
+        self.tasks.remove(id);
+    }
+
     fn forget_oldest(&mut self) {
         if self.of(Group::NotLive).len() >= 2 * REMEMBERED_TASKS {
             let oldest = self.of(Group::NotLive).take(REMEMBERED_TASKS).map(|task| task.facts.id.clone());

@@ -18,6 +18,7 @@ impl Session {
             Event::ControlLost => return self.stream.lose_control(),
             Event::StreamLost => return self.lose_stream(),
             Event::TaskDescribed(facts) => return self.roster.entry(&facts.id, at).learn(facts),
+            Event::TaskDisowned(task) => return self.roster.forget(&task),
             Event::LeftoverFound { facts, process } => return self.roster.add_leftover(facts, process, at),
             Event::RunawayChanged { task, reason } => return self.roster.entry(&task, at).runaway = reason,
             Event::ProtectionChanged { task, reason } => {

@@ -35,7 +35,7 @@ impl Session {
             setbacks: if state == SessionState::Idle { self.setbacks() } else { Vec::new() },
             at_rest: self.is_at_rest(),
             has_worked: self.turns.last.is_some(),
-            resettable: matches!(self.identity.reach, Reach::Local(_)),
+            resettable: matches!(self.identity.reach, Reach::Local(_)) && !self.identity.cannot_be_asked,
             shared_host: self.identity.shared,
             profile: self.profile,
         }
@@ -162,6 +162,9 @@ impl Session {
             }
             (_, Reach::Detached, _) => "Its processes are not known, so none can be signalled.",
             (kind, _, Leader::Found(_) | Leader::Gone) if kind.has_process() => return None,
+            (kind, ..) if kind.is_agent() && self.identity.cannot_be_asked => {
+                "Its server has no socket that TrueIdle can ask. Interrupt it there."
+            }
             (kind, ..) if kind.is_agent() && self.identity.shared => return None,
             (.., Leader::Unclear(reason)) => reason,
             (TaskKind::Shell | TaskKind::Monitor, ..) => "Its process has not been found yet.",

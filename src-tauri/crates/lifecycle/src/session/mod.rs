@@ -173,6 +173,11 @@ impl Session {
         agents.chain(self.turns.open.as_ref().map(|turn| turn.began_at)).min()
     }
 
+    #[doc(hidden)]
+    pub fn has_had_a_turn(&self) -> bool {
+        self.turns.open.is_some() || self.turns.last.is_some()
+    }
+
     pub fn has_exited(&self) -> bool {
         matches!(self.phase, Phase::Exited(_) | Phase::Ended { .. })
     }

@@ -202,3 +202,10 @@ fn a_task_that_fails_as_all_the_work_is_halted_is_no_news() {
     };
     assert_eq!([fail_after(100), fail_after(5000)], [0, 1]);
 }
+
+#[test]
+fn a_server_that_cannot_be_asked_offers_neither_reset_nor_a_subagents_stop() {
+    let mut scene = Scene::of(|it| (it.shared, it.cannot_be_asked) = (true, true));
+    scene.record(&[started(subagent("a1")), started(shell("b1"))]).observe(&[led("b1")]);
+    assert!(!scene.view().resettable && !scene.row("a1").stoppable && scene.row("b1").stoppable);
+}

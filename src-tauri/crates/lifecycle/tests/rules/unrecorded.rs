@@ -1,6 +1,6 @@
 //! Work that no record tells of.
 
-use trueidle_lifecycle::{Activity, AlertKind, Ending, Event, Source, TaskFacts, TaskId};
+use trueidle_lifecycle::{Activity, AlertKind, Ending, Event, Reach, Source, TaskFacts, TaskId};
 
 use crate::scene::*;
 
@@ -87,4 +87,14 @@ fn a_mark_that_is_read_late_does_not_erase_a_later_rest() {
     let marked_at = scene.now;
     scene.turn(&[]).record(&[BACKGROUND]).dated(marked_at, Source::Observer, &[dont_wait("b1")]);
     scene.observe(&[Event::CaughtUp]).reads("Done");
+}
+
+#[test]
+fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
+    let mut scene = Scene::of(|it| it.reach = Reach::Foreign);
+    scene
+        .record(&[Event::ActivityLost, TYPED, started(shell("b1")), reply("Started.")])
+        .wait(599_000)
+        .lists(&["b1"]);
+    assert!(scene.wait(1000).snapshot().sessions.is_empty() && scene.told.is_empty());
 }

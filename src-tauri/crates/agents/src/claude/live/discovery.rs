@@ -94,10 +94,15 @@ impl Claude {
             Owner::Unproved => Some(entry.clone()),
             _ => None,
         };
-        match entry.and_then(lives) {
-            Some(entry) => self.entries.insert(path.to_owned(), entry),
-            None => self.entries.remove(path),
-        };
+        self.entries.remove(path);
+        self.last_words.remove(path);
+        let Some(entry) = entry else { return };
+        if let Some(entry) = lives(entry) {
+            self.entries.insert(path.to_owned(), entry);
+        } else {
+            let at = entry.activity.map(|(_, at)| at).max(entry.prompted_at).unwrap_or(entry.started_at);
+            self.last_words.insert(path.to_owned(), (entry.session.clone(), at));
+        }
     }
 
     fn follow(&mut self, path: &Path, mut entry: Entry, world: &mut dyn World) {

@@ -34,6 +34,7 @@ pub(super) struct Follower {
     pub heir_of: Option<u32>,
     /// The other processes that have its present conversation open.
     pub company: Option<Company>,
+    pub outlived_another: bool,
     pub team: Team,
     pub needs_probe: bool,
     /// When to look among its children for work that no record tells of.
@@ -77,6 +78,7 @@ impl Follower {
             reach,
             heir_of: None,
             company: None,
+            outlived_another: false,
             team: Team::default(),
             needs_probe: true,
             seek_unrecorded_at: None,
@@ -116,7 +118,7 @@ impl Follower {
             reach: self.reach,
             headless: entry.headless,
             hidden: entry.spare || entry.parked_job.is_some(),
-            shared: false,
+            ..Identity::default()
         };
         sink.record(Event::Identified(identity), entry.started_at);
         let named = Event::ConversationNamed { id: entry.session.clone(), cwd: Some(entry.cwd.clone()) };
@@ -304,6 +306,7 @@ impl Follower {
                 entry: &self.entry,
                 since: self.entry.started_at.min(sink.now),
                 is_heir: self.heir_of.is_some(),
+                outlived_another: self.outlived_another,
             },
             until: None,
             is_earlier: false,

@@ -41,6 +41,8 @@ pub(crate) struct Claude {
     followers: BTreeMap<SessionKey, Follower>,
     /// The entries of the processes that may be alive, by path.
     entries: BTreeMap<PathBuf, Entry>,
+    /// The conversation that each killed process had, and when it was last heard of.
+    last_words: BTreeMap<PathBuf, (SessionId, Time)>,
     /// Entries that killed agents left behind, found at the start and not yet looked into.
     dead_entries: Vec<Follower>,
     /// Entries that could not be decoded, and when to try them again.
@@ -117,6 +119,7 @@ impl Adapter for Claude {
         self.review_absences(world);
         self.review_teams(world);
         self.probe(world);
+        self.return_others_tasks(world);
         self.pass_on_parked_work(world);
     }
 
@@ -183,6 +186,8 @@ impl Claude {
     fn begin_following(&mut self, key: &SessionKey, mut follower: Follower, world: &mut dyn World) {
         let entry = follower.entry.clone();
         follower.company = company(&self.entries, &follower.entry_path, &entry);
+        follower.outlived_another =
+            self.last_words.values().any(|(id, at)| *id == entry.session && *at > entry.session_since);
         let began = if follower.is_dead { Time::default() } else { entry.started_at };
         world.found(key, began, &mut |sink| follower.entry_changed(entry.clone(), sink));
         self.followers.insert(key.clone(), follower);

@@ -1,12 +1,19 @@
 //! A conversation that several processes have open. A row belongs to the process that wrote it.
 
+use std::io::{Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
 use memchr::memmem;
-use trueidle_lifecycle::{SessionId, TaskId, Time};
+use trueidle_lifecycle::{Event, SessionId, Task, TaskId, Time};
+use trueidle_system::files::open_regular;
+use trueidle_system::lines::{self, Line};
 
+use super::Claude;
+use super::transcript::head_of;
+use crate::adapter::World;
 use crate::claude::authorship::{Authorship, Company, Header};
+use crate::claude::clues;
 use crate::claude::registry::Entry;
 use crate::reader::{Reader, Sink};
 
@@ -14,6 +21,9 @@ use crate::reader::{Reader, Sink};
 const LAST_ROWS_TAKE: Duration = Duration::from_secs(2);
 /// A row names its entrypoint within this many bytes of its end.
 const TAIL: usize = 512;
+/// A process writes this row when it exits in order, or moves on to another conversation.
+const DEPARTURE: &[u8] = br#"{"type":"cost-state""#;
+const QUEUE: &[u8] = br#"{"type":"queue-operation""#;
 
 /// Whether anyone else writes to one transcript.
 #[derive(Default)]
@@ -24,6 +34,9 @@ pub(super) struct Sharing {
     authorship: Authorship,
     /// A row's writer may show only in what follows it, so this reads further than the decoder has.
     lookahead: Option<Reader>,
+    /// No turn has been written since a process left. One that exits goes on to record the tasks that it kills.
+    follows_a_departure: bool,
+    has_sought_departures: bool,
 }
 
 /// The process that a transcript is read for.
@@ -34,6 +47,8 @@ pub(super) struct Writer<'a> {
     pub since: Time,
     /// Its tasks may be older than it is.
     pub is_heir: bool,
+    /// Another that worked in the conversation beside it was killed, and left its entry.
+    pub outlived_another: bool,
 }
 
 impl Writer<'_> {
@@ -52,6 +67,27 @@ fn joined(one: Company, other: Company) -> Company {
     Company {
         first_came: one.first_came.min(other.first_came),
         last_came: one.last_came.max(other.last_came),
+    }
+}
+
+impl Claude {
+    /// A process's entry says nothing of a conversation that it has left. So a late start gives a task that was
+    /// started there to a process which still has that conversation, and has found the task on its own branch.
+    pub(super) fn return_others_tasks(&self, world: &mut dyn World) {
+        let mut others = Vec::new();
+        for (key, follower) in self.followers.iter().filter(|(key, _)| world.reading(key).is_past) {
+            let was_ours = |id: &SessionId| {
+                *id != follower.entry.session && follower.conversation_ids().any(|it| it == id)
+            };
+            for holder in world.lifecycle().sessions().filter(|it| was_ours(it.id()) && !it.has_exited()) {
+                let is_its_own = |task: &&Task| {
+                    task.started_at() >= holder.identity().started_at
+                        && task.facts.schedule.as_ref().is_none_or(|it| it.wakeup)
+                };
+                others.extend(holder.tasks().filter(is_its_own).map(|task| (key, task.facts.id.clone())));
+            }
+        }
+        others.into_iter().for_each(|(key, task)| world.sink(key).observe(Event::TaskDisowned(task)));
     }
 }
 
@@ -86,14 +122,47 @@ impl Sharing {
         }
     }
 
+    /// For the past. Looks once for a sign, after `offset`, of a writer that has gone, and returns whether there is one.
+    pub fn finds_a_departure(&mut self, path: &Path, offset: u64, writer: Writer, now: Time) -> bool {
+        if std::mem::replace(&mut self.has_sought_departures, true) {
+            return false;
+        }
+        let mut has_gone = writer.outlived_another;
+        // The read that this is part of reports a failure.
+        _ = open_regular(path).and_then(|(mut file, _)| {
+            file.seek(SeekFrom::Start(offset))?;
+            lines::each(file, |line| {
+                has_gone |= matches!(line, Line::Whole(row) if row.starts_with(DEPARTURE))
+            })
+        });
+        if has_gone {
+            let is_resumed = head_of(path).is_ok_and(|head| {
+                head.split(|byte| *byte == b'\n').find_map(|row| clues(row).time) < Some(writer.since)
+            });
+            let first_came = writer.since + Duration::from_millis(u64::from(!is_resumed));
+            let unseen = Company { first_came, last_came: now };
+            let is_alone = self.company.is_none() || self.alone_since.is_some();
+            *self = Self {
+                company: Some(self.company.map_or(unseen, |known| joined(known, unseen))),
+                alone_since: is_alone.then_some(now),
+                lookahead: Some(Reader::default()),
+                has_sought_departures: true,
+                ..Self::default()
+            };
+        }
+        has_gone
+    }
+
     pub fn is_shared_at(&self, at: Time) -> bool {
         self.company.is_some_and(|company| company.first_came <= at)
             && self.alone_since.is_none_or(|since| at <= since + LAST_ROWS_TAKE)
     }
 
     pub fn is_ours(&mut self, line: &[u8], path: &Path, writer: Writer, sink: &mut Sink) -> bool {
+        self.follows_a_departure =
+            line.starts_with(DEPARTURE) || (self.follows_a_departure && line.starts_with(br#"{"type""#));
         let may_be_a_strangers = may_be_a_strangers(line, writer.entry);
-        if self.company.is_none() && !may_be_a_strangers {
+        if self.company.is_none() && !may_be_a_strangers && !self.follows_a_departure {
             return true;
         }
         // The decoder counts a line that is no row.
@@ -107,6 +176,9 @@ impl Sharing {
             && (row.is_of_another_kind(writer.entry) || (is_of_a_resumption && is_about_our_task))
         {
             self.suspect(at, sink.now);
+        }
+        if self.follows_a_departure && notice.is_some() && !is_of_a_resumption {
+            return is_about_our_task;
         }
         let Some(company) = self.company.filter(|_| self.is_shared_at(at)) else { return true };
         // The queue's rows are on no branch. The turns that they lead to tell the rest.
@@ -138,6 +210,5 @@ fn may_be_a_strangers(line: &[u8], entry: &Entry) -> bool {
     let is_interactive = entry.pid != 0 && !entry.headless;
     let tail = &line[line.len().saturating_sub(TAIL)..];
     (is_interactive && memmem::find(tail, br#""entrypoint":"sdk"#).is_some())
-        || (line.starts_with(br#"{"type":"queue-operation""#)
-            && memmem::find(line, b"previous session").is_some())
+        || (line.starts_with(QUEUE) && memmem::find(line, b"<status>").is_some())
 }

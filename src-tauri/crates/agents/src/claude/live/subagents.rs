@@ -79,7 +79,8 @@ impl Follower {
             (layout::subagent_file(path)?, *self.subagents.folders.get(path.parent()?)?);
         let written = path.metadata().ok()?.modified().map_or(sink.now, Time::from);
         let (SubagentFile::Meta(task) | SubagentFile::Transcript(task)) = &file;
-        if written < self.entry.started_at {
+        // A link is newer than what it leads to.
+        if written < self.entry.started_at && !path.is_symlink() {
             return None;
         }
         let is_ours = || sink.started_at(task).is_some() || self.transcripts.contains_key(path);

@@ -2,18 +2,17 @@
 //! of its own, with an ordinary transcript and no registry entry.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use memchr::memmem;
 use trueidle_lifecycle::{Ending, Event, Process, Reach, Session, TaskId, TaskKind, Time};
 use trueidle_system::ProcessTable;
-use trueidle_system::files::{entries, open_regular};
+use trueidle_system::files::entries;
 
 use super::Claude;
 use super::follower::Follower;
-use super::transcript::Transcript;
+use super::transcript::{Transcript, head_of};
 use crate::adapter::World;
 use crate::claude::layout;
 use crate::processes::process_of;
@@ -24,8 +23,6 @@ const REPORTING_TAKES: Duration = Duration::from_secs(2);
 /// Its process starts within this of the call that makes it, and its transcript appears.
 const STARTING_TAKES: Duration = Duration::from_secs(30);
 const BETWEEN_SEARCHES: Duration = Duration::from_millis(500);
-/// Its first prompt, which names it, is within this many bytes.
-const HEAD: u64 = 16 << 10;
 
 #[derive(Default)]
 pub(super) struct Team {
@@ -207,11 +204,8 @@ fn transcript_named(task: &TaskId, spawned_at: Time, root: &Path) -> Option<Path
             .and_then(|it| it.modified())
             .is_ok_and(|at| Time::from(at) + STARTING_TAKES >= spawned_at)
     };
-    let bears_the_mark = |path: &PathBuf| {
-        let mut head = Vec::new();
-        let read = open_regular(path).and_then(|(file, _)| file.take(HEAD).read_to_end(&mut head));
-        read.is_ok() && memmem::find(&head, mark.as_bytes()).is_some()
-    };
+    let bears_the_mark =
+        |path: &PathBuf| head_of(path).is_ok_and(|head| memmem::find(&head, mark.as_bytes()).is_some());
     let folders = entries(&layout::projects_folder(root)).filter(is_recent);
     folders.flat_map(|folder| entries(&folder)).filter(is_recent).find(bears_the_mark)
 }

@@ -1,9 +1,11 @@
 //! Tails one transcript, and lets through only what still bears on the process that we follow.
 
 use std::fs::Metadata;
+use std::io::{self, Read};
 use std::path::Path;
 
-use trueidle_lifecycle::{Ending, Event, Observation, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{Activity, Ending, Event, Observation, TaskId, TaskKind, Time};
+use trueidle_system::files::open_regular;
 
 use super::sharing::{Sharing, Writer};
 use crate::claude::{TranscriptDecoder, usage_limit};
@@ -11,6 +13,14 @@ use crate::reader::{Reader, Sink};
 
 /// Only the end of a transcript's past bears on the turn that is running now.
 const READ_IN_FULL: u64 = 32 << 10;
+/// The first prompt, which says when, where and by whom a conversation began, is within this many bytes.
+const HEAD: u64 = 64 << 10;
+
+pub(super) fn head_of(transcript: &Path) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    open_regular(transcript)?.0.take(HEAD).read_to_end(&mut head)?;
+    Ok(head)
+}
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -19,6 +29,7 @@ pub(super) struct Transcript {
     /// Which of its follower's conversations it is the main transcript of.
     pub conversation: Option<usize>,
     pub sharing: Sharing,
+    bytes_read: u64,
     bytes_to_skim: u64,
 }
 
@@ -45,7 +56,7 @@ impl Transcript {
     }
 
     pub fn read(&mut self, path: &Path, filter: Filter, sink: &mut Sink) {
-        let Self { reader, decoder, conversation, sharing, bytes_to_skim } = self;
+        let Self { reader, decoder, conversation, sharing, bytes_read, bytes_to_skim } = self;
         if conversation.is_some() && reader.tail.is_unread() {
             let file = path.metadata().ok();
             *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
@@ -55,6 +66,7 @@ impl Transcript {
         }
         let is_at_end = reader.read(path, sink, |line, sink| {
             let was_skimming = *bytes_to_skim > 0;
+            *bytes_read += line.len() as u64 + 1;
             *bytes_to_skim = bytes_to_skim.saturating_sub(line.len() as u64 + 1);
             if was_skimming && *bytes_to_skim == 0 {
                 filter.pass(decoder.finish_skimming(), sink);
@@ -63,7 +75,17 @@ impl Transcript {
                 return true;
             }
             let decoded = if *bytes_to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
-            decoded.map(|observations| filter.pass(observations, sink)).is_ok()
+            let Ok(mut observations) = decoded else { return false };
+            let is_doubtful = conversation.is_some()
+                && sink.is_past()
+                && observations.iter().any(|it| filter.could_mislead(it, sink))
+                && sharing.finds_a_departure(path, *bytes_read, filter.writer, sink.now);
+            if is_doubtful && !sharing.is_ours(line, path, filter.writer, sink) {
+                // The others are of earlier rows, which had been set aside.
+                observations.retain(|it| it.at != decoder.last_time());
+            }
+            filter.pass(observations, sink);
+            true
         });
         if is_at_end {
             *bytes_to_skim = 0;
@@ -73,12 +95,31 @@ impl Transcript {
 }
 
 impl Filter<'_> {
+    /// If another process wrote it, neither the process table nor the entry would set it right.
+    fn could_mislead(self, observation: &Observation, sink: &Sink) -> bool {
+        let is_of_this_process = observation.at >= self.writer.since && self.until.is_none() && !self.is_dead;
+        is_of_this_process
+            && match &observation.event {
+                Event::TaskStarted(facts) => !facts.kind.has_process(),
+                Event::TaskEnded { task, .. } => {
+                    sink.task(task).is_some_and(|it| it.facts.schedule.is_some())
+                }
+                Event::TurnStarted(_) => {
+                    matches!(self.writer.entry.activity, Some((Activity::Busy | Activity::Asking, _)))
+                }
+                _ => false,
+            }
+    }
+
     fn pass(self, observations: Vec<Observation>, sink: &mut Sink) {
         for Observation { at, event, .. } in observations {
             let event = match event {
                 // A resumed process reports an orphan as stopped, whether or not it still runs.
                 Event::TaskEnded { how: Ending::Stopped, .. } if self.is_dead => None,
-                _ if self.until.is_some_and(|until| until < at) => None,
+                // Another process ends only its own tasks, which we may have taken for ours, or its copy of a cron.
+                event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
+                    matches!(event, Event::TaskEnded { task, .. } if sink.task(task).is_some_and(|it| it.facts.schedule.is_none()))
+                }),
                 event if at < self.writer.since => {
                     outlives_its_process(event, self.writer.since, self.can_probe)
                 }

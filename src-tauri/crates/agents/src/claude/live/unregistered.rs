@@ -1,23 +1,21 @@
 //! Roots whose agent keeps no registry. A transcript that has just been written stands for a session
 //! there, but nothing proves whose it is, so nothing in it can be stopped.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
 use trueidle_lifecycle::{Reach, SessionKey};
-use trueidle_system::files::{entries, open_regular};
+use trueidle_system::files::entries;
 
 use super::Claude;
 use super::follower::Follower;
+use super::transcript::head_of;
 use crate::adapter::World;
 use crate::claude::registry::Entry;
 use crate::claude::{clues, layout};
 use crate::reader::Problem;
 
 const RECENTLY: Duration = Duration::from_secs(600);
-/// The first prompt, which names the working directory, is within this many bytes.
-const HEAD: u64 = 64 << 10;
 
 impl Claude {
     pub(super) fn find_unregistered(&mut self, world: &mut dyn World) {
@@ -59,11 +57,10 @@ impl Claude {
         if !is_recent || self.followers.contains_key(&key) || layout::registry_folder(root).exists() {
             return;
         }
-        let mut head = Vec::new();
-        match open_regular(path).and_then(|(file, _)| file.take(HEAD).read_to_end(&mut head)) {
-            Ok(_) => self.problems.remove(path),
-            Err(error) => self.problems.insert(path.to_owned(), Problem::unreadable(path, &error)),
-        };
+        self.problems.remove(path);
+        let head = head_of(path)
+            .inspect_err(|error| _ = self.problems.insert(path.to_owned(), Problem::unreadable(path, error)));
+        let head = head.unwrap_or_default();
         let Some(first) = head.split(|byte| *byte == b'\n').map(clues).find(|clues| clues.cwd.is_some())
         else {
             return;

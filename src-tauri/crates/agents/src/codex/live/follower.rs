@@ -47,6 +47,7 @@ pub(super) fn introduce(meta: &Meta, loaded: Option<&Loaded>, sink: &mut Sink) {
         headless: meta.headless,
         hidden: meta.is_subagent,
         shared: loaded.is_some_and(|thread| thread.is_shared),
+        cannot_be_asked: loaded.is_some_and(|thread| thread.is_shared && thread.socket.is_none()),
     };
     let at = identity.started_at;
     sink.record(Event::Identified(identity), at);

@@ -74,7 +74,11 @@ impl Codex {
         }
         let leaders = all_leaders(world.lifecycle())
             .filter_map(|leader| entries.iter().find(|entry| process_of(entry.id) == leader));
-        let mut listed: Vec<_> = leaders.filter_map(|leader| tags_of(table, leader)).collect();
+        // A command that is still in the foreground has no row yet.
+        let commands =
+            entries.iter().filter(|entry| agents.contains(&entry.parent) && entry.session == entry.id.pid);
+        let mut listed: Vec<_> =
+            leaders.chain(commands).filter_map(|leader| tags_of(table, leader)).collect();
         for stray in strays {
             let Some(tags) = Tags::among(&stray.tags).filter(|tags| !listed.contains(tags)) else { continue };
             let id = SessionId::from(tags.session.as_str());

@@ -1,0 +1,40 @@
+//! When a process counts as left over.
+
+use rustix::process::Signal;
+use serde_json::json;
+use trueidle_tests::cli::{Watch, status, succeeds, tasks};
+use trueidle_tests::codex::{Codex, UNSANDBOXED, terminals};
+use trueidle_tests::sandbox::{self, PLAIN, count_running};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::until;
+
+#[test]
+fn the_child_of_a_codex_command_that_still_runs_is_not() {
+    sandbox::run(PLAIN, || {
+        let command = json!({"cmd": "(sleep 901 &>/dev/null &); sleep 902", "yield_time_ms": 30_000});
+        let codex = Codex::prepare(UNSANDBOXED, vec![("Go ahead", vec![terminals(&[command])])]);
+        let _pane = codex.open(&[], "Go ahead");
+        until("both", || count_running("sleep 901") + count_running("sleep 902") == 2);
+        assert!(tasks(&status()).iter().all(|task| task["leftover"] == false));
+    });
+}
+
+#[test]
+fn a_daemon_is_listed_although_the_end_of_its_task_was_read_before_the_exit() {
+    sandbox::run(PLAIN, || {
+        let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+        agent.begin_turn();
+        agent.start_process("b1", "(setsid sleep 901 &>/dev/null &); sleep 902");
+        agent.record_launch("b1", "Build", "(setsid sleep 901 &>/dev/null &); sleep 902");
+        until("the row", || {
+            count_running("sleep 901") == 1 && tasks(&watch.latest()).iter().any(|it| it["stoppable"] == true)
+        });
+        watch.settle();
+        sandbox::signal(watch.child.id(), Signal::STOP);
+        succeeds(&["stop", "b1"]);
+        sandbox::signal(watch.child.id(), Signal::CONT);
+        until("the leftover", || {
+            tasks(&watch.latest()).iter().map(|task| &task["leftover"]).eq([true].iter())
+        });
+    });
+}

@@ -1,0 +1,144 @@
+//! Two real Claude Code processes on one conversation. Each has only its own work and its own alerts.
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
+use trueidle_tests::cli::{Watch, status, succeeds, task_id, trueidle};
+use trueidle_tests::model::{Rules, call, foreground, held, monitor, release, say, shell, subagent};
+use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running};
+use trueidle_tests::until;
+use trueidle_tests::waiting::RunsInTime;
+
+fn rules() -> Rules {
+    let cron =
+        call("CronCreate", json!({"cron": "7 3 1 1 *", "prompt": "Check the stock", "recurring": true}));
+    vec![
+        ("<status>completed", vec![say("Built.")]),
+        ("Say hello", vec![say("Hello.")]),
+        ("tool_result", vec![say("Started.")]),
+        ("Go ahead", vec![shell("Build", &held("build")), monitor("Watch", "sleep 441; true")]),
+        ("Delegate", vec![subagent("Review", "Look into it"), cron]),
+        ("Look into it", vec![foreground(&held("review"))]),
+    ]
+}
+
+fn resume(first: &Interactive) -> Interactive {
+    Interactive::launch(rules(), &["--resume", &first.session()])
+}
+
+fn rows(snapshot: &Value) -> BTreeMap<u32, Vec<String>> {
+    let of_session = |session: &Value| {
+        let tasks = session["tasks"].as_array().unwrap().iter();
+        let mut names: Vec<_> =
+            tasks.map(|task| task["description"].as_str().unwrap_or("?").to_owned()).collect();
+        names.sort();
+        Some((session["pid"].as_u64()? as u32, names))
+    };
+    snapshot["sessions"].as_array().unwrap().iter().filter_map(of_session).collect()
+}
+
+#[track_caller]
+fn await_rows(watch: &Watch, expected: &[(&Interactive, &[&str])]) {
+    let names = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
+    let expected: BTreeMap<_, Vec<_>> = expected.iter().map(|(agent, its)| (agent.pid, names(its))).collect();
+    until("the rows in watch", || rows(&watch.latest()) == expected);
+    until("the rows in status", || rows(&status()) == expected);
+}
+
+fn alerts(watch: &Watch) -> Vec<(u32, String)> {
+    let pid = |alert: &Value| alert["key"].as_str().unwrap().split('-').next().unwrap().parse().unwrap();
+    watch.lines_of_type("alert").iter().map(|it| (pid(it), it["text"].as_str().unwrap().to_owned())).collect()
+}
+
+#[test]
+fn a_second_process_neither_ends_the_firsts_work_nor_takes_its_alerts() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::start(rules()));
+        await_rows(&watch, &[(&first, &["Build", "Watch"])]);
+        let second = resume(&first);
+        second.submit("Say hello");
+        watch.assert_alerts(&["done"]);
+        await_rows(&watch, &[(&first, &["Build", "Watch"]), (&second, &[])]);
+
+        let refusal = trueidle(&["stop", "--all", &first.session()]);
+        assert!(refusal.code == 2 && refusal.err.contains(&format!("{}-", first.pid)), "{refusal:?}");
+        succeeds(&["stop", &task_id("Watch")]);
+        assert_eq!(count_running("sleep 441"), 0);
+        until("the Stop's wake", || first.model.times_told("<status>failed") == 1);
+        release("build");
+        watch.assert_alerts(&["done", "done"]);
+        assert_eq!(alerts(&watch), [(second.pid, "Hello.".into()), (first.pid, "Built.".into())]);
+    });
+}
+
+#[test]
+fn an_idle_second_process_does_not_take_the_work_that_the_first_starts() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+        first.submit("Say hello");
+        watch.assert_alerts(&["done"]);
+        let second = resume(&first);
+        first.submit("Delegate");
+        await_rows(&watch, &[(&first, &["Check the stock", "Review"]), (&second, &[])]);
+        watch.assert_alerts(&["done"]);
+    });
+}
+
+/// The survivor has a turn afterwards, so that its entry no longer shows when it was at rest.
+fn work_goes_with_its_process(signal: Signal, first_survives: bool) {
+    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    first.submit("Say hello");
+    watch.assert_alerts(&["done"]);
+    let second = resume(&first);
+    let (survivor, other) = if first_survives { (&first, &second) } else { (&second, &first) };
+    other.submit("Delegate");
+    await_rows(&watch, &[(other, &["Check the stock", "Review"]), (survivor, &[])]);
+    sandbox::signal(other.pid, signal);
+    until("its exit", || !is_running(other.pid));
+    release("review");
+    survivor.submit("Go ahead");
+    await_rows(&watch, &[(survivor, &["Build", "Watch"])]);
+}
+
+#[test]
+fn the_work_of_a_first_process_that_exits_does_not_pass_to_the_second() {
+    sandbox::run(PLAIN, || work_goes_with_its_process(Signal::TERM, false));
+}
+
+#[test]
+fn the_work_of_a_second_process_that_is_killed_does_not_pass_to_the_first() {
+    sandbox::run(PLAIN, || work_goes_with_its_process(Signal::KILL, true));
+}
+
+#[test]
+fn a_process_that_has_moved_on_takes_nothing_from_its_old_conversation() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+        first.submit("Say hello");
+        watch.assert_alerts(&["done"]);
+        let old = first.session();
+        first.submit("/clear");
+        until("the new conversation", || first.session() != old);
+        let second = Interactive::launch(rules(), &["--resume", &old]);
+        second.submit("Delegate");
+        await_rows(&watch, &[(&first, &[]), (&second, &["Check the stock", "Review"])]);
+        watch.assert_alerts(&["done"]);
+    });
+}
+
+#[test]
+fn a_headless_run_on_the_conversation_leaves_the_first_as_it_was() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::start(rules()));
+        await_rows(&watch, &[(&first, &["Build", "Watch"])]);
+        let mut run = Command::new(claude());
+        run.args(["-p", "Say hello", "--continue"]).envs(prepare(&first.model)).current_dir(PROJECT);
+        assert!(run.stdin(Stdio::null()).run().status.success());
+        watch.assert_alerts(&["done"]);
+        await_rows(&watch, &[(&first, &["Build", "Watch"])]);
+        assert_ne!(alerts(&watch)[0].0, first.pid);
+    });
+}
