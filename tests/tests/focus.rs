@@ -26,16 +26,31 @@ fn agent_running(command: &str) -> (StandIn, String) {
     (agent, session)
 }
 
-fn open_xterm(title: &str, command: &str) -> Child {
-    let terminal = Command::new("xterm").args(["-T", title, "-e"]).args(command.split(' ')).spawn().unwrap();
+/// It is ended when it is dropped.
+struct Running(Child);
+
+impl Running {
+    fn start(command: &[&str]) -> Self {
+        Self(Command::new(command[0]).args(&command[1..]).spawn().unwrap())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        sandbox::kill(&mut self.0);
+    }
+}
+
+fn open_xterm(title: &str, command: &str) -> Running {
+    let terminal = Running::start(&["xterm", "-T", title, "-e", "sh", "-c", command]);
     until(title, || active_window() == title);
     terminal
 }
 
 /// `line` runs in tmux's window 0, and the terminal shows window 1.
-fn tmux_with(line: &str) -> Child {
+fn tmux_with(line: &str) -> Running {
     output_of(&["tmux", "new-session", "-d", line, ";", "new-window"]);
-    let terminal = Command::new("xterm").args(["-T", "terminal", "-e", "tmux", "attach"]).spawn().unwrap();
+    let terminal = Running::start(&["xterm", "-T", "terminal", "-e", "tmux", "attach"]);
     until("a tmux client", || !output_of(&["tmux", "list-clients"]).is_empty());
     terminal
 }
@@ -99,9 +114,8 @@ fn an_agent_with_no_window_is_not_looked_for_where_its_inherited_variables_point
 fn a_tray_that_was_launched_from_tmux_says_when_it_cannot_raise_the_terminal() {
     sandbox::run(DESKTOP, || {
         output_of(&["tmux", "new-session", "-d", "sleep 900"]);
-        let mut windowless = Command::new("socat");
-        let _client =
-            windowless.args(["EXEC:tmux attach,pty,setsid,ctty", "SYSTEM:cat >/dev/null"]).spawn().unwrap();
+        let _windowless =
+            Running::start(&["socat", "EXEC:tmux attach,pty,setsid,ctty", "SYSTEM:cat >/dev/null"]);
         until("a tmux client", || !output_of(&["tmux", "list-clients"]).is_empty());
         let _agent = agent_running("sleep 900");
         output_of(&["tmux", "new-window", sandbox::program("trueidle-tray").to_str().unwrap()]);
@@ -135,7 +149,7 @@ fn on_mutter_the_list_comes_in_front_of_a_window_that_was_used_since() {
         let switch_to = |title| {
             let terminal = open_xterm(title, "cat");
             // Unlike most terminals, xterm does not tell the window manager when it was last used.
-            assert!(raise_window(&[terminal.id()], None));
+            assert!(raise_window(&[terminal.0.id()], None));
             terminal
         };
         show_list("the list to open");
