@@ -127,17 +127,16 @@ impl Bus {
         let Ok(reply) = self.call("GetCapabilities", &()).map_err(warn) else { return Daemon::default() };
         let name = sender_of(&reply);
         if known.as_ref().is_none_or(|(daemon, _)| *daemon != name) {
-            let vendor =
-                |reply: Message| Ok(reply.body().deserialize::<(String, String, String, String)>()?.1);
-            *known = self
-                .call("GetServerInformation", &())
-                .and_then(vendor)
-                .map_err(warn)
-                .ok()
-                .map(|it| (name, it));
+            *known = self.ask_vendor().map_err(warn).ok().map(|vendor| (name, vendor));
         }
         let capabilities = reply.body().deserialize().map_err(warn).ok();
         Daemon { vendor: known.clone().map(|(_, vendor)| vendor), capabilities }
+    }
+
+    fn ask_vendor(&self) -> zbus::Result<String> {
+        let (_name, vendor, _version, _spec): (String, String, String, String) =
+            self.call("GetServerInformation", &())?.body().deserialize()?;
+        Ok(vendor)
     }
 
     fn show(&self, notice: &Notice, daemon: &Daemon) -> zbus::Result<Shown> {
