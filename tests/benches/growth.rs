@@ -14,6 +14,9 @@ use trueidle_tests::until;
 const MOST_GROWTH: f64 = 12.;
 const MOST_MIB: f64 = 64.;
 
+/// What is timed, the smaller number of tasks, and how to time it.
+type Load = (&'static str, usize, fn(usize) -> f64);
+
 fn millis(arguments: &[&str]) -> f64 {
     let start = Instant::now();
     let outcome = command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
@@ -117,7 +120,7 @@ fn unread_watch_mib() -> f64 {
 
 fn main() {
     measure::enter(sandbox::PLAIN);
-    let loads: [(&str, usize, fn(usize) -> f64); 8] = [
+    let loads: [Load; 8] = [
         ("`status`, tasks that have ended", 1000, |count| listing(count, true)),
         ("`status`, tasks with no end notice", 1000, |count| listing(count, false)),
         ("`status`, live tasks", 30, live_listing),

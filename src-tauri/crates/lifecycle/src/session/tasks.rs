@@ -8,9 +8,11 @@ impl Session {
     /// Every event that can make a task hold the session, or let go of it, passes through here.
     pub(super) fn change_tasks(&mut self, change: impl FnOnce(&mut Self)) {
         let vanished_before = self.roster.of(Group::Vanished).len();
+        let is_old_news =
+            self.roster.of(Group::Stopping).any(|task| self.was_stopped_before_the_last_prompt(task));
         change(self);
         // A task that goes without a word from its agent was stopped by the person.
-        if self.roster.of(Group::Vanished).len() > vanished_before {
+        if self.roster.of(Group::Vanished).len() > vanished_before && !is_old_news {
             self.revise_verdict(None);
         }
         if let Some(task) = self.roster.holding().next() {
@@ -19,8 +21,15 @@ impl Session {
         }
     }
 
+    /// However late its end comes, the turn that the person has asked for since is owed its alert.
+    fn was_stopped_before_the_last_prompt(&self, task: &Task) -> bool {
+        task.stop.is_under_way() && task.stop.asked_at() < self.turns.typed_at
+    }
+
     pub(super) fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
-        let is_news = self.roster.get(id).is_some_and(|task| task.is_awaited_work() && task.notice.is_none());
+        let is_news = self.roster.get(id).is_some_and(|task| {
+            task.is_awaited_work() && task.notice.is_none() && !self.was_stopped_before_the_last_prompt(task)
+        });
         self.roster.end(id, how, at, source);
         if let Some(last) = self.turns.last.as_ref().filter(|last| is_news && last.ended_at <= at) {
             let verdict = if last.failed { AlertKind::Failed } else { AlertKind::Done };

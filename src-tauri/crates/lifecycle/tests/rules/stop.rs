@@ -209,3 +209,12 @@ fn a_server_that_cannot_be_asked_offers_neither_reset_nor_a_subagents_stop() {
     scene.record(&[started(subagent("a1")), started(shell("b1"))]).observe(&[led("b1")]);
     assert!(!scene.view().resettable && !scene.row("a1").stoppable && scene.row("b1").stoppable);
 }
+
+#[test]
+fn a_stop_that_is_over_only_after_a_later_prompt_leaves_that_turns_alert() {
+    for end in [Event::ProcessExited(LEADER), killed("b1")] {
+        let mut scene = Scene::waiting_on(shell("b1"));
+        scene.observe(&[led("b1"), stop("b1")]).turn(&[]).record(&[IDLE]).observe(&[end, stop_worked("b1")]);
+        assert_eq!(scene.only_alert().kind, Done);
+    }
+}

@@ -2,9 +2,10 @@
 
 use std::io::{Seek, SeekFrom};
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 use trueidle_lifecycle::{Event, SessionId, Task, TaskId, Time};
 use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
@@ -24,6 +25,8 @@ const TAIL: usize = 512;
 /// A process writes this row when it exits in order, or moves on to another conversation.
 const DEPARTURE: &[u8] = br#"{"type":"cost-state""#;
 const QUEUE: &[u8] = br#"{"type":"queue-operation""#;
+
+static HEADLESS: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""entrypoint":"sdk"#));
 
 /// Whether anyone else writes to one transcript.
 #[derive(Default)]
@@ -209,6 +212,6 @@ impl Sharing {
 fn may_be_a_strangers(line: &[u8], entry: &Entry) -> bool {
     let is_interactive = entry.pid != 0 && !entry.headless;
     let tail = &line[line.len().saturating_sub(TAIL)..];
-    (is_interactive && memmem::find(tail, br#""entrypoint":"sdk"#).is_some())
+    (is_interactive && HEADLESS.find(tail).is_some())
         || (line.starts_with(QUEUE) && memmem::find(line, b"<status>").is_some())
 }
