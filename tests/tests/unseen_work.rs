@@ -160,3 +160,34 @@ fn a_subagents_shell_is_listed_after_a_hand_over() {
         });
     });
 }
+
+#[test]
+fn a_late_start_after_clear_has_the_rows_that_watch_has() {
+    sandbox::run(PLAIN, || {
+        let script =
+            "export const meta = {name: 'survey', description: 'Survey'}; await agent('Look around')";
+        let wakeup =
+            json!({"delaySeconds": 1800, "reason": "Waiting for CI", "prompt": "Check CI", "noop": false});
+        let (watch, agent) = (
+            Watch::start(&[]),
+            Interactive::start(vec![
+                ("tool_result", vec![say("Started.")]),
+                ("Look around", vec![foreground(&held("never"))]),
+                (
+                    "Go ahead",
+                    vec![call("Workflow", json!({"script": script})), call("ScheduleWakeup", wakeup)],
+                ),
+            ]),
+        );
+        let ids =
+            |snapshot: Value| tasks(&snapshot).iter().map(|task| task["id"].clone()).collect::<Vec<_>>();
+        let before = ids(await_state("background"));
+        assert_eq!(before.len(), 2);
+        for _ in 0..2 {
+            let old = agent.session();
+            agent.submit("/clear");
+            until("the new conversation", || agent.session() != old);
+            until("the same rows", || ids(status()) == before && ids(watch.latest()) == before);
+        }
+    });
+}

@@ -1,10 +1,9 @@
 //! The attachments in which a transcript restates its live work, as after `/compact` or `/clear`.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use trueidle_lifecycle::{Ending, Event, Schedule, TaskFacts, TaskKind};
 
-use super::tools::{cron_expiry, task_kind};
+use super::tools::{cron_expiry, task_kind, wakeup_at};
 use crate::json::{Text, epoch_time, kept};
 
 #[derive(Default, Deserialize)]
@@ -21,7 +20,16 @@ pub(super) struct Attachment<'a> {
     tasks: Vec<CarriedCron<'a>>,
     other_armed: Vec<CarriedCron<'a>>,
     ended: Vec<String>,
-    wakeup: Option<IgnoredAny>,
+    wakeup: Option<CarriedWakeup<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CarriedWakeup<'a> {
+    #[serde(borrow)]
+    prompt: Option<Text<'a>>,
+    reason: Option<Text<'a>>,
+    scheduled_for: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -71,7 +79,19 @@ impl Attachment<'_> {
         let cancelled = (wakeups.is_empty() && self.wakeup.is_none()).then_some(Event::WakeupsCancelled);
         let ends =
             self.ended.into_iter().map(|id| Event::TaskEnded { task: id.into(), how: Ending::Stopped });
-        crons.into_iter().map(CarriedCron::started).chain(ends).chain(cancelled).collect()
+        let wakeup = self.wakeup.as_ref().and_then(CarriedWakeup::started);
+        crons.into_iter().map(CarriedCron::started).chain(ends).chain(cancelled).chain(wakeup).collect()
+    }
+}
+
+impl CarriedWakeup<'_> {
+    fn started(&self) -> Option<Event> {
+        let due = epoch_time(self.scheduled_for?);
+        Some(Event::TaskStarted(TaskFacts {
+            description: kept(&self.reason).or_else(|| kept(&self.prompt)),
+            schedule: Some(wakeup_at(due, kept(&self.prompt))),
+            ..TaskFacts::new(format!("wakeup-{:x}", due.as_millis()), TaskKind::Schedule)
+        }))
     }
 }
 

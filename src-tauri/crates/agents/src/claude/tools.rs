@@ -263,13 +263,7 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
     } else if let Some(id) = answer.id.as_ref().filter(|_| call.tool == "CronDelete") {
         return ended(id, Ending::Completed);
     } else if let Some(due) = answer.scheduled_for.filter(|due| *due > 0.0) {
-        let schedule = Schedule {
-            label: Some("Wake-up".into()),
-            prompt: call.prompt.clone(),
-            wakeup: true,
-            next_at: Some(epoch_time(due)),
-            ..Schedule::default()
-        };
+        let schedule = wakeup_at(epoch_time(due), call.prompt.clone());
         let facts = started(&call.id, TaskKind::Schedule);
         TaskFacts {
             description: facts.description.clone().or(call.prompt.clone()),
@@ -280,6 +274,16 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
         return ended(answer.stopped_task.as_ref()?, Ending::Stopped);
     };
     Some(Event::TaskStarted(facts))
+}
+
+pub(super) fn wakeup_at(due: Time, prompt: Option<String>) -> Schedule {
+    Schedule {
+        label: Some("Wake-up".into()),
+        prompt,
+        wakeup: true,
+        next_at: Some(due),
+        ..Schedule::default()
+    }
 }
 
 /// An age of zero means that the cron never expires.

@@ -88,6 +88,9 @@ impl Roster {
     pub fn start(&mut self, facts: TaskFacts, at: Time) {
         let is_new = self.get(&facts.id).is_none_or(|task| task.running_since.is_none());
         let is_new_wakeup = is_new && schedules::is_wakeup(&facts);
+        if is_new_wakeup && self.restates_wakeup(&facts, at) {
+            return;
+        }
         if is_new_wakeup {
             self.cancel_wakeups(at);
         }
@@ -145,15 +148,22 @@ impl Roster {
     }
 
     /// A list says nothing of what began or ended after it was taken. Only a stream's outranks a live leader.
-    pub fn replace(&mut self, list: Vec<TaskFacts>, at: Time, source: Source) {
+    pub fn replace(&mut self, list: Vec<TaskFacts>, at: Time, source: Source, can_probe: bool) {
         let listed: BTreeSet<_> = list.iter().map(|facts| &facts.id).collect();
         let has_leader = |task: &Task| matches!(task.leader, Leader::Found(_));
+        // A hook's list is older than its date, and a probe is on its way.
+        let is_left_to_the_table = |task: &Task| {
+            has_leader(task)
+                || (can_probe && task.facts.kind.has_process() && task.leader == Leader::Unprobed)
+        };
         let is_missing = |task: &Task| {
             let is_covered = !task.is_schedule()
                 && !task.leftover
                 && task.evidence != Evidence::Activity
                 && task.running_since <= Some(at);
-            is_covered && (source == Source::Stream || !has_leader(task)) && !listed.contains(&task.facts.id)
+            is_covered
+                && (source == Source::Stream || !is_left_to_the_table(task))
+                && !listed.contains(&task.facts.id)
         };
         self.change(Group::Live, is_missing, |task| {
             task.gone_at.get_or_insert(at);

@@ -48,6 +48,23 @@ impl Roster {
         }
     }
 
+    /// A wake-up that is carried into a new conversation loses its id. The row that its call made is the one to keep.
+    pub(super) fn restates_wakeup(&mut self, facts: &TaskFacts, at: Time) -> bool {
+        let due = |facts: &TaskFacts| facts.schedule.as_ref().and_then(|schedule| schedule.next_at);
+        let is_the_same = |task: &&Task| {
+            let is_one_carried = task.facts.launch.is_some() != facts.launch.is_some();
+            is_wakeup(&task.facts) && is_one_carried && due(&task.facts) == due(facts)
+        };
+        let Some(known) = self.of(Group::LiveSchedule).find(is_the_same).map(|it| it.facts.id.clone()) else {
+            return false;
+        };
+        if facts.launch.is_some() {
+            self.forget(&known);
+            self.describe(facts.clone(), at).running_since = Some(at);
+        }
+        true
+    }
+
     pub fn cancel_wakeups(&mut self, at: Time) {
         self.wakeups_cancelled_at = self.wakeups_cancelled_at.max(at);
         self.drop_where(Group::LiveSchedule, at, |task| is_wakeup(&task.facts) && task.started_at() <= at);

@@ -2,7 +2,7 @@
 
 use super::stream::Report;
 use super::{Call, Phase, Session, Work};
-use crate::{Activity, Event, Identity, Observation, Outcome, Probe, SessionId, Source, Time};
+use crate::{Activity, Event, Identity, Observation, Outcome, Probe, Reach, SessionId, Source, Time};
 
 impl Session {
     pub(crate) fn apply(&mut self, Observation { at, source, event }: Observation, seen: Time) {
@@ -55,7 +55,10 @@ impl Session {
             Event::UnrecordedFound { facts, process } => {
                 self.change_tasks(|it| it.roster.add_unrecorded(facts, process, at));
             }
-            Event::TasksListed(all) => self.change_tasks(|it| it.roster.replace(all, at, source)),
+            Event::TasksListed(all) => {
+                let can_probe = matches!(self.identity.reach, Reach::Local(_));
+                self.change_tasks(|it| it.roster.replace(all, at, source, can_probe));
+            }
             Event::TaskResumed(task) => self.change_tasks(|it| it.roster.resume(&task, at)),
             Event::TaskProgressed { task, last_tool, tool_calls } => {
                 self.roster.entry(&task, at).progress(last_tool, tool_calls);

@@ -56,7 +56,8 @@ fn a_level_replaces_tasks_but_not_schedules_or_leftovers() {
 
 #[test]
 fn a_level_in_the_record_ends_tasks_that_have_no_leader() {
-    Scene::waiting_on(shell("a")).record(&[listed(&[])]).lists(&[]);
+    let unclear = probed("a", Probe::Unclear(String::new()));
+    Scene::waiting_on(shell("a")).observe(&[unclear]).record(&[listed(&[])]).lists(&[]);
 }
 
 #[test]
@@ -167,4 +168,12 @@ fn an_ended_task_is_remembered_until_the_roster_is_full() {
     let mut scene = Scene::interactive();
     (0..1000).for_each(|number| _ = scene.record(&[completed(&number.to_string())]));
     scene.record(&[started(shell("0"))]).lists(&[]);
+}
+
+#[test]
+fn a_hooks_list_leaves_a_shell_that_has_not_been_probed_to_the_process_table() {
+    let mut scene = Scene::interactive();
+    scene.record(&[started(shell("a")), started(subagent("b")), listed(&[])]).lists(&["a"]);
+    let mut in_a_container = Scene::of(|it| it.reach = trueidle_lifecycle::Reach::Foreign);
+    in_a_container.record(&[started(shell("a")), listed(&[])]).lists(&[]);
 }

@@ -152,3 +152,18 @@ fn the_call_that_made_a_schedule_describes_it_best() {
         assert_eq!(scene.record(&[started(facts)]).row("c").schedule.as_deref(), Some(shown));
     }
 }
+
+#[test]
+fn a_wakeup_that_is_carried_over_is_a_row_only_until_its_call_is_known() {
+    let launch = trueidle_lifecycle::Launch {
+        called_at: Time::default(),
+        call_number: 1,
+        answered_at: Time::default(),
+    };
+    let [carried, called] =
+        [wakeup("carried"), with(wakeup("called"), |it| it.launch = Some(launch))].map(started);
+    let mut scene = Scene::interactive();
+    let earlier = scene.now;
+    scene.record(std::slice::from_ref(&carried)).lists(&["carried"]);
+    scene.dated(earlier, Source::Record, &[called]).lists(&["called"]).record(&[carried]).lists(&["called"]);
+}

@@ -10,6 +10,7 @@ use std::time::Duration;
 use trueidle_lifecycle::{Activity, Agent, Event, Identity, Process, Reach, SessionId, Time};
 
 use super::absences::{EntryFile, TranscriptFile};
+use super::predecessors::predecessors;
 use super::sharing::Writer;
 use super::subagents::Subagents;
 use super::teammates::Team;
@@ -139,12 +140,28 @@ impl Follower {
                 conversation.since = conversation.since.max(self.entry.session_since);
             }
         }
+        let is_first_look = self.folders.is_empty();
         if self.conversations.iter().any(|conversation| conversation.path.is_none()) {
             self.read_everything(sink);
+        }
+        if is_first_look && self.entry.session_since > self.entry.started_at {
+            self.read_predecessors(sink);
         }
         self.status_is_due = true;
         if !sink.is_behind() {
             self.tell_status(sink);
+        }
+    }
+
+    fn read_predecessors(&mut self, sink: &mut Sink) {
+        let folder = layout::projects_folder(&self.root).join(layout::project_slug(&self.entry.cwd));
+        if predecessors(&self.entry, &folder)
+            .into_iter()
+            .filter(|id| self.add_earlier_conversation(id.clone()))
+            .count()
+            > 0
+        {
+            self.read_everything(sink);
         }
     }
 

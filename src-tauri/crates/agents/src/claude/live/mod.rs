@@ -11,6 +11,7 @@ mod leftovers;
 mod output;
 mod plans;
 mod plugin;
+mod predecessors;
 mod probe;
 mod sharing;
 mod subagents;

@@ -11,10 +11,9 @@ use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
 
 use super::Claude;
-use super::transcript::head_of;
+use super::transcript::began_at;
 use crate::adapter::World;
 use crate::claude::authorship::{Authorship, Company, Header};
-use crate::claude::clues;
 use crate::claude::registry::Entry;
 use crate::reader::{Reader, Sink};
 
@@ -23,7 +22,7 @@ const LAST_ROWS_TAKE: Duration = Duration::from_secs(2);
 /// A row names its entrypoint within this many bytes of its end.
 const TAIL: usize = 512;
 /// A process writes this row when it exits in order, or moves on to another conversation.
-const DEPARTURE: &[u8] = br#"{"type":"cost-state""#;
+pub(super) const DEPARTURE: &[u8] = br#"{"type":"cost-state""#;
 const QUEUE: &[u8] = br#"{"type":"queue-operation""#;
 
 static HEADLESS: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""entrypoint":"sdk"#));
@@ -139,9 +138,7 @@ impl Sharing {
             })
         });
         if has_gone {
-            let is_resumed = head_of(path).is_ok_and(|head| {
-                head.split(|byte| *byte == b'\n').find_map(|row| clues(row).time) < Some(writer.since)
-            });
+            let is_resumed = began_at(path) < Some(writer.since);
             let first_came = writer.since + Duration::from_millis(u64::from(!is_resumed));
             let unseen = Company { first_came, last_came: now };
             let is_alone = self.company.is_none() || self.alone_since.is_some();

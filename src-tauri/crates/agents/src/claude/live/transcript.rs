@@ -8,7 +8,7 @@ use trueidle_lifecycle::{Activity, Ending, Event, Observation, TaskId, TaskKind,
 use trueidle_system::files::open_regular;
 
 use super::sharing::{Sharing, Writer};
-use crate::claude::{TranscriptDecoder, usage_limit};
+use crate::claude::{TranscriptDecoder, clues, usage_limit};
 use crate::reader::{Reader, Sink};
 
 /// Only the end of a transcript's past bears on the turn that is running now.
@@ -20,6 +20,10 @@ pub(super) fn head_of(transcript: &Path) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     open_regular(transcript)?.0.take(HEAD).read_to_end(&mut head)?;
     Ok(head)
+}
+
+pub(super) fn began_at(transcript: &Path) -> Option<Time> {
+    head_of(transcript).ok()?.split(|byte| *byte == b'\n').find_map(|row| clues(row).time)
 }
 
 #[derive(Default)]

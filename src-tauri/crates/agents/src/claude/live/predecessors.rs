@@ -1,0 +1,45 @@
+//! The conversations that a process had before a `/clear`. Its work outlasts them, but the new transcript
+//! names none of them until a turn has run.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use memchr::memmem;
+use trueidle_lifecycle::{SessionId, Time};
+use trueidle_system::files::{entries, open_regular};
+
+use super::sharing::DEPARTURE;
+use super::transcript::began_at;
+use crate::claude::registry::Entry;
+
+/// A conversation's last row is written within this of the start of the next.
+const LEAVING_TAKES: Duration = Duration::from_millis(500);
+const MOST_CLEARS: usize = 16;
+/// The row that a process writes on leaving is within this many bytes of the end.
+const END: u64 = 8 << 10;
+
+/// Each is the only transcript in `folder` that was left just as the next one began. The latest comes first.
+pub(super) fn predecessors(entry: &Entry, folder: &Path) -> Vec<SessionId> {
+    let written = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
+    let mut recent: Vec<_> =
+        entries(folder).filter_map(written).filter(|(at, _)| *at >= entry.started_at).collect();
+    let (mut found, mut next_began) = (Vec::new(), Some(entry.session_since));
+    while let Some(began) = next_began.filter(|at| *at > entry.started_at && found.len() < MOST_CLEARS) {
+        let span = began - LEAVING_TAKES..=began + LEAVING_TAKES;
+        let left: Vec<_> = recent.extract_if(.., |(at, path)| span.contains(at) && was_left(path)).collect();
+        let [(_, path)] = &left[..] else { break };
+        found.extend(path.file_stem().and_then(|id| id.to_str()).map(SessionId::from));
+        next_began = began_at(path);
+    }
+    found
+}
+
+fn was_left(transcript: &Path) -> bool {
+    let mut end = Vec::new();
+    let read = open_regular(transcript).and_then(|(mut file, metadata)| {
+        file.seek(SeekFrom::Start(metadata.len().saturating_sub(END)))?;
+        file.take(END).read_to_end(&mut end)
+    });
+    read.is_ok() && memmem::find(&end, DEPARTURE).is_some()
+}
