@@ -76,6 +76,11 @@ pub fn install() {
     }
 }
 
+/// Whether it is the child that a command of some shapes has, and no daemon.
+pub fn is_part(process: &Process) -> bool {
+    process.command.ends_with("-part infinity")
+}
+
 /// Opened for reading too, so that it cannot block if the reader has gone.
 pub fn write_to_pipe(pipe: &Path, line: &str) {
     let mut pipe = OpenOptions::new().read(true).write(true).open(pipe).unwrap();

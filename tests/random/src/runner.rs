@@ -10,7 +10,7 @@ use clap::Parser;
 use trueidle_harness::sandbox::{self, PLAIN};
 
 use crate::check::FAULT;
-use crate::tally::Tally;
+use crate::tally::{self, Tally};
 
 /// Under the target folder.
 const EVIDENCE: &str = "random-sessions";
@@ -93,7 +93,7 @@ fn play_in_a_sandbox(seed: u64, arguments: &Arguments, progress: &Mutex<Progress
 
 fn play_and_keep_evidence(seed: u64) -> ExitCode {
     let complain = panic::take_hook();
-    // In the hook, since the unwinding ends `watch`.
+
     panic::set_hook(Box::new(move |panic| {
         complain(panic);
         let folder = Path::new("/tmp/target").join(EVIDENCE);
@@ -104,6 +104,7 @@ fn play_and_keep_evidence(seed: u64) -> ExitCode {
         // Not every seed has each of them.
         _ = std::fs::create_dir_all(folder).and_then(|()| tar.output());
     }));
+    tally::start_counting();
     crate::play(seed);
     ExitCode::SUCCESS
 }

@@ -2,11 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const MARK: &str = "counted: ";
 
+/// With no runner to take them out, the counts would only bury the steps.
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
+
+pub fn start_counting() {
+    IS_WANTED.store(true, Ordering::Relaxed);
+}
+
 pub fn count(group: &str, name: &str) {
-    println!("{MARK}{group}/{name}");
+    if IS_WANTED.load(Ordering::Relaxed) {
+        println!("{MARK}{group}/{name}");
+    }
 }
 
 #[derive(Default)]

@@ -9,6 +9,7 @@ use trueidle_harness::until;
 
 use super::World;
 use super::work::{await_end, kill_all};
+use crate::job::{self, Shape};
 use crate::step::Agent;
 use crate::truth::{Life, OpenTurn};
 
@@ -30,7 +31,16 @@ impl World {
         await_last_thread(&it.host);
         self.end_remains_of_terminals(session);
         let jobs: Vec<_> = self.truth.tasks_of(session).map(|(job, _)| job).collect();
-        jobs.into_iter().for_each(|job| self.await_end_of_body(job));
+        // Codex ends only a command's process group, where Claude Code ends its descendants too.
+        let spares_setsid =
+            self.truth.sessions[session].agent != Agent::Claude && !self.truth.is_sandboxed(session);
+        for job in jobs {
+            let it = &mut self.truth.jobs[job];
+            let is_spared = spares_setsid && it.command.shape == Shape::Setsid;
+            let left = it.body.extract_if(.., |process| is_spared && job::is_part(process)).collect();
+            self.await_end_of_body(job);
+            self.truth.jobs[job].body = left;
+        }
         self.note_exit(session, Life::Left { is_witnessed: self.truth.is_watched });
     }
 

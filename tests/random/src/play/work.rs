@@ -52,9 +52,7 @@ impl World {
         let is_sandboxed = self.truth.is_sandboxed(self.truth.jobs[job].session);
         let it = &mut self.truth.jobs[job];
         let outlives = |process: &Process| {
-            it.command.shape == Shape::DoubleFork
-                && !is_sandboxed
-                && process.command.ends_with("-part infinity")
+            it.command.shape == Shape::DoubleFork && !is_sandboxed && job::is_part(process)
         };
         let (left, ending): (Vec<_>, Vec<_>) = it.body.iter().cloned().partition(outlives);
         await_end(&ending);

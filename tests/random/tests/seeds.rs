@@ -1,0 +1,29 @@
+//! A few seeds, chosen so that between them they take many kinds of step with both agents.
+
+#![cfg(target_os = "linux")]
+
+use trueidle_harness::sandbox::{self, PLAIN};
+
+fn play(seed: u64) {
+    sandbox::run(PLAIN, || trueidle_random::play(seed));
+}
+
+#[test]
+fn seed_170002765() {
+    play(170002765);
+}
+
+#[test]
+fn seed_609427403() {
+    play(609427403);
+}
+
+#[test]
+fn seed_876548930() {
+    play(876548930);
+}
+
+#[test]
+fn seed_553758646() {
+    play(553758646);
+}
