@@ -38,3 +38,28 @@ fn a_daemon_is_listed_although_the_end_of_its_task_was_read_before_the_exit() {
         });
     });
 }
+
+#[test]
+fn the_daemon_of_a_foreground_command_is_listed_after_an_interrupt() {
+    sandbox::run(PLAIN, || {
+        let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+        agent.begin_turn();
+        watch.settle();
+        let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");
+        until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+        agent.append(json!({"type": "user", "message": {"content": "[Request interrupted by user]"}}));
+        agent.set_status("idle");
+        until("the leftover", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+    });
+}
+
+#[test]
+fn a_daemon_that_holds_the_output_of_a_killed_agents_task_is_not_that_task() {
+    sandbox::run(PLAIN, || {
+        let mut agent = StandIn::start("shop");
+        let leader = agent.run_shell("b1", "Build", "(setsid sleep 901 &); exec true");
+        until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+        sandbox::kill(&mut agent.process);
+        assert_eq!(tasks(&status()).iter().map(|task| &task["leftover"]).collect::<Vec<_>>(), [true]);
+    });
+}

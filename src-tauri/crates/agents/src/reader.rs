@@ -99,7 +99,7 @@ pub struct Sink<'a> {
     /// The most bytes that one read takes from a file.
     budget: u64,
     pub now: Time,
-    /// A reply's closing words have passed through.
+    /// A reply's closing words, or another end of a turn, have passed through.
     pub reply_closed: bool,
 }
 
@@ -122,7 +122,7 @@ impl<'a> Sink<'a> {
             | Event::TaskEnded { .. } => {
                 self.reading.tasks_changed = true;
             }
-            Event::ModelSpoke { closing: true, .. } => self.reply_closed = true,
+            Event::ModelSpoke { closing: true, .. } | Event::TurnEnded(_) => self.reply_closed = true,
             _ => {}
         }
         if let Event::TaskEnded { task, .. }

@@ -68,6 +68,18 @@ impl Child {
         })
     }
 
+    /// It runs the program that `command` replaces its shell with.
+    pub(super) fn has_replaced_the_shell_of(&self, command: &str) -> bool {
+        let words: Vec<_> = command
+            .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
+            .filter(|it| !it.is_empty())
+            .collect();
+        let mut programs =
+            words.windows(2).filter(|pair| pair[0] == "exec").filter_map(|pair| pair[1].rsplit('/').next());
+        // The second is the script, if the first is its interpreter.
+        programs.any(|program| self.arguments.iter().take(2).any(|word| word.contains(program)))
+    }
+
     fn could_be_a_hook(&self) -> bool {
         !self.reads_nothing || self.tag(HOOK_TAG).is_some() || self.tag(AGENT_PID_TAG).is_none()
     }

@@ -112,7 +112,14 @@ impl Claude {
         let (open, settled): (Vec<_>, Vec<_>) =
             recorded.partition(|task| is_unbound(task) || is_doubtful(task));
         let taken: BTreeSet<_> = settled.into_iter().filter_map(leader_of).collect();
-        children.retain(|child| !taken.contains(&child.process));
+        // With no parent to prove it, a process that only holds a task's output may be a daemon.
+        let is_a_leader = |child: &Child| {
+            let mut commands =
+                child.outputs().filter_map(|id| session.task(&id.into())?.facts.command.as_ref());
+            child.wrapped_command().is_some()
+                || commands.any(|command| child.has_replaced_the_shell_of(command))
+        };
+        children.retain(|child| !taken.contains(&child.process) && (!follower.is_dead || is_a_leader(child)));
         for output in open.iter().filter_map(|task| task.facts.output.as_ref()) {
             let holders: Vec<_> =
                 world.table().holders(output.as_ref()).into_iter().map(process_of).collect();
