@@ -158,14 +158,15 @@ impl TaskView {
         })
     }
 
-    /// The one button of a row. A schedule cannot be stopped from outside, so its is "don't wait".
+    /// The one button of a row. It is "don't wait" for a schedule, and for other work that has no process to stop.
     pub fn button(&self, session: &SessionView) -> Option<Offer> {
-        let (offer, link) = if self.kind == TaskKind::Schedule {
-            let label = if self.ignored { "Wait" } else { "Don’t wait" };
-            (Offer { label, ..self.offer_waiting(session)? }, " for")
-        } else {
-            (self.offer_stop(session).ok()?, "")
-        };
+        let (offer, link) =
+            if self.kind == TaskKind::Schedule || (self.kind == TaskKind::Other && !self.stoppable) {
+                let label = if self.ignored { "Wait" } else { "Don’t wait" };
+                (Offer { label, ..self.offer_waiting(session)? }, " for")
+            } else {
+                (self.offer_stop(session).ok()?, "")
+            };
         let full_label = format!("{}{link} {}", offer.label, self.short_name());
         Some(offer.in_full(full_label))
     }

@@ -27,7 +27,7 @@ fn beside_a_plugins_monitor() -> Scene {
 fn reported_work_that_nothing_explains_is_a_row_until_the_report_changes() {
     let mut scene = Scene::interactive();
     scene.turn(&[]).record(&[BACKGROUND]).wait(2900).lists(&[]).stays_silent().lists(&[UNNAMED]);
-    assert!(!scene.row(UNNAMED).stoppable);
+    assert_eq!(scene.row(UNNAMED).button(&scene.view()).unwrap().label, "Don’t wait");
     scene.record(&[IDLE]).tells(AlertKind::Done, SHORT).lists(&[]);
 }
 

@@ -1,6 +1,7 @@
 //! A conversation that several processes have open. A row belongs to the process that wrote it.
 
 use std::io::{Seek, SeekFrom};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -25,6 +26,7 @@ const TAIL: usize = 512;
 pub(super) const DEPARTURE: &[u8] = br#"{"type":"cost-state""#;
 const QUEUE: &[u8] = br#"{"type":"queue-operation""#;
 
+static BEGINS_A_TURN: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""turnOrigin":"#));
 static HEADLESS: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""entrypoint":"sdk"#));
 
 /// Whether anyone else writes to one transcript.
@@ -39,6 +41,8 @@ pub(super) struct Sharing {
     /// No turn has been written since a process left. One that exits goes on to record the tasks that it kills.
     follows_a_departure: bool,
     has_sought_departures: bool,
+    /// A span of the past in which the file was written, although our process was at rest.
+    unexplained: Option<Range<Time>>,
 }
 
 /// The process that a transcript is read for.
@@ -115,13 +119,12 @@ impl Sharing {
         }
     }
 
-    /// A process that is at rest writes no turns, so any after `written` are of one that has gone.
-    pub fn check_past(&mut self, entry: &Entry, written: Time, now: Time) {
+    /// A process that is at rest begins no turns, so any since then are of one that has gone.
+    pub fn check_past(&mut self, entry: &Entry, written: Time) {
         // Versions that date no prompt can answer one too quickly to leave their rest.
         let rested_at = entry.rests_since().filter(|_| entry.prompted_at.is_some());
-        if let Some(at) = rested_at.filter(|at| *at + LAST_ROWS_TAKE < written) {
-            self.suspect(at, now);
-        }
+        self.unexplained =
+            rested_at.map(|at| at..written).filter(|span| span.start + LAST_ROWS_TAKE < span.end);
     }
 
     /// For the past. Looks once for a sign, after `offset`, of a writer that has gone, and returns whether there is one.
@@ -162,7 +165,8 @@ impl Sharing {
         self.follows_a_departure =
             line.starts_with(DEPARTURE) || (self.follows_a_departure && line.starts_with(br#"{"type""#));
         let may_be_a_strangers = may_be_a_strangers(line, writer.entry);
-        if self.company.is_none() && !may_be_a_strangers && !self.follows_a_departure {
+        let may_be_unexplained = self.unexplained.is_some() && BEGINS_A_TURN.find(line).is_some();
+        if self.company.is_none() && !may_be_a_strangers && !may_be_unexplained && !self.follows_a_departure {
             return true;
         }
         // The decoder counts a line that is no row.
@@ -172,8 +176,10 @@ impl Sharing {
         let is_about_our_task =
             notice.iter().flat_map(|it| &it.tasks).any(|task| writer.has_started(task, sink));
         let is_of_a_resumption = notice.as_ref().is_some_and(|notice| notice.is_of_a_resumption);
-        if may_be_a_strangers
-            && (row.is_of_another_kind(writer.entry) || (is_of_a_resumption && is_about_our_task))
+        let is_a_strangers = may_be_a_strangers
+            && (row.is_of_another_kind(writer.entry) || (is_of_a_resumption && is_about_our_task));
+        if is_a_strangers
+            || (may_be_unexplained && self.unexplained.as_ref().is_some_and(|it| it.contains(&at)))
         {
             self.suspect(at, sink.now);
         }

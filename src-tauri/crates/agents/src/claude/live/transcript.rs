@@ -65,7 +65,7 @@ impl Transcript {
             let file = path.metadata().ok();
             *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
             if let Some(written) = file.and_then(|file| file.modified().ok()) {
-                sharing.check_past(filter.writer.entry, written.into(), sink.now);
+                sharing.check_past(filter.writer.entry, written.into());
             }
         }
         let is_at_end = reader.read(path, sink, |line, sink| {
