@@ -91,6 +91,7 @@ pub(super) struct Company {
     /// When the first of them took it up, and the last.
     pub first_came: Time,
     pub last_came: Time,
+    pub may_be_headless: bool,
 }
 
 #[derive(Debug, Default)]
@@ -258,7 +259,54 @@ impl Authorship {
             Some(before) => {
                 self.holds(before) && (!is_ruled_out || company.last_came < self.stretches[before].began_at)
             }
+            None if entry.activity.is_none() && entry.headless => {
+                !company.may_be_headless
+                    || came_first != self.guess_is_the_newcomers(stretch, since.max(company.last_came))
+            }
             None => came_first && !is_ruled_out,
         }
+    }
+
+    /// The entry of an old headless version dates nothing. Each branch must still go to one process, or an
+    /// alert would be lost: to the newcomer the one that began as it came, or else the second.
+    fn guess_is_the_newcomers(&self, root: &Stretch, came_at: Time) -> bool {
+        let mut roots =
+            self.stretches.iter().filter(|it| it.follows.is_none() && it.opening != Opening::OfAnotherKind);
+        let first = roots.next().unwrap_or(root);
+        let began_as_it_came = first.opening == Opening::Resumption || first.began_at <= came_at + 2 * NEAR;
+        std::ptr::eq(first, root) == began_as_it_came
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Which of two prompts on one parent each of two old headless processes takes. The second came at 100 s.
+    fn taken(prompted_at: [i64; 2]) -> [[bool; 2]; 2] {
+        let rows = prompted_at.map(|seconds| {
+            let at = Time::from_millis(seconds * 1000);
+            json!({"type": "user", "uuid": seconds.to_string(), "parentUuid": "leaf", "timestamp": at})
+                .to_string()
+        });
+        [(1, 100), (100, 1)].map(|(own, others)| {
+            let [since, came] = [own, others].map(|seconds| Time::from_millis(seconds * 1000));
+            let company = Company { first_came: came, last_came: came, may_be_headless: true };
+            let (entry, mut authorship) =
+                (Entry { headless: true, ..Entry::default() }, Authorship::default());
+            rows.each_ref().map(|row| {
+                let row = serde_json::from_str(row).unwrap();
+                authorship.take_in(&row, &entry);
+                authorship.is_ours(&row, &entry, since, company)
+            })
+        })
+    }
+
+    #[test]
+    fn with_no_times_to_go_by_each_branch_still_has_one_writer() {
+        assert_eq!(taken([101, 200]), [[false, true], [true, false]]);
+        assert_eq!(taken([150, 200]), [[true, false], [false, true]]);
     }
 }

@@ -53,7 +53,7 @@ impl Session {
 
     pub(super) fn show_unnamed_row(&mut self) {
         let facts = TaskFacts {
-            description: Some("Work that the agent has not named".into()),
+            description: Some("Unnamed work".into()),
             ..TaskFacts::new(TaskId::from(format!("unnamed-{}", self.key)), TaskKind::Other)
         };
         let since = self.activity.map_or(self.quiet_since, |(_, since)| since);

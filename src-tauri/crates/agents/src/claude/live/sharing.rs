@@ -65,14 +65,19 @@ impl Writer<'_> {
 
 /// The others among `entries` that have this conversation open.
 pub(super) fn company_of<'a>(id: &SessionId, entries: impl Iterator<Item = &'a Entry>) -> Option<Company> {
-    let came = entries.filter(|other| other.session == *id).map(|other| other.session_since);
-    came.map(|at| Company { first_came: at, last_came: at }).reduce(joined)
+    let alone = |other: &Entry| Company {
+        first_came: other.session_since,
+        last_came: other.session_since,
+        may_be_headless: other.headless,
+    };
+    entries.filter(|other| other.session == *id).map(alone).reduce(joined)
 }
 
 fn joined(one: Company, other: Company) -> Company {
     Company {
         first_came: one.first_came.min(other.first_came),
         last_came: one.last_came.max(other.last_came),
+        may_be_headless: one.may_be_headless || other.may_be_headless,
     }
 }
 
@@ -112,7 +117,7 @@ impl Sharing {
 
     /// Someone whose entry we have not seen has written to it since `at`, or may have.
     fn suspect(&mut self, at: Time, now: Time) {
-        let unseen = Company { first_came: at, last_came: now };
+        let unseen = Company { first_came: at, last_came: now, may_be_headless: false };
         if self.company.is_none() || self.alone_since.is_some() {
             self.company = Some(self.company.map_or(unseen, |earlier| joined(earlier, unseen)));
             self.alone_since = Some(now);
@@ -143,7 +148,7 @@ impl Sharing {
         if has_gone {
             let is_resumed = began_at(path) < Some(writer.since);
             let first_came = writer.since + Duration::from_millis(u64::from(!is_resumed));
-            let unseen = Company { first_came, last_came: now };
+            let unseen = Company { first_came, last_came: now, may_be_headless: false };
             let is_alone = self.company.is_none() || self.alone_since.is_some();
             *self = Self {
                 company: Some(self.company.map_or(unseen, |known| joined(known, unseen))),
