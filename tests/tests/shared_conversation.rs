@@ -142,3 +142,19 @@ fn a_headless_run_on_the_conversation_leaves_the_first_as_it_was() {
         assert_ne!(alerts(&watch)[0].0, first.pid);
     });
 }
+
+#[test]
+fn a_watch_that_was_suspended_learns_of_a_second_process_before_it_reads_that_ones_turn() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+        first.submit("Say hello");
+        watch.assert_alerts(&["done"]);
+        sandbox::signal(watch.child.id(), Signal::STOP);
+        let second = resume(&first);
+        second.submit("Say hello");
+        until("its reply", || status()["sessions"][1]["last_reply"] == "Hello.");
+        sandbox::signal(watch.child.id(), Signal::CONT);
+        watch.settle();
+        assert_eq!(alerts(&watch).iter().filter(|(pid, _)| *pid == first.pid).count(), 1);
+    });
+}

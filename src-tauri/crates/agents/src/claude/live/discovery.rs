@@ -11,9 +11,9 @@ use trueidle_lifecycle::{Activity, Event, Process, Reach, SessionKey, Time};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::{self, read_small};
 
-use super::Claude;
 use super::absences::EntryFile;
 use super::follower::Follower;
+use super::{Claude, company};
 use crate::adapter::World;
 use crate::claude::layout;
 use crate::claude::registry::{self, Entry};
@@ -83,6 +83,26 @@ impl Claude {
             }
             Err(error) if error.kind() == ErrorKind::NotFound => self.entry_removed(path, world),
             Err(error) => _ = self.problems.insert(path.to_owned(), Problem::unreadable(path, &error)),
+        }
+    }
+
+    /// A row's writer is known by entries that are no older than the row, and their events may still be waiting.
+    pub(super) fn learn_who_writes(&mut self, key: &SessionKey, world: &mut dyn World) {
+        for folder in self.roots.iter().map(|root| layout::registry_folder(root)).collect::<Vec<_>>() {
+            let Ok(changed_at) = folder.metadata().and_then(|it| it.modified()) else { continue };
+            if self.listed_at.insert(folder.clone(), changed_at) == Some(changed_at) {
+                continue;
+            }
+            for path in files::entries(&folder).filter(|path| layout::is_registry_entry(path)) {
+                if !self.entries.contains_key(&path) && !self.last_words.contains_key(&path) {
+                    self.note_entry(&path, decode_entry(&path).ok().as_ref(), world.table());
+                }
+            }
+        }
+        let shared =
+            self.followers.get(key).filter(|it| company(&self.entries, &it.entry_path, &it.entry).is_some());
+        if let Some(path) = shared.map(|follower| follower.entry_path.clone()) {
+            self.read_entry(&path, world);
         }
     }
 

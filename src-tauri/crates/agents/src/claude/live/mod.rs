@@ -23,6 +23,7 @@ mod unregistered;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use follower::Follower;
 use trueidle_lifecycle::{Agent, Process, Session, SessionId, SessionKey, Task, Time};
@@ -44,6 +45,8 @@ pub(crate) struct Claude {
     entries: BTreeMap<PathBuf, Entry>,
     /// The conversation that each killed process had, and when it was last heard of.
     last_words: BTreeMap<PathBuf, (SessionId, Time)>,
+    /// When each registry folder had last changed, as of its last listing.
+    listed_at: BTreeMap<PathBuf, SystemTime>,
     /// Entries that killed agents left behind, found at the start and not yet looked into.
     dead_entries: Vec<Follower>,
     /// Entries that could not be decoded, and when to try them again.
@@ -166,12 +169,8 @@ impl Claude {
             return self.read_entry(path, world);
         }
         let concerned = self.followers.iter().filter(|(_, follower)| follower.is_concerned_by(path));
-        let concerned: Vec<_> = concerned.map(|(key, it)| (key.clone(), it.entry_path.clone())).collect();
-        // A row's writer is known by an entry that is no older than the row.
-        if concerned.len() > 1 {
-            concerned.iter().for_each(|(_, entry)| self.read_entry(entry, world));
-        }
-        for (key, _) in concerned {
+        for key in concerned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.learn_who_writes(&key, world);
             self.with_follower(&key, world, |follower, sink| follower.path_changed(path, sink));
         }
         self.unregistered_changed(path, world);
