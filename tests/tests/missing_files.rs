@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use serde_json::json;
+use trueidle_lifecycle::Time;
 use trueidle_tests::cli::{Watch, descriptions, problems, status};
 use trueidle_tests::sandbox::{self, PLAIN};
 use trueidle_tests::stand_in::StandIn;
@@ -59,5 +61,29 @@ fn an_agent_in_a_container_has_exited_only_when_its_shells_have_ended_too() {
         agent.wake_for("b1");
         agent.end_turn("Built.", "idle");
         watch.assert_alerts(&["done"]);
+    });
+}
+
+#[test]
+fn a_transcript_that_another_process_left_at_the_moment_of_a_clear_gives_no_rows() {
+    sandbox::run(PLAIN, || {
+        let (other, mut agent) = (StandIn::start("shop"), StandIn::start("shop"));
+        let call =
+            json!({"type": "tool_use", "id": "t1", "name": "Workflow", "input": {"description": "Survey"}});
+        other.append(json!({"type": "assistant", "message": {"content": [call]}}));
+        other.append(json!({
+            "type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t1"}]},
+            "toolUseResult": {"status": "async_launched", "taskId": "w1", "taskType": "local_workflow"},
+        }));
+        other.append_bytes(b"{\"type\":\"cost-state\"}\n");
+        let left_at = Time::from(other.transcript.metadata().unwrap().modified().unwrap());
+        drop(other);
+        agent.entry["startedAt"] = (left_at.as_millis() - 60_000).into();
+        agent.entry["sessionSince"] = left_at.as_millis().into();
+        agent.begin_turn();
+        agent.append(
+            json!({"type": "system", "session_id": "its-own-earlier-one", "sessionId": agent.session}),
+        );
+        assert_eq!(descriptions(&status()), [""; 0]);
     });
 }

@@ -155,7 +155,8 @@ impl Follower {
 
     fn read_predecessors(&mut self, sink: &mut Sink) {
         let folder = layout::projects_folder(&self.root).join(layout::project_slug(&self.entry.cwd));
-        if predecessors(&self.entry, &folder)
+        let named = self.conversations.iter().find(|it| it.is_earlier).map(|it| &it.id);
+        if predecessors(&self.entry, &folder, named)
             .into_iter()
             .filter(|id| self.add_earlier_conversation(id.clone()))
             .count()

@@ -10,7 +10,7 @@ use trueidle_lifecycle::{SessionId, Time};
 use trueidle_system::files::{entries, open_regular};
 
 use super::sharing::DEPARTURE;
-use super::transcript::began_at;
+use super::transcript::{began_at, head_of};
 use crate::claude::registry::Entry;
 
 /// A conversation's last row is written within this of the start of the next.
@@ -20,7 +20,8 @@ const MOST_CLEARS: usize = 16;
 const END: u64 = 8 << 10;
 
 /// Each is the only transcript in `folder` that was left just as the next one began. The latest comes first.
-pub(super) fn predecessors(entry: &Entry, folder: &Path) -> Vec<SessionId> {
+/// Another process may have left one at that moment, so it must agree with `named`, if the present one names any.
+pub(super) fn predecessors(entry: &Entry, folder: &Path, named: Option<&SessionId>) -> Vec<SessionId> {
     let written = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
     let mut recent: Vec<_> =
         entries(folder).filter_map(written).filter(|(at, _)| *at >= entry.started_at).collect();
@@ -29,6 +30,12 @@ pub(super) fn predecessors(entry: &Entry, folder: &Path) -> Vec<SessionId> {
         let span = began - LEAVING_TAKES..=began + LEAVING_TAKES;
         let left: Vec<_> = recent.extract_if(.., |(at, path)| span.contains(at) && was_left(path)).collect();
         let [(_, path)] = &left[..] else { break };
+        let names = |id: &SessionId| {
+            head_of(path).is_ok_and(|head| memmem::find(&head, id.as_str().as_bytes()).is_some())
+        };
+        if found.is_empty() && named.is_some_and(|id| !names(id)) {
+            break;
+        }
         found.extend(path.file_stem().and_then(|id| id.to_str()).map(SessionId::from));
         next_began = began_at(path);
     }

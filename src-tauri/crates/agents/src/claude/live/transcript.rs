@@ -124,11 +124,13 @@ impl Filter<'_> {
                 event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
                     matches!(event, Event::TaskEnded { task, .. } if sink.task(task).is_some_and(|it| it.facts.schedule.is_none()))
                 }),
-                event if at < self.writer.since => {
-                    outlives_its_process(event, self.writer.since, self.can_probe)
-                }
-                event if self.is_earlier => outlives_its_conversation(event, sink.now),
+                event if at < self.writer.since => outlives_its_process(event, self.writer.since, self.can_probe),
                 event => Some(event),
+            };
+            let event = if self.is_earlier {
+                event.and_then(|it| outlives_its_conversation(it, sink.now))
+            } else {
+                event
             };
             event.into_iter().for_each(|event| sink.record(event, at));
         }
