@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tauri::async_runtime::spawn;
+use tauri::async_runtime::{JoinHandle, block_on, spawn};
 use tauri::{AppHandle, Manager, RunEvent};
 use tokio::sync::{Notify, mpsc, watch};
 use trueidle_engine::{Engine, Notifier, Places};
@@ -45,7 +45,7 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
     focus::keep_menu_tokens();
     #[cfg(target_os = "macos")]
     handle.set_activation_policy(tauri::ActivationPolicy::Accessory)?;
-    let has_icon = connect(handle, places, demo.is_some());
+    let Connected { has_icon, mut tasks } = connect(handle, places, demo.is_some());
     let mut demo = demo.map(|start| start()).transpose()?;
     let app = handle.clone();
     spawn(async move {
@@ -60,15 +60,27 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
         RunEvent::ExitRequested { code: None, api, .. } => api.prevent_exit(),
         RunEvent::Exit => {
             window::remember_place(app);
-            drop(demo.take());
+            if let Some(demo) = demo.take() {
+                // A running engine would make its folders again, in the scratch folder that the demo removes.
+                for task in tasks.drain(..) {
+                    task.abort();
+                    _ = block_on(task);
+                }
+                drop(demo);
+            }
         }
         _ => {}
     });
     Ok(())
 }
 
-/// Returns whether there is a tray icon.
-fn connect(app: &AppHandle, places: Places, is_demo: bool) -> bool {
+struct Connected {
+    has_icon: bool,
+    /// The controller's comes before the engine's, whose end it would report as a failure.
+    tasks: Vec<JoinHandle<()>>,
+}
+
+fn connect(app: &AppHandle, places: Places, is_demo: bool) -> Connected {
     let (status, statuses) = watch::channel(Status::default());
     let (login, rebuild_menu) = (Login::new(app, &places), Arc::new(Notify::new()));
     let desktop = TauriDesktop {
@@ -89,13 +101,13 @@ fn connect(app: &AppHandle, places: Places, is_demo: bool) -> bool {
     });
     let controller: commands::Controller = Controller::new(desktop, engine, places);
     app.manage(controller.clone());
-    spawn(task);
-    spawn(controller.clone().follow(updates));
+    let tasks = vec![spawn(controller.clone().follow(updates)), spawn(task)];
 
     let on_click = move |click| {
         let controller = controller.clone();
         spawn(async move { controller.click(click).await });
     };
     let inputs = tray::Inputs { statuses, login, rebuild_menu };
-    tray::start(app, is_demo, inputs, on_click).inspect_err(log::report).is_ok()
+    let has_icon = tray::start(app, is_demo, inputs, on_click).inspect_err(log::report).is_ok();
+    Connected { has_icon, tasks }
 }

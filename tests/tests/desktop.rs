@@ -308,6 +308,18 @@ fn the_demo_stops_real_processes_notifies_and_cleans_up() {
 }
 
 #[test]
+fn the_demo_leaves_no_folder_although_its_engine_makes_missing_ones_again() {
+    sandbox::run(DESKTOP, || {
+        for _ in 0..5 {
+            let tray = start_tray(&["--demo"]);
+            TrayMenu::find().id_of("Stop “Build”");
+            quit(tray);
+            assert!(!output_of(&["ls", "/tmp"]).contains("trueidle-demo"));
+        }
+    });
+}
+
+#[test]
 fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
     sandbox::run(DESKTOP, || {
         let (window, mut agent) = (Window::open(&[]), StandIn::start("shop"));

@@ -59,7 +59,7 @@ impl Drop for Demo {
     }
 }
 
-/// It is moved first, or the engine would put its journal back while the rest is being removed.
+/// It is moved first, so that whoever still writes there cannot add to it while it is being removed.
 /// The tray and each agent all try, and the log is in it, so a failure is passed over.
 fn remove_scratch(folder: &Path) {
     let is_ours = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SCRATCH_PREFIX));
