@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use trueidle_harness::processes::Process;
 use trueidle_harness::sandbox::{self, program};
 use trueidle_harness::until;
 use trueidle_harness::waiting::{EndsInTime, RunsInTime};
@@ -55,7 +57,9 @@ pub struct Watch {
 
 impl Watch {
     pub fn start() -> Self {
-        let mut child = trueidle(&["watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+        // It gets frozen, and a frozen process is hung up on if the job whose group it shares loses its shell.
+        let mut child =
+            trueidle(&["watch", "--json"]).process_group(0).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let watch = Self { child, printed: Arc::default() };
         let printed = watch.printed.clone();
@@ -91,6 +95,7 @@ impl Watch {
 
     /// An alert follows its snapshot, so a later snapshot shows that it has been printed.
     pub fn flush(&self) {
+        assert!(Process::find(self.child.id()).is_some(), "watch has exited");
         self.with_a_sentinel(&[], |_| true);
     }
 
