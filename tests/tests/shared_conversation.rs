@@ -15,12 +15,14 @@ use trueidle_tests::waiting::RunsInTime;
 fn rules() -> Rules {
     let cron =
         call("CronCreate", json!({"cron": "7 3 1 1 *", "prompt": "Check the stock", "recurring": true}));
+    let wakeup = json!({"delaySeconds": 3000, "prompt": "Look again", "reason": "The deploy"});
     vec![
         ("<status>completed", vec![say("Built.")]),
         ("Say hello", vec![say("Hello.")]),
         ("tool_result", vec![say("Started.")]),
         ("Go ahead", vec![shell("Build", &held("build")), monitor("Watch", "sleep 441; true")]),
         ("Delegate", vec![subagent("Review", "Look into it"), cron]),
+        ("Come back", vec![call("ScheduleWakeup", wakeup)]),
         ("Look into it", vec![foreground(&held("review"))]),
     ]
 }
@@ -126,6 +128,48 @@ fn a_process_that_has_moved_on_takes_nothing_from_its_old_conversation() {
         second.submit("Delegate");
         await_rows(&watch, &[(&first, &[]), (&second, &["Check the stock", "Review"])]);
         watch.assert_alerts(&["done"]);
+    });
+}
+
+#[test]
+fn the_wakeup_of_a_process_that_quit_does_not_pass_to_one_that_then_clears() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+        first.submit("Say hello");
+        watch.assert_alerts(&["done"]);
+        let (second, old) = (resume(&first), first.session());
+        first.submit("Come back");
+        await_rows(&watch, &[(&first, &["The deploy"]), (&second, &[])]);
+        sandbox::signal(first.pid, Signal::HUP);
+        until("its exit", || !is_running(first.pid));
+        second.submit("Say hello");
+        until("its reply", || {
+            second.model.times_told("Say hello") == 1 && second.entry()["status"] == "idle"
+        });
+        second.submit("/clear");
+        until("the new conversation", || second.session() != old);
+        let transcript = format!("/tmp/home/.claude/projects/-tmp-home-shop/{old}.jsonl");
+        let departures = || std::fs::read_to_string(&transcript).unwrap().matches("\"cost-state\"").count();
+        until("both to have left it", || departures() == 2);
+        assert_eq!(rows(&status()), [(second.pid, Vec::new())].into());
+    });
+}
+
+#[test]
+fn a_wakeup_outlasts_the_clear_of_a_conversation_that_was_resumed_after_an_exit() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+        first.submit("Say hello");
+        watch.assert_alerts(&["done"]);
+        let old = first.session();
+        sandbox::signal(first.pid, Signal::HUP);
+        until("its exit", || !is_running(first.pid));
+        let second = Interactive::launch(rules(), &["--resume", &old]);
+        second.submit("Come back");
+        await_rows(&watch, &[(&second, &["The deploy"])]);
+        second.submit("/clear");
+        until("the new conversation", || second.session() != old);
+        await_rows(&watch, &[(&second, &["The deploy"])]);
     });
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use trueidle_lifecycle::{Activity, Agent, Event, Identity, Process, Reach, SessionId, Time};
 
 use super::absences::{EntryFile, TranscriptFile};
-use super::predecessors::predecessors;
+use super::predecessors::{predecessors, was_left_by_several};
 use super::sharing::Writer;
 use super::subagents::Subagents;
 use super::teammates::Team;
@@ -66,6 +66,8 @@ struct Conversation {
     left_at: Option<Time>,
     /// It was over before we looked, so only the work that it left running matters.
     is_earlier: bool,
+    /// It is an earlier one, which another process has left too.
+    had_company: bool,
 }
 
 impl Follower {
@@ -228,7 +230,15 @@ impl Follower {
         }
         // Old versions do not date a `/clear`.
         let left_at = Some(self.entry.session_since).filter(|at| is_earlier && *at > self.entry.started_at);
-        self.conversations.push(Conversation { id, file_name, path: None, since, left_at, is_earlier });
+        self.conversations.push(Conversation {
+            id,
+            file_name,
+            path: None,
+            since,
+            left_at,
+            is_earlier,
+            had_company: false,
+        });
         true
     }
 
@@ -328,6 +338,7 @@ impl Follower {
             },
             until: None,
             is_earlier: false,
+            had_company: false,
             can_probe: matches!(self.reach, Reach::Local(_)),
             is_dead: self.is_dead,
         };
@@ -341,7 +352,11 @@ impl Follower {
             if sink.now < conversation.since {
                 conversation.since = Time::default();
             }
+            if conversation.is_earlier && transcript.reader.tail.is_unread() {
+                conversation.had_company = was_left_by_several(path, conversation.since);
+            }
             (filter.writer.since, filter.is_earlier) = (conversation.since, conversation.is_earlier);
+            filter.had_company = conversation.had_company;
             filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);
             transcript.sharing.set_company(self.company.filter(|_| conversation.left_at.is_none()), sink.now);
         }

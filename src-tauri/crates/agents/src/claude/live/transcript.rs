@@ -45,6 +45,8 @@ pub(super) struct Filter<'a> {
     pub until: Option<Time>,
     /// The conversation was over before we looked.
     pub is_earlier: bool,
+    /// Nothing tells its rows from those of another process that has left it.
+    pub had_company: bool,
     pub can_probe: bool,
     /// The process had been killed before we started.
     pub is_dead: bool,
@@ -128,7 +130,7 @@ impl Filter<'_> {
                 event => Some(event),
             };
             let event = if self.is_earlier {
-                event.and_then(|it| outlives_its_conversation(it, sink.now))
+                event.and_then(|it| outlives_its_conversation(it, sink.now, self.had_company))
             } else {
                 event
             };
@@ -156,11 +158,11 @@ fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Optio
 }
 
 /// A schedule may have ended in a conversation that we cannot find, so only those that the next
-/// conversation says it carried are believed, and a wake-up that is not yet due.
-fn outlives_its_conversation(event: Event, now: Time) -> Option<Event> {
+/// conversation says it carried are believed, and a wake-up that is not yet due and can be no one else's.
+fn outlives_its_conversation(event: Event, now: Time, had_company: bool) -> Option<Event> {
     match event {
         Event::TaskStarted(facts) => match &facts.schedule {
-            Some(schedule) if !schedule.wakeup || schedule.next_at < Some(now) => {
+            Some(schedule) if !schedule.wakeup || had_company || schedule.next_at < Some(now) => {
                 Some(Event::TaskDescribed(facts))
             }
             _ => Some(Event::TaskStarted(facts)),
