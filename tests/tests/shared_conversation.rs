@@ -174,6 +174,25 @@ fn a_wakeup_outlasts_the_clear_of_a_conversation_that_was_resumed_after_an_exit(
 }
 
 #[test]
+fn a_third_process_that_went_on_from_the_firsts_last_turn_and_quit_leaves_it_at_rest() {
+    sandbox::run(PLAIN, || {
+        let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+        first.submit("Say hello");
+        watch.assert_alerts(&["done"]);
+        let second = resume(&first);
+        first.submit("Say hello");
+        watch.assert_alerts(&["done", "done"]);
+        let third = resume(&first);
+        third.submit("Go ahead");
+        await_rows(&watch, &[(&first, &[]), (&second, &[]), (&third, &["Build", "Watch"])]);
+        sandbox::signal(third.pid, Signal::HUP);
+        until("its exit", || !is_running(third.pid) && count_running("sleep 441") == 0);
+        let sessions = status()["sessions"].take();
+        assert!(sessions.as_array().unwrap().iter().all(|session| session["busy"] == false), "{sessions:#}");
+    });
+}
+
+#[test]
 fn a_headless_run_on_the_conversation_leaves_the_first_as_it_was() {
     sandbox::run(PLAIN, || {
         let (watch, first) = (Watch::start(&[]), Interactive::start(rules()));

@@ -166,6 +166,8 @@ fn a_late_start_after_clear_has_the_rows_that_watch_has() {
     sandbox::run(PLAIN, || {
         let script =
             "export const meta = {name: 'survey', description: 'Survey'}; await agent('Look around')";
+        let with_no_process = "export const meta = {name: 'wait', description: 'Wait'}; \
+            await new Promise((resolve) => setTimeout(resolve, 600000))";
         let wakeup =
             json!({"delaySeconds": 1800, "reason": "Waiting for CI", "prompt": "Check CI", "noop": false});
         let (watch, agent) = (
@@ -173,6 +175,7 @@ fn a_late_start_after_clear_has_the_rows_that_watch_has() {
             Interactive::start(vec![
                 ("tool_result", vec![say("Started.")]),
                 ("Look around", vec![foreground(&held("never"))]),
+                ("Survey again", vec![call("Workflow", json!({"script": with_no_process}))]),
                 (
                     "Go ahead",
                     vec![call("Workflow", json!({"script": script})), call("ScheduleWakeup", wakeup)],
@@ -189,5 +192,16 @@ fn a_late_start_after_clear_has_the_rows_that_watch_has() {
             until("the new conversation", || agent.session() != old);
             until("the same rows", || ids(status()) == before && ids(watch.latest()) == before);
         }
+        agent.submit("Survey again");
+        until("the second workflow", || ids(watch.latest()).len() == 3);
+        for _ in 0..2 {
+            let old = agent.session();
+            agent.submit("/clear");
+            until("the new conversation", || agent.session() != old);
+        }
+        // With a turn, the latest transcript names the first. The one before it had none, and names nothing.
+        agent.submit("Say hello");
+        until("the reply", || agent.screen().contains("Noted."));
+        until("the same rows", || ids(status()).len() == 3 && ids(status()) == ids(watch.latest()));
     });
 }

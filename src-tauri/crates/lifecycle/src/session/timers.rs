@@ -51,6 +51,13 @@ impl Session {
 
     /// Runs out the timers that the past has set, and takes any rest that is under way as told.
     pub(super) fn catch_up_silently(&mut self, now: Time) {
+        // The timer for this counts from our latest probe, and a listing cannot wait for it.
+        if let Some((_, rested_at)) = self.activity.filter(|_| self.rules_out_subagents())
+            && rested_at + GIVE_UP_AFTER <= now
+        {
+            let is_older = |task: &Task| task.running_since < Some(rested_at);
+            self.roster.drop_where(Group::LiveAgent, rested_at, is_older);
+        }
         self.advance(now, &mut Vec::new());
         if !self.is_busy() && self.work.is_some() {
             self.end_work(self.quiet_since);
@@ -61,6 +68,11 @@ impl Session {
         self.quiet_since = now;
         self.turns.rewind(now);
         self.roster.rewind(now);
+    }
+
+    /// Only an interactive agent can be trusted to report busy for as long as a subagent runs.
+    fn rules_out_subagents(&self) -> bool {
+        !self.identity.headless && !self.stream.reports_turns && self.reports_rest()
     }
 
     fn next_step(&self) -> Option<(Time, Step)> {
@@ -78,9 +90,6 @@ impl Session {
         let free_to_wake = !in_turn && (self.reports_rest() || is_masked || self.activity.is_none());
         let has_replied = self.turns.open.as_ref().is_some_and(|turn| turn.replied_at.is_some());
         let (needs_row, has_row) = (self.needs_unnamed_row(), self.roster.unnamed().is_some());
-        // Only an interactive agent can be trusted to report busy for as long as a subagent runs.
-        let rules_out_subagents =
-            !self.identity.headless && !self.stream.reports_turns && self.reports_rest();
         let has_running_task = self.roster.has(Group::Running);
         let is_resting = self.work.is_some() && !self.is_busy();
         let timers = [
@@ -89,7 +98,7 @@ impl Session {
             (free_to_wake && self.wakes.awaiting_turn(), LONG_WAIT, Step::CancelWake),
             (free_to_wake && self.wakes.any_skipped(), GIVE_UP_AFTER, Step::DropSkippedWakes),
             (
-                rules_out_subagents && self.roster.of(Group::LiveAgent).any(is_not_gone),
+                self.rules_out_subagents() && self.roster.of(Group::LiveAgent).any(is_not_gone),
                 GIVE_UP_AFTER,
                 Step::DropSubagents,
             ),

@@ -65,3 +65,11 @@ fn absurd_times_stay_printable() {
     assert_eq!((time - std::time::Duration::MAX).to_string(), "1970-01-01T00:00:00.000Z");
     assert_eq!(time.since(time + ms(1)), ms(0));
 }
+
+#[test]
+fn a_late_start_drops_a_subagent_that_an_old_rest_rules_out_however_recent_its_probes() {
+    let mut scene = Scene::interactive();
+    let long_ago = scene.now;
+    scene.wait(60_000).dated(long_ago - ms(1000), Source::Record, &[started(subagent("review"))]);
+    scene.observe(&[probed("build", Probe::Absent), Event::CaughtUp]).lists(&[]).stays_silent();
+}

@@ -10,8 +10,8 @@ use std::time::Duration;
 use trueidle_lifecycle::{Activity, Agent, Event, Identity, Process, Reach, SessionId, Time};
 
 use super::absences::{EntryFile, TranscriptFile};
-use super::predecessors::{predecessors, was_left_by_several};
-use super::sharing::Writer;
+use super::predecessors::predecessors;
+use super::sharing::{Writer, departures_since};
 use super::subagents::Subagents;
 use super::teammates::Team;
 use super::transcript::{Filter, Transcript};
@@ -353,7 +353,7 @@ impl Follower {
                 conversation.since = Time::default();
             }
             if conversation.is_earlier && transcript.reader.tail.is_unread() {
-                conversation.had_company = was_left_by_several(path, conversation.since);
+                conversation.had_company = departures_since(path, conversation.since) > 1;
             }
             (filter.writer.since, filter.is_earlier) = (conversation.since, conversation.is_earlier);
             filter.had_company = conversation.had_company;

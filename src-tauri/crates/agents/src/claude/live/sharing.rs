@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use memchr::memmem::{self, Finder};
+use serde::Deserialize;
 use trueidle_lifecycle::{Event, SessionId, Task, TaskId, Time};
 use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
@@ -16,6 +17,7 @@ use super::transcript::began_at;
 use crate::adapter::World;
 use crate::claude::authorship::{Authorship, Company, Header};
 use crate::claude::registry::Entry;
+use crate::json::epoch_time;
 use crate::reader::{Reader, Sink};
 
 /// A process's last rows are dated within this of its entry's last word.
@@ -125,7 +127,14 @@ impl Sharing {
     }
 
     /// A process that is at rest begins no turns, so any since then are of one that has gone.
-    pub fn check_past(&mut self, entry: &Entry, written: Time) {
+    pub fn check_past(&mut self, path: &Path, writer: Writer, written: Time) {
+        // One that has gone may have come later than any that is here, and gone on from our last turn.
+        if let Some(company) = &mut self.company
+            && (writer.outlived_another || departures_since(path, writer.since) > 0)
+        {
+            company.last_came = company.last_came.max(written);
+        }
+        let entry = writer.entry;
         // Versions that date no prompt can answer one too quickly to leave their rest.
         let rested_at = entry.rests_since().filter(|_| entry.prompted_at.is_some());
         self.unexplained =
@@ -214,6 +223,29 @@ impl Sharing {
             true
         });
     }
+}
+
+/// How often a process has left this conversation since then. A row that gives no time counts.
+pub(super) fn departures_since(transcript: &Path, since: Time) -> usize {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Departure {
+        start_time: f64,
+        total_duration: f64,
+    }
+    let left_at =
+        |row: &[u8]| serde_json::from_slice(row).map(|it: Departure| it.start_time + it.total_duration);
+    let mut departures = 0;
+    // The read that this is part of reports a failure.
+    _ = open_regular(transcript).and_then(|(file, _)| {
+        lines::each(file, |line| match line {
+            Line::Whole(row) if row.starts_with(DEPARTURE) => {
+                departures += usize::from(!left_at(row).is_ok_and(|at| epoch_time(at) < since));
+            }
+            _ => {}
+        })
+    });
+    departures
 }
 
 /// Spares us from parsing each row twice while nobody else is known to write.

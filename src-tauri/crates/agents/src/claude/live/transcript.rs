@@ -67,7 +67,7 @@ impl Transcript {
             let file = path.metadata().ok();
             *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
             if let Some(written) = file.and_then(|file| file.modified().ok()) {
-                sharing.check_past(filter.writer.entry, written.into());
+                sharing.check_past(path, filter.writer, written.into());
             }
         }
         let is_at_end = reader.read(path, sink, |line, sink| {
