@@ -130,10 +130,14 @@ fn claim_work(own: &mut Unclaimed, truth: &Truth, session: usize) {
 
 /// What has outlived its task or its agent. It may be listed under any session of its conversation.
 fn claim_remains(rest: &mut Unclaimed, truth: &Truth, viewer: Viewer) {
-    for (index, job) in truth.jobs.iter().enumerate() {
-        let session = &truth.sessions[job.session];
-        let is_witnessed = viewer == Viewer::Watch && session.life == Life::Left { is_witnessed: true };
-        let is_known = truth.is_traceable(job) || is_witnessed;
+    let is_known = |job: &Job| {
+        let was_witnessed = truth.sessions[job.session].life == Life::Left { is_witnessed: true };
+        truth.is_traceable(job) || (viewer == Viewer::Watch && was_witnessed)
+    };
+    // A row can fit either of two twins, so those that must have one choose first.
+    let (known, others): (Vec<_>, Vec<_>) = truth.jobs.iter().enumerate().partition(|(_, job)| is_known(job));
+    for (index, job) in known.into_iter().chain(others) {
+        let is_known = is_known(job);
         if !job.is_task && !job.body.is_empty() {
             let is_orphaned = |row: &Value| row["orphaned"] == true && row["stoppable"] == true;
             let row = rest.claim(|row| is_orphaned(row) && is_row_of_body(row, job));
