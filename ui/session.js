@@ -24,7 +24,10 @@ export function sessionRow(first) {
 
   /** @type {(offer: import("./types").Offer, danger: boolean) => import("./menu.js").Choice} */
   const choice = (offer, danger) => ({ label: offer.label, danger, disabled: isGone || !offer.action, choose: () => accept(offer) });
-  attachMenu(menu, () => [choice(session.terminal, false), choice(session.stop_all, true), choice(session.reset, true)]);
+  attachMenu(menu, () => [
+    choice(session.terminal, false),
+    ...[session.interrupt, session.stop_all, session.reset].map((offer) => choice(offer, true)),
+  ]);
   terminal.addEventListener("click", () => accept(session.terminal));
 
   return {

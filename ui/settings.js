@@ -6,7 +6,7 @@ import { find, fromTemplate, setText, showText } from "./dom.js";
 const dialog = /** @type {HTMLDialogElement} */ (find("#settings"));
 const plugin = find("#plugin");
 const fields = /** @type {HTMLInputElement[]} */ ([...dialog.querySelectorAll("[name]")]);
-let pluginIsInstalled = false;
+let pluginIsCurrent = false;
 let drawnRules = "";
 let refusal = "";
 
@@ -19,14 +19,14 @@ export function openSettings() {
 /** Does nothing while the page is closed. */
 export async function refreshSettings() {
   if (!dialog.open) return;
-  const { settings, file, problems, plugin: installed } = await backend.preferences();
+  const { settings, file, problems, plugin: installed, plugin_is_old: isOld } = await backend.preferences();
   for (const field of fields) {
     const value = field.name.split(".").reduce((/** @type {any} */ table, key) => table[key], settings);
     if (field.type === "checkbox") field.checked = value;
     else if (field !== document.activeElement) field.value = Array.isArray(value) ? value.join("\n") : value;
   }
-  pluginIsInstalled = installed;
-  setText(plugin, installed ? "Remove plugin" : "Install plugin");
+  pluginIsCurrent = installed && !isOld;
+  setText(plugin, isOld ? "Upgrade plugin" : installed ? "Remove plugin" : "Install plugin");
   setText(find("#settings-file"), file);
   showText(find("#settings-problem"), [refusal, ...problems].filter(Boolean).join("\n"));
   drawRules(settings.ignore);
@@ -67,5 +67,5 @@ function valueOf(field) {
 for (const field of fields) {
   field.addEventListener("change", () => field.reportValidity() && apply(backend.set(field.name, valueOf(field))));
 }
-plugin.addEventListener("click", () => apply(backend.setPlugin(!pluginIsInstalled)));
+plugin.addEventListener("click", () => apply(backend.setPlugin(!pluginIsCurrent)));
 find("#settings-close").addEventListener("click", () => dialog.close());

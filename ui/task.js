@@ -52,7 +52,7 @@ export function taskRow(first) {
     badge.classList.toggle("alarm", task.is_runaway);
     setText(find(".time", element), task.timing);
     drawOffer(stop, task.button);
-    stop.classList.toggle("danger", task.kind !== "schedule");
+    stop.classList.toggle("danger", task.is_stoppable);
     stop.setAttribute("aria-label", task.button?.full_label ?? "");
     showText(why, task.alarm ?? task.why_not_stoppable);
     why.classList.toggle("failure", task.alarm !== null);

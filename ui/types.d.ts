@@ -1,6 +1,6 @@
 // Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray
 
-export type Action = { "stop": TaskRef } | { "dont_wait": TaskRef } | { "never_wait": TaskRef } | { "wait_again": TaskRef } | { "stop_all": SessionKey } | { "go_to_terminal": SessionKey } | { "ask_to_reset": SessionKey } | { "install_plugin": SessionKey };
+export type Action = { "stop": TaskRef } | { "dont_wait": TaskRef } | { "never_wait": TaskRef } | { "wait_again": TaskRef } | { "stop_all": SessionKey } | { "interrupt": SessionKey } | { "go_to_terminal": SessionKey } | { "ask_to_reset": SessionKey } | { "install_plugin": SessionKey };
 
 export type AlertKind = "done" | "failed" | "unfinished" | "stalled" | "needs_input" | "runaway";
 
@@ -38,7 +38,7 @@ placeable: boolean,
  */
 message: string | null, prompt: Prompt | null, };
 
-export type Preferences = { settings: Settings, file: string, problems: Array<string>, plugin: boolean, };
+export type Preferences = { settings: Settings, file: string, problems: Array<string>, plugin: boolean, plugin_is_old: boolean, };
 
 export type Prompt = { "dialog": "reset", session: SessionKey, project: string, warning: string, } | { "dialog": "no_terminal", command: string, } | { "dialog": "settings" };
 
@@ -62,7 +62,7 @@ export type SessionRow = { key: SessionKey, project: string, folder: string | nu
 /**
  * These two choose its colour.
  */
-state: SessionState, rest: AlertKind | null, state_label: string, state_with_time: string, is_asking: boolean, question: string | null, last_words: string | null, setbacks: Array<string>, terminal: Offer, stop_all: Offer, reset: Offer, tasks: Array<TaskRow>, };
+state: SessionState, rest: AlertKind | null, state_label: string, state_with_time: string, is_asking: boolean, question: string | null, last_words: string | null, setbacks: Array<string>, terminal: Offer, interrupt: Offer, stop_all: Offer, reset: Offer, tasks: Array<TaskRow>, };
 
 export type SessionState = "needs_input" | "working" | "background" | "scheduled" | "idle" | "ended" | "unknown";
 
@@ -74,7 +74,7 @@ export type TaskKind = "shell" | "monitor" | "subagent" | "workflow" | "schedule
 
 export type TaskRef = { session: SessionKey, task: TaskId, };
 
-export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: string, timing: string, badges: Array<string>, has_warning: boolean, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, button: Offer | null, alarm: string | null, why_not_stoppable: string | null, hint: Hint | null,
+export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: string, timing: string, badges: Array<string>, has_warning: boolean, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, button: Offer | null, is_stoppable: boolean, alarm: string | null, why_not_stoppable: string | null, hint: Hint | null,
 /**
  * The rest is for when the row is open.
  */

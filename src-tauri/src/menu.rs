@@ -97,8 +97,11 @@ fn more(count: usize, what: &str) -> Option<Item> {
 }
 
 fn session_item(session: &SessionView) -> Item {
-    let stop_all = Some(session.offer_stop_all()).filter(|offer| offer.action.is_some());
-    let offers = [Some(session.offer_terminal()), stop_all, Some(session.offer_reset())];
+    let if_possible = |offer: Offer| offer.action.is_some().then_some(offer);
+    let (interrupt, stop_all) =
+        (if_possible(session.offer_interrupt()), if_possible(session.offer_stop_all()));
+    // Interrupt comes and goes with each turn, so it is last, where it moves no other row.
+    let offers = [Some(session.offer_terminal()), stop_all, Some(session.offer_reset()), interrupt];
     let items = offers.into_iter().flatten().map(offered).collect();
     Item::Submenu { label: format!("{} · {}", session.project(), session.state_label()), items }
 }
@@ -107,7 +110,10 @@ fn task_item(session: &SessionView, task: &TaskView, now: Time) -> Item {
     // The first row is never Stop, since a submenu opens with its first row beside the pointer.
     let detail = task.command.as_deref().or(task.schedule.as_deref()).unwrap_or(task.kind.name());
     let mut items = vec![note(detail), task.offer_stop(session).map_or_else(note, offered)];
-    items.extend([task.offer_waiting(session), task.offer_rule(session)].into_iter().flatten().map(offered));
+    let plugin = task.needs_plugin.then(|| session.offer_plugin());
+    items.extend(
+        [plugin, task.offer_waiting(session), task.offer_rule(session)].into_iter().flatten().map(offered),
+    );
     let badge = task.badges().find(|badge| !matches!(badge, Badge::Stopping | Badge::Woke(_)));
     let badge = badge.map(|badge| format!(" · {badge}")).unwrap_or_default();
     Item::Submenu { label: format!("    {} · {}{badge}", task.short_name(), task.rough_timing(now)), items }

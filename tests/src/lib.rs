@@ -9,4 +9,4 @@ pub mod sentinel;
 pub mod stand_in;
 pub mod webdriver;
 
-pub use trueidle_harness::{agent, codex, eventually, model, sandbox, until, waiting};
+pub use trueidle_harness::{agent, codex, eventually, model, processes, sandbox, until, waiting};

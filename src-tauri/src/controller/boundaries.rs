@@ -30,6 +30,7 @@ pub trait Desktop: Send + Sync + 'static {
 pub trait Actions: Send + Sync + 'static {
     fn stop_task(&self, task: TaskRef) -> impl Future<Output = Outcome<()>> + Send;
     fn stop_tasks(&self, session: SessionKey) -> impl Future<Output = Outcome<usize>> + Send;
+    fn interrupt_turn(&self, session: SessionKey) -> impl Future<Output = Outcome<()>> + Send;
     fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<Resume>> + Send;
     fn show_terminal(&self, session: SessionKey) -> impl Future<Output = Outcome<Option<Resume>>> + Send;
     fn ignore_task(&self, task: TaskRef, how: Ignore) -> impl Future<Output = anyhow::Result<String>> + Send;
@@ -43,6 +44,10 @@ impl Actions for Engine {
 
     fn stop_tasks(&self, session: SessionKey) -> impl Future<Output = Outcome<usize>> + Send {
         Self::stop_tasks(self, session)
+    }
+
+    fn interrupt_turn(&self, session: SessionKey) -> impl Future<Output = Outcome<()>> + Send {
+        Self::interrupt_turn(self, session)
     }
 
     fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<Resume>> + Send {

@@ -107,6 +107,7 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
             Action::NeverWait(task) => self.engine.ignore_task(task, Ignore::Always).await.map(drop)?,
             Action::WaitAgain(task) => self.engine.ignore_task(task, Ignore::Undo).await.map(drop)?,
             Action::StopAll(session) => self.engine.stop_tasks(session).await.map(drop)?,
+            Action::Interrupt(session) => self.engine.interrupt_turn(session).await?,
             Action::GoToTerminal(session) => {
                 if let Some(resume) = self.engine.show_terminal(session).await? {
                     self.open_dialog(Prompt::NoTerminal { command: resume.command });

@@ -20,6 +20,7 @@ enum Call {
     Quit,
     Stop(TaskRef),
     StopAll(SessionKey),
+    Interrupt(SessionKey),
     Reset(SessionKey),
     ShowTerminal(SessionKey),
     Ignore(TaskRef, Ignore),
@@ -106,6 +107,10 @@ impl Actions for Fake {
 
     async fn stop_tasks(&self, session: SessionKey) -> Outcome<usize> {
         self.answer(Call::StopAll(session), 1)
+    }
+
+    async fn interrupt_turn(&self, session: SessionKey) -> Outcome<()> {
+        self.answer(Call::Interrupt(session), ())
     }
 
     async fn reset_session(&self, session: SessionKey) -> Outcome<Resume> {
@@ -198,6 +203,7 @@ async fn each_click_reaches_the_engine_with_its_exact_target_and_opens_nothing()
         (Action::NeverWait(task()), Call::Ignore(task(), Ignore::Always)),
         (Action::WaitAgain(task()), Call::Ignore(task(), Ignore::Undo)),
         (Action::StopAll(key()), Call::StopAll(key())),
+        (Action::Interrupt(key()), Call::Interrupt(key())),
         (Action::GoToTerminal(key()), Call::ShowTerminal(key())),
     ] {
         rig.act(action).await;

@@ -93,6 +93,7 @@ pub struct Preferences {
     file: String,
     problems: Vec<String>,
     plugin: bool,
+    plugin_is_old: bool,
 }
 
 impl Preferences {
@@ -104,6 +105,7 @@ impl Preferences {
             file: file.path.display().to_string(),
             problems,
             plugin: plugin_is_installed(places),
+            plugin_is_old: !plugin::outdated(places).is_empty(),
         }
     }
 }

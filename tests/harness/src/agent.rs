@@ -70,10 +70,13 @@ impl Interactive {
     }
 
     pub fn launch(rules: Rules, arguments: &[&str]) -> Self {
+        Self::launch_program(&claude(), rules, arguments)
+    }
+
+    pub fn launch_program(program: &Path, rules: Rules, arguments: &[&str]) -> Self {
         let model = Model::start(rules);
         let variables: Vec<_> =
             prepare(&model).iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let program = claude();
         let words =
             variables.iter().map(String::as_str).chain(program.to_str()).chain(arguments.iter().copied());
         let pane = Pane::open(&words.collect::<Vec<_>>());

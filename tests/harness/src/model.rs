@@ -37,6 +37,11 @@ pub fn subagent(description: &str, prompt: &str) -> Value {
     call("Agent", input)
 }
 
+/// As a reply's first block, it keeps the agent waiting until [`release`] is called with the same name.
+pub fn thinks(name: &str) -> Value {
+    json!({"thinks": name})
+}
+
 /// A command that runs until [`release`] is called with the same name.
 pub fn held(name: &str) -> String {
     format!("until test -e /tmp/{name}.released; do sleep 0.1; done")
@@ -72,7 +77,14 @@ impl Model {
     pub fn start(rules: Rules) -> Self {
         Self::answering(move |request| {
             let rule = rules.iter().find(|(text, _)| request.cue.contains(text));
-            rule.map_or(vec![say("Noted.")], |(_, blocks)| blocks.clone())
+            let mut blocks = rule.map_or(vec![say("Noted.")], |(_, blocks)| blocks.clone());
+            if let Some(name) = blocks.first().and_then(|block| block["thinks"].as_str()) {
+                while !std::path::Path::new(&format!("/tmp/{name}.released")).exists() {
+                    std::thread::sleep(std::time::Duration::from_millis(50));
+                }
+                blocks.remove(0);
+            }
+            blocks
         })
     }
 

@@ -114,7 +114,7 @@ fn no_plan_can_reach_its_agent_a_shared_process_or_trueidle() {
         let greedy = |processes: &Processes| {
             let own = std::process::id();
             let ours = processes.entries.iter().filter(|entry| [entry.id.pid, entry.parent].contains(&own));
-            Plan { ask: None, family: Family::of(ours.map(|entry| entry.id)), ends_agent: true }
+            Plan { family: Family::of(ours.map(|entry| entry.id)), ends_agent: true, ..Plan::default() }
         };
         let running = Running::with(Planning(Mole::default(), greedy));
         finish(running.engine.stop_task(mole.task("dig"))).unwrap();

@@ -131,9 +131,9 @@ impl Adapter for Mole {
 
     fn plan(&self, target: Target, _: &Processes) -> Result<Plan, Refusal> {
         Ok(Plan {
-            ask: None,
             family: Family::of(target.leaders().into_iter().map(system_id)),
             ends_agent: true,
+            ..Plan::default()
         })
     }
 

@@ -29,7 +29,7 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
 
     fn health(&self) -> Health;
 
-    /// Proposes what a Stop or a Reset should end. It must signal nothing itself.
+    /// Proposes what a Stop, an Interrupt or a Reset should end. It must signal nothing itself.
     fn plan(&self, target: Target, processes: &Processes) -> Result<Plan, Refusal>;
 
     /// The command line that picks a conversation up again.
@@ -56,6 +56,11 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
     /// Whether it has this session's files, and so can go on without the session's stream.
     fn follows(&self, _key: &SessionKey) -> bool {
         false
+    }
+
+    /// The process whose helper can stop this task, if that is not the session's own.
+    fn runner(&self, _session: &Session, _task: &Task) -> Option<Process> {
+        None
     }
 
     fn version(&self, _key: &SessionKey) -> Option<String> {
@@ -178,7 +183,9 @@ pub trait Plugin {
 
     fn is_installed(&self, root: &Path) -> bool;
 
-    /// `program` is the `trueidle` command, quoted for the shell.
+    /// It is as this version would install it, and the `trueidle` that it names is still there.
+    fn is_current(&self, root: &Path) -> bool;
+    /// `program` is the path of the `trueidle` command.
     fn install(&self, root: &Path, program: &str) -> io::Result<()>;
 
     fn uninstall(&self, root: &Path) -> io::Result<()>;

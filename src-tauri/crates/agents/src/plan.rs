@@ -1,21 +1,23 @@
-//! What an adapter proposes for a Stop or a Reset. The engine applies the safety rules to it, and
+//! What an adapter proposes for a Stop, an Interrupt or a Reset. The engine applies the safety rules to it, and
 //! alone sends signals.
 
 use std::fmt::Debug;
 use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use trueidle_lifecycle::{Leader, Process, Session, Task};
+use trueidle_lifecycle::{Leader, Process, Session, Task, TaskId};
 use trueidle_system::family::Family;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Target<'a> {
     Task(&'a Session, &'a Task),
-    /// Tasks that all have leaders, and are stopped together.
+    /// Tasks that are stopped together, by the leaders that they have.
     Tasks(&'a Session, &'a [&'a Task]),
     /// A task that has no leader, with all that cannot be told from it. The plan's family is empty unless
     /// their processes can be told from all others.
     Twins(&'a Session, &'a Task),
+    /// The running turn, and the commands that it waits for.
+    Turn(&'a Session),
     /// The agent and all its work. `agent` is its process, if that still lives.
     Reset {
         session: &'a Session,
@@ -29,6 +31,7 @@ impl<'a> Target<'a> {
             Self::Task(session, _)
             | Self::Tasks(session, _)
             | Self::Twins(session, _)
+            | Self::Turn(session)
             | Self::Reset { session, .. } => session,
         }
     }
@@ -38,6 +41,7 @@ impl<'a> Target<'a> {
         match self {
             Self::Task(_, task) | Self::Twins(_, task) => vec![task],
             Self::Tasks(_, tasks) => tasks.to_vec(),
+            Self::Turn(_) => Vec::new(),
             Self::Reset { session, .. } => session.tasks().filter(|task| !task.leftover).collect(),
         }
     }
@@ -62,6 +66,16 @@ pub struct Plan {
     pub family: Family,
     /// A Reset should end the agent's process too.
     pub ends_agent: bool,
+    pub lookalikes: Vec<Lookalikes>,
+    /// The ids that an interrupted turn's commands get, if they are listed before they have gone.
+    pub commands: Vec<TaskId>,
+}
+
+/// Leaders that run one command. `count` of them are the target's, and the agent shows which by ending them.
+#[derive(Debug)]
+pub struct Lookalikes {
+    pub leaders: Vec<Process>,
+    pub count: usize,
 }
 
 /// It is made on a thread of its own, so it may wait, but not for ever.
@@ -75,6 +89,9 @@ pub enum Refusal {
     /// It would harm other work. The sentence says what to do instead.
     #[error("{0}")]
     Unsafe(&'static str),
+    /// The agent offers no way to do it. The sentence says why.
+    #[error("{0}")]
+    Unable(String),
     #[error(transparent)]
     Table(#[from] io::Error),
 }

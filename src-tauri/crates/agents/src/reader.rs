@@ -142,7 +142,11 @@ impl<'a> Sink<'a> {
 
     /// Something that we have just seen for ourselves.
     pub fn observe(&mut self, event: Event) {
-        self.apply(Observation { at: self.now, source: Source::Observer, event });
+        self.observe_at(event, self.now);
+    }
+
+    pub fn observe_at(&mut self, event: Event, at: Time) {
+        self.apply(Observation { at, source: Source::Observer, event });
     }
 
     /// For a file that is small by design, or will never be read again.

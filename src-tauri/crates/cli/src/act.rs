@@ -1,4 +1,4 @@
-//! `stop`, `reset` and `goto`.
+//! `stop`, `interrupt`, `reset` and `goto`.
 
 use std::io::{self, Write};
 
@@ -21,6 +21,15 @@ pub fn stop_all(session: &str) -> anyhow::Result<()> {
     let plan = Observer::of_this_system(Places::from_environment()?).plan_stop_all(session)?;
     let count = block_on(plan.carry_out())??;
     output::line(&format!("Stopped {count} {}.", if count == 1 { "task" } else { "tasks" }));
+    Ok(())
+}
+
+pub fn interrupt(session: &str) -> anyhow::Result<()> {
+    let observer = Observer::of_this_system(Places::from_environment()?);
+    let interrupt = observer.plan_interrupt(session).context("cannot interrupt that session")?;
+    let project = interrupt.project.clone();
+    block_on(interrupt.carry_out())?.with_context(|| format!("the turn in {project} was not interrupted"))?;
+    output::line(&format!("Interrupted the turn in {project}."));
     Ok(())
 }
 

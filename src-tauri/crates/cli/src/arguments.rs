@@ -40,6 +40,11 @@ pub enum Command {
         #[arg(long, value_name = "SESSION", conflicts_with = "task")]
         all: Option<String>,
     },
+    /// End a session's running turn and its foreground command. The agent and its background work stay
+    Interrupt {
+        /// The session's id, or the start of it
+        session: String,
+    },
     /// Don't wait for a task or schedule. It stays listed, and no longer holds its session
     Ignore {
         /// The task's id, or the start of it
@@ -86,12 +91,15 @@ pub enum Command {
         /// true, false, a number, or a list such as '["shop"]'
         value: Option<String>,
     },
-    /// Manage the optional Claude Code plugin, which keeps a stopped task stopped
+    /// Manage the optional Claude Code plugin, which gives every row a Stop
     #[command(subcommand)]
     Hooks(HooksCommand),
     /// Answer one of the plugin's hooks
     #[command(hide = true)]
     Hook,
+    /// Pass requests to the plugin's module, which starts this command
+    #[command(hide = true)]
+    Helper { agent: u32 },
     /// End a session's process and all its work, and print how to resume it
     Reset {
         /// The session's id, or the start of it
@@ -160,11 +168,11 @@ pub enum Command {
 
 #[derive(Clone, Copy, Subcommand)]
 pub enum HooksCommand {
-    /// Add the plugin folder. The agent's settings.json is left alone
+    /// Add the plugin folder, or bring it up to date. The agent's settings.json is left alone
     Install,
     /// Remove the plugin folder
     Uninstall,
-    /// Say where it is installed
+    /// Say where it is installed, and whether it is old
     Status,
 }
 

@@ -77,12 +77,13 @@ pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
         HooksCommand::Uninstall => plugin::uninstall(&places)?,
         HooksCommand::Status => {}
     }
+    let outdated = plugin::outdated(&places);
     for (folder, is_installed) in plugin::status(&places) {
-        output::line(&format!(
-            "{}: {}",
-            if is_installed { "Installed" } else { "Not installed" },
-            folder.display()
-        ));
+        let state = if is_installed { "Installed" } else { "Not installed" };
+        output::line(&format!("{state}: {}", folder.display()));
+        if outdated.contains(&folder) {
+            output::line("  It is old. `trueidle hooks install` upgrades it.");
+        }
     }
     if matches!(command, HooksCommand::Install) {
         let profiles = trueidle_agents::all().into_iter().map(|adapter| adapter.about().profile);

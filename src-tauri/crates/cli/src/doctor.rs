@@ -200,6 +200,16 @@ fn watches(places: &Places) -> Check {
 fn plugin_check(places: &Places) -> Check {
     let missing: Vec<_> =
         plugin::status(places).into_iter().filter(|(_, is_installed)| !is_installed).collect();
+    let outdated = plugin::outdated(places);
+    if !outdated.is_empty() {
+        let remedy =
+            "`trueidle hooks install` upgrades it. A session that is open then needs /reload-plugins.";
+        return Check::note(
+            "plugin",
+            format!("an old one is installed at {}", listed(outdated.iter())),
+            remedy,
+        );
+    }
     if missing.is_empty() {
         return Check::ok("plugin", "installed");
     }
@@ -207,7 +217,7 @@ fn plugin_check(places: &Places) -> Check {
     Check::note(
         "plugin",
         found,
-        "It is optional. `trueidle hooks install` keeps Claude Code from restarting what you stop.",
+        "It is optional. `trueidle hooks install` gives all of Claude Code's work a Stop, and keeps it stopped.",
     )
 }
 

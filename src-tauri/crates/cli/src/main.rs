@@ -71,6 +71,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Watch { json, notify } => show::watch(json, notify)?,
         Command::Stop { all: Some(session), .. } => act::stop_all(&session)?,
         Command::Stop { task, .. } => act::stop(&task.unwrap_or_default())?,
+        Command::Interrupt { session } => act::interrupt(&session)?,
         Command::Ignore { task, undo: true, .. } => configure::ignore(&task, Ignore::Undo)?,
         Command::Ignore { task, always: true, .. } => configure::ignore(&task, Ignore::Always)?,
         Command::Ignore { task, .. } => configure::ignore(&task, Ignore::Once)?,
@@ -82,6 +83,8 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Hooks(command) => configure::hooks(command)?,
         // The agent is never shown a hook's errors.
         Command::Hook => configure::hook().inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?,
+        Command::Helper { agent } => trueidle_engine::serve_as_helper(&Places::from_environment()?, agent)
+            .inspect_err(|error| tracing::warn!("The plugin's helper failed: {error:#}"))?,
         Command::Reset { session, yes } => act::reset(&session, yes)?,
         Command::Replay { file, json } => show::replay(&file, json)?,
         Command::Follow { file } => block_on(trueidle_engine::follow(&file))??,

@@ -57,6 +57,10 @@ impl Engine {
         self.ask(move |observer| observer.plan_stop_tasks(&session)).await?.carry_out().await
     }
 
+    pub async fn interrupt_turn(&self, session: SessionKey) -> Result<(), ActionError> {
+        self.ask(move |observer| observer.plan_interrupt_turn(&session)).await?.carry_out().await
+    }
+
     pub async fn reset_session(&self, session: SessionKey) -> Result<Resume, ActionError> {
         self.ask(move |observer| observer.plan_reset_session(&session)).await?.carry_out().await
     }
@@ -91,6 +95,10 @@ impl Engine {
 
     pub async fn stop_all(&self, session: String) -> Result<usize, ActionError> {
         self.stop_tasks(self.find_session(session).await?).await
+    }
+
+    pub async fn interrupt(&self, session: String) -> Result<(), ActionError> {
+        self.interrupt_turn(self.find_session(session).await?).await
     }
 
     pub async fn reset(&self, session: String) -> Result<Resume, ActionError> {

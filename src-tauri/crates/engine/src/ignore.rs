@@ -38,6 +38,9 @@ impl Observer {
         if task.leftover {
             bail!("it has outlived its task, so it is never waited for");
         }
+        if task.is_inherited() {
+            bail!("another conversation made it, so it is never waited for");
+        }
         Ok(Choice {
             target: target.clone(),
             task: task.clone(),

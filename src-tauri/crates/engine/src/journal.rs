@@ -1,6 +1,6 @@
 //! What TrueIdle itself knows about a session: append-only files of observations, which every
 //! engine tails. `<key>.jsonl` holds what the person asked for, `<key>.stream` what a live stream said,
-//! and `<key>.levels` what the plugin was last told.
+//! `<key>.levels` what the plugin was last told, and `<key>.helper` which process is its helper.
 //!
 //! They are kept in the runtime folder. What cannot go there goes to a spare in the state folder.
 
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Observation, SessionKey, Source};
+use trueidle_lifecycle::{Event, Observation, Process, SessionKey, Source, Time};
 use trueidle_system::files::{entries, private_folder};
 use trueidle_system::{ProcessTable, SystemTable};
 
@@ -22,9 +22,12 @@ const FOLDER: &str = "journal-v1";
 const REQUESTS: &str = "jsonl";
 const STREAM: &str = "stream";
 const LEVELS: &str = "levels";
+const HELPER: &str = "helper";
 const LARGEST_FILE: usize = 1 << 20;
 /// Another engine may still be reading the files of a session that has just ended.
 const OUTLIVES_SESSION: Duration = Duration::from_secs(60);
+/// The agent makes its list before it starts the hook, and subagents start and end in the meantime.
+const LIST_TRAVELS: Duration = Duration::from_secs(3);
 const MOST_UNWRITTEN_LINES: usize = 4096;
 
 #[derive(Clone, Debug)]
@@ -48,6 +51,10 @@ fn open_in(parent: &Path) -> io::Result<PathBuf> {
 
 fn file_of(folder: &Path, key: &SessionKey, kind: &str) -> PathBuf {
     folder.join(format!("{key}.{kind}"))
+}
+
+fn helpers_socket(folder: &Path, key: &SessionKey, helper: Process) -> PathBuf {
+    file_of(folder, key, &format!("sock{}", helper.pid))
 }
 
 fn append(path: &Path, line: &[u8]) -> io::Result<()> {
@@ -116,7 +123,7 @@ impl Journal {
 
     /// All the files that may tell of a session, in the order in which to read them.
     pub fn paths_of(&self, key: &SessionKey) -> impl Iterator<Item = PathBuf> {
-        [STREAM, LEVELS, REQUESTS].into_iter().flat_map(|kind| self.in_each_folder(key, kind))
+        [STREAM, LEVELS, HELPER, REQUESTS].into_iter().flat_map(|kind| self.in_each_folder(key, kind))
     }
 
     fn in_each_folder(&self, key: &SessionKey, kind: &str) -> impl Iterator<Item = PathBuf> {
@@ -134,9 +141,12 @@ impl Journal {
 
     /// An engine that missed a request would alert the person to their own action.
     pub fn record(&self, key: &SessionKey, event: Event) -> io::Result<()> {
+        self.record_at(key, event, crate::now())
+    }
+
+    pub fn record_at(&self, key: &SessionKey, event: Event, at: Time) -> io::Result<()> {
         // The leading break closes any line that a full disk left half written.
-        let line = [b"\n", &line_of(&Observation { at: crate::now(), source: Source::Observer, event })[..]]
-            .concat();
+        let line = [b"\n", &line_of(&Observation { at, source: Source::Observer, event })[..]].concat();
         let usual = file_of(self.folder_of(key), key, REQUESTS);
         let [first, second] = match self.spare_of(key).filter(|spare| *spare != usual) {
             Some(spare) if self.is_apart || spare.exists() => [spare, usual],
@@ -165,9 +175,41 @@ impl Journal {
 
     /// Each level outdates the last, so only one is kept.
     pub fn replace_levels(&self, key: &SessionKey, events: Vec<Event>) -> io::Result<()> {
-        let line = |event| line_of(&Observation { at: crate::now(), source: Source::Record, event });
+        let line = |event| {
+            let age = if matches!(event, Event::TasksListed(_)) { LIST_TRAVELS } else { Duration::ZERO };
+            line_of(&Observation { at: crate::now() - age, source: Source::Record, event })
+        };
         replace(&file_of(&self.own, key, LEVELS), &events.into_iter().flat_map(line).collect::<Vec<_>>())
             .map(drop)
+    }
+
+    /// Each helper has a socket of its own, so one that is leaving cannot remove its successor's.
+    pub fn socket_for_helper(&self, key: &SessionKey, helper: Process) -> PathBuf {
+        helpers_socket(&self.own, key, helper)
+    }
+
+    /// Returns the file that says so. It is not among the requests, since 0.1.0 would report it as malformed.
+    pub fn announce_helper(&self, key: &SessionKey, helper: Process) -> io::Result<PathBuf> {
+        let path = file_of(&self.own, key, HELPER);
+        // An earlier helper may have used another folder.
+        self.in_each_folder(key, HELPER)
+            .filter(|other| *other != path)
+            .for_each(|it| _ = fs::remove_file(it));
+        let event = Event::HelperStarted(helper);
+        replace(&path, &line_of(&Observation { at: crate::now(), source: Source::Observer, event }))?;
+        Ok(path)
+    }
+
+    /// Where the helper of that agent listens, if it has announced one.
+    pub fn find_helper(&self, key: &SessionKey) -> Option<PathBuf> {
+        self.folders.iter().find_map(|folder| {
+            let line = fs::read(file_of(folder, key, HELPER)).ok()?;
+            let Event::HelperStarted(helper) = serde_json::from_slice::<Observation>(&line).ok()?.event
+            else {
+                return None;
+            };
+            Some(helpers_socket(folder, key, helper))
+        })
     }
 
     /// Removes the files of sessions whose process is gone, apart from those that `is_listed` keeps.
@@ -275,5 +317,28 @@ impl StreamWriter {
     pub fn finish(mut self) {
         self.send(Order::Finish);
         _ = self.finished.recv_timeout(Duration::from_secs(1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use trueidle_lifecycle::{Ending, Lifecycle, TaskFacts, TaskKind};
+
+    use super::*;
+
+    #[test]
+    fn a_hooks_list_says_nothing_of_the_moment_before_the_hook_ran() {
+        let (folder, key) = (tempfile::tempdir().unwrap(), SessionKey::from("1-1"));
+        let journal = Journal::open(&Places::inside(folder.path())).unwrap();
+        let subagent = |id| TaskFacts::new(id, TaskKind::Subagent);
+        journal.replace_levels(&key, vec![Event::TasksListed(vec![subagent("ended")])]).unwrap();
+        let (mut lifecycle, at) = (Lifecycle::default(), crate::now() - Duration::from_secs(1));
+        let end = Event::TaskEnded { task: "ended".into(), how: Ending::Stopped };
+        for event in [Event::TaskStarted(subagent("ended")), end, Event::TaskStarted(subagent("new"))] {
+            lifecycle.apply(&key, Observation { at, source: Source::Record, event }, at);
+        }
+        let level = fs::read(file_of(&journal.own, &key, LEVELS)).unwrap();
+        lifecycle.apply(&key, serde_json::from_slice(&level).unwrap(), at);
+        assert_eq!(lifecycle.session(&key).unwrap().tasks().map(|it| it.name()).collect::<Vec<_>>(), ["new"]);
     }
 }

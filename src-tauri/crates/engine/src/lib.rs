@@ -9,6 +9,7 @@ mod actions;
 pub mod desktop;
 mod details;
 mod handle;
+mod helper;
 mod ignore;
 mod journal;
 mod log;
@@ -24,12 +25,15 @@ mod stream;
 mod terminal;
 mod unwatched;
 mod watcher;
+mod wire;
 
 use std::time::SystemTime;
 
-pub use actions::{ActionError, Reset, Resume, Stop, StopAll};
+pub use actions::{ActionError, Interrupt, Reset, Resume, Stop, StopAll};
 pub use details::TaskDetails;
 pub use handle::Engine;
+#[doc(hidden)]
+pub use helper::serve_as_helper;
 pub use ignore::Ignore;
 pub use log::Log;
 #[doc(hidden)]

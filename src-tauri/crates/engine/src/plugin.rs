@@ -34,6 +34,14 @@ pub fn status(places: &Places) -> Vec<(PathBuf, bool)> {
     in_each_root(places, |plugin, root| (plugin.folder(root), plugin.is_installed(root)))
 }
 
+/// The folders in which it is installed, but is older than this TrueIdle or names one that has gone.
+pub fn outdated(places: &Places) -> Vec<PathBuf> {
+    let outdated = |plugin: &dyn Plugin, root: &Path| {
+        (plugin.is_installed(root) && !plugin.is_current(root)).then(|| plugin.folder(root))
+    };
+    in_each_root(places, outdated).into_iter().flatten().collect()
+}
+
 pub fn install(places: &Places) -> anyhow::Result<()> {
     let beside_us = std::env::current_exe()?.with_file_name(program_name("trueidle"));
     let on_path = std::env::var_os("PATH").unwrap_or_default();
@@ -43,13 +51,13 @@ pub fn install(places: &Places) -> anyhow::Result<()> {
     let program = candidates
         .find(|path| path.is_absolute() && is_executable(path))
         .context("the `trueidle` command is not installed")?;
-    let program = shlex::try_quote(program.to_str().context("the path of `trueidle` is not UTF-8")?)?;
+    let program = program.to_str().context("the path of `trueidle` is not UTF-8")?;
     let install = |plugin: &dyn Plugin, root: &Path| {
         let folder = plugin.folder(root);
         if !plugin.is_installed(root) && folder.exists() {
             bail!("{} is someone else's; move it away first", folder.display());
         }
-        plugin.install(root, &program).with_context(|| format!("cannot write in {}", folder.display()))
+        plugin.install(root, program).with_context(|| format!("cannot write in {}", folder.display()))
     };
     in_each_root(places, install).into_iter().collect()
 }

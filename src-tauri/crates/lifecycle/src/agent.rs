@@ -32,6 +32,8 @@ pub struct Profile {
     pub has_output: bool,
     /// If it has a plugin: how a session that is already open loads it, as a sentence.
     pub loading_the_plugin: Option<&'static str>,
+    /// What a row says beside its offer of the plugin.
+    pub plugin_gives_stop: &'static str,
 }
 
 impl Profile {
@@ -40,6 +42,7 @@ impl Profile {
         runs_inside: "It runs inside the agent. Stop it there, or reset the session.",
         has_output: false,
         loading_the_plugin: None,
+        plugin_gives_stop: "The plugin gives it a Stop.",
     };
 }
 

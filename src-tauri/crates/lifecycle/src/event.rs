@@ -53,6 +53,11 @@ pub enum Event {
     ControlLost,
     /// The agent lives on, and only its files speak for it now.
     StreamLost,
+    /// This process passes requests to a plugin inside the agent, which can stop any of its work.
+    HelperStarted(Process),
+    HelperExited(Process),
+    /// Why it has no helper, for whenever it has none.
+    HelperAbsent(Absence),
 
     TurnStarted(Cause),
     /// Model output, which proves that a turn runs. `closing` is for the text that ends a reply.
@@ -88,6 +93,8 @@ pub enum Event {
     },
     /// The wake that was taken will start no turn.
     WakeCancelled,
+    /// The same, because it told only of what the person has stopped.
+    WakeWithdrawn,
 
     TaskStarted(TaskFacts),
     /// Detail for a task. It never makes a row.
@@ -96,6 +103,8 @@ pub enum Event {
     TasksListed(Vec<TaskFacts>),
     /// All of the schedules, apart from durable ones.
     SchedulesListed(Vec<TaskFacts>),
+    /// All of the durable schedules that this session will run.
+    DurableSchedulesListed(Vec<TaskFacts>),
     /// It has turned out to be another session's.
     TaskDisowned(TaskId),
     /// A subagent that had finished runs again.
@@ -182,6 +191,14 @@ pub struct Identity {
     /// It is shared, and listens nowhere that we can reach.
     #[serde(default)]
     pub cannot_be_asked: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Absence {
+    /// A sentence, which follows the reason why a row has no Stop.
+    pub reason: String,
+    /// Installing the plugin, or its latest version, would give the session a helper.
+    pub needs_plugin: bool,
 }
 
 /// How close we can get to a session's processes.
@@ -318,6 +335,10 @@ pub struct Schedule {
     pub wakeup: bool,
     /// It is kept on disk, and [`Event::SchedulesListed`] leaves it out.
     pub durable: bool,
+    /// Another conversation made it, so it holds nothing.
+    pub inherited: bool,
+    /// The agent set it for itself, and no request can delete it.
+    pub built_in: bool,
     pub cron: Option<String>,
     pub first_at: Option<Time>,
     pub next_at: Option<Time>,

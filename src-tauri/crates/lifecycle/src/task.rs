@@ -150,7 +150,22 @@ impl Task {
     }
 
     pub fn is_ignored(&self) -> bool {
-        self.marked || self.under_rule || self.leftover
+        self.marked || self.under_rule || self.leftover || self.is_inherited()
+    }
+
+    #[doc(hidden)]
+    pub fn is_inherited(&self) -> bool {
+        self.facts.schedule.as_ref().is_some_and(|schedule| schedule.inherited)
+    }
+
+    #[doc(hidden)]
+    pub fn is_durable(&self) -> bool {
+        self.facts.schedule.as_ref().is_some_and(|schedule| schedule.durable)
+    }
+
+    /// A late start reads what was asked of a subagent after the rows that tell of its next run.
+    pub(crate) fn has_run_again_since(&self, at: Time) -> bool {
+        self.facts.kind.is_agent() && self.running_since.is_some_and(|since| at < since)
     }
 
     pub fn wakes_since(&self, time: Time) -> usize {
@@ -176,7 +191,7 @@ impl Task {
 
     pub(crate) fn request_stop(&mut self, source: Source, asked_at: Time) {
         self.stop_error = None;
-        self.stop = if !self.is_live() || self.is_schedule() {
+        self.stop = if !self.is_live() || self.is_schedule() || self.has_run_again_since(asked_at) {
             Stop::Over { asked_at }
         } else if source == Source::Observer || matches!(self.stop, Stop::ByUs { .. }) {
             Stop::ByUs { asked_at }

@@ -55,6 +55,10 @@ impl Turns {
         }
     }
 
+    pub fn was_prompted_after(&self, at: Time) -> bool {
+        self.open.as_ref().is_some_and(|turn| turn.prompted_at > at)
+    }
+
     /// Returns when the turn that this closed was last prompted.
     pub fn end(&mut self, outcome: &Outcome, at: Time, confirmed: bool) -> Option<Time> {
         self.ends_are_reported |= confirmed;

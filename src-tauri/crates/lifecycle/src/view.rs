@@ -73,6 +73,9 @@ pub struct SessionView {
     pub last_reply: Option<String>,
     pub setbacks: Vec<Setback>,
     pub resettable: bool,
+    /// A turn runs, and its agent can be asked to end it.
+    #[serde(default)]
+    pub interruptible: bool,
     /// Its process serves other sessions too, so Reset ends its work and leaves the process.
     #[serde(default)]
     pub shared_host: bool,
@@ -80,6 +83,9 @@ pub struct SessionView {
     pub at_rest: bool,
     /// A turn has ended in this process.
     pub has_worked: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub has_helper: bool,
     #[doc(hidden)]
     #[serde(skip)]
     pub profile: Profile,
@@ -143,12 +149,18 @@ pub struct TaskView {
     pub orphaned: bool,
     /// A process that outlived its task. It holds nothing, and only its own Stop ends it.
     pub leftover: bool,
+    /// A durable schedule that another conversation made. It holds nothing.
+    #[serde(default)]
+    pub inherited: bool,
     pub ignored_by_rule: bool,
     /// The same command was stopped earlier in this session.
     pub restarted: bool,
     /// The limit that it has passed.
     pub runaway: Option<String>,
     pub why_not_stoppable: Option<String>,
+    /// Installing the plugin, or its latest version, would give it a Stop.
+    #[serde(default)]
+    pub needs_plugin: bool,
     /// Why the last Stop failed.
     pub stop_error: Option<String>,
     /// A schedule in words.

@@ -33,14 +33,31 @@ pub fn read_small(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
 
 /// Replaces a file in one step, so that a crash leaves the old content or the new. A link stays a link.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    let (path, file) = stage(path, content)?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+/// The same for another program's file, whose permissions stay. It does nothing if the file no longer holds `old`.
+#[doc(hidden)]
+pub fn replace_unchanged(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let (path, file) = stage(path, new)?;
+    let (present, metadata) = read_small(&path)?;
+    if present == old {
+        file.as_file().set_permissions(metadata.permissions())?;
+        file.persist(&path)?;
+    }
+    Ok(())
+}
+
+fn stage(path: &Path, content: &[u8]) -> io::Result<(PathBuf, tempfile::NamedTempFile)> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
     file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
+    Ok((path, file))
 }
 
 /// Tells a file from another that later takes its name, and perhaps its inode too.

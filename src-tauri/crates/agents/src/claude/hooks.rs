@@ -1,9 +1,9 @@
-//! The optional plugin: its files, what its hooks are told, and what they answer.
+//! The optional plugin's command hooks: their files, what they are told, and what they answer.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use trueidle_lifecycle::{Event, Schedule, TaskFacts, TaskId, TaskKind};
 
 use super::notice::Notice;
@@ -15,20 +15,28 @@ pub fn plugin_folder(root: &Path) -> PathBuf {
     root.join("skills").join("trueidle")
 }
 
-/// The paths within [`plugin_folder`] and their content. The first shows that the folder is ours.
-/// `program` is quoted for the shell.
+pub(super) const MANIFEST: &str = ".claude-plugin/plugin.json";
+pub(super) const HOOKS: &str = "hooks/hooks.json";
+
+/// The plugin without its module: the paths within [`plugin_folder`] and their content. The first shows
+/// that the folder is ours. `program` is quoted for the shell.
 pub fn plugin_files(program: &str) -> [(&'static str, String); 2] {
-    // It succeeds whatever happens, also once TrueIdle has been removed.
-    let command = format!("test -x {program} && {program} hook 2>/dev/null; exit 0");
-    let hook = json!([{"hooks": [{"type": "command", "command": command, "timeout": 5}]}]);
     let description = "Tells the model when the user has stopped a task with TrueIdle";
     [
-        (
-            ".claude-plugin/plugin.json",
-            format!("{:#}\n", json!({"name": "trueidle", "version": "1.0.0", "description": description})),
-        ),
-        ("hooks/hooks.json", format!("{:#}\n", json!({"hooks": {"UserPromptSubmit": hook, "Stop": hook}}))),
+        (MANIFEST, manifest("1.0.0", description)),
+        (HOOKS, format!("{:#}\n", json!({"hooks": commands(program)}))),
     ]
+}
+
+pub(super) fn manifest(version: &str, description: &str) -> String {
+    format!("{:#}\n", json!({"name": "trueidle", "version": version, "description": description}))
+}
+
+pub(super) fn commands(quoted_program: &str) -> Value {
+    // It succeeds whatever happens, also once TrueIdle has been removed.
+    let command = format!("test -x {quoted_program} && {quoted_program} hook 2>/dev/null; exit 0");
+    let hook = json!([{"hooks": [{"type": "command", "command": command, "timeout": 5}]}]);
+    json!({"UserPromptSubmit": hook, "Stop": hook})
 }
 
 #[derive(Debug, PartialEq)]

@@ -3,12 +3,14 @@
 pub mod arguments;
 mod attachment;
 mod authorship;
+mod durable;
 pub mod hooks;
 pub mod host;
 pub mod layout;
 pub mod leaders;
 pub(crate) mod live;
 mod message;
+mod module;
 mod monitors;
 mod notice;
 pub mod registry;
@@ -33,6 +35,7 @@ pub(crate) const PROFILE: Profile = Profile {
     runs_inside: "It runs inside the agent. Stop it with /tasks there, or reset the session.",
     has_output: true,
     loading_the_plugin: Some("A session that is already open loads it with /reload-plugins."),
+    plugin_gives_stop: "The plugin gives it a Stop. This session then needs /reload-plugins.",
 };
 
 pub fn clues(line: &[u8]) -> Clues {

@@ -125,6 +125,14 @@ impl Calls {
         self.open.iter().rfind(|call| call.id == id)
     }
 
+    /// The commands that have been called for and have not ended, unless they await permission.
+    pub fn foreground_commands(&self) -> impl Iterator<Item = &str> {
+        self.open
+            .iter()
+            .filter(|call| call.tool == "Bash" && !call.in_background)
+            .filter_map(|it| it.command.as_deref())
+    }
+
     /// The one open call with this description, if there is exactly one.
     pub fn described_as(&self, description: &str) -> Option<&Call> {
         let mut matches = self.open.iter().filter(|call| call.description.as_deref() == Some(description));
@@ -246,12 +254,12 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             label: answer.human_schedule.clone(),
             prompt: call.prompt.clone(),
             recurring: answer.recurring,
-            wakeup: false,
             durable: answer.durable,
             cron: call.cron.clone(),
             first_at: answer.next_fire_at.map(epoch_time),
             next_at: answer.next_fire_at.map(epoch_time),
             expires_at: cron_expiry(answer.recurring, at, answer.max_age_ms),
+            ..Schedule::default()
         };
         TaskFacts {
             description: call.prompt.clone(),

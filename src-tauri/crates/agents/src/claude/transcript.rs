@@ -6,6 +6,7 @@ use trueidle_lifecycle::{Cause, Ending, Event, Observation, Outcome, SessionId, 
 
 use super::attachment::Attachment;
 use super::message::{Block, Message, first_text};
+use super::module;
 use super::notice::{Imitations, Notice};
 use super::skim::{IRRELEVANT_TYPES, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
@@ -101,6 +102,11 @@ impl TranscriptDecoder {
     /// The time of the latest row that had one.
     pub fn last_time(&self) -> Time {
         self.last_time
+    }
+
+    /// Each with the subagent that runs it.
+    pub(super) fn foreground_commands(&self) -> impl Iterator<Item = (Option<&TaskId>, &str)> {
+        self.calls.foreground_commands().map(|command| (self.owner.as_ref(), command))
     }
 
     pub(super) fn rested_at(&self) -> Option<Time> {
@@ -312,7 +318,11 @@ fn is_subagent_id(task: &TaskId) -> bool {
 fn system(row: &Row) -> Option<Event> {
     match &*row.subtype {
         "turn_duration" => Some(Event::TurnEnded(Outcome::Completed)),
-        "informational" if row.prevent_continuation => Some(Event::WakeCancelled),
+        "informational" if row.prevent_continuation => {
+            let is_ours =
+                row.content.and_then(part::<Text>).is_some_and(|it| it.ends_with(module::DROP_REASON));
+            Some(if is_ours { Event::WakeWithdrawn } else { Event::WakeCancelled })
+        }
         "scheduled_task_fire" => Some(Event::ScheduleFired {
             task: row.task_id.as_deref().map(TaskId::from),
             prompt: kept(&row.prompt),

@@ -34,6 +34,7 @@ impl UsageLimit {
         let id = self.wait.insert(format!("{ID_PREFIX}{:x}", at.as_millis()).into()).clone();
         let schedule = Schedule {
             label: Some("When the usage limit resets".into()),
+            built_in: true,
             next_at: Some(due),
             expires_at: Some(due.max(at) + GIVEN_UP_AFTER),
             ..Schedule::default()

@@ -22,7 +22,7 @@ pub(crate) const PROFILE: Profile = Profile {
     runs_inside: "It runs inside Codex. Ask Codex to stop it, or reset the session.",
     // It keeps a terminal's output in its memory.
     has_output: false,
-    loading_the_plugin: None,
+    ..Profile::UNKNOWN
 };
 
 pub(crate) fn clues(line: &[u8]) -> Option<Clues> {

@@ -227,12 +227,15 @@ impl Thread {
         }
     }
 
+    pub(crate) fn is_waited_for(&self, call: &str, started_at: Time) -> bool {
+        self.turn.is_some()
+            && (started_at > self.released_at
+                || self.calls.iter().any(|known| known.is_open && known.id == call))
+    }
+
     /// Whether a running command has left the foreground, and is not a row yet.
     pub fn is_new_terminal(&self, call: &str, started_at: Time) -> bool {
-        let is_waited_for = self.turn.is_some()
-            && (started_at > self.released_at
-                || self.calls.iter().any(|known| known.is_open && known.id == call));
-        !is_waited_for
+        !self.is_waited_for(call, started_at)
             && self.placed.iter().all(|placed| placed != call)
             && self.ended.iter().all(|ended| ended.call != call)
     }

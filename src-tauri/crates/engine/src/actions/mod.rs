@@ -1,6 +1,10 @@
-//! Stop and Reset. `targets` finds what is meant, its adapter proposes a plan, and `safety` applies the
+//! Stop, Interrupt and Reset. `targets` finds what is meant, its adapter proposes a plan, and `safety` applies the
 //! rules to it. It is then carried out apart from the observer, so a slow process holds up nothing else.
 
+mod appeal;
+mod halt;
+mod interrupt;
+mod remains;
 mod reset;
 mod safety;
 mod stop;
@@ -10,14 +14,16 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use interrupt::Interrupt;
 pub use reset::{Reset, Resume};
 pub use stop::{Stop, StopAll};
 use trueidle_agents::plan::{Ask, Refusal};
-use trueidle_lifecycle::{Event, Session, SessionKey, text};
+use trueidle_lifecycle::{Event, Process, Session, SessionKey, text};
 use trueidle_system::Survivor;
 use trueidle_system::family::Family;
 
 use crate::handle::on_a_thread;
+use crate::helper::Helper;
 use crate::journal::Journal;
 use crate::stream::control::{self, Request};
 use crate::{Log, Observer};
@@ -45,6 +51,7 @@ impl From<Refusal> for ActionError {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Unsafe(reason) => Self::Refused(reason.into()),
+            Refusal::Unable(reason) => Self::Refused(reason),
             Refusal::Table(error) => Self::Table(error),
         }
     }
@@ -55,13 +62,17 @@ impl Observer {
         Records { key: session.key().clone(), journal: self.journal().cloned(), log: Log::of(self.places()) }
     }
 
+    fn helper_of(&self, agent: Process) -> Option<Helper> {
+        Some(Helper { agent, socket: self.journal()?.find_helper(&agent.into())? })
+    }
+
     fn wrapper_of(&self, session: &Session) -> Option<PathBuf> {
         self.journal().filter(|_| session.is_controllable()).map(|journal| journal.socket_of(session.key()))
     }
 }
 
 /// Where an action on one session is noted. The work must end even if neither can be written.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Records {
     key: SessionKey,
     journal: Option<Journal>,

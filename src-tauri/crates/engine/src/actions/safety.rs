@@ -67,24 +67,29 @@ impl Planner<'_> {
     /// The adapter's plan, less TrueIdle, the agent, what they run inside, and every server and daemon.
     /// Its family is gathered at once, before any signal can cut the links between the members.
     pub fn safe_plan(&self, target: Target) -> Result<Plan, ActionError> {
-        let (Self { observer, entries, servers, agents, around_us }, session) = (self, target.session());
+        let (Self { observer, entries, agents, .. }, session) = (self, target.session());
         let processes = Processes { table: &observer.table, entries, agents };
-        let mut plan = observer.acting_adapter(session)?.plan(target, &processes)?;
+        let plan = observer.acting_adapter(session)?.plan(target, &processes)?;
+        let family = self.safe_family(plan.family, target)?;
+        Ok(Plan { family, ends_agent: plan.ends_agent && !session.identity().shared, ..plan })
+    }
+
+    pub(super) fn safe_family(&self, mut family: Family, target: Target) -> Result<Family, ActionError> {
+        let (Self { observer, entries, servers, around_us, .. }, session) = (self, target.session());
         if HAS_PROCESS_SESSIONS {
             let proved = self.proved_for(target);
-            plan.family = plan.family.sparing_daemons(|member| proved.contains(&member));
+            family = family.sparing_daemons(|member| proved.contains(&member));
         }
-        let proposed: BTreeSet<_> = plan.family.members().collect();
+        let proposed: BTreeSet<_> = family.members().collect();
         let outsiders = observer.processes().into_iter().map(system_id).filter(|id| !proposed.contains(id));
         let agent = session.identity().pid.filter(|_| !session.has_exited());
-        let mut family = plan
-            .family
+        let mut family = family
             .apart_from(outsiders)
             .protecting(around_us.iter().copied())
             .protecting(agent.into_iter().flat_map(|agent| ancestry(agent, entries)))
             .protecting(servers.keys().copied());
         family.gather(&observer.table)?;
-        Ok(Plan { ask: plan.ask, family, ends_agent: plan.ends_agent && !session.identity().shared })
+        Ok(family)
     }
 
     /// The leader that each process descends from, or whose process session it is in.

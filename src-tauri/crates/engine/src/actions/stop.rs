@@ -1,47 +1,35 @@
 //! Stop, and Stop all.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use tokio::task::JoinSet;
-use trueidle_agents::plan::{Ask, Plan, Target};
-use trueidle_lifecycle::{Event, Leader, Session, SessionKey, Task, TaskId, TaskRef, text};
-use trueidle_system::family::Family;
-use trueidle_system::{ProcessId, Survivor, terminate};
+use trueidle_agents::plan::Target;
+use trueidle_lifecycle::{Leader, Session, SessionKey, Task, TaskId, TaskRef, text};
 
+use super::ActionError;
+use super::appeal::{Appeal, work_under};
+use super::halt::Halt;
 use super::safety::Planner;
-use super::{ActionError, Records, TASK_GRACE, ask_agent, ask_wrapper, unless_any_survive};
-use crate::stream::control::Request;
-use crate::{Observer, process_of};
+use crate::Observer;
 
 /// A Stop that is ready to be carried out.
 #[derive(Debug)]
 pub struct Stop {
     pub task: TaskId,
     pub name: String,
+    appeal: Appeal,
     halt: Halt,
+    /// What the plugin ends along with a subagent.
+    under: Option<Halt>,
 }
 
 /// The Stops of all of a session's tasks, and the reasons for those that have none.
 #[derive(Debug)]
 pub struct StopAll {
+    appeal: Appeal,
     halts: Vec<Halt>,
     failures: Vec<String>,
-}
-
-/// Tasks whose processes are ended together, since each look for them reads the whole process table.
-#[derive(Debug)]
-struct Halt {
-    /// Each with its name. There is at least one.
-    tasks: Vec<(TaskId, String)>,
-    family: Family,
-    /// Which of the tasks each process belongs to. Any other counts as the first's.
-    owners: BTreeMap<ProcessId, usize>,
-    /// Their processes are known, so they can be stopped without the agent's help.
-    has_leader: bool,
-    wrapper: Option<PathBuf>,
-    ask: Option<Box<dyn Ask>>,
-    records: Records,
 }
 
 impl Observer {
@@ -52,80 +40,102 @@ impl Observer {
     pub(crate) fn plan_stop_task(&self, target: &TaskRef) -> Result<Stop, ActionError> {
         let ((session, task), planner) = (self.task(target)?, self.planner()?);
         let has_leader = require_stoppable(session, task, &planner)?;
-        let halt = self.halt(planner.safe_plan(Target::Task(session, task))?, has_leader, session, &[task]);
-        Ok(Stop { task: task.facts.id.clone(), name: task.name().to_owned(), halt })
+        let under: Vec<_> =
+            work_under(session, &task.facts.id).filter(|_| session.helper().is_some()).collect();
+        under.iter().try_for_each(|task| require_unprotected(session, task, &planner))?;
+        Ok(Stop {
+            task: task.facts.id.clone(),
+            name: task.name().to_owned(),
+            appeal: self.appeal(session, &[&[task], &under[..]].concat()),
+            halt: self.halt(Target::Task(session, task), &[task], has_leader, &planner)?,
+            under: (!under.is_empty()).then(|| self.halt_together(session, &under, &planner)).transpose()?,
+        })
     }
 
-    /// Schedules are not running, and a leftover goes only by its own Stop.
+    /// A leftover goes only by its own Stop. The session's own schedules go too if it has the plugin.
     pub fn plan_stop_all(&self, id: &str) -> Result<StopAll, ActionError> {
         self.plan_stop_tasks(self.find_session(id)?.key())
     }
 
     pub(crate) fn plan_stop_tasks(&self, key: &SessionKey) -> Result<StopAll, ActionError> {
         let (session, planner) = (self.session(key)?, self.planner()?);
-        let mut all = StopAll { halts: Vec::new(), failures: Vec::new() };
+        let mut all = StopAll { appeal: Appeal::default(), halts: Vec::new(), failures: Vec::new() };
         let (mut led, mut twins) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        for task in session.tasks().filter(|task| !task.leftover && task.facts.schedule.is_none()) {
+        let is_covered = |task: &&Task| match &task.facts.schedule {
+            Some(schedule) => session.helper().is_some() && !schedule.inherited && !schedule.built_in,
+            None => !task.leftover,
+        };
+        for task in session.tasks().filter(is_covered) {
             match require_stoppable(session, task, &planner) {
                 Ok(true) => led.push(task),
-                Ok(false) => {
-                    let plan = planner.safe_plan(Target::Task(session, task));
-                    all.add(plan.map(|plan| self.halt(plan, false, session, &[task])), &[task]);
-                }
-                Err(_) if matches!(task.leader, Leader::Unclear(_)) => {
+                _ if matches!(task.leader, Leader::Unclear(_)) => {
                     twins.entry(&task.facts.command).or_default().push(task)
+                }
+                Ok(false) => {
+                    all.add(self.halt(Target::Task(session, task), &[task], false, &planner), &[task])
                 }
                 Err(error) => all.add(Err(error), &[task]),
             }
         }
         if !led.is_empty() {
-            all.add(self.plan_halt_of_led(session, &led, &planner), &led);
+            all.add(self.halt_together(session, &led, &planner), &led);
         }
         for twins in twins.values() {
-            all.add(self.plan_halt_of_twins(session, twins, &planner), twins);
+            all.add(self.halt_of_twins(session, twins, &planner), twins);
         }
+        let halted = all.halts.iter().flat_map(|halt| &halt.tasks).filter_map(|(id, _)| session.task(id));
+        all.appeal = self.appeal(session, &halted.collect::<Vec<_>>());
         Ok(all)
     }
 
-    fn plan_halt_of_led(
+    fn halt_together(
         &self,
         session: &Session,
         tasks: &[&Task],
         planner: &Planner,
     ) -> Result<Halt, ActionError> {
-        let mut halt = self.halt(planner.safe_plan(Target::Tasks(session, tasks))?, true, session, tasks);
+        let mut halt = self.halt(Target::Tasks(session, tasks), tasks, true, planner)?;
         let mut task_of = BTreeMap::new();
         for (index, task) in tasks.iter().enumerate() {
             task_of.extend(Target::Task(session, task).leaders().iter().map(|leader| (leader.pid, index)));
         }
-        let leaders = planner.leaders_above(&halt.family, &task_of.keys().copied().collect::<BTreeSet<_>>());
+        let leaders =
+            planner.leaders_above(&halt.remains.family, &task_of.keys().copied().collect::<BTreeSet<_>>());
         halt.owners = leaders.into_iter().map(|(member, leader)| (member, task_of[&leader])).collect();
         Ok(halt)
     }
 
-    fn plan_halt_of_twins(
+    fn halt_of_twins(
         &self,
         session: &Session,
         twins: &[&Task],
         planner: &Planner,
     ) -> Result<Halt, ActionError> {
-        let plan = planner.safe_plan(Target::Twins(session, twins[0]))?;
-        if plan.family.members().next().is_none() {
-            require_stoppable(session, twins[0], planner)?;
+        let mut halt = self.halt(Target::Twins(session, twins[0]), twins, true, planner)?;
+        if halt.remains.family.members().next().is_none() {
+            halt.has_leader = require_stoppable(session, twins[0], planner)?;
         }
-        Ok(self.halt(plan, true, session, twins))
+        Ok(halt)
     }
 
-    fn halt(&self, plan: Plan, has_leader: bool, session: &Session, tasks: &[&Task]) -> Halt {
-        Halt {
+    fn halt(
+        &self,
+        target: Target,
+        tasks: &[&Task],
+        has_leader: bool,
+        planner: &Planner,
+    ) -> Result<Halt, ActionError> {
+        let (session, plan) = (target.session(), planner.safe_plan(target)?);
+        let are_tasks = tasks.iter().all(|task| !task.leftover && task.facts.schedule.is_none());
+        Ok(Halt {
             tasks: tasks.iter().map(|task| (task.facts.id.clone(), task.name().to_owned())).collect(),
-            family: plan.family,
+            remains: planner.remains(target, plan.family, plan.lookalikes)?,
             owners: BTreeMap::new(),
             has_leader,
-            wrapper: self.wrapper_of(session).filter(|_| tasks.iter().all(|task| !task.leftover)),
+            wrapper: self.wrapper_of(session).filter(|_| are_tasks),
             ask: plan.ask,
             records: self.records_of(session),
-        }
+        })
     }
 }
 
@@ -134,70 +144,27 @@ fn require_stoppable(session: &Session, task: &Task, planner: &Planner) -> Resul
     if let Some(reason) = session.why_not_stoppable(task) {
         return Err(ActionError::Refused(reason));
     }
-    let leaders = Target::Task(session, task).leaders();
-    planner.refuse_protected(task, &leaders)?;
-    Ok(!leaders.is_empty() || (task.facts.kind.has_process() && task.leader == Leader::Gone))
+    require_unprotected(session, task, planner)?;
+    let has_leader = !Target::Task(session, task).leaders().is_empty();
+    Ok(has_leader || (task.facts.kind.has_process() && task.leader == Leader::Gone))
 }
 
-impl Halt {
-    /// Returns each task's name and outcome, once all of their processes are gone.
-    async fn carry_out(mut self) -> Vec<(String, Result<(), ActionError>)> {
-        let ids: Vec<_> = self.tasks.iter().map(|(id, _)| id.as_str()).collect();
-        let action = format!("Stop of {}", ids.join(", "));
-        self.tasks.iter().for_each(|(id, _)| self.records.record(Event::StopRequested(Some(id.clone()))));
-        self.records.log_targets(&action, &self.family);
-        let ended = match self.ask_first().await {
-            Err(error) if !self.has_leader => Err(error),
-            asked => {
-                asked.unwrap_or_else(|error| self.records.log_failed_request(&action, &error));
-                terminate(self.family, TASK_GRACE).await.map_err(ActionError::from)
-            }
-        };
-        let mut outcomes: Vec<Result<Vec<Survivor>, _>> = self.tasks.iter().map(|_| Ok(Vec::new())).collect();
-        match ended {
-            Ok(survivors) => {
-                for survivor in survivors {
-                    let owner = self.owners.get(&survivor.id).copied().unwrap_or(0);
-                    if let Ok(its_survivors) = &mut outcomes[owner] {
-                        its_survivors.push(survivor);
-                    }
-                }
-            }
-            Err(error) => {
-                outcomes.fill_with(|| Err(ActionError::Refused(error.to_string())));
-                outcomes[0] = Err(error);
-            }
-        }
-        let finish = |((task, name), ended): ((TaskId, String), Result<Vec<Survivor>, ActionError>)| {
-            let survivors = ended.iter().flatten().map(|survivor| process_of(survivor.id)).collect();
-            let result = ended.and_then(|survivors| unless_any_survive(&survivors));
-            let (action, error) = (format!("Stop of {task}"), result.as_ref().err().map(ToString::to_string));
-            self.records.record(Event::StopFinished { task, survivors, error });
-            self.records.log_outcome(&action, &result);
-            (name, result)
-        };
-        self.tasks.into_iter().zip(outcomes).map(finish).collect()
-    }
-
-    /// An agent that stops a task itself tells the model why. Signals then only clear up after it.
-    async fn ask_first(&mut self) -> Result<(), ActionError> {
-        match (self.ask.take(), &self.wrapper) {
-            (Some(request), _) => ask_agent(request).await,
-            (None, Some(socket)) => {
-                let asks =
-                    self.tasks.iter().map(|(id, _)| ask_wrapper(socket.clone(), Request::Stop(id.clone())));
-                asks.collect::<JoinSet<_>>().join_all().await.into_iter().collect()
-            }
-            (None, None) if self.has_leader => Ok(()),
-            (None, None) => Err(ActionError::Refused("it has no wrapper".into())),
-        }
-    }
+fn require_unprotected(session: &Session, task: &Task, planner: &Planner) -> Result<(), ActionError> {
+    planner.refuse_protected(task, &Target::Task(session, task).leaders())
 }
 
 impl Stop {
     /// Returns once all of the task's processes are gone.
     pub async fn carry_out(self) -> Result<(), ActionError> {
-        self.halt.carry_out().await.into_iter().try_for_each(|(_, outcome)| outcome)
+        self.halt.announce();
+        let answers = self.appeal.make().await;
+        let under = self.under.filter(|_| matches!(answers.get(&self.task), Some(Ok(()))));
+        under.iter().for_each(Halt::announce);
+        let mut outcomes = self.halt.carry_out(&answers).await;
+        if let Some(under) = under {
+            outcomes.extend(under.carry_out(&answers).await);
+        }
+        outcomes.into_iter().try_for_each(|(_, outcome)| outcome)
     }
 }
 
@@ -215,7 +182,11 @@ impl StopAll {
 
     /// Returns how many were stopped.
     pub async fn carry_out(mut self) -> Result<usize, ActionError> {
-        let outcomes = self.halts.into_iter().map(Halt::carry_out).collect::<JoinSet<_>>().join_all().await;
+        self.halts.iter().for_each(Halt::announce);
+        let answers = Arc::new(self.appeal.make().await);
+        let halts = self.halts.into_iter().zip(std::iter::repeat(answers));
+        let halts = halts.map(|(halt, answers)| async move { halt.carry_out(&answers).await });
+        let outcomes = halts.collect::<JoinSet<_>>().join_all().await;
         let count = outcomes.iter().map(Vec::len).sum();
         let failed =
             outcomes.iter().flatten().filter_map(|(name, it)| Some(failure(name, it.as_ref().err()?)));

@@ -14,7 +14,9 @@ impl<Table: ProcessTable> Observer<Table> {
     pub fn processes(&self) -> BTreeSet<Process> {
         let mut processes: BTreeSet<_> = self.adapters.iter().flat_map(|it| it.awaited_exits()).collect();
         for session in self.state.lifecycle.sessions() {
-            processes.extend(live_agent(session).into_iter().chain(session.stream_writer()));
+            processes.extend(
+                live_agent(session).into_iter().chain(session.stream_writer()).chain(session.helper()),
+            );
             for task in session.tasks() {
                 processes.extend(&task.survivors);
                 if let Leader::Found(leader) = task.leader {
@@ -32,6 +34,9 @@ impl<Table: ProcessTable> Observer<Table> {
         for key in self.keys_of(|session| session.tasks().any(is_of)) {
             self.state.sink(&key, now).observe(Event::ProcessExited(process));
             self.tell_adapters(Change::TaskExited(&key), now);
+        }
+        for key in self.keys_of(|session| session.helper() == Some(process)) {
+            self.state.sink(&key, now).observe(Event::HelperExited(process));
         }
         for key in self.keys_of(|session| session.stream_writer() == Some(process)) {
             self.read_journal(&key, now);

@@ -1,18 +1,18 @@
 //! A wrapper's control socket. It lies in a folder that only its owner can enter, and takes one
 //! request a connection: Stop or Reset.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use trueidle_agents::claude::host;
 use trueidle_lifecycle::TaskId;
-use trueidle_system::socket::{self, Call};
+use trueidle_system::socket;
 
 use super::{Input, Recorder};
+use crate::wire::{self, receive, send};
 
-const LONGEST_MESSAGE: u64 = 1024;
 /// How long the agent gets to end a task. It mostly needs a tenth of a second.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -58,28 +58,8 @@ fn obey(request: &Request, input: &Input, recorder: &Recorder) -> Reply {
     Ok(())
 }
 
-/// Returns once the wrapper has answered, or has had its time. A named pipe's read has no time limit,
-/// so the waiting is left to a thread that we can walk away from.
+/// Returns once the wrapper has answered, or has had its time.
 pub(crate) async fn ask(path: PathBuf, request: Request) -> Reply {
-    let (sender, reply) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || {
-        sender.send(
-            socket::call(&path).and_then(|call| send(&call, &request).and_then(|()| receive::<Reply>(&call))),
-        )
-    });
-    match tokio::time::timeout(PATIENCE + Duration::from_millis(500), reply).await {
-        Ok(Ok(Ok(reply))) => reply,
-        Ok(Ok(Err(error))) => Err(format!("its wrapper does not answer: {error}")),
-        _ => Err("its wrapper does not answer".into()),
-    }
-}
-
-fn send(mut connection: &Call, message: &impl Serialize) -> io::Result<()> {
-    connection.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes())
-}
-
-fn receive<Message: for<'a> Deserialize<'a>>(connection: &Call) -> io::Result<Message> {
-    let mut line = String::new();
-    BufReader::new(connection.take(LONGEST_MESSAGE)).read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+    let reply = wire::exchange(path, request, PATIENCE + Duration::from_millis(500)).await;
+    reply.unwrap_or_else(|error| Err(format!("its wrapper does not answer: {error}")))
 }

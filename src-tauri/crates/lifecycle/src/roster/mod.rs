@@ -133,9 +133,7 @@ impl Roster {
     /// The word of a stream outranks a leader that is still on its way out.
     pub fn end(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
         let mut task = self.entry(id, at);
-        let ends_an_earlier_run =
-            task.facts.kind.is_agent() && task.running_since.is_some_and(|since| at < since);
-        if ends_an_earlier_run {
+        if task.has_run_again_since(at) {
             return;
         }
         // Only a subagent can end twice. Its later end is the one that a late restart is measured against.
@@ -198,6 +196,9 @@ impl Roster {
     }
 
     pub fn finish_stop(&mut self, id: &TaskId, survivors: Vec<Process>, error: Option<String>, at: Time) {
+        if self.get(id).is_some_and(|task| task.has_run_again_since(at)) {
+            return self.entry(id, at).stop.end();
+        }
         if error.is_none() {
             self.probed(id, Probe::Absent, at);
         }

@@ -48,6 +48,17 @@ impl Roster {
         }
     }
 
+    /// One that was taken off this session's list can come back to it, when the session that had it ends.
+    pub fn list_durable(&mut self, facts: TaskFacts, at: Time) {
+        let (id, inherited) = (facts.id.clone(), facts.schedule.as_ref().is_some_and(|it| it.inherited));
+        self.start(facts, at);
+        let mut task = self.entry(&id, at);
+        task.facts.schedule.iter_mut().for_each(|it| (it.durable, it.inherited) = (true, inherited));
+        if task.notice.is_none_or(|(_, how)| how == Ending::Stopped) {
+            (task.notice, task.gone_at) = (None, None);
+        }
+    }
+
     /// A wake-up that is carried into a new conversation loses its id. The row that its call made is the one to keep.
     pub(super) fn restates_wakeup(&mut self, facts: &TaskFacts, at: Time) -> bool {
         let due = |facts: &TaskFacts| facts.schedule.as_ref().and_then(|schedule| schedule.next_at);

@@ -17,6 +17,9 @@ impl Session {
             Event::StreamOpened { writer, controllable } => return self.stream.open(writer, controllable),
             Event::ControlLost => return self.stream.lose_control(),
             Event::StreamLost => return self.lose_stream(),
+            Event::HelperStarted(helper) => return self.helper = Some(helper),
+            Event::HelperExited(helper) => return self.helper = self.helper.filter(|it| *it != helper),
+            Event::HelperAbsent(absence) => return self.absence = Some(absence),
             Event::TaskDescribed(facts) => return self.roster.entry(&facts.id, at).learn(facts),
             Event::TaskDisowned(task) => return self.roster.forget(&task),
             Event::LeftoverFound { facts, process } => return self.roster.add_leftover(facts, process, at),
@@ -49,6 +52,7 @@ impl Session {
             Event::WakeDelivered { task } => self.deliver_wake(&task, seen),
             Event::WakeDropped { task } => self.wakes.drop_one(task.as_ref()),
             Event::WakeCancelled => self.cancel_wake(),
+            Event::WakeWithdrawn => self.wakes.stop_awaiting(),
 
             // Tasks.
             Event::TaskStarted(facts) => self.change_tasks(|it| it.roster.start(facts, at)),
@@ -71,6 +75,7 @@ impl Session {
 
             // Schedules.
             Event::SchedulesListed(all) => self.change_tasks(|it| it.roster.replace_schedules(all, at)),
+            Event::DurableSchedulesListed(all) => self.list_durable_schedules(all, at),
             Event::ScheduleFired { task, prompt, wakeup } => {
                 self.change_tasks(|it| it.fire_schedule(task.as_ref(), prompt.as_deref(), wakeup, at));
             }

@@ -6,8 +6,7 @@ use super::{Phase, Session};
 use crate::roster::Group;
 use crate::task::Evidence;
 use crate::{
-    Activity, Ending, Leader, Question, Reach, SessionState, SessionView, Setback, Task, TaskKind, TaskState,
-    TaskView, text,
+    Activity, Ending, Question, Reach, SessionState, SessionView, Setback, Task, TaskState, TaskView, text,
 };
 
 const MOST_SETBACKS: usize = 5;
@@ -36,7 +35,9 @@ impl Session {
             at_rest: self.is_at_rest(),
             has_worked: self.turns.last.is_some(),
             resettable: matches!(self.identity.reach, Reach::Local(_)) && !self.identity.cannot_be_asked,
+            interruptible: turn.is_some() && self.can_be_asked(),
             shared_host: self.identity.shared,
+            has_helper: self.helper().is_some(),
             profile: self.profile,
         }
     }
@@ -136,10 +137,12 @@ impl Session {
             ignored: task.is_ignored(),
             orphaned: self.has_exited() || task.leftover,
             leftover: task.leftover,
+            inherited: task.is_inherited(),
             ignored_by_rule: task.under_rule,
             restarted,
             runaway: task.runaway.clone(),
             why_not_stoppable,
+            needs_plugin: self.needs_plugin(task),
             stop_error: task.stop_error.clone(),
             schedule: facts.schedule.as_ref().and_then(|schedule| schedule.label.clone()),
             next_fire_at: facts.schedule.as_ref().and_then(|schedule| schedule.next_at),
@@ -147,29 +150,5 @@ impl Session {
             last_tool: task.last_tool.clone(),
             tool_calls: task.tool_calls,
         }
-    }
-
-    pub fn why_not_stoppable(&self, task: &Task) -> Option<String> {
-        let reason = match (task.facts.kind, self.identity.reach, &task.leader) {
-            (TaskKind::Schedule, ..) => "Only the agent can delete a schedule. Ask it to.",
-            _ if task.leftover => return task.protection.clone(),
-            _ if task.evidence == Evidence::Activity => {
-                "Nothing says what it is. Stop it in the agent, don't wait for it, or reset the session."
-            }
-            _ if self.is_controllable() => return None,
-            (_, Reach::Foreign, _) => {
-                "Its agent is in another container, or cannot be proved to be this machine's. Stop it there."
-            }
-            (_, Reach::Detached, _) => "Its processes are not known, so none can be signalled.",
-            (kind, _, Leader::Found(_) | Leader::Gone) if kind.has_process() => return None,
-            (kind, ..) if kind.is_agent() && self.identity.cannot_be_asked => {
-                "Its server has no socket that TrueIdle can ask. Interrupt it there."
-            }
-            (kind, ..) if kind.is_agent() && self.identity.shared => return None,
-            (.., Leader::Unclear(reason)) => reason,
-            (TaskKind::Shell | TaskKind::Monitor, ..) => "Its process has not been found yet.",
-            _ => self.profile.runs_inside,
-        };
-        Some(reason.to_owned())
     }
 }

@@ -4,6 +4,7 @@ mod apply;
 mod describe;
 mod exit;
 mod rest;
+mod stoppable;
 mod stream;
 mod tasks;
 mod timers;
@@ -15,7 +16,9 @@ use stream::Stream;
 use crate::roster::{Group, Roster};
 use crate::turn::Turns;
 use crate::wakes::Wakes;
-use crate::{Activity, AlertKind, Identity, Profile, Rest, SessionId, SessionKey, Task, TaskId, Time};
+use crate::{
+    Absence, Activity, AlertKind, Identity, Process, Profile, Rest, SessionId, SessionKey, Task, TaskId, Time,
+};
 
 #[derive(Debug)]
 pub struct Session {
@@ -35,6 +38,8 @@ pub struct Session {
     roster: Roster,
     calls: Vec<Call>,
     stream: Stream,
+    helper: Option<Process>,
+    absence: Option<Absence>,
     /// When the last event that changed something arrived. Timers count from it.
     quiet_since: Time,
     work: Option<Work>,
@@ -120,6 +125,8 @@ impl Session {
             roster: Roster::default(),
             calls: Vec::new(),
             stream: Stream::default(),
+            helper: None,
+            absence: None,
             quiet_since: now,
             work: None,
             last_rest: None,
@@ -158,6 +165,14 @@ impl Session {
     #[doc(hidden)]
     pub fn task(&self, id: &TaskId) -> Option<&Task> {
         self.roster.get(id)
+    }
+
+    /// The subagents above a task, nearest first. Some may have finished.
+    #[doc(hidden)]
+    pub fn owners_of(&self, task: &TaskId) -> impl Iterator<Item = &TaskId> {
+        const DEEPEST: usize = 64;
+        let parent = |id: &TaskId| self.roster.get(id)?.facts.parent.as_ref();
+        std::iter::successors(parent(task), move |id| parent(id)).take(DEEPEST)
     }
 
     #[doc(hidden)]

@@ -127,6 +127,13 @@ impl Session {
             // A resumed process goes on writing the same record.
             _ if self.has_exited() && source != Source::Observer => None,
             Event::LeaderProbed { found: Probe::Absent, .. } if self.stream.reports_turns => None,
+            // A queued prompt can begin the next turn before we hear that the last was interrupted.
+            Event::TurnEnded(_)
+                if source == Source::Observer
+                    && (self.stream.reports_turns || self.turns.was_prompted_after(at)) =>
+            {
+                None
+            }
             _ if source != Source::Record => Some(event),
             Event::ActivityChanged(_) if self.stream.report.is_some() => None,
             Event::ActivityChanged(activity) if self.activity() == Some(activity) => None,

@@ -2,7 +2,7 @@
 
 use super::{Origin, Session, Work};
 use crate::roster::Group;
-use crate::{AlertKind, Ending, Source, Task, TaskId, Time};
+use crate::{AlertKind, Ending, Source, Task, TaskFacts, TaskId, Time};
 
 impl Session {
     /// Every event that can make a task hold the session, or let go of it, passes through here.
@@ -28,13 +28,27 @@ impl Session {
 
     pub(super) fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
         let is_news = self.roster.get(id).is_some_and(|task| {
-            task.is_awaited_work() && task.notice.is_none() && !self.was_stopped_before_the_last_prompt(task)
+            // The model did not delete it, so the person did.
+            let was_deleted = task.is_schedule() && task.holds() && source == Source::Observer;
+            (task.is_awaited_work() || was_deleted)
+                && task.notice.is_none()
+                && !self.was_stopped_before_the_last_prompt(task)
         });
         self.roster.end(id, how, at, source);
         if let Some(last) = self.turns.last.as_ref().filter(|last| is_news && last.ended_at <= at) {
             let verdict = if last.failed { AlertKind::Failed } else { AlertKind::Done };
             self.revise_verdict((how != Ending::Stopped).then_some(verdict));
         }
+    }
+
+    pub(super) fn list_durable_schedules(&mut self, list: Vec<TaskFacts>, at: Time) {
+        let is_missing = |task: &&Task| task.is_durable() && list.iter().all(|it| it.id != task.facts.id);
+        let missing = self.roster.of(Group::LiveSchedule).filter(is_missing);
+        let missing: Vec<_> = missing.map(|task| task.facts.id.clone()).collect();
+        self.change_tasks(|it| {
+            missing.iter().for_each(|id| it.end_task(id, Ending::Stopped, at, Source::Observer));
+            list.into_iter().for_each(|facts| it.roster.list_durable(facts, at));
+        });
     }
 
     pub(super) fn fire_schedule(

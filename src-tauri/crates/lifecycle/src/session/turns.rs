@@ -94,7 +94,11 @@ impl Session {
 
     pub(super) fn note_woken_by(&mut self, task: &TaskId) {
         let wakes_silently = |task: &Task| {
-            task.is_ignored() && matches!(task.facts.kind, TaskKind::Monitor | TaskKind::Schedule)
+            // Nobody has chosen to overlook another conversation's reminder, and it fires only once.
+            let is_reminder = task.facts.schedule.as_ref().is_some_and(|it| it.inherited && !it.recurring);
+            task.is_ignored()
+                && !is_reminder
+                && matches!(task.facts.kind, TaskKind::Monitor | TaskKind::Schedule)
         };
         let is_silent = self.roster.get(&self.roster.row_for(task)).is_some_and(wakes_silently);
         if let Some(work) = &mut self.work {

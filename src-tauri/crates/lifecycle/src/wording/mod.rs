@@ -27,6 +27,7 @@ pub enum Action {
     NeverWait(TaskRef),
     WaitAgain(TaskRef),
     StopAll(SessionKey),
+    Interrupt(SessionKey),
     GoToTerminal(SessionKey),
     AskToReset(SessionKey),
     InstallPlugin(SessionKey),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Action, Offer};
-use crate::{AlertKind, Ending, Rest, SessionState, SessionView, Setback, TaskView, Time, text};
+use crate::{AlertKind, Ending, Rest, SessionState, SessionView, Setback, TaskKind, TaskView, Time, text};
 
 impl SessionView {
     pub fn project(&self) -> String {
@@ -69,6 +69,9 @@ impl SessionView {
     }
 
     pub fn offer_stop_all(&self) -> Offer {
+        let is_covered = |task: &TaskView| {
+            !task.leftover && !task.inherited && (task.kind != TaskKind::Schedule || self.has_helper)
+        };
         // Twins that have no Stop of their own can still go together.
         let is_twin = |task: &TaskView| {
             self.resettable
@@ -77,9 +80,18 @@ impl SessionView {
                 && self.tasks.iter().any(|other| other.id != task.id && other.command == task.command)
         };
         let would_stop_any =
-            self.tasks.iter().any(|task| !task.leftover && (task.stoppable || is_twin(task)));
+            self.tasks.iter().any(|task| is_covered(task) && (task.stoppable || is_twin(task)));
         Offer::new("Stop all", would_stop_any.then(|| Action::StopAll(self.key.clone())))
             .in_full(format!("Stop all in {}", self.project()))
+    }
+
+    pub fn offer_interrupt(&self) -> Offer {
+        Offer::new("Interrupt", self.interruptible.then(|| Action::Interrupt(self.key.clone())))
+            .in_full(format!("Interrupt the turn in {}", self.project()))
+    }
+
+    pub fn offer_plugin(&self) -> Offer {
+        Offer::new("Install plugin", Action::InstallPlugin(self.key.clone()))
     }
 
     pub fn offer_reset(&self) -> Offer {

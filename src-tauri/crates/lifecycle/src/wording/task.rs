@@ -18,6 +18,7 @@ pub enum Badge {
     Stopping,
     Runaway,
     LeftOver,
+    Inherited,
     Orphaned,
     Restarted,
     NotWaitedFor,
@@ -36,6 +37,7 @@ impl fmt::Display for Badge {
             Self::Stopping => "stopping",
             Self::Runaway => "runaway",
             Self::LeftOver => "left over",
+            Self::Inherited => "from another conversation",
             Self::Orphaned => "orphaned",
             Self::Restarted => "restarted",
             Self::NotWaitedFor => "not waited for",
@@ -99,9 +101,10 @@ impl TaskView {
             (self.state == TaskState::Stopping, Badge::Stopping),
             (self.runaway.is_some(), Badge::Runaway),
             (self.leftover, Badge::LeftOver),
+            (self.inherited, Badge::Inherited),
             (self.orphaned && !self.leftover, Badge::Orphaned),
             (self.restarted, Badge::Restarted),
-            (self.ignored && !self.leftover, Badge::NotWaitedFor),
+            (self.ignored && !self.is_never_waited_for(), Badge::NotWaitedFor),
             (self.kind == TaskKind::Monitor && self.wakes > 0, Badge::Woke(self.wakes)),
         ];
         badges.into_iter().filter_map(|(applies, badge)| applies.then_some(badge))
@@ -141,9 +144,13 @@ impl TaskView {
         }
     }
 
-    /// "Don't wait", or its undoing. A leftover is never waited for.
+    fn is_never_waited_for(&self) -> bool {
+        self.leftover || self.inherited
+    }
+
+    /// "Don't wait", or its undoing.
     pub fn offer_waiting(&self, session: &SessionView) -> Option<Offer> {
-        match (self.leftover, self.ignored) {
+        match (self.is_never_waited_for(), self.ignored) {
             (true, _) => None,
             (_, true) => Some(Offer::new("Wait for this again", Action::WaitAgain(self.target(session)))),
             _ => Some(Offer::new("Don’t wait for this", Action::DontWait(self.target(session)))),
@@ -152,21 +159,20 @@ impl TaskView {
 
     pub fn offer_rule(&self, session: &SessionView) -> Option<Offer> {
         let can_be_remembered = self.command.is_some() || self.schedule.is_some();
-        (can_be_remembered && !self.leftover && !self.ignored_by_rule).then(|| {
+        (can_be_remembered && !self.is_never_waited_for() && !self.ignored_by_rule).then(|| {
             Offer::new("Always in this project", Action::NeverWait(self.target(session)))
                 .in_full("Never wait for it in this project")
         })
     }
 
-    /// The one button of a row. It is "don't wait" for a schedule, and for other work that has no process to stop.
+    /// The one button of a row. It is "don't wait" for a schedule, or work of no known kind, that has no Stop.
     pub fn button(&self, session: &SessionView) -> Option<Offer> {
-        let (offer, link) =
-            if self.kind == TaskKind::Schedule || (self.kind == TaskKind::Other && !self.stoppable) {
-                let label = if self.ignored { "Wait" } else { "Don’t wait" };
-                (Offer { label, ..self.offer_waiting(session)? }, " for")
-            } else {
-                (self.offer_stop(session).ok()?, "")
-            };
+        let (offer, link) = if matches!(self.kind, TaskKind::Schedule | TaskKind::Other) && !self.stoppable {
+            let label = if self.ignored { "Wait" } else { "Don’t wait" };
+            (Offer { label, ..self.offer_waiting(session)? }, " for")
+        } else {
+            (self.offer_stop(session).ok()?, "")
+        };
         let full_label = format!("{}{link} {}", offer.label, self.short_name());
         Some(offer.in_full(full_label))
     }
@@ -182,8 +188,10 @@ impl SessionView {
         let lacks_plugin = self.profile.loading_the_plugin.is_some() && !plugin_is_installed;
         self.tasks.iter().map(move |task| {
             if task.restarted && lacks_plugin {
-                let offer = Offer::new("Install plugin", Action::InstallPlugin(self.key.clone()));
+                let offer = self.offer_plugin();
                 Some(Hint { text: "The model ran it again, not knowing that you stopped it.", offer })
+            } else if task.needs_plugin {
+                Some(Hint { text: self.profile.plugin_gives_stop, offer: self.offer_plugin() })
             } else if only_long_work_is_left && is_waited_for(task) {
                 Some(Hint { text: "Is it meant to keep running?", offer: task.offer_waiting(self)? })
             } else {

@@ -2,6 +2,7 @@
 
 mod clock;
 mod exits;
+mod helper;
 mod questions;
 mod roster;
 mod rows;

@@ -38,6 +38,7 @@ pub(super) struct Follower {
     pub outlived_another: bool,
     pub team: Team,
     pub needs_probe: bool,
+    pub absence_is_explained: bool,
     /// When to look among its children for work that no record tells of.
     pub seek_unrecorded_at: Option<Time>,
     pub may_have_leftovers: bool,
@@ -84,6 +85,7 @@ impl Follower {
             outlived_another: false,
             team: Team::default(),
             needs_probe: true,
+            absence_is_explained: false,
             seek_unrecorded_at: None,
             may_have_leftovers: true,
             is_dead: false,

@@ -1,13 +1,15 @@
 //! Claude Code's adapter. `discovery` finds each process in the registry, and a `follower` tails its
 //! transcripts, of which `sharing` lets through only its own rows. `probe` binds its tasks to processes,
 //! `unrecorded` finds those that have no record, `leftovers` finds what outlived them, and `plans` says
-//! what a Stop ends.
+//! what a Stop ends. `crons` reads each project's durable crons, and `no_helper` says why a row has no Stop.
 
 mod absences;
+mod crons;
 mod discovery;
 mod follower;
 mod formats;
 mod leftovers;
+mod no_helper;
 mod output;
 mod plans;
 mod plugin;
@@ -52,6 +54,7 @@ pub(crate) struct Claude {
     /// Entries that could not be decoded, and when to try them again.
     half_written: BTreeMap<PathBuf, Time>,
     unregistered_folders: BTreeSet<PathBuf>,
+    projects: crons::Projects,
     strays_sought_at: Time,
     /// Some process could not be read, perhaps only for lack of descriptors.
     probe_again_at: Option<Time>,
@@ -75,14 +78,20 @@ impl Adapter for Claude {
         match change {
             Change::Roots(roots) => {
                 (self.roots, self.pid_domain) = (roots.clone(), world.table().domain());
+                self.forget_absences();
+                self.projects.rescan();
                 self.find_sessions(world);
             }
             Change::Path(path) => self.path_changed(path, world),
             Change::Unread(key) => self.with_follower(key, world, Follower::read_on),
             Change::AgentExited(key) => self.with_follower(key, world, Follower::read_last),
             // A start needs a leader, and an end may leave only one of two twins to match a process.
-            Change::TasksChanged(key) => self
-                .with_follower(key, world, |it, _| (it.needs_probe, it.team.may_have_grown) = (true, true)),
+            Change::TasksChanged(key) => {
+                self.with_follower(key, world, |it, _| {
+                    (it.needs_probe, it.team.may_have_grown) = (true, true)
+                });
+                world.lifecycle().session(key).into_iter().for_each(|it| self.projects.tasks_changed(it));
+            }
             Change::TaskExited(key) => self.with_follower(key, world, |it, _| it.may_have_leftovers = true),
             Change::Exit(process) => {
                 self.entries.retain(|_, it| (it.pid, it.process_start) != (process.pid, Some(process.start)));
@@ -98,11 +107,13 @@ impl Adapter for Claude {
     fn folders(&self) -> Vec<PathBuf> {
         let roots = self.roots.iter().flat_map(|root| [root.clone(), layout::registry_folder(root)]);
         let sessions = self.followers.values().flat_map(|follower| &follower.folders);
-        roots.chain(sessions.chain(&self.unregistered_folders).cloned()).collect()
+        let plugins = self.roots.iter().flat_map(|root| no_helper::plugin_folders(root));
+        let others = sessions.chain(&self.unregistered_folders).chain(self.projects.folders());
+        roots.chain(plugins).chain(others.cloned()).collect()
     }
 
     fn health(&self) -> Health {
-        let in_files = self.followers.values().flat_map(Follower::problems);
+        let in_files = self.followers.values().flat_map(Follower::problems).chain(self.projects.problems());
         Health {
             problems: self.problems.values().cloned().chain(in_files).collect(),
             unknowns: self.followers.values().flat_map(Follower::unknowns).sum(),
@@ -111,7 +122,17 @@ impl Adapter for Claude {
 
     fn plan(&self, target: Target, processes: &Processes) -> Result<Plan, Refusal> {
         let follower = self.followers.get(target.session().key());
-        Ok(plans::plan(target, follower.and_then(|follower| follower.entry.job.as_deref()), processes))
+        if matches!(target, Target::Turn(session) if session.helper().is_none()) {
+            let absence = follower.and_then(|follower| self.absence(follower, processes.table));
+            return Err(absence
+                .map_or(Refusal::Unsafe("Interrupt it in its terminal."), |it| Refusal::Unable(it.reason)));
+        }
+        Ok(plans::plan(target, follower, processes))
+    }
+
+    fn runner(&self, session: &Session, task: &Task) -> Option<Process> {
+        let team = &self.followers.get(session.key())?.team;
+        session.owners_of(&task.facts.id).find_map(|owner| team.process_of(owner))
     }
 
     fn resume(&self, id: &SessionId) -> Vec<String> {
@@ -125,6 +146,8 @@ impl Adapter for Claude {
         self.probe(world);
         self.return_others_tasks(world);
         self.pass_on_parked_work(world);
+        self.list_durable_crons(world);
+        self.explain_absences(world);
     }
 
     fn next_deadline(&self) -> Option<Time> {
@@ -174,6 +197,8 @@ impl Claude {
             self.with_follower(&key, world, |follower, sink| follower.path_changed(path, sink));
         }
         self.unregistered_changed(path, world);
+        self.plugin_may_have_changed(path, world);
+        self.projects.path_changed(path);
         if self.is_registry(Some(path)) {
             self.find_sessions(world);
         }

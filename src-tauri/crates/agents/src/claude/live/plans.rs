@@ -1,36 +1,91 @@
-//! Which processes a Stop or a Reset should end.
+//! Which processes a Stop, an Interrupt or a Reset should end.
 
 use std::collections::BTreeSet;
 
-use trueidle_lifecycle::{Leader, Process, Reach, Session, Task};
+use trueidle_lifecycle::{Leader, Process, Reach, Session, Task, TaskId};
 use trueidle_system::Entry;
 use trueidle_system::family::Family;
 
+use super::crons::CutOut;
+use super::follower::Follower;
 use super::probe::inspect_all;
 use super::supervisor::StopJob;
 use crate::claude::layout;
 use crate::claude::leaders::{AGENT_PID_TAG, Child};
-use crate::plan::{Plan, Target};
+use crate::plan::{Lookalikes, Plan, Target};
 use crate::processes::{Processes, leader_of, process_of, system_id};
 
-/// `job` is the supervisor's name for the session, if it has one.
-pub(super) fn plan(target: Target, job: Option<&str>, processes: &Processes) -> Plan {
+pub(super) fn plan(target: Target, follower: Option<&Follower>, processes: &Processes) -> Plan {
     let mut leaders = match target {
         // Foreground commands, and tasks that Stop could not tell apart, go too. The agent's helpers stay.
         Target::Reset { agent: Some(agent), .. } => tools_of(agent, processes).map(|it| it.process).collect(),
         Target::Twins(session, task) => leaders_of_twins(session, task, processes).unwrap_or_default(),
-        Target::Task(..) | Target::Tasks(..) | Target::Reset { .. } => Vec::new(),
+        Target::Task(..) | Target::Tasks(..) | Target::Turn(_) | Target::Reset { .. } => Vec::new(),
     };
     leaders.extend(target.leaders());
-    let stop_job = match (target, job) {
-        (Target::Reset { agent: Some(agent), .. }, Some(job)) => StopJob::of(job, agent, processes.table),
+    let ask = match (target, follower.and_then(|follower| follower.entry.job.as_deref())) {
+        (Target::Reset { agent: Some(agent), .. }, Some(job)) => {
+            StopJob::of(job, agent, processes.table).map(|request| Box::new(request) as _)
+        }
+        (Target::Task(session, task), _) if task.is_durable() => {
+            CutOut::of(session, &task.facts.id).map(|request| Box::new(request) as _)
+        }
         _ => None,
     };
+    let helped = follower.filter(|_| target.session().helper().is_some());
     Plan {
-        ask: stop_job.map(|request| Box::new(request) as _),
+        ask,
         family: family(&target.tasks(), leaders, processes),
         ends_agent: true,
+        lookalikes: helped.map(|follower| lookalikes(target, follower, processes)).unwrap_or_default(),
+        commands: Vec::new(),
     }
+}
+
+/// The agent ends a command's process group and its descendants, and leaves the rest of its process session.
+fn lookalikes(target: Target, follower: &Follower, processes: &Processes) -> Vec<Lookalikes> {
+    match target {
+        Target::Task(session, task) if matches!(task.leader, Leader::Unclear(_)) => {
+            let leaders = leaders_of_twins(session, task, processes);
+            let are_all_found = |leaders: &Vec<_>| leaders.len() == twins_of(session, task).count();
+            leaders
+                .filter(are_all_found)
+                .map(|leaders| Lookalikes { leaders, count: 1 })
+                .into_iter()
+                .collect()
+        }
+        Target::Task(session, task) if task.facts.kind.is_agent() => {
+            let is_its =
+                |runner: &TaskId| session.owners_of(runner).chain([runner]).any(|it| *it == task.facts.id);
+            foreground_commands(session, follower, |runner| runner.is_some_and(is_its), processes)
+        }
+        Target::Turn(session) => foreground_commands(session, follower, |runner| runner.is_none(), processes),
+        _ => Vec::new(),
+    }
+}
+
+/// Those of the subagents that `pick` chooses, where `None` is the main conversation. A call that awaits
+/// permission has no process, so a command counts only if it has as many processes as calls.
+fn foreground_commands(
+    session: &Session,
+    follower: &Follower,
+    pick: impl Fn(Option<&TaskId>) -> bool,
+    processes: &Processes,
+) -> Vec<Lookalikes> {
+    let calls: Vec<_> =
+        follower.transcripts.values().flat_map(|it| it.decoder.foreground_commands()).collect();
+    let picked: BTreeSet<_> = calls.iter().filter(|(runner, _)| pick(*runner)).map(|(_, it)| *it).collect();
+    let Reach::Local(agent) = session.identity().reach else { return Vec::new() };
+    let rows: BTreeSet<_> = session.tasks().filter_map(leader_of).collect();
+    let tools: Vec<_> = tools_of(agent, processes).filter(|tool| !rows.contains(&tool.process)).collect();
+    let of_command = |command: &str| {
+        let running = tools.iter().filter(|tool| tool.wrapped_command().as_deref() == Some(command));
+        let leaders: Vec<_> = running.map(|tool| tool.process).collect();
+        let its_calls = || calls.iter().filter(|(_, called)| *called == command);
+        let count = its_calls().filter(|(runner, _)| pick(*runner)).count();
+        (leaders.len() == its_calls().count()).then_some(Lookalikes { leaders, count })
+    };
+    picked.into_iter().filter_map(of_command).collect()
 }
 
 fn tools_of(agent: Process, processes: &Processes) -> impl Iterator<Item = Child> {
@@ -39,13 +94,18 @@ fn tools_of(agent: Process, processes: &Processes) -> impl Iterator<Item = Child
     inspect_all(processes.table, children).0.into_iter().filter(Child::is_tool)
 }
 
+/// It is one of them itself.
+fn twins_of<'a>(session: &'a Session, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+    session
+        .tasks()
+        .filter(|it| matches!(it.leader, Leader::Unclear(_)) && it.facts.command == task.facts.command)
+}
+
 /// `None` if more processes run their command than there are twins.
 fn leaders_of_twins(session: &Session, task: &Task, processes: &Processes) -> Option<Vec<Process>> {
     let (Reach::Local(agent), command) = (session.identity().reach, task.facts.command.as_ref()?) else {
         return None;
     };
-    let is_twin =
-        |it: &&Task| matches!(it.leader, Leader::Unclear(_)) && it.facts.command.as_ref() == Some(command);
     // Shells and foreground commands are known by their output files.
     let runs_it = |child: &Child| {
         child.outputs().next().is_none()
@@ -53,7 +113,7 @@ fn leaders_of_twins(session: &Session, task: &Task, processes: &Processes) -> Op
             && session.tasks().all(|other| other.leader != Leader::Found(child.process))
     };
     let runners: Vec<_> = tools_of(agent, processes).filter(runs_it).map(|child| child.process).collect();
-    let twins = session.tasks().filter(is_twin).count();
+    let twins = twins_of(session, task).count();
     (twins > 1 && runners.len() <= twins).then_some(runners)
 }
 

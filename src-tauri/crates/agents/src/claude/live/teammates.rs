@@ -70,6 +70,13 @@ impl Team {
             .filter_map(|pane| if let Presence::Alive(process) = pane.process { Some(process) } else { None })
     }
 
+    pub fn process_of(&self, teammate: &TaskId) -> Option<Process> {
+        let Presence::Alive(process) = self.members.get(teammate)?.pane.as_ref()?.process else {
+            return None;
+        };
+        Some(process)
+    }
+
     pub fn process_exited(&mut self, process: Process) {
         let panes = self.members.values_mut().filter_map(|member| member.pane.as_mut());
         panes

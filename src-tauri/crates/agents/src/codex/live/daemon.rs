@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use trueidle_lifecycle::{SessionId, TaskId};
+use trueidle_lifecycle::SessionId;
 use trueidle_system::files::read_small;
 use trueidle_system::socket::{self, Connection};
 use tungstenite::{Message, WebSocket};
@@ -49,10 +49,10 @@ impl Halt {
         Ok(Self { socket, turns: follower.turns(), ends_terminals: true })
     }
 
-    /// Its terminals are rows of their own, and stay.
-    pub fn of_subagent(follower: &Follower, task: &TaskId) -> Result<Self, Refusal> {
+    /// Its terminals and subagents are rows of their own, and stay.
+    pub fn of_thread(follower: &Follower, id: &str) -> Result<Self, Refusal> {
         let mut halt = Self { ends_terminals: false, ..Self::of_session(follower)? };
-        halt.turns.retain(|(thread, _)| thread.as_str() == task.as_str());
+        halt.turns.retain(|(thread, _)| thread.as_str() == id);
         Ok(halt)
     }
 

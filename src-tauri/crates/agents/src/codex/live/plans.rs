@@ -1,6 +1,6 @@
-//! What a Stop or a Reset should ask of the daemon, and which processes it should end.
+//! What a Stop, an Interrupt or a Reset should ask of the daemon, and which processes it should end.
 
-use trueidle_lifecycle::Process;
+use trueidle_lifecycle::{Process, Session, TaskId};
 use trueidle_system::family::Family;
 use trueidle_system::files::entries;
 use trueidle_system::{Entry, ProcessTable};
@@ -22,8 +22,16 @@ pub(super) fn plan(
     match target {
         Target::Task(_, task) => {
             if let Some(follower) = follower.filter(|_| task.facts.kind.is_agent()) {
-                plan.ask = Some(Box::new(Halt::of_subagent(follower, &task.facts.id)?));
+                plan.ask = Some(Box::new(Halt::of_thread(follower, task.facts.id.as_str())?));
             }
+        }
+        Target::Turn(session) => {
+            let follower = follower.filter(|it| it.is_shared && it.socket.is_some());
+            let reason = "Its Codex has no socket that TrueIdle can ask. Interrupt it there.";
+            let follower = follower.ok_or_else(|| Refusal::Unable(reason.into()))?;
+            plan.ask = Some(Box::new(Halt::of_thread(follower, follower.id.as_str())?));
+            // Codex would keep them as terminals.
+            (plan.commands, leaders) = foreground_commands(session, follower, processes).unzip();
         }
         // A process can outlive a thread.
         Target::Reset { session, agent: Some(agent) } if follower.is_none_or(|it| !it.has_ended) => {
@@ -46,6 +54,23 @@ pub(super) fn plan(
         Target::Tasks(..) | Target::Twins(..) | Target::Reset { .. } => {}
     }
     Ok(Plan { family: family(leaders, processes), ..plan })
+}
+
+fn foreground_commands(
+    session: &Session,
+    follower: &Follower,
+    processes: &Processes,
+) -> impl Iterator<Item = (TaskId, Process)> {
+    let leaders =
+        processes.entries.iter().filter(|it| it.parent == follower.process.pid && it.session == it.id.pid);
+    leaders.filter_map(|leader| {
+        let (tags, root) = (tags_of(processes.table, leader)?, &follower.threads.get(&follower.id)?.decoder);
+        let is_waited_for =
+            tags.thread == follower.id.as_str() && root.is_waited_for(&tags.call, leader.started_at.into());
+        let task = TaskId::from(tags.call);
+        (is_waited_for && session.task(&task).is_none_or(|it| !it.is_live()))
+            .then(|| (task, process_of(leader.id)))
+    })
 }
 
 /// A process that is not a daemon may still serve several threads, as an editor's does.

@@ -1,0 +1,120 @@
+//! A project's durable crons, which all its sessions share in one file.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{Schedule, SessionId, TaskFacts, TaskId, TaskKind};
+
+use crate::json::{Text, epoch_time, kept, part};
+
+pub(super) fn folder(project: &str) -> PathBuf {
+    Path::new(project).join(".claude")
+}
+
+pub(super) const CRONS: &str = "scheduled_tasks.json";
+/// It names the process that runs the crons whose makers have gone.
+pub(super) const LOCK: &str = "scheduled_tasks.lock";
+
+/// A process as these files name it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub(super) struct Holder {
+    #[serde(alias = "createdByPid")]
+    pub pid: Option<u32>,
+    #[serde(rename = "procStart", alias = "createdByProcStart")]
+    pub start: Option<String>,
+    #[serde(rename = "sessionId", alias = "createdBySessionId")]
+    pub conversation: Option<SessionId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Cron {
+    pub facts: TaskFacts,
+    pub maker: Holder,
+}
+
+#[derive(Deserialize)]
+struct File<'a> {
+    #[serde(borrow)]
+    tasks: Vec<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    id: TaskId,
+    cron: String,
+    #[serde(borrow)]
+    prompt: Option<Text<'a>>,
+    created_at: f64,
+    #[serde(default)]
+    recurring: bool,
+}
+
+fn entries(file: &str) -> serde_json::Result<Vec<&RawValue>> {
+    serde_json::from_str::<File>(file.trim_start_matches('\u{feff}')).map(|file| file.tasks)
+}
+
+/// An entry that lacks what a cron needs is passed over.
+pub(super) fn decode(file: &str) -> serde_json::Result<Vec<Cron>> {
+    let cron = |raw| {
+        let Entry { id, cron, prompt, created_at, recurring } = part(raw)?;
+        let (label, cron, prompt) = (Some(cron.clone()), Some(cron), kept(&prompt));
+        let facts = TaskFacts {
+            description: prompt.clone(),
+            started_at: Some(epoch_time(created_at)),
+            schedule: Some(Schedule { label, cron, prompt, recurring, durable: true, ..Schedule::default() }),
+            ..TaskFacts::new(id, TaskKind::Schedule)
+        };
+        Some(Cron { facts, maker: part(raw).unwrap_or_default() })
+    };
+    Ok(entries(file)?.into_iter().filter_map(cron).collect())
+}
+
+/// The file with that cron cut out and every other byte as it was, or `None` if it has no such cron.
+pub(super) fn without(file: &str, cron: &TaskId) -> serde_json::Result<Option<String>> {
+    let entries = entries(file)?;
+    let Some(index) = entries.iter().position(|raw| part::<Entry>(raw).is_some_and(|it| it.id == *cron))
+    else {
+        return Ok(None);
+    };
+    let start = |index: usize| entries[index].get().as_ptr().addr() - file.as_ptr().addr();
+    let end = |index: usize| start(index) + entries[index].get().len();
+    let (before, after) = match index {
+        _ if index + 1 < entries.len() => (&file[..start(index)], &file[start(index + 1)..]),
+        0 => (file[..start(0)].trim_end(), file[end(0)..].trim_start()),
+        _ => (&file[..end(index - 1)], &file[end(index)..]),
+    };
+    Ok(Some([before, after].concat()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(ids: &[&str]) -> String {
+        let entry = |id| {
+            format!(r#"{{"id": "{id}", "cron": "0 3 * * *", "createdAt": 1e12, "prompt": "\ud83d ]}},"}}"#)
+        };
+        let entries: Vec<_> = ids.iter().map(|id| format!("\r\n    {}", entry(id))).collect();
+        let list = if ids.is_empty() { String::new() } else { entries.join(",") + "\r\n  " };
+        format!("\u{feff}{{\r\n  \"later\": 1.50,\r\n  \"tasks\": [{list}]\r\n}}\r\n")
+    }
+
+    #[test]
+    fn only_that_crons_bytes_go() {
+        let cut = |ids: &[&str], id: &str| without(&file(ids), &id.into()).unwrap();
+        assert_eq!(cut(&["a", "b", "c"], "a"), Some(file(&["b", "c"])));
+        assert_eq!(cut(&["a", "b", "c"], "b"), Some(file(&["a", "c"])));
+        assert_eq!(cut(&["a", "b", "c"], "c"), Some(file(&["a", "b"])));
+        assert_eq!(cut(&["a"], "a"), Some(file(&[])));
+        assert_eq!(cut(&["a"], "b"), None);
+        assert!(without("{\"tasks\": [", &"a".into()).is_err());
+    }
+
+    #[test]
+    fn a_broken_entry_hides_no_other() {
+        let crons = decode(&file(&["a"]).replace("[\r", "[{\"id\": 7}, null,\r")).unwrap();
+        assert_eq!(crons.iter().map(|cron| cron.facts.id.as_str()).collect::<Vec<_>>(), ["a"]);
+    }
+}

@@ -1,0 +1,170 @@
+//! The helper: a child that the plugin's module starts inside each agent. It takes requests on a socket that only
+//! its owner can reach, passes them to the module, and journals what the module reports, since the agent's own
+//! files often say nothing. It sleeps in between, and exits with its agent.
+//!
+//! A module and a helper of different releases may meet, so these messages only ever gain optional fields.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+use trueidle_lifecycle::{Ending, Event, Outcome, Process, SessionKey, TaskId, Time};
+use trueidle_system::socket::{self, Call};
+use trueidle_system::{Handle, ProcessTable, SystemTable};
+
+use crate::journal::Journal;
+use crate::stream::lock;
+use crate::{Places, descends_from, now, process_of, system_id, wire};
+
+/// The module mostly needs a hundredth of a second.
+const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE_PER_TASK: Duration = Duration::from_millis(20);
+const EXITING_TAKES: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+/// All that can be asked. The model's own shell can reach the socket, so none names a tool or carries words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    /// `owner` is the subagent that started them all.
+    StopTasks {
+        tasks: Vec<TaskId>,
+        owner: Option<TaskId>,
+        are_all_its_work: bool,
+    },
+    DeleteSchedule {
+        task: TaskId,
+        wakeup: bool,
+    },
+    AbortTurn,
+}
+
+impl Request {
+    pub fn tasks(&self) -> Vec<TaskId> {
+        match self {
+            Self::StopTasks { tasks, .. } => tasks.clone(),
+            Self::DeleteSchedule { task, .. } => vec![task.clone()],
+            Self::AbortTurn => Vec::new(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    /// It is void after this, since whoever asked has given up.
+    by: Time,
+    request: Request,
+    /// The helper's own, by which it knows the answer.
+    #[serde(default)]
+    number: u64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Report {
+    /// `None` if nobody asked.
+    number: Option<u64>,
+    pub ended: Vec<TaskId>,
+    pub wakeups_cancelled: bool,
+    turn_ended_at: Option<Time>,
+    pub error: Option<String>,
+}
+
+impl Report {
+    fn of_error(error: String) -> Self {
+        Self { error: Some(error), ..Self::default() }
+    }
+}
+
+/// The way to one agent's module.
+#[derive(Clone, Debug)]
+pub(crate) struct Helper {
+    pub agent: Process,
+    pub socket: PathBuf,
+}
+
+impl Helper {
+    pub async fn ask(self, request: Request) -> Report {
+        let tasks = request.tasks();
+        let patience = PATIENCE + PATIENCE_PER_TASK * tasks.len().try_into().unwrap_or(u32::MAX);
+        let order = Order { by: now() + patience, request, number: 0 };
+        match wire::exchange(self.socket, order, patience).await {
+            Ok(report) => report,
+            // A headless run exits once its work has been stopped, and may take its helper along before the answer.
+            Err(error) if error.kind() != io::ErrorKind::TimedOut && exits_soon(self.agent).await => {
+                Report { ended: tasks, ..Report::default() }
+            }
+            Err(error) => Report::of_error(format!("the plugin does not answer: {error}")),
+        }
+    }
+}
+
+async fn exits_soon(agent: Process) -> bool {
+    match Handle::pin(system_id(agent)) {
+        Ok(Some(handle)) => matches!(tokio::time::timeout(EXITING_TAKES, handle.exited()).await, Ok(Ok(()))),
+        pinned => pinned.is_ok(),
+    }
+}
+
+/// The callers that wait for the module, by their orders' numbers.
+type Callers = Arc<Mutex<BTreeMap<u64, mpsc::Sender<Report>>>>;
+
+/// Returns once the agent has closed our input, or our files have been removed.
+pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
+    ensure!(descends_from(std::process::id(), agent), "process {agent} did not start this helper");
+    let process = |pid| -> anyhow::Result<Process> {
+        Ok(process_of(SystemTable.find(pid)?.context("it has gone")?.id))
+    };
+    let (key, own) = (SessionKey::from(process(agent)?), process(std::process::id())?);
+    let journal = Journal::open(places).context("cannot open the journal")?;
+    let socket = journal.socket_for_helper(&key, own);
+    let calls = socket::listen(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
+    let (announcement, callers) = (journal.announce_helper(&key, own)?, Callers::default());
+    let waiting = callers.clone();
+    std::thread::spawn(move || {
+        for (number, call) in (1..).zip(calls) {
+            let waiting = waiting.clone();
+            std::thread::spawn(move || wire::send(&call, &pass_on(&call, number, &waiting)));
+        }
+    });
+    for line in io::stdin().lock().lines().map_while(Result::ok) {
+        let Ok(report) = serde_json::from_str::<Report>(&line) else { continue };
+        if let Err(error) = record(&report, &key, &journal) {
+            tracing::warn!("Cannot write the journal of session {key}: {error}");
+        }
+        match report.number {
+            Some(number) => _ = lock(&callers).remove(&number).map(|caller| caller.send(report)),
+            // A logout empties the runtime folder, and an agent in tmux lives on.
+            None if !announcement.exists() => break,
+            None => {}
+        }
+    }
+    _ = std::fs::remove_file(socket);
+    Ok(())
+}
+
+fn pass_on(call: &Call, number: u64, callers: &Callers) -> Report {
+    let order = match wire::receive::<Order>(call) {
+        Ok(order) => Order { number, ..order },
+        Err(error) => return Report::of_error(format!("that is no request of the plugin's: {error}")),
+    };
+    let (caller, report) = mpsc::channel();
+    lock(callers).insert(number, caller);
+    let sent = wire::send(io::stdout().lock(), &order);
+    let report = sent.ok().and_then(|()| report.recv_timeout(order.by.since(now()).min(LONGEST_WAIT)).ok());
+    lock(callers).remove(&number);
+    report.unwrap_or_else(|| Report::of_error("the agent does not answer".into()))
+}
+
+fn record(report: &Report, key: &SessionKey, journal: &Journal) -> io::Result<()> {
+    if let Some(at) = report.turn_ended_at {
+        journal.record_at(key, Event::TurnEnded(Outcome::Interrupted), at)?;
+    }
+    let ends = report.ended.iter().map(|task| Event::TaskEnded { task: task.clone(), how: Ending::Stopped });
+    ends.chain(report.wakeups_cancelled.then_some(Event::WakeupsCancelled))
+        .try_for_each(|it| journal.record(key, it))
+}

@@ -1,0 +1,72 @@
+//! The module in sessions that no person sits in front of.
+
+use std::process::{Child, Command, Stdio};
+
+use trueidle_tests::agent::{PROJECT, claude, prepare};
+use trueidle_tests::cli::{Outcome, Watch, command, status, succeeds, task_id};
+use trueidle_tests::model::{Model, Rules, foreground, say, subagent, thinks};
+use trueidle_tests::sandbox::{self, PLAIN, count_running};
+use trueidle_tests::until;
+use trueidle_tests::waiting::EndsInTime;
+
+use crate::scene::{cron, install, row};
+
+fn start(is_run: bool, rules: Rules) -> (Model, Child) {
+    install();
+    let model = Model::start(rules);
+    let mut agent =
+        if is_run { command(&["run", "--", claude().to_str().unwrap()]) } else { Command::new(claude()) };
+    agent.args(["-p", "Go ahead"]).envs(prepare(&model)).current_dir(PROJECT);
+    (model, agent.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+}
+
+fn a_stopped_subagent_lets_it_end(is_run: bool) {
+    let watch = Watch::start(&[]);
+    let work = [subagent("Think", "THINKER")].into_iter().chain(is_run.then(|| cron("Nightly", false)));
+    let rules = vec![
+        ("Go ahead", work.collect()),
+        ("THINKER", vec![thinks("never")]),
+        ("tool_result", vec![say("Started.")]),
+    ];
+    let (model, agent) = start(is_run, rules);
+    until("its turn's end", || model.cues().len() == 3 && status()["sessions"][0]["turn_running"] == false);
+    until("its Stop", || row("Think")["stoppable"] == true);
+    succeeds(&["stop", &task_id("Think")]);
+    if is_run {
+        succeeds(&["stop", &task_id("Nightly")]);
+    }
+    let outcome = Outcome::from(agent.await_output());
+    assert_eq!(
+        (outcome.code, outcome.out.lines().next(), model.cues().len()),
+        (0, Some("Started."), 3),
+        "{outcome:?}"
+    );
+    watch.assert_alerts(&[]);
+}
+
+#[test]
+fn a_bare_run_ends_when_its_subagent_is_stopped() {
+    sandbox::run(PLAIN, || a_stopped_subagent_lets_it_end(false));
+}
+
+#[test]
+fn run_ends_when_its_subagent_and_cron_are_stopped() {
+    sandbox::run(PLAIN, || a_stopped_subagent_lets_it_end(true));
+}
+
+#[test]
+fn an_interrupted_run_ends_in_silence() {
+    sandbox::run(PLAIN, || {
+        let watch = Watch::start(&[]);
+        for is_run in [false, true] {
+            let (model, agent) = start(is_run, vec![("Go ahead", vec![foreground("sleep 20")])]);
+            until("its command", || {
+                count_running("sleep 20") == 1 && status()["sessions"][0]["interruptible"] == true
+            });
+            succeeds(&["interrupt", status()["sessions"][0]["id"].as_str().unwrap()]);
+            let outcome = Outcome::from(agent.await_output());
+            assert_eq!((count_running("sleep 20"), model.cues().len()), (0, 1), "{outcome:?}");
+            watch.assert_alerts(&[]);
+        }
+    });
+}

@@ -1,0 +1,9 @@
+//! The plugin's module, inside the real Claude Code.
+
+mod absence;
+mod harmless;
+mod headless;
+mod interrupt;
+mod scene;
+mod schedules;
+mod tasks;

@@ -1,0 +1,272 @@
+//! Stop on each kind of task.
+
+use serde_json::json;
+use trueidle_tests::cli::{await_state, status, succeeds, task_id, tasks};
+use trueidle_tests::model::{call, foreground, held, monitor, release, say, shell, subagent, thinks};
+use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running, pids_running};
+use trueidle_tests::{eventually, until};
+
+use crate::scene::{Scene, assert_told_of, configure, cron, parts_of, row, unruly, wakeup, write};
+
+#[test]
+fn a_shell_ends_whole_and_the_model_hears_why_with_its_next_prompt() {
+    sandbox::run(PLAIN, || {
+        let scene =
+            Scene::start(vec![("Go ahead", vec![shell("One", &unruly(91)), shell("Two", "sleep 92")])], &[]);
+        scene.lists(&["One", "Two"]);
+        until("its children", || parts_of(91) == [1; 4]);
+        scene.await_end_of_turn();
+        let requests = scene.requests();
+        let one = scene.stop("One", &[]);
+        assert_eq!((parts_of(91), count_running("sleep 92")), ([0, 0, 0, 1], 1));
+        let two = scene.stop("Two", &[]);
+        scene.watch.assert_alerts(&[]);
+        let news = scene.next_news(requests);
+        [one, two].iter().for_each(|id| assert_told_of(&news, id));
+        scene.watch.assert_alerts(&["done"]);
+    });
+}
+
+#[test]
+fn the_right_one_of_identical_monitors_ends() {
+    sandbox::run(PLAIN, || {
+        let twin = "(set -m; exec -a part-of-$$ sleep 930 >/dev/null 2>&1 &); echo $$ >&2; sleep 931; true";
+        let names = ["A", "B", "C"];
+        let scene = Scene::start(vec![("Go ahead", names.map(|name| monitor(name, twin)).into())], &[]);
+        scene.lists(&names);
+        scene.await_end_of_turn();
+        let leader = |name| {
+            eventually("its pid", || {
+                succeeds(&["output", &task_id(name)]).split_whitespace().last()?.parse::<u32>().ok()
+            })
+        };
+        let (leaders, requests) = (names.map(leader), scene.requests());
+        let alive =
+            || leaders.map(|pid| (is_running(pid), count_running(&format!("part-of-{pid} 930")) == 1));
+        let id = scene.stop("B", &[]);
+        assert_eq!(alive(), [(true, true), (false, false), (true, true)]);
+        scene.stop("C", &[]);
+        assert_eq!(alive(), [(true, true), (false, false), (false, false)]);
+        scene.stop("A", &[]);
+        scene.watch.assert_alerts(&[]);
+        assert_told_of(&scene.next_news(requests), &id);
+    });
+}
+
+#[test]
+fn a_subagent_goes_with_all_under_it_and_its_sibling_still_reports() {
+    sandbox::run(PLAIN, || {
+        let scene = Scene::start(
+            vec![
+                ("Go ahead", vec![subagent("Runaway", "RUNAWAY"), subagent("Sibling", "SIBLING")]),
+                (
+                    "RUNAWAY",
+                    vec![shell("Tests", &unruly(94)), subagent("Nested", "NESTED"), foreground(&unruly(95))],
+                ),
+                ("NESTED", vec![monitor("Log", "sleep 96"), foreground("sleep 97")]),
+                ("SIBLING", vec![foreground(&held("sibling"))]),
+            ],
+            &[],
+        );
+        scene.lists(&["Runaway", "Sibling", "Tests", "Nested", "Log"]);
+        until("its commands", || [94, 95].map(parts_of) == [[1; 4]; 2] && count_running("sleep 97") == 1);
+        scene.await_end_of_turn();
+        let requests = scene.requests();
+        let id = scene.stop("Runaway", &["Tests", "Nested", "Log"]);
+        assert_eq!([94, 95].map(parts_of), [[0, 0, 0, 1]; 2]);
+        assert_eq!(["sleep 96", "sleep 97"].map(count_running), [0, 0]);
+        scene.watch.assert_alerts(&[]);
+        let news = scene.next_news(requests);
+        assert_told_of(&news, &id);
+        assert!(!news.contains("<task-notification>"), "{news}");
+        release("sibling");
+        scene.watch.assert_alerts(&["done"]);
+    });
+}
+
+#[test]
+fn the_last_shell_of_a_finished_subagent_wakes_nobody() {
+    sandbox::run(PLAIN, || {
+        let rules = vec![
+            ("Go ahead", vec![subagent("Review", "REVIEWER")]),
+            ("REVIEWER", vec![shell("Tests", "sleep 90")]),
+        ];
+        let scene = Scene::start(rules, &[]);
+        until("its report", || scene.agent.model.times_told("<status>completed") == 1);
+        scene.lists(&["Tests"]);
+        await_state("background");
+        let (owner, requests) = (row("Tests")["parent"].clone(), scene.requests());
+        scene.stop("Tests", &[]);
+        assert_eq!(count_running("sleep 90"), 0);
+        scene.watch.assert_alerts(&[]);
+        assert_told_of(&scene.next_news(requests), owner.as_str().unwrap());
+    });
+}
+
+#[test]
+fn a_stop_during_a_turn_reaches_the_model_in_it_and_leaves_its_alert() {
+    sandbox::run(PLAIN, || {
+        let scene = Scene::start(
+            vec![
+                (
+                    "Go ahead",
+                    vec![
+                        subagent("First", "THINKER"),
+                        subagent("Second", "THINKER"),
+                        foreground(&held("command")),
+                    ],
+                ),
+                ("THINKER", vec![thinks("never")]),
+                ("tool_result", vec![thinks("reply"), say("All done.")]),
+            ],
+            &[],
+        );
+        scene.lists(&["First", "Second"]);
+        let id = scene.stop("First", &[]);
+        release("command");
+        until("the note", || scene.agent.model.times_told(&format!("background task {id} on purpose")) == 1);
+        scene.stop("Second", &[]);
+        release("reply");
+        scene.watch.assert_alerts(&["done"]);
+        assert_eq!(scene.watch.lines_of_type("alert")[0]["text"], "All done.");
+        assert_eq!(scene.agent.model.times_told("<task-notification>"), 0);
+    });
+}
+
+const SLOW_SERVER: &str = r#"
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method } = JSON.parse(line);
+  const result = {
+    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "slow", version: "1" } },
+    "tools/list": { tools: [{ name: "build", inputSchema: { type: "object" } }] },
+  }[method];
+  if (method === "notifications/cancelled") require("fs").writeFileSync("/tmp/cancelled", "");
+  else if (id !== undefined && method !== "tools/call") console.log(JSON.stringify({ jsonrpc: "2.0", id, result: result ?? {} }));
+});"#;
+
+fn one_of_each_kind() -> Scene {
+    write("/tmp/slow.js", SLOW_SERVER);
+    let servers = json!({"mcpServers": {"slow": {"command": "node", "args": ["/tmp/slow.js"]}}}).to_string();
+    let script = "export const meta = {name: 'survey', description: 'Survey'}; await agent('SURVEYOR')";
+    let work = vec![
+        call("Workflow", json!({"script": script})),
+        call("mcp__slow__build", json!({})),
+        subagent("Review", "REVIEWER"),
+        monitor("Twin", "sleep 82"),
+        monitor("Twin", "sleep 82"),
+        cron("Nightly", false),
+        wakeup("Check CI"),
+    ];
+    let scene = Scene::start(
+        vec![
+            // A workflow's agent is also shown the person's prompt.
+            ("SURVEYOR", vec![foreground("sleep 80")]),
+            ("Go ahead", work),
+            ("REVIEWER", vec![shell("Tests", "sleep 81"), foreground("sleep 83")]),
+        ],
+        &["--mcp-config", &servers],
+    );
+    scene.lists(&["Survey", "slow/build", "Review", "Tests", "Twin", "Twin", "Nightly", "Check CI"]);
+    until("the commands", || ["sleep 80", "sleep 83"].map(count_running) == [1, 1]);
+    scene.await_end_of_turn();
+    assert!(tasks(&status()).iter().all(|task| task["stoppable"] == true));
+    scene
+}
+
+#[test]
+fn a_workflow_and_an_mcp_call_end_and_the_rest_goes_on() {
+    sandbox::run(PLAIN, || {
+        let scene = one_of_each_kind();
+        let requests = scene.requests();
+        let ids = ["Survey", "slow/build"].map(|row| scene.stop(row, &[]));
+        until("their ends", || count_running("sleep 80") == 0 && std::fs::exists("/tmp/cancelled").unwrap());
+        assert_eq!(["sleep 81", "sleep 82", "sleep 83"].map(count_running), [1, 2, 1]);
+        scene.watch.assert_alerts(&[]);
+        let news = scene.next_news(requests);
+        ids.iter().for_each(|id| assert_told_of(&news, id));
+    });
+}
+
+#[test]
+fn stop_all_ends_every_kind_and_keeps_the_agent() {
+    sandbox::run(PLAIN, || {
+        let scene = one_of_each_kind();
+        let requests = scene.requests();
+        assert_eq!(succeeds(&["stop", "--all", &scene.agent.session()]), "Stopped 8 tasks.\n");
+        assert_eq!(
+            (tasks(&status()).len(), ["sleep 81", "sleep 82", "sleep 83"].map(count_running)),
+            (0, [0; 3])
+        );
+        until("the workflow's command", || count_running("sleep 80") == 0);
+        await_state("idle");
+        scene.watch.assert_alerts(&[]);
+        assert!(scene.next_news(requests).contains("on purpose, with TrueIdle"));
+        scene.watch.assert_alerts(&["done"]);
+    });
+}
+
+fn a_teammate_and_its_work_stop(mode: &str) {
+    let teammate =
+        json!({"description": "Check stock", "prompt": "COUNTER", "name": "checker", "team_name": "shop"});
+    let work = vec![
+        monitor("A", "sleep 70"),
+        monitor("B", "sleep 70"),
+        shell("Server", "sleep 71"),
+        foreground("sleep 72"),
+    ];
+    let scene = Scene::start(
+        vec![
+            ("Go ahead", vec![call("Agent", teammate), shell("Own", "sleep 73")]),
+            ("tool_result", vec![say("Started.")]),
+            ("COUNTER", work),
+        ],
+        &["--teammate-mode", mode],
+    );
+    scene.lists(&["Check stock", "A", "B", "Server", "Own"]);
+    until("its command", || count_running("sleep 72") == 1);
+    scene.await_end_of_turn();
+    let requests = scene.requests();
+    scene.stop("B", &[]);
+    until("one twin", || pids_running("sleep 70").len() == 1);
+    let id = scene.stop("Check stock", &["A", "Server"]);
+    until("its work", || ["sleep 70", "sleep 71", "sleep 72", "sleep 73"].map(count_running) == [0, 0, 0, 1]);
+    scene.stop("Own", &[]);
+    await_state("idle");
+    scene.watch.assert_alerts(&[]);
+    assert_told_of(&scene.next_news(requests), &id);
+}
+
+#[test]
+fn a_teammate_in_a_pane_stops() {
+    sandbox::run(PLAIN, || a_teammate_and_its_work_stop("tmux"));
+}
+
+#[test]
+fn a_teammate_inside_its_lead_stops() {
+    sandbox::run(PLAIN, || a_teammate_and_its_work_stop("in-process"));
+}
+
+#[test]
+fn it_works_with_the_bash_sandbox_deferred_tools_and_a_clear() {
+    sandbox::run(PLAIN, || {
+        configure(json!({"sandbox": {"enabled": true, "enableWeakerNestedSandbox": true}}));
+        succeeds(&["hooks", "install"]);
+        let work = vec![subagent("Think", "THINKER"), shell("Server", "sleep 60"), cron("Nightly", false)];
+        let settings = json!({"env": {"ENABLE_TOOL_SEARCH": "true"}}).to_string();
+        let scene = Scene::open(
+            vec![("Go ahead", work), ("THINKER", vec![thinks("never")])],
+            &["--settings", &settings],
+        );
+        scene.agent.submit("Go ahead");
+        scene.lists(&["Think", "Server", "Nightly"]);
+        scene.await_end_of_turn();
+        let first = scene.agent.session();
+        scene.agent.submit("/clear");
+        until("the new conversation", || scene.agent.session() != first);
+        scene.lists(&["Think", "Server", "Nightly"]);
+        ["Think", "Nightly", "Server"].iter().for_each(|row| _ = scene.stop(row, &[]));
+        assert_eq!(count_running("sleep 60"), 0);
+        await_state("idle");
+        scene.watch.assert_alerts(&[]);
+    });
+}
