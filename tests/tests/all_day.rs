@@ -193,10 +193,12 @@ fn with_the_plugin_the_model_is_told_and_uninstalling_leaves_nothing() {
         await_state("background");
         let id = task_id("Server");
         succeeds(&["stop", &id]);
+        await_state("idle");
+        agent.submit("And now?");
         until("the explanation", || {
             agent.model.times_told(&format!("stopped background task {id} on purpose, with TrueIdle")) == 1
         });
-        assert_eq!(await_state("idle")["sessions"][0]["last_reply"], "I will leave it stopped.");
+        until("the reply", || status()["sessions"][0]["last_reply"] == "I will leave it stopped.");
         assert_eq!(count_running("sleep 920"), 0);
 
         assert!(succeeds(&["hooks", "uninstall"]).starts_with("Not installed"));

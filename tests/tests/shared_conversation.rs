@@ -221,3 +221,32 @@ fn a_watch_that_was_suspended_learns_of_a_second_process_before_it_reads_that_on
         assert_eq!(alerts(&watch).iter().filter(|(pid, _)| *pid == first.pid).count(), 1);
     });
 }
+
+#[test]
+fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
+    sandbox::run(PLAIN, || {
+        let cron = |prompt| call("CronCreate", json!({"cron": "7 3 1 1 *", "prompt": prompt}));
+        let (watch, first) = (Watch::start(&[]), Interactive::start(vec![("Go ahead", vec![cron("Kept")])]));
+        let (kept, conversation) = (task_id("Kept"), first.session());
+        until("its turn's end", || status()["sessions"][0]["state"] == "scheduled");
+        // The ids that the model makes up begin again in each process.
+        let mut swap = vec![call("CronDelete", json!({"id": kept})), cron("Lost")];
+        swap.iter_mut().zip(["toolu_a", "toolu_b"]).for_each(|(call, id)| call["id"] = id.into());
+        let second = Interactive::launch(vec![("Swap them", swap)], &["--resume", &conversation]);
+        second.submit("Swap them");
+        await_rows(&watch, &[(&first, &["Kept"]), (&second, &["Lost"])]);
+        first.submit("Say hello");
+        until("its reply", || first.screen().matches("Noted.").count() == 2);
+        for (agent, signal) in [(&second, Signal::KILL), (&first, Signal::TERM)] {
+            sandbox::signal(agent.pid, signal);
+            until("its exit", || !is_running(agent.pid));
+        }
+
+        let list = json!({"type": "tool_use", "id": "toolu_c", "name": "CronList", "input": {}});
+        let third = Interactive::launch(vec![("List them", vec![list])], &["--resume", &conversation]);
+        third.submit("List them");
+        until("the agent's own list", || third.model.cues().len() == 2);
+        assert_eq!(["Kept", "Lost"].map(|it| third.model.cues()[1].contains(it)), [true, false]);
+        await_rows(&watch, &[(&third, &["Kept"])]);
+    });
+}

@@ -144,17 +144,19 @@ fn answer(
         (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
     };
     write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
+    let port = connection.local_addr()?.port();
     for event in
-        if is_codex { responses(&blocks, number) } else { events(&blocks, number, &request["model"]) }
+        if is_codex { responses(&blocks, number) } else { events(&blocks, number, port, &request["model"]) }
     {
         write!(connection, "event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())?;
     }
     Ok(())
 }
 
-fn events(blocks: &[Value], number: usize, model: &Value) -> Vec<Value> {
+/// The agent takes rows with one message id for one reply, whichever process wrote them.
+fn events(blocks: &[Value], number: usize, port: u16, model: &Value) -> Vec<Value> {
     let usage = json!({"input_tokens": 100, "output_tokens": 10});
-    let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
+    let message = json!({"id": format!("msg_{port}_{number}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
     let mut events = vec![json!({"type": "message_start", "message": message})];
     for (index, block) in blocks.iter().enumerate() {
         let (start, delta) = if block["type"] == "text" {

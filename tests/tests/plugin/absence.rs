@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use trueidle_tests::agent::{Interactive, claude_2_1_252};
 use trueidle_tests::cli::{Watch, await_state, succeeds, task_id, tasks, trueidle};
 use trueidle_tests::model::{Rules, call, foreground, say, shell, subagent, thinks};
-use trueidle_tests::sandbox::{self, PLAIN, count_running, program};
+use trueidle_tests::sandbox::{self, PLAIN, count_running, output_of, program};
 use trueidle_tests::until;
 
 use crate::scene::{PLUGIN, Scene, configure, cron, helpers_of, install, row, write};
@@ -14,7 +14,10 @@ use crate::scene::{PLUGIN, Scene, configure, cron, helpers_of, install, row, wri
 fn rules() -> Rules {
     vec![
         ("with TrueIdle", vec![say("I will leave it stopped.")]),
-        ("Go ahead", vec![subagent("Think", "THINKER"), shell("Server", "sleep 30"), cron("Nightly", false)]),
+        (
+            "Go ahead",
+            vec![subagent("Think", "THINKER"), shell("Server", "sleep 7030"), cron("Nightly", false)],
+        ),
         ("THINKER", vec![thinks("never")]),
     ]
 }
@@ -29,7 +32,7 @@ fn a_shell_is_signalled_and_the_model_is_told(agent: &Interactive) {
     let id = task_id("Server");
     await_state("background");
     succeeds(&["stop", &id]);
-    assert_eq!(count_running("sleep 30"), 0);
+    assert_eq!(count_running("sleep 7030"), 0);
     until("the hook's words", || agent.model.times_told(&format!("background task {id} on purpose")) == 1);
 }
 
@@ -55,9 +58,9 @@ fn a_session_that_bars_the_module_says_so() {
         for (arguments, reason) in
             [(&["--bare"][..], "--bare"), (&["--settings", &settings], "disableAllHooks")]
         {
-            let agent = Interactive::launch(vec![("Go ahead", vec![foreground("sleep 31")])], arguments);
+            let agent = Interactive::launch(vec![("Go ahead", vec![foreground("sleep 7031")])], arguments);
             agent.submit("Go ahead");
-            until("its command", || count_running("sleep 31") == 1);
+            until("its command", || count_running("sleep 7031") == 1);
             let refused = trueidle(&["interrupt", &agent.session()]);
             assert!(refused.code == 1 && refused.err.contains(reason), "{refused:?}");
             assert_eq!(helpers_of(agent.pid), [0; 0]);
@@ -67,11 +70,29 @@ fn a_session_that_bars_the_module_says_so() {
 }
 
 #[test]
+fn a_managed_policy_that_bars_the_module_is_named_and_the_hooks_still_work() {
+    sandbox::run(PLAIN, || {
+        // This `/etc` is the sandbox's alone.
+        let own_etc = "mkdir /tmp/etc && cp /etc/passwd /etc/hosts /tmp/etc && mount --bind /tmp/etc /etc";
+        output_of(&["sh", "-c", own_etc]);
+        let options = json!({"options": {"allowManagedModsOnly": true}});
+        write(
+            "/tmp/etc/claude-code/managed-settings.json",
+            json!({"pluginConfigs": {"cc-plugin-sec-default@builtin": options}}),
+        );
+        let scene = Scene::start(rules(), &[]);
+        has_no_stop(&row("Think"), "a managed policy", false);
+        a_shell_is_signalled_and_the_model_is_told(&scene.agent);
+        assert_eq!(helpers_of(scene.agent.pid), [0; 0]);
+    });
+}
+
+#[test]
 fn a_row_leads_from_no_plugin_to_a_stop() {
     sandbox::run(PLAIN, || {
         configure(Value::Null);
         let twins = [0, 1].map(|_| {
-            call("Monitor", json!({"description": "Twin", "command": "sleep 32", "timeout_ms": 600_000}))
+            call("Monitor", json!({"description": "Twin", "command": "sleep 7032", "timeout_ms": 600_000}))
         });
         let scene = Scene::open([vec![("Twins too", twins.into())], rules()].concat(), &[]);
         scene.agent.submit("Go ahead");

@@ -20,7 +20,7 @@ use crate::scene::{PLUGIN, Scene, configure, helpers_of, row};
 const COPY: &str = "/tmp/installed/trueidle";
 
 fn rules() -> Rules {
-    let work = vec![subagent("One", "THINKER"), subagent("Two", "THINKER"), shell("Server", "sleep 40")];
+    let work = vec![subagent("One", "THINKER"), subagent("Two", "THINKER"), shell("Server", "sleep 7040")];
     vec![("Go ahead", work), ("THINKER", vec![thinks("never")])]
 }
 
@@ -118,7 +118,7 @@ fn a_frozen_helper_holds_up_no_turn_and_obeys_nothing_late() {
         let refused = trueidle(&["stop", &task_id("One")]);
         assert!(refused.code == 1 && refused.err.contains("the plugin does not answer"), "{refused:?}");
         scene.stop("Server", &[]);
-        assert_eq!(count_running("sleep 40"), 0);
+        assert_eq!(count_running("sleep 7040"), 0);
         until("the wake that a signal causes", || {
             scene.agent.model.times_told("on purpose, with TrueIdle") == 1
         });

@@ -4,8 +4,8 @@ use std::process::{Child, Command, Stdio};
 
 use trueidle_tests::agent::{PROJECT, claude, prepare};
 use trueidle_tests::cli::{Outcome, Watch, command, status, succeeds, task_id};
-use trueidle_tests::model::{Model, Rules, foreground, say, subagent, thinks};
-use trueidle_tests::sandbox::{self, PLAIN, count_running};
+use trueidle_tests::model::{Model, Rules, foreground, release, say, subagent, thinks};
+use trueidle_tests::sandbox::{self, PLAIN, count_running, program};
 use trueidle_tests::until;
 use trueidle_tests::waiting::EndsInTime;
 
@@ -59,14 +59,38 @@ fn an_interrupted_run_ends_in_silence() {
     sandbox::run(PLAIN, || {
         let watch = Watch::start(&[]);
         for is_run in [false, true] {
-            let (model, agent) = start(is_run, vec![("Go ahead", vec![foreground("sleep 20")])]);
+            let (model, agent) = start(is_run, vec![("Go ahead", vec![foreground("sleep 7020")])]);
             until("its command", || {
-                count_running("sleep 20") == 1 && status()["sessions"][0]["interruptible"] == true
+                count_running("sleep 7020") == 1 && status()["sessions"][0]["interruptible"] == true
             });
             succeeds(&["interrupt", status()["sessions"][0]["id"].as_str().unwrap()]);
             let outcome = Outcome::from(agent.await_output());
-            assert_eq!((count_running("sleep 20"), model.cues().len()), (0, 1), "{outcome:?}");
+            assert_eq!((count_running("sleep 7020"), model.cues().len()), (0, 1), "{outcome:?}");
             watch.assert_alerts(&[]);
         }
+    });
+}
+
+#[test]
+fn a_wrapped_sdk_session_is_interrupted_and_its_work_stopped_and_goes_on() {
+    sandbox::run(PLAIN, || {
+        install();
+        let work = vec![subagent("Think", "THINKER"), cron("Nightly", false), foreground("sleep 7021")];
+        let (watch, model) =
+            (Watch::start(&[]), Model::start(vec![("Go ahead", work), ("THINKER", vec![thinks("never")])]));
+        let mut host = Command::new("node");
+        host.arg("/tmp/rigs/sdk-host.mjs").arg(program("trueidle-claude")).env("TRUEIDLE_CLAUDE", claude());
+        let mut host = host.envs(prepare(&model)).current_dir(PROJECT).stdout(Stdio::null()).spawn().unwrap();
+        until("its command", || {
+            count_running("sleep 7021") == 1 && status()["sessions"][0]["interruptible"] == true
+        });
+        succeeds(&["interrupt", status()["sessions"][0]["id"].as_str().unwrap()]);
+        assert_eq!(count_running("sleep 7021"), 0);
+        ["Think", "Nightly"].iter().for_each(|row| _ = succeeds(&["stop", &task_id(row)]));
+        until("its rest", || watch.latest()["sessions"][0]["state"] == "idle");
+        watch.assert_alerts(&[]);
+        release("host");
+        assert_eq!((host.await_exit().code(), model.cues().len()), (Some(0), 2));
+        watch.assert_alerts(&[]);
     });
 }

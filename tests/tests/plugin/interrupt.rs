@@ -24,12 +24,12 @@ fn the_turn_and_its_command_end_and_the_background_work_stays() {
             wakeup("Check CI"),
             foreground(&unruly(50)),
         ];
-        let scene = Scene::start(vec![("Go ahead", work), ("REVIEWER", vec![foreground("sleep 51")])], &[]);
+        let scene = Scene::start(vec![("Go ahead", work), ("REVIEWER", vec![foreground("sleep 7051")])], &[]);
         scene.lists(&["Build", "Review", "Check CI"]);
-        until("the commands", || parts_of(50) == [1; 4] && count_running("sleep 51") == 1);
+        until("the commands", || parts_of(50) == [1; 4] && count_running("sleep 7051") == 1);
         let requests = scene.requests();
         interrupt(&scene);
-        assert_eq!((parts_of(50), count_running("sleep 51")), ([0, 0, 0, 1], 1));
+        assert_eq!((parts_of(50), count_running("sleep 7051")), ([0, 0, 0, 1], 1));
         scene.lists(&["Build", "Review", "Check CI"]);
         let again = trueidle(&["interrupt", &scene.agent.session()]);
         assert!(again.code == 1 && again.err.contains("no turn is running"), "{again:?}");
@@ -49,12 +49,12 @@ fn it_alerts_nothing_in_a_command_a_model_call_or_a_question() {
         let rules = vec![
             ("Write it", vec![write]),
             ("Think hard", vec![thinks("never")]),
-            ("Go ahead", vec![foreground("sleep 52")]),
+            ("Go ahead", vec![foreground("sleep 7052")]),
         ];
         let scene = Scene::start(rules, &[]);
-        until("the command", || count_running("sleep 52") == 1);
+        until("the command", || count_running("sleep 7052") == 1);
         interrupt(&scene);
-        assert_eq!(count_running("sleep 52"), 0);
+        assert_eq!(count_running("sleep 7052"), 0);
         await_state("idle");
         scene.watch.assert_alerts(&[]);
 

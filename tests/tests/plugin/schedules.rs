@@ -2,12 +2,15 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{await_state, problems, status, succeeds, task_id, trueidle};
+use trueidle_tests::model::call;
 use trueidle_tests::sandbox::{self, PLAIN, is_running};
+use trueidle_tests::waiting::within;
 use trueidle_tests::{eventually, until};
 
 use crate::scene::{Scene, configure, cron, row, wakeup, work};
@@ -121,6 +124,39 @@ fn a_durable_cron_is_cut_out_of_its_file_with_no_plugin() {
         ["One", "Three"].iter().for_each(|row| _ = scene.stop(row, &[]));
         await_state("idle");
         scene.watch.assert_alerts(&[]);
+    });
+}
+
+#[test]
+fn a_durable_cron_that_was_cut_out_does_not_fire_and_its_neighbour_does() {
+    sandbox::run(PLAIN, || {
+        configure(Value::Null);
+        let each_minute =
+            |prompt| call("CronCreate", json!({"cron": "* * * * *", "prompt": prompt, "durable": true}));
+        let scene =
+            Scene::open(vec![("Go ahead", vec![each_minute("Stopped job"), each_minute("Kept job")])], &[]);
+        scene.agent.submit("Go ahead");
+        scene.lists(&["Stopped job", "Kept job"]);
+        scene.stop("Stopped job", &[]);
+        let firings = |job| {
+            scene
+                .agent
+                .model
+                .cues()
+                .iter()
+                .filter(|it| it.contains(job) && !it.contains("tool_result"))
+                .count()
+        };
+        let fired = |count| {
+            within(Duration::from_secs(240), || (firings("Kept job") >= count).then_some(())).unwrap()
+        };
+        // One may have been on its way.
+        fired(1);
+        let before = firings("Stopped job");
+        fired(2);
+        await_state("scheduled");
+        assert_eq!(firings("Stopped job"), before);
+        assert!(!fs::read_to_string(CRONS).unwrap().contains("Stopped job"));
     });
 }
 

@@ -3,6 +3,7 @@
 use serde_json::json;
 use trueidle_tests::cli::{await_state, status, succeeds, task_id, tasks};
 use trueidle_tests::model::{call, foreground, held, monitor, release, say, shell, subagent, thinks};
+use trueidle_tests::processes::Process;
 use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running, pids_running};
 use trueidle_tests::{eventually, until};
 
@@ -11,14 +12,16 @@ use crate::scene::{Scene, assert_told_of, configure, cron, parts_of, row, unruly
 #[test]
 fn a_shell_ends_whole_and_the_model_hears_why_with_its_next_prompt() {
     sandbox::run(PLAIN, || {
-        let scene =
-            Scene::start(vec![("Go ahead", vec![shell("One", &unruly(91)), shell("Two", "sleep 92")])], &[]);
+        let scene = Scene::start(
+            vec![("Go ahead", vec![shell("One", &unruly(91)), shell("Two", "sleep 7092")])],
+            &[],
+        );
         scene.lists(&["One", "Two"]);
         until("its children", || parts_of(91) == [1; 4]);
         scene.await_end_of_turn();
         let requests = scene.requests();
         let one = scene.stop("One", &[]);
-        assert_eq!((parts_of(91), count_running("sleep 92")), ([0, 0, 0, 1], 1));
+        assert_eq!((parts_of(91), count_running("sleep 7092")), ([0, 0, 0, 1], 1));
         let two = scene.stop("Two", &[]);
         scene.watch.assert_alerts(&[]);
         let news = scene.next_news(requests);
@@ -63,18 +66,18 @@ fn a_subagent_goes_with_all_under_it_and_its_sibling_still_reports() {
                     "RUNAWAY",
                     vec![shell("Tests", &unruly(94)), subagent("Nested", "NESTED"), foreground(&unruly(95))],
                 ),
-                ("NESTED", vec![monitor("Log", "sleep 96"), foreground("sleep 97")]),
+                ("NESTED", vec![monitor("Log", "sleep 7096"), foreground("sleep 7097")]),
                 ("SIBLING", vec![foreground(&held("sibling"))]),
             ],
             &[],
         );
         scene.lists(&["Runaway", "Sibling", "Tests", "Nested", "Log"]);
-        until("its commands", || [94, 95].map(parts_of) == [[1; 4]; 2] && count_running("sleep 97") == 1);
+        until("its commands", || [94, 95].map(parts_of) == [[1; 4]; 2] && count_running("sleep 7097") == 1);
         scene.await_end_of_turn();
         let requests = scene.requests();
         let id = scene.stop("Runaway", &["Tests", "Nested", "Log"]);
         assert_eq!([94, 95].map(parts_of), [[0, 0, 0, 1]; 2]);
-        assert_eq!(["sleep 96", "sleep 97"].map(count_running), [0, 0]);
+        assert_eq!(["sleep 7096", "sleep 7097"].map(count_running), [0, 0]);
         scene.watch.assert_alerts(&[]);
         let news = scene.next_news(requests);
         assert_told_of(&news, &id);
@@ -89,7 +92,7 @@ fn the_last_shell_of_a_finished_subagent_wakes_nobody() {
     sandbox::run(PLAIN, || {
         let rules = vec![
             ("Go ahead", vec![subagent("Review", "REVIEWER")]),
-            ("REVIEWER", vec![shell("Tests", "sleep 90")]),
+            ("REVIEWER", vec![shell("Tests", "sleep 7090")]),
         ];
         let scene = Scene::start(rules, &[]);
         until("its report", || scene.agent.model.times_told("<status>completed") == 1);
@@ -97,7 +100,7 @@ fn the_last_shell_of_a_finished_subagent_wakes_nobody() {
         await_state("background");
         let (owner, requests) = (row("Tests")["parent"].clone(), scene.requests());
         scene.stop("Tests", &[]);
-        assert_eq!(count_running("sleep 90"), 0);
+        assert_eq!(count_running("sleep 7090"), 0);
         scene.watch.assert_alerts(&[]);
         assert_told_of(&scene.next_news(requests), owner.as_str().unwrap());
     });
@@ -152,22 +155,22 @@ fn one_of_each_kind() -> Scene {
         call("Workflow", json!({"script": script})),
         call("mcp__slow__build", json!({})),
         subagent("Review", "REVIEWER"),
-        monitor("Twin", "sleep 82"),
-        monitor("Twin", "sleep 82"),
+        monitor("Twin", "sleep 7082"),
+        monitor("Twin", "sleep 7082"),
         cron("Nightly", false),
         wakeup("Check CI"),
     ];
     let scene = Scene::start(
         vec![
             // A workflow's agent is also shown the person's prompt.
-            ("SURVEYOR", vec![foreground("sleep 80")]),
+            ("SURVEYOR", vec![foreground("sleep 7080")]),
             ("Go ahead", work),
-            ("REVIEWER", vec![shell("Tests", "sleep 81"), foreground("sleep 83")]),
+            ("REVIEWER", vec![shell("Tests", "sleep 7081"), foreground("sleep 7083")]),
         ],
         &["--mcp-config", &servers],
     );
     scene.lists(&["Survey", "slow/build", "Review", "Tests", "Twin", "Twin", "Nightly", "Check CI"]);
-    until("the commands", || ["sleep 80", "sleep 83"].map(count_running) == [1, 1]);
+    until("the commands", || ["sleep 7080", "sleep 7083"].map(count_running) == [1, 1]);
     scene.await_end_of_turn();
     assert!(tasks(&status()).iter().all(|task| task["stoppable"] == true));
     scene
@@ -179,8 +182,10 @@ fn a_workflow_and_an_mcp_call_end_and_the_rest_goes_on() {
         let scene = one_of_each_kind();
         let requests = scene.requests();
         let ids = ["Survey", "slow/build"].map(|row| scene.stop(row, &[]));
-        until("their ends", || count_running("sleep 80") == 0 && std::fs::exists("/tmp/cancelled").unwrap());
-        assert_eq!(["sleep 81", "sleep 82", "sleep 83"].map(count_running), [1, 2, 1]);
+        until("their ends", || {
+            count_running("sleep 7080") == 0 && std::fs::exists("/tmp/cancelled").unwrap()
+        });
+        assert_eq!(["sleep 7081", "sleep 7082", "sleep 7083"].map(count_running), [1, 2, 1]);
         scene.watch.assert_alerts(&[]);
         let news = scene.next_news(requests);
         ids.iter().for_each(|id| assert_told_of(&news, id));
@@ -194,10 +199,10 @@ fn stop_all_ends_every_kind_and_keeps_the_agent() {
         let requests = scene.requests();
         assert_eq!(succeeds(&["stop", "--all", &scene.agent.session()]), "Stopped 8 tasks.\n");
         assert_eq!(
-            (tasks(&status()).len(), ["sleep 81", "sleep 82", "sleep 83"].map(count_running)),
+            (tasks(&status()).len(), ["sleep 7081", "sleep 7082", "sleep 7083"].map(count_running)),
             (0, [0; 3])
         );
-        until("the workflow's command", || count_running("sleep 80") == 0);
+        until("the workflow's command", || count_running("sleep 7080") == 0);
         await_state("idle");
         scene.watch.assert_alerts(&[]);
         assert!(scene.next_news(requests).contains("on purpose, with TrueIdle"));
@@ -209,27 +214,29 @@ fn a_teammate_and_its_work_stop(mode: &str) {
     let teammate =
         json!({"description": "Check stock", "prompt": "COUNTER", "name": "checker", "team_name": "shop"});
     let work = vec![
-        monitor("A", "sleep 70"),
-        monitor("B", "sleep 70"),
-        shell("Server", "sleep 71"),
-        foreground("sleep 72"),
+        monitor("A", "sleep 7070"),
+        monitor("B", "sleep 7070"),
+        shell("Server", "sleep 7071"),
+        foreground("sleep 7072"),
     ];
     let scene = Scene::start(
         vec![
-            ("Go ahead", vec![call("Agent", teammate), shell("Own", "sleep 73")]),
+            ("Go ahead", vec![call("Agent", teammate), shell("Own", "sleep 7073")]),
             ("tool_result", vec![say("Started.")]),
             ("COUNTER", work),
         ],
         &["--teammate-mode", mode],
     );
     scene.lists(&["Check stock", "A", "B", "Server", "Own"]);
-    until("its command", || count_running("sleep 72") == 1);
+    until("its command", || count_running("sleep 7072") == 1);
     scene.await_end_of_turn();
     let requests = scene.requests();
     scene.stop("B", &[]);
-    until("one twin", || pids_running("sleep 70").len() == 1);
+    until("one twin", || pids_running("sleep 7070").len() == 1);
     let id = scene.stop("Check stock", &["A", "Server"]);
-    until("its work", || ["sleep 70", "sleep 71", "sleep 72", "sleep 73"].map(count_running) == [0, 0, 0, 1]);
+    until("its work", || {
+        ["sleep 7070", "sleep 7071", "sleep 7072", "sleep 7073"].map(count_running) == [0, 0, 0, 1]
+    });
     scene.stop("Own", &[]);
     await_state("idle");
     scene.watch.assert_alerts(&[]);
@@ -251,7 +258,7 @@ fn it_works_with_the_bash_sandbox_deferred_tools_and_a_clear() {
     sandbox::run(PLAIN, || {
         configure(json!({"sandbox": {"enabled": true, "enableWeakerNestedSandbox": true}}));
         succeeds(&["hooks", "install"]);
-        let work = vec![subagent("Think", "THINKER"), shell("Server", "sleep 60"), cron("Nightly", false)];
+        let work = vec![subagent("Think", "THINKER"), shell("Server", "sleep 7060"), cron("Nightly", false)];
         let settings = json!({"env": {"ENABLE_TOOL_SEARCH": "true"}}).to_string();
         let scene = Scene::open(
             vec![("Go ahead", work), ("THINKER", vec![thinks("never")])],
@@ -260,13 +267,45 @@ fn it_works_with_the_bash_sandbox_deferred_tools_and_a_clear() {
         scene.agent.submit("Go ahead");
         scene.lists(&["Think", "Server", "Nightly"]);
         scene.await_end_of_turn();
+        assert!(
+            Process::all().iter().any(|it| it.command.contains("bwrap") && it.command.contains("sleep 7060"))
+        );
+        assert!(scene.agent.model.times_told("deferred tools") > 0);
         let first = scene.agent.session();
         scene.agent.submit("/clear");
         until("the new conversation", || scene.agent.session() != first);
         scene.lists(&["Think", "Server", "Nightly"]);
         ["Think", "Nightly", "Server"].iter().for_each(|row| _ = scene.stop(row, &[]));
-        assert_eq!(count_running("sleep 60"), 0);
+        assert_eq!(count_running("sleep 7060"), 0);
         await_state("idle");
+        scene.watch.assert_alerts(&[]);
+    });
+}
+
+#[test]
+fn work_that_was_handed_to_the_daemon_stops_there() {
+    sandbox::run(PLAIN, || {
+        let work =
+            vec![subagent("Think", "THINKER"), shell("Server", "sleep 7061"), shell("Kept", "sleep 7062")];
+        let rules = vec![
+            ("Go ahead", work),
+            ("Async agent launched", vec![say("Started.")]),
+            ("", vec![thinks("never")]),
+        ];
+        let scene = Scene::start(rules, &[]);
+        scene.lists(&["Think", "Server", "Kept"]);
+        scene.await_end_of_turn();
+        until("the hand-over", || {
+            scene.agent.press("Left");
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            scene.agent.entry()["parkedJobId"].is_string()
+        });
+        until("the heir's Stop", || {
+            let heir = &scene.watch.latest()["sessions"][0];
+            heir["pid"].is_number() && heir["pid"] != scene.agent.pid && row("Think")["stoppable"] == true
+        });
+        ["Think", "Server"].iter().for_each(|row| _ = scene.stop(row, &[]));
+        assert_eq!((count_running("sleep 7061"), count_running("sleep 7062")), (0, 1));
         scene.watch.assert_alerts(&[]);
     });
 }

@@ -48,7 +48,11 @@ struct Origin<'a> {
     kind: &'a str,
 }
 
-impl Header<'_> {
+impl<'a> Header<'a> {
+    pub fn parent(&self) -> Option<&'a str> {
+        self.parent_uuid.or(self.logical_parent_uuid)
+    }
+
     pub fn is_of_the_queue(&self) -> bool {
         self.r#type == "queue-operation"
     }
@@ -80,7 +84,7 @@ impl Header<'_> {
         self.origin.kind == "human" || (self.r#type == "user" && is_a_command())
     }
 
-    fn is_a_prompt(&self) -> bool {
+    pub fn is_a_prompt(&self) -> bool {
         self.r#type == "user" && self.message.blocks().iter().all(|block| block.r#type != "tool_result")
     }
 }
@@ -138,8 +142,7 @@ impl Authorship {
 
     pub fn take_in(&mut self, row: &Header, entry: &Entry) {
         let (Some(uuid), Some(at), false) = (row.uuid, row.timestamp, self.knows(row)) else { return };
-        let parent = row.parent_uuid.or(row.logical_parent_uuid);
-        let follows = parent.and_then(|parent| self.stretch_of.get(parent)).copied();
+        let follows = row.parent().and_then(|parent| self.stretch_of.get(parent)).copied();
         let opening = match row.notice() {
             _ if row.is_of_another_kind(entry) => Opening::OfAnotherKind,
             _ if row.is_typed() => Opening::Typed(row.sent_at_ms.map_or(at, epoch_time)),

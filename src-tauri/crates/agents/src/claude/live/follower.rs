@@ -256,6 +256,7 @@ impl Follower {
                 }
                 None => {
                     name == conversation.file_name
+                        || path.iter().any(|part| part == conversation.id.as_str())
                         || path == layout::projects_folder(&self.root)
                         || layout::is_project_folder(name, &layout::project_slug(&self.entry.cwd))
                 }
@@ -285,13 +286,17 @@ impl Follower {
         self.failures.clear();
         // Reading one conversation can name an earlier one.
         while index < self.conversations.len() {
-            if let Some(path) = self.locate(index, &mut folders) {
+            let located = self.locate(index, &mut folders);
+            if let Some(path) = &located {
                 self.transcripts.entry(path.clone()).or_insert_with(|| Transcript::of_conversation(index));
-                self.read_transcript(&path, sink);
-                let earlier = self.transcripts[&path].decoder.earlier_conversation(self.entry.started_at);
+                self.read_transcript(path, sink);
+                let earlier = self.transcripts[path].decoder.earlier_conversation(self.entry.started_at);
                 if let Some(id) = earlier.cloned() {
                     self.add_earlier_conversation(id);
                 }
+            }
+            // A job runs the subagents that were handed to it before its own transcript appears.
+            if let Some(path) = located.or_else(|| self.entry.job.as_ref().map(|_| self.usual_path(index))) {
                 folders.extend([path.with_extension("")].into_iter().filter(|folder| folder.is_dir()));
                 self.read_subagents(&layout::subagents_folder(&path), index, &mut folders, sink);
             }
@@ -306,14 +311,20 @@ impl Follower {
         self.folders = folders;
     }
 
+    fn usual_path(&self, index: usize) -> PathBuf {
+        let project = layout::projects_folder(&self.root).join(layout::project_slug(&self.entry.cwd));
+        project.join(&self.conversations[index].file_name)
+    }
+
     /// A transcript is made at the first prompt, usually in the folder named after the working directory.
     fn locate(&mut self, index: usize, folders: &mut BTreeSet<PathBuf>) -> Option<PathBuf> {
+        let usual = self.usual_path(index);
         let conversation = &mut self.conversations[index];
         let projects = layout::projects_folder(&self.root);
         let slug = layout::project_slug(&self.entry.cwd);
         // Where we may not look, the read that follows says so.
         let may_exist = |path: &PathBuf| path.try_exists().unwrap_or(true);
-        let usual = || Some(projects.join(&slug).join(&conversation.file_name)).filter(may_exist);
+        let usual = || Some(usual).filter(may_exist);
         conversation.path = conversation.path.take().filter(may_exist).or_else(usual);
         if conversation.path.is_none() && projects.is_dir() {
             let listing = unless_failed(&projects, fs::read_dir(&projects), &mut self.failures);

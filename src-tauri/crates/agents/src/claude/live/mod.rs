@@ -15,6 +15,7 @@ mod plans;
 mod plugin;
 mod predecessors;
 mod probe;
+mod restored;
 mod sharing;
 mod subagents;
 mod supervisor;

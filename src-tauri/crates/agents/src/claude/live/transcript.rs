@@ -7,6 +7,7 @@ use std::path::Path;
 use trueidle_lifecycle::{Activity, Ending, Event, Observation, TaskId, TaskKind, Time};
 use trueidle_system::files::open_regular;
 
+use super::restored::Restored;
 use super::sharing::{Sharing, Writer};
 use crate::claude::{TranscriptDecoder, clues, usage_limit};
 use crate::reader::{Reader, Sink};
@@ -33,6 +34,7 @@ pub(super) struct Transcript {
     /// Which of its follower's conversations it is the main transcript of.
     pub conversation: Option<usize>,
     pub sharing: Sharing,
+    restored: Restored,
     bytes_read: u64,
     bytes_to_skim: u64,
 }
@@ -62,7 +64,7 @@ impl Transcript {
     }
 
     pub fn read(&mut self, path: &Path, filter: Filter, sink: &mut Sink) {
-        let Self { reader, decoder, conversation, sharing, bytes_read, bytes_to_skim } = self;
+        let Self { reader, decoder, conversation, sharing, restored, bytes_read, bytes_to_skim } = self;
         if conversation.is_some() && reader.tail.is_unread() {
             let file = path.metadata().ok();
             *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
@@ -75,7 +77,7 @@ impl Transcript {
             *bytes_read += line.len() as u64 + 1;
             *bytes_to_skim = bytes_to_skim.saturating_sub(line.len() as u64 + 1);
             if was_skimming && *bytes_to_skim == 0 {
-                filter.pass(decoder.finish_skimming(), sink);
+                filter.pass(decoder.finish_skimming(), restored, sink);
             }
             if conversation.is_some() && !sharing.is_ours(line, path, filter.writer, sink) {
                 return true;
@@ -90,12 +92,15 @@ impl Transcript {
                 // The others are of earlier rows, which had been set aside.
                 observations.retain(|it| it.at != decoder.last_time());
             }
-            filter.pass(observations, sink);
+            filter.pass(observations, restored, sink);
+            if *bytes_to_skim == 0 {
+                restored.review(line, path, filter.writer.since, sink);
+            }
             true
         });
         if is_at_end {
             *bytes_to_skim = 0;
-            filter.pass(decoder.finish_skimming(), sink);
+            filter.pass(decoder.finish_skimming(), restored, sink);
         }
     }
 }
@@ -117,7 +122,7 @@ impl Filter<'_> {
             }
     }
 
-    fn pass(self, observations: Vec<Observation>, sink: &mut Sink) {
+    fn pass(self, observations: Vec<Observation>, restored: &mut Restored, sink: &mut Sink) {
         for Observation { at, event, .. } in observations {
             let event = match event {
                 // A resumed process reports an orphan as stopped, whether or not it still runs.
@@ -134,7 +139,11 @@ impl Filter<'_> {
             } else {
                 event
             };
-            event.into_iter().for_each(|event| sink.record(event, at));
+            let Some(event) = event else { continue };
+            if at < self.writer.since && !self.is_earlier {
+                restored.note(&event, at);
+            }
+            sink.record(event, at);
         }
     }
 }
