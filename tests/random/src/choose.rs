@@ -17,7 +17,7 @@ type Choices = Vec<(usize, Action)>;
 pub fn setup(dice: &mut Dice) -> Setup {
     Setup {
         codex_is_sandboxed: dice.one_in(3),
-        has_the_plugin: dice.one_in(4),
+        has_the_plugin: dice.one_in(2),
         watches_from_the_start: !dice.one_in(3),
     }
 }
@@ -61,13 +61,22 @@ fn of_session(dice: &mut Dice, truth: &Truth, session: usize, it: &Session) -> C
     let (is_claude, is_at_work) = (it.agent == Agent::Claude, truth.is_at_work(session));
     let ending = if is_at_work { 2 } else { 1 };
     let mut choices = vec![(ending, Action::Reset { session }), (ending, Action::Kill { session })];
-    if truth.tasks_of(session).any(|(_, job)| job.is_background_task()) {
+    let has_module = truth.has_module(session);
+    let has_other_work = truth.errands_of(session).count() + it.schedules.len() > 0;
+    if truth.tasks_of(session).any(|(_, job)| job.is_background_task()) || (has_module && has_other_work) {
         choices.push((4, Action::StopAll { session }));
+    }
+    if has_module {
+        choices
+            .extend((0..it.schedules.len()).map(|schedule| (12, Action::StopSchedule { session, schedule })));
     }
     if it.turn.is_some() {
         choices.push((16, Action::EndTurn { session }));
         // News that waits would start a turn at once, and whose doing that rest is would be a matter of taste.
-        choices.extend(it.news.is_empty().then_some((12, Action::Escape { session })));
+        if it.news.is_empty() {
+            let interrupt = if truth.can_be_asked(session) { 16 } else { 2 };
+            choices.extend([(12, Action::Escape { session }), (interrupt, Action::Interrupt { session })]);
+        }
         return choices;
     }
     let order = order(dice, truth, it.agent, Some(session));
@@ -104,8 +113,10 @@ fn of_errands(truth: &Truth) -> Choices {
     let mut choices = Vec::new();
     for (errand, it) in truth.errands.iter().enumerate().filter(|(_, it)| it.is_running) {
         choices.push((12, Action::EndErrand { errand }));
-        if truth.can_stop_errands(it.session) {
-            choices.push((6, Action::StopSubagent { errand }));
+        // The rows of two MCP calls look alike.
+        let calls = truth.errands_of(it.session).filter(|(_, other)| other.report().is_none()).count();
+        if truth.can_be_asked(it.session) && (it.report().is_some() || calls == 1) {
+            choices.push((10, Action::StopErrand { errand }));
         }
     }
     choices
@@ -160,7 +171,7 @@ fn call(dice: &mut Dice, commands: &Commands, may_delegate: bool) -> Call {
     choices.extend(may_delegate.then_some((4, Call::Subagent { shells, reports_at_once: dice.one_in(3) })));
     if commands.agent == Agent::Claude {
         choices.push((6, Call::Monitor(commands.draw(dice, Role::Monitor))));
-        choices.extend([(2, Call::Workflow), (2, Call::SlowMcp), (1, Call::Cron), (1, Call::WakeUp)]);
+        choices.extend([(2, Call::Workflow), (2, Call::SlowMcp), (2, Call::Cron), (1, Call::WakeUp)]);
     }
     dice.pick(choices)
 }

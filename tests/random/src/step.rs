@@ -76,8 +76,15 @@ pub enum Action {
     Stop {
         job: usize,
     },
-    StopSubagent {
+    StopErrand {
         errand: usize,
+    },
+    StopSchedule {
+        session: usize,
+        schedule: usize,
+    },
+    Interrupt {
+        session: usize,
     },
     StopDaemon {
         job: usize,

@@ -29,6 +29,8 @@ pub struct Session {
     pub turn: Option<OpenTurn>,
     /// As the agent last listed them.
     pub schedules: Vec<Schedule>,
+    /// The prompts of those that the person has stopped, here or before it was resumed.
+    pub deleted: Vec<String>,
     /// News for the model, which Claude Code keeps back while a turn is open.
     pub news: Vec<News>,
 }
@@ -118,6 +120,15 @@ pub enum ErrandKind {
 }
 
 impl Errand {
+    /// Of its row.
+    pub fn kind_and_description(&self, index: usize) -> (&'static str, String) {
+        match self.kind {
+            ErrandKind::Subagent(_) => ("subagent", errand_name(index)),
+            ErrandKind::Workflow(_) => ("workflow", errand_name(index)),
+            ErrandKind::McpCall => ("other", "depot/export".to_owned()),
+        }
+    }
+
     pub fn report(&self) -> Option<Line> {
         match self.kind {
             ErrandKind::Subagent(line) | ErrandKind::Workflow(line) => Some(line),
@@ -156,9 +167,13 @@ impl Truth {
         self.setup.codex_is_sandboxed && self.sessions[session].agent != Agent::Claude
     }
 
-    /// Only Codex's daemon can be asked to.
-    pub fn can_stop_errands(&self, session: usize) -> bool {
-        self.sessions[session].agent == Agent::CodexInDaemon
+    pub fn has_module(&self, session: usize) -> bool {
+        self.setup.has_the_plugin && self.sessions[session].agent == Agent::Claude
+    }
+
+    /// To end its turn, or work inside its process.
+    pub fn can_be_asked(&self, session: usize) -> bool {
+        self.has_module(session) || self.sessions[session].agent == Agent::CodexInDaemon
     }
 
     /// An exit now would cut something short.
@@ -176,7 +191,10 @@ impl Truth {
         let it = &self.jobs[job];
         let is_twin =
             |(other, twin): (usize, &Job)| other != job && twin.command == it.command && twin.role == it.role;
-        it.role == Role::Monitor && it.is_task && self.tasks_of(it.session).any(is_twin)
+        it.role == Role::Monitor
+            && it.is_task
+            && !self.has_module(it.session)
+            && self.tasks_of(it.session).any(is_twin)
     }
 
     /// Whether a TrueIdle that starts now can tell whose this job's remains are.

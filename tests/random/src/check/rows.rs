@@ -6,7 +6,7 @@ use trueidle_harness::waiting::{PATIENCE, within};
 use super::fault;
 use crate::product::{items, text};
 use crate::tally::count;
-use crate::truth::{ErrandKind, Job, Life, Role, Session, Truth, errand_name};
+use crate::truth::{Job, Life, Role, Session, Truth};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Viewer {
@@ -84,6 +84,9 @@ fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
             rest.errors
                 .push(format!("session {index} should be {}", if is_busy { "busy" } else { "at rest" }));
         }
+        if view["interruptible"] != (session.turn.is_some() && truth.can_be_asked(index)) {
+            rest.errors.push(format!("whether session {index} can be interrupted is wrong"));
+        }
         let mut own = Unclaimed { rows: items(&view["tasks"]).iter().collect(), errors: rest.errors };
         claim_work(&mut own, truth, index);
         rest = Unclaimed { rows: [rest.rows, own.rows].concat(), errors: own.errors };
@@ -114,16 +117,18 @@ fn claim_work(own: &mut Unclaimed, truth: &Truth, session: usize) {
         });
     }
     for (index, errand) in truth.errands_of(session) {
-        let (kind, description) = match errand.kind {
-            ErrandKind::Subagent(_) => ("subagent", errand_name(index)),
-            ErrandKind::Workflow(_) => ("workflow", errand_name(index)),
-            ErrandKind::McpCall => ("other", "depot/export".to_owned()),
-        };
-        own.require(format!("errand {index}"), |row| is_live(row, kind) && row["description"] == description);
+        let (kind, description) = errand.kind_and_description(index);
+        own.require(format!("errand {index}"), |row| {
+            is_live(row, kind)
+                && row["description"] == description
+                && row["stoppable"] == truth.can_be_asked(session)
+        });
     }
     for schedule in &truth.sessions[session].schedules {
         own.require(schedule.prompt.clone(), |row| {
-            is_live(row, "schedule") && row["description"] == schedule.prompt
+            is_live(row, "schedule")
+                && row["description"] == schedule.prompt
+                && row["stoppable"] == truth.has_module(session)
         });
     }
 }

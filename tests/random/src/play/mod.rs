@@ -16,8 +16,8 @@ use trueidle_harness::model::Model;
 use trueidle_harness::until;
 
 use crate::check::alerts::{self, Alert};
-use crate::check::processes;
 use crate::check::rows::{self, Viewer};
+use crate::check::{fault, processes};
 use crate::job;
 use crate::product::{self, Watch, text};
 use crate::records::Records;
@@ -40,6 +40,8 @@ pub struct World {
     keys: BTreeMap<usize, String>,
     /// The kind of each alert that this step has earned, and its session.
     owed: Vec<(&'static str, usize)>,
+    /// This step was a request to the plugin's module.
+    must_not_wake: bool,
     /// Makes each prompt and each call's id unlike any other.
     serial: usize,
 }
@@ -61,6 +63,7 @@ impl World {
             listed: Value::Null,
             keys: BTreeMap::new(),
             owed: Vec::new(),
+            must_not_wake: false,
             serial: 0,
         };
         if setup.has_the_plugin {
@@ -84,8 +87,12 @@ impl World {
             count("frozen steps", "watch");
         }
         count("steps", &kind_of(&step.action));
-        (0..self.script.take_wakes()).for_each(|_| count("turns", "woken"));
         self.check();
+        let wakes = self.script.take_wakes();
+        (0..wakes).for_each(|_| count("turns", "woken"));
+        if std::mem::take(&mut self.must_not_wake) && wakes > 0 {
+            fault("the model was woken only to hear of a Stop".into());
+        }
     }
 
     fn act(&mut self, action: &Action) {
@@ -103,7 +110,9 @@ impl World {
             Action::EndErrand { errand } => self.end_errand(errand),
             Action::EndDaemon { job } => self.end_daemon(job),
             Action::Stop { job } => self.stop(job),
-            Action::StopSubagent { errand } => self.stop_subagent(errand),
+            Action::StopErrand { errand } => self.stop_errand(errand),
+            Action::StopSchedule { session, schedule } => self.stop_schedule(session, schedule),
+            Action::Interrupt { session } => self.interrupt(session),
             Action::StopDaemon { job } => self.stop_daemon(job),
             Action::StopAll { session } => self.stop_all(session),
             Action::Reset { session } => self.reset(session),

@@ -81,7 +81,7 @@ impl World {
     fn may_have_schedules(&self, session: usize, order: &Order) -> bool {
         let it = &self.truth.sessions[session];
         let makes_one = order.replies.iter().flatten().any(|call| matches!(call, Call::Cron | Call::WakeUp));
-        makes_one || !it.is_saved || !it.schedules.is_empty()
+        makes_one || !it.is_saved || !it.schedules.is_empty() || !it.deleted.is_empty()
     }
 
     pub(super) fn unique(&mut self, stem: &str) -> String {

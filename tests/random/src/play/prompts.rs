@@ -8,6 +8,7 @@ use trueidle_harness::{eventually, until};
 
 use super::World;
 use super::orders::{CRON, Draft, Launch, REMINDER, WAKE_UP};
+use crate::check::fault;
 use crate::job::{Run, Shape};
 use crate::script::Line;
 use crate::step::{Agent, Call, Ending, Order};
@@ -36,6 +37,10 @@ impl World {
         }
         if let Some(call) = &draft.listing {
             it.schedules = schedules_in(&self.script.result_of(call).unwrap());
+            if let Some(schedule) = it.schedules.iter().find(|schedule| it.deleted.contains(&schedule.prompt))
+            {
+                fault(format!("{} was stopped, and the agent has it", schedule.prompt));
+            }
         }
         self.adopt_jobs(&draft, earlier_runs);
         draft.brief_errands.iter().for_each(|errand| self.note_end_of_errand(*errand));

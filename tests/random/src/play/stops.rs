@@ -1,17 +1,17 @@
-//! Stop, Stop all and Reset, as the person asks TrueIdle for them. The rests that they cause owe no alert.
+//! Stop, Stop all, Interrupt and Reset, as the person asks TrueIdle for them. The rests that they cause owe no alert.
 
 use serde_json::Value;
 use trueidle_harness::waiting::{PATIENCE, within};
 
 use super::World;
 use super::work::kill_all;
-use crate::check::rows::{all_rows, is_row_of_body, is_row_of_daemon, may_be_row_of_body};
+use crate::check::rows::{all_rows, is_row_of_body, is_row_of_daemon, may_be_row_of_body, view_of};
 use crate::check::{fault, processes};
-use crate::product::{self, text};
+use crate::product::{self, items, text};
 use crate::script::Line;
 use crate::step::Agent;
 use crate::tally::count;
-use crate::truth::{Life, OpenTurn, errand_name};
+use crate::truth::{Life, News, OpenTurn, Truth};
 
 fn must_succeed(arguments: &[&str]) {
     if let Err(why) = product::run(arguments) {
@@ -22,6 +22,13 @@ fn must_succeed(arguments: &[&str]) {
 impl World {
     fn row_id(&self, fits: impl Fn(&Value) -> bool) -> Option<String> {
         all_rows(&self.listed).find(|row| fits(row)).map(|row| text(&row["id"]).to_owned())
+    }
+
+    /// Two sessions of one conversation can list the same schedule.
+    fn row_in(&self, session: usize, description: &str) -> String {
+        let view = view_of(&self.listed, &self.truth.sessions[session]).expect("a true snapshot lists it");
+        let row = items(&view["tasks"]).iter().find(|row| row["description"] == description);
+        format!("{}/{}", self.keys[&session], text(&row.expect("a true snapshot lists it")["id"]))
     }
 
     /// Its conversation's id, unless another process has that too.
@@ -74,17 +81,45 @@ impl World {
         processes::are_spared(&self.truth);
     }
 
-    pub(super) fn stop_subagent(&mut self, errand: usize) {
-        let row =
-            self.row_id(|row| row["description"] == errand_name(errand)).expect("a true snapshot lists it");
-        must_succeed(&["stop", &row]);
+    pub(super) fn stop_errand(&mut self, errand: usize) {
+        let (it, session) = (&self.truth.errands[errand], self.truth.errands[errand].session);
+        let (kind, description) = it.kind_and_description(errand);
+        must_succeed(&["stop", &self.row_in(session, &description)]);
+        count("errands stopped", kind);
         self.note_interrupted(errand);
-        self.finish_stop(self.truth.errands[errand].session);
+        self.finish_stop(session);
+    }
+
+    pub(super) fn stop_schedule(&mut self, session: usize, schedule: usize) {
+        let prompt = self.truth.sessions[session].schedules.remove(schedule).prompt;
+        must_succeed(&["stop", &self.row_in(session, &prompt)]);
+        self.truth.sessions[session].deleted.push(prompt);
+        self.finish_stop(session);
+    }
+
+    pub(super) fn interrupt(&mut self, session: usize) {
+        let arguments = ["interrupt", &self.name_of(session)];
+        if !self.truth.can_be_asked(session) {
+            if product::run(&arguments).is_ok() {
+                fault("Interrupt reported success, and it has no way to the agent".into());
+            }
+            return count("refusals", "interrupt");
+        }
+        must_succeed(&arguments);
+        match self.truth.sessions[session].turn.take().unwrap() {
+            OpenTurn::Thinking(reply) => self.require_hang_up(reply),
+            OpenTurn::Foreground { job, reply } => {
+                self.script.cancel(reply);
+                processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].body));
+                self.truth.jobs[job].is_task = false;
+            }
+        }
+        self.finish_stop(session);
     }
 
     pub(super) fn stop_all(&mut self, session: usize) {
         let arguments = ["stop", "--all", &self.name_of(session)];
-        if self.truth.can_stop_errands(session) || self.truth.errands_of(session).count() == 0 {
+        if self.truth.can_be_asked(session) || self.truth.errands_of(session).count() == 0 {
             must_succeed(&arguments);
         } else if product::run(&arguments).is_ok() {
             fault("Stop all reported success, and work inside the agent goes on".into());
@@ -113,9 +148,32 @@ impl World {
 
     fn note_stopped(&mut self, job: usize) {
         processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].body));
-        if self.truth.jobs[job].is_task {
-            self.note_end_of_task(job);
+        let (it, session) = (&self.truth.jobs[job], self.truth.jobs[job].session);
+        if !it.is_task {
+            return;
         }
+        if !self.truth.has_module(session) {
+            return self.note_end_of_task(job);
+        }
+        // Only a subagent hears of it, and one that had nothing else to wait for is stopped too.
+        let has_more = |errand| {
+            self.truth.tasks_of(session).any(|(other, it)| other != job && it.errand == Some(errand))
+        };
+        match it.errand {
+            Some(errand) if self.truth.errands[errand].is_running || has_more(errand) => {
+                self.note_end_of_task(job)
+            }
+            errand => {
+                self.truth.jobs[job].is_task = false;
+                errand.into_iter().for_each(|errand| self.forget_news_for(errand));
+            }
+        }
+    }
+
+    fn forget_news_for(&mut self, errand: usize) {
+        let Truth { sessions, jobs, errands, .. } = &mut self.truth;
+        let is_its = |news: &News| matches!(news, News::EndOfJob(job) if jobs[*job].errand == Some(errand));
+        sessions[errands[errand].session].news.retain(|news| !is_its(news));
     }
 
     fn note_all_stopped(&mut self, session: usize) {
@@ -126,15 +184,28 @@ impl World {
             .map(|(job, _)| job)
             .collect();
         jobs.into_iter().for_each(|job| self.note_stopped(job));
-        if self.truth.can_stop_errands(session) {
+        if self.truth.can_be_asked(session) {
             let errands: Vec<_> = self.truth.errands_of(session).map(|(errand, _)| errand).collect();
             errands.into_iter().for_each(|errand| self.note_interrupted(errand));
+        }
+        if self.truth.has_module(session) {
+            let it = &mut self.truth.sessions[session];
+            it.deleted.extend(it.schedules.drain(..).map(|schedule| schedule.prompt));
         }
     }
 
     fn note_interrupted(&mut self, errand: usize) {
         self.truth.errands[errand].is_running = false;
-        self.require_hang_up(self.truth.errands[errand].report().unwrap());
+        self.truth.errands[errand].report().into_iter().for_each(|report| self.require_hang_up(report));
+        // In Codex a subagent's terminals stay.
+        let session = self.truth.errands[errand].session;
+        if self.truth.has_module(session) {
+            for job in self.truth.jobs.iter_mut().filter(|job| job.is_task && job.errand == Some(errand)) {
+                processes::have_ended(&std::mem::take(&mut job.body));
+                job.is_task = false;
+            }
+            self.forget_news_for(errand);
+        }
     }
 
     fn require_hang_up(&self, reply: Line) {
@@ -150,6 +221,7 @@ impl World {
         if let Some(report) = reports.into_iter().find(|report| !self.script.is_awaited(*report)) {
             fault(format!("a subagent that should still run has hung up on {report:?}"));
         }
+        self.must_not_wake = self.truth.has_module(session) && self.truth.sessions[session].news.is_empty();
         self.settle(session);
     }
 }

@@ -3,7 +3,7 @@
 use trueidle_harness::until;
 
 use super::World;
-use super::orders::WAKE_UP;
+use super::orders::{CRON, WAKE_UP};
 use crate::step::{Agent, Order};
 use crate::truth::{Life, OpenTurn, Session};
 
@@ -12,6 +12,8 @@ impl World {
         let terminal = self.launcher.open(agent, resumed.as_deref());
         let (index, host) = (self.truth.sessions.len(), terminal.host());
         println!("       session {index} is in process {}", host.pid);
+        let deleted = self.truth.sessions.iter().flat_map(|it| &it.deleted).filter(|it| it.starts_with(CRON));
+        let deleted = deleted.filter(|_| resumed.is_some()).cloned().collect();
         self.truth.sessions.push(Session {
             agent,
             // Codex's is learnt from its first prompt.
@@ -22,6 +24,7 @@ impl World {
             life: Life::Running,
             turn: None,
             schedules: Vec::new(),
+            deleted,
             news: Vec::new(),
         });
         self.prompt(index, order);
