@@ -34,8 +34,11 @@ export const removeRule = (rule) => invoke("remove_rule", { rule });
 /** @type {(installed: boolean) => Promise<void>} */
 export const setPlugin = (installed) => invoke("set_plugin", { installed });
 
-/** @type {(session: string) => Promise<string>} Resolves to the command that resumes the session. */
+/** @type {(session: string) => Promise<import("./types").AfterReset>} */
 export const reset = (session) => invoke("reset", { session });
+
+/** @type {() => Promise<void>} Picks up the session that was last reset, in its pane. */
+export const resume = () => invoke("resume");
 
 /** @type {(pinned: boolean) => Promise<void>} */
 export const pin = (pinned) => invoke("pin", { pinned });

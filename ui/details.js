@@ -14,7 +14,7 @@ const REFRESH_MS = 1000;
  */
 export function taskDetails(first) {
   const element = fromTemplate("#details-template");
-  const [output, facts] = [find(".output", element), find(".facts", element)];
+  const [output, note, facts] = [find(".output", element), find(".note", element), find(".facts", element)];
   const [waiting, rule, copy] = [find(".ignore", element), find(".always", element), find(".copy", element)];
   let task = first;
   /** @type {import("./types").CpuTime | undefined} */
@@ -28,6 +28,8 @@ export function taskDetails(first) {
   /** @param {import("./types").Readings | null} readings */
   function draw(readings) {
     if (!readings) return;
+    showText(note, readings.note);
+    output.hidden = !task.has_output && note.hidden;
     const wasAtEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 4;
     setText(output, readings.output);
     if (wasAtEnd) output.scrollTop = output.scrollHeight;
@@ -39,7 +41,7 @@ export function taskDetails(first) {
     element,
     update(latest) {
       task = latest;
-      output.hidden = !task.has_output;
+      output.hidden = !task.has_output && note.hidden;
       showText(find(".full-command", element), task.command ?? task.description);
       copy.hidden = !task.command;
       drawOffer(waiting, task.waiting);

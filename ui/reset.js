@@ -7,7 +7,7 @@ import { copyButton, find, setText, showText } from "./dom.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#reset"));
 const [close, confirm, copy] = [find("#reset-close"), find("#reset-confirm"), find("#reset-copy")];
-const command = find("#reset-command");
+const [command, restart] = [find("#reset-command"), find("#reset-resume")];
 /** @type {ResetPrompt | null} */
 let subject = null;
 
@@ -35,7 +35,8 @@ function draw(title, text, resume) {
   setText(find("#reset-text"), text);
   showText(command, resume);
   setText(close, "Close");
-  [confirm.hidden, copy.hidden] = [true, !resume];
+  [confirm.hidden, copy.hidden, restart.hidden] = [true, !resume, true];
+  copy.classList.add("solid");
   if (!dialog.open) dialog.showModal();
   (resume ? copy : close).focus();
 }
@@ -45,10 +46,28 @@ confirm.addEventListener("click", async () => {
   const { session, project } = subject;
   draw(`Resetting ${project}…`, "Waiting for its processes to end.");
   try {
-    draw(`${project} was reset`, "Run this to pick the conversation up again:", await backend.reset(session));
+    const { command: resume, has_a_pane: hasAPane } = await backend.reset(session);
+    if (subject.session !== session) return;
+    draw(`${project} was reset`, hasAPane ? "Resume types this in its tmux pane:" : "Run this to pick the conversation up again:", resume);
+    restart.hidden = !hasAPane;
+    copy.classList.toggle("solid", !hasAPane);
+    if (hasAPane) restart.focus();
   } catch (error) {
     draw(`${project} was not reset`, String(error));
   }
+});
+
+restart.addEventListener("click", async () => {
+  const [project, resume] = [subject?.project, command.textContent ?? ""];
+  draw(`Resuming ${project}…`, "Waiting for its shell.");
+  const refusal = backend.resume().then(() => null, String);
+  // The clipboard can be claimed only during the click. A promise that fails leaves it as it was.
+  const text = refusal.then((reason) => (reason ? new Blob([resume], { type: "text/plain" }) : Promise.reject()));
+  const copied = navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]).then(() => true, () => false);
+  const reason = await refusal;
+  if (!reason) return draw(`${project} was resumed`, "It is starting in its tmux pane.");
+  draw(`${project} was not resumed`, `${reason} Run this to pick it up:`, resume);
+  if (await copied) setText(copy, "Copied");
 });
 
 copyButton(copy, () => command.textContent ?? "");

@@ -2,7 +2,19 @@
 
 export type Action = { "stop": TaskRef } | { "dont_wait": TaskRef } | { "never_wait": TaskRef } | { "wait_again": TaskRef } | { "stop_all": SessionKey } | { "interrupt": SessionKey } | { "go_to_terminal": SessionKey } | { "ask_to_reset": SessionKey } | { "install_plugin": SessionKey };
 
+export type AfterReset = { command: string,
+/**
+ * The command can be typed where the agent ran.
+ */
+has_a_pane: boolean, };
+
 export type AlertKind = "done" | "failed" | "unfinished" | "stalled" | "needs_input" | "runaway";
+
+export type CodexSettings = {
+/**
+ * Connect to its daemon, to see approvals and output.
+ */
+approvals: boolean, };
 
 export type CpuTime = { seconds: number, at: Time, };
 
@@ -42,7 +54,11 @@ export type Preferences = { settings: Settings, file: string, problems: Array<st
 
 export type Prompt = { "dialog": "reset", session: SessionKey, project: string, warning: string, } | { "dialog": "no_terminal", command: string, } | { "dialog": "settings" };
 
-export type Readings = { output: string, facts: string,
+export type Readings = { output: string,
+/**
+ * Only output that is heard as it is printed has one.
+ */
+note: string | null, facts: string,
 /**
  * The page hands it back when it next asks, since a rate takes two.
  */
@@ -66,7 +82,7 @@ state: SessionState, rest: AlertKind | null, state_label: string, state_with_tim
 
 export type SessionState = "needs_input" | "working" | "background" | "scheduled" | "idle" | "ended" | "unknown";
 
-export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, };
+export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, codex: CodexSettings, };
 
 export type TaskId = string;
 

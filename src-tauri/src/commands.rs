@@ -10,7 +10,7 @@ use trueidle_lifecycle::{SessionKey, TaskRef};
 
 use crate::controller::{self, Click};
 use crate::desktop::TauriDesktop;
-use crate::page::{CpuTime, Page, Preferences, Readings};
+use crate::page::{AfterReset, CpuTime, Page, Preferences, Readings};
 use crate::{log, window};
 
 pub type Controller = Arc<controller::Controller<TauriDesktop, Engine>>;
@@ -21,6 +21,7 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         subscribe,
         act,
         reset,
+        resume,
         readings,
         preferences,
         set,
@@ -52,8 +53,13 @@ async fn act(controller: State<'_, Controller>, action: Action) -> Reply {
 }
 
 #[tauri::command]
-async fn reset(controller: State<'_, Controller>, session: SessionKey) -> Reply<String> {
+async fn reset(controller: State<'_, Controller>, session: SessionKey) -> Reply<AfterReset> {
     controller.reset(session).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn resume(controller: State<'_, Controller>) -> Reply {
+    controller.resume().await.map_err(failure)
 }
 
 #[tauri::command]

@@ -1,6 +1,6 @@
 //! The controller's two ways out, which its tests fake.
 
-use trueidle_engine::{ActionError, Engine, Ignore, Resume, TaskDetails};
+use trueidle_engine::{ActionError, Engine, Ignore, Resume, TaskDetails, WayBack};
 use trueidle_lifecycle::{Alert, SessionKey, TaskRef};
 
 use crate::page::Prompt;
@@ -31,7 +31,8 @@ pub trait Actions: Send + Sync + 'static {
     fn stop_task(&self, task: TaskRef) -> impl Future<Output = Outcome<()>> + Send;
     fn stop_tasks(&self, session: SessionKey) -> impl Future<Output = Outcome<usize>> + Send;
     fn interrupt_turn(&self, session: SessionKey) -> impl Future<Output = Outcome<()>> + Send;
-    fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<Resume>> + Send;
+    fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<WayBack>> + Send;
+    fn resume(&self, way_back: WayBack) -> impl Future<Output = Outcome<()>> + Send;
     fn show_terminal(&self, session: SessionKey) -> impl Future<Output = Outcome<Option<Resume>>> + Send;
     fn ignore_task(&self, task: TaskRef, how: Ignore) -> impl Future<Output = anyhow::Result<String>> + Send;
     fn task_details(&self, task: TaskRef) -> impl Future<Output = Outcome<TaskDetails>> + Send;
@@ -50,8 +51,12 @@ impl Actions for Engine {
         Self::interrupt_turn(self, session)
     }
 
-    fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<Resume>> + Send {
-        Self::reset_session(self, session)
+    fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<WayBack>> + Send {
+        self.reset_with_a_way_back(session)
+    }
+
+    fn resume(&self, way_back: WayBack) -> impl Future<Output = Outcome<()>> + Send {
+        Self::resume(self, way_back)
     }
 
     fn show_terminal(&self, session: SessionKey) -> impl Future<Output = Outcome<Option<Resume>>> + Send {

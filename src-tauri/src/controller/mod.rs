@@ -6,16 +6,18 @@ mod tests;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 pub use boundaries::{Actions, Desktop, NotificationButton};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
-use trueidle_engine::{ActionError, Ignore, Places, Rule, SettingsFile, TaskDetails, Update, plugin};
+use trueidle_engine::{
+    ActionError, Ignore, Places, Rule, SettingsFile, TaskDetails, Update, WayBack, plugin,
+};
 use trueidle_lifecycle::wording::{self, Action};
 use trueidle_lifecycle::{Alert, SessionKey, SessionView, TaskRef};
 
 use crate::log::report;
-use crate::page::{Preferences, Prompt};
+use crate::page::{AfterReset, Preferences, Prompt};
 use crate::status::{ENGINE_FAILED, Status};
 
 /// A click in the menu, in the window or on a notification. It names its target, and never a position.
@@ -35,11 +37,13 @@ pub struct Controller<D, E> {
     engine: E,
     places: Places,
     status: Mutex<Status>,
+    /// Of the latest Reset. The page may ask for it once, and never says what to type.
+    way_back: Mutex<Option<WayBack>>,
 }
 
 impl<D: Desktop, E: Actions> Controller<D, E> {
     pub fn new(desktop: D, engine: E, places: Places) -> Arc<Self> {
-        Arc::new(Self { desktop, engine, places, status: Mutex::default() })
+        Arc::new(Self { desktop, engine, places, status: Mutex::default(), way_back: Mutex::default() })
     }
 
     /// The engine runs for as long as we hold it, so its updates end only if it has panicked.
@@ -123,9 +127,18 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
         Ok(())
     }
 
-    /// Once the person has agreed to it. Returns the command that resumes the session.
-    pub async fn reset(&self, session: SessionKey) -> anyhow::Result<String> {
-        Ok(self.engine.reset_session(session).await?.command)
+    /// Once the person has agreed to it.
+    pub async fn reset(&self, session: SessionKey) -> anyhow::Result<AfterReset> {
+        let way_back = self.engine.reset_session(session).await?;
+        let after =
+            AfterReset { command: way_back.resume.command.clone(), has_a_pane: way_back.has_a_pane() };
+        *self.way_back() = Some(way_back);
+        Ok(after)
+    }
+
+    pub async fn resume(&self) -> anyhow::Result<()> {
+        let way_back = self.way_back().take().context("There is nothing to resume.")?;
+        Ok(self.engine.resume(way_back).await?)
     }
 
     /// `None` if the task has just ended, since its row is then on its way out.
@@ -159,6 +172,10 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
 
     fn status(&self) -> MutexGuard<'_, Status> {
         self.status.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn way_back(&self) -> MutexGuard<'_, Option<WayBack>> {
+        self.way_back.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn open_dialog(&self, prompt: Prompt) {

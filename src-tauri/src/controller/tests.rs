@@ -22,6 +22,7 @@ enum Call {
     StopAll(SessionKey),
     Interrupt(SessionKey),
     Reset(SessionKey),
+    Resume(String),
     ShowTerminal(SessionKey),
     Ignore(TaskRef, Ignore),
     Details(TaskRef),
@@ -113,8 +114,12 @@ impl Actions for Fake {
         self.answer(Call::Interrupt(session), ())
     }
 
-    async fn reset_session(&self, session: SessionKey) -> Outcome<Resume> {
-        self.answer(Call::Reset(session), resume())
+    async fn reset_session(&self, session: SessionKey) -> Outcome<WayBack> {
+        self.answer(Call::Reset(session), resume().into())
+    }
+
+    async fn resume(&self, way_back: WayBack) -> Outcome<()> {
+        self.answer(Call::Resume(way_back.resume.command), ())
     }
 
     async fn show_terminal(&self, session: SessionKey) -> Outcome<Option<Resume>> {
@@ -247,8 +252,10 @@ async fn reset_asks_first_and_only_about_a_listed_session() {
     let prompt = Prompt::Reset { session: key(), project: "shop".into(), warning };
     rig.expect(&[Call::Prompt(prompt), Call::ShowWindow]).await;
 
-    assert_eq!(rig.controller.reset(key()).await.unwrap(), resume().command);
+    assert_eq!(rig.controller.reset(key()).await.unwrap().command, resume().command);
     rig.expect(&[Call::Reset(key())]).await;
+    assert!(rig.controller.resume().await.is_ok() && rig.controller.resume().await.is_err());
+    rig.expect(&[Call::Resume(resume().command)]).await;
 }
 
 #[tokio::test]

@@ -85,6 +85,15 @@ impl Prompt {
     }
 }
 
+/// How the dialog offers to pick a conversation up again.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct AfterReset {
+    pub command: String,
+    /// The command can be typed where the agent ran.
+    pub has_a_pane: bool,
+}
+
 /// What the settings dialog shows.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -137,6 +146,7 @@ mod tests {
     fn the_pages_types_match_what_it_is_sent() {
         let mut declarations = Declarations::default();
         declarations.visit::<super::Page>();
+        declarations.visit::<super::AfterReset>();
         declarations.visit::<super::Preferences>();
         declarations.visit::<super::Readings>();
         let header =

@@ -9,6 +9,8 @@ use trueidle_lifecycle::text::{ago, counted, size};
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Readings {
     output: String,
+    /// Only output that is heard as it is printed has one.
+    note: Option<String>,
     facts: String,
     /// The page hands it back when it next asks, since a rate takes two.
     cpu: CpuTime,
@@ -46,6 +48,7 @@ impl Readings {
         let output = details.output.as_deref().map(str::trim_end).filter(|output| !output.is_empty());
         Self {
             output: output.unwrap_or("No output yet").into(),
+            note: details.output_note.clone(),
             facts: facts.join(" · "),
             cpu: CpuTime { seconds: details.cpu_seconds, at: now },
         }

@@ -148,6 +148,10 @@ impl Pane {
         Self { id: id.into(), pid: pid.parse().unwrap() }
     }
 
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
     pub fn screen(&self) -> String {
         output_of(&["tmux", "capture-pane", "-p", "-t", &self.id])
     }

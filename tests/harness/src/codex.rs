@@ -19,6 +19,8 @@ pub const UNSANDBOXED: &str = "danger-full-access";
 /// Codex keeps no helper programs under the temporary folder, where the sandbox's home is.
 pub const OTHER_TMP: &str = "TMPDIR=/tmp/codex-tmp";
 
+const CONFIG: &str = "/tmp/home/.codex/config.toml";
+
 /// A code-mode cell that starts each command, and leaves it running.
 pub fn terminals(commands: &[Value]) -> Value {
     let start = |command: &Value| {
@@ -61,8 +63,18 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
 "#,
             model.url
         );
-        fs::write("/tmp/home/.codex/config.toml", config).unwrap();
+        fs::write(CONFIG, config).unwrap();
         Self { model }
+    }
+
+    /// From now on, a command that wants out of the sandbox needs the person's approval.
+    pub fn ask_for_approvals(&self) {
+        let config = fs::read_to_string(CONFIG).unwrap();
+        fs::write(
+            CONFIG,
+            config.replace(r#"approval_policy = "never""#, r#"approval_policy = "on-request""#),
+        )
+        .unwrap();
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -6,6 +6,7 @@ use std::fmt::Debug;
 use std::io::{self, Read};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
+use std::task::Waker;
 
 use trueidle_lifecycle::{
     Agent, Lifecycle, Observation, Process, Profile, Reach, Session, SessionId, SessionKey, Task, Time,
@@ -35,12 +36,20 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
     /// The command line that picks a conversation up again.
     fn resume(&self, id: &SessionId) -> Vec<String>;
 
+    /// The person's settings, as JSON, whenever they have been read. Its own are in a table of its own.
+    fn configure(&mut self, _settings: &serde_json::Value) {}
+
     /// Called after each batch of changes, before the timers run. The place for probes.
     fn advance(&mut self, _world: &mut dyn World) {}
 
     /// When [`Self::advance`] must be called although nothing has changed.
     fn next_deadline(&self) -> Option<Time> {
         None
+    }
+
+    /// It has asked its agent something, and will have the answer or give up in a moment.
+    fn awaits_answer(&self) -> bool {
+        false
     }
 
     /// More processes whose exits it must hear of. Agents and tasks' leaders are watched already.
@@ -68,6 +77,12 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
     }
 
     fn output(&self, _session: &Session, _task: &Task) -> Option<Output> {
+        None
+    }
+
+    /// For output that is in no file. Asking starts the listening, which ends soon after the last time that
+    /// anyone asks. It returns what follows `offset`.
+    fn live_output(&self, _session: &Session, _task: &Task, _offset: u64) -> Option<LiveOutput> {
         None
     }
 
@@ -142,6 +157,11 @@ pub trait World {
     /// [`Adapter::folders`] has changed.
     fn renew_watches(&mut self);
 
+    /// Lets a thread of the adapter's have [`Adapter::advance`] called. `None` if nobody would wait for that.
+    fn waker(&self) -> Option<Waker> {
+        None
+    }
+
     /// The processes that sessions share, and the other adapters' [`Adapter::servers`].
     fn servers(&self) -> BTreeSet<u32>;
 
@@ -175,6 +195,17 @@ pub struct Output {
     pub path: PathBuf,
     /// Whose output a path is by its name. A record could name any file, so only the task's own is read.
     pub task_of: fn(&str) -> Option<&str>,
+}
+
+/// What a task has printed while someone listened.
+#[derive(Clone, Debug, Default)]
+pub struct LiveOutput {
+    pub bytes: Vec<u8>,
+    /// Of all that was heard, which is where the next piece begins.
+    pub size: u64,
+    pub printed_at: Option<Time>,
+    /// A sentence on what is missing from it.
+    pub note: String,
 }
 
 /// What `trueidle hooks` adds to each of an agent's roots.

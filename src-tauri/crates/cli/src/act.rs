@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, bail};
-use trueidle_engine::{Observer, Places};
+use trueidle_engine::{Observer, Places, WayBack};
 use trueidle_lifecycle::text::one_line;
 
 use crate::{Exit, block_on, output};
@@ -44,7 +44,7 @@ pub fn go_to_terminal(session: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn reset(session: &str, yes: bool) -> anyhow::Result<()> {
+pub fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()> {
     let plan = |session: &str| -> anyhow::Result<_> {
         Observer::of_this_system(Places::from_environment()?)
             .plan_reset(session)
@@ -59,9 +59,20 @@ pub fn reset(session: &str, yes: bool) -> anyhow::Result<()> {
         reset = plan(reset.key.as_str())?;
     }
     let (project, what) = (reset.project.clone(), if reset.spares_the_host() { "work" } else { "session" });
-    let resume =
-        block_on(reset.carry_out())?.with_context(|| format!("the {what} in {project} did not end"))?;
-    output::line(&format!("Ended the {what} in {project}. To pick it up again:\n\n  {}", resume.command));
+    let way_back = if resume {
+        block_on(reset.carry_out_with_a_way_back())?
+    } else {
+        block_on(reset.carry_out())?.map(WayBack::from)
+    };
+    let way_back = way_back.with_context(|| format!("the {what} in {project} did not end"))?;
+    let advice =
+        format!("Ended the {what} in {project}. To pick it up again:\n\n  {}", way_back.resume.command);
+    if resume {
+        block_on(way_back.take())?.inspect_err(|_| output::line(&advice)).context("it was not resumed")?;
+        output::line(&format!("Ended the {what} in {project}, and resumed it in its tmux pane."));
+    } else {
+        output::line(&advice);
+    }
     Ok(())
 }
 

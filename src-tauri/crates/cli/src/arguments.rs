@@ -107,6 +107,9 @@ pub enum Command {
         /// Do not ask first
         #[arg(long, short)]
         yes: bool,
+        /// Then start the conversation again, if it ran at the prompt of a tmux pane
+        #[arg(long)]
+        resume: bool,
     },
     /// Return when a session, or every session, is truly idle or has ended
     Wait {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use trueidle_engine::{Engine, Excerpt, Observer, Places, Update, now};
+use trueidle_lifecycle::TaskRef;
 use trueidle_lifecycle::text::{one_line, size, span};
 
 use crate::output::{self, DIM};
@@ -13,6 +14,7 @@ const FIRST_BYTES: u64 = 16 << 10;
 /// Output that grows by more than this between two looks is skipped, so following never falls behind.
 const BYTES_PER_LOOK: u64 = 4 << 20;
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+const BRIEF_LISTEN: Duration = Duration::from_secs(3);
 const CPU_SAMPLE: Duration = Duration::from_millis(300);
 
 pub fn output(id: &str, follow: bool) -> anyhow::Result<()> {
@@ -20,6 +22,10 @@ pub fn output(id: &str, follow: bool) -> anyhow::Result<()> {
     let observer = Observer::of_this_system(places.clone());
     let (session, task) = observer.find_task(id)?;
     let Some(file) = observer.output_of(session, task) else {
+        let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
+        if crate::block_on(listen(places, target, follow))? {
+            return Ok(());
+        }
         bail!(
             "that {} has no output file on this machine; `trueidle show` says what is known of it",
             task.facts.kind.name()
@@ -59,6 +65,25 @@ pub fn output(id: &str, follow: bool) -> anyhow::Result<()> {
             }
         }
     })?
+}
+
+/// For output that can only be heard as it is printed. Returns whether the task has such.
+async fn listen(places: Places, target: TaskRef, follow: bool) -> bool {
+    let (engine, run) = Engine::new(places, |_| {});
+    tokio::spawn(run);
+    let (began, mut offset, mut told) = (Instant::now(), 0, None);
+    while let Some((excerpt, note)) = engine.live_output(target.clone(), offset).await {
+        if told.as_ref() != Some(&note) {
+            output::warn(told.insert(note));
+        }
+        offset = excerpt.size;
+        print(&excerpt);
+        if !follow && began.elapsed() > BRIEF_LISTEN {
+            break;
+        }
+        tokio::time::sleep(LOOK_INTERVAL).await;
+    }
+    told.is_some()
 }
 
 /// A pipe gets the bytes as they are, and a terminal only what is text.

@@ -85,7 +85,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Hook => configure::hook().inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?,
         Command::Helper { agent } => trueidle_engine::serve_as_helper(&Places::from_environment()?, agent)
             .inspect_err(|error| tracing::warn!("The plugin's helper failed: {error:#}"))?,
-        Command::Reset { session, yes } => act::reset(&session, yes)?,
+        Command::Reset { session, yes, resume } => act::reset(&session, yes, resume)?,
         Command::Replay { file, json } => show::replay(&file, json)?,
         Command::Follow { file } => block_on(trueidle_engine::follow(&file))??,
         Command::Doctor { json, notify } => return doctor::doctor(json, notify),

@@ -14,7 +14,8 @@ use crate::output::{self, BOLD, DIM, alert_style, state_style};
 use crate::{outbox, table};
 
 pub fn status(json: bool) -> anyhow::Result<()> {
-    let observer = Observer::of_this_system(Places::from_environment()?);
+    let mut observer = Observer::of_this_system(Places::from_environment()?);
+    observer.ask_agents();
     let snapshot = observer.snapshot(now());
     if json {
         output::json(&snapshot);

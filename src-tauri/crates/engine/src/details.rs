@@ -1,11 +1,12 @@
 //! What a task is doing. Nothing here is read until someone looks.
 
 use serde::Serialize;
+use trueidle_agents::adapter::LiveOutput;
 use trueidle_agents::plan::Target;
 use trueidle_lifecycle::{Reach, Session, Task, TaskRef, Time};
 use trueidle_system::{ProcessId, ProcessTable, usage};
 
-use crate::{ActionError, Observer, OutputFile};
+use crate::{ActionError, Excerpt, Observer, OutputFile};
 
 const OUTPUT_BYTES: u64 = 8 << 10;
 
@@ -17,6 +18,10 @@ pub struct TaskDetails {
     #[cfg_attr(feature = "typescript", ts(type = "number | null"))]
     pub output_bytes: Option<u64>,
     pub printed_at: Option<Time>,
+    /// What is missing from output that is heard as it is printed.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub output_note: Option<String>,
     pub processes: usize,
     /// All the processor time that they have used. Two readings give a rate.
     pub cpu_seconds: f64,
@@ -34,11 +39,21 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         Some(OutputFile::of(self.adapter_of(session)?.output(session, task)?, &task.facts.id))
     }
+
+    /// For a task whose output is in no file: what has been heard after `offset`, and a note on what is missing.
+    /// It is listened for only while this is called, at least once a second.
+    #[doc(hidden)]
+    pub fn live_output_of(&self, session: &Session, task: &Task, offset: u64) -> Option<(Excerpt, String)> {
+        let LiveOutput { bytes, size, printed_at, note } =
+            self.adapter_of(session)?.live_output(session, task, offset)?;
+        Some((Excerpt { bytes, size, written_at: printed_at.unwrap_or_default() }, note))
+    }
 }
 
 /// Where a task's details are to be read.
 pub(crate) struct Sources {
     output: Option<OutputFile>,
+    heard: Option<(Excerpt, String)>,
     processes: Vec<ProcessId>,
 }
 
@@ -52,19 +67,28 @@ impl Observer {
         let planner = self.planner()?;
         let family = planner.safe_plan(Target::Task(session, task))?.family;
         let processes = family.members().filter(|id| planner.is_alive(*id)).collect();
-        Ok(Sources { output: self.output_of(session, task), processes })
+        Ok(Sources { output: self.output_of(session, task), heard: None, processes })
+    }
+
+    /// For someone who will ask again.
+    pub(crate) fn live_sources_of(&self, target: &TaskRef) -> Result<Sources, ActionError> {
+        let (session, task) = self.task(target)?;
+        Ok(Sources { heard: self.live_output_of(session, task, 0), ..self.sources_of(target)? })
     }
 }
 
 impl Sources {
     /// An output file that cannot be read, as a monitor's before its first line, shows as no output.
     pub fn read(self) -> TaskDetails {
-        let excerpt = self.output.and_then(|file| file.read(0, OUTPUT_BYTES).ok());
+        let (heard, output_note) =
+            self.heard.map(|(excerpt, note)| (excerpt.last(OUTPUT_BYTES), note)).unzip();
+        let excerpt = heard.or_else(|| self.output?.read(0, OUTPUT_BYTES).ok());
         let usage = usage(self.processes.iter().copied());
         TaskDetails {
             output: excerpt.as_ref().map(|excerpt| excerpt.text()),
             output_bytes: excerpt.as_ref().map(|excerpt| excerpt.size),
             printed_at: excerpt.filter(|excerpt| excerpt.size > 0).map(|excerpt| excerpt.written_at),
+            output_note,
             processes: self.processes.len(),
             cpu_seconds: usage.cpu.as_secs_f64(),
             memory_bytes: usage.memory_bytes,

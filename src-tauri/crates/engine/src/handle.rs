@@ -2,11 +2,11 @@
 //! whatever can wait is done apart from it.
 
 use tokio::sync::{mpsc, oneshot};
-use trueidle_agents::adapter::Adapter;
+use trueidle_agents::adapter::{Adapter, live_agents};
 use trueidle_lifecycle::{SessionKey, TaskRef};
 
 use crate::runtime::{Request, run};
-use crate::{ActionError, Ignore, Observer, Places, Resume, TaskDetails, Update};
+use crate::{ActionError, Excerpt, Ignore, Observer, Places, Resume, TaskDetails, Update, WayBack};
 
 /// A handle on the engine's task, which runs until the last handle is dropped.
 #[derive(Clone, Debug)]
@@ -65,6 +65,25 @@ impl Engine {
         self.ask(move |observer| observer.plan_reset_session(&session)).await?.carry_out().await
     }
 
+    pub async fn reset_with_a_way_back(&self, session: SessionKey) -> Result<WayBack, ActionError> {
+        self.ask(move |observer| observer.plan_reset_session(&session))
+            .await?
+            .carry_out_with_a_way_back()
+            .await
+    }
+
+    pub async fn resume(&self, way_back: WayBack) -> Result<(), ActionError> {
+        let id = way_back.resume.session.clone();
+        self.ask(move |observer| {
+            match live_agents(&observer.state.lifecycle).find(|(_, session)| *session.id() == id) {
+                Some(_) => Err(ActionError::Refused("The conversation is open again already.".into())),
+                None => Ok(()),
+            }
+        })
+        .await?;
+        way_back.take().await
+    }
+
     /// Returns what to offer instead, if the terminal cannot be reached.
     pub async fn show_terminal(&self, session: SessionKey) -> Result<Option<Resume>, ActionError> {
         let route = self.ask(move |observer| observer.route_to(&session)).await?;
@@ -77,8 +96,16 @@ impl Engine {
         on_a_thread(move || choice.record(how)).await?
     }
 
+    /// `None` once the task has ended, or cannot be listened to.
+    pub async fn live_output(&self, target: TaskRef, offset: u64) -> Option<(Excerpt, String)> {
+        let listen = move |observer: &Observer| {
+            observer.task(&target).map(|(session, task)| observer.live_output_of(session, task, offset))
+        };
+        self.ask(listen).await.ok()?
+    }
+
     pub async fn task_details(&self, target: TaskRef) -> Result<TaskDetails, ActionError> {
-        let sources = self.ask(move |observer| observer.sources_of(&target)).await?;
+        let sources = self.ask(move |observer| observer.live_sources_of(&target)).await?;
         on_a_thread(move || sources.read()).await
     }
 }

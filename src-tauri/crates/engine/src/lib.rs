@@ -29,6 +29,8 @@ mod wire;
 
 use std::time::SystemTime;
 
+#[doc(hidden)]
+pub use actions::WayBack;
 pub use actions::{ActionError, Interrupt, Reset, Resume, Stop, StopAll};
 pub use details::TaskDetails;
 pub use handle::Engine;
@@ -44,7 +46,7 @@ pub use output::{Excerpt, OutputFile};
 pub use places::Places;
 pub use replay::replay;
 pub use runtime::{Update, try_watching};
-pub use settings::{Notifications, Rule, RunawayLimits, Settings, SettingsFile};
+pub use settings::{CodexSettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile};
 #[doc(hidden)]
 pub use stream::Surroundings;
 pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};

@@ -58,16 +58,29 @@ impl OutputFile {
         let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(start))?;
         file.take(size - start).read_to_end(&mut bytes)?;
-        if let Some(end) =
-            bytes.trim_ascii_end().iter().position(|byte| *byte == b'\n').filter(|_| start > offset)
-        {
-            bytes.drain(..=end);
+        if start > offset {
+            drop_first_line(&mut bytes);
         }
         Ok(Excerpt { bytes, size, written_at: metadata.modified()?.into() })
     }
 }
 
+/// It has been cut, but stays if it is the only one.
+fn drop_first_line(bytes: &mut Vec<u8>) {
+    if let Some(end) = bytes.trim_ascii_end().iter().position(|byte| *byte == b'\n') {
+        bytes.drain(..=end);
+    }
+}
+
 impl Excerpt {
+    pub(crate) fn last(mut self, limit: u64) -> Self {
+        if let Some(excess @ 1..) = self.bytes.len().checked_sub(limit as usize) {
+            self.bytes.drain(..excess);
+            drop_first_line(&mut self.bytes);
+        }
+        self
+    }
+
     /// As text that can do nothing to a terminal: no escape sequences, and no controls but breaks and tabs.
     pub fn text(&self) -> String {
         let text = String::from_utf8_lossy(&self.bytes).replace("\r\n", "\n").replace('\r', "\n");

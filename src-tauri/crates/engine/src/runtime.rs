@@ -2,9 +2,11 @@
 //! due or a request comes in.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::task::Wake;
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use trueidle_agents::adapter::Adapter;
 use trueidle_lifecycle::{Alert, Snapshot, Time};
 use trueidle_system::SystemTable;
@@ -32,6 +34,16 @@ pub enum Update {
 pub(crate) type Request = Box<dyn FnOnce(&mut Observer) + Send>;
 type Changes = mpsc::UnboundedReceiver<Change>;
 
+/// An adapter's thread rings it when it has news.
+#[derive(Default)]
+struct Bell(Notify);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.0.notify_one();
+    }
+}
+
 pub(crate) async fn run(
     places: Places,
     adapters: Vec<Box<dyn Adapter>>,
@@ -43,6 +55,8 @@ pub(crate) async fn run(
     places.note_runtime();
     let mut observer = Observer::with_adapters(adapters, places, SystemTable, now());
     observer.set_read_budget(READ_BUDGET);
+    let bell = Arc::new(Bell::default());
+    observer.set_waker(bell.clone().into());
     let mut published: Option<Snapshot> = None;
     let mut polled_at = Instant::now();
     loop {
@@ -64,6 +78,7 @@ pub(crate) async fn run(
         let (mut batch, slept_from) = (Vec::new(), (Instant::now(), now()));
         tokio::select! {
             Some(change) = changes.recv() => batch.push(change),
+            () = bell.0.notified() => {}
             request = inbox.recv() => match request {
                 Some(request) => request(&mut observer),
                 None => return,

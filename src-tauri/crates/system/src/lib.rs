@@ -25,9 +25,9 @@ mod windows;
 use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
-#[doc(hidden)]
-pub use os::has_window;
 pub use os::{SystemTable, is_silent, raise_window, usage};
+#[doc(hidden)]
+pub use os::{has_window, is_in_the_foreground};
 pub use os_family::{Handle, child, socket};
 pub use table::{Details, Entry, ProcessId, ProcessTable, Usage};
 pub use tail::Tail;

@@ -29,6 +29,15 @@ pub fn is_shared_host(arguments: &[String]) -> bool {
         || (has("--listen") && !arguments.iter().any(|argument| argument.ends_with("stdio://")))
 }
 
+pub(crate) fn is_codex(process_name: &str) -> bool {
+    matches!(process_name, "codex" | "codex.exe")
+}
+
+/// Whether it is a terminal whose threads a daemon runs.
+pub(crate) fn is_client(arguments: &[String]) -> bool {
+    !arguments.iter().any(|word| matches!(word.as_str(), "app-server" | "exec" | "--no-daemon"))
+}
+
 /// The command that the model asked for, if these arguments of one of its processes show it. A shell
 /// that has replaced itself with the command's last part shows only that part.
 pub fn command_in(arguments: &[String]) -> Option<String> {

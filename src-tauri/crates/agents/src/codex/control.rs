@@ -1,4 +1,4 @@
-//! What Stop and Reset say on the daemon's control socket: JSON-RPC, one message a frame.
+//! What TrueIdle says on the daemon's control socket: JSON-RPC, one message a frame.
 
 use serde_json::{Value, json};
 use trueidle_lifecycle::SessionId;
@@ -7,6 +7,11 @@ use trueidle_lifecycle::SessionId;
 pub trait Link {
     fn send(&mut self, message: String) -> Result<(), String>;
     fn receive(&mut self) -> Result<String, String>;
+}
+
+/// The daemon subscribes every client to each new subagent, and keeps a thread loaded while it has a subscriber.
+pub(crate) fn unsubscribe(thread: &str) -> Value {
+    json!({"id": format!("unsubscribe {thread}"), "method": "thread/unsubscribe", "params": {"threadId": thread}})
 }
 
 pub struct Client<To> {
@@ -37,6 +42,19 @@ impl<To: Link> Client<To> {
                 };
             }
         }
+    }
+
+    pub(crate) fn into_link(self) -> To {
+        self.link
+    }
+
+    /// A thread that is not loaded is left so, since subscribing would load it.
+    pub(crate) fn subscribe(&mut self, thread: &SessionId) -> Result<(), String> {
+        let loaded = self.call("thread/loaded/list", json!({}))?;
+        if !loaded["data"].as_array().is_some_and(|all| all.iter().any(|it| it == thread.as_str())) {
+            return Err("it has closed the thread".into());
+        }
+        self.call("thread/resume", json!({"threadId": thread, "excludeTurns": true})).map(drop)
     }
 
     pub fn interrupt(&mut self, thread: &SessionId, turn: &str) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! Codex. Its formats are internal; these decoders follow 0.177.3.
 
+mod approvals;
 pub mod commands;
 pub mod control;
 mod history;

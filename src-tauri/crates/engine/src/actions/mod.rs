@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use interrupt::Interrupt;
-pub use reset::{Reset, Resume};
+pub use reset::{Reset, Resume, WayBack};
 pub use stop::{Stop, StopAll};
 use trueidle_agents::plan::{Ask, Refusal};
 use trueidle_lifecycle::{Event, Process, Session, SessionKey, text};

@@ -10,7 +10,9 @@ use trueidle_system::family::Family;
 use trueidle_system::{Handle, terminate, terminate_one};
 
 use super::{ActionError, Records, TASK_GRACE, ask_agent, ask_wrapper, unless_any_survive};
+use crate::handle::on_a_thread;
 use crate::stream::control::Request;
+use crate::terminal::{Pane, Prompt};
 use crate::{Observer, system_id};
 
 const AGENT_GRACE: Duration = Duration::from_secs(5);
@@ -38,6 +40,32 @@ pub struct Resume {
     pub cwd: Option<String>,
     /// A shell command, quoted so that it is safe to paste.
     pub command: String,
+}
+
+/// What a Reset leaves to a person who may want the conversation back where it was.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct WayBack {
+    pub resume: Resume,
+    prompt: Option<Prompt>,
+}
+
+impl From<Resume> for WayBack {
+    fn from(resume: Resume) -> Self {
+        Self { resume, prompt: None }
+    }
+}
+
+impl WayBack {
+    pub fn has_a_pane(&self) -> bool {
+        self.prompt.is_some()
+    }
+
+    /// Types the command in the agent's pane. It is refused with a sentence that says why.
+    pub async fn take(self) -> Result<(), ActionError> {
+        let run = move || self.prompt.ok_or("It ran at no prompt of a tmux pane.")?.run(&self.resume.command);
+        on_a_thread(run).await?.map_err(|reason| ActionError::Refused(reason.into()))
+    }
 }
 
 impl Observer {
@@ -88,6 +116,14 @@ impl Reset {
     /// Its process serves other sessions too, so only its work is ended.
     pub fn spares_the_host(&self) -> bool {
         self.ask.is_some() && self.agent.is_none()
+    }
+
+    #[doc(hidden)]
+    pub async fn carry_out_with_a_way_back(self) -> Result<WayBack, ActionError> {
+        let agent = self.agent;
+        let pane = on_a_thread(move || Pane::of(agent?)).await?;
+        let resume = self.carry_out().await?;
+        Ok(WayBack { resume, prompt: on_a_thread(move || pane?.prompt()).await? })
     }
 
     /// Returns once the session's work, and its agent unless that is shared, are gone.

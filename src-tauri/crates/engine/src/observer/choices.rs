@@ -1,4 +1,4 @@
-//! Applies the settings: extra roots and "don't wait" rules.
+//! Applies the settings: extra roots, "don't wait" rules and the adapters' own.
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,8 @@ impl<Table: ProcessTable> Observer<Table> {
         let file = SettingsFile::of(&self.places);
         (self.settings, self.settings_problems) = file.load();
         self.places.extra_roots = self.settings.root_folders();
+        let as_json = serde_json::to_value(&self.settings).unwrap_or_default();
+        self.adapters.iter_mut().for_each(|adapter| adapter.configure(&as_json));
         // It may not exist yet, and it may be a link into someone's dotfiles.
         let way_there = |path: &Path| -> Option<PathBuf> {
             let step = path.ancestors().find(|step| step.parent().is_some_and(Path::is_dir))?;

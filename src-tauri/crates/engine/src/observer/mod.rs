@@ -1,5 +1,5 @@
-//! The state of every session, kept in step with the agents' files. It has no clock and starts no
-//! thread: callers say what changed and when, and it tells each adapter.
+//! The state of every session, kept in step with the agents' files. It has no clock and no thread of its
+//! own: callers say what changed and when, and it tells each adapter.
 
 mod choices;
 mod cron;
@@ -13,6 +13,8 @@ mod world;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::path::{Path, PathBuf};
+use std::task::Waker;
+use std::time::Duration;
 
 use journals::Journals;
 pub(crate) use protection::protection_of;
@@ -48,6 +50,19 @@ impl Observer {
     pub fn of_this_system(places: Places) -> Self {
         Self::start(places, SystemTable, crate::now())
     }
+
+    /// Adds what only the agents themselves can say, for a single look. It blocks while they answer.
+    #[doc(hidden)]
+    pub fn ask_agents(&mut self) {
+        self.set_waker(Waker::noop().clone());
+        loop {
+            self.with_each_adapter(crate::now(), |adapter, world| adapter.advance(world));
+            if !self.adapters.iter().any(|adapter| adapter.awaits_answer()) {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
 }
 
 impl<Table: ProcessTable> Observer<Table> {
@@ -66,6 +81,7 @@ impl<Table: ProcessTable> Observer<Table> {
             started_at: now,
             is_starting: true,
             folders_changed: true,
+            waker: None,
         };
         let mut observer = Self {
             table,
@@ -93,6 +109,11 @@ impl<Table: ProcessTable> Observer<Table> {
     #[doc(hidden)]
     pub fn set_read_budget(&mut self, bytes: u64) {
         self.state.budget = bytes;
+    }
+
+    /// From now on adapters may listen to their agents, and have it call for [`Self::advance`].
+    pub(crate) fn set_waker(&mut self, waker: Waker) {
+        self.state.waker = Some(waker);
     }
 
     pub fn places(&self) -> &Places {

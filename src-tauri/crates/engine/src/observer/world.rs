@@ -1,6 +1,7 @@
 //! The state that adapters report to, and the form in which it is lent to each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::task::Waker;
 use std::time::Duration;
 
 use trueidle_agents::adapter::{Adapter, World, live_agents};
@@ -21,6 +22,7 @@ pub(crate) struct State {
     pub(super) started_at: Time,
     pub(super) is_starting: bool,
     pub(super) folders_changed: bool,
+    pub(super) waker: Option<Waker>,
 }
 
 impl State {
@@ -114,6 +116,10 @@ impl World for Loan<'_> {
 
     fn renew_watches(&mut self) {
         self.state.folders_changed = true;
+    }
+
+    fn waker(&self) -> Option<Waker> {
+        self.state.waker.clone()
     }
 
     fn servers(&self) -> BTreeSet<u32> {

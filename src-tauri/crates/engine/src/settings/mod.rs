@@ -17,6 +17,15 @@ pub struct Settings {
     pub notifications: Notifications,
     pub runaway: RunawayLimits,
     pub ignore: Vec<Rule>,
+    pub codex: CodexSettings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct CodexSettings {
+    /// Connect to its daemon, to see approvals and output.
+    pub approvals: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

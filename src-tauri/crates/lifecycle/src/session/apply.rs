@@ -43,7 +43,9 @@ impl Session {
             Event::TurnStarted(cause) => self.begin_turn(&cause, at),
             Event::ModelSpoke { text, closing } => self.take_output(text, closing, at),
             Event::TurnEnded(outcome) => self.end_turn(&outcome, at, outcome == Outcome::Completed),
-            Event::CallOpened { id, summary, asks } => self.open_call(Call { id, summary, asks, at }),
+            Event::CallOpened { id, summary, asks } => {
+                self.open_call(Call { id, summary, asks, at, is_watched: source == Source::Observer });
+            }
             Event::CallClosed { id } => self.calls.retain(|call| call.id != id),
 
             // Wakes.

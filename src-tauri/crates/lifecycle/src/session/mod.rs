@@ -81,6 +81,8 @@ struct Call {
     summary: String,
     asks: bool,
     at: Time,
+    /// We learnt of it by asking, and will be told of its end. It may be a subagent's, which outlasts the turn.
+    is_watched: bool,
 }
 
 /// All that happens between one rest and the next.

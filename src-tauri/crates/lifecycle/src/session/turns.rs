@@ -49,7 +49,7 @@ impl Session {
         let Some(prompted_at) = self.turns.end(outcome, at, confirmed) else { return };
         self.wakes.turn_ended(prompted_at);
         self.stream.report = self.stream.report.and(Some(Report::Stale));
-        self.calls.clear();
+        self.calls.retain(|call| call.is_watched);
         match outcome {
             Outcome::Completed => self.revise_verdict(Some(AlertKind::Done)),
             Outcome::Failed(message) => {

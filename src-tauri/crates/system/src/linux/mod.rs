@@ -8,7 +8,7 @@ mod x11;
 
 pub(crate) use pin::Pin;
 pub(crate) use sandbox::first_to_end;
-pub use table::SystemTable;
+pub use table::{SystemTable, is_in_the_foreground};
 pub use usage::usage;
 pub use x11::{has_window, raise_window};
 

@@ -63,6 +63,12 @@ impl ProcessTable for SystemTable {
     }
 }
 
+/// Whether its process group is the one that reads its terminal.
+pub fn is_in_the_foreground(id: ProcessId) -> bool {
+    let stat = Process::new(id.pid.cast_signed()).and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.starttime == id.start && stat.tpgid == stat.pgrp)
+}
+
 fn read_details(id: ProcessId, tags: &[&str]) -> Result<Details, ProcError> {
     let process = Process::new(id.pid.cast_signed())?;
     let read = |name: &str| -> Result<Vec<u8>, ProcError> {

@@ -4,7 +4,7 @@ mod pin;
 mod table;
 
 pub(crate) use pin::Pin;
-pub use table::SystemTable;
+pub use table::{SystemTable, is_in_the_foreground};
 
 pub use crate::portable::{has_window, raise_window, usage};
 

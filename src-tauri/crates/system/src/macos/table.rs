@@ -47,6 +47,12 @@ impl ProcessTable for SystemTable {
     }
 }
 
+/// Whether its process group is the one that reads its terminal.
+pub fn is_in_the_foreground(id: ProcessId) -> bool {
+    SystemTable.find(id.pid).is_ok_and(|entry| entry.is_some_and(|entry| entry.id == id))
+        && info_of(id.pid).is_ok_and(|info| info.is_some_and(|info| info.e_tpgid == info.pbi_pgid))
+}
+
 fn info_of(pid: u32) -> io::Result<Option<BSDInfo>> {
     let Some(pid) = i32::try_from(pid).ok().filter(|pid| *pid > 0) else { return Ok(None) };
     // The crate's error is only text, so the cause is read from `errno`.

@@ -20,6 +20,11 @@ pub fn is_silent(folder: &Path) -> bool {
     matches!(folder.components().next(), Some(Component::Prefix(prefix)) if is_a_share(prefix.kind()))
 }
 
+/// A console has no foreground process group, so nothing proves it.
+pub fn is_in_the_foreground(_id: crate::ProcessId) -> bool {
+    false
+}
+
 /// For the calls that return zero when they fail.
 fn checked(result: i32) -> io::Result<()> {
     if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }

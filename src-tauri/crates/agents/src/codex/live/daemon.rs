@@ -1,20 +1,16 @@
-//! Codex's shared daemon is never signalled. It is asked over its control socket, and only for a Stop or
-//! a Reset, since connecting has side effects.
+//! Codex's shared daemon is never signalled. It is asked over its control socket, and only at the person's
+//! wish, since connecting has side effects.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use trueidle_lifecycle::SessionId;
 use trueidle_system::files::read_small;
-use trueidle_system::socket::{self, Connection};
-use tungstenite::{Message, WebSocket};
 
 use super::follower::Follower;
-use crate::codex::control::{Client, Link};
+use super::frames::Frames;
+use crate::codex::control::Client;
 use crate::codex::layout;
 use crate::plan::{Ask, Refusal};
-
-const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The pid that a root's daemon had when it last started.
 pub(super) fn pid_in(root: &Path) -> Option<u32> {
@@ -60,11 +56,7 @@ impl Halt {
         if self.turns.is_empty() {
             return Err("the subagent has not begun yet; try again".into());
         }
-        let connection = socket::connect(&self.socket, PATIENCE)
-            .map_err(|error| format!("{}: {error}", self.socket.display()))?;
-        let (socket, _) =
-            tungstenite::client("ws://localhost/", connection).map_err(|error| error.to_string())?;
-        let mut client = Client::greet(Frames { socket, sent_at: Instant::now() })?;
+        let mut client = Client::greet(Frames::open(&self.socket)?)?;
         for (thread, turn) in &self.turns {
             client.pause_goal(thread)?;
             turn.iter().try_for_each(|turn| client.interrupt(thread, turn))?;
@@ -79,25 +71,5 @@ impl Halt {
 impl Ask for Halt {
     fn ask(&self) -> Result<(), String> {
         self.send().map_err(|reason| format!("Codex's daemon did not do it: {reason}"))
-    }
-}
-
-struct Frames {
-    socket: WebSocket<Connection>,
-    sent_at: Instant,
-}
-
-impl Link for Frames {
-    fn send(&mut self, message: String) -> Result<(), String> {
-        self.sent_at = Instant::now();
-        self.socket.send(Message::text(message)).map_err(|error| error.to_string())
-    }
-
-    /// A busy daemon's notices must not keep us waiting for ever.
-    fn receive(&mut self) -> Result<String, String> {
-        if self.sent_at.elapsed() > PATIENCE {
-            return Err("it does not answer".into());
-        }
-        self.socket.read().map(|message| message.to_string()).map_err(|error| error.to_string())
     }
 }

@@ -71,6 +71,15 @@ impl Follower {
         }
     }
 
+    /// Where it can be asked, if a server runs it.
+    pub fn daemon(&self) -> Option<&PathBuf> {
+        self.socket.as_ref().filter(|_| self.is_shared && !self.has_ended)
+    }
+
+    pub fn runs_a_turn(&self) -> bool {
+        self.threads.values().any(|rollout| rollout.decoder.turn().is_some())
+    }
+
     pub fn has(&self, lock: &Lock) -> bool {
         self.threads.get(&lock.thread).is_some_and(|rollout| rollout.lock == *lock)
     }

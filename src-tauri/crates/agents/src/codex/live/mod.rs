@@ -1,28 +1,36 @@
 //! Codex's adapter. `discovery` finds each loaded thread by its `locks`, `releases` notices one that has gone
 //! without a trace, and a `follower` tails a session's rollouts. `terminals` finds its commands' processes, and
-//! `plans` says what a Stop ends, or asks the `daemon`.
+//! `plans` says what a Stop ends, or asks the `daemon`. With `codex.approvals`, `waits` has a `listener` tell of
+//! approvals, and a `tap` hears the output of a terminal that someone looks at.
 
 mod daemon;
 mod discovery;
 mod follower;
 mod formats;
+mod frames;
+mod listener;
 mod locks;
 mod plans;
 mod releases;
+mod tap;
 mod terminals;
+mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use follower::Follower;
 use locks::Lock;
 use releases::Releases;
-use trueidle_lifecycle::{Agent, SessionId, SessionKey, Time};
+use tap::{Tap, Terminal};
+use trueidle_lifecycle::{Agent, Session, SessionId, SessionKey, Task, TaskRef, Time};
 use trueidle_system::{ProcessTable, REPORTS_EACH_WRITE};
+use waits::Waits;
 
 use super::{commands, layout};
-use crate::adapter::{About, Adapter, Change, Formats, Health, World};
+use crate::adapter::{About, Adapter, Change, Formats, Health, LiveOutput, World};
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
 use crate::reader::{Problem, Sink};
@@ -41,6 +49,10 @@ pub(crate) struct Codex {
     retry_at: Option<Time>,
     polled_at: Time,
     releases: Releases,
+    /// The setting `codex.approvals`.
+    may_listen: bool,
+    waits: Waits,
+    taps: Mutex<Vec<(TaskRef, Tap)>>,
     lock_problem: Option<Problem>,
     table_problem: Option<Problem>,
 }
@@ -92,7 +104,14 @@ impl Adapter for Codex {
     fn health(&self) -> Health {
         let in_files = self.followers.values().flat_map(Follower::problems);
         Health {
-            problems: self.lock_problem.iter().chain(&self.table_problem).cloned().chain(in_files).collect(),
+            problems: self
+                .lock_problem
+                .iter()
+                .chain(&self.table_problem)
+                .cloned()
+                .chain(in_files)
+                .chain(self.waits.problems())
+                .collect(),
             unknowns: self.followers.values().flat_map(Follower::unknowns).sum(),
         }
     }
@@ -103,6 +122,10 @@ impl Adapter for Codex {
 
     fn resume(&self, id: &SessionId) -> Vec<String> {
         super::resume_arguments(id).map(str::to_owned).into()
+    }
+
+    fn configure(&mut self, settings: &serde_json::Value) {
+        self.may_listen = settings["codex"]["approvals"] == true;
     }
 
     fn advance(&mut self, world: &mut dyn World) {
@@ -116,10 +139,28 @@ impl Adapter for Codex {
         }
         self.check_releases(world);
         self.probe(world);
+        self.waits.advance(self.may_listen, &self.followers, world);
+        self.taps.get_mut().unwrap_or_else(PoisonError::into_inner).retain(
+            |(TaskRef { session, task }, _)| {
+                self.may_listen
+                    && world
+                        .lifecycle()
+                        .session(session)
+                        .and_then(|it| it.task(task))
+                        .is_some_and(Task::is_live)
+            },
+        );
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        self.retry_at.into_iter().chain(self.next_poll()).chain(self.next_release_check()).min()
+        [self.retry_at, self.next_poll(), self.next_release_check(), self.waits.due]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn awaits_answer(&self) -> bool {
+        self.waits.awaits_answer
     }
 
     fn servers(&self, table: &dyn ProcessTable) -> Vec<u32> {
@@ -133,6 +174,21 @@ impl Adapter for Codex {
 
     fn version(&self, key: &SessionKey) -> Option<String> {
         self.followers.get(key)?.version.clone()
+    }
+
+    fn live_output(&self, session: &Session, task: &Task, offset: u64) -> Option<LiveOutput> {
+        let is_a_terminal = task.facts.kind.has_process() && !task.leftover;
+        let follower = self.followers.get(session.key()).filter(|_| self.may_listen && is_a_terminal)?;
+        let thread = task.facts.parent.as_ref().map_or(follower.id.clone(), |id| id.as_str().into());
+        let terminal = Terminal { socket: follower.daemon()?.clone(), thread, call: task.facts.id.clone() };
+        let sessions = self.followers.values().filter(|other| other.daemon() == follower.daemon()).count();
+        let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
+        let mut taps = self.taps.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = taps.iter().position(|(tapped, _)| *tapped == target).unwrap_or_else(|| {
+            taps.push((target, Tap::default()));
+            taps.len() - 1
+        });
+        Some(taps[index].1.read(terminal, sessions, offset))
     }
 
     fn formats(&self) -> Option<&dyn Formats> {

@@ -26,7 +26,7 @@ pub(super) fn plan(
             }
         }
         Target::Turn(session) => {
-            let follower = follower.filter(|it| it.is_shared && it.socket.is_some());
+            let follower = follower.filter(|it| it.daemon().is_some());
             let reason = "Its Codex has no socket that TrueIdle can ask. Interrupt it there.";
             let follower = follower.ok_or_else(|| Refusal::Unable(reason.into()))?;
             plan.ask = Some(Box::new(Halt::of_thread(follower, follower.id.as_str())?));
