@@ -56,6 +56,8 @@ XML
 
 start_x11() {
   export DISPLAY=:7 XDG_CURRENT_DESKTOP=XFCE GDK_BACKEND=x11
+  # The server compiles its keymap into a file that is named after the display, which every sandbox shares.
+  [ ! -d /var/lib/xkb ] || mount -t tmpfs tmpfs /var/lib/xkb
   Xvfb $DISPLAY -screen 0 1100x720x24 -nolisten tcp -noreset >>$log 2>&1 &
   await xprop -root
   "${manager[@]}" >>$log 2>&1 &

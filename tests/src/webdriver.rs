@@ -4,6 +4,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::processes::Process;
 use crate::sandbox::{output_of, program, tool};
 use crate::waiting::{PATIENCE, within};
 use crate::{desktop, eventually};
@@ -125,5 +126,8 @@ impl Drop for Window {
         _ = client().delete(format!("{DRIVER}/session{}", self.session)).call();
         crate::sandbox::signal(self.driver.id(), rustix::process::Signal::TERM);
         within(PATIENCE, || self.driver.try_wait().transpose());
+        // A tray that starts while this one is leaving would take it for the running one, and exit.
+        let is_the_tray = |process: &Process| process.command.ends_with("trueidle-tray --window");
+        within(PATIENCE, || (!Process::all().iter().any(is_the_tray)).then_some(()));
     }
 }

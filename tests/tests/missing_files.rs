@@ -70,7 +70,9 @@ fn a_transcript_that_another_process_left_at_the_moment_of_a_clear_gives_no_rows
         let (other, mut agent) = (StandIn::start("shop"), StandIn::start("shop"));
         let call =
             json!({"type": "tool_use", "id": "t1", "name": "Workflow", "input": {"description": "Survey"}});
-        other.append(json!({"type": "assistant", "message": {"content": [call]}}));
+        other.append(
+            json!({"type": "assistant", "session_id": other.session, "message": {"content": [call]}}),
+        );
         other.append(json!({
             "type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t1"}]},
             "toolUseResult": {"status": "async_launched", "taskId": "w1", "taskType": "local_workflow"},

@@ -1,6 +1,7 @@
 //! Stop on each kind of task.
 
 use serde_json::json;
+use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{await_state, status, succeeds, task_id, tasks};
 use trueidle_tests::model::{call, foreground, held, monitor, release, say, shell, subagent, thinks};
 use trueidle_tests::processes::Process;
@@ -103,6 +104,25 @@ fn the_last_shell_of_a_finished_subagent_wakes_nobody() {
         assert_eq!(count_running("sleep 7090"), 0);
         scene.watch.assert_alerts(&[]);
         assert_told_of(&scene.next_news(requests), owner.as_str().unwrap());
+    });
+}
+
+#[test]
+fn a_stop_in_a_conversation_that_is_open_twice_leaves_both_at_rest() {
+    sandbox::run(PLAIN, || {
+        let rules = vec![
+            ("Go ahead", vec![subagent("Review", "REVIEWER")]),
+            ("REVIEWER", vec![foreground("sleep 7095")]),
+        ];
+        let scene = Scene::start(rules, &[]);
+        until("its command", || count_running("sleep 7095") == 1);
+        scene.await_end_of_turn();
+        let key = await_state("background")["sessions"][0]["key"].clone();
+        let _second = Interactive::launch(Vec::new(), &["--resume", &scene.agent.session()]);
+        succeeds(&["stop", "--all", key.as_str().unwrap()]);
+        scene.watch.settle();
+        until("the rest", || scene.watch.latest()["sessions"][0]["at_rest"] == true);
+        scene.watch.assert_alerts(&[]);
     });
 }
 

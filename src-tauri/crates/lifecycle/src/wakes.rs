@@ -75,6 +75,10 @@ impl Wakes {
         }
     }
 
+    pub fn drop_those_of(&mut self, pick: impl Fn(&TaskId) -> bool) {
+        self.queued.retain(|wake| !wake.task.as_ref().is_some_and(&pick));
+    }
+
     /// What was taken is no task's news, but something like a command that the person queued.
     pub fn awaits_only_input(&self) -> bool {
         self.awaiting_turn && !self.awaiting_news

@@ -54,7 +54,7 @@ impl Session {
             Event::WakeDelivered { task } => self.deliver_wake(&task, seen),
             Event::WakeDropped { task } => self.wakes.drop_one(task.as_ref()),
             Event::WakeCancelled => self.cancel_wake(),
-            Event::WakeWithdrawn => self.wakes.stop_awaiting(),
+            Event::WakeWithdrawn => self.withdraw_wake(),
 
             // Tasks.
             Event::TaskStarted(facts) => self.change_tasks(|it| it.roster.start(facts, at)),

@@ -55,7 +55,9 @@ impl Session {
         } else if !unfinished.is_empty() {
             let text = format!("The agent exited with work unfinished: {}.", unfinished.join(", "));
             // A program that interrupts its agent and then hangs up knows what it has cut short.
-            let is_news = self.interrupted_at.is_none_or(|asked| now > asked + LONG_WAIT);
+            let asked =
+                self.interrupted_at.filter(|at| self.identity.headless && Some(*at) >= self.turns.typed_at);
+            let is_news = asked.is_none_or(|asked| now > asked + LONG_WAIT);
             Some(self.come_to_rest(AlertKind::Unfinished, Some(text), now, self.identity.started_at))
                 .filter(|_| is_news)
         } else if schedule_pending {

@@ -106,6 +106,15 @@ impl Session {
         }
     }
 
+    pub(super) fn withdraw_wake(&mut self) {
+        // Where processes share a record, nothing says whose queue a wake was taken from.
+        if !self.wakes.awaiting_turn() {
+            self.wakes
+                .drop_those_of(|task| self.roster.get(task).is_some_and(|it| it.stop.asked_at().is_some()));
+        }
+        self.wakes.stop_awaiting();
+    }
+
     pub(super) fn cancel_wake(&mut self) {
         // The person may have queued a command and walked away, and is still owed the last turn's alert.
         if !self.wakes.awaits_only_input() {

@@ -168,3 +168,11 @@ fn a_task_that_fails_as_its_headless_agent_leaves_was_killed_by_it() {
     scene.turn(&[started(shell("a"))]).wait(10).record(&[ended("a", trueidle_lifecycle::Ending::Failed)]);
     assert_eq!(scene.observe(&[Event::ExitBegan, Event::Exited]).only_alert().kind, Unfinished);
 }
+
+#[test]
+fn an_interrupt_excuses_no_death_of_an_interactive_agent_and_no_later_turn() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[Event::StopRequested(None)]).observe(&[Event::Exited]).tells(Unfinished, 0);
+    let mut scene = Scene::streamed();
+    scene.stream(&[BUSY, TYPED, Event::StopRequested(None), ESC, TYPED]).observe(EXIT).tells(Unfinished, 0);
+}

@@ -102,3 +102,15 @@ fn another_conversations_cron_holds_nothing_and_only_its_reminder_is_news() {
     let mut fires = |id| scene.record(&[BUSY, fired(id), WOKEN, reply("ok"), END, IDLE]).alerts();
     assert_eq!((fires("beat"), fires("reminder")), (vec![], vec![(Done, SHORT)]));
 }
+
+/// In a conversation that two processes share, nothing says whose queue a wake was taken from.
+#[test]
+fn a_withdrawn_wake_is_not_owed_although_its_taking_was_not_seen() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[stop("a"), killed("a"), stop_worked("a")]).record(&[
+        queued("a"),
+        Event::WakeWithdrawn,
+        IDLE,
+    ]);
+    scene.wait(LONG).reads("Idle").stays_silent();
+}
