@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use std::time::Duration;
+
 use serde_json::json;
 use trueidle_lifecycle::Time;
 use trueidle_tests::cli::{Watch, descriptions, problems, status};
@@ -68,15 +70,7 @@ fn an_agent_in_a_container_has_exited_only_when_its_shells_have_ended_too() {
 fn a_transcript_that_another_process_left_at_the_moment_of_a_clear_gives_no_rows() {
     sandbox::run(PLAIN, || {
         let (other, mut agent) = (StandIn::start("shop"), StandIn::start("shop"));
-        let call =
-            json!({"type": "tool_use", "id": "t1", "name": "Workflow", "input": {"description": "Survey"}});
-        other.append(
-            json!({"type": "assistant", "session_id": other.session, "message": {"content": [call]}}),
-        );
-        other.append(json!({
-            "type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t1"}]},
-            "toolUseResult": {"status": "async_launched", "taskId": "w1", "taskType": "local_workflow"},
-        }));
+        launch_a_workflow(&other);
         other.append_bytes(b"{\"type\":\"cost-state\"}\n");
         let left_at = Time::from(other.transcript.metadata().unwrap().modified().unwrap());
         drop(other);
@@ -87,5 +81,60 @@ fn a_transcript_that_another_process_left_at_the_moment_of_a_clear_gives_no_rows
             json!({"type": "system", "session_id": "its-own-earlier-one", "sessionId": agent.session}),
         );
         assert_eq!(descriptions(&status()), [""; 0]);
+    });
+}
+
+fn launch_a_workflow(agent: &StandIn) {
+    let call =
+        json!({"type": "tool_use", "id": "t1", "name": "Workflow", "input": {"description": "Survey"}});
+    agent.append(json!({"type": "assistant", "uuid": "u1", "session_id": agent.session, "message": {"content": [call]}}));
+    agent.append(json!({
+        "type": "user", "uuid": "u2", "parentUuid": "u1",
+        "message": {"content": [{"type": "tool_result", "tool_use_id": "t1"}]},
+        "toolUseResult": {"status": "async_launched", "taskId": "w1", "taskType": "local_workflow"},
+    }));
+}
+
+/// Writes the row with which `agent` left the conversation that `other` still has, `ago`.
+fn leave_the_conversation_of(other: &StandIn, agent: &mut StandIn, ago: Duration) {
+    let left_at = (trueidle_engine::now() - ago).as_millis();
+    let row =
+        format!("{{\"type\":\"cost-state\",\"startTime\":{},\"totalDuration\":60000}}\n", left_at - 60_000);
+    other.append_bytes(row.as_bytes());
+    (agent.entry["startedAt"], agent.entry["sessionSince"]) = ((left_at - 60_000).into(), left_at.into());
+}
+
+#[test]
+fn a_conversation_is_found_after_a_clear_although_another_process_has_written_to_it_since() {
+    sandbox::run(PLAIN, || {
+        let (mut other, mut agent) = (StandIn::start("shop"), StandIn::start("shop"));
+        other.lag = Duration::from_secs(20);
+        launch_a_workflow(&other);
+        leave_the_conversation_of(&other, &mut agent, Duration::from_secs(10));
+        agent.set_status("busy");
+        let snapshot = status();
+        assert_eq!(
+            (&snapshot["sessions"][0]["id"], descriptions(&snapshot)),
+            (&json!(agent.session), vec!["Survey".to_owned()])
+        );
+    });
+}
+
+#[test]
+fn a_task_that_was_stopped_in_its_own_process_is_no_row_of_one_that_has_left_the_conversation() {
+    sandbox::run(PLAIN, || {
+        let mut other = StandIn::start("shop");
+        other.entry["startedAt"] = (trueidle_engine::now() - Duration::from_secs(5)).as_millis().into();
+        other.set_status("busy");
+        launch_a_workflow(&other);
+        let key = status()["sessions"][0]["key"].as_str().unwrap().to_owned();
+        let mut agent = StandIn::start("shop");
+        let end = json!({"task_ended": {"task": "w1", "how": "stopped"}});
+        let end = json!({"at": trueidle_engine::now(), "source": "observer", "event": end});
+        std::fs::write(format!("/tmp/run/trueidle/journal-v1/{key}.jsonl"), format!("{end}\n")).unwrap();
+        leave_the_conversation_of(&other, &mut agent, Duration::ZERO);
+        agent.set_status("busy");
+        let snapshot = status();
+        assert_eq!(descriptions(&snapshot), [""; 0], "{snapshot}");
     });
 }

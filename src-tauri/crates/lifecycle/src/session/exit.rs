@@ -44,13 +44,14 @@ impl Session {
         // A host ends what it has abandoned with a Reset, which is not the person's.
         self.was_reset &= self.abandoned.is_none();
         let unfinished = self.abandoned.take().unwrap_or_else(|| self.work_cut_short());
+        let is_orderly = exit == Exit::Orderly || self.has_wound_its_work_down();
         let schedule_pending = self.roster.holding().any(Task::is_schedule);
         self.phase = Phase::Ended { left_unfinished: !unfinished.is_empty() };
         (self.turns.open, self.wakes, self.activity) = (None, Wakes::default(), None);
         self.calls.clear();
         // Only a process can outlive its agent.
         self.roster.drop_where(Group::Live, now, |task| !matches!(task.leader, Leader::Found(_)));
-        if exit == Exit::WhileLost || (exit == Exit::Orderly && !self.identity.headless) {
+        if exit == Exit::WhileLost || (is_orderly && !self.identity.headless) {
             None
         } else if !unfinished.is_empty() {
             let text = format!("The agent exited with work unfinished: {}.", unfinished.join(", "));
@@ -79,6 +80,14 @@ impl Session {
         let tasks =
             self.roster.all().filter(|task| self.work.is_some() && !task.is_schedule() && !task.is_ignored());
         tasks.filter(move |task| task.is_live() || was_just_killed(task))
+    }
+
+    /// An agent that is killed writes no notices.
+    fn has_wound_its_work_down(&self) -> bool {
+        let mut cut_short = self.tasks_cut_short().peekable();
+        !self.is_mid_turn()
+            && cut_short.peek().is_some()
+            && cut_short.all(|it| it.has_end_notice() && it.was_cut_short())
     }
 
     pub fn is_mid_turn(&self) -> bool {

@@ -176,3 +176,11 @@ fn an_interrupt_excuses_no_death_of_an_interactive_agent_and_no_later_turn() {
     let mut scene = Scene::streamed();
     scene.stream(&[BUSY, TYPED, Event::StopRequested(None), ESC, TYPED]).observe(EXIT).tells(Unfinished, 0);
 }
+
+/// Its exit can look abrupt, as when it leaves a lock file behind.
+#[test]
+fn an_interactive_agent_that_has_recorded_ending_all_its_work_did_not_die() {
+    Scene::waiting_on(shell("a")).record(&[killed("a")]).observe(&[Event::Exited]).stays_silent();
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.record(&[started(shell("b")), killed("a")]).observe(&[Event::Exited]).tells(Unfinished, 0);
+}

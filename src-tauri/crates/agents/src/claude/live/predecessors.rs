@@ -9,7 +9,7 @@ use memchr::memmem;
 use trueidle_lifecycle::{SessionId, Time};
 use trueidle_system::files::{entries, open_regular};
 
-use super::sharing::DEPARTURE;
+use super::sharing::{DEPARTURE, departures};
 use super::transcript::{began_at, head_of};
 use crate::claude::registry::Entry;
 
@@ -30,7 +30,16 @@ pub(super) fn predecessors(entry: &Entry, folder: &Path, mut named: Option<&Sess
     let (mut found, mut next_began) = (Vec::new(), Some(entry.session_since));
     while let Some(began) = next_began.filter(|at| *at > entry.started_at && found.len() < MOST_CLEARS) {
         let span = began - LAST_WRITE_WITHIN..=began + LAST_WRITE_WITHIN;
-        let left: Vec<_> = recent.extract_if(.., |(at, path)| span.contains(at) && was_left(path)).collect();
+        let mut left: Vec<_> =
+            recent.extract_if(.., |(at, path)| span.contains(at) && was_left(path)).collect();
+        if left.is_empty() && found.is_empty() {
+            // Another process may have it open too, and have written to it since.
+            let was_left_then = |path: &Path| {
+                began_at(path).is_some_and(|at| at < began)
+                    && departures(path).iter().flatten().any(|at| span.contains(at))
+            };
+            left.extend(recent.extract_if(.., |(at, path)| *at > began && was_left_then(path)));
+        }
         let [(_, path)] = &left[..] else { break };
         if let Some(id) = named {
             let head = head_of(path).unwrap_or_default();

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use memchr::memmem::{self, Finder};
 use serde::Deserialize;
-use trueidle_lifecycle::{Event, SessionId, Task, TaskId, Time};
+use trueidle_lifecycle::{Event, Session, SessionId, Task, TaskId, Time};
 use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
 
@@ -94,10 +94,14 @@ impl Claude {
             };
             for holder in world.lifecycle().sessions().filter(|it| was_ours(it.id()) && !it.has_exited()) {
                 let is_its_own = |task: &&Task| {
-                    task.started_at() >= holder.identity().started_at
+                    task.has_started()
+                        && task.started_at() >= holder.identity().started_at
                         && task.facts.schedule.as_ref().is_none_or(|it| it.wakeup)
                 };
-                others.extend(holder.tasks().filter(is_its_own).map(|task| (key, task.facts.id.clone())));
+                // It may have ended there, with no word in the transcript.
+                let listed = world.lifecycle().session(key).into_iter().flat_map(Session::tasks);
+                let there = listed.filter_map(|task| holder.task(&task.facts.id));
+                others.extend(there.filter(is_its_own).map(|task| (key, task.facts.id.clone())));
             }
         }
         others.into_iter().for_each(|(key, task)| world.sink(key).observe(Event::TaskDisowned(task)));
@@ -227,6 +231,11 @@ impl Sharing {
 
 /// How often a process has left this conversation since then. A row that gives no time counts.
 pub(super) fn departures_since(transcript: &Path, since: Time) -> usize {
+    departures(transcript).into_iter().filter(|at| at.is_none_or(|at| at >= since)).count()
+}
+
+/// When each process left it, where its row says.
+pub(super) fn departures(transcript: &Path) -> Vec<Option<Time>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Departure {
@@ -235,12 +244,12 @@ pub(super) fn departures_since(transcript: &Path, since: Time) -> usize {
     }
     let left_at =
         |row: &[u8]| serde_json::from_slice(row).map(|it: Departure| it.start_time + it.total_duration);
-    let mut departures = 0;
+    let mut departures = Vec::new();
     // The read that this is part of reports a failure.
     _ = open_regular(transcript).and_then(|(file, _)| {
         lines::each(file, |line| match line {
             Line::Whole(row) if row.starts_with(DEPARTURE) => {
-                departures += usize::from(!left_at(row).is_ok_and(|at| epoch_time(at) < since));
+                departures.push(left_at(row).ok().map(epoch_time));
             }
             _ => {}
         })
