@@ -50,7 +50,7 @@ install_build_needs() {
 
 install_test_needs() {
   install_build_needs
-  install_packages bubblewrap dbus desktop-file-utils dunst fonts-inter fonts-jetbrains-mono grim imagemagick iproute2 \
+  install_packages bubblewrap curl dbus desktop-file-utils dunst fonts-inter fonts-jetbrains-mono git grim imagemagick iproute2 \
     libgl1-mesa-dri libglib2.0-bin mako-notifier mutter procps shellcheck socat strace sway tmux util-linux \
     webkit2gtk-driver x11-utils xclip xdotool xfce4-panel xfconf xfwm4 xterm xvfb
   command -v npm >/dev/null || install_packages nodejs npm

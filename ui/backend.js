@@ -22,6 +22,24 @@ export const act = (action) => invoke("act", { action });
  */
 export const readings = (task, before) => invoke("readings", { task, before });
 
+/** @type {(session: string) => Promise<import("./types").RecapLines | null>} */
+export const recap = (session) => invoke("recap", { session });
+
+/** @type {(task: import("./types").TaskRef) => Promise<import("./types").ErrandLines | null>} */
+export const errand = (task) => invoke("errand", { task });
+
+/** @type {(task: import("./types").TaskRef) => Promise<string | null>} The end of what a failed task printed. */
+export const pastOutput = (task) => invoke("past_output", { task });
+
+/** @type {(filter: string) => Promise<import("./types").HistoryPage>} */
+export const history = (filter) => invoke("history", { filter });
+
+/** @type {(pattern: string, project: string) => Promise<void>} */
+export const addPattern = (pattern, project) => invoke("add_pattern", { pattern, project });
+
+/** @type {(on: boolean) => Promise<void>} */
+export const setLogin = (on) => invoke("set_login", { on });
+
 /** @type {() => Promise<import("./types").Preferences>} */
 export const preferences = () => invoke("preferences");
 

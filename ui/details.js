@@ -1,7 +1,7 @@
 // The open part of a task's row. It asks for readings only while it is open and in view.
 
 import * as backend from "./backend.js";
-import { copyButton, find, fromTemplate, setText, showText } from "./dom.js";
+import { copyButton, find, fromTemplate, isInView, setText, showSpans, showText } from "./dom.js";
 import { accept, drawOffer } from "./offer.js";
 
 /** @typedef {import("./types").TaskRow} TaskRow */
@@ -16,7 +16,10 @@ export function taskDetails(first) {
   const element = fromTemplate("#details-template");
   const [output, note, facts] = [find(".output", element), find(".note", element), find(".facts", element)];
   const [waiting, rule, copy] = [find(".ignore", element), find(".always", element), find(".copy", element)];
+  const [full, latest] = [find(".full-command", element), find(".latest", element)];
   let task = first;
+  /** @type {string | null} A subagent's, once it has been read. */
+  let prompt = null;
   /** @type {import("./types").CpuTime | undefined} */
   let cpu;
   let askedAt = -Infinity;
@@ -37,21 +40,34 @@ export function taskDetails(first) {
     cpu = readings.cpu;
   }
 
+  /** @param {import("./types").ErrandLines | null} errand */
+  function drawErrand(errand) {
+    if (!errand) return;
+    prompt = errand.prompt;
+    showText(full, prompt ?? task.description);
+    showSpans(latest, errand.latest_text);
+  }
+
   return {
     element,
-    update(latest) {
-      task = latest;
+    update(row) {
+      task = row;
       output.hidden = !task.has_output && note.hidden;
-      showText(find(".full-command", element), task.command ?? task.description);
+      showText(full, task.command ?? task.prompt ?? prompt ?? task.description);
+      full.setAttribute("aria-label", task.command ? "Command" : "Prompt");
+      if (task.last_firing) {
+        setText(facts, task.last_firing);
+        showSpans(latest, task.last_firings_reply);
+      }
       copy.hidden = !task.command;
       drawOffer(waiting, task.waiting);
       drawOffer(rule, task.rule);
-      const box = element.getBoundingClientRect();
-      const isDue = performance.now() - askedAt > REFRESH_MS * 0.9;
-      if (task.has_readings && isDue && box.bottom > 0 && box.top < innerHeight && !document.hidden) {
-        askedAt = performance.now();
-        backend.readings(task.target, cpu).then(draw, (error) => setText(facts, String(error)));
-      }
+      if (performance.now() - askedAt < REFRESH_MS * 0.9 || !isInView(element)) return;
+      askedAt = performance.now();
+      /** @param {unknown} error */
+      const fail = (error) => setText(facts, String(error));
+      if (task.has_readings) backend.readings(task.target, cpu).then(draw, fail);
+      if (task.kind === "subagent") backend.errand(task.target).then(drawErrand, fail);
     },
   };
 }

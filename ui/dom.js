@@ -59,16 +59,41 @@ export function setLines(list, lines) {
 }
 
 /**
- * Shows texts side by side, each in its own direction. Hides the element when there are none.
+ * Shows texts side by side, each in a span of its own.
  * @param {HTMLElement} element
  * @param {string[]} texts
  */
-export function showTexts(element, texts) {
-  const shown = texts.map(inOrder);
-  element.hidden = shown.length === 0;
-  if (element.textContent === shown.join(" · ")) return;
-  const parts = shown.map((text) => Object.assign(document.createElement("bdi"), { textContent: text }));
+export function setParts(element, texts) {
+  if (element.textContent === texts.join(" · ")) return;
+  const parts = texts.map((text) => Object.assign(document.createElement("span"), { textContent: text }));
   element.replaceChildren(...parts.flatMap((part) => [" · ", part]).slice(1));
+}
+
+/** @type {WeakMap<HTMLElement, string>} */
+const drawnSpans = new WeakMap();
+
+/**
+ * Shows words and inline code. Hides the element when there are none.
+ * @param {HTMLElement} element
+ * @param {import("./types").Span[]} spans
+ */
+export function showSpans(element, spans) {
+  element.hidden = spans.length === 0;
+  if (drawnSpans.get(element) === JSON.stringify(spans)) return;
+  drawnSpans.set(element, JSON.stringify(spans));
+  /** @param {import("./types").Span} span */
+  const node = ({ text, is_code: isCode }) =>
+    isCode ? Object.assign(document.createElement("code"), { textContent: inOrder(text) }) : inOrder(text);
+  element.replaceChildren(...spans.map(node));
+}
+
+/**
+ * @param {HTMLElement} element
+ * @returns {boolean}
+ */
+export function isInView(element) {
+  const box = element.getBoundingClientRect();
+  return box.bottom > 0 && box.top < innerHeight && !document.hidden;
 }
 
 /**

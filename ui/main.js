@@ -1,26 +1,38 @@
 // Draws what the backend sends, and wires up the frame of the window.
 
+import { guardDangerousClicks } from "./aim.js";
 import * as backend from "./backend.js";
-import { find, setLines, setText } from "./dom.js";
+import { find, setLines, setParts, setText } from "./dom.js";
+import { dragBy } from "./drag.js";
+import { openHistory, refreshHistory } from "./history.js";
+import { onKey } from "./keys.js";
+import { drawList, wireFold } from "./list.js";
 import { attachMenu } from "./menu.js";
 import { tell } from "./message.js";
-import { askToReset, offerInsteadOfTerminal } from "./reset.js";
-import { keyedRows } from "./rows.js";
-import { sessionRow } from "./session.js";
+import { askToReset, offerInsteadOfTerminal, offerToResume } from "./reset.js";
 import { openSettings, refreshSettings } from "./settings.js";
 import { keepingSteady, trackPointer } from "./steady.js";
+import { welcome } from "./welcome.js";
 
 const NO_PLACEMENT =
   "On Wayland a window cannot keep itself on top or choose its place. Use your desktop’s window menu or a window rule.";
+/** The history's ages count minutes. */
+const HISTORY_REFRESH_MS = 30_000;
 
-const drawSessions = keyedRows(find("#sessions"), (session) => session.key, sessionRow);
 /** @type {import("./types").List | null} */
 let list = null;
 let placeable = true;
 
+/** All that can change the list's place in the window is drawn here. */
 function redraw() {
-  keepingSteady(() => drawSessions(list?.sessions ?? []));
-  find("#empty").hidden = !list?.empty || find("#sessions").childElementCount > 0;
+  keepingSteady(() => {
+    if (!list) return;
+    setParts(find("#summary"), list.summary);
+    find("#summary").classList.toggle("urgent", list.is_urgent);
+    find("#paused").hidden = !list.paused;
+    drawList(list);
+    find("#empty").hidden = !list.empty || find("#sessions").childElementCount > 0;
+  });
 }
 
 /**
@@ -28,10 +40,9 @@ function redraw() {
  * @param {import("./types").Page} page
  */
 function receive(page) {
+  if (page.list.summary.join() !== list?.summary.join()) refreshHistory();
   list = page.list;
-  setText(find("#summary"), list.summary);
   find("#demo").hidden = !page.demo;
-  find("#paused").hidden = !list.paused;
   placeable = page.placeable;
   find("#pin").setAttribute("aria-pressed", String(page.pinned && placeable));
   find("#pin").setAttribute("aria-disabled", String(!placeable));
@@ -42,6 +53,7 @@ function receive(page) {
   find("#problems").hidden = list.problems.length === 0;
   setText(find("#problems summary"), list.problems_heading);
   setLines(find("#problems ul"), list.problems);
+  if (page.welcome) welcome();
   redraw();
   if (page.message) tell(page.message);
   if (page.prompt) openDialog(page.prompt);
@@ -51,20 +63,8 @@ function receive(page) {
 function openDialog(prompt) {
   if (prompt.dialog === "settings") openSettings();
   else if (prompt.dialog === "no_terminal") offerInsteadOfTerminal(prompt.command);
+  else if (prompt.dialog === "ended") offerToResume(prompt.label, prompt.command);
   else askToReset(prompt);
-}
-
-/** @param {KeyboardEvent} event */
-function onKey(event) {
-  if (document.querySelector("dialog[open]")) return;
-  if (event.key === "Escape" || (event.ctrlKey && event.key === "w")) backend.close();
-  if (event.ctrlKey && event.key === "q") backend.quit();
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!step) return;
-  const buttons = [...find("#sessions").querySelectorAll("button")].filter((button) => button.offsetParent);
-  const index = buttons.findIndex((button) => button === document.activeElement);
-  buttons[index < 0 ? 0 : index + step]?.focus();
-  event.preventDefault();
 }
 
 find("#pin").addEventListener("click", () => {
@@ -72,9 +72,8 @@ find("#pin").addEventListener("click", () => {
   else tell(NO_PLACEMENT);
 });
 find("#close").addEventListener("click", backend.close);
-find("#header").addEventListener("mousedown", ({ button, target }) => {
-  if (button === 0 && target instanceof Element && !target.closest("button")) backend.drag();
-});
+dragBy(find("#header"));
+find("#open-history").addEventListener("click", () => openHistory());
 find("#paused button").addEventListener("click", () => backend.set("notifications.paused", false));
 attachMenu(find("#app-menu"), () => [
   { label: "Settings…", choose: openSettings },
@@ -85,6 +84,9 @@ document.addEventListener("keydown", onKey);
 document.addEventListener("contextmenu", (event) => event.preventDefault());
 window.addEventListener("unhandledrejection", (event) => tell(event.reason));
 window.addEventListener("error", (event) => tell(event.message));
+guardDangerousClicks();
 trackPointer(redraw);
+wireFold(redraw);
+setInterval(() => document.hidden || refreshHistory(), HISTORY_REFRESH_MS);
 setInterval(() => document.hidden || refreshSettings(), 1000);
 backend.subscribe(receive);

@@ -23,15 +23,27 @@ export function attachMenu(button, choices) {
  */
 function openMenu(button, choices) {
   closeMenu();
+  if (choices.length === 0) return;
+  // A dialog covers all that is outside it.
+  (button.closest("dialog") ?? document.body).append(menu);
   owner = button;
   button.setAttribute("aria-expanded", "true");
   menu.setAttribute("aria-label", button.getAttribute("aria-label") ?? "");
   menu.replaceChildren(...choices.map(menuItem));
   menu.hidden = false;
-  const { right, bottom } = button.getBoundingClientRect();
-  menu.style.left = `${Math.max(4, right - menu.offsetWidth)}px`;
-  menu.style.top = `${Math.max(4, Math.min(bottom + 2, innerHeight - menu.offsetHeight - 4))}px`;
+  place(button.getBoundingClientRect());
   find("button", menu).focus();
+}
+
+/**
+ * Below its button, or above, or failing that beside it. It never covers the button, where a second click would land.
+ * @param {DOMRect} button
+ */
+function place({ left, right, top, bottom }) {
+  const [width, height] = [menu.offsetWidth, menu.offsetHeight];
+  const y = [bottom + 2, top - 2 - height].find((y) => y >= 4 && y + height <= innerHeight - 4);
+  menu.style.left = `${Math.max(4, (y === undefined ? left - 2 : right) - width)}px`;
+  menu.style.top = `${y ?? Math.max(4, innerHeight - height - 4)}px`;
 }
 
 /**

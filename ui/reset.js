@@ -1,5 +1,6 @@
 // The dialog that asks before a Reset, and offers the command that resumes a session.
 
+import { liesUnderPointer } from "./aim.js";
 import * as backend from "./backend.js";
 import { copyButton, find, setText, showText } from "./dom.js";
 
@@ -17,7 +18,16 @@ export function askToReset(prompt) {
   draw(`Reset ${prompt.project}?`, prompt.warning);
   setText(close, "Cancel");
   confirm.hidden = false;
+  dialog.classList.toggle("lowered", liesUnderPointer(confirm));
   close.focus();
+}
+
+/**
+ * @param {string} label
+ * @param {string} resume
+ */
+export function offerToResume(label, resume) {
+  draw(`${label} has ended`, "This opens the conversation again:", resume);
 }
 
 /** @param {string} resume */
@@ -37,6 +47,7 @@ function draw(title, text, resume) {
   setText(close, "Close");
   [confirm.hidden, copy.hidden, restart.hidden] = [true, !resume, true];
   copy.classList.add("solid");
+  dialog.classList.remove("lowered");
   if (!dialog.open) dialog.showModal();
   (resume ? copy : close).focus();
 }

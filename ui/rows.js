@@ -46,6 +46,7 @@ export function keyedRows(container, keyOf, makeRow) {
       rows.delete(key);
     }
 
+    const focused = document.activeElement;
     let place = container.firstElementChild;
     for (const item of items) {
       const row = rows.get(keyOf(item))?.row ?? makeRow(item);
@@ -56,5 +57,7 @@ export function keyedRows(container, keyOf, makeRow) {
       row.element.classList.remove("gone");
       row.update(item);
     }
+    // A row that is moved loses the focus.
+    if (focused instanceof HTMLElement && document.activeElement === document.body) focused.focus({ preventScroll: true });
   };
 }

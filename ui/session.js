@@ -1,9 +1,11 @@
-// One session: its heading, its question or last reply, and its tasks.
+// One session, or one past rest: its heading, its question or words, and its tasks.
 
-import { find, fromTemplate, inOrder, setText, showText, showTexts } from "./dom.js";
+import { copyButton, find, fromTemplate, inOrder, setText, showSpans, showText } from "./dom.js";
 import { attachMenu } from "./menu.js";
 import { accept, drawOffer } from "./offer.js";
+import { recapOf } from "./recap.js";
 import { GONE, keyedRows } from "./rows.js";
+import { setbackRow } from "./setback.js";
 import { taskRow } from "./task.js";
 
 /** @typedef {import("./types").SessionRow} SessionRow */
@@ -15,45 +17,72 @@ import { taskRow } from "./task.js";
 export function sessionRow(first) {
   const element = fromTemplate("#session-template");
   const [state, menu, question] = [find(".state", element), find(".session-menu", element), find(".question", element)];
-  const [terminal, reply] = [find(".terminal", element), find(".reply", element)];
+  const [opener, terminal] = [find(".opener", element), find(".terminal", element)];
+  const [reply, resume] = [find(".reply", element), find(".resume", element)];
   // A task's id is unique within its session, and each session has rows of its own.
   const drawTasks = keyedRows(find(".tasks", element), (task) => task.target.task, taskRow);
+  const drawSetbacks = keyedRows(find(".setbacks", element), (setback) => setback.target.task, setbackRow);
+  const drawRecap = recapOf(find(".recap", element));
   let session = first;
   let isGone = false;
   element.dataset.session = first.key;
 
-  /** @type {(offer: import("./types").Offer, danger: boolean) => import("./menu.js").Choice} */
-  const choice = (offer, danger) => ({ label: offer.label, danger, disabled: isGone || !offer.action, choose: () => accept(offer) });
-  attachMenu(menu, () => [
-    choice(session.terminal, false),
-    ...[session.interrupt, session.stop_all, session.reset].map((offer) => choice(offer, true)),
-  ]);
-  terminal.addEventListener("click", () => accept(session.terminal));
+  attachMenu(menu, () => {
+    const { live, seen } = session;
+    /** @type {(danger: boolean) => (offer: import("./types").Offer) => import("./menu.js").Choice} */
+    const choice = (danger) => (offer) => ({ label: offer.label, danger, disabled: isGone || !offer.action, choose: () => accept(offer) });
+    return [
+      ...[live?.terminal, seen].flatMap((offer) => offer ?? []).map(choice(false)),
+      ...(live ? [live.interrupt, live.stop_all, live.reset].map(choice(true)) : []),
+    ];
+  });
+  terminal.addEventListener("click", () => accept(session.live?.terminal));
+  copyButton(resume, () => session.past?.resume ?? "");
+  opener.addEventListener("click", toggle);
+  // A drag in an open reply selects text.
+  reply.addEventListener("click", () => element.matches(".open") || toggle());
+
+  function toggle() {
+    const isOpen = element.classList.toggle("open");
+    opener.setAttribute("aria-expanded", String(isOpen));
+    if (isOpen) accept(session.seen);
+    if (!isGone) update(session);
+  }
+
+  /** @param {SessionRow} latest */
+  function update(latest) {
+    [session, isGone] = [latest, false];
+    const isOpen = element.matches(".open");
+    element.dataset.tone = session.tone;
+    element.classList.toggle("unseen", session.seen !== null);
+    element.setAttribute("aria-label", `${session.label}: ${session.state_label}`);
+    opener.setAttribute("aria-label", `Details of ${session.label}`);
+    menu.setAttribute("aria-label", `Menu for ${session.label}`);
+    menu.classList.toggle("absent", !session.live && !session.seen);
+    setText(find(".project", element), session.label);
+    opener.title = inOrder([session.label, session.title, session.folder].filter(Boolean).join("\n"));
+    showText(find(".agent", element), session.agent);
+    setText(find(".title", element), session.title ?? "");
+    setText(state, session.state_with_time);
+    state.title = session.past ? new Date(session.past.at).toLocaleString() : "";
+    question.hidden = !session.question;
+    setText(find(".asks", question), session.question?.asks ?? "");
+    showSpans(find(".about", question), session.question?.about ?? []);
+    drawOffer(terminal, session.live?.terminal);
+    showSpans(reply, session.question ? [] : session.words);
+    resume.hidden = !session.past?.resume || !(isOpen || (session.tone === "bad" && element.closest("#list")));
+    drawRecap(isOpen ? session : null);
+    drawSetbacks(session.setbacks);
+    drawTasks(session.live?.tasks ?? []);
+  }
 
   return {
     element,
-    update(latest) {
-      [session, isGone] = [latest, false];
-      element.dataset.tone = session.rest ?? session.state;
-      element.setAttribute("aria-label", `${session.project}: ${session.state_label}`);
-      menu.setAttribute("aria-label", `Menu for ${session.project}`);
-      setText(find(".project", element), session.project);
-      find("h2", element).title = inOrder(session.folder ?? "");
-      setText(find(".agent", element), session.agent);
-      setText(find(".title", element), session.title ?? "");
-      setText(state, session.state_with_time);
-      question.hidden = !session.is_asking;
-      showText(find("code", question), session.question);
-      drawOffer(terminal, session.terminal);
-      showText(reply, session.last_words);
-      reply.title = inOrder(session.last_words ?? "");
-      // Isolated, so that a right-to-left name does not reorder its neighbours.
-      showTexts(find(".setbacks", element), session.setbacks);
-      drawTasks(session.tasks);
-    },
+    update,
     markGone() {
       isGone = true;
-      element.dataset.tone = "ended";
+      if (session.past) return;
+      element.dataset.tone = "plain";
       setText(state, GONE);
       drawTasks([]);
     },

@@ -10,16 +10,19 @@ let pluginIsCurrent = false;
 let drawnRules = "";
 let refusal = "";
 
-export function openSettings() {
+export async function openSettings() {
   refusal = "";
+  draw(await backend.preferences());
   if (!dialog.open) dialog.showModal();
-  refreshSettings();
 }
 
 /** Does nothing while the page is closed. */
 export async function refreshSettings() {
-  if (!dialog.open) return;
-  const { settings, file, problems, plugin: installed, plugin_is_old: isOld } = await backend.preferences();
+  if (dialog.open) draw(await backend.preferences());
+}
+
+/** @param {import("./types").Preferences} preferences */
+function draw({ settings, file, problems, rules, plugin: installed, plugin_is_old: isOld }) {
   for (const field of fields) {
     const value = field.name.split(".").reduce((/** @type {any} */ table, key) => table[key], settings);
     if (field.type === "checkbox") field.checked = value;
@@ -29,7 +32,7 @@ export async function refreshSettings() {
   setText(plugin, isOld ? "Upgrade plugin" : installed ? "Remove plugin" : "Install plugin");
   setText(find("#settings-file"), file);
   showText(find("#settings-problem"), [refusal, ...problems].filter(Boolean).join("\n"));
-  drawRules(settings.ignore);
+  drawRules(rules);
 }
 
 /** @param {Promise<unknown>} change */
@@ -38,16 +41,16 @@ async function apply(change) {
   await refreshSettings();
 }
 
-/** @param {import("./types").Rule[]} rules */
+/** @param {import("./types").RuleRow[]} rules */
 function drawRules(rules) {
   find("#no-rules").hidden = rules.length > 0;
   if (drawnRules === JSON.stringify(rules)) return;
   drawnRules = JSON.stringify(rules);
-  const rows = rules.map((rule) => {
+  const rows = rules.map(({ rule, what, place }) => {
     const row = fromTemplate("#rule-template");
-    setText(find("code", row), rule.command);
-    setText(find("span", row), rule.project);
-    find("button", row).setAttribute("aria-label", `Forget the rule for ${rule.command}`);
+    setText(find("code", row), what);
+    setText(find("span", row), place);
+    find("button", row).setAttribute("aria-label", `Forget the rule for ${what}`);
     find("button", row).addEventListener("click", () => apply(backend.removeRule(rule)));
     return row;
   });
@@ -68,4 +71,10 @@ for (const field of fields) {
   field.addEventListener("change", () => field.reportValidity() && apply(backend.set(field.name, valueOf(field))));
 }
 plugin.addEventListener("click", () => apply(backend.setPlugin(!pluginIsCurrent)));
+find("#new-rule").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = /** @type {HTMLFormElement} */ (find("#new-rule"));
+  const [pattern = "", project = ""] = [...form.querySelectorAll("input")].map((field) => field.value);
+  apply(backend.addPattern(pattern, project).then(() => form.reset()));
+});
 find("#settings-close").addEventListener("click", () => dialog.close());

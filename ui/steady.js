@@ -40,10 +40,10 @@ export function isUnderPointer(element) {
 /** @param {() => void} redraw */
 export function keepingSteady(redraw) {
   const hit = pointer && document.elementFromPoint(pointer.x, pointer.y);
-  anchor = hit?.closest(".task, .session-head, .session") ?? null;
+  anchor = hit?.closest(".task, .session-head, .session, .heading") ?? null;
   const before = anchor?.getBoundingClientRect().top ?? 0;
   redraw();
-  const shift = (anchor?.getBoundingClientRect().top ?? 0) - before;
+  const shift = anchor?.isConnected ? anchor.getBoundingClientRect().top - before : 0;
   if (shift === 0) return;
   // Scrolling takes up the shift. Where the list is too short for that, it is padded.
   const offset = scroller.scrollTop - gapAbove + shift;

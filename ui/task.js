@@ -1,7 +1,7 @@
 // One task's row.
 
 import { taskDetails } from "./details.js";
-import { find, fromTemplate, inOrder, setText, showText } from "./dom.js";
+import { find, fromTemplate, inOrder, setText, showSpans, showText } from "./dom.js";
 import { accept, drawOffer } from "./offer.js";
 import { GONE } from "./rows.js";
 
@@ -17,7 +17,7 @@ const TOO_NEW_TO_CLICK_MS = 400;
 export function taskRow(first) {
   const element = fromTemplate("#task-template");
   const [what, stop, why, hint] = [find(".what", element), find(".stop", element), find(".why", element), find(".offer", element)];
-  const badge = find(".badge", element);
+  const [badge, release] = [find(".badge", element), find(".release", element)];
   const shownAt = performance.now();
   let task = first;
   /** @type {ReturnType<typeof taskDetails> | null} */
@@ -28,6 +28,7 @@ export function taskRow(first) {
   stop.addEventListener("click", () => {
     if (!isGone() && performance.now() - shownAt >= TOO_NEW_TO_CLICK_MS) accept(task.button);
   });
+  release.addEventListener("click", () => accept(task.release));
   find("button", hint).addEventListener("click", () => accept(task.hint?.offer));
   what.addEventListener("click", () => {
     details?.element.remove();
@@ -46,11 +47,13 @@ export function taskRow(first) {
     element.setAttribute("aria-label", `${task.kind}: ${task.name}`);
     drawKind(element, task.kind);
     drawText(find(".name", element), task.name);
-    drawText(find(".command", element), task.detail);
+    showSpans(find(".command", element), task.detail);
     setText(badge, task.badges.join(" · "));
     badge.classList.toggle("warning", task.has_warning);
     badge.classList.toggle("alarm", task.is_runaway);
     setText(find(".time", element), task.timing);
+    drawOffer(release, task.release);
+    release.setAttribute("aria-label", task.release?.full_label ?? "");
     drawOffer(stop, task.button);
     stop.classList.toggle("danger", task.is_stoppable);
     stop.setAttribute("aria-label", task.button?.full_label ?? "");

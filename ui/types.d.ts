@@ -1,14 +1,12 @@
 // Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray
 
-export type Action = { "stop": TaskRef } | { "dont_wait": TaskRef } | { "never_wait": TaskRef } | { "wait_again": TaskRef } | { "stop_all": SessionKey } | { "interrupt": SessionKey } | { "go_to_terminal": SessionKey } | { "ask_to_reset": SessionKey } | { "install_plugin": SessionKey };
+export type Action = { "stop": TaskRef } | { "dont_wait": TaskRef } | { "never_wait": TaskRef } | { "wait_again": TaskRef } | { "stop_all": SessionKey } | { "interrupt": SessionKey } | { "go_to_terminal": SessionKey } | { "ask_to_reset": SessionKey } | { "install_plugin": SessionKey } | { "mark_seen": SessionKey } | "mark_all_seen";
 
 export type AfterReset = { command: string,
 /**
  * The command can be typed where the agent ran.
  */
 has_a_pane: boolean, };
-
-export type AlertKind = "done" | "failed" | "unfinished" | "stalled" | "needs_input" | "runaway";
 
 export type CodexSettings = {
 /**
@@ -20,11 +18,47 @@ export type CpuTime = { seconds: number, at: Time, };
 
 export type Empty = { heading: string, watching: Array<string>, };
 
+export type ErrandLines = { prompt: string | null, latest_text: Array<Span>, };
+
 export type Hint = { text: string, offer: Offer, };
 
-export type List = { summary: string, sessions: Array<SessionRow>, empty: Empty | null, paused: boolean, problems_heading: string, problems: Array<string>, };
+export type HistoryPage = { rests: Array<SessionRow>,
+/**
+ * Why there are none, or no more.
+ */
+note: string | null, problems: Array<string>, };
 
-export type Notifications = { done: boolean, failed: boolean, unfinished: boolean, stalled: boolean, needs_input: boolean, runaway: boolean, sound: boolean, shortest_work_seconds: number, muted_projects: Array<string>, paused: boolean, };
+export type HistorySettings = {
+/**
+ * Zero keeps none.
+ */
+days: number, };
+
+export type List = {
+/**
+ * In parts, between which a line may break. If any session needs the person, the first says so.
+ */
+summary: Array<string>, is_urgent: boolean, sections: Array<SectionRows>,
+/**
+ * What the idle sessions are folded into.
+ */
+idle: string | null, more_ended: string | null, empty: Empty | null, paused: boolean, problems_heading: string, problems: Array<string>, };
+
+export type Live = { terminal: Offer, interrupt: Offer, stop_all: Offer, reset: Offer, tasks: Array<TaskRow>,
+/**
+ * While it is, what the session has done can change with no other sign.
+ */
+is_at_work: boolean, };
+
+export type Notifications = { done: boolean, failed: boolean, unfinished: boolean, stalled: boolean, needs_input: boolean, runaway: boolean,
+/**
+ * Remind once of a session that waits for the person.
+ */
+waiting: boolean,
+/**
+ * A program and its arguments. It is given each alert that notifies.
+ */
+command: Array<string>, sound: boolean, shortest_work_seconds: number, muted_projects: Array<string>, paused: boolean, };
 
 export type Offer = {
 /**
@@ -40,7 +74,11 @@ full_label: string,
  */
 action: Action | null, };
 
-export type Page = { list: List, demo: boolean, pinned: boolean,
+export type Page = { list: List, demo: boolean,
+/**
+ * This is the first launch.
+ */
+welcome: boolean, pinned: boolean,
 /**
  * The desktop lets the window choose its place and stay on top.
  */
@@ -50,9 +88,13 @@ placeable: boolean,
  */
 message: string | null, prompt: Prompt | null, };
 
-export type Preferences = { settings: Settings, file: string, problems: Array<string>, plugin: boolean, plugin_is_old: boolean, };
+export type Past = { at: Time, facts: string, resume: string | null, };
 
-export type Prompt = { "dialog": "reset", session: SessionKey, project: string, warning: string, } | { "dialog": "no_terminal", command: string, } | { "dialog": "settings" };
+export type Preferences = { settings: Settings, file: string, problems: Array<string>, plugin: boolean, plugin_is_old: boolean, starts_at_login: boolean, rules: Array<RuleRow>, };
+
+export type Prompt = { "dialog": "reset", session: SessionKey, project: string, warning: string, } | { "dialog": "no_terminal", command: string, } | { "dialog": "ended", label: string, command: string, } | { "dialog": "settings" };
+
+export type QuestionBox = { asks: string, about: Array<Span>, };
 
 export type Readings = { output: string,
 /**
@@ -64,25 +106,51 @@ note: string | null, facts: string,
  */
 cpu: CpuTime, };
 
-export type Rule = { project: string,
+export type RecapLines = { summary: string, files: Array<string>, };
+
+export type Rule = {
 /**
- * For a schedule, its prompt.
+ * A session's folder, or [`Self::EVERY_PROJECT`].
  */
-command: string, };
+project: string,
+/**
+ * For a schedule, its prompt. It is empty if there is a pattern.
+ */
+command: string,
+/**
+ * It must match the whole command. `*` stands for any text, and `?` for one character.
+ */
+pattern: string | null,
+/**
+ * It also holds in the same folder of the project's git worktrees.
+ */
+worktrees: boolean, };
+
+export type RuleRow = { rule: Rule, what: string, place: string, };
 
 export type RunawayLimits = { output_mib: number, output_mib_per_minute: number, wakes_per_minute: number, };
 
+export type Section = "needs_you" | "finished" | "running" | "idle";
+
+export type SectionRows = { section: Section, heading: string, offer: Offer | null, sessions: Array<SessionRow>, };
+
 export type SessionKey = string;
 
-export type SessionRow = { key: SessionKey, project: string, folder: string | null, agent: string, title: string | null,
+export type SessionRow = { key: SessionKey, label: string, folder: string | null, agent: string | null, title: string | null, tone: Tone, state_label: string, state_with_time: string, question: QuestionBox | null,
 /**
- * These two choose its colour.
+ * What it is doing, or what it last said.
  */
-state: SessionState, rest: AlertKind | null, state_label: string, state_with_time: string, is_asking: boolean, question: string | null, last_words: string | null, setbacks: Array<string>, terminal: Offer, interrupt: Offer, stop_all: Offer, reset: Offer, tasks: Array<TaskRow>, };
+words: Array<Span>, setbacks: Array<SetbackRow>, seen: Offer | null,
+/**
+ * Exactly one of these two is there.
+ */
+live: Live | null, past: Past | null, };
 
-export type SessionState = "needs_input" | "working" | "background" | "scheduled" | "idle" | "ended" | "unknown";
+export type SetbackRow = { target: TaskRef, name: string, fate: string, is_a_failure: boolean, may_have_output: boolean, };
 
-export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, codex: CodexSettings, };
+export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, codex: CodexSettings, history: HistorySettings, };
+
+export type Span = { text: string, is_code: boolean, };
 
 export type TaskId = string;
 
@@ -90,10 +158,16 @@ export type TaskKind = "shell" | "monitor" | "subagent" | "workflow" | "schedule
 
 export type TaskRef = { session: SessionKey, task: TaskId, };
 
-export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: string, timing: string, badges: Array<string>, has_warning: boolean, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, button: Offer | null, is_stoppable: boolean, alarm: string | null, why_not_stoppable: string | null, hint: Hint | null,
+export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: Array<Span>, timing: string, badges: Array<string>, has_warning: boolean, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, button: Offer | null, release: Offer | null, is_stoppable: boolean, alarm: string | null, why_not_stoppable: string | null, hint: Hint | null,
 /**
  * The rest is for when the row is open.
  */
-command: string | null, description: string | null, has_output: boolean, has_readings: boolean, waiting: Offer | null, rule: Offer | null, };
+command: string | null, description: string | null,
+/**
+ * A schedule's.
+ */
+prompt: string | null, last_firing: string | null, last_firings_reply: Array<Span>, has_output: boolean, has_readings: boolean, waiting: Offer | null, rule: Offer | null, };
 
 export type Time = string;
+
+export type Tone = "needs_you" | "working" | "background" | "good" | "bad" | "plain";

@@ -41,7 +41,7 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
     let icon_clicks = focus::IconClicks::intercept();
     let tauri = builder.build(tauri::generate_context!())?;
     let handle = tauri.handle();
-    spawn(icon_clicks.show_the_list(handle.clone()));
+    spawn(icon_clicks.toggle_the_list(handle.clone()));
     focus::keep_menu_tokens();
     #[cfg(target_os = "macos")]
     handle.set_activation_policy(tauri::ActivationPolicy::Accessory)?;
@@ -49,7 +49,7 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
     let mut demo = demo.map(|start| start()).transpose()?;
     let app = handle.clone();
     spawn(async move {
-        if open_window || !has_icon || !platform::shows_the_icon(at_login).await {
+        if window::welcome(&app) || open_window || !has_icon || !platform::shows_the_icon(at_login).await {
             window::show(&app);
         }
     });

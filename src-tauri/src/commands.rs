@@ -10,7 +10,7 @@ use trueidle_lifecycle::{SessionKey, TaskRef};
 
 use crate::controller::{self, Click};
 use crate::desktop::TauriDesktop;
-use crate::page::{AfterReset, CpuTime, Page, Preferences, Readings};
+use crate::page::{AfterReset, CpuTime, ErrandLines, HistoryPage, Page, Preferences, Readings, RecapLines};
 use crate::{log, window};
 
 pub type Controller = Arc<controller::Controller<TauriDesktop, Engine>>;
@@ -23,9 +23,15 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         reset,
         resume,
         readings,
+        recap,
+        errand,
+        past_output,
+        history,
         preferences,
         set,
+        add_pattern,
         remove_rule,
+        set_login,
         set_plugin,
         pin,
         drag,
@@ -70,6 +76,36 @@ async fn readings(
 ) -> Reply<Option<Readings>> {
     let details = controller.details(task).await.map_err(failure)?;
     Ok(details.map(|details| Readings::new(&details, before, now())))
+}
+
+#[tauri::command]
+async fn recap(controller: State<'_, Controller>, session: SessionKey) -> Reply<Option<RecapLines>> {
+    controller.recap(session).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn errand(controller: State<'_, Controller>, task: TaskRef) -> Reply<Option<ErrandLines>> {
+    Ok(controller.errand(task).await.map_err(failure)?.map(ErrandLines::from))
+}
+
+#[tauri::command]
+async fn past_output(controller: State<'_, Controller>, task: TaskRef) -> Reply<Option<String>> {
+    controller.past_output(task).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn history(controller: State<'_, Controller>, filter: String) -> Reply<HistoryPage> {
+    controller.history(filter).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn add_pattern(controller: State<'_, Controller>, pattern: String, project: String) -> Reply {
+    controller.add_pattern(&pattern, &project).map_err(failure)
+}
+
+#[tauri::command]
+async fn set_login(controller: State<'_, Controller>, on: bool) -> Reply {
+    controller.set_start_at_login(on).map_err(failure)
 }
 
 #[tauri::command]

@@ -25,6 +25,7 @@ pub struct TauriDesktop {
 
 impl Desktop for TauriDesktop {
     fn draw(&self, status: Status) {
+        self.notifier.follow(&status.snapshot);
         self.status.send_replace(status);
     }
 
@@ -40,6 +41,10 @@ impl Desktop for TauriDesktop {
 
     fn show_window(&self) {
         window::show(&self.app);
+    }
+
+    fn toggle_window(&self) {
+        window::toggle(&self.app);
     }
 
     fn tell(&self, message: String) {

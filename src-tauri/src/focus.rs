@@ -53,9 +53,9 @@ mod os {
             Self(clicks)
         }
 
-        pub async fn show_the_list(mut self, app: AppHandle) {
+        pub async fn toggle_the_list(mut self, app: AppHandle) {
             while self.0.recv().await.is_some() {
-                crate::window::show(&app);
+                crate::window::toggle(&app);
             }
         }
     }
@@ -99,7 +99,7 @@ mod os {
             Self
         }
 
-        pub async fn show_the_list(self, _app: AppHandle) {}
+        pub async fn toggle_the_list(self, _app: AppHandle) {}
     }
 
     pub fn raise(window: &WebviewWindow, is_new: bool) -> tauri::Result<()> {

@@ -2,7 +2,10 @@
 //! so that it reads at 16 px on light and dark panels alike.
 
 use tauri::image::Image;
-use tiny_skia::{Color, FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, Stroke, Transform};
+use tiny_skia::{
+    Color, FillRule, FilterQuality, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint, Stroke,
+    Transform,
+};
 use trueidle_lifecycle::SessionState;
 
 use crate::status::Status;
@@ -10,18 +13,31 @@ use crate::status::Status;
 /// Shapes are laid out on a 16 px grid and drawn at this size.
 const SIZE: u32 = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Icon {
-    /// A hollow ring around a flat line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Icon {
+    shape: Shape,
+    /// Two bars in its corner.
+    is_paused: bool,
+}
+
+/// A number is always that of the sessions which need the person or are unseen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Shape {
+    /// A bare grey pulse.
+    #[default]
     Idle,
     /// A disc with a pulse.
     Working,
-    /// A square with the number of tasks that are waited for.
-    Waiting(usize),
-    /// A triangle with an exclamation mark.
-    NeedsYou,
+    /// An hourglass.
+    Waiting,
+    /// A square with a number.
+    Unseen(usize),
+    /// A speech bubble with a number.
+    NeedsYou(usize),
     /// A diamond with a bolt.
     Runaway,
+    /// A triangle with an exclamation mark.
+    Failed,
 }
 
 type Points = &'static [(f32, f32)];
@@ -80,24 +96,25 @@ impl Icon {
     pub fn of(status: &Status) -> Self {
         let snapshot = &status.snapshot;
         let any = |state| snapshot.sessions.iter().any(|session| session.state == state);
+        let count = (snapshot.needing_you() + snapshot.unseen()).min(99);
+        let mut tasks = snapshot.sessions.iter().flat_map(|session| &session.tasks);
         let followed = snapshot.sessions.iter().filter(|session| session.state != SessionState::Unknown);
-        let waited_for = followed.flat_map(|session| &session.tasks).filter(|task| !task.ignored).count();
-        if status.engine_failed || any(SessionState::NeedsInput) {
-            Self::NeedsYou
-        } else if snapshot
-            .sessions
-            .iter()
-            .flat_map(|session| &session.tasks)
-            .any(|task| task.runaway.is_some())
-        {
-            Self::Runaway
-        } else if waited_for > 0 {
-            Self::Waiting(waited_for.min(99))
+        let shape = if status.engine_failed {
+            Shape::Failed
+        } else if snapshot.needing_you() > 0 {
+            Shape::NeedsYou(count)
+        } else if tasks.any(|task| task.runaway.is_some()) {
+            Shape::Runaway
+        } else if count > 0 {
+            Shape::Unseen(count)
+        } else if followed.flat_map(|session| &session.tasks).any(|task| !task.ignored) {
+            Shape::Waiting
         } else if any(SessionState::Working) || any(SessionState::Background) {
-            Self::Working
+            Shape::Working
         } else {
-            Self::Idle
-        }
+            Shape::Idle
+        };
+        Self { shape, is_paused: snapshot.notifications_paused }
     }
 
     /// For a menu bar that colours the icon itself: the body in black, with the glyph cut out of it.
@@ -112,51 +129,63 @@ impl Icon {
 
     pub fn image(self) -> Image<'static> {
         let mut canvas = Canvas(Pixmap::new(SIZE, SIZE).expect("the size is not zero"));
-        match self {
-            Self::Idle => {
-                let grey = Color::from_rgba8(0x80, 0x87, 0x94, 0xff);
-                canvas.stroke(PathBuilder::from_circle(8., 8., 6.3), grey, 2.);
-                canvas.line(&[(5.5, 8.), (10.5, 8.)], grey, 2.);
+        let (amber, ink) =
+            (Color::from_rgba8(0xf0, 0x9c, 0x0b, 0xff), Color::from_rgba8(0x22, 0x1a, 0x05, 0xff));
+        match self.shape {
+            Shape::Idle => {
+                let pulse = [(1.2, 8.), (4., 8.), (6.2, 2.6), (9.8, 13.4), (12., 8.), (14.8, 8.)];
+                canvas.line(&pulse, Color::from_rgba8(0x80, 0x87, 0x94, 0xff), 2.);
             }
-            Self::Working => {
+            Shape::Working => {
                 canvas.fill(PathBuilder::from_circle(8., 8., 7.8), Color::from_rgba8(0x25, 0x70, 0xe8, 0xff));
-                canvas.line(
-                    &[(2.6, 8.), (5., 8.), (6.6, 4.2), (9.4, 11.8), (11., 8.), (13.4, 8.)],
-                    Color::WHITE,
-                    1.6,
-                );
+                let pulse = [(2.6, 8.), (5., 8.), (6.6, 4.2), (9.4, 11.8), (11., 8.), (13.4, 8.)];
+                canvas.line(&pulse, Color::WHITE, 1.6);
             }
-            Self::Waiting(count) => {
+            Shape::Waiting => {
+                let hourglass = [(3.5, 1.8), (12.5, 1.8), (8.2, 8.), (12.5, 14.2), (3.5, 14.2), (7.8, 8.)];
+                canvas.solid(&hourglass, Color::from_rgba8(0x7c, 0x5c, 0xe6, 0xff));
+                canvas.line(&[(6.4, 13.), (8., 11.4), (9.6, 13.), (6.4, 13.)], Color::WHITE, 1.6);
+            }
+            Shape::Unseen(count) => {
                 canvas.solid(
                     &[(2., 2.), (14., 2.), (14., 14.), (2., 14.)],
-                    Color::from_rgba8(0x7c, 0x5c, 0xe6, 0xff),
+                    Color::from_rgba8(0x1a, 0x93, 0x4c, 0xff),
                 );
-                let digits: &[_] = if count < 10 {
-                    &[(count, 5.5, 1.)]
-                } else {
-                    &[(count / 10, 3., 0.7), (count % 10, 9.5, 0.7)]
-                };
-                for &(digit, left, narrowing) in digits {
-                    let points: Vec<_> =
-                        DIGITS[digit].iter().map(|(x, y)| (left + x * narrowing, 4. + y)).collect();
-                    canvas.line(&points, Color::WHITE, 1.9 * f32::sqrt(narrowing));
-                }
+                canvas.number(count, 4., Color::WHITE);
             }
-            Self::Runaway => {
+            Shape::NeedsYou(count) => {
+                canvas.solid(
+                    &[
+                        (1.5, 1.5),
+                        (14.5, 1.5),
+                        (14.5, 10.5),
+                        (5.5, 10.5),
+                        (2.5, 14.5),
+                        (2.5, 10.5),
+                        (1.5, 10.5),
+                    ],
+                    amber,
+                );
+                canvas.number(count, 2., ink);
+            }
+            Shape::Runaway => {
                 canvas.solid(
                     &[(8., 1.5), (14.5, 8.), (8., 14.5), (1.5, 8.)],
                     Color::from_rgba8(0xe0, 0x3a, 0x32, 0xff),
                 );
                 canvas.line(&[(9., 3.8), (5.6, 8.4), (10.4, 7.6), (7., 12.2)], Color::WHITE, 1.6);
             }
-            Self::NeedsYou => {
-                let ink = Color::from_rgba8(0x22, 0x1a, 0x05, 0xff);
-                canvas.solid(
-                    &[(8., 2.2), (14.4, 13.6), (1.6, 13.6)],
-                    Color::from_rgba8(0xf0, 0x9c, 0x0b, 0xff),
-                );
+            Shape::Failed => {
+                canvas.solid(&[(8., 2.2), (14.4, 13.6), (1.6, 13.6)], amber);
                 canvas.line(&[(8., 5.), (8., 9.)], ink, 2.);
                 canvas.fill(PathBuilder::from_circle(8., 12.4, 1.2), ink);
+            }
+        }
+        if self.is_paused {
+            canvas.make_room_in_the_corner();
+            canvas.fill(PathBuilder::from_circle(12., 12., 4.), Color::from_rgba8(0x6b, 0x72, 0x88, 0xff));
+            for x in [10.7, 13.3] {
+                canvas.line(&[(x, 10.4), (x, 13.6)], Color::WHITE, 1.4);
             }
         }
         let colours = canvas.0.pixels().iter().map(|pixel| pixel.demultiply());
@@ -187,6 +216,23 @@ impl Canvas {
 
     fn line(&mut self, points: &[(f32, f32)], colour: Color, width: f32) {
         self.stroke(through(points).finish(), colour, width);
+    }
+
+    fn number(&mut self, count: usize, top: f32, colour: Color) {
+        let digits: &[_] =
+            if count < 10 { &[(count, 5.5, 1.)] } else { &[(count / 10, 3., 0.7), (count % 10, 9.5, 0.7)] };
+        for &(digit, left, narrowing) in digits {
+            let points: Vec<_> = DIGITS[digit].iter().map(|(x, y)| (left + x * narrowing, top + y)).collect();
+            self.line(&points, colour, 1.9 * f32::sqrt(narrowing));
+        }
+    }
+
+    /// Shrinks all that has been drawn towards the top left.
+    fn make_room_in_the_corner(&mut self) {
+        let whole = self.0.clone();
+        self.0.fill(Color::TRANSPARENT);
+        let smooth = PixmapPaint { quality: FilterQuality::Bicubic, ..PixmapPaint::default() };
+        self.0.draw_pixmap(0, 0, whole.as_ref(), &smooth, Transform::from_scale(0.78, 0.78), None);
     }
 
     /// A polygon with rounded corners.
@@ -221,9 +267,20 @@ fn grid() -> Transform {
 mod tests {
     use super::*;
 
+    fn icon(shape: Shape) -> Icon {
+        Icon { shape, is_paused: false }
+    }
+
+    #[test]
+    fn a_pause_shows_on_every_shape_and_keeps_its_count() {
+        let paused = |shape| Icon { shape, is_paused: true }.image().rgba().to_vec();
+        assert_ne!(paused(Shape::Idle), icon(Shape::Idle).image().rgba());
+        assert_ne!(paused(Shape::NeedsYou(1)), paused(Shape::NeedsYou(2)));
+    }
+
     #[test]
     fn a_template_is_black_and_still_tells_the_counts_apart() {
-        let [one, two] = [1, 2].map(|count| Icon::Waiting(count).template().rgba().to_vec());
+        let [one, two] = [1, 2].map(|count| icon(Shape::Unseen(count)).template().rgba().to_vec());
         assert!(one != two && one.chunks(4).all(|pixel| pixel[..3] == [0; 3]));
     }
 
@@ -231,8 +288,17 @@ mod tests {
     fn states_differ_in_outline_and_not_only_in_colour() {
         let outline =
             |icon: Icon| icon.image().rgba().chunks(4).map(|pixel| pixel[3] > 127).collect::<Vec<_>>();
-        let outlines =
-            [Icon::Idle, Icon::Working, Icon::Waiting(2), Icon::NeedsYou, Icon::Runaway].map(outline);
+        let outlines = [
+            Shape::Idle,
+            Shape::Working,
+            Shape::Waiting,
+            Shape::Unseen(2),
+            Shape::NeedsYou(2),
+            Shape::Runaway,
+            Shape::Failed,
+        ]
+        .map(icon)
+        .map(outline);
         for (index, one) in outlines.iter().enumerate() {
             for other in &outlines[index + 1..] {
                 let differing = one.iter().zip(other).filter(|(a, b)| a != b).count();
@@ -244,7 +310,7 @@ mod tests {
     #[test]
     fn every_count_has_its_own_picture() {
         let pictures: std::collections::HashSet<_> =
-            (1..=99).map(|count| Icon::Waiting(count).image().rgba().to_vec()).collect();
+            (1..=99).map(|count| icon(Shape::NeedsYou(count)).image().rgba().to_vec()).collect();
         assert_eq!(pictures.len(), 99);
     }
 }

@@ -6,13 +6,13 @@
 use std::time::Duration;
 
 use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::wording::{Badge, Offer};
-use trueidle_lifecycle::{SessionView, Snapshot, TaskKind, TaskView, Time};
+use trueidle_lifecycle::wording::{Action, Badge, Listed, Offer};
+use trueidle_lifecycle::{Section, SessionView, Snapshot, TaskKind, TaskView, Time, markdown};
 
 use crate::controller::Click;
 use crate::status::Status;
 
-/// More would run off the screen. The window lists them all.
+/// More would run off the screen, unless they all need the person. The window lists them all.
 const MOST_SESSIONS: usize = 12;
 const MOST_TASKS: usize = 12;
 
@@ -63,21 +63,35 @@ fn note(text: &str) -> Item {
 
 pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> {
     let snapshot = &status.snapshot;
-    let mut items = vec![row("Show list", Click::ShowList), Item::Separator];
+    let mut items = vec![next_item(snapshot), row("Show list", Click::ShowList), Item::Separator];
     if let Some(why) = status.why_empty() {
         items.extend([note(why), Item::Separator]);
     }
-    let mut sessions: Vec<_> = snapshot.sessions.iter().collect();
-    if sessions.len() > MOST_SESSIONS {
-        sessions.sort_by_key(|session| session.tasks.is_empty() && !session.busy);
-    }
-    for session in sessions.iter().take(MOST_SESSIONS) {
-        items.push(session_item(session));
-        items.extend(session.tasks.iter().take(MOST_TASKS).map(|task| task_item(session, task, now)));
-        items.extend(more(session.tasks.len().saturating_sub(MOST_TASKS), "tasks"));
+    let (idle, mut listed): (Vec<_>, Vec<_>) =
+        snapshot.in_order().into_iter().partition(|it| it.section() == Section::Idle);
+    let left_out = listed.split_off(listed.len().min(MOST_SESSIONS.max(snapshot.needing_you()))).len();
+    for section in listed.chunk_by(|one, other| one.section() == other.section()) {
+        items.push(note(section[0].section().heading()));
+        for listed in section {
+            items.push(session_item(*listed, now));
+            // Its tasks must not push another question off the screen.
+            items.extend(
+                listed
+                    .session()
+                    .filter(|it| it.question.is_none())
+                    .into_iter()
+                    .flat_map(|it| task_items(it, now)),
+            );
+        }
+        items.extend(section[0].section().offer().map(offered));
         items.push(Item::Separator);
     }
-    items.extend(more(sessions.len().saturating_sub(MOST_SESSIONS), "sessions"));
+    items.extend(more(left_out + snapshot.more_ended, "sessions"));
+    if let Some(label) = snapshot.idle_sessions() {
+        let sessions = idle.iter().take(MOST_SESSIONS).map(|listed| session_item(*listed, now));
+        let folded = sessions.chain(more(idle.len().saturating_sub(MOST_SESSIONS), "sessions")).collect();
+        items.extend([Item::Submenu { label, items: folded }, Item::Separator]);
+    }
     let paused = snapshot.notifications_paused;
     items.push(row(
         if paused { "Resume notifications" } else { "Pause notifications" },
@@ -96,14 +110,49 @@ fn more(count: usize, what: &str) -> Option<Item> {
     (count > 0).then(|| row(format!("More {what} ({count})…"), Click::ShowList))
 }
 
-fn session_item(session: &SessionView) -> Item {
-    let if_possible = |offer: Offer| offer.action.is_some().then_some(offer);
-    let (interrupt, stop_all) =
-        (if_possible(session.offer_interrupt()), if_possible(session.offer_stop_all()));
-    // Interrupt comes and goes with each turn, so it is last, where it moves no other row.
-    let offers = [Some(session.offer_terminal()), stop_all, Some(session.offer_reset()), interrupt];
-    let items = offers.into_iter().flatten().map(offered).collect();
-    Item::Submenu { label: format!("{} · {}", session.project(), session.state_label()), items }
+/// It is there even with nowhere to go, so that it moves no other row.
+fn next_item(snapshot: &Snapshot) -> Item {
+    snapshot.next_to_visit().map_or(note("Nothing needs you"), |next| {
+        row(format!("Go to {}", next.label()), Click::Act(Action::GoToTerminal(next.key().clone())))
+    })
+}
+
+fn session_item(listed: Listed, now: Time) -> Item {
+    let question = listed.session().and_then(|session| session.question.as_ref());
+    // What it is doing changes too often for a menu.
+    let words = match (question, listed.section()) {
+        (Some(question), _) => question.text.clone(),
+        (_, Section::Running) => None,
+        _ => Some(markdown::join(&listed.words())),
+    };
+    let mut items = Vec::from_iter(words.filter(|words| !words.is_empty()).map(|words| note(&words)));
+    match listed.session() {
+        Some(session) => {
+            let if_possible = |offer: Offer| offer.action.is_some().then_some(offer);
+            let (interrupt, stop_all) =
+                (if_possible(session.offer_interrupt()), if_possible(session.offer_stop_all()));
+            // Interrupt comes and goes with each turn, so it is after the others, where it moves none of them.
+            let offers = [
+                Some(session.offer_terminal()),
+                listed.offer_seen(),
+                stop_all,
+                Some(session.offer_reset()),
+                interrupt,
+            ];
+            items.extend(offers.into_iter().flatten().map(offered));
+            items.extend(question.into_iter().flat_map(|_| task_items(session, now)));
+        }
+        None => {
+            items.push(row("Resume…", Click::Act(Action::GoToTerminal(listed.key().clone()))));
+            items.extend(listed.offer_seen().map(offered));
+        }
+    }
+    Item::Submenu { label: format!("{} · {}", listed.label(), listed.state()), items }
+}
+
+fn task_items(session: &SessionView, now: Time) -> impl Iterator<Item = Item> {
+    let tasks = session.tasks.iter().take(MOST_TASKS).map(move |task| task_item(session, task, now));
+    tasks.chain(more(session.tasks.len().saturating_sub(MOST_TASKS), "tasks"))
 }
 
 fn task_item(session: &SessionView, task: &TaskView, now: Time) -> Item {
@@ -114,7 +163,8 @@ fn task_item(session: &SessionView, task: &TaskView, now: Time) -> Item {
     items.extend(
         [plugin, task.offer_waiting(session), task.offer_rule(session)].into_iter().flatten().map(offered),
     );
-    let badge = task.badges().find(|badge| !matches!(badge, Badge::Stopping | Badge::Woke(_)));
+    let badge =
+        task.badges().find(|badge| !matches!(badge, Badge::Stopping | Badge::Woke(_) | Badge::Port(_)));
     let badge = badge.map(|badge| format!(" · {badge}")).unwrap_or_default();
     Item::Submenu { label: format!("    {} · {}{badge}", task.short_name(), task.rough_timing(now)), items }
 }

@@ -42,6 +42,6 @@ impl Status {
     /// What stands in for a list with nothing in it.
     pub fn why_empty(&self) -> Option<&'static str> {
         let why = if self.engine_failed { "TrueIdle has stopped watching" } else { NO_AGENT };
-        self.snapshot.sessions.is_empty().then_some(why)
+        (self.snapshot.sessions.is_empty() && self.snapshot.ended.is_empty()).then_some(why)
     }
 }

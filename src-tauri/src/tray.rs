@@ -11,6 +11,7 @@ use tauri::tray::{MouseButton, MouseButtonState, TrayIcon, TrayIconBuilder, Tray
 use tauri::{AppHandle, Wry};
 use tokio::sync::{Notify, watch};
 use trueidle_engine::now;
+use trueidle_lifecycle::Section;
 
 use crate::controller::Click;
 use crate::icon::Icon;
@@ -23,7 +24,7 @@ pub const ID: &str = "trueidle";
 pub const IS_MENU_BAR: bool = cfg!(target_os = "macos");
 /// A panel can be brought down by a flood of changes.
 const PAUSE_BETWEEN_CHANGES: Duration = Duration::from_millis(100);
-/// The tooltip names this many sessions.
+/// The tooltip names this many sessions, or all that need the person.
 const TOOLTIP_SESSIONS: usize = 8;
 
 pub struct Inputs {
@@ -48,7 +49,7 @@ pub fn start(
         } else {
             "TrueIdle"
         })
-        .icon_templated(picture(Icon::Idle))
+        .icon_templated(picture(Icon::default()))
         .show_menu_on_left_click(false)
         // A row's id is its click.
         .on_menu_event(move |_, event| {
@@ -60,12 +61,13 @@ pub fn start(
                 event,
                 TrayIconEvent::Click { button: MouseButton::Left, button_state: MouseButtonState::Up, .. }
             ) {
-                on_icon_click(Click::ShowList);
+                on_icon_click(Click::ToggleList);
             }
         })
         .build(app)
         .context("cannot make a tray icon")?;
-    let tray = Tray { handle, icon: Icon::Idle, tooltip: String::new(), items: Vec::new(), rows: Vec::new() };
+    let tray =
+        Tray { handle, icon: Icon::default(), tooltip: String::new(), items: Vec::new(), rows: Vec::new() };
     spawn(tray.follow(inputs));
     Ok(())
 }
@@ -125,9 +127,20 @@ fn picture(icon: Icon) -> Image<'static> {
 
 /// Panels read a tooltip as markup.
 fn tooltip(status: &Status) -> String {
-    let busy = status.snapshot.sessions.iter().filter(|session| session.busy).take(TOOLTIP_SESSIONS);
-    let lines = busy.map(|session| format!("{}: {}", session.project(), session.state_label()));
-    let text = [status.summary()].into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+    let mut listed = status.snapshot.in_order();
+    listed.retain(|listed| listed.section() != Section::Idle);
+    let more = listed.split_off(listed.len().min(TOOLTIP_SESSIONS.max(status.snapshot.needing_you()))).len();
+    let lines = listed.iter().map(|listed| format!("{}: {}", listed.label(), listed.state()));
+    let notes = [
+        (more > 0).then(|| format!("and {more} more")),
+        status.snapshot.notifications_paused.then(|| "Notifications are paused".into()),
+    ];
+    let text = [status.summary()]
+        .into_iter()
+        .chain(lines)
+        .chain(notes.into_iter().flatten())
+        .collect::<Vec<_>>()
+        .join("\n");
     text.replace('<', "‹").replace('>', "›").replace('&', "＆")
 }
 

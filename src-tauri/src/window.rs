@@ -21,6 +21,8 @@ use crate::{focus, log, platform, tray};
 const LABEL: &str = "list";
 /// The page's clocks count seconds.
 const TICK: Duration = Duration::from_secs(1);
+/// A click on the icon can take the focus from the window just before we hear of it.
+const CLICK_TAKES: Duration = Duration::from_millis(500);
 
 /// What outlasts each opening of the window.
 pub struct Window {
@@ -34,6 +36,9 @@ pub struct Window {
 #[derive(Clone, Default)]
 struct State {
     placement: Placement,
+    welcome: bool,
+    /// `None` while it has the focus, or has just been shown.
+    left_at: Option<Instant>,
     message: Option<String>,
     prompt: Option<Prompt>,
     /// Counts the pages that have subscribed. Only the latest is fed.
@@ -60,20 +65,50 @@ impl Window {
     }
 }
 
+/// Returns whether this is the first launch, in which case the window will say what TrueIdle does.
+pub fn welcome(app: &AppHandle) -> bool {
+    let window = app.state::<Window>();
+    let is_first = !window.is_demo && !window.placement_file.exists();
+    // Where that cannot be noted, every launch would be the first.
+    let is_noted =
+        is_first && Placement::default().save(&window.placement_file).inspect_err(log::report).is_ok();
+    window.state.send_modify(|state| state.welcome = is_noted);
+    is_noted
+}
+
+/// Closes the window if it is in front, and otherwise shows it.
+pub fn toggle(app: &AppHandle) {
+    on_the_main_thread(app, |app| {
+        let State { left_at, placement, .. } = *app.state::<Window>().state.borrow();
+        let is_on_top = placement.pinned && platform::allows_placement();
+        let is_in_front = is_on_top || left_at.is_none_or(|at| at.elapsed() < CLICK_TAKES);
+        match app.get_webview_window(LABEL) {
+            Some(window) if is_in_front && !window.is_minimized()? => window.close(),
+            _ => bring_to_the_front(app),
+        }
+    });
+}
+
 /// Opens the window, or raises it.
 pub fn show(app: &AppHandle) {
+    on_the_main_thread(app, bring_to_the_front);
+}
+
+fn bring_to_the_front(app: &AppHandle) -> tauri::Result<()> {
+    app.state::<Window>().state.send_modify(|state| state.left_at = None);
+    match app.get_webview_window(LABEL) {
+        Some(window) => focus::raise(&window, false),
+        None => focus::raise(&open(app)?, true),
+    }
+}
+
+/// From another thread, so that the work is queued and never nested in the main one's handlers.
+fn on_the_main_thread(app: &AppHandle, work: fn(&AppHandle) -> tauri::Result<()>) {
+    const FAILURE: &str = "cannot show or close the window";
     let handle = app.clone();
-    // From another thread, so that the work is queued for the main one and never nested in its handlers.
     spawn(async move {
         let app = handle.clone();
-        let queued = handle.run_on_main_thread(move || {
-            let shown = match app.get_webview_window(LABEL) {
-                Some(window) => focus::raise(&window, false),
-                None => open(&app).and_then(|window| focus::raise(&window, true)),
-            };
-            log::if_failed(shown, "cannot show the window");
-        });
-        log::if_failed(queued, "cannot show the window");
+        log::if_failed(handle.run_on_main_thread(move || log::if_failed(work(&app), FAILURE)), FAILURE);
     });
 }
 
@@ -111,8 +146,17 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
             remember_place(&app);
             app.get_webview_window(LABEL).iter().for_each(platform::release_page);
         }
-        WindowEvent::Focused(false) => remember_place(&app),
-        WindowEvent::Destroyed => app.state::<Window>().state.send_modify(|state| state.page += 1),
+        WindowEvent::Focused(has_focus) => {
+            app.state::<Window>().state.send_modify(|state| state.left_at = (!has_focus).then(Instant::now));
+            if !has_focus {
+                remember_place(&app);
+            }
+        }
+        WindowEvent::Destroyed => {
+            app.state::<Window>()
+                .state
+                .send_modify(|state| (state.page, state.welcome) = (state.page + 1, false));
+        }
         _ => {}
     });
     Ok(window)
@@ -181,11 +225,12 @@ pub async fn feed(app: &AppHandle, page: Channel<Page>) -> tauri::Result<()> {
             (message, prompt) = (state.message.take(), state.prompt.take());
             false
         });
-        let pinned = states.borrow().placement.pinned;
+        let State { placement: Placement { pinned, .. }, welcome, .. } = *states.borrow();
         let list = List::new(&status, &window.places, now());
         page.send(Page {
             list,
             demo: window.is_demo,
+            welcome,
             pinned,
             placeable: platform::allows_placement(),
             message,

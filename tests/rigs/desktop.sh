@@ -20,7 +20,9 @@ await() {
 
 owner_of=(dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.GetNameOwner)
 settings=$HOME/.config/xfce4/xfconf/xfce-perchannel-xml
-mkdir -p "$settings" /tmp/services
+mkdir -p "$settings" /tmp/services "$HOME/.config/trueidle"
+# The tray has been launched here before, so it opens no welcome.
+echo '{"version": 1}' >"$HOME/.config/trueidle/window.json"
 cat >"$settings/xfce4-panel.xml" <<'XML'
 <channel name="xfce4-panel" version="1.0">
   <property name="configver" type="int" value="2"/>

@@ -65,6 +65,21 @@ pub fn status() -> Value {
     serde_json::from_str(&succeeds(&["status", "--json"])).unwrap()
 }
 
+pub fn history() -> Vec<Value> {
+    let history: Value = serde_json::from_str(&succeeds(&["history", "--json"])).unwrap();
+    assert_eq!((&history["type"], &history["version"]), (&"history".into(), &1.into()));
+    history["entries"].as_array().unwrap().clone()
+}
+
+/// One field of each of these objects.
+pub fn column(objects: &[Value], field: &str) -> Value {
+    objects.iter().map(|object| object[field].clone()).collect()
+}
+
+pub fn sessions(snapshot: &Value) -> &[Value] {
+    snapshot["sessions"].as_array().unwrap()
+}
+
 pub fn tasks(snapshot: &Value) -> Vec<Value> {
     let sessions = snapshot["sessions"].as_array().into_iter().flatten();
     sessions.flat_map(|session| session["tasks"].as_array().cloned().unwrap_or_default()).collect()

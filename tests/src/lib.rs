@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod desktop;
+pub mod git;
 pub mod load;
 pub mod measure;
 pub mod recording;

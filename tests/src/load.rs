@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use trueidle_engine::now;
+use trueidle_lifecycle::Finished;
 
 use crate::stand_in::StandIn;
 
@@ -87,4 +89,18 @@ pub fn sessions(numbers: std::ops::Range<usize>) -> Vec<StandIn> {
         agent
     };
     numbers.map(session).collect()
+}
+
+/// A rest of a session that has gone.
+pub fn past_rest(number: usize, age: Duration) -> Finished {
+    let stored: Value = serde_json::from_str(include_str!("../fixtures/history-v1.json")).unwrap();
+    let rest: Finished = serde_json::from_value(stored["rest"].clone()).unwrap();
+    let at = now() - age;
+    Finished {
+        at,
+        cause_at: at,
+        key: format!("{number}-1").into(),
+        session: format!("past{number}").into(),
+        ..rest
+    }
 }

@@ -66,7 +66,7 @@ impl StandIn {
 
     pub fn set_status(&mut self, status: &str) {
         self.entry["status"] = status.into();
-        self.entry["statusUpdatedAt"] = now().as_millis().into();
+        self.entry["statusUpdatedAt"] = (now() - self.lag).as_millis().into();
         fs::write(&self.entry_path, self.entry.to_string()).unwrap();
     }
 
@@ -98,8 +98,12 @@ impl StandIn {
 
     /// The task's end notice, and the start of the turn that it wakes.
     pub fn wake_for(&mut self, task: &str) {
+        self.wake_with(task, "completed");
+    }
+
+    pub fn wake_with(&mut self, task: &str, status: &str) {
         let notice = format!(
-            "<task-notification><task-id>{task}</task-id><status>completed</status></task-notification>"
+            "<task-notification><task-id>{task}</task-id><status>{status}</status></task-notification>"
         );
         self.append(json!({"type": "queue-operation", "operation": "enqueue", "content": notice}));
         self.set_status("busy");
@@ -143,6 +147,26 @@ impl StandIn {
         self.append(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": task, "name": "Bash", "input": input}]}}));
         let answer = json!({"backgroundTaskId": task, "backgroundOutputPath": self.output_of(task)});
         self.append(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": task}]}, "toolUseResult": answer}));
+    }
+
+    /// A whole turn that leaves nothing running.
+    pub fn reply(&mut self, text: &str) {
+        self.begin_turn();
+        self.end_turn(text, "idle");
+    }
+
+    /// Begins a turn that waits for permission to run a command.
+    pub fn ask(&mut self, command: &str) {
+        self.begin_turn();
+        let call = json!({"type": "tool_use", "id": "asked", "name": "Bash", "input": {"command": command}});
+        self.append(json!({"type": "assistant", "message": {"content": [call]}}));
+        self.set_status("waiting");
+    }
+
+    /// From now on its rows and its entry are dated this long ago.
+    pub fn backdate(&mut self, seconds: u64) {
+        self.lag = std::time::Duration::from_secs(seconds);
+        self.entry["startedAt"] = 0.into();
     }
 
     /// A whole turn that leaves one shell running. Returns its leader.

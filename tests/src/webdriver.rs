@@ -44,6 +44,15 @@ impl Window {
         self.post("/execute/sync", json!({"script": body, "args": [argument]}))
     }
 
+    /// It waits until all that the page holds has been painted.
+    pub fn screenshot(&self, name: &str) {
+        self.script(
+            "return new Promise((painted) => requestAnimationFrame(() => setTimeout(painted, 300)))",
+            "",
+        );
+        desktop::screenshot(name);
+    }
+
     /// The text that a person would see in each match.
     pub fn texts(&self, selector: &str) -> Vec<String> {
         let body = "return [...document.querySelectorAll(arguments[0])].filter((it) => it.getClientRects().length).map((it) => it.innerText)";

@@ -70,19 +70,23 @@ fn beside_both_real_agents_the_menu_lists_and_stops_and_each_rest_notifies() {
         let work = vec![shell("Server", "sleep 920"), shell("Build", &held("build"))];
         let claude =
             Interactive::start(vec![("Go ahead", work), ("Build\\\" completed", vec![say("Built.")])]);
-        until("all four rows", || menu.tooltip() == "4 running\nshop: Waiting on 2\nshop: Waiting on 2");
+        until("all four rows", || {
+            menu.tooltip() == "4 running\nshop · Codex: Waiting on 2\nshop · Claude: Waiting on 2"
+        });
         screenshot("both-real-agents");
 
         menu.click("Stop “Server”");
         menu.click("Stop “sleep 921”");
         until("both to end", || count_running("sleep 920") + count_running("sleep 921") == 0);
-        until("two rows", || menu.tooltip() == "2 running\nshop: Waiting on 1\nshop: Waiting on 1");
+        until("two rows", || {
+            menu.tooltip() == "2 running\nshop · Codex: Waiting on 1\nshop · Claude: Waiting on 1"
+        });
         assert_eq!((settled_notifications(), is_running(claude.pid)), (Vec::new(), true));
 
         release("build");
         until("the first notification", || notifications_on_screen() == 1);
         release("tests");
-        until("both rests", || menu.tooltip().starts_with("All idle"));
+        until("both rests", || menu.tooltip().starts_with("2 new\n"));
         let bodies: Vec<_> = settled_notifications().into_iter().map(|(_, body)| body).collect();
         assert!(
             matches!(&bodies[..], [one, two] if one == "Built." && two.contains("finished")),
@@ -112,7 +116,7 @@ fn stop_in_the_window_and_in_the_menu_each_end_one_task() {
     sandbox::run(DESKTOP, || {
         let window = Window::open(&[]);
         window.await_text("#empty", "/tmp/home/.claude");
-        screenshot("empty");
+        window.screenshot("empty");
         let blocks = vec![
             monitor("Errors in deploy log", "tail -f /dev/null | grep ERROR"),
             shell("Wait for CI", "sleep 940"),
@@ -189,16 +193,19 @@ fn rows_stay_still_under_the_pointer() {
 #[test]
 fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
     sandbox::run(DESKTOP, || {
+        let window = Window::open(&[("GTK_THEME", "Adwaita:dark")]);
+        window.await_text("#empty", "No agent");
+        window.screenshot("empty-dark");
         let mut agent = StandIn::start("my shop");
         agent.run_shell("bone", "One", "sleep 970");
         agent.run_shell("btwo", "Two", "sleep 971");
-        let window = Window::open(&[("GTK_THEME", "Adwaita:dark")]);
         window.await_text(".name", "Two");
         assert_eq!(window.script("return matchMedia('(prefers-color-scheme: dark)').matches", ""), true);
         let unnamed = "return [...document.querySelectorAll('button, input')]
             .filter((it) => it.offsetParent && !(it.getAttribute('aria-label') || it.innerText || it.labels.length)).length";
         assert_eq!(window.script(unnamed, ""), 0);
 
+        window.press_to_focus("Down", "Details of my shop");
         window.press_to_focus("Down", "Menu for my shop");
         window.press("Down");
         window.let_rows_become_clickable();
@@ -210,6 +217,7 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
             ("Sessions", 0, 1)
         );
 
+        window.press_to_focus("Down", "Details of my shop");
         window.press_to_focus("Down", "Menu for my shop");
         window.press("Return");
         window.await_text("#menu", "Reset…");
@@ -300,6 +308,10 @@ fn the_demo_stops_real_processes_notifies_and_cleans_up() {
         until("a notification", || {
             notifications().iter().any(|(summary, _)| summary.starts_with("docs (demo): done"))
         });
+        until("its sections", || {
+            TrayMenu::find().tooltip().contains("api (demo): Needs you\ndocs (demo): Done\n")
+        });
+        screenshot("demo");
         assert_eq!(scratch_folders(), 1);
         quit(tray);
         assert_eq!((scratch_folders(), count_running("sleep 28")), (0, 0));

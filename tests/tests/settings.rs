@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::json;
 use tempfile::TempDir;
 use trueidle_engine::{Places, Rule, Settings, SettingsFile};
-use trueidle_lifecycle::{Alert, AlertKind, Time};
-use trueidle_tests::cli::{Watch, succeeds, tasks};
+use trueidle_lifecycle::{Alert, AlertKind, TaskFacts, Time};
+use trueidle_tests::cli::{Watch, status, succeeds, tasks};
 use trueidle_tests::sandbox::{self, PLAIN};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::until;
@@ -20,7 +20,7 @@ fn file_with(text: &str) -> (TempDir, SettingsFile) {
 }
 
 fn rule(command: &str) -> Rule {
-    Rule { project: "/home/dev/shop".into(), command: command.into() }
+    Rule { project: "/home/dev/shop".into(), command: command.into(), ..Rule::default() }
 }
 
 #[test]
@@ -34,9 +34,11 @@ fn a_version_1_file_opens_whole_also_as_windows_saves_it() {
             json!({
                 "roots": ["/srv/agent"],
                 "notifications": {"done": false, "failed": false, "unfinished": false, "stalled": false, "needs_input": true,
-                    "runaway": true, "sound": false, "shortest_work_seconds": 30, "muted_projects": ["docs"], "paused": true},
+                    "runaway": true, "sound": false, "shortest_work_seconds": 30, "muted_projects": ["docs"], "paused": true,
+                    "waiting": false, "command": []},
                 "runaway": {"output_mib": 1, "output_mib_per_minute": 2, "wakes_per_minute": 3},
-                "ignore": [{"project": "/home/dev/shop", "command": "npm run dev"}],
+                "ignore": [{"project": "/home/dev/shop", "command": "npm run dev", "pattern": null, "worktrees": false}],
+                "history": {"days": 7},
                 "codex": {"approvals": false},
             })
         );
@@ -118,11 +120,13 @@ fn an_unknown_key_is_named_and_a_wrong_value_is_not_written() {
 
 #[test]
 fn the_settings_choose_which_alerts_notify() {
-    let allows = |settings: &str, kind, cwd: &str| {
-        let (at, work_started_at) = (Time::from_millis(20_000), Some(Time::default()));
-        let (session, key, cwd) = ("s".into(), "k".into(), Some(cwd.into()));
-        let alert =
-            Alert { kind, at, session, text: None, key, cwd, title: None, work_started_at, cause_at: at };
+    let allows = |settings: &str, kind: AlertKind, cwd: &str| {
+        let (at, began) = (Time::from_millis(20_000), Time::default());
+        let alert = json!({
+            "type": "alert", "kind": kind, "at": at, "cause_at": at, "work_started_at": began,
+            "session": "s", "key": "k", "cwd": cwd,
+        });
+        let alert: Alert = serde_json::from_value(alert).unwrap();
         file_with(&format!("[notifications]\n{settings}")).1.load().0.notifications.allow(&alert)
     };
     assert!(allows("", AlertKind::Done, "/a/shop") && !allows("", AlertKind::Runaway, "/a/shop"));
@@ -152,11 +156,13 @@ fn edits_apply_at_once_and_a_huge_output_is_flagged_without_being_read() {
         until("the new root", || tasks(&watch.latest()).len() == 1);
 
         let output = fs::OpenOptions::new().append(true).open(agent.output_of("b1")).unwrap();
+        output.set_len(200 << 20).unwrap();
+        assert_eq!(tasks(&status())[0]["runaway"], "prints over 100 MiB a minute");
         output.set_len(30 << 30).unwrap();
         std::io::Write::write_all(&mut &output, b"\nthe end\n").unwrap();
         assert_eq!(succeeds(&["output", "b1"]), "the end\n");
         watch.assert_alerts(&["runaway"]);
-        assert_eq!(tasks(&watch.latest())[0]["runaway"], "has printed over 1 GiB");
+        until("its reason", || tasks(&watch.latest())[0]["runaway"] == "has printed over 1 GiB");
 
         fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = [").unwrap();
         until("the problem", || {
@@ -164,4 +170,34 @@ fn edits_apply_at_once_and_a_huge_output_is_flagged_without_being_read() {
         });
         assert_eq!(tasks(&watch.latest()).len(), 1);
     });
+}
+
+#[test]
+fn a_command_keeps_its_order_and_its_repeats() {
+    let (_folder, file) = file_with("[notifications]\ncommand = ['curl', '-H', 'a']\n");
+    let command = ["env", "curl", "-H", "b", "-H", "a"];
+    file.set("notifications.command", &json!(command)).unwrap();
+    assert_eq!(file.load().0.notifications.command, command);
+}
+
+#[test]
+fn only_a_pattern_has_wildcards_and_only_a_star_is_every_project() {
+    let covers = |rule: &str, cwd, command: &str| {
+        let (settings, problems) = file_with(&format!("[[ignore]]\n{rule}")).1.load();
+        assert_eq!(problems, [""; 0]);
+        let task = TaskFacts { command: Some(command.into()), ..TaskFacts::default() };
+        settings.ignores(Some(cwd), &task)
+    };
+    let exact = "project = '/a/shop'\ncommand = 'tail -f *.log'";
+    assert!(covers(exact, "/a/shop", "tail -f *.log") && !covers(exact, "/a/shop", "tail -f a.log"));
+    let pattern = "project = '/a/shop'\npattern = 'npm run dev*'";
+    assert!(
+        covers(pattern, "/a/shop", "npm run dev -- --port 1") && !covers(pattern, "/a/api", "npm run dev")
+    );
+    assert!(!covers(pattern, "/a/shop", "make && npm run dev"));
+    assert!(covers("project = '*'\ncommand = 'vite'", "/b/api", "vite"));
+    for half in ["command = 'vite'", "project = '*'", "project = '*'\ncommand = 'a'\npattern = 'b'"] {
+        let (settings, problems) = file_with(&format!("\n[[ignore]]\n{half}")).1.load();
+        assert!(settings.ignore.is_empty() && problems[0].contains("line 2"), "{problems:?}");
+    }
 }

@@ -35,7 +35,7 @@ fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
         window.await_text(".facts", "% ·");
         window.click(&format!("[data-task='{}'] .stop", task_id("Check the canary")));
         window.await_text(".badge", "not waited for");
-        screenshot("open-row");
+        window.screenshot("open-row");
         window.click(".copy");
         until("the command", || output_of(&["sh", "-c", "xclip -o -selection clipboard; true"]) == log);
 
@@ -43,9 +43,13 @@ fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
         until("the rule", || tasks(&status())[0]["ignored_by_rule"] == true);
         TrayMenu::find().click("Settings…");
         window.await_text("#rules", log);
-        screenshot("settings");
+        window.screenshot("settings");
         window.click("#rules button");
         until("the rule to go", || tasks(&status())[0]["ignored"] == false);
+        window.script("document.querySelector('#rule-pattern').value = arguments[0]", "tail -f *");
+        window.click("#new-rule button");
+        window.await_text("#rules", "pattern, in every project");
+        until("the pattern", || tasks(&status())[0]["ignored_by_rule"] == true);
         window.click("#plugin");
         until("the plugin", || succeeds(&["hooks", "status"]).starts_with("Installed"));
     });
@@ -120,7 +124,8 @@ fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_the_resume_co
             Command::new("xterm").args(["-T", "terminal", "-e", "tmux", "attach"]).spawn().unwrap();
         until("a tmux client", || !output_of(&["tmux", "list-clients"]).is_empty());
         let window = Window::open(&[]);
-        window.await_text(".question", "Write /tmp/home/shop/notes.md");
+        window.await_text(".asks", "May it write this file?");
+        assert_eq!(window.texts(".about code"), ["notes.md"]);
         screenshot("needs-you");
         window.press("Shift_L");
         window.click(".terminal");
@@ -154,13 +159,16 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
         agents[2].end_turn("All 12 pages build and the links check out.", "idle");
         for theme in ["dark", "light"] {
             let window = Window::open(&[("GTK_THEME", &format!("Adwaita:{theme}"))]);
-            until("every session", || window.texts(".session h2").len() == 100);
+            window.await_text("#fold", "98 idle sessions");
+            window.screenshot(&format!("crowded-{theme}-folded"));
+            window.click("#fold");
+            until("every session", || window.texts(".session h3").len() == 100);
             assert!(!window.texts(".name").concat().contains(['\u{202e}', '\u{2067}']));
             window.click("[data-task=brtl] .what");
             window.await_text(".output", "No output yet");
-            let sticks_out = "return [...document.querySelectorAll('.session *')].filter((it) => it.getBoundingClientRect().right > innerWidth).length";
+            let sticks_out = "return [...document.querySelectorAll('.session *:not(.command *)')].filter((it) => it.getBoundingClientRect().right > innerWidth).length";
             assert_eq!(window.script(sticks_out, ""), 0);
-            screenshot(&format!("crowded-{theme}"));
+            window.screenshot(&format!("crowded-{theme}"));
         }
     });
 }

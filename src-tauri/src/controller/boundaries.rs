@@ -1,6 +1,6 @@
 //! The controller's two ways out, which its tests fake.
 
-use trueidle_engine::{ActionError, Engine, Ignore, Resume, TaskDetails, WayBack};
+use trueidle_engine::{ActionError, Engine, Errand, Ignore, Recap, Resume, TaskDetails, WayBack};
 use trueidle_lifecycle::{Alert, SessionKey, TaskRef};
 
 use crate::page::Prompt;
@@ -17,6 +17,8 @@ pub trait Desktop: Send + Sync + 'static {
     -> impl Future<Output = anyhow::Result<Option<NotificationButton>>> + Send;
     /// Opens the window, or raises it.
     fn show_window(&self);
+    /// Closes the window if it is in front, and otherwise shows it.
+    fn toggle_window(&self);
     /// Shows a message in the window, now or when it is next opened.
     fn tell(&self, message: String);
     /// Opens a dialog in the window, likewise.
@@ -36,6 +38,11 @@ pub trait Actions: Send + Sync + 'static {
     fn show_terminal(&self, session: SessionKey) -> impl Future<Output = Outcome<Option<Resume>>> + Send;
     fn ignore_task(&self, task: TaskRef, how: Ignore) -> impl Future<Output = anyhow::Result<String>> + Send;
     fn task_details(&self, task: TaskRef) -> impl Future<Output = Outcome<TaskDetails>> + Send;
+    fn release(&self, reminder: &Alert) -> impl Future<Output = anyhow::Result<()>> + Send;
+    fn mark_seen(&self, session: Option<SessionKey>) -> impl Future<Output = anyhow::Result<()>> + Send;
+    fn recap(&self, session: SessionKey) -> impl Future<Output = anyhow::Result<Option<Recap>>> + Send;
+    fn errand(&self, subagent: TaskRef) -> impl Future<Output = anyhow::Result<Option<Errand>>> + Send;
+    fn past_output(&self, task: TaskRef) -> impl Future<Output = Outcome<Option<String>>> + Send;
 }
 
 impl Actions for Engine {
@@ -69,5 +76,25 @@ impl Actions for Engine {
 
     fn task_details(&self, task: TaskRef) -> impl Future<Output = Outcome<TaskDetails>> + Send {
         Self::task_details(self, task)
+    }
+
+    fn release(&self, reminder: &Alert) -> impl Future<Output = anyhow::Result<()>> + Send {
+        Self::release(self, reminder)
+    }
+
+    fn mark_seen(&self, session: Option<SessionKey>) -> impl Future<Output = anyhow::Result<()>> + Send {
+        Self::mark_seen(self, session)
+    }
+
+    fn recap(&self, session: SessionKey) -> impl Future<Output = anyhow::Result<Option<Recap>>> + Send {
+        Self::recap(self, session)
+    }
+
+    fn errand(&self, subagent: TaskRef) -> impl Future<Output = anyhow::Result<Option<Errand>>> + Send {
+        Self::errand(self, subagent)
+    }
+
+    fn past_output(&self, task: TaskRef) -> impl Future<Output = Outcome<Option<String>>> + Send {
+        Self::past_output(self, task)
     }
 }

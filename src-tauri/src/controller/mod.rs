@@ -1,6 +1,8 @@
 //! Decides what to do with an update from the engine, a click, or a change of settings.
 
 mod boundaries;
+mod preferences;
+mod reading;
 #[cfg(test)]
 mod tests;
 
@@ -10,14 +12,12 @@ use anyhow::{Context, anyhow};
 pub use boundaries::{Actions, Desktop, NotificationButton};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
-use trueidle_engine::{
-    ActionError, Ignore, Places, Rule, SettingsFile, TaskDetails, Update, WayBack, plugin,
-};
+use trueidle_engine::{ActionError, Ignore, Places, Resume, Update, WayBack};
 use trueidle_lifecycle::wording::{self, Action};
-use trueidle_lifecycle::{Alert, SessionKey, SessionView, TaskRef};
+use trueidle_lifecycle::{Alert, SessionKey, SessionState, SessionView};
 
 use crate::log::report;
-use crate::page::{AfterReset, Preferences, Prompt};
+use crate::page::{AfterReset, Prompt};
 use crate::status::{ENGINE_FAILED, Status};
 
 /// A click in the menu, in the window or on a notification. It names its target, and never a position.
@@ -29,6 +29,7 @@ pub enum Click {
     ToggleStartAtLogin,
     ShowSettings,
     ShowList,
+    ToggleList,
     Quit,
 }
 
@@ -72,6 +73,9 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
             Ok(Some(NotificationButton::GoToTerminal)) => {
                 self.click(Click::Act(Action::GoToTerminal(alert.key))).await;
             }
+            Ok(Some(NotificationButton::DontWait)) => {
+                self.engine.release(&alert).await.unwrap_or_else(|error| self.fail(&error, false));
+            }
             Err(error) => {
                 report(&error);
                 self.desktop.tell(format!("{}. TrueIdle {error:#}", alert.headline()));
@@ -82,14 +86,16 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
     /// A failure, or anything to be asked or offered, opens the window.
     pub async fn click(&self, click: Click) {
         let is_stop = matches!(click, Click::Act(Action::Stop(_)));
-        if let Err(error) = self.try_click(click).await {
-            report(&error);
-            self.interrupt_with(if is_stop {
-                wording::stop_failed(error)
-            } else {
-                format!("That did not work: {error:#}")
-            });
-        }
+        self.try_click(click).await.unwrap_or_else(|error| self.fail(&error, is_stop));
+    }
+
+    fn fail(&self, error: &anyhow::Error, is_stop: bool) {
+        report(error);
+        self.interrupt_with(if is_stop {
+            wording::stop_failed(error)
+        } else {
+            format!("That did not work: {error:#}")
+        });
     }
 
     async fn try_click(&self, click: Click) -> anyhow::Result<()> {
@@ -99,6 +105,7 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
             Click::ToggleStartAtLogin => self.desktop.set_start_at_login(!self.desktop.starts_at_login())?,
             Click::ShowSettings => self.open_dialog(Prompt::Settings),
             Click::ShowList => self.desktop.show_window(),
+            Click::ToggleList => self.desktop.toggle_window(),
             Click::Quit => self.desktop.quit(),
         }
         Ok(())
@@ -112,17 +119,36 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
             Action::WaitAgain(task) => self.engine.ignore_task(task, Ignore::Undo).await.map(drop)?,
             Action::StopAll(session) => self.engine.stop_tasks(session).await.map(drop)?,
             Action::Interrupt(session) => self.engine.interrupt_turn(session).await?,
-            Action::GoToTerminal(session) => {
-                if let Some(resume) = self.engine.show_terminal(session).await? {
-                    self.open_dialog(Prompt::NoTerminal { command: resume.command });
-                }
-            }
+            Action::GoToTerminal(session) => self.go_to(session).await?,
+            Action::MarkSeen(session) => self.engine.mark_seen(Some(session)).await?,
+            Action::MarkAllSeen => self.engine.mark_seen(None).await?,
             Action::AskToReset(session) => self.open_dialog(self.describe(&session, Prompt::reset)?),
             Action::InstallPlugin(session) => {
                 let message = self.describe(&session, SessionView::plugin_installed)?;
                 self.set_plugin(true)?;
                 self.desktop.tell(message);
             }
+        }
+        Ok(())
+    }
+
+    /// One that has ended has no terminal, and is seen once the way back to it has been offered.
+    async fn go_to(&self, session: SessionKey) -> anyhow::Result<()> {
+        let snapshot = self.status().snapshot.clone();
+        if let Some(rest) = snapshot.ended.iter().find(|rest| rest.key == session) {
+            let command = rest.resume.clone().unwrap_or_default();
+            self.open_dialog(Prompt::Ended { label: rest.label.clone(), command });
+            return self.engine.mark_seen(Some(session)).await;
+        }
+        let Some(Resume { command, .. }) = self.engine.show_terminal(session.clone()).await? else {
+            return Ok(());
+        };
+        match snapshot.sessions.iter().find(|it| it.key == session && it.state == SessionState::Ended) {
+            Some(ended) => {
+                self.open_dialog(Prompt::Ended { label: ended.label.clone(), command });
+                self.engine.mark_seen(Some(session)).await?;
+            }
+            None => self.open_dialog(Prompt::NoTerminal { command }),
         }
         Ok(())
     }
@@ -139,31 +165,6 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
     pub async fn resume(&self) -> anyhow::Result<()> {
         let way_back = self.way_back().take().context("There is nothing to resume.")?;
         Ok(self.engine.resume(way_back).await?)
-    }
-
-    /// `None` if the task has just ended, since its row is then on its way out.
-    pub async fn details(&self, task: TaskRef) -> anyhow::Result<Option<TaskDetails>> {
-        match self.engine.task_details(task).await {
-            Err(ActionError::Gone { .. }) => Ok(None),
-            details => Ok(Some(details?)),
-        }
-    }
-
-    pub fn preferences(&self) -> Preferences {
-        Preferences::load(&self.places)
-    }
-
-    /// Every engine watches the file, ours included, so writing it is all that a change takes.
-    pub fn set(&self, key: &str, value: &serde_json::Value) -> anyhow::Result<()> {
-        SettingsFile::of(&self.places).set(key, value)
-    }
-
-    pub fn remove_rule(&self, rule: &Rule) -> anyhow::Result<()> {
-        SettingsFile::of(&self.places).remove_rules(|other| other == rule)
-    }
-
-    pub fn set_plugin(&self, installed: bool) -> anyhow::Result<()> {
-        if installed { plugin::install(&self.places) } else { plugin::uninstall(&self.places) }
     }
 
     fn describe<T>(&self, key: &SessionKey, words: fn(&SessionView) -> T) -> Result<T, ActionError> {

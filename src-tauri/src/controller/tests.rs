@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::task::JoinSet;
-use trueidle_engine::{Resume, now};
-use trueidle_lifecycle::{AlertKind, Event, Lifecycle, Observation, Snapshot, Source};
+use trueidle_engine::{Errand, Recap, SettingsFile, TaskDetails, now};
+use trueidle_lifecycle::{AlertKind, Event, Lifecycle, Observation, Snapshot, Source, TaskRef};
 
 use super::boundaries::Outcome;
 use super::*;
@@ -14,6 +14,7 @@ enum Call {
     Draw(String),
     Notify(String),
     ShowWindow,
+    ToggleWindow,
     Tell(String),
     Prompt(Prompt),
     SetStartAtLogin(bool),
@@ -26,6 +27,8 @@ enum Call {
     ShowTerminal(SessionKey),
     Ignore(TaskRef, Ignore),
     Details(TaskRef),
+    Release(SessionKey),
+    MarkSeen(Option<SessionKey>),
 }
 
 #[derive(Clone, Default)]
@@ -77,6 +80,10 @@ impl Desktop for Fake {
 
     fn show_window(&self) {
         self.note(Call::ShowWindow);
+    }
+
+    fn toggle_window(&self) {
+        self.note(Call::ToggleWindow);
     }
 
     fn tell(&self, message: String) {
@@ -132,6 +139,26 @@ impl Actions for Fake {
 
     async fn task_details(&self, task: TaskRef) -> Outcome<TaskDetails> {
         self.answer(Call::Details(task), TaskDetails::default())
+    }
+
+    async fn release(&self, reminder: &Alert) -> anyhow::Result<()> {
+        Ok(self.answer(Call::Release(reminder.key.clone()), ())?)
+    }
+
+    async fn mark_seen(&self, session: Option<SessionKey>) -> anyhow::Result<()> {
+        Ok(self.answer(Call::MarkSeen(session), ())?)
+    }
+
+    async fn recap(&self, _: SessionKey) -> anyhow::Result<Option<Recap>> {
+        Ok(None)
+    }
+
+    async fn errand(&self, _: TaskRef) -> anyhow::Result<Option<Errand>> {
+        Ok(None)
+    }
+
+    async fn past_output(&self, _: TaskRef) -> Outcome<Option<String>> {
+        Ok(None)
     }
 }
 
@@ -196,6 +223,10 @@ fn done() -> Update {
         title: None,
         work_started_at: None,
         cause_at: now(),
+        label: "shop".into(),
+        machine: None,
+        headline: "shop: done".into(),
+        held_by: Vec::new(),
     })
 }
 
@@ -210,6 +241,8 @@ async fn each_click_reaches_the_engine_with_its_exact_target_and_opens_nothing()
         (Action::StopAll(key()), Call::StopAll(key())),
         (Action::Interrupt(key()), Call::Interrupt(key())),
         (Action::GoToTerminal(key()), Call::ShowTerminal(key())),
+        (Action::MarkSeen(key()), Call::MarkSeen(Some(key()))),
+        (Action::MarkAllSeen, Call::MarkSeen(None)),
     ] {
         rig.act(action).await;
         rig.expect(&[call]).await;
@@ -223,6 +256,7 @@ async fn the_trays_own_rows_reach_the_desktop() {
         (Click::ShowList, vec![Call::ShowWindow]),
         (Click::ShowSettings, vec![Call::Prompt(Prompt::Settings), Call::ShowWindow]),
         (Click::ToggleStartAtLogin, vec![Call::SetStartAtLogin(false)]),
+        (Click::ToggleList, vec![Call::ToggleWindow]),
         (Click::Quit, vec![Call::Quit]),
     ] {
         rig.controller.click(click).await;
@@ -272,6 +306,7 @@ async fn a_notifications_buttons_open_the_list_or_lead_to_its_own_session() {
     let offer = Call::Prompt(Prompt::NoTerminal { command: resume().command });
     for (button, mut calls) in [
         (NotificationButton::ShowList, vec![Call::ShowWindow]),
+        (NotificationButton::DontWait, vec![Call::Release(key())]),
         (NotificationButton::GoToTerminal, vec![Call::ShowTerminal(key()), offer, Call::ShowWindow]),
     ] {
         let notification = Notification::Pressed(button);
@@ -319,5 +354,19 @@ async fn a_change_of_settings_is_written_and_a_wrong_one_is_refused() {
     rig.controller.click(Click::Pause(true)).await;
     assert!(is_paused());
     assert!(rig.controller.set("notifications.paused", &"never".into()).is_err());
+    assert!(rig.controller.set("notifications.command", &vec!["sh"].into()).is_err());
     assert!(is_paused());
+}
+
+#[tokio::test]
+async fn going_to_a_session_that_has_ended_offers_to_resume_it_and_marks_it_as_seen() {
+    let mut rig = Rig::new(Script::default());
+    let stored: serde_json::Value =
+        serde_json::from_str(include_str!("../../../tests/fixtures/history-v1.json")).unwrap();
+    let rest: trueidle_lifecycle::Finished = serde_json::from_value(stored["rest"].clone()).unwrap();
+    rig.updates.send(Update::Snapshot(Snapshot { ended: vec![rest.clone()], ..one_session() })).unwrap();
+    rig.expect(&[Call::Draw("1 new".into())]).await;
+    rig.act(Action::GoToTerminal(rest.key.clone())).await;
+    let prompt = Prompt::Ended { label: rest.label, command: rest.resume.unwrap() };
+    rig.expect(&[Call::Prompt(prompt), Call::ShowWindow, Call::MarkSeen(Some(rest.key))]).await;
 }

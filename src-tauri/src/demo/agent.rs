@@ -22,6 +22,8 @@ pub struct Scene {
     pub title: &'static str,
     tasks: &'static [Task],
     last_reply: &'static str,
+    /// It asks whether it may write this file, and waits for good.
+    asks_to_write: Option<&'static str>,
 }
 
 pub struct Task {
@@ -31,7 +33,14 @@ pub struct Task {
     pub command: &'static str,
 }
 
-pub const SCENES: [Scene; 2] = [
+pub const SCENES: [Scene; 3] = [
+    Scene {
+        project: "api (demo)",
+        title: "Drop legacy orders",
+        tasks: &[],
+        last_reply: "",
+        asks_to_write: Some("migrations/0042_drop_orders.sql"),
+    },
     Scene {
         project: "shop (demo)",
         title: "Fix checkout",
@@ -49,7 +58,8 @@ pub const SCENES: [Scene; 2] = [
                 command: "sleep 28; echo built",
             },
         ],
-        last_reply: "The build passes, and checkout is fixed.",
+        last_reply: "The build passes, and checkout is **fixed**.",
+        asks_to_write: None,
     },
     Scene {
         project: "docs (demo)",
@@ -58,9 +68,10 @@ pub const SCENES: [Scene; 2] = [
             id: "bdemolinks",
             is_monitor: false,
             description: "Check the links",
-            command: "sleep 12; echo ok",
+            command: "sleep 12; echo 'install.md:14: 404 /downloads'; exit 1",
         }],
-        last_reply: "All 12 pages build and the links check out.",
+        last_reply: "All 12 pages build, but a link in `install.md` is dead.",
+        asks_to_write: None,
     },
 ];
 
@@ -105,7 +116,10 @@ fn play(scene: &'static Scene, folder: &Path) -> anyhow::Result<()> {
         records.launched(task, &output)?;
     }
     let mut running = scene.tasks.len();
-    records.turn_ended("That is under way. I will check back when it reports.", running)?;
+    match scene.asks_to_write {
+        Some(file) => records.asked_to_write(&folder.join(file))?,
+        None => records.turn_ended("That is under way. I will check back when it reports.", running)?,
+    }
     loop {
         match news.recv()? {
             News::TrayGone => return Ok(()),

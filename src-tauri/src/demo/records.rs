@@ -51,6 +51,13 @@ impl Records {
         self.append(json!({"type": "user", "message": {"content": [result]}, "toolUseResult": answer}))
     }
 
+    pub fn asked_to_write(&mut self, file: &Path) -> io::Result<()> {
+        let call = json!({"type": "tool_use", "id": "write", "name": "Write", "input": {"file_path": file}});
+        self.append(json!({"type": "assistant", "message": {"content": [call]}}))?;
+        self.entry["waitingFor"] = "permission prompt".into();
+        self.set_status("waiting")
+    }
+
     pub fn wake_began(&mut self, task: &Task, news: &str) -> io::Result<()> {
         let notice = format!("<task-notification><task-id>{}</task-id>{news}</task-notification>", task.id);
         self.append(json!({"type": "queue-operation", "operation": "enqueue", "content": notice}))?;

@@ -1,13 +1,17 @@
 //! Everything that the window's page draws, already in words. `ui/types.d.ts` is generated from it.
 
+mod looking_back;
 mod readings;
-mod rows;
+mod sessions;
+mod tasks;
 
+pub use looking_back::{ErrandLines, HistoryPage, RecapLines};
 pub use readings::{CpuTime, Readings};
-use rows::SessionRow;
 use serde::Serialize;
-use trueidle_engine::{Places, Settings, SettingsFile, plugin};
-use trueidle_lifecycle::{SessionKey, SessionView, Time, text};
+use sessions::{Context, SessionRow};
+use trueidle_engine::{Places, Rule, Settings, SettingsFile, plugin};
+use trueidle_lifecycle::wording::{Listed, Offer};
+use trueidle_lifecycle::{Agent, Section, SessionKey, SessionView, Snapshot, Time, text};
 
 use crate::status::Status;
 
@@ -16,6 +20,8 @@ use crate::status::Status;
 pub struct Page {
     pub list: List,
     pub demo: bool,
+    /// This is the first launch.
+    pub welcome: bool,
     pub pinned: bool,
     /// The desktop lets the window choose its place and stay on top.
     pub placeable: bool,
@@ -27,12 +33,26 @@ pub struct Page {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct List {
-    summary: String,
-    sessions: Vec<SessionRow>,
+    /// In parts, between which a line may break. If any session needs the person, the first says so.
+    summary: Vec<String>,
+    is_urgent: bool,
+    sections: Vec<SectionRows>,
+    /// What the idle sessions are folded into.
+    idle: Option<String>,
+    more_ended: Option<String>,
     empty: Option<Empty>,
     paused: bool,
     problems_heading: String,
     problems: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct SectionRows {
+    section: Section,
+    heading: &'static str,
+    offer: Option<Offer>,
+    sessions: Vec<SessionRow>,
 }
 
 /// What stands in for a list with nothing in it.
@@ -54,15 +74,37 @@ impl List {
             heading,
             watching: if status.engine_failed { Vec::new() } else { roots() },
         });
+        let summary = empty.is_none().then(|| status.summary().split(" · ").map(str::to_owned).collect());
+        let context = Context { has_plugin, usual_agent: usual_agent(snapshot), now };
+        let section = |listed: &[Listed]| SectionRows {
+            section: listed[0].section(),
+            heading: listed[0].section().heading(),
+            offer: listed[0].section().offer(),
+            sessions: listed.iter().map(|listed| SessionRow::new(*listed, context)).collect(),
+        };
         Self {
-            summary: if empty.is_some() { String::new() } else { status.summary() },
-            sessions: snapshot.sessions.iter().map(|it| SessionRow::new(it, has_plugin, now)).collect(),
+            summary: summary.unwrap_or_default(),
+            is_urgent: snapshot.needing_you() > 0,
+            sections: snapshot
+                .in_order()
+                .chunk_by(|one, other| one.section() == other.section())
+                .map(section)
+                .collect(),
+            idle: snapshot.idle_sessions(),
+            more_ended: (snapshot.more_ended > 0)
+                .then(|| format!("{} more in the history", snapshot.more_ended)),
             empty,
             paused: snapshot.notifications_paused,
             problems_heading: text::counted(snapshot.problems.len(), "problem", "problems"),
             problems: snapshot.problems.clone(),
         }
     }
+}
+
+fn usual_agent(snapshot: &Snapshot) -> Option<Agent> {
+    let listed = snapshot.sessions.iter().map(|session| session.agent);
+    let all: Vec<_> = listed.chain(snapshot.ended.iter().map(|rest| rest.agent)).collect();
+    all.iter().copied().find(|agent| 2 * all.iter().filter(|other| *other == agent).count() > all.len())
 }
 
 /// A dialog for the page to open.
@@ -72,6 +114,7 @@ impl List {
 pub enum Prompt {
     Reset { session: SessionKey, project: String, warning: String },
     NoTerminal { command: String },
+    Ended { label: String, command: String },
     Settings,
 }
 
@@ -79,7 +122,7 @@ impl Prompt {
     pub fn reset(session: &SessionView) -> Self {
         Self::Reset {
             session: session.key.clone(),
-            project: session.project(),
+            project: session.label.clone(),
             warning: session.reset_warning(),
         }
     }
@@ -103,13 +146,29 @@ pub struct Preferences {
     problems: Vec<String>,
     plugin: bool,
     plugin_is_old: bool,
+    starts_at_login: bool,
+    rules: Vec<RuleRow>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct RuleRow {
+    rule: Rule,
+    what: String,
+    place: String,
 }
 
 impl Preferences {
-    pub fn load(places: &Places) -> Self {
+    pub fn load(places: &Places, starts_at_login: bool) -> Self {
         let file = SettingsFile::of(places);
         let (settings, problems) = file.load();
+        let row = |rule: &Rule| {
+            let (what, place) = rule.in_words();
+            RuleRow { rule: rule.clone(), what: what.to_owned(), place }
+        };
         Self {
+            starts_at_login,
+            rules: settings.ignore.iter().map(row).collect(),
             settings,
             file: file.path.display().to_string(),
             problems,
@@ -149,6 +208,9 @@ mod tests {
         declarations.visit::<super::AfterReset>();
         declarations.visit::<super::Preferences>();
         declarations.visit::<super::Readings>();
+        declarations.visit::<super::RecapLines>();
+        declarations.visit::<super::ErrandLines>();
+        declarations.visit::<super::HistoryPage>();
         let header =
             "// Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray\n".to_owned();
         let types =

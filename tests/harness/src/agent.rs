@@ -54,6 +54,18 @@ pub fn prepare(model: &Model) -> Vec<(&'static str, String)> {
     fixed.map(|(name, value)| (name, value.to_owned())).into()
 }
 
+/// To be called before any agent runs.
+pub fn trust(folders: &[&str]) {
+    const STATE: &str = "/tmp/home/.claude.json";
+    prepare(&Model::start(Vec::new()));
+    let mut state: Value = serde_json::from_slice(&fs::read(STATE).unwrap()).unwrap();
+    for folder in folders {
+        fs::create_dir_all(folder).unwrap();
+        state["projects"][folder] = json!({"hasTrustDialogAccepted": true});
+    }
+    fs::write(STATE, state.to_string()).unwrap();
+}
+
 /// The interactive agent, in a tmux pane.
 pub struct Interactive {
     pub model: Model,
@@ -74,12 +86,17 @@ impl Interactive {
     }
 
     pub fn launch_program(program: &Path, rules: Rules, arguments: &[&str]) -> Self {
+        Self::launch_in(PROJECT, program, rules, arguments)
+    }
+
+    /// Any other folder than [`PROJECT`] must have been given to [`trust`].
+    pub fn launch_in(folder: &str, program: &Path, rules: Rules, arguments: &[&str]) -> Self {
         let model = Model::start(rules);
         let variables: Vec<_> =
             prepare(&model).iter().map(|(name, value)| format!("{name}={value}")).collect();
         let words =
             variables.iter().map(String::as_str).chain(program.to_str()).chain(arguments.iter().copied());
-        let pane = Pane::open(&words.collect::<Vec<_>>());
+        let pane = Pane::open_in(folder, &words.collect::<Vec<_>>());
         let agent = Self { model, pid: pane.pid, pane };
         until("the agent's prompt", || agent.screen().contains('❯') && agent.entry()["status"].is_string());
         agent
@@ -128,6 +145,10 @@ pub struct Pane {
 impl Pane {
     /// Runs a command, which may begin with variables, in the project's folder.
     pub fn open(words: &[&str]) -> Self {
+        Self::open_in(PROJECT, words)
+    }
+
+    pub fn open_in(folder: &str, words: &[&str]) -> Self {
         // A server that exits with its last pane would drop a client that connects at that moment.
         let server = ["tmux", "-f", "/dev/null", "start", ";", "set", "-s", "exit-empty", "off", ";"];
         let pane = [
@@ -138,7 +159,7 @@ impl Pane {
             "-y",
             "50",
             "-c",
-            PROJECT,
+            folder,
             "-P",
             "-F",
             "#{pane_id} #{pane_pid}",

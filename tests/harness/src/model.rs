@@ -42,6 +42,11 @@ pub fn thinks(name: &str) -> Value {
     json!({"thinks": name})
 }
 
+/// As a reply's only block, it has the request refused with this message.
+pub fn refuses(message: &str) -> Value {
+    json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}})
+}
+
 /// A command that runs until [`release`] is called with the same name.
 pub fn held(name: &str) -> String {
     format!("until test -e /tmp/{name}.released; do sleep 0.1; done")
@@ -143,6 +148,12 @@ fn answer(
     } else {
         (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
     };
+    if let Some(error) = blocks.first().filter(|block| block["type"] == "error") {
+        return write!(
+            connection,
+            "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{error}"
+        );
+    }
     write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
     let port = connection.local_addr()?.port();
     for event in

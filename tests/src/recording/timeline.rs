@@ -93,9 +93,12 @@ impl Timeline {
             }
             Value::Array(items) => items.iter().map(|item| self.relative(item)).collect(),
             Value::Object(fields) => {
-                let released = ["kind", "at", "text", "since", "name", "how"];
+                let is_a_setback = fields.contains_key("how");
+                let released: &[_] =
+                    if is_a_setback { &["name", "how"] } else { &["kind", "at", "text", "since"] };
                 released
-                    .into_iter()
+                    .iter()
+                    .copied()
                     .filter_map(|name| Some((name, self.relative(fields.get(name)?))))
                     .collect()
             }

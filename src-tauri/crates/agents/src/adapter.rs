@@ -16,6 +16,7 @@ use trueidle_system::ProcessTable;
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
 use crate::reader::{Problem, Reading, Sink};
+use crate::recap::{Errand, Later, Recap};
 use crate::{BadLine, Clues, Format, Unknowns};
 
 /// It runs on the task that owns the state, so none of its methods may wait for another program.
@@ -83,6 +84,15 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
     /// For output that is in no file. Asking starts the listening, which ends soon after the last time that
     /// anyone asks. It returns what follows `offset`.
     fn live_output(&self, _session: &Session, _task: &Task, _offset: u64) -> Option<LiveOutput> {
+        None
+    }
+
+    /// What the session has done since that time.
+    fn recap(&self, _session: &Session, _since: Time) -> Option<Later<Recap>> {
+        None
+    }
+
+    fn errand(&self, _session: &Session, _subagent: &Task) -> Option<Later<Errand>> {
         None
     }
 
@@ -188,6 +198,9 @@ pub struct Health {
     pub problems: Vec<Problem>,
     pub unknowns: Unknowns,
 }
+
+/// How much of the end of a failed task's output is kept.
+pub const KEPT_OUTPUT_BYTES: usize = 4 << 10;
 
 /// Where a task's output is said to be.
 #[derive(Clone, Debug)]

@@ -16,6 +16,8 @@ pub mod plan;
 pub mod processes;
 #[doc(hidden)]
 pub mod reader;
+#[doc(hidden)]
+pub mod recap;
 mod unknowns;
 
 use adapter::Adapter;

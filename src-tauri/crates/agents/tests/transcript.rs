@@ -112,7 +112,7 @@ fn skimming_finds_every_task_and_open_call_that_decoding_does() {
 fn a_skill_begins_a_turn_and_a_local_command_does_not() {
     let typed = |text: &str| events(&[json!({"type": "user", "message": {"content": text}})]);
     assert!(matches!(typed("<command-message>review</command-message>")[..], [Event::TurnStarted(_)]));
-    assert_eq!(typed("<command-name>/clear</command-name>"), []);
+    assert_eq!(typed("<command-name>/clear</command-name>"), [Event::Attended]);
 }
 
 #[test]

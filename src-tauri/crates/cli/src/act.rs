@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, bail};
-use trueidle_engine::{Observer, Places, WayBack};
+use trueidle_engine::{Observer, Places, Route, WayBack, now};
+use trueidle_lifecycle::SessionState;
 use trueidle_lifecycle::text::one_line;
+use trueidle_lifecycle::wording::Listed;
 
 use crate::{Exit, block_on, output};
 
@@ -34,7 +36,32 @@ pub fn interrupt(session: &str) -> anyhow::Result<()> {
 }
 
 pub fn go_to_terminal(session: &str) -> anyhow::Result<()> {
-    let route = Observer::of_this_system(Places::from_environment()?).plan_route(session)?;
+    follow(&Observer::of_this_system(Places::from_environment()?).plan_route(session)?)
+}
+
+pub fn go_to_next() -> anyhow::Result<()> {
+    let mut observer = Observer::of_this_system(Places::from_environment()?);
+    observer.ask_agents();
+    let snapshot = observer.snapshot(now());
+    let next =
+        snapshot.next_to_visit().ok_or_else(|| Exit::usage("no session needs you, and none is unseen"))?;
+    let resume = match next {
+        Listed::Session(session) if session.state != SessionState::Ended => {
+            return follow(&observer.plan_route(session.key.as_str())?);
+        }
+        Listed::Session(session) => Some(observer.plan_route(session.key.as_str())?.resume.command),
+        Listed::Ended(rest) => rest.resume.clone(),
+    };
+    // Otherwise a key that is bound to this would never get past it.
+    observer.plan_sighting(Some(next.key().clone())).record()?;
+    resume.iter().for_each(|command| output::line(command));
+    bail!(
+        "{} has ended, so it has no terminal; the command above opens the conversation again",
+        next.label()
+    );
+}
+
+fn follow(route: &Route) -> anyhow::Result<()> {
     if !route.follow() {
         output::line(&route.resume.command);
         bail!(

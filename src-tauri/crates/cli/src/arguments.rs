@@ -27,7 +27,7 @@ pub enum Command {
         /// Print one JSON object a line: snapshots and alerts
         #[arg(long)]
         json: bool,
-        /// Also send desktop notifications
+        /// Also send desktop notifications, and run notifications.command
         #[arg(long)]
         notify: bool,
     },
@@ -49,9 +49,15 @@ pub enum Command {
     Ignore {
         /// The task's id, or the start of it
         task: String,
-        /// Remember its command for this project
+        /// Remember its command for this project and its worktrees
         #[arg(long)]
         always: bool,
+        /// Remember this in place of its command. * stands for any text, and ? for one character
+        #[arg(long, requires = "always")]
+        pattern: Option<String>,
+        /// Remember it for every project
+        #[arg(long, requires = "always")]
+        everywhere: bool,
         /// Wait for it again, and forget any rule that covers it
         #[arg(long)]
         undo: bool,
@@ -62,7 +68,7 @@ pub enum Command {
         #[arg(long, value_name = "NUMBER")]
         remove: Option<usize>,
     },
-    /// Print the end of a task's output
+    /// Print the end of a running or failed task's output
     Output {
         /// The task's id, or the start of it
         task: String,
@@ -70,18 +76,36 @@ pub enum Command {
         #[arg(long, short)]
         follow: bool,
     },
-    /// Print a task's command, output size, CPU, memory and ports
+    /// Print a task's command, output size, CPU, memory and ports, or a subagent's prompt and latest text
     Show {
         /// The task's id, or the start of it
-        task: String,
+        #[arg(required_unless_present = "session")]
+        task: Option<String>,
+        /// Print what a session has done since your last prompt instead
+        #[arg(long, conflicts_with = "task")]
+        session: Option<String>,
         /// Print one JSON object
         #[arg(long)]
         json: bool,
     },
     /// Bring a session's terminal into view
     Goto {
+        /// The session's id, or the start of it. With none, the one that has needed you longest
+        session: Option<String>,
+    },
+    /// Print past rests, newest first
+    History {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+        /// Delete them all instead
+        #[arg(long)]
+        clear: bool,
+    },
+    /// Mark one session's rests, or all, as seen
+    Seen {
         /// The session's id, or the start of it
-        session: String,
+        session: Option<String>,
     },
     /// Print the settings, or change one
     Settings {

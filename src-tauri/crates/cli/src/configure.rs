@@ -4,17 +4,21 @@ use std::io::Read;
 
 use anyhow::Context;
 use serde_json::Value;
-use trueidle_engine::{Ignore, Observer, Places, SettingsFile, plugin};
+use trueidle_engine::{Ignore, Observer, Places, Scope, SettingsFile, plugin};
 use trueidle_lifecycle::text::one_line;
 
 use crate::Exit;
 use crate::arguments::HooksCommand;
 use crate::output::{self, DIM};
 
-pub fn ignore(task: &str, how: Ignore) -> anyhow::Result<()> {
-    let name = one_line(&Observer::of_this_system(Places::from_environment()?).ignore(task, how)?, 80);
+pub fn ignore(task: &str, how: Ignore, scope: &Scope) -> anyhow::Result<()> {
+    let name =
+        one_line(&Observer::of_this_system(Places::from_environment()?).ignore_within(task, how, scope)?, 80);
     output::line(&match how {
         Ignore::Once => format!("Not waiting for \"{name}\"."),
+        Ignore::Always if scope.every_project => {
+            format!("Not waiting for \"{name}\", now or whenever it runs.")
+        }
         Ignore::Always => format!("Not waiting for \"{name}\", now or whenever it runs in this project."),
         Ignore::Undo => format!("Waiting for \"{name}\" again."),
     });
@@ -36,11 +40,8 @@ pub fn rules(remove: Option<usize>) -> anyhow::Result<()> {
         output::line("There are no rules. `trueidle ignore TASK --always` makes one.");
     }
     for (number, rule) in (1..).zip(&settings.ignore) {
-        output::line(&format!(
-            "{number}  {DIM}{}{DIM:#}  {}",
-            one_line(&rule.project, 200),
-            one_line(&rule.command, 200)
-        ));
+        let (what, place) = rule.in_words();
+        output::line(&format!("{number}  {DIM}{}{DIM:#}  {}", one_line(&place, 200), one_line(what, 200)));
     }
     Ok(())
 }

@@ -54,6 +54,7 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
     checks.push(roots(places));
     checks.extend(unwatched(places));
     checks.extend([agents(&observer), tray(), notifications(places, notify)]);
+    checks.extend(command(&observer, notify));
     checks.extend(daemons_limits(places));
     checks.extend([watches(places), plugin_check(places)]);
     checks.extend(files(&observer));
@@ -133,7 +134,7 @@ fn agents(observer: &Observer) -> Check {
 
 /// A server has no use for a tray, so the lack of one is no fault there.
 fn missing_from_the_desktop(name: &'static str, found: &str, remedy: &str) -> Check {
-    if ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|variable| std::env::var_os(variable).is_some()) {
+    if desktop::exists() {
         Check::fault(name, found, remedy)
     } else {
         Check::note(name, "there is no desktop here", "`trueidle watch` and `trueidle wait` need none.")
@@ -155,7 +156,12 @@ fn tray() -> Check {
 fn notifications(places: &Places, send_one: bool) -> Check {
     const NAME: &str = "notifications";
     const REMEDY: &str = "Start a notification daemon, such as dunst or mako.";
-    if send_one && let Err(error) = Notifier::new(places).send_test() {
+    let needs_no_daemon =
+        !desktop::exists() && !SettingsFile::of(places).load().0.notifications.command.is_empty();
+    if send_one
+        && let Err(error) = Notifier::new(places).send_test()
+        && !needs_no_daemon
+    {
         return Check::fault(NAME, format!("{error:#}"), REMEDY);
     }
     let Some(daemon) = desktop::notification_daemon() else {
@@ -166,6 +172,23 @@ fn notifications(places: &Places, send_one: bool) -> Check {
         return Check::note(NAME, format!("{found}; paused"), "trueidle settings notifications.paused false");
     }
     Check::ok(NAME, found)
+}
+
+/// What the program said is left out, since it may quote a secret address.
+fn command(observer: &Observer, send_one: bool) -> Option<Check> {
+    const NAME: &str = "command";
+    SettingsFile::of(observer.places()).load().0.notifications.command.first()?;
+    let has_failed = match send_one {
+        true => Notifier::new(observer.places()).test_command().is_err(),
+        false => observer.command_has_failed(),
+    };
+    Some(match (has_failed, send_one) {
+        (true, _) => {
+            Check::fault(NAME, "notifications.command failed when it last ran", "`trueidle status` says how.")
+        }
+        (_, true) => Check::ok(NAME, "notifications.command was handed a test"),
+        _ => Check::ok(NAME, "notifications.command is set"),
+    })
 }
 
 fn daemons_limits(places: &Places) -> Vec<Check> {

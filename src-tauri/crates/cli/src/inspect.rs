@@ -4,9 +4,9 @@ use std::io::{ErrorKind, IsTerminal};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use trueidle_engine::{Engine, Excerpt, Observer, Places, Update, now};
-use trueidle_lifecycle::TaskRef;
-use trueidle_lifecycle::text::{one_line, size, span};
+use trueidle_engine::{ActionError, Engine, Excerpt, Observer, Places, Update, now};
+use trueidle_lifecycle::text::{ago, one_line, size, span};
+use trueidle_lifecycle::{TaskRef, markdown};
 
 use crate::output::{self, DIM};
 
@@ -20,7 +20,14 @@ const CPU_SAMPLE: Duration = Duration::from_millis(300);
 pub fn output(id: &str, follow: bool) -> anyhow::Result<()> {
     let places = Places::from_environment()?;
     let observer = Observer::of_this_system(places.clone());
-    let (session, task) = observer.find_task(id)?;
+    let (session, task) = match observer.find_task(id) {
+        Err(ActionError::Unknown { .. }) => {
+            let kept = observer.plan_past_output(observer.find_past_task(id)?)();
+            output::bytes(kept.context("that task has failed, and none of its output was kept")?.as_bytes());
+            return Ok(());
+        }
+        found => found?,
+    };
     let Some(file) = observer.output_of(session, task) else {
         let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
         if crate::block_on(listen(places, target, follow))? {
@@ -105,8 +112,12 @@ pub fn show(id: &str, json: bool) -> anyhow::Result<()> {
     let details = observer.details(id)?;
     let cpu_percent =
         ((details.cpu_seconds - before.cpu_seconds).max(0.) / started.elapsed().as_secs_f64() * 100.).round();
+    let errand = observer.plan_errand(&view.target(&session.view()))?.map(|read| read()).transpose();
+    let errand = errand.context("cannot read its records")?;
     if json {
-        output::json(&serde_json::json!({"task": view, "details": details, "cpu_percent": cpu_percent}));
+        output::json(
+            &serde_json::json!({"task": view, "details": details, "cpu_percent": cpu_percent, "errand": errand}),
+        );
         return Ok(());
     }
     let ports = details.ports.iter().map(u16::to_string).collect::<Vec<_>>().join(", ");
@@ -114,11 +125,24 @@ pub fn show(id: &str, json: bool) -> anyhow::Result<()> {
         .printed_at
         .map(|at| format!(", last written {} ago", span(now().since(at))))
         .unwrap_or_default();
+    let (errand, firing) = (errand.unwrap_or_default(), view.last_firing.as_ref());
     let facts = [
         ("Task", Some(format!("{} ({}, {})", view.name(), view.kind.name(), view.timing(now())))),
         ("Command", view.command.clone()),
         ("Schedule", view.schedule.clone()),
-        ("Last tool", view.last_tool.clone()),
+        ("Prompt", errand.prompt.or(view.prompt.clone())),
+        ("Last fired", firing.map(|firing| ago(now().since(firing.at)))),
+        (
+            "Last tool",
+            view.doing
+                .as_ref()
+                .map(|it| markdown::join(&it.phrase(session.cwd())))
+                .or(view.last_tool.clone()),
+        ),
+        (
+            "Latest text",
+            errand.latest_text.or(firing.and_then(|it| it.reply.clone())).map(|it| markdown::plain(&it)),
+        ),
         ("Woke the model", (view.wakes > 0).then(|| format!("{} times", view.wakes))),
         ("Runaway", view.runaway.clone()),
         ("Output", details.output_bytes.map(|bytes| format!("{}{printed}", size(bytes)))),
@@ -131,10 +155,28 @@ pub fn show(id: &str, json: bool) -> anyhow::Result<()> {
         ("Listens on", Some(ports).filter(|ports| !ports.is_empty())),
         ("No Stop", view.why_not_stoppable.clone()),
     ];
+    print_facts(facts);
+    Ok(())
+}
+
+pub fn recap(id: &str, json: bool) -> anyhow::Result<()> {
+    let observer = Observer::of_this_system(Places::from_environment()?);
+    let key = observer.find_session(id)?.key();
+    let read = observer.plan_recap(key)?.context("that session has no records on this machine")?;
+    let recap = read().context("cannot read its records")?;
+    if json {
+        output::json(&serde_json::json!({"type": "recap", "version": 1, "key": key, "recap": recap}));
+        return Ok(());
+    }
+    output::line(&recap.in_words());
+    recap.files.iter().for_each(|file| output::line(&format!("  {}", one_line(file, usize::MAX))));
+    Ok(())
+}
+
+fn print_facts(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) {
     for (label, value) in facts {
         value.into_iter().for_each(|value| {
             output::line(&format!("{DIM}{label:<15}{DIM:#} {}", one_line(&value, usize::MAX)))
         });
     }
-    Ok(())
 }

@@ -4,6 +4,7 @@ mod act;
 mod arguments;
 mod configure;
 mod doctor;
+mod history;
 mod inspect;
 mod outbox;
 mod output;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
-use trueidle_engine::{ActionError, Ignore, Log, Places};
+use trueidle_engine::{ActionError, Ignore, Log, Places, Scope};
 
 mod exit {
     use super::{ActionError, Exit};
@@ -72,13 +73,21 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Stop { all: Some(session), .. } => act::stop_all(&session)?,
         Command::Stop { task, .. } => act::stop(&task.unwrap_or_default())?,
         Command::Interrupt { session } => act::interrupt(&session)?,
-        Command::Ignore { task, undo: true, .. } => configure::ignore(&task, Ignore::Undo)?,
-        Command::Ignore { task, always: true, .. } => configure::ignore(&task, Ignore::Always)?,
-        Command::Ignore { task, .. } => configure::ignore(&task, Ignore::Once)?,
+        Command::Ignore { task, undo: true, .. } => {
+            configure::ignore(&task, Ignore::Undo, &Scope::default())?
+        }
+        Command::Ignore { task, always: true, pattern, everywhere, .. } => {
+            configure::ignore(&task, Ignore::Always, &Scope { pattern, every_project: everywhere })?
+        }
+        Command::Ignore { task, .. } => configure::ignore(&task, Ignore::Once, &Scope::default())?,
         Command::Rules { remove } => configure::rules(remove)?,
         Command::Output { task, follow } => inspect::output(&task, follow)?,
-        Command::Show { task, json } => inspect::show(&task, json)?,
-        Command::Goto { session } => act::go_to_terminal(&session)?,
+        Command::Show { session: Some(session), json, .. } => inspect::recap(&session, json)?,
+        Command::Show { task, json, .. } => inspect::show(&task.unwrap_or_default(), json)?,
+        Command::Goto { session: Some(session) } => act::go_to_terminal(&session)?,
+        Command::Goto { session: None } => act::go_to_next()?,
+        Command::History { json, clear } => history::history(json, clear)?,
+        Command::Seen { session } => history::seen(session.as_deref())?,
         Command::Settings { key, value } => configure::settings(key.zip(value))?,
         Command::Hooks(command) => configure::hooks(command)?,
         // The agent is never shown a hook's errors.

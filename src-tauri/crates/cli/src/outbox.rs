@@ -58,6 +58,10 @@ mod tests {
             title: None,
             work_started_at: None,
             cause_at: at,
+            label: String::new(),
+            machine: None,
+            headline: String::new(),
+            held_by: Vec::new(),
         };
         let mut waiting = VecDeque::new();
         for millis in times {

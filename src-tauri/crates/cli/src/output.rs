@@ -3,7 +3,9 @@
 use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
-use trueidle_lifecycle::{AlertKind, SessionState, SessionView, text};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use trueidle_lifecycle::{AlertKind, RestKind, Section, SessionState, SessionView, Time, text};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -11,10 +13,10 @@ pub const DIM: Style = Style::new().dimmed();
 
 pub fn state_style(session: &SessionView) -> Style {
     match (session.state, &session.last_rest) {
-        (SessionState::NeedsInput, _) => AnsiColor::Yellow.on_default(),
+        _ if session.section == Section::NeedsYou => AnsiColor::Yellow.on_default(),
         (SessionState::Working, _) => AnsiColor::Blue.on_default(),
         (SessionState::Background, _) => AnsiColor::Magenta.on_default(),
-        (SessionState::Idle, Some(rest)) => alert_style(rest.kind),
+        (SessionState::Idle | SessionState::Ended, Some(rest)) => alert_style(rest.kind),
         _ => DIM,
     }
 }
@@ -22,9 +24,22 @@ pub fn state_style(session: &SessionView) -> Style {
 pub fn alert_style(kind: AlertKind) -> Style {
     match kind {
         AlertKind::Done => AnsiColor::Green.on_default(),
-        AlertKind::NeedsInput => AnsiColor::Yellow.on_default(),
+        AlertKind::NeedsInput | AlertKind::Waiting => AnsiColor::Yellow.on_default(),
         _ => AnsiColor::Red.on_default(),
     }
+}
+
+pub fn rest_style(kind: RestKind) -> Style {
+    match kind {
+        RestKind::Done => alert_style(AlertKind::Done),
+        RestKind::Stopped => DIM,
+        _ => alert_style(AlertKind::Failed),
+    }
+}
+
+pub fn local_time(at: Time, format: &str) -> String {
+    let time = Timestamp::from_millisecond(at.as_millis()).unwrap_or_default();
+    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
 
 pub fn line(text: &str) {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use trueidle_engine::{Engine, Notifier, Observer, Places, Update, now};
 use trueidle_lifecycle::text::{clock, one_line};
 use trueidle_lifecycle::wording::NO_AGENT;
-use trueidle_lifecycle::{SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
+use trueidle_lifecycle::{Alert, SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
 
-use crate::output::{self, BOLD, DIM, alert_style, state_style};
+use crate::output::{self, BOLD, DIM, alert_style, local_time, state_style};
 use crate::{outbox, table};
 
 pub fn status(json: bool) -> anyhow::Result<()> {
@@ -47,19 +46,35 @@ pub fn watch(json: bool, notify: bool) -> anyhow::Result<()> {
         }
         _ => narrator.tell(&update),
     });
-    let (_engine, task) = Engine::new(places, move |update| {
-        if let (Update::Alert(alert), Some(notifier)) = (&update, &notifier) {
-            let (alert, notifier) = (alert.clone(), notifier.clone());
-            std::thread::spawn(move || {
-                if let Err(error) = notifier.notify(&alert, None) {
-                    tracing::warn!("watch: {error:#}");
-                    output::warn(&format!("{error:#}"));
-                }
-            });
+    let handle = Arc::new(OnceLock::new());
+    let for_buttons = handle.clone();
+    let (engine, task) = Engine::new(places, move |update| {
+        match (&update, &notifier) {
+            (Update::Alert(alert), Some(notifier)) => {
+                announce(alert.clone(), notifier.clone(), for_buttons.clone())
+            }
+            (Update::Snapshot(snapshot), Some(notifier)) => notifier.follow(snapshot),
+            (_, None) => {}
         }
         print(update);
     });
+    handle.get_or_init(|| engine);
     Ok(crate::block_on(task)?)
+}
+
+fn announce(alert: Alert, notifier: Notifier, engine: Arc<OnceLock<Engine>>) {
+    let send = move || -> anyhow::Result<()> {
+        if notifier.notify_without_a_list(&alert)? {
+            crate::block_on(engine.wait().release(&alert))??;
+        }
+        Ok(())
+    };
+    std::thread::spawn(move || {
+        if let Err(error) = send() {
+            tracing::warn!("watch: {error:#}");
+            output::warn(&format!("{error:#}"));
+        }
+    });
 }
 
 pub fn replay(file: &Path, json: bool) -> anyhow::Result<()> {
@@ -89,7 +104,7 @@ impl Narrator {
         match update {
             Update::Alert(alert) => {
                 let style = alert_style(alert.kind).bold();
-                let text = one_line(alert.text.as_deref().unwrap_or_default(), 200);
+                let text = one_line(&alert.plain_text().unwrap_or_default(), 200);
                 say(alert.at, format!("{style}{}.{style:#} {text}", alert.headline()).trim_end());
             }
             Update::Snapshot(snapshot) => {
@@ -101,7 +116,7 @@ impl Narrator {
                 for gone in
                     before.iter().filter(|old| snapshot.sessions.iter().all(|session| session.key != old.key))
                 {
-                    say(snapshot.at, &format!("{BOLD}{}{BOLD:#}: the session has ended", gone.project()));
+                    say(snapshot.at, &format!("{BOLD}{}{BOLD:#}: the session has ended", gone.label));
                 }
                 snapshot
                     .problems
@@ -115,7 +130,7 @@ impl Narrator {
 }
 
 fn tell_session(before: Option<&SessionView>, session: &SessionView, at: Time) {
-    let tell = |sentence: String| say(at, &format!("{BOLD}{}{BOLD:#}: {sentence}", session.project()));
+    let tell = |sentence: String| say(at, &format!("{BOLD}{}{BOLD:#}: {sentence}", session.label));
     let named = |task: &TaskView| format!("{} \"{}\"", task.kind.name(), one_line(task.name(), 60));
     let old_tasks = before.map_or(&[][..], |before| &before.tasks);
     let [old_by_id, new_by_id] = [old_tasks, &session.tasks]
@@ -143,7 +158,5 @@ fn tell_session(before: Option<&SessionView>, session: &SessionView, at: Time) {
 }
 
 fn say(at: Time, sentence: &str) {
-    let local =
-        Timestamp::from_millisecond(at.as_millis()).unwrap_or_default().to_zoned_datetime(TimeZone::system());
-    output::line(&format!("{DIM}{}{DIM:#} {sentence}", local.strftime("%H:%M:%S")));
+    output::line(&format!("{DIM}{}{DIM:#} {sentence}", local_time(at, "%H:%M:%S")));
 }

@@ -2,38 +2,66 @@
 
 use anstyle::Style;
 use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::wording::Badge;
-use trueidle_lifecycle::{SessionView, Snapshot, TaskView, Time};
+use trueidle_lifecycle::wording::{Badge, Listed};
+use trueidle_lifecycle::{SessionView, Setback, Snapshot, TaskView, Time, markdown};
 use unicode_width::UnicodeWidthStr;
 
-use crate::output::{BOLD, DIM, PLAIN, state_style};
+use crate::output::{BOLD, DIM, PLAIN, rest_style, state_style};
 
-type Row = Vec<(Style, String)>;
+pub type Row = Vec<(Style, String)>;
+
+const WORDS_CHARACTERS: usize = 100;
 
 pub fn render(snapshot: &Snapshot) -> Vec<String> {
-    let sessions = align(snapshot.sessions.iter().map(|session| session_row(session, snapshot.at)).collect());
-    let tasks =
-        snapshot.sessions.iter().flat_map(|session| session.tasks.iter().map(move |task| (session, task)));
-    let mut tasks =
-        align(tasks.map(|(session, task)| task_row(session, task, snapshot.at)).collect()).into_iter();
-    let mut lines = Vec::new();
-    for (session, heading) in snapshot.sessions.iter().zip(sessions) {
+    let (list, now) = (snapshot.in_order(), snapshot.at);
+    let headings = align(list.iter().map(|listed| heading(*listed, now)).collect());
+    let tasks = list.iter().filter_map(|listed| listed.session());
+    let tasks = tasks.flat_map(|session| session.tasks.iter().map(move |task| task_row(session, task, now)));
+    let mut tasks = align(tasks.collect()).into_iter();
+    // One section needs no name.
+    let has_sections = list.first().map(|it| it.section()) != list.last().map(|it| it.section());
+    let (mut lines, mut section) = (Vec::new(), None);
+    for (listed, heading) in list.iter().zip(headings) {
+        if has_sections && section.replace(listed.section()) != Some(listed.section()) {
+            lines.extend((!lines.is_empty()).then(String::new));
+            lines.push(format!("{DIM}{}{DIM:#}", listed.section().heading().to_uppercase()));
+        }
         lines.push(heading);
-        let question = session.question.as_ref().and_then(|question| question.text.as_deref());
-        lines.extend(question.or(session.last_words()).map(|words| format!("  {}", one_line(words, 100))));
-        lines.extend(session.setbacks.iter().map(|setback| format!("  {}", setback.label())));
-        lines.extend(tasks.by_ref().take(session.tasks.len()).map(|task| format!("  {task}")));
+        let words = Some(one_line(&words_of(*listed), WORDS_CHARACTERS)).filter(|words| !words.is_empty());
+        let own_tasks = tasks.by_ref().take(listed.session().map_or(0, |session| session.tasks.len()));
+        let setbacks = listed.setbacks();
+        let below = words.into_iter().chain(setbacks.iter().map(setback_line)).chain(own_tasks);
+        lines.extend(below.map(|line| format!("  {line}")));
     }
+    let more = snapshot.more_ended;
+    lines.extend(
+        (more > 0).then(|| format!("{DIM}{more} more have finished: see `trueidle history`.{DIM:#}")),
+    );
     lines
 }
 
-fn session_row(session: &SessionView, now: Time) -> Row {
+fn words_of(listed: Listed) -> String {
+    let question = listed.session().and_then(|session| session.question.as_ref()?.text.clone());
+    question.unwrap_or_else(|| markdown::join(&listed.words()))
+}
+
+pub fn setback_line(setback: &Setback) -> String {
+    let id =
+        setback.may_have_output().then(|| format!("  {DIM}{}{DIM:#}", one_line(setback.id.as_str(), 64)));
+    format!("{}{}", one_line(&setback.label(), WORDS_CHARACTERS), id.unwrap_or_default())
+}
+
+fn heading(listed: Listed, now: Time) -> Row {
+    let (state, agent, id) = match listed {
+        Listed::Session(it) => ((state_style(it), it.state_with_wait(now)), it.agent, &it.id),
+        Listed::Ended(it) => ((rest_style(it.kind), it.state_with_time(now)), it.agent, &it.session),
+    };
     vec![
-        (BOLD, session.project()),
-        (state_style(session), session.state_with_wait(now)),
-        (DIM, session.agent.name().into()),
-        (DIM, one_line(session.id.as_str(), 64)),
-        (PLAIN, one_line(session.title.as_deref().unwrap_or_default(), 50)),
+        (BOLD, one_line(listed.label(), usize::MAX)),
+        state,
+        (DIM, agent.name().into()),
+        (DIM, one_line(id.as_str(), 64)),
+        (PLAIN, one_line(listed.title().unwrap_or_default(), 50)),
     ]
 }
 
@@ -46,11 +74,11 @@ fn task_row(session: &SessionView, task: &TaskView, now: Time) -> Row {
         (DIM, task.kind.name().into()),
         (PLAIN, format!("{:>7}", task.timing(now))),
         (PLAIN, format!("{branch}{}{badges}", one_line(task.name(), 40))),
-        (DIM, one_line(&task.detail().unwrap_or_default(), 60)),
+        (DIM, one_line(&markdown::join(&task.detail(session)), 60)),
     ]
 }
 
-fn align(rows: Vec<Row>) -> Vec<String> {
+pub fn align(rows: Vec<Row>) -> Vec<String> {
     let columns = rows.first().map_or(0, Vec::len);
     let widths: Vec<_> =
         (0..columns).map(|column| rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0)).collect();

@@ -107,7 +107,8 @@ impl Waiter {
 
     fn take(&mut self, update: Update) {
         match update {
-            Update::Alert(alert) if matches!(alert.kind, AlertKind::NeedsInput | AlertKind::Runaway) => {}
+            Update::Alert(alert)
+                if matches!(alert.kind, AlertKind::NeedsInput | AlertKind::Runaway | AlertKind::Waiting) => {}
             Update::Alert(alert) => {
                 _ = self.outcomes.entry(alert.key).and_modify(|(_, outcome)| *outcome = Some(alert.kind))
             }
@@ -132,6 +133,7 @@ impl Waiter {
                 snapshot
                     .sessions
                     .retain(|it| self.outcomes.contains_key(&it.key) && (!it.at_rest || needs_a_turn(it)));
+                (snapshot.ended, snapshot.more_ended) = (Vec::new(), 0);
                 self.latest = Some(snapshot);
             }
         }

@@ -4,6 +4,13 @@
 pub use os::notification_abilities;
 pub use os::{has_tray_host, notification_daemon};
 
+/// Whether this process runs on one at all.
+#[doc(hidden)]
+pub fn exists() -> bool {
+    !cfg!(target_os = "linux")
+        || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some())
+}
+
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Abilities {

@@ -3,10 +3,11 @@
 
 use tokio::sync::{mpsc, oneshot};
 use trueidle_agents::adapter::{Adapter, live_agents};
-use trueidle_lifecycle::{SessionKey, TaskRef};
+use trueidle_agents::recap::{Errand, Later, Recap};
+use trueidle_lifecycle::{Alert, SessionKey, TaskRef};
 
 use crate::runtime::{Request, run};
-use crate::{ActionError, Excerpt, Ignore, Observer, Places, Resume, TaskDetails, Update, WayBack};
+use crate::{ActionError, Excerpt, Ignore, Observer, Places, Resume, Scope, TaskDetails, Update, WayBack};
 
 /// A handle on the engine's task, which runs until the last handle is dropped.
 #[derive(Clone, Debug)]
@@ -93,7 +94,7 @@ impl Engine {
     /// Returns the task's name.
     pub async fn ignore_task(&self, target: TaskRef, how: Ignore) -> anyhow::Result<String> {
         let choice = self.ask(move |observer| observer.plan_choice(&target)).await?;
-        on_a_thread(move || choice.record(how)).await?
+        on_a_thread(move || choice.record(how, &Scope::default())).await?
     }
 
     /// `None` once the task has ended, or cannot be listened to.
@@ -102,6 +103,40 @@ impl Engine {
             observer.task(&target).map(|(session, task)| observer.live_output_of(session, task, offset))
         };
         self.ask(listen).await.ok()?
+    }
+
+    /// With no session, every rest.
+    pub async fn mark_seen(&self, session: Option<SessionKey>) -> anyhow::Result<()> {
+        let sighting = self.ask(move |observer| anyhow::Ok(observer.plan_sighting(session))).await?;
+        on_a_thread(move || sighting.record().map(drop)).await?
+    }
+
+    pub async fn recap(&self, session: SessionKey) -> anyhow::Result<Option<Recap>> {
+        read_later(self.ask(move |observer| observer.plan_recap(&session)).await).await
+    }
+
+    pub async fn errand(&self, subagent: TaskRef) -> anyhow::Result<Option<Errand>> {
+        read_later(self.ask(move |observer| observer.plan_errand(&subagent)).await).await
+    }
+
+    /// The end of what a failed task printed.
+    pub async fn past_output(&self, target: TaskRef) -> Result<Option<String>, ActionError> {
+        on_a_thread(self.ask(move |observer| Ok::<_, ActionError>(observer.plan_past_output(target))).await?)
+            .await
+    }
+
+    /// Does what "Don't wait" on a reminder offers. A task that has ended since is passed over.
+    pub async fn release(&self, reminder: &Alert) -> anyhow::Result<()> {
+        for task in &reminder.held_by {
+            let target = TaskRef { session: reminder.key.clone(), task: task.clone() };
+            match self.ignore_task(target, Ignore::Once).await {
+                Err(error) if !matches!(error.downcast_ref(), Some(ActionError::Gone { .. })) => {
+                    return Err(error);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub async fn task_details(&self, target: TaskRef) -> Result<TaskDetails, ActionError> {
@@ -135,6 +170,19 @@ impl Engine {
     /// Returns what to offer instead, if the terminal cannot be reached.
     pub async fn go_to_terminal(&self, session: String) -> Result<Option<Resume>, ActionError> {
         self.show_terminal(self.find_session(session).await?).await
+    }
+}
+
+/// `None` too if its subject has just ended.
+async fn read_later<T: Send + 'static>(
+    planned: Result<Option<Later<T>>, ActionError>,
+) -> anyhow::Result<Option<T>> {
+    match planned {
+        Ok(Some(read)) => {
+            Ok(Some(anyhow::Context::context(on_a_thread(read).await?, "cannot read its records")?))
+        }
+        Ok(None) | Err(ActionError::Gone { .. }) => Ok(None),
+        Err(error) => Err(error.into()),
     }
 }
 

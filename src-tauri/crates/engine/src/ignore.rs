@@ -1,6 +1,6 @@
 //! "Don't wait for this".
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{Event, Task, TaskRef};
 
@@ -12,10 +12,17 @@ use crate::{Observer, Rule, SettingsFile};
 #[serde(rename_all = "snake_case")]
 pub enum Ignore {
     Once,
-    /// Also remember its command for the project.
+    /// Also remember its command for the project and its worktrees.
     Always,
     /// Wait for it again, and forget any rule that covers it.
     Undo,
+}
+
+/// How much wider than its task the rule of [`Ignore::Always`] is.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub pattern: Option<String>,
+    pub every_project: bool,
 }
 
 /// A choice that is ready to be recorded. That may wait for another process's edit of the settings.
@@ -30,7 +37,12 @@ pub(crate) struct Choice {
 impl Observer {
     /// Returns the task's name.
     pub fn ignore(&self, id: &str, how: Ignore) -> anyhow::Result<String> {
-        self.plan_choice(&self.resolve_task(id)?)?.record(how)
+        self.ignore_within(id, how, &Scope::default())
+    }
+
+    #[doc(hidden)]
+    pub fn ignore_within(&self, id: &str, how: Ignore, scope: &Scope) -> anyhow::Result<String> {
+        self.plan_choice(&self.resolve_task(id)?)?.record(how, scope)
     }
 
     pub(crate) fn plan_choice(&self, target: &TaskRef) -> anyhow::Result<Choice> {
@@ -53,7 +65,7 @@ impl Observer {
 
 impl Choice {
     /// Returns the task's name.
-    pub fn record(self, how: Ignore) -> anyhow::Result<String> {
+    pub fn record(self, how: Ignore, scope: &Scope) -> anyhow::Result<String> {
         let Self { target, task, cwd, journal, file } = &self;
         let cwd = cwd.as_deref();
         let mark = |ignored| {
@@ -62,7 +74,14 @@ impl Choice {
         match how {
             Ignore::Once => mark(true)?,
             Ignore::Always => {
-                let rule = Rule::for_task(cwd, &task.facts).context("it has no command to remember")?;
+                let project = if scope.every_project { Some(Rule::EVERY_PROJECT) } else { cwd };
+                let mut rule = Rule::for_task(project, &task.facts)
+                    .context("it has no command to remember")?
+                    .with_worktrees();
+                if scope.pattern.is_some() {
+                    (rule.command, rule.pattern) = (String::new(), scope.pattern.clone());
+                    ensure!(rule.covers(cwd, &task.facts), "that pattern does not match its whole command");
+                }
                 // The mark goes first, since it shows that the rest which follows is the person's doing.
                 mark(true)?;
                 // From here on the rule alone speaks for it, so removing the rule undoes all.

@@ -1,6 +1,7 @@
 //! What TrueIdle itself knows about a session: append-only files of observations, which every
 //! engine tails. `<key>.jsonl` holds what the person asked for, `<key>.stream` what a live stream said,
-//! `<key>.levels` what the plugin was last told, and `<key>.helper` which process is its helper.
+//! `<key>.levels` what the plugin was last told, `<key>.helper` which process is its helper, and
+//! `<key>.seen` when the person last looked at it.
 //!
 //! They are kept in the runtime folder. What cannot go there goes to a spare in the state folder.
 
@@ -23,6 +24,7 @@ const REQUESTS: &str = "jsonl";
 const STREAM: &str = "stream";
 const LEVELS: &str = "levels";
 const HELPER: &str = "helper";
+const SEEN: &str = "seen";
 const LARGEST_FILE: usize = 1 << 20;
 /// Another engine may still be reading the files of a session that has just ended.
 const OUTLIVES_SESSION: Duration = Duration::from_secs(60);
@@ -123,7 +125,7 @@ impl Journal {
 
     /// All the files that may tell of a session, in the order in which to read them.
     pub fn paths_of(&self, key: &SessionKey) -> impl Iterator<Item = PathBuf> {
-        [STREAM, LEVELS, HELPER, REQUESTS].into_iter().flat_map(|kind| self.in_each_folder(key, kind))
+        [STREAM, LEVELS, HELPER, SEEN, REQUESTS].into_iter().flat_map(|kind| self.in_each_folder(key, kind))
     }
 
     fn in_each_folder(&self, key: &SessionKey, kind: &str) -> impl Iterator<Item = PathBuf> {
@@ -181,6 +183,12 @@ impl Journal {
         };
         replace(&file_of(&self.own, key, LEVELS), &events.into_iter().flat_map(line).collect::<Vec<_>>())
             .map(drop)
+    }
+
+    pub fn note_seen(&self, key: &SessionKey) -> io::Result<()> {
+        let folder = self.spare.as_ref().filter(|_| self.is_apart).unwrap_or(&self.own);
+        let seen = Observation { at: crate::now(), source: Source::Observer, event: Event::Attended };
+        replace(&file_of(folder, key, SEEN), &line_of(&seen)).map(drop)
     }
 
     /// Each helper has a socket of its own, so one that is leaving cannot remove its successor's.

@@ -8,11 +8,14 @@
 mod actions;
 pub mod desktop;
 mod details;
+mod git;
 mod handle;
 mod helper;
+mod history;
 mod ignore;
 mod journal;
 mod log;
+mod looking_back;
 mod notifier;
 mod observer;
 mod output;
@@ -20,6 +23,7 @@ mod places;
 pub mod plugin;
 mod replay;
 mod runtime;
+mod seen;
 mod settings;
 mod stream;
 mod terminal;
@@ -36,7 +40,11 @@ pub use details::TaskDetails;
 pub use handle::Engine;
 #[doc(hidden)]
 pub use helper::serve_as_helper;
+#[doc(hidden)]
+pub use history::{Entries, History};
 pub use ignore::Ignore;
+#[doc(hidden)]
+pub use ignore::Scope;
 pub use log::Log;
 #[doc(hidden)]
 pub use notifier::Press;
@@ -46,12 +54,18 @@ pub use output::{Excerpt, OutputFile};
 pub use places::Places;
 pub use replay::replay;
 pub use runtime::{Update, try_watching};
-pub use settings::{CodexSettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile};
+#[doc(hidden)]
+pub use seen::Sighting;
+pub use settings::{
+    CodexSettings, HistorySettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile,
+};
 #[doc(hidden)]
 pub use stream::Surroundings;
 pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};
 pub use terminal::Route;
 use trueidle_agents::processes::{process_of, system_id};
+#[doc(hidden)]
+pub use trueidle_agents::recap::{Errand, Recap};
 use trueidle_lifecycle::Time;
 use trueidle_system::SystemTable;
 #[doc(hidden)]

@@ -49,6 +49,10 @@ impl OutputFile {
         self.output.path.symlink_metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
     }
 
+    pub(crate) fn written_at(&self) -> Option<Time> {
+        Some(self.output.path.symlink_metadata().ok()?.modified().ok()?.into())
+    }
+
     /// What follows `offset`, but at most the last `limit` bytes, from the start of a line where there is one.
     pub fn read(&self, offset: u64, limit: u64) -> io::Result<Excerpt> {
         let (mut file, metadata) = self.open()?;
@@ -83,10 +87,14 @@ impl Excerpt {
 
     /// As text that can do nothing to a terminal: no escape sequences, and no controls but breaks and tabs.
     pub fn text(&self) -> String {
-        let text = String::from_utf8_lossy(&self.bytes).replace("\r\n", "\n").replace('\r', "\n");
-        let plain = anstream::adapter::strip_str(&text).to_string();
-        plain.replace(|c: char| is_bidi_control(c) || (c.is_control() && !matches!(c, '\n' | '\t')), "")
+        as_text(&String::from_utf8_lossy(&self.bytes))
     }
+}
+
+pub(crate) fn as_text(output: &str) -> String {
+    let text = output.replace("\r\n", "\n").replace('\r', "\n");
+    let plain = anstream::adapter::strip_str(&text).to_string();
+    plain.replace(|c: char| is_bidi_control(c) || (c.is_control() && !matches!(c, '\n' | '\t')), "")
 }
 
 #[cfg(test)]

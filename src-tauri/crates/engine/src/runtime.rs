@@ -55,6 +55,7 @@ pub(crate) async fn run(
     places.note_runtime();
     let mut observer = Observer::with_adapters(adapters, places, SystemTable, now());
     observer.set_read_budget(READ_BUDGET);
+    observer.write_history(now());
     let bell = Arc::new(Bell::default());
     observer.set_waker(bell.clone().into());
     let mut published: Option<Snapshot> = None;
@@ -71,8 +72,8 @@ pub(crate) async fn run(
         }
         alerts.into_iter().map(Update::Alert).for_each(&mut on_update);
 
-        let until_deadline =
-            observer.next_deadline().map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
+        let deadline = observer.next_deadline().into_iter().chain(observer.next_look_for_ports()).min();
+        let until_deadline = deadline.map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
         let until_poll = watcher.failure().map(|_| POLL_INTERVAL.saturating_sub(polled_at.elapsed()));
         let sleep = until_deadline.into_iter().chain(until_poll).min();
         let (mut batch, slept_from) = (Vec::new(), (Instant::now(), now()));
@@ -161,6 +162,7 @@ fn settle(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes)
             watcher.watch_folders(&folders).iter().for_each(|folder| observer.path_changed(folder, now()));
         }
         let time = catch_up(observer, watcher, changes);
+        observer.look_for_ports(time);
         alerts.extend(observer.advance(time));
         if !observer.has_new_folders() {
             watcher.watch_exits(&observer.processes());

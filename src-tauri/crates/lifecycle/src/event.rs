@@ -33,6 +33,10 @@ pub enum Event {
         cwd: Option<String>,
     },
     Titled(String),
+    /// The git checkout that its folder is in, if any.
+    CheckoutFound(Option<Checkout>),
+    /// The person has looked at it, or typed something there that starts no turn.
+    Attended,
     /// It runs inside another session, whose work it is, and so does not alert by itself.
     Nested,
     ActivityChanged(Activity),
@@ -72,6 +76,12 @@ pub enum Event {
         summary: String,
         asks: bool,
     },
+    /// What a call does, until it closes. `task` is the subagent that made it.
+    CallDescribed {
+        id: String,
+        task: Option<TaskId>,
+        doing: Doing,
+    },
     CallClosed {
         id: String,
     },
@@ -81,6 +91,8 @@ pub enum Event {
         task: Option<TaskId>,
         passive: bool,
     },
+    /// A task woke the model in a conversation that is over. Nothing is owed for that.
+    WakeCounted(TaskId),
     /// The agent took its next queued wake, without saying which.
     WakeTaken,
     /// A wake reached the model.
@@ -113,6 +125,16 @@ pub enum Event {
         task: TaskId,
         last_tool: Option<String>,
         tool_calls: Option<u32>,
+    },
+    /// The end of what a failed task printed.
+    TaskPrinted {
+        task: TaskId,
+        tail: String,
+    },
+    /// The TCP ports that its processes listen on.
+    PortsFound {
+        task: TaskId,
+        ports: Vec<u16>,
     },
     TaskEnded {
         task: TaskId,
@@ -199,6 +221,48 @@ pub struct Absence {
     pub reason: String,
     /// Installing the plugin, or its latest version, would give the session a helper.
     pub needs_plugin: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkout {
+    /// `None` while its head is detached.
+    pub branch: Option<String>,
+    /// Git's name for it, if it is a linked worktree.
+    pub worktree: Option<String>,
+    /// The same folder in the repository's main checkout.
+    pub main_folder: String,
+}
+
+/// A tool call, in no agent's words.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Doing {
+    pub verb: Verb,
+    /// The command, path, pattern, address, errand, question or tool.
+    pub subject: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Run,
+    Edit,
+    Read,
+    Search,
+    Fetch,
+    Delegate,
+    Ask,
+    #[default]
+    Use,
+}
+
+impl Doing {
+    const LONGEST_SUBJECT: usize = 500;
+
+    pub fn new(verb: Verb, subject: &str) -> Self {
+        Self { verb, subject: subject.chars().take(Self::LONGEST_SUBJECT).collect() }
+    }
 }
 
 /// How close we can get to a session's processes.

@@ -25,11 +25,16 @@
 //!    to `session::{turns, tasks, stream, exit}`, which keep their books in `turn`, `wakes`, `roster`
 //!    and `task`.
 //! 3. `session::rest` and `session::timers`: true idle, and the waits that lead to it.
-//! 4. `session::describe`, `view` and `wording`: what comes out, as data and in words.
+//! 4. `session::waiting`: when it needs the person, although it is not at rest.
+//! 5. `session::{describe, finish}`, `view`, `finished`, `labels` and `wording`: what comes out, as data and in words.
 
 mod agent;
 mod event;
+mod finished;
 mod ids;
+mod labels;
+#[doc(hidden)]
+pub mod markdown;
 mod roster;
 mod session;
 mod task;
@@ -45,6 +50,7 @@ use std::collections::BTreeMap;
 
 pub use agent::{Agent, Profile};
 pub use event::*;
+pub use finished::{EndedTask, Finished, RestKind};
 pub use ids::{Process, SessionId, SessionKey, TaskId, TaskRef};
 pub use session::Session;
 pub use task::{Leader, Task};
@@ -60,12 +66,33 @@ pub struct Lifecycle {
     left_unfinished: Vec<SessionKey>,
     ended_failed: Vec<SessionKey>,
     profiles: Vec<(Agent, Profile)>,
+    reminds: bool,
+    /// `None` unless they have been asked for.
+    finished: Option<Vec<Finished>>,
 }
 
 impl Lifecycle {
     #[doc(hidden)]
     pub fn with_profiles(profiles: Vec<(Agent, Profile)>) -> Self {
         Self { profiles, ..Self::default() }
+    }
+
+    #[doc(hidden)]
+    pub fn profile_of(&self, agent: Agent) -> Profile {
+        profile_of(&self.profiles, agent)
+    }
+
+    /// Whether [`AlertKind::Waiting`] is given.
+    #[doc(hidden)]
+    pub fn set_reminders(&mut self, on: bool) {
+        self.reminds = on;
+        self.sessions.values_mut().for_each(|session| session.reminds = on);
+    }
+
+    /// The rests since the last call, silent ones too. They are kept only once this has been called.
+    #[doc(hidden)]
+    pub fn take_finished(&mut self) -> Vec<Finished> {
+        self.finished.replace(Vec::new()).unwrap_or_default()
     }
 
     /// Folds one observation into a session, which is created if it is new. `seen` is when the
@@ -75,9 +102,9 @@ impl Lifecycle {
             self.sessions.insert(key.clone(), Session::new(key.clone(), seen));
         }
         if let Some(session) = self.sessions.get_mut(key) {
+            session.reminds = self.reminds;
             session.apply(observation, seen);
-            let profile = self.profiles.iter().find(|(agent, _)| *agent == session.identity().agent);
-            session.profile = profile.map_or(Profile::UNKNOWN, |(_, profile)| *profile);
+            session.profile = profile_of(&self.profiles, session.identity().agent);
         }
     }
 
@@ -99,13 +126,10 @@ impl Lifecycle {
     /// The same for the sessions that `pick` chooses. The others' timers wait.
     #[doc(hidden)]
     pub fn advance_only(&mut self, now: Time, pick: impl Fn(&SessionKey) -> bool) -> Vec<Alert> {
-        let mut alerts = Vec::new();
-        self.sessions.retain(|key, session| {
-            if !pick(key) {
-                return true;
-            }
+        let (mut alerts, mut finished, mut over) = (Vec::new(), Vec::new(), Vec::new());
+        for (key, session) in self.sessions.iter_mut().filter(|(key, _)| pick(key)) {
             let told = alerts.len();
-            session.advance(now, &mut alerts);
+            session.advance(now, &mut alerts, &mut finished);
             if session.is_nested {
                 alerts.truncate(told);
             }
@@ -114,9 +138,33 @@ impl Lifecycle {
             } else if session.is_nested && session.is_over() && session.has_failed() {
                 remember(&mut self.ended_failed, key);
             }
-            !session.is_over()
-        });
+            over.extend(session.is_over().then(|| key.clone()));
+        }
+        if !alerts.is_empty() || !finished.is_empty() {
+            self.label(&mut alerts, &mut finished);
+        }
+        self.finished.iter_mut().for_each(|kept| kept.append(&mut finished));
+        over.iter().for_each(|key| _ = self.sessions.remove(key));
         alerts
+    }
+
+    fn label(&self, alerts: &mut [Alert], finished: &mut [Finished]) {
+        let labels: BTreeMap<_, _> = self.listed().map(|(session, label)| (session.key(), label)).collect();
+        let label_of = |key: &SessionKey| labels.get(key).cloned().unwrap_or_default();
+        for alert in alerts {
+            alert.label = label_of(&alert.key);
+            alert.headline = alert.headline();
+        }
+        finished.iter_mut().for_each(|rest| rest.label = label_of(&rest.key));
+    }
+
+    /// Oldest first, each with its label.
+    #[doc(hidden)]
+    pub fn listed(&self) -> impl Iterator<Item = (&Session, String)> {
+        let mut listed: Vec<_> = self.sessions().filter(|session| session.is_listed()).collect();
+        listed.sort_by_key(|session| session.identity().started_at);
+        let labels = labels::of_all(&listed);
+        listed.into_iter().zip(labels)
     }
 
     /// Starts every wait afresh, as after the machine has slept.
@@ -149,15 +197,19 @@ impl Lifecycle {
         problems: Vec<String>,
         pick: impl Fn(&SessionKey) -> bool,
     ) -> Snapshot {
-        let mut listed: Vec<_> = self.sessions().filter(|it| it.is_listed() && pick(it.key())).collect();
-        listed.sort_by_key(|session| session.identity().started_at);
-        let sessions = listed.into_iter().map(Session::view).collect();
+        let listed = self.listed().filter(|(session, _)| pick(session.key()));
+        let sessions = listed.map(|(session, label)| SessionView { label, ..session.view() }).collect();
         Snapshot {
+            attended: self.sessions().filter_map(|it| Some((it.key().clone(), it.attended_at()?))).collect(),
             left_unfinished: self.left_unfinished.clone(),
             ended_failed: self.ended_failed.clone(),
             ..Snapshot::new(now, sessions, problems)
         }
     }
+}
+
+fn profile_of(profiles: &[(Agent, Profile)], agent: Agent) -> Profile {
+    profiles.iter().find(|(known, _)| *known == agent).map_or(Profile::UNKNOWN, |(_, profile)| *profile)
 }
 
 fn remember(endings: &mut Vec<SessionKey>, key: &SessionKey) {

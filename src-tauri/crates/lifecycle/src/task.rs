@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::{Ending, Process, Source, TaskFacts, TaskKind, Time};
+use crate::{Doing, Ending, Firing, Process, Source, TaskFacts, TaskKind, Time};
 
 const REMEMBERED_WAKES: usize = 1000;
 
@@ -38,6 +38,13 @@ pub struct Task {
     pub(crate) wakes: u32,
     pub(crate) last_tool: Option<String>,
     pub(crate) tool_calls: Option<u32>,
+    pub(crate) doing: Option<Doing>,
+    pub(crate) last_firing: Option<Firing>,
+    #[doc(hidden)]
+    pub ports: Vec<u16>,
+    /// The end of what it printed, if it has failed.
+    #[doc(hidden)]
+    pub last_output: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,6 +123,10 @@ impl Task {
             wakes: 0,
             last_tool: None,
             tool_calls: None,
+            doing: None,
+            last_firing: None,
+            ports: Vec::new(),
+            last_output: None,
         }
     }
 
@@ -175,7 +186,18 @@ impl Task {
     pub(crate) fn count_wake(&mut self, at: Time) {
         self.wakes = self.wakes.saturating_add(1);
         self.recent_wakes.truncate(REMEMBERED_WAKES);
-        self.recent_wakes.push_front(at);
+        self.recent_wakes.insert(self.recent_wakes.partition_point(|later| *later > at), at);
+    }
+
+    /// How many there were, and when the latest were.
+    pub(crate) fn take_wakes(&mut self) -> (u32, VecDeque<Time>) {
+        (std::mem::take(&mut self.wakes), std::mem::take(&mut self.recent_wakes))
+    }
+
+    pub(crate) fn add_wakes(&mut self, (count, latest): (u32, VecDeque<Time>)) {
+        let total = self.wakes.saturating_add(count);
+        latest.into_iter().for_each(|at| self.count_wake(at));
+        self.wakes = total;
     }
 
     pub(crate) fn progress(&mut self, last_tool: Option<String>, tool_calls: Option<u32>) {
@@ -220,6 +242,18 @@ impl Task {
 
     pub(crate) fn has_failed(&self) -> bool {
         self.notice.is_some_and(|(_, how)| how == Ending::Failed)
+    }
+
+    /// How it came to a bad end, if it has.
+    #[doc(hidden)]
+    pub fn setback(&self) -> Option<Ending> {
+        let how = self.stop.asked_at().map(|_| Ending::Stopped).or(self.notice.map(|(_, how)| how))?;
+        let has_ended = self.running_since.is_some() && !self.is_live() && !self.is_schedule();
+        (has_ended && how != Ending::Completed).then_some(how)
+    }
+
+    pub(crate) fn is_recurring(&self) -> bool {
+        self.facts.schedule.as_ref().is_some_and(|schedule| schedule.recurring)
     }
 
     /// It ended, and not by running to its end.

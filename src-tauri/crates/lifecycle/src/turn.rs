@@ -35,6 +35,7 @@ pub(crate) struct EndedTurn {
     /// Its end was reported as a success, not inferred.
     pub confirmed: bool,
     pub failed: bool,
+    pub interrupted: bool,
 }
 
 impl Turns {
@@ -73,8 +74,10 @@ impl Turns {
             self.typed_until = Some(at);
         }
         if *outcome != Outcome::Empty {
-            let failed = matches!(outcome, Outcome::Failed(_));
-            self.last = Some(EndedTurn { began_at: turn.began_at, ended_at: at, confirmed, failed });
+            let (failed, interrupted) =
+                (matches!(outcome, Outcome::Failed(_)), *outcome == Outcome::Interrupted);
+            self.last =
+                Some(EndedTurn { began_at: turn.began_at, ended_at: at, confirmed, failed, interrupted });
         }
         Some(turn.prompted_at)
     }

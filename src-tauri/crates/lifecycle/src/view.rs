@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Ending, Profile, SessionId, SessionKey, TaskId, TaskKind, Time};
+use crate::{Agent, Doing, Ending, Finished, Profile, SessionId, SessionKey, TaskId, TaskKind, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -19,6 +19,16 @@ pub struct Snapshot {
     /// How often each row, field or status was met that this version does not know.
     #[serde(default)]
     pub unrecognised: BTreeMap<String, u32>,
+    /// Sessions that are no longer listed and whose last rest is unseen, newest first.
+    #[serde(default)]
+    pub ended: Vec<Finished>,
+    /// How many more of those the history holds.
+    #[serde(default)]
+    pub more_ended: usize,
+    /// When the person last attended to each session, listed or not.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub attended: BTreeMap<SessionKey, Time>,
     /// The latest sessions to end with work unfinished, whether or not that alerted.
     #[serde(skip)]
     pub left_unfinished: Vec<SessionKey>,
@@ -37,6 +47,9 @@ impl Snapshot {
             problems,
             notifications_paused: false,
             unrecognised: BTreeMap::new(),
+            ended: Vec::new(),
+            more_ended: 0,
+            attended: BTreeMap::new(),
             left_unfinished: Vec::new(),
             ended_failed: Vec::new(),
         }
@@ -45,6 +58,8 @@ impl Snapshot {
     /// A ticking clock is not a change, and nor is a count of what was not recognised.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.sessions != other.sessions
+            || (&self.ended, self.more_ended) != (&other.ended, other.more_ended)
+            || self.attended != other.attended
             || self.problems != other.problems
             || self.notifications_paused != other.notifications_paused
     }
@@ -65,11 +80,26 @@ pub struct SessionView {
     pub busy: bool,
     pub tasks: Vec<TaskView>,
     pub key: SessionKey,
+    /// What to call it. No other listed session has the same, in any letter case.
+    #[serde(default)]
+    pub label: String,
+    pub branch: Option<String>,
+    /// `None` for this one.
+    pub machine: Option<String>,
+    #[serde(default)]
+    pub section: Section,
+    /// The history holds a rest of its that the person has not seen.
+    #[serde(default)]
+    pub unseen: bool,
+    /// Since when it has needed the person, or its rest has been unseen.
+    pub waiting_since: Option<Time>,
+    /// The call that its running turn waits for.
+    pub doing: Option<Doing>,
     pub turn_started_at: Option<Time>,
     pub question: Option<Question>,
     /// How it came to rest, unless the person caused that or it is at work again.
     pub last_rest: Option<Rest>,
-    /// While it is idle: what it last said, and which of its tasks came to a bad end.
+    /// Between turns: what it last said, and which of its tasks came to a bad end.
     pub last_reply: Option<String>,
     pub setbacks: Vec<Setback>,
     pub resettable: bool,
@@ -111,12 +141,28 @@ pub enum SessionState {
     Unknown,
 }
 
+/// The parts of the list, from the top.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Section {
+    /// It has a question, or a reply behind work that looks endless.
+    NeedsYou,
+    /// It has come to rest, and the person has not seen that.
+    Finished,
+    Running,
+    #[default]
+    Idle,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Question {
     /// The question, or the command that waits for permission.
     pub text: Option<String>,
     pub since: Time,
+    /// What the call that waits would do, if that is known.
+    pub about: Option<Doing>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,6 +170,13 @@ pub struct Question {
 pub struct Setback {
     pub name: String,
     pub how: Ending,
+    #[serde(default)]
+    pub id: TaskId,
+    #[serde(default)]
+    pub kind: TaskKind,
+    #[serde(default)]
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -170,6 +223,22 @@ pub struct TaskView {
     pub wakes: u32,
     pub last_tool: Option<String>,
     pub tool_calls: Option<u32>,
+    /// A subagent's latest call.
+    pub doing: Option<Doing>,
+    /// The TCP ports that it listened on when it was last looked at, between turns.
+    #[serde(default)]
+    pub ports: Vec<u16>,
+    /// A schedule's.
+    pub prompt: Option<String>,
+    pub last_firing: Option<Firing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Firing {
+    pub at: Time,
+    /// The end of the turn that it began.
+    pub reply: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,6 +262,15 @@ pub struct Alert {
     pub work_started_at: Option<Time>,
     /// The time of the record behind it. With `key` and `kind`, it names the alert alike in every process.
     pub cause_at: Time,
+    #[serde(default)]
+    pub label: String,
+    pub machine: Option<String>,
+    /// What a notification shows above the text.
+    #[serde(default)]
+    pub headline: String,
+    /// For `waiting` after a reply: the tasks that hold the session.
+    #[serde(default)]
+    pub held_by: Vec<TaskId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -205,4 +283,6 @@ pub enum AlertKind {
     Stalled,
     NeedsInput,
     Runaway,
+    /// A reminder. It comes only from a reducer that has been asked for them.
+    Waiting,
 }

@@ -3,6 +3,7 @@
 //! Only the per-system modules touch the system. Which processes belong to a task is decided in
 //! [`family`], from plain data.
 
+mod errand;
 pub mod family;
 pub mod files;
 pub mod lines;
@@ -21,13 +22,15 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[doc(hidden)]
+pub use errand::run_within;
 #[cfg(target_os = "linux")]
 use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
-pub use os::{SystemTable, is_silent, raise_window, usage};
 #[doc(hidden)]
-pub use os::{has_window, is_in_the_foreground};
+pub use os::{Listeners, has_window, idle_time_at_terminal, is_in_the_foreground, share_a_terminal};
+pub use os::{SystemTable, is_silent, raise_window, usage};
 pub use os_family::{Handle, child, socket};
 pub use table::{Details, Entry, ProcessId, ProcessTable, Usage};
 pub use tail::Tail;

@@ -1,5 +1,6 @@
 //! What macOS and Windows get from `sysinfo` and `listeners`. Neither is trusted with identity or signals.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::time::Duration;
 
@@ -36,17 +37,44 @@ pub fn details(process: ProcessId, tags: &[&str]) -> io::Result<Details> {
 
 /// What these processes use between them. One that cannot be read counts for nothing.
 pub fn usage(processes: impl IntoIterator<Item = ProcessId>) -> Usage {
-    let pids: Vec<_> = processes.into_iter().map(|process| Pid::from_u32(process.pid)).collect();
+    let processes: Vec<_> = processes.into_iter().collect();
+    let pids: Vec<_> = processes.iter().map(|process| Pid::from_u32(process.pid)).collect();
     let mut usage = Usage::default();
     let system = read(Some(&pids), ProcessRefreshKind::nothing().with_cpu().with_memory());
     for process in system.iter().flat_map(|system| system.processes().values()) {
         usage.cpu += Duration::from_millis(process.accumulated_cpu_time());
         usage.memory_bytes += process.memory();
     }
-    let sockets = listeners::get_all().unwrap_or_default().into_iter();
-    let own =
-        sockets.filter(|it| it.state == SocketState::Listen && pids.contains(&Pid::from_u32(it.process.pid)));
-    Usage { ports: own.map(|listener| listener.socket.port()).collect(), ..usage }
+    Usage { ports: Listeners::default().ports_of(&processes), ..usage }
+}
+
+/// Who listens on which TCP port. The system is asked at most once.
+#[derive(Default)]
+pub struct Listeners {
+    pids_and_ports: Option<Vec<(u32, u16)>>,
+}
+
+impl Listeners {
+    pub fn ports_of(&mut self, processes: &[ProcessId]) -> BTreeSet<u16> {
+        let all = self.pids_and_ports.get_or_insert_with(|| {
+            let sockets = listeners::get_all().unwrap_or_default().into_iter();
+            let listening = sockets.filter(|it| it.state == SocketState::Listen);
+            listening.map(|it| (it.process.pid, it.socket.port())).collect()
+        });
+        all.iter()
+            .filter(|(pid, _)| processes.iter().any(|it| it.pid == *pid))
+            .map(|(_, port)| *port)
+            .collect()
+    }
+}
+
+pub fn share_a_terminal(_one: u32, _other: u32) -> bool {
+    false
+}
+
+/// Which terminal has the focus is known only on X11.
+pub fn idle_time_at_terminal(_pid: u32) -> Option<Duration> {
+    None
 }
 
 pub fn has_window(_pids: &[u32]) -> bool {

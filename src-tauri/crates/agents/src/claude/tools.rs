@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Ending, Event, Launch, Schedule, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{Doing, Ending, Event, Launch, Schedule, TaskFacts, TaskId, TaskKind, Time, Verb};
 
 use super::message::{Block, blocks_of, first_text};
 use crate::json::{Text, epoch_time, kept, part};
@@ -32,6 +32,7 @@ pub(super) struct Call {
     prompt: Option<String>,
     cron: Option<String>,
     pub in_background: bool,
+    doing: Option<Doing>,
     at: Time,
     number: u64,
 }
@@ -45,7 +46,11 @@ struct Input<'a> {
     prompt: Option<Text<'a>>,
     reason: Option<Text<'a>>,
     cron: Option<Text<'a>>,
+    #[serde(alias = "notebook_path")]
     file_path: Option<Text<'a>>,
+    pattern: Option<Text<'a>>,
+    query: Option<Text<'a>>,
+    url: Option<Text<'a>>,
     run_in_background: Option<&'a RawValue>,
     questions: Vec<Question<'a>>,
 }
@@ -107,6 +112,24 @@ fn summary_of(tool: &str, input: &Input) -> String {
     }
 }
 
+fn doing_of(tool: &str, input: &Input) -> Doing {
+    let (verb, subject) = match tool {
+        "Bash" | "PowerShell" | "Monitor" => (Verb::Run, input.command.as_ref()),
+        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => (Verb::Edit, input.file_path.as_ref()),
+        "Read" => (Verb::Read, input.file_path.as_ref()),
+        "Grep" | "Glob" | "WebSearch" => (Verb::Search, input.pattern.as_ref().or(input.query.as_ref())),
+        "WebFetch" => (Verb::Fetch, input.url.as_ref()),
+        "Agent" | "Task" => (Verb::Delegate, input.description.as_ref()),
+        "AskUserQuestion" => (Verb::Ask, input.questions.first().map(|asked| &asked.question)),
+        _ => (Verb::Use, None),
+    };
+    match (subject, tool.strip_prefix("mcp__")) {
+        (Some(subject), _) => Doing::new(verb, subject),
+        (None, Some(server_and_tool)) => Doing::new(Verb::Use, &server_and_tool.replacen("__", "/", 1)),
+        (None, None) => Doing::new(Verb::Use, tool),
+    }
+}
+
 impl Call {
     /// What the call says about the task that it starts.
     pub fn describe(&self, facts: TaskFacts) -> TaskFacts {
@@ -153,6 +176,7 @@ impl Calls {
             self.open.pop_front();
         }
         self.count += 1;
+        let doing = Some(doing_of(&tool, &input));
         self.open.push_back(Call {
             id,
             description: kept(&input.description).or_else(|| kept(&input.reason)),
@@ -160,11 +184,18 @@ impl Calls {
             cron: kept(&input.cron),
             prompt: input.prompt.filter(|_| tool != "Agent").as_ref().map(Text::kept),
             in_background: input.run_in_background.is_some_and(|flag| flag.get().contains("true")),
+            doing,
             tool,
             at,
             number: self.count,
         });
         opened
+    }
+
+    /// What the call that was just opened does. `task` is the subagent that made it.
+    pub fn describe_latest(&mut self, task: Option<&TaskId>) -> Option<Event> {
+        let call = self.open.back_mut()?;
+        Some(Event::CallDescribed { doing: call.doing.take()?, id: call.id.clone(), task: task.cloned() })
     }
 
     /// `answer` is the structured result, which a subagent's rows may lack. `owner` is that subagent.

@@ -109,6 +109,10 @@ impl TranscriptDecoder {
         self.calls.foreground_commands().map(|command| (self.owner.as_ref(), command))
     }
 
+    pub(super) fn owner(&self) -> Option<&TaskId> {
+        self.owner.as_ref()
+    }
+
     pub(super) fn rested_at(&self) -> Option<Time> {
         self.rested_at
     }
@@ -193,7 +197,10 @@ impl TranscriptDecoder {
         let mut events = Vec::new();
         for block in blocks {
             match block.r#type {
-                "tool_use" => events.extend(self.calls.open(block, at)),
+                "tool_use" => {
+                    events.extend(self.calls.open(block, at));
+                    events.extend(self.calls.describe_latest(self.owner.as_ref()));
+                }
                 "tool_result" => {
                     events.extend(self.calls.close(block, row.tool_use_result, self.owner.as_ref(), at))
                 }
@@ -255,8 +262,11 @@ impl TranscriptDecoder {
             };
             return if text.is_empty() || text.starts_with('<') { Vec::new() } else { vec![fired] };
         }
-        if row.is_compact_summary || is_local_command(text) {
+        if row.is_compact_summary {
             return Vec::new();
+        }
+        if is_local_command(text) {
+            return vec![Event::Attended];
         }
         vec![Event::TurnStarted(if is_typed || origin.is_none() { Cause::Typed } else { Cause::Wake })]
     }

@@ -3,6 +3,7 @@
 mod approvals;
 pub mod commands;
 pub mod control;
+mod doing;
 mod history;
 pub mod layout;
 pub(crate) mod live;

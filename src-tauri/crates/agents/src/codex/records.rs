@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Ending, Outcome, SessionId, Time};
+use trueidle_lifecycle::{Doing, Ending, Outcome, SessionId, Time};
 
+use super::doing::{doing_of, unwrap};
 use crate::BadLine;
+use crate::adapter::KEPT_OUTPUT_BYTES;
 use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
 
 /// How the kinds begin of the records that say nothing about a thread's work.
@@ -71,6 +73,7 @@ pub(super) enum Record {
         tool: String,
         command: Option<String>,
         question: Option<String>,
+        doing: Doing,
     },
     Answered {
         id: String,
@@ -98,6 +101,8 @@ pub(super) struct EndedCommand {
     pub command: Option<String>,
     pub started_at: Time,
     pub how: Ending,
+    /// The end of it, if the command failed.
+    pub output: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -130,6 +135,7 @@ struct Payload<'a> {
     reason: Value,
     call_id: Option<String>,
     name: Option<String>,
+    #[serde(alias = "input")]
     arguments: Option<&'a RawValue>,
     full: bool,
     state: State,
@@ -163,6 +169,7 @@ struct Item<'a> {
     #[serde(borrow)]
     command: Vec<Text<'a>>,
     exit_code: Option<i64>,
+    aggregated_output: Option<&'a RawValue>,
     kind: Option<String>,
     agent_thread_id: Option<String>,
     agent_path: Option<String>,
@@ -199,6 +206,11 @@ pub fn title(line: &[u8], thread: &SessionId) -> Option<String> {
     memchr::memmem::find(line, thread.as_str().as_bytes())?;
     let entry: Value = serde_json::from_slice(line).ok()?;
     entry["thread_name"].as_str().filter(|_| entry["id"] == thread.as_str()).map(str::to_owned)
+}
+
+fn end_of(output: &RawValue) -> Option<String> {
+    let output: Text = part(output)?;
+    Some(output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_OUTPUT_BYTES))..].to_owned())
 }
 
 fn last_part(path: Option<String>) -> Option<String> {
@@ -263,7 +275,8 @@ impl Payload<'_> {
         let arguments: Arguments = serde_json::from_str(&text).unwrap_or_default();
         let question = arguments.questions[0]["question"].as_str().unwrap_or_default();
         let question = (tool == "request_user_input").then(|| question.to_owned());
-        Some(Record::Called { id: self.call_id?, command: kept(&arguments.cmd), question, tool })
+        let (doing, tool) = (doing_of(&tool, &text), unwrap(&tool, &text).0.to_owned());
+        Some(Record::Called { id: self.call_id?, command: kept(&arguments.cmd), question, tool, doing })
     }
 
     fn terminals(self) -> Option<Record> {
@@ -286,6 +299,10 @@ impl Payload<'_> {
                 command: item.command.last().map(Text::kept),
                 started_at: self.started_at_ms.map_or(at, epoch_time),
                 how: super::ending(item.exit_code),
+                output: item
+                    .aggregated_output
+                    .filter(|_| super::ending(item.exit_code) == Ending::Failed)
+                    .and_then(end_of),
             }),
             ("SubAgentActivity", Some("started")) => {
                 Record::SubagentStarted { thread: item.agent_thread_id?, name: last_part(item.agent_path) }

@@ -116,13 +116,14 @@ impl Thread {
             Record::TurnStarted { id, by_itself } => return self.start_turn(id, by_itself),
             Record::TurnEnded { outcome, reply } => return self.end_turn(outcome, reply, at),
             Record::CommandEnded(command) => return self.end_command(command),
-            Record::Called { id, tool, command, question } => {
+            Record::Called { id, tool, command, question, doing } => {
                 remember(&mut self.calls, Call { id: id.clone(), command, is_open: true });
                 self.calls_made = self.calls_made.saturating_add(1);
                 let (last_tool, tool_calls) = (Some(tool), Some(self.calls_made));
                 let progress = self.task().map(|task| Event::TaskProgressed { task, last_tool, tool_calls });
+                let described = Event::CallDescribed { id: id.clone(), task: self.task(), doing };
                 let asked = question.map(|summary| Event::CallOpened { id, summary, asks: true });
-                return progress.into_iter().chain(asked).collect();
+                return progress.into_iter().chain(asked).chain([described]).collect();
             }
             Record::Answered { id } => {
                 self.released_at = at;
@@ -196,7 +197,7 @@ impl Thread {
         self.needs_probe |= self.running != before;
     }
 
-    fn end_command(&mut self, command: EndedCommand) -> Vec<Event> {
+    fn end_command(&mut self, mut command: EndedCommand) -> Vec<Event> {
         let terminal = command.terminal.clone().unwrap_or_default();
         let was_listed = self.running.remove(&terminal);
         let ended = |task| Event::TaskEnded { task, how: command.how };
@@ -210,6 +211,9 @@ impl Thread {
             // It went before anyone looked, but how it went still decides what the coming rest means.
             let facts = self.facts(&command.call, command.command.clone(), command.started_at);
             events.extend([Event::TaskStarted(facts), ended(command.call.as_str().into())]);
+        }
+        if let (Some(Event::TaskEnded { task, .. }), Some(tail)) = (events.last(), command.output.take()) {
+            events.push(Event::TaskPrinted { task: task.clone(), tail });
         }
         self.needs_probe |= !self.unplaced.is_empty();
         remember(&mut self.ended, command);

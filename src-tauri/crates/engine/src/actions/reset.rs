@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 use trueidle_agents::plan::{Ask, Target};
-use trueidle_lifecycle::{Event, Process, Reach, Session, SessionId, SessionKey, text};
+use trueidle_lifecycle::{Agent, Event, Process, Reach, Session, SessionId, SessionKey, text};
 use trueidle_system::family::Family;
-use trueidle_system::{Handle, terminate, terminate_one};
+use trueidle_system::{Handle, ProcessTable, terminate, terminate_one};
 
 use super::{ActionError, Records, TASK_GRACE, ask_agent, ask_wrapper, unless_any_survive};
 use crate::handle::on_a_thread;
@@ -68,18 +68,25 @@ impl WayBack {
     }
 }
 
-impl Observer {
-    pub(crate) fn resume_of(&self, session: &Session) -> Result<Resume, ActionError> {
+impl<Table: ProcessTable> Observer<Table> {
+    pub(crate) fn resume_command(&self, agent: Agent, id: &SessionId, cwd: Option<&str>) -> Option<String> {
         // A control character would act on the terminal that prints it.
         let steers = |c: char| c.is_control() || text::is_bidi_control(c);
         let quote =
             |word: &str| shlex::try_quote(&word.replace(steers, "?")).unwrap_or_default().into_owned();
-        let arguments = self.acting_adapter(session)?.resume(session.id());
-        let resume = arguments.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
-        let command = match session.cwd() {
+        let resume =
+            self.adapter_for(agent)?.resume(id).iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+        Some(match cwd {
             Some(cwd) => format!("cd {} && {resume}", quote(cwd)),
             None => resume,
-        };
+        })
+    }
+}
+
+impl Observer {
+    pub(crate) fn resume_of(&self, session: &Session) -> Result<Resume, ActionError> {
+        let agent = self.acting_adapter(session)?.about().agent;
+        let command = self.resume_command(agent, session.id(), session.cwd()).unwrap_or_default();
         Ok(Resume { session: session.id().clone(), cwd: session.cwd().map(str::to_owned), command })
     }
 

@@ -2,10 +2,10 @@
 //! GNOME can drop them all when any of their senders disconnects.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use trueidle_lifecycle::SessionKey;
 use zbus::Message;
 use zbus::blocking::fdo::DBusProxy;
 use zbus::blocking::{Connection, MessageIterator, connection};
@@ -28,6 +28,7 @@ const PAUSE_BEFORE_REPEAT: Duration = Duration::from_secs(1);
 const MOST_REPEATS: usize = 10;
 
 static BUS: Mutex<Option<Arc<Bus>>> = Mutex::new(None);
+static SERIAL: AtomicU64 = AtomicU64::new(0);
 
 struct Bus {
     connection: Connection,
@@ -42,7 +43,8 @@ struct Open {
     /// Its unique name on the bus. A daemon that restarts gives out the same ids again.
     daemon: String,
     id: u32,
-    state_of: Option<SessionKey>,
+    /// Ours, which is never given out again.
+    serial: u64,
     /// It comes just before the click that it is for.
     activation_token: Option<String>,
     pressed: mpsc::Sender<Press>,
@@ -54,9 +56,27 @@ impl Open {
     }
 }
 
-pub(super) struct Shown(mpsc::Receiver<Press>);
+pub(super) struct Shown(mpsc::Receiver<Press>, u64);
+
+#[derive(Debug)]
+pub(super) struct Withdrawal(u64);
+
+impl Withdrawal {
+    /// It does nothing once the notification has closed.
+    pub fn carry_out(self) {
+        let Some(bus) = lock(&BUS).clone() else { return };
+        let mut open = lock(&bus.open);
+        let withdrawn = open.iter().position(|it| it.serial == self.0).and_then(|index| open.remove(index));
+        drop(open);
+        withdrawn.iter().for_each(|old| bus.close(old));
+    }
+}
 
 impl Shown {
+    pub fn withdrawal(&self) -> Withdrawal {
+        Withdrawal(self.1)
+    }
+
     /// Blocks until a button is pressed, or no longer can be.
     pub fn await_press(self) -> Option<Press> {
         self.0.recv().ok()
@@ -147,23 +167,13 @@ impl Bus {
             (sender_of(&reply), reply.body().deserialize()?, mpsc::channel());
         // GNOME's name on the bus outlasts a restart of its shell, which gives out the same ids again.
         open.retain(|old| !old.is(&daemon, id));
-        // To replace it in place would show no new banner on some desktops.
-        let outdated = open.iter().position(|old| old.state_of.is_some() && old.state_of == notice.state_of);
-        let outdated = outdated.and_then(|index| open.remove(index));
-        open.push_back(Open {
-            daemon,
-            id,
-            state_of: notice.state_of.clone(),
-            activation_token: None,
-            pressed,
-        });
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        open.push_back(Open { daemon, id, serial, activation_token: None, pressed });
         if open.len() > MOST_FOLLOWED {
             tracing::info!("More than {MOST_FOLLOWED} notifications are open; the oldest loses its buttons");
             open.pop_front();
         }
-        drop(open);
-        outdated.iter().for_each(|old| self.close(old));
-        Ok(Shown(button))
+        Ok(Shown(button, serial))
     }
 
     fn hear(&self, signal: &Message) -> zbus::Result<()> {

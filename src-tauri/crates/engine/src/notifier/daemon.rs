@@ -29,7 +29,8 @@ impl Daemon {
             notice.body.clone()
         };
         let timeout = if notice.waits { NEVER_EXPIRES } else { USUAL_TIMEOUT };
-        (APP_NAME, 0, "", &notice.summary, body, self.actions(notice), self.hints(notice), timeout)
+        // A newer one closes the older, since to replace it in place would show no new banner on some desktops.
+        (APP_NAME, 0, &notice.icon, &notice.summary, body, self.actions(notice), self.hints(notice), timeout)
     }
 
     fn actions(&self, notice: &Notice) -> &'static [&'static str] {
@@ -37,6 +38,9 @@ impl Daemon {
             _ if self.offers("actions") == Some(false) => &[],
             // With no default action, a click on one would remove all of its sender's.
             [] if self.is_made_by("GNOME") => &["default", "Dismiss"],
+            [["dont_wait", _]] if self.is_made_by("GNOME") => {
+                &["default", "Dismiss", "dont_wait", "Don’t wait"]
+            }
             buttons => buttons.as_flattened(),
         }
     }
@@ -47,8 +51,8 @@ impl Daemon {
             None => ("suppress-sound", Value::from(true)),
         }]);
         // Plasma keeps a history only of a launcher's notifications, and GNOME gives only those a token for
-        // a click. But GNOME also removes them when their sender exits, so there only one that waits may say it.
-        if !notice.buttons.is_empty() || self.is_made_by("KDE") {
+        // a click. But GNOME also removes them when their sender exits, so there only the tray may say it.
+        if notice.buttons.iter().any(|[id, _]| *id == "default") || self.is_made_by("KDE") {
             hints.insert("desktop-entry", LAUNCHER.into());
         }
         hints

@@ -1,35 +1,54 @@
-//! Desktop notifications. Of all the TrueIdle processes that see an alert, one sends it.
+//! Desktop notifications, and the person's own command. Of all the TrueIdle processes that see an alert,
+//! one sends it.
 
+mod banners;
 #[cfg(target_os = "linux")]
 mod bus;
 mod claim;
+mod command;
 #[cfg(target_os = "linux")]
 mod daemon;
 #[cfg(not(target_os = "linux"))]
 mod native;
 
-use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use anyhow::Context;
+use banners::Banners;
 #[cfg(target_os = "linux")]
 use bus as os;
 use claim::Claim;
+pub(crate) use command::CommandFailure;
 #[cfg(not(target_os = "linux"))]
 use native as os;
-use trueidle_lifecycle::{Alert, AlertKind, SessionKey, text};
+use trueidle_lifecycle::{Alert, AlertKind, Snapshot, text};
+use trueidle_system::files::{read_small, write_atomically};
 
-use crate::{Places, SettingsFile};
+use crate::stream::lock;
+use crate::terminal::idle_time_at;
+use crate::{Places, SettingsFile, now};
 
 const APP_NAME: &str = "TrueIdle";
 const BODY_CHARACTERS: usize = 200;
-const BUTTONS: Buttons = &[["default", "Show list"], ["terminal", "Go to terminal"]];
+const TEST_HEADLINE: &str = "TrueIdle works";
+const TEST_TEXT: &str = "A session's rest will be announced like this.";
+const ICON: &[u8] = include_bytes!("../../../../../icons/app.png");
+const SHOW_LIST: [&str; 2] = ["default", "Show list"];
+const GO_TO_TERMINAL: [&str; 2] = ["terminal", "Go to terminal"];
+const DONT_WAIT: [&str; 2] = ["dont_wait", "Don’t wait"];
+/// Someone who has touched nothing for this long may have walked away.
+const ACTIVE_WITHIN: Duration = Duration::from_secs(30);
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+
+static BANNERS: LazyLock<Mutex<Banners>> = LazyLock::new(Mutex::default);
 
 /// The id and label of each.
 type Buttons = &'static [[&'static str; 2]];
 
 #[derive(Clone, Debug)]
 pub struct Notifier {
-    runtime: PathBuf,
+    places: Places,
     settings: SettingsFile,
 }
 
@@ -37,6 +56,8 @@ pub struct Notifier {
 pub enum Click {
     ShowList,
     GoToTerminal,
+    /// On a reminder of a reply: for the tasks that its alert names.
+    DontWait,
 }
 
 /// A click on a notification.
@@ -53,6 +74,7 @@ impl Press {
         let click = match button {
             "default" => Click::ShowList,
             "terminal" => Click::GoToTerminal,
+            "dont_wait" => Click::DontWait,
             _ => return None,
         };
         Some(Self { click, activation_token })
@@ -69,14 +91,19 @@ struct Notice {
     buttons: Buttons,
     /// It stays until the person is back.
     waits: bool,
-    /// The session whose state it gives, and whose earlier notice it therefore outdates.
+    /// A path, since the icon may be in no theme.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    state_of: Option<SessionKey>,
+    icon: String,
 }
 
 impl Notifier {
     pub fn new(places: &Places) -> Self {
-        Self { runtime: places.runtime.clone(), settings: SettingsFile::of(places) }
+        Self { places: places.clone(), settings: SettingsFile::of(places) }
+    }
+
+    /// Withdraws the banners that the snapshot shows to be seen or answered. It never blocks.
+    pub fn follow(&self, snapshot: &Snapshot) {
+        lock(&BANNERS).follow(snapshot);
     }
 
     /// Blocks while it talks to the notification daemon and, given `on_click`, until the notification closes.
@@ -93,40 +120,125 @@ impl Notifier {
     /// Blocks until the notification closes.
     #[doc(hidden)]
     pub fn notify_and_wait(&self, alert: &Alert) -> anyhow::Result<Option<Press>> {
-        Ok(self.send(alert, BUTTONS)?.and_then(os::Shown::await_press))
+        let buttons: Buttons = if alert.held_by.is_empty() {
+            &[SHOW_LIST, GO_TO_TERMINAL]
+        } else {
+            &[SHOW_LIST, GO_TO_TERMINAL, DONT_WAIT]
+        };
+        Ok(self.send(alert, buttons)?.and_then(os::Shown::await_press))
     }
 
-    /// Returns `None` if it is switched off, or another process has sent it.
+    /// For a process that has no list to show. Returns whether "Don't wait" was pressed.
+    #[doc(hidden)]
+    pub fn notify_without_a_list(&self, alert: &Alert) -> anyhow::Result<bool> {
+        if alert.held_by.is_empty() {
+            return self.notify(alert, None).map(|()| false);
+        }
+        let press = self.send(alert, &[DONT_WAIT])?.and_then(os::Shown::await_press);
+        Ok(press.is_some_and(|press| matches!(press.click, Click::DontWait)))
+    }
+
+    /// Returns `None` if it is switched off or needless, or another process has sent it.
     fn send(&self, alert: &Alert, buttons: Buttons) -> anyhow::Result<Option<os::Shown>> {
         let settings = self.settings.load().0.notifications;
         if !settings.allow(alert) {
             return Ok(None);
         }
-        let body = alert.text.as_deref().or(alert.title.as_deref()).unwrap_or_default();
+        let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
+        let has_a_command = !settings.command.is_empty();
+        if has_a_command {
+            self.hand_over(settings.command, alert.clone(), &name);
+        }
         let notice = Notice {
             summary: alert.headline(),
-            body: text::one_line(body, BODY_CHARACTERS),
+            body: text::one_line(
+                &alert.plain_text().or(alert.title.clone()).unwrap_or_default(),
+                BODY_CHARACTERS,
+            ),
             sound: settings.sound.then_some(alert.kind == AlertKind::Done),
             buttons,
             waits: true,
-            state_of: (alert.kind != AlertKind::Runaway).then(|| alert.key.clone()),
+            icon: self.icon(),
         };
-        let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
-        Claim::new(&self.runtime, name).send_once(|| show(&notice))
+        let is_needless = person_is_there(alert);
+        let sent = Claim::new(&self.places.runtime, name)
+            .send_once(|| if is_needless { Ok(None) } else { show(&notice).map(Some) });
+        let shown = match sent {
+            // On a server, the command is all that was asked for.
+            Err(_) if has_a_command && !crate::desktop::exists() => None,
+            sent => sent?.flatten(),
+        };
+        lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
+        Ok(shown)
+    }
+
+    /// One that fails is claimed too, since it may have got through and would fail alike for the next process.
+    fn hand_over(&self, command: Vec<String>, alert: Alert, name: &str) {
+        let (runtime, name) = (self.places.runtime.clone(), format!("{name}-command"));
+        let run = move || {
+            Claim::new(&runtime, name).send_once(|| Ok(command::hand_over(&command, &alert, &runtime)))
+        };
+        if let Err(error) = std::thread::Builder::new().spawn(run) {
+            tracing::warn!("Cannot run notifications.command: {error}");
+        }
     }
 
     /// It is sent even while notifications are paused.
     pub fn send_test(&self) -> anyhow::Result<()> {
         let notice = Notice {
-            summary: "TrueIdle works".into(),
-            body: "A session's rest will be announced like this.".into(),
+            summary: TEST_HEADLINE.into(),
+            body: TEST_TEXT.into(),
             sound: self.settings.load().0.notifications.sound.then_some(true),
             buttons: &[],
             waits: false,
-            state_of: None,
+            icon: self.icon(),
         };
         show(&notice).map(drop)
     }
+
+    /// The same for `notifications.command`. It fails with the cause.
+    #[doc(hidden)]
+    pub fn test_command(&self) -> Result<(), String> {
+        let alert = Alert {
+            kind: AlertKind::Done,
+            at: now(),
+            session: "test".into(),
+            text: Some(TEST_TEXT.into()),
+            key: "test".into(),
+            cwd: None,
+            title: None,
+            work_started_at: None,
+            cause_at: now(),
+            label: APP_NAME.into(),
+            machine: None,
+            headline: TEST_HEADLINE.into(),
+            held_by: Vec::new(),
+        };
+        command::hand_over(&self.settings.load().0.notifications.command, &alert, &self.places.runtime)
+    }
+
+    /// Where it cannot be written, an installed one may do.
+    fn icon(&self) -> String {
+        let path = self.places.state.join("icon.png");
+        let is_there = cfg!(target_os = "linux")
+            && (read_small(&path).is_ok_and(|(bytes, _)| bytes == ICON)
+                || self.places.make_state().and_then(|()| write_atomically(&path, ICON)).is_ok());
+        path.to_str().filter(|_| is_there).unwrap_or("trueidle").to_owned()
+    }
+}
+
+/// Their last touch may have been the prompt itself, just before they left. So this waits for one that comes
+/// after the alert, for as long as they count as active.
+fn person_is_there(alert: &Alert) -> bool {
+    let idle_time = || idle_time_at(alert.key.process()?).filter(|idle| *idle < ACTIVE_WITHIN);
+    let began = std::time::Instant::now();
+    while let Some(idle) = idle_time() {
+        if idle < began.elapsed() || lock(&BANNERS).is_outdated(alert) {
+            return true;
+        }
+        std::thread::sleep(LOOK_INTERVAL);
+    }
+    false
 }
 
 fn show(notice: &Notice) -> anyhow::Result<os::Shown> {

@@ -6,7 +6,19 @@ use super::{APP_NAME, Notice, Press};
 
 pub(super) struct Shown(NotificationHandle);
 
+/// The library that sends them gives no way to take one back.
+#[derive(Debug)]
+pub(super) struct Withdrawal;
+
+impl Withdrawal {
+    pub fn carry_out(self) {}
+}
+
 impl Shown {
+    pub fn withdrawal(&self) -> Withdrawal {
+        Withdrawal
+    }
+
     /// Blocks until a button is pressed, or the notification closes.
     pub fn await_press(self) -> Option<Press> {
         let mut pressed = None;

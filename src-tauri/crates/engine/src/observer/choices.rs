@@ -11,7 +11,13 @@ use crate::SettingsFile;
 impl<Table: ProcessTable> Observer<Table> {
     pub(super) fn read_settings(&mut self) {
         let file = SettingsFile::of(&self.places);
-        (self.settings, self.settings_problems) = file.load();
+        let days = (self.settings.history.days, self.settings_are_whole);
+        (self.settings, self.settings_problems, self.settings_are_whole) = file.load_or_last_good();
+        if days != (self.settings.history.days, self.settings_are_whole) {
+            self.rests.settings_changed();
+        }
+        self.state.lifecycle.set_reminders(self.settings.notifications.waiting);
+        self.command_failure.follow(&self.settings.notifications.command);
         self.places.extra_roots = self.settings.root_folders();
         let as_json = serde_json::to_value(&self.settings).unwrap_or_default();
         self.adapters.iter_mut().for_each(|adapter| adapter.configure(&as_json));
@@ -32,7 +38,8 @@ impl<Table: ProcessTable> Observer<Table> {
 
     pub(super) fn apply_rules(&mut self, now: Time) {
         self.review_tasks(now, |observer, session, task| {
-            let applies = !task.leftover && observer.settings.ignores(session.cwd(), &task.facts);
+            let applies =
+                !task.leftover && observer.settings.ignore.iter().any(|rule| rule.covers_in(session, task));
             (applies != task.under_rule).then(|| Event::RuleChanged { task: task.facts.id.clone(), applies })
         });
     }

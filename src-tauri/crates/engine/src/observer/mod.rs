@@ -1,12 +1,15 @@
 //! The state of every session, kept in step with the agents' files. It has no clock and no thread of its
 //! own: callers say what changed and when, and it tells each adapter.
 
+mod checkouts;
 mod choices;
 mod cron;
 mod exits;
 mod journals;
 mod nesting;
+mod ports;
 mod protection;
+mod rests;
 mod runaways;
 mod world;
 
@@ -27,6 +30,7 @@ use trueidle_lifecycle::{
 use trueidle_system::{ProcessTable, SystemTable};
 use world::{Loan, State};
 
+use crate::notifier::CommandFailure;
 use crate::{Places, Settings};
 
 pub struct Observer<Table = SystemTable> {
@@ -39,11 +43,17 @@ pub struct Observer<Table = SystemTable> {
     root_parents: BTreeSet<PathBuf>,
     settings: Settings,
     settings_problems: Vec<String>,
+    /// They are from the file, and do not stand in for a broken one.
+    settings_are_whole: bool,
     /// The files, or missing folders, whose change could change the settings.
     settings_paths: BTreeSet<PathBuf>,
     samples: runaways::Samples,
     sampled_at: Option<Time>,
     judged: protection::Judged,
+    checkouts: checkouts::Checkouts,
+    ports_looked_at: Time,
+    pub(crate) rests: rests::Rests,
+    command_failure: CommandFailure,
 }
 
 impl Observer {
@@ -51,10 +61,11 @@ impl Observer {
         Self::start(places, SystemTable, crate::now())
     }
 
-    /// Adds what only the agents themselves can say, for a single look. It blocks while they answer.
+    /// Adds the tasks' ports and what only the agents themselves can say, for a single look. It blocks while they answer.
     #[doc(hidden)]
     pub fn ask_agents(&mut self) {
         self.set_waker(Waker::noop().clone());
+        self.look_for_ports(crate::now());
         loop {
             self.with_each_adapter(crate::now(), |adapter, world| adapter.advance(world));
             if !self.adapters.iter().any(|adapter| adapter.awaits_answer()) {
@@ -88,15 +99,20 @@ impl<Table: ProcessTable> Observer<Table> {
             state,
             adapters,
             journals: Journals::open(&places),
+            rests: rests::Rests::of(&places),
+            command_failure: CommandFailure::of(&places),
             places,
             roots: BTreeSet::new(),
             root_parents: BTreeSet::new(),
             settings: Settings::default(),
             settings_problems: Vec::new(),
+            settings_are_whole: false,
             settings_paths: BTreeSet::new(),
             samples: BTreeMap::new(),
             sampled_at: None,
             judged: Default::default(),
+            checkouts: Default::default(),
+            ports_looked_at: Time::default(),
         };
         observer.rescan(now);
         observer.advance(now);
@@ -123,6 +139,8 @@ impl<Table: ProcessTable> Observer<Table> {
     /// Looks at everything again, for when file events may have been lost.
     pub fn rescan(&mut self, now: Time) {
         self.read_settings();
+        self.list_unseen(now);
+        self.checkouts.rescan();
         // Streams come first, since they outrank the files.
         self.read_all_journals(now);
         self.find_roots(now);
@@ -143,8 +161,15 @@ impl<Table: ProcessTable> Observer<Table> {
         if self.journals.folders().any(|folder| path.starts_with(folder)) {
             return self.journal_changed(path, now);
         }
+        if self.history_changed(path, now)
+            || self.checkouts.path_changed(path)
+            || self.command_failure.path_changed(path)
+        {
+            return;
+        }
         if self.concerns_settings(path) {
             self.read_settings();
+            self.list_unseen(now);
             self.find_roots(now);
         }
         self.tell_adapters(Change::Path(path), now);
@@ -172,6 +197,7 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         for key in self.state.select(|reading| take(&mut reading.process_task_ended)) {
             self.tell_adapters(Change::TaskExited(&key), now);
+            self.keep_failed_output(&key, now);
         }
         // The past's timers run out first, or a probe's news would start them again.
         for key in self.state.select(|reading| reading.is_past && !reading.is_behind) {
@@ -180,6 +206,7 @@ impl<Table: ProcessTable> Observer<Table> {
         self.with_each_adapter(now, |adapter, world| adapter.advance(world));
         self.find_nested_sessions(now);
         self.foresee_crons(now);
+        self.find_checkouts(now);
         self.apply_rules(now);
         self.flag_runaways(now);
         self.protect_leftovers(now);
@@ -191,12 +218,18 @@ impl<Table: ProcessTable> Observer<Table> {
         // What is still unread could undo a rest.
         let alerts = lifecycle.advance_only(now, |key| readings.get(key).is_none_or(|it| !it.is_behind));
         self.forget_dropped_sessions(now);
+        self.review_rests(now);
         alerts
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
         let is_behind = self.state.readings.values().any(|reading| reading.is_behind);
-        let own = [is_behind.then(Time::default), self.state.lifecycle.next_deadline(), self.next_sample()];
+        let own = [
+            is_behind.then(Time::default),
+            self.state.lifecycle.next_deadline(),
+            self.next_sample(),
+            self.rests.next_sweep(),
+        ];
         own.into_iter().chain(self.adapters.iter().map(|adapter| adapter.next_deadline())).flatten().min()
     }
 
@@ -204,11 +237,14 @@ impl<Table: ProcessTable> Observer<Table> {
         let Health { problems, unknowns } = self.health();
         let problems = self.settings_problems.iter().cloned().chain(problems.iter().map(Problem::to_string));
         let is_listed = |key: &SessionKey| !self.state.reading(key).is_unlisted;
-        Snapshot {
+        let problems = problems.chain(self.command_failure.problem());
+        let mut snapshot = Snapshot {
             notifications_paused: self.settings.notifications.paused,
             unrecognised: unknowns.0,
             ..self.state.lifecycle.snapshot_only(now, problems.collect(), is_listed)
-        }
+        };
+        self.rests.unseen.add_to(&mut snapshot, &self.state.lifecycle);
+        snapshot
     }
 
     /// What could not be read or understood, apart from the settings.
@@ -218,9 +254,15 @@ impl<Table: ProcessTable> Observer<Table> {
         let unknowns = parts.iter().map(|part| &part.unknowns).sum::<Unknowns>();
         let mut problems: Vec<_> =
             self.journals.problems().chain(parts.into_iter().flat_map(|part| part.problems)).collect();
+        problems.extend(self.rests.problem());
         // Sessions can share a file.
         problems.dedup();
         Health { problems, unknowns }
+    }
+
+    #[doc(hidden)]
+    pub fn command_has_failed(&self) -> bool {
+        self.command_failure.problem().is_some()
     }
 
     /// How many live sessions each version of each agent has, by the agent's name.
@@ -239,7 +281,9 @@ impl<Table: ProcessTable> Observer<Table> {
             let settings = self.settings_paths.iter().filter_map(|path| path.parent());
             let own = settings.chain(self.journals.folders()).map(Path::to_owned);
             let agents = self.adapters.iter().flat_map(|adapter| adapter.folders());
-            own.chain(self.root_parents.iter().cloned()).chain(agents).collect()
+            let others =
+                self.root_parents.iter().chain(self.checkouts.folders()).chain(self.rests.unseen.folder());
+            own.chain(others.chain(self.command_failure.folder()).cloned()).chain(agents).collect()
         })
     }
 
@@ -248,7 +292,11 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub(crate) fn adapter_of(&self, session: &Session) -> Option<&dyn Adapter> {
-        self.adapters.iter().map(Box::as_ref).find(|it| it.about().agent == session.identity().agent)
+        self.adapter_for(session.identity().agent)
+    }
+
+    pub(crate) fn adapter_for(&self, agent: Agent) -> Option<&dyn Adapter> {
+        self.adapters.iter().map(Box::as_ref).find(|it| it.about().agent == agent)
     }
 
     pub(crate) fn servers(&self) -> BTreeMap<u32, Agent> {

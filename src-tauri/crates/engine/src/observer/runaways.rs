@@ -61,11 +61,20 @@ impl<Table: ProcessTable> Observer<Table> {
                     size.saturating_sub(last.size).saturating_mul(MINUTE.as_secs())
                         / now.since(last.at).as_secs()
                 }
+                // A first look, such as `status`, has only the average since the task began.
+                None if self.state.is_starting && size > MIB && self.is_printing(session, task, now) => {
+                    size.saturating_mul(MINUTE.as_secs()) / now.since(task.started_at()).max(MINUTE).as_secs()
+                }
                 None => 0,
             };
             Some((id, Sample { size, growth, at: now }))
         };
         tasks.filter_map(sample).collect()
+    }
+
+    fn is_printing(&self, session: &Session, task: &Task, now: Time) -> bool {
+        let written_at = self.output_of(session, task).and_then(|file| file.written_at());
+        written_at.is_some_and(|at| now.since(at) < SAMPLE_INTERVAL)
     }
 
     /// The reason names the limit and not the reading, so that it does not change at each sample.

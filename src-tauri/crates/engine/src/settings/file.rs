@@ -29,6 +29,12 @@ impl SettingsFile {
     /// The settings in force, and what is wrong with the file. While it is broken, they are the last
     /// good ones, which are kept so that every TrueIdle process agrees on them.
     pub fn load(&self) -> (Settings, Vec<String>) {
+        let (settings, problems, _) = self.load_or_last_good();
+        (settings, problems)
+    }
+
+    /// Also says whether they are from the file.
+    pub(crate) fn load_or_last_good(&self) -> (Settings, Vec<String>, bool) {
         let last_good =
             private_folder(&self.runtime).ok().map(|()| self.runtime.join("last-good-settings.toml"));
         let kept = || String::from_utf8(read_small(last_good.as_ref()?).ok()?.0).ok();
@@ -40,11 +46,11 @@ impl SettingsFile {
                 {
                     tracing::warn!("Cannot keep a copy of the settings in {}: {error}", path.display());
                 }
-                loaded
+                (loaded.0, loaded.1, true)
             }
             Err(error) => {
                 let settings = kept().and_then(|text| self.parse(&text).ok()).unwrap_or_default().0;
-                (settings, vec![format!("{error:#}. The last good settings stay in force.")])
+                (settings, vec![format!("{error:#}. The last good settings stay in force.")], false)
             }
         }
     }
@@ -124,8 +130,8 @@ impl SettingsFile {
                 *value.decor_mut() = old.decor().clone();
             }
             match (slot.as_array_mut(), value.as_array()) {
-                // Entries that stay keep the comments around them.
-                (Some(old), Some(new)) => {
+                // Entries that stay keep the comments around them. In a command, order and repeats matter.
+                (Some(old), Some(new)) if key != "notifications.command" => {
                     old.retain(|entry| new.iter().any(|other| other.as_str() == entry.as_str()));
                     let added: Vec<_> = new
                         .iter()
@@ -141,7 +147,7 @@ impl SettingsFile {
 
     pub fn add_rule(&self, rule: &Rule) -> anyhow::Result<()> {
         self.edit(|document, settings| {
-            let fields = [("project", &rule.project), ("command", &rule.command)];
+            let fields = rule.fields();
             // The comments at the end of the file would otherwise move below the new rule.
             let closing_comments = document.trailing().as_str().unwrap_or_default().to_owned();
             match document.entry("ignore").or_insert_with(|| ArrayOfTables::new().into()) {

@@ -1,11 +1,13 @@
 //! What the person has chosen, in a TOML file that they may also edit by hand.
 
 mod file;
+mod rule;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use file::SettingsFile;
+pub use rule::Rule;
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{Alert, AlertKind, TaskFacts, text};
 
@@ -18,6 +20,21 @@ pub struct Settings {
     pub runaway: RunawayLimits,
     pub ignore: Vec<Rule>,
     pub codex: CodexSettings,
+    pub history: HistorySettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct HistorySettings {
+    /// Zero keeps none.
+    pub days: u32,
+}
+
+impl Default for HistorySettings {
+    fn default() -> Self {
+        Self { days: 7 }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +55,10 @@ pub struct Notifications {
     pub stalled: bool,
     pub needs_input: bool,
     pub runaway: bool,
+    /// Remind once of a session that waits for the person.
+    pub waiting: bool,
+    /// A program and its arguments. It is given each alert that notifies.
+    pub command: Vec<String>,
     pub sound: bool,
     pub shortest_work_seconds: u32,
     pub muted_projects: Vec<String>,
@@ -53,6 +74,8 @@ impl Default for Notifications {
             stalled: true,
             needs_input: false,
             runaway: false,
+            waiting: false,
+            command: Vec::new(),
             sound: true,
             shortest_work_seconds: 0,
             muted_projects: Vec::new(),
@@ -77,32 +100,7 @@ impl Default for RunawayLimits {
     }
 }
 
-/// "Don't wait for this command in this project".
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub struct Rule {
-    pub project: String,
-    /// For a schedule, its prompt.
-    pub command: String,
-}
-
-impl Rule {
-    /// `None` for a task that has no command, or a session whose folder is not known.
-    pub fn for_task(cwd: Option<&str>, task: &TaskFacts) -> Option<Self> {
-        Some(Self { project: cwd?.to_owned(), command: command_of(task)?.to_owned() })
-    }
-
-    pub fn covers(&self, cwd: Option<&str>, task: &TaskFacts) -> bool {
-        command_of(task).is_some_and(|command| command.trim() == self.command.trim())
-            && cwd.is_some_and(|cwd| Path::new(cwd) == expand(&self.project))
-    }
-}
-
-fn command_of(task: &TaskFacts) -> Option<&str> {
-    task.command.as_deref().or_else(|| task.schedule.as_ref()?.prompt.as_deref())
-}
-
-fn expand(path: &str) -> PathBuf {
+pub(crate) fn expand(path: &str) -> PathBuf {
     let path = Path::new(path.trim());
     match (path.strip_prefix("~"), etcetera::home_dir()) {
         (Ok(rest), Ok(home)) => home.join(rest),
@@ -132,6 +130,7 @@ impl Notifications {
             AlertKind::Stalled => self.stalled,
             AlertKind::NeedsInput => self.needs_input,
             AlertKind::Runaway => self.runaway,
+            AlertKind::Waiting => self.waiting,
         };
         let mutes = |project: &String| {
             let folder = expand(project);

@@ -1,8 +1,10 @@
 //! A session's terminal. This is "Go to terminal": the agent's tmux pane, and the window that shows it.
 
+mod presence;
 mod prompt;
 mod tmux;
 
+pub(crate) use presence::idle_time_at;
 pub(crate) use prompt::{Pane, Prompt};
 use tmux::Tmux;
 
@@ -10,7 +12,7 @@ use trueidle_lifecycle::{Process, Reach, SessionKey};
 use trueidle_system::family::ancestry;
 use trueidle_system::{ProcessTable, SystemTable, has_window, raise_window};
 
-use crate::{ActionError, Observer, Resume, system_id};
+use crate::{ActionError, Observer, Resume, Sighting, system_id};
 
 /// The way to a session's terminal.
 #[derive(Debug)]
@@ -18,6 +20,7 @@ pub struct Route {
     agent: Option<Process>,
     /// To offer if the terminal cannot be reached.
     pub resume: Resume,
+    sighting: Sighting,
 }
 
 impl Observer {
@@ -32,7 +35,7 @@ impl Observer {
             Reach::Local(agent) if !session.has_exited() && !session.identity().shared => Some(agent),
             _ => None,
         };
-        Ok(Route { agent, resume: self.resume_of(session)? })
+        Ok(Route { agent, resume: self.resume_of(session)?, sighting: self.plan_sighting(Some(key.clone())) })
     }
 }
 
@@ -42,13 +45,21 @@ fn variable(pid: u32, name: &str) -> Option<String> {
 }
 
 impl Route {
-    /// Returns whether the terminal is now in view. It blocks while it talks to tmux and the X server.
+    /// Returns whether the terminal is now in view, and its session therefore seen. It blocks while it talks to tmux and the X server.
     pub fn follow(&self) -> bool {
         self.follow_from(std::env::var("TMUX").ok().as_deref())
     }
 
     /// `own_tmux` is the `TMUX` of the terminal that the person is looking at, if they are at one.
     pub(crate) fn follow_from(&self, own_tmux: Option<&str>) -> bool {
+        let is_in_view = self.bring_into_view(own_tmux);
+        if is_in_view && let Err(error) = self.sighting.record() {
+            tracing::warn!("Cannot mark a session as seen: {error:#}");
+        }
+        is_in_view
+    }
+
+    fn bring_into_view(&self, own_tmux: Option<&str>) -> bool {
         let table = SystemTable.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(table) = table else { return false };
         let Some(agent) = self.agent.filter(|agent| table.iter().any(|entry| entry.id == system_id(*agent)))

@@ -35,6 +35,16 @@ impl Tmux {
         self.run(&["switch-client", "-c", &name, "-t", pane]).map(|_| pid)
     }
 
+    /// The pid of each client, and that of its active pane. One that is scrolled back shows nothing new.
+    pub fn clients_and_their_panes(&self) -> Vec<(u32, u32)> {
+        let list = self.run(&["list-clients", "-F", "#{pane_in_mode} #{client_pid} #{pane_pid}"]);
+        let pids = |line: &str| {
+            let (client, pane) = line.strip_prefix("0 ")?.split_once(' ')?;
+            Some((client.parse().ok()?, pane.parse().ok()?))
+        };
+        list.unwrap_or_default().lines().filter_map(pids).collect()
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Option<String> {
         let output = Command::new("tmux")
             .args(["-S", &self.socket])

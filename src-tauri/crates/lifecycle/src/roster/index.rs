@@ -26,9 +26,11 @@ pub(crate) enum Group {
     WithEnding,
     /// It was waited for, and went without a word from its agent.
     Vanished,
+    /// It failed or was stopped.
+    Setback,
 }
 
-const GROUPS: [Group; 14] = {
+const GROUPS: [Group; 15] = {
     use Group::*;
     [
         Live,
@@ -45,6 +47,7 @@ const GROUPS: [Group; 14] = {
         Unrecorded,
         WithEnding,
         Vanished,
+        Setback,
     ]
 };
 
@@ -70,6 +73,7 @@ impl Group {
             Self::Unrecorded => task.is_live() && task.evidence != Evidence::Record,
             Self::WithEnding => task.ended_at().is_some(),
             Self::Vanished => !task.is_ignored() && task.gone_at.is_some() && task.notice.is_none(),
+            Self::Setback => task.setback().is_some(),
         };
         belongs.then(Time::default)
     }
@@ -95,7 +99,7 @@ impl Index {
         self.tasks.values()
     }
 
-    pub fn of(&self, group: Group) -> impl ExactSizeIterator<Item = &Task> {
+    pub fn of(&self, group: Group) -> impl ExactSizeIterator<Item = &Task> + DoubleEndedIterator {
         self.groups[group as usize].iter().map(|(_, number)| &self.tasks[number])
     }
 

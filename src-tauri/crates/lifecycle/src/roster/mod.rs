@@ -31,7 +31,7 @@ impl Roster {
         self.tasks.all()
     }
 
-    pub fn of(&self, group: Group) -> impl ExactSizeIterator<Item = &Task> {
+    pub fn of(&self, group: Group) -> impl ExactSizeIterator<Item = &Task> + DoubleEndedIterator {
         self.tasks.of(group)
     }
 

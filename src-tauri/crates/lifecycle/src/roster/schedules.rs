@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Group, Roster};
-use crate::{Ending, Task, TaskFacts, TaskId, Time};
+use crate::{Ending, Firing, Task, TaskFacts, TaskId, Time};
 
 /// A wake-up's time is rounded up to a whole minute, and a cron's is jittered.
 const FIRES_EARLY_BY: Duration = Duration::from_secs(90);
@@ -109,6 +109,7 @@ impl Roster {
             .id
             .clone();
         let mut task = self.entry(&fired, at);
+        task.last_firing = Some(Firing { at, reply: None });
         let schedule = task.facts.schedule.as_mut()?;
         schedule.next_at = None;
         if !schedule.recurring {

@@ -11,6 +11,21 @@ impl Roster {
             (task.running_since, task.evidence) = (Some(task.started_at()), Evidence::ProcessTable);
         }
         task.leader = Leader::Found(leader);
+        let id = task.facts.id.clone();
+        drop(task);
+        // A late start has read its notices already, and filed them under the id that they bear.
+        let is_its_name =
+            |named: &&Task| named.wakes > 0 && !named.has_started() && self.row_for(&named.facts.id) == id;
+        let names: Vec<_> =
+            self.of(Group::NotLive).filter(is_its_name).map(|it| it.facts.id.clone()).collect();
+        for name in names {
+            let wakes = self.entry(&name, at).take_wakes();
+            self.entry(&id, at).add_wakes(wakes);
+        }
+    }
+
+    pub fn count_wake(&mut self, task: &TaskId, at: Time) {
+        self.entry(&self.row_for(task), at).count_wake(at);
     }
 
     /// A task takes the place of the row that its leader had by itself, and what the person chose for that.

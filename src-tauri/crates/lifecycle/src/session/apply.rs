@@ -12,6 +12,14 @@ impl Session {
             Event::Identified(identity) => return self.identify(identity, source),
             Event::ConversationNamed { id, cwd } => return self.name_conversation(id, cwd),
             Event::Titled(title) => return self.title = Some(title),
+            Event::CheckoutFound(checkout) => return self.checkout = checkout,
+            Event::Attended => return self.waiting.attend(at),
+            Event::CallDescribed { id, task, doing } => return self.describe_call(id, task, doing, at),
+            Event::TaskPrinted { task, tail } => {
+                return self.roster.entry(&task, at).last_output = Some(tail);
+            }
+            Event::PortsFound { task, ports } => return self.roster.entry(&task, at).ports = ports,
+            Event::WakeCounted(task) => return self.roster.count_wake(&task, at),
             Event::Nested => return self.is_nested = true,
             Event::CaughtUp => return self.catch_up_silently(seen),
             Event::StreamOpened { writer, controllable } => return self.stream.open(writer, controllable),
@@ -46,7 +54,7 @@ impl Session {
             Event::CallOpened { id, summary, asks } => {
                 self.open_call(Call { id, summary, asks, at, is_watched: source == Source::Observer });
             }
-            Event::CallClosed { id } => self.calls.retain(|call| call.id != id),
+            Event::CallClosed { id } => self.close_call(&id),
 
             // Wakes.
             Event::WakeQueued { task, passive } => self.queue_wake(task, passive, at),
@@ -97,6 +105,7 @@ impl Session {
         self.regain_track(source);
         self.quiet_since = self.quiet_since.max(seen);
         self.question_announced &= self.is_asking();
+        self.waiting.question_reminded &= self.is_asking();
     }
 
     fn identify(&mut self, identity: Identity, source: Source) {

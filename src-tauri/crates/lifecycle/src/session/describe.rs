@@ -6,7 +6,8 @@ use super::{Phase, Session};
 use crate::roster::Group;
 use crate::task::Evidence;
 use crate::{
-    Activity, Ending, Question, Reach, SessionState, SessionView, Setback, Task, TaskState, TaskView, text,
+    Activity, Doing, Question, Reach, Section, SessionState, SessionView, Setback, Task, TaskState, TaskView,
+    labels, text,
 };
 
 const MOST_SETBACKS: usize = 5;
@@ -16,6 +17,9 @@ impl Session {
         let state = self.state();
         let is_running = matches!(self.phase, Phase::Running | Phase::Exiting);
         let turn = self.turns.open.as_ref().filter(|_| is_running);
+        let is_between_turns = turn.is_none() && state != SessionState::Working;
+        let question = self.question().filter(|_| is_running);
+        let waiting_since = question.as_ref().map(|question| question.since).or(self.waiting_reply());
         SessionView {
             id: self.id.clone(),
             agent: self.identity.agent,
@@ -28,10 +32,17 @@ impl Session {
             tasks: self.task_views(),
             key: self.key.clone(),
             turn_started_at: turn.map(|turn| turn.began_at),
-            question: self.question().filter(|_| is_running),
+            label: labels::of(self),
+            branch: self.checkout.as_ref().and_then(|checkout| checkout.branch.clone()),
+            machine: None,
+            section: if waiting_since.is_some() { Section::NeedsYou } else { self.running_or_idle(state) },
+            unseen: false,
+            waiting_since,
+            doing: self.doing().filter(|_| is_running),
+            question,
             last_rest: self.last_rest.clone().filter(|_| self.work.is_none()),
-            last_reply: self.last_reply.clone().filter(|_| state == SessionState::Idle),
-            setbacks: if state == SessionState::Idle { self.setbacks() } else { Vec::new() },
+            last_reply: self.last_reply.clone().filter(|_| is_between_turns),
+            setbacks: if is_between_turns { self.latest_setbacks() } else { Vec::new() },
             at_rest: self.is_at_rest(),
             has_worked: self.turns.last.is_some(),
             resettable: matches!(self.identity.reach, Reach::Local(_)) && !self.identity.cannot_be_asked,
@@ -70,20 +81,36 @@ impl Session {
         }
     }
 
+    /// Idle sessions are folded away, so one with anything that the person might stop is not among them.
+    fn running_or_idle(&self, state: SessionState) -> Section {
+        let is_idle =
+            state == SessionState::Idle && self.is_at_rest() && self.tasks().all(Task::is_inherited);
+        if is_idle { Section::Idle } else { Section::Running }
+    }
+
+    fn doing(&self) -> Option<Doing> {
+        let turn = self.turns.open.as_ref()?;
+        let call = self.described_calls.iter().find(|call| !call.is_a_subagents && call.at >= turn.began_at);
+        call.map(|call| call.doing.clone())
+    }
+
     /// The latest tasks to fail or be stopped since the person last typed.
-    fn setbacks(&self) -> Vec<Setback> {
-        let ended =
-            self.roster.of(Group::NotLive).filter(|task| task.running_since.is_some() && !task.is_schedule());
-        let recent = ended.filter(|task| {
-            task.ended_at() >= self.turns.typed_at && task.ended_at() >= Some(self.identity.started_at)
-        });
+    fn latest_setbacks(&self) -> Vec<Setback> {
+        let since = self.turns.typed_at.max(Some(self.identity.started_at));
+        let recent = self.setbacks().rev().filter(|task| task.ended_at() >= since).take(MOST_SETBACKS);
         let setback = |task: &Task| {
-            let stopped = task.stop.asked_at().map(|_| Ending::Stopped);
-            let how = stopped.or(task.notice.map(|(_, how)| how)).filter(|how| *how != Ending::Completed)?;
-            Some(Setback { name: text::one_line(task.name(), 80), how })
+            Some(Setback {
+                name: text::one_line(task.name(), 80),
+                how: task.setback()?,
+                id: task.facts.id.clone(),
+                kind: task.facts.kind,
+                started_at: task.started_at(),
+                ended_at: task.ended_at(),
+            })
         };
         let mut setbacks: Vec<_> = recent.filter_map(setback).collect();
-        setbacks.split_off(setbacks.len().saturating_sub(MOST_SETBACKS))
+        setbacks.reverse();
+        setbacks
     }
 
     fn task_views(&self) -> Vec<TaskView> {
@@ -104,9 +131,11 @@ impl Session {
     pub(super) fn question(&self) -> Option<Question> {
         let call = self.calls.iter().find(|call| call.asks).or(self.calls.first());
         let since = self.activity.map(|(_, since)| since).or(call.map(|call| call.at));
+        let described = self.described_calls.iter().find(|it| Some(&it.id) == call.map(|call| &call.id));
         Some(Question {
             text: call.map(|call| call.summary.clone()).filter(|text| !text.is_empty()),
             since: since.filter(|_| self.is_asking())?,
+            about: described.map(|call| call.doing.clone()),
         })
     }
 
@@ -149,6 +178,10 @@ impl Session {
             wakes: task.wakes,
             last_tool: task.last_tool.clone(),
             tool_calls: task.tool_calls,
+            doing: task.doing.clone(),
+            ports: task.ports.clone(),
+            prompt: facts.schedule.as_ref().and_then(|schedule| schedule.prompt.clone()),
+            last_firing: task.last_firing.clone(),
         }
     }
 }

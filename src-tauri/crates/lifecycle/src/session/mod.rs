@@ -3,6 +3,7 @@
 mod apply;
 mod describe;
 mod exit;
+mod finish;
 mod rest;
 mod stoppable;
 mod stream;
@@ -10,14 +11,17 @@ mod tasks;
 mod timers;
 mod turns;
 mod unexplained;
+mod waiting;
 
 use stream::Stream;
+use waiting::Waiting;
 
 use crate::roster::{Group, Roster};
 use crate::turn::Turns;
 use crate::wakes::Wakes;
 use crate::{
-    Absence, Activity, AlertKind, Identity, Process, Profile, Rest, SessionId, SessionKey, Task, TaskId, Time,
+    Absence, Activity, AlertKind, Checkout, Doing, Identity, Process, Profile, Rest, SessionId, SessionKey,
+    Task, TaskId, Time,
 };
 
 #[derive(Debug)]
@@ -28,6 +32,7 @@ pub struct Session {
     id: SessionId,
     cwd: Option<String>,
     title: Option<String>,
+    checkout: Option<Checkout>,
     phase: Phase,
     /// The agent's own word on its state, and since when.
     activity: Option<(Activity, Time)>,
@@ -37,6 +42,9 @@ pub struct Session {
     wakes: Wakes,
     roster: Roster,
     calls: Vec<Call>,
+    described_calls: Vec<DescribedCall>,
+    /// The schedule that began the running turn, or is about to begin one.
+    fired: Option<TaskId>,
     stream: Stream,
     helper: Option<Process>,
     absence: Option<Absence>,
@@ -52,6 +60,10 @@ pub struct Session {
     abandoned: Option<Vec<String>>,
     pub(crate) is_nested: bool,
     question_announced: bool,
+    pub(crate) reminds: bool,
+    waiting: Waiting,
+    /// The `cause_at` of its latest rest.
+    finished_for: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,8 +97,16 @@ struct Call {
     is_watched: bool,
 }
 
-/// All that happens between one rest and the next.
 #[derive(Debug)]
+struct DescribedCall {
+    id: String,
+    doing: Doing,
+    at: Time,
+    is_a_subagents: bool,
+}
+
+/// All that happens between one rest and the next.
+#[derive(Clone, Copy, Debug)]
 struct Work {
     since: Time,
     /// The alert to give if it came to rest now. `None` if the person caused that.
@@ -119,6 +139,7 @@ impl Session {
             id: SessionId::default(),
             cwd: None,
             title: None,
+            checkout: None,
             phase: Phase::Running,
             activity: None,
             is_unregistered: false,
@@ -126,6 +147,8 @@ impl Session {
             wakes: Wakes::default(),
             roster: Roster::default(),
             calls: Vec::new(),
+            described_calls: Vec::new(),
+            fired: None,
             stream: Stream::default(),
             helper: None,
             absence: None,
@@ -139,6 +162,9 @@ impl Session {
             abandoned: None,
             is_nested: false,
             question_announced: false,
+            reminds: false,
+            waiting: Waiting::default(),
+            finished_for: None,
         }
     }
 
@@ -154,6 +180,21 @@ impl Session {
         self.cwd.as_deref()
     }
 
+    pub(crate) fn title(&self) -> Option<&str> {
+        self.title.as_deref()
+    }
+
+    #[doc(hidden)]
+    pub fn checkout(&self) -> Option<&Checkout> {
+        self.checkout.as_ref()
+    }
+
+    /// When the person last gave it a prompt.
+    #[doc(hidden)]
+    pub fn typed_at(&self) -> Option<Time> {
+        self.turns.typed_at
+    }
+
     pub fn identity(&self) -> &Identity {
         &self.identity
     }
@@ -167,6 +208,12 @@ impl Session {
     #[doc(hidden)]
     pub fn task(&self, id: &TaskId) -> Option<&Task> {
         self.roster.get(id)
+    }
+
+    /// The remembered tasks that failed or were stopped, oldest first.
+    #[doc(hidden)]
+    pub fn setbacks(&self) -> impl DoubleEndedIterator<Item = &Task> {
+        self.roster.of(Group::Setback)
     }
 
     /// The subagents above a task, nearest first. Some may have finished.

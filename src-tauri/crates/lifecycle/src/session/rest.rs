@@ -172,6 +172,10 @@ impl Session {
             title: self.title.clone(),
             work_started_at: self.work.as_ref().map(|work| work.since),
             cause_at,
+            label: String::new(),
+            machine: None,
+            headline: String::new(),
+            held_by: Vec::new(),
         }
     }
 }

@@ -61,6 +61,7 @@ impl Session {
         if let Some(fired) = self.roster.fire(id, prompt, wakeup, at) {
             self.work.get_or_insert(Work::since(at));
             self.note_woken_by(&fired);
+            self.fired = Some(fired);
         }
     }
 

@@ -4,9 +4,10 @@
 use std::time::Duration;
 
 use super::rest::LONG_WAIT;
+use super::waiting::{REMIND_OF_QUESTION, REPLY_STANDS};
 use super::{Exit, Phase, Session};
 use crate::roster::Group;
-use crate::{Activity, Alert, AlertKind, Outcome, Reach, Task, Time, text};
+use crate::{Activity, Alert, AlertKind, Finished, Outcome, Reach, Task, Time, text};
 
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
@@ -21,6 +22,9 @@ enum Step {
     JudgeExit(Exit),
     AnnounceQuestion,
     AnnounceRunaway,
+    RemindOfQuestion,
+    LetReplyStand,
+    RemindOfReply,
     AbandonTurn,
     CancelWake,
     DropSkippedWakes,
@@ -37,15 +41,23 @@ impl Session {
         self.next_step().map(|(due, _)| due)
     }
 
-    pub(crate) fn advance(&mut self, now: Time, alerts: &mut Vec<Alert>) {
+    pub(crate) fn advance(&mut self, now: Time, alerts: &mut Vec<Alert>, finished: &mut Vec<Finished>) {
         if now + CLOCK_WAS_SET_BACK < self.quiet_since {
             self.restart_timers(now);
         }
         // A step can set off another whose own wait is long over.
         let mut reached = Time::default();
         while let Some((due, step)) = self.next_step().filter(|(due, _)| *due <= now) {
-            reached = if matches!(step, Step::AnnounceRunaway) { now } else { reached.max(due) };
-            alerts.extend(self.take_step(step, reached).filter(|_| self.is_listed() && !self.was_reset));
+            let follows_a_probe = matches!(step, Step::AnnounceRunaway | Step::RemindOfReply);
+            reached = if follows_a_probe { now } else { reached.max(due) };
+            let work = self.work.filter(|_| self.is_listed());
+            let alert = self.take_step(step, reached).filter(|_| self.is_listed() && !self.was_reset);
+            finished.extend(work.and_then(|work| match step {
+                Step::EndWork | Step::Stall => self.finish(work, None, alert.as_ref(), reached),
+                Step::JudgeExit(exit) => self.finish(work, Some(exit), alert.as_ref(), reached),
+                _ => None,
+            }));
+            alerts.extend(alert);
         }
     }
 
@@ -58,9 +70,11 @@ impl Session {
             let is_older = |task: &Task| task.running_since < Some(rested_at);
             self.roster.drop_where(Group::LiveAgent, rested_at, is_older);
         }
-        self.advance(now, &mut Vec::new());
-        if !self.is_busy() && self.work.is_some() {
-            self.end_work(self.quiet_since);
+        self.advance(now, &mut Vec::new(), &mut Vec::new());
+        self.waiting.stood_in_the_past |= self.waiting.reply_stands;
+        if let Some(work) = self.work.filter(|_| !self.is_busy()) {
+            let alert = self.end_work(self.quiet_since);
+            self.finish(work, None, alert.as_ref(), now);
         }
     }
 
@@ -106,10 +120,16 @@ impl Session {
             (has_row && !needs_row, Duration::ZERO, Step::HideUnnamedRow),
             (free_to_wake && self.wakes.owed() && !has_running_task, STALL_AFTER, Step::Stall),
             (is_resting, if is_resting { self.wait_before_rest() } else { LONG_WAIT }, Step::EndWork),
+            (self.reply_may_come_to_stand(), REPLY_STANDS, Step::LetReplyStand),
+            (self.owes_reminder_of_reply(), REPLY_STANDS, Step::RemindOfReply),
             (self.identity.reach == Reach::Foreign, LOSE_TRACK_AFTER, Step::LoseTrack),
         ];
         let set = timers.into_iter().filter(|(is_set, ..)| *is_set);
-        set.map(|(_, wait, step)| (self.quiet_since + wait, step)).chain(expiry).min_by_key(|(due, _)| *due)
+        // Subagents and monitors go on while a question is open, so this does not wait for quiet.
+        let question = self.owes_reminder_of_question().then(|| self.question()).flatten();
+        let reminder = question.map(|it| (it.since + REMIND_OF_QUESTION, Step::RemindOfQuestion));
+        let waits = set.map(|(_, wait, step)| (self.quiet_since + wait, step));
+        waits.chain(expiry).chain(reminder).min_by_key(|(due, _)| *due)
     }
 
     fn take_step(&mut self, step: Step, now: Time) -> Option<Alert> {
@@ -137,6 +157,9 @@ impl Session {
                 );
                 return Some(self.alert(AlertKind::Runaway, Some(text), now, started_at));
             }
+            Step::RemindOfQuestion => return self.remind_of_question(now),
+            Step::LetReplyStand => self.waiting.reply_stands = true,
+            Step::RemindOfReply => return self.remind_of_reply(now),
             Step::AbandonTurn => {
                 let turn = self.turns.open.as_ref()?;
                 let outcome =

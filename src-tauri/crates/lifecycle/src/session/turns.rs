@@ -1,9 +1,9 @@
 //! Turns, the calls made in them, and the wakes that start them.
 
 use super::stream::Report;
-use super::{Call, Origin, Session, Work};
+use super::{Call, DescribedCall, Origin, Session, Work};
 use crate::roster::Group;
-use crate::{AlertKind, Cause, Outcome, Task, TaskId, TaskKind, Time};
+use crate::{AlertKind, Cause, Doing, Outcome, Task, TaskId, TaskKind, Time};
 
 const MOST_OPEN_CALLS: usize = 64;
 
@@ -16,6 +16,7 @@ impl Session {
             self.last_reply = None;
         }
         self.turns.begin(cause, at);
+        self.waiting.turn_began(cause);
         self.stream.withdraw_proof();
         if !self.stream.reports_turns {
             self.wakes.stop_awaiting();
@@ -57,7 +58,14 @@ impl Session {
                 self.revise_verdict(Some(AlertKind::Failed));
             }
             Outcome::Interrupted => self.revise_verdict(None),
-            Outcome::Empty => {}
+            Outcome::Empty => return,
+        }
+        let mut fired = self.fired.take().map(|id| self.roster.entry(&id, at));
+        if let Some(firing) = fired.as_mut().and_then(|task| task.last_firing.as_mut()) {
+            firing.reply.clone_from(&self.last_reply);
+        }
+        if !fired.is_some_and(|task| task.is_recurring()) || self.turns.typed_until == Some(at) {
+            self.waiting.news_at = at;
         }
     }
 
@@ -74,12 +82,25 @@ impl Session {
         }
     }
 
+    pub(super) fn describe_call(&mut self, id: String, task: Option<TaskId>, doing: Doing, at: Time) {
+        if let Some(task) = &task {
+            self.roster.entry(task, at).doing = Some(doing.clone());
+        }
+        let calls = &mut self.described_calls;
+        calls.drain(..calls.len().saturating_sub(MOST_OPEN_CALLS));
+        calls.push(DescribedCall { id, doing, at, is_a_subagents: task.is_some() });
+    }
+
+    pub(super) fn close_call(&mut self, id: &str) {
+        self.calls.retain(|call| call.id != id);
+        self.described_calls.retain(|call| call.id != id);
+    }
+
     pub(super) fn queue_wake(&mut self, task: Option<TaskId>, passive: bool, at: Time) {
         if self.wakes.queue(task.clone(), passive, at)
             && let Some(task) = task.filter(|_| !passive)
         {
-            let row = self.roster.row_for(&task);
-            self.roster.entry(&row, at).count_wake(at);
+            self.roster.count_wake(&task, at);
         }
     }
 

@@ -1,15 +1,19 @@
 //! What is said about sessions and tasks, and what is offered for them. The window, the menu and the
 //! table only draw it. It is made on demand, so that a snapshot which nobody reads costs no words.
 
+mod doing;
+mod finished;
+mod list;
 mod session;
 mod task;
 
 use std::fmt::Display;
 
+pub use list::Listed;
 use serde::{Deserialize, Serialize};
 pub use task::{Badge, Hint};
 
-use crate::{Alert, AlertKind, SessionKey, SessionState, Snapshot, TaskKind, TaskRef, text};
+use crate::{Alert, AlertKind, SessionKey, TaskRef, markdown, text};
 
 pub const NO_AGENT: &str = "No agent is running";
 
@@ -31,6 +35,8 @@ pub enum Action {
     GoToTerminal(SessionKey),
     AskToReset(SessionKey),
     InstallPlugin(SessionKey),
+    MarkSeen(SessionKey),
+    MarkAllSeen,
 }
 
 /// A button, or a row of a menu.
@@ -55,35 +61,11 @@ impl Offer {
     }
 }
 
-impl Snapshot {
-    /// Such as "5 running · 1 needs you".
-    pub fn summary(&self) -> String {
-        let in_state = |state| self.sessions.iter().filter(|session| session.state == state).count();
-        let tasks = || self.sessions.iter().flat_map(|session| &session.tasks);
-        let scheduled = tasks().filter(|task| task.kind == TaskKind::Schedule).count();
-        let asking = in_state(SessionState::NeedsInput);
-        let counts = [
-            (tasks().count() - scheduled, "running"),
-            (in_state(SessionState::Working), "working"),
-            (scheduled, "scheduled"),
-            (tasks().filter(|task| task.runaway.is_some()).count(), "runaway"),
-            (asking, if asking == 1 { "needs you" } else { "need you" }),
-        ];
-        let parts: Vec<_> =
-            counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
-        match (parts.is_empty(), self.sessions.is_empty()) {
-            (_, true) => "No sessions".into(),
-            (true, _) if self.sessions.iter().any(|session| session.busy) => "Waiting".into(),
-            (true, _) => "All idle".into(),
-            _ => parts.join(" · "),
-        }
-    }
-}
-
 impl Alert {
     /// Such as "shop: done after 4 min 12 s".
     pub fn headline(&self) -> String {
-        let project = text::project_name(self.cwd.as_deref());
+        let project =
+            if self.label.is_empty() { text::project_name(self.cwd.as_deref()) } else { self.label.clone() };
         let took = self.work_started_at.map(|since| format!(" after {}", text::span(self.at.since(since))));
         let took = took.unwrap_or_default();
         match self.kind {
@@ -93,6 +75,21 @@ impl Alert {
             AlertKind::Stalled => format!("{project}: stalled{took}"),
             AlertKind::Runaway => format!("{project}: a task has run away"),
             AlertKind::NeedsInput => format!("{project}: needs you"),
+            AlertKind::Waiting if self.is_of_a_question() => format!("{project}: waits for your answer"),
+            AlertKind::Waiting => format!("{project}: replied, and waits for you"),
         }
+    }
+
+    #[doc(hidden)]
+    pub fn is_of_a_question(&self) -> bool {
+        self.kind == AlertKind::NeedsInput || (self.kind == AlertKind::Waiting && self.held_by.is_empty())
+    }
+
+    /// Its text without a reply's Markdown. A question may be a command, and stays as it is.
+    #[doc(hidden)]
+    pub fn plain_text(&self) -> Option<String> {
+        let is_a_reply =
+            matches!(self.kind, AlertKind::Done | AlertKind::Waiting) && !self.is_of_a_question();
+        self.text.as_deref().map(|text| if is_a_reply { markdown::plain(text) } else { text.to_owned() })
     }
 }

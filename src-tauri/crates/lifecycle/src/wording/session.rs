@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use super::finished::with_age;
 use super::{Action, Offer};
-use crate::{AlertKind, Ending, Rest, SessionState, SessionView, Setback, TaskKind, TaskView, Time, text};
+use crate::markdown::{self, Span};
+use crate::{AlertKind, Rest, RestKind, Section, SessionState, SessionView, TaskKind, TaskView, Time, text};
 
 impl SessionView {
     pub fn project(&self) -> String {
@@ -31,37 +33,55 @@ impl SessionView {
 
 #[doc(hidden)]
 impl SessionView {
-    /// How it came to rest, while it is idle.
+    /// How it came to rest, while it is idle or has ended.
     pub fn rest(&self) -> Option<&Rest> {
-        self.last_rest.as_ref().filter(|_| self.state == SessionState::Idle)
+        self.last_rest.as_ref().filter(|_| matches!(self.state, SessionState::Idle | SessionState::Ended))
     }
 
-    /// The state, with the time for which a question has waited: "Needs you · 0:07".
-    pub fn state_with_wait(&self, now: Time) -> String {
-        match &self.question {
-            Some(question) => self.state_with_clock(now.since(question.since)),
-            None => self.state_label(),
+    pub fn has_a_waiting_reply(&self) -> bool {
+        self.section == Section::NeedsYou && self.question.is_none()
+    }
+
+    /// As [`Self::state_label`], but it puts first what is news to the person.
+    pub fn standing(&self) -> String {
+        match self.rest().map(|rest| rest.kind) {
+            _ if self.has_a_waiting_reply() => "Replied".into(),
+            Some(AlertKind::Unfinished) => RestKind::Unfinished.label().into(),
+            _ => self.state_label(),
         }
     }
 
-    /// For a list that keeps time. It also gives "Working · 0:12" and "Done 4 min ago".
+    /// With the time for which it has needed the person: "Needs you · 0:07".
+    pub fn state_with_wait(&self, now: Time) -> String {
+        match self.waiting_since.filter(|_| self.section == Section::NeedsYou) {
+            Some(since) => self.state_with_clock(now.since(since)),
+            None if self.section == Section::Finished => self.state_with_time(now),
+            None => self.standing(),
+        }
+    }
+
+    /// For a list that keeps time, as "Working · 0:12", "Asked just now" or "Done 4 min ago".
     pub fn state_with_time(&self, now: Time) -> String {
         let turn = self.turn_started_at.filter(|_| self.state == SessionState::Working);
-        match (turn, self.rest().map(|rest| now.since(rest.at))) {
+        let waiting = self.waiting_since.filter(|_| self.section <= Section::Finished);
+        match (turn, waiting.or(self.rest().map(|rest| rest.at))) {
             (Some(began), _) => self.state_with_clock(now.since(began)),
-            (_, Some(age)) if age.as_secs() < 60 => format!("{} just now", self.state_label()),
-            (_, Some(age)) => format!("{} {}", self.state_label(), text::ago(age)),
-            (None, None) => self.state_with_wait(now),
+            (_, Some(at)) if self.question.is_some() => with_age("Asked", now.since(at)),
+            (_, Some(at)) => with_age(&self.standing(), now.since(at)),
+            (None, None) => self.standing(),
         }
     }
 
     fn state_with_clock(&self, span: Duration) -> String {
-        format!("{} · {}", self.state_label(), text::clock(span))
+        format!("{} · {}", self.standing(), text::clock(span))
     }
 
-    /// While it is idle: what its alert said, or else its last reply.
-    pub fn last_words(&self) -> Option<&str> {
-        self.rest().and_then(|rest| rest.text.as_deref()).or(self.last_reply.as_deref())
+    /// Between turns: what its alert said, or else its last reply.
+    pub fn last_words(&self) -> Vec<Span> {
+        match self.rest().and_then(|rest| rest.text.as_ref()) {
+            Some(text) if Some(text) != self.last_reply.as_ref() => vec![Span::words(text)],
+            _ => markdown::spans(self.last_reply.as_deref().unwrap_or_default()),
+        }
     }
 
     pub fn offer_terminal(&self) -> Offer {
@@ -82,12 +102,12 @@ impl SessionView {
         let would_stop_any =
             self.tasks.iter().any(|task| is_covered(task) && (task.stoppable || is_twin(task)));
         Offer::new("Stop all", would_stop_any.then(|| Action::StopAll(self.key.clone())))
-            .in_full(format!("Stop all in {}", self.project()))
+            .in_full(format!("Stop all in {}", self.label))
     }
 
     pub fn offer_interrupt(&self) -> Offer {
         Offer::new("Interrupt", self.interruptible.then(|| Action::Interrupt(self.key.clone())))
-            .in_full(format!("Interrupt the turn in {}", self.project()))
+            .in_full(format!("Interrupt the turn in {}", self.label))
     }
 
     pub fn offer_plugin(&self) -> Offer {
@@ -116,13 +136,5 @@ impl SessionView {
     pub fn plugin_installed(&self) -> String {
         let sentences = [Some("The plugin is installed."), self.profile.loading_the_plugin];
         sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
-    }
-}
-
-#[doc(hidden)]
-impl Setback {
-    /// Such as "Failed: Build".
-    pub fn label(&self) -> String {
-        format!("{}: {}", if self.how == Ending::Failed { "Failed" } else { "Stopped" }, self.name)
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Action, Offer, stop_failed};
+use crate::markdown::Span;
 use crate::{SessionState, SessionView, TaskKind, TaskRef, TaskState, TaskView, Time, text};
 
 const SHORT_NAME_CHARACTERS: usize = 44;
@@ -22,6 +23,7 @@ pub enum Badge {
     Orphaned,
     Restarted,
     NotWaitedFor,
+    Port(u16),
     Woke(u32),
 }
 
@@ -41,6 +43,7 @@ impl fmt::Display for Badge {
             Self::Orphaned => "orphaned",
             Self::Restarted => "restarted",
             Self::NotWaitedFor => "not waited for",
+            Self::Port(port) => return write!(f, "on port {port}"),
             Self::Woke(count) => {
                 return write!(f, "woke {}", text::counted(*count as usize, "time", "times"));
             }
@@ -88,11 +91,19 @@ impl TaskView {
     }
 
     /// What there is to say beyond its name.
-    pub fn detail(&self) -> Option<String> {
-        let calls = || text::counted(self.tool_calls.unwrap_or(1) as usize, "tool call", "tool calls");
+    pub fn detail(&self, session: &SessionView) -> Vec<Span> {
         // With no description, the command is the name already.
-        let what = self.description.as_ref().and(self.command.as_ref()).or(self.schedule.as_ref());
-        what.cloned().or_else(|| self.last_tool.as_ref().map(|tool| format!("{tool} · {}", calls())))
+        if let Some(command) = self.description.as_ref().and(self.command.as_ref()) {
+            return vec![Span::code(command)];
+        }
+        let tool = match (&self.schedule, &self.doing, &self.last_tool) {
+            (Some(schedule), ..) => return vec![Span::words(schedule)],
+            (_, Some(doing), _) => doing.phrase(session.cwd.as_deref()),
+            (.., Some(tool)) => vec![Span::code(tool)],
+            (.., None) => return Vec::new(),
+        };
+        let calls = text::counted(self.tool_calls.unwrap_or(1) as usize, "tool call", "tool calls");
+        [Span::words(format!("{calls} · "))].into_iter().chain(tool).collect()
     }
 
     /// The most important first.
@@ -105,6 +116,7 @@ impl TaskView {
             (self.orphaned && !self.leftover, Badge::Orphaned),
             (self.restarted, Badge::Restarted),
             (self.ignored && !self.is_never_waited_for(), Badge::NotWaitedFor),
+            (!self.ports.is_empty(), Badge::Port(self.ports.first().copied().unwrap_or_default())),
             (self.kind == TaskKind::Monitor && self.wakes > 0, Badge::Woke(self.wakes)),
         ];
         badges.into_iter().filter_map(|(applies, badge)| applies.then_some(badge))
@@ -157,6 +169,16 @@ impl TaskView {
         }
     }
 
+    /// "Don't wait", for the row itself, while the task holds back a reply.
+    pub fn offer_release(&self, session: &SessionView) -> Option<Offer> {
+        let has_its_own =
+            self.button(session).is_some_and(|it| matches!(it.action, Some(Action::DontWait(_))));
+        (session.has_a_waiting_reply() && !self.ignored && !has_its_own).then(|| {
+            Offer::new("Don’t wait", Action::DontWait(self.target(session)))
+                .in_full(format!("Don’t wait for {}", self.short_name()))
+        })
+    }
+
     pub fn offer_rule(&self, session: &SessionView) -> Option<Offer> {
         let can_be_remembered = self.command.is_some() || self.schedule.is_some();
         (can_be_remembered && !self.is_never_waited_for() && !self.ignored_by_rule).then(|| {
@@ -192,7 +214,7 @@ impl SessionView {
                 Some(Hint { text: "The model ran it again, not knowing that you stopped it.", offer })
             } else if task.needs_plugin {
                 Some(Hint { text: self.profile.plugin_gives_stop, offer: self.offer_plugin() })
-            } else if only_long_work_is_left && is_waited_for(task) {
+            } else if only_long_work_is_left && is_waited_for(task) && !self.has_a_waiting_reply() {
                 Some(Hint { text: "Is it meant to keep running?", offer: task.offer_waiting(self)? })
             } else {
                 None

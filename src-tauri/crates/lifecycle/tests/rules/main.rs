@@ -2,7 +2,10 @@
 
 mod clock;
 mod exits;
+mod finished;
 mod helper;
+mod labels;
+mod markdown;
 mod questions;
 mod roster;
 mod rows;
@@ -13,5 +16,6 @@ mod stop;
 mod streams;
 mod turns;
 mod unrecorded;
+mod waiting;
 mod wakes;
 mod wording;

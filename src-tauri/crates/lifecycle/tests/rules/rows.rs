@@ -78,7 +78,7 @@ fn a_runaway_alerts_once() {
     let at = scene.observe(&[runaway(Some("wrote 1 GiB"))]).now;
     let alert = scene.only_alert();
     assert_eq!((alert.kind, alert.at, alert.text.as_deref()), (Runaway, at, Some("\"a\" wrote 1 GiB.")));
-    assert_eq!(scene.snapshot().summary(), "1 running · 1 runaway");
+    assert_eq!(scene.snapshot().summary(), "1 runaway · 1 running");
     scene.observe(&[runaway(None), runaway(Some("wrote 2 GiB"))]).stays_silent();
 }
 

@@ -98,3 +98,15 @@ fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
         .lists(&["b1"]);
     assert!(scene.wait(1000).snapshot().sessions.is_empty() && scene.told.is_empty());
 }
+
+/// A late start reads the notices before it has looked at the processes.
+#[test]
+fn wakes_that_were_read_before_their_row_was_found_count_towards_its_rate() {
+    let mut scene = Scene::interactive();
+    let (began, named) = (scene.now, |id| with(monitor(id), |it| it.description = Some("Errors".into())));
+    scene.record(&[Event::TaskDescribed(named("m")), queued("m"), queued("m"), queued("other")]);
+    let facts = with(named("found"), |it| it.started_at = Some(began));
+    scene.observe(&[Event::UnrecordedFound { facts, process: LEADER }]).record(&[queued("m")]);
+    scene.dated(began - ms(1), Source::Record, &[Event::WakeCounted("m".into())]).record(&[queued("m")]);
+    assert_eq!((scene.row("found").wakes, scene.task("found").wakes_since(began)), (5, 4));
+}

@@ -14,7 +14,7 @@ fn the_summary_counts_what_is_going_on() {
     assert_eq!(summary(&[]), "No sessions");
     assert_eq!(summary(&[&idle]), "All idle");
     assert_eq!(summary(&[&idle, &owed]), "Waiting");
-    assert_eq!(summary(&[&working, &asking]), "2 running · 1 working · 1 scheduled · 1 needs you");
+    assert_eq!(summary(&[&working, &asking]), "1 needs you · 2 running · 1 working · 1 scheduled");
     assert_eq!(summary(&[&asking, &asking]), "2 need you");
 }
 
@@ -107,7 +107,7 @@ fn a_state_carries_the_time_that_suits_it() {
     let mut scene = Scene::interactive();
     assert_eq!(after(&mut scene, 0), "Idle");
     assert_eq!(after(scene.record(&[BUSY, TYPED]), 12_000), "Working · 0:12");
-    assert_eq!(after(scene.record(&[ASKING]), 7000), "Needs you · 0:07");
+    assert_eq!(after(scene.record(&[ASKING]), 7000), "Asked just now");
     scene.record(&[END, IDLE]).wait(LONG);
     assert_eq!(
         [0, 240_000, 7_200_000, 259_200_000].map(|millis| after(&mut scene, millis)),
@@ -180,4 +180,33 @@ fn a_reset_of_a_shared_process_promises_to_spare_its_other_sessions() {
     assert!(
         view.reset_warning().starts_with("This ends its turn and its 1 task. Other Agent sessions go on.")
     );
+}
+
+fn doing(id: &str, task: Option<&str>, verb: Verb, subject: &str) -> Event {
+    Event::CallDescribed { id: id.into(), task: task.map(Into::into), doing: Doing::new(verb, subject) }
+}
+
+#[test]
+fn a_working_session_and_its_subagent_each_say_what_they_do() {
+    let says = |scene: &Scene| markdown::join(&scene.view().activity());
+    let mut scene = Scene::interactive();
+    scene.record(&[BUSY, TYPED, started(subagent("a")), doing("1", Some("a"), Verb::Run, "cargo test")]);
+    assert_eq!(says(&scene), "Thinking");
+    assert_eq!(
+        says(scene.record(&[doing("2", None, Verb::Edit, "/code/shop/src/cart.rs")])),
+        "Editing src/cart.rs"
+    );
+    scene.record(&["1", "2"].map(|id| Event::CallClosed { id: id.into() }));
+    assert_eq!(says(&scene), "Thinking");
+    assert_eq!(markdown::join(&scene.row("a").detail(&scene.view())), "1 tool call · running cargo test");
+    assert_eq!(says(scene.record(&[doing("3", None, Verb::Run, "never answered"), ESC, TYPED])), "Thinking");
+}
+
+#[test]
+fn a_schedule_keeps_its_last_firing_with_that_turns_reply() {
+    let mut scene = Scene::waiting_on(cron("c"));
+    assert_eq!((scene.row("c").prompt, scene.row("c").last_firing), (Some("c".into()), None));
+    let at = scene.record(&[fired("c")]).now;
+    scene.record(&[BUSY, WOKEN, reply("All green."), END, IDLE]).turn(&[]);
+    assert_eq!(scene.row("c").last_firing, Some(Firing { at, reply: Some("All green.".into()) }));
 }

@@ -1,15 +1,17 @@
 //! Linux: `/proc` for the table, pidfds for signals and exits.
 
+mod focus;
 mod pin;
 mod sandbox;
 mod table;
 mod usage;
 mod x11;
 
+pub use focus::{idle_time_at_terminal, share_a_terminal};
 pub(crate) use pin::Pin;
 pub(crate) use sandbox::first_to_end;
 pub use table::{SystemTable, is_in_the_foreground};
-pub use usage::usage;
+pub use usage::{Listeners, usage};
 pub use x11::{has_window, raise_window};
 
 /// Whether a folder is on a file system where changes made elsewhere send no events.

@@ -1,10 +1,11 @@
-//! Raising another program's window, which only X11 allows.
+//! Raising another program's window, and asking whether it has the focus. Only X11 allows either.
 
 use std::error::Error;
 use std::time::{Duration, Instant};
 
 use x11rb::connection::Connection;
 use x11rb::protocol::Event;
+use x11rb::protocol::screensaver::ConnectionExt as _;
 use x11rb::protocol::xproto::{
     Atom, AtomEnum, ClientMessageEvent, ConnectionExt, CreateWindowAux, EventMask, PropMode, Timestamp,
     Window, WindowClass,
@@ -35,6 +36,29 @@ pub fn raise_window(lineage: &[u32], window_id: Option<u32>) -> bool {
 /// Whether any of these processes has a window that we can see.
 pub fn has_window(pids: &[u32]) -> bool {
     Screen::open().and_then(|screen| screen.nearest_windows(pids)).is_ok_and(|windows| !windows.is_empty())
+}
+
+pub(super) struct Focus {
+    pub window: Window,
+    pub owner: u32,
+    pub is_the_only_window: bool,
+    /// Since the last input.
+    pub idle: Duration,
+}
+
+/// `None` unless the focus is on a window of the nearest process in `lineage` that has one.
+pub(super) fn focus_among(lineage: &[u32]) -> Option<Focus> {
+    let screen = Screen::open().ok()?;
+    let number = |window, name| screen.numbers(window, screen.atom(name).ok()?).first().copied();
+    let windows = screen.nearest_windows(lineage).ok()?;
+    let window = number(screen.root, "_NET_ACTIVE_WINDOW").filter(|active| windows.contains(active))?;
+    let input = screen.display.screensaver_query_info(screen.root).ok()?.reply().ok()?;
+    Some(Focus {
+        window,
+        owner: number(window, "_NET_WM_PID")?,
+        is_the_only_window: windows.len() == 1,
+        idle: Duration::from_millis(input.ms_since_user_input.into()),
+    })
 }
 
 struct Screen {

@@ -12,7 +12,9 @@ use std::path::{Component, Path, Prefix};
 pub use handle::Handle;
 pub use table::SystemTable;
 
-pub use crate::portable::{has_window, raise_window, usage};
+pub use crate::portable::{
+    Listeners, has_window, idle_time_at_terminal, raise_window, share_a_terminal, usage,
+};
 
 /// Whether a folder is on a share, such as WSL's, where changes made elsewhere may send no events.
 pub fn is_silent(folder: &Path) -> bool {

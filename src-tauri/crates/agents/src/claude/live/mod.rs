@@ -15,6 +15,7 @@ mod plans;
 mod plugin;
 mod predecessors;
 mod probe;
+mod recap;
 mod restored;
 mod sharing;
 mod subagents;
@@ -38,6 +39,7 @@ use crate::adapter::{About, Adapter, Change, Formats, Health, Output, Plugin, Wo
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
 use crate::reader::{Problem, Sink};
+use crate::recap::{Errand, Later, Recap};
 
 #[derive(Default)]
 pub(crate) struct Claude {
@@ -176,6 +178,14 @@ impl Adapter for Claude {
     fn output(&self, session: &Session, task: &Task) -> Option<Output> {
         let path = output::path_of(session, task, self.followers.get(session.key()))?;
         Some(Output { path, task_of: layout::task_of_output })
+    }
+
+    fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {
+        Some(recap::of_session(self.followers.get(session.key())?, since))
+    }
+
+    fn errand(&self, session: &Session, subagent: &Task) -> Option<Later<Errand>> {
+        recap::of_subagent(self.followers.get(session.key())?, &subagent.facts.id)
     }
 
     fn plugin(&self) -> Option<&dyn Plugin> {

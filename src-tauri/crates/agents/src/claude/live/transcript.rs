@@ -177,6 +177,7 @@ fn outlives_its_conversation(event: Event, now: Time, had_company: bool) -> Opti
             _ => Some(Event::TaskStarted(facts)),
         },
         Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::WakeupsCancelled => Some(event),
+        Event::WakeQueued { task, passive: false } => task.map(Event::WakeCounted),
         _ => None,
     }
 }

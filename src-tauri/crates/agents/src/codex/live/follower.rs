@@ -32,7 +32,7 @@ pub(super) struct Rollout {
     lock: Lock,
     /// Its process has let go of the lock, and left the file behind.
     is_released: bool,
-    path: PathBuf,
+    pub path: PathBuf,
     reader: Reader,
     pub decoder: Thread,
 }

@@ -11,6 +11,7 @@ mod frames;
 mod listener;
 mod locks;
 mod plans;
+mod recap;
 mod releases;
 mod tap;
 mod terminals;
@@ -34,6 +35,7 @@ use crate::adapter::{About, Adapter, Change, Formats, Health, LiveOutput, World}
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
 use crate::reader::{Problem, Sink};
+use crate::recap::{Errand, Later, Recap};
 
 /// Codex keeps its rollouts open, so where that sends no events they are read this often.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -189,6 +191,15 @@ impl Adapter for Codex {
             taps.len() - 1
         });
         Some(taps[index].1.read(terminal, sessions, offset))
+    }
+
+    fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {
+        Some(recap::of_session(self.followers.get(session.key())?, session, since))
+    }
+
+    fn errand(&self, session: &Session, subagent: &Task) -> Option<Later<Errand>> {
+        let rollout = self.followers.get(session.key())?.threads.get(&subagent.facts.id.as_str().into())?;
+        Some(recap::of_subagent(rollout.path.clone()))
     }
 
     fn formats(&self) -> Option<&dyn Formats> {

@@ -1,0 +1,81 @@
+//! What an opened session or subagent shows, from its transcripts.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use serde::Deserialize;
+use trueidle_lifecycle::{Cause, Event, TaskId, Time, Verb};
+
+use super::follower::Follower;
+use crate::claude::TranscriptDecoder;
+use crate::claude::message::{Message, first_text};
+use crate::recap::{ERRAND_CHARACTERS, Errand, Later, Recap};
+
+pub(super) fn of_session(follower: &Follower, since: Time) -> Later<Recap> {
+    let files = follower.transcripts.iter().map(|(path, it)| (it.decoder.owner().cloned(), path.clone()));
+    let mut files: Vec<_> = files.collect();
+    files.sort();
+    Box::new(move || {
+        let mut recap = Recap::default();
+        for (owner, path) in files {
+            let decoder = owner.map_or_else(TranscriptDecoder::default, TranscriptDecoder::for_subagent);
+            match count(&path, decoder, since, &mut recap) {
+                Err(error) if error.kind() == ErrorKind::NotFound => recap.is_partial = true,
+                read => read?,
+            }
+        }
+        Ok(recap)
+    })
+}
+
+fn count(path: &Path, mut decoder: TranscriptDecoder, since: Time, recap: &mut Recap) -> io::Result<()> {
+    // An edit counts once it has succeeded. Several notices can begin one turn.
+    let (mut edits, mut is_woken) = (BTreeMap::new(), false);
+    recap.read(path, since, |recap, line| {
+        for observation in decoder.decode(line).into_iter().flatten().filter(|it| it.at >= since) {
+            match observation.event {
+                Event::CallDescribed { id, doing, .. } => match doing.verb {
+                    Verb::Run => recap.commands += 1,
+                    Verb::Delegate => recap.subagents += 1,
+                    Verb::Edit => _ = edits.insert(id, doing.subject),
+                    _ => {}
+                },
+                Event::CallClosed { id } => {
+                    let edit = edits.remove(&id).filter(|_| !has_failed(line, &id));
+                    edit.into_iter().for_each(|file| recap.edited(file));
+                }
+                Event::TurnStarted(Cause::Wake) => {
+                    recap.wakes += usize::from(!std::mem::replace(&mut is_woken, true))
+                }
+                Event::ModelSpoke { .. } | Event::TurnEnded(_) => is_woken = false,
+                _ => {}
+            }
+        }
+    })
+}
+
+#[derive(Deserialize)]
+struct Row<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    message: Message<'a>,
+}
+
+fn has_failed(line: &[u8], call: &str) -> bool {
+    let blocks = serde_json::from_slice::<Row>(line).map(|row| row.message.blocks()).unwrap_or_default();
+    blocks.iter().any(|block| block.tool_use_id.as_deref() == Some(call) && block.is_error == Some(true))
+}
+
+pub(super) fn of_subagent(follower: &Follower, task: &TaskId) -> Option<Later<Errand>> {
+    let (path, _) = follower.transcripts.iter().find(|(_, it)| it.decoder.owner() == Some(task))?;
+    let path = path.clone();
+    Some(Box::new(move || {
+        Errand::read(&path, |line| text_of("user", line), |line| text_of("assistant", line))
+    }))
+}
+
+fn text_of(author: &str, line: &[u8]) -> Option<String> {
+    let row = serde_json::from_slice::<Row>(line).ok().filter(|row| row.r#type == author)?;
+    first_text(&row.message.blocks()).map(|text| text.clipped(ERRAND_CHARACTERS))
+}

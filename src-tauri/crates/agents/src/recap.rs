@@ -1,0 +1,133 @@
+//! What an opened session or subagent shows. It is read from the agent's files only when someone looks.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use trueidle_lifecycle::Time;
+use trueidle_lifecycle::text::counted;
+use trueidle_system::files::open_regular;
+use trueidle_system::lines::{self, Line};
+
+/// The most that is read of the end of one file.
+const LONGEST_RECAP: u64 = 256 << 20;
+const PIECE: u64 = 1 << 20;
+const MOST_FILES: usize = 1000;
+pub(crate) const ERRAND_CHARACTERS: usize = 4000;
+
+/// A reading that may take a while, and so is done apart from the engine's task.
+pub type Later<T> = Box<dyn FnOnce() -> io::Result<T> + Send>;
+
+/// What a session and its subagents have done since the person's last prompt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Recap {
+    /// In the order of their first edits.
+    pub files: Vec<String>,
+    pub commands: usize,
+    pub subagents: usize,
+    pub wakes: usize,
+    /// It did more than this says, which was too much to read.
+    pub is_partial: bool,
+}
+
+/// What a subagent was asked, and what it last said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Errand {
+    pub prompt: Option<String>,
+    pub latest_text: Option<String>,
+}
+
+impl Recap {
+    /// Such as "Since your last prompt: 2 files edited · 5 commands".
+    pub fn in_words(&self) -> String {
+        let counts = [
+            (self.files.len(), "file edited", "files edited"),
+            (self.commands, "command", "commands"),
+            (self.subagents, "subagent", "subagents"),
+            (self.wakes, "wake", "wakes"),
+        ];
+        let parts = counts.into_iter().filter(|(count, ..)| *count > 0);
+        let parts: Vec<_> = parts.map(|(count, one, several)| counted(count, one, several)).collect();
+        let what = if parts.is_empty() {
+            "no edits, commands, subagents or wakes".into()
+        } else {
+            parts.join(" · ")
+        };
+        format!(
+            "Since your last prompt{}: {what}",
+            if self.is_partial { ", as far as can be read" } else { "" }
+        )
+    }
+
+    pub(crate) fn edited(&mut self, file: String) {
+        if self.files.len() == MOST_FILES {
+            self.is_partial = true;
+        } else if !self.files.contains(&file) {
+            self.files.push(file);
+        }
+    }
+
+    /// Passes on the lines that are dated `since` or later, and some before them.
+    pub(crate) fn read(
+        &mut self,
+        path: &Path,
+        since: Time,
+        mut on_line: impl FnMut(&mut Self, &[u8]),
+    ) -> io::Result<()> {
+        let file = path.metadata()?;
+        if Time::from(file.modified()?) + std::time::Duration::from_secs(2) < since {
+            return Ok(());
+        }
+        let mut length = PIECE;
+        while length < file.len() && first_time_at(path, file.len() - length)?.is_none_or(|at| at >= since) {
+            if length >= LONGEST_RECAP {
+                self.is_partial = true;
+                break;
+            }
+            length *= 2;
+        }
+        each_line(path, file.len().saturating_sub(length), length, |line| on_line(self, line))
+    }
+}
+
+impl Errand {
+    /// The prompt is near the start of its file, and the latest text near the end.
+    pub(crate) fn read(
+        path: &Path,
+        prompt_in: impl Fn(&[u8]) -> Option<String>,
+        text_in: impl Fn(&[u8]) -> Option<String>,
+    ) -> io::Result<Self> {
+        let mut errand = Self::default();
+        each_line(path, 0, 4 * PIECE, |line| {
+            errand.prompt = errand.prompt.take().or_else(|| prompt_in(line))
+        })?;
+        let start = path.metadata()?.len().saturating_sub(4 * PIECE);
+        each_line(path, start, 4 * PIECE, |line| {
+            errand.latest_text = text_in(line).or(errand.latest_text.take())
+        })?;
+        Ok(errand)
+    }
+}
+
+fn first_time_at(path: &Path, offset: u64) -> io::Result<Option<Time>> {
+    #[derive(Deserialize)]
+    struct Dated {
+        timestamp: Time,
+    }
+    let mut first = None;
+    each_line(path, offset, PIECE, |line| {
+        first = first.or_else(|| Some(serde_json::from_slice::<Dated>(line).ok()?.timestamp));
+    })?;
+    Ok(first)
+}
+
+/// The first and last lines may be cut, and then are no JSON.
+fn each_line(path: &Path, offset: u64, length: u64, mut on_line: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut file = open_regular(path)?.0;
+    file.seek(SeekFrom::Start(offset))?;
+    lines::each(file.take(length), |line| {
+        if let Line::Whole(line) = line {
+            on_line(line);
+        }
+    })
+}

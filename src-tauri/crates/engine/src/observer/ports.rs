@@ -1,0 +1,69 @@
+//! Finds the ports on which a session's tasks listen, once its turn has ended. A server looks endless.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use trueidle_agents::processes::{leader_of, system_id};
+use trueidle_lifecycle::{Event, Session, Time};
+use trueidle_system::{Entry, Listeners, ProcessId, ProcessTable};
+
+use super::Observer;
+
+/// Seconds after the turn's end. One comes just before a reply is taken to wait for the person.
+const LOOKS: [u64; 5] = [2, 10, 30, 119, 240];
+const LATER_LOOK_INTERVAL: Duration = Duration::from_secs(300);
+
+impl Observer {
+    pub(crate) fn next_look_for_ports(&self) -> Option<Time> {
+        let looked_at = self.ports_looked_at;
+        let due = |session: &Session| {
+            let ended_at = session.left_work_running_at()?;
+            session.tasks().find_map(leader_of)?;
+            let mut looks = LOOKS.into_iter().map(|seconds| ended_at + Duration::from_secs(seconds));
+            Some(looks.find(|at| *at > looked_at).unwrap_or(looked_at + LATER_LOOK_INTERVAL))
+        };
+        self.state.lifecycle.sessions().filter_map(due).min()
+    }
+
+    /// If one session is due, all are looked at, since listing the processes is most of the cost.
+    pub(crate) fn look_for_ports(&mut self, now: Time) {
+        self.ports_looked_at = self.ports_looked_at.min(now);
+        if self.next_look_for_ports().is_none_or(|due| due > now) {
+            return;
+        }
+        self.ports_looked_at = now;
+        let listed = self.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
+        let Ok(entries) = listed else { return };
+        let (relatives, listeners) = (Relatives::of(&entries), std::cell::RefCell::new(Listeners::default()));
+        self.review_tasks(now, |_, session, task| {
+            let leader = session.left_work_running_at().and(leader_of(task))?;
+            let ports = Vec::from_iter(listeners.borrow_mut().ports_of(&relatives.under(system_id(leader))));
+            (ports != task.ports).then(|| Event::PortsFound { task: task.facts.id.clone(), ports })
+        });
+    }
+}
+
+/// Each pid's children, and the members of its process session. It proves nothing, and serves no signal.
+struct Relatives(BTreeMap<u32, Vec<ProcessId>>);
+
+impl Relatives {
+    fn of(entries: &[Entry]) -> Self {
+        let mut relatives = BTreeMap::<_, Vec<_>>::new();
+        for entry in entries {
+            [entry.parent, entry.session]
+                .into_iter()
+                .for_each(|pid| relatives.entry(pid).or_default().push(entry.id));
+        }
+        Self(relatives)
+    }
+
+    fn under(&self, leader: ProcessId) -> Vec<ProcessId> {
+        let (mut found, mut next) = (std::collections::BTreeSet::new(), vec![leader]);
+        while let Some(process) = next.pop() {
+            if found.insert(process) {
+                next.extend(self.0.get(&process.pid).into_iter().flatten());
+            }
+        }
+        found.into_iter().collect()
+    }
+}

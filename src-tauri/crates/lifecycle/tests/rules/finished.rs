@@ -1,0 +1,96 @@
+use crate::scene::*;
+
+/// The rests that follow from what `act` does.
+fn rests(mut scene: Scene, act: impl FnOnce(&mut Scene) -> &mut Scene) -> Vec<Finished> {
+    scene.life.take_finished();
+    act(&mut scene).wait(300_000).life.take_finished()
+}
+
+fn outcomes(scene: Scene, act: impl FnOnce(&mut Scene) -> &mut Scene) -> Vec<(RestKind, bool)> {
+    rests(scene, act).iter().map(|rest| (rest.kind, rest.unseen)).collect()
+}
+
+#[test]
+fn a_rest_has_its_reply_duration_and_only_its_own_bad_ends() {
+    let rests = rests(Scene::interactive(), |scene| {
+        scene.turn(&[shell("a"), shell("b")].map(started)).wait(60_000);
+        let printed = Event::TaskPrinted { task: "a".into(), tail: "1 failed".into() };
+        scene.record(&[ended("a", Ending::Failed), printed, completed("b")]).wake_turn("a").record(&[IDLE]);
+        scene.wait(LONG).turn(&[]).record(&[IDLE])
+    });
+    let [first, second] = &rests[..] else { panic!("{rests:?}") };
+    assert_eq!((&*first.label, first.reply.as_deref(), first.duration_seconds), ("shop", Some("seen"), 60));
+    let tasks: Vec<_> =
+        first.tasks.iter().map(|it| (it.id.as_str(), it.outcome, it.output.as_deref())).collect();
+    assert_eq!((tasks, second.tasks.len()), (vec![("a", Ending::Failed, Some("1 failed"))], 0));
+}
+
+#[test]
+fn each_rest_that_alerts_is_unseen() {
+    use RestKind::*;
+    assert_eq!(
+        outcomes(Scene::interactive(), |it| it.record(&[BUSY, TYPED, error("400"), IDLE])),
+        [(Failed, true)]
+    );
+    assert_eq!(
+        outcomes(Scene::waiting_on(shell("a")), |it| it.observe(&[Event::Exited])),
+        [(Unfinished, true)]
+    );
+    assert_eq!(
+        outcomes(Scene::headless(), |it| it.record(&[TYPED, reply("ok")]).observe(&[Event::Exited])),
+        [(Done, true)]
+    );
+    let stalls = [completed("a"), queued("a"), IDLE];
+    assert_eq!(outcomes(Scene::waiting_on(shell("a")), |it| it.record(&stalls)), [(Stalled, true)]);
+}
+
+#[test]
+fn what_the_person_caused_is_kept_and_never_unseen() {
+    let waiting = || Scene::waiting_on(shell("a"));
+    for events in [
+        &[stop("a"), stop_worked("a")][..],
+        &[Event::ResetRequested, Event::Exited],
+        &[Event::ExitBegan, Event::Exited],
+        &[killed("a")],
+    ] {
+        assert_eq!(
+            outcomes(waiting(), |it| it.observe(events).record(&[IDLE])),
+            [(RestKind::Stopped, false)],
+            "{events:?}"
+        );
+    }
+    assert_eq!(
+        outcomes(Scene::interactive(), |it| it.record(&[BUSY, TYPED, ESC, IDLE])),
+        [(RestKind::Stopped, false)]
+    );
+    assert_eq!(outcomes(waiting(), |it| it.observe(&[dont_wait("a")])), [(RestKind::Done, false)]);
+}
+
+#[test]
+fn a_silent_beat_and_a_nested_agents_rest_are_kept_as_seen() {
+    let mut scene = Scene::waiting_on(monitor("a"));
+    scene.observe(&[dont_wait("a")]).wait(LONG);
+    let beats = rests(scene, |it| it.wake_turn("a").record(&[BACKGROUND]));
+    assert_eq!(beats.iter().map(|it| (it.routine, it.unseen)).collect::<Vec<_>>(), [(true, false)]);
+    let nested = outcomes(Scene::interactive(), |it| it.observe(&[Event::Nested]).turn(&[]).record(&[IDLE]));
+    assert_eq!(nested, [(RestKind::Done, false)]);
+}
+
+#[test]
+fn an_agent_that_dies_with_only_a_cron_left_leaves_its_reply_unseen() {
+    assert_eq!(
+        outcomes(Scene::waiting_on(cron("a")), |it| it.observe(&[Event::Exited])),
+        [(RestKind::Done, true)]
+    );
+}
+
+#[test]
+fn neither_the_past_nor_a_busy_moment_with_no_turn_is_a_rest() {
+    let past = |it: &mut Scene| _ = it.turn(&[]).record(&[IDLE]).observe(&[Event::CaughtUp]);
+    let rests = rests(Scene::interactive(), |scene| {
+        scene.record(&[BUSY, IDLE]).wait(LONG);
+        past(scene);
+        scene.record(&[BUSY, IDLE])
+    });
+    assert_eq!(rests, []);
+}

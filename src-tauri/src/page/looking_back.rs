@@ -1,0 +1,81 @@
+//! What an opened session or subagent shows, and the history.
+
+use std::path::Path;
+
+use serde::Serialize;
+use trueidle_engine::{Entries, Errand, Recap};
+use trueidle_lifecycle::markdown::{self, Span};
+use trueidle_lifecycle::wording::Listed;
+use trueidle_lifecycle::{Agent, Time};
+
+use super::sessions::{Context, SessionRow};
+
+const MOST_FILES: usize = 30;
+/// The filter reaches the rest.
+const MOST_RESTS: usize = 100;
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct RecapLines {
+    summary: String,
+    files: Vec<String>,
+}
+
+impl RecapLines {
+    pub fn new(recap: &Recap, cwd: Option<&str>) -> Self {
+        let within = |file: &String| {
+            cwd.and_then(|cwd| Path::new(file).strip_prefix(cwd).ok()?.to_str()).unwrap_or(file).to_owned()
+        };
+        let more = recap.files.len().saturating_sub(MOST_FILES);
+        let files = recap.files.iter().take(MOST_FILES).map(within);
+        Self {
+            summary: recap.in_words(),
+            files: files.chain((more > 0).then(|| format!("and {more} more"))).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ErrandLines {
+    prompt: Option<String>,
+    latest_text: Vec<Span>,
+}
+
+impl From<Errand> for ErrandLines {
+    fn from(Errand { prompt, latest_text }: Errand) -> Self {
+        Self {
+            prompt,
+            latest_text: markdown::spans(latest_text.as_deref().unwrap_or("It has said nothing yet.")),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct HistoryPage {
+    rests: Vec<SessionRow>,
+    /// Why there are none, or no more.
+    note: Option<String>,
+    problems: Vec<String>,
+}
+
+impl HistoryPage {
+    pub fn new(Entries { rests, problems }: Entries, filter: &str, now: Time) -> Self {
+        let matches: Vec<_> = rests.iter().filter(|rest| rest.matches(filter)).collect();
+        let context = Context { has_plugin: false, usual_agent: Some(Agent::default()), now };
+        let note = match matches.len() {
+            0 if rests.is_empty() => {
+                Some("Each time that a session comes to rest, it will be kept here.".into())
+            }
+            0 => Some("Nothing matches.".into()),
+            count if count > MOST_RESTS => {
+                Some(format!("{} older ones are left out. Type to find them.", count - MOST_RESTS))
+            }
+            _ => None,
+        };
+        let rows =
+            matches.into_iter().take(MOST_RESTS).map(|rest| SessionRow::new(Listed::Ended(rest), context));
+        Self { rests: rows.collect(), note, problems }
+    }
+}

@@ -1,0 +1,181 @@
+//! Which of the view's words go where in the row of a session, or of a past rest.
+
+use serde::Serialize;
+use trueidle_lifecycle::markdown::Span;
+use trueidle_lifecycle::wording::{Listed, Offer};
+use trueidle_lifecycle::{
+    Agent, AlertKind, Ending, Finished, RestKind, Section, SessionKey, SessionState, SessionView, Setback,
+    TaskRef, Time,
+};
+
+use super::tasks::TaskRow;
+
+/// What the rows of one list share.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub has_plugin: bool,
+    /// That of most sessions, which need not say so.
+    pub usual_agent: Option<Agent>,
+    pub now: Time,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct SessionRow {
+    key: SessionKey,
+    label: String,
+    folder: Option<String>,
+    agent: Option<&'static str>,
+    title: Option<String>,
+    tone: Tone,
+    state_label: String,
+    state_with_time: String,
+    question: Option<QuestionBox>,
+    /// What it is doing, or what it last said.
+    words: Vec<Span>,
+    setbacks: Vec<SetbackRow>,
+    seen: Option<Offer>,
+    /// Exactly one of these two is there.
+    live: Option<Live>,
+    past: Option<Past>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Live {
+    terminal: Offer,
+    interrupt: Offer,
+    stop_all: Offer,
+    reset: Offer,
+    tasks: Vec<TaskRow>,
+    /// While it is, what the session has done can change with no other sign.
+    is_at_work: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Past {
+    at: Time,
+    facts: String,
+    resume: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+enum Tone {
+    NeedsYou,
+    Working,
+    Background,
+    Good,
+    Bad,
+    Plain,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct QuestionBox {
+    asks: &'static str,
+    about: Vec<Span>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct SetbackRow {
+    target: TaskRef,
+    name: String,
+    fate: String,
+    is_a_failure: bool,
+    may_have_output: bool,
+}
+
+impl SessionRow {
+    pub fn new(listed: Listed, context: Context) -> Self {
+        let setback = |it: Setback| SetbackRow {
+            fate: it.fate(),
+            is_a_failure: it.how == Ending::Failed,
+            may_have_output: it.may_have_output(),
+            target: TaskRef { session: listed.key().clone(), task: it.id },
+            name: it.name,
+        };
+        let (folder, profile, tone, state_with_time, past) = match listed {
+            Listed::Session(it) => (&it.cwd, it.profile, tone_of(it), it.state_with_time(context.now), None),
+            Listed::Ended(it) => (
+                &it.cwd,
+                it.profile,
+                tone_of_rest(it.kind),
+                it.state_with_time(context.now),
+                Some(Past::of(it)),
+            ),
+        };
+        let question = listed.session().and_then(|session| session.question.as_ref());
+        let question = question.map(|question| question.in_words(folder.as_deref()));
+        Self {
+            key: listed.key().clone(),
+            label: listed.label().to_owned(),
+            folder: folder.clone(),
+            agent: Some(profile.short_name).filter(|name| {
+                context.usual_agent != Some(listed.agent()) && !listed.label().ends_with(name)
+            }),
+            title: listed.title().map(str::to_owned),
+            tone,
+            state_label: listed.state(),
+            state_with_time,
+            question: question.map(|(asks, about)| QuestionBox { asks, about: Vec::from_iter(about) }),
+            words: listed.words(),
+            setbacks: listed.setbacks().into_iter().map(setback).collect(),
+            seen: listed.offer_seen(),
+            live: listed.session().map(|session| Live::of(session, context)),
+            past,
+        }
+    }
+}
+
+impl Live {
+    fn of(session: &SessionView, Context { has_plugin, now, .. }: Context) -> Self {
+        let tasks = session.tasks.iter().zip(session.hints(has_plugin, now));
+        Self {
+            terminal: session.offer_terminal(),
+            interrupt: session.offer_interrupt(),
+            stop_all: session.offer_stop_all(),
+            reset: session.offer_reset(),
+            tasks: tasks.map(|(task, hint)| TaskRow::new(session, task, hint, now)).collect(),
+            is_at_work: session.turn_running || session.tasks.iter().any(|task| task.kind.is_agent()),
+        }
+    }
+}
+
+impl Past {
+    fn of(rest: &Finished) -> Self {
+        let facts = [
+            Some(format!("Took {}", rest.took())),
+            Some(rest.agent.name().into()),
+            rest.branch.clone(),
+            rest.cwd.clone(),
+        ];
+        Self {
+            at: rest.at,
+            facts: facts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+            resume: rest.resume.clone(),
+        }
+    }
+}
+
+fn tone_of(session: &SessionView) -> Tone {
+    match (session.rest().map(|rest| rest.kind), session.state) {
+        _ if session.section == Section::NeedsYou => Tone::NeedsYou,
+        (Some(AlertKind::Done), _) => Tone::Good,
+        (Some(_), _) => Tone::Bad,
+        (_, SessionState::Working) => Tone::Working,
+        (_, SessionState::Background) => Tone::Background,
+        _ => Tone::Plain,
+    }
+}
+
+fn tone_of_rest(kind: RestKind) -> Tone {
+    match kind {
+        RestKind::Done => Tone::Good,
+        RestKind::Stopped => Tone::Plain,
+        RestKind::Failed | RestKind::Unfinished | RestKind::Stalled => Tone::Bad,
+    }
+}

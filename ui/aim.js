@@ -1,0 +1,41 @@
+// A control that destroys work takes a click only if the pointer was moved onto it. One that comes to
+// lie under a still pointer, or gets the second half of a double click, was not aimed at.
+
+/** @type {{ x: number, y: number } | null} */
+let pointer = null;
+/** @type {Element | null} */
+let aimedAt = null;
+
+/** @param {Event} event */
+const dangerOf = ({ target }) => (target instanceof Element ? target.closest(".danger") : null);
+
+/** @param {MouseEvent} event */
+function follow(event) {
+  // The browser repeats the last position after a change of layout.
+  if (pointer?.x !== event.clientX || pointer.y !== event.clientY) aimedAt = dangerOf(event);
+  pointer = { x: event.clientX, y: event.clientY };
+}
+
+export function guardDangerousClicks() {
+  document.addEventListener("mousemove", follow);
+  // A touch, or an assistive tool, can press without moving first.
+  document.addEventListener("mousedown", follow);
+  document.addEventListener(
+    "click",
+    (event) => {
+      const [control, isFromTheKeyboard] = [dangerOf(event), event.detail === 0];
+      if (control && !isFromTheKeyboard && (event.detail > 1 || control !== aimedAt)) event.stopPropagation();
+      aimedAt = control;
+    },
+    { capture: true },
+  );
+}
+
+/**
+ * @param {Element} element
+ * @returns {boolean}
+ */
+export function liesUnderPointer(element) {
+  const { left, right, top, bottom } = element.getBoundingClientRect();
+  return pointer !== null && pointer.x >= left && pointer.x <= right && pointer.y >= top && pointer.y <= bottom;
+}

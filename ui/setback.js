@@ -1,0 +1,32 @@
+// A task that failed or was stopped. A failed one opens to the end of its output.
+
+import * as backend from "./backend.js";
+import { find, fromTemplate, setText } from "./dom.js";
+
+/**
+ * @param {import("./types").SetbackRow} setback
+ * @returns {import("./rows.js").Row<import("./types").SetbackRow>}
+ */
+export function setbackRow(setback) {
+  const element = fromTemplate("#setback-template");
+  const [line, output] = [find("button", element), find(".output", element)];
+  line.addEventListener("click", async () => {
+    output.hidden = !output.hidden;
+    line.setAttribute("aria-expanded", String(!output.hidden));
+    if (output.hidden) return;
+    const text = await backend.pastOutput(setback.target).catch(String);
+    setText(output, text === null ? "None of its output was kept." : text.trimEnd() || "It printed nothing.");
+    output.scrollTop = output.scrollHeight;
+  });
+  if (!setback.may_have_output) line.replaceWith(...line.childNodes);
+  return {
+    element,
+    update({ name, fate, is_a_failure: isAFailure }) {
+      element.classList.toggle("failure", isAFailure);
+      // Isolated, so that a right-to-left name does not reorder the words after it.
+      setText(find("bdi", element), name);
+      setText(find("span", element), fate);
+    },
+    markGone() {},
+  };
+}
