@@ -93,12 +93,9 @@ impl Timeline {
             }
             Value::Array(items) => items.iter().map(|item| self.relative(item)).collect(),
             Value::Object(fields) => {
-                let is_a_setback = fields.contains_key("how");
-                let released: &[_] =
-                    if is_a_setback { &["name", "how"] } else { &["kind", "at", "text", "since"] };
+                let released = ["kind", "at", "text", "since", "name", "how"];
                 released
-                    .iter()
-                    .copied()
+                    .into_iter()
                     .filter_map(|name| Some((name, self.relative(fields.get(name)?))))
                     .collect()
             }

@@ -170,12 +170,17 @@ pub struct Question {
 pub struct Setback {
     pub name: String,
     pub how: Ending,
-    #[serde(default)]
+    #[doc(hidden)]
+    #[serde(skip)]
     pub id: TaskId,
-    #[serde(default)]
+    #[doc(hidden)]
+    #[serde(skip)]
     pub kind: TaskKind,
-    #[serde(default)]
+    #[doc(hidden)]
+    #[serde(skip)]
     pub started_at: Time,
+    #[doc(hidden)]
+    #[serde(skip)]
     pub ended_at: Option<Time>,
 }
 

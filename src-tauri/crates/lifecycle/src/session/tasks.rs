@@ -84,6 +84,10 @@ impl Session {
         self.roster.entry(id, at).marked = marked;
         if lets_go {
             self.revise_verdict(None);
+            // Its next beat may come before the rest does, and must not pass for the end of awaited work.
+            if let Some(work) = self.work.as_mut().filter(|_| self.turns.open.is_none()) {
+                work.origin = Origin::Unknown;
+            }
         }
     }
 }

@@ -207,3 +207,12 @@ fn three_staggered_subagents_and_forty_monitor_events_make_one_alert() {
     }
     scene.record(&[completed("m")]).wake_turn("m").record(&[IDLE]).tells(Done, SHORT);
 }
+
+#[test]
+fn a_beat_that_comes_just_after_dont_wait_is_silent_and_a_result_is_not() {
+    let mut scene = Scene::waiting_on(monitor("m"));
+    scene.observe(&[dont_wait("m")]).wake_turn("m").record(&[BACKGROUND]).stays_silent();
+    let mut scene = Scene::waiting_on(monitor("m"));
+    scene.record(&[started(shell("a")), completed("a")]).observe(&[dont_wait("m")]);
+    scene.wake_turn("a").record(&[BACKGROUND]).tells(Done, SHORT);
+}
