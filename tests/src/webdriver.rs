@@ -133,10 +133,12 @@ impl Drop for Window {
             desktop::screenshot("failure");
         }
         _ = client().delete(format!("{DRIVER}/session{}", self.session)).call();
+        // The driver answers first and kills the tray afterwards, so it must live until then. A tray that
+        // starts while this one is left would take it for the running one, and exit.
+        let is_the_tray = |process: &Process| process.command.ends_with("trueidle-tray --window");
+        let left = within(PATIENCE, || (!Process::all().iter().any(is_the_tray)).then_some(()));
         crate::sandbox::signal(self.driver.id(), rustix::process::Signal::TERM);
         within(PATIENCE, || self.driver.try_wait().transpose());
-        // A tray that starts while this one is leaving would take it for the running one, and exit.
-        let is_the_tray = |process: &Process| process.command.ends_with("trueidle-tray --window");
-        within(PATIENCE, || (!Process::all().iter().any(is_the_tray)).then_some(()));
+        assert!(left.is_some() || std::thread::panicking(), "the driver did not end the tray");
     }
 }
