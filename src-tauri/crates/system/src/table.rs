@@ -60,6 +60,10 @@ pub trait ProcessTable {
     fn lock_holders(&self, _files: &[PathBuf]) -> io::Result<Vec<Entry>> {
         self.list()
     }
+    /// A cheap proof that a process holds a lock on each of these files. `false` proves nothing.
+    fn has_locked_all(&self, _process: ProcessId, _files: &[PathBuf]) -> bool {
+        false
+    }
     /// Names the machine and pid namespace in which our pids are valid. `None` on a system that has
     /// no such name.
     fn domain(&self) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use trueidle_lifecycle::{Finished, Lifecycle, Section, Session, SessionKey, SessionState, Snapshot, Time};
 
@@ -18,6 +19,8 @@ pub(crate) struct Unseen {
     /// With links resolved, as file events spell it.
     folder: Option<PathBuf>,
     names: BTreeSet<Name>,
+    /// A week's names take milliseconds to list, so at the start that goes on beside the reading of the sessions.
+    first_listing: Option<JoinHandle<io::Result<BTreeSet<Name>>>>,
     /// `None` for one that is damaged.
     read: BTreeMap<Name, Option<Finished>>,
     /// When we learnt that the last of a session's rests had been seen.
@@ -34,10 +37,16 @@ struct Shown {
     more_ended: usize,
 }
 
+fn list(history: &History) -> io::Result<BTreeSet<Name>> {
+    history.names(Shelf::Unseen).map(BTreeSet::from_iter)
+}
+
 impl Unseen {
     pub fn new(history: History) -> Self {
         let (names, read, attended) = Default::default();
-        Self { history, folder: None, names, read, attended, shown: None }
+        let listed = history.clone();
+        let first_listing = thread::Builder::new().spawn(move || list(&listed)).ok();
+        Self { history, folder: None, names, first_listing, read, attended, shown: None }
     }
 
     pub fn folder(&self) -> Option<&PathBuf> {
@@ -51,7 +60,8 @@ impl Unseen {
 
     pub fn list_again(&mut self, now: Time) -> io::Result<()> {
         self.folder = self.history.shelf(Shelf::Unseen).canonicalize().ok();
-        let names = BTreeSet::from_iter(self.history.names(Shelf::Unseen)?);
+        let first = self.first_listing.take().and_then(|listing| listing.join().ok());
+        let names = first.unwrap_or_else(|| list(&self.history))?;
         let before = std::mem::replace(&mut self.names, names);
         (&before - &self.names).iter().for_each(|name| self.forget(name, now));
         self.shown = None;

@@ -139,7 +139,6 @@ impl<Table: ProcessTable> Observer<Table> {
     /// Looks at everything again, for when file events may have been lost.
     pub fn rescan(&mut self, now: Time) {
         self.read_settings();
-        self.list_unseen(now);
         self.checkouts.rescan();
         // Streams come first, since they outrank the files.
         self.read_all_journals(now);
@@ -148,6 +147,7 @@ impl<Table: ProcessTable> Observer<Table> {
             self.tell_adapters(Change::Unread(&key), now);
         }
         self.notice_exits(now);
+        self.list_unseen(now);
     }
 
     /// The machine has slept, or its clock has been set. No wait counts the time that went missing.

@@ -13,14 +13,19 @@ use super::Observer;
 const LOOKS: [u64; 5] = [2, 10, 30, 119, 240];
 const LATER_LOOK_INTERVAL: Duration = Duration::from_secs(300);
 
+/// A look that comes a little early counts, or sessions that stopped together would each cause their own.
+fn next_look(turn_ended_at: Time, looked_at: Time) -> Time {
+    let waits = LOOKS.into_iter().map(Duration::from_secs);
+    let mut owed = waits.filter(|wait| turn_ended_at + (*wait - *wait / 20) > looked_at);
+    owed.next().map_or(looked_at + LATER_LOOK_INTERVAL, |wait| turn_ended_at + wait)
+}
+
 impl Observer {
     pub(crate) fn next_look_for_ports(&self) -> Option<Time> {
-        let looked_at = self.ports_looked_at;
         let due = |session: &Session| {
             let ended_at = session.left_work_running_at()?;
             session.tasks().find_map(leader_of)?;
-            let mut looks = LOOKS.into_iter().map(|seconds| ended_at + Duration::from_secs(seconds));
-            Some(looks.find(|at| *at > looked_at).unwrap_or(looked_at + LATER_LOOK_INTERVAL))
+            Some(next_look(ended_at, self.ports_looked_at))
         };
         self.state.lifecycle.sessions().filter_map(due).min()
     }
@@ -65,5 +70,25 @@ impl Relatives {
             }
         }
         found.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The milliseconds of each look in the first ten minutes.
+    fn looks(turns_ended_at: &[i64]) -> Vec<i64> {
+        let after =
+            |last: &Time| turns_ended_at.iter().map(|at| next_look(Time::from_millis(*at), *last)).min();
+        let all = std::iter::successors(Some(Time::default()), after).skip(1).map(Time::as_millis);
+        all.take_while(|at| *at < 600_000).collect()
+    }
+
+    #[test]
+    fn sessions_that_stopped_together_share_their_looks() {
+        assert_eq!(looks(&[0]), [2000, 10_000, 30_000, 119_000, 240_000, 540_000]);
+        assert_eq!(looks(&Vec::from_iter(0..100)), looks(&[0]));
+        assert!(looks(&[0, 20_000]).contains(&139_000));
     }
 }

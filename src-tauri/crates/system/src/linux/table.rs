@@ -56,6 +56,14 @@ impl ProcessTable for SystemTable {
         pids.into_iter().filter_map(|pid| self.find(pid.cast_unsigned()).transpose()).collect()
     }
 
+    fn has_locked_all(&self, process: ProcessId, files: &[PathBuf]) -> bool {
+        let mut locks = procfs::locks().unwrap_or_default();
+        locks.retain(|lock| lock.pid == Some(process.pid.cast_signed()));
+        files
+            .iter()
+            .all(|file| file.metadata().is_ok_and(|file| locks.iter().any(|it| it.inode == file.ino())))
+    }
+
     fn domain(&self) -> Option<String> {
         let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
         let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();

@@ -55,8 +55,11 @@ impl Lock {
 
 /// Those of `locks` that `holder` does not have open. A process that cannot be read is taken to hold them all.
 pub(super) fn not_held_by(table: &dyn ProcessTable, holder: ProcessId, locks: &[&Lock]) -> Vec<Lock> {
-    let Ok(Some(details)) = table.details(holder, &[]) else { return Vec::new() };
     let paths: Vec<_> = locks.iter().map(|lock| lock.path()).collect();
+    if table.has_locked_all(holder, &paths) {
+        return Vec::new();
+    }
+    let Ok(Some(details)) = table.details(holder, &[]) else { return Vec::new() };
     let held = threads_held_by(table, holder, &details.writes, &paths);
     locks.iter().filter(|lock| !held.contains(&lock.thread)).map(|lock| (*lock).clone()).collect()
 }
