@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
@@ -20,7 +21,8 @@ pub(crate) struct Unseen {
     folder: Option<PathBuf>,
     names: BTreeSet<Name>,
     /// A week's names take milliseconds to list, so at the start that goes on beside the reading of the sessions.
-    first_listing: Option<JoinHandle<io::Result<BTreeSet<Name>>>>,
+    /// Callers rely on an observer being unwind safe.
+    first_listing: AssertUnwindSafe<Option<JoinHandle<io::Result<BTreeSet<Name>>>>>,
     /// `None` for one that is damaged.
     read: BTreeMap<Name, Option<Finished>>,
     /// When we learnt that the last of a session's rests had been seen.
@@ -45,7 +47,7 @@ impl Unseen {
     pub fn new(history: History) -> Self {
         let (names, read, attended) = Default::default();
         let listed = history.clone();
-        let first_listing = thread::Builder::new().spawn(move || list(&listed)).ok();
+        let first_listing = AssertUnwindSafe(thread::Builder::new().spawn(move || list(&listed)).ok());
         Self { history, folder: None, names, first_listing, read, attended, shown: None }
     }
 
