@@ -1,7 +1,7 @@
 //! Bringing the list to the front. Linux's desktops allow that only with proof that the person asked for it:
 //! the time on X11, and on Wayland a token that came with their click.
 
-pub use os::{IconClicks, keep_menu_tokens, keep_token, raise};
+pub use os::{IconClicks, RAISE_SHOWS_IT, keep_menu_tokens, keep_token, raise};
 
 #[cfg(target_os = "linux")]
 mod os {
@@ -60,16 +60,22 @@ mod os {
         }
     }
 
+    /// A window that appeared before its webview was built would be raised late, over what the person has turned to.
+    pub const RAISE_SHOWS_IT: bool = true;
+
     /// On the main thread only.
     pub fn raise(window: &WebviewWindow, is_new: bool) -> tauri::Result<()> {
         let (window, token) = (window.gtk_window()?, token().take());
+        window.realize();
         let on_x11 = window.window().and_then(|window| window.downcast::<X11Window>().ok());
         match (on_x11, token) {
             (Some(surface), token) => {
                 // GTK would give the time at which the list was last used, which any later typing outranks.
                 let time = gdkx11::x11_get_server_time(&surface);
                 surface.set_user_time(time);
-                window.present_with_time(time);
+                if !is_new {
+                    window.present_with_time(time);
+                }
                 token.iter().for_each(|token| window.display().notify_startup_complete(token));
             }
             (None, Some(token)) => window.set_startup_id(&token),
@@ -80,6 +86,9 @@ mod os {
                 window.show();
             }
         }
+        if is_new {
+            window.show_all();
+        }
         Ok(())
     }
 }
@@ -87,6 +96,8 @@ mod os {
 #[cfg(not(target_os = "linux"))]
 mod os {
     use tauri::{AppHandle, WebviewWindow};
+
+    pub const RAISE_SHOWS_IT: bool = false;
 
     pub fn keep_token(_of_this_click: Option<String>) {}
 

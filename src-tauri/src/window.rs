@@ -116,6 +116,7 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
     let placement = app.state::<Window>().state.borrow().placement;
     let builder = WebviewWindowBuilder::new(app, LABEL, WebviewUrl::default())
         .title("Running work")
+        .visible(!focus::RAISE_SHOWS_IT)
         .decorations(false)
         .inner_size(placement.size.0, placement.size.1)
         .min_inner_size(340., 220.)

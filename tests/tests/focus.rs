@@ -3,14 +3,17 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command};
+use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_system::{ProcessTable, SystemTable, raise_window};
 use trueidle_tests::cli::{succeeds, trueidle};
 use trueidle_tests::desktop::{self, MUTTER, TrayMenu, active_window, start_tray};
+use trueidle_tests::processes::Process;
 use trueidle_tests::sandbox::{self, DESKTOP, DESKTOP_WITHOUT_TRAY, WAYLAND, output_of};
 use trueidle_tests::stand_in::StandIn;
-use trueidle_tests::waiting::RunsInTime;
+use trueidle_tests::waiting::{RunsInTime, within};
 use trueidle_tests::{eventually, until};
 
 /// Gives the process that runs `command` a session, and returns its id.
@@ -161,6 +164,25 @@ fn on_mutter_the_list_comes_in_front_of_a_window_that_was_used_since() {
         });
         let _second = switch_to("second");
         show_list("the list to open again in front");
+        sandbox::kill(&mut tray);
+    });
+}
+
+#[test]
+fn a_list_that_is_slow_to_open_does_not_take_the_focus_back() {
+    sandbox::run(MUTTER, || {
+        let mut tray = start_tray(&["--window"]);
+        until("the list", || active_window() == "Running work");
+        sandbox::signal(tray.id(), Signal::STOP);
+        let _terminal = open_xterm("terminal", "cat");
+        sandbox::signal(tray.id(), Signal::CONT);
+        let is_the_page = |process: &Process| process.command.contains("WebKitWebProcess");
+        until("the webview", || Process::all().iter().any(is_the_page));
+        // Nothing tells that a request for the focus has not been made.
+        assert_eq!(
+            within(Duration::from_secs(2), || Some(active_window()).filter(|it| it != "terminal")),
+            None
+        );
         sandbox::kill(&mut tray);
     });
 }
