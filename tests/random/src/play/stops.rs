@@ -204,6 +204,12 @@ impl World {
                 processes::have_ended(&std::mem::take(&mut job.body));
                 job.is_task = false;
             }
+            // Claude Code itself kills what the subagent's finished shells have left.
+            for job in 0..self.truth.jobs.len() {
+                if self.truth.jobs[job].errand == Some(errand) {
+                    self.await_end_of_body(job);
+                }
+            }
             self.forget_news_for(errand);
         }
     }
