@@ -8,7 +8,7 @@ use trueidle_tests::processes::Process;
 use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running, pids_running};
 use trueidle_tests::{eventually, until};
 
-use crate::scene::{Scene, assert_told_of, configure, cron, parts_of, row, unruly, wakeup, write};
+use crate::scene::{Scene, assert_told_of, configure, cron, parts_of, row, unruly, wakeup, work, write};
 
 #[test]
 fn a_shell_ends_whole_and_the_model_hears_why_with_its_next_prompt() {
@@ -327,5 +327,30 @@ fn work_that_was_handed_to_the_daemon_stops_there() {
         ["Think", "Server"].iter().for_each(|row| _ = scene.stop(row, &[]));
         assert_eq!((count_running("sleep 7061"), count_running("sleep 7062")), (0, 1));
         scene.watch.assert_alerts(&[]);
+    });
+}
+
+#[test]
+fn a_stopped_subagent_is_not_brought_back_by_a_clear() {
+    sandbox::run(PLAIN, || {
+        let scene = Scene::start(
+            vec![
+                ("Go ahead", vec![subagent("Runaway", "RUNAWAY"), subagent("Sibling", "SIBLING")]),
+                ("RUNAWAY", vec![foreground("sleep 7101")]),
+                ("SIBLING", vec![foreground("sleep 7102")]),
+                ("Work on", vec![foreground("sleep 7103")]),
+            ],
+            &[],
+        );
+        scene.lists(&["Runaway", "Sibling"]);
+        until("their commands", || count_running("sleep 7101") + count_running("sleep 7102") == 2);
+        scene.await_end_of_turn();
+        scene.stop("Runaway", &[]);
+        let old = scene.agent.session();
+        scene.agent.submit("/clear");
+        until("the new conversation", || scene.agent.session() != old);
+        scene.agent.submit("Work on");
+        until("the turn's command", || count_running("sleep 7103") == 1);
+        assert_eq!(work(&status()), ["Sibling"]);
     });
 }

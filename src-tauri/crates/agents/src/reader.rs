@@ -117,6 +117,7 @@ impl<'a> Sink<'a> {
     pub fn apply(&mut self, observation: Observation) {
         match observation.event {
             Event::TaskStarted(_)
+            | Event::TaskFound(_)
             | Event::TaskDescribed(_)
             | Event::TasksListed(_)
             | Event::TaskEnded { .. } => {

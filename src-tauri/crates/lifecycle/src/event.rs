@@ -109,6 +109,8 @@ pub enum Event {
     WakeWithdrawn,
 
     TaskStarted(TaskFacts),
+    /// It had started by then, but may have done so long before, and have ended since.
+    TaskFound(TaskFacts),
     /// Detail for a task. It never makes a row.
     TaskDescribed(TaskFacts),
     /// All of the live tasks, apart from schedules.

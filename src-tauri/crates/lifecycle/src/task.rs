@@ -26,6 +26,8 @@ pub struct Task {
     pub(crate) protection: Option<String>,
     /// When its latest run began. `None` while we only have detail or an end for it.
     pub(crate) running_since: Option<Time>,
+    /// `running_since` is only a time by which it had begun.
+    pub(crate) is_undated: bool,
     pub(crate) first_seen: Time,
     /// The agent's word on how it ended.
     pub(crate) notice: Option<(Time, Ending)>,
@@ -114,6 +116,7 @@ impl Task {
             evidence: Evidence::Record,
             protection: None,
             running_since: None,
+            is_undated: false,
             first_seen: at,
             notice: None,
             gone_at: None,
@@ -176,7 +179,11 @@ impl Task {
 
     /// A late start reads what was asked of a subagent after the rows that tell of its next run.
     pub(crate) fn has_run_again_since(&self, at: Time) -> bool {
-        self.facts.kind.is_agent() && self.running_since.is_some_and(|since| at < since)
+        self.facts.kind.is_agent() && !self.is_undated && self.running_since.is_some_and(|since| at < since)
+    }
+
+    pub(crate) fn begin_run(&mut self, at: Time) {
+        (self.running_since, self.is_undated, self.notice, self.gone_at) = (Some(at), false, None, None);
     }
 
     pub fn wakes_since(&self, time: Time) -> usize {

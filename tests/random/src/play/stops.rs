@@ -200,15 +200,16 @@ impl World {
         // In Codex a subagent's terminals stay.
         let session = self.truth.errands[errand].session;
         if self.truth.has_module(session) {
-            for job in self.truth.jobs.iter_mut().filter(|job| job.is_task && job.errand == Some(errand)) {
-                processes::have_ended(&std::mem::take(&mut job.body));
-                job.is_task = false;
-            }
-            // Claude Code itself kills what the subagent's finished shells have left.
             for job in 0..self.truth.jobs.len() {
-                if self.truth.jobs[job].errand == Some(errand) {
-                    self.await_end_of_body(job);
+                let it = &mut self.truth.jobs[job];
+                if it.errand != Some(errand) {
+                    continue;
                 }
+                if std::mem::take(&mut it.is_task) {
+                    processes::have_ended(&std::mem::take(&mut it.body));
+                }
+                // Claude Code itself kills what the subagent's finished shells have left.
+                self.await_end_of_body(job);
             }
             self.forget_news_for(errand);
         }

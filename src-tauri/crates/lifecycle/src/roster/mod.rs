@@ -96,9 +96,19 @@ impl Roster {
         }
         let cancelled_at = self.wakeups_cancelled_at;
         let mut task = self.describe(facts, at);
-        task.running_since.get_or_insert(at);
+        let since = *task.running_since.get_or_insert(at);
+        if std::mem::take(&mut task.is_undated) {
+            task.running_since = Some(since.min(at));
+        }
         if is_new_wakeup && at < cancelled_at {
             task.gone_at = Some(cancelled_at);
+        }
+    }
+
+    pub fn start_undated(&mut self, facts: TaskFacts, at: Time) {
+        let mut task = self.describe(facts, at);
+        if task.running_since.is_none() {
+            (task.running_since, task.is_undated) = (Some(at), true);
         }
     }
 
@@ -111,8 +121,8 @@ impl Roster {
     pub fn resume(&mut self, id: &TaskId, at: Time) {
         let Some(mut task) = self.tasks.get_mut(id) else { return };
         if task.running_since.is_some() && task.ended_at().is_none_or(|ended| ended < at) {
-            task.running_since = task.running_since.max(Some(at));
-            (task.notice, task.gone_at) = (None, None);
+            let known = task.running_since.filter(|_| !task.is_undated);
+            task.begin_run(known.map_or(at, |known| known.max(at)));
         }
     }
 
@@ -174,7 +184,7 @@ impl Roster {
             let may_run_again =
                 !task.facts.kind.has_process() || (task.notice.is_none() && task.leader != Leader::Gone);
             if !task.is_live() && may_run_again && task.ended_at() <= Some(at) {
-                (task.running_since, task.notice, task.gone_at) = (Some(at), None, None);
+                task.begin_run(at);
                 task.stop.end();
             }
         }

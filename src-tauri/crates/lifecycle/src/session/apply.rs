@@ -66,6 +66,7 @@ impl Session {
 
             // Tasks.
             Event::TaskStarted(facts) => self.change_tasks(|it| it.roster.start(facts, at)),
+            Event::TaskFound(facts) => self.change_tasks(|it| it.roster.start_undated(facts, at)),
             Event::UnrecordedFound { facts, process } => {
                 self.change_tasks(|it| it.roster.add_unrecorded(facts, process, at));
             }

@@ -138,7 +138,9 @@ impl Session {
             Event::ActivityChanged(_) if self.stream.report.is_some() => None,
             Event::ActivityChanged(activity) if self.activity() == Some(activity) => None,
             _ if !self.stream.reports_turns => Some(event),
-            Event::TaskStarted(facts) if facts.schedule.is_none() => Some(Event::TaskDescribed(facts)),
+            Event::TaskStarted(facts) | Event::TaskFound(facts) if facts.schedule.is_none() => {
+                Some(Event::TaskDescribed(facts))
+            }
             Event::ModelSpoke { text, closing } => {
                 self.wakes.stop_awaiting();
                 let began_at = self.turns.open.as_ref().map(|turn| turn.began_at);

@@ -18,6 +18,18 @@ fn a_start_and_an_end_may_arrive_in_either_order_or_twice() {
 }
 
 #[test]
+fn a_subagent_that_was_only_found_may_have_ended_before() {
+    let found = Event::TaskFound(subagent("s"));
+    for (since, live) in [(&[][..], &[][..]), (&[started(subagent("s"))], &["s"]), (&[resumed("s")], &["s"])]
+    {
+        let mut scene = Scene::interactive();
+        let before = scene.now;
+        scene.record(std::slice::from_ref(&found)).lists(&["s"]);
+        scene.record(since).dated(before, Source::Record, &[completed("s")]).lists(live);
+    }
+}
+
+#[test]
 fn a_subagent_may_end_in_the_millisecond_that_it_began() {
     let mut scene = Scene::interactive();
     scene.dated(scene.now, Source::Record, &[started(subagent("s")), completed("s")]).lists(&[]);

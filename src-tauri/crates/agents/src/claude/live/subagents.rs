@@ -116,10 +116,18 @@ impl Follower {
                 if subagent::is_teammate(&bytes) {
                     self.team.add_inside(task.clone(), layout::transcript_beside(path, &task));
                 }
-                // A job that takes a subagent over goes on from the row that says it was interrupted.
-                let runs_again = self.entry.job.is_some() && matches!(event, Some(Event::TaskStarted(_)));
-                let resumed = runs_again.then_some(Event::TaskResumed(task));
-                event.into_iter().chain(resumed).for_each(|event| sink.record(event, written));
+                match event {
+                    // `/clear` writes the file anew, also for a subagent that has been stopped.
+                    Some(Event::TaskStarted(facts)) => {
+                        sink.record(Event::TaskFound(facts), written);
+                        // A job that takes a subagent over goes on from the row that says it was interrupted.
+                        if self.entry.job.is_some() {
+                            sink.record(Event::TaskResumed(task), written);
+                        }
+                    }
+                    Some(end) => sink.record(end, written),
+                    None => {}
+                }
                 self.subagents.metas.insert(path.to_owned(), bytes);
             }
             Err(error) => self.failures.push(Problem::unreadable(path, &error)),
