@@ -54,6 +54,24 @@ fn the_daemon_of_a_foreground_command_is_listed_after_an_interrupt() {
 }
 
 #[test]
+fn it_is_listed_too_when_only_the_plugin_tells_of_the_interrupt() {
+    sandbox::run(PLAIN, || {
+        let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+        agent.begin_turn();
+        watch.settle();
+        let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");
+        until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+        let journal = format!(
+            "/tmp/run/trueidle/journal-v1/{}.jsonl",
+            status()["sessions"][0]["key"].as_str().unwrap()
+        );
+        let end = json!({"at": trueidle_engine::now(), "source": "observer", "event": {"turn_ended": "interrupted"}});
+        std::fs::write(journal, format!("{end}\n")).unwrap();
+        until("the leftover", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+    });
+}
+
+#[test]
 fn a_daemon_that_holds_the_output_of_a_killed_agents_task_is_not_that_task() {
     sandbox::run(PLAIN, || {
         let mut agent = StandIn::start("shop");

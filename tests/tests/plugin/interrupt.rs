@@ -91,3 +91,16 @@ fn a_prompt_that_was_queued_behind_the_turn_gets_its_alert() {
         scene.watch.assert_alerts(&["done"]);
     });
 }
+
+#[test]
+fn a_command_that_has_replaced_its_shell_is_gone_when_it_returns() {
+    sandbox::run(PLAIN, || {
+        let command = "(set -m; sleep 7054 >/dev/null 2>&1 &); trap '' TERM; exec sleep 7053";
+        let scene = Scene::start(vec![("Go ahead", vec![foreground(command)])], &[]);
+        let running = || ["sleep 7053", "sleep 7054"].map(count_running);
+        until("the command", || running() == [1, 1]);
+        until("its call", || scene.watch.latest()["sessions"][0]["doing"].is_object());
+        succeeds(&["interrupt", &scene.agent.session()]);
+        assert_eq!(running(), [0, 0]);
+    });
+}

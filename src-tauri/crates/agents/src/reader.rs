@@ -130,8 +130,13 @@ impl<'a> Sink<'a> {
         | Event::StopFinished { task, .. }
         | Event::LeaderProbed { task, found: Probe::Absent } = &observation.event
         {
-            self.reading.process_task_ended |= self.task(task).is_some_and(|it| it.facts.kind.has_process());
+            // Its start may be read only after its end.
+            let may_have_a_process = |it: &Task| it.facts.kind.has_process() || !it.has_started();
+            self.reading.process_task_ended |= self.task(task).is_none_or(may_have_a_process);
         }
+        // An Interrupt ends the turn's commands, and no record need tell of it.
+        self.reading.process_task_ended |=
+            observation.source == Source::Observer && matches!(observation.event, Event::TurnEnded(_));
         let seen = if self.reading.is_past { observation.at.min(self.now) } else { self.now };
         self.lifecycle.apply(self.key, observation, seen);
     }

@@ -173,7 +173,7 @@ impl Authorship {
     pub fn is_ours(&mut self, row: &Header, entry: &Entry, since: Time, company: Company) -> bool {
         let seen = (self.stretches.len(), entry.prompted_at, entry.activity);
         if std::mem::take(&mut self.has_new_rows) || seen != self.reviewed {
-            self.match_times(entry, since);
+            self.match_times(entry, since, company);
             for index in self.reviewed.0..self.stretches.len() {
                 if self.stretches[index].verdict == Verdict::NotJudged {
                     let is_ours = self.presume(&self.stretches[index], entry, since, company);
@@ -202,12 +202,14 @@ impl Authorship {
     }
 
     /// Proves the stretches that began or ended when the entry says that ours did.
-    fn match_times(&mut self, entry: &Entry, since: Time) {
+    fn match_times(&mut self, entry: &Entry, since: Time, company: Company) {
         if let Some(prompted_at) = entry.prompted_at {
             let typed = |it: &Stretch| if let Opening::Typed(at) = it.opening { Some(at) } else { None };
             // A close match also brings back a branch of ours that we had taken for another's.
             let closest = self.nearest(prompted_at, CLOSE, true, typed);
-            self.prove(closest.or_else(|| self.nearest(prompted_at, NEAR, false, typed)));
+            // The row of a prompt from before the others came may not be among these at all.
+            let within = if prompted_at < company.first_came { CLOSE } else { NEAR };
+            self.prove(closest.or_else(|| self.nearest(prompted_at, within, false, typed)));
         }
         let has_no_branch = self.latest_proved == Time::default();
         // A typed prompt has its own time in the entry, and the first status tells only of the start-up.
@@ -305,6 +307,23 @@ mod tests {
                 authorship.is_ours(&row, &entry, since, company)
             })
         })
+    }
+
+    #[test]
+    fn a_prompt_from_before_the_newcomer_came_does_not_claim_the_newcomers() {
+        let at = Time::from_millis;
+        let notice = "<task-notification><status>stopped</status><summary>It didn't finish before the previous session ended</summary>";
+        let rows = [
+            json!({"type": "user", "uuid": "list", "parentUuid": "ours", "timestamp": at(10_900), "message": {"content": notice}}),
+            json!({"type": "user", "uuid": "typed", "parentUuid": "list", "timestamp": at(10_950), "origin": {"kind": "human"}}),
+        ]
+        .map(|row| row.to_string());
+        let rows = rows.each_ref().map(|row| serde_json::from_str::<Header>(row).unwrap());
+        let company = Company { first_came: at(10_500), last_came: at(10_500), may_be_headless: false };
+        let (entry, mut authorship) =
+            (Entry { prompted_at: Some(at(10_000)), ..Entry::default() }, Authorship::default());
+        rows.iter().for_each(|row| authorship.take_in(row, &entry));
+        assert_eq!(rows.map(|row| authorship.is_ours(&row, &entry, at(0), company)), [false, false]);
     }
 
     #[test]

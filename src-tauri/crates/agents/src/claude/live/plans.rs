@@ -79,7 +79,9 @@ fn foreground_commands(
     let rows: BTreeSet<_> = session.tasks().filter_map(leader_of).collect();
     let tools: Vec<_> = tools_of(agent, processes).filter(|tool| !rows.contains(&tool.process)).collect();
     let of_command = |command: &str| {
-        let running = tools.iter().filter(|tool| tool.wrapped_command().as_deref() == Some(command));
+        let running = tools.iter().filter(|tool| {
+            tool.wrapped_command().map_or_else(|| tool.has_replaced_the_shell_of(command), |it| it == command)
+        });
         let leaders: Vec<_> = running.map(|tool| tool.process).collect();
         let its_calls = || calls.iter().filter(|(_, called)| *called == command);
         let count = its_calls().filter(|(runner, _)| pick(*runner)).count();
