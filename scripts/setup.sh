@@ -50,9 +50,9 @@ install_build_needs() {
 
 install_test_needs() {
   install_build_needs
-  install_packages bubblewrap curl dbus desktop-file-utils dunst fonts-inter fonts-jetbrains-mono git grim imagemagick iproute2 \
-    libgl1-mesa-dri libglib2.0-bin mako-notifier mutter procps shellcheck socat strace sway tmux util-linux \
-    webkit2gtk-driver x11-utils xclip xdotool xfce4-panel xfconf xfwm4 xterm xvfb
+  install_packages bubblewrap curl dbus desktop-file-utils dunst faketime fish fonts-inter fonts-jetbrains-mono git grim imagemagick iproute2 \
+    libgl1-mesa-dri libglib2.0-bin mako-notifier mutter openssh-client openssh-server procps shellcheck socat strace sway tmux util-linux \
+    webkit2gtk-driver x11-utils xclip xdotool xfce4-panel xfconf xfwm4 xterm xvfb zsh
   command -v npm >/dev/null || install_packages nodejs npm
   { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1 || rustup component add clippy rustfmt
   mkdir -p "$tools"

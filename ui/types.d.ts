@@ -148,7 +148,11 @@ live: Live | null, past: Past | null, };
 
 export type SetbackRow = { target: TaskRef, name: string, fate: string, is_a_failure: boolean, may_have_output: boolean, };
 
-export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, codex: CodexSettings, history: HistorySettings, };
+export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, codex: CodexSettings, history: HistorySettings,
+/**
+ * The other machines, as `ssh` takes them.
+ */
+machines: Array<string>, };
 
 export type Span = { text: string, is_code: boolean, };
 

@@ -94,7 +94,7 @@ fn connect(app: &AppHandle, places: Places, is_demo: bool) -> Connected {
 
     let (publish, updates) = mpsc::unbounded_channel();
     // This runs on the engine's task, which must never wait.
-    let (engine, task) = Engine::new(places.clone(), move |update| {
+    let (engine, task) = Engine::with_machines(places.clone(), move |update| {
         if publish.send(update).is_err() {
             tracing::warn!("tray: an update was lost, since the controller has stopped");
         }

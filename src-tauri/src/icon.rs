@@ -6,7 +6,7 @@ use tiny_skia::{
     Color, FillRule, FilterQuality, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint, Stroke,
     Transform,
 };
-use trueidle_lifecycle::SessionState;
+use trueidle_lifecycle::wording::Urgency;
 
 use crate::status::Status;
 
@@ -95,24 +95,16 @@ const DIGITS: [Points; 10] = [
 impl Icon {
     pub fn of(status: &Status) -> Self {
         let snapshot = &status.snapshot;
-        let any = |state| snapshot.sessions.iter().any(|session| session.state == state);
         let count = (snapshot.needing_you() + snapshot.unseen()).min(99);
-        let mut tasks = snapshot.sessions.iter().flat_map(|session| &session.tasks);
-        let followed = snapshot.sessions.iter().filter(|session| session.state != SessionState::Unknown);
-        let shape = if status.engine_failed {
-            Shape::Failed
-        } else if snapshot.needing_you() > 0 {
-            Shape::NeedsYou(count)
-        } else if tasks.any(|task| task.runaway.is_some()) {
-            Shape::Runaway
-        } else if count > 0 {
-            Shape::Unseen(count)
-        } else if followed.flat_map(|session| &session.tasks).any(|task| !task.ignored) {
-            Shape::Waiting
-        } else if any(SessionState::Working) || any(SessionState::Background) {
-            Shape::Working
-        } else {
-            Shape::Idle
+        let shape = match snapshot.urgency() {
+            _ if status.engine_failed => Shape::Failed,
+            Urgency::NeedsYou => Shape::NeedsYou(count),
+            Urgency::Runaway => Shape::Runaway,
+            Urgency::Unseen => Shape::Unseen(count),
+            Urgency::Waiting => Shape::Waiting,
+            Urgency::Working => Shape::Working,
+            Urgency::Offline => Shape::Failed,
+            Urgency::Idle => Shape::Idle,
         };
         Self { shape, is_paused: snapshot.notifications_paused }
     }

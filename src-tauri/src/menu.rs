@@ -64,6 +64,8 @@ fn note(text: &str) -> Item {
 pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> {
     let snapshot = &status.snapshot;
     let mut items = vec![next_item(snapshot), row("Show list", Click::ShowList), Item::Separator];
+    let offline = snapshot.machines.iter().filter(|machine| machine.disconnected_since.is_some());
+    items.extend(offline.map(|machine| note(&format!("{} is disconnected", machine.host))));
     if let Some(why) = status.why_empty() {
         items.extend([note(why), Item::Separator]);
     }
@@ -133,7 +135,7 @@ fn session_item(listed: Listed, now: Time) -> Item {
                 (if_possible(session.offer_interrupt()), if_possible(session.offer_stop_all()));
             // Interrupt comes and goes with each turn, so it is after the others, where it moves none of them.
             let offers = [
-                Some(session.offer_terminal()),
+                if_possible(session.offer_terminal()),
                 listed.offer_seen(),
                 stop_all,
                 Some(session.offer_reset()),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use trueidle_engine::now;
-use trueidle_lifecycle::wording::NO_AGENT;
 use trueidle_lifecycle::{SessionKey, SessionView, Snapshot};
 
 pub const ENGINE_FAILED: &str =
@@ -41,7 +40,8 @@ impl Status {
 
     /// What stands in for a list with nothing in it.
     pub fn why_empty(&self) -> Option<&'static str> {
-        let why = if self.engine_failed { "TrueIdle has stopped watching" } else { NO_AGENT };
+        let why =
+            if self.engine_failed { "TrueIdle has stopped watching" } else { self.snapshot.no_sessions() };
         (self.snapshot.sessions.is_empty() && self.snapshot.ended.is_empty()).then_some(why)
     }
 }

@@ -4,6 +4,7 @@ pub mod cli;
 pub mod desktop;
 pub mod git;
 pub mod load;
+pub mod machines;
 pub mod measure;
 pub mod recording;
 pub mod sentinel;

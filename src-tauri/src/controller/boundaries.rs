@@ -43,6 +43,7 @@ pub trait Actions: Send + Sync + 'static {
     fn recap(&self, session: SessionKey) -> impl Future<Output = anyhow::Result<Option<Recap>>> + Send;
     fn errand(&self, subagent: TaskRef) -> impl Future<Output = anyhow::Result<Option<Errand>>> + Send;
     fn past_output(&self, task: TaskRef) -> impl Future<Output = Outcome<Option<String>>> + Send;
+    fn install_plugin_for(&self, session: SessionKey) -> impl Future<Output = anyhow::Result<()>> + Send;
 }
 
 impl Actions for Engine {
@@ -96,5 +97,9 @@ impl Actions for Engine {
 
     fn past_output(&self, task: TaskRef) -> impl Future<Output = Outcome<Option<String>>> + Send {
         Self::past_output(self, task)
+    }
+
+    fn install_plugin_for(&self, session: SessionKey) -> impl Future<Output = anyhow::Result<()>> + Send {
+        Self::install_plugin_for(self, session)
     }
 }

@@ -125,7 +125,10 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
             Action::AskToReset(session) => self.open_dialog(self.describe(&session, Prompt::reset)?),
             Action::InstallPlugin(session) => {
                 let message = self.describe(&session, SessionView::plugin_installed)?;
-                self.set_plugin(true)?;
+                match self.describe(&session, |it| it.machine.is_some())? {
+                    true => self.engine.install_plugin_for(session).await?,
+                    false => self.set_plugin(true)?,
+                }
                 self.desktop.tell(message);
             }
         }

@@ -14,7 +14,10 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
 
     pub fn set(&self, key: &str, value: &serde_json::Value) -> anyhow::Result<()> {
         // The page shows agents' text, so it is given no way to have a program run.
-        ensure!(key != "notifications.command", "{key} is set in the file, or with `trueidle settings`");
+        ensure!(
+            !matches!(key, "notifications.command" | "machines"),
+            "{key} is set in the file, or with `trueidle settings`"
+        );
         SettingsFile::of(&self.places).set(key, value)
     }
 

@@ -29,6 +29,7 @@ enum Call {
     Details(TaskRef),
     Release(SessionKey),
     MarkSeen(Option<SessionKey>),
+    InstallPlugin(SessionKey),
 }
 
 #[derive(Clone, Default)]
@@ -147,6 +148,10 @@ impl Actions for Fake {
 
     async fn mark_seen(&self, session: Option<SessionKey>) -> anyhow::Result<()> {
         Ok(self.answer(Call::MarkSeen(session), ())?)
+    }
+
+    async fn install_plugin_for(&self, session: SessionKey) -> anyhow::Result<()> {
+        Ok(self.answer(Call::InstallPlugin(session), ())?)
     }
 
     async fn recap(&self, _: SessionKey) -> anyhow::Result<Option<Recap>> {
@@ -355,6 +360,7 @@ async fn a_change_of_settings_is_written_and_a_wrong_one_is_refused() {
     assert!(is_paused());
     assert!(rig.controller.set("notifications.paused", &"never".into()).is_err());
     assert!(rig.controller.set("notifications.command", &vec!["sh"].into()).is_err());
+    assert!(rig.controller.set("machines", &vec!["box"].into()).is_err());
     assert!(is_paused());
 }
 
@@ -369,4 +375,14 @@ async fn going_to_a_session_that_has_ended_offers_to_resume_it_and_marks_it_as_s
     rig.act(Action::GoToTerminal(rest.key.clone())).await;
     let prompt = Prompt::Ended { label: rest.label, command: rest.resume.unwrap() };
     rig.expect(&[Call::Prompt(prompt), Call::ShowWindow, Call::MarkSeen(Some(rest.key))]).await;
+}
+
+#[tokio::test]
+async fn the_plugin_is_installed_on_the_machine_of_the_session_that_lacks_it() {
+    let (mut rig, mut snapshot) = (Rig::new(Script::default()), one_session());
+    snapshot.sessions[0].machine = Some("box".into());
+    rig.updates.send(Update::Snapshot(snapshot)).unwrap();
+    rig.expect(&[Call::Draw("All idle".into())]).await;
+    rig.act(Action::InstallPlugin(key())).await;
+    rig.expect(&[Call::InstallPlugin(key()), Call::Tell("The plugin is installed.".into())]).await;
 }

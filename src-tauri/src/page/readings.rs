@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use trueidle_engine::TaskDetails;
 use trueidle_lifecycle::Time;
-use trueidle_lifecycle::text::{ago, counted, size};
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -25,31 +24,14 @@ pub struct CpuTime {
 
 impl Readings {
     pub fn new(details: &TaskDetails, before: Option<CpuTime>, now: Time) -> Self {
-        let mut facts = Vec::new();
-        if let Some(at) = details.printed_at {
-            facts.push(format!(
-                "{} of output, last {}",
-                size(details.output_bytes.unwrap_or(0)),
-                ago(now.since(at))
-            ));
-        }
-        if details.processes > 0 {
-            let share = before.filter(|before| before.at < now).map(|before| {
-                (details.cpu_seconds - before.seconds).max(0.) / now.since(before.at).as_secs_f64()
-            });
-            facts.push(share.map_or("CPU …".into(), |share| format!("CPU {:.0}%", share * 100.)));
-            let processes = counted(details.processes, "process", "processes");
-            facts.push(format!("{} in {processes}", size(details.memory_bytes)));
-        }
-        if !details.ports.is_empty() {
-            let ports: Vec<_> = details.ports.iter().map(u16::to_string).collect();
-            facts.push(format!("{} {}", if ports.len() == 1 { "port" } else { "ports" }, ports.join(", ")));
-        }
+        let cpu_share = before.filter(|before| before.at < now).map(|before| {
+            (details.cpu_seconds - before.seconds).max(0.) / now.since(before.at).as_secs_f64()
+        });
         let output = details.output.as_deref().map(str::trim_end).filter(|output| !output.is_empty());
         Self {
             output: output.unwrap_or("No output yet").into(),
             note: details.output_note.clone(),
-            facts: facts.join(" · "),
+            facts: details.in_words(cpu_share, now),
             cpu: CpuTime { seconds: details.cpu_seconds, at: now },
         }
     }

@@ -115,7 +115,7 @@ impl SessionRow {
             label: listed.label().to_owned(),
             folder: folder.clone(),
             agent: Some(profile.short_name).filter(|name| {
-                context.usual_agent != Some(listed.agent()) && !listed.label().ends_with(name)
+                context.usual_agent != Some(listed.agent()) && !listed.label_parts().any(|part| part == *name)
             }),
             title: listed.title().map(str::to_owned),
             tone,
@@ -147,17 +147,7 @@ impl Live {
 
 impl Past {
     fn of(rest: &Finished) -> Self {
-        let facts = [
-            Some(format!("Took {}", rest.took())),
-            Some(rest.agent.name().into()),
-            rest.branch.clone(),
-            rest.cwd.clone(),
-        ];
-        Self {
-            at: rest.at,
-            facts: facts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
-            resume: rest.resume.clone(),
-        }
+        Self { at: rest.at, facts: rest.facts(), resume: rest.resume.clone() }
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) const ERRAND_CHARACTERS: usize = 4000;
 pub type Later<T> = Box<dyn FnOnce() -> io::Result<T> + Send>;
 
 /// What a session and its subagents have done since the person's last prompt.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recap {
     /// In the order of their first edits.
     pub files: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Recap {
 }
 
 /// What a subagent was asked, and what it last said.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Errand {
     pub prompt: Option<String>,
     pub latest_text: Option<String>,

@@ -3,62 +3,86 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, bail};
-use trueidle_engine::{Observer, Places, Route, WayBack, now};
-use trueidle_lifecycle::SessionState;
-use trueidle_lifecycle::text::one_line;
+use trueidle_engine::{Effort, Route, WayBack};
+use trueidle_lifecycle::text::{counted, one_line};
 use trueidle_lifecycle::wording::Listed;
+use trueidle_lifecycle::{SessionKey, SessionState};
 
-use crate::{Exit, block_on, output};
+use crate::look::Look;
+use crate::{Exit, output};
 
-pub fn stop(task: &str) -> anyhow::Result<()> {
-    let observer = Observer::of_this_system(Places::from_environment()?);
-    let stop = observer.plan_stop(task).context("cannot stop that task")?;
-    let name = one_line(&stop.name, 80);
-    block_on(stop.carry_out())?.with_context(|| format!("\"{name}\" did not stop"))?;
+pub async fn stop(task: &str) -> anyhow::Result<()> {
+    const REFUSED: &str = "cannot stop that task";
+    let (look, task) = Look::for_task(task).context(REFUSED)?;
+    let stopped = match look.remote_of(&task.session).await.context(REFUSED)? {
+        Some(remote) => remote.stop_task(&task.task()).await,
+        None => look.observer.plan_stop(&task.key).context(REFUSED)?.carry_out().await,
+    };
+    let name = one_line(&task.name, 80);
+    stopped.with_context(|| format!("\"{name}\" did not stop"))?;
     output::line(&format!("Stopped \"{name}\"."));
     Ok(())
 }
 
-pub fn stop_all(session: &str) -> anyhow::Result<()> {
-    let plan = Observer::of_this_system(Places::from_environment()?).plan_stop_all(session)?;
-    let count = block_on(plan.carry_out())??;
-    output::line(&format!("Stopped {count} {}.", if count == 1 { "task" } else { "tasks" }));
+pub async fn stop_all(session: &str) -> anyhow::Result<()> {
+    let (look, named) = Look::for_session(session)?;
+    let count = match look.remote_of(&named.session).await? {
+        Some(remote) => remote.stop_tasks(&named.session).await?,
+        None => look.observer.plan_stop_all(&named.key)?.carry_out().await?,
+    };
+    output::line(&format!("Stopped {}.", counted(count, "task", "tasks")));
     Ok(())
 }
 
-pub fn interrupt(session: &str) -> anyhow::Result<()> {
-    let observer = Observer::of_this_system(Places::from_environment()?);
-    let interrupt = observer.plan_interrupt(session).context("cannot interrupt that session")?;
-    let project = interrupt.project.clone();
-    block_on(interrupt.carry_out())?.with_context(|| format!("the turn in {project} was not interrupted"))?;
-    output::line(&format!("Interrupted the turn in {project}."));
-    Ok(())
-}
-
-pub fn go_to_terminal(session: &str) -> anyhow::Result<()> {
-    follow(&Observer::of_this_system(Places::from_environment()?).plan_route(session)?)
-}
-
-pub fn go_to_next() -> anyhow::Result<()> {
-    let mut observer = Observer::of_this_system(Places::from_environment()?);
-    observer.ask_agents();
-    let snapshot = observer.snapshot(now());
-    let next =
-        snapshot.next_to_visit().ok_or_else(|| Exit::usage("no session needs you, and none is unseen"))?;
-    let resume = match next {
-        Listed::Session(session) if session.state != SessionState::Ended => {
-            return follow(&observer.plan_route(session.key.as_str())?);
+pub async fn interrupt(session: &str) -> anyhow::Result<()> {
+    const REFUSED: &str = "cannot interrupt that session";
+    let (look, named) = Look::for_session(session).context(REFUSED)?;
+    let (place, interrupted) = match look.remote_of(&named.session).await.context(REFUSED)? {
+        Some(remote) => (named.name, remote.interrupt_turn(&named.session).await),
+        None => {
+            let interrupt = look.observer.plan_interrupt(&named.key).context(REFUSED)?;
+            (interrupt.project.clone(), interrupt.carry_out().await)
         }
-        Listed::Session(session) => Some(observer.plan_route(session.key.as_str())?.resume.command),
+    };
+    interrupted.with_context(|| format!("the turn in {place} was not interrupted"))?;
+    output::line(&format!("Interrupted the turn in {place}."));
+    Ok(())
+}
+
+pub async fn go_to_terminal(session: &str) -> anyhow::Result<()> {
+    let (look, named) = Look::for_session(session)?;
+    match look.host_of(&named.session) {
+        Some(_) => point_to_its_machine(&look, &named.session).await,
+        None => follow(&look.observer.plan_route(&named.key)?),
+    }
+}
+
+pub async fn go_to_next() -> anyhow::Result<()> {
+    let look = Look::around(Effort::Brief)?;
+    let next = look.snapshot.next_to_visit();
+    let next = next.ok_or_else(|| Exit::usage("no session needs you, and none is unseen"))?;
+    let resume = match next {
+        Listed::Session(it) if it.machine.is_some() => return point_to_its_machine(&look, &it.key).await,
+        Listed::Session(session) if session.state != SessionState::Ended => {
+            return follow(&look.observer.plan_route(session.key.as_str())?);
+        }
+        Listed::Session(session) => Some(look.observer.plan_route(session.key.as_str())?.resume.command),
         Listed::Ended(rest) => rest.resume.clone(),
     };
     // Otherwise a key that is bound to this would never get past it.
-    observer.plan_sighting(Some(next.key().clone())).record()?;
+    look.mark_seen(next.key()).await?;
     resume.iter().for_each(|command| output::line(command));
     bail!(
         "{} has ended, so it has no terminal; the command above opens the conversation again",
         next.label()
     );
+}
+
+async fn point_to_its_machine(look: &Look, key: &SessionKey) -> anyhow::Result<()> {
+    look.mark_seen(key).await?;
+    look.observer.resume_there(key).iter().for_each(|resume| output::line(&resume.command));
+    let label = &look.session(key)?.label;
+    bail!("{label} is on another machine; the command above opens the conversation in a new terminal there");
 }
 
 fn follow(route: &Route) -> anyhow::Result<()> {
@@ -71,32 +95,39 @@ fn follow(route: &Route) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()> {
-    let plan = |session: &str| -> anyhow::Result<_> {
-        Observer::of_this_system(Places::from_environment()?)
-            .plan_reset(session)
-            .context("cannot reset that session")
+pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()> {
+    const REFUSED: &str = "cannot reset that session";
+    let (mut look, named) = Look::for_session(session).context(REFUSED)?;
+    let (place, tasks, is_shared) = match look.session(&named.session)? {
+        there if there.machine.is_some() => (named.name, there.tasks.len(), there.shared_host),
+        _ => {
+            let plan = look.observer.plan_reset(&named.key).context(REFUSED)?;
+            (plan.project.clone(), plan.tasks, plan.spares_the_host())
+        }
     };
-    let mut reset = plan(session)?;
     if !yes {
-        let tasks = if reset.tasks == 1 { "task" } else { "tasks" };
-        let what = if reset.spares_the_host() { "turn" } else { "agent" };
-        confirm(&format!("End the {what} in {} and its {} running {tasks}?", reset.project, reset.tasks))?;
-        // Its work may have changed while the question was open.
-        reset = plan(reset.key.as_str())?;
+        let (what, tasks) =
+            (if is_shared { "turn" } else { "agent" }, counted(tasks, "running task", "running tasks"));
+        confirm(&format!("End the {what} in {place} and its {tasks}?"))?;
+        // Its work may have changed while the question was open. Another machine looks for itself.
+        if look.host_of(&named.session).is_none() {
+            look = Look::here()?;
+        }
     }
-    let (project, what) = (reset.project.clone(), if reset.spares_the_host() { "work" } else { "session" });
-    let way_back = if resume {
-        block_on(reset.carry_out_with_a_way_back())?
-    } else {
-        block_on(reset.carry_out())?.map(WayBack::from)
+    let way_back = match look.remote_of(&named.session).await.context(REFUSED)? {
+        Some(remote) => remote.reset(&named.session, resume).await,
+        None => match look.observer.plan_reset(&named.key).context(REFUSED)? {
+            plan if resume => plan.carry_out_with_a_way_back().await,
+            plan => plan.carry_out().await.map(WayBack::from),
+        },
     };
-    let way_back = way_back.with_context(|| format!("the {what} in {project} did not end"))?;
+    let what = if is_shared { "work" } else { "session" };
+    let way_back = way_back.with_context(|| format!("the {what} in {place} did not end"))?;
     let advice =
-        format!("Ended the {what} in {project}. To pick it up again:\n\n  {}", way_back.resume.command);
+        format!("Ended the {what} in {place}. To pick it up again:\n\n  {}", way_back.resume.command);
     if resume {
-        block_on(way_back.take())?.inspect_err(|_| output::line(&advice)).context("it was not resumed")?;
-        output::line(&format!("Ended the {what} in {project}, and resumed it in its tmux pane."));
+        way_back.take().await.inspect_err(|_| output::line(&advice)).context("it was not resumed")?;
+        output::line(&format!("Ended the {what} in {place}, and resumed it in its tmux pane."));
     } else {
         output::line(&advice);
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
 /// See what your coding agents are still running, stop it, and learn when they are truly idle.
 #[derive(Parser)]
@@ -18,22 +18,22 @@ pub struct Arguments {
 pub enum Command {
     /// Print every session and its running work
     Status {
-        /// Print one JSON snapshot
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        form: Form,
     },
+    /// Show the live list, with keys to stop, interrupt and reset
+    Top,
     /// Follow every session until interrupted
     Watch {
-        /// Print one JSON object a line: snapshots and alerts
-        #[arg(long)]
-        json: bool,
-        /// Also send desktop notifications, and run notifications.command
+        #[command(flatten)]
+        form: Form,
+        /// Also notify, on the desktop or else through the terminal, and run notifications.command
         #[arg(long)]
         notify: bool,
     },
     /// Stop one task, and return once it is gone
     Stop {
-        /// The task's id, or the start of it
+        /// The task's description, its id, or the start of that
         #[arg(required_unless_present = "all")]
         task: Option<String>,
         /// Stop all of a session's tasks instead, and keep its agent
@@ -42,12 +42,12 @@ pub enum Command {
     },
     /// End a session's running turn and its foreground command. The agent and its background work stay
     Interrupt {
-        /// The session's id, or the start of it
+        /// The session's label, project, pid or id, or the start of that
         session: String,
     },
     /// Don't wait for a task or schedule. It stays listed, and no longer holds its session
     Ignore {
-        /// The task's id, or the start of it
+        /// The task's description, its id, or the start of that
         task: String,
         /// Remember its command for this project and its worktrees
         #[arg(long)]
@@ -70,7 +70,7 @@ pub enum Command {
     },
     /// Print the end of a running or failed task's output
     Output {
-        /// The task's id, or the start of it
+        /// The task's description, its id, or the start of that
         task: String,
         /// Go on printing until the task ends
         #[arg(long, short)]
@@ -78,7 +78,7 @@ pub enum Command {
     },
     /// Print a task's command, output size, CPU, memory and ports, or a subagent's prompt and latest text
     Show {
-        /// The task's id, or the start of it
+        /// The task's description, its id, or the start of that
         #[arg(required_unless_present = "session")]
         task: Option<String>,
         /// Print what a session has done since your last prompt instead
@@ -90,7 +90,7 @@ pub enum Command {
     },
     /// Bring a session's terminal into view
     Goto {
-        /// The session's id, or the start of it. With none, the one that has needed you longest
+        /// The session's label, project, pid or id, or the start of that. With none, the one that has needed you longest
         session: Option<String>,
     },
     /// Print past rests, newest first
@@ -104,7 +104,7 @@ pub enum Command {
     },
     /// Mark one session's rests, or all, as seen
     Seen {
-        /// The session's id, or the start of it
+        /// The session's label, project, pid or id, or the start of that
         session: Option<String>,
     },
     /// Print the settings, or change one
@@ -115,6 +115,17 @@ pub enum Command {
         /// true, false, a number, or a list such as '["shop"]'
         value: Option<String>,
     },
+    /// List the other machines whose sessions are shown here, or change them
+    Machines {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+        #[command(subcommand)]
+        change: Option<MachinesCommand>,
+    },
+    /// Tell another machine's TrueIdle of this one's sessions. It starts this command through ssh
+    #[command(hide = true)]
+    Serve,
     /// Manage the optional Claude Code plugin, which gives every row a Stop
     #[command(subcommand)]
     Hooks(HooksCommand),
@@ -126,7 +137,7 @@ pub enum Command {
     Helper { agent: u32 },
     /// End a session's process and all its work, and print how to resume it
     Reset {
-        /// The session's id, or the start of it
+        /// The session's label, project, pid or id, or the start of that
         session: String,
         /// Do not ask first
         #[arg(long, short)]
@@ -137,7 +148,7 @@ pub enum Command {
     },
     /// Return when a session, or every session, is truly idle or has ended
     Wait {
-        /// The session's id, or the start of it
+        /// The session's label, project, pid or id, or the start of that
         #[arg(conflicts_with = "pid")]
         session: Option<String>,
         /// An agent that may still be starting. Its first turn is waited for too
@@ -188,9 +199,40 @@ pub enum Command {
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Print the live names that could follow these words. The completion scripts call this
+    #[command(hide = true)]
+    Complete { shell: clap_complete::Shell, words: Vec<String> },
     /// Write the man pages into a folder
     #[command(hide = true)]
     Manual { folder: PathBuf },
+}
+
+#[derive(Clone, Copy, Args)]
+#[group(multiple = false)]
+pub struct Form {
+    /// Print JSON, one object a line
+    #[arg(long)]
+    pub json: bool,
+    /// Print a short line for a status bar. It is empty when nothing runs or is unseen
+    #[arg(long)]
+    pub line: bool,
+    /// Print that line as Waybar's JSON
+    #[arg(long)]
+    pub waybar: bool,
+}
+
+#[derive(Subcommand)]
+pub enum MachinesCommand {
+    /// Check a machine, and show its sessions from now on. It needs `trueidle`, and a key that ssh can use
+    Add {
+        /// Whatever ssh takes: a name, USER@NAME or ssh://USER@NAME:PORT
+        host: String,
+    },
+    /// Stop showing a machine's sessions
+    Remove {
+        /// As it was added
+        machine: String,
+    },
 }
 
 #[derive(Clone, Copy, Subcommand)]

@@ -4,16 +4,21 @@ use std::io::Read;
 
 use anyhow::Context;
 use serde_json::Value;
-use trueidle_engine::{Ignore, Observer, Places, Scope, SettingsFile, plugin};
+use trueidle_engine::{Ignore, Places, Scope, SettingsFile, plugin};
 use trueidle_lifecycle::text::one_line;
 
 use crate::Exit;
 use crate::arguments::HooksCommand;
+use crate::look::Look;
 use crate::output::{self, DIM};
 
-pub fn ignore(task: &str, how: Ignore, scope: &Scope) -> anyhow::Result<()> {
-    let name =
-        one_line(&Observer::of_this_system(Places::from_environment()?).ignore_within(task, how, scope)?, 80);
+pub async fn ignore(task: &str, how: Ignore, scope: Scope) -> anyhow::Result<()> {
+    let (look, task) = Look::for_task(task)?;
+    let name = match look.remote_of(&task.session).await? {
+        Some(remote) => remote.ignore_task(&task.task(), how, scope.clone()).await?,
+        None => look.observer.ignore_within(&task.key, how, &scope)?,
+    };
+    let name = one_line(&name, 80);
     output::line(&match how {
         Ignore::Once => format!("Not waiting for \"{name}\"."),
         Ignore::Always if scope.every_project => {

@@ -1,17 +1,22 @@
 //! `history` and `seen`.
 
 use anyhow::Context;
-use trueidle_engine::{Entries, History, Observer, Places, now};
+use trueidle_engine::{Effort, Entries, History, now};
 use trueidle_lifecycle::text::{counted, one_line};
+use trueidle_lifecycle::wording::Listed;
 use trueidle_lifecycle::{Finished, Setback, markdown};
 
-use crate::output::{self, BOLD, DIM, PLAIN, local_time, rest_style};
-use crate::table::{Row, align, setback_line};
+use crate::fit::{self, Cell, Table, clip};
+use crate::look::Look;
+use crate::names::Names;
+use crate::output::{self, DIM, PLAIN, local_time, rest_style};
+use crate::table::{id_cell, label_cell, setback_line, short_id_length};
 
 pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
     // It marks the rests of each session that the person has typed in since.
-    let observer = Observer::of_this_system(Places::from_environment()?);
-    let history = History::of(observer.places());
+    let mut look = Look::here()?;
+    look.survey(Effort::None);
+    let history = History::of(look.observer.places());
     if clear {
         history.clear().with_context(|| format!("cannot clear {}", history.folder().display()))?;
     }
@@ -27,35 +32,55 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
             "There is no history. Rests are kept while the tray, `watch` or `wait` runs, for `history.days`.";
         output::line(if clear { "Cleared the history." } else { hint });
     }
-    for (rest, heading) in rests.iter().zip(align(rests.iter().map(heading).collect())) {
+    let (width, short) = (fit::width(), short_id_length(rests.iter().map(|rest| rest.session.as_str())));
+    let headings = Table::new(rests.iter().map(|rest| heading(rest, short)));
+    for (rest, heading) in
+        rests.iter().zip(headings.fit(width, &[(4, short), (1, 20), (4, 0), (1, 8)]).lines())
+    {
         output::line(&heading);
-        let words = one_line(&markdown::join(&rest.words()), 200);
+        let room = width.saturating_sub(2);
+        let words = clip(&one_line(&markdown::join(&rest.words()), 200), room);
         let lines =
-            [words].into_iter().chain(rest.tasks.iter().map(|task| setback_line(&Setback::from(task))));
+            [words].into_iter().chain(rest.tasks.iter().map(|task| setback_line(&Setback::from(task), room)));
         lines.filter(|line| !line.is_empty()).for_each(|line| output::line(&format!("  {line}")));
     }
     problems.iter().for_each(|problem| output::warn(problem));
     Ok(())
 }
 
-fn heading(rest: &Finished) -> Row {
+fn heading(rest: &Finished, short: usize) -> Vec<Cell> {
     vec![
-        (DIM, local_time(rest.at, "%b %d %H:%M")),
-        (BOLD, one_line(&rest.label, 200)),
-        (rest_style(rest.kind), format!("{} after {}", rest.kind.label(), rest.took())),
-        (PLAIN, if rest.unseen { "new" } else { "" }.into()),
-        (DIM, one_line(rest.session.as_str(), 64)),
+        Cell::new(DIM, &local_time(rest.at, "%b %d %H:%M")),
+        label_cell(Listed::Ended(rest)),
+        Cell::new(rest_style(rest.kind), &rest.state_with_duration()),
+        Cell::new(PLAIN, if rest.unseen { "new" } else { "" }),
+        id_cell(DIM, rest.session.as_str(), short),
     ]
 }
 
-pub fn seen(session: Option<&str>) -> anyhow::Result<()> {
-    let observer = Observer::of_this_system(Places::from_environment()?);
-    let sessions = match session {
-        Some(id) => observer.find_past_sessions(id)?.into_iter().map(Some).collect(),
-        None => vec![None],
+pub async fn seen(session: Option<&str>) -> anyhow::Result<()> {
+    let count = match session {
+        Some(word) => mark_conversation(word).await?,
+        None => Look::here()?.observer.plan_sighting(None).record()?,
     };
-    let count =
-        sessions.into_iter().map(|key| observer.plan_sighting(key).record()).sum::<anyhow::Result<_>>()?;
     output::line(&format!("Marked {} as seen.", counted(count, "rest", "rests")));
     Ok(())
+}
+
+/// A key means one process, and any other word each process that has had its conversation open.
+async fn mark_conversation(word: &str) -> anyhow::Result<usize> {
+    let (look, names) = Look::for_word(word, |look| {
+        Names::of_sessions(&look.snapshot).with_rests(&History::of(look.observer.places()).read(now()).rests)
+    })?;
+    let matches = names.matches(word);
+    let first =
+        matches.first().filter(|first| matches.iter().all(|it| it.id == first.id || it.key == first.key));
+    let first = first.ok_or_else(|| names.error(word, &matches))?;
+    let mut count = 0;
+    for named in
+        names.all.iter().filter(|it| if first.key == word { it.key == word } else { it.id == first.id })
+    {
+        count += look.mark_seen(&named.session).await?;
+    }
+    Ok(count)
 }

@@ -4,10 +4,12 @@ use std::io::{ErrorKind, IsTerminal};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use trueidle_engine::{ActionError, Engine, Excerpt, Observer, Places, Update, now};
+use trueidle_engine::{ActionError, Engine, Excerpt, Observer, Places, Remote, Update, now};
 use trueidle_lifecycle::text::{ago, one_line, size, span};
 use trueidle_lifecycle::{TaskRef, markdown};
 
+use crate::look::Look;
+use crate::names::{Named, Names};
 use crate::output::{self, DIM};
 
 const FIRST_BYTES: u64 = 16 << 10;
@@ -15,22 +17,65 @@ const FIRST_BYTES: u64 = 16 << 10;
 const BYTES_PER_LOOK: u64 = 4 << 20;
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const BRIEF_LISTEN: Duration = Duration::from_secs(3);
+const UNREADABLE: &str = "cannot read its records";
 const CPU_SAMPLE: Duration = Duration::from_millis(300);
 
-pub fn output(id: &str, follow: bool) -> anyhow::Result<()> {
-    let places = Places::from_environment()?;
-    let observer = Observer::of_this_system(places.clone());
-    let (session, task) = match observer.find_task(id) {
-        Err(ActionError::Unknown { .. }) => {
-            let kept = observer.plan_past_output(observer.find_past_task(id)?)();
-            output::bytes(kept.context("that task has failed, and none of its output was kept")?.as_bytes());
+pub async fn output(word: &str, follow: bool) -> anyhow::Result<()> {
+    let (look, task) = Look::for_one(word, |look| {
+        let running = Names::of_tasks(&look.snapshot);
+        if running.all.iter().any(|task| task.id == word) {
+            return running;
+        }
+        running.with_failures(look.observer.failed_tasks(), &look.snapshot)
+    })?;
+    if task.is_past {
+        let kept = output_of_a_failure(&look, task.task()).await;
+        output::bytes(kept.context("that task has failed, and none of its output was kept")?.as_bytes());
+        return Ok(());
+    }
+    match look.remote_of(&task.session).await? {
+        Some(remote) => output_there(&remote, &task.task(), follow).await,
+        None => output_here(&look.observer, &task, follow).await,
+    }
+}
+
+/// Its own machine may still have the whole file. The history here has the end of it.
+async fn output_of_a_failure(look: &Look, target: TaskRef) -> Option<String> {
+    if look.session(&target.session).is_ok()
+        && let Ok(Some(remote)) = look.remote_of(&target.session).await
+        && let Ok(Some(output)) = remote.past_output(&target).await
+    {
+        return Some(output);
+    }
+    look.observer.plan_past_output(target)()
+}
+
+async fn output_there(remote: &Remote, target: &TaskRef, follow: bool) -> anyhow::Result<()> {
+    let (began, mut offset, mut limit, mut told) = (Instant::now(), 0, FIRST_BYTES, None);
+    loop {
+        let printed = match remote.output(target, offset, limit).await {
+            Ok(None) | Err(ActionError::Gone { .. }) if limit != FIRST_BYTES => return Ok(()),
+            printed => {
+                printed?.context("that task has no output file; `trueidle show` says what is known of it")?
+            }
+        };
+        if printed.note != told {
+            told = printed.note.inspect(|note| output::warn(note));
+        }
+        output::bytes(printed.text.as_bytes());
+        let is_being_heard = told.is_some() && began.elapsed() < BRIEF_LISTEN;
+        if printed.has_ended || !(follow || is_being_heard) {
             return Ok(());
         }
-        found => found?,
-    };
+        (offset, limit) = (printed.size, BYTES_PER_LOOK);
+        tokio::time::sleep(LOOK_INTERVAL).await;
+    }
+}
+
+async fn output_here(observer: &Observer, named: &Named, follow: bool) -> anyhow::Result<()> {
+    let (places, (session, task)) = (observer.places().clone(), observer.find_task(&named.key)?);
     let Some(file) = observer.output_of(session, task) else {
-        let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
-        if crate::block_on(listen(places, target, follow))? {
+        if listen(places, named.task(), follow).await {
             return Ok(());
         }
         bail!(
@@ -61,17 +106,15 @@ pub fn output(id: &str, follow: bool) -> anyhow::Result<()> {
             );
         }
     });
-    crate::block_on(async {
-        tokio::spawn(run);
-        loop {
-            let was_live = *is_live.borrow();
-            tokio::time::sleep(LOOK_INTERVAL).await;
-            print_new(BYTES_PER_LOOK)?;
-            if !was_live {
-                return Ok(());
-            }
+    tokio::spawn(run);
+    loop {
+        let was_live = *is_live.borrow();
+        tokio::time::sleep(LOOK_INTERVAL).await;
+        print_new(BYTES_PER_LOOK)?;
+        if !was_live {
+            return Ok(());
         }
-    })?
+    }
 }
 
 /// For output that can only be heard as it is printed. Returns whether the task has such.
@@ -102,18 +145,24 @@ fn print(excerpt: &Excerpt) {
     }
 }
 
-pub fn show(id: &str, json: bool) -> anyhow::Result<()> {
-    let observer = Observer::of_this_system(Places::from_environment()?);
-    let (session, task) = observer.find_task(id)?;
-    let view =
-        session.view().tasks.into_iter().find(|view| view.id == task.facts.id).context("it has ended")?;
-    let (before, started) = (observer.details(id)?, Instant::now());
-    std::thread::sleep(if before.processes > 0 { CPU_SAMPLE } else { Duration::ZERO });
-    let details = observer.details(id)?;
+pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
+    let (look, named) = Look::for_task(word)?;
+    let (session, target) = (look.session(&named.session)?, named.task());
+    let view = session.tasks.iter().find(|view| view.id == target.task).context("it has ended")?;
+    let remote = look.remote_of(&named.session).await?;
+    let read_details = async || match &remote {
+        Some(remote) => remote.task_details(&target).await,
+        None => look.observer.details(&named.key),
+    };
+    let (before, started) = (read_details().await?, Instant::now());
+    tokio::time::sleep(if before.processes > 0 { CPU_SAMPLE } else { Duration::ZERO }).await;
+    let details = read_details().await?;
     let cpu_percent =
         ((details.cpu_seconds - before.cpu_seconds).max(0.) / started.elapsed().as_secs_f64() * 100.).round();
-    let errand = observer.plan_errand(&view.target(&session.view()))?.map(|read| read()).transpose();
-    let errand = errand.context("cannot read its records")?;
+    let errand = match &remote {
+        Some(remote) => remote.errand(&target).await?,
+        None => look.observer.plan_errand(&target)?.map(|read| read()).transpose().context(UNREADABLE)?,
+    };
     if json {
         output::json(
             &serde_json::json!({"task": view, "details": details, "cpu_percent": cpu_percent, "errand": errand}),
@@ -136,7 +185,7 @@ pub fn show(id: &str, json: bool) -> anyhow::Result<()> {
             "Last tool",
             view.doing
                 .as_ref()
-                .map(|it| markdown::join(&it.phrase(session.cwd())))
+                .map(|it| markdown::join(&it.phrase(session.cwd.as_deref())))
                 .or(view.last_tool.clone()),
         ),
         (
@@ -159,11 +208,13 @@ pub fn show(id: &str, json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn recap(id: &str, json: bool) -> anyhow::Result<()> {
-    let observer = Observer::of_this_system(Places::from_environment()?);
-    let key = observer.find_session(id)?.key();
-    let read = observer.plan_recap(key)?.context("that session has no records on this machine")?;
-    let recap = read().context("cannot read its records")?;
+pub async fn recap(word: &str, json: bool) -> anyhow::Result<()> {
+    let (look, Named { session: key, .. }) = Look::for_session(word)?;
+    let recap = match look.remote_of(&key).await? {
+        Some(remote) => remote.recap(&key).await?,
+        None => look.observer.plan_recap(&key)?.map(|read| read()).transpose().context(UNREADABLE)?,
+    };
+    let recap = recap.context("that session has no records on this machine")?;
     if json {
         output::json(&serde_json::json!({"type": "recap", "version": 1, "key": key, "recap": recap}));
         return Ok(());

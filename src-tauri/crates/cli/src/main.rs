@@ -1,27 +1,37 @@
 //! The `trueidle` command. It links no GTK, so it starts at once and builds on a server.
 
 mod act;
+mod announcer;
 mod arguments;
+mod bar;
+mod complete;
 mod configure;
 mod doctor;
+mod fit;
 mod history;
 mod inspect;
+mod look;
+mod machines;
+mod names;
+mod narrator;
 mod outbox;
 mod output;
 mod run;
 mod show;
 mod table;
+mod top;
 mod wait;
 
 use std::io;
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, MachinesCommand};
 use clap::{CommandFactory, Parser};
+use names::NameError;
 use trueidle_engine::{ActionError, Ignore, Log, Places, Scope};
 
 mod exit {
-    use super::{ActionError, Exit};
+    use super::{ActionError, Exit, NameError};
 
     pub const FAILED: u8 = 1;
     pub const USAGE: u8 = 2;
@@ -32,6 +42,7 @@ mod exit {
         match (error.downcast_ref(), error.downcast_ref()) {
             (Some(Exit { code, .. }), _) => *code,
             (_, Some(ActionError::Unknown { .. } | ActionError::Ambiguous { .. })) => USAGE,
+            _ if error.is::<NameError>() => USAGE,
             _ => FAILED,
         }
     }
@@ -62,47 +73,58 @@ fn main() -> ExitCode {
     Places::from_environment().iter().for_each(|places| Log::of(places).install());
     ExitCode::from(execute(Arguments::parse().command).unwrap_or_else(|error| {
         output::warn(&format!("{error:#}"));
+        let choices = error.downcast_ref::<NameError>().into_iter().flat_map(|error| &error.choices);
+        choices.for_each(|choice| output::note(&format!("  {choice}")));
         exit::code_of(&error)
     }))
 }
 
 fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
-        Command::Status { json } => show::status(json)?,
-        Command::Watch { json, notify } => show::watch(json, notify)?,
-        Command::Stop { all: Some(session), .. } => act::stop_all(&session)?,
-        Command::Stop { task, .. } => act::stop(&task.unwrap_or_default())?,
-        Command::Interrupt { session } => act::interrupt(&session)?,
-        Command::Ignore { task, undo: true, .. } => {
-            configure::ignore(&task, Ignore::Undo, &Scope::default())?
+        Command::Status { form } => show::status(form)?,
+        Command::Top => top::top()?,
+        Command::Watch { form, notify } => show::watch(form, notify)?,
+        Command::Stop { all: Some(session), .. } => block_on(act::stop_all(&session))??,
+        Command::Stop { task, .. } => block_on(act::stop(&task.unwrap_or_default()))??,
+        Command::Interrupt { session } => block_on(act::interrupt(&session))??,
+        Command::Ignore { task, always, pattern, everywhere, undo } => {
+            let how = if undo {
+                Ignore::Undo
+            } else if always {
+                Ignore::Always
+            } else {
+                Ignore::Once
+            };
+            block_on(configure::ignore(&task, how, Scope { pattern, every_project: everywhere }))??
         }
-        Command::Ignore { task, always: true, pattern, everywhere, .. } => {
-            configure::ignore(&task, Ignore::Always, &Scope { pattern, every_project: everywhere })?
-        }
-        Command::Ignore { task, .. } => configure::ignore(&task, Ignore::Once, &Scope::default())?,
         Command::Rules { remove } => configure::rules(remove)?,
-        Command::Output { task, follow } => inspect::output(&task, follow)?,
-        Command::Show { session: Some(session), json, .. } => inspect::recap(&session, json)?,
-        Command::Show { task, json, .. } => inspect::show(&task.unwrap_or_default(), json)?,
-        Command::Goto { session: Some(session) } => act::go_to_terminal(&session)?,
-        Command::Goto { session: None } => act::go_to_next()?,
+        Command::Output { task, follow } => block_on(inspect::output(&task, follow))??,
+        Command::Show { session: Some(session), json, .. } => block_on(inspect::recap(&session, json))??,
+        Command::Show { task, json, .. } => block_on(inspect::show(&task.unwrap_or_default(), json))??,
+        Command::Goto { session: Some(session) } => block_on(act::go_to_terminal(&session))??,
+        Command::Goto { session: None } => block_on(act::go_to_next())??,
         Command::History { json, clear } => history::history(json, clear)?,
-        Command::Seen { session } => history::seen(session.as_deref())?,
+        Command::Seen { session } => block_on(history::seen(session.as_deref()))??,
+        Command::Machines { change: Some(MachinesCommand::Add { host }), .. } => {
+            block_on(machines::add(&host))??
+        }
+        Command::Machines { change: Some(MachinesCommand::Remove { machine }), .. } => {
+            machines::remove(&machine)?
+        }
+        Command::Machines { json, change: None } => machines::list(json)?,
+        Command::Serve => block_on(trueidle_engine::serve(Places::from_environment()?))??,
         Command::Settings { key, value } => configure::settings(key.zip(value))?,
         Command::Hooks(command) => configure::hooks(command)?,
         // The agent is never shown a hook's errors.
         Command::Hook => configure::hook().inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?,
         Command::Helper { agent } => trueidle_engine::serve_as_helper(&Places::from_environment()?, agent)
             .inspect_err(|error| tracing::warn!("The plugin's helper failed: {error:#}"))?,
-        Command::Reset { session, yes, resume } => act::reset(&session, yes, resume)?,
+        Command::Reset { session, yes, resume } => block_on(act::reset(&session, yes, resume))??,
         Command::Replay { file, json } => show::replay(&file, json)?,
         Command::Follow { file } => block_on(trueidle_engine::follow(&file))??,
         Command::Doctor { json, notify } => return doctor::doctor(json, notify),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "trueidle", &mut script);
-            output::bytes(&script);
-        }
+        Command::Completions { shell } => complete::script(shell),
+        Command::Complete { shell, words } => complete::offer(shell, &words)?,
         Command::Manual { folder } => clap_mangen::generate_to(Arguments::command(), folder)?,
         Command::Wait { session, pid, timeout } => return wait::wait(session, pid, timeout),
         Command::Run { timeout, max_resumes, command } => return run::run(&command, timeout, max_resumes),

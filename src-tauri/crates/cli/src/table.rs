@@ -1,42 +1,47 @@
 //! A snapshot as aligned text.
 
-use anstyle::Style;
 use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::wording::{Badge, Listed};
 use trueidle_lifecycle::{SessionView, Setback, Snapshot, TaskView, Time, markdown};
-use unicode_width::UnicodeWidthStr;
 
+use crate::fit::{Cell, Table, clip};
 use crate::output::{BOLD, DIM, PLAIN, rest_style, state_style};
 
-pub type Row = Vec<(Style, String)>;
-
 const WORDS_CHARACTERS: usize = 100;
+const SHORTEST_ID: usize = 8;
+const INDENT: usize = 2;
 
-pub fn render(snapshot: &Snapshot) -> Vec<String> {
-    let (list, now) = (snapshot.in_order(), snapshot.at);
-    let headings = align(list.iter().map(|listed| heading(*listed, now)).collect());
+pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
+    let (list, now, room) = (snapshot.in_order(), snapshot.at, width.saturating_sub(INDENT));
+    let short = short_id_length(list.iter().map(|listed| id_of(*listed)));
+    let headings = Table::new(list.iter().map(|listed| heading(*listed, short, now)));
+    let headings =
+        headings.fit(width, &[(3, short), (4, 16), (2, 0), (4, 0), (0, 20), (3, 0), (0, 8)]).lines();
     let tasks = list.iter().filter_map(|listed| listed.session());
-    let tasks = tasks.flat_map(|session| session.tasks.iter().map(move |task| task_row(session, task, now)));
-    let mut tasks = align(tasks.collect()).into_iter();
+    let tasks = tasks.flat_map(|session| session.tasks.iter().map(move |task| (session, task)));
+    let short = short_id_length(tasks.clone().map(|(_, task)| task.id.as_str())) + 1;
+    let tasks = Table::new(tasks.map(|(session, task)| task_row(session, task, short, now)));
+    let mut tasks =
+        tasks.fit(room, &[(4, 16), (0, short), (4, 0), (3, 24), (1, 0), (3, 8)]).lines().into_iter();
     // One section needs no name.
     let has_sections = list.first().map(|it| it.section()) != list.last().map(|it| it.section());
     let (mut lines, mut section) = (Vec::new(), None);
+    let dim = |text: &str| format!("{DIM}{}{DIM:#}", clip(text, width));
     for (listed, heading) in list.iter().zip(headings) {
         if has_sections && section.replace(listed.section()) != Some(listed.section()) {
             lines.extend((!lines.is_empty()).then(String::new));
-            lines.push(format!("{DIM}{}{DIM:#}", listed.section().heading().to_uppercase()));
+            lines.push(dim(&listed.section().heading().to_uppercase()));
         }
         lines.push(heading);
-        let words = Some(one_line(&words_of(*listed), WORDS_CHARACTERS)).filter(|words| !words.is_empty());
+        let words = clip(&one_line(&words_of(*listed), WORDS_CHARACTERS), room);
         let own_tasks = tasks.by_ref().take(listed.session().map_or(0, |session| session.tasks.len()));
         let setbacks = listed.setbacks();
-        let below = words.into_iter().chain(setbacks.iter().map(setback_line)).chain(own_tasks);
-        lines.extend(below.map(|line| format!("  {line}")));
+        let below =
+            [words].into_iter().chain(setbacks.iter().map(|it| setback_line(it, room))).chain(own_tasks);
+        lines.extend(below.filter(|line| !line.is_empty()).map(|line| format!("{:INDENT$}{line}", "")));
     }
     let more = snapshot.more_ended;
-    lines.extend(
-        (more > 0).then(|| format!("{DIM}{more} more have finished: see `trueidle history`.{DIM:#}")),
-    );
+    lines.extend((more > 0).then(|| dim(&format!("{more} more have finished: see `trueidle history`."))));
     lines
 }
 
@@ -45,49 +50,72 @@ fn words_of(listed: Listed) -> String {
     question.unwrap_or_else(|| markdown::join(&listed.words()))
 }
 
-pub fn setback_line(setback: &Setback) -> String {
-    let id =
-        setback.may_have_output().then(|| format!("  {DIM}{}{DIM:#}", one_line(setback.id.as_str(), 64)));
-    format!("{}{}", one_line(&setback.label(), WORDS_CHARACTERS), id.unwrap_or_default())
+pub fn setback_line(setback: &Setback, room: usize) -> String {
+    let id = if setback.may_have_output() { setback.id.as_str() } else { "" };
+    let row = vec![
+        Cell::new(PLAIN, &one_line(&setback.label(), WORDS_CHARACTERS)),
+        Cell::new(DIM, &one_line(id, 64)),
+    ];
+    Table::new([row]).fit(room, &[(0, 16), (1, 0)]).lines().concat()
 }
 
-fn heading(listed: Listed, now: Time) -> Row {
-    let (state, agent, id) = match listed {
-        Listed::Session(it) => ((state_style(it), it.state_with_wait(now)), it.agent, &it.id),
-        Listed::Ended(it) => ((rest_style(it.kind), it.state_with_time(now)), it.agent, &it.session),
+fn id_of(listed: Listed<'_>) -> &str {
+    match listed {
+        Listed::Session(it) => it.id.as_str(),
+        Listed::Ended(it) => it.session.as_str(),
+    }
+}
+
+/// How many characters tell these ids apart, so that a shortened one can still be typed.
+pub fn short_id_length<'a>(ids: impl Iterator<Item = &'a str>) -> usize {
+    let ids: Vec<_> = ids.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    let in_common = |pair: &[&str]| pair[0].chars().zip(pair[1].chars()).take_while(|(a, b)| a == b).count();
+    ids.windows(2).map(|pair| in_common(pair) + 1).fold(SHORTEST_ID, usize::max)
+}
+
+pub fn id_cell(style: anstyle::Style, id: &str, short: usize) -> Cell {
+    Cell::new(style, &one_line(id, 64)).or_short(&id.chars().take(short).collect::<String>())
+}
+
+/// Its machine outlasts the rest of it.
+pub fn label_cell(listed: Listed) -> Cell {
+    let machine = match listed {
+        Listed::Session(it) => &it.machine,
+        Listed::Ended(it) => &it.machine,
+    };
+    match machine.as_ref().and_then(|_| listed.label().rsplit_once(" @ ")) {
+        Some((label, host)) => Cell::new(BOLD, label).with_tail(format!(" @ {}", one_line(host, 200))),
+        None => Cell::new(BOLD, listed.label()),
+    }
+}
+
+fn heading(listed: Listed, short: usize, now: Time) -> Vec<Cell> {
+    let state = match listed {
+        Listed::Session(it) => Cell::new(state_style(it), &it.state_with_wait(now)),
+        Listed::Ended(it) => Cell::new(rest_style(it.kind), &it.state_with_time(now)),
     };
     vec![
-        (BOLD, one_line(listed.label(), usize::MAX)),
+        label_cell(listed),
         state,
-        (DIM, agent.name().into()),
-        (DIM, one_line(id.as_str(), 64)),
-        (PLAIN, one_line(listed.title().unwrap_or_default(), 50)),
+        Cell::new(DIM, listed.agent().name()),
+        id_cell(DIM, id_of(listed), short),
+        Cell::new(PLAIN, &one_line(listed.title().unwrap_or_default(), 50)),
     ]
 }
 
-fn task_row(session: &SessionView, task: &TaskView, now: Time) -> Row {
+pub fn task_name_cell(session: &SessionView, task: &TaskView, characters: usize) -> Cell {
     let branch = if task.is_nested(session) { "└ " } else { "" };
     let badges = task.badges().filter(|badge| !matches!(badge, Badge::Woke(_)));
-    let badges: String = badges.map(|badge| format!(" ({badge})")).collect();
-    vec![
-        (PLAIN, one_line(task.id.as_str(), 40)),
-        (DIM, task.kind.name().into()),
-        (PLAIN, format!("{:>7}", task.timing(now))),
-        (PLAIN, format!("{branch}{}{badges}", one_line(task.name(), 40))),
-        (DIM, one_line(&markdown::join(&task.detail(session)), 60)),
-    ]
+    Cell::new(PLAIN, &format!("{branch}{}", one_line(task.name(), characters)))
+        .with_tail(badges.map(|badge| format!(" ({badge})")).collect())
 }
 
-pub fn align(rows: Vec<Row>) -> Vec<String> {
-    let columns = rows.first().map_or(0, Vec::len);
-    let widths: Vec<_> =
-        (0..columns).map(|column| rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0)).collect();
-    let line = |row: &Row| {
-        let cells = row.iter().zip(&widths).map(|((style, text), width)| match text.is_empty() {
-            true => " ".repeat(*width),
-            false => format!("{style}{text}{style:#}{}", " ".repeat(width - text.width())),
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+fn task_row(session: &SessionView, task: &TaskView, short: usize, now: Time) -> Vec<Cell> {
+    vec![
+        id_cell(PLAIN, task.id.as_str(), short),
+        Cell::new(DIM, task.kind.name()),
+        Cell::new(PLAIN, &task.timing(now)).flush_right(7),
+        task_name_cell(session, task, 40),
+        Cell::new(DIM, &one_line(&markdown::join(&task.detail(session)), 60)),
+    ]
 }

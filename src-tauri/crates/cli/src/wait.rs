@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use tokio::sync::mpsc;
 use trueidle_engine::{Engine, Places, Update, descends_from};
-use trueidle_lifecycle::{AlertKind, SessionKey, SessionState, SessionView, Snapshot};
+use trueidle_lifecycle::{AlertKind, MachineState, SessionKey, SessionState, SessionView, Snapshot};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
+use crate::look::Look;
 use crate::{Exit, block_on, exit, output, table};
 
 /// The engine needs a moment to report on an agent whose exit we have seen for ourselves.
@@ -17,32 +18,54 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 enum Target {
     Every,
     Session(SessionKey),
+    /// A machine that has two names lists it under either, so it is known by its id too.
+    Elsewhere {
+        host: String,
+        key: SessionKey,
+        id: String,
+    },
     /// An agent that may not have registered yet, or whatever launches it.
     Process(u32),
 }
 
 pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>) -> anyhow::Result<u8> {
-    let (sender, updates) = mpsc::unbounded_channel();
-    let (engine, task) = Engine::new(Places::from_environment()?, move |update| _ = sender.send(update));
-    block_on(async {
-        tokio::spawn(task);
-        let target = match (session, pid) {
-            (Some(id), _) => {
-                Target::Session(engine.find_session(id).await.context("there is nothing to wait for")?)
+    let target = match (session, pid) {
+        (Some(word), _) => {
+            let (look, named) = Look::for_session(&word).context("there is nothing to wait for")?;
+            match look.host_of(&named.session) {
+                Some(host) => Target::Elsewhere { host: host.to_string(), key: named.session, id: named.id },
+                None => Target::Session(named.session),
             }
-            (_, Some(pid)) => Target::Process(pid),
-            _ => Target::Every,
+        }
+        (_, Some(pid)) => Target::Process(pid),
+        _ => Target::Every,
+    };
+    let (places, (sender, updates)) = (Places::from_environment()?, mpsc::unbounded_channel());
+    let on_update = move |update| _ = sender.send(update);
+    block_on(async {
+        let _engine = match target {
+            Target::Elsewhere { .. } => spawned(Engine::with_machines(places, on_update)),
+            _ => spawned(Engine::new(places, on_update)),
         };
         let mut waiter = Waiter { target, updates, outcomes: BTreeMap::new(), latest: None };
         match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), waiter.until_rest()).await {
             Ok(code) => code,
             Err(_) => {
                 output::warn("timed out, with this still going:");
-                waiter.latest.iter().flat_map(table::render).for_each(|line| output::note(&line));
+                waiter
+                    .latest
+                    .iter()
+                    .flat_map(|it| table::render(it, usize::MAX))
+                    .for_each(|line| output::note(&line));
                 Ok(exit::TIMED_OUT)
             }
         }
     })?
+}
+
+fn spawned((engine, task): (Engine, impl Future<Output = ()> + Send + 'static)) -> Engine {
+    tokio::spawn(task);
+    engine
 }
 
 struct Waiter {
@@ -72,12 +95,18 @@ impl Waiter {
             let update = tokio::select! {
                 biased;
                 update = self.updates.recv() => update.context("the engine has stopped")?,
-                () = &mut launcher_gone, if self.outcomes.is_empty() => bail!(Exit::usage("that process is gone, and no session of it was seen")),
+                () = &mut launcher_gone, if self.outcomes.is_empty() && matches!(self.target, Target::Process(_)) => bail!(Exit::usage("that process is gone, and no session of it was seen")),
             };
             self.take(update);
             // An alert follows the snapshot that it belongs to.
             while let Ok(update) = self.updates.try_recv() {
                 self.take(update);
+            }
+            if let (Target::Elsewhere { host, .. }, Some(latest)) = (&self.target, &self.latest) {
+                let machine = latest.machines.iter().find(|machine| machine.host == *host);
+                if machine.with_context(|| format!("{host} was removed"))?.state != MachineState::Connected {
+                    continue;
+                }
             }
             if self.outcomes.is_empty() && !matches!(self.target, Target::Process(_)) {
                 bail!(Exit::usage("no agent is running, so there is nothing to wait for"));
@@ -99,6 +128,9 @@ impl Waiter {
                     && !(runs_us && (!session.shared_host || is_named_by_our_environment(session)))
             }
             Target::Session(key) => session.key == *key,
+            Target::Elsewhere { host, key, id } => {
+                session.key == *key || (session.id.as_str() == id && session.machine.as_ref() != Some(host))
+            }
             Target::Process(pid) => {
                 self.outcomes.is_empty() && session.pid.is_some_and(|agent| descends_from(agent, *pid))
             }

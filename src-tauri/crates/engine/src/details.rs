@@ -1,8 +1,9 @@
 //! What a task is doing. Nothing here is read until someone looks.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use trueidle_agents::adapter::LiveOutput;
 use trueidle_agents::plan::Target;
+use trueidle_lifecycle::text::{ago, counted, size};
 use trueidle_lifecycle::{Reach, Session, Task, TaskRef, Time};
 use trueidle_system::{ProcessId, ProcessTable, usage};
 
@@ -10,7 +11,7 @@ use crate::{ActionError, Excerpt, Observer, OutputFile};
 
 const OUTPUT_BYTES: u64 = 8 << 10;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct TaskDetails {
     /// The end of it.
@@ -29,6 +30,34 @@ pub struct TaskDetails {
     pub memory_bytes: u64,
     /// The TCP ports that they listen on.
     pub ports: Vec<u16>,
+}
+
+impl TaskDetails {
+    /// Such as "12 B of output, last 2 s ago · CPU 25% · 3 MiB in 2 processes · port 80".
+    #[doc(hidden)]
+    pub fn in_words(&self, cpu_share: Option<f64>, now: Time) -> String {
+        let mut facts = Vec::new();
+        if let Some(at) = self.printed_at {
+            facts.push(format!(
+                "{} of output, last {}",
+                size(self.output_bytes.unwrap_or(0)),
+                ago(now.since(at))
+            ));
+        }
+        if self.processes > 0 {
+            facts.push(cpu_share.map_or("CPU …".into(), |share| format!("CPU {:.0}%", share * 100.)));
+            facts.push(format!(
+                "{} in {}",
+                size(self.memory_bytes),
+                counted(self.processes, "process", "processes")
+            ));
+        }
+        if !self.ports.is_empty() {
+            let ports: Vec<_> = self.ports.iter().map(u16::to_string).collect();
+            facts.push(format!("{} {}", if ports.len() == 1 { "port" } else { "ports" }, ports.join(", ")));
+        }
+        facts.join(" · ")
+    }
 }
 
 impl<Table: ProcessTable> Observer<Table> {

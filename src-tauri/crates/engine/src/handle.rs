@@ -4,10 +4,13 @@
 use tokio::sync::{mpsc, oneshot};
 use trueidle_agents::adapter::{Adapter, live_agents};
 use trueidle_agents::recap::{Errand, Later, Recap};
-use trueidle_lifecycle::{Alert, SessionKey, TaskRef};
+use trueidle_lifecycle::{Alert, SessionKey, Snapshot, TaskRef};
 
-use crate::runtime::{Request, run};
-use crate::{ActionError, Excerpt, Ignore, Observer, Places, Resume, Scope, TaskDetails, Update, WayBack};
+use crate::machines::is_of_another_machine;
+use crate::runtime::{Request, Role, run};
+use crate::{
+    ActionError, Excerpt, Ignore, Observer, Places, Remote, Resume, Scope, TaskDetails, Update, WayBack,
+};
 
 /// A handle on the engine's task, which runs until the last handle is dropped.
 #[derive(Clone, Debug)]
@@ -31,8 +34,35 @@ impl Engine {
         places: Places,
         on_update: impl FnMut(Update) + Send,
     ) -> (Self, impl Future<Output = ()> + Send) {
+        Self::in_role(adapters, places, Role::ThisMachine, one_by_one(on_update))
+    }
+
+    /// As [`Self::new`], with the sessions of the other machines in the settings too.
+    #[doc(hidden)]
+    pub fn with_machines(
+        places: Places,
+        on_update: impl FnMut(Update) + Send,
+    ) -> (Self, impl Future<Output = ()> + Send) {
+        Self::in_role(trueidle_agents::all(), places, Role::AllMachines, one_by_one(on_update))
+    }
+
+    pub(crate) fn in_role(
+        adapters: Vec<Box<dyn Adapter>>,
+        places: Places,
+        role: Role,
+        publish: impl FnMut(&mut Observer, Option<Snapshot>, Vec<Alert>) + Send,
+    ) -> (Self, impl Future<Output = ()> + Send) {
         let (requests, inbox) = mpsc::unbounded_channel();
-        (Self { requests }, run(places, adapters, inbox, on_update))
+        (Self { requests }, run(places, adapters, role, inbox, publish))
+    }
+
+    /// `None` for a session of this machine.
+    async fn remote_of(&self, session: &SessionKey) -> Result<Option<Remote>, ActionError> {
+        if !is_of_another_machine(session) {
+            return Ok(None);
+        }
+        let session = session.clone();
+        self.ask(move |observer| observer.machines.remote_of(&session).map(Some)).await
     }
 
     /// Runs `question` on the engine's task, which waits for it.
@@ -46,27 +76,49 @@ impl Engine {
     }
 }
 
-/// Actions on an exact target, as a click gives.
+fn one_by_one(mut on_update: impl FnMut(Update)) -> impl FnMut(&mut Observer, Option<Snapshot>, Vec<Alert>) {
+    move |_, snapshot, alerts| {
+        let alerts = alerts.into_iter().map(Update::Alert);
+        snapshot.into_iter().map(Update::Snapshot).chain(alerts).for_each(&mut on_update);
+    }
+}
+
+/// Actions on an exact target, as a click gives. One of another machine is passed to that machine.
 #[doc(hidden)]
 impl Engine {
     pub async fn stop_task(&self, target: TaskRef) -> Result<(), ActionError> {
+        if let Some(remote) = self.remote_of(&target.session).await? {
+            return remote.stop_task(&target).await;
+        }
         self.ask(move |observer| observer.plan_stop_task(&target)).await?.carry_out().await
     }
 
     /// Returns how many were stopped.
     pub async fn stop_tasks(&self, session: SessionKey) -> Result<usize, ActionError> {
+        if let Some(remote) = self.remote_of(&session).await? {
+            return remote.stop_tasks(&session).await;
+        }
         self.ask(move |observer| observer.plan_stop_tasks(&session)).await?.carry_out().await
     }
 
     pub async fn interrupt_turn(&self, session: SessionKey) -> Result<(), ActionError> {
+        if let Some(remote) = self.remote_of(&session).await? {
+            return remote.interrupt_turn(&session).await;
+        }
         self.ask(move |observer| observer.plan_interrupt_turn(&session)).await?.carry_out().await
     }
 
     pub async fn reset_session(&self, session: SessionKey) -> Result<Resume, ActionError> {
+        if let Some(remote) = self.remote_of(&session).await? {
+            return Ok(remote.reset(&session, false).await?.resume);
+        }
         self.ask(move |observer| observer.plan_reset_session(&session)).await?.carry_out().await
     }
 
     pub async fn reset_with_a_way_back(&self, session: SessionKey) -> Result<WayBack, ActionError> {
+        if let Some(remote) = self.remote_of(&session).await? {
+            return remote.reset(&session, true).await;
+        }
         self.ask(move |observer| observer.plan_reset_session(&session))
             .await?
             .carry_out_with_a_way_back()
@@ -74,6 +126,9 @@ impl Engine {
     }
 
     pub async fn resume(&self, way_back: WayBack) -> Result<(), ActionError> {
+        if way_back.is_on_another_machine() {
+            return way_back.take().await;
+        }
         let id = way_back.resume.session.clone();
         self.ask(move |observer| {
             match live_agents(&observer.state.lifecycle).find(|(_, session)| *session.id() == id) {
@@ -87,14 +142,44 @@ impl Engine {
 
     /// Returns what to offer instead, if the terminal cannot be reached.
     pub async fn show_terminal(&self, session: SessionKey) -> Result<Option<Resume>, ActionError> {
+        if is_of_another_machine(&session) {
+            let (key, gone) = (session.clone(), ActionError::Gone { what: "session" });
+            let resume = self.ask(move |observer| observer.resume_there(&key).ok_or(gone)).await?;
+            // Otherwise "Go to the next" would never get past it.
+            self.mark_seen(Some(session))
+                .await
+                .map_err(|error| ActionError::Refused(format!("{error:#}")))?;
+            return Ok(Some(resume));
+        }
         let route = self.ask(move |observer| observer.route_to(&session)).await?;
         on_a_thread(move || (!route.follow_from(None)).then_some(route.resume)).await
     }
 
     /// Returns the task's name.
     pub async fn ignore_task(&self, target: TaskRef, how: Ignore) -> anyhow::Result<String> {
+        self.ignore_task_within(target, how, Scope::default()).await
+    }
+
+    pub async fn ignore_task_within(
+        &self,
+        target: TaskRef,
+        how: Ignore,
+        scope: Scope,
+    ) -> anyhow::Result<String> {
+        if let Some(remote) = self.remote_of(&target.session).await? {
+            return Ok(remote.ignore_task(&target, how, scope).await?);
+        }
         let choice = self.ask(move |observer| observer.plan_choice(&target)).await?;
-        on_a_thread(move || choice.record(how, &Scope::default())).await?
+        on_a_thread(move || choice.record(how, &scope)).await?
+    }
+
+    /// On the machine of that session.
+    pub async fn install_plugin_for(&self, session: SessionKey) -> anyhow::Result<()> {
+        if let Some(remote) = self.remote_of(&session).await? {
+            return Ok(remote.install_plugin().await?);
+        }
+        let places = self.ask(|observer| anyhow::Ok(observer.places().clone())).await?;
+        on_a_thread(move || crate::plugin::install(&places)).await?
     }
 
     /// `None` once the task has ended, or cannot be listened to.
@@ -107,20 +192,39 @@ impl Engine {
 
     /// With no session, every rest.
     pub async fn mark_seen(&self, session: Option<SessionKey>) -> anyhow::Result<()> {
-        let sighting = self.ask(move |observer| anyhow::Ok(observer.plan_sighting(session))).await?;
-        on_a_thread(move || sighting.record().map(drop)).await?
+        let key = session.clone();
+        let sighting = self.ask(move |observer| anyhow::Ok(observer.plan_sighting(key))).await?;
+        on_a_thread(move || sighting.record()).await??;
+        // Its rests are in this machine's history, but only its own machine knows of a reply that waits.
+        if let Some(session) = session
+            && let Ok(Some(remote)) = self.remote_of(&session).await
+        {
+            remote.mark_seen(&session).await?;
+        }
+        Ok(())
     }
 
     pub async fn recap(&self, session: SessionKey) -> anyhow::Result<Option<Recap>> {
+        if let Some(remote) = self.remote_of(&session).await? {
+            return Ok(remote.recap(&session).await?);
+        }
         read_later(self.ask(move |observer| observer.plan_recap(&session)).await).await
     }
 
     pub async fn errand(&self, subagent: TaskRef) -> anyhow::Result<Option<Errand>> {
+        if let Some(remote) = self.remote_of(&subagent.session).await? {
+            return Ok(remote.errand(&subagent).await?);
+        }
         read_later(self.ask(move |observer| observer.plan_errand(&subagent)).await).await
     }
 
     /// The end of what a failed task printed.
     pub async fn past_output(&self, target: TaskRef) -> Result<Option<String>, ActionError> {
+        if let Ok(Some(remote)) = self.remote_of(&target.session).await
+            && let Ok(Some(output)) = remote.past_output(&target).await
+        {
+            return Ok(Some(output));
+        }
         on_a_thread(self.ask(move |observer| Ok::<_, ActionError>(observer.plan_past_output(target))).await?)
             .await
     }
@@ -140,6 +244,9 @@ impl Engine {
     }
 
     pub async fn task_details(&self, target: TaskRef) -> Result<TaskDetails, ActionError> {
+        if let Some(remote) = self.remote_of(&target.session).await? {
+            return remote.task_details(&target).await;
+        }
         let sources = self.ask(move |observer| observer.live_sources_of(&target)).await?;
         on_a_thread(move || sources.read()).await
     }

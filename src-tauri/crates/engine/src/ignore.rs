@@ -19,7 +19,7 @@ pub enum Ignore {
 }
 
 /// How much wider than its task the rule of [`Ignore::Always`] is.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Scope {
     pub pattern: Option<String>,
     pub every_project: bool,

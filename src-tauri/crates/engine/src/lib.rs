@@ -16,6 +16,7 @@ mod ignore;
 mod journal;
 mod log;
 mod looking_back;
+mod machines;
 mod notifier;
 mod observer;
 mod output;
@@ -46,6 +47,8 @@ pub use ignore::Ignore;
 #[doc(hidden)]
 pub use ignore::Scope;
 pub use log::Log;
+#[doc(hidden)]
+pub use machines::{Effort, Host, LinkError, NotAHost, Printed, Remote, Survey, serve};
 #[doc(hidden)]
 pub use notifier::Press;
 pub use notifier::{Click, Notifier};

@@ -1,9 +1,10 @@
 //! What a session or subagent has done, and what a failed task printed. It is read only when someone looks.
 
-use trueidle_agents::recap::{Errand, Later, Recap};
-use trueidle_lifecycle::{SessionKey, TaskKind, TaskRef};
+use std::collections::BTreeMap;
 
-use crate::actions::pick;
+use trueidle_agents::recap::{Errand, Later, Recap};
+use trueidle_lifecycle::{Ending, SessionKey, TaskKind, TaskRef};
+
 use crate::output::as_text;
 use crate::{ActionError, History, Observer, now};
 
@@ -37,30 +38,20 @@ impl Observer {
         }
     }
 
-    /// As [`Self::find_task`], among the tasks that have failed.
-    pub fn find_past_task(&self, id: &str) -> Result<TaskRef, ActionError> {
-        let mut all = std::collections::BTreeSet::new();
+    /// The tasks that have failed, in a session of this machine or in the history, each with its name.
+    pub fn failed_tasks(&self) -> BTreeMap<TaskRef, String> {
+        let mut all = BTreeMap::new();
         for session in self.state.lifecycle.sessions() {
-            let ids =
-                session.setbacks().filter(|it| it.setback() == Some(trueidle_lifecycle::Ending::Failed));
-            all.extend(
-                ids.map(|task| TaskRef { session: session.key().clone(), task: task.facts.id.clone() }),
-            );
+            for task in session.setbacks().filter(|it| it.setback() == Some(Ending::Failed)) {
+                let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
+                all.insert(target, task.name().to_owned());
+            }
         }
         for rest in History::of(self.places()).read(now()).rests {
-            let kept = rest.tasks.into_iter().filter(|task| task.output.is_some());
-            all.extend(kept.map(|task| TaskRef { session: rest.key.clone(), task: task.id }));
+            for task in rest.tasks.into_iter().filter(|task| task.output.is_some()) {
+                all.insert(TaskRef { session: rest.key.clone(), task: task.id }, task.description);
+            }
         }
-        let in_full = |target: &TaskRef| format!("{}/{}", target.session, target.task);
-        match all.iter().find(|target| in_full(target) == id) {
-            Some(exact) => Ok(exact.clone()),
-            None => pick(
-                "running or failed task",
-                id,
-                all.into_iter().collect(),
-                |it| it.task.to_string(),
-                in_full,
-            ),
-        }
+        all
     }
 }

@@ -11,6 +11,7 @@ use trueidle_agents::adapter::Adapter;
 use trueidle_lifecycle::{Alert, Snapshot, Time};
 use trueidle_system::SystemTable;
 
+use crate::machines::Links;
 use crate::watcher::{Change, Watcher};
 use crate::{Observer, Places, now};
 
@@ -31,6 +32,15 @@ pub enum Update {
     Alert(Alert),
 }
 
+/// Whose sessions an engine tells of, and whom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    ThisMachine,
+    AllMachines,
+    /// This machine's, to another. That one keeps the history, and chooses which alerts it wants.
+    Serving,
+}
+
 pub(crate) type Request = Box<dyn FnOnce(&mut Observer) + Send>;
 type Changes = mpsc::UnboundedReceiver<Change>;
 
@@ -44,20 +54,27 @@ impl Wake for Bell {
     }
 }
 
+/// `publish` is called after each round, with the snapshot if that has changed.
 pub(crate) async fn run(
     places: Places,
     adapters: Vec<Box<dyn Adapter>>,
+    role: Role,
     mut inbox: mpsc::UnboundedReceiver<Request>,
-    mut on_update: impl FnMut(Update),
+    mut publish: impl FnMut(&mut Observer, Option<Snapshot>, Vec<Alert>),
 ) {
     let (sender, mut changes) = mpsc::unbounded_channel();
     let mut watcher = Watcher::new(sender);
     places.note_runtime();
     let mut observer = Observer::with_adapters(adapters, places, SystemTable, now());
     observer.set_read_budget(READ_BUDGET);
-    observer.write_history(now());
+    observer.take_role(role, now());
     let bell = Arc::new(Bell::default());
     observer.set_waker(bell.clone().into());
+    if role == Role::Serving {
+        // The other machine may look only once.
+        observer.await_answers();
+    }
+    let mut links = Links::new();
     let mut published: Option<Snapshot> = None;
     let mut polled_at = Instant::now();
     loop {
@@ -66,11 +83,9 @@ pub(crate) async fn run(
         snapshot.problems.extend(
             watcher.failure().map(|cause| format!("Checking every second, since watching failed: {cause}.")),
         );
-        if published.as_ref().is_none_or(|published| published.differs_from(&snapshot)) {
-            published = Some(snapshot.clone());
-            on_update(Update::Snapshot(snapshot));
-        }
-        alerts.into_iter().map(Update::Alert).for_each(&mut on_update);
+        let changed = published.as_ref().is_none_or(|published| published.differs_from(&snapshot));
+        publish(&mut observer, changed.then(|| published.insert(snapshot).clone()), alerts);
+        links.keep_to(observer.machines.hosts(), observer.places());
 
         let deadline = observer.next_deadline().into_iter().chain(observer.next_look_for_ports()).min();
         let until_deadline = deadline.map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
@@ -79,6 +94,7 @@ pub(crate) async fn run(
         let (mut batch, slept_from) = (Vec::new(), (Instant::now(), now()));
         tokio::select! {
             Some(change) = changes.recv() => batch.push(change),
+            Some((host, event)) = links.next() => observer.machines.take_in(&host, event, now()),
             () = bell.0.notified() => {}
             request = inbox.recv() => match request {
                 Some(request) => request(&mut observer),

@@ -3,9 +3,8 @@
 use anyhow::Context;
 use trueidle_lifecycle::SessionKey;
 
-use crate::actions::pick;
 use crate::journal::Journal;
-use crate::{ActionError, History, Observer, now};
+use crate::{History, Observer};
 
 /// A mark that is ready to be made.
 #[derive(Debug)]
@@ -26,22 +25,6 @@ impl Observer {
             history: History::of(self.places()),
             journal: self.journal().filter(|_| is_listed).cloned(),
         }
-    }
-
-    /// The processes that an id, the start of one or a key means, whether they are listed or only in the history.
-    pub fn find_past_sessions(&self, id: &str) -> Result<Vec<SessionKey>, ActionError> {
-        let listed = self.state.lifecycle.listed().map(|(it, _)| (it.id().clone(), it.key().clone()));
-        let past =
-            History::of(self.places()).read(now()).rests.into_iter().map(|rest| (rest.session, rest.key));
-        let mut conversations = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for (conversation, key) in listed.chain(past).collect::<std::collections::BTreeSet<_>>() {
-            if key.as_str() == id {
-                return Ok(vec![key]);
-            }
-            conversations.entry(conversation).or_default().push(key);
-        }
-        let name = |(conversation, _): &(trueidle_lifecycle::SessionId, _)| conversation.to_string();
-        Ok(pick("session", id, conversations.into_iter().collect(), name, name)?.1)
     }
 }
 

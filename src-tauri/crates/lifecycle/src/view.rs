@@ -25,6 +25,9 @@ pub struct Snapshot {
     /// How many more of those the history holds.
     #[serde(default)]
     pub more_ended: usize,
+    /// The other machines, in the order of the settings.
+    #[serde(default)]
+    pub machines: Vec<MachineView>,
     /// When the person last attended to each session, listed or not.
     #[doc(hidden)]
     #[serde(skip)]
@@ -49,6 +52,7 @@ impl Snapshot {
             unrecognised: BTreeMap::new(),
             ended: Vec::new(),
             more_ended: 0,
+            machines: Vec::new(),
             attended: BTreeMap::new(),
             left_unfinished: Vec::new(),
             ended_failed: Vec::new(),
@@ -59,10 +63,32 @@ impl Snapshot {
     pub fn differs_from(&self, other: &Self) -> bool {
         self.sessions != other.sessions
             || (&self.ended, self.more_ended) != (&other.ended, other.more_ended)
+            || self.machines != other.machines
             || self.attended != other.attended
             || self.problems != other.problems
             || self.notifications_paused != other.notifications_paused
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct MachineView {
+    /// As it was added.
+    pub host: String,
+    pub state: MachineState,
+    pub disconnected_since: Option<Time>,
+    /// Why it is disconnected, with the remedy if there is one.
+    pub cause: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum MachineState {
+    /// For the first time. Its sessions are not listed yet.
+    Connecting,
+    Connected,
+    Disconnected,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +112,12 @@ pub struct SessionView {
     pub branch: Option<String>,
     /// `None` for this one.
     pub machine: Option<String>,
+    /// Its machine has not been heard from since then, so its tasks are those that were last known.
+    pub disconnected_since: Option<Time>,
+    /// That time on the person's clock.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub disconnected_at_words: Option<String>,
     #[serde(default)]
     pub section: Section,
     /// The history holds a rest of its that the person has not seen.

@@ -1,7 +1,7 @@
-//! Running a program that must not take long.
+//! Running a program of the person's, which must not outlast our need of it.
 
 use std::io;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(10);
@@ -17,6 +17,47 @@ pub fn run_within(command: &mut Command, limit: Duration) -> io::Result<Option<E
     }
     kill(&mut child)?;
     child.wait().map(|_| None)
+}
+
+/// A child that has no terminal to ask anything on. It is killed on drop, on Unix with what it has started.
+#[derive(Debug)]
+pub struct Unattended(Child);
+
+impl Unattended {
+    /// Returns its input, its output and its errors too.
+    pub fn start(mut command: Command) -> io::Result<(Self, ChildStdin, ChildStdout, ChildStderr)> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = spawn_apart(command)?;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((input, output), errors) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok((Self(child), input, output, errors))
+    }
+
+    /// `None` while it runs.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.0.try_wait().ok()?
+    }
+}
+
+impl Drop for Unattended {
+    fn drop(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            _ = kill(&mut self.0).and_then(|()| self.0.wait());
+        }
+    }
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn spawn_apart(mut command: Command) -> io::Result<Child> {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: `setsid` is one system call, which is allowed between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }.spawn()
+}
+
+#[cfg(windows)]
+fn spawn_apart(mut command: Command) -> io::Result<Child> {
+    spawn(&mut command)
 }
 
 #[cfg(unix)]

@@ -23,7 +23,7 @@ mod unix;
 mod windows;
 
 #[doc(hidden)]
-pub use errand::run_within;
+pub use errand::{Unattended, run_within};
 #[cfg(target_os = "linux")]
 use linux as os;
 #[cfg(target_os = "macos")]

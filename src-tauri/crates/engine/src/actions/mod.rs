@@ -17,7 +17,6 @@ use std::time::Duration;
 pub use interrupt::Interrupt;
 pub use reset::{Reset, Resume, WayBack};
 pub use stop::{Stop, StopAll};
-pub(crate) use targets::pick;
 use trueidle_agents::plan::{Ask, Refusal};
 use trueidle_lifecycle::{Event, Process, Session, SessionKey, text};
 use trueidle_system::Survivor;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use trueidle_agents::plan::{Ask, Target};
 use trueidle_lifecycle::{Agent, Event, Process, Reach, Session, SessionId, SessionKey, text};
 use trueidle_system::family::Family;
@@ -13,7 +13,7 @@ use super::{ActionError, Records, TASK_GRACE, ask_agent, ask_wrapper, unless_any
 use crate::handle::on_a_thread;
 use crate::stream::control::Request;
 use crate::terminal::{Pane, Prompt};
-use crate::{Observer, system_id};
+use crate::{Observer, Remote, system_id};
 
 const AGENT_GRACE: Duration = Duration::from_secs(5);
 
@@ -33,7 +33,7 @@ pub struct Reset {
 }
 
 /// How to pick a conversation up again.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Resume {
     pub session: SessionId,
@@ -47,24 +47,44 @@ pub struct Resume {
 #[derive(Debug)]
 pub struct WayBack {
     pub resume: Resume,
-    prompt: Option<Prompt>,
+    place: Option<Place>,
+}
+
+#[derive(Debug)]
+enum Place {
+    Here(Prompt),
+    /// That machine remembers the pane.
+    There(Remote),
 }
 
 impl From<Resume> for WayBack {
     fn from(resume: Resume) -> Self {
-        Self { resume, prompt: None }
+        Self { resume, place: None }
     }
 }
 
 impl WayBack {
+    /// `remote` is `None` if it had no pane.
+    pub(crate) fn on_another_machine(resume: Resume, remote: Option<Remote>) -> Self {
+        Self { resume, place: remote.map(Place::There) }
+    }
+
+    pub(crate) fn is_on_another_machine(&self) -> bool {
+        matches!(self.place, Some(Place::There(_)))
+    }
+
     pub fn has_a_pane(&self) -> bool {
-        self.prompt.is_some()
+        self.place.is_some()
     }
 
     /// Types the command in the agent's pane. It is refused with a sentence that says why.
     pub async fn take(self) -> Result<(), ActionError> {
-        let run = move || self.prompt.ok_or("It ran at no prompt of a tmux pane.")?.run(&self.resume.command);
-        on_a_thread(run).await?.map_err(|reason| ActionError::Refused(reason.into()))
+        let typed = match self.place {
+            Some(Place::There(remote)) => return remote.resume(self.resume.session).await,
+            Some(Place::Here(prompt)) => on_a_thread(move || prompt.run(&self.resume.command)).await?,
+            None => Err("It ran at no prompt of a tmux pane."),
+        };
+        typed.map_err(|reason| ActionError::Refused(reason.into()))
     }
 }
 
@@ -130,7 +150,7 @@ impl Reset {
         let agent = self.agent;
         let pane = on_a_thread(move || Pane::of(agent?)).await?;
         let resume = self.carry_out().await?;
-        Ok(WayBack { resume, prompt: on_a_thread(move || pane?.prompt()).await? })
+        Ok(WayBack { resume, place: on_a_thread(move || pane?.prompt().map(Place::Here)).await? })
     }
 
     /// Returns once the session's work, and its agent unless that is shared, are gone.

@@ -64,7 +64,7 @@ impl Observer {
 
 /// An exact id wins over the longer ones that it begins. Two processes on one conversation share ids,
 /// so those are told apart by `in_full`.
-pub(crate) fn pick<T>(
+fn pick<T>(
     what: &'static str,
     id: &str,
     all: Vec<T>,

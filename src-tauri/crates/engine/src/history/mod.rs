@@ -13,7 +13,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{Finished, SessionKey, Time};
 use trueidle_system::files::{private_folder, read_small};
-pub(crate) use unseen::Unseen;
+pub(crate) use unseen::{Presence, Unseen};
 
 use crate::places::every_agent;
 use crate::{Places, SettingsFile};

@@ -1,14 +1,18 @@
 //! The unseen rests, as one observer knows them. It goes by their names, and reads only those that are shown.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
-use trueidle_lifecycle::{Finished, Lifecycle, Section, Session, SessionKey, SessionState, Snapshot, Time};
+use trueidle_lifecycle::{
+    Finished, Lifecycle, Section, Session, SessionId, SessionKey, SessionState, Snapshot, Time,
+};
 
 use super::{History, Name, Shelf, cutoff};
+use crate::machines::is_of_another_machine;
 
 /// The rest are only counted.
 const MOST_ENDED: usize = 50;
@@ -29,6 +33,28 @@ pub(crate) struct Unseen {
     attended: BTreeMap<SessionKey, Time>,
     /// `None` when it must be worked out again.
     shown: Option<Shown>,
+}
+
+/// When the person was last at a session of any machine.
+pub(crate) struct Presence<'a> {
+    pub key: Cow<'a, SessionKey>,
+    pub id: &'a SessionId,
+    pub is_listed: bool,
+    pub attended_at: Option<Time>,
+    /// `None` too for a headless one, whose prompts a program writes.
+    pub typed_at: Option<Time>,
+}
+
+impl<'a> Presence<'a> {
+    pub fn of(session: &'a Session) -> Self {
+        Self {
+            key: Cow::Borrowed(session.key()),
+            id: session.id(),
+            is_listed: session.is_listed(),
+            attended_at: session.attended_at(),
+            typed_at: session.typed_at().filter(|_| !session.identity().headless),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -122,7 +148,9 @@ impl Unseen {
 
     /// A session's rests from before the person was there have been seen.
     fn attend(&mut self, key: &SessionKey, at: Time, now: Time) {
-        let earlier: Vec<_> = self.names_of(key).filter(|name| name.cause_at < at).cloned().collect();
+        // Another machine's names are dated by its own clock.
+        let may_be_earlier = |name: &&Name| name.cause_at < at || is_of_another_machine(key);
+        let earlier: Vec<_> = self.names_of(key).filter(may_be_earlier).cloned().collect();
         for name in earlier {
             if self.entry(&name).is_none_or(|rest| rest.at <= at) {
                 if let Err(error) = self.history.shelve_as_seen(&name) {
@@ -137,23 +165,21 @@ impl Unseen {
         self.shown = None;
     }
 
-    pub fn review(&mut self, lifecycle: &Lifecycle, days: u32, now: Time) {
-        let listed = || lifecycle.sessions().filter(|session| session.is_listed());
-        for session in lifecycle.sessions() {
-            session.attended_at().into_iter().for_each(|at| self.attend(session.key(), at, now));
+    pub fn review(&mut self, sessions: &[Presence], days: u32, now: Time) {
+        let listed = || sessions.iter().filter(|session| session.is_listed);
+        let keys: BTreeSet<_> = listed().map(|session| &*session.key).collect();
+        for session in sessions {
+            session.attended_at.into_iter().for_each(|at| self.attend(&session.key, at, now));
         }
         loop {
-            if self.shown.as_ref().is_none_or(|shown| !shown.listed.iter().eq(listed().map(Session::key))) {
-                self.shown =
-                    Some(self.choose(listed().map(Session::key).cloned().collect(), cutoff(days, now)));
+            if self.shown.as_ref().is_none_or(|shown| shown.listed.iter().ne(keys.iter().copied())) {
+                self.shown = Some(self.choose(keys.iter().copied().cloned().collect(), cutoff(days, now)));
             }
             // A conversation that the person has picked up again in a new process.
             let resumed = self.shown.iter().flat_map(|shown| &shown.ended).find_map(|rest| {
-                let heirs = listed().filter(|it| *it.id() == rest.session && !it.identity().headless);
-                Some((
-                    rest.key.clone(),
-                    heirs.filter_map(Session::typed_at).max().filter(|at| *at > rest.at)?,
-                ))
+                let typed_at =
+                    listed().filter(|it| *it.id == rest.session).filter_map(|it| it.typed_at).max();
+                Some((rest.key.clone(), typed_at.filter(|at| *at > rest.at)?))
             });
             let (Some((key, at)), count) = (resumed, self.names.len()) else { return };
             self.attend(&key, at, now);

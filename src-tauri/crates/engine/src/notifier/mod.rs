@@ -1,4 +1,4 @@
-//! Desktop notifications, and the person's own command. Of all the TrueIdle processes that see an alert,
+//! Desktop notifications, the terminal's, and the person's own command. Of all the TrueIdle processes that see an alert,
 //! one sends it.
 
 mod banners;
@@ -10,6 +10,7 @@ mod command;
 mod daemon;
 #[cfg(not(target_os = "linux"))]
 mod native;
+mod terminal;
 
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
@@ -50,6 +51,7 @@ type Buttons = &'static [[&'static str; 2]];
 pub struct Notifier {
     places: Places,
     settings: SettingsFile,
+    has_a_terminal: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -98,7 +100,13 @@ struct Notice {
 
 impl Notifier {
     pub fn new(places: &Places) -> Self {
-        Self { places: places.clone(), settings: SettingsFile::of(places) }
+        Self { places: places.clone(), settings: SettingsFile::of(places), has_a_terminal: false }
+    }
+
+    /// It also alerts through this process's terminal, unless the person's desktop takes the alert.
+    #[doc(hidden)]
+    pub fn in_a_terminal(places: &Places) -> Self {
+        Self { has_a_terminal: true, ..Self::new(places) }
     }
 
     /// Withdraws the banners that the snapshot shows to be seen or answered. It never blocks.
@@ -120,10 +128,11 @@ impl Notifier {
     /// Blocks until the notification closes.
     #[doc(hidden)]
     pub fn notify_and_wait(&self, alert: &Alert) -> anyhow::Result<Option<Press>> {
-        let buttons: Buttons = if alert.held_by.is_empty() {
-            &[SHOW_LIST, GO_TO_TERMINAL]
-        } else {
-            &[SHOW_LIST, GO_TO_TERMINAL, DONT_WAIT]
+        let buttons: Buttons = match (&alert.machine, alert.held_by.is_empty()) {
+            (None, true) => &[SHOW_LIST, GO_TO_TERMINAL],
+            (None, false) => &[SHOW_LIST, GO_TO_TERMINAL, DONT_WAIT],
+            (Some(_), true) => &[SHOW_LIST],
+            (Some(_), false) => &[SHOW_LIST, DONT_WAIT],
         };
         Ok(self.send(alert, buttons)?.and_then(os::Shown::await_press))
     }
@@ -161,11 +170,19 @@ impl Notifier {
             icon: self.icon(),
         };
         let is_needless = person_is_there(alert);
+        // Each terminal rings for itself, so this claims nothing.
+        let ring = || self.has_a_terminal && terminal::ring(&notice).is_ok();
+        let is_elsewhere = terminal::is_away_from_the_desktop();
+        let has_rung = !is_needless && is_elsewhere && ring();
         let sent = Claim::new(&self.places.runtime, name)
             .send_once(|| if is_needless { Ok(None) } else { show(&notice).map(Some) });
         let shown = match sent {
-            // On a server, the command is all that was asked for.
-            Err(_) if has_a_command && !crate::desktop::exists() => None,
+            // On a server, the terminal or the command is all that was asked for.
+            Err(_) if has_rung || (has_a_command && !crate::desktop::exists()) => None,
+            Err(error) if !is_elsewhere => {
+                ring();
+                return Err(error);
+            }
             sent => sent?.flatten(),
         };
         lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));

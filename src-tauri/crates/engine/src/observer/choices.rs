@@ -9,14 +9,14 @@ use super::Observer;
 use crate::SettingsFile;
 
 impl<Table: ProcessTable> Observer<Table> {
-    pub(super) fn read_settings(&mut self) {
+    pub(super) fn read_settings(&mut self, now: Time) {
         let file = SettingsFile::of(&self.places);
         let days = (self.settings.history.days, self.settings_are_whole);
         (self.settings, self.settings_problems, self.settings_are_whole) = file.load_or_last_good();
         if days != (self.settings.history.days, self.settings_are_whole) {
             self.rests.settings_changed();
         }
-        self.state.lifecycle.set_reminders(self.settings.notifications.waiting);
+        self.apply_role(now);
         self.command_failure.follow(&self.settings.notifications.command);
         self.places.extra_roots = self.settings.root_folders();
         let as_json = serde_json::to_value(&self.settings).unwrap_or_default();

@@ -7,6 +7,7 @@ mod cron;
 mod exits;
 mod journals;
 mod nesting;
+mod other_machines;
 mod ports;
 mod protection;
 mod rests;
@@ -30,7 +31,9 @@ use trueidle_lifecycle::{
 use trueidle_system::{ProcessTable, SystemTable};
 use world::{Loan, State};
 
+use crate::machines::Merger;
 use crate::notifier::CommandFailure;
+use crate::runtime::Role;
 use crate::{Places, Settings};
 
 pub struct Observer<Table = SystemTable> {
@@ -54,6 +57,9 @@ pub struct Observer<Table = SystemTable> {
     ports_looked_at: Time,
     pub(crate) rests: rests::Rests,
     command_failure: CommandFailure,
+    /// `None` unless an engine runs it.
+    role: Option<Role>,
+    pub(crate) machines: Merger,
 }
 
 impl Observer {
@@ -66,6 +72,10 @@ impl Observer {
     pub fn ask_agents(&mut self) {
         self.set_waker(Waker::noop().clone());
         self.look_for_ports(crate::now());
+        self.await_answers();
+    }
+
+    pub(crate) fn await_answers(&mut self) {
         loop {
             self.with_each_adapter(crate::now(), |adapter, world| adapter.advance(world));
             if !self.adapters.iter().any(|adapter| adapter.awaits_answer()) {
@@ -113,6 +123,8 @@ impl<Table: ProcessTable> Observer<Table> {
             judged: Default::default(),
             checkouts: Default::default(),
             ports_looked_at: Time::default(),
+            role: None,
+            machines: Merger::default(),
         };
         observer.rescan(now);
         observer.advance(now);
@@ -138,7 +150,7 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// Looks at everything again, for when file events may have been lost.
     pub fn rescan(&mut self, now: Time) {
-        self.read_settings();
+        self.read_settings(now);
         self.checkouts.rescan();
         // Streams come first, since they outrank the files.
         self.read_all_journals(now);
@@ -168,7 +180,7 @@ impl<Table: ProcessTable> Observer<Table> {
             return;
         }
         if self.concerns_settings(path) {
-            self.read_settings();
+            self.read_settings(now);
             self.list_unseen(now);
             self.find_roots(now);
         }
@@ -216,9 +228,11 @@ impl<Table: ProcessTable> Observer<Table> {
         let State { lifecycle, readings, .. } = &mut self.state;
         readings.values_mut().for_each(|reading| reading.is_unlisted &= reading.is_behind);
         // What is still unread could undo a rest.
-        let alerts = lifecycle.advance_only(now, |key| readings.get(key).is_none_or(|it| !it.is_behind));
+        let mut alerts = lifecycle.advance_only(now, |key| readings.get(key).is_none_or(|it| !it.is_behind));
         self.forget_dropped_sessions(now);
-        self.review_rests(now);
+        let mut rests = self.new_rests();
+        self.merge_other_machines(&mut alerts, &mut rests);
+        self.review_rests(rests, now);
         alerts
     }
 
@@ -243,7 +257,10 @@ impl<Table: ProcessTable> Observer<Table> {
             unrecognised: unknowns.0,
             ..self.state.lifecycle.snapshot_only(now, problems.collect(), is_listed)
         };
-        self.rests.unseen.add_to(&mut snapshot, &self.state.lifecycle);
+        self.machines.add_to(&mut snapshot, &self.state.lifecycle);
+        if self.role != Some(Role::Serving) {
+            self.rests.unseen.add_to(&mut snapshot, &self.state.lifecycle);
+        }
         snapshot
     }
 

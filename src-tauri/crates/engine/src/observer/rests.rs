@@ -9,7 +9,8 @@ use trueidle_lifecycle::{Ending, Event, Finished, SessionKey, Time};
 use trueidle_system::ProcessTable;
 
 use super::Observer;
-use crate::history::Unseen;
+use crate::history::{Presence, Unseen};
+use crate::runtime::Role;
 use crate::{History, Places};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
@@ -19,8 +20,8 @@ const MOST_OUTPUTS_AT_ONCE: usize = 20;
 
 pub(crate) struct Rests {
     pub unseen: Unseen,
-    /// Only an engine that keeps running does.
-    writes: bool,
+    /// Those that wait to be sent to the machine that we serve.
+    unsent: Vec<Finished>,
     swept_at: Option<Time>,
     kept_since_sweep: usize,
     failure: Option<String>,
@@ -29,7 +30,7 @@ pub(crate) struct Rests {
 impl Rests {
     pub fn of(places: &Places) -> Self {
         let unseen = Unseen::new(History::of(places));
-        Self { unseen, writes: false, swept_at: None, kept_since_sweep: 0, failure: None }
+        Self { unseen, unsent: Vec::new(), swept_at: None, kept_since_sweep: 0, failure: None }
     }
 
     pub fn next_sweep(&self) -> Option<Time> {
@@ -50,9 +51,12 @@ impl Rests {
 }
 
 impl<Table: ProcessTable> Observer<Table> {
-    /// From now on each rest goes into the history.
-    pub(crate) fn write_history(&mut self, now: Time) {
-        self.rests.writes = true;
+    /// Only an engine that keeps running does.
+    fn writes_history(&self) -> bool {
+        self.role.is_some_and(|role| role != Role::Serving)
+    }
+
+    pub(super) fn begin_rests(&mut self, now: Time) {
         self.state.lifecycle.take_finished();
         self.list_unseen(now);
         for key in self.state.select(|_| true) {
@@ -61,8 +65,9 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub(super) fn list_unseen(&mut self, now: Time) {
-        let Rests { unseen, writes, failure, .. } = &mut self.rests;
-        let made = if *writes && self.settings.history.days > 0 { unseen.make_folders() } else { Ok(()) };
+        let writes = self.writes_history();
+        let Rests { unseen, failure, .. } = &mut self.rests;
+        let made = if writes && self.settings.history.days > 0 { unseen.make_folders() } else { Ok(()) };
         *failure = made.and(unseen.list_again(now)).err().map(|error| error.to_string());
         self.state.folders_changed = true;
     }
@@ -79,7 +84,7 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// The agent may remove the file long before the session rests.
     pub(super) fn keep_failed_output(&mut self, key: &SessionKey, now: Time) {
-        let Some(session) = self.state.lifecycle.session(key).filter(|_| self.rests.writes) else { return };
+        let Some(session) = self.state.lifecycle.session(key).filter(|_| self.role.is_some()) else { return };
         let latest = session.setbacks().rev().take(MOST_OUTPUTS_AT_ONCE);
         let unread =
             latest.filter(|task| task.setback() == Some(Ending::Failed) && task.last_output.is_none());
@@ -92,23 +97,36 @@ impl<Table: ProcessTable> Observer<Table> {
         }
     }
 
-    pub(super) fn review_rests(&mut self, now: Time) {
-        let days = self.settings.history.days;
-        if self.rests.writes {
-            for rest in self.state.lifecycle.take_finished().into_iter().filter(|_| days > 0) {
-                self.keep(rest, now);
+    /// This machine's, since the last call.
+    pub(super) fn new_rests(&mut self) -> Vec<Finished> {
+        let mut rests = if self.role.is_some() { self.state.lifecycle.take_finished() } else { Vec::new() };
+        for rest in &mut rests {
+            rest.resume = self.resume_command(rest.agent, &rest.session, rest.cwd.as_deref());
+            for output in rest.tasks.iter_mut().filter_map(|task| task.output.as_mut()) {
+                *output = crate::output::as_text(output);
             }
-            self.sweep_history(now);
         }
-        self.rests.unseen.review(&self.state.lifecycle, days, now);
+        rests
     }
 
-    fn keep(&mut self, mut rest: Finished, now: Time) {
-        rest.resume = self.resume_command(rest.agent, &rest.session, rest.cwd.as_deref());
-        for output in rest.tasks.iter_mut().filter_map(|task| task.output.as_mut()) {
-            *output = crate::output::as_text(output);
+    pub(crate) fn take_unsent_rests(&mut self) -> Vec<Finished> {
+        std::mem::take(&mut self.rests.unsent)
+    }
+
+    pub(super) fn review_rests(&mut self, new: Vec<Finished>, now: Time) {
+        let days = self.settings.history.days;
+        if self.writes_history() {
+            new.iter().filter(|_| days > 0).for_each(|rest| self.keep(rest, now));
+            self.sweep_history(now);
+        } else {
+            self.rests.unsent.extend(new);
         }
-        let kept = self.rests.unseen.keep(&rest, now);
+        let here = self.state.lifecycle.sessions().map(Presence::of);
+        self.rests.unseen.review(&here.chain(self.machines.presences()).collect::<Vec<_>>(), days, now);
+    }
+
+    fn keep(&mut self, rest: &Finished, now: Time) {
+        let kept = self.rests.unseen.keep(rest, now);
         if kept.is_ok() && self.rests.unseen.folder().is_none() {
             self.list_unseen(now);
         }

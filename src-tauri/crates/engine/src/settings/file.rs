@@ -10,7 +10,7 @@ use toml_edit::{ArrayOfTables, Document, DocumentMut, Item, TableLike, Value};
 use trueidle_system::files::{private_folder, read_small, write_atomically};
 
 use super::{Rule, Settings};
-use crate::Places;
+use crate::{Host, Places};
 
 const TEMPLATE: &str = include_str!("template.toml");
 const VERSION: i64 = 1;
@@ -89,6 +89,9 @@ impl SettingsFile {
             let place = place(document.get("roots").and_then(Item::span));
             warnings.push(format!("{place}: a root that does not begin with / or ~/ is ignored."));
         }
+        for refusal in settings.machines.iter().filter_map(|name| name.parse::<Host>().err()) {
+            warnings.push(format!("{}: {refusal}.", place(document.get("machines").and_then(Item::span))));
+        }
         Ok((settings, warnings))
     }
 
@@ -143,6 +146,25 @@ impl SettingsFile {
             }
             Ok(())
         })
+    }
+
+    /// Returns whether it was listed before.
+    #[doc(hidden)]
+    pub fn set_machine(&self, name: &str, is_wanted: bool) -> anyhow::Result<bool> {
+        let mut was_listed = false;
+        self.edit(|document, _| {
+            let list = document.entry("machines").or_insert(toml_edit::Array::new().into());
+            let list = list.as_array_mut().context("`machines` is not a list")?;
+            let is_it = |entry: &Value| entry.as_str().map(str::trim) == Some(name.trim());
+            was_listed = list.iter().any(is_it);
+            match (is_wanted, was_listed) {
+                (true, false) => list.push(name),
+                (false, _) => list.retain(|entry| !is_it(entry)),
+                (true, true) => {}
+            }
+            Ok(())
+        })?;
+        Ok(was_listed)
     }
 
     pub fn add_rule(&self, rule: &Rule) -> anyhow::Result<()> {

@@ -21,6 +21,8 @@ pub struct Settings {
     pub ignore: Vec<Rule>,
     pub codex: CodexSettings,
     pub history: HistorySettings,
+    /// The other machines, as `ssh` takes them.
+    pub machines: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

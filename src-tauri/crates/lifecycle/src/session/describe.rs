@@ -35,6 +35,8 @@ impl Session {
             label: labels::of(self),
             branch: self.checkout.as_ref().and_then(|checkout| checkout.branch.clone()),
             machine: None,
+            disconnected_since: None,
+            disconnected_at_words: None,
             section: if waiting_since.is_some() { Section::NeedsYou } else { self.running_or_idle(state) },
             unseen: false,
             waiting_since,

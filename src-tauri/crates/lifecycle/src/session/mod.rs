@@ -195,6 +195,12 @@ impl Session {
         self.turns.typed_at
     }
 
+    /// It is part of another session's work, and does not alert by itself.
+    #[doc(hidden)]
+    pub fn is_nested(&self) -> bool {
+        self.is_nested
+    }
+
     pub fn identity(&self) -> &Identity {
         &self.identity
     }

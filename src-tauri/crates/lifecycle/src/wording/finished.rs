@@ -19,13 +19,34 @@ impl RestKind {
 
 #[doc(hidden)]
 impl Finished {
-    /// Such as "Done 14 min ago".
-    pub fn state_with_time(&self, now: Time) -> String {
-        with_age(self.kind.label(), now.since(self.at))
+    /// It ended while its machine was disconnected, so nobody saw how.
+    fn went_unobserved(&self) -> bool {
+        self.kind == RestKind::Unfinished && self.machine.is_some() && self.work_started_at == self.at
     }
 
-    pub fn took(&self) -> String {
-        text::span(Duration::from_secs(self.duration_seconds))
+    pub fn state(&self) -> &'static str {
+        if self.went_unobserved() { "Ended" } else { self.kind.label() }
+    }
+
+    /// Such as "Done after 4 min 12 s".
+    pub fn state_with_duration(&self) -> String {
+        self.took().map_or(self.state().into(), |took| format!("{} after {took}", self.state()))
+    }
+
+    /// Such as "Done 14 min ago".
+    pub fn state_with_time(&self, now: Time) -> String {
+        with_age(self.state(), now.since(self.at))
+    }
+
+    fn took(&self) -> Option<String> {
+        (!self.went_unobserved()).then(|| text::span(Duration::from_secs(self.duration_seconds)))
+    }
+
+    /// Such as "Took 4 min 12 s · Codex · main · /home/dev/shop".
+    pub fn facts(&self) -> String {
+        let took = self.took().map(|took| format!("Took {took}"));
+        let facts = [took, Some(self.agent.name().into()), self.branch.clone(), self.cwd.clone()];
+        facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 
     /// What its alert said, and then the reply if that was something else.
@@ -39,7 +60,7 @@ impl Finished {
     /// Whether each word of the filter is somewhere in it, in any letter case.
     pub fn matches(&self, filter: &str) -> bool {
         let optional = [&self.title, &self.branch, &self.cwd, &self.text, &self.reply, &self.machine];
-        let fixed = [self.label.as_str(), self.kind.label(), self.agent.name(), self.session.as_str()];
+        let fixed = [self.label.as_str(), self.state(), self.agent.name(), self.session.as_str()];
         let tasks = self.tasks.iter().map(|task| task.description.as_str());
         let all: Vec<_> = optional.into_iter().flat_map(Option::as_deref).chain(fixed).chain(tasks).collect();
         let all = all.join("\n").to_lowercase();

@@ -1,10 +1,8 @@
-//! The list as a whole: its order, its sections and its summary.
+//! The list as a whole: its order and its sections.
 
 use super::{Action, Offer};
 use crate::markdown::Span;
-use crate::{
-    Agent, Finished, Section, SessionKey, SessionState, SessionView, Setback, Snapshot, TaskKind, text,
-};
+use crate::{Agent, Finished, Section, SessionKey, SessionState, SessionView, Setback, Snapshot, text};
 
 /// One entry of the list.
 #[derive(Clone, Copy, Debug)]
@@ -50,13 +48,23 @@ impl<'a> Listed<'a> {
         }
     }
 
+    /// What tells it from the other sessions of its project and machine.
+    pub fn label_parts(self) -> impl Iterator<Item = &'a str> {
+        let machine = match self {
+            Self::Session(session) => &session.machine,
+            Self::Ended(rest) => &rest.machine,
+        };
+        let there = machine.as_ref().and_then(|_| self.label().rsplit_once(" @ "));
+        there.map_or(self.label(), |(label, _)| label).split(" · ").skip(1)
+    }
+
     /// Unless its label says that already.
     pub fn title(self) -> Option<&'a str> {
         let title = match self {
             Self::Session(session) => &session.title,
             Self::Ended(rest) => &rest.title,
         };
-        title.as_deref().filter(|title| !self.label().split(" · ").skip(1).any(|part| part == *title))
+        title.as_deref().filter(|title| !self.label_parts().any(|part| part == *title))
     }
 
     /// What it is doing, or else what it last said.
@@ -79,7 +87,7 @@ impl<'a> Listed<'a> {
     pub fn state(self) -> String {
         match self {
             Self::Session(session) => session.standing(),
-            Self::Ended(rest) => rest.kind.label().into(),
+            Self::Ended(rest) => rest.state().into(),
         }
     }
 
@@ -108,31 +116,6 @@ impl Section {
     pub fn offer(self) -> Option<Offer> {
         (self == Self::Finished)
             .then(|| Offer::new("Mark as seen", Action::MarkAllSeen).in_full("Mark all as seen"))
-    }
-}
-
-impl Snapshot {
-    /// Such as "2 need you · 1 new · 3 running".
-    pub fn summary(&self) -> String {
-        let working = self.sessions.iter().filter(|session| session.state == SessionState::Working).count();
-        let tasks = || self.sessions.iter().flat_map(|session| &session.tasks);
-        let scheduled = tasks().filter(|task| task.kind == TaskKind::Schedule).count();
-        let counts = [
-            (self.needing_you(), if self.needing_you() == 1 { "needs you" } else { "need you" }),
-            (self.unseen(), "new"),
-            (tasks().filter(|task| task.runaway.is_some()).count(), "runaway"),
-            (tasks().count() - scheduled, "running"),
-            (working, "working"),
-            (scheduled, "scheduled"),
-        ];
-        let parts: Vec<_> =
-            counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
-        match (parts.is_empty(), self.sessions.is_empty()) {
-            (false, _) => parts.join(" · "),
-            (_, true) => "No sessions".into(),
-            _ if self.sessions.iter().any(|session| session.busy) => "Waiting".into(),
-            _ => "All idle".into(),
-        }
     }
 }
 

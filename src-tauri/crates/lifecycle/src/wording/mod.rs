@@ -5,12 +5,14 @@ mod doing;
 mod finished;
 mod list;
 mod session;
+mod summary;
 mod task;
 
 use std::fmt::Display;
 
 pub use list::Listed;
 use serde::{Deserialize, Serialize};
+pub use summary::Urgency;
 pub use task::{Badge, Hint};
 
 use crate::{Alert, AlertKind, SessionKey, TaskRef, markdown, text};
@@ -71,6 +73,8 @@ impl Alert {
         match self.kind {
             AlertKind::Done => format!("{project}: done{took}"),
             AlertKind::Failed => format!("{project}: failed{took}"),
+            // Its machine was disconnected, so nobody saw how.
+            AlertKind::Unfinished if self.machine.is_some() && took.is_empty() => format!("{project}: ended"),
             AlertKind::Unfinished => format!("{project}: ended unfinished{took}"),
             AlertKind::Stalled => format!("{project}: stalled{took}"),
             AlertKind::Runaway => format!("{project}: a task has run away"),

@@ -14,6 +14,9 @@ impl SessionView {
 
     /// Such as "Waiting on 2".
     pub fn state_label(&self) -> String {
+        if let Some(time) = &self.disconnected_at_words {
+            return format!("Disconnected since {time}");
+        }
         match (self.state, self.last_rest.as_ref().map(|rest| rest.kind)) {
             (SessionState::NeedsInput, _) => "Needs you",
             (SessionState::Working, _) => "Working",
@@ -39,7 +42,7 @@ impl SessionView {
     }
 
     pub fn has_a_waiting_reply(&self) -> bool {
-        self.section == Section::NeedsYou && self.question.is_none()
+        self.section == Section::NeedsYou && self.question.is_none() && self.disconnected_since.is_none()
     }
 
     /// As [`Self::state_label`], but it puts first what is news to the person.
@@ -54,6 +57,7 @@ impl SessionView {
     /// With the time for which it has needed the person: "Needs you · 0:07".
     pub fn state_with_wait(&self, now: Time) -> String {
         match self.waiting_since.filter(|_| self.section == Section::NeedsYou) {
+            _ if self.disconnected_since.is_some() => self.state_label(),
             Some(since) => self.state_with_clock(now.since(since)),
             None if self.section == Section::Finished => self.state_with_time(now),
             None => self.standing(),
@@ -65,6 +69,7 @@ impl SessionView {
         let turn = self.turn_started_at.filter(|_| self.state == SessionState::Working);
         let waiting = self.waiting_since.filter(|_| self.section <= Section::Finished);
         match (turn, waiting.or(self.rest().map(|rest| rest.at))) {
+            _ if self.disconnected_since.is_some() => self.state_label(),
             (Some(began), _) => self.state_with_clock(now.since(began)),
             (_, Some(at)) if self.question.is_some() => with_age("Asked", now.since(at)),
             (_, Some(at)) => with_age(&self.standing(), now.since(at)),
@@ -85,7 +90,7 @@ impl SessionView {
     }
 
     pub fn offer_terminal(&self) -> Offer {
-        Offer::new("Go to terminal", Action::GoToTerminal(self.key.clone()))
+        Offer::new("Go to terminal", self.machine.is_none().then(|| Action::GoToTerminal(self.key.clone())))
     }
 
     pub fn offer_stop_all(&self) -> Offer {

@@ -162,7 +162,7 @@ impl TaskView {
 
     /// "Don't wait", or its undoing.
     pub fn offer_waiting(&self, session: &SessionView) -> Option<Offer> {
-        match (self.is_never_waited_for(), self.ignored) {
+        match (self.is_never_waited_for() || session.disconnected_since.is_some(), self.ignored) {
             (true, _) => None,
             (_, true) => Some(Offer::new("Wait for this again", Action::WaitAgain(self.target(session)))),
             _ => Some(Offer::new("Don’t wait for this", Action::DontWait(self.target(session)))),
@@ -180,7 +180,8 @@ impl TaskView {
     }
 
     pub fn offer_rule(&self, session: &SessionView) -> Option<Offer> {
-        let can_be_remembered = self.command.is_some() || self.schedule.is_some();
+        let can_be_remembered =
+            (self.command.is_some() || self.schedule.is_some()) && session.disconnected_since.is_none();
         (can_be_remembered && !self.is_never_waited_for() && !self.ignored_by_rule).then(|| {
             Offer::new("Always in this project", Action::NeverWait(self.target(session)))
                 .in_full("Never wait for it in this project")
@@ -207,9 +208,12 @@ impl SessionView {
         let is_waited_for = |task: &TaskView| !task.ignored && task.kind != TaskKind::Schedule;
         let only_long_work_is_left = self.state != SessionState::Ended
             && self.tasks.iter().all(|task| !is_waited_for(task) || now.since(task.started_at) >= LONG_WORK);
-        let lacks_plugin = self.profile.loading_the_plugin.is_some() && !plugin_is_installed;
+        let has_plugin = if self.machine.is_some() { self.has_helper } else { plugin_is_installed };
+        let lacks_plugin = self.profile.loading_the_plugin.is_some() && !has_plugin;
         self.tasks.iter().map(move |task| {
-            if task.restarted && lacks_plugin {
+            if self.disconnected_since.is_some() {
+                None
+            } else if task.restarted && lacks_plugin {
                 let offer = self.offer_plugin();
                 Some(Hint { text: "The model ran it again, not knowing that you stopped it.", offer })
             } else if task.needs_plugin {

@@ -48,6 +48,12 @@ pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result
     Ok(())
 }
 
+/// Does what Ctrl+Z would, and returns when the shell has this process go on.
+#[doc(hidden)]
+pub fn suspend() {
+    _ = signal_hook::low_level::raise(signal_hook::consts::SIGTSTP);
+}
+
 /// Ends this process as a child ended, by the same signal if one killed it.
 pub fn exit_like(status: ExitStatus) -> ! {
     _ = status.signal().map(signal_hook::low_level::emulate_default_handler);

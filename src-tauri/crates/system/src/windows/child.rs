@@ -70,6 +70,10 @@ pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result
     Ok(())
 }
 
+/// A console has no job control.
+#[doc(hidden)]
+pub fn suspend() {}
+
 /// Ends this process as a child ended.
 pub fn exit_like(status: ExitStatus) -> ! {
     std::process::exit(exit_code(status))

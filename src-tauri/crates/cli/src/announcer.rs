@@ -1,0 +1,42 @@
+//! Notifies of an engine's alerts, for a command that has no list to show.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use trueidle_engine::{Engine, Notifier, Places, Update};
+
+pub struct Announcer {
+    notifier: Notifier,
+    /// For "Don't wait" on a reminder. The engine is made after whatever it calls.
+    pub engine: Arc<OnceLock<Engine>>,
+    /// How long another TrueIdle process has to send each alert first.
+    pub deference: Duration,
+}
+
+impl Announcer {
+    pub fn new(places: &Places) -> Self {
+        Self { notifier: Notifier::in_a_terminal(places), engine: Arc::default(), deference: Duration::ZERO }
+    }
+
+    /// It never blocks.
+    pub fn follow(&self, update: &Update, on_failure: impl FnOnce(String) + Send + 'static) {
+        let alert = match update {
+            Update::Snapshot(snapshot) => return self.notifier.follow(snapshot),
+            Update::Alert(alert) => alert.clone(),
+        };
+        let (notifier, engine, deference) = (self.notifier.clone(), self.engine.clone(), self.deference);
+        let send = move || -> anyhow::Result<()> {
+            std::thread::sleep(deference);
+            if notifier.notify_without_a_list(&alert)? {
+                crate::block_on(engine.wait().release(&alert))??;
+            }
+            Ok(())
+        };
+        std::thread::spawn(move || {
+            if let Err(error) = send() {
+                tracing::warn!("watch: {error:#}");
+                on_failure(format!("{error:#}"));
+            }
+        });
+    }
+}

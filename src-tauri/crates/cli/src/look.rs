@@ -1,0 +1,104 @@
+//! One look at every machine, for a command that does not keep running.
+
+use trueidle_engine::{ActionError, Effort, Host, Observer, Places, Remote, Survey, now};
+use trueidle_lifecycle::{MachineState, SessionKey, SessionView, Snapshot};
+
+use crate::names::{Named, Names};
+
+pub struct Look {
+    pub observer: Observer,
+    pub snapshot: Snapshot,
+}
+
+impl Look {
+    /// With what only the agents themselves can say.
+    pub fn around(effort: Effort) -> anyhow::Result<Self> {
+        let places = Places::from_environment()?;
+        let survey = Survey::start(&places, effort);
+        let mut observer = Observer::of_this_system(places);
+        observer.ask_agents();
+        observer.take_survey(survey);
+        Ok(Self::of(observer))
+    }
+
+    pub fn here() -> anyhow::Result<Self> {
+        Ok(Self::of(Observer::of_this_system(Places::from_environment()?)))
+    }
+
+    fn of(observer: Observer) -> Self {
+        Self { snapshot: observer.snapshot(now()), observer }
+    }
+
+    pub fn survey(&mut self, effort: Effort) {
+        self.observer.take_survey(Survey::start(self.observer.places(), effort));
+        self.snapshot = self.observer.snapshot(now());
+    }
+
+    pub fn for_session(word: &str) -> anyhow::Result<(Self, Named)> {
+        Self::for_one(word, |look| Names::of_sessions(&look.snapshot))
+    }
+
+    pub fn for_task(word: &str) -> anyhow::Result<(Self, Named)> {
+        Self::for_one(word, |look| Names::of_tasks(&look.snapshot))
+    }
+
+    pub fn for_one(word: &str, names: impl Fn(&Self) -> Names) -> anyhow::Result<(Self, Named)> {
+        let (look, names) = Self::for_word(word, names)?;
+        let named = names.one(word)?.clone();
+        Ok((look, named))
+    }
+
+    /// It looks only as far as it must, so that a dead machine does not delay what is meant for this one.
+    pub fn for_word(word: &str, names: impl Fn(&Self) -> Names) -> anyhow::Result<(Self, Names)> {
+        let mut look = Self::here()?;
+        let here = names(&look);
+        if here.matches(word).iter().any(|it| (it.key == word || it.id == word) && !it.is_past) {
+            return Ok((look, here));
+        }
+        look.survey(Effort::Brief);
+        let everywhere = names(&look);
+        let is_known = |named: &&Named| look.cause_of_loss(&named.session).is_none();
+        if everywhere.matches(word).iter().any(is_known)
+            || look.snapshot.machines.iter().all(|machine| machine.state == MachineState::Connected)
+        {
+            return Ok((look, everywhere));
+        }
+        look.survey(Effort::Patient);
+        let everywhere = names(&look);
+        Ok((look, everywhere))
+    }
+
+    pub fn session(&self, key: &SessionKey) -> Result<&SessionView, ActionError> {
+        self.snapshot.sessions.iter().find(|it| it.key == *key).ok_or(ActionError::Gone { what: "session" })
+    }
+
+    /// `None` for a session of this machine.
+    pub fn host_of(&self, key: &SessionKey) -> Option<&Host> {
+        self.observer.host_of(key)
+    }
+
+    fn cause_of_loss(&self, key: &SessionKey) -> Option<&str> {
+        let host = self.host_of(key)?.as_str();
+        self.snapshot.machines.iter().find(|machine| machine.host == host)?.cause.as_deref()
+    }
+
+    /// Returns how many rests were unseen. Only its own machine can note that a reply has been.
+    pub async fn mark_seen(&self, key: &SessionKey) -> anyhow::Result<usize> {
+        let count = self.observer.plan_sighting(Some(key.clone())).record()?;
+        if self.session(key).is_ok_and(SessionView::has_a_waiting_reply)
+            && let Some(remote) = self.remote_of(key).await?
+        {
+            remote.mark_seen(key).await?;
+        }
+        Ok(count)
+    }
+
+    /// A link to that session's machine, for as long as the runtime lasts. `None` for this machine.
+    pub async fn remote_of(&self, key: &SessionKey) -> Result<Option<Remote>, ActionError> {
+        let Some(host) = self.host_of(key) else { return Ok(None) };
+        match self.cause_of_loss(key) {
+            Some(cause) => Err(ActionError::Refused(format!("{host} is disconnected. {cause}"))),
+            None => Remote::connect(host).await.map(Some),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! One row, opened: a task's output, a subagent's errand, or all that a session said.
+
+use anstyle::Style;
+use trueidle_engine::TaskDetails;
+use trueidle_lifecycle::text::is_bidi_control;
+use trueidle_lifecycle::wording::Listed;
+use trueidle_lifecycle::{SessionView, TaskView, Time, markdown};
+
+use super::requests::Request;
+use super::rows::{self, ALARM, Text, WARNING};
+use super::state::{State, Subject};
+use crate::fit::wrap;
+use crate::output::{BOLD, DIM, PLAIN};
+
+#[derive(Debug)]
+pub struct Page {
+    pub subject: Subject,
+    /// Its end stays in view, and its facts stay above it.
+    shows_output: bool,
+    /// How many lines it has been moved from its end if it shows output, and else from its start.
+    offset: usize,
+    is_being_read: bool,
+    text: String,
+    readings: Text,
+    cpu: Option<(f64, Time)>,
+}
+
+impl Page {
+    pub fn new(subject: Subject, shows_output: bool) -> Self {
+        Self {
+            subject,
+            shows_output,
+            offset: 0,
+            is_being_read: false,
+            text: String::new(),
+            readings: Vec::new(),
+            cpu: None,
+        }
+    }
+
+    /// Output that has been scrolled back stays still.
+    pub fn read(&mut self, has_readings: bool) -> Option<Request> {
+        if self.is_being_read || (self.shows_output && self.offset > 0) {
+            return None;
+        }
+        self.is_being_read = true;
+        Some(match &self.subject {
+            Subject::Task(task) if !has_readings => Request::ReadErrand(task.clone()),
+            subject => Request::Read(subject.clone()),
+        })
+    }
+
+    pub fn take_details(&mut self, details: TaskDetails, now: Time) {
+        let before =
+            self.cpu.replace((details.cpu_seconds, now)).filter(|(_, at)| now.since(*at).as_millis() > 200);
+        let cpu_share =
+            before.map(|(seconds, at)| (details.cpu_seconds - seconds).max(0.) / now.since(at).as_secs_f64());
+        let facts = [details.in_words(cpu_share, now)].into_iter().chain(details.output_note);
+        self.readings = facts.map(|fact| (DIM, fact)).collect();
+        self.take_text(details.output.filter(|it| !it.trim().is_empty()).unwrap_or("No output yet".into()));
+    }
+
+    pub fn take_text(&mut self, text: String) {
+        self.is_being_read = false;
+        if !text.is_empty() {
+            self.text = text;
+        }
+    }
+
+    pub fn scroll(&mut self, steps: isize) {
+        self.offset = self.offset.saturating_add_signed(if self.shows_output { -steps } else { steps });
+    }
+
+    /// `facts` are those of [`facts`].
+    pub fn lines(&mut self, facts: Text, width: usize, height: usize) -> Vec<Text> {
+        let mut head = paragraphs(
+            facts.iter().chain(&self.readings),
+            width,
+            if self.shows_output { 2 } else { usize::MAX },
+        );
+        head.truncate(if self.shows_output { height / 2 } else { usize::MAX });
+        let mut body = paragraphs([&(PLAIN, self.text.clone())], width, usize::MAX);
+        head.extend((!body.is_empty()).then(|| vec![(DIM, "─".repeat(width))]));
+        if !self.shows_output {
+            body.splice(..0, head.drain(..));
+        }
+        let room = height.saturating_sub(head.len());
+        let spare = body.len().saturating_sub(room);
+        self.offset = self.offset.min(spare);
+        let first = if self.shows_output { spare - self.offset } else { self.offset };
+        head.into_iter().chain(body.into_iter().skip(first).take(room)).collect()
+    }
+}
+
+/// Each is wrapped, to at most `most` lines.
+pub fn paragraphs<'a>(
+    texts: impl IntoIterator<Item = &'a (Style, String)>,
+    width: usize,
+    most: usize,
+) -> Vec<Text> {
+    let steers = |c: char| (c.is_control() && c != '\n') || is_bidi_control(c);
+    let mut lines = Vec::new();
+    for (style, text) in texts {
+        let text = text.trim_end().replace('\t', "    ").replace(steers, " ");
+        let wrapped = text.lines().flat_map(|line| wrap(line, width));
+        lines.extend(wrapped.take(most).map(|line| vec![(*style, line.to_owned())]));
+    }
+    lines
+}
+
+/// What the snapshot says of a subject.
+pub fn facts(state: &State, subject: &Subject, now: Time) -> Text {
+    let listed = state.listed(subject);
+    let facts = match (subject, listed, state.task(subject)) {
+        (Subject::Problem(problem), ..) => Some(vec![(WARNING, problem.clone())]),
+        (.., Some((session, task))) => Some(of_task(session, task, now)),
+        (Subject::Setback(target), Some(listed), _) => {
+            let setback = listed.setbacks().into_iter().find(|setback| setback.id == target.task);
+            setback.map(|it| vec![(BOLD, format!("{} {}", it.name, it.fate())), (DIM, listed.label().into())])
+        }
+        (Subject::Session(_) | Subject::Rest(..), Some(listed), _) => Some(of_session(listed, now)),
+        _ => None,
+    };
+    facts.unwrap_or_else(|| vec![(WARNING, "It is no longer listed.".into())])
+}
+
+fn of_task(session: &SessionView, task: &TaskView, now: Time) -> Text {
+    let about = [session.label.clone(), task.kind.name().into(), task.timing(now)];
+    let about: Vec<_> = about.into_iter().chain(task.badges().map(|badge| badge.to_string())).collect();
+    let reply = task.last_firing.as_ref().and_then(|firing| firing.reply.as_deref());
+    let facts = [
+        (BOLD, Some(task.name().into())),
+        (DIM, Some(about.join(" · "))),
+        (PLAIN, Some(markdown::join(&task.detail(session)))),
+        (ALARM, task.alarm()),
+        (WARNING, task.why_not_stoppable.clone()),
+        (PLAIN, task.prompt.clone()),
+        (PLAIN, reply.map(|reply| format!("Last reply: {}", markdown::plain(reply)))),
+    ];
+    facts.into_iter().filter_map(|(style, text)| Some((style, text?))).collect()
+}
+
+fn of_session(listed: Listed, now: Time) -> Text {
+    let (state, about) = match listed {
+        Listed::Ended(rest) => (rest.state_with_time(now), rest.facts()),
+        Listed::Session(it) => {
+            let about = [Some(it.agent.name()), it.branch.as_deref(), it.cwd.as_deref()];
+            (it.state_with_time(now), about.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+        }
+    };
+    let title = listed.title().unwrap_or_default().to_owned();
+    vec![(BOLD, format!("{}: {state}", listed.label())), (DIM, title), (DIM, about), rows::words(listed)]
+}

@@ -1,0 +1,153 @@
+//! The list and the history as lines.
+
+use anstyle::{AnsiColor, Style};
+use trueidle_lifecycle::wording::Listed;
+use trueidle_lifecycle::{Ending, SessionView, Snapshot, TaskRef, TaskView, Time, markdown};
+
+use super::state::{Past, Subject};
+use crate::fit::{Cell, Table};
+use crate::output::{DIM, PLAIN, local_time, rest_style, state_style};
+use crate::table::{label_cell, task_name_cell};
+
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const ALARM: Style = AnsiColor::Red.on_default();
+const INDENT: usize = 2;
+
+/// Pieces of text, each in its style.
+pub type Text = Vec<(Style, String)>;
+
+#[derive(Default)]
+pub struct Row {
+    /// With none, it cannot be selected, and belongs to the row above.
+    pub subject: Option<Subject>,
+    pub text: Text,
+}
+
+/// The rows of a table, each in its turn.
+fn texts(table: Table, indent: usize) -> std::vec::IntoIter<Text> {
+    let text = |cells: Vec<(Style, String, usize)>| {
+        let pieces = cells
+            .into_iter()
+            .flat_map(|(style, text, padding)| [(style, text), (PLAIN, " ".repeat(padding))]);
+        [(PLAIN, " ".repeat(indent))].into_iter().chain(pieces).collect()
+    };
+    table.cells().map(text).collect::<Vec<_>>().into_iter()
+}
+
+fn line(subject: Option<Subject>, indent: usize, style: Style, text: &str, width: usize) -> Row {
+    let text = Cell::new(style, text).within(width.saturating_sub(indent));
+    Row { subject, text: vec![(PLAIN, " ".repeat(indent)), (style, text)] }
+}
+
+fn problems(problems: &[String], width: usize) -> Vec<Row> {
+    problems.iter().map(|it| line(Some(Subject::Problem(it.clone())), 0, WARNING, it, width)).collect()
+}
+
+pub fn of_list(snapshot: &Snapshot, width: usize, now: Time) -> Vec<Row> {
+    let list = snapshot.in_order();
+    let headings = Table::new(list.iter().map(|listed| heading(*listed, now)));
+    let mut headings = texts(headings.fit(width, &[(3, 12), (2, 0), (3, 0), (0, 8)]), 0);
+    let sessions = list.iter().filter_map(|listed| listed.session());
+    let tasks =
+        Table::new(sessions.flat_map(|it| it.tasks.iter().map(move |task| task_cells(it, task, now))));
+    let mut tasks =
+        texts(tasks.fit(width.saturating_sub(INDENT), &[(3, 16), (2, 36), (3, 0), (2, 24), (1, 0)]), INDENT);
+    let (mut rows, mut section) = (problems(&snapshot.problems, width), None);
+    for listed in &list {
+        if section.replace(listed.section()) != Some(listed.section()) {
+            rows.extend((!rows.is_empty()).then(Row::default));
+            rows.push(line(None, 0, DIM.bold(), &listed.section().heading().to_uppercase(), width));
+        }
+        rows.push(Row { subject: Some(Subject::of(*listed)), text: headings.next().unwrap_or_default() });
+        rows.extend(below(*listed, width));
+        for (session, task) in
+            listed.session().iter().flat_map(|it| it.tasks.iter().map(move |task| (it, task)))
+        {
+            rows.push(Row {
+                subject: Some(Subject::Task(task.target(session))),
+                text: tasks.next().unwrap_or_default(),
+            });
+            rows.extend(task.alarm().map(|alarm| line(None, 2 * INDENT, ALARM, &alarm, width)));
+        }
+    }
+    let more = snapshot.more_ended;
+    rows.extend(
+        (more > 0)
+            .then(|| line(None, 0, DIM, &format!("{more} more have finished: see the history."), width)),
+    );
+    rows.extend(list.is_empty().then(|| line(None, 0, DIM, &format!("{}.", snapshot.no_sessions()), width)));
+    rows
+}
+
+pub fn of_history(past: &Past, width: usize) -> Vec<Row> {
+    let Some(entries) = &past.entries else { return Vec::new() };
+    let headings = Table::new(past.shown().map(|rest| {
+        vec![
+            Cell::new(DIM, &local_time(rest.at, "%b %d %H:%M")),
+            label_cell(Listed::Ended(rest)),
+            Cell::new(rest_style(rest.kind), &rest.state_with_duration()),
+            Cell::new(PLAIN, if rest.unseen { "new" } else { "" }),
+        ]
+    }));
+    let mut rows = problems(&entries.problems, width);
+    for (rest, text) in past.shown().zip(texts(headings.fit(width, &[(1, 8)]), 0)) {
+        rows.push(Row { subject: Some(Subject::of(Listed::Ended(rest))), text });
+        rows.extend(below(Listed::Ended(rest), width));
+    }
+    let closing = match (past.shown().count(), past.matching().count()) {
+        (0, _) if entries.rests.is_empty() => "There is no history.".into(),
+        (0, _) => "Nothing matches.".into(),
+        (shown, all) if shown < all => format!("{} more. A filter finds them.", all - shown),
+        _ => return rows,
+    };
+    rows.push(line(None, 0, DIM, &closing, width));
+    rows
+}
+
+pub fn heading(listed: Listed, now: Time) -> Vec<Cell> {
+    let state = match listed {
+        Listed::Session(it) => Cell::new(state_style(it), &it.state_with_time(now)),
+        Listed::Ended(it) => Cell::new(rest_style(it.kind), &it.state_with_time(now)),
+    };
+    vec![
+        label_cell(listed),
+        state,
+        Cell::new(DIM, listed.agent().name()),
+        Cell::new(DIM, listed.title().unwrap_or_default()),
+    ]
+}
+
+/// Its question, what it is doing, or what it last said.
+pub fn words(listed: Listed) -> (Style, String) {
+    let question = listed.session().and_then(|it| Some(it.question.as_ref()?.in_words(it.cwd.as_deref())));
+    match question {
+        Some((asks, about)) => (WARNING, format!("{asks} {}", about.map(|it| it.text).unwrap_or_default())),
+        None => (PLAIN, markdown::join(&listed.words())),
+    }
+}
+
+fn below(listed: Listed, width: usize) -> Vec<Row> {
+    let (style, words) = words(listed);
+    let is_brief = listed.section() == trueidle_lifecycle::Section::Idle || words.trim().is_empty();
+    let setbacks = listed.setbacks().into_iter().map(|setback| {
+        let subject = Subject::Setback(TaskRef { session: listed.key().clone(), task: setback.id.clone() });
+        let style = if setback.how == Ending::Failed { ALARM } else { DIM };
+        line(Some(subject), INDENT, style, &setback.label(), width)
+    });
+    (!is_brief).then(|| line(None, INDENT, style, &words, width)).into_iter().chain(setbacks).collect()
+}
+
+fn task_cells(session: &SessionView, task: &TaskView, now: Time) -> Vec<Cell> {
+    let mut name = task_name_cell(session, task, 80);
+    name.style = match task {
+        TaskView { runaway: Some(_), .. } => ALARM,
+        _ if task.ignored || session.disconnected_since.is_some() => DIM,
+        _ => PLAIN,
+    };
+    vec![
+        Cell::new(PLAIN, &task.timing(now)).flush_right(7),
+        Cell::new(DIM, task.kind.name()),
+        name,
+        Cell::new(DIM, &markdown::join(&task.detail(session))),
+    ]
+}

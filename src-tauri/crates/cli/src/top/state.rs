@@ -1,0 +1,230 @@
+//! What is shown, and what is selected. The selection names its subject and never a position.
+
+use std::time::Duration;
+
+use trueidle_engine::{Entries, WayBack};
+use trueidle_lifecycle::wording::Listed;
+use trueidle_lifecycle::{Finished, Section, SessionKey, SessionView, Snapshot, TaskRef, TaskView, Time};
+
+use super::page::Page;
+use super::requests::{Reply, Request};
+
+const MOST_RESTS: usize = 300;
+/// For ages, which are given in minutes.
+const SLOW_TICK_MILLIS: i64 = 15_000;
+
+/// What a row is about.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Session(SessionKey),
+    Task(TaskRef),
+    Setback(TaskRef),
+    /// With the time of its cause.
+    Rest(SessionKey, Time),
+    Problem(String),
+}
+
+impl Subject {
+    pub fn of(listed: Listed) -> Self {
+        match listed {
+            Listed::Session(session) => Self::Session(session.key.clone()),
+            Listed::Ended(rest) => Self::Rest(rest.key.clone(), rest.cause_at),
+        }
+    }
+
+    pub fn session(&self) -> Option<&SessionKey> {
+        match self {
+            Self::Session(key) | Self::Rest(key, _) => Some(key),
+            Self::Task(target) | Self::Setback(target) => Some(&target.session),
+            Self::Problem(_) => None,
+        }
+    }
+}
+
+/// A place in a list.
+#[derive(Debug, Default)]
+pub struct Cursor {
+    pub selected: Option<Subject>,
+    /// Where the selection last was. A move goes on from there once its row has gone.
+    pub index: Option<usize>,
+    /// The first line in view.
+    pub top: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Past {
+    pub entries: Option<Entries>,
+    pub filter: String,
+    pub is_being_filtered: bool,
+    pub cursor: Cursor,
+}
+
+impl Past {
+    pub fn matching(&self) -> impl Iterator<Item = &Finished> {
+        let rests = self.entries.iter().flat_map(|entries| &entries.rests);
+        rests.filter(|rest| self.filter.is_empty() || rest.matches(&self.filter))
+    }
+
+    pub fn shown(&self) -> impl Iterator<Item = &Finished> {
+        self.matching().take(MOST_RESTS)
+    }
+}
+
+/// What takes the keys from the list.
+#[derive(Debug)]
+pub enum Dialog {
+    Question(String, Request),
+    Advice(String, WayBack),
+}
+
+#[derive(Debug, Default)]
+pub struct State {
+    /// `None` until the engine has read the sessions.
+    pub snapshot: Option<Snapshot>,
+    pub cursor: Cursor,
+    /// The history, while it is open.
+    pub past: Option<Past>,
+    pub page: Option<Page>,
+    pub dialog: Option<Dialog>,
+    pub message: Option<String>,
+    /// How many lines the list or the page had when it was last drawn.
+    pub height: usize,
+}
+
+impl State {
+    pub fn follow(&mut self, snapshot: Snapshot) -> Option<Request> {
+        let rests = |snapshot: &Snapshot| {
+            let at_rest = snapshot.sessions.iter().filter(|session| session.at_rest).count();
+            (snapshot.unseen(), at_rest, snapshot.sessions.len())
+        };
+        let has_new_rests = self.snapshot.as_ref().map(rests) != Some(rests(&snapshot));
+        self.snapshot = Some(snapshot);
+        self.settle_selection();
+        if self.past.is_some() && has_new_rests {
+            return Some(Request::ReadHistory);
+        }
+        self.read_again(|task| !task.has_readings())
+    }
+
+    pub fn tick(&mut self) -> Option<Request> {
+        self.read_again(TaskView::has_readings)
+    }
+
+    fn read_again(&mut self, is_due: impl Fn(&TaskView) -> bool) -> Option<Request> {
+        let (_, task) = self.task(&self.page.as_ref()?.subject).filter(|(_, task)| is_due(task))?;
+        let has_readings = task.has_readings();
+        self.page.as_mut()?.read(has_readings)
+    }
+
+    /// `None` while nothing on the screen changes with the time.
+    pub fn until_tick(&self, now: Time) -> Option<Duration> {
+        let snapshot =
+            self.snapshot.as_ref().filter(|it| self.past.is_none() && !it.in_order().is_empty())?;
+        let has_a_clock = |it: &SessionView| {
+            !it.tasks.is_empty() || matches!(it.section, Section::Running | Section::NeedsYou)
+        };
+        let period = if snapshot.sessions.iter().any(has_a_clock) { 1000 } else { SLOW_TICK_MILLIS };
+        Some(Duration::from_millis((period - now.as_millis().rem_euclid(period)).unsigned_abs()))
+    }
+
+    pub fn take_in(&mut self, reply: Reply, now: Time) {
+        match (reply, &mut self.page, &mut self.past) {
+            (Reply::Told(message), ..) => self.message = Some(message).filter(|message| !message.is_empty()),
+            (Reply::Advised(advice, way_back), ..) => {
+                (self.dialog, self.message) = (Some(Dialog::Advice(advice, way_back)), None)
+            }
+            (Reply::Details(subject, details), Some(page), _) if page.subject == subject => {
+                page.take_details(details, now)
+            }
+            (Reply::Text(subject, text), Some(page), _) if page.subject == subject => page.take_text(text),
+            (Reply::History(entries), _, Some(past)) => {
+                past.entries = Some(entries);
+                self.settle_selection();
+            }
+            _ => {}
+        }
+    }
+
+    pub fn cursor_mut(&mut self) -> &mut Cursor {
+        self.past.as_mut().map_or(&mut self.cursor, |past| &mut past.cursor)
+    }
+
+    /// What a key would act on.
+    pub fn subject(&self) -> Option<&Subject> {
+        let selected = self.past.as_ref().map_or(&self.cursor, |past| &past.cursor).selected.as_ref();
+        self.page.as_ref().map(|page| &page.subject).or(selected)
+    }
+
+    /// In the order of their rows.
+    pub fn subjects(&self) -> Vec<Subject> {
+        let Some(snapshot) = &self.snapshot else { return Vec::new() };
+        let (problems, listed) = match &self.past {
+            Some(past) => (
+                past.entries.as_ref().map_or(&[][..], |it| &it.problems),
+                past.shown().map(Listed::Ended).collect(),
+            ),
+            None => (&snapshot.problems[..], snapshot.in_order()),
+        };
+        let mut subjects: Vec<_> = problems.iter().cloned().map(Subject::Problem).collect();
+        for listed in listed {
+            let target = |task| TaskRef { session: listed.key().clone(), task };
+            subjects.push(Subject::of(listed));
+            subjects.extend(listed.setbacks().into_iter().map(|it| Subject::Setback(target(it.id))));
+            let tasks = listed.session().into_iter().flat_map(|session| &session.tasks);
+            subjects.extend(tasks.map(|task| Subject::Task(target(task.id.clone()))));
+        }
+        subjects
+    }
+
+    /// A task that has gone hands the selection to its session, where Stop does nothing. It never passes to a
+    /// neighbour, at which a key that is already on its way would then be aimed.
+    pub fn settle_selection(&mut self) {
+        let subjects = self.subjects();
+        let cursor = self.cursor_mut();
+        let place_of = |subject: &Subject| subjects.iter().position(|it| it == subject);
+        let place = match &cursor.selected {
+            Some(selected) => {
+                place_of(selected).or_else(|| place_of(&Subject::Session(selected.session()?.clone())))
+            }
+            None if cursor.index.is_none() => subjects.iter().position(|it| it.session().is_some()),
+            None => None,
+        };
+        (cursor.selected, cursor.index) =
+            (place.map(|place| subjects[place].clone()), place.or(cursor.index));
+    }
+
+    pub fn step(&mut self, steps: isize) {
+        if let Some(page) = &mut self.page {
+            return page.scroll(steps);
+        }
+        let subjects = self.subjects();
+        let cursor = self.cursor_mut();
+        let steps = if cursor.selected.is_none() && steps == 1 { 0 } else { steps };
+        let place =
+            cursor.index.unwrap_or(0).saturating_add_signed(steps).min(subjects.len().saturating_sub(1));
+        if let Some(subject) = subjects.get(place) {
+            (cursor.selected, cursor.index) = (Some(subject.clone()), Some(place));
+        }
+    }
+
+    /// The session or the rest that a subject is, or is part of.
+    pub fn listed(&self, subject: &Subject) -> Option<Listed<'_>> {
+        let (snapshot, key) = (self.snapshot.as_ref()?, subject.session()?);
+        let is_it = |rest: &&Finished| match subject {
+            Subject::Rest(_, cause_at) => rest.key == *key && rest.cause_at == *cause_at,
+            Subject::Setback(target) => rest.key == *key && rest.tasks.iter().any(|it| it.id == target.task),
+            _ => false,
+        };
+        match (&self.past, subject) {
+            (Some(past), _) => past.matching().find(is_it).map(Listed::Ended),
+            (_, Subject::Rest(..)) => snapshot.ended.iter().find(is_it).map(Listed::Ended),
+            _ => snapshot.in_order().into_iter().find(|listed| listed.key() == key),
+        }
+    }
+
+    pub fn task(&self, subject: &Subject) -> Option<(&SessionView, &TaskView)> {
+        let Subject::Task(target) = subject else { return None };
+        let session = self.listed(subject)?.session()?;
+        Some((session, session.tasks.iter().find(|task| task.id == target.task)?))
+    }
+}

@@ -1,0 +1,213 @@
+//! One other machine: what it last said, and how that reads here.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use trueidle_lifecycle::text::one_line;
+use trueidle_lifecycle::{
+    Alert, Finished, MachineState, MachineView, Section, SessionState, SessionView, Setback, Time,
+};
+
+use super::cache::Known;
+use super::clock::Offset;
+use super::connection::Heard;
+use super::links::LinkEvent;
+use super::missed::{Missed, Tale};
+use super::protocol::{News, Report};
+use super::remote::disconnected;
+use super::{Host, Remote};
+
+const LABEL_CHARACTERS: usize = 160;
+/// A clock that is out by less counts as right.
+const CLOCK_SLACK: Duration = Duration::from_secs(1);
+/// Each alert costs a thread, and each rest a file.
+const MOST_IN_A_MINUTE: usize = 300;
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lost {
+    /// When it was last heard from.
+    pub since: Time,
+    pub cause: String,
+}
+
+#[derive(Debug)]
+pub(super) enum Link {
+    Connecting,
+    /// A single look has no handle.
+    Connected(Option<Remote>),
+    Lost(Lost),
+}
+
+#[derive(Debug)]
+pub(super) struct Machine {
+    pub host: Host,
+    pub link: Link,
+    pub news: News,
+    pub offset: Offset,
+    /// What fell after this, in a session that we did not know, is news.
+    unheard_since: Time,
+    missed: Missed,
+    /// When the present minute began, and how many alerts and rests it has brought.
+    told: (Time, usize),
+}
+
+impl Machine {
+    pub fn new(host: Host, now: Time) -> Self {
+        let (news, offset, missed) = Default::default();
+        Self { host, link: Link::Connecting, news, offset, unheard_since: now, missed, told: (now, 0) }
+    }
+
+    pub fn as_known(host: Host, known: Option<Known>, now: Time) -> Self {
+        let Some(Known { news, offset, lost }) = known else { return Self::new(host, now) };
+        Self { link: lost.map_or(Link::Connected(None), Link::Lost), news, offset, ..Self::new(host, now) }
+    }
+
+    /// Returns the alerts and rests that it brings, still in that machine's terms.
+    pub fn take_in(&mut self, event: LinkEvent, now: Time) -> (Vec<Alert>, Vec<Finished>) {
+        let (Heard { at, offset, news }, mut tales) = match event {
+            LinkEvent::Lost(lost) => {
+                if matches!(self.link, Link::Connected(_)) {
+                    self.unheard_since = lost.since - CLOCK_SLACK;
+                }
+                self.link = Link::Lost(lost);
+                return Default::default();
+            }
+            LinkEvent::Connected(remote, heard) => {
+                self.link = Link::Connected(Some(remote));
+                let is_recent = |time| heard.offset.here(time) > self.unheard_since;
+                let missed =
+                    heard.news.as_ref().map(|news| self.missed.compare(&self.news.sessions, news, is_recent));
+                (heard, missed.unwrap_or_default())
+            }
+            LinkEvent::Heard(heard) => (heard, Vec::new()),
+        };
+        self.offset = offset;
+        news.into_iter().for_each(|news| self.news = news);
+        tales.extend(self.missed.confirm(&self.news, at));
+        let (mut alerts, mut rests) =
+            (std::mem::take(&mut self.news.alerts), std::mem::take(&mut self.news.rests));
+        for Tale { alert, rest } in tales {
+            alerts.push(alert);
+            rests.extend(rest);
+        }
+        if now.since(self.told.0) >= MINUTE || now < self.told.0 {
+            self.told = (now, 0);
+        }
+        let room = MOST_IN_A_MINUTE.saturating_sub(self.told.1);
+        self.told.1 += alerts.len().max(rests.len());
+        alerts.truncate(room);
+        rests.truncate(room);
+        (alerts, rests)
+    }
+
+    pub fn lost(&self) -> Option<&Lost> {
+        match &self.link {
+            Link::Lost(lost) => Some(lost),
+            _ => None,
+        }
+    }
+
+    pub fn view(&self) -> MachineView {
+        let state = match self.link {
+            Link::Connecting => MachineState::Connecting,
+            Link::Connected(_) => MachineState::Connected,
+            Link::Lost(_) => MachineState::Disconnected,
+        };
+        let (disconnected_since, cause) = self.lost().map(|lost| (lost.since, lost.cause.clone())).unzip();
+        MachineView { host: self.host.to_string(), state, disconnected_since, cause }
+    }
+
+    pub fn problems(&self, now: Time) -> Vec<String> {
+        let host = &self.host;
+        if let Some(Lost { since, cause }) = self.lost() {
+            return vec![format!("{host} is disconnected since {}. {cause}", on_the_clock(*since, now))];
+        }
+        let flood = (self.told.1 > MOST_IN_A_MINUTE).then(|| {
+            format!("{host} sent over {MOST_IN_A_MINUTE} alerts in a minute, and the others were dropped.")
+        });
+        self.news.problems.iter().map(|it| format!("On {host}: {}", one_line(it, 500))).chain(flood).collect()
+    }
+
+    fn label(&self, label_there: &str) -> String {
+        format!("{} @ {}", one_line(label_there, LABEL_CHARACTERS), self.host)
+    }
+
+    pub fn session_here(&self, report: &Report, now: Time) -> SessionView {
+        let mut view = SessionView {
+            key: self.host.key_here(&report.view.key),
+            label: self.label(&report.view.label),
+            machine: Some(self.host.to_string()),
+            pid: None,
+            unseen: false,
+            disconnected_since: None,
+            setbacks: report.setbacks.iter().map(Setback::from).collect(),
+            has_helper: report.has_helper,
+            ..report.view.clone()
+        };
+        let offset = self.offset;
+        offset.shift(view.waiting_since.iter_mut().chain(&mut view.turn_started_at));
+        offset.shift(view.question.iter_mut().map(|question| &mut question.since));
+        offset.shift(view.last_rest.iter_mut().map(|rest| &mut rest.at));
+        for setback in &mut view.setbacks {
+            offset.shift(setback.ended_at.iter_mut().chain([&mut setback.started_at]));
+        }
+        for task in &mut view.tasks {
+            offset.shift(task.next_fire_at.iter_mut().chain([&mut task.started_at]));
+            offset.shift(task.last_firing.iter_mut().map(|firing| &mut firing.at));
+        }
+        match self.lost() {
+            Some(lost) => self.out_of_reach(view, lost.since, now),
+            None => view,
+        }
+    }
+
+    /// It may have begun anything since, so it is neither idle nor done.
+    fn out_of_reach(&self, mut view: SessionView, since: Time, now: Time) -> SessionView {
+        for task in &mut view.tasks {
+            (task.stoppable, task.needs_plugin) = (false, false);
+            task.why_not_stoppable = Some(disconnected(&self.host));
+        }
+        SessionView {
+            state: SessionState::Unknown,
+            disconnected_since: Some(since),
+            disconnected_at_words: Some(on_the_clock(since, now)),
+            section: if view.section == Section::NeedsYou { Section::NeedsYou } else { Section::Running },
+            busy: true,
+            at_rest: false,
+            last_rest: None,
+            doing: None,
+            resettable: false,
+            interruptible: false,
+            ..view
+        }
+    }
+
+    /// Its cause keeps that machine's time, so that every process here names it alike.
+    pub fn alert_here(&self, mut alert: Alert) -> Alert {
+        (alert.key, alert.label) = (self.host.key_here(&alert.key), self.label(&alert.label));
+        alert.machine = Some(self.host.to_string());
+        self.offset.shift(alert.work_started_at.iter_mut().chain([&mut alert.at]));
+        alert.headline = alert.headline();
+        alert
+    }
+
+    pub fn rest_here(&self, mut rest: Finished) -> Finished {
+        (rest.key, rest.label) = (self.host.key_here(&rest.key), self.label(&rest.label));
+        rest.machine = Some(self.host.to_string());
+        rest.resume = rest.resume.map(|command| self.host.command_here(&command));
+        self.offset.shift([&mut rest.at, &mut rest.work_started_at]);
+        rest.tasks.truncate(20);
+        for task in &mut rest.tasks {
+            self.offset.shift(task.ended_at.iter_mut().chain([&mut task.started_at]));
+        }
+        rest
+    }
+}
+
+/// Such as "14:05", or "Mar 2 14:05" once that could be mistaken for today.
+fn on_the_clock(time: Time, now: Time) -> String {
+    let format = if now.since(time) < Duration::from_secs(20 * 3600) { "%H:%M" } else { "%b %-d %H:%M" };
+    let time = jiff::Timestamp::from_millisecond(time.as_millis()).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}

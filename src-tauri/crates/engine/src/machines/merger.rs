@@ -1,0 +1,187 @@
+//! Puts the other machines' sessions, alerts and rests beside this one's, each once.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use trueidle_lifecycle::{
+    Alert, AlertKind, Finished, Lifecycle, Reach, SessionId, SessionKey, SessionView, Snapshot, Time,
+};
+
+use super::links::LinkEvent;
+use super::machine::{Link, Machine};
+use super::protocol::Report;
+use super::remote::disconnected;
+use super::{Host, Remote, Survey};
+use crate::history::Presence;
+use crate::{ActionError, Resume};
+
+const REMEMBERED: usize = 1024;
+
+/// Names an alert, or with no kind a rest, alike over every link.
+type Told = (SessionKey, SessionId, Option<AlertKind>, Time);
+
+#[derive(Debug, Default)]
+pub(crate) struct Merger {
+    machines: Vec<Machine>,
+    /// The sessions that are listed under another key: a machine may be this one, have two names, or share
+    /// its home folder.
+    doubles: BTreeSet<SessionKey>,
+    told: VecDeque<Told>,
+    alerts: Vec<Alert>,
+    rests: Vec<Finished>,
+}
+
+/// One machine's word of a session.
+struct Mention<'a> {
+    key_here: SessionKey,
+    key_there: &'a SessionKey,
+    is_proved: bool,
+    is_lost: bool,
+}
+
+impl Merger {
+    pub fn hosts(&self) -> impl Iterator<Item = &Host> + Clone {
+        self.machines.iter().map(|machine| &machine.host)
+    }
+
+    pub fn follow(&mut self, hosts: Vec<Host>, now: Time) {
+        if self.hosts().ne(&hosts) {
+            let mut known: BTreeMap<_, _> = self.machines.drain(..).map(|it| (it.host.clone(), it)).collect();
+            let machine = |host: Host| known.remove(&host).unwrap_or_else(|| Machine::new(host, now));
+            self.machines = hosts.into_iter().map(machine).collect();
+            self.doubles.clear();
+        }
+    }
+
+    pub fn take_survey(&mut self, survey: Survey, now: Time) {
+        self.machines = survey.finish().map(|(host, known)| Machine::as_known(host, known, now)).collect();
+    }
+
+    pub fn take_in(&mut self, host: &Host, event: LinkEvent, now: Time) {
+        let Some(machine) = self.machines.iter_mut().find(|machine| machine.host == *host) else { return };
+        let (alerts, rests) = machine.take_in(event, now);
+        let mut is_new = |key: &SessionKey, id: &SessionId, kind, cause_at| {
+            let told = (key.clone(), id.clone(), kind, cause_at);
+            let is_new = !self.told.contains(&told);
+            self.told.truncate(REMEMBERED);
+            self.told.push_front(told);
+            is_new
+        };
+        let alerts = alerts.into_iter().filter(|it| is_new(&it.key, &it.session, Some(it.kind), it.cause_at));
+        self.alerts.extend(alerts.map(|alert| machine.alert_here(alert)));
+        let rests = rests.into_iter().filter(|it| is_new(&it.key, &it.session, None, it.cause_at));
+        self.rests.extend(rests.map(|rest| machine.rest_here(rest)));
+    }
+
+    /// Adds what the machines have brought to this one's alerts and rests.
+    pub fn merge(&mut self, lifecycle: &Lifecycle, alerts: &mut Vec<Alert>, rests: &mut Vec<Finished>) {
+        if self.machines.is_empty() {
+            return;
+        }
+        alerts.append(&mut self.alerts);
+        rests.append(&mut self.rests);
+        // A session's last alert comes when it is no longer listed, so the doubles of before count too.
+        let (doubles, listed) = self.find_doubles(lifecycle);
+        let before = std::mem::replace(&mut self.doubles, doubles);
+        let is_told =
+            |key: &SessionKey| !self.doubles.contains(key) && (listed.contains(key) || !before.contains(key));
+        alerts.retain(|alert| is_told(&alert.key));
+        rests.retain(|rest| is_told(&rest.key));
+    }
+
+    /// Also returns the sessions that stand for themselves.
+    fn find_doubles(&self, lifecycle: &Lifecycle) -> (BTreeSet<SessionKey>, BTreeSet<SessionKey>) {
+        let mut by_id = BTreeMap::<&SessionId, Vec<(usize, Mention)>>::new();
+        for session in lifecycle.sessions().filter(|session| session.is_listed()) {
+            let is_proved = matches!(session.identity().reach, Reach::Local(_));
+            let mention = Mention {
+                key_here: session.key().clone(),
+                key_there: session.key(),
+                is_proved,
+                is_lost: false,
+            };
+            by_id.entry(session.id()).or_default().push((0, mention));
+        }
+        for (source, machine) in (1..).zip(&self.machines) {
+            for Report { view, is_proved, .. } in &machine.news.sessions {
+                let (key_here, is_lost) = (machine.host.key_here(&view.key), machine.lost().is_some());
+                let mention = Mention { key_here, key_there: &view.key, is_proved: *is_proved, is_lost };
+                by_id.entry(&view.id).or_default().push((source, mention));
+            }
+        }
+        let (mut doubles, mut listed) = (BTreeSet::new(), BTreeSet::new());
+        for mut mentions in by_id.into_values() {
+            mentions.sort_by_key(|(source, it)| (!it.is_proved, it.is_lost, *source));
+            for (place, (source, it)) in mentions.iter().enumerate() {
+                let is_the_same = |(other_source, other): &(usize, Mention)| {
+                    other_source != source
+                        && (other.key_there == it.key_there || !other.is_proved || !it.is_proved)
+                };
+                // Word of its end comes from one machine first.
+                let outlives_its_twin =
+                    mentions.len() == 1 && *source > 0 && self.doubles.contains(&it.key_here);
+                let is_a_double = mentions[..place].iter().any(is_the_same) || outlives_its_twin;
+                if is_a_double { &mut doubles } else { &mut listed }.insert(it.key_here.clone());
+            }
+        }
+        (doubles, listed)
+    }
+
+    fn reports(&self) -> impl Iterator<Item = (&Machine, &Report, SessionKey)> {
+        let all = self.machines.iter().flat_map(|machine| {
+            machine.news.sessions.iter().map(move |it| (machine, it, machine.host.key_here(&it.view.key)))
+        });
+        all.filter(|(.., key)| !self.doubles.contains(key))
+    }
+
+    pub fn presences(&self) -> impl Iterator<Item = Presence<'_>> {
+        self.reports().map(|(machine, report, key)| Presence {
+            key: std::borrow::Cow::Owned(key),
+            id: &report.view.id,
+            is_listed: true,
+            attended_at: report.attended_at.map(|at| machine.offset.here(at)),
+            typed_at: report.typed_at.filter(|_| !report.is_headless).map(|at| machine.offset.here(at)),
+        })
+    }
+
+    pub fn add_to(&self, snapshot: &mut Snapshot, lifecycle: &Lifecycle) {
+        if self.machines.is_empty() {
+            return;
+        }
+        snapshot.sessions.retain(|session| !self.doubles.contains(&session.key));
+        let mut taken: BTreeSet<_> = snapshot.sessions.iter().map(|it| it.label.to_lowercase()).collect();
+        for (machine, report, key) in self.reports() {
+            let view = machine.session_here(report, snapshot.at);
+            let numbered = (2..).map(|number| format!("{} · #{number}", view.label));
+            let label =
+                [view.label.clone()].into_iter().chain(numbered).find(|it| taken.insert(it.to_lowercase()));
+            let (label, profile) = (label.unwrap_or_default(), lifecycle.profile_of(view.agent));
+            snapshot.sessions.push(SessionView { label, profile, ..view });
+            snapshot.attended.extend(report.attended_at.map(|at| (key, machine.offset.here(at))));
+        }
+        for machine in &self.machines {
+            let here = |key| machine.host.key_here(key);
+            snapshot.machines.push(machine.view());
+            snapshot.problems.extend(machine.problems(snapshot.at));
+            snapshot.left_unfinished.extend(machine.news.left_unfinished.iter().map(here));
+            snapshot.ended_failed.extend(machine.news.ended_failed.iter().map(here));
+        }
+    }
+
+    pub fn host_of(&self, key: &SessionKey) -> Option<&Host> {
+        self.hosts().find(|host| host.key_there(key).is_some())
+    }
+
+    pub fn remote_of(&self, key: &SessionKey) -> Result<Remote, ActionError> {
+        let machine = self.machines.iter().find(|machine| machine.host.key_there(key).is_some());
+        match machine.ok_or(ActionError::Gone { what: "session" })? {
+            Machine { link: Link::Connected(Some(remote)), .. } => Ok(remote.clone()),
+            Machine { host, .. } => Err(ActionError::Refused(disconnected(host))),
+        }
+    }
+
+    pub fn resume_of(&self, key: &SessionKey) -> Option<Resume> {
+        let (machine, Report { view, resume, .. }, _) = self.reports().find(|(.., listed)| listed == key)?;
+        let command = machine.host.command_here(resume.as_deref()?);
+        Some(Resume { session: view.id.clone(), cwd: view.cwd.clone(), command })
+    }
+}

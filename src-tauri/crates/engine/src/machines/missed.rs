@@ -1,0 +1,141 @@
+//! What happened on a machine while nothing of ours ran there. Its sessions from before and after are compared.
+
+use trueidle_lifecycle::{Alert, AlertKind, Finished, Rest, RestKind, SessionState, Time, text};
+
+use super::protocol::{News, Report, SURE_AFTER};
+
+/// An alert and, if it is of a rest, the history's entry. Its keys and times are that machine's own.
+#[derive(Debug)]
+pub(super) struct Tale {
+    pub alert: Alert,
+    pub rest: Option<Finished>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Missed {
+    /// An agent looks idle for a moment before each wake, and a new link may have come in that moment.
+    unsure: Vec<Tale>,
+}
+
+impl Missed {
+    /// `is_recent` says whether a time there falls after we stopped listening, or began to try.
+    pub fn compare(
+        &mut self,
+        before: &[Report],
+        after: &News,
+        is_recent: impl Fn(Time) -> bool,
+    ) -> Vec<Tale> {
+        let mut tales = Vec::new();
+        let has_ended = |report: &Report| report.view.state == SessionState::Ended;
+        for was in before.iter().filter(|was| !was.view.at_rest && !has_ended(was) && !was.is_nested) {
+            let is = after.sessions.iter().find(|is| is.view.key == was.view.key);
+            tales.extend(is.is_none_or(has_ended).then(|| ended(was, after.at)));
+        }
+        for is in after.sessions.iter().filter(|is| !is.is_nested && !has_ended(is)) {
+            let was = before.iter().find(|was| was.view.key == is.view.key);
+            let is_news = |rest: &&Rest| match was {
+                Some(was) => !was.view.at_rest || is.typed_at > was.typed_at,
+                None => is_recent(rest.at),
+            };
+            if let Some(rest) = is.view.rest().filter(is_news) {
+                self.unsure.retain(|tale| tale.alert.key != is.view.key);
+                self.unsure.push(rested(is, rest));
+            }
+            tales.extend(alarms(was, is, after.at, &is_recent).map(|alert| Tale { alert, rest: None }));
+        }
+        tales
+    }
+
+    /// The rests that have lasted. `news` is the latest, and was still true at `at`.
+    pub fn confirm(&mut self, news: &News, at: Time) -> Vec<Tale> {
+        self.unsure.retain(|Tale { alert, .. }| {
+            let is_at_work = news.sessions.iter().any(|it| it.view.key == alert.key && !it.view.at_rest);
+            !is_at_work && news.alerts.iter().all(|told| told.key != alert.key)
+        });
+        self.unsure.extract_if(.., |tale| at >= tale.alert.at + SURE_AFTER).collect()
+    }
+}
+
+fn alert(report: &Report, kind: AlertKind, text: Option<String>, at: Time, cause_at: Time) -> Alert {
+    let view = &report.view;
+    Alert {
+        kind,
+        at,
+        session: view.id.clone(),
+        text,
+        key: view.key.clone(),
+        cwd: view.cwd.clone(),
+        title: view.title.clone(),
+        work_started_at: None,
+        cause_at,
+        label: view.label.clone(),
+        machine: None,
+        headline: String::new(),
+        held_by: Vec::new(),
+    }
+}
+
+fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> Tale {
+    let (view, work_started_at) = (&report.view, alert.work_started_at.unwrap_or(alert.at));
+    let rest = Finished {
+        at: alert.at,
+        kind,
+        session: view.id.clone(),
+        agent: view.agent,
+        label: view.label.clone(),
+        machine: None,
+        cwd: view.cwd.clone(),
+        text: alert.text.clone(),
+        unseen: true,
+        tasks: report.setbacks.clone(),
+        key: view.key.clone(),
+        title: view.title.clone(),
+        branch: view.branch.clone(),
+        reply: view.last_reply.clone(),
+        resume: report.resume.clone(),
+        work_started_at,
+        duration_seconds: alert.at.since(work_started_at).as_secs(),
+        cause_at: alert.cause_at,
+        routine: false,
+        profile: view.profile,
+    };
+    Tale { alert, rest: Some(rest) }
+}
+
+fn rested(report: &Report, rest: &Rest) -> Tale {
+    let began =
+        report.typed_at.unwrap_or(report.started_at).min(rest.at - std::time::Duration::from_millis(1));
+    let alert = alert(report, rest.kind, rest.text.clone(), rest.at, rest.at);
+    let kind = match rest.kind {
+        AlertKind::Done => RestKind::Done,
+        AlertKind::Failed => RestKind::Failed,
+        AlertKind::Stalled => RestKind::Stalled,
+        _ => RestKind::Unfinished,
+    };
+    with_its_entry(Alert { work_started_at: Some(began), ..alert }, report, kind)
+}
+
+/// As for any exit, its cause is the start of its process.
+fn ended(report: &Report, at: Time) -> Tale {
+    let text = "It ended while its machine was disconnected, so whether it finished is not known.";
+    let alert = alert(report, AlertKind::Unfinished, Some(text.into()), at, report.started_at);
+    with_its_entry(alert, report, RestKind::Unfinished)
+}
+
+/// A question or a runaway that is new.
+fn alarms<'a>(
+    was: Option<&'a Report>,
+    is: &'a Report,
+    at: Time,
+    is_recent: &'a impl Fn(Time) -> bool,
+) -> impl Iterator<Item = Alert> + 'a {
+    let asked_before = was.and_then(|was| was.view.question.as_ref()).map(|question| question.since);
+    let question =
+        is.view.question.iter().filter(move |it| is_recent(it.since) && Some(it.since) != asked_before);
+    let runaways = is.view.tasks.iter().filter_map(move |task| {
+        let is_known = was?.view.tasks.iter().any(|old| old.id == task.id && old.runaway.is_some());
+        let text = format!("\"{}\" {}.", text::one_line(task.name(), 80), task.runaway.as_ref()?);
+        (!is_known).then(|| alert(is, AlertKind::Runaway, Some(text), at, task.started_at))
+    });
+    question.map(move |it| alert(is, AlertKind::NeedsInput, it.text.clone(), at, it.since)).chain(runaways)
+}

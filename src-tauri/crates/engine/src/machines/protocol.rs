@@ -1,0 +1,160 @@
+//! What `trueidle serve` prints and reads: one JSON object a line. Releases differ between machines, so add
+//! to it, and rename nothing.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use trueidle_lifecycle::text::{counted, is_bidi_control};
+use trueidle_lifecycle::{Alert, EndedTask, Finished, SessionKey, SessionView, Time};
+
+use super::host::is_usable;
+
+/// It changes only if an older release would misread a newer one.
+pub(super) const VERSION: u32 = 1;
+pub(super) const LONGEST_LINE: usize = 4 << 20;
+pub(super) const BEAT_INTERVAL: Duration = Duration::from_secs(5);
+/// An agent that has looked idle for this long is not about to wake. The first beat comes after it.
+pub(super) const SURE_AFTER: Duration = Duration::from_secs(2);
+/// How each message begins, which tells it from what a login script prints.
+const MARK: &str = "{\"trueidle\":";
+const LONGEST_TEXT: usize = 4096;
+const MOST_PROBLEMS: usize = 10;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "trueidle", rename_all = "snake_case")]
+pub(super) enum Message {
+    Hello {
+        protocol: u32,
+    },
+    Beat {
+        at: Time,
+    },
+    News(News),
+    Answer {
+        id: u64,
+        outcome: Result<Value, Objection>,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Request {
+    pub id: u64,
+    pub order: Value,
+}
+
+/// Why an order was not carried out.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Objection {
+    pub message: String,
+    /// Its target has ended.
+    pub is_gone: bool,
+}
+
+/// Its keys and times are that machine's own.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct News {
+    pub at: Time,
+    /// All of them, each time.
+    pub sessions: Vec<Report>,
+    pub problems: Vec<String>,
+    pub left_unfinished: Vec<SessionKey>,
+    pub ended_failed: Vec<SessionKey>,
+    /// Those since the last news. They come with the sessions that explain them, so that a link which drops
+    /// delivers both or neither.
+    pub alerts: Vec<Alert>,
+    pub rests: Vec<Finished>,
+}
+
+/// A session, with what its JSON leaves out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub view: SessionView,
+    pub started_at: Time,
+    pub typed_at: Option<Time>,
+    pub attended_at: Option<Time>,
+    pub is_nested: bool,
+    pub is_headless: bool,
+    /// Its process is proved to be that machine's.
+    pub is_proved: bool,
+    pub has_helper: bool,
+    pub resume: Option<String>,
+    pub setbacks: Vec<EndedTask>,
+}
+
+impl Message {
+    pub fn encode(&self) -> serde_json::Result<String> {
+        let mut line = serde_json::to_string(self)?;
+        if matches!(self, Self::News(_)) && line.len() > LONGEST_TEXT {
+            let mut fields = serde_json::to_value(self)?;
+            tame(&mut fields);
+            line = serde_json::to_string(&Self::deserialize(fields)?)?;
+        }
+        Ok(line + "\n")
+    }
+
+    /// `None` for a line that is not ours.
+    pub fn decode(line: &[u8]) -> Option<serde_json::Result<Self>> {
+        let line = String::from_utf8_lossy(line);
+        let fields = serde_json::from_str::<Value>(&line[line.find(MARK)?..]);
+        Some(fields.and_then(|fields| match fields["trueidle"] == "news" {
+            true => News::read(fields).map(Self::News),
+            false => Self::deserialize(fields),
+        }))
+    }
+}
+
+impl News {
+    /// A newer release may know an agent or a kind that we do not. That costs only the entry it is in.
+    fn read(mut fields: Value) -> serde_json::Result<Self> {
+        tame(&mut fields);
+        let mut skipped = 0;
+        let sessions = readable(&mut fields["sessions"], |it: &Report| &it.view.key, &mut skipped);
+        let alerts = readable(&mut fields["alerts"], |it: &Alert| &it.key, &mut skipped);
+        let rests = readable(&mut fields["rests"], |it: &Finished| &it.key, &mut skipped);
+        let mut news = Self { sessions, alerts, rests, ..Self::deserialize(fields)? };
+        let mut keys = std::collections::BTreeSet::new();
+        news.sessions.retain(|report| keys.insert(report.view.key.clone()));
+        news.problems.truncate(MOST_PROBLEMS);
+        news.problems.extend((skipped > 0).then(|| {
+            format!(
+                "Skipped {} that this TrueIdle cannot read. Update it here.",
+                counted(skipped, "entry", "entries")
+            )
+        }));
+        Ok(news)
+    }
+}
+
+fn readable<T: DeserializeOwned>(
+    list: &mut Value,
+    key: fn(&T) -> &SessionKey,
+    skipped: &mut usize,
+) -> Vec<T> {
+    let Value::Array(entries) = std::mem::replace(list, Value::Array(Vec::new())) else { return Vec::new() };
+    let count = entries.len();
+    let read: Vec<_> = entries
+        .into_iter()
+        .filter_map(|it| T::deserialize(it).ok())
+        .filter(|it| is_usable(key(it)))
+        .collect();
+    *skipped += count - read.len();
+    read
+}
+
+/// Clips each text, and takes out what could steer a terminal.
+fn tame(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            text.retain(|c| matches!(c, '\n' | '\t') || !(c.is_control() || is_bidi_control(c)));
+            text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+        }
+        Value::Array(entries) => entries.iter_mut().for_each(tame),
+        Value::Object(fields) => fields.values_mut().for_each(tame),
+        _ => {}
+    }
+}

@@ -1,0 +1,168 @@
+//! The other machine's end of a link. It tells of its own sessions only, and ends with its input.
+
+use std::io::{self, BufRead, Read};
+use std::sync::{Arc, Mutex};
+
+use tokio::io::{AsyncWriteExt, Stdout};
+use tokio::sync::{Notify, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+use trueidle_lifecycle::{Alert, EndedTask, Reach, Session, SessionView, Setback, Snapshot};
+
+use super::orders::Executor;
+use super::protocol::{BEAT_INTERVAL, Message, News, Objection, Report, Request, SURE_AFTER, VERSION};
+use crate::runtime::Role;
+use crate::stream::lock;
+use crate::{ActionError, Engine, Observer, Places, now};
+
+const LONGEST_REQUEST: u64 = 64 << 10;
+/// More can only pile up for a link that is dead. A new link catches up.
+const MOST_WAITING: usize = 100;
+
+/// News that has not been sent. While the link is slow, later sessions replace earlier ones and alerts add up.
+#[derive(Default)]
+struct Outbox {
+    news: Mutex<Option<News>>,
+    arrival: Notify,
+}
+
+pub async fn serve(places: Places) -> io::Result<()> {
+    let mut output = tokio::io::stdout();
+    // A login script may have left a line unfinished.
+    output.write_all(b"\n").await?;
+    send(&mut output, &Message::Hello { protocol: VERSION }).await?;
+    let (outbox, mut latest) = (Arc::new(Outbox::default()), News::default());
+    let for_the_engine = outbox.clone();
+    let publish = move |observer: &mut Observer, snapshot, alerts| {
+        for_the_engine.add(observer, snapshot, alerts, &mut latest);
+    };
+    let (engine, task) = Engine::in_role(trueidle_agents::all(), places.clone(), Role::Serving, publish);
+    let executor = Arc::new(Executor { engine, places, way_back: Mutex::default() });
+    let mut orders = JoinSet::new();
+    let mut engine = tokio::spawn(task);
+    let ended = tokio::select! {
+        ended = converse(&mut output, &outbox, &executor, &mut orders) => ended,
+        _ = &mut engine => Err(io::Error::other("the engine has stopped")),
+    };
+    // A Stop that has begun must not be left between its two signals.
+    while orders.join_next().await.is_some() {}
+    ended.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+async fn converse(
+    output: &mut Stdout,
+    outbox: &Outbox,
+    executor: &Arc<Executor>,
+    orders: &mut JoinSet<Message>,
+) -> io::Result<()> {
+    let (mut requests, mut next_beat) = (requests(), None);
+    loop {
+        let message = tokio::select! {
+            biased;
+            Some(Ok(answer)) = orders.join_next() => answer,
+            request = requests.recv(), if next_beat.is_some() => {
+                let Some(request) = request else { return Ok(()) };
+                orders.spawn(answer(executor.clone(), request));
+                continue;
+            }
+            () = outbox.arrival.notified() => {
+                let Some(news) = lock(&outbox.news).take() else { continue };
+                if news.alerts.len().max(news.rests.len()) > MOST_WAITING {
+                    return Err(io::Error::other("the link is too slow"));
+                }
+                let at = now();
+                next_beat.get_or_insert(Instant::now() + SURE_AFTER + std::time::Duration::from_millis(50));
+                Message::News(News { at, ..news })
+            }
+            () = sleep_until(next_beat.unwrap_or_else(Instant::now)), if next_beat.is_some() => {
+                next_beat = Some(Instant::now() + BEAT_INTERVAL);
+                Message::Beat { at: now() }
+            }
+        };
+        send(output, &message).await?;
+    }
+}
+
+async fn send(output: &mut Stdout, message: &Message) -> io::Result<()> {
+    output.write_all(message.encode()?.as_bytes()).await?;
+    output.flush().await
+}
+
+/// On a thread that nobody joins, since a read of standard input cannot be cancelled.
+fn requests() -> mpsc::Receiver<Request> {
+    let (sender, requests) = mpsc::channel(16);
+    std::thread::spawn(move || {
+        let (mut input, mut line) = (io::stdin().lock(), Vec::new());
+        while let Ok(1..) = (&mut input).take(LONGEST_REQUEST).read_until(b'\n', &mut line) {
+            if let Ok(request) = serde_json::from_slice(&std::mem::take(&mut line)) {
+                _ = sender.blocking_send(request);
+            }
+        }
+    });
+    requests
+}
+
+async fn answer(executor: Arc<Executor>, Request { id, order }: Request) -> Message {
+    let outcome = executor.carry_out(order).await.map_err(|error| Objection {
+        is_gone: matches!(error.downcast_ref(), Some(ActionError::Gone { .. })),
+        message: format!("{error:#}"),
+    });
+    Message::Answer { id, outcome }
+}
+
+impl Outbox {
+    fn add(
+        &self,
+        observer: &mut Observer,
+        snapshot: Option<Snapshot>,
+        alerts: Vec<Alert>,
+        latest: &mut News,
+    ) {
+        let rests = observer.take_unsent_rests();
+        match snapshot {
+            Some(snapshot) => *latest = describe(observer, snapshot),
+            None if alerts.is_empty() && rests.is_empty() => return,
+            None => {}
+        }
+        let mut waiting = lock(&self.news);
+        let mut earlier = waiting.take().unwrap_or_default();
+        earlier.alerts.extend(alerts);
+        earlier.rests.extend(rests);
+        earlier.alerts.truncate(MOST_WAITING + 1);
+        earlier.rests.truncate(MOST_WAITING + 1);
+        *waiting = Some(News { alerts: earlier.alerts, rests: earlier.rests, ..latest.clone() });
+        self.arrival.notify_one();
+    }
+}
+
+fn describe(observer: &Observer, snapshot: Snapshot) -> News {
+    let Snapshot { sessions, problems, left_unfinished, ended_failed, .. } = snapshot;
+    let report = |view: SessionView| Some(report(observer, observer.session(&view.key).ok()?, view));
+    let sessions = sessions.into_iter().filter_map(report).collect();
+    News { sessions, problems, left_unfinished, ended_failed, ..News::default() }
+}
+
+fn report(observer: &Observer, session: &Session, view: SessionView) -> Report {
+    let ended = |setback: &Setback| EndedTask {
+        id: setback.id.clone(),
+        description: setback.name.clone(),
+        outcome: setback.how,
+        kind: setback.kind,
+        started_at: setback.started_at,
+        ended_at: setback.ended_at,
+        output: None,
+    };
+    let identity = session.identity();
+    Report {
+        started_at: identity.started_at,
+        typed_at: session.typed_at(),
+        attended_at: session.attended_at(),
+        is_nested: session.is_nested(),
+        is_headless: identity.headless,
+        is_proved: matches!(identity.reach, Reach::Local(_)),
+        has_helper: view.has_helper,
+        resume: observer.resume_command(view.agent, &view.id, session.cwd()),
+        setbacks: view.setbacks.iter().map(ended).collect(),
+        view,
+    }
+}

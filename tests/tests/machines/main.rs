@@ -1,0 +1,6 @@
+//! Other machines, behind a real sshd.
+
+mod actions;
+mod adding;
+mod links;
+mod listing;

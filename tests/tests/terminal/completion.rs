@@ -1,0 +1,46 @@
+use trueidle_tests::sandbox::{self, PLAIN, count_running};
+use trueidle_tests::stand_in::StandIn;
+
+use crate::{enter, shell, shows};
+
+/// An agent chose it, and it must reach the command as it is.
+const WILD: &str = r#"Run $(touch ran) `touch ran` "it's" a:b! *"#;
+
+fn completes_live_names(program: &[&str], load: &str) {
+    sandbox::run(PLAIN, || {
+        let (mut agent, pane) = (StandIn::start("workshop"), shell(program, 200, 50));
+        agent.run_shell("b1", WILD, "sleep 8601");
+        agent.run_shell("b2", "Lint", "sleep 8602");
+        enter(&pane, &format!("{load}; echo READY$((1+1))").replace("$((1+1))", "''2"));
+        shows(&pane, "READY2");
+        for (typed, printed) in [
+            ("trueidle ignore 'Ru\t", "Not waiting for \"Run $(touch ran)"),
+            ("trueidle ignore --undo \"Ru\t", "Waiting for \"Run $(touch ran)"),
+            ("trueidle stop Ru\t", "Stopped \"Run $(touch ran)"),
+            ("trueidle stop --all wor\t", "Stopped 1 task."),
+            ("trueidle rul\t", "There are no rules."),
+        ] {
+            enter(&pane, typed);
+            shows(&pane, printed);
+        }
+        assert_eq!((count_running("sleep 8601"), std::fs::exists("/tmp/home/ran").unwrap()), (0, false));
+    });
+}
+
+#[test]
+fn bash_completes_live_names() {
+    completes_live_names(&["bash", "--norc"], "source <(trueidle completions bash)");
+}
+
+#[test]
+fn zsh_completes_live_names() {
+    completes_live_names(
+        &["zsh", "-f"],
+        "autoload compinit; compinit -u; source <(trueidle completions zsh)",
+    );
+}
+
+#[test]
+fn fish_completes_live_names() {
+    completes_live_names(&["fish", "--no-config"], "trueidle completions fish | source");
+}
