@@ -29,7 +29,9 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
         let agent = Interactive::start(vec![("Go ahead", work)]);
         let top = top();
         shows(&top, "Waiting on 2");
-        top.press("Down");
+        // Two calls of one reply may start in either order.
+        (0..=cli::descriptions(&cli::status()).iter().position(|it| it == "Build").unwrap())
+            .for_each(|_| top.press("Down"));
         selects(&top, "Build");
         top.press("Enter");
         until("its output", || top.screen().contains("\ncompiling\n"));
@@ -39,8 +41,11 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
         top.press("w");
         shows(&top, "Build (not waited for)");
         assert_eq!(
-            (tasks(&cli::status())[0]["ignored"].as_bool(), count_running("sleep 8401")),
-            (Some(true), 1)
+            (
+                tasks(&cli::status()).iter().filter(|it| it["ignored"] == true).count(),
+                count_running("sleep 8401")
+            ),
+            (1, 1)
         );
         top.press("s");
         shows(&top, "Stopped “Build”.");

@@ -51,6 +51,11 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// For a file whose start has been read elsewhere.
+    pub(crate) fn going_on(tail: Tail, skipped_lines: u64) -> Self {
+        Self { tail, skipped_lines, failure: None }
+    }
+
     /// Reads what is new, within the sink's budget, and returns whether that was all. If not, the engine
     /// soon sends [`crate::adapter::Change::Unread`]. `decode` returns false for a line that it cannot use.
     pub fn read(

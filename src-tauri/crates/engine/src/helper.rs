@@ -120,7 +120,7 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         Ok(process_of(SystemTable.find(pid)?.context("it has gone")?.id))
     };
     let (key, own) = (SessionKey::from(process(agent)?), process(std::process::id())?);
-    let journal = Journal::open(places).context("cannot open the journal")?;
+    let journal = Journal::open_to_write(places).context("cannot open the journal")?;
     let socket = journal.socket_for_helper(&key, own);
     let calls = socket::listen(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
     let (announcement, callers) = (journal.announce_helper(&key, own)?, Callers::default());

@@ -15,7 +15,7 @@ use trueidle_lifecycle::{Event, Observation, Process, SessionKey, Source, Time};
 use trueidle_system::files::{entries, private_folder};
 use trueidle_system::{ProcessTable, SystemTable};
 
-use crate::places::is_own_folder;
+use crate::places::{is_own_folder, noted_folder};
 use crate::{Places, system_id};
 
 /// A new record format gets a new folder, so that releases never misread each other.
@@ -25,6 +25,8 @@ const STREAM: &str = "stream";
 const LEVELS: &str = "levels";
 const HELPER: &str = "helper";
 const SEEN: &str = "seen";
+/// In the spare. It names the runtime folder that a wrapper or the plugin last wrote in.
+const WRITERS_NOTE: &str = "writers-folder";
 const LARGEST_FILE: usize = 1 << 20;
 /// Another engine may still be reading the files of a session that has just ended.
 const OUTLIVES_SESSION: Duration = Duration::from_secs(60);
@@ -89,11 +91,26 @@ impl Journal {
                 (spare.clone().ok_or(error)?, Some(refusal))
             }
         };
-        let temporary = places.temporary.as_deref().filter(|folder| is_own_folder(folder));
-        let temporary = temporary.and_then(|folder| open_in(folder).ok());
-        let mut folders: Vec<_> = temporary.into_iter().chain([own.clone()]).chain(spare.clone()).collect();
+        let of_the_writers = spare.as_ref().and_then(|spare| noted_folder(&spare.join(WRITERS_NOTE)));
+        let temporary = places.temporary.clone().filter(|folder| is_own_folder(folder));
+        let others = temporary.into_iter().chain(of_the_writers).filter_map(|folder| open_in(&folder).ok());
+        let mut folders: Vec<_> =
+            others.filter(|other| *other != own).chain([own.clone()]).chain(spare.clone()).collect();
         folders.dedup();
         Ok(Self { own, spare, folders, is_apart: places.engine_reads_another_runtime(), refusal })
+    }
+
+    /// For a process beside an agent. An engine that came in through ssh may know of no runtime folder but its own.
+    pub fn open_to_write(places: &Places) -> io::Result<Self> {
+        let journal = Self::open(places)?;
+        if let Some(note) = journal.writers_note().filter(|_| journal.refusal.is_none()) {
+            places.note_runtime_in(&note);
+        }
+        Ok(journal)
+    }
+
+    pub fn writers_note(&self) -> Option<PathBuf> {
+        Some(self.spare.as_ref()?.join(WRITERS_NOTE))
     }
 
     pub fn folders(&self) -> &[PathBuf] {
@@ -138,7 +155,11 @@ impl Journal {
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        self.folders.iter().flat_map(|folder| entries(folder)).collect()
+        self.folders
+            .iter()
+            .flat_map(|folder| entries(folder))
+            .filter(|it| !it.ends_with(WRITERS_NOTE))
+            .collect()
     }
 
     /// An engine that missed a request would alert the person to their own action.

@@ -84,10 +84,13 @@ impl Places {
 
     /// Tells processes with another environment which runtime folder an engine is reading.
     pub(crate) fn note_runtime(&self) {
-        let note = self.state.join(RUNTIME_NOTE);
+        self.note_runtime_in(&self.state.join(RUNTIME_NOTE));
+    }
+
+    pub(crate) fn note_runtime_in(&self, note: &Path) {
         let Some(folder) = self.runtime.to_str() else { return };
-        if noted_runtime(&self.state).as_ref() != Some(&self.runtime)
-            && let Err(error) = self.make_state().and_then(|()| write_atomically(&note, folder.as_bytes()))
+        if noted_folder(note).as_ref() != Some(&self.runtime)
+            && let Err(error) = self.make_state().and_then(|()| write_atomically(note, folder.as_bytes()))
         {
             tracing::warn!("Cannot write {}: {error}", note.display());
         }
@@ -162,7 +165,11 @@ pub(crate) fn is_own_folder(folder: &Path) -> bool {
 }
 
 fn noted_runtime(state: &Path) -> Option<PathBuf> {
-    let folder = PathBuf::from(String::from_utf8(read_small(&state.join(RUNTIME_NOTE)).ok()?.0).ok()?);
+    noted_folder(&state.join(RUNTIME_NOTE))
+}
+
+pub(crate) fn noted_folder(note: &Path) -> Option<PathBuf> {
+    let folder = PathBuf::from(String::from_utf8(read_small(note).ok()?.0).ok()?);
     is_own_folder(&folder).then_some(folder)
 }
 

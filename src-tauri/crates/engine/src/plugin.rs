@@ -77,7 +77,7 @@ pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<Strin
         return Ok(None);
     }
     let agent = SystemTable.find(std::env::var(AGENT_PID_TAG)?.parse()?)?.context("the agent has gone")?;
-    let (key, journal) = (SessionKey::from(process_of(agent.id)), Journal::open(places)?);
+    let (key, journal) = (SessionKey::from(process_of(agent.id)), Journal::open_to_write(places)?);
     match call {
         HookCall::Levels(events) => journal.replace_levels(&key, events)?,
         HookCall::Wake(mut tasks) => {

@@ -71,8 +71,9 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     pub(super) fn journal_changed(&mut self, path: &Path, now: Time) {
-        if self.journals.folders().any(|folder| folder == path) {
-            // It was removed, or has only just come under watch.
+        let is_the_note = self.journal().and_then(Journal::writers_note).is_some_and(|note| note == path);
+        if is_the_note || self.journals.folders().any(|folder| folder == path) {
+            // A folder was removed, has only just come under watch, or is newly named.
             self.read_all_journals(now);
         } else if let Some(key) = self.journal().and_then(|journal| journal.key_of(path)) {
             self.read_journal(&key, now);

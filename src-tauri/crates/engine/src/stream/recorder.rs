@@ -268,7 +268,7 @@ impl State {
             return;
         }
         let key = SessionKey::from(self.agent.unwrap_or(own));
-        let journal = Journal::open(&places)
+        let journal = Journal::open_to_write(&places)
             .inspect_err(|error| tracing::warn!("Cannot journal a stream: {error}"))
             .ok();
         let socket = journal.as_ref().map(|journal| journal.socket_of(&key));

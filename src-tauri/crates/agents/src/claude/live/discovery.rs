@@ -13,7 +13,7 @@ use trueidle_system::files::{self, read_small};
 
 use super::absences::EntryFile;
 use super::follower::Follower;
-use super::{Claude, company};
+use super::{Claude, abridgement, company};
 use crate::adapter::World;
 use crate::claude::layout;
 use crate::claude::registry::{self, Entry};
@@ -43,7 +43,19 @@ impl Claude {
         for path in entries.iter().filter(|path| layout::is_registry_entry(path)) {
             self.note_entry(path, decode_entry(path).ok().as_ref(), world.table());
         }
-        entries.iter().for_each(|path| self.read_entry(path, world));
+        let transcript_of = |path: &PathBuf| {
+            let (root, entry) = (path.ancestors().nth(2)?, self.entries.get(path)?);
+            let project = layout::projects_folder(root).join(layout::project_slug(&entry.cwd));
+            let is_new = world.is_starting() && self.followers.values().all(|it| it.entry_path != *path);
+            Some(project.join(layout::transcript_name(&entry.session)?)).filter(|_| is_new)
+        };
+        for (path, abridged) in
+            entries.iter().zip(abridgement::of_all(entries.iter().map(transcript_of).collect()))
+        {
+            self.abridgement = abridged;
+            self.read_entry(path, world);
+        }
+        self.abridgement = None;
         self.find_unregistered(world);
     }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use trueidle_lifecycle::{Activity, Agent, Event, Identity, Process, Reach, SessionId, Time};
 
+use super::abridgement::Abridgement;
 use super::absences::{EntryFile, TranscriptFile};
 use super::predecessors::predecessors;
 use super::sharing::{Writer, departures_since};
@@ -52,6 +53,7 @@ pub(super) struct Follower {
     status_is_due: bool,
     conversations: Vec<Conversation>,
     pub transcripts: BTreeMap<PathBuf, Transcript>,
+    pub abridgement: Option<Abridgement>,
     pub subagents: Subagents,
     /// The folders and small files that could not be read the last time.
     pub failures: Vec<Problem>,
@@ -95,6 +97,7 @@ impl Follower {
             status_is_due: false,
             conversations: Vec::new(),
             transcripts: BTreeMap::new(),
+            abridgement: None,
             subagents: Subagents::default(),
             failures: Vec::new(),
         }
@@ -373,7 +376,7 @@ impl Follower {
             filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);
             transcript.sharing.set_company(self.company.filter(|_| conversation.left_at.is_none()), sink.now);
         }
-        transcript.read(path, filter, sink);
+        transcript.read(path, self.abridgement.take_if(|it| it.path == path), filter, sink);
     }
 
     /// Whether another process may have been at work in this conversation at that time.

@@ -3,6 +3,7 @@
 //! `unrecorded` finds those that have no record, `leftovers` finds what outlived them, and `plans` says
 //! what a Stop ends. `crons` reads each project's durable crons, and `no_helper` says why a row has no Stop.
 
+mod abridgement;
 mod absences;
 mod crons;
 mod discovery;
@@ -56,6 +57,8 @@ pub(crate) struct Claude {
     dead_entries: Vec<Follower>,
     /// Entries that could not be decoded, and when to try them again.
     half_written: BTreeMap<PathBuf, Time>,
+    /// Of the transcript of the entry that is being read, at the start.
+    abridgement: Option<abridgement::Abridgement>,
     unregistered_folders: BTreeSet<PathBuf>,
     projects: crons::Projects,
     strays_sought_at: Time,
@@ -224,8 +227,10 @@ impl Claude {
         follower.company = company(&self.entries, &follower.entry_path, &entry);
         follower.outlived_another =
             self.last_words.values().any(|(id, at)| *id == entry.session && *at > entry.session_since);
+        follower.abridgement = self.abridgement.take();
         let began = if follower.is_dead { Time::default() } else { entry.started_at };
         world.found(key, began, &mut |sink| follower.entry_changed(entry.clone(), sink));
+        follower.abridgement = None;
         self.followers.insert(key.clone(), follower);
     }
 

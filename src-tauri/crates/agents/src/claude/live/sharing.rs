@@ -13,6 +13,7 @@ use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
 
 use super::Claude;
+use super::abridgement::Abridgement;
 use super::transcript::began_at;
 use crate::adapter::World;
 use crate::claude::authorship::{Authorship, Company, Header};
@@ -150,14 +151,7 @@ impl Sharing {
         if std::mem::replace(&mut self.has_sought_departures, true) {
             return false;
         }
-        let mut has_gone = writer.outlived_another;
-        // The read that this is part of reports a failure.
-        _ = open_regular(path).and_then(|(mut file, _)| {
-            file.seek(SeekFrom::Start(offset))?;
-            lines::each(file, |line| {
-                has_gone |= matches!(line, Line::Whole(row) if row.starts_with(DEPARTURE))
-            })
-        });
+        let has_gone = writer.outlived_another || has_a_departure_after(path, offset);
         if has_gone {
             let is_resumed = began_at(path) < Some(writer.since);
             let first_came = writer.since + Duration::from_millis(u64::from(!is_resumed));
@@ -172,6 +166,31 @@ impl Sharing {
             };
         }
         has_gone
+    }
+
+    /// An abridgement lacks rows that would be needed to tell two writers apart, so it serves only where nothing
+    /// hints at a second one. Any turn that did would be among its rows, or be outdated by one of ours.
+    pub fn can_go_by(&self, abridgement: &Abridgement, writer: Writer) -> bool {
+        let hints_at_company = |line: &[u8]| {
+            if line.starts_with(DEPARTURE) {
+                return time_of_departure(line).is_none_or(|at| at >= writer.since);
+            }
+            let may_be_a_strangers = may_be_a_strangers(line, writer.entry);
+            let unexplained = self.unexplained.as_ref().filter(|_| BEGINS_A_TURN.find(line).is_some());
+            let row = (may_be_a_strangers || unexplained.is_some())
+                .then(|| serde_json::from_slice::<Header>(line).ok());
+            let Some(row) = row.flatten().filter(|row| row.timestamp >= Some(writer.since)) else {
+                return false;
+            };
+            row.is_of_another_kind(writer.entry)
+                || row.notice().is_some_and(|notice| notice.is_of_a_resumption)
+                || unexplained.zip(row.timestamp).is_some_and(|(span, at)| span.contains(&at))
+        };
+        self.company.is_none()
+            && !writer.outlived_another
+            && !abridgement.tail.must_start_over(&abridgement.path)
+            && !abridgement.lines().any(hints_at_company)
+            && !has_a_departure_after(&abridgement.path, abridgement.length)
     }
 
     pub fn is_shared_at(&self, at: Time) -> bool {
@@ -236,25 +255,34 @@ pub(super) fn departures_since(transcript: &Path, since: Time) -> usize {
 
 /// When each process left it, where its row says.
 pub(super) fn departures(transcript: &Path) -> Vec<Option<Time>> {
+    departures_after(transcript, 0)
+}
+
+fn has_a_departure_after(transcript: &Path, offset: u64) -> bool {
+    !departures_after(transcript, offset).is_empty()
+}
+
+fn departures_after(transcript: &Path, offset: u64) -> Vec<Option<Time>> {
+    let mut departures = Vec::new();
+    // The read that this is part of reports a failure.
+    _ = open_regular(transcript).and_then(|(mut file, _)| {
+        file.seek(SeekFrom::Start(offset))?;
+        lines::each(file, |line| match line {
+            Line::Whole(row) if row.starts_with(DEPARTURE) => departures.push(time_of_departure(row)),
+            _ => {}
+        })
+    });
+    departures
+}
+
+fn time_of_departure(row: &[u8]) -> Option<Time> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Departure {
         start_time: f64,
         total_duration: f64,
     }
-    let left_at =
-        |row: &[u8]| serde_json::from_slice(row).map(|it: Departure| it.start_time + it.total_duration);
-    let mut departures = Vec::new();
-    // The read that this is part of reports a failure.
-    _ = open_regular(transcript).and_then(|(file, _)| {
-        lines::each(file, |line| match line {
-            Line::Whole(row) if row.starts_with(DEPARTURE) => {
-                departures.push(left_at(row).ok().map(epoch_time));
-            }
-            _ => {}
-        })
-    });
-    departures
+    serde_json::from_slice(row).ok().map(|it: Departure| epoch_time(it.start_time + it.total_duration))
 }
 
 /// Spares us from parsing each row twice while nobody else is known to write.
