@@ -1,15 +1,19 @@
 //! One listing beside the peers, and the cost of giant files and busy sessions.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
+use serde_json::Value;
 use trueidle_tests::cli::{Watch, status, tasks};
 use trueidle_tests::load::{self, MB, SHELLS};
 use trueidle_tests::measure::{self, percentile};
 use trueidle_tests::sandbox::{self, program, tool};
 use trueidle_tests::stand_in::StandIn;
+
+const ROUNDS: usize = 11;
 
 fn words(path: std::path::PathBuf, arguments: &[&str]) -> Vec<String> {
     [path.display().to_string()].into_iter().chain(arguments.iter().map(|word| word.to_string())).collect()
@@ -60,6 +64,18 @@ fn assert_no_history_is_opened() {
     assert!(opened.contains(".jsonl") && !opened.contains("/old-"));
 }
 
+/// A peer that listed nothing would be quick too.
+fn assert_lists_each(command: &[String], agents: &[StandIn]) {
+    let listing = Command::new(&command[0])
+        .args(&command[1..])
+        .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+        .output();
+    let listing: Value = serde_json::from_slice(&listing.unwrap().stdout).unwrap();
+    let sessions = listing.get("sessions").unwrap_or(&listing).as_array().unwrap();
+    let listed: BTreeSet<_> = sessions.iter().filter_map(|session| session["pid"].as_u64()).collect();
+    assert_eq!(listed, agents.iter().map(|agent| agent.process.id().into()).collect(), "{command:?}");
+}
+
 fn compare(agents: &[StandIn]) {
     assert_right_answer(agents.len());
     assert_no_history_is_opened();
@@ -71,8 +87,11 @@ fn compare(agents: &[StandIn]) {
         words(trueidle_tests::agent::claude(), &["agents", "--json"]),
         words("cat".into(), &transcripts),
     ];
-    let rounds: Vec<_> =
-        (0..6).map(|_| commands.each_ref().map(|command| millis(command, "/dev/null"))).skip(1).collect();
+    commands[..4].iter().for_each(|command| assert_lists_each(command, agents));
+    let rounds: Vec<_> = (0..=ROUNDS)
+        .map(|_| commands.each_ref().map(|command| millis(command, "/dev/null")))
+        .skip(1)
+        .collect();
     let times: Vec<_> = (0..commands.len())
         .map(|index| percentile(rounds.iter().map(|round| round[index]).collect(), 50))
         .collect();

@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 use trueidle_engine::{Observer, Places, now};
 use trueidle_lifecycle::{AlertKind, Snapshot};
-use trueidle_tests::cli::{Watch, descriptions};
+use trueidle_tests::cli::{Watch, column, descriptions, sessions, status};
 use trueidle_tests::recording::{Playback, Recording};
 use trueidle_tests::sandbox::{self, PLAIN};
 use trueidle_tests::stand_in::StandIn;
-use trueidle_tests::until;
+use trueidle_tests::{load, until};
 
 const BUDGET: u64 = 4096;
 
@@ -137,4 +137,53 @@ fn a_running_engine_has_a_budget() {
         until("the end of the file", || watch.latest()["sessions"][0]["title"] == "Late");
         assert!(watch.lines_of_type("snapshot").iter().any(|it| it["sessions"][0]["title"] == "Early"));
     });
+}
+
+#[test]
+fn long_transcripts_that_are_skimmed_at_the_start_read_as_they_do_in_turn() {
+    sandbox::run(PLAIN, || {
+        let watch = Watch::start(&[]);
+        let strangers_turn = |agent: &StandIn| {
+            agent.append(
+                json!({"type": "user", "uuid": "u", "entrypoint": "sdk-cli", "message": {"content": "Hi"}}),
+            );
+            agent.append(json!({"type": "assistant", "uuid": "a", "parentUuid": "u", "entrypoint": "sdk-cli", "message": {"content": [subagent_call()]}}));
+        };
+        let middles: [&dyn Fn(&StandIn); 5] = [
+            &|_| {},
+            &|agent| agent.append_bytes(b"not a row\n"),
+            &|agent| agent.append(json!({"type": "custom-title", "customTitle": "Named"})),
+            &|agent| agent.append(json!({"type": "assistant", "message": {"content": [subagent_call()]}})),
+            &strangers_turn,
+        ];
+        let agents = (0..).zip(middles).map(|(number, middle)| {
+            let mut agent = StandIn::start(&format!("project-{number}"));
+            // Hidden, so that `watch` too finds it with a past, though not at its start.
+            std::fs::remove_file(std::mem::replace(&mut agent.entry_path, "/tmp/hidden".into())).unwrap();
+            agent.entry["startedAt"] = 0.into();
+            for shell in ["early", "late"] {
+                agent.run_shell(&format!("{shell}{number}"), shell, "sleep 900");
+                load::pad_transcript(&agent, 3 * load::MB);
+                middle(&agent);
+                load::pad_transcript(&agent, load::MB / 10);
+            }
+            agent.entry_path = format!("/tmp/home/.claude/sessions/{}.json", agent.process.id()).into();
+            agent.set_status("shell");
+            agent
+        });
+        let agents: Vec<_> = agents.collect();
+        let facts = |snapshot: serde_json::Value| {
+            let sessions =
+                ["id", "state", "title", "last_reply", "tasks"].map(|it| column(sessions(&snapshot), it));
+            (sessions, snapshot["problems"].clone())
+        };
+        until("both to agree", || facts(watch.latest()) == facts(status()));
+        let snapshot = status();
+        assert!(descriptions(&snapshot).len() >= 2 * agents.len(), "{snapshot}");
+        assert!(snapshot["problems"][0].as_str().unwrap().starts_with("Skipped 2 "), "{snapshot}");
+    });
+}
+
+fn subagent_call() -> serde_json::Value {
+    json!({"type": "tool_use", "id": "call", "name": "Agent", "input": {"description": "Review", "prompt": "Go"}})
 }

@@ -49,16 +49,21 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
             }
 
             fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-                Ok(String::from_utf8_lossy(bytes))
+                Ok(lossy(bytes))
             }
 
             fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                Ok(String::from_utf8_lossy(bytes).into_owned().into())
+                Ok(lossy(bytes).into_owned().into())
             }
         }
 
         deserializer.deserialize_bytes(Lossy).map(Text)
     }
+}
+
+/// The strict check is several times as fast, and nearly always passes.
+fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 pub(crate) fn kept(text: &Option<Text>) -> Option<String> {

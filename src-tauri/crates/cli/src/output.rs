@@ -50,7 +50,7 @@ pub fn json(value: &impl serde::Serialize) {
     // JSON may leave these control characters bare, but a terminal would act on them.
     let escape = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     match serde_json::to_string(value) {
-        Ok(json) if json.contains(char::is_control) => {
+        Ok(json) if json.contains('\x7f') || (!json.is_ascii() && json.contains(char::is_control)) => {
             write_line(std::io::stdout().lock(), &json.chars().map(escape).collect::<String>())
         }
         Ok(json) => write_line(std::io::stdout().lock(), &json),

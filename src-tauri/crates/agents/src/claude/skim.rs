@@ -2,6 +2,7 @@
 //! these patterns can only match structure. A row in any other layout is simply parsed.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -41,7 +42,7 @@ macro_rules! pattern {
     };
 }
 
-pattern!(RESULT, br#""content":[{"tool_use_id":""#);
+pattern!(FIRST_BLOCK, br#""content":[{"t"#);
 pattern!(CALL, br#"{"type":"tool_use","id":""#);
 pattern!(BACKGROUNDED, br#""backgroundTaskId""#);
 pattern!(ANY_TOOL, br#""type":"tool_"#);
@@ -82,12 +83,20 @@ pub(super) fn is_plainly_irrelevant(line: &[u8]) -> bool {
             .is_some_and(|name| !is_among(&ATTACHMENT_TYPES, name))
 }
 
+/// Those of the bytes that a [`Skimmer`] hands back.
+pub(super) fn rows(set_aside: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (ends, mut start) = (memchr::memchr_iter(b'\n', set_aside).chain([set_aside.len()]), 0);
+    ends.map(move |end| &set_aside[std::mem::replace(&mut start, end + 1)..end]).filter(|row| !row.is_empty())
+}
+
 /// Passes over what is ordinary in a transcript's past, which is most of its bytes: tool calls that
 /// started nothing, and whole turns of them that another such turn has outdated.
 #[derive(Debug, Default)]
 pub(super) struct Skimmer {
-    /// The rows of calls that have had no result yet, by call id.
-    calls: VecDeque<(Vec<u8>, Vec<u8>)>,
+    /// Those that have had no result yet.
+    calls: VecDeque<Call>,
+    /// Room for the next one's row.
+    spare: Vec<u8>,
     /// The prompts, replies and turn ends since the last row that had to be decoded.
     talk: Vec<u8>,
     /// Where in `talk` the typed turn begins that has not ended yet.
@@ -95,45 +104,72 @@ pub(super) struct Skimmer {
     title: Vec<u8>,
 }
 
+#[derive(Debug)]
+struct Call {
+    /// Where in the row it is.
+    id: Range<usize>,
+    row: Vec<u8>,
+}
+
+/// What is to be done about a row.
+pub(super) enum Look {
+    Passed,
+    /// It is passed too. It ends a whole typed turn, after which no earlier talk matters.
+    Outdates,
+    /// It must be decoded, after these rows, which had been set aside.
+    Needed {
+        talk: Vec<u8>,
+        call: Vec<u8>,
+    },
+}
+
 impl Skimmer {
-    /// `None` if the row can be passed over. Otherwise it must be decoded, after the rows that this returns.
-    pub fn look_at(&mut self, line: &[u8]) -> Option<Vec<u8>> {
-        if let Some(id) = after(&RESULT, line).and_then(string) {
-            let position = self.calls.iter().position(|(known, _)| known == id);
+    pub fn look_at(&mut self, line: &[u8]) -> Look {
+        let block = after(&FIRST_BLOCK, line).unwrap_or_default();
+        if let Some(id) = block.strip_prefix(br#"ool_use_id":""#).and_then(string) {
+            let position = self.calls.iter().position(|call| call.row[call.id.clone()] == *id);
             return match position.and_then(|at| self.calls.remove(at)) {
-                Some(_) if BACKGROUNDED.find(line).is_none() => None,
-                Some((_, call)) => Some([self.take_talk(), call].concat()),
-                None => Some(self.take_talk()),
+                Some(call) if BACKGROUNDED.find(line).is_none() => {
+                    self.spare = call.row;
+                    Look::Passed
+                }
+                call => {
+                    Look::Needed { talk: self.take_talk(), call: call.map(|it| it.row).unwrap_or_default() }
+                }
             };
         }
-        if let Some(id) = ordinary_call(line) {
+        if let Some(id) = ordinary_call(line, block) {
+            let mut row = std::mem::take(&mut self.spare);
+            line.clone_into(&mut row);
             self.calls.drain(..self.calls.len().saturating_sub(CALLS_SET_ASIDE));
-            self.calls.push_back((id.to_vec(), line.to_vec()));
-            return None;
+            self.calls.push_back(Call { id, row });
+            return Look::Passed;
         }
         if matches!(leading_type(line), Some(b"ai-title" | b"custom-title")) {
             let is_new = self.title != line;
             line.clone_into(&mut self.title);
-            return is_new.then(Vec::new);
+            return if is_new { Look::Needed { talk: Vec::new(), call: Vec::new() } } else { Look::Passed };
         }
-        (!self.set_talk_aside(line)).then(|| self.take_talk())
+        self.set_talk_aside(line).unwrap_or_else(|| Look::Needed { talk: self.take_talk(), call: Vec::new() })
     }
 
-    fn set_talk_aside(&mut self, line: &[u8]) -> bool {
+    fn set_talk_aside(&mut self, line: &[u8]) -> Option<Look> {
         if self.talk.len() + line.len() > MOST_TALK_SET_ASIDE || ANY_TOOL.find(line).is_some() {
-            return false;
+            return None;
         }
+        let mut look = Look::Passed;
         if after(&TURN_END, line).is_some() {
-            self.talk.drain(..self.turn_start.take().unwrap_or(0));
-        } else if after(&REPLY, line).is_none() {
-            if TYPED.find(line).is_none() {
-                return false;
+            if let Some(start) = self.turn_start.take() {
+                self.talk.drain(..start);
+                look = Look::Outdates;
             }
+        } else if after(&REPLY, line).is_none() {
+            TYPED.find(line)?;
             self.turn_start.get_or_insert(self.talk.len());
         }
         self.talk.extend_from_slice(line);
         self.talk.push(b'\n');
-        true
+        Some(look)
     }
 
     fn take_talk(&mut self) -> Vec<u8> {
@@ -143,15 +179,17 @@ impl Skimmer {
 
     /// The rows that are still set aside.
     pub fn finish(&mut self) -> Vec<u8> {
-        let calls = std::mem::take(&mut self.calls).into_iter().map(|(_, line)| line);
+        let calls = std::mem::take(&mut self.calls).into_iter().map(|call| call.row);
         [self.take_talk()].into_iter().chain(calls).collect::<Vec<_>>().join(&b'\n')
     }
 }
 
-/// The id of the row's only call, if that is to an ordinary tool.
-fn ordinary_call(line: &[u8]) -> Option<&[u8]> {
-    let rest = after(&CALL, line).filter(|rest| CALL.find(rest).is_none())?;
+/// Where the id of the row's only call is, if that is to an ordinary tool.
+fn ordinary_call(line: &[u8], first_block: &[u8]) -> Option<Range<usize>> {
+    let rest =
+        first_block.strip_prefix(br#"ype":"tool_use","id":""#).filter(|rest| CALL.find(rest).is_none())?;
     let id = string(rest)?;
     let tool = string(rest[id.len()..].strip_prefix(b"\",\"name\":\"")?)?;
-    is_among(&ORDINARY_TOOLS, tool).then_some(id)
+    let start = line.len() - rest.len();
+    is_among(&ORDINARY_TOOLS, tool).then_some(start..start + id.len())
 }

@@ -8,7 +8,7 @@ use super::attachment::Attachment;
 use super::message::{Block, Message, first_text};
 use super::module;
 use super::notice::{Imitations, Notice};
-use super::skim::{IRRELEVANT_TYPES, Skimmer, is_plainly_irrelevant};
+use super::skim::{IRRELEVANT_TYPES, Look, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
 use super::usage_limit::UsageLimit;
 use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
@@ -129,8 +129,8 @@ impl TranscriptDecoder {
         if is_plainly_irrelevant(line) {
             return Ok(Vec::new());
         }
-        let Some(set_aside) = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
-        self.decode_set_aside(&set_aside);
+        let Look::Needed { talk, call } = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
+        [talk, call].iter().for_each(|rows| self.decode_set_aside(rows));
         let own = self.decode(line)?;
         Ok(std::mem::take(&mut self.pending).into_iter().chain(own).collect())
     }
@@ -143,7 +143,7 @@ impl TranscriptDecoder {
     }
 
     fn decode_set_aside(&mut self, rows: &[u8]) {
-        for row in rows.split(|byte| *byte == b'\n').filter(|row| !row.is_empty()) {
+        for row in super::skim::rows(rows) {
             let observations = self.decode(row).unwrap_or_default();
             self.pending.extend(observations);
         }

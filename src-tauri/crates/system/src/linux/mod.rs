@@ -2,6 +2,7 @@
 
 mod focus;
 mod pin;
+mod proc;
 mod sandbox;
 mod table;
 mod usage;

@@ -1,14 +1,14 @@
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, Read};
+use std::io::{self};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use procfs::ProcError;
-use procfs::process::{FDPermissions, FDTarget, Process, Stat};
+use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
+use super::proc::{Descriptors, Stat};
 use crate::{Details, Entry, ProcessId, ProcessTable};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,20 +18,19 @@ impl ProcessTable for SystemTable {
     fn list(&self) -> io::Result<Vec<Entry>> {
         let boot = boot_time();
         let mut entries = Vec::new();
-        for process in procfs::process::all_processes().map_err(io::Error::other)? {
-            match process.and_then(|process| process.stat()) {
+        for name in fs::read_dir("/proc")? {
+            let Some(pid) = name?.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+            match Stat::of(pid) {
                 // With `hidepid`, other users' processes are listed but closed to us.
-                Err(ProcError::PermissionDenied(_)) => {}
-                stat => entries.extend(unless_gone(stat)?.and_then(|stat| entry(stat, boot))),
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                stat => entries.extend(unless_gone(stat)?.and_then(|stat| entry(pid, stat, boot))),
             }
         }
         Ok(entries)
     }
 
     fn find(&self, pid: u32) -> io::Result<Option<Entry>> {
-        let Ok(pid) = i32::try_from(pid) else { return Ok(None) };
-        let stat = unless_gone(Process::new(pid).and_then(|process| process.stat()))?;
-        Ok(stat.and_then(|stat| entry(stat, boot_time())))
+        Ok(unless_gone(Stat::of(pid))?.and_then(|stat| entry(pid, stat, boot_time())))
     }
 
     fn details(&self, id: ProcessId, tags: &[&str]) -> io::Result<Option<Details>> {
@@ -73,26 +72,19 @@ impl ProcessTable for SystemTable {
 
 /// Whether its process group is the one that reads its terminal.
 pub fn is_in_the_foreground(id: ProcessId) -> bool {
-    let stat = Process::new(id.pid.cast_signed()).and_then(|process| process.stat());
-    stat.is_ok_and(|stat| stat.starttime == id.start && stat.tpgid == stat.pgrp)
+    Stat::of(id.pid).is_ok_and(|stat| stat.start_ticks == id.start && stat.is_in_the_foreground)
 }
 
-fn read_details(id: ProcessId, tags: &[&str]) -> Result<Details, ProcError> {
-    let process = Process::new(id.pid.cast_signed())?;
-    let read = |name: &str| -> Result<Vec<u8>, ProcError> {
-        let mut bytes = Vec::new();
-        process.open_relative(name)?.read_to_end(&mut bytes)?;
-        Ok(bytes)
-    };
+fn read_details(id: ProcessId, tags: &[&str]) -> io::Result<Details> {
+    let read = |name: &str| fs::read(format!("/proc/{}/{name}", id.pid));
     let arguments =
         String::from_utf8_lossy(&read("cmdline")?).split_terminator('\0').map(str::to_owned).collect();
     let mut details = Details { arguments, ..Details::default() };
-    // A descriptor may close while we look.
-    for descriptor in process.fd()?.flatten() {
-        let FDTarget::Path(path) = &descriptor.target else { continue };
-        details.reads_nothing |= descriptor.fd == 0 && path.as_os_str() == "/dev/null";
-        if descriptor.mode().contains(FDPermissions::WRITE) {
-            details.writes.push(path.to_string_lossy().into_owned());
+    let mut descriptors = Descriptors::of(id.pid)?;
+    for (number, target) in descriptors.targets() {
+        details.reads_nothing |= number == 0 && target == "/dev/null";
+        if target.starts_with('/') && descriptors.is_writable(number) {
+            details.writes.push(target);
         }
     }
     if !tags.is_empty() {
@@ -105,16 +97,15 @@ fn pick_tags(environment: &[u8], names: &[&str]) -> Vec<(String, String)> {
     crate::table::pick_tags(String::from_utf8_lossy(environment).split('\0'), names)
 }
 
-fn unless_gone<T>(result: Result<T, ProcError>) -> io::Result<Option<T>> {
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Ok(value) => Ok(Some(value)),
-        Err(ProcError::NotFound(_) | ProcError::Incomplete(_)) => Ok(None),
-        Err(ProcError::Io(error, _))
-            if error.raw_os_error() == Some(rustix::io::Errno::SRCH.raw_os_error()) =>
+        Err(error)
+            if error.kind() == io::ErrorKind::NotFound
+                || Errno::from_io_error(&error) == Some(Errno::SRCH) =>
         {
             Ok(None)
         }
-        Err(error) => Err(io::Error::other(error)),
+        other => other.map(Some),
     }
 }
 
@@ -123,14 +114,12 @@ fn boot_time() -> SystemTime {
     SystemTime::now() - Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default()
 }
 
-fn entry(stat: Stat, boot: SystemTime) -> Option<Entry> {
-    // A process whose first thread has ended reads as a zombie while the others run on.
-    let has_exited = matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1;
-    (!has_exited).then(|| Entry {
-        id: ProcessId { pid: stat.pid.cast_unsigned(), start: stat.starttime },
-        parent: stat.ppid.cast_unsigned(),
-        session: stat.session.cast_unsigned(),
-        started_at: boot + Duration::from_millis(stat.starttime * 1000 / procfs::ticks_per_second()),
-        name: stat.comm,
+fn entry(pid: u32, stat: Stat, boot: SystemTime) -> Option<Entry> {
+    (!stat.has_exited).then(|| Entry {
+        id: ProcessId { pid, start: stat.start_ticks },
+        parent: stat.parent,
+        session: stat.session,
+        started_at: boot + Duration::from_millis(stat.start_ticks * 1000 / procfs::ticks_per_second()),
+        name: stat.name,
     })
 }

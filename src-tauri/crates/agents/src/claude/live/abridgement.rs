@@ -1,67 +1,117 @@
-//! At the start, long transcripts are skimmed on several threads. Each comes back as the few rows that skimming
-//! cannot pass over, and those are then read in turn like any others.
+//! At the start, long transcripts are skimmed and decoded on several threads, all but their ends.
 
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 
+use trueidle_lifecycle::Observation;
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
 
 use super::sharing::DEPARTURE;
+use super::signs::Signs;
 use super::transcript::READ_IN_FULL;
-use crate::claude::skim::{Skimmer, is_plainly_irrelevant};
+use crate::claude::TranscriptDecoder;
+use crate::claude::skim::{Look, Skimmer, is_plainly_irrelevant, rows};
 
 /// A shorter one is read sooner than a thread is started.
 const SHORTEST: u64 = 256 << 10;
 const MOST_THREADS: usize = 4;
-/// With the next, it bounds the memory. The rest of a transcript that keeps more is read in turn.
-const MOST_KEPT: usize = 2 << 20;
+/// With the next, it bounds the memory. The rest of a transcript with more to decode is read in turn.
+const MOST_KEPT: usize = 4 << 20;
 const MOST_WAITING: usize = 3;
 const STEP: u64 = 2 << 20;
 
-/// The start of a transcript, without what is ordinary in it.
+/// What the start of a transcript says, if it has had one writer.
+#[derive(Default)]
 pub(super) struct Abridgement {
     pub path: PathBuf,
-    /// It goes on where this ends.
+    pub observations: Vec<Observation>,
+    pub signs: Signs,
+    /// These two go on where it ends.
     pub tail: Tail,
-    /// How many bytes of whole lines this stands for.
+    pub decoder: TranscriptDecoder,
+    /// How many bytes of whole lines it stands for.
     pub length: u64,
     pub skipped_lines: u64,
-    kept: Vec<u8>,
 }
 
-impl Abridgement {
-    fn of(path: PathBuf, mut to_read: u64) -> Option<Self> {
-        let (mut tail, mut skimmer, mut kept) = (Tail::default(), Skimmer::default(), Vec::new());
-        let (mut length, mut skipped_lines) = (0, 0);
-        while to_read > 0 && kept.len() < MOST_KEPT {
-            if tail.must_start_over(&path) {
-                return None;
-            }
-            let read = tail.read_some(&path, to_read.min(STEP), |line| {
-                let Line::Whole(line) = line else { return skipped_lines += 1 };
-                length += line.len() as u64 + 1;
-                let is_wanted = line.starts_with(DEPARTURE) || !is_plainly_irrelevant(line);
-                if let Some(set_aside) = is_wanted.then(|| skimmer.look_at(line)).flatten() {
-                    [&set_aside, &b"\n"[..], line, b"\n"]
-                        .into_iter()
-                        .for_each(|it| kept.extend_from_slice(it));
-                }
-            });
-            // The read that takes its place reports the failure.
-            read.ok()?;
-            to_read = to_read.saturating_sub(STEP);
+/// The rows that skimming has not passed over. They are decoded only at the end, when it is known how much of
+/// their talk a later turn has outdated.
+#[derive(Default)]
+struct Kept {
+    skimmer: Skimmer,
+    bytes: Vec<u8>,
+    /// Where each piece ends, and what it is.
+    pieces: Vec<(usize, Piece)>,
+    /// The talk among this many pieces is outdated.
+    outdated: usize,
+    length: u64,
+    skipped_lines: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Piece {
+    Talk,
+    Call,
+    Row,
+}
+
+impl Kept {
+    fn take_in(&mut self, line: Line) {
+        let Line::Whole(line) = line else { return self.skipped_lines += 1 };
+        self.length += line.len() as u64 + 1;
+        if is_plainly_irrelevant(line) && !line.starts_with(DEPARTURE) {
+            return;
         }
-        kept.extend(skimmer.finish());
-        Some(Self { path, tail, length, skipped_lines, kept })
+        match self.skimmer.look_at(line) {
+            Look::Passed => {}
+            Look::Outdates => self.outdated = self.pieces.len(),
+            Look::Needed { talk, call } => {
+                for (bytes, piece) in [(&talk[..], Piece::Talk), (&call, Piece::Call), (line, Piece::Row)] {
+                    self.bytes.extend_from_slice(bytes);
+                    self.pieces.push((self.bytes.len(), piece));
+                }
+            }
+        }
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        let mut start = 0;
-        let ends = memchr::memchr_iter(b'\n', &self.kept).chain([self.kept.len()]);
-        ends.map(move |end| &self.kept[std::mem::replace(&mut start, end + 1)..end])
-            .filter(|it| !it.is_empty())
+    fn decode(mut self, path: PathBuf, tail: Tail) -> Abridgement {
+        let Self { length, skipped_lines, .. } = self;
+        let (mut start, mut from) =
+            (Abridgement { path, tail, length, skipped_lines, ..Abridgement::default() }, 0);
+        for (place, (end, piece)) in self.pieces.into_iter().enumerate() {
+            let bytes = &self.bytes[std::mem::replace(&mut from, end)..end];
+            if piece == Piece::Talk && place < self.outdated {
+                start.signs.follows_a_departure &= bytes.is_empty();
+                continue;
+            }
+            for row in rows(bytes) {
+                start.signs.take_in(row);
+                match start.decoder.decode(row) {
+                    Ok(observations) => start.observations.extend(observations),
+                    Err(_) => start.skipped_lines += u64::from(piece == Piece::Row),
+                }
+            }
+        }
+        for row in rows(&self.skimmer.finish()) {
+            start.signs.take_in(row);
+            start.observations.extend(start.decoder.skim(row).unwrap_or_default());
+        }
+        start
     }
+}
+
+fn abridge(path: PathBuf, mut to_read: u64) -> Option<Abridgement> {
+    let (mut tail, mut kept) = (Tail::default(), Kept::default());
+    while to_read > 0 && kept.bytes.len() < MOST_KEPT {
+        if tail.must_start_over(&path) {
+            return None;
+        }
+        // The read that takes its place reports a failure.
+        tail.read_some(&path, to_read.min(STEP), |line| kept.take_in(line)).ok()?;
+        to_read = to_read.saturating_sub(STEP);
+    }
+    Some(kept.decode(path, tail))
 }
 
 /// One for each path, in their order. It is `None` where the transcript is best read as it is.
@@ -82,9 +132,8 @@ pub(super) fn of_all(paths: Vec<Option<PathBuf>>) -> impl Iterator<Item = Option
 /// If the thread cannot start, its results are simply missing.
 fn start(jobs: Vec<(PathBuf, u64)>) -> Receiver<Option<Abridgement>> {
     let (sender, results) = mpsc::sync_channel(MOST_WAITING);
-    let work = move || {
-        jobs.into_iter().try_for_each(|(path, length)| sender.send(Abridgement::of(path, length)).ok())
-    };
+    let work =
+        move || jobs.into_iter().try_for_each(|(path, length)| sender.send(abridge(path, length)).ok());
     _ = std::thread::Builder::new().spawn(work);
     results
 }

@@ -19,6 +19,7 @@ mod probe;
 mod recap;
 mod restored;
 mod sharing;
+mod signs;
 mod subagents;
 mod supervisor;
 mod teammates;

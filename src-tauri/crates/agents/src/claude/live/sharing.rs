@@ -27,9 +27,9 @@ const LAST_ROWS_TAKE: Duration = Duration::from_secs(2);
 const TAIL: usize = 512;
 /// A process writes this row when it exits in order, or moves on to another conversation.
 pub(super) const DEPARTURE: &[u8] = br#"{"type":"cost-state""#;
-const QUEUE: &[u8] = br#"{"type":"queue-operation""#;
+pub(super) const QUEUE: &[u8] = br#"{"type":"queue-operation""#;
 
-static BEGINS_A_TURN: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""turnOrigin":"#));
+pub(super) static BEGINS_A_TURN: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""turnOrigin":"#));
 static HEADLESS: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""entrypoint":"sdk"#));
 
 /// Whether anyone else writes to one transcript.
@@ -168,29 +168,16 @@ impl Sharing {
         has_gone
     }
 
-    /// An abridgement lacks rows that would be needed to tell two writers apart, so it serves only where nothing
-    /// hints at a second one. Any turn that did would be among its rows, or be outdated by one of ours.
-    pub fn can_go_by(&self, abridgement: &Abridgement, writer: Writer) -> bool {
-        let hints_at_company = |line: &[u8]| {
-            if line.starts_with(DEPARTURE) {
-                return time_of_departure(line).is_none_or(|at| at >= writer.since);
-            }
-            let may_be_a_strangers = may_be_a_strangers(line, writer.entry);
-            let unexplained = self.unexplained.as_ref().filter(|_| BEGINS_A_TURN.find(line).is_some());
-            let row = (may_be_a_strangers || unexplained.is_some())
-                .then(|| serde_json::from_slice::<Header>(line).ok());
-            let Some(row) = row.flatten().filter(|row| row.timestamp >= Some(writer.since)) else {
-                return false;
-            };
-            row.is_of_another_kind(writer.entry)
-                || row.notice().is_some_and(|notice| notice.is_of_a_resumption)
-                || unexplained.zip(row.timestamp).is_some_and(|(span, at)| span.contains(&at))
-        };
-        self.company.is_none()
+    /// An abridgement lacks what would tell two writers apart, so it serves only where nothing hints at a second.
+    /// If it does serve, reading goes on from its end.
+    pub fn goes_by(&mut self, start: &Abridgement, writer: Writer) -> bool {
+        let serves = self.company.is_none()
             && !writer.outlived_another
-            && !abridgement.tail.must_start_over(&abridgement.path)
-            && !abridgement.lines().any(hints_at_company)
-            && !has_a_departure_after(&abridgement.path, abridgement.length)
+            && !start.signs.show_company(writer, self.unexplained.as_ref())
+            && !start.tail.must_start_over(&start.path)
+            && !has_a_departure_after(&start.path, start.length);
+        self.follows_a_departure |= serves && start.signs.follows_a_departure;
+        serves
     }
 
     pub fn is_shared_at(&self, at: Time) -> bool {
@@ -275,7 +262,7 @@ fn departures_after(transcript: &Path, offset: u64) -> Vec<Option<Time>> {
     departures
 }
 
-fn time_of_departure(row: &[u8]) -> Option<Time> {
+pub(super) fn time_of_departure(row: &[u8]) -> Option<Time> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Departure {
@@ -288,7 +275,10 @@ fn time_of_departure(row: &[u8]) -> Option<Time> {
 /// Spares us from parsing each row twice while nobody else is known to write.
 fn may_be_a_strangers(line: &[u8], entry: &Entry) -> bool {
     let is_interactive = entry.pid != 0 && !entry.headless;
-    let tail = &line[line.len().saturating_sub(TAIL)..];
-    (is_interactive && HEADLESS.find(tail).is_some())
+    (is_interactive && is_headless(line))
         || (line.starts_with(QUEUE) && memmem::find(line, b"<status>").is_some())
+}
+
+pub(super) fn is_headless(line: &[u8]) -> bool {
+    HEADLESS.find(&line[line.len().saturating_sub(TAIL)..]).is_some()
 }

@@ -65,57 +65,50 @@ impl Transcript {
     }
 
     pub fn read(&mut self, path: &Path, abridgement: Option<Abridgement>, filter: Filter, sink: &mut Sink) {
-        let mut reader = std::mem::take(&mut self.reader);
-        if self.conversation.is_some() && reader.tail.is_unread() {
+        let Self { reader, decoder, conversation, sharing, restored, bytes_read, bytes_to_skim } = self;
+        if conversation.is_some() && reader.tail.is_unread() {
             let file = path.metadata().ok();
-            self.bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
+            *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
             if let Some(written) = file.and_then(|file| file.modified().ok()) {
-                self.sharing.check_past(path, filter.writer, written.into());
+                sharing.check_past(path, filter.writer, written.into());
             }
-            if let Some(start) = abridgement.filter(|it| self.sharing.can_go_by(it, filter.writer)) {
-                (self.bytes_read, self.bytes_to_skim) =
-                    (start.length, self.bytes_to_skim.saturating_sub(start.length).max(1));
-                let malformed = start.lines().filter(|line| !self.take_in(line, path, filter, sink)).count();
-                reader = Reader::going_on(start.tail, start.skipped_lines + malformed as u64);
+            if let Some(start) = abridgement.filter(|start| sharing.goes_by(start, filter.writer)) {
+                (*reader, *decoder) = (Reader::going_on(start.tail, start.skipped_lines), start.decoder);
+                (*bytes_read, *bytes_to_skim) =
+                    (start.length, bytes_to_skim.saturating_sub(start.length).max(1));
+                filter.pass(start.observations, restored, sink);
             }
         }
         let is_at_end = reader.read(path, sink, |line, sink| {
-            let was_skimming = self.bytes_to_skim > 0;
-            self.bytes_read += line.len() as u64 + 1;
-            self.bytes_to_skim = self.bytes_to_skim.saturating_sub(line.len() as u64 + 1);
-            if was_skimming && self.bytes_to_skim == 0 {
-                filter.pass(self.decoder.finish_skimming(), &mut self.restored, sink);
+            let was_skimming = *bytes_to_skim > 0;
+            *bytes_read += line.len() as u64 + 1;
+            *bytes_to_skim = bytes_to_skim.saturating_sub(line.len() as u64 + 1);
+            if was_skimming && *bytes_to_skim == 0 {
+                filter.pass(decoder.finish_skimming(), restored, sink);
             }
-            self.take_in(line, path, filter, sink)
+            if conversation.is_some() && !sharing.is_ours(line, path, filter.writer, sink) {
+                return true;
+            }
+            let decoded = if *bytes_to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
+            let Ok(mut observations) = decoded else { return false };
+            let is_doubtful = conversation.is_some()
+                && sink.is_past()
+                && observations.iter().any(|it| filter.could_mislead(it, sink))
+                && sharing.finds_a_departure(path, *bytes_read, filter.writer, sink.now);
+            if is_doubtful && !sharing.is_ours(line, path, filter.writer, sink) {
+                // The others are of earlier rows, which had been set aside.
+                observations.retain(|it| it.at != decoder.last_time());
+            }
+            filter.pass(observations, restored, sink);
+            if *bytes_to_skim == 0 {
+                restored.review(line, path, filter.writer.since, sink);
+            }
+            true
         });
-        self.reader = reader;
         if is_at_end {
-            self.bytes_to_skim = 0;
-            filter.pass(self.decoder.finish_skimming(), &mut self.restored, sink);
+            *bytes_to_skim = 0;
+            filter.pass(decoder.finish_skimming(), restored, sink);
         }
-    }
-
-    /// Returns whether the line is a row.
-    fn take_in(&mut self, line: &[u8], path: &Path, filter: Filter, sink: &mut Sink) -> bool {
-        let Self { decoder, conversation, sharing, restored, bytes_read, bytes_to_skim, .. } = self;
-        if conversation.is_some() && !sharing.is_ours(line, path, filter.writer, sink) {
-            return true;
-        }
-        let decoded = if *bytes_to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
-        let Ok(mut observations) = decoded else { return false };
-        let is_doubtful = conversation.is_some()
-            && sink.is_past()
-            && observations.iter().any(|it| filter.could_mislead(it, sink))
-            && sharing.finds_a_departure(path, *bytes_read, filter.writer, sink.now);
-        if is_doubtful && !sharing.is_ours(line, path, filter.writer, sink) {
-            // The others are of earlier rows, which had been set aside.
-            observations.retain(|it| it.at != decoder.last_time());
-        }
-        filter.pass(observations, restored, sink);
-        if *bytes_to_skim == 0 {
-            restored.review(line, path, filter.writer.since, sink);
-        }
-        true
     }
 }
 
