@@ -44,7 +44,7 @@ fn report_idling(what: &str, pid: u32) {
 }
 
 fn main() {
-    measure::enter(&["/tmp/rigs/account.sh", "/tmp/rigs/desktop.sh"]);
+    measure::enter(&["/tmp/rigs/account.sh", "--mount", "--keep-caps", "/tmp/rigs/desktop.sh"]);
     let mut machines: Vec<_> = (0..MACHINES).map(machine).collect();
     let count = usize::from(MACHINES) * SESSIONS;
     let summary = format!("{count} running");
@@ -52,7 +52,7 @@ fn main() {
 
     let mut tray = Command::new(program("trueidle-tray"));
     std::fs::write(format!("{LAPTOP}/.config/trueidle/window.json"), "{}").unwrap();
-    let mut tray = tray.env("HOME", LAPTOP).spawn().unwrap();
+    let mut tray = tray.env("HOME", LAPTOP).env("WEBKIT_DISABLE_COMPOSITING_MODE", "1").spawn().unwrap();
     let menu = TrayMenu::find();
     until("the tray's sessions", || menu.tooltip().contains(&summary));
     report_idling("The tray, window closed", tray.id());

@@ -2,7 +2,9 @@
 # Inside the sandbox, runs a command as an ordinary account named dev, to which an sshd of its own can log in.
 # As root, sshd would need a second account, which a user namespace does not have.
 #
-#   account.sh COMMAND [ARG...]
+#   account.sh [--mount --keep-caps] COMMAND [ARG...]
+#
+# With those options, another rig that mounts can run inside it.
 set -euo pipefail
 [ "${TRUEIDLE_SANDBOX:-}" = 1 ]
 

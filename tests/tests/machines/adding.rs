@@ -42,6 +42,7 @@ fn a_machine_comes_and_goes_while_an_engine_runs_whatever_its_login_prints() {
         assert_eq!(laptop::succeeds(&["machines"]), "box  Connected  1 session\n");
         assert!(laptop::succeeds(&["machines", "add", "box"]).contains("already"));
         assert_eq!(laptop::trueidle(&["wait"]).code, 2);
+        assert!(laptop::trueidle(&["doctor"]).out.contains("1 of 1 connected"));
 
         laptop::succeeds(&["machines", "remove", "box"]);
         until("nothing of ours to be left there", || {

@@ -94,6 +94,11 @@ fn a_rest_is_marked_as_seen_and_found_in_the_history() {
         shows(&top, "2 new");
         top.press("m");
         shows(&top, "1 new");
+        top.press("Home");
+        top.press("Enter");
+        shows(&top, "Since your last prompt");
+        top.press("Escape");
+        shows(&top, "All idle");
         top.press("h");
         until("both", || {
             ["History", "The API is ready.", "The shop is open."].iter().all(|it| top.screen().contains(it))

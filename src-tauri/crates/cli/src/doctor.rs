@@ -7,12 +7,14 @@ use anstyle::AnsiColor;
 use serde::Serialize;
 use trueidle_agents::reader::Problem;
 use trueidle_engine::{
-    Log, Notifier, Observer, Places, SettingsFile, Unwatched, desktop, plugin, unwatched_roots,
+    Effort, Host, Log, Notifier, Observer, Places, SettingsFile, Unwatched, desktop, plugin, unwatched_roots,
 };
+use trueidle_lifecycle::MachineState;
 use trueidle_lifecycle::text::one_line;
 use trueidle_system::files::open_regular;
 
 use crate::exit;
+use crate::look::Look;
 use crate::output::{self, DIM};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -57,6 +59,7 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
     checks.extend(command(&observer, notify));
     checks.extend(daemons_limits(places));
     checks.extend([watches(places), plugin_check(places)]);
+    checks.extend(machines(places));
     checks.extend(files(&observer));
     checks.push(Check::ok("log", Log::of(places).path.display().to_string()));
     for check in &mut checks {
@@ -242,6 +245,18 @@ fn plugin_check(places: &Places) -> Check {
         found,
         "It is optional. `trueidle hooks install` gives all of Claude Code's work a Stop, and keeps it stopped.",
     )
+}
+
+/// A host's name is left out, as private.
+fn machines(places: &Places) -> Option<Check> {
+    let count = Host::all_of(&SettingsFile::of(places).load().0.machines).len();
+    let look = (count > 0).then(|| Look::around(Effort::Brief))?.ok()?;
+    let connected = look.snapshot.machines.iter().filter(|it| it.state == MachineState::Connected).count();
+    let found = format!("{connected} of {count} connected");
+    Some(match connected == count {
+        true => Check::ok("machines", found),
+        false => Check::note("machines", found, "`trueidle machines` says why, and what to do."),
+    })
 }
 
 fn files(observer: &Observer) -> Vec<Check> {

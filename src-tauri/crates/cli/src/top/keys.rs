@@ -45,6 +45,9 @@ impl State {
             (Some(Dialog::Advice(_, way_back)), KeyCode::Char('r')) if way_back.has_a_pane() => {
                 Some(Effect::Ask(Request::Resume(way_back)))
             }
+            (Some(Dialog::Advice(..)), _) if matches!(self.subject(), Some(Subject::Rest(..))) => {
+                self.mark_as_seen()
+            }
             (Some(_), _) => None,
             (None, code) if self.past.as_ref().is_some_and(|past| past.is_being_filtered) => {
                 self.filter(code)
@@ -79,7 +82,9 @@ impl State {
             KeyCode::Home => self.step(-isize::MAX),
             KeyCode::End => self.step(isize::MAX),
             KeyCode::Esc | KeyCode::Left | KeyCode::Enter | KeyCode::Char('o') if self.page.is_some() => {
-                self.page = None
+                let seen = self.mark_as_seen();
+                self.page = None;
+                return seen;
             }
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('o') if self.page.is_none() => {
                 return self.open_page();
@@ -104,6 +109,12 @@ impl State {
             _ => {}
         }
         None
+    }
+
+    /// Only once the person has done reading, since a rest that is seen leaves the list.
+    fn mark_as_seen(&self) -> Option<Effect> {
+        let subject = self.subject().filter(|it| matches!(it, Subject::Session(_) | Subject::Rest(..)))?;
+        Some(Effect::Ask(Request::Act(self.listed(subject)?.offer_seen()?.action?, String::new())))
     }
 
     fn open_page(&mut self) -> Option<Effect> {

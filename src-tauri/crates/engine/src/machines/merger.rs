@@ -1,6 +1,7 @@
 //! Puts the other machines' sessions, alerts and rests beside this one's, each once.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
 
 use trueidle_lifecycle::{
     Alert, AlertKind, Finished, Lifecycle, Reach, SessionId, SessionKey, SessionView, Snapshot, Time,
@@ -15,6 +16,8 @@ use crate::history::Presence;
 use crate::{ActionError, Resume};
 
 const REMEMBERED: usize = 1024;
+/// Word of a session's end comes from one machine first, and from any other within this.
+const END_TRAVELS: Duration = Duration::from_secs(15);
 
 /// Names an alert, or with no kind a rest, alike over every link.
 type Told = (SessionKey, SessionId, Option<AlertKind>, Time);
@@ -25,6 +28,8 @@ pub(crate) struct Merger {
     /// The sessions that are listed under another key: a machine may be this one, have two names, or share
     /// its home folder.
     doubles: BTreeSet<SessionKey>,
+    /// Since when each of those has had no twin.
+    bereft: BTreeMap<SessionKey, Time>,
     told: VecDeque<Told>,
     alerts: Vec<Alert>,
     rests: Vec<Finished>,
@@ -73,14 +78,20 @@ impl Merger {
     }
 
     /// Adds what the machines have brought to this one's alerts and rests.
-    pub fn merge(&mut self, lifecycle: &Lifecycle, alerts: &mut Vec<Alert>, rests: &mut Vec<Finished>) {
+    pub fn merge(
+        &mut self,
+        lifecycle: &Lifecycle,
+        alerts: &mut Vec<Alert>,
+        rests: &mut Vec<Finished>,
+        now: Time,
+    ) {
         if self.machines.is_empty() {
             return;
         }
         alerts.append(&mut self.alerts);
         rests.append(&mut self.rests);
         // A session's last alert comes when it is no longer listed, so the doubles of before count too.
-        let (doubles, listed) = self.find_doubles(lifecycle);
+        let (doubles, listed) = self.find_doubles(lifecycle, now);
         let before = std::mem::replace(&mut self.doubles, doubles);
         let is_told =
             |key: &SessionKey| !self.doubles.contains(key) && (listed.contains(key) || !before.contains(key));
@@ -89,7 +100,11 @@ impl Merger {
     }
 
     /// Also returns the sessions that stand for themselves.
-    fn find_doubles(&self, lifecycle: &Lifecycle) -> (BTreeSet<SessionKey>, BTreeSet<SessionKey>) {
+    fn find_doubles(
+        &mut self,
+        lifecycle: &Lifecycle,
+        now: Time,
+    ) -> (BTreeSet<SessionKey>, BTreeSet<SessionKey>) {
         let mut by_id = BTreeMap::<&SessionId, Vec<(usize, Mention)>>::new();
         for session in lifecycle.sessions().filter(|session| session.is_listed()) {
             let is_proved = matches!(session.identity().reach, Reach::Local(_));
@@ -108,7 +123,7 @@ impl Merger {
                 by_id.entry(&view.id).or_default().push((source, mention));
             }
         }
-        let (mut doubles, mut listed) = (BTreeSet::new(), BTreeSet::new());
+        let (mut doubles, mut listed, mut bereft) = (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
         for mut mentions in by_id.into_values() {
             mentions.sort_by_key(|(source, it)| (!it.is_proved, it.is_lost, *source));
             for (place, (source, it)) in mentions.iter().enumerate() {
@@ -116,13 +131,17 @@ impl Merger {
                     other_source != source
                         && (other.key_there == it.key_there || !other.is_proved || !it.is_proved)
                 };
-                // Word of its end comes from one machine first.
                 let outlives_its_twin =
-                    mentions.len() == 1 && *source > 0 && self.doubles.contains(&it.key_here);
+                    mentions.len() == 1 && *source > 0 && self.doubles.contains(&it.key_here) && {
+                        let since = self.bereft.get(&it.key_here).copied().unwrap_or(now);
+                        bereft.insert(it.key_here.clone(), since);
+                        now.since(since) < END_TRAVELS
+                    };
                 let is_a_double = mentions[..place].iter().any(is_the_same) || outlives_its_twin;
                 if is_a_double { &mut doubles } else { &mut listed }.insert(it.key_here.clone());
             }
         }
+        self.bereft = bereft;
         (doubles, listed)
     }
 
@@ -183,5 +202,36 @@ impl Merger {
         let (machine, Report { view, resume, .. }, _) = self.reports().find(|(.., listed)| listed == key)?;
         let command = machine.host.command_here(resume.as_deref()?);
         Some(Resume { session: view.id.clone(), cwd: view.cwd.clone(), command })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use trueidle_lifecycle::{Event, Observation, Source};
+
+    use super::super::cache::Known;
+    use super::super::protocol::News;
+    use super::*;
+
+    #[test]
+    fn a_double_that_outlasts_its_twin_is_listed_again() {
+        let at = |seconds: i64| Time::from_millis(seconds * 1000);
+        let (mut here, nothing, key) = (Lifecycle::default(), Lifecycle::default(), SessionKey::from("1-1"));
+        let event = Event::ConversationNamed { id: "chat".into(), cwd: None };
+        here.apply(&key, Observation { at: at(0), source: Source::Record, event }, at(0));
+        let report = serde_json::json!({
+            "view": here.snapshot(at(0), Vec::new()).sessions[0], "started_at": at(0), "is_nested": false,
+            "is_headless": false, "is_proved": false, "has_helper": false, "setbacks": [],
+        });
+        let news = News { sessions: vec![serde_json::from_value(report).unwrap()], ..News::default() };
+        let machine =
+            Machine::as_known("box".parse().unwrap(), Some(Known { news, ..Known::default() }), at(0));
+        let mut merger = Merger { machines: vec![machine], ..Merger::default() };
+        let listed =
+            [(&here, 0), (&nothing, 60), (&nothing, 61), (&nothing, 90)].map(|(lifecycle, seconds)| {
+                merger.merge(lifecycle, &mut Vec::new(), &mut Vec::new(), at(seconds));
+                merger.reports().count()
+            });
+        assert_eq!(listed, [0, 0, 0, 1]);
     }
 }

@@ -231,7 +231,7 @@ impl<Table: ProcessTable> Observer<Table> {
         let mut alerts = lifecycle.advance_only(now, |key| readings.get(key).is_none_or(|it| !it.is_behind));
         self.forget_dropped_sessions(now);
         let mut rests = self.new_rests();
-        self.merge_other_machines(&mut alerts, &mut rests);
+        self.merge_other_machines(&mut alerts, &mut rests, now);
         self.review_rests(rests, now);
         alerts
     }

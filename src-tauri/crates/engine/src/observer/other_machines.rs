@@ -23,8 +23,13 @@ impl<Table: ProcessTable> Observer<Table> {
         }
     }
 
-    pub(super) fn merge_other_machines(&mut self, alerts: &mut Vec<Alert>, rests: &mut Vec<Finished>) {
-        self.machines.merge(&self.state.lifecycle, alerts, rests);
+    pub(super) fn merge_other_machines(
+        &mut self,
+        alerts: &mut Vec<Alert>,
+        rests: &mut Vec<Finished>,
+        now: Time,
+    ) {
+        self.machines.merge(&self.state.lifecycle, alerts, rests, now);
         let reminds = self.settings.notifications.waiting;
         alerts.retain(|alert| reminds || alert.kind != AlertKind::Waiting || alert.machine.is_none());
     }
@@ -35,7 +40,7 @@ impl Observer {
     /// Adds the other machines, for a single look. It blocks while they answer.
     pub fn take_survey(&mut self, survey: Survey) {
         self.machines.take_survey(survey, crate::now());
-        self.merge_other_machines(&mut Vec::new(), &mut Vec::new());
+        self.merge_other_machines(&mut Vec::new(), &mut Vec::new(), crate::now());
         self.review_rests(Vec::new(), crate::now());
     }
 

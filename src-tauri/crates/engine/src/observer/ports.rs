@@ -1,10 +1,11 @@
 //! Finds the ports on which a session's tasks listen, once its turn has ended. A server looks endless.
 
 use std::collections::BTreeMap;
+use std::thread::Builder;
 use std::time::Duration;
 
 use trueidle_agents::processes::{leader_of, system_id};
-use trueidle_lifecycle::{Event, Session, Time};
+use trueidle_lifecycle::{Event, Process, Session, Time};
 use trueidle_system::{Entry, Listeners, ProcessId, ProcessTable};
 
 use super::Observer;
@@ -12,6 +13,7 @@ use super::Observer;
 /// Seconds after the turn's end. One comes just before a reply is taken to wait for the person.
 const LOOKS: [u64; 5] = [2, 10, 30, 119, 240];
 const LATER_LOOK_INTERVAL: Duration = Duration::from_secs(300);
+const FEW: usize = 8;
 
 /// A look that comes a little early counts, or sessions that stopped together would each cause their own.
 fn next_look(turn_ended_at: Time, looked_at: Time) -> Time {
@@ -39,11 +41,29 @@ impl Observer {
         self.ports_looked_at = now;
         let listed = self.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
-        let (relatives, listeners) = (Relatives::of(&entries), std::cell::RefCell::new(Listeners::default()));
+        let relatives = Relatives::of(&entries);
+        let left_running = self.state.lifecycle.sessions().filter(|it| it.left_work_running_at().is_some());
+        let leaders: Vec<_> = left_running.flat_map(Session::tasks).filter_map(leader_of).collect();
+        let ports_of = |leaders: &[Process]| {
+            let mut listeners = Listeners::default();
+            let ports =
+                |leader: &Process| Vec::from_iter(listeners.ports_of(&relatives.under(system_id(*leader))));
+            leaders.iter().copied().zip(leaders.iter().map(ports)).collect::<BTreeMap<_, _>>()
+        };
+        // A single look is waited for, so it shares the work with a second thread.
+        let (own, others) =
+            leaders.split_at(leaders.len() / if self.role.is_none() && leaders.len() > FEW { 2 } else { 1 });
+        let found = std::thread::scope(|scope| {
+            let helper =
+                (!others.is_empty()).then(|| Builder::new().spawn_scoped(scope, || ports_of(others)).ok());
+            let mut found = ports_of(own);
+            found.extend(helper.flatten().and_then(|it| it.join().ok()).unwrap_or_else(|| ports_of(others)));
+            found
+        });
         self.review_tasks(now, |_, session, task| {
-            let leader = session.left_work_running_at().and(leader_of(task))?;
-            let ports = Vec::from_iter(listeners.borrow_mut().ports_of(&relatives.under(system_id(leader))));
-            (ports != task.ports).then(|| Event::PortsFound { task: task.facts.id.clone(), ports })
+            let ports = found.get(&session.left_work_running_at().and(leader_of(task))?)?;
+            (*ports != task.ports)
+                .then(|| Event::PortsFound { task: task.facts.id.clone(), ports: ports.clone() })
         });
     }
 }

@@ -1,7 +1,9 @@
 //! At the start, long transcripts are skimmed and decoded on several threads, all but their ends.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 
 use trueidle_lifecycle::Observation;
 use trueidle_system::Tail;
@@ -18,8 +20,8 @@ const SHORTEST: u64 = 256 << 10;
 const MOST_THREADS: usize = 4;
 /// With the next, it bounds the memory. The rest of a transcript with more to decode is read in turn.
 const MOST_KEPT: usize = 4 << 20;
-const MOST_WAITING: usize = 3;
-const STEP: u64 = 2 << 20;
+const MOST_WAITING: usize = 12;
+const STEP: u64 = 8 << 20;
 
 /// What the start of a transcript says, if it has had one writer.
 #[derive(Default)]
@@ -123,17 +125,27 @@ pub(super) fn of_all(paths: Vec<Option<PathBuf>>) -> impl Iterator<Item = Option
     let jobs: Vec<_> = paths.into_iter().map(|path| path.and_then(with_length)).collect();
     let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     let count = jobs.iter().flatten().count();
-    let threads = if count > 1 { count.min(cores()) } else { count };
-    let start = |first| start(jobs.iter().flatten().skip(first).step_by(threads).cloned().collect());
-    let (results, mut taken): (Vec<_>, _) = ((0..threads).map(start).collect(), 0..);
-    jobs.into_iter().map(move |job| results[job.and_then(|_| taken.next())? % threads].recv().ok()?)
+    let (orders, queue) = mpsc::channel();
+    let queue = Arc::new(Mutex::new(queue));
+    (0..if count > 1 { count.min(cores()) } else { count }).for_each(|_| work_on(queue.clone()));
+    let mut ordered = jobs.into_iter().map(move |job| {
+        let ((path, length), (reply, result)) = (job?, mpsc::channel());
+        orders.send((path, length, reply)).ok().map(|()| result)
+    });
+    let mut waiting: VecDeque<_> = ordered.by_ref().take(MOST_WAITING).collect();
+    std::iter::from_fn(move || {
+        waiting.extend(ordered.next());
+        Some(waiting.pop_front()?.and_then(|result| result.recv().ok()?))
+    })
 }
 
-/// If the thread cannot start, its results are simply missing.
-fn start(jobs: Vec<(PathBuf, u64)>) -> Receiver<Option<Abridgement>> {
-    let (sender, results) = mpsc::sync_channel(MOST_WAITING);
-    let work =
-        move || jobs.into_iter().try_for_each(|(path, length)| sender.send(abridge(path, length)).ok());
+type Order = (PathBuf, u64, Sender<Option<Abridgement>>);
+
+/// If no thread can start, the queue goes, and the results are simply missing.
+fn work_on(queue: Arc<Mutex<Receiver<Order>>>) {
+    let next = move || queue.lock().ok()?.recv().ok();
+    let work = move || {
+        std::iter::from_fn(next).for_each(|(path, length, reply)| _ = reply.send(abridge(path, length)))
+    };
     _ = std::thread::Builder::new().spawn(work);
-    results
 }
