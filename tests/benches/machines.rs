@@ -16,8 +16,8 @@ use trueidle_tests::until;
 const MACHINES: u16 = 20;
 const SESSIONS: usize = 10;
 const ROUNDS: usize = 50;
-/// The machines' early looks for ports are over by then.
-const SETTLING: Duration = Duration::from_secs(35);
+/// The menu counts a task's seconds for one minute.
+const SETTLING: Duration = Duration::from_secs(62);
 
 fn machine(number: u16) -> (Server, Vec<StandIn>) {
     let (name, home) = (format!("box-{number}"), format!("/tmp/box-{number}"));
@@ -38,9 +38,10 @@ fn pid_of(name: &str, arguments: &str) -> u32 {
 }
 
 fn report_idling(what: &str, pid: u32) {
-    std::thread::sleep(SETTLING);
+    std::thread::sleep(Duration::from_secs(5));
     let cpu = measure::cpu_shares(&[pid], 60)[0];
-    println!("| {what} | {cpu:.3} | {:.1} MiB |", measure::mib(pid, "smaps_rollup", "Pss:"));
+    let [shared_out, own] = ["Pss:", "Anonymous:"].map(|field| measure::mib(pid, "smaps_rollup", field));
+    println!("| {what} | {cpu:.3} | {shared_out:.1} MiB | {own:.1} MiB |");
 }
 
 fn main() {
@@ -48,13 +49,16 @@ fn main() {
     let mut machines: Vec<_> = (0..MACHINES).map(machine).collect();
     let count = usize::from(MACHINES) * SESSIONS;
     let summary = format!("{count} running");
-    println!("| While nothing changes | CPU, % of a core over 60 s | Memory (PSS) |\n|---|---|---|");
+    println!(
+        "| While nothing changes | CPU, % of a core over 60 s | Memory (PSS) | Its own data |\n|---|---|---|---|"
+    );
 
     let mut tray = Command::new(program("trueidle-tray"));
     std::fs::write(format!("{LAPTOP}/.config/trueidle/window.json"), "{}").unwrap();
     let mut tray = tray.env("HOME", LAPTOP).env("WEBKIT_DISABLE_COMPOSITING_MODE", "1").spawn().unwrap();
     let menu = TrayMenu::find();
     until("the tray's sessions", || menu.tooltip().contains(&summary));
+    std::thread::sleep(SETTLING);
     report_idling("The tray, window closed", tray.id());
     sandbox::kill(&mut tray);
 

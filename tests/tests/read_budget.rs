@@ -179,7 +179,8 @@ fn long_transcripts_that_are_skimmed_at_the_start_read_as_they_do_in_turn() {
         };
         until("both to agree", || facts(watch.latest()) == facts(status()));
         let snapshot = status();
-        assert!(descriptions(&snapshot).len() >= 2 * agents.len(), "{snapshot}");
+        let early = descriptions(&snapshot).into_iter().filter(|description| description == "early");
+        assert_eq!((early.count(), &snapshot["sessions"][2]["title"]), (agents.len(), &json!("Named")));
         assert!(snapshot["problems"][0].as_str().unwrap().starts_with("Skipped 2 "), "{snapshot}");
     });
 }

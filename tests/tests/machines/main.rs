@@ -4,3 +4,4 @@ mod actions;
 mod adding;
 mod links;
 mod listing;
+mod tray;
