@@ -40,6 +40,7 @@ fn a_version_1_file_opens_whole_also_as_windows_saves_it() {
                 "ignore": [{"project": "/home/dev/shop", "command": "npm run dev", "pattern": null, "worktrees": false}],
                 "history": {"days": 7},
                 "codex": {"approvals": false},
+                "machines": [],
             })
         );
     }
