@@ -74,7 +74,7 @@ impl TaskRow {
             last_firings_reply: markdown::spans(
                 firing.and_then(|it| it.reply.as_deref()).unwrap_or_default(),
             ),
-            has_output: task.has_output(session),
+            has_output: task.has_output,
             has_readings: task.has_readings(),
             waiting: task.offer_waiting(session),
             rule: task.offer_rule(session),

@@ -99,6 +99,15 @@ impl Recording {
         Self::read("codex", name, ".codex")
     }
 
+    /// Those of an agent whose recordings give their paths from the home folder.
+    pub fn all_in(agent: &str) -> Vec<Self> {
+        names_in(agent).iter().map(|name| Self::of(agent, name)).collect()
+    }
+
+    pub fn of(agent: &str, name: &str) -> Self {
+        Self::read(agent, name, "")
+    }
+
     fn read(agent: &str, name: &str, root: &'static str) -> Self {
         let text = fs::read_to_string(format!("{}/{agent}/{name}.jsonl", fixtures())).unwrap();
         let (header, steps) = text.split_once('\n').unwrap();

@@ -100,6 +100,7 @@ impl Playback {
     pub fn play(&mut self, at_ms: i64, step: &Step) {
         self.run_until(at_ms);
         match step {
+            Step::Append(path, Value::String(line)) => self.write(path, Some(format!("{line}\n")), true),
             Step::Append(path, row) => self.write(path, Some(format!("{row}\n")), true),
             Step::Write(path, Value::Null) => self.write(path, None, false),
             Step::Write(path, Value::String(torn)) => self.write(path, Some(torn.clone()), false),

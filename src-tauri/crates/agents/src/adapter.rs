@@ -208,6 +208,8 @@ pub struct Output {
     pub path: PathBuf,
     /// Whose output a path is by its name. A record could name any file, so only the task's own is read.
     pub task_of: fn(&str) -> Option<&str>,
+    /// The agent's name for the task in that path, if it is not the task's id.
+    pub alias: Option<String>,
 }
 
 /// What a task has printed while someone listened.
@@ -243,16 +245,20 @@ pub trait Formats {
     /// Gives `play` what each line of a saved file says, in the order of time. Returns the problems met.
     fn replay(&self, file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>>;
 
-    /// Frames that carry no time are dated `start`.
-    fn stream_decoder(&self, start: Time) -> Box<dyn Decoder>;
+    /// `None` for an agent whose stream is not known. Frames that carry no time are dated `start`.
+    fn stream_decoder(&self, _start: Time) -> Option<Box<dyn Decoder>> {
+        None
+    }
 
     /// The process on this machine that a live stream comes from.
     fn stream_source(
         &self,
-        stream: Stream,
-        roots: &BTreeSet<PathBuf>,
-        table: &dyn ProcessTable,
-    ) -> Option<StreamSource>;
+        _stream: Stream,
+        _roots: &BTreeSet<PathBuf>,
+        _table: &dyn ProcessTable,
+    ) -> Option<StreamSource> {
+        None
+    }
 }
 
 pub struct Saved<'a> {

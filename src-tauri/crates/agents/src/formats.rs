@@ -65,7 +65,8 @@ impl Clues {
 
 pub fn clues(line: &[u8]) -> Clues {
     let mut hints = Clues::default();
-    for clues in crate::all().iter().filter_map(|adapter| Some(adapter.formats()?.clues(line))) {
+    // The first agent's are the least strict.
+    for clues in crate::all().iter().rev().filter_map(|adapter| Some(adapter.formats()?.clues(line))) {
         if clues.format.is_some() {
             return clues;
         }
@@ -92,7 +93,7 @@ impl AnyStream {
     pub fn starting_at(start: Time) -> Self {
         let decoders = crate::all()
             .into_iter()
-            .filter_map(|adapter| Some((adapter.about().agent, adapter.formats()?.stream_decoder(start))));
+            .filter_map(|adapter| Some((adapter.about().agent, adapter.formats()?.stream_decoder(start)?)));
         Self { decoders: decoders.collect(), agent: None }
     }
 

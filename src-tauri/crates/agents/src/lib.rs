@@ -6,8 +6,10 @@
 
 #[doc(hidden)]
 pub mod adapter;
+mod binding;
 pub mod claude;
 pub mod codex;
+mod copilot;
 mod formats;
 mod json;
 #[doc(hidden)]
@@ -18,6 +20,7 @@ pub mod processes;
 pub mod reader;
 #[doc(hidden)]
 pub mod recap;
+mod tagged;
 mod unknowns;
 
 use adapter::Adapter;
@@ -27,7 +30,11 @@ pub use unknowns::Unknowns;
 /// The only list of agents. Each adapter begins with nothing followed.
 #[doc(hidden)]
 pub fn all() -> Vec<Box<dyn Adapter>> {
-    vec![Box::<claude::live::Claude>::default(), Box::<codex::live::Codex>::default()]
+    vec![
+        Box::<claude::live::Claude>::default(),
+        Box::<codex::live::Codex>::default(),
+        Box::<copilot::live::Copilot>::default(),
+    ]
 }
 
 /// A line that could not be decoded. Callers count it and read on.

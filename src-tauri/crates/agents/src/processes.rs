@@ -2,6 +2,7 @@
 //! their parent's session, which only the tags in their environment tie to an agent's work.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use trueidle_lifecycle::{Event, Leader, Lifecycle, Process, Session, Task, TaskFacts, TaskKind, Time};
 use trueidle_system::family::ancestry;
@@ -18,6 +19,21 @@ pub fn process_of(id: ProcessId) -> Process {
 /// `None` if the table cannot say.
 pub fn is_alive(table: &dyn ProcessTable, process: Process) -> Option<bool> {
     Some(table.find(process.pid).ok()?.is_some_and(|entry| entry.id == system_id(process)))
+}
+
+/// The live process that a record means. The record gives its start in Linux's ticks, if at all,
+/// and otherwise it must have started in `near`.
+pub(crate) fn recorded(
+    table: &dyn ProcessTable,
+    pid: u32,
+    ticks: Option<u64>,
+    near: RangeInclusive<Time>,
+) -> Option<Entry> {
+    let is_it = |entry: &Entry| match ticks.filter(|_| table.domain().is_some()) {
+        Some(ticks) => entry.id.start == ticks,
+        None => near.contains(&entry.started_at.into()),
+    };
+    table.find(pid).ok()?.filter(is_it)
 }
 
 /// Whether a process is `ancestor` itself, or was started by it at any remove.

@@ -4,7 +4,9 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, Lifecycle, Observation, Probe, SessionKey, Source, Task, TaskId, Time};
+use trueidle_lifecycle::{
+    Event, Lifecycle, Observation, Probe, Session, SessionKey, Source, Task, TaskId, Time,
+};
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
 
@@ -183,6 +185,10 @@ impl<'a> Sink<'a> {
     }
 
     pub fn task(&self, task: &TaskId) -> Option<&Task> {
-        self.lifecycle.session(self.key)?.task(task)
+        self.session()?.task(task)
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        self.lifecycle.session(self.key)
     }
 }

@@ -1,11 +1,12 @@
 //! What an opened session or subagent shows. It is read from the agent's files only when someone looks.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::Time;
 use trueidle_lifecycle::text::counted;
+use trueidle_lifecycle::{Cause, Event, Observation, Time, Verb};
 use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
 
@@ -65,6 +66,39 @@ impl Recap {
         } else if !self.files.contains(&file) {
             self.files.push(file);
         }
+    }
+
+    /// Adds what a file's events say from `since` on. `has_failed` is given the line that closes a call, and its id.
+    pub(crate) fn count(
+        &mut self,
+        path: &Path,
+        since: Time,
+        mut decode: impl FnMut(&[u8]) -> Vec<Observation>,
+        has_failed: impl Fn(&[u8], &str) -> bool,
+    ) -> io::Result<()> {
+        // An edit counts once it has succeeded. Several notices can begin one turn.
+        let (mut edits, mut is_woken) = (BTreeMap::new(), false);
+        self.read(path, since, |recap, line| {
+            for observation in decode(line).into_iter().filter(|it| it.at >= since) {
+                match observation.event {
+                    Event::CallDescribed { id, doing, .. } => match doing.verb {
+                        Verb::Run => recap.commands += 1,
+                        Verb::Delegate => recap.subagents += 1,
+                        Verb::Edit => _ = edits.insert(id, doing.subject),
+                        _ => {}
+                    },
+                    Event::CallClosed { id } => {
+                        let edit = edits.remove(&id).filter(|_| !has_failed(line, &id));
+                        edit.into_iter().for_each(|file| recap.edited(file));
+                    }
+                    Event::TurnStarted(Cause::Wake) => {
+                        recap.wakes += usize::from(!std::mem::replace(&mut is_woken, true))
+                    }
+                    Event::ModelSpoke { .. } | Event::TurnEnded(_) => is_woken = false,
+                    _ => {}
+                }
+            }
+        })
     }
 
     /// Passes on the lines that are dated `since` or later, and some before them.

@@ -28,7 +28,7 @@ pub struct Excerpt {
 impl OutputFile {
     /// A file that is named as Claude Code names them.
     pub fn new(path: impl Into<PathBuf>, task: &TaskId) -> Self {
-        Self::of(Output { path: path.into(), task_of: task_of_output }, task)
+        Self::of(Output { path: path.into(), task_of: task_of_output, alias: None }, task)
     }
 
     pub(crate) fn of(output: Output, task: &TaskId) -> Self {
@@ -38,7 +38,8 @@ impl OutputFile {
     /// The path comes from a transcript, so it must lead to a regular file that bears the task's name.
     fn open(&self) -> io::Result<(File, std::fs::Metadata)> {
         let path = self.output.path.canonicalize()?;
-        if path.to_str().and_then(self.output.task_of) == Some(self.task.as_str()) {
+        let name = self.output.alias.as_deref().unwrap_or(self.task.as_str());
+        if path.to_str().and_then(self.output.task_of) == Some(name) {
             open_regular(&path)
         } else {
             Err(io::Error::other("it is not this task's output file"))

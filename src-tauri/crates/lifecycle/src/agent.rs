@@ -9,6 +9,7 @@ pub enum Agent {
     #[default]
     ClaudeCode,
     Codex,
+    Copilot,
 }
 
 impl Agent {
@@ -16,6 +17,7 @@ impl Agent {
         match self {
             Self::ClaudeCode => "Claude Code",
             Self::Codex => "Codex",
+            Self::Copilot => "Copilot CLI",
         }
     }
 }
@@ -30,6 +32,8 @@ pub struct Profile {
     pub runs_inside: &'static str,
     /// Its tasks' output can be read.
     pub has_output: bool,
+    /// But only that of a task whose facts name the file.
+    pub names_each_output: bool,
     /// If it has a plugin: how a session that is already open loads it, as a sentence.
     pub loading_the_plugin: Option<&'static str>,
     /// What a row says beside its offer of the plugin.
@@ -41,6 +45,7 @@ impl Profile {
         short_name: "Agent",
         runs_inside: "It runs inside the agent. Stop it there, or reset the session.",
         has_output: false,
+        names_each_output: false,
         loading_the_plugin: None,
         plugin_gives_stop: "The plugin gives it a Stop.",
     };

@@ -76,6 +76,12 @@ pub enum Event {
         summary: String,
         asks: bool,
     },
+    /// The person is asked something, or asked to allow it, until [`Event::CallClosed`]. It may be a subagent's
+    /// question, so the end of a turn does not close it.
+    QuestionAsked {
+        id: String,
+        about: Doing,
+    },
     /// What a call does, until it closes. `task` is the subagent that made it.
     CallDescribed {
         id: String,
@@ -90,6 +96,13 @@ pub enum Event {
     WakeQueued {
         task: Option<TaskId>,
         passive: bool,
+    },
+    /// A task has ended, and the agent may keep the news back until `by`, whatever turns run meanwhile. Unless
+    /// it `is_sure` to come, it is no stall if it does not.
+    WakeExpected {
+        task: TaskId,
+        by: Time,
+        is_sure: bool,
     },
     /// A task woke the model in a conversation that is over. Nothing is owed for that.
     WakeCounted(TaskId),

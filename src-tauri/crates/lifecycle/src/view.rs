@@ -265,6 +265,9 @@ pub struct TaskView {
     /// The TCP ports that it listened on when it was last looked at, between turns.
     #[serde(default)]
     pub ports: Vec<u16>,
+    /// What it prints is kept in a file.
+    #[serde(default)]
+    pub has_output: bool,
     /// A schedule's.
     pub prompt: Option<String>,
     pub last_firing: Option<Firing>,

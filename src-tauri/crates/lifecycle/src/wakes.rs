@@ -28,6 +28,9 @@ struct Wake {
     at: Time,
     /// A whole turn has come and gone since it was queued.
     skipped: bool,
+    /// No record has told of it yet, and `at` is the latest time at which it joins the queue.
+    is_expected: bool,
+    is_sure: bool,
 }
 
 impl Wakes {
@@ -38,11 +41,46 @@ impl Wakes {
         }
         self.recent.truncate(REMEMBERED_WAKES);
         self.recent.push_front((task.clone(), at));
+        self.push(Wake { task, passive, at, skipped: false, is_expected: false, is_sure: true });
+        true
+    }
+
+    pub fn expect(&mut self, task: TaskId, by: Time, is_sure: bool) {
+        if !self.expects(&task) {
+            self.push(Wake {
+                task: Some(task),
+                passive: false,
+                at: by,
+                skipped: false,
+                is_expected: true,
+                is_sure,
+            });
+        }
+    }
+
+    fn push(&mut self, wake: Wake) {
         if self.queued.len() == LONGEST_QUEUE {
             self.queued.remove(0);
         }
-        self.queued.push(Wake { task, passive, at, skipped: Some(at) <= self.last_prompted_at });
-        true
+        self.queued.push(Wake { skipped: Some(wake.at) <= self.last_prompted_at, ..wake });
+    }
+
+    /// The expected wakes that may never come, or that nobody would miss.
+    pub fn doubtful(&self, was_stopped: impl Fn(&TaskId) -> bool) -> impl Iterator<Item = &TaskId> {
+        let expected = self.queued.iter().filter(|wake| wake.is_expected);
+        expected.filter_map(move |wake| wake.task.as_ref().filter(|task| !wake.is_sure || was_stopped(task)))
+    }
+
+    pub fn expects(&self, task: &TaskId) -> bool {
+        self.expected().any(|(expected, _)| expected == task)
+    }
+
+    /// Each with the time by which it is due.
+    pub fn expected(&self) -> impl Iterator<Item = (&TaskId, Time)> {
+        self.queued
+            .iter()
+            .filter(|wake| wake.is_expected)
+            .filter_map(|wake| Some((wake.task.as_ref()?, wake.at)))
     }
 
     pub fn take(&mut self) {

@@ -34,6 +34,7 @@ pub(crate) const PROFILE: Profile = Profile {
     short_name: "Claude",
     runs_inside: "It runs inside the agent. Stop it with /tasks there, or reset the session.",
     has_output: true,
+    names_each_output: false,
     loading_the_plugin: Some("A session that is already open loads it with /reload-plugins."),
     plugin_gives_stop: "The plugin gives it a Stop. This session then needs /reload-plugins.",
 };

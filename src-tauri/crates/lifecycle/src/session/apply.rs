@@ -54,13 +54,15 @@ impl Session {
             Event::CallOpened { id, summary, asks } => {
                 self.open_call(Call { id, summary, asks, at, is_watched: source == Source::Observer });
             }
+            Event::QuestionAsked { id, about } => self.ask(id, about, at),
             Event::CallClosed { id } => self.close_call(&id),
 
             // Wakes.
             Event::WakeQueued { task, passive } => self.queue_wake(task, passive, at),
+            Event::WakeExpected { task, by, is_sure } => self.wakes.expect(task, by, is_sure),
             Event::WakeTaken => self.wakes.take(),
-            Event::WakeDelivered { task } => self.deliver_wake(&task, seen),
-            Event::WakeDropped { task } => self.wakes.drop_one(task.as_ref()),
+            Event::WakeDelivered { task } => self.deliver_wake(&task, at, seen),
+            Event::WakeDropped { task } => self.drop_wake(task.as_ref(), at),
             Event::WakeCancelled => self.cancel_wake(),
             Event::WakeWithdrawn => self.withdraw_wake(),
 

@@ -181,6 +181,9 @@ impl Session {
             last_tool: task.last_tool.clone(),
             tool_calls: task.tool_calls,
             doing: task.doing.clone(),
+            has_output: facts.kind.has_process()
+                && self.profile.has_output
+                && (facts.output.is_some() || !self.profile.names_each_output),
             ports: task.ports.clone(),
             prompt: facts.schedule.as_ref().and_then(|schedule| schedule.prompt.clone()),
             last_firing: task.last_firing.clone(),

@@ -55,6 +55,8 @@ pub struct Session {
     last_reply: Option<String>,
     /// The person's latest Stop or interrupt.
     intervened_at: Option<Time>,
+    /// When the model last heard of a Stop, if its agent had kept that back.
+    stop_told_at: Time,
     interrupted_at: Option<Time>,
     was_reset: bool,
     abandoned: Option<Vec<String>>,
@@ -93,7 +95,7 @@ struct Call {
     summary: String,
     asks: bool,
     at: Time,
-    /// We learnt of it by asking, and will be told of its end. It may be a subagent's, which outlasts the turn.
+    /// We will be told of its end. It may be a subagent's, which outlasts the turn.
     is_watched: bool,
 }
 
@@ -157,6 +159,7 @@ impl Session {
             last_rest: None,
             last_reply: None,
             intervened_at: None,
+            stop_told_at: Time::default(),
             interrupted_at: None,
             was_reset: false,
             abandoned: None,
@@ -241,6 +244,12 @@ impl Session {
     pub fn model_works_since(&self) -> Option<Time> {
         let agents = self.roster.of(Group::LiveAgent).map(Task::started_at);
         agents.chain(self.turns.open.as_ref().map(|turn| turn.began_at)).min()
+    }
+
+    /// The tasks whose news the agent may be keeping back.
+    #[doc(hidden)]
+    pub fn expected_wakes(&self) -> impl Iterator<Item = &TaskId> {
+        self.wakes.expected().map(|(task, _)| task)
     }
 
     #[doc(hidden)]

@@ -132,7 +132,7 @@ impl Session {
             let roused = task.roused_at.is_some_and(|at| asked <= at + AFTERMATH_OF_STOP);
             task.stop.asked_at().is_none() && !roused && (started || ended)
         };
-        self.quiet_since <= asked + AFTERMATH_OF_STOP
+        self.quiet_since <= asked.max(self.stop_told_at) + AFTERMATH_OF_STOP
             && self.turns.typed_until.is_none_or(|until| until < asked)
             && !self.roster.all().any(moved_by_itself)
     }

@@ -28,6 +28,7 @@ enum Step {
     AbandonTurn,
     CancelWake,
     DropSkippedWakes,
+    DropDoubtfulWakes,
     DropSubagents,
     ShowUnnamedRow,
     HideUnnamedRow,
@@ -106,11 +107,18 @@ impl Session {
         let (needs_row, has_row) = (self.needs_unnamed_row(), self.roster.unnamed().is_some());
         let has_running_task = self.roster.has(Group::Running);
         let is_resting = self.work.is_some() && !self.is_busy();
+        let expected_by = self.wakes.expected().map(|(_, by)| by).max();
+        let until_expected = expected_by.map_or(Duration::ZERO, |by| by.since(self.quiet_since));
         let timers = [
             (self.is_asking() && !self.question_announced, Duration::ZERO, Step::AnnounceQuestion),
             ((in_turn && self.reports_rest()) || (has_replied && is_masked), LONG_WAIT, Step::AbandonTurn),
             (free_to_wake && self.wakes.awaiting_turn(), LONG_WAIT, Step::CancelWake),
             (free_to_wake && self.wakes.any_skipped(), GIVE_UP_AFTER, Step::DropSkippedWakes),
+            (
+                free_to_wake && self.wakes.doubtful(|task| self.was_stopped(task)).next().is_some(),
+                until_expected + GIVE_UP_AFTER,
+                Step::DropDoubtfulWakes,
+            ),
             (
                 self.rules_out_subagents() && self.roster.of(Group::LiveAgent).any(is_not_gone),
                 GIVE_UP_AFTER,
@@ -118,7 +126,11 @@ impl Session {
             ),
             (needs_row && !has_row, self.wait_before_unnamed_row(), Step::ShowUnnamedRow),
             (has_row && !needs_row, Duration::ZERO, Step::HideUnnamedRow),
-            (free_to_wake && self.wakes.owed() && !has_running_task, STALL_AFTER, Step::Stall),
+            (
+                free_to_wake && self.wakes.owed() && !has_running_task,
+                until_expected + STALL_AFTER,
+                Step::Stall,
+            ),
             (is_resting, if is_resting { self.wait_before_rest() } else { LONG_WAIT }, Step::EndWork),
             (self.reply_may_come_to_stand(), REPLY_STANDS, Step::LetReplyStand),
             (self.owes_reminder_of_reply(), REPLY_STANDS, Step::RemindOfReply),
@@ -168,6 +180,10 @@ impl Session {
             }
             Step::CancelWake => self.cancel_wake(),
             Step::DropSkippedWakes => self.wakes.drop_skipped(),
+            Step::DropDoubtfulWakes => {
+                let doubtful: Vec<_> = self.wakes.doubtful(|task| self.was_stopped(task)).cloned().collect();
+                doubtful.iter().for_each(|task| self.drop_wake(Some(task), now));
+            }
             Step::DropSubagents => self.roster.drop_where(Group::LiveAgent, self.quiet_since, is_not_gone),
             Step::ShowUnnamedRow => self.show_unnamed_row(),
             Step::HideUnnamedRow => self.roster.hide_unnamed(),

@@ -82,6 +82,17 @@ impl Session {
         }
     }
 
+    pub(super) fn ask(&mut self, id: String, about: Doing, at: Time) {
+        self.open_call(Call {
+            id: id.clone(),
+            summary: about.subject.clone(),
+            asks: true,
+            at,
+            is_watched: true,
+        });
+        self.describe_call(id, None, about, at);
+    }
+
     pub(super) fn describe_call(&mut self, id: String, task: Option<TaskId>, doing: Doing, at: Time) {
         if let Some(task) = &task {
             self.roster.entry(task, at).doing = Some(doing.clone());
@@ -104,13 +115,29 @@ impl Session {
         }
     }
 
-    pub(super) fn deliver_wake(&mut self, task: &TaskId, seen: Time) {
+    pub(super) fn deliver_wake(&mut self, task: &TaskId, at: Time, seen: Time) {
+        self.note_late_news_of_a_stop(task, at);
         self.wakes.deliver(task);
         // A stream's turn has begun, or is over, by the time that the record says what woke it.
         if !self.stream.reports_turns {
             self.work.get_or_insert(Work::since(self.quiet_since.max(seen)));
         }
         self.note_woken_by(task);
+    }
+
+    pub(super) fn drop_wake(&mut self, task: Option<&TaskId>, at: Time) {
+        task.into_iter().for_each(|task| self.note_late_news_of_a_stop(task, at));
+        self.wakes.drop_one(task);
+    }
+
+    fn note_late_news_of_a_stop(&mut self, task: &TaskId, at: Time) {
+        if self.wakes.expects(task) && self.was_stopped(task) {
+            self.stop_told_at = self.stop_told_at.max(at);
+        }
+    }
+
+    pub(super) fn was_stopped(&self, task: &TaskId) -> bool {
+        self.roster.get(task).is_some_and(|it| it.stop.asked_at().is_some())
     }
 
     pub(super) fn note_woken_by(&mut self, task: &TaskId) {

@@ -133,10 +133,6 @@ impl TaskView {
         self.kind.has_process() || self.leftover
     }
 
-    pub fn has_output(&self, session: &SessionView) -> bool {
-        self.kind.has_process() && session.profile.has_output
-    }
-
     /// It belongs under a subagent that is listed.
     pub fn is_nested(&self, session: &SessionView) -> bool {
         self.parent.as_ref().is_some_and(|parent| session.tasks.iter().any(|other| other.id == *parent))

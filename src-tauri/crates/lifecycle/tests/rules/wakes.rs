@@ -216,3 +216,50 @@ fn a_beat_that_comes_just_after_dont_wait_is_silent_and_a_result_is_not() {
     scene.record(&[started(shell("a")), completed("a")]).observe(&[dont_wait("m")]);
     scene.wake_turn("a").record(&[BACKGROUND]).tells(Done, SHORT);
 }
+
+/// Its shell has gone, and its agent, which reports no activity, may keep the news back for a minute.
+fn with_news_kept_back(is_stopped: bool) -> Scene {
+    let mut scene = Scene::of(|_| {});
+    scene.record(&[TYPED, started(shell("a")), led("a"), reply("It runs."), END]);
+    if is_stopped {
+        scene.observe(&[stop("a"), stop_worked("a")]);
+    }
+    let by = scene.now + ms(60_000);
+    scene.observe(&[
+        Event::ProcessExited(LEADER),
+        Event::WakeExpected { task: "a".into(), by, is_sure: true },
+    ]);
+    scene
+}
+
+fn hear_of_it(scene: &mut Scene) -> &mut Scene {
+    scene.record(&[completed("a"), WOKEN, delivered("a"), reply("Noted."), END])
+}
+
+#[test]
+fn a_wake_that_is_kept_back_is_no_stall_and_outlasts_a_typed_turn() {
+    hear_of_it(with_news_kept_back(false).wait(61_000).reads("Waiting")).tells(Done, LONG);
+    let mut scene = with_news_kept_back(false);
+    scene.wait(1000).record(&[TYPED, reply("Yes."), END]).wait(60_000).reads("Waiting");
+    hear_of_it(&mut scene).tells(Done, LONG);
+}
+
+#[test]
+fn a_wake_that_is_kept_back_stalls_a_minute_after_it_was_due() {
+    with_news_kept_back(false).wait(119_000).reads("Waiting").wait(1000).reads("Stalled");
+}
+
+#[test]
+fn the_persons_stop_is_no_news_however_late_the_model_hears_of_it_and_if_it_never_does() {
+    hear_of_it(with_news_kept_back(true).wait(60_000)).stays_silent().reads("Idle");
+    with_news_kept_back(true).wait(70_000).reads("Idle").stays_silent();
+}
+
+#[test]
+fn a_wake_that_was_not_sure_to_come_is_given_up_with_no_stall() {
+    let mut scene = Scene::of(|_| {});
+    scene.record(&[TYPED, started(subagent("a")), reply("It runs."), END]).wait(1000);
+    let by = scene.now + ms(5000);
+    scene.record(&[completed("a"), Event::WakeExpected { task: "a".into(), by, is_sure: false }]);
+    scene.tells(Done, 15_000);
+}

@@ -45,8 +45,8 @@ impl Formats for Claude {
         Ok(Problem::skipped_lines(file.path, skipped).into_iter().chain(problems).collect())
     }
 
-    fn stream_decoder(&self, start: Time) -> Box<dyn Decoder> {
-        Box::new(StreamDecoder::starting_at(start))
+    fn stream_decoder(&self, start: Time) -> Option<Box<dyn Decoder>> {
+        Some(Box::new(StreamDecoder::starting_at(start)))
     }
 
     /// The agent has written its registry entry by the time of its first frame.

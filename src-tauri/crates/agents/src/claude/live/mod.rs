@@ -181,7 +181,7 @@ impl Adapter for Claude {
 
     fn output(&self, session: &Session, task: &Task) -> Option<Output> {
         let path = output::path_of(session, task, self.followers.get(session.key()))?;
-        Some(Output { path, task_of: layout::task_of_output })
+        Some(Output { path, task_of: layout::task_of_output, alias: None })
     }
 
     fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {

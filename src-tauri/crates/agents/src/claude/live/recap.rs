@@ -1,11 +1,9 @@
 //! What an opened session or subagent shows, from its transcripts.
 
-use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::io::ErrorKind;
 
 use serde::Deserialize;
-use trueidle_lifecycle::{Cause, Event, TaskId, Time, Verb};
+use trueidle_lifecycle::{TaskId, Time};
 
 use super::follower::Follower;
 use crate::claude::TranscriptDecoder;
@@ -19,39 +17,13 @@ pub(super) fn of_session(follower: &Follower, since: Time) -> Later<Recap> {
     Box::new(move || {
         let mut recap = Recap::default();
         for (owner, path) in files {
-            let decoder = owner.map_or_else(TranscriptDecoder::default, TranscriptDecoder::for_subagent);
-            match count(&path, decoder, since, &mut recap) {
+            let mut decoder = owner.map_or_else(TranscriptDecoder::default, TranscriptDecoder::for_subagent);
+            match recap.count(&path, since, |line| decoder.decode(line).unwrap_or_default(), has_failed) {
                 Err(error) if error.kind() == ErrorKind::NotFound => recap.is_partial = true,
                 read => read?,
             }
         }
         Ok(recap)
-    })
-}
-
-fn count(path: &Path, mut decoder: TranscriptDecoder, since: Time, recap: &mut Recap) -> io::Result<()> {
-    // An edit counts once it has succeeded. Several notices can begin one turn.
-    let (mut edits, mut is_woken) = (BTreeMap::new(), false);
-    recap.read(path, since, |recap, line| {
-        for observation in decoder.decode(line).into_iter().flatten().filter(|it| it.at >= since) {
-            match observation.event {
-                Event::CallDescribed { id, doing, .. } => match doing.verb {
-                    Verb::Run => recap.commands += 1,
-                    Verb::Delegate => recap.subagents += 1,
-                    Verb::Edit => _ = edits.insert(id, doing.subject),
-                    _ => {}
-                },
-                Event::CallClosed { id } => {
-                    let edit = edits.remove(&id).filter(|_| !has_failed(line, &id));
-                    edit.into_iter().for_each(|file| recap.edited(file));
-                }
-                Event::TurnStarted(Cause::Wake) => {
-                    recap.wakes += usize::from(!std::mem::replace(&mut is_woken, true))
-                }
-                Event::ModelSpoke { .. } | Event::TurnEnded(_) => is_woken = false,
-                _ => {}
-            }
-        }
     })
 }
 

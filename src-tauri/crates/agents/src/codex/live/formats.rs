@@ -26,13 +26,13 @@ impl Formats for Codex {
         if !file.format.is_stream() {
             return replay_rollouts(file, play);
         }
-        let mut decoder = self.stream_decoder(file.start);
+        let mut decoder = Dated { decoder: ExecDecoder::default(), start: file.start };
         let skipped = decode_all(file.input, |line| decoder.output(line, None).map(&mut *play).is_ok())?;
         Ok(Vec::from_iter(Problem::skipped_lines(file.path, skipped)))
     }
 
-    fn stream_decoder(&self, start: Time) -> Box<dyn Decoder> {
-        Box::new(Dated { decoder: ExecDecoder::default(), start })
+    fn stream_decoder(&self, start: Time) -> Option<Box<dyn Decoder>> {
+        Some(Box::new(Dated { decoder: ExecDecoder::default(), start }))
     }
 
     fn stream_source(

@@ -1,0 +1,179 @@
+//! Which process leads each shell. A detached one's lease names it, and an attached one's must be searched for.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use trueidle_lifecycle::{
+    Event, Leader, Probe, Process, Session, SessionKey, Task, TaskFacts, TaskId, TaskKind, Time,
+};
+use trueidle_system::files::{entries, read_small};
+use trueidle_system::{Entry, ProcessTable};
+
+use super::follower::Follower;
+use crate::adapter::World;
+use crate::binding::{Binding, Claim, Suspect};
+use crate::copilot::COMMANDS;
+use crate::copilot::events::Decoder;
+use crate::copilot::layout::{self, Lease};
+use crate::copilot::shells::{Shell, Standing};
+use crate::processes::{Processes, leader_of, process_of, recorded};
+use crate::tagged::Tagged;
+
+const LEASING_TAKES: Duration = Duration::from_secs(2);
+
+pub(super) fn leases_in(folder: &Path) -> Vec<Lease> {
+    let leases = entries(&folder.join(layout::LEASES)).filter(|path| layout::is_a_lease(path));
+    leases.filter_map(|path| serde_json::from_slice(&read_small(&path).ok()?.0).ok()).collect()
+}
+
+impl Lease {
+    /// Shells' names come again, so its time must fit too.
+    pub(super) fn is_of(&self, shell: &Shell) -> bool {
+        let made_at = Time::from_millis(self.created_unix_ms);
+        let fits = shell.facts.launch.is_some_and(|it| (it.called_at..=it.answered_at).contains(&made_at));
+        shell.is_detached && shell.name == self.shell_id && fits
+    }
+
+    pub(super) fn live_supervisor(&self, table: &dyn ProcessTable) -> Option<Process> {
+        let made_at = Time::from_millis(self.created_unix_ms);
+        let near = made_at - LEASING_TAKES..=made_at + LEASING_TAKES;
+        recorded(table, self.supervisor.pid, self.supervisor.start_ticks, near)
+            .map(|entry| process_of(entry.id))
+    }
+}
+
+impl Decoder {
+    /// What the commands of the session, or of one of its subagents, carry.
+    pub(super) fn tag_of<'a>(&'a self, owner: Option<&TaskId>, session: &'a str) -> Option<&'a str> {
+        owner.map_or(Some(session), |owner| self.subagents.0.get(owner)?.tag.as_deref())
+    }
+
+    pub(super) fn has_tag(&self, tag: &str, session: &str) -> bool {
+        tag == session || self.subagents.0.values().any(|subagent| subagent.tag.as_deref() == Some(tag))
+    }
+}
+
+fn is_unbound(task: &Task) -> bool {
+    task.is_live() && matches!(task.leader, Leader::Unprobed | Leader::Unclear(_))
+}
+
+impl Follower {
+    pub(super) fn probe(&mut self, key: &SessionKey, entries: &[Entry], world: &mut dyn World) {
+        self.follow_leases(key, world);
+        let Some(session) = world.lifecycle().session(key) else { return };
+        let owners: BTreeSet<_> = self.unbound(session).map(|shell| shell.facts.parent.as_ref()).collect();
+        let seeks_unrecorded = world.reading(key).is_past && session.model_works_since().is_none();
+        let children = match owners.is_empty() && !seeks_unrecorded {
+            true => Vec::new(),
+            false => self.children(session, world.table(), entries),
+        };
+        let (mut events, mut undecided, mut claimed) = (Vec::new(), Vec::new(), Vec::new());
+        for owner in owners {
+            let (claims, suspects) = self.case_of(owner, session, &children);
+            let binding = Binding::of(&claims, &suspects);
+            undecided.extend(binding.undecided());
+            for (task, found) in binding.answers() {
+                claimed.extend(if let Probe::Found(leader) = found { Some(leader) } else { None });
+                events.push(Event::LeaderProbed { task, found });
+            }
+        }
+        // A rewind has taken their records away.
+        let is_unrecorded = |it: &&Tagged| {
+            let is_ours = self.decoder.has_tag(&it.tag, session.id().as_str());
+            seeks_unrecorded
+                && is_ours
+                && !claimed.contains(&it.suspect.process)
+                && !undecided.contains(&it.suspect.process)
+        };
+        events.extend(children.iter().filter(is_unrecorded).map(|child| {
+            let Suspect { process, started_at, .. } = child.suspect;
+            let facts = TaskFacts::new(TaskId::of_process(process), TaskKind::Shell);
+            Event::UnrecordedFound {
+                facts: TaskFacts { command: child.command(), started_at: Some(started_at), ..facts },
+                process,
+            }
+        }));
+        self.undecided = undecided;
+        events.into_iter().for_each(|event| world.sink(key).observe(event));
+    }
+
+    fn follow_leases(&mut self, key: &SessionKey, world: &mut dyn World) {
+        for lease in leases_in(&self.folder).into_iter().filter(|lease| lease.owner.pid == self.process.pid) {
+            let Some(shell) = self.decoder.shells.unended.iter_mut().find(|shell| lease.is_of(shell)) else {
+                continue;
+            };
+            let (task, leader) = (shell.facts.id.clone(), lease.live_supervisor(world.table()));
+            shell.facts.output = Some(lease.log_path);
+            if shell.standing == Standing::Former && leader.is_some() {
+                shell.standing = Standing::Adopted;
+                let givers =
+                    world.lifecycle().sessions().filter(|it| it.has_exited() && it.task(&task).is_some());
+                for giver in givers.map(|it| it.key().clone()).collect::<Vec<_>>() {
+                    world.sink(&giver).observe(Event::TaskDisowned(task.clone()));
+                }
+                world.sink(key).observe(Event::TaskStarted(shell.facts.clone()));
+            }
+            let mut sink = world.sink(key);
+            if sink.task(&task).is_some_and(is_unbound) {
+                sink.observe(Event::TaskDescribed(shell.facts.clone()));
+                sink.observe(Event::LeaderProbed { task, found: leader.map_or(Probe::Absent, Probe::Found) });
+            }
+        }
+    }
+
+    fn unbound<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = &'a Shell> {
+        self.decoder
+            .shells
+            .unended
+            .iter()
+            .filter(|shell| session.task(&shell.facts.id).is_some_and(is_unbound))
+    }
+
+    /// The commands that have no row yet.
+    fn children(&self, session: &Session, table: &dyn ProcessTable, entries: &[Entry]) -> Vec<Tagged> {
+        let taken: Vec<_> = session.tasks().filter_map(leader_of).collect();
+        let mut children = COMMANDS.of(self.process, &taken, table, entries);
+        children.retain(|child| child.reads_nothing || child.suspect.command.is_some());
+        children
+    }
+
+    /// The calls of one speaker that have no process yet, and the processes that may be theirs.
+    fn case_of(
+        &self,
+        owner: Option<&TaskId>,
+        session: &Session,
+        children: &[Tagged],
+    ) -> (Vec<Claim>, Vec<Suspect>) {
+        let tag = self.decoder.tag_of(owner, session.id().as_str());
+        let shells = self.unbound(session).filter(|shell| shell.facts.parent.as_ref() == owner);
+        let claims = shells.filter_map(|it| Claim::of(&it.facts)).chain(self.decoder.shells.rivals(owner));
+        (claims.collect(), children.iter().filter_map(|child| child.suspect_for(tag)).collect())
+    }
+
+    pub(super) fn leaders_of_twins(
+        &self,
+        session: &Session,
+        task: &Task,
+        processes: &Processes,
+    ) -> Vec<Process> {
+        let children = self.children(session, processes.table, processes.entries);
+        let twins = self.unbound(session).filter(|shell| shell.facts.command == task.facts.command);
+        let of_owner = |owner| {
+            let (claims, suspects) = self.case_of(owner, session, &children);
+            Binding::of(&claims, &suspects).leaders_of_twins(task.facts.command.as_ref()?)
+        };
+        let owners: BTreeSet<_> = twins.map(|shell| shell.facts.parent.as_ref()).collect();
+        owners.into_iter().map(of_owner).collect::<Option<Vec<_>>>().unwrap_or_default().concat()
+    }
+
+    /// Every command that it runs, in the foreground too.
+    pub(super) fn commands(&self, processes: &Processes) -> Vec<Process> {
+        let id = layout::id_of(&self.folder);
+        let children = COMMANDS.of(self.process, &[], processes.table, processes.entries).into_iter();
+        children
+            .filter(|it| it.reads_nothing && self.decoder.has_tag(&it.tag, id.as_str()))
+            .map(|it| it.suspect.process)
+            .collect()
+    }
+}

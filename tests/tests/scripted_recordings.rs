@@ -1,0 +1,77 @@
+//! The recordings whose scripts say, at each quiet point, which sessions, rows and alerts are owed.
+
+use serde::Deserialize;
+use trueidle_lifecycle::{SessionView, TaskView};
+use trueidle_tests::recording::{Playback, Recording};
+
+#[derive(Deserialize)]
+struct Owed {
+    at_ms: i64,
+    /// Oldest first, each as its state and then its rows.
+    sessions: Vec<Vec<String>>,
+    /// Since the last quiet point.
+    alerts: Vec<String>,
+}
+
+fn word(value: impl serde::Serialize) -> String {
+    serde_json::to_value(value).unwrap().as_str().unwrap().to_owned()
+}
+
+fn in_words(sessions: &[SessionView]) -> Vec<Vec<String>> {
+    let row = |task: &TaskView| {
+        let kind = if task.leftover { "leftover" } else { task.kind.name() };
+        let stop = if task.has_readings() && !task.stoppable { " with no Stop" } else { "" };
+        format!("{kind} {}{stop}", task.command.as_deref().unwrap_or(task.name()))
+    };
+    let session = |it: &SessionView| [word(it.state)].into_iter().chain(it.tasks.iter().map(row)).collect();
+    sessions.iter().map(session).collect()
+}
+
+/// A latecomer must give a row the same id, or a Stop could not be passed from one to the other.
+fn ids_and_starts(sessions: &[SessionView]) -> Vec<String> {
+    let rows = sessions.iter().flat_map(|session| &session.tasks);
+    rows.map(|row| format!("{} {} {:?} {:?}", row.id, row.started_at, row.description, row.parent)).collect()
+}
+
+fn faults_in(recording: &Recording) -> Vec<String> {
+    let (mut playback, mut steps) = (Playback::new(recording), recording.steps.iter().peekable());
+    let (mut faults, mut told) = (Vec::new(), 0);
+    for owed in Vec::<Owed>::deserialize(&recording.expected).unwrap() {
+        while let Some((at_ms, step)) = steps.next_if(|(at_ms, _)| *at_ms <= owed.at_ms) {
+            playback.play(*at_ms, step);
+        }
+        playback.run_until(owed.at_ms);
+        let mut check = |what: &str, given: &dyn std::fmt::Debug, due: &dyn std::fmt::Debug| {
+            let (given, due) = (format!("{given:?}"), format!("{due:?}"));
+            let at = format!("{} at {} ms", recording.name, owed.at_ms);
+            faults.extend((given != due).then(|| format!("{at}, {what}: {given}, and not {due}")));
+        };
+        let alerts: Vec<_> = playback.alerts[told..].iter().map(|(_, alert)| word(alert.kind)).collect();
+        told = playback.alerts.len();
+        let (early, mut latecomer) = (playback.observer.snapshot(playback.now()), playback.latecomer());
+        let late = latecomer.snapshot(playback.now());
+        check("alerts", &alerts, &owed.alerts);
+        check("rows", &in_words(&early.sessions), &owed.sessions);
+        check("a latecomer's rows", &in_words(&late.sessions), &owed.sessions);
+        check("a latecomer's ids", &ids_and_starts(&late.sessions), &ids_and_starts(&early.sessions));
+        check("a latecomer's alerts", &latecomer.advance(playback.now()), &[(); 0]);
+        check("problems", &(early.problems, early.unrecognised.len()), &([(); 0], 0));
+    }
+    playback.run_until(recording.end_ms + 300_000);
+    faults.extend(
+        playback.alerts[told..]
+            .iter()
+            .map(|(at_ms, it)| format!("{} at {at_ms} ms: {:?}", recording.name, it.kind)),
+    );
+    faults
+}
+
+fn assert_all_is_given(agent: &str) {
+    let faults: Vec<_> = Recording::all_in(agent).iter().flat_map(faults_in).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn copilot() {
+    assert_all_is_given("copilot");
+}
