@@ -48,6 +48,20 @@ install_build_needs() {
   install_rust
 }
 
+# Qwen Code needs a later Node than Debian has.
+install_node() {
+  local version=24.16.0 processor=x64
+  [ ! -x "$tools/node/bin/node" ] || return 0
+  if command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$tools/node" --channel conda-forge "nodejs=$version"
+  else
+    [ "$(uname -m)" != aarch64 ] || processor=arm64
+    mkdir -p "$tools/node"
+    curl --proto '=https' -fsS "https://nodejs.org/dist/v$version/node-v$version-linux-$processor.tar.gz" |
+      tar -xz --strip-components 1 -C "$tools/node"
+  fi
+}
+
 install_test_needs() {
   install_build_needs
   install_packages bubblewrap curl dbus desktop-file-utils dunst faketime fish fonts-inter fonts-jetbrains-mono git grim imagemagick iproute2 \
@@ -56,6 +70,7 @@ install_test_needs() {
   command -v npm >/dev/null || install_packages nodejs npm
   { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1 || rustup component add clippy rustfmt
   mkdir -p "$tools"
+  install_node
   cp scripts/tools/{package.json,eslint.config.mjs} "$tools"
   if ! cmp -s "$tools/package.json" "$tools/installed.json"; then
     npm install --prefix "$tools" --ignore-scripts --no-audit --no-fund

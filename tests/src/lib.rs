@@ -11,4 +11,6 @@ pub mod sentinel;
 pub mod stand_in;
 pub mod webdriver;
 
-pub use trueidle_harness::{agent, codex, eventually, model, processes, sandbox, until, waiting};
+pub use trueidle_harness::{
+    agent, codex, eventually, model, other_agents, processes, sandbox, until, waiting,
+};

@@ -75,3 +75,8 @@ fn assert_all_is_given(agent: &str) {
 fn copilot() {
     assert_all_is_given("copilot");
 }
+
+#[test]
+fn qwen() {
+    assert_all_is_given("qwen");
+}

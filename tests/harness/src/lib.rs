@@ -7,6 +7,7 @@
 pub mod agent;
 pub mod codex;
 pub mod model;
+pub mod other_agents;
 pub mod processes;
 pub mod sandbox;
 pub mod waiting;

@@ -1,4 +1,4 @@
-//! A scripted stand-in for the Messages API and the Responses API, on the sandbox's loopback.
+//! A scripted stand-in for the Messages, Responses and Chat Completions APIs, on the sandbox's loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -154,6 +154,9 @@ fn answer(
             "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{error}"
         );
     }
+    if head.first().is_some_and(|line| line.contains("/chat/completions")) {
+        return complete_chat(connection, &blocks, number, request["stream"] == true);
+    }
     write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
     let port = connection.local_addr()?.port();
     for event in
@@ -201,4 +204,40 @@ fn responses(blocks: &[Value], number: usize) -> Vec<Value> {
     let response = |kind| json!({"type": kind, "response": {"id": format!("resp_{number}")}});
     let items = blocks.iter().enumerate().map(item);
     [response("response.created")].into_iter().chain(items).chain([response("response.completed")]).collect()
+}
+
+fn complete_chat(
+    mut connection: TcpStream,
+    blocks: &[Value],
+    number: usize,
+    streams: bool,
+) -> std::io::Result<()> {
+    let call = |(index, block): (usize, &Value)| {
+        let function = json!({"name": block["name"], "arguments": block["input"].to_string()});
+        json!({"index": index, "id": format!("call_{number}_{index}"), "type": "function", "function": function})
+    };
+    let calls: Vec<_> =
+        blocks.iter().filter(|block| block["type"] == "tool_use").enumerate().map(call).collect();
+    let mut message =
+        json!({"role": "assistant", "content": blocks.iter().find_map(|block| block["text"].as_str())});
+    let reason = if calls.is_empty() { "stop" } else { "tool_calls" };
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+    }
+    let reply = |choice: Value| {
+        let usage = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
+        let kind = if streams { "chat.completion.chunk" } else { "chat.completion" };
+        json!({"id": format!("reply_{number}"), "object": kind, "model": "scripted", "created": 0, "choices": [choice], "usage": usage})
+    };
+    let (kind, body) = if streams {
+        let words = reply(json!({"index": 0, "delta": message, "finish_reason": null}));
+        let end = reply(json!({"index": 0, "delta": {}, "finish_reason": reason}));
+        ("text/event-stream", format!("data: {words}\n\ndata: {end}\n\ndata: [DONE]\n\n"))
+    } else {
+        (
+            "application/json",
+            reply(json!({"index": 0, "message": message, "finish_reason": reason})).to_string(),
+        )
+    };
+    write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n{body}")
 }

@@ -104,7 +104,10 @@ impl Playback {
             Step::Append(path, row) => self.write(path, Some(format!("{row}\n")), true),
             Step::Write(path, Value::Null) => self.write(path, None, false),
             Step::Write(path, Value::String(torn)) => self.write(path, Some(torn.clone()), false),
-            Step::Write(path, content) => self.write(path, Some(content.to_string()), false),
+            Step::Write(path, content) => {
+                let home = serde_json::to_string(self.folder.path()).unwrap();
+                self.write(path, Some(content.to_string().replace("$HOME", home.trim_matches('"'))), false);
+            }
             Step::Process(recorded) => {
                 self.table.add(recorded, self.wall_clock());
                 if recorded.arguments.is_empty() {

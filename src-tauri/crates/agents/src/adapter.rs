@@ -109,7 +109,7 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
 pub struct About {
     pub agent: Agent,
     pub profile: Profile,
-    /// The usual name of its root in the home folder.
+    /// The usual name of its root in the home folder. One in `.config` follows `XDG_CONFIG_HOME` too.
     pub root_name: &'static str,
     /// Which other names in the home folder are roots too.
     pub is_root_name: fn(&str) -> bool,
@@ -119,6 +119,13 @@ pub struct About {
     pub owns_root: fn(&Path) -> bool,
     /// The variable that tells a command which session runs it.
     pub session_tag: Option<&'static str>,
+}
+
+impl About {
+    /// Its agent's name in the JSON.
+    pub fn id(&self) -> String {
+        serde_json::json!(self.agent).as_str().unwrap_or_default().to_owned()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -151,6 +158,9 @@ pub trait World {
     fn table(&self) -> &dyn ProcessTable;
 
     fn lifecycle(&self) -> &Lifecycle;
+
+    /// A private folder for what this agent's plugin tells its adapter. It is there once the plugin is installed.
+    fn notes_folder(&self, about: &About) -> PathBuf;
 
     /// Takes in a new session. `introduce` identifies it and reads its files. If it `began` before we
     /// could have seen it, all of that is its past, which does not alert.
@@ -231,10 +241,27 @@ pub trait Plugin {
 
     /// It is as this version would install it, and the `trueidle` that it names is still there.
     fn is_current(&self, root: &Path) -> bool;
-    /// `program` is the path of the `trueidle` command.
-    fn install(&self, root: &Path, program: &str) -> io::Result<()>;
+
+    /// `program` is the path of the `trueidle` command, and `notes` the folder of [`World::notes_folder`].
+    fn install(&self, root: &Path, program: &str, notes: &str) -> io::Result<()>;
 
     fn uninstall(&self, root: &Path) -> io::Result<()>;
+
+    /// It goes into the agent's usual root even before the agent has made that, and into any folder of the
+    /// `roots` setting that is not plainly another's.
+    fn is_the_default(&self) -> bool {
+        false
+    }
+
+    /// Its agent's sessions cannot be found without it.
+    fn is_needed(&self) -> bool {
+        false
+    }
+
+    /// Runs in `trueidle note`, for a hook that cannot write its own notes.
+    fn take_note(&self, _input: &[u8], _notes: &Path, _table: &dyn ProcessTable) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// What `replay`, `follow` and `wrap` need, since they are handed a file or a stream.

@@ -10,12 +10,15 @@ mod binding;
 pub mod claude;
 pub mod codex;
 mod copilot;
+mod cron_file;
 mod formats;
 mod json;
+mod notes;
 #[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
 pub mod processes;
+mod qwen;
 #[doc(hidden)]
 pub mod reader;
 #[doc(hidden)]
@@ -34,6 +37,7 @@ pub fn all() -> Vec<Box<dyn Adapter>> {
         Box::<claude::live::Claude>::default(),
         Box::<codex::live::Codex>::default(),
         Box::<copilot::live::Copilot>::default(),
+        Box::<qwen::live::Qwen>::default(),
     ]
 }
 

@@ -9,7 +9,7 @@ use trueidle_system::family::{Family, ancestry};
 use trueidle_system::{Entry, ProcessTable};
 
 use crate::adapter::World;
-use crate::binding::Suspect;
+use crate::binding::{Claim, Suspect};
 use crate::plan::Target;
 use crate::processes::{Processes, Stray, all_leaders, leader_of, process_of, system_id};
 
@@ -28,6 +28,7 @@ pub(crate) struct Tagged {
     pub suspect: Suspect,
     /// Its input is the null device. That of an MCP server or a hook is not.
     pub reads_nothing: bool,
+    pub has_a_terminal: bool,
 }
 
 impl Tagged {
@@ -43,9 +44,19 @@ impl Tagged {
             .then(|| Suspect { could_be_anyones, ..self.suspect.clone() })
     }
 
+    /// With no parent to go by, a stray must lead its process session and plainly run the command.
+    pub fn may_lead_one_of(&self, claims: &[Claim]) -> bool {
+        self.entry.session == self.entry.id.pid
+            && claims.iter().any(|claim| self.suspect.resembles(&claim.command))
+    }
+
     pub fn as_leftover(&self) -> Event {
         Stray { entry: self.entry.clone(), tags: Vec::new() }.as_leftover(self.command())
     }
+}
+
+fn has_a_terminal(writes: &[String]) -> bool {
+    writes.iter().any(|path| path.starts_with("/dev/pts/") || path.starts_with("/dev/tty"))
 }
 
 impl Commands {
@@ -60,7 +71,14 @@ impl Commands {
             arguments: details.arguments,
             could_be_anyones: false,
         };
-        Some(Tagged { tag, entry: entry.clone(), suspect, reads_nothing: details.reads_nothing })
+        let has_a_terminal = has_a_terminal(&details.writes);
+        Some(Tagged {
+            tag,
+            entry: entry.clone(),
+            suspect,
+            reads_nothing: details.reads_nothing,
+            has_a_terminal,
+        })
     }
 
     /// The agent's children that lead process sessions, apart from `taken`. One whose tag cannot be read, as after
@@ -90,7 +108,13 @@ impl Commands {
                 arguments: details.arguments,
                 could_be_anyones: true,
             };
-            Some(Tagged { tag: String::new(), entry: entry.clone(), suspect, reads_nothing })
+            Some(Tagged {
+                tag: String::new(),
+                entry: entry.clone(),
+                suspect,
+                reads_nothing,
+                has_a_terminal: has_a_terminal(&details.writes),
+            })
         };
         entries
             .iter()

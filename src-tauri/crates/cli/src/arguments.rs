@@ -126,12 +126,15 @@ pub enum Command {
     /// Tell another machine's TrueIdle of this one's sessions. It starts this command through ssh
     #[command(hide = true)]
     Serve,
-    /// Manage the optional Claude Code plugin, which gives every row a Stop
+    /// Manage the agents' plugins, which tell and stop what their files alone cannot
     #[command(subcommand)]
     Hooks(HooksCommand),
     /// Answer one of the plugin's hooks
     #[command(hide = true)]
     Hook,
+    /// Keep what one of a plugin's hooks says in its folder of notes
+    #[command(hide = true)]
+    Note { folder: PathBuf },
     /// Pass requests to the plugin's module, which starts this command
     #[command(hide = true)]
     Helper { agent: u32 },

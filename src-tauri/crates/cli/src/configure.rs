@@ -1,6 +1,7 @@
 //! `ignore`, `rules`, `settings` and `hooks`.
 
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::Context;
 use serde_json::Value;
@@ -92,15 +93,23 @@ pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
         }
     }
     if matches!(command, HooksCommand::Install) {
-        let profiles = trueidle_agents::all().into_iter().map(|adapter| adapter.about().profile);
-        profiles.filter_map(|profile| profile.loading_the_plugin).for_each(output::line);
+        plugin::ways_to_load(&places).into_iter().for_each(output::line);
     }
     Ok(())
 }
 
-pub fn hook() -> anyhow::Result<()> {
+fn input() -> std::io::Result<Vec<u8>> {
     let mut input = Vec::new();
-    std::io::stdin().read_to_end(&mut input)?;
-    plugin::answer_hook(&Places::from_environment()?, &input)?.iter().for_each(|answer| output::line(answer));
+    std::io::stdin().read_to_end(&mut input).map(|_| input)
+}
+
+pub fn hook() -> anyhow::Result<()> {
+    plugin::answer_hook(&Places::from_environment()?, &input()?)?
+        .iter()
+        .for_each(|answer| output::line(answer));
     Ok(())
+}
+
+pub fn note(folder: &Path) -> anyhow::Result<()> {
+    plugin::take_note(folder, &input()?)
 }

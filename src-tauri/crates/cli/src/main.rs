@@ -117,6 +117,9 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Hooks(command) => configure::hooks(command)?,
         // The agent is never shown a hook's errors.
         Command::Hook => configure::hook().inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?,
+        Command::Note { folder } => {
+            configure::note(&folder).inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?
+        }
         Command::Helper { agent } => trueidle_engine::serve_as_helper(&Places::from_environment()?, agent)
             .inspect_err(|error| tracing::warn!("The plugin's helper failed: {error:#}"))?,
         Command::Reset { session, yes, resume } => block_on(act::reset(&session, yes, resume))??,

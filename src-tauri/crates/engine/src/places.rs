@@ -50,7 +50,14 @@ impl Places {
             Some(folder) => Some(folder.join("trueidle")),
             None => noted_runtime(&state).or_else(|| Some(of_the_login()?.join("trueidle"))),
         };
-        let named = |about: &About| std::path::absolute(env::var_os(about.root_variable)?).ok();
+        let in_config = |about: &About| {
+            let name = about.root_name.strip_prefix(".config/")?;
+            Some(Path::new(&env::var_os("XDG_CONFIG_HOME")?).join(name)).filter(|root| root.is_absolute())
+        };
+        let named = |about: &About| {
+            let outright = env::var_os(about.root_variable).and_then(|root| std::path::absolute(root).ok());
+            outright.or_else(|| in_config(about))
+        };
         Ok(Self {
             home: Some(base.home_dir().to_owned()),
             runtime: runtime.unwrap_or_else(|| temporary.clone()),
@@ -103,6 +110,10 @@ impl Places {
     pub(crate) fn make_state(&self) -> io::Result<()> {
         self.state.parent().map_or(Ok(()), fs::create_dir_all)?;
         private_folder(&self.state)
+    }
+
+    pub(crate) fn notes_of(&self, about: &About) -> PathBuf {
+        self.state.join("plugins").join(about.id())
     }
 
     fn named_roots_of(&self, about: &About) -> &[PathBuf] {

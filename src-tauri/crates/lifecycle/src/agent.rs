@@ -10,6 +10,7 @@ pub enum Agent {
     ClaudeCode,
     Codex,
     Copilot,
+    QwenCode,
 }
 
 impl Agent {
@@ -18,6 +19,7 @@ impl Agent {
             Self::ClaudeCode => "Claude Code",
             Self::Codex => "Codex",
             Self::Copilot => "Copilot CLI",
+            Self::QwenCode => "Qwen Code",
         }
     }
 }

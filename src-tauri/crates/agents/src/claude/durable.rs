@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{Schedule, SessionId, TaskFacts, TaskId, TaskKind};
 
+use crate::cron_file::CutOut;
 use crate::json::{Text, epoch_time, kept, part};
 
 pub(super) fn folder(project: &str) -> PathBuf {
@@ -71,26 +72,14 @@ pub(super) fn decode(file: &str) -> serde_json::Result<Vec<Cron>> {
     Ok(entries(file)?.into_iter().filter_map(cron).collect())
 }
 
-/// The file with that cron cut out and every other byte as it was, or `None` if it has no such cron.
-pub(super) fn without(file: &str, cron: &TaskId) -> serde_json::Result<Option<String>> {
-    let entries = entries(file)?;
-    let Some(index) = entries.iter().position(|raw| part::<Entry>(raw).is_some_and(|it| it.id == *cron))
-    else {
-        return Ok(None);
-    };
-    let start = |index: usize| entries[index].get().as_ptr().addr() - file.as_ptr().addr();
-    let end = |index: usize| start(index) + entries[index].get().len();
-    let (before, after) = match index {
-        _ if index + 1 < entries.len() => (&file[..start(index)], &file[start(index + 1)..]),
-        0 => (file[..start(0)].trim_end(), file[end(0)..].trim_start()),
-        _ => (&file[..end(index - 1)], &file[end(index)..]),
-    };
-    Ok(Some([before, after].concat()))
+pub(super) fn cut_out(project: &str, cron: &TaskId) -> CutOut {
+    CutOut { file: folder(project).join(CRONS), entries, cron: cron.clone() }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cron_file::without;
 
     fn file(ids: &[&str]) -> String {
         let entry = |id| {
@@ -103,13 +92,13 @@ mod tests {
 
     #[test]
     fn only_that_crons_bytes_go() {
-        let cut = |ids: &[&str], id: &str| without(&file(ids), &id.into()).unwrap();
+        let cut = |ids: &[&str], id: &str| without(&file(ids), entries, &id.into()).unwrap();
         assert_eq!(cut(&["a", "b", "c"], "a"), Some(file(&["b", "c"])));
         assert_eq!(cut(&["a", "b", "c"], "b"), Some(file(&["a", "c"])));
         assert_eq!(cut(&["a", "b", "c"], "c"), Some(file(&["a", "b"])));
         assert_eq!(cut(&["a"], "a"), Some(file(&[])));
         assert_eq!(cut(&["a"], "b"), None);
-        assert!(without("{\"tasks\": [", &"a".into()).is_err());
+        assert!(without("{\"tasks\": [", entries, &"a".into()).is_err());
     }
 
     #[test]

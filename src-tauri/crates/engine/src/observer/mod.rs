@@ -365,12 +365,12 @@ impl<Table: ProcessTable> Observer<Table> {
     }
 
     fn with_each_adapter(&mut self, now: Time, mut action: impl FnMut(&mut dyn Adapter, &mut dyn World)) {
-        let Self { table, state, journals, adapters, .. } = self;
+        let Self { table, state, journals, adapters, places, .. } = self;
         for index in 0..adapters.len() {
             if let (before, [adapter, after @ ..]) = adapters.split_at_mut(index) {
                 action(
                     &mut **adapter,
-                    &mut Loan { now, table, state, journals, other_adapters: [before, after] },
+                    &mut Loan { now, table, state, journals, places, other_adapters: [before, after] },
                 );
             }
         }

@@ -1,15 +1,17 @@
 //! The state that adapters report to, and the form in which it is lent to each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::task::Waker;
 use std::time::Duration;
 
-use trueidle_agents::adapter::{Adapter, World, live_agents};
+use trueidle_agents::adapter::{About, Adapter, World, live_agents};
 use trueidle_agents::reader::{Reading, Sink};
 use trueidle_lifecycle::{Agent, Lifecycle, SessionKey, Time};
 use trueidle_system::ProcessTable;
 
 use super::journals::Journals;
+use crate::Places;
 
 /// A session that is older than this when we find it has a past, which must not alert.
 const NEWBORN: Duration = Duration::from_secs(10);
@@ -68,6 +70,7 @@ pub(super) struct Loan<'a> {
     pub table: &'a dyn ProcessTable,
     pub state: &'a mut State,
     pub journals: &'a mut Journals,
+    pub places: &'a Places,
     /// Those before and after the borrower.
     pub other_adapters: [&'a [Box<dyn Adapter>]; 2],
 }
@@ -87,6 +90,10 @@ impl World for Loan<'_> {
 
     fn lifecycle(&self) -> &Lifecycle {
         &self.state.lifecycle
+    }
+
+    fn notes_folder(&self, about: &About) -> PathBuf {
+        self.places.notes_of(about)
     }
 
     fn found(&mut self, key: &SessionKey, began: Time, introduce: &mut dyn FnMut(&mut Sink)) {

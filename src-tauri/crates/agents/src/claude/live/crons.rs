@@ -1,18 +1,17 @@
-//! Durable crons. Each is listed under the session that will run it, and can be cut out of its project's file.
+//! Durable crons. Each is listed under the session that will run it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{Event, Reach, Session, SessionKey, TaskFacts, TaskId, Time};
-use trueidle_system::files::{read_small, replace_unchanged};
 use trueidle_system::is_silent;
 
 use super::Claude;
 use super::follower::Follower;
 use crate::adapter::World;
 use crate::claude::durable::{self, CRONS, Cron, Holder, LOCK};
-use crate::plan::Ask;
+use crate::cron_file::read_text;
 use crate::reader::Problem;
 
 /// By the folder that holds each project's file.
@@ -110,11 +109,6 @@ fn is(follower: &Follower, holder: &Holder) -> bool {
         && start.is_none_or(|start| follower.entry.process_start == Some(start))
 }
 
-fn read_text(path: &Path) -> io::Result<(String, Time)> {
-    let (bytes, metadata) = read_small(path)?;
-    Ok((String::from_utf8(bytes).map_err(io::Error::other)?, metadata.modified()?.into()))
-}
-
 impl Claude {
     pub(super) fn list_durable_crons(&mut self, world: &mut dyn World) {
         let mut sessions = BTreeMap::<_, Vec<_>>::new();
@@ -148,35 +142,5 @@ impl Claude {
         if !self.projects.folders().eq(&watched) {
             world.renew_watches();
         }
-    }
-}
-
-/// Deletes a durable cron with no help from the agent, which notices the change.
-#[derive(Debug)]
-pub(super) struct CutOut {
-    file: PathBuf,
-    cron: TaskId,
-}
-
-impl CutOut {
-    pub fn of(session: &Session, cron: &TaskId) -> Option<Self> {
-        Some(Self { file: durable::folder(session.cwd()?).join(CRONS), cron: cron.clone() })
-    }
-
-    /// The agent may write the file at the same moment, and takes no lock to do so.
-    fn run(&self) -> io::Result<()> {
-        const MOST_TRIES: usize = 5;
-        for _ in 0..MOST_TRIES {
-            let (text, _) = read_text(&self.file)?;
-            let Some(rest) = durable::without(&text, &self.cron)? else { return Ok(()) };
-            replace_unchanged(&self.file, text.as_bytes(), rest.as_bytes())?;
-        }
-        Err(io::Error::other("it keeps changing"))
-    }
-}
-
-impl Ask for CutOut {
-    fn ask(&self) -> Result<(), String> {
-        self.run().map_err(|error| format!("cannot edit {}: {error}", self.file.display()))
     }
 }

@@ -6,12 +6,11 @@ use trueidle_lifecycle::{Leader, Process, Reach, Session, Task, TaskId};
 use trueidle_system::Entry;
 use trueidle_system::family::Family;
 
-use super::crons::CutOut;
 use super::follower::Follower;
 use super::probe::inspect_all;
 use super::supervisor::StopJob;
-use crate::claude::layout;
 use crate::claude::leaders::{AGENT_PID_TAG, Child};
+use crate::claude::{durable, layout};
 use crate::plan::{Lookalikes, Plan, Target};
 use crate::processes::{Processes, leader_of, process_of, system_id};
 
@@ -28,7 +27,7 @@ pub(super) fn plan(target: Target, follower: Option<&Follower>, processes: &Proc
             StopJob::of(job, agent, processes.table).map(|request| Box::new(request) as _)
         }
         (Target::Task(session, task), _) if task.is_durable() => {
-            CutOut::of(session, &task.facts.id).map(|request| Box::new(request) as _)
+            session.cwd().map(|project| Box::new(durable::cut_out(project, &task.facts.id)) as _)
         }
         _ => None,
     };

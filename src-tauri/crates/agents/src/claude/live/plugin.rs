@@ -38,12 +38,16 @@ impl Plugin for Claude {
     }
 
     /// A session restarts a module whose file is written, so what has not changed is left alone.
-    fn install(&self, root: &Path, program: &str) -> io::Result<()> {
+    fn install(&self, root: &Path, program: &str, _notes: &str) -> io::Result<()> {
         let folder = plugin_folder(root);
         let mark =
             folder.parent().is_some_and(|parent| !parent.exists()).then(|| (MADE_PARENT, String::new()));
         let mut files = outdated_files(root, program).chain(mark);
         files.try_for_each(|(name, content)| write_atomically(&folder.join(name), content.as_bytes()))
+    }
+
+    fn is_the_default(&self) -> bool {
+        true
     }
 
     fn uninstall(&self, root: &Path) -> io::Result<()> {

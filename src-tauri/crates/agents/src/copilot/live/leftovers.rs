@@ -71,7 +71,7 @@ impl Copilot {
     }
 }
 
-/// The shells that still run, each with its leader. With no parent to go by, a leader must plainly run the command.
+/// The shells that still run, each with its leader.
 fn orphans_among(
     strays: &[Tagged],
     decoder: &Decoder,
@@ -92,10 +92,9 @@ fn orphans_among(
     for owner in attached().map(|shell| shell.facts.parent.as_ref()).collect::<BTreeSet<_>>() {
         let own = attached().filter(|shell| shell.facts.parent.as_ref() == owner);
         let claims: Vec<_> = own.filter_map(|shell| Claim::of(&shell.facts)).collect();
-        let leaders = strays.iter().filter(|stray| stray.entry.session == stray.entry.id.pid);
-        let suspects = leaders.filter_map(|stray| stray.suspect_for(decoder.tag_of(owner, id.as_str())));
+        let leaders = strays.iter().filter(|stray| stray.may_lead_one_of(&claims));
         let suspects: Vec<_> =
-            suspects.filter(|it| claims.iter().any(|claim| it.resembles(&claim.command))).collect();
+            leaders.filter_map(|it| it.suspect_for(decoder.tag_of(owner, id.as_str()))).collect();
         for (task, found) in Binding::of(&claims, &suspects).answers() {
             if let (Some(shell), Probe::Found(leader)) =
                 (attached().find(|shell| shell.facts.id == task), found)
