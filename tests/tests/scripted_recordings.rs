@@ -80,3 +80,8 @@ fn copilot() {
 fn qwen() {
     assert_all_is_given("qwen");
 }
+
+#[test]
+fn opencode() {
+    assert_all_is_given("opencode");
+}

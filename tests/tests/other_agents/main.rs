@@ -1,5 +1,6 @@
 //! The real Copilot CLI, Qwen Code and OpenCode, each beside a second session that must stay untouched.
 
 mod copilot;
+mod opencode;
 mod qwen;
 mod scene;

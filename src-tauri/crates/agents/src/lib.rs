@@ -14,6 +14,7 @@ mod cron_file;
 mod formats;
 mod json;
 mod notes;
+mod opencode;
 #[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
@@ -38,6 +39,7 @@ pub fn all() -> Vec<Box<dyn Adapter>> {
         Box::<codex::live::Codex>::default(),
         Box::<copilot::live::Copilot>::default(),
         Box::<qwen::live::Qwen>::default(),
+        Box::<opencode::live::OpenCode>::default(),
     ]
 }
 

@@ -36,6 +36,12 @@ pub(crate) fn recorded(
     table.find(pid).ok()?.filter(is_it)
 }
 
+/// A file can outlast a restart, after which a pid and its ticks may come again. The clock may have been set
+/// forward since it was written.
+pub(crate) fn is_of_this_boot(process: &Entry, written_at: Time) -> bool {
+    Time::from(process.started_at) <= written_at + std::time::Duration::from_secs(86_400)
+}
+
 /// Whether a process is `ancestor` itself, or was started by it at any remove.
 pub fn descends_from(table: &dyn ProcessTable, pid: u32, ancestor: u32) -> bool {
     ancestors(table, pid).any(|pid| pid == ancestor)

@@ -11,6 +11,8 @@ pub enum Agent {
     Codex,
     Copilot,
     QwenCode,
+    #[serde(rename = "opencode")]
+    OpenCode,
 }
 
 impl Agent {
@@ -20,6 +22,7 @@ impl Agent {
             Self::Codex => "Codex",
             Self::Copilot => "Copilot CLI",
             Self::QwenCode => "Qwen Code",
+            Self::OpenCode => "OpenCode",
         }
     }
 }

@@ -228,6 +228,9 @@ pub struct Identity {
     /// It is shared, and listens nowhere that we can reach.
     #[serde(default)]
     pub cannot_be_asked: bool,
+    /// It can be asked to end its turn or a subagent, shared or not.
+    #[serde(default)]
+    pub takes_requests: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -36,7 +36,11 @@ impl Session {
     }
 
     pub(super) fn can_be_asked(&self) -> bool {
-        self.helper().is_some() || (self.identity.shared && !self.identity.cannot_be_asked)
+        self.helper().is_some() || self.takes_requests()
+    }
+
+    fn takes_requests(&self) -> bool {
+        self.identity.takes_requests || (self.identity.shared && !self.identity.cannot_be_asked)
     }
 
     fn obstacle<'a>(&'a self, task: &'a Task) -> Option<Obstacle<'a>> {
@@ -60,7 +64,7 @@ impl Session {
             (kind, ..) if kind.is_agent() && self.identity.cannot_be_asked => {
                 Lasting("Its server has no socket that TrueIdle can ask. Interrupt it there.")
             }
-            (kind, ..) if kind.is_agent() && self.identity.shared => return None,
+            (kind, ..) if kind.is_agent() && self.takes_requests() => return None,
             (.., Leader::Unclear(reason)) => NoHelper(reason),
             (TaskKind::Shell | TaskKind::Monitor, ..) => Lasting("Its process has not been found yet."),
             _ => NoHelper(self.profile.runs_inside),

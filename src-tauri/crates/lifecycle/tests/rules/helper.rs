@@ -114,3 +114,10 @@ fn a_withdrawn_wake_is_not_owed_although_its_taking_was_not_seen() {
     ]);
     scene.wait(LONG).reads("Idle").stays_silent();
 }
+
+#[test]
+fn an_agent_that_takes_requests_has_interrupt_and_a_subagents_stop_without_being_shared() {
+    let mut scene = Scene::of(|it| it.takes_requests = true);
+    let view = scene.record(&[TYPED, started(subagent("a"))]).view();
+    assert!(view.interruptible && view.tasks[0].stoppable && !view.shared_host);
+}

@@ -48,6 +48,7 @@ pub(super) fn introduce(meta: &Meta, loaded: Option<&Loaded>, sink: &mut Sink) {
         hidden: meta.is_subagent,
         shared: loaded.is_some_and(|thread| thread.is_shared),
         cannot_be_asked: loaded.is_some_and(|thread| thread.is_shared && thread.socket.is_none()),
+        ..Identity::default()
     };
     let at = identity.started_at;
     sink.record(Event::Identified(identity), at);

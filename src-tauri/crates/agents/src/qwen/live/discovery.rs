@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde_json::Value;
 use trueidle_lifecycle::{Event, SessionId, SessionKey, Time};
@@ -14,7 +13,7 @@ use super::follower::Follower;
 use crate::adapter::World;
 use crate::json::epoch_time;
 use crate::notes;
-use crate::processes::{process_of, recorded};
+use crate::processes::{is_of_this_boot, process_of, recorded};
 use crate::qwen::files::Registration;
 use crate::qwen::hooks::Opening;
 use crate::qwen::layout::{self, Project};
@@ -22,8 +21,6 @@ use crate::reader::Problem;
 use crate::tagged::is_an_id;
 
 const SCHEMA: u32 = 1;
-/// The clock may have been set forward since a session registered.
-const CLOCK_SLACK: Duration = Duration::from_secs(86_400);
 
 /// A session as the registry or the plugin tells of it.
 pub(super) struct Found {
@@ -83,8 +80,9 @@ impl Qwen {
         let Ok(entry) = serde_json::from_slice::<Registration>(&bytes) else { return };
         let started_at = epoch_time(entry.started_at);
         let agent = recorded(world.table(), entry.pid, entry.start_ticks(), Time::default()..=started_at);
-        let is_of_this_boot = |agent: &Entry| Time::from(agent.started_at) <= started_at + CLOCK_SLACK;
-        let Some(agent) = agent.filter(is_of_this_boot).filter(|_| entry.kind.as_deref() != Some("external"))
+        let Some(agent) = agent
+            .filter(|it| is_of_this_boot(it, started_at))
+            .filter(|_| entry.kind.as_deref() != Some("external"))
         else {
             return;
         };

@@ -1,0 +1,101 @@
+//! One OpenCode session in one process.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use trueidle_lifecycle::{Agent, Event, Identity, Process, Reach, SessionKey, Time};
+use trueidle_system::ProcessTable;
+use trueidle_system::files::open_regular;
+
+use crate::notes;
+use crate::opencode::notes::{Decoder, Mode, Opening};
+use crate::processes::{is_of_this_boot, process_of, recorded};
+use crate::reader::{Problem, Reader, Sink};
+use crate::tagged::is_an_id;
+
+const LONGEST_OPENING: u64 = 16 << 10;
+/// The two clocks that date a process's start do not quite agree.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+pub(super) struct Follower {
+    pub path: PathBuf,
+    pub process: Process,
+    pub opening: Opening,
+    pub decoder: Decoder,
+    pub has_ended: bool,
+    reader: Reader,
+}
+
+pub(super) fn opening_of(path: &Path) -> Option<Opening> {
+    path.extension().filter(|it| *it == "jsonl")?;
+    let mut line = Vec::new();
+    BufReader::new(open_regular(path).ok()?.0.take(LONGEST_OPENING)).read_until(b'\n', &mut line).ok()?;
+    Opening::of(&line).filter(|opening| is_an_id(opening.session.as_str()))
+}
+
+impl Follower {
+    /// `None` unless the process that writes the file is proved to be running.
+    pub fn of(path: &Path, table: &dyn ProcessTable) -> Option<(SessionKey, Self)> {
+        table.find(notes::pid_of(path)?).ok()??;
+        let opening = opening_of(path)?;
+        let agent =
+            recorded(table, opening.pid, opening.ticks, Time::default()..=opening.born + CLOCK_SLACK)?;
+        let process = is_of_this_boot(&agent, opening.since).then(|| process_of(agent.id))?;
+        // The person may leave a session and come back to it.
+        let key =
+            format!("{}-{}-{:x}", SessionKey::from(process), opening.session, opening.since.as_millis());
+        let (decoder, reader) = Default::default();
+        Some((key.into(), Self { path: path.into(), process, opening, decoder, has_ended: false, reader }))
+    }
+
+    pub fn identify(&self, sink: &mut Sink) {
+        let Opening { since, mode, session, cwd, socket, .. } = self.opening.clone();
+        let identity = Identity {
+            agent: Agent::OpenCode,
+            pid: Some(self.process.pid),
+            started_at: since,
+            reach: Reach::Local(self.process),
+            headless: mode == Mode::Headless,
+            shared: mode == Mode::Server,
+            cannot_be_asked: mode == Mode::Server && socket.is_none(),
+            takes_requests: socket.is_some(),
+            ..Identity::default()
+        };
+        sink.record(Event::Identified(identity), since);
+        sink.record(Event::ConversationNamed { id: session, cwd }, since);
+    }
+
+    /// Returns whether a command may have left something behind.
+    pub fn read(&mut self, sink: &mut Sink) -> bool {
+        if self.has_ended {
+            return false;
+        }
+        let mut work_ended = false;
+        self.reader.read(&self.path, sink, |line, sink| {
+            let Ok(observations) = self.decoder.decode(line) else { return false };
+            for observation in observations {
+                work_ended |= matches!(observation.event, Event::TurnEnded(_) | Event::TaskEnded { .. });
+                sink.apply(observation);
+            }
+            true
+        });
+        if self.decoder.was_left {
+            self.end(sink);
+            sink.observe(Event::Exited);
+        }
+        work_ended
+    }
+
+    pub fn end(&mut self, sink: &mut Sink) {
+        if !std::mem::replace(&mut self.has_ended, true)
+            && (self.decoder.is_disposed || self.decoder.was_left)
+        {
+            sink.observe(Event::ExitBegan);
+        }
+    }
+
+    pub fn problem(&self) -> Option<Problem> {
+        self.reader.problem(&self.path)
+    }
+}

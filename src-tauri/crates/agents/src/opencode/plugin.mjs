@@ -1,0 +1,266 @@
+// TrueIdle's plugin for OpenCode. `trueidle hooks install` writes it, and `trueidle hooks uninstall` removes it.
+// It notes what each session does in a file of its own, and aborts a session when TrueIdle asks.
+// No hook waits for anything or throws, so a fault here cannot hold the agent up.
+
+import fs from "node:fs";
+import net from "node:net";
+import path from "node:path";
+
+const NOTES = "";
+
+const LARGEST_FILE = 256 << 10;
+const LONGEST_TEXT = 4000;
+const KEPT_MS = 7 * 86_400_000;
+/** A setting or another plugin may answer at once, and then nobody was asked. */
+const ASKED_AFTER_MS = 300;
+const LOOKUP_MS = 2000;
+const MODE = process.argv[1]?.includes("worker") ? "terminal" : process.argv.includes("run") ? "headless" : "server";
+/** Nothing says that the person has left a session, so one that has rested this long makes way for the next. */
+const LEFT_AFTER_MS = MODE === "server" ? 3_600_000 : 10_000;
+
+/**
+ * @typedef {object} Session
+ * @property {any} info OpenCode's own record.
+ * @property {any} client
+ * @property {Session} [parent]
+ * @property {{file: string, hello: object}} [notes] Only one with no parent has any, from its first turn on.
+ * @property {boolean} [isBusy]
+ * @property {number} [restedAt]
+ * @property {string} [call] The call that sent it into the background.
+ * @property {string} [errand]
+ * @property {boolean} [hasRow]
+ * @property {any} [reply] The turn's latest message from the model.
+ * @property {any} [error]
+ * @property {Set<string>} open Its calls and questions.
+ */
+
+/** @typedef {{sessions: Map<string, Session>, folders: Set<string>, queue: Promise<unknown>, socket?: string}} Host */
+
+/** @type {Host} OpenCode loads this once for each folder, and again whenever it reloads. */
+const host = (/** @type {any} */ (globalThis)[Symbol.for("trueidle")] ??= {
+  sessions: new Map(),
+  folders: new Set(),
+  queue: Promise.resolve(),
+});
+
+/** @param {() => unknown} step */
+function inOrder(step) {
+  host.queue = host.queue.then(step).catch(() => {});
+}
+
+/** @type {(session: Session) => Session} */
+const rootOf = (session) => (session.parent ? rootOf(session.parent) : session);
+
+/** @type {(text: unknown) => string | undefined} */
+const short = (text) => (typeof text === "string" ? text.slice(0, LONGEST_TEXT).toWellFormed() : undefined);
+
+/** @type {(note: object) => string} */
+const line = (note) => `${JSON.stringify({ timestamp: new Date().toISOString(), ...note })}\n`;
+
+/** @type {(root: Session) => boolean} */
+const isAtRest = (root) => [...host.sessions.values()].every((it) => rootOf(it) !== root || !(it.isBusy || it.hasRow));
+
+/** @type {(session: Session, says: string, facts?: object) => void} */
+function note(session, says, facts = {}) {
+  const root = rootOf(session);
+  if (!root.notes) return;
+  if (!fs.existsSync(root.notes.file)) beginFile(root);
+  fs.appendFileSync(root.notes.file, line({ says, by: session.parent && session.info.id, ...facts }));
+}
+
+/** @param {Session} root */
+function beginFile(root) {
+  const { id, directory, version, title } = root.info;
+  if (!root.notes) {
+    const stat = process.platform === "linux" ? fs.readFileSync("/proc/self/stat", "utf8") : "";
+    const ticks = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[19]) || undefined;
+    const [since, born] = [new Date(), new Date(Date.now() - process.uptime() * 1000)];
+    root.notes = {
+      file: path.join(NOTES, `${process.pid}-${since.getTime()}-${id}.jsonl`),
+      hello: { says: "opencode", since, pid: process.pid, ticks, born, mode: MODE, session: id, cwd: directory, version },
+    };
+  }
+  const { file, hello } = root.notes;
+  const text = line({ ...hello, socket: host.socket }) + line({ says: "title", text: short(title) });
+  fs.writeFileSync(`${file}.new`, text, { mode: 0o600 });
+  fs.renameSync(`${file}.new`, file);
+}
+
+/** @param {Session} root */
+function leave(root) {
+  note(root, "left");
+  for (const [id, session] of host.sessions) if (rootOf(session) === root) host.sessions.delete(id);
+}
+
+/** @type {(client: any, id: string, known?: any) => Promise<Session>} */
+async function find(client, id, known) {
+  let session = host.sessions.get(id);
+  if (!session) {
+    const late = () => new Promise((resolve) => setTimeout(resolve, LOOKUP_MS).unref());
+    const info = known ?? (await Promise.race([client.session.get({ path: { id } }).catch(() => {}), late()]))?.data ?? { id };
+    session = { info, client, parent: info.parentID && (await find(client, info.parentID)), open: new Set() };
+    host.sessions.set(id, session);
+  }
+  return Object.assign(session, { client });
+}
+
+/** @type {(session: Session, parts: any[]) => void} */
+function prompted(session, parts) {
+  const root = rootOf(session);
+  const news = parts.find((part) => part.synthetic)?.text?.match(/^<task id="([\w-]+)"/)?.[1];
+  const size = root.notes && fs.statSync(root.notes.file, { throwIfNoEntry: false })?.size;
+  if (!size || (size > LARGEST_FILE && !news && isAtRest(root))) beginFile(root);
+  if (news) return note(session, "woken", { id: news });
+  if (session.parent) return;
+  note(session, "prompted");
+  for (const other of host.sessions.values()) {
+    const hasRested = !other.parent && Date.now() - (other.restedAt ?? Infinity) > LEFT_AFTER_MS;
+    if (other !== root && hasRested && isAtRest(other)) leave(other);
+  }
+}
+
+/** @param {Session} session */
+function showRow(session) {
+  if (!session.call || session.hasRow || !session.parent) return;
+  session.hasRow = true;
+  note(session.parent, "delegated", { id: session.info.id, text: short(session.info.title), errand: session.errand });
+}
+
+/** @param {Session} session */
+function beginTurn(session) {
+  session.error = undefined;
+  if (session.isBusy) return;
+  Object.assign(session, { isBusy: true, reply: undefined });
+  if (!rootOf(session).notes) beginFile(rootOf(session));
+  if (session.parent) showRow(session);
+  else note(session, "busy");
+}
+
+/** @param {Session} session */
+function endTurn(session) {
+  for (const id of session.open) close(session, id);
+  const { reply, isBusy, hasRow } = session;
+  const error = session.error ?? reply?.error;
+  // A refusal ends the turn on its tool call, and an abort between two requests reports no error.
+  const isWhole = reply?.structured !== undefined || (reply?.finish && reply.finish !== "tool-calls");
+  const how = error ? (error.name === "MessageAbortedError" ? "aborted" : "failed") : isWhole ? "whole" : "cut";
+  Object.assign(session, { isBusy: false, hasRow: false, restedAt: Date.now() });
+  if (session.parent ? hasRow : isBusy) note(session, "idle", { how, text: short(error?.data?.message ?? error?.name) });
+}
+
+/** @type {(session: Session, id: string, failed?: boolean) => void} */
+function close(session, id, failed = true) {
+  if (session.open.delete(id)) note(session, "closed", { id, failed });
+}
+
+/** @type {(session: Session, part: any) => void} */
+function called(session, { callID: id, tool, state: { status, input, metadata } }) {
+  if (status === "running" && !session.open.has(id) && session.isBusy) {
+    session.open.add(id);
+    const subject = ["command", "filePath", "pattern", "url", "query", "description"].map((it) => input?.[it]).find(Boolean);
+    note(session, "called", { id, tool, text: short(subject) });
+  }
+  const child = tool === "task" && status === "running" && host.sessions.get(metadata?.sessionId);
+  if (child && child.call !== id) {
+    Object.assign(child, { call: metadata.background ? id : undefined, errand: short(input?.prompt) });
+    showRow(child);
+  }
+  if (status === "completed" || status === "error") close(session, id, status === "error");
+}
+
+/** @type {(session: Session, id: string, tool: string, subject: unknown) => void} */
+function asked(session, id, tool, subject) {
+  session.open.add(id);
+  const tell = () => session.open.has(id) && note(session, "asked", { id, tool, text: short(subject) });
+  setTimeout(inOrder, ASKED_AFTER_MS, tell).unref();
+}
+
+/** @type {Record<string, (session: Session, facts: any) => unknown>} */
+const HANDLERS = {
+  "session.created": () => {},
+  "session.updated": (session, { info }) => {
+    if (info.title !== session.info.title && !session.parent) note(session, "title", { text: short(info.title) });
+    session.info = info;
+  },
+  "session.deleted": (session) => (session.parent ? endTurn(session) : leave(session)),
+  "session.status": (session, { status }) => (status.type === "idle" ? endTurn(session) : beginTurn(session)),
+  "session.error": (session, { error }) => {
+    // A prompt can fail before its turn begins, or be said to have failed only after it.
+    const isOutsideATurn = !session.isBusy && error?.name !== "MessageAbortedError";
+    if (isOutsideATurn) beginTurn(session);
+    session.error = error ?? { name: "UnknownError" };
+    if (isOutsideATurn) endTurn(session);
+  },
+  "message.updated": (session, { info }) => {
+    if (info.role === "assistant" && !(info.time.created < session.reply?.time.created)) session.reply = info;
+  },
+  "message.part.updated": (session, { part }) => {
+    if (part.type === "tool") called(session, part);
+    if (part.type === "text" && part.time?.end && part.text && session.isBusy) note(session, "said", { text: short(part.text) });
+  },
+  "permission.asked": (session, { id, permission, metadata, patterns }) =>
+    asked(session, id, permission, metadata?.command ?? patterns?.join(", ")),
+  "question.asked": (session, { id, questions }) => asked(session, id, "question", questions?.[0]?.question),
+  "permission.replied": (session, { requestID }) => close(session, requestID),
+  "question.replied": (session, { requestID }) => close(session, requestID),
+  "question.rejected": (session, { requestID }) => close(session, requestID),
+};
+
+/** The request is a session's id on a line, and the answer is `ok` or the reason why not. */
+function listen() {
+  const socket = path.join(NOTES, `${process.pid}-${Date.now()}.sock`);
+  const server = net.createServer((call) => {
+    call.on("error", () => {});
+    call.once("data", async (request) => {
+      const id = String(request).trim();
+      const answer = await host.sessions.get(id)?.client.session.abort({ path: { id } }).catch(() => {});
+      call.end(answer?.data === true ? "ok\n" : "OpenCode did not abort it.\n");
+    });
+  });
+  server.on("error", () => {});
+  server.listen(socket, () => (host.socket = socket)).unref();
+}
+
+/** An ended session's file is kept for a while, since it says whose a leftover is. */
+function sweep() {
+  for (const name of fs.readdirSync(NOTES)) {
+    const file = path.join(NOTES, name);
+    if (Date.now() - fs.statSync(file).mtimeMs < KEPT_MS) continue;
+    try {
+      // Signal 0 only asks whether the process is there.
+      process.kill(parseInt(name), 0);
+    } catch {
+      fs.rmSync(file, { force: true });
+    }
+  }
+}
+
+/** @param {{client: any, directory: string}} instance */
+export const TrueIdle = async ({ client, directory }) => {
+  // It may be installed in two of OpenCode's folders.
+  if (host.folders.has(directory)) return {};
+  if (!("socket" in host)) [listen, sweep].forEach(inOrder);
+  host.socket ??= undefined;
+  host.folders.add(directory);
+  return {
+    /** @param {{event: {type: string, properties: any}}} input */
+    event: async ({ event: { type, properties } }) => {
+      const [handle, id] = [HANDLERS[type], properties?.sessionID];
+      const known = type.startsWith("session.") ? properties?.info : undefined;
+      if (handle && id) inOrder(async () => handle(await find(client, id, known), properties));
+    },
+    /** @type {(input: any, output: any) => Promise<void>} */
+    "chat.message": async (input, output) => inOrder(async () => prompted(await find(client, input.sessionID), output.parts)),
+    /** @type {(input: any, output: any) => Promise<void>} */
+    "shell.env": async ({ sessionID, callID }, { env }) => {
+      const session = host.sessions.get(sessionID);
+      if (session) Object.assign(env, { TRUEIDLE_OPENCODE_SESSION: rootOf(session).info.id, TRUEIDLE_OPENCODE_CALL: callID ?? "" });
+    },
+    dispose: async () => {
+      host.folders.delete(directory);
+      for (const session of host.sessions.values()) {
+        if (session.client === client && !session.parent) inOrder(() => note(session, "disposed"));
+      }
+    },
+  };
+};
