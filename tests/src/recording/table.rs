@@ -56,6 +56,7 @@ impl ProcessTable for RecordedTable {
             arguments: recorded.arguments,
             writes: if self.is_like_windows { Vec::new() } else { recorded.writes },
             reads_nothing: recorded.reads_nothing,
+            reads_a_file: false,
             tags: recorded.tags.into_iter().collect(),
         }))
     }

@@ -123,6 +123,20 @@ fn it_asks_fails_is_not_waited_for_and_is_reset() {
 }
 
 #[test]
+fn a_script_that_reads_a_pipe_of_its_own_is_listed_and_stopped() {
+    sandbox::run(PLAIN, || {
+        let scene = Scene::of(Copilot, vec![("Watch it", vec![Copilot.shell("Log", "bash watch.sh")])]);
+        std::fs::write("/tmp/home/shop/watch.sh", "while read -r line; do :; done < <(sleep 901)").unwrap();
+        let _pane = scene.open(&["--yolo"], "Watch it");
+        scene.session("background", 1);
+        succeeds(&["stop", &scene.row("description", "Log")]);
+        assert_eq!(count_running("sleep 901"), 0);
+        scene.session_where(|it| it["at_rest"] == true);
+        scene.finish(&[]);
+    });
+}
+
+#[test]
 fn a_headless_run_in_another_home_is_waited_for_to_the_end_of_its_wake() {
     sandbox::run(PLAIN, || {
         let model = Model::start(vec![("Build it", vec![Copilot.shell("Build", &held("build"))])]);

@@ -47,6 +47,8 @@ pub(crate) struct Suspect {
     pub arguments: Vec<String>,
     /// Nothing ties it to these calls rather than to another session's, so it only casts doubt.
     pub could_be_anyones: bool,
+    /// Its input is a pipe or a socket, like that of a hook or an MCP server. A script may have made it so itself.
+    pub is_fed: bool,
 }
 
 impl Suspect {
@@ -100,7 +102,7 @@ impl<'a> Binding<'a> {
             let rivals = || self.suspects.iter().filter(|it| claim.could_have_started(it)).count() - 1;
             if let [suspect] = suspects[..]
                 && !suspect.could_be_anyones
-                && (suspect.resembles(&claim.command) || rivals() == 0)
+                && (suspect.resembles(&claim.command) || (rivals() == 0 && !suspect.is_fed))
             {
                 self.found.push((self.claims.remove(at), suspect.process));
                 self.suspects.retain(|other| other.process != suspect.process);
@@ -146,7 +148,11 @@ impl<'a> Binding<'a> {
             let claimants = self.claimants(suspect);
             match claimants.iter().filter(|at| is_twin(self.claims[**at])).count() {
                 0 => {}
-                twins if twins == claimants.len() && !suspect.could_be_anyones => {
+                twins
+                    if twins == claimants.len()
+                        && !suspect.could_be_anyones
+                        && (!suspect.is_fed || suspect.resembles(command)) =>
+                {
                     leaders.push(suspect.process)
                 }
                 _ => return None,
@@ -179,6 +185,7 @@ mod tests {
             command: arguments.strip_prefix("bash -c ").map(str::to_owned),
             arguments: arguments.split(' ').map(str::to_owned).collect(),
             could_be_anyones: false,
+            is_fed: false,
         }
     }
 
@@ -214,6 +221,15 @@ mod tests {
         assert_eq!(bind(&claims[..1], &[process("bash -c x", 4)]), "a?");
         assert_eq!(bind(&claims[..1], &[process("bash -c y", 2)]), "a gone");
         assert_eq!(bind(&claims[..1], &[Suspect { could_be_anyones: true, ..process("x", 2) }]), "a?");
+    }
+
+    #[test]
+    fn one_that_reads_a_pipe_must_plainly_run_the_command_and_is_never_taken_for_gone() {
+        let (claims, fed) =
+            ([claim("a", "./watch.sh", 1, 3)], |it| [Suspect { is_fed: true, ..process(it, 2) }]);
+        assert_eq!(bind(&claims, &fed("bash ./watch.sh")), "a=2");
+        assert_eq!(bind(&claims, &fed("node server.js")), "a?");
+        assert_eq!(Binding::of(&claims, &fed("node server.js")).leaders_of_twins("./watch.sh"), None);
     }
 
     #[test]

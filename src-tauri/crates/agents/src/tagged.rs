@@ -26,8 +26,6 @@ pub(crate) struct Tagged {
     pub tag: String,
     pub entry: Entry,
     pub suspect: Suspect,
-    /// Its input is the null device. That of an MCP server or a hook is not.
-    pub reads_nothing: bool,
     pub has_a_terminal: bool,
 }
 
@@ -70,15 +68,10 @@ impl Commands {
             command: (self.command_in)(&details.arguments).cloned(),
             arguments: details.arguments,
             could_be_anyones: false,
+            is_fed: !details.reads_nothing && !details.reads_a_file,
         };
         let has_a_terminal = has_a_terminal(&details.writes);
-        Some(Tagged {
-            tag,
-            entry: entry.clone(),
-            suspect,
-            reads_nothing: details.reads_nothing,
-            has_a_terminal,
-        })
+        Some(Tagged { tag, entry: entry.clone(), suspect, has_a_terminal })
     }
 
     /// The agent's children that lead process sessions, apart from `taken`. One whose tag cannot be read, as after
@@ -99,7 +92,7 @@ impl Commands {
         };
         let untagged = |entry: &Entry| {
             let details = table.details(entry.id, &[]).unwrap_or(Some(Default::default()))?;
-            let reads_nothing = details.reads_nothing || details.arguments.is_empty();
+            let is_fed = !details.reads_nothing && !details.reads_a_file && !details.arguments.is_empty();
             let (process, started_at) = (process_of(entry.id), entry.started_at.into());
             let suspect = Suspect {
                 process,
@@ -107,12 +100,12 @@ impl Commands {
                 command: None,
                 arguments: details.arguments,
                 could_be_anyones: true,
+                is_fed,
             };
             Some(Tagged {
                 tag: String::new(),
                 entry: entry.clone(),
                 suspect,
-                reads_nothing,
                 has_a_terminal: has_a_terminal(&details.writes),
             })
         };

@@ -28,6 +28,8 @@ pub struct Details {
     /// The files that it has open for writing.
     pub writes: Vec<String>,
     pub reads_nothing: bool,
+    /// Its input has a path, and is no device.
+    pub reads_a_file: bool,
     /// The environment variables that were asked for, and no others.
     pub tags: Vec<(String, String)>,
 }

@@ -83,6 +83,7 @@ fn read_details(id: ProcessId, tags: &[&str]) -> io::Result<Details> {
     let mut descriptors = Descriptors::of(id.pid)?;
     for (number, target) in descriptors.targets() {
         details.reads_nothing |= number == 0 && target == "/dev/null";
+        details.reads_a_file |= number == 0 && target.starts_with('/') && !target.starts_with("/dev/");
         if target.starts_with('/') && descriptors.is_writable(number) {
             details.writes.push(target);
         }

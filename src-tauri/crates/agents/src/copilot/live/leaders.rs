@@ -83,6 +83,7 @@ impl Follower {
             let is_ours = self.decoder.has_tag(&it.tag, session.id().as_str());
             seeks_unrecorded
                 && is_ours
+                && (!it.suspect.is_fed || it.suspect.command.is_some())
                 && !claimed.contains(&it.suspect.process)
                 && !undecided.contains(&it.suspect.process)
         };
@@ -133,9 +134,7 @@ impl Follower {
     /// The commands that have no row yet.
     fn children(&self, session: &Session, table: &dyn ProcessTable, entries: &[Entry]) -> Vec<Tagged> {
         let taken: Vec<_> = session.tasks().filter_map(leader_of).collect();
-        let mut children = COMMANDS.of(self.process, &taken, table, entries);
-        children.retain(|child| child.reads_nothing || child.suspect.command.is_some());
-        children
+        COMMANDS.of(self.process, &taken, table, entries)
     }
 
     /// The calls of one speaker that have no process yet, and the processes that may be theirs.
@@ -172,7 +171,10 @@ impl Follower {
         let id = layout::id_of(&self.folder);
         let children = COMMANDS.of(self.process, &[], processes.table, processes.entries).into_iter();
         children
-            .filter(|it| it.reads_nothing && self.decoder.has_tag(&it.tag, id.as_str()))
+            .filter(|it| {
+                (!it.suspect.is_fed || it.suspect.command.is_some())
+                    && self.decoder.has_tag(&it.tag, id.as_str())
+            })
             .map(|it| it.suspect.process)
             .collect()
     }

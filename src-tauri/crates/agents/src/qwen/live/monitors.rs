@@ -11,7 +11,7 @@ use crate::qwen::COMMANDS;
 use crate::qwen::transcript::Decoder;
 
 impl Follower {
-    /// A command in the foreground has a terminal, and a hook has its input.
+    /// A command in the foreground has a terminal.
     fn case(
         &self,
         session: &Session,
@@ -26,9 +26,8 @@ impl Follower {
         let claims = monitors.chain(self.decoders().flat_map(Decoder::rivals)).collect();
         let taken: Vec<_> = session.tasks().filter_map(leader_of).collect();
         let children = COMMANDS.of(self.process, &taken, table, entries);
-        let own = children.iter().filter(|it| {
-            it.reads_nothing && !it.has_a_terminal && (it.tag.is_empty() || self.has_had(&it.tag))
-        });
+        let own =
+            children.iter().filter(|it| !it.has_a_terminal && (it.tag.is_empty() || self.has_had(&it.tag)));
         (claims, own.filter_map(|child| child.suspect_for(Some(&child.tag))).collect())
     }
 
