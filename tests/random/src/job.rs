@@ -34,6 +34,13 @@ pub enum Shape {
     Tmux,
 }
 
+impl Shape {
+    /// Whether a run of it has a process of which [`is_part`] is true.
+    pub fn has_a_part(self) -> bool {
+        matches!(self, Self::Stubborn | Self::Setsid | Self::DoubleFork)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Command {
     pub name: usize,

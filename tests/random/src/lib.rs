@@ -13,6 +13,7 @@ mod check;
 mod choose;
 mod dice;
 mod job;
+pub mod others;
 mod play;
 mod product;
 mod records;

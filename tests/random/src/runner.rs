@@ -24,6 +24,9 @@ struct Arguments {
     /// Replay this seed instead, and print its steps. It can be given several times
     #[arg(long = "seed", conflicts_with = "turns")]
     seeds: Vec<u64>,
+    /// Play Copilot CLI and Qwen Code, in place of Claude Code and Codex
+    #[arg(long)]
+    others: bool,
     /// How many sandboxes run at once
     #[arg(long, default_value_t = 4)]
     jobs: usize,
@@ -39,7 +42,10 @@ struct Progress {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     if sandbox::is_inside() {
-        return play_and_keep_evidence(arguments.seeds[0]);
+        return play_and_keep_evidence(
+            arguments.seeds[0],
+            if arguments.others { crate::others::play } else { crate::play },
+        );
     }
     let progress = Mutex::<Progress>::default();
     std::thread::scope(|scope| {
@@ -74,6 +80,7 @@ fn next_seed(arguments: &Arguments, progress: &Mutex<Progress>) -> Option<u64> {
 
 fn play_in_a_sandbox(seed: u64, arguments: &Arguments, progress: &Mutex<Progress>) {
     let mut command = sandbox::this_program(PLAIN);
+    command.args(arguments.others.then_some("--others"));
     let output = command.args(["--seed", &seed.to_string()]).stdin(Stdio::null()).output().unwrap();
     let mut progress = progress.lock().unwrap();
     let steps = progress.tally.absorb(&String::from_utf8_lossy(&output.stdout));
@@ -91,20 +98,27 @@ fn play_in_a_sandbox(seed: u64, arguments: &Arguments, progress: &Mutex<Progress
     println!("Seed {seed} {outcome}. Turns so far: {}", progress.tally.total("turns"));
 }
 
-fn play_and_keep_evidence(seed: u64) -> ExitCode {
+fn play_and_keep_evidence(seed: u64, play: fn(u64)) -> ExitCode {
     let complain = panic::take_hook();
 
     panic::set_hook(Box::new(move |panic| {
         complain(panic);
         let folder = Path::new("/tmp/target").join(EVIDENCE);
-        let kept =
-            ["home/.claude/projects", "home/.claude/sessions", "home/.codex/sessions", "claude-0", "run"];
+        let kept = [
+            "home/.claude/projects",
+            "home/.claude/sessions",
+            "home/.codex/sessions",
+            "home/.copilot/session-state",
+            "home/.qwen",
+            "claude-0",
+            "run",
+        ];
         let mut tar = Command::new("tar");
         tar.arg("-czf").arg(folder.join(format!("{seed}.tar.gz"))).args(["-C", "/tmp"]).args(kept);
         // Not every seed has each of them.
         _ = std::fs::create_dir_all(folder).and_then(|()| tar.output());
     }));
     tally::start_counting();
-    crate::play(seed);
+    play(seed);
     ExitCode::SUCCESS
 }

@@ -1,4 +1,4 @@
-//! A few seeds, chosen so that between them they take many kinds of step with both agents.
+//! A few seeds, chosen so that between them they take many kinds of step with each agent.
 
 #![cfg(target_os = "linux")]
 
@@ -26,4 +26,9 @@ fn seed_876548930() {
 #[test]
 fn seed_553758646() {
     play(553758646);
+}
+
+#[test]
+fn seed_1_of_copilot_and_qwen() {
+    sandbox::run(PLAIN, || trueidle_random::others::play(1));
 }

@@ -14,7 +14,7 @@ pub struct Alert {
 }
 
 /// The alerts since the last check. No rest may be undecided, or its alert would be missed here.
-pub fn are_exactly(watch: &Watch, mut owed: Vec<Alert>) {
+pub fn are_exactly(watch: &Watch, mut owed: Vec<Alert>) -> Vec<serde_json::Value> {
     within(PATIENCE, || (watch.alert_count() >= owed.len()).then_some(()));
     watch.flush();
     let printed = watch.take_alerts();
@@ -28,4 +28,5 @@ pub fn are_exactly(watch: &Watch, mut owed: Vec<Alert>) {
     }
     owed.iter().for_each(|alert| count("alerts", &alert.kind));
     count("checks", "alerts");
+    printed
 }
