@@ -51,6 +51,8 @@ export const removeRule = (rule) => invoke("remove_rule", { rule });
 
 /** @type {(installed: boolean) => Promise<void>} */
 export const setPlugin = (installed) => invoke("set_plugin", { installed });
+/** @type {() => Promise<string>} */
+export const installNeededPlugin = () => invoke("install_needed_plugin");
 
 /** @type {(session: string) => Promise<import("./types").AfterReset>} */
 export const reset = (session) => invoke("reset", { session });

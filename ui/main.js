@@ -30,6 +30,8 @@ function redraw() {
     setParts(find("#summary"), list.summary);
     find("#summary").classList.toggle("urgent", list.is_urgent);
     find("#paused").hidden = !list.paused;
+    find("#plugin-offer").hidden = !list.plugin_offer;
+    setText(find("#plugin-offer span"), list.plugin_offer ?? "");
     drawList(list);
     find("#empty").hidden = !list.empty || find("#sessions").childElementCount > 0;
   });
@@ -75,6 +77,7 @@ find("#close").addEventListener("click", backend.close);
 dragBy(find("#header"));
 find("#open-history").addEventListener("click", () => openHistory());
 find("#paused button").addEventListener("click", () => backend.set("notifications.paused", false));
+find("#plugin-offer button").addEventListener("click", () => backend.installNeededPlugin().then(tell));
 attachMenu(find("#app-menu"), () => [
   { label: "Settings…", choose: openSettings },
   { label: "Pause notifications", disabled: !find("#paused").hidden, choose: () => backend.set("notifications.paused", true) },

@@ -42,7 +42,11 @@ summary: Array<string>, is_urgent: boolean, sections: Array<SectionRows>,
 /**
  * What the idle sessions are folded into.
  */
-idle: string | null, more_ended: string | null, empty: Empty | null, paused: boolean, problems_heading: string, problems: Array<string>, };
+idle: string | null, more_ended: string | null, empty: Empty | null, paused: boolean,
+/**
+ * Why an agent that is here is missing from the list.
+ */
+plugin_offer: string | null, problems_heading: string, problems: Array<string>, };
 
 export type Live = { terminal: Offer, interrupt: Offer, stop_all: Offer, reset: Offer, tasks: Array<TaskRow>,
 /**

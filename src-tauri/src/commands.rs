@@ -33,6 +33,7 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         remove_rule,
         set_login,
         set_plugin,
+        install_needed_plugin,
         pin,
         drag,
         close,
@@ -126,6 +127,11 @@ async fn remove_rule(controller: State<'_, Controller>, rule: Rule) -> Reply {
 #[tauri::command]
 async fn set_plugin(controller: State<'_, Controller>, installed: bool) -> Reply {
     controller.set_plugin(installed).map_err(failure)
+}
+
+#[tauri::command]
+async fn install_needed_plugin(controller: State<'_, Controller>) -> Reply<&'static str> {
+    controller.install_needed_plugin().map_err(failure)
 }
 
 #[tauri::command]

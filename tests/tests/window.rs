@@ -198,3 +198,18 @@ fn both_agents_share_the_list_and_each_session_says_whose_it_is() {
         assert_eq!(count_running("sleep 900"), 1);
     });
 }
+
+#[test]
+fn where_opencode_lacks_the_plugin_the_window_offers_it_for_opencode_alone() {
+    sandbox::run(DESKTOP, || {
+        trueidle_tests::other_agents::Agent::OpenCode.prepare();
+        let window = Window::open(&[]);
+        window.await_text("#plugin-offer", "OpenCode");
+        window.screenshot("plugin-offer");
+        window.click("#plugin-offer button");
+        until("the offer to go", || window.texts("#plugin-offer").is_empty());
+        let status = succeeds(&["hooks", "status"]);
+        let installed: Vec<_> = status.lines().filter(|line| line.starts_with("Installed")).collect();
+        assert_eq!(installed, ["Installed: /tmp/home/.config/opencode/plugins/trueidle.js"]);
+    });
+}

@@ -40,6 +40,12 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
         if installed { plugin::install(&self.places) } else { plugin::uninstall(&self.places) }
     }
 
+    /// Returns what to tell the person.
+    pub fn install_needed_plugin(&self) -> anyhow::Result<&'static str> {
+        plugin::install_needed(&self.places)?;
+        Ok("Installed. A session that is open now is listed once you restart it.")
+    }
+
     pub fn set_start_at_login(&self, on: bool) -> anyhow::Result<()> {
         self.desktop.set_start_at_login(on)
     }

@@ -42,6 +42,8 @@ pub struct List {
     more_ended: Option<String>,
     empty: Option<Empty>,
     paused: bool,
+    /// Why an agent that is here is missing from the list.
+    plugin_offer: Option<String>,
     problems_heading: String,
     problems: Vec<String>,
 }
@@ -95,6 +97,7 @@ impl List {
                 .then(|| format!("{} more in the history", snapshot.more_ended)),
             empty,
             paused: snapshot.notifications_paused,
+            plugin_offer: plugin::why_needed(places),
             problems_heading: text::counted(snapshot.problems.len(), "problem", "problems"),
             problems: snapshot.problems.clone(),
         }

@@ -59,6 +59,9 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
     checks.extend(command(&observer, notify));
     checks.extend(daemons_limits(places));
     checks.extend([watches(places), plugin_check(places)]);
+    checks.extend(
+        plugin::why_needed(places).map(|why| Check::note("plugin", why, "`trueidle hooks install` adds it.")),
+    );
     checks.extend(machines(places));
     checks.extend(files(&observer));
     checks.push(Check::ok("log", Log::of(places).path.display().to_string()));
@@ -89,7 +92,7 @@ fn without_private_names(text: &str, home: Option<&Path>) -> String {
     let text = homes.fold(text.to_owned(), |text, home| text.replace(&*home.to_string_lossy(), "~"));
     // What follows these in a path is named after a project or a session.
     let shorten = |word: &str| {
-        let cut = ["projects/", "projects\\", "rollout-"]
+        let cut = ["projects/", "projects\\", "rollout-", "session-state/", "session-state\\", "-ses_"]
             .iter()
             .find_map(|mark| Some(word.find(mark)? + mark.len()));
         cut.map_or(word.to_owned(), |cut| format!("{}…", &word[..cut]))
@@ -106,8 +109,7 @@ fn roots(places: &Places) -> Check {
     if wanted.iter().any(|root| root.is_dir()) {
         return Check::ok("roots", listed(wanted.iter().filter(|root| root.is_dir())));
     }
-    let remedy =
-        "Run Claude Code or Codex once. If its folder is elsewhere, add that to the `roots` setting.";
+    let remedy = "Run your agent once. If its folder is elsewhere, add that to the `roots` setting.";
     Check::fault("roots", format!("none of {} exists", listed(wanted.iter())), remedy)
 }
 
@@ -228,8 +230,7 @@ fn plugin_check(places: &Places) -> Check {
         plugin::status(places).into_iter().filter(|(_, is_installed)| !is_installed).collect();
     let outdated = plugin::outdated(places);
     if !outdated.is_empty() {
-        let remedy =
-            "`trueidle hooks install` upgrades it. A session that is open then needs /reload-plugins.";
+        let remedy = "`trueidle hooks install` upgrades it. It also says how an open session loads it.";
         return Check::note(
             "plugin",
             format!("an old one is installed at {}", listed(outdated.iter())),
@@ -243,7 +244,7 @@ fn plugin_check(places: &Places) -> Check {
     Check::note(
         "plugin",
         found,
-        "It is optional. `trueidle hooks install` gives all of Claude Code's work a Stop, and keeps it stopped.",
+        "It is optional. `trueidle hooks install` adds what an agent's files leave out, such as a Stop for all work.",
     )
 }
 

@@ -15,11 +15,21 @@ use crate::places::every_agent;
 use crate::{Places, SettingsFile, process_of};
 
 /// Visits each root of each agent that has a plugin.
-fn in_each_root<T>(places: &Places, mut visit: impl FnMut(&dyn Plugin, &Path, &About) -> T) -> Vec<T> {
+fn in_each_root<T>(places: &Places, visit: impl FnMut(&dyn Plugin, &Path, &About) -> T) -> Vec<T> {
+    in_roots_of(|_| true, places, visit)
+}
+
+fn in_roots_of<T>(
+    is_wanted: fn(&dyn Plugin) -> bool,
+    places: &Places,
+    mut visit: impl FnMut(&dyn Plugin, &Path, &About) -> T,
+) -> Vec<T> {
     let extra_roots = SettingsFile::of(places).load().0.root_folders();
     let mut results = Vec::new();
     for adapter in trueidle_agents::all() {
-        let (Some(plugin), about) = (adapter.plugin(), adapter.about()) else { continue };
+        let (Some(plugin), about) = (adapter.plugin().filter(|it| is_wanted(*it)), adapter.about()) else {
+            continue;
+        };
         let own = extra_roots.iter().filter(|root| plugin.is_the_default() || (about.owns_root)(root));
         let places = Places { extra_roots: own.cloned().collect(), ..places.clone() };
         let mut roots = places.roots_of(&about, &every_agent());
@@ -48,9 +58,9 @@ pub fn outdated(places: &Places) -> Vec<PathBuf> {
 #[doc(hidden)]
 pub fn why_needed(places: &Places) -> Option<String> {
     let lacking = |plugin: &dyn Plugin, root: &Path, about: &About| {
-        (plugin.is_needed() && !plugin.is_installed(root)).then_some(about.agent.name())
+        (!plugin.is_installed(root)).then_some(about.agent.name())
     };
-    let agent = in_each_root(places, lacking).into_iter().flatten().next()?;
+    let agent = in_roots_of(|it| it.is_needed(), places, lacking).into_iter().flatten().next()?;
     Some(format!("{agent}'s sessions are listed only with the plugin."))
 }
 
@@ -64,6 +74,16 @@ pub fn ways_to_load(places: &Places) -> Vec<&'static str> {
 }
 
 pub fn install(places: &Places) -> anyhow::Result<()> {
+    install_those(|_| true, places)
+}
+
+/// Only for the agents that [`why_needed`] could name.
+#[doc(hidden)]
+pub fn install_needed(places: &Places) -> anyhow::Result<()> {
+    install_those(|it| it.is_needed(), places)
+}
+
+fn install_those(is_wanted: fn(&dyn Plugin) -> bool, places: &Places) -> anyhow::Result<()> {
     let beside_us = std::env::current_exe()?.with_file_name(program_name("trueidle"));
     let on_path = std::env::var_os("PATH").unwrap_or_default();
     let mut candidates = [beside_us]
@@ -85,7 +105,7 @@ pub fn install(places: &Places) -> anyhow::Result<()> {
         let notes = notes.to_str().context("the path of TrueIdle's state folder is not UTF-8")?;
         plugin.install(root, program, notes).with_context(|| format!("cannot write in {}", folder.display()))
     };
-    in_each_root(places, install).into_iter().collect()
+    in_roots_of(is_wanted, places, install).into_iter().collect()
 }
 
 pub fn uninstall(places: &Places) -> anyhow::Result<()> {
