@@ -4,6 +4,8 @@
 
 use std::time::Duration;
 
+use trueidle_agents::Format;
+use trueidle_agents::adapter::Saved;
 use trueidle_agents::claude::{self, StreamDecoder, TranscriptDecoder};
 use trueidle_agents::codex::{ExecDecoder, History, Thread};
 use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, Time};
@@ -56,6 +58,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         lifecycle.advance(now).iter().for_each(|alert| _ = (alert.headline(), alert.at.to_string()));
     }
     history.tell();
+    // The other agents' decoders are reached only through their adapters.
+    for adapter in trueidle_agents::all().into_iter().skip(2) {
+        let format = Format::RecordOf(adapter.about().agent);
+        let file = Saved { format, input: &mut &*input, path: "/nowhere/fuzz".as_ref(), start: now };
+        let mut play = |all: Vec<Observation>| all.into_iter().for_each(|it| lifecycle.apply(&key, it, now));
+        _ = adapter.formats().map(|formats| formats.replay(file, &mut play));
+    }
     now = now + Duration::from_secs(3600);
     lifecycle.advance(now);
     assert!(lifecycle.next_deadline().is_none_or(|deadline| deadline > now));
