@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use trueidle_lifecycle::{SessionView, TaskView};
-use trueidle_tests::recording::{Playback, Recording};
+use trueidle_tests::recording::{Playback, Recording, Step};
 
 #[derive(Deserialize)]
 struct Owed {
@@ -84,4 +84,26 @@ fn qwen() {
 #[test]
 fn opencode() {
     assert_all_is_given("opencode");
+}
+
+#[test]
+fn an_opencode_session_whose_notes_are_removed_does_not_stay_at_work() {
+    let recording = Recording::of("opencode", "sigterm");
+    let is_its_start = |step: &Step| matches!(step, Step::Append(_, note) if note["says"] == "busy");
+    let steps = &recording.steps[..=recording.steps.iter().position(|(_, step)| is_its_start(step)).unwrap()];
+    let mut playback = Playback::new(&recording);
+    steps.iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+    let Some((at_ms, Step::Append(notes, _))) = steps.last() else { unreachable!() };
+    assert_eq!(in_words(playback.view_at(*at_ms)), [["working"]]);
+    playback.play(at_ms + 1, &Step::Write(notes.clone(), serde_json::Value::Null));
+    assert!(playback.view_at(at_ms + 1).is_empty() && playback.alerts.is_empty());
+}
+
+#[test]
+fn an_opencode_session_that_was_left_is_not_found_again() {
+    let mut playback = Playback::of(&Recording::of("opencode", "new_session"));
+    playback.observer.rescan(playback.now());
+    assert_eq!(playback.observer.versions().values().sum::<usize>(), 1);
+    assert!(playback.observer.advance(playback.now()).is_empty());
+    assert_eq!(playback.observer.snapshot(playback.now()).sessions.len(), 1);
 }

@@ -101,9 +101,13 @@ impl Agent {
     }
 
     pub fn headless(self, model: &Model, prompt: &str) -> Command {
-        let mut command = Command::new("env");
         let flags: &[_] = if self == OpenCode { &["run"] } else { &["--yolo", "-p"] };
-        command.args(self.words(model)).args(flags).arg(prompt).current_dir(PROJECT).env("PWD", PROJECT);
+        self.command(model, &[flags, &[prompt]].concat())
+    }
+
+    pub fn command(self, model: &Model, arguments: &[&str]) -> Command {
+        let mut command = Command::new("env");
+        command.args(self.words(model)).args(arguments).current_dir(PROJECT).env("PWD", PROJECT);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command
     }

@@ -174,3 +174,33 @@ fn a_headless_run_alerts_once_with_the_plugin_in_two_of_its_folders() {
         watch.assert_alerts(&["done"]);
     });
 }
+
+#[test]
+fn reset_spares_a_server_and_its_other_session() {
+    sandbox::run(PLAIN, || {
+        install();
+        let watch = Watch::start(&[]);
+        let model = Model::start(vec![
+            ("Serve it", vec![OpenCode.foreground(SERVE)]),
+            ("Build it", vec![OpenCode.foreground(&held("build"))]),
+        ]);
+        let mut server = OpenCode.command(&model, &["serve", "--port", "4096"]).spawn().unwrap();
+        until("the server", || std::net::TcpStream::connect("127.0.0.1:4096").is_ok());
+        let attach = |prompt| {
+            OpenCode.command(&model, &["run", "--attach", "http://127.0.0.1:4096", prompt]).spawn().unwrap()
+        };
+        let mut first = attach("Serve it");
+        until("its command", || count_running("sleep 900") == 1);
+        let session = status()["sessions"][0].take();
+        let mut second = attach("Build it");
+        until("the other's command", || count_running("sleep 0.1") > 0);
+        assert!(session["shared_host"] == true && pid(&session) == server.id());
+        succeeds(&["reset", "--yes", text(&session["id"])]);
+        first.await_exit();
+        assert_eq!(count_running("sleep 900"), 0);
+        release("build");
+        assert!(second.await_exit().success());
+        watch.assert_alerts(&["done"]);
+        sandbox::kill(&mut server);
+    });
+}

@@ -80,6 +80,8 @@ impl Follower {
             }
             true
         });
+        // With the plugin uninstalled, nothing more will be heard of it.
+        self.decoder.was_left |= matches!(self.path.try_exists(), Ok(false));
         if self.decoder.was_left {
             self.end(sink);
             sink.observe(Event::Exited);
