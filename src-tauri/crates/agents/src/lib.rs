@@ -11,6 +11,7 @@ pub mod claude;
 pub mod codex;
 mod copilot;
 mod cron_file;
+mod files;
 mod formats;
 mod json;
 mod notes;

@@ -1,12 +1,11 @@
 //! Finds the threads that are loaded, the process that holds each, and its rollout.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use trueidle_lifecycle::{Event, Process, SessionId, SessionKey, Time};
 use trueidle_system::ProcessTable;
-use trueidle_system::files::{entries, open_regular};
+use trueidle_system::files::entries;
 use trueidle_system::lines::LONGEST_LINE;
 
 use super::follower::{Follower, introduce};
@@ -14,6 +13,7 @@ use super::locks::{Lock, threads_held_by};
 use super::{Codex, daemon};
 use crate::adapter::World;
 use crate::codex::{self, Meta, commands, layout};
+use crate::files::first_line;
 use crate::processes::process_of;
 use crate::reader::Problem;
 
@@ -151,9 +151,6 @@ fn find_rollout(root: &Path, thread: &SessionId) -> Option<PathBuf> {
 
 /// `None` until its first line is whole.
 fn read_meta(rollout: &Path) -> Option<Meta> {
-    let mut line = Vec::new();
-    BufReader::new(open_regular(rollout).ok()?.0.take(LONGEST_LINE as u64))
-        .read_until(b'\n', &mut line)
-        .ok()?;
+    let line = first_line(rollout, LONGEST_LINE)?;
     codex::meta(&line)
 }

@@ -12,6 +12,7 @@ use super::Copilot;
 use super::follower::Follower;
 use crate::adapter::World;
 use crate::copilot::layout::{self, Logged, OpenSessions};
+use crate::files::modified;
 use crate::processes::{is_alive, process_of, system_id};
 
 /// A process locks its file a moment after making it.
@@ -33,10 +34,6 @@ fn has_open(table: &dyn ProcessTable, process: ProcessId, file: &Path) -> bool {
     let is_it = |open: &String| Path::new(open).iter().rev().take(2).eq(file.iter().rev().take(2));
     table.details(process, &[]).ok().flatten().is_some_and(|details| details.writes.iter().any(is_it))
         || table.holders(file).contains(&process)
-}
-
-fn modified(path: &Path) -> Option<Time> {
-    Some(path.metadata().ok()?.modified().ok()?.into())
 }
 
 impl Copilot {

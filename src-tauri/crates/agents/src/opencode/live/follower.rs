@@ -1,20 +1,19 @@
 //! One OpenCode session in one process.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use trueidle_lifecycle::{Agent, Event, Identity, Process, Reach, SessionKey, Time};
 use trueidle_system::ProcessTable;
-use trueidle_system::files::open_regular;
 
+use crate::files::first_line;
 use crate::notes;
 use crate::opencode::notes::{Decoder, Mode, Opening};
 use crate::processes::{is_of_this_boot, process_of, recorded};
 use crate::reader::{Problem, Reader, Sink};
 use crate::tagged::is_an_id;
 
-const LONGEST_OPENING: u64 = 16 << 10;
+const LONGEST_OPENING: usize = 16 << 10;
 /// The two clocks that date a process's start do not quite agree.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
@@ -29,8 +28,7 @@ pub(super) struct Follower {
 
 pub(super) fn opening_of(path: &Path) -> Option<Opening> {
     path.extension().filter(|it| *it == "jsonl")?;
-    let mut line = Vec::new();
-    BufReader::new(open_regular(path).ok()?.0.take(LONGEST_OPENING)).read_until(b'\n', &mut line).ok()?;
+    let line = first_line(path, LONGEST_OPENING)?;
     Opening::of(&line).filter(|opening| is_an_id(opening.session.as_str()))
 }
 

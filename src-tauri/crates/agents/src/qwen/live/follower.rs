@@ -14,6 +14,7 @@ use super::discovery::Found;
 use super::prompts::Prompts;
 use super::statuses::Version;
 use crate::adapter::World;
+use crate::files::modified;
 use crate::notes;
 use crate::processes::process_of;
 use crate::qwen::LONGEST_LAG;
@@ -45,10 +46,6 @@ pub(super) struct Follower {
     /// The processes whose exits may show which is a monitor's.
     pub undecided: Vec<Process>,
     lacks_files: bool,
-}
-
-fn modified(path: &Path) -> Option<Time> {
-    Some(path.metadata().ok()?.modified().ok()?.into())
 }
 
 impl Follower {

@@ -1,7 +1,6 @@
 //! Lists what has outlived its command, or a Qwen Code that had gone before we started.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
@@ -15,6 +14,7 @@ use super::Qwen;
 use super::conversation::Conversation;
 use crate::adapter::World;
 use crate::binding::{Binding, Claim};
+use crate::files::first_line;
 use crate::formats::decode_all;
 use crate::processes::process_of;
 use crate::qwen::files::ShellStatus;
@@ -75,10 +75,7 @@ impl Qwen {
 
 /// A conversation's folder, and when it began.
 fn opening_of(transcript: &Path) -> Option<(String, Time)> {
-    let mut line = Vec::new();
-    BufReader::new(open_regular(transcript).ok()?.0.take(LONGEST_LINE as u64))
-        .read_until(b'\n', &mut line)
-        .ok()?;
+    let line = first_line(transcript, LONGEST_LINE)?;
     transcript::clues(&line).and_then(|clues| clues.cwd.zip(clues.time))
 }
 
