@@ -1,7 +1,6 @@
-//! What has been released stays: the commands, their JSON, the libraries' public items and the files that
-//! people already have. `scripts/pin-release` adds what a new release brings.
+//! What has been released stays: the commands, their JSON, and the files that people already have.
+//! `scripts/pin-release` adds what a new release brings.
 
 mod commands;
 mod files;
 mod json;
-mod library;
