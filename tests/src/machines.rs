@@ -44,9 +44,16 @@ impl Server {
         let host_key = fs::read_to_string(format!("{SSH}/host.pub")).unwrap();
         append("known_hosts", &format!("[127.0.0.1]:{port} {host_key}"));
         append("config", &format!("Host {name}\n  HostName 127.0.0.1\n  Port {port}\n"));
-        let settings = format!(
+        let mut settings = format!(
             "ListenAddress 127.0.0.1:{port}\nHostKey {SSH}/host\nPidFile none\nStrictModes no\nSetEnv HOME={home}\n"
         );
+        // Since 9.8, sshd runs helpers, and would look for them where its package installs them.
+        for (setting, helper) in [("SshdSessionPath", "sshd-session"), ("SshdAuthPath", "sshd-auth")] {
+            let path = sandbox::tool("sshd").join("usr/lib/openssh").join(helper);
+            if path.exists() {
+                settings += &format!("{setting} {}\n", path.display());
+            }
+        }
         fs::write(format!("{SSH}/sshd-{port}"), settings).unwrap();
         fs::create_dir_all(format!("{home}/.local/bin")).unwrap();
         _ = symlink(program("trueidle"), format!("{home}/.local/bin/trueidle"));
@@ -60,7 +67,7 @@ impl Server {
         let settings = format!("{SSH}/sshd-{}", self.port);
         let log = format!("{settings}.log");
         self.sshd =
-            Some(Command::new("/usr/sbin/sshd").args(["-D", "-f", &settings, "-E", &log]).spawn().unwrap());
+            Some(Command::new(sandbox::tool("sshd/usr/sbin/sshd")).args(["-D", "-f", &settings, "-E", &log]).spawn().unwrap());
         until("sshd", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
     }
 
