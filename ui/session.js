@@ -19,6 +19,7 @@ export function sessionRow(first) {
   const [state, menu, question] = [find(".state", element), find(".session-menu", element), find(".question", element)];
   const [opener, terminal] = [find(".opener", element), find(".terminal", element)];
   const [reply, resume] = [find(".reply", element), find(".resume", element)];
+  const promptReply = find(".prompt-reply", element);
   // A task's id is unique within its session, and each session has rows of its own.
   const drawTasks = keyedRows(find(".tasks", element), (task) => task.target.task, taskRow);
   const drawSetbacks = keyedRows(find(".setbacks", element), (setback) => setback.target.task, setbackRow);
@@ -69,7 +70,10 @@ export function sessionRow(first) {
     setText(find(".asks", question), session.question?.asks ?? "");
     showSpans(find(".about", question), session.question?.about ?? []);
     drawOffer(terminal, session.live?.terminal);
-    showSpans(reply, session.question ? [] : session.words);
+    const words = isOpen ? session.words : session.short_words;
+    showSpans(reply, session.question ? [] : words);
+    promptReply.hidden = !isOpen || session.prompt_reply.length === 0;
+    showSpans(find("p", promptReply), session.prompt_reply);
     resume.hidden = !session.past?.resume || !(isOpen || (session.tone === "bad" && element.closest("#list")));
     drawRecap(isOpen ? session : null);
     drawSetbacks(session.setbacks);

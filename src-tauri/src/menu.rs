@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use trueidle_lifecycle::text::one_line;
+use trueidle_lifecycle::text::short_line;
 use trueidle_lifecycle::wording::{Action, Badge, Listed, Offer};
 use trueidle_lifecycle::{Section, SessionView, Snapshot, TaskKind, TaskView, Time, markdown};
 
@@ -59,7 +59,7 @@ fn offered(offer: Offer) -> Item {
 }
 
 fn note(text: &str) -> Item {
-    Item::Row { label: one_line(text, 80), click: None }
+    Item::Row { label: short_line(text, 80), click: None }
 }
 
 pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> {
@@ -131,7 +131,7 @@ fn session_item(listed: Listed, now: Time) -> Item {
     let words = words.filter(|words| !words.is_empty());
     // On GNOME a click on the icon opens this menu, and there is no tooltip.
     let need = words.as_ref().filter(|_| listed.section() == Section::NeedsYou);
-    let need = need.map(|words| format!(": {}", one_line(words, NEED_CHARACTERS))).unwrap_or_default();
+    let need = need.map(|words| format!(": {}", short_line(words, NEED_CHARACTERS))).unwrap_or_default();
     let mut items = Vec::from_iter(words.map(|words| note(&words)));
     match listed.session() {
         Some(session) => {

@@ -66,8 +66,12 @@ impl Server {
         self.stop();
         let settings = format!("{SSH}/sshd-{}", self.port);
         let log = format!("{settings}.log");
-        self.sshd =
-            Some(Command::new(sandbox::tool("sshd/usr/sbin/sshd")).args(["-D", "-f", &settings, "-E", &log]).spawn().unwrap());
+        self.sshd = Some(
+            Command::new(sandbox::tool("sshd/usr/sbin/sshd"))
+                .args(["-D", "-f", &settings, "-E", &log])
+                .spawn()
+                .unwrap(),
+        );
         until("sshd", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
     }
 

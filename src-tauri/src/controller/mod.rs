@@ -136,7 +136,13 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
             Action::DontWait(task) => self.engine.ignore_task(task, Ignore::Once).await.map(drop)?,
             Action::NeverWait(task) => self.engine.ignore_task(task, Ignore::Always).await.map(drop)?,
             Action::WaitAgain(task) => self.engine.ignore_task(task, Ignore::Undo).await.map(drop)?,
-            Action::StopAll(session) => self.engine.stop_tasks(session).await.map(drop)?,
+            Action::StopAll(session) => {
+                let left = self.describe(&session, SessionView::left_by_stop_all).unwrap_or_default();
+                self.engine.stop_tasks(session).await?;
+                if let Some(message) = left {
+                    self.interrupt_with(message);
+                }
+            }
             Action::Interrupt(session) => self.engine.interrupt_turn(session).await?,
             Action::GoToTerminal(session) => self.go_to(session).await?,
             Action::MarkSeen(session) => self.engine.mark_seen(Some(session)).await?,

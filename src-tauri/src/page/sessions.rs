@@ -1,7 +1,7 @@
 //! Which of the view's words go where in the row of a session, or of a past rest.
 
 use serde::Serialize;
-use trueidle_lifecycle::markdown::Span;
+use trueidle_lifecycle::markdown::{self, Span};
 use trueidle_lifecycle::wording::{Listed, Offer};
 use trueidle_lifecycle::{
     Agent, AlertKind, Ending, Finished, RestKind, Section, SessionKey, SessionState, SessionView, Setback,
@@ -11,6 +11,9 @@ use trueidle_lifecycle::{
 use super::tasks::TaskRow;
 
 /// What the rows of one list share.
+/// About two lines of the window at its usual width.
+const SHORT_WORDS_CHARACTERS: usize = 110;
+
 #[derive(Clone, Copy)]
 pub struct Context {
     pub has_plugin: bool,
@@ -33,6 +36,10 @@ pub struct SessionRow {
     question: Option<QuestionBox>,
     /// What it is doing, or what it last said.
     words: Vec<Span>,
+    /// The same, for a row that is not open.
+    short_words: Vec<Span>,
+    /// Its reply to the person's own prompt, if a wake led to later words.
+    prompt_reply: Vec<Span>,
     setbacks: Vec<SetbackRow>,
     seen: Option<Offer>,
     /// Exactly one of these two is there.
@@ -108,6 +115,7 @@ impl SessionRow {
                 Some(Past::of(it)),
             ),
         };
+        let words = listed.words();
         let question = listed.session().and_then(|session| session.question.as_ref());
         let question = question.map(|question| question.in_words(folder.as_deref()));
         Self {
@@ -122,7 +130,9 @@ impl SessionRow {
             state_label: listed.state(),
             state_with_time,
             question: question.map(|(asks, about)| QuestionBox { asks, about: Vec::from_iter(about) }),
-            words: listed.words(),
+            short_words: markdown::shorten(&words, SHORT_WORDS_CHARACTERS),
+            words,
+            prompt_reply: listed.prompt_reply(),
             setbacks: listed.setbacks().into_iter().map(setback).collect(),
             seen: listed.offer_seen(),
             live: listed.session().map(|session| Live::of(session, context)),

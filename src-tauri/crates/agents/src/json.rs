@@ -6,13 +6,13 @@ use std::ops::Deref;
 
 use serde::de::{Deserialize, Deserializer, Visitor};
 use serde_json::value::RawValue;
-use trueidle_lifecycle::Time;
+use trueidle_lifecycle::{Time, text};
 
 /// The most that is kept of any one text from an agent, in characters.
 const LONGEST_TEXT: usize = 64 * 1024;
 
-/// Enough of a reply to begin a notification or fill a row.
-pub(crate) const REPLY_CHARACTERS: usize = 500;
+/// A longer reply is kept in a short form of this many characters.
+const LONGEST_REPLY: usize = 32 * 1024;
 
 /// A string that may hold half of a surrogate pair, as text cut in the middle of an emoji does.
 #[derive(Debug, Default)]
@@ -21,6 +21,10 @@ pub(crate) struct Text<'a>(Cow<'a, str>);
 impl Text<'_> {
     pub fn kept(&self) -> String {
         self.clipped(LONGEST_TEXT)
+    }
+
+    pub fn as_reply(&self) -> String {
+        reply(self)
     }
 
     pub fn clipped(&self, characters: usize) -> String {
@@ -64,6 +68,10 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
 /// The strict check is several times as fast, and nearly always passes.
 fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+pub(crate) fn reply(text: &str) -> String {
+    text::shorten(text, LONGEST_REPLY)
 }
 
 pub(crate) fn kept(text: &Option<Text>) -> Option<String> {

@@ -31,6 +31,9 @@ pub async fn stop_all(session: &str) -> anyhow::Result<()> {
         None => look.observer.plan_stop_all(&named.key)?.carry_out().await?,
     };
     output::line(&format!("Stopped {}.", counted(count, "task", "tasks")));
+    if let Some(left) = look.session(&named.session)?.left_by_stop_all() {
+        output::line(&left);
+    }
     Ok(())
 }
 

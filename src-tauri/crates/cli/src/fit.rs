@@ -1,7 +1,7 @@
 //! Text in columns, fitted to a terminal's width.
 
 use anstyle::Style;
-use trueidle_lifecycle::text::one_line;
+use trueidle_lifecycle::text::{one_line, short_line};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const GAP: usize = 2;
@@ -31,6 +31,19 @@ pub fn clip(text: &str, room: usize) -> String {
         _ if text.width() <= room => text.into(),
         0 => String::new(),
         _ => format!("{}…", start_of(text, room - 1).trim_end()),
+    }
+}
+
+/// A reply as one line of at most `room` columns. It keeps its closing question.
+pub fn reply(text: &str, room: usize) -> String {
+    let mut characters = room;
+    loop {
+        let line = short_line(text, characters);
+        // Some characters take two columns.
+        match line.width().saturating_sub(room) {
+            0 => return line,
+            excess => characters = characters.saturating_sub(excess.div_ceil(2)),
+        }
     }
 }
 

@@ -2,15 +2,17 @@
 
 use anyhow::Context;
 use trueidle_engine::{Effort, Entries, History, now};
-use trueidle_lifecycle::text::{counted, one_line};
+use trueidle_lifecycle::text::counted;
 use trueidle_lifecycle::wording::Listed;
 use trueidle_lifecycle::{Finished, Setback, markdown};
 
-use crate::fit::{self, Cell, Table, clip};
+use crate::fit::{self, Cell, Table};
 use crate::look::Look;
 use crate::names::Names;
 use crate::output::{self, DIM, PLAIN, local_time, rest_style};
 use crate::table::{id_cell, label_cell, setback_line, short_id_length};
+
+const WORDS_CHARACTERS: usize = 200;
 
 pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
     // It marks the rests of each session that the person has typed in since.
@@ -39,9 +41,16 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
     {
         output::line(&heading);
         let room = width.saturating_sub(2);
-        let words = clip(&one_line(&markdown::join(&rest.words()), 200), room);
-        let lines =
-            [words].into_iter().chain(rest.tasks.iter().map(|task| setback_line(&Setback::from(task), room)));
+        let short = |text: &str| fit::reply(text, room.min(WORDS_CHARACTERS));
+        let to_the_prompt = rest
+            .prompt_reply
+            .as_deref()
+            .map(|reply| short(&format!("To your prompt: {}", markdown::plain(reply))));
+        let words = short(&markdown::join(&rest.words()));
+        let lines = to_the_prompt
+            .into_iter()
+            .chain([words])
+            .chain(rest.tasks.iter().map(|task| setback_line(&Setback::from(task), room)));
         lines.filter(|line| !line.is_empty()).for_each(|line| output::line(&format!("  {line}")));
     }
     problems.iter().for_each(|problem| output::warn(problem));

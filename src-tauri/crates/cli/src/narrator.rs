@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use trueidle_engine::Update;
-use trueidle_lifecycle::text::{clock, one_line};
+use trueidle_lifecycle::text::{clock, one_line, short_line};
 use trueidle_lifecycle::{MachineState, SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
 
 use crate::output::{self, BOLD, DIM, alert_style, local_time, state_style};
@@ -18,7 +18,7 @@ impl Narrator {
         match update {
             Update::Alert(alert) => {
                 let style = alert_style(alert.kind).bold();
-                let text = one_line(&alert.plain_text().unwrap_or_default(), 200);
+                let text = short_line(&alert.plain_text().unwrap_or_default(), 200);
                 say(alert.at, format!("{style}{}.{style:#} {text}", alert.headline()).trim_end());
             }
             Update::Snapshot(snapshot) => {

@@ -4,7 +4,7 @@ use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::wording::{Badge, Listed};
 use trueidle_lifecycle::{SessionView, Setback, Snapshot, TaskView, Time, markdown};
 
-use crate::fit::{Cell, Table, clip};
+use crate::fit::{self, Cell, Table, clip};
 use crate::output::{BOLD, DIM, PLAIN, rest_style, state_style};
 
 const WORDS_CHARACTERS: usize = 100;
@@ -33,7 +33,7 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
             lines.push(dim(&listed.section().heading().to_uppercase()));
         }
         lines.push(heading);
-        let words = clip(&one_line(&words_of(*listed), WORDS_CHARACTERS), room);
+        let words = fit::reply(&words_of(*listed), room.min(WORDS_CHARACTERS));
         let own_tasks = tasks.by_ref().take(listed.session().map_or(0, |session| session.tasks.len()));
         let setbacks = listed.setbacks();
         let below =

@@ -47,7 +47,8 @@ pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>
             Target::Elsewhere { .. } => spawned(Engine::with_machines(places, on_update)),
             _ => spawned(Engine::new(places, on_update)),
         };
-        let mut waiter = Waiter { target, updates, outcomes: BTreeMap::new(), latest: None };
+        let mut waiter =
+            Waiter { target, updates, outcomes: BTreeMap::new(), latest: None, lost: BTreeMap::new() };
         match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), waiter.until_rest()).await {
             Ok(code) => code,
             Err(_) => {
@@ -74,6 +75,8 @@ struct Waiter {
     /// The sessions that we wait for, each with its project and how it last came to rest.
     outcomes: BTreeMap<SessionKey, (String, Option<AlertKind>)>,
     latest: Option<Snapshot>,
+    /// The projects of the sessions that had gone silent at work before we began. A killed container leaves one for good.
+    lost: BTreeMap<SessionKey, String>,
 }
 
 impl Waiter {
@@ -145,7 +148,15 @@ impl Waiter {
                 _ = self.outcomes.entry(alert.key).and_modify(|(_, outcome)| *outcome = Some(alert.kind))
             }
             Update::Snapshot(mut snapshot) => {
+                self.lost.retain(|key, _| snapshot.sessions.iter().any(|it| it.key == *key && it.is_lost));
                 for session in &snapshot.sessions {
+                    if self.latest.is_none()
+                        && matches!(self.target, Target::Every)
+                        && session.is_lost
+                        && !session.at_rest
+                    {
+                        self.lost.insert(session.key.clone(), session.project());
+                    }
                     if self.outcomes.contains_key(&session.key) || self.concerns(session) {
                         let outcome = session.last_rest.as_ref().map(|rest| rest.kind);
                         self.outcomes.insert(session.key.clone(), (session.project(), outcome));
@@ -164,7 +175,8 @@ impl Waiter {
                 };
                 snapshot
                     .sessions
-                    .retain(|it| self.outcomes.contains_key(&it.key) && (!it.at_rest || needs_a_turn(it)));
+                    .retain(|it| self.outcomes.contains_key(&it.key) && !self.lost.contains_key(&it.key));
+                snapshot.sessions.retain(|it| !it.at_rest || needs_a_turn(it));
                 (snapshot.ended, snapshot.more_ended) = (Vec::new(), 0);
                 self.latest = Some(snapshot);
             }
@@ -182,7 +194,13 @@ impl Waiter {
             output::warn(&format!("the session in {project} {what}"));
             code
         };
-        self.outcomes.values().map(code_of).max().unwrap_or(0)
+        let code = self.outcomes.values().map(code_of).max().unwrap_or(0);
+        for project in self.lost.values() {
+            output::warn(&format!(
+                "the session in {project} went silent at work, and TrueIdle cannot see its process"
+            ));
+        }
+        if self.lost.is_empty() { code } else { exit::UNFINISHED }
     }
 }
 

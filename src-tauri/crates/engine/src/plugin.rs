@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use trueidle_agents::adapter::{About, Plugin};
 use trueidle_agents::claude::hooks::{self, HookCall};
 use trueidle_agents::claude::leaders::AGENT_PID_TAG;
-use trueidle_lifecycle::{Event, SessionKey};
+use trueidle_lifecycle::{Event, SessionKey, TaskId};
 use trueidle_system::files::{is_executable, program_name};
 use trueidle_system::{ProcessTable, SystemTable};
 
@@ -138,10 +138,20 @@ pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<Strin
         HookCall::Levels(events) => journal.replace_levels(&key, events)?,
         HookCall::Wake(mut tasks) => {
             let requests = journal.requests(&key)?;
-            tasks.retain(|task| requests.contains(&Event::StopRequested(Some(task.clone()))));
+            tasks.retain(|task| was_stopped(task, &requests));
             return Ok((!tasks.is_empty()).then(|| hooks::explain_stop(&tasks)));
         }
         HookCall::Other => {}
     }
     Ok(None)
+}
+
+/// The model is not told of a Stop that failed.
+fn was_stopped(task: &TaskId, requests: &[Event]) -> bool {
+    let latest = requests.iter().rev().find_map(|event| match event {
+        Event::StopRequested(Some(asked)) if asked == task => Some(true),
+        Event::StopFinished { task: asked, error, .. } if asked == task => Some(error.is_none()),
+        _ => None,
+    });
+    latest == Some(true)
 }

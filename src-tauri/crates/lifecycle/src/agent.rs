@@ -41,6 +41,8 @@ pub struct Profile {
     pub names_each_output: bool,
     /// Its server ends a command whose process cannot be found, if asked.
     pub ends_unfound_commands: bool,
+    /// It has no way to end a turn and keep the background subagents.
+    pub interrupt_ends_subagents: bool,
     /// If it has a plugin: how a session that is already open loads it, as a sentence.
     pub loading_the_plugin: Option<&'static str>,
     /// What a row says beside its offer of the plugin.
@@ -54,6 +56,7 @@ impl Profile {
         has_output: false,
         names_each_output: false,
         ends_unfound_commands: false,
+        interrupt_ends_subagents: false,
         loading_the_plugin: None,
         plugin_gives_stop: "The plugin gives it a Stop.",
     };

@@ -191,7 +191,11 @@ pub enum Event {
         survivors: Vec<Process>,
         error: Option<String>,
     },
+    /// The agent did not end its turn.
+    InterruptFailed,
     ResetRequested,
+    /// The agent lives on.
+    ResetFailed,
     /// A remembered "don't wait" rule covers the task, or no longer does.
     RuleChanged {
         task: TaskId,
@@ -421,6 +425,8 @@ pub struct Schedule {
     pub inherited: bool,
     /// The agent set it for itself, and no request can delete it.
     pub built_in: bool,
+    /// It is TrueIdle's own, so the agent neither lists it nor can delete it.
+    pub ours: bool,
     pub cron: Option<String>,
     pub first_at: Option<Time>,
     pub next_at: Option<Time>,

@@ -14,7 +14,7 @@ pub struct Finished {
     pub label: String,
     pub machine: Option<String>,
     pub cwd: Option<String>,
-    /// What its alert said, or else the reply.
+    /// What its alert said, or else a short form of the reply.
     pub text: Option<String>,
     pub unseen: bool,
     /// Those that failed or were stopped.
@@ -22,8 +22,10 @@ pub struct Finished {
     pub key: SessionKey,
     pub title: Option<String>,
     pub branch: Option<String>,
-    /// The model's last words.
+    /// The model's last words, whole.
     pub reply: Option<String>,
+    /// Its reply to the person's own prompt, if a wake led to a later one.
+    pub prompt_reply: Option<String>,
     /// A shell command that picks the conversation up again.
     pub resume: Option<String>,
     pub work_started_at: Time,

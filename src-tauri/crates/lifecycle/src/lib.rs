@@ -24,11 +24,13 @@
 //! 2. `session`, then `session::apply`: the state, and the one `match` that changes it. Its arms lead
 //!    to `session::{turns, tasks, stream, exit}`, which keep their books in `turn`, `wakes`, `roster`
 //!    and `task`.
-//! 3. `session::rest` and `session::timers`: true idle, and the waits that lead to it.
+//! 3. `session::rest` and `session::timers`: true idle, and the waits that lead to it. `session::person` says
+//!    when a rest is the person's own doing.
 //! 4. `session::waiting`: when it needs the person, although it is not at rest.
 //! 5. `session::{describe, finish}`, `view`, `finished`, `labels` and `wording`: what comes out, as data and in words.
 
 mod agent;
+pub mod command;
 mod event;
 mod finished;
 mod ids;
@@ -69,6 +71,7 @@ pub struct Lifecycle {
     reminds: bool,
     /// `None` unless they have been asked for.
     finished: Option<Vec<Finished>>,
+    past_rests: Vec<Finished>,
 }
 
 impl Lifecycle {
@@ -93,6 +96,11 @@ impl Lifecycle {
     #[doc(hidden)]
     pub fn take_finished(&mut self) -> Vec<Finished> {
         self.finished.replace(Vec::new()).unwrap_or_default()
+    }
+
+    /// The rests that sessions had come to before we looked, since the last call. None of them has alerted.
+    pub fn take_past_rests(&mut self) -> Vec<Finished> {
+        std::mem::take(&mut self.past_rests)
     }
 
     /// Folds one observation into a session, which is created if it is new. `seen` is when the
@@ -127,7 +135,9 @@ impl Lifecycle {
     #[doc(hidden)]
     pub fn advance_only(&mut self, now: Time, pick: impl Fn(&SessionKey) -> bool) -> Vec<Alert> {
         let (mut alerts, mut finished, mut over) = (Vec::new(), Vec::new(), Vec::new());
+        let mut past_rests = Vec::new();
         for (key, session) in self.sessions.iter_mut().filter(|(key, _)| pick(key)) {
+            past_rests.append(&mut session.past_rests);
             let told = alerts.len();
             session.advance(now, &mut alerts, &mut finished);
             if session.is_nested {
@@ -142,6 +152,10 @@ impl Lifecycle {
         }
         if !alerts.is_empty() || !finished.is_empty() {
             self.label(&mut alerts, &mut finished);
+        }
+        if !past_rests.is_empty() {
+            self.label(&mut [], &mut past_rests);
+            self.past_rests.append(&mut past_rests);
         }
         self.finished.iter_mut().for_each(|kept| kept.append(&mut finished));
         over.iter().for_each(|key| _ = self.sessions.remove(key));

@@ -1,7 +1,11 @@
 //! A reply's Markdown as text and inline code. Nothing else of it survives, and HTML in it stays text.
 
+use std::ops::Range;
+
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde::Serialize;
+
+use crate::text::Cut;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -26,6 +30,16 @@ pub fn join(spans: &[Span]) -> String {
 
 pub fn plain(markdown: &str) -> String {
     join(&spans(markdown))
+}
+
+/// As [`crate::text::shorten`], for text that has code in it.
+pub fn shorten(spans: &[Span], limit: usize) -> Vec<Span> {
+    let Some(cut) = Cut::of(&join(spans), limit) else { return spans.to_vec() };
+    let mut writer = Writer::default();
+    writer.copy(spans, cut.start);
+    writer.write(cut.ellipsis, false);
+    writer.copy(spans, cut.question);
+    writer.spans
 }
 
 /// Each block begins a line.
@@ -84,6 +98,19 @@ impl Writer {
         match self.spans.last_mut() {
             Some(last) if last.is_code == is_code => last.text.push_str(text),
             _ => self.spans.push(Span { text: text.to_owned(), is_code }),
+        }
+    }
+
+    /// `bytes` counts through all of the spans' text.
+    fn copy(&mut self, spans: &[Span], bytes: Range<usize>) {
+        let mut offset = 0;
+        for span in spans {
+            let within = |position: usize| position.saturating_sub(offset).min(span.text.len());
+            let part = &span.text[within(bytes.start)..within(bytes.end)];
+            if !part.is_empty() {
+                self.write(part, span.is_code);
+            }
+            offset += span.text.len();
         }
     }
 

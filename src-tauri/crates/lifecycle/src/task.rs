@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::{Doing, Ending, Firing, Process, Source, TaskFacts, TaskKind, Time};
+use crate::{Doing, Ending, Firing, Process, Source, TaskFacts, TaskKind, Time, command};
 
 const REMEMBERED_WAKES: usize = 1000;
 
@@ -78,7 +78,7 @@ pub(crate) enum Stop {
     ByUs {
         asked_at: Time,
     },
-    /// It has finished, failed or lapsed, or there was nothing to stop.
+    /// The task has ended, or there was nothing to stop. A Stop that had no effect is forgotten.
     Over {
         asked_at: Time,
     },
@@ -158,6 +158,15 @@ impl Task {
         facts.description.as_deref().or(facts.command.as_deref()).unwrap_or(facts.id.as_str())
     }
 
+    /// What to call it in an alert or a log, where a command's arguments must not go.
+    pub fn name_for_alerts(&self) -> String {
+        command::name_for_alerts(
+            self.facts.description.as_deref(),
+            self.facts.command.as_deref(),
+            &self.facts.id,
+        )
+    }
+
     /// The agent has said that it ended.
     pub fn has_end_notice(&self) -> bool {
         self.notice.is_some()
@@ -232,6 +241,15 @@ impl Task {
     /// It runs or has run, is waited for, and is no schedule. Its end is news.
     pub(crate) fn is_awaited_work(&self) -> bool {
         self.running_since.is_some() && !self.is_ignored() && !self.is_schedule()
+    }
+
+    /// The rest after a turn that it began is routine, and gives no alert.
+    pub(crate) fn wakes_silently(&self) -> bool {
+        // Nobody has chosen to overlook another conversation's reminder, and it fires only once.
+        let is_a_reminder = self.is_inherited() && !self.is_recurring();
+        self.is_ignored()
+            && !is_a_reminder
+            && matches!(self.facts.kind, TaskKind::Monitor | TaskKind::Schedule)
     }
 
     /// It keeps its session from true idle.

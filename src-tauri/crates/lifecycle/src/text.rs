@@ -1,6 +1,11 @@
 //! Untrusted text, times and amounts, made fit to show.
 
+mod short;
+
 use std::time::Duration;
+
+pub(crate) use short::Cut;
+pub use short::{for_alert, short_line, shorten};
 
 /// Untrusted text as one line of at most `limit` characters, with nothing that could steer a
 /// terminal or reorder the text around it.

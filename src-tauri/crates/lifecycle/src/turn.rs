@@ -1,12 +1,21 @@
 //! Whether the model is at work, and how its last turn ended.
 
-use crate::{Cause, Outcome, Time};
+use std::collections::VecDeque;
+
+use crate::{Cause, Outcome, TaskId, Time};
+
+const REMEMBERED_TURNS: usize = 16;
+const REMEMBERED_WAKES: usize = 64;
 
 #[derive(Debug, Default)]
 pub(crate) struct Turns {
     pub open: Option<Turn>,
     /// The last turn in which the model really ran.
     pub last: Option<EndedTurn>,
+    /// The latest turns in which the model really ran, oldest first.
+    pub recent: VecDeque<TurnSpan>,
+    /// The latest tasks whose news reached the model, and when.
+    pub wakes: VecDeque<(TaskId, Time)>,
     /// This source reports the end of each turn, so a closing reply need not stand in for one.
     pub ends_are_reported: bool,
     /// The last moment at which a typed turn is known to have run.
@@ -38,7 +47,27 @@ pub(crate) struct EndedTurn {
     pub interrupted: bool,
 }
 
+#[derive(Debug)]
+pub(crate) struct TurnSpan {
+    pub began_at: Time,
+    pub ended_at: Time,
+    pub completed: bool,
+}
+
+impl TurnSpan {
+    pub fn spans(&self, time: Time) -> bool {
+        (self.began_at..=self.ended_at).contains(&time)
+    }
+}
+
 impl Turns {
+    pub fn note_wake(&mut self, task: &TaskId, at: Time) {
+        if self.wakes.len() == REMEMBERED_WAKES {
+            self.wakes.pop_front();
+        }
+        self.wakes.push_back((task.clone(), at));
+    }
+
     /// Whether a record of this time belongs to a turn which is already over.
     pub fn is_stale(&self, at: Time) -> bool {
         at < self.stale_before
@@ -78,6 +107,11 @@ impl Turns {
                 (matches!(outcome, Outcome::Failed(_)), *outcome == Outcome::Interrupted);
             self.last =
                 Some(EndedTurn { began_at: turn.began_at, ended_at: at, confirmed, failed, interrupted });
+            if self.recent.len() == REMEMBERED_TURNS {
+                self.recent.pop_front();
+            }
+            let completed = *outcome == Outcome::Completed;
+            self.recent.push_back(TurnSpan { began_at: turn.began_at, ended_at: at, completed });
         }
         Some(turn.prompted_at)
     }
@@ -85,6 +119,8 @@ impl Turns {
     /// After the clock is set back, new records must not pass for stragglers.
     pub fn rewind(&mut self, now: Time) {
         self.stale_before = self.stale_before.min(now);
+        self.recent.retain(|turn| turn.ended_at <= now);
+        self.wakes.retain(|(_, at)| *at <= now);
         if let Some(last) = &mut self.last {
             (last.began_at, last.ended_at) = (last.began_at.min(now), last.ended_at.min(now));
         }

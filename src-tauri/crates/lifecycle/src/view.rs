@@ -134,6 +134,8 @@ pub struct SessionView {
     /// Between turns: what it last said, and which of its tasks came to a bad end.
     pub last_reply: Option<String>,
     pub setbacks: Vec<Setback>,
+    /// Its reply to the person's own prompt, if a wake has led to a later turn.
+    pub prompt_reply: Option<String>,
     pub resettable: bool,
     /// A turn runs, and its agent can be asked to end it.
     #[serde(default)]
@@ -148,6 +150,9 @@ pub struct SessionView {
     #[doc(hidden)]
     #[serde(skip)]
     pub has_helper: bool,
+    /// Its process cannot be probed, and it has been silent for too long.
+    #[serde(skip)]
+    pub is_lost: bool,
     #[doc(hidden)]
     #[serde(skip)]
     pub profile: Profile,
@@ -242,6 +247,9 @@ pub struct TaskView {
     /// A durable schedule that another conversation made. It holds nothing.
     #[serde(default)]
     pub inherited: bool,
+    /// A schedule that is kept in the project's file. Only its own Stop deletes it.
+    #[serde(default)]
+    pub durable: bool,
     pub ignored_by_rule: bool,
     /// The same command was stopped earlier in this session.
     pub restarted: bool,

@@ -36,6 +36,7 @@ pub(crate) const PROFILE: Profile = Profile {
     has_output: true,
     names_each_output: false,
     ends_unfound_commands: false,
+    interrupt_ends_subagents: false,
     loading_the_plugin: Some("A session that is already open loads it with /reload-plugins."),
     plugin_gives_stop: "The plugin gives it a Stop. This session then needs /reload-plugins.",
 };

@@ -10,7 +10,7 @@ use super::message::{Message, first_text};
 use super::notice::ending;
 use super::tools::{Calls, summarize, task_kind};
 use crate::BadLine;
-use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
+use crate::json::{Text, epoch_time, kept, part};
 
 const REMEMBERED_IDS: usize = 256;
 
@@ -258,7 +258,7 @@ impl StreamDecoder {
         let owner = self.tasks_by_call.iter().rfind(|(id, _)| Some(id) == call).map(|(_, task)| task);
         let mut events = Vec::new();
         if &*frame.r#type == "assistant" && call.is_none() {
-            let text = first_text(&blocks).map(|text| text.clipped(REPLY_CHARACTERS));
+            let text = first_text(&blocks).map(|text| text.as_reply());
             events.push(Event::ModelSpoke { text, closing: false });
         }
         for block in &blocks {
@@ -302,7 +302,7 @@ fn result(frame: &Frame) -> Vec<Event> {
     if was_aborted {
         vec![Event::TurnEnded(Outcome::Interrupted)]
     } else if frame.is_error {
-        let text = frame.result.and_then(part::<Text>).map(|text| text.clipped(REPLY_CHARACTERS));
+        let text = frame.result.and_then(part::<Text>).map(|text| text.as_reply());
         // Results that were held back come in a row, so this one's turn may look closed already.
         let failure = Outcome::Failed(text.unwrap_or_else(|| frame.subtype.kept()));
         vec![Event::TurnStarted(Cause::Unknown), Event::TurnEnded(failure)]

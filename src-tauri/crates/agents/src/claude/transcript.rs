@@ -11,7 +11,7 @@ use super::notice::{Imitations, Notice};
 use super::skim::{IRRELEVANT_TYPES, Look, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
 use super::usage_limit::UsageLimit;
-use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
+use crate::json::{Text, epoch_time, kept, part};
 use crate::{BadLine, Unknowns};
 
 const INTERRUPTED: &str = "[Request interrupted by user";
@@ -212,7 +212,7 @@ impl TranscriptDecoder {
 
     fn assistant(&mut self, row: &Row, at: Time) -> Vec<Event> {
         let blocks = row.message.blocks();
-        let text = first_text(&blocks).map(|text| text.clipped(REPLY_CHARACTERS));
+        let text = first_text(&blocks).map(|text| text.as_reply());
         if row.is_api_error_message {
             let limits = row.quota_limits.and_then(part::<QuotaLimits>);
             self.usage_limit.resets_at = limits.map(|limits| epoch_time(limits.resets_at * 1000.));

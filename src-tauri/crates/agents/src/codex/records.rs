@@ -10,7 +10,7 @@ use trueidle_lifecycle::{Doing, Ending, Outcome, SessionId, Time};
 use super::doing::{commands_in, doing_of, unwrap};
 use crate::BadLine;
 use crate::adapter::KEPT_OUTPUT_BYTES;
-use crate::json::{REPLY_CHARACTERS, Text, epoch_time, kept, part};
+use crate::json::{self, Text, epoch_time, kept, part};
 
 /// How the kinds begin of the records that say nothing about a thread's work.
 const IRRELEVANT: [&str; 14] = [
@@ -222,9 +222,7 @@ fn last_part(path: Option<String>) -> Option<String> {
 pub(super) fn failure(error: &Value) -> Outcome {
     let message = error["message"].as_str().unwrap_or_default();
     let body: Value = serde_json::from_str(message).unwrap_or_default();
-    Outcome::Failed(
-        body["error"]["message"].as_str().unwrap_or(message).chars().take(REPLY_CHARACTERS).collect(),
-    )
+    Outcome::Failed(json::reply(body["error"]["message"].as_str().unwrap_or(message)))
 }
 
 impl Payload<'_> {
@@ -248,7 +246,7 @@ impl Payload<'_> {
             },
             "task_complete" => Record::TurnEnded {
                 outcome: if self.error.is_null() { Outcome::Completed } else { failure(&self.error) },
-                reply: self.last_agent_message.map(|text| text.clipped(REPLY_CHARACTERS)),
+                reply: self.last_agent_message.map(|text| text.as_reply()),
             },
             "turn_aborted" if self.reason == "budget_limited" => {
                 Record::TurnEnded { outcome: Outcome::Failed("Its budget is used up.".into()), reply: None }

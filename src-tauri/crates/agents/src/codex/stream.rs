@@ -7,7 +7,7 @@ use trueidle_lifecycle::{Cause, Event, Observation, Outcome, SessionId, Source, 
 use super::commands::command_in;
 use super::records::failure;
 use crate::BadLine;
-use crate::json::{REPLY_CHARACTERS, Text};
+use crate::json::Text;
 
 const MOST_OPEN_COMMANDS: usize = 128;
 
@@ -66,7 +66,7 @@ impl ExecDecoder {
                 vec![Event::TaskEnded { task: item.id.into(), how: super::ending(item.exit_code) }]
             }
             ("item.completed", "agent_message") => {
-                vec![Event::ModelSpoke { text: Some(item.text.clipped(REPLY_CHARACTERS)), closing: false }]
+                vec![Event::ModelSpoke { text: Some(item.text.as_reply()), closing: false }]
             }
             _ => Vec::new(),
         };

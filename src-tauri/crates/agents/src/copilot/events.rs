@@ -15,7 +15,7 @@ use super::records::{
 };
 use super::shells::{Shells, Standing};
 use super::subagents::Subagents;
-use crate::json::{REPLY_CHARACTERS, kept};
+use crate::json::kept;
 use crate::recap::ERRAND_CHARACTERS;
 use crate::{BadLine, Clues, Format, Unknowns};
 
@@ -110,7 +110,7 @@ impl Decoder {
                 _ => Vec::new(),
             },
             ("session.error", _) => {
-                let message = record.data::<Failure>()?.message.map(|it| it.clipped(REPLY_CHARACTERS));
+                let message = record.data::<Failure>()?.message.map(|it| it.as_reply());
                 self.end_turn(speaker, Outcome::Failed(message.unwrap_or_default()))
             }
             ("abort", _) => self.end_turn(speaker, Outcome::Interrupted),
@@ -198,10 +198,7 @@ impl Decoder {
         message.tool_requests.iter().for_each(|call| self.shells.called(call, speaker, asked_at, at));
         let text = message.content.filter(|text| !text.trim().is_empty());
         let Some(id) = speaker else {
-            return vec![Event::ModelSpoke {
-                text: text.map(|it| it.clipped(REPLY_CHARACTERS)),
-                closing: false,
-            }];
+            return vec![Event::ModelSpoke { text: text.map(|it| it.as_reply()), closing: false }];
         };
         if let Some((subagent, text)) = self.subagents.0.get_mut(id).zip(text) {
             subagent.errand.latest_text = Some(text.clipped(ERRAND_CHARACTERS));

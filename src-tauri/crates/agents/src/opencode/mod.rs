@@ -10,6 +10,7 @@ use crate::tagged::Commands;
 const PROFILE: Profile = Profile {
     short_name: "OpenCode",
     runs_inside: "Its plugin has no socket that TrueIdle can ask. Stop it in OpenCode, or reset the session.",
+    interrupt_ends_subagents: true,
     loading_the_plugin: Some("OpenCode loads it when it next starts."),
     ..Profile::UNKNOWN
 };

@@ -10,7 +10,7 @@ use trueidle_lifecycle::{
     Time, Verb,
 };
 
-use crate::{BadLine, Clues, Format, Unknowns};
+use crate::{BadLine, Clues, Format, Unknowns, json};
 
 /// A subagent's end wakes its parent well within this.
 const WAKE_IS_DUE: Duration = Duration::from_secs(2);
@@ -138,7 +138,9 @@ impl Decoder {
                 (self.is_busy, self.is_disposed) = (true, false);
                 vec![Event::TurnStarted(self.cause.take().unwrap_or(Cause::Unknown))]
             }
-            ("said", None) => vec![Event::ModelSpoke { text, closing: false }],
+            ("said", None) => {
+                vec![Event::ModelSpoke { text: text.as_deref().map(json::reply), closing: false }]
+            }
             ("idle", None) => {
                 self.is_busy = false;
                 vec![Event::TurnEnded(self.outcome(note))]

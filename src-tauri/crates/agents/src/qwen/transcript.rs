@@ -13,7 +13,7 @@ use trueidle_lifecycle::{
 use super::notice::notices_in;
 use super::tools::Call;
 use crate::binding::Claim;
-use crate::json::{REPLY_CHARACTERS, Text, part};
+use crate::json::{self, Text, part};
 use crate::{BadLine, Clues, Format, Unknowns};
 
 const MOST_OPEN_CALLS: usize = 256;
@@ -222,7 +222,8 @@ impl Decoder {
     }
 
     fn reply(&mut self, record: &Record) -> Vec<Event> {
-        let text = record.texts().next().map(|text| text.clipped(REPLY_CHARACTERS));
+        let whole: String = record.texts().map(|text| &**text).collect();
+        let text = (!whole.is_empty()).then(|| json::reply(&whole));
         let mut events = vec![Event::ModelSpoke { text, closing: false }];
         for function in record.parts().iter().filter_map(|part| part.function_call.as_ref()) {
             let (id, call) = (function.id.clone(), Call::of(&function.name, function.args, record.timestamp));
@@ -317,7 +318,7 @@ impl Decoder {
             return Vec::new();
         }
         let message = event["error_message"].as_str().unwrap_or_default();
-        self.end_turn(Outcome::Failed(message.chars().take(REPLY_CHARACTERS).collect()))
+        self.end_turn(Outcome::Failed(json::reply(message)))
     }
 
     fn goal(&mut self, record: &Record) -> Vec<Event> {

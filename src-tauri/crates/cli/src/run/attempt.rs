@@ -259,7 +259,7 @@ impl<'a> Attempt<'a> {
         if matches!(ending, Ending::Resume(_)) {
             self.recorder.record(Event::ResetRequested);
         } else if has_orphans && !self.recorder.was_intervened_in() {
-            self.recorder.record(Event::Abandoned(self.unfinished().names()));
+            self.recorder.record(Event::Abandoned(self.unfinished().names_for_alerts()));
         }
         self.recorder.finish();
         if let Some(agent) = self.recorder.agent().filter(|_| has_orphans || !unfinished.is_empty()) {

@@ -68,8 +68,7 @@ impl LateWake {
             Some((id, _)) => id.clone(),
             None => format!("resume-{}", now().as_millis()).into(),
         };
-        // Durable, since the agent's own list of schedules leaves it out.
-        let schedule = Schedule { next_at: Some(due), durable: true, ..Schedule::default() };
+        let schedule = Schedule { next_at: Some(due), ours: true, ..Schedule::default() };
         recorder.record(Event::TaskStarted(TaskFacts {
             description: Some("Resume, unless the agent wakes".into()),
             schedule: Some(schedule),

@@ -14,6 +14,7 @@ pub struct Unfinished(Vec<Piece>);
 
 struct Piece {
     name: String,
+    name_for_alerts: String,
     state: &'static str,
     command: Option<String>,
     output: String,
@@ -24,14 +25,25 @@ impl Piece {
         let file = task.facts.output.as_ref().map(|path| OutputFile::new(path, &task.facts.id));
         let excerpt = file.and_then(|file| file.read(0, OUTPUT_BYTES).ok());
         let output = excerpt.map(|excerpt| excerpt.text()).unwrap_or_default();
-        Self { name: task.name().to_owned(), state, command: task.facts.command.clone(), output }
+        Self {
+            name: task.name().to_owned(),
+            name_for_alerts: task.name_for_alerts(),
+            state,
+            command: task.facts.command.clone(),
+            output,
+        }
     }
 }
 
 impl Unfinished {
     pub fn of(session: &Session) -> Self {
-        let turn =
-            Piece { name: "the turn".into(), state: "was cut short", command: None, output: String::new() };
+        let turn = Piece {
+            name: "the turn".into(),
+            name_for_alerts: "the turn".into(),
+            state: "was cut short",
+            command: None,
+            output: String::new(),
+        };
         let cut = session.tasks_cut_short().map(|task| Piece::of(task, "was stopped before it finished"));
         let unread = session.unread_results().map(|task| Piece::of(task, "ended, but you were not told"));
         Self(session.is_mid_turn().then_some(turn).into_iter().chain(cut).chain(unread).collect())
@@ -41,12 +53,13 @@ impl Unfinished {
         self.0.is_empty()
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.0.iter().map(|piece| one_line(&piece.name, 80)).collect()
+    pub fn names_for_alerts(&self) -> Vec<String> {
+        self.0.iter().map(|piece| piece.name_for_alerts.clone()).collect()
     }
 
     pub fn list(&self) -> String {
-        self.names().iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(", ")
+        let quoted = self.0.iter().map(|piece| format!("\"{}\"", one_line(&piece.name, 80)));
+        quoted.collect::<Vec<_>>().join(", ")
     }
 
     /// The prompt with which the session is resumed.
@@ -55,7 +68,7 @@ impl Unfinished {
             "Your previous process ended before the work below was finished or reported to you. None of it is \
             running now. Check its state, run again what is still needed, and finish the original request.\n"
                 .to_owned();
-        for Piece { name, state, command, output } in &self.0 {
+        for Piece { name, state, command, output, .. } in &self.0 {
             prompt += &format!("\n- {name}: {state}\n");
             prompt.extend(command.iter().map(|command| format!("  Command: {command}\n")));
             let quoted = output.lines().map(|line| format!("  > {line}\n")).collect::<String>();

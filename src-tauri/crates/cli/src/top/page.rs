@@ -149,5 +149,15 @@ fn of_session(listed: Listed, now: Time) -> Text {
         }
     };
     let title = listed.title().unwrap_or_default().to_owned();
-    vec![(BOLD, format!("{}: {state}", listed.label())), (DIM, title), (DIM, about), rows::words(listed)]
+    let mut lines = vec![(BOLD, format!("{}: {state}", listed.label())), (DIM, title), (DIM, about)];
+    let prompt_reply = markdown::join(&listed.prompt_reply());
+    if !prompt_reply.is_empty() {
+        lines.extend([
+            (DIM, "Reply to your prompt".into()),
+            (PLAIN, prompt_reply),
+            (DIM, "Last reply".into()),
+        ]);
+    }
+    lines.push(rows::words(listed));
+    lines
 }

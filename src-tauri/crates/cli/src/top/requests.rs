@@ -7,7 +7,7 @@ use trueidle_engine::{
 };
 use trueidle_lifecycle::text::counted;
 use trueidle_lifecycle::wording::{Action, stop_failed};
-use trueidle_lifecycle::{SessionKey, TaskRef, markdown};
+use trueidle_lifecycle::{SessionKey, SessionView, TaskRef, markdown};
 
 use super::state::Subject;
 
@@ -93,8 +93,11 @@ async fn act(engine: &Engine, action: Action) -> anyhow::Result<Option<Reply>> {
         Action::NeverWait(task) => engine.ignore_task(task, Ignore::Always).await.map(drop)?,
         Action::WaitAgain(task) => engine.ignore_task(task, Ignore::Undo).await.map(drop)?,
         Action::StopAll(session) => {
+            let snapshot = engine.ask(|observer| anyhow::Ok(observer.snapshot(now()))).await?;
+            let view = snapshot.sessions.iter().find(|view| view.key == session);
+            let left = view.and_then(SessionView::left_by_stop_all).unwrap_or_default();
             let count = counted(engine.stop_tasks(session).await?, "task", "tasks");
-            return Ok(Some(Reply::Told(format!("Stopped {count}."))));
+            return Ok(Some(Reply::Told(format!("Stopped {count}. {left}").trim_end().to_owned())));
         }
         Action::Interrupt(session) => engine.interrupt_turn(session).await?,
         Action::GoToTerminal(session) => return go_to(engine, session).await,

@@ -128,6 +128,7 @@ pub fn words(listed: Listed) -> (Style, String) {
 
 fn below(listed: Listed, width: usize) -> Vec<Row> {
     let (style, words) = words(listed);
+    let words = crate::fit::reply(&words, width.saturating_sub(INDENT));
     let is_brief = listed.section() == trueidle_lifecycle::Section::Idle || words.trim().is_empty();
     let setbacks = listed.setbacks().into_iter().map(|setback| {
         let subject = Subject::Setback(TaskRef { session: listed.key().clone(), task: setback.id.clone() });

@@ -37,6 +37,9 @@ impl Observer {
         if !view.turn_running && view.state != SessionState::Working {
             return Err(ActionError::Refused("no turn is running".into()));
         }
+        if let Some(reason) = session.interrupt_would_harm() {
+            return Err(ActionError::Refused(reason.into()));
+        }
         let plan = planner.safe_plan(Target::Turn(session))?;
         let helper = || Some(Route::Helper(self.helper_of(live_agent(session)?)?));
         let route = plan.ask.map(Route::Agent).or_else(helper);
@@ -66,11 +69,14 @@ impl Interrupt {
         let survivors = match route {
             Route::Helper(helper) => {
                 let report = helper.ask(Request::AbortTurn).await;
-                report.error.map_or(Ok(()), |reason| Err(ActionError::Refused(reason)))?;
+                if let Some(reason) = report.error {
+                    records.record(Event::InterruptFailed);
+                    return Err(ActionError::Refused(reason));
+                }
                 remains.end_after_the_agent().await?
             }
             Route::Agent(request) => {
-                ask_agent(request).await?;
+                ask_agent(request).await.inspect_err(|_| records.record(Event::InterruptFailed))?;
                 // Only a Stop that is asked for after the turn explains the rest that follows it.
                 commands.iter().for_each(|task| records.record(Event::StopRequested(Some(task.clone()))));
                 remains.end().await?

@@ -105,7 +105,9 @@ impl Records {
 fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
     let describe = |survivor: &Survivor| {
         let refusal = survivor.refusal.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-        format!("{} (pid {}{refusal})", text::one_line(&survivor.name, 40), survivor.id.pid)
+        // A process can put its arguments in its name, and this goes to the log.
+        let program = survivor.name.split(' ').next().unwrap_or_default();
+        format!("{} (pid {}{refusal})", text::one_line(program, 40), survivor.id.pid)
     };
     let names: Vec<_> = survivors.iter().map(describe).collect();
     if names.is_empty() { Ok(()) } else { Err(ActionError::Survivors(names.join(", "))) }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trueidle_agents::plan::{Ask, Target};
+use trueidle_agents::processes::is_alive;
 use trueidle_lifecycle::{Agent, Event, Process, Reach, Session, SessionId, SessionKey, text};
 use trueidle_system::family::Family;
-use trueidle_system::{Handle, ProcessTable, terminate, terminate_one};
+use trueidle_system::{Handle, ProcessTable, SystemTable, terminate, terminate_one};
 
 use super::{ActionError, Records, TASK_GRACE, ask_agent, ask_wrapper, unless_any_survive};
 use crate::handle::on_a_thread;
@@ -150,12 +151,21 @@ impl Reset {
     /// Returns once the session's work, and its agent unless that is shared, are gone.
     pub async fn carry_out(self) -> Result<Resume, ActionError> {
         // A session that lives on must be able to alert again.
-        self.records.record(if self.spares_the_host() {
-            Event::StopRequested(None)
-        } else {
-            Event::ResetRequested
-        });
-        self.records.log_targets("Reset", &self.family);
+        let (records, agent, spares_the_host) = (self.records.clone(), self.agent, self.spares_the_host());
+        records.record(if spares_the_host { Event::StopRequested(None) } else { Event::ResetRequested });
+        records.log_targets("Reset", &self.family);
+        let outcome = self.end_everything().await;
+        if spares_the_host && matches!(outcome, Err(ActionError::Refused(_))) {
+            records.record(Event::InterruptFailed);
+        } else if outcome.is_err() && agent.is_some_and(|agent| is_alive(&SystemTable, agent) != Some(false))
+        {
+            records.record(Event::ResetFailed);
+        }
+        records.log_outcome("Reset", &outcome);
+        outcome
+    }
+
+    async fn end_everything(self) -> Result<Resume, ActionError> {
         let asked = match self.ask {
             Some(request) => ask_agent(request).await,
             None => Ok(()),
@@ -173,8 +183,6 @@ impl Reset {
             survivors = terminate_one(system_id(agent), AGENT_GRACE).await?;
         }
         survivors.extend(terminate(self.family, TASK_GRACE).await?);
-        let result = asked.and(unless_any_survive(&survivors)).map(|()| self.resume);
-        self.records.log_outcome("Reset", &result);
-        result
+        asked.and(unless_any_survive(&survivors)).map(|()| self.resume)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 use trueidle_agents::plan::Target;
-use trueidle_lifecycle::{Leader, Session, SessionKey, Task, TaskId, TaskRef, text};
+use trueidle_lifecycle::{Leader, Session, SessionKey, Task, TaskId, TaskRef};
 
 use super::ActionError;
 use super::appeal::{Appeal, work_under};
@@ -52,7 +52,7 @@ impl Observer {
         })
     }
 
-    /// A leftover goes only by its own Stop. The session's own schedules go too if it has the plugin.
+    /// A leftover or a durable cron goes only by its own Stop. The other schedules go too if it has the plugin.
     pub fn plan_stop_all(&self, id: &str) -> Result<StopAll, ActionError> {
         self.plan_stop_tasks(self.find_session(id)?.key())
     }
@@ -62,7 +62,9 @@ impl Observer {
         let mut all = StopAll { appeal: Appeal::default(), halts: Vec::new(), failures: Vec::new() };
         let (mut led, mut twins) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         let is_covered = |task: &&Task| match &task.facts.schedule {
-            Some(schedule) => session.helper().is_some() && !schedule.inherited && !schedule.built_in,
+            Some(schedule) => {
+                session.helper().is_some() && !(schedule.durable || schedule.built_in || schedule.ours)
+            }
             None => !task.leftover,
         };
         for task in session.tasks().filter(is_covered) {
@@ -128,7 +130,7 @@ impl Observer {
         let (session, plan) = (target.session(), planner.safe_plan(target)?);
         let are_tasks = tasks.iter().all(|task| !task.leftover && task.facts.schedule.is_none());
         Ok(Halt {
-            tasks: tasks.iter().map(|task| (task.facts.id.clone(), task.name().to_owned())).collect(),
+            tasks: tasks.iter().map(|task| (task.facts.id.clone(), task.name_for_alerts())).collect(),
             remains: planner.remains(target, plan.family, plan.lookalikes)?,
             owners: BTreeMap::new(),
             has_leader,
@@ -168,15 +170,18 @@ impl Stop {
     }
 }
 
+/// The tray logs it, so `task` holds no arguments.
 fn failure(task: &str, error: &dyn std::error::Error) -> String {
-    format!("\"{}\" did not stop: {error}", text::one_line(task, 80))
+    format!("\"{task}\" did not stop: {error}")
 }
 
 impl StopAll {
     fn add(&mut self, planned: Result<Halt, ActionError>, tasks: &[&Task]) {
         match planned {
             Ok(halt) => self.halts.push(halt),
-            Err(error) => self.failures.extend(tasks.iter().map(|task| failure(task.name(), &error))),
+            Err(error) => {
+                self.failures.extend(tasks.iter().map(|task| failure(&task.name_for_alerts(), &error)))
+            }
         }
     }
 

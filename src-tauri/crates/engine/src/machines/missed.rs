@@ -1,6 +1,6 @@
 //! What happened on a machine while nothing of ours ran there. Its sessions from before and after are compared.
 
-use trueidle_lifecycle::{Alert, AlertKind, Finished, Rest, RestKind, SessionState, Time, text};
+use trueidle_lifecycle::{Alert, AlertKind, Finished, Rest, RestKind, SessionState, Time};
 
 use super::protocol::{News, Report, SURE_AFTER};
 
@@ -92,6 +92,7 @@ fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> Tale {
         title: view.title.clone(),
         branch: view.branch.clone(),
         reply: view.last_reply.clone(),
+        prompt_reply: view.prompt_reply.clone(),
         resume: report.resume.clone(),
         work_started_at,
         duration_seconds: alert.at.since(work_started_at).as_secs(),
@@ -134,8 +135,10 @@ fn alarms<'a>(
         is.view.question.iter().filter(move |it| is_recent(it.since) && Some(it.since) != asked_before);
     let runaways = is.view.tasks.iter().filter_map(move |task| {
         let is_known = was?.view.tasks.iter().any(|old| old.id == task.id && old.runaway.is_some());
-        let text = format!("\"{}\" {}.", text::one_line(task.name(), 80), task.runaway.as_ref()?);
+        let text = format!("\"{}\" {}.", task.name_for_alerts(), task.runaway.as_ref()?);
         (!is_known).then(|| alert(is, AlertKind::Runaway, Some(text), at, task.started_at))
     });
-    question.map(move |it| alert(is, AlertKind::NeedsInput, it.text.clone(), at, it.since)).chain(runaways)
+    question
+        .map(move |it| alert(is, AlertKind::NeedsInput, it.text_for_alerts(), at, it.since))
+        .chain(runaways)
 }

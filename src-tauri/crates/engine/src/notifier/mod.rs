@@ -161,7 +161,7 @@ impl Notifier {
         }
         let notice = Notice {
             summary: alert.headline(),
-            body: text::one_line(
+            body: text::short_line(
                 &alert.plain_text().or(alert.title.clone()).unwrap_or_default(),
                 BODY_CHARACTERS,
             ),

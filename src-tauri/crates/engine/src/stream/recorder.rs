@@ -163,8 +163,15 @@ impl Recorder {
             _ = requests.read(&journal.path_of(key), |line| {
                 let Line::Whole(line) = line else { return };
                 let Ok(observation) = serde_json::from_slice::<Observation>(line) else { return };
-                *was_intervened_in |=
-                    matches!(observation.event, Event::StopRequested(_) | Event::ResetRequested);
+                match observation.event {
+                    Event::StopRequested(_) | Event::ResetRequested => *was_intervened_in = true,
+                    Event::StopFinished { error: Some(_), .. }
+                    | Event::InterruptFailed
+                    | Event::ResetFailed => {
+                        *was_intervened_in = false;
+                    }
+                    _ => {}
+                }
                 lifecycle.apply(&own_key(), observation, now);
             });
         }

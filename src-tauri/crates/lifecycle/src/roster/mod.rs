@@ -11,7 +11,7 @@ use std::time::Duration;
 pub(crate) use index::Group;
 use index::{Index, TaskMut};
 
-use crate::task::Evidence;
+use crate::task::{Evidence, Stop};
 use crate::{Ending, Leader, Probe, Process, Source, Task, TaskFacts, TaskId, TaskKind, Time};
 
 const REMEMBERED_TASKS: usize = 512;
@@ -212,9 +212,27 @@ impl Roster {
         if error.is_none() {
             self.probed(id, Probe::Absent, at);
         }
+        self.conclude_stop(id, error.is_none(), at);
         let mut task = self.entry(id, at);
-        task.stop.end();
         (task.survivors, task.stop_error) = (survivors, error);
+    }
+
+    /// A Stop that neither worked nor ended its task by `at` is forgotten, so that it explains nothing later.
+    fn conclude_stop(&mut self, id: &TaskId, worked: bool, at: Time) {
+        let mut task = self.entry(id, at);
+        let Some(asked_at) = task.stop.asked_at() else { return };
+        let has_ended =
+            task.ended_at().is_some_and(|ended| ended <= at) && !matches!(task.leader, Leader::Found(_));
+        if worked || has_ended {
+            return task.stop.end();
+        }
+        task.stop = Stop::NotAsked;
+        drop(task);
+        self.change(
+            Group::NotLive,
+            |owner| owner.roused_at == Some(asked_at),
+            |owner| owner.roused_at = None,
+        );
     }
 
     pub fn process_exited(&mut self, process: Process, at: Time) {
@@ -268,7 +286,10 @@ impl Roster {
     /// Returns whether a schedule expired.
     pub fn expire(&mut self, now: Time) -> bool {
         let is_due = |due: Option<Time>| due.is_some_and(|due| due <= now);
-        self.change(Group::Stopping, |task| is_due(stop_lapses_at(task)), |task| task.stop.end());
+        let lapsed = self.of(Group::Stopping).filter(|task| is_due(stop_lapses_at(task)));
+        for id in lapsed.map(|task| task.facts.id.clone()).collect::<Vec<_>>() {
+            self.conclude_stop(&id, false, now);
+        }
         let mut any = false;
         self.change(
             Group::LiveSchedule,

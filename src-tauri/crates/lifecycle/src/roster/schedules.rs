@@ -31,7 +31,7 @@ impl Roster {
                     Some(listed) if schedule.wakeup => schedule.next_at = listed.next_at.or(schedule.next_at),
                     Some(listed) => schedule.next_at = schedule.next_at.max(listed.next_at),
                     // Old versions do not say which is a wake-up, so only an empty list rules one out.
-                    None if schedule.durable || (schedule.wakeup && !list.is_empty()) => {}
+                    None if schedule.durable || schedule.ours || (schedule.wakeup && !list.is_empty()) => {}
                     None => task.notice = Some((at, Ending::Completed)),
                 }
             },

@@ -99,7 +99,9 @@ impl Session {
             Event::StopFinished { task, survivors, error } => {
                 self.change_tasks(|it| it.roster.finish_stop(&task, survivors, error, at));
             }
+            Event::InterruptFailed => self.interrupted_at = None,
             Event::ResetRequested => self.was_reset = true,
+            Event::ResetFailed => self.was_reset = false,
             Event::IgnoreChanged { task, ignored } => self.change_tasks(|it| it.mark(&task, ignored, at)),
             Event::RuleChanged { task, applies } => {
                 self.change_tasks(|it| it.roster.entry(&task, at).under_rule = applies);

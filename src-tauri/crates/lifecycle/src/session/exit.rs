@@ -6,7 +6,7 @@ use super::rest::LONG_WAIT;
 use super::{Exit, Phase, Session};
 use crate::roster::Group;
 use crate::wakes::Wakes;
-use crate::{Alert, AlertKind, Leader, Source, Task, Time, text};
+use crate::{Alert, AlertKind, Leader, Source, Task, Time};
 
 /// A task that was killed this shortly before the exit was killed on the way out.
 const WAY_OUT: Duration = Duration::from_secs(10);
@@ -46,7 +46,8 @@ impl Session {
         let unfinished = self.abandoned.take().unwrap_or_else(|| self.work_cut_short());
         let is_orderly = exit == Exit::Orderly || self.has_wound_its_work_down();
         let schedule_pending = self.roster.holding().any(Task::is_schedule);
-        self.phase = Phase::Ended { left_unfinished: !unfinished.is_empty() };
+        let was_lost_at_work = exit == Exit::WhileLost && self.is_busy();
+        self.phase = Phase::Ended { left_unfinished: !unfinished.is_empty() || was_lost_at_work };
         (self.turns.open, self.wakes, self.activity) = (None, Wakes::default(), None);
         self.calls.clear();
         // Only a process can outlive its agent.
@@ -98,7 +99,7 @@ impl Session {
         // A task that its agent kills on the way out may be reported as failed.
         let just_failed = self.unread_results().filter(|task| self.work.is_some() && task.has_failed());
         let cut_short = self.tasks_cut_short().chain(just_failed.filter(|task| !task.is_live()));
-        let mut names: Vec<_> = cut_short.map(|task| text::one_line(task.name(), 80)).collect();
+        let mut names: Vec<_> = cut_short.map(Task::name_for_alerts).collect();
         if self.is_mid_turn() {
             names.insert(0, "its turn".into());
         } else if names.is_empty() && self.work.is_some() && !self.stream.proves_idle() && self.wakes.owed() {

@@ -21,7 +21,7 @@ impl Session {
         let cause_at = match alert {
             Some(alert) => alert.cause_at,
             None if self.left_unfinished() => self.identity.started_at,
-            None => last_turn?.max(self.intervened_at.unwrap_or_default()),
+            None => last_turn?.max(self.latest_request().unwrap_or_default()),
         };
         if self.finished_for.replace(cause_at) == Some(cause_at) && alert.is_none() {
             return None;
@@ -50,13 +50,14 @@ impl Session {
             label: String::new(),
             machine: None,
             cwd: self.cwd.clone(),
-            text: alert.map_or(&self.last_reply, |alert| &alert.text).clone(),
+            text: alert.map_or_else(|| self.short_reply(), |alert| alert.text.clone()),
             unseen: (alert.is_some() || went_unannounced) && !self.is_nested,
             tasks,
             key: self.key.clone(),
             title: self.title.as_deref().map(|title| text::one_line(title, TITLE_CHARACTERS)),
             branch: self.checkout.as_ref().and_then(|checkout| checkout.branch.clone()),
             reply: self.last_reply.clone(),
+            prompt_reply: self.prompt_reply.clone(),
             resume: None,
             work_started_at: work.since,
             duration_seconds: now.since(work.since).as_secs(),
@@ -71,7 +72,7 @@ impl Session {
         let stopped = |task: &Task| task.was_cut_short() && task.ended_at() >= Some(work.since);
         self.was_reset
             || self.left_unfinished()
-            || self.intervened_at >= Some(work.since)
+            || self.latest_request() >= Some(work.since)
             || self.turns.last.as_ref().is_some_and(|last| last.interrupted)
             || (work.verdict.is_none() && self.roster.all().any(|task| !task.is_schedule() && stopped(task)))
     }

@@ -4,6 +4,7 @@ mod apply;
 mod describe;
 mod exit;
 mod finish;
+mod person;
 mod rest;
 mod stoppable;
 mod stream;
@@ -20,8 +21,8 @@ use crate::roster::{Group, Roster};
 use crate::turn::Turns;
 use crate::wakes::Wakes;
 use crate::{
-    Absence, Activity, AlertKind, Checkout, Doing, Identity, Process, Profile, Rest, SessionId, SessionKey,
-    Task, TaskId, Time,
+    Absence, Activity, AlertKind, Checkout, Doing, Finished, Identity, Process, Profile, Rest, SessionId,
+    SessionKey, Task, TaskId, Time,
 };
 
 #[derive(Debug)]
@@ -53,10 +54,11 @@ pub struct Session {
     work: Option<Work>,
     last_rest: Option<Rest>,
     last_reply: Option<String>,
-    /// The person's latest Stop or interrupt.
-    intervened_at: Option<Time>,
+    /// The reply to the person's latest prompt, once a later turn of the same work has followed it.
+    prompt_reply: Option<String>,
     /// When the model last heard of a Stop, if its agent had kept that back.
     stop_told_at: Time,
+    /// The person's latest Interrupt, unless it failed.
     interrupted_at: Option<Time>,
     was_reset: bool,
     abandoned: Option<Vec<String>>,
@@ -66,6 +68,8 @@ pub struct Session {
     waiting: Waiting,
     /// The `cause_at` of its latest rest.
     finished_for: Option<Time>,
+    /// The rests that it came to before we looked, until they are collected.
+    pub(crate) past_rests: Vec<Finished>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -158,7 +162,7 @@ impl Session {
             work: None,
             last_rest: None,
             last_reply: None,
-            intervened_at: None,
+            prompt_reply: None,
             stop_told_at: Time::default(),
             interrupted_at: None,
             was_reset: false,
@@ -168,6 +172,7 @@ impl Session {
             reminds: false,
             waiting: Waiting::default(),
             finished_for: None,
+            past_rests: Vec::new(),
         }
     }
 
@@ -252,6 +257,12 @@ impl Session {
         self.wakes.expected().map(|(task, _)| task)
     }
 
+    /// When its running turn began, or else its last.
+    pub fn latest_turn_began_at(&self) -> Option<Time> {
+        let last = self.turns.last.as_ref().map(|last| last.began_at);
+        self.turns.open.as_ref().map(|turn| turn.began_at).or(last)
+    }
+
     #[doc(hidden)]
     pub fn has_had_a_turn(&self) -> bool {
         self.turns.open.is_some() || self.turns.last.is_some()
@@ -281,6 +292,7 @@ impl Session {
         self.roster.inherit(&mut giver.roster);
         self.title = giver.title.clone().or(self.title.take());
         self.last_reply = self.last_reply.take().or(giver.last_reply.take());
+        self.prompt_reply = self.prompt_reply.take().or(giver.prompt_reply.take());
         if let Some(work) = giver.work.take() {
             self.work.get_or_insert(Work { verdict: None, ..work }).since = work.since;
         }

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Exit, Origin, Phase, Session};
+use super::{Origin, Phase, Session};
 use crate::roster::Group;
-use crate::task::Evidence;
 use crate::{Activity, Alert, AlertKind, Ending, Rest, Task, Time, text};
 
 /// An agent reports idle for a moment before a wake turn, and before a subagent restarts.
@@ -13,14 +12,11 @@ const SHORT_WAIT: Duration = Duration::from_millis(250);
 pub(super) const LONG_WAIT: Duration = Duration::from_secs(2);
 /// How long an alert waits for the record to supply a reply that the stream's journal left out.
 const WAIT_FOR_REPLY: Duration = Duration::from_millis(400);
-/// A rest this soon after a Stop may be its doing.
-const AFTERMATH_OF_STOP: Duration = Duration::from_secs(30);
 
 impl Session {
     /// Truly idle, and for long enough to be sure of it.
     pub fn is_at_rest(&self) -> bool {
-        matches!(self.phase, Phase::Lost | Phase::Exited(Exit::WhileLost) | Phase::Ended { .. })
-            || (self.work.is_none() && !self.is_busy())
+        matches!(self.phase, Phase::Ended { .. }) || (self.work.is_none() && !self.is_busy())
     }
 
     /// The one definition of true idle, negated.
@@ -108,33 +104,14 @@ impl Session {
             self.unread_results().filter(|_| kind == AlertKind::Done).max_by_key(|task| task.ended_at());
         let (text, cause_at) = match unread {
             Some(task) => (Some(unread_result(task)), task.ended_at().unwrap_or(turn_ended)),
-            None => (self.last_reply.clone(), turn_ended),
+            None => (self.short_reply(), turn_ended),
         };
         Some(self.come_to_rest(kind, text, now, cause_at))
     }
 
-    /// A Stop wakes the model, and the rest after that turn is no news to the person who clicked.
-    fn person_caused_rest(&self) -> bool {
-        let Some(asked) = self.intervened_at else { return false };
-        let moved_by_itself = |task: &Task| {
-            let started = task.running_since > Some(asked) && task.evidence != Evidence::Activity;
-            let ended = task.notice.is_some_and(|(at, how)| match how {
-                Ending::Stopped => false,
-                // An agent may report a task that it killed as failed.
-                Ending::Failed if self.interrupted_at == Some(asked) => at > asked + LONG_WAIT,
-                _ => at > asked,
-            });
-            // The notice of a task that is known by its process is filed under an id that never ran.
-            let ended = match task.evidence {
-                Evidence::ProcessTable => ended || (task.notice.is_none() && task.gone_at > Some(asked)),
-                _ => ended && task.running_since.is_some(),
-            };
-            let roused = task.roused_at.is_some_and(|at| asked <= at + AFTERMATH_OF_STOP);
-            task.stop.asked_at().is_none() && !roused && (started || ended)
-        };
-        self.quiet_since <= asked.max(self.stop_told_at) + AFTERMATH_OF_STOP
-            && self.turns.typed_until.is_none_or(|until| until < asked)
-            && !self.roster.all().any(moved_by_itself)
+    /// The last reply as an alert gives it.
+    pub(super) fn short_reply(&self) -> Option<String> {
+        self.last_reply.as_deref().map(text::for_alert)
     }
 
     /// The tasks that ran to their end after the last turn, which no turn has answered.
@@ -182,5 +159,5 @@ impl Session {
 
 fn unread_result(task: &Task) -> String {
     let how = if task.has_failed() { "failed" } else { "finished" };
-    format!("\"{}\" {how}. The agent has not seen its result.", text::one_line(task.name(), 80))
+    format!("\"{}\" {how}. The agent has not seen its result.", task.name_for_alerts())
 }

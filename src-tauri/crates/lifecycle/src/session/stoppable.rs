@@ -35,6 +35,14 @@ impl Session {
             && matches!(self.obstacle(task), Some(Obstacle::NoHelper(_)))
     }
 
+    /// Why its turn cannot be interrupted without ending more than the turn.
+    pub fn interrupt_would_harm(&self) -> Option<&'static str> {
+        let has_a_subagent = self.tasks().any(|task| task.facts.kind.is_agent());
+        (self.profile.interrupt_ends_subagents && has_a_subagent).then_some(
+            "Its agent would end its background subagents too. Stop those first, or reset the session.",
+        )
+    }
+
     pub(super) fn can_be_asked(&self) -> bool {
         self.helper().is_some() || self.takes_requests()
     }
@@ -46,9 +54,11 @@ impl Session {
     fn obstacle<'a>(&'a self, task: &'a Task) -> Option<Obstacle<'a>> {
         use Obstacle::{Lasting, NoHelper};
         let is_built_in = task.facts.schedule.as_ref().is_some_and(|schedule| schedule.built_in);
+        let is_ours = task.facts.schedule.as_ref().is_some_and(|schedule| schedule.ours);
         Some(match (task.facts.kind, self.identity.reach, &task.leader) {
             _ if task.leftover => Lasting(task.protection.as_ref()?),
             _ if is_built_in => Lasting("The agent set it for itself. Cancel it there."),
+            _ if is_ours => Lasting("TrueIdle set it. Choose “Don’t wait” to cut the wait short."),
             _ if task.evidence == Evidence::Activity => Lasting(
                 "Nothing says what it is. Stop it in the agent, don't wait for it, or reset the session.",
             ),

@@ -166,7 +166,7 @@ impl Session {
     fn take_recorded_reply(&mut self, text: Option<String>) {
         if let Some(rest) = self.last_rest.as_mut().filter(|rest| self.work.is_none() && rest.text.is_none())
         {
-            rest.text.clone_from(&text);
+            rest.text = text.as_deref().map(crate::text::for_alert);
         }
         self.last_reply = text.or(self.last_reply.take());
     }

@@ -9,7 +9,7 @@ impl Session {
     pub(super) fn change_tasks(&mut self, change: impl FnOnce(&mut Self)) {
         let vanished_before = self.roster.of(Group::Vanished).len();
         let is_old_news =
-            self.roster.of(Group::Stopping).any(|task| self.was_stopped_before_the_last_prompt(task));
+            self.roster.of(Group::Stopping).any(|task| self.was_stopped_before_the_last_turn_ended(task));
         change(self);
         // A task that goes without a word from its agent was stopped by the person.
         if self.roster.of(Group::Vanished).len() > vanished_before && !is_old_news {
@@ -21,18 +21,13 @@ impl Session {
         }
     }
 
-    /// However late its end comes, the turn that the person has asked for since is owed its alert.
-    fn was_stopped_before_the_last_prompt(&self, task: &Task) -> bool {
-        task.stop.is_under_way() && task.stop.asked_at() < self.turns.typed_at
-    }
-
     pub(super) fn end_task(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
         let is_news = self.roster.get(id).is_some_and(|task| {
             // The model did not delete it, so the person did.
             let was_deleted = task.is_schedule() && task.holds() && source == Source::Observer;
             (task.is_awaited_work() || was_deleted)
                 && task.notice.is_none()
-                && !self.was_stopped_before_the_last_prompt(task)
+                && !self.was_stopped_before_the_last_turn_ended(task)
         });
         self.roster.end(id, how, at, source);
         if let Some(last) = self.turns.last.as_ref().filter(|last| is_news && last.ended_at <= at) {
@@ -60,19 +55,8 @@ impl Session {
     ) {
         if let Some(fired) = self.roster.fire(id, prompt, wakeup, at) {
             self.work.get_or_insert(Work::since(at));
-            self.note_woken_by(&fired);
+            self.note_woken_by(&fired, at);
             self.fired = Some(fired);
-        }
-    }
-
-    pub(super) fn request_stop(&mut self, task: Option<&TaskId>, source: Source, at: Time) {
-        self.intervened_at = self.intervened_at.max(Some(at));
-        match task {
-            Some(task) => {
-                self.roster.entry(task, at).request_stop(source, at);
-                self.roster.rouse_owners(task, at);
-            }
-            None => self.interrupted_at = Some(at),
         }
     }
 

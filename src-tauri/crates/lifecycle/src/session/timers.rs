@@ -7,7 +7,7 @@ use super::rest::LONG_WAIT;
 use super::waiting::{REMIND_OF_QUESTION, REPLY_STANDS};
 use super::{Exit, Phase, Session};
 use crate::roster::Group;
-use crate::{Activity, Alert, AlertKind, Finished, Outcome, Reach, Task, Time, text};
+use crate::{Activity, Alert, AlertKind, Finished, Outcome, Reach, Task, Time};
 
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
@@ -15,6 +15,9 @@ const STALL_AFTER: Duration = Duration::from_secs(60);
 const LOSE_TRACK_AFTER: Duration = Duration::from_secs(600);
 /// Observations from several files are out of order by less than this.
 const CLOCK_WAS_SET_BACK: Duration = Duration::from_secs(5);
+
+/// In one round, apart from those that are about a single task.
+const MOST_STEPS: usize = 64;
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -48,7 +51,10 @@ impl Session {
         }
         // A step can set off another whose own wait is long over.
         let mut reached = Time::default();
-        while let Some((due, step)) = self.next_step().filter(|(due, _)| *due <= now) {
+        // Each step settles one thing. One that changed nothing would otherwise hold the engine here for ever.
+        let most_steps = MOST_STEPS + 2 * self.task_count();
+        for _ in 0..most_steps {
+            let Some((due, step)) = self.next_step().filter(|(due, _)| *due <= now) else { return };
             let follows_a_probe = matches!(step, Step::AnnounceRunaway | Step::RemindOfReply);
             reached = if follows_a_probe { now } else { reached.max(due) };
             let work = self.work.filter(|_| self.is_listed());
@@ -60,9 +66,11 @@ impl Session {
             }));
             alerts.extend(alert);
         }
+        self.quiet_since = self.quiet_since.max(now);
     }
 
     /// Runs out the timers that the past has set, and takes any rest that is under way as told.
+    /// Its rests are put in `past_rests`, for a history that lacks them.
     pub(super) fn catch_up_silently(&mut self, now: Time) {
         // The timer for this counts from our latest probe, and a listing cannot wait for it.
         if let Some((_, rested_at)) = self.activity.filter(|_| self.rules_out_subagents())
@@ -71,12 +79,16 @@ impl Session {
             let is_older = |task: &Task| task.running_since < Some(rested_at);
             self.roster.drop_where(Group::LiveAgent, rested_at, is_older);
         }
-        self.advance(now, &mut Vec::new(), &mut Vec::new());
+        let mut rests = std::mem::take(&mut self.past_rests);
+        self.advance(now, &mut Vec::new(), &mut rests);
         self.waiting.stood_in_the_past |= self.waiting.reply_stands;
         if let Some(work) = self.work.filter(|_| !self.is_busy()) {
             let alert = self.end_work(self.quiet_since);
-            self.finish(work, None, alert.as_ref(), now);
+            rests.extend(
+                self.finish(work, None, alert.as_ref(), self.quiet_since).filter(|_| self.is_listed()),
+            );
         }
+        self.past_rests = rests;
     }
 
     pub(crate) fn restart_timers(&mut self, now: Time) {
@@ -157,14 +169,19 @@ impl Session {
             Step::AnnounceQuestion => {
                 self.question_announced = true;
                 let question = self.question()?;
-                return Some(self.alert(AlertKind::NeedsInput, question.text, now, question.since));
+                return Some(self.alert(
+                    AlertKind::NeedsInput,
+                    question.text_for_alerts(),
+                    now,
+                    question.since,
+                ));
             }
             Step::AnnounceRunaway => {
                 let id = self.roster.of(Group::NewRunaway).next()?.facts.id.clone();
                 self.roster.entry(&id, now).runaway_announced = true;
                 let task = self.roster.get(&id)?;
                 let (text, started_at) = (
-                    format!("\"{}\" {}.", text::one_line(task.name(), 80), task.runaway.as_ref()?),
+                    format!("\"{}\" {}.", task.name_for_alerts(), task.runaway.as_ref()?),
                     task.started_at(),
                 );
                 return Some(self.alert(AlertKind::Runaway, Some(text), now, started_at));

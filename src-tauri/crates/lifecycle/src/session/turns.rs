@@ -3,7 +3,7 @@
 use super::stream::Report;
 use super::{Call, DescribedCall, Origin, Session, Work};
 use crate::roster::Group;
-use crate::{AlertKind, Cause, Doing, Outcome, Task, TaskId, TaskKind, Time};
+use crate::{AlertKind, Cause, Doing, Outcome, Task, TaskId, Time};
 
 const MOST_OPEN_CALLS: usize = 64;
 
@@ -13,7 +13,10 @@ impl Session {
             return;
         }
         if self.turns.open.is_none() {
-            self.last_reply = None;
+            self.put_last_reply_aside();
+        }
+        if *cause == Cause::Typed {
+            self.prompt_reply = None;
         }
         self.turns.begin(cause, at);
         self.waiting.turn_began(cause);
@@ -26,6 +29,18 @@ impl Session {
             work.origin = Origin::Awaited;
             work.since =
                 self.roster.of(Group::Running).next().map_or(at, |eldest| eldest.started_at().min(at));
+        }
+    }
+
+    /// A new turn's reply replaces the last. The one that answered the person is kept until the work is over.
+    fn put_last_reply_aside(&mut self) {
+        let reply = self.last_reply.take();
+        let ended_at = self.turns.last.as_ref().map(|last| last.ended_at);
+        let is_of_this_work = self.work.is_some_and(|work| Some(work.since) <= ended_at);
+        if !is_of_this_work {
+            self.prompt_reply = None;
+        } else if reply.is_some() && self.turns.typed_until == ended_at {
+            self.prompt_reply = reply;
         }
     }
 
@@ -122,11 +137,17 @@ impl Session {
         if !self.stream.reports_turns {
             self.work.get_or_insert(Work::since(self.quiet_since.max(seen)));
         }
-        self.note_woken_by(task);
+        self.note_woken_by(task, at);
     }
 
     pub(super) fn drop_wake(&mut self, task: Option<&TaskId>, at: Time) {
-        task.into_iter().for_each(|task| self.note_late_news_of_a_stop(task, at));
+        if let Some(task) = task {
+            self.note_late_news_of_a_stop(task, at);
+            // A running turn takes news out of the queue to read it.
+            if self.turns.open.is_some() {
+                self.turns.note_wake(task, at);
+            }
+        }
         self.wakes.drop_one(task);
     }
 
@@ -140,15 +161,9 @@ impl Session {
         self.roster.get(task).is_some_and(|it| it.stop.asked_at().is_some())
     }
 
-    pub(super) fn note_woken_by(&mut self, task: &TaskId) {
-        let wakes_silently = |task: &Task| {
-            // Nobody has chosen to overlook another conversation's reminder, and it fires only once.
-            let is_reminder = task.facts.schedule.as_ref().is_some_and(|it| it.inherited && !it.recurring);
-            task.is_ignored()
-                && !is_reminder
-                && matches!(task.facts.kind, TaskKind::Monitor | TaskKind::Schedule)
-        };
-        let is_silent = self.roster.get(&self.roster.row_for(task)).is_some_and(wakes_silently);
+    pub(super) fn note_woken_by(&mut self, task: &TaskId, at: Time) {
+        self.turns.note_wake(task, at);
+        let is_silent = self.roster.get(&self.roster.row_for(task)).is_some_and(Task::wakes_silently);
         if let Some(work) = &mut self.work {
             work.origin = work.origin.max(if is_silent { Origin::IgnoredWakes } else { Origin::Awaited });
         }

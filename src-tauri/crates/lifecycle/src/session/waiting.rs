@@ -80,13 +80,13 @@ impl Session {
     pub(super) fn remind_of_question(&mut self, now: Time) -> Option<Alert> {
         self.waiting.question_reminded = true;
         let question = self.question()?;
-        Some(self.alert(AlertKind::Waiting, question.text, now, question.since))
+        Some(self.alert(AlertKind::Waiting, question.text_for_alerts(), now, question.since))
     }
 
     pub(super) fn remind_of_reply(&mut self, now: Time) -> Option<Alert> {
         self.waiting.reply_reminded = true;
         let held_by = self.roster.holding().map(|task| task.facts.id.clone()).collect();
-        let alert = self.alert(AlertKind::Waiting, self.last_reply.clone(), now, self.waiting_reply()?);
+        let alert = self.alert(AlertKind::Waiting, self.short_reply(), now, self.waiting_reply()?);
         Some(Alert { held_by, ..alert })
     }
 }

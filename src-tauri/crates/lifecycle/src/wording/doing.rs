@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::markdown::Span;
-use crate::{Doing, Question, SessionState, SessionView, Verb, text};
+use crate::{Doing, Question, SessionState, SessionView, Verb, command, text};
 
 const SUBJECT_CHARACTERS: usize = 200;
 
@@ -38,6 +38,22 @@ impl Doing {
 
 #[doc(hidden)]
 impl Question {
+    /// What an alert says of it. A call that is not known may be a command, so nothing is said of that.
+    pub fn text_for_alerts(&self) -> Option<String> {
+        let Doing { verb, subject } = self.about.as_ref()?;
+        let deed = match verb {
+            Verb::Ask => return Some(subject.clone()),
+            Verb::Run => format!("run {}", command::program_of(subject).unwrap_or("a command".into())),
+            Verb::Edit => format!("write {subject}"),
+            Verb::Read => format!("read {subject}"),
+            Verb::Search => "search".into(),
+            Verb::Fetch => "fetch a page".into(),
+            Verb::Delegate => "start a subagent".into(),
+            Verb::Use => format!("use {subject}"),
+        };
+        Some(format!("Needs approval to {deed}."))
+    }
+
     /// What is asked, and what about.
     pub fn in_words(&self, cwd: Option<&str>) -> (&'static str, Option<Span>) {
         let Some(about) = &self.about else {

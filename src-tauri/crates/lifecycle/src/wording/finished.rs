@@ -51,7 +51,7 @@ impl Finished {
 
     /// What its alert said, and then the reply if that was something else.
     pub fn words(&self) -> Vec<Span> {
-        let said = self.text.as_ref().filter(|_| self.text != self.reply);
+        let said = self.text.as_ref().filter(|_| self.text != self.reply.as_deref().map(text::for_alert));
         let reply = markdown::spans(self.reply.as_deref().unwrap_or_default());
         let gap = if reply.is_empty() { "" } else { "\n" };
         said.map(|text| Span::words(format!("{text}{gap}"))).into_iter().chain(reply).collect()
@@ -59,7 +59,15 @@ impl Finished {
 
     /// Whether each word of the filter is somewhere in it, in any letter case.
     pub fn matches(&self, filter: &str) -> bool {
-        let optional = [&self.title, &self.branch, &self.cwd, &self.text, &self.reply, &self.machine];
+        let optional = [
+            &self.title,
+            &self.branch,
+            &self.cwd,
+            &self.text,
+            &self.reply,
+            &self.prompt_reply,
+            &self.machine,
+        ];
         let fixed = [self.label.as_str(), self.state(), self.agent.name(), self.session.as_str()];
         let tasks = self.tasks.iter().map(|task| task.description.as_str());
         let all: Vec<_> = optional.into_iter().flat_map(Option::as_deref).chain(fixed).chain(tasks).collect();

@@ -76,6 +76,15 @@ impl<'a> Listed<'a> {
         }
     }
 
+    /// Its reply to the person's own prompt, if a wake led to later words.
+    pub fn prompt_reply(self) -> Vec<Span> {
+        let reply = match self {
+            Self::Session(session) => &session.prompt_reply,
+            Self::Ended(rest) => &rest.prompt_reply,
+        };
+        crate::markdown::spans(reply.as_deref().unwrap_or_default())
+    }
+
     pub fn setbacks(self) -> Vec<Setback> {
         match self {
             Self::Session(session) => session.setbacks.clone(),

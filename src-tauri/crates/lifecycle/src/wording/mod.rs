@@ -89,7 +89,7 @@ impl Alert {
         self.kind == AlertKind::NeedsInput || (self.kind == AlertKind::Waiting && self.held_by.is_empty())
     }
 
-    /// Its text without a reply's Markdown. A question may be a command, and stays as it is.
+    /// Its text without a reply's Markdown. A question may name a path, and stays as it is.
     #[doc(hidden)]
     pub fn plain_text(&self) -> Option<String> {
         let is_a_reply =

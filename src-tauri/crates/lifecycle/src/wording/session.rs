@@ -84,7 +84,9 @@ impl SessionView {
     /// Between turns: what its alert said, or else its last reply.
     pub fn last_words(&self) -> Vec<Span> {
         match self.rest().and_then(|rest| rest.text.as_ref()) {
-            Some(text) if Some(text) != self.last_reply.as_ref() => vec![Span::words(text)],
+            Some(said) if Some(said) != self.last_reply.as_deref().map(text::for_alert).as_ref() => {
+                vec![Span::words(said)]
+            }
             _ => markdown::spans(self.last_reply.as_deref().unwrap_or_default()),
         }
     }
@@ -95,7 +97,7 @@ impl SessionView {
 
     pub fn offer_stop_all(&self) -> Offer {
         let is_covered = |task: &TaskView| {
-            !task.leftover && !task.inherited && (task.kind != TaskKind::Schedule || self.has_helper)
+            !task.leftover && !task.durable && (task.kind != TaskKind::Schedule || self.has_helper)
         };
         // Twins that have no Stop of their own can still go together.
         let is_twin = |task: &TaskView| {
@@ -108,6 +110,22 @@ impl SessionView {
             self.tasks.iter().any(|task| is_covered(task) && (task.stoppable || is_twin(task)));
         Offer::new("Stop all", would_stop_any.then(|| Action::StopAll(self.key.clone())))
             .in_full(format!("Stop all in {}", self.label))
+    }
+
+    /// What the person is told after Stop all, if that leaves a durable cron.
+    pub fn left_by_stop_all(&self) -> Option<String> {
+        let durable: Vec<_> = self.tasks.iter().filter(|task| task.durable).collect();
+        match durable[..] {
+            [] => None,
+            [cron] => Some(format!(
+                "The durable cron “{}” stays in the project’s file. Its own Stop deletes it.",
+                cron.short_name()
+            )),
+            _ => Some(format!(
+                "{} durable crons stay in the project’s file. Each one’s own Stop deletes it.",
+                durable.len()
+            )),
+        }
     }
 
     pub fn offer_interrupt(&self) -> Offer {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Action, Offer, stop_failed};
 use crate::markdown::Span;
-use crate::{SessionState, SessionView, TaskKind, TaskRef, TaskState, TaskView, Time, text};
+use crate::{SessionState, SessionView, TaskKind, TaskRef, TaskState, TaskView, Time, command, text};
 
 const SHORT_NAME_CHARACTERS: usize = 44;
 /// When all that is left has run for this long, it may be meant to.
@@ -62,6 +62,11 @@ pub struct Hint {
 impl TaskView {
     pub fn name(&self) -> &str {
         self.description.as_deref().or(self.command.as_deref()).unwrap_or(self.id.as_str())
+    }
+
+    /// What to call it where a command's arguments must not go.
+    pub fn name_for_alerts(&self) -> String {
+        command::name_for_alerts(self.description.as_deref(), self.command.as_deref(), &self.id)
     }
 
     /// How long it has run, or how long until a schedule fires.

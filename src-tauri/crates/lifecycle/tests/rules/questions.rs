@@ -12,9 +12,14 @@ fn question(scene: &Scene) -> Option<String> {
 fn each_question_alerts_once_and_holds_the_session() {
     let mut scene = Scene::interactive();
     assert_eq!(scene.record(&[BUSY, TYPED, call("1", "rm -r build", false)]).view().question, None);
-    let asked = scene.record(&[ASKING]).now;
+    let described =
+        Event::CallDescribed { id: "1".into(), task: None, doing: Doing::new(Verb::Run, "rm -r build") };
+    let asked = scene.record(&[described, ASKING]).now;
     let alert = scene.only_alert();
-    assert_eq!((alert.kind, alert.at, alert.text.as_deref()), (NeedsInput, asked, Some("rm -r build")));
+    assert_eq!(
+        (alert.kind, alert.at, alert.text.as_deref()),
+        (NeedsInput, asked, Some("Needs approval to run rm."))
+    );
     scene.record(&[queued("a")]).stays_silent().reads("Needs you");
     scene.record(&[BUSY, closed("1"), ASKING]).tells(NeedsInput, 0);
 }

@@ -79,7 +79,7 @@ fn a_session_out_of_reach_is_unknown_after_ten_silent_minutes() {
     let mut scene = foreign();
     scene.record(&[TYPED, started(shell("a"))]).wait(599_999).reads("Working");
     let view = scene.wait(1).reads("Unknown").view();
-    assert!(view.at_rest && !view.busy && !view.turn_running && !view.resettable);
+    assert!(!view.at_rest && !view.busy && !view.turn_running && !view.resettable);
     scene.observe(&[dont_wait("a")]).reads("Unknown").observe(&[Event::Exited]).stays_silent();
     Scene::headless().record(&[TYPED]).wait(3_600_000).observe(&[dont_wait("a")]).reads("Working");
 }

@@ -218,3 +218,107 @@ fn a_stop_that_is_over_only_after_a_later_prompt_leaves_that_turns_alert() {
         assert_eq!(scene.only_alert().kind, Done);
     }
 }
+
+fn stop_failed(task: &str) -> Event {
+    Event::StopFinished { task: task.into(), survivors: Vec::new(), error: Some("no answer".into()) }
+}
+
+/// A build has ended, and the model is at work on that. A server runs on.
+fn answering_a_build() -> Scene {
+    let mut scene = Scene::waiting_on(shell("server"));
+    scene.record(&[started(shell("build")), completed("build"), queued("build"), Event::WakeTaken]);
+    scene.record(&[BUSY, WOKEN, delivered("build")]).wait(3000);
+    scene
+}
+
+#[test]
+fn a_stop_that_failed_changes_nothing() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    scene.observe(&[stop("a"), stop_failed("a")]).record(&[completed("a")]).wake_turn("a").record(&[IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+    assert_eq!(scene.view().setbacks, []);
+}
+
+#[test]
+fn a_late_start_reads_a_failed_stop_after_the_tasks_end() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    let asked = scene.wait(10).now;
+    scene.wait(5000).record(&[completed("a")]).wake_turn("a").record(&[IDLE]);
+    scene.dated(asked, Source::Observer, &[stop("a"), stop_failed("a")]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_stop_that_lapsed_changes_nothing() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[stop("a")]).wait(16_000).record(&[completed("a")]).wake_turn("a").record(&[IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn an_interrupt_or_a_reset_that_failed_changes_nothing() {
+    let requests =
+        [[Event::StopRequested(None), Event::InterruptFailed], [Event::ResetRequested, Event::ResetFailed]];
+    for request in requests {
+        let mut scene = Scene::interactive();
+        scene.turn(&[]).record(&[IDLE]).tells(Done, SHORT);
+        scene.record(&[BUSY, WOKEN]).observe(&request).record(&[error("overloaded"), IDLE]);
+        assert_eq!(scene.only_alert().kind, trueidle_lifecycle::AlertKind::Failed, "{request:?}");
+    }
+}
+
+#[test]
+fn a_stop_does_not_explain_a_turn_that_other_work_began() {
+    let mut scene = answering_a_build();
+    scene.observe(&[stop("server"), stop_worked("server")]).record(&[reply("Three tests fail."), END, IDLE]);
+    assert_eq!(scene.only_alert().text.as_deref(), Some("Three tests fail."));
+}
+
+#[test]
+fn a_stop_that_is_over_only_after_that_turn_leaves_its_alert() {
+    let mut scene = answering_a_build();
+    scene.observe(&[stop("server")]).record(&[reply("Three tests fail."), END, BACKGROUND]).wait(3000);
+    scene.observe(&[stop_worked("server")]).record(&[killed("server"), IDLE]);
+    assert_eq!(scene.only_alert().text.as_deref(), Some("Three tests fail."));
+}
+
+#[test]
+fn a_stop_does_not_explain_a_turn_of_unknown_cause_that_was_running() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.record(&[BUSY, WOKEN]).observe(&[stop("a"), stop_worked("a")]).record(&[reply("Met."), END, IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_stop_does_not_explain_a_result_that_waited_in_the_queue() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.record(&[started(shell("b")), completed("b"), queued("b")]).observe(&[stop("a"), stop_worked("a")]);
+    scene.record(&[Event::WakeTaken, BUSY, WOKEN, delivered("b"), reply("It built."), END, IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_stop_explains_the_turn_that_its_own_task_had_begun() {
+    let mut scene = Scene::waiting_on(monitor("m"));
+    scene.record(&[queued("m"), Event::WakeTaken, BUSY, WOKEN, delivered("m")]);
+    scene.observe(&[stop("m"), stop_worked("m")]).record(&[reply("Noted."), END, IDLE]).stays_silent();
+}
+
+#[test]
+fn a_second_stop_during_the_turn_of_the_first_is_silent() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.record(&[started(shell("b"))]).observe(&[stop("a"), stop_worked("a")]).record(&[BUSY, WOKEN]);
+    scene.observe(&[stop("b"), stop_worked("b")]).record(&[reply("Noted."), END, IDLE]).stays_silent();
+}
+
+#[test]
+fn a_stop_of_a_task_that_held_nothing_leaves_the_alert_that_was_due() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[dont_wait("a")]).stays_silent().turn(&[]).record(&[BACKGROUND]);
+    scene.observe(&[stop("a"), stop_worked("a")]).wake_turn("a").record(&[IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene.observe(&[dont_wait("a")]).stays_silent().observe(&[stop("a"), stop_worked("a")]);
+    scene.wake_turn("a").record(&[IDLE]).stays_silent();
+}

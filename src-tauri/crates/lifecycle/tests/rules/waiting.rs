@@ -25,13 +25,15 @@ fn kinds(scene: &mut Scene) -> Vec<AlertKind> {
 fn each_question_is_recalled_once_after_a_minute_whatever_else_goes_on() {
     let mut scene = reminding(Scene::interactive());
     for _ in 0..2 {
-        let asked_at = scene.record(&[BUSY, TYPED, call("1", "rm -r build", false), ASKING]).now;
+        let described =
+            Event::CallDescribed { id: "1".into(), task: None, doing: Doing::new(Verb::Run, "rm -r build") };
+        let asked_at = scene.record(&[BUSY, TYPED, call("1", "rm -r build", false), described, ASKING]).now;
         scene.wait(MINUTE / 2).record(&[progressed("a", None, None)]).wait(10 * MINUTE);
         let [(asked, _), (reminder, at)] = &std::mem::take(&mut scene.told)[..] else { panic!("two alerts") };
         assert_eq!((asked.kind, reminder.kind, *at), (NeedsInput, AlertKind::Waiting, asked_at + ms(MINUTE)));
         assert_eq!(
             (reminder.text.as_deref(), &*reminder.headline),
-            (Some("rm -r build"), "shop: waits for your answer")
+            (Some("Needs approval to run rm."), "shop: waits for your answer")
         );
     }
 }
