@@ -57,7 +57,7 @@ export const installNeededPlugin = () => invoke("install_needed_plugin");
 /** @type {(session: string) => Promise<import("./types").AfterReset>} */
 export const reset = (session) => invoke("reset", { session });
 
-/** @type {() => Promise<void>} Picks up the session that was last reset, in its pane. */
+/** @type {() => Promise<import("./types").Resumed>} Picks up the session that was last reset, in its pane. */
 export const resume = () => invoke("resume");
 
 /** @type {(pinned: boolean) => Promise<void>} */

@@ -60,9 +60,10 @@ confirm.addEventListener("click", async () => {
   const { session, project } = subject;
   draw(`Resetting ${project}…`, "Waiting for its processes to end.");
   try {
-    const { command: resume, has_a_pane: hasAPane } = await backend.reset(session);
+    const { command: resume, has_a_pane: hasAPane, refusal } = await backend.reset(session);
     if (subject.session !== session) return;
-    draw(`${project} was reset`, hasAPane ? "Resume types this in its tmux pane:" : "Run this to pick the conversation up again:", resume);
+    const byHand = `${refusal ?? ""} Run this to pick the conversation up again:`.trim();
+    draw(`${project} was reset`, hasAPane ? "Resume runs this in its tmux pane:" : byHand, resume);
     restart.hidden = !hasAPane;
     copy.classList.toggle("solid", !hasAPane);
     if (hasAPane) restart.focus();
@@ -73,13 +74,15 @@ confirm.addEventListener("click", async () => {
 
 restart.addEventListener("click", async () => {
   const [project, resume] = [subject?.project, command.textContent ?? ""];
-  draw(`Resuming ${project}…`, "Waiting for its shell.");
-  const refusal = backend.resume().then(() => null, String);
+  draw(`Resuming ${project}…`, "Waiting for the session to come back.");
+  const resumed = backend.resume();
+  const refusal = resumed.then(() => null, String);
   // The clipboard can be claimed only during the click. A promise that fails leaves it as it was.
   const text = refusal.then((reason) => (reason ? new Blob([resume], { type: "text/plain" }) : Promise.reject()));
   const copied = navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]).then(() => true, () => false);
   const reason = await refusal;
-  if (!reason) return draw(`${project} was resumed`, "It is starting in its tmux pane.");
+  if (!reason && (await resumed) === "back") return draw(`${project} was resumed`, "It is back in its tmux pane.");
+  if (!reason) return draw(`${project} was started again`, "It runs in its tmux pane, and is listed from your next prompt on.");
   draw(`${project} was not resumed`, `${reason} Run this to pick it up:`, resume);
   if (await copied) setText(copy, "Copied");
 });

@@ -6,7 +6,11 @@ export type AfterReset = { command: string,
 /**
  * The command can be typed where the agent ran.
  */
-has_a_pane: boolean, };
+has_a_pane: boolean,
+/**
+ * Why it cannot be, although the agent ran in a pane.
+ */
+refusal: string | null, };
 
 export type CodexSettings = {
 /**
@@ -112,6 +116,8 @@ cpu: CpuTime, };
 
 export type RecapLines = { summary: string, files: Array<string>, };
 
+export type Resumed = "back" | "started";
+
 export type Rule = {
 /**
  * A session's folder, or [`Self::EVERY_PROJECT`].
@@ -144,7 +150,15 @@ export type SessionRow = { key: SessionKey, label: string, folder: string | null
 /**
  * What it is doing, or what it last said.
  */
-words: Array<Span>, setbacks: Array<SetbackRow>, seen: Offer | null,
+words: Array<Span>,
+/**
+ * The same, for a row that is not open.
+ */
+short_words: Array<Span>,
+/**
+ * Its reply to the person's own prompt, if a wake led to later words.
+ */
+prompt_reply: Array<Span>, setbacks: Array<SetbackRow>, seen: Offer | null,
 /**
  * Exactly one of these two is there.
  */

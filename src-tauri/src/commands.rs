@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tauri::ipc::{Channel, Invoke};
 use tauri::{AppHandle, State, WebviewWindow};
-use trueidle_engine::{Engine, Rule, now};
+use trueidle_engine::{Engine, Resumed, Rule, now};
 use trueidle_lifecycle::wording::Action;
 use trueidle_lifecycle::{SessionKey, TaskRef};
 
@@ -55,8 +55,12 @@ async fn subscribe(app: AppHandle, page: Channel<Page>) -> Reply {
 }
 
 #[tauri::command]
-async fn act(controller: State<'_, Controller>, action: Action) -> Reply {
+async fn act(app: AppHandle, controller: State<'_, Controller>, action: Action) -> Reply {
+    let installs_a_plugin = matches!(action, Action::InstallPlugin(_));
     controller.click(Click::Act(action)).await;
+    if installs_a_plugin {
+        window::plugins_changed(&app);
+    }
     Ok(())
 }
 
@@ -66,7 +70,7 @@ async fn reset(controller: State<'_, Controller>, session: SessionKey) -> Reply<
 }
 
 #[tauri::command]
-async fn resume(controller: State<'_, Controller>) -> Reply {
+async fn resume(controller: State<'_, Controller>) -> Reply<Resumed> {
     controller.resume().await.map_err(failure)
 }
 
@@ -126,13 +130,17 @@ async fn remove_rule(controller: State<'_, Controller>, rule: Rule) -> Reply {
 }
 
 #[tauri::command]
-async fn set_plugin(controller: State<'_, Controller>, installed: bool) -> Reply {
-    controller.set_plugin(installed).map_err(failure)
+async fn set_plugin(app: AppHandle, controller: State<'_, Controller>, installed: bool) -> Reply {
+    let outcome = controller.set_plugin(installed);
+    window::plugins_changed(&app);
+    outcome.map_err(failure)
 }
 
 #[tauri::command]
-async fn install_needed_plugin(controller: State<'_, Controller>) -> Reply<&'static str> {
-    controller.install_needed_plugin().map_err(failure)
+async fn install_needed_plugin(app: AppHandle, controller: State<'_, Controller>) -> Reply<&'static str> {
+    let outcome = controller.install_needed_plugin();
+    window::plugins_changed(&app);
+    outcome.map_err(failure)
 }
 
 #[tauri::command]

@@ -2,6 +2,7 @@
 //! webview costs several times what the rest of the app does.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 use trueidle_engine::{Places, now};
 
 use crate::fitting::{Fitting, SHORTEST};
-use crate::page::{List, Page, Prompt};
+use crate::page::{List, Page, Plugins, Prompt};
 use crate::placement::Placement;
 use crate::status::Status;
 use crate::{focus, log, platform, tray};
@@ -27,6 +28,9 @@ const TICK: Duration = Duration::from_secs(1);
 /// A click on the icon can take the focus from the window just before we hear of it.
 const CLICK_TAKES: Duration = Duration::from_millis(500);
 
+/// `trueidle hooks` may install one behind our back.
+const PLUGINS_ARE_READ_EVERY: Duration = Duration::from_secs(10);
+
 /// What outlasts each opening of the window.
 pub struct Window {
     places: Places,
@@ -35,6 +39,7 @@ pub struct Window {
     placement_file: PathBuf,
     fitting: Mutex<Fitting>,
     state: watch::Sender<State>,
+    plugins_changed: AtomicBool,
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +60,7 @@ impl Window {
         let placement = Placement::load(&placement_file);
         let state = watch::Sender::new(State { placement, ..State::default() });
         Self {
+            plugins_changed: AtomicBool::new(false),
             places,
             statuses,
             is_demo,
@@ -244,6 +250,13 @@ pub fn tell(app: &AppHandle, message: String) {
     app.state::<Window>().state.send_modify(|state| state.message = Some(message));
 }
 
+/// Has the list drawn again, since a plugin may have been installed or removed.
+pub fn plugins_changed(app: &AppHandle) {
+    let window = app.state::<Window>();
+    window.plugins_changed.store(true, Ordering::Relaxed);
+    window.state.send_modify(|_| {});
+}
+
 pub fn prompt(app: &AppHandle, prompt: Prompt) {
     app.state::<Window>().state.send_modify(|state| state.prompt = Some(prompt));
 }
@@ -256,7 +269,14 @@ pub async fn feed(app: &AppHandle, page: Channel<Page>) -> tauri::Result<()> {
     let own_page = states.borrow().page;
     let mut ticks = tokio::time::interval_at(Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let mut plugins = Plugins::read(&window.places);
+    let mut plugins_read_at = Instant::now();
     while states.borrow_and_update().page == own_page {
+        if window.plugins_changed.swap(false, Ordering::Relaxed)
+            || plugins_read_at.elapsed() >= PLUGINS_ARE_READ_EVERY
+        {
+            (plugins, plugins_read_at) = (Plugins::read(&window.places), Instant::now());
+        }
         let status = statuses.borrow_and_update().clone();
         let (mut message, mut prompt) = (None, None);
         window.state.send_if_modified(|state| {
@@ -264,7 +284,7 @@ pub async fn feed(app: &AppHandle, page: Channel<Page>) -> tauri::Result<()> {
             false
         });
         let State { placement: Placement { pinned, .. }, welcome, .. } = *states.borrow();
-        let list = List::new(&status, &window.places, now());
+        let list = List::new(&status, &window.places, &plugins, now());
         page.send(Page {
             list,
             demo: window.is_demo,

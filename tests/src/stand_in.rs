@@ -33,6 +33,21 @@ impl StandIn {
     }
 
     pub fn start_as(program: &str, root: &str, project: &str) -> Self {
+        Self::start_through("cli", program, root, project)
+    }
+
+    /// As `claude -p`, in the middle of its turn.
+    pub fn start_headless(project: &str) -> Self {
+        let mut run = Self::start_through("sdk-cli", "/tmp/home/claude", "/tmp/home/.claude", project);
+        run.set_status("busy");
+        run.append(json!({
+            "type": "user", "entrypoint": "sdk-cli", "sessionId": run.session, "cwd": run.entry["cwd"],
+            "message": {"content": "Go ahead"},
+        }));
+        run
+    }
+
+    fn start_through(entrypoint: &str, program: &str, root: &str, project: &str) -> Self {
         assert!(crate::sandbox::is_inside());
         _ = std::os::unix::fs::symlink("/bin/bash", program);
         let mut process = Command::new(program)
@@ -51,7 +66,7 @@ impl StandIn {
             entry: json!({
                 "pid": pid, "procStart": SystemTable.find(pid).unwrap().unwrap().id.start.to_string(),
                 "pidDomain": SystemTable.domain(), "sessionId": session, "cwd": cwd,
-                "startedAt": now().as_millis(), "entrypoint": "cli", "kind": "interactive", "version": "2.1.358",
+                "startedAt": now().as_millis(), "entrypoint": entrypoint, "kind": "interactive", "version": "2.1.358",
             }),
             entry_path: root.join(format!("sessions/{pid}.json")),
             transcript: folder.join(format!("{session}.jsonl")),

@@ -139,3 +139,55 @@ fn the_button_resumes_and_copies_instead_once_the_pane_is_in_other_use() {
         assert_eq!(count_running("sleep 900"), 1);
     });
 }
+
+#[test]
+fn it_keeps_the_flags_and_the_config_folder_and_passes_over_an_alias() {
+    sandbox::run(PLAIN, || {
+        let pane = open(&["bash"]);
+        output_of(&[
+            "sh",
+            "-c",
+            "cd && mv .claude .claude-work && cp .claude.json .claude-work 2>/dev/null; true",
+        ]);
+        let line = "alias claude='claude --model alias'; CLAUDE_CONFIG_DIR=~/.claude-work \\{} --disallowedTools Bash 'Edit(*)'";
+        let session = converse(&pane, line);
+        succeeds(&["reset", "--yes", "--resume", id_of(&session)]);
+        let pid = status()["sessions"][0]["pid"].clone();
+        let read = |name: &str| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap().replace('\0', " ");
+        assert_eq!(
+            read("cmdline"),
+            format!("claude --resume {} --disallowedTools Bash Edit(*) ", id_of(&session))
+        );
+        assert!(read("environ").contains("CLAUDE_CONFIG_DIR=/tmp/home/.claude-work "));
+    });
+}
+
+#[test]
+fn nothing_is_typed_if_another_program_started_the_agent_or_has_replaced_the_shell() {
+    sandbox::run(PLAIN, || {
+        for (line, reason) in [
+            ("timeout --foreground 900 {}", "Another program had started it"),
+            ("setpriv --no-new-privs {}", "Another program had started it"),
+            (
+                "{}; exec bash -c 'printf \">>> \"; read -r line; echo \"$line\" > /tmp/typed'",
+                "other than the shell",
+            ),
+        ] {
+            let pane = open(&["bash"]);
+            let session = converse(&pane, line);
+            let outcome = trueidle(&["reset", "--yes", "--resume", id_of(&session)]);
+            assert!(outcome.code == 1 && outcome.err.contains(reason), "{line}: {outcome:?}");
+            assert!(outcome.out.contains("claude --resume") && !pane.screen().contains("&& env"), "{line}");
+        }
+    });
+}
+
+#[test]
+fn it_is_no_success_if_the_session_does_not_come_back() {
+    sandbox::run(PLAIN, || {
+        let pane = open(&["bash"]);
+        let session = converse(&pane, "{}; rm -r ~/.claude/projects");
+        let outcome = trueidle(&["reset", "--yes", "--resume", id_of(&session)]);
+        assert!(outcome.code == 1 && outcome.err.contains("The command was typed, and"), "{outcome:?}");
+    });
+}

@@ -202,3 +202,109 @@ fn only_a_pattern_has_wildcards_and_only_a_star_is_every_project() {
         assert!(settings.ignore.is_empty() && problems[0].contains("line 2"), "{problems:?}");
     }
 }
+
+fn uncommented(text: &str) -> Vec<&str> {
+    text.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', '['])).collect()
+}
+
+#[test]
+fn a_new_file_holds_only_what_was_changed_and_shows_the_true_defaults() {
+    let (_folder, file) = file_with("");
+    fs::remove_file(&file.path).unwrap();
+    file.set("notifications.runaway", &json!(true)).unwrap();
+    let text = fs::read_to_string(&file.path).unwrap();
+    assert_eq!(uncommented(&text), ["version = 1", "runaway = true"]);
+
+    let (settings, _) = text.split_once("# [[ignore]]").unwrap();
+    let is_a_setting = |line: &&str| line.split(' ').nth(1) == Some("=");
+    let all_set: Vec<_> =
+        settings.lines().map(|line| line.strip_prefix("# ").filter(is_a_setting).unwrap_or(line)).collect();
+    assert_eq!(uncommented(&all_set.join("\n")).len(), 20);
+    assert_eq!(file_with(&all_set.join("\n")).1.load(), file.load());
+}
+
+#[test]
+fn the_last_good_settings_outlast_a_save_in_place_and_a_restart() {
+    let (folder, file) = file_with("[history]\ndays = 0\n");
+    file.load();
+    fs::write(&file.path, "").unwrap();
+    assert_eq!(file.load().0.history.days, 0);
+    fs::write(&file.path, "[history]\ndays = 0\noops\n").unwrap();
+    _ = fs::remove_dir_all(Places::inside(folder.path()).runtime);
+    assert_eq!(file.load().0.history.days, 0);
+}
+
+#[test]
+fn a_file_that_stays_empty_means_the_defaults() {
+    let (_folder, file) = file_with("[history]\ndays = 0\n");
+    file.load();
+    let a_minute_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(60);
+    fs::File::create(&file.path).unwrap().set_modified(a_minute_ago).unwrap();
+    assert_eq!(file.load().0, Settings::default());
+}
+
+#[test]
+fn a_misspelt_key_or_table_keeps_its_last_good_value() {
+    let good = "[history]\ndays = 0\n[notifications]\nmuted_projects = [\"merger\"]\nsound = false\n";
+    for (right, wrong) in [("days", "day"), ("muted_projects", "muted"), ("[history]", "[histroy]")] {
+        let (_folder, file) = file_with(good);
+        let (before, _) = file.load();
+        fs::write(&file.path, good.replace(right, wrong)).unwrap();
+        for _ in 0..2 {
+            let (settings, problems) = file.load();
+            assert_eq!((&settings, problems.len()), (&before, 1), "{wrong}");
+        }
+        fs::write(&file.path, "version = 1\n").unwrap();
+        assert_eq!(file.load().0, Settings::default());
+    }
+}
+
+#[test]
+fn an_edit_keeps_the_line_endings_and_the_mode_and_clears_a_killed_editors_draft() {
+    use std::os::unix::fs::PermissionsExt;
+    let (_folder, file) = file_with("version = 1\r\n# mine\r\n[history]\r\ndays = 3\r\n");
+    fs::set_permissions(&file.path, fs::Permissions::from_mode(0o644)).unwrap();
+    let draft = file.path.with_file_name(format!(".trueidle-draft-{}-abc", u32::MAX / 2));
+    fs::write(&draft, "half").unwrap();
+    file.add_rule(&rule("npm run dev")).unwrap();
+    let text = fs::read_to_string(&file.path).unwrap();
+    assert!(text.contains("npm run dev") && !text.replace("\r\n", "").contains('\n'), "{text:?}");
+    assert_eq!(file.path.metadata().unwrap().permissions().mode() & 0o777, 0o644);
+    assert!(!draft.exists());
+}
+
+#[test]
+fn a_project_may_be_a_link_a_name_or_end_in_a_slash() {
+    let folder = TempDir::new().unwrap();
+    let (shop, link) = (folder.path().join("shop"), folder.path().join("link"));
+    fs::create_dir(&shop).unwrap();
+    std::os::unix::fs::symlink(&shop, &link).unwrap();
+    let (shop, link) = (shop.to_str().unwrap(), link.to_str().unwrap());
+    let task = TaskFacts { command: Some("make".into()), ..TaskFacts::default() };
+    let cases = [
+        (link, shop, true),
+        (shop, link, true),
+        ("shop/", shop, true),
+        ("./shop", shop, true),
+        ("hop", shop, false),
+        ("", shop, false),
+    ];
+    for (project, cwd, fits) in cases {
+        let alert = json!({"type": "alert", "kind": "done", "at": Time::default(), "session": "s", "key": "k", "cwd": cwd, "cause_at": Time::default()});
+        let mut notifications = Settings::default().notifications;
+        notifications.muted_projects = vec![project.into()];
+        assert_eq!(notifications.allow(&serde_json::from_value(alert).unwrap()), !fits, "{project}");
+        assert_eq!(
+            Rule { project: project.into(), ..rule("make") }.covers(Some(cwd), &task),
+            fits,
+            "{project}"
+        );
+    }
+}
+
+#[test]
+fn a_rule_that_holds_a_padded_title_still_matches() {
+    let task = TaskFacts { command: Some("npm run dev".into()), ..TaskFacts::default() };
+    assert!(rule("'npm run dev' '' '' ''").covers(Some("/home/dev/shop"), &task));
+    assert!(!rule("'npm run dev' --host ''").covers(Some("/home/dev/shop"), &task));
+}

@@ -1,6 +1,8 @@
 //! The controller's two ways out, which its tests fake.
 
-use trueidle_engine::{ActionError, Engine, Errand, Ignore, Miss, Recap, Start, TaskDetails, WayBack};
+use trueidle_engine::{
+    ActionError, Engine, Errand, Ignore, Miss, Recap, Resumed, Start, TaskDetails, WayBack,
+};
 use trueidle_lifecycle::{Alert, SessionKey, TaskRef};
 
 use crate::page::Prompt;
@@ -37,7 +39,7 @@ pub trait Actions: Send + Sync + 'static {
     fn stop_tasks(&self, session: SessionKey) -> impl Future<Output = Outcome<usize>> + Send;
     fn interrupt_turn(&self, session: SessionKey) -> impl Future<Output = Outcome<()>> + Send;
     fn reset_session(&self, session: SessionKey) -> impl Future<Output = Outcome<WayBack>> + Send;
-    fn resume(&self, way_back: WayBack) -> impl Future<Output = Outcome<()>> + Send;
+    fn resume(&self, way_back: WayBack) -> impl Future<Output = Outcome<Resumed>> + Send;
     fn show_terminal(&self, session: SessionKey) -> impl Future<Output = Outcome<Option<Miss>>> + Send;
     fn can_reach_terminal(&self, session: SessionKey) -> impl Future<Output = bool> + Send;
     fn ignore_task(&self, task: TaskRef, how: Ignore) -> impl Future<Output = anyhow::Result<String>> + Send;
@@ -67,7 +69,7 @@ impl Actions for Engine {
         self.reset_with_a_way_back(session)
     }
 
-    fn resume(&self, way_back: WayBack) -> impl Future<Output = Outcome<()>> + Send {
+    fn resume(&self, way_back: WayBack) -> impl Future<Output = Outcome<Resumed>> + Send {
         Self::resume(self, way_back)
     }
 

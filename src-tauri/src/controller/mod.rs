@@ -12,7 +12,7 @@ use anyhow::{Context, anyhow};
 pub use boundaries::{Actions, Desktop, NotificationButton};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
-use trueidle_engine::{ActionError, Ignore, Places, Update, WayBack};
+use trueidle_engine::{ActionError, Ignore, Places, Resumed, Update, WayBack};
 use trueidle_lifecycle::wording::{self, Action};
 use trueidle_lifecycle::{Alert, SessionKey, SessionView};
 
@@ -150,10 +150,7 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
             Action::AskToReset(session) => self.open_dialog(self.describe(&session, Prompt::reset)?),
             Action::InstallPlugin(session) => {
                 let message = self.describe(&session, SessionView::plugin_installed)?;
-                match self.describe(&session, |it| it.machine.is_some())? {
-                    true => self.engine.install_plugin_for(session).await?,
-                    false => self.set_plugin(true)?,
-                }
+                self.engine.install_plugin_for(session).await?;
                 self.desktop.tell(message);
             }
         }
@@ -181,13 +178,16 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
     /// Once the person has agreed to it.
     pub async fn reset(&self, session: SessionKey) -> anyhow::Result<AfterReset> {
         let way_back = self.engine.reset_session(session).await?;
-        let after =
-            AfterReset { command: way_back.resume.command.clone(), has_a_pane: way_back.has_a_pane() };
+        let after = AfterReset {
+            command: way_back.resume.command.clone(),
+            has_a_pane: way_back.has_a_pane(),
+            refusal: way_back.refusal().map(str::to_owned),
+        };
         *self.way_back() = Some(way_back);
         Ok(after)
     }
 
-    pub async fn resume(&self) -> anyhow::Result<()> {
+    pub async fn resume(&self) -> anyhow::Result<Resumed> {
         let way_back = self.way_back().take().context("There is nothing to resume.")?;
         Ok(self.engine.resume(way_back).await?)
     }

@@ -2,6 +2,7 @@
 //! writing it is all that a change takes.
 
 use anyhow::ensure;
+use trueidle_engine::plugin::Choice;
 use trueidle_engine::{Rule, SettingsFile, plugin};
 
 use super::{Actions, Controller, Desktop};
@@ -37,12 +38,16 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
     }
 
     pub fn set_plugin(&self, installed: bool) -> anyhow::Result<()> {
-        if installed { plugin::install(&self.places) } else { plugin::uninstall(&self.places) }
+        if installed {
+            plugin::install(&self.places, Choice::All)
+        } else {
+            plugin::uninstall(&self.places, Choice::All)
+        }
     }
 
     /// Returns what to tell the person.
     pub fn install_needed_plugin(&self) -> anyhow::Result<&'static str> {
-        plugin::install_needed(&self.places)?;
+        plugin::install(&self.places, Choice::Needed)?;
         Ok("Installed. A session that is open now is listed once you restart it.")
     }
 

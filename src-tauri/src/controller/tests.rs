@@ -130,8 +130,8 @@ impl Actions for Fake {
         self.answer(Call::Reset(session), resume().into())
     }
 
-    async fn resume(&self, way_back: WayBack) -> Outcome<()> {
-        self.answer(Call::Resume(way_back.resume.command), ())
+    async fn resume(&self, way_back: WayBack) -> Outcome<Resumed> {
+        self.answer(Call::Resume(way_back.resume.command), Resumed::Back)
     }
 
     async fn show_terminal(&self, session: SessionKey) -> Outcome<Option<Miss>> {

@@ -65,19 +65,28 @@ struct Empty {
     watching: Vec<String>,
 }
 
+/// What the list says of the plugins. Finding that out reads files, so it is not done for each redraw.
+pub struct Plugins {
+    are_installed: bool,
+    offer: Option<String>,
+}
+
+impl Plugins {
+    pub fn read(places: &Places) -> Self {
+        Self { are_installed: plugin_is_installed(places), offer: plugin::why_needed(places) }
+    }
+}
+
 impl List {
-    pub fn new(status: &Status, places: &Places, now: Time) -> Self {
+    pub fn new(status: &Status, places: &Places, plugins: &Plugins, now: Time) -> Self {
         let snapshot = &status.snapshot;
-        let mut tasks = snapshot.sessions.iter().flat_map(|session| &session.tasks);
-        // It takes reading files, and matters only beside a restarted task.
-        let has_plugin = tasks.any(|task| task.restarted) && plugin_is_installed(places);
         let roots = || places.wanted_roots().iter().map(|root| root.display().to_string()).collect();
         let empty = status.why_empty().map(|heading| Empty {
             heading,
             watching: if status.engine_failed { Vec::new() } else { roots() },
         });
         let summary = empty.is_none().then(|| status.summary().split(" · ").map(str::to_owned).collect());
-        let context = Context { has_plugin, usual_agent: usual_agent(snapshot), now };
+        let context = Context { has_plugin: plugins.are_installed, usual_agent: usual_agent(snapshot), now };
         let section = |listed: &[Listed]| SectionRows {
             section: listed[0].section(),
             heading: listed[0].section().heading(),
@@ -97,7 +106,7 @@ impl List {
                 .then(|| format!("{} more in the history", snapshot.more_ended)),
             empty,
             paused: snapshot.notifications_paused,
-            plugin_offer: plugin::why_needed(places),
+            plugin_offer: plugins.offer.clone(),
             problems_heading: text::counted(snapshot.problems.len(), "problem", "problems"),
             problems: snapshot.problems.clone(),
         }
@@ -138,6 +147,8 @@ pub struct AfterReset {
     pub command: String,
     /// The command can be typed where the agent ran.
     pub has_a_pane: bool,
+    /// Why it cannot be, although the agent ran in a pane.
+    pub refusal: Option<String>,
 }
 
 /// What the settings dialog shows.
@@ -182,7 +193,8 @@ impl Preferences {
 }
 
 fn plugin_is_installed(places: &Places) -> bool {
-    plugin::status(places).iter().all(|(_, is_installed)| *is_installed)
+    let status = plugin::status(places, plugin::Choice::All);
+    !status.is_empty() && status.iter().all(|(_, is_installed)| *is_installed)
 }
 
 #[cfg(test)]
@@ -209,6 +221,7 @@ mod tests {
         let mut declarations = Declarations::default();
         declarations.visit::<super::Page>();
         declarations.visit::<super::AfterReset>();
+        declarations.visit::<trueidle_engine::Resumed>();
         declarations.visit::<super::Preferences>();
         declarations.visit::<super::Readings>();
         declarations.visit::<super::RecapLines>();

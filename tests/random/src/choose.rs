@@ -3,7 +3,7 @@
 
 use crate::dice::Dice;
 use crate::job::{Command, Shape};
-use crate::step::{Action, Agent, Call, Ending, Order, Setup, Step};
+use crate::step::{Accident, Action, Agent, Call, Ending, Order, Setup, Step};
 use crate::truth::{Life, Role, Session, Truth};
 
 const MOST_SESSIONS: usize = 3;
@@ -36,7 +36,9 @@ pub fn step(dice: &mut Dice, truth: &Truth) -> Step {
     }
     let action = dice.pick(choices);
     let can_freeze = truth.is_watched && !matches!(action, Action::RestartWatch | Action::EndWatch);
-    Step { action, is_frozen: can_freeze && dice.one_in(7) }
+    let accident =
+        dice.pick([(12, None), (1, Some(Accident::FullDisk)), (1, Some(Accident::BrokenSettings))]);
+    Step { action, is_frozen: can_freeze && dice.one_in(7), accident }
 }
 
 fn openings(dice: &mut Dice, truth: &Truth) -> Choices {
@@ -79,6 +81,14 @@ fn of_session(dice: &mut Dice, truth: &Truth, session: usize, it: &Session) -> C
         }
         return choices;
     }
+    let own_jobs =
+        truth.tasks_of(session).filter(|(_, job)| job.is_background_task() && job.errand.is_none());
+    if let [ended, .., stopped] = own_jobs.map(|(job, _)| job).collect::<Vec<_>>()[..]
+        && is_claude
+        && it.news.is_empty()
+    {
+        choices.push((20, Action::StopDuringAWake { ended, stopped }));
+    }
     let order = order(dice, truth, it.agent, Some(session));
     choices.push((if is_at_work { 10 } else { 24 }, Action::Prompt { session, order }));
     // Codex's daemon goes on with a thread that the person has left, until a timer unloads it.
@@ -117,6 +127,9 @@ fn of_errands(truth: &Truth) -> Choices {
         let calls = truth.errands_of(it.session).filter(|(_, other)| other.report().is_none()).count();
         if truth.can_be_asked(it.session) && (it.report().is_some() || calls == 1) {
             choices.push((10, Action::StopErrand { errand }));
+            if truth.has_module(it.session) {
+                choices.push((8, Action::FailToStop { errand }));
+            }
         }
     }
     choices

@@ -33,6 +33,12 @@ pub fn status() -> Value {
     serde_json::from_str(&run(&["status", "--json"]).expect("status")).expect("the JSON of status")
 }
 
+pub fn history() -> Vec<Value> {
+    let history: Value =
+        serde_json::from_str(&run(&["history", "--json"]).expect("history")).expect("its JSON");
+    items(&history["entries"]).to_vec()
+}
+
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }

@@ -110,6 +110,7 @@ fn play_and_keep_evidence(seed: u64, play: fn(u64)) -> ExitCode {
             "home/.codex/sessions",
             "home/.copilot/session-state",
             "home/.qwen",
+            "home/.local/state/trueidle",
             "claude-0",
             "run",
         ];

@@ -23,6 +23,15 @@ pub struct Step {
     pub action: Action,
     /// `watch` is suspended until the agents have settled.
     pub is_frozen: bool,
+    /// It lasts until the step's rows and alerts have been checked.
+    pub accident: Option<Accident>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Accident {
+    /// The one that holds TrueIdle's history.
+    FullDisk,
+    BrokenSettings,
 }
 
 #[derive(Debug)]
@@ -78,6 +87,15 @@ pub enum Action {
     },
     StopErrand {
         errand: usize,
+    },
+    /// The plugin does not answer, so the Stop fails. The errand then ends by itself.
+    FailToStop {
+        errand: usize,
+    },
+    /// One job ends, and the person stops another while the model is answering that.
+    StopDuringAWake {
+        ended: usize,
+        stopped: usize,
     },
     StopSchedule {
         session: usize,
@@ -162,6 +180,10 @@ pub fn kind_of(value: &impl fmt::Debug) -> String {
 
 impl fmt::Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:?}{}", self.action, if self.is_frozen { ", with watch frozen" } else { "" })
+        write!(formatter, "{:?}{}", self.action, if self.is_frozen { ", with watch frozen" } else { "" })?;
+        match self.accident {
+            Some(accident) => write!(formatter, ", with {accident:?}"),
+            None => Ok(()),
+        }
     }
 }

@@ -100,6 +100,7 @@ impl ProcessTable for RecordedTable {
         Ok(self.processes().get(&process.pid).cloned().map(|(_, recorded)| {
             let hides_environment = self.likeness == Likeness::MacOs && comes_with_macos(&recorded.arguments);
             Details {
+                has_set_its_title: false,
                 arguments: recorded.arguments,
                 writes: if shows_files { recorded.writes } else { Vec::new() },
                 reads_nothing: shows_files && recorded.reads_nothing,

@@ -126,3 +126,57 @@ fn a_session_that_vanished_meanwhile_is_told_as_ended_and_one_that_came_and_rest
         assert_eq!(wait.await_exit().code(), Some(3));
     });
 }
+
+#[test]
+fn runs_that_finish_while_the_link_is_down_are_found_in_that_machines_history() {
+    runs_finish_while_the_link_is_down(true);
+}
+
+#[test]
+fn runs_that_finish_while_the_link_is_down_are_found_in_their_transcripts() {
+    runs_finish_while_the_link_is_down(false);
+}
+
+fn runs_finish_while_the_link_is_down(box_has_an_engine: bool) {
+    sandbox::run(ACCOUNT, || {
+        let _there = box_has_an_engine.then(|| Watch::start(&[]));
+        let (mut server, mut known) = (Server::start(), StandIn::start_headless("shop"));
+        let watch = laptop::watch_the_box();
+        let mut wait = laptop::command(&["wait", "shop"]).spawn().unwrap();
+        until("its link", || server.logins() == 3);
+        until("it to serve", || sandbox::count_running("trueidle serve") == 2);
+        watch.settle();
+        server.stop();
+        laptop::await_link(&watch, "disconnected");
+        known.end_turn("All tests pass.", "idle");
+        let mut unknown = StandIn::start_headless("api");
+        unknown.end_turn("Deployed.", "idle");
+        if box_has_an_engine {
+            until("their entries", || cli::history().iter().any(|entry| entry["reply"] == "Deployed."));
+        }
+        drop((known, unknown));
+        server.restart();
+        watch.assert_alerts(&["done", "done"]);
+        assert_eq!(column(&watch.lines_of_type("alert"), "text"), json!(["All tests pass.", "Deployed."]));
+        assert_eq!(wait.await_exit().code(), Some(0));
+        for reply in ["All tests pass.", "Deployed."] {
+            let entries: Vec<_> =
+                laptop::history().into_iter().filter(|entry| entry["reply"] == reply).collect();
+            assert_eq!(column(&entries, "unseen"), json!([true]), "{reply}");
+        }
+    });
+}
+
+#[test]
+fn what_finished_there_while_no_engine_ran_here_is_kept_and_not_told() {
+    sandbox::run(ACCOUNT, || {
+        let _server = Server::start();
+        drop(laptop::watch_the_box());
+        StandIn::start_headless("shop").end_turn("Deployed.", "idle");
+        let watch = laptop::watch_the_box();
+        until("its entry", || {
+            laptop::history().iter().any(|entry| entry["label"] == "shop @ box" && entry["unseen"] == true)
+        });
+        watch.assert_alerts(&[]);
+    });
+}

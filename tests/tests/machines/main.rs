@@ -2,6 +2,7 @@
 
 mod actions;
 mod adding;
+mod limits;
 mod links;
 mod listing;
 mod tray;

@@ -95,6 +95,7 @@ impl Adapter for Mole {
         About {
             agent: BORROWED,
             profile: Profile { short_name: "Mole", ..Profile::UNKNOWN },
+            program: "mole",
             root_name: ".mole",
             is_root_name: |_| false,
             root_variable: "MOLE_HOME",

@@ -204,3 +204,23 @@ fn reset_spares_a_server_and_its_other_session() {
         sandbox::kill(&mut server);
     });
 }
+
+#[test]
+fn interrupt_is_refused_while_it_would_end_a_background_subagent() {
+    sandbox::run(PLAIN, || {
+        install();
+        let rules = vec![
+            ("Send it", vec![OpenCode.subagent("Look around", "Search the shelves")]),
+            ("Search the shelves", vec![thinks("search"), say("Nothing found.")]),
+            ("Think hard", vec![thinks("turn"), say("Thought.")]),
+        ];
+        let scene = Scene::of(OpenCode, rules);
+        let pane = scene.open(&[], "Send it");
+        scene.session("background", 1);
+        submit(&pane, "Think hard");
+        let session = scene.session("working", 1);
+        let outcome = trueidle(&["interrupt", text(&session["id"])]);
+        assert!(outcome.code == 1 && outcome.err.contains("subagents too"), "{outcome:?}");
+        assert_eq!((&session["interruptible"], tasks(&status()).len()), (&Value::Bool(false), 1));
+    });
+}

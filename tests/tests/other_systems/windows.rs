@@ -105,7 +105,10 @@ fn the_resume_command_is_one_that_every_powershell_takes() {
     let playback = Playback::of(&crate::with_each_entry(recording("powershell", Answers), odd));
     let session = &sessions(&playback)[0];
     assert_eq!(
-        playback.observer.resume_command(session.agent, &session.id, session.cwd.as_deref()).unwrap(),
+        playback
+            .observer
+            .resume_command(session.agent, &session.key, &session.id, session.cwd.as_deref())
+            .unwrap(),
         format!(
             r"Set-Location -LiteralPath 'C:\users\dev\it''s $1 [‘‘a’’]'; if ($?) {{ claude --resume {} }}",
             session.id

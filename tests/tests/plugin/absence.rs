@@ -138,14 +138,16 @@ fn the_plugin_of_0_1_0_works_is_called_old_and_is_upgraded() {
             ]
         };
         assert_eq!(is_called_old(), [true; 2]);
-        let scene = Scene::open(rules(), &[]);
-        scene.agent.submit("Go ahead");
+        // An engine would upgrade it.
+        let agent = Interactive::launch(rules(), &[]);
+        agent.submit("Go ahead");
         has_no_stop(&row("Think"), "too old", true);
-        a_shell_is_signalled_and_the_model_is_told(&scene.agent);
+        a_shell_is_signalled_and_the_model_is_told(&agent);
 
         assert!(succeeds(&["hooks", "install"]).starts_with(&format!("Installed: {PLUGIN}\nA session")));
         assert_eq!(is_called_old(), [false; 2]);
         await_state("background");
+        let scene = Scene { watch: trueidle_tests::cli::Watch::start(&[]), agent };
         scene.agent.submit("/reload-plugins");
         until("its Stop", || row("Think")["stoppable"] == true);
         scene.stop("Think", &[]);

@@ -198,3 +198,22 @@ fn another_conversations_cron_is_listed_where_it_will_run_and_holds_nothing() {
         scene.watch.assert_alerts(&["done"]);
     });
 }
+
+#[test]
+fn stop_all_leaves_a_durable_cron_in_its_file_and_says_so() {
+    sandbox::run(PLAIN, || {
+        let scene = Scene::start(vec![("Go ahead", vec![cron("Nightly", true), cron("Hourly", false)])], &[]);
+        scene.lists(&["Nightly", "Hourly"]);
+        scene.await_end_of_turn();
+        let told = succeeds(&["stop", "--all", "shop"]);
+        assert!(told.starts_with("Stopped 1 task.\nThe durable cron “Nightly” stays"), "{told}");
+        scene.lists(&["Nightly"]);
+        assert!(
+            std::fs::read_to_string("/tmp/home/shop/.claude/scheduled_tasks.json")
+                .unwrap()
+                .contains("Nightly")
+        );
+        scene.stop("Nightly", &[]);
+        scene.lists(&[]);
+    });
+}

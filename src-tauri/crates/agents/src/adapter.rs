@@ -13,6 +13,7 @@ use trueidle_lifecycle::{
 };
 use trueidle_system::ProcessTable;
 
+use crate::command_line::Resuming;
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
 use crate::reader::{Problem, Reading, Sink};
@@ -36,6 +37,11 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
 
     /// The command line that picks a conversation up again.
     fn resume(&self, id: &SessionId) -> Vec<String>;
+
+    /// How to read the command line that it was started with. Without that, a conversation is never resumed for the person.
+    fn resuming(&self) -> Option<&'static Resuming> {
+        None
+    }
 
     /// The person's settings, as JSON, whenever they have been read. Its own are in a table of its own.
     fn configure(&mut self, _settings: &serde_json::Value) {}
@@ -97,6 +103,11 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
         None
     }
 
+    /// The saved files of the conversations that a session has had, which [`Formats::replay`] can play.
+    fn records(&self, _key: &SessionKey) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     fn errand(&self, _session: &Session, _subagent: &Task) -> Option<Later<Errand>> {
         None
     }
@@ -114,6 +125,8 @@ pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
 pub struct About {
     pub agent: Agent,
     pub profile: Profile,
+    /// The command that starts it.
+    pub program: &'static str,
     /// The usual name of its root in the home folder. One in `.config` follows `XDG_CONFIG_HOME` too.
     pub root_name: &'static str,
     /// Which other names in the home folder are roots too.
@@ -240,22 +253,35 @@ pub struct LiveOutput {
 
 /// What `trueidle hooks` adds to each of an agent's roots.
 pub trait Plugin {
+    /// Its folder, or its one file.
     fn folder(&self, root: &Path) -> PathBuf;
 
+    /// What is at [`Self::folder`] was written by a release of TrueIdle.
     fn is_installed(&self, root: &Path) -> bool;
 
     /// It is as this version would install it, and the `trueidle` that it names is still there.
     fn is_current(&self, root: &Path) -> bool;
 
+    /// Each file's path and content, in the order in which an open session may safely see them change.
     /// `program` is the path of the `trueidle` command, and `notes` the folder of [`World::notes_folder`].
-    fn install(&self, root: &Path, program: &str, notes: &str) -> io::Result<()>;
+    fn files(&self, root: &Path, program: &str, notes: &str) -> Vec<(PathBuf, String)>;
 
-    fn uninstall(&self, root: &Path) -> io::Result<()>;
+    /// Whether a folder that nobody has named as this agent's is one that the agent has used.
+    fn is_its_root(&self, root: &Path) -> bool;
 
-    /// It goes into the agent's usual root even before the agent has made that, and into any folder of the
-    /// `roots` setting that is not plainly another's.
-    fn is_the_default(&self) -> bool {
-        false
+    /// A folder that the agent makes for the plugin by itself.
+    fn data_folder(&self, _root: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// It writes in [`World::notes_folder`].
+    fn takes_notes(&self) -> bool {
+        true
+    }
+
+    /// Takes the replies out of the notes that were written before that time.
+    fn forget_replies(&self, _notes: &Path, _before: Time) -> io::Result<()> {
+        Ok(())
     }
 
     /// Its agent's sessions cannot be found without it.
@@ -276,6 +302,11 @@ pub trait Formats {
 
     /// Gives `play` what each line of a saved file says, in the order of time. Returns the problems met.
     fn replay(&self, file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>>;
+
+    /// The saved files of the headless runs in a root that were written after `since`. No older file is opened.
+    fn headless_runs(&self, _root: &Path, _since: Time) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// `None` for an agent whose stream is not known. Frames that carry no time are dated `start`.
     fn stream_decoder(&self, _start: Time) -> Option<Box<dyn Decoder>> {

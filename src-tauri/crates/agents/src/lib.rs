@@ -9,6 +9,7 @@ pub mod adapter;
 mod binding;
 pub mod claude;
 pub mod codex;
+pub mod command_line;
 mod copilot;
 mod cron_file;
 mod files;

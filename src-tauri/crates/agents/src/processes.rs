@@ -24,19 +24,42 @@ pub fn is_alive(table: &dyn ProcessTable, process: Process) -> Option<bool> {
     Some(table.find(process.pid).ok()?.is_some_and(|entry| entry.id == system_id(process)))
 }
 
-/// The live process that a record means. The record gives its start in Linux's ticks, if at all,
-/// and otherwise it must have started in `near`.
-pub(crate) fn recorded(
-    table: &dyn ProcessTable,
-    pid: u32,
-    ticks: Option<u64>,
-    near: RangeInclusive<Time>,
-) -> io::Result<Option<Entry>> {
-    let is_it = |entry: &Entry| match ticks.filter(|_| table.system() == System::Linux) {
-        Some(ticks) => entry.id.start == ticks,
-        None => near.contains(&entry.started_at.into()),
-    };
-    Ok(table.find(pid)?.filter(is_it))
+/// What a record says of a process. The home folder may be shared with another machine or a container.
+pub(crate) struct Recorded<'a> {
+    pub pid: u32,
+    /// Its start in Linux's own unit. Every record that was written on Linux has it, and no other does.
+    pub ticks: Option<u64>,
+    pub boot: Option<&'a str>,
+    pub namespace: Option<u64>,
+    /// Where there are no ticks, it must have started in this span, and have `program` in its command line.
+    pub started: RangeInclusive<Time>,
+    pub program: Option<&'a str>,
+}
+
+impl Recorded<'_> {
+    /// The live process that it is proved to mean.
+    pub fn find(&self, table: &dyn ProcessTable) -> io::Result<Option<Entry>> {
+        let Some(entry) = table.find(self.pid)? else { return Ok(None) };
+        let is_it = match (table.system() == System::Linux, self.ticks) {
+            (true, Some(ticks)) => entry.id.start == ticks && self.is_of_our_scope(table),
+            (false, None) => self.started.contains(&entry.started_at.into()) && self.is_run_by(&entry, table),
+            _ => false,
+        };
+        Ok(is_it.then_some(entry))
+    }
+
+    fn is_of_our_scope(&self, table: &dyn ProcessTable) -> bool {
+        table.pid_scope().is_none_or(|ours| {
+            self.boot.is_none_or(|boot| boot == ours.boot)
+                && self.namespace.is_none_or(|namespace| namespace == ours.namespace)
+        })
+    }
+
+    fn is_run_by(&self, entry: &Entry, table: &dyn ProcessTable) -> bool {
+        let Some(program) = self.program else { return true };
+        let arguments = table.details(entry.id, &[]).ok().flatten().unwrap_or_default().arguments;
+        arguments.iter().any(|word| word.to_lowercase().contains(program))
+    }
 }
 
 /// What a search for a task's leader comes to. One that fails means unknown, not gone.

@@ -4,16 +4,17 @@ use std::io::{self, Write};
 
 use anyhow::{Context, bail};
 use trueidle_engine::{Effort, Miss, Remote, Start, WayBack};
-use trueidle_lifecycle::SessionKey;
 use trueidle_lifecycle::text::{counted, one_line};
 use trueidle_lifecycle::wording::Listed;
+use trueidle_lifecycle::{Finished, SessionKey};
 
 use crate::look::Look;
+use crate::names::Names;
 use crate::{Exit, output};
 
 pub async fn stop(task: &str) -> anyhow::Result<()> {
     const REFUSED: &str = "cannot stop that task";
-    let (look, task) = Look::for_task(task).context(REFUSED)?;
+    let (look, task) = Look::for_the_only(task, Names::of_tasks).context(REFUSED)?;
     let stopped = match look.remote_of(&task.session).await.context(REFUSED)? {
         Some(remote) => remote.stop_task(&task.task()).await,
         None => look.observer.plan_stop(&task.key).context(REFUSED)?.carry_out().await,
@@ -25,7 +26,7 @@ pub async fn stop(task: &str) -> anyhow::Result<()> {
 }
 
 pub async fn stop_all(session: &str) -> anyhow::Result<()> {
-    let (look, named) = Look::for_session(session)?;
+    let (look, named) = Look::for_the_only(session, Names::of_sessions)?;
     let count = match look.remote_of(&named.session).await? {
         Some(remote) => remote.stop_tasks(&named.session).await?,
         None => look.observer.plan_stop_all(&named.key)?.carry_out().await?,
@@ -39,7 +40,7 @@ pub async fn stop_all(session: &str) -> anyhow::Result<()> {
 
 pub async fn interrupt(session: &str) -> anyhow::Result<()> {
     const REFUSED: &str = "cannot interrupt that session";
-    let (look, named) = Look::for_session(session).context(REFUSED)?;
+    let (look, named) = Look::for_the_only(session, Names::of_sessions).context(REFUSED)?;
     let (place, interrupted) = match look.remote_of(&named.session).await.context(REFUSED)? {
         Some(remote) => (named.name, remote.interrupt_turn(&named.session).await),
         None => {
@@ -53,8 +54,12 @@ pub async fn interrupt(session: &str) -> anyhow::Result<()> {
 }
 
 pub async fn go_to_terminal(session: &str) -> anyhow::Result<()> {
-    let (look, named) = Look::for_session(session)?;
-    go_to(&look, &named.session, &named.name).await
+    let names = |look: &Look| Names::of_sessions(&look.snapshot).with_rests(&look.snapshot.ended);
+    let (look, named) = Look::for_one(session, names)?;
+    match look.snapshot.ended.iter().find(|rest| rest.key == named.session) {
+        Some(rest) => go_to_ended(&look, rest).await,
+        None => go_to(&look, &named.session, &named.name).await,
+    }
 }
 
 pub async fn go_to_next() -> anyhow::Result<()> {
@@ -62,11 +67,13 @@ pub async fn go_to_next() -> anyhow::Result<()> {
     let next = look.snapshot.next_to_visit();
     match next.ok_or_else(|| Exit::usage("no session needs you, and none is unseen"))? {
         Listed::Session(session) => go_to(&look, &session.key, &session.label).await,
-        Listed::Ended(rest) => {
-            look.mark_seen(&rest.key).await?;
-            report(&rest.label, &Miss::of_an_ended(rest.resume.clone()))
-        }
+        Listed::Ended(rest) => go_to_ended(&look, rest).await,
     }
+}
+
+async fn go_to_ended(look: &Look, rest: &Finished) -> anyhow::Result<()> {
+    look.mark_seen(&rest.key).await?;
+    report(&rest.label, &Miss::of_an_ended(rest.resume.clone()))
 }
 
 async fn go_to(look: &Look, key: &SessionKey, name: &str) -> anyhow::Result<()> {
@@ -97,7 +104,7 @@ fn report(name: &str, miss: &Miss) -> anyhow::Result<()> {
 
 pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()> {
     const REFUSED: &str = "cannot reset that session";
-    let (mut look, named) = Look::for_session(session).context(REFUSED)?;
+    let (mut look, named) = Look::for_the_only(session, Names::of_sessions).context(REFUSED)?;
     let (place, tasks, is_shared) = match look.session(&named.session)? {
         there if there.machine.is_some() => (named.name, there.tasks.len(), there.shared_host),
         _ => {
@@ -126,8 +133,9 @@ pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()>
     let advice =
         format!("Ended the {what} in {place}. To pick it up again:\n\n  {}", way_back.resume.command);
     if resume {
-        way_back.take().await.inspect_err(|_| output::line(&advice)).context("it was not resumed")?;
-        output::line(&format!("Ended the {what} in {place}, and resumed it in its tmux pane."));
+        let resumed =
+            way_back.take().await.inspect_err(|_| output::line(&advice)).context("it was not resumed")?;
+        output::line(&format!("Ended the {what} in {place}, and {}.", resumed.in_words()));
     } else {
         output::line(&advice);
     }

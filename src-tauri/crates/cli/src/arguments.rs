@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use trueidle_engine::plugin;
+use trueidle_lifecycle::Agent;
 
 /// See what your coding agents are still running, stop it, and learn when they are truly idle.
 #[derive(Parser)]
@@ -238,12 +240,20 @@ pub enum MachinesCommand {
     },
 }
 
-#[derive(Clone, Copy, Subcommand)]
+#[derive(Subcommand)]
 pub enum HooksCommand {
-    /// Add the plugin folder, or bring it up to date. The agent's settings.json is left alone
-    Install,
-    /// Remove the plugin folder
-    Uninstall,
+    /// Add the plugin, or bring it up to date. The agent's own settings are left alone
+    Install {
+        /// claude-code, qwen-code or opencode. With none, each that is installed here
+        #[arg(value_name = "AGENT", value_parser = plugin::agent_named)]
+        agents: Vec<Agent>,
+    },
+    /// Remove the plugin's own files
+    Uninstall {
+        /// claude-code, qwen-code or opencode. With none, all of them
+        #[arg(value_name = "AGENT", value_parser = plugin::agent_named)]
+        agents: Vec<Agent>,
+    },
     /// Say where it is installed, and whether it is old
     Status,
 }

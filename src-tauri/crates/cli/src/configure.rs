@@ -3,18 +3,22 @@
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde_json::Value;
+use trueidle_engine::plugin::Choice;
 use trueidle_engine::{Ignore, Places, Scope, SettingsFile, plugin};
-use trueidle_lifecycle::text::one_line;
+use trueidle_lifecycle::text::{one_line, size};
 
 use crate::Exit;
 use crate::arguments::HooksCommand;
 use crate::look::Look;
+use crate::names::Names;
 use crate::output::{self, DIM};
 
+const LONGEST_HOOK_INPUT: u64 = 16 << 20;
+
 pub async fn ignore(task: &str, how: Ignore, scope: Scope) -> anyhow::Result<()> {
-    let (look, task) = Look::for_task(task)?;
+    let (look, task) = Look::for_the_only(task, Names::of_tasks)?;
     let name = match look.remote_of(&task.session).await? {
         Some(remote) => remote.ignore_task(&task.task(), how, scope.clone()).await?,
         None => look.observer.ignore_within(&task.key, how, &scope)?,
@@ -79,28 +83,43 @@ pub fn settings(change: Option<(String, String)>) -> anyhow::Result<()> {
 
 pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
     let places = Places::from_environment()?;
+    let choice = match &command {
+        HooksCommand::Install { agents } | HooksCommand::Uninstall { agents } if !agents.is_empty() => {
+            Choice::Only(agents)
+        }
+        _ => Choice::All,
+    };
     match command {
-        HooksCommand::Install => plugin::install(&places)?,
-        HooksCommand::Uninstall => plugin::uninstall(&places)?,
+        HooksCommand::Install { .. } => plugin::install(&places, choice)?,
+        HooksCommand::Uninstall { .. } => plugin::uninstall(&places, choice)?,
         HooksCommand::Status => {}
     }
-    let outdated = plugin::outdated(&places);
-    for (folder, is_installed) in plugin::status(&places) {
+    let (status, outdated) = (plugin::status(&places, choice), plugin::outdated(&places));
+    if status.is_empty() {
+        output::line("No agent that has a plugin was found here. `trueidle hooks install AGENT` names one.");
+    }
+    for (folder, is_installed) in status {
         let state = if is_installed { "Installed" } else { "Not installed" };
         output::line(&format!("{state}: {}", folder.display()));
         if outdated.contains(&folder) {
             output::line("  It is old. `trueidle hooks install` upgrades it.");
         }
     }
-    if matches!(command, HooksCommand::Install) {
-        plugin::ways_to_load(&places).into_iter().for_each(output::line);
+    if matches!(command, HooksCommand::Install { .. }) {
+        plugin::ways_to_load(&places, choice).into_iter().for_each(output::line);
     }
     Ok(())
 }
 
-fn input() -> std::io::Result<Vec<u8>> {
+fn input() -> anyhow::Result<Vec<u8>> {
     let mut input = Vec::new();
-    std::io::stdin().read_to_end(&mut input).map(|_| input)
+    std::io::stdin().take(LONGEST_HOOK_INPUT + 1).read_to_end(&mut input)?;
+    ensure!(
+        input.len() as u64 <= LONGEST_HOOK_INPUT,
+        "its input is larger than {}",
+        size(LONGEST_HOOK_INPUT)
+    );
+    Ok(input)
 }
 
 pub fn hook() -> anyhow::Result<()> {

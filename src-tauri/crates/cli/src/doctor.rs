@@ -7,7 +7,8 @@ use anstyle::AnsiColor;
 use serde::Serialize;
 use trueidle_agents::reader::Problem;
 use trueidle_engine::{
-    Effort, Host, Log, Notifier, Observer, Places, SettingsFile, Unwatched, desktop, plugin, unwatched_roots,
+    Effort, History, Host, Log, Notifier, Observer, Places, SettingsFile, Unwatched, desktop, plugin,
+    unwatched_roots,
 };
 use trueidle_lifecycle::MachineState;
 use trueidle_lifecycle::text::one_line;
@@ -64,9 +65,13 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
     );
     checks.extend(machines(places));
     checks.extend(files(&observer));
+    checks.extend(history(places));
     checks.push(Check::ok("log", Log::of(places).path.display().to_string()));
+    let projects = projects(&observer);
     for check in &mut checks {
-        check.found = without_private_names(&one_line(&check.found, 1000), places.home.as_deref());
+        let found =
+            projects.iter().fold(check.found.clone(), |found, project| found.replace(project, "<project>"));
+        check.found = without_private_names(&one_line(&found, 1000), places.home.as_deref());
     }
     if json {
         output::json(&serde_json::json!({"type": "doctor", "version": 1, "checks": checks}));
@@ -84,6 +89,20 @@ fn print(check: &Check) {
     };
     output::line(&format!("{style}{word:<5}{style:#}  {:<13}  {}", check.name, check.found));
     check.remedy.iter().for_each(|remedy| output::line(&format!("{:22}{DIM}{remedy}{DIM:#}", "")));
+}
+
+/// The sessions' folders, longest first. One that holds the home folder is no project.
+fn projects(observer: &Observer) -> Vec<String> {
+    let holds_the_home =
+        |folder: &String| observer.places().home.as_ref().is_some_and(|home| home.starts_with(folder));
+    let sessions = observer.snapshot(trueidle_engine::now()).sessions;
+    let mut folders: Vec<_> = sessions
+        .into_iter()
+        .filter_map(|session| session.cwd)
+        .filter(|folder| !holds_the_home(folder))
+        .collect();
+    folders.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
+    folders
 }
 
 fn without_private_names(text: &str, home: Option<&Path>) -> String {
@@ -230,8 +249,10 @@ fn watches(places: &Places) -> Check {
 }
 
 fn plugin_check(places: &Places) -> Check {
-    let missing: Vec<_> =
-        plugin::status(places).into_iter().filter(|(_, is_installed)| !is_installed).collect();
+    let missing: Vec<_> = plugin::status(places, plugin::Choice::All)
+        .into_iter()
+        .filter(|(_, is_installed)| !is_installed)
+        .collect();
     let outdated = plugin::outdated(places);
     if !outdated.is_empty() {
         let remedy = "`trueidle hooks install` upgrades it. It also says how an open session loads it.";
@@ -283,6 +304,14 @@ fn files(observer: &Observer) -> Vec<Check> {
     let remedy = "The agent is newer than this TrueIdle. They are ignored, and never read as idle.";
     checks.extend((!unknown.is_empty()).then(|| Check::note("unrecognised", unknown.join(", "), remedy)));
     checks
+}
+
+fn history(places: &Places) -> Option<Check> {
+    let history = History::of(places);
+    let error =
+        history.check_writable().err().filter(|_| SettingsFile::of(places).load().0.history.days > 0)?;
+    let found = format!("cannot write in {}: {}", history.folder().display(), error.kind());
+    Some(Check::fault("history", found, "Make room there, or mend that folder's owner and permissions."))
 }
 
 fn file_check(problem: &Problem) -> Check {

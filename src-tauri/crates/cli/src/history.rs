@@ -1,5 +1,7 @@
 //! `history` and `seen`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Context;
 use trueidle_engine::{Effort, Entries, History, now};
 use trueidle_lifecycle::text::counted;
@@ -8,7 +10,7 @@ use trueidle_lifecycle::{Finished, Setback, markdown};
 
 use crate::fit::{self, Cell, Table};
 use crate::look::Look;
-use crate::names::Names;
+use crate::names::{Named, Names};
 use crate::output::{self, DIM, PLAIN, local_time, rest_style};
 use crate::table::{id_cell, label_cell, setback_line, short_id_length};
 
@@ -30,8 +32,7 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
         return Ok(());
     }
     if rests.is_empty() {
-        let hint =
-            "There is no history. Rests are kept while the tray, `watch` or `wait` runs, for `history.days`.";
+        let hint = "There is no history. The tray, `top`, `watch` and `wait` write it, and it is kept for `history.days`.";
         output::line(if clear { "Cleared the history." } else { hint });
     }
     let (width, short) = (fit::width(), short_id_length(rests.iter().map(|rest| rest.session.as_str())));
@@ -85,10 +86,14 @@ async fn mark_conversation(word: &str) -> anyhow::Result<usize> {
     let first =
         matches.first().filter(|first| matches.iter().all(|it| it.id == first.id || it.key == first.key));
     let first = first.ok_or_else(|| names.error(word, &matches))?;
-    let mut count = 0;
-    for named in
-        names.all.iter().filter(|it| if first.key == word { it.key == word } else { it.id == first.id })
-    {
+    let is_meant = |named: &&Named| if first.key == word { named.key == word } else { named.id == first.id };
+    let (past, listed): (Vec<_>, Vec<_>) = names.all.iter().filter(is_meant).partition(|named| named.is_past);
+    // Each marking lists the whole history, so the ended processes share one.
+    let ended: BTreeSet<_> = past.into_iter().map(|named| &named.session).collect();
+    let history = History::of(look.observer.places());
+    let marked = history.mark_seen(|key| ended.contains(key));
+    let mut count = marked.with_context(|| format!("cannot write in {}", history.folder().display()))?;
+    for named in listed {
         count += look.mark_seen(&named.session).await?;
     }
     Ok(count)

@@ -98,11 +98,12 @@ async fn output_here(observer: &Observer, named: &Named, follow: bool) -> anyhow
     if !follow {
         return Ok(());
     }
-    let (id, (sender, is_live)) = (task.facts.id.clone(), tokio::sync::watch::channel(true));
+    let (target, (sender, is_live)) = (named.task(), tokio::sync::watch::channel(true));
     let (_engine, run) = Engine::new(places, move |update| {
         if let Update::Snapshot(snapshot) = update {
+            let session = snapshot.sessions.iter().find(|session| session.key == target.session);
             sender.send_replace(
-                snapshot.sessions.iter().flat_map(|session| &session.tasks).any(|task| task.id == id),
+                session.is_some_and(|session| session.tasks.iter().any(|task| task.id == target.task)),
             );
         }
     });

@@ -1,9 +1,10 @@
 //! One look at every machine, for a command that does not keep running.
 
 use trueidle_engine::{ActionError, Effort, Host, Observer, Places, Remote, Survey, now};
-use trueidle_lifecycle::{MachineState, SessionKey, SessionView, Snapshot};
+use trueidle_lifecycle::{MachineState, MachineView, SessionKey, SessionView, Snapshot};
 
 use crate::names::{Named, Names};
+use crate::output;
 
 pub struct Look {
     pub observer: Observer,
@@ -40,6 +41,22 @@ impl Look {
 
     pub fn for_task(word: &str) -> anyhow::Result<(Self, Named)> {
         Self::for_one(word, |look| Names::of_tasks(&look.snapshot))
+    }
+
+    /// For a command that acts. A machine that is slow to answer may have something of that name too, so it is waited for.
+    pub fn for_the_only(word: &str, names: impl Fn(&Snapshot) -> Names) -> anyhow::Result<(Self, Named)> {
+        let (mut look, mut found) = Self::for_word(word, |look| names(&look.snapshot))?;
+        let is_slow = |machine: &&MachineView| machine.cause.as_deref() == Some(Survey::TOO_SLOW);
+        if let Some(slow) = look.snapshot.machines.iter().find(is_slow) {
+            output::warn(&format!(
+                "waiting for {}, where that name may fit too; a whole id needs no wait",
+                slow.host
+            ));
+            look.survey(Effort::Patient);
+            found = names(&look.snapshot);
+        }
+        let named = found.one(word)?.clone();
+        Ok((look, named))
     }
 
     pub fn for_one(word: &str, names: impl Fn(&Self) -> Names) -> anyhow::Result<(Self, Named)> {

@@ -10,6 +10,7 @@ use trueidle_lifecycle::{AlertKind, MachineState, SessionKey, SessionState, Sess
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
 use crate::look::Look;
+use crate::names::Names;
 use crate::{Exit, block_on, exit, output, table};
 
 /// The engine needs a moment to report on an agent whose exit we have seen for ourselves.
@@ -31,7 +32,8 @@ enum Target {
 pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>) -> anyhow::Result<u8> {
     let target = match (session, pid) {
         (Some(word), _) => {
-            let (look, named) = Look::for_session(&word).context("there is nothing to wait for")?;
+            let (look, named) =
+                Look::for_the_only(&word, Names::of_sessions).context("there is nothing to wait for")?;
             match look.host_of(&named.session) {
                 Some(host) => Target::Elsewhere { host: host.to_string(), key: named.session, id: named.id },
                 None => Target::Session(named.session),

@@ -9,8 +9,8 @@ use trueidle_lifecycle::{Alert, SessionKey, Snapshot, TaskRef};
 use crate::machines::is_of_another_machine;
 use crate::runtime::{Request, Role, run};
 use crate::{
-    ActionError, Excerpt, Ignore, Miss, Observer, Places, Remote, Resume, Scope, Start, TaskDetails, Update,
-    WayBack,
+    ActionError, Excerpt, Ignore, Miss, Observer, Places, Remote, Resume, Resumed, Scope, Start, TaskDetails,
+    Update, WayBack, plugin,
 };
 
 /// A notification waits for it, and a tmux or an X server may hang.
@@ -129,7 +129,7 @@ impl Engine {
             .await
     }
 
-    pub async fn resume(&self, way_back: WayBack) -> Result<(), ActionError> {
+    pub async fn resume(&self, way_back: WayBack) -> Result<Resumed, ActionError> {
         if way_back.is_on_another_machine() {
             return way_back.take().await;
         }
@@ -202,13 +202,16 @@ impl Engine {
         on_a_thread(move || choice.record(how, &scope)).await?
     }
 
-    /// On the machine of that session.
+    /// For that session's agent alone, and on its machine.
     pub async fn install_plugin_for(&self, session: SessionKey) -> anyhow::Result<()> {
         if let Some(remote) = self.remote_of(&session).await? {
-            return Ok(remote.install_plugin().await?);
+            return Ok(remote.install_plugin_for(&session).await?);
         }
-        let places = self.ask(|observer| anyhow::Ok(observer.places().clone())).await?;
-        on_a_thread(move || crate::plugin::install(&places)).await?
+        let look = move |observer: &Observer| {
+            anyhow::Ok((observer.places().clone(), observer.session(&session)?.identity().agent))
+        };
+        let (places, agent) = self.ask(look).await?;
+        on_a_thread(move || plugin::install(&places, plugin::Choice::Only(&[agent]))).await?
     }
 
     /// `None` once the task has ended, or cannot be listened to.

@@ -3,7 +3,8 @@
 //! `<key>.levels` what the plugin was last told, `<key>.helper` which process is its helper, and
 //! `<key>.seen` when the person last looked at it.
 //!
-//! They are kept in the runtime folder. What cannot go there goes to a spare in the state folder.
+//! They are kept in the runtime folder. What cannot go there goes to a spare in the state folder. So does
+//! `<key>.marks`, a copy of each "don't wait", which must outlast a logout.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -24,12 +25,15 @@ const REQUESTS: &str = "jsonl";
 const STREAM: &str = "stream";
 const LEVELS: &str = "levels";
 const HELPER: &str = "helper";
+const MARKS: &str = "marks";
 const SEEN: &str = "seen";
 /// In the spare. It names the runtime folder that a wrapper or the plugin last wrote in.
 const WRITERS_NOTE: &str = "writers-folder";
 const LARGEST_FILE: usize = 1 << 20;
 /// Another engine may still be reading the files of a session that has just ended.
 const OUTLIVES_SESSION: Duration = Duration::from_secs(60);
+/// The state folder may be shared with another machine or a container, whose live sessions look dead from here.
+const MARKS_OUTLIVE_SESSION: Duration = Duration::from_secs(30 * 86_400);
 /// The agent makes its list before it starts the hook, and subagents start and end in the meantime.
 const LIST_TRAVELS: Duration = Duration::from_secs(3);
 const MOST_UNWRITTEN_LINES: usize = 4096;
@@ -143,7 +147,9 @@ impl Journal {
 
     /// All the files that may tell of a session, in the order in which to read them.
     pub fn paths_of(&self, key: &SessionKey) -> impl Iterator<Item = PathBuf> {
-        [STREAM, LEVELS, HELPER, SEEN, REQUESTS].into_iter().flat_map(|kind| self.in_each_folder(key, kind))
+        [STREAM, LEVELS, HELPER, SEEN, MARKS, REQUESTS]
+            .into_iter()
+            .flat_map(|kind| self.in_each_folder(key, kind))
     }
 
     fn in_each_folder(&self, key: &SessionKey, kind: &str) -> impl Iterator<Item = PathBuf> {
@@ -169,8 +175,17 @@ impl Journal {
     }
 
     pub fn record_at(&self, key: &SessionKey, event: Event, at: Time) -> io::Result<()> {
+        let is_a_mark = matches!(event, Event::IgnoreChanged { .. });
         // The leading break closes any line that a full disk left half written.
         let line = [b"\n", &line_of(&Observation { at, source: Source::Observer, event })[..]].concat();
+        if is_a_mark && let Some(path) = self.spare.as_ref().map(|spare| file_of(spare, key, MARKS)) {
+            let copied = OpenOptions::new()
+                .create(true)
+                .append(true)
+                .open(&path)
+                .and_then(|mut file| file.write_all(&line));
+            copied.unwrap_or_else(|error| tracing::warn!("Cannot write {}: {error}", path.display()));
+        }
         let usual = file_of(self.folder_of(key), key, REQUESTS);
         let [first, second] = match self.spare_of(key).filter(|spare| *spare != usual) {
             Some(spare) if self.is_apart || spare.exists() => [spare, usual],
@@ -183,9 +198,10 @@ impl Journal {
         })
     }
 
-    pub fn requests(&self, key: &SessionKey) -> io::Result<Vec<Event>> {
+    /// What the person has asked of a session, in the order of reading.
+    pub fn requests(&self, key: &SessionKey) -> io::Result<Vec<Observation>> {
         let mut lines = Vec::new();
-        for path in self.in_each_folder(key, REQUESTS) {
+        for path in self.in_each_folder(key, MARKS).chain(self.in_each_folder(key, REQUESTS)) {
             match fs::read(path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 read => lines.extend(read?),
@@ -194,7 +210,7 @@ impl Journal {
         let observations = lines
             .split(|byte| *byte == b'\n')
             .filter_map(|line| serde_json::from_slice::<Observation>(line).ok());
-        Ok(observations.map(|observation| observation.event).collect())
+        Ok(observations.collect())
     }
 
     /// Each level outdates the last, so only one is kept.
@@ -254,7 +270,8 @@ impl Journal {
                 .and_then(|file| file.modified())
                 .ok()
                 .and_then(|written| written.elapsed().ok());
-            if age > Some(OUTLIVES_SESSION)
+            let holds_marks = path.extension().is_some_and(|kind| kind == MARKS);
+            if age > Some(if holds_marks { MARKS_OUTLIVE_SESSION } else { OUTLIVES_SESSION })
                 && !self.key_of(&path).is_some_and(|key| is_listed(&key) || is_alive(&key))
             {
                 // Another engine may have removed it first.

@@ -6,6 +6,7 @@
 //! goes into the journal, which every observer reads, so a Stop from one process shows in all.
 
 mod actions;
+mod backoff;
 pub mod desktop;
 mod details;
 mod git;
@@ -23,7 +24,9 @@ mod output;
 mod places;
 pub mod plugin;
 mod replay;
+mod resume;
 mod runtime;
+mod saved_file;
 mod seen;
 mod settings;
 mod shell;
@@ -37,7 +40,7 @@ use std::time::SystemTime;
 
 #[doc(hidden)]
 pub use actions::WayBack;
-pub use actions::{ActionError, Interrupt, Reset, Resume, Stop, StopAll};
+pub use actions::{ActionError, Interrupt, Reset, Resume, Resumed, Stop, StopAll};
 pub use details::TaskDetails;
 pub use handle::Engine;
 #[doc(hidden)]

@@ -139,6 +139,12 @@ impl Places {
         named.iter().cloned().chain(found).collect()
     }
 
+    /// The roots that are an agent's by their name alone: those that its variable names, and the usual one.
+    pub(crate) fn declared_roots_of(&self, about: &About) -> impl Iterator<Item = PathBuf> {
+        let usual = self.home.as_ref().map(|home| home.join(about.root_name));
+        self.named_roots_of(about).iter().cloned().chain(usual)
+    }
+
     /// An agent's roots that exist, each once, with links resolved.
     pub(crate) fn roots_of(&self, about: &About, agents: &[About]) -> BTreeSet<PathBuf> {
         let is_anothers =

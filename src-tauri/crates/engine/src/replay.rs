@@ -1,22 +1,15 @@
 //! Folds a saved transcript, rollout or stream on its own clock. It never notifies or signals.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use trueidle_agents::Clues;
-use trueidle_agents::adapter::Saved;
 use trueidle_lifecycle::{
     Event, Identity, Lifecycle, Observation, Session, SessionKey, Snapshot, Source, Time,
 };
-use trueidle_system::lines::{self, Line};
 
 use crate::Update;
+use crate::saved_file::SavedFile;
 
-/// A file that has shown no record of an agent's after this much is refused.
-const RECOGNISED_WITHIN: u64 = 32 << 20;
 /// Long enough for every timer that leads to an alert, and too short for a cron to expire.
 const RUN_OUT: Duration = Duration::from_secs(120);
 
@@ -25,31 +18,8 @@ const MOST_TASKS_AT_EACH_CHANGE: usize = 64;
 
 /// Returns the problems met on the way, as sentences.
 pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<String>> {
-    let cannot_read = || format!("cannot read {}", path.display());
-    let mut file = File::open(path).with_context(cannot_read)?;
-    // Kept in memory because the file may be a pipe.
-    let mut head = Vec::new();
-    (&mut file).take(RECOGNISED_WITHIN).read_to_end(&mut head).with_context(cannot_read)?;
-    let clues = gather_clues(&head)?;
-    let adapters = trueidle_agents::all();
-    let known = clues.format.and_then(|format| {
-        let adapter = adapters.iter().find(|adapter| adapter.about().agent == format.agent())?;
-        Some((format, adapter.about(), adapter.formats()?))
-    });
-    let Some((format, about, formats)) = known else {
-        let cause = if head.trim_ascii().is_empty() {
-            "it is empty"
-        } else {
-            "none of its lines is a record that TrueIdle knows"
-        };
-        bail!("{} is not a transcript, rollout or stream: {cause}", path.display());
-    };
-    let start = clues
-        .time
-        .unwrap_or_else(|| file.metadata().and_then(|file| file.modified()).map_or(crate::now(), Time::from));
-    let id = clues
-        .session
-        .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().as_ref().into());
+    let file = SavedFile::open(path)?;
+    let (about, start) = (file.about, file.start);
     let mut player = Player {
         lifecycle: Lifecycle::with_profiles(vec![(about.agent, about.profile)]),
         key: "replay".into(),
@@ -60,27 +30,18 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         on_update,
     };
     let identity = Identity { agent: about.agent, ..Identity::default() };
-    let opening = [Event::Identified(identity), Event::ConversationNamed { id, cwd: clues.cwd }];
+    let opening = [
+        Event::Identified(identity),
+        Event::ConversationNamed { id: file.id.clone(), cwd: file.cwd.clone() },
+    ];
     player.play(opening.map(|event| Observation { at: start, source: Source::Record, event }).into());
-    let saved = Saved { format, input: &mut head.chain(file), path, start };
-    let problems = formats.replay(saved, &mut |line| player.play(line)).with_context(cannot_read)?;
+    let problems = file.play(&mut |line| player.play(line))?;
     player.run_timers_until(player.now + RUN_OUT);
     player.publish();
     let merged = player.has_held_changes.then(|| {
         format!("More than {MOST_TASKS_AT_EACH_CHANGE} tasks were live at once, so some changes are shown together.")
     });
     Ok(problems.iter().map(ToString::to_string).chain(merged).collect())
-}
-
-fn gather_clues(head: &[u8]) -> std::io::Result<Clues> {
-    let mut all = Clues::default();
-    lines::each(head, |line| {
-        let is_complete = all.format.is_some() && all.cwd.is_some() && all.time.is_some();
-        if let (Line::Whole(line), false) = (line, is_complete) {
-            all = std::mem::take(&mut all).or(trueidle_agents::clues(line));
-        }
-    })?;
-    Ok(all)
 }
 
 struct Player<OnUpdate> {

@@ -13,7 +13,7 @@ use trueidle_system::SystemTable;
 
 use crate::machines::Links;
 use crate::watcher::{Change, Watcher};
-use crate::{Observer, Places, now};
+use crate::{Observer, Places, now, plugin};
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Timers do not run while the machine sleeps, so a long one is checked against the clock this often.
@@ -68,6 +68,7 @@ pub(crate) async fn run(
     let mut observer = Observer::with_adapters(adapters, places, SystemTable, now());
     observer.set_read_budget(READ_BUDGET);
     observer.take_role(role, now());
+    upgrade_plugins(observer.places().clone());
     let bell = Arc::new(Bell::default());
     observer.set_waker(bell.clone().into());
     if role == Role::Serving {
@@ -114,6 +115,14 @@ pub(crate) async fn run(
         }
         take_in(batch, &mut observer, &mut watcher, &mut changes);
     }
+}
+
+fn upgrade_plugins(places: Places) {
+    // `doctor` and the settings page tell of a plugin that stays old.
+    let upgrade = move || {
+        plugin::upgrade(&places).map_err(|error| tracing::warn!("Cannot upgrade a plugin: {error:#}"))
+    };
+    _ = std::thread::Builder::new().spawn(upgrade);
 }
 
 /// Watches what an engine would, for a moment. Returns how many folders that is, or why it cannot.

@@ -31,7 +31,7 @@ impl Observer {
 impl Sighting {
     /// Returns how many rests were unseen.
     pub fn record(&self) -> anyhow::Result<usize> {
-        let marked = self.history.mark_seen(self.session.as_ref());
+        let marked = self.history.mark_seen(|key| self.session.as_ref().is_none_or(|session| session == key));
         let count = marked.with_context(|| format!("cannot write in {}", self.history.folder().display()))?;
         if let (Some(journal), Some(key)) = (&self.journal, &self.session) {
             journal.note_seen(key).context("the journal cannot be written")?;

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::os_family::files as os;
 pub use crate::os_family::files::{is_executable, user_id};
+use crate::{ProcessTable, SystemTable};
+
+const DRAFT_PREFIX: &str = ".trueidle-draft-";
 
 /// Refuses anything but a regular file, and does not hang on a FIFO.
 pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
@@ -31,19 +34,18 @@ pub fn read_small(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     Ok((bytes, metadata))
 }
 
-/// Replaces a file in one step, so that a crash leaves the old content or the new. A link stays a link.
+/// Replaces a file in one step, so that a crash leaves the old content or the new. A link stays a link, and
+/// the file keeps its permissions and its owner.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     let (path, file) = stage(path, content)?;
     put_in_place(file, &path)
 }
 
-/// The same for another program's file, whose permissions stay. It does nothing if the file no longer holds `old`.
+/// The same for another program's file. It does nothing if the file no longer holds `old`.
 #[doc(hidden)]
 pub fn replace_unchanged(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let (path, file) = stage(path, new)?;
-    let (present, metadata) = read_small(&path)?;
-    if present == old {
-        file.as_file().set_permissions(metadata.permissions())?;
+    if read_small(&path)?.0 == old {
         put_in_place(file, &path)?;
     }
     Ok(())
@@ -53,10 +55,38 @@ fn stage(path: &Path, content: &[u8]) -> io::Result<(PathBuf, tempfile::NamedTem
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    remove_abandoned_drafts(folder);
+    let mut file = tempfile::NamedTempFile::with_prefix_in(draft_prefix(), folder)?;
     file.write_all(content)?;
+    if let Ok(old) = path.metadata() {
+        os::copy_owner(&old, file.as_file())?;
+        file.as_file().set_permissions(old.permissions())?;
+    }
     file.as_file().sync_all()?;
     Ok((path, file))
+}
+
+/// A folder in which to build files aside, before they are moved into `parent`.
+pub fn draft_folder(parent: &Path) -> io::Result<tempfile::TempDir> {
+    remove_abandoned_drafts(parent);
+    tempfile::TempDir::with_prefix_in(draft_prefix(), parent)
+}
+
+fn draft_prefix() -> String {
+    format!("{DRAFT_PREFIX}{}-", std::process::id())
+}
+
+/// A draft's name has its writer's pid, so one that a kill left behind can be told from one that is being written.
+pub fn remove_abandoned_drafts(folder: &Path) {
+    let writer_of = |path: &Path| {
+        path.file_name()?.to_str()?.strip_prefix(DRAFT_PREFIX)?.split('-').next()?.parse::<u32>().ok()
+    };
+    for path in entries(folder) {
+        if writer_of(&path).is_some_and(|pid| matches!(SystemTable.find(pid), Ok(None))) {
+            // One that cannot be removed does no harm.
+            _ = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
+        }
+    }
 }
 
 /// Gives a finished draft its name. Windows refuses `persist` while anyone has the old file open, and allows this.

@@ -3,6 +3,7 @@
 //! Only the per-system modules touch the system. Which processes belong to a task is decided in
 //! [`family`], from plain data.
 
+mod arguments;
 mod errand;
 pub mod family;
 pub mod files;
@@ -38,7 +39,7 @@ pub use os::{SystemTable, is_silent, raise_window, usage};
 pub use os_family::{Handle, child, socket};
 #[doc(hidden)]
 pub use system::System;
-pub use table::{Details, Entry, ProcessId, ProcessTable, Usage};
+pub use table::{Details, Entry, PidScope, ProcessId, ProcessTable, Usage};
 pub use tail::Tail;
 pub use terminate::{Survivor, terminate, terminate_one};
 #[cfg(unix)]
@@ -49,6 +50,17 @@ use {windows as os, windows as os_family};
 #[doc(hidden)]
 pub fn share_a_terminal(one: u32, other: u32) -> bool {
     terminal_of(one).is_some_and(|terminal| terminal_of(other) == Some(terminal))
+}
+
+/// Whether a process runs under other limits than the shell that started it, as in a sandbox. Only Linux says.
+pub fn is_confined_unlike(pid: u32, shell: u32) -> bool {
+    #[cfg(target_os = "linux")]
+    return linux::confinement_of(pid) != linux::confinement_of(shell);
+    #[cfg(not(target_os = "linux"))]
+    {
+        _ = (pid, shell);
+        false
+    }
 }
 
 /// The calls that a socket of ours gets. One that fails, as for want of descriptors, does not end them.

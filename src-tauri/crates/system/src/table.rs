@@ -27,6 +27,8 @@ pub struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Details {
     pub arguments: Vec<String>,
+    /// Its arguments are the words of a title that it gave itself. Those that it was started with are lost.
+    pub has_set_its_title: bool,
     /// The files that it has open for writing.
     pub writes: Vec<String>,
     pub reads_nothing: bool,
@@ -37,6 +39,13 @@ pub struct Details {
     /// It shows no variable at all, as macOS's own programs do, so a missing tag proves nothing. Known only
     /// if tags were asked for.
     pub hides_environment: bool,
+}
+
+/// On Linux, the boot and the pid namespace in which a pid and its start time name one process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PidScope {
+    pub boot: String,
+    pub namespace: u64,
 }
 
 #[derive(Debug, Default)]
@@ -83,6 +92,9 @@ pub trait ProcessTable {
     }
     /// Names the system, and the machine and pid namespace in which our pids are valid, as far as it has them.
     fn domain(&self) -> Option<String> {
+        None
+    }
+    fn pid_scope(&self) -> Option<PidScope> {
         None
     }
     #[doc(hidden)]

@@ -1,6 +1,7 @@
-//! The three things that must hold at each quiet point.
+//! The things that must hold at each quiet point.
 
 pub mod alerts;
+pub mod history;
 pub mod processes;
 pub mod rows;
 

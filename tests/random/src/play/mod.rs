@@ -1,21 +1,25 @@
 //! Takes a step, waits until the agents have nothing more to do about it, and has TrueIdle checked.
 
+mod accidents;
 mod exits;
+mod finishes;
 mod orders;
 mod prompts;
 mod stops;
 mod terminals;
 mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::Value;
 use trueidle_harness::model::Model;
 use trueidle_harness::until;
 
 use crate::check::alerts::{self, Alert};
+use crate::check::history::Finish;
 use crate::check::rows::{self, Viewer};
 use crate::check::{fault, processes};
 use crate::job;
@@ -40,6 +44,10 @@ pub struct World {
     keys: BTreeMap<usize, String>,
     /// The kind of each alert that this step has earned, and its session.
     owed: Vec<(&'static str, usize)>,
+    finishes: Vec<Finish>,
+    has_ever_watched: bool,
+    /// Those that two processes have had open at once.
+    shared_conversations: BTreeSet<String>,
     /// This step was a request to the plugin's module.
     must_not_wake: bool,
     /// Makes each prompt and each call's id unlike any other.
@@ -49,6 +57,7 @@ pub struct World {
 impl World {
     pub fn new(setup: Setup) -> Self {
         job::install();
+        accidents::prepare();
         let script = Arc::<Script>::default();
         let model = Model::answering({
             let script = script.clone();
@@ -63,6 +72,9 @@ impl World {
             listed: Value::Null,
             keys: BTreeMap::new(),
             owed: Vec::new(),
+            finishes: Vec::new(),
+            has_ever_watched: false,
+            shared_conversations: BTreeSet::new(),
             must_not_wake: false,
             serial: 0,
         };
@@ -78,6 +90,11 @@ impl World {
     pub fn take(&mut self, step: &Step) {
         self.records = Records::from_now();
         self.script.forget_last_words(Asker::Main);
+        let began = Timestamp::now();
+        if let Some(accident) = step.accident {
+            accident.begin();
+            count("accidents", &kind_of(&accident));
+        }
         if step.is_frozen {
             self.watch.iter().for_each(|watch| watch.signal(Signal::STOP));
         }
@@ -87,7 +104,11 @@ impl World {
             count("frozen steps", "watch");
         }
         count("steps", &kind_of(&step.action));
-        self.check();
+        self.check(began);
+        if let Some(accident) = step.accident {
+            accident.end();
+        }
+        self.check_history();
         let wakes = self.script.take_wakes();
         (0..wakes).for_each(|_| count("turns", "woken"));
         if std::mem::take(&mut self.must_not_wake) && wakes > 0 {
@@ -99,7 +120,10 @@ impl World {
         match *action {
             Action::Open { agent, ref order } => self.open(agent, None, order),
             Action::Resume { session, ref order } => self.resume(session, order),
-            Action::OpenTwice { session } => self.open_twice(session),
+            Action::OpenTwice { session } => {
+                self.shared_conversations.insert(self.truth.sessions[session].conversation.clone());
+                self.open_twice(session);
+            }
             Action::Prompt { session, ref order } => self.prompt(session, order),
             Action::Escape { session } => self.escape(session),
             Action::Clear { session } => self.clear(session),
@@ -111,6 +135,8 @@ impl World {
             Action::EndDaemon { job } => self.end_daemon(job),
             Action::Stop { job } => self.stop(job),
             Action::StopErrand { errand } => self.stop_errand(errand),
+            Action::FailToStop { errand } => self.fail_to_stop(errand),
+            Action::StopDuringAWake { ended, stopped } => self.stop_during_a_wake(ended, stopped),
             Action::StopSchedule { session, schedule } => self.stop_schedule(session, schedule),
             Action::Interrupt { session } => self.interrupt(session),
             Action::StopDaemon { job } => self.stop_daemon(job),
@@ -128,6 +154,7 @@ impl World {
     }
 
     fn start_watch(&mut self) {
+        self.expect_a_catch_up();
         (self.watch, self.truth.is_watched) = (Some(Watch::start()), true);
     }
 
@@ -144,7 +171,7 @@ impl World {
         }
     }
 
-    fn check(&mut self) {
+    fn check(&mut self, step_began: Timestamp) {
         if let Some(watch) = &self.watch {
             rows::become_true(&self.truth, Viewer::Watch, || watch.snapshot());
         }
@@ -153,6 +180,8 @@ impl World {
             let view = rows::view_of(&self.listed, session).expect("a true snapshot lists it");
             self.keys.insert(index, text(&view["key"]).to_owned());
         }
+        self.check_settings();
+        self.note_finishes(step_began);
         let alert =
             |(kind, session): (&str, _)| Alert { kind: kind.into(), session: self.keys[&session].clone() };
         let owed = self.owed.drain(..).map(alert).collect();

@@ -25,7 +25,7 @@ impl World {
     }
 
     /// Two sessions of one conversation can list the same schedule.
-    fn row_in(&self, session: usize, description: &str) -> String {
+    pub(super) fn row_in(&self, session: usize, description: &str) -> String {
         let view = view_of(&self.listed, &self.truth.sessions[session]).expect("a true snapshot lists it");
         let row = items(&view["tasks"]).iter().find(|row| row["description"] == description);
         format!("{}/{}", self.keys[&session], text(&row.expect("a true snapshot lists it")["id"]))

@@ -47,7 +47,7 @@ impl World {
         }
     }
 
-    fn let_end(&mut self, job: usize, code: u8) {
+    pub(super) fn let_end(&mut self, job: usize, code: u8) {
         self.truth.jobs[job].run.tell(&code.to_string());
         let is_sandboxed = self.truth.is_sandboxed(self.truth.jobs[job].session);
         let it = &mut self.truth.jobs[job];

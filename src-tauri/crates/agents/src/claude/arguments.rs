@@ -1,12 +1,13 @@
 //! The CLI's command line, read as its own parser reads it.
 
 use std::ffi::OsString;
-use std::iter::Peekable;
 use std::path::Path;
 
 use trueidle_lifecycle::SessionId;
 
-/// These take no value. The lists hold the flags that `--help` leaves out, too.
+use crate::command_line::{Flag, Resuming, Syntax, is_among, is_flag};
+
+/// The lists hold the flags that `--help` leaves out, too.
 const SWITCHES: &str = "-c -d2e -h -p -v --allow-account-switch --allow-dangerously-skip-permissions \
     --ax-screen-reader --background --bare --bg --brief --chrome --continue --dangerously-skip-permissions \
     --debug-to-stderr --deep-link-origin --desktop --disable-slash-commands --enable-auth-status --enable-auto-mode \
@@ -14,14 +15,13 @@ const SWITCHES: &str = "-c -d2e -h -p -v --allow-account-switch --allow-dangerou
     --include-hook-events --include-partial-messages --init --init-only --maintenance --no-chrome \
     --no-session-persistence --plan-mode-required --print --replay-user-messages --reply-on-resume --restricted \
     --safe-mode --session-mirror --strict-mcp-config --tmux --verbose --version";
-/// These take the next word, even if it begins with a dash. Any flag that is in no list takes it unless it does.
 const VALUED: &str = "-n --advisor --agent --agents --append-subagent-system-prompt --append-system-prompt \
     --append-system-prompt-file --autocompact --debug-file --effort --environment --fallback-model --input-format \
     --json-schema --max-budget-usd --max-thinking-tokens --max-turns --model --name --output-format \
     --permission-mode --permission-prompt-tool --permission-prompts --plan-mode-instructions --plugin-dir \
     --plugin-url --remote-control-session-name-prefix --session-id --setting-sources --settings --system-prompt \
     --system-prompt-file --system-prompt-snapshot";
-/// These take the next word, and then every word up to a flag.
+const OPTIONAL: &str = "-d --debug --prompt-suggestions --remote-control";
 const LISTS: &str = "--add-dir --allowed-tools --allowedTools --betas --channels \
     --dangerously-load-development-channels --disallowed-tools --disallowedTools --file --mcp-config --tools";
 const NEED_NO_PROMPT: &str = "-h -v --help --init-only --rewind-files --version";
@@ -30,13 +30,18 @@ const CHOOSE_A_CONVERSATION: &str =
 const SET_BY_THE_HOST: &str = "-p --input-format --output-format --print --verbose";
 const SCRIPT_EXTENSIONS: &str = "cjs js mjs py sh";
 
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
+const SYNTAX: Syntax =
+    Syntax { switches: SWITCHES, valued: VALUED, optional: OPTIONAL, lists: LISTS, lists_need_a_value: true };
 
-fn is_flag(word: &str) -> bool {
-    word.starts_with('-') && word.len() > 1
-}
+pub(super) const RESUMING: Resuming = Resuming {
+    syntax: SYNTAX,
+    left_out: "-c -p -r -w --background --bg --cloud --continue --file --fork-session --from-pr --input-format \
+        --output-format --prefill --print --reply-on-resume --resume --resume-drops-turn --resume-session-at --session-id \
+        --teleport --tmux --worktree",
+    variables: &["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "CLAUDE_CODE_SHELL_PREFIX"],
+    private_variables: &[],
+    is_listed_at_once: true,
+};
 
 /// Whether `flag`, which is `--input-format` or `--output-format`, is set to `stream-json`.
 pub fn streams(flag: &str, arguments: &[OsString]) -> bool {
@@ -61,13 +66,6 @@ pub struct OneShot {
     flags: Vec<Flag>,
 }
 
-#[derive(Debug, PartialEq)]
-struct Flag {
-    name: String,
-    /// As they were given, the flag's own first.
-    words: Vec<String>,
-}
-
 impl OneShot {
     /// `arguments` are those of a program that may be the agent or a launcher.
     pub fn parse(arguments: &[String]) -> Result<Self, String> {
@@ -81,18 +79,7 @@ impl OneShot {
 
     fn after(launcher_length: usize, arguments: &[String]) -> Result<Self, String> {
         let (launcher, own) = arguments.split_at(launcher_length);
-        let (mut words, mut flags, mut operands) = (own.iter().cloned().peekable(), Vec::new(), Vec::new());
-        while let Some(word) = words.next() {
-            if word == "--" {
-                operands.extend(&mut words);
-            } else if is_flag(&word) {
-                let (switches, last) = unbundle(word);
-                flags.extend(switches.into_iter().map(|name| Flag { words: vec![name.clone()], name }));
-                flags.push(Flag::take(last, &mut words)?);
-            } else {
-                operands.push(word);
-            }
-        }
+        let (flags, operands) = SYNTAX.parse(own)?;
         let value_of = |name: &str| flags.iter().rfind(|flag| flag.name == name).and_then(Flag::value);
         if value_of("--input-format").is_some_and(|format| format != "text") {
             return Err(
@@ -134,42 +121,6 @@ impl OneShot {
     }
 }
 
-impl Flag {
-    fn take(word: String, rest: &mut Peekable<impl Iterator<Item = String>>) -> Result<Self, String> {
-        let name = match word.strip_prefix("--") {
-            Some(_) => word.split('=').next().unwrap_or_default().to_owned(),
-            None if is_among(SWITCHES, &word) => word.clone(),
-            None => word.chars().take(2).collect(),
-        };
-        let takes_words = name == word && !is_among(SWITCHES, &name);
-        let mut words = vec![word];
-        if takes_words && (is_among(VALUED, &name) || is_among(LISTS, &name)) {
-            words.push(rest.next().ok_or_else(|| format!("{name} needs a value"))?);
-            words
-                .extend(std::iter::from_fn(|| rest.next_if(|next| is_among(LISTS, &name) && !is_flag(next))));
-        } else if takes_words {
-            words.extend(rest.next_if(|next| !is_flag(next)));
-        }
-        Ok(Self { name, words })
-    }
-
-    fn value(&self) -> Option<&str> {
-        self.words.get(1).map(String::as_str).or(self.words[0].split_once('=').map(|(_, value)| value))
-    }
-}
-
-/// Splits the leading switches off a word such as `-cp` or `-pnName`.
-fn unbundle(mut word: String) -> (Vec<String>, String) {
-    let mut switches = Vec::new();
-    while let Some((first, rest)) =
-        word.split_at_checked(2).filter(|(first, rest)| is_among(SWITCHES, first) && !rest.is_empty())
-    {
-        switches.push(first.to_owned());
-        word = format!("-{rest}");
-    }
-    (switches, word)
-}
-
 /// Its program under any path, or its package or image in any version.
 fn names_the_agent(word: &str) -> bool {
     let file = word.rsplit(['/', '\\']).next().unwrap_or_default();
@@ -183,7 +134,7 @@ fn names_the_agent(word: &str) -> bool {
 /// How many of the words come before the agent's own.
 fn launcher_length(words: &[String]) -> usize {
     let is_print = |word: &String| {
-        let (switches, last) = unbundle(word.clone());
+        let (switches, last) = SYNTAX.unbundle(word.clone());
         switches.iter().chain([&last]).any(|flag| is_among("-p --print", flag))
     };
     // A launcher may have a `-p` of its own, and may name the agent more than once, as `npx` does.

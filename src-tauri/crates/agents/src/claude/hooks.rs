@@ -18,16 +18,6 @@ pub fn plugin_folder(root: &Path) -> PathBuf {
 pub(super) const MANIFEST: &str = ".claude-plugin/plugin.json";
 pub(super) const HOOKS: &str = "hooks/hooks.json";
 
-/// The plugin without its module: the paths within [`plugin_folder`] and their content. The first shows
-/// that the folder is ours. `program` is quoted for the shell.
-pub fn plugin_files(program: &str) -> [(&'static str, String); 2] {
-    let description = "Tells the model when the user has stopped a task with TrueIdle";
-    [
-        (MANIFEST, manifest("1.0.0", description)),
-        (HOOKS, format!("{:#}\n", json!({"hooks": commands(program)}))),
-    ]
-}
-
 pub(super) fn manifest(version: &str, description: &str) -> String {
     format!("{:#}\n", json!({"name": "trueidle", "version": version, "description": description}))
 }

@@ -8,6 +8,9 @@ pub(super) const FILE: &str = "hooks/module.js";
 /// The reason that the module gives for dropping a wake, which the agent writes in the transcript.
 pub(super) const DROP_REASON: &str = "Stopped with TrueIdle";
 
+pub(super) const DESCRIPTION: &str =
+    "Lets the user stop any of this session's work with TrueIdle, and tells the model";
+
 const SOURCE: &str = include_str!("module.js");
 const PROGRAM_IS: &str = "const PROGRAM = ";
 const FIRST_VERSION: [u32; 3] = [2, 1, 287];
@@ -15,12 +18,11 @@ const FIRST_VERSION: [u32; 3] = [2, 1, 287];
 /// The paths within the plugin's folder, and their content. An open session may read them at any moment,
 /// so they are in the order in which to write them.
 pub(super) fn plugin_files(program: &str) -> [(&'static str, String); 3] {
-    let description = "Lets the user stop any of this session's work with TrueIdle, and tells the model";
     let source =
         SOURCE.replacen(&format!("{PROGRAM_IS}\"trueidle\""), &format!("{PROGRAM_IS}{}", json!(program)), 1);
     let commands = hooks::commands(&shlex::try_quote(program).unwrap_or_default());
     [
-        (MANIFEST, hooks::manifest("2.0.0", description)),
+        (MANIFEST, hooks::manifest("2.0.0", DESCRIPTION)),
         (FILE, source),
         (HOOKS, format!("{:#}\n", json!({"hooks": commands, "modules": ["./module.js"]}))),
     ]

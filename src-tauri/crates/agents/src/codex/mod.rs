@@ -1,6 +1,7 @@
 //! Codex. Its formats are internal; these decoders follow 0.177.3.
 
 mod approvals;
+mod arguments;
 mod calls;
 pub mod commands;
 pub mod control;

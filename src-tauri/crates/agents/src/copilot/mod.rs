@@ -1,5 +1,6 @@
 //! GitHub Copilot CLI. Its files are internal; these decoders follow 1.0.102.
 
+mod arguments;
 mod authorship;
 mod events;
 mod layout;

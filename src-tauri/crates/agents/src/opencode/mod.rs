@@ -1,5 +1,6 @@
 //! OpenCode. Nothing that it writes ties a session to a process, so all is told by `plugin.mjs`, which follows 1.19.5.
 
+mod arguments;
 pub(crate) mod live;
 mod notes;
 

@@ -24,6 +24,9 @@ pub struct Opening {
     pub pid: u32,
     /// When its process started, in Linux's own unit.
     pub ticks: Option<u64>,
+    /// Linux's boot id, and the inode of its pid namespace.
+    pub boot: Option<String>,
+    pub namespace: Option<u64>,
     /// When the thread that runs the plugin started.
     pub born: Time,
     pub mode: Mode,
@@ -44,7 +47,7 @@ pub enum Mode {
 
 #[derive(Deserialize)]
 pub struct Note {
-    timestamp: Time,
+    pub timestamp: Time,
     pub says: String,
     /// The subagent that it is about.
     pub by: Option<TaskId>,
@@ -74,6 +77,11 @@ impl Opening {
 impl Note {
     pub fn of(line: &[u8]) -> Result<Self, BadLine> {
         Ok(serde_json::from_slice(line)?)
+    }
+
+    /// The text of a turn that failed stands in for its reply.
+    pub fn holds_a_reply(&self) -> bool {
+        matches!(self.says.as_str(), "said" | "idle") && self.text.is_some()
     }
 
     fn doing(&self) -> Doing {

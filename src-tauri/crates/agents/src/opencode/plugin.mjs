@@ -10,6 +10,11 @@ const NOTES = "";
 
 const LARGEST_FILE = 256 << 10;
 const LONGEST_TEXT = 4000;
+/** More than TrueIdle keeps of a reply. */
+const LONGEST_REPLY = 72_000;
+const SOONEST_RETRY_MS = 1000;
+const LATEST_RETRY_MS = 30_000;
+const MOST_UNWRITTEN = 1000;
 const KEPT_MS = 7 * 86_400_000;
 /** A setting or another plugin may answer at once, and then nobody was asked. */
 const ASKED_AFTER_MS = 300;
@@ -19,11 +24,20 @@ const MODE = process.argv[1]?.includes("worker") ? "terminal" : process.argv.inc
 const LEFT_AFTER_MS = MODE === "server" ? 3_600_000 : 10_000;
 
 /**
+ * @typedef {object} Notes
+ * @property {string} file
+ * @property {object} hello Its first line.
+ * @property {string[]} unwritten
+ * @property {boolean} mustBegin The file is to be begun anew before the next line.
+ * @property {number} [retryMs] Set while a write waits to be tried again.
+ */
+
+/**
  * @typedef {object} Session
  * @property {any} info OpenCode's own record.
  * @property {any} client
  * @property {Session} [parent]
- * @property {{file: string, hello: object}} [notes] Only one with no parent has any, from its first turn on.
+ * @property {Notes} [notes] Only one with no parent has any, from its first turn on.
  * @property {boolean} [isBusy]
  * @property {number} [restedAt]
  * @property {string} [call] The call that sent it into the background.
@@ -54,6 +68,10 @@ const rootOf = (session) => (session.parent ? rootOf(session.parent) : session);
 /** @type {(text: unknown) => string | undefined} */
 const short = (text) => (typeof text === "string" ? text.slice(0, LONGEST_TEXT).toWellFormed() : undefined);
 
+/** A reply's end is kept too, since its question is there.
+ * @type {(text: string) => string} */
+const whole = (text) => (text.length > LONGEST_REPLY ? `${text.slice(0, LONGEST_REPLY)} ${text.slice(-LONGEST_TEXT)}` : text).toWellFormed();
+
 /** @type {(note: object) => string} */
 const line = (note) => `${JSON.stringify({ timestamp: new Date().toISOString(), ...note })}\n`;
 
@@ -64,26 +82,77 @@ const isAtRest = (root) => [...host.sessions.values()].every((it) => rootOf(it) 
 function note(session, says, facts = {}) {
   const root = rootOf(session);
   if (!root.notes) return;
-  if (!fs.existsSync(root.notes.file)) beginFile(root);
-  fs.appendFileSync(root.notes.file, line({ says, by: session.parent && session.info.id, ...facts }));
+  const { unwritten, retryMs } = root.notes;
+  unwritten.push(line({ says, by: session.parent && session.info.id, ...facts }));
+  if (unwritten.length > MOST_UNWRITTEN) unwritten.shift();
+  if (!retryMs) write(root, root.notes);
+}
+
+/** The pid and its start name this process only in one boot and one pid namespace. */
+function linuxIdentity() {
+  if (process.platform !== "linux") return {};
+  const stat = fs.readFileSync("/proc/self/stat", "utf8");
+  return {
+    ticks: Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[19]),
+    boot: fs.readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim(),
+    namespace: fs.statSync("/proc/self/ns/pid").ino,
+  };
 }
 
 /** @param {Session} root */
 function beginFile(root) {
-  const { id, directory, version, title } = root.info;
-  if (!root.notes) {
-    const stat = process.platform === "linux" ? fs.readFileSync("/proc/self/stat", "utf8") : "";
-    const ticks = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[19]) || undefined;
-    const [since, born] = [new Date(), new Date(Date.now() - process.uptime() * 1000)];
-    root.notes = {
-      file: path.join(NOTES, `${process.pid}-${since.getTime()}-${id}.jsonl`),
-      hello: { says: "opencode", since, pid: process.pid, ticks, born, mode: MODE, session: id, cwd: directory, version },
-    };
+  const { id, directory, version } = root.info;
+  const [since, born] = [new Date(), new Date(Date.now() - process.uptime() * 1000)];
+  root.notes ??= {
+    file: path.join(NOTES, `${process.pid}-${since.getTime()}-${id}.jsonl`),
+    hello: { says: "opencode", since, pid: process.pid, ...linuxIdentity(), born, mode: MODE, session: id, cwd: directory, version },
+    unwritten: [],
+    mustBegin: true,
+  };
+  root.notes.mustBegin = true;
+  if (!root.notes.retryMs) write(root, root.notes);
+}
+
+/** Writes what waits, or tries again later, as after a moment of full disk.
+ * @type {(root: Session, notes: Notes) => void} */
+function write(root, notes) {
+  // An empty file fits on a full disk, and tells TrueIdle that the notes are behind.
+  const sign = `${notes.file}.behind`;
+  try {
+    if (notes.mustBegin || !fs.existsSync(notes.file)) {
+      const opening = line({ ...notes.hello, socket: host.socket }) + line({ says: "title", text: short(root.info.title) });
+      fs.writeFileSync(`${notes.file}.new`, opening, { mode: 0o600 });
+      fs.renameSync(`${notes.file}.new`, notes.file);
+      notes.mustBegin = false;
+    }
+    appendWhole(notes.file, notes.unwritten);
+    if (notes.retryMs) fs.rmSync(sign, { force: true });
+    notes.retryMs = undefined;
+  } catch {
+    // The folder goes when the plugin is uninstalled.
+    if (!fs.existsSync(NOTES)) {
+      Object.assign(notes, { unwritten: [], retryMs: undefined });
+      return;
+    }
+    notes.retryMs = notes.retryMs ? Math.min(2 * notes.retryMs, LATEST_RETRY_MS) : SOONEST_RETRY_MS;
+    setTimeout(inOrder, notes.retryMs, () => write(root, notes)).unref();
+    fs.writeFile(sign, "", () => {});
   }
-  const { file, hello } = root.notes;
-  const text = line({ ...hello, socket: host.socket }) + line({ says: "title", text: short(title) });
-  fs.writeFileSync(`${file}.new`, text, { mode: 0o600 });
-  fs.renameSync(`${file}.new`, file);
+}
+
+/** Takes each line off the list once it is in the file. Half of a line is taken back.
+ * @type {(file: string, lines: string[]) => void} */
+function appendWhole(file, lines) {
+  while (lines.length > 0) {
+    const { size } = fs.statSync(file);
+    try {
+      fs.appendFileSync(file, lines[0] ?? "");
+    } catch (error) {
+      fs.truncateSync(file, size);
+      throw error;
+    }
+    lines.shift();
+  }
 }
 
 /** @param {Session} root */
@@ -196,7 +265,7 @@ const HANDLERS = {
   },
   "message.part.updated": (session, { part }) => {
     if (part.type === "tool") called(session, part);
-    if (part.type === "text" && part.time?.end && part.text && session.isBusy) note(session, "said", { text: short(part.text) });
+    if (part.type === "text" && part.time?.end && part.text && session.isBusy) note(session, "said", { text: whole(part.text) });
   },
   "permission.asked": (session, { id, permission, metadata, patterns }) =>
     asked(session, id, permission, metadata?.command ?? patterns?.join(", ")),

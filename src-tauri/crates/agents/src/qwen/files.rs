@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 use trueidle_lifecycle::{Schedule, SessionId, TaskFacts, TaskId, TaskKind, Time};
 
 use crate::json::{Text, epoch_time, kept, part};
+use crate::processes::Recorded;
 
 /// An entry of the registry. It also holds a token that opens the session's inbox, which must never be read.
 #[derive(Debug, Deserialize)]
@@ -14,6 +15,8 @@ pub struct Registration {
     pub pid: u32,
     /// `<boot id>:<ticks>`, on Linux.
     proc_start: Option<String>,
+    /// The inode of its pid namespace, on Linux.
+    pid_ns: Option<u64>,
     pub session_id: SessionId,
     pub cwd: String,
     pub started_at: f64,
@@ -22,8 +25,16 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub fn start_ticks(&self) -> Option<u64> {
-        self.proc_start.as_ref()?.rsplit(':').next()?.parse().ok()
+    pub(crate) fn writer(&self) -> Recorded<'_> {
+        let boot_and_ticks = self.proc_start.as_deref().and_then(|start| start.rsplit_once(':'));
+        Recorded {
+            pid: self.pid,
+            ticks: boot_and_ticks.and_then(|(_, ticks)| ticks.parse().ok()),
+            boot: boot_and_ticks.map(|(boot, _)| boot),
+            namespace: self.pid_ns,
+            started: Time::default()..=epoch_time(self.started_at),
+            program: Some("qwen"),
+        }
     }
 }
 

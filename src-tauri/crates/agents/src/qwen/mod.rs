@@ -1,5 +1,6 @@
 //! Qwen Code. Its registry is a documented contract, and its other files are internal; these decoders follow 0.24.4.
 
+mod arguments;
 mod files;
 mod hooks;
 mod layout;

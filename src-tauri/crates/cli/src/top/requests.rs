@@ -60,11 +60,17 @@ impl Request {
             Self::Act(action, done) => act(engine, action).await?.unwrap_or(Reply::Told(done)),
             Self::Reset(session) => {
                 let way_back = engine.reset_with_a_way_back(session).await?;
-                Reply::Advised("It has ended. To pick the conversation up again:".into(), way_back)
+                let refusal = way_back.refusal().map(|reason| format!(" {reason}")).unwrap_or_default();
+                Reply::Advised(format!("It has ended.{refusal} To pick the conversation up again:"), way_back)
             }
             Self::Resume(way_back) => {
-                engine.resume(way_back).await?;
-                Reply::Told("Resumed it in its tmux pane.".into())
+                let resume = way_back.resume.clone();
+                match engine.resume(way_back).await {
+                    Ok(resumed) => Reply::Told(format!("TrueIdle {}.", resumed.in_words())),
+                    Err(error) => {
+                        Reply::Advised(format!("{error} To pick the conversation up again:"), resume.into())
+                    }
+                }
             }
             Self::Read(subject) => read(engine, subject).await?,
             Self::ReadErrand(task) => {

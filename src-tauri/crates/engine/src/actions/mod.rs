@@ -9,18 +9,20 @@ mod reset;
 mod safety;
 mod stop;
 mod targets;
+mod way_back;
 
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use interrupt::Interrupt;
-pub use reset::{Reset, Resume, WayBack};
+pub use reset::Reset;
 pub use stop::{Stop, StopAll};
 use trueidle_agents::plan::{Ask, Refusal};
 use trueidle_lifecycle::{Event, Process, Session, SessionKey, text};
 use trueidle_system::Survivor;
 use trueidle_system::family::Family;
+pub use way_back::{Resume, Resumed, WayBack};
 
 use crate::handle::on_a_thread;
 use crate::helper::Helper;

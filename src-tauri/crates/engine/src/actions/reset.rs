@@ -1,20 +1,20 @@
-//! Reset, and the command that picks the conversation up again.
+//! Reset: the agent and all its work end, and the conversation is kept.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use trueidle_agents::plan::{Ask, Target};
 use trueidle_agents::processes::is_alive;
-use trueidle_lifecycle::{Agent, Event, Process, Reach, Session, SessionId, SessionKey, text};
+use trueidle_lifecycle::{Event, Process, Reach, Session, SessionKey, text};
 use trueidle_system::family::Family;
-use trueidle_system::{Handle, ProcessTable, SystemTable, terminate, terminate_one};
+use trueidle_system::{Handle, SystemTable, terminate, terminate_one};
 
+use super::way_back::{Origin, Resume, WayBack};
 use super::{ActionError, Records, TASK_GRACE, ask_agent, ask_wrapper, unless_any_survive};
 use crate::handle::on_a_thread;
+use crate::resume::Launch;
 use crate::stream::control::Request;
-use crate::terminal::{Pane, Prompt};
-use crate::{Observer, Remote, shell, system_id};
+use crate::{Observer, Places, system_id};
 
 const AGENT_GRACE: Duration = Duration::from_secs(5);
 
@@ -27,81 +27,19 @@ pub struct Reset {
     pub key: SessionKey,
     /// `None` if only its orphans are left, or it is shared.
     agent: Option<Process>,
+    launch: Option<Launch>,
+    places: Places,
     wrapper: Option<PathBuf>,
     ask: Option<Box<dyn Ask>>,
     family: Family,
     records: Records,
 }
 
-/// How to pick a conversation up again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub struct Resume {
-    pub session: SessionId,
-    pub cwd: Option<String>,
-    /// A shell command, quoted so that it is safe to paste.
-    pub command: String,
-}
-
-/// What a Reset leaves to a person who may want the conversation back where it was.
-#[doc(hidden)]
-#[derive(Debug)]
-pub struct WayBack {
-    pub resume: Resume,
-    place: Option<Place>,
-}
-
-#[derive(Debug)]
-enum Place {
-    Here(Prompt),
-    /// That machine remembers the pane.
-    There(Remote),
-}
-
-impl From<Resume> for WayBack {
-    fn from(resume: Resume) -> Self {
-        Self { resume, place: None }
-    }
-}
-
-impl WayBack {
-    /// `remote` is `None` if it had no pane.
-    pub(crate) fn on_another_machine(resume: Resume, remote: Option<Remote>) -> Self {
-        Self { resume, place: remote.map(Place::There) }
-    }
-
-    pub(crate) fn is_on_another_machine(&self) -> bool {
-        matches!(self.place, Some(Place::There(_)))
-    }
-
-    pub fn has_a_pane(&self) -> bool {
-        self.place.is_some()
-    }
-
-    /// Types the command in the agent's pane. It is refused with a sentence that says why.
-    pub async fn take(self) -> Result<(), ActionError> {
-        let typed = match self.place {
-            Some(Place::There(remote)) => return remote.resume(self.resume.session).await,
-            Some(Place::Here(prompt)) => on_a_thread(move || prompt.run(&self.resume.command)).await?,
-            None => Err("It ran at no prompt of a tmux pane."),
-        };
-        typed.map_err(|reason| ActionError::Refused(reason.into()))
-    }
-}
-
-impl<Table: ProcessTable> Observer<Table> {
-    #[doc(hidden)]
-    pub fn resume_command(&self, agent: Agent, id: &SessionId, cwd: Option<&str>) -> Option<String> {
-        let system = self.table.system();
-        let resume = shell::line(&self.adapter_for(agent)?.resume(id), system);
-        Some(cwd.map(|cwd| shell::in_folder(cwd, &resume, system)).unwrap_or(resume))
-    }
-}
-
 impl Observer {
     pub(crate) fn resume_of(&self, session: &Session) -> Result<Resume, ActionError> {
         let agent = self.acting_adapter(session)?.about().agent;
-        let command = self.resume_command(agent, session.id(), session.cwd()).unwrap_or_default();
+        let command =
+            self.resume_command(agent, session.key(), session.id(), session.cwd()).unwrap_or_default();
         Ok(Resume { session: session.id().clone(), cwd: session.cwd().map(str::to_owned), command })
     }
 
@@ -120,12 +58,20 @@ impl Observer {
         let agent = planner.is_alive(system_id(agent)).then_some(agent);
         let target = Target::Reset { session, agent };
         let plan = planner.safe_plan(target)?;
+        let own_process = agent.filter(|_| plan.ends_agent);
+        let launch = own_process.and_then(|agent| Launch::of(session, agent, self.adapter_of(session)?));
+        let mut resume = self.resume_of(session)?;
+        if let Some(launch) = &launch {
+            resume.command = launch.command();
+        }
         Ok(Reset {
             project: text::project_name(session.cwd()),
             tasks: target.tasks().len(),
-            resume: self.resume_of(session)?,
+            resume,
+            launch,
+            places: self.places().clone(),
             key: session.key().clone(),
-            agent: agent.filter(|_| plan.ends_agent),
+            agent: own_process,
             ask: plan.ask,
             wrapper: self.wrapper_of(session),
             family: plan.family,
@@ -142,10 +88,10 @@ impl Reset {
 
     #[doc(hidden)]
     pub async fn carry_out_with_a_way_back(self) -> Result<WayBack, ActionError> {
-        let agent = self.agent;
-        let pane = on_a_thread(move || Pane::of(agent?)).await?;
+        let (agent, launch, places) = (self.agent, self.launch.clone(), self.places.clone());
+        let origin = on_a_thread(move || Origin::of(agent, launch)).await?;
         let resume = self.carry_out().await?;
-        Ok(WayBack { resume, place: on_a_thread(move || pane?.prompt().map(Place::Here)).await? })
+        on_a_thread(move || WayBack::from_origin(resume, origin, places)).await
     }
 
     /// Returns once the session's work, and its agent unless that is shared, are gone.

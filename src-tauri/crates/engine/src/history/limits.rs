@@ -7,26 +7,38 @@ use std::time::Duration;
 use trueidle_lifecycle::Time;
 use trueidle_system::files::entries;
 
-use super::{History, SHELVES, Shelf, cutoff, unless_gone};
-use crate::SettingsFile;
+use super::{History, Progress, SHELVES, Shelf, cutoff, unless_gone};
+use crate::{SettingsFile, machines, plugin};
 
 const MOST_RESTS: usize = 10_000;
 const MOST_BYTES: u64 = 50 << 20;
 const SAVING_TAKES: Duration = Duration::from_secs(1);
+/// A reply stays in a plugin's notes until every engine has had time to read it for its alert.
+pub(crate) const READING_TAKES: Duration = Duration::from_secs(5);
 /// A draft that is older was left by an engine that was killed.
 const DRAFT_TAKES: Duration = Duration::from_secs(60);
 
 impl History {
-    /// It blocks for a moment. The defaults stand in for a broken settings file, and for one that an editor
-    /// has just emptied to write it again. They may keep less than the person chose to.
+    /// It blocks for a moment. An editor may save "6" on the way to "60", so the settings are read twice.
     pub(crate) fn sweep_by_the_settings(&self) -> io::Result<()> {
         let days = || {
-            let (settings, _, is_whole) = SettingsFile::of(&self.places).load_or_last_good();
-            is_whole.then_some(settings.history.days)
+            let in_force = SettingsFile::of(&self.places).in_force();
+            in_force.may_expire.then_some(in_force.history_days)
         };
         let first = days();
         std::thread::sleep(SAVING_TAKES);
-        self.sweep(first.zip(days()).map(|(first, second)| first.max(second)), crate::now())
+        let (days, now) = (first.zip(days()).map(|(first, second)| first.max(second)), crate::now());
+        self.sweep(days, now)?;
+        match days {
+            Some(days) => self.forget_other_replies(cutoff(days, now).min(now - READING_TAKES)),
+            None => Ok(()),
+        }
+    }
+
+    /// The plugins' notes and what was last heard from other machines hold replies too.
+    fn forget_other_replies(&self, before: Time) -> io::Result<()> {
+        machines::forget_replies(&self.places, before);
+        plugin::forget_replies(&self.places, before)
     }
 
     /// With no `days`, nothing expires.
@@ -53,7 +65,10 @@ impl History {
     }
 
     pub fn clear(&self) -> io::Result<()> {
-        self.sweep(Some(0), crate::now())
+        let now = crate::now();
+        Progress::advance_all_to(&self.places, now)?;
+        self.sweep(Some(0), now)?;
+        self.forget_other_replies(now)
     }
 
     fn remove_drafts(&self, written_before: Time) -> io::Result<()> {

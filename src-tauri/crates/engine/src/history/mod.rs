@@ -2,18 +2,25 @@
 //! the same name, so no lock is needed and damage costs one entry. The folder that it is in says whether
 //! it has been seen, so a listing need not read it.
 
+mod catch_up;
 mod limits;
+mod progress;
 mod unseen;
+mod unwritten;
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use catch_up::{CatchUp, OpenSession, date_by_its_cause};
+pub(crate) use limits::READING_TAKES;
+pub(crate) use progress::Progress;
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{Finished, SessionKey, Time};
 use trueidle_system::files::{private_folder, read_small};
 pub(crate) use unseen::{Presence, Unseen};
+pub(crate) use unwritten::Unwritten;
 
 use crate::places::every_agent;
 use crate::{Places, SettingsFile};
@@ -21,6 +28,8 @@ use crate::{Places, SettingsFile};
 /// A new format gets a new folder, so that releases never misread each other.
 const FOLDER: &str = "history-v1";
 const VERSION: u32 = 1;
+/// A file system may round its times down.
+const FILE_CLOCK_LAGS: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -73,6 +82,13 @@ impl Name {
 /// Rests from before this have expired.
 fn cutoff(days: u32, now: Time) -> Time {
     if days == 0 { Time::from_millis(i64::MAX) } else { now - Duration::from_secs(86_400) * days }
+}
+
+/// Whether `entry` stands for a rest that was found late. A run that has ended is no longer known by the key that
+/// it had, so this goes by the conversation and the time.
+pub(crate) fn covers(entry: &Finished, late: &Finished) -> bool {
+    let is_within = entry.work_started_at < late.at && late.at <= entry.at;
+    entry.session == late.session && (is_within || entry.cause_at == late.cause_at)
 }
 
 /// Another process may have moved or removed it first.
@@ -130,6 +146,10 @@ impl History {
         self.make_folders()?;
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
         draft.write_all(&serde_json::to_vec(&Stored { version: VERSION, rest })?)?;
+        // An entry expires by its file's date, and one that was caught up on is older than its file.
+        draft
+            .as_file()
+            .set_modified(std::time::UNIX_EPOCH + rest.at.min(crate::now()).since(Time::default()))?;
         match draft.persist_noclobber(self.path(shelf, &name)) {
             // The alert does not wait for the disk.
             Ok(file) => _ = std::thread::Builder::new().spawn(move || file.sync_all()),
@@ -153,7 +173,7 @@ impl History {
 
     /// All that have not expired.
     pub fn read(&self, now: Time) -> Entries {
-        let cutoff = cutoff(SettingsFile::of(&self.places).load().0.history.days, now);
+        let cutoff = cutoff(SettingsFile::of(&self.places).in_force().history_days, now);
         let (mut rests, mut problems, mut damaged) = (std::collections::BTreeMap::new(), Vec::new(), 0);
         for shelf in SHELVES {
             let cannot_list = |error| format!("Cannot read {}: {error}.", self.shelf(shelf).display());
@@ -181,15 +201,38 @@ impl History {
         Entries { rests, problems }
     }
 
+    /// The entries from after that time. Older files are not opened.
+    pub(crate) fn entries_since(&self, time: Time) -> Vec<Finished> {
+        let mut rests = Vec::new();
+        for shelf in SHELVES {
+            for name in self.names(shelf).unwrap_or_default() {
+                let written_at = self.path(shelf, &name).metadata().and_then(|file| file.modified());
+                if written_at.is_ok_and(|at| Time::from(at) + FILE_CLOCK_LAGS > time) {
+                    rests.extend(self.entry(shelf, &name));
+                }
+            }
+        }
+        rests
+    }
+
+    /// Fails as [`Self::keep`] would, and keeps nothing.
+    pub fn check_writable(&self) -> io::Result<()> {
+        let folders = SHELVES.map(|shelf| self.shelf(shelf)).into_iter().chain([self.folder.clone()]);
+        for folder in folders.filter(|folder| folder.exists()) {
+            tempfile::tempfile_in(folder)?.write_all(b"{}")?;
+        }
+        Ok(())
+    }
+
     fn shelve_as_seen(&self, name: &Name) -> io::Result<()> {
         private_folder(&self.shelf(Shelf::Seen))?;
         unless_gone(fs::rename(self.path(Shelf::Unseen, name), self.path(Shelf::Seen, name)))
     }
 
-    /// The rests of one session, or of all. Returns how many that was.
-    pub fn mark_seen(&self, session: Option<&SessionKey>) -> io::Result<usize> {
+    /// The rests of the sessions that `pick` chooses. Returns how many that was.
+    pub fn mark_seen(&self, pick: impl Fn(&SessionKey) -> bool) -> io::Result<usize> {
         let mut names = self.names(Shelf::Unseen)?;
-        names.retain(|name| session.is_none_or(|key| name.key == *key));
+        names.retain(|name| pick(&name.key));
         names.iter().try_for_each(|name| self.shelve_as_seen(name)).map(|()| names.len())
     }
 

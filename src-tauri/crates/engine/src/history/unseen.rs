@@ -149,7 +149,7 @@ impl Unseen {
     /// A session's rests from before the person was there have been seen.
     fn attend(&mut self, key: &SessionKey, at: Time, now: Time) {
         // Another machine's names are dated by its own clock.
-        let may_be_earlier = |name: &&Name| name.cause_at < at || is_of_another_machine(key);
+        let may_be_earlier = |name: &&Name| name.cause_at <= at || is_of_another_machine(key);
         let earlier: Vec<_> = self.names_of(key).filter(may_be_earlier).cloned().collect();
         for name in earlier {
             if self.entry(&name).is_none_or(|rest| rest.at <= at) {

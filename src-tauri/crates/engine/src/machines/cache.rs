@@ -7,13 +7,13 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::Time;
-use trueidle_system::files::{private_folder, put_in_place};
+use trueidle_system::files::{entries, private_folder, put_in_place};
 
 use super::clock::Offset;
 use super::connection::{Heard, LONGEST_SILENCE};
 use super::protocol::News;
 use super::{Host, Lost};
-use crate::{Places, now};
+use crate::{Places, SettingsFile, now};
 
 /// The file is dated when it was last known to be true.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -25,18 +25,18 @@ pub(super) struct Known {
 
 #[derive(Clone, Debug)]
 pub(super) struct Cache {
-    runtime: PathBuf,
+    places: Places,
     name: String,
 }
 
 impl Cache {
     pub fn of(places: &Places, host: &Host) -> Self {
-        Self { runtime: places.runtime.clone(), name: host.file_name().to_owned() }
+        Self { places: places.clone(), name: host.file_name().to_owned() }
     }
 
     fn folder(&self) -> io::Result<PathBuf> {
-        let folder = self.runtime.join("machines");
-        private_folder(&self.runtime).and_then(|()| private_folder(&folder)).map(|()| folder)
+        let folder = self.places.runtime.join("machines");
+        private_folder(&self.places.runtime).and_then(|()| private_folder(&folder)).map(|()| folder)
     }
 
     fn path(&self, ending: &str) -> io::Result<PathBuf> {
@@ -85,11 +85,14 @@ impl Cache {
     pub fn note(&self, heard: &Heard) {
         match &heard.news {
             Some(news) => {
-                let news = News { alerts: Vec::new(), rests: Vec::new(), ..news.clone() };
+                let mut news = News { alerts: Vec::new(), rests: Vec::new(), ..news.clone() };
+                if SettingsFile::of(&self.places).in_force().settings.history.days == 0 {
+                    news.forget_replies();
+                }
                 self.write(&Known { news, offset: heard.offset, lost: None });
             }
             None => {
-                let path = self.runtime.join(format!("machines/{}.json", self.name));
+                let path = self.places.runtime.join(format!("machines/{}.json", self.name));
                 _ = File::options().write(true).open(path).and_then(|it| it.set_modified(SystemTime::now()));
             }
         }
@@ -118,5 +121,22 @@ impl Cache {
             put_in_place(draft, &self.path("json")?)
         };
         _ = write();
+    }
+}
+
+/// Takes the replies out of what was last heard before that time.
+pub(crate) fn forget_replies(places: &Places, before: Time) {
+    for path in entries(&places.runtime.join("machines")) {
+        let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")) else {
+            continue;
+        };
+        let cache = Cache { places: places.clone(), name: name.to_owned() };
+        let heard_at =
+            path.metadata().and_then(|file| file.modified()).ok().filter(|at| Time::from(*at) <= before);
+        if let Some((heard_at, mut known)) = heard_at.zip(cache.read()) {
+            known.news.forget_replies();
+            cache.write(&known);
+            _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(heard_at));
+        }
     }
 }

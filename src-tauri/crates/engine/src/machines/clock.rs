@@ -19,6 +19,10 @@ impl Offset {
         Time::from_millis(there.as_millis().saturating_sub(self.0))
     }
 
+    pub fn there(self, here: Time) -> Time {
+        Time::from_millis(here.as_millis().saturating_add(self.0))
+    }
+
     pub fn shift<'a>(self, times: impl IntoIterator<Item = &'a mut Time>) {
         times.into_iter().for_each(|time| *time = self.here(*time));
     }

@@ -71,8 +71,11 @@ impl Connection {
             replies: BTreeMap::new(),
             sent: 0,
         };
+        // Beats alone must not keep a login going for ever.
+        let deadline = Instant::now() + LONGEST_LOGIN;
         loop {
-            let heard = connection.next().await?;
+            let heard = timeout_at(deadline, connection.next()).await;
+            let heard = heard.map_err(|_| LinkError::Silent(LONGEST_LOGIN.as_secs()))??;
             if heard.news.is_some() {
                 return Ok((connection, heard));
             }

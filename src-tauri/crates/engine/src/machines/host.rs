@@ -81,7 +81,7 @@ impl Host {
         &self.name
     }
 
-    pub(super) fn file_name(&self) -> &str {
+    pub(crate) fn file_name(&self) -> &str {
         &self.file_name
     }
 

@@ -1,25 +1,33 @@
 //! A task for each machine, which keeps a connection to it and tells the engine what it hears.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
+use trueidle_lifecycle::{Finished, Time};
 
 use super::cache::Cache;
 use super::connection::{Connection, Heard};
 use super::{Host, LinkError, Lost, Remote};
-use crate::{Places, now};
+use crate::history::Progress;
+use crate::{ActionError, Places, now};
 
 /// A link that lasts this long has mended whatever was wrong before it.
 const STEADY: Duration = Duration::from_secs(10);
 /// A machine that talks faster than the engine listens waits for it.
 const MOST_WAITING: usize = 4;
+const MOST_HELD_BACK: usize = 256;
+/// A rest is told within this of the record that caused it.
+pub(super) const TELLING_TAKES: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub(crate) enum LinkEvent {
     Connected(Remote, Heard),
     Heard(Heard),
+    /// What finished there while we were not listening. It is an error if that machine could not say.
+    Missed(Result<Vec<Finished>, ActionError>),
     Lost(Lost),
 }
 
@@ -45,7 +53,7 @@ impl Links {
         while self.tasks.try_join_next().is_some() {}
         for host in hosts {
             if !self.by_host.contains_key(host) {
-                let task = self.tasks.spawn(keep(host.clone(), Cache::of(places, host), self.sender.clone()));
+                let task = self.tasks.spawn(Link::new(host, places, &self.sender).keep());
                 self.by_host.insert(host.clone(), task);
             }
         }
@@ -56,54 +64,94 @@ impl Links {
     }
 }
 
-async fn keep(host: Host, cache: Cache, events: Events) {
-    let (mut heard_at, mut troubled_since, mut told) = (now(), Instant::now(), None);
-    loop {
-        let error = match Connection::open(&host).await {
-            Err(error) => error,
-            Ok((connection, first)) => {
-                let began = Instant::now();
-                let error = listen(&host, connection, first, &cache, &events, &mut heard_at).await;
-                troubled_since = if began.elapsed() >= STEADY { Instant::now() } else { troubled_since };
-                told = None;
-                error
-            }
-        };
-        let cause = error.to_string();
-        if told.as_ref() != Some(&cause) {
-            tracing::warn!("{host} is disconnected. {cause}");
-            cache.note_loss(told.insert(cause.clone()));
-            _ = events.send((host.clone(), LinkEvent::Lost(Lost { since: heard_at, cause }))).await;
-        }
-        tokio::time::sleep(pause(&error, troubled_since.elapsed())).await;
-    }
+struct Link {
+    host: Host,
+    cache: Cache,
+    progress: Progress,
+    events: Events,
+    /// `None` until the first connection.
+    heard_at: Option<Time>,
 }
 
-async fn listen(
-    host: &Host,
-    mut connection: Connection,
-    first: Heard,
-    cache: &Cache,
-    events: &Events,
-    heard_at: &mut trueidle_lifecycle::Time,
-) -> LinkError {
-    let (mut offset, mut has_beaten) = (first.offset, false);
-    cache.note(&first);
-    let _live = cache.hold_live();
-    *heard_at = now();
-    _ = events.send((host.clone(), LinkEvent::Connected(connection.remote.clone(), first))).await;
-    loop {
-        let heard = match connection.next().await {
-            Ok(heard) => heard,
-            Err(error) => return error,
-        };
-        *heard_at = now();
-        cache.note(&heard);
-        // Only the first beat decides anything, so the engine sleeps through the others.
-        if heard.news.is_some() || !std::mem::replace(&mut has_beaten, true) || heard.offset != offset {
-            offset = heard.offset;
-            _ = events.send((host.clone(), LinkEvent::Heard(heard))).await;
+impl Link {
+    fn new(host: &Host, places: &Places, events: &Events) -> Self {
+        let (cache, progress) = (Cache::of(places, host), Progress::of(places, Some(host)));
+        Self { host: host.clone(), cache, progress, events: events.clone(), heard_at: None }
+    }
+
+    async fn tell(&self, event: LinkEvent) {
+        _ = self.events.send((self.host.clone(), event)).await;
+    }
+
+    async fn keep(mut self) {
+        let (started_at, mut troubled_since, mut told) = (now(), Instant::now(), None);
+        self.progress.read_or_begin(started_at);
+        loop {
+            let error = match Connection::open(&self.host).await {
+                Err(error) => error,
+                Ok((connection, first)) => {
+                    let began = Instant::now();
+                    let Err(error) = self.listen(connection, first).await;
+                    troubled_since = if began.elapsed() >= STEADY { Instant::now() } else { troubled_since };
+                    told = None;
+                    error
+                }
+            };
+            let cause = error.to_string();
+            if told.as_ref() != Some(&cause) {
+                tracing::warn!("{} is disconnected. {cause}", self.host);
+                self.cache.note_loss(told.insert(cause.clone()));
+                self.tell(LinkEvent::Lost(Lost { since: self.heard_at.unwrap_or(started_at), cause })).await;
+            }
+            tokio::time::sleep(pause(&error, troubled_since.elapsed())).await;
         }
+    }
+
+    async fn listen(&mut self, mut connection: Connection, first: Heard) -> Result<Infallible, LinkError> {
+        let (mut offset, mut has_beaten) = (first.offset, false);
+        let mut waiting = self.ask_what_was_missed(&mut connection, &first).await?;
+        self.cache.note(&first);
+        let _live = self.cache.hold_live();
+        self.heard_at = Some(now());
+        self.tell(LinkEvent::Connected(connection.remote.clone(), first)).await;
+        loop {
+            let heard = match waiting.pop_front() {
+                Some(heard) => heard,
+                None => connection.next().await?,
+            };
+            self.heard_at = Some(now());
+            self.cache.note(&heard);
+            // Only the first beat decides anything, so the engine sleeps through the others.
+            if heard.news.is_some() || !std::mem::replace(&mut has_beaten, true) || heard.offset != offset {
+                offset = heard.offset;
+                self.tell(LinkEvent::Heard(heard)).await;
+            }
+        }
+    }
+
+    /// A first listing does not wait for the answer. After a lost link it must, since the answer says what became
+    /// of the sessions that have gone. Returns what was heard meanwhile.
+    async fn ask_what_was_missed(
+        &self,
+        connection: &mut Connection,
+        first: &Heard,
+    ) -> Result<VecDeque<Heard>, LinkError> {
+        // Another engine may have caught up already, and this one must still learn how its sessions ended.
+        let complete_until = self.progress.read_or_begin(now());
+        let since = self.heard_at.map_or(complete_until, |at| complete_until.min(at - TELLING_TAKES));
+        let (remote, since) = (connection.remote.clone(), first.offset.there(since));
+        let (host, events) = (self.host.clone(), self.events.clone());
+        let mut asking = tokio::spawn(async move {
+            _ = events.send((host, LinkEvent::Missed(remote.rests_since(since).await))).await;
+        });
+        let mut heard = VecDeque::new();
+        while self.heard_at.is_some() && heard.len() < MOST_HELD_BACK {
+            tokio::select! {
+                _ = &mut asking => break,
+                next = connection.next() => heard.push_back(next?),
+            }
+        }
+        Ok(heard)
     }
 }
 

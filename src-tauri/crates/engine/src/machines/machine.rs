@@ -11,7 +11,7 @@ use trueidle_lifecycle::{
 use super::cache::Known;
 use super::clock::Offset;
 use super::connection::Heard;
-use super::links::LinkEvent;
+use super::links::{LinkEvent, TELLING_TAKES};
 use super::missed::{Missed, Tale};
 use super::protocol::{News, Report};
 use super::remote::disconnected;
@@ -20,7 +20,7 @@ use super::{Host, Remote};
 const LABEL_CHARACTERS: usize = 160;
 /// A clock that is out by less counts as right.
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
-/// Each alert costs a thread, and each rest a file.
+/// Each alert costs a thread. The rests of those that are dropped still reach the history.
 const MOST_IN_A_MINUTE: usize = 300;
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -48,14 +48,37 @@ pub(super) struct Machine {
     /// What fell after this, in a session that we did not know, is news.
     unheard_since: Time,
     missed: Missed,
-    /// When the present minute began, and how many alerts and rests it has brought.
+    /// When it last sent news.
+    heard_at: Time,
+    /// It has said what finished before this link began.
+    has_reported: bool,
+    /// When the present minute began, and how many alerts it has brought.
     told: (Time, usize),
+}
+
+/// What an event brings, still in that machine's terms.
+#[derive(Default)]
+pub(super) struct Brought {
+    pub alerts: Vec<Alert>,
+    pub rests: Vec<Finished>,
+    /// Those from before this link, which the history may have already.
+    pub missed_rests: Vec<Finished>,
 }
 
 impl Machine {
     pub fn new(host: Host, now: Time) -> Self {
         let (news, offset, missed) = Default::default();
-        Self { host, link: Link::Connecting, news, offset, unheard_since: now, missed, told: (now, 0) }
+        Self {
+            host,
+            link: Link::Connecting,
+            news,
+            offset,
+            unheard_since: now,
+            missed,
+            heard_at: now,
+            has_reported: false,
+            told: (now, 0),
+        }
     }
 
     pub fn as_known(host: Host, known: Option<Known>, now: Time) -> Self {
@@ -63,42 +86,70 @@ impl Machine {
         Self { link: lost.map_or(Link::Connected(None), Link::Lost), news, offset, ..Self::new(host, now) }
     }
 
-    /// Returns the alerts and rests that it brings, still in that machine's terms.
-    pub fn take_in(&mut self, event: LinkEvent, now: Time) -> (Vec<Alert>, Vec<Finished>) {
-        let (Heard { at, offset, news }, mut tales) = match event {
+    pub fn take_in(&mut self, event: LinkEvent, now: Time) -> Brought {
+        let mut brought = Brought::default();
+        let mut tales = Vec::new();
+        match event {
             LinkEvent::Lost(lost) => {
                 if matches!(self.link, Link::Connected(_)) {
                     self.unheard_since = lost.since - CLOCK_SLACK;
                 }
-                self.link = Link::Lost(lost);
-                return Default::default();
+                (self.link, self.has_reported) = (Link::Lost(lost), false);
+            }
+            LinkEvent::Missed(reported) => {
+                self.has_reported = reported.is_ok();
+                self.missed.report(reported.unwrap_or_default());
             }
             LinkEvent::Connected(remote, heard) => {
                 self.link = Link::Connected(Some(remote));
-                let is_recent = |time| heard.offset.here(time) > self.unheard_since;
-                let missed =
-                    heard.news.as_ref().map(|news| self.missed.compare(&self.news.sessions, news, is_recent));
-                (heard, missed.unwrap_or_default())
+                if let Some(news) = &heard.news {
+                    let is_recent = |time| heard.offset.here(time) > self.unheard_since;
+                    tales = self.missed.compare(&self.news.sessions, news, is_recent);
+                }
+                tales.extend(self.hear(heard, now));
             }
-            LinkEvent::Heard(heard) => (heard, Vec::new()),
-        };
-        self.offset = offset;
-        news.into_iter().for_each(|news| self.news = news);
-        tales.extend(self.missed.confirm(&self.news, at));
-        let (mut alerts, mut rests) =
+            LinkEvent::Heard(heard) => tales = self.hear(heard, now),
+        }
+        if !matches!(self.link, Link::Connected(_)) {
+            return brought;
+        }
+        (brought.alerts, brought.rests) =
             (std::mem::take(&mut self.news.alerts), std::mem::take(&mut self.news.rests));
         for Tale { alert, rest } in tales {
-            alerts.push(alert);
-            rests.extend(rest);
+            brought.alerts.push(alert);
+            brought.rests.extend(rest);
         }
+        let is_recent = |time| self.offset.here(time) > self.unheard_since;
+        let (alerts, missed_rests) = self.missed.take_reported(&self.news, is_recent);
+        brought.alerts.extend(alerts);
+        brought.missed_rests = missed_rests;
+        self.limit(&mut brought.alerts, now);
+        brought
+    }
+
+    /// Returns the missed rests that have now lasted.
+    fn hear(&mut self, Heard { at, offset, news }: Heard, now: Time) -> Vec<Tale> {
+        (self.offset, self.heard_at) = (offset, now);
+        if let Some(news) = news {
+            self.news = news;
+        }
+        self.missed.confirm(&self.news, at)
+    }
+
+    fn limit(&mut self, alerts: &mut Vec<Alert>, now: Time) {
         if now.since(self.told.0) >= MINUTE || now < self.told.0 {
             self.told = (now, 0);
         }
         let room = MOST_IN_A_MINUTE.saturating_sub(self.told.1);
-        self.told.1 += alerts.len().max(rests.len());
+        self.told.1 += alerts.len();
         alerts.truncate(room);
-        rests.truncate(room);
-        (alerts, rests)
+    }
+
+    /// Up to when every rest of its has been handed on.
+    pub fn complete_until(&self) -> Option<Time> {
+        let is_complete =
+            self.has_reported && matches!(self.link, Link::Connected(_)) && !self.missed.is_unsure();
+        is_complete.then(|| self.heard_at - TELLING_TAKES)
     }
 
     pub fn lost(&self) -> Option<&Lost> {
@@ -124,7 +175,7 @@ impl Machine {
             return vec![format!("{host} is disconnected since {}. {cause}", on_the_clock(*since, now))];
         }
         let flood = (self.told.1 > MOST_IN_A_MINUTE).then(|| {
-            format!("{host} sent over {MOST_IN_A_MINUTE} alerts in a minute, and the others were dropped.")
+            format!("{host} sent over {MOST_IN_A_MINUTE} alerts in a minute, and the others are only in the history.")
         });
         self.news.problems.iter().map(|it| format!("On {host}: {}", one_line(it, 500))).chain(flood).collect()
     }

@@ -8,7 +8,7 @@ use trueidle_lifecycle::{
 };
 
 use super::links::LinkEvent;
-use super::machine::{Link, Machine};
+use super::machine::{Brought, Link, Machine};
 use super::protocol::Report;
 use super::remote::disconnected;
 use super::{Host, Remote, Survey};
@@ -33,6 +33,7 @@ pub(crate) struct Merger {
     told: VecDeque<Told>,
     alerts: Vec<Alert>,
     rests: Vec<Finished>,
+    missed_rests: Vec<Finished>,
 }
 
 /// One machine's word of a session.
@@ -63,7 +64,8 @@ impl Merger {
 
     pub fn take_in(&mut self, host: &Host, event: LinkEvent, now: Time) {
         let Some(machine) = self.machines.iter_mut().find(|machine| machine.host == *host) else { return };
-        let (alerts, rests) = machine.take_in(event, now);
+        let Brought { alerts, rests, missed_rests } = machine.take_in(event, now);
+        self.missed_rests.extend(missed_rests.into_iter().map(|rest| machine.rest_here(rest)));
         let mut is_new = |key: &SessionKey, id: &SessionId, kind, cause_at| {
             let told = (key.clone(), id.clone(), kind, cause_at);
             let is_new = !self.told.contains(&told);
@@ -75,6 +77,18 @@ impl Merger {
         self.alerts.extend(alerts.map(|alert| machine.alert_here(alert)));
         let rests = rests.into_iter().filter(|it| is_new(&it.key, &it.session, None, it.cause_at));
         self.rests.extend(rests.map(|rest| machine.rest_here(rest)));
+    }
+
+    /// What finished on the machines before their links began, since the last call.
+    pub fn take_missed_rests(&mut self) -> Vec<Finished> {
+        let mut rests = std::mem::take(&mut self.missed_rests);
+        rests.retain(|rest| !self.doubles.contains(&rest.key));
+        rests
+    }
+
+    /// The machines whose rests have all been handed on, and up to when.
+    pub fn complete_until(&self) -> impl Iterator<Item = (&Host, Time)> {
+        self.machines.iter().filter_map(|machine| Some((&machine.host, machine.complete_until()?)))
     }
 
     /// Adds what the machines have brought to this one's alerts and rests.

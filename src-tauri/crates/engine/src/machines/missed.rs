@@ -1,4 +1,5 @@
-//! What happened on a machine while nothing of ours ran there. Its sessions from before and after are compared.
+//! What happened on a machine while nothing of ours ran there. Its sessions from before and after are compared,
+//! and the rests that it reports say what became of those that have gone.
 
 use trueidle_lifecycle::{Alert, AlertKind, Finished, Rest, RestKind, SessionState, Time};
 
@@ -15,6 +16,8 @@ pub(super) struct Tale {
 pub(super) struct Missed {
     /// An agent looks idle for a moment before each wake, and a new link may have come in that moment.
     unsure: Vec<Tale>,
+    /// The rests that the machine has reported, until they have been looked through.
+    reported: Vec<Finished>,
 }
 
 impl Missed {
@@ -29,7 +32,9 @@ impl Missed {
         let has_ended = |report: &Report| report.view.state == SessionState::Ended;
         for was in before.iter().filter(|was| !was.view.at_rest && !has_ended(was) && !was.is_nested) {
             let is = after.sessions.iter().find(|is| is.view.key == was.view.key);
-            tales.extend(is.is_none_or(has_ended).then(|| ended(was, after.at)));
+            if is.is_none_or(has_ended) {
+                tales.extend(self.end_of(was, after.at));
+            }
         }
         for is in after.sessions.iter().filter(|is| !is.is_nested && !has_ended(is)) {
             let was = before.iter().find(|was| was.view.key == is.view.key);
@@ -44,6 +49,52 @@ impl Missed {
             tales.extend(alarms(was, is, after.at, &is_recent).map(|alert| Tale { alert, rest: None }));
         }
         tales
+    }
+
+    pub fn is_unsure(&self) -> bool {
+        !self.unsure.is_empty()
+    }
+
+    pub fn report(&mut self, rests: Vec<Finished>) {
+        self.reported = rests;
+    }
+
+    /// How a session that was at work has ended. `None` if the person stopped it.
+    fn end_of(&mut self, was: &Report, now: Time) -> Option<Tale> {
+        let began = was.view.turn_started_at.max(was.typed_at).unwrap_or(was.started_at);
+        let is_its = |rest: &Finished| rest.session == was.view.id && rest.at >= began && !rest.routine;
+        let Some(index) = self.reported.iter().rposition(is_its) else { return Some(ended(was, now)) };
+        // That machine may no longer know the key under which the session was listed here.
+        let rest = &mut self.reported[index];
+        (rest.key, rest.label) = (was.view.key.clone(), was.view.label.clone());
+        Some(Tale { alert: alert_of(rest)?, rest: None })
+    }
+
+    /// The reported rests, and the alerts of the runs that began and ended while we were not listening.
+    pub fn take_reported(
+        &mut self,
+        news: &News,
+        is_recent: impl Fn(Time) -> bool,
+    ) -> (Vec<Alert>, Vec<Finished>) {
+        let (mut alerts, mut rests) = (Vec::new(), Vec::new());
+        for rest in std::mem::take(&mut self.reported) {
+            let is_its_tale =
+                |tale: &&mut Tale| tale.alert.key == rest.key && tale.alert.cause_at == rest.cause_at;
+            if let Some(tale) = self.unsure.iter_mut().find(is_its_tale) {
+                tale.rest = Some(rest);
+                continue;
+            }
+            let is_listed = news
+                .sessions
+                .iter()
+                .any(|report| report.view.id == rest.session && report.view.state != SessionState::Ended);
+            if rest.unseen && !is_listed && is_recent(rest.work_started_at) {
+                alerts.retain(|earlier: &Alert| earlier.session != rest.session);
+                alerts.extend(alert_of(&rest));
+            }
+            rests.push(rest);
+        }
+        (alerts, rests)
     }
 
     /// The rests that have lasted. `news` is the latest, and was still true at `at`.
@@ -73,6 +124,31 @@ fn alert(report: &Report, kind: AlertKind, text: Option<String>, at: Time, cause
         headline: String::new(),
         held_by: Vec::new(),
     }
+}
+
+fn alert_of(rest: &Finished) -> Option<Alert> {
+    let kind = match rest.kind {
+        RestKind::Done => AlertKind::Done,
+        RestKind::Failed => AlertKind::Failed,
+        RestKind::Unfinished => AlertKind::Unfinished,
+        RestKind::Stalled => AlertKind::Stalled,
+        RestKind::Stopped => return None,
+    };
+    Some(Alert {
+        kind,
+        at: rest.at,
+        session: rest.session.clone(),
+        text: rest.text.clone(),
+        key: rest.key.clone(),
+        cwd: rest.cwd.clone(),
+        title: rest.title.clone(),
+        work_started_at: Some(rest.work_started_at),
+        cause_at: rest.cause_at,
+        label: rest.label.clone(),
+        machine: None,
+        headline: String::new(),
+        held_by: Vec::new(),
+    })
 }
 
 fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> Tale {

@@ -9,6 +9,7 @@
 mod cache;
 mod clock;
 mod connection;
+mod fitting;
 mod host;
 mod links;
 mod machine;
@@ -21,6 +22,7 @@ mod serve;
 mod ssh;
 mod survey;
 
+pub(crate) use cache::forget_replies;
 pub(crate) use host::is_of_another_machine;
 pub use host::{Host, NotAHost};
 pub(crate) use links::Links;

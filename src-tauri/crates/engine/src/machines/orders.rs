@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 use trueidle_lifecycle::{SessionId, SessionKey, TaskRef, Time};
 
+use super::fitting::first_page;
 use crate::handle::on_a_thread;
 use crate::stream::lock;
-use crate::{ActionError, Engine, Ignore, Observer, Places, Scope, TaskDetails, WayBack, plugin};
+use crate::{ActionError, Engine, Ignore, Observer, Scope, TaskDetails, WayBack};
 
 /// At six bytes of JSON for each, it still fits in a line.
 pub(super) const MOST_OUTPUT_BYTES: u64 = 512 << 10;
@@ -44,13 +45,16 @@ pub(super) enum Order {
     PastOutput(TaskRef),
     Recap(SessionKey),
     Errand(TaskRef),
-    InstallPlugin,
+    InstallPluginFor(SessionKey),
+    /// What finished between that time, on its own clock, and the start of this link.
+    RestsSince(Time),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct AfterReset {
     pub resume: crate::Resume,
     pub has_a_pane: bool,
+    pub refusal: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -75,14 +79,14 @@ pub struct Printed {
 
 pub(super) struct Executor {
     pub engine: Engine,
-    pub places: Places,
     pub way_back: Mutex<Option<WayBack>>,
 }
 
 impl Executor {
     pub async fn carry_out(&self, order: Value) -> anyhow::Result<Value> {
-        let order =
-            Order::deserialize(order).ok().context("The TrueIdle there is too old for that. Update it.")?;
+        let order = Order::deserialize(order)
+            .ok()
+            .context("The TrueIdle there does not know that request. Update the older of the two.")?;
         let engine = &self.engine;
         Ok(match order {
             Order::Stop(task) => to_value(engine.stop_task(task).await?),
@@ -111,9 +115,10 @@ impl Executor {
             Order::PastOutput(task) => to_value(engine.past_output(task).await?),
             Order::Recap(session) => to_value(engine.recap(session).await?),
             Order::Errand(task) => to_value(engine.errand(task).await?),
-            Order::InstallPlugin => {
-                let places = self.places.clone();
-                to_value(on_a_thread(move || plugin::install(&places)).await??)
+            Order::InstallPluginFor(session) => to_value(engine.install_plugin_for(session).await?),
+            Order::RestsSince(since) => {
+                let find = engine.ask(move |observer| anyhow::Ok(observer.plan_rests_since(since))).await?;
+                to_value(first_page(on_a_thread(find).await?))
             }
         }?)
     }
@@ -123,7 +128,11 @@ impl Executor {
             true => self.engine.reset_with_a_way_back(session).await?,
             false => self.engine.reset_session(session).await?.into(),
         };
-        let after = AfterReset { resume: way_back.resume.clone(), has_a_pane: way_back.has_a_pane() };
+        let after = AfterReset {
+            resume: way_back.resume.clone(),
+            has_a_pane: way_back.has_a_pane(),
+            refusal: way_back.refusal().map(str::to_owned),
+        };
         *lock(&self.way_back) = Some(way_back);
         Ok(after)
     }

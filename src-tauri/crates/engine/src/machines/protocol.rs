@@ -19,7 +19,10 @@ pub(super) const BEAT_INTERVAL: Duration = Duration::from_secs(5);
 pub(super) const SURE_AFTER: Duration = Duration::from_secs(2);
 /// How each message begins, which tells it from what a login script prints.
 const MARK: &str = "{\"trueidle\":";
-const LONGEST_TEXT: usize = 4096;
+pub(super) const LONGEST_TEXT: usize = 4096;
+/// In bytes, the most that a whole reply can take.
+pub(super) const LONGEST_REPLY: usize = 128 << 10;
+const REPLY_FIELDS: [&str; 3] = ["reply", "prompt_reply", "last_reply"];
 const MOST_PROBLEMS: usize = 10;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -88,13 +91,7 @@ pub(crate) struct Report {
 
 impl Message {
     pub fn encode(&self) -> serde_json::Result<String> {
-        let mut line = serde_json::to_string(self)?;
-        if matches!(self, Self::News(_)) && line.len() > LONGEST_TEXT {
-            let mut fields = serde_json::to_value(self)?;
-            tame(&mut fields);
-            line = serde_json::to_string(&Self::deserialize(fields)?)?;
-        }
-        Ok(line + "\n")
+        Ok(serde_json::to_string(self)? + "\n")
     }
 
     /// `None` for a line that is not ours.
@@ -108,10 +105,38 @@ impl Message {
     }
 }
 
+/// What finished on a machine before a link to it began, oldest first.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct PastRests {
+    pub rests: Vec<Finished>,
+    /// The later ones did not fit in this answer.
+    pub has_more: bool,
+}
+
+impl PastRests {
+    pub fn read(mut fields: Value) -> Option<Self> {
+        tame(&mut fields, LONGEST_TEXT, LONGEST_REPLY);
+        let rests = readable(fields.get_mut("rests")?, |rest: &Finished| &rest.key, &mut 0);
+        Some(Self { rests, has_more: fields["has_more"] == true })
+    }
+}
+
 impl News {
+    pub(super) fn forget_replies(&mut self) {
+        for Report { view, .. } in &mut self.sessions {
+            (view.last_reply, view.prompt_reply) = (None, None);
+            if let Some(rest) = &mut view.last_rest {
+                rest.text = None;
+            }
+            for firing in view.tasks.iter_mut().filter_map(|task| task.last_firing.as_mut()) {
+                firing.reply = None;
+            }
+        }
+    }
+
     /// A newer release may know an agent or a kind that we do not. That costs only the entry it is in.
     fn read(mut fields: Value) -> serde_json::Result<Self> {
-        tame(&mut fields);
+        tame(&mut fields, LONGEST_TEXT, LONGEST_REPLY);
         let mut skipped = 0;
         let sessions = readable(&mut fields["sessions"], |it: &Report| &it.view.key, &mut skipped);
         let alerts = readable(&mut fields["alerts"], |it: &Alert| &it.key, &mut skipped);
@@ -147,14 +172,26 @@ fn readable<T: DeserializeOwned>(
 }
 
 /// Clips each text, and takes out what could steer a terminal.
-fn tame(value: &mut Value) {
+pub(super) fn tame(value: &mut Value, longest_text: usize, longest_reply: usize) {
     match value {
         Value::String(text) => {
             text.retain(|c| matches!(c, '\n' | '\t') || !(c.is_control() || is_bidi_control(c)));
-            text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+            if text.len() > longest_text {
+                text.truncate(text.floor_char_boundary(longest_text - '…'.len_utf8()));
+                text.push('…');
+            }
         }
-        Value::Array(entries) => entries.iter_mut().for_each(tame),
-        Value::Object(fields) => fields.values_mut().for_each(tame),
+        Value::Array(entries) => {
+            for entry in entries {
+                tame(entry, longest_text, longest_reply);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                let is_a_reply = REPLY_FIELDS.contains(&name.as_str());
+                tame(field, if is_a_reply { longest_reply } else { longest_text }, longest_reply);
+            }
+        }
         _ => {}
     }
 }

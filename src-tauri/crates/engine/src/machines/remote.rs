@@ -7,17 +7,19 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use trueidle_agents::recap::{Errand, Recap};
 use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::{SessionId, SessionKey, TaskRef};
+use trueidle_lifecycle::{Finished, SessionId, SessionKey, TaskRef, Time};
 use trueidle_system::System;
 
 use super::Host;
 use super::connection::Connection;
 use super::orders::{AfterReset, Details, Order, Printed};
-use super::protocol::Objection;
+use super::protocol::{Objection, PastRests};
 use crate::output::as_text;
-use crate::{ActionError, Ignore, Miss, Resume, Scope, TaskDetails, WayBack, now};
+use crate::{ActionError, Ignore, Miss, Resume, Resumed, Scope, TaskDetails, WayBack, now};
 
 const LONGEST_ORDER: Duration = Duration::from_secs(60);
+/// The history holds no more.
+const MOST_PAST_RESTS: usize = 10_000;
 
 pub(super) type Reply = oneshot::Sender<Result<Value, Objection>>;
 type Outcome<T> = Result<T, ActionError>;
@@ -94,13 +96,17 @@ impl Remote {
 
     pub async fn reset(&self, key: &SessionKey, with_a_way_back: bool) -> Outcome<WayBack> {
         let order = Order::Reset { session: self.session(key)?, with_a_way_back };
-        let AfterReset { resume, has_a_pane } = self.ask("session", order).await?;
+        let AfterReset { resume, has_a_pane, refusal } = self.ask("session", order).await?;
         let resume = Resume { command: self.host.command_here(&resume.command), ..resume };
-        Ok(WayBack::on_another_machine(resume, has_a_pane.then(|| self.clone())))
+        let remote =
+            if has_a_pane { Ok(self.clone()) } else { Err(refusal.map(|reason| one_line(&reason, 300))) };
+        Ok(WayBack::on_another_machine(resume, remote))
     }
 
-    pub(crate) async fn resume(&self, session: SessionId) -> Outcome<()> {
-        self.ask("session", Order::Resume(session)).await
+    pub(crate) async fn resume(&self, session: SessionId) -> Outcome<Resumed> {
+        // Release 0.2.0 answers as soon as it has typed the command.
+        let resumed: Option<Resumed> = self.ask("session", Order::Resume(session)).await?;
+        Ok(resumed.unwrap_or(Resumed::Started))
     }
 
     /// Returns the task's name. A rule goes into that machine's settings.
@@ -158,7 +164,22 @@ impl Remote {
         self.ask("task", Order::Errand(self.task(target)?)).await
     }
 
-    pub async fn install_plugin(&self) -> Outcome<()> {
-        self.ask("session", Order::InstallPlugin).await
+    /// What finished there between `since` and the start of this link, in that machine's terms.
+    pub(super) async fn rests_since(&self, mut since: Time) -> Outcome<Vec<Finished>> {
+        let mut all = Vec::new();
+        loop {
+            let page =
+                PastRests::read(self.ask("session", Order::RestsSince(since)).await?).unwrap_or_default();
+            let next = page.rests.last().map(|rest| rest.at).filter(|at| page.has_more && *at > since);
+            all.extend(page.rests);
+            match next {
+                Some(next) if all.len() < MOST_PAST_RESTS => since = next,
+                _ => return Ok(all),
+            }
+        }
+    }
+
+    pub async fn install_plugin_for(&self, key: &SessionKey) -> Outcome<()> {
+        self.ask("session", Order::InstallPluginFor(self.session(key)?)).await
     }
 }

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use trueidle_lifecycle::{Alert, EndedTask, Reach, Session, SessionView, Setback, Snapshot};
 
+use super::fitting::fit;
 use super::orders::Executor;
 use super::protocol::{BEAT_INTERVAL, Message, News, Objection, Report, Request, SURE_AFTER, VERSION};
 use crate::runtime::Role;
@@ -36,8 +37,8 @@ pub async fn serve(places: Places) -> io::Result<()> {
     let publish = move |observer: &mut Observer, snapshot, alerts| {
         for_the_engine.add(observer, snapshot, alerts, &mut latest);
     };
-    let (engine, task) = Engine::in_role(trueidle_agents::all(), places.clone(), Role::Serving, publish);
-    let executor = Arc::new(Executor { engine, places, way_back: Mutex::default() });
+    let (engine, task) = Engine::in_role(trueidle_agents::all(), places, Role::Serving, publish);
+    let executor = Arc::new(Executor { engine, way_back: Mutex::default() });
     let mut orders = JoinSet::new();
     let mut engine = tokio::spawn(task);
     let ended = tokio::select! {
@@ -72,7 +73,10 @@ async fn converse(
                 }
                 let at = now();
                 next_beat.get_or_insert(Instant::now() + SURE_AFTER + std::time::Duration::from_millis(50));
-                Message::News(News { at, ..news })
+                for news in fit(News { at, ..news })? {
+                    send(output, &Message::News(news)).await?;
+                }
+                continue;
             }
             () = sleep_until(next_beat.unwrap_or_else(Instant::now)), if next_beat.is_some() => {
                 next_beat = Some(Instant::now() + BEAT_INTERVAL);
@@ -161,7 +165,7 @@ fn report(observer: &Observer, session: &Session, view: SessionView) -> Report {
         is_headless: identity.headless,
         is_proved: matches!(identity.reach, Reach::Local(_)),
         has_helper: view.has_helper,
-        resume: observer.resume_command(view.agent, &view.id, session.cwd()),
+        resume: observer.resume_command(view.agent, &view.key, &view.id, session.cwd()),
         setbacks: view.setbacks.iter().map(ended).collect(),
         view,
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::cache::{Cache, Known};
 use super::connection::Connection;
 use super::{Host, LinkError};
+use crate::history::Progress;
 use crate::{Places, SettingsFile};
 
 /// With the rest of the command, that is within 2 s.
@@ -33,6 +34,9 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// The cause that is given for a machine which a brief look could not wait for.
+    pub const TOO_SLOW: &str = "It did not answer within 2 s.";
+
     pub fn start(places: &Places, effort: Effort) -> Self {
         let hosts = Host::all_of(&SettingsFile::of(places).load().0.machines);
         let caches: Vec<_> = hosts.iter().map(|host| (host.clone(), Cache::of(places, host))).collect();
@@ -70,7 +74,7 @@ async fn ask(host: Host, cache: Cache, effort: Effort) -> Option<Known> {
             Known { news: heard.news.unwrap_or_default(), offset: heard.offset, lost: None }
         }
         Ok(Err(error)) => cache.note_loss(&error.to_string()),
-        Err(_) => cache.note_loss("It did not answer within 2 s."),
+        Err(_) => cache.note_loss(Survey::TOO_SLOW),
     })
 }
 
@@ -85,5 +89,6 @@ impl Host {
     /// Drops what was last heard from it.
     pub fn forget(&self, places: &Places) {
         Cache::of(places, self).remove();
+        Progress::of(places, Some(self)).forget();
     }
 }

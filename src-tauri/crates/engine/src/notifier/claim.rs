@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use trueidle_system::files::private_folder;
 
-const CLAIM_IS_KEPT: Duration = Duration::from_secs(3600);
+const CLAIM_IS_KEPT: Duration = Duration::from_secs(2 * 3600);
 /// A process that takes longer has been suspended, or hangs.
 const LONGEST_TURN: Duration = Duration::from_secs(30);
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);

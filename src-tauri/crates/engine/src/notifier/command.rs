@@ -112,8 +112,8 @@ impl CommandFailure {
     }
 
     pub fn problem(&self) -> Option<String> {
-        self.last
-            .as_ref()
-            .map(|Failure { at, cause, .. }| format!("notifications.command failed at {at}: {cause}."))
+        self.last.as_ref().map(|Failure { at, cause, .. }| {
+            format!("notifications.command failed at {at}: {cause}. An alert is tried again for an hour.")
+        })
     }
 }

@@ -13,7 +13,7 @@ mod native;
 mod terminal;
 
 use std::sync::{LazyLock, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use banners::Banners;
@@ -26,9 +26,10 @@ use native as os;
 use trueidle_lifecycle::{Alert, AlertKind, Snapshot, text};
 use trueidle_system::files::{read_small, write_atomically};
 
+use crate::backoff::Backoff;
 use crate::stream::lock;
 use crate::terminal::idle_time_at;
-use crate::{Places, SettingsFile, now};
+use crate::{Notifications, Places, SettingsFile, now};
 
 const APP_NAME: &str = "TrueIdle";
 const BODY_CHARACTERS: usize = 200;
@@ -41,6 +42,8 @@ const DONT_WAIT: [&str; 2] = ["dont_wait", "Don’t wait"];
 /// Someone who has touched nothing for this long may have walked away.
 const ACTIVE_WITHIN: Duration = Duration::from_secs(30);
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+/// A failed delivery is tried again for this long. It is less than the time for which a claim is kept.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
 
 static BANNERS: LazyLock<Mutex<Banners>> = LazyLock::new(Mutex::default);
 
@@ -150,14 +153,14 @@ impl Notifier {
 
     /// Returns `None` if it is switched off or needless, or another process has sent it.
     fn send(&self, alert: &Alert, buttons: Buttons) -> anyhow::Result<Option<os::Shown>> {
-        let settings = self.settings.load().0.notifications;
+        let settings = self.settings.in_force().settings.notifications;
         if !settings.allow(alert) {
             return Ok(None);
         }
         let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
         let has_a_command = !settings.command.is_empty();
         if has_a_command {
-            self.hand_over(settings.command, alert.clone(), &name);
+            self.hand_over(alert.clone(), &name);
         }
         let notice = Notice {
             summary: alert.headline(),
@@ -175,13 +178,14 @@ impl Notifier {
         let ring = || self.has_a_terminal && terminal::ring(&notice).is_ok();
         let is_elsewhere = terminal::is_away_from_the_desktop();
         let has_rung = !is_needless && is_elsewhere && ring();
-        let sent = Claim::new(&self.places.runtime, name)
+        let sent = Claim::new(&self.places.runtime, name.clone())
             .send_once(|| if is_needless { Ok(None) } else { show(&notice).map(Some) });
         let shown = match sent {
             // On a server, the terminal or the command is all that was asked for.
             Err(_) if has_rung || (has_a_command && !crate::desktop::exists()) => None,
             Err(error) if !is_elsewhere => {
                 ring();
+                self.show_later(alert.clone(), name, notice);
                 return Err(error);
             }
             sent => sent?.flatten(),
@@ -190,14 +194,54 @@ impl Notifier {
         Ok(shown)
     }
 
-    /// One that fails is claimed too, since it may have got through and would fail alike for the next process.
-    fn hand_over(&self, command: Vec<String>, alert: Alert, name: &str) {
-        let (runtime, name) = (self.places.runtime.clone(), format!("{name}-command"));
+    /// A run that fails may still have got through, so the command can be given one alert twice.
+    fn hand_over(&self, alert: Alert, name: &str) {
+        let claim = Claim::new(&self.places.runtime, format!("{name}-command"));
+        self.keep_trying(alert, Duration::ZERO, move |notifier, alert, settings| {
+            let run = || {
+                command::hand_over(&settings.command, alert, &notifier.places.runtime)
+                    .map_err(anyhow::Error::msg)
+            };
+            settings.command.is_empty() || claim.send_once(run).is_ok()
+        });
+    }
+
+    /// As when the notification daemon is being restarted. Nobody waits for a click on this one.
+    fn show_later(&self, alert: Alert, name: String, notice: Notice) {
+        let claim = Claim::new(&self.places.runtime, name);
+        let notice = Notice { buttons: &[], ..notice };
+        self.keep_trying(alert, Backoff::default().next_pause(), move |_, alert, _| {
+            if lock(&BANNERS).is_outdated(alert) {
+                return true;
+            }
+            let Ok(shown) = claim.send_once(|| show(&notice)) else { return false };
+            lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
+            true
+        });
+    }
+
+    /// Calls `deliver` on a thread until it returns true, the settings no longer allow the alert, or the time is up.
+    fn keep_trying(
+        &self,
+        alert: Alert,
+        first_pause: Duration,
+        deliver: impl Fn(&Self, &Alert, &Notifications) -> bool + Send + 'static,
+    ) {
+        let notifier = self.clone();
         let run = move || {
-            Claim::new(&runtime, name).send_once(|| Ok(command::hand_over(&command, &alert, &runtime)))
+            let (began, mut backoff) = (Instant::now(), Backoff::default());
+            std::thread::sleep(first_pause);
+            while began.elapsed() < GIVE_UP_AFTER {
+                let settings = notifier.settings.in_force().settings.notifications;
+                if !settings.allow(&alert) || deliver(&notifier, &alert, &settings) {
+                    return;
+                }
+                std::thread::sleep(backoff.next_pause());
+            }
+            tracing::warn!("Gave up delivering an alert of session {}", alert.key);
         };
         if let Err(error) = std::thread::Builder::new().spawn(run) {
-            tracing::warn!("Cannot run notifications.command: {error}");
+            tracing::warn!("Cannot deliver an alert: {error}");
         }
     }
 
@@ -249,7 +293,7 @@ impl Notifier {
 /// after the alert, for as long as they count as active.
 fn person_is_there(alert: &Alert) -> bool {
     let idle_time = || idle_time_at(alert.key.process()?).filter(|idle| *idle < ACTIVE_WITHIN);
-    let began = std::time::Instant::now();
+    let began = Instant::now();
     while let Some(idle) = idle_time() {
         if idle < began.elapsed() || lock(&BANNERS).is_outdated(alert) {
             return true;

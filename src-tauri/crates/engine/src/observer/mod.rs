@@ -7,6 +7,7 @@ mod cron;
 mod exits;
 mod home;
 mod journals;
+mod missed_rests;
 mod nesting;
 mod other_machines;
 mod ports;
@@ -32,10 +33,11 @@ use trueidle_lifecycle::{
 use trueidle_system::{ProcessTable, SystemTable};
 use world::{Loan, State};
 
+use crate::Places;
 use crate::machines::Merger;
 use crate::notifier::CommandFailure;
 use crate::runtime::Role;
-use crate::{Places, Settings};
+use crate::settings::InForce;
 
 pub struct Observer<Table = SystemTable> {
     pub(crate) table: Table,
@@ -46,10 +48,9 @@ pub struct Observer<Table = SystemTable> {
     roots: BTreeSet<PathBuf>,
     root_parents: BTreeSet<PathBuf>,
     home: Option<home::UnwatchedHome>,
-    settings: Settings,
-    settings_problems: Vec<String>,
-    /// They are from the file, and do not stand in for a broken one.
-    settings_are_whole: bool,
+    in_force: InForce,
+    /// When to read the settings again, although their file may not change.
+    settings_settle_at: Option<Time>,
     /// The files, or missing folders, whose change could change the settings.
     settings_paths: BTreeSet<PathBuf>,
     samples: runaways::Samples,
@@ -118,9 +119,8 @@ impl<Table: ProcessTable> Observer<Table> {
             places,
             roots: BTreeSet::new(),
             root_parents: BTreeSet::new(),
-            settings: Settings::default(),
-            settings_problems: Vec::new(),
-            settings_are_whole: false,
+            in_force: InForce::default(),
+            settings_settle_at: None,
             settings_paths: BTreeSet::new(),
             samples: BTreeMap::new(),
             sampled_at: None,
@@ -184,9 +184,7 @@ impl<Table: ProcessTable> Observer<Table> {
             return;
         }
         if self.concerns_settings(path) {
-            self.read_settings(now);
-            self.list_unseen(now);
-            self.find_roots(now);
+            self.settings_changed(now);
         }
         self.tell_adapters(Change::Path(path), now);
         let is_in_a_root_parent = path.parent().is_some_and(|parent| self.root_parents.contains(parent));
@@ -206,6 +204,9 @@ impl<Table: ProcessTable> Observer<Table> {
     /// Acts on all that has been read, runs the timers, and returns the alerts that fell due.
     pub fn advance(&mut self, now: Time) -> Vec<Alert> {
         self.look_at_the_home(now);
+        if self.settings_settle_at.is_some_and(|due| due <= now) {
+            self.settings_changed(now);
+        }
         for key in self.state.select(|reading| take(&mut reading.is_behind)) {
             self.tell_adapters(Change::Unread(&key), now);
         }
@@ -234,8 +235,8 @@ impl<Table: ProcessTable> Observer<Table> {
         readings.values_mut().for_each(|reading| reading.is_unlisted &= reading.is_behind);
         // What is still unread could undo a rest.
         let mut alerts = lifecycle.advance_only(now, |key| readings.get(key).is_none_or(|it| !it.is_behind));
-        self.forget_dropped_sessions(now);
         let mut rests = self.new_rests();
+        self.forget_dropped_sessions(now);
         self.merge_other_machines(&mut alerts, &mut rests, now);
         self.review_rests(rests, now);
         alerts
@@ -247,7 +248,8 @@ impl<Table: ProcessTable> Observer<Table> {
             is_behind.then(Time::default),
             self.state.lifecycle.next_deadline(),
             self.next_sample(),
-            self.rests.next_sweep(),
+            self.rests.next_deadline(),
+            self.settings_settle_at,
             self.home.as_ref().map(home::UnwatchedHome::next_look),
         ];
         own.into_iter().chain(self.adapters.iter().map(|adapter| adapter.next_deadline())).flatten().min()
@@ -255,11 +257,11 @@ impl<Table: ProcessTable> Observer<Table> {
 
     pub fn snapshot(&self, now: Time) -> Snapshot {
         let Health { problems, unknowns } = self.health();
-        let problems = self.settings_problems.iter().cloned().chain(problems.iter().map(Problem::to_string));
+        let problems = self.in_force.problems.iter().cloned().chain(problems.iter().map(Problem::to_string));
         let is_listed = |key: &SessionKey| !self.state.reading(key).is_unlisted;
         let problems = problems.chain(self.command_failure.problem());
         let mut snapshot = Snapshot {
-            notifications_paused: self.settings.notifications.paused,
+            notifications_paused: self.in_force.settings.notifications.paused,
             unrecognised: unknowns.0,
             ..self.state.lifecycle.snapshot_only(now, problems.collect(), is_listed)
         };
@@ -325,6 +327,12 @@ impl<Table: ProcessTable> Observer<Table> {
         self.adapters.iter().map(Box::as_ref).find(|it| it.about().agent == agent)
     }
 
+    /// The root that holds a session's records.
+    pub(crate) fn root_of(&self, adapter: &dyn Adapter, key: &SessionKey) -> Option<&Path> {
+        let record = adapter.records(key).pop()?;
+        self.roots.iter().map(PathBuf::as_path).rfind(|root| record.starts_with(root))
+    }
+
     pub(crate) fn servers(&self) -> BTreeMap<u32, Agent> {
         self.state.servers(&self.adapters, &self.table)
     }
@@ -353,6 +361,7 @@ impl<Table: ProcessTable> Observer<Table> {
         }
         if !dropped.is_empty() {
             self.state.folders_changed = true;
+            self.rests.missed.schedule_progress(now);
             self.sweep_journal();
         }
     }

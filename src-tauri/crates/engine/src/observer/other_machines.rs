@@ -17,9 +17,9 @@ impl<Table: ProcessTable> Observer<Table> {
 
     pub(super) fn apply_role(&mut self, now: Time) {
         let is_serving = self.role == Some(Role::Serving);
-        self.state.lifecycle.set_reminders(self.settings.notifications.waiting || is_serving);
+        self.state.lifecycle.set_reminders(self.in_force.settings.notifications.waiting || is_serving);
         if self.role == Some(Role::AllMachines) {
-            self.machines.follow(Host::all_of(&self.settings.machines), now);
+            self.machines.follow(Host::all_of(&self.in_force.settings.machines), now);
         }
     }
 
@@ -30,7 +30,7 @@ impl<Table: ProcessTable> Observer<Table> {
         now: Time,
     ) {
         self.machines.merge(&self.state.lifecycle, alerts, rests, now);
-        let reminds = self.settings.notifications.waiting;
+        let reminds = self.in_force.settings.notifications.waiting;
         alerts.retain(|alert| reminds || alert.kind != AlertKind::Waiting || alert.machine.is_none());
     }
 }

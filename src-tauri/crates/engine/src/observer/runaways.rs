@@ -79,7 +79,7 @@ impl<Table: ProcessTable> Observer<Table> {
 
     /// The reason names the limit and not the reading, so that it does not change at each sample.
     fn runaway_reason(&self, task: &Task, sample: Option<&Sample>, now: Time) -> Option<String> {
-        let limits = &self.settings.runaway;
+        let limits = &self.in_force.settings.runaway;
         let (size_limit, growth_limit) =
             (u64::from(limits.output_mib) * MIB, u64::from(limits.output_mib_per_minute) * MIB);
         let passes = |reading: Option<u64>, limit: u64| limit > 0 && reading > Some(limit);

@@ -1,71 +1,130 @@
-//! Reading and editing the settings file. A file that we cannot read is never written.
+//! Reading the settings file. While it is broken, or is being saved, the last good settings stay in force.
 
-use std::fs::File;
 use std::io::ErrorKind;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use serde::Serialize;
-use toml_edit::{ArrayOfTables, Document, DocumentMut, Item, TableLike, Value};
-use trueidle_system::files::{private_folder, read_small, write_atomically};
+use toml_edit::{Document, DocumentMut, Item, TableLike};
+use trueidle_system::files::read_small;
 
-use super::{Rule, Settings};
+use super::last_good::{LastGood, inherit};
+use super::{HistorySettings, Settings};
 use crate::{Host, Places};
 
-const TEMPLATE: &str = include_str!("template.toml");
-const VERSION: i64 = 1;
+pub(super) const VERSION: i64 = 1;
+/// An editor empties the file or moves it away to save it. After this long, the person means it.
+const SAVING_TAKES: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct SettingsFile {
     pub path: PathBuf,
-    runtime: PathBuf,
+    pub(super) places: Places,
+}
+
+/// The settings that hold now, and how far they can be trusted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct InForce {
+    pub settings: Settings,
+    pub problems: Vec<String>,
+    /// The file is broken, and no good one has been seen. `settings` are only the defaults.
+    pub is_a_guess: bool,
+    /// For how many days the history's entries are shown.
+    pub history_days: u32,
+    /// Older ones may be deleted, since the file leaves no doubt about that number.
+    pub may_expire: bool,
+    /// The file seems to be in mid-save, and must be read again after this long.
+    pub settles_in: Option<Duration>,
+}
+
+pub(super) struct Parsed {
+    pub settings: Settings,
+    warnings: Vec<String>,
+    /// Such as `history.day`.
+    unknown_keys: Vec<String>,
+    sets_history_days: bool,
 }
 
 impl SettingsFile {
     pub fn of(places: &Places) -> Self {
-        Self { path: places.config.join("settings.toml"), runtime: places.runtime.clone() }
+        Self { path: places.config.join("settings.toml"), places: places.clone() }
     }
 
-    /// The settings in force, and what is wrong with the file. While it is broken, they are the last
-    /// good ones, which are kept so that every TrueIdle process agrees on them.
+    /// The settings and what is wrong with the file, for a single look. No file means the defaults.
     pub fn load(&self) -> (Settings, Vec<String>) {
-        let (settings, problems, _) = self.load_or_last_good();
+        if matches!(self.read(), Ok(None)) {
+            return Default::default();
+        }
+        let InForce { settings, problems, .. } = self.in_force();
         (settings, problems)
     }
 
-    /// Also says whether they are from the file.
-    pub(crate) fn load_or_last_good(&self) -> (Settings, Vec<String>, bool) {
-        let last_good =
-            private_folder(&self.runtime).ok().map(|()| self.runtime.join("last-good-settings.toml"));
-        let kept = || String::from_utf8(read_small(last_good.as_ref()?).ok()?.0).ok();
-        match self.read().and_then(|text| Ok((self.parse(&text)?, text))) {
-            Ok((loaded, text)) => {
-                if let Some(path) = &last_good
-                    && kept().as_deref().unwrap_or(TEMPLATE) != text
-                    && let Err(error) = write_atomically(path, text.as_bytes())
-                {
-                    tracing::warn!("Cannot keep a copy of the settings in {}: {error}", path.display());
-                }
-                (loaded.0, loaded.1, true)
-            }
-            Err(error) => {
-                let settings = kept().and_then(|text| self.parse(&text).ok()).unwrap_or_default().0;
-                (settings, vec![format!("{error:#}. The last good settings stay in force.")], false)
-            }
+    /// For whatever stores, deletes or sends. Every TrueIdle process gets the same answer.
+    pub(crate) fn in_force(&self) -> InForce {
+        let last_good = LastGood::of(&self.places);
+        let stand_in = |problems: Vec<String>, settles_in| {
+            let parsed = last_good.text().and_then(|text| self.parse(&text).ok());
+            let is_a_guess = parsed.is_none();
+            let history_days = history_days(parsed.as_ref(), &last_good);
+            let settings = parsed.map(|parsed| parsed.settings).unwrap_or_default();
+            InForce { settings, problems, is_a_guess, history_days, may_expire: false, settles_in }
+        };
+        let text = self.read().map(Option::unwrap_or_default);
+        if text.as_ref().is_ok_and(|text| text.trim().is_empty())
+            && last_good.text().is_some_and(|kept| !kept.trim().is_empty())
+            && let Some(left) = self.time_left_to_save()
+        {
+            return stand_in(Vec::new(), Some(left));
         }
+        text.and_then(|text| self.accept(text, &last_good)).unwrap_or_else(|error| {
+            let consequence = match last_good.text() {
+                Some(_) => "The last good settings stay in force.",
+                None => "No earlier settings are known, so the history waits until it is mended.",
+            };
+            stand_in(vec![format!("{error:#}. {consequence}")], None)
+        })
     }
 
-    fn read(&self) -> anyhow::Result<String> {
+    /// Makes the file's settings the last good ones.
+    fn accept(&self, mut text: String, last_good: &LastGood) -> anyhow::Result<InForce> {
+        let mut parsed = self.parse(&text)?;
+        let problems = std::mem::take(&mut parsed.warnings);
+        let has_unknown_keys = !parsed.unknown_keys.is_empty();
+        if has_unknown_keys && let Some(earlier) = last_good.text().and_then(|text| text.parse().ok()) {
+            let mut document: DocumentMut = text.parse()?;
+            inherit(&mut document, &earlier, &parsed.unknown_keys);
+            text = document.to_string();
+            parsed = self.parse(&text)?;
+        }
+        last_good.keep(&text, parsed.sets_history_days.then_some(parsed.settings.history.days));
+        Ok(InForce {
+            history_days: history_days(Some(&parsed), last_good),
+            may_expire: parsed.sets_history_days || !has_unknown_keys,
+            settings: parsed.settings,
+            problems,
+            is_a_guess: false,
+            settles_in: None,
+        })
+    }
+
+    /// A file's removal dates the nearest folder that is still there.
+    fn time_left_to_save(&self) -> Option<Duration> {
+        let changed_at = self.path.ancestors().find_map(|path| path.metadata().ok())?.modified().ok()?;
+        SAVING_TAKES.checked_sub(changed_at.elapsed().unwrap_or_default())
+    }
+
+    /// `None` if there is no file. A link to nowhere is a broken file.
+    pub(super) fn read(&self) -> anyhow::Result<Option<String>> {
         let text = match read_small(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(TEMPLATE.to_owned()),
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.path.is_symlink() => return Ok(None),
             read => read
                 .map_err(anyhow::Error::new)
                 .and_then(|(bytes, _)| String::from_utf8(bytes).context("it is not UTF-8")),
         };
-        text.with_context(|| format!("Cannot read {}", self.path.display()))
+        text.map(Some).with_context(|| format!("Cannot read {}", self.path.display()))
     }
 
-    fn parse(&self, text: &str) -> anyhow::Result<(Settings, Vec<String>)> {
+    pub(super) fn parse(&self, text: &str) -> anyhow::Result<Parsed> {
         let place = |span: Option<std::ops::Range<usize>>| {
             let line =
                 text.bytes().take(span.map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count()
@@ -81,7 +140,9 @@ impl SettingsFile {
         let settings: Settings = toml_edit::de::from_str(text)
             .map_err(|error| anyhow!("{}: {}", place(error.span()), error.message()))?;
         let mut warnings = Vec::new();
+        let mut unknown_keys = Vec::new();
         let mut warn = |name: &str, span| {
+            unknown_keys.push(name.to_owned());
             warnings.push(format!("{}: \"{name}\" is not a setting, and is ignored.", place(span)))
         };
         find_unknown(document.as_table(), &serde_json::to_value(&settings)?, "", &mut warn);
@@ -92,124 +153,9 @@ impl SettingsFile {
         for refusal in settings.machines.iter().filter_map(|name| name.parse::<Host>().err()) {
             warnings.push(format!("{}: {refusal}.", place(document.get("machines").and_then(Item::span))));
         }
-        Ok((settings, warnings))
+        let sets_history_days = document.get("history").is_some_and(|history| history.get("days").is_some());
+        Ok(Parsed { settings, warnings, unknown_keys, sets_history_days })
     }
-
-    fn edit(
-        &self,
-        change: impl FnOnce(&mut DocumentMut, &Settings) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        // Two processes that edit at once would each lose the other's change.
-        let _lock = private_folder(&self.runtime)
-            .and_then(|()| File::create(self.runtime.join("settings.lock")))
-            .and_then(|file| file.lock().map(|()| file))
-            .inspect_err(|error| tracing::warn!("Editing the settings without a lock: {error}"));
-        let text = self.read()?;
-        let (settings, _) = self.parse(&text).map_err(|error| anyhow!("{error}. Mend the file first"))?;
-        let mut document: DocumentMut = text.parse()?;
-        change(&mut document, &settings)?;
-        document.entry("version").or_insert(VERSION.into());
-        let changed = document.to_string();
-        toml_edit::de::from_str::<Settings>(&changed).map_err(|error| anyhow!("{}", error.message()))?;
-        write_atomically(&self.path, changed.as_bytes())
-            .with_context(|| format!("cannot write {}", self.path.display()))
-    }
-
-    /// Sets a key such as `notifications.paused`.
-    pub fn set(&self, key: &str, value: &serde_json::Value) -> anyhow::Result<()> {
-        let known = serde_json::to_value(Settings::default())?;
-        if key == "ignore"
-            || known.pointer(&format!("/{}", key.replace('.', "/"))).is_none_or(|it| it.is_object())
-        {
-            bail!("\"{key}\" is not a setting");
-        }
-        let mut value = to_toml(value)?;
-        self.edit(|document, _| {
-            let slot = match key.split_once('.') {
-                Some((table, name)) => &mut document.entry(table).or_insert_with(toml_edit::table)[name],
-                None => &mut document[key],
-            };
-            if let Some(old) = slot.as_value() {
-                *value.decor_mut() = old.decor().clone();
-            }
-            match (slot.as_array_mut(), value.as_array()) {
-                // Entries that stay keep the comments around them. In a command, order and repeats matter.
-                (Some(old), Some(new)) if key != "notifications.command" => {
-                    old.retain(|entry| new.iter().any(|other| other.as_str() == entry.as_str()));
-                    let added: Vec<_> = new
-                        .iter()
-                        .filter(|entry| old.iter().all(|other| other.as_str() != entry.as_str()))
-                        .collect();
-                    added.into_iter().for_each(|entry| old.push(entry.clone()));
-                }
-                _ => *slot = value.into(),
-            }
-            Ok(())
-        })
-    }
-
-    /// Returns whether it was listed before.
-    #[doc(hidden)]
-    pub fn set_machine(&self, name: &str, is_wanted: bool) -> anyhow::Result<bool> {
-        let mut was_listed = false;
-        self.edit(|document, _| {
-            let list = document.entry("machines").or_insert(toml_edit::Array::new().into());
-            let list = list.as_array_mut().context("`machines` is not a list")?;
-            let is_it = |entry: &Value| entry.as_str().map(str::trim) == Some(name.trim());
-            was_listed = list.iter().any(is_it);
-            match (is_wanted, was_listed) {
-                (true, false) => list.push(name),
-                (false, _) => list.retain(|entry| !is_it(entry)),
-                (true, true) => {}
-            }
-            Ok(())
-        })?;
-        Ok(was_listed)
-    }
-
-    pub fn add_rule(&self, rule: &Rule) -> anyhow::Result<()> {
-        self.edit(|document, settings| {
-            let fields = rule.fields();
-            // The comments at the end of the file would otherwise move below the new rule.
-            let closing_comments = document.trailing().as_str().unwrap_or_default().to_owned();
-            match document.entry("ignore").or_insert_with(|| ArrayOfTables::new().into()) {
-                _ if settings.ignore.contains(rule) => {}
-                Item::Value(Value::Array(rules)) => rules.push(Value::from_iter(fields)),
-                Item::ArrayOfTables(rules) => {
-                    let mut table = toml_edit::Table::from_iter(fields);
-                    table.decor_mut().set_prefix(closing_comments + "\n");
-                    rules.push(table);
-                    document.set_trailing("");
-                }
-                _ => bail!("`ignore` is not a list of rules"),
-            }
-            Ok(())
-        })
-    }
-
-    pub fn remove_rules(&self, pick: impl Fn(&Rule) -> bool) -> anyhow::Result<()> {
-        self.edit(|document, settings| {
-            let mut stays = settings.ignore.iter().map(|rule| !pick(rule));
-            let mut comments = String::new();
-            match document.get_mut("ignore") {
-                Some(Item::Value(Value::Array(rules))) => rules.retain(|_| stays.next() != Some(false)),
-                Some(Item::ArrayOfTables(rules)) => rules.retain(|rule| {
-                    let goes = stays.next() == Some(false);
-                    let above = rule.decor().prefix().and_then(|prefix| prefix.as_str());
-                    comments.extend(above.filter(|above| goes && above.contains('#')));
-                    !goes
-                }),
-                _ => {}
-            }
-            let closing_comments = comments + document.trailing().as_str().unwrap_or_default();
-            document.set_trailing(closing_comments);
-            Ok(())
-        })
-    }
-}
-
-fn to_toml(value: &impl Serialize) -> anyhow::Result<Value> {
-    Ok(value.serialize(toml_edit::ser::ValueSerializer::new())?)
 }
 
 fn find_unknown(
@@ -230,5 +176,13 @@ fn find_unknown(
         for (index, table) in item.as_array_of_tables().into_iter().flatten().enumerate() {
             find_unknown(table, &known[index], &format!("{path}."), warn);
         }
+    }
+}
+
+/// Only an explicit `history.days` shortens the time for which the person once chose to keep entries.
+fn history_days(parsed: Option<&Parsed>, last_good: &LastGood) -> u32 {
+    match parsed {
+        Some(parsed) if parsed.sets_history_days => parsed.settings.history.days,
+        _ => HistorySettings::default().days.max(last_good.history_days().unwrap_or(0)),
     }
 }

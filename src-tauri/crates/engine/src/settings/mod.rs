@@ -1,15 +1,19 @@
 //! What the person has chosen, in a TOML file that they may also edit by hand.
 
+mod edit;
 mod file;
+mod last_good;
+mod project;
 mod rule;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use file::InForce;
 pub use file::SettingsFile;
 pub use rule::Rule;
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::{Alert, AlertKind, TaskFacts, text};
+use trueidle_lifecycle::{Alert, AlertKind, TaskFacts};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -134,12 +138,7 @@ impl Notifications {
             AlertKind::Runaway => self.runaway,
             AlertKind::Waiting => self.waiting,
         };
-        let mutes = |project: &String| {
-            let folder = expand(project);
-            project.trim() == text::project_name(alert.cwd.as_deref())
-                || (folder.is_absolute()
-                    && alert.cwd.as_ref().is_some_and(|cwd| Path::new(cwd).starts_with(folder)))
-        };
+        let mutes = |muted: &String| alert.cwd.as_deref().is_some_and(|cwd| project::contains(muted, cwd));
         is_wanted && !self.paused && !self.muted_projects.iter().any(mutes)
     }
 }

@@ -1,12 +1,10 @@
 //! A remembered "don't wait".
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{Checkout, Session, Task, TaskFacts};
 use wildmatch::WildMatch;
 
-use super::expand;
+use super::{expand, project};
 use crate::git;
 
 /// "Don't wait for this command in this project".
@@ -67,22 +65,22 @@ impl Rule {
         self.matches(task) && self.holds_in(cwd, checkout().as_ref())
     }
 
-    /// The same, with no file read.
+    /// The same, for a session whose checkout is known.
     pub(crate) fn covers_in(&self, session: &Session, task: &Task) -> bool {
-        self.holds_in(session.cwd(), session.checkout()) && self.matches(&task.facts)
+        self.matches(&task.facts) && self.holds_in(session.cwd(), session.checkout())
     }
 
     fn matches(&self, task: &TaskFacts) -> bool {
         command_of(task).map(str::trim).is_some_and(|command| match &self.pattern {
             Some(pattern) => WildMatch::new(pattern.trim()).matches(command),
-            None => command == self.command.trim(),
+            None => command == self.command.trim() || title_in(&self.command).as_deref() == Some(command),
         })
     }
 
     fn holds_in(&self, cwd: Option<&str>, checkout: Option<&Checkout>) -> bool {
         let main = checkout.filter(|_| self.worktrees).map(|checkout| checkout.main_folder.as_str());
         self.is_for_every_project()
-            || cwd.into_iter().chain(main).any(|it| Path::new(it) == expand(&self.project))
+            || cwd.into_iter().chain(main).any(|folder| project::is(&self.project, folder))
     }
 
     fn is_for_every_project(&self) -> bool {
@@ -113,4 +111,11 @@ impl Rule {
 
 fn command_of(task: &TaskFacts) -> Option<&str> {
     task.command.as_deref().or_else(|| task.schedule.as_ref()?.prompt.as_deref())
+}
+
+/// Release 0.2.0 stored a process's title with its padding, as in `'npm run dev' '' ''`. Returns how it reads now.
+fn title_in(stored: &str) -> Option<String> {
+    let words = shlex::split(stored).filter(|_| stored.ends_with(" ''"))?;
+    let (title, padding) = words.split_first()?;
+    shlex::try_join(title.split_whitespace()).ok().filter(|_| padding.iter().all(String::is_empty))
 }

@@ -4,8 +4,9 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use trueidle_agents::processes::ancestors;
 use trueidle_lifecycle::Process;
-use trueidle_system::{ProcessId, ProcessTable, SystemTable, is_in_the_foreground};
+use trueidle_system::{ProcessId, ProcessTable, SystemTable, is_confined_unlike, is_in_the_foreground};
 
 use super::seat::Seat;
 use super::tmux::Tmux;
@@ -25,6 +26,8 @@ pub(crate) struct Pane {
     tmux: Tmux,
     id: String,
     shell: ProcessId,
+    /// `exec` puts another program in the shell's place, under the same pid.
+    shell_arguments: Vec<String>,
 }
 
 /// A pane as its shell left it once the agent had gone.
@@ -39,6 +42,10 @@ pub(crate) struct Prompt {
 struct Line {
     text: String,
     column: u32,
+}
+
+fn arguments_of(process: ProcessId) -> Option<Vec<String>> {
+    Some(SystemTable.details(process, &[]).ok()??.arguments)
 }
 
 /// A script, or the command of `-c`, would take our keys as its own input.
@@ -57,16 +64,35 @@ impl Pane {
     pub fn of(agent: Process) -> Option<Self> {
         let leader = SystemTable.find(agent.pid).ok()?.filter(|it| it.id == system_id(agent))?.session;
         let shell = SystemTable.find(leader).ok()??.id;
-        if !is_interactive_shell(&SystemTable.details(shell, &[]).ok()??.arguments) {
+        let shell_arguments = arguments_of(shell)?;
+        if !is_interactive_shell(&shell_arguments) {
             return None;
         }
         let tmux = Tmux::around(&Seat::of(agent.pid, &SystemTable.list().ok()?))?;
-        Some(Self { id: tmux.pane_among(&[leader])?, tmux, shell })
+        Some(Self { id: tmux.pane_among(&[leader])?, tmux, shell, shell_arguments })
+    }
+
+    /// Fails unless the shell itself started this process, with nothing around it that could be limiting it.
+    pub fn require_plain_launch(&self, pid: u32) -> Result<(), &'static str> {
+        let is_a_subshell = |pid: u32| {
+            let entry = SystemTable.find(pid).ok().flatten();
+            entry.and_then(|entry| arguments_of(entry.id)).as_ref() == Some(&self.shell_arguments)
+        };
+        let mut between = ancestors(&SystemTable, pid).skip(1).take_while(|pid| *pid != self.shell.pid);
+        if between.all(is_a_subshell) && !is_confined_unlike(pid, self.shell.pid) {
+            Ok(())
+        } else {
+            Err("Another program had started it, and may have been limiting it.")
+        }
+    }
+
+    fn has_the_shell_in_front(&self) -> bool {
+        is_in_the_foreground(self.shell) && arguments_of(self.shell).as_ref() == Some(&self.shell_arguments)
     }
 
     /// Waits for the shell to draw its prompt.
-    pub fn prompt(self) -> Option<Prompt> {
-        Some(Prompt { line: self.settled_line().ok()?, pane: self })
+    pub fn prompt(self) -> Result<Prompt, &'static str> {
+        Ok(Prompt { line: self.settled_line()?, pane: self })
     }
 
     fn settled_line(&self) -> Result<Line, &'static str> {
@@ -92,7 +118,7 @@ impl Pane {
             lines.next().ok_or(GONE)?.split(' ').map_while(|it| it.parse::<u32>().ok()).collect();
         match facts[..] {
             [pid, ..] if pid != self.shell.pid => Err(GONE),
-            _ if !is_in_the_foreground(self.shell) => Err(NOT_THE_SHELL),
+            _ if !self.has_the_shell_in_front() => Err(NOT_THE_SHELL),
             [_, column, row, 0] => {
                 Ok(Line { text: lines.nth(row as usize).unwrap_or_default().into(), column })
             }
@@ -115,6 +141,11 @@ impl Prompt {
         self.pane.send(&["C-c"])?;
         self.pane.settled_line()?;
         self.pane.send(&["-l", "--", &format!("{command}\r")])
+    }
+
+    /// Whether a command of the shell's has the pane.
+    pub fn runs_a_command(&self) -> bool {
+        self.pane.line() == Err(NOT_THE_SHELL)
     }
 }
 

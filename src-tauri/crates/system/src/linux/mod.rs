@@ -11,6 +11,7 @@ mod x11;
 pub use focus::{idle_time_at_terminal, terminal_of};
 pub(crate) use pin::Pin;
 pub(crate) use sandbox::first_to_end;
+pub(crate) use table::confinement_of;
 pub use table::{SystemTable, is_in_the_foreground, program_of, working_folder_of};
 pub use usage::{Listeners, usage};
 pub use x11::{raise_window, windows_of};

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::proc::{Descriptors, Stat};
-use crate::{Details, Entry, ProcessId, ProcessTable};
+use crate::{Details, Entry, PidScope, ProcessId, ProcessTable};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SystemTable;
@@ -72,6 +72,29 @@ impl ProcessTable for SystemTable {
         let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
         Some(format!("linux:{}:{}", machine.trim(), namespace.display()))
     }
+
+    fn pid_scope(&self) -> Option<PidScope> {
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+        Some(PidScope {
+            boot: boot.trim().to_owned(),
+            namespace: fs::metadata("/proc/self/ns/pid").ok()?.ino(),
+        })
+    }
+}
+
+/// What a sandbox changes about a process: its namespaces, its privileges and its security label.
+pub fn confinement_of(pid: u32) -> Vec<String> {
+    let read = |name: &str| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
+    let status = read("status");
+    let is_a_limit = |line: &&str| {
+        ["Uid:", "Gid:", "CapBnd:", "NoNewPrivs:", "Seccomp:"].iter().any(|name| line.starts_with(name))
+    };
+    let mut facts: Vec<_> = status.lines().filter(is_a_limit).map(str::to_owned).collect();
+    for kind in ["mnt", "net", "pid", "user"] {
+        facts.push(fs::read_link(format!("/proc/{pid}/ns/{kind}")).unwrap_or_default().display().to_string());
+    }
+    facts.push(read("attr/current"));
+    facts
 }
 
 /// Whether its process group is the one that reads its terminal.
@@ -89,9 +112,7 @@ pub fn working_folder_of(pid: u32) -> Option<PathBuf> {
 }
 
 fn read_details(id: ProcessId, tags: &[&str]) -> io::Result<Details> {
-    let line = fs::read(format!("/proc/{}/cmdline", id.pid))?;
-    let arguments = String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect();
-    let mut details = Details { arguments, ..Details::default() };
+    let mut details = Details::of_command_line(&fs::read(format!("/proc/{}/cmdline", id.pid))?);
     let mut descriptors = Descriptors::of(id.pid)?;
     for (number, target) in descriptors.targets() {
         details.reads_nothing |= number == 0 && target == "/dev/null";

@@ -46,3 +46,20 @@ impl KernelInfo {
         }
     }
 }
+
+/// A process's arguments and environment, as `KERN_PROCARGS2` lays them out.
+pub(super) fn procargs_of(pid: u32) -> io::Result<Vec<u8>> {
+    let mut question = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.cast_signed()];
+    let mut ask = |buffer: *mut u8, size: &mut usize| {
+        // SAFETY: `buffer` is null, which asks for the size, or has room for `size` bytes.
+        let outcome =
+            unsafe { libc::sysctl(question.as_mut_ptr(), 3, buffer.cast(), size, ptr::null_mut(), 0) };
+        if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    };
+    let mut size = 0;
+    ask(ptr::null_mut(), &mut size)?;
+    let mut bytes = vec![0; size];
+    ask(bytes.as_mut_ptr(), &mut size)?;
+    bytes.truncate(size);
+    Ok(bytes)
+}

@@ -7,10 +7,9 @@ use libproc::file_info::{ListFDs, PIDFDInfo, PIDFDInfoFlavor, ProcFDType, pidfdi
 use libproc::proc_pid::{listpidinfo, pidinfo};
 use libproc::processes::{ProcFilter, pids_by_type};
 use rustix::process::{Pid, getsid};
-use sysinfo::{ProcessRefreshKind, UpdateKind};
 
-use super::kernel_info::KernelInfo;
-use crate::{Details, Entry, ProcessId, ProcessTable, portable};
+use super::kernel_info::{KernelInfo, procargs_of};
+use crate::{Details, Entry, ProcessId, ProcessTable};
 
 const ZOMBIE: u8 = 5;
 const OPEN_FOR_WRITING: u32 = 2;
@@ -72,16 +71,9 @@ fn info_of(pid: u32) -> io::Result<BSDInfo> {
     pidinfo(pid.cast_signed(), 0).map_err(io::Error::other)
 }
 
-/// Every process has an argument, so none means that we may not look.
+/// It fails for another user's process.
 fn arguments_and_tags(pid: u32, tags: &[&str]) -> io::Result<Details> {
-    let (pid, what) =
-        (sysinfo::Pid::from_u32(pid), ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
-    let system = portable::read(&[pid], what.with_environ(UpdateKind::Always))?;
-    let found =
-        system.process(pid).filter(|found| !found.cmd().is_empty()).ok_or(io::ErrorKind::PermissionDenied)?;
-    let arguments = found.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let variables = found.environ().iter().filter_map(|variable| variable.to_str());
-    Ok(Details { arguments, ..Details::default() }.with_environment(variables, tags))
+    Details::of_procargs(&procargs_of(pid)?, tags).ok_or(io::ErrorKind::PermissionDenied.into())
 }
 
 fn with_open_files(pid: u32, mut details: Details) -> io::Result<Details> {

@@ -1,6 +1,6 @@
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
 
 /// Does not hang on a FIFO.
@@ -29,4 +29,13 @@ pub fn user_id() -> u32 {
 
 pub fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+/// Only root may give a file away. Anyone else can at most keep its group.
+pub fn copy_owner(from: &Metadata, to: &File) -> io::Result<()> {
+    if user_id() == 0 {
+        return fchown(to, Some(from.uid()), Some(from.gid()));
+    }
+    _ = fchown(to, None, Some(from.gid()));
+    Ok(())
 }

@@ -30,3 +30,8 @@ pub fn user_id() -> u32 {
 pub fn is_executable(path: &Path) -> bool {
     path.is_file()
 }
+
+/// A new file takes its access list from its folder, as the old one did.
+pub fn copy_owner(_from: &Metadata, _to: &File) -> io::Result<()> {
+    Ok(())
+}

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use trueidle_lifecycle::{Activity, Event, Process, Reach, SessionKey};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::{self, read_small};
@@ -141,11 +141,7 @@ impl Claude {
         let Some(root) = path.ancestors().nth(2) else { return };
         let (key, reach) = match whose(&entry, world.table(), self.pid_domain.as_deref()) {
             Owner::Proved(process) => (process.into(), Reach::Local(process)),
-            Owner::Unproved => {
-                let mut hasher = DefaultHasher::new();
-                (&entry.pid_domain, entry.pid, entry.started_at).hash(&mut hasher);
-                (SessionKey::from(format!("foreign-{:016x}", hasher.finish())), Reach::Foreign)
-            }
+            Owner::Unproved => (foreign_key(&entry), Reach::Foreign),
             Owner::Gone => return,
         };
         entry.process_start = key.process().map(|process| process.start);
@@ -198,6 +194,14 @@ impl Claude {
             self.followers.entry(heir).and_modify(|heir| heir.inherit_from(&entry));
         }
     }
+}
+
+/// Keys are stored, so every build of TrueIdle must derive the same one.
+fn foreign_key(entry: &Entry) -> SessionKey {
+    let domain = entry.pid_domain.as_deref().unwrap_or_default();
+    let digest = Sha256::digest(format!("{domain}\n{}\n{}", entry.pid, entry.started_at.as_millis()));
+    let hex: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("foreign-{hex}").into()
 }
 
 fn decode_entry(path: &Path) -> io::Result<Entry> {

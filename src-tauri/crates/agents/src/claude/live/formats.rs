@@ -1,7 +1,7 @@
 //! A transcript or a stream that we are handed.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{Event, Observation, Time};
@@ -13,6 +13,7 @@ use super::discovery::find_agent;
 use crate::adapter::{Decoder, Formats, Saved, Stream, StreamSource};
 use crate::claude::layout::{self, SubagentFile};
 use crate::claude::{StreamDecoder, TranscriptDecoder};
+use crate::files::modified;
 use crate::formats::decode_all;
 use crate::processes::descends_from;
 use crate::reader::Problem;
@@ -45,6 +46,14 @@ impl Formats for Claude {
         Ok(Problem::skipped_lines(file.path, skipped).into_iter().chain(problems).collect())
     }
 
+    fn headless_runs(&self, root: &Path, since: Time) -> Vec<PathBuf> {
+        let files = entries(&layout::projects_folder(root)).flat_map(|project| entries(&project));
+        let transcripts = files.filter(|path| path.extension().is_some_and(|kind| kind == "jsonl"));
+        transcripts
+            .filter(|path| modified(path) > Some(since) && was_last_written_headless(path).unwrap_or(false))
+            .collect()
+    }
+
     fn stream_decoder(&self, start: Time) -> Option<Box<dyn Decoder>> {
         Some(Box::new(StreamDecoder::starting_at(start)))
     }
@@ -72,6 +81,16 @@ impl Decoder for StreamDecoder {
     fn input(&mut self, line: &[u8], now: Time) -> Result<Vec<Observation>, BadLine> {
         self.decode_input(line, now)
     }
+}
+
+/// A conversation can be resumed in either way, so its last row decides.
+fn was_last_written_headless(transcript: &Path) -> io::Result<bool> {
+    const END: u64 = 1 << 20;
+    const FIELD: &[u8] = br#""entrypoint":""#;
+    let ((mut file, metadata), mut end) = (open_regular(transcript)?, Vec::new());
+    file.seek(SeekFrom::Start(metadata.len().saturating_sub(END)))?;
+    file.take(END).read_to_end(&mut end)?;
+    Ok(memchr::memmem::rfind(&end, FIELD).is_some_and(|at| end[at + FIELD.len()..].starts_with(b"sdk")))
 }
 
 /// A subagent's shells and restarts are recorded only in its own transcript.

@@ -40,6 +40,7 @@ use super::authorship::Company;
 use super::registry::Entry;
 use super::{layout, leaders};
 use crate::adapter::{About, Adapter, Change, Formats, Health, Output, Plugin, World};
+use crate::command_line::Resuming;
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
 use crate::reader::{Problem, Sink};
@@ -75,6 +76,7 @@ impl Adapter for Claude {
         About {
             agent: Agent::ClaudeCode,
             profile: super::PROFILE,
+            program: "claude",
             root_name: ".claude",
             is_root_name: layout::is_root_name,
             root_variable: layout::ROOT_VARIABLE,
@@ -144,6 +146,10 @@ impl Adapter for Claude {
         session.owners_of(&task.facts.id).find_map(|owner| team.process_of(owner))
     }
 
+    fn resuming(&self) -> Option<&'static Resuming> {
+        Some(&super::arguments::RESUMING)
+    }
+
     fn resume(&self, id: &SessionId) -> Vec<String> {
         super::resume_arguments(id).map(str::to_owned).into()
     }
@@ -184,6 +190,14 @@ impl Adapter for Claude {
     fn output(&self, session: &Session, task: &Task) -> Option<Output> {
         let path = output::path_of(session, task, self.followers.get(session.key()))?;
         Some(Output { path, task_of: layout::task_of_output, alias: None })
+    }
+
+    fn records(&self, key: &SessionKey) -> Vec<PathBuf> {
+        let transcripts = self.followers.get(key).into_iter().flat_map(|follower| &follower.transcripts);
+        transcripts
+            .filter(|(_, transcript)| transcript.conversation.is_some())
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 
     fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {

@@ -1,26 +1,20 @@
-//! Puts the optional plugin in a config folder, and takes it out again.
+//! The files of the optional plugin in a config folder.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use trueidle_system::files::{is_executable, read_small, write_atomically};
+use trueidle_system::files::{is_executable, read_small};
 
 use super::Claude;
 use crate::adapter::Plugin;
 use crate::claude::hooks::{MANIFEST, data_folder, plugin_folder};
-use crate::claude::module;
+use crate::claude::{layout, module};
 
-/// Left in the plugin's folder when we had to make the folder above it too.
-const MADE_PARENT: &str = ".made-parent";
+/// Each release's manifest has one of these. The person may have a plugin of the same name.
+const DESCRIPTIONS: [&str; 2] =
+    [module::DESCRIPTION, "Tells the model when the user has stopped a task with TrueIdle"];
 
-fn read(root: &Path, name: &str) -> Option<String> {
-    String::from_utf8(read_small(&plugin_folder(root).join(name)).ok()?.0).ok()
-}
-
-fn outdated_files(root: &Path, program: &str) -> impl Iterator<Item = (&'static str, String)> {
-    module::plugin_files(program)
-        .into_iter()
-        .filter(move |(name, text)| read(root, name).as_ref() != Some(text))
+fn read(path: &Path) -> Option<String> {
+    String::from_utf8(read_small(path).ok()?.0).ok()
 }
 
 impl Plugin for Claude {
@@ -29,36 +23,32 @@ impl Plugin for Claude {
     }
 
     fn is_installed(&self, root: &Path) -> bool {
-        read(root, MANIFEST).is_some_and(|it| it.contains("with TrueIdle"))
+        let manifest = read(&plugin_folder(root).join(MANIFEST)).unwrap_or_default();
+        DESCRIPTIONS.iter().any(|description| manifest.contains(description))
     }
 
     fn is_current(&self, root: &Path) -> bool {
-        let program = read(root, module::FILE).and_then(|source| module::program_in(&source));
-        program.is_some_and(|it| is_executable(it.as_ref()) && outdated_files(root, &it).next().is_none())
+        let source = read(&plugin_folder(root).join(module::FILE));
+        let Some(program) = source.and_then(|source| module::program_in(&source)) else { return false };
+        is_executable(program.as_ref())
+            && self.files(root, &program, "").into_iter().all(|(path, text)| read(&path) == Some(text))
     }
 
-    /// A session restarts a module whose file is written, so what has not changed is left alone.
-    fn install(&self, root: &Path, program: &str, _notes: &str) -> io::Result<()> {
-        let folder = plugin_folder(root);
-        let mark =
-            folder.parent().is_some_and(|parent| !parent.exists()).then(|| (MADE_PARENT, String::new()));
-        let mut files = outdated_files(root, program).chain(mark);
-        files.try_for_each(|(name, content)| write_atomically(&folder.join(name), content.as_bytes()))
+    fn files(&self, root: &Path, program: &str, _notes: &str) -> Vec<(PathBuf, String)> {
+        module::plugin_files(program).map(|(name, text)| (plugin_folder(root).join(name), text)).into()
     }
 
-    fn is_the_default(&self) -> bool {
-        true
+    /// Other programs keep their files in folders such as `~/.claude-router`.
+    fn is_its_root(&self, root: &Path) -> bool {
+        root.join(".claude.json").is_file()
+            || (layout::projects_folder(root).is_dir() && layout::registry_folder(root).is_dir())
     }
 
-    fn uninstall(&self, root: &Path) -> io::Result<()> {
-        let folder = plugin_folder(root);
-        let made_parent = folder.join(MADE_PARENT).exists();
-        fs::remove_dir_all(&folder)?;
-        // This fails, as it should, if anything else has been put there.
-        _ = folder.parent().filter(|_| made_parent).map(fs::remove_dir);
-        match fs::remove_dir_all(data_folder(root)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        }
+    fn takes_notes(&self) -> bool {
+        false
+    }
+
+    fn data_folder(&self, root: &Path) -> Option<PathBuf> {
+        Some(data_folder(root))
     }
 }

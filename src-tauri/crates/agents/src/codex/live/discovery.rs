@@ -146,16 +146,16 @@ fn rollout_of(lock: &Lock, writes: &[String]) -> Option<PathBuf> {
 
 /// The latest of a thread's rollouts. It lists every day's folder, so it is the last resort.
 fn find_rollout(root: &Path, thread: &SessionId) -> Option<PathBuf> {
-    let days = entries(&layout::rollouts_folder(root))
-        .flat_map(|year| entries(&year))
-        .flat_map(|month| entries(&month));
-    days.flat_map(|day| entries(&day))
-        .filter(|path| layout::thread_of_rollout(path).as_ref() == Some(thread))
-        .max()
+    all_rollouts(root).filter(|path| layout::thread_of_rollout(path).as_ref() == Some(thread)).max()
+}
+
+pub(super) fn all_rollouts(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let months = entries(&layout::rollouts_folder(root)).flat_map(|year| entries(&year));
+    months.flat_map(|month| entries(&month)).flat_map(|day| entries(&day))
 }
 
 /// `None` until its first line is whole.
-fn read_meta(rollout: &Path) -> Option<Meta> {
+pub(super) fn read_meta(rollout: &Path) -> Option<Meta> {
     let line = first_line(rollout, LONGEST_LINE)?;
     codex::meta(&line)
 }

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{Observation, Time};
 use trueidle_system::files::{entries, open_regular};
 use trueidle_system::{Entry, ProcessTable};
 
 use super::Codex;
+use super::discovery::{all_rollouts, read_meta};
 use super::locks::threads_held_by;
 use crate::adapter::{Decoder, Formats, Saved, Stream, StreamSource};
 use crate::codex::{self, ExecDecoder, History, layout};
+use crate::files::modified;
 use crate::formats::decode_all;
 use crate::processes::process_of;
 use crate::reader::Problem;
@@ -29,6 +31,12 @@ impl Formats for Codex {
         let mut decoder = Dated { decoder: ExecDecoder::default(), start: file.start };
         let skipped = decode_all(file.input, |line| decoder.output(line, None).map(&mut *play).is_ok())?;
         Ok(Vec::from_iter(Problem::skipped_lines(file.path, skipped)))
+    }
+
+    fn headless_runs(&self, root: &Path, since: Time) -> Vec<PathBuf> {
+        let is_a_run =
+            |path: &PathBuf| read_meta(path).is_some_and(|meta| meta.headless && !meta.is_subagent);
+        all_rollouts(root).filter(|path| modified(path) > Some(since)).filter(is_a_run).collect()
     }
 
     fn stream_decoder(&self, start: Time) -> Option<Box<dyn Decoder>> {

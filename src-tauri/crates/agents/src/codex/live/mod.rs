@@ -34,6 +34,7 @@ use waits::Waits;
 
 use super::{commands, layout};
 use crate::adapter::{About, Adapter, Change, Formats, Health, LiveOutput, World};
+use crate::command_line::Resuming;
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
 use crate::reader::{Problem, Sink};
@@ -66,6 +67,7 @@ impl Adapter for Codex {
         About {
             agent: Agent::Codex,
             profile: super::PROFILE,
+            program: "codex",
             root_name: layout::ROOT_NAME,
             is_root_name: |_| false,
             root_variable: layout::ROOT_VARIABLE,
@@ -122,6 +124,10 @@ impl Adapter for Codex {
 
     fn plan(&self, target: Target, processes: &Processes) -> Result<Plan, Refusal> {
         plans::plan(target, self, processes)
+    }
+
+    fn resuming(&self) -> Option<&'static Resuming> {
+        Some(&super::arguments::RESUMING)
     }
 
     fn resume(&self, id: &SessionId) -> Vec<String> {
@@ -197,6 +203,11 @@ impl Adapter for Codex {
             taps.len() - 1
         });
         Some(taps[index].1.read(terminal, sessions, offset))
+    }
+
+    fn records(&self, key: &SessionKey) -> Vec<PathBuf> {
+        let root_thread = self.followers.get(key).and_then(|follower| follower.threads.get(&follower.id));
+        Vec::from_iter(root_thread.map(|rollout| rollout.path.clone()))
     }
 
     fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {

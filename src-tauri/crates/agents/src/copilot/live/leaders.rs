@@ -17,7 +17,7 @@ use crate::copilot::COMMANDS;
 use crate::copilot::events::Decoder;
 use crate::copilot::layout::{self, Lease};
 use crate::copilot::shells::{Shell, Standing};
-use crate::processes::{Processes, leader_of, probe_of, recorded};
+use crate::processes::{Processes, Recorded, leader_of, probe_of};
 use crate::tagged::Tagged;
 
 const LEASING_TAKES: Duration = Duration::from_secs(2);
@@ -37,8 +37,15 @@ impl Lease {
 
     pub(super) fn live_supervisor(&self, table: &dyn ProcessTable) -> Probe {
         let made_at = Time::from_millis(self.created_unix_ms);
-        let near = made_at - LEASING_TAKES..=made_at + LEASING_TAKES;
-        probe_of(&recorded(table, self.supervisor.pid, self.supervisor.start_ticks, near))
+        let supervisor = Recorded {
+            pid: self.supervisor.pid,
+            ticks: self.supervisor.start_ticks,
+            boot: None,
+            namespace: None,
+            started: made_at - LEASING_TAKES..=made_at + LEASING_TAKES,
+            program: None,
+        };
+        probe_of(&supervisor.find(table))
     }
 }
 

@@ -20,6 +20,7 @@ use super::events::{self, Decoder};
 use super::{COMMANDS, layout};
 use crate::Clues;
 use crate::adapter::{About, Adapter, Change, Formats, Health, Output, Saved, World};
+use crate::command_line::Resuming;
 use crate::formats::decode_all;
 use crate::plan::{Plan, Refusal, Target};
 use crate::processes::Processes;
@@ -44,6 +45,7 @@ impl Adapter for Copilot {
         About {
             agent: Agent::Copilot,
             profile: super::PROFILE,
+            program: "copilot",
             root_name: ".copilot",
             is_root_name: |_| false,
             root_variable: "COPILOT_HOME",
@@ -120,6 +122,10 @@ impl Adapter for Copilot {
         Ok(Plan { family: COMMANDS.family(target, more, processes), ends_agent, ..Plan::default() })
     }
 
+    fn resuming(&self) -> Option<&'static Resuming> {
+        Some(&super::arguments::RESUMING)
+    }
+
     fn resume(&self, id: &SessionId) -> Vec<String> {
         vec!["copilot".into(), "--resume".into(), id.to_string()]
     }
@@ -169,6 +175,10 @@ impl Adapter for Copilot {
         let path = task.facts.output.as_ref()?;
         let alias = Some(layout::shell_of_output(path)?.to_owned());
         Some(Output { path: path.into(), task_of: layout::shell_of_output, alias })
+    }
+
+    fn records(&self, key: &SessionKey) -> Vec<PathBuf> {
+        Vec::from_iter(self.followers.get(key).map(|follower| follower.folder.join(layout::EVENTS)))
     }
 
     fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {

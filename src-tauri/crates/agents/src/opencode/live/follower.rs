@@ -9,10 +9,12 @@ use trueidle_system::ProcessTable;
 use crate::files::first_line;
 use crate::notes;
 use crate::opencode::notes::{Decoder, Mode, Opening};
-use crate::processes::{is_of_this_boot, process_of, recorded};
+use crate::processes::{Recorded, is_of_this_boot, process_of};
 use crate::reader::{Problem, Reader, Sink};
 use crate::tagged::is_an_id;
 
+/// The ending of the empty file that the plugin puts beside notes which it cannot write.
+pub(super) const BEHIND: &str = "behind";
 const LONGEST_OPENING: usize = 16 << 10;
 /// The two clocks that date a process's start do not quite agree.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
@@ -23,6 +25,8 @@ pub(super) struct Follower {
     pub opening: Opening,
     pub decoder: Decoder,
     pub has_ended: bool,
+    /// The plugin has notes that it could not write yet.
+    is_behind: bool,
     reader: Reader,
 }
 
@@ -37,14 +41,24 @@ impl Follower {
     pub fn of(path: &Path, table: &dyn ProcessTable) -> Option<(SessionKey, Self)> {
         table.find(notes::pid_of(path)?).ok()??;
         let opening = opening_of(path)?;
-        let agent = recorded(table, opening.pid, opening.ticks, Time::default()..=opening.born + CLOCK_SLACK)
-            .ok()??;
+        let writer = Recorded {
+            pid: opening.pid,
+            ticks: opening.ticks,
+            boot: opening.boot.as_deref(),
+            namespace: opening.namespace,
+            started: Time::default()..=opening.born + CLOCK_SLACK,
+            program: Some("opencode"),
+        };
+        let agent = writer.find(table).ok()??;
         let process = is_of_this_boot(&agent, opening.since).then(|| process_of(agent.id))?;
         // The person may leave a session and come back to it.
         let key =
             format!("{}-{}-{:x}", SessionKey::from(process), opening.session, opening.since.as_millis());
         let (decoder, reader) = Default::default();
-        Some((key.into(), Self { path: path.into(), process, opening, decoder, has_ended: false, reader }))
+        Some((
+            key.into(),
+            Self { path: path.into(), process, opening, decoder, has_ended: false, is_behind: false, reader },
+        ))
     }
 
     pub fn identify(&self, sink: &mut Sink) {
@@ -69,6 +83,7 @@ impl Follower {
         if self.has_ended {
             return false;
         }
+        self.is_behind = self.path.with_added_extension(BEHIND).exists();
         let mut work_ended = false;
         self.reader.read(&self.path, sink, |line, sink| {
             let Ok(observations) = self.decoder.decode(line) else { return false };
@@ -96,6 +111,13 @@ impl Follower {
     }
 
     pub fn problem(&self) -> Option<Problem> {
-        self.reader.problem(&self.path)
+        let behind = self.is_behind.then(|| Problem::WithRemedy {
+            found: format!(
+                "OpenCode's plugin cannot write {}, so that session is out of date. It keeps trying.",
+                self.path.display()
+            ),
+            remedy: "Make room there.",
+        });
+        behind.or_else(|| self.reader.problem(&self.path))
     }
 }

@@ -11,13 +11,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use abort::Abort;
-use follower::Follower;
+use follower::{BEHIND, Follower};
 use trueidle_lifecycle::{Agent, Observation, Session, SessionId, SessionKey, Task, Time};
 use trueidle_system::files::entries;
 
 use super::COMMANDS;
 use super::notes::{Decoder, Mode, Note, Opening};
 use crate::adapter::{About, Adapter, Change, Formats, Health, Plugin, Saved, World};
+use crate::command_line::Resuming;
 use crate::formats::decode_all;
 use crate::plan::{Ask, Plan, Refusal, Target};
 use crate::processes::Processes;
@@ -39,6 +40,7 @@ impl Adapter for OpenCode {
         About {
             agent: Agent::OpenCode,
             profile: super::PROFILE,
+            program: "opencode",
             root_name: ".config/opencode",
             is_root_name: |_| false,
             root_variable: "OPENCODE_CONFIG_DIR",
@@ -125,6 +127,10 @@ impl Adapter for OpenCode {
         Ok(Plan { family: COMMANDS.family(target, Vec::new(), processes), ..plan })
     }
 
+    fn resuming(&self) -> Option<&'static Resuming> {
+        Some(&super::arguments::RESUMING)
+    }
+
     fn resume(&self, id: &SessionId) -> Vec<String> {
         vec!["opencode".into(), "-s".into(), id.to_string()]
     }
@@ -140,6 +146,10 @@ impl Adapter for OpenCode {
 
     fn version(&self, key: &SessionKey) -> Option<String> {
         self.followers.get(key)?.opening.version.clone()
+    }
+
+    fn records(&self, key: &SessionKey) -> Vec<PathBuf> {
+        Vec::from_iter(self.followers.get(key).map(|follower| follower.path.clone()))
     }
 
     fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {
@@ -188,7 +198,9 @@ impl OpenCode {
     }
 
     fn read(&mut self, path: &Path, world: &mut dyn World) {
-        if let Some((key, follower)) = self.followers.iter_mut().find(|(_, it)| it.path == path) {
+        let is_of =
+            |follower: &Follower| follower.path == path || follower.path.with_added_extension(BEHIND) == path;
+        if let Some((key, follower)) = self.followers.iter_mut().find(|(_, it)| is_of(it)) {
             self.seeks_leftovers |= follower.read(&mut world.sink(key));
         } else if let Some((key, mut follower)) = Follower::of(path, world.table()) {
             world.found(&key, follower.opening.since, &mut |sink| {

@@ -13,7 +13,7 @@ use super::follower::Follower;
 use crate::adapter::World;
 use crate::json::epoch_time;
 use crate::notes;
-use crate::processes::{is_of_this_boot, process_of, recorded};
+use crate::processes::{is_of_this_boot, process_of};
 use crate::qwen::files::Registration;
 use crate::qwen::hooks::Opening;
 use crate::qwen::layout::{self, Project};
@@ -79,7 +79,7 @@ impl Qwen {
         // A folder of the settings may be another agent's, and other programs can register too.
         let Ok(entry) = serde_json::from_slice::<Registration>(&bytes) else { return };
         let started_at = epoch_time(entry.started_at);
-        let agent = recorded(world.table(), entry.pid, entry.start_ticks(), Time::default()..=started_at);
+        let agent = entry.writer().find(world.table());
         let Some(agent) = agent
             .inspect_err(|error| self.problems.extend([(path.into(), Problem::unreadable(path, error))]))
             .unwrap_or_default()

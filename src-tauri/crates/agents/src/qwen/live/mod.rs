@@ -22,6 +22,7 @@ use trueidle_lifecycle::{Agent, Event, Observation, Process, Session, SessionId,
 use super::transcript::{self, Decoder};
 use super::{COMMANDS, files, layout};
 use crate::adapter::{About, Adapter, Change, Formats, Health, Output, Plugin, Saved, World};
+use crate::command_line::Resuming;
 use crate::cron_file::CutOut;
 use crate::formats::decode_all;
 use crate::plan::{Plan, Refusal, Target};
@@ -46,6 +47,7 @@ impl Adapter for Qwen {
         About {
             agent: Agent::QwenCode,
             profile: super::PROFILE,
+            program: "qwen",
             root_name: ".qwen",
             is_root_name: |_| false,
             root_variable: "QWEN_HOME",
@@ -123,6 +125,10 @@ impl Adapter for Qwen {
         Ok(Plan { family: COMMANDS.family(target, more, processes), ..plan })
     }
 
+    fn resuming(&self) -> Option<&'static Resuming> {
+        Some(&super::arguments::RESUMING)
+    }
+
     fn resume(&self, id: &SessionId) -> Vec<String> {
         vec!["qwen".into(), "--resume".into(), id.to_string()]
     }
@@ -178,6 +184,13 @@ impl Adapter for Qwen {
             task_of: layout::task_of_output,
             alias: None,
         })
+    }
+
+    fn records(&self, key: &SessionKey) -> Vec<PathBuf> {
+        let conversations = self.followers.get(key).into_iter().flat_map(|follower| &follower.conversations);
+        conversations
+            .filter_map(|conversation| Some(conversation.transcripts.get(&None)?.path.clone()))
+            .collect()
     }
 
     fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {

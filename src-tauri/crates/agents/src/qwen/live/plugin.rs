@@ -1,4 +1,4 @@
-//! Puts the extension in a root, takes it out again, and keeps what its hooks say.
+//! The extension's one file in a root, and the keeping of what its hooks say.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -9,7 +9,7 @@ use trueidle_system::ProcessTable;
 use trueidle_system::files::{entries, is_executable, read_small, write_atomically};
 
 use super::Qwen;
-use crate::adapter::Plugin;
+use crate::adapter::{Adapter, Plugin};
 use crate::processes::{ancestors, is_alive, process_of};
 use crate::qwen::COMMANDS;
 use crate::qwen::hooks::{self, DESCRIPTION, Input, MANIFEST, Note, Says};
@@ -39,19 +39,12 @@ impl Plugin for Qwen {
         })
     }
 
-    fn install(&self, root: &Path, program: &str, notes: &str) -> io::Result<()> {
-        let manifest = hooks::manifest(program, notes);
-        match self.manifest(root) == manifest.as_bytes() {
-            true => Ok(()),
-            false => write_atomically(&self.folder(root).join(MANIFEST), manifest.as_bytes()),
-        }
+    fn files(&self, root: &Path, program: &str, notes: &str) -> Vec<(PathBuf, String)> {
+        vec![(self.folder(root).join(MANIFEST), hooks::manifest(program, notes))]
     }
 
-    fn uninstall(&self, root: &Path) -> io::Result<()> {
-        fs::remove_dir_all(self.folder(root))?;
-        // This fails, as it should, if anything else is there.
-        _ = fs::remove_dir(root.join("extensions"));
-        Ok(())
+    fn is_its_root(&self, root: &Path) -> bool {
+        (self.about().owns_root)(root)
     }
 
     fn take_note(&self, input: &[u8], notes: &Path, table: &dyn ProcessTable) -> io::Result<()> {

@@ -11,7 +11,7 @@ use trueidle_system::{Entry, ProcessTable};
 use super::follower::Follower;
 use crate::adapter::World;
 use crate::json::kept;
-use crate::processes::{probe_of, recorded};
+use crate::processes::probe_of;
 use crate::qwen::files::{ShellStatus, SubagentStatus};
 use crate::qwen::{LONGEST_LAG, ending, layout};
 use crate::reader::Sink;
@@ -23,11 +23,13 @@ const CLOCK_SLACK: Duration = Duration::from_secs(1);
 pub(super) type Version = (SystemTime, u64);
 
 impl ShellStatus<'_> {
-    /// The pid was the shell's when the file was written, so a process that is as old is that shell.
+    /// The pid was the shell's when the file was written, so a process that is as old may be that shell.
+    /// Its parent or its tags must prove the rest.
     pub(super) fn leader(&self, table: &dyn ProcessTable) -> io::Result<Option<Entry>> {
         let Some(pid) = self.pid else { return Ok(None) };
         let leads = |it: &Entry| it.session == it.id.pid || !table.system().has_process_sessions();
-        Ok(recorded(table, pid, None, Time::default()..=self.updated_at + CLOCK_SLACK)?.filter(leads))
+        let is_as_old = |it: &Entry| Time::from(it.started_at) <= self.updated_at + CLOCK_SLACK;
+        Ok(table.find(pid)?.filter(is_as_old).filter(leads))
     }
 
     pub(super) fn facts(&self, path: &Path, leader: Option<&Entry>) -> TaskFacts {

@@ -1,0 +1,83 @@
+//! A saved transcript, rollout or stream of any agent's.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use trueidle_agents::adapter::{About, Adapter, Saved};
+use trueidle_agents::reader::Problem;
+use trueidle_agents::{Clues, Format};
+use trueidle_lifecycle::{Observation, SessionId, Time};
+use trueidle_system::lines::{self, Line};
+
+/// A file that has shown no record of an agent's after this much is refused.
+const RECOGNISED_WITHIN: u64 = 32 << 20;
+
+pub(crate) struct SavedFile {
+    pub about: About,
+    pub id: SessionId,
+    pub cwd: Option<String>,
+    pub start: Time,
+    pub adapter: Box<dyn Adapter>,
+    format: Format,
+    path: PathBuf,
+    /// Kept in memory because the file may be a pipe.
+    head: Vec<u8>,
+    rest: File,
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+impl SavedFile {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let mut file = File::open(path).with_context(|| cannot_read(path))?;
+        let mut head = Vec::new();
+        (&mut file).take(RECOGNISED_WITHIN).read_to_end(&mut head).with_context(|| cannot_read(path))?;
+        let clues = gather_clues(&head)?;
+        let agent = clues.format.map(Format::agent);
+        let adapter = trueidle_agents::all().into_iter().find(|adapter| Some(adapter.about().agent) == agent);
+        let Some((format, adapter)) = clues.format.zip(adapter) else {
+            let cause = if head.trim_ascii().is_empty() {
+                "it is empty"
+            } else {
+                "none of its lines is a record that TrueIdle knows"
+            };
+            bail!("{} is not a transcript, rollout or stream: {cause}", path.display());
+        };
+        let written_at = || file.metadata().and_then(|file| file.modified()).map_or(crate::now(), Time::from);
+        let file_name = || path.file_stem().unwrap_or_default().to_string_lossy().as_ref().into();
+        Ok(Self {
+            about: adapter.about(),
+            id: clues.session.unwrap_or_else(file_name),
+            cwd: clues.cwd,
+            start: clues.time.unwrap_or_else(written_at),
+            adapter,
+            format,
+            path: path.to_owned(),
+            head,
+            rest: file,
+        })
+    }
+
+    /// Gives `play` what each line says, in the order of time. Returns the problems met.
+    pub fn play(self, play: &mut dyn FnMut(Vec<Observation>)) -> anyhow::Result<Vec<Problem>> {
+        let Self { adapter, format, path, start, head, rest, .. } = self;
+        let formats = adapter.formats().with_context(|| cannot_read(&path))?;
+        let saved = Saved { format, input: &mut head.chain(rest), path: &path, start };
+        formats.replay(saved, play).with_context(|| cannot_read(&path))
+    }
+}
+
+fn gather_clues(head: &[u8]) -> io::Result<Clues> {
+    let mut all = Clues::default();
+    lines::each(head, |line| {
+        let is_complete = all.format.is_some() && all.cwd.is_some() && all.time.is_some();
+        if let (Line::Whole(line), false) = (line, is_complete) {
+            all = std::mem::take(&mut all).or(trueidle_agents::clues(line));
+        }
+    })?;
+    Ok(all)
+}
