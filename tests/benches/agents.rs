@@ -23,7 +23,7 @@ fn main() {
 
     let others = [Agent::Copilot, Agent::Qwen, Agent::OpenCode];
     others.into_iter().for_each(Agent::prepare);
-    succeeds(&["hooks", "install"]);
+    succeeds(&["hooks", "install", "claude-code", "qwen-code", "opencode"]);
     let claude = Interactive::start(vec![("Serve it", vec![shell("Server", SERVE)])]);
     claude.submit("Serve it");
     let codex =

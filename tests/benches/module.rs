@@ -29,7 +29,7 @@ fn main() {
         foreground("sleep 604"),
     ];
     std::fs::create_dir_all("/tmp/home/.claude").unwrap();
-    succeeds(&["hooks", "install"]);
+    succeeds(&["hooks", "install", "claude-code"]);
     let agent =
         Interactive::launch(vec![("Go ahead", work), ("REVIEWER", vec![foreground("sleep 603")])], &[]);
     let running = || (601..=604).map(|seconds| count_running(&format!("sleep {seconds}"))).sum::<usize>();

@@ -186,7 +186,10 @@ fn without_the_plugin_a_stopped_command_that_comes_back_is_marked() {
 #[test]
 fn with_the_plugin_the_model_is_told_and_uninstalling_leaves_nothing() {
     sandbox::run(PLAIN, || {
-        assert!(succeeds(&["hooks", "install"]).starts_with("Installed: /tmp/home/.claude/skills/trueidle"));
+        assert!(
+            succeeds(&["hooks", "install", "claude-code"])
+                .starts_with("Installed: /tmp/home/.claude/skills/trueidle")
+        );
         let agent = Interactive::launch(stubborn_model(), &[]);
         let settings = fs::read("/tmp/home/.claude/settings.json").unwrap();
         agent.submit("Go ahead");
@@ -213,7 +216,7 @@ fn with_the_plugin_the_model_is_told_and_uninstalling_leaves_nothing() {
 #[test]
 fn the_stop_hooks_lists_restore_rows_that_no_transcript_shows_and_double_none() {
     sandbox::run(PLAIN, || {
-        succeeds(&["hooks", "install"]);
+        succeeds(&["hooks", "install", "claude-code"]);
         let work = vec![
             subagent("Review", "REVIEWER"),
             call("CronCreate", json!({"cron": "0 3 * * *", "prompt": "Nightly check"})),

@@ -80,10 +80,10 @@ fn a_reminder_of_a_question_goes_with_its_answer_and_one_of_a_reply_can_release_
         let find = |body: &str| {
             on_screen().as_array().unwrap().iter().find(|it| it["body"]["data"] == body).cloned()
         };
-        let question = eventually("the question", || find("make deploy"));
+        let question = eventually("the question", || find("Needs approval to run make."));
         assert_eq!(question["summary"]["data"], "api: waits for your answer");
         asking.set_status("busy");
-        until("it to go", || find("make deploy").is_none());
+        until("it to go", || find("Needs approval to run make.").is_none());
 
         let reply = eventually("the reply", || find("Started."));
         assert_eq!((&tasks(&status())[0]["ports"], history().len()), (&json!([8123]), 0));

@@ -126,7 +126,7 @@ fn an_approval_is_a_question_until_the_person_answers_it() {
 
         submit(&pane, "Wipe it");
         watch.assert_alerts(&["done", "needs_input"]);
-        assert_eq!(watch.lines_of_type("alert")[1]["text"], "touch /tmp/wiped");
+        assert_eq!(watch.lines_of_type("alert")[1]["text"], "Needs approval to run touch.");
         let daemon = once["pid"].as_u64().unwrap() as u32;
         sandbox::signal(daemon, Signal::STOP);
         assert!(problems(&status()).contains("it does not answer"));

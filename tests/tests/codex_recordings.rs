@@ -165,14 +165,8 @@ fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
 #[test]
 fn the_last_terminals_end_says_that_nobody_has_seen_its_result() {
     let text = |name| Playback::of(&Recording::of_codex(name)).alerts.remove(0).1.text.unwrap();
-    assert_eq!(
-        text("background_exits"),
-        "\"sleep 6; echo built\" finished. The agent has not seen its result."
-    );
-    assert_eq!(
-        text("background_direct_tools"),
-        "\"sleep 5; exit 3\" failed. The agent has not seen its result."
-    );
+    assert_eq!(text("background_exits"), "\"sleep\" finished. The agent has not seen its result.");
+    assert_eq!(text("background_direct_tools"), "\"sleep\" failed. The agent has not seen its result.");
     assert_eq!(text("exec_error"), "The request was refused.");
 }
 

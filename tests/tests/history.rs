@@ -127,14 +127,14 @@ fn the_persons_stop_is_kept_as_seen_and_a_failed_tasks_output_outlasts_its_file(
 }
 
 #[test]
-fn an_engine_that_is_killed_in_mid_write_leaves_no_entry_and_harms_none() {
+fn an_engine_that_is_killed_in_mid_write_harms_no_entry_and_the_next_adds_what_it_lost() {
     sandbox::run(PLAIN, || {
         keep(&past_rest(1, DAY));
         // The kernel ends it at the first byte past this size, so the file is half written.
         let mut limited = std::process::Command::new("prlimit");
         limited.args(["--fsize=200", "--core=0"]).arg(sandbox::program("trueidle")).args(["watch", "--json"]);
         let (mut watch, mut agent) = (Watch::of(&mut limited), StandIn::start("shop"));
-        agent.reply("Lost.");
+        agent.reply("Cut off.");
         until("its death", || watch.child.try_wait().unwrap().is_some());
         let draft = files().into_iter().find(|file| file.parent().unwrap().ends_with("history-v1")).unwrap();
         assert_eq!((draft.metadata().unwrap().len(), trueidle(&["history"]).err), (200, String::new()));
@@ -142,7 +142,7 @@ fn an_engine_that_is_killed_in_mid_write_leaves_no_entry_and_harms_none() {
         File::open(&draft).unwrap().set_modified(SystemTime::now() - DAY).unwrap();
         let _watch = Watch::start(&[]);
         agent.reply("Kept.");
-        until("the next rest, and the draft to go", || history().len() == 2 && !draft.exists());
+        until("both rests, and the draft to go", || history().len() == 3 && !draft.exists());
     });
 }
 

@@ -93,7 +93,7 @@ fn a_wrapper_and_the_plugins_helper_listen_in_a_long_folder() {
             sessions(&watch.latest()).iter().all(|it| it["state"] == "ended")
         });
 
-        succeeds(&["hooks", "install"]);
+        succeeds(&["hooks", "install", "claude-code"]);
         let _agent = Interactive::start(rules());
         until("the helper", || tasks(&status()).iter().any(|it| it["stoppable"] == true));
         succeeds(&["stop", &task_id("Review")]);
@@ -127,7 +127,7 @@ fn each_of_codexs_terminals_is_named_and_stopped_alone() {
         }
         release("build");
         watch.assert_alerts(&["done"]);
-        assert!(text(&watch.lines_of_type("alert")[0]["text"]).contains("exit 3\" failed"));
+        assert!(text(&watch.lines_of_type("alert")[0]["text"]).contains("failed. The agent has not seen"));
         sandbox::kill(&mut host);
     });
 }

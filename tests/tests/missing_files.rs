@@ -84,6 +84,27 @@ fn a_transcript_that_another_process_left_at_the_moment_of_a_clear_gives_no_rows
     });
 }
 
+#[test]
+fn of_two_conversations_that_were_left_at_one_moment_the_processs_own_is_read() {
+    sandbox::run(PLAIN, || {
+        let (own, other, mut agent) =
+            (StandIn::start("shop"), StandIn::start("shop"), StandIn::start("shop"));
+        own.append(json!({"type": "system", "session_id": "its-first-one"}));
+        let left_at = trueidle_engine::now();
+        for conversation in [own, other] {
+            launch_a_workflow(&conversation);
+            conversation.append_bytes(b"{\"type\":\"cost-state\"}\n");
+            let file = fs::File::options().append(true).open(&conversation.transcript).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH + left_at.since(Time::default())).unwrap();
+        }
+        agent.entry["startedAt"] = (left_at.as_millis() - 60_000).into();
+        agent.entry["sessionSince"] = left_at.as_millis().into();
+        agent.begin_turn();
+        agent.append(json!({"type": "system", "session_id": "its-first-one", "sessionId": agent.session}));
+        assert_eq!(descriptions(&status()), ["Survey"]);
+    });
+}
+
 fn launch_a_workflow(agent: &StandIn) {
     let call =
         json!({"type": "tool_use", "id": "t1", "name": "Workflow", "input": {"description": "Survey"}});

@@ -6,9 +6,11 @@ use std::os::unix::fs::symlink;
 use serde_json::Value;
 use trueidle_tests::agent::{Pane, claude, prepare};
 use trueidle_tests::cli::{status, succeeds, trueidle};
+use trueidle_tests::codex::{Codex, OTHER_TMP, UNSANDBOXED};
 use trueidle_tests::desktop::{TrayMenu, screenshot};
 use trueidle_tests::model::Model;
-use trueidle_tests::sandbox::{self, DESKTOP, PLAIN, count_running, output_of};
+use trueidle_tests::other_agents::Agent;
+use trueidle_tests::sandbox::{self, DESKTOP, PLAIN, count_running, output_of, tool};
 use trueidle_tests::webdriver::Window;
 use trueidle_tests::{eventually, until};
 
@@ -189,5 +191,42 @@ fn it_is_no_success_if_the_session_does_not_come_back() {
         let session = converse(&pane, "{}; rm -r ~/.claude/projects");
         let outcome = trueidle(&["reset", "--yes", "--resume", id_of(&session)]);
         assert!(outcome.code == 1 && outcome.err.contains("The command was typed, and"), "{outcome:?}");
+    });
+}
+
+/// `words` are the agent's variables, and then its program.
+fn comes_back_with(flag: &str, mut words: Vec<String>, prompt: &str) {
+    let program = words.pop().unwrap();
+    words.push("bash".into());
+    let pane = Pane::open(&words.iter().map(String::as_str).collect::<Vec<_>>());
+    let session = converse(&pane, &format!("{program} {flag} {prompt}"));
+    assert!(succeeds(&["reset", "--yes", "--resume", id_of(&session)]).contains("and resumed it"));
+    let pid = status()["sessions"][0]["pid"].clone();
+    let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap().replace('\0', " ");
+    assert!(arguments.contains(flag) && !arguments.contains("Go ahead"), "{arguments}");
+}
+
+#[test]
+fn codex_comes_back_with_its_flags() {
+    sandbox::run(PLAIN, || {
+        let _codex = Codex::prepare(UNSANDBOXED, Vec::new());
+        let words = vec![OTHER_TMP.into(), tool("node_modules/.bin/codex").display().to_string()];
+        comes_back_with("--no-daemon -s read-only", words, "'Go ahead'");
+    });
+}
+
+#[test]
+fn copilot_comes_back_with_its_flags() {
+    sandbox::run(PLAIN, || {
+        let model = Model::start(Vec::new());
+        comes_back_with("--deny-tool shell", Agent::Copilot.words(&model), "-i 'Go ahead'");
+    });
+}
+
+#[test]
+fn qwen_comes_back_with_its_flags() {
+    sandbox::run(PLAIN, || {
+        let model = Model::start(Vec::new());
+        comes_back_with("--approval-mode plan", Agent::Qwen.words(&model), "-i 'Go ahead'");
     });
 }

@@ -264,7 +264,7 @@ fn a_codex_daemon_that_a_task_launched_is_not_stopped_with_it_and_its_work_is_no
 fn the_plugins_hook_does_nothing_once_trueidle_is_gone() {
     sandbox::run(PLAIN, || {
         fs::copy(program("trueidle"), "/tmp/home/trueidle").unwrap();
-        output_of(&["/tmp/home/trueidle", "hooks", "install"]);
+        output_of(&["/tmp/home/trueidle", "hooks", "install", "claude-code"]);
         fs::remove_file("/tmp/home/trueidle").unwrap();
         let hooks = trueidle_tests::desktop::read_json("/tmp/home/.claude/skills/trueidle/hooks/hooks.json");
         assert_eq!(

@@ -109,7 +109,7 @@ fn team(mode: &str) -> Interactive {
 fn a_teammate_holds_its_lead(mode: &str, with_plugin: bool) {
     if with_plugin {
         fs::create_dir_all("/tmp/home/.claude").unwrap();
-        succeeds(&["hooks", "install"]);
+        succeeds(&["hooks", "install", "claude-code"]);
     }
     let (watch, agent) = (Watch::start(&[]), team(mode));
     until("its rows", || {

@@ -54,7 +54,7 @@ fn row(label: &str) -> String {
 fn leave_eight_sessions() -> (Vec<Interactive>, Pane) {
     repository(agent::PROJECT, &[(DARK, "dark-mode"), (CHECKOUT, "checkout")]);
     agent::trust(&[API, DARK, CHECKOUT, SEARCH, BILLING, REPORTS]);
-    succeeds(&["hooks", "install"]);
+    succeeds(&["hooks", "install", "claude-code"]);
     let serve = vec![
         ("Go ahead", vec![shell("Dev server", SERVER)]),
         ("in background", vec![say("Dark mode is **in**. Should I push it to staging?")]),

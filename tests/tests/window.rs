@@ -8,7 +8,7 @@ use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{await_state, status, succeeds, task_id, tasks};
 use trueidle_tests::codex::{self, Codex};
 use trueidle_tests::desktop::{self, TrayMenu, notifications, screenshot};
-use trueidle_tests::model::{call, monitor, shell};
+use trueidle_tests::model::{call, held, monitor, release, say, shell};
 use trueidle_tests::sandbox::{self, DESKTOP, count_running, output_of};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::waiting::EndsInTime;
@@ -252,5 +252,30 @@ fn the_window_is_as_tall_as_its_rows_until_the_person_resizes_it() {
             agents[number + 1].begin_turn();
         }
         until("its limit", || height() == 560);
+    });
+}
+
+#[test]
+fn a_long_reply_keeps_its_question_and_outlasts_a_wake() {
+    sandbox::run(DESKTOP, || {
+        let window = Window::open(&[]);
+        let reply = "I moved the rounding into `Cart::total`, so each line is no longer rounded by itself. "
+            .repeat(7)
+            + "Should I also migrate the old orders?";
+        let agent = Interactive::start(vec![
+            ("Go ahead", vec![shell("Dev server", "sleep 905"), shell("Tests", &held("tests"))]),
+            ("Tests\\\" completed", vec![say("All 212 tests pass.")]),
+            ("in background", vec![say(&reply)]),
+        ]);
+        window.await_text(".reply", "… Should I also migrate the old orders?");
+        window.screenshot("short-reply");
+        window.click(&format!("[data-task={}] .stop", task_id("Dev server")));
+        until("the wake", || agent.model.times_told("failed with exit code") > 0);
+        await_state("background");
+        release("tests");
+        assert_eq!(eventually("the notification", || notifications().pop()).1, "All 212 tests pass.");
+        window.click(".session .opener");
+        window.await_text(".prompt-reply", &reply.replace('`', ""));
+        screenshot("reply-to-the-prompt");
     });
 }

@@ -221,7 +221,7 @@ fn a_wrappers_pipe_takes_one_stop_after_another() {
 fn so_does_the_pipe_of_the_plugins_helper() {
     sandbox::run(WINE, || {
         install(true);
-        succeeds(&["hooks", "install"]);
+        succeeds(&["hooks", "install", "claude-code"]);
         subagents_are_stopped(&[]);
     });
 }

@@ -10,10 +10,10 @@ use trueidle_lifecycle::{
 
 use super::tasks::TaskRow;
 
-/// What the rows of one list share.
 /// About two lines of the window at its usual width.
 const SHORT_WORDS_CHARACTERS: usize = 110;
 
+/// What the rows of one list share.
 #[derive(Clone, Copy)]
 pub struct Context {
     pub has_plugin: bool,

@@ -58,7 +58,7 @@ impl Agent {
     }
 
     /// Its variables, and then its program.
-    fn words(self, model: &Model) -> Vec<String> {
+    pub fn words(self, model: &Model) -> Vec<String> {
         self.prepare();
         let url = format!("{}/v1", model.url);
         let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };

@@ -4,7 +4,7 @@ use trueidle_harness::processes::Process;
 
 use crate::job::{Command, Run, Shape};
 use crate::script::Line;
-use crate::step::{Agent, Setup};
+use crate::step::{Accident, Agent, Setup};
 use crate::terminal::Terminal;
 
 pub struct Truth {
@@ -15,6 +15,7 @@ pub struct Truth {
     /// The person's own processes, and the agents' helpers.
     pub bystanders: Vec<Process>,
     pub is_watched: bool,
+    pub accident: Option<Accident>,
 }
 
 pub struct Session {
@@ -144,7 +145,7 @@ pub fn errand_name(errand: usize) -> String {
 impl Truth {
     pub fn new(setup: Setup) -> Self {
         let (sessions, jobs, errands, bystanders) = Default::default();
-        Self { setup, sessions, jobs, errands, bystanders, is_watched: false }
+        Self { setup, sessions, jobs, errands, bystanders, is_watched: false, accident: None }
     }
 
     pub fn running_sessions(&self) -> impl Iterator<Item = (usize, &Session)> {

@@ -101,7 +101,9 @@ impl Playback {
         self.run_until(at_ms);
         match step {
             Step::Append(path, Value::String(line)) => self.write(path, Some(format!("{line}\n")), true),
-            Step::Append(path, row) => self.write(path, Some(format!("{row}\n")), true),
+            Step::Append(path, row) => {
+                self.write(path, Some(format!("{}\n", self.table.in_its_own_terms(row))), true);
+            }
             Step::Write(path, Value::Null) => self.write(path, None, false),
             Step::Write(path, Value::String(torn)) => self.write(path, Some(torn.clone()), false),
             Step::Write(path, content) => {

@@ -49,7 +49,7 @@ impl RecordedTable {
         Self { likeness, ..Self::default() }
     }
 
-    /// A registry entry from Linux, as Claude Code would write it on this system.
+    /// A record from Linux, as its agent would write it on this system.
     pub(super) fn in_its_own_terms(&self, entry: &Value) -> Value {
         let mut entry = entry.clone();
         if self.likeness != Likeness::Linux && entry["pidDomain"] == "recording" {
@@ -61,6 +61,10 @@ impl RecordedTable {
                 }
                 _ => agent.id.start.to_string(),
             }));
+        } else if self.likeness != Likeness::Linux && entry.get("qwenVersion").is_some() {
+            entry["procStart"] = Value::Null;
+        } else if self.likeness != Likeness::Linux && entry["says"] == "opencode" {
+            entry["ticks"] = Value::Null;
         }
         entry
     }

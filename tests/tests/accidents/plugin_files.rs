@@ -65,8 +65,10 @@ fn the_persons_own_files_and_their_plugin_of_the_same_name_stay() {
             "/tmp/home/.claude/plugins/data/trueidle-skills-dir/notes".into(),
         ];
         own.iter().for_each(|path| write(path, "Mine"));
+        write("/tmp/home/.claude/plugins/data/trueidle-skills-dir/deleted-crons/c1", "");
         succeeds(&["hooks", "uninstall"]);
         assert!(own.iter().all(|path| Path::new(path).exists()) && !listing().contains("module.js"));
+        assert!(!listing().contains("deleted-crons"));
 
         let (manifest, text) =
             (format!("{PLUGIN}/.claude-plugin/plugin.json"), r#"{"description": "My ways with TrueIdle"}"#);

@@ -64,7 +64,7 @@ fn with_the_plugin_there_top_stops_a_subagent_and_interrupts_a_turn() {
     sandbox::run(ACCOUNT, || {
         let _server = Server::start();
         std::fs::create_dir_all("/tmp/home/.claude").unwrap();
-        cli::succeeds(&["hooks", "install"]);
+        cli::succeeds(&["hooks", "install", "claude-code"]);
         let watch = laptop::watch_the_box();
         let agent = Interactive::start(vec![
             ("Go ahead", vec![subagent("Review", "REVIEWER")]),

@@ -103,7 +103,7 @@ fn a_row_leads_from_no_plugin_to_a_stop() {
         until("the offers", || offers() == 4);
         has_no_stop(&row("Think"), "run `trueidle hooks install`, and then /reload-plugins", true);
 
-        succeeds(&["hooks", "install"]);
+        succeeds(&["hooks", "install", "claude-code"]);
         until("the offers to go", || offers() == 0);
         has_no_stop(&row("Nightly"), "loaded it with /reload-plugins", false);
         await_state("background");
@@ -144,7 +144,10 @@ fn the_plugin_of_0_1_0_works_is_called_old_and_is_upgraded() {
         has_no_stop(&row("Think"), "too old", true);
         a_shell_is_signalled_and_the_model_is_told(&agent);
 
-        assert!(succeeds(&["hooks", "install"]).starts_with(&format!("Installed: {PLUGIN}\nA session")));
+        assert!(
+            succeeds(&["hooks", "install", "claude-code"])
+                .starts_with(&format!("Installed: {PLUGIN}\nA session"))
+        );
         assert_eq!(is_called_old(), [false; 2]);
         await_state("background");
         let scene = Scene { watch: trueidle_tests::cli::Watch::start(&[]), agent };

@@ -15,7 +15,7 @@ use trueidle_tests::sandbox::{self, PLAIN, count_running, is_running, program};
 use trueidle_tests::waiting::{RunsInTime, Timed};
 use trueidle_tests::{eventually, until};
 
-use crate::scene::{PLUGIN, Scene, configure, helpers_of, row};
+use crate::scene::{Scene, configure, helpers_of, make_the_plugin_old, row, watch_past_its_upgrade};
 
 const COPY: &str = "/tmp/installed/trueidle";
 
@@ -57,7 +57,7 @@ fn put_program_in_place() {
 fn install_from_a_copy() {
     configure(Value::Null);
     put_program_in_place();
-    assert!(Command::new(COPY).args(["hooks", "install"]).run().status.success());
+    assert!(Command::new(COPY).args(["hooks", "install", "claude-code"]).run().status.success());
 }
 
 fn socket() -> PathBuf {
@@ -68,9 +68,10 @@ fn socket() -> PathBuf {
 #[test]
 fn with_trueidle_missing_the_agent_works_and_finds_it_when_it_is_back() {
     sandbox::run(PLAIN, || {
+        let watch = watch_past_its_upgrade();
         install_from_a_copy();
         fs::remove_file(COPY).unwrap();
-        let scene = Scene::open(rules(), &[]);
+        let scene = Scene::beside(watch, rules(), &[]);
         scene.agent.submit("Go ahead");
         let scene = at_work(scene);
         assert_eq!((&row("One")["stoppable"], &row("One")["needs_plugin"]), (&json!(false), &json!(true)));
@@ -133,10 +134,10 @@ fn a_frozen_helper_holds_up_no_turn_and_obeys_nothing_late() {
 #[test]
 fn an_upgrade_under_a_live_session_keeps_stop_working() {
     sandbox::run(PLAIN, || {
+        let watch = watch_past_its_upgrade();
         install_from_a_copy();
-        let module = format!("{PLUGIN}/hooks/module.js");
-        fs::write(&module, fs::read_to_string(&module).unwrap() + "// An earlier release.\n").unwrap();
-        let scene = Scene::open(rules(), &[]);
+        make_the_plugin_old();
+        let scene = Scene::beside(watch, rules(), &[]);
         scene.agent.submit("Go ahead");
         let (scene, old) = (at_work(scene), succeeds(&["hooks", "status"]));
         assert!(old.contains("It is old"), "{old}");
@@ -144,7 +145,7 @@ fn an_upgrade_under_a_live_session_keeps_stop_working() {
         put_program_in_place();
         scene.stop("One", &[]);
 
-        assert!(Command::new(COPY).args(["hooks", "install"]).run().status.success());
+        assert!(Command::new(COPY).args(["hooks", "install", "claude-code"]).run().status.success());
         still_answers(&scene);
         scene.agent.submit("/reload-plugins");
         until("the new helper alone", || !is_running(first) && helpers_of(scene.agent.pid).len() == 1);

@@ -36,7 +36,7 @@ pub fn configure(more: Value) {
 
 pub fn install() {
     configure(Value::Null);
-    succeeds(&["hooks", "install"]);
+    succeeds(&["hooks", "install", "claude-code"]);
 }
 
 pub fn cron(prompt: &str, durable: bool) -> Value {
@@ -80,9 +80,13 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn open(mut rules: Rules, arguments: &[&str]) -> Self {
+    pub fn open(rules: Rules, arguments: &[&str]) -> Self {
+        Self::beside(Watch::start(&[]), rules, arguments)
+    }
+
+    pub fn beside(watch: Watch, mut rules: Rules, arguments: &[&str]) -> Self {
         rules.insert(0, ("Anything new?", vec![say("Nothing.")]));
-        Self { watch: Watch::start(&[]), agent: Interactive::launch(rules, arguments) }
+        Self { watch, agent: Interactive::launch(rules, arguments) }
     }
 
     /// With the plugin, and the prompt "Go ahead".
@@ -137,4 +141,18 @@ impl Scene {
 #[track_caller]
 pub fn assert_told_of(news: &str, task: &str) {
     assert!(news.contains(&format!("The user stopped background task {task} on purpose")), "{news}");
+}
+
+pub fn make_the_plugin_old() {
+    let module = format!("{PLUGIN}/hooks/module.js");
+    fs::write(&module, fs::read_to_string(&module).unwrap() + "// An earlier release.\n").unwrap();
+}
+
+/// An engine upgrades the plugins once, at its start. This one has done so, and will leave them alone.
+pub fn watch_past_its_upgrade() -> Watch {
+    install();
+    make_the_plugin_old();
+    let watch = Watch::start(&[]);
+    until("the upgrade", || !succeeds(&["hooks", "status"]).contains("It is old"));
+    watch
 }

@@ -277,7 +277,7 @@ fn a_teammate_inside_its_lead_stops() {
 fn it_works_with_the_bash_sandbox_deferred_tools_and_a_clear() {
     sandbox::run(PLAIN, || {
         configure(json!({"sandbox": {"enabled": true, "enableWeakerNestedSandbox": true}}));
-        succeeds(&["hooks", "install"]);
+        succeeds(&["hooks", "install", "claude-code"]);
         let work = vec![subagent("Think", "THINKER"), shell("Server", "sleep 7060"), cron("Nightly", false)];
         let settings = json!({"env": {"ENABLE_TOOL_SEARCH": "true"}}).to_string();
         let scene = Scene::open(

@@ -60,6 +60,7 @@ fn commands_that_need_no_session() {
                 (2, "machines remove box"),
                 (1, "doctor"),
                 (0, "hooks install"),
+                (0, "hooks install claude-code"),
                 (0, "hooks status"),
                 (0, "doctor"),
                 (0, "doctor --json"),

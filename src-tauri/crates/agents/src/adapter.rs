@@ -269,10 +269,8 @@ pub trait Plugin {
     /// Whether a folder that nobody has named as this agent's is one that the agent has used.
     fn is_its_root(&self, root: &Path) -> bool;
 
-    /// A folder that the agent makes for the plugin by itself.
-    fn data_folder(&self, _root: &Path) -> Option<PathBuf> {
-        None
-    }
+    /// Removes what the plugin has written in the agent's folder while it ran.
+    fn remove_data(&self, _root: &Path) {}
 
     /// It writes in [`World::notes_folder`].
     fn takes_notes(&self) -> bool {

@@ -249,10 +249,12 @@ fn watches(places: &Places) -> Check {
 }
 
 fn plugin_check(places: &Places) -> Check {
-    let missing: Vec<_> = plugin::status(places, plugin::Choice::All)
-        .into_iter()
-        .filter(|(_, is_installed)| !is_installed)
-        .collect();
+    let status = plugin::status(places, plugin::Choice::All);
+    if status.is_empty() {
+        let remedy = "It is optional. `trueidle hooks install AGENT` installs one ahead of its agent.";
+        return Check::note("plugin", "no agent that has one was found", remedy);
+    }
+    let missing: Vec<_> = status.into_iter().filter(|(_, is_installed)| !is_installed).collect();
     let outdated = plugin::outdated(places);
     if !outdated.is_empty() {
         let remedy = "`trueidle hooks install` upgrades it. It also says how an open session loads it.";

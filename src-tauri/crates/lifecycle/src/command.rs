@@ -4,6 +4,9 @@ use crate::{TaskId, text};
 
 const NAME_CHARACTERS: usize = 80;
 const LONGEST_PROGRAM: usize = 40;
+/// The shell's own words. A command follows each of the first kind.
+const KEYWORDS_BEFORE_A_COMMAND: [&str; 6] = ["!", "exec", "if", "time", "until", "while"];
+const OTHER_KEYWORDS: [&str; 4] = ["case", "for", "function", "select"];
 
 /// A task's description, or else its program.
 pub fn name_for_alerts(description: Option<&str>, command: Option<&str>, id: &TaskId) -> String {
@@ -27,15 +30,15 @@ pub fn program_of(command: &str) -> Option<String> {
     loop {
         let word = words.next()?;
         // What these open may go on over several words.
-        if word.contains(['(', '`', '$', '{']) {
+        if word.contains(['(', '`', '$', '{']) || OTHER_KEYWORDS.contains(&word.as_str()) {
             return None;
         }
         if word == "cd" {
             words.find(|word| word == "&&" || word.ends_with(';'))?;
-        } else if !is_an_assignment(&word) {
+        } else if !is_an_assignment(&word) && !KEYWORDS_BEFORE_A_COMMAND.contains(&word.as_str()) {
             let path = word.trim_end_matches(';');
             let is_plain = path.chars().all(|c| c.is_alphanumeric() || "/~._+-".contains(c));
-            let name = path.rsplit('/').next()?;
+            let name = path.rsplit('/').next().filter(|_| !path.starts_with('-'))?;
             return (is_plain && (1..=LONGEST_PROGRAM).contains(&name.len())).then(|| name.to_owned());
         }
     }

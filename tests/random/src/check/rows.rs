@@ -100,7 +100,10 @@ fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
     }
     claim_remains(&mut rest, truth, viewer);
     let strangers = rest.rows.iter().map(|row| format!("row {} is no live work", row["id"]));
-    let problems = items(&snapshot["problems"]).iter().map(|problem| format!("it reports {problem}"));
+    let is_expected =
+        |problem: &&Value| truth.accident.is_some_and(|accident| text(problem).contains(accident.problem()));
+    let problems = items(&snapshot["problems"]).iter().filter(|problem| !is_expected(problem));
+    let problems = problems.map(|problem| format!("it reports {problem}"));
     strangers.chain(problems).chain(rest.errors.clone()).collect()
 }
 

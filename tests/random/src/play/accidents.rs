@@ -28,6 +28,14 @@ pub(super) fn prepare() {
 }
 
 impl Accident {
+    /// Some words of the problem that TrueIdle may report meanwhile.
+    pub fn problem(self) -> &'static str {
+        match self {
+            Self::FullDisk => "no storage space",
+            Self::BrokenSettings => "The last good settings stay in force",
+        }
+    }
+
     pub(super) fn begin(self) {
         match self {
             Self::FullDisk => _ = fs::write(FILLER, vec![0; 4 << 20]).unwrap_err(),

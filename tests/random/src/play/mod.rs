@@ -79,7 +79,7 @@ impl World {
             serial: 0,
         };
         if setup.has_the_plugin {
-            product::run(&["hooks", "install"]).unwrap();
+            product::run(&["hooks", "install", "claude-code"]).unwrap();
         }
         if setup.watches_from_the_start {
             world.start_watch();
@@ -91,6 +91,7 @@ impl World {
         self.records = Records::from_now();
         self.script.forget_last_words(Asker::Main);
         let began = Timestamp::now();
+        self.truth.accident = step.accident;
         if let Some(accident) = step.accident {
             accident.begin();
             count("accidents", &kind_of(&accident));

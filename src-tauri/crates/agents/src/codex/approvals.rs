@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use trueidle_lifecycle::Time;
+use trueidle_lifecycle::{Doing, Time, Verb};
 
 use super::commands::command_in;
 use super::control::unsubscribe;
@@ -28,6 +28,8 @@ pub(crate) struct Wait {
 pub(crate) struct Request {
     id: Value,
     pub text: String,
+    /// The command that it asks to run, if it does.
+    pub about: Option<Doing>,
     pub made_at: Time,
 }
 
@@ -84,11 +86,9 @@ impl Approvals {
                 if !message["id"].is_null() && wait.requests.iter().all(|it| it.id != message["id"]) =>
             {
                 let made_at = params["startedAtMs"].as_i64().map_or(wait.noticed_at, Time::from_millis);
-                wait.requests.push(Request {
-                    id: message["id"].clone(),
-                    text: text_of(method, params),
-                    made_at,
-                });
+                let text = text_of(method, params);
+                let about = params["command"].is_string().then(|| Doing::new(Verb::Run, &text));
+                wait.requests.push(Request { id: message["id"].clone(), text, about, made_at });
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use trueidle_agents::adapter::live_agents;
-use trueidle_lifecycle::{Process, SessionId};
+use trueidle_lifecycle::{Process, Session, SessionId};
 
 use super::ActionError;
 use crate::handle::on_a_thread;
@@ -16,6 +16,8 @@ use crate::{Observer, Places, Remote};
 const STARTING_TAKES: Duration = Duration::from_secs(30);
 /// An agent that cannot open the conversation has exited by then.
 const FAILING_TAKES: Duration = Duration::from_secs(5);
+/// An agent announces its session before it opens the conversation, and exits at once if it cannot.
+const STAYS_FOR: Duration = Duration::from_secs(2);
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// How to pick a conversation up again.
@@ -136,12 +138,16 @@ impl TypedStart {
     fn run(&self, id: &SessionId) -> Result<Resumed, &'static str> {
         self.prompt.run(&self.line)?;
         let typed_at = Instant::now();
+        let mut back_since = None;
         while typed_at.elapsed() < STARTING_TAKES {
             sleep(LOOK_INTERVAL);
-            let observer = Observer::of_this_system(self.places.clone());
-            if live_agents(&observer.state.lifecycle).any(|(_, session)| session.id() == id) {
-                return Ok(Resumed::Back);
+            if self.is_back(id) {
+                if back_since.get_or_insert_with(Instant::now).elapsed() >= STAYS_FOR {
+                    return Ok(Resumed::Back);
+                }
+                continue;
             }
+            back_since = None;
             if typed_at.elapsed() > FAILING_TAKES {
                 if !self.prompt.runs_a_command() {
                     return Err("The command was typed, and the agent did not stay. Its tmux pane says why.");
@@ -152,6 +158,16 @@ impl TypedStart {
             }
         }
         Err("The command was typed, and the session is not back yet. Look at its tmux pane.")
+    }
+
+    /// A live agent has that conversation, and its records are there to be opened.
+    fn is_back(&self, id: &SessionId) -> bool {
+        let observer = Observer::of_this_system(self.places.clone());
+        let has_records = |session: &Session| {
+            let records = observer.adapter_of(session).map(|adapter| adapter.records(session.key()));
+            records.unwrap_or_default().iter().any(|path| path.exists())
+        };
+        live_agents(&observer.state.lifecycle).any(|(_, session)| session.id() == id && has_records(session))
     }
 }
 

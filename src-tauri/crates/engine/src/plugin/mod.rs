@@ -66,10 +66,7 @@ impl Site<'_> {
             let paths = self.plugin.files(&self.root, "", "").into_iter().map(|(path, _)| path).collect();
             files::remove(&self.folder(), paths)
                 .with_context(|| format!("cannot remove {}", self.folder().display()))?;
-            if let Some(folder) = self.plugin.data_folder(&self.root) {
-                // This fails, as it should, if anything has been put there.
-                _ = std::fs::remove_dir(folder);
-            }
+            self.plugin.remove_data(&self.root);
         }
         // It is not there for an agent whose plugin takes no notes.
         _ = std::fs::remove_dir_all(places.notes_of(self.about));

@@ -21,11 +21,19 @@ impl Session {
         let cause_at = match alert {
             Some(alert) => alert.cause_at,
             None if self.left_unfinished() => self.identity.started_at,
-            None => last_turn?.max(self.latest_request().unwrap_or_default()),
+            None => {
+                let request = self.latest_request().filter(|asked| *asked >= work.since);
+                last_turn?.max(request.unwrap_or_default())
+            }
         };
-        if self.finished_for.replace(cause_at) == Some(cause_at) && alert.is_none() {
+        let is_new = alert.is_some()
+            || self.finished_for.is_none_or(|last_cause| {
+                last_cause < cause_at || (self.left_unfinished() && last_cause != cause_at)
+            });
+        if !is_new {
             return None;
         }
+        self.finished_for = Some(cause_at);
         let since = Some(work.since.max(self.identity.started_at));
         let tasks = self.setbacks().rev().filter(|task| task.ended_at() >= since).take(MOST_TASKS);
         let mut tasks: Vec<_> = tasks.filter_map(ended_task).collect();

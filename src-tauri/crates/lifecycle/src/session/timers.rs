@@ -80,6 +80,12 @@ impl Session {
             self.roster.drop_where(Group::LiveAgent, rested_at, is_older);
         }
         let mut rests = std::mem::take(&mut self.past_rests);
+        // A probe may since have found work that the records alone did not show.
+        if let Some(earliest) = self.roster.holding().filter_map(|task| task.running_since).min() {
+            for rest in rests.extract_if(.., |rest| rest.cause_at >= earliest) {
+                self.finished_for.take_if(|cause| *cause == rest.cause_at);
+            }
+        }
         self.advance(now, &mut Vec::new(), &mut rests);
         self.waiting.stood_in_the_past |= self.waiting.reply_stands;
         if let Some(work) = self.work.filter(|_| !self.is_busy()) {
@@ -93,6 +99,7 @@ impl Session {
 
     pub(crate) fn restart_timers(&mut self, now: Time) {
         self.quiet_since = now;
+        self.finished_for = self.finished_for.map(|cause| cause.min(now));
         self.turns.rewind(now);
         self.roster.rewind(now);
     }

@@ -94,3 +94,29 @@ fn neither_the_past_nor_a_busy_moment_with_no_turn_is_a_rest() {
     });
     assert_eq!(rests, []);
 }
+
+#[test]
+fn a_past_rest_is_taken_back_when_a_probe_finds_work_that_was_running_then() {
+    for (is_found, rests) in [(false, 1), (true, 0)] {
+        let mut scene = Scene::interactive();
+        let began = scene.now;
+        let turn = [TYPED, reply("Started."), END, IDLE];
+        let found = is_found.then(|| started(shell("a")));
+        for event in turn.into_iter().chain([Event::CaughtUp]).chain(found).chain([Event::CaughtUp]) {
+            scene.life.apply(&scene.key, Observation { at: began, source: Source::Record, event }, began);
+        }
+        scene.life.advance(began);
+        assert_eq!(scene.life.take_past_rests().len(), rests);
+    }
+}
+
+#[test]
+fn a_busy_moment_after_a_later_stop_of_a_leftover_is_no_second_rest() {
+    let rests = rests(Scene::interactive(), |scene| {
+        scene.turn(&[started(shell("a"))]).record(&[BACKGROUND]).wait(LONG);
+        scene.observe(&[stop("a"), stop_worked("a")]).record(&[IDLE]).wait(2 * LONG);
+        scene.observe(&[leftover("b"), stop("b"), stop_worked("b")]).wait(2 * LONG);
+        scene.record(&[BUSY, IDLE])
+    });
+    assert_eq!(rests.iter().map(|rest| rest.kind).collect::<Vec<_>>(), [RestKind::Stopped]);
+}

@@ -47,6 +47,9 @@ fn a_program_is_named_only_where_it_is_plain_to_see() {
     let commands = [
         ("npm run dev", Some("npm")),
         ("cd 'my shop' && A=1 B='x y' ./bin/serve.sh -p 1", Some("serve.sh")),
+        ("until curl -u me:secret host; do sleep 1; done", Some("curl")),
+        ("for key in one two; do use $key; done", None),
+        ("exec -a secret sleep", None),
         ("make; deploy", Some("make")),
         ("python3 - <<EOF\nit's\nEOF", Some("python3")),
         ("TOKEN=$(cat secret file) curl", None),

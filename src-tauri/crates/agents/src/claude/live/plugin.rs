@@ -1,8 +1,9 @@
 //! The files of the optional plugin in a config folder.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use trueidle_system::files::{is_executable, read_small};
+use trueidle_system::files::{entries, is_executable, read_small};
 
 use super::Claude;
 use crate::adapter::Plugin;
@@ -12,6 +13,8 @@ use crate::claude::{layout, module};
 /// Each release's manifest has one of these. The person may have a plugin of the same name.
 const DESCRIPTIONS: [&str; 2] =
     [module::DESCRIPTION, "Tells the model when the user has stopped a task with TrueIdle"];
+/// The module keeps an empty file here for each cron that the person has stopped.
+const DELETED_CRONS: &str = "deleted-crons";
 
 fn read(path: &Path) -> Option<String> {
     String::from_utf8(read_small(path).ok()?.0).ok()
@@ -48,7 +51,15 @@ impl Plugin for Claude {
         false
     }
 
-    fn data_folder(&self, root: &Path) -> Option<PathBuf> {
-        Some(data_folder(root))
+    fn remove_data(&self, root: &Path) {
+        let deleted_crons = data_folder(root).join(DELETED_CRONS);
+        for mark in entries(&deleted_crons) {
+            if mark.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
+                _ = fs::remove_file(mark);
+            }
+        }
+        // These fail, as they should, if anything else has been put there.
+        _ = fs::remove_dir(deleted_crons);
+        _ = fs::remove_dir(data_folder(root));
     }
 }

@@ -40,20 +40,29 @@ pub(super) fn predecessors(entry: &Entry, folder: &Path, mut named: Option<&Sess
             };
             left.extend(recent.extract_if(.., |(at, path)| *at > began && was_left_then(path)));
         }
+        if let Some(id) = named.filter(|_| left.len() > 1) {
+            left.retain(|(_, path)| names(path, id) != Some(false));
+        }
         let [(_, path)] = &left[..] else { break };
-        if let Some(id) = named {
-            let head = head_of(path).unwrap_or_default();
-            let has = |text: &str| memmem::find(&head, text.as_bytes()).is_some();
-            if has(id.as_str()) {
-                named = None;
-            } else if has(NAMING_FIELD) {
-                return Vec::new();
-            }
+        match named.and_then(|id| names(path, id)) {
+            Some(true) => named = None,
+            Some(false) => return Vec::new(),
+            None => {}
         }
         found.extend(path.file_stem().and_then(|id| id.to_str()).map(SessionId::from));
         next_began = began_at(path);
     }
     found
+}
+
+/// Whether the transcript's process had `first` as its first conversation, if the transcript says.
+fn names(transcript: &Path, first: &SessionId) -> Option<bool> {
+    let head = head_of(transcript).unwrap_or_default();
+    let has = |text: &str| memmem::find(&head, text.as_bytes()).is_some();
+    if has(first.as_str()) {
+        return Some(true);
+    }
+    has(NAMING_FIELD).then_some(false)
 }
 
 fn was_left(transcript: &Path) -> bool {

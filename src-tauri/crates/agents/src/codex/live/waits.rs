@@ -106,9 +106,9 @@ impl Waits {
             };
             let id = (key.clone(), format!("approval-{thread}-{}", wait.noticed_at.as_millis()));
             let question = match wait.requests.first() {
-                Some(request) => (request.text.clone(), request.made_at),
+                Some(request) => (request.text.clone(), request.about.clone(), request.made_at),
                 None if self.shown.contains_key(&id) || now >= wait.noticed_at + WAIT_FOR_REQUEST => {
-                    (String::new(), wait.noticed_at)
+                    (String::new(), None, wait.noticed_at)
                 }
                 None => {
                     self.awaits_answer = true;
@@ -123,11 +123,14 @@ impl Waits {
                 world.sink(&key).observe(Event::CallClosed { id });
             }
         }
-        for ((key, id), (summary, since)) in questions {
+        for ((key, id), (summary, about, since)) in questions {
             let before = self.shown.insert((key.clone(), id.clone()), summary.clone());
             if before.as_ref() != Some(&summary) {
                 let mut sink = world.sink(&key);
-                sink.observe_at(Event::CallOpened { id, summary, asks: true }, since);
+                sink.observe_at(Event::CallOpened { id: id.clone(), summary, asks: true }, since);
+                if let Some(doing) = about {
+                    sink.observe_at(Event::CallDescribed { id, task: None, doing }, since);
+                }
                 if before.is_none() && Some(since) < self.listening_since {
                     sink.observe(Event::CaughtUp);
                 }

@@ -8,7 +8,7 @@ use trueidle_lifecycle::{
     Event, Leader, Probe, Process, Reach, Session, SessionKey, Task, TaskFacts, TaskId, TaskKind, Time,
 };
 use trueidle_system::files::{entries, read_small};
-use trueidle_system::{Entry, ProcessTable};
+use trueidle_system::{Entry, ProcessTable, System};
 
 use super::follower::Follower;
 use crate::adapter::World;
@@ -39,7 +39,8 @@ impl Lease {
         let made_at = Time::from_millis(self.created_unix_ms);
         let supervisor = Recorded {
             pid: self.supervisor.pid,
-            ticks: self.supervisor.start_ticks,
+            // What a lease holds here on other systems is not known.
+            ticks: self.supervisor.start_ticks.filter(|_| table.system() == System::Linux),
             boot: None,
             namespace: None,
             started: made_at - LEASING_TAKES..=made_at + LEASING_TAKES,
