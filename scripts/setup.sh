@@ -181,25 +181,41 @@ unpack_sshd() {
   rm -r "$package"
 }
 
-install_test_needs() {
+# install_from_npm WHAT MANIFEST FOLDER
+install_from_npm() {
+  ! cmp -s "$2" "$3/installed.json" || return 0
+  will "download $1 with npm, into $3" || return 0
+  mkdir -p "$3"
+  cp "$2" "$3/package.json"
+  npm install --prefix "$3" --ignore-scripts --no-audit --no-fund
+  cp "$2" "$3/installed.json"
+}
+
+# For the linters and the quick tests.
+install_quick_test_needs() {
   install_build_needs
-  install_packages bubblewrap curl dbus desktop-file-utils dunst faketime fish fonts-inter fonts-jetbrains-mono foot git grim imagemagick iproute2 \
-    kitty libgl1-mesa-dri libglib2.0-bin mako-notifier mutter openssh-client procps shellcheck socat strace sway tmux util-linux \
-    webkit2gtk-driver x11-utils xclip xdotool xfce4-panel xfce4-terminal xfconf xfwm4 xterm xvfb zsh \
-    gjs gnome-shell gnome-shell-extension-appindicator xwayland breeze kwin-wayland kwin-x11 plasma-desktop plasma-workspace \
-    plasma-workspace-wayland tesseract-ocr tesseract-ocr-eng
+  install_packages git iproute2 procps shellcheck strace util-linux
   command -v npm >/dev/null || install_packages nodejs npm
   if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1 && will "download clippy and rustfmt with rustup"; then
     rustup component add clippy rustfmt
   fi
+  PATH=$PATH:$tools/bin
+  command -v cargo-nextest >/dev/null || install_crate cargo-nextest cargo-nextest --locked --debug
+  install_from_npm "the linters" scripts/tools/linters.json "$tools/linters"
+}
+
+# The same, and the real agents and desktops.
+install_test_needs() {
+  install_quick_test_needs
+  install_packages bubblewrap curl dbus desktop-file-utils dunst faketime fish fonts-inter fonts-jetbrains-mono foot grim imagemagick \
+    kitty libgl1-mesa-dri libglib2.0-bin mako-notifier mutter openssh-client socat sway tmux \
+    webkit2gtk-driver x11-utils xclip xdotool xfce4-panel xfce4-terminal xfconf xfwm4 xterm xvfb zsh \
+    gjs gnome-shell gnome-shell-extension-appindicator xwayland breeze kwin-wayland kwin-x11 plasma-desktop plasma-workspace \
+    plasma-workspace-wayland tesseract-ocr tesseract-ocr-eng
   mkdir -p "$tools"
   unpack_sshd
   install_node
   install_zellij
-  cp scripts/tools/{package.json,eslint.config.mjs} "$tools"
-  if ! cmp -s "$tools/package.json" "$tools/installed.json" && will "download the linters and the agents with npm, into $tools"; then
-    npm install --prefix "$tools" --ignore-scripts --no-audit --no-fund
-    cp "$tools/package.json" "$tools/installed.json"
-  fi
+  install_from_npm "the agents" scripts/tools/package.json "$tools"
   install_crate tauri-driver tauri-driver@2.1.0 --locked --debug
 }

@@ -19,7 +19,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - run: .ci/run
 
-  # The end-to-end tests need Linux's namespaces, so these systems run the crates' own tests.
+  # The sandbox needs Linux, so these systems run the crates' own tests, and compile the replay tests.
   others:
     strategy:
       fail-fast: false
@@ -34,3 +34,4 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo test --locked --workspace --exclude trueidle-tests
+      - run: cargo test --locked --workspace --no-run

@@ -1,7 +1,7 @@
 //! Runs a test again inside `tests/rigs/sandbox.sh`, where it cannot see this machine's agents.
 
 use std::env;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -13,6 +13,9 @@ pub const PLAIN: &[&str] = &[];
 pub const DESKTOP: &[&str] = &["/tmp/rigs/desktop.sh"];
 pub const DESKTOP_WITHOUT_TRAY: &[&str] = &["/tmp/rigs/desktop.sh", "--no-tray"];
 pub const WAYLAND: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland"];
+
+/// A test prints this at its end, since a rig could exit with 0 and not have run it.
+pub const PASSED: &str = "The test has passed.";
 
 /// Ends a test that hangs in a call with no deadline of its own, such as one to D-Bus.
 const LONGEST_TEST: Duration = Duration::from_secs(600);
@@ -56,31 +59,29 @@ pub fn this_program(rig: &[&str]) -> Command {
     command
 }
 
-pub fn run(rig: &[&str], test: impl FnOnce()) {
-    if is_inside() {
-        return test();
-    }
-    let thread = std::thread::current();
-    let name = thread.name().unwrap();
+/// Why there can be no sandbox on this system, if there cannot.
+pub fn why_unavailable() -> Option<String> {
     let trial = sandbox().arg("true").run();
-    if !trial.status.success() {
-        let cause = String::from_utf8_lossy(&trial.stderr);
-        assert!(env::var_os("TRUEIDLE_REQUIRE_SANDBOX").is_none(), "namespaces are not allowed: {cause}");
-        // Written past the harness, which hides the output of a test that passes.
-        _ = writeln!(std::io::stderr(), "\n*** SKIPPED {name}: namespaces are not allowed: {cause}");
-        return;
-    }
-    let (mut log, mut inside) = (tempfile::tempfile().unwrap(), this_program(rig));
-    inside.args([name, "--exact", "--include-ignored", "--nocapture"]).stdin(Stdio::null());
-    let mut inside =
-        inside.stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap()).spawn().unwrap();
+    let cause = String::from_utf8_lossy(&trial.stderr);
+    (!trial.status.success()).then(|| format!("the sandbox needs namespaces and iproute2: {}", cause.trim()))
+}
+
+/// Has this program run one of its tests in the sandbox. A failure holds all that the test printed.
+pub fn run_test(rig: &[&str], name: &str) -> Result<(), String> {
+    let mut log = tempfile::tempfile().unwrap();
+    let mut command = this_program(rig);
+    command.arg(name).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap());
+    let mut inside = command.spawn().unwrap();
     let status = within(LONGEST_TEST, || inside.try_wait().unwrap());
     kill(&mut inside);
     let mut printed = Vec::new();
     log.rewind().and_then(|()| log.read_to_end(&mut printed)).unwrap();
     let printed = String::from_utf8_lossy(&printed);
-    let Some(status) = status else { panic!("gave up waiting for the test\n{printed}") };
-    assert!(status.success() && printed.contains("1 passed"), "\n{printed}");
+    match status {
+        Some(status) if status.success() && printed.contains(PASSED) => Ok(()),
+        Some(status) => Err(format!("{status}\n{printed}")),
+        None => Err(format!("gave up waiting for the test\n{printed}")),
+    }
 }
 
 /// It cannot fail, so that it can run while a test is failing already.

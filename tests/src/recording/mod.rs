@@ -57,7 +57,7 @@ pub struct Recorded {
 
 /// The sandbox hides the checkout, apart from this folder.
 fn fixtures() -> &'static str {
-    if crate::sandbox::is_inside() {
+    if std::env::var_os("TRUEIDLE_SANDBOX").is_some() {
         "/tmp/fixtures"
     } else {
         concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")

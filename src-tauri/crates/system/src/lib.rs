@@ -14,6 +14,8 @@ mod system;
 mod table;
 mod tail;
 mod terminate;
+#[cfg(test)]
+mod tests;
 
 #[cfg(target_os = "linux")]
 mod linux;

@@ -279,3 +279,6 @@ fn ran_one_after_another(twins: &[&TaskFacts], runners: &[&Child]) -> bool {
 fn pair_up(twins: &[&TaskFacts], runners: &[&Child]) -> bool {
     twins.iter().zip(runners).all(|(twin, runner)| twin.launch.is_none() || runner.started_with(twin.launch))
 }
+
+#[cfg(test)]
+mod tests;

@@ -357,3 +357,6 @@ fn queue_operation(row: &Row, imitations: &Imitations) -> Vec<Event> {
         _ => Vec::new(),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -16,6 +16,7 @@ mod schedules;
 mod sessions;
 mod stop;
 mod streams;
+mod text;
 mod turns;
 mod unrecorded;
 mod waiting;

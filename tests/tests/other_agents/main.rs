@@ -1,6 +1,0 @@
-//! The real Copilot CLI, Qwen Code and OpenCode, each beside a second session that must stay untouched.
-
-mod copilot;
-mod opencode;
-mod qwen;
-mod scene;

@@ -1,0 +1,8 @@
+//! The real Claude Code, without the plugin.
+
+mod headless;
+mod interactive;
+mod long_running_work;
+mod nested_agents;
+mod shared_conversation;
+mod unrecorded_work;

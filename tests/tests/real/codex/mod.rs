@@ -1,0 +1,5 @@
+//! The real Codex.
+
+mod daemon;
+mod leftovers;
+mod sessions;

@@ -1,0 +1,7 @@
+//! The real Copilot CLI, Qwen Code and OpenCode, each beside a second session that must stay untouched.
+
+mod copilot;
+mod full_disk;
+mod opencode;
+mod qwen;
+mod scene;

@@ -1,0 +1,55 @@
+//! A disk that is full, or a network that is away, for a moment.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+use trueidle_tests::cli::{Outcome, Watch, column, history, problems, succeeds, trueidle, unprivileged};
+use trueidle_tests::small_disk::{STATE, SmallDisk};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::waiting::RunsInTime;
+use trueidle_tests::{sandboxed, until};
+
+#[sandboxed]
+fn an_entry_is_written_once_there_is_room_and_is_a_problem_until_then() {
+    let (disk, watch, mut agent) = (SmallDisk::at(STATE), Watch::start(&[]), StandIn::start("shop"));
+    disk.fill();
+    agent.reply("Built.");
+    until("the problem", || problems(&watch.latest()).contains("1 entry waits to be tried again"));
+    disk.make_room();
+    until("the problem to go", || problems(&watch.latest()) == "[]");
+    assert_eq!(column(&history(), "reply"), json!(["Built."]));
+}
+
+#[sandboxed]
+fn doctor_finds_a_history_that_cannot_be_written() {
+    let (_agent, _) = (StandIn::start("shop"), Watch::start(&[]));
+    let doctor = || Outcome::from(unprivileged(&["doctor"]).run());
+    assert_eq!(doctor().code, 0);
+    fs::set_permissions(format!("{STATE}/history-v1/unseen"), fs::Permissions::from_mode(0o500)).unwrap();
+    let outcome = doctor();
+    assert!(outcome.code == 1 && outcome.out.contains("FAULT  history"), "{outcome:?}");
+}
+
+#[sandboxed]
+fn a_failed_install_leaves_nothing_behind_and_works_once_there_is_room() {
+    let disk = SmallDisk::at("/tmp/home/.claude/skills");
+    disk.fill();
+    assert_eq!(trueidle(&["hooks", "install"]).code, 1);
+    disk.make_room();
+    assert_eq!(fs::read_dir("/tmp/home/.claude/skills").unwrap().count(), 0);
+    assert!(succeeds(&["hooks", "install"]).starts_with("Installed"));
+}
+
+#[sandboxed]
+fn a_push_that_fails_is_tried_until_it_gets_through_and_then_by_no_other_engine() {
+    let push = json!(["sh", "-c", "test -e /tmp/online && cat >> /tmp/pushed"]);
+    succeeds(&["settings", "notifications.command", &push.to_string()]);
+    let (watches, mut agent) = ([(); 2].map(|()| Watch::start(&["--notify"])), StandIn::start("shop"));
+    agent.reply("Deployed.");
+    until("the problem", || problems(&watches[0].latest()).contains("tried again"));
+    fs::write("/tmp/online", "").unwrap();
+    until("the problem to go", || problems(&watches[0].latest()) == "[]");
+    watches.iter().for_each(Watch::settle);
+    assert_eq!(fs::read_to_string("/tmp/pushed").unwrap().matches("Deployed.").count(), 1);
+}

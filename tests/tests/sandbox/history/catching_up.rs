@@ -1,0 +1,79 @@
+//! What finishes while no TrueIdle runs.
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use trueidle_tests::catch_up::{catch_up, entries};
+use trueidle_tests::cli::{Watch, column, status, succeeds, tasks, trueidle};
+use trueidle_tests::sandboxed;
+use trueidle_tests::stand_in::StandIn;
+
+fn headless_run(reply: &str) -> StandIn {
+    let mut run = StandIn::start_headless("batch");
+    run.end_turn(reply, "idle");
+    run
+}
+
+#[sandboxed]
+fn each_finish_of_an_open_session_is_added_once_and_the_last_is_new() {
+    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    agent.reply("Seen live.");
+    watch.assert_alerts(&["done"]);
+    drop(watch);
+    agent.reply("First.");
+    agent.run_shell("b1", "Build", "true");
+    agent.wake_for("b1");
+    agent.end_turn("It built.", "idle");
+    for _ in 0..2 {
+        let _beside = Watch::start(&[]);
+        catch_up();
+        assert_eq!(column(&entries(), "reply"), json!(["Seen live.", "First.", "It built."]));
+        assert_eq!(column(&entries(), "unseen"), json!([false, false, true]));
+        assert_eq!(column(&entries(), "prompt_reply"), json!([null, null, "Started."]));
+    }
+    assert_eq!(status()["sessions"][0]["section"], "finished");
+}
+
+#[sandboxed]
+fn nothing_is_added_at_the_very_first_start_nor_after_it_was_cleared() {
+    let mut agent = StandIn::start("shop");
+    agent.reply("Before TrueIdle.");
+    drop(headless_run("Before TrueIdle."));
+    catch_up();
+    assert_eq!(entries(), [] as [Value; 0]);
+
+    agent.reply("Cleared.");
+    drop(headless_run("Cleared."));
+    succeeds(&["history", "--clear"]);
+    catch_up();
+    assert_eq!(entries(), [] as [Value; 0]);
+}
+
+#[sandboxed]
+fn a_file_from_before_the_last_run_is_not_read_and_goto_knows_the_run_that_is_found() {
+    catch_up();
+    let (old, new) = (headless_run("Not read."), headless_run("Read."));
+    let yesterday = SystemTime::now() - Duration::from_secs(86_400);
+    File::options().append(true).open(&old.transcript).unwrap().set_modified(yesterday).unwrap();
+    let id = new.session.clone();
+    drop((old, new));
+    catch_up();
+    assert_eq!(column(&entries(), "reply"), json!(["Read."]));
+    assert_eq!(
+        trueidle(&["goto", "batch"]).out.trim(),
+        format!("cd /tmp/home/batch && claude --resume {id}")
+    );
+}
+
+#[sandboxed]
+fn dont_wait_outlasts_a_logout() {
+    let mut agent = StandIn::start("shop");
+    agent.run_shell("b1", "Server", "sleep 900");
+    succeeds(&["ignore", "Server"]);
+    fs::remove_dir_all("/tmp/run/trueidle").unwrap();
+    assert_eq!(tasks(&status())[0]["ignored"], true);
+    succeeds(&["ignore", "--undo", "Server"]);
+    fs::remove_dir_all("/tmp/run/trueidle").unwrap();
+    assert_eq!(tasks(&status())[0]["ignored"], false);
+}

@@ -1,0 +1,4 @@
+//! The history.
+
+mod catching_up;
+mod entries;

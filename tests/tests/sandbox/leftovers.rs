@@ -1,0 +1,60 @@
+//! When a process counts as left over.
+
+use rustix::process::Signal;
+use serde_json::json;
+use trueidle_tests::cli::{Watch, status, succeeds, tasks};
+use trueidle_tests::sandbox::{self, count_running};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::{sandboxed, until};
+
+#[sandboxed]
+fn a_daemon_is_listed_although_the_end_of_its_task_was_read_before_the_exit() {
+    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    agent.begin_turn();
+    agent.start_process("b1", "(setsid sleep 901 &>/dev/null &); sleep 902");
+    agent.record_launch("b1", "Build", "(setsid sleep 901 &>/dev/null &); sleep 902");
+    until("the row", || {
+        count_running("sleep 901") == 1 && tasks(&watch.latest()).iter().any(|it| it["stoppable"] == true)
+    });
+    watch.settle();
+    sandbox::signal(watch.child.id(), Signal::STOP);
+    succeeds(&["stop", "b1"]);
+    sandbox::signal(watch.child.id(), Signal::CONT);
+    until("the leftover", || tasks(&watch.latest()).iter().map(|task| &task["leftover"]).eq([true].iter()));
+}
+
+#[sandboxed]
+fn the_daemon_of_a_foreground_command_is_listed_after_an_interrupt() {
+    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    agent.begin_turn();
+    watch.settle();
+    let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");
+    until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+    agent.append(json!({"type": "user", "message": {"content": "[Request interrupted by user]"}}));
+    agent.set_status("idle");
+    until("the leftover", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+}
+
+#[sandboxed]
+fn it_is_listed_too_when_only_the_plugin_tells_of_the_interrupt() {
+    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    agent.begin_turn();
+    watch.settle();
+    let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");
+    until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+    let journal =
+        format!("/tmp/run/trueidle/journal-v1/{}.jsonl", status()["sessions"][0]["key"].as_str().unwrap());
+    let end =
+        json!({"at": trueidle_engine::now(), "source": "observer", "event": {"turn_ended": "interrupted"}});
+    std::fs::write(journal, format!("{end}\n")).unwrap();
+    until("the leftover", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+}
+
+#[sandboxed]
+fn a_daemon_that_holds_the_output_of_a_killed_agents_task_is_not_that_task() {
+    let mut agent = StandIn::start("shop");
+    let leader = agent.run_shell("b1", "Build", "(setsid sleep 901 &); exec true");
+    until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+    sandbox::kill(&mut agent.process);
+    assert_eq!(tasks(&status()).iter().map(|task| &task["leftover"]).collect::<Vec<_>>(), [true]);
+}

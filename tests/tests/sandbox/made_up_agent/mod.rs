@@ -1,0 +1,146 @@
+//! An agent that the engine has never heard of gets all that the others do, and the same limits.
+
+mod mole;
+mod scene;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mole::{Mole, Row};
+use scene::{Burrow, Running, finish};
+use trueidle_agents::adapter::{About, Adapter, Change, Health, World};
+use trueidle_agents::plan::{Ask, Plan, Refusal, Target};
+use trueidle_agents::processes::Processes;
+use trueidle_engine::{ActionError, Ignore};
+use trueidle_lifecycle::{AlertKind, SessionId, SessionState};
+use trueidle_system::family::Family;
+use trueidle_tests::sandbox::{self, is_running};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::{eventually, sandboxed, until};
+
+#[sandboxed]
+fn it_is_listed_stopped_and_alerts() {
+    let mut neighbour = StandIn::start("shop");
+    let neighbours_job = neighbour.run_shell("dig", "The same id", "sleep 600");
+    let running = Running::with(Mole::default());
+    let mut mole = Burrow::start("garden", false);
+    let (dig, sift) = (mole.launch("dig"), mole.launch("sift"));
+    let listed = running.await_session(&mole.key(), |session| session.tasks.len() == 2);
+    assert_eq!((listed.state, listed.project().as_str()), (SessionState::Background, "garden"));
+
+    finish(running.engine.stop_task(mole.task("dig"))).unwrap();
+    running.await_session(&mole.key(), |session| session.tasks.len() == 1);
+    assert_eq!(
+        [dig.pid, sift.pid, mole.agent.pid, neighbours_job].map(is_running),
+        [false, true, true, true]
+    );
+
+    sandbox::signal(sift.pid, rustix::process::Signal::TERM);
+    mole.write(&[Row::Finished { job: "sift".into() }, Row::Prompt, Row::Reply("All sifted.".into())]);
+    let alert = eventually("an alert", || running.alerts().into_iter().next());
+    assert_eq!((alert.kind, alert.text.as_deref()), (AlertKind::Done, Some("All sifted.")));
+
+    let resume = finish(running.engine.reset_session(mole.key())).unwrap();
+    assert_eq!(resume.command, "cd /tmp/home/garden && mole --again garden");
+    until("it to go", || running.snapshots().pop().unwrap().sessions.len() == 1);
+    assert!(!is_running(mole.agent.pid) && is_running(neighbours_job));
+    assert_eq!(running.alerts().len(), 1);
+}
+
+#[sandboxed]
+fn a_later_engine_knows_what_the_person_chose() {
+    let mut mole = Burrow::start("garden", false);
+    mole.launch("dig");
+    finish(Running::with(Mole::default()).engine.ignore_task(mole.task("dig"), Ignore::Once)).unwrap();
+    let first = Running::with(Mole::default()).snapshots().remove(0);
+    assert!(first.sessions[0].tasks[0].ignored);
+}
+
+#[sandboxed]
+fn a_click_means_one_task_of_one_session() {
+    let (mut one, mut other) = (Burrow::start("garden", false), Burrow::start("field", false));
+    let leaders = [one.launch("dig"), other.launch("dig"), other.launch("dig-deeper")];
+    let running = Running::with(Mole::default());
+    let typed = finish(running.engine.stop("dig".into()));
+    assert!(matches!(typed, Err(ActionError::Ambiguous { .. })), "{typed:?}");
+
+    finish(running.engine.stop_task(other.task("dig"))).unwrap();
+    running.await_session(&other.key(), |session| session.tasks.len() == 1);
+    let again = finish(running.engine.stop_task(other.task("dig")));
+    assert!(matches!(again, Err(ActionError::Gone { .. })), "{again:?}");
+    assert_eq!(leaders.map(|leader| is_running(leader.pid)), [true, false, true]);
+}
+
+/// Mole, with other plans.
+struct Planning(Mole, fn(&Processes) -> Plan);
+
+impl Adapter for Planning {
+    fn about(&self) -> About {
+        self.0.about()
+    }
+
+    fn changed(&mut self, change: Change, world: &mut dyn World) {
+        self.0.changed(change, world);
+    }
+
+    fn folders(&self) -> Vec<PathBuf> {
+        self.0.folders()
+    }
+
+    fn health(&self) -> Health {
+        self.0.health()
+    }
+
+    fn plan(&self, _: Target, processes: &Processes) -> Result<Plan, Refusal> {
+        Ok(self.1(processes))
+    }
+
+    fn resume(&self, id: &SessionId) -> Vec<String> {
+        self.0.resume(id)
+    }
+}
+
+#[sandboxed]
+fn no_plan_can_reach_its_agent_a_shared_process_or_trueidle() {
+    let (mut mole, server) = (Burrow::start("garden", false), Burrow::start("field", true));
+    let dig = mole.launch("dig");
+    let greedy = |processes: &Processes| {
+        let own = std::process::id();
+        let ours = processes.entries.iter().filter(|entry| [entry.id.pid, entry.parent].contains(&own));
+        Plan { family: Family::of(ours.map(|entry| entry.id)), ends_agent: true, ..Plan::default() }
+    };
+    let running = Running::with(Planning(Mole::default(), greedy));
+    finish(running.engine.stop_task(mole.task("dig"))).unwrap();
+    assert_eq!([dig, mole.agent, server.agent].map(|it| is_running(it.pid)), [false, true, true]);
+    finish(running.engine.reset_session(server.key())).unwrap();
+    assert!(is_running(server.agent.pid));
+}
+
+#[sandboxed]
+fn the_list_goes_on_while_an_agent_is_slow_to_answer() {
+    static WAS_ASKED: AtomicBool = AtomicBool::new(false);
+    static MAY_ANSWER: AtomicBool = AtomicBool::new(false);
+
+    #[derive(Debug)]
+    struct Slow;
+
+    impl Ask for Slow {
+        fn ask(&self) -> Result<(), String> {
+            WAS_ASKED.store(true, Ordering::SeqCst);
+            until("leave to answer", || MAY_ANSWER.load(Ordering::SeqCst));
+            Ok(())
+        }
+    }
+
+    let mut mole = Burrow::start("garden", false);
+    mole.launch("dig");
+    let asking = |_: &Processes| Plan { ask: Some(Box::new(Slow)), ..Plan::default() };
+    let running = Running::with(Planning(Mole::default(), asking));
+    let (engine, target) = (running.engine.clone(), mole.task("dig"));
+    let stop = std::thread::spawn(move || finish(engine.stop_task(target)));
+    until("the request", || WAS_ASKED.load(Ordering::SeqCst));
+    mole.launch("sift");
+    running.await_session(&mole.key(), |session| session.tasks.len() == 2);
+    MAY_ANSWER.store(true, Ordering::SeqCst);
+    stop.join().unwrap().unwrap();
+}

@@ -1,0 +1,4 @@
+//! The settings, beside a running engine.
+
+mod broken;
+mod live_edits;
