@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tauri::async_runtime::{JoinHandle, block_on, spawn};
 use tauri::{AppHandle, Manager, RunEvent};
 use tokio::sync::{Notify, mpsc, watch};
-use trueidle_engine::{Engine, Notifier, Places};
+use trueidle_engine::{Engine, Notifier, Places, Role};
 
 use crate::controller::Controller;
 use crate::desktop::TauriDesktop;
@@ -102,11 +102,12 @@ fn connect(app: &AppHandle, places: Places, is_demo: bool) -> Connected {
 
     let (publish, updates) = mpsc::unbounded_channel();
     // This runs on the engine's task, which must never wait.
-    let (engine, task) = Engine::with_machines(places.clone(), move |update| {
-        if publish.send(update).is_err() {
-            tracing::warn!("tray: an update was lost, since the controller has stopped");
-        }
-    });
+    let (engine, task) =
+        Engine::start(trueidle_agents::all(), places.clone(), Role::AllMachines, move |update| {
+            if publish.send(update).is_err() {
+                tracing::warn!("tray: an update was lost, since the controller has stopped");
+            }
+        });
     let controller: commands::Controller = Controller::new(desktop, engine, places);
     app.manage(controller.clone());
     let tasks = vec![spawn(controller.clone().follow(updates)), spawn(task)];

@@ -8,11 +8,12 @@ use tokio::sync::{Notify, oneshot, watch};
 use trueidle_engine::Notifier;
 use trueidle_lifecycle::Alert;
 
-use crate::controller::{Desktop, NotificationButton};
+use crate::controller::Desktop;
 use crate::login::Login;
 use crate::page::Prompt;
 use crate::status::Status;
 use crate::{focus, window};
+use trueidle_engine::Button;
 
 pub struct TauriDesktop {
     pub app: AppHandle,
@@ -30,17 +31,13 @@ impl Desktop for TauriDesktop {
     }
 
     /// Each has a thread of its own. Those of the runtime's pool are counted, and Stop needs them.
-    async fn notify(
-        &self,
-        alert: Alert,
-        offers_the_terminal: bool,
-    ) -> anyhow::Result<Option<NotificationButton>> {
+    async fn notify(&self, alert: Alert, offers_the_terminal: bool) -> anyhow::Result<Option<Button>> {
         let (notifier, (reply, outcome)) = (self.notifier.clone(), oneshot::channel());
         let wait_for_a_button = move || reply.send(notifier.notify_and_wait(&alert, offers_the_terminal));
         std::thread::Builder::new().spawn(wait_for_a_button).context("cannot send a notification")?;
         let Some(press) = outcome.await.context("lost track of a notification")?? else { return Ok(None) };
         focus::keep_token(press.activation_token);
-        Ok(Some(press.click))
+        Ok(Some(press.button))
     }
 
     fn show_window(&self) {

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::process::{Child, Command};
-use std::sync::mpsc;
 use std::thread::JoinHandle;
 
 use serde_json::{Value as Json, json};
-use trueidle_engine::{Click, Notifier, Places};
+use trueidle_engine::{Button, Notifier, Places};
 use zbus::blocking::{Connection, Proxy};
 use zbus::zvariant::{DynamicType, OwnedValue, Value};
 
@@ -64,21 +63,20 @@ pub fn notifications_on_screen() -> usize {
 }
 
 /// Sends a `done` as the tray does. The thread ends with the wait for its buttons.
-pub fn announce(session: &str, text: &str) -> JoinHandle<Option<Click>> {
+pub fn announce(session: &str, text: &str) -> JoinHandle<Option<Button>> {
     let now = trueidle_engine::now();
     let alert = json!({
         "type": "alert", "kind": "done", "at": now, "cause_at": now, "session": session, "key": session, "text": text,
     });
     std::thread::spawn(move || {
-        let (alert, (press, pressed)) = (serde_json::from_value(alert).unwrap(), mpsc::channel());
+        let alert = serde_json::from_value(alert).unwrap();
         let notifier = Notifier::new(&Places::from_environment().unwrap());
-        notifier.notify(&alert, Some(&|button| press.send(button).unwrap())).unwrap();
-        pressed.try_recv().ok()
+        notifier.notify_and_wait(&alert, true).unwrap().map(|press| press.button)
     })
 }
 
 #[track_caller]
-pub fn button_of(waiter: JoinHandle<Option<Click>>) -> Option<Click> {
+pub fn button_of(waiter: JoinHandle<Option<Button>>) -> Option<Button> {
     crate::until("the wait to end", || waiter.is_finished());
     waiter.join().unwrap()
 }

@@ -29,7 +29,8 @@ pub fn peak_mib(pid: u32) -> f64 {
 pub fn tree(root: u32) -> Vec<u32> {
     use trueidle_system::ProcessTable;
     let pids = trueidle_system::SystemTable.list().unwrap().into_iter().map(|entry| entry.id.pid);
-    pids.filter(|pid| trueidle_engine::descends_from(*pid, root)).collect()
+    pids.filter(|pid| trueidle_agents::processes::descends_from(&trueidle_system::SystemTable, *pid, root))
+        .collect()
 }
 
 /// The processor time of a process, and of the children that it has waited for, to a hundredth of a second.

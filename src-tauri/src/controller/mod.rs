@@ -1,20 +1,23 @@
 //! Decides what to do with an update from the engine, a click, or a change of settings.
 
-mod boundaries;
+mod desktop;
 mod preferences;
 mod reading;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, anyhow};
-pub use boundaries::{Actions, Desktop, NotificationButton};
+pub use desktop::Desktop;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
-use trueidle_engine::{ActionError, Ignore, Places, Resumed, Update, WayBack};
+use trueidle_engine::{
+    ActionError, Button, Client, FocusError, Places, Request, Response, ResumeOffer, Resumed, Start, Update,
+    lock,
+};
 use trueidle_lifecycle::wording::{self, Action};
-use trueidle_lifecycle::{Alert, SessionKey, SessionView};
+use trueidle_lifecycle::{Alert, SessionId, SessionKey, SessionView};
 
 use crate::log::report;
 use crate::page::{AfterReset, Prompt};
@@ -38,13 +41,13 @@ pub struct Controller<D, E> {
     engine: E,
     places: Places,
     status: Mutex<Status>,
-    /// Of the latest Reset. The page may ask for it once, and never says what to type.
-    way_back: Mutex<Option<WayBack>>,
+    /// The conversation of the latest Reset. The page may ask once to resume it, and never says what to type.
+    last_reset: Mutex<Option<SessionId>>,
 }
 
-impl<D: Desktop, E: Actions> Controller<D, E> {
+impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     pub fn new(desktop: D, engine: E, places: Places) -> Arc<Self> {
-        Arc::new(Self { desktop, engine, places, status: Mutex::default(), way_back: Mutex::default() })
+        Arc::new(Self { desktop, engine, places, status: Mutex::default(), last_reset: Mutex::default() })
     }
 
     /// The engine runs for as long as we hold it, so its updates end only if it has panicked.
@@ -81,19 +84,20 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
         one_before: Option<oneshot::Receiver<()>>,
         leaves_the_line: oneshot::Sender<()>,
     ) {
-        let offers_the_terminal = self.engine.can_reach_terminal(alert.key.clone()).await;
+        let dry_run = self.engine.send(Request::CheckTerminal(alert.key.clone())).await;
+        let offers_the_terminal = matches!(dry_run, Ok(Response::Focus(None)));
         if let Some(one_before) = one_before {
             _ = one_before.await;
         }
         drop(leaves_the_line);
         match self.desktop.notify(alert.clone(), offers_the_terminal).await {
             Ok(None) => {}
-            Ok(Some(NotificationButton::ShowList)) => self.click(Click::ShowList).await,
-            Ok(Some(NotificationButton::GoToTerminal)) => {
+            Ok(Some(Button::ShowList)) => self.click(Click::ShowList).await,
+            Ok(Some(Button::GoToTerminal)) => {
                 self.click(Click::Act(Action::GoToTerminal(alert.key))).await;
             }
-            Ok(Some(NotificationButton::DontWait)) => {
-                self.engine.release(&alert).await.unwrap_or_else(|error| self.fail(&error, false));
+            Ok(Some(Button::DontWait)) => {
+                self.engine.release(&alert).await.unwrap_or_else(|error| self.fail(&error.into(), false));
             }
             Err(error) => {
                 report(&error);
@@ -131,65 +135,64 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
     }
 
     async fn act(&self, action: Action) -> anyhow::Result<()> {
-        match action {
-            Action::Stop(task) => self.engine.stop_task(task).await?,
-            Action::DontWait(task) => self.engine.ignore_task(task, Ignore::Once).await.map(drop)?,
-            Action::NeverWait(task) => self.engine.ignore_task(task, Ignore::Always).await.map(drop)?,
-            Action::WaitAgain(task) => self.engine.ignore_task(task, Ignore::Undo).await.map(drop)?,
+        // What there is to say of a session is found first, since the request may take it off the list.
+        match &action {
+            Action::AskToReset(session) => self.open_dialog(self.describe(session, Prompt::reset)?),
             Action::StopAll(session) => {
-                let left = self.describe(&session, SessionView::left_by_stop_all).unwrap_or_default();
-                self.engine.stop_tasks(session).await?;
-                if let Some(message) = left {
+                let what_stays = self.describe(session, SessionView::left_by_stop_all).unwrap_or_default();
+                self.send(action).await?;
+                if let Some(message) = what_stays {
                     self.interrupt_with(message);
                 }
             }
-            Action::Interrupt(session) => self.engine.interrupt_turn(session).await?,
-            Action::GoToTerminal(session) => self.go_to(session).await?,
-            Action::MarkSeen(session) => self.engine.mark_seen(Some(session)).await?,
-            Action::MarkAllSeen => self.engine.mark_seen(None).await?,
-            Action::AskToReset(session) => self.open_dialog(self.describe(&session, Prompt::reset)?),
             Action::InstallPlugin(session) => {
-                let message = self.describe(&session, SessionView::plugin_installed)?;
-                self.engine.install_plugin_for(session).await?;
+                let message = self.describe(session, SessionView::plugin_installed)?;
+                self.send(action).await?;
                 self.desktop.tell(message);
             }
+            Action::GoToTerminal(session) => {
+                let label = self.label_of(session).unwrap_or_default();
+                if let Response::Focus(Some(error)) = self.send(action).await? {
+                    self.offer_another_way(error, label);
+                }
+            }
+            _ => _ = self.send(action).await?,
         }
         Ok(())
     }
 
-    /// One that has ended has no terminal, and is seen once the way back to it has been offered.
-    async fn go_to(&self, session: SessionKey) -> anyhow::Result<()> {
-        let snapshot = self.status().snapshot.clone();
-        if let Some(rest) = snapshot.ended.iter().find(|rest| rest.key == session) {
-            let command = rest.resume.clone().unwrap_or_default();
-            self.open_dialog(Prompt::Ended { label: rest.label.clone(), command });
-            return self.engine.mark_seen(Some(session)).await;
+    async fn send(&self, action: Action) -> Result<Response, ActionError> {
+        match Request::of(action, Start::Desktop) {
+            Some(request) => self.engine.send(request).await,
+            None => Ok(Response::Done),
         }
-        let Some(miss) = self.engine.show_terminal(session.clone()).await? else { return Ok(()) };
-        if !miss.has_ended {
-            self.open_dialog(Prompt::NoTerminal { advice: miss.advice(), command: miss.command });
-            return Ok(());
-        }
-        let label = self.describe(&session, |it| it.label.clone())?;
-        self.open_dialog(Prompt::Ended { label, command: miss.command.unwrap_or_default() });
-        self.engine.mark_seen(Some(session)).await
+    }
+
+    fn label_of(&self, session: &SessionKey) -> Option<String> {
+        let status = self.status();
+        let ended = status.snapshot.ended.iter().find(|rest| rest.key == *session);
+        ended.map(|rest| &rest.label).or(status.session(session).map(|view| &view.label)).cloned()
+    }
+
+    fn offer_another_way(&self, error: FocusError, label: String) {
+        self.open_dialog(if error.has_ended {
+            Prompt::Ended { label, command: error.command.unwrap_or_default() }
+        } else {
+            Prompt::NoTerminal { advice: error.advice(), command: error.command }
+        });
     }
 
     /// Once the person has agreed to it.
     pub async fn reset(&self, session: SessionKey) -> anyhow::Result<AfterReset> {
-        let way_back = self.engine.reset_session(session).await?;
-        let after = AfterReset {
-            command: way_back.resume.command.clone(),
-            has_a_pane: way_back.has_a_pane(),
-            refusal: way_back.refusal().map(str::to_owned),
-        };
-        *self.way_back() = Some(way_back);
-        Ok(after)
+        let ResumeOffer { resume, has_a_pane, refusal } =
+            self.engine.fetch(Request::Reset { session, offers_resume: true }).await?;
+        *lock(&self.last_reset) = Some(resume.session);
+        Ok(AfterReset { command: resume.command, has_a_pane, refusal })
     }
 
     pub async fn resume(&self) -> anyhow::Result<Resumed> {
-        let way_back = self.way_back().take().context("There is nothing to resume.")?;
-        Ok(self.engine.resume(way_back).await?)
+        let id = lock(&self.last_reset).take().context("There is nothing to resume.")?;
+        Ok(self.engine.fetch(Request::Resume(id)).await?)
     }
 
     fn describe<T>(&self, key: &SessionKey, words: fn(&SessionView) -> T) -> Result<T, ActionError> {
@@ -197,11 +200,7 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
     }
 
     fn status(&self) -> MutexGuard<'_, Status> {
-        self.status.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn way_back(&self) -> MutexGuard<'_, Option<WayBack>> {
-        self.way_back.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.status)
     }
 
     fn open_dialog(&self, prompt: Prompt) {

@@ -3,12 +3,12 @@
 
 use anyhow::ensure;
 use trueidle_engine::plugin::Choice;
-use trueidle_engine::{Rule, SettingsFile, plugin};
+use trueidle_engine::{Client, Rule, SettingsFile, plugin};
 
-use super::{Actions, Controller, Desktop};
+use super::{Controller, Desktop};
 use crate::page::Preferences;
 
-impl<D: Desktop, E: Actions> Controller<D, E> {
+impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     pub fn preferences(&self) -> Preferences {
         Preferences::load(&self.places, self.desktop.starts_at_login())
     }

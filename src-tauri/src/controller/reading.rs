@@ -1,15 +1,15 @@
 //! What the page asks for only while the person looks at it.
 
-use trueidle_engine::{ActionError, Errand, History, TaskDetails, now};
+use trueidle_engine::{ActionError, Client, Errand, History, Recap, Request, TaskDetails, now};
 use trueidle_lifecycle::{SessionKey, TaskRef};
 
-use super::{Actions, Controller, Desktop};
+use super::{Controller, Desktop};
 use crate::page::{HistoryPage, RecapLines};
 
-impl<D: Desktop, E: Actions> Controller<D, E> {
+impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     /// `None` if the task has just ended, since its row is then on its way out.
     pub async fn details(&self, task: TaskRef) -> anyhow::Result<Option<TaskDetails>> {
-        match self.engine.task_details(task).await {
+        match self.engine.fetch(Request::Details(task)).await {
             Err(ActionError::Gone { .. }) => Ok(None),
             details => Ok(Some(details?)),
         }
@@ -17,15 +17,16 @@ impl<D: Desktop, E: Actions> Controller<D, E> {
 
     pub async fn recap(&self, session: SessionKey) -> anyhow::Result<Option<RecapLines>> {
         let cwd = self.describe(&session, |session| session.cwd.clone()).unwrap_or_default();
-        Ok(self.engine.recap(session).await?.map(|recap| RecapLines::new(&recap, cwd.as_deref())))
+        let recap: Option<Recap> = self.engine.fetch(Request::Recap(session)).await?;
+        Ok(recap.map(|recap| RecapLines::new(&recap, cwd.as_deref())))
     }
 
     pub async fn errand(&self, subagent: TaskRef) -> anyhow::Result<Option<Errand>> {
-        self.engine.errand(subagent).await
+        Ok(self.engine.fetch(Request::SubagentDetails(subagent)).await?)
     }
 
     pub async fn past_output(&self, task: TaskRef) -> anyhow::Result<Option<String>> {
-        Ok(self.engine.past_output(task).await?)
+        Ok(self.engine.fetch(Request::PastOutput(task)).await?)
     }
 
     pub async fn history(&self, filter: String) -> anyhow::Result<HistoryPage> {

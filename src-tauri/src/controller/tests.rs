@@ -2,10 +2,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::task::JoinSet;
-use trueidle_engine::{Errand, Miss, Recap, Resume, SettingsFile, TaskDetails, now};
+use trueidle_engine::{Ignore, ResumeCommand, SettingsFile, now};
 use trueidle_lifecycle::{AlertKind, Event, Lifecycle, Observation, Snapshot, Source, TaskRef};
 
-use super::boundaries::Outcome;
 use super::*;
 
 /// What the controller asked of the desktop or the engine.
@@ -19,17 +18,7 @@ enum Call {
     Prompt(Prompt),
     SetStartAtLogin(bool),
     Quit,
-    Stop(TaskRef),
-    StopAll(SessionKey),
-    Interrupt(SessionKey),
-    Reset(SessionKey),
-    Resume(String),
-    ShowTerminal(SessionKey),
-    Ignore(TaskRef, Ignore),
-    Details(TaskRef),
-    Release(SessionKey),
-    MarkSeen(Option<SessionKey>),
-    InstallPlugin(SessionKey),
+    Send(Request),
 }
 
 #[derive(Clone, Default)]
@@ -44,7 +33,7 @@ struct Script {
 enum Notification {
     #[default]
     StaysOpen,
-    Pressed(NotificationButton),
+    Pressed(Button),
     Fails,
 }
 
@@ -58,11 +47,6 @@ impl Fake {
     fn note(&self, call: Call) {
         self.calls.send(call).unwrap();
     }
-
-    fn answer<T>(&self, call: Call, value: T) -> Outcome<T> {
-        self.note(call);
-        self.script.engine_error.map_or(Ok(value), |error| Err(error()))
-    }
 }
 
 impl Desktop for Fake {
@@ -70,11 +54,7 @@ impl Desktop for Fake {
         self.note(Call::Draw(status.summary()));
     }
 
-    async fn notify(
-        &self,
-        alert: Alert,
-        _offers_the_terminal: bool,
-    ) -> anyhow::Result<Option<NotificationButton>> {
+    async fn notify(&self, alert: Alert, _offers_the_terminal: bool) -> anyhow::Result<Option<Button>> {
         self.note(Call::Notify(alert.headline()));
         match self.script.notification {
             Notification::StaysOpen => std::future::pending().await,
@@ -113,68 +93,33 @@ impl Desktop for Fake {
     }
 }
 
-impl Actions for Fake {
-    async fn stop_task(&self, task: TaskRef) -> Outcome<()> {
-        self.answer(Call::Stop(task), ())
+impl Client for Fake {
+    async fn send(&self, request: Request) -> Result<Response, ActionError> {
+        let detached = FocusError {
+            reason: "It is detached.".into(),
+            command: Some("tmux attach".into()),
+            has_ended: false,
+        };
+        let focus = Response::Focus(self.script.terminal_is_out_of_reach.then_some(detached));
+        let response = match &request {
+            Request::CheckTerminal(_) => return Ok(focus),
+            Request::GoToTerminal { session, .. } if *session != key() => {
+                Response::Focus(Some(FocusError::of_an_ended(Some(resume().command))))
+            }
+            Request::GoToTerminal { .. } => focus,
+            Request::Reset { .. } => {
+                Response::ResumeOffer(ResumeOffer { resume: resume(), has_a_pane: true, refusal: None })
+            }
+            Request::Resume(_) => Response::Resumed(Resumed::Back),
+            _ => Response::Done,
+        };
+        self.note(Call::Send(request));
+        self.script.engine_error.map_or(Ok(response), |error| Err(error()))
     }
+}
 
-    async fn stop_tasks(&self, session: SessionKey) -> Outcome<usize> {
-        self.answer(Call::StopAll(session), 1)
-    }
-
-    async fn interrupt_turn(&self, session: SessionKey) -> Outcome<()> {
-        self.answer(Call::Interrupt(session), ())
-    }
-
-    async fn reset_session(&self, session: SessionKey) -> Outcome<WayBack> {
-        self.answer(Call::Reset(session), resume().into())
-    }
-
-    async fn resume(&self, way_back: WayBack) -> Outcome<Resumed> {
-        self.answer(Call::Resume(way_back.resume.command), Resumed::Back)
-    }
-
-    async fn show_terminal(&self, session: SessionKey) -> Outcome<Option<Miss>> {
-        let miss =
-            Miss { reason: "It is detached.".into(), command: Some("tmux attach".into()), has_ended: false };
-        self.answer(Call::ShowTerminal(session), self.script.terminal_is_out_of_reach.then_some(miss))
-    }
-
-    async fn can_reach_terminal(&self, _session: SessionKey) -> bool {
-        !self.script.terminal_is_out_of_reach
-    }
-
-    async fn ignore_task(&self, task: TaskRef, how: Ignore) -> anyhow::Result<String> {
-        Ok(self.answer(Call::Ignore(task, how), String::new())?)
-    }
-
-    async fn task_details(&self, task: TaskRef) -> Outcome<TaskDetails> {
-        self.answer(Call::Details(task), TaskDetails::default())
-    }
-
-    async fn release(&self, reminder: &Alert) -> anyhow::Result<()> {
-        Ok(self.answer(Call::Release(reminder.key.clone()), ())?)
-    }
-
-    async fn mark_seen(&self, session: Option<SessionKey>) -> anyhow::Result<()> {
-        Ok(self.answer(Call::MarkSeen(session), ())?)
-    }
-
-    async fn install_plugin_for(&self, session: SessionKey) -> anyhow::Result<()> {
-        Ok(self.answer(Call::InstallPlugin(session), ())?)
-    }
-
-    async fn recap(&self, _: SessionKey) -> anyhow::Result<Option<Recap>> {
-        Ok(None)
-    }
-
-    async fn errand(&self, _: TaskRef) -> anyhow::Result<Option<Errand>> {
-        Ok(None)
-    }
-
-    async fn past_output(&self, _: TaskRef) -> Outcome<Option<String>> {
-        Ok(None)
-    }
+fn go_to(session: SessionKey) -> Call {
+    Call::Send(Request::GoToTerminal { session, start: Start::Desktop })
 }
 
 struct Rig {
@@ -216,8 +161,8 @@ fn task() -> TaskRef {
     TaskRef { session: key(), task: "b1".into() }
 }
 
-fn resume() -> Resume {
-    Resume { session: "chat".into(), cwd: None, command: "agent resume chat".into() }
+fn resume() -> ResumeCommand {
+    ResumeCommand { session: "chat".into(), cwd: None, command: "agent resume chat".into() }
 }
 
 fn one_session() -> Snapshot {
@@ -241,7 +186,7 @@ fn done() -> Update {
         label: "shop".into(),
         machine: None,
         headline: "shop: done".into(),
-        held_by: Vec::new(),
+        held_by: vec![task().task],
     })
 }
 
@@ -249,15 +194,15 @@ fn done() -> Update {
 async fn each_click_reaches_the_engine_with_its_exact_target_and_opens_nothing() {
     let mut rig = Rig::new(Script::default());
     for (action, call) in [
-        (Action::Stop(task()), Call::Stop(task())),
-        (Action::DontWait(task()), Call::Ignore(task(), Ignore::Once)),
-        (Action::NeverWait(task()), Call::Ignore(task(), Ignore::Always)),
-        (Action::WaitAgain(task()), Call::Ignore(task(), Ignore::Undo)),
-        (Action::StopAll(key()), Call::StopAll(key())),
-        (Action::Interrupt(key()), Call::Interrupt(key())),
-        (Action::GoToTerminal(key()), Call::ShowTerminal(key())),
-        (Action::MarkSeen(key()), Call::MarkSeen(Some(key()))),
-        (Action::MarkAllSeen, Call::MarkSeen(None)),
+        (Action::Stop(task()), Call::Send(Request::Stop(task()))),
+        (Action::DontWait(task()), Call::Send(Request::ignore(task(), Ignore::Once))),
+        (Action::NeverWait(task()), Call::Send(Request::ignore(task(), Ignore::Always))),
+        (Action::WaitAgain(task()), Call::Send(Request::ignore(task(), Ignore::Undo))),
+        (Action::StopAll(key()), Call::Send(Request::StopAll(key()))),
+        (Action::Interrupt(key()), Call::Send(Request::Interrupt(key()))),
+        (Action::GoToTerminal(key()), go_to(key())),
+        (Action::MarkSeen(key()), Call::Send(Request::MarkSeen(key()))),
+        (Action::MarkAllSeen, Call::Send(Request::MarkAllSeen)),
     ] {
         rig.act(action).await;
         rig.expect(&[call]).await;
@@ -285,7 +230,7 @@ async fn a_stop_that_fails_is_told_in_the_window() {
     let mut rig = Rig::new(Script { engine_error: Some(engine_error), ..Script::default() });
     rig.act(Action::Stop(task())).await;
     let message = "Stop failed: still running: sleep (pid 7)".into();
-    rig.expect(&[Call::Stop(task()), Call::Tell(message), Call::ShowWindow]).await;
+    rig.expect(&[Call::Send(Request::Stop(task())), Call::Tell(message), Call::ShowWindow]).await;
 }
 
 #[tokio::test]
@@ -302,9 +247,9 @@ async fn reset_asks_first_and_only_about_a_listed_session() {
     rig.expect(&[Call::Prompt(prompt), Call::ShowWindow]).await;
 
     assert_eq!(rig.controller.reset(key()).await.unwrap().command, resume().command);
-    rig.expect(&[Call::Reset(key())]).await;
+    rig.expect(&[Call::Send(Request::Reset { session: key(), offers_resume: true })]).await;
     assert!(rig.controller.resume().await.is_ok() && rig.controller.resume().await.is_err());
-    rig.expect(&[Call::Resume(resume().command)]).await;
+    rig.expect(&[Call::Send(Request::Resume(resume().session))]).await;
 }
 
 #[tokio::test]
@@ -323,9 +268,9 @@ async fn a_notifications_buttons_open_the_list_or_lead_to_its_own_session() {
         command: Some("tmux attach".into()),
     });
     for (button, mut calls) in [
-        (NotificationButton::ShowList, vec![Call::ShowWindow]),
-        (NotificationButton::DontWait, vec![Call::Release(key())]),
-        (NotificationButton::GoToTerminal, vec![Call::ShowTerminal(key()), offer, Call::ShowWindow]),
+        (Button::ShowList, vec![Call::ShowWindow]),
+        (Button::DontWait, vec![Call::Send(Request::ignore(task(), Ignore::Once))]),
+        (Button::GoToTerminal, vec![go_to(key()), offer, Call::ShowWindow]),
     ] {
         let notification = Notification::Pressed(button);
         let mut rig = Rig::new(Script { notification, terminal_is_out_of_reach: true, ..Script::default() });
@@ -378,7 +323,7 @@ async fn a_change_of_settings_is_written_and_a_wrong_one_is_refused() {
 }
 
 #[tokio::test]
-async fn going_to_a_session_that_has_ended_offers_to_resume_it_and_marks_it_as_seen() {
+async fn going_to_a_session_that_has_ended_offers_to_resume_it() {
     let mut rig = Rig::new(Script::default());
     let stored: serde_json::Value =
         serde_json::from_str(include_str!("../../../tests/fixtures/history-v1.json")).unwrap();
@@ -386,8 +331,8 @@ async fn going_to_a_session_that_has_ended_offers_to_resume_it_and_marks_it_as_s
     rig.updates.send(Update::Snapshot(Snapshot { ended: vec![rest.clone()], ..one_session() })).unwrap();
     rig.expect(&[Call::Draw("1 new".into())]).await;
     rig.act(Action::GoToTerminal(rest.key.clone())).await;
-    let prompt = Prompt::Ended { label: rest.label, command: rest.resume.unwrap() };
-    rig.expect(&[Call::Prompt(prompt), Call::ShowWindow, Call::MarkSeen(Some(rest.key))]).await;
+    let prompt = Prompt::Ended { label: rest.label, command: resume().command };
+    rig.expect(&[go_to(rest.key), Call::Prompt(prompt), Call::ShowWindow]).await;
 }
 
 #[tokio::test]
@@ -397,5 +342,9 @@ async fn the_plugin_is_installed_on_the_machine_of_the_session_that_lacks_it() {
     rig.updates.send(Update::Snapshot(snapshot)).unwrap();
     rig.expect(&[Call::Draw("All idle".into())]).await;
     rig.act(Action::InstallPlugin(key())).await;
-    rig.expect(&[Call::InstallPlugin(key()), Call::Tell("The plugin is installed.".into())]).await;
+    rig.expect(&[
+        Call::Send(Request::InstallPluginFor(key())),
+        Call::Tell("The plugin is installed.".into()),
+    ])
+    .await;
 }

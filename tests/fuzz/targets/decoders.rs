@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             b'e' => exec.decode(line, now).ok(),
             b'c' => thread.decode(line).ok().map(|decoded| {
                 _ = history.push(line);
-                let placed = if thread.wants_a_look() { thread.place(Vec::new(), now) } else { Vec::new() };
+                let placed = if thread.needs_probe() { thread.place(Vec::new(), now) } else { Vec::new() };
                 [decoded, placed].concat()
             }),
             b'r' => claude::registry::decode(line)

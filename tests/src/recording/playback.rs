@@ -14,7 +14,7 @@ use super::wrapper::Wrapper;
 use super::{Recorded, RecordedTable, Recording, Step};
 
 pub struct Playback {
-    pub observer: Observer<RecordedTable>,
+    pub observer: Observer,
     /// The view after each change, and each alert, by the recording's milliseconds.
     pub views: Vec<(i64, Vec<SessionView>)>,
     pub alerts: Vec<(i64, Alert)>,
@@ -33,7 +33,8 @@ impl Playback {
     pub fn new(recording: &Recording) -> Self {
         let (folder, table) = (TempDir::new().unwrap(), RecordedTable::new(recording.likeness));
         let start = Time::from_millis(recording.epoch_ms);
-        let observer = Observer::start(Places::inside(folder.path()), table.clone(), start);
+        let observer =
+            Observer::start(trueidle_agents::all(), Places::inside(folder.path()), table.clone(), start);
         let epoch_ms = recording.epoch_ms;
         let (views, alerts, watched) = Default::default();
         let mut playback = Self {
@@ -70,8 +71,13 @@ impl Playback {
     }
 
     /// A second observer of the same files and processes, started at this moment.
-    pub fn latecomer(&self) -> Observer<RecordedTable> {
-        Observer::start(Places::inside(self.folder.path()), self.table.clone(), self.now())
+    pub fn latecomer(&self) -> Observer {
+        Observer::start(
+            trueidle_agents::all(),
+            Places::inside(self.folder.path()),
+            self.table.clone(),
+            self.now(),
+        )
     }
 
     /// Changes a setting.

@@ -115,11 +115,7 @@ impl ProcessTable for RecordedTable {
         }))
     }
 
-    fn holders(&self, file: &Path) -> Vec<ProcessId> {
-        self.try_holders(file).unwrap_or_default()
-    }
-
-    fn try_holders(&self, file: &Path) -> io::Result<Vec<ProcessId>> {
+    fn holders(&self, file: &Path) -> io::Result<Vec<ProcessId>> {
         let holds = |(_, recorded): &&(Entry, Recorded)| {
             recorded.writes.iter().any(|path| Path::new(path).file_name() == file.file_name())
         };

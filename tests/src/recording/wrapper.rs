@@ -36,7 +36,7 @@ impl Wrapper {
             own_pid,
         };
         let subject = Subject::Child { pid: agent.pid, input: is_hosted.then(|| Input::new(None)) };
-        Self { agent: agent.pid, recorder: Recorder::within(around, Some(places), subject), clock }
+        Self { agent: agent.pid, recorder: Recorder::new(around, Some(places), subject), clock }
     }
 
     /// Returns the journal's file, once there is one.

@@ -267,7 +267,7 @@ fn a_project_may_be_a_link_a_name_or_end_in_a_slash() {
         notifications.muted_projects = vec![project.into()];
         assert_eq!(notifications.allow(&serde_json::from_value(alert).unwrap()), !fits, "{project}");
         assert_eq!(
-            Rule { project: project.into(), ..rule("make") }.covers(Some(cwd), &task),
+            Rule { project: project.into(), ..rule("make") }.covers(Some(cwd), None, &task),
             fits,
             "{project}"
         );
@@ -277,6 +277,6 @@ fn a_project_may_be_a_link_a_name_or_end_in_a_slash() {
 #[test]
 fn a_rule_that_holds_a_padded_title_still_matches() {
     let task = TaskFacts { command: Some("npm run dev".into()), ..TaskFacts::default() };
-    assert!(rule("'npm run dev' '' '' ''").covers(Some("/home/dev/shop"), &task));
-    assert!(!rule("'npm run dev' --host ''").covers(Some("/home/dev/shop"), &task));
+    assert!(rule("'npm run dev' '' '' ''").covers(Some("/home/dev/shop"), None, &task));
+    assert!(!rule("'npm run dev' --host ''").covers(Some("/home/dev/shop"), None, &task));
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
+use trueidle_engine::{Stop, now};
+use trueidle_lifecycle::TaskRef;
 
 use rustix::process::Signal;
 use trueidle_system::{ProcessTable, SystemTable};
@@ -115,7 +117,9 @@ fn a_pid_that_is_reused_between_look_and_signal_is_not_signalled() {
     let leader = agent.run_shell("b1", "Build", "exec sleep 900");
     let observer =
         trueidle_engine::Observer::of_this_system(trueidle_engine::Places::from_environment().unwrap());
-    let (stop, started) = (observer.plan_stop("b1").unwrap(), start_of(leader));
+    let task = TaskRef { session: observer.snapshot(now()).sessions[0].key.clone(), task: "b1".into() };
+    let stop = Stop::plan(&observer.sessions, &task).unwrap();
+    let started = start_of(leader);
     sandbox::signal(leader, Signal::KILL);
     until("it to be reaped", || !fs::exists(format!("/proc/{leader}")).unwrap());
     until("the next tick of the clock that dates processes", || start_of(agent.spawn("sleep 902")) > started);

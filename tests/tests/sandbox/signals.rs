@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::time::Duration;
+use trueidle_lifecycle::TaskRef;
 
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde_json::json;
-use trueidle_engine::{Observer, Places, now};
+use trueidle_engine::{Observer, Places, Stop, now};
 use trueidle_tests::cli::{Watch, descriptions, status, succeeds, tasks};
 use trueidle_tests::daemons::{row, running, with_daemons};
 use trueidle_tests::sandbox::{self, count_running, is_running};
@@ -35,7 +36,8 @@ fn a_leftover_is_judged_again_at_the_click() {
     until("its end", || !is_running(leader));
     let id = eventually("the leftover", || row(&status(), "sh -c"))["id"].as_str().unwrap().to_owned();
     let mut observer = Observer::of_this_system(Places::from_environment().unwrap());
-    assert!(observer.plan_stop(&id).is_ok());
+    let leftover = TaskRef { session: observer.snapshot(now()).sessions[0].key.clone(), task: id.into() };
+    assert!(Stop::plan(&observer.sessions, &leftover).is_ok());
 
     // The process that it now starts is an agent.
     fs::write("/tmp/go", "").unwrap();
@@ -47,7 +49,7 @@ fn a_leftover_is_judged_again_at_the_click() {
     let path = agent.entry_path.with_file_name(format!("{pid}.json"));
     fs::write(&path, entry.to_string()).unwrap();
     observer.path_changed(&path, now());
-    let refusal = observer.plan_stop(&id).unwrap_err().to_string();
+    let refusal = Stop::plan(&observer.sessions, &leftover).unwrap_err().to_string();
     assert!(refusal.contains("agent"), "{refusal}");
     observer.advance(now());
     assert_eq!(row(&json!(observer.snapshot(now())), "sh -c").unwrap()["why_not_stoppable"], refusal);

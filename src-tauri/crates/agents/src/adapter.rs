@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::io::{self, Read};
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::task::Waker;
 
@@ -21,7 +20,7 @@ use crate::recap::{Errand, Later, Recap};
 use crate::{BadLine, Clues, Format, Unknowns};
 
 /// It runs on the task that owns the state, so none of its methods may wait for another program.
-pub trait Adapter: Send + Sync + UnwindSafe + RefUnwindSafe {
+pub trait Adapter: Send {
     fn about(&self) -> About;
 
     fn changed(&mut self, change: Change, world: &mut dyn World);
@@ -330,7 +329,7 @@ pub struct Saved<'a> {
     pub start: Time,
 }
 
-pub trait Decoder: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
+pub trait Decoder: Debug + Send {
     /// `now` is for a live stream. A saved one goes by its own times.
     fn output(&mut self, line: &[u8], now: Option<Time>) -> Result<Vec<Observation>, BadLine>;
 

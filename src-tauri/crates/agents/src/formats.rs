@@ -19,10 +19,8 @@ pub enum Format {
     /// `codex exec --json`.
     Exec,
     /// The saved session of an agent that has no variant of its own.
-    #[doc(hidden)]
     RecordOf(Agent),
     /// Its stream, likewise.
-    #[doc(hidden)]
     StreamOf(Agent),
 }
 
@@ -35,7 +33,6 @@ impl Format {
         }
     }
 
-    #[doc(hidden)]
     pub fn is_stream(self) -> bool {
         matches!(self, Self::Stream | Self::Exec | Self::StreamOf(_))
     }
@@ -52,7 +49,6 @@ pub struct Clues {
 
 impl Clues {
     /// Keeps what is known, and takes the rest from `more`.
-    #[doc(hidden)]
     pub fn or(self, more: Self) -> Self {
         Self {
             format: self.format.or(more.format),

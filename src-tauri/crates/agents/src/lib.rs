@@ -4,7 +4,6 @@
 //! An agent's decoders turn what it writes into lifecycle events, and do no I/O. Its `live` folder holds
 //! its adapter, which finds its sessions, feeds their files to the decoders, and proposes how to stop things.
 
-#[doc(hidden)]
 pub mod adapter;
 mod binding;
 pub mod claude;
@@ -17,14 +16,10 @@ mod formats;
 mod json;
 mod notes;
 mod opencode;
-#[doc(hidden)]
 pub mod plan;
-#[doc(hidden)]
 pub mod processes;
 mod qwen;
-#[doc(hidden)]
 pub mod reader;
-#[doc(hidden)]
 pub mod recap;
 mod tagged;
 mod unknowns;
@@ -34,7 +29,6 @@ pub use formats::{AnyStream, Clues, Format, clues};
 pub use unknowns::Unknowns;
 
 /// The only list of agents. Each adapter begins with nothing followed.
-#[doc(hidden)]
 pub fn all() -> Vec<Box<dyn Adapter>> {
     vec![
         Box::<claude::live::Claude>::default(),

@@ -3,7 +3,6 @@
 
 use std::fmt::Debug;
 use std::io;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use trueidle_lifecycle::{Leader, Process, Session, Task, TaskId};
 use trueidle_system::family::Family;
@@ -79,7 +78,7 @@ pub struct Lookalikes {
 }
 
 /// It is made on a thread of its own, so it may wait, but not for ever.
-pub trait Ask: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
+pub trait Ask: Debug + Send + Sync {
     /// Fails with a reason that the person can read.
     fn ask(&self) -> Result<(), String>;
 }

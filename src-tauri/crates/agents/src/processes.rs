@@ -82,7 +82,7 @@ pub(crate) fn tags_in_family(
     entries: &[Entry],
     names: &[&str],
 ) -> io::Result<Option<Vec<(String, String)>>> {
-    if let Some(own) = table.shown_tags(entry.id, names)? {
+    if let Some(own) = table.tags(entry.id, names)? {
         return Ok(Some(own));
     }
     let (mut hidden, mut seen, mut shown) = (vec![entry], BTreeSet::from([entry.id]), BTreeSet::new());
@@ -94,7 +94,7 @@ pub(crate) fn tags_in_family(
             .filter(is_kin)
             .filter(|it| seen.insert(it.id))
         {
-            match table.shown_tags(child.id, names) {
+            match table.tags(child.id, names) {
                 Ok(None) => hidden.push(child),
                 Ok(Some(tags)) => _ = shown.insert(BTreeSet::from_iter(tags)),
                 Err(_) => {}
@@ -111,7 +111,7 @@ pub(crate) fn may_carry(
     name: &str,
     fits: impl Fn(&str) -> bool,
 ) -> bool {
-    let shown = table.shown_tags(entry.id, &[name]);
+    let shown = table.tags(entry.id, &[name]);
     shown.is_ok_and(|tags| tags.is_none_or(|tags| tags.iter().any(|(_, value)| fits(value))))
 }
 

@@ -17,11 +17,9 @@ pub enum Problem {
     Unreadable { path: PathBuf, cause: String },
     #[error("Skipped {count} malformed or over-long {} in {}.", if *count == 1 { "line" } else { "lines" }, path.display())]
     SkippedLines { path: PathBuf, count: u64 },
-    #[doc(hidden)]
     #[error("{} has a status that TrueIdle does not know; it is not read as idle.", path.display())]
     UnknownStatus { path: PathBuf },
     /// Two whole sentences, of which only `doctor` shows the second.
-    #[doc(hidden)]
     #[error("{found}")]
     WithRemedy { found: String, remedy: &'static str },
     /// A whole sentence.
@@ -66,7 +64,7 @@ impl Reader {
         sink: &mut Sink,
         mut decode: impl FnMut(&[u8], &mut Sink) -> bool,
     ) -> bool {
-        let unread = self.tail.read_some(path, sink.budget, |line| {
+        let unread = self.tail.read(path, sink.budget, |line| {
             let is_usable = matches!(line, Line::Whole(bytes) if decode(bytes, sink));
             self.skipped_lines += u64::from(!is_usable);
         });

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use trueidle_engine::{Engine, Notifier, Places, Update};
+use trueidle_engine::{Client, Engine, Notifier, Places, Update};
 
 pub struct Announcer {
     notifier: Notifier,

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use serde_json::Value;
 use trueidle_engine::plugin::Choice;
-use trueidle_engine::{Ignore, Places, Scope, SettingsFile, plugin};
+use trueidle_engine::{Client, Ignore, Places, Request, Scope, SettingsFile, plugin};
 use trueidle_lifecycle::text::{one_line, size};
 
 use crate::Exit;
@@ -19,11 +19,8 @@ const LONGEST_HOOK_INPUT: u64 = 16 << 20;
 
 pub async fn ignore(task: &str, how: Ignore, scope: Scope) -> anyhow::Result<()> {
     let (look, task) = Look::for_the_only(task, Names::of_tasks)?;
-    let name = match look.remote_of(&task.session).await? {
-        Some(remote) => remote.ignore_task(&task.task(), how, scope.clone()).await?,
-        None => look.observer.ignore_within(&task.key, how, &scope)?,
-    };
-    let name = one_line(&name, 80);
+    look.into_client().send(Request::Ignore { task: task.task(), how, scope: scope.clone() }).await?;
+    let name = one_line(&task.name, 80);
     output::line(&match how {
         Ignore::Once => format!("Not waiting for \"{name}\"."),
         Ignore::Always if scope.every_project => {

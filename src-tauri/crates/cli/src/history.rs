@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use trueidle_engine::{Effort, Entries, History, now};
+use trueidle_engine::{Client, Effort, Entries, History, Request, now};
 use trueidle_lifecycle::text::counted;
 use trueidle_lifecycle::wording::Listed;
 use trueidle_lifecycle::{Finished, Setback, markdown};
@@ -71,7 +71,7 @@ fn heading(rest: &Finished, short: usize) -> Vec<Cell> {
 pub async fn seen(session: Option<&str>) -> anyhow::Result<()> {
     let count = match session {
         Some(word) => mark_conversation(word).await?,
-        None => Look::here()?.observer.plan_sighting(None).record()?,
+        None => Look::here()?.into_client().fetch(Request::MarkAllSeen).await?,
     };
     output::line(&format!("Marked {} as seen.", counted(count, "rest", "rests")));
     Ok(())
@@ -93,8 +93,9 @@ async fn mark_conversation(word: &str) -> anyhow::Result<usize> {
     let history = History::of(look.observer.places());
     let marked = history.mark_seen(|key| ended.contains(key));
     let mut count = marked.with_context(|| format!("cannot write in {}", history.folder().display()))?;
+    let client = look.into_client();
     for named in listed {
-        count += look.mark_seen(&named.session).await?;
+        count += client.fetch::<usize>(Request::MarkSeen(named.session.clone())).await?;
     }
     Ok(count)
 }

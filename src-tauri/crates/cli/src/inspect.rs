@@ -1,10 +1,10 @@
 //! `output` and `show`.
 
-use std::io::{ErrorKind, IsTerminal};
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
-use trueidle_engine::{ActionError, Engine, Excerpt, Observer, Places, Remote, Update, now};
+use anyhow::Context;
+use trueidle_engine::{ActionError, Client, Engine, Errand, Printed, Recap, Request, Role, TaskDetails, now};
 use trueidle_lifecycle::text::{ago, one_line, size, span};
 use trueidle_lifecycle::{TaskRef, markdown};
 
@@ -17,7 +17,6 @@ const FIRST_BYTES: u64 = 16 << 10;
 const BYTES_PER_LOOK: u64 = 4 << 20;
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const BRIEF_LISTEN: Duration = Duration::from_secs(3);
-const UNREADABLE: &str = "cannot read its records";
 const CPU_SAMPLE: Duration = Duration::from_millis(300);
 
 pub async fn output(word: &str, follow: bool) -> anyhow::Result<()> {
@@ -29,141 +28,74 @@ pub async fn output(word: &str, follow: bool) -> anyhow::Result<()> {
         running.with_failures(look.observer.failed_tasks(), &look.snapshot)
     })?;
     if task.is_past {
-        let kept = output_of_a_failure(&look, task.task()).await;
+        let kept: Option<String> = look.into_client().fetch(Request::PastOutput(task.task())).await?;
         output::bytes(kept.context("that task has failed, and none of its output was kept")?.as_bytes());
         return Ok(());
     }
-    match look.remote_of(&task.session).await? {
-        Some(remote) => output_there(&remote, &task.task(), follow).await,
-        None => output_here(&look.observer, &task, follow).await,
-    }
+    let session = look.session(&task.session)?;
+    let view = session.tasks.iter().find(|view| view.id == task.task().task).context("it has ended")?;
+    let no_output = format!(
+        "that {} has no output file on its machine; `trueidle show` says what is known of it",
+        view.kind.name()
+    );
+    // Only a running engine learns of a task's end, or hears output that is in no file.
+    let client = if session.machine.is_none() && (follow || !view.has_output) {
+        let places = look.observer.places().clone();
+        let (engine, run) = Engine::start(trueidle_agents::all(), places, Role::ThisMachine, |_| {});
+        tokio::spawn(run);
+        engine
+    } else {
+        look.into_client()
+    };
+    let first: Option<Printed> =
+        client.fetch(Request::Output { task: task.task(), offset: 0, limit: FIRST_BYTES }).await?;
+    print_from(first.context(no_output)?, &client, task.task(), follow).await
 }
 
-/// Its own machine may still have the whole file. The history here has the end of it.
-async fn output_of_a_failure(look: &Look, target: TaskRef) -> Option<String> {
-    if look.session(&target.session).is_ok()
-        && let Ok(Some(remote)) = look.remote_of(&target.session).await
-        && let Ok(Some(output)) = remote.past_output(&target).await
-    {
-        return Some(output);
-    }
-    look.observer.plan_past_output(target)()
-}
-
-async fn output_there(remote: &Remote, target: &TaskRef, follow: bool) -> anyhow::Result<()> {
-    let (began, mut offset, mut limit, mut told) = (Instant::now(), 0, FIRST_BYTES, None);
+async fn print_from(
+    mut printed: Printed,
+    client: &Engine,
+    task: TaskRef,
+    follow: bool,
+) -> anyhow::Result<()> {
+    let began = Instant::now();
+    let mut last_note = None;
     loop {
-        let printed = match remote.output(target, offset, limit).await {
-            Ok(None) | Err(ActionError::Gone { .. }) if limit != FIRST_BYTES => return Ok(()),
-            printed => {
-                printed?.context("that task has no output file; `trueidle show` says what is known of it")?
-            }
-        };
-        if printed.note != told {
-            told = printed.note.inspect(|note| output::warn(note));
+        if printed.note != last_note {
+            last_note = printed.note.inspect(|note| output::warn(note));
         }
-        output::bytes(printed.text.as_bytes());
-        let is_being_heard = told.is_some() && began.elapsed() < BRIEF_LISTEN;
+        // A pipe gets the bytes as they are, and a terminal only what is text.
+        match printed.bytes {
+            Some(bytes) if !std::io::stdout().is_terminal() => output::bytes(&bytes),
+            _ => output::bytes(printed.text.as_bytes()),
+        }
+        let is_being_heard = last_note.is_some() && began.elapsed() < BRIEF_LISTEN;
         if printed.has_ended || !(follow || is_being_heard) {
             return Ok(());
         }
-        (offset, limit) = (printed.size, BYTES_PER_LOOK);
         tokio::time::sleep(LOOK_INTERVAL).await;
-    }
-}
-
-async fn output_here(observer: &Observer, named: &Named, follow: bool) -> anyhow::Result<()> {
-    let (places, (session, task)) = (observer.places().clone(), observer.find_task(&named.key)?);
-    let Some(file) = observer.output_of(session, task) else {
-        if listen(places, named.task(), follow).await {
-            return Ok(());
-        }
-        bail!(
-            "that {} has no output file on this machine; `trueidle show` says what is known of it",
-            task.facts.kind.name()
-        );
-    };
-    let mut offset = 0;
-    let mut print_new = |limit| match file.read(offset, limit) {
-        Ok(excerpt) => {
-            offset = excerpt.size;
-            print(&excerpt);
-            Ok(())
-        }
-        // A monitor's file appears with its first line.
-        Err(error) if error.kind() == ErrorKind::NotFound && task.facts.output.is_none() => Ok(()),
-        Err(error) => Err(error).context("cannot read its output"),
-    };
-    print_new(FIRST_BYTES)?;
-    if !follow {
-        return Ok(());
-    }
-    let (target, (sender, is_live)) = (named.task(), tokio::sync::watch::channel(true));
-    let (_engine, run) = Engine::new(places, move |update| {
-        if let Update::Snapshot(snapshot) = update {
-            let session = snapshot.sessions.iter().find(|session| session.key == target.session);
-            sender.send_replace(
-                session.is_some_and(|session| session.tasks.iter().any(|task| task.id == target.task)),
-            );
-        }
-    });
-    tokio::spawn(run);
-    loop {
-        let was_live = *is_live.borrow();
-        tokio::time::sleep(LOOK_INTERVAL).await;
-        print_new(BYTES_PER_LOOK)?;
-        if !was_live {
-            return Ok(());
-        }
-    }
-}
-
-/// For output that can only be heard as it is printed. Returns whether the task has such.
-async fn listen(places: Places, target: TaskRef, follow: bool) -> bool {
-    let (engine, run) = Engine::new(places, |_| {});
-    tokio::spawn(run);
-    let (began, mut offset, mut told) = (Instant::now(), 0, None);
-    while let Some((excerpt, note)) = engine.live_output(target.clone(), offset).await {
-        if told.as_ref() != Some(&note) {
-            output::warn(told.insert(note));
-        }
-        offset = excerpt.size;
-        print(&excerpt);
-        if !follow && began.elapsed() > BRIEF_LISTEN {
-            break;
-        }
-        tokio::time::sleep(LOOK_INTERVAL).await;
-    }
-    told.is_some()
-}
-
-/// A pipe gets the bytes as they are, and a terminal only what is text.
-fn print(excerpt: &Excerpt) {
-    if std::io::stdout().is_terminal() {
-        output::bytes(excerpt.text().as_bytes())
-    } else {
-        output::bytes(&excerpt.bytes)
+        let request = Request::Output { task: task.clone(), offset: printed.size, limit: BYTES_PER_LOOK };
+        printed = match client.fetch(request).await {
+            Ok(Some(next)) => next,
+            Ok(None) | Err(ActionError::Gone { .. }) => return Ok(()),
+            Err(error) => return Err(error.into()),
+        };
     }
 }
 
 pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
     let (look, named) = Look::for_task(word)?;
-    let (session, target) = (look.session(&named.session)?, named.task());
+    let session = look.session(&named.session)?.clone();
+    let target = named.task();
     let view = session.tasks.iter().find(|view| view.id == target.task).context("it has ended")?;
-    let remote = look.remote_of(&named.session).await?;
-    let read_details = async || match &remote {
-        Some(remote) => remote.task_details(&target).await,
-        None => look.observer.details(&named.key),
-    };
+    let client = look.into_client();
+    let read_details = async || client.fetch::<TaskDetails>(Request::Details(target.clone())).await;
     let (before, started) = (read_details().await?, Instant::now());
     tokio::time::sleep(if before.processes > 0 { CPU_SAMPLE } else { Duration::ZERO }).await;
     let details = read_details().await?;
     let cpu_percent =
         ((details.cpu_seconds - before.cpu_seconds).max(0.) / started.elapsed().as_secs_f64() * 100.).round();
-    let errand = match &remote {
-        Some(remote) => remote.errand(&target).await?,
-        None => look.observer.plan_errand(&target)?.map(|read| read()).transpose().context(UNREADABLE)?,
-    };
+    let errand: Option<Errand> = client.fetch(Request::SubagentDetails(target.clone())).await?;
     if json {
         output::json(
             &serde_json::json!({"task": view, "details": details, "cpu_percent": cpu_percent, "errand": errand}),
@@ -211,10 +143,7 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
 
 pub async fn recap(word: &str, json: bool) -> anyhow::Result<()> {
     let (look, Named { session: key, .. }) = Look::for_session(word)?;
-    let recap = match look.remote_of(&key).await? {
-        Some(remote) => remote.recap(&key).await?,
-        None => look.observer.plan_recap(&key)?.map(|read| read()).transpose().context(UNREADABLE)?,
-    };
+    let recap: Option<Recap> = look.into_client().fetch(Request::Recap(key.clone())).await?;
     let recap = recap.context("that session has no records on this machine")?;
     if json {
         output::json(&serde_json::json!({"type": "recap", "version": 1, "key": key, "recap": recap}));

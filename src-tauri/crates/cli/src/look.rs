@@ -1,6 +1,6 @@
 //! One look at every machine, for a command that does not keep running.
 
-use trueidle_engine::{ActionError, Effort, Host, Observer, Places, Remote, Survey, now};
+use trueidle_engine::{ActionError, Effort, Engine, Host, Observer, Places, Survey, now};
 use trueidle_lifecycle::{MachineState, MachineView, SessionKey, SessionView, Snapshot};
 
 use crate::names::{Named, Names};
@@ -99,23 +99,8 @@ impl Look {
         self.snapshot.machines.iter().find(|machine| machine.host == host)?.cause.as_deref()
     }
 
-    /// Returns how many rests were unseen. Only its own machine can note that a reply has been.
-    pub async fn mark_seen(&self, key: &SessionKey) -> anyhow::Result<usize> {
-        let count = self.observer.plan_sighting(Some(key.clone())).record()?;
-        if self.session(key).is_ok_and(SessionView::has_a_waiting_reply)
-            && let Some(remote) = self.remote_of(key).await?
-        {
-            remote.mark_seen(key).await?;
-        }
-        Ok(count)
-    }
-
-    /// A link to that session's machine, for as long as the runtime lasts. `None` for this machine.
-    pub async fn remote_of(&self, key: &SessionKey) -> Result<Option<Remote>, ActionError> {
-        let Some(host) = self.host_of(key) else { return Ok(None) };
-        match self.cause_of_loss(key) {
-            Some(cause) => Err(ActionError::Refused(format!("{host} is disconnected. {cause}"))),
-            None => Remote::connect(host).await.map(Some),
-        }
+    /// The client through which to act on what was seen. A link that it opens lasts as long as the runtime.
+    pub fn into_client(self) -> Engine {
+        Engine::of_a_single_look(self.observer)
     }
 }

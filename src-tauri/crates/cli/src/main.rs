@@ -28,10 +28,10 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command, MachinesCommand};
 use clap::{CommandFactory, Parser};
 use names::NameError;
-use trueidle_engine::{ActionError, Ignore, Log, Places, Scope};
+use trueidle_engine::{Ignore, Log, Places, Scope};
 
 mod exit {
-    use super::{ActionError, Exit, NameError};
+    use super::{Exit, NameError};
 
     pub const FAILED: u8 = 1;
     pub const USAGE: u8 = 2;
@@ -39,11 +39,10 @@ mod exit {
     pub const TIMED_OUT: u8 = 124;
 
     pub fn code_of(error: &anyhow::Error) -> u8 {
-        match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Exit { code, .. }), _) => *code,
-            (_, Some(ActionError::Unknown { .. } | ActionError::Ambiguous { .. })) => USAGE,
-            _ if error.is::<NameError>() => USAGE,
-            _ => FAILED,
+        match error.downcast_ref() {
+            Some(Exit { code, .. }) => *code,
+            None if error.is::<NameError>() => USAGE,
+            None => FAILED,
         }
     }
 }

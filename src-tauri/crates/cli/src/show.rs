@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use trueidle_engine::{Effort, Engine, Places, Update};
+use trueidle_engine::{Effort, Engine, Places, Role, Update};
 use trueidle_lifecycle::Snapshot;
 use trueidle_lifecycle::text::one_line;
 
@@ -42,7 +42,7 @@ pub fn watch(form: Form, notify: bool) -> anyhow::Result<()> {
     let announcer = Announcer::new(&places);
     let handle = announcer.engine.clone();
     let mut print = outbox::to(printer(form, places.clone()));
-    let (engine, task) = Engine::with_machines(places, move |update| {
+    let (engine, task) = Engine::start(trueidle_agents::all(), places, Role::AllMachines, move |update| {
         if notify {
             announcer.follow(&update, |failure| output::warn(&failure));
         }

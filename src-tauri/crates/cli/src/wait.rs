@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::time::Duration;
+use trueidle_agents::processes::descends_from;
 
 use anyhow::{Context, bail};
 use tokio::sync::mpsc;
-use trueidle_engine::{Engine, Places, Update, descends_from};
+use trueidle_engine::{Engine, Places, Role, Update};
 use trueidle_lifecycle::{AlertKind, MachineState, SessionKey, SessionState, SessionView, Snapshot};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
@@ -46,8 +47,10 @@ pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>
     let on_update = move |update| _ = sender.send(update);
     block_on(async {
         let _engine = match target {
-            Target::Elsewhere { .. } => spawned(Engine::with_machines(places, on_update)),
-            _ => spawned(Engine::new(places, on_update)),
+            Target::Elsewhere { .. } => {
+                spawned(Engine::start(trueidle_agents::all(), places, Role::AllMachines, on_update))
+            }
+            _ => spawned(Engine::start(trueidle_agents::all(), places, Role::ThisMachine, on_update)),
         };
         let mut waiter =
             Waiter { target, updates, outcomes: BTreeMap::new(), latest: None, lost: BTreeMap::new() };
@@ -128,7 +131,8 @@ impl Waiter {
         match &self.target {
             // An agent that waits for itself would wait for ever.
             Target::Every => {
-                let runs_us = session.pid.is_some_and(|pid| descends_from(std::process::id(), pid));
+                let runs_us =
+                    session.pid.is_some_and(|pid| descends_from(&SystemTable, std::process::id(), pid));
                 session.state != SessionState::Ended
                     && !(runs_us && (!session.shared_host || is_named_by_our_environment(session)))
             }
@@ -137,7 +141,8 @@ impl Waiter {
                 session.key == *key || (session.id.as_str() == id && session.machine.as_ref() != Some(host))
             }
             Target::Process(pid) => {
-                self.outcomes.is_empty() && session.pid.is_some_and(|agent| descends_from(agent, *pid))
+                self.outcomes.is_empty()
+                    && session.pid.is_some_and(|agent| descends_from(&SystemTable, agent, *pid))
             }
         }
     }

@@ -1,17 +1,14 @@
 //! What the desktop offers. On macOS and Windows the tray and notifications are part of the system.
 
-#[doc(hidden)]
 pub use os::notification_abilities;
 pub use os::{has_tray_host, notification_daemon};
 
 /// Whether this process runs on one at all.
-#[doc(hidden)]
 pub fn exists() -> bool {
     !cfg!(target_os = "linux")
         || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some())
 }
 
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Abilities {
     pub plays_sound: bool,

@@ -9,6 +9,7 @@ use std::io::{self, BufRead};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
+use trueidle_agents::processes::descends_from;
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
@@ -16,9 +17,9 @@ use trueidle_lifecycle::{Ending, Event, Outcome, Process, SessionKey, TaskId, Ti
 use trueidle_system::socket::{self, Call};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
-use crate::journal::Journal;
-use crate::stream::lock;
-use crate::{Places, descends_from, now, process_of, system_id, wire};
+use crate::store::journal::Journal;
+use crate::threads::lock;
+use crate::{Places, now, process_of, system_id, wire};
 
 /// The module mostly needs a hundredth of a second.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -115,7 +116,10 @@ type Callers = Arc<Mutex<BTreeMap<u64, mpsc::Sender<Report>>>>;
 
 /// Returns once the agent has closed our input, or our files have been removed.
 pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
-    ensure!(descends_from(std::process::id(), agent), "process {agent} did not start this helper");
+    ensure!(
+        descends_from(&SystemTable, std::process::id(), agent),
+        "process {agent} did not start this helper"
+    );
     let process = |pid| -> anyhow::Result<Process> {
         Ok(process_of(SystemTable.find(pid)?.context("it has gone")?.id))
     };

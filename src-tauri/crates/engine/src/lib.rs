@@ -1,90 +1,74 @@
 //! The engine that the tray and every CLI command run over the same files. There is no daemon.
 //!
-//! [`Observer`] owns the state, and has an adapter for each agent read its files when they change.
-//! [`Engine`] is the task that tells it of changes, from file events, process exits and timers.
-//! What TrueIdle itself does
-//! goes into the journal, which every observer reads, so a Stop from one process shows in all.
+//! | Module | Job |
+//! |---|---|
+//! | `observe` | [`Observer`] owns the state, and has each agent's adapter read its files when they change |
+//! | `engine` | [`Engine`] is the task that tells the observer of file events, process exits and timers |
+//! | `request` | [`Request`] is all that a program can ask of an engine |
+//! | `act`, `focus`, `inspect` | Stop, Interrupt and Reset; "Go to terminal"; a task's output and details |
+//! | `store` | The journal, the history, the settings and the log. Every observer reads the journal, so a Stop from one process shows in all |
+//! | `notify` | Notifications, and the person's own command |
+//! | `machines` | Other machines, through `ssh` |
+//! | `stream`, `helper`, `plugin` | What runs beside an agent: a wrapper, the plugin's helper, and its hooks |
 
-mod actions;
+mod act;
 mod backoff;
 pub mod desktop;
-mod details;
+mod engine;
+mod error;
+mod focus;
 mod git;
-mod handle;
 mod helper;
-mod history;
-mod ignore;
-mod journal;
-mod log;
-mod looking_back;
+mod inspect;
 mod machines;
-mod notifier;
-mod observer;
-mod output;
+mod notify;
+mod observe;
+mod output_file;
 mod places;
 pub mod plugin;
 mod replay;
-mod resume;
-mod runtime;
+mod request;
+mod resume_command;
 mod saved_file;
-mod seen;
-mod settings;
 mod shell;
+mod store;
 mod stream;
-mod terminal;
+mod threads;
 mod unwatched;
 mod watcher;
 mod wire;
 
 use std::time::SystemTime;
 
-#[doc(hidden)]
-pub use actions::WayBack;
-pub use actions::{ActionError, Interrupt, Reset, Resume, Resumed, Stop, StopAll};
-pub use details::TaskDetails;
-pub use handle::Engine;
-#[doc(hidden)]
+pub use act::ignore::{Ignore, Scope};
+pub use act::resume::{ResumeCommand, ResumeOffer, Resumed};
+pub use act::safety::family_of;
+pub use act::stop::Stop;
+pub use engine::{Engine, Update, try_watching};
+pub use error::ActionError;
+pub use focus::{FocusError, Start};
 pub use helper::serve_as_helper;
-#[doc(hidden)]
-pub use history::{Entries, History};
-pub use ignore::Ignore;
-#[doc(hidden)]
-pub use ignore::Scope;
-pub use log::Log;
-#[doc(hidden)]
-pub use machines::{Effort, Host, LinkError, NotAHost, Printed, Remote, Survey, serve};
-#[doc(hidden)]
-pub use notifier::Press;
-pub use notifier::{Click, Notifier};
-pub use observer::Observer;
-pub use output::{Excerpt, OutputFile};
+pub use inspect::details::TaskDetails;
+pub use inspect::output::Printed;
+pub use machines::{Effort, Host, LinkError, NotAHost, Survey, serve};
+pub use notify::{Button, Notifier, Press};
+pub use observe::{Observer, Role, Sessions};
+pub use output_file::{Excerpt, OutputFile};
 pub use places::Places;
 pub use replay::replay;
-pub use runtime::{Update, try_watching};
-#[doc(hidden)]
-pub use seen::Sighting;
-pub use settings::{
+pub use request::{Client, Request, Response};
+pub use store::history::{Entries, History};
+pub use store::log::Log;
+pub use store::settings::{
     CodexSettings, HistorySettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile,
 };
-#[doc(hidden)]
-pub use stream::Surroundings;
-pub use stream::{Input, Recorder, Subject, find_claude, follow, wrap};
-pub use terminal::Route;
-#[doc(hidden)]
-pub use terminal::{Miss, Start};
+pub use stream::{Input, Recorder, Subject, Surroundings, find_claude, follow, wrap};
+pub use threads::lock;
 use trueidle_agents::processes::{process_of, system_id};
-#[doc(hidden)]
 pub use trueidle_agents::recap::{Errand, Recap};
 use trueidle_lifecycle::Time;
-use trueidle_system::SystemTable;
-#[doc(hidden)]
 pub use unwatched::{Unwatched, unwatched_roots};
 
 pub fn now() -> Time {
     SystemTime::now().into()
-}
-
-/// Whether a process is `ancestor` itself, or was started by it at any remove.
-pub fn descends_from(pid: u32, ancestor: u32) -> bool {
-    trueidle_agents::processes::descends_from(&SystemTable, pid, ancestor)
 }

@@ -8,7 +8,6 @@ use std::{env, fs, io};
 use anyhow::Context;
 use etcetera::BaseStrategy;
 use trueidle_agents::adapter::About;
-use trueidle_agents::{claude, codex};
 use trueidle_system::files::{entries, private_folder, read_small, user_id, write_atomically};
 
 /// In the state folder. It names the runtime folder of the engine that started last.
@@ -18,19 +17,13 @@ const RUNTIME_NOTE: &str = "runtime-folder";
 pub struct Places {
     /// The folder in which agents' roots, such as `.claude` and `.codex`, are looked for.
     pub home: Option<PathBuf>,
-    /// Claude Code's config folders that were named outright. They need not exist yet.
-    pub named_roots: Vec<PathBuf>,
-    /// Codex's, likewise.
-    pub named_codex_roots: Vec<PathBuf>,
-    /// Those of any other agent, by the variable that names them.
-    #[doc(hidden)]
-    pub other_named_roots: BTreeMap<&'static str, Vec<PathBuf>>,
+    /// The roots that were named outright, by their agent's variable. They need not exist yet.
+    pub named_roots: BTreeMap<&'static str, PathBuf>,
     /// More of any kind, from the settings.
     pub extra_roots: Vec<PathBuf>,
     /// Ours, for what need not outlive a login: the journal, and claims on notifications.
     pub runtime: PathBuf,
     /// The runtime folder of a process that finds no other, and so may have a journal in it.
-    #[doc(hidden)]
     pub temporary: Option<PathBuf>,
     /// Ours, for what the person has chosen.
     pub config: PathBuf,
@@ -74,13 +67,10 @@ impl Places {
     }
 
     pub(crate) fn naming(folder: &Path, root_of: impl Fn(&About) -> Option<PathBuf>) -> Self {
-        let named = |about: &About| (about.root_variable, Vec::from_iter(root_of(about)));
-        let mut named: BTreeMap<_, _> = every_agent().iter().map(named).collect();
+        let named = |about: &About| Some((about.root_variable, root_of(about)?));
         Self {
             home: None,
-            named_roots: named.remove(claude::layout::ROOT_VARIABLE).unwrap_or_default(),
-            named_codex_roots: named.remove(codex::layout::ROOT_VARIABLE).unwrap_or_default(),
-            other_named_roots: named,
+            named_roots: every_agent().iter().filter_map(named).collect(),
             extra_roots: Vec::new(),
             runtime: folder.join("run"),
             temporary: None,
@@ -117,11 +107,7 @@ impl Places {
     }
 
     fn named_roots_of(&self, about: &About) -> &[PathBuf] {
-        match about.root_variable {
-            claude::layout::ROOT_VARIABLE => &self.named_roots,
-            codex::layout::ROOT_VARIABLE => &self.named_codex_roots,
-            other => self.other_named_roots.get(other).map_or(&[], Vec::as_slice),
-        }
+        self.named_roots.get(about.root_variable).map_or(&[], std::slice::from_ref)
     }
 
     /// The roots as the person would name them, whether or not they exist.
@@ -155,8 +141,7 @@ impl Places {
     }
 
     fn named(&self) -> impl Iterator<Item = &PathBuf> {
-        let others = self.other_named_roots.values().flatten();
-        self.named_roots.iter().chain(&self.named_codex_roots).chain(others).chain(&self.extra_roots)
+        self.named_roots.values().chain(&self.extra_roots)
     }
 
     /// The folders in which a root could appear.

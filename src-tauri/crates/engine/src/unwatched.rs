@@ -44,7 +44,7 @@ pub fn unwatched_roots(places: &Places) -> io::Result<Vec<Unwatched>> {
 
 /// The root that the agent would use with this process's environment, if it exists and is the person's own.
 fn root_of(process: &Entry, about: &About) -> Option<PathBuf> {
-    let variables = SystemTable.tags(process.id, &[about.root_variable, "HOME"]).ok()?;
+    let variables = SystemTable.tags(process.id, &[about.root_variable, "HOME"]).ok()??;
     let path = |wanted: &str| {
         let (_, value) = variables.iter().find(|(name, value)| name == wanted && !value.is_empty())?;
         // An absolute path takes the place of the working folder, which only Linux gives away like this.

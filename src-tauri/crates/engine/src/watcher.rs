@@ -11,6 +11,8 @@ use trueidle_system::{Handle, allow_many_watches, is_silent};
 
 use crate::system_id;
 
+/// How often everything is looked at where changes cannot be watched.
+pub(crate) const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
 #[derive(Debug)]
 pub(crate) enum Change {
     Path(PathBuf),

@@ -28,7 +28,6 @@ impl Agent {
 }
 
 /// What the view says and offers for one agent's sessions. Its adapter supplies it, and no rule reads it.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
     /// For where [`Agent::name`] takes too much room.

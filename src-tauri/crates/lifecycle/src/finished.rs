@@ -34,7 +34,6 @@ pub struct Finished {
     pub cause_at: Time,
     /// It followed a wake from a monitor or cron that is not waited for.
     pub routine: bool,
-    #[doc(hidden)]
     #[serde(skip)]
     pub profile: Profile,
 }

@@ -51,7 +51,6 @@ text_id!(
 );
 
 /// One task of one session. Unlike an id or the start of one, it can mean no other.
-#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct TaskRef {
@@ -74,7 +73,6 @@ impl From<Process> for SessionKey {
 
 impl TaskId {
     /// For a task that is known only by its leader. Every engine gives it the same one.
-    #[doc(hidden)]
     pub fn of_process(leader: Process) -> Self {
         Self(format!("proc{:x}-{:x}", leader.start, leader.pid))
     }

@@ -35,7 +35,6 @@ mod event;
 mod finished;
 mod ids;
 mod labels;
-#[doc(hidden)]
 pub mod markdown;
 mod roster;
 mod session;
@@ -45,7 +44,6 @@ mod time;
 mod turn;
 mod view;
 mod wakes;
-#[doc(hidden)]
 pub mod wording;
 
 use std::collections::BTreeMap;
@@ -75,25 +73,21 @@ pub struct Lifecycle {
 }
 
 impl Lifecycle {
-    #[doc(hidden)]
     pub fn with_profiles(profiles: Vec<(Agent, Profile)>) -> Self {
         Self { profiles, ..Self::default() }
     }
 
-    #[doc(hidden)]
     pub fn profile_of(&self, agent: Agent) -> Profile {
         profile_of(&self.profiles, agent)
     }
 
     /// Whether [`AlertKind::Waiting`] is given.
-    #[doc(hidden)]
     pub fn set_reminders(&mut self, on: bool) {
         self.reminds = on;
         self.sessions.values_mut().for_each(|session| session.reminds = on);
     }
 
     /// The rests since the last call, silent ones too. They are kept only once this has been called.
-    #[doc(hidden)]
     pub fn take_finished(&mut self) -> Vec<Finished> {
         self.finished.replace(Vec::new()).unwrap_or_default()
     }
@@ -132,7 +126,6 @@ impl Lifecycle {
     }
 
     /// The same for the sessions that `pick` chooses. The others' timers wait.
-    #[doc(hidden)]
     pub fn advance_only(&mut self, now: Time, pick: impl Fn(&SessionKey) -> bool) -> Vec<Alert> {
         let (mut alerts, mut finished, mut over) = (Vec::new(), Vec::new(), Vec::new());
         let mut past_rests = Vec::new();
@@ -173,7 +166,6 @@ impl Lifecycle {
     }
 
     /// Oldest first, each with its label.
-    #[doc(hidden)]
     pub fn listed(&self) -> impl Iterator<Item = (&Session, String)> {
         let mut listed: Vec<_> = self.sessions().filter(|session| session.is_listed()).collect();
         listed.sort_by_key(|session| session.identity().started_at);
@@ -204,7 +196,6 @@ impl Lifecycle {
         self.snapshot_only(now, problems, |_| true)
     }
 
-    #[doc(hidden)]
     pub fn snapshot_only(
         &self,
         now: Time,

@@ -42,10 +42,8 @@ pub struct Task {
     pub(crate) tool_calls: Option<u32>,
     pub(crate) doing: Option<Doing>,
     pub(crate) last_firing: Option<Firing>,
-    #[doc(hidden)]
     pub ports: Vec<u16>,
     /// The end of what it printed, if it has failed.
-    #[doc(hidden)]
     pub last_output: Option<String>,
 }
 
@@ -143,7 +141,6 @@ impl Task {
     }
 
     /// More is known of it than detail or an end.
-    #[doc(hidden)]
     pub fn has_started(&self) -> bool {
         self.running_since.is_some()
     }
@@ -176,12 +173,10 @@ impl Task {
         self.marked || self.under_rule || self.leftover || self.is_inherited()
     }
 
-    #[doc(hidden)]
     pub fn is_inherited(&self) -> bool {
         self.facts.schedule.as_ref().is_some_and(|schedule| schedule.inherited)
     }
 
-    #[doc(hidden)]
     pub fn is_durable(&self) -> bool {
         self.facts.schedule.as_ref().is_some_and(|schedule| schedule.durable)
     }
@@ -270,7 +265,6 @@ impl Task {
     }
 
     /// How it came to a bad end, if it has.
-    #[doc(hidden)]
     pub fn setback(&self) -> Option<Ending> {
         let how = self.stop.asked_at().map(|_| Ending::Stopped).or(self.notice.map(|(_, how)| how))?;
         let has_ended = self.running_since.is_some() && !self.is_live() && !self.is_schedule();

@@ -22,7 +22,6 @@ pub fn one_line(text: &str, limit: usize) -> String {
 }
 
 /// An embedding, override or isolate. The marks are left out: they do no more than a letter would.
-#[doc(hidden)]
 pub fn is_bidi_control(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -62,7 +61,6 @@ pub(crate) fn rough_span(length: Duration) -> String {
 }
 
 /// Such as "7 s ago", "4 min ago" or "3 days ago".
-#[doc(hidden)]
 pub fn ago(span: Duration) -> String {
     match span.as_secs() / 60 {
         0 => format!("{} s ago", span.as_secs()),
@@ -73,7 +71,6 @@ pub fn ago(span: Duration) -> String {
 }
 
 /// Such as "1 task" or "2 tasks".
-#[doc(hidden)]
 pub fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }

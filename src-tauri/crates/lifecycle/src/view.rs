@@ -29,14 +29,12 @@ pub struct Snapshot {
     #[serde(default)]
     pub machines: Vec<MachineView>,
     /// When the person last attended to each session, listed or not.
-    #[doc(hidden)]
     #[serde(skip)]
     pub attended: BTreeMap<SessionKey, Time>,
     /// The latest sessions to end with work unfinished, whether or not that alerted.
     #[serde(skip)]
     pub left_unfinished: Vec<SessionKey>,
     /// The latest to end on a failed turn of which no alert told.
-    #[doc(hidden)]
     #[serde(skip)]
     pub ended_failed: Vec<SessionKey>,
 }
@@ -115,7 +113,6 @@ pub struct SessionView {
     /// Its machine has not been heard from since then, so its tasks are those that were last known.
     pub disconnected_since: Option<Time>,
     /// That time on the person's clock.
-    #[doc(hidden)]
     #[serde(skip)]
     pub disconnected_at_words: Option<String>,
     #[serde(default)]
@@ -147,13 +144,11 @@ pub struct SessionView {
     pub at_rest: bool,
     /// A turn has ended in this process.
     pub has_worked: bool,
-    #[doc(hidden)]
     #[serde(skip)]
     pub has_helper: bool,
     /// Its process cannot be probed, and it has been silent for too long.
     #[serde(skip)]
     pub is_lost: bool,
-    #[doc(hidden)]
     #[serde(skip)]
     pub profile: Profile,
 }
@@ -207,16 +202,12 @@ pub struct Question {
 pub struct Setback {
     pub name: String,
     pub how: Ending,
-    #[doc(hidden)]
     #[serde(skip)]
     pub id: TaskId,
-    #[doc(hidden)]
     #[serde(skip)]
     pub kind: TaskKind,
-    #[doc(hidden)]
     #[serde(skip)]
     pub started_at: Time,
-    #[doc(hidden)]
     #[serde(skip)]
     pub ended_at: Option<Time>,
 }

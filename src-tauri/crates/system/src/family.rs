@@ -60,20 +60,13 @@ impl Family {
 
     /// Keeps only the members that `is_proved` chooses. Whatever has left their process sessions and no
     /// longer descends from them is a daemon, and stays out.
-    #[doc(hidden)]
     pub fn sparing_daemons(mut self, is_proved: impl Fn(ProcessId) -> bool) -> Self {
         self.members.retain(|member| is_proved(*member));
         Self { writers: Writers::NoneYet, ..self }
     }
 
-    /// Adds the members that the process table shows, and returns those that are alive, oldest first.
-    pub fn gather(&mut self, processes: &impl ProcessTable) -> io::Result<Vec<Entry>> {
-        Ok(self.gather_from(&processes.list()?, processes))
-    }
-
-    /// The same, from a listing that has been made already.
-    #[doc(hidden)]
-    pub fn gather_from(&mut self, table: &[Entry], processes: &impl ProcessTable) -> Vec<Entry> {
+    /// Adds the members that this listing shows, and returns those that are alive, oldest first.
+    pub fn gather(&mut self, table: &[Entry], processes: &dyn ProcessTable) -> Vec<Entry> {
         let by_pid: BTreeMap<_, _> = table.iter().map(|entry| (entry.id.pid, entry)).collect();
         self.members.retain(|member| !self.protected.contains(&member.pid));
         self.add_relatives(table, &by_pid);
@@ -81,7 +74,7 @@ impl Family {
             self.members.iter().map(|member| member.start).min().filter(|_| !self.outputs.is_empty())
         {
             let eldest = if let Writers::StartedSince(start) = self.writers { start } else { eldest };
-            let answers: Vec<_> = self.outputs.iter().map(|it| processes.try_holders(it.as_ref())).collect();
+            let answers: Vec<_> = self.outputs.iter().map(|it| processes.holders(it.as_ref())).collect();
             self.doubt = answers.iter().find_map(|answer| answer.as_ref().err()).map(ToString::to_string);
             let holders: Vec<_> = answers.into_iter().flatten().flatten().collect();
             let is_writer = |entry: &&Entry| {
@@ -108,7 +101,6 @@ impl Family {
     }
 
     /// Fails if the last gathering could not learn who holds an output file.
-    #[doc(hidden)]
     pub fn require_whole(&self) -> io::Result<()> {
         let failure = |cause| {
             format!(
@@ -127,7 +119,7 @@ impl Family {
         &self,
         process: ProcessId,
         holders: &[ProcessId],
-        processes: &impl ProcessTable,
+        processes: &dyn ProcessTable,
     ) -> bool {
         let names: Vec<_> = self.tags.iter().map(|(name, _)| name.as_str()).collect();
         processes.details(process, &names).ok().flatten().is_some_and(|details| {

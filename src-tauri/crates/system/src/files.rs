@@ -42,7 +42,6 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// The same for another program's file. It does nothing if the file no longer holds `old`.
-#[doc(hidden)]
 pub fn replace_unchanged(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let (path, file) = stage(path, new)?;
     if read_small(&path)?.0 == old {
@@ -90,7 +89,6 @@ pub fn remove_abandoned_drafts(folder: &Path) {
 }
 
 /// Gives a finished draft its name. Windows refuses `persist` while anyone has the old file open, and allows this.
-#[doc(hidden)]
 pub fn put_in_place(draft: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     let (_, draft) = draft.keep()?;
     std::fs::rename(&draft, path).inspect_err(|_| _ = std::fs::remove_file(&draft))

@@ -26,20 +26,17 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-#[doc(hidden)]
 pub use errand::{Unattended, output_within, run_within};
 #[cfg(target_os = "linux")]
 use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
-#[doc(hidden)]
 pub use os::{
     Listeners, allow_many_watches, idle_time_at_terminal, is_in_the_foreground, program_of, terminal_of,
     windows_of, working_folder_of,
 };
 pub use os::{SystemTable, is_silent, raise_window, usage};
 pub use os_family::{Handle, child, socket};
-#[doc(hidden)]
 pub use system::System;
 pub use table::{Details, Entry, PidScope, ProcessId, ProcessTable, Usage};
 pub use tail::Tail;
@@ -49,7 +46,6 @@ use unix as os_family;
 #[cfg(windows)]
 use {windows as os, windows as os_family};
 
-#[doc(hidden)]
 pub fn share_a_terminal(one: u32, other: u32) -> bool {
     terminal_of(one).is_some_and(|terminal| terminal_of(other) == Some(terminal))
 }

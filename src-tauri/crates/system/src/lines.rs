@@ -5,7 +5,6 @@ mod outline;
 
 use std::io::{self, BufRead, BufReader, Read};
 
-#[doc(hidden)]
 pub use frames::{Frame, Frames};
 
 /// Longer lines are skipped. In a transcript they are pasted images and the like.
@@ -75,7 +74,6 @@ impl Splitter {
 }
 
 /// Passes on every line of a file or pipe, the last one too if it has no ending.
-#[doc(hidden)]
 pub fn each(input: impl Read, mut on_line: impl FnMut(Line)) -> io::Result<()> {
     let (mut input, mut splitter) = (BufReader::with_capacity(64 << 10, input), Splitter::default());
     while let bytes @ [_, ..] = input.fill_buf()? {

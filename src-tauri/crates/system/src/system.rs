@@ -5,7 +5,6 @@ use std::time::SystemTime;
 /// Windows counts in steps of 100 ns since the year 1601.
 const WINDOWS_TICKS_BEFORE_1970: u64 = 116_444_736_000_000_000;
 
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum System {
     Linux,

@@ -64,23 +64,13 @@ pub trait ProcessTable {
     fn find(&self, pid: u32) -> io::Result<Option<Entry>>;
     /// `None` if the process is gone.
     fn details(&self, process: ProcessId, tags: &[&str]) -> io::Result<Option<Details>>;
-    /// The same as the tags of [`Self::details`], where that is cheaper by itself.
-    fn tags(&self, process: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
-        Ok(self.details(process, names)?.unwrap_or_default().tags)
-    }
-    /// The same, but `None` if it [hides its environment](Details::hides_environment).
-    #[doc(hidden)]
-    fn shown_tags(&self, process: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
+    /// The tags of [`Self::details`], where that is cheaper by itself. `None` if it [hides its environment](Details::hides_environment).
+    fn tags(&self, process: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
         Ok(self.details(process, names)?.unwrap_or_default().shown_tags())
     }
     /// Who has a file open, on a system where [`Details::writes`] cannot be filled. Readers are among them.
-    fn holders(&self, _file: &Path) -> Vec<ProcessId> {
-        Vec::new()
-    }
-    /// The same, but a question that fails is not taken for "nobody".
-    #[doc(hidden)]
-    fn try_holders(&self, file: &Path) -> io::Result<Vec<ProcessId>> {
-        Ok(self.holders(file))
+    fn holders(&self, _file: &Path) -> io::Result<Vec<ProcessId>> {
+        Ok(Vec::new())
     }
     /// The processes that may hold a lock on one of these files. No lock is taken to find out.
     fn lock_holders(&self, _files: &[PathBuf]) -> io::Result<Vec<Entry>> {
@@ -97,7 +87,6 @@ pub trait ProcessTable {
     fn pid_scope(&self) -> Option<PidScope> {
         None
     }
-    #[doc(hidden)]
     fn system(&self) -> System {
         System::THIS
     }

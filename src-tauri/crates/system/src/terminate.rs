@@ -22,7 +22,7 @@ pub struct Survivor {
 
 /// Ends a whole family, and returns those that are left.
 pub async fn terminate(mut family: Family, grace: Duration) -> io::Result<Vec<Survivor>> {
-    let survivors = end_all(grace, || family.gather(&SystemTable)).await?;
+    let survivors = end_all(grace, || Ok(family.gather(&SystemTable.list()?, &SystemTable))).await?;
     if survivors.is_empty() {
         family.require_whole()?;
     }

@@ -276,7 +276,11 @@ fn each_flag_in_the_agents_help_takes_as_many_words_under_run() {
         };
         for flag in usage.split([' ', ',']).filter(|word| word.starts_with('-')) {
             let words: Vec<_> = ["-p", flag].into_iter().chain(after.split(' ')).map(str::to_owned).collect();
-            assert_eq!(OneShot::parse(&words).unwrap().prompt.as_deref(), Some(prompt), "{usage}");
+            assert_eq!(
+                OneShot::of_program("claude", &words).unwrap().prompt.as_deref(),
+                Some(prompt),
+                "{usage}"
+            );
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use super::fake_daemon::{Daemon, GNOME, Kind, PLASMA};
-use trueidle_engine::Click;
+use trueidle_engine::Button;
 use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{Watch, succeeds, trueidle};
 use trueidle_tests::desktop::{TrayMenu, WITHOUT_DAEMON, active_window, announce, bus, button_of};
@@ -39,7 +39,7 @@ fn on_plasma_a_notification_just_like_the_last_is_sent_again() {
     daemon.state.lock().unwrap().refusals = 2;
     let waiter = announce("shop", "Done.");
     daemon.signal(&daemon.sent("Done."), "ActionInvoked", "default");
-    assert!(matches!(button_of(waiter), Some(Click::ShowList)));
+    assert!(matches!(button_of(waiter), Some(Button::ShowList)));
 }
 
 /// GNOME removes all of a launcher's notifications when their first sender leaves the bus.
@@ -53,7 +53,7 @@ fn on_gnome_the_tray_names_the_launcher_and_stays_on_the_bus_after_a_dismissal()
     daemon.signal(&first, "NotificationClosed", DISMISSED);
     assert!(button_of(waiter).is_none());
     daemon.signal(&second, "ActionInvoked", "terminal");
-    assert!(matches!(button_of(other), Some(Click::GoToTerminal)));
+    assert!(matches!(button_of(other), Some(Button::GoToTerminal)));
     let names = zbus::blocking::fdo::DBusProxy::new(&bus()).unwrap();
     assert!(names.name_has_owner(first.sender.try_into().unwrap()).unwrap());
 }

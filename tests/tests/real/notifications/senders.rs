@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use trueidle_engine::Click;
+use trueidle_engine::Button;
 use trueidle_tests::cli::{Watch, command};
 use trueidle_tests::desktop::{MAKO, announce, button_of, notifications, notifications_on_screen};
 use trueidle_tests::sandbox::{self, DESKTOP_WITHOUT_TRAY, output_of};
@@ -72,7 +72,7 @@ fn a_rest_stays_on_screen_until_the_sessions_next_or_a_click() {
 
     until("the second", || notifications_on_screen() == 1);
     output_of(&["dunstctl", "action", "0"]);
-    assert!(matches!(button_of(second), Some(Click::ShowList)));
+    assert!(matches!(button_of(second), Some(Button::ShowList)));
     until("the second to close", || history().len() == 2);
 }
 
@@ -99,7 +99,7 @@ fn a_daemon_that_restarts_strands_no_waiter_and_its_ids_are_not_the_old_ones() {
     let new = announce("api", "New.");
     until("the new one", || notifications_on_screen() == 1);
     output_of(&["dunstctl", "action", "0"]);
-    assert!(matches!(button_of(new), Some(Click::ShowList)));
+    assert!(matches!(button_of(new), Some(Button::ShowList)));
 }
 
 /// The rig gives mako a usual timeout of a millisecond.
@@ -124,7 +124,7 @@ fn on_mako_a_rest_waits_and_after_a_restart_a_click_reaches_only_the_new_one() {
     let new = announce("api", "New.");
     assert_eq!(id_of("New."), old_id);
     output_of(&["makoctl", "invoke", "-n", &old_id, "terminal"]);
-    assert!(matches!(button_of(new), Some(Click::GoToTerminal)));
+    assert!(matches!(button_of(new), Some(Button::GoToTerminal)));
 }
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
@@ -139,5 +139,5 @@ fn with_dunsts_own_bindings_it_is_the_middle_button_that_opens_the_list() {
         button_of(waiter)
     };
     assert!(click("shop", "1").is_none());
-    assert!(matches!(click("api", "2"), Some(Click::ShowList)));
+    assert!(matches!(click("api", "2"), Some(Button::ShowList)));
 }

@@ -55,7 +55,12 @@ fn the_home_folder_is_not_watched_and_a_new_root_in_it_is_found_all_the_same() {
     let places = Places { home: Some(home.clone()), ..Places::inside(&home.join("own")) };
     std::fs::create_dir(home.join("own")).unwrap();
     std::fs::File::open(&home).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    let mut observer = Observer::start(places, RecordedTable::new(Likeness::MacOs), trueidle_engine::now());
+    let mut observer = Observer::start(
+        trueidle_agents::all(),
+        places,
+        RecordedTable::new(Likeness::MacOs),
+        trueidle_engine::now(),
+    );
     assert!(!observer.folders().unwrap().contains(&home));
     std::fs::create_dir_all(home.join(".claude/sessions")).unwrap();
     observer.advance(observer.next_deadline().unwrap());

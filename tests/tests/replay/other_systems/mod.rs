@@ -5,6 +5,7 @@ mod macos;
 mod windows;
 
 use serde_json::Value;
+use trueidle_engine::family_of;
 use trueidle_lifecycle::{SessionView, TaskRef};
 use trueidle_tests::recording::{Playback, Recording, Step};
 
@@ -28,6 +29,10 @@ fn stops(playback: &Playback) -> Vec<Result<Vec<u32>, String>> {
     let session = &sessions(playback)[0];
     let targets =
         session.tasks.iter().map(|task| TaskRef { session: session.key.clone(), task: task.id.clone() });
-    let pids = |target| playback.observer.rehearse_stop(&target).map_err(|error| error.to_string());
+    let pids = |target| {
+        let family = family_of(&playback.observer.sessions, &target).map_err(|error| error.to_string())?;
+        family.require_whole().map_err(|error| error.to_string())?;
+        Ok(family.members().map(|member| member.pid).collect())
+    };
     targets.map(pids).collect()
 }

@@ -107,6 +107,7 @@ fn the_resume_command_is_one_that_every_powershell_takes() {
     assert_eq!(
         playback
             .observer
+            .sessions
             .resume_command(session.agent, &session.key, &session.id, session.cwd.as_deref())
             .unwrap(),
         format!(

@@ -11,7 +11,7 @@ use scene::{Burrow, Running, finish};
 use trueidle_agents::adapter::{About, Adapter, Change, Health, World};
 use trueidle_agents::plan::{Ask, Plan, Refusal, Target};
 use trueidle_agents::processes::Processes;
-use trueidle_engine::{ActionError, Ignore};
+use trueidle_engine::{ActionError, Client, Ignore, Request, ResumeOffer};
 use trueidle_lifecycle::{AlertKind, SessionId, SessionState};
 use trueidle_system::family::Family;
 use trueidle_tests::sandbox::{self, is_running};
@@ -28,7 +28,7 @@ fn it_is_listed_stopped_and_alerts() {
     let listed = running.await_session(&mole.key(), |session| session.tasks.len() == 2);
     assert_eq!((listed.state, listed.project().as_str()), (SessionState::Background, "garden"));
 
-    finish(running.engine.stop_task(mole.task("dig"))).unwrap();
+    finish(running.engine.send(Request::Stop(mole.task("dig")))).unwrap();
     running.await_session(&mole.key(), |session| session.tasks.len() == 1);
     assert_eq!(
         [dig.pid, sift.pid, mole.agent.pid, neighbours_job].map(is_running),
@@ -40,8 +40,11 @@ fn it_is_listed_stopped_and_alerts() {
     let alert = eventually("an alert", || running.alerts().into_iter().next());
     assert_eq!((alert.kind, alert.text.as_deref()), (AlertKind::Done, Some("All sifted.")));
 
-    let resume = finish(running.engine.reset_session(mole.key())).unwrap();
-    assert_eq!(resume.command, "cd /tmp/home/garden && mole --again garden");
+    let offer = finish(
+        running.engine.fetch::<ResumeOffer>(Request::Reset { session: mole.key(), offers_resume: false }),
+    )
+    .unwrap();
+    assert_eq!(offer.resume.command, "cd /tmp/home/garden && mole --again garden");
     until("it to go", || running.snapshots().pop().unwrap().sessions.len() == 1);
     assert!(!is_running(mole.agent.pid) && is_running(neighbours_job));
     assert_eq!(running.alerts().len(), 1);
@@ -51,7 +54,8 @@ fn it_is_listed_stopped_and_alerts() {
 fn a_later_engine_knows_what_the_person_chose() {
     let mut mole = Burrow::start("garden", false);
     mole.launch("dig");
-    finish(Running::with(Mole::default()).engine.ignore_task(mole.task("dig"), Ignore::Once)).unwrap();
+    finish(Running::with(Mole::default()).engine.send(Request::ignore(mole.task("dig"), Ignore::Once)))
+        .unwrap();
     let first = Running::with(Mole::default()).snapshots().remove(0);
     assert!(first.sessions[0].tasks[0].ignored);
 }
@@ -61,12 +65,9 @@ fn a_click_means_one_task_of_one_session() {
     let (mut one, mut other) = (Burrow::start("garden", false), Burrow::start("field", false));
     let leaders = [one.launch("dig"), other.launch("dig"), other.launch("dig-deeper")];
     let running = Running::with(Mole::default());
-    let typed = finish(running.engine.stop("dig".into()));
-    assert!(matches!(typed, Err(ActionError::Ambiguous { .. })), "{typed:?}");
-
-    finish(running.engine.stop_task(other.task("dig"))).unwrap();
+    finish(running.engine.send(Request::Stop(other.task("dig")))).unwrap();
     running.await_session(&other.key(), |session| session.tasks.len() == 1);
-    let again = finish(running.engine.stop_task(other.task("dig")));
+    let again = finish(running.engine.send(Request::Stop(other.task("dig"))));
     assert!(matches!(again, Err(ActionError::Gone { .. })), "{again:?}");
     assert_eq!(leaders.map(|leader| is_running(leader.pid)), [true, false, true]);
 }
@@ -110,9 +111,12 @@ fn no_plan_can_reach_its_agent_a_shared_process_or_trueidle() {
         Plan { family: Family::of(ours.map(|entry| entry.id)), ends_agent: true, ..Plan::default() }
     };
     let running = Running::with(Planning(Mole::default(), greedy));
-    finish(running.engine.stop_task(mole.task("dig"))).unwrap();
+    finish(running.engine.send(Request::Stop(mole.task("dig")))).unwrap();
     assert_eq!([dig, mole.agent, server.agent].map(|it| is_running(it.pid)), [false, true, true]);
-    finish(running.engine.reset_session(server.key())).unwrap();
+    finish(
+        running.engine.fetch::<ResumeOffer>(Request::Reset { session: server.key(), offers_resume: false }),
+    )
+    .unwrap();
     assert!(is_running(server.agent.pid));
 }
 
@@ -137,7 +141,7 @@ fn the_list_goes_on_while_an_agent_is_slow_to_answer() {
     let asking = |_: &Processes| Plan { ask: Some(Box::new(Slow)), ..Plan::default() };
     let running = Running::with(Planning(Mole::default(), asking));
     let (engine, target) = (running.engine.clone(), mole.task("dig"));
-    let stop = std::thread::spawn(move || finish(engine.stop_task(target)));
+    let stop = std::thread::spawn(move || finish(engine.send(Request::Stop(target))));
     until("the request", || WAS_ASKED.load(Ordering::SeqCst));
     mole.launch("sift");
     running.await_session(&mole.key(), |session| session.tasks.len() == 2);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use trueidle_agents::adapter::Adapter;
 use trueidle_agents::processes::process_of;
-use trueidle_engine::{Engine, Places, Update, now};
+use trueidle_engine::{Engine, Places, Role, Update, now};
 use trueidle_lifecycle::{Alert, Process, SessionKey, SessionView, Snapshot, TaskRef};
 use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_tests::eventually;
@@ -97,7 +97,8 @@ impl Running {
         adapters.push(Box::new(adapter));
         let updates = Arc::<Mutex<Vec<_>>>::default();
         let (places, kept) = (Places::from_environment().unwrap(), updates.clone());
-        let (engine, task) = Engine::with_adapters(adapters, places, move |it| kept.lock().unwrap().push(it));
+        let (engine, task) =
+            Engine::start(adapters, places, Role::ThisMachine, move |it| kept.lock().unwrap().push(it));
         std::thread::spawn(move || runtime().block_on(task));
         let running = Self { engine, updates };
         eventually("the first snapshot", || running.snapshots().pop());

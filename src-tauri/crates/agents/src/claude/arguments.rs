@@ -67,14 +67,13 @@ pub struct OneShot {
 }
 
 impl OneShot {
-    /// `arguments` are those of a program that may be the agent or a launcher.
-    pub fn parse(arguments: &[String]) -> Result<Self, String> {
-        Self::after(launcher_length(arguments), arguments)
-    }
-
-    #[doc(hidden)]
+    /// `program` may be the agent, or a launcher such as `npx`.
     pub fn of_program(program: &str, arguments: &[String]) -> Result<Self, String> {
-        if names_the_agent(program) { Self::after(0, arguments) } else { Self::parse(arguments) }
+        if names_the_agent(program) {
+            Self::after(0, arguments)
+        } else {
+            Self::after(launcher_length(arguments), arguments)
+        }
     }
 
     fn after(launcher_length: usize, arguments: &[String]) -> Result<Self, String> {
@@ -98,13 +97,11 @@ impl OneShot {
         Ok(Self { prompt: operands.into_iter().next(), format, launcher: launcher.to_vec(), flags })
     }
 
-    #[doc(hidden)]
     pub fn needs_a_prompt(&self) -> bool {
         !self.flags.iter().any(|flag| is_among(NEED_NO_PROMPT, &flag.name))
     }
 
     /// Its JSON is then an array of every message, and not the last result.
-    #[doc(hidden)]
     pub fn is_verbose(&self) -> bool {
         self.flags.iter().any(|flag| flag.name == "--verbose")
     }

@@ -10,7 +10,6 @@ use crate::json::Text;
 /// Set to 1, it makes the CLI report when it is running and when it is idle.
 pub const STATE_FRAMES_VARIABLE: &str = "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS";
 /// The member of a result frame that holds its text.
-#[doc(hidden)]
 pub const RESULT_TEXT: &str = "result";
 /// Begins the id of each request of ours, so that its response can be held back from the real host.
 const OWN_REQUEST: &str = "trueidle-request-";
@@ -105,7 +104,6 @@ pub fn classify(frame: &[u8]) -> Frame {
 }
 
 /// Whether `--output-format json --verbose` lists this frame. It leaves out those that only report progress.
-#[doc(hidden)]
 pub fn is_message(frame: &[u8]) -> bool {
     let Ok(head) = serde_json::from_slice::<Head>(frame) else { return false };
     let begins_with = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
@@ -115,7 +113,6 @@ pub fn is_message(frame: &[u8]) -> bool {
 }
 
 /// The text of a piece of a JSON string's content.
-#[doc(hidden)]
 pub fn unescape(piece: &[u8]) -> serde_json::Result<String> {
     serde_json::from_slice::<Text>(&[b"\"", piece, b"\""].concat()).map(|text| text.to_string())
 }

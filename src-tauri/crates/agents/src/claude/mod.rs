@@ -67,8 +67,3 @@ pub fn clues(line: &[u8]) -> Clues {
     let session = line.transcript_session.or(line.session_id).map(SessionId::from);
     Clues { format, session, cwd: line.cwd, time: line.written_at.or(line.timestamp) }
 }
-
-/// The arguments that continue a conversation in a new process.
-pub fn resume_arguments(session: &SessionId) -> [&str; 3] {
-    ["claude", "--resume", session.as_str()]
-}

@@ -18,7 +18,7 @@ pub use history::History;
 pub use records::{Meta, meta, title};
 pub use stream::ExecDecoder;
 pub use thread::{Command, Thread};
-use trueidle_lifecycle::{Ending, Profile, SessionId};
+use trueidle_lifecycle::{Ending, Profile};
 
 use crate::{Clues, Format};
 
@@ -40,11 +40,6 @@ pub(crate) fn clues(line: &[u8]) -> Option<Clues> {
     };
     let of_stream = |id| Clues { format: Some(Format::Exec), session: Some(id), ..Clues::default() };
     meta(line).map(of_rollout).or_else(|| stream::opening(line).map(of_stream))
-}
-
-/// The arguments that continue a thread in a new process.
-pub fn resume_arguments(session: &SessionId) -> [&str; 3] {
-    ["codex", "resume", session.as_str()]
 }
 
 /// Codex mostly reports -1 for a command that it killed itself, and `/stop` sends SIGTERM.

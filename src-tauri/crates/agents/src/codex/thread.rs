@@ -80,11 +80,6 @@ impl Thread {
         self.needs_probe
     }
 
-    /// Whether its commands should be looked for, and given to [`Self::place`].
-    pub fn wants_a_look(&self) -> bool {
-        self.needs_probe()
-    }
-
     pub fn unknowns(&self) -> &Unknowns {
         &self.unknowns
     }

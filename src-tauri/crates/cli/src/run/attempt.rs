@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use trueidle_agents::claude::host;
-use trueidle_engine::{Input, Places, Recorder, Settings, SettingsFile, Subject, now};
+use trueidle_engine::{Input, Places, Recorder, Settings, SettingsFile, Subject, Surroundings, now};
 use trueidle_lifecycle::text::{clock, one_line};
 use trueidle_lifecycle::{Event, Session, SessionId, Task};
 use trueidle_system::child::{self, Output};
@@ -73,7 +73,11 @@ impl<'a> Attempt<'a> {
         let places = Places::from_environment().ok();
         let settings = places.as_ref().map(|places| SettingsFile::of(places).load().0).unwrap_or_default();
         let input = Input::new(agent.stdin.take());
-        let recorder = Recorder::new(places, Subject::Child { pid: agent.id(), input: Some(input.clone()) });
+        let recorder = Recorder::new(
+            Surroundings::real(),
+            places,
+            Subject::Child { pid: agent.id(), input: Some(input.clone()) },
+        );
         let (output, news, outlet) = (Output::of(&mut agent)?, inbox.sender(), printer.output.clone());
         std::thread::spawn(move || read_frames(output, &news, &outlet));
         let attempt = Self {

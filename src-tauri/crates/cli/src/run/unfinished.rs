@@ -1,6 +1,6 @@
 //! The work that an agent leaves unfinished: how it is named, stopped, and told to the next process.
 
-use trueidle_engine::{Observer, OutputFile, Places, now};
+use trueidle_engine::{Client, Engine, Observer, OutputFile, Places, Request, now};
 use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::{Session, Task};
 
@@ -88,6 +88,8 @@ pub fn stop_orphans(agent: u32) -> Vec<anyhow::Error> {
     let ended = sessions
         .iter()
         .filter(|session| session.pid == Some(agent) && session.tasks.iter().all(|task| task.orphaned));
-    let reset = |key| anyhow::Ok(block_on(observer.plan_reset(key)?.carry_out())??);
-    ended.filter_map(|session| reset(session.key.as_str()).err()).collect()
+    let client = Engine::of_a_single_look(observer);
+    let reset =
+        |session| anyhow::Ok(block_on(client.send(Request::Reset { session, offers_resume: false }))??);
+    ended.filter_map(|session| reset(session.key.clone()).err()).collect()
 }

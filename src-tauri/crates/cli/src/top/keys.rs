@@ -1,19 +1,18 @@
 //! What each key does, and why it does nothing when it cannot.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use trueidle_engine::Resume;
 use trueidle_lifecycle::wording::{Action, Listed, Offer};
 use trueidle_lifecycle::{SessionView, TaskView};
 
+use super::jobs::{Advice, Job};
 use super::page::Page;
-use super::requests::Request;
 use super::state::{Dialog, Past, State, Subject};
 
 const LONGEST_FILTER: usize = 100;
 
 #[derive(Debug)]
 pub enum Effect {
-    Ask(Request),
+    Ask(Job),
     Redraw,
     Suspend,
     Quit,
@@ -22,7 +21,7 @@ pub enum Effect {
 /// What a key would do to the selection.
 pub enum Deed {
     /// With what to say meanwhile.
-    Ask(Request, String),
+    Ask(Job, String),
     Open(Dialog),
 }
 
@@ -38,12 +37,12 @@ impl State {
             _ => return None,
         }
         match (self.dialog.take(), key.code) {
-            (Some(Dialog::Question(_, request)), KeyCode::Char('y' | 'Y')) => {
+            (Some(Dialog::Question(_, job)), KeyCode::Char('y' | 'Y')) => {
                 self.message = Some("Ending it…".into());
-                Some(Effect::Ask(request))
+                Some(Effect::Ask(job))
             }
-            (Some(Dialog::Advice(_, way_back)), KeyCode::Char('r')) if way_back.has_a_pane() => {
-                Some(Effect::Ask(Request::Resume(way_back)))
+            (Some(Dialog::Advice(Advice { resume: Some(resume), .. })), KeyCode::Char('r')) => {
+                Some(Effect::Ask(Job::Resume(resume)))
             }
             (Some(Dialog::Advice(..)), _) if matches!(self.subject(), Some(Subject::Rest(..))) => {
                 self.mark_as_seen()
@@ -95,13 +94,13 @@ impl State {
             }
             KeyCode::Char('h') => {
                 (self.past, self.page) = (Some(Past::default()), None);
-                return Some(Effect::Ask(Request::ReadHistory));
+                return Some(Effect::Ask(Job::ReadHistory));
             }
             KeyCode::Char('/') if self.page.is_none() => self.past.as_mut()?.is_being_filtered = true,
             KeyCode::Char(key) => match self.deed(key)? {
-                Ok(Deed::Ask(request, meanwhile)) => {
+                Ok(Deed::Ask(job, meanwhile)) => {
                     self.message = Some(meanwhile).filter(|it| !it.is_empty());
-                    return Some(Effect::Ask(request));
+                    return Some(Effect::Ask(job));
                 }
                 Ok(Deed::Open(dialog)) => self.dialog = Some(dialog),
                 Err(refusal) => self.message = Some(refusal),
@@ -114,7 +113,7 @@ impl State {
     /// Only once the person has done reading, since a rest that is seen leaves the list.
     fn mark_as_seen(&self) -> Option<Effect> {
         let subject = self.subject().filter(|it| matches!(it, Subject::Session(_) | Subject::Rest(..)))?;
-        Some(Effect::Ask(Request::Act(self.listed(subject)?.offer_seen()?.action?, String::new())))
+        Some(Effect::Ask(Job::Act(self.listed(subject)?.offer_seen()?.action?, String::new())))
     }
 
     fn open_page(&mut self) -> Option<Effect> {
@@ -162,12 +161,12 @@ fn quietly(action: Action) -> Deed {
 }
 
 fn saying(action: Action, done: String) -> Deed {
-    Deed::Ask(Request::Act(action, done), String::new())
+    Deed::Ask(Job::Act(action, done), String::new())
 }
 
 fn stop(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
     let (action, name) = (offered(task.offer_stop(session)?, "It is being stopped.")?, task.short_name());
-    Ok(Deed::Ask(Request::Act(action, format!("Stopped “{name}”.")), format!("Stopping “{name}”…")))
+    Ok(Deed::Ask(Job::Act(action, format!("Stopped “{name}”.")), format!("Stopping “{name}”…")))
 }
 
 fn change_waiting(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
@@ -200,7 +199,7 @@ fn stop_all(session: &SessionView) -> Result<Deed, Refusal> {
     let offer = session.offer_stop_all();
     let question = format!("{}?", offer.full_label);
     let action = offered(offer, "It has no task that can be stopped.")?;
-    Ok(Deed::Open(Dialog::Question(question, Request::Act(action, String::new()))))
+    Ok(Deed::Open(Dialog::Question(question, Job::Act(action, String::new()))))
 }
 
 fn interrupt(session: &SessionView) -> Result<Deed, Refusal> {
@@ -211,7 +210,7 @@ fn interrupt(session: &SessionView) -> Result<Deed, Refusal> {
     };
     let (action, label) = (offered(session.offer_interrupt(), refusal)?, &session.label);
     Ok(Deed::Ask(
-        Request::Act(action, format!("Interrupted the turn in {label}.")),
+        Job::Act(action, format!("Interrupted the turn in {label}.")),
         format!("Interrupting {label}…"),
     ))
 }
@@ -219,12 +218,12 @@ fn interrupt(session: &SessionView) -> Result<Deed, Refusal> {
 fn reset(session: &SessionView) -> Result<Deed, Refusal> {
     offered(session.offer_reset(), "It cannot be reset from here.")?;
     let question = format!("Reset {}? {}", session.label, session.reset_warning());
-    Ok(Deed::Open(Dialog::Question(question, Request::Reset(session.key.clone()))))
+    Ok(Deed::Open(Dialog::Question(question, Job::Reset(session.key.clone()))))
 }
 
 fn go_to(listed: Listed) -> Result<Deed, Refusal> {
     let Listed::Ended(rest) = listed else { return Ok(quietly(Action::GoToTerminal(listed.key().clone()))) };
     let command = rest.resume.clone().ok_or("It cannot be resumed.")?;
-    let resume = Resume { session: rest.session.clone(), cwd: rest.cwd.clone(), command };
-    Ok(Deed::Open(Dialog::Advice("To open the conversation again:".into(), resume.into())))
+    let advice = Advice { sentence: "To open the conversation again:".into(), command, resume: None };
+    Ok(Deed::Open(Dialog::Advice(advice)))
 }

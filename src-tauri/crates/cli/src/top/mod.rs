@@ -4,10 +4,10 @@
 //! `requests`. `rows` and `page` put the view's words in lines, which `picture` fits to the `screen`. The
 //! engine has a thread of its own, so a terminal that has stalled holds back no alert and no Stop.
 
+mod jobs;
 mod keys;
 mod page;
 mod picture;
-mod requests;
 mod rows;
 mod screen;
 mod state;
@@ -20,13 +20,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use jobs::{Job, Reply};
 use keys::Effect;
 use ratatui::crossterm::event::{self as terminal, KeyEventKind};
-use requests::{Reply, Request};
 use screen::Screen;
 use state::State;
 use tokio::runtime;
-use trueidle_engine::{Engine, Places, Update, desktop, now};
+use trueidle_engine::{Engine, Places, Role, Update, desktop, now};
 use trueidle_lifecycle::Snapshot;
 use trueidle_system::child;
 
@@ -90,12 +90,10 @@ fn converse(
     let mut state = State::default();
     loop {
         screen.draw(|width, height| picture::of(&mut state, width, height, now()))?;
-        let mut request = None;
+        let mut job = None;
         match events.recv_timeout(state.until_tick(now()).unwrap_or(Duration::MAX)) {
-            Err(RecvTimeoutError::Timeout) => request = state.tick(),
-            Ok(Event::Changed) => {
-                request = backend.take_snapshot().and_then(|snapshot| state.follow(snapshot))
-            }
+            Err(RecvTimeoutError::Timeout) => job = state.tick(),
+            Ok(Event::Changed) => job = backend.take_snapshot().and_then(|snapshot| state.follow(snapshot)),
             Ok(Event::Told(message)) => state.message = Some(message),
             Ok(Event::Replied(reply)) => state.take_in(reply, now()),
             Ok(Event::Terminal(event)) => match event.context("cannot read the terminal")? {
@@ -103,7 +101,7 @@ fn converse(
                     Some(Effect::Quit) => return Ok(None),
                     Some(Effect::Suspend) => screen.suspend()?,
                     Some(Effect::Redraw) => screen.clear()?,
-                    Some(Effect::Ask(asked)) => request = Some(asked),
+                    Some(Effect::Ask(asked)) => job = Some(asked),
                     None => {}
                 },
                 terminal::Event::Resize(..) => screen.clear()?,
@@ -115,7 +113,7 @@ fn converse(
                 bail!("an internal error ended `top`")
             }
         }
-        request.into_iter().for_each(|request| backend.ask(request));
+        job.into_iter().for_each(|job| backend.ask(job));
     }
 }
 
@@ -125,15 +123,16 @@ impl Backend {
         announcer.deference = if desktop::exists() { TRAY_GOES_FIRST } else { Duration::ZERO };
         let (handle, latest) = (announcer.engine.clone(), Arc::new(Mutex::new(None)));
         let (slot, sender) = (latest.clone(), events.clone());
-        let (engine, task) = Engine::with_machines(places, move |update| {
-            let for_a_failure = sender.clone();
-            announcer.follow(&update, move |failure| _ = for_a_failure.send(Event::Told(failure)));
-            if let Update::Snapshot(snapshot) = update
-                && slot.lock().is_ok_and(|mut slot| slot.replace(snapshot).is_none())
-            {
-                _ = sender.send(Event::Changed);
-            }
-        });
+        let (engine, task) =
+            Engine::start(trueidle_agents::all(), places, Role::AllMachines, move |update| {
+                let for_a_failure = sender.clone();
+                announcer.follow(&update, move |failure| _ = for_a_failure.send(Event::Told(failure)));
+                if let Update::Snapshot(snapshot) = update
+                    && slot.lock().is_ok_and(|mut slot| slot.replace(snapshot).is_none())
+                {
+                    _ = sender.send(Event::Changed);
+                }
+            });
         handle.get_or_init(|| engine.clone());
         let own = runtime::Builder::new_current_thread().enable_all().build()?;
         let runtime = own.handle().clone();
@@ -145,10 +144,10 @@ impl Backend {
         self.latest.lock().ok()?.take()
     }
 
-    fn ask(&mut self, request: Request) {
-        let (engine, events, must_finish) = (self.engine.clone(), self.events.clone(), request.must_finish());
+    fn ask(&mut self, job: Job) {
+        let (engine, events, must_finish) = (self.engine.clone(), self.events.clone(), job.must_finish());
         let task = self.runtime.spawn(async move {
-            _ = events.send(Event::Replied(request.carry_out(&engine).await));
+            _ = events.send(Event::Replied(job.carry_out(&engine).await));
         });
         self.unfinished.retain(|task| !task.is_finished());
         self.unfinished.extend(must_finish.then_some(task));

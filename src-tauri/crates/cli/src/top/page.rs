@@ -6,7 +6,7 @@ use trueidle_lifecycle::text::is_bidi_control;
 use trueidle_lifecycle::wording::Listed;
 use trueidle_lifecycle::{SessionView, TaskView, Time, markdown};
 
-use super::requests::Request;
+use super::jobs::Job;
 use super::rows::{self, ALARM, Text, WARNING};
 use super::state::{State, Subject};
 use crate::fit::wrap;
@@ -39,14 +39,14 @@ impl Page {
     }
 
     /// Output that has been scrolled back stays still.
-    pub fn read(&mut self, has_readings: bool) -> Option<Request> {
+    pub fn read(&mut self, has_readings: bool) -> Option<Job> {
         if self.is_being_read || (self.shows_output && self.offset > 0) {
             return None;
         }
         self.is_being_read = true;
         Some(match &self.subject {
-            Subject::Task(task) if !has_readings => Request::ReadErrand(task.clone()),
-            subject => Request::Read(subject.clone()),
+            Subject::Task(task) if !has_readings => Job::ReadErrand(task.clone()),
+            subject => Job::Read(subject.clone()),
         })
     }
 

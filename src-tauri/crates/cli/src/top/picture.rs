@@ -44,9 +44,9 @@ fn title(state: &State) -> Text {
 
 fn middle(state: &mut State, width: usize, now: Time) -> Vec<Line<'static>> {
     let (height, room) = (state.height, width.saturating_sub(MARGIN));
-    if let Some(Dialog::Advice(advice, way_back)) = &state.dialog {
-        let command = format!("\n{}", way_back.resume.command);
-        return paragraphs(&[(PLAIN, advice.clone()), (BOLD, command)], width, height)
+    if let Some(Dialog::Advice(advice)) = &state.dialog {
+        let command = format!("\n{}", advice.command);
+        return paragraphs(&[(PLAIN, advice.sentence.clone()), (BOLD, command)], width, height)
             .into_iter()
             .map(drawn)
             .collect();
@@ -102,7 +102,7 @@ fn keys(state: &State) -> Vec<(String, &'static str, bool)> {
     let task = state.subject().and_then(|subject| state.task(subject)).map(|(_, task)| task);
     let mut keys = match (&state.dialog, &state.past) {
         (Some(Dialog::Question(..)), _) => return always(&[("y", "Yes"), ("n", "No")]),
-        (Some(Dialog::Advice(_, it)), _) if it.has_a_pane() => {
+        (Some(Dialog::Advice(advice)), _) if advice.resume.is_some() => {
             return always(&[("r", "Resume in its tmux pane"), ("Esc", "Back")]);
         }
         (Some(Dialog::Advice(..)), _) => return always(&[("Esc", "Back")]),

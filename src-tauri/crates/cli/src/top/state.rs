@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use trueidle_engine::{Entries, WayBack};
+use trueidle_engine::Entries;
 use trueidle_lifecycle::wording::Listed;
 use trueidle_lifecycle::{Finished, Section, SessionKey, SessionView, Snapshot, TaskRef, TaskView, Time};
 
+use super::jobs::{Advice, Job, Reply};
 use super::page::Page;
-use super::requests::{Reply, Request};
 
 const MOST_RESTS: usize = 300;
 /// For ages, which are given in minutes.
@@ -73,8 +73,8 @@ impl Past {
 /// What takes the keys from the list.
 #[derive(Debug)]
 pub enum Dialog {
-    Question(String, Request),
-    Advice(String, WayBack),
+    Question(String, Job),
+    Advice(Advice),
 }
 
 #[derive(Debug, Default)]
@@ -92,7 +92,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn follow(&mut self, snapshot: Snapshot) -> Option<Request> {
+    pub fn follow(&mut self, snapshot: Snapshot) -> Option<Job> {
         let rests = |snapshot: &Snapshot| {
             let at_rest = snapshot.sessions.iter().filter(|session| session.at_rest).count();
             (snapshot.unseen(), at_rest, snapshot.sessions.len())
@@ -101,16 +101,16 @@ impl State {
         self.snapshot = Some(snapshot);
         self.settle_selection();
         if self.past.is_some() && has_new_rests {
-            return Some(Request::ReadHistory);
+            return Some(Job::ReadHistory);
         }
         self.read_again(|task| !task.has_readings())
     }
 
-    pub fn tick(&mut self) -> Option<Request> {
+    pub fn tick(&mut self) -> Option<Job> {
         self.read_again(TaskView::has_readings)
     }
 
-    fn read_again(&mut self, is_due: impl Fn(&TaskView) -> bool) -> Option<Request> {
+    fn read_again(&mut self, is_due: impl Fn(&TaskView) -> bool) -> Option<Job> {
         let (_, task) = self.task(&self.page.as_ref()?.subject).filter(|(_, task)| is_due(task))?;
         let has_readings = task.has_readings();
         self.page.as_mut()?.read(has_readings)
@@ -130,8 +130,8 @@ impl State {
     pub fn take_in(&mut self, reply: Reply, now: Time) {
         match (reply, &mut self.page, &mut self.past) {
             (Reply::Told(message), ..) => self.message = Some(message).filter(|message| !message.is_empty()),
-            (Reply::Advised(advice, way_back), ..) => {
-                (self.dialog, self.message) = (Some(Dialog::Advice(advice, way_back)), None)
+            (Reply::Advised(advice), ..) => {
+                (self.dialog, self.message) = (Some(Dialog::Advice(advice)), None)
             }
             (Reply::Details(subject, details), Some(page), _) if page.subject == subject => {
                 page.take_details(details, now)

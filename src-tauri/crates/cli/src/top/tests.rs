@@ -2,9 +2,9 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent};
 use trueidle_lifecycle::wording::Action;
 use trueidle_lifecycle::{Event, Lifecycle, Observation, Snapshot, Source, TaskFacts, TaskKind, Time};
 
+use super::jobs::Job;
 use super::keys::Effect;
 use super::picture;
-use super::requests::Request;
 use super::state::State;
 
 fn now() -> Time {
@@ -44,10 +44,8 @@ fn press(state: &mut State, keys: &str) -> Option<String> {
     let last =
         keys.chars().map(|key| state.press(KeyEvent::from(KeyCode::Char(key)))).collect::<Vec<_>>().pop();
     match last? {
-        Some(Effect::Ask(Request::Act(Action::Stop(it), _))) => {
-            Some(format!("stop {}/{}", it.session, it.task))
-        }
-        Some(Effect::Ask(Request::Reset(session))) => Some(format!("reset {session}")),
+        Some(Effect::Ask(Job::Act(Action::Stop(it), _))) => Some(format!("stop {}/{}", it.session, it.task)),
+        Some(Effect::Ask(Job::Reset(session))) => Some(format!("reset {session}")),
         other => other.map(|effect| format!("{effect:?}")),
     }
 }

@@ -12,7 +12,7 @@ use trueidle_lifecycle::Time;
 use trueidle_system::Unattended;
 
 use super::clock::{Clock, Offset};
-use super::protocol::{LONGEST_LINE, Message, News, Request, VERSION};
+use super::protocol::{LONGEST_LINE, Message, News, NumberedRequest, VERSION};
 use super::remote::{Call, Reply};
 use super::{Host, LinkError, Remote, ssh};
 use crate::now;
@@ -134,7 +134,7 @@ impl Connection {
     /// A failure to write shows as the end of the output.
     async fn send(&mut self, Call { order, reply }: Call) {
         self.sent += 1;
-        let Ok(request) = serde_json::to_string(&Request { id: self.sent, order }) else { return };
+        let Ok(request) = serde_json::to_string(&NumberedRequest { id: self.sent, order }) else { return };
         self.replies.retain(|_, reply| !reply.is_closed());
         self.replies.insert(self.sent, reply);
         _ = self.input.write_all(format!("{request}\n").as_bytes()).await;

@@ -81,6 +81,10 @@ impl Host {
         &self.name
     }
 
+    pub(crate) fn login_command(&self) -> String {
+        crate::shell::line(&["ssh", "-t", self.as_str()], trueidle_system::System::THIS)
+    }
+
     pub(crate) fn file_name(&self) -> &str {
         &self.file_name
     }

@@ -11,7 +11,7 @@ use trueidle_lifecycle::{Finished, Time};
 use super::cache::Cache;
 use super::connection::{Connection, Heard};
 use super::{Host, LinkError, Lost, Remote};
-use crate::history::Progress;
+use crate::store::history::Progress;
 use crate::{ActionError, Places, now};
 
 /// A link that lasts this long has mended whatever was wrong before it.

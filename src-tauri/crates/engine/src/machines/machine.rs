@@ -12,7 +12,7 @@ use super::cache::Known;
 use super::clock::Offset;
 use super::connection::Heard;
 use super::links::{LinkEvent, TELLING_TAKES};
-use super::missed::{Missed, Tale};
+use super::missed::{Missed, MissedAlert};
 use super::protocol::{News, Report};
 use super::remote::disconnected;
 use super::{Host, Remote};
@@ -115,7 +115,7 @@ impl Machine {
         }
         (brought.alerts, brought.rests) =
             (std::mem::take(&mut self.news.alerts), std::mem::take(&mut self.news.rests));
-        for Tale { alert, rest } in tales {
+        for MissedAlert { alert, rest } in tales {
             brought.alerts.push(alert);
             brought.rests.extend(rest);
         }
@@ -128,7 +128,7 @@ impl Machine {
     }
 
     /// Returns the missed rests that have now lasted.
-    fn hear(&mut self, Heard { at, offset, news }: Heard, now: Time) -> Vec<Tale> {
+    fn hear(&mut self, Heard { at, offset, news }: Heard, now: Time) -> Vec<MissedAlert> {
         (self.offset, self.heard_at) = (offset, now);
         if let Some(news) = news {
             self.news = news;

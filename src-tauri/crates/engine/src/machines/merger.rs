@@ -12,8 +12,8 @@ use super::machine::{Brought, Link, Machine};
 use super::protocol::Report;
 use super::remote::disconnected;
 use super::{Host, Remote, Survey};
-use crate::history::Presence;
-use crate::{ActionError, Resume};
+use crate::ActionError;
+use crate::store::history::Presence;
 
 const REMEMBERED: usize = 1024;
 /// Word of a session's end comes from one machine first, and from any other within this.
@@ -204,18 +204,20 @@ impl Merger {
         self.hosts().find(|host| host.key_there(key).is_some())
     }
 
-    pub fn remote_of(&self, key: &SessionKey) -> Result<Remote, ActionError> {
+    /// A session's machine, and the open link to it. A single look has none, although the machine has answered.
+    pub fn link_for(&self, key: &SessionKey) -> Result<(Host, Option<Remote>), ActionError> {
         let machine = self.machines.iter().find(|machine| machine.host.key_there(key).is_some());
-        match machine.ok_or(ActionError::Gone { what: "session" })? {
-            Machine { link: Link::Connected(Some(remote)), .. } => Ok(remote.clone()),
-            Machine { host, .. } => Err(ActionError::Refused(disconnected(host))),
+        let Machine { host, link, .. } = machine.ok_or(ActionError::Gone { what: "session" })?;
+        match link {
+            Link::Connected(remote) => Ok((host.clone(), remote.clone())),
+            Link::Connecting => Err(ActionError::Refused(disconnected(host))),
+            Link::Lost(lost) => Err(ActionError::Refused(format!("{} {}", disconnected(host), lost.cause))),
         }
     }
 
-    pub fn resume_of(&self, key: &SessionKey) -> Option<Resume> {
-        let (machine, Report { view, resume, .. }, _) = self.reports().find(|(.., listed)| listed == key)?;
-        let command = machine.host.command_here(resume.as_deref()?);
-        Some(Resume { session: view.id.clone(), cwd: view.cwd.clone(), command })
+    pub fn resume_command_of(&self, key: &SessionKey) -> Option<String> {
+        let (machine, report, _) = self.reports().find(|(.., listed)| listed == key)?;
+        Some(machine.host.command_here(report.resume.as_deref()?))
     }
 }
 

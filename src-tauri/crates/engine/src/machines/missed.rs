@@ -7,7 +7,7 @@ use super::protocol::{News, Report, SURE_AFTER};
 
 /// An alert and, if it is of a rest, the history's entry. Its keys and times are that machine's own.
 #[derive(Debug)]
-pub(super) struct Tale {
+pub(super) struct MissedAlert {
     pub alert: Alert,
     pub rest: Option<Finished>,
 }
@@ -15,7 +15,7 @@ pub(super) struct Tale {
 #[derive(Debug, Default)]
 pub(super) struct Missed {
     /// An agent looks idle for a moment before each wake, and a new link may have come in that moment.
-    unsure: Vec<Tale>,
+    unsure: Vec<MissedAlert>,
     /// The rests that the machine has reported, until they have been looked through.
     reported: Vec<Finished>,
 }
@@ -27,7 +27,7 @@ impl Missed {
         before: &[Report],
         after: &News,
         is_recent: impl Fn(Time) -> bool,
-    ) -> Vec<Tale> {
+    ) -> Vec<MissedAlert> {
         let mut tales = Vec::new();
         let has_ended = |report: &Report| report.view.state == SessionState::Ended;
         for was in before.iter().filter(|was| !was.view.at_rest && !has_ended(was) && !was.is_nested) {
@@ -46,7 +46,8 @@ impl Missed {
                 self.unsure.retain(|tale| tale.alert.key != is.view.key);
                 self.unsure.push(rested(is, rest));
             }
-            tales.extend(alarms(was, is, after.at, &is_recent).map(|alert| Tale { alert, rest: None }));
+            tales
+                .extend(alarms(was, is, after.at, &is_recent).map(|alert| MissedAlert { alert, rest: None }));
         }
         tales
     }
@@ -60,14 +61,14 @@ impl Missed {
     }
 
     /// How a session that was at work has ended. `None` if the person stopped it.
-    fn end_of(&mut self, was: &Report, now: Time) -> Option<Tale> {
+    fn end_of(&mut self, was: &Report, now: Time) -> Option<MissedAlert> {
         let began = was.view.turn_started_at.max(was.typed_at).unwrap_or(was.started_at);
         let is_its = |rest: &Finished| rest.session == was.view.id && rest.at >= began && !rest.routine;
         let Some(index) = self.reported.iter().rposition(is_its) else { return Some(ended(was, now)) };
         // That machine may no longer know the key under which the session was listed here.
         let rest = &mut self.reported[index];
         (rest.key, rest.label) = (was.view.key.clone(), was.view.label.clone());
-        Some(Tale { alert: alert_of(rest)?, rest: None })
+        Some(MissedAlert { alert: alert_of(rest)?, rest: None })
     }
 
     /// The reported rests, and the alerts of the runs that began and ended while we were not listening.
@@ -79,7 +80,7 @@ impl Missed {
         let (mut alerts, mut rests) = (Vec::new(), Vec::new());
         for rest in std::mem::take(&mut self.reported) {
             let is_its_tale =
-                |tale: &&mut Tale| tale.alert.key == rest.key && tale.alert.cause_at == rest.cause_at;
+                |tale: &&mut MissedAlert| tale.alert.key == rest.key && tale.alert.cause_at == rest.cause_at;
             if let Some(tale) = self.unsure.iter_mut().find(is_its_tale) {
                 tale.rest = Some(rest);
                 continue;
@@ -98,8 +99,8 @@ impl Missed {
     }
 
     /// The rests that have lasted. `news` is the latest, and was still true at `at`.
-    pub fn confirm(&mut self, news: &News, at: Time) -> Vec<Tale> {
-        self.unsure.retain(|Tale { alert, .. }| {
+    pub fn confirm(&mut self, news: &News, at: Time) -> Vec<MissedAlert> {
+        self.unsure.retain(|MissedAlert { alert, .. }| {
             let is_at_work = news.sessions.iter().any(|it| it.view.key == alert.key && !it.view.at_rest);
             !is_at_work && news.alerts.iter().all(|told| told.key != alert.key)
         });
@@ -151,7 +152,7 @@ fn alert_of(rest: &Finished) -> Option<Alert> {
     })
 }
 
-fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> Tale {
+fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> MissedAlert {
     let (view, work_started_at) = (&report.view, alert.work_started_at.unwrap_or(alert.at));
     let rest = Finished {
         at: alert.at,
@@ -176,10 +177,10 @@ fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> Tale {
         routine: false,
         profile: view.profile,
     };
-    Tale { alert, rest: Some(rest) }
+    MissedAlert { alert, rest: Some(rest) }
 }
 
-fn rested(report: &Report, rest: &Rest) -> Tale {
+fn rested(report: &Report, rest: &Rest) -> MissedAlert {
     let began =
         report.typed_at.unwrap_or(report.started_at).min(rest.at - std::time::Duration::from_millis(1));
     let alert = alert(report, rest.kind, rest.text.clone(), rest.at, rest.at);
@@ -193,7 +194,7 @@ fn rested(report: &Report, rest: &Rest) -> Tale {
 }
 
 /// As for any exit, its cause is the start of its process.
-fn ended(report: &Report, at: Time) -> Tale {
+fn ended(report: &Report, at: Time) -> MissedAlert {
     let text = "It ended while its machine was disconnected, so whether it finished is not known.";
     let alert = alert(report, AlertKind::Unfinished, Some(text.into()), at, report.started_at);
     with_its_entry(alert, report, RestKind::Unfinished)

@@ -3,7 +3,7 @@
 //!
 //! `links` keeps a `connection` to each. What they hear goes to the observer's `merger`, which gives each key
 //! its host's name and each time our clock (`machine`), and works out what was `missed` while a link was down.
-//! An action on such a key goes back through a [`Remote`] as one of the `orders`. A command that looks only
+//! A request about such a key goes back through a `Remote`. A command that looks only
 //! once takes a [`Survey`], from the `cache` of a running engine if there is one.
 
 mod cache;
@@ -15,7 +15,6 @@ mod links;
 mod machine;
 mod merger;
 mod missed;
-mod orders;
 mod protocol;
 mod remote;
 mod serve;
@@ -28,8 +27,7 @@ pub use host::{Host, NotAHost};
 pub(crate) use links::Links;
 use machine::Lost;
 pub(crate) use merger::Merger;
-pub use orders::Printed;
-pub use remote::Remote;
+pub(crate) use remote::Remote;
 pub use serve::serve;
 pub use ssh::LinkError;
 pub use survey::{Effort, Survey};

@@ -1,6 +1,7 @@
 //! What `trueidle serve` prints and reads: one JSON object a line. Releases differ between machines, so add
 //! to it, and rename nothing.
 
+use crate::inspect::details::TaskDetails;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -44,7 +45,7 @@ pub(super) enum Message {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Request {
+pub(super) struct NumberedRequest {
     pub id: u64,
     pub order: Value,
 }
@@ -103,6 +104,15 @@ impl Message {
             false => Self::deserialize(fields),
         }))
     }
+}
+
+/// The answer to a request for a task's details.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct DatedDetails {
+    pub details: TaskDetails,
+    pub output_note: Option<String>,
+    /// When it was read, on the same clock as its times.
+    pub at: Time,
 }
 
 /// What finished on a machine before a link to it began, oldest first.

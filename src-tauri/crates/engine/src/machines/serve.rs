@@ -3,19 +3,27 @@
 use std::io::{self, BufRead, Read};
 use std::sync::{Arc, Mutex};
 
+use anyhow::Context;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, Stdout};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use trueidle_lifecycle::{Alert, EndedTask, Reach, Session, SessionView, Setback, Snapshot};
 
-use super::fitting::fit;
-use super::orders::Executor;
-use super::protocol::{BEAT_INTERVAL, Message, News, Objection, Report, Request, SURE_AFTER, VERSION};
-use crate::runtime::Role;
-use crate::stream::lock;
+use super::fitting::{first_page, fit};
+use super::protocol::DatedDetails;
+use super::protocol::{
+    BEAT_INTERVAL, Message, News, NumberedRequest, Objection, Report, SURE_AFTER, VERSION,
+};
+use crate::observe::Role;
+use crate::request::{Client, Request, Response};
+use crate::threads::lock;
 use crate::{ActionError, Engine, Observer, Places, now};
 
+/// At six bytes of JSON for each, it still fits in a line.
+const MOST_OUTPUT_BYTES: u64 = 512 << 10;
 const LONGEST_REQUEST: u64 = 64 << 10;
 /// More can only pile up for a link that is dead. A new link catches up.
 const MOST_WAITING: usize = 100;
@@ -37,33 +45,32 @@ pub async fn serve(places: Places) -> io::Result<()> {
     let publish = move |observer: &mut Observer, snapshot, alerts| {
         for_the_engine.add(observer, snapshot, alerts, &mut latest);
     };
-    let (engine, task) = Engine::in_role(trueidle_agents::all(), places, Role::Serving, publish);
-    let executor = Arc::new(Executor { engine, way_back: Mutex::default() });
-    let mut orders = JoinSet::new();
-    let mut engine = tokio::spawn(task);
+    let (engine, task) = Engine::publishing(trueidle_agents::all(), places, Role::Serving, publish);
+    let mut answers = JoinSet::new();
+    let mut running = tokio::spawn(task);
     let ended = tokio::select! {
-        ended = converse(&mut output, &outbox, &executor, &mut orders) => ended,
-        _ = &mut engine => Err(io::Error::other("the engine has stopped")),
+        ended = converse(&mut output, &outbox, &engine, &mut answers) => ended,
+        _ = &mut running => Err(io::Error::other("the engine has stopped")),
     };
     // A Stop that has begun must not be left between its two signals.
-    while orders.join_next().await.is_some() {}
+    while answers.join_next().await.is_some() {}
     ended.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 async fn converse(
     output: &mut Stdout,
     outbox: &Outbox,
-    executor: &Arc<Executor>,
-    orders: &mut JoinSet<Message>,
+    engine: &Engine,
+    answers: &mut JoinSet<Message>,
 ) -> io::Result<()> {
     let (mut requests, mut next_beat) = (requests(), None);
     loop {
         let message = tokio::select! {
             biased;
-            Some(Ok(answer)) = orders.join_next() => answer,
+            Some(Ok(answer)) = answers.join_next() => answer,
             request = requests.recv(), if next_beat.is_some() => {
                 let Some(request) = request else { return Ok(()) };
-                orders.spawn(answer(executor.clone(), request));
+                answers.spawn(answer(engine.clone(), request));
                 continue;
             }
             () = outbox.arrival.notified() => {
@@ -93,7 +100,7 @@ async fn send(output: &mut Stdout, message: &Message) -> io::Result<()> {
 }
 
 /// On a thread that nobody joins, since a read of standard input cannot be cancelled.
-fn requests() -> mpsc::Receiver<Request> {
+fn requests() -> mpsc::Receiver<NumberedRequest> {
     let (sender, requests) = mpsc::channel(16);
     std::thread::spawn(move || {
         let (mut input, mut line) = (io::stdin().lock(), Vec::new());
@@ -106,12 +113,39 @@ fn requests() -> mpsc::Receiver<Request> {
     requests
 }
 
-async fn answer(executor: Arc<Executor>, Request { id, order }: Request) -> Message {
-    let outcome = executor.carry_out(order).await.map_err(|error| Objection {
-        is_gone: matches!(error.downcast_ref(), Some(ActionError::Gone { .. })),
-        message: format!("{error:#}"),
+async fn answer(engine: Engine, NumberedRequest { id, order }: NumberedRequest) -> Message {
+    let outcome = carry_out(&engine, order).await.map_err(|error| Objection {
+        is_gone: matches!(error, ActionError::Gone { .. }),
+        message: error.to_string(),
     });
     Message::Answer { id, outcome }
+}
+
+async fn carry_out(engine: &Engine, request: Value) -> Result<Value, ActionError> {
+    let mut request = Request::deserialize(request)
+        .ok()
+        .context("The TrueIdle there does not know that request. Update the older of the two.")?;
+    if let Request::Output { limit, .. } = &mut request {
+        *limit = MOST_OUTPUT_BYTES.min(*limit);
+    }
+    // Other releases expect no count of what was marked.
+    let tells_no_count = matches!(request, Request::MarkSeen(_));
+    Ok(match engine.send(request).await? {
+        Response::Done | Response::Focus(_) => Value::Null,
+        Response::Count(_) if tells_no_count => Value::Null,
+        Response::Count(count) => json!(count),
+        Response::TaskName(name) => json!(name),
+        Response::ResumeOffer(offer) => json!(offer),
+        Response::Resumed(resumed) => json!(resumed),
+        Response::Text(text) => json!(text),
+        Response::Details(details) => {
+            json!(DatedDetails { output_note: details.output_note.clone(), details, at: now() })
+        }
+        Response::Printed(printed) => json!(printed),
+        Response::Recap(recap) => json!(recap),
+        Response::SubagentDetails(details) => json!(details),
+        Response::Rests(rests) => json!(first_page(rests)),
+    })
 }
 
 impl Outbox {
@@ -122,7 +156,7 @@ impl Outbox {
         alerts: Vec<Alert>,
         latest: &mut News,
     ) {
-        let rests = observer.take_unsent_rests();
+        let rests = observer.history.take_unsent();
         match snapshot {
             Some(snapshot) => *latest = describe(observer, snapshot),
             None if alerts.is_empty() && rests.is_empty() => return,
@@ -141,7 +175,7 @@ impl Outbox {
 
 fn describe(observer: &Observer, snapshot: Snapshot) -> News {
     let Snapshot { sessions, problems, left_unfinished, ended_failed, .. } = snapshot;
-    let report = |view: SessionView| Some(report(observer, observer.session(&view.key).ok()?, view));
+    let report = |view: SessionView| Some(report(observer, observer.sessions.session(&view.key).ok()?, view));
     let sessions = sessions.into_iter().filter_map(report).collect();
     News { sessions, problems, left_unfinished, ended_failed, ..News::default() }
 }
@@ -165,7 +199,7 @@ fn report(observer: &Observer, session: &Session, view: SessionView) -> Report {
         is_headless: identity.headless,
         is_proved: matches!(identity.reach, Reach::Local(_)),
         has_helper: view.has_helper,
-        resume: observer.resume_command(view.agent, &view.key, &view.id, session.cwd()),
+        resume: observer.sessions.resume_command(view.agent, &view.key, &view.id, session.cwd()),
         setbacks: view.setbacks.iter().map(ended).collect(),
         view,
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::cache::{Cache, Known};
 use super::connection::Connection;
 use super::{Host, LinkError};
-use crate::history::Progress;
+use crate::store::history::Progress;
 use crate::{Places, SettingsFile};
 
 /// With the rest of the command, that is within 2 s.

@@ -8,11 +8,10 @@ use trueidle_agents::claude::leaders::AGENT_PID_TAG;
 use trueidle_lifecycle::{Event, Observation, SessionKey, TaskId};
 use trueidle_system::{ProcessTable, SystemTable};
 
-use crate::journal::Journal;
+use crate::store::journal::Journal;
 use crate::{Places, process_of};
 
 /// `notes` is named after the agent whose hook gave the input.
-#[doc(hidden)]
 pub fn take_note(notes: &Path, input: &[u8]) -> anyhow::Result<()> {
     let adapters = trueidle_agents::all();
     let plugin = adapters.iter().find(|it| notes.ends_with(it.about().id())).and_then(|it| it.plugin());

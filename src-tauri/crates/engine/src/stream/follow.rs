@@ -1,5 +1,6 @@
 //! Shows a stream that someone else holds as a live session.
 
+use super::Surroundings;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -20,7 +21,7 @@ use crate::watcher::{Change, Watcher};
 /// `-` is standard input, which is passed through. A pipe is followed to its end, and a file until
 /// its agent is known to have exited or we are interrupted.
 pub async fn follow(path: &Path) -> anyhow::Result<()> {
-    let recorder = Recorder::new(Places::from_environment().ok(), Subject::Unknown);
+    let recorder = Recorder::new(Surroundings::real(), Places::from_environment().ok(), Subject::Unknown);
     let interrupted = recorder.clone();
     child::on_request_to_end(move |signal| {
         // The person is done with it, so nothing was lost.
@@ -66,7 +67,7 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
     watcher.watch_folders(&path.parent().map(Path::to_owned).into_iter().collect());
     let mut tail = Tail::default();
     let mut read = |hear: &mut dyn FnMut(&[u8])| {
-        let read = tail.read(path, |line| match line {
+        let read = tail.read(path, u64::MAX, |line| match line {
             Line::Whole(line) => hear(line),
             Line::TooLong => recorder.skip_frame(),
         });
@@ -88,7 +89,7 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
     recorder.caught_up();
     loop {
         watcher.watch_exits(&BTreeSet::from_iter(recorder.agent()));
-        let wait = watcher.failure().map_or(std::time::Duration::MAX, |_| crate::runtime::POLL_INTERVAL);
+        let wait = watcher.failure().map_or(std::time::Duration::MAX, |_| crate::watcher::POLL_INTERVAL);
         let change = tokio::time::timeout(wait, changes.recv()).await;
         read(&mut |line| recorder.hear_agent(line))?;
         if matches!(change, Ok(Some(Change::Exit(_)))) {

@@ -5,7 +5,7 @@ use std::process::ChildStdin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::lock;
+use crate::threads::lock;
 
 /// With this much of ours unread, the agent is taken not to be reading.
 const MOST_QUEUED_BYTES: usize = 16 << 20;
@@ -60,7 +60,6 @@ impl Input {
     }
 
     /// Queues a whole line of ours, and returns at once.
-    #[doc(hidden)]
     pub fn send(&self, line: &[u8]) -> io::Result<()> {
         let mut queue = lock(&self.0.queue);
         if queue.is_closed || queue.lines.len() > MOST_QUEUED_BYTES {

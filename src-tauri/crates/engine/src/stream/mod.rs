@@ -12,8 +12,3 @@ pub use recorder::{Recorder, Subject, Surroundings};
 pub use wrap::{find_claude, wrap};
 
 const CHUNK: usize = 64 << 10;
-
-/// A thread that failed while it held a lock must not take the others down with it.
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

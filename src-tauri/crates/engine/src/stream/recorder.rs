@@ -13,10 +13,11 @@ use trueidle_lifecycle::{
 use trueidle_system::lines::{Frames, Line};
 use trueidle_system::{ProcessTable, SystemTable, Tail};
 
+use super::Input;
 use super::control::{self, Request};
-use super::{Input, lock};
-use crate::journal::{Journal, StreamWriter};
 use crate::places::every_agent;
+use crate::store::journal::{Journal, StreamWriter};
+use crate::threads::lock;
 use crate::{Places, SettingsFile, process_of};
 
 /// Whose stream it is.
@@ -28,7 +29,6 @@ pub enum Subject {
 }
 
 /// What a recorder knows of the machine. A recording stands in for it in tests.
-#[doc(hidden)]
 pub struct Surroundings {
     pub table: Box<dyn ProcessTable + Send>,
     pub clock: Box<dyn Fn() -> Time + Send>,
@@ -65,14 +65,14 @@ fn own_key() -> SessionKey {
     "stream".into()
 }
 
-impl Recorder {
-    pub fn new(places: Option<Places>, subject: Subject) -> Self {
-        let (table, clock) = (Box::new(SystemTable), Box::new(crate::now));
-        Self::within(Surroundings { table, clock, own_pid: std::process::id() }, places, subject)
+impl Surroundings {
+    pub fn real() -> Self {
+        Self { table: Box::new(SystemTable), clock: Box::new(crate::now), own_pid: std::process::id() }
     }
+}
 
-    #[doc(hidden)]
-    pub fn within(around: Surroundings, places: Option<Places>, subject: Subject) -> Self {
+impl Recorder {
+    pub fn new(around: Surroundings, places: Option<Places>, subject: Subject) -> Self {
         Self(Arc::new(Mutex::new(State {
             around,
             places,
@@ -88,7 +88,6 @@ impl Recorder {
     }
 
     /// Returns a function that takes the agent's output, or the host's input, in pieces of any size.
-    #[doc(hidden)]
     pub fn tap(&self, hear: fn(&Self, &[u8])) -> impl FnMut(&[u8]) + use<> {
         let (recorder, mut frames) = (self.clone(), Frames::default());
         move |bytes| {
@@ -160,7 +159,7 @@ impl Recorder {
         let now = (around.clock)();
         if let Some(Published { key, journal, requests, .. }) = published {
             // The file appears with the first request. Every engine reports what is wrong with it.
-            _ = requests.read(&journal.path_of(key), |line| {
+            _ = requests.read(&journal.path_of(key), u64::MAX, |line| {
                 let Line::Whole(line) = line else { return };
                 let Ok(observation) = serde_json::from_slice::<Observation>(line) else { return };
                 match observation.event {
@@ -188,7 +187,6 @@ impl Recorder {
     }
 
     /// Waits until all that was heard is in the journal, and returns the file that holds it.
-    #[doc(hidden)]
     pub fn flush(&self) -> Option<std::path::PathBuf> {
         let mut state = lock(&self.0);
         let Published { key, journal, writer, .. } = state.published.as_mut()?;

@@ -1,6 +1,7 @@
 //! Runs an agent as a transparent proxy. Bytes are passed on before they are looked at, and a
 //! write that blocks holds back the next read, so back-pressure reaches each side as it would have.
 
+use super::Surroundings;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -45,7 +46,7 @@ pub fn wrap(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitStatus> {
     child::forward_signals(&agent)?;
     let input = Input::new(agent.stdin.take());
     let subject = Subject::Child { pid: agent.id(), input: is_hosted.then(|| input.clone()) };
-    let recorder = Recorder::new(Places::from_environment().ok(), subject);
+    let recorder = Recorder::new(Surroundings::real(), Places::from_environment().ok(), subject);
     if is_hosted {
         let (input, recorder) = (input.clone(), recorder.clone());
         std::thread::spawn(move || relay_input(&input, &recorder));

@@ -192,19 +192,16 @@ impl Session {
         self.title.as_deref()
     }
 
-    #[doc(hidden)]
     pub fn checkout(&self) -> Option<&Checkout> {
         self.checkout.as_ref()
     }
 
     /// When the person last gave it a prompt.
-    #[doc(hidden)]
     pub fn typed_at(&self) -> Option<Time> {
         self.turns.typed_at
     }
 
     /// It is part of another session's work, and does not alert by itself.
-    #[doc(hidden)]
     pub fn is_nested(&self) -> bool {
         self.is_nested
     }
@@ -219,40 +216,34 @@ impl Session {
     }
 
     /// Any task that it remembers, live or not.
-    #[doc(hidden)]
     pub fn task(&self, id: &TaskId) -> Option<&Task> {
         self.roster.get(id)
     }
 
     /// The remembered tasks that failed or were stopped, oldest first.
-    #[doc(hidden)]
     pub fn setbacks(&self) -> impl DoubleEndedIterator<Item = &Task> {
         self.roster.of(Group::Setback)
     }
 
     /// The subagents above a task, nearest first. Some may have finished.
-    #[doc(hidden)]
     pub fn owners_of(&self, task: &TaskId) -> impl Iterator<Item = &TaskId> {
         const DEEPEST: usize = 64;
         let parent = |id: &TaskId| self.roster.get(id)?.facts.parent.as_ref();
         std::iter::successors(parent(task), move |id| parent(id)).take(DEEPEST)
     }
 
-    #[doc(hidden)]
     pub fn task_count(&self) -> usize {
         self.roster.of(Group::Live).len()
     }
 
     /// Since when a turn or a subagent has run without a break. What the agent has started since may be
     /// a foreground command.
-    #[doc(hidden)]
     pub fn model_works_since(&self) -> Option<Time> {
         let agents = self.roster.of(Group::LiveAgent).map(Task::started_at);
         agents.chain(self.turns.open.as_ref().map(|turn| turn.began_at)).min()
     }
 
     /// The tasks whose news the agent may be keeping back.
-    #[doc(hidden)]
     pub fn expected_wakes(&self) -> impl Iterator<Item = &TaskId> {
         self.wakes.expected().map(|(task, _)| task)
     }
@@ -263,7 +254,6 @@ impl Session {
         self.turns.open.as_ref().map(|turn| turn.began_at).or(last)
     }
 
-    #[doc(hidden)]
     pub fn has_had_a_turn(&self) -> bool {
         self.turns.open.is_some() || self.turns.last.is_some()
     }

@@ -12,7 +12,6 @@ enum Obstacle<'a> {
 
 impl Session {
     /// The process that passes requests to the agent's plugin.
-    #[doc(hidden)]
     pub fn helper(&self) -> Option<Process> {
         self.helper.filter(|_| !self.has_exited())
     }
@@ -25,7 +24,6 @@ impl Session {
     }
 
     /// A helper would give one of its rows a Stop.
-    #[doc(hidden)]
     pub fn lacks_helper(&self) -> bool {
         self.tasks().any(|task| matches!(self.obstacle(task), Some(Obstacle::NoHelper(_))))
     }

@@ -38,13 +38,11 @@ impl Waiting {
 
 impl Session {
     /// When the person last typed in it or looked at it.
-    #[doc(hidden)]
     pub fn attended_at(&self) -> Option<Time> {
         self.waiting.attended_at.max(self.turns.typed_at)
     }
 
     /// When its last turn ended, if no other runs or is owed and it still has work.
-    #[doc(hidden)]
     pub fn left_work_running_at(&self) -> Option<Time> {
         let is_between_turns =
             self.phase == Phase::Running && self.turns.open.is_none() && !self.wakes.owed();

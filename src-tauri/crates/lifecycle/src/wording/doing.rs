@@ -7,7 +7,6 @@ use crate::{Doing, Question, SessionState, SessionView, Verb, command, text};
 
 const SUBJECT_CHARACTERS: usize = 200;
 
-#[doc(hidden)]
 impl Doing {
     /// Such as "editing `src/cart.rs`", to follow other words.
     pub fn phrase(&self, cwd: Option<&str>) -> Vec<Span> {
@@ -36,7 +35,6 @@ impl Doing {
     }
 }
 
-#[doc(hidden)]
 impl Question {
     /// What an alert says of it. A call that is not known may be a command, so nothing is said of that.
     pub fn text_for_alerts(&self) -> Option<String> {
@@ -74,7 +72,6 @@ impl Question {
     }
 }
 
-#[doc(hidden)]
 impl SessionView {
     /// What its model is doing, as a sentence. It is empty unless the session is working.
     pub fn activity(&self) -> Vec<Span> {

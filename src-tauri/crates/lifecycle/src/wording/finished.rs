@@ -17,7 +17,6 @@ impl RestKind {
     }
 }
 
-#[doc(hidden)]
 impl Finished {
     /// It ended while its machine was disconnected, so nobody saw how.
     fn went_unobserved(&self) -> bool {
@@ -76,7 +75,6 @@ impl Finished {
     }
 }
 
-#[doc(hidden)]
 impl Setback {
     /// Such as "Failed: Build".
     pub fn label(&self) -> String {

@@ -128,7 +128,6 @@ impl Section {
     }
 }
 
-#[doc(hidden)]
 impl Snapshot {
     /// By section. Questions come before replies, and whatever has waited longer comes first. Sessions
     /// that have gone come after those that the person can still go to.

@@ -84,13 +84,11 @@ impl Alert {
         }
     }
 
-    #[doc(hidden)]
     pub fn is_of_a_question(&self) -> bool {
         self.kind == AlertKind::NeedsInput || (self.kind == AlertKind::Waiting && self.held_by.is_empty())
     }
 
     /// Its text without a reply's Markdown. A question may name a path, and stays as it is.
-    #[doc(hidden)]
     pub fn plain_text(&self) -> Option<String> {
         let is_a_reply =
             matches!(self.kind, AlertKind::Done | AlertKind::Waiting) && !self.is_of_a_question();

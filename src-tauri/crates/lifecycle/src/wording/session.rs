@@ -34,7 +34,6 @@ impl SessionView {
     }
 }
 
-#[doc(hidden)]
 impl SessionView {
     /// How it came to rest, while it is idle or has ended.
     pub fn rest(&self) -> Option<&Rest> {

@@ -42,7 +42,6 @@ impl Snapshot {
     }
 }
 
-#[doc(hidden)]
 impl Snapshot {
     /// For a status bar. What does not fit is left out, from the end.
     pub fn line(&self) -> String {

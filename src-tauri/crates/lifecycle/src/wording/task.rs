@@ -75,7 +75,6 @@ impl TaskView {
     }
 }
 
-#[doc(hidden)]
 impl TaskView {
     pub fn short_name(&self) -> String {
         text::one_line(self.name(), SHORT_NAME_CHARACTERS)
@@ -202,7 +201,6 @@ impl TaskView {
     }
 }
 
-#[doc(hidden)]
 impl SessionView {
     /// One for each task, in their order.
     pub fn hints(&self, plugin_is_installed: bool, now: Time) -> impl Iterator<Item = Option<Hint>> {

@@ -20,7 +20,7 @@ pub fn idle_time_at_terminal(pid: u32) -> Option<Duration> {
     let table = SystemTable.list().ok()?;
     let focus = focus_among(&ancestry(pid, &table))?;
     let may_be_in_it = |child: &&Entry| {
-        let named = || SystemTable.tags(child.id, &["WINDOWID"]).ok()?.pop()?.1.parse::<u32>().ok();
+        let named = || SystemTable.tags(child.id, &["WINDOWID"]).ok()??.pop()?.1.parse::<u32>().ok();
         child.parent == focus.owner
             && (focus.is_the_only_window || named().is_none_or(|id| id == focus.window))
     };

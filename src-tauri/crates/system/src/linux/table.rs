@@ -42,11 +42,7 @@ impl ProcessTable for SystemTable {
         }
     }
 
-    fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
-        Ok(self.shown_tags(id, names)?.unwrap_or_default())
-    }
-
-    fn shown_tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
+    fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
         Ok(with_environment(Details::default(), id, names)?.shown_tags())
     }
 

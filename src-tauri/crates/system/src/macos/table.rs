@@ -41,11 +41,7 @@ impl ProcessTable for SystemTable {
         self.find(id.pid)?.filter(|entry| entry.id == id).map(|_| details).transpose()
     }
 
-    fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Vec<(String, String)>> {
-        Ok(arguments_and_tags(id.pid, names)?.tags)
-    }
-
-    fn shown_tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
+    fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
         Ok(arguments_and_tags(id.pid, names)?.shown_tags())
     }
 

@@ -48,7 +48,8 @@ impl ProcessTable for Table {
 fn members(leader: ProcessId, rows: &[Row]) -> Vec<u32> {
     let family = Family::of([leader]).writing(["output".to_owned()]).tagged(tag());
     let mut family = family.apart_from([id(AGENT)]).protecting([AGENT]);
-    family.gather(&Table(rows.to_vec())).unwrap().iter().map(|entry| entry.id.pid).collect()
+    let table = Table(rows.to_vec());
+    family.gather(&table.list().unwrap(), &table).iter().map(|entry| entry.id.pid).collect()
 }
 
 #[test]

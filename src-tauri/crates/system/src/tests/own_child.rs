@@ -29,14 +29,16 @@ async fn a_child_is_identified_read_and_ended_but_not_under_another_start_time()
 
     let is_up = |_: &u32| {
         std::thread::sleep(Duration::from_millis(20));
-        SystemTable.tags(entry.id, &["TAG"]).is_ok_and(|tags| tags == [("TAG".into(), "ours".into())])
+        SystemTable
+            .tags(entry.id, &["TAG"])
+            .is_ok_and(|tags| tags == Some(vec![("TAG".into(), "ours".into())]))
     };
     assert!((0..3000).find(is_up).is_some());
     let Details { arguments, writes, .. } = SystemTable.details(entry.id, &[]).unwrap().unwrap();
     assert_eq!(arguments.last().unwrap(), "a \"quoted\" word");
     assert!(
         writes.iter().any(|path| path.ends_with("output"))
-            || SystemTable.holders(&folder.path().join("output")).contains(&entry.id)
+            || SystemTable.holders(&folder.path().join("output")).unwrap_or_default().contains(&entry.id)
     );
 
     assert!(Handle::pin(ProcessId { start: entry.id.start + 1, ..entry.id }).unwrap().is_none());

@@ -16,7 +16,7 @@ fn owned(line: Line) -> Option<Vec<u8>> {
 
 fn read(tail: &mut Tail, path: &Path) -> Vec<String> {
     let mut lines = Vec::new();
-    tail.read(path, |line| lines.push(String::from_utf8(owned(line).unwrap()).unwrap())).unwrap();
+    tail.read(path, u64::MAX, |line| lines.push(String::from_utf8(owned(line).unwrap()).unwrap())).unwrap();
     lines
 }
 

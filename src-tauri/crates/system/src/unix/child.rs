@@ -14,7 +14,6 @@ use signal_hook::iterator::Signals;
 use super::Pin;
 
 /// After a request to end, whoever reads our output gets this long to take the rest of it.
-#[doc(hidden)]
 pub const READER_GRACE: Duration = Duration::from_secs(3);
 
 /// Starts a child that, where the system allows, is killed if this thread dies. It gets a process group
@@ -49,7 +48,6 @@ pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result
 }
 
 /// Does what Ctrl+Z would, and returns when the shell has this process go on.
-#[doc(hidden)]
 pub fn suspend() {
     _ = signal_hook::low_level::raise(signal_hook::consts::SIGTSTP);
 }
@@ -61,7 +59,6 @@ pub fn exit_like(status: ExitStatus) -> ! {
 }
 
 /// That of a process which this signal ended.
-#[doc(hidden)]
 pub fn status_of_signal(signal: i32) -> ExitStatus {
     ExitStatus::from_raw(signal)
 }

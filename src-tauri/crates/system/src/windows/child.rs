@@ -30,7 +30,6 @@ const MOST_BYTES_AFTER_EXIT: usize = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// After a request to end, whoever reads our output gets this long to take the rest of it.
-#[doc(hidden)]
 pub const READER_GRACE: Duration = Duration::from_secs(3);
 
 /// Starts a child that the system ends if we die. What the child starts is not held.
@@ -71,7 +70,6 @@ pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result
 }
 
 /// A console has no job control.
-#[doc(hidden)]
 pub fn suspend() {}
 
 /// Ends this process as a child ended.
@@ -80,7 +78,6 @@ pub fn exit_like(status: ExitStatus) -> ! {
 }
 
 /// That of a process which this signal ended.
-#[doc(hidden)]
 pub fn status_of_signal(signal: i32) -> ExitStatus {
     ExitStatus::from_raw((128 + signal).cast_unsigned())
 }

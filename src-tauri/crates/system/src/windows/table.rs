@@ -47,11 +47,7 @@ impl ProcessTable for SystemTable {
         if pinned.has_exited() { Ok(None) } else { details.map(Some) }
     }
 
-    fn holders(&self, file: &Path) -> Vec<ProcessId> {
-        holders::of(file).unwrap_or_default()
-    }
-
-    fn try_holders(&self, file: &Path) -> io::Result<Vec<ProcessId>> {
+    fn holders(&self, file: &Path) -> io::Result<Vec<ProcessId>> {
         holders::of(file)
     }
 

@@ -110,7 +110,7 @@ fn abridge(path: PathBuf, mut to_read: u64) -> Option<Abridgement> {
             return None;
         }
         // The read that takes its place reports a failure.
-        tail.read_some(&path, to_read.min(STEP), |line| kept.take_in(line)).ok()?;
+        tail.read(&path, to_read.min(STEP), |line| kept.take_in(line)).ok()?;
         to_read = to_read.saturating_sub(STEP);
     }
     Some(kept.decode(path, tail))

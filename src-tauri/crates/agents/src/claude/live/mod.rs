@@ -151,7 +151,7 @@ impl Adapter for Claude {
     }
 
     fn resume(&self, id: &SessionId) -> Vec<String> {
-        super::resume_arguments(id).map(str::to_owned).into()
+        vec!["claude".into(), "--resume".into(), id.to_string()]
     }
 
     fn advance(&mut self, world: &mut dyn World) {

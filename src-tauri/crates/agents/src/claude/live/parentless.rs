@@ -39,7 +39,7 @@ impl Shells {
         let shell = |leader: Child| {
             let task = task_of(leader.process);
             let output = task.and_then(|task| task.facts.output.as_ref()).or(leader.writes.first());
-            let holders = output.map_or(Ok(Vec::new()), |file| table.try_holders(file.as_ref()));
+            let holders = output.map_or(Ok(Vec::new()), |file| table.holders(file.as_ref()));
             let command =
                 task.and_then(|task| task.facts.command.clone()).or_else(|| leader.wrapped_command());
             (task.is_some() || leader.is_tool()).then_some(Shell { leader, command, holders })

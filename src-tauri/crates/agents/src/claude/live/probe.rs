@@ -121,8 +121,13 @@ impl Claude {
         };
         children.retain(|child| !taken.contains(&child.process) && (!follower.is_dead || is_a_leader(child)));
         for output in open.iter().filter_map(|task| task.facts.output.as_ref()) {
-            let holders: Vec<_> =
-                world.table().holders(output.as_ref()).into_iter().map(process_of).collect();
+            let holders: Vec<_> = world
+                .table()
+                .holders(output.as_ref())
+                .unwrap_or_default()
+                .into_iter()
+                .map(process_of)
+                .collect();
             let holding = children.iter_mut().filter(|child| holders.contains(&child.process));
             holding.for_each(|child| child.writes.push(output.clone()));
         }

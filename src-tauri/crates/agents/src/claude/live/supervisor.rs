@@ -29,7 +29,7 @@ impl StopJob {
         job.starts_with(|first: char| first.is_ascii_alphanumeric()).then(|| Self {
             program: own.unwrap_or("claude".into()),
             job: job.to_owned(),
-            root: table.tags(system_id(agent), &[ROOT_VARIABLE]).unwrap_or_default(),
+            root: table.tags(system_id(agent), &[ROOT_VARIABLE]).ok().flatten().unwrap_or_default(),
         })
     }
 

@@ -76,7 +76,8 @@ impl Codex {
     pub(super) fn client_of(&self, key: &SessionKey, table: &dyn ProcessTable) -> Option<Process> {
         let follower = self.followers.get(key)?;
         let has_its_root = |entry: &Entry| {
-            let named = table.tags(entry.id, &[layout::ROOT_VARIABLE]).unwrap_or_default().pop();
+            let named =
+                table.tags(entry.id, &[layout::ROOT_VARIABLE]).ok().flatten().unwrap_or_default().pop();
             named.is_none_or(|(_, root)| {
                 Path::new(&root).canonicalize().is_ok_and(|root| root == follower.root)
             })

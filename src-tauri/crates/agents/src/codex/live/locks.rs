@@ -74,7 +74,7 @@ pub(super) fn threads_held_by(
 ) -> io::Result<Vec<SessionId>> {
     let mut held: Vec<_> = writes.iter().map(Path::new).collect();
     for lock in locks {
-        held.extend(table.try_holders(lock)?.contains(&holder).then_some(lock.as_path()));
+        held.extend(table.holders(lock)?.contains(&holder).then_some(lock.as_path()));
     }
     Ok(held.into_iter().filter_map(layout::thread_of_lock).collect())
 }

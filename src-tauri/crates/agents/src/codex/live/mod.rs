@@ -131,7 +131,7 @@ impl Adapter for Codex {
     }
 
     fn resume(&self, id: &SessionId) -> Vec<String> {
-        super::resume_arguments(id).map(str::to_owned).into()
+        vec!["codex".into(), "resume".into(), id.to_string()]
     }
 
     fn configure(&mut self, settings: &serde_json::Value) {

@@ -33,7 +33,7 @@ pub(super) struct Log {
 fn has_open(table: &dyn ProcessTable, process: ProcessId, file: &Path) -> bool {
     let is_it = |open: &String| Path::new(open).iter().rev().take(2).eq(file.iter().rev().take(2));
     table.details(process, &[]).ok().flatten().is_some_and(|details| details.writes.iter().any(is_it))
-        || table.holders(file).contains(&process)
+        || table.holders(file).unwrap_or_default().contains(&process)
 }
 
 impl Copilot {
@@ -125,7 +125,7 @@ impl Copilot {
         let new = || Log { process: process_of(writer.id), tail: Tail::default(), shown: None };
         let (log, mut loaded) = (self.logs.entry(path.to_owned()).or_insert_with(new), None);
         // A log that cannot be read only delays a resumed session until its first input.
-        _ = log.tail.read(path, |line| {
+        _ = log.tail.read(path, u64::MAX, |line| {
             match if let Line::Whole(line) = line { layout::logged(line) } else { None } {
                 Some(Logged::Shown(id, at)) => {
                     log.shown = layout::folder_of(root, id.as_str()).map(|it| (it, at))

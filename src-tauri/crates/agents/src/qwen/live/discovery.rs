@@ -151,7 +151,8 @@ impl Qwen {
 
 /// A variable or a setting can move a session's files out of the root.
 fn project_of(agent: &Entry, root: &Path, cwd: &str, id: &SessionId, table: &dyn ProcessTable) -> Project {
-    let variables = table.tags(agent.id, &[layout::RUNTIME_VARIABLE, "HOME"]).unwrap_or_default();
+    let variables =
+        table.tags(agent.id, &[layout::RUNTIME_VARIABLE, "HOME"]).ok().flatten().unwrap_or_default();
     let variable = |name: &str| {
         variables.iter().find(|(it, value)| it == name && !value.is_empty()).map(|(_, it)| it.clone())
     };

@@ -54,8 +54,12 @@ impl Qwen {
 
     /// A session that is followed needs no second listing for mere leftovers.
     fn list_ended(&self, id: SessionId, strays: &[&Tagged], world: &mut dyn World) -> Option<SessionKey> {
-        let moved =
-            world.table().tags(strays.first()?.entry.id, &[layout::RUNTIME_VARIABLE]).unwrap_or_default();
+        let moved = world
+            .table()
+            .tags(strays.first()?.entry.id, &[layout::RUNTIME_VARIABLE])
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         let moved = moved
             .into_iter()
             .filter(|(name, _)| name == layout::RUNTIME_VARIABLE)

@@ -86,7 +86,7 @@ fn agent_above_us(table: &dyn ProcessTable) -> Option<SessionKey> {
     let mut above = ancestors(table, std::process::id()).skip(1).filter_map(|pid| table.find(pid).ok()?);
     let agent = above.find(|it| {
         table
-            .shown_tags(it.id, &[COMMANDS.tag])
+            .tags(it.id, &[COMMANDS.tag])
             .is_ok_and(|tags| tags.is_some_and(|tags| tags.iter().all(|(_, id)| *id != own)))
     })?;
     Some(process_of(agent.id).into())

@@ -1,0 +1,93 @@
+//! Interrupt: the running turn ends, with the commands that it waits for. The agent and its tasks stay.
+
+use trueidle_agents::adapter::live_agent;
+use trueidle_agents::plan::{Ask, Target};
+use trueidle_lifecycle::{Event, SessionKey, SessionState, TaskId};
+
+use super::action_log::ActionLog;
+use super::asking::{ask_agent, helper_of};
+use super::kill_set::{KillSet, unless_any_survive};
+use super::safety::Planner;
+use crate::error::ActionError;
+use crate::helper::{Helper, Request};
+use crate::observe::Sessions;
+use crate::process_of;
+
+/// An Interrupt that is ready to be carried out.
+#[derive(Debug)]
+pub struct Interrupt {
+    route: Route,
+    kill_set: KillSet,
+    commands: Vec<TaskId>,
+    log: ActionLog,
+}
+
+#[derive(Debug)]
+enum Route {
+    Agent(Box<dyn Ask>),
+    Helper(Helper),
+}
+
+impl Interrupt {
+    pub fn plan(sessions: &Sessions, key: &SessionKey) -> Result<Interrupt, ActionError> {
+        let session = sessions.session(key)?;
+        let planner = Planner::new(sessions)?;
+        // The agent reports that it is busy before the rows of its turn are written.
+        let view = session.view();
+        if !view.turn_running && view.state != SessionState::Working {
+            return Err(ActionError::Refused("no turn is running".into()));
+        }
+        if let Some(reason) = session.interrupt_would_harm() {
+            return Err(ActionError::Refused(reason.into()));
+        }
+        let plan = planner.safe_plan(Target::Turn(session))?;
+        let helper = || Some(Route::Helper(helper_of(sessions, live_agent(session)?)?));
+        let route = plan.ask.map(Route::Agent).or_else(helper);
+        Ok(Interrupt {
+            route: route.ok_or_else(|| ActionError::Refused("its agent cannot be asked".into()))?,
+            kill_set: KillSet::of(&planner, Target::Turn(session), plan.family, plan.lookalikes)?,
+            commands: plan.commands,
+            log: ActionLog::of(sessions, session),
+        })
+    }
+
+    /// Returns once the turn has ended, and its commands are gone.
+    pub async fn carry_out(self) -> Result<(), ActionError> {
+        let log = self.log.clone();
+        log.record(Event::StopRequested(None));
+        log.log_targets("Interrupt", &self.kill_set.family);
+        let outcome = self.end_turn().await;
+        log.log_outcome("Interrupt", &outcome);
+        outcome
+    }
+
+    async fn end_turn(self) -> Result<(), ActionError> {
+        let Self { route, kill_set, commands, log, .. } = self;
+        let survivors = match route {
+            Route::Helper(helper) => {
+                let report = helper.ask(Request::AbortTurn).await;
+                if let Some(reason) = report.error {
+                    log.record(Event::InterruptFailed);
+                    return Err(ActionError::Refused(reason));
+                }
+                kill_set.end_after_the_agent().await?
+            }
+            Route::Agent(request) => {
+                ask_agent(request).await.inspect_err(|_| log.record(Event::InterruptFailed))?;
+                // Only a Stop that is asked for after the turn explains the rest that follows it.
+                commands.iter().for_each(|task| log.record(Event::StopRequested(Some(task.clone()))));
+                kill_set.end().await?
+            }
+        };
+        let outcome = unless_any_survive(&survivors);
+        for task in commands {
+            let survivors = survivors.iter().map(|survivor| process_of(survivor.id)).collect();
+            log.record(Event::StopFinished {
+                task,
+                survivors,
+                error: outcome.as_ref().err().map(ToString::to_string),
+            });
+        }
+        outcome
+    }
+}

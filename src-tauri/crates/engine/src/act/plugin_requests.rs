@@ -1,0 +1,79 @@
+//! What a Stop asks of the plugin, before anything else is tried.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tokio::task::JoinSet;
+use trueidle_agents::adapter::live_agent;
+use trueidle_lifecycle::{Session, Task, TaskId, TaskKind};
+
+use super::asking::helper_of;
+use crate::helper::{Helper, Request};
+use crate::observe::Sessions;
+
+/// Whether the plugin stopped each task that it was asked to, and if not, why.
+pub(super) type Answers = BTreeMap<TaskId, Result<(), String>>;
+
+#[derive(Debug, Default)]
+pub(super) struct PluginRequests {
+    requests: Vec<(Helper, Request)>,
+    /// The tasks that go with a subagent, and that subagent.
+    followers: Vec<(TaskId, TaskId)>,
+}
+
+/// What ends with a subagent, at any depth.
+pub(super) fn work_under<'a>(session: &'a Session, subagent: &'a TaskId) -> impl Iterator<Item = &'a Task> {
+    let work = session.tasks().filter(|task| task.facts.kind != TaskKind::Schedule);
+    work.filter(move |task| session.owners_of(&task.facts.id).any(|owner| owner == subagent))
+}
+
+impl PluginRequests {
+    /// It is empty for a session that has no helper.
+    pub fn plan(sessions: &Sessions, session: &Session, tasks: &[&Task]) -> PluginRequests {
+        let (mut planned, mut groups) = (PluginRequests::default(), BTreeMap::<_, Vec<_>>::new());
+        let Some(agent) = session.helper().and(live_agent(session)) else { return planned };
+        let targets: BTreeSet<_> = tasks.iter().map(|task| &task.facts.id).collect();
+        for task in tasks.iter().filter(|task| !task.leftover) {
+            let id = task.facts.id.clone();
+            let runner = sessions
+                .adapter_of(session)
+                .and_then(|adapter| adapter.runner(session, task))
+                .unwrap_or(agent);
+            let topmost = session.owners_of(&id).filter(|owner| targets.contains(owner)).last();
+            match (&task.facts.schedule, topmost) {
+                (Some(schedule), _) => {
+                    let request = Request::DeleteSchedule { task: id, wakeup: schedule.wakeup };
+                    planned.requests.extend(helper_of(sessions, runner).map(|helper| (helper, request)));
+                }
+                (None, Some(subagent)) => planned.followers.push((id, subagent.clone())),
+                (None, None) => groups.entry((runner, task.facts.parent.clone())).or_default().push(id),
+            }
+        }
+        for ((runner, owner), tasks) in groups {
+            let are_all_its_work = owner
+                .as_ref()
+                .is_some_and(|owner| work_under(session, owner).all(|it| targets.contains(&it.facts.id)));
+            let request = Request::StopTasks { tasks, owner, are_all_its_work };
+            planned.requests.extend(helper_of(sessions, runner).map(|helper| (helper, request)));
+        }
+        planned
+    }
+
+    pub async fn make(self) -> Answers {
+        let asks = self.requests.into_iter().map(|(helper, request)| answers_to(helper, request));
+        let mut answers: Answers =
+            asks.collect::<JoinSet<_>>().join_all().await.into_iter().flatten().collect();
+        for (task, subagent) in self.followers {
+            answers.extend(answers.get(&subagent).cloned().map(|answer| (task, answer)));
+        }
+        answers
+    }
+}
+
+async fn answers_to(helper: Helper, request: Request) -> Answers {
+    let (tasks, report) = (request.tasks(), helper.ask(request).await);
+    let answer = |task: TaskId| {
+        let has_ended = report.wakeups_cancelled || report.ended.contains(&task);
+        (task, has_ended.then_some(()).ok_or_else(|| report.error.clone().unwrap_or_default()))
+    };
+    tasks.into_iter().map(answer).collect()
+}

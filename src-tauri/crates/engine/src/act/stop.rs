@@ -1,0 +1,185 @@
+//! Stop, and Stop all.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+use trueidle_agents::plan::Target;
+use trueidle_lifecycle::{Leader, Session, SessionKey, Task, TaskId, TaskRef};
+
+use super::action_log::ActionLog;
+use super::asking::wrapper_of;
+use super::kill_set::KillSet;
+use super::plugin_requests::{PluginRequests, work_under};
+use super::safety::Planner;
+use super::stop_batch::StopBatch;
+use crate::error::ActionError;
+use crate::observe::Sessions;
+
+/// A Stop that is ready to be carried out.
+#[derive(Debug)]
+pub struct Stop {
+    task: TaskId,
+    plugin_requests: PluginRequests,
+    batch: StopBatch,
+    /// What the plugin ends along with a subagent.
+    under: Option<StopBatch>,
+}
+
+/// The Stops of all of a session's tasks, and the reasons for those that have none.
+#[derive(Debug)]
+pub struct StopAll {
+    plugin_requests: PluginRequests,
+    batches: Vec<StopBatch>,
+    failures: Vec<String>,
+}
+
+fn batch_together(session: &Session, tasks: &[&Task], planner: &Planner) -> Result<StopBatch, ActionError> {
+    let mut batch = plan_batch(Target::Tasks(session, tasks), tasks, true, planner)?;
+    let mut task_of = BTreeMap::new();
+    for (index, task) in tasks.iter().enumerate() {
+        task_of.extend(Target::Task(session, task).leaders().iter().map(|leader| (leader.pid, index)));
+    }
+    let leaders =
+        planner.leaders_above(&batch.kill_set.family, &task_of.keys().copied().collect::<BTreeSet<_>>());
+    batch.owners = leaders.into_iter().map(|(member, leader)| (member, task_of[&leader])).collect();
+    Ok(batch)
+}
+
+fn batch_of_twins(session: &Session, twins: &[&Task], planner: &Planner) -> Result<StopBatch, ActionError> {
+    let mut batch = plan_batch(Target::Twins(session, twins[0]), twins, true, planner)?;
+    if batch.kill_set.family.members().next().is_none() {
+        batch.has_leader = batch.ask.is_none() && require_stoppable(session, twins[0], planner)?;
+    }
+    Ok(batch)
+}
+
+fn plan_batch(
+    target: Target,
+    tasks: &[&Task],
+    has_leader: bool,
+    planner: &Planner,
+) -> Result<StopBatch, ActionError> {
+    let (session, plan) = (target.session(), planner.safe_plan(target)?);
+    let are_tasks = tasks.iter().all(|task| !task.leftover && task.facts.schedule.is_none());
+    Ok(StopBatch {
+        tasks: tasks.iter().map(|task| (task.facts.id.clone(), task.name_for_alerts())).collect(),
+        kill_set: KillSet::of(planner, target, plan.family, plan.lookalikes)?,
+        owners: BTreeMap::new(),
+        has_leader,
+        wrapper: wrapper_of(planner.sessions, session).filter(|_| are_tasks),
+        ask: plan.ask,
+        log: ActionLog::of(planner.sessions, session),
+    })
+}
+
+/// Returns whether its processes are known.
+fn require_stoppable(session: &Session, task: &Task, planner: &Planner) -> Result<bool, ActionError> {
+    if let Some(reason) = session.why_not_stoppable(task) {
+        return Err(ActionError::Refused(reason));
+    }
+    require_unprotected(session, task, planner)?;
+    let has_leader = !Target::Task(session, task).leaders().is_empty();
+    Ok(has_leader || (task.facts.kind.has_process() && task.leader == Leader::Gone))
+}
+
+fn require_unprotected(session: &Session, task: &Task, planner: &Planner) -> Result<(), ActionError> {
+    planner.refuse_protected(task, &Target::Task(session, task).leaders())
+}
+
+impl Stop {
+    pub fn plan(sessions: &Sessions, target: &TaskRef) -> Result<Self, ActionError> {
+        let (session, task) = sessions.task(target)?;
+        let planner = Planner::new(sessions)?;
+        let has_leader = require_stoppable(session, task, &planner)?;
+        let under: Vec<_> =
+            work_under(session, &task.facts.id).filter(|_| session.helper().is_some()).collect();
+        under.iter().try_for_each(|task| require_unprotected(session, task, &planner))?;
+        Ok(Self {
+            task: task.facts.id.clone(),
+            plugin_requests: PluginRequests::plan(sessions, session, &[&[task], &under[..]].concat()),
+            batch: plan_batch(Target::Task(session, task), &[task], has_leader, &planner)?,
+            under: (!under.is_empty()).then(|| batch_together(session, &under, &planner)).transpose()?,
+        })
+    }
+
+    /// Returns once all of the task's processes are gone.
+    pub async fn carry_out(self) -> Result<(), ActionError> {
+        self.batch.announce();
+        let answers = self.plugin_requests.make().await;
+        let under = self.under.filter(|_| matches!(answers.get(&self.task), Some(Ok(()))));
+        under.iter().for_each(StopBatch::announce);
+        let mut outcomes = self.batch.carry_out(&answers).await;
+        if let Some(under) = under {
+            outcomes.extend(under.carry_out(&answers).await);
+        }
+        outcomes.into_iter().try_for_each(|(_, outcome)| outcome)
+    }
+}
+
+/// The tray logs it, so `task` holds no arguments.
+fn failure(task: &str, error: &dyn std::error::Error) -> String {
+    format!("\"{task}\" did not stop: {error}")
+}
+
+impl StopAll {
+    /// A leftover or a durable cron goes only by its own Stop. The other schedules go too if it has the plugin.
+    pub fn plan(sessions: &Sessions, key: &SessionKey) -> Result<Self, ActionError> {
+        let session = sessions.session(key)?;
+        let planner = Planner::new(sessions)?;
+        let mut all =
+            Self { plugin_requests: PluginRequests::default(), batches: Vec::new(), failures: Vec::new() };
+        let (mut led, mut twins) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let is_covered = |task: &&Task| match &task.facts.schedule {
+            Some(schedule) => {
+                session.helper().is_some() && !(schedule.durable || schedule.built_in || schedule.ours)
+            }
+            None => !task.leftover,
+        };
+        for task in session.tasks().filter(is_covered) {
+            match require_stoppable(session, task, &planner) {
+                Ok(true) => led.push(task),
+                _ if matches!(task.leader, Leader::Unclear(_)) => {
+                    twins.entry(&task.facts.command).or_default().push(task)
+                }
+                Ok(false) => {
+                    all.add(plan_batch(Target::Task(session, task), &[task], false, &planner), &[task])
+                }
+                Err(error) => all.add(Err(error), &[task]),
+            }
+        }
+        if !led.is_empty() {
+            all.add(batch_together(session, &led, &planner), &led);
+        }
+        for twins in twins.values() {
+            all.add(batch_of_twins(session, twins, &planner), twins);
+        }
+        let covered =
+            all.batches.iter().flat_map(|batch| &batch.tasks).filter_map(|(id, _)| session.task(id));
+        all.plugin_requests = PluginRequests::plan(sessions, session, &covered.collect::<Vec<_>>());
+        Ok(all)
+    }
+
+    fn add(&mut self, planned: Result<StopBatch, ActionError>, tasks: &[&Task]) {
+        match planned {
+            Ok(batch) => self.batches.push(batch),
+            Err(error) => {
+                self.failures.extend(tasks.iter().map(|task| failure(&task.name_for_alerts(), &error)))
+            }
+        }
+    }
+
+    /// Returns how many were stopped.
+    pub async fn carry_out(mut self) -> Result<usize, ActionError> {
+        self.batches.iter().for_each(StopBatch::announce);
+        let answers = Arc::new(self.plugin_requests.make().await);
+        let batches = self.batches.into_iter().zip(std::iter::repeat(answers));
+        let batches = batches.map(|(batch, answers)| async move { batch.carry_out(&answers).await });
+        let outcomes = batches.collect::<JoinSet<_>>().join_all().await;
+        let count = outcomes.iter().map(Vec::len).sum();
+        let failed =
+            outcomes.iter().flatten().filter_map(|(name, it)| Some(failure(name, it.as_ref().err()?)));
+        self.failures.extend(failed);
+        if self.failures.is_empty() { Ok(count) } else { Err(ActionError::Refused(self.failures.join(" "))) }
+    }
+}

@@ -1,0 +1,240 @@
+//! From a process to the person's eyes. It succeeds only if each step on the way is certain.
+
+use std::collections::BTreeSet;
+
+use trueidle_lifecycle::Process;
+use trueidle_lifecycle::text::one_line;
+use trueidle_system::family::ancestry;
+use trueidle_system::{Entry, ProcessTable, System, SystemTable, share_a_terminal, terminal_of};
+
+use super::error::FocusError;
+use super::location::{TerminalLocation, variable};
+use super::tabs::Program;
+use super::tmux::{self, Tmux};
+use super::window::Window;
+use super::zellij::{self, Zellij};
+use crate::system_id;
+
+/// Where the person is when they ask.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    Desktop,
+    /// This process's own, so another pane of the same tmux is in reach.
+    Terminal,
+}
+
+/// A tmux can be attached from one of its own panes.
+const MOST_LAYERS: usize = 4;
+
+#[derive(Clone)]
+pub(super) struct Focuser {
+    table: Vec<Entry>,
+    /// What the person's own terminal runs inside.
+    around_the_person: Vec<u32>,
+    is_rehearsal: bool,
+}
+
+fn name_of(process: &Entry) -> String {
+    one_line(&process.name, 40)
+}
+
+impl Focuser {
+    pub fn new(start: Start) -> Result<Self, FocusError> {
+        let table = SystemTable
+            .list()
+            .map_err(|error| FocusError::because(format!("Processes cannot be listed: {error}.")))?;
+        let around_the_person =
+            if start == Start::Terminal { ancestry(std::process::id(), &table) } else { Vec::new() };
+        Ok(Self { table, around_the_person, is_rehearsal: false })
+    }
+
+    /// It only asks, and takes each move for a success.
+    pub fn rehearsal(&self) -> Self {
+        Self { is_rehearsal: true, ..self.clone() }
+    }
+
+    pub fn to(&self, goal: Process) -> Result<(), FocusError> {
+        match self.table.iter().any(|entry| entry.id == system_id(goal)) {
+            true => self.reach(goal.pid, MOST_LAYERS),
+            false => Err(FocusError::because("Its process has just ended.")),
+        }
+    }
+
+    pub fn attach_command(&self, goal: Process) -> Option<String> {
+        let seat = TerminalLocation::of(goal.pid, &self.table);
+        match seat.lineage.iter().skip(1).find(|it| tmux::is_a_server(it) || zellij::is_a_server(it))? {
+            server if zellij::is_a_server(server) => {
+                Some(Zellij::of(server, &seat.inside(server.id.pid))?.attach_command())
+            }
+            _ => Tmux::around(&seat)
+                .and_then(|tmux| Some(tmux.attach_command(&tmux.pane_among(&seat.pids())?))),
+        }
+    }
+
+    /// Makes a move, unless this is a rehearsal.
+    fn does(&self, step: impl FnOnce() -> bool, or_else: &str) -> Result<(), FocusError> {
+        if self.is_rehearsal || step() { Ok(()) } else { Err(FocusError::because(or_else)) }
+    }
+
+    fn reach(&self, pid: u32, layers: usize) -> Result<(), FocusError> {
+        let seat = TerminalLocation::of(pid, &self.table);
+        if self.around_the_person.first().is_some_and(|own| share_a_terminal(*own, pid)) {
+            return Ok(());
+        }
+        let windows = Window::around(&seat);
+        let has_a_window = |it: &Entry| windows.iter().any(|window| window.owner == it.id.pid);
+        let is_a_host = |it: &&&Entry| {
+            has_a_window(it) || tmux::is_a_server(it) || zellij::is_a_server(it) || Program::of(it).is_some()
+        };
+        // The process itself may be a client of tmux's, which bears the server's name on macOS.
+        let host = seat
+            .lineage
+            .iter()
+            .skip(1)
+            .find(is_a_host)
+            .filter(|_| layers > 0)
+            .ok_or_else(|| no_window(&seat))?;
+        let inside = seat.inside(host.id.pid);
+        if tmux::is_a_server(host) {
+            self.through_tmux(host, &seat, layers)?;
+        } else if zellij::is_a_server(host) {
+            self.through_zellij(host, &inside, layers)?;
+        } else {
+            self.through_a_window(host, &inside, &windows)?;
+        }
+        inside.inner_host().map_or(Ok(()), |it| {
+            Err(FocusError::because(format!(
+                "It has a terminal of its own inside {}, which TrueIdle cannot select.",
+                name_of(it)
+            )))
+        })
+    }
+
+    /// If the person is in the same multiplexer, its client is before their eyes whether or not it can be raised.
+    fn on_to_its_client(&self, server: &Entry, client: Option<u32>, layers: usize) -> Result<(), FocusError> {
+        let unknown = || FocusError::because("Nothing says which terminal shows it.");
+        let reached = client.ok_or_else(unknown).and_then(|client| self.reach(client, layers - 1));
+        reached
+            .or_else(|miss| if self.around_the_person.contains(&server.id.pid) { Ok(()) } else { Err(miss) })
+    }
+
+    fn through_tmux(&self, server: &Entry, seat: &TerminalLocation, layers: usize) -> Result<(), FocusError> {
+        const SILENT: &str = "Its tmux does not answer.";
+        let found = Tmux::around(seat).and_then(|tmux| Some((tmux.pane_among(&seat.pids())?, tmux)));
+        let (pane, tmux) = found.ok_or(FocusError::because(SILENT))?;
+        let with_the_command = |miss| FocusError { command: Some(tmux.attach_command(&pane)), ..miss };
+        let mut clients = tmux.clients_for(&pane);
+        if self.around_the_person.contains(&server.id.pid) {
+            let own_pane = tmux.pane_among(&self.around_the_person);
+            let own = own_pane.map(|own| tmux.clients_for(&own)).filter(|own| !own.is_empty());
+            clients = own.unwrap_or(clients);
+            clients.truncate(1);
+        }
+        // One of several may be attached over ssh.
+        let is_in_reach =
+            |it: &&tmux::Client| clients.len() == 1 || self.rehearsal().reach(it.pid, layers - 1).is_ok();
+        let client = clients.iter().find(is_in_reach).or(clients.first());
+        let client = client
+            .ok_or_else(|| with_the_command(FocusError::because("No terminal is attached to its tmux.")))?;
+        self.does(|| tmux.show(&pane, client).is_some(), SILENT)?;
+        self.on_to_its_client(server, Some(client.pid), layers)
+            .map_err(|miss| with_the_command(miss.after("Its tmux pane is selected.")))
+    }
+
+    fn through_zellij(
+        &self,
+        server: &Entry,
+        inside: &TerminalLocation,
+        layers: usize,
+    ) -> Result<(), FocusError> {
+        let silent = || FocusError::because("Its zellij does not answer.");
+        let zellij = Zellij::of(server, inside).ok_or_else(silent)?;
+        let with_the_command = |miss| FocusError { command: Some(zellij.attach_command()), ..miss };
+        if zellij.focused_panes().ok_or_else(silent)?.is_empty() {
+            return Err(with_the_command(FocusError::because("No terminal is attached to its zellij.")));
+        }
+        self.does(
+            || zellij.focus() == Some(true),
+            "Its zellij pane cannot be selected. It may be a floating one.",
+        )?;
+        let client = zellij.client(&self.table);
+        self.on_to_its_client(server, client, layers)
+            .map_err(|miss| with_the_command(miss.after("Its zellij pane is selected.")))
+    }
+
+    fn through_a_window(
+        &self,
+        host: &Entry,
+        inside: &TerminalLocation,
+        windows: &[Window],
+    ) -> Result<(), FocusError> {
+        let (name, program) = (name_of(host), Program::of(host));
+        let tab = program.and_then(|program| program.find_tab(host, inside));
+        if let Some(tab) = &tab {
+            self.does(|| tab.select(), &format!("{name} did not select its tab."))?;
+            if tab.raises_its_window() {
+                return Ok(());
+            }
+        }
+        let so_far = |miss: FocusError| if tab.is_some() { miss.after("Its tab is selected.") } else { miss };
+        let named =
+            tab.as_ref().and_then(|tab| tab.window).or_else(|| inside.variable("WINDOWID")?.parse().ok());
+        let own: Vec<_> = windows.iter().filter(|window| window.owner == host.id.pid).collect();
+        let window = match own[..] {
+            [] => Err(no_window(inside)),
+            [only] => Ok(only),
+            _ => own.iter().copied().find(|it| named.is_some() && it.x11_id == named).ok_or_else(|| {
+                FocusError::because(format!("{name} has several windows, and does not say which is its."))
+            }),
+        };
+        let window = window.map_err(so_far)?;
+        self.does(|| window.raise(), "The desktop did not raise its window.").map_err(so_far)?;
+        if tab.is_some() || inside.terminal().is_none() || self.terminals_in(host, window, own.len()) <= 1 {
+            return Ok(());
+        }
+        let remedy =
+            if program == Some(Program::Kitty) { " Set its allow_remote_control and listen_on." } else { "" };
+        Err(FocusError::because(format!(
+            "Its window is in front, but {name} does not let TrueIdle select the tab.{remedy}"
+        )))
+    }
+
+    /// How many terminals a window has, as tabs or side by side.
+    fn terminals_in(&self, host: &Entry, window: &Window, windows: usize) -> usize {
+        let (mut found, mut parents, own) = (BTreeSet::new(), vec![host.id.pid], terminal_of(host.id.pid));
+        let is_in_it = |it: &Entry| {
+            windows == 1
+                || variable(it, "WINDOWID")
+                    .and_then(|id| id.parse().ok())
+                    .is_none_or(|id| window.x11_id == Some(id))
+        };
+        while let Some(parent) = parents.pop() {
+            for child in self.table.iter().filter(|it| it.parent == parent && it.id.pid != host.id.pid) {
+                // An editor's helpers have the terminal from which it was launched.
+                match terminal_of(child.id.pid).filter(|terminal| Some(*terminal) != own) {
+                    Some(terminal) => found.extend(is_in_it(child).then_some(terminal)),
+                    None => parents.push(child.id.pid),
+                }
+            }
+        }
+        found.len()
+    }
+}
+
+impl FocusError {
+    fn after(self, progress: &str) -> Self {
+        Self { reason: format!("{progress} {}", self.reason), ..self }
+    }
+}
+
+fn no_window(seat: &TerminalLocation) -> FocusError {
+    let is_on_wayland =
+        std::env::var_os("WAYLAND_DISPLAY").is_some() && std::env::var_os("SWAYSOCK").is_none();
+    FocusError::because(match System::THIS {
+        System::Windows => "TrueIdle cannot raise a terminal on Windows.",
+        _ if seat.terminal().is_none() => "It runs in no terminal.",
+        System::MacOs => "TrueIdle cannot raise that terminal's window.",
+        System::Linux if is_on_wayland => "This desktop lets no program raise another's window.",
+        System::Linux => "No window here shows its terminal.",
+    })
+}

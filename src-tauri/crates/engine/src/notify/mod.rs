@@ -1,0 +1,291 @@
+//! Desktop notifications, the terminal's, and the person's own command. Of all the TrueIdle processes that see an alert,
+//! one sends it.
+
+mod banners;
+#[cfg(target_os = "linux")]
+mod bus;
+mod claim;
+mod command;
+#[cfg(target_os = "linux")]
+mod daemon;
+#[cfg(not(target_os = "linux"))]
+mod native;
+mod terminal;
+
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use banners::Banners;
+#[cfg(target_os = "linux")]
+use bus as os;
+use claim::Claim;
+pub(crate) use command::CommandFailure;
+#[cfg(not(target_os = "linux"))]
+use native as os;
+use trueidle_lifecycle::{Alert, AlertKind, Snapshot, text};
+use trueidle_system::files::{read_small, write_atomically};
+
+use crate::backoff::Backoff;
+use crate::focus::idle_time_at;
+use crate::threads::lock;
+use crate::{Notifications, Places, SettingsFile, now};
+
+const APP_NAME: &str = "TrueIdle";
+const BODY_CHARACTERS: usize = 200;
+const TEST_HEADLINE: &str = "TrueIdle works";
+const TEST_TEXT: &str = "A session's rest will be announced like this.";
+const ICON: &[u8] = include_bytes!("../../../../../icons/app.png");
+const SHOW_LIST: [&str; 2] = ["default", "Show list"];
+const GO_TO_TERMINAL: [&str; 2] = ["terminal", "Go to terminal"];
+const DONT_WAIT: [&str; 2] = ["dont_wait", "Don’t wait"];
+/// Someone who has touched nothing for this long may have walked away.
+const ACTIVE_WITHIN: Duration = Duration::from_secs(30);
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+/// A failed delivery is tried again for this long. It is less than the time for which a claim is kept.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
+
+static BANNERS: LazyLock<Mutex<Banners>> = LazyLock::new(Mutex::default);
+
+/// The id and label of each.
+type Buttons = &'static [[&'static str; 2]];
+
+#[derive(Clone, Debug)]
+pub struct Notifier {
+    places: Places,
+    settings: SettingsFile,
+    has_a_terminal: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Button {
+    ShowList,
+    GoToTerminal,
+    /// On a reminder of a reply: for the tasks that its alert names.
+    DontWait,
+}
+
+/// A click on a notification.
+#[derive(Clone, Debug)]
+pub struct Press {
+    pub button: Button,
+    /// The desktop's proof of the button, which lets a window come to the front.
+    pub activation_token: Option<String>,
+}
+
+impl Press {
+    fn of(name: &str, activation_token: Option<String>) -> Option<Self> {
+        let button = match name {
+            "default" => Button::ShowList,
+            "terminal" => Button::GoToTerminal,
+            "dont_wait" => Button::DontWait,
+            _ => return None,
+        };
+        Some(Self { button, activation_token })
+    }
+}
+
+struct Notice {
+    summary: String,
+    /// Plain text.
+    body: String,
+    /// `None` is silence, and `Some` says whether the news is good.
+    sound: Option<bool>,
+    /// If it has any, its sender waits for them.
+    buttons: Buttons,
+    /// It stays until the person is back.
+    waits: bool,
+    /// A path, since the icon may be in no theme.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    icon: String,
+}
+
+impl Notifier {
+    pub fn new(places: &Places) -> Self {
+        Self { places: places.clone(), settings: SettingsFile::of(places), has_a_terminal: false }
+    }
+
+    /// It also alerts through this process's terminal, unless the person's desktop takes the alert.
+    pub fn in_a_terminal(places: &Places) -> Self {
+        Self { has_a_terminal: true, ..Self::new(places) }
+    }
+
+    /// Withdraws the banners that the snapshot shows to be seen or answered. It never blocks.
+    pub fn follow(&self, snapshot: &Snapshot) {
+        lock(&BANNERS).follow(snapshot);
+    }
+
+    /// Blocks until the notification closes.
+    pub fn notify_and_wait(&self, alert: &Alert, offers_the_terminal: bool) -> anyhow::Result<Option<Press>> {
+        let buttons: Buttons = match (offers_the_terminal, alert.held_by.is_empty()) {
+            (true, true) => &[SHOW_LIST, GO_TO_TERMINAL],
+            (true, false) => &[SHOW_LIST, GO_TO_TERMINAL, DONT_WAIT],
+            (false, true) => &[SHOW_LIST],
+            (false, false) => &[SHOW_LIST, DONT_WAIT],
+        };
+        Ok(self.send(alert, buttons)?.and_then(os::Shown::await_press))
+    }
+
+    /// For a process that has no list to show. Returns whether "Don't wait" was pressed.
+    pub fn notify_without_a_list(&self, alert: &Alert) -> anyhow::Result<bool> {
+        if alert.held_by.is_empty() {
+            return self.send(alert, &[]).map(|_| false);
+        }
+        let press = self.send(alert, &[DONT_WAIT])?.and_then(os::Shown::await_press);
+        Ok(press.is_some_and(|press| matches!(press.button, Button::DontWait)))
+    }
+
+    /// Returns `None` if it is switched off or needless, or another process has sent it.
+    fn send(&self, alert: &Alert, buttons: Buttons) -> anyhow::Result<Option<os::Shown>> {
+        let settings = self.settings.in_force().settings.notifications;
+        if !settings.allow(alert) {
+            return Ok(None);
+        }
+        let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
+        let has_a_command = !settings.command.is_empty();
+        if has_a_command {
+            self.hand_over(alert.clone(), &name);
+        }
+        let notice = Notice {
+            summary: alert.headline(),
+            body: text::short_line(
+                &alert.plain_text().or(alert.title.clone()).unwrap_or_default(),
+                BODY_CHARACTERS,
+            ),
+            sound: settings.sound.then_some(alert.kind == AlertKind::Done),
+            buttons,
+            waits: true,
+            icon: self.icon(),
+        };
+        let is_needless = person_is_there(alert);
+        // Each terminal rings for itself, so this claims nothing.
+        let ring = || self.has_a_terminal && terminal::ring(&notice).is_ok();
+        let is_elsewhere = terminal::is_away_from_the_desktop();
+        let has_rung = !is_needless && is_elsewhere && ring();
+        let sent = Claim::new(&self.places.runtime, name.clone())
+            .send_once(|| if is_needless { Ok(None) } else { show(&notice).map(Some) });
+        let shown = match sent {
+            // On a server, the terminal or the command is all that was asked for.
+            Err(_) if has_rung || (has_a_command && !crate::desktop::exists()) => None,
+            Err(error) if !is_elsewhere => {
+                ring();
+                self.show_later(alert.clone(), name, notice);
+                return Err(error);
+            }
+            sent => sent?.flatten(),
+        };
+        lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
+        Ok(shown)
+    }
+
+    /// A run that fails may still have got through, so the command can be given one alert twice.
+    fn hand_over(&self, alert: Alert, name: &str) {
+        let claim = Claim::new(&self.places.runtime, format!("{name}-command"));
+        self.keep_trying(alert, Duration::ZERO, move |notifier, alert, settings| {
+            let run = || {
+                command::hand_over(&settings.command, alert, &notifier.places.runtime)
+                    .map_err(anyhow::Error::msg)
+            };
+            settings.command.is_empty() || claim.send_once(run).is_ok()
+        });
+    }
+
+    /// As when the notification daemon is being restarted. Nobody waits for a click on this one.
+    fn show_later(&self, alert: Alert, name: String, notice: Notice) {
+        let claim = Claim::new(&self.places.runtime, name);
+        let notice = Notice { buttons: &[], ..notice };
+        self.keep_trying(alert, Backoff::default().next_pause(), move |_, alert, _| {
+            if lock(&BANNERS).is_outdated(alert) {
+                return true;
+            }
+            let Ok(shown) = claim.send_once(|| show(&notice)) else { return false };
+            lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
+            true
+        });
+    }
+
+    /// Calls `deliver` on a thread until it returns true, the settings no longer allow the alert, or the time is up.
+    fn keep_trying(
+        &self,
+        alert: Alert,
+        first_pause: Duration,
+        deliver: impl Fn(&Self, &Alert, &Notifications) -> bool + Send + 'static,
+    ) {
+        let notifier = self.clone();
+        let run = move || {
+            let (began, mut backoff) = (Instant::now(), Backoff::default());
+            std::thread::sleep(first_pause);
+            while began.elapsed() < GIVE_UP_AFTER {
+                let settings = notifier.settings.in_force().settings.notifications;
+                if !settings.allow(&alert) || deliver(&notifier, &alert, &settings) {
+                    return;
+                }
+                std::thread::sleep(backoff.next_pause());
+            }
+            tracing::warn!("Gave up delivering an alert of session {}", alert.key);
+        };
+        if let Err(error) = std::thread::Builder::new().spawn(run) {
+            tracing::warn!("Cannot deliver an alert: {error}");
+        }
+    }
+
+    /// It is sent even while notifications are paused.
+    pub fn send_test(&self) -> anyhow::Result<()> {
+        let notice = Notice {
+            summary: TEST_HEADLINE.into(),
+            body: TEST_TEXT.into(),
+            sound: self.settings.load().0.notifications.sound.then_some(true),
+            buttons: &[],
+            waits: false,
+            icon: self.icon(),
+        };
+        show(&notice).map(drop)
+    }
+
+    /// The same for `notifications.command`. It fails with the cause.
+    pub fn test_command(&self) -> Result<(), String> {
+        let alert = Alert {
+            kind: AlertKind::Done,
+            at: now(),
+            session: "test".into(),
+            text: Some(TEST_TEXT.into()),
+            key: "test".into(),
+            cwd: None,
+            title: None,
+            work_started_at: None,
+            cause_at: now(),
+            label: APP_NAME.into(),
+            machine: None,
+            headline: TEST_HEADLINE.into(),
+            held_by: Vec::new(),
+        };
+        command::hand_over(&self.settings.load().0.notifications.command, &alert, &self.places.runtime)
+    }
+
+    /// Where it cannot be written, an installed one may do.
+    fn icon(&self) -> String {
+        let path = self.places.state.join("icon.png");
+        let is_there = cfg!(target_os = "linux")
+            && (read_small(&path).is_ok_and(|(bytes, _)| bytes == ICON)
+                || self.places.make_state().and_then(|()| write_atomically(&path, ICON)).is_ok());
+        path.to_str().filter(|_| is_there).unwrap_or("trueidle").to_owned()
+    }
+}
+
+/// Their last touch may have been the prompt itself, just before they left. So this waits for one that comes
+/// after the alert, for as long as they count as active.
+fn person_is_there(alert: &Alert) -> bool {
+    let idle_time = || idle_time_at(alert.key.process()?).filter(|idle| *idle < ACTIVE_WITHIN);
+    let began = Instant::now();
+    while let Some(idle) = idle_time() {
+        if idle < began.elapsed() || lock(&BANNERS).is_outdated(alert) {
+            return true;
+        }
+        std::thread::sleep(LOOK_INTERVAL);
+    }
+    false
+}
+
+fn show(notice: &Notice) -> anyhow::Result<os::Shown> {
+    os::show(notice).context("cannot send a notification; is a notification daemon running?")
+}

@@ -1,0 +1,28 @@
+//! The state of every session, kept in step with the agents' files. Nothing here has a clock or a thread of its
+//! own: callers say what changed and when.
+//!
+//! [`Sessions`] holds the reducer and the adapters that feed it. [`Observer`] runs each round, in which the other
+//! modules add what no agent reports, such as ports, git branches and runaways.
+
+mod checkouts;
+mod cron;
+mod exits;
+mod history_keeper;
+mod home;
+mod journals;
+mod missed_rests;
+mod nesting;
+mod observer;
+mod ports;
+mod protection;
+mod report;
+mod role;
+mod runaways;
+mod sessions;
+mod settings;
+mod state;
+
+pub use observer::Observer;
+pub(crate) use protection::protection_of;
+pub use role::Role;
+pub use sessions::Sessions;

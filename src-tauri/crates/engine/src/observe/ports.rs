@@ -1,0 +1,121 @@
+//! Finds the ports on which a session's tasks listen, once its turn has ended. A server looks endless.
+
+use std::collections::BTreeMap;
+use std::thread::Builder;
+use std::time::Duration;
+
+use trueidle_agents::processes::{leader_of, system_id};
+use trueidle_lifecycle::{Event, Process, Session, Time};
+use trueidle_system::{Entry, Listeners, ProcessId};
+
+use super::sessions::Sessions;
+
+/// Seconds after the turn's end. One comes just before a reply is taken to wait for the person.
+const LOOKS: [u64; 5] = [2, 10, 30, 119, 240];
+const LATER_LOOK_INTERVAL: Duration = Duration::from_secs(300);
+const FEW: usize = 8;
+
+/// A look that comes a little early counts, or sessions that stopped together would each cause their own.
+fn next_look(turn_ended_at: Time, looked_at: Time) -> Time {
+    let waits = LOOKS.into_iter().map(Duration::from_secs);
+    let mut owed = waits.filter(|wait| turn_ended_at + (*wait - *wait / 20) > looked_at);
+    owed.next().map_or(looked_at + LATER_LOOK_INTERVAL, |wait| turn_ended_at + wait)
+}
+
+#[derive(Default)]
+pub(super) struct Ports {
+    looked_at: Time,
+}
+
+impl Ports {
+    pub fn next_look(&self, sessions: &Sessions) -> Option<Time> {
+        let due = |session: &Session| {
+            let ended_at = session.left_work_running_at()?;
+            session.tasks().find_map(leader_of)?;
+            Some(next_look(ended_at, self.looked_at))
+        };
+        sessions.state.lifecycle.sessions().filter_map(due).min()
+    }
+
+    /// If one session is due, all are looked at, since listing the processes is most of the cost.
+    pub fn look(&mut self, sessions: &mut Sessions, is_a_single_look: bool, now: Time) {
+        self.looked_at = self.looked_at.min(now);
+        if self.next_look(sessions).is_none_or(|due| due > now) {
+            return;
+        }
+        self.looked_at = now;
+        let listed =
+            sessions.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
+        let Ok(entries) = listed else { return };
+        let relatives = Relatives::of(&entries);
+        let left_running =
+            sessions.state.lifecycle.sessions().filter(|it| it.left_work_running_at().is_some());
+        let leaders: Vec<_> = left_running.flat_map(Session::tasks).filter_map(leader_of).collect();
+        let ports_of = |leaders: &[Process]| {
+            let mut listeners = Listeners::default();
+            let ports =
+                |leader: &Process| Vec::from_iter(listeners.ports_of(&relatives.under(system_id(*leader))));
+            leaders.iter().copied().zip(leaders.iter().map(ports)).collect::<BTreeMap<_, _>>()
+        };
+        // A single look is waited for, so it shares the work with a second thread.
+        let (own, others) =
+            leaders.split_at(leaders.len() / if is_a_single_look && leaders.len() > FEW { 2 } else { 1 });
+        let found = std::thread::scope(|scope| {
+            let helper =
+                (!others.is_empty()).then(|| Builder::new().spawn_scoped(scope, || ports_of(others)).ok());
+            let mut found = ports_of(own);
+            found.extend(helper.flatten().and_then(|it| it.join().ok()).unwrap_or_else(|| ports_of(others)));
+            found
+        });
+        sessions.review_tasks(now, |_, session, task| {
+            let ports = found.get(&session.left_work_running_at().and(leader_of(task))?)?;
+            (*ports != task.ports)
+                .then(|| Event::PortsFound { task: task.facts.id.clone(), ports: ports.clone() })
+        });
+    }
+}
+
+/// Each pid's children, and the members of its process session. It proves nothing, and serves no signal.
+struct Relatives(BTreeMap<u32, Vec<ProcessId>>);
+
+impl Relatives {
+    fn of(entries: &[Entry]) -> Self {
+        let mut relatives = BTreeMap::<_, Vec<_>>::new();
+        for entry in entries {
+            [entry.parent, entry.session]
+                .into_iter()
+                .for_each(|pid| relatives.entry(pid).or_default().push(entry.id));
+        }
+        Self(relatives)
+    }
+
+    fn under(&self, leader: ProcessId) -> Vec<ProcessId> {
+        let (mut found, mut next) = (std::collections::BTreeSet::new(), vec![leader]);
+        while let Some(process) = next.pop() {
+            if found.insert(process) {
+                next.extend(self.0.get(&process.pid).into_iter().flatten());
+            }
+        }
+        found.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The milliseconds of each look in the first ten minutes.
+    fn looks(turns_ended_at: &[i64]) -> Vec<i64> {
+        let after =
+            |last: &Time| turns_ended_at.iter().map(|at| next_look(Time::from_millis(*at), *last)).min();
+        let all = std::iter::successors(Some(Time::default()), after).skip(1).map(Time::as_millis);
+        all.take_while(|at| *at < 600_000).collect()
+    }
+
+    #[test]
+    fn sessions_that_stopped_together_share_their_looks() {
+        assert_eq!(looks(&[0]), [2000, 10_000, 30_000, 119_000, 240_000, 540_000]);
+        assert_eq!(looks(&Vec::from_iter(0..100)), looks(&[0]));
+        assert!(looks(&[0, 20_000]).contains(&139_000));
+    }
+}

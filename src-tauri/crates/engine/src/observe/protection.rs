@@ -1,0 +1,70 @@
+//! A leftover that others have come to work in, such as a tmux server, has no Stop.
+
+use std::collections::BTreeSet;
+
+use trueidle_agents::processes::system_id;
+use trueidle_lifecycle::{Event, Leader, Process, Session, Task, Time};
+use trueidle_system::family::Family;
+use trueidle_system::{Entry, ProcessTable};
+
+use super::sessions::Sessions;
+
+/// The leftovers that were last judged, and the agents that lived then.
+#[derive(Default)]
+pub(super) struct Protection {
+    judged: (BTreeSet<Process>, BTreeSet<u32>),
+}
+
+/// Why ending this leftover would end someone else's work.
+pub(crate) fn protection_of(
+    leftover: Process,
+    table: &dyn ProcessTable,
+    entries: &[Entry],
+    agents: &BTreeSet<u32>,
+) -> Option<&'static str> {
+    let session = entries.iter().find(|entry| entry.id == system_id(leftover)).map(|entry| entry.session);
+    let peers = entries.iter().filter(|entry| Some(entry.session) == session).map(|entry| entry.id);
+    let members = Family::of(peers).gather(entries, table);
+    // Whoever serves a terminal holds the master's side of it open.
+    let serves_a_terminal = |id| {
+        let details = table.details(id, &[]).ok().flatten();
+        details.is_some_and(|details| details.writes.iter().any(|path| path.ends_with("/ptmx")))
+    };
+    if members.iter().any(|member| agents.contains(&member.id.pid)) {
+        Some("An agent runs inside it. End that session first.")
+    } else if members.iter().any(|member| serves_a_terminal(member.id)) {
+        Some("It holds a terminal, which may be yours. End it from there.")
+    } else {
+        None
+    }
+}
+
+fn process_of_leftover(task: &Task) -> Option<Process> {
+    match task.leader {
+        Leader::Found(process) if task.leftover => Some(process),
+        _ => None,
+    }
+}
+
+impl Protection {
+    /// For the list alone, and only when a leftover or an agent comes or goes. A click is judged afresh.
+    pub fn update(&mut self, sessions: &mut Sessions, now: Time) {
+        let tasks = sessions.state.lifecycle.sessions().flat_map(Session::tasks);
+        let leftovers: BTreeSet<_> = tasks.filter_map(process_of_leftover).collect();
+        if leftovers.is_empty() {
+            return;
+        }
+        let judged = (leftovers, sessions.state.live_agent_pids());
+        if judged == self.judged {
+            return;
+        }
+        let listed =
+            sessions.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
+        let Ok(entries) = listed else { return };
+        sessions.review_tasks(now, |sessions, _, task| {
+            let reason = protection_of(process_of_leftover(task)?, &*sessions.table, &entries, &judged.1);
+            Some(Event::ProtectionChanged { task: task.facts.id.clone(), reason: reason.map(str::to_owned) })
+        });
+        self.judged = judged;
+    }
+}

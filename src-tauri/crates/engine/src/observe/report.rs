@@ -1,0 +1,92 @@
+//! What an observer can say of its sessions.
+
+use std::collections::BTreeMap;
+
+use trueidle_agents::Unknowns;
+use trueidle_agents::adapter::Health;
+use trueidle_agents::reader::Problem;
+use trueidle_lifecycle::{Ending, Finished, SessionKey, Snapshot, TaskRef, Time};
+
+use super::observer::Observer;
+use super::role::Role;
+use crate::{History, Host, now};
+
+impl Observer {
+    pub fn snapshot(&self, now: Time) -> Snapshot {
+        let Health { problems, unknowns } = self.health();
+        let problems =
+            self.settings.in_force.problems.iter().cloned().chain(problems.iter().map(Problem::to_string));
+        let is_listed = |key: &SessionKey| !self.sessions.state.reading(key).is_unlisted;
+        let problems = problems.chain(self.command_failure.problem());
+        let mut snapshot = Snapshot {
+            notifications_paused: self.settings.in_force.settings.notifications.paused,
+            unrecognised: unknowns.0,
+            ..self.sessions.state.lifecycle.snapshot_only(now, problems.collect(), is_listed)
+        };
+        self.machines.add_to(&mut snapshot, &self.sessions.state.lifecycle);
+        if self.role != Some(Role::Serving) {
+            self.history.unseen.add_to(&mut snapshot, &self.sessions.state.lifecycle);
+        }
+        snapshot
+    }
+
+    /// What could not be read or understood, apart from the settings.
+    pub fn health(&self) -> Health {
+        let parts: Vec<_> = self.sessions.adapters.iter().map(|adapter| adapter.health()).collect();
+        let unknowns = parts.iter().map(|part| &part.unknowns).sum::<Unknowns>();
+        let mut problems: Vec<_> = self
+            .sessions
+            .journals
+            .problems()
+            .chain(parts.into_iter().flat_map(|part| part.problems))
+            .collect();
+        problems.extend(self.history.problem());
+        // Sessions can share a file.
+        problems.dedup();
+        Health { problems, unknowns }
+    }
+
+    pub fn command_has_failed(&self) -> bool {
+        self.command_failure.problem().is_some()
+    }
+
+    /// How many live sessions each version of each agent has, by the agent's name.
+    pub fn versions(&self) -> BTreeMap<(&'static str, Option<String>), usize> {
+        let mut counts = BTreeMap::new();
+        for session in
+            self.sessions.state.lifecycle.sessions().filter(|it| it.is_listed() && !it.has_exited())
+        {
+            let version =
+                self.sessions.adapter_of(session).and_then(|adapter| adapter.version(session.key()));
+            *counts.entry((session.identity().agent.name(), version)).or_default() += 1;
+        }
+        counts
+    }
+
+    /// The tasks that have failed, in a session of this machine or in the history, each with its name.
+    pub fn failed_tasks(&self) -> BTreeMap<TaskRef, String> {
+        let mut all = BTreeMap::new();
+        for session in self.sessions.state.lifecycle.sessions() {
+            for task in session.setbacks().filter(|it| it.setback() == Some(Ending::Failed)) {
+                let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
+                all.insert(target, task.name().to_owned());
+            }
+        }
+        for rest in History::of(self.places()).read(now()).rests {
+            for task in rest.tasks.into_iter().filter(|task| task.output.is_some()) {
+                all.insert(TaskRef { session: rest.key.clone(), task: task.id }, task.description);
+            }
+        }
+        all
+    }
+
+    /// `None` for a session of this machine.
+    pub fn host_of(&self, key: &SessionKey) -> Option<&Host> {
+        self.machines.host_of(key)
+    }
+
+    /// For another machine: a reading of all that finished here between `since` and the start of this engine.
+    pub(crate) fn plan_rests_since(&self, since: Time) -> impl FnOnce() -> Vec<Finished> + Send + use<> {
+        self.history.missed.plan_rests_since(&self.sessions, &self.settings.in_force, since)
+    }
+}

@@ -1,0 +1,108 @@
+//! Flags tasks whose output or wake rate passes a limit. It costs one `stat` per task now and then.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use trueidle_lifecycle::{Event, Session, SessionKey, Task, TaskId, Time, text};
+
+use super::sessions::Sessions;
+use crate::RunawayLimits;
+
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(10);
+const MINUTE: Duration = Duration::from_secs(60);
+const MIB: u64 = 1 << 20;
+
+/// An output file's size, and its growth a minute since the sample before.
+#[derive(Clone, Copy)]
+struct Sample {
+    size: u64,
+    growth: u64,
+    at: Time,
+}
+
+type Samples = BTreeMap<(SessionKey, TaskId), Sample>;
+
+#[derive(Default)]
+pub(super) struct Runaways {
+    samples: Samples,
+    sampled_at: Option<Time>,
+}
+
+impl Runaways {
+    pub fn sample_again(&mut self) {
+        self.sampled_at = None;
+    }
+
+    pub fn next_sample(&self, sessions: &Sessions) -> Option<Time> {
+        let has_output = sessions
+            .state
+            .lifecycle
+            .sessions()
+            .flat_map(Session::tasks)
+            .any(|task| task.facts.kind.has_process());
+        self.sampled_at.filter(|_| has_output).map(|at| at + SAMPLE_INTERVAL)
+    }
+
+    pub fn flag(&mut self, sessions: &mut Sessions, limits: &RunawayLimits, now: Time) {
+        if self.sampled_at.is_none_or(|at| !(at..at + SAMPLE_INTERVAL).contains(&now)) {
+            self.samples = self.take_samples(sessions, now);
+            self.sampled_at = Some(now);
+        }
+        sessions.review_tasks(now, |_, session, task| {
+            let id = Some(&task.facts.id).filter(|_| task.facts.kind.has_process())?;
+            let sample = self.samples.get(&(session.key().clone(), id.clone()));
+            let reason = runaway_reason(limits, task, sample, now);
+            (reason != task.runaway).then(|| Event::RunawayChanged { task: id.clone(), reason })
+        });
+    }
+
+    fn take_samples(&self, sessions: &Sessions, now: Time) -> Samples {
+        let tasks = sessions
+            .state
+            .lifecycle
+            .sessions()
+            .flat_map(|session| session.tasks().map(move |task| (session, task)));
+        let sample = |(session, task): (&Session, &Task)| {
+            let (id, size) =
+                ((session.key().clone(), task.facts.id.clone()), sessions.output_of(session, task)?.size()?);
+            let growth = match self.samples.get(&id) {
+                Some(last) if now.since(last.at) < SAMPLE_INTERVAL / 2 => return Some((id, *last)),
+                Some(last) => {
+                    size.saturating_sub(last.size).saturating_mul(MINUTE.as_secs())
+                        / now.since(last.at).as_secs()
+                }
+                // A first look, such as `status`, has only the average since the task began.
+                None if sessions.state.is_starting
+                    && size > MIB
+                    && is_printing(sessions, session, task, now) =>
+                {
+                    size.saturating_mul(MINUTE.as_secs()) / now.since(task.started_at()).max(MINUTE).as_secs()
+                }
+                None => 0,
+            };
+            Some((id, Sample { size, growth, at: now }))
+        };
+        tasks.filter_map(sample).collect()
+    }
+}
+
+fn is_printing(sessions: &Sessions, session: &Session, task: &Task, now: Time) -> bool {
+    let written_at = sessions.output_of(session, task).and_then(|file| file.written_at());
+    written_at.is_some_and(|at| now.since(at) < SAMPLE_INTERVAL)
+}
+
+/// The reason names the limit and not the reading, so that it does not change at each sample.
+fn runaway_reason(limits: &RunawayLimits, task: &Task, sample: Option<&Sample>, now: Time) -> Option<String> {
+    let (size_limit, growth_limit) =
+        (u64::from(limits.output_mib) * MIB, u64::from(limits.output_mib_per_minute) * MIB);
+    let passes = |reading: Option<u64>, limit: u64| limit > 0 && reading > Some(limit);
+    if passes(sample.map(|sample| sample.size), size_limit) {
+        Some(format!("has printed over {}", text::size(size_limit)))
+    } else if passes(sample.map(|sample| sample.growth), growth_limit) {
+        Some(format!("prints over {} a minute", text::size(growth_limit)))
+    } else if passes(Some(task.wakes_since(now - MINUTE) as u64), limits.wakes_per_minute.into()) {
+        Some(format!("wakes the model over {} times a minute", limits.wakes_per_minute))
+    } else {
+        None
+    }
+}

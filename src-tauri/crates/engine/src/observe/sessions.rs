@@ -1,0 +1,186 @@
+//! This machine's sessions: the reducer, the adapters that feed it, and the process table that they look at.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use trueidle_agents::adapter::{About, Adapter, Change, LiveOutput, World};
+use trueidle_lifecycle::{
+    Agent, Event, Finished, Reach, Session, SessionId, SessionKey, Task, TaskRef, Time,
+};
+use trueidle_system::ProcessTable;
+
+use super::journals::Journals;
+use super::state::{AdapterContext, State};
+use crate::Places;
+use crate::error::ActionError;
+use crate::output_file::{Excerpt, OutputFile, as_text};
+use crate::resume_command::plain_command;
+use crate::store::journal::Journal;
+
+pub struct Sessions {
+    pub(crate) table: Box<dyn ProcessTable + Send>,
+    pub(crate) state: State,
+    pub(crate) places: Places,
+    pub(super) adapters: Vec<Box<dyn Adapter>>,
+    pub(super) journals: Journals,
+    roots: BTreeSet<PathBuf>,
+    /// The folders in which a root could appear.
+    pub(super) root_parents: BTreeSet<PathBuf>,
+}
+
+impl Sessions {
+    pub(super) fn new(
+        adapters: Vec<Box<dyn Adapter>>,
+        places: Places,
+        table: Box<dyn ProcessTable + Send>,
+        now: Time,
+    ) -> Self {
+        Self {
+            table,
+            state: State::new(&adapters, now),
+            journals: Journals::open(&places),
+            adapters,
+            places,
+            roots: BTreeSet::new(),
+            root_parents: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn journal(&self) -> Option<&Journal> {
+        self.journals.journal.as_ref()
+    }
+
+    /// Whether a change to this path could make or remove a root.
+    pub(super) fn concerns_a_root(&self, path: &Path) -> bool {
+        let is_in_a_root_parent = path.parent().is_some_and(|parent| self.root_parents.contains(parent));
+        self.roots.iter().any(|root| root.starts_with(path))
+            || self.root_parents.contains(path)
+            || (is_in_a_root_parent && self.places.may_lead_to_a_root(path, &self.agents()))
+    }
+
+    pub(crate) fn session(&self, key: &SessionKey) -> Result<&Session, ActionError> {
+        let session = self.state.lifecycle.session(key).filter(|session| session.is_listed());
+        session.ok_or(ActionError::Gone { what: "session" })
+    }
+
+    pub(crate) fn task(&self, target: &TaskRef) -> Result<(&Session, &Task), ActionError> {
+        let found = self.session(&target.session).ok().and_then(|session| {
+            session.tasks().find(|task| task.facts.id == target.task).map(|task| (session, task))
+        });
+        found.ok_or(ActionError::Gone { what: "task" })
+    }
+
+    /// `None` for a task with no output file on this machine.
+    pub(crate) fn output_of(&self, session: &Session, task: &Task) -> Option<OutputFile> {
+        if !matches!(session.identity().reach, Reach::Local(_)) || !task.facts.kind.has_process() {
+            return None;
+        }
+        Some(OutputFile::of(self.adapter_of(session)?.output(session, task)?, &task.facts.id))
+    }
+
+    /// For a task whose output is in no file: what has been heard after `offset`, and a note on what is missing.
+    /// It is listened for only while this is called, at least once a second.
+    pub(crate) fn live_output_of(
+        &self,
+        session: &Session,
+        task: &Task,
+        offset: u64,
+    ) -> Option<(Excerpt, String)> {
+        let LiveOutput { bytes, size, printed_at, note } =
+            self.adapter_of(session)?.live_output(session, task, offset)?;
+        Some((Excerpt { bytes, size, written_at: printed_at.unwrap_or_default() }, note))
+    }
+
+    /// `None` for an agent that is not known.
+    pub fn resume_command(
+        &self,
+        agent: Agent,
+        key: &SessionKey,
+        id: &SessionId,
+        cwd: Option<&str>,
+    ) -> Option<String> {
+        let adapter = self.adapter_for(agent)?;
+        let root = self.root_of(adapter, key);
+        Some(plain_command(adapter, id, cwd, root, &self.places, self.table.system()))
+    }
+
+    /// Adds to a rest what the reducer does not know.
+    pub(super) fn complete(&self, rest: &mut Finished) {
+        rest.resume = self.resume_command(rest.agent, &rest.key, &rest.session, rest.cwd.as_deref());
+        for output in rest.tasks.iter_mut().filter_map(|task| task.output.as_mut()) {
+            *output = as_text(output);
+        }
+    }
+
+    pub(crate) fn adapter_of(&self, session: &Session) -> Option<&dyn Adapter> {
+        self.adapter_for(session.identity().agent)
+    }
+
+    pub(crate) fn adapter_for(&self, agent: Agent) -> Option<&dyn Adapter> {
+        self.adapters.iter().map(Box::as_ref).find(|it| it.about().agent == agent)
+    }
+
+    /// The root that holds a session's records.
+    fn root_of(&self, adapter: &dyn Adapter, key: &SessionKey) -> Option<&Path> {
+        let record = adapter.records(key).pop()?;
+        self.roots.iter().map(PathBuf::as_path).rfind(|root| record.starts_with(root))
+    }
+
+    pub(crate) fn servers(&self) -> BTreeMap<u32, Agent> {
+        self.state.servers(&self.adapters, &*self.table)
+    }
+
+    pub(super) fn agents(&self) -> Vec<About> {
+        self.adapters.iter().map(|adapter| adapter.about()).collect()
+    }
+
+    pub(super) fn find_roots(&mut self, now: Time) {
+        let (places, agents, mut all) = (self.places.clone(), self.agents(), BTreeSet::new());
+        self.with_each_adapter(now, |adapter, world| {
+            let roots = places.roots_of(&adapter.about(), &agents);
+            adapter.changed(Change::Roots(&roots), world);
+            all.extend(roots);
+        });
+        (self.roots, self.root_parents) = (all, places.root_parents());
+        self.state.folders_changed = true;
+    }
+
+    /// Applies whatever news `find` has about each live task.
+    pub(super) fn review_tasks(&mut self, now: Time, find: impl Fn(&Self, &Session, &Task) -> Option<Event>) {
+        let sessions = self.state.lifecycle.sessions();
+        let tasks = sessions.flat_map(|session| session.tasks().map(move |task| (session, task)));
+        let news = tasks.filter_map(|(session, task)| {
+            find(self, session, task).map(|event| (session.key().clone(), event))
+        });
+        for (key, event) in news.collect::<Vec<_>>() {
+            self.state.sink(&key, now).observe(event);
+        }
+    }
+
+    pub(super) fn tell_adapters(&mut self, change: Change, now: Time) {
+        self.with_each_adapter(now, |adapter, world| adapter.changed(change, world));
+    }
+
+    pub(super) fn with_each_adapter(
+        &mut self,
+        now: Time,
+        mut action: impl FnMut(&mut dyn Adapter, &mut dyn World),
+    ) {
+        let Self { table, state, journals, adapters, places, .. } = self;
+        for index in 0..adapters.len() {
+            if let (before, [adapter, after @ ..]) = adapters.split_at_mut(index) {
+                action(
+                    &mut **adapter,
+                    &mut AdapterContext {
+                        now,
+                        table: &**table,
+                        state,
+                        journals,
+                        places,
+                        other_adapters: [before, after],
+                    },
+                );
+            }
+        }
+    }
+}

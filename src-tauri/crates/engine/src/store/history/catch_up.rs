@@ -1,0 +1,205 @@
+//! Finds what finished while no TrueIdle was watching, by playing the files that were written meanwhile.
+//!
+//! An open session's latest rest comes from the observer, which also knows its processes. This supplies the rests
+//! before that one, and those of the headless runs that have ended.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use trueidle_lifecycle::{
+    Cause, Event, Finished, Identity, Lifecycle, Observation, RestKind, SessionId, SessionKey, Source, Time,
+};
+
+use trueidle_system::System;
+
+use crate::places::every_agent;
+use crate::resume_command::plain_command;
+use crate::saved_file::SavedFile;
+use crate::store::journal::Journal;
+use crate::{Places, Settings, git};
+
+/// The longest that the reducer waits to be sure of a rest.
+const SETTLING: Duration = Duration::from_secs(2);
+
+/// It reads whole files, so it runs on a thread of its own.
+pub(crate) struct CatchUp {
+    pub since: Time,
+    /// When the engine started. It has seen all that followed for itself.
+    pub until: Time,
+    pub places: Places,
+    pub settings: Settings,
+    pub journal: Option<Journal>,
+    pub open_sessions: Vec<OpenSession>,
+}
+
+/// A session as the observer found it at the start.
+#[derive(Clone)]
+pub(crate) struct OpenSession {
+    pub key: SessionKey,
+    pub id: SessionId,
+    pub label: String,
+    pub identity: Identity,
+    pub records: Vec<PathBuf>,
+    pub is_nested: bool,
+    /// The observer speaks for this turn and all after it.
+    pub latest_turn_began_at: Option<Time>,
+}
+
+impl CatchUp {
+    pub fn run(self) -> Vec<Finished> {
+        let mut rests = Vec::new();
+        for session in &self.open_sessions {
+            // Nothing in a file says which of two processes wrote a row.
+            if self.open_sessions.iter().filter(|other| other.id == session.id).count() == 1 {
+                rests.extend(self.earlier_rests_of(session));
+            }
+        }
+        let followed: BTreeSet<_> = self.open_sessions.iter().flat_map(|session| &session.records).collect();
+        for adapter in trueidle_agents::all() {
+            let Some(formats) = adapter.formats() else { continue };
+            let roots = self.places.roots_of(&adapter.about(), &every_agent());
+            for path in roots.iter().flat_map(|root| formats.headless_runs(root, self.since)) {
+                if !followed.contains(&path) {
+                    rests.extend(self.play(&path, None));
+                }
+            }
+        }
+        rests.retain(|rest| rest.at > self.since && rest.at < self.until);
+        rests.sort_by_key(|rest| rest.at);
+        rests
+    }
+
+    fn earlier_rests_of(&self, session: &OpenSession) -> Vec<Finished> {
+        let Some(latest_turn) = session.latest_turn_began_at.filter(|began| *began > self.since) else {
+            return Vec::new();
+        };
+        let is_recent = |path: &&PathBuf| {
+            path.metadata().and_then(|file| file.modified()).is_ok_and(|at| Time::from(at) > self.since)
+        };
+        let mut rests: Vec<_> = session
+            .records
+            .iter()
+            .filter(is_recent)
+            .flat_map(|path| self.play(path, Some(session)))
+            .collect();
+        rests.retain(|rest| rest.at <= latest_turn);
+        for rest in &mut rests {
+            rest.label.clone_from(&session.label);
+            rest.unseen &= !session.is_nested;
+        }
+        rests
+    }
+
+    /// With no `session`, the file is of a headless run that has ended.
+    fn play(&self, path: &Path, session: Option<&OpenSession>) -> Vec<Finished> {
+        let played = SavedFile::open(path).and_then(|file| {
+            let mut player = Player::new(&file, session, self);
+            let resume = self.resume_command(&file, path);
+            file.play(&mut |line| player.play(line))?;
+            let mut rests = player.finish(session.is_none());
+            for rest in &mut rests {
+                date_by_its_cause(rest);
+                rest.resume = Some(resume.clone());
+            }
+            Ok(rests)
+        });
+        played.inspect_err(|error| tracing::warn!("Cannot catch up: {error:#}")).unwrap_or_default()
+    }
+
+    fn resume_command(&self, file: &SavedFile, path: &Path) -> String {
+        let roots = self.places.roots_of(&file.about, &every_agent());
+        let root = roots.iter().map(PathBuf::as_path).rfind(|root| path.starts_with(root));
+        plain_command(&*file.adapter, &file.id, file.cwd.as_deref(), root, &self.places, System::THIS)
+    }
+}
+
+/// Nobody waited to be sure of a past rest, so it is as old as the record that caused it.
+pub(crate) fn date_by_its_cause(rest: &mut Finished) {
+    if matches!(rest.kind, RestKind::Done | RestKind::Failed | RestKind::Stopped) {
+        rest.at = rest.cause_at.max(rest.work_started_at);
+        rest.duration_seconds = rest.at.since(rest.work_started_at).as_secs();
+    }
+}
+
+struct Player<'a> {
+    lifecycle: Lifecycle,
+    key: SessionKey,
+    now: Time,
+    /// Older records are another process's.
+    started_at: Time,
+    /// The person's Stops and marks that are still to come, latest first.
+    requests: Vec<Observation>,
+    settings: &'a Settings,
+}
+
+impl<'a> Player<'a> {
+    fn new(file: &SavedFile, session: Option<&OpenSession>, catch_up: &'a CatchUp) -> Self {
+        let key = session.map_or_else(|| format!("ended-{}", file.id).into(), |session| session.key.clone());
+        let started_at = session.map_or(file.start, |session| session.identity.started_at);
+        let mut requests =
+            catch_up.journal.iter().flat_map(|journal| journal.requests(&key)).flatten().collect::<Vec<_>>();
+        requests.sort_by_key(|request| request.at);
+        requests.reverse();
+        let mut lifecycle = Lifecycle::with_profiles(vec![(file.about.agent, file.about.profile)]);
+        lifecycle.take_finished();
+        let mut player =
+            Self { lifecycle, key, now: started_at, started_at, requests, settings: &catch_up.settings };
+        let headless = session.is_none_or(|session| session.identity.headless);
+        player.observe(Event::Identified(Identity {
+            agent: file.about.agent,
+            started_at,
+            headless,
+            ..Identity::default()
+        }));
+        player.observe(Event::ConversationNamed { id: file.id.clone(), cwd: file.cwd.clone() });
+        let checkout = file.cwd.as_ref().and_then(|cwd| git::checkout_of(cwd.as_ref()));
+        player.observe(Event::CheckoutFound(checkout.map(|(checkout, _)| checkout)));
+        player
+    }
+
+    fn observe(&mut self, event: Event) {
+        self.lifecycle.apply(
+            &self.key,
+            Observation { at: self.now, source: Source::Observer, event },
+            self.now,
+        );
+    }
+
+    fn play(&mut self, line: Vec<Observation>) {
+        for observation in line {
+            if observation.at < self.started_at && !matches!(observation.event, Event::Titled(_)) {
+                continue;
+            }
+            while let Some(request) = self.requests.pop_if(|request| request.at <= observation.at) {
+                self.apply(request);
+            }
+            self.apply(observation);
+        }
+    }
+
+    fn apply(&mut self, observation: Observation) {
+        self.now = self.now.max(observation.at);
+        // However soon the person typed again, the turn before had finished.
+        let is_a_prompt = observation.event == Event::TurnStarted(Cause::Typed);
+        self.lifecycle.advance(if is_a_prompt { self.now + SETTLING } else { self.now });
+        let new_task = match &observation.event {
+            Event::TaskStarted(facts) | Event::TaskFound(facts) => Some(facts.clone()),
+            _ => None,
+        };
+        self.lifecycle.apply(&self.key, observation, self.now);
+        let cwd = self.lifecycle.session(&self.key).and_then(|session| session.cwd());
+        if let Some(facts) = new_task.filter(|facts| self.settings.ignores(cwd, facts)) {
+            self.observe(Event::RuleChanged { task: facts.id, applies: true });
+        }
+    }
+
+    fn finish(mut self, has_exited: bool) -> Vec<Finished> {
+        if has_exited {
+            self.observe(Event::ExitBegan);
+            self.observe(Event::Exited);
+        }
+        self.lifecycle.advance(self.now + SETTLING);
+        self.lifecycle.take_finished()
+    }
+}

@@ -1,0 +1,6 @@
+//! The files that TrueIdle itself keeps.
+
+pub(crate) mod history;
+pub(crate) mod journal;
+pub(crate) mod log;
+pub(crate) mod settings;

@@ -1,0 +1,146 @@
+//! What the person has chosen, in a TOML file that they may also edit by hand.
+
+mod edit;
+mod file;
+mod last_good;
+mod project;
+mod rule;
+
+use crate::git;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use file::InForce;
+pub use file::SettingsFile;
+pub use rule::Rule;
+use serde::{Deserialize, Serialize};
+use trueidle_lifecycle::{Alert, AlertKind, TaskFacts};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Settings {
+    pub roots: Vec<String>,
+    pub notifications: Notifications,
+    pub runaway: RunawayLimits,
+    pub ignore: Vec<Rule>,
+    pub codex: CodexSettings,
+    pub history: HistorySettings,
+    /// The other machines, as `ssh` takes them.
+    pub machines: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct HistorySettings {
+    /// Zero keeps none.
+    pub days: u32,
+}
+
+impl Default for HistorySettings {
+    fn default() -> Self {
+        Self { days: 7 }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct CodexSettings {
+    /// Connect to its daemon, to see approvals and output.
+    pub approvals: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Notifications {
+    pub done: bool,
+    pub failed: bool,
+    pub unfinished: bool,
+    pub stalled: bool,
+    pub needs_input: bool,
+    pub runaway: bool,
+    /// Remind once of a session that waits for the person.
+    pub waiting: bool,
+    /// A program and its arguments. It is given each alert that notifies.
+    pub command: Vec<String>,
+    pub sound: bool,
+    pub shortest_work_seconds: u32,
+    pub muted_projects: Vec<String>,
+    pub paused: bool,
+}
+
+impl Default for Notifications {
+    fn default() -> Self {
+        Self {
+            done: true,
+            failed: true,
+            unfinished: true,
+            stalled: true,
+            needs_input: false,
+            runaway: false,
+            waiting: false,
+            command: Vec::new(),
+            sound: true,
+            shortest_work_seconds: 0,
+            muted_projects: Vec::new(),
+            paused: false,
+        }
+    }
+}
+
+/// Zero switches a limit off.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct RunawayLimits {
+    pub output_mib: u32,
+    pub output_mib_per_minute: u32,
+    pub wakes_per_minute: u32,
+}
+
+impl Default for RunawayLimits {
+    fn default() -> Self {
+        Self { output_mib: 1024, output_mib_per_minute: 100, wakes_per_minute: 10 }
+    }
+}
+
+pub(crate) fn expand(path: &str) -> PathBuf {
+    let path = Path::new(path.trim());
+    match (path.strip_prefix("~"), etcetera::home_dir()) {
+        (Ok(rest), Ok(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+impl Settings {
+    pub fn root_folders(&self) -> Vec<PathBuf> {
+        self.roots.iter().map(|root| expand(root)).filter(|root| root.is_absolute()).collect()
+    }
+
+    pub fn ignores(&self, cwd: Option<&str>, task: &TaskFacts) -> bool {
+        let checkout = cwd.and_then(|cwd| git::checkout_of(cwd.as_ref())).map(|(checkout, _)| checkout);
+        self.ignore.iter().any(|rule| rule.covers(cwd, checkout.as_ref(), task))
+    }
+}
+
+impl Notifications {
+    pub fn allow(&self, alert: &Alert) -> bool {
+        let shortest = Duration::from_secs(self.shortest_work_seconds.into());
+        let is_wanted = match alert.kind {
+            AlertKind::Done => {
+                self.done && alert.work_started_at.is_none_or(|since| alert.at.since(since) >= shortest)
+            }
+            AlertKind::Failed => self.failed,
+            AlertKind::Unfinished => self.unfinished,
+            AlertKind::Stalled => self.stalled,
+            AlertKind::NeedsInput => self.needs_input,
+            AlertKind::Runaway => self.runaway,
+            AlertKind::Waiting => self.waiting,
+        };
+        let mutes = |muted: &String| alert.cwd.as_deref().is_some_and(|cwd| project::contains(muted, cwd));
+        is_wanted && !self.paused && !self.muted_projects.iter().any(mutes)
+    }
+}
