@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use tauri::AppHandle;
 use tokio::sync::{Notify, oneshot, watch};
-use trueidle_engine::Notifier;
+use trueidle_engine::{Button, Notifier};
 use trueidle_lifecycle::Alert;
 
 use crate::controller::Desktop;
@@ -13,7 +13,6 @@ use crate::login::Login;
 use crate::page::Prompt;
 use crate::status::Status;
 use crate::{focus, window};
-use trueidle_engine::Button;
 
 pub struct TauriDesktop {
     pub app: AppHandle,

@@ -3,10 +3,11 @@
 use std::fs::{self};
 use std::time::SystemTime;
 
+use serde_json::Value;
+
 use crate::cli::{Watch, history};
 use crate::sentinel::Sentinel;
 use crate::until;
-use serde_json::Value;
 
 pub const PROGRESS: &str = "/tmp/home/.local/state/trueidle/history-complete-until/here";
 

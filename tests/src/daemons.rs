@@ -1,8 +1,9 @@
 //! Commands that start daemons, which a Stop must spare.
 
+use serde_json::Value;
+
 use crate::cli::tasks;
 use crate::sandbox::count_running;
-use serde_json::Value;
 
 /// One daemon keeps the task's output open, and one does not. The third `sleep` only has a session of its own.
 pub fn with_daemons(tens: u32) -> String {

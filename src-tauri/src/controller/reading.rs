@@ -1,6 +1,6 @@
 //! What the page asks for only while the person looks at it.
 
-use trueidle_engine::{ActionError, Client, Errand, History, Recap, Request, TaskDetails, now};
+use trueidle_engine::{ActionError, Client, History, Recap, Request, SubagentDetails, TaskDetails, now};
 use trueidle_lifecycle::{SessionKey, TaskRef};
 
 use super::{Controller, Desktop};
@@ -21,7 +21,7 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         Ok(recap.map(|recap| RecapLines::new(&recap, cwd.as_deref())))
     }
 
-    pub async fn errand(&self, subagent: TaskRef) -> anyhow::Result<Option<Errand>> {
+    pub async fn errand(&self, subagent: TaskRef) -> anyhow::Result<Option<SubagentDetails>> {
         Ok(self.engine.fetch(Request::SubagentDetails(subagent)).await?)
     }
 

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use serde::Serialize;
-use trueidle_engine::{Entries, Errand, Recap};
+use trueidle_engine::{Entries, Recap, SubagentDetails};
+use trueidle_lifecycle::Time;
 use trueidle_lifecycle::markdown::{self, Span};
 use trueidle_lifecycle::wording::Listed;
-use trueidle_lifecycle::{Agent, Time};
 
 use super::sessions::{Context, SessionRow};
 
@@ -42,8 +42,8 @@ pub struct ErrandLines {
     latest_text: Vec<Span>,
 }
 
-impl From<Errand> for ErrandLines {
-    fn from(Errand { prompt, latest_text }: Errand) -> Self {
+impl From<SubagentDetails> for ErrandLines {
+    fn from(SubagentDetails { prompt, latest_text }: SubagentDetails) -> Self {
         Self {
             prompt,
             latest_text: markdown::spans(latest_text.as_deref().unwrap_or("It has said nothing yet.")),
@@ -63,7 +63,11 @@ pub struct HistoryPage {
 impl HistoryPage {
     pub fn new(Entries { rests, problems }: Entries, filter: &str, now: Time) -> Self {
         let matches: Vec<_> = rests.iter().filter(|rest| rest.matches(filter)).collect();
-        let context = Context { has_plugin: false, usual_agent: Some(Agent::default()), now };
+        let context = Context {
+            has_plugin: false,
+            usual_agent: trueidle_agents::specs().next().map(|spec| spec.id),
+            now,
+        };
         let note = match matches.len() {
             0 if rests.is_empty() => {
                 Some("Each time that a session comes to rest, it will be kept here.".into())

@@ -11,7 +11,7 @@ use serde::Serialize;
 use sessions::{Context, SessionRow};
 use trueidle_engine::{Places, Rule, Settings, SettingsFile, plugin};
 use trueidle_lifecycle::wording::{Listed, Offer};
-use trueidle_lifecycle::{Agent, Section, SessionKey, SessionView, Snapshot, Time, text};
+use trueidle_lifecycle::{AgentId, Section, SessionKey, SessionView, Snapshot, Time, text};
 
 use crate::status::Status;
 
@@ -113,7 +113,7 @@ impl List {
     }
 }
 
-fn usual_agent(snapshot: &Snapshot) -> Option<Agent> {
+fn usual_agent(snapshot: &Snapshot) -> Option<AgentId> {
     let listed = snapshot.sessions.iter().map(|session| session.agent);
     let all: Vec<_> = listed.chain(snapshot.ended.iter().map(|rest| rest.agent)).collect();
     all.iter().copied().find(|agent| 2 * all.iter().filter(|other| *other == agent).count() > all.len())

@@ -4,7 +4,7 @@ use serde::Serialize;
 use trueidle_lifecycle::markdown::{self, Span};
 use trueidle_lifecycle::wording::{Listed, Offer};
 use trueidle_lifecycle::{
-    Agent, AlertKind, Ending, Finished, RestKind, Section, SessionKey, SessionState, SessionView, Setback,
+    AgentId, AlertKind, Ending, Finished, RestKind, Section, SessionKey, SessionState, SessionView, Setback,
     TaskRef, Time,
 };
 
@@ -18,7 +18,7 @@ const SHORT_WORDS_CHARACTERS: usize = 110;
 pub struct Context {
     pub has_plugin: bool,
     /// That of most sessions, which need not say so.
-    pub usual_agent: Option<Agent>,
+    pub usual_agent: Option<AgentId>,
     pub now: Time,
 }
 

@@ -4,10 +4,11 @@
 
 use std::time::Duration;
 
-use trueidle_agents::Format;
-use trueidle_agents::adapter::Saved;
-use trueidle_agents::claude::{self, StreamDecoder, TranscriptDecoder};
-use trueidle_agents::codex::{ExecDecoder, History, Thread};
+use trueidle_agents::claude_decoders::{StreamDecoder, TranscriptDecoder, decode_entry, decode_hook, decode_meta};
+use trueidle_agents::claude_sdk::control::classify;
+use trueidle_agents::codex_decoders::{ExecDecoder, History, Thread};
+use trueidle_agents::formats::{Format, Saved};
+use trueidle_agents::plugin::HookCall;
 use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, Time};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -33,18 +34,18 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 let placed = if thread.needs_probe() { thread.place(Vec::new(), now) } else { Vec::new() };
                 [decoded, placed].concat()
             }),
-            b'r' => claude::registry::decode(line)
+            b'r' => decode_entry(line)
                 .ok()
                 .and_then(|entry| entry.activity)
                 .map(|(activity, at)| vec![record(Event::ActivityChanged(activity), at)]),
-            b'm' => claude::subagent::decode_meta("a1".into(), line)
+            b'm' => decode_meta("a1".into(), line)
                 .ok()
                 .flatten()
                 .map(|event| vec![record(event, now)]),
             _ => {
-                _ = (trueidle_agents::clues(line), claude::host::classify(line), main.finish_skimming());
-                match claude::hooks::decode(line) {
-                    Ok(claude::hooks::HookCall::Levels(events)) => {
+                _ = (trueidle_agents::clues(line), classify(line), main.finish_skimming());
+                match decode_hook(line) {
+                    Ok(HookCall::Levels(events)) => {
                         Some(events.into_iter().map(|event| record(event, now)).collect())
                     }
                     _ => None,
@@ -58,12 +59,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         lifecycle.advance(now).iter().for_each(|alert| _ = (alert.headline(), alert.at.to_string()));
     }
     history.tell();
-    // The other agents' decoders are reached only through their adapters.
-    for adapter in trueidle_agents::all().into_iter().skip(2) {
-        let format = Format::RecordOf(adapter.about().agent);
+    // The other agents' decoders are reached only through their specs.
+    for spec in trueidle_agents::specs().skip(2) {
+        let format = Format::RecordOf(spec.id);
         let file = Saved { format, input: &mut &*input, path: "/nowhere/fuzz".as_ref(), start: now };
         let mut play = |all: Vec<Observation>| all.into_iter().for_each(|it| lifecycle.apply(&key, it, now));
-        _ = adapter.formats().map(|formats| formats.replay(file, &mut play));
+        _ = spec.formats.as_ref().map(|formats| (formats.replay)(file, &mut play));
     }
     now = now + Duration::from_secs(3600);
     lifecycle.advance(now);

@@ -16,7 +16,7 @@ pub struct Line(usize);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Asker {
     Main,
-    Errand(usize),
+    SubagentDetails(usize),
 }
 
 /// The prompt by which the model knows a subagent.
@@ -158,7 +158,7 @@ fn asker_of(request: &Request) -> Asker {
     let errand = opening.find_map(|message| {
         message.to_string().split_once("Run errand ")?.1.split_once(" now")?.0.parse().ok()
     });
-    errand.map_or(Asker::Main, Asker::Errand)
+    errand.map_or(Asker::Main, Asker::SubagentDetails)
 }
 
 /// The results of Claude Code's tools, by call.

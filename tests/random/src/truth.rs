@@ -11,7 +11,7 @@ pub struct Truth {
     pub setup: Setup,
     pub sessions: Vec<Session>,
     pub jobs: Vec<Job>,
-    pub errands: Vec<Errand>,
+    pub errands: Vec<SubagentDetails>,
     /// The person's own processes, and the agents' helpers.
     pub bystanders: Vec<Process>,
     pub is_watched: bool,
@@ -106,7 +106,7 @@ impl Job {
 }
 
 /// Work inside the agent's own process.
-pub struct Errand {
+pub struct SubagentDetails {
     pub session: usize,
     pub kind: ErrandKind,
     pub is_running: bool,
@@ -120,7 +120,7 @@ pub enum ErrandKind {
     McpCall,
 }
 
-impl Errand {
+impl SubagentDetails {
     /// Of its row.
     pub fn kind_and_description(&self, index: usize) -> (&'static str, String) {
         match self.kind {
@@ -156,7 +156,7 @@ impl Truth {
         self.jobs.iter().enumerate().filter(move |(_, job)| job.session == session && job.is_task)
     }
 
-    pub fn errands_of(&self, session: usize) -> impl Iterator<Item = (usize, &Errand)> {
+    pub fn errands_of(&self, session: usize) -> impl Iterator<Item = (usize, &SubagentDetails)> {
         self.errands
             .iter()
             .enumerate()

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde_json::Value;
 use trueidle_lifecycle::Process;
-use trueidle_system::{Details, Entry, ProcessId, ProcessTable, System};
+use trueidle_system::{Details, Entry, ProcessTable, System};
 
 use super::Recorded;
 
@@ -77,7 +77,7 @@ impl RecordedTable {
     pub(super) fn add(&self, recorded: &Recorded, now: SystemTime) {
         let started_at = self.find(recorded.pid).unwrap().map_or(now, |known| known.started_at);
         let on_macos = System::MacOs.start_at(started_at).filter(|_| self.likeness == Likeness::MacOs);
-        let id = ProcessId { pid: recorded.pid, start: on_macos.unwrap_or(recorded.start) };
+        let id = Process { pid: recorded.pid, start: on_macos.unwrap_or(recorded.start) };
         // Only the recordings from Windows are read for a program's name.
         let program = recorded.arguments.first().and_then(|it| it.rsplit('\\').next());
         let name = program.filter(|it| it.ends_with(".exe")).unwrap_or_default().to_owned();
@@ -99,7 +99,7 @@ impl ProcessTable for RecordedTable {
         Ok(self.processes().get(&pid).map(|(entry, _)| entry.clone()))
     }
 
-    fn details(&self, process: ProcessId, _: &[&str]) -> io::Result<Option<Details>> {
+    fn details(&self, process: Process, _: &[&str]) -> io::Result<Option<Details>> {
         let shows_files = self.system().shows_open_files();
         Ok(self.processes().get(&process.pid).cloned().map(|(_, recorded)| {
             let hides_environment = self.likeness == Likeness::MacOs && comes_with_macos(&recorded.arguments);
@@ -115,7 +115,7 @@ impl ProcessTable for RecordedTable {
         }))
     }
 
-    fn holders(&self, file: &Path) -> io::Result<Vec<ProcessId>> {
+    fn holders(&self, file: &Path) -> io::Result<Vec<Process>> {
         let holds = |(_, recorded): &&(Entry, Recorded)| {
             recorded.writes.iter().any(|path| Path::new(path).file_name() == file.file_name())
         };

@@ -35,7 +35,10 @@ impl Wrapper {
             clock: Box::new(move || *time.lock().unwrap()),
             own_pid,
         };
-        let subject = Subject::Child { pid: agent.pid, input: is_hosted.then(|| Input::new(None)) };
+        let subject = Subject::Child {
+            pid: agent.pid,
+            input: is_hosted.then(|| Input::new(&trueidle_agents::claude_sdk::CONTROL, None)),
+        };
         Self { agent: agent.pid, recorder: Recorder::new(around, Some(places), subject), clock }
     }
 

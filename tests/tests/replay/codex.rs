@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use trueidle_lifecycle::{Agent, AlertKind, SessionState, SessionView, TaskView, Time};
+use trueidle_lifecycle::{AlertKind, SessionState, SessionView, TaskView, Time};
 use trueidle_tests::recording::exceptions::{self, Difference};
 use trueidle_tests::recording::{Likeness, Playback, Recording, RestartManager, Step};
 
@@ -81,7 +81,7 @@ fn each_state_is_shown_with_as_many_rows_as_there_is_work() {
                 let from_ms = (ms(owed, "t_ms") + LAG_MS).min(ms(owed, "t_ms").midpoint(next_ms));
                 let changes = playback.views.iter().map(|(at_ms, _)| *at_ms);
                 let changes = changes.filter(|at_ms| (from_ms..=next_ms - LAG_MS).contains(at_ms));
-                let is_it = |view: &&SessionView| view.id.as_str() == id && view.agent == Agent::Codex;
+                let is_it = |view: &&SessionView| view.id.as_str() == id && view.agent.as_str() == "codex";
                 let mut before = None;
                 for at_ms in [from_ms].into_iter().chain(changes) {
                     let shown = state_of(playback.view_at(at_ms).iter().rfind(is_it));

@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
-use trueidle_engine::{Stop, now};
-use trueidle_lifecycle::TaskRef;
 
 use rustix::process::Signal;
+use trueidle_engine::{Stop, now};
+use trueidle_lifecycle::TaskRef;
 use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_tests::cli::{
     Outcome, Watch, command, problems, status, succeeds, tasks, trueidle, unprivileged,

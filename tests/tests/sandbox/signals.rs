@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::time::Duration;
-use trueidle_lifecycle::TaskRef;
 
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde_json::json;
 use trueidle_engine::{Observer, Places, Stop, now};
+use trueidle_lifecycle::TaskRef;
 use trueidle_tests::cli::{Watch, descriptions, status, succeeds, tasks};
 use trueidle_tests::daemons::{row, running, with_daemons};
 use trueidle_tests::sandbox::{self, count_running, is_running};

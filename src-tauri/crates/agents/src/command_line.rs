@@ -151,8 +151,8 @@ mod tests {
 
     fn kept(line: &str) -> KeptFlags {
         let words = shlex::split(line).unwrap();
-        let adapter = crate::all().into_iter().find(|adapter| adapter.about().program == words[0]).unwrap();
-        adapter.resuming().unwrap().kept_flags(&words[1..])
+        let spec = crate::specs().find(|spec| spec.program == words[0]).unwrap();
+        spec.command_line.unwrap().kept_flags(&words[1..])
     }
 
     #[test]

@@ -16,3 +16,9 @@ pub(crate) fn first_line(path: &Path, limit: usize) -> Option<Vec<u8>> {
 pub(crate) fn modified(path: &Path) -> Option<Time> {
     Some(path.metadata().ok()?.modified().ok()?.into())
 }
+
+/// Whether a text from a file or an environment is safe as one part of a path.
+pub(crate) fn is_an_id(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    (1..=128).contains(&text.len()) && text.bytes().all(is_plain)
+}

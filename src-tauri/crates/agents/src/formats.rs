@@ -1,40 +1,102 @@
-//! Telling whose file or stream it is, for callers that are handed one.
+//! Saved files and live streams, for the commands that are handed one: `replay`, `follow` and `wrap`.
 
+use std::collections::BTreeSet;
+use std::fmt::Debug;
 use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Agent, Observation, SessionId, Time};
+use trueidle_lifecycle::{AgentId, Observation, Process, SessionId, Time};
+use trueidle_system::ProcessTable;
 use trueidle_system::lines::{self, Line};
 
-use crate::BadLine;
-use crate::adapter::Decoder;
+use crate::problem::{BadLine, Problem};
+
+/// How to read what one agent writes, apart from any process.
+pub struct Formats {
+    /// The clues have a format only if the line is surely this agent's.
+    pub clues: fn(line: &[u8]) -> Clues,
+    pub replay: Replay,
+    /// The saved files of the headless runs in a root that were written after `since`. No older file is opened.
+    pub headless_runs: Option<fn(root: &Path, since: Time) -> Vec<PathBuf>>,
+    /// Frames that carry no time are dated `start`.
+    pub stream_decoder: Option<fn(start: Time) -> Box<dyn Decoder>>,
+    pub stream_source: Option<FindStreamSource>,
+}
+
+/// Gives `play` what each line of a saved file says, in the order of time. Returns the problems met.
+pub type Replay = fn(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>>;
+
+/// Finds the process on this machine that a live stream comes from.
+pub type FindStreamSource = fn(Stream, roots: &BTreeSet<PathBuf>, &dyn ProcessTable) -> Option<StreamSource>;
+
+impl Formats {
+    /// For an agent that has saved files, and no stream.
+    pub const fn of_saved_files(clues: fn(&[u8]) -> Clues, replay: Replay) -> Self {
+        Self { clues, replay, headless_runs: None, stream_decoder: None, stream_source: None }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// Claude Code's.
-    Transcript,
-    /// Claude Code's `stream-json`.
-    Stream,
-    /// Codex's.
-    Rollout,
-    /// `codex exec --json`.
-    Exec,
-    /// The saved session of an agent that has no variant of its own.
-    RecordOf(Agent),
-    /// Its stream, likewise.
-    StreamOf(Agent),
+    /// A saved conversation, such as a transcript or a rollout.
+    RecordOf(AgentId),
+    StreamOf(AgentId),
 }
 
 impl Format {
-    pub fn agent(self) -> Agent {
+    pub fn agent(self) -> AgentId {
         match self {
-            Self::Transcript | Self::Stream => Agent::ClaudeCode,
-            Self::Rollout | Self::Exec => Agent::Codex,
             Self::RecordOf(agent) | Self::StreamOf(agent) => agent,
         }
     }
 
     pub fn is_stream(self) -> bool {
-        matches!(self, Self::Stream | Self::Exec | Self::StreamOf(_))
+        matches!(self, Self::StreamOf(_))
+    }
+}
+
+pub struct Saved<'a> {
+    pub format: Format,
+    /// It may be a pipe, so `path` serves only to find the files beside it.
+    pub input: &'a mut dyn Read,
+    pub path: &'a Path,
+    pub start: Time,
+}
+
+pub trait Decoder: Debug + Send {
+    /// `now` is for a live stream. A saved one goes by its own times.
+    fn output(&mut self, line: &[u8], now: Option<Time>) -> Result<Vec<Observation>, BadLine>;
+
+    /// A line that the host sends to the agent.
+    fn input(&mut self, _line: &[u8], _now: Time) -> Result<Vec<Observation>, BadLine> {
+        Ok(Vec::new())
+    }
+}
+
+/// What is known of a live stream.
+#[derive(Clone, Copy, Debug)]
+pub enum Stream<'a> {
+    /// It is the output of this process, which may be a launcher with the agent below it.
+    OfChild(u32),
+    OfSession(&'a SessionId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StreamSource {
+    pub process: Process,
+    /// Every engine follows its files, which say more than the stream does.
+    pub files_say_more: bool,
+}
+
+impl Saved<'_> {
+    /// A replay of one file whose lines are in order.
+    pub fn play_lines(
+        self,
+        mut decode: impl FnMut(&[u8]) -> Result<Vec<Observation>, BadLine>,
+        play: &mut dyn FnMut(Vec<Observation>),
+    ) -> io::Result<Vec<Problem>> {
+        let skipped = decode_all(self.input, |line| decode(line).map(&mut *play).is_ok())?;
+        Ok(Vec::from_iter(Problem::skipped_lines(self.path, skipped)))
     }
 }
 
@@ -56,61 +118,6 @@ impl Clues {
             cwd: self.cwd.or(more.cwd),
             time: self.time.or(more.time),
         }
-    }
-}
-
-pub fn clues(line: &[u8]) -> Clues {
-    let mut hints = Clues::default();
-    // The first agent's are the least strict.
-    for clues in crate::all().iter().rev().filter_map(|adapter| Some(adapter.formats()?.clues(line))) {
-        if clues.format.is_some() {
-            return clues;
-        }
-        hints = hints.or(clues);
-    }
-    hints
-}
-
-/// Decodes any agent's stream.
-#[derive(Debug)]
-pub struct AnyStream {
-    decoders: Vec<(Agent, Box<dyn Decoder>)>,
-    /// Known from the first frame that says anything.
-    agent: Option<Agent>,
-}
-
-impl Default for AnyStream {
-    fn default() -> Self {
-        Self::starting_at(Time::default())
-    }
-}
-
-impl AnyStream {
-    pub fn starting_at(start: Time) -> Self {
-        let decoders = crate::all()
-            .into_iter()
-            .filter_map(|adapter| Some((adapter.about().agent, adapter.formats()?.stream_decoder(start)?)));
-        Self { decoders: decoders.collect(), agent: None }
-    }
-
-    pub fn agent(&self) -> Agent {
-        self.agent.unwrap_or_default()
-    }
-
-    /// `now` is for a live stream. A saved one goes by its own times.
-    pub fn decode(&mut self, line: &[u8], now: Option<Time>) -> Result<Vec<Observation>, BadLine> {
-        self.agent = self.agent.or_else(|| clues(line).format.map(Format::agent));
-        self.decoder().map_or(Ok(Vec::new()), |decoder| decoder.output(line, now))
-    }
-
-    /// A line from the host.
-    pub fn decode_input(&mut self, line: &[u8], now: Time) -> Result<Vec<Observation>, BadLine> {
-        self.decoder().map_or(Ok(Vec::new()), |decoder| decoder.input(line, now))
-    }
-
-    fn decoder(&mut self) -> Option<&mut Box<dyn Decoder>> {
-        let wanted = self.agent();
-        self.decoders.iter_mut().find(|(agent, _)| *agent == wanted).map(|(_, decoder)| decoder)
     }
 }
 

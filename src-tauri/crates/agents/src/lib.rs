@@ -1,45 +1,52 @@
-//! Everything that TrueIdle knows about particular coding agents, with one folder for each. Vendor
-//! field names end here.
+//! Everything that TrueIdle knows about particular coding agents. Vendor field names end here.
 //!
-//! An agent's decoders turn what it writes into lifecycle events, and do no I/O. Its `live` folder holds
-//! its adapter, which finds its sessions, feeds their files to the decoders, and proposes how to stop things.
+//! One [`host::Host`] runs each agent. The host follows sessions, finds their tasks' processes, lists what
+//! they leave behind and plans each Stop. An agent's folder supplies only three things:
+//!
+//! - `spec.rs`: an [`AgentSpec`], which is data;
+//! - `records/`: decoders, which turn what the agent writes into lifecycle events and do no I/O;
+//! - `sessions/`: a [`host::Driver`] that discovers sessions, and a [`host::Follower`] that reads one.
+//!
+//! The engine sees each host as an [`Adapter`]. `catalog` is the only list of agents.
 
-pub mod adapter;
-mod binding;
-pub mod claude;
-pub mod codex;
+mod adapter;
+mod any_stream;
+mod catalog;
+mod claude;
+mod codex;
 pub mod command_line;
+mod context;
 mod copilot;
 mod cron_file;
 mod files;
-mod formats;
+pub mod formats;
+pub mod host;
 mod json;
 mod notes;
 mod opencode;
+pub mod output;
 pub mod plan;
+pub mod plugin;
+mod problem;
 pub mod processes;
 mod qwen;
-pub mod reader;
+mod reader;
 pub mod recap;
-mod tagged;
+mod recorded_process;
+mod sink;
+pub mod spec;
 mod unknowns;
 
-use adapter::Adapter;
-pub use formats::{AnyStream, Clues, Format, clues};
+pub use adapter::{Adapter, Change, Health, SessionRecords};
+pub use any_stream::{AnyStream, clues};
+pub use catalog::{all, spec_of, specs};
+/// For `trueidle run` and `trueidle-claude`, which start Claude Code themselves.
+pub use claude::sdk as claude_sdk;
+pub use context::{AdapterContext, State, live_agent, live_agents};
+pub use problem::{BadLine, Problem};
+pub use reader::Reader;
+pub use sink::{Reading, Sink};
+pub use spec::AgentSpec;
 pub use unknowns::Unknowns;
-
-/// The only list of agents. Each adapter begins with nothing followed.
-pub fn all() -> Vec<Box<dyn Adapter>> {
-    vec![
-        Box::<claude::live::Claude>::default(),
-        Box::<codex::live::Codex>::default(),
-        Box::<copilot::live::Copilot>::default(),
-        Box::<qwen::live::Qwen>::default(),
-        Box::<opencode::live::OpenCode>::default(),
-    ]
-}
-
-/// A line that could not be decoded. Callers count it and read on.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct BadLine(#[from] serde_json::Error);
+#[cfg(feature = "fuzzing")]
+pub use {claude::decoders as claude_decoders, codex::decoders as codex_decoders};

@@ -1,71 +1,221 @@
-//! One reading of the process table, and the one search in it for strays: processes that have left
-//! their parent's session, which only the tags in their environment tie to an agent's work.
+//! The process table, as the host and the drivers look at it.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::ops::RangeInclusive;
 
-use trueidle_lifecycle::{
-    Event, Leader, Lifecycle, Probe, Process, Session, Task, TaskFacts, TaskKind, Time,
-};
+use trueidle_lifecycle::{Leader, Lifecycle, Probe, Process, Session, Task, Time};
 use trueidle_system::family::ancestry;
-use trueidle_system::{Entry, ProcessId, ProcessTable, System};
+use trueidle_system::{Details, Entry, ProcessTable};
 
-pub fn system_id(process: Process) -> ProcessId {
-    ProcessId { pid: process.pid, start: process.start }
+use crate::spec::CommandSpec;
+
+/// Environment variables, each with its value.
+pub type Tags = Vec<(String, String)>;
+
+/// One round's listing of the processes. It is taken when it is first asked for.
+#[derive(Default)]
+pub struct Listing(OnceCell<io::Result<Vec<Entry>>>);
+
+impl Listing {
+    pub fn entries(&self, table: &dyn ProcessTable) -> Result<&[Entry], &io::Error> {
+        self.0.get_or_init(|| table.list()).as_deref()
+    }
 }
 
-pub fn process_of(id: ProcessId) -> Process {
-    Process { pid: id.pid, start: id.start }
+/// A listing of the processes, for one agent.
+pub struct Processes<'a> {
+    /// For what an entry does not hold.
+    pub table: &'a dyn ProcessTable,
+    pub entries: &'a [Entry],
+    /// The pids of all agents and their servers.
+    pub agents: &'a BTreeSet<u32>,
+    pub commands: &'a CommandSpec,
+}
+
+/// A process, with what shows whose command it is.
+#[derive(Clone, Debug)]
+pub struct TaggedProcess {
+    pub entry: Entry,
+    /// Empty if its tags cannot be read, as after `env -i` or `sudo`.
+    pub tags: Tags,
+    /// Neither the process nor anything that it has started shows an environment.
+    pub hides_tags: bool,
+    /// The value of its session tag.
+    pub conversation: Option<String>,
+    /// What its shell was given. `None` once the shell has replaced itself with the command.
+    pub command: Option<String>,
+    pub details: Details,
+}
+
+impl TaggedProcess {
+    pub fn tag(&self, name: &str) -> Option<&str> {
+        value_of(name, &self.tags)
+    }
+
+    pub fn started_at(&self) -> Time {
+        self.entry.started_at.into()
+    }
+
+    /// Whether its input is a pipe or a socket, like that of a hook or an MCP server. A script may have made it so.
+    pub fn reads_a_pipe(&self) -> bool {
+        let details = &self.details;
+        !details.reads_nothing && !details.reads_a_file && !details.arguments.is_empty()
+    }
+
+    pub fn has_a_terminal(&self) -> bool {
+        self.details.writes.iter().any(|path| path.starts_with("/dev/pts/") || path.starts_with("/dev/tty"))
+    }
+
+    /// The command as a row shows it.
+    pub fn command_line(&self) -> Option<String> {
+        let arguments = self.details.arguments.iter().map(String::as_str);
+        self.command.clone().or_else(|| shlex::try_join(arguments).ok())
+    }
+}
+
+impl<'a> Processes<'a> {
+    pub fn entry_of(&self, process: Process) -> Option<&'a Entry> {
+        self.entries.iter().find(|entry| entry.id == process)
+    }
+
+    /// There are none once the parent has gone, since its pid may then be another's.
+    pub fn children_of(&self, parent: Process) -> Vec<&'a Entry> {
+        if self.entry_of(parent).is_none() {
+            return Vec::new();
+        }
+        self.entries.iter().filter(|entry| entry.parent == parent.pid).collect()
+    }
+
+    /// The agent's children that lead process sessions.
+    pub fn commands_of(&self, agent: Process) -> Vec<TaggedProcess> {
+        self.commands_apart_from(agent, &[])
+    }
+
+    /// The agent's commands that lead none of the session's tasks.
+    pub fn commands_without_a_row(&self, agent: Process, session: &Session) -> Vec<TaggedProcess> {
+        let leaders: Vec<_> = session.tasks().filter_map(leader_of).collect();
+        self.commands_apart_from(agent, &leaders)
+    }
+
+    fn commands_apart_from(&self, agent: Process, others: &[Process]) -> Vec<TaggedProcess> {
+        let is_wanted = |entry: &&Entry| entry.session == entry.id.pid && !others.contains(&entry.id);
+        self.children_of(agent)
+            .into_iter()
+            .filter(is_wanted)
+            .filter_map(|entry| self.inspect(entry))
+            .collect()
+    }
+
+    /// `None` if the process has gone.
+    pub fn inspect(&self, entry: &Entry) -> Option<TaggedProcess> {
+        self.inspect_with(entry, self.tags_of(entry).unwrap_or(Some(Vec::new())))
+    }
+
+    /// The same for a process whose tags have been read. `None` stands for tags that are hidden.
+    pub(crate) fn inspect_with(&self, entry: &Entry, tags: Option<Tags>) -> Option<TaggedProcess> {
+        let details = self.table.details(entry.id, &[]).unwrap_or(Some(Details::default()))?;
+        let hides_tags = tags.is_none();
+        let tags = tags.unwrap_or_default();
+        let conversation =
+            value_of(self.commands.session_tag, &tags).filter(|id| !id.is_empty()).map(str::to_owned);
+        let may_be_a_command = conversation.is_some() || hides_tags;
+        let command = (self.commands.command_in)(&details.arguments).filter(|_| may_be_a_command);
+        Some(TaggedProcess { entry: entry.clone(), tags, hides_tags, conversation, command, details })
+    }
+
+    /// A process that hides its environment has handed its tags on to what it has started in its process session,
+    /// and is known by those if they agree. `None` if all of them hide theirs too.
+    pub fn tags_of(&self, entry: &Entry) -> io::Result<Option<Tags>> {
+        let names = self.commands.tags();
+        if let Some(own) = self.table.tags(entry.id, &names)? {
+            return Ok(Some(own));
+        }
+        let has_process_sessions = self.table.system().has_process_sessions();
+        let mut hidden = vec![entry];
+        let mut visited = BTreeSet::from([entry.id]);
+        let mut shown = BTreeSet::new();
+        while let Some(parent) = hidden.pop() {
+            for child in self.entries.iter().filter(|child| child.parent == parent.id.pid) {
+                if (has_process_sessions && child.session != entry.session) || !visited.insert(child.id) {
+                    continue;
+                }
+                match self.table.tags(child.id, &names) {
+                    Ok(None) => hidden.push(child),
+                    Ok(Some(tags)) => _ = shown.insert(BTreeSet::from_iter(tags)),
+                    Err(_) => {}
+                }
+            }
+        }
+        let Some(tags) = shown.pop_first() else { return Ok(None) };
+        Ok(Some(if shown.is_empty() { Vec::from_iter(tags) } else { Vec::new() }))
+    }
+
+    /// The processes that have left their parent's process session, and that no agent runs in or has started
+    /// itself. Only their tags can tie them to an agent's work. Those older than `since` are passed over.
+    pub fn detached(&self, since: u64) -> Vec<&'a Entry> {
+        let sessions: BTreeMap<_, _> =
+            self.entries.iter().map(|entry| (entry.id.pid, entry.session)).collect();
+        let around_agents = self.around_agents();
+        let is_detached = |entry: &&Entry| {
+            entry.id.start >= since
+                && sessions.get(&entry.parent) != Some(&entry.session)
+                && !self.agents.contains(&entry.parent)
+                && !around_agents.contains(&entry.id.pid)
+                // Windows starts one for each console, and ends it with the last program that uses that.
+                && entry.name != "conhost.exe"
+        };
+        let mut detached: Vec<_> = self.entries.iter().filter(is_detached).collect();
+        detached.sort_by_key(|entry| (entry.id.start, entry.id.pid));
+        detached
+    }
+
+    /// Agents, TrueIdle and what they run inside, such as a tmux server. None is part of anyone's task.
+    fn around_agents(&self) -> BTreeSet<u32> {
+        let own = std::process::id();
+        self.agents.iter().chain([&own]).flat_map(|pid| ancestry(*pid, self.entries)).collect()
+    }
+
+    pub fn is_under_an_agent(&self, entry: &Entry) -> bool {
+        ancestry(entry.id.pid, self.entries).iter().any(|pid| self.agents.contains(pid))
+    }
+}
+
+pub fn value_of<'a>(name: &str, tags: &'a [(String, String)]) -> Option<&'a str> {
+    tags.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
 }
 
 /// `None` if the table cannot say.
 pub fn is_alive(table: &dyn ProcessTable, process: Process) -> Option<bool> {
-    Some(table.find(process.pid).ok()?.is_some_and(|entry| entry.id == system_id(process)))
+    Some(table.find(process.pid).ok()?.is_some_and(|entry| entry.id == process))
 }
 
-/// What a record says of a process. The home folder may be shared with another machine or a container.
-pub(crate) struct Recorded<'a> {
-    pub pid: u32,
-    /// Its start in Linux's own unit. Every record that was written on Linux has it, and no other does.
-    pub ticks: Option<u64>,
-    pub boot: Option<&'a str>,
-    pub namespace: Option<u64>,
-    /// Where there are no ticks, it must have started in this span, and have `program` in its command line.
-    pub started: RangeInclusive<Time>,
-    pub program: Option<&'a str>,
+/// Empty if they cannot be read.
+pub fn arguments_of(table: &dyn ProcessTable, process: Process) -> Vec<String> {
+    table.details(process, &[]).ok().flatten().unwrap_or_default().arguments
 }
 
-impl Recorded<'_> {
-    /// The live process that it is proved to mean.
-    pub fn find(&self, table: &dyn ProcessTable) -> io::Result<Option<Entry>> {
-        let Some(entry) = table.find(self.pid)? else { return Ok(None) };
-        let is_it = match (table.system() == System::Linux, self.ticks) {
-            (true, Some(ticks)) => entry.id.start == ticks && self.is_of_our_scope(table),
-            (false, None) => self.started.contains(&entry.started_at.into()) && self.is_run_by(&entry, table),
-            _ => false,
-        };
-        Ok(is_it.then_some(entry))
-    }
-
-    fn is_of_our_scope(&self, table: &dyn ProcessTable) -> bool {
-        table.pid_scope().is_none_or(|ours| {
-            self.boot.is_none_or(|boot| boot == ours.boot)
-                && self.namespace.is_none_or(|namespace| namespace == ours.namespace)
-        })
-    }
-
-    fn is_run_by(&self, entry: &Entry, table: &dyn ProcessTable) -> bool {
-        let Some(program) = self.program else { return true };
-        let arguments = table.details(entry.id, &[]).ok().flatten().unwrap_or_default().arguments;
-        arguments.iter().any(|word| word.to_lowercase().contains(program))
-    }
+/// The processes with such a name that no other of them has started. Empty if the table cannot be read.
+pub(crate) fn topmost_named(table: &dyn ProcessTable, has_the_name: fn(&str) -> bool) -> Vec<Entry> {
+    let entries = table.list().unwrap_or_default();
+    let named: Vec<_> = entries.iter().filter(|entry| has_the_name(&entry.name)).collect();
+    let is_topmost = |entry: &&Entry| {
+        let above = ancestry(entry.parent, &entries);
+        named.iter().all(|other| !above.contains(&other.id.pid))
+    };
+    named.iter().copied().filter(is_topmost).cloned().collect()
 }
 
-/// What a search for a task's leader comes to. One that fails means unknown, not gone.
+/// A process's start, rounded down so that every engine gives the same time.
+pub(crate) fn start_in_whole_seconds(started_at: impl Into<Time>) -> Time {
+    Time::from_millis(started_at.into().as_millis() / 1000 * 1000)
+}
+
+/// What a search for a task's leader comes to. A search that fails means unknown, not gone.
 pub(crate) fn probe_of(found: &io::Result<Option<Entry>>) -> Probe {
     match found {
-        Ok(leader) => leader.as_ref().map_or(Probe::Absent, |leader| Probe::Found(process_of(leader.id))),
+        Ok(Some(leader)) => Probe::Found(leader.id),
+        Ok(None) => Probe::Absent,
         Err(error) => failed_probe(error),
     }
 }
@@ -74,59 +224,12 @@ pub(crate) fn failed_probe(error: &io::Error) -> Probe {
     Probe::Unclear(format!("The process table cannot be read: {error}."))
 }
 
-/// A process's tags. One that hides its environment has handed them on to what it has started in its process
-/// session, and is known by those if they agree. `None` if all of them hide theirs too.
-pub(crate) fn tags_in_family(
-    table: &dyn ProcessTable,
-    entry: &Entry,
-    entries: &[Entry],
-    names: &[&str],
-) -> io::Result<Option<Vec<(String, String)>>> {
-    if let Some(own) = table.tags(entry.id, names)? {
-        return Ok(Some(own));
-    }
-    let (mut hidden, mut seen, mut shown) = (vec![entry], BTreeSet::from([entry.id]), BTreeSet::new());
-    while let Some(parent) = hidden.pop() {
-        let is_kin = |it: &&Entry| it.session == entry.session || !table.system().has_process_sessions();
-        for child in entries
-            .iter()
-            .filter(|it| it.parent == parent.id.pid)
-            .filter(is_kin)
-            .filter(|it| seen.insert(it.id))
-        {
-            match table.tags(child.id, names) {
-                Ok(None) => hidden.push(child),
-                Ok(Some(tags)) => _ = shown.insert(BTreeSet::from_iter(tags)),
-                Err(_) => {}
-            }
-        }
-    }
-    Ok(shown.pop_first().map(|tags| if shown.is_empty() { Vec::from_iter(tags) } else { Vec::new() }))
-}
-
-/// For a process that shares a leftover's process session: nothing in its environment says that it is another's.
-pub(crate) fn may_carry(
-    table: &dyn ProcessTable,
-    entry: &Entry,
-    name: &str,
-    fits: impl Fn(&str) -> bool,
-) -> bool {
-    let shown = table.tags(entry.id, &[name]);
-    shown.is_ok_and(|tags| tags.is_none_or(|tags| tags.iter().any(|(_, value)| fits(value))))
-}
-
-/// A file can outlast a restart, after which a pid and its ticks may come again. The clock may have been set
-/// forward since it was written.
-pub(crate) fn is_of_this_boot(process: &Entry, written_at: Time) -> bool {
-    Time::from(process.started_at) <= written_at + std::time::Duration::from_secs(86_400)
-}
-
 /// Whether a process is `ancestor` itself, or was started by it at any remove.
 pub fn descends_from(table: &dyn ProcessTable, pid: u32, ancestor: u32) -> bool {
     ancestors(table, pid).any(|pid| pid == ancestor)
 }
 
-/// Its own pid comes first.
+/// The process's own pid comes first.
 pub fn ancestors(table: &dyn ProcessTable, pid: u32) -> impl Iterator<Item = u32> {
     const DEEPEST: usize = 64;
     let parent = |pid: &u32| table.find(*pid).ok().flatten().map(|entry| entry.parent);
@@ -145,81 +248,7 @@ pub fn leader_of(task: &Task) -> Option<Process> {
     }
 }
 
-pub struct Processes<'a> {
-    /// For what an entry does not hold.
-    pub table: &'a dyn ProcessTable,
-    pub entries: &'a [Entry],
-    /// The pids of all agents and their servers.
-    pub agents: &'a BTreeSet<u32>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Stray {
-    pub entry: Entry,
-    pub tags: Vec<(String, String)>,
-}
-
-impl Processes<'_> {
-    /// Those that carry any of `tags`, oldest first. Reading an environment is slow, so processes that
-    /// started before `since` are passed over.
-    pub fn strays(&self, tags: &[&str], since: u64) -> Vec<Stray> {
-        self.strays_known_by(tags, since, |_| None)
-    }
-
-    /// The same, where `other_sign` may supply the tags of one that hides its environment.
-    pub(crate) fn strays_known_by(
-        &self,
-        tags: &[&str],
-        since: u64,
-        other_sign: impl Fn(&Entry) -> Option<Vec<(String, String)>>,
-    ) -> Vec<Stray> {
-        let sessions: BTreeMap<_, _> =
-            self.entries.iter().map(|entry| (entry.id.pid, entry.session)).collect();
-        let around = self.around_agents();
-        let is_detached = |entry: &&Entry| {
-            entry.id.start >= since
-                && sessions.get(&entry.parent) != Some(&entry.session)
-                && !self.agents.contains(&entry.parent)
-                && !around.contains(&entry.id.pid)
-                // Windows starts one for each console, and ends it with the last program that uses that.
-                && entry.name != "conhost.exe"
-        };
-        // Another user's environment is closed to us, and so is that of a process on its way out.
-        let tagged = |entry: &Entry| {
-            let tags =
-                tags_in_family(self.table, entry, self.entries, tags).ok()?.or_else(|| other_sign(entry))?;
-            (!tags.is_empty()).then(|| Stray { entry: entry.clone(), tags })
-        };
-        let mut strays: Vec<_> = self.entries.iter().filter(is_detached).filter_map(tagged).collect();
-        strays.sort_by_key(|stray| (stray.entry.id.start, stray.entry.id.pid));
-        strays
-    }
-
-    /// Agents, TrueIdle and what they run inside, such as a tmux server. None is part of anyone's task.
-    pub fn around_agents(&self) -> BTreeSet<u32> {
-        let own = std::process::id();
-        self.agents.iter().chain([&own]).flat_map(|pid| ancestry(*pid, self.entries)).collect()
-    }
-
-    pub fn is_under_an_agent(&self, entry: &Entry) -> bool {
-        ancestry(entry.id.pid, self.entries).iter().any(|pid| self.agents.contains(pid))
-    }
-}
-
-impl Stray {
-    pub(crate) fn tag(&self, name: &str) -> Option<&str> {
-        self.tags.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
-    }
-
-    pub fn as_leftover(&self, command: Option<String>) -> Event {
-        let Entry { id, name, started_at, .. } = &self.entry;
-        let facts = TaskFacts {
-            description: Some(name.clone()),
-            command,
-            // Whole seconds, so that every engine gives the same time.
-            started_at: Some(Time::from_millis(Time::from(*started_at).as_millis() / 1000 * 1000)),
-            ..TaskFacts::new(format!("left{:x}-{:x}", id.start, id.pid), TaskKind::Other)
-        };
-        Event::LeftoverFound { facts, process: process_of(*id) }
-    }
+/// Whether a task should have a process, and that has been neither found nor ruled out.
+pub fn lacks_a_leader(task: &Task) -> bool {
+    task.facts.kind.has_process() && matches!(task.leader, Leader::Unprobed | Leader::Unclear(_))
 }

@@ -14,7 +14,7 @@ use trueidle_system::lines::{self, Line};
 const LONGEST_RECAP: u64 = 256 << 20;
 const PIECE: u64 = 1 << 20;
 const MOST_FILES: usize = 1000;
-pub(crate) const ERRAND_CHARACTERS: usize = 4000;
+pub(crate) const DETAILS_CHARACTERS: usize = 4000;
 
 /// A reading that may take a while, and so is done apart from the engine's task.
 pub type Later<T> = Box<dyn FnOnce() -> io::Result<T> + Send>;
@@ -33,7 +33,7 @@ pub struct Recap {
 
 /// What a subagent was asked, and what it last said.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Errand {
+pub struct SubagentDetails {
     pub prompt: Option<String>,
     pub latest_text: Option<String>,
 }
@@ -124,22 +124,22 @@ impl Recap {
     }
 }
 
-impl Errand {
+impl SubagentDetails {
     /// The prompt is near the start of its file, and the latest text near the end.
     pub(crate) fn read(
         path: &Path,
         prompt_in: impl Fn(&[u8]) -> Option<String>,
         text_in: impl Fn(&[u8]) -> Option<String>,
     ) -> io::Result<Self> {
-        let mut errand = Self::default();
+        let mut details = Self::default();
         each_line(path, 0, 4 * PIECE, |line| {
-            errand.prompt = errand.prompt.take().or_else(|| prompt_in(line))
+            details.prompt = details.prompt.take().or_else(|| prompt_in(line))
         })?;
         let start = path.metadata()?.len().saturating_sub(4 * PIECE);
         each_line(path, start, 4 * PIECE, |line| {
-            errand.latest_text = text_in(line).or(errand.latest_text.take())
+            details.latest_text = text_in(line).or(details.latest_text.take())
         })?;
-        Ok(errand)
+        Ok(details)
     }
 }
 

@@ -15,6 +15,12 @@ impl Unknowns {
         self.add(format!("{what} \"{}\"", one_line(name, 40)), 1);
     }
 
+    pub(crate) fn add_all(&mut self, more: &Self) {
+        for (kind, times) in &more.0 {
+            self.add(kind.clone(), *times);
+        }
+    }
+
     fn add(&mut self, kind: String, times: u32) {
         let has_room = self.0.len() < MOST_KINDS || self.0.contains_key(&kind);
         let total = self.0.entry(if has_room { kind } else { "others".into() }).or_default();
@@ -25,7 +31,9 @@ impl Unknowns {
 impl<'a> std::iter::Sum<&'a Self> for Unknowns {
     fn sum<Parts: Iterator<Item = &'a Self>>(parts: Parts) -> Self {
         let mut all = Self::default();
-        parts.flat_map(|part| &part.0).for_each(|(kind, times)| all.add(kind.clone(), *times));
+        for part in parts {
+            all.add_all(part);
+        }
         all
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use trueidle_engine::plugin;
-use trueidle_lifecycle::Agent;
+use trueidle_lifecycle::AgentId;
 
 /// See what your coding agents are still running, stop it, and learn when they are truly idle.
 #[derive(Parser)]
@@ -246,13 +246,13 @@ pub enum HooksCommand {
     Install {
         /// claude-code, qwen-code or opencode. With none, each that is installed here
         #[arg(value_name = "AGENT", value_parser = plugin::agent_named)]
-        agents: Vec<Agent>,
+        agents: Vec<AgentId>,
     },
     /// Remove the plugin's own files
     Uninstall {
         /// claude-code, qwen-code or opencode. With none, all of them
         #[arg(value_name = "AGENT", value_parser = plugin::agent_named)]
-        agents: Vec<Agent>,
+        agents: Vec<AgentId>,
     },
     /// Say where it is installed, and whether it is old
     Status,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anstyle::AnsiColor;
 use serde::Serialize;
-use trueidle_agents::reader::Problem;
+use trueidle_agents::Problem;
 use trueidle_engine::{
     Effort, History, Host, Log, Notifier, Observer, Places, SettingsFile, Unwatched, desktop, plugin,
     unwatched_roots,

@@ -4,7 +4,9 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use trueidle_engine::{ActionError, Client, Engine, Errand, Printed, Recap, Request, Role, TaskDetails, now};
+use trueidle_engine::{
+    ActionError, Client, Engine, Printed, Recap, Request, Role, SubagentDetails, TaskDetails, now,
+};
 use trueidle_lifecycle::text::{ago, one_line, size, span};
 use trueidle_lifecycle::{TaskRef, markdown};
 
@@ -95,7 +97,7 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
     let details = read_details().await?;
     let cpu_percent =
         ((details.cpu_seconds - before.cpu_seconds).max(0.) / started.elapsed().as_secs_f64() * 100.).round();
-    let errand: Option<Errand> = client.fetch(Request::SubagentDetails(target.clone())).await?;
+    let errand: Option<SubagentDetails> = client.fetch(Request::SubagentDetails(target.clone())).await?;
     if json {
         output::json(
             &serde_json::json!({"task": view, "details": details, "cpu_percent": cpu_percent, "errand": errand}),

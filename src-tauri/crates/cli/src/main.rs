@@ -131,7 +131,8 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Wait { session, pid, timeout } => return wait::wait(session, pid, timeout),
         Command::Run { timeout, max_resumes, command } => return run::run(&command, timeout, max_resumes),
         Command::Wrap { command } => {
-            let status = trueidle_engine::wrap(&command[0], &command[1..]);
+            let status =
+                trueidle_engine::wrap(&trueidle_agents::claude_sdk::CONTROL, &command[0], &command[1..]);
             trueidle_system::child::exit_like(
                 status.map_err(|error| Exit::cannot_run(&command[0].to_string_lossy(), &error))?,
             )

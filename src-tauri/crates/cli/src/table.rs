@@ -97,7 +97,7 @@ fn heading(listed: Listed, short: usize, now: Time) -> Vec<Cell> {
     vec![
         label_cell(listed),
         state,
-        Cell::new(DIM, listed.agent().name()),
+        Cell::new(DIM, listed.profile().name),
         id_cell(DIM, id_of(listed), short),
         Cell::new(PLAIN, &one_line(listed.title().unwrap_or_default(), 50)),
     ]

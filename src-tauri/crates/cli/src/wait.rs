@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::time::Duration;
-use trueidle_agents::processes::descends_from;
 
 use anyhow::{Context, bail};
 use tokio::sync::mpsc;
+use trueidle_agents::processes::descends_from;
 use trueidle_engine::{Engine, Places, Role, Update};
 use trueidle_lifecycle::{AlertKind, MachineState, SessionKey, SessionState, SessionView, Snapshot};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
@@ -212,6 +212,6 @@ impl Waiter {
 }
 
 fn is_named_by_our_environment(session: &SessionView) -> bool {
-    let mut tags = trueidle_agents::all().into_iter().filter_map(|adapter| adapter.about().session_tag);
+    let mut tags = trueidle_agents::specs().map(|spec| spec.commands.session_tag);
     tags.any(|tag| std::env::var(tag).is_ok_and(|id| id == session.id.as_str()))
 }

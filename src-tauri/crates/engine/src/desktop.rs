@@ -1,7 +1,6 @@
 //! What the desktop offers. On macOS and Windows the tray and notifications are part of the system.
 
-pub use os::notification_abilities;
-pub use os::{has_tray_host, notification_daemon};
+pub use os::{has_tray_host, notification_abilities, notification_daemon};
 
 /// Whether this process runs on one at all.
 pub fn exists() -> bool {

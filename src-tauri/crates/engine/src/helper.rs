@@ -9,17 +9,17 @@ use std::io::{self, BufRead};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
-use trueidle_agents::processes::descends_from;
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
+use trueidle_agents::processes::descends_from;
 use trueidle_lifecycle::{Ending, Event, Outcome, Process, SessionKey, TaskId, Time};
 use trueidle_system::socket::{self, Call};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
 use crate::store::journal::Journal;
 use crate::threads::lock;
-use crate::{Places, now, process_of, system_id, wire};
+use crate::{Places, now, wire};
 
 /// The module mostly needs a hundredth of a second.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -105,7 +105,7 @@ impl Helper {
 }
 
 async fn exits_soon(agent: Process) -> bool {
-    match Handle::pin(system_id(agent)) {
+    match Handle::pin(agent) {
         Ok(Some(handle)) => matches!(tokio::time::timeout(EXITING_TAKES, handle.exited()).await, Ok(Ok(()))),
         pinned => pinned.is_ok(),
     }
@@ -120,9 +120,7 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         descends_from(&SystemTable, std::process::id(), agent),
         "process {agent} did not start this helper"
     );
-    let process = |pid| -> anyhow::Result<Process> {
-        Ok(process_of(SystemTable.find(pid)?.context("it has gone")?.id))
-    };
+    let process = |pid| -> anyhow::Result<Process> { Ok(SystemTable.find(pid)?.context("it has gone")?.id) };
     let (key, own) = (SessionKey::from(process(agent)?), process(std::process::id())?);
     let journal = Journal::open_to_write(places).context("cannot open the journal")?;
     let socket = journal.socket_for_helper(&key, own);

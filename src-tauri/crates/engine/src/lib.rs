@@ -62,10 +62,9 @@ pub use store::log::Log;
 pub use store::settings::{
     CodexSettings, HistorySettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile,
 };
-pub use stream::{Input, Recorder, Subject, Surroundings, find_claude, follow, wrap};
+pub use stream::{Input, Recorder, Subject, Surroundings, follow, wrap};
 pub use threads::lock;
-use trueidle_agents::processes::{process_of, system_id};
-pub use trueidle_agents::recap::{Errand, Recap};
+pub use trueidle_agents::recap::{Recap, SubagentDetails};
 use trueidle_lifecycle::Time;
 pub use unwatched::{Unwatched, unwatched_roots};
 

@@ -2,10 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::PathBuf;
 
-use trueidle_agents::adapter::Output;
-use trueidle_agents::claude::layout::task_of_output;
+use trueidle_agents::output::Output;
 use trueidle_lifecycle::text::is_bidi_control;
 use trueidle_lifecycle::{TaskId, Time};
 use trueidle_system::files::open_regular;
@@ -26,12 +24,7 @@ pub struct Excerpt {
 }
 
 impl OutputFile {
-    /// A file that is named as Claude Code names them.
-    pub fn new(path: impl Into<PathBuf>, task: &TaskId) -> Self {
-        Self::of(Output { path: path.into(), task_of: task_of_output, alias: None }, task)
-    }
-
-    pub(crate) fn of(output: Output, task: &TaskId) -> Self {
+    pub fn of(output: Output, task: &TaskId) -> Self {
         Self { output, task: task.clone() }
     }
 

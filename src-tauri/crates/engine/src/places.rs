@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
-use trueidle_agents::adapter::About;
+use trueidle_agents::AgentSpec;
 use trueidle_system::files::{entries, private_folder, read_small, user_id, write_atomically};
 
 /// In the state folder. It names the runtime folder of the engine that started last.
@@ -43,13 +43,13 @@ impl Places {
             Some(folder) => Some(folder.join("trueidle")),
             None => noted_runtime(&state).or_else(|| Some(of_the_login()?.join("trueidle"))),
         };
-        let in_config = |about: &About| {
-            let name = about.root_name.strip_prefix(".config/")?;
+        let in_config = |spec: &AgentSpec| {
+            let name = spec.roots.usual_name.strip_prefix(".config/")?;
             Some(Path::new(&env::var_os("XDG_CONFIG_HOME")?).join(name)).filter(|root| root.is_absolute())
         };
-        let named = |about: &About| {
-            let outright = env::var_os(about.root_variable).and_then(|root| std::path::absolute(root).ok());
-            outright.or_else(|| in_config(about))
+        let named = |spec: &AgentSpec| {
+            let outright = env::var_os(spec.roots.variable).and_then(|root| std::path::absolute(root).ok());
+            outright.or_else(|| in_config(spec))
         };
         Ok(Self {
             home: Some(base.home_dir().to_owned()),
@@ -63,14 +63,14 @@ impl Places {
 
     /// Everything inside one folder. The only roots are in it, under their usual names.
     pub fn inside(folder: &Path) -> Self {
-        Self::naming(folder, |about| Some(folder.join(about.root_name)))
+        Self::naming(folder, |spec| Some(folder.join(spec.roots.usual_name)))
     }
 
-    pub(crate) fn naming(folder: &Path, root_of: impl Fn(&About) -> Option<PathBuf>) -> Self {
-        let named = |about: &About| Some((about.root_variable, root_of(about)?));
+    pub(crate) fn naming(folder: &Path, root_of: impl Fn(&AgentSpec) -> Option<PathBuf>) -> Self {
+        let named = |spec: &AgentSpec| Some((spec.roots.variable, root_of(spec)?));
         Self {
             home: None,
-            named_roots: every_agent().iter().filter_map(named).collect(),
+            named_roots: every_agent().into_iter().filter_map(named).collect(),
             extra_roots: Vec::new(),
             runtime: folder.join("run"),
             temporary: None,
@@ -102,41 +102,43 @@ impl Places {
         private_folder(&self.state)
     }
 
-    pub(crate) fn notes_of(&self, about: &About) -> PathBuf {
-        self.state.join("plugins").join(about.id())
+    pub(crate) fn notes_of(&self, spec: &AgentSpec) -> PathBuf {
+        self.state.join("plugins").join(spec.id.as_str())
     }
 
-    fn named_roots_of(&self, about: &About) -> &[PathBuf] {
-        self.named_roots.get(about.root_variable).map_or(&[], std::slice::from_ref)
+    fn named_roots_of(&self, spec: &AgentSpec) -> &[PathBuf] {
+        self.named_roots.get(spec.roots.variable).map_or(&[], std::slice::from_ref)
     }
 
     /// The roots as the person would name them, whether or not they exist.
     pub fn wanted_roots(&self) -> Vec<PathBuf> {
-        let usual = every_agent().into_iter().flat_map(|about| self.wanted_roots_of(&about));
+        let usual = every_agent().into_iter().flat_map(|spec| self.wanted_roots_of(spec));
         usual.chain(self.extra_roots.clone()).collect()
     }
 
-    pub(crate) fn wanted_roots_of(&self, about: &About) -> Vec<PathBuf> {
+    pub(crate) fn wanted_roots_of(&self, spec: &AgentSpec) -> Vec<PathBuf> {
         let is_root =
-            |path: &PathBuf| path.file_name().and_then(OsStr::to_str).is_some_and(about.is_root_name);
-        let in_home = |home: &PathBuf| entries(home).filter(is_root).chain([home.join(about.root_name)]);
-        let (named, found) = (self.named_roots_of(about), self.home.iter().flat_map(in_home));
+            |path: &PathBuf| path.file_name().and_then(OsStr::to_str).is_some_and(spec.roots.is_root_name);
+        let in_home =
+            |home: &PathBuf| entries(home).filter(is_root).chain([home.join(spec.roots.usual_name)]);
+        let (named, found) = (self.named_roots_of(spec), self.home.iter().flat_map(in_home));
         let found: BTreeSet<_> = found.filter(|root| !named.contains(root)).collect();
         named.iter().cloned().chain(found).collect()
     }
 
     /// The roots that are an agent's by their name alone: those that its variable names, and the usual one.
-    pub(crate) fn declared_roots_of(&self, about: &About) -> impl Iterator<Item = PathBuf> {
-        let usual = self.home.as_ref().map(|home| home.join(about.root_name));
-        self.named_roots_of(about).iter().cloned().chain(usual)
+    pub(crate) fn declared_roots_of(&self, spec: &AgentSpec) -> impl Iterator<Item = PathBuf> {
+        let usual = self.home.as_ref().map(|home| home.join(spec.roots.usual_name));
+        self.named_roots_of(spec).iter().cloned().chain(usual)
     }
 
     /// An agent's roots that exist, each once, with links resolved.
-    pub(crate) fn roots_of(&self, about: &About, agents: &[About]) -> BTreeSet<PathBuf> {
-        let is_anothers =
-            |root: &PathBuf| !(about.owns_root)(root) && agents.iter().any(|other| (other.owns_root)(root));
+    pub(crate) fn roots_of(&self, spec: &AgentSpec, agents: &[&AgentSpec]) -> BTreeSet<PathBuf> {
+        let is_anothers = |root: &PathBuf| {
+            !(spec.roots.is_its_own)(root) && agents.iter().any(|other| (other.roots.is_its_own)(root))
+        };
         let extra = self.extra_roots.iter().filter(|root| !is_anothers(root)).cloned();
-        let roots = self.wanted_roots_of(about).into_iter().chain(extra);
+        let roots = self.wanted_roots_of(spec).into_iter().chain(extra);
         roots.filter_map(|root| root.canonicalize().ok()).filter(|root| root.is_dir()).collect()
     }
 
@@ -151,12 +153,11 @@ impl Places {
     }
 
     /// Whether a change to this entry of one of [`Self::root_parents`] could make or remove a root.
-    pub(crate) fn may_lead_to_a_root(&self, path: &Path, agents: &[About]) -> bool {
+    pub(crate) fn may_lead_to_a_root(&self, path: &Path, agents: &[&AgentSpec]) -> bool {
         path.file_name().is_some_and(|name| {
-            agents
-                .iter()
-                .any(|about| name == about.root_name || name.to_str().is_some_and(about.is_root_name))
-                || self.named().any(|root| root.iter().any(|part| part == name))
+            agents.iter().any(|spec| {
+                name == spec.roots.usual_name || name.to_str().is_some_and(spec.roots.is_root_name)
+            }) || self.named().any(|root| root.iter().any(|part| part == name))
         })
     }
 }
@@ -175,6 +176,6 @@ pub(crate) fn noted_folder(note: &Path) -> Option<PathBuf> {
     is_own_folder(&folder).then_some(folder)
 }
 
-pub(crate) fn every_agent() -> Vec<About> {
-    trueidle_agents::all().iter().map(|adapter| adapter.about()).collect()
+pub(crate) fn every_agent() -> Vec<&'static AgentSpec> {
+    trueidle_agents::specs().collect()
 }

@@ -19,9 +19,9 @@ const MOST_TASKS_AT_EACH_CHANGE: usize = 64;
 /// Returns the problems met on the way, as sentences.
 pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<String>> {
     let file = SavedFile::open(path)?;
-    let (about, start) = (file.about, file.start);
+    let (spec, start) = (file.spec, file.start);
     let mut player = Player {
-        lifecycle: Lifecycle::with_profiles(vec![(about.agent, about.profile)]),
+        lifecycle: Lifecycle::with_profiles(vec![(spec.id, spec.profile)]),
         key: "replay".into(),
         now: start,
         published: None,
@@ -29,7 +29,7 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
         has_held_changes: false,
         on_update,
     };
-    let identity = Identity { agent: about.agent, ..Identity::default() };
+    let identity = Identity { agent: spec.id, ..Identity::default() };
     let opening = [
         Event::Identified(identity),
         Event::ConversationNamed { id: file.id.clone(), cwd: file.cwd.clone() },

@@ -4,7 +4,7 @@
 //! give `read_response` in `machines/remote.rs` an arm.
 
 use serde::{Deserialize, Serialize};
-use trueidle_agents::recap::{Errand, Recap};
+use trueidle_agents::recap::{Recap, SubagentDetails};
 use trueidle_lifecycle::wording::Action;
 use trueidle_lifecycle::{Alert, Finished, SessionId, SessionKey, TaskRef, Time};
 
@@ -86,7 +86,7 @@ pub enum Response {
     Printed(Option<Printed>),
     /// `None` if it has no records, or has just ended.
     Recap(Option<Recap>),
-    SubagentDetails(Option<Errand>),
+    SubagentDetails(Option<SubagentDetails>),
     Rests(Vec<Finished>),
 }
 
@@ -188,5 +188,5 @@ data_of_responses! {
     Details(TaskDetails),
     Printed(Option<Printed>),
     Recap(Option<Recap>),
-    SubagentDetails(Option<Errand>),
+    SubagentDetails(Option<SubagentDetails>),
 }

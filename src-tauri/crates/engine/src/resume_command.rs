@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use trueidle_agents::adapter::Adapter;
+use trueidle_agents::AgentSpec;
 use trueidle_lifecycle::SessionId;
 use trueidle_system::System;
 
@@ -10,18 +10,17 @@ use crate::{Places, shell};
 
 /// The command with no flags, since they may hold secrets. It names the agent's root, unless that is the usual one.
 pub(crate) fn plain_command(
-    adapter: &dyn Adapter,
+    spec: &AgentSpec,
     id: &SessionId,
     cwd: Option<&str>,
     root: Option<&Path>,
     places: &Places,
     system: System,
 ) -> String {
-    let about = adapter.about();
     let usual =
-        places.home.as_ref().map(|home| home.join(about.root_name).canonicalize().unwrap_or_default());
+        places.home.as_ref().map(|home| home.join(spec.roots.usual_name).canonicalize().unwrap_or_default());
     let unusual = root.filter(|root| usual.is_some_and(|usual| usual != *root));
     let variables =
-        Vec::from_iter(unusual.map(|root| (about.root_variable.to_owned(), root.display().to_string())));
-    shell::command(cwd, &variables, &adapter.resume(id), system)
+        Vec::from_iter(unusual.map(|root| (spec.roots.variable.to_owned(), root.display().to_string())));
+    shell::command(cwd, &variables, &spec.resume_words(id), system)
 }

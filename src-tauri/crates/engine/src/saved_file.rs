@@ -5,9 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use trueidle_agents::adapter::{About, Adapter, Saved};
-use trueidle_agents::reader::Problem;
-use trueidle_agents::{Clues, Format};
+use trueidle_agents::formats::{Clues, Format, Saved};
+use trueidle_agents::{AgentSpec, Problem};
 use trueidle_lifecycle::{Observation, SessionId, Time};
 use trueidle_system::lines::{self, Line};
 
@@ -15,11 +14,10 @@ use trueidle_system::lines::{self, Line};
 const RECOGNISED_WITHIN: u64 = 32 << 20;
 
 pub(crate) struct SavedFile {
-    pub about: About,
+    pub spec: &'static AgentSpec,
     pub id: SessionId,
     pub cwd: Option<String>,
     pub start: Time,
-    pub adapter: Box<dyn Adapter>,
     format: Format,
     path: PathBuf,
     /// Kept in memory because the file may be a pipe.
@@ -37,9 +35,8 @@ impl SavedFile {
         let mut head = Vec::new();
         (&mut file).take(RECOGNISED_WITHIN).read_to_end(&mut head).with_context(|| cannot_read(path))?;
         let clues = gather_clues(&head)?;
-        let agent = clues.format.map(Format::agent);
-        let adapter = trueidle_agents::all().into_iter().find(|adapter| Some(adapter.about().agent) == agent);
-        let Some((format, adapter)) = clues.format.zip(adapter) else {
+        let spec = clues.format.and_then(|format| trueidle_agents::spec_of(format.agent()));
+        let Some((format, spec)) = clues.format.zip(spec) else {
             let cause = if head.trim_ascii().is_empty() {
                 "it is empty"
             } else {
@@ -50,11 +47,10 @@ impl SavedFile {
         let written_at = || file.metadata().and_then(|file| file.modified()).map_or(crate::now(), Time::from);
         let file_name = || path.file_stem().unwrap_or_default().to_string_lossy().as_ref().into();
         Ok(Self {
-            about: adapter.about(),
+            spec,
             id: clues.session.unwrap_or_else(file_name),
             cwd: clues.cwd,
             start: clues.time.unwrap_or_else(written_at),
-            adapter,
             format,
             path: path.to_owned(),
             head,
@@ -64,10 +60,10 @@ impl SavedFile {
 
     /// Gives `play` what each line says, in the order of time. Returns the problems met.
     pub fn play(self, play: &mut dyn FnMut(Vec<Observation>)) -> anyhow::Result<Vec<Problem>> {
-        let Self { adapter, format, path, start, head, rest, .. } = self;
-        let formats = adapter.formats().with_context(|| cannot_read(&path))?;
+        let Self { spec, format, path, start, head, rest, .. } = self;
+        let formats = spec.formats.as_ref().with_context(|| cannot_read(&path))?;
         let saved = Saved { format, input: &mut head.chain(rest), path: &path, start };
-        formats.replay(saved, play).with_context(|| cannot_read(&path))
+        (formats.replay)(saved, play).with_context(|| cannot_read(&path))
     }
 }
 

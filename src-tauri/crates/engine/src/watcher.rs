@@ -9,8 +9,6 @@ use tokio::task::AbortHandle;
 use trueidle_lifecycle::Process;
 use trueidle_system::{Handle, allow_many_watches, is_silent};
 
-use crate::system_id;
-
 /// How often everything is looked at where changes cannot be watched.
 pub(crate) const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
 #[derive(Debug)]
@@ -140,7 +138,7 @@ impl Watcher {
             if self.exits.contains_key(&process) {
                 continue;
             }
-            match Handle::pin(system_id(process)) {
+            match Handle::pin(process) {
                 Ok(handle) => {
                     let changes = self.changes.clone();
                     let report = async move {

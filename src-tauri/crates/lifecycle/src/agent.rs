@@ -1,36 +1,76 @@
 //! Which agent a session is of. To the reducer that is only a label.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "kebab-case")]
-pub enum Agent {
-    #[default]
-    ClaudeCode,
-    Codex,
-    Copilot,
-    QwenCode,
-    #[serde(rename = "opencode")]
-    OpenCode,
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+const LONGEST_ID: usize = 32;
+
+/// An agent's name in the JSON, such as `claude-code`. The text is stored inline, so that the id can be copied.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "string"))]
+pub struct AgentId {
+    bytes: [u8; LONGEST_ID],
+    length: usize,
 }
 
-impl Agent {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Copilot => "Copilot CLI",
-            Self::QwenCode => "Qwen Code",
-            Self::OpenCode => "OpenCode",
+impl AgentId {
+    /// For an agent's constant. Text from outside is parsed instead.
+    pub const fn new(text: &str) -> Self {
+        let mut bytes = [0; LONGEST_ID];
+        bytes.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());
+        Self { bytes, length: text.len() }
+    }
+
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.bytes[..self.length]).unwrap_or_default()
+    }
+}
+
+impl FromStr for AgentId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+        if text.len() <= LONGEST_ID && text.bytes().all(is_allowed) {
+            Ok(Self::new(text))
+        } else {
+            Err(format!("an agent's name has up to {LONGEST_ID} lower-case letters, digits and dashes"))
         }
     }
 }
 
-/// What the view says and offers for one agent's sessions. Its adapter supplies it, and no rule reads it.
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+impl Serialize for AgentId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for AgentId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// What the view says and offers for one agent's sessions. It is part of the agent's spec, and has no bearing on alerts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
-    /// For where [`Agent::name`] takes too much room.
+    /// Such as "Claude Code".
+    pub name: &'static str,
+    /// For where the name takes too much room.
     pub short_name: &'static str,
     /// Why work that has no process of its own has no Stop, and what to do instead.
     pub runs_inside: &'static str,
@@ -50,6 +90,7 @@ pub struct Profile {
 
 impl Profile {
     pub const UNKNOWN: Self = Self {
+        name: "Agent",
         short_name: "Agent",
         runs_inside: "It runs inside the agent. Stop it there, or reset the session.",
         has_output: false,

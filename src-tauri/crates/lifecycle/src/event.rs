@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Process, SessionId, TaskId, Time};
+use crate::{AgentId, Process, SessionId, TaskId, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
@@ -61,7 +61,7 @@ pub enum Event {
     HelperStarted(Process),
     HelperExited(Process),
     /// Why it has no helper, for whenever it has none.
-    HelperAbsent(Absence),
+    HelperAbsent(NoPluginReason),
 
     TurnStarted(Cause),
     /// Model output, which proves that a turn runs. `closing` is for the text that ends a reply.
@@ -218,7 +218,7 @@ pub enum Event {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
-    pub agent: Agent,
+    pub agent: AgentId,
     pub pid: Option<u32>,
     pub started_at: Time,
     pub reach: Reach,
@@ -238,7 +238,7 @@ pub struct Identity {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Absence {
+pub struct NoPluginReason {
     /// A sentence, which follows the reason why a row has no Stop.
     pub reason: String,
     /// Installing the plugin, or its latest version, would give the session a helper.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Ending, Profile, SessionId, SessionKey, TaskId, TaskKind, Time};
+use crate::{AgentId, Ending, Profile, SessionId, SessionKey, TaskId, TaskKind, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -10,7 +10,7 @@ pub struct Finished {
     pub at: Time,
     pub kind: RestKind,
     pub session: SessionId,
-    pub agent: Agent,
+    pub agent: AgentId,
     pub label: String,
     pub machine: Option<String>,
     pub cwd: Option<String>,

@@ -48,13 +48,13 @@ pub mod wording;
 
 use std::collections::BTreeMap;
 
-pub use agent::{Agent, Profile};
+pub use agent::{AgentId, Profile};
 pub use event::*;
 pub use finished::{EndedTask, Finished, RestKind};
 pub use ids::{Process, SessionId, SessionKey, TaskId, TaskRef};
 pub use session::Session;
 pub use task::{Leader, Task};
-pub use time::Time;
+pub use time::{Deadline, Time};
 pub use view::*;
 
 const REMEMBERED_ENDINGS: usize = 64;
@@ -65,7 +65,7 @@ pub struct Lifecycle {
     sessions: BTreeMap<SessionKey, Session>,
     left_unfinished: Vec<SessionKey>,
     ended_failed: Vec<SessionKey>,
-    profiles: Vec<(Agent, Profile)>,
+    profiles: Vec<(AgentId, Profile)>,
     reminds: bool,
     /// `None` unless they have been asked for.
     finished: Option<Vec<Finished>>,
@@ -73,11 +73,11 @@ pub struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub fn with_profiles(profiles: Vec<(Agent, Profile)>) -> Self {
+    pub fn with_profiles(profiles: Vec<(AgentId, Profile)>) -> Self {
         Self { profiles, ..Self::default() }
     }
 
-    pub fn profile_of(&self, agent: Agent) -> Profile {
+    pub fn profile_of(&self, agent: AgentId) -> Profile {
         profile_of(&self.profiles, agent)
     }
 
@@ -213,7 +213,7 @@ impl Lifecycle {
     }
 }
 
-fn profile_of(profiles: &[(Agent, Profile)], agent: Agent) -> Profile {
+fn profile_of(profiles: &[(AgentId, Profile)], agent: AgentId) -> Profile {
     profiles.iter().find(|(known, _)| *known == agent).map_or(Profile::UNKNOWN, |(_, profile)| *profile)
 }
 

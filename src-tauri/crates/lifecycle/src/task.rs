@@ -164,6 +164,10 @@ impl Task {
         )
     }
 
+    pub fn is_being_stopped(&self) -> bool {
+        self.stop.is_under_way()
+    }
+
     /// The agent has said that it ended.
     pub fn has_end_notice(&self) -> bool {
         self.notice.is_some()

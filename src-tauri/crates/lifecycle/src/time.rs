@@ -81,3 +81,29 @@ impl<'de> Deserialize<'de> for Time {
         Timestamp::deserialize(deserializer).map(|time| Self::from_millis(time.as_millisecond()))
     }
 }
+
+/// The end of a wait. The wait is also over once the clock has been set back to before its start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Deadline {
+    began_at: Time,
+    due_at: Time,
+}
+
+impl Deadline {
+    pub fn after(began_at: Time, wait: Duration) -> Self {
+        Self { began_at, due_at: began_at + wait }
+    }
+
+    pub fn due_at(self) -> Time {
+        self.due_at
+    }
+
+    pub fn has_passed(self, now: Time) -> bool {
+        now >= self.due_at || now < self.began_at
+    }
+
+    /// Clears a deadline that has passed, and returns whether it did.
+    pub fn take_if_passed(deadline: &mut Option<Self>, now: Time) -> bool {
+        deadline.take_if(|deadline| deadline.has_passed(now)).is_some()
+    }
+}

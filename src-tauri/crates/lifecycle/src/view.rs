@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Doing, Ending, Finished, Profile, SessionId, SessionKey, TaskId, TaskKind, Time};
+use crate::{AgentId, Doing, Ending, Finished, Profile, SessionId, SessionKey, TaskId, TaskKind, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -93,7 +93,7 @@ pub enum MachineState {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct SessionView {
     pub id: SessionId,
-    pub agent: Agent,
+    pub agent: AgentId,
     pub pid: Option<u32>,
     pub cwd: Option<String>,
     pub title: Option<String>,

@@ -4,17 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use crate::{Entry, ProcessId, ProcessTable};
+use crate::{Entry, Process, ProcessTable};
 
 #[derive(Clone, Debug, Default)]
 pub struct Family {
     /// Known members, dead ones included: a dead leader's session lives on.
-    members: BTreeSet<ProcessId>,
+    members: BTreeSet<Process>,
     outputs: BTreeSet<String>,
     /// A writer without these variables is a bystander, such as someone's `tee -a`.
     tags: Vec<(String, String)>,
     /// Agents and other tasks. They and what they start join only as a member's descendants.
-    outsiders: BTreeSet<ProcessId>,
+    outsiders: BTreeSet<Process>,
     /// Never a member, whatever it shares with one.
     protected: BTreeSet<u32>,
     writers: Writers,
@@ -34,7 +34,7 @@ enum Writers {
 }
 
 impl Family {
-    pub fn of(leaders: impl IntoIterator<Item = ProcessId>) -> Self {
+    pub fn of(leaders: impl IntoIterator<Item = Process>) -> Self {
         Self { members: leaders.into_iter().collect(), ..Self::default() }
     }
 
@@ -48,7 +48,7 @@ impl Family {
         self
     }
 
-    pub fn apart_from(mut self, outsiders: impl IntoIterator<Item = ProcessId>) -> Self {
+    pub fn apart_from(mut self, outsiders: impl IntoIterator<Item = Process>) -> Self {
         self.outsiders.extend(outsiders);
         self
     }
@@ -60,7 +60,7 @@ impl Family {
 
     /// Keeps only the members that `is_proved` chooses. Whatever has left their process sessions and no
     /// longer descends from them is a daemon, and stays out.
-    pub fn sparing_daemons(mut self, is_proved: impl Fn(ProcessId) -> bool) -> Self {
+    pub fn sparing_daemons(mut self, is_proved: impl Fn(Process) -> bool) -> Self {
         self.members.retain(|member| is_proved(*member));
         Self { writers: Writers::NoneYet, ..self }
     }
@@ -111,16 +111,11 @@ impl Family {
     }
 
     /// The members found so far, some of which may have exited.
-    pub fn members(&self) -> impl Iterator<Item = ProcessId> {
+    pub fn members(&self) -> impl Iterator<Item = Process> {
         self.members.iter().copied()
     }
 
-    fn writes_an_output(
-        &self,
-        process: ProcessId,
-        holders: &[ProcessId],
-        processes: &dyn ProcessTable,
-    ) -> bool {
+    fn writes_an_output(&self, process: Process, holders: &[Process], processes: &dyn ProcessTable) -> bool {
         let names: Vec<_> = self.tags.iter().map(|(name, _)| name.as_str()).collect();
         processes.details(process, &names).ok().flatten().is_some_and(|details| {
             // A holder may be only reading, so it counts only if tags can tie it to the task.
@@ -155,9 +150,9 @@ impl Family {
 }
 
 /// A session's id is its leader's pid. If another process holds that pid now, the session is that one's.
-fn in_session_of(leaders: &BTreeSet<ProcessId>, entry: &Entry, by_pid: &BTreeMap<u32, &Entry>) -> bool {
+fn in_session_of(leaders: &BTreeSet<Process>, entry: &Entry, by_pid: &BTreeMap<u32, &Entry>) -> bool {
     let with_that_pid =
-        ProcessId { pid: entry.session, start: 0 }..=ProcessId { pid: entry.session, start: entry.id.start };
+        Process { pid: entry.session, start: 0 }..=Process { pid: entry.session, start: entry.id.start };
     leaders
         .range(with_that_pid)
         .any(|leader| by_pid.get(&leader.pid).is_none_or(|holder| holder.id == *leader))

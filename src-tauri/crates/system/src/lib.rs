@@ -4,12 +4,12 @@
 //! [`family`], from plain data.
 
 mod arguments;
-mod errand;
 pub mod family;
 pub mod files;
 pub mod lines;
 #[cfg(not(target_os = "linux"))]
 mod portable;
+mod subprocess;
 mod system;
 mod table;
 mod tail;
@@ -26,21 +26,21 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub use errand::{Unattended, output_within, run_within};
 #[cfg(target_os = "linux")]
 use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
 pub use os::{
-    Listeners, allow_many_watches, idle_time_at_terminal, is_in_the_foreground, program_of, terminal_of,
-    windows_of, working_folder_of,
+    Listeners, SystemTable, allow_many_watches, idle_time_at_terminal, is_in_the_foreground, is_silent,
+    program_of, raise_window, terminal_of, usage, windows_of, working_folder_of,
 };
-pub use os::{SystemTable, is_silent, raise_window, usage};
 pub use os_family::{Handle, child, socket};
+pub use subprocess::{Unattended, output_within, run_within};
 pub use system::System;
-pub use table::{Details, Entry, PidScope, ProcessId, ProcessTable, Usage};
+pub use table::{Details, Entry, PidScope, ProcessTable, Usage};
 pub use tail::Tail;
 pub use terminate::{Survivor, terminate, terminate_one};
+pub use trueidle_lifecycle::Process;
 #[cfg(unix)]
 use unix as os_family;
 #[cfg(windows)]

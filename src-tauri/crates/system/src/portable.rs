@@ -8,7 +8,7 @@ use std::time::Duration;
 use listeners::SocketState;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use crate::{ProcessId, Usage};
+use crate::{Process, Usage};
 
 pub fn read(pids: &[Pid], what: ProcessRefreshKind) -> io::Result<System> {
     let mut system = System::new().map_err(|error| io::Error::other(error.to_string()))?;
@@ -17,7 +17,7 @@ pub fn read(pids: &[Pid], what: ProcessRefreshKind) -> io::Result<System> {
 }
 
 /// What these processes use between them. One that cannot be read counts for nothing.
-pub fn usage(processes: impl IntoIterator<Item = ProcessId>) -> Usage {
+pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
     let processes: Vec<_> = processes.into_iter().collect();
     let pids: Vec<_> = processes.iter().map(|process| Pid::from_u32(process.pid)).collect();
     let mut usage = Usage::default();
@@ -36,7 +36,7 @@ pub struct Listeners {
 }
 
 impl Listeners {
-    pub fn ports_of(&mut self, processes: &[ProcessId]) -> BTreeSet<u16> {
+    pub fn ports_of(&mut self, processes: &[Process]) -> BTreeSet<u16> {
         let all = self.pids_and_ports.get_or_insert_with(|| {
             let sockets = listeners::get_all().unwrap_or_default().into_iter();
             let listening = sockets.filter(|it| it.state == SocketState::Listen);

@@ -33,7 +33,7 @@ impl System {
         self != Self::Windows
     }
 
-    /// The [`crate::ProcessId::start`] of a process that began then. Linux counts from its boot, and gives `None`.
+    /// The [`crate::Process::start`] of a process that began then. Linux counts from its boot, and gives `None`.
     pub fn start_at(self, time: SystemTime) -> Option<u64> {
         let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH).ok()?;
         match self {

@@ -5,18 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::System;
+use trueidle_lifecycle::Process;
 
-/// A pid and its start time in the system's own unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ProcessId {
-    pub pid: u32,
-    pub start: u64,
-}
+use crate::System;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    pub id: ProcessId,
+    pub id: Process,
     pub parent: u32,
     /// The pid of its session's leader.
     pub session: u32,
@@ -63,13 +58,13 @@ pub trait ProcessTable {
     fn list(&self) -> io::Result<Vec<Entry>>;
     fn find(&self, pid: u32) -> io::Result<Option<Entry>>;
     /// `None` if the process is gone.
-    fn details(&self, process: ProcessId, tags: &[&str]) -> io::Result<Option<Details>>;
+    fn details(&self, process: Process, tags: &[&str]) -> io::Result<Option<Details>>;
     /// The tags of [`Self::details`], where that is cheaper by itself. `None` if it [hides its environment](Details::hides_environment).
-    fn tags(&self, process: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
+    fn tags(&self, process: Process, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
         Ok(self.details(process, names)?.unwrap_or_default().shown_tags())
     }
     /// Who has a file open, on a system where [`Details::writes`] cannot be filled. Readers are among them.
-    fn holders(&self, _file: &Path) -> io::Result<Vec<ProcessId>> {
+    fn holders(&self, _file: &Path) -> io::Result<Vec<Process>> {
         Ok(Vec::new())
     }
     /// The processes that may hold a lock on one of these files. No lock is taken to find out.
@@ -77,7 +72,7 @@ pub trait ProcessTable {
         self.list()
     }
     /// A cheap proof that a process holds a lock on each of these files. `false` proves nothing.
-    fn has_locked_all(&self, _process: ProcessId, _files: &[PathBuf]) -> bool {
+    fn has_locked_all(&self, _process: Process, _files: &[PathBuf]) -> bool {
         false
     }
     /// Names the system, and the machine and pid namespace in which our pids are valid, as far as it has them.

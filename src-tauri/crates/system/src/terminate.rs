@@ -7,14 +7,14 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use crate::family::Family;
-use crate::{Entry, Handle, ProcessId, ProcessTable, SystemTable};
+use crate::{Entry, Handle, Process, ProcessTable, SystemTable};
 
 /// A killed process that is still there after this long is stuck in the kernel.
 const KILL_TAKES: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct Survivor {
-    pub id: ProcessId,
+    pub id: Process,
     pub name: String,
     /// Why it could not be signalled, if that is how it survived.
     pub refusal: Option<io::Error>,
@@ -30,7 +30,7 @@ pub async fn terminate(mut family: Family, grace: Duration) -> io::Result<Vec<Su
 }
 
 /// Ends one process and nothing around it.
-pub async fn terminate_one(process: ProcessId, grace: Duration) -> io::Result<Vec<Survivor>> {
+pub async fn terminate_one(process: Process, grace: Duration) -> io::Result<Vec<Survivor>> {
     end_all(grace, || {
         Ok(SystemTable.find(process.pid)?.into_iter().filter(|entry| entry.id == process).collect())
     })

@@ -5,13 +5,13 @@ mod choose;
 mod play;
 mod script;
 
+use play::World;
+use script::Script;
 use trueidle_harness::agent::Pane;
 use trueidle_harness::other_agents::Agent;
 
 use crate::dice::Dice;
 use crate::job::{Command, Run, Shape};
-use play::World;
-use script::Script;
 
 const STEPS: usize = 20;
 

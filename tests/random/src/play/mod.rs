@@ -230,8 +230,9 @@ impl World {
         let main_has_heard = |words: &str| {
             self.script.count_heard(|asker, cue| asker == Asker::Main && cue.contains(words)) > 0
         };
-        let has_reported =
-            |errand| self.script.last_words(Asker::Errand(errand)).is_some_and(|it| main_has_heard(&it));
+        let has_reported = |errand| {
+            self.script.last_words(Asker::SubagentDetails(errand)).is_some_and(|it| main_has_heard(&it))
+        };
         match *news {
             News::EndOfJob(job) => {
                 let job = &self.truth.jobs[job];

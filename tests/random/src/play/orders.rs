@@ -8,7 +8,7 @@ use crate::job::{self, Command};
 use crate::script::{Line, brief_of};
 use crate::step::{Agent, Call, Ending, Order, kind_of};
 use crate::tally::count;
-use crate::truth::{Errand, ErrandKind, Role, errand_name};
+use crate::truth::{ErrandKind, Role, SubagentDetails, errand_name};
 
 /// How the prompt of each kind of schedule begins.
 pub const CRON: &str = "cron_";
@@ -176,7 +176,7 @@ impl World {
                 None,
             ),
         };
-        self.truth.errands.extend(kind.map(|kind| Errand { session, kind, is_running: true }));
+        self.truth.errands.extend(kind.map(|kind| SubagentDetails { session, kind, is_running: true }));
         self.with_id(draft.agent, call)
     }
 }

@@ -99,7 +99,7 @@ impl World {
         if session.agent == Agent::Claude {
             session.news.push(News::EndOfErrand(errand));
         } else {
-            let report = || self.script.last_words(Asker::Errand(errand));
+            let report = || self.script.last_words(Asker::SubagentDetails(errand));
             until("the subagent to finish", || {
                 report().is_some_and(|words| self.records.turn_ended_with(&words))
             });

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use trueidle_agents::claude::arguments::OneShot;
+use trueidle_agents::claude_sdk::arguments::OneShot;
 use trueidle_tests::agent::{PROJECT, claude, claude_2_1_252, prepare};
 use trueidle_tests::cli::{
     self, Outcome, Watch, await_state, descriptions, status, succeeds, task_id, tasks,

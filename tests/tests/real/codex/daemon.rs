@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use trueidle_agents::codex::layout::thread_of_lock;
 use trueidle_tests::cli::{Watch, await_state, command, problems, status, succeeds, tasks, trueidle};
 use trueidle_tests::codex::{Codex, SANDBOXED, subagent, submit, terminals};
 use trueidle_tests::desktop::{TrayMenu, screenshot};
@@ -164,7 +163,11 @@ fn a_subagents_approval_outlasts_the_turn_and_no_thread_is_kept_loaded_for_anoth
     // Codex may leave a lock's file behind, but not open.
     let descriptors = format!("/proc/{}/fd", session(&status())["pid"]);
     let files = || fs::read_dir(&descriptors).unwrap().flatten().filter_map(|it| it.path().read_link().ok());
-    let threads = || files().filter(|file| thread_of_lock(file).is_some()).count();
+    let threads = || {
+        files()
+            .filter(|file| file.parent().is_some_and(|folder| folder.ends_with("thread-writer-locks")))
+            .count()
+    };
     within(Duration::from_secs(240), || (threads() == 1).then_some(())).expect("a thread is still loaded");
 }
 

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use super::fake_daemon::{Daemon, GNOME, Kind, PLASMA};
 use trueidle_engine::Button;
 use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{Watch, succeeds, trueidle};
@@ -12,6 +11,8 @@ use trueidle_tests::model::say;
 use trueidle_tests::sandbox::{self, program};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{sandboxed, until};
+
+use super::fake_daemon::{Daemon, GNOME, Kind, PLASMA};
 
 const DISMISSED: u32 = 2;
 

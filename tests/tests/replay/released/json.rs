@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use trueidle_lifecycle::{
-    Agent, AlertKind, Ending, MachineState, RestKind, Section, SessionState, TaskKind, TaskState, Verb,
+    AlertKind, Ending, MachineState, RestKind, Section, SessionState, TaskKind, TaskState, Verb,
 };
 use trueidle_tests::json_pin::JsonPin;
 use trueidle_tests::recording::{Playback, Recording};
@@ -39,7 +39,7 @@ fn every_value_keeps_its_spelling() {
     use TaskKind::{Monitor, Other, Schedule, Shell, Subagent, Workflow};
 
     assert_eq!(
-        json!([Agent::ClaudeCode, Agent::Codex, Agent::Copilot, Agent::QwenCode, Agent::OpenCode]),
+        json!(trueidle_agents::specs().map(|spec| spec.id).collect::<Vec<_>>()),
         json!(["claude-code", "codex", "copilot", "qwen-code", "opencode"])
     );
     assert_eq!(

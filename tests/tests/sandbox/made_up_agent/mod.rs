@@ -1,20 +1,22 @@
 //! An agent that the engine has never heard of gets all that the others do, and the same limits.
 
+mod host;
 mod mole;
 mod scene;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use mole::{Mole, Row};
+use mole::{Log, Mole, Row};
+use rustix::process::{Pid, Signal};
 use scene::{Burrow, Running, finish};
-use trueidle_agents::adapter::{About, Adapter, Change, Health, World};
-use trueidle_agents::plan::{Ask, Plan, Refusal, Target};
+use trueidle_agents::host::{Driver, Followed, Proposal};
+use trueidle_agents::plan::{Ask, Refusal, Target};
 use trueidle_agents::processes::Processes;
+use trueidle_agents::{AdapterContext, AgentSpec};
 use trueidle_engine::{ActionError, Client, Ignore, Request, ResumeOffer};
-use trueidle_lifecycle::{AlertKind, SessionId, SessionState};
-use trueidle_system::family::Family;
-use trueidle_tests::sandbox::{self, is_running};
+use trueidle_lifecycle::{AlertKind, SessionState};
+use trueidle_tests::sandbox::is_running;
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{eventually, sandboxed, until};
 
@@ -22,7 +24,7 @@ use trueidle_tests::{eventually, sandboxed, until};
 fn it_is_listed_stopped_and_alerts() {
     let mut neighbour = StandIn::start("shop");
     let neighbours_job = neighbour.run_shell("dig", "The same id", "sleep 600");
-    let running = Running::with(Mole::default());
+    let running = Running::with(Mole);
     let mut mole = Burrow::start("garden", false);
     let (dig, sift) = (mole.launch("dig"), mole.launch("sift"));
     let listed = running.await_session(&mole.key(), |session| session.tasks.len() == 2);
@@ -35,7 +37,8 @@ fn it_is_listed_stopped_and_alerts() {
         [false, true, true, true]
     );
 
-    sandbox::signal(sift.pid, rustix::process::Signal::TERM);
+    rustix::process::kill_process_group(Pid::from_raw(sift.pid.cast_signed()).unwrap(), Signal::TERM)
+        .unwrap();
     mole.write(&[Row::Finished { job: "sift".into() }, Row::Prompt, Row::Reply("All sifted.".into())]);
     let alert = eventually("an alert", || running.alerts().into_iter().next());
     assert_eq!((alert.kind, alert.text.as_deref()), (AlertKind::Done, Some("All sifted.")));
@@ -54,9 +57,8 @@ fn it_is_listed_stopped_and_alerts() {
 fn a_later_engine_knows_what_the_person_chose() {
     let mut mole = Burrow::start("garden", false);
     mole.launch("dig");
-    finish(Running::with(Mole::default()).engine.send(Request::ignore(mole.task("dig"), Ignore::Once)))
-        .unwrap();
-    let first = Running::with(Mole::default()).snapshots().remove(0);
+    finish(Running::with(Mole).engine.send(Request::ignore(mole.task("dig"), Ignore::Once))).unwrap();
+    let first = Running::with(Mole).snapshots().remove(0);
     assert!(first.sessions[0].tasks[0].ignored);
 }
 
@@ -64,7 +66,7 @@ fn a_later_engine_knows_what_the_person_chose() {
 fn a_click_means_one_task_of_one_session() {
     let (mut one, mut other) = (Burrow::start("garden", false), Burrow::start("field", false));
     let leaders = [one.launch("dig"), other.launch("dig"), other.launch("dig-deeper")];
-    let running = Running::with(Mole::default());
+    let running = Running::with(Mole);
     finish(running.engine.send(Request::Stop(other.task("dig")))).unwrap();
     running.await_session(&other.key(), |session| session.tasks.len() == 1);
     let again = finish(running.engine.send(Request::Stop(other.task("dig"))));
@@ -73,31 +75,34 @@ fn a_click_means_one_task_of_one_session() {
 }
 
 /// Mole, with other plans.
-struct Planning(Mole, fn(&Processes) -> Plan);
+struct Planning(fn(&Processes) -> Proposal);
 
-impl Adapter for Planning {
-    fn about(&self) -> About {
-        self.0.about()
+impl Driver for Planning {
+    type Follower = Log;
+
+    const SPEC: &'static AgentSpec = Mole::SPEC;
+
+    fn folders(&self, followed: &Followed<Log>) -> Vec<PathBuf> {
+        Mole.folders(followed)
     }
 
-    fn changed(&mut self, change: Change, world: &mut dyn World) {
-        self.0.changed(change, world);
+    fn find_sessions(&mut self, followed: &mut Followed<Log>, context: &mut AdapterContext) {
+        Mole.find_sessions(followed, context);
     }
 
-    fn folders(&self) -> Vec<PathBuf> {
-        self.0.folders()
+    fn path_changed(&mut self, path: &Path, followed: &mut Followed<Log>, context: &mut AdapterContext) {
+        Mole.path_changed(path, followed, context);
     }
 
-    fn health(&self) -> Health {
-        self.0.health()
-    }
-
-    fn plan(&self, _: Target, processes: &Processes) -> Result<Plan, Refusal> {
-        Ok(self.1(processes))
-    }
-
-    fn resume(&self, id: &SessionId) -> Vec<String> {
-        self.0.resume(id)
+    fn plan(
+        &self,
+        _: Target,
+        proposal: &mut Proposal,
+        _: &Followed<Log>,
+        processes: &Processes,
+    ) -> Result<(), Refusal> {
+        *proposal = self.0(processes);
+        Ok(())
     }
 }
 
@@ -106,11 +111,10 @@ fn no_plan_can_reach_its_agent_a_shared_process_or_trueidle() {
     let (mut mole, server) = (Burrow::start("garden", false), Burrow::start("field", true));
     let dig = mole.launch("dig");
     let greedy = |processes: &Processes| {
-        let own = std::process::id();
-        let ours = processes.entries.iter().filter(|entry| [entry.id.pid, entry.parent].contains(&own));
-        Plan { family: Family::of(ours.map(|entry| entry.id)), ends_agent: true, ..Plan::default() }
+        let everything = processes.entries.iter().map(|entry| entry.id).collect();
+        Proposal { leaders: everything, ends_agent: true, ..Proposal::default() }
     };
-    let running = Running::with(Planning(Mole::default(), greedy));
+    let running = Running::with(Planning(greedy));
     finish(running.engine.send(Request::Stop(mole.task("dig")))).unwrap();
     assert_eq!([dig, mole.agent, server.agent].map(|it| is_running(it.pid)), [false, true, true]);
     finish(
@@ -138,8 +142,8 @@ fn the_list_goes_on_while_an_agent_is_slow_to_answer() {
 
     let mut mole = Burrow::start("garden", false);
     mole.launch("dig");
-    let asking = |_: &Processes| Plan { ask: Some(Box::new(Slow)), ..Plan::default() };
-    let running = Running::with(Planning(Mole::default(), asking));
+    let asking = |_: &Processes| Proposal { ask: Some(Box::new(Slow)), ..Proposal::default() };
+    let running = Running::with(Planning(asking));
     let (engine, target) = (running.engine.clone(), mole.task("dig"));
     let stop = std::thread::spawn(move || finish(engine.send(Request::Stop(target))));
     until("the request", || WAS_ASKED.load(Ordering::SeqCst));

@@ -1,144 +1,202 @@
-//! A made-up agent's adapter. Mole keeps a log for each of its processes, `~/.mole/<pid>-<start>.log`,
-//! whose lines are such as `[1767225600000, "prompt"]`.
+//! All that a made-up agent needs: a spec, discovery and a decoder.
+//!
+//! Mole keeps a log for each of its processes, `~/.mole/<pid>-<start>.log`, whose lines are such as
+//! `[1767225600000, "prompt"]`. It runs each job as `sh -c COMMAND`, with `MOLE_SESSION` set. No row names a job's pid.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use trueidle_agents::adapter::{About, Adapter, Change, Health, World};
-use trueidle_agents::plan::{Plan, Refusal, Target};
-use trueidle_agents::processes::{Processes, is_alive, system_id};
-use trueidle_agents::reader::{Reader, Sink};
+use trueidle_agents::host::{Driver, EndedSession, Followed, Follower};
+use trueidle_agents::processes::{TaggedProcess, is_alive};
+use trueidle_agents::spec::{CommandSpec, Roots};
+use trueidle_agents::{AdapterContext, AgentSpec, Health, Reader, SessionRecords, Sink};
 use trueidle_lifecycle::{
-    Agent, Cause, Ending, Event, Identity, Outcome, Probe, Process, Profile, Reach, SessionId, SessionKey,
-    TaskFacts, TaskKind, Time,
+    AgentId, Cause, Ending, Event, Identity, Launch, Observation, Outcome, Process, Profile, Reach,
+    SessionId, SessionKey, Source, TaskFacts, TaskKind, Time,
 };
-use trueidle_system::family::Family;
+use trueidle_system::ProcessTable;
 use trueidle_system::files::entries;
+
+// The spec.
+
+const SPEC: AgentSpec = AgentSpec {
+    id: AgentId::new("mole"),
+    profile: Profile { name: "Mole", short_name: "Mole", ..Profile::UNKNOWN },
+    program: "mole",
+    roots: Roots::named(".mole", "MOLE_HOME", |_| false),
+    resume: &["--again"],
+    command_line: None,
+    commands: CommandSpec::tagged("MOLE_SESSION"),
+    plugin: None,
+    formats: None,
+};
+
+// The decoder.
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Row {
-    Hello { id: SessionId, cwd: String, agent: Process, shared: bool },
+    Hello(Hello),
     Prompt,
     Reply(String),
-    Launched { job: String, command: String, leader: Process },
+    Launched { job: String, command: String, called_at: Time },
     Finished { job: String },
 }
 
-fn events(row: Row, at: Time) -> Vec<Event> {
-    match row {
-        Row::Hello { id, cwd, agent, shared } => {
-            let (pid, reach) = (Some(agent.pid), Reach::Local(agent));
-            let identity =
-                Identity { agent: BORROWED, pid, reach, shared, started_at: at, ..Identity::default() };
-            vec![Event::Identified(identity), Event::ConversationNamed { id, cwd: Some(cwd) }]
-        }
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hello {
+    pub id: SessionId,
+    pub cwd: String,
+    pub shared: bool,
+}
+
+fn decode(line: &[u8]) -> serde_json::Result<Vec<Observation>> {
+    let (millis, row) = serde_json::from_slice(line)?;
+    let at = Time::from_millis(millis);
+    let events = match row {
+        Row::Hello(_) => Vec::new(),
         Row::Prompt => vec![Event::TurnStarted(Cause::Typed)],
         Row::Reply(text) => {
             vec![Event::ModelSpoke { text: Some(text), closing: false }, Event::TurnEnded(Outcome::Completed)]
         }
-        Row::Launched { job, command, leader } => vec![
-            Event::TaskStarted(TaskFacts {
-                command: Some(command),
-                ..TaskFacts::new(&*job, TaskKind::Shell)
-            }),
-            Event::LeaderProbed { task: job.into(), found: Probe::Found(leader) },
-        ],
+        Row::Launched { job, command, called_at } => vec![Event::TaskStarted(TaskFacts {
+            command: Some(command),
+            launch: Some(Launch { called_at, call_number: 0, answered_at: at }),
+            ..TaskFacts::new(job, TaskKind::Shell)
+        })],
         Row::Finished { job } => vec![Event::TaskEnded { task: job.into(), how: Ending::Completed }],
-    }
+    };
+    Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
 }
 
-/// A real agent has a value of its own.
-pub const BORROWED: Agent = Agent::Codex;
-
-#[derive(Default)]
-pub struct Mole {
-    roots: BTreeSet<PathBuf>,
-    logs: BTreeMap<SessionKey, Log>,
-}
-
-struct Log {
+/// One process's log.
+pub struct Log {
     path: PathBuf,
+    agent: Process,
+    hello: Hello,
+    started_at: Time,
     reader: Reader,
 }
 
 impl Log {
+    /// `None` until its first line is there.
+    fn at(path: &Path) -> Option<Self> {
+        let agent = SessionKey::from(path.file_name()?.to_str()?.strip_suffix(".log")?).process()?;
+        let text = std::fs::read_to_string(path).ok()?;
+        let (millis, Row::Hello(hello)) = serde_json::from_str(text.lines().next()?).ok()? else {
+            return None;
+        };
+        Some(Self {
+            path: path.into(),
+            agent,
+            hello,
+            started_at: Time::from_millis(millis),
+            reader: Reader::default(),
+        })
+    }
+}
+
+impl Follower for Log {
+    fn process(&self) -> Option<Process> {
+        Some(self.agent)
+    }
+
+    fn introduce(&mut self, sink: &mut Sink) {
+        let identity = Identity {
+            agent: SPEC.id,
+            pid: Some(self.agent.pid),
+            started_at: self.started_at,
+            reach: Reach::Local(self.agent),
+            shared: self.hello.shared,
+            ..Identity::default()
+        };
+        sink.identify(identity, self.hello.id.clone(), Some(self.hello.cwd.clone()));
+        self.read(sink);
+    }
+
     fn read(&mut self, sink: &mut Sink) {
-        self.reader.read(&self.path, sink, |line, sink| {
-            let Ok((at, row)) = serde_json::from_slice(line) else { return false };
-            events(row, Time::from_millis(at))
-                .into_iter()
-                .for_each(|it| sink.record(it, Time::from_millis(at)));
-            true
-        });
-    }
-}
-
-impl Mole {
-    fn look_at(&mut self, path: &Path, world: &mut dyn World) -> Option<()> {
-        let key = SessionKey::from(path.file_name()?.to_str()?.strip_suffix(".log")?);
-        if let Some(log) = self.logs.get_mut(&key) {
-            log.read(&mut world.sink(&key));
-        } else if is_alive(world.table(), key.process()?)? {
-            let began = world.table().find(key.process()?.pid).ok()??.started_at.into();
-            let mut log = Log { path: path.to_owned(), reader: Reader::default() };
-            world.found(&key, began, &mut |sink| log.read(sink));
-            self.logs.insert(key, log);
-        }
-        Some(())
-    }
-}
-
-impl Adapter for Mole {
-    fn about(&self) -> About {
-        About {
-            agent: BORROWED,
-            profile: Profile { short_name: "Mole", ..Profile::UNKNOWN },
-            program: "mole",
-            root_name: ".mole",
-            is_root_name: |_| false,
-            root_variable: "MOLE_HOME",
-            owns_root: |_| false,
-            session_tag: None,
-        }
+        self.reader.apply_lines(&self.path, sink, |line| Ok(decode(line)?));
     }
 
-    fn changed(&mut self, change: Change, world: &mut dyn World) {
-        match change {
-            Change::Roots(roots) => {
-                self.roots = roots.clone();
-                roots.iter().flat_map(|root| entries(root)).for_each(|path| _ = self.look_at(&path, world));
-            }
-            Change::Path(path) if path.parent().is_some_and(|folder| self.roots.contains(folder)) => {
-                self.look_at(path, world);
-            }
-            Change::Unread(key) | Change::AgentExited(key) => {
-                self.logs.get_mut(key).into_iter().for_each(|log| log.read(&mut world.sink(key)));
-            }
-            Change::Forgotten(key) => _ = self.logs.remove(key),
-            Change::Path(_) | Change::TasksChanged(_) | Change::TaskExited(_) | Change::Exit(_) => {}
-        }
+    fn is_concerned_by(&self, path: &Path) -> bool {
+        path == self.path
     }
 
-    fn folders(&self) -> Vec<PathBuf> {
-        self.roots.iter().cloned().collect()
+    fn has_had(&self, conversation: &str) -> bool {
+        self.hello.id.as_str() == conversation
+    }
+
+    /// Mole has no goodbye.
+    fn has_left_in_order(&self) -> bool {
+        false
     }
 
     fn health(&self) -> Health {
-        let problems = self.logs.values().filter_map(|log| log.reader.problem(&log.path)).collect();
-        Health { problems, ..Health::default() }
+        Health { problems: Vec::from_iter(self.reader.problem(&self.path)), ..Health::default() }
+    }
+}
+
+impl SessionRecords for Log {
+    fn saved_files(&self) -> Vec<PathBuf> {
+        vec![self.path.clone()]
+    }
+}
+
+// Discovery.
+
+pub struct Mole;
+
+impl Driver for Mole {
+    type Follower = Log;
+
+    const SPEC: &'static AgentSpec = &SPEC;
+
+    fn folders(&self, followed: &Followed<Log>) -> Vec<PathBuf> {
+        followed.roots.iter().cloned().collect()
     }
 
-    fn plan(&self, target: Target, _: &Processes) -> Result<Plan, Refusal> {
-        Ok(Plan {
-            family: Family::of(target.leaders().into_iter().map(system_id)),
-            ends_agent: true,
-            ..Plan::default()
-        })
+    fn find_sessions(&mut self, followed: &mut Followed<Log>, context: &mut AdapterContext) {
+        for log in all_logs(followed) {
+            let key = SessionKey::from(log.agent);
+            if followed.get(&key).is_none() && is_alive(context.table, log.agent) == Some(true) {
+                let began = log.started_at;
+                followed.add(key, log, began, context);
+            }
+        }
     }
 
-    fn resume(&self, id: &SessionId) -> Vec<String> {
-        vec!["mole".into(), "--again".into(), id.to_string()]
+    fn path_changed(&mut self, path: &Path, followed: &mut Followed<Log>, context: &mut AdapterContext) {
+        if followed.roots.iter().any(|root| path.starts_with(root)) {
+            self.find_sessions(followed, context);
+        }
     }
+
+    fn read_ended_session(
+        &self,
+        stray: &TaggedProcess,
+        followed: &Followed<Log>,
+        _: &dyn ProcessTable,
+    ) -> Option<EndedSession> {
+        let id = stray.conversation.as_ref()?;
+        let log =
+            all_logs(followed).into_iter().filter(|log| log.has_had(id)).min_by_key(|log| log.started_at)?;
+        let mut ended =
+            EndedSession { cwd: Some(log.hello.cwd), started_at: log.started_at, ..EndedSession::default() };
+        for line in std::fs::read_to_string(&log.path).ok()?.lines() {
+            for observation in decode(line.as_bytes()).unwrap_or_default() {
+                match observation.event {
+                    Event::TaskStarted(facts) => ended.unended_tasks.push((facts, id.clone())),
+                    Event::TaskEnded { task, .. } => {
+                        ended.unended_tasks.retain(|(facts, _)| facts.id != task)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Some(ended)
+    }
+}
+
+fn all_logs(followed: &Followed<Log>) -> Vec<Log> {
+    followed.roots.iter().flat_map(|root| entries(root)).filter_map(|path| Log::at(&path)).collect()
 }

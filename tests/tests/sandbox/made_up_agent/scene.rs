@@ -1,44 +1,51 @@
 //! A running Mole, and an engine that follows it.
 
 use std::fs::{self, OpenOptions};
-use std::io::Write;
-use std::process::{Child, Command};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use trueidle_agents::adapter::Adapter;
-use trueidle_agents::processes::process_of;
+use trueidle_agents::host::{Driver, Host};
 use trueidle_engine::{Engine, Places, Role, Update, now};
 use trueidle_lifecycle::{Alert, Process, SessionKey, SessionView, Snapshot, TaskRef};
-use trueidle_system::{ProcessTable, SystemTable};
+use trueidle_system::{Entry, ProcessTable, SystemTable};
 use trueidle_tests::eventually;
 
-use super::mole::Row;
+use super::mole::{Hello, Row};
 
+/// A shell plays the agent, and starts whatever it is told to.
 pub struct Burrow {
     pub agent: Process,
-    children: Vec<Child>,
+    id: String,
+    shell: Child,
 }
 
-fn sleeper(children: &mut Vec<Child>) -> Process {
-    children.push(Command::new("setsid").args(["sleep", "600"]).spawn().unwrap());
-    let pid = children.last().unwrap().id();
-    process_of(
-        eventually("its own session", || SystemTable.find(pid).unwrap().filter(|it| it.session == pid)).id,
-    )
+fn await_process(pid: u32, name: &str) -> Process {
+    let has_started = |entry: &Entry| entry.session == pid && entry.name == name;
+    eventually("its own session", || SystemTable.find(pid).unwrap().filter(has_started)).id
 }
 
 impl Burrow {
     pub fn start(id: &str, shared: bool) -> Self {
-        let mut children = Vec::new();
-        let burrow = Self { agent: sleeper(&mut children), children };
-        burrow.write(&[Row::Hello {
-            id: id.into(),
-            cwd: format!("/tmp/home/{id}"),
-            agent: burrow.agent,
-            shared,
-        }]);
+        let shell =
+            Command::new("setsid").arg("sh").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let burrow = Self { agent: await_process(shell.id(), "sh"), id: id.into(), shell };
+        burrow.write(&[Row::Hello(Hello { id: id.into(), cwd: format!("/tmp/home/{id}"), shared })]);
         burrow
+    }
+
+    pub fn kill(&mut self) {
+        _ = self.shell.kill();
+        _ = self.shell.wait();
+    }
+
+    /// Runs a line that prints a pid, and returns that.
+    fn run(&mut self, line: &str) -> u32 {
+        writeln!(self.shell.stdin.as_mut().unwrap(), "export MOLE_SESSION={}; {line}", self.id).unwrap();
+        let mut pid = String::new();
+        BufReader::new(self.shell.stdout.as_mut().unwrap()).read_line(&mut pid).unwrap();
+        pid.trim().parse().unwrap()
     }
 
     pub fn key(&self) -> SessionKey {
@@ -60,19 +67,27 @@ impl Burrow {
 
     /// A whole turn that leaves a job running. Returns its leader.
     pub fn launch(&mut self, job: &str) -> Process {
-        let leader = sleeper(&mut self.children);
-        let launched = Row::Launched { job: job.into(), command: "dig".into(), leader };
+        let command = format!("sleep 600; echo {job}");
+        let called_at = now();
+        let pid = self.run(&format!("setsid sh -c '{command}' >/dev/null & echo $!"));
+        let leader = await_process(pid, "sh");
+        let launched = Row::Launched { job: job.into(), command, called_at };
         self.write(&[Row::Prompt, launched, Row::Reply("Digging.".into())]);
         leader
+    }
+
+    /// A whole turn whose command ends, and leaves a process behind. Returns its pid.
+    pub fn leave_a_daemon(&mut self) -> u32 {
+        let pid = self.run("echo $(setsid sleep 600 >/dev/null & echo $!)");
+        await_process(pid, "sleep");
+        self.write(&[Row::Prompt, Row::Reply("It runs by itself now.".into())]);
+        pid
     }
 }
 
 impl Drop for Burrow {
     fn drop(&mut self) {
-        for child in &mut self.children {
-            _ = child.kill();
-            _ = child.wait();
-        }
+        self.kill();
     }
 }
 
@@ -90,11 +105,10 @@ pub fn finish<T>(action: impl Future<Output = T>) -> T {
 }
 
 impl Running {
-    /// Beside the real agents, but for the one whose `Agent` value it borrows.
-    pub fn with(adapter: impl Adapter + 'static) -> Self {
+    /// Beside the real agents.
+    pub fn with(driver: impl Driver + 'static) -> Self {
         let mut adapters = trueidle_agents::all();
-        adapters.retain(|real| real.about().agent != adapter.about().agent);
-        adapters.push(Box::new(adapter));
+        adapters.push(Box::new(Host::new(driver)));
         let updates = Arc::<Mutex<Vec<_>>>::default();
         let (places, kept) = (Places::from_environment().unwrap(), updates.clone());
         let (engine, task) =

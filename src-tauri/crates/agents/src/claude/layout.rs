@@ -62,7 +62,7 @@ pub fn subagent_file(path: &Path) -> Option<SubagentFile> {
     meta.or_else(|| name.strip_suffix(".jsonl").map(|id| SubagentFile::Transcript(id.into())))
 }
 
-pub(super) fn transcript_beside(meta: &Path, subagent: &TaskId) -> PathBuf {
+pub fn transcript_beside(meta: &Path, subagent: &TaskId) -> PathBuf {
     meta.with_file_name(format!("agent-{subagent}.jsonl"))
 }
 

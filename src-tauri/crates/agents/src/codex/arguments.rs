@@ -2,7 +2,7 @@
 
 use crate::command_line::{Resuming, Syntax};
 
-pub(super) const RESUMING: Resuming = Resuming {
+pub const RESUMING: Resuming = Resuming {
     syntax: Syntax {
         switches: "--all --approve-for-me --cloud --dangerously-bypass-approvals-and-sandbox \
             --dangerously-bypass-hook-trust --include-non-interactive --last --no-alt-screen --no-daemon \

@@ -1,21 +1,22 @@
 //! What the processes of Codex and of its commands say about themselves.
 
+use trueidle_system::{Entry, ProcessTable};
+
+use crate::processes::topmost_named;
+/// Every process of a command carries these three.
 pub const SESSION_TAG: &str = "CODEX_SESSION_ID";
 pub const THREAD_TAG: &str = "CODEX_THREAD_ID";
 pub const CALL_TAG: &str = "CODEX_TOOL_CALL_ID";
-/// Every process of a command carries these, and nothing else is read from its environment.
-pub const TAGS: [&str; 3] = [SESSION_TAG, THREAD_TAG, CALL_TAG];
-
 const SANDBOX_STAGES: [&str; 3] = ["codex-linux-sandbox", "bwrap", "sandbox-exec"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tags {
+pub struct CommandTags {
     pub session: String,
     pub thread: String,
     pub call: String,
 }
 
-impl Tags {
+impl CommandTags {
     pub fn among(variables: &[(String, String)]) -> Option<Self> {
         let value = |name| variables.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone());
         Some(Self { session: value(SESSION_TAG)?, thread: value(THREAD_TAG)?, call: value(CALL_TAG)? })
@@ -23,18 +24,18 @@ impl Tags {
 }
 
 /// Whether it is a server: it listens for clients, who may bring it more threads at any moment.
-pub fn is_shared_host(arguments: &[String]) -> bool {
+pub fn is_a_server(arguments: &[String]) -> bool {
     let has = |word: &str| arguments.iter().any(|argument| argument.starts_with(word));
     has("--managed-daemon")
         || (has("--listen") && !arguments.iter().any(|argument| argument.ends_with("stdio://")))
 }
 
-pub(crate) fn is_codex(process_name: &str) -> bool {
+fn is_codex(process_name: &str) -> bool {
     matches!(process_name, "codex" | "codex.exe")
 }
 
 /// Whether it is a terminal whose threads a daemon runs.
-pub(crate) fn is_client(arguments: &[String]) -> bool {
+fn is_client(arguments: &[String]) -> bool {
     !arguments.iter().any(|word| matches!(word.as_str(), "app-server" | "exec" | "--no-daemon"))
 }
 
@@ -59,4 +60,23 @@ pub fn command_in(arguments: &[String]) -> Option<String> {
         _ if is_stage => None,
         _ => shlex::try_join(arguments.iter().map(String::as_str)).ok(),
     }
+}
+
+/// Below the leader there may be several stages of a sandbox before the command itself.
+pub fn command_of(table: &dyn ProcessTable, leader: &Entry, entries: &[Entry]) -> Option<String> {
+    const DEEPEST: usize = 8;
+    let eldest_child = |parent: &&Entry| {
+        entries.iter().filter(|entry| entry.parent == parent.id.pid).min_by_key(|entry| entry.id.start)
+    };
+    let mut chain = std::iter::successors(Some(leader), eldest_child).take(DEEPEST);
+    chain.find_map(|entry| command_in(&table.details(entry.id, &[]).ok()??.arguments))
+}
+
+/// The terminals whose threads a daemon runs, each with its arguments. A host's helpers bear its name too.
+pub fn clients(table: &dyn ProcessTable) -> Vec<(Entry, Vec<String>)> {
+    let as_client = |entry: Entry| {
+        let arguments = table.details(entry.id, &[]).ok()??.arguments;
+        is_client(&arguments).then_some((entry, arguments))
+    };
+    topmost_named(table, is_codex).into_iter().filter_map(as_client).collect()
 }

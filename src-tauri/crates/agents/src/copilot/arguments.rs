@@ -2,7 +2,7 @@
 
 use crate::command_line::{Resuming, Syntax};
 
-pub(super) const RESUMING: Resuming = Resuming {
+pub const RESUMING: Resuming = Resuming {
     syntax: Syntax {
         switches: "-s --allow-all --allow-all-mcp-server-instructions --allow-all-paths --allow-all-tools \
             --allow-all-urls --assisted-approval --autopilot --banner --continue --disable-builtin-mcps \

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use trueidle_lifecycle::{SessionId, Time};
 
-use crate::tagged::is_an_id;
+use crate::files::is_an_id;
 
 pub const SESSIONS: &str = "session-state";
 pub const LOGS: &str = "logs";

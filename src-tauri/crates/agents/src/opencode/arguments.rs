@@ -2,7 +2,7 @@
 
 use crate::command_line::{Resuming, Syntax};
 
-pub(super) const RESUMING: Resuming = Resuming {
+pub const RESUMING: Resuming = Resuming {
     syntax: Syntax {
         switches: "-c --auto --continue --fork --mdns --mini --no-replay --print-logs --pure",
         valued: "-m -s --agent --hostname --log-level --mdns-domain --model --port --prompt --replay-limit \

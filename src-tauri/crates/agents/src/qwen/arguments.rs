@@ -2,7 +2,7 @@
 
 use crate::command_line::{Resuming, Syntax};
 
-pub(super) const RESUMING: Resuming = Resuming {
+pub const RESUMING: Resuming = Resuming {
     syntax: Syntax {
         switches: "-c -d -s -y --bare --chat-recording --continue --debug --experimental-lsp --fork-session \
             --insecure --openai-logging --safe-mode --sandbox --screen-reader --telemetry --yolo",

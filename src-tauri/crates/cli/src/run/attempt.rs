@@ -6,7 +6,7 @@ use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use trueidle_agents::claude::host;
+use trueidle_agents::claude_sdk::control;
 use trueidle_engine::{Input, Places, Recorder, Settings, SettingsFile, Subject, Surroundings, now};
 use trueidle_lifecycle::text::{clock, one_line};
 use trueidle_lifecycle::{Event, Session, SessionId, Task};
@@ -65,14 +65,14 @@ impl<'a> Attempt<'a> {
         let mut command = Command::new(launch.program);
         command
             .args(&launch.arguments)
-            .env(host::STATE_FRAMES_VARIABLE, "1")
+            .env(control::STATE_FRAMES_VARIABLE, "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut agent =
             child::spawn_tied(&mut command).map_err(|error| Exit::cannot_run(launch.program, &error))?;
         let places = Places::from_environment().ok();
         let settings = places.as_ref().map(|places| SettingsFile::of(places).load().0).unwrap_or_default();
-        let input = Input::new(agent.stdin.take());
+        let input = Input::new(&trueidle_agents::claude_sdk::CONTROL, agent.stdin.take());
         let recorder = Recorder::new(
             Surroundings::real(),
             places,
@@ -92,7 +92,7 @@ impl<'a> Attempt<'a> {
             leaving: None,
         };
         match launch.prompt {
-            Some(prompt) => attempt.tell_agent(&host::prompt(prompt)),
+            Some(prompt) => attempt.tell_agent(&control::prompt(prompt)),
             None => attempt.input.close(),
         }
         Ok(attempt)
@@ -138,12 +138,12 @@ impl<'a> Attempt<'a> {
             self.recorder.hear_agent(frame.json());
         }
         let is_cut_short = self.leaving.as_ref().is_some_and(|leaving| leaving.cause.is_some());
-        match host::classify(frame.json()) {
-            host::Frame::OwnResponse => {}
-            host::Frame::State if std::env::var_os(host::STATE_FRAMES_VARIABLE).is_none() => {}
-            host::Frame::Request { refusal } => self.tell_agent(&refusal),
+        match control::classify(frame.json()) {
+            control::Frame::OwnResponse => {}
+            control::Frame::State if std::env::var_os(control::STATE_FRAMES_VARIABLE).is_none() => {}
+            control::Frame::Request { refusal } => self.tell_agent(&refusal),
             // A turn that we cut short has nothing to say.
-            host::Frame::Result { text, is_error } if !is_cut_short => {
+            control::Frame::Result { text, is_error } if !is_cut_short => {
                 self.has_failed = Some(is_error);
                 self.printer.result(frame, text);
             }
@@ -224,7 +224,7 @@ impl<'a> Attempt<'a> {
         let has_tasks = |session: &Session| session.tasks().any(|task| !self.late_wake.is_row(task));
         // With its input merely closed, an agent goes on waiting for its tasks. If it cannot be told, it is killed.
         if cause.is_some() || self.recorder.inspect(has_tasks) == Some(true) {
-            _ = self.input.request(host::end_session);
+            _ = self.input.request(control::end_session);
         }
         self.input.close();
         let kill_at = Instant::now() + if cause.is_some() { LEAVING_TAKES / 2 } else { LEAVING_TAKES };

@@ -17,7 +17,7 @@ use anyhow::Context;
 use attempt::{Attempt, Ending, Launch};
 use inbox::{Inbox, Interruption};
 use printer::Printer;
-use trueidle_agents::claude::arguments::OneShot;
+use trueidle_agents::claude_sdk::arguments::OneShot;
 
 use crate::{Exit, exit};
 

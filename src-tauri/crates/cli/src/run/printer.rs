@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use trueidle_agents::claude::arguments::{OneShot, OutputFormat};
-use trueidle_agents::claude::host;
+use trueidle_agents::claude_sdk::arguments::{OneShot, OutputFormat};
+use trueidle_agents::claude_sdk::control;
 use trueidle_lifecycle::text::one_line;
 use trueidle_system::child::Pipe;
 use trueidle_system::lines::Frame;
@@ -56,7 +56,7 @@ impl Printer {
         let is_text = !frame.json().starts_with(b"{");
         match self.layout {
             Layout::EveryFrame => self.print("", frame, "\n"),
-            Layout::MessageArray { is_open } if host::is_message(frame.json()) => {
+            Layout::MessageArray { is_open } if control::is_message(frame.json()) => {
                 self.layout = Layout::MessageArray { is_open: true };
                 self.print(if is_open { "," } else { "[" }, frame, "");
             }
@@ -150,7 +150,7 @@ fn write_text(result: &Frame, text: &str, output: &mut dyn Write) -> io::Result<
         ends_line = text.ends_with('\n') || (ends_line && text.is_empty());
         output.write_all(text.as_bytes())
     };
-    if !result.read_cut_string(host::RESULT_TEXT, |piece| write(&host::unescape(piece)?))? {
+    if !result.read_cut_string(control::RESULT_TEXT, |piece| write(&control::unescape(piece)?))? {
         write(text)?;
     }
     if ends_line { Ok(()) } else { output.write_all(b"\n") }

@@ -1,5 +1,6 @@
 //! The work that an agent leaves unfinished: how it is named, stopped, and told to the next process.
 
+use trueidle_agents::claude_sdk;
 use trueidle_engine::{Client, Engine, Observer, OutputFile, Places, Request, now};
 use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::{Session, Task};
@@ -22,7 +23,11 @@ struct Piece {
 
 impl Piece {
     fn of(task: &Task, state: &'static str) -> Self {
-        let file = task.facts.output.as_ref().map(|path| OutputFile::new(path, &task.facts.id));
+        let file = task
+            .facts
+            .output
+            .as_ref()
+            .map(|path| OutputFile::of(claude_sdk::output_at(path), &task.facts.id));
         let excerpt = file.and_then(|file| file.read(0, OUTPUT_BYTES).ok());
         let output = excerpt.map(|excerpt| excerpt.text()).unwrap_or_default();
         Self {

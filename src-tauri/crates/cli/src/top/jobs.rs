@@ -3,8 +3,8 @@
 use anyhow::Context;
 use tokio::task::spawn_blocking;
 use trueidle_engine::{
-    ActionError, Client, Engine, Entries, Errand, History, Recap, Request, Response, ResumeCommand,
-    ResumeOffer, Resumed, Start, TaskDetails, now,
+    ActionError, Client, Engine, Entries, History, Recap, Request, Response, ResumeCommand, ResumeOffer,
+    Resumed, Start, SubagentDetails, TaskDetails, now,
 };
 use trueidle_lifecycle::text::counted;
 use trueidle_lifecycle::wording::{Action, stop_failed};
@@ -88,7 +88,7 @@ impl Job {
             Self::Read(subject) => read(engine, subject).await?,
             Self::ReadErrand(task) => {
                 let errand = engine
-                    .fetch::<Option<Errand>>(Request::SubagentDetails(task.clone()))
+                    .fetch::<Option<SubagentDetails>>(Request::SubagentDetails(task.clone()))
                     .await?
                     .unwrap_or_default();
                 let prompt = errand.prompt.map(|prompt| format!("It was asked:\n{prompt}"));

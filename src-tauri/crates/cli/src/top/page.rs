@@ -144,7 +144,7 @@ fn of_session(listed: Listed, now: Time) -> Text {
     let (state, about) = match listed {
         Listed::Ended(rest) => (rest.state_with_time(now), rest.facts()),
         Listed::Session(it) => {
-            let about = [Some(it.agent.name()), it.branch.as_deref(), it.cwd.as_deref()];
+            let about = [Some(it.profile.name), it.branch.as_deref(), it.cwd.as_deref()];
             (it.state_with_time(now), about.into_iter().flatten().collect::<Vec<_>>().join(" · "))
         }
     };

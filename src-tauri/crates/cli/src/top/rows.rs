@@ -112,7 +112,7 @@ pub fn heading(listed: Listed, now: Time) -> Vec<Cell> {
     vec![
         label_cell(listed),
         state,
-        Cell::new(DIM, listed.agent().name()),
+        Cell::new(DIM, listed.profile().name),
         Cell::new(DIM, listed.title().unwrap_or_default()),
     ]
 }

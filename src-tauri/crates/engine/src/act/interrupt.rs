@@ -1,6 +1,6 @@
 //! Interrupt: the running turn ends, with the commands that it waits for. The agent and its tasks stay.
 
-use trueidle_agents::adapter::live_agent;
+use trueidle_agents::live_agent;
 use trueidle_agents::plan::{Ask, Target};
 use trueidle_lifecycle::{Event, SessionKey, SessionState, TaskId};
 
@@ -11,7 +11,6 @@ use super::safety::Planner;
 use crate::error::ActionError;
 use crate::helper::{Helper, Request};
 use crate::observe::Sessions;
-use crate::process_of;
 
 /// An Interrupt that is ready to be carried out.
 #[derive(Debug)]
@@ -24,7 +23,7 @@ pub struct Interrupt {
 
 #[derive(Debug)]
 enum Route {
-    Agent(Box<dyn Ask>),
+    AgentId(Box<dyn Ask>),
     Helper(Helper),
 }
 
@@ -42,7 +41,7 @@ impl Interrupt {
         }
         let plan = planner.safe_plan(Target::Turn(session))?;
         let helper = || Some(Route::Helper(helper_of(sessions, live_agent(session)?)?));
-        let route = plan.ask.map(Route::Agent).or_else(helper);
+        let route = plan.ask.map(Route::AgentId).or_else(helper);
         Ok(Interrupt {
             route: route.ok_or_else(|| ActionError::Refused("its agent cannot be asked".into()))?,
             kill_set: KillSet::of(&planner, Target::Turn(session), plan.family, plan.lookalikes)?,
@@ -72,7 +71,7 @@ impl Interrupt {
                 }
                 kill_set.end_after_the_agent().await?
             }
-            Route::Agent(request) => {
+            Route::AgentId(request) => {
                 ask_agent(request).await.inspect_err(|_| log.record(Event::InterruptFailed))?;
                 // Only a Stop that is asked for after the turn explains the rest that follows it.
                 commands.iter().for_each(|task| log.record(Event::StopRequested(Some(task.clone()))));
@@ -81,7 +80,7 @@ impl Interrupt {
         };
         let outcome = unless_any_survive(&survivors);
         for task in commands {
-            let survivors = survivors.iter().map(|survivor| process_of(survivor.id)).collect();
+            let survivors = survivors.iter().map(|survivor| survivor.id).collect();
             log.record(Event::StopFinished {
                 task,
                 survivors,

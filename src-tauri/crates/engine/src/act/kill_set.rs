@@ -12,7 +12,6 @@ use trueidle_system::{Handle, Survivor, SystemTable, terminate};
 
 use super::safety::Planner;
 use crate::error::ActionError;
-use crate::system_id;
 
 /// Between SIGTERM and SIGKILL.
 pub(super) const TASK_GRACE: Duration = Duration::from_secs(3);
@@ -42,8 +41,7 @@ impl KillSet {
         family: Family,
         lookalikes: Vec<Lookalikes>,
     ) -> Result<Self, ActionError> {
-        let with_family =
-            |leader| Ok((leader, planner.safe_family(Family::of([system_id(leader)]), target)?));
+        let with_family = |leader| Ok((leader, planner.safe_family(Family::of([leader]), target)?));
         let suspects = lookalikes.into_iter().map(|Lookalikes { leaders, count }| {
             Ok(Suspects {
                 families: leaders.into_iter().map(with_family).collect::<Result<_, ActionError>>()?,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use trueidle_agents::adapter::{About, Adapter};
+use trueidle_agents::AgentSpec;
 use trueidle_agents::command_line::Resuming;
 use trueidle_agents::processes::ancestors;
 use trueidle_lifecycle::{Process, Session};
@@ -34,9 +34,9 @@ pub(crate) struct Launch {
 
 impl Launch {
     /// The agent must still live. `None` if nothing can be read of it.
-    pub fn of(session: &Session, agent: Process, adapter: &dyn Adapter) -> Option<Self> {
-        let (about, resuming) = (adapter.about(), adapter.resuming()?);
-        let names = variables_of(&about, resuming);
+    pub fn of(session: &Session, agent: Process, spec: &AgentSpec) -> Option<Self> {
+        let resuming = spec.command_line?;
+        let names = variables_of(spec, resuming);
         let own_session = SystemTable.find(agent.pid).ok()??.session;
         let lineage: Vec<(Entry, Details)> = ancestors(&SystemTable, agent.pid)
             .take(MOST_LAUNCHERS + 1)
@@ -44,7 +44,7 @@ impl Launch {
             .map_while(|entry| SystemTable.details(entry.id, &names).ok()?.map(|details| (entry, details)))
             .collect();
         let is_the_agents =
-            |(_, details): &&(Entry, Details)| program_among(&details.arguments, about.program).is_some();
+            |(_, details): &&(Entry, Details)| program_among(&details.arguments, spec.program).is_some();
         let (entry, details) = lineage.iter().rfind(is_the_agents).or(lineage.first())?;
         let (private, variables) = details
             .tags
@@ -54,7 +54,7 @@ impl Launch {
         let mut launch = Self {
             pid: entry.id.pid,
             path: None,
-            words: adapter.resume(session.id()),
+            words: spec.resume_words(session.id()),
             variables,
             cwd: session.cwd().map(str::to_owned),
             doubt: None,
@@ -63,7 +63,7 @@ impl Launch {
         // The home is named only where it is not ours.
         launch.variables.retain(|(name, value)| name != "HOME" || std::env::var(name).as_ref() != Ok(value));
         let Some(index) =
-            program_among(&details.arguments, about.program).filter(|_| !details.has_set_its_title)
+            program_among(&details.arguments, spec.program).filter(|_| !details.has_set_its_title)
         else {
             launch.doubt = Some("The flags that it was started with cannot be read.".into());
             return Some(launch);
@@ -110,8 +110,8 @@ impl Launch {
     }
 }
 
-fn variables_of(about: &About, resuming: &Resuming) -> Vec<&'static str> {
-    [&["HOME", about.root_variable], resuming.variables, resuming.private_variables].concat()
+fn variables_of(spec: &AgentSpec, resuming: &Resuming) -> Vec<&'static str> {
+    [&["HOME", spec.roots.variable], resuming.variables, resuming.private_variables].concat()
 }
 
 /// Where the agent's program is in a command line: first, or after an interpreter and its options.

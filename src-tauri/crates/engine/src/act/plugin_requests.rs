@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::task::JoinSet;
-use trueidle_agents::adapter::live_agent;
+use trueidle_agents::live_agent;
 use trueidle_lifecycle::{Session, Task, TaskId, TaskKind};
 
 use super::asking::helper_of;
@@ -35,8 +35,8 @@ impl PluginRequests {
         for task in tasks.iter().filter(|task| !task.leftover) {
             let id = task.facts.id.clone();
             let runner = sessions
-                .adapter_of(session)
-                .and_then(|adapter| adapter.runner(session, task))
+                .records_of(session)
+                .and_then(|records| records.runner(session, task))
                 .unwrap_or(agent);
             let topmost = session.owners_of(&id).filter(|owner| targets.contains(owner)).last();
             match (&task.facts.schedule, topmost) {

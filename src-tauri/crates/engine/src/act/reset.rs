@@ -14,12 +14,12 @@ use super::asking::{ask_agent, ask_wrapper, wrapper_of};
 use super::kill_set::{TASK_GRACE, unless_any_survive};
 use super::resume::{Origin, PendingResume, ResumeCommand};
 use super::safety::Planner;
+use crate::Places;
 use crate::act::launch::Launch;
 use crate::error::ActionError;
 use crate::observe::Sessions;
 use crate::stream::control::Request;
 use crate::threads::on_a_thread;
-use crate::{Places, system_id};
 
 const AGENT_GRACE: Duration = Duration::from_secs(5);
 
@@ -46,11 +46,12 @@ impl Reset {
             ));
         };
         let planner = Planner::new(sessions)?;
-        let agent = planner.is_alive(system_id(agent)).then_some(agent);
+        let agent = planner.is_alive(agent).then_some(agent);
         let target = Target::Reset { session, agent };
         let plan = planner.safe_plan(target)?;
         let own_process = agent.filter(|_| plan.ends_agent);
-        let launch = own_process.and_then(|agent| Launch::of(session, agent, sessions.adapter_of(session)?));
+        let launch =
+            own_process.and_then(|agent| Launch::of(session, agent, sessions.adapter_of(session)?.spec()));
         let mut resume = ResumeCommand::of(sessions, session);
         if let Some(launch) = &launch {
             resume.command = launch.command();
@@ -107,14 +108,14 @@ impl Reset {
         let mut survivors = Vec::new();
         if let Some(agent) = self.agent {
             // Asked through its wrapper, the agent exits in a way that its host takes for a normal end.
-            if let (Some(handle), Some(socket)) = (Handle::pin(system_id(agent))?, self.wrapper) {
+            if let (Some(handle), Some(socket)) = (Handle::pin(agent)?, self.wrapper) {
                 match ask_wrapper(socket, Request::Reset).await {
                     // Signals follow, however the wait ends.
                     Ok(()) => _ = tokio::time::timeout(AGENT_GRACE, handle.exited()).await,
                     Err(error) => self.log.log_failed_request("Reset", &error),
                 }
             }
-            survivors = terminate_one(system_id(agent), AGENT_GRACE).await?;
+            survivors = terminate_one(agent, AGENT_GRACE).await?;
         }
         survivors.extend(terminate(self.family, TASK_GRACE).await?);
         asked.and(unless_any_survive(&survivors)).map(|()| self.resume)

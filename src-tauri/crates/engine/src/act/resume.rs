@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use trueidle_agents::adapter::live_agents;
+use trueidle_agents::live_agents;
 use trueidle_lifecycle::{Process, Session, SessionId};
 
 use crate::act::launch::Launch;
@@ -144,7 +144,7 @@ impl TypedStart {
     fn is_back(&self, id: &SessionId) -> bool {
         let sessions = Observer::of_this_system(self.places.clone()).sessions;
         let has_records = |session: &Session| {
-            let records = sessions.adapter_of(session).map(|adapter| adapter.records(session.key()));
+            let records = sessions.records_of(session).map(|records| records.saved_files());
             records.unwrap_or_default().iter().any(|path| path.exists())
         };
         live_agents(&sessions.state.lifecycle).any(|(_, session)| session.id() == id && has_records(session))

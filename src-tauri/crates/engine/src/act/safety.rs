@@ -4,20 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use trueidle_agents::plan::{Plan, Target};
 use trueidle_agents::processes::Processes;
-use trueidle_lifecycle::{Agent, Process, Reach, Task, TaskRef};
+use trueidle_lifecycle::{Process, Reach, Task, TaskRef};
+use trueidle_system::Entry;
 use trueidle_system::family::{Family, ancestry};
-use trueidle_system::{Entry, ProcessId};
 
 use crate::error::ActionError;
-use crate::observe::Sessions;
-use crate::observe::protection_of;
-use crate::system_id;
+use crate::observe::{Sessions, protection_of};
 
 /// The processes as they are at the moment of the click.
 pub(crate) struct Planner<'a> {
     pub sessions: &'a Sessions,
     entries: Vec<Entry>,
-    servers: BTreeMap<u32, Agent>,
+    servers: BTreeMap<u32, &'static str>,
     agents: BTreeSet<u32>,
     /// TrueIdle and what it runs inside.
     around_us: Vec<u32>,
@@ -38,7 +36,7 @@ impl<'a> Planner<'a> {
         Ok(Self { sessions, around_us: ancestry(std::process::id(), &entries), entries, agents, servers })
     }
 
-    pub fn is_alive(&self, process: ProcessId) -> bool {
+    pub fn is_alive(&self, process: Process) -> bool {
         self.entries.iter().any(|entry| entry.id == process)
     }
 
@@ -54,7 +52,7 @@ impl<'a> Planner<'a> {
             }
         }
         leaders.iter().find_map(|leader| self.servers.get(&leader.pid)).map_or(Ok(()), |agent| {
-            let reason = format!("It is a {} server, which holds other sessions' work.", agent.name());
+            let reason = format!("It is a {agent} server, which holds other sessions' work.");
             Err(ActionError::Refused(reason))
         })
     }
@@ -64,11 +62,12 @@ impl<'a> Planner<'a> {
     pub fn safe_plan(&self, target: Target) -> Result<Plan, ActionError> {
         let Self { sessions, entries, agents, .. } = self;
         let session = target.session();
-        let processes = Processes { table: &*sessions.table, entries, agents };
-        let plan = sessions
+        let adapter = sessions
             .adapter_of(session)
-            .ok_or_else(|| ActionError::Refused("Its agent is not known.".into()))?
-            .plan(target, &processes)?;
+            .ok_or_else(|| ActionError::Refused("Its agent is not known.".into()))?;
+        let processes =
+            Processes { table: &*sessions.table, entries, agents, commands: &adapter.spec().commands };
+        let plan = adapter.plan(target, &processes)?;
         let family = self.safe_family(plan.family, target)?;
         Ok(Plan { family, ends_agent: plan.ends_agent && !session.identity().shared, ..plan })
     }
@@ -81,7 +80,7 @@ impl<'a> Planner<'a> {
             family = family.sparing_daemons(|member| proved.contains(&member));
         }
         let proposed: BTreeSet<_> = family.members().collect();
-        let outsiders = sessions.processes().into_iter().map(system_id).filter(|id| !proposed.contains(id));
+        let outsiders = sessions.processes().into_iter().filter(|id| !proposed.contains(id));
         let agent = session.identity().pid.filter(|_| !session.has_exited());
         let mut family = family
             .apart_from(outsiders)
@@ -93,9 +92,9 @@ impl<'a> Planner<'a> {
     }
 
     /// The leader that each process descends from, or whose process session it is in.
-    pub(super) fn leaders_above(&self, family: &Family, leaders: &BTreeSet<u32>) -> BTreeMap<ProcessId, u32> {
+    pub(super) fn leaders_above(&self, family: &Family, leaders: &BTreeSet<u32>) -> BTreeMap<Process, u32> {
         let by_pid: BTreeMap<_, _> = self.entries.iter().map(|entry| (entry.id.pid, entry)).collect();
-        let leader_above = |member: ProcessId| {
+        let leader_above = |member: Process| {
             let lineage = std::iter::successors(by_pid.get(&member.pid), |entry| by_pid.get(&entry.parent));
             let mut kin = lineage.take(by_pid.len()).flat_map(|entry| [entry.id.pid, entry.session]);
             Some((member, kin.find(|pid| leaders.contains(pid))?))
@@ -104,12 +103,12 @@ impl<'a> Planner<'a> {
     }
 
     /// What a plan may name: the leaders, what shares their process sessions, and the agent's own children.
-    fn proved_for(&self, target: Target) -> BTreeSet<ProcessId> {
-        let mut proved: BTreeSet<_> = target.leaders().into_iter().map(system_id).collect();
+    fn proved_for(&self, target: Target) -> BTreeSet<Process> {
+        let mut proved: BTreeSet<_> = target.leaders().into_iter().collect();
         let leaders = self.entries.iter().filter(|entry| proved.contains(&entry.id));
         let process_sessions: BTreeSet<_> = leaders.map(|leader| leader.session).collect();
         let agent = match target.session().identity().reach {
-            Reach::Local(agent) if self.is_alive(system_id(agent)) => Some(agent.pid),
+            Reach::Local(agent) if self.is_alive(agent) => Some(agent.pid),
             _ => None,
         };
         let is_near =

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use tokio::task::JoinSet;
 use trueidle_agents::plan::Ask;
 use trueidle_lifecycle::{Event, TaskId};
-use trueidle_system::{ProcessId, Survivor};
+use trueidle_system::{Process, Survivor};
 
 use super::action_log::ActionLog;
 use super::asking::{ask_agent, ask_wrapper};
 use super::kill_set::{KillSet, unless_any_survive};
 use super::plugin_requests::Answers;
 use crate::error::ActionError;
-use crate::process_of;
 use crate::stream::control::Request;
 
 /// Tasks whose processes are ended together, since each look for them reads the whole process table.
@@ -23,7 +22,7 @@ pub(super) struct StopBatch {
     pub tasks: Vec<(TaskId, String)>,
     pub kill_set: KillSet,
     /// Which of the tasks each process belongs to. Any other counts as the first's.
-    pub owners: BTreeMap<ProcessId, usize>,
+    pub owners: BTreeMap<Process, usize>,
     /// Their processes are known, so they can be stopped without the agent's help.
     pub has_leader: bool,
     pub wrapper: Option<PathBuf>,
@@ -72,7 +71,7 @@ impl StopBatch {
             }
         }
         let finish = |((task, name), ended): ((TaskId, String), Result<Vec<Survivor>, ActionError>)| {
-            let survivors = ended.iter().flatten().map(|survivor| process_of(survivor.id)).collect();
+            let survivors = ended.iter().flatten().map(|survivor| survivor.id).collect();
             let result = ended.and_then(|survivors| unless_any_survive(&survivors));
             let (action, error) = (format!("Stop of {task}"), result.as_ref().err().map(ToString::to_string));
             self.log.record(Event::StopFinished { task, survivors, error });

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use trueidle_agents::adapter::live_agents;
+use trueidle_agents::live_agents;
 use trueidle_agents::recap::Later;
 use trueidle_lifecycle::{SessionId, SessionKey, SessionState, SessionView, TaskRef};
 

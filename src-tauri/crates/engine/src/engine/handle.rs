@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{mpsc, oneshot};
-use trueidle_agents::adapter::Adapter;
+use trueidle_agents::Adapter;
 use trueidle_lifecycle::{Alert, SessionId, SessionKey, Snapshot, TaskRef};
 
 use super::runtime::{Job, Update, run};

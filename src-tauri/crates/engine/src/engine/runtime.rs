@@ -7,7 +7,7 @@ use std::task::Wake;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, mpsc};
-use trueidle_agents::adapter::Adapter;
+use trueidle_agents::Adapter;
 use trueidle_lifecycle::{Alert, Snapshot, Time};
 use trueidle_system::SystemTable;
 
@@ -174,7 +174,6 @@ fn settle(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes)
             watcher.watch_folders(&folders).iter().for_each(|folder| observer.path_changed(folder, now()));
         }
         let time = catch_up(observer, watcher, changes);
-        observer.look_for_ports(time);
         alerts.extend(observer.advance(time));
         if !observer.has_new_folders() {
             watcher.watch_exits(&observer.processes());

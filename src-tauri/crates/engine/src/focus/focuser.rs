@@ -13,7 +13,6 @@ use super::tabs::Program;
 use super::tmux::{self, Tmux};
 use super::window::Window;
 use super::zellij::{self, Zellij};
-use crate::system_id;
 
 /// Where the person is when they ask.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,7 +53,7 @@ impl Focuser {
     }
 
     pub fn to(&self, goal: Process) -> Result<(), FocusError> {
-        match self.table.iter().any(|entry| entry.id == system_id(goal)) {
+        match self.table.iter().any(|entry| entry.id == goal) {
             true => self.reach(goal.pid, MOST_LAYERS),
             false => Err(FocusError::because("Its process has just ended.")),
         }

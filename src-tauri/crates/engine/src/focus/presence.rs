@@ -9,7 +9,6 @@ use trueidle_system::{
 
 use super::location::TerminalLocation;
 use super::tmux::Tmux;
-use crate::system_id;
 
 /// A tmux or X server that takes longer may never answer.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -22,7 +21,7 @@ pub(crate) fn idle_time_at(agent: Process) -> Option<Duration> {
 }
 
 fn ask(agent: Process) -> Option<Duration> {
-    if !is_in_the_foreground(system_id(agent)) {
+    if !is_in_the_foreground(agent) {
         return None;
     }
     idle_time_at_terminal(agent.pid).or_else(|| {

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 
 use trueidle_agents::processes::ancestors;
 use trueidle_lifecycle::Process;
-use trueidle_system::{ProcessId, ProcessTable, SystemTable, is_confined_unlike, is_in_the_foreground};
+use trueidle_system::{ProcessTable, SystemTable, is_confined_unlike, is_in_the_foreground};
 
 use super::location::TerminalLocation;
 use super::tmux::Tmux;
-use crate::system_id;
 
 /// They all read the resume command's quotes and its `&&` alike.
 const SHELLS: [&str; 8] = ["ash", "bash", "dash", "fish", "ksh", "mksh", "sh", "zsh"];
@@ -25,7 +24,7 @@ const GONE: &str = "Its tmux pane has closed.";
 pub(crate) struct Pane {
     tmux: Tmux,
     id: String,
-    shell: ProcessId,
+    shell: Process,
     /// `exec` puts another program in the shell's place, under the same pid.
     shell_arguments: Vec<String>,
 }
@@ -44,7 +43,7 @@ struct Line {
     column: u32,
 }
 
-fn arguments_of(process: ProcessId) -> Option<Vec<String>> {
+fn arguments_of(process: Process) -> Option<Vec<String>> {
     Some(SystemTable.details(process, &[]).ok()??.arguments)
 }
 
@@ -62,7 +61,7 @@ fn is_interactive_shell(arguments: &[String]) -> bool {
 impl Pane {
     /// The agent must still live. An editor's terminal inherits the pane's variables, but not its process session.
     pub fn of(agent: Process) -> Option<Self> {
-        let leader = SystemTable.find(agent.pid).ok()?.filter(|it| it.id == system_id(agent))?.session;
+        let leader = SystemTable.find(agent.pid).ok()?.filter(|it| it.id == agent)?.session;
         let shell = SystemTable.find(leader).ok()??.id;
         let shell_arguments = arguments_of(shell)?;
         if !is_interactive_shell(&shell_arguments) {

@@ -28,7 +28,7 @@ impl Route {
             Reach::Local(_) if session.identity().shared => {
                 let client = sessions
                     .adapter_of(session)
-                    .and_then(|adapter| adapter.client(session, &*sessions.table));
+                    .and_then(|adapter| adapter.client(session.key(), &*sessions.table));
                 client.ok_or(FocusError::because(
                     "A server runs it, and nothing says which terminal shows it, if any.",
                 ))

@@ -54,10 +54,8 @@ impl Tool {
     pub fn run(&self, arguments: &[&str]) -> Option<String> {
         let run = |program: PathBuf| {
             let mut command = Command::new(program);
-            output_within(
-                command.args(&self.options).args(arguments).envs(self.variables.clone()),
-                self.patience,
-            )
+            command.args(&self.options).args(arguments).envs(self.variables.clone());
+            output_within(command, self.patience)
         };
         let printed = match (run(self.name.into()), &self.elsewhere) {
             (Err(error), Some(program)) if error.kind() == ErrorKind::NotFound => run(program.clone()),

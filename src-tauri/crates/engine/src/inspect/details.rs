@@ -1,10 +1,10 @@
 //! A task's processes, ports and latest output.
 
 use serde::{Deserialize, Serialize};
-use trueidle_agents::processes::{is_alive, process_of};
+use trueidle_agents::processes::is_alive;
 use trueidle_lifecycle::text::{ago, counted, size};
 use trueidle_lifecycle::{TaskRef, Time};
-use trueidle_system::{ProcessId, usage};
+use trueidle_system::{Process, usage};
 
 use crate::act::safety::family_of;
 use crate::error::ActionError;
@@ -64,14 +64,14 @@ impl TaskDetails {
 pub(crate) struct Sources {
     output: Option<OutputFile>,
     heard: Option<(Excerpt, String)>,
-    processes: Vec<ProcessId>,
+    processes: Vec<Process>,
 }
 
 impl Sources {
     /// Output that is in no file is listened for only if the caller `will_ask_again`.
     pub fn of(sessions: &Sessions, target: &TaskRef, will_ask_again: bool) -> Result<Self, ActionError> {
         let (session, task) = sessions.task(target)?;
-        let is_alive = |member: &ProcessId| is_alive(&*sessions.table, process_of(*member)) == Some(true);
+        let is_alive = |member: &Process| is_alive(&*sessions.table, *member) == Some(true);
         Ok(Self {
             output: sessions.output_of(session, task),
             heard: will_ask_again.then(|| sessions.live_output_of(session, task, 0)).flatten(),

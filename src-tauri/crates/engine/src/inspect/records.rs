@@ -1,6 +1,6 @@
 //! What a session or subagent has done, and what a failed task printed.
 
-use trueidle_agents::recap::{Errand, Later, Recap};
+use trueidle_agents::recap::{Later, Recap, SubagentDetails};
 use trueidle_lifecycle::{SessionKey, TaskKind, TaskRef};
 
 use crate::History;
@@ -14,16 +14,16 @@ const OUTPUT_BYTES: u64 = 16 << 10;
 pub fn plan_recap(sessions: &Sessions, key: &SessionKey) -> Result<Option<Later<Recap>>, ActionError> {
     let session = sessions.session(key)?;
     let since = session.typed_at().unwrap_or(session.identity().started_at);
-    Ok(sessions.adapter_of(session).and_then(|adapter| adapter.recap(session, since)))
+    Ok(sessions.records_of(session).and_then(|records| records.recap(session, since)))
 }
 
 pub fn plan_subagent_details(
     sessions: &Sessions,
     target: &TaskRef,
-) -> Result<Option<Later<Errand>>, ActionError> {
+) -> Result<Option<Later<SubagentDetails>>, ActionError> {
     let (session, task) = sessions.task(target)?;
-    let adapter = sessions.adapter_of(session).filter(|_| task.facts.kind == TaskKind::Subagent);
-    Ok(adapter.and_then(|adapter| adapter.errand(session, task)))
+    let records = sessions.records_of(session).filter(|_| task.facts.kind == TaskKind::Subagent);
+    Ok(records.and_then(|records| records.subagent_details(&task.facts.id)))
 }
 
 /// From its file while that lasts, and then from the history.

@@ -1,7 +1,6 @@
 //! What `trueidle serve` prints and reads: one JSON object a line. Releases differ between machines, so add
 //! to it, and rename nothing.
 
-use crate::inspect::details::TaskDetails;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -11,6 +10,7 @@ use trueidle_lifecycle::text::{counted, is_bidi_control};
 use trueidle_lifecycle::{Alert, EndedTask, Finished, SessionKey, SessionView, Time};
 
 use super::host::is_usable;
+use crate::inspect::details::TaskDetails;
 
 /// It changes only if an older release would misread a newer one.
 pub(super) const VERSION: u32 = 1;

@@ -13,9 +13,8 @@ use tokio::time::{Instant, sleep_until};
 use trueidle_lifecycle::{Alert, EndedTask, Reach, Session, SessionView, Setback, Snapshot};
 
 use super::fitting::{first_page, fit};
-use super::protocol::DatedDetails;
 use super::protocol::{
-    BEAT_INTERVAL, Message, News, NumberedRequest, Objection, Report, SURE_AFTER, VERSION,
+    BEAT_INTERVAL, DatedDetails, Message, News, NumberedRequest, Objection, Report, SURE_AFTER, VERSION,
 };
 use crate::observe::Role;
 use crate::request::{Client, Request, Response};

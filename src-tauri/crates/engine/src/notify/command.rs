@@ -53,7 +53,7 @@ fn run(command: &[String], alert: &Alert) -> io::Result<Result<(), String>> {
     input.rewind()?;
     let mut program = Command::new(expand(program));
     program.args(arguments).stdin(input).stdout(Stdio::null()).stderr(errors.try_clone()?);
-    let fate = match run_within(&mut program, TIME_LIMIT)? {
+    let fate = match run_within(program, TIME_LIMIT)? {
         Some(status) if status.success() => return Ok(Ok(())),
         Some(status) => format!("it ended with {status}"),
         None => format!("it was ended after {} s", TIME_LIMIT.as_secs()),

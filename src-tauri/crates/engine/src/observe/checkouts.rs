@@ -71,7 +71,7 @@ impl Checkouts {
             self.0.insert(cwd, found);
         }
         for (key, event) in news {
-            sessions.state.sink(&key, now).observe(event);
+            sessions.sink(&key, now).observe(event);
         }
         sessions.state.folders_changed |= !self.folders().eq(&watched);
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use trueidle_agents::adapter::{Change, live_agent};
 use trueidle_agents::processes::is_alive;
+use trueidle_agents::{Change, live_agent};
 use trueidle_lifecycle::{Event, Leader, Process, Session, SessionKey, Task, Time};
 
 use super::sessions::Sessions;
@@ -33,11 +33,10 @@ impl Sessions {
         self.tell_adapters(Change::Exit(process), now);
         let is_of = |task: &Task| task.leader == Leader::Found(process) || task.survivors.contains(&process);
         for key in self.keys_of(|session| session.tasks().any(is_of)) {
-            self.state.sink(&key, now).observe(Event::ProcessExited(process));
-            self.tell_adapters(Change::TaskExited(&key), now);
+            self.sink(&key, now).observe(Event::ProcessExited(process));
         }
         for key in self.keys_of(|session| session.helper() == Some(process)) {
-            self.state.sink(&key, now).observe(Event::HelperExited(process));
+            self.sink(&key, now).observe(Event::HelperExited(process));
         }
         for key in self.keys_of(|session| session.stream_writer() == Some(process)) {
             self.read_journal(&key, now);
@@ -49,7 +48,7 @@ impl Sessions {
             self.read_journal(&key, now);
             match self.state.lifecycle.session(&key).map(Session::stream_writer) {
                 // Its last frames may still be on their way through the wrapper.
-                Some(Some(_)) => self.state.sink(&key, now).observe(Event::ExitBegan),
+                Some(Some(_)) => self.sink(&key, now).observe(Event::ExitBegan),
                 Some(None) => self.agent_exited(&key, now),
                 None => {}
             }
@@ -66,10 +65,10 @@ impl Sessions {
 
     /// An agent that outlives its stream is followed through its files from here on.
     pub(super) fn stream_ended(&mut self, key: &SessionKey, now: Time) {
-        let lives_on = self.adapters.iter().any(|adapter| adapter.follows(key))
+        let lives_on = self.adapters.iter().any(|adapter| adapter.records_of(key).is_some())
             && key.process().is_some_and(|agent| is_alive(&*self.table, agent) != Some(false));
         if lives_on {
-            self.state.sink(key, now).observe(Event::StreamLost);
+            self.sink(key, now).observe(Event::StreamLost);
         } else {
             self.agent_exited(key, now);
         }
@@ -80,7 +79,7 @@ impl Sessions {
         let budget = std::mem::replace(&mut self.state.budget, u64::MAX);
         self.tell_adapters(Change::AgentExited(key), now);
         self.state.budget = budget;
-        self.state.sink(key, now).observe(Event::Exited);
+        self.sink(key, now).observe(Event::Exited);
     }
 
     pub(super) fn journal_changed(&mut self, path: &Path, now: Time) {
@@ -117,7 +116,7 @@ impl Sessions {
                 self.state.mark_past(key);
             }
         }
-        self.journals.read(key, &mut self.state.sink(key, now));
+        self.journals.read(key, &mut self.state.sink(key, &*self.table, now));
         if !has_stream && self.state.lifecycle.session(key).and_then(Session::stream_writer).is_some() {
             self.stream_ended(key, now);
         }

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use trueidle_agents::adapter::KEPT_OUTPUT_BYTES;
-use trueidle_agents::reader::Problem;
+use trueidle_agents::Problem;
+use trueidle_agents::output::KEPT_OUTPUT_BYTES;
 use trueidle_lifecycle::text::counted;
 use trueidle_lifecycle::{Ending, Event, Finished, SessionKey, Time};
 
@@ -199,6 +199,6 @@ pub(super) fn keep_failed_output(sessions: &mut Sessions, key: &SessionKey, now:
         Some(Event::TaskPrinted { task: task.facts.id.clone(), tail })
     });
     for event in events.collect::<Vec<_>>() {
-        sessions.state.sink(key, now).observe(event);
+        sessions.sink(key, now).observe(event);
     }
 }

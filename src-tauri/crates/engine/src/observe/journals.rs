@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use trueidle_agents::reader::{Problem, Reader, Sink};
+use trueidle_agents::{Problem, Reader, Sink};
 use trueidle_lifecycle::{Observation, SessionKey};
 
 use crate::Places;

@@ -57,10 +57,7 @@ impl MissedRests {
             id: session.id().clone(),
             label,
             identity: session.identity().clone(),
-            records: sessions
-                .adapter_of(session)
-                .map(|adapter| adapter.records(session.key()))
-                .unwrap_or_default(),
+            records: sessions.records_of(session).map(|records| records.saved_files()).unwrap_or_default(),
             is_nested: session.is_nested(),
             latest_turn_began_at: session.latest_turn_began_at(),
         };

@@ -20,7 +20,6 @@ mod role;
 mod runaways;
 mod sessions;
 mod settings;
-mod state;
 
 pub use observer::Observer;
 pub(crate) use protection::protection_of;

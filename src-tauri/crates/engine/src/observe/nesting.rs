@@ -1,6 +1,6 @@
 //! An agent that descends from another session's process is that session's work, and does not alert by itself.
 
-use trueidle_agents::adapter::live_agents;
+use trueidle_agents::live_agents;
 use trueidle_agents::processes::{ancestors, leader_of};
 use trueidle_lifecycle::{Event, Session, Time};
 
@@ -10,16 +10,18 @@ use super::sessions::Sessions;
 pub(super) fn find_nested_sessions(sessions: &mut Sessions, now: Time) {
     // By an interactive one's first turn, the task that started it has a leader.
     let can_be_judged = |session: &Session| {
-        let is_placed = sessions.state.reading(session.key()).is_placed;
-        !is_placed && !session.identity().shared && (session.identity().headless || session.has_had_a_turn())
+        let is_checked_for_nesting = sessions.state.reading(session.key()).is_checked_for_nesting;
+        !is_checked_for_nesting
+            && !session.identity().shared
+            && (session.identity().headless || session.has_had_a_turn())
     };
     let due = live_agents(&sessions.state.lifecycle).filter(|(_, session)| can_be_judged(session));
     let judged: Vec<_> =
         due.map(|(pid, it)| (it.key().clone(), is_inside_another(sessions, pid, it))).collect();
     for (key, is_inside) in judged {
-        sessions.state.readings.entry(key.clone()).or_default().is_placed = true;
+        sessions.state.readings.entry(key.clone()).or_default().is_checked_for_nesting = true;
         if is_inside {
-            sessions.state.sink(&key, now).observe(Event::Nested);
+            sessions.sink(&key, now).observe(Event::Nested);
         }
     }
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::task::Waker;
 use std::time::Duration;
 
-use trueidle_agents::adapter::{Adapter, Change};
+use trueidle_agents::processes::Listing;
+use trueidle_agents::{Adapter, Change, State};
 use trueidle_lifecycle::{Alert, AlertKind, Event, Finished, Process, Time};
 use trueidle_system::{ProcessTable, SystemTable};
 
@@ -19,7 +20,6 @@ use super::role::Role;
 use super::runaways::Runaways;
 use super::sessions::Sessions;
 use super::settings::WatchedSettings;
-use super::state::State;
 use super::{cron, nesting};
 use crate::machines::{Host, Merger, Survey};
 use crate::notify::CommandFailure;
@@ -76,7 +76,7 @@ impl Observer {
     /// Adds the tasks' ports and what only the agents themselves can say, for a single look. It blocks while they answer.
     pub fn ask_agents(&mut self) {
         self.sessions.state.waker = Some(Waker::noop().clone());
-        self.look_for_ports(now());
+        self.ports.look(&mut self.sessions, &Listing::default(), true, now());
         self.await_answers();
     }
 
@@ -204,10 +204,6 @@ impl Observer {
         self.ports.next_look(&self.sessions)
     }
 
-    pub(crate) fn look_for_ports(&mut self, now: Time) {
-        self.ports.look(&mut self.sessions, self.role.is_none(), now);
-    }
-
     /// The folders whose entries must be watched, if they have changed since the last call.
     pub fn folders(&mut self) -> Option<BTreeSet<PathBuf>> {
         if !take(&mut self.sessions.state.folders_changed) {
@@ -231,7 +227,7 @@ impl Observer {
 
     fn await_answers(&mut self) {
         loop {
-            self.sessions.with_each_adapter(now(), |adapter, world| adapter.advance(world));
+            self.sessions.run_adapters(&Listing::default(), now());
             if !self.sessions.adapters.iter().any(|adapter| adapter.awaits_answer()) {
                 return;
             }
@@ -239,17 +235,13 @@ impl Observer {
         }
     }
 
-    /// Reads what a budget left unread, and tells the adapters which sessions' tasks have changed.
+    /// Reads what a budget left unread, and keeps the output of tasks that have failed.
     fn read_on(&mut self, now: Time) {
         let sessions = &mut self.sessions;
         for key in sessions.state.select(|reading| take(&mut reading.is_behind)) {
             sessions.tell_adapters(Change::Unread(&key), now);
         }
-        for key in sessions.state.select(|reading| take(&mut reading.tasks_changed)) {
-            sessions.tell_adapters(Change::TasksChanged(&key), now);
-        }
         for key in sessions.state.select(|reading| take(&mut reading.process_task_ended)) {
-            sessions.tell_adapters(Change::TaskExited(&key), now);
             if self.role.is_some() {
                 keep_failed_output(sessions, &key, now);
             }
@@ -260,17 +252,21 @@ impl Observer {
         let sessions = &mut self.sessions;
         // The past's timers run out first, or a probe's news would start them again.
         for key in sessions.state.select(|reading| reading.is_past && !reading.is_behind) {
-            sessions.state.sink(&key, now).observe(Event::CaughtUp);
+            sessions.sink(&key, now).observe(Event::CaughtUp);
         }
-        sessions.with_each_adapter(now, |adapter, world| adapter.advance(world));
+        let listing = Listing::default();
+        sessions.run_adapters(&listing, now);
+        if self.role.is_some() {
+            self.ports.look(sessions, &listing, false, now);
+        }
         nesting::find_nested_sessions(sessions, now);
         cron::set_next_firings(sessions, now);
         self.checkouts.update(sessions, now);
         self.settings.apply_rules(sessions, now);
         self.runaways.flag(sessions, &self.settings.in_force.settings.runaway, now);
-        self.protection.update(sessions, now);
+        self.protection.update(sessions, &listing, now);
         for key in sessions.state.select(|reading| !reading.is_behind && take(&mut reading.is_past)) {
-            sessions.state.sink(&key, now).observe(Event::CaughtUp);
+            sessions.sink(&key, now).observe(Event::CaughtUp);
         }
     }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::thread::Builder;
 use std::time::Duration;
 
-use trueidle_agents::processes::{leader_of, system_id};
+use trueidle_agents::processes::{Listing, leader_of};
 use trueidle_lifecycle::{Event, Process, Session, Time};
-use trueidle_system::{Entry, Listeners, ProcessId};
+use trueidle_system::{Entry, Listeners};
 
 use super::sessions::Sessions;
 
@@ -38,23 +38,23 @@ impl Ports {
     }
 
     /// If one session is due, all are looked at, since listing the processes is most of the cost.
-    pub fn look(&mut self, sessions: &mut Sessions, is_a_single_look: bool, now: Time) {
+    pub fn look(&mut self, sessions: &mut Sessions, listing: &Listing, is_a_single_look: bool, now: Time) {
         self.looked_at = self.looked_at.min(now);
         if self.next_look(sessions).is_none_or(|due| due > now) {
             return;
         }
         self.looked_at = now;
-        let listed =
-            sessions.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
+        let listed = listing
+            .entries(&*sessions.table)
+            .inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
-        let relatives = Relatives::of(&entries);
+        let relatives = Relatives::of(entries);
         let left_running =
             sessions.state.lifecycle.sessions().filter(|it| it.left_work_running_at().is_some());
         let leaders: Vec<_> = left_running.flat_map(Session::tasks).filter_map(leader_of).collect();
         let ports_of = |leaders: &[Process]| {
             let mut listeners = Listeners::default();
-            let ports =
-                |leader: &Process| Vec::from_iter(listeners.ports_of(&relatives.under(system_id(*leader))));
+            let ports = |leader: &Process| Vec::from_iter(listeners.ports_of(&relatives.under(*leader)));
             leaders.iter().copied().zip(leaders.iter().map(ports)).collect::<BTreeMap<_, _>>()
         };
         // A single look is waited for, so it shares the work with a second thread.
@@ -76,7 +76,7 @@ impl Ports {
 }
 
 /// Each pid's children, and the members of its process session. It proves nothing, and serves no signal.
-struct Relatives(BTreeMap<u32, Vec<ProcessId>>);
+struct Relatives(BTreeMap<u32, Vec<Process>>);
 
 impl Relatives {
     fn of(entries: &[Entry]) -> Self {
@@ -89,7 +89,7 @@ impl Relatives {
         Self(relatives)
     }
 
-    fn under(&self, leader: ProcessId) -> Vec<ProcessId> {
+    fn under(&self, leader: Process) -> Vec<Process> {
         let (mut found, mut next) = (std::collections::BTreeSet::new(), vec![leader]);
         while let Some(process) = next.pop() {
             if found.insert(process) {

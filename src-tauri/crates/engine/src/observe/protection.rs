@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use trueidle_agents::processes::system_id;
+use trueidle_agents::processes::Listing;
 use trueidle_lifecycle::{Event, Leader, Process, Session, Task, Time};
 use trueidle_system::family::Family;
 use trueidle_system::{Entry, ProcessTable};
@@ -22,7 +22,7 @@ pub(crate) fn protection_of(
     entries: &[Entry],
     agents: &BTreeSet<u32>,
 ) -> Option<&'static str> {
-    let session = entries.iter().find(|entry| entry.id == system_id(leftover)).map(|entry| entry.session);
+    let session = entries.iter().find(|entry| entry.id == leftover).map(|entry| entry.session);
     let peers = entries.iter().filter(|entry| Some(entry.session) == session).map(|entry| entry.id);
     let members = Family::of(peers).gather(entries, table);
     // Whoever serves a terminal holds the master's side of it open.
@@ -48,7 +48,7 @@ fn process_of_leftover(task: &Task) -> Option<Process> {
 
 impl Protection {
     /// For the list alone, and only when a leftover or an agent comes or goes. A click is judged afresh.
-    pub fn update(&mut self, sessions: &mut Sessions, now: Time) {
+    pub fn update(&mut self, sessions: &mut Sessions, listing: &Listing, now: Time) {
         let tasks = sessions.state.lifecycle.sessions().flat_map(Session::tasks);
         let leftovers: BTreeSet<_> = tasks.filter_map(process_of_leftover).collect();
         if leftovers.is_empty() {
@@ -58,11 +58,12 @@ impl Protection {
         if judged == self.judged {
             return;
         }
-        let listed =
-            sessions.table.list().inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
+        let listed = listing
+            .entries(&*sessions.table)
+            .inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
         sessions.review_tasks(now, |sessions, _, task| {
-            let reason = protection_of(process_of_leftover(task)?, &*sessions.table, &entries, &judged.1);
+            let reason = protection_of(process_of_leftover(task)?, &*sessions.table, entries, &judged.1);
             Some(Event::ProtectionChanged { task: task.facts.id.clone(), reason: reason.map(str::to_owned) })
         });
         self.judged = judged;

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trueidle_agents::Unknowns;
-use trueidle_agents::adapter::Health;
-use trueidle_agents::reader::Problem;
+use trueidle_agents::{Health, Problem, SessionRecords};
 use trueidle_lifecycle::{Ending, Finished, SessionKey, Snapshot, TaskRef, Time};
 
 use super::observer::Observer;
@@ -32,18 +30,15 @@ impl Observer {
 
     /// What could not be read or understood, apart from the settings.
     pub fn health(&self) -> Health {
-        let parts: Vec<_> = self.sessions.adapters.iter().map(|adapter| adapter.health()).collect();
-        let unknowns = parts.iter().map(|part| &part.unknowns).sum::<Unknowns>();
-        let mut problems: Vec<_> = self
-            .sessions
-            .journals
-            .problems()
-            .chain(parts.into_iter().flat_map(|part| part.problems))
-            .collect();
-        problems.extend(self.history.problem());
+        let mut health =
+            Health { problems: self.sessions.journals.problems().collect(), ..Health::default() };
+        for adapter in &self.sessions.adapters {
+            health.add(adapter.health());
+        }
+        health.problems.extend(self.history.problem());
         // Sessions can share a file.
-        problems.dedup();
-        Health { problems, unknowns }
+        health.problems.dedup();
+        health
     }
 
     pub fn command_has_failed(&self) -> bool {
@@ -56,9 +51,8 @@ impl Observer {
         for session in
             self.sessions.state.lifecycle.sessions().filter(|it| it.is_listed() && !it.has_exited())
         {
-            let version =
-                self.sessions.adapter_of(session).and_then(|adapter| adapter.version(session.key()));
-            *counts.entry((session.identity().agent.name(), version)).or_default() += 1;
+            let version = self.sessions.records_of(session).and_then(SessionRecords::version);
+            *counts.entry((session.profile().name, version)).or_default() += 1;
         }
         counts
     }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use trueidle_agents::adapter::{About, Adapter, Change, LiveOutput, World};
+use trueidle_agents::output::LiveOutput;
+use trueidle_agents::processes::Listing;
+use trueidle_agents::{Adapter, AdapterContext, AgentSpec, Change, SessionRecords, Sink, State, live_agents};
 use trueidle_lifecycle::{
-    Agent, Event, Finished, Reach, Session, SessionId, SessionKey, Task, TaskRef, Time,
+    AgentId, Event, Finished, Lifecycle, Reach, Session, SessionId, SessionKey, Task, TaskRef, Time,
 };
 use trueidle_system::ProcessTable;
 
 use super::journals::Journals;
-use super::state::{AdapterContext, State};
 use crate::Places;
 use crate::error::ActionError;
 use crate::output_file::{Excerpt, OutputFile, as_text};
@@ -35,15 +36,20 @@ impl Sessions {
         table: Box<dyn ProcessTable + Send>,
         now: Time,
     ) -> Self {
+        let profiles = adapters.iter().map(|adapter| (adapter.spec().id, adapter.spec().profile));
         Self {
             table,
-            state: State::new(&adapters, now),
+            state: State::new(Lifecycle::with_profiles(profiles.collect()), now),
             journals: Journals::open(&places),
             adapters,
             places,
             roots: BTreeSet::new(),
             root_parents: BTreeSet::new(),
         }
+    }
+
+    pub(crate) fn sink<'a>(&'a mut self, key: &'a SessionKey, now: Time) -> Sink<'a> {
+        self.state.sink(key, &*self.table, now)
     }
 
     pub(crate) fn journal(&self) -> Option<&Journal> {
@@ -94,14 +100,14 @@ impl Sessions {
     /// `None` for an agent that is not known.
     pub fn resume_command(
         &self,
-        agent: Agent,
+        agent: AgentId,
         key: &SessionKey,
         id: &SessionId,
         cwd: Option<&str>,
     ) -> Option<String> {
         let adapter = self.adapter_for(agent)?;
         let root = self.root_of(adapter, key);
-        Some(plain_command(adapter, id, cwd, root, &self.places, self.table.system()))
+        Some(plain_command(adapter.spec(), id, cwd, root, &self.places, self.table.system()))
     }
 
     /// Adds to a rest what the reducer does not know.
@@ -116,32 +122,49 @@ impl Sessions {
         self.adapter_for(session.identity().agent)
     }
 
-    pub(crate) fn adapter_for(&self, agent: Agent) -> Option<&dyn Adapter> {
-        self.adapters.iter().map(Box::as_ref).find(|it| it.about().agent == agent)
+    pub(crate) fn records_of(&self, session: &Session) -> Option<&dyn SessionRecords> {
+        self.adapter_of(session)?.records_of(session.key())
+    }
+
+    pub(crate) fn adapter_for(&self, agent: AgentId) -> Option<&dyn Adapter> {
+        self.adapters.iter().map(Box::as_ref).find(|it| it.spec().id == agent)
     }
 
     /// The root that holds a session's records.
     fn root_of(&self, adapter: &dyn Adapter, key: &SessionKey) -> Option<&Path> {
-        let record = adapter.records(key).pop()?;
+        let record = adapter.records_of(key)?.saved_files().pop()?;
         self.roots.iter().map(PathBuf::as_path).rfind(|root| record.starts_with(root))
     }
 
-    pub(crate) fn servers(&self) -> BTreeMap<u32, Agent> {
-        self.state.servers(&self.adapters, &*self.table)
+    /// The processes that serve other people's work too, each with its agent's name.
+    pub(crate) fn servers(&self) -> BTreeMap<u32, &'static str> {
+        let shared = live_agents(&self.state.lifecycle).filter(|(_, session)| session.identity().shared);
+        let mut servers: BTreeMap<_, _> =
+            shared.map(|(pid, session)| (pid, session.profile().name)).collect();
+        for adapter in &self.adapters {
+            servers.extend(
+                adapter.servers(&*self.table).into_iter().map(|pid| (pid, adapter.spec().profile.name)),
+            );
+        }
+        servers
     }
 
-    pub(super) fn agents(&self) -> Vec<About> {
-        self.adapters.iter().map(|adapter| adapter.about()).collect()
+    pub(super) fn agents(&self) -> Vec<&'static AgentSpec> {
+        self.adapters.iter().map(|adapter| adapter.spec()).collect()
     }
 
     pub(super) fn find_roots(&mut self, now: Time) {
-        let (places, agents, mut all) = (self.places.clone(), self.agents(), BTreeSet::new());
-        self.with_each_adapter(now, |adapter, world| {
-            let roots = places.roots_of(&adapter.about(), &agents);
-            adapter.changed(Change::Roots(&roots), world);
+        let places = self.places.clone();
+        let agents = self.agents();
+        let mut all = BTreeSet::new();
+        self.with_each_adapter(now, |adapter, context| {
+            let roots = places.roots_of(adapter.spec(), &agents);
+            adapter
+                .changed(Change::Roots { roots: &roots, notes: &places.notes_of(adapter.spec()) }, context);
             all.extend(roots);
         });
-        (self.roots, self.root_parents) = (all, places.root_parents());
+        self.roots = all;
+        self.root_parents = places.root_parents();
         self.state.folders_changed = true;
     }
 
@@ -153,34 +176,38 @@ impl Sessions {
             find(self, session, task).map(|event| (session.key().clone(), event))
         });
         for (key, event) in news.collect::<Vec<_>>() {
-            self.state.sink(&key, now).observe(event);
+            self.sink(&key, now).observe(event);
         }
     }
 
     pub(super) fn tell_adapters(&mut self, change: Change, now: Time) {
-        self.with_each_adapter(now, |adapter, world| adapter.changed(change, world));
+        self.with_each_adapter(now, |adapter, context| adapter.changed(change, context));
     }
 
-    pub(super) fn with_each_adapter(
+    /// Every adapter reads before any probes, so that the one listing is newer than all that was read.
+    pub(super) fn run_adapters(&mut self, listing: &Listing, now: Time) {
+        self.with_each_adapter(now, |adapter, context| adapter.advance(context));
+        self.with_each_adapter(now, |adapter, context| adapter.probe(listing, context));
+    }
+
+    fn with_each_adapter(
         &mut self,
         now: Time,
-        mut action: impl FnMut(&mut dyn Adapter, &mut dyn World),
+        mut action: impl FnMut(&mut dyn Adapter, &mut AdapterContext),
     ) {
-        let Self { table, state, journals, adapters, places, .. } = self;
-        for index in 0..adapters.len() {
-            if let (before, [adapter, after @ ..]) = adapters.split_at_mut(index) {
-                action(
-                    &mut **adapter,
-                    &mut AdapterContext {
-                        now,
-                        table: &**table,
-                        state,
-                        journals,
-                        places,
-                        other_adapters: [before, after],
-                    },
-                );
-            }
+        let table = &*self.table;
+        for index in 0..self.adapters.len() {
+            let (before, [adapter, after @ ..]) = self.adapters.split_at_mut(index) else { continue };
+            let mut context = AdapterContext {
+                now,
+                table,
+                state: &mut self.state,
+                read_journal: &mut |key, sink| self.journals.read(key, sink),
+                other_servers: &|| {
+                    before.iter().chain(&*after).flat_map(|other| other.servers(table)).collect()
+                },
+            };
+            action(&mut **adapter, &mut context);
         }
     }
 }

@@ -85,3 +85,16 @@ fn remove_empty_folders(folder: &Path) {
     entries(folder).for_each(|inner| remove_empty_folders(&inner));
     _ = fs::remove_dir(folder);
 }
+
+/// Removes the empty files that a plugin has left in a folder, and then that folder and the one above it.
+pub(super) fn remove_marks(folder: &Path) {
+    for mark in entries(folder) {
+        if mark.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
+            _ = fs::remove_file(mark);
+        }
+    }
+    for folder in folder.ancestors().take(2) {
+        // This fails, as it should, if anything else has been put there.
+        _ = fs::remove_dir(folder);
+    }
+}

@@ -3,35 +3,47 @@
 use std::path::Path;
 
 use anyhow::Context;
-use trueidle_agents::claude::hooks::{self, HookCall};
-use trueidle_agents::claude::leaders::AGENT_PID_TAG;
+use trueidle_agents::plugin::{Hook, HookCall, PluginSpec, Reports};
 use trueidle_lifecycle::{Event, Observation, SessionKey, TaskId};
 use trueidle_system::{ProcessTable, SystemTable};
 
+use crate::Places;
 use crate::store::journal::Journal;
-use crate::{Places, process_of};
 
 /// `notes` is named after the agent whose hook gave the input.
 pub fn take_note(notes: &Path, input: &[u8]) -> anyhow::Result<()> {
-    let adapters = trueidle_agents::all();
-    let plugin = adapters.iter().find(|it| notes.ends_with(it.about().id())).and_then(|it| it.plugin());
-    Ok(plugin.context("that is no agent's folder")?.take_note(input, notes, &SystemTable)?)
+    let agent = trueidle_agents::specs().find(|spec| notes.ends_with(spec.id.as_str()));
+    let Some(PluginSpec { reports: Reports::NoteCommand(take_note), .. }) =
+        agent.and_then(|spec| spec.plugin.as_ref())
+    else {
+        anyhow::bail!("that is no agent's folder");
+    };
+    Ok(take_note(input, notes, &SystemTable)?)
+}
+
+/// The hook of the agent that has run us, and the variable that names the agent's pid.
+fn calling_hook() -> Option<(&'static Hook, &'static str)> {
+    trueidle_agents::specs().find_map(|spec| match &spec.plugin.as_ref()?.reports {
+        Reports::HookCommand(hook) => Some((hook, spec.commands.agent_pid_tag?)),
+        _ => None,
+    })
 }
 
 /// Returns what the hook should print.
 pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<String>> {
-    let call = hooks::decode(input)?;
+    let (hook, pid_variable) = calling_hook().context("no agent has this hook")?;
+    let call = (hook.decode)(input)?;
     if call == HookCall::Other || call == HookCall::Wake(Vec::new()) {
         return Ok(None);
     }
-    let agent = SystemTable.find(std::env::var(AGENT_PID_TAG)?.parse()?)?.context("the agent has gone")?;
-    let (key, journal) = (SessionKey::from(process_of(agent.id)), Journal::open_to_write(places)?);
+    let agent = SystemTable.find(std::env::var(pid_variable)?.parse()?)?.context("the agent has gone")?;
+    let (key, journal) = (SessionKey::from(agent.id), Journal::open_to_write(places)?);
     match call {
         HookCall::Levels(events) => journal.replace_levels(&key, events)?,
         HookCall::Wake(mut tasks) => {
             let requests = journal.requests(&key)?;
             tasks.retain(|task| was_stopped(task, &requests));
-            return Ok((!tasks.is_empty()).then(|| hooks::explain_stop(&tasks)));
+            return Ok((!tasks.is_empty()).then(|| (hook.explain_stop)(&tasks)));
         }
         HookCall::Other => {}
     }

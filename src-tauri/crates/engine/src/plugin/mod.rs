@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 pub use hooks::{answer_hook, take_note};
-use trueidle_agents::adapter::{About, Plugin};
-use trueidle_lifecycle::{Agent, Time};
+use trueidle_agents::AgentSpec;
+use trueidle_agents::plugin::{PluginPaths, PluginSpec, Reports};
+use trueidle_lifecycle::{AgentId, Time};
 use trueidle_system::files::{is_executable, program_name};
 
 use crate::places::every_agent;
@@ -22,13 +23,13 @@ pub enum Choice<'a> {
     All,
     /// Those of them whose sessions cannot be listed without it.
     Needed,
-    Only(&'a [Agent]),
+    Only(&'a [AgentId]),
 }
 
 /// One folder that might be an agent's root.
 struct Site<'a> {
-    plugin: &'a dyn Plugin,
-    about: &'a About,
+    plugin: &'a PluginSpec,
+    spec: &'a AgentSpec,
     root: PathBuf,
     /// It really is that agent's, so the plugin may go there.
     is_the_agents: bool,
@@ -36,7 +37,7 @@ struct Site<'a> {
 
 impl Site<'_> {
     fn folder(&self) -> PathBuf {
-        self.plugin.folder(&self.root)
+        self.plugin.place_in(&self.root)
     }
 
     fn is_installed(&self) -> bool {
@@ -48,12 +49,14 @@ impl Site<'_> {
     }
 
     fn install(&self, places: &Places) -> anyhow::Result<()> {
-        let (folder, notes) = (self.folder(), places.notes_of(self.about));
+        let (folder, notes) = (self.folder(), places.notes_of(self.spec));
         if !self.is_installed() && files::is_taken(&folder) {
             bail!("{} is someone else's; move it away first", folder.display());
         }
         let notes_path = notes.to_str().context("the path of TrueIdle's state folder is not UTF-8")?;
-        let contents = self.plugin.files(&self.root, &our_program()?, notes_path);
+        let contents = self
+            .plugin
+            .files_in(&self.root, &PluginPaths { program: our_program()?, notes: notes_path.into() });
         if self.plugin.takes_notes() {
             let made = places.make_state().and_then(|()| std::fs::create_dir_all(&notes));
             made.with_context(|| format!("cannot make {}", notes.display()))?;
@@ -63,13 +66,15 @@ impl Site<'_> {
 
     fn uninstall(&self, places: &Places) -> anyhow::Result<()> {
         if self.is_installed() {
-            let paths = self.plugin.files(&self.root, "", "").into_iter().map(|(path, _)| path).collect();
+            let paths = self.plugin.file_paths_in(&self.root);
             files::remove(&self.folder(), paths)
                 .with_context(|| format!("cannot remove {}", self.folder().display()))?;
-            self.plugin.remove_data(&self.root);
+            if let Some(marks) = self.plugin.marks_folder {
+                files::remove_marks(&self.root.join(marks));
+            }
         }
         // It is not there for an agent whose plugin takes no notes.
-        _ = std::fs::remove_dir_all(places.notes_of(self.about));
+        _ = std::fs::remove_dir_all(places.notes_of(self.spec));
         Ok(())
     }
 }
@@ -77,21 +82,21 @@ impl Site<'_> {
 fn visit_sites<T>(places: &Places, choice: Choice, mut visit: impl FnMut(&Site) -> Option<T>) -> Vec<T> {
     let places = Places { extra_roots: SettingsFile::of(places).load().0.root_folders(), ..places.clone() };
     let mut results = Vec::new();
-    for adapter in trueidle_agents::all() {
-        let (Some(plugin), about) = (adapter.plugin(), adapter.about()) else { continue };
+    for spec in trueidle_agents::specs() {
+        let Some(plugin) = &spec.plugin else { continue };
         let is_named = match choice {
-            Choice::Only(agents) if !agents.contains(&about.agent) => continue,
-            Choice::Needed if !plugin.is_needed() => continue,
+            Choice::Only(agents) if !agents.contains(&spec.id) => continue,
+            Choice::Needed if !plugin.is_needed => continue,
             _ => matches!(choice, Choice::Only(_)),
         };
-        let declared: Vec<_> = places.declared_roots_of(&about).collect();
+        let declared: Vec<_> = places.declared_roots_of(spec).collect();
         let site = |root: PathBuf| {
             let is_declared = declared.iter().any(|path| path.canonicalize().is_ok_and(|path| path == root));
-            Site { plugin, about: &about, is_the_agents: is_declared || plugin.is_its_root(&root), root }
+            Site { plugin, spec, is_the_agents: is_declared || (plugin.is_its_root)(&root), root }
         };
-        let mut sites: Vec<_> = places.roots_of(&about, &every_agent()).into_iter().map(site).collect();
+        let mut sites: Vec<_> = places.roots_of(spec, &every_agent()).into_iter().map(site).collect();
         // An agent makes its folder only when it first runs.
-        if sites.iter().all(|site| !site.is_the_agents) && (is_named || is_on_the_path(about.program)) {
+        if sites.iter().all(|site| !site.is_the_agents) && (is_named || is_on_the_path(spec.program)) {
             sites.extend(declared.first().map(|root| Site { is_the_agents: true, ..site(root.clone()) }));
         }
         results.extend(sites.iter().filter_map(&mut visit));
@@ -121,13 +126,11 @@ fn our_program() -> anyhow::Result<String> {
 }
 
 /// The agent that a word of the command line means: its name in the JSON, or its program's.
-pub fn agent_named(word: &str) -> Result<Agent, String> {
-    let adapters = trueidle_agents::all();
-    let with_plugins =
-        adapters.iter().filter(|adapter| adapter.plugin().is_some()).map(|adapter| adapter.about());
-    let found = with_plugins.clone().find(|about| word == about.id() || word == about.program);
-    found.map(|about| about.agent).ok_or_else(|| {
-        let names: Vec<_> = with_plugins.map(|about| about.id()).collect();
+pub fn agent_named(word: &str) -> Result<AgentId, String> {
+    let with_plugins = trueidle_agents::specs().filter(|spec| spec.plugin.is_some());
+    let found = with_plugins.clone().find(|spec| word == spec.id.as_str() || word == spec.program);
+    found.map(|spec| spec.id).ok_or_else(|| {
+        let names: Vec<_> = with_plugins.map(|spec| spec.id.as_str()).collect();
         format!("the agents that have a plugin are {}", names.join(", "))
     })
 }
@@ -147,7 +150,7 @@ pub fn outdated(places: &Places) -> Vec<PathBuf> {
 /// A sentence on an agent that is here, and whose sessions cannot be listed for lack of its plugin.
 pub fn why_needed(places: &Places) -> Option<String> {
     let lacking =
-        |site: &Site| (site.is_the_agents && !site.is_installed()).then_some(site.about.agent.name());
+        |site: &Site| (site.is_the_agents && !site.is_installed()).then_some(site.spec.profile.name);
     let agent = visit_sites(places, Choice::Needed, lacking).into_iter().next()?;
     Some(format!("{agent}'s sessions are listed only with the plugin."))
 }
@@ -155,7 +158,7 @@ pub fn why_needed(places: &Places) -> Option<String> {
 /// For each agent that has it, a sentence on how an open session loads it.
 pub fn ways_to_load(places: &Places, choice: Choice) -> Vec<&'static str> {
     let mut ways = visit_sites(places, choice, |site| {
-        site.about.profile.loading_the_plugin.filter(|_| site.is_the_agents)
+        site.spec.profile.loading_the_plugin.filter(|_| site.is_the_agents)
     });
     ways.dedup();
     ways
@@ -178,9 +181,9 @@ pub(crate) fn upgrade(places: &Places) -> anyhow::Result<()> {
 
 /// Takes the replies out of the notes that were written before that time.
 pub(crate) fn forget_replies(places: &Places, before: Time) -> io::Result<()> {
-    for adapter in trueidle_agents::all() {
-        if let Some(plugin) = adapter.plugin() {
-            plugin.forget_replies(&places.notes_of(&adapter.about()), before)?;
+    for spec in trueidle_agents::specs() {
+        if let Some(PluginSpec { reports: Reports::OwnNotes { forget_replies }, .. }) = spec.plugin {
+            forget_replies(&places.notes_of(spec), before)?;
         }
     }
     Ok(())

@@ -16,8 +16,8 @@ use trueidle_lifecycle::{Event, Observation, Process, SessionKey, Source, Time};
 use trueidle_system::files::{entries, private_folder, put_in_place};
 use trueidle_system::{ProcessTable, SystemTable};
 
+use crate::Places;
 use crate::places::{is_own_folder, noted_folder};
-use crate::{Places, system_id};
 
 /// A new record format gets a new folder, so that releases never misread each other.
 const FOLDER: &str = "journal-v1";
@@ -261,8 +261,7 @@ impl Journal {
     pub fn sweep(&self, is_listed: impl Fn(&SessionKey) -> bool) {
         let is_alive = |key: &SessionKey| {
             let found = |pid| SystemTable.find(pid).map(|entry| entry.map(|entry| entry.id));
-            key.process()
-                .is_some_and(|agent| found(agent.pid).map_or(true, |id| id == Some(system_id(agent))))
+            key.process().is_some_and(|agent| found(agent.pid).map_or(true, |id| id == Some(agent)))
         };
         for path in self.files() {
             let age = path

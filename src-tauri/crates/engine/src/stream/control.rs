@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use trueidle_agents::claude::host;
 use trueidle_lifecycle::TaskId;
 use trueidle_system::socket;
 
@@ -42,8 +41,10 @@ pub(super) fn serve(path: &Path, input: Input, recorder: Recorder) -> io::Result
 fn obey(request: &Request, input: &Input, recorder: &Recorder) -> Reply {
     let closed = |_| "the host has closed the agent's input".to_owned();
     recorder.note_request(request);
-    let Request::Stop(task) = request else { return input.request(host::end_session).map_err(closed) };
-    input.request(|number| host::stop_task(number, task)).map_err(closed)?;
+    let Request::Stop(task) = request else {
+        return input.request(input.protocol().end_session).map_err(closed);
+    };
+    input.request(|number| (input.protocol().stop_task)(number, task)).map_err(closed)?;
     // The agent answers "success" to anything, so only the task's end counts.
     let give_up_at = Instant::now() + PATIENCE;
     while recorder

@@ -1,6 +1,5 @@
 //! Shows a stream that someone else holds as a live session.
 
-use super::Surroundings;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -8,13 +7,14 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use tokio::sync::mpsc;
-use trueidle_agents::{Format, clues};
+use trueidle_agents::clues;
+use trueidle_agents::formats::Format;
 use trueidle_lifecycle::{Event, Session};
 use trueidle_system::Tail;
 use trueidle_system::child::{self, Pipe};
 use trueidle_system::lines::Line;
 
-use super::{CHUNK, Recorder, Subject};
+use super::{CHUNK, Recorder, Subject, Surroundings};
 use crate::Places;
 use crate::watcher::{Change, Watcher};
 

@@ -5,6 +5,8 @@ use std::process::ChildStdin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use trueidle_agents::spec::ControlProtocol;
+
 use crate::threads::lock;
 
 /// With this much of ours unread, the agent is taken not to be reading.
@@ -14,6 +16,7 @@ const MOST_QUEUED_BYTES: usize = 16 << 20;
 pub struct Input(Arc<Shared>);
 
 struct Shared {
+    protocol: &'static ControlProtocol,
     /// Held for as long as a write takes, which may be for ever.
     pipe: Mutex<Pipe>,
     queue: Mutex<Queue>,
@@ -32,12 +35,17 @@ struct Queue {
 }
 
 impl Input {
-    pub fn new(pipe: Option<ChildStdin>) -> Self {
+    pub fn new(protocol: &'static ControlProtocol, pipe: Option<ChildStdin>) -> Self {
         Self(Arc::new(Shared {
+            protocol,
             queue: Mutex::new(Queue { lines: Vec::new(), is_closed: pipe.is_none() }),
             pipe: Mutex::new(Pipe { agent: pipe, mid_line: false }),
             requests: AtomicU64::default(),
         }))
+    }
+
+    pub fn protocol(&self) -> &'static ControlProtocol {
+        self.0.protocol
     }
 
     /// Passes on the host's bytes, which may stop anywhere in a line. It waits for the agent to read them.

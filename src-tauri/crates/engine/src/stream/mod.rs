@@ -9,6 +9,6 @@ mod wrap;
 pub use follow::follow;
 pub use input::Input;
 pub use recorder::{Recorder, Subject, Surroundings};
-pub use wrap::{find_claude, wrap};
+pub use wrap::wrap;
 
 const CHUNK: usize = 64 << 10;

@@ -4,7 +4,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use trueidle_agents::adapter::{Stream, StreamSource};
+use trueidle_agents::formats::{Stream, StreamSource};
 use trueidle_agents::{AnyStream, BadLine};
 use trueidle_lifecycle::{
     Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Source,
@@ -18,7 +18,7 @@ use super::control::{self, Request};
 use crate::places::every_agent;
 use crate::store::journal::{Journal, StreamWriter};
 use crate::threads::lock;
-use crate::{Places, SettingsFile, process_of};
+use crate::{Places, SettingsFile};
 
 /// Whose stream it is.
 pub enum Subject {
@@ -241,12 +241,12 @@ impl State {
     }
 
     fn source_of(&self, stream: Stream, places: &Places) -> Option<StreamSource> {
-        let adapter =
-            trueidle_agents::all().into_iter().find(|it| it.about().agent == self.decoder.agent())?;
+        let spec = trueidle_agents::spec_of(self.decoder.agent())?;
+        let find_source = spec.formats.as_ref()?.stream_source?;
         let mut places = places.clone();
         places.extra_roots.extend(SettingsFile::of(&places).load().0.root_folders());
-        let roots = places.roots_of(&adapter.about(), &every_agent());
-        adapter.formats()?.stream_source(stream, &roots, &*self.around.table)
+        let roots = places.roots_of(spec, &every_agent());
+        find_source(stream, &roots, &*self.around.table)
     }
 
     /// Begins to journal the stream, once it is known whose it is.
@@ -261,7 +261,7 @@ impl State {
         }
         self.is_bound = true;
         let (table, now) = (&*self.around.table, self.now());
-        let process = |pid| table.find(pid).ok().flatten().map(|entry| process_of(entry.id));
+        let process = |pid| table.find(pid).ok().flatten().map(|entry| entry.id);
         let (Some(places), Some(own)) = (self.places.clone(), process(self.around.own_pid)) else { return };
         let (stream, child, input) = match &self.subject {
             Subject::Child { pid, input } => (Stream::OfChild(*pid), process(*pid), input.clone()),

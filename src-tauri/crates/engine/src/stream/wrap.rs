@@ -1,21 +1,17 @@
 //! Runs an agent as a transparent proxy. Bytes are passed on before they are looked at, and a
 //! write that blocks holds back the next read, so back-pressure reaches each side as it would have.
 
-use super::Surroundings;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use trueidle_agents::claude::arguments::streams;
-use trueidle_agents::claude::host::{Frame, classify};
+use trueidle_agents::spec::ControlProtocol;
 use trueidle_lifecycle::Event;
 use trueidle_system::child::{self, Output, Pipe, READER_GRACE};
-use trueidle_system::files::{program_name, read_small};
 
-use super::{CHUNK, Input, Recorder, Subject};
+use super::{CHUNK, Input, Recorder, Subject, Surroundings};
 use crate::Places;
 
 /// A response to one of our requests is far shorter than this.
@@ -31,20 +27,24 @@ enum News {
 }
 
 /// With no stream to see, it becomes the agent and returns only if that fails.
-pub fn wrap(program: &OsStr, arguments: &[OsString]) -> io::Result<ExitStatus> {
+pub fn wrap(
+    protocol: &'static ControlProtocol,
+    program: &OsStr,
+    arguments: &[OsString],
+) -> io::Result<ExitStatus> {
     let mut command = Command::new(program);
     command.args(arguments);
-    if !streams("--output-format", arguments) || io::stdin().is_terminal() || io::stdout().is_terminal() {
+    if !(protocol.prints_a_stream)(arguments) || io::stdin().is_terminal() || io::stdout().is_terminal() {
         return Err(child::become_program(&mut command));
     }
-    let is_hosted = streams("--input-format", arguments);
+    let is_hosted = (protocol.takes_requests)(arguments);
     command.stdin(if is_hosted { Stdio::piped() } else { Stdio::inherit() }).stdout(Stdio::piped());
     let mut agent = child::spawn_tied(&mut command)?;
     let (sender, news) = mpsc::channel();
     let signals = sender.clone();
     child::on_request_to_end(move |signal| _ = signals.send(News::Signal(signal, Instant::now())))?;
     child::forward_signals(&agent)?;
-    let input = Input::new(agent.stdin.take());
+    let input = Input::new(protocol, agent.stdin.take());
     let subject = Subject::Child { pid: agent.id(), input: is_hosted.then(|| input.clone()) };
     let recorder = Recorder::new(Surroundings::real(), Places::from_environment().ok(), subject);
     if is_hosted {
@@ -100,7 +100,8 @@ fn relay_input(input: &Input, recorder: &Recorder) {
 
 fn relay_output(mut agent: Output, input: &Input, recorder: &Recorder) -> io::Result<()> {
     let (mut buffer, mut tap) = (vec![0; CHUNK], recorder.tap(Recorder::hear_agent));
-    let (mut sieve, mut host) = (Sieve::default(), Pipe(io::stdout()));
+    let mut sieve = Sieve::new(input.protocol());
+    let mut host = Pipe(io::stdout());
     loop {
         if !sieve.held.is_empty() && !agent.is_readable(LONGEST_HOLD) {
             sieve.release(&mut host)?;
@@ -115,8 +116,8 @@ fn relay_output(mut agent: Output, input: &Input, recorder: &Recorder) -> io::Re
 }
 
 /// Holds back the responses to our own requests. While none is due, it passes everything at once.
-#[derive(Default)]
 struct Sieve {
+    protocol: &'static ControlProtocol,
     responses_seen: u64,
     /// The start of a line that may turn out to be one.
     held: Vec<u8>,
@@ -125,6 +126,10 @@ struct Sieve {
 }
 
 impl Sieve {
+    fn new(protocol: &'static ControlProtocol) -> Self {
+        Self { protocol, responses_seen: 0, held: Vec::new(), mid_line: false }
+    }
+
     fn pass(&mut self, bytes: &[u8], requests_made: u64, host: &mut impl Write) -> io::Result<()> {
         if self.responses_seen >= requests_made && self.held.is_empty() {
             self.mid_line = bytes.last().map_or(self.mid_line, |last| *last != b'\n');
@@ -135,7 +140,7 @@ impl Sieve {
             if self.mid_line || !self.held.starts_with(b"{") || self.held.len() > LONGEST_OWN_RESPONSE {
                 self.release(host)?;
             } else if piece.ends_with(b"\n") {
-                if classify(&self.held) == Frame::OwnResponse {
+                if (self.protocol.is_our_response)(&self.held) {
                     self.responses_seen += 1;
                     self.held.clear();
                 }
@@ -151,50 +156,15 @@ impl Sieve {
     }
 }
 
-/// `$TRUEIDLE_CLAUDE`, or else the first `claude` on the path, but never this program under another name.
-pub fn find_claude() -> io::Result<PathBuf> {
-    let name = PathBuf::from(
-        std::env::var_os("TRUEIDLE_CLAUDE")
-            .filter(|name| !name.is_empty())
-            .unwrap_or(program_name("claude").into()),
-    );
-    let candidates: Vec<_> = match name.components().count() {
-        1 => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-            .map(|folder| folder.join(&name))
-            .collect(),
-        _ => vec![name.clone()],
-    };
-    let own = std::env::current_exe()?;
-    let found = candidates
-        .into_iter()
-        .find(|path| trueidle_system::files::is_executable(path) && !leads_back(path, &own));
-    let missing = || {
-        format!(
-            "found no {} other than trueidle-claude itself; set TRUEIDLE_CLAUDE to the real one",
-            name.display()
-        )
-    };
-    found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, missing()))
-}
-
-/// A link to this program, a copy of it, or a script that runs it.
-fn leads_back(path: &Path, own: &Path) -> bool {
-    let size = |path: &Path| path.metadata().map(|metadata| metadata.len()).ok();
-    let names_us = |script: &[u8]| {
-        script.starts_with(b"#!") && String::from_utf8_lossy(script).contains("trueidle-claude")
-    };
-    size(path) == size(own) || read_small(path).is_ok_and(|(content, _)| names_us(&content))
-}
-
 #[cfg(test)]
 mod tests {
-    use trueidle_agents::claude::host;
+    use trueidle_agents::claude_sdk::CONTROL;
 
     use super::*;
 
     #[test]
     fn only_our_response_is_held_back_however_the_bytes_are_cut() {
-        let request: serde_json::Value = serde_json::from_slice(&host::end_session(0)).unwrap();
+        let request: serde_json::Value = serde_json::from_slice(&(CONTROL.end_session)(0)).unwrap();
         let ours = format!(
             "{{\"type\": \"control_response\", \"response\": {{\"request_id\": {}}}}}\n",
             request["request_id"]
@@ -203,7 +173,7 @@ mod tests {
         let after = "{\"type\":\"control_response\",\"response\":{\"request_id\":\"theirs\"}}\n{\"unfinished";
         let stream = [&before, &ours, after].concat();
         for size in 1..stream.len() {
-            let (mut sieve, mut host) = (Sieve::default(), Vec::new());
+            let (mut sieve, mut host) = (Sieve::new(&CONTROL), Vec::new());
             stream.as_bytes().chunks(size).for_each(|chunk| sieve.pass(chunk, 1, &mut host).unwrap());
             sieve.release(&mut host).unwrap();
             assert_eq!(String::from_utf8(host).unwrap(), [&before, after].concat());

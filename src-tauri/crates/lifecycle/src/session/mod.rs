@@ -21,8 +21,8 @@ use crate::roster::{Group, Roster};
 use crate::turn::Turns;
 use crate::wakes::Wakes;
 use crate::{
-    Absence, Activity, AlertKind, Checkout, Doing, Finished, Identity, Process, Profile, Rest, SessionId,
-    SessionKey, Task, TaskId, Time,
+    Activity, AlertKind, Checkout, Doing, Finished, Identity, NoPluginReason, Process, Profile, Rest,
+    SessionId, SessionKey, Task, TaskId, Time,
 };
 
 #[derive(Debug)]
@@ -48,7 +48,7 @@ pub struct Session {
     fired: Option<TaskId>,
     stream: Stream,
     helper: Option<Process>,
-    absence: Option<Absence>,
+    absence: Option<NoPluginReason>,
     /// When the last event that changed something arrived. Timers count from it.
     quiet_since: Time,
     work: Option<Work>,
@@ -204,6 +204,10 @@ impl Session {
     /// It is part of another session's work, and does not alert by itself.
     pub fn is_nested(&self) -> bool {
         self.is_nested
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.profile
     }
 
     pub fn identity(&self) -> &Identity {

@@ -44,7 +44,7 @@ impl Finished {
     /// Such as "Took 4 min 12 s · Codex · main · /home/dev/shop".
     pub fn facts(&self) -> String {
         let took = self.took().map(|took| format!("Took {took}"));
-        let facts = [took, Some(self.agent.name().into()), self.branch.clone(), self.cwd.clone()];
+        let facts = [took, Some(self.profile.name.into()), self.branch.clone(), self.cwd.clone()];
         facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 
@@ -67,7 +67,7 @@ impl Finished {
             &self.prompt_reply,
             &self.machine,
         ];
-        let fixed = [self.label.as_str(), self.state(), self.agent.name(), self.session.as_str()];
+        let fixed = [self.label.as_str(), self.state(), self.profile.name, self.session.as_str()];
         let tasks = self.tasks.iter().map(|task| task.description.as_str());
         let all: Vec<_> = optional.into_iter().flat_map(Option::as_deref).chain(fixed).chain(tasks).collect();
         let all = all.join("\n").to_lowercase();

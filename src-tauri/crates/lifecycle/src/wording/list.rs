@@ -1,8 +1,9 @@
 //! The list as a whole: its order and its sections.
 
 use super::{Action, Offer};
+use crate::agent::Profile;
 use crate::markdown::Span;
-use crate::{Agent, Finished, Section, SessionKey, SessionState, SessionView, Setback, Snapshot, text};
+use crate::{AgentId, Finished, Section, SessionKey, SessionState, SessionView, Setback, Snapshot, text};
 
 /// One entry of the list.
 #[derive(Clone, Copy, Debug)]
@@ -34,10 +35,17 @@ impl<'a> Listed<'a> {
         }
     }
 
-    pub fn agent(self) -> Agent {
+    pub fn agent(self) -> AgentId {
         match self {
             Self::Session(session) => session.agent,
             Self::Ended(rest) => rest.agent,
+        }
+    }
+
+    pub fn profile(self) -> Profile {
+        match self {
+            Self::Session(session) => session.profile,
+            Self::Ended(rest) => rest.profile,
         }
     }
 

@@ -4,7 +4,7 @@ const HELPER: Process = Process { pid: 14, start: 1 };
 const STARTED: Event = Event::HelperStarted(HELPER);
 
 fn absent(needs_plugin: bool) -> Event {
-    Event::HelperAbsent(Absence { reason: "No plugin.".into(), needs_plugin })
+    Event::HelperAbsent(NoPluginReason { reason: "No plugin.".into(), needs_plugin })
 }
 
 fn durable(id: &str, inherited: bool, recurring: bool) -> TaskFacts {

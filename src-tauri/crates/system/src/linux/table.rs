@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::proc::{Descriptors, Stat};
-use crate::{Details, Entry, PidScope, ProcessId, ProcessTable};
+use crate::{Details, Entry, PidScope, Process, ProcessTable};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SystemTable;
@@ -33,7 +33,7 @@ impl ProcessTable for SystemTable {
         Ok(unless_gone(Stat::of(pid))?.and_then(|stat| entry(pid, stat, boot_time())))
     }
 
-    fn details(&self, id: ProcessId, tags: &[&str]) -> io::Result<Option<Details>> {
+    fn details(&self, id: Process, tags: &[&str]) -> io::Result<Option<Details>> {
         let details = read_details(id, tags);
         // A process on its way out refuses reads in several ways, so look again before believing any of them.
         match self.find(id.pid)? {
@@ -42,7 +42,7 @@ impl ProcessTable for SystemTable {
         }
     }
 
-    fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
+    fn tags(&self, id: Process, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
         Ok(with_environment(Details::default(), id, names)?.shown_tags())
     }
 
@@ -55,7 +55,7 @@ impl ProcessTable for SystemTable {
         pids.into_iter().filter_map(|pid| self.find(pid.cast_unsigned()).transpose()).collect()
     }
 
-    fn has_locked_all(&self, process: ProcessId, files: &[PathBuf]) -> bool {
+    fn has_locked_all(&self, process: Process, files: &[PathBuf]) -> bool {
         let mut locks = procfs::locks().unwrap_or_default();
         locks.retain(|lock| lock.pid == Some(process.pid.cast_signed()));
         files
@@ -94,7 +94,7 @@ pub fn confinement_of(pid: u32) -> Vec<String> {
 }
 
 /// Whether its process group is the one that reads its terminal.
-pub fn is_in_the_foreground(id: ProcessId) -> bool {
+pub fn is_in_the_foreground(id: Process) -> bool {
     Stat::of(id.pid).is_ok_and(|stat| stat.start_ticks == id.start && stat.is_in_the_foreground)
 }
 
@@ -107,7 +107,7 @@ pub fn working_folder_of(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
-fn read_details(id: ProcessId, tags: &[&str]) -> io::Result<Details> {
+fn read_details(id: Process, tags: &[&str]) -> io::Result<Details> {
     let mut details = Details::of_command_line(&fs::read(format!("/proc/{}/cmdline", id.pid))?);
     let mut descriptors = Descriptors::of(id.pid)?;
     for (number, target) in descriptors.targets() {
@@ -120,7 +120,7 @@ fn read_details(id: ProcessId, tags: &[&str]) -> io::Result<Details> {
     if tags.is_empty() { Ok(details) } else { with_environment(details, id, tags) }
 }
 
-fn with_environment(details: Details, id: ProcessId, tags: &[&str]) -> io::Result<Details> {
+fn with_environment(details: Details, id: Process, tags: &[&str]) -> io::Result<Details> {
     let environment = fs::read(format!("/proc/{}/environ", id.pid))?;
     Ok(details.with_environment(String::from_utf8_lossy(&environment).split('\0'), tags))
 }
@@ -144,7 +144,7 @@ fn boot_time() -> SystemTime {
 
 fn entry(pid: u32, stat: Stat, boot: SystemTime) -> Option<Entry> {
     (!stat.has_exited).then(|| Entry {
-        id: ProcessId { pid, start: stat.start_ticks },
+        id: Process { pid, start: stat.start_ticks },
         parent: stat.parent,
         session: stat.session,
         started_at: boot + Duration::from_millis(stat.start_ticks * 1000 / procfs::ticks_per_second()),

@@ -4,15 +4,15 @@ use std::time::Duration;
 use procfs::net::TcpState;
 
 use super::proc::{Descriptors, Stat};
-use crate::{ProcessId, Usage};
+use crate::{Process, Usage};
 
-fn sockets_of(process: &ProcessId) -> impl Iterator<Item = u64> + use<> {
+fn sockets_of(process: &Process) -> impl Iterator<Item = u64> + use<> {
     let targets = Descriptors::of(process.pid).into_iter().flat_map(|mut descriptors| descriptors.targets());
     targets.filter_map(|(_, target)| target.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok())
 }
 
 /// What these processes use between them. One that cannot be read counts for nothing.
-pub fn usage(processes: impl IntoIterator<Item = ProcessId>) -> Usage {
+pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
     let processes: Vec<_> = processes.into_iter().collect();
     let mut usage = Usage { ports: Listeners::default().ports_of(&processes), ..Usage::default() };
     for stat in processes.iter().filter_map(|process| Stat::of(process.pid).ok()) {
@@ -29,7 +29,7 @@ pub struct Listeners {
 }
 
 impl Listeners {
-    pub fn ports_of(&mut self, processes: &[ProcessId]) -> BTreeSet<u16> {
+    pub fn ports_of(&mut self, processes: &[Process]) -> BTreeSet<u16> {
         let sockets = processes.iter().flat_map(sockets_of);
         sockets
             .filter_map(|inode| self.ports_by_inode.get_or_insert_with(listening).get(&inode).copied())

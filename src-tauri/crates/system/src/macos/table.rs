@@ -9,7 +9,7 @@ use libproc::processes::{ProcFilter, pids_by_type};
 use rustix::process::{Pid, getsid};
 
 use super::kernel_info::{KernelInfo, procargs_of};
-use crate::{Details, Entry, ProcessId, ProcessTable};
+use crate::{Details, Entry, Process, ProcessTable};
 
 const ZOMBIE: u8 = 5;
 const OPEN_FOR_WRITING: u32 = 2;
@@ -28,7 +28,7 @@ impl ProcessTable for SystemTable {
         let session =
             getsid(Pid::from_raw(pid.cast_signed())).map_or(0, |leader| leader.as_raw_pid().cast_unsigned());
         Ok(Some(Entry {
-            id: ProcessId { pid, start },
+            id: Process { pid, start },
             parent: info.parent,
             session,
             name: text_of(&info.name),
@@ -36,12 +36,12 @@ impl ProcessTable for SystemTable {
         }))
     }
 
-    fn details(&self, id: ProcessId, tags: &[&str]) -> io::Result<Option<Details>> {
+    fn details(&self, id: Process, tags: &[&str]) -> io::Result<Option<Details>> {
         let details = arguments_and_tags(id.pid, tags).and_then(|details| with_open_files(id.pid, details));
         self.find(id.pid)?.filter(|entry| entry.id == id).map(|_| details).transpose()
     }
 
-    fn tags(&self, id: ProcessId, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
+    fn tags(&self, id: Process, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
         Ok(arguments_and_tags(id.pid, names)?.shown_tags())
     }
 
@@ -51,7 +51,7 @@ impl ProcessTable for SystemTable {
 }
 
 /// Whether its process group is the one that reads its terminal.
-pub fn is_in_the_foreground(id: ProcessId) -> bool {
+pub fn is_in_the_foreground(id: Process) -> bool {
     SystemTable.find(id.pid).is_ok_and(|entry| entry.is_some_and(|entry| entry.id == id))
         && info_of(id.pid).is_ok_and(|info| info.e_tpgid == info.pbi_pgid)
 }

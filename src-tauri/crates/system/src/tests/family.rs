@@ -2,7 +2,7 @@ use std::io;
 use std::time::SystemTime;
 
 use crate::family::Family;
-use crate::{Details, Entry, ProcessId, ProcessTable};
+use crate::{Details, Entry, Process, ProcessTable};
 
 /// A pid, its parent, its session, and whether it writes the output and carries the tag.
 type Row = (u32, u32, u32, bool, bool);
@@ -12,8 +12,8 @@ struct Table(Vec<Row>);
 const AGENT: u32 = 10;
 const LEADER: u32 = 20;
 
-fn id(pid: u32) -> ProcessId {
-    ProcessId { pid, start: pid.into() }
+fn id(pid: u32) -> Process {
+    Process { pid, start: pid.into() }
 }
 
 fn tag() -> Vec<(String, String)> {
@@ -36,7 +36,7 @@ impl ProcessTable for Table {
         Ok(self.list()?.into_iter().find(|entry| entry.id.pid == pid))
     }
 
-    fn details(&self, process: ProcessId, _: &[&str]) -> io::Result<Option<Details>> {
+    fn details(&self, process: Process, _: &[&str]) -> io::Result<Option<Details>> {
         Ok(self.0.iter().find(|row| row.0 == process.pid).map(|&(.., writes, tagged)| Details {
             writes: writes.then(|| "output".to_owned()).into_iter().collect(),
             tags: if tagged { tag() } else { Vec::new() },
@@ -45,7 +45,7 @@ impl ProcessTable for Table {
     }
 }
 
-fn members(leader: ProcessId, rows: &[Row]) -> Vec<u32> {
+fn members(leader: Process, rows: &[Row]) -> Vec<u32> {
     let family = Family::of([leader]).writing(["output".to_owned()]).tagged(tag());
     let mut family = family.apart_from([id(AGENT)]).protecting([AGENT]);
     let table = Table(rows.to_vec());
@@ -81,7 +81,7 @@ fn the_agent_its_other_children_and_bystanders_do_not_belong_though_they_write_t
 
 #[test]
 fn a_dead_leaders_session_belongs_unless_its_pid_has_been_reused() {
-    let dead = ProcessId { pid: LEADER, start: 5 };
+    let dead = Process { pid: LEADER, start: 5 };
     assert_eq!(members(dead, &[(21, 1, LEADER, false, false)]), [21]);
     assert!(
         members(dead, &[(LEADER, 1, LEADER, false, false), (21, LEADER, LEADER, false, false)]).is_empty()

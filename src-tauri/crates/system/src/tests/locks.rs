@@ -1,5 +1,6 @@
-use crate::{ProcessId, ProcessTable, SystemTable};
 use tempfile::NamedTempFile;
+
+use crate::{Process, ProcessTable, SystemTable};
 
 #[test]
 fn a_lock_is_proved_only_for_its_holder_and_while_it_is_held() {
@@ -8,7 +9,7 @@ fn a_lock_is_proved_only_for_its_holder_and_while_it_is_held() {
     let own = SystemTable.find(std::process::id()).unwrap().unwrap().id;
     files.iter().for_each(|file| file.as_file().lock().unwrap());
     assert!(SystemTable.has_locked_all(own, &paths));
-    assert!(!SystemTable.has_locked_all(ProcessId { pid: own.pid + 1, ..own }, &paths));
+    assert!(!SystemTable.has_locked_all(Process { pid: own.pid + 1, ..own }, &paths));
     files[1].as_file().unlock().unwrap();
     assert!(!SystemTable.has_locked_all(own, &paths));
     assert!(SystemTable.has_locked_all(own, &paths[..1]));

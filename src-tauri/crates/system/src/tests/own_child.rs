@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
-use crate::{Details, Handle, ProcessId, ProcessTable, SystemTable, terminate_one};
+use crate::{Details, Handle, Process, ProcessTable, SystemTable, terminate_one};
 
 #[test]
 #[ignore = "it is the other test's child"]
@@ -41,7 +41,7 @@ async fn a_child_is_identified_read_and_ended_but_not_under_another_start_time()
             || SystemTable.holders(&folder.path().join("output")).unwrap_or_default().contains(&entry.id)
     );
 
-    assert!(Handle::pin(ProcessId { start: entry.id.start + 1, ..entry.id }).unwrap().is_none());
+    assert!(Handle::pin(Process { start: entry.id.start + 1, ..entry.id }).unwrap().is_none());
     let handle = Handle::pin(entry.id).unwrap().unwrap();
     assert!(terminate_one(entry.id, Duration::from_secs(3)).await.unwrap().is_empty());
     handle.exited().await.unwrap();

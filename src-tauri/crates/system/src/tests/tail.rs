@@ -2,10 +2,11 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::Path;
 
-use crate::Tail;
-use crate::lines::{Line, Splitter};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+
+use crate::Tail;
+use crate::lines::{Line, Splitter};
 
 fn owned(line: Line) -> Option<Vec<u8>> {
     match line {

@@ -6,7 +6,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::Pin;
-use crate::{ProcessId, ProcessTable, SystemTable};
+use crate::{Process, ProcessTable, SystemTable};
 
 /// A pinned process. Its pid may be reused, but a signal through the handle reaches it or nobody.
 #[derive(Debug)]
@@ -14,7 +14,7 @@ pub struct Handle(Pin);
 
 impl Handle {
     /// `None` if the process is gone.
-    pub fn pin(process: ProcessId) -> io::Result<Option<Self>> {
+    pub fn pin(process: Process) -> io::Result<Option<Self>> {
         let Some(pin) = Pin::of(process.pid)? else { return Ok(None) };
         // Checked after pinning, so that the process we checked is the one we hold.
         Ok(SystemTable.find(process.pid)?.filter(|entry| entry.id == process).map(|_| Self(pin)))

@@ -1,10 +1,9 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle, RawHandle};
 use std::path::PathBuf;
-use std::ptr;
+use std::{io, ptr};
 
 use tokio::sync::Notify;
 use windows_sys::Win32::Foundation::{
@@ -17,7 +16,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::checked;
-use crate::ProcessId;
+use crate::Process;
 
 /// A pinned process. Its pid is not reused while the handle is open.
 #[derive(Debug)]
@@ -41,12 +40,12 @@ pub(super) fn open(pid: u32, access: u32) -> io::Result<OwnedHandle> {
 
 impl Handle {
     /// `None` if the process is gone.
-    pub fn pin(process: ProcessId) -> io::Result<Option<Self>> {
+    pub fn pin(process: Process) -> io::Result<Option<Self>> {
         Ok(Self::of(process.pid)?.filter(|(_, id)| *id == process).map(|(handle, _)| handle))
     }
 
     /// Whichever live process has this pid.
-    pub(super) fn of(pid: u32) -> io::Result<Option<(Self, ProcessId)>> {
+    pub(super) fn of(pid: u32) -> io::Result<Option<(Self, Process)>> {
         let handle = match open(pid, PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_SYNCHRONIZE) {
             Err(error) if error.raw_os_error() == Some(ERROR_INVALID_PARAMETER.cast_signed()) => {
                 return Ok(None);
@@ -58,7 +57,7 @@ impl Handle {
         checked(unsafe {
             GetProcessTimes(handle.process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)
         })?;
-        Ok((!handle.has_exited()).then_some((handle, ProcessId { pid, start: ticks(created) })))
+        Ok((!handle.has_exited()).then_some((handle, Process { pid, start: ticks(created) })))
     }
 
     pub(super) fn program(&self) -> io::Result<PathBuf> {

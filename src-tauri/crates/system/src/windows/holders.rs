@@ -12,13 +12,13 @@ use windows_sys::Win32::System::RestartManager::{
 
 use super::handle::ticks;
 use super::wide;
-use crate::ProcessId;
+use crate::Process;
 
 fn checked(code: u32) -> io::Result<()> {
     if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code.cast_signed())) }
 }
 
-pub(super) fn of(file: &Path) -> io::Result<Vec<ProcessId>> {
+pub(super) fn of(file: &Path) -> io::Result<Vec<Process>> {
     // Each question writes to the registry.
     if !file.try_exists()? {
         return Ok(Vec::new());
@@ -30,7 +30,7 @@ pub(super) fn of(file: &Path) -> io::Result<Vec<ProcessId>> {
     let holders = list(session, &wide(dunce::simplified(file)));
     // SAFETY: it takes only a number.
     unsafe { RmEndSession(session) };
-    let id = |holder: RM_PROCESS_INFO| ProcessId {
+    let id = |holder: RM_PROCESS_INFO| Process {
         pid: holder.Process.dwProcessId,
         start: ticks(holder.Process.ProcessStartTime),
     };

@@ -34,7 +34,7 @@ pub fn terminal_of(_pid: u32) -> Option<u32> {
 }
 
 /// A console has no foreground process group, so nothing proves it.
-pub fn is_in_the_foreground(_id: crate::ProcessId) -> bool {
+pub fn is_in_the_foreground(_id: crate::Process) -> bool {
     false
 }
 

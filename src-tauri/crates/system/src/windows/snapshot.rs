@@ -9,13 +9,13 @@ use windows_sys::Win32::Foundation::STATUS_INFO_LENGTH_MISMATCH;
 use windows_sys::Win32::System::WindowsProgramming::SYSTEM_PROCESS_INFORMATION;
 
 use super::checked_status;
-use crate::ProcessId;
+use crate::Process;
 
 /// Where the creation time lies in `Reserved1`.
 const CREATED_AT: usize = 24;
 
 pub(super) struct Listed {
-    pub id: ProcessId,
+    pub id: Process,
     /// Another process may have taken this pid since.
     pub creator: u32,
     pub name: String,
@@ -49,7 +49,7 @@ pub(super) fn take() -> io::Result<Vec<Listed>> {
             // SAFETY: as above.
             let name = unsafe { slice::from_raw_parts(name.Buffer, usize::from(name.Length / 2)) };
             all.push(Listed {
-                id: ProcessId { pid: process.UniqueProcessId.addr() as u32, start },
+                id: Process { pid: process.UniqueProcessId.addr() as u32, start },
                 creator: process.Reserved2.addr() as u32,
                 name: String::from_utf16_lossy(name),
             });

@@ -6,7 +6,7 @@ use super::handle::Handle;
 use super::snapshot::{self, Listed};
 use super::{holders, parameters};
 use crate::system::time_of_windows_ticks;
-use crate::{Details, Entry, ProcessId, ProcessTable};
+use crate::{Details, Entry, Process, ProcessTable};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SystemTable;
@@ -41,13 +41,13 @@ impl ProcessTable for SystemTable {
         find_by_opening(pid).or_else(|_| Ok(self.list()?.into_iter().find(|entry| entry.id.pid == pid)))
     }
 
-    fn details(&self, id: ProcessId, tags: &[&str]) -> io::Result<Option<Details>> {
+    fn details(&self, id: Process, tags: &[&str]) -> io::Result<Option<Details>> {
         let Some(pinned) = Handle::pin(id)? else { return Ok(None) };
         let details = parameters::read(id.pid, tags);
         if pinned.has_exited() { Ok(None) } else { details.map(Some) }
     }
 
-    fn holders(&self, file: &Path) -> io::Result<Vec<ProcessId>> {
+    fn holders(&self, file: &Path) -> io::Result<Vec<Process>> {
         holders::of(file)
     }
 

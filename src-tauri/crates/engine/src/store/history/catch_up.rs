@@ -10,7 +10,6 @@ use std::time::Duration;
 use trueidle_lifecycle::{
     Cause, Event, Finished, Identity, Lifecycle, Observation, RestKind, SessionId, SessionKey, Source, Time,
 };
-
 use trueidle_system::System;
 
 use crate::places::every_agent;
@@ -56,10 +55,12 @@ impl CatchUp {
             }
         }
         let followed: BTreeSet<_> = self.open_sessions.iter().flat_map(|session| &session.records).collect();
-        for adapter in trueidle_agents::all() {
-            let Some(formats) = adapter.formats() else { continue };
-            let roots = self.places.roots_of(&adapter.about(), &every_agent());
-            for path in roots.iter().flat_map(|root| formats.headless_runs(root, self.since)) {
+        for spec in trueidle_agents::specs() {
+            let Some(headless_runs) = spec.formats.as_ref().and_then(|formats| formats.headless_runs) else {
+                continue;
+            };
+            let roots = self.places.roots_of(spec, &every_agent());
+            for path in roots.iter().flat_map(|root| headless_runs(root, self.since)) {
                 if !followed.contains(&path) {
                     rests.extend(self.play(&path, None));
                 }
@@ -108,9 +109,9 @@ impl CatchUp {
     }
 
     fn resume_command(&self, file: &SavedFile, path: &Path) -> String {
-        let roots = self.places.roots_of(&file.about, &every_agent());
+        let roots = self.places.roots_of(file.spec, &every_agent());
         let root = roots.iter().map(PathBuf::as_path).rfind(|root| path.starts_with(root));
-        plain_command(&*file.adapter, &file.id, file.cwd.as_deref(), root, &self.places, System::THIS)
+        plain_command(file.spec, &file.id, file.cwd.as_deref(), root, &self.places, System::THIS)
     }
 }
 
@@ -141,13 +142,13 @@ impl<'a> Player<'a> {
             catch_up.journal.iter().flat_map(|journal| journal.requests(&key)).flatten().collect::<Vec<_>>();
         requests.sort_by_key(|request| request.at);
         requests.reverse();
-        let mut lifecycle = Lifecycle::with_profiles(vec![(file.about.agent, file.about.profile)]);
+        let mut lifecycle = Lifecycle::with_profiles(vec![(file.spec.id, file.spec.profile)]);
         lifecycle.take_finished();
         let mut player =
             Self { lifecycle, key, now: started_at, started_at, requests, settings: &catch_up.settings };
         let headless = session.is_none_or(|session| session.identity.headless);
         player.observe(Event::Identified(Identity {
-            agent: file.about.agent,
+            agent: file.spec.id,
             started_at,
             headless,
             ..Identity::default()

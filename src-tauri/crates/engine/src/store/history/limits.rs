@@ -1,8 +1,7 @@
 //! Removes what has expired, and what there is no room for.
 
-use std::fs;
-use std::io;
 use std::time::Duration;
+use std::{fs, io};
 
 use trueidle_lifecycle::Time;
 use trueidle_system::files::entries;

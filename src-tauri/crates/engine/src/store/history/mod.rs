@@ -191,11 +191,11 @@ impl History {
             problems.push(format!("Skipped {count} in {}.", self.folder.display()));
         }
         let mut rests: Vec<_> = rests.into_values().filter(|rest| rest.at >= cutoff).collect();
-        for about in every_agent() {
+        for spec in every_agent() {
             rests
                 .iter_mut()
-                .filter(|rest| rest.agent == about.agent)
-                .for_each(|rest| rest.profile = about.profile);
+                .filter(|rest| rest.agent == spec.id)
+                .for_each(|rest| rest.profile = spec.profile);
         }
         rests.sort_by_key(|rest| std::cmp::Reverse(rest.at));
         Entries { rests, problems }

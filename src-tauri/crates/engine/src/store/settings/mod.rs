@@ -6,7 +6,6 @@ mod last_good;
 mod project;
 mod rule;
 
-use crate::git;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,6 +14,8 @@ pub use file::SettingsFile;
 pub use rule::Rule;
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{Alert, AlertKind, TaskFacts};
+
+use crate::git;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]

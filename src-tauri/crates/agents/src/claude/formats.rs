@@ -1,0 +1,141 @@
+//! A transcript or a stream that we are handed.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use trueidle_lifecycle::{Event, Observation, Time};
+use trueidle_system::ProcessTable;
+use trueidle_system::files::{entries, open_regular};
+
+use crate::BadLine;
+use crate::claude::layout::{self, SubagentFile};
+use crate::claude::records::clues::clues;
+use crate::claude::records::transcript::TranscriptDecoder;
+use crate::claude::sdk::stream::StreamDecoder;
+use crate::claude::sessions::live_entries::find_agent;
+use crate::files::modified;
+use crate::formats::{Decoder, Formats, Saved, Stream, StreamSource, decode_all};
+use crate::problem::Problem;
+use crate::processes::descends_from;
+
+pub const FORMATS: Formats = Formats {
+    clues,
+    replay,
+    headless_runs: Some(headless_runs),
+    stream_decoder: Some(|start| Box::new(StreamDecoder::starting_at(start))),
+    stream_source: Some(stream_source),
+};
+
+fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
+    let (mut problems, is_stream) = (Vec::new(), file.format.is_stream());
+    let mut subagents = if is_stream { VecDeque::new() } else { read_subagents(file.path, &mut problems) };
+    let (mut stream, mut transcript) = (StreamDecoder::starting_at(file.start), TranscriptDecoder::default());
+    let mut play_line = |line: Vec<Observation>| {
+        while let Some(earlier) = subagents.pop_front_if(|row| line.iter().any(|next| row.at < next.at)) {
+            play(vec![earlier]);
+        }
+        play(line);
+    };
+    let mut hindsight = Hindsight::default();
+    let skipped = decode_all(file.input, |line| {
+        let decoded = if is_stream { stream.decode(line, None) } else { transcript.decode(line) };
+        decoded.map(|line| hindsight.pass(line).into_iter().for_each(&mut play_line)).is_ok()
+    })?;
+    hindsight.held.into_iter().for_each(play_line);
+    subagents.into_iter().for_each(|observation| play(vec![observation]));
+    Ok(Problem::skipped_lines(file.path, skipped).into_iter().chain(problems).collect())
+}
+
+fn headless_runs(root: &Path, since: Time) -> Vec<PathBuf> {
+    let files = entries(&layout::projects_folder(root)).flat_map(|project| entries(&project));
+    let transcripts = files.filter(|path| path.extension().is_some_and(|kind| kind == "jsonl"));
+    transcripts
+        .filter(|path| {
+            modified(path).is_some_and(|at| at > since) && was_last_written_headless(path).unwrap_or(false)
+        })
+        .collect()
+}
+
+/// The agent has written its registry entry by the time of its first frame.
+fn stream_source(
+    stream: Stream,
+    roots: &BTreeSet<PathBuf>,
+    table: &dyn ProcessTable,
+) -> Option<StreamSource> {
+    let process = find_agent(roots, table, |entry| match stream {
+        Stream::OfChild(child) => descends_from(table, entry.pid, child),
+        Stream::OfSession(id) => entry.session == *id,
+    })?;
+    Some(StreamSource { process, files_say_more: false })
+}
+
+impl Decoder for StreamDecoder {
+    fn output(&mut self, line: &[u8], now: Option<Time>) -> Result<Vec<Observation>, BadLine> {
+        self.decode(line, now)
+    }
+
+    fn input(&mut self, line: &[u8], now: Time) -> Result<Vec<Observation>, BadLine> {
+        self.decode_input(line, now)
+    }
+}
+
+/// A conversation can be resumed in either way, so its last row decides.
+fn was_last_written_headless(transcript: &Path) -> io::Result<bool> {
+    const END: u64 = 1 << 20;
+    const FIELD: &[u8] = br#""entrypoint":""#;
+    let ((mut file, metadata), mut end) = (open_regular(transcript)?, Vec::new());
+    file.seek(SeekFrom::Start(metadata.len().saturating_sub(END)))?;
+    file.take(END).read_to_end(&mut end)?;
+    Ok(memchr::memmem::rfind(&end, FIELD).is_some_and(|at| end[at + FIELD.len()..].starts_with(b"sdk")))
+}
+
+/// A subagent's shells and restarts are recorded only in its own transcript.
+fn read_subagents(transcript: &Path, problems: &mut Vec<Problem>) -> VecDeque<Observation> {
+    let mut observations = Vec::new();
+    for path in entries(&layout::subagents_folder(transcript)) {
+        let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) else { continue };
+        let mut decoder = TranscriptDecoder::for_subagent(task);
+        let decode = |line: &[u8]| decoder.decode(line).map(|line| observations.extend(line)).is_ok();
+        problems.extend(Problem::after(
+            &path,
+            open_regular(&path).and_then(|(file, _)| decode_all(file, decode)),
+        ));
+    }
+    observations.sort_by_key(|observation| observation.at);
+    observations.into()
+}
+
+/// A saved transcript has no registry to say that a turn goes on after a closing reply, as it does
+/// under a slow Stop hook. The lines that follow say so instead.
+#[derive(Default)]
+struct Hindsight {
+    /// The line with a closing reply, and those after it.
+    held: Vec<Vec<Observation>>,
+}
+
+impl Hindsight {
+    /// Returns the lines that can be played now.
+    fn pass(&mut self, line: Vec<Observation>) -> Vec<Vec<Observation>> {
+        let has = |pick: fn(&Event) -> bool| line.iter().any(|observation| pick(&observation.event));
+        let turn_was_over = has(|event| matches!(event, Event::TurnStarted(_) | Event::WakeTaken));
+        let turn_went_on =
+            !turn_was_over && has(|event| matches!(event, Event::ModelSpoke { .. } | Event::TurnEnded(_)));
+        let closes = has(|event| matches!(event, Event::ModelSpoke { closing: true, .. }));
+        let mut ready =
+            if turn_was_over || turn_went_on { std::mem::take(&mut self.held) } else { Vec::new() };
+        if let Some(Event::ModelSpoke { closing, .. }) =
+            ready.iter_mut().flatten().map(|first| &mut first.event).next()
+        {
+            *closing = turn_was_over;
+        }
+        if !line.is_empty() {
+            if closes || !self.held.is_empty() {
+                self.held.push(line);
+            } else {
+                ready.push(line);
+            }
+        }
+        ready
+    }
+}

@@ -1,0 +1,14 @@
+//! Decodes a `transcript`, an entry of the `registry`, and the other files that Claude Code writes.
+
+mod attachment;
+pub mod clues;
+pub mod durable;
+pub mod message;
+pub mod monitors;
+pub mod notice;
+pub mod registry;
+pub mod skim;
+pub mod subagent;
+pub mod tools;
+pub mod transcript;
+pub mod usage_limit;

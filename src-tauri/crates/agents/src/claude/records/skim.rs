@@ -1,0 +1,195 @@
+//! Tells a transcript's rows apart without parsing them. Quotes inside JSON strings are escaped, so
+//! these patterns can only match structure. A row in any other layout is simply parsed.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+/// How the types begin of the rows that say nothing about a session's work.
+pub const IRRELEVANT_TYPES: [&str; 16] = [
+    "api-request",
+    "last-prompt",
+    "atis-latch",
+    "mode",
+    "permission-mode",
+    "tools-used",
+    "cost-state",
+    "call-started",
+    "declined-call",
+    "agent-name",
+    "agent-setting",
+    "continued-in",
+    "file-history",
+    "progress",
+    "summary",
+    "result",
+];
+const ATTACHMENT_TYPES: [&str; 2] = ["task_status", "session_cron_carry"];
+/// These start no task, unless a command is moved to the background.
+const ORDINARY_TOOLS: [&str; 9] =
+    ["Bash", "Read", "Edit", "Write", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite"];
+/// A message's first block begins within this many bytes of the row's start.
+const HEAD: usize = 700;
+/// The most calls that one reply is expected to make.
+const CALLS_SET_ASIDE: usize = 32;
+const MOST_TALK_SET_ASIDE: usize = 256 << 10;
+
+macro_rules! pattern {
+    ($name:ident, $text:literal) => {
+        static $name: LazyLock<Finder> = LazyLock::new(|| Finder::new($text));
+    };
+}
+
+pattern!(FIRST_BLOCK, br#""content":[{"t"#);
+pattern!(CALL, br#"{"type":"tool_use","id":""#);
+pattern!(BACKGROUNDED, br#""backgroundTaskId""#);
+pattern!(ANY_TOOL, br#""type":"tool_"#);
+pattern!(REPLY, br#""role":"assistant""#);
+pattern!(TYPED, br#""origin":{"kind":"human"}"#);
+pattern!(TURN_END, br#""subtype":"turn_duration""#);
+
+/// The rest of the string that `bytes` begins in the middle of.
+fn string(bytes: &[u8]) -> Option<&[u8]> {
+    memchr::memchr(b'"', bytes).map(|end| &bytes[..end])
+}
+
+fn is_among(names: &[&str], name: &[u8]) -> bool {
+    names.iter().any(|known| known.as_bytes() == name)
+}
+
+fn after<'a>(pattern: &Finder, line: &'a [u8]) -> Option<&'a [u8]> {
+    pattern.find(&line[..line.len().min(HEAD)]).map(|start| &line[start + pattern.needle().len()..])
+}
+
+/// The type of a row that begins with it.
+fn leading_type(line: &[u8]) -> Option<&[u8]> {
+    string(line.strip_prefix(b"{\"type\":\"")?)
+}
+
+/// Most rows that never matter can be told by their first few bytes.
+pub fn is_plainly_irrelevant(line: &[u8]) -> bool {
+    if let Some(name) = leading_type(line) {
+        return IRRELEVANT_TYPES.iter().any(|start| name.starts_with(start.as_bytes()));
+    }
+    // The first nested object belongs to the row itself.
+    let Some(nested) = line.get(1..).and_then(|rest| memchr::memchr(b'{', rest)) else { return false };
+    let (before, after) = line.split_at(nested + 1);
+    before.ends_with(b"\"attachment\":")
+        && after
+            .strip_prefix(b"{\"type\":\"")
+            .and_then(string)
+            .is_some_and(|name| !is_among(&ATTACHMENT_TYPES, name))
+}
+
+/// Those of the bytes that a [`Skimmer`] hands back.
+pub fn rows(set_aside: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (ends, mut start) = (memchr::memchr_iter(b'\n', set_aside).chain([set_aside.len()]), 0);
+    ends.map(move |end| &set_aside[std::mem::replace(&mut start, end + 1)..end]).filter(|row| !row.is_empty())
+}
+
+/// Passes over what is ordinary in a transcript's past, which is most of its bytes: tool calls that
+/// started nothing, and whole turns of them that another such turn has outdated.
+#[derive(Debug, Default)]
+pub struct Skimmer {
+    /// Those that have had no result yet.
+    calls: VecDeque<Call>,
+    /// Room for the next one's row.
+    spare: Vec<u8>,
+    /// The prompts, replies and turn ends since the last row that had to be decoded.
+    talk: Vec<u8>,
+    /// Where in `talk` the typed turn begins that has not ended yet.
+    turn_start: Option<usize>,
+    title: Vec<u8>,
+}
+
+#[derive(Debug)]
+struct Call {
+    /// Where in the row it is.
+    id: Range<usize>,
+    row: Vec<u8>,
+}
+
+/// What is to be done about a row.
+pub enum Look {
+    Passed,
+    /// It is passed too. It ends a whole typed turn, after which no earlier talk matters.
+    Outdates,
+    /// It must be decoded, after these rows, which had been set aside.
+    Needed {
+        talk: Vec<u8>,
+        call: Vec<u8>,
+    },
+}
+
+impl Skimmer {
+    pub fn look_at(&mut self, line: &[u8]) -> Look {
+        let block = after(&FIRST_BLOCK, line).unwrap_or_default();
+        if let Some(id) = block.strip_prefix(br#"ool_use_id":""#).and_then(string) {
+            let position = self.calls.iter().position(|call| call.row[call.id.clone()] == *id);
+            return match position.and_then(|at| self.calls.remove(at)) {
+                Some(call) if BACKGROUNDED.find(line).is_none() => {
+                    self.spare = call.row;
+                    Look::Passed
+                }
+                call => {
+                    Look::Needed { talk: self.take_talk(), call: call.map(|it| it.row).unwrap_or_default() }
+                }
+            };
+        }
+        if let Some(id) = ordinary_call(line, block) {
+            let mut row = std::mem::take(&mut self.spare);
+            line.clone_into(&mut row);
+            self.calls.drain(..self.calls.len().saturating_sub(CALLS_SET_ASIDE));
+            self.calls.push_back(Call { id, row });
+            return Look::Passed;
+        }
+        if matches!(leading_type(line), Some(b"ai-title" | b"custom-title")) {
+            let is_new = self.title != line;
+            line.clone_into(&mut self.title);
+            return if is_new { Look::Needed { talk: Vec::new(), call: Vec::new() } } else { Look::Passed };
+        }
+        self.set_talk_aside(line).unwrap_or_else(|| Look::Needed { talk: self.take_talk(), call: Vec::new() })
+    }
+
+    fn set_talk_aside(&mut self, line: &[u8]) -> Option<Look> {
+        if self.talk.len() + line.len() > MOST_TALK_SET_ASIDE || ANY_TOOL.find(line).is_some() {
+            return None;
+        }
+        let mut look = Look::Passed;
+        if after(&TURN_END, line).is_some() {
+            if let Some(start) = self.turn_start.take() {
+                self.talk.drain(..start);
+                look = Look::Outdates;
+            }
+        } else if after(&REPLY, line).is_none() {
+            TYPED.find(line)?;
+            self.turn_start.get_or_insert(self.talk.len());
+        }
+        self.talk.extend_from_slice(line);
+        self.talk.push(b'\n');
+        Some(look)
+    }
+
+    fn take_talk(&mut self) -> Vec<u8> {
+        self.turn_start = None;
+        std::mem::take(&mut self.talk)
+    }
+
+    /// The rows that are still set aside.
+    pub fn finish(&mut self) -> Vec<u8> {
+        let calls = std::mem::take(&mut self.calls).into_iter().map(|call| call.row);
+        [self.take_talk()].into_iter().chain(calls).collect::<Vec<_>>().join(&b'\n')
+    }
+}
+
+/// Where the id of the row's only call is, if that is to an ordinary tool.
+fn ordinary_call(line: &[u8], first_block: &[u8]) -> Option<Range<usize>> {
+    let rest =
+        first_block.strip_prefix(br#"ype":"tool_use","id":""#).filter(|rest| CALL.find(rest).is_none())?;
+    let id = string(rest)?;
+    let tool = string(rest[id.len()..].strip_prefix(b"\",\"name\":\"")?)?;
+    let start = line.len() - rest.len();
+    is_among(&ORDINARY_TOOLS, tool).then_some(start..start + id.len())
+}

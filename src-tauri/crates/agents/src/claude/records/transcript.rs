@@ -1,0 +1,362 @@
+//! Main and subagent transcripts: one JSON row a line, most of them of no interest.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{Cause, Ending, Event, Observation, Outcome, SessionId, Source, TaskId, Time};
+
+use super::attachment::Attachment;
+use super::message::{Block, Message, first_text};
+use super::notice::{Imitations, Notice};
+use super::skim::{IRRELEVANT_TYPES, Look, Skimmer, is_plainly_irrelevant};
+use super::tools::Calls;
+use super::usage_limit::UsageLimit;
+use crate::claude::plugin::module;
+use crate::json::{Text, epoch_time, kept, part};
+use crate::{BadLine, Unknowns};
+
+const INTERRUPTED: &str = "[Request interrupted by user";
+/// The origin of a prompt in which the agent itself tells of a task.
+const NOTICE_ORIGIN: &str = "task-notification";
+/// What the CLI writes for a slash command or a `!` command that involves no model.
+const LOCAL_COMMAND_TAGS: [&str; 3] = ["<local-command-", "<command-name>", "<bash-"];
+
+#[derive(Debug, Default)]
+pub struct TranscriptDecoder {
+    /// The subagent that writes this transcript.
+    owner: Option<TaskId>,
+    calls: Calls,
+    imitations: Imitations,
+    usage_limit: UsageLimit,
+    skimmer: Skimmer,
+    /// From rows that were set aside. A bad line that follows them must not lose it.
+    pending: Vec<Observation>,
+    unknowns: Unknowns,
+    tool_calls: u32,
+    last_time: Time,
+    /// When the subagent's latest turn ended, unless another has begun.
+    rested_at: Option<Time>,
+    /// The conversation that this one's rows say they follow, and the time of the latest such row.
+    earlier: Option<(SessionId, Time)>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Row<'a> {
+    #[serde(borrow)]
+    r#type: Text<'a>,
+    subtype: Text<'a>,
+    timestamp: Option<Time>,
+    session_id: Option<Text<'a>>,
+    #[serde(rename = "session_id")]
+    first_session_id: Option<Text<'a>>,
+    is_sidechain: bool,
+    is_meta: bool,
+    is_compact_summary: bool,
+    is_api_error_message: bool,
+    queue_transcript_only: bool,
+    prevent_continuation: bool,
+    message: Message<'a>,
+    tool_use_result: Option<&'a RawValue>,
+    origin: Option<Origin<'a>>,
+    turn_origin: Text<'a>,
+    wakeup_source: Option<Text<'a>>,
+    scheduled_task_id: Option<String>,
+    task_id: Option<String>,
+    task_kind: Option<Text<'a>>,
+    prompt: Option<Text<'a>>,
+    operation: Text<'a>,
+    content: Option<&'a RawValue>,
+    stopped_task_id: Option<&'a RawValue>,
+    attachment: Option<&'a RawValue>,
+    quota_limits: Option<&'a RawValue>,
+    #[serde(alias = "customTitle")]
+    ai_title: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Origin<'a> {
+    #[serde(borrow, default)]
+    kind: Text<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct QuotaLimits {
+    /// In seconds.
+    resets_at: f64,
+}
+
+impl Row<'_> {
+    /// Each block of a reply is its own row with the reply's stop reason, so thinking never closes one.
+    fn closes_a_reply(&self, blocks: &[Block]) -> bool {
+        matches!(self.message.stop_reason, Some("end_turn" | "stop_sequence" | "refusal"))
+            && (blocks.is_empty() || blocks.iter().any(|block| block.r#type == "text"))
+    }
+}
+
+impl TranscriptDecoder {
+    pub fn for_subagent(owner: TaskId) -> Self {
+        Self { owner: Some(owner), ..Self::default() }
+    }
+
+    /// The time of the latest row that had one.
+    pub fn last_time(&self) -> Time {
+        self.last_time
+    }
+
+    /// Each with the subagent that runs it.
+    pub fn foreground_commands(&self) -> impl Iterator<Item = (Option<&TaskId>, &str)> {
+        self.calls.foreground_commands().map(|command| (self.owner.as_ref(), command))
+    }
+
+    pub fn owner(&self) -> Option<&TaskId> {
+        self.owner.as_ref()
+    }
+
+    pub fn rested_at(&self) -> Option<Time> {
+        self.rested_at
+    }
+
+    /// The conversation from before a `/clear`, if a row since `process_start` has named one.
+    /// A fork's copied rows name their parent too, but they are older than the process.
+    pub fn earlier_conversation(&self, process_start: Time) -> Option<&SessionId> {
+        self.earlier.as_ref().filter(|(_, at)| *at >= process_start).map(|(id, _)| id)
+    }
+
+    /// Decodes a row of a main transcript's past, passing over what is ordinary in it.
+    /// [`Self::finish_skimming`] must follow before [`Self::decode`] does.
+    pub fn skim(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
+        if is_plainly_irrelevant(line) {
+            return Ok(Vec::new());
+        }
+        let Look::Needed { talk, call } = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
+        [talk, call].iter().for_each(|rows| self.decode_set_aside(rows));
+        let own = self.decode(line)?;
+        Ok(std::mem::take(&mut self.pending).into_iter().chain(own).collect())
+    }
+
+    /// What the rows that were set aside have to say.
+    pub fn finish_skimming(&mut self) -> Vec<Observation> {
+        let set_aside = self.skimmer.finish();
+        self.decode_set_aside(&set_aside);
+        std::mem::take(&mut self.pending)
+    }
+
+    fn decode_set_aside(&mut self, rows: &[u8]) {
+        for row in super::skim::rows(rows) {
+            let observations = self.decode(row).unwrap_or_default();
+            self.pending.extend(observations);
+        }
+    }
+
+    /// The kinds of row that this version does not know.
+    pub fn unknowns(&self) -> &Unknowns {
+        &self.unknowns
+    }
+
+    pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
+        if is_plainly_irrelevant(line) {
+            return Ok(Vec::new());
+        }
+        let row: Row = serde_json::from_slice(line)?;
+        let at = row.timestamp.unwrap_or(self.last_time);
+        self.last_time = at;
+        if let (Some(first), Some(own)) = (&row.first_session_id, &row.session_id)
+            && **first != **own
+        {
+            self.earlier = Some(((&**first).into(), at));
+        }
+        let events = match (&*row.r#type, self.owner.clone()) {
+            ("user" | "assistant", Some(owner)) => self.subagent_message(&row, owner, at),
+            // Early versions kept subagents' rows in the main transcript.
+            (_, Some(_)) => Vec::new(),
+            _ if row.is_sidechain => Vec::new(),
+            ("user", None) => self.user(&row, at),
+            ("assistant", None) => self.assistant(&row, at),
+            ("system", None) if &*row.subtype == "informational" && !row.prevent_continuation => {
+                self.usage_limit.announced(&row.content.and_then(part::<Text>).unwrap_or_default(), at)
+            }
+            ("system", None) => system(&row).into_iter().collect(),
+            ("queue-operation", None) => queue_operation(&row, &self.imitations),
+            ("attachment", None) => row.attachment.and_then(part).map(Attachment::events).unwrap_or_default(),
+            ("ai-title" | "custom-title", None) => {
+                kept(&row.ai_title).map(Event::Titled).into_iter().collect()
+            }
+            (other, None) => {
+                if !IRRELEVANT_TYPES.iter().any(|start| other.starts_with(start)) {
+                    self.unknowns.count("transcript row", other);
+                }
+                Vec::new()
+            }
+        };
+        events.iter().for_each(|event| self.imitations.learn_from(event));
+        Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
+    }
+
+    fn tool_events(&mut self, blocks: &[Block], row: &Row, at: Time) -> Vec<Event> {
+        let mut events = Vec::new();
+        for block in blocks {
+            match block.r#type {
+                "tool_use" => {
+                    events.extend(self.calls.open(block, at));
+                    events.extend(self.calls.describe_latest(self.owner.as_ref()));
+                }
+                "tool_result" => {
+                    events.extend(self.calls.close(block, row.tool_use_result, self.owner.as_ref(), at))
+                }
+                _ => {}
+            }
+        }
+        events
+    }
+
+    fn assistant(&mut self, row: &Row, at: Time) -> Vec<Event> {
+        let blocks = row.message.blocks();
+        let text = first_text(&blocks).map(|text| text.as_reply());
+        if row.is_api_error_message {
+            let limits = row.quota_limits.and_then(part::<QuotaLimits>);
+            self.usage_limit.resets_at = limits.map(|limits| epoch_time(limits.resets_at * 1000.));
+            let failure = Outcome::Failed(text.unwrap_or_default());
+            return vec![Event::TurnStarted(Cause::Unknown), Event::TurnEnded(failure)];
+        }
+        if row.message.model.as_deref() == Some("<synthetic>") {
+            return Vec::new();
+        }
+        let mut events = vec![Event::ModelSpoke { text, closing: row.closes_a_reply(&blocks) }];
+        events.extend(self.tool_events(&blocks, row, at));
+        // The model answers again.
+        events.extend(self.usage_limit.end_wait());
+        events
+    }
+
+    fn user(&mut self, row: &Row, at: Time) -> Vec<Event> {
+        let blocks = row.message.blocks();
+        let text: &str = first_text(&blocks).map_or("", |text| text);
+        let origin: Option<&str> = row.origin.as_ref().map(|origin| &*origin.kind);
+        let is_typed = origin == Some("human");
+        if !is_typed && text.starts_with(INTERRUPTED) {
+            let mut events = self.tool_events(&blocks, row, at);
+            events.push(Event::TurnEnded(Outcome::Interrupted));
+            return events;
+        }
+        if blocks.iter().any(|block| block.r#type == "tool_result") {
+            return self.tool_events(&blocks, row, at);
+        }
+        if &*row.turn_origin == "scheduled" || row.wakeup_source.is_some() {
+            let task = row.scheduled_task_id.as_deref().map(TaskId::from);
+            let wakeup = row.wakeup_source.as_deref().map(|source| source == "loop_wakeup");
+            let prompt = first_text(&blocks).map(Text::kept);
+            return vec![Event::ScheduleFired { task, prompt, wakeup }, Event::TurnStarted(Cause::Wake)];
+        }
+        if origin.is_none_or(|origin| origin == NOTICE_ORIGIN)
+            && let Some(notice) = first_text(&blocks).and_then(|text| self.imitations.genuine(text))
+        {
+            return delivered_notice(&notice, row);
+        }
+        if row.is_meta && origin.is_none() {
+            // Older versions mark a scheduled turn in no way, but its text is the schedule's prompt.
+            let fired = Event::ScheduleFired {
+                task: None,
+                prompt: first_text(&blocks).map(Text::kept),
+                wakeup: None,
+            };
+            return if text.is_empty() || text.starts_with('<') { Vec::new() } else { vec![fired] };
+        }
+        if row.is_compact_summary {
+            return Vec::new();
+        }
+        if is_local_command(text) {
+            return vec![Event::Attended];
+        }
+        vec![Event::TurnStarted(if is_typed || origin.is_none() { Cause::Typed } else { Cause::Wake })]
+    }
+
+    fn subagent_message(&mut self, row: &Row, owner: TaskId, at: Time) -> Vec<Event> {
+        let blocks = row.message.blocks();
+        if &*row.r#type == "user" && first_text(&blocks).is_some_and(|text| is_local_command(text)) {
+            return Vec::new();
+        }
+        self.rested_at = (row.is_api_error_message || row.closes_a_reply(&blocks)).then_some(at);
+        let mut events = self.tool_events(&blocks, row, at);
+        for block in blocks.iter().filter(|block| block.r#type == "tool_use") {
+            self.tool_calls += 1;
+            let (last_tool, tool_calls) = (block.name.clone(), Some(self.tool_calls));
+            events.push(Event::TaskProgressed { task: owner.clone(), last_tool, tool_calls });
+        }
+        match first_text(&blocks).filter(|_| &*row.r#type == "user") {
+            Some(text) if text.starts_with(INTERRUPTED) => {
+                events.push(Event::TaskEnded { task: owner, how: Ending::Stopped });
+            }
+            Some(prompt) => {
+                // Any other prompt is in a model's words.
+                if row.origin.as_ref().is_some_and(|origin| &*origin.kind == NOTICE_ORIGIN) {
+                    events.extend(Notice::parse(prompt).iter().flat_map(Notice::endings));
+                }
+                events.push(Event::TaskResumed(owner));
+            }
+            None if blocks.iter().any(|block| block.r#type == "tool_use") => {
+                events.push(Event::TaskResumed(owner))
+            }
+            None => {}
+        }
+        events
+    }
+}
+
+fn delivered_notice(notice: &Notice, row: &Row) -> Vec<Event> {
+    // A subagent's end is taken from the queue alone: by now it may be running again.
+    let ends = notice
+        .endings()
+        .filter(|event| !matches!(event, Event::TaskEnded { task, .. } if is_subagent_id(task)));
+    let mut events: Vec<_> = ends.chain(notice.task().map(|task| Event::WakeDelivered { task })).collect();
+    if row.queue_transcript_only {
+        events.push(Event::WakeCancelled);
+    } else if !notice.may_be_bookkeeping {
+        events.push(Event::TurnStarted(Cause::Wake));
+    }
+    events
+}
+
+fn is_local_command(text: &str) -> bool {
+    LOCAL_COMMAND_TAGS.iter().any(|tag| text.starts_with(tag))
+}
+
+fn is_subagent_id(task: &TaskId) -> bool {
+    task.as_str().starts_with('a')
+}
+
+fn system(row: &Row) -> Option<Event> {
+    match &*row.subtype {
+        "turn_duration" => Some(Event::TurnEnded(Outcome::Completed)),
+        "informational" if row.prevent_continuation => {
+            let is_ours =
+                row.content.and_then(part::<Text>).is_some_and(|it| it.ends_with(module::DROP_REASON));
+            Some(if is_ours { Event::WakeWithdrawn } else { Event::WakeCancelled })
+        }
+        "scheduled_task_fire" => Some(Event::ScheduleFired {
+            task: row.task_id.as_deref().map(TaskId::from),
+            prompt: kept(&row.prompt),
+            wakeup: (row.task_kind.as_deref() == Some("loop")).then_some(true),
+        }),
+        _ => None,
+    }
+}
+
+fn queue_operation(row: &Row, imitations: &Imitations) -> Vec<Event> {
+    let notice = row.content.and_then(part::<Text>).and_then(|text| imitations.genuine(&text));
+    let task = notice.as_ref().and_then(Notice::task);
+    match &*row.operation {
+        "enqueue" => {
+            let queued = Event::WakeQueued { task, passive: row.stopped_task_id.is_some() };
+            let news =
+                notice.iter().flat_map(|notice| notice.description().into_iter().chain(notice.endings()));
+            news.chain([queued]).collect()
+        }
+        "dequeue" => vec![Event::WakeTaken],
+        "remove" | "popAll" => vec![Event::WakeDropped { task }],
+        _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests;

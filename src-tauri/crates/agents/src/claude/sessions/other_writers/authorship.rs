@@ -1,0 +1,342 @@
+//! Which rows one process wrote, in a transcript that others write too.
+//!
+//! No row names its writer. But each names the row before it in its writer's memory, so the file is a
+//! tree in which each process has a branch of its own. The times in a process's registry entry show which
+//! branch that is.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{Activity, Time};
+
+use crate::claude::records::message::{Message, first_text};
+use crate::claude::records::notice::Notice;
+use crate::claude::records::registry::Registration;
+use crate::json::{Text, epoch_time, part};
+
+/// The entry and a row tell of one event within this, and usually within [`CLOSE`].
+const NEAR: Duration = Duration::from_millis(1000);
+const CLOSE: Duration = Duration::from_millis(150);
+/// A process has written its list of the tasks that it found unfinished by now.
+const RESUMING_TAKES: Duration = Duration::from_secs(10);
+
+/// What a row says about where it comes from.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Header<'a> {
+    pub uuid: Option<&'a str>,
+    parent_uuid: Option<&'a str>,
+    /// A compaction begins a new chain, and names the old one here.
+    logical_parent_uuid: Option<&'a str>,
+    r#type: &'a str,
+    pub timestamp: Option<Time>,
+    /// When a prompt that waited in the queue was typed.
+    sent_at_ms: Option<f64>,
+    entrypoint: Option<&'a str>,
+    origin: Origin<'a>,
+    #[serde(borrow)]
+    message: Message<'a>,
+    content: Option<&'a RawValue>,
+    stopped_task_id: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Origin<'a> {
+    kind: &'a str,
+}
+
+impl<'a> Header<'a> {
+    pub fn parent(&self) -> Option<&'a str> {
+        self.parent_uuid.or(self.logical_parent_uuid)
+    }
+
+    pub fn is_of_the_queue(&self) -> bool {
+        self.r#type == "queue-operation"
+    }
+
+    pub fn notice(&self) -> Option<Notice> {
+        match self.r#type {
+            "user" => Notice::parse(first_text(&self.message.blocks())?),
+            _ => {
+                let mut notice = Notice::parse(&part::<Text>(self.content?)?)?;
+                // The person stopped it in the process that ran it.
+                notice.is_of_a_resumption &= self.stopped_task_id.is_none();
+                Some(notice)
+            }
+        }
+    }
+
+    /// One process is headless and the other is not.
+    pub fn is_of_another_kind(&self, entry: &Registration) -> bool {
+        self.entrypoint.is_some_and(|entrypoint| entrypoint.starts_with("sdk") != entry.headless)
+    }
+
+    pub fn is_a_wake(&self) -> bool {
+        self.origin.kind == "task-notification"
+    }
+
+    fn is_typed(&self) -> bool {
+        let is_a_command =
+            || first_text(&self.message.blocks()).is_some_and(|it| it.starts_with("<bash-input>"));
+        self.origin.kind == "human" || (self.r#type == "user" && is_a_command())
+    }
+
+    pub fn is_a_prompt(&self) -> bool {
+        self.r#type == "user" && self.message.blocks().iter().all(|block| block.r#type != "tool_result")
+    }
+}
+
+/// The others that have the conversation open.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct OtherWriters {
+    /// When the first of them took it up, and the last.
+    pub first_came: Time,
+    pub last_came: Time,
+    pub may_be_headless: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Authorship {
+    segments: Vec<TurnSegment>,
+    stretch_of: HashMap<String, usize>,
+    /// When the latest segment began that is known to be ours.
+    latest_proved: Time,
+    /// How many segments, and which times of the entry, the last review saw.
+    reviewed: (usize, Option<Time>, Option<(Activity, Time)>),
+    has_new_rows: bool,
+}
+
+/// A prompt and the rows that follow from it, which all have one writer.
+#[derive(Debug)]
+struct TurnSegment {
+    opening: Opening,
+    began_at: Time,
+    last_at: Time,
+    follows: Option<usize>,
+    verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Opening {
+    Typed(Time),
+    Resumption,
+    OfAnotherKind,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    NotJudged,
+    Theirs,
+    Presumed,
+    Proved,
+}
+
+impl Authorship {
+    pub fn knows(&self, row: &Header) -> bool {
+        row.uuid.is_none_or(|uuid| self.stretch_of.contains_key(uuid))
+    }
+
+    pub fn take_in(&mut self, row: &Header, entry: &Registration) {
+        let (Some(uuid), Some(at), false) = (row.uuid, row.timestamp, self.knows(row)) else { return };
+        let follows = row.parent().and_then(|parent| self.stretch_of.get(parent)).copied();
+        let opening = match row.notice() {
+            _ if row.is_of_another_kind(entry) => Opening::OfAnotherKind,
+            _ if row.is_typed() => Opening::Typed(row.sent_at_ms.map_or(at, epoch_time)),
+            Some(notice) if notice.is_of_a_resumption => Opening::Resumption,
+            _ => Opening::Other,
+        };
+        let index = follows.filter(|_| !row.is_a_prompt()).unwrap_or_else(|| {
+            self.segments.push(TurnSegment {
+                opening,
+                began_at: at,
+                last_at: at,
+                follows,
+                verdict: Verdict::NotJudged,
+            });
+            self.segments.len() - 1
+        });
+        self.segments[index].last_at = self.segments[index].last_at.max(at);
+        self.stretch_of.insert(uuid.to_owned(), index);
+        self.has_new_rows = true;
+    }
+
+    /// For a row that only we can have written.
+    pub fn claim(&mut self, row: &Header) {
+        self.prove(row.uuid.and_then(|uuid| self.stretch_of.get(uuid)).copied());
+    }
+
+    /// `entry` must be no older than the row. `since` is when its process took the conversation up.
+    pub fn is_ours(&mut self, row: &Header, entry: &Registration, since: Time, others: OtherWriters) -> bool {
+        let seen = (self.segments.len(), entry.prompted_at, entry.activity);
+        if std::mem::take(&mut self.has_new_rows) || seen != self.reviewed {
+            self.match_times(entry, since, others);
+            for index in self.reviewed.0..self.segments.len() {
+                if self.segments[index].verdict == Verdict::NotJudged {
+                    let is_ours = self.presume(&self.segments[index], entry, since, others);
+                    self.segments[index].verdict = if is_ours { Verdict::Presumed } else { Verdict::Theirs };
+                }
+            }
+            self.reviewed = seen;
+        }
+        row.uuid.and_then(|uuid| self.stretch_of.get(uuid)).is_some_and(|index| self.holds(*index))
+    }
+
+    /// All that we wrote before a proved segment leads up to it.
+    fn holds(&self, index: usize) -> bool {
+        let TurnSegment { verdict, began_at, .. } = self.segments[index];
+        verdict == Verdict::Proved || (verdict == Verdict::Presumed && began_at >= self.latest_proved)
+    }
+
+    fn prove(&mut self, mut next: Option<usize>) {
+        while let Some(segment) = next.map(|index| &mut self.segments[index]) {
+            if std::mem::replace(&mut segment.verdict, Verdict::Proved) == Verdict::Proved {
+                return;
+            }
+            self.latest_proved = self.latest_proved.max(segment.began_at);
+            next = segment.follows;
+        }
+    }
+
+    /// Proves the segments that began or ended when the entry says that ours did.
+    fn match_times(&mut self, entry: &Registration, since: Time, others: OtherWriters) {
+        if let Some(prompted_at) = entry.prompted_at {
+            let typed = |it: &TurnSegment| if let Opening::Typed(at) = it.opening { Some(at) } else { None };
+            // A close match also brings back a branch of ours that we had taken for another's.
+            let closest = self.nearest(prompted_at, CLOSE, true, typed);
+            // The row of a prompt from before the others came may not be among these at all.
+            let within = if prompted_at < others.first_came { CLOSE } else { NEAR };
+            self.prove(closest.or_else(|| self.nearest(prompted_at, within, false, typed)));
+        }
+        let has_no_branch = self.latest_proved == Time::default();
+        // A typed prompt has its own time in the entry, and the first status tells only of the start-up.
+        let is_open = |it: &TurnSegment| {
+            it.opening == Opening::Other
+                || (matches!(it.opening, Opening::Typed(_)) && entry.prompted_at.is_none())
+        };
+        let nearest = match entry.activity.filter(|(_, at)| *at > since + CLOSE || entry.headless) {
+            Some((Activity::Busy, at)) => {
+                self.nearest(at, 2 * CLOSE, has_no_branch, |it| is_open(it).then_some(it.began_at))
+            }
+            Some((Activity::Idle | Activity::Background, at)) => {
+                let has_run = |it: &TurnSegment| is_open(it) && it.began_at < it.last_at;
+                self.nearest(at, CLOSE, has_no_branch, |it| has_run(it).then_some(it.last_at))
+            }
+            _ => None,
+        };
+        self.prove(nearest);
+    }
+
+    fn nearest(
+        &self,
+        at: Time,
+        within: Duration,
+        on_any_branch: bool,
+        time_of: impl Fn(&TurnSegment) -> Option<Time>,
+    ) -> Option<usize> {
+        let is_on_theirs =
+            |it: &TurnSegment| it.follows.is_some_and(|it| self.segments[it].verdict == Verdict::Theirs);
+        let candidates = self.segments.iter().enumerate().filter_map(|(index, segment)| {
+            let distance = time_of(segment).map(|time| time.since(at).max(at.since(time)))?;
+            let is_theirs = is_on_theirs(segment);
+            (distance <= within && (on_any_branch || !is_theirs)).then_some((is_theirs, distance, index))
+        });
+        candidates.min().map(|(.., index)| index)
+    }
+
+    /// A segment has the writer of the one before it, unless someone may have taken up the conversation in between.
+    fn presume(
+        &self,
+        segment: &TurnSegment,
+        entry: &Registration,
+        since: Time,
+        others: OtherWriters,
+    ) -> bool {
+        let came_first = since < others.first_came;
+        let is_ruled_out = match segment.opening {
+            Opening::OfAnotherKind => return false,
+            Opening::Resumption => {
+                return !came_first
+                    && segment.follows.is_none()
+                    && segment.began_at <= since + RESUMING_TAKES;
+            }
+            Opening::Typed(typed_at) if entry.prompted_at.is_some_and(|at| at + NEAR < typed_at) => true,
+            Opening::Typed(_) | Opening::Other => entry.rests_since().is_some_and(|at| at < segment.began_at),
+        };
+        match segment.follows {
+            Some(before) => {
+                self.holds(before) && (!is_ruled_out || others.last_came < self.segments[before].began_at)
+            }
+            None if entry.activity.is_none() && entry.headless => {
+                !others.may_be_headless
+                    || came_first != self.guess_is_the_newcomers(segment, since.max(others.last_came))
+            }
+            None => came_first && !is_ruled_out,
+        }
+    }
+
+    /// The entry of an old headless version dates nothing. Each branch must still go to one process, or an
+    /// alert would be lost: to the newcomer the one that began as it came, or else the second.
+    fn guess_is_the_newcomers(&self, root: &TurnSegment, came_at: Time) -> bool {
+        let mut roots =
+            self.segments.iter().filter(|it| it.follows.is_none() && it.opening != Opening::OfAnotherKind);
+        let first = roots.next().unwrap_or(root);
+        let began_as_it_came = first.opening == Opening::Resumption || first.began_at <= came_at + 2 * NEAR;
+        std::ptr::eq(first, root) == began_as_it_came
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Which of two prompts on one parent each of two old headless processes takes. The second came at 100 s.
+    fn taken(prompted_at: [i64; 2]) -> [[bool; 2]; 2] {
+        let rows = prompted_at.map(|seconds| {
+            let at = Time::from_millis(seconds * 1000);
+            json!({"type": "user", "uuid": seconds.to_string(), "parentUuid": "leaf", "timestamp": at})
+                .to_string()
+        });
+        [(1, 100), (100, 1)].map(|(own, others)| {
+            let [since, came] = [own, others].map(|seconds| Time::from_millis(seconds * 1000));
+            let others = OtherWriters { first_came: came, last_came: came, may_be_headless: true };
+            let (entry, mut authorship) =
+                (Registration { headless: true, ..Registration::default() }, Authorship::default());
+            rows.each_ref().map(|row| {
+                let row = serde_json::from_str(row).unwrap();
+                authorship.take_in(&row, &entry);
+                authorship.is_ours(&row, &entry, since, others)
+            })
+        })
+    }
+
+    #[test]
+    fn a_prompt_from_before_the_newcomer_came_does_not_claim_the_newcomers() {
+        let at = Time::from_millis;
+        let notice = "<task-notification><status>stopped</status><summary>It didn't finish before the previous session ended</summary>";
+        let rows = [
+            json!({"type": "user", "uuid": "list", "parentUuid": "ours", "timestamp": at(10_900), "message": {"content": notice}}),
+            json!({"type": "user", "uuid": "typed", "parentUuid": "list", "timestamp": at(10_950), "origin": {"kind": "human"}}),
+        ]
+        .map(|row| row.to_string());
+        let rows = rows.each_ref().map(|row| serde_json::from_str::<Header>(row).unwrap());
+        let others = OtherWriters { first_came: at(10_500), last_came: at(10_500), may_be_headless: false };
+        let (entry, mut authorship) = (
+            Registration { prompted_at: Some(at(10_000)), ..Registration::default() },
+            Authorship::default(),
+        );
+        rows.iter().for_each(|row| authorship.take_in(row, &entry));
+        assert_eq!(rows.map(|row| authorship.is_ours(&row, &entry, at(0), others)), [false, false]);
+    }
+
+    #[test]
+    fn with_no_times_to_go_by_each_branch_still_has_one_writer() {
+        assert_eq!(taken([101, 200]), [[false, true], [true, false]]);
+        assert_eq!(taken([150, 200]), [[true, false], [false, true]]);
+    }
+}

@@ -1,0 +1,75 @@
+//! The conversations that a process had before a `/clear`. Its work outlasts them, but the new transcript
+//! names none of them until a turn has run.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use memchr::memmem;
+use trueidle_lifecycle::{SessionId, Time};
+use trueidle_system::files::{entries, open_regular};
+
+use crate::claude::records::registry::Registration;
+use crate::claude::sessions::head::{began_at, head_of};
+use crate::claude::sessions::other_writers::traces::{DEPARTURE, departures};
+
+/// A conversation's file is last written within this of the start of the next.
+const LAST_WRITE_WITHIN: Duration = Duration::from_millis(500);
+/// The model's rows name the process's first conversation here. One that had no turn names none.
+const NAMING_FIELD: &str = r#""session_id":"#;
+const MOST_CLEARS: usize = 16;
+/// The row that a process writes on leaving is within this many bytes of the end.
+const END: u64 = 8 << 10;
+
+/// Each is the only transcript in `folder` that was left just as the next one began. The latest comes first.
+/// Another process may have left one at that moment, so it must agree with `named`, if the present one names any.
+pub fn predecessors(entry: &Registration, folder: &Path, mut named: Option<&SessionId>) -> Vec<SessionId> {
+    let written = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
+    let mut recent: Vec<_> =
+        entries(folder).filter_map(written).filter(|(at, _)| *at >= entry.started_at).collect();
+    let (mut found, mut next_began) = (Vec::new(), Some(entry.session_since));
+    while let Some(began) = next_began.filter(|at| *at > entry.started_at && found.len() < MOST_CLEARS) {
+        let span = began - LAST_WRITE_WITHIN..=began + LAST_WRITE_WITHIN;
+        let mut left: Vec<_> =
+            recent.extract_if(.., |(at, path)| span.contains(at) && was_left(path)).collect();
+        if left.is_empty() && found.is_empty() {
+            // Another process may have it open too, and have written to it since.
+            let was_left_then = |path: &Path| {
+                began_at(path).is_some_and(|at| at < began)
+                    && departures(path).iter().flatten().any(|at| span.contains(at))
+            };
+            left.extend(recent.extract_if(.., |(at, path)| *at > began && was_left_then(path)));
+        }
+        if let Some(id) = named.filter(|_| left.len() > 1) {
+            left.retain(|(_, path)| names(path, id) != Some(false));
+        }
+        let [(_, path)] = &left[..] else { break };
+        match named.and_then(|id| names(path, id)) {
+            Some(true) => named = None,
+            Some(false) => return Vec::new(),
+            None => {}
+        }
+        found.extend(path.file_stem().and_then(|id| id.to_str()).map(SessionId::from));
+        next_began = began_at(path);
+    }
+    found
+}
+
+/// Whether the transcript's process had `first` as its first conversation, if the transcript says.
+fn names(transcript: &Path, first: &SessionId) -> Option<bool> {
+    let head = head_of(transcript).unwrap_or_default();
+    let has = |text: &str| memmem::find(&head, text.as_bytes()).is_some();
+    if has(first.as_str()) {
+        return Some(true);
+    }
+    has(NAMING_FIELD).then_some(false)
+}
+
+fn was_left(transcript: &Path) -> bool {
+    let mut end = Vec::new();
+    let read = open_regular(transcript).and_then(|(mut file, metadata)| {
+        file.seek(SeekFrom::Start(metadata.len().saturating_sub(END)))?;
+        file.take(END).read_to_end(&mut end)
+    });
+    read.is_ok() && memmem::find(&end, DEPARTURE).is_some()
+}

@@ -1,0 +1,178 @@
+//! Tails one transcript, and lets through only what still bears on the process that we follow.
+
+use std::fs::Metadata;
+use std::io::Read;
+use std::path::Path;
+
+use trueidle_lifecycle::{Activity, Ending, Event, Observation, TaskId, TaskKind, Time};
+
+use super::prescan::Prescan;
+use crate::claude::records::transcript::TranscriptDecoder;
+use crate::claude::records::usage_limit;
+use crate::claude::sessions::other_writers::restored::Restored;
+use crate::claude::sessions::other_writers::sharing::Sharing;
+use crate::claude::sessions::other_writers::traces::Writer;
+use crate::claude::sessions::prescan::READ_IN_FULL;
+use crate::reader::Reader;
+use crate::sink::Sink;
+
+#[derive(Default)]
+pub struct Transcript {
+    pub reader: Reader,
+    pub decoder: TranscriptDecoder,
+    /// Which of its follower's conversations it is the main transcript of.
+    pub conversation: Option<usize>,
+    pub sharing: Sharing,
+    restored: Restored,
+    bytes_read: u64,
+    bytes_to_skim: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Filter<'a> {
+    /// Rows from before its time were written by another process, or copied from another transcript.
+    pub writer: Writer<'a>,
+    /// Later rows are another process's, since ours had moved on to another conversation.
+    pub until: Option<Time>,
+    /// The conversation was over before we looked.
+    pub is_earlier: bool,
+    /// Nothing tells its rows from those of another process that has left it.
+    pub had_another_writer: bool,
+    pub can_probe: bool,
+    /// The process had been killed before we started.
+    pub is_dead: bool,
+}
+
+impl Transcript {
+    pub fn of_conversation(index: usize) -> Self {
+        Self { conversation: Some(index), ..Self::default() }
+    }
+
+    pub fn of_subagent(task: TaskId) -> Self {
+        Self { decoder: TranscriptDecoder::for_subagent(task), ..Self::default() }
+    }
+
+    pub fn read(&mut self, path: &Path, prescan: Option<Prescan>, filter: Filter, sink: &mut Sink) {
+        let Self { reader, decoder, conversation, sharing, restored, bytes_read, bytes_to_skim } = self;
+        if conversation.is_some() && reader.tail.is_unread() {
+            let file = path.metadata().ok();
+            *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
+            if let Some(written) = file.and_then(|file| file.modified().ok()) {
+                sharing.check_past(path, filter.writer, written.into());
+            }
+            if let Some(start) = prescan.filter(|start| sharing.goes_by(start, filter.writer)) {
+                (*reader, *decoder) = (Reader::going_on(start.tail, start.skipped_lines), start.decoder);
+                (*bytes_read, *bytes_to_skim) =
+                    (start.length, bytes_to_skim.saturating_sub(start.length).max(1));
+                filter.pass(start.observations, restored, sink);
+            }
+        }
+        let is_at_end = reader.read(path, sink, |line, sink| {
+            let was_skimming = *bytes_to_skim > 0;
+            *bytes_read += line.len() as u64 + 1;
+            *bytes_to_skim = bytes_to_skim.saturating_sub(line.len() as u64 + 1);
+            if was_skimming && *bytes_to_skim == 0 {
+                filter.pass(decoder.finish_skimming(), restored, sink);
+            }
+            if conversation.is_some() && !sharing.is_ours(line, path, filter.writer, sink) {
+                return true;
+            }
+            let decoded = if *bytes_to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
+            let Ok(mut observations) = decoded else { return false };
+            let is_doubtful = conversation.is_some()
+                && sink.is_past()
+                && observations.iter().any(|it| filter.could_mislead(it, sink))
+                && sharing.finds_a_departure(path, *bytes_read, filter.writer, sink.now);
+            if is_doubtful && !sharing.is_ours(line, path, filter.writer, sink) {
+                // The others are of earlier rows, which had been set aside.
+                observations.retain(|it| it.at != decoder.last_time());
+            }
+            filter.pass(observations, restored, sink);
+            if *bytes_to_skim == 0 {
+                restored.review(line, path, filter.writer.since, sink);
+            }
+            true
+        });
+        if is_at_end {
+            *bytes_to_skim = 0;
+            filter.pass(decoder.finish_skimming(), restored, sink);
+        }
+    }
+}
+
+impl Filter<'_> {
+    /// If another process wrote it, neither the process table nor the entry would set it right.
+    fn could_mislead(self, observation: &Observation, sink: &Sink) -> bool {
+        let is_of_this_process = observation.at >= self.writer.since && self.until.is_none() && !self.is_dead;
+        is_of_this_process
+            && match &observation.event {
+                Event::TaskStarted(facts) => !facts.kind.has_process(),
+                Event::TaskEnded { task, .. } => {
+                    sink.task(task).is_some_and(|it| it.facts.schedule.is_some())
+                }
+                Event::TurnStarted(_) => {
+                    matches!(self.writer.entry.activity, Some((Activity::Busy | Activity::Asking, _)))
+                }
+                _ => false,
+            }
+    }
+
+    fn pass(self, observations: Vec<Observation>, restored: &mut Restored, sink: &mut Sink) {
+        for Observation { at, event, .. } in observations {
+            let event = match event {
+                // A resumed process reports an orphan as stopped, whether or not it still runs.
+                Event::TaskEnded { how: Ending::Stopped, .. } if self.is_dead => None,
+                // Another process ends only its own tasks, which we may have taken for ours, or its copy of a cron.
+                event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
+                    matches!(event, Event::TaskEnded { task, .. } if sink.task(task).is_some_and(|it| it.facts.schedule.is_none()))
+                }),
+                event if at < self.writer.since => outlives_its_process(event, self.writer.since, self.can_probe),
+                event => Some(event),
+            };
+            let event = if self.is_earlier {
+                event.and_then(|it| outlives_its_conversation(it, sink.now, self.had_another_writer))
+            } else {
+                event
+            };
+            let Some(event) = event else { continue };
+            if at < self.writer.since && !self.is_earlier {
+                restored.note(&event, at);
+            }
+            sink.record(event, at);
+        }
+    }
+}
+
+/// Only crons come back in a new process. A shell is let through for the process table to judge.
+fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Option<Event> {
+    let stays = match &mut event {
+        Event::TaskStarted(facts) => match &mut facts.schedule {
+            Some(schedule) => {
+                schedule.next_at.take_if(|due| *due <= since);
+                !schedule.wakeup
+                    && !usage_limit::is_wait(&facts.id)
+                    && (schedule.recurring || schedule.next_at.is_some())
+            }
+            None => facts.kind == TaskKind::Shell && can_probe,
+        },
+        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::Titled(_) => true,
+        _ => false,
+    };
+    stays.then_some(event)
+}
+
+/// A schedule may have ended in a conversation that we cannot find, so only those that the next
+/// conversation says it carried are believed, and a wake-up that is not yet due and can be no one else's.
+fn outlives_its_conversation(event: Event, now: Time, had_another_writer: bool) -> Option<Event> {
+    match event {
+        Event::TaskStarted(facts) => match &facts.schedule {
+            Some(schedule) if !schedule.wakeup || had_another_writer || schedule.next_at < Some(now) => {
+                Some(Event::TaskDescribed(facts))
+            }
+            _ => Some(Event::TaskStarted(facts)),
+        },
+        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::WakeupsCancelled => Some(event),
+        Event::WakeQueued { task, passive: false } => task.map(Event::WakeCounted),
+        _ => None,
+    }
+}

@@ -1,0 +1,39 @@
+//! What is fixed about Claude Code.
+
+use trueidle_lifecycle::Profile;
+
+use crate::claude::formats::FORMATS;
+use crate::claude::plugin::module::PLUGIN;
+use crate::claude::processes::child::{AGENT_PID_TAG, SESSION_TAG, wrapped_command};
+use crate::claude::sdk::arguments::RESUMING;
+use crate::claude::{AGENT, layout};
+use crate::spec::{AgentSpec, CommandSpec, Roots};
+
+pub const SPEC: AgentSpec = AgentSpec {
+    id: AGENT,
+    profile: Profile {
+        name: "Claude Code",
+        short_name: "Claude",
+        runs_inside: "It runs inside the agent. Stop it with /tasks there, or reset the session.",
+        has_output: true,
+        loading_the_plugin: Some("A session that is already open loads it with /reload-plugins."),
+        plugin_gives_stop: "The plugin gives it a Stop. This session then needs /reload-plugins.",
+        ..Profile::UNKNOWN
+    },
+    program: "claude",
+    roots: Roots {
+        usual_name: ".claude",
+        is_root_name: layout::is_root_name,
+        variable: layout::ROOT_VARIABLE,
+        is_its_own: |_| false,
+    },
+    resume: &["--resume"],
+    command_line: Some(&RESUMING),
+    commands: CommandSpec {
+        agent_pid_tag: Some(AGENT_PID_TAG),
+        command_in: wrapped_command,
+        ..CommandSpec::tagged(SESSION_TAG)
+    },
+    plugin: Some(PLUGIN),
+    formats: Some(FORMATS),
+};

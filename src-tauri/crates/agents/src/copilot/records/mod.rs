@@ -1,0 +1,7 @@
+//! Decodes a session's `events.jsonl`. `events` is the decoder, and the others keep its books.
+
+pub mod authorship;
+pub mod events;
+mod rows;
+pub mod shells;
+pub mod subagents;

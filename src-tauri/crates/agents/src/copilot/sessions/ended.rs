@@ -1,0 +1,44 @@
+//! What the files of a session say once its Copilot has gone.
+
+use std::path::Path;
+
+use trueidle_lifecycle::{Probe, TaskFacts};
+use trueidle_system::ProcessTable;
+use trueidle_system::files::open_regular;
+
+use crate::copilot::layout;
+use crate::copilot::records::events::Decoder;
+use crate::copilot::sessions::follower::read_workspace;
+use crate::copilot::sessions::leases::{is_lease_of, leases_in, live_supervisor};
+use crate::formats::decode_all;
+use crate::host::EndedSession;
+
+pub fn read(folder: &Path, table: &dyn ProcessTable) -> Option<EndedSession> {
+    let id = layout::id_of(folder);
+    let mut decoder = Decoder::default();
+    let (events, _) = open_regular(&folder.join(layout::EVENTS)).ok()?;
+    decode_all(events, |line| decoder.decode(line).is_ok()).ok()?;
+    let workspace = read_workspace(folder).unwrap_or_default();
+    let mut ended = EndedSession {
+        cwd: workspace.cwd,
+        started_at: workspace.created_at.unwrap_or_default(),
+        subagent_tags: decoder.subagent_tags().map(str::to_owned).collect(),
+        ..EndedSession::default()
+    };
+    let shells = &decoder.shells.unended;
+    for lease in leases_in(folder) {
+        if let Probe::Found(leader) = live_supervisor(&lease, table)
+            && let Some(shell) = shells.iter().find(|shell| is_lease_of(&lease, shell))
+        {
+            ended
+                .named_tasks
+                .push((TaskFacts { output: Some(lease.log_path), ..shell.facts.clone() }, leader));
+        }
+    }
+    for shell in shells.iter().filter(|shell| !shell.is_detached) {
+        if let Some(tag) = decoder.tag_of(shell.facts.parent.as_ref(), id.as_str()) {
+            ended.unended_tasks.push((shell.facts.clone(), tag.to_owned()));
+        }
+    }
+    Some(ended)
+}

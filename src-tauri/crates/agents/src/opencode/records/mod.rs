@@ -1,0 +1,3 @@
+//! Decodes the plugin's notes.
+
+pub mod notes;

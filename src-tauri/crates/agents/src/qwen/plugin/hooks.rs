@@ -1,0 +1,106 @@
+//! The plugin: an extension whose hooks note what no file of Qwen's says. It leaves the person's settings alone.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{Doing, SessionId, Time};
+
+use crate::plugin::PluginPaths;
+use crate::qwen::records::tools::Call;
+
+pub const FOLDER: &str = "extensions/trueidle";
+pub const DESCRIPTION: &str = "Tells TrueIdle when a session waits for you";
+
+/// A hook that exits with 2 would block the tool, and one that prints could decide a permission.
+fn manifest(program: &str, notes: &str) -> String {
+    let quote = |word: &str| {
+        if cfg!(windows) {
+            format!("\"{word}\"")
+        } else {
+            shlex::try_quote(word).unwrap_or_default().into_owned()
+        }
+    };
+    let command = format!("{} note {} || exit 0", quote(program), quote(notes));
+    let hooks =
+        json!([{"hooks": [{"type": "command", "name": "trueidle", "command": command, "timeout": 5}]}]);
+    let hooks = json!({"SessionStart": hooks, "PermissionRequest": hooks, "Notification": hooks, "PreToolUse": hooks});
+    let trueidle = json!({"program": program, "notes": notes});
+    format!(
+        "{:#}\n",
+        json!({"name": "trueidle", "version": "1.0.0", "description": DESCRIPTION, "trueidle": trueidle, "hooks": hooks})
+    )
+}
+
+pub fn files(paths: &PluginPaths) -> Vec<(String, String)> {
+    vec![(format!("{FOLDER}/qwen-extension.json"), manifest(&paths.program, &paths.notes))]
+}
+
+pub fn paths_in(manifest: &str) -> Option<PluginPaths> {
+    let paths = &serde_json::from_str::<serde_json::Value>(manifest).ok()?["trueidle"];
+    Some(PluginPaths { program: paths["program"].as_str()?.into(), notes: paths["notes"].as_str()?.into() })
+}
+
+#[derive(Deserialize)]
+pub struct Input<'a> {
+    pub session_id: SessionId,
+    hook_event_name: &'a str,
+    timestamp: Time,
+    cwd: Option<String>,
+    transcript_path: Option<PathBuf>,
+    notification_type: Option<&'a str>,
+    tool_name: Option<&'a str>,
+    #[serde(borrow)]
+    tool_input: Option<&'a RawValue>,
+}
+
+/// `<pid>-<start>.session`. It is all that ties a headless run to its process.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Opening {
+    pub at: Time,
+    pub session: SessionId,
+    pub cwd: String,
+    /// It is three levels below the folder that holds the session's other files.
+    pub transcript: PathBuf,
+}
+
+/// A line of `<pid>-<start>.jsonl`. It names no subagent, since Qwen often gives a hook the wrong one.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Note {
+    pub at: Time,
+    pub session: SessionId,
+    pub says: Says,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Says {
+    /// Another hook may yet answer for the person.
+    #[serde(rename = "needs_leave")]
+    PermissionRequested(Doing),
+    Asks,
+    /// It is kept only for the call that was asked about.
+    RunsATool(Doing),
+    Idle,
+}
+
+impl Input<'_> {
+    pub fn opening(&self) -> Option<Opening> {
+        let (cwd, transcript) = self.cwd.clone().zip(self.transcript_path.clone())?;
+        let opening = Opening { at: self.timestamp, session: self.session_id.clone(), cwd, transcript };
+        (self.hook_event_name == "SessionStart").then_some(opening)
+    }
+
+    pub fn note(&self) -> Option<Note> {
+        let doing = || Some(Call::of(self.tool_name?, self.tool_input, self.timestamp).doing);
+        let says = match (self.hook_event_name, self.notification_type) {
+            ("PermissionRequest", _) => Says::PermissionRequested(doing()?),
+            ("Notification", Some("permission_prompt")) => Says::Asks,
+            ("Notification", Some("idle_prompt")) => Says::Idle,
+            ("PreToolUse", _) => Says::RunsATool(doing()?),
+            _ => return None,
+        };
+        Some(Note { at: self.timestamp, session: self.session_id.clone(), says })
+    }
+}

@@ -1,0 +1,6 @@
+//! Decodes a `transcript`, and the small `files` beside it.
+
+pub mod files;
+pub mod notice;
+pub mod tools;
+pub mod transcript;

@@ -1,0 +1,326 @@
+//! Decodes the transcript of a conversation, or of one of its subagents.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use trueidle_lifecycle::{
+    Cause, Ending, Event, Observation, Outcome, SessionId, Source, TaskFacts, TaskId, TaskKind, Time, Verb,
+};
+
+use super::notice::notices_in;
+use super::tools::Call;
+use crate::formats::{Clues, Format};
+use crate::host::matching::Claim;
+use crate::json::{self, Text, part};
+use crate::qwen::AGENT;
+use crate::{BadLine, Unknowns};
+
+const MOST_OPEN_CALLS: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record<'a> {
+    r#type: &'a str,
+    subtype: Option<&'a str>,
+    timestamp: Time,
+    #[serde(borrow)]
+    message: Option<Message<'a>>,
+    tool_call_result: Option<CallResult<'a>>,
+    system_payload: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Message<'a> {
+    #[serde(borrow)]
+    parts: Vec<Part<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Part<'a> {
+    #[serde(borrow)]
+    text: Option<Text<'a>>,
+    #[serde(default)]
+    thought: bool,
+    function_call: Option<FunctionCall<'a>>,
+    function_response: Option<FunctionResponse<'a>>,
+}
+
+#[derive(Deserialize)]
+struct FunctionCall<'a> {
+    #[serde(default)]
+    id: String,
+    name: String,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct FunctionResponse<'a> {
+    #[serde(default)]
+    id: String,
+    #[serde(borrow)]
+    response: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct Response<'a> {
+    #[serde(borrow)]
+    output: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CallResult<'a> {
+    status: Option<&'a str>,
+    #[serde(borrow)]
+    result_display: Option<&'a RawValue>,
+}
+
+impl<'a> Record<'a> {
+    fn parts(&self) -> &[Part<'a>] {
+        self.message.as_ref().map_or(&[], |message| &message.parts)
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &Text<'a>> {
+        let spoken = self.parts().iter().filter(|part| !part.thought);
+        spoken.filter_map(|part| part.text.as_ref()).filter(|text| !text.trim().is_empty())
+    }
+
+    fn payload(&self) -> Value {
+        self.system_payload.and_then(part).unwrap_or_default()
+    }
+}
+
+pub fn clues(line: &[u8]) -> Option<Clues> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Heading {
+        provenance: Option<String>,
+        session_id: SessionId,
+        cwd: Option<String>,
+    }
+    let (record, heading) =
+        (serde_json::from_slice::<Record>(line).ok()?, serde_json::from_slice::<Heading>(line).ok()?);
+    let is_its =
+        record.message.is_some() || (heading.provenance.is_some() && record.system_payload.is_some());
+    let (format, session) = (Some(Format::RecordOf(AGENT)), Some(heading.session_id));
+    is_its.then_some(Clues { format, session, cwd: heading.cwd, time: Some(record.timestamp) })
+}
+
+pub fn call_has_failed(line: &[u8], _call: &str) -> bool {
+    let has_output = |it: &Part| {
+        it.function_response.as_ref().and_then(|it| part::<Response>(it.response?)?.output).is_some()
+    };
+    !serde_json::from_slice::<Record>(line).is_ok_and(|record| record.parts().iter().any(has_output))
+}
+
+/// The first words of a record of this type.
+pub fn text_of(author: &str, line: &[u8], characters: usize) -> Option<String> {
+    let record = serde_json::from_slice::<Record>(line).ok().filter(|record| record.r#type == author)?;
+    record.texts().next().map(|text| text.clipped(characters))
+}
+
+#[derive(Debug, Default)]
+pub struct Decoder {
+    /// The subagent whose transcript it is.
+    owner: Option<TaskId>,
+    /// What is dated before this is an earlier process's.
+    since: Time,
+    calls: BTreeMap<String, Call>,
+    /// The tasks that the model has asked to stop, and has yet to hear of.
+    stopping: BTreeSet<TaskId>,
+    /// While a goal is active, each reply is followed by another turn.
+    has_a_goal: bool,
+    has_replied: bool,
+    /// The time of the latest record of the turn, while one is open.
+    pub turn_heard_at: Option<Time>,
+    pub turn_began_at: Time,
+    /// The latest time at which a call got its result.
+    pub answered_at: Time,
+    pub durable_crons: BTreeSet<TaskId>,
+    pub unknowns: Unknowns,
+}
+
+impl Decoder {
+    pub fn new(owner: Option<TaskId>, since: Time) -> Self {
+        Self { owner, since, ..Self::default() }
+    }
+
+    /// The commands whose calls have no result yet.
+    pub fn rivals(&self) -> impl Iterator<Item = Claim> {
+        self.calls.values().filter_map(|call| Some(Claim::rival(call.command.clone()?, call.at)))
+    }
+
+    /// Shells and subagents are only described, since their own files tell of them sooner.
+    pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
+        let record: Record = serde_json::from_slice(line)?;
+        let mut events = match (record.r#type, record.subtype) {
+            ("system", Some("custom_title")) => Vec::from_iter(
+                record.payload()["customTitle"].as_str().map(|title| Event::Titled(title.into())),
+            ),
+            _ if record.timestamp < self.since => Vec::new(),
+            ("user", _) => self.prompt(&record),
+            ("assistant", _) => self.reply(&record),
+            ("tool_result", _) => self.results(&record),
+            ("system", Some("ui_telemetry")) if memchr::memmem::find(line, b"api_error").is_some() => {
+                self.error(&record)
+            }
+            ("system", Some("goal_state")) => self.goal(&record),
+            ("system", _) => Vec::new(),
+            (kind, _) => {
+                self.unknowns.count("Qwen record", kind);
+                Vec::new()
+            }
+        };
+        if self.owner.is_some() {
+            events.retain(|it| {
+                !matches!(it, Event::TurnStarted(_) | Event::ModelSpoke { .. } | Event::TurnEnded(_))
+            });
+        }
+        let at = record.timestamp;
+        Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
+    }
+
+    fn prompt(&mut self, record: &Record) -> Vec<Event> {
+        let mut events = Vec::new();
+        if record.subtype == Some("notification") || self.owner.is_some() {
+            for notice in record.texts().flat_map(|text| notices_in(text)) {
+                let task = notice.task;
+                let is_the_persons = notice.ending == Some(Ending::Stopped) && !self.stopping.remove(&task);
+                events.extend(is_the_persons.then(|| Event::StopRequested(Some(task.clone()))));
+                events.push(match notice.ending {
+                    Some(how) => Event::TaskEnded { task: task.clone(), how },
+                    None => Event::WakeCounted(task.clone()),
+                });
+                events.push(match self.owner {
+                    Some(_) => Event::WakeDropped { task: Some(task) },
+                    None => Event::WakeDelivered { task },
+                });
+            }
+        }
+        let cause = match record.subtype {
+            None => Cause::Typed,
+            Some("notification") => Cause::Wake,
+            Some("cron") => {
+                let prompt = record.texts().next().map(Text::kept);
+                events.push(Event::ScheduleFired { task: None, prompt, wakeup: None });
+                Cause::Wake
+            }
+            Some("goal_runtime") => Cause::Unknown,
+            // Such as words that the person adds to a running turn.
+            Some(_) => return events,
+        };
+        (self.turn_began_at, self.turn_heard_at, self.has_replied) =
+            (record.timestamp, Some(record.timestamp), false);
+        events.push(Event::TurnStarted(cause));
+        events
+    }
+
+    fn reply(&mut self, record: &Record) -> Vec<Event> {
+        let whole: String = record.texts().map(|text| &**text).collect();
+        let text = (!whole.is_empty()).then(|| json::reply(&whole));
+        let mut events = vec![Event::ModelSpoke { text, closing: false }];
+        for function in record.parts().iter().filter_map(|part| part.function_call.as_ref()) {
+            let (id, call) = (function.id.clone(), Call::of(&function.name, function.args, record.timestamp));
+            events.push(match call.doing.verb {
+                Verb::Ask if self.owner.is_none() => {
+                    Event::QuestionAsked { id: id.clone(), about: call.doing.clone() }
+                }
+                _ => Event::CallDescribed {
+                    id: id.clone(),
+                    task: self.owner.clone(),
+                    doing: call.doing.clone(),
+                },
+            });
+            if self.calls.len() < MOST_OPEN_CALLS {
+                self.calls.insert(id, call);
+            }
+        }
+        (self.turn_heard_at, self.has_replied) = (Some(record.timestamp), events.len() == 1);
+        // A subagent's reply and each of its calls have a record of their own.
+        if self.has_replied && !self.has_a_goal && self.owner.is_none() {
+            events.extend(self.end_turn(Outcome::Completed));
+        }
+        events
+    }
+
+    pub fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
+        (self.turn_heard_at, self.has_replied) = (None, false);
+        let calls = std::mem::take(&mut self.calls).into_keys().map(|id| Event::CallClosed { id });
+        calls.chain([Event::TurnEnded(outcome)]).collect()
+    }
+
+    fn results(&mut self, record: &Record) -> Vec<Event> {
+        let (result, at) = (record.tool_call_result.as_ref(), record.timestamp);
+        let display: Text = result.and_then(|it| part(it.result_display?)).unwrap_or_default();
+        let mut events = Vec::new();
+        (self.answered_at, self.turn_heard_at) = (at, self.turn_heard_at.and(Some(at)));
+        for response in record.parts().iter().filter_map(|part| part.function_response.as_ref()) {
+            let output = response.response.and_then(part::<Response>).unwrap_or_default().output;
+            if let Some((call, output)) = self.calls.remove(&response.id).zip(output) {
+                events.extend(call.task(&output, &display, at).and_then(|facts| self.task_started(facts)));
+                events.extend(self.task_stopped(call));
+            }
+            events.push(Event::CallClosed { id: response.id.clone() });
+        }
+        // If only one of several calls was refused, the turn goes on, and its next record opens it again.
+        if result.is_some_and(|it| it.status == Some("cancelled"))
+            && self.calls.is_empty()
+            && self.owner.is_none()
+        {
+            events.extend(self.end_turn(Outcome::Interrupted).into_iter().chain([Event::WakeupsCancelled]));
+        }
+        events
+    }
+
+    fn task_started(&mut self, facts: TaskFacts) -> Option<Event> {
+        Some(match &facts.schedule {
+            Some(schedule) if schedule.durable => {
+                self.durable_crons.insert(facts.id);
+                return None;
+            }
+            Some(_) => Event::TaskStarted(facts),
+            None if facts.kind == TaskKind::Monitor => {
+                Event::TaskStarted(TaskFacts { parent: self.owner.clone(), ..facts })
+            }
+            None => Event::TaskDescribed(TaskFacts { parent: self.owner.clone(), ..facts }),
+        })
+    }
+
+    fn task_stopped(&mut self, call: Call) -> Vec<Event> {
+        let Some(task) = call.target else { return Vec::new() };
+        match &*call.tool {
+            "cron_delete" => vec![Event::TaskEnded { task, how: Ending::Completed }],
+            "task_stop" => {
+                self.stopping.insert(task.clone());
+                // A monitor has no file that would tell of its end, and may get no notice.
+                let is_a_monitor = task.as_str().starts_with("mon_");
+                let end = [
+                    Event::TaskEnded { task: task.clone(), how: Ending::Stopped },
+                    Event::WakeDropped { task: Some(task) },
+                ];
+                if is_a_monitor { end.into() } else { Vec::new() }
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Qwen's own chores, such as keeping its memory, log their errors here too.
+    fn error(&mut self, record: &Record) -> Vec<Event> {
+        let event = &record.payload()["uiEvent"];
+        let is_the_turns = event["prompt_id"].as_str().is_some_and(|id| id.contains("########"));
+        if event["event.name"] != "qwen-code.api_error" || !is_the_turns {
+            return Vec::new();
+        }
+        let message = event["error_message"].as_str().unwrap_or_default();
+        self.end_turn(Outcome::Failed(json::reply(message)))
+    }
+
+    fn goal(&mut self, record: &Record) -> Vec<Event> {
+        self.has_a_goal = record.payload()["snapshot"]["goal"]["status"] == "active";
+        if self.has_replied && !self.has_a_goal { self.end_turn(Outcome::Completed) } else { Vec::new() }
+    }
+}

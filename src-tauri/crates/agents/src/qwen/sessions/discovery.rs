@@ -1,0 +1,167 @@
+//! Finds the sessions, proves each one's process, and finds the folder that holds its files.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use trueidle_lifecycle::{SessionId, SessionKey};
+use trueidle_system::files::{entries, read_small};
+use trueidle_system::{Entry, ProcessTable};
+
+use crate::context::AdapterContext;
+use crate::files::is_an_id;
+use crate::host::{Followed, Follower};
+use crate::json::epoch_time;
+use crate::notes;
+use crate::problem::Problem;
+use crate::processes::value_of;
+use crate::qwen::layout;
+use crate::qwen::layout::Project;
+use crate::qwen::plugin::hooks::Opening;
+use crate::qwen::records::files::Registration;
+use crate::qwen::sessions::follower::{FoundSession, QwenSession, Registered};
+use crate::recorded_process::is_of_this_boot;
+
+const SCHEMA: u32 = 1;
+
+type Sessions = Followed<QwenSession>;
+
+#[derive(Default)]
+pub struct Qwen {
+    /// By the entry of the registry that each is about.
+    pub problems: BTreeMap<PathBuf, Problem>,
+}
+
+impl Qwen {
+    pub fn search(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
+        let mut paths: Vec<_> =
+            followed.roots.iter().flat_map(|root| entries(&root.join(layout::REGISTRY))).collect();
+        paths.extend(
+            followed.live_followers().filter_map(|session| session.registration_path().map(Path::to_owned)),
+        );
+        self.problems.clear();
+        for path in paths {
+            self.read_registration(&path, followed, context);
+        }
+        if !followed.roots.is_empty() {
+            for path in entries(&followed.notes) {
+                read_opening(&path, followed, context);
+            }
+        }
+    }
+
+    pub fn read_registration(&mut self, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
+        if layout::between("", path, ".json").is_none() || notes::pid_of(path).is_none() {
+            return;
+        }
+        self.problems.remove(path);
+        match registered_in(path, context.table) {
+            Ok(Some(found)) => follow(found, followed, context),
+            Ok(None) => {}
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                // A process with one session exits when it has removed its entry.
+                let is_its =
+                    |session: &QwenSession| session.is_shared() && session.registration_path() == Some(path);
+                for key in followed.live_keys(is_its) {
+                    followed.unload(&key, context);
+                }
+            }
+            Err(error) => _ = self.problems.insert(path.into(), Problem::unreadable(path, &error)),
+        }
+    }
+}
+
+/// `None` unless the entry is Qwen's own, and its process is proved to be running.
+fn registered_in(path: &Path, table: &dyn ProcessTable) -> io::Result<Option<FoundSession>> {
+    // A folder of the settings may be another agent's, and other programs can register too.
+    let Ok(registration) = serde_json::from_slice::<Registration>(&read_small(path)?.0) else {
+        return Ok(None);
+    };
+    let started_at = epoch_time(registration.started_at);
+    let Some(agent) = registration.writer().find(table).map_err(io::Error::other)? else { return Ok(None) };
+    if !is_of_this_boot(&agent, started_at) || registration.kind.as_deref() == Some("external") {
+        return Ok(None);
+    }
+    if registration.schema_version > SCHEMA || !is_an_id(registration.session_id.as_str()) {
+        return Err(io::Error::other("its format is newer than this TrueIdle"));
+    }
+    let root = path.ancestors().nth(2).unwrap_or(path);
+    let name = layout::between("", path, ".json").unwrap_or_default();
+    let registered = Registered {
+        path: path.into(),
+        suffix: name.split_once('-').map(|(_, suffix)| suffix.to_owned()),
+        has_a_person: registration.kind.as_deref().is_none_or(|kind| kind == "tui"),
+        version: registration.qwen_version,
+    };
+    Ok(Some(FoundSession {
+        project: project_of(&agent, root, &registration.cwd, &registration.session_id, table),
+        agent,
+        id: registration.session_id,
+        cwd: registration.cwd,
+        started_at,
+        registered: Some(registered),
+    }))
+}
+
+/// Follows a session that only the plugin tells of, such as a headless run.
+pub fn read_opening(path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
+    if let Some(found) = opened_in(path, followed, context.table) {
+        follow(found, followed, context);
+    }
+}
+
+fn opened_in(path: &Path, followed: &Sessions, table: &dyn ProcessTable) -> Option<FoundSession> {
+    let process = SessionKey::from(layout::between("", path, ".session")?).process()?;
+    let is_registered =
+        |session: &QwenSession| session.process() == Some(process) && session.registration_path().is_some();
+    if followed.live_followers().any(is_registered) {
+        return None;
+    }
+    let agent = table.find(process.pid).ok()?.filter(|agent| agent.id == process)?;
+    let opening: Opening = serde_json::from_slice(&read_small(path).ok()?.0).ok()?;
+    let base = opening.transcript.ancestors().nth(4).filter(|_| is_an_id(opening.session.as_str()))?;
+    let project = Project::of(&base.canonicalize().unwrap_or(base.into()), &opening.cwd);
+    Some(FoundSession {
+        agent,
+        id: opening.session,
+        cwd: opening.cwd,
+        project,
+        started_at: opening.at,
+        registered: None,
+    })
+}
+
+fn follow(found: FoundSession, followed: &mut Sessions, context: &mut AdapterContext) {
+    let key = found.key();
+    if followed.get(&key).is_none() {
+        let began = found.started_at;
+        let session = QwenSession::new(found, &followed.notes);
+        followed.add(key, session, began, context);
+    } else if let Some(session) = followed.live_mut(&key) {
+        session.found_again(found, &mut context.sink(&key));
+    }
+}
+
+/// A variable or a setting can move a session's files out of the root.
+fn project_of(agent: &Entry, root: &Path, cwd: &str, id: &SessionId, table: &dyn ProcessTable) -> Project {
+    let variables =
+        table.tags(agent.id, &[layout::RUNTIME_VARIABLE, "HOME"]).ok().flatten().unwrap_or_default();
+    let variable =
+        |name: &str| value_of(name, &variables).filter(|value| !value.is_empty()).map(str::to_owned);
+    let setting = |folder: &Path| {
+        let settings: Value =
+            serde_json::from_slice(&read_small(&folder.join("settings.json")).ok()?.0).ok()?;
+        settings["advanced"]["runtimeOutputDir"].as_str().map(str::to_owned)
+    };
+    let named = [variable(layout::RUNTIME_VARIABLE), setting(&Path::new(cwd).join(".qwen")), setting(root)];
+    let resolve = |name: String| match name.strip_prefix("~/").zip(variable("HOME")) {
+        Some((rest, home)) => Path::new(&home).join(rest),
+        None => Path::new(cwd).join(name),
+    };
+    let bases = named.into_iter().flatten().filter_map(|name| resolve(name).canonicalize().ok());
+    let mut projects = bases.map(|base| Project::of(&base, cwd));
+    let has_the_session = |project: &Project| project.marker(id).exists() || project.transcript(id).exists();
+    projects.find(has_the_session).unwrap_or_else(|| Project::of(root, cwd))
+}

@@ -1,0 +1,347 @@
+//! One Qwen session: a process, and the conversations that it has had.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use trueidle_lifecycle::{Identity, Process, Reach, Session, SessionId, SessionKey, TaskId, TaskKind, Time};
+use trueidle_system::Entry;
+use trueidle_system::files::entries;
+
+use crate::adapter::{Health, SessionRecords};
+use crate::files::modified;
+use crate::host::Follower;
+use crate::host::matching::{Case, Claim, Suspect, Trust};
+use crate::notes;
+use crate::problem::Problem;
+use crate::processes::{Processes, TaggedProcess, lacks_a_leader};
+use crate::qwen::layout::Project;
+use crate::qwen::records::transcript::{self, Decoder};
+use crate::qwen::sessions::conversation::{Conversation, Transcript};
+use crate::qwen::sessions::crons::DurableCrons;
+use crate::qwen::sessions::prompts::Prompts;
+use crate::qwen::sessions::statuses::Statuses;
+use crate::qwen::{AGENT, LONGEST_LAG, PROMPT_TAG, layout};
+use crate::recap::{DETAILS_CHARACTERS, Later, Recap, SubagentDetails};
+use crate::sink::Sink;
+
+/// A cron outlives a `/clear`, and tasks' files are named after the conversation that began them.
+const MOST_CONVERSATIONS: usize = 8;
+
+/// A session as the registry or the plugin tells of it.
+pub struct FoundSession {
+    pub agent: Entry,
+    pub id: SessionId,
+    pub cwd: String,
+    pub project: Project,
+    pub started_at: Time,
+    pub registered: Option<Registered>,
+}
+
+/// What a session's entry in the registry adds.
+pub struct Registered {
+    pub path: PathBuf,
+    /// A process with several sessions gives each entry's name a suffix.
+    pub suffix: Option<String>,
+    pub has_a_person: bool,
+    pub version: Option<String>,
+}
+
+impl FoundSession {
+    pub fn key(&self) -> SessionKey {
+        let key = SessionKey::from(self.agent.id);
+        match self.registered.as_ref().and_then(|registered| registered.suffix.as_ref()) {
+            Some(suffix) => format!("{key}-{suffix}").into(),
+            None => key,
+        }
+    }
+
+    /// Nothing names the conversations from before a `/clear`. They are those that were written between the
+    /// session's start and its latest `/clear`, and have lost their markers.
+    fn cleared_conversations(&self) -> Vec<SessionId> {
+        let Some(cleared_at) = modified(&self.project.marker(&self.id)).filter(|at| *at > self.started_at)
+        else {
+            return Vec::new();
+        };
+        let cleared = |path: PathBuf| {
+            let id = SessionId::from(layout::between("", &path, ".jsonl")?);
+            let at =
+                modified(&path).filter(|at| (self.started_at..=cleared_at + LONGEST_LAG).contains(at))?;
+            (!self.project.marker(&id).exists()).then_some((at, id))
+        };
+        let by_time: BTreeSet<_> = entries(&self.project.chats()).filter_map(cleared).collect();
+        by_time.into_iter().map(|(_, id)| id).collect()
+    }
+}
+
+pub struct QwenSession {
+    found: FoundSession,
+    /// The present conversation is the last.
+    conversations: Vec<Conversation>,
+    statuses: Statuses,
+    crons: DurableCrons,
+    prompts: Prompts,
+}
+
+/// Whether a process with the session's tag is a command, and not one of Qwen's helpers.
+pub fn is_a_command(process: &TaggedProcess) -> bool {
+    process.tag(PROMPT_TAG).is_some_and(|prompt| !prompt.is_empty())
+}
+
+impl QwenSession {
+    pub fn new(found: FoundSession, notes: &Path) -> Self {
+        let conversations = [found.cleared_conversations(), vec![found.id.clone()]].concat();
+        let mut session = Self {
+            statuses: Statuses::of(&found.agent),
+            crons: DurableCrons::default(),
+            prompts: Prompts::noted_in(notes.join(format!("{}.jsonl", SessionKey::from(found.agent.id)))),
+            conversations: Vec::new(),
+            found,
+        };
+        for id in conversations {
+            session.open(id);
+        }
+        session
+    }
+
+    /// Takes in what the session's entry says now. It may have another conversation.
+    pub fn found_again(&mut self, mut found: FoundSession, sink: &mut Sink) {
+        let is_new_conversation = found.id != self.found.id;
+        if !is_new_conversation {
+            found.project = self.found.project.clone();
+        }
+        self.found = found;
+        if is_new_conversation {
+            self.open(self.found.id.clone());
+            sink.renew_watches();
+        }
+        self.introduce(sink);
+    }
+
+    fn open(&mut self, id: SessionId) {
+        let conversation = match self.conversations.iter().position(|known| known.id == id) {
+            Some(index) => self.conversations.remove(index),
+            None => Conversation::new(id, self.project(), self.found.agent.started_at.into()),
+        };
+        self.conversations.drain(..self.conversations.len().saturating_sub(MOST_CONVERSATIONS));
+        self.conversations.push(conversation);
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.found.project
+    }
+
+    pub fn registration_path(&self) -> Option<&Path> {
+        Some(&self.found.registered.as_ref()?.path)
+    }
+
+    /// Whether its process is made to serve several sessions, as an editor's is.
+    pub fn is_shared(&self) -> bool {
+        self.found.registered.as_ref().is_some_and(|registered| registered.suffix.is_some())
+    }
+
+    /// Whether its process is shared, or has registered another session by now.
+    pub fn shares_its_process(&self) -> bool {
+        let Some(own) = self.registration_path() else { return false };
+        let is_a_neighbour = |path: PathBuf| {
+            path != own
+                && path.extension().is_some_and(|kind| kind == "json")
+                && notes::pid_of(&path) == Some(self.found.agent.id.pid)
+        };
+        self.is_shared() || own.parent().is_some_and(|registry| entries(registry).any(is_a_neighbour))
+    }
+
+    fn has_a_person(&self) -> bool {
+        self.found.registered.as_ref().is_some_and(|registered| registered.has_a_person)
+    }
+
+    fn transcripts(&self) -> impl Iterator<Item = &Transcript> {
+        self.conversations.iter().flat_map(|conversation| conversation.transcripts.values())
+    }
+}
+
+impl Follower for QwenSession {
+    fn process(&self) -> Option<Process> {
+        Some(self.found.agent.id)
+    }
+
+    fn introduce(&mut self, sink: &mut Sink) {
+        let identity = Identity {
+            agent: AGENT,
+            pid: Some(self.found.agent.id.pid),
+            started_at: self.found.started_at,
+            reach: Reach::Local(self.found.agent.id),
+            headless: !self.has_a_person(),
+            shared: self.is_shared(),
+            cannot_be_asked: self.is_shared(),
+            ..Identity::default()
+        };
+        sink.identify(identity, self.found.id.clone(), Some(self.found.cwd.clone()));
+        self.read(sink);
+    }
+
+    fn read(&mut self, sink: &mut Sink) {
+        let project = &self.found.project;
+        for conversation in &mut self.conversations {
+            conversation.read(project, sink);
+            if conversation.id != self.found.id {
+                conversation.give_up_turn(sink);
+            }
+        }
+        self.statuses.note_monitors(sink);
+        self.prompts.read(&self.conversations, sink);
+        if !sink.is_behind() {
+            self.statuses.read(project, &self.conversations, sink);
+            self.crons.list(project, self.found.agent.id, &self.conversations, sink);
+        }
+    }
+
+    fn read_changed(&mut self, path: &Path, sink: &mut Sink) {
+        if self.folders().iter().any(|folder| folder == path) {
+            sink.renew_watches();
+        }
+        self.read(sink);
+    }
+
+    /// Shells' output is written beside their statuses, and may be written all the time.
+    fn is_concerned_by(&self, path: &Path) -> bool {
+        let project = self.project();
+        let folder = path.parent().unwrap_or(path);
+        let is_of = |Conversation { id, .. }: &Conversation| {
+            path == project.transcript(id)
+                || folder == project.subagents(id)
+                || (folder == project.shells(id) && path.extension().is_some_and(|kind| kind == "status"))
+        };
+        self.conversations.iter().any(is_of)
+            || [&project.crons(), &project.crons_lock(), &self.prompts.path].iter().any(|own| *own == path)
+            || self.folders().iter().any(|own| own == path)
+    }
+
+    fn has_had(&self, conversation: &str) -> bool {
+        self.conversations.iter().any(|known| known.id.as_str() == conversation)
+    }
+
+    /// Only an orderly exit takes a session's entry out of the registry.
+    fn has_left_in_order(&self) -> bool {
+        self.registration_path().is_some_and(|path| !path.exists())
+    }
+
+    fn health(&self) -> Health {
+        let mut problems: Vec<_> =
+            self.transcripts().filter_map(|transcript| transcript.reader.problem(&transcript.path)).collect();
+        problems.extend(self.crons.problem.clone());
+        if self.has_a_person() && !self.project().chats().exists() {
+            let pid = self.found.agent.id.pid;
+            problems.push(Problem::WithRemedy {
+                found: format!("Cannot find the transcript of the Qwen Code session with pid {pid}."),
+                remedy: "It may be recording none. If its files are elsewhere, name that folder in QWEN_RUNTIME_DIR.",
+            });
+        }
+        Health { problems, unknowns: self.transcripts().map(|transcript| &transcript.decoder.unknowns).sum() }
+    }
+
+    fn folders(&self) -> Vec<PathBuf> {
+        let project = self.project();
+        let own = self
+            .conversations
+            .iter()
+            .flat_map(|Conversation { id, .. }| [project.shells(id), project.subagents(id)]);
+        let mut folders = Vec::new();
+        for folder in own.chain([project.chats()]) {
+            folders.extend(
+                folder.ancestors().take_while(|above| above.starts_with(&project.base)).map(Path::to_owned),
+            );
+        }
+        folders
+    }
+
+    fn review(&mut self, sink: &mut Sink) {
+        self.statuses.expect_notices(sink);
+        self.prompts.review(&mut self.conversations, sink);
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        self.prompts.turn_is_given_up_at(&self.conversations)
+    }
+
+    /// A shell that has no row yet could pass for a monitor.
+    fn before_matching(&mut self, _processes: &Processes, sink: &mut Sink) {
+        self.statuses.read(&self.found.project, &self.conversations, sink);
+    }
+
+    /// No record names a monitor's process. A command in the foreground has a terminal.
+    fn cases(&self, session: &Session, processes: &Processes) -> Vec<Case> {
+        let monitors =
+            session.tasks().filter(|task| task.facts.kind == TaskKind::Monitor && lacks_a_leader(task));
+        let rivals = self.transcripts().flat_map(|transcript| transcript.decoder.rivals());
+        let claims = monitors.map(|task| Claim::of(&task.facts)).chain(rivals).collect();
+        let mut suspects = Vec::new();
+        for command in processes.commands_without_a_row(self.found.agent.id, session) {
+            if command.has_a_terminal() || command.conversation.as_deref().is_some_and(|id| !self.has_had(id))
+            {
+                continue;
+            }
+            let mut suspect = Suspect::of(&command);
+            // Every call that its parent has run is among the claims.
+            if command.hides_tags && !self.is_shared() {
+                suspect.trust = Trust::ByWords;
+            }
+            suspects.push(suspect);
+        }
+        vec![Case { claims, suspects }]
+    }
+
+    fn commands(&self, processes: &Processes) -> Vec<Process> {
+        let is_ours = |command: &TaggedProcess| {
+            is_a_command(command) && command.conversation.as_deref().is_some_and(|id| self.has_had(id))
+        };
+        processes
+            .commands_of(self.found.agent.id)
+            .into_iter()
+            .filter(is_ours)
+            .map(|command| command.entry.id)
+            .collect()
+    }
+}
+
+impl SessionRecords for QwenSession {
+    fn saved_files(&self) -> Vec<PathBuf> {
+        let own = self.conversations.iter().filter_map(|conversation| conversation.transcripts.get(&None));
+        own.map(|transcript| transcript.path.clone()).collect()
+    }
+
+    fn version(&self) -> Option<String> {
+        self.found.registered.as_ref()?.version.clone()
+    }
+
+    fn recap(&self, _session: &Session, since: Time) -> Option<Later<Recap>> {
+        let transcripts = self.conversations.last()?.transcripts.iter();
+        let files: Vec<_> =
+            transcripts.map(|(owner, transcript)| (owner.clone(), transcript.path.clone())).collect();
+        Some(Box::new(move || {
+            let mut recap = Recap::default();
+            for (owner, path) in files {
+                let mut decoder = Decoder::new(owner, since);
+                let decode = |line: &[u8]| decoder.decode(line).unwrap_or_default();
+                match recap.count(&path, since, decode, transcript::call_has_failed) {
+                    // The file is written from the first prompt on.
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    counted => counted?,
+                }
+            }
+            Ok(recap)
+        }))
+    }
+
+    fn subagent_details(&self, subagent: &TaskId) -> Option<Later<SubagentDetails>> {
+        let owner = Some(subagent.clone());
+        let path = self
+            .conversations
+            .iter()
+            .find_map(|conversation| conversation.transcripts.get(&owner))?
+            .path
+            .clone();
+        let text_of = |author| move |line: &[u8]| transcript::text_of(author, line, DETAILS_CHARACTERS);
+        Some(Box::new(move || SubagentDetails::read(&path, text_of("user"), text_of("assistant"))))
+    }
+}

@@ -1,0 +1,87 @@
+//! What only the plugin's notes tell: a permission prompt, and a turn that was interrupted while the model thought.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use trueidle_lifecycle::{Doing, Event, Time, Verb};
+
+use crate::qwen::plugin::hooks::{Note, Says};
+use crate::qwen::sessions::conversation::Conversation;
+use crate::reader::Reader;
+use crate::sink::Sink;
+
+/// A turn's last record is mostly written by then. If not, that record opens the turn again.
+const RECORD_IS_AWAITED: Duration = Duration::from_secs(3);
+
+const QUESTION: &str = "permission";
+
+#[derive(Default)]
+pub struct Prompts {
+    pub path: PathBuf,
+    reader: Reader,
+    /// The latest call that needed permission.
+    requested: Option<Doing>,
+    asked: Option<(Time, Doing)>,
+    /// When the question that the reducer knows of was asked.
+    told: Option<Time>,
+    idle_at: Option<Time>,
+}
+
+impl Prompts {
+    pub fn noted_in(path: PathBuf) -> Self {
+        Self { path, ..Self::default() }
+    }
+
+    pub fn read(&mut self, conversations: &[Conversation], sink: &mut Sink) {
+        self.reader.read(&self.path, sink, |line, _| {
+            let Ok(note) = serde_json::from_slice::<Note>(line) else { return false };
+            if conversations.iter().all(|conversation| conversation.id != note.session) {
+                return true;
+            }
+            match note.says {
+                Says::PermissionRequested(doing) => self.requested = Some(doing),
+                Says::Asks => {
+                    let about = self.requested.clone().unwrap_or_else(|| Doing::new(Verb::Use, ""));
+                    self.asked = Some((note.at, about));
+                }
+                Says::RunsATool(_) => self.asked = None,
+                Says::Idle => {
+                    self.idle_at = Some(note.at);
+                    self.asked = None;
+                }
+            }
+            true
+        });
+    }
+
+    pub fn turn_is_given_up_at(&self, conversations: &[Conversation]) -> Option<Time> {
+        let heard_at = conversations.last()?.decoder().turn_heard_at?;
+        self.idle_at.filter(|idle_at| *idle_at > heard_at).map(|idle_at| idle_at + RECORD_IS_AWAITED)
+    }
+
+    pub fn review(&mut self, conversations: &mut [Conversation], sink: &mut Sink) {
+        if self.turn_is_given_up_at(conversations).is_some_and(|at| at <= sink.now)
+            && let Some(present) = conversations.last_mut()
+        {
+            present.give_up_turn(sink);
+        }
+        // A refusal runs no tool, and shows only in the transcript. A subagent with a row of its own cannot ask.
+        let transcripts = conversations.iter().flat_map(|conversation| &conversation.transcripts);
+        let askers =
+            transcripts.filter(|(owner, _)| owner.as_ref().is_none_or(|id| sink.started_at(id).is_none()));
+        if let Some(answered_at) = askers.map(|(_, transcript)| transcript.decoder.answered_at).max() {
+            self.asked.take_if(|(asked_at, _)| answered_at >= *asked_at);
+        }
+        let asked_at = self.asked.as_ref().map(|(at, _)| *at);
+        if self.told == asked_at {
+            return;
+        }
+        if self.told.is_some() {
+            sink.observe(Event::CallClosed { id: QUESTION.into() });
+        }
+        if let Some((at, about)) = self.asked.clone() {
+            sink.observe_at(Event::QuestionAsked { id: QUESTION.into(), about }, at);
+        }
+        self.told = asked_at;
+    }
+}

@@ -1,0 +1,67 @@
+//! What is fixed about Qwen Code.
+
+use std::io;
+use std::path::Path;
+
+use trueidle_lifecycle::{Event, Observation, Profile};
+
+use crate::formats::{Formats, Saved};
+use crate::plugin::{PluginSpec, Reports};
+use crate::problem::Problem;
+use crate::qwen::arguments::RESUMING;
+use crate::qwen::plugin::{hooks, notes};
+use crate::qwen::records::transcript::{self, Decoder};
+use crate::qwen::{AGENT, PROMPT_TAG, SESSION_TAG};
+use crate::spec::{AgentSpec, CommandSpec, Roots};
+
+pub const SPEC: AgentSpec = AgentSpec {
+    id: AGENT,
+    profile: Profile {
+        name: "Qwen Code",
+        short_name: "Qwen",
+        runs_inside: "It runs inside Qwen Code. Stop it in the list of background tasks there, or reset the session.",
+        has_output: true,
+        // A monitor has no output file.
+        names_each_output: true,
+        loading_the_plugin: Some("Qwen Code loads it when it next starts."),
+        ..Profile::UNKNOWN
+    },
+    program: "qwen",
+    roots: Roots::named(".qwen", "QWEN_HOME", is_its_root),
+    resume: &["--resume"],
+    command_line: Some(&RESUMING),
+    commands: CommandSpec { other_tags: &[PROMPT_TAG], command_in, ..CommandSpec::tagged(SESSION_TAG) },
+    plugin: Some(PluginSpec {
+        place: hooks::FOLDER,
+        files: hooks::files,
+        signatures: &[hooks::DESCRIPTION],
+        paths_in: hooks::paths_in,
+        is_its_root,
+        is_needed: false,
+        reports: Reports::NoteCommand(notes::take_note),
+        marks_folder: None,
+    }),
+    formats: Some(Formats::of_saved_files(|line| transcript::clues(line).unwrap_or_default(), replay)),
+};
+
+fn is_its_root(root: &Path) -> bool {
+    ["extension-store", "output-language.md"].iter().any(|name| root.join(name).exists())
+}
+
+/// Qwen runs each command with `bash`. Any other shell is the command itself.
+fn command_in(arguments: &[String]) -> Option<String> {
+    match arguments {
+        [shell, flag, command] if flag == "-c" && shell.ends_with("bash") => Some(command.clone()),
+        _ => None,
+    }
+}
+
+/// A replay has no status files, so the transcript's word starts each task.
+fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
+    let started = |observation: Observation| match observation.event {
+        Event::TaskDescribed(facts) => Observation { event: Event::TaskStarted(facts), ..observation },
+        _ => observation,
+    };
+    let mut decoder = Decoder::default();
+    file.play_lines(|line| Ok(decoder.decode(line)?.into_iter().map(started).collect()), play)
+}

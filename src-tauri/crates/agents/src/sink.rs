@@ -1,0 +1,146 @@
+//! The one way into a session's state. It notes which events call for a look at the processes.
+
+use trueidle_lifecycle::{
+    Event, Identity, Lifecycle, Observation, Probe, Session, SessionId, SessionKey, Source, Task, TaskId,
+    Time,
+};
+use trueidle_system::ProcessTable;
+
+/// How far the reading of one session has got.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    /// What is read now was written before we looked, so its timers started when it was written.
+    pub is_past: bool,
+    /// A file holds more than the budget let through. The session's timers and probes wait.
+    pub is_behind: bool,
+    /// The session has been behind ever since it was found, so a view of it would mislead.
+    pub is_unlisted: bool,
+    /// The engine has checked whether it runs inside another session.
+    pub is_checked_for_nesting: bool,
+    /// A task that may have an output file has ended, and the engine has yet to keep that output.
+    pub process_task_ended: bool,
+    pub(crate) news: News,
+}
+
+/// What has happened in a session since its host last asked.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct News {
+    pub tasks_changed: bool,
+    pub call_closed: bool,
+    /// A task or a turn has ended, and may have left processes behind.
+    pub work_ended: bool,
+}
+
+pub struct Sink<'a> {
+    pub now: Time,
+    pub table: &'a dyn ProcessTable,
+    pub(crate) key: &'a SessionKey,
+    pub(crate) lifecycle: &'a mut Lifecycle,
+    pub(crate) reading: &'a mut Reading,
+    pub(crate) folders_changed: &'a mut bool,
+    pub(crate) budget: u64,
+}
+
+impl Sink<'_> {
+    pub fn apply(&mut self, observation: Observation) {
+        self.note_news(&observation.event);
+        let seen = if self.reading.is_past { observation.at.min(self.now) } else { self.now };
+        self.lifecycle.apply(self.key, observation, seen);
+    }
+
+    pub fn apply_all(&mut self, observations: Vec<Observation>) {
+        for observation in observations {
+            self.apply(observation);
+        }
+    }
+
+    /// Applies something that the agent wrote at `at`.
+    pub fn record(&mut self, event: Event, at: Time) {
+        self.apply(Observation { at, source: Source::Record, event });
+    }
+
+    /// Applies something that we have just seen for ourselves.
+    pub fn observe(&mut self, event: Event) {
+        self.observe_at(event, self.now);
+    }
+
+    pub fn observe_at(&mut self, event: Event, at: Time) {
+        self.apply(Observation { at, source: Source::Observer, event });
+    }
+
+    /// Says who the session is, and which conversation it holds.
+    pub fn identify(&mut self, identity: Identity, id: SessionId, cwd: Option<String>) {
+        let at = identity.started_at;
+        self.record(Event::Identified(identity), at);
+        self.record(Event::ConversationNamed { id, cwd }, at);
+    }
+
+    fn note_news(&mut self, event: &Event) {
+        let news = &mut self.reading.news;
+        match event {
+            Event::TaskStarted(_) | Event::TaskFound(_) | Event::TaskDescribed(_) | Event::TasksListed(_) => {
+                news.tasks_changed = true;
+            }
+            // A task's end notice can arrive before its process exits, so no exit event may follow.
+            Event::TaskEnded { task, .. }
+            | Event::StopFinished { task, .. }
+            | Event::LeaderProbed { task, found: Probe::Absent } => {
+                // An end may leave only one of two twins to match a process. A probe's own answer changes no rival.
+                news.tasks_changed |= !matches!(event, Event::LeaderProbed { .. });
+                news.work_ended = true;
+                // A task's start may be read only after its end.
+                let may_have_a_process = |task: &Task| task.facts.kind.has_process() || !task.has_started();
+                self.reading.process_task_ended |= self.task(task).is_none_or(may_have_a_process);
+            }
+            Event::ProcessExited(_) | Event::TurnEnded(_) | Event::ModelSpoke { closing: true, .. } => {
+                news.work_ended = true;
+            }
+            Event::CallClosed { .. } => news.call_closed = true,
+            _ => {}
+        }
+    }
+
+    /// The most bytes that one read may take from a file.
+    pub(crate) fn budget(&self) -> u64 {
+        self.budget
+    }
+
+    /// For a file that is small by design, or will never be read again.
+    pub fn lift_budget(&mut self) {
+        self.budget = u64::MAX;
+    }
+
+    pub(crate) fn fall_behind(&mut self) {
+        self.reading.is_behind = true;
+    }
+
+    /// Has the engine ask again which folders to watch.
+    pub fn renew_watches(&mut self) {
+        *self.folders_changed = true;
+    }
+
+    pub fn is_past(&self) -> bool {
+        self.reading.is_past
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.reading.is_behind
+    }
+
+    pub fn is_live(&self, task: &TaskId) -> bool {
+        self.task(task).is_some_and(Task::is_live)
+    }
+
+    /// `None` for a task whose start the session has not heard of.
+    pub fn started_at(&self, task: &TaskId) -> Option<Time> {
+        self.task(task).filter(|task| task.has_started()).map(Task::started_at)
+    }
+
+    pub fn task(&self, task: &TaskId) -> Option<&Task> {
+        self.session()?.task(task)
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        self.lifecycle.session(self.key)
+    }
+}
