@@ -24,6 +24,8 @@ export const readings = (task, before) => invoke("readings", { task, before });
 
 /** @type {(session: string) => Promise<import("./types").RecapLines | null>} */
 export const recap = (session) => invoke("recap", { session });
+/** @type {(session: string) => Promise<import("./types").WhyLines>} */
+export const why = (session) => invoke("why", { session });
 
 /** @type {(task: import("./types").TaskRef) => Promise<import("./types").ErrandLines | null>} */
 export const errand = (task) => invoke("errand", { task });

@@ -7,6 +7,7 @@ import { recapOf } from "./recap.js";
 import { GONE, keyedRows } from "./rows.js";
 import { setbackRow } from "./setback.js";
 import { taskRow } from "./task.js";
+import { whyOf } from "./why.js";
 
 /** @typedef {import("./types").SessionRow} SessionRow */
 
@@ -24,6 +25,7 @@ export function sessionRow(first) {
   const drawTasks = keyedRows(find(".tasks", element), (task) => task.target.task, taskRow);
   const drawSetbacks = keyedRows(find(".setbacks", element), (setback) => setback.target.task, setbackRow);
   const drawRecap = recapOf(find(".recap", element));
+  const drawWhy = whyOf(find(".explanation", element));
   let session = first;
   let isGone = false;
   element.dataset.session = first.key;
@@ -76,6 +78,7 @@ export function sessionRow(first) {
     showSpans(find("p", promptReply), session.prompt_reply);
     resume.hidden = !session.past?.resume || !(isOpen || (session.tone === "bad" && element.closest("#list")));
     drawRecap(isOpen ? session : null);
+    drawWhy(isOpen && element.closest("#list") ? session.key : null);
     drawSetbacks(session.setbacks);
     drawTasks(session.live?.tasks ?? []);
   }

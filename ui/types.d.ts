@@ -193,3 +193,9 @@ prompt: string | null, last_firing: string | null, last_firings_reply: Array<Spa
 export type Time = string;
 
 export type Tone = "needs_you" | "working" | "background" | "good" | "bad" | "plain";
+
+export type WhyLines = { sentences: Array<string>,
+/**
+ * What "Copy" puts on the clipboard.
+ */
+report: string, };

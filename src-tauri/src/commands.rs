@@ -5,12 +5,14 @@ use std::sync::Arc;
 use tauri::ipc::{Channel, Invoke};
 use tauri::{AppHandle, State, WebviewWindow};
 use trueidle_engine::{Engine, Resumed, Rule, now};
-use trueidle_lifecycle::wording::Action;
 use trueidle_lifecycle::{SessionKey, TaskRef};
+use trueidle_view::wording::Action;
 
 use crate::controller::{self, Click};
 use crate::desktop::TauriDesktop;
-use crate::page::{AfterReset, CpuTime, ErrandLines, HistoryPage, Page, Preferences, Readings, RecapLines};
+use crate::page::{
+    AfterReset, CpuTime, ErrandLines, HistoryPage, Page, Preferences, Readings, RecapLines, WhyLines,
+};
 use crate::{log, window};
 
 pub type Controller = Arc<controller::Controller<TauriDesktop, Engine>>;
@@ -24,6 +26,7 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         resume,
         readings,
         recap,
+        why,
         errand,
         past_output,
         history,
@@ -87,6 +90,12 @@ async fn readings(
 #[tauri::command]
 async fn recap(controller: State<'_, Controller>, session: SessionKey) -> Reply<Option<RecapLines>> {
     controller.recap(session).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn why(controller: State<'_, Controller>, session: SessionKey) -> Reply<WhyLines> {
+    // The page asks again every few seconds, so a failure is not logged.
+    controller.why(session).await.map_err(|error| error.to_string())
 }
 
 #[tauri::command]

@@ -6,7 +6,7 @@ use anyhow::Context;
 use tauri::AppHandle;
 use tokio::sync::{Notify, oneshot, watch};
 use trueidle_engine::{Button, Notifier};
-use trueidle_lifecycle::Alert;
+use trueidle_view::Alert;
 
 use crate::controller::Desktop;
 use crate::login::Login;

@@ -6,7 +6,7 @@ use tiny_skia::{
     Color, FillRule, FilterQuality, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint, Stroke,
     Transform,
 };
-use trueidle_lifecycle::wording::Urgency;
+use trueidle_view::wording::Urgency;
 
 use crate::status::Status;
 

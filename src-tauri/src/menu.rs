@@ -5,9 +5,10 @@
 
 use std::time::Duration;
 
-use trueidle_lifecycle::text::short_line;
-use trueidle_lifecycle::wording::{Action, Badge, Listed, Offer};
-use trueidle_lifecycle::{Section, SessionView, Snapshot, TaskKind, TaskView, Time, markdown};
+use trueidle_lifecycle::{TaskKind, Time};
+use trueidle_view::text::short_line;
+use trueidle_view::wording::{Action, Badge, Listed, Offer};
+use trueidle_view::{Section, SessionView, Snapshot, TaskView, markdown};
 
 use crate::controller::Click;
 use crate::status::Status;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use trueidle_engine::now;
-use trueidle_lifecycle::{SessionKey, SessionView, Snapshot};
+use trueidle_lifecycle::SessionKey;
+use trueidle_view::{SessionView, Snapshot};
 
 pub const ENGINE_FAILED: &str =
     "TrueIdle has stopped watching after an internal error. Quit it, and start it again.";

@@ -12,7 +12,7 @@ use tauri::{AppHandle, Wry};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use trueidle_engine::now;
-use trueidle_lifecycle::Section;
+use trueidle_view::Section;
 
 use crate::controller::Click;
 use crate::icon::Icon;

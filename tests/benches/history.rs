@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use trueidle_engine::{History, Places};
-use trueidle_lifecycle::Finished;
 use trueidle_tests::cli::{history, succeeds};
 use trueidle_tests::load::{self, past_rest};
 use trueidle_tests::measure::{self, percentile};
 use trueidle_tests::sandbox;
+use trueidle_view::Finished;
 
 const RESTS: usize = 5000;
 const ROUNDS: usize = 40;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use trueidle_engine::now;
-use trueidle_lifecycle::Finished;
+use trueidle_view::Finished;
 
 use crate::stand_in::StandIn;
 

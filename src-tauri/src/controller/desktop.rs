@@ -1,7 +1,7 @@
 //! What the controller asks of the desktop. Its tests fake this, and the engine's `Client`.
 
 use trueidle_engine::Button;
-use trueidle_lifecycle::Alert;
+use trueidle_view::Alert;
 
 use crate::page::Prompt;
 use crate::status::Status;

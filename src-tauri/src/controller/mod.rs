@@ -16,8 +16,9 @@ use trueidle_engine::{
     ActionError, Button, Client, FocusError, Places, Request, Response, ResumeOffer, Resumed, Start, Update,
     lock,
 };
-use trueidle_lifecycle::wording::{self, Action};
-use trueidle_lifecycle::{Alert, SessionId, SessionKey, SessionView};
+use trueidle_lifecycle::{SessionId, SessionKey};
+use trueidle_view::wording::{self, Action};
+use trueidle_view::{Alert, SessionView};
 
 use crate::log::report;
 use crate::page::{AfterReset, Prompt};

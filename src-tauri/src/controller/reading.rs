@@ -4,7 +4,7 @@ use trueidle_engine::{ActionError, Client, History, Recap, Request, SubagentDeta
 use trueidle_lifecycle::{SessionKey, TaskRef};
 
 use super::{Controller, Desktop};
-use crate::page::{HistoryPage, RecapLines};
+use crate::page::{HistoryPage, RecapLines, WhyLines};
 
 impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     /// `None` if the task has just ended, since its row is then on its way out.
@@ -19,6 +19,10 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         let cwd = self.describe(&session, |session| session.cwd.clone()).unwrap_or_default();
         let recap: Option<Recap> = self.engine.fetch(Request::Recap(session)).await?;
         Ok(recap.map(|recap| RecapLines::new(&recap, cwd.as_deref())))
+    }
+
+    pub async fn why(&self, session: SessionKey) -> Result<WhyLines, ActionError> {
+        Ok(WhyLines::new(&self.engine.fetch(Request::Why(session)).await?))
     }
 
     pub async fn errand(&self, subagent: TaskRef) -> anyhow::Result<Option<SubagentDetails>> {

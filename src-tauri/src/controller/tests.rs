@@ -3,7 +3,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 use trueidle_engine::{Ignore, ResumeCommand, SettingsFile, now};
-use trueidle_lifecycle::{AlertKind, Event, Lifecycle, Observation, Snapshot, Source, TaskRef};
+use trueidle_lifecycle::{AlertKind, Event, Lifecycle, Observation, SessionEvent, Source, TaskRef};
+use trueidle_view::Snapshot;
 
 use super::*;
 
@@ -167,9 +168,10 @@ fn resume() -> ResumeCommand {
 
 fn one_session() -> Snapshot {
     let (mut lifecycle, at) = (Lifecycle::default(), now());
-    let event = Event::ConversationNamed { id: "chat".into(), cwd: Some("/code/shop".into()) };
+    let event =
+        Event::Session(SessionEvent::ConversationNamed { id: "chat".into(), cwd: Some("/code/shop".into()) });
     lifecycle.apply(&key(), Observation { at, source: Source::Record, event }, at);
-    lifecycle.snapshot(at, Vec::new())
+    trueidle_view::snapshot(&lifecycle, at)
 }
 
 fn done() -> Update {
@@ -327,7 +329,7 @@ async fn going_to_a_session_that_has_ended_offers_to_resume_it() {
     let mut rig = Rig::new(Script::default());
     let stored: serde_json::Value =
         serde_json::from_str(include_str!("../../../tests/fixtures/history-v1.json")).unwrap();
-    let rest: trueidle_lifecycle::Finished = serde_json::from_value(stored["rest"].clone()).unwrap();
+    let rest: trueidle_view::Finished = serde_json::from_value(stored["rest"].clone()).unwrap();
     rig.updates.send(Update::Snapshot(Snapshot { ended: vec![rest.clone()], ..one_session() })).unwrap();
     rig.expect(&[Call::Draw("1 new".into())]).await;
     rig.act(Action::GoToTerminal(rest.key.clone())).await;

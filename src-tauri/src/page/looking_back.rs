@@ -5,8 +5,9 @@ use std::path::Path;
 use serde::Serialize;
 use trueidle_engine::{Entries, Recap, SubagentDetails};
 use trueidle_lifecycle::Time;
-use trueidle_lifecycle::markdown::{self, Span};
-use trueidle_lifecycle::wording::Listed;
+use trueidle_view::Explanation;
+use trueidle_view::markdown::{self, Span};
+use trueidle_view::wording::Listed;
 
 use super::sessions::{Context, SessionRow};
 
@@ -32,6 +33,23 @@ impl RecapLines {
             summary: recap.in_words(),
             files: files.chain((more > 0).then(|| format!("and {more} more"))).collect(),
         }
+    }
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct WhyLines {
+    sentences: Vec<String>,
+    /// What "Copy" puts on the clipboard.
+    report: String,
+}
+
+impl WhyLines {
+    pub fn new(explanation: &Explanation) -> Self {
+        let sentences: Vec<_> = explanation.sentences().cloned().collect();
+        let version = env!("CARGO_PKG_VERSION");
+        let report = format!("TrueIdle {version}\n\n{}\n  {}\n", explanation.subject, sentences.join("\n  "));
+        Self { sentences, report }
     }
 }
 

@@ -5,13 +5,14 @@ mod readings;
 mod sessions;
 mod tasks;
 
-pub use looking_back::{ErrandLines, HistoryPage, RecapLines};
+pub use looking_back::{ErrandLines, HistoryPage, RecapLines, WhyLines};
 pub use readings::{CpuTime, Readings};
 use serde::Serialize;
 use sessions::{Context, SessionRow};
 use trueidle_engine::{Places, Rule, Settings, SettingsFile, plugin};
-use trueidle_lifecycle::wording::{Listed, Offer};
-use trueidle_lifecycle::{AgentId, Section, SessionKey, SessionView, Snapshot, Time, text};
+use trueidle_lifecycle::{AgentId, SessionKey, Time};
+use trueidle_view::wording::{Listed, Offer};
+use trueidle_view::{Section, SessionView, Snapshot, text};
 
 use crate::status::Status;
 
@@ -225,6 +226,7 @@ mod tests {
         declarations.visit::<super::Preferences>();
         declarations.visit::<super::Readings>();
         declarations.visit::<super::RecapLines>();
+        declarations.visit::<super::WhyLines>();
         declarations.visit::<super::ErrandLines>();
         declarations.visit::<super::HistoryPage>();
         let header =

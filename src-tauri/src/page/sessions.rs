@@ -1,12 +1,10 @@
 //! Which of the view's words go where in the row of a session, or of a past rest.
 
 use serde::Serialize;
-use trueidle_lifecycle::markdown::{self, Span};
-use trueidle_lifecycle::wording::{Listed, Offer};
-use trueidle_lifecycle::{
-    AgentId, AlertKind, Ending, Finished, RestKind, Section, SessionKey, SessionState, SessionView, Setback,
-    TaskRef, Time,
-};
+use trueidle_lifecycle::{AgentId, AlertKind, Ending, RestKind, SessionKey, SessionState, TaskRef, Time};
+use trueidle_view::markdown::{self, Span};
+use trueidle_view::wording::{Listed, Offer, question_in_words};
+use trueidle_view::{EndedTaskView, Finished, Section, SessionView};
 
 use super::tasks::TaskRow;
 
@@ -98,7 +96,7 @@ struct SetbackRow {
 
 impl SessionRow {
     pub fn new(listed: Listed, context: Context) -> Self {
-        let setback = |it: Setback| SetbackRow {
+        let setback = |it: EndedTaskView| SetbackRow {
             fate: it.fate(),
             is_a_failure: it.how == Ending::Failed,
             may_have_output: it.may_have_output(),
@@ -117,7 +115,7 @@ impl SessionRow {
         };
         let words = listed.words();
         let question = listed.session().and_then(|session| session.question.as_ref());
-        let question = question.map(|question| question.in_words(folder.as_deref()));
+        let question = question.map(|question| question_in_words(question, folder.as_deref()));
         Self {
             key: listed.key().clone(),
             label: listed.label().to_owned(),
@@ -133,7 +131,7 @@ impl SessionRow {
             short_words: markdown::shorten(&words, SHORT_WORDS_CHARACTERS),
             words,
             prompt_reply: listed.prompt_reply(),
-            setbacks: listed.setbacks().into_iter().map(setback).collect(),
+            setbacks: listed.badly_ended_tasks().into_iter().map(setback).collect(),
             seen: listed.offer_seen(),
             live: listed.session().map(|session| Live::of(session, context)),
             past,

@@ -1,9 +1,10 @@
 //! Which of the view's words go where in the row of a task.
 
 use serde::Serialize;
-use trueidle_lifecycle::markdown::{self, Span};
-use trueidle_lifecycle::wording::{Badge, Hint, Offer};
-use trueidle_lifecycle::{SessionView, TaskKind, TaskRef, TaskView, Time, text};
+use trueidle_lifecycle::{TaskKind, TaskRef, Time};
+use trueidle_view::markdown::{self, Span};
+use trueidle_view::wording::{Badge, Hint, Offer};
+use trueidle_view::{SessionView, TaskView, text};
 
 const MOST_BADGES: usize = 2;
 /// The row shows one line, and the open row all of it.

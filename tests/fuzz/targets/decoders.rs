@@ -3,8 +3,11 @@
 #![no_main]
 
 use std::time::Duration;
+use trueidle_lifecycle::SessionEvent;
 
-use trueidle_agents::claude_decoders::{StreamDecoder, TranscriptDecoder, decode_entry, decode_hook, decode_meta};
+use trueidle_agents::claude_decoders::{
+    StreamDecoder, TranscriptDecoder, decode_entry, decode_hook, decode_meta,
+};
 use trueidle_agents::claude_sdk::control::classify;
 use trueidle_agents::codex_decoders::{ExecDecoder, History, Thread};
 use trueidle_agents::formats::{Format, Saved};
@@ -19,7 +22,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (mut thread, mut exec, mut history) = (Thread::default(), ExecDecoder::default(), History::default());
     let key = SessionKey::from("fuzz");
     let record = |event, at| Observation { at, source: Source::Record, event };
-    lifecycle.apply(&key, record(Event::ConversationNamed { id: "fuzz".into(), cwd: None }, now), now);
+    lifecycle.apply(
+        &key,
+        record(Event::Session(SessionEvent::ConversationNamed { id: "fuzz".into(), cwd: None }), now),
+        now,
+    );
     // A line's first byte chooses its decoder.
     for (decoder, line) in input.split(|byte| *byte == b'\n').filter_map(<[u8]>::split_first) {
         let observations = match decoder {
@@ -34,14 +41,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 let placed = if thread.needs_probe() { thread.place(Vec::new(), now) } else { Vec::new() };
                 [decoded, placed].concat()
             }),
-            b'r' => decode_entry(line)
-                .ok()
-                .and_then(|entry| entry.activity)
-                .map(|(activity, at)| vec![record(Event::ActivityChanged(activity), at)]),
-            b'm' => decode_meta("a1".into(), line)
-                .ok()
-                .flatten()
-                .map(|event| vec![record(event, now)]),
+            b'r' => decode_entry(line).ok().and_then(|entry| entry.activity).map(|(activity, at)| {
+                vec![record(Event::Session(SessionEvent::ActivityChanged(activity)), at)]
+            }),
+            b'm' => decode_meta("a1".into(), line).ok().flatten().map(|event| vec![record(event, now)]),
             _ => {
                 _ = (trueidle_agents::clues(line), classify(line), main.finish_skimming());
                 match decode_hook(line) {
@@ -56,7 +59,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             now = observation.at;
             lifecycle.apply(&key, observation, now);
         }
-        lifecycle.advance(now).iter().for_each(|alert| _ = (alert.headline(), alert.at.to_string()));
+        for alert in trueidle_view::News::of(lifecycle.advance(now), &lifecycle).alerts {
+            std::hint::black_box(alert.at.to_string());
+        }
     }
     history.tell();
     // The other agents' decoders are reached only through their specs.
@@ -69,5 +74,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     now = now + Duration::from_secs(3600);
     lifecycle.advance(now);
     assert!(lifecycle.next_deadline().is_none_or(|deadline| deadline > now));
-    lifecycle.snapshot(now, Vec::new()).summary();
+    trueidle_view::snapshot(&lifecycle, now).summary();
 });

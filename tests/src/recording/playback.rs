@@ -8,7 +8,8 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 use tempfile::TempDir;
 use trueidle_engine::{Observer, Places, SettingsFile};
-use trueidle_lifecycle::{Alert, SessionView, Time};
+use trueidle_lifecycle::Time;
+use trueidle_view::{Alert, SessionView};
 
 use super::wrapper::Wrapper;
 use super::{Recorded, RecordedTable, Recording, Step};

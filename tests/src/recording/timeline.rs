@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use trueidle_lifecycle::{SessionView, Time};
+use trueidle_lifecycle::Time;
+use trueidle_view::SessionView;
 
 use super::{Playback, Recording};
 

@@ -1,9 +1,10 @@
 //! Every recording goes through the decoders and the reducer, and must give the owed rows and alerts.
 
 use serde_json::Value;
-use trueidle_lifecycle::{AlertKind, SessionView, TaskKind, TaskView};
+use trueidle_lifecycle::{AlertKind, TaskKind};
 use trueidle_tests::recording::exceptions::{Difference, check};
 use trueidle_tests::recording::{Playback, Recording, Step};
+use trueidle_view::{SessionView, TaskView};
 
 /// The recorder polled on a loaded machine, and rows land up to two seconds after their events.
 const LAG_MS: i64 = 2000;

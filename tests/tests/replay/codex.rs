@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use trueidle_lifecycle::{AlertKind, SessionState, SessionView, TaskView, Time};
+use trueidle_lifecycle::{AlertKind, SessionState, Time};
 use trueidle_tests::recording::exceptions::{self, Difference};
 use trueidle_tests::recording::{Likeness, Playback, Recording, RestartManager, Step};
+use trueidle_view::{SessionView, TaskView};
 
 /// Each source was polled, so one may be this far behind another.
 const LAG_MS: i64 = 250;

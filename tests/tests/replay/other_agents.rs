@@ -1,8 +1,8 @@
 //! The recordings whose scripts say, at each quiet point, which sessions, rows and alerts are owed.
 
 use serde::Deserialize;
-use trueidle_lifecycle::{SessionView, TaskView};
 use trueidle_tests::recording::{Playback, Recording, Step};
+use trueidle_view::{SessionView, TaskView};
 
 #[derive(Deserialize)]
 struct Owed {

@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::json;
 use tempfile::TempDir;
 use trueidle_engine::{Places, Rule, Settings, SettingsFile};
-use trueidle_lifecycle::{Alert, AlertKind, TaskFacts, Time};
+use trueidle_lifecycle::{AlertKind, TaskFacts, Time};
+use trueidle_view::Alert;
 
 fn file_with(text: &str) -> (TempDir, SettingsFile) {
     let folder = TempDir::new().unwrap();

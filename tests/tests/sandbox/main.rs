@@ -53,6 +53,8 @@ mod streams;
 #[cfg(target_os = "linux")]
 mod usage_limit;
 #[cfg(target_os = "linux")]
+mod why;
+#[cfg(target_os = "linux")]
 mod worktrees;
 
 fn main() -> std::process::ExitCode {

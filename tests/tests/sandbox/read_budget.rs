@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use trueidle_engine::{Observer, Places, now};
-use trueidle_lifecycle::{AlertKind, Snapshot};
+use trueidle_lifecycle::AlertKind;
 use trueidle_tests::cli::{Watch, column, descriptions, sessions, status};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{load, sandboxed, until};
+use trueidle_view::Snapshot;
 
 const BUDGET: u64 = 4096;
 

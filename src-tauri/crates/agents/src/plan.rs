@@ -41,7 +41,7 @@ impl<'a> Target<'a> {
             Self::Task(_, task) | Self::Twins(_, task) => vec![task],
             Self::Tasks(_, tasks) => tasks.to_vec(),
             Self::Turn(_) => Vec::new(),
-            Self::Reset { session, .. } => session.tasks().filter(|task| !task.leftover).collect(),
+            Self::Reset { session, .. } => session.tasks().filter(|task| !task.is_leftover()).collect(),
         }
     }
 

@@ -5,10 +5,10 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::text::counted;
-use trueidle_lifecycle::{Cause, Event, Observation, Time, Verb};
+use trueidle_lifecycle::{CallEvent, Cause, Event, Observation, Time, TurnEvent, Verb};
 use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
+use trueidle_view::text::counted;
 
 /// The most that is read of the end of one file.
 const LONGEST_RECAP: u64 = 256 << 20;
@@ -81,20 +81,22 @@ impl Recap {
         self.read(path, since, |recap, line| {
             for observation in decode(line).into_iter().filter(|it| it.at >= since) {
                 match observation.event {
-                    Event::CallDescribed { id, doing, .. } => match doing.verb {
+                    Event::Call(CallEvent::Described { id, doing, .. }) => match doing.verb {
                         Verb::Run => recap.commands += 1,
                         Verb::Delegate => recap.subagents += 1,
                         Verb::Edit => _ = edits.insert(id, doing.subject),
                         _ => {}
                     },
-                    Event::CallClosed { id } => {
+                    Event::Call(CallEvent::Closed { id }) => {
                         let edit = edits.remove(&id).filter(|_| !has_failed(line, &id));
                         edit.into_iter().for_each(|file| recap.edited(file));
                     }
-                    Event::TurnStarted(Cause::Wake) => {
+                    Event::Turn(TurnEvent::Started(Cause::Wake)) => {
                         recap.wakes += usize::from(!std::mem::replace(&mut is_woken, true))
                     }
-                    Event::ModelSpoke { .. } | Event::TurnEnded(_) => is_woken = false,
+                    Event::Turn(TurnEvent::ModelSpoke { .. }) | Event::Turn(TurnEvent::Ended(_)) => {
+                        is_woken = false
+                    }
                     _ => {}
                 }
             }

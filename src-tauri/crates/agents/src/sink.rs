@@ -1,8 +1,8 @@
 //! The one way into a session's state. It notes which events call for a look at the processes.
 
 use trueidle_lifecycle::{
-    Event, Identity, Lifecycle, Observation, Probe, Session, SessionId, SessionKey, Source, Task, TaskId,
-    Time,
+    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Probe, Session, SessionEvent, SessionId,
+    SessionKey, Source, Task, TaskEvent, TaskId, Time, TurnEvent,
 };
 use trueidle_system::ProcessTable;
 
@@ -71,31 +71,36 @@ impl Sink<'_> {
     /// Says who the session is, and which conversation it holds.
     pub fn identify(&mut self, identity: Identity, id: SessionId, cwd: Option<String>) {
         let at = identity.started_at;
-        self.record(Event::Identified(identity), at);
-        self.record(Event::ConversationNamed { id, cwd }, at);
+        self.record(Event::Session(SessionEvent::Identified(identity)), at);
+        self.record(Event::Session(SessionEvent::ConversationNamed { id, cwd }), at);
     }
 
     fn note_news(&mut self, event: &Event) {
         let news = &mut self.reading.news;
         match event {
-            Event::TaskStarted(_) | Event::TaskFound(_) | Event::TaskDescribed(_) | Event::TasksListed(_) => {
+            Event::Task(TaskEvent::Started(_))
+            | Event::Task(TaskEvent::Found(_))
+            | Event::Task(TaskEvent::Described(_))
+            | Event::Task(TaskEvent::Listed(_)) => {
                 news.tasks_changed = true;
             }
             // A task's end notice can arrive before its process exits, so no exit event may follow.
-            Event::TaskEnded { task, .. }
-            | Event::StopFinished { task, .. }
-            | Event::LeaderProbed { task, found: Probe::Absent } => {
+            Event::Task(TaskEvent::Ended { task, .. })
+            | Event::Person(PersonEvent::StopFinished { task, .. })
+            | Event::Task(TaskEvent::LeaderProbed { task, found: Probe::Absent }) => {
                 // An end may leave only one of two twins to match a process. A probe's own answer changes no rival.
-                news.tasks_changed |= !matches!(event, Event::LeaderProbed { .. });
+                news.tasks_changed |= !matches!(event, Event::Task(TaskEvent::LeaderProbed { .. }));
                 news.work_ended = true;
                 // A task's start may be read only after its end.
                 let may_have_a_process = |task: &Task| task.facts.kind.has_process() || !task.has_started();
                 self.reading.process_task_ended |= self.task(task).is_none_or(may_have_a_process);
             }
-            Event::ProcessExited(_) | Event::TurnEnded(_) | Event::ModelSpoke { closing: true, .. } => {
+            Event::Task(TaskEvent::ProcessExited(_))
+            | Event::Turn(TurnEvent::Ended(_))
+            | Event::Turn(TurnEvent::ModelSpoke { closing: true, .. }) => {
                 news.work_ended = true;
             }
-            Event::CallClosed { .. } => news.call_closed = true,
+            Event::Call(CallEvent::Closed { .. }) => news.call_closed = true,
             _ => {}
         }
     }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Context, bail};
 use trueidle_engine::{Client, Effort, FocusError, Request, ResumeOffer, Resumed, Start};
 use trueidle_lifecycle::SessionKey;
-use trueidle_lifecycle::text::{counted, one_line};
-use trueidle_lifecycle::wording::Listed;
+use trueidle_view::text::{counted, one_line};
+use trueidle_view::wording::Listed;
 
 use crate::look::Look;
 use crate::names::{Named, Names};

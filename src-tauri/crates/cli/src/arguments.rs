@@ -90,6 +90,14 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Say what holds a session, and why its last alert was or was not shown. It prints no private text
+    Why {
+        /// The session's label, project, pid or id, or the start of that. With none, every session
+        session: Option<String>,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
     /// Bring a session's terminal into view
     Goto {
         /// The session's label, project, pid or id, or the start of that. With none, the one that has needed you longest

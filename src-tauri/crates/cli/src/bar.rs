@@ -1,8 +1,8 @@
 //! What a status bar shows: `--line` and `--waybar`.
 
-use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::wording::Urgency;
-use trueidle_lifecycle::{Section, Snapshot};
+use trueidle_view::text::one_line;
+use trueidle_view::wording::Urgency;
+use trueidle_view::{Section, Snapshot};
 
 const MOST_TOOLTIP_LINES: usize = 24;
 

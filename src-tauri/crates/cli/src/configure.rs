@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use serde_json::Value;
 use trueidle_engine::plugin::Choice;
 use trueidle_engine::{Client, Ignore, Places, Request, Scope, SettingsFile, plugin};
-use trueidle_lifecycle::text::{one_line, size};
+use trueidle_view::text::{one_line, size};
 
 use crate::Exit;
 use crate::arguments::HooksCommand;

@@ -10,9 +10,9 @@ use trueidle_engine::{
     Effort, History, Host, Log, Notifier, Observer, Places, SettingsFile, Unwatched, desktop, plugin,
     unwatched_roots,
 };
-use trueidle_lifecycle::MachineState;
-use trueidle_lifecycle::text::one_line;
 use trueidle_system::files::open_regular;
+use trueidle_view::MachineState;
+use trueidle_view::text::one_line;
 
 use crate::exit;
 use crate::look::Look;

@@ -1,7 +1,7 @@
 //! Text in columns, fitted to a terminal's width.
 
 use anstyle::Style;
-use trueidle_lifecycle::text::{one_line, short_line};
+use trueidle_view::text::{one_line, short_line};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const GAP: usize = 2;

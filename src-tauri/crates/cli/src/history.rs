@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use trueidle_engine::{Client, Effort, Entries, History, Request, now};
-use trueidle_lifecycle::text::counted;
-use trueidle_lifecycle::wording::Listed;
-use trueidle_lifecycle::{Finished, Setback, markdown};
+use trueidle_view::text::counted;
+use trueidle_view::wording::Listed;
+use trueidle_view::{EndedTaskView, Finished, markdown};
 
 use crate::fit::{self, Cell, Table};
 use crate::look::Look;
@@ -51,7 +51,7 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
         let lines = to_the_prompt
             .into_iter()
             .chain([words])
-            .chain(rest.tasks.iter().map(|task| setback_line(&Setback::from(task), room)));
+            .chain(rest.tasks.iter().map(|task| setback_line(&EndedTaskView::from(task), room)));
         lines.filter(|line| !line.is_empty()).for_each(|line| output::line(&format!("  {line}")));
     }
     problems.iter().for_each(|problem| output::warn(problem));

@@ -7,8 +7,10 @@ use anyhow::Context;
 use trueidle_engine::{
     ActionError, Client, Engine, Printed, Recap, Request, Role, SubagentDetails, TaskDetails, now,
 };
-use trueidle_lifecycle::text::{ago, one_line, size, span};
-use trueidle_lifecycle::{TaskRef, markdown};
+use trueidle_lifecycle::TaskRef;
+use trueidle_view::markdown;
+use trueidle_view::text::{ago, one_line, size, span};
+use trueidle_view::wording::phrase;
 
 use crate::look::Look;
 use crate::names::{Named, Names};
@@ -120,7 +122,7 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
             "Last tool",
             view.doing
                 .as_ref()
-                .map(|it| markdown::join(&it.phrase(session.cwd.as_deref())))
+                .map(|doing| markdown::join(&phrase(doing, session.cwd.as_deref())))
                 .or(view.last_tool.clone()),
         ),
         (

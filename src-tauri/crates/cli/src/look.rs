@@ -1,7 +1,8 @@
 //! One look at every machine, for a command that does not keep running.
 
 use trueidle_engine::{ActionError, Effort, Engine, Host, Observer, Places, Survey, now};
-use trueidle_lifecycle::{MachineState, MachineView, SessionKey, SessionView, Snapshot};
+use trueidle_lifecycle::SessionKey;
+use trueidle_view::{MachineState, MachineView, SessionView, Snapshot};
 
 use crate::names::{Named, Names};
 use crate::output;

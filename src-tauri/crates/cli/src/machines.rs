@@ -3,7 +3,7 @@
 use anstyle::AnsiColor;
 use anyhow::Context;
 use trueidle_engine::{Effort, Host, Places, SettingsFile};
-use trueidle_lifecycle::text::{counted, one_line};
+use trueidle_view::text::{counted, one_line};
 
 use crate::Exit;
 use crate::fit::{Cell, Table};

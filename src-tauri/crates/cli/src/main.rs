@@ -21,6 +21,7 @@ mod show;
 mod table;
 mod top;
 mod wait;
+mod why;
 
 use std::io;
 use std::process::ExitCode;
@@ -100,6 +101,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Output { task, follow } => block_on(inspect::output(&task, follow))??,
         Command::Show { session: Some(session), json, .. } => block_on(inspect::recap(&session, json))??,
         Command::Show { task, json, .. } => block_on(inspect::show(&task.unwrap_or_default(), json))??,
+        Command::Why { session, json } => block_on(why::why(session.as_deref(), json))??,
         Command::Goto { session: Some(session) } => block_on(act::go_to_terminal(&session))??,
         Command::Goto { session: None } => block_on(act::go_to_next())??,
         Command::History { json, clear } => history::history(json, clear)?,

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use trueidle_lifecycle::text::{one_line, project_name};
-use trueidle_lifecycle::{Finished, SessionKey, SessionState, SessionView, Snapshot, TaskRef};
+use trueidle_lifecycle::{SessionKey, SessionState, TaskRef};
+use trueidle_view::text::{one_line, project_name};
+use trueidle_view::{Finished, SessionView, Snapshot};
 
 const MOST_CHOICES: usize = 50;
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use trueidle_engine::Update;
-use trueidle_lifecycle::text::{clock, one_line, short_line};
-use trueidle_lifecycle::{MachineState, SessionView, Snapshot, TaskKind, TaskState, TaskView, Time};
+use trueidle_lifecycle::{TaskKind, Time};
+use trueidle_view::text::{clock, one_line, short_line};
+use trueidle_view::{MachineState, SessionView, Snapshot, TaskState, TaskView};
 
 use crate::output::{self, BOLD, DIM, alert_style, local_time, state_style};
 

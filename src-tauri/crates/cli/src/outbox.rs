@@ -42,7 +42,8 @@ fn add(waiting: &mut VecDeque<Update>, update: Update) {
 
 #[cfg(test)]
 mod tests {
-    use trueidle_lifecycle::{Alert, AlertKind, Lifecycle, Time};
+    use trueidle_lifecycle::{AlertKind, Lifecycle, Time};
+    use trueidle_view::Alert;
 
     use super::*;
 
@@ -66,7 +67,7 @@ mod tests {
         let mut waiting = VecDeque::new();
         for millis in times {
             let at = Time::from_millis(millis.abs());
-            let snapshot = Lifecycle::default().snapshot(at, Vec::new());
+            let snapshot = trueidle_view::snapshot(&Lifecycle::default(), at);
             add(&mut waiting, if millis < 0 { Update::Alert(alert(at)) } else { Update::Snapshot(snapshot) });
         }
         let time = |update: &Update| match update {

@@ -5,7 +5,8 @@ use std::io::{ErrorKind, Write};
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use trueidle_lifecycle::{AlertKind, RestKind, Section, SessionState, SessionView, Time, text};
+use trueidle_lifecycle::{AlertKind, RestKind, SessionState, Time};
+use trueidle_view::{Section, SessionView, text};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use trueidle_engine::{Effort, Engine, Places, Role, Update};
-use trueidle_lifecycle::Snapshot;
-use trueidle_lifecycle::text::one_line;
+use trueidle_view::Snapshot;
+use trueidle_view::text::one_line;
 
 use crate::announcer::Announcer;
 use crate::arguments::Form;

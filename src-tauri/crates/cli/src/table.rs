@@ -1,8 +1,9 @@
 //! A snapshot as aligned text.
 
-use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::wording::{Badge, Listed};
-use trueidle_lifecycle::{SessionView, Setback, Snapshot, TaskView, Time, markdown};
+use trueidle_lifecycle::Time;
+use trueidle_view::text::one_line;
+use trueidle_view::wording::{Badge, Listed};
+use trueidle_view::{EndedTaskView, SessionView, Snapshot, TaskView, markdown};
 
 use crate::fit::{self, Cell, Table, clip};
 use crate::output::{BOLD, DIM, PLAIN, rest_style, state_style};
@@ -35,7 +36,7 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
         lines.push(heading);
         let words = fit::reply(&words_of(*listed), room.min(WORDS_CHARACTERS));
         let own_tasks = tasks.by_ref().take(listed.session().map_or(0, |session| session.tasks.len()));
-        let setbacks = listed.setbacks();
+        let setbacks = listed.badly_ended_tasks();
         let below =
             [words].into_iter().chain(setbacks.iter().map(|it| setback_line(it, room))).chain(own_tasks);
         lines.extend(below.filter(|line| !line.is_empty()).map(|line| format!("{:INDENT$}{line}", "")));
@@ -50,7 +51,7 @@ fn words_of(listed: Listed) -> String {
     question.unwrap_or_else(|| markdown::join(&listed.words()))
 }
 
-pub fn setback_line(setback: &Setback, room: usize) -> String {
+pub fn setback_line(setback: &EndedTaskView, room: usize) -> String {
     let id = if setback.may_have_output() { setback.id.as_str() } else { "" };
     let row = vec![
         Cell::new(PLAIN, &one_line(&setback.label(), WORDS_CHARACTERS)),

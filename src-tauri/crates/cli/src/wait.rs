@@ -7,8 +7,9 @@ use anyhow::{Context, bail};
 use tokio::sync::mpsc;
 use trueidle_agents::processes::descends_from;
 use trueidle_engine::{Engine, Places, Role, Update};
-use trueidle_lifecycle::{AlertKind, MachineState, SessionKey, SessionState, SessionView, Snapshot};
+use trueidle_lifecycle::{AlertKind, SessionKey, SessionState};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
+use trueidle_view::{MachineState, SessionView, Snapshot};
 
 use crate::look::Look;
 use crate::names::Names;

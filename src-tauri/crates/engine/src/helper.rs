@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use trueidle_agents::processes::descends_from;
-use trueidle_lifecycle::{Ending, Event, Outcome, Process, SessionKey, TaskId, Time};
+use trueidle_lifecycle::{Ending, Event, Outcome, Process, SessionKey, TaskEvent, TaskId, Time, TurnEvent};
 use trueidle_system::socket::{self, Call};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
@@ -164,9 +164,12 @@ fn pass_on(call: &Call, number: u64, callers: &Callers) -> Report {
 
 fn record(report: &Report, key: &SessionKey, journal: &Journal) -> io::Result<()> {
     if let Some(at) = report.turn_ended_at {
-        journal.record_at(key, Event::TurnEnded(Outcome::Interrupted), at)?;
+        journal.record_at(key, Event::Turn(TurnEvent::Ended(Outcome::Interrupted)), at)?;
     }
-    let ends = report.ended.iter().map(|task| Event::TaskEnded { task: task.clone(), how: Ending::Stopped });
-    ends.chain(report.wakeups_cancelled.then_some(Event::WakeupsCancelled))
+    let ends = report
+        .ended
+        .iter()
+        .map(|task| Event::Task(TaskEvent::Ended { task: task.clone(), how: Ending::Stopped }));
+    ends.chain(report.wakeups_cancelled.then_some(Event::Task(TaskEvent::WakeupsCancelled)))
         .try_for_each(|it| journal.record(key, it))
 }

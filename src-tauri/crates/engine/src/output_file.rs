@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use trueidle_agents::output::Output;
-use trueidle_lifecycle::text::is_bidi_control;
 use trueidle_lifecycle::{TaskId, Time};
 use trueidle_system::files::open_regular;
+use trueidle_view::text::is_bidi_control;
 
 #[derive(Clone, Debug)]
 pub struct OutputFile {

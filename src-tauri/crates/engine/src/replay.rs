@@ -4,8 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use trueidle_lifecycle::{
-    Event, Identity, Lifecycle, Observation, Session, SessionKey, Snapshot, Source, Time,
+    Event, Identity, Lifecycle, Observation, Session, SessionEvent, SessionKey, Source, Time,
 };
+use trueidle_view::{News, Snapshot};
 
 use crate::Update;
 use crate::saved_file::SavedFile;
@@ -31,8 +32,8 @@ pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<
     };
     let identity = Identity { agent: spec.id, ..Identity::default() };
     let opening = [
-        Event::Identified(identity),
-        Event::ConversationNamed { id: file.id.clone(), cwd: file.cwd.clone() },
+        Event::Session(SessionEvent::Identified(identity)),
+        Event::Session(SessionEvent::ConversationNamed { id: file.id.clone(), cwd: file.cwd.clone() }),
     ];
     player.play(opening.map(|event| Observation { at: start, source: Source::Record, event }).into());
     let problems = file.play(&mut |line| player.play(line))?;
@@ -75,7 +76,7 @@ impl<OnUpdate: FnMut(Update)> Player<OnUpdate> {
     }
 
     fn advance(&mut self) {
-        let alerts = self.lifecycle.advance(self.now);
+        let alerts = News::of(self.lifecycle.advance(self.now), &self.lifecycle).alerts;
         let tasks = self.lifecycle.session(&self.key).map_or(0, Session::task_count);
         if tasks > MOST_TASKS_AT_EACH_CHANGE && self.changes_held < tasks && alerts.is_empty() {
             (self.changes_held, self.has_held_changes) = (self.changes_held + 1, true);
@@ -87,7 +88,7 @@ impl<OnUpdate: FnMut(Update)> Player<OnUpdate> {
 
     fn publish(&mut self) {
         self.changes_held = 0;
-        let snapshot = self.lifecycle.snapshot(self.now, Vec::new());
+        let snapshot = trueidle_view::snapshot(&self.lifecycle, self.now);
         if self.published.as_ref().is_none_or(|published| published.differs_from(&snapshot)) {
             self.published = Some(snapshot.clone());
             (self.on_update)(Update::Snapshot(snapshot));

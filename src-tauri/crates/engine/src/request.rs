@@ -4,9 +4,11 @@
 //! give `read_response` in `machines/remote.rs` an arm.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 use trueidle_agents::recap::{Recap, SubagentDetails};
-use trueidle_lifecycle::wording::Action;
-use trueidle_lifecycle::{Alert, Finished, SessionId, SessionKey, TaskRef, Time};
+use trueidle_lifecycle::{SessionId, SessionKey, TaskRef, Time};
+use trueidle_view::wording::Action;
+use trueidle_view::{Alert, Explanation, Finished};
 
 use crate::act::ignore::{Ignore, Scope};
 use crate::act::resume::{ResumeOffer, Resumed};
@@ -17,7 +19,7 @@ use crate::inspect::output::Printed;
 
 /// Each names an exact target, and never a pid. Its JSON crosses `ssh` to other releases, so those names must stay.
 /// One that is marked `skip` is never sent to another machine, nor taken from one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Stop(TaskRef),
@@ -62,6 +64,8 @@ pub enum Request {
     /// The end of what a failed task printed.
     PastOutput(TaskRef),
     Recap(SessionKey),
+    /// What holds the session, and what became of its last alert.
+    Why(SessionKey),
     #[serde(rename = "errand")]
     SubagentDetails(TaskRef),
     /// For that session's agent alone, and on its machine.
@@ -87,6 +91,7 @@ pub enum Response {
     /// `None` if it has no records, or has just ended.
     Recap(Option<Recap>),
     SubagentDetails(Option<SubagentDetails>),
+    Explanation(Explanation),
     Rests(Vec<Finished>),
 }
 
@@ -157,6 +162,7 @@ impl Request {
             | Self::CheckTerminal(session)
             | Self::AttachCommand(session)
             | Self::Recap(session)
+            | Self::Why(session)
             | Self::InstallPluginFor(session) => Some(session),
             Self::Resume(_) | Self::MarkAllSeen | Self::RestsSince(_) => None,
         }
@@ -189,4 +195,5 @@ data_of_responses! {
     Printed(Option<Printed>),
     Recap(Option<Recap>),
     SubagentDetails(Option<SubagentDetails>),
+    Explanation(Explanation),
 }

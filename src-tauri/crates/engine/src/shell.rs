@@ -1,7 +1,7 @@
 //! Commands for the person to paste: for a POSIX shell, and on Windows for PowerShell.
 
-use trueidle_lifecycle::text;
 use trueidle_system::System;
+use trueidle_view::text;
 
 fn acts_on_a_terminal(c: char) -> bool {
     c.is_control() || text::is_bidi_control(c)

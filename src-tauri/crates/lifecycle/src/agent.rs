@@ -65,7 +65,7 @@ impl<'de> Deserialize<'de> for AgentId {
     }
 }
 
-/// What the view says and offers for one agent's sessions. It is part of the agent's spec, and has no bearing on alerts.
+/// What the view says and offers for one agent's sessions. It is part of the agent's spec, and no rule reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
     /// Such as "Claude Code".

@@ -1,10 +1,13 @@
-//! The facts that every source is decoded into. No vendor's field names appear here.
+//! The facts that every source is decoded into, by subject. No vendor's field names appear here.
 
-use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use crate::{AgentId, Process, SessionId, TaskId, Time};
+use crate::{
+    Activity, Cause, Checkout, Doing, Ending, Identity, NoPluginReason, Outcome, Probe, Process, SessionId,
+    Source, TaskFacts, TaskId, Time,
+};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Observation {
     /// When it happened, by the source's own clock.
     pub at: Time,
@@ -12,20 +15,51 @@ pub struct Observation {
     pub event: Event,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    /// Files that the agent writes. They lag, and are not in step with each other.
-    Record,
-    /// The agent's live output. It is prompt and in order, so it outranks the record.
-    Stream,
-    /// The process table, and what TrueIdle itself was asked to do.
-    Observer,
+#[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "an event is applied at once, and never kept")]
+pub enum Event {
+    Session(SessionEvent),
+    Turn(TurnEvent),
+    Call(CallEvent),
+    Task(TaskEvent),
+    Wake(WakeEvent),
+    Person(PersonEvent),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Event {
+impl Event {
+    /// Its subject and its kind, for a log. The contents may be private.
+    pub fn name(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Session(event) => ("Session", event.into()),
+            Self::Turn(event) => ("Turn", event.into()),
+            Self::Call(event) => ("Call", event.into()),
+            Self::Task(event) => ("Task", event.into()),
+            Self::Wake(event) => ("Wake", event.into()),
+            Self::Person(event) => ("Person", event.into()),
+        }
+    }
+
+    /// The one task that the event is about, if there is one.
+    pub fn task(&self) -> Option<&TaskId> {
+        match self {
+            Self::Task(event) => event.task(),
+            Self::Wake(WakeEvent::Queued { task } | WakeEvent::Dropped { task }) => task.as_ref(),
+            Self::Wake(
+                WakeEvent::Expected { task, .. } | WakeEvent::Delivered { task } | WakeEvent::Counted(task),
+            )
+            | Self::Person(
+                PersonEvent::StopRequested(task)
+                | PersonEvent::StopFinished { task, .. }
+                | PersonEvent::IgnoreChanged { task, .. }
+                | PersonEvent::RuleChanged { task, .. },
+            ) => Some(task),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum SessionEvent {
     Identified(Identity),
     /// The conversation that the process now holds.
     ConversationNamed {
@@ -33,21 +67,19 @@ pub enum Event {
         cwd: Option<String>,
     },
     Titled(String),
-    /// The git checkout that its folder is in, if any.
+    /// The git checkout that the session's folder is in, if any.
     CheckoutFound(Option<Checkout>),
-    /// The person has looked at it, or typed something there that starts no turn.
-    Attended,
-    /// It runs inside another session, whose work it is, and so does not alert by itself.
+    /// The session is part of another session's work, and so does not alert by itself.
     Nested,
     ActivityChanged(Activity),
-    /// Its files no longer report its activity, so their last word on that is void.
+    /// The agent's files no longer report its activity, so their last word on that is void.
     ActivityLost,
     /// Everything written before we started has been read. None of it may alert.
     CaughtUp,
     /// The agent has begun an orderly exit.
     ExitBegan,
     Exited,
-    /// It left the work of these names unfinished, and its host is about to end what remains of that.
+    /// The agent left the work of these names unfinished, and its host is about to end what remains of that.
     Abandoned(Vec<String>),
     /// `writer` journals the stream, and if `controllable` can pass Stop and Reset to the agent.
     StreamOpened {
@@ -60,101 +92,101 @@ pub enum Event {
     /// This process passes requests to a plugin inside the agent, which can stop any of its work.
     HelperStarted(Process),
     HelperExited(Process),
-    /// Why it has no helper, for whenever it has none.
+    /// Why the session has no helper, for whenever it has none.
     HelperAbsent(NoPluginReason),
+}
 
-    TurnStarted(Cause),
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum TurnEvent {
+    Started(Cause),
     /// Model output, which proves that a turn runs. `closing` is for the text that ends a reply.
     ModelSpoke {
         text: Option<String>,
         closing: bool,
     },
-    TurnEnded(Outcome),
-    /// `asks` is for a call that is itself a question to the person.
-    CallOpened {
+    Ended(Outcome),
+}
+
+/// A call is one use of a tool, from the model's request to its result.
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum CallEvent {
+    /// `asks` is for a call that waits for the person.
+    Opened {
         id: String,
         summary: String,
         asks: bool,
     },
-    /// The person is asked something, or asked to allow it, until [`Event::CallClosed`]. It may be a subagent's
-    /// question, so the end of a turn does not close it.
+    /// The person is asked something, or asked to allow it, until the call closes. The question may be a
+    /// subagent's, so the end of a turn does not close it.
     QuestionAsked {
         id: String,
         about: Doing,
     },
     /// What a call does, until it closes. `task` is the subagent that made it.
-    CallDescribed {
+    Described {
         id: String,
         task: Option<TaskId>,
         doing: Doing,
     },
-    CallClosed {
+    Closed {
         id: String,
     },
+}
 
-    /// A passive wake waits for the next turn, and starts none.
-    WakeQueued {
-        task: Option<TaskId>,
-        passive: bool,
-    },
+/// A wake is a reason for the agent to start a turn by itself, such as a task's result. It is owed from when
+/// it is queued or expected until its turn has begun.
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum WakeEvent {
+    /// With no task, the wake is input that the person has queued.
+    Queued { task: Option<TaskId> },
     /// A task has ended, and the agent may keep the news back until `by`, whatever turns run meanwhile. Unless
-    /// it `is_sure` to come, it is no stall if it does not.
-    WakeExpected {
-        task: TaskId,
-        by: Time,
-        is_sure: bool,
-    },
-    /// A task woke the model in a conversation that is over. Nothing is owed for that.
-    WakeCounted(TaskId),
-    /// The agent took its next queued wake, without saying which.
-    WakeTaken,
+    /// the wake `is_sure` to come, it is no stall if it does not.
+    Expected { task: TaskId, by: Time, is_sure: bool },
+    /// The agent has taken up the oldest wake, so a turn is about to begin.
+    Taken,
     /// A wake reached the model.
-    WakeDelivered {
-        task: TaskId,
-    },
-    /// A wake left the queue without a turn of its own.
-    WakeDropped {
-        task: Option<TaskId>,
-    },
+    Delivered { task: TaskId },
+    /// A wake is no longer owed, and has no turn of its own. With no task, it is queued input or else the oldest.
+    Dropped { task: Option<TaskId> },
     /// The wake that was taken will start no turn.
-    WakeCancelled,
-    /// The same, because it told only of what the person has stopped.
-    WakeWithdrawn,
+    Cancelled,
+    /// The wake that was taken will start no turn, because it told only of what the person has stopped.
+    Withdrawn,
+    /// The agent has queued or taken up news that starts no turn. That only shows that it is not yet quiet.
+    Passive,
+    /// A task has woken the model, and nothing is owed for that.
+    Counted(TaskId),
+}
 
-    TaskStarted(TaskFacts),
-    /// It had started by then, but may have done so long before, and have ended since.
-    TaskFound(TaskFacts),
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum TaskEvent {
+    // What the agent says.
+    Started(TaskFacts),
+    /// The task had started by then, but may have done so long before, and have ended since.
+    Found(TaskFacts),
     /// Detail for a task. It never makes a row.
-    TaskDescribed(TaskFacts),
+    Described(TaskFacts),
     /// All of the live tasks, apart from schedules.
-    TasksListed(Vec<TaskFacts>),
-    /// All of the schedules, apart from durable ones.
-    SchedulesListed(Vec<TaskFacts>),
-    /// All of the durable schedules that this session will run.
-    DurableSchedulesListed(Vec<TaskFacts>),
-    /// It has turned out to be another session's.
-    TaskDisowned(TaskId),
+    Listed(Vec<TaskFacts>),
+    /// The task has turned out to be another session's.
+    Disowned(TaskId),
     /// A subagent that had finished runs again.
-    TaskResumed(TaskId),
-    TaskProgressed {
+    Resumed(TaskId),
+    Progressed {
         task: TaskId,
         last_tool: Option<String>,
         tool_calls: Option<u32>,
     },
-    /// The end of what a failed task printed.
-    TaskPrinted {
-        task: TaskId,
-        tail: String,
-    },
-    /// The TCP ports that its processes listen on.
-    PortsFound {
-        task: TaskId,
-        ports: Vec<u16>,
-    },
-    TaskEnded {
+    Ended {
         task: TaskId,
         how: Ending,
     },
+
+    // Schedules.
+    /// All of the schedules, apart from durable ones.
+    SchedulesListed(Vec<TaskFacts>),
+    /// All of the durable schedules that this session will run.
+    DurableSchedulesListed(Vec<TaskFacts>),
     /// A schedule's turn began. Sources differ in how much they say about which one.
     ScheduleFired {
         task: Option<TaskId>,
@@ -167,6 +199,7 @@ pub enum Event {
     },
     WakeupsCancelled,
 
+    // What TrueIdle finds for itself.
     LeaderProbed {
         task: TaskId,
         found: Probe,
@@ -183,31 +216,19 @@ pub enum Event {
         facts: TaskFacts,
         process: Process,
     },
-
-    /// With no task, the request was for the turn and whatever goes with it.
-    StopRequested(Option<TaskId>),
-    StopFinished {
+    /// The end of what a failed task printed.
+    Printed {
         task: TaskId,
-        survivors: Vec<Process>,
-        error: Option<String>,
+        tail: String,
     },
-    /// The agent did not end its turn.
-    InterruptFailed,
-    ResetRequested,
-    /// The agent lives on.
-    ResetFailed,
-    /// A remembered "don't wait" rule covers the task, or no longer does.
-    RuleChanged {
+    /// The TCP ports that the task's processes listen on.
+    PortsFound {
         task: TaskId,
-        applies: bool,
+        ports: Vec<u16>,
     },
     RunawayChanged {
         task: TaskId,
         reason: Option<String>,
-    },
-    IgnoreChanged {
-        task: TaskId,
-        ignored: bool,
     },
     /// Ending this leftover would end someone else's work, for this reason, or no longer would.
     ProtectionChanged {
@@ -216,229 +237,59 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
-    pub agent: AgentId,
-    pub pid: Option<u32>,
-    pub started_at: Time,
-    pub reach: Reach,
-    /// No person sits in front of it, so every exit with work live is a loss.
-    pub headless: bool,
-    /// A spare worker, or a process whose work has moved elsewhere.
-    pub hidden: bool,
-    /// Its process serves other sessions too. It is never signalled, but can be asked to stop things.
-    #[serde(default)]
-    pub shared: bool,
-    /// It is shared, and listens nowhere that we can reach.
-    #[serde(default)]
-    pub cannot_be_asked: bool,
-    /// It can be asked to end its turn or a subagent, shared or not.
-    #[serde(default)]
-    pub takes_requests: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NoPluginReason {
-    /// A sentence, which follows the reason why a row has no Stop.
-    pub reason: String,
-    /// Installing the plugin, or its latest version, would give the session a helper.
-    pub needs_plugin: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checkout {
-    /// `None` while its head is detached.
-    pub branch: Option<String>,
-    /// Git's name for it, if it is a linked worktree.
-    pub worktree: Option<String>,
-    /// The same folder in the repository's main checkout.
-    pub main_folder: String,
-}
-
-/// A tool call, in no agent's words.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub struct Doing {
-    pub verb: Verb,
-    /// The command, path, pattern, address, errand, question or tool.
-    pub subject: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "snake_case")]
-pub enum Verb {
-    Run,
-    Edit,
-    Read,
-    Search,
-    Fetch,
-    Delegate,
-    Ask,
-    #[default]
-    Use,
-}
-
-impl Doing {
-    const LONGEST_SUBJECT: usize = 500;
-
-    pub fn new(verb: Verb, subject: &str) -> Self {
-        Self { verb, subject: subject.chars().take(Self::LONGEST_SUBJECT).collect() }
-    }
-}
-
-/// How close we can get to a session's processes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reach {
-    /// The agent is proved to be this process.
-    Local(Process),
-    /// Another pid namespace or machine. Its exit may never be seen.
-    Foreign,
-    /// Only its words are known, as in a saved file.
-    #[default]
-    Detached,
-}
-
-/// The agent's own summary of its state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activity {
-    /// A turn, a subagent or a workflow runs.
-    Busy,
-    /// No turn, and a shell or monitor lives.
-    Background,
-    Idle,
-    /// A permission request or question is open.
-    Asking,
-    /// A menu that the person opened. It holds wakes back.
-    InDialog,
-    /// A word that we do not know. It is never read as idle.
-    Unknown,
-    /// It says that it is busy, and would say so at rest too. Nor does it mark the ends of its turns.
-    Masked,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    Typed,
-    Wake,
-    Unknown,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Completed,
-    Failed(String),
-    Interrupted,
-    /// Bookkeeping with no model call.
-    Empty,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Completed,
-    Failed,
-    Stopped,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "snake_case")]
-pub enum TaskKind {
-    Shell,
-    Monitor,
-    Subagent,
-    Workflow,
-    Schedule,
-    #[default]
-    Other,
-}
-
-impl TaskKind {
-    pub fn has_process(self) -> bool {
-        matches!(self, Self::Shell | Self::Monitor)
-    }
-
-    /// It runs inside the agent's own process.
-    pub fn is_agent(self) -> bool {
-        matches!(self, Self::Subagent | Self::Workflow)
-    }
-
-    pub fn name(self) -> &'static str {
+impl TaskEvent {
+    fn task(&self) -> Option<&TaskId> {
         match self {
-            Self::Shell => "shell",
-            Self::Monitor => "monitor",
-            Self::Subagent => "subagent",
-            Self::Workflow => "workflow",
-            Self::Schedule => "schedule",
-            Self::Other => "other",
+            Self::Started(facts)
+            | Self::Found(facts)
+            | Self::Described(facts)
+            | Self::UnrecordedFound { facts, .. }
+            | Self::LeftoverFound { facts, .. } => Some(&facts.id),
+            Self::Disowned(task)
+            | Self::Resumed(task)
+            | Self::Progressed { task, .. }
+            | Self::Ended { task, .. }
+            | Self::ScheduleDue { task, .. }
+            | Self::LeaderProbed { task, .. }
+            | Self::Printed { task, .. }
+            | Self::PortsFound { task, .. }
+            | Self::RunawayChanged { task, .. }
+            | Self::ProtectionChanged { task, .. } => Some(task),
+            Self::ScheduleFired { task, .. } => task.as_ref(),
+            Self::Listed(_)
+            | Self::SchedulesListed(_)
+            | Self::DurableSchedulesListed(_)
+            | Self::WakeupsCancelled
+            | Self::ProcessExited(_) => None,
         }
     }
 }
 
-/// What one source knows about a task. The roster merges them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TaskFacts {
-    pub id: TaskId,
-    pub kind: TaskKind,
-    pub description: Option<String>,
-    pub command: Option<String>,
-    pub parent: Option<TaskId>,
-    pub started_at: Option<Time>,
-    pub launch: Option<Launch>,
-    pub output: Option<String>,
-    pub schedule: Option<Schedule>,
-}
-
-impl TaskFacts {
-    pub fn new(id: impl Into<TaskId>, kind: TaskKind) -> Self {
-        Self { id: id.into(), kind, ..Self::default() }
-    }
-}
-
-/// The span in which a task's process was created.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Launch {
-    pub called_at: Time,
-    /// Orders the calls of one millisecond.
-    pub call_number: u64,
-    pub answered_at: Time,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Schedule {
-    /// Such as "Every 10 minutes".
-    pub label: Option<String>,
-    pub prompt: Option<String>,
-    pub recurring: bool,
-    /// A session has at most one wake-up pending.
-    pub wakeup: bool,
-    /// It is kept on disk, and [`Event::SchedulesListed`] leaves it out.
-    pub durable: bool,
-    /// Another conversation made it, so it holds nothing.
-    pub inherited: bool,
-    /// The agent set it for itself, and no request can delete it.
-    pub built_in: bool,
-    /// It is TrueIdle's own, so the agent neither lists it nor can delete it.
-    pub ours: bool,
-    pub cron: Option<String>,
-    pub first_at: Option<Time>,
-    pub next_at: Option<Time>,
-    pub expires_at: Option<Time>,
-}
-
-/// What the process table says about a task's leader.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Probe {
-    Found(Process),
-    /// It may be alive, but we cannot tell which process it is. Holds the reason.
-    Unclear(String),
-    Absent,
+/// What the person does through TrueIdle, and what comes of it.
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum PersonEvent {
+    /// The person has looked at the session, or typed something there that starts no turn.
+    Attended,
+    StopRequested(TaskId),
+    StopFinished {
+        task: TaskId,
+        survivors: Vec<Process>,
+        error: Option<String>,
+    },
+    InterruptRequested,
+    /// The agent did not end its turn.
+    InterruptFailed,
+    ResetRequested,
+    /// The agent lives on.
+    ResetFailed,
+    /// The person has marked the task "don't wait", or cleared the mark.
+    IgnoreChanged {
+        task: TaskId,
+        ignored: bool,
+    },
+    /// A remembered "don't wait" rule covers the task, or no longer does.
+    RuleChanged {
+        task: TaskId,
+        applies: bool,
+    },
 }

@@ -179,6 +179,8 @@ fn use_by_keyboard_alone(window: &Window) {
     window.press("Return");
     window.await_text(".recap", "Since your last prompt: 1 file edited · 1 command · 1 wake");
     assert_eq!(window.texts(".recap li"), ["cart.ts"]);
+    window.await_text(".open .explanation", "TrueIdle waits for nothing: the session is truly idle.");
+    window.await_text(".open .explanation", "was shown as a desktop notification");
     window.await_text("#summary", "3 new");
     assert_eq!(window.texts("#sessions .project")[2], "shop · checkout");
     window.press_to_focus("Down", "Menu for shop · checkout");

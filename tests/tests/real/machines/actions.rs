@@ -35,6 +35,8 @@ fn output_stop_dont_wait_and_reset_reach_a_real_agent() {
     until("its output", || laptop::succeeds(&["output", "build"]) == "compiling\n");
     assert!(laptop::succeeds(&["show", "Build"]).contains("Processes"));
     assert!(laptop::succeeds(&["show", "--session", "shop@box"]).contains("2 commands"));
+    let why = laptop::succeeds(&["why"]);
+    assert!(why.contains("TrueIdle waits for 2 tasks to end") && !why.contains("box"), "{why}");
     assert_eq!(laptop::succeeds(&["stop", "Build"]), "Stopped \"Build\".\n");
     assert_eq!((count_running("sleep 8101"), count_running("sleep 8102")), (0, 1));
     until("the wake", || agent.model.times_told("<status>failed") == 1);

@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_engine::Button;
-use trueidle_tests::cli::{Watch, command};
+use trueidle_tests::cli::{Watch, command, succeeds};
 use trueidle_tests::desktop::{MAKO, announce, button_of, notifications, notifications_on_screen};
 use trueidle_tests::sandbox::{self, DESKTOP_WITHOUT_TRAY, output_of};
 use trueidle_tests::sentinel::settled_notifications;
@@ -43,6 +43,7 @@ fn a_process_with_no_bus_leaves_the_notification_to_one_that_has() {
     assert_eq!(settled_bodies(), ["Built."]);
     let log = fs::read_to_string("/tmp/home/.local/state/trueidle/trueidle.log").unwrap();
     assert!(log.contains("cannot send a notification"), "{log}");
+    until("its note", || succeeds(&["why"]).contains("was shown as a desktop notification"));
 }
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]

@@ -6,7 +6,7 @@ use trueidle_tests::recording::{Likeness, Playback, RecordedTable, Recording};
 /// Its alerts, and at its busiest how many rows hold a session and how many of those have a Stop.
 fn summary(recording: &Recording) -> (Vec<String>, usize, usize) {
     let playback = Playback::of(recording);
-    let most = |pick: fn(&trueidle_lifecycle::TaskView) -> bool| {
+    let most = |pick: fn(&trueidle_view::TaskView) -> bool| {
         let counts = playback.views.iter().map(|(_, views)| {
             views.iter().flat_map(|view| &view.tasks).filter(|task| !task.leftover && pick(task)).count()
         });

@@ -6,8 +6,9 @@ mod windows;
 
 use serde_json::Value;
 use trueidle_engine::family_of;
-use trueidle_lifecycle::{SessionView, TaskRef};
+use trueidle_lifecycle::TaskRef;
 use trueidle_tests::recording::{Playback, Recording, Step};
+use trueidle_view::SessionView;
 
 fn with_each_entry(mut recording: Recording, change: impl Fn(&mut Value)) -> Recording {
     for (_, step) in &mut recording.steps {

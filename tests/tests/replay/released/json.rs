@@ -1,11 +1,10 @@
 //! Each released JSON field keeps its type, and is null only where it could be.
 
 use serde_json::json;
-use trueidle_lifecycle::{
-    AlertKind, Ending, MachineState, RestKind, Section, SessionState, TaskKind, TaskState, Verb,
-};
+use trueidle_lifecycle::{AlertKind, Ending, RestKind, SessionState, TaskKind, Verb};
 use trueidle_tests::json_pin::JsonPin;
 use trueidle_tests::recording::{Playback, Recording};
+use trueidle_view::{MachineState, Section, TaskState};
 
 #[test]
 fn every_session_and_alert_of_the_recordings_has_the_released_fields() {

@@ -8,12 +8,12 @@ use std::time::{Duration, SystemTime};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_engine::{History, Places, now};
-use trueidle_lifecycle::Finished;
 use trueidle_tests::cli::{Watch, column, history, problems, status, succeeds, trueidle};
 use trueidle_tests::load::past_rest;
 use trueidle_tests::sandbox::{self, output_of};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{sandboxed, until};
+use trueidle_view::Finished;
 
 const FOLDER: &str = "/tmp/home/.local/state/trueidle/history-v1";
 const DAY: Duration = Duration::from_secs(86_400);

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use trueidle_agents::host::Host;
 use trueidle_engine::{Client, Observer, Places, Request, ResumeOffer, now};
-use trueidle_lifecycle::{Process, SessionState, SessionView, TaskRef};
+use trueidle_lifecycle::{Process, SessionState, TaskRef};
 use trueidle_system::{Details, Entry, ProcessTable, SystemTable};
 use trueidle_tests::sandbox::is_running;
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{sandboxed, until};
+use trueidle_view::SessionView;
 
 use super::mole::{Mole, Row};
 use super::scene::{Burrow, Running, finish};

@@ -12,7 +12,7 @@ use trueidle_agents::spec::{CommandSpec, Roots};
 use trueidle_agents::{AdapterContext, AgentSpec, Health, Reader, SessionRecords, Sink};
 use trueidle_lifecycle::{
     AgentId, Cause, Ending, Event, Identity, Launch, Observation, Outcome, Process, Profile, Reach,
-    SessionId, SessionKey, Source, TaskFacts, TaskKind, Time,
+    SessionId, SessionKey, Source, TaskEvent, TaskFacts, TaskKind, Time, TurnEvent,
 };
 use trueidle_system::ProcessTable;
 use trueidle_system::files::entries;
@@ -55,16 +55,21 @@ fn decode(line: &[u8]) -> serde_json::Result<Vec<Observation>> {
     let at = Time::from_millis(millis);
     let events = match row {
         Row::Hello(_) => Vec::new(),
-        Row::Prompt => vec![Event::TurnStarted(Cause::Typed)],
+        Row::Prompt => vec![Event::Turn(TurnEvent::Started(Cause::Typed))],
         Row::Reply(text) => {
-            vec![Event::ModelSpoke { text: Some(text), closing: false }, Event::TurnEnded(Outcome::Completed)]
+            vec![
+                Event::Turn(TurnEvent::ModelSpoke { text: Some(text), closing: false }),
+                Event::Turn(TurnEvent::Ended(Outcome::Completed)),
+            ]
         }
-        Row::Launched { job, command, called_at } => vec![Event::TaskStarted(TaskFacts {
+        Row::Launched { job, command, called_at } => vec![Event::Task(TaskEvent::Started(TaskFacts {
             command: Some(command),
             launch: Some(Launch { called_at, call_number: 0, answered_at: at }),
             ..TaskFacts::new(job, TaskKind::Shell)
-        })],
-        Row::Finished { job } => vec![Event::TaskEnded { task: job.into(), how: Ending::Completed }],
+        }))],
+        Row::Finished { job } => {
+            vec![Event::Task(TaskEvent::Ended { task: job.into(), how: Ending::Completed })]
+        }
     };
     Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
 }
@@ -108,6 +113,7 @@ impl Follower for Log {
             started_at: self.started_at,
             reach: Reach::Local(self.agent),
             shared: self.hello.shared,
+            takes_requests: self.hello.shared,
             ..Identity::default()
         };
         sink.identify(identity, self.hello.id.clone(), Some(self.hello.cwd.clone()));
@@ -185,8 +191,8 @@ impl Driver for Mole {
         for line in std::fs::read_to_string(&log.path).ok()?.lines() {
             for observation in decode(line.as_bytes()).unwrap_or_default() {
                 match observation.event {
-                    Event::TaskStarted(facts) => ended.unended_tasks.push((facts, id.clone())),
-                    Event::TaskEnded { task, .. } => {
+                    Event::Task(TaskEvent::Started(facts)) => ended.unended_tasks.push((facts, id.clone())),
+                    Event::Task(TaskEvent::Ended { task, .. }) => {
                         ended.unended_tasks.retain(|(facts, _)| facts.id != task)
                     }
                     _ => {}

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use trueidle_agents::host::{Driver, Host};
 use trueidle_engine::{Engine, Places, Role, Update, now};
-use trueidle_lifecycle::{Alert, Process, SessionKey, SessionView, Snapshot, TaskRef};
+use trueidle_lifecycle::{Process, SessionKey, TaskRef};
 use trueidle_system::{Entry, ProcessTable, SystemTable};
 use trueidle_tests::eventually;
+use trueidle_view::{Alert, SessionView, Snapshot};
 
 use super::mole::{Hello, Row};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, Observation, Time};
+use trueidle_lifecycle::{Event, Observation, Time, TurnEvent, WakeEvent};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::{entries, open_regular};
 
@@ -118,13 +118,16 @@ impl Hindsight {
     /// Returns the lines that can be played now.
     fn pass(&mut self, line: Vec<Observation>) -> Vec<Vec<Observation>> {
         let has = |pick: fn(&Event) -> bool| line.iter().any(|observation| pick(&observation.event));
-        let turn_was_over = has(|event| matches!(event, Event::TurnStarted(_) | Event::WakeTaken));
-        let turn_went_on =
-            !turn_was_over && has(|event| matches!(event, Event::ModelSpoke { .. } | Event::TurnEnded(_)));
-        let closes = has(|event| matches!(event, Event::ModelSpoke { closing: true, .. }));
+        let turn_was_over =
+            has(|event| matches!(event, Event::Turn(TurnEvent::Started(_)) | Event::Wake(WakeEvent::Taken)));
+        let turn_went_on = !turn_was_over
+            && has(|event| {
+                matches!(event, Event::Turn(TurnEvent::ModelSpoke { .. }) | Event::Turn(TurnEvent::Ended(_)))
+            });
+        let closes = has(|event| matches!(event, Event::Turn(TurnEvent::ModelSpoke { closing: true, .. })));
         let mut ready =
             if turn_was_over || turn_went_on { std::mem::take(&mut self.held) } else { Vec::new() };
-        if let Some(Event::ModelSpoke { closing, .. }) =
+        if let Some(Event::Turn(TurnEvent::ModelSpoke { closing, .. })) =
             ready.iter_mut().flatten().map(|first| &mut first.event).next()
         {
             *closing = turn_was_over;

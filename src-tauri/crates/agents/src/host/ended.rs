@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use trueidle_lifecycle::{
-    AgentId, Event, Identity, Probe, Process, Reach, SessionId, SessionKey, TaskFacts, Time,
+    AgentId, Event, Identity, Probe, Process, Reach, SessionEvent, SessionId, SessionKey, TaskEvent,
+    TaskFacts, Time,
 };
 
 use crate::context::AdapterContext;
@@ -77,10 +78,10 @@ impl EndedSession {
             for (facts, leader) in orphans {
                 let task = facts.id.clone();
                 let started_at = facts.started_at.unwrap_or(self.started_at);
-                sink.record(Event::TaskStarted(facts), started_at);
-                sink.observe(Event::LeaderProbed { task, found: Probe::Found(leader) });
+                sink.record(Event::Task(TaskEvent::Started(facts)), started_at);
+                sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found: Probe::Found(leader) }));
             }
-            sink.observe(Event::Exited);
+            sink.observe(Event::Session(SessionEvent::Exited));
         });
         key
     }

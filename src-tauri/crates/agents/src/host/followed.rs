@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use trueidle_lifecycle::{Event, Process, SessionKey, Time};
+use trueidle_lifecycle::{Event, Process, SessionEvent, SessionKey, Time};
 
 use crate::context::AdapterContext;
 use crate::host::follower::Follower;
@@ -48,8 +48,8 @@ impl<F: Follower> Followed<F> {
     pub fn unload(&mut self, key: &SessionKey, context: &mut AdapterContext) {
         if self.stop_following(key, context).is_some() {
             let mut sink = context.sink(key);
-            sink.observe(Event::ExitBegan);
-            sink.observe(Event::Exited);
+            sink.observe(Event::Session(SessionEvent::ExitBegan));
+            sink.observe(Event::Session(SessionEvent::Exited));
         }
     }
 

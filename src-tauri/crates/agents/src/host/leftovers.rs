@@ -3,7 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use trueidle_lifecycle::{Deadline, Event, Lifecycle, Process, SessionKey, Task, TaskFacts, TaskKind, Time};
+use trueidle_lifecycle::{
+    Deadline, Event, Lifecycle, Process, SessionKey, Task, TaskEvent, TaskFacts, TaskKind, Time,
+};
 use trueidle_system::Entry;
 use trueidle_system::family::ancestry;
 
@@ -225,5 +227,5 @@ fn leftover_found(stray: &TaggedProcess, command: Option<String>) -> Event {
         started_at: Some(start_in_whole_seconds(stray.entry.started_at)),
         ..TaskFacts::new(format!("left{:x}-{:x}", process.start, process.pid), TaskKind::Other)
     };
-    Event::LeftoverFound { facts, process }
+    Event::Task(TaskEvent::LeftoverFound { facts, process })
 }

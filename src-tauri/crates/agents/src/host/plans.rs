@@ -49,7 +49,7 @@ pub(super) fn plan<D: Driver>(
 fn remains_of_leftovers(target: Target, processes: &Processes) -> Vec<Process> {
     let tag = processes.commands.session_tag;
     let mut remains = Vec::new();
-    let leftovers = target.tasks().into_iter().filter(|task| task.leftover).filter_map(leader_of);
+    let leftovers = target.tasks().into_iter().filter(|task| task.is_leftover()).filter_map(leader_of);
     for leftover in leftovers.filter_map(|leftover| processes.entry_of(leftover)) {
         let own_tags = processes.tags_of(leftover).ok().flatten().unwrap_or_default();
         let is_its_conversation = |id: &str| value_of(tag, &own_tags).is_none_or(|own| own == id);

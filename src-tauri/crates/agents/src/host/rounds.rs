@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
-use trueidle_lifecycle::{Deadline, Event, Leader, Process, Session, SessionKey, Task, TaskRef, Time};
+use trueidle_lifecycle::{
+    Deadline, Event, Leader, Process, Session, SessionEvent, SessionKey, Task, TaskEvent, TaskRef, Time,
+};
 use trueidle_system::ProcessTable;
 
 use crate::adapter::{Adapter, Change, Health, SessionRecords};
@@ -128,7 +130,7 @@ impl<D: Driver> Host<D> {
         self.driver.probe(&keys, &processes, &mut self.followed, context);
         for key in &killed {
             self.followed.stop_following(key, context);
-            context.sink(key).observe(Event::Exited);
+            context.sink(key).observe(Event::Session(SessionEvent::Exited));
         }
         if let Some(strays) = strays {
             self.search.list(strays, &self.driver, &mut self.followed, &processes, context);
@@ -155,7 +157,7 @@ impl<D: Driver> Host<D> {
                 self.retry.get_or_insert(Deadline::after(sink.now, RETRY_AFTER));
             }
             for (task, found) in matching.answers() {
-                sink.observe(Event::LeaderProbed { task, found });
+                sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found }));
             }
         }
     }
@@ -171,7 +173,7 @@ impl<D: Driver> Host<D> {
             let tasks = sink.session().into_iter().flat_map(Session::tasks);
             let unmatched = tasks.filter(|task| lacks_a_leader(task) && task.leader == Leader::Unprobed);
             for task in unmatched.map(|task| task.facts.id.clone()).collect::<Vec<_>>() {
-                sink.observe(Event::LeaderProbed { task, found: failed_probe(error) });
+                sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found: failed_probe(error) }));
             }
             if let Some(follower) = self.followed.live_mut(key) {
                 follower.probe_failed(&mut sink);
@@ -209,7 +211,7 @@ impl<D: Driver> Adapter for Host<D> {
             Change::AgentExited(key) => {
                 self.read(key, None, context);
                 if self.followed.stop_following(key, context).is_some_and(Follower::has_left_in_order) {
-                    context.sink(key).observe(Event::ExitBegan);
+                    context.sink(key).observe(Event::Session(SessionEvent::ExitBegan));
                 }
             }
             Change::Exit(process) => {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use trueidle_lifecycle::{Event, Observation, Profile};
+use trueidle_lifecycle::{Event, Observation, Profile, TaskEvent};
 
 use crate::formats::{Formats, Saved};
 use crate::plugin::{PluginSpec, Reports};
@@ -59,7 +59,9 @@ fn command_in(arguments: &[String]) -> Option<String> {
 /// A replay has no status files, so the transcript's word starts each task.
 fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
     let started = |observation: Observation| match observation.event {
-        Event::TaskDescribed(facts) => Observation { event: Event::TaskStarted(facts), ..observation },
+        Event::Task(TaskEvent::Described(facts)) => {
+            Observation { event: Event::Task(TaskEvent::Started(facts)), ..observation }
+        }
         _ => observation,
     };
     let mut decoder = Decoder::default();

@@ -3,7 +3,7 @@
 use clap::{Arg, CommandFactory};
 use clap_complete::Shell;
 use trueidle_engine::Effort;
-use trueidle_lifecycle::text::one_line;
+use trueidle_view::text::one_line;
 
 use crate::arguments::Arguments;
 use crate::look::Look;

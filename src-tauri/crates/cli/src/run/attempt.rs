@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use trueidle_agents::claude_sdk::control;
 use trueidle_engine::{Input, Places, Recorder, Settings, SettingsFile, Subject, Surroundings, now};
-use trueidle_lifecycle::text::{clock, one_line};
-use trueidle_lifecycle::{Event, Session, SessionId, Task};
+use trueidle_lifecycle::{Event, PersonEvent, Session, SessionEvent, SessionId, Task};
 use trueidle_system::child::{self, Output};
 use trueidle_system::lines::{Frame, Frames};
+use trueidle_view::text::{clock, one_line};
 
 use super::inbox::{Inbox, Interruption, News, TICK};
 use super::late_wake::{LateWake, Wake};
@@ -213,13 +213,14 @@ impl<'a> Attempt<'a> {
             let (name, why) =
                 (one_line(task.name(), 80), if recurs(&task) { "it recurs" } else { "a rule says so" });
             self.printer.warn(&format!("not waiting for \"{name}\" ({}), since {why}", task.facts.id));
-            self.recorder.record(Event::IgnoreChanged { task: task.facts.id, ignored: true });
+            self.recorder
+                .record(Event::Person(PersonEvent::IgnoreChanged { task: task.facts.id, ignored: true }));
         }
     }
 
     fn end(&mut self, cause: Option<Interruption>) {
         if matches!(cause, Some(Interruption::Signal(_))) {
-            self.recorder.record(Event::ResetRequested);
+            self.recorder.record(Event::Person(PersonEvent::ResetRequested));
         }
         let has_tasks = |session: &Session| session.tasks().any(|task| !self.late_wake.is_row(task));
         // With its input merely closed, an agent goes on waiting for its tasks. If it cannot be told, it is killed.
@@ -261,9 +262,10 @@ impl<'a> Attempt<'a> {
         let has_orphans = self.recorder.inspect(has_orphans) == Some(true);
         // Watchers judge the agent's exit only at ours, so they learn in time what it means.
         if matches!(ending, Ending::Resume(_)) {
-            self.recorder.record(Event::ResetRequested);
+            self.recorder.record(Event::Person(PersonEvent::ResetRequested));
         } else if has_orphans && !self.recorder.was_intervened_in() {
-            self.recorder.record(Event::Abandoned(self.unfinished().names_for_alerts()));
+            self.recorder
+                .record(Event::Session(SessionEvent::Abandoned(self.unfinished().names_for_alerts())));
         }
         self.recorder.finish();
         if let Some(agent) = self.recorder.agent().filter(|_| has_orphans || !unfinished.is_empty()) {
@@ -274,7 +276,7 @@ impl<'a> Attempt<'a> {
 
     fn show_progress(&mut self) {
         let waited_for = self.recorder.inspect(|session| {
-            let view = session.view();
+            let view = trueidle_view::view_of(session);
             let tasks = view.tasks.iter().filter(|task| !task.ignored);
             let tasks = tasks.map(|task| format!("{} {}", one_line(task.name(), 30), task.timing(now())));
             let turn = view.turn_started_at.map(|since| format!("the model {}", clock(now().since(since))));

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use trueidle_engine::{Recorder, now};
 use trueidle_lifecycle::{
-    Ending, Event, Schedule, Session, SessionState, Task, TaskFacts, TaskId, TaskKind, Time,
+    Ending, Event, Schedule, ScheduleOwner, Session, SessionState, Task, TaskEvent, TaskFacts, TaskId,
+    TaskKind, Time,
 };
 
 /// A wake that has not come after this long never will.
@@ -47,7 +48,7 @@ impl LateWake {
 
     pub fn remove_row(&mut self, recorder: &Recorder) {
         if let Some((task, _)) = self.row.take() {
-            recorder.record(Event::TaskEnded { task, how: Ending::Completed });
+            recorder.record(Event::Task(TaskEvent::Ended { task, how: Ending::Completed }));
         }
     }
 
@@ -57,7 +58,7 @@ impl LateWake {
 
     fn owed_since(&self, session: &Session) -> Option<Time> {
         let since = session.unread_results().filter_map(Task::ended_at).max()?;
-        let is_quiet = matches!(session.view().state, SessionState::Idle | SessionState::Scheduled);
+        let is_quiet = matches!(session.state(), SessionState::Idle | SessionState::Scheduled);
         (is_quiet && session.tasks().all(|task| task.is_ignored() || self.is_row(task))).then_some(since)
     }
 
@@ -68,12 +69,12 @@ impl LateWake {
             Some((id, _)) => id.clone(),
             None => format!("resume-{}", now().as_millis()).into(),
         };
-        let schedule = Schedule { next_at: Some(due), ours: true, ..Schedule::default() };
-        recorder.record(Event::TaskStarted(TaskFacts {
+        let schedule = Schedule { next_at: Some(due), owner: ScheduleOwner::TrueIdle, ..Schedule::default() };
+        recorder.record(Event::Task(TaskEvent::Started(TaskFacts {
             description: Some("Resume, unless the agent wakes".into()),
             schedule: Some(schedule),
             ..TaskFacts::new(id.clone(), TaskKind::Schedule)
-        }));
+        })));
         self.row = Some((id, now()));
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use trueidle_agents::claude_sdk::arguments::{OneShot, OutputFormat};
 use trueidle_agents::claude_sdk::control;
-use trueidle_lifecycle::text::one_line;
 use trueidle_system::child::Pipe;
 use trueidle_system::lines::Frame;
+use trueidle_view::text::one_line;
 
 use super::inbox::{Inbox, TICK};
 use super::outlet::{Failure, Outlet};

@@ -2,8 +2,8 @@
 
 use trueidle_agents::claude_sdk;
 use trueidle_engine::{Client, Engine, Observer, OutputFile, Places, Request, now};
-use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::{Session, Task};
+use trueidle_view::text::one_line;
 
 use crate::block_on;
 

@@ -6,9 +6,10 @@ use trueidle_engine::{
     ActionError, Client, Engine, Entries, History, Recap, Request, Response, ResumeCommand, ResumeOffer,
     Resumed, Start, SubagentDetails, TaskDetails, now,
 };
-use trueidle_lifecycle::text::counted;
-use trueidle_lifecycle::wording::{Action, stop_failed};
-use trueidle_lifecycle::{SessionKey, SessionView, TaskRef, markdown};
+use trueidle_lifecycle::{SessionKey, TaskRef};
+use trueidle_view::text::counted;
+use trueidle_view::wording::{Action, stop_failed};
+use trueidle_view::{SessionView, markdown};
 
 use super::state::Subject;
 

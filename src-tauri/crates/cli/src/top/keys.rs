@@ -1,8 +1,8 @@
 //! What each key does, and why it does nothing when it cannot.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use trueidle_lifecycle::wording::{Action, Listed, Offer};
-use trueidle_lifecycle::{SessionView, TaskView};
+use trueidle_view::wording::{Action, Listed, Offer};
+use trueidle_view::{SessionView, TaskView};
 
 use super::jobs::{Advice, Job};
 use super::page::Page;

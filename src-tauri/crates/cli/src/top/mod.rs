@@ -27,8 +27,8 @@ use screen::Screen;
 use state::State;
 use tokio::runtime;
 use trueidle_engine::{Engine, Places, Role, Update, desktop, now};
-use trueidle_lifecycle::Snapshot;
 use trueidle_system::child;
+use trueidle_view::Snapshot;
 
 use crate::Exit;
 use crate::announcer::Announcer;

@@ -2,9 +2,10 @@
 
 use anstyle::Style;
 use trueidle_engine::TaskDetails;
-use trueidle_lifecycle::text::is_bidi_control;
-use trueidle_lifecycle::wording::Listed;
-use trueidle_lifecycle::{SessionView, TaskView, Time, markdown};
+use trueidle_lifecycle::Time;
+use trueidle_view::text::is_bidi_control;
+use trueidle_view::wording::Listed;
+use trueidle_view::{SessionView, TaskView, markdown};
 
 use super::jobs::Job;
 use super::rows::{self, ALARM, Text, WARNING};
@@ -115,7 +116,7 @@ pub fn facts(state: &State, subject: &Subject, now: Time) -> Text {
         (Subject::Problem(problem), ..) => Some(vec![(WARNING, problem.clone())]),
         (.., Some((session, task))) => Some(of_task(session, task, now)),
         (Subject::Setback(target), Some(listed), _) => {
-            let setback = listed.setbacks().into_iter().find(|setback| setback.id == target.task);
+            let setback = listed.badly_ended_tasks().into_iter().find(|setback| setback.id == target.task);
             setback.map(|it| vec![(BOLD, format!("{} {}", it.name, it.fate())), (DIM, listed.label().into())])
         }
         (Subject::Session(_) | Subject::Rest(..), Some(listed), _) => Some(of_session(listed, now)),

@@ -1,8 +1,9 @@
 //! The list and the history as lines.
 
 use anstyle::{AnsiColor, Style};
-use trueidle_lifecycle::wording::Listed;
-use trueidle_lifecycle::{Ending, SessionView, Snapshot, TaskRef, TaskView, Time, markdown};
+use trueidle_lifecycle::{Ending, TaskRef, Time};
+use trueidle_view::wording::{Listed, question_in_words};
+use trueidle_view::{SessionView, Snapshot, TaskView, markdown};
 
 use super::state::{Past, Subject};
 use crate::fit::{Cell, Table};
@@ -119,7 +120,9 @@ pub fn heading(listed: Listed, now: Time) -> Vec<Cell> {
 
 /// Its question, what it is doing, or what it last said.
 pub fn words(listed: Listed) -> (Style, String) {
-    let question = listed.session().and_then(|it| Some(it.question.as_ref()?.in_words(it.cwd.as_deref())));
+    let question = listed
+        .session()
+        .and_then(|session| Some(question_in_words(session.question.as_ref()?, session.cwd.as_deref())));
     match question {
         Some((asks, about)) => (WARNING, format!("{asks} {}", about.map(|it| it.text).unwrap_or_default())),
         None => (PLAIN, markdown::join(&listed.words())),
@@ -129,8 +132,8 @@ pub fn words(listed: Listed) -> (Style, String) {
 fn below(listed: Listed, width: usize) -> Vec<Row> {
     let (style, words) = words(listed);
     let words = crate::fit::reply(&words, width.saturating_sub(INDENT));
-    let is_brief = listed.section() == trueidle_lifecycle::Section::Idle || words.trim().is_empty();
-    let setbacks = listed.setbacks().into_iter().map(|setback| {
+    let is_brief = listed.section() == trueidle_view::Section::Idle || words.trim().is_empty();
+    let setbacks = listed.badly_ended_tasks().into_iter().map(|setback| {
         let subject = Subject::Setback(TaskRef { session: listed.key().clone(), task: setback.id.clone() });
         let style = if setback.how == Ending::Failed { ALARM } else { DIM };
         line(Some(subject), INDENT, style, &setback.label(), width)

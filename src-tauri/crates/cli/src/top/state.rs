@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use trueidle_engine::Entries;
-use trueidle_lifecycle::wording::Listed;
-use trueidle_lifecycle::{Finished, Section, SessionKey, SessionView, Snapshot, TaskRef, TaskView, Time};
+use trueidle_lifecycle::{SessionKey, TaskRef, Time};
+use trueidle_view::wording::Listed;
+use trueidle_view::{Finished, Section, SessionView, Snapshot, TaskView};
 
 use super::jobs::{Advice, Job, Reply};
 use super::page::Page;
@@ -169,7 +170,7 @@ impl State {
         for listed in listed {
             let target = |task| TaskRef { session: listed.key().clone(), task };
             subjects.push(Subject::of(listed));
-            subjects.extend(listed.setbacks().into_iter().map(|it| Subject::Setback(target(it.id))));
+            subjects.extend(listed.badly_ended_tasks().into_iter().map(|it| Subject::Setback(target(it.id))));
             let tasks = listed.session().into_iter().flat_map(|session| &session.tasks);
             subjects.extend(tasks.map(|task| Subject::Task(target(task.id.clone()))));
         }

@@ -1,6 +1,9 @@
 use ratatui::crossterm::event::{KeyCode, KeyEvent};
-use trueidle_lifecycle::wording::Action;
-use trueidle_lifecycle::{Event, Lifecycle, Observation, Snapshot, Source, TaskFacts, TaskKind, Time};
+use trueidle_lifecycle::{
+    Event, Lifecycle, Observation, SessionEvent, Source, TaskEvent, TaskFacts, TaskKind, Time,
+};
+use trueidle_view::Snapshot;
+use trueidle_view::wording::Action;
 
 use super::jobs::Job;
 use super::keys::Effect;
@@ -15,8 +18,12 @@ fn now() -> Time {
 fn snapshot(sessions: &[(&str, &[&str])]) -> Snapshot {
     let mut lifecycle = Lifecycle::default();
     for (project, tasks) in sessions {
-        let named = Event::ConversationNamed { id: (*project).into(), cwd: Some(format!("/code/{project}")) };
-        let started = tasks.iter().map(|task| Event::TaskStarted(TaskFacts::new(*task, TaskKind::Shell)));
+        let named = Event::Session(SessionEvent::ConversationNamed {
+            id: (*project).into(),
+            cwd: Some(format!("/code/{project}")),
+        });
+        let started =
+            tasks.iter().map(|task| Event::Task(TaskEvent::Started(TaskFacts::new(*task, TaskKind::Shell))));
         for event in [named].into_iter().chain(started) {
             lifecycle.apply(
                 &(*project).into(),
@@ -25,7 +32,7 @@ fn snapshot(sessions: &[(&str, &[&str])]) -> Snapshot {
             );
         }
     }
-    let mut snapshot = lifecycle.snapshot(now(), Vec::new());
+    let mut snapshot = trueidle_view::snapshot(&lifecycle, now());
     for session in &mut snapshot.sessions {
         session.resettable = true;
         session.tasks.iter_mut().for_each(|task| (task.stoppable, task.why_not_stoppable) = (true, None));

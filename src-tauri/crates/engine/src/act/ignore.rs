@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::{Checkout, Event, Task, TaskRef};
+use trueidle_lifecycle::{Checkout, Event, PersonEvent, Task, TaskRef};
 
 use crate::observe::Sessions;
 use crate::store::journal::Journal;
@@ -39,7 +39,7 @@ pub(crate) struct Choice {
 impl Choice {
     pub fn plan(sessions: &Sessions, target: &TaskRef) -> anyhow::Result<Choice> {
         let (session, task) = sessions.task(target)?;
-        if task.leftover {
+        if task.is_leftover() {
             bail!("it has outlived its task, so it is never waited for");
         }
         if task.is_inherited() {
@@ -60,7 +60,10 @@ impl Choice {
         let Self { target, task, cwd, checkout, journal, file } = &self;
         let cwd = cwd.as_deref();
         let mark = |ignored| {
-            journal.record(&target.session, Event::IgnoreChanged { task: target.task.clone(), ignored })
+            journal.record(
+                &target.session,
+                Event::Person(PersonEvent::IgnoreChanged { task: target.task.clone(), ignored }),
+            )
         };
         match how {
             Ignore::Once => mark(true)?,

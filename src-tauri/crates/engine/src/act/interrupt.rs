@@ -2,7 +2,8 @@
 
 use trueidle_agents::live_agent;
 use trueidle_agents::plan::{Ask, Target};
-use trueidle_lifecycle::{Event, SessionKey, SessionState, TaskId};
+use trueidle_lifecycle::{Event, PersonEvent, SessionKey, SessionState, TaskId};
+use trueidle_view::stoppable;
 
 use super::action_log::ActionLog;
 use super::asking::{ask_agent, helper_of};
@@ -32,11 +33,11 @@ impl Interrupt {
         let session = sessions.session(key)?;
         let planner = Planner::new(sessions)?;
         // The agent reports that it is busy before the rows of its turn are written.
-        let view = session.view();
+        let view = trueidle_view::view_of(session);
         if !view.turn_running && view.state != SessionState::Working {
             return Err(ActionError::Refused("no turn is running".into()));
         }
-        if let Some(reason) = session.interrupt_would_harm() {
+        if let Some(reason) = stoppable::interrupt_would_harm(session) {
             return Err(ActionError::Refused(reason.into()));
         }
         let plan = planner.safe_plan(Target::Turn(session))?;
@@ -53,7 +54,7 @@ impl Interrupt {
     /// Returns once the turn has ended, and its commands are gone.
     pub async fn carry_out(self) -> Result<(), ActionError> {
         let log = self.log.clone();
-        log.record(Event::StopRequested(None));
+        log.record(Event::Person(PersonEvent::InterruptRequested));
         log.log_targets("Interrupt", &self.kill_set.family);
         let outcome = self.end_turn().await;
         log.log_outcome("Interrupt", &outcome);
@@ -66,26 +67,30 @@ impl Interrupt {
             Route::Helper(helper) => {
                 let report = helper.ask(Request::AbortTurn).await;
                 if let Some(reason) = report.error {
-                    log.record(Event::InterruptFailed);
+                    log.record(Event::Person(PersonEvent::InterruptFailed));
                     return Err(ActionError::Refused(reason));
                 }
                 kill_set.end_after_the_agent().await?
             }
             Route::AgentId(request) => {
-                ask_agent(request).await.inspect_err(|_| log.record(Event::InterruptFailed))?;
+                ask_agent(request)
+                    .await
+                    .inspect_err(|_| log.record(Event::Person(PersonEvent::InterruptFailed)))?;
                 // Only a Stop that is asked for after the turn explains the rest that follows it.
-                commands.iter().for_each(|task| log.record(Event::StopRequested(Some(task.clone()))));
+                commands
+                    .iter()
+                    .for_each(|task| log.record(Event::Person(PersonEvent::StopRequested(task.clone()))));
                 kill_set.end().await?
             }
         };
         let outcome = unless_any_survive(&survivors);
         for task in commands {
             let survivors = survivors.iter().map(|survivor| survivor.id).collect();
-            log.record(Event::StopFinished {
+            log.record(Event::Person(PersonEvent::StopFinished {
                 task,
                 survivors,
                 error: outcome.as_ref().err().map(ToString::to_string),
-            });
+            }));
         }
         outcome
     }

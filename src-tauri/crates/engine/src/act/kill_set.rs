@@ -6,9 +6,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 use trueidle_agents::plan::{Lookalikes, Target};
 use trueidle_agents::processes::is_alive;
-use trueidle_lifecycle::{Process, text};
+use trueidle_lifecycle::Process;
 use trueidle_system::family::Family;
 use trueidle_system::{Handle, Survivor, SystemTable, terminate};
+use trueidle_view::text;
 
 use super::safety::Planner;
 use crate::error::ActionError;

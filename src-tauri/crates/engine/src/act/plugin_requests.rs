@@ -32,7 +32,7 @@ impl PluginRequests {
         let (mut planned, mut groups) = (PluginRequests::default(), BTreeMap::<_, Vec<_>>::new());
         let Some(agent) = session.helper().and(live_agent(session)) else { return planned };
         let targets: BTreeSet<_> = tasks.iter().map(|task| &task.facts.id).collect();
-        for task in tasks.iter().filter(|task| !task.leftover) {
+        for task in tasks.iter().filter(|task| !task.is_leftover()) {
             let id = task.facts.id.clone();
             let runner = sessions
                 .records_of(session)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use trueidle_agents::plan::{Ask, Target};
 use trueidle_agents::processes::is_alive;
-use trueidle_lifecycle::{Event, Process, Reach, SessionKey};
+use trueidle_lifecycle::{Event, PersonEvent, Process, Reach, SessionKey};
 use trueidle_system::family::Family;
 use trueidle_system::{Handle, SystemTable, terminate, terminate_one};
 
@@ -87,14 +87,18 @@ impl Reset {
     async fn end_and_note(self) -> Result<ResumeCommand, ActionError> {
         // A session that lives on must be able to alert again.
         let (log, agent, keeps_the_agent) = (self.log.clone(), self.agent, self.keeps_the_agent());
-        log.record(if keeps_the_agent { Event::StopRequested(None) } else { Event::ResetRequested });
+        log.record(if keeps_the_agent {
+            Event::Person(PersonEvent::InterruptRequested)
+        } else {
+            Event::Person(PersonEvent::ResetRequested)
+        });
         log.log_targets("Reset", &self.family);
         let outcome = self.end_everything().await;
         if keeps_the_agent && matches!(outcome, Err(ActionError::Refused(_))) {
-            log.record(Event::InterruptFailed);
+            log.record(Event::Person(PersonEvent::InterruptFailed));
         } else if outcome.is_err() && agent.is_some_and(|agent| is_alive(&SystemTable, agent) != Some(false))
         {
-            log.record(Event::ResetFailed);
+            log.record(Event::Person(PersonEvent::ResetFailed));
         }
         log.log_outcome("Reset", &outcome);
         outcome

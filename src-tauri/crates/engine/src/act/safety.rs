@@ -45,7 +45,7 @@ impl<'a> Planner<'a> {
         if leaders.iter().any(|leader| self.around_us.contains(&leader.pid)) {
             return Err(ActionError::Refused("TrueIdle itself runs inside this task.".into()));
         }
-        for leftover in leaders.iter().filter(|_| task.leftover) {
+        for leftover in leaders.iter().filter(|_| task.is_leftover()) {
             if let Some(reason) = protection_of(*leftover, &*self.sessions.table, &self.entries, &self.agents)
             {
                 return Err(ActionError::Refused(reason.into()));

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 use trueidle_agents::plan::Target;
-use trueidle_lifecycle::{Leader, Session, SessionKey, Task, TaskId, TaskRef};
+use trueidle_lifecycle::{Leader, ScheduleOwner, Session, SessionKey, Task, TaskId, TaskRef};
+use trueidle_view::stoppable;
 
 use super::action_log::ActionLog;
 use super::asking::wrapper_of;
@@ -61,7 +62,7 @@ fn plan_batch(
     planner: &Planner,
 ) -> Result<StopBatch, ActionError> {
     let (session, plan) = (target.session(), planner.safe_plan(target)?);
-    let are_tasks = tasks.iter().all(|task| !task.leftover && task.facts.schedule.is_none());
+    let are_tasks = tasks.iter().all(|task| !task.is_leftover() && task.facts.schedule.is_none());
     Ok(StopBatch {
         tasks: tasks.iter().map(|task| (task.facts.id.clone(), task.name_for_alerts())).collect(),
         kill_set: KillSet::of(planner, target, plan.family, plan.lookalikes)?,
@@ -75,7 +76,7 @@ fn plan_batch(
 
 /// Returns whether its processes are known.
 fn require_stoppable(session: &Session, task: &Task, planner: &Planner) -> Result<bool, ActionError> {
-    if let Some(reason) = session.why_not_stoppable(task) {
+    if let Some(reason) = stoppable::why_not(session, task) {
         return Err(ActionError::Refused(reason));
     }
     require_unprotected(session, task, planner)?;
@@ -131,10 +132,8 @@ impl StopAll {
             Self { plugin_requests: PluginRequests::default(), batches: Vec::new(), failures: Vec::new() };
         let (mut led, mut twins) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         let is_covered = |task: &&Task| match &task.facts.schedule {
-            Some(schedule) => {
-                session.helper().is_some() && !(schedule.durable || schedule.built_in || schedule.ours)
-            }
-            None => !task.leftover,
+            Some(schedule) => session.helper().is_some() && schedule.owner == ScheduleOwner::Conversation,
+            None => !task.is_leftover(),
         };
         for task in session.tasks().filter(is_covered) {
             match require_stoppable(session, task, &planner) {

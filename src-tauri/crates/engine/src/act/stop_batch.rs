@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tokio::task::JoinSet;
 use trueidle_agents::plan::Ask;
-use trueidle_lifecycle::{Event, TaskId};
+use trueidle_lifecycle::{Event, PersonEvent, TaskId};
 use trueidle_system::{Process, Survivor};
 
 use super::action_log::ActionLog;
@@ -37,7 +37,9 @@ impl StopBatch {
 
     /// Must come before the agent is asked, or the tasks' ends could pass for news.
     pub fn announce(&self) {
-        self.tasks.iter().for_each(|(id, _)| self.log.record(Event::StopRequested(Some(id.clone()))));
+        self.tasks
+            .iter()
+            .for_each(|(id, _)| self.log.record(Event::Person(PersonEvent::StopRequested(id.clone()))));
         self.log.log_targets(&self.action(), &self.kill_set.family);
     }
 
@@ -74,7 +76,7 @@ impl StopBatch {
             let survivors = ended.iter().flatten().map(|survivor| survivor.id).collect();
             let result = ended.and_then(|survivors| unless_any_survive(&survivors));
             let (action, error) = (format!("Stop of {task}"), result.as_ref().err().map(ToString::to_string));
-            self.log.record(Event::StopFinished { task, survivors, error });
+            self.log.record(Event::Person(PersonEvent::StopFinished { task, survivors, error }));
             self.log.log_outcome(&action, &result);
             (name, result)
         };

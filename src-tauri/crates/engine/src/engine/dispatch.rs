@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Context;
 use trueidle_agents::live_agents;
 use trueidle_agents::recap::Later;
-use trueidle_lifecycle::{SessionId, SessionKey, SessionState, SessionView, TaskRef};
+use trueidle_lifecycle::{SessionId, SessionKey, SessionState, TaskRef};
+use trueidle_view::{Explanation, SessionView};
 
 use super::handle::{Engine, ResumePlace};
 use crate::act::ignore::Choice;
@@ -18,6 +19,7 @@ use crate::focus::{FocusError, Route, Start};
 use crate::inspect::details::Sources;
 use crate::inspect::output::OutputSource;
 use crate::inspect::records::{plan_past_output, plan_recap, plan_subagent_details};
+use crate::inspect::why::{why, why_of_ended, with_delivery_here};
 use crate::machines::is_of_another_machine;
 use crate::observe::Sessions;
 use crate::request::{Client, Request, Response};
@@ -31,10 +33,15 @@ type Outcome = Result<Response, ActionError>;
 
 impl Client for Engine {
     async fn send(&self, mut request: Request) -> Outcome {
-        match request.session_mut().filter(|session| is_of_another_machine(session)).cloned() {
+        let name: &str = (&request).into();
+        let session = request.session_mut().cloned();
+        tracing::debug!(session = session.as_ref().map(tracing::field::display), "request {name}");
+        let outcome = match session.filter(is_of_another_machine) {
             Some(session) => self.pass_on(request, session).await,
             None => self.carry_out(request).await,
-        }
+        };
+        tracing::debug!(succeeded = outcome.is_ok(), "request {name} is over");
+        outcome
     }
 }
 
@@ -99,6 +106,7 @@ impl Engine {
                 let planned = self.plan(move |sessions| plan_recap(sessions, &session)).await;
                 Response::Recap(read_records(planned).await?)
             }
+            Request::Why(session) => Response::Explanation(self.explain(session).await?),
             Request::SubagentDetails(task) => {
                 let planned = self.plan(move |sessions| plan_subagent_details(sessions, &task)).await;
                 Response::SubagentDetails(read_records(planned).await?)
@@ -127,6 +135,13 @@ impl Engine {
             }
             Request::GoToTerminal { .. } => self.find_the_way_there(session).await,
             Request::MarkSeen(_) => self.mark_seen_on_both(session).await,
+            Request::Why(_) if self.view_of(&session).await?.is_none() => self.carry_out(request).await,
+            Request::Why(_) => {
+                let there = self.link_for(&session).await?.fetch(request).await?;
+                let add_delivery =
+                    move |sessions: &Sessions| Ok(with_delivery_here(there, &session, &sessions.places));
+                Ok(Response::Explanation(self.plan(add_delivery).await?))
+            }
             Request::PastOutput(_) => {
                 // Its own machine may still have the whole file. The history here has the end of it.
                 if self.view_of(&session).await?.is_some()
@@ -158,6 +173,18 @@ impl Engine {
     async fn view_of(&self, session: &SessionKey) -> Result<Option<SessionView>, ActionError> {
         let snapshot = self.ask(|observer| Ok(observer.snapshot(now()))).await?;
         Ok(snapshot.sessions.into_iter().find(|view| view.key == *session))
+    }
+
+    async fn explain(&self, session: SessionKey) -> Result<Explanation, ActionError> {
+        let key = session.clone();
+        let (live, places) =
+            self.plan(move |sessions| Ok((why(sessions, &key), sessions.places.clone()))).await?;
+        if let Some(explanation) = live {
+            return Ok(explanation);
+        }
+        on_a_thread(move || why_of_ended(&places, &session))
+            .await?
+            .ok_or(ActionError::Gone { what: "session" })
     }
 
     async fn resume(&self, id: SessionId) -> Outcome {

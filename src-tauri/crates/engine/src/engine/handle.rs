@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{mpsc, oneshot};
 use trueidle_agents::Adapter;
-use trueidle_lifecycle::{Alert, SessionId, SessionKey, Snapshot, TaskRef};
+use trueidle_lifecycle::{SessionId, SessionKey, TaskRef};
+use trueidle_view::{Alert, Snapshot};
 
 use super::runtime::{Job, Update, run};
 use crate::Places;

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, mpsc};
 use trueidle_agents::Adapter;
-use trueidle_lifecycle::{Alert, Snapshot, Time};
+use trueidle_lifecycle::Time;
 use trueidle_system::SystemTable;
+use trueidle_view::{Alert, Snapshot};
 
 use crate::machines::Links;
 use crate::observe::Role;

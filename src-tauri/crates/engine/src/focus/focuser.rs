@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use trueidle_lifecycle::Process;
-use trueidle_lifecycle::text::one_line;
 use trueidle_system::family::ancestry;
 use trueidle_system::{Entry, ProcessTable, System, SystemTable, share_a_terminal, terminal_of};
+use trueidle_view::text::one_line;
 
 use super::error::FocusError;
 use super::location::{TerminalLocation, variable};

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use trueidle_agents::processes::is_alive;
-use trueidle_lifecycle::text::{ago, counted, size};
 use trueidle_lifecycle::{TaskRef, Time};
 use trueidle_system::{Process, usage};
+use trueidle_view::text::{ago, counted, size};
 
 use crate::act::safety::family_of;
 use crate::error::ActionError;

@@ -3,3 +3,4 @@
 pub(crate) mod details;
 pub(crate) mod output;
 pub(crate) mod records;
+pub(crate) mod why;

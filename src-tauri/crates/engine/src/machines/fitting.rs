@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trueidle_lifecycle::text::counted;
-use trueidle_lifecycle::{Finished, Time};
+use trueidle_lifecycle::Time;
+use trueidle_view::Finished;
+use trueidle_view::text::counted;
 
 use super::protocol::{LONGEST_LINE, LONGEST_REPLY, LONGEST_TEXT, News, PastRests, tame};
 

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use trueidle_lifecycle::{SessionKey, text};
+use trueidle_lifecycle::SessionKey;
 use trueidle_system::System;
+use trueidle_view::text;
 
 use crate::shell;
 

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
-use trueidle_lifecycle::{Finished, Time};
+use trueidle_lifecycle::Time;
+use trueidle_view::Finished;
 
 use super::cache::Cache;
 use super::connection::{Connection, Heard};

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::{
-    Alert, Finished, MachineState, MachineView, Section, SessionState, SessionView, Setback, Time,
-};
+use trueidle_lifecycle::{SessionState, Time};
+use trueidle_view::text::one_line;
+use trueidle_view::{Alert, EndedTaskView, Finished, MachineState, MachineView, Section, SessionView};
 
 use super::cache::Known;
 use super::clock::Offset;
@@ -192,7 +191,7 @@ impl Machine {
             pid: None,
             unseen: false,
             disconnected_since: None,
-            setbacks: report.setbacks.iter().map(Setback::from).collect(),
+            setbacks: report.setbacks.iter().map(EndedTaskView::from).collect(),
             has_helper: report.has_helper,
             ..report.view.clone()
         };

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use trueidle_lifecycle::{
-    Alert, AlertKind, Finished, Lifecycle, Reach, SessionId, SessionKey, SessionView, Snapshot, Time,
-};
+use trueidle_lifecycle::{AlertKind, Lifecycle, Reach, SessionId, SessionKey, Time};
+use trueidle_view::{Alert, Finished, SessionView, Snapshot};
 
 use super::links::LinkEvent;
 use super::machine::{Brought, Link, Machine};
@@ -223,7 +222,7 @@ impl Merger {
 
 #[cfg(test)]
 mod tests {
-    use trueidle_lifecycle::{Event, Observation, Source};
+    use trueidle_lifecycle::{Event, Observation, SessionEvent, Source};
 
     use super::super::cache::Known;
     use super::super::protocol::News;
@@ -233,10 +232,10 @@ mod tests {
     fn a_double_that_outlasts_its_twin_is_listed_again() {
         let at = |seconds: i64| Time::from_millis(seconds * 1000);
         let (mut here, nothing, key) = (Lifecycle::default(), Lifecycle::default(), SessionKey::from("1-1"));
-        let event = Event::ConversationNamed { id: "chat".into(), cwd: None };
+        let event = Event::Session(SessionEvent::ConversationNamed { id: "chat".into(), cwd: None });
         here.apply(&key, Observation { at: at(0), source: Source::Record, event }, at(0));
         let report = serde_json::json!({
-            "view": here.snapshot(at(0), Vec::new()).sessions[0], "started_at": at(0), "is_nested": false,
+            "view": trueidle_view::snapshot(&here, at(0)).sessions[0], "started_at": at(0), "is_nested": false,
             "is_headless": false, "is_proved": false, "has_helper": false, "setbacks": [],
         });
         let news = News { sessions: vec![serde_json::from_value(report).unwrap()], ..News::default() };

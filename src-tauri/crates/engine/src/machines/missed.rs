@@ -1,7 +1,8 @@
 //! What happened on a machine while nothing of ours ran there. Its sessions from before and after are compared,
 //! and the rests that it reports say what became of those that have gone.
 
-use trueidle_lifecycle::{Alert, AlertKind, Finished, Rest, RestKind, SessionState, Time};
+use trueidle_lifecycle::{AlertKind, Rest, RestKind, SessionState, Time};
+use trueidle_view::{Alert, Finished};
 
 use super::protocol::{News, Report, SURE_AFTER};
 

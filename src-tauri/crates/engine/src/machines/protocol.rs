@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use trueidle_lifecycle::text::{counted, is_bidi_control};
-use trueidle_lifecycle::{Alert, EndedTask, Finished, SessionKey, SessionView, Time};
+use trueidle_lifecycle::{SessionKey, Time};
+use trueidle_view::text::{counted, is_bidi_control};
+use trueidle_view::{Alert, EndedTask, Finished, SessionView};
 
 use super::host::is_usable;
 use crate::inspect::details::TaskDetails;

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use trueidle_lifecycle::text::one_line;
-use trueidle_lifecycle::{Finished, Time};
+use trueidle_lifecycle::Time;
+use trueidle_view::text::one_line;
+use trueidle_view::{Explanation, Finished};
 
 use super::connection::Connection;
 use super::host::Host;
@@ -113,6 +114,17 @@ impl Remote {
             }
             Request::PastOutput(_) => {
                 Response::Text(Option::<String>::deserialize(answer)?.as_deref().map(as_text))
+            }
+            Request::Why(_) => {
+                let told = Explanation::deserialize(answer)?;
+                let clean = |sentence: &String| one_line(sentence, 300);
+                Response::Explanation(Explanation {
+                    subject: format!("{}, on another machine", clean(&told.subject)),
+                    holds: told.holds.iter().map(clean).collect(),
+                    waits_for: told.waits_for.iter().map(clean).collect(),
+                    decision: clean(&told.decision),
+                    delivery: None,
+                })
             }
             Request::Recap(_) => Response::Recap(Option::deserialize(answer)?),
             Request::SubagentDetails(_) => Response::SubagentDetails(Option::deserialize(answer)?),

@@ -10,7 +10,8 @@ use tokio::io::{AsyncWriteExt, Stdout};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
-use trueidle_lifecycle::{Alert, EndedTask, Reach, Session, SessionView, Setback, Snapshot};
+use trueidle_lifecycle::{Reach, Session};
+use trueidle_view::{Alert, EndedTask, EndedTaskView, SessionView, Snapshot};
 
 use super::fitting::{first_page, fit};
 use super::protocol::{
@@ -142,6 +143,7 @@ async fn carry_out(engine: &Engine, request: Value) -> Result<Value, ActionError
         }
         Response::Printed(printed) => json!(printed),
         Response::Recap(recap) => json!(recap),
+        Response::Explanation(explanation) => json!(explanation),
         Response::SubagentDetails(details) => json!(details),
         Response::Rests(rests) => json!(first_page(rests)),
     })
@@ -180,7 +182,7 @@ fn describe(observer: &Observer, snapshot: Snapshot) -> News {
 }
 
 fn report(observer: &Observer, session: &Session, view: SessionView) -> Report {
-    let ended = |setback: &Setback| EndedTask {
+    let ended = |setback: &EndedTaskView| EndedTask {
         id: setback.id.clone(),
         description: setback.name.clone(),
         outcome: setback.how,

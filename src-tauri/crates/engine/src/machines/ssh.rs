@@ -3,7 +3,7 @@
 use std::io;
 use std::process::{Command, ExitStatus};
 
-use trueidle_lifecycle::text::one_line;
+use trueidle_view::text::one_line;
 
 use super::Host;
 

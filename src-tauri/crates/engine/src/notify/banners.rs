@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use trueidle_lifecycle::{Alert, AlertKind, SessionKey, Snapshot, Time};
+use trueidle_lifecycle::{AlertKind, SessionKey, Time};
+use trueidle_view::{Alert, Snapshot};
 
 use super::os::Withdrawal;
 

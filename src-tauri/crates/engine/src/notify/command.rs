@@ -7,9 +7,10 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::{Alert, Time, text};
+use trueidle_lifecycle::Time;
 use trueidle_system::files::{private_folder, read_small, write_atomically};
 use trueidle_system::run_within;
+use trueidle_view::{Alert, text};
 
 use crate::Places;
 use crate::store::settings::expand;

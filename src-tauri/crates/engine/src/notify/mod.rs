@@ -8,6 +8,7 @@ mod claim;
 mod command;
 #[cfg(target_os = "linux")]
 mod daemon;
+mod delivery;
 #[cfg(not(target_os = "linux"))]
 mod native;
 mod terminal;
@@ -21,10 +22,13 @@ use banners::Banners;
 use bus as os;
 use claim::Claim;
 pub(crate) use command::CommandFailure;
+pub(crate) use delivery::Deliveries;
+use delivery::Outcome;
 #[cfg(not(target_os = "linux"))]
 use native as os;
-use trueidle_lifecycle::{Alert, AlertKind, Snapshot, text};
+use trueidle_lifecycle::AlertKind;
 use trueidle_system::files::{read_small, write_atomically};
+use trueidle_view::{Alert, Snapshot, text};
 
 use crate::backoff::Backoff;
 use crate::focus::idle_time_at;
@@ -138,7 +142,9 @@ impl Notifier {
     /// Returns `None` if it is switched off or needless, or another process has sent it.
     fn send(&self, alert: &Alert, buttons: Buttons) -> anyhow::Result<Option<os::Shown>> {
         let settings = self.settings.in_force().settings.notifications;
-        if !settings.allow(alert) {
+        let deliveries = Deliveries::of(&self.places);
+        if let Some(reason) = settings.withhold(alert) {
+            deliveries.note(alert, Outcome::Withheld(reason));
             return Ok(None);
         }
         let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
@@ -157,16 +163,29 @@ impl Notifier {
             waits: true,
             icon: self.icon(),
         };
-        let is_needless = person_is_there(alert);
+        let is_needless = person_is_there(alert, &deliveries);
         // Each terminal rings for itself, so this claims nothing.
         let ring = || self.has_a_terminal && terminal::ring(&notice).is_ok();
         let is_elsewhere = terminal::is_away_from_the_desktop();
         let has_rung = !is_needless && is_elsewhere && ring();
         let sent = Claim::new(&self.places.runtime, name.clone())
             .send_once(|| if is_needless { Ok(None) } else { show(&notice).map(Some) });
+        let has_only_a_command = has_a_command && !crate::desktop::exists();
+        let outcome = match &sent {
+            // Another process has sent it, and says what came of that.
+            Ok(None) => None,
+            Ok(Some(Some(_))) => Some(Outcome::Shown),
+            Ok(Some(None)) => Some(Outcome::PersonWasThere),
+            Err(_) if has_rung => Some(Outcome::RangInATerminal),
+            Err(_) if has_only_a_command => Some(Outcome::GivenToTheCommand),
+            Err(_) => Some(Outcome::Failed),
+        };
+        if let Some(outcome) = outcome {
+            deliveries.note(alert, outcome);
+        }
         let shown = match sent {
             // On a server, the terminal or the command is all that was asked for.
-            Err(_) if has_rung || (has_a_command && !crate::desktop::exists()) => None,
+            Err(_) if has_rung || has_only_a_command => None,
             Err(error) if !is_elsewhere => {
                 ring();
                 self.show_later(alert.clone(), name, notice);
@@ -194,11 +213,12 @@ impl Notifier {
     fn show_later(&self, alert: Alert, name: String, notice: Notice) {
         let claim = Claim::new(&self.places.runtime, name);
         let notice = Notice { buttons: &[], ..notice };
-        self.keep_trying(alert, Backoff::default().next_pause(), move |_, alert, _| {
+        self.keep_trying(alert, Backoff::default().next_pause(), move |notifier, alert, _| {
             if lock(&BANNERS).is_outdated(alert) {
                 return true;
             }
             let Ok(shown) = claim.send_once(|| show(&notice)) else { return false };
+            Deliveries::of(&notifier.places).note(alert, Outcome::Shown);
             lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
             true
         });
@@ -274,12 +294,17 @@ impl Notifier {
 
 /// Their last touch may have been the prompt itself, just before they left. So this waits for one that comes
 /// after the alert, for as long as they count as active.
-fn person_is_there(alert: &Alert) -> bool {
+fn person_is_there(alert: &Alert, deliveries: &Deliveries) -> bool {
     let idle_time = || idle_time_at(alert.key.process()?).filter(|idle| *idle < ACTIVE_WITHIN);
     let began = Instant::now();
+    let mut is_noted = false;
     while let Some(idle) = idle_time() {
         if idle < began.elapsed() || lock(&BANNERS).is_outdated(alert) {
             return true;
+        }
+        if !is_noted {
+            deliveries.note(alert, Outcome::Undecided);
+            is_noted = true;
         }
         std::thread::sleep(LOOK_INTERVAL);
     }

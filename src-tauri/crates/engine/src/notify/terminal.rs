@@ -4,7 +4,7 @@ use std::env;
 use std::fs::File;
 use std::io::{self, Write};
 
-use trueidle_lifecycle::text::one_line;
+use trueidle_view::text::one_line;
 
 use super::{APP_NAME, BODY_CHARACTERS, Notice};
 

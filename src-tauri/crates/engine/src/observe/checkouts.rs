@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Checkout, Event, Reach, Session, Time};
+use trueidle_lifecycle::{Checkout, Event, Reach, Session, SessionEvent, Time};
 use trueidle_system::is_silent;
 
 use super::sessions::Sessions;
@@ -66,7 +66,10 @@ impl Checkouts {
             let known = known.filter(|(_, found)| found.is_current(session, now));
             let (cwd, found) = known.unwrap_or_else(|| (cwd.to_owned(), Found::read(cwd, now)));
             if session.checkout() != found.checkout.as_ref() {
-                news.push((session.key().clone(), Event::CheckoutFound(found.checkout.clone())));
+                news.push((
+                    session.key().clone(),
+                    Event::Session(SessionEvent::CheckoutFound(found.checkout.clone())),
+                ));
             }
             self.0.insert(cwd, found);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use croner::Cron;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use trueidle_lifecycle::{Event, Schedule, Time};
+use trueidle_lifecycle::{Event, Schedule, TaskEvent, Time};
 
 use super::sessions::Sessions;
 
@@ -13,7 +13,7 @@ pub(super) fn set_next_firings(sessions: &mut Sessions, now: Time) {
     sessions.review_tasks(now, |_, _, task| {
         let schedule = task.facts.schedule.as_ref().filter(|schedule| schedule.next_at.is_none())?;
         let due = next_firing(schedule, task.started_at(), now, &TimeZone::system())?;
-        Some(Event::ScheduleDue { task: task.facts.id.clone(), due })
+        Some(Event::Task(TaskEvent::ScheduleDue { task: task.facts.id.clone(), due }))
     });
 }
 
@@ -34,6 +34,7 @@ fn next_firing(schedule: &Schedule, created_at: Time, now: Time, zone: &TimeZone
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use trueidle_agents::processes::is_alive;
 use trueidle_agents::{Change, live_agent};
-use trueidle_lifecycle::{Event, Leader, Process, Session, SessionKey, Task, Time};
+use trueidle_lifecycle::{Event, Leader, Process, Session, SessionEvent, SessionKey, Task, TaskEvent, Time};
 
 use super::sessions::Sessions;
 use crate::store::journal::Journal;
@@ -33,10 +33,10 @@ impl Sessions {
         self.tell_adapters(Change::Exit(process), now);
         let is_of = |task: &Task| task.leader == Leader::Found(process) || task.survivors.contains(&process);
         for key in self.keys_of(|session| session.tasks().any(is_of)) {
-            self.sink(&key, now).observe(Event::ProcessExited(process));
+            self.sink(&key, now).observe(Event::Task(TaskEvent::ProcessExited(process)));
         }
         for key in self.keys_of(|session| session.helper() == Some(process)) {
-            self.sink(&key, now).observe(Event::HelperExited(process));
+            self.sink(&key, now).observe(Event::Session(SessionEvent::HelperExited(process)));
         }
         for key in self.keys_of(|session| session.stream_writer() == Some(process)) {
             self.read_journal(&key, now);
@@ -48,7 +48,7 @@ impl Sessions {
             self.read_journal(&key, now);
             match self.state.lifecycle.session(&key).map(Session::stream_writer) {
                 // Its last frames may still be on their way through the wrapper.
-                Some(Some(_)) => self.sink(&key, now).observe(Event::ExitBegan),
+                Some(Some(_)) => self.sink(&key, now).observe(Event::Session(SessionEvent::ExitBegan)),
                 Some(None) => self.agent_exited(&key, now),
                 None => {}
             }
@@ -68,7 +68,7 @@ impl Sessions {
         let lives_on = self.adapters.iter().any(|adapter| adapter.records_of(key).is_some())
             && key.process().is_some_and(|agent| is_alive(&*self.table, agent) != Some(false));
         if lives_on {
-            self.sink(key, now).observe(Event::StreamLost);
+            self.sink(key, now).observe(Event::Session(SessionEvent::StreamLost));
         } else {
             self.agent_exited(key, now);
         }
@@ -79,7 +79,7 @@ impl Sessions {
         let budget = std::mem::replace(&mut self.state.budget, u64::MAX);
         self.tell_adapters(Change::AgentExited(key), now);
         self.state.budget = budget;
-        self.sink(key, now).observe(Event::Exited);
+        self.sink(key, now).observe(Event::Session(SessionEvent::Exited));
     }
 
     pub(super) fn journal_changed(&mut self, path: &Path, now: Time) {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use trueidle_agents::Problem;
 use trueidle_agents::output::KEPT_OUTPUT_BYTES;
-use trueidle_lifecycle::text::counted;
-use trueidle_lifecycle::{Ending, Event, Finished, SessionKey, Time};
+use trueidle_lifecycle::{Ending, Event, SessionKey, TaskEvent, Time};
+use trueidle_view::Finished;
+use trueidle_view::text::counted;
 
 use super::missed_rests::{MissedRests, without_doubles};
 use super::role::Role;
@@ -192,11 +193,12 @@ impl HistoryKeeper {
 /// The agent may remove a failed task's output file long before the session rests.
 pub(super) fn keep_failed_output(sessions: &mut Sessions, key: &SessionKey, now: Time) {
     let Some(session) = sessions.state.lifecycle.session(key) else { return };
-    let latest = session.setbacks().rev().take(MOST_OUTPUTS_AT_ONCE);
-    let unread = latest.filter(|task| task.setback() == Some(Ending::Failed) && task.last_output.is_none());
+    let latest = session.badly_ended_tasks().rev().take(MOST_OUTPUTS_AT_ONCE);
+    let unread =
+        latest.filter(|task| task.bad_ending() == Some(Ending::Failed) && task.last_output.is_none());
     let events = unread.filter_map(|task| {
         let tail = sessions.output_of(session, task)?.read(0, KEPT_OUTPUT_BYTES as u64).ok()?.text();
-        Some(Event::TaskPrinted { task: task.facts.id.clone(), tail })
+        Some(Event::Task(TaskEvent::Printed { task: task.facts.id.clone(), tail }))
     });
     for event in events.collect::<Vec<_>>() {
         sessions.sink(key, now).observe(event);

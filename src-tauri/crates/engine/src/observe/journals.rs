@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use trueidle_agents::{Problem, Reader, Sink};
-use trueidle_lifecycle::{Observation, SessionKey};
+use trueidle_lifecycle::SessionKey;
 
 use crate::Places;
-use crate::store::journal::Journal;
+use crate::store::journal::{Journal, record};
 
 #[derive(Default)]
 pub(super) struct Journals {
@@ -47,7 +47,9 @@ impl Journals {
         sink.lift_budget();
         for path in journal.paths_of(key) {
             readers.entry(path.clone()).or_default().read(&path, sink, |line, sink| {
-                serde_json::from_slice::<Observation>(line).map(|it| sink.apply(it)).is_ok()
+                let Some(observation) = record::decode(line) else { return false };
+                sink.apply(observation);
+                true
             });
         }
     }

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use trueidle_lifecycle::{Finished, Session, SessionState, Time};
+use trueidle_lifecycle::{Session, SessionState, Time};
+use trueidle_view::Finished;
 
 use super::sessions::Sessions;
 use crate::History;
@@ -24,6 +25,8 @@ pub(crate) struct MissedRests {
     open_at_start: Vec<OpenSession>,
     /// The latest rest of each of those, in an engine that serves another machine.
     latest_at_start: Vec<Finished>,
+    /// What sessions had finished before we found them, until it is taken.
+    pub(super) finished_earlier: Vec<Finished>,
     stage: Stage,
     note_progress_at: Option<Time>,
 }
@@ -61,7 +64,8 @@ impl MissedRests {
             is_nested: session.is_nested(),
             latest_turn_began_at: session.latest_turn_began_at(),
         };
-        let live = sessions.state.lifecycle.listed().filter(|(session, _)| !session.has_exited());
+        let live = trueidle_view::labelled(sessions.state.lifecycle.sessions())
+            .filter(|(session, _)| !session.has_exited());
         self.open_at_start = live.map(open).collect();
         if writes_history {
             let since = Progress::of(&sessions.places, None).read_or_begin(sessions.state.started_at);
@@ -72,8 +76,17 @@ impl MissedRests {
                 Stage::Done
             };
         } else {
-            self.latest_at_start = past_rests(sessions);
+            self.latest_at_start = self.take_finished_earlier(sessions);
         }
+    }
+
+    fn take_finished_earlier(&mut self, sessions: &mut Sessions) -> Vec<Finished> {
+        let mut rests = std::mem::take(&mut self.finished_earlier);
+        for rest in &mut rests {
+            date_by_its_cause(rest);
+            sessions.complete(rest);
+        }
+        rests
     }
 
     fn plan_catch_up(&self, sessions: &Sessions, in_force: &InForce, since: Time) -> CatchUp {
@@ -89,7 +102,7 @@ impl MissedRests {
 
     /// The rests that have been found since the last call. The history may have some of them already.
     pub(super) fn take(&mut self, sessions: &mut Sessions, in_force: &InForce, now: Time) -> Vec<Finished> {
-        let mut found = past_rests(sessions);
+        let mut found = self.take_finished_earlier(sessions);
         found.retain(|rest| rest.cause_at > self.since);
         match &self.stage {
             Stage::DueAt(due) if *due <= now => self.stage = self.start_catch_up(sessions, in_force),
@@ -137,7 +150,7 @@ impl MissedRests {
             return;
         }
         let is_about_to_rest =
-            |session: &Session| !session.is_at_rest() && session.view().state == SessionState::Idle;
+            |session: &Session| !session.is_at_rest() && session.state() == SessionState::Idle;
         if sessions.state.lifecycle.sessions().any(is_about_to_rest)
             || sessions.state.readings.values().any(|reading| reading.is_behind)
         {
@@ -171,16 +184,6 @@ impl MissedRests {
             rests
         }
     }
-}
-
-/// The rests that sessions had come to before we found them.
-fn past_rests(sessions: &mut Sessions) -> Vec<Finished> {
-    let mut rests = sessions.state.lifecycle.take_past_rests();
-    for rest in &mut rests {
-        date_by_its_cause(rest);
-        sessions.complete(rest);
-    }
-    rests
 }
 
 pub(super) fn without_doubles(found: Vec<Finished>, known: &[Finished]) -> Vec<Finished> {

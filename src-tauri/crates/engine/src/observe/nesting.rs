@@ -2,7 +2,7 @@
 
 use trueidle_agents::live_agents;
 use trueidle_agents::processes::{ancestors, leader_of};
-use trueidle_lifecycle::{Event, Session, Time};
+use trueidle_lifecycle::{Event, Session, SessionEvent, Time};
 
 use super::sessions::Sessions;
 
@@ -21,7 +21,7 @@ pub(super) fn find_nested_sessions(sessions: &mut Sessions, now: Time) {
     for (key, is_inside) in judged {
         sessions.state.readings.entry(key.clone()).or_default().is_checked_for_nesting = true;
         if is_inside {
-            sessions.sink(&key, now).observe(Event::Nested);
+            sessions.sink(&key, now).observe(Event::Session(SessionEvent::Nested));
         }
     }
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use trueidle_agents::processes::Listing;
 use trueidle_agents::{Adapter, Change, State};
-use trueidle_lifecycle::{Alert, AlertKind, Event, Finished, Process, Time};
+use trueidle_lifecycle::{AlertKind, Event, Process, SessionEvent, Time};
 use trueidle_system::{ProcessTable, SystemTable};
+use trueidle_view::{Alert, Finished, News};
 
 use super::checkouts::Checkouts;
 use super::history_keeper::{HistoryKeeper, keep_failed_output};
@@ -90,7 +91,6 @@ impl Observer {
     pub(crate) fn take_role(&mut self, role: Role, waker: Waker, now: Time) {
         self.role = Some(role);
         self.apply_role(now);
-        self.sessions.state.lifecycle.take_finished();
         self.history.begin(role, &mut self.sessions, &self.settings.in_force, now);
         self.sessions.state.waker = Some(waker);
         if role == Role::Serving {
@@ -172,11 +172,13 @@ impl Observer {
             reading.is_unlisted &= reading.is_behind;
         }
         // What is still unread could undo a rest.
-        let mut alerts =
-            lifecycle.advance_only(now, |key| readings.get(key).is_none_or(|reading| !reading.is_behind));
-        let mut rests = if self.role.is_some() { lifecycle.take_finished() } else { Vec::new() };
-        if self.role == Some(Role::Serving) {
-            lifecycle.take_past_rests();
+        let effects =
+            lifecycle.advance_where(now, |key| readings.get(key).is_none_or(|reading| !reading.is_behind));
+        let News { mut alerts, finished, finished_earlier } = News::of(effects, lifecycle);
+        // A single look writes no history.
+        let mut rests = if self.role.is_some() { finished } else { Vec::new() };
+        if self.role != Some(Role::Serving) {
+            self.history.missed.finished_earlier.extend(finished_earlier);
         }
         for rest in &mut rests {
             self.sessions.complete(rest);
@@ -252,7 +254,7 @@ impl Observer {
         let sessions = &mut self.sessions;
         // The past's timers run out first, or a probe's news would start them again.
         for key in sessions.state.select(|reading| reading.is_past && !reading.is_behind) {
-            sessions.sink(&key, now).observe(Event::CaughtUp);
+            sessions.sink(&key, now).observe(Event::Session(SessionEvent::CaughtUp));
         }
         let listing = Listing::default();
         sessions.run_adapters(&listing, now);
@@ -266,7 +268,7 @@ impl Observer {
         self.runaways.flag(sessions, &self.settings.in_force.settings.runaway, now);
         self.protection.update(sessions, &listing, now);
         for key in sessions.state.select(|reading| !reading.is_behind && take(&mut reading.is_past)) {
-            sessions.sink(&key, now).observe(Event::CaughtUp);
+            sessions.sink(&key, now).observe(Event::Session(SessionEvent::CaughtUp));
         }
     }
 

@@ -5,7 +5,7 @@ use std::thread::Builder;
 use std::time::Duration;
 
 use trueidle_agents::processes::{Listing, leader_of};
-use trueidle_lifecycle::{Event, Process, Session, Time};
+use trueidle_lifecycle::{Event, Process, Session, TaskEvent, Time};
 use trueidle_system::{Entry, Listeners};
 
 use super::sessions::Sessions;
@@ -69,8 +69,9 @@ impl Ports {
         });
         sessions.review_tasks(now, |_, session, task| {
             let ports = found.get(&session.left_work_running_at().and(leader_of(task))?)?;
-            (*ports != task.ports)
-                .then(|| Event::PortsFound { task: task.facts.id.clone(), ports: ports.clone() })
+            (*ports != task.ports).then(|| {
+                Event::Task(TaskEvent::PortsFound { task: task.facts.id.clone(), ports: ports.clone() })
+            })
         });
     }
 }
@@ -102,6 +103,7 @@ impl Relatives {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     /// The milliseconds of each look in the first ten minutes.

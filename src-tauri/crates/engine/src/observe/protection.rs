@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use trueidle_agents::processes::Listing;
-use trueidle_lifecycle::{Event, Leader, Process, Session, Task, Time};
+use trueidle_lifecycle::{Event, Leader, Process, Session, Task, TaskEvent, Time};
 use trueidle_system::family::Family;
 use trueidle_system::{Entry, ProcessTable};
 
@@ -41,7 +41,7 @@ pub(crate) fn protection_of(
 
 fn process_of_leftover(task: &Task) -> Option<Process> {
     match task.leader {
-        Leader::Found(process) if task.leftover => Some(process),
+        Leader::Found(process) if task.is_leftover() => Some(process),
         _ => None,
     }
 }
@@ -64,7 +64,10 @@ impl Protection {
         let Ok(entries) = listed else { return };
         sessions.review_tasks(now, |sessions, _, task| {
             let reason = protection_of(process_of_leftover(task)?, &*sessions.table, entries, &judged.1);
-            Some(Event::ProtectionChanged { task: task.facts.id.clone(), reason: reason.map(str::to_owned) })
+            Some(Event::Task(TaskEvent::ProtectionChanged {
+                task: task.facts.id.clone(),
+                reason: reason.map(str::to_owned),
+            }))
         });
         self.judged = judged;
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use trueidle_agents::{Health, Problem, SessionRecords};
-use trueidle_lifecycle::{Ending, Finished, SessionKey, Snapshot, TaskRef, Time};
+use trueidle_lifecycle::{Ending, SessionKey, TaskRef, Time};
+use trueidle_view::{Finished, Snapshot};
 
 use super::observer::Observer;
 use super::role::Role;
@@ -19,7 +20,8 @@ impl Observer {
         let mut snapshot = Snapshot {
             notifications_paused: self.settings.in_force.settings.notifications.paused,
             unrecognised: unknowns.0,
-            ..self.sessions.state.lifecycle.snapshot_only(now, problems.collect(), is_listed)
+            problems: problems.collect(),
+            ..trueidle_view::snapshot_where(&self.sessions.state.lifecycle, now, is_listed)
         };
         self.machines.add_to(&mut snapshot, &self.sessions.state.lifecycle);
         if self.role != Some(Role::Serving) {
@@ -61,7 +63,7 @@ impl Observer {
     pub fn failed_tasks(&self) -> BTreeMap<TaskRef, String> {
         let mut all = BTreeMap::new();
         for session in self.sessions.state.lifecycle.sessions() {
-            for task in session.setbacks().filter(|it| it.setback() == Some(Ending::Failed)) {
+            for task in session.badly_ended_tasks().filter(|it| it.bad_ending() == Some(Ending::Failed)) {
                 let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
                 all.insert(target, task.name().to_owned());
             }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Session, SessionKey, Task, TaskId, Time, text};
+use trueidle_lifecycle::{Event, Session, SessionKey, Task, TaskEvent, TaskId, Time};
+use trueidle_view::text;
 
 use super::sessions::Sessions;
 use crate::RunawayLimits;
@@ -52,7 +53,8 @@ impl Runaways {
             let id = Some(&task.facts.id).filter(|_| task.facts.kind.has_process())?;
             let sample = self.samples.get(&(session.key().clone(), id.clone()));
             let reason = runaway_reason(limits, task, sample, now);
-            (reason != task.runaway).then(|| Event::RunawayChanged { task: id.clone(), reason })
+            (reason != task.runaway)
+                .then(|| Event::Task(TaskEvent::RunawayChanged { task: id.clone(), reason }))
         });
     }
 

@@ -7,9 +7,10 @@ use trueidle_agents::output::LiveOutput;
 use trueidle_agents::processes::Listing;
 use trueidle_agents::{Adapter, AdapterContext, AgentSpec, Change, SessionRecords, Sink, State, live_agents};
 use trueidle_lifecycle::{
-    AgentId, Event, Finished, Lifecycle, Reach, Session, SessionId, SessionKey, Task, TaskRef, Time,
+    AgentId, Event, Lifecycle, Reach, Session, SessionId, SessionKey, Task, TaskRef, Time,
 };
 use trueidle_system::ProcessTable;
+use trueidle_view::Finished;
 
 use super::journals::Journals;
 use crate::Places;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Time};
+use trueidle_lifecycle::{Event, PersonEvent, Time};
 
 use super::sessions::Sessions;
 use crate::store::settings::InForce;
@@ -42,9 +42,10 @@ impl WatchedSettings {
     pub fn apply_rules(&self, sessions: &mut Sessions, now: Time) {
         let rules = &self.in_force.settings.ignore;
         sessions.review_tasks(now, |_, session, task| {
-            let applies = !task.leftover
+            let applies = !task.is_leftover()
                 && rules.iter().any(|rule| rule.covers(session.cwd(), session.checkout(), &task.facts));
-            (applies != task.under_rule).then(|| Event::RuleChanged { task: task.facts.id.clone(), applies })
+            (applies != task.under_rule)
+                .then(|| Event::Person(PersonEvent::RuleChanged { task: task.facts.id.clone(), applies }))
         });
     }
 }

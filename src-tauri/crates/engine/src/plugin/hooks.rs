@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use trueidle_agents::plugin::{Hook, HookCall, PluginSpec, Reports};
-use trueidle_lifecycle::{Event, Observation, SessionKey, TaskId};
+use trueidle_lifecycle::{Event, Observation, PersonEvent, SessionKey, TaskId};
 use trueidle_system::{ProcessTable, SystemTable};
 
 use crate::Places;
@@ -53,8 +53,10 @@ pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<Strin
 /// The model is not told of a Stop that failed.
 fn was_stopped(task: &TaskId, requests: &[Observation]) -> bool {
     let latest = requests.iter().rev().find_map(|request| match &request.event {
-        Event::StopRequested(Some(asked)) if asked == task => Some(true),
-        Event::StopFinished { task: asked, error, .. } if asked == task => Some(error.is_none()),
+        Event::Person(PersonEvent::StopRequested(asked)) if asked == task => Some(true),
+        Event::Person(PersonEvent::StopFinished { task: asked, error, .. }) if asked == task => {
+            Some(error.is_none())
+        }
         _ => None,
     });
     latest == Some(true)

@@ -1,18 +1,23 @@
 //! A small log of what TrueIdle did to processes, and of its own failures. It holds ids, pids and
 //! paths, and never a command, a reply or an environment.
+//!
+//! With `TRUEIDLE_LOG=debug`, standard error gets that too, and each event, timer and decision.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use tracing::{Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing::Subscriber;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::fmt::format::{DefaultFields, Format, Full};
 use tracing_subscriber::layer::SubscriberExt;
-use trueidle_lifecycle::text::one_line;
+use tracing_subscriber::{Layer, fmt};
 use trueidle_system::files::private_folder;
+use trueidle_view::text::one_line;
 
 use crate::Places;
 
+const LEVEL_VARIABLE: &str = "TRUEIDLE_LOG";
 const LARGEST_FILE: u64 = 256 << 10;
 const LONGEST_LINE: usize = 2000;
 
@@ -28,6 +33,12 @@ impl Log {
 
     /// From now on, the `tracing` events of all our crates go here. Only the first call counts.
     pub fn install(&self) {
+        if level_on_standard_error().is_none() {
+            _ = writeln!(
+                io::stderr(),
+                "trueidle: {LEVEL_VARIABLE} must be debug, info, warn or off, so it is ignored"
+            );
+        }
         _ = tracing::subscriber::set_global_default(self.subscriber());
     }
 
@@ -40,10 +51,41 @@ impl Log {
     /// left out, since they may quote a notification.
     fn subscriber(&self) -> impl Subscriber + Send + Sync + use<> {
         let log = self.clone();
-        let lines = tracing_subscriber::fmt::layer().without_time().with_level(false).with_target(false);
-        tracing_subscriber::registry()
-            .with(Targets::new().with_target("trueidle", Level::INFO))
-            .with(lines.log_internal_errors(false).with_writer(move || Lines(log.clone())))
+        let ours = |level| Targets::new().with_target("trueidle", level);
+        let file = plain_lines().with_writer(move || Lines(log.clone())).with_filter(ours(LevelFilter::INFO));
+        let level = level_on_standard_error().unwrap_or(LevelFilter::OFF);
+        let standard_error = plain_lines().with_writer(|| StandardError).with_filter(ours(level));
+        tracing_subscriber::registry().with(file).with(standard_error)
+    }
+}
+
+/// `None` for a word that is no level.
+fn level_on_standard_error() -> Option<LevelFilter> {
+    match std::env::var(LEVEL_VARIABLE).unwrap_or_default().trim() {
+        "" => Some(LevelFilter::OFF),
+        word => word.parse().ok(),
+    }
+}
+
+fn plain_lines<S>() -> fmt::Layer<S, DefaultFields, Format<Full, ()>> {
+    fmt::layer().without_time().with_level(false).with_target(false).log_internal_errors(false)
+}
+
+/// An id comes from an agent, so it must not be able to steer a terminal.
+fn line_of(event: &[u8]) -> String {
+    format!("{} {}\n", crate::now(), one_line(&String::from_utf8_lossy(event), LONGEST_LINE))
+}
+
+struct StandardError;
+
+impl Write for StandardError {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(line_of(event).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -60,8 +102,7 @@ impl Write for Lines {
         if path.metadata().is_ok_and(|file| file.len() > LARGEST_FILE) {
             fs::rename(path, path.with_extension("log.old"))?;
         }
-        let line = format!("{} {}\n", crate::now(), one_line(&String::from_utf8_lossy(event), LONGEST_LINE));
-        OpenOptions::new().create(true).append(true).open(path)?.write_all(line.as_bytes())?;
+        OpenOptions::new().create(true).append(true).open(path)?.write_all(line_of(event).as_bytes())?;
         Ok(event.len())
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use tokio::sync::mpsc;
 use trueidle_agents::clues;
 use trueidle_agents::formats::Format;
-use trueidle_lifecycle::{Event, Session};
+use trueidle_lifecycle::{Event, PersonEvent, Session};
 use trueidle_system::Tail;
 use trueidle_system::child::{self, Pipe};
 use trueidle_system::lines::Line;
@@ -26,7 +26,7 @@ pub async fn follow(path: &Path) -> anyhow::Result<()> {
     child::on_request_to_end(move |signal| {
         // The person is done with it, so nothing was lost.
         if interrupted.agent().is_none() {
-            interrupted.record(Event::ResetRequested);
+            interrupted.record(Event::Person(PersonEvent::ResetRequested));
         }
         interrupted.finish();
         std::process::exit(128 + signal);

@@ -7,16 +7,17 @@ use std::sync::{Arc, Mutex};
 use trueidle_agents::formats::{Stream, StreamSource};
 use trueidle_agents::{AnyStream, BadLine};
 use trueidle_lifecycle::{
-    Alert, Event, Identity, Lifecycle, Observation, Process, Reach, Session, SessionId, SessionKey, Source,
-    Time,
+    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Process, Reach, Session, SessionEvent,
+    SessionId, SessionKey, Source, Time, TurnEvent, restate,
 };
 use trueidle_system::lines::{Frames, Line};
 use trueidle_system::{ProcessTable, SystemTable, Tail};
+use trueidle_view::{Alert, News};
 
 use super::Input;
 use super::control::{self, Request};
 use crate::places::every_agent;
-use crate::store::journal::{Journal, StreamWriter};
+use crate::store::journal::{Journal, StreamWriter, record};
 use crate::threads::lock;
 use crate::{Places, SettingsFile};
 
@@ -130,7 +131,7 @@ impl Recorder {
     }
 
     pub(super) fn caught_up(&self) {
-        self.record(Event::CaughtUp);
+        self.record(Event::Session(SessionEvent::CaughtUp));
         lock(&self.0).publish(self);
     }
 
@@ -143,8 +144,8 @@ impl Recorder {
     pub(super) fn note_request(&self, request: &Request) {
         lock(&self.0).was_intervened_in = true;
         self.record(match request {
-            Request::Stop(task) => Event::StopRequested(Some(task.clone())),
-            Request::Reset => Event::ResetRequested,
+            Request::Stop(task) => Event::Person(PersonEvent::StopRequested(task.clone())),
+            Request::Reset => Event::Person(PersonEvent::ResetRequested),
         });
     }
 
@@ -161,12 +162,16 @@ impl Recorder {
             // The file appears with the first request. Every engine reports what is wrong with it.
             _ = requests.read(&journal.path_of(key), u64::MAX, |line| {
                 let Line::Whole(line) = line else { return };
-                let Ok(observation) = serde_json::from_slice::<Observation>(line) else { return };
+                let Some(observation) = record::decode(line) else { return };
                 match observation.event {
-                    Event::StopRequested(_) | Event::ResetRequested => *was_intervened_in = true,
-                    Event::StopFinished { error: Some(_), .. }
-                    | Event::InterruptFailed
-                    | Event::ResetFailed => {
+                    Event::Person(
+                        PersonEvent::StopRequested(_)
+                        | PersonEvent::InterruptRequested
+                        | PersonEvent::ResetRequested,
+                    ) => *was_intervened_in = true,
+                    Event::Person(PersonEvent::StopFinished { error: Some(_), .. })
+                    | Event::Person(PersonEvent::InterruptFailed)
+                    | Event::Person(PersonEvent::ResetFailed) => {
                         *was_intervened_in = false;
                     }
                     _ => {}
@@ -174,7 +179,7 @@ impl Recorder {
                 lifecycle.apply(&own_key(), observation, now);
             });
         }
-        lifecycle.advance(now)
+        News::of(lifecycle.advance(now), lifecycle).alerts
     }
 
     pub fn inspect<T>(&self, look: impl FnOnce(&Session) -> T) -> Option<T> {
@@ -228,14 +233,14 @@ impl State {
         // A transcript holds the words of a local agent. For any other, the journal is the only way to a reply.
         let keeps_replies = self.agent.is_none();
         for observation in observations {
-            let begins_turn = matches!(observation.event, Event::TurnStarted(_));
+            let begins_turn = matches!(observation.event, Event::Turn(TurnEvent::Started(_)));
             self.lifecycle.apply(&own_key(), observation.clone(), now);
             let Some(Published { writer, .. }) = &mut self.published else { continue };
             writer.append(without_conversation(observation, keeps_replies));
             if let Some(session) =
                 self.lifecycle.session(&own_key()).filter(|_| writer.is_due_to_restart(begins_turn))
             {
-                writer.restart(session.restate(now));
+                writer.restart(restate(session, now));
             }
         }
     }
@@ -289,19 +294,22 @@ impl State {
             headless: true,
             ..Identity::default()
         };
-        let opening = [Event::Identified(identity), Event::StreamOpened { writer: own, controllable }];
+        let opening = [
+            Event::Session(SessionEvent::Identified(identity)),
+            Event::Session(SessionEvent::StreamOpened { writer: own, controllable }),
+        ];
         self.record(opening.map(|event| Observation { at: now, source: Source::Stream, event }).into());
         let (Some(journal), Some(session)) = (journal, self.lifecycle.session(&own_key())) else { return };
-        let writer = journal.stream_writer(&key, session.restate(now));
+        let writer = StreamWriter::open(&journal, &key, restate(session, now));
         self.published = Some(Published { key, journal, writer, requests: Tail::default() });
     }
 }
 
 fn without_conversation(mut observation: Observation, keeps_replies: bool) -> Option<Observation> {
     match &mut observation.event {
-        Event::CallOpened { asks: false, .. } => return None,
-        Event::CallOpened { summary, .. } => summary.clear(),
-        Event::ModelSpoke { text, .. } if !keeps_replies => *text = None,
+        Event::Call(CallEvent::Opened { asks: false, .. }) => return None,
+        Event::Call(CallEvent::Opened { summary, .. }) => summary.clear(),
+        Event::Turn(TurnEvent::ModelSpoke { text, .. }) if !keeps_replies => *text = None,
         _ => {}
     }
     Some(observation)

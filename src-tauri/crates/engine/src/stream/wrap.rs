@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use trueidle_agents::spec::ControlProtocol;
-use trueidle_lifecycle::Event;
+use trueidle_lifecycle::{Event, SessionEvent};
 use trueidle_system::child::{self, Output, Pipe, READER_GRACE};
 
 use super::{CHUNK, Input, Recorder, Subject, Surroundings};
@@ -95,7 +95,7 @@ fn relay_input(input: &Input, recorder: &Recorder) {
         }
     }
     input.close();
-    recorder.record(Event::ControlLost);
+    recorder.record(Event::Session(SessionEvent::ControlLost));
 }
 
 fn relay_output(mut agent: Output, input: &Input, recorder: &Recorder) -> io::Result<()> {

@@ -27,7 +27,7 @@ pub fn for_alert(reply: &str) -> String {
 }
 
 /// The parts of a text that its short form keeps, in bytes. Either may be empty.
-pub(crate) struct Cut {
+pub struct Cut {
     pub start: Range<usize>,
     pub ellipsis: &'static str,
     pub question: Range<usize>,

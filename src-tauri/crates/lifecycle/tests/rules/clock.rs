@@ -6,7 +6,7 @@ const HOUR: u64 = 3_600_000;
 
 fn set_back(scene: &mut Scene, millis: u64) -> &mut Scene {
     scene.now = scene.now - ms(millis);
-    assert_eq!(scene.life.advance(scene.now), []);
+    assert_eq!(scene.life.advance(scene.now).alerts, []);
     scene
 }
 
@@ -71,5 +71,8 @@ fn a_late_start_drops_a_subagent_that_an_old_rest_rules_out_however_recent_its_p
     let mut scene = Scene::interactive();
     let long_ago = scene.now;
     scene.wait(60_000).dated(long_ago - ms(1000), Source::Record, &[started(subagent("review"))]);
-    scene.observe(&[probed("build", Probe::Absent), Event::CaughtUp]).lists(&[]).stays_silent();
+    scene
+        .observe(&[probed("build", Probe::Absent), Event::Session(SessionEvent::CaughtUp)])
+        .lists(&[])
+        .stays_silent();
 }

@@ -1,6 +1,6 @@
 use crate::scene::*;
 
-const EXIT: &[Event] = &[Event::Exited];
+const EXIT: &[Event] = &[Event::Session(SessionEvent::Exited)];
 
 /// What the alert on an exit at this moment names as unfinished.
 #[track_caller]
@@ -29,29 +29,44 @@ fn a_crash_names_what_it_cut_short() {
 #[test]
 fn leaving_an_interactive_agent_is_silent() {
     let mut scene = Scene::waiting_on(shell("a"));
-    assert!(!scene.record(&[Event::ExitBegan, killed("a"), IDLE]).stays_silent().session().has_exited());
-    scene.observe(&[Event::Exited, Event::Exited]).stays_silent();
+    assert!(
+        !scene
+            .record(&[Event::Session(SessionEvent::ExitBegan), killed("a"), IDLE])
+            .stays_silent()
+            .session()
+            .has_exited()
+    );
+    scene
+        .observe(&[Event::Session(SessionEvent::Exited), Event::Session(SessionEvent::Exited)])
+        .stays_silent();
     assert_eq!(scene.life.sessions().count(), 0);
-    Scene::interactive().turn(&[]).record(&[IDLE, Event::ExitBegan]).stays_silent();
+    Scene::interactive().turn(&[]).record(&[IDLE, Event::Session(SessionEvent::ExitBegan)]).stays_silent();
 }
 
 #[test]
 fn a_crash_is_not_made_orderly_afterwards() {
-    Scene::waiting_on(shell("a")).observe(&[Event::Exited, Event::ExitBegan]).tells(Unfinished, 0);
+    Scene::waiting_on(shell("a"))
+        .observe(&[Event::Session(SessionEvent::Exited), Event::Session(SessionEvent::ExitBegan)])
+        .tells(Unfinished, 0);
 }
 
 #[test]
 fn a_headless_agent_loses_its_work_however_it_exits() {
-    assert_eq!(lost_at_exit(headless_after(&[started(shell("a"))]).record(&[Event::ExitBegan])), "a.");
+    assert_eq!(
+        lost_at_exit(
+            headless_after(&[started(shell("a"))]).record(&[Event::Session(SessionEvent::ExitBegan)])
+        ),
+        "a."
+    );
 }
 
 #[test]
 fn only_its_own_entry_shows_that_an_agent_is_not_leaving_after_all() {
     let mut scene = Scene::waiting_on(shell("a"));
-    assert_eq!(lost_at_exit(scene.record(&[Event::ExitBegan]).identify(|_| ())), "a.");
+    assert_eq!(lost_at_exit(scene.record(&[Event::Session(SessionEvent::ExitBegan)]).identify(|_| ())), "a.");
     let mut scene = Scene::waiting_on(shell("a"));
-    let restated = Event::Identified(scene.session().identity().clone());
-    scene.record(&[Event::ExitBegan]).stream(&[restated]).observe(EXIT).stays_silent();
+    let restated = Event::Session(SessionEvent::Identified(scene.session().identity().clone()));
+    scene.record(&[Event::Session(SessionEvent::ExitBegan)]).stream(&[restated]).observe(EXIT).stays_silent();
 }
 
 #[test]
@@ -108,7 +123,10 @@ fn work_that_ended_for_another_reason_is_not_blamed_on_the_exit() {
 fn a_host_that_interrupts_and_hangs_up_knows_what_it_cut_short() {
     for (pause, alerts) in [(0, 0), (LONG - 1, 0), (LONG, 1)] {
         let mut scene = Scene::streamed();
-        scene.stream(&[BUSY, TYPED, Event::StopRequested(None)]).wait(pause).observe(EXIT);
+        scene
+            .stream(&[BUSY, TYPED, Event::Person(PersonEvent::InterruptRequested)])
+            .wait(pause)
+            .observe(EXIT);
         assert_eq!(scene.alerts().len(), alerts, "{pause} ms");
         assert_eq!(scene.snapshot().left_unfinished.len(), 1);
     }
@@ -129,7 +147,7 @@ fn only_a_process_outlives_its_agent() {
     let view = scene.tells(Unfinished, 0).reads("Ended").lists(&["a"]).view();
     assert!(view.at_rest && !view.busy && view.tasks[0].orphaned && view.tasks[0].stoppable);
     scene.record(&[started(shell("of its successor"))]).lists(&["a"]).observe(EXIT).stays_silent();
-    scene.observe(&[Event::ProcessExited(LEADER)]).life.advance(Time::from_millis(i64::MAX));
+    scene.observe(&[Event::Task(TaskEvent::ProcessExited(LEADER))]).life.advance(Time::from_millis(i64::MAX));
     assert_eq!((scene.life.sessions().count(), scene.snapshot().left_unfinished.len()), (0, 1));
 }
 
@@ -159,28 +177,52 @@ fn a_result_is_unread_until_a_turn_follows_it() {
 
 #[test]
 fn an_orderly_exit_that_is_reported_twice_stays_orderly() {
-    Scene::waiting_on(shell("a")).observe(&[Event::ExitBegan, Event::Exited, Event::Exited]).stays_silent();
+    Scene::waiting_on(shell("a"))
+        .observe(&[
+            Event::Session(SessionEvent::ExitBegan),
+            Event::Session(SessionEvent::Exited),
+            Event::Session(SessionEvent::Exited),
+        ])
+        .stays_silent();
 }
 
 #[test]
 fn a_task_that_fails_as_its_headless_agent_leaves_was_killed_by_it() {
     let mut scene = Scene::headless();
     scene.turn(&[started(shell("a"))]).wait(10).record(&[ended("a", trueidle_lifecycle::Ending::Failed)]);
-    assert_eq!(scene.observe(&[Event::ExitBegan, Event::Exited]).only_alert().kind, Unfinished);
+    assert_eq!(
+        scene
+            .observe(&[Event::Session(SessionEvent::ExitBegan), Event::Session(SessionEvent::Exited)])
+            .only_alert()
+            .kind,
+        Unfinished
+    );
 }
 
 #[test]
 fn an_interrupt_excuses_no_death_of_an_interactive_agent_and_no_later_turn() {
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.observe(&[Event::StopRequested(None)]).observe(&[Event::Exited]).tells(Unfinished, 0);
+    scene
+        .observe(&[Event::Person(PersonEvent::InterruptRequested)])
+        .observe(&[Event::Session(SessionEvent::Exited)])
+        .tells(Unfinished, 0);
     let mut scene = Scene::streamed();
-    scene.stream(&[BUSY, TYPED, Event::StopRequested(None), ESC, TYPED]).observe(EXIT).tells(Unfinished, 0);
+    scene
+        .stream(&[BUSY, TYPED, Event::Person(PersonEvent::InterruptRequested), ESC, TYPED])
+        .observe(EXIT)
+        .tells(Unfinished, 0);
 }
 
 /// Its exit can look abrupt, as when it leaves a lock file behind.
 #[test]
 fn an_interactive_agent_that_has_recorded_ending_all_its_work_did_not_die() {
-    Scene::waiting_on(shell("a")).record(&[killed("a")]).observe(&[Event::Exited]).stays_silent();
+    Scene::waiting_on(shell("a"))
+        .record(&[killed("a")])
+        .observe(&[Event::Session(SessionEvent::Exited)])
+        .stays_silent();
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.record(&[started(shell("b")), killed("a")]).observe(&[Event::Exited]).tells(Unfinished, 0);
+    scene
+        .record(&[started(shell("b")), killed("a")])
+        .observe(&[Event::Session(SessionEvent::Exited)])
+        .tells(Unfinished, 0);
 }

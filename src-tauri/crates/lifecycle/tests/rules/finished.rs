@@ -2,8 +2,8 @@ use crate::scene::*;
 
 /// The rests that follow from what `act` does.
 fn rests(mut scene: Scene, act: impl FnOnce(&mut Scene) -> &mut Scene) -> Vec<Finished> {
-    scene.life.take_finished();
-    act(&mut scene).wait(300_000).life.take_finished()
+    scene.finished.clear();
+    act(&mut scene).wait(300_000).finished.clone()
 }
 
 fn outcomes(scene: Scene, act: impl FnOnce(&mut Scene) -> &mut Scene) -> Vec<(RestKind, bool)> {
@@ -14,7 +14,7 @@ fn outcomes(scene: Scene, act: impl FnOnce(&mut Scene) -> &mut Scene) -> Vec<(Re
 fn a_rest_has_its_reply_duration_and_only_its_own_bad_ends() {
     let rests = rests(Scene::interactive(), |scene| {
         scene.turn(&[shell("a"), shell("b")].map(started)).wait(60_000);
-        let printed = Event::TaskPrinted { task: "a".into(), tail: "1 failed".into() };
+        let printed = Event::Task(TaskEvent::Printed { task: "a".into(), tail: "1 failed".into() });
         scene.record(&[ended("a", Ending::Failed), printed, completed("b")]).wake_turn("a").record(&[IDLE]);
         scene.wait(LONG).turn(&[]).record(&[IDLE])
     });
@@ -33,11 +33,13 @@ fn each_rest_that_alerts_is_unseen() {
         [(Failed, true)]
     );
     assert_eq!(
-        outcomes(Scene::waiting_on(shell("a")), |it| it.observe(&[Event::Exited])),
+        outcomes(Scene::waiting_on(shell("a")), |it| it.observe(&[Event::Session(SessionEvent::Exited)])),
         [(Unfinished, true)]
     );
     assert_eq!(
-        outcomes(Scene::headless(), |it| it.record(&[TYPED, reply("ok")]).observe(&[Event::Exited])),
+        outcomes(Scene::headless(), |it| it
+            .record(&[TYPED, reply("ok")])
+            .observe(&[Event::Session(SessionEvent::Exited)])),
         [(Done, true)]
     );
     let stalls = [completed("a"), queued("a"), IDLE];
@@ -49,8 +51,8 @@ fn what_the_person_caused_is_kept_and_never_unseen() {
     let waiting = || Scene::waiting_on(shell("a"));
     for events in [
         &[stop("a"), stop_worked("a")][..],
-        &[Event::ResetRequested, Event::Exited],
-        &[Event::ExitBegan, Event::Exited],
+        &[Event::Person(PersonEvent::ResetRequested), Event::Session(SessionEvent::Exited)],
+        &[Event::Session(SessionEvent::ExitBegan), Event::Session(SessionEvent::Exited)],
         &[killed("a")],
     ] {
         assert_eq!(
@@ -72,21 +74,24 @@ fn a_silent_beat_and_a_nested_agents_rest_are_kept_as_seen() {
     scene.observe(&[dont_wait("a")]).wait(LONG);
     let beats = rests(scene, |it| it.wake_turn("a").record(&[BACKGROUND]));
     assert_eq!(beats.iter().map(|it| (it.routine, it.unseen)).collect::<Vec<_>>(), [(true, false)]);
-    let nested = outcomes(Scene::interactive(), |it| it.observe(&[Event::Nested]).turn(&[]).record(&[IDLE]));
+    let nested = outcomes(Scene::interactive(), |it| {
+        it.observe(&[Event::Session(SessionEvent::Nested)]).turn(&[]).record(&[IDLE])
+    });
     assert_eq!(nested, [(RestKind::Done, false)]);
 }
 
 #[test]
 fn an_agent_that_dies_with_only_a_cron_left_leaves_its_reply_unseen() {
     assert_eq!(
-        outcomes(Scene::waiting_on(cron("a")), |it| it.observe(&[Event::Exited])),
+        outcomes(Scene::waiting_on(cron("a")), |it| it.observe(&[Event::Session(SessionEvent::Exited)])),
         [(RestKind::Done, true)]
     );
 }
 
 #[test]
 fn neither_the_past_nor_a_busy_moment_with_no_turn_is_a_rest() {
-    let past = |it: &mut Scene| _ = it.turn(&[]).record(&[IDLE]).observe(&[Event::CaughtUp]);
+    let past =
+        |it: &mut Scene| _ = it.turn(&[]).record(&[IDLE]).observe(&[Event::Session(SessionEvent::CaughtUp)]);
     let rests = rests(Scene::interactive(), |scene| {
         scene.record(&[BUSY, IDLE]).wait(LONG);
         past(scene);
@@ -102,11 +107,15 @@ fn a_past_rest_is_taken_back_when_a_probe_finds_work_that_was_running_then() {
         let began = scene.now;
         let turn = [TYPED, reply("Started."), END, IDLE];
         let found = is_found.then(|| started(shell("a")));
-        for event in turn.into_iter().chain([Event::CaughtUp]).chain(found).chain([Event::CaughtUp]) {
+        for event in turn
+            .into_iter()
+            .chain([Event::Session(SessionEvent::CaughtUp)])
+            .chain(found)
+            .chain([Event::Session(SessionEvent::CaughtUp)])
+        {
             scene.life.apply(&scene.key, Observation { at: began, source: Source::Record, event }, began);
         }
-        scene.life.advance(began);
-        assert_eq!(scene.life.take_past_rests().len(), rests);
+        assert_eq!(scene.life.advance(began).finished_earlier.len(), rests);
     }
 }
 

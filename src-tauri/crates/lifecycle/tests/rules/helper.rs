@@ -1,24 +1,27 @@
 use crate::scene::*;
 
 const HELPER: Process = Process { pid: 14, start: 1 };
-const STARTED: Event = Event::HelperStarted(HELPER);
+const STARTED: Event = Event::Session(SessionEvent::HelperStarted(HELPER));
 
 fn absent(needs_plugin: bool) -> Event {
-    Event::HelperAbsent(NoPluginReason { reason: "No plugin.".into(), needs_plugin })
+    Event::Session(SessionEvent::HelperAbsent(NoPluginReason { reason: "No plugin.".into(), needs_plugin }))
 }
 
 fn durable(id: &str, inherited: bool, recurring: bool) -> TaskFacts {
-    schedule(id, |it| (it.durable, it.inherited, it.recurring) = (true, inherited, recurring))
+    schedule(id, |schedule| {
+        schedule.owner = if inherited { ScheduleOwner::AnotherConversation } else { ScheduleOwner::Project };
+        schedule.recurring = recurring;
+    })
 }
 
 fn on_disk(crons: &[TaskFacts]) -> Event {
-    Event::DurableSchedulesListed(crons.to_vec())
+    Event::Task(TaskEvent::DurableSchedulesListed(crons.to_vec()))
 }
 
 #[test]
 fn every_row_has_a_stop_for_as_long_as_the_helper_lives() {
     let mut scene = Scene::interactive();
-    let limit = schedule("limit", |it| it.built_in = true);
+    let limit = schedule("limit", |it| it.owner = ScheduleOwner::Agent);
     let work = [subagent("a"), monitor("b"), cron("c"), task("d", TaskKind::Other), limit];
     scene.turn(&work.map(started)).observe(&[probed("b", Probe::Unclear("Twins.".into())), absent(true)]);
     let rows =
@@ -31,10 +34,10 @@ fn every_row_has_a_stop_for_as_long_as_the_helper_lives() {
     let view = scene.view();
     assert_eq!(view.hints(false, scene.now).next().flatten().unwrap().offer, view.offer_plugin());
 
-    scene.observe(&[STARTED, Event::HelperExited(CHILD)]);
+    scene.observe(&[STARTED, Event::Session(SessionEvent::HelperExited(CHILD))]);
     assert_eq!(rows(&scene), [(true, false), (true, false), (true, false), (true, false), (false, false)]);
     assert_eq!(scene.row("c").button(&scene.view()).unwrap().label, "Stop");
-    assert_eq!(rows(scene.observe(&[Event::HelperExited(HELPER)])), without);
+    assert_eq!(rows(scene.observe(&[Event::Session(SessionEvent::HelperExited(HELPER))])), without);
     assert!(!scene.observe(&[absent(false)]).row("a").needs_plugin);
 }
 
@@ -44,7 +47,7 @@ fn only_a_running_turn_whose_agent_can_be_asked_is_interruptible() {
     assert!(!scene.record(&[BUSY, TYPED]).view().interruptible);
     assert!(scene.observe(&[STARTED]).view().offer_interrupt().action.is_some());
     assert!(!scene.observe(&[ESC]).record(&[IDLE]).stays_silent().view().interruptible);
-    assert!(Scene::of(|it| it.shared = true).record(&[TYPED]).view().interruptible);
+    assert!(Scene::of(in_a_server).record(&[TYPED]).view().interruptible);
 }
 
 #[test]
@@ -63,14 +66,16 @@ fn a_withdrawn_wake_leaves_the_alert_of_the_turn_before_it() {
         reply("ok"),
         END,
     ]);
-    scene.record(&[Event::WakeTaken, Event::WakeWithdrawn, IDLE]).tells(Done, SHORT);
+    scene
+        .record(&[Event::Wake(WakeEvent::Taken), Event::Wake(WakeEvent::Withdrawn), IDLE])
+        .tells(Done, SHORT);
 }
 
 #[test]
 fn a_stop_that_is_read_late_does_not_end_a_subagents_next_run() {
     let mut scene = Scene::waiting_on(subagent("a"));
     let stopped_at = scene.now;
-    scene.record(&[killed("a"), Event::TaskResumed("a".into())]);
+    scene.record(&[killed("a"), Event::Task(TaskEvent::Resumed("a".into()))]);
     scene.dated(stopped_at, Source::Observer, &[stop("a"), killed("a"), stop_worked("a")]);
     assert_eq!(scene.row("a").state, TaskState::Running);
 }
@@ -78,7 +83,10 @@ fn a_stop_that_is_read_late_does_not_end_a_subagents_next_run() {
 #[test]
 fn a_schedule_that_the_person_deletes_goes_in_silence() {
     Scene::waiting_on(cron("a")).observe(&[killed("a")]).stays_silent().reads("Idle");
-    Scene::waiting_on(wakeup("a")).observe(&[Event::WakeupsCancelled]).stays_silent().reads("Idle");
+    Scene::waiting_on(wakeup("a"))
+        .observe(&[Event::Task(TaskEvent::WakeupsCancelled)])
+        .stays_silent()
+        .reads("Idle");
     Scene::waiting_on(durable("a", false, true)).observe(&[on_disk(&[])]).stays_silent().reads("Idle");
 }
 
@@ -109,7 +117,7 @@ fn a_withdrawn_wake_is_not_owed_although_its_taking_was_not_seen() {
     let mut scene = Scene::waiting_on(shell("a"));
     scene.observe(&[stop("a"), killed("a"), stop_worked("a")]).record(&[
         queued("a"),
-        Event::WakeWithdrawn,
+        Event::Wake(WakeEvent::Withdrawn),
         IDLE,
     ]);
     scene.wait(LONG).reads("Idle").stays_silent();

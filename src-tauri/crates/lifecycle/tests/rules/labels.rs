@@ -23,13 +23,16 @@ fn labels(sessions: &[Open]) -> Vec<String> {
             worktree: open.main.map(|_| "spare".into()),
             main_folder: open.main.unwrap_or(open.cwd).into(),
         };
-        let named = Event::ConversationNamed { id: id.into(), cwd: Some(open.cwd.into()) };
-        let title = open.title.map(|title| Event::Titled(title.into()));
-        for event in [named, Event::CheckoutFound(Some(checkout))].into_iter().chain(title) {
+        let named =
+            Event::Session(SessionEvent::ConversationNamed { id: id.into(), cwd: Some(open.cwd.into()) });
+        let title = open.title.map(|title| Event::Session(SessionEvent::Titled(title.into())));
+        for event in
+            [named, Event::Session(SessionEvent::CheckoutFound(Some(checkout)))].into_iter().chain(title)
+        {
             life.apply(&format!("{number}-1").into(), Observation { at, source: Source::Record, event }, at);
         }
     }
-    life.snapshot(at, Vec::new()).sessions.into_iter().map(|session| session.label).collect()
+    trueidle_view::snapshot(&life, at).sessions.into_iter().map(|session| session.label).collect()
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use trueidle_lifecycle::markdown::{Span, plain, spans};
+use trueidle_view::markdown::{Span, plain, spans};
 
 #[test]
 fn marks_go_and_inline_code_stays_apart() {

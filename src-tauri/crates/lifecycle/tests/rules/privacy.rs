@@ -18,10 +18,11 @@ fn nameless_tasks() -> [TaskFacts; 3] {
 
 #[test]
 fn an_alert_names_a_task_with_no_description_by_its_program() {
-    let runaway = Event::RunawayChanged { task: "a".into(), reason: Some("has written 1 GiB".into()) };
+    let runaway =
+        Event::Task(TaskEvent::RunawayChanged { task: "a".into(), reason: Some("has written 1 GiB".into()) });
     let endings = [
         (vec![completed("a"), IDLE], "\"psql\" finished. The agent has not seen its result."),
-        (vec![Event::Exited], "The agent exited with work unfinished: psql."),
+        (vec![Event::Session(SessionEvent::Exited)], "The agent exited with work unfinished: psql."),
         (vec![runaway], "\"psql\" has written 1 GiB."),
     ];
     for (events, text) in endings {
@@ -36,7 +37,9 @@ fn an_alert_names_a_task_with_no_description_by_its_program() {
 fn a_request_to_run_a_command_names_only_its_program() {
     let alert_text =
         |question: Event| Scene::interactive().record(&[BUSY, TYPED, question, ASKING]).only_alert().text;
-    let asked = |verb, subject| Event::QuestionAsked { id: "c".into(), about: Doing::new(verb, subject) };
+    let asked = |verb, subject| {
+        Event::Call(CallEvent::QuestionAsked { id: "c".into(), about: Doing::new(verb, subject) })
+    };
     assert_eq!(alert_text(asked(Verb::Run, COMMAND)).as_deref(), Some("Needs approval to run psql."));
     assert_eq!(alert_text(asked(Verb::Ask, "Which branch?")).as_deref(), Some("Which branch?"));
     assert_eq!(alert_text(call("c", COMMAND, true)), None);

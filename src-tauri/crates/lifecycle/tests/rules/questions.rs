@@ -1,7 +1,7 @@
 use crate::scene::*;
 
 fn closed(id: &str) -> Event {
-    Event::CallClosed { id: id.into() }
+    Event::Call(CallEvent::Closed { id: id.into() })
 }
 
 fn question(scene: &Scene) -> Option<String> {
@@ -12,8 +12,11 @@ fn question(scene: &Scene) -> Option<String> {
 fn each_question_alerts_once_and_holds_the_session() {
     let mut scene = Scene::interactive();
     assert_eq!(scene.record(&[BUSY, TYPED, call("1", "rm -r build", false)]).view().question, None);
-    let described =
-        Event::CallDescribed { id: "1".into(), task: None, doing: Doing::new(Verb::Run, "rm -r build") };
+    let described = Event::Call(CallEvent::Described {
+        id: "1".into(),
+        task: None,
+        doing: Doing::new(Verb::Run, "rm -r build"),
+    });
     let asked = scene.record(&[described, ASKING]).now;
     let alert = scene.only_alert();
     assert_eq!(

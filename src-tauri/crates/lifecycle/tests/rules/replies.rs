@@ -1,7 +1,7 @@
 //! Replies: whole in the history, and short everywhere else.
 
-use trueidle_lifecycle::markdown::{self, Span};
-use trueidle_lifecycle::text::shorten;
+use trueidle_view::markdown::{self, Span};
+use trueidle_view::text::shorten;
 
 use crate::scene::*;
 
@@ -52,10 +52,10 @@ fn a_short_form_of_markdown_keeps_its_code() {
 fn the_history_has_the_whole_reply_and_the_alert_a_short_form() {
     let long = format!("{}\n\nShall I open the pull request?", "I rounded each line. ".repeat(900));
     let mut scene = Scene::interactive();
-    scene.life.take_finished();
+    scene.finished.clear();
     let text = scene.record(&[BUSY, TYPED, reply(&long), END, IDLE]).only_alert().text.unwrap();
     assert!(text.chars().count() <= 500 && text.ends_with("… Shall I open the pull request?"), "{text}");
-    let entry = scene.life.take_finished().remove(0);
+    let entry = scene.finished.clone().remove(0);
     assert_eq!((entry.reply.as_ref(), entry.text.as_ref()), (Some(&long), Some(&text)));
     assert_eq!(entry.words(), markdown::spans(&long));
 }
@@ -63,13 +63,13 @@ fn the_history_has_the_whole_reply_and_the_alert_a_short_form() {
 #[test]
 fn the_reply_to_the_prompt_survives_later_wakes() {
     let mut scene = Scene::waiting_on(monitor("m"));
-    scene.life.take_finished();
+    scene.finished.clear();
     scene.wake_turn("m").record(&[BACKGROUND]);
     assert_eq!(scene.view().prompt_reply.as_deref(), Some("ok"));
     scene.record(&[completed("m")]).wake_turn("m").record(&[IDLE]).only_alert();
     scene.record(&[BUSY, WOKEN, reply("later"), END, IDLE]).only_alert();
     scene.turn(&[]).record(&[IDLE]).only_alert();
-    let entries = scene.life.take_finished();
+    let entries = scene.finished.clone();
     let replies: Vec<_> =
         entries.iter().map(|entry| (entry.prompt_reply.as_deref(), entry.reply.as_deref())).collect();
     assert_eq!(replies, [(Some("ok"), Some("seen")), (None, Some("later")), (None, Some("ok"))]);

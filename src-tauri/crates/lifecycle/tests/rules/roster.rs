@@ -1,7 +1,7 @@
 use crate::scene::*;
 
 fn resumed(task: &str) -> Event {
-    Event::TaskResumed(task.into())
+    Event::Task(TaskEvent::Resumed(task.into()))
 }
 
 #[test]
@@ -19,7 +19,7 @@ fn a_start_and_an_end_may_arrive_in_either_order_or_twice() {
 
 #[test]
 fn a_subagent_that_was_only_found_may_have_ended_before() {
-    let found = Event::TaskFound(subagent("s"));
+    let found = Event::Task(TaskEvent::Found(subagent("s")));
     for (since, live) in [(&[][..], &[][..]), (&[started(subagent("s"))], &["s"]), (&[resumed("s")], &["s"])]
     {
         let mut scene = Scene::interactive();
@@ -37,7 +37,8 @@ fn a_subagent_may_end_in_the_millisecond_that_it_began() {
 
 #[test]
 fn detail_never_makes_a_row() {
-    let detail = [Event::TaskDescribed(shell("a")), progressed("a", None, None), led("a"), resumed("a")];
+    let detail =
+        [Event::Task(TaskEvent::Described(shell("a"))), progressed("a", None, None), led("a"), resumed("a")];
     Scene::interactive().record(&detail).lists(&[]).reads("Idle");
 }
 
@@ -46,8 +47,8 @@ fn a_row_lives_exactly_as_long_as_its_leader() {
     let mut scene = Scene::waiting_on(shell("a"));
     assert!(!scene.observe(&[led("a")]).task("a").has_end_notice());
     assert!(scene.record(&[completed("a"), listed(&[])]).task("a").has_end_notice());
-    scene.observe(&[Event::ProcessExited(CHILD)]).lists(&["a"]);
-    scene.observe(&[Event::ProcessExited(LEADER)]).lists(&[]);
+    scene.observe(&[Event::Task(TaskEvent::ProcessExited(CHILD))]).lists(&["a"]);
+    scene.observe(&[Event::Task(TaskEvent::ProcessExited(LEADER))]).lists(&[]);
 }
 
 #[test]
@@ -144,7 +145,7 @@ fn a_task_that_outlives_esc_is_news_only_if_it_ends_afterwards() {
 fn the_end_of_what_was_not_waited_for_leaves_the_alert_alone() {
     for during in [
         vec![],
-        vec![Event::TaskDescribed(shell("a"))],
+        vec![Event::Task(TaskEvent::Described(shell("a")))],
         vec![started(shell("a")), completed("a")],
         vec![started(shell("a")), dont_wait("a")],
         vec![started(cron("a"))],
@@ -162,7 +163,7 @@ fn a_leftover_is_listed_and_holds_nothing() {
     let mut scene = Scene::interactive();
     let row = scene.observe(&[leftover("l")]).turn(&[]).record(&[IDLE]).tells(Done, SHORT).row("l");
     assert!(row.leftover && row.orphaned && row.ignored && row.stoppable);
-    scene.turn(&[Event::ProcessExited(CHILD)]).record(&[IDLE]).tells(Done, SHORT).lists(&[]);
+    scene.turn(&[Event::Task(TaskEvent::ProcessExited(CHILD))]).record(&[IDLE]).tells(Done, SHORT).lists(&[]);
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn the_first_word_on_a_task_stands_and_later_ones_fill_its_gaps() {
         it.launch = Some(Launch { called_at: since, call_number: 0, answered_at: since });
     });
     assert_eq!(scene.record(&[started(first)]).row("a").name(), "make");
-    let row = scene.record(&[Event::TaskDescribed(second)]).row("a");
+    let row = scene.record(&[Event::Task(TaskEvent::Described(second))]).row("a");
     assert_eq!((row.name(), row.command.as_deref()), ("Build", Some("make")));
     assert_eq!((row.kind, row.started_at), (TaskKind::Shell, since));
 }
@@ -72,8 +72,9 @@ fn a_stopped_command_that_comes_back_is_flagged() {
 
 #[test]
 fn a_runaway_alerts_once() {
-    let runaway =
-        |reason: Option<&str>| Event::RunawayChanged { task: "a".into(), reason: reason.map(Into::into) };
+    let runaway = |reason: Option<&str>| {
+        Event::Task(TaskEvent::RunawayChanged { task: "a".into(), reason: reason.map(Into::into) })
+    };
     let mut scene = Scene::waiting_on(shell("a"));
     let at = scene.observe(&[runaway(Some("wrote 1 GiB"))]).now;
     let alert = scene.only_alert();
@@ -121,6 +122,6 @@ fn a_late_second_notice_does_not_rewrite_how_a_task_ended() {
 
 #[test]
 fn a_shared_hosts_subagent_can_be_stopped() {
-    let mut scene = Scene::of(|it| it.shared = true);
+    let mut scene = Scene::of(in_a_server);
     assert!(scene.record(&[started(subagent("a"))]).row("a").stoppable && scene.view().shared_host);
 }

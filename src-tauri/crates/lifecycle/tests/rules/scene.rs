@@ -4,6 +4,7 @@ use std::time::Duration;
 
 pub use trueidle_lifecycle::AlertKind::{Done, Failed, NeedsInput, Runaway, Stalled, Unfinished};
 pub use trueidle_lifecycle::*;
+pub use trueidle_view::{text, *};
 
 /// The waits, in milliseconds, on good and on incomplete evidence.
 pub const SHORT: u64 = 250;
@@ -14,16 +15,16 @@ pub const WRAPPER: Process = Process { pid: 11, start: 1 };
 pub const LEADER: Process = Process { pid: 12, start: 1 };
 pub const CHILD: Process = Process { pid: 13, start: 1 };
 
-pub const BUSY: Event = Event::ActivityChanged(Activity::Busy);
-pub const BACKGROUND: Event = Event::ActivityChanged(Activity::Background);
-pub const IDLE: Event = Event::ActivityChanged(Activity::Idle);
-pub const ASKING: Event = Event::ActivityChanged(Activity::Asking);
-pub const IN_DIALOG: Event = Event::ActivityChanged(Activity::InDialog);
-pub const TYPED: Event = Event::TurnStarted(Cause::Typed);
-pub const WOKEN: Event = Event::TurnStarted(Cause::Wake);
-pub const THINKING: Event = Event::ModelSpoke { text: None, closing: false };
-pub const END: Event = Event::TurnEnded(Outcome::Completed);
-pub const ESC: Event = Event::TurnEnded(Outcome::Interrupted);
+pub const BUSY: Event = Event::Session(SessionEvent::ActivityChanged(Activity::Busy));
+pub const BACKGROUND: Event = Event::Session(SessionEvent::ActivityChanged(Activity::Background));
+pub const IDLE: Event = Event::Session(SessionEvent::ActivityChanged(Activity::Idle));
+pub const ASKING: Event = Event::Session(SessionEvent::ActivityChanged(Activity::Asking));
+pub const IN_DIALOG: Event = Event::Session(SessionEvent::ActivityChanged(Activity::InDialog));
+pub const TYPED: Event = Event::Turn(TurnEvent::Started(Cause::Typed));
+pub const WOKEN: Event = Event::Turn(TurnEvent::Started(Cause::Wake));
+pub const THINKING: Event = Event::Turn(TurnEvent::ModelSpoke { text: None, closing: false });
+pub const END: Event = Event::Turn(TurnEvent::Ended(Outcome::Completed));
+pub const ESC: Event = Event::Turn(TurnEvent::Ended(Outcome::Interrupted));
 
 pub struct Scene {
     pub life: Lifecycle,
@@ -31,6 +32,7 @@ pub struct Scene {
     pub now: Time,
     /// Each alert, with when it came out.
     pub told: Vec<(Alert, Time)>,
+    pub finished: Vec<Finished>,
     /// Where the agent's own events come from.
     voice: Source,
     last_event: Time,
@@ -41,7 +43,15 @@ impl Scene {
     pub fn blank() -> Self {
         let now = Time::from_millis(1_700_000_000_000);
         let (life, key) = (Lifecycle::default(), AGENT.into());
-        Self { life, key, now, told: Vec::new(), voice: Source::Record, last_event: now }
+        Self {
+            life,
+            key,
+            now,
+            told: Vec::new(),
+            finished: Vec::new(),
+            voice: Source::Record,
+            last_event: now,
+        }
     }
 
     /// A session that reports no activity, and is known by its transcript.
@@ -69,7 +79,7 @@ impl Scene {
 
     pub fn wrapped() -> Self {
         let mut scene = Self::streamed();
-        scene.stream(&[Event::StreamOpened { writer: WRAPPER, controllable: true }]);
+        scene.stream(&[Event::Session(SessionEvent::StreamOpened { writer: WRAPPER, controllable: true })]);
         scene
     }
 
@@ -89,8 +99,11 @@ impl Scene {
         let (pid, reach) = (Some(AGENT.pid), Reach::Local(AGENT));
         let mut identity = Identity { pid, reach, started_at: self.now, ..Default::default() };
         tweak(&mut identity);
-        let named = Event::ConversationNamed { id: "chat".into(), cwd: Some("/code/shop".into()) };
-        self.record(&[Event::Identified(identity), named])
+        let named = Event::Session(SessionEvent::ConversationNamed {
+            id: "chat".into(),
+            cwd: Some("/code/shop".into()),
+        });
+        self.record(&[Event::Session(SessionEvent::Identified(identity)), named])
     }
 
     /// Events that happened at `at`, and arrive now.
@@ -131,7 +144,15 @@ impl Scene {
 
     /// A whole turn on a task's news.
     pub fn wake_turn(&mut self, task: &str) -> &mut Self {
-        self.record(&[queued(task), Event::WakeTaken, BUSY, WOKEN, delivered(task), reply("seen"), END])
+        self.record(&[
+            queued(task),
+            Event::Wake(WakeEvent::Taken),
+            BUSY,
+            WOKEN,
+            delivered(task),
+            reply("seen"),
+            END,
+        ])
     }
 
     /// Runs the timers only when the reducer asks for it, as a real caller does.
@@ -139,7 +160,9 @@ impl Scene {
         let until = self.now + ms(millis);
         while let Some(due) = self.life.next_deadline().filter(|due| *due <= until) {
             self.now = self.now.max(due);
-            self.told.extend(self.life.advance(self.now).into_iter().map(|alert| (alert, self.now)));
+            let news = News::of(self.life.advance(self.now), &self.life);
+            self.told.extend(news.alerts.into_iter().map(|alert| (alert, self.now)));
+            self.finished.extend(news.finished);
             assert!(self.life.next_deadline().is_none_or(|next| next > self.now), "a timer is stuck");
         }
         self.now = until;
@@ -190,7 +213,7 @@ impl Scene {
 
     #[track_caller]
     pub fn view(&self) -> SessionView {
-        self.session().view()
+        view_of(self.session())
     }
 
     #[track_caller]
@@ -204,7 +227,7 @@ impl Scene {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.life.snapshot(self.now, Vec::new())
+        trueidle_view::snapshot(&self.life, self.now)
     }
 }
 
@@ -253,27 +276,27 @@ pub fn with(mut facts: TaskFacts, tweak: impl FnOnce(&mut TaskFacts)) -> TaskFac
 }
 
 pub fn reply(text: &str) -> Event {
-    Event::ModelSpoke { text: Some(text.into()), closing: true }
+    Event::Turn(TurnEvent::ModelSpoke { text: Some(text.into()), closing: true })
 }
 
 pub fn error(text: &str) -> Event {
-    Event::TurnEnded(Outcome::Failed(text.into()))
+    Event::Turn(TurnEvent::Ended(Outcome::Failed(text.into())))
 }
 
 pub fn call(id: &str, summary: &str, asks: bool) -> Event {
-    Event::CallOpened { id: id.into(), summary: summary.into(), asks }
+    Event::Call(CallEvent::Opened { id: id.into(), summary: summary.into(), asks })
 }
 
 pub fn started(facts: TaskFacts) -> Event {
-    Event::TaskStarted(facts)
+    Event::Task(TaskEvent::Started(facts))
 }
 
 pub fn listed(level: &[TaskFacts]) -> Event {
-    Event::TasksListed(level.to_vec())
+    Event::Task(TaskEvent::Listed(level.to_vec()))
 }
 
 pub fn ended(task: &str, how: Ending) -> Event {
-    Event::TaskEnded { task: task.into(), how }
+    Event::Task(TaskEvent::Ended { task: task.into(), how })
 }
 
 pub fn completed(task: &str) -> Event {
@@ -285,19 +308,19 @@ pub fn killed(task: &str) -> Event {
 }
 
 pub fn queued(task: &str) -> Event {
-    Event::WakeQueued { task: Some(task.into()), passive: false }
+    Event::Wake(WakeEvent::Queued { task: Some(task.into()) })
 }
 
 pub fn delivered(task: &str) -> Event {
-    Event::WakeDelivered { task: task.into() }
+    Event::Wake(WakeEvent::Delivered { task: task.into() })
 }
 
 pub fn fired(task: &str) -> Event {
-    Event::ScheduleFired { task: Some(task.into()), prompt: None, wakeup: None }
+    Event::Task(TaskEvent::ScheduleFired { task: Some(task.into()), prompt: None, wakeup: None })
 }
 
 pub fn probed(task: &str, found: Probe) -> Event {
-    Event::LeaderProbed { task: task.into(), found }
+    Event::Task(TaskEvent::LeaderProbed { task: task.into(), found })
 }
 
 pub fn led(task: &str) -> Event {
@@ -305,21 +328,27 @@ pub fn led(task: &str) -> Event {
 }
 
 pub fn leftover(id: &str) -> Event {
-    Event::LeftoverFound { facts: shell(id), process: CHILD }
+    Event::Task(TaskEvent::LeftoverFound { facts: shell(id), process: CHILD })
 }
 
 pub fn stop(task: &str) -> Event {
-    Event::StopRequested(Some(task.into()))
+    Event::Person(PersonEvent::StopRequested(task.into()))
 }
 
 pub fn stop_worked(task: &str) -> Event {
-    Event::StopFinished { task: task.into(), survivors: Vec::new(), error: None }
+    Event::Person(PersonEvent::StopFinished { task: task.into(), survivors: Vec::new(), error: None })
 }
 
 pub fn dont_wait(task: &str) -> Event {
-    Event::IgnoreChanged { task: task.into(), ignored: true }
+    Event::Person(PersonEvent::IgnoreChanged { task: task.into(), ignored: true })
 }
 
 pub fn progressed(task: &str, tool: Option<&str>, tool_calls: Option<u32>) -> Event {
-    Event::TaskProgressed { task: task.into(), last_tool: tool.map(Into::into), tool_calls }
+    Event::Task(TaskEvent::Progressed { task: task.into(), last_tool: tool.map(Into::into), tool_calls })
+}
+
+/// The session shares a process that takes requests.
+pub fn in_a_server(identity: &mut Identity) {
+    identity.shared = true;
+    identity.takes_requests = true;
 }

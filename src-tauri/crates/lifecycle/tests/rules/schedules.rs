@@ -1,15 +1,15 @@
 use crate::scene::*;
 
 fn level(schedules: &[TaskFacts]) -> Event {
-    Event::SchedulesListed(schedules.to_vec())
+    Event::Task(TaskEvent::SchedulesListed(schedules.to_vec()))
 }
 
 fn due(id: &str, due: Time) -> Event {
-    Event::ScheduleDue { task: id.into(), due }
+    Event::Task(TaskEvent::ScheduleDue { task: id.into(), due })
 }
 
 fn fired_as(id: Option<&str>, prompt: Option<&str>, wakeup: Option<bool>) -> Event {
-    Event::ScheduleFired { task: id.map(Into::into), prompt: prompt.map(Into::into), wakeup }
+    Event::Task(TaskEvent::ScheduleFired { task: id.map(Into::into), prompt: prompt.map(Into::into), wakeup })
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn an_unnamed_firing_is_the_soonest_schedule_that_is_nearly_due() {
 
 #[test]
 fn old_news_does_not_end_a_newer_schedule() {
-    for event in [fired("w"), Event::WakeupsCancelled, level(&[])] {
+    for event in [fired("w"), Event::Task(TaskEvent::WakeupsCancelled), level(&[])] {
         let mut scene = Scene::interactive();
         let (before, event) = (scene.now, [event]);
         scene.record(&[started(wakeup("w"))]).dated(before, Source::Record, &event).lists(&["w"]);
@@ -85,7 +85,7 @@ fn old_news_does_not_end_a_newer_schedule() {
 fn a_wakeup_that_is_heard_of_after_its_cancellation_stays_cancelled() {
     let mut scene = Scene::interactive();
     let before = scene.now;
-    scene.record(&[Event::WakeupsCancelled]);
+    scene.record(&[Event::Task(TaskEvent::WakeupsCancelled)]);
     scene.dated(before, Source::Record, &[started(wakeup("old")), started(cron("c"))]).lists(&["c"]);
     scene.record(&[started(wakeup("new"))]).lists(&["c", "new"]);
 }
@@ -96,13 +96,15 @@ fn a_new_wakeup_replaces_the_pending_one() {
     scene.record(&[started(cron("c"))]).lists(&["first", "c"]);
     scene.record(&[started(wakeup("second"))]).lists(&["c", "second"]);
     scene.record(&[started(wakeup("second")), started(wakeup("first"))]).lists(&["c", "second"]);
-    scene.record(&[Event::WakeupsCancelled]).lists(&["c"]);
+    scene.record(&[Event::Task(TaskEvent::WakeupsCancelled)]).lists(&["c"]);
 }
 
 #[test]
 fn a_level_replaces_schedules_but_not_tasks_or_durable_ones() {
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.record(&[cron("gone"), cron("kept"), schedule("disk", |it| it.durable = true)].map(started));
+    scene.record(
+        &[cron("gone"), cron("kept"), schedule("disk", |it| it.owner = ScheduleOwner::Project)].map(started),
+    );
     scene.record(&[level(&[cron("kept"), cron("new")])]).lists(&["a", "kept", "disk", "new"]);
 }
 

@@ -13,7 +13,7 @@ fn open_another(scene: &mut Scene, key: &str) -> SessionKey {
 
 #[test]
 fn history_never_alerts() {
-    let caught_up = [Event::CaughtUp];
+    let caught_up = [Event::Session(SessionEvent::CaughtUp)];
     Scene::interactive().turn(&[]).record(&[IDLE]).observe(&caught_up).stays_silent().reads("Done");
     Scene::interactive().record(&[TYPED, ASKING]).observe(&caught_up).stays_silent().reads("Needs you");
 }
@@ -21,7 +21,7 @@ fn history_never_alerts() {
 #[test]
 fn work_that_was_under_way_at_start_up_alerts_when_it_ends() {
     let mut scene = Scene::interactive();
-    scene.turn(&[]).observe(&[Event::CaughtUp]).record(&[IDLE]).tells(Done, SHORT);
+    scene.turn(&[]).observe(&[Event::Session(SessionEvent::CaughtUp)]).record(&[IDLE]).tells(Done, SHORT);
 }
 
 #[test]
@@ -34,7 +34,9 @@ fn a_hidden_or_nameless_session_is_not_listed_and_never_alerts() {
 #[test]
 fn clear_changes_the_id_and_keeps_the_work() {
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.record(&[Event::ConversationNamed { id: "fresh".into(), cwd: None }]).lists(&["a"]);
+    scene
+        .record(&[Event::Session(SessionEvent::ConversationNamed { id: "fresh".into(), cwd: None })])
+        .lists(&["a"]);
     let session = scene.session();
     assert_eq!((session.id().as_str(), session.cwd()), ("fresh", Some("/code/shop")));
     assert_eq!((session.key().process(), session.identity().pid), (Some(AGENT), Some(AGENT.pid)));
@@ -55,7 +57,7 @@ fn a_hand_over_moves_the_work_to_the_heir() {
     let mut scene = Scene::waiting_on(shell("a"));
     let since = scene.row("a").started_at;
     scene.record(&[started(shell("b")), started(shell("over")), completed("over")]);
-    scene.record(&[Event::Titled("Deploy".into())]);
+    scene.record(&[Event::Session(SessionEvent::Titled("Deploy".into()))]);
     let giver = open_another(&mut scene, "heir");
     scene.record(&[started(shell("own")), completed("b")]);
     scene.life.hand_over(&giver, &scene.key);
@@ -80,7 +82,11 @@ fn a_session_out_of_reach_is_unknown_after_ten_silent_minutes() {
     scene.record(&[TYPED, started(shell("a"))]).wait(599_999).reads("Working");
     let view = scene.wait(1).reads("Unknown").view();
     assert!(!view.at_rest && !view.busy && !view.turn_running && !view.resettable);
-    scene.observe(&[dont_wait("a")]).reads("Unknown").observe(&[Event::Exited]).stays_silent();
+    scene
+        .observe(&[dont_wait("a")])
+        .reads("Unknown")
+        .observe(&[Event::Session(SessionEvent::Exited)])
+        .stays_silent();
     Scene::headless().record(&[TYPED]).wait(3_600_000).observe(&[dont_wait("a")]).reads("Working");
 }
 

@@ -60,7 +60,7 @@ fn nested_shell() -> Scene {
 }
 
 fn runs_to_its_end(subagent: &str) -> [Event; 2] {
-    [Event::TaskResumed(subagent.into()), completed(subagent)]
+    [Event::Task(TaskEvent::Resumed(subagent.into())), completed(subagent)]
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_task_that_the_person_ends_in_the_agent_is_silent_unless_it_wakes_the_model(
 
 #[test]
 fn a_leaders_exit_and_its_notice_are_news_in_either_order() {
-    let (exit, notice) = (Event::ProcessExited(LEADER), completed("a"));
+    let (exit, notice) = (Event::Task(TaskEvent::ProcessExited(LEADER)), completed("a"));
     for events in [[exit.clone(), notice.clone()], [notice, exit]] {
         Scene::waiting_on(shell("a")).observe(&[led("a")]).record(&events).record(&[IDLE]).tells(Done, LONG);
     }
@@ -104,7 +104,7 @@ fn a_leaders_exit_and_its_notice_are_news_in_either_order() {
 fn a_row_reads_stopping_until_its_whole_family_is_gone() {
     let mut scene = Scene::waiting_on(shell("a"));
     assert_eq!(scene.observe(&[led("a")]).row("a").state, TaskState::Running);
-    scene.observe(&[stop("a"), Event::ProcessExited(LEADER)]).stream(&[stop("a")]);
+    scene.observe(&[stop("a"), Event::Task(TaskEvent::ProcessExited(LEADER))]).stream(&[stop("a")]);
     assert_eq!(scene.row("a").state, TaskState::Stopping);
     scene.observe(&[stop_worked("a")]).lists(&[]);
 }
@@ -120,19 +120,22 @@ fn a_hosts_stop_is_over_when_the_task_ends() {
 #[test]
 fn a_hosts_interrupt_explains_the_rest() {
     let mut scene = Scene::streamed();
-    scene.stream(&[BUSY, WOKEN, Event::StopRequested(None), error("aborted"), IDLE]).stays_silent();
+    scene
+        .stream(&[BUSY, WOKEN, Event::Person(PersonEvent::InterruptRequested), error("aborted"), IDLE])
+        .stays_silent();
 }
 
 #[test]
 fn a_failed_stop_keeps_the_row_and_can_be_retried() {
-    let failed =
-        |survivors| Event::StopFinished { task: "a".into(), survivors, error: Some("denied".into()) };
+    let failed = |survivors| {
+        Event::Person(PersonEvent::StopFinished { task: "a".into(), survivors, error: Some("denied".into()) })
+    };
     let mut scene = Scene::waiting_on(shell("a"));
     let row = scene.observe(&[led("a"), stop("a"), failed(vec![])]).row("a");
     assert_eq!((row.state, row.stop_error.as_deref()), (TaskState::Running, Some("denied")));
     assert_eq!(scene.observe(&[stop("a")]).row("a").stop_error, None);
-    scene.observe(&[failed(vec![CHILD]), Event::ProcessExited(LEADER)]).lists(&["a"]);
-    scene.observe(&[Event::ProcessExited(CHILD)]).lists(&[]);
+    scene.observe(&[failed(vec![CHILD]), Event::Task(TaskEvent::ProcessExited(LEADER))]).lists(&["a"]);
+    scene.observe(&[Event::Task(TaskEvent::ProcessExited(CHILD))]).lists(&[]);
 }
 
 #[test]
@@ -159,7 +162,9 @@ fn a_stop_does_nothing_to_a_schedule_or_an_ended_task() {
 
 #[test]
 fn reset_is_silent() {
-    Scene::waiting_on(shell("a")).observe(&[Event::ResetRequested, Event::Exited]).stays_silent();
+    Scene::waiting_on(shell("a"))
+        .observe(&[Event::Person(PersonEvent::ResetRequested), Event::Session(SessionEvent::Exited)])
+        .stays_silent();
 }
 
 #[test]
@@ -167,7 +172,9 @@ fn dont_wait_releases_the_session_in_silence_and_can_be_undone() {
     for task in [shell("a"), subagent("a")] {
         let mut scene = Scene::waiting_on(task);
         assert!(scene.observe(&[dont_wait("a")]).stays_silent().reads("Idle").row("a").ignored);
-        scene.observe(&[Event::IgnoreChanged { task: "a".into(), ignored: false }]).reads("Waiting on 1");
+        scene
+            .observe(&[Event::Person(PersonEvent::IgnoreChanged { task: "a".into(), ignored: false })])
+            .reads("Waiting on 1");
     }
 }
 
@@ -188,7 +195,9 @@ fn an_ignored_task_explains_only_its_own_kind_of_activity() {
 #[test]
 fn a_task_under_a_rule_does_not_hold_the_alert() {
     let mut scene = Scene::waiting_on(shell("a"));
-    let row = scene.observe(&[Event::RuleChanged { task: "a".into(), applies: true }]).row("a");
+    let row = scene
+        .observe(&[Event::Person(PersonEvent::RuleChanged { task: "a".into(), applies: true })])
+        .row("a");
     assert!(row.ignored && row.ignored_by_rule);
     scene.tells(Done, SHORT);
 }
@@ -197,7 +206,7 @@ fn a_task_under_a_rule_does_not_hold_the_alert() {
 fn a_task_that_fails_as_all_the_work_is_halted_is_no_news() {
     let fail_after = |millis| {
         let mut scene = Scene::waiting_on(shell("a"));
-        scene.wait(10).observe(&[Event::StopRequested(None)]).wait(millis);
+        scene.wait(10).observe(&[Event::Person(PersonEvent::InterruptRequested)]).wait(millis);
         scene.record(&[ended("a", trueidle_lifecycle::Ending::Failed), IDLE]).alerts().len()
     };
     assert_eq!([fail_after(100), fail_after(5000)], [0, 1]);
@@ -205,14 +214,14 @@ fn a_task_that_fails_as_all_the_work_is_halted_is_no_news() {
 
 #[test]
 fn a_server_that_cannot_be_asked_offers_neither_reset_nor_a_subagents_stop() {
-    let mut scene = Scene::of(|it| (it.shared, it.cannot_be_asked) = (true, true));
+    let mut scene = Scene::of(|it| it.shared = true);
     scene.record(&[started(subagent("a1")), started(shell("b1"))]).observe(&[led("b1")]);
     assert!(!scene.view().resettable && !scene.row("a1").stoppable && scene.row("b1").stoppable);
 }
 
 #[test]
 fn a_stop_that_is_over_only_after_a_later_prompt_leaves_that_turns_alert() {
-    for end in [Event::ProcessExited(LEADER), killed("b1")] {
+    for end in [Event::Task(TaskEvent::ProcessExited(LEADER)), killed("b1")] {
         let mut scene = Scene::waiting_on(shell("b1"));
         scene.observe(&[led("b1"), stop("b1")]).turn(&[]).record(&[IDLE]).observe(&[end, stop_worked("b1")]);
         assert_eq!(scene.only_alert().kind, Done);
@@ -220,13 +229,22 @@ fn a_stop_that_is_over_only_after_a_later_prompt_leaves_that_turns_alert() {
 }
 
 fn stop_failed(task: &str) -> Event {
-    Event::StopFinished { task: task.into(), survivors: Vec::new(), error: Some("no answer".into()) }
+    Event::Person(PersonEvent::StopFinished {
+        task: task.into(),
+        survivors: Vec::new(),
+        error: Some("no answer".into()),
+    })
 }
 
 /// A build has ended, and the model is at work on that. A server runs on.
 fn answering_a_build() -> Scene {
     let mut scene = Scene::waiting_on(shell("server"));
-    scene.record(&[started(shell("build")), completed("build"), queued("build"), Event::WakeTaken]);
+    scene.record(&[
+        started(shell("build")),
+        completed("build"),
+        queued("build"),
+        Event::Wake(WakeEvent::Taken),
+    ]);
     scene.record(&[BUSY, WOKEN, delivered("build")]).wait(3000);
     scene
 }
@@ -257,8 +275,10 @@ fn a_stop_that_lapsed_changes_nothing() {
 
 #[test]
 fn an_interrupt_or_a_reset_that_failed_changes_nothing() {
-    let requests =
-        [[Event::StopRequested(None), Event::InterruptFailed], [Event::ResetRequested, Event::ResetFailed]];
+    let requests = [
+        [Event::Person(PersonEvent::InterruptRequested), Event::Person(PersonEvent::InterruptFailed)],
+        [Event::Person(PersonEvent::ResetRequested), Event::Person(PersonEvent::ResetFailed)],
+    ];
     for request in requests {
         let mut scene = Scene::interactive();
         scene.turn(&[]).record(&[IDLE]).tells(Done, SHORT);
@@ -293,14 +313,22 @@ fn a_stop_does_not_explain_a_turn_of_unknown_cause_that_was_running() {
 fn a_stop_does_not_explain_a_result_that_waited_in_the_queue() {
     let mut scene = Scene::waiting_on(shell("a"));
     scene.record(&[started(shell("b")), completed("b"), queued("b")]).observe(&[stop("a"), stop_worked("a")]);
-    scene.record(&[Event::WakeTaken, BUSY, WOKEN, delivered("b"), reply("It built."), END, IDLE]);
+    scene.record(&[
+        Event::Wake(WakeEvent::Taken),
+        BUSY,
+        WOKEN,
+        delivered("b"),
+        reply("It built."),
+        END,
+        IDLE,
+    ]);
     assert_eq!(scene.only_alert().kind, Done);
 }
 
 #[test]
 fn a_stop_explains_the_turn_that_its_own_task_had_begun() {
     let mut scene = Scene::waiting_on(monitor("m"));
-    scene.record(&[queued("m"), Event::WakeTaken, BUSY, WOKEN, delivered("m")]);
+    scene.record(&[queued("m"), Event::Wake(WakeEvent::Taken), BUSY, WOKEN, delivered("m")]);
     scene.observe(&[stop("m"), stop_worked("m")]).record(&[reply("Noted."), END, IDLE]).stays_silent();
 }
 

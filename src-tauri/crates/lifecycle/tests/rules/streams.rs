@@ -9,7 +9,7 @@ fn streaming(level: &[TaskFacts]) -> Scene {
 fn newcomer(scene: &Scene) -> Scene {
     let mut newcomer = Scene::blank();
     newcomer.now = scene.now;
-    for Observation { at, source, event } in scene.session().restate(scene.now) {
+    for Observation { at, source, event } in restate(scene.session(), scene.now) {
         newcomer.dated(at, source, &[event]);
     }
     newcomer
@@ -39,7 +39,10 @@ fn an_idle_report_proves_nothing_if_a_task_was_stopped_in_that_turn() {
     scene.turn(&[killed("a")]).stream(&[IDLE]).tells(Done, LONG).turn(&[]).stream(&[IDLE]).tells(Done, 0);
     streaming(&[shell("a")]).turn(&[completed("a")]).stream(&[IDLE]).tells(Done, 0);
     Scene::streamed().turn(&[started(cron("c")), killed("c")]).stream(&[IDLE]).tells(Done, 0);
-    Scene::streamed().turn(&[leftover("l"), Event::ProcessExited(CHILD)]).stream(&[IDLE]).tells(Done, 0);
+    Scene::streamed()
+        .turn(&[leftover("l"), Event::Task(TaskEvent::ProcessExited(CHILD))])
+        .stream(&[IDLE])
+        .tells(Done, 0);
 }
 
 #[test]
@@ -70,7 +73,7 @@ fn only_this_turns_closing_words_are_its_reply() {
     let mut scene = Scene::wrapped();
     let before = scene.now;
     scene.stream(&[BUSY, TYPED]).dated(before, Source::Record, &[reply("An earlier turn's.")]);
-    scene.record(&[Event::ModelSpoke { text: Some("Let me look.".into()), closing: false }]);
+    scene.record(&[Event::Turn(TurnEvent::ModelSpoke { text: Some("Let me look.".into()), closing: false })]);
     assert_eq!(scene.stream(&[END, IDLE]).only_alert().text, None);
 }
 
@@ -83,14 +86,14 @@ fn the_record_cannot_contradict_a_stream() {
         listed(&[]),
         started(shell("new")),
         completed("a"),
-        Event::TaskResumed("s".into()),
+        Event::Task(TaskEvent::Resumed("s".into())),
         fired("o"),
     ] {
         let mut scene = streaming(&[shell("a"), subagent("s")]);
         let view = scene.stream(&[completed("s"), started(once("o"))]).view();
         assert_eq!(scene.record(std::slice::from_ref(&event)).view(), view, "{event:?}");
     }
-    streaming(&[]).record(&[BUSY, Event::WakeCancelled]).tells(Done, 0);
+    streaming(&[]).record(&[BUSY, Event::Wake(WakeEvent::Cancelled)]).tells(Done, 0);
     Scene::streamed().stream(&[BUSY, TYPED]).record(&[END]).stays_silent().reads("Working");
     Scene::headless().stream(&[TYPED]).record(&[call("1", "Which?", true)]).reads("Working");
     streaming(&[shell("a")]).observe(&[probed("a", Probe::Absent)]).lists(&["a"]);
@@ -116,7 +119,7 @@ fn a_streams_word_outranks_a_leader_that_is_on_its_way_out() {
 fn a_wake_in_the_record_is_owed_until_the_record_shows_its_turn() {
     for row in [WOKEN, THINKING] {
         let mut scene = streaming(&[]);
-        scene.record(&[queued("a"), Event::WakeTaken]).stream(&[BUSY, WOKEN, END, IDLE]);
+        scene.record(&[queued("a"), Event::Wake(WakeEvent::Taken)]).stream(&[BUSY, WOKEN, END, IDLE]);
         assert!(scene.view().busy);
         assert!(!scene.record(&[row]).view().busy);
     }
@@ -130,9 +133,16 @@ fn the_records_late_word_on_a_wake_starts_no_new_work() {
 #[test]
 fn the_record_takes_over_from_a_lost_stream() {
     let mut scene = Scene::wrapped();
-    scene.stream(&[BUSY, TYPED]).observe(&[Event::StreamLost]).record(&[reply("ok")]).tells(Done, LONG);
+    scene
+        .stream(&[BUSY, TYPED])
+        .observe(&[Event::Session(SessionEvent::StreamLost)])
+        .record(&[reply("ok")])
+        .tells(Done, LONG);
     assert_eq!(scene.session().stream_writer(), None);
-    Scene::interactive().record(&[BUSY]).observe(&[Event::StreamLost]).reads("Working");
+    Scene::interactive()
+        .record(&[BUSY])
+        .observe(&[Event::Session(SessionEvent::StreamLost)])
+        .reads("Working");
 }
 
 #[test]
@@ -140,8 +150,11 @@ fn control_ends_with_the_wrapper_or_the_agent() {
     let control = |scene: &Scene| (scene.session().stream_writer(), scene.session().is_controllable());
     assert_eq!(control(&Scene::streamed()), (None, false));
     assert_eq!(control(&Scene::wrapped()), (Some(WRAPPER), true));
-    assert_eq!(control(Scene::wrapped().observe(&[Event::ControlLost])), (Some(WRAPPER), false));
-    assert_eq!(control(Scene::wrapped().observe(&[Event::Exited])), (None, false));
+    assert_eq!(
+        control(Scene::wrapped().observe(&[Event::Session(SessionEvent::ControlLost)])),
+        (Some(WRAPPER), false)
+    );
+    assert_eq!(control(Scene::wrapped().observe(&[Event::Session(SessionEvent::Exited)])), (None, false));
 }
 
 #[test]
@@ -150,7 +163,7 @@ fn a_restatement_brings_a_newcomer_up_to_date_and_changes_nothing_else() {
     scene.stream(&[BUSY, TYPED, listed(&[shell("a"), subagent("s")]), started(cron("c")), dont_wait("a")]);
     let view = scene.wait(5000).view();
     assert_eq!(newcomer(&scene).view(), view);
-    for observation in scene.session().restate(scene.now) {
+    for observation in restate(scene.session(), scene.now) {
         scene.life.apply(&scene.key, observation, scene.now);
     }
     assert_eq!(scene.view(), view);

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use trueidle_lifecycle::text::*;
+use trueidle_view::text::*;
 
 #[test]
 fn one_line_drops_what_could_steer_a_terminal() {

@@ -3,7 +3,7 @@ use crate::scene::*;
 #[test]
 fn a_finished_turn_alerts_once_with_its_reply() {
     let mut scene = Scene::interactive();
-    scene.record(&[Event::Titled("Fix the cart".into())]).stays_silent().reads("Idle");
+    scene.record(&[Event::Session(SessionEvent::Titled("Fix the cart".into()))]).stays_silent().reads("Idle");
     assert!(scene.view().at_rest && !scene.view().has_worked);
     let began = scene.record(&[TYPED]).now;
     let view = scene.record(&[BUSY, THINKING]).reads("Working").view();
@@ -89,7 +89,7 @@ fn a_turn_with_no_end_is_over_after_two_seconds_of_reported_rest() {
 #[test]
 fn bookkeeping_is_not_work() {
     let mut scene = Scene::interactive();
-    scene.record(&[BUSY, TYPED, Event::TurnEnded(Outcome::Empty), IDLE]).stays_silent();
+    scene.record(&[BUSY, TYPED, Event::Turn(TurnEvent::Ended(Outcome::Empty)), IDLE]).stays_silent();
     assert!(!scene.view().has_worked);
 }
 
@@ -133,7 +133,7 @@ fn an_alert_quotes_its_own_turn_only() {
 
 #[test]
 fn the_agents_word_alone_holds_the_session() {
-    let unknown = Event::ActivityChanged(Activity::Unknown);
+    let unknown = Event::Session(SessionEvent::ActivityChanged(Activity::Unknown));
     for (activity, label) in [(BUSY, "Working"), (BACKGROUND, "Waiting on 1"), (unknown, "Unknown")] {
         let mut scene = Scene::interactive();
         scene.turn(&[]).record(&[activity]).stays_silent().reads(label).record(&[IDLE]).tells(Done, SHORT);
@@ -153,8 +153,8 @@ fn chatter_does_not_put_the_alert_off() {
     let mut scene = Scene::interactive();
     scene.turn(&[]).record(&[IDLE]).wait(200).record(&[
         IDLE,
-        Event::Titled("title".into()),
-        Event::TaskDescribed(shell("a")),
+        Event::Session(SessionEvent::Titled("title".into())),
+        Event::Task(TaskEvent::Described(shell("a"))),
         probed("a", Probe::Unclear("why".into())),
     ]);
     assert_eq!(scene.wait(50).told.len(), 1);
@@ -177,7 +177,7 @@ fn work_that_ends_with_no_turn_after_it_is_told_as_unseen_unless_the_turn_had_fa
     let end = |last: Event| {
         let mut scene = Scene::interactive();
         scene.record(&[
-            Event::TurnStarted(trueidle_lifecycle::Cause::Typed),
+            Event::Turn(TurnEvent::Started(trueidle_lifecycle::Cause::Typed)),
             started(shell("a")),
             led("a"),
             last,

@@ -5,7 +5,7 @@ use trueidle_lifecycle::{Activity, AlertKind, Ending, Event, Reach, Source, Task
 use crate::scene::*;
 
 const UNNAMED: &str = "unnamed-10-1";
-const MASKED: Event = Event::ActivityChanged(Activity::Masked);
+const MASKED: Event = Event::Session(SessionEvent::ActivityChanged(Activity::Masked));
 
 fn own_id() -> String {
     TaskId::of_process(LEADER).to_string()
@@ -19,7 +19,10 @@ fn mail(id: &str) -> TaskFacts {
 fn beside_a_plugins_monitor() -> Scene {
     let mut scene = Scene::interactive();
     let facts = with(mail(&own_id()), |it| it.started_at = Some(scene.now));
-    scene.turn(&[]).record(&[BACKGROUND]).observe(&[Event::UnrecordedFound { facts, process: LEADER }]);
+    scene
+        .turn(&[])
+        .record(&[BACKGROUND])
+        .observe(&[Event::Task(TaskEvent::UnrecordedFound { facts, process: LEADER })]);
     scene
 }
 
@@ -33,7 +36,7 @@ fn reported_work_that_nothing_explains_is_a_row_until_the_report_changes() {
 
 #[test]
 fn the_unnamed_row_can_be_released_and_later_turns_then_alert() {
-    for activity in [BACKGROUND, BUSY, Event::ActivityChanged(Activity::Unknown)] {
+    for activity in [BACKGROUND, BUSY, Event::Session(SessionEvent::ActivityChanged(Activity::Unknown))] {
         let mut scene = Scene::interactive();
         scene.turn(&[]).record(std::slice::from_ref(&activity)).wait(10_000).lists(&[UNNAMED]);
         scene.observe(&[dont_wait(UNNAMED)]).stays_silent();
@@ -54,7 +57,7 @@ fn a_process_with_no_record_holds_and_can_be_stopped_in_silence() {
     let mut scene = beside_a_plugins_monitor();
     scene.stays_silent().lists(&[&own_id()]);
     assert!(scene.row(&own_id()).stoppable);
-    scene.observe(&[stop(&own_id()), Event::ProcessExited(LEADER), stop_worked(&own_id())]);
+    scene.observe(&[stop(&own_id()), Event::Task(TaskEvent::ProcessExited(LEADER)), stop_worked(&own_id())]);
     scene.record(&[ended("b1", Ending::Failed)]).wake_turn("b1").record(&[IDLE]).stays_silent();
 }
 
@@ -62,7 +65,11 @@ fn a_process_with_no_record_holds_and_can_be_stopped_in_silence() {
 fn its_wakes_are_counted_and_are_silent_once_it_is_not_waited_for() {
     let mut scene = beside_a_plugins_monitor();
     scene.observe(&[dont_wait(&own_id())]).stays_silent();
-    scene.record(&[Event::TaskDescribed(mail("b1"))]).wake_turn("b1").record(&[BACKGROUND]).stays_silent();
+    scene
+        .record(&[Event::Task(TaskEvent::Described(mail("b1")))])
+        .wake_turn("b1")
+        .record(&[BACKGROUND])
+        .stays_silent();
     assert_eq!(scene.row(&own_id()).wakes, 1);
 }
 
@@ -86,14 +93,14 @@ fn a_mark_that_is_read_late_does_not_erase_a_later_rest() {
     let mut scene = Scene::waiting_on(shell("b1"));
     let marked_at = scene.now;
     scene.turn(&[]).record(&[BACKGROUND]).dated(marked_at, Source::Observer, &[dont_wait("b1")]);
-    scene.observe(&[Event::CaughtUp]).reads("Done");
+    scene.observe(&[Event::Session(SessionEvent::CaughtUp)]).reads("Done");
 }
 
 #[test]
 fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
     let mut scene = Scene::of(|it| it.reach = Reach::Foreign);
     scene
-        .record(&[Event::ActivityLost, TYPED, started(shell("b1")), reply("Started.")])
+        .record(&[Event::Session(SessionEvent::ActivityLost), TYPED, started(shell("b1")), reply("Started.")])
         .wait(599_000)
         .lists(&["b1"]);
     assert!(scene.wait(1000).snapshot().sessions.is_empty() && scene.told.is_empty());
@@ -104,9 +111,13 @@ fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
 fn wakes_that_were_read_before_their_row_was_found_count_towards_its_rate() {
     let mut scene = Scene::interactive();
     let (began, named) = (scene.now, |id| with(monitor(id), |it| it.description = Some("Errors".into())));
-    scene.record(&[Event::TaskDescribed(named("m")), queued("m"), queued("m"), queued("other")]);
+    scene.record(&[Event::Task(TaskEvent::Described(named("m"))), queued("m"), queued("m"), queued("other")]);
     let facts = with(named("found"), |it| it.started_at = Some(began));
-    scene.observe(&[Event::UnrecordedFound { facts, process: LEADER }]).record(&[queued("m")]);
-    scene.dated(began - ms(1), Source::Record, &[Event::WakeCounted("m".into())]).record(&[queued("m")]);
+    scene
+        .observe(&[Event::Task(TaskEvent::UnrecordedFound { facts, process: LEADER })])
+        .record(&[queued("m")]);
+    scene
+        .dated(began - ms(1), Source::Record, &[Event::Wake(WakeEvent::Counted("m".into()))])
+        .record(&[queued("m")]);
     assert_eq!((scene.row("found").wakes, scene.task("found").wakes_since(began)), (5, 4));
 }

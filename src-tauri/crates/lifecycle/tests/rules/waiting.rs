@@ -8,7 +8,7 @@ fn reminding(mut scene: Scene) -> Scene {
 }
 
 fn listens(task: &str) -> Event {
-    Event::PortsFound { task: task.into(), ports: vec![8000] }
+    Event::Task(TaskEvent::PortsFound { task: task.into(), ports: vec![8000] })
 }
 
 fn behind_a_server() -> Scene {
@@ -25,8 +25,11 @@ fn kinds(scene: &mut Scene) -> Vec<AlertKind> {
 fn each_question_is_recalled_once_after_a_minute_whatever_else_goes_on() {
     let mut scene = reminding(Scene::interactive());
     for _ in 0..2 {
-        let described =
-            Event::CallDescribed { id: "1".into(), task: None, doing: Doing::new(Verb::Run, "rm -r build") };
+        let described = Event::Call(CallEvent::Described {
+            id: "1".into(),
+            task: None,
+            doing: Doing::new(Verb::Run, "rm -r build"),
+        });
         let asked_at = scene.record(&[BUSY, TYPED, call("1", "rm -r build", false), described, ASKING]).now;
         scene.wait(MINUTE / 2).record(&[progressed("a", None, None)]).wait(10 * MINUTE);
         let [(asked, _), (reminder, at)] = &std::mem::take(&mut scene.told)[..] else { panic!("two alerts") };
@@ -89,16 +92,29 @@ fn wakes_put_the_reminder_off_and_only_a_prompt_earns_another() {
 #[test]
 fn nothing_is_recalled_that_the_person_interrupted_has_seen_or_left_before_we_started() {
     behind_a_server().record(&[BUSY, TYPED, ESC, BACKGROUND]).stays_silent();
-    assert_eq!(behind_a_server().observe(&[Event::Attended]).stays_silent().view().section, Section::Running);
+    assert_eq!(
+        behind_a_server().observe(&[Event::Person(PersonEvent::Attended)]).stays_silent().view().section,
+        Section::Running
+    );
     let mut late = behind_a_server();
     late.now = late.now + ms(3 * MINUTE);
-    assert_eq!(late.observe(&[Event::CaughtUp]).stays_silent().view().section, Section::NeedsYou);
+    assert_eq!(
+        late.observe(&[Event::Session(SessionEvent::CaughtUp)]).stays_silent().view().section,
+        Section::NeedsYou
+    );
 }
 
 #[test]
 fn once_it_is_seen_a_crons_routine_does_not_bring_it_back_and_other_news_does() {
     let mut scene = Scene::waiting_on(cron("c"));
-    scene.observe(&[Event::Attended]).record(&[BUSY, fired("c"), WOKEN, reply("Fine."), END, IDLE]);
+    scene.observe(&[Event::Person(PersonEvent::Attended)]).record(&[
+        BUSY,
+        fired("c"),
+        WOKEN,
+        reply("Fine."),
+        END,
+        IDLE,
+    ]);
     assert_eq!(scene.stays_silent().view().section, Section::Running);
     assert_eq!(scene.wake_turn("b").record(&[IDLE]).stays_silent().view().section, Section::NeedsYou);
 }

@@ -1,10 +1,9 @@
 use crate::scene::*;
 
-const PASSIVE: Event = Event::WakeQueued { task: None, passive: true };
-const TAKEN: Event = Event::WakeTaken;
+const TAKEN: Event = Event::Wake(WakeEvent::Taken);
 
 fn dropped(task: Option<&str>) -> Event {
-    Event::WakeDropped { task: task.map(Into::into) }
+    Event::Wake(WakeEvent::Dropped { task: task.map(Into::into) })
 }
 
 /// A turn has just ended, and the agent reports idle.
@@ -39,39 +38,33 @@ fn a_task_that_ended_within_the_turn_needs_no_long_wait() {
 #[test]
 fn a_process_that_went_during_the_turn_may_yet_wake_the_model() {
     let mut scene = Scene::interactive();
-    scene.turn(&[started(shell("a")), led("a"), Event::ProcessExited(LEADER)]);
+    scene.turn(&[started(shell("a")), led("a"), Event::Task(TaskEvent::ProcessExited(LEADER))]);
     scene.record(&[IDLE]).tells(Done, LONG).turn(&[]).record(&[IDLE]).tells(Done, SHORT);
 }
 
 #[test]
-fn a_passive_notice_holds_nothing() {
-    after_a_turn().record(&[PASSIVE]).tells(Done, SHORT);
-    after_a_turn().record(&[PASSIVE, TAKEN]).tells(Done, SHORT);
+fn taking_a_wake_when_none_is_owed_holds_nothing() {
     after_a_turn().record(&[TAKEN]).tells(Done, SHORT);
-}
-
-#[test]
-fn the_agent_takes_a_real_wake_ahead_of_a_passive_one() {
-    after_a_turn().record(&[PASSIVE, queued("a"), TAKEN]).reads("Working");
-}
-
-#[test]
-fn a_passive_notice_that_was_taken_leaves_the_queue() {
-    after_a_turn().record(&[PASSIVE, TAKEN, queued("a"), dropped(None)]).tells(Done, SHORT);
 }
 
 #[test]
 fn a_wake_that_is_taken_and_starts_no_turn_was_cancelled() {
     let mut scene = after_a_turn();
     scene.record(&[queued("a"), TAKEN]).wait(LONG - 1).reads("Working").wait(1).reads("Idle").stays_silent();
-    after_a_turn().record(&[queued("a"), TAKEN, Event::WakeCancelled]).reads("Idle").stays_silent();
+    after_a_turn()
+        .record(&[queued("a"), TAKEN, Event::Wake(WakeEvent::Cancelled)])
+        .reads("Idle")
+        .stays_silent();
 }
 
 #[test]
 fn a_queued_command_that_starts_no_turn_leaves_the_last_turn_its_alert() {
-    const COMMAND: Event = Event::WakeQueued { task: None, passive: false };
+    const COMMAND: Event = Event::Wake(WakeEvent::Queued { task: None });
     Scene::interactive().turn(&[COMMAND]).record(&[TAKEN, IDLE]).tells(Done, LONG);
-    Scene::interactive().turn(&[COMMAND]).record(&[TAKEN, Event::WakeCancelled, IDLE]).tells(Done, SHORT);
+    Scene::interactive()
+        .turn(&[COMMAND])
+        .record(&[TAKEN, Event::Wake(WakeEvent::Cancelled), IDLE])
+        .tells(Done, SHORT);
     // The row that ends the turn may be written after the queue's.
     let mut scene = after_a_turn();
     scene.tells(Done, SHORT).record(&[BUSY, TYPED, COMMAND, reply("ok"), TAKEN, END, IDLE]).tells(Done, LONG);
@@ -89,7 +82,7 @@ fn a_taken_wake_stays_owed_behind_a_dialog() {
 #[test]
 fn a_wake_that_waits_a_minute_is_a_stall() {
     let mut scene = after_a_turn();
-    let at = scene.record(&[PASSIVE, queued("a")]).now;
+    let at = scene.record(&[queued("a")]).now;
     let alert = scene.only_alert();
     assert_eq!((alert.kind, alert.cause_at, alert.at), (Stalled, at, at + ms(60_000)));
     assert!(scene.reads("Stalled").view().at_rest);
@@ -130,7 +123,7 @@ fn a_passed_over_wake_is_kept_while_the_agent_is_busy() {
 #[test]
 fn an_idle_session_sets_no_timer() {
     let mut scene = after_a_turn();
-    scene.record(&[PASSIVE]).turn(&[]).record(&[IDLE]).wait(SHORT);
+    scene.turn(&[]).record(&[IDLE]).wait(SHORT);
     assert_eq!(scene.life.next_deadline(), None);
 }
 
@@ -159,7 +152,7 @@ fn a_row_counts_each_real_wake_once() {
     let mut scene = Scene::waiting_on(monitor("m"));
     let second = scene.record(&[queued("m"), queued("m")]).now;
     scene.dated(second, Source::Record, &[queued("m")]);
-    scene.record(&[Event::WakeQueued { task: Some("m".into()), passive: true }, queued("m")]);
+    scene.record(&[queued("m")]);
     assert_eq!((scene.row("m").wakes, scene.task("m").wakes_since(second)), (3, 2));
 }
 
@@ -226,8 +219,8 @@ fn with_news_kept_back(is_stopped: bool) -> Scene {
     }
     let by = scene.now + ms(60_000);
     scene.observe(&[
-        Event::ProcessExited(LEADER),
-        Event::WakeExpected { task: "a".into(), by, is_sure: true },
+        Event::Task(TaskEvent::ProcessExited(LEADER)),
+        Event::Wake(WakeEvent::Expected { task: "a".into(), by, is_sure: true }),
     ]);
     scene
 }
@@ -260,7 +253,7 @@ fn a_wake_that_was_not_sure_to_come_is_given_up_with_no_stall() {
     let mut scene = Scene::of(|_| {});
     scene.record(&[TYPED, started(subagent("a")), reply("It runs."), END]).wait(1000);
     let (at, by) = (scene.now, scene.now + ms(5000));
-    let expected = Event::WakeExpected { task: "a".into(), by, is_sure: false };
+    let expected = Event::Wake(WakeEvent::Expected { task: "a".into(), by, is_sure: false });
     scene
         .dated(at, Source::Record, &[completed("a"), expected])
         .wait(14_000)

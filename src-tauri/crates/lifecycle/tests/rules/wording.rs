@@ -1,4 +1,4 @@
-use trueidle_lifecycle::wording::Action;
+use trueidle_view::wording::Action;
 
 use crate::scene::*;
 
@@ -176,14 +176,18 @@ fn the_plugin_is_suggested_for_a_restart_if_the_agent_has_one_that_is_not_instal
 
 #[test]
 fn a_reset_of_a_shared_process_promises_to_spare_its_other_sessions() {
-    let view = Scene::of(|it| it.shared = true).record(&[started(shell("a"))]).view();
+    let view = Scene::of(in_a_server).record(&[started(shell("a"))]).view();
     assert!(
         view.reset_warning().starts_with("This ends its turn and its 1 task. Other Agent sessions go on.")
     );
 }
 
 fn doing(id: &str, task: Option<&str>, verb: Verb, subject: &str) -> Event {
-    Event::CallDescribed { id: id.into(), task: task.map(Into::into), doing: Doing::new(verb, subject) }
+    Event::Call(CallEvent::Described {
+        id: id.into(),
+        task: task.map(Into::into),
+        doing: Doing::new(verb, subject),
+    })
 }
 
 #[test]
@@ -196,7 +200,7 @@ fn a_working_session_and_its_subagent_each_say_what_they_do() {
         says(scene.record(&[doing("2", None, Verb::Edit, "/code/shop/src/cart.rs")])),
         "Editing src/cart.rs"
     );
-    scene.record(&["1", "2"].map(|id| Event::CallClosed { id: id.into() }));
+    scene.record(&["1", "2"].map(|id| Event::Call(CallEvent::Closed { id: id.into() })));
     assert_eq!(says(&scene), "Thinking");
     assert_eq!(markdown::join(&scene.row("a").detail(&scene.view())), "1 tool call · running cargo test");
     assert_eq!(says(scene.record(&[doing("3", None, Verb::Run, "never answered"), ESC, TYPED])), "Thinking");

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use trueidle_lifecycle::{Event, Schedule, TaskFacts, TaskId, TaskKind};
+use trueidle_lifecycle::{Event, Schedule, TaskEvent, TaskFacts, TaskId, TaskKind};
 
 use crate::BadLine;
 use crate::claude::records::notice::{Notice, ending};
@@ -66,9 +66,9 @@ pub fn decode(input: &[u8]) -> Result<HookCall, BadLine> {
         }
         "Stop" => {
             let tasks = input.background_tasks.as_deref().map(tasks_listed).unwrap_or_default();
-            let crons = input
-                .session_crons
-                .map(|crons| Event::SchedulesListed(crons.iter().map(Cron::facts).collect()));
+            let crons = input.session_crons.map(|crons| {
+                Event::Task(TaskEvent::SchedulesListed(crons.iter().map(Cron::facts).collect()))
+            });
             HookCall::Levels(tasks.into_iter().chain(crons).collect())
         }
         _ => HookCall::Other,
@@ -81,9 +81,9 @@ fn tasks_listed(tasks: &[Task]) -> Vec<Event> {
     let is_teammate = |task: &Task| task.r#type == "teammate";
     let others = tasks.iter().filter(|task| !is_teammate(task)).filter_map(Task::facts);
     if tasks.iter().any(is_teammate) {
-        others.map(Event::TaskStarted).collect()
+        others.map(|facts| Event::Task(TaskEvent::Started(facts))).collect()
     } else {
-        vec![Event::TasksListed(others.collect())]
+        vec![Event::Task(TaskEvent::Listed(others.collect()))]
     }
 }
 

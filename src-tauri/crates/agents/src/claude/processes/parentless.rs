@@ -31,7 +31,7 @@ impl Shells {
             return Self(Vec::new());
         };
         let task_of =
-            |process| session.tasks().find(|task| !task.leftover && leader_of(task) == Some(process));
+            |process| session.tasks().find(|task| !task.is_leftover() && leader_of(task) == Some(process));
         let is_alive = entries.iter().any(|entry| entry.id == agent);
         let may_lead = |it: &&Entry| (is_alive && it.parent == agent.pid) || task_of(it.id).is_some();
         let shell = |leader: Child| {

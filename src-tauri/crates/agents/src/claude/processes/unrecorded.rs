@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
-use trueidle_lifecycle::{Activity, Deadline, Event, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{Activity, Deadline, Event, TaskEvent, TaskFacts, TaskId, TaskKind, Time};
 use trueidle_system::Entry;
 use trueidle_system::files::{entries, read_small};
 
@@ -53,7 +53,7 @@ pub fn list(agent: &AgentProcess, processes: &Processes, sink: &mut Sink) {
         if let (TaskKind::Monitor, Some(command)) = (facts.kind, &facts.command) {
             facts.description = plugins_description(command, agent, &arguments_of(processes.table, process));
         }
-        sink.observe(Event::UnrecordedFound { facts, process: child.process });
+        sink.observe(Event::Task(TaskEvent::UnrecordedFound { facts, process: child.process }));
     }
 }
 

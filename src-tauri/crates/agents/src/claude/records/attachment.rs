@@ -1,7 +1,7 @@
 //! The attachments in which a transcript restates its live work, as after `/compact` or `/clear`.
 
 use serde::Deserialize;
-use trueidle_lifecycle::{Ending, Event, Schedule, TaskFacts, TaskKind};
+use trueidle_lifecycle::{Ending, Event, Schedule, TaskEvent, TaskFacts, TaskKind};
 
 use super::tools::{cron_expiry, task_kind, wakeup_at};
 use crate::json::{Text, epoch_time, kept};
@@ -63,12 +63,12 @@ impl Attachment<'_> {
             return Vec::new();
         };
         let is_monitor = self.shell.as_ref().is_some_and(|shell| shell.kind.as_deref() == Some("monitor"));
-        vec![Event::TaskStarted(TaskFacts {
+        vec![Event::Task(TaskEvent::Started(TaskFacts {
             description: kept(&self.description),
             command: self.shell.and_then(|shell| kept(&shell.command)),
             output: self.output_file_path,
             ..TaskFacts::new(id, if is_monitor { TaskKind::Monitor } else { task_kind(&self.task_type) })
-        })]
+        }))]
     }
 
     fn carried_schedules(self) -> Vec<Event> {
@@ -76,9 +76,12 @@ impl Attachment<'_> {
         let (wakeups, crons): (Vec<_>, Vec<_>) =
             self.tasks.iter().chain(&self.other_armed).partition(|cron| cron.kind.as_deref() == Some("loop"));
         // A carry without the wake-up is the only record that Esc has cancelled it.
-        let cancelled = (wakeups.is_empty() && self.wakeup.is_none()).then_some(Event::WakeupsCancelled);
-        let ends =
-            self.ended.into_iter().map(|id| Event::TaskEnded { task: id.into(), how: Ending::Stopped });
+        let cancelled =
+            (wakeups.is_empty() && self.wakeup.is_none()).then_some(Event::Task(TaskEvent::WakeupsCancelled));
+        let ends = self
+            .ended
+            .into_iter()
+            .map(|id| Event::Task(TaskEvent::Ended { task: id.into(), how: Ending::Stopped }));
         let wakeup = self.wakeup.as_ref().and_then(CarriedWakeup::started);
         crons.into_iter().map(CarriedCron::started).chain(ends).chain(cancelled).chain(wakeup).collect()
     }
@@ -87,11 +90,11 @@ impl Attachment<'_> {
 impl CarriedWakeup<'_> {
     fn started(&self) -> Option<Event> {
         let due = epoch_time(self.scheduled_for?);
-        Some(Event::TaskStarted(TaskFacts {
+        Some(Event::Task(TaskEvent::Started(TaskFacts {
             description: kept(&self.reason).or_else(|| kept(&self.prompt)),
             schedule: Some(wakeup_at(due, kept(&self.prompt))),
             ..TaskFacts::new(format!("wakeup-{:x}", due.as_millis()), TaskKind::Schedule)
-        }))
+        })))
     }
 }
 
@@ -106,11 +109,11 @@ impl CarriedCron<'_> {
             expires_at: cron_expiry(self.recurring, created_at, self.max_age_ms),
             ..Schedule::default()
         };
-        Event::TaskStarted(TaskFacts {
+        Event::Task(TaskEvent::Started(TaskFacts {
             description: kept(&self.prompt),
             started_at: Some(created_at),
             schedule: Some(schedule),
             ..TaskFacts::new(self.id.as_str(), TaskKind::Schedule)
-        })
+        }))
     }
 }

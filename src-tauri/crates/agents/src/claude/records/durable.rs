@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Schedule, SessionId, TaskFacts, TaskId, TaskKind};
+use trueidle_lifecycle::{Schedule, ScheduleOwner, SessionId, TaskFacts, TaskId, TaskKind};
 
 use crate::cron_file::CutOut;
 use crate::json::{Text, epoch_time, kept, part};
@@ -64,7 +64,14 @@ pub fn decode(file: &str) -> serde_json::Result<Vec<Cron>> {
         let facts = TaskFacts {
             description: prompt.clone(),
             started_at: Some(epoch_time(created_at)),
-            schedule: Some(Schedule { label, cron, prompt, recurring, durable: true, ..Schedule::default() }),
+            schedule: Some(Schedule {
+                label,
+                cron,
+                prompt,
+                recurring,
+                owner: ScheduleOwner::Project,
+                ..Schedule::default()
+            }),
             ..TaskFacts::new(id, TaskKind::Schedule)
         };
         Some(Cron { facts, maker: part(raw).unwrap_or_default() })

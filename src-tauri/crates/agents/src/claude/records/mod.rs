@@ -6,6 +6,7 @@ pub mod durable;
 pub mod message;
 pub mod monitors;
 pub mod notice;
+mod queue;
 pub mod registry;
 pub mod skim;
 pub mod subagent;

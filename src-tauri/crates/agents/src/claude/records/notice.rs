@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use trueidle_lifecycle::{Ending, Event, TaskFacts, TaskId, TaskKind};
+use trueidle_lifecycle::{Ending, Event, TaskEvent, TaskFacts, TaskId, TaskKind};
 
 use crate::json::Text;
 
@@ -58,11 +58,16 @@ impl Notice {
     /// A plugin's monitor is named nowhere else in the transcript.
     pub fn description(&self) -> Option<Event> {
         let facts = TaskFacts::new(self.task()?, TaskKind::Monitor);
-        Some(Event::TaskDescribed(TaskFacts { description: Some(self.monitor.clone()?), ..facts }))
+        Some(Event::Task(TaskEvent::Described(TaskFacts {
+            description: Some(self.monitor.clone()?),
+            ..facts
+        })))
     }
 
     pub fn endings(&self) -> impl Iterator<Item = Event> {
-        self.tasks.iter().filter_map(|task| Some(Event::TaskEnded { task: task.clone(), how: self.ending? }))
+        self.tasks
+            .iter()
+            .filter_map(|task| Some(Event::Task(TaskEvent::Ended { task: task.clone(), how: self.ending? })))
     }
 }
 
@@ -73,7 +78,7 @@ pub struct Imitations(VecDeque<String>);
 
 impl Imitations {
     pub fn learn_from(&mut self, event: &Event) {
-        if let Event::TaskStarted(facts) = event
+        if let Event::Task(TaskEvent::Started(facts)) = event
             && let Some(prompt) = facts.schedule.as_ref().and_then(|schedule| schedule.prompt.as_ref())
             && Notice::parse(prompt).is_some()
             && !self.0.contains(prompt)

@@ -2,7 +2,7 @@
 //! cannot find, such as the one from before a `/clear`.
 
 use serde::Deserialize;
-use trueidle_lifecycle::{Ending, Event, TaskFacts, TaskId, TaskKind};
+use trueidle_lifecycle::{Ending, Event, TaskEvent, TaskFacts, TaskId, TaskKind};
 
 use crate::BadLine;
 use crate::json::{Text, kept};
@@ -23,14 +23,14 @@ struct Meta<'a> {
 pub fn decode_meta(task: TaskId, bytes: &[u8]) -> Result<Option<Event>, BadLine> {
     let meta: Meta = serde_json::from_slice(bytes)?;
     let event = if meta.stopped_by_user {
-        Event::TaskEnded { task, how: Ending::Stopped }
+        Event::Task(TaskEvent::Ended { task, how: Ending::Stopped })
     } else if meta.finished {
-        Event::TaskEnded { task, how: Ending::Completed }
+        Event::Task(TaskEvent::Ended { task, how: Ending::Completed })
     } else {
-        Event::TaskStarted(TaskFacts {
+        Event::Task(TaskEvent::Started(TaskFacts {
             description: kept(&meta.description),
             ..TaskFacts::new(task, TaskKind::Subagent)
-        })
+        }))
     };
     Ok((meta.request_shape.as_deref() == Some("background")).then_some(event))
 }

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Doing, Ending, Event, Launch, Schedule, TaskFacts, TaskId, TaskKind, Time, Verb};
+use trueidle_lifecycle::{
+    CallEvent, Doing, Ending, Event, Launch, Schedule, ScheduleOwner, TaskEvent, TaskFacts, TaskId, TaskKind,
+    Time, Verb,
+};
 
 use super::message::{Block, blocks_of, first_text};
 use crate::json::{Text, epoch_time, kept, part};
@@ -165,11 +168,11 @@ impl Calls {
     pub fn open(&mut self, block: &Block, at: Time) -> Option<Event> {
         let (id, tool) = (block.id.clone()?, block.name.clone()?);
         let input: Input = block.input.and_then(part).unwrap_or_default();
-        let opened = Event::CallOpened {
+        let opened = Event::Call(CallEvent::Opened {
             id: id.clone(),
             summary: summary_of(&tool, &input),
             asks: tool == "AskUserQuestion",
-        };
+        });
         // A subagent's call stays open while one of its own calls is what waits for permission.
         let opened = (tool != "Agent").then_some(opened);
         if self.open.len() == MOST_OPEN_CALLS {
@@ -195,7 +198,11 @@ impl Calls {
     /// What the call that was just opened does. `task` is the subagent that made it.
     pub fn describe_latest(&mut self, task: Option<&TaskId>) -> Option<Event> {
         let call = self.open.back_mut()?;
-        Some(Event::CallDescribed { doing: call.doing.take()?, id: call.id.clone(), task: task.cloned() })
+        Some(Event::Call(CallEvent::Described {
+            doing: call.doing.take()?,
+            id: call.id.clone(),
+            task: task.cloned(),
+        }))
     }
 
     /// `answer` is the structured result, which a subagent's rows may lack. `owner` is that subagent.
@@ -214,18 +221,20 @@ impl Calls {
         let mut event = match answer {
             _ if block.is_error == Some(true) => None,
             // Its structured result is the server's, and may hold any field.
-            _ if call.tool.starts_with("mcp__") => moved_mcp_call(&call, block).map(Event::TaskStarted),
+            _ if call.tool.starts_with("mcp__") => {
+                moved_mcp_call(&call, block).map(|facts| Event::Task(TaskEvent::Started(facts)))
+            }
             Some(raw) if may_concern_a_task(&call.tool, raw) => part(raw).and_then(interpret),
             Some(_) => None,
             None => answer_from_text(&call, block).and_then(interpret),
         };
-        if let Some(Event::TaskStarted(facts)) = &mut event {
+        if let Some(Event::Task(TaskEvent::Started(facts))) = &mut event {
             facts.parent = owner.cloned();
             if facts.kind == TaskKind::Shell && facts.output.is_none() {
                 facts.output = output_path_in_text(block, &facts.id);
             }
         }
-        event.into_iter().chain([Event::CallClosed { id }]).collect()
+        event.into_iter().chain([Event::Call(CallEvent::Closed { id })]).collect()
     }
 }
 
@@ -251,7 +260,7 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             ..TaskFacts::new(id.as_str(), kind)
         })
     };
-    let ended = |id: &String, how| Some(Event::TaskEnded { task: id.as_str().into(), how });
+    let ended = |id: &String, how| Some(Event::Task(TaskEvent::Ended { task: id.as_str().into(), how }));
     let status = answer.status.as_deref();
     let launched = status == Some("async_launched");
     let facts = if let Some(id) = &answer.background_task_id {
@@ -285,7 +294,7 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             label: answer.human_schedule.clone(),
             prompt: call.prompt.clone(),
             recurring: answer.recurring,
-            durable: answer.durable,
+            owner: if answer.durable { ScheduleOwner::Project } else { ScheduleOwner::Conversation },
             cron: call.cron.clone(),
             first_at: answer.next_fire_at.map(epoch_time),
             next_at: answer.next_fire_at.map(epoch_time),
@@ -298,7 +307,7 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             ..started(id, TaskKind::Schedule)
         }
     } else if answer.ended_loop_wakeup || (call.tool == "ScheduleWakeup" && answer.stopped) {
-        return Some(Event::WakeupsCancelled);
+        return Some(Event::Task(TaskEvent::WakeupsCancelled));
     } else if let Some(id) = answer.id.as_ref().filter(|_| call.tool == "CronDelete") {
         return ended(id, Ending::Completed);
     } else if let Some(due) = answer.scheduled_for.filter(|due| *due > 0.0) {
@@ -312,7 +321,7 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
     } else {
         return ended(answer.stopped_task.as_ref()?, Ending::Stopped);
     };
-    Some(Event::TaskStarted(facts))
+    Some(Event::Task(TaskEvent::Started(facts)))
 }
 
 pub fn wakeup_at(due: Time, prompt: Option<String>) -> Schedule {

@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Cause, Ending, Event, Observation, Outcome, SessionId, Source, TaskId, Time};
+use trueidle_lifecycle::{
+    Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId, Source, TaskEvent,
+    TaskId, Time, TurnEvent, WakeEvent,
+};
 
 use super::attachment::Attachment;
 use super::message::{Block, Message, first_text};
@@ -11,6 +14,7 @@ use super::skim::{IRRELEVANT_TYPES, Look, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
 use super::usage_limit::UsageLimit;
 use crate::claude::plugin::module;
+use crate::claude::records::queue::Queue;
 use crate::json::{Text, epoch_time, kept, part};
 use crate::{BadLine, Unknowns};
 
@@ -26,6 +30,7 @@ pub struct TranscriptDecoder {
     owner: Option<TaskId>,
     calls: Calls,
     imitations: Imitations,
+    queue: Queue,
     usage_limit: UsageLimit,
     skimmer: Skimmer,
     /// From rows that were set aside. A bad line that follows them must not lose it.
@@ -177,11 +182,12 @@ impl TranscriptDecoder {
                 self.usage_limit.announced(&row.content.and_then(part::<Text>).unwrap_or_default(), at)
             }
             ("system", None) => system(&row).into_iter().collect(),
-            ("queue-operation", None) => queue_operation(&row, &self.imitations),
+            ("queue-operation", None) => queue_operation(&row, &self.imitations, &mut self.queue),
             ("attachment", None) => row.attachment.and_then(part).map(Attachment::events).unwrap_or_default(),
-            ("ai-title" | "custom-title", None) => {
-                kept(&row.ai_title).map(Event::Titled).into_iter().collect()
-            }
+            ("ai-title" | "custom-title", None) => kept(&row.ai_title)
+                .map(|title| Event::Session(SessionEvent::Titled(title)))
+                .into_iter()
+                .collect(),
             (other, None) => {
                 if !IRRELEVANT_TYPES.iter().any(|start| other.starts_with(start)) {
                     self.unknowns.count("transcript row", other);
@@ -217,12 +223,16 @@ impl TranscriptDecoder {
             let limits = row.quota_limits.and_then(part::<QuotaLimits>);
             self.usage_limit.resets_at = limits.map(|limits| epoch_time(limits.resets_at * 1000.));
             let failure = Outcome::Failed(text.unwrap_or_default());
-            return vec![Event::TurnStarted(Cause::Unknown), Event::TurnEnded(failure)];
+            return vec![
+                Event::Turn(TurnEvent::Started(Cause::Unknown)),
+                Event::Turn(TurnEvent::Ended(failure)),
+            ];
         }
         if row.message.model.as_deref() == Some("<synthetic>") {
             return Vec::new();
         }
-        let mut events = vec![Event::ModelSpoke { text, closing: row.closes_a_reply(&blocks) }];
+        let mut events =
+            vec![Event::Turn(TurnEvent::ModelSpoke { text, closing: row.closes_a_reply(&blocks) })];
         events.extend(self.tool_events(&blocks, row, at));
         // The model answers again.
         events.extend(self.usage_limit.end_wait());
@@ -236,7 +246,7 @@ impl TranscriptDecoder {
         let is_typed = origin == Some("human");
         if !is_typed && text.starts_with(INTERRUPTED) {
             let mut events = self.tool_events(&blocks, row, at);
-            events.push(Event::TurnEnded(Outcome::Interrupted));
+            events.push(Event::Turn(TurnEvent::Ended(Outcome::Interrupted)));
             return events;
         }
         if blocks.iter().any(|block| block.r#type == "tool_result") {
@@ -246,7 +256,10 @@ impl TranscriptDecoder {
             let task = row.scheduled_task_id.as_deref().map(TaskId::from);
             let wakeup = row.wakeup_source.as_deref().map(|source| source == "loop_wakeup");
             let prompt = first_text(&blocks).map(Text::kept);
-            return vec![Event::ScheduleFired { task, prompt, wakeup }, Event::TurnStarted(Cause::Wake)];
+            return vec![
+                Event::Task(TaskEvent::ScheduleFired { task, prompt, wakeup }),
+                Event::Turn(TurnEvent::Started(Cause::Wake)),
+            ];
         }
         if origin.is_none_or(|origin| origin == NOTICE_ORIGIN)
             && let Some(notice) = first_text(&blocks).and_then(|text| self.imitations.genuine(text))
@@ -255,20 +268,24 @@ impl TranscriptDecoder {
         }
         if row.is_meta && origin.is_none() {
             // Older versions mark a scheduled turn in no way, but its text is the schedule's prompt.
-            let fired = Event::ScheduleFired {
+            let fired = Event::Task(TaskEvent::ScheduleFired {
                 task: None,
                 prompt: first_text(&blocks).map(Text::kept),
                 wakeup: None,
-            };
+            });
             return if text.is_empty() || text.starts_with('<') { Vec::new() } else { vec![fired] };
         }
         if row.is_compact_summary {
             return Vec::new();
         }
         if is_local_command(text) {
-            return vec![Event::Attended];
+            return vec![Event::Person(PersonEvent::Attended)];
         }
-        vec![Event::TurnStarted(if is_typed || origin.is_none() { Cause::Typed } else { Cause::Wake })]
+        vec![Event::Turn(TurnEvent::Started(if is_typed || origin.is_none() {
+            Cause::Typed
+        } else {
+            Cause::Wake
+        }))]
     }
 
     fn subagent_message(&mut self, row: &Row, owner: TaskId, at: Time) -> Vec<Event> {
@@ -281,21 +298,21 @@ impl TranscriptDecoder {
         for block in blocks.iter().filter(|block| block.r#type == "tool_use") {
             self.tool_calls += 1;
             let (last_tool, tool_calls) = (block.name.clone(), Some(self.tool_calls));
-            events.push(Event::TaskProgressed { task: owner.clone(), last_tool, tool_calls });
+            events.push(Event::Task(TaskEvent::Progressed { task: owner.clone(), last_tool, tool_calls }));
         }
         match first_text(&blocks).filter(|_| &*row.r#type == "user") {
             Some(text) if text.starts_with(INTERRUPTED) => {
-                events.push(Event::TaskEnded { task: owner, how: Ending::Stopped });
+                events.push(Event::Task(TaskEvent::Ended { task: owner, how: Ending::Stopped }));
             }
             Some(prompt) => {
                 // Any other prompt is in a model's words.
                 if row.origin.as_ref().is_some_and(|origin| &*origin.kind == NOTICE_ORIGIN) {
                     events.extend(Notice::parse(prompt).iter().flat_map(Notice::endings));
                 }
-                events.push(Event::TaskResumed(owner));
+                events.push(Event::Task(TaskEvent::Resumed(owner)));
             }
             None if blocks.iter().any(|block| block.r#type == "tool_use") => {
-                events.push(Event::TaskResumed(owner))
+                events.push(Event::Task(TaskEvent::Resumed(owner)))
             }
             None => {}
         }
@@ -307,12 +324,13 @@ fn delivered_notice(notice: &Notice, row: &Row) -> Vec<Event> {
     // A subagent's end is taken from the queue alone: by now it may be running again.
     let ends = notice
         .endings()
-        .filter(|event| !matches!(event, Event::TaskEnded { task, .. } if is_subagent_id(task)));
-    let mut events: Vec<_> = ends.chain(notice.task().map(|task| Event::WakeDelivered { task })).collect();
+        .filter(|event| !matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if is_subagent_id(task)));
+    let mut events: Vec<_> =
+        ends.chain(notice.task().map(|task| Event::Wake(WakeEvent::Delivered { task }))).collect();
     if row.queue_transcript_only {
-        events.push(Event::WakeCancelled);
+        events.push(Event::Wake(WakeEvent::Cancelled));
     } else if !notice.may_be_bookkeeping {
-        events.push(Event::TurnStarted(Cause::Wake));
+        events.push(Event::Turn(TurnEvent::Started(Cause::Wake)));
     }
     events
 }
@@ -327,35 +345,39 @@ fn is_subagent_id(task: &TaskId) -> bool {
 
 fn system(row: &Row) -> Option<Event> {
     match &*row.subtype {
-        "turn_duration" => Some(Event::TurnEnded(Outcome::Completed)),
+        "turn_duration" => Some(Event::Turn(TurnEvent::Ended(Outcome::Completed))),
         "informational" if row.prevent_continuation => {
             let is_ours =
                 row.content.and_then(part::<Text>).is_some_and(|it| it.ends_with(module::DROP_REASON));
-            Some(if is_ours { Event::WakeWithdrawn } else { Event::WakeCancelled })
+            Some(if is_ours { Event::Wake(WakeEvent::Withdrawn) } else { Event::Wake(WakeEvent::Cancelled) })
         }
-        "scheduled_task_fire" => Some(Event::ScheduleFired {
+        "scheduled_task_fire" => Some(Event::Task(TaskEvent::ScheduleFired {
             task: row.task_id.as_deref().map(TaskId::from),
             prompt: kept(&row.prompt),
             wakeup: (row.task_kind.as_deref() == Some("loop")).then_some(true),
-        }),
+        })),
         _ => None,
     }
 }
 
-fn queue_operation(row: &Row, imitations: &Imitations) -> Vec<Event> {
+fn queue_operation(row: &Row, imitations: &Imitations, queue: &mut Queue) -> Vec<Event> {
     let notice = row.content.and_then(part::<Text>).and_then(|text| imitations.genuine(&text));
     let task = notice.as_ref().and_then(Notice::task);
-    match &*row.operation {
+    let mut events = Vec::new();
+    let wake = match &*row.operation {
         "enqueue" => {
-            let queued = Event::WakeQueued { task, passive: row.stopped_task_id.is_some() };
-            let news =
-                notice.iter().flat_map(|notice| notice.description().into_iter().chain(notice.endings()));
-            news.chain([queued]).collect()
+            if let Some(notice) = &notice {
+                events.extend(notice.description());
+                events.extend(notice.endings());
+            }
+            queue.enqueue(task, row.stopped_task_id.is_some())
         }
-        "dequeue" => vec![Event::WakeTaken],
-        "remove" | "popAll" => vec![Event::WakeDropped { task }],
-        _ => Vec::new(),
-    }
+        "dequeue" => queue.dequeue(),
+        "remove" | "popAll" => queue.remove(task),
+        _ => return events,
+    };
+    events.push(Event::Wake(wake));
+    events
 }
 
 #[cfg(test)]

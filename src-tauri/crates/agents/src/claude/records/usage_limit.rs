@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use trueidle_lifecycle::{Ending, Event, Schedule, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{
+    Ending, Event, PersonEvent, Schedule, ScheduleOwner, TaskEvent, TaskFacts, TaskId, TaskKind, Time,
+};
 
 const ID_PREFIX: &str = "limit-";
 /// It continues a minute or so after the reset, and later if the machine sleeps.
@@ -23,8 +25,8 @@ impl UsageLimit {
     pub fn announced(&mut self, text: &str, at: Time) -> Vec<Event> {
         if let Some(task) = self.wait.take_if(|_| text.starts_with("Automatic continue")) {
             return vec![
-                Event::StopRequested(Some(task.clone())),
-                Event::TaskEnded { task, how: Ending::Stopped },
+                Event::Person(PersonEvent::StopRequested(task.clone())),
+                Event::Task(TaskEvent::Ended { task, how: Ending::Stopped }),
             ];
         }
         let is_set =
@@ -34,7 +36,7 @@ impl UsageLimit {
         let id = self.wait.insert(format!("{ID_PREFIX}{:x}", at.as_millis()).into()).clone();
         let schedule = Schedule {
             label: Some("When the usage limit resets".into()),
-            built_in: true,
+            owner: ScheduleOwner::Agent,
             next_at: Some(due),
             expires_at: Some(due.max(at) + GIVEN_UP_AFTER),
             ..Schedule::default()
@@ -45,10 +47,10 @@ impl UsageLimit {
             schedule: Some(schedule),
             ..TaskFacts::new(id, TaskKind::Schedule)
         };
-        earlier.into_iter().chain([Event::TaskStarted(facts)]).collect()
+        earlier.into_iter().chain([Event::Task(TaskEvent::Started(facts))]).collect()
     }
 
     pub fn end_wait(&mut self) -> Option<Event> {
-        Some(Event::TaskEnded { task: self.wait.take()?, how: Ending::Completed })
+        Some(Event::Task(TaskEvent::Ended { task: self.wait.take()?, how: Ending::Completed }))
     }
 }

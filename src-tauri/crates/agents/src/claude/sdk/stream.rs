@@ -4,7 +4,10 @@ use std::collections::VecDeque;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Activity, Cause, Event, Observation, Outcome, Source, TaskFacts, TaskId, Time};
+use trueidle_lifecycle::{
+    Activity, CallEvent, Cause, Event, Observation, Outcome, PersonEvent, SessionEvent, Source, TaskEvent,
+    TaskFacts, TaskId, Time, TurnEvent,
+};
 
 use crate::BadLine;
 use crate::claude::records::message::{Message, first_text};
@@ -135,7 +138,10 @@ impl StreamDecoder {
             "control_cancel_request" => events.extend(self.answered(frame.request_id.as_deref())),
             "command_lifecycle" if &*frame.state == "started" => {
                 let wakeup = frame.wakeup_source.map(|source| &*source == "loop_wakeup");
-                events.extend(wakeup.map(|_| Event::ScheduleFired { task: None, prompt: None, wakeup }));
+                events.extend(
+                    wakeup
+                        .map(|_| Event::Task(TaskEvent::ScheduleFired { task: None, prompt: None, wakeup })),
+                );
             }
             _ => {}
         }
@@ -149,10 +155,14 @@ impl StreamDecoder {
         self.prompt_sent |= &*frame.r#type == "user";
         let event = match frame.request {
             Some(request) if request.subtype == "stop_task" => {
-                request.task_id.map(|task| Event::StopRequested(Some(task.into())))
+                request.task_id.map(|task| Event::Person(PersonEvent::StopRequested(task.into())))
             }
-            Some(request) if request.subtype == "interrupt" => Some(Event::StopRequested(None)),
-            Some(request) if request.subtype == "end_session" => Some(Event::ResetRequested),
+            Some(request) if request.subtype == "interrupt" => {
+                Some(Event::Person(PersonEvent::InterruptRequested))
+            }
+            Some(request) if request.subtype == "end_session" => {
+                Some(Event::Person(PersonEvent::ResetRequested))
+            }
             _ => self.answered(frame.response.and_then(|response| response.request_id).as_deref()),
         };
         Ok(self.stamp(event.into_iter().collect()))
@@ -168,7 +178,10 @@ impl StreamDecoder {
     fn conversation(&mut self, frame: &Frame) -> Option<Event> {
         let id = frame.session_id.as_ref().filter(|_| self.session.is_none() || &*frame.subtype == "init")?;
         self.session = Some(id.clone());
-        Some(Event::ConversationNamed { id: id.as_str().into(), cwd: frame.cwd.clone() })
+        Some(Event::Session(SessionEvent::ConversationNamed {
+            id: id.as_str().into(),
+            cwd: frame.cwd.clone(),
+        }))
     }
 
     fn system(&mut self, frame: &Frame) -> Option<Event> {
@@ -176,39 +189,41 @@ impl StreamDecoder {
         match &*frame.subtype {
             "init" => {
                 let is_typed = std::mem::take(&mut self.prompt_sent);
-                Some(Event::TurnStarted(if is_typed { Cause::Typed } else { Cause::Unknown }))
+                Some(Event::Turn(TurnEvent::Started(if is_typed { Cause::Typed } else { Cause::Unknown })))
             }
-            "session_state_changed" => Some(Event::ActivityChanged(match &*frame.state {
-                "running" => Activity::Busy,
-                "idle" => Activity::Idle,
-                "requires_action" => Activity::Asking,
-                _ => Activity::Unknown,
-            })),
+            "session_state_changed" => {
+                Some(Event::Session(SessionEvent::ActivityChanged(match &*frame.state {
+                    "running" => Activity::Busy,
+                    "idle" => Activity::Idle,
+                    "requires_action" => Activity::Asking,
+                    _ => Activity::Unknown,
+                })))
+            }
             "background_tasks_changed" => {
                 let shown =
                     frame.tasks.as_ref()?.iter().filter(|task| !task.ambient && !task.skip_transcript);
                 self.has_levels = true;
-                Some(Event::TasksListed(shown.map(|task| self.listed(task)).collect()))
+                Some(Event::Task(TaskEvent::Listed(shown.map(|task| self.listed(task)).collect())))
             }
             "task_started" if !frame.ambient && !frame.skip_transcript => {
                 Some(self.task_started(frame, task?))
             }
-            "task_progress" => Some(Event::TaskProgressed {
+            "task_progress" => Some(Event::Task(TaskEvent::Progressed {
                 task: task?,
                 last_tool: frame.last_tool_name.clone(),
                 tool_calls: frame.usage.as_ref().and_then(|usage| usage.tool_uses),
-            }),
+            })),
             "task_updated" => match frame.patch.as_ref()? {
                 Patch { status: Some(status), .. } => {
-                    Some(Event::TaskEnded { task: task?, how: ending(status)? })
+                    Some(Event::Task(TaskEvent::Ended { task: task?, how: ending(status)? }))
                 }
                 Patch { is_backgrounded: Some(true), .. } if !self.has_levels => {
-                    Some(Event::TaskStarted(TaskFacts { id: task?, ..TaskFacts::default() }))
+                    Some(Event::Task(TaskEvent::Started(TaskFacts { id: task?, ..TaskFacts::default() })))
                 }
                 Patch { .. } => None,
             },
             "task_notification" => {
-                Some(Event::TaskEnded { task: task?, how: ending(frame.status.as_ref()?)? })
+                Some(Event::Task(TaskEvent::Ended { task: task?, how: ending(frame.status.as_ref()?)? }))
             }
             _ => None,
         }
@@ -246,9 +261,9 @@ impl StreamDecoder {
             None => facts,
         };
         if in_background && !self.has_levels {
-            Event::TaskStarted(facts)
+            Event::Task(TaskEvent::Started(facts))
         } else {
-            Event::TaskDescribed(facts)
+            Event::Task(TaskEvent::Described(facts))
         }
     }
 
@@ -259,7 +274,7 @@ impl StreamDecoder {
         let mut events = Vec::new();
         if &*frame.r#type == "assistant" && call.is_none() {
             let text = first_text(&blocks).map(|text| text.as_reply());
-            events.push(Event::ModelSpoke { text, closing: false });
+            events.push(Event::Turn(TurnEvent::ModelSpoke { text, closing: false }));
         }
         for block in &blocks {
             match block.r#type {
@@ -271,8 +286,8 @@ impl StreamDecoder {
             }
         }
         let demote = |event| match event {
-            Event::TaskStarted(facts) if self.has_levels && facts.schedule.is_none() => {
-                Event::TaskDescribed(facts)
+            Event::Task(TaskEvent::Started(facts)) if self.has_levels && facts.schedule.is_none() => {
+                Event::Task(TaskEvent::Described(facts))
             }
             event => event,
         };
@@ -283,12 +298,16 @@ impl StreamDecoder {
         let request = frame.request.as_ref().filter(|request| request.subtype == "can_use_tool")?;
         let id = request.tool_use_id.clone().or(frame.request_id.clone())?;
         remember(&mut self.questions, (frame.request_id.clone()?, id.clone()));
-        Some(Event::CallOpened { id, summary: summarize(&request.tool_name, request.input), asks: true })
+        Some(Event::Call(CallEvent::Opened {
+            id,
+            summary: summarize(&request.tool_name, request.input),
+            asks: true,
+        }))
     }
 
     fn answered(&mut self, request: Option<&str>) -> Option<Event> {
         let index = self.questions.iter().position(|(id, _)| Some(id.as_str()) == request)?;
-        self.questions.remove(index).map(|(_, id)| Event::CallClosed { id })
+        self.questions.remove(index).map(|(_, id)| Event::Call(CallEvent::Closed { id }))
     }
 }
 
@@ -300,15 +319,15 @@ fn result(frame: &Frame) -> Vec<Event> {
     // Its model runs in a fork, whose turns are not counted.
     let is_forked_skill = &*frame.local_command == "custom";
     if was_aborted {
-        vec![Event::TurnEnded(Outcome::Interrupted)]
+        vec![Event::Turn(TurnEvent::Ended(Outcome::Interrupted))]
     } else if frame.is_error {
         let text = frame.result.and_then(part::<Text>).map(|text| text.as_reply());
         // Results that were held back come in a row, so this one's turn may look closed already.
         let failure = Outcome::Failed(text.unwrap_or_else(|| frame.subtype.kept()));
-        vec![Event::TurnStarted(Cause::Unknown), Event::TurnEnded(failure)]
+        vec![Event::Turn(TurnEvent::Started(Cause::Unknown)), Event::Turn(TurnEvent::Ended(failure))]
     } else if frame.num_turns == Some(0) && !is_forked_skill {
-        vec![Event::TurnEnded(Outcome::Empty)]
+        vec![Event::Turn(TurnEvent::Ended(Outcome::Empty))]
     } else {
-        vec![Event::TurnEnded(Outcome::Completed)]
+        vec![Event::Turn(TurnEvent::Ended(Outcome::Completed))]
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, Session, SessionKey, TaskFacts, TaskId, Time};
+use trueidle_lifecycle::{Event, ScheduleOwner, Session, SessionKey, TaskEvent, TaskFacts, TaskId, Time};
 use trueidle_system::is_silent;
 
 use crate::claude::records::durable::{self, CRONS, Cron, Holder, LOCK};
@@ -93,7 +93,7 @@ impl Project {
             if self.crons.is_some() && told.remove(*key).as_ref() != Some(&list) {
                 let mut sink = context.sink(key);
                 let at = if sink.is_past() { self.written_at.min(sink.now) } else { sink.now };
-                sink.observe_at(Event::DurableSchedulesListed(list.clone()), at);
+                sink.observe_at(Event::Task(TaskEvent::DurableSchedulesListed(list.clone())), at);
             }
             self.told.insert((*key).clone(), list);
         }
@@ -137,7 +137,10 @@ impl Project {
             let own = find(&|it| is_the_holder(it, maker)).or_else(|| find(&has_its_conversation));
             let Some(index) = own.or_else(|| find(&|it| is_the_holder(it, &self.lock))) else { continue };
             let mut facts = facts.clone();
-            facts.schedule.iter_mut().for_each(|schedule| schedule.inherited = own.is_none());
+            if let Some(schedule) = &mut facts.schedule {
+                schedule.owner =
+                    if own.is_some() { ScheduleOwner::Project } else { ScheduleOwner::AnotherConversation };
+            }
             lists[index].push(facts);
         }
         lists

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
-use trueidle_lifecycle::{Activity, Deadline, Event, Reach, Session, SessionKey, Time};
+use trueidle_lifecycle::{Activity, Deadline, Event, Reach, Session, SessionEvent, SessionKey, Time};
 
 use crate::claude::layout;
 use crate::claude::records::registry::Registration;
@@ -246,7 +246,7 @@ fn entry_removed(path: &Path, followed: &mut Sessions, context: &mut AdapterCont
         if let Some(session) = followed.live_mut(&key) {
             session.missing_files.entry_was_removed(context.now);
         }
-        context.sink(&key).observe(Event::ExitBegan);
+        context.sink(&key).observe(Event::Session(SessionEvent::ExitBegan));
         judge_removal(&key, followed, context);
     }
 }

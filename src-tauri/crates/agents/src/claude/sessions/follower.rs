@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
-    Activity, Deadline, Event, Identity, Process, Session, SessionId, Task, TaskId, Time,
+    Activity, Deadline, Event, Identity, Process, Session, SessionEvent, SessionId, Task, TaskId, Time,
 };
 use trueidle_system::Entry;
+use trueidle_view::stoppable;
 
 use crate::adapter::{Health, SessionRecords};
 use crate::claude::plugin::no_plugin;
@@ -138,10 +139,10 @@ impl ClaudeSession {
     /// Finding the reason takes several files, so it is looked for only when a row would show it.
     pub fn explain_missing_plugin(&mut self, sink: &mut Sink) {
         if !self.has_no_plugin_reason
-            && sink.session().is_some_and(Session::lacks_helper)
+            && sink.session().is_some_and(stoppable::lacks_helper)
             && let Some(reason) = no_plugin::reason_for(&self.agent, sink.table)
         {
-            sink.observe(Event::HelperAbsent(reason));
+            sink.observe(Event::Session(SessionEvent::HelperAbsent(reason)));
             self.has_no_plugin_reason = true;
         }
     }
@@ -179,7 +180,7 @@ impl ClaudeSession {
         };
         sink.identify(identity, entry.session.clone(), Some(entry.cwd.clone()));
         if self.missing_files.has_lost_entry() || !layout::is_registry_entry(&self.agent.entry_path) {
-            sink.record(Event::ActivityLost, entry.started_at);
+            sink.record(Event::Session(SessionEvent::ActivityLost), entry.started_at);
         }
     }
 
@@ -188,7 +189,7 @@ impl ClaudeSession {
             return;
         }
         if let Some(title) = &self.agent.entry.title {
-            sink.record(Event::Titled(title.clone()), self.agent.entry.started_at);
+            sink.record(Event::Session(SessionEvent::Titled(title.clone())), self.agent.entry.started_at);
         }
         self.tell_activity(sink);
     }
@@ -196,7 +197,14 @@ impl ClaudeSession {
     fn tell_activity(&mut self, sink: &mut Sink) {
         let Some((activity, since)) = self.agent.entry.activity else { return };
         let is_masked = activity == Activity::Busy && self.team.masks_status();
-        sink.record(Event::ActivityChanged(if is_masked { Activity::Masked } else { activity }), since);
+        sink.record(
+            Event::Session(SessionEvent::ActivityChanged(if is_masked {
+                Activity::Masked
+            } else {
+                activity
+            })),
+            since,
+        );
         if let Some(at) = self.agent.entry.rests_since() {
             self.team.lead_rested(at);
         }

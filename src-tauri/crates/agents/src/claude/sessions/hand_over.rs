@@ -1,6 +1,6 @@
 //! Tasks that move from one of Claude Code's processes to another.
 
-use trueidle_lifecycle::{Event, SessionId, SessionKey, Task};
+use trueidle_lifecycle::{Event, SessionId, SessionKey, Task, TaskEvent};
 
 use crate::claude::sessions::agent_process::AgentProcess;
 use crate::claude::sessions::follower::ClaudeSession;
@@ -52,6 +52,6 @@ pub fn return_others_tasks(followed: &Followed<ClaudeSession>, context: &mut Ada
         }
     }
     for (key, task) in others {
-        context.sink(key).observe(Event::TaskDisowned(task));
+        context.sink(key).observe(Event::Task(TaskEvent::Disowned(task)));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, TaskId, Time};
+use trueidle_lifecycle::{Event, TaskEvent, TaskId, Time};
 use trueidle_system::files::read_small;
 
 use crate::claude::layout::{self, SubagentFile};
@@ -92,11 +92,11 @@ impl Subagents {
             SubagentFile::Meta(task) => {
                 match self.read_meta(path, &task, team, &mut conversations.failures)? {
                     // `/clear` writes the file anew, also for a subagent that has been stopped.
-                    Event::TaskStarted(facts) => {
-                        sink.record(Event::TaskFound(facts), written);
+                    Event::Task(TaskEvent::Started(facts)) => {
+                        sink.record(Event::Task(TaskEvent::Found(facts)), written);
                         // A job that takes a subagent over goes on from the row that says it was interrupted.
                         if agent.entry.job.is_some() {
-                            sink.record(Event::TaskResumed(task), written);
+                            sink.record(Event::Task(TaskEvent::Resumed(task)), written);
                         }
                     }
                     end => sink.record(end, written),

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use memchr::memmem;
-use trueidle_lifecycle::{Ending, Event, Process, Session, TaskId, TaskKind, Time};
-use trueidle_system::ProcessTable;
+use trueidle_lifecycle::{Ending, Event, Process, Session, TaskEvent, TaskId, TaskKind, Time};
 use trueidle_system::files::entries;
 
 use super::transcript::Transcript;
@@ -168,7 +167,7 @@ impl Team {
             }
             let transcript = member.transcript.as_ref().and_then(|path| conversations.transcripts.get(path));
             let is_gone = member.pane.as_ref().is_some_and(|pane| pane.process == PaneProcess::Gone);
-            let ended = |how| Event::TaskEnded { task: task.clone(), how };
+            let ended = |how| Event::Task(TaskEvent::Ended { task: task.clone(), how });
             match transcript.and_then(|transcript| transcript.decoder.rested_at()) {
                 Some(at) if at + REPORTING_TAKES <= sink.now => sink.record(ended(Ending::Completed), at),
                 Some(at) => {

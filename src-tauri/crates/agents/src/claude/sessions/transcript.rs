@@ -1,10 +1,12 @@
 //! Tails one transcript, and lets through only what still bears on the process that we follow.
 
 use std::fs::Metadata;
-use std::io::Read;
 use std::path::Path;
 
-use trueidle_lifecycle::{Activity, Ending, Event, Observation, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{
+    Activity, Ending, Event, Observation, SessionEvent, TaskEvent, TaskId, TaskKind, Time, TurnEvent,
+    WakeEvent,
+};
 
 use super::prescan::Prescan;
 use crate::claude::records::transcript::TranscriptDecoder;
@@ -106,11 +108,11 @@ impl Filter<'_> {
         let is_of_this_process = observation.at >= self.writer.since && self.until.is_none() && !self.is_dead;
         is_of_this_process
             && match &observation.event {
-                Event::TaskStarted(facts) => !facts.kind.has_process(),
-                Event::TaskEnded { task, .. } => {
+                Event::Task(TaskEvent::Started(facts)) => !facts.kind.has_process(),
+                Event::Task(TaskEvent::Ended { task, .. }) => {
                     sink.task(task).is_some_and(|it| it.facts.schedule.is_some())
                 }
-                Event::TurnStarted(_) => {
+                Event::Turn(TurnEvent::Started(_)) => {
                     matches!(self.writer.entry.activity, Some((Activity::Busy | Activity::Asking, _)))
                 }
                 _ => false,
@@ -121,10 +123,10 @@ impl Filter<'_> {
         for Observation { at, event, .. } in observations {
             let event = match event {
                 // A resumed process reports an orphan as stopped, whether or not it still runs.
-                Event::TaskEnded { how: Ending::Stopped, .. } if self.is_dead => None,
+                Event::Task(TaskEvent::Ended { how: Ending::Stopped, .. }) if self.is_dead => None,
                 // Another process ends only its own tasks, which we may have taken for ours, or its copy of a cron.
                 event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
-                    matches!(event, Event::TaskEnded { task, .. } if sink.task(task).is_some_and(|it| it.facts.schedule.is_none()))
+                    matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if sink.task(task).is_some_and(|it| it.facts.schedule.is_none()))
                 }),
                 event if at < self.writer.since => outlives_its_process(event, self.writer.since, self.can_probe),
                 event => Some(event),
@@ -146,7 +148,7 @@ impl Filter<'_> {
 /// Only crons come back in a new process. A shell is let through for the process table to judge.
 fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Option<Event> {
     let stays = match &mut event {
-        Event::TaskStarted(facts) => match &mut facts.schedule {
+        Event::Task(TaskEvent::Started(facts)) => match &mut facts.schedule {
             Some(schedule) => {
                 schedule.next_at.take_if(|due| *due <= since);
                 !schedule.wakeup
@@ -155,7 +157,9 @@ fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Optio
             }
             None => facts.kind == TaskKind::Shell && can_probe,
         },
-        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::Titled(_) => true,
+        Event::Task(TaskEvent::Ended { .. })
+        | Event::Task(TaskEvent::ScheduleFired { .. })
+        | Event::Session(SessionEvent::Titled(_)) => true,
         _ => false,
     };
     stays.then_some(event)
@@ -165,14 +169,16 @@ fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Optio
 /// conversation says it carried are believed, and a wake-up that is not yet due and can be no one else's.
 fn outlives_its_conversation(event: Event, now: Time, had_another_writer: bool) -> Option<Event> {
     match event {
-        Event::TaskStarted(facts) => match &facts.schedule {
+        Event::Task(TaskEvent::Started(facts)) => match &facts.schedule {
             Some(schedule) if !schedule.wakeup || had_another_writer || schedule.next_at < Some(now) => {
-                Some(Event::TaskDescribed(facts))
+                Some(Event::Task(TaskEvent::Described(facts)))
             }
-            _ => Some(Event::TaskStarted(facts)),
+            _ => Some(Event::Task(TaskEvent::Started(facts))),
         },
-        Event::TaskEnded { .. } | Event::ScheduleFired { .. } | Event::WakeupsCancelled => Some(event),
-        Event::WakeQueued { task, passive: false } => task.map(Event::WakeCounted),
+        Event::Task(TaskEvent::Ended { .. })
+        | Event::Task(TaskEvent::ScheduleFired { .. })
+        | Event::Task(TaskEvent::WakeupsCancelled) => Some(event),
+        Event::Wake(WakeEvent::Queued { task }) => task.map(|task| Event::Wake(WakeEvent::Counted(task))),
         _ => None,
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::task::Waker;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Deadline, Event, SessionKey, Time};
+use trueidle_lifecycle::{CallEvent, Deadline, Event, SessionEvent, SessionKey, Time};
 
 use super::listener::Listener;
 use crate::codex::daemon::approvals::Wait;
@@ -122,19 +122,22 @@ impl Waits {
         }
         for ((key, id), _) in self.shown.extract_if(.., |id, _| !questions.contains_key(id)) {
             if followers.get(&key).is_some() {
-                context.sink(&key).observe(Event::CallClosed { id });
+                context.sink(&key).observe(Event::Call(CallEvent::Closed { id }));
             }
         }
         for ((key, id), (summary, about, since)) in questions {
             let before = self.shown.insert((key.clone(), id.clone()), summary.clone());
             if before.as_ref() != Some(&summary) {
                 let mut sink = context.sink(&key);
-                sink.observe_at(Event::CallOpened { id: id.clone(), summary, asks: true }, since);
+                sink.observe_at(
+                    Event::Call(CallEvent::Opened { id: id.clone(), summary, asks: true }),
+                    since,
+                );
                 if let Some(doing) = about {
-                    sink.observe_at(Event::CallDescribed { id, task: None, doing }, since);
+                    sink.observe_at(Event::Call(CallEvent::Described { id, task: None, doing }), since);
                 }
                 if before.is_none() && self.listening_since.is_some_and(|began| since < began) {
-                    sink.observe(Event::CaughtUp);
+                    sink.observe(Event::Session(SessionEvent::CaughtUp));
                 }
             }
         }

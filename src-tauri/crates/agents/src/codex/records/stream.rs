@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use trueidle_lifecycle::{Cause, Event, Observation, Outcome, SessionId, Source, TaskFacts, TaskKind, Time};
+use trueidle_lifecycle::{
+    Cause, Event, Observation, Outcome, SessionEvent, SessionId, Source, TaskEvent, TaskFacts, TaskKind,
+    Time, TurnEvent,
+};
 
 use super::rows::failure;
 use crate::BadLine;
@@ -49,10 +52,11 @@ impl ExecDecoder {
     pub fn decode(&mut self, line: &[u8], at: Time) -> Result<Vec<Observation>, BadLine> {
         let Frame { r#type, thread_id, item, error } = serde_json::from_slice(line)?;
         let events = match (r#type, item.r#type) {
-            ("thread.started", _) => {
-                Vec::from_iter(thread_id.map(|id| Event::ConversationNamed { id: id.into(), cwd: None }))
-            }
-            ("turn.started", _) => vec![Event::TurnStarted(Cause::Typed)],
+            ("thread.started", _) => Vec::from_iter(
+                thread_id
+                    .map(|id| Event::Session(SessionEvent::ConversationNamed { id: id.into(), cwd: None })),
+            ),
+            ("turn.started", _) => vec![Event::Turn(TurnEvent::Started(Cause::Typed))],
             ("turn.completed", _) => self.end_turn(Outcome::Completed),
             ("turn.failed", _) => self.end_turn(failure(&error)),
             ("item.started", "command_execution") if self.open_commands.len() < MOST_OPEN_COMMANDS => {
@@ -64,10 +68,10 @@ impl ExecDecoder {
             }
             ("item.completed", "command_execution") => {
                 self.open_commands.retain(|open| open.id.as_str() != item.id);
-                vec![Event::TaskEnded { task: item.id.into(), how: ending(item.exit_code) }]
+                vec![Event::Task(TaskEvent::Ended { task: item.id.into(), how: ending(item.exit_code) })]
             }
             ("item.completed", "agent_message") => {
-                vec![Event::ModelSpoke { text: Some(item.text.as_reply()), closing: false }]
+                vec![Event::Turn(TurnEvent::ModelSpoke { text: Some(item.text.as_reply()), closing: false })]
             }
             _ => Vec::new(),
         };
@@ -75,6 +79,10 @@ impl ExecDecoder {
     }
 
     fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
-        self.open_commands.drain(..).map(Event::TaskStarted).chain([Event::TurnEnded(outcome)]).collect()
+        self.open_commands
+            .drain(..)
+            .map(|facts| Event::Task(TaskEvent::Started(facts)))
+            .chain([Event::Turn(TurnEvent::Ended(outcome))])
+            .collect()
     }
 }

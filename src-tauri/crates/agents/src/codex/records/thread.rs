@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use trueidle_lifecycle::{
-    Cause, Ending, Event, Observation, Outcome, Probe, Process, Source, TaskFacts, TaskId, TaskKind, Time,
+    CallEvent, Cause, Ending, Event, Observation, Outcome, Probe, Process, Source, TaskEvent, TaskFacts,
+    TaskId, TaskKind, Time, TurnEvent,
 };
 
 use super::calls::{Call, Running};
@@ -124,26 +125,30 @@ impl Thread {
                 );
                 self.calls_made = self.calls_made.saturating_add(1);
                 let (last_tool, tool_calls) = (Some(tool), Some(self.calls_made));
-                let progress = self.task().map(|task| Event::TaskProgressed { task, last_tool, tool_calls });
-                let described = Event::CallDescribed { id: id.clone(), task: self.task(), doing };
-                let asked = question.map(|summary| Event::CallOpened { id, summary, asks: true });
+                let progress = self
+                    .task()
+                    .map(|task| Event::Task(TaskEvent::Progressed { task, last_tool, tool_calls }));
+                let described =
+                    Event::Call(CallEvent::Described { id: id.clone(), task: self.task(), doing });
+                let asked =
+                    question.map(|summary| Event::Call(CallEvent::Opened { id, summary, asks: true }));
                 return progress.into_iter().chain(asked).chain([described]).collect();
             }
             Record::Answered { id } => {
                 self.released_at = at;
                 self.calls.iter_mut().filter(|call| call.id == id).for_each(|call| call.closed_at = Some(at));
-                return vec![Event::CallClosed { id }];
+                return vec![Event::Call(CallEvent::Closed { id })];
             }
             Record::SubagentStarted { thread, name } => {
                 let facts = TaskFacts::new(thread, TaskKind::Subagent);
-                return vec![Event::TaskStarted(TaskFacts {
+                return vec![Event::Task(TaskEvent::Started(TaskFacts {
                     description: name,
                     parent: self.task(),
                     ..facts
-                })];
+                }))];
             }
             Record::SubagentFinished { thread } => {
-                return vec![Event::TaskEnded { task: thread.into(), how: Ending::Completed }];
+                return vec![Event::Task(TaskEvent::Ended { task: thread.into(), how: Ending::Completed })];
             }
             Record::Terminals { is_patch, running } => self.list_terminals(is_patch, running),
             Record::Unknown(kind) => self.unknowns.count("rollout record", &kind),
@@ -155,14 +160,14 @@ impl Thread {
     fn start_turn(&mut self, id: String, by_itself: bool) -> Vec<Event> {
         self.turn = Some(id);
         let (Some(task), Some(meta)) = (self.task(), &self.meta) else {
-            return vec![Event::TurnStarted(if by_itself { Cause::Wake } else { Cause::Typed })];
+            return vec![Event::Turn(TurnEvent::Started(if by_itself { Cause::Wake } else { Cause::Typed }))];
         };
         let facts = TaskFacts {
             description: meta.name.clone(),
             parent: meta.parent.as_ref().filter(|parent| **parent != meta.root).map(|id| id.as_str().into()),
             ..TaskFacts::new(task.clone(), TaskKind::Subagent)
         };
-        vec![Event::TaskStarted(facts), Event::TaskResumed(task)]
+        vec![Event::Task(TaskEvent::Started(facts)), Event::Task(TaskEvent::Resumed(task))]
     }
 
     fn end_turn(&mut self, outcome: Outcome, reply: Option<String>, at: Time) -> Vec<Event> {
@@ -170,19 +175,23 @@ impl Thread {
         let mut events = Vec::new();
         for call in self.calls.iter_mut().filter(|call| call.is_open()) {
             call.closed_at = Some(at);
-            events.push(Event::CallClosed { id: call.id.clone() });
+            events.push(Event::Call(CallEvent::Closed { id: call.id.clone() }));
         }
         match (self.task(), outcome) {
             (Some(task), Outcome::Completed) => {
-                events.push(Event::TaskEnded { task, how: Ending::Completed })
+                events.push(Event::Task(TaskEvent::Ended { task, how: Ending::Completed }))
             }
-            (Some(task), Outcome::Failed(_)) => events.push(Event::TaskEnded { task, how: Ending::Failed }),
-            (Some(task), _) => events.push(Event::TaskEnded { task, how: Ending::Stopped }),
+            (Some(task), Outcome::Failed(_)) => {
+                events.push(Event::Task(TaskEvent::Ended { task, how: Ending::Failed }))
+            }
+            (Some(task), _) => events.push(Event::Task(TaskEvent::Ended { task, how: Ending::Stopped })),
             // `exec` aborts a turn only on its way out, and that exit must find the turn unfinished.
             (None, Outcome::Interrupted) if self.meta.as_ref().is_some_and(|meta| meta.headless) => {}
             (None, outcome) => {
-                events.extend(reply.map(|text| Event::ModelSpoke { text: Some(text), closing: false }));
-                events.push(Event::TurnEnded(outcome));
+                events.extend(
+                    reply.map(|text| Event::Turn(TurnEvent::ModelSpoke { text: Some(text), closing: false })),
+                );
+                events.push(Event::Turn(TurnEvent::Ended(outcome)));
             }
         }
         events
@@ -206,7 +215,7 @@ impl Thread {
         command.call = self.take_match(&command).unwrap_or(command.call);
         let terminal = command.terminal.clone().unwrap_or_default();
         let was_listed = self.running.remove(&terminal);
-        let ended = |task| Event::TaskEnded { task, how: command.how };
+        let ended = |task| Event::Task(TaskEvent::Ended { task, how: command.how });
         let mut events = Vec::new();
         if let Some(index) = self.placed.iter().position(|call| *call == command.call) {
             self.placed.remove(index);
@@ -216,10 +225,12 @@ impl Thread {
         } else if was_listed {
             // It went before anyone looked, but how it went still decides what the coming rest means.
             let facts = self.facts(&command.call, command.command.clone(), command.started_at);
-            events.extend([Event::TaskStarted(facts), ended(command.call.as_str().into())]);
+            events.extend([Event::Task(TaskEvent::Started(facts)), ended(command.call.as_str().into())]);
         }
-        if let (Some(Event::TaskEnded { task, .. }), Some(tail)) = (events.last(), command.output.take()) {
-            events.push(Event::TaskPrinted { task: task.clone(), tail });
+        if let (Some(Event::Task(TaskEvent::Ended { task, .. })), Some(tail)) =
+            (events.last(), command.output.take())
+        {
+            events.push(Event::Task(TaskEvent::Printed { task: task.clone(), tail }));
         }
         self.needs_probe |= !self.unplaced.is_empty();
         remember(&mut self.ended, command);
@@ -298,11 +309,12 @@ impl Thread {
                     self.matched
                         .extend(text.clone().map(|text| (call.clone(), Running { text, started_at })));
                 }
-                events.push((started_at, Event::TaskStarted(self.facts(&call, text, started_at))));
+                events
+                    .push((started_at, Event::Task(TaskEvent::Started(self.facts(&call, text, started_at)))));
                 let found = process.map(Probe::Found);
-                events.extend(
-                    found.map(|found| (now, Event::LeaderProbed { task: call.as_str().into(), found })),
-                );
+                events.extend(found.map(|found| {
+                    (now, Event::Task(TaskEvent::LeaderProbed { task: call.as_str().into(), found }))
+                }));
                 remember(&mut self.placed, call);
             }
         }
@@ -318,14 +330,19 @@ impl Thread {
         let missing: BTreeSet<_> =
             candidates.take(self.running.len().saturating_sub(self.placed.len())).cloned().collect();
         let gone = self.unplaced.difference(&missing);
-        let mut events: Vec<_> =
-            gone.map(|id| Event::TaskEnded { task: unplaced_id(id), how: Ending::Completed }).collect();
+        let mut events: Vec<_> = gone
+            .map(|id| Event::Task(TaskEvent::Ended { task: unplaced_id(id), how: Ending::Completed }))
+            .collect();
         for task in missing.difference(&self.unplaced).map(|id| unplaced_id(id)) {
             let facts = TaskFacts::new(task.clone(), TaskKind::Shell);
             let description = Some("A background terminal".into());
             let found = Probe::Unclear("Its process cannot be found. End it with /stop in Codex.".into());
-            events.push(Event::TaskStarted(TaskFacts { description, parent: self.task(), ..facts }));
-            events.push(Event::LeaderProbed { task, found });
+            events.push(Event::Task(TaskEvent::Started(TaskFacts {
+                description,
+                parent: self.task(),
+                ..facts
+            })));
+            events.push(Event::Task(TaskEvent::LeaderProbed { task, found }));
         }
         self.unplaced = missing;
         events

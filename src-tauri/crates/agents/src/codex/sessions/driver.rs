@@ -1,6 +1,5 @@
 //! What the host asks of Codex.
 
-use crate::codex::commands::command_of;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use serde_json::Value;
 use trueidle_lifecycle::{Deadline, Process, Session, SessionId, SessionKey, Task, TaskRef, Time};
 use trueidle_system::{ProcessTable, REPORTS_EACH_WRITE};
 
-use crate::codex::commands::CommandTags;
+use crate::codex::commands::{CommandTags, command_of};
 use crate::codex::daemon::address;
 use crate::codex::daemon::tap::{Tap, Terminal};
 use crate::codex::daemon::waits::Waits;
@@ -185,7 +184,7 @@ impl Driver for Codex {
         offset: u64,
         followed: &Sessions,
     ) -> Option<LiveOutput> {
-        let is_a_terminal = task.facts.kind.has_process() && !task.leftover;
+        let is_a_terminal = task.facts.kind.has_process() && !task.is_leftover();
         let session = followed.live(&target.session).filter(|_| self.may_listen && is_a_terminal)?;
         let thread = task.facts.parent.as_ref().map_or(session.meta.id.clone(), |id| id.as_str().into());
         let terminal = Terminal { socket: session.daemon()?.clone(), thread, call: task.facts.id.clone() };

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
-    Ending, Event, Identity, Observation, Process, Reach, Session, SessionId, TaskId, TaskKind, Time,
+    Ending, Event, Identity, Observation, Process, Reach, Session, SessionEvent, SessionId, TaskEvent,
+    TaskId, TaskKind, Time,
 };
 
 use crate::adapter::{Health, SessionRecords};
@@ -138,7 +139,7 @@ impl CodexSession {
         };
         for task in self.subagents.extract_if(.., is_unloaded) {
             if sink.is_live(&task) {
-                sink.observe(Event::TaskEnded { task, how: Ending::Stopped });
+                sink.observe(Event::Task(TaskEvent::Ended { task, how: Ending::Stopped }));
             }
         }
     }
@@ -158,8 +159,7 @@ impl Follower for CodexSession {
             headless: self.meta.headless,
             hidden: self.meta.is_subagent,
             shared: self.is_shared,
-            cannot_be_asked: self.is_shared && self.socket.is_none(),
-            ..Identity::default()
+            takes_requests: self.is_shared && self.socket.is_some(),
         };
         sink.identify(identity, self.meta.id.clone(), self.meta.cwd.clone());
         self.read(sink);
@@ -171,7 +171,9 @@ impl Follower for CodexSession {
         for (id, rollout) in &mut self.threads {
             // A subagent's own rollout outranks its parent's word, which may come after it has begun again.
             let is_outranked = |observation: &Observation| match &observation.event {
-                Event::TaskEnded { task, .. } => task.as_str() != id.as_str() && followed.contains(task),
+                Event::Task(TaskEvent::Ended { task, .. }) => {
+                    task.as_str() != id.as_str() && followed.contains(task)
+                }
                 _ => false,
             };
             observations
@@ -179,7 +181,7 @@ impl Follower for CodexSession {
         }
         observations.sort_by_key(|observation| observation.at);
         for observation in observations {
-            if let Event::TaskStarted(facts) = &observation.event
+            if let Event::Task(TaskEvent::Started(facts)) = &observation.event
                 && facts.kind == TaskKind::Subagent
             {
                 self.subagents.insert(facts.id.clone());
@@ -192,7 +194,7 @@ impl Follower for CodexSession {
         }
         self.titles.read(&layout::titles_file(&self.root), sink, |line, sink| {
             if let Some(title) = rows::title(line, &self.meta.id) {
-                sink.observe(Event::Titled(title));
+                sink.observe(Event::Session(SessionEvent::Titled(title)));
             }
             true
         });

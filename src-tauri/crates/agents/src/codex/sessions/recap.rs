@@ -14,7 +14,8 @@ const LONGEST_PLAIN_WORD: usize = 80;
 
 pub fn of_session(paths: Vec<PathBuf>, session: &Session, since: Time) -> Later<Recap> {
     // A command is recorded only when it ends.
-    let runs = |task: &&Task| task.facts.kind.has_process() && !task.leftover && task.started_at() >= since;
+    let runs =
+        |task: &&Task| task.facts.kind.has_process() && !task.is_leftover() && task.started_at() >= since;
     let commands = session.tasks().filter(runs).count();
     Box::new(move || {
         // A forked subagent's rollout begins with a copy of its parent's.

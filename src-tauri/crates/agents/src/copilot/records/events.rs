@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trueidle_lifecycle::{
-    Cause, Ending, Event, Observation, Outcome, Schedule, Source, TaskFacts, TaskId, TaskKind, Time, Verb,
-    text,
+    CallEvent, Cause, Ending, Event, Observation, Outcome, Schedule, Source, TaskEvent, TaskFacts, TaskId,
+    TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
 use super::authorship::{Author, Authorship};
@@ -116,7 +116,7 @@ impl Decoder {
             ("system.notification", _) => self.notice(record, standing)?,
             ("assistant.turn_start", _) => {
                 self.requests.insert(speaker.cloned(), ModelRequest { made_at: at, is_the_last: false });
-                Vec::from_iter(speaker.is_none().then_some(Event::TurnStarted(Cause::Unknown)))
+                Vec::from_iter(speaker.is_none().then_some(Event::Turn(TurnEvent::Started(Cause::Unknown))))
             }
             ("assistant.message" | "session.task_complete", _) => self.message(record.data()?, speaker, at),
             ("assistant.turn_end", _) => match self.requests.remove(&record.agent_id) {
@@ -152,7 +152,9 @@ impl Decoder {
             ("session.schedule_created", _) => vec![self.schedule(record, standing)?],
             ("session.schedule_cancelled", _) => {
                 let schedule = self.schedules.remove(&record.data::<Scheduled>()?.id);
-                Vec::from_iter(schedule.map(|(task, _)| Event::TaskEnded { task, how: Ending::Completed }))
+                Vec::from_iter(
+                    schedule.map(|(task, _)| Event::Task(TaskEvent::Ended { task, how: Ending::Completed })),
+                )
             }
             (kind, _) => {
                 if !rows::is_known(kind) {
@@ -166,26 +168,32 @@ impl Decoder {
     fn load(&mut self, load: Load, at: Time) -> Vec<Event> {
         (self.has_shut_down, self.version) = (false, load.copilot_version);
         self.shells.disown_all();
-        let calls = std::mem::take(&mut self.calls).into_keys().map(|id| Event::CallClosed { id });
-        calls.chain(self.subagents.stop_all(at)).chain([Event::TurnEnded(Outcome::Interrupted)]).collect()
+        let calls =
+            std::mem::take(&mut self.calls).into_keys().map(|id| Event::Call(CallEvent::Closed { id }));
+        calls
+            .chain(self.subagents.stop_all(at))
+            .chain([Event::Turn(TurnEvent::Ended(Outcome::Interrupted))])
+            .collect()
     }
 
     fn prompt(&mut self, message: Message, at: Time) -> Vec<Event> {
-        let Some(source) = message.source else { return vec![Event::TurnStarted(Cause::Typed)] };
+        let Some(source) = message.source else { return vec![Event::Turn(TurnEvent::Started(Cause::Typed))] };
         let number = source.strip_prefix("schedule-").and_then(|number| number.parse().ok());
         let Some((task, interval)) = number.and_then(|number| self.schedules.get(&number)) else {
             return Vec::new();
         };
-        let fired = Event::ScheduleFired { task: Some(task.clone()), prompt: None, wakeup: None };
-        let due = interval.map(|interval| Event::ScheduleDue { task: task.clone(), due: at + interval });
-        [fired, Event::TurnStarted(Cause::Wake)].into_iter().chain(due).collect()
+        let fired =
+            Event::Task(TaskEvent::ScheduleFired { task: Some(task.clone()), prompt: None, wakeup: None });
+        let due = interval
+            .map(|interval| Event::Task(TaskEvent::ScheduleDue { task: task.clone(), due: at + interval }));
+        [fired, Event::Turn(TurnEvent::Started(Cause::Wake))].into_iter().chain(due).collect()
     }
 
     fn notice(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Vec<Event>> {
         let (Notification { kind: notice }, listener) = (record.data()?, record.agent_id.as_ref());
         let mut events = Vec::new();
         let task = if let Some((task, how)) = self.shells.noticed(&notice, listener, standing) {
-            events.extend(how.map(|how| Event::TaskEnded { task: task.clone(), how }));
+            events.extend(how.map(|how| Event::Task(TaskEvent::Ended { task: task.clone(), how })));
             task
         } else if let Some(task) = notice.agent_id.filter(|_| notice.r#type.starts_with("agent_")) {
             task
@@ -195,7 +203,10 @@ impl Decoder {
         events.extend(
             listener
                 .is_none()
-                .then_some([Event::TurnStarted(Cause::Wake), Event::WakeDelivered { task }])
+                .then_some([
+                    Event::Turn(TurnEvent::Started(Cause::Wake)),
+                    Event::Wake(WakeEvent::Delivered { task }),
+                ])
                 .into_iter()
                 .flatten(),
         );
@@ -212,7 +223,10 @@ impl Decoder {
         message.tool_requests.iter().for_each(|call| self.shells.called(call, speaker, asked_at, at));
         let text = message.content.filter(|text| !text.trim().is_empty());
         let Some(id) = speaker else {
-            return vec![Event::ModelSpoke { text: text.map(|it| it.as_reply()), closing: false }];
+            return vec![Event::Turn(TurnEvent::ModelSpoke {
+                text: text.map(|it| it.as_reply()),
+                closing: false,
+            })];
         };
         if let Some((subagent, text)) = self.subagents.0.get_mut(id).zip(text) {
             subagent.details.latest_text = Some(text.clipped(DETAILS_CHARACTERS));
@@ -230,7 +244,9 @@ impl Decoder {
 
     fn end_turn(&mut self, speaker: Option<&TaskId>, outcome: Outcome) -> Vec<Event> {
         match (speaker, outcome) {
-            (None, outcome) => [self.close_calls_of(None), vec![Event::TurnEnded(outcome)]].concat(),
+            (None, outcome) => {
+                [self.close_calls_of(None), vec![Event::Turn(TurnEvent::Ended(outcome))]].concat()
+            }
             (Some(id), _) if !self.subagents.runs_again(id) => Vec::new(),
             (Some(id), Outcome::Failed(_)) => self.end_subagent(id, Ending::Failed),
             (Some(id), Outcome::Interrupted) => self.end_subagent(id, Ending::Stopped),
@@ -246,7 +262,7 @@ impl Decoder {
     fn close_calls_of(&mut self, speaker: Option<&TaskId>) -> Vec<Event> {
         self.shells.forget_calls_of(speaker);
         let closed = self.calls.extract_if(.., |_, (owner, _)| owner.as_ref() == speaker);
-        closed.map(|(id, _)| Event::CallClosed { id }).collect()
+        closed.map(|(id, _)| Event::Call(CallEvent::Closed { id })).collect()
     }
 
     fn call(&mut self, request: &Request, speaker: Option<&TaskId>, at: Time) -> Vec<Event> {
@@ -257,8 +273,8 @@ impl Decoder {
             self.calls.insert(id.clone(), (speaker.cloned(), read));
         }
         match doing.verb {
-            Verb::Ask => vec![Event::QuestionAsked { id, about: doing }],
-            _ => vec![Event::CallDescribed { id, task: speaker.cloned(), doing }],
+            Verb::Ask => vec![Event::Call(CallEvent::QuestionAsked { id, about: doing })],
+            _ => vec![Event::Call(CallEvent::Described { id, task: speaker.cloned(), doing })],
         }
     }
 
@@ -269,9 +285,10 @@ impl Decoder {
         // A result that the model has read for itself gets no notice.
         let read = self.calls.remove(&completion.tool_call_id).and_then(|(_, read)| read);
         events.extend(
-            read.filter(|id| !self.subagents.is_running(id)).map(|id| Event::WakeDropped { task: Some(id) }),
+            read.filter(|id| !self.subagents.is_running(id))
+                .map(|id| Event::Wake(WakeEvent::Dropped { task: Some(id) })),
         );
-        events.push(Event::CallClosed { id: completion.tool_call_id });
+        events.push(Event::Call(CallEvent::Closed { id: completion.tool_call_id }));
         Ok(events)
     }
 
@@ -280,18 +297,19 @@ impl Decoder {
         let Some(doing) = permission_request.map(|asked| asked.doing()) else {
             tool_call_id.iter().for_each(|call| self.shells.allowed(call, at));
             self.calls.remove(&id);
-            return vec![Event::CallClosed { id }];
+            return vec![Event::Call(CallEvent::Closed { id })];
         };
         self.calls.insert(id.clone(), (speaker.cloned(), None));
-        vec![Event::QuestionAsked { id, about: doing }]
+        vec![Event::Call(CallEvent::QuestionAsked { id, about: doing })]
     }
 
     fn schedule(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Event> {
         let Scheduled { id: number, interval_ms, cron, prompt, recurring } = record.data()?;
         let (id, prompt, recurring) = (record.task_id("sc"), kept(&prompt), recurring.unwrap_or(true));
         let interval = interval_ms.map(Duration::from_millis);
-        let label =
-            interval.map(|it| format!("{} {}", if recurring { "Every" } else { "After" }, text::span(it)));
+        let label = interval.map(|it| {
+            format!("{} {}", if recurring { "Every" } else { "After" }, trueidle_view::text::span(it))
+        });
         let next_at =
             interval.filter(|_| standing == Standing::Own).map(|interval| record.timestamp + interval);
         self.schedules.insert(number, (id.clone(), interval.filter(|_| recurring)));
@@ -303,12 +321,12 @@ impl Decoder {
             next_at,
             ..Schedule::default()
         };
-        Ok(Event::TaskStarted(TaskFacts {
+        Ok(Event::Task(TaskEvent::Started(TaskFacts {
             description: prompt,
             started_at: Some(record.timestamp),
             schedule: Some(schedule),
             ..TaskFacts::new(id, TaskKind::Schedule)
-        }))
+        })))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trueidle_lifecycle::{Ending, Event, Launch, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{Ending, Event, Launch, TaskEvent, TaskFacts, TaskId, TaskKind, Time, WakeEvent};
 
 use super::rows::{Completion, Notice, Record, Request};
 use crate::host::matching::Claim;
@@ -121,7 +121,7 @@ impl Shells {
                 };
                 self.unended.drain(..self.unended.len().saturating_sub(MOST_SHELLS));
                 self.unended.push(Shell { name: name.into(), facts: facts.clone(), is_detached, standing });
-                return vec![Event::TaskStarted(facts)];
+                return vec![Event::Task(TaskEvent::Started(facts))];
             }
             (CallKind::Read(name), Some(code)) => (name, ending(code)),
             (CallKind::Stop(name), _) if completion.success => (name, Ending::Stopped),
@@ -130,7 +130,10 @@ impl Shells {
         // An end that the model has seen for itself gets no notice.
         let Some(place) = self.find(&name, owner.as_ref(), standing) else { return Vec::new() };
         let task = self.unended.remove(place).facts.id;
-        vec![Event::TaskEnded { task: task.clone(), how }, Event::WakeDropped { task: Some(task) }]
+        vec![
+            Event::Task(TaskEvent::Ended { task: task.clone(), how }),
+            Event::Wake(WakeEvent::Dropped { task: Some(task) }),
+        ]
     }
 
     /// The shell that a notice is about. How a detached one ended is told only by the reading that follows.
@@ -177,6 +180,7 @@ impl Shells {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Ending, Event, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{Ending, Event, TaskEvent, TaskFacts, TaskId, TaskKind, Time, WakeEvent};
 
 use super::rows;
 use crate::json::kept;
@@ -48,7 +48,7 @@ impl Subagents {
         let facts =
             TaskFacts { description, parent, started_at, ..TaskFacts::new(id.clone(), TaskKind::Subagent) };
         let is_in_the_background = record.execution_mode.as_deref() == Some("background");
-        let row = is_in_the_background.then(|| Event::TaskStarted(facts.clone()));
+        let row = is_in_the_background.then(|| Event::Task(TaskEvent::Started(facts.clone())));
         let subagent = Subagent {
             facts,
             call: record.tool_call_id,
@@ -71,7 +71,7 @@ impl Subagents {
         };
         let subagent = self.0.values_mut().find(is_moved)?;
         subagent.is_in_the_background = true;
-        Some(Event::TaskStarted(subagent.facts.clone()))
+        Some(Event::Task(TaskEvent::Started(subagent.facts.clone())))
     }
 
     pub fn prompted(&mut self, id: &TaskId, prompt: Option<String>) -> Vec<Event> {
@@ -81,7 +81,10 @@ impl Subagents {
             return Vec::new();
         }
         (subagent.is_in_the_background, subagent.runs_again, subagent.was_cancelled) = (true, true, false);
-        vec![Event::TaskStarted(subagent.facts.clone()), Event::TaskResumed(id.clone())]
+        vec![
+            Event::Task(TaskEvent::Started(subagent.facts.clone())),
+            Event::Task(TaskEvent::Resumed(id.clone())),
+        ]
     }
 
     pub fn runs_again(&self, id: &TaskId) -> bool {
@@ -99,9 +102,10 @@ impl Subagents {
             return Vec::new();
         }
         let wakes = how != Ending::Stopped && subagent.facts.parent.is_none();
-        let wake =
-            wakes.then(|| Event::WakeExpected { task: id.clone(), by: at + NOTICE_IS_HELD, is_sure: false });
-        [Event::TaskEnded { task: id.clone(), how }].into_iter().chain(wake).collect()
+        let wake = wakes.then(|| {
+            Event::Wake(WakeEvent::Expected { task: id.clone(), by: at + NOTICE_IS_HELD, is_sure: false })
+        });
+        [Event::Task(TaskEvent::Ended { task: id.clone(), how })].into_iter().chain(wake).collect()
     }
 
     pub fn stop_all(&mut self, at: Time) -> Vec<Event> {

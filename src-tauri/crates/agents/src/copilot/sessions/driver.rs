@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
-    Deadline, Event, Process, Session, SessionKey, Task, TaskFacts, TaskId, TaskKind, Time,
+    Deadline, Event, Process, Session, SessionKey, Task, TaskEvent, TaskFacts, TaskId, TaskKind, Time,
 };
 use trueidle_system::ProcessTable;
 
@@ -77,7 +77,7 @@ impl Driver for Copilot {
                         started_at: Some(command.started_at()),
                         ..TaskFacts::new(TaskId::of_process(process), TaskKind::Shell)
                     };
-                    context.sink(key).observe(Event::UnrecordedFound { facts, process });
+                    context.sink(key).observe(Event::Task(TaskEvent::UnrecordedFound { facts, process }));
                 }
             }
         }

@@ -6,7 +6,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use trueidle_lifecycle::{Event, Identity, Process, Reach, Session, SessionId, TaskFacts, TaskId, Time};
+use trueidle_lifecycle::{
+    Event, Identity, Process, Reach, Session, SessionEvent, SessionId, TaskFacts, TaskId, Time,
+};
 use trueidle_system::Entry;
 use trueidle_system::files::read_small;
 
@@ -85,9 +87,9 @@ impl CopilotSession {
         let error = workspace.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound);
         self.workspace_problem = error.map(|error| Problem::unreadable(&path, error));
         let Workspace { cwd, name, .. } = workspace.unwrap_or_default();
-        sink.observe(Event::ConversationNamed { id: self.id.clone(), cwd });
+        sink.observe(Event::Session(SessionEvent::ConversationNamed { id: self.id.clone(), cwd }));
         if let Some(name) = name {
-            sink.observe(Event::Titled(name));
+            sink.observe(Event::Session(SessionEvent::Titled(name)));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Probe, Process, SessionKey, TaskId, Time};
+use trueidle_lifecycle::{Event, Probe, Process, SessionKey, TaskEvent, TaskId, Time};
 use trueidle_system::files::{entries, read_small};
 use trueidle_system::{ProcessTable, System};
 
@@ -70,12 +70,12 @@ pub fn follow_leases(
         if shell.standing == Standing::Former && matches!(found, Probe::Found(_)) {
             shell.standing = Standing::Adopted;
             take_from_ended_sessions(&task, context);
-            context.sink(key).observe(Event::TaskStarted(shell.facts.clone()));
+            context.sink(key).observe(Event::Task(TaskEvent::Started(shell.facts.clone())));
         }
         if is_unmatched(&task, context) {
             let mut sink = context.sink(key);
-            sink.observe(Event::TaskDescribed(shell.facts.clone()));
-            sink.observe(Event::LeaderProbed { task, found });
+            sink.observe(Event::Task(TaskEvent::Described(shell.facts.clone())));
+            sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found }));
         }
     }
 }
@@ -87,6 +87,6 @@ fn take_from_ended_sessions(task: &TaskId, context: &mut AdapterContext) {
         .sessions()
         .filter(|session| session.has_exited() && session.task(task).is_some());
     for giver in givers.map(|session| session.key().clone()).collect::<Vec<_>>() {
-        context.sink(&giver).observe(Event::TaskDisowned(task.clone()));
+        context.sink(&giver).observe(Event::Task(TaskEvent::Disowned(task.clone())));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use trueidle_lifecycle::{Ending, Event, Task, TaskId, Time};
+use trueidle_lifecycle::{Ending, Event, Task, TaskEvent, TaskId, Time, WakeEvent};
 use trueidle_system::files::read_small;
 
 use crate::copilot::records::events::Decoder;
@@ -29,10 +29,14 @@ pub fn expect_notices(decoder: &mut Decoder, says_it_works: bool, sink: &mut Sin
                 if shell.is_detached { shell.facts.output.is_some() } else { keeps_one_back };
             if may_still_come || !sink.is_past() {
                 let is_sure = keeps_one_back && !shell.is_detached;
-                sink.observe(Event::WakeExpected { task, by: sink.now + NOTICE_IS_HELD, is_sure });
+                sink.observe(Event::Wake(WakeEvent::Expected {
+                    task,
+                    by: sink.now + NOTICE_IS_HELD,
+                    is_sure,
+                }));
             }
         } else if !sink.is_past() && owner.is_none_or(|owner| !owner.was_cancelled) {
-            sink.observe(Event::TaskEnded { task, how: recorded_ending(shell) });
+            sink.observe(Event::Task(TaskEvent::Ended { task, how: recorded_ending(shell) }));
         }
     }
 }
@@ -48,7 +52,7 @@ pub fn give_up_on_notices(decoder: &Decoder, rest_began_at: Time, sink: &mut Sin
         !is_detached && session.task(task).and_then(last_sign).is_none_or(|at| at < rest_began_at)
     };
     for task in session.expected_wakes().filter(is_over).cloned().collect::<Vec<_>>() {
-        sink.observe(Event::WakeDropped { task: Some(task) });
+        sink.observe(Event::Wake(WakeEvent::Dropped { task: Some(task) }));
     }
 }
 

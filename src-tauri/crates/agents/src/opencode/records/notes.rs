@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use trueidle_lifecycle::{
-    Cause, Doing, Ending, Event, Observation, Outcome, SessionId, Source, TaskFacts, TaskId, TaskKind, Time,
-    Verb,
+    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, SessionEvent, SessionId, Source, TaskEvent,
+    TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
 use crate::formats::{Clues, Format};
@@ -132,28 +132,32 @@ impl Decoder {
     fn events_of(&mut self, note: Note) -> Vec<Event> {
         let (id, text) = (note.id.clone(), note.text.clone());
         match (note.says.as_str(), note.by.clone()) {
-            ("title", _) => {
-                Vec::from_iter(text.filter(|it| !it.starts_with("New session - ")).map(Event::Titled))
-            }
+            ("title", _) => Vec::from_iter(
+                text.filter(|it| !it.starts_with("New session - "))
+                    .map(|title| Event::Session(SessionEvent::Titled(title))),
+            ),
             ("prompted", _) => Vec::from_iter(self.prompt(Cause::Typed)),
             ("woken", by) => {
                 let turn = by.is_none().then(|| self.prompt(Cause::Wake)).flatten();
                 let task = TaskId::from(id);
-                [Event::WakeCounted(task.clone()), Event::WakeDelivered { task }]
+                [Event::Wake(WakeEvent::Counted(task.clone())), Event::Wake(WakeEvent::Delivered { task })]
                     .into_iter()
                     .chain(turn)
                     .collect()
             }
             ("busy", _) => {
                 (self.is_busy, self.is_disposed) = (true, false);
-                vec![Event::TurnStarted(self.cause.take().unwrap_or(Cause::Unknown))]
+                vec![Event::Turn(TurnEvent::Started(self.cause.take().unwrap_or(Cause::Unknown)))]
             }
             ("said", None) => {
-                vec![Event::ModelSpoke { text: text.as_deref().map(json::reply), closing: false }]
+                vec![Event::Turn(TurnEvent::ModelSpoke {
+                    text: text.as_deref().map(json::reply),
+                    closing: false,
+                })]
             }
             ("idle", None) => {
                 self.is_busy = false;
-                vec![Event::TurnEnded(self.outcome(note))]
+                vec![Event::Turn(TurnEvent::Ended(self.outcome(note)))]
             }
             ("idle", Some(task)) => end_of_subagent(task, &note),
             ("delegated", parent) => {
@@ -161,18 +165,18 @@ impl Decoder {
                     text.map(|it| it.rsplit_once(" (@").map_or(&*it, |(own, _)| own).to_owned());
                 let facts =
                     TaskFacts { description, parent, ..TaskFacts::new(id.clone(), TaskKind::Subagent) };
-                vec![Event::TaskStarted(facts), Event::TaskResumed(id.into())]
+                vec![Event::Task(TaskEvent::Started(facts)), Event::Task(TaskEvent::Resumed(id.into()))]
             }
             ("called", task) => {
                 if self.open_calls.len() < MOST_OPEN_CALLS {
                     self.open_calls.insert(id.clone());
                 }
-                vec![Event::CallDescribed { id, task, doing: note.doing() }]
+                vec![Event::Call(CallEvent::Described { id, task, doing: note.doing() })]
             }
-            ("asked", _) => vec![Event::QuestionAsked { id, about: note.doing() }],
+            ("asked", _) => vec![Event::Call(CallEvent::QuestionAsked { id, about: note.doing() })],
             ("closed", _) => {
                 self.open_calls.remove(&id);
-                vec![Event::CallClosed { id }]
+                vec![Event::Call(CallEvent::Closed { id })]
             }
             (other, _) => {
                 match other {
@@ -188,7 +192,7 @@ impl Decoder {
 
     fn prompt(&mut self, cause: Cause) -> Option<Event> {
         self.cause = (!self.is_busy).then(|| cause.clone());
-        self.is_busy.then_some(Event::TurnStarted(cause))
+        self.is_busy.then_some(Event::Turn(TurnEvent::Started(cause)))
     }
 
     fn outcome(&self, note: Note) -> Outcome {
@@ -209,6 +213,14 @@ fn end_of_subagent(task: TaskId, note: &Note) -> Vec<Event> {
         "aborted" => Ending::Stopped,
         _ => Ending::Failed,
     };
-    let wake = Event::WakeExpected { task: task.clone(), by: note.timestamp + WAKE_IS_DUE, is_sure: false };
-    (how != Ending::Stopped).then_some(wake).into_iter().chain([Event::TaskEnded { task, how }]).collect()
+    let wake = Event::Wake(WakeEvent::Expected {
+        task: task.clone(),
+        by: note.timestamp + WAKE_IS_DUE,
+        is_sure: false,
+    });
+    (how != Ending::Stopped)
+        .then_some(wake)
+        .into_iter()
+        .chain([Event::Task(TaskEvent::Ended { task, how })])
+        .collect()
 }

@@ -94,7 +94,6 @@ impl Follower for OpenCodeSession {
             reach: Reach::Local(self.process),
             headless: mode == Mode::Headless,
             shared: mode == Mode::Server,
-            cannot_be_asked: mode == Mode::Server && socket.is_none(),
             takes_requests: socket.is_some(),
             ..Identity::default()
         };

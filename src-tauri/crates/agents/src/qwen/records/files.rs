@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Schedule, SessionId, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{Schedule, ScheduleOwner, SessionId, TaskFacts, TaskId, TaskKind, Time};
 
 use crate::json::{Text, epoch_time, kept, part};
 use crate::recorded_process::RecordedProcess;
@@ -89,7 +89,10 @@ pub fn durable_crons(file: &str) -> serde_json::Result<Vec<(TaskFacts, Option<Se
         session_id: Option<SessionId>,
     }
     let cron = |entry: Entry| {
-        let schedule = Schedule { durable: true, ..cron(entry.cron, kept(&entry.prompt), entry.recurring) };
+        let schedule = Schedule {
+            owner: ScheduleOwner::Project,
+            ..cron(entry.cron, kept(&entry.prompt), entry.recurring)
+        };
         (scheduled(entry.id, schedule, epoch_time(entry.created_at)), entry.session_id)
     };
     let entries = cron_entries(file)?.into_iter().filter_map(part::<Entry>);

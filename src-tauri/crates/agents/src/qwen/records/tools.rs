@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Doing, Launch, Schedule, TaskFacts, TaskId, TaskKind, Time, Verb};
+use trueidle_lifecycle::{Doing, Launch, Schedule, ScheduleOwner, TaskFacts, TaskId, TaskKind, Time, Verb};
 
 use super::files::{cron, scheduled};
 use crate::json::{Text, kept, part};
@@ -116,7 +116,11 @@ impl Call {
                     .split_once("Auto-expires after ")
                     .and_then(|(_, rest)| word_after("", rest)?.parse().ok());
                 let schedule = Schedule {
-                    durable: output.contains("). Persisted to "),
+                    owner: if output.contains("). Persisted to ") {
+                        ScheduleOwner::Project
+                    } else {
+                        ScheduleOwner::Conversation
+                    },
                     expires_at: days.map(|days: u32| at + DAY * days),
                     ..cron(self.cron.clone()?, self.prompt.clone(), recurring.is_some())
                 };

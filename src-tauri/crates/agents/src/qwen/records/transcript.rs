@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
-    Cause, Ending, Event, Observation, Outcome, SessionId, Source, TaskFacts, TaskId, TaskKind, Time, Verb,
+    CallEvent, Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId, Source,
+    TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
 use super::notice::notices_in;
@@ -159,7 +160,9 @@ impl Decoder {
         let record: Record = serde_json::from_slice(line)?;
         let mut events = match (record.r#type, record.subtype) {
             ("system", Some("custom_title")) => Vec::from_iter(
-                record.payload()["customTitle"].as_str().map(|title| Event::Titled(title.into())),
+                record.payload()["customTitle"]
+                    .as_str()
+                    .map(|title| Event::Session(SessionEvent::Titled(title.into()))),
             ),
             _ if record.timestamp < self.since => Vec::new(),
             ("user", _) => self.prompt(&record),
@@ -177,7 +180,12 @@ impl Decoder {
         };
         if self.owner.is_some() {
             events.retain(|it| {
-                !matches!(it, Event::TurnStarted(_) | Event::ModelSpoke { .. } | Event::TurnEnded(_))
+                !matches!(
+                    it,
+                    Event::Turn(TurnEvent::Started(_))
+                        | Event::Turn(TurnEvent::ModelSpoke { .. })
+                        | Event::Turn(TurnEvent::Ended(_))
+                )
             });
         }
         let at = record.timestamp;
@@ -190,14 +198,15 @@ impl Decoder {
             for notice in record.texts().flat_map(|text| notices_in(text)) {
                 let task = notice.task;
                 let is_the_persons = notice.ending == Some(Ending::Stopped) && !self.stopping.remove(&task);
-                events.extend(is_the_persons.then(|| Event::StopRequested(Some(task.clone()))));
+                events
+                    .extend(is_the_persons.then(|| Event::Person(PersonEvent::StopRequested(task.clone()))));
                 events.push(match notice.ending {
-                    Some(how) => Event::TaskEnded { task: task.clone(), how },
-                    None => Event::WakeCounted(task.clone()),
+                    Some(how) => Event::Task(TaskEvent::Ended { task: task.clone(), how }),
+                    None => Event::Wake(WakeEvent::Counted(task.clone())),
                 });
                 events.push(match self.owner {
-                    Some(_) => Event::WakeDropped { task: Some(task) },
-                    None => Event::WakeDelivered { task },
+                    Some(_) => Event::Wake(WakeEvent::Dropped { task: Some(task) }),
+                    None => Event::Wake(WakeEvent::Delivered { task }),
                 });
             }
         }
@@ -206,7 +215,7 @@ impl Decoder {
             Some("notification") => Cause::Wake,
             Some("cron") => {
                 let prompt = record.texts().next().map(Text::kept);
-                events.push(Event::ScheduleFired { task: None, prompt, wakeup: None });
+                events.push(Event::Task(TaskEvent::ScheduleFired { task: None, prompt, wakeup: None }));
                 Cause::Wake
             }
             Some("goal_runtime") => Cause::Unknown,
@@ -215,25 +224,25 @@ impl Decoder {
         };
         (self.turn_began_at, self.turn_heard_at, self.has_replied) =
             (record.timestamp, Some(record.timestamp), false);
-        events.push(Event::TurnStarted(cause));
+        events.push(Event::Turn(TurnEvent::Started(cause)));
         events
     }
 
     fn reply(&mut self, record: &Record) -> Vec<Event> {
         let whole: String = record.texts().map(|text| &**text).collect();
         let text = (!whole.is_empty()).then(|| json::reply(&whole));
-        let mut events = vec![Event::ModelSpoke { text, closing: false }];
+        let mut events = vec![Event::Turn(TurnEvent::ModelSpoke { text, closing: false })];
         for function in record.parts().iter().filter_map(|part| part.function_call.as_ref()) {
             let (id, call) = (function.id.clone(), Call::of(&function.name, function.args, record.timestamp));
             events.push(match call.doing.verb {
                 Verb::Ask if self.owner.is_none() => {
-                    Event::QuestionAsked { id: id.clone(), about: call.doing.clone() }
+                    Event::Call(CallEvent::QuestionAsked { id: id.clone(), about: call.doing.clone() })
                 }
-                _ => Event::CallDescribed {
+                _ => Event::Call(CallEvent::Described {
                     id: id.clone(),
                     task: self.owner.clone(),
                     doing: call.doing.clone(),
-                },
+                }),
             });
             if self.calls.len() < MOST_OPEN_CALLS {
                 self.calls.insert(id, call);
@@ -249,8 +258,9 @@ impl Decoder {
 
     pub fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
         (self.turn_heard_at, self.has_replied) = (None, false);
-        let calls = std::mem::take(&mut self.calls).into_keys().map(|id| Event::CallClosed { id });
-        calls.chain([Event::TurnEnded(outcome)]).collect()
+        let calls =
+            std::mem::take(&mut self.calls).into_keys().map(|id| Event::Call(CallEvent::Closed { id }));
+        calls.chain([Event::Turn(TurnEvent::Ended(outcome))]).collect()
     }
 
     fn results(&mut self, record: &Record) -> Vec<Event> {
@@ -264,43 +274,47 @@ impl Decoder {
                 events.extend(call.task(&output, &display, at).and_then(|facts| self.task_started(facts)));
                 events.extend(self.task_stopped(call));
             }
-            events.push(Event::CallClosed { id: response.id.clone() });
+            events.push(Event::Call(CallEvent::Closed { id: response.id.clone() }));
         }
         // If only one of several calls was refused, the turn goes on, and its next record opens it again.
         if result.is_some_and(|it| it.status == Some("cancelled"))
             && self.calls.is_empty()
             && self.owner.is_none()
         {
-            events.extend(self.end_turn(Outcome::Interrupted).into_iter().chain([Event::WakeupsCancelled]));
+            events.extend(
+                self.end_turn(Outcome::Interrupted)
+                    .into_iter()
+                    .chain([Event::Task(TaskEvent::WakeupsCancelled)]),
+            );
         }
         events
     }
 
     fn task_started(&mut self, facts: TaskFacts) -> Option<Event> {
         Some(match &facts.schedule {
-            Some(schedule) if schedule.durable => {
+            Some(schedule) if schedule.owner.is_durable() => {
                 self.durable_crons.insert(facts.id);
                 return None;
             }
-            Some(_) => Event::TaskStarted(facts),
+            Some(_) => Event::Task(TaskEvent::Started(facts)),
             None if facts.kind == TaskKind::Monitor => {
-                Event::TaskStarted(TaskFacts { parent: self.owner.clone(), ..facts })
+                Event::Task(TaskEvent::Started(TaskFacts { parent: self.owner.clone(), ..facts }))
             }
-            None => Event::TaskDescribed(TaskFacts { parent: self.owner.clone(), ..facts }),
+            None => Event::Task(TaskEvent::Described(TaskFacts { parent: self.owner.clone(), ..facts })),
         })
     }
 
     fn task_stopped(&mut self, call: Call) -> Vec<Event> {
         let Some(task) = call.target else { return Vec::new() };
         match &*call.tool {
-            "cron_delete" => vec![Event::TaskEnded { task, how: Ending::Completed }],
+            "cron_delete" => vec![Event::Task(TaskEvent::Ended { task, how: Ending::Completed })],
             "task_stop" => {
                 self.stopping.insert(task.clone());
                 // A monitor has no file that would tell of its end, and may get no notice.
                 let is_a_monitor = task.as_str().starts_with("mon_");
                 let end = [
-                    Event::TaskEnded { task: task.clone(), how: Ending::Stopped },
-                    Event::WakeDropped { task: Some(task) },
+                    Event::Task(TaskEvent::Ended { task: task.clone(), how: Ending::Stopped }),
+                    Event::Wake(WakeEvent::Dropped { task: Some(task) }),
                 ];
                 if is_a_monitor { end.into() } else { Vec::new() }
             }

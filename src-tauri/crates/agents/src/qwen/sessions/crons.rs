@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use trueidle_lifecycle::{Event, Process, TaskFacts};
+use trueidle_lifecycle::{Event, Process, ScheduleOwner, TaskEvent, TaskFacts};
 use trueidle_system::files::read_small;
 
 use crate::cron_file::read_text;
@@ -45,7 +45,8 @@ impl DurableCrons {
                 conversations.iter().flat_map(|conversation| conversation.transcripts.values());
             let is_own = transcripts.any(|transcript| transcript.decoder.durable_crons.contains(&facts.id));
             if let Some(schedule) = &mut facts.schedule {
-                schedule.inherited = !is_own;
+                schedule.owner =
+                    if is_own { ScheduleOwner::Project } else { ScheduleOwner::AnotherConversation };
             }
             let runs_it = match bound_to {
                 Some(id) => conversations.iter().any(|conversation| conversation.id == id),
@@ -58,7 +59,7 @@ impl DurableCrons {
         if list != self.listed {
             self.listed = list.clone();
             let at = if sink.is_past() { written_at.min(sink.now) } else { sink.now };
-            sink.observe_at(Event::DurableSchedulesListed(list), at);
+            sink.observe_at(Event::Task(TaskEvent::DurableSchedulesListed(list)), at);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use trueidle_lifecycle::{Event, SessionId, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{Event, SessionId, TaskEvent, TaskFacts, TaskId, TaskKind, Time};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::{entries, open_regular, read_small};
 use trueidle_system::lines::LONGEST_LINE;
@@ -58,10 +58,10 @@ fn unended_tasks(id: &SessionId, project: &Project) -> BTreeMap<TaskId, TaskFact
         let decode = |line: &[u8]| {
             for observation in transcript.decoder.decode(line).into_iter().flatten() {
                 match observation.event {
-                    Event::TaskStarted(facts) | Event::TaskDescribed(facts) => {
+                    Event::Task(TaskEvent::Started(facts)) | Event::Task(TaskEvent::Described(facts)) => {
                         _ = tasks.insert(facts.id.clone(), facts)
                     }
-                    Event::TaskEnded { task, .. } => _ = tasks.remove(&task),
+                    Event::Task(TaskEvent::Ended { task, .. }) => _ = tasks.remove(&task),
                     _ => {}
                 }
             }

@@ -173,7 +173,6 @@ impl Follower for QwenSession {
             reach: Reach::Local(self.found.agent.id),
             headless: !self.has_a_person(),
             shared: self.is_shared(),
-            cannot_be_asked: self.is_shared(),
             ..Identity::default()
         };
         sink.identify(identity, self.found.id.clone(), Some(self.found.cwd.clone()));

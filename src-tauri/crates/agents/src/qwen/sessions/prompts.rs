@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Doing, Event, Time, Verb};
+use trueidle_lifecycle::{CallEvent, Doing, Event, Time, Verb};
 
 use crate::qwen::plugin::hooks::{Note, Says};
 use crate::qwen::sessions::conversation::Conversation;
@@ -77,10 +77,10 @@ impl Prompts {
             return;
         }
         if self.told.is_some() {
-            sink.observe(Event::CallClosed { id: QUESTION.into() });
+            sink.observe(Event::Call(CallEvent::Closed { id: QUESTION.into() }));
         }
         if let Some((at, about)) = self.asked.clone() {
-            sink.observe_at(Event::QuestionAsked { id: QUESTION.into(), about }, at);
+            sink.observe_at(Event::Call(CallEvent::QuestionAsked { id: QUESTION.into(), about }), at);
         }
         self.told = asked_at;
     }

@@ -5,7 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use trueidle_lifecycle::{Ending, Event, Process, Session, Task, TaskFacts, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{
+    Ending, Event, Process, Session, Task, TaskEvent, TaskFacts, TaskId, TaskKind, Time, WakeEvent,
+};
 use trueidle_system::files::{entries, read_small};
 use trueidle_system::{Entry, ProcessTable};
 
@@ -115,11 +117,11 @@ impl Statuses {
         if shell.start_time < self.agent_started_at || is_anothers {
             return;
         }
-        sink.record(Event::TaskStarted(facts_of_shell(shell, path, leader)), shell.start_time);
+        sink.record(Event::Task(TaskEvent::Started(facts_of_shell(shell, path, leader))), shell.start_time);
         if let Some(how) = how {
             self.end_task(task, how, shell.updated_at, Some(turn_began_at), sink);
         } else if shell.pid.is_some() && self.running.insert(task.clone()) {
-            sink.observe(Event::LeaderProbed { task, found: probe_of(&found) });
+            sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found: probe_of(&found) }));
         }
     }
 
@@ -136,11 +138,11 @@ impl Statuses {
             started_at: Some(subagent.created_at),
             ..TaskFacts::new(task.clone(), TaskKind::Subagent)
         };
-        sink.record(Event::TaskStarted(facts), subagent.created_at);
+        sink.record(Event::Task(TaskEvent::Started(facts)), subagent.created_at);
         match ending(&subagent.status) {
             Some(how) => self.end_task(task, how, at, wakes_the_model.then_some(turn_began_at), sink),
             None if sink.is_live(&task) => {}
-            None => sink.record(Event::TaskResumed(task), at),
+            None => sink.record(Event::Task(TaskEvent::Resumed(task)), at),
         }
     }
 
@@ -159,11 +161,15 @@ impl Statuses {
         if sink.task(&task).is_some_and(was_told) {
             return;
         }
-        sink.record(Event::TaskEnded { task: task.clone(), how }, at);
+        sink.record(Event::Task(TaskEvent::Ended { task: task.clone(), how }), at);
         // The reducer may have forgotten the notice of a task that ended turns ago.
         if turn_began_at.is_some_and(|began_at| at + LONGEST_LAG >= began_at) {
             sink.record(
-                Event::WakeExpected { task, by: at + LONGEST_LAG, is_sure: how != Ending::Stopped },
+                Event::Wake(WakeEvent::Expected {
+                    task,
+                    by: at + LONGEST_LAG,
+                    is_sure: how != Ending::Stopped,
+                }),
                 at,
             );
         }
@@ -173,7 +179,11 @@ impl Statuses {
     pub fn expect_notices(&mut self, sink: &mut Sink) {
         for task in self.running.extract_if(.., |task| !sink.is_live(task)).collect::<Vec<_>>() {
             if !sink.is_past() && sink.task(&task).is_some_and(|known| !known.has_end_notice()) {
-                sink.observe(Event::WakeExpected { task, by: sink.now + LONGEST_LAG, is_sure: false });
+                sink.observe(Event::Wake(WakeEvent::Expected {
+                    task,
+                    by: sink.now + LONGEST_LAG,
+                    is_sure: false,
+                }));
             }
         }
     }

@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use trueidle_lifecycle::{
-    Cause, Event, Finished, Identity, Lifecycle, Observation, RestKind, SessionId, SessionKey, Source, Time,
+    Cause, Event, Identity, Lifecycle, Observation, PersonEvent, RestKind, SessionEvent, SessionId,
+    SessionKey, Source, TaskEvent, Time, TurnEvent,
 };
 use trueidle_system::System;
+use trueidle_view::{Finished, News};
 
 use crate::places::every_agent;
 use crate::resume_command::plain_command;
@@ -132,6 +134,7 @@ struct Player<'a> {
     /// The person's Stops and marks that are still to come, latest first.
     requests: Vec<Observation>,
     settings: &'a Settings,
+    finished: Vec<Finished>,
 }
 
 impl<'a> Player<'a> {
@@ -142,20 +145,29 @@ impl<'a> Player<'a> {
             catch_up.journal.iter().flat_map(|journal| journal.requests(&key)).flatten().collect::<Vec<_>>();
         requests.sort_by_key(|request| request.at);
         requests.reverse();
-        let mut lifecycle = Lifecycle::with_profiles(vec![(file.spec.id, file.spec.profile)]);
-        lifecycle.take_finished();
-        let mut player =
-            Self { lifecycle, key, now: started_at, started_at, requests, settings: &catch_up.settings };
+        let lifecycle = Lifecycle::with_profiles(vec![(file.spec.id, file.spec.profile)]);
+        let mut player = Self {
+            lifecycle,
+            key,
+            now: started_at,
+            started_at,
+            requests,
+            settings: &catch_up.settings,
+            finished: Vec::new(),
+        };
         let headless = session.is_none_or(|session| session.identity.headless);
-        player.observe(Event::Identified(Identity {
+        player.observe(Event::Session(SessionEvent::Identified(Identity {
             agent: file.spec.id,
             started_at,
             headless,
             ..Identity::default()
+        })));
+        player.observe(Event::Session(SessionEvent::ConversationNamed {
+            id: file.id.clone(),
+            cwd: file.cwd.clone(),
         }));
-        player.observe(Event::ConversationNamed { id: file.id.clone(), cwd: file.cwd.clone() });
         let checkout = file.cwd.as_ref().and_then(|cwd| git::checkout_of(cwd.as_ref()));
-        player.observe(Event::CheckoutFound(checkout.map(|(checkout, _)| checkout)));
+        player.observe(Event::Session(SessionEvent::CheckoutFound(checkout.map(|(checkout, _)| checkout))));
         player
     }
 
@@ -169,7 +181,9 @@ impl<'a> Player<'a> {
 
     fn play(&mut self, line: Vec<Observation>) {
         for observation in line {
-            if observation.at < self.started_at && !matches!(observation.event, Event::Titled(_)) {
+            if observation.at < self.started_at
+                && !matches!(observation.event, Event::Session(SessionEvent::Titled(_)))
+            {
                 continue;
             }
             while let Some(request) = self.requests.pop_if(|request| request.at <= observation.at) {
@@ -182,25 +196,31 @@ impl<'a> Player<'a> {
     fn apply(&mut self, observation: Observation) {
         self.now = self.now.max(observation.at);
         // However soon the person typed again, the turn before had finished.
-        let is_a_prompt = observation.event == Event::TurnStarted(Cause::Typed);
-        self.lifecycle.advance(if is_a_prompt { self.now + SETTLING } else { self.now });
+        let is_a_prompt = observation.event == Event::Turn(TurnEvent::Started(Cause::Typed));
+        self.advance(if is_a_prompt { self.now + SETTLING } else { self.now });
         let new_task = match &observation.event {
-            Event::TaskStarted(facts) | Event::TaskFound(facts) => Some(facts.clone()),
+            Event::Task(TaskEvent::Started(facts)) | Event::Task(TaskEvent::Found(facts)) => {
+                Some(facts.clone())
+            }
             _ => None,
         };
         self.lifecycle.apply(&self.key, observation, self.now);
         let cwd = self.lifecycle.session(&self.key).and_then(|session| session.cwd());
         if let Some(facts) = new_task.filter(|facts| self.settings.ignores(cwd, facts)) {
-            self.observe(Event::RuleChanged { task: facts.id, applies: true });
+            self.observe(Event::Person(PersonEvent::RuleChanged { task: facts.id, applies: true }));
         }
     }
 
     fn finish(mut self, has_exited: bool) -> Vec<Finished> {
         if has_exited {
-            self.observe(Event::ExitBegan);
-            self.observe(Event::Exited);
+            self.observe(Event::Session(SessionEvent::ExitBegan));
+            self.observe(Event::Session(SessionEvent::Exited));
         }
-        self.lifecycle.advance(self.now + SETTLING);
-        self.lifecycle.take_finished()
+        self.advance(self.now + SETTLING);
+        self.finished
+    }
+
+    fn advance(&mut self, now: Time) {
+        self.finished.extend(News::of(self.lifecycle.advance(now), &self.lifecycle).finished);
     }
 }

@@ -17,8 +17,9 @@ pub(crate) use catch_up::{CatchUp, OpenSession, date_by_its_cause};
 pub(crate) use limits::READING_TAKES;
 pub(crate) use progress::Progress;
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::{Finished, SessionKey, Time};
+use trueidle_lifecycle::{SessionKey, Time};
 use trueidle_system::files::{private_folder, read_small};
+use trueidle_view::Finished;
 pub(crate) use unseen::{Presence, Unseen};
 pub(crate) use unwritten::Unwritten;
 
@@ -187,7 +188,7 @@ impl History {
             }
         }
         if damaged > 0 {
-            let count = trueidle_lifecycle::text::counted(damaged, "damaged entry", "damaged entries");
+            let count = trueidle_view::text::counted(damaged, "damaged entry", "damaged entries");
             problems.push(format!("Skipped {count} in {}.", self.folder.display()));
         }
         let mut rests: Vec<_> = rests.into_values().filter(|rest| rest.at >= cutoff).collect();

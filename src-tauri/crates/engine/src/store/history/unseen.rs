@@ -6,9 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
-use trueidle_lifecycle::{
-    Finished, Lifecycle, Section, Session, SessionId, SessionKey, SessionState, Snapshot, Time,
-};
+use trueidle_lifecycle::{Lifecycle, Session, SessionId, SessionKey, SessionState, Time};
+use trueidle_view::{Finished, Section, Snapshot};
 
 use super::{History, Name, Shelf, cutoff};
 use crate::machines::is_of_another_machine;

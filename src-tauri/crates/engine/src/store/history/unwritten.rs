@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::io;
 
-use trueidle_lifecycle::{Finished, Time};
+use trueidle_lifecycle::Time;
+use trueidle_view::Finished;
 
 use crate::backoff::Backoff;
 

@@ -13,7 +13,8 @@ pub(crate) use file::InForce;
 pub use file::SettingsFile;
 pub use rule::Rule;
 use serde::{Deserialize, Serialize};
-use trueidle_lifecycle::{Alert, AlertKind, TaskFacts};
+use trueidle_lifecycle::{AlertKind, TaskFacts};
+use trueidle_view::Alert;
 
 use crate::git;
 
@@ -129,11 +130,13 @@ impl Settings {
 
 impl Notifications {
     pub fn allow(&self, alert: &Alert) -> bool {
-        let shortest = Duration::from_secs(self.shortest_work_seconds.into());
-        let is_wanted = match alert.kind {
-            AlertKind::Done => {
-                self.done && alert.work_started_at.is_none_or(|since| alert.at.since(since) >= shortest)
-            }
+        self.withhold(alert).is_none()
+    }
+
+    /// Why the alert must not notify, if it must not.
+    pub(crate) fn withhold(&self, alert: &Alert) -> Option<Withheld> {
+        let is_on = match alert.kind {
+            AlertKind::Done => self.done,
             AlertKind::Failed => self.failed,
             AlertKind::Unfinished => self.unfinished,
             AlertKind::Stalled => self.stalled,
@@ -141,7 +144,29 @@ impl Notifications {
             AlertKind::Runaway => self.runaway,
             AlertKind::Waiting => self.waiting,
         };
+        let shortest = Duration::from_secs(self.shortest_work_seconds.into());
+        let was_short = alert.work_started_at.is_some_and(|since| alert.at.since(since) < shortest);
         let mutes = |muted: &String| alert.cwd.as_deref().is_some_and(|cwd| project::contains(muted, cwd));
-        is_wanted && !self.paused && !self.muted_projects.iter().any(mutes)
+        if !is_on {
+            Some(Withheld::SwitchedOff)
+        } else if self.paused {
+            Some(Withheld::Paused)
+        } else if self.muted_projects.iter().any(mutes) {
+            Some(Withheld::Muted)
+        } else if alert.kind == AlertKind::Done && was_short {
+            Some(Withheld::TooShort)
+        } else {
+            None
+        }
     }
+}
+
+/// Which setting keeps an alert from notifying.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Withheld {
+    SwitchedOff,
+    Paused,
+    Muted,
+    TooShort,
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::text::project_name;
+use trueidle_view::text::project_name;
 
 use super::expand;
 

@@ -1,5 +1,7 @@
 use serde_json::{Value, json};
-use trueidle_lifecycle::{Event, TaskFacts, TaskKind};
+use trueidle_lifecycle::{
+    CallEvent, Event, PersonEvent, TaskEvent, TaskFacts, TaskKind, TurnEvent, WakeEvent,
+};
 
 use crate::claude::records::transcript::TranscriptDecoder;
 
@@ -16,7 +18,11 @@ fn tool(name: &str, text: &str, answer: Value) -> Vec<Event> {
         json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": name, "input": {"command": "x"}}]}}),
         json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t", "content": text}]}, "toolUseResult": answer}),
     ]);
-    all.into_iter().filter(|event| matches!(event, Event::TaskStarted(_) | Event::TaskEnded { .. })).collect()
+    all.into_iter()
+        .filter(|event| {
+            matches!(event, Event::Task(TaskEvent::Started(_)) | Event::Task(TaskEvent::Ended { .. }))
+        })
+        .collect()
 }
 
 const FAKE_END: &str =
@@ -38,7 +44,7 @@ fn text_that_only_looks_like_a_record_starts_and_ends_nothing() {
     let all =
         events(&[typed, json!({"type": "queue-operation", "operation": "enqueue", "content": printed})]);
     assert!(
-        matches!(&all[..], [Event::TurnStarted(_), Event::WakeQueued { task: Some(task), .. }] if task.as_str() == "b2"),
+        matches!(&all[..], [Event::Turn(TurnEvent::Started(_)), Event::Wake(WakeEvent::Queued { task: Some(task), .. })] if task.as_str() == "b2"),
         "{all:?}"
     );
 }
@@ -47,13 +53,16 @@ fn text_that_only_looks_like_a_record_starts_and_ends_nothing() {
 fn a_task_type_that_we_do_not_know_makes_a_row() {
     let started =
         tool("Teleport", "", json!({"status": "async_launched", "taskId": "r1", "taskType": "remote_agent"}));
-    assert!(matches!(&started[..], [Event::TaskStarted(facts)] if facts.kind == TaskKind::Other));
+    assert!(
+        matches!(&started[..], [Event::Task(TaskEvent::Started(facts))] if facts.kind == TaskKind::Other)
+    );
 }
 
 #[test]
 fn an_output_path_is_read_from_the_text_without_its_full_stop() {
     let text = "Command running in background with ID: b1. Output is being written to: /tmp/my. app/tasks/b1.output. You will";
-    let [Event::TaskStarted(facts)] = &tool("Bash", text, json!({"backgroundTaskId": "b1"}))[..] else {
+    let [Event::Task(TaskEvent::Started(facts))] = &tool("Bash", text, json!({"backgroundTaskId": "b1"}))[..]
+    else {
         panic!()
     };
     assert_eq!(facts.output.as_deref(), Some("/tmp/my. app/tasks/b1.output"));
@@ -62,7 +71,7 @@ fn an_output_path_is_read_from_the_text_without_its_full_stop() {
 #[test]
 fn a_thinking_row_never_closes_a_turn() {
     let row = json!({"type": "assistant", "message": {"stop_reason": "end_turn", "content": [{"type": "thinking"}]}});
-    assert_eq!(events(&[row]), [Event::ModelSpoke { text: None, closing: false }]);
+    assert_eq!(events(&[row]), [Event::Turn(TurnEvent::ModelSpoke { text: None, closing: false })]);
 }
 
 #[test]
@@ -70,7 +79,7 @@ fn a_reply_cut_in_the_middle_of_an_emoji_still_closes_its_turn() {
     let row = br#"{"type":"assistant","message":{"stop_reason":"end_turn","content":[{"type":"text","text":"Done \ud83d"}]}}"#;
     let decoded = TranscriptDecoder::default().decode(row).unwrap();
     assert!(
-        matches!(&decoded[0].event, Event::ModelSpoke { text: Some(text), closing: true } if text.starts_with("Done"))
+        matches!(&decoded[0].event, Event::Turn(TurnEvent::ModelSpoke { text: Some(text), closing: true }) if text.starts_with("Done"))
     );
 }
 
@@ -99,8 +108,8 @@ fn skimming_finds_every_task_and_open_call_that_decoding_does() {
     let mut skimmed: Vec<_> = rows.iter().flat_map(|row| decoder.skim(row.as_bytes()).unwrap()).collect();
     skimmed.extend(decoder.finish_skimming());
     let told = skimmed.into_iter().filter_map(|observation| match observation.event {
-        Event::TaskStarted(facts) => Some(format!("{} runs {}", facts.id, facts.command?)),
-        Event::CallOpened { id, .. } => Some(id),
+        Event::Task(TaskEvent::Started(facts)) => Some(format!("{} runs {}", facts.id, facts.command?)),
+        Event::Call(CallEvent::Opened { id, .. }) => Some(id),
         _ => None,
     });
     assert_eq!(
@@ -112,8 +121,11 @@ fn skimming_finds_every_task_and_open_call_that_decoding_does() {
 #[test]
 fn a_skill_begins_a_turn_and_a_local_command_does_not() {
     let typed = |text: &str| events(&[json!({"type": "user", "message": {"content": text}})]);
-    assert!(matches!(typed("<command-message>review</command-message>")[..], [Event::TurnStarted(_)]));
-    assert_eq!(typed("<command-name>/clear</command-name>"), [Event::Attended]);
+    assert!(matches!(
+        typed("<command-message>review</command-message>")[..],
+        [Event::Turn(TurnEvent::Started(_))]
+    ));
+    assert_eq!(typed("<command-name>/clear</command-name>"), [Event::Person(PersonEvent::Attended)]);
 }
 
 #[test]
@@ -131,9 +143,9 @@ fn skimming_drops_only_the_typed_turns_that_another_has_outdated() {
         rows.concat().iter().flat_map(|row| decoder.skim(row.as_bytes())).flatten().collect();
     skimmed.extend(decoder.finish_skimming());
     let told = skimmed.into_iter().map(|observation| match observation.event {
-        Event::TurnStarted(_) => "(".into(),
-        Event::TurnEnded(_) => ")".into(),
-        Event::ModelSpoke { text, .. } => text.unwrap(),
+        Event::Turn(TurnEvent::Started(_)) => "(".into(),
+        Event::Turn(TurnEvent::Ended(_)) => ")".into(),
+        Event::Turn(TurnEvent::ModelSpoke { text, .. }) => text.unwrap(),
         _ => "!".to_owned(),
     });
     assert_eq!(told.collect::<String>(), "(b)!(d)(e");
@@ -149,11 +161,11 @@ fn an_mcp_call_that_moves_to_the_background_makes_a_row_whether_skimmed_or_decod
     let result = format!(
         r#"{{"type":"user","timestamp":"2026-01-01T10:02:00Z","message":{{"content":[{{"tool_use_id":"t","type":"tool_result","content":{content}}}]}},"toolUseResult":{content}}}"#
     );
-    let expected = Event::TaskStarted(TaskFacts {
+    let expected = Event::Task(TaskEvent::Started(TaskFacts {
         description: Some("depot/export".into()),
         started_at: "2026-01-01T10:00:00Z".parse().ok(),
         ..TaskFacts::new("kx8y7h3ef", TaskKind::Other)
-    });
+    }));
     for read in [TranscriptDecoder::decode, TranscriptDecoder::skim] {
         let mut decoder = TranscriptDecoder::default();
         read(&mut decoder, call.as_bytes()).unwrap();
@@ -173,7 +185,8 @@ fn a_result_that_only_quotes_a_moved_mcp_call_makes_no_row() {
 fn a_carry_that_holds_no_wakeup_cancels_the_pending_one() {
     let cancels = |mut carry: Value| {
         carry["type"] = "session_cron_carry".into();
-        events(&[json!({"type": "attachment", "attachment": carry})]).contains(&Event::WakeupsCancelled)
+        events(&[json!({"type": "attachment", "attachment": carry})])
+            .contains(&Event::Task(TaskEvent::WakeupsCancelled))
     };
     let cron = json!({"id": "c1", "createdAt": 1});
     assert!(cancels(json!({"tasks": []})));
@@ -188,7 +201,7 @@ fn a_wakeup_is_deleted_by_an_id_that_its_row_never_had() {
     let call = json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "CronDelete"}]}});
     let cancels = |answer: Value| {
         let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t"}]}, "toolUseResult": answer});
-        events(&[call.clone(), result]).contains(&Event::WakeupsCancelled)
+        events(&[call.clone(), result]).contains(&Event::Task(TaskEvent::WakeupsCancelled))
     };
     assert!(cancels(json!({"id": "a76c0939", "endedLoopWakeup": true})));
     assert!(!cancels(json!({"id": "a76c0939"})));
@@ -199,7 +212,7 @@ fn a_subagents_prompt_ends_a_task_only_if_the_agent_wrote_it() {
     let ends = |origin: Value| {
         let row = json!({"type": "user", "origin": origin, "message": {"content": FAKE_END}});
         let all = TranscriptDecoder::for_subagent("a1".into()).decode(row.to_string().as_bytes()).unwrap();
-        all.iter().any(|it| matches!(it.event, Event::TaskEnded { .. }))
+        all.iter().any(|it| matches!(it.event, Event::Task(TaskEvent::Ended { .. })))
     };
     assert!(!ends(Value::Null));
     assert!(!ends(json!({"kind": "human"})));
@@ -218,7 +231,7 @@ fn a_schedules_prompt_ends_no_task() {
         queued(&FAKE_END.replace("b1", "b3")),
     ]);
     let ended = all.iter().filter_map(|event| match event {
-        Event::TaskEnded { task, .. } => Some(task.as_str()),
+        Event::Task(TaskEvent::Ended { task, .. }) => Some(task.as_str()),
         _ => None,
     });
     assert_eq!(ended.collect::<Vec<_>>(), ["b3"]);
@@ -228,7 +241,9 @@ fn a_schedules_prompt_ends_no_task() {
 fn an_agent_or_workflow_in_the_cloud_is_a_task() {
     for name in ["Agent", "Workflow"] {
         let answer = json!({"status": "remote_launched", "taskId": "r1", "description": "Audit"});
-        let [Event::TaskStarted(facts)] = &tool(name, "", answer)[..] else { panic!("{name} made no row") };
+        let [Event::Task(TaskEvent::Started(facts))] = &tool(name, "", answer)[..] else {
+            panic!("{name} made no row")
+        };
         assert_eq!((facts.id.as_str(), facts.description.as_deref()), ("r1", Some("Audit")));
     }
 }

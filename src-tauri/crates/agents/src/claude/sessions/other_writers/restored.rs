@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter::successors;
 use std::path::Path;
 
-use trueidle_lifecycle::{Event, TaskId, Time};
+use trueidle_lifecycle::{Event, TaskEvent, TaskId, Time};
 use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
 
@@ -27,8 +27,14 @@ struct Row {
 impl Restored {
     pub fn note(&mut self, event: &Event, at: Time) {
         let id = match event {
-            Event::TaskStarted(facts) if facts.schedule.as_ref().is_some_and(|it| !it.durable) => &facts.id,
-            Event::TaskEnded { task, .. } if self.events.iter().any(|(id, ..)| id == task) => task,
+            Event::Task(TaskEvent::Started(facts))
+                if facts.schedule_owner().is_some_and(|owner| !owner.is_durable()) =>
+            {
+                &facts.id
+            }
+            Event::Task(TaskEvent::Ended { task, .. }) if self.events.iter().any(|(id, ..)| id == task) => {
+                task
+            }
             _ => return,
         };
         self.events.push((id.clone(), at, event.clone()));
@@ -45,7 +51,7 @@ impl Restored {
         let elsewhere = on_other_branches(path, leaf, events.iter().map(|(_, at, _)| *at).collect());
         let misread: BTreeSet<_> =
             events.iter().filter(|(_, at, _)| elsewhere.contains(at)).map(|it| it.0.clone()).collect();
-        misread.iter().for_each(|id| sink.observe(Event::TaskDisowned(id.clone())));
+        misread.iter().for_each(|id| sink.observe(Event::Task(TaskEvent::Disowned(id.clone()))));
         for (_, at, event) in
             events.into_iter().filter(|(id, at, _)| misread.contains(id) && !elsewhere.contains(at))
         {

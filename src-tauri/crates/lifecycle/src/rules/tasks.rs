@@ -1,0 +1,42 @@
+//! How changes to the tasks bear on the coming rest.
+
+use crate::rules::person;
+use crate::state::roster::Group;
+use crate::state::work::{Origin, Verdict};
+use crate::{AlertKind, Ending, Session, Silence, Source, Task, TaskFacts, TaskId, Time};
+
+pub(super) fn begin_work_if_held(session: &mut Session) {
+    let Some(since) = session.roster.holding().next().map(Task::started_at) else { return };
+    session.stream.withdraw_proof();
+    session.begin_work(since).origin = Origin::Awaited;
+}
+
+pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, source: Source) {
+    let is_news = session.task(id).is_some_and(|task| {
+        // A schedule's end that the agent did not report was the person's deletion.
+        let was_deleted = task.is_schedule() && task.holds() && source == Source::Observer;
+        (task.is_awaited_work() || was_deleted)
+            && !task.has_end_notice()
+            && !person::stopped_it_before_the_last_turn_ended(session, task)
+    });
+    session.roster.end(id, how, at, source);
+    let Some(last_turn) = &session.turns.last else { return };
+    if is_news && last_turn.ended_at <= at {
+        session.revise_verdict(match how {
+            Ending::Stopped => Verdict::Silent(Silence::TaskStopped),
+            _ if last_turn.failed => Verdict::Alert(AlertKind::Failed),
+            _ => Verdict::Alert(AlertKind::Done),
+        });
+    }
+}
+
+pub(super) fn list_durable_schedules(session: &mut Session, list: Vec<TaskFacts>, at: Time) {
+    let is_missing = |task: &&Task| task.is_durable() && list.iter().all(|listed| listed.id != task.facts.id);
+    let missing = session.roster.of(Group::LiveSchedule).filter(is_missing);
+    for id in missing.map(|task| task.facts.id.clone()).collect::<Vec<_>>() {
+        end(session, &id, Ending::Stopped, at, Source::Observer);
+    }
+    for facts in list {
+        session.roster.list_durable(facts, at);
+    }
+}

@@ -1,0 +1,245 @@
+//! What a session does when nothing has happened for a while. No timer is stored: the next one
+//! follows from the state.
+
+use std::time::Duration;
+
+use crate::rules::finish::finish;
+use crate::rules::rest::{self, LONG_WAIT, Ruling};
+use crate::rules::waiting::{self, REPLY_STANDS};
+use crate::rules::{exit, turns, unnamed, wakes};
+use crate::state::roster::Group;
+use crate::state::work::{Phase, Verdict};
+use crate::{Activity, AlertKind, Decision, DueAlert, EndedWork, Reach, Session, Silence, Task, Time};
+
+/// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
+const STALL_AFTER: Duration = Duration::from_secs(60);
+const LOSE_TRACK_AFTER: Duration = Duration::from_secs(600);
+/// Observations from several files are out of order by less than this.
+const MOST_DISORDER: Duration = Duration::from_secs(5);
+/// In one round, apart from those that are about a single task.
+const MOST_TIMERS: usize = 64;
+
+/// What is done when a wait is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    /// A schedule runs out, or a Stop that reports nothing is given up.
+    Expire,
+    JudgeExit,
+    AnnounceQuestion,
+    AnnounceRunaway,
+    RemindOfQuestion,
+    LetReplyStand,
+    RemindOfReply,
+    GiveUpTurn,
+    CancelWake,
+    DropSkippedWakes,
+    DropDoubtfulWakes,
+    DropSubagents,
+    ShowUnnamedRow,
+    HideUnnamedRow,
+    Stall,
+    EndWork,
+    LoseTrack,
+}
+
+/// The timer that falls due first, and when.
+pub fn next_timer(session: &Session) -> Option<(Time, Timer)> {
+    if session.roster.has(Group::NewRunaway) {
+        return Some((Time::default(), Timer::AnnounceRunaway));
+    }
+    let expiry = session.roster.next_expiry().map(|due| (due, Timer::Expire));
+    match session.phase {
+        Phase::Running => {}
+        Phase::Exited(_) => return Some((session.quiet_since, Timer::JudgeExit)),
+        Phase::Lost | Phase::Exiting | Phase::Ended { .. } => return expiry,
+    }
+    let reminder = waiting::reminder_of_question_at(session).map(|due| (due, Timer::RemindOfQuestion));
+    let after_quiet = waits_for_quiet(session).map(|(wait, timer)| (session.quiet_since + wait, timer));
+    after_quiet.chain(expiry).chain(reminder).min_by_key(|(due, _)| *due)
+}
+
+/// The timers that are set, each with the quiet that it needs.
+fn waits_for_quiet(session: &Session) -> impl Iterator<Item = (Duration, Timer)> {
+    let is_masked = session.activity() == Some(Activity::Masked);
+    let in_turn = session.turns.open.is_some();
+    let has_replied = in_turn && !session.is_mid_turn();
+    let has_left_its_turn = (in_turn && session.reports_rest()) || (has_replied && is_masked);
+    let free_to_wake = !in_turn && (session.reports_rest() || is_masked || session.activity.is_none());
+    let expected_by = session.wakes.expected().map(|(_, by)| by).max();
+    let until_expected = expected_by.map_or(Duration::ZERO, |by| by.since(session.quiet_since));
+    let has_doubtful_wakes = free_to_wake && wakes::doubtful(session).next().is_some();
+    let fails_to_wake = free_to_wake && session.wakes.owed() && !session.roster.has(Group::Running);
+    let has_lost_subagents =
+        rules_out_subagents(session) && session.roster.of(Group::LiveAgent).any(is_not_gone);
+    let needs_row = unnamed::needs_row(session);
+    let has_row = session.roster.unnamed().is_some();
+    let is_resting = session.work.is_some() && !session.is_busy();
+    let before_rest = if is_resting { rest::wait_before_rest(session) } else { LONG_WAIT };
+    let timers = [
+        (session.is_asking() && !session.waiting.question_announced, Duration::ZERO, Timer::AnnounceQuestion),
+        (has_left_its_turn, LONG_WAIT, Timer::GiveUpTurn),
+        (free_to_wake && session.wakes.awaiting_turn(), LONG_WAIT, Timer::CancelWake),
+        (free_to_wake && session.wakes.any_skipped(), GIVE_UP_AFTER, Timer::DropSkippedWakes),
+        (has_doubtful_wakes, until_expected + GIVE_UP_AFTER, Timer::DropDoubtfulWakes),
+        (has_lost_subagents, GIVE_UP_AFTER, Timer::DropSubagents),
+        (needs_row && !has_row, unnamed::wait_before_row(session), Timer::ShowUnnamedRow),
+        (has_row && !needs_row, Duration::ZERO, Timer::HideUnnamedRow),
+        (fails_to_wake, until_expected + STALL_AFTER, Timer::Stall),
+        (is_resting, before_rest, Timer::EndWork),
+        (waiting::reply_timer_is_set(session), REPLY_STANDS, Timer::LetReplyStand),
+        (waiting::owes_reminder_of_reply(session), REPLY_STANDS, Timer::RemindOfReply),
+        (session.identity.reach == Reach::Foreign, LOSE_TRACK_AFTER, Timer::LoseTrack),
+    ];
+    timers.into_iter().filter(|(is_set, ..)| *is_set).map(|(_, wait, timer)| (wait, timer))
+}
+
+/// Only an interactive agent can be trusted to report busy for as long as a subagent runs.
+fn rules_out_subagents(session: &Session) -> bool {
+    !session.identity.headless && !session.stream.reports_turns && session.reports_rest()
+}
+
+fn is_not_gone(task: &Task) -> bool {
+    task.gone_at.is_none()
+}
+
+pub(crate) fn advance(
+    session: &mut Session,
+    now: Time,
+    alerts: &mut Vec<DueAlert>,
+    finished: &mut Vec<EndedWork>,
+) {
+    if now + MOST_DISORDER < session.quiet_since {
+        tracing::debug!(session = %session.key, "the clock was set back");
+        restart(session, now);
+    }
+    // A timer can set off another whose own wait is long over.
+    let mut reached = Time::default();
+    // Each timer settles one thing. One that changed nothing would otherwise hold the engine here for ever.
+    for _ in 0..MOST_TIMERS + 2 * session.task_count() {
+        let Some((due, timer)) = next_timer(session).filter(|(due, _)| *due <= now) else { return };
+        let follows_a_probe = matches!(timer, Timer::AnnounceRunaway | Timer::RemindOfReply);
+        reached = if follows_a_probe { now } else { reached.max(due) };
+        tracing::debug!(session = %session.key, at = %reached, "timer {timer:?}");
+
+        let work = session.work;
+        let exit = match (timer, session.phase) {
+            (Timer::JudgeExit, Phase::Exited(exit)) => Some(exit),
+            _ => None,
+        };
+        let alert = run(session, timer, reached).and_then(|ruling| decide(session, ruling, reached));
+        if matches!(timer, Timer::EndWork | Timer::Stall | Timer::JudgeExit)
+            && session.is_listed()
+            && let Some(work) = work
+        {
+            finished.extend(finish(session, work, exit, alert.as_ref(), reached));
+        }
+        // A nested session's work enters the history as if it had alerted.
+        if !session.is_nested {
+            alerts.extend(alert);
+        }
+    }
+    session.quiet_since = session.quiet_since.max(now);
+}
+
+fn run(session: &mut Session, timer: Timer, now: Time) -> Option<Ruling> {
+    match timer {
+        Timer::EndWork => return Some(rest::end_work(session, now)),
+        Timer::JudgeExit => return exit::judge(session, now),
+        Timer::Stall => {
+            let queued_at = std::mem::take(&mut session.wakes).queued_since().unwrap_or(now);
+            let text = "Its background work ended a minute ago, but the agent has not woken up.";
+            return Some(rest::come_to_rest(session, AlertKind::Stalled, Some(text.into()), now, queued_at));
+        }
+        Timer::AnnounceQuestion => return waiting::announce_question(session, now).map(Ruling::Alert),
+        Timer::AnnounceRunaway => return waiting::announce_runaway(session, now).map(Ruling::Alert),
+        Timer::RemindOfQuestion => return waiting::remind_of_question(session, now).map(Ruling::Alert),
+        Timer::RemindOfReply => return waiting::remind_of_reply(session, now).map(Ruling::Alert),
+        Timer::LetReplyStand => session.waiting.reply_stands = true,
+        Timer::Expire => {
+            // A cron that expires weeks after the last turn is no news.
+            if session.roster.expire(now) {
+                session.revise_verdict(Verdict::Silent(Silence::ScheduleExpired));
+            }
+            session.quiet_since = session.quiet_since.max(now);
+        }
+        Timer::GiveUpTurn => turns::give_up(session),
+        Timer::CancelWake => wakes::cancel(session),
+        Timer::DropSkippedWakes => session.wakes.drop_skipped(),
+        Timer::DropDoubtfulWakes => {
+            for task in wakes::doubtful(session).cloned().collect::<Vec<_>>() {
+                wakes::drop_one(session, Some(&task), now);
+            }
+        }
+        Timer::DropSubagents => session.roster.drop_where(Group::LiveAgent, session.quiet_since, is_not_gone),
+        Timer::ShowUnnamedRow => unnamed::show_row(session),
+        Timer::HideUnnamedRow => session.roster.hide_unnamed(),
+        Timer::LoseTrack => exit::lose_track(session),
+    }
+    None
+}
+
+/// Has the last word on a ruling, and keeps it for the person who asks why.
+fn decide(session: &mut Session, ruling: Ruling, at: Time) -> Option<DueAlert> {
+    let ruling = match ruling {
+        _ if session.person.has_reset => Ruling::Silent(Silence::Reset),
+        _ if !session.is_listed() => Ruling::Silent(Silence::Unlisted),
+        ruling => ruling,
+    };
+    let decision = match &ruling {
+        Ruling::Alert(_) if session.is_nested => Decision::Silence { reason: Silence::Nested, at },
+        Ruling::Alert(alert) => Decision::Alert { kind: alert.kind, cause_at: alert.cause_at },
+        Ruling::Silent(reason) => Decision::Silence { reason: *reason, at },
+    };
+    tracing::debug!(session = %session.key, "decided {decision:?}");
+    // A moment's business with no turn must not hide the decision that the person is asking about.
+    if session.last_decision.is_none() || !matches!(ruling, Ruling::Silent(Silence::NoTurn)) {
+        session.last_decision = Some(decision);
+    }
+    match ruling {
+        Ruling::Alert(alert) => Some(alert),
+        Ruling::Silent(_) => None,
+    }
+}
+
+/// Runs out the timers that the past has set, and takes any rest that is under way as told.
+/// The work that ends so is kept for a history that lacks it.
+pub(super) fn catch_up_silently(session: &mut Session, now: Time) {
+    // The timer for lost subagents counts from our latest probe, and a listing cannot wait for it.
+    if let Some((_, rested_at)) = session.activity
+        && rules_out_subagents(session)
+        && rested_at + GIVE_UP_AFTER <= now
+    {
+        let is_older = |task: &Task| task.running_since.is_none_or(|since| since < rested_at);
+        session.roster.drop_where(Group::LiveAgent, rested_at, is_older);
+    }
+    let mut finished = std::mem::take(&mut session.finished_earlier);
+    // A probe may since have found work that the records alone did not show.
+    if let Some(earliest) = session.roster.holding().filter_map(|task| task.running_since).min() {
+        for undone in finished.extract_if(.., |work| work.cause_at >= earliest) {
+            session.finished_for.take_if(|cause_at| *cause_at == undone.cause_at);
+            session.last_decision = None;
+        }
+    }
+    advance(session, now, &mut Vec::new(), &mut finished);
+    session.waiting.stood_in_the_past |= session.waiting.reply_stands;
+    if let Some(work) = session.work
+        && !session.is_busy()
+    {
+        let at = session.quiet_since;
+        let ruling = rest::end_work(session, at);
+        let alert = decide(session, ruling, at);
+        let ended = finish(session, work, None, alert.as_ref(), at);
+        if session.is_listed() {
+            finished.extend(ended);
+        }
+    }
+    session.finished_earlier = finished;
+}
+
+pub(crate) fn restart(session: &mut Session, now: Time) {
+    session.quiet_since = now;
+    session.finished_for = session.finished_for.map(|cause_at| cause_at.min(now));
+    session.turns.rewind(now);
+    session.roster.rewind(now);
+}

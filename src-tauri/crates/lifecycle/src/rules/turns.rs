@@ -1,0 +1,104 @@
+//! How a turn's start, output and end bear on the work.
+
+use crate::state::roster::Group;
+use crate::state::stream::Report;
+use crate::state::work::{Origin, Verdict};
+use crate::{AlertKind, Cause, Outcome, Session, Silence, Time};
+
+pub(super) fn begin(session: &mut Session, cause: &Cause, at: Time) {
+    if session.turns.is_stale(at) {
+        return;
+    }
+    if session.turns.open.is_none() {
+        put_last_reply_aside(session);
+    }
+    session.turns.begin(cause, at);
+    session.waiting.reply_stands = false;
+    session.waiting.stood_in_the_past = false;
+    session.stream.withdraw_proof();
+    if !session.stream.reports_turns {
+        session.wakes.stop_awaiting();
+    }
+    session.begin_work(at);
+    if *cause == Cause::Typed {
+        session.prompt_reply = None;
+        session.waiting.reply_reminded = false;
+        let eldest_task = session.roster.of(Group::Running).next();
+        let since = eldest_task.map_or(at, |task| task.started_at().min(at));
+        let work = session.begin_work(at);
+        work.origin = Origin::Awaited;
+        work.since = since;
+    }
+}
+
+/// A new turn's reply replaces the last. The one that answered the person is kept until the work is over.
+fn put_last_reply_aside(session: &mut Session) {
+    let reply = session.last_reply.take();
+    let ended_at = session.turns.last_ended_at();
+    let is_of_this_work = session.work.zip(ended_at).is_some_and(|(work, ended_at)| work.since <= ended_at);
+    if !is_of_this_work {
+        session.prompt_reply = None;
+    } else if reply.is_some() && session.turns.typed_until == ended_at {
+        session.prompt_reply = reply;
+    }
+}
+
+/// The model's output proves that a turn runs.
+pub(super) fn take_output(session: &mut Session, text: Option<String>, closing: bool, at: Time) {
+    let repeats_last_reply =
+        closing && session.turns.open.is_none() && session.turns.last_ended_at() == Some(at);
+    if repeats_last_reply || session.turns.is_stale(at) {
+        return;
+    }
+    begin(session, &Cause::Unknown, at);
+    if text.is_some() {
+        session.last_reply = text;
+    }
+    session.turns.spoke_at = Some(at);
+    if closing && let Some(turn) = &mut session.turns.open {
+        if session.turns.ends_are_reported {
+            turn.replied_at = Some(at);
+        } else {
+            end(session, &Outcome::Completed, at, false);
+        }
+    }
+}
+
+/// `confirmed` is for an end that the agent reported as a success, and we did not infer.
+pub(super) fn end(session: &mut Session, outcome: &Outcome, at: Time, confirmed: bool) {
+    let Some(prompted_at) = session.turns.end(outcome, at, confirmed) else { return };
+    session.wakes.turn_ended(prompted_at);
+    session.calls.turn_ended();
+    if session.stream.report.is_some() {
+        session.stream.report = Some(Report::Stale);
+    }
+    match outcome {
+        Outcome::Completed => session.revise_verdict(Verdict::Alert(AlertKind::Done)),
+        Outcome::Failed(message) => {
+            session.last_reply = Some(message.clone());
+            session.revise_verdict(Verdict::Alert(AlertKind::Failed));
+        }
+        Outcome::Interrupted => session.revise_verdict(Verdict::Silent(Silence::Interrupted)),
+        Outcome::Empty => return,
+    }
+    let mut is_routine = false;
+    if let Some(id) = session.fired.take() {
+        let mut schedule = session.roster.entry(&id, at);
+        if let Some(firing) = &mut schedule.last_firing {
+            firing.reply.clone_from(&session.last_reply);
+        }
+        is_routine = schedule.is_recurring() && session.turns.typed_until != Some(at);
+    }
+    if !is_routine {
+        session.waiting.news_at = at;
+    }
+}
+
+/// Ends a turn that the agent has left without saying how it ended.
+pub(super) fn give_up(session: &mut Session) {
+    let Some(turn) = &session.turns.open else { return };
+    match turn.replied_at {
+        Some(replied_at) => end(session, &Outcome::Completed, replied_at.max(turn.began_at), false),
+        None => end(session, &Outcome::Interrupted, turn.began_at, false),
+    }
+}

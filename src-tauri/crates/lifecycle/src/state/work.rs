@@ -1,0 +1,80 @@
+//! The plain records of a session: its phase, its present work, and what the person has done.
+
+use crate::{AlertKind, Silence, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Phase {
+    Running,
+    /// The agent's process cannot be probed, and it has been silent for too long.
+    Lost,
+    Exiting,
+    /// Gone, and not yet judged.
+    Exited(Exit),
+    Ended {
+        left_unfinished: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Exit {
+    Orderly,
+    Abrupt,
+    WhileLost,
+}
+
+/// All that happens between one rest and the next.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    pub since: Time,
+    pub verdict: Verdict,
+    pub origin: Origin,
+}
+
+/// What it would mean if the work came to rest now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Alert(AlertKind),
+    Silent(Silence),
+}
+
+/// What set the work going. A later variant overrides an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    Unknown,
+    /// Wakes from monitors or crons that are not waited for. The rest after them is silent.
+    IgnoredWakes,
+    /// A prompt, a task that is waited for, or any other wake.
+    Awaited,
+}
+
+impl Work {
+    pub fn since(since: Time) -> Self {
+        Self { since, verdict: Verdict::Silent(Silence::NoTurn), origin: Origin::Unknown }
+    }
+}
+
+/// What the person has done to the whole session. Each task keeps its own Stop.
+#[derive(Debug, Default)]
+pub(crate) struct Person {
+    pub attended_at: Option<Time>,
+    /// The latest Interrupt, unless it failed.
+    pub interrupted_at: Option<Time>,
+    pub has_reset: bool,
+    /// When the model last heard of a Stop, if its agent had kept that back.
+    pub stop_told_at: Time,
+}
+
+/// How far the person has been told that the session waits for them.
+#[derive(Debug, Default)]
+pub(crate) struct Waiting {
+    pub question_announced: bool,
+    pub question_reminded: bool,
+    /// Nothing has followed the last turn for so long that its reply is the last word.
+    pub reply_stands: bool,
+    /// The reply stood before we started, so it is no news.
+    pub stood_in_the_past: bool,
+    /// A reminder of a reply has been given since the last typed prompt.
+    pub reply_reminded: bool,
+    /// The end of the last turn that was more than a cron's routine.
+    pub news_at: Time,
+}

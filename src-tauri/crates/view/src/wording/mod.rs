@@ -1,0 +1,17 @@
+//! What is said about sessions and tasks, and what is offered for them. The window, the menu and the
+//! table only draw it. It is made on demand, so that a snapshot which nobody reads costs no words.
+
+mod alert;
+mod doing;
+mod finished;
+mod list;
+mod offer;
+mod session;
+mod summary;
+mod task;
+
+pub use doing::{phrase, question_in_words};
+pub use list::Listed;
+pub use offer::{Action, Hint, Offer};
+pub use summary::{NO_AGENT, Urgency};
+pub use task::{Badge, stop_failed};

@@ -1,0 +1,200 @@
+//! A session in words.
+
+use std::time::Duration;
+
+use trueidle_lifecycle::{AlertKind, Rest, RestKind, SessionState, TaskKind, Time};
+
+use super::doing::phrase;
+use super::finished::{state_of, with_age};
+use super::{Action, Hint, Offer};
+use crate::markdown::{self, Span};
+use crate::{Section, SessionView, TaskView, text};
+
+/// When all that is left has run for this long, it may be meant to.
+const LONG_WORK: Duration = Duration::from_secs(600);
+
+impl SessionView {
+    pub fn project(&self) -> String {
+        text::project_name(self.cwd.as_deref())
+    }
+
+    /// Such as "Waiting on 2".
+    pub fn state_label(&self) -> String {
+        if let Some(time) = &self.disconnected_at_words {
+            return format!("Disconnected since {time}");
+        }
+        match (self.state, self.last_rest.as_ref().map(|rest| rest.kind)) {
+            (SessionState::NeedsInput, _) => "Needs you",
+            (SessionState::Working, _) => "Working",
+            (SessionState::Background, _) if self.waited_for() == 0 => "Waiting",
+            (SessionState::Background, _) => return format!("Waiting on {}", self.waited_for()),
+            (SessionState::Scheduled, _) => "Scheduled",
+            (SessionState::Idle, Some(AlertKind::Done)) => "Done",
+            (SessionState::Idle, Some(AlertKind::Failed)) => "Failed",
+            (SessionState::Idle, Some(AlertKind::Stalled)) => "Stalled",
+            (SessionState::Idle, _) => "Idle",
+            (SessionState::Ended, _) => "Ended",
+            (SessionState::Unknown, _) => "Unknown",
+        }
+        .into()
+    }
+
+    /// What its model is doing, as a sentence. It is empty unless the session is working.
+    pub fn activity(&self) -> Vec<Span> {
+        let mut spans = match &self.doing {
+            _ if self.state != SessionState::Working || !self.turn_running => return Vec::new(),
+            Some(doing) => phrase(doing, self.cwd.as_deref()),
+            None => vec![Span::words("thinking")],
+        };
+        spans[0].text[..1].make_ascii_uppercase();
+        spans
+    }
+
+    /// How it came to rest, while it is idle or has ended.
+    pub fn rest(&self) -> Option<&Rest> {
+        self.last_rest.as_ref().filter(|_| matches!(self.state, SessionState::Idle | SessionState::Ended))
+    }
+
+    pub fn has_a_waiting_reply(&self) -> bool {
+        self.section == Section::NeedsYou && self.question.is_none() && self.disconnected_since.is_none()
+    }
+
+    /// As [`Self::state_label`], but it puts first what is news to the person.
+    pub fn standing(&self) -> String {
+        match self.rest().map(|rest| rest.kind) {
+            _ if self.has_a_waiting_reply() => "Replied".into(),
+            Some(AlertKind::Unfinished) => state_of(RestKind::Unfinished).into(),
+            _ => self.state_label(),
+        }
+    }
+
+    /// With the time for which it has needed the person: "Needs you · 0:07".
+    pub fn state_with_wait(&self, now: Time) -> String {
+        match self.waiting_since.filter(|_| self.section == Section::NeedsYou) {
+            _ if self.disconnected_since.is_some() => self.state_label(),
+            Some(since) => self.state_with_clock(now.since(since)),
+            None if self.section == Section::Finished => self.state_with_time(now),
+            None => self.standing(),
+        }
+    }
+
+    /// For a list that keeps time, as "Working · 0:12", "Asked just now" or "Done 4 min ago".
+    pub fn state_with_time(&self, now: Time) -> String {
+        let turn = self.turn_started_at.filter(|_| self.state == SessionState::Working);
+        let waiting = self.waiting_since.filter(|_| self.section <= Section::Finished);
+        match (turn, waiting.or(self.rest().map(|rest| rest.at))) {
+            _ if self.disconnected_since.is_some() => self.state_label(),
+            (Some(began), _) => self.state_with_clock(now.since(began)),
+            (_, Some(at)) if self.question.is_some() => with_age("Asked", now.since(at)),
+            (_, Some(at)) => with_age(&self.standing(), now.since(at)),
+            (None, None) => self.standing(),
+        }
+    }
+
+    fn state_with_clock(&self, span: Duration) -> String {
+        format!("{} · {}", self.standing(), text::clock(span))
+    }
+
+    /// Between turns: what its alert said, or else its last reply.
+    pub fn last_words(&self) -> Vec<Span> {
+        match self.rest().and_then(|rest| rest.text.as_ref()) {
+            Some(said) if Some(said) != self.last_reply.as_deref().map(text::for_alert).as_ref() => {
+                vec![Span::words(said)]
+            }
+            _ => markdown::spans(self.last_reply.as_deref().unwrap_or_default()),
+        }
+    }
+
+    pub fn offer_terminal(&self) -> Offer {
+        Offer::new("Go to terminal", self.machine.is_none().then(|| Action::GoToTerminal(self.key.clone())))
+    }
+
+    pub fn offer_stop_all(&self) -> Offer {
+        let is_covered = |task: &TaskView| {
+            !task.leftover && !task.durable && (task.kind != TaskKind::Schedule || self.has_helper)
+        };
+        // Twins that have no Stop of their own can still go together.
+        let is_twin = |task: &TaskView| {
+            self.resettable
+                && task.kind.has_process()
+                && (task.command.is_some() || self.shared_host)
+                && self.tasks.iter().any(|other| other.id != task.id && other.command == task.command)
+        };
+        let would_stop_any =
+            self.tasks.iter().any(|task| is_covered(task) && (task.stoppable || is_twin(task)));
+        Offer::new("Stop all", would_stop_any.then(|| Action::StopAll(self.key.clone())))
+            .in_full(format!("Stop all in {}", self.label))
+    }
+
+    /// What the person is told after Stop all, if that leaves a durable cron.
+    pub fn left_by_stop_all(&self) -> Option<String> {
+        let durable: Vec<_> = self.tasks.iter().filter(|task| task.durable).collect();
+        match durable[..] {
+            [] => None,
+            [cron] => Some(format!(
+                "The durable cron “{}” stays in the project’s file. Its own Stop deletes it.",
+                cron.short_name()
+            )),
+            _ => Some(format!(
+                "{} durable crons stay in the project’s file. Each one’s own Stop deletes it.",
+                durable.len()
+            )),
+        }
+    }
+
+    pub fn offer_interrupt(&self) -> Offer {
+        Offer::new("Interrupt", self.interruptible.then(|| Action::Interrupt(self.key.clone())))
+            .in_full(format!("Interrupt the turn in {}", self.label))
+    }
+
+    pub fn offer_plugin(&self) -> Offer {
+        Offer::new("Install plugin", Action::InstallPlugin(self.key.clone()))
+    }
+
+    pub fn offer_reset(&self) -> Offer {
+        Offer::new("Reset…", self.resettable.then(|| Action::AskToReset(self.key.clone())))
+    }
+
+    /// What the person is told before a Reset.
+    pub fn reset_warning(&self) -> String {
+        let tasks = match self.tasks.len() {
+            0 => String::new(),
+            count => format!(" and its {}", text::counted(count, "task", "tasks")),
+        };
+        let ends = if self.shared_host {
+            format!("This ends its turn{tasks}. Other {} sessions go on.", self.profile.short_name)
+        } else {
+            format!("This ends the agent{tasks}.")
+        };
+        format!("{ends} The conversation is kept, and you can resume it.")
+    }
+
+    /// What the person is told after [`Action::InstallPlugin`].
+    pub fn plugin_installed(&self) -> String {
+        let sentences = [Some("The plugin is installed."), self.profile.loading_the_plugin];
+        sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    /// A hint or none for each task, in their order.
+    pub fn hints(&self, plugin_is_installed: bool, now: Time) -> impl Iterator<Item = Option<Hint>> {
+        let is_waited_for = |task: &TaskView| !task.ignored && task.kind != TaskKind::Schedule;
+        let only_long_work_is_left = self.state != SessionState::Ended
+            && self.tasks.iter().all(|task| !is_waited_for(task) || now.since(task.started_at) >= LONG_WORK);
+        let has_plugin = if self.machine.is_some() { self.has_helper } else { plugin_is_installed };
+        let lacks_plugin = self.profile.loading_the_plugin.is_some() && !has_plugin;
+        self.tasks.iter().map(move |task| {
+            if self.disconnected_since.is_some() {
+                None
+            } else if task.restarted && lacks_plugin {
+                let offer = self.offer_plugin();
+                Some(Hint { text: "The model ran it again, not knowing that you stopped it.", offer })
+            } else if task.needs_plugin {
+                Some(Hint { text: self.profile.plugin_gives_stop, offer: self.offer_plugin() })
+            } else if only_long_work_is_left && is_waited_for(task) && !self.has_a_waiting_reply() {
+                Some(Hint { text: "Is it meant to keep running?", offer: task.offer_waiting(self)? })
+            } else {
+                None
+            }
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! The whole list: its order, its counts, and a line that sums it up.
+
+use trueidle_lifecycle::{SessionState, TaskKind};
+
+use super::list::Listed;
+use crate::{MachineState, Section, SessionView, Snapshot, TaskView, text};
+
+pub const NO_AGENT: &str = "No agent is running";
+/// A status bar has room for fewer characters than this.
+const LINE_CHARACTERS: usize = 50;
+
+/// The most pressing thing in the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    NeedsYou,
+    Runaway,
+    Unseen,
+    /// Tasks or schedules are waited for.
+    Waiting,
+    Working,
+    /// All that is known is idle, but a machine is disconnected.
+    Offline,
+    Idle,
+}
+
+impl Snapshot {
+    /// By section. Questions come before replies, and whatever has waited longer comes first. Sessions
+    /// that have gone come after those that the person can still go to.
+    pub fn in_order(&self) -> Vec<Listed<'_>> {
+        let sessions = self.sessions.iter().map(Listed::Session);
+        let mut all: Vec<_> = sessions.chain(self.ended.iter().map(Listed::Ended)).collect();
+        all.sort_by_key(|listed| match listed {
+            Listed::Session(it) if it.section <= Section::Finished => {
+                (it.section, it.state == SessionState::Ended, it.question.is_none(), it.waiting_since)
+            }
+            _ => (listed.section(), true, true, None),
+        });
+        all
+    }
+
+    /// Where the person should go next.
+    pub fn next_to_visit(&self) -> Option<Listed<'_>> {
+        let waiting = self.in_order().into_iter().filter(|listed| listed.section() <= Section::Finished);
+        let unseen_at_work = self.sessions.iter().filter(|session| session.unseen).map(Listed::Session);
+        waiting.chain(unseen_at_work).next()
+    }
+
+    /// Such as "4 idle sessions", if there are any.
+    pub fn idle_sessions(&self) -> Option<String> {
+        let count = self.sessions.iter().filter(|session| session.section == Section::Idle).count();
+        (count > 0).then(|| text::counted(count, "idle session", "idle sessions"))
+    }
+
+    pub fn needing_you(&self) -> usize {
+        self.sessions.iter().filter(|session| session.section == Section::NeedsYou).count()
+    }
+
+    /// The other sessions that have an unseen rest, listed or not.
+    pub fn unseen(&self) -> usize {
+        let listed = self.sessions.iter().filter(|it| it.unseen && it.section != Section::NeedsYou);
+        listed.count() + self.ended.len() + self.more_ended
+    }
+
+    /// Such as "2 need you · 1 new · 3 running".
+    pub fn summary(&self) -> String {
+        let parts = counted([
+            self.count_of_needs(),
+            (self.unseen(), "new"),
+            (self.known_tasks().filter(|task| task.runaway.is_some()).count(), "runaway"),
+            (self.running(), "running"),
+            (self.working(), "working"),
+            (self.known_tasks().count() - self.running(), "scheduled"),
+            (self.machines_that_are(MachineState::Disconnected), "offline"),
+            (self.machines_that_are(MachineState::Connecting), "connecting"),
+        ]);
+        match (parts.is_empty(), self.sessions.is_empty()) {
+            (false, _) => parts.join(" · "),
+            (_, true) => "No sessions".into(),
+            _ if self.sessions.iter().any(|session| session.busy) => "Waiting".into(),
+            _ => "All idle".into(),
+        }
+    }
+
+    /// For a status bar. What does not fit is left out, from the end.
+    pub fn line(&self) -> String {
+        let mut parts = counted([
+            self.count_of_needs(),
+            (self.unseen(), "new"),
+            (self.running(), "running"),
+            (self.machines_that_are(MachineState::Disconnected), "offline"),
+            (self.working(), "working"),
+        ]);
+        while parts.join(" · ").chars().count() >= LINE_CHARACTERS {
+            parts.pop();
+        }
+        parts.join(" · ")
+    }
+
+    pub fn urgency(&self) -> Urgency {
+        let is_at_work =
+            |it: &SessionView| matches!(it.state, SessionState::Working | SessionState::Background);
+        let followed = self.sessions.iter().filter(|session| session.state != SessionState::Unknown);
+        if self.needing_you() > 0 {
+            Urgency::NeedsYou
+        } else if self.known_tasks().any(|task| task.runaway.is_some()) {
+            Urgency::Runaway
+        } else if self.unseen() > 0 {
+            Urgency::Unseen
+        } else if followed.flat_map(|session| &session.tasks).any(|task| !task.ignored) {
+            Urgency::Waiting
+        } else if self.sessions.iter().any(is_at_work) {
+            Urgency::Working
+        } else if self.machines_that_are(MachineState::Disconnected) > 0 {
+            Urgency::Offline
+        } else {
+            Urgency::Idle
+        }
+    }
+
+    /// What stands in for a list with no sessions.
+    pub fn no_sessions(&self) -> &'static str {
+        let is_all_known = self.machines_that_are(MachineState::Connected) == self.machines.len();
+        if is_all_known { NO_AGENT } else { "No agent is running on this machine" }
+    }
+
+    fn count_of_needs(&self) -> (usize, &'static str) {
+        (self.needing_you(), if self.needing_you() == 1 { "needs you" } else { "need you" })
+    }
+
+    /// Those of a disconnected machine may have ended.
+    fn known_tasks(&self) -> impl Iterator<Item = &TaskView> {
+        self.sessions.iter().filter(|it| it.disconnected_since.is_none()).flat_map(|session| &session.tasks)
+    }
+
+    fn running(&self) -> usize {
+        self.known_tasks().filter(|task| task.kind != TaskKind::Schedule).count()
+    }
+
+    fn working(&self) -> usize {
+        self.sessions.iter().filter(|session| session.state == SessionState::Working).count()
+    }
+
+    fn machines_that_are(&self, state: MachineState) -> usize {
+        self.machines.iter().filter(|machine| machine.state == state).count()
+    }
+}
+
+fn counted<const N: usize>(counts: [(usize, &str); N]) -> Vec<String> {
+    counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect()
+}
