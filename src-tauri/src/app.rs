@@ -90,7 +90,8 @@ struct Connected {
 
 fn connect(app: &AppHandle, places: Places, is_demo: bool) -> Connected {
     let (status, statuses) = watch::channel(Status::default());
-    let (login, rebuild_menu) = (Login::new(app, &places), Arc::new(Notify::new()));
+    let login = Login::new(app, &places);
+    let rebuild_menu = Arc::new(Notify::new());
     let desktop = TauriDesktop {
         app: app.clone(),
         status,

@@ -29,7 +29,9 @@ mod os {
         let tauris = muda::MenuEvent::set_event_handler(None);
         muda::MenuEvent::set_event_handler(Some(Arc::new(move |event| {
             keep_token(ksni::current_xdg_activation_token());
-            tauris.iter().for_each(|tell| tell(event.clone()));
+            if let Some(tell) = &tauris {
+                tell(event.clone());
+            }
         })));
     }
 
@@ -65,7 +67,8 @@ mod os {
 
     /// On the main thread only.
     pub fn raise(window: &WebviewWindow, is_new: bool) -> tauri::Result<()> {
-        let (window, token) = (window.gtk_window()?, token().take());
+        let window = window.gtk_window()?;
+        let token = token().take();
         window.realize();
         let on_x11 = window.window().and_then(|window| window.downcast::<X11Window>().ok());
         match (on_x11, token) {
@@ -76,7 +79,9 @@ mod os {
                 if !is_new {
                     window.present_with_time(time);
                 }
-                token.iter().for_each(|token| window.display().notify_startup_complete(token));
+                if let Some(token) = &token {
+                    window.display().notify_startup_complete(token);
+                }
             }
             (None, Some(token)) => window.set_startup_id(&token),
             (None, None) if is_new || window.is_active() => {}

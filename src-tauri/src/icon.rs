@@ -112,8 +112,10 @@ impl Icon {
     /// For a menu bar that colours the icon itself: the body in black, with the glyph cut out of it.
     pub fn template(self) -> Image<'static> {
         let cut_out = |pixel: &[u8]| {
-            let (darkest, lightest) = (pixel[..3].iter().min(), pixel[..3].iter().max());
-            let is_glyph = darkest > Some(&0xb0) || lightest < Some(&0x80);
+            let colour = &pixel[..3];
+            let is_white = colour.iter().all(|channel| *channel > 0xb0);
+            let is_black = colour.iter().all(|channel| *channel < 0x80);
+            let is_glyph = is_white || is_black;
             [0, 0, 0, if is_glyph { 0 } else { pixel[3] }]
         };
         Image::new_owned(self.image().rgba().chunks(4).flat_map(cut_out).collect(), SIZE, SIZE)
@@ -121,8 +123,8 @@ impl Icon {
 
     pub fn image(self) -> Image<'static> {
         let mut canvas = Canvas(Pixmap::new(SIZE, SIZE).expect("the size is not zero"));
-        let (amber, ink) =
-            (Color::from_rgba8(0xf0, 0x9c, 0x0b, 0xff), Color::from_rgba8(0x22, 0x1a, 0x05, 0xff));
+        let amber = Color::from_rgba8(0xf0, 0x9c, 0x0b, 0xff);
+        let ink = Color::from_rgba8(0x22, 0x1a, 0x05, 0xff);
         match self.shape {
             Shape::Idle => {
                 let pulse = [(1.2, 8.), (4., 8.), (6.2, 2.6), (9.8, 13.4), (12., 8.), (14.8, 8.)];

@@ -57,7 +57,8 @@ mod os {
 
     fn can_be_run(program: &str) -> bool {
         // To join an absolute path gives that path.
-        env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|it| is_executable(&it.join(program)))
+        env::split_paths(&env::var_os("PATH").unwrap_or_default())
+            .any(|folder| is_executable(&folder.join(program)))
     }
 
     fn unescape(value: &str) -> String {
@@ -73,7 +74,8 @@ mod os {
             _ => c.into(),
         };
         let value = |text: &str| text.replace('\\', "\\\\").replace('\n', "\\n");
-        let (quoted, plain) = (value(&program.chars().map(escape).collect::<String>()), value(program));
+        let quoted = value(&program.chars().map(escape).collect::<String>());
+        let plain = value(program);
         format!(
             "[Desktop Entry]\nType=Application\nName=TrueIdle\nIcon=trueidle\nTryExec={plain}\nExec=\"{quoted}\" {}\n",
             super::FLAG

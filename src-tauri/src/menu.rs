@@ -72,7 +72,7 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
         items.extend([note(why), Item::Separator]);
     }
     let (idle, mut listed): (Vec<_>, Vec<_>) =
-        snapshot.in_order().into_iter().partition(|it| it.section() == Section::Idle);
+        snapshot.in_order().into_iter().partition(|listed| listed.section() == Section::Idle);
     let left_out = listed.split_off(listed.len().min(MOST_SESSIONS.max(snapshot.needing_you()))).len();
     for section in listed.chunk_by(|one, other| one.section() == other.section()) {
         items.push(note(section[0].section().heading()));
@@ -82,9 +82,9 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
             items.extend(
                 listed
                     .session()
-                    .filter(|it| it.question.is_none())
+                    .filter(|session| session.question.is_none())
                     .into_iter()
-                    .flat_map(|it| task_items(it, now)),
+                    .flat_map(|session| task_items(session, now)),
             );
         }
         items.extend(section[0].section().offer().map(offered));
@@ -137,8 +137,8 @@ fn session_item(listed: Listed, now: Time) -> Item {
     match listed.session() {
         Some(session) => {
             let if_possible = |offer: Offer| offer.action.is_some().then_some(offer);
-            let (interrupt, stop_all) =
-                (if_possible(session.offer_interrupt()), if_possible(session.offer_stop_all()));
+            let interrupt = if_possible(session.offer_interrupt());
+            let stop_all = if_possible(session.offer_stop_all());
             // Interrupt comes and goes with each turn, so it is after the others, where it moves none of them.
             let offers = [
                 if_possible(session.offer_terminal()),

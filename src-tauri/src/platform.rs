@@ -61,7 +61,7 @@ mod os {
         // Without its launcher, this is what GNOME calls the app.
         gdk::set_program_class("TrueIdle");
         IS_WAYLAND.get_or_init(|| {
-            gdk::Display::default().is_some_and(|it| it.type_().name() == "GdkWaylandDisplay")
+            gdk::Display::default().is_some_and(|display| display.type_().name() == "GdkWaylandDisplay")
         });
         Ok(())
     }
@@ -80,7 +80,8 @@ mod os {
                 return Propagation::Proceed;
             }
             let mut outside = event.clone();
-            (outside.as_mut().x, outside.as_mut().y) = (-1., -1.);
+            outside.as_mut().x = -1.;
+            outside.as_mut().y = -1.;
             page.event(&outside);
             Propagation::Stop
         };

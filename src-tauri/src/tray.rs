@@ -117,7 +117,8 @@ impl Tray {
     }
 
     fn show(&mut self, status: &Status, starts_at_login: bool) -> tauri::Result<()> {
-        let (icon, tooltip) = (Icon::of(status), tooltip(status));
+        let icon = Icon::of(status);
+        let tooltip = tooltip(status);
         let items = menu::describe(status, starts_at_login, now());
         if icon != self.icon {
             self.handle.set_icon_templated(Some(picture(icon)))?;
@@ -135,7 +136,9 @@ impl Tray {
             self.handle.set_menu(None::<Menu<Wry>>)?;
             self.handle.set_menu(Some(Menu::with_items(app, &as_items(&self.rows))?))?;
         }
-        (self.icon, self.tooltip, self.items) = (icon, tooltip, items);
+        self.icon = icon;
+        self.tooltip = tooltip;
+        self.items = items;
         Ok(())
     }
 }
@@ -176,7 +179,9 @@ fn literal_for_gnome(label: &str) -> String {
     let mut literal = parts.next().unwrap_or_default();
     for (index, part) in parts.enumerate() {
         literal.push(if index == 0 { '_' } else { '&' });
-        literal.extend((part.is_empty() || part.starts_with('&')).then_some(INVISIBLE));
+        if part.is_empty() || part.starts_with('&') {
+            literal.push(INVISIBLE);
+        }
         literal.push_str(&part);
     }
     literal

@@ -136,7 +136,7 @@ fn on_the_main_thread(app: &AppHandle, work: fn(&AppHandle) -> tauri::Result<()>
 
 fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
     let placement = app.state::<Window>().state.borrow().placement;
-    let height = app.state::<Window>().with_fitting(|it| it.latest()).unwrap_or(placement.size.1);
+    let height = app.state::<Window>().with_fitting(|fitting| fitting.latest()).unwrap_or(placement.size.1);
     let builder = WebviewWindowBuilder::new(app, LABEL, WebviewUrl::default())
         .title("Running work")
         .visible(!focus::RAISE_SHOWS_IT)
@@ -164,12 +164,15 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
         }),
         None => builder.center(),
     };
-    let (app, window) = (app.clone(), builder.build()?);
+    let app = app.clone();
+    let window = builder.build()?;
     platform::report_the_pointer_leaving(&window);
     window.on_window_event(move |event| match event {
         WindowEvent::CloseRequested { .. } => {
             remember_place(&app);
-            app.get_webview_window(LABEL).iter().for_each(platform::release_page);
+            if let Some(window) = app.get_webview_window(LABEL) {
+                platform::release_page(&window);
+            }
         }
         WindowEvent::Focused(has_focus) => {
             app.state::<Window>().state.send_modify(|state| state.left_at = (!has_focus).then(Instant::now));
@@ -178,9 +181,10 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
             }
         }
         WindowEvent::Destroyed => {
-            app.state::<Window>()
-                .state
-                .send_modify(|state| (state.page, state.welcome) = (state.page + 1, false));
+            app.state::<Window>().state.send_modify(|state| {
+                state.page += 1;
+                state.welcome = false;
+            });
         }
         _ => {}
     });
@@ -190,11 +194,13 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
 /// Centred below the menu bar's icon, as far as the screen allows. Where the icon cannot be found,
 /// the window has its usual place.
 fn under_the_icon(app: &AppHandle, width: f64) -> Option<(f64, f64)> {
-    let (icon, screen) = (app.tray_by_id(tray::ID)?.rect().ok()??, app.primary_monitor().ok()??);
+    let icon = app.tray_by_id(tray::ID)?.rect().ok()??;
+    let screen = app.primary_monitor().ok()??;
     let scale = screen.scale_factor();
-    let (corner, size) = (icon.position.to_logical::<f64>(scale), icon.size.to_logical::<f64>(scale));
-    let (centred, right_edge) =
-        (corner.x + (size.width - width) / 2., screen.size().to_logical::<f64>(scale).width);
+    let corner = icon.position.to_logical::<f64>(scale);
+    let size = icon.size.to_logical::<f64>(scale);
+    let centred = corner.x + (size.width - width) / 2.;
+    let right_edge = screen.size().to_logical::<f64>(scale).width;
     Some((
         if corner.x < right_edge { centred.min(right_edge - width) } else { centred },
         corner.y + size.height,
@@ -209,9 +215,9 @@ pub fn remember_place(app: &AppHandle) {
 
 fn measure_and_remember(window: &WebviewWindow) -> tauri::Result<()> {
     let scale = window.scale_factor()?;
-    let (position, size) =
-        (window.outer_position()?.to_logical::<f64>(scale), window.inner_size()?.to_logical::<f64>(scale));
-    let height = window.state::<Window>().with_fitting(|it| it.see(size.height));
+    let position = window.outer_position()?.to_logical::<f64>(scale);
+    let size = window.inner_size()?.to_logical::<f64>(scale);
+    let height = window.state::<Window>().with_fitting(|fitting| fitting.see(size.height));
     window.state::<Window>().change_placement(|placement| {
         placement.size = (size.width, height);
         if platform::allows_placement() {
@@ -224,10 +230,11 @@ fn measure_and_remember(window: &WebviewWindow) -> tauri::Result<()> {
 /// `anew` sets aside the height that the person has chosen.
 pub fn fit(window: &WebviewWindow, content: f64, anew: bool) -> tauri::Result<()> {
     let scale = window.scale_factor()?;
-    let (top, size) = (window.outer_position()?.y, window.inner_size()?.to_logical::<f64>(scale));
+    let top = window.outer_position()?.y;
+    let size = window.inner_size()?.to_logical::<f64>(scale);
     let screen = window.current_monitor()?.filter(|_| platform::allows_placement());
-    let bottom =
-        screen.map(|it| f64::from(it.work_area().position.y) + f64::from(it.work_area().size.height));
+    let bottom = screen
+        .map(|screen| f64::from(screen.work_area().position.y) + f64::from(screen.work_area().size.height));
     let room = bottom.map_or(f64::MAX, |bottom| (bottom - f64::from(top)) / scale);
     let height = window.state::<Window>().with_fitting(|fitting| {
         if anew {
@@ -265,7 +272,8 @@ pub fn prompt(app: &AppHandle, prompt: Prompt) {
 pub async fn feed(app: &AppHandle, page: Channel<Page>) -> tauri::Result<()> {
     let window = app.state::<Window>();
     window.state.send_modify(|state| state.page += 1);
-    let (mut statuses, mut states) = (window.statuses.clone(), window.state.subscribe());
+    let mut statuses = window.statuses.clone();
+    let mut states = window.state.subscribe();
     let own_page = states.borrow().page;
     let mut ticks = tokio::time::interval_at(Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -275,12 +283,15 @@ pub async fn feed(app: &AppHandle, page: Channel<Page>) -> tauri::Result<()> {
         if window.plugins_changed.swap(false, Ordering::Relaxed)
             || plugins_read_at.elapsed() >= PLUGINS_ARE_READ_EVERY
         {
-            (plugins, plugins_read_at) = (Plugins::read(&window.places), Instant::now());
+            plugins = Plugins::read(&window.places);
+            plugins_read_at = Instant::now();
         }
         let status = statuses.borrow_and_update().clone();
-        let (mut message, mut prompt) = (None, None);
+        let mut message = None;
+        let mut prompt = None;
         window.state.send_if_modified(|state| {
-            (message, prompt) = (state.message.take(), state.prompt.take());
+            message = state.message.take();
+            prompt = state.prompt.take();
             false
         });
         let State { placement: Placement { pinned, .. }, welcome, .. } = *states.borrow();

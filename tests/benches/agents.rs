@@ -22,7 +22,9 @@ fn main() {
     println!("With no agent installed, `status` takes {:.1} ms.\n", times[50].as_secs_f64() * 1000.0);
 
     let others = [Agent::Copilot, Agent::Qwen, Agent::OpenCode];
-    others.into_iter().for_each(Agent::prepare);
+    for other in others {
+        other.prepare();
+    }
     succeeds(&["hooks", "install", "claude-code", "qwen-code", "opencode"]);
     let claude = Interactive::start(vec![("Serve it", vec![shell("Server", SERVE)])]);
     claude.submit("Serve it");

@@ -45,7 +45,9 @@ fn with_past_tasks(count: usize, with_notices: bool) -> StandIn {
 
 fn with_live_tasks(count: usize) -> StandIn {
     let mut agent = StandIn::start("shop");
-    (0..count).for_each(|number| _ = agent.run_shell(&format!("b{number}"), "Build", "sleep 900; true"));
+    for number in 0..count {
+        _ = agent.run_shell(&format!("b{number}"), "Build", "sleep 900; true");
+    }
     until("the tasks", || count_running("sleep 900") == count);
     agent
 }
@@ -89,8 +91,11 @@ fn new_subagent(count: usize) -> f64 {
         fs::write(folder.join(format!("agent-a{number}.jsonl")), "{\"type\":\"mode\"}\n").unwrap();
         fs::write(folder.join(format!("agent-a{number}.meta.json")), meta.to_string()).unwrap();
     };
-    (0..count).for_each(|number| write(number, true));
-    let (watch, mut number) = (Watch::start(&[]), count);
+    for number in 0..count {
+        write(number, true);
+    }
+    let watch = Watch::start(&[]);
+    let mut number = count;
     median(51, || {
         number += 1;
         let start = Instant::now();
@@ -132,7 +137,8 @@ fn main() {
     ];
     println!("| Work | Tasks | Time | With ten times the tasks | Ratio |\n|---|---|---|---|---|");
     let ratios = loads.map(|(work, count, time)| {
-        let (few, many) = (time(count), time(10 * count));
+        let few = time(count);
+        let many = time(10 * count);
         println!("| {work} | {count} | {few:.1} ms | {many:.1} ms | {:.1} |", many / few);
         many / few
     });

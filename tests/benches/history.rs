@@ -21,7 +21,8 @@ fn millis(arguments: &[&str]) -> f64 {
 
 /// The history is moved away for every other run, so that the machine's drift is in both figures.
 fn measure(what: &str) {
-    let (here, away) = (format!("{STATE}/history-v1"), format!("{STATE}/away"));
+    let here = format!("{STATE}/history-v1");
+    let away = format!("{STATE}/away");
     let round = |_| {
         std::fs::rename(&here, &away).unwrap();
         let without = millis(&["status", "--json"]);
@@ -29,7 +30,8 @@ fn measure(what: &str) {
         (without, millis(&["status", "--json"]))
     };
     let (without, with): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
-    let (without, with) = (percentile(without, 50), percentile(with, 50));
+    let without = percentile(without, 50);
+    let with = percentile(with, 50);
     let listing = percentile((0..5).map(|_| millis(&["history", "--json"])).collect(), 50);
     println!("| {what} | {without:.1} ms | {with:.1} ms | {listing:.0} ms |");
     assert!(with - without <= 10., "the history adds more than 10 ms");
@@ -40,8 +42,8 @@ fn main() {
     let _agents = load::sessions(0..10);
     let store = History::of(&Places::from_environment().unwrap());
     for number in 0..RESTS {
-        let (rest, reply) =
-            (past_rest(number, Duration::from_secs(120) * number as u32), Some("Words. ".repeat(70)));
+        let rest = past_rest(number, Duration::from_secs(120) * number as u32);
+        let reply = Some("Words. ".repeat(70));
         store.keep(&Finished { text: reply.clone(), reply, ..rest }).unwrap();
     }
     assert_eq!(history().len(), RESTS);

@@ -11,7 +11,8 @@ const ROUNDS: usize = 50;
 
 fn main() {
     trueidle_tests::measure::enter(sandbox::PLAIN);
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     let [mut started, mut exited, mut done, mut stopped]: [Vec<Duration>; 4] = Default::default();
     for round in 0..ROUNDS {
         let task = format!("b{round}");

@@ -87,7 +87,9 @@ fn compare(agents: &[StandIn]) {
         words(trueidle_tests::agent::claude(), &["agents", "--json"]),
         words("cat".into(), &transcripts),
     ];
-    commands[..4].iter().for_each(|command| assert_lists_each(command, agents));
+    for command in &commands[..4] {
+        assert_lists_each(command, agents);
+    }
     let rounds: Vec<_> = (0..=ROUNDS)
         .map(|_| commands.each_ref().map(|command| millis(command, "/dev/null")))
         .skip(1)
@@ -100,7 +102,8 @@ fn compare(agents: &[StandIn]) {
         .zip(&times)
         .map(|(command, time)| format!("{time:.0} ms, {:.0} MiB", peak_mib(command)))
         .collect();
-    let (lead, to_cat) = (times[1].min(times[2]) / times[0], times[0] / times[4]);
+    let lead = times[1].min(times[2]) / times[0];
+    let to_cat = times[0] / times[4];
     println!(
         "| {} sessions, {} MB | {} | {lead:.1} | {to_cat:.1} |",
         agents.len(),
@@ -128,12 +131,14 @@ fn chatter(agents: &mut [StandIn]) -> f64 {
             };
             percentile((0..100).map(delay).collect(), 99)
         });
-        let (start, mut pending) = (Instant::now(), vec![0; busy.len()]);
+        let start = Instant::now();
+        let mut pending = vec![0; busy.len()];
         for count in (0..).take_while(|_| !probe.is_finished()) {
             std::thread::sleep(
                 (start + Duration::from_millis(count as u64)).saturating_duration_since(Instant::now()),
             );
-            let (number, agent) = (count % busy.len(), &mut busy[count % busy.len()]);
+            let number = count % busy.len();
+            let agent = &mut busy[count % busy.len()];
             let rows = load::turn(&agent.session, number);
             agent.append_bytes(rows[pending[number]].as_bytes());
             pending[number] = (pending[number] + 1) % rows.len();
@@ -190,10 +195,10 @@ fn main() {
     });
     giant("4 GB of rows", |agent| {
         load::pad_transcript(agent, 40 * MB);
-        let (rows, mut file) = (
-            fs::read(&agent.transcript).unwrap(),
-            File::options().append(true).open(&agent.transcript).unwrap(),
-        );
-        (1..100).for_each(|_| file.write_all(&rows).unwrap());
+        let rows = fs::read(&agent.transcript).unwrap();
+        let mut file = File::options().append(true).open(&agent.transcript).unwrap();
+        for _ in 1..100 {
+            file.write_all(&rows).unwrap();
+        }
     });
 }

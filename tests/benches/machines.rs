@@ -20,7 +20,8 @@ const ROUNDS: usize = 50;
 const SETTLING: Duration = Duration::from_secs(62);
 
 fn machine(number: u16) -> (Server, Vec<StandIn>) {
-    let (name, home) = (format!("box-{number}"), format!("/tmp/box-{number}"));
+    let name = format!("box-{number}");
+    let home = format!("/tmp/box-{number}");
     let server = Server::start_as(&name, 2200 + number, &home);
     let session = |project| {
         let mut agent = StandIn::start_in(&format!("{home}/.claude"), &format!("project-{project}"));

@@ -68,6 +68,6 @@ fn main() {
 fn context_switches(pid: u32) -> u64 {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let facts: String =
-        threads.map(|it| std::fs::read_to_string(it.path().join("status")).unwrap()).collect();
+        threads.map(|thread| std::fs::read_to_string(thread.path().join("status")).unwrap()).collect();
     facts.lines().filter_map(|line| line.split_once("ctxt_switches:")?.1.trim().parse::<u64>().ok()).sum()
 }

@@ -20,7 +20,8 @@ fn report(round: usize, pid: u32) {
     let watches: usize = infos.map(|info| info.matches("inotify wd").count()).sum();
     let journal =
         output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/* | wc -c"]).trim().parse::<u64>().unwrap();
-    let (memory, tasks) = (measure::mib(pid, "smaps_rollup", "Anonymous:"), round * TASKS_A_ROUND);
+    let memory = measure::mib(pid, "smaps_rollup", "Anonymous:");
+    let tasks = round * TASKS_A_ROUND;
     println!(
         "| {tasks} | {round} | {memory:.1} MiB | {} | {watches} | {} kB |",
         descriptors.len(),
@@ -30,7 +31,8 @@ fn report(round: usize, pid: u32) {
 
 fn main() {
     measure::enter(sandbox::DESKTOP);
-    let (mut tray, mut agent) = (start_tray(&[]), StandIn::start("shop"));
+    let mut tray = start_tray(&[]);
+    let mut agent = StandIn::start("shop");
     let menu = TrayMenu::find();
     println!(
         "| Tasks | Openings | The tray's own memory | Descriptors | Watches | Journal |\n|---|---|---|---|---|---|"

@@ -66,8 +66,8 @@ fn main() {
         "| Memory (PSS of all its processes) | TrueIdle | A bare Tauri tray | Ratio |\n|---|---|---|---|"
     );
     for (state, arguments) in [("Before the window opens", &[][..]), ("While it is open", &["--window"])] {
-        let (ours, bare) =
-            (memory_mib("trueidle-tray", arguments), memory_mib("examples/bare_tray", arguments));
+        let ours = memory_mib("trueidle-tray", arguments);
+        let bare = memory_mib("examples/bare_tray", arguments);
         println!("| {state} | {ours:.0} MiB | {bare:.0} MiB | {:.2} |", ours / bare);
     }
 

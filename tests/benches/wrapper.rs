@@ -39,7 +39,8 @@ fn round_trips(wrapped: bool, count: usize) -> Vec<f64> {
 
 /// The peak memory of a command whose agent prints one giant frame.
 fn peak_with_a_giant_frame(command: &str, format: &str) -> f64 {
-    let (opening, closing) = (r#"{"type":"result","result":""#, r#""}"#);
+    let opening = r#"{"type":"result","result":""#;
+    let closing = r#""}"#;
     let frame = format!("printf '{opening}'; head -c {LINE} /dev/zero | tr '\\0' x; echo '{closing}'");
     let mut child =
         cli::command(&[command, "--", "sh", "-c", &frame, "claude", "-p", "Go", "--output-format", format]);
@@ -47,7 +48,9 @@ fn peak_with_a_giant_frame(command: &str, format: &str) -> f64 {
     let mut output = child.stdout.take().unwrap();
     let mut count = |most| io::copy(&mut output.by_ref().take(most), &mut io::sink()).unwrap();
     // It is measured while it still waits to write the last megabyte.
-    let (first, peak, rest) = (count(LINE - 1_000_000), measure::peak_mib(child.id()), count(u64::MAX));
+    let first = count(LINE - 1_000_000);
+    let peak = measure::peak_mib(child.id());
+    let rest = count(u64::MAX);
     let around = if format == "text" { 0 } else { opening.len() + closing.len() };
     assert_eq!(first + rest, LINE + around as u64 + 1);
     assert!(child.wait().unwrap().success());

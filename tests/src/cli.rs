@@ -176,7 +176,8 @@ impl Watch {
     /// Returns once it has read all that has been written, and printed each alert that this leads to.
     #[track_caller]
     pub fn settle(&self) {
-        let (since, mut sentinel) = (Instant::now(), Sentinel::start());
+        let since = Instant::now();
+        let mut sentinel = Sentinel::start();
         self.arrival(since, |line| line["session"] == sentinel.name);
         // A real agent may have come to rest only after the sentinel did.
         let is_decided = |session: &Value| session["busy"] == true || session["at_rest"] == true;

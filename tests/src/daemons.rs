@@ -17,5 +17,7 @@ pub fn running(tens: u32) -> [usize; 4] {
 }
 
 pub fn row(snapshot: &Value, text: &str) -> Option<Value> {
-    tasks(snapshot).into_iter().find(|task| task["command"].as_str().is_some_and(|it| it.contains(text)))
+    tasks(snapshot)
+        .into_iter()
+        .find(|task| task["command"].as_str().is_some_and(|command| command.contains(text)))
 }

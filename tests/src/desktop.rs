@@ -98,7 +98,8 @@ impl TrayMenu {
     }
 
     pub fn find() -> Self {
-        let (bus, item) = (bus(), eventually("the tray icon", Self::registered));
+        let bus = bus();
+        let item = eventually("the tray icon", Self::registered);
         let name = item.split('/').next().unwrap().to_owned();
         Self {
             menu: Proxy::new(&bus, name.clone(), "/MenuBar", "com.canonical.dbusmenu").unwrap(),
@@ -110,7 +111,9 @@ impl TrayMenu {
     pub fn rows(&self) -> Vec<(i32, String)> {
         fn collect((id, properties, children): Node, rows: &mut Vec<(i32, String)>) {
             rows.extend(properties.get("label").map(|label| (id, label.downcast_ref::<String>().unwrap())));
-            children.into_iter().for_each(|child| collect(child.try_into().unwrap(), rows));
+            for child in children {
+                collect(child.try_into().unwrap(), rows);
+            }
         }
         let (_, root): (u32, Node) = self.menu.call("GetLayout", &(0, -1, Vec::<String>::new())).unwrap();
         let mut rows = Vec::new();
@@ -140,7 +143,8 @@ impl TrayMenu {
 
     /// Calls a method of the icon, as a tray host does.
     pub fn call_icon(&self, method: &str, arguments: &(impl serde::Serialize + DynamicType)) {
-        let (name, interface) = (self.item.destination(), "org.kde.StatusNotifierItem");
+        let name = self.item.destination();
+        let interface = "org.kde.StatusNotifierItem";
         self.item
             .connection()
             .call_method(Some(name), self.item.path(), Some(interface), method, arguments)

@@ -12,5 +12,7 @@ pub fn repository(folder: &str, worktrees: &[(&str, &str)]) {
     std::fs::create_dir_all(folder).unwrap();
     git(folder, &["init", "-b", "main"]);
     git(folder, &["commit", "--allow-empty", "-m", "Begin"]);
-    worktrees.iter().for_each(|(worktree, branch)| git(folder, &["worktree", "add", "-b", branch, worktree]));
+    for (worktree, branch) in worktrees {
+        git(folder, &["worktree", "add", "-b", branch, worktree]);
+    }
 }

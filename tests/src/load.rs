@@ -59,7 +59,8 @@ pub fn turn(session: &str, number: usize) -> Vec<String> {
 
 /// Appends whole turns, of about this many bytes in all.
 pub fn pad(file: File, session: &str, bytes: usize) {
-    let (mut file, mut written) = (BufWriter::new(file), 0);
+    let mut file = BufWriter::new(file);
+    let mut written = 0;
     for row in (0..).map(|number| turn(session, number).concat()) {
         file.write_all(row.as_bytes()).unwrap();
         written += row.len();

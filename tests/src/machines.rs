@@ -78,7 +78,9 @@ impl Server {
     /// Its links go with it.
     pub fn stop(&mut self) {
         let links = self.links();
-        self.sshd.take().iter_mut().for_each(sandbox::kill);
+        if let Some(sshd) = &mut self.sshd.take() {
+            sandbox::kill(sshd);
+        }
         signal_all(&links, Signal::KILL);
     }
 

@@ -56,9 +56,10 @@ impl StandIn {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let (pid, root) = (process.id(), PathBuf::from(root));
-        let (session, cwd) =
-            (format!("{pid:08}-0000-4000-8000-000000000000"), format!("/tmp/home/{project}"));
+        let pid = process.id();
+        let root = PathBuf::from(root);
+        let session = format!("{pid:08}-0000-4000-8000-000000000000");
+        let cwd = format!("/tmp/home/{project}");
         let folder = root.join("projects").join(cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
         fs::create_dir_all(&folder).unwrap();
         fs::create_dir_all(root.join("sessions")).unwrap();

@@ -94,7 +94,8 @@ impl Window {
 
     /// Moves the X server's own pointer.
     pub fn point_at(&self, selector: &str) {
-        let ((x, y), id) = (self.centre_of(selector), eventually("the window", desktop::window));
+        let (x, y) = self.centre_of(selector);
+        let id = eventually("the window", desktop::window);
         output_of(&["xdotool", "mousemove", "--window", &id, &x.to_string(), &y.to_string()]);
         self.await_element(&format!("{selector}:hover"));
     }

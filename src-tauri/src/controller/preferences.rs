@@ -24,7 +24,8 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
 
     /// With no project, it holds in every one.
     pub fn add_pattern(&self, pattern: &str, project: &str) -> anyhow::Result<()> {
-        let (pattern, project) = (pattern.trim(), project.trim());
+        let pattern = pattern.trim();
+        let project = project.trim();
         ensure!(!pattern.is_empty(), "The pattern is empty.");
         let is_a_folder = project.starts_with("~/") || std::path::Path::new(project).is_absolute();
         ensure!(project.is_empty() || is_a_folder, "Give the project’s whole folder, such as ~/code/shop.");

@@ -133,8 +133,10 @@ struct Rig {
 
 impl Rig {
     fn new(script: Script) -> Self {
-        let ((sender, calls), (updates, inbox)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let (fake, folder) = (Fake { script, calls: sender }, TempDir::new().unwrap());
+        let (sender, calls) = mpsc::unbounded_channel();
+        let (updates, inbox) = mpsc::unbounded_channel();
+        let fake = Fake { script, calls: sender };
+        let folder = TempDir::new().unwrap();
         let controller = Controller::new(fake.clone(), fake, Places::inside(folder.path()));
         let follower = JoinSet::from_iter([controller.clone().follow(inbox)]);
         Self { controller, updates, calls, _follower: follower, _folder: folder }
@@ -167,7 +169,8 @@ fn resume() -> ResumeCommand {
 }
 
 fn one_session() -> Snapshot {
-    let (mut lifecycle, at) = (Lifecycle::default(), now());
+    let mut lifecycle = Lifecycle::default();
+    let at = now();
     let event =
         Event::Session(SessionEvent::ConversationNamed { id: "chat".into(), cwd: Some("/code/shop".into()) });
     lifecycle.apply(&key(), Observation { at, source: Source::Record, event }, at);
@@ -339,7 +342,8 @@ async fn going_to_a_session_that_has_ended_offers_to_resume_it() {
 
 #[tokio::test]
 async fn the_plugin_is_installed_on_the_machine_of_the_session_that_lacks_it() {
-    let (mut rig, mut snapshot) = (Rig::new(Script::default()), one_session());
+    let mut rig = Rig::new(Script::default());
+    let mut snapshot = one_session();
     snapshot.sessions[0].machine = Some("box".into());
     rig.updates.send(Update::Snapshot(snapshot)).unwrap();
     rig.expect(&[Call::Draw("All idle".into())]).await;

@@ -51,10 +51,12 @@ impl Demo {
 impl Drop for Demo {
     /// An agent ends its tasks and exits when its input closes, which also happens if we are killed.
     fn drop(&mut self) {
-        self.agents.iter_mut().for_each(|agent| drop(agent.stdin.take()));
-        self.agents
-            .iter_mut()
-            .for_each(|agent| log::if_failed(agent.wait().map(drop), "cannot wait for a demo agent"));
+        for agent in &mut self.agents {
+            drop(agent.stdin.take());
+        }
+        for agent in &mut self.agents {
+            log::if_failed(agent.wait().map(drop), "cannot wait for a demo agent");
+        }
         remove_scratch(self.folder.path());
     }
 }

@@ -40,9 +40,10 @@ impl Records {
     }
 
     pub fn launched(&mut self, task: &Task, output: &Path) -> io::Result<()> {
-        let (tool, answer) = match task.is_monitor {
-            true => ("Monitor", json!({"taskId": task.id})),
-            false => ("Bash", json!({"backgroundTaskId": task.id, "backgroundOutputPath": output})),
+        let (tool, answer) = if task.is_monitor {
+            ("Monitor", json!({"taskId": task.id}))
+        } else {
+            ("Bash", json!({"backgroundTaskId": task.id, "backgroundOutputPath": output}))
         };
         let input = json!({"description": task.description, "command": task.command});
         let call = json!({"type": "tool_use", "id": task.id, "name": tool, "input": input});

@@ -51,8 +51,10 @@ mod tests {
             ("No output yet", "CPU … · 3 MiB in 2 processes · ports 80, 443")
         );
 
-        (details.cpu_seconds, details.ports) = (0.5, vec![80]);
-        (details.output_bytes, details.printed_at) = (Some(12), Some(Time::from_millis(0)));
+        details.cpu_seconds = 0.5;
+        details.ports = vec![80];
+        details.output_bytes = Some(12);
+        details.printed_at = Some(Time::from_millis(0));
         assert_eq!(
             Readings::new(&details, Some(first.cpu), Time::from_millis(2000)).facts,
             "12 B of output, last 2 s ago · CPU 25% · 3 MiB in 2 processes · port 80"

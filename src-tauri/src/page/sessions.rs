@@ -96,21 +96,23 @@ struct SetbackRow {
 
 impl SessionRow {
     pub fn new(listed: Listed, context: Context) -> Self {
-        let setback = |it: EndedTaskView| SetbackRow {
-            fate: it.fate(),
-            is_a_failure: it.how == Ending::Failed,
-            may_have_output: it.may_have_output(),
-            target: TaskRef { session: listed.key().clone(), task: it.id },
-            name: it.name,
+        let setback = |ended: EndedTaskView| SetbackRow {
+            fate: ended.fate(),
+            is_a_failure: ended.how == Ending::Failed,
+            may_have_output: ended.may_have_output(),
+            target: TaskRef { session: listed.key().clone(), task: ended.id },
+            name: ended.name,
         };
         let (folder, profile, tone, state_with_time, past) = match listed {
-            Listed::Session(it) => (&it.cwd, it.profile, tone_of(it), it.state_with_time(context.now), None),
-            Listed::Ended(it) => (
-                &it.cwd,
-                it.profile,
-                tone_of_rest(it.kind),
-                it.state_with_time(context.now),
-                Some(Past::of(it)),
+            Listed::Session(session) => {
+                (&session.cwd, session.profile, tone_of(session), session.state_with_time(context.now), None)
+            }
+            Listed::Ended(entry) => (
+                &entry.cwd,
+                entry.profile,
+                tone_of_rest(entry.kind),
+                entry.state_with_time(context.now),
+                Some(Past::of(entry)),
             ),
         };
         let words = listed.words();

@@ -73,7 +73,7 @@ impl TaskRow {
                 None => "It has not fired in this session".into(),
             }),
             last_firings_reply: markdown::spans(
-                firing.and_then(|it| it.reply.as_deref()).unwrap_or_default(),
+                firing.and_then(|firing| firing.reply.as_deref()).unwrap_or_default(),
             ),
             has_output: task.has_output,
             has_readings: task.has_readings(),

@@ -15,11 +15,14 @@ use trueidle_agents::plugin::HookCall;
 use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, Time};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let (mut main, mut subagent) =
-        (TranscriptDecoder::default(), TranscriptDecoder::for_subagent("a1".into()));
-    let (mut stream, mut lifecycle, mut now) =
-        (StreamDecoder::default(), Lifecycle::default(), Time::default());
-    let (mut thread, mut exec, mut history) = (Thread::default(), ExecDecoder::default(), History::default());
+    let mut main = TranscriptDecoder::default();
+    let mut subagent = TranscriptDecoder::for_subagent("a1".into());
+    let mut stream = StreamDecoder::default();
+    let mut lifecycle = Lifecycle::default();
+    let mut now = Time::default();
+    let mut thread = Thread::default();
+    let mut exec = ExecDecoder::default();
+    let mut history = History::default();
     let key = SessionKey::from("fuzz");
     let record = |event, at| Observation { at, source: Source::Record, event };
     lifecycle.apply(
@@ -68,7 +71,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for spec in trueidle_agents::specs().skip(2) {
         let format = Format::RecordOf(spec.id);
         let file = Saved { format, input: &mut &*input, path: "/nowhere/fuzz".as_ref(), start: now };
-        let mut play = |all: Vec<Observation>| all.into_iter().for_each(|it| lifecycle.apply(&key, it, now));
+        let mut play = |all: Vec<Observation>| {
+            for observation in all.into_iter() {
+                lifecycle.apply(&key, observation, now);
+            }
+        };
         _ = spec.formats.as_ref().map(|formats| (formats.replay)(file, &mut play));
     }
     now = now + Duration::from_secs(3600);

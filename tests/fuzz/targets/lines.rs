@@ -5,10 +5,13 @@
 use trueidle_system::lines::{Line, Splitter};
 
 fn split(bytes: &[u8], limit: usize, piece: usize) -> Vec<Option<Vec<u8>>> {
-    let (mut splitter, mut lines) = (Splitter::with_limit(limit), Vec::new());
+    let mut splitter = Splitter::with_limit(limit);
+    let mut lines = Vec::new();
     let mut keep =
         |line: Line| lines.push(if let Line::Whole(line) = line { Some(line.to_vec()) } else { None });
-    bytes.chunks(piece).for_each(|piece| splitter.push(piece, &mut keep));
+    for piece in bytes.chunks(piece) {
+        splitter.push(piece, &mut keep);
+    }
     splitter.finish(keep);
     lines
 }

@@ -46,9 +46,9 @@ impl Codex {
     }
 
     pub fn configure(sandbox: &str, model: Model) -> Self {
-        [PROJECT, "/tmp/home/.codex", "/tmp/codex-tmp"]
-            .iter()
-            .for_each(|folder| fs::create_dir_all(folder).unwrap());
+        for folder in &[PROJECT, "/tmp/home/.codex", "/tmp/codex-tmp"] {
+            fs::create_dir_all(folder).unwrap();
+        }
         let config = format!(
             r#"model = "gpt-6.3-astra"
 model_provider = "scripted"

@@ -99,10 +99,12 @@ impl Model {
         assert!(crate::sandbox::is_inside());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), cues: Arc::default() };
-        let (reply, cues) = (Arc::new(reply), model.cues.clone());
+        let reply = Arc::new(reply);
+        let cues = model.cues.clone();
         std::thread::spawn(move || {
             for connection in listener.incoming().flatten() {
-                let (reply, cues) = (reply.clone(), cues.clone());
+                let reply = reply.clone();
+                let cues = cues.clone();
                 std::thread::spawn(move || answer(connection, &*reply, &cues));
             }
         });

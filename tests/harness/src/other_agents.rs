@@ -88,7 +88,7 @@ impl Agent {
     /// The terminal client. Arguments that are variables go before the program.
     pub fn open(self, model: &Model, arguments: &[&str]) -> Pane {
         let (variables, flags): (Vec<&str>, _) =
-            arguments.iter().partition(|it| it.contains('=') && !it.starts_with('-'));
+            arguments.iter().partition(|argument| argument.contains('=') && !argument.starts_with('-'));
         let words = self.words(model);
         let pane = Pane::open(&[variables, words.iter().map(String::as_str).collect(), flags].concat());
         let ready = match self {
@@ -140,7 +140,8 @@ impl Agent {
             Qwen => ("agent", json!({"subagent_type": "general-purpose", "run_in_background": true})),
             OpenCode => ("task", json!({"subagent_type": "general", "background": true})),
         };
-        (input["description"], input["prompt"]) = (description.into(), prompt.into());
+        input["description"] = description.into();
+        input["prompt"] = prompt.into();
         call(tool, input)
     }
 }

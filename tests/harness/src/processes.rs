@@ -21,8 +21,9 @@ impl Process {
         let stat = String::from_utf8_lossy(&stat);
         // The name before these fields may hold spaces and brackets.
         let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let (state, parent, start) =
-            (*fields.first()?, fields.get(1)?.parse().ok()?, fields.get(19)?.parse().ok()?);
+        let state = *fields.first()?;
+        let parent = fields.get(1)?.parse().ok()?;
+        let start = fields.get(19)?.parse().ok()?;
         (!["Z", "X"].contains(&state)).then_some(Self { pid, parent, command, start })
     }
 

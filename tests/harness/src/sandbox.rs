@@ -51,7 +51,8 @@ fn sandbox() -> Command {
 
 /// This program, started anew in the sandbox under `rig`.
 pub fn this_program(rig: &[&str]) -> Command {
-    let (own, profile) = (env::current_exe().unwrap(), profile_folder());
+    let own = env::current_exe().unwrap();
+    let profile = profile_folder();
     let mut command = sandbox();
     command
         .args(rig)

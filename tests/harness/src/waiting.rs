@@ -12,7 +12,8 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// `None` if the time runs out first.
 pub fn within<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
-    let (give_up_at, mut pause) = (Instant::now() + limit, Duration::from_millis(5));
+    let give_up_at = Instant::now() + limit;
+    let mut pause = Duration::from_millis(5);
     loop {
         let found = check();
         if found.is_some() || Instant::now() >= give_up_at {

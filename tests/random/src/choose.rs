@@ -27,7 +27,9 @@ pub fn step(dice: &mut Dice, truth: &Truth) -> Step {
     for (index, session) in truth.running_sessions() {
         choices.extend(of_session(dice, truth, index, session));
     }
-    (0..truth.jobs.len()).for_each(|job| choices.extend(of_job(dice, truth, job)));
+    for job in 0..truth.jobs.len() {
+        choices.extend(of_job(dice, truth, job));
+    }
     choices.extend(of_errands(truth));
     if truth.is_watched {
         choices.extend([(3, Action::RestartWatch), (1, Action::EndWatch)]);
@@ -51,31 +53,36 @@ fn openings(dice: &mut Dice, truth: &Truth) -> Choices {
     let agent = dice.pick([(3, Agent::Claude), (1, Agent::CodexAlone), (1, Agent::CodexInDaemon)]);
     let mut choices = vec![(weight, Action::Open { agent, order: order(dice, truth, agent, None) })];
     let is_open = |id| truth.running_sessions().any(|(_, session)| session.conversation == id);
-    let mut ended =
-        truth.sessions.iter().enumerate().filter(|(_, it)| it.life != Life::Running && it.is_saved);
-    if let Some((session, it)) = ended.rfind(|(_, it)| !is_open(it.conversation.as_str())) {
-        choices.push((weight, Action::Resume { session, order: order(dice, truth, it.agent, None) }));
+    let mut ended = truth
+        .sessions
+        .iter()
+        .enumerate()
+        .filter(|(_, session)| session.life != Life::Running && session.is_saved);
+    if let Some((session, facts)) = ended.rfind(|(_, candidate)| !is_open(candidate.conversation.as_str())) {
+        choices.push((weight, Action::Resume { session, order: order(dice, truth, facts.agent, None) }));
     }
     choices
 }
 
-fn of_session(dice: &mut Dice, truth: &Truth, session: usize, it: &Session) -> Choices {
-    let (is_claude, is_at_work) = (it.agent == Agent::Claude, truth.is_at_work(session));
+fn of_session(dice: &mut Dice, truth: &Truth, session: usize, facts: &Session) -> Choices {
+    let is_claude = facts.agent == Agent::Claude;
+    let is_at_work = truth.is_at_work(session);
     let ending = if is_at_work { 2 } else { 1 };
     let mut choices = vec![(ending, Action::Reset { session }), (ending, Action::Kill { session })];
     let has_module = truth.has_module(session);
-    let has_other_work = truth.errands_of(session).count() + it.schedules.len() > 0;
+    let has_other_work = truth.errands_of(session).count() + facts.schedules.len() > 0;
     if truth.tasks_of(session).any(|(_, job)| job.is_background_task()) || (has_module && has_other_work) {
         choices.push((4, Action::StopAll { session }));
     }
     if has_module {
-        choices
-            .extend((0..it.schedules.len()).map(|schedule| (12, Action::StopSchedule { session, schedule })));
+        choices.extend(
+            (0..facts.schedules.len()).map(|schedule| (12, Action::StopSchedule { session, schedule })),
+        );
     }
-    if it.turn.is_some() {
+    if facts.turn.is_some() {
         choices.push((16, Action::EndTurn { session }));
         // News that waits would start a turn at once, and whose doing that rest is would be a matter of taste.
-        if it.news.is_empty() {
+        if facts.news.is_empty() {
             let interrupt = if truth.can_be_asked(session) { 16 } else { 2 };
             choices.extend([(12, Action::Escape { session }), (interrupt, Action::Interrupt { session })]);
         }
@@ -85,49 +92,62 @@ fn of_session(dice: &mut Dice, truth: &Truth, session: usize, it: &Session) -> C
         truth.tasks_of(session).filter(|(_, job)| job.is_background_task() && job.errand.is_none());
     if let [ended, .., stopped] = own_jobs.map(|(job, _)| job).collect::<Vec<_>>()[..]
         && is_claude
-        && it.news.is_empty()
+        && facts.news.is_empty()
     {
         choices.push((20, Action::StopDuringAWake { ended, stopped }));
     }
-    let order = order(dice, truth, it.agent, Some(session));
+    let order = order(dice, truth, facts.agent, Some(session));
     choices.push((if is_at_work { 10 } else { 24 }, Action::Prompt { session, order }));
     // Codex's daemon goes on with a thread that the person has left, until a timer unloads it.
-    choices.extend((it.agent != Agent::CodexInDaemon).then_some((1, Action::Quit { session })));
-    choices.extend(is_claude.then_some((2 * ending, Action::Clear { session })));
-    let has_room = truth.running_sessions().count() < MOST_SESSIONS && it.terminals.len() == 1;
+    if facts.agent != Agent::CodexInDaemon {
+        choices.push((1, Action::Quit { session }));
+    }
+    if is_claude {
+        choices.push((2 * ending, Action::Clear { session }));
+    }
+    let has_room = truth.running_sessions().count() < MOST_SESSIONS && facts.terminals.len() == 1;
     // Codex refuses a thread that another process holds.
-    if has_room && it.is_saved && it.agent != Agent::CodexAlone {
+    if has_room && facts.is_saved && facts.agent != Agent::CodexAlone {
         choices.push((ending, Action::OpenTwice { session }));
     }
     choices
 }
 
 fn of_job(dice: &mut Dice, truth: &Truth, job: usize) -> Choices {
-    let (it, mut choices) = (&truth.jobs[job], Vec::new());
-    if it.is_background_task() {
+    let facts = &truth.jobs[job];
+    let mut choices = Vec::new();
+    if facts.is_background_task() {
         choices.push((10, Action::EndJob { job, code: dice.pick([(3, 0), (1, 1)]) }));
         choices.extend([(6, Action::Stop { job }), (2, Action::Bystand { job })]);
-        choices.extend((it.role == Role::Monitor).then_some((3, Action::Tick { job })));
-    } else if !it.is_task && !it.body.is_empty() {
-        choices.extend(it.takes_orders().then_some((3, Action::EndJob { job, code: 0 })));
-        choices.extend(truth.is_traceable(it).then_some((5, Action::Stop { job })));
+        if facts.role == Role::Monitor {
+            choices.push((3, Action::Tick { job }));
+        }
+    } else if !facts.is_task && !facts.body.is_empty() {
+        if facts.takes_orders() {
+            choices.push((3, Action::EndJob { job, code: 0 }));
+        }
+        if truth.is_traceable(facts) {
+            choices.push((5, Action::Stop { job }));
+        }
     }
-    if !it.daemon.is_empty() && it.body.is_empty() {
+    if !facts.daemon.is_empty() && facts.body.is_empty() {
         choices.push((2, Action::EndDaemon { job }));
-        choices.extend(truth.is_traceable(it).then_some((3, Action::StopDaemon { job })));
+        if truth.is_traceable(facts) {
+            choices.push((3, Action::StopDaemon { job }));
+        }
     }
     choices
 }
 
 fn of_errands(truth: &Truth) -> Choices {
     let mut choices = Vec::new();
-    for (errand, it) in truth.errands.iter().enumerate().filter(|(_, it)| it.is_running) {
+    for (errand, facts) in truth.errands.iter().enumerate().filter(|(_, subagent)| subagent.is_running) {
         choices.push((12, Action::EndErrand { errand }));
         // The rows of two MCP calls look alike.
-        let calls = truth.errands_of(it.session).filter(|(_, other)| other.report().is_none()).count();
-        if truth.can_be_asked(it.session) && (it.report().is_some() || calls == 1) {
+        let calls = truth.errands_of(facts.session).filter(|(_, other)| other.report().is_none()).count();
+        if truth.can_be_asked(facts.session) && (facts.report().is_some() || calls == 1) {
             choices.push((10, Action::StopErrand { errand }));
-            if truth.has_module(it.session) {
+            if truth.has_module(facts.session) {
                 choices.push((8, Action::FailToStop { errand }));
             }
         }
@@ -136,15 +156,15 @@ fn of_errands(truth: &Truth) -> Choices {
 }
 
 fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -> Order {
-    let work = session.map_or(0, |it| truth.tasks_of(it).count() + truth.errands_of(it).count());
-    let schedules = session.map_or(0, |it| truth.sessions[it].schedules.len());
+    let work = session.map_or(0, |index| truth.tasks_of(index).count() + truth.errands_of(index).count());
+    let schedules = session.map_or(0, |index| truth.sessions[index].schedules.len());
     let commands = Commands::new(truth, agent);
     let mut replies: Vec<Vec<Call>> = Vec::new();
     if schedules > 0 && !dice.one_in(4) {
         replies.push((0..schedules).map(|schedule| Call::Unschedule { schedule }).collect());
     }
     let own_tasks =
-        session.into_iter().flat_map(|it| truth.tasks_of(it)).filter(|(_, job)| job.errand.is_none());
+        session.into_iter().flat_map(|index| truth.tasks_of(index)).filter(|(_, job)| job.errand.is_none());
     if let Some((job, _)) = own_tasks.last().filter(|_| agent == Agent::Claude && dice.one_in(6)) {
         replies.push(vec![Call::TaskStop { job }]);
     }
@@ -181,7 +201,9 @@ fn call(dice: &mut Dice, commands: &Commands, may_delegate: bool) -> Call {
     let shell = Call::Shell(commands.draw(dice, Role::Shell));
     let shells = (0..dice.pick([(2, 0), (3, 1), (1, 2)])).map(|_| commands.draw(dice, Role::Shell)).collect();
     let mut choices = vec![(10, shell)];
-    choices.extend(may_delegate.then_some((4, Call::Subagent { shells, reports_at_once: dice.one_in(3) })));
+    if may_delegate {
+        choices.push((4, Call::Subagent { shells, reports_at_once: dice.one_in(3) }));
+    }
     if commands.agent == Agent::Claude {
         choices.push((6, Call::Monitor(commands.draw(dice, Role::Monitor))));
         choices.extend([(2, Call::Workflow), (2, Call::SlowMcp), (2, Call::Cron), (1, Call::WakeUp)]);
@@ -213,7 +235,8 @@ impl Commands {
             Shape::Tmux => !self.is_sandboxed,
             _ => true,
         };
-        let twins: Vec<_> = self.running.iter().filter(|it| suits(it.shape)).map(|it| (1, *it)).collect();
+        let twins: Vec<_> =
+            self.running.iter().filter(|launch| suits(launch.shape)).map(|launch| (1, *launch)).collect();
         if !twins.is_empty() && dice.one_in(3) {
             return dice.pick(twins);
         }

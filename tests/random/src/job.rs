@@ -125,9 +125,9 @@ impl Run {
     /// The file in which Claude Code keeps its output.
     pub fn output(&self) -> Option<PathBuf> {
         let inside =
-            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut files =
-            inside("/tmp/claude-0".into()).flat_map(inside).flat_map(|it| inside(it.join("tasks")));
+            inside("/tmp/claude-0".into()).flat_map(inside).flat_map(|folder| inside(folder.join("tasks")));
         // A subagent's is a link to its transcript.
         files.find(|file| {
             !file.is_symlink() && fs::read_to_string(file).is_ok_and(|text| text.contains(&self.token))
@@ -156,19 +156,25 @@ impl Run {
         };
         let table = eventually("a job's children", || {
             Some(Process::all())
-                .filter(|table| table.iter().filter(|it| it.command == sleeper).count() >= sleepers)
+                .filter(|table| table.iter().filter(|process| process.command == sleeper).count() >= sleepers)
         });
         let ancestry = |process| {
-            iter::successors(Some(process), |child: &&Process| table.iter().find(|it| it.pid == child.parent))
+            iter::successors(Some(process), |child: &&Process| {
+                table.iter().find(|process| process.pid == child.parent)
+            })
         };
-        let main = table.iter().find(|it| it.command.ends_with(&format!(" {}", self.token)));
-        let leader = main.and_then(|main| ancestry(main).find(|it| it.parent == starter));
+        let main = table.iter().find(|process| process.command.ends_with(&format!(" {}", self.token)));
+        let leader = main.and_then(|main| ancestry(main).find(|process| process.parent == starter));
         let leader =
             leader.unwrap_or_else(|| panic!("{} does not run under {starter}: {table:#?}", self.token));
         let is_daemon = |process: &&Process| process.command.contains(&self.daemon_name());
-        let is_own =
-            |process| ancestry(process).any(|it| it.pid == leader.pid || it.command.contains(&self.token));
-        let others = table.iter().filter(|it| it.pid != leader.pid && is_own(it) && !is_daemon(it));
+        let is_own = |process| {
+            ancestry(process)
+                .any(|ancestor| ancestor.pid == leader.pid || ancestor.command.contains(&self.token))
+        };
+        let others = table
+            .iter()
+            .filter(|process| process.pid != leader.pid && is_own(process) && !is_daemon(process));
         (
             iter::once(leader).chain(others).cloned().collect(),
             table.iter().filter(is_daemon).cloned().collect(),

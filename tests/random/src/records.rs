@@ -40,7 +40,8 @@ impl Records {
         lengths().into_iter().filter_map(|(path, length)| {
             let start =
                 Some(self.lengths.get(&path).copied().unwrap_or(0)).filter(|start| *start < length)?;
-            let (mut file, mut added) = (File::open(&path).ok()?, Vec::new());
+            let mut file = File::open(&path).ok()?;
+            let mut added = Vec::new();
             file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut added)).ok()?;
             Some((path, String::from_utf8_lossy(&added).into_owned()))
         })
@@ -48,12 +49,13 @@ impl Records {
 }
 
 fn lengths() -> BTreeMap<PathBuf, u64> {
-    let (mut lengths, mut folders) = (BTreeMap::new(), FOLDERS.map(|it| Path::new(it).to_owned()).to_vec());
+    let mut lengths = BTreeMap::new();
+    let mut folders = FOLDERS.map(|folder| Path::new(folder).to_owned()).to_vec();
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             match entry.metadata() {
                 Ok(facts) if facts.is_dir() => folders.push(entry.path()),
-                Ok(facts) if entry.path().extension().is_some_and(|it| it == "jsonl") => {
+                Ok(facts) if entry.path().extension().is_some_and(|extension| extension == "jsonl") => {
                     lengths.insert(entry.path(), facts.len());
                 }
                 _ => {}

@@ -85,13 +85,17 @@ fn play_in_a_sandbox(seed: u64, arguments: &Arguments, progress: &Mutex<Progress
     let mut progress = progress.lock().unwrap();
     let steps = progress.tally.absorb(&String::from_utf8_lossy(&output.stdout));
     let complaint = String::from_utf8_lossy(&output.stderr);
-    let outcome = match output.status.success() {
-        true => "passed",
-        false if complaint.contains(FAULT) => "failed a check",
-        false => "did not go as scripted",
+    let outcome = if output.status.success() {
+        "passed"
+    } else if complaint.contains(FAULT) {
+        "failed a check"
+    } else {
+        "did not go as scripted"
     };
     progress.tally.add("seeds", outcome);
-    progress.failed.extend((!output.status.success()).then_some(seed));
+    if !output.status.success() {
+        progress.failed.push(seed);
+    }
     if !output.status.success() || !arguments.seeds.is_empty() {
         print!("\n{steps}{complaint}");
     }

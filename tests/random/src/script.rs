@@ -122,7 +122,8 @@ impl Script {
     }
 
     pub fn answer(&self, request: &Request) -> Vec<Value> {
-        let (mut state, asker) = (self.state(), asker_of(request));
+        let mut state = self.state();
+        let asker = asker_of(request);
         state.heard.push((asker, request.cue.to_owned()));
         let number = state.heard.len();
         state.results.extend(results_in(request));

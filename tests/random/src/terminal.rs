@@ -50,7 +50,9 @@ impl Launcher {
         };
         words.extend(program.to_str());
         words.extend(resumed.into_iter().flat_map(|id| [resume, id]));
-        words.extend((agent == Agent::CodexAlone).then_some("--no-daemon"));
+        if agent == Agent::CodexAlone {
+            words.push("--no-daemon");
+        }
         let terminal = Terminal { agent, pane: Pane::open(&words) };
         // Or a look at the screen could race with the agent's exit.
         output_of(&["tmux", "set", "-g", "remain-on-exit", "on"]);
@@ -99,7 +101,7 @@ impl Terminal {
     pub fn host(&self) -> Process {
         eventually("the agent's process", || match self.agent {
             Agent::Claude => Process::find(self.pane.pid),
-            Agent::CodexAlone => Process::all().into_iter().find(|it| it.parent == self.pane.pid),
+            Agent::CodexAlone => Process::all().into_iter().find(|process| process.parent == self.pane.pid),
             Agent::CodexInDaemon => {
                 let pid = read("/tmp/home/.codex/app-server-daemon/daemon.pid")["pid"].as_u64()?;
                 Process::find(pid.try_into().ok()?)

@@ -33,7 +33,8 @@ pub fn faults<'a>(
     differences: impl IntoIterator<Item = (&'a str, Difference)>,
     exceptions: &str,
 ) -> Vec<String> {
-    let (mut unused, mut faults) = (Vec::new(), Vec::new());
+    let mut unused = Vec::new();
+    let mut faults = Vec::new();
     for paragraph in exceptions.split("\n\n") {
         let cases = paragraph.lines().filter(|line| !line.starts_with('#'));
         if paragraph.starts_with("# ") {

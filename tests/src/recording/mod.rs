@@ -129,14 +129,16 @@ pub fn owing_a_wake() -> (Playback, i64) {
     let recording = Recording::load("interactive/shell-completes");
     let is_queued = |step: &Step| matches!(step, Step::Append(_, row) if row["operation"] == "enqueue");
     let queued = recording.steps.iter().position(|(_, step)| is_queued(step)).unwrap();
-    let (mut playback, at_ms) = (Playback::new(&recording), recording.steps[queued].0);
-    recording.steps[..=queued].iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+    let mut playback = Playback::new(&recording);
+    let at_ms = recording.steps[queued].0;
+    for (at_ms, step) in &recording.steps[..=queued] {
+        playback.play(*at_ms, step);
+    }
     let is_aftermath = |step: &Step| {
         matches!(step, Step::Exit(_)) || matches!(step, Step::Write(_, entry) if entry["status"] == "idle")
     };
-    recording.steps[queued..]
-        .iter()
-        .filter(|(_, step)| is_aftermath(step))
-        .for_each(|(_, step)| playback.play(at_ms, step));
+    for (_, step) in recording.steps[queued..].iter().filter(|(_, step)| is_aftermath(step)) {
+        playback.play(at_ms, step);
+    }
     (playback, at_ms)
 }

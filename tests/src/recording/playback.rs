@@ -32,7 +32,8 @@ pub struct Playback {
 
 impl Playback {
     pub fn new(recording: &Recording) -> Self {
-        let (folder, table) = (TempDir::new().unwrap(), RecordedTable::new(recording.likeness));
+        let folder = TempDir::new().unwrap();
+        let table = RecordedTable::new(recording.likeness);
         let start = Time::from_millis(recording.epoch_ms);
         let observer =
             Observer::start(trueidle_agents::all(), Places::inside(folder.path()), table.clone(), start);
@@ -58,7 +59,9 @@ impl Playback {
     /// Plays all of it, and lets the timers run out.
     pub fn of(recording: &Recording) -> Self {
         let mut playback = Self::new(recording);
-        recording.steps.iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+        for (at_ms, step) in &recording.steps {
+            playback.play(*at_ms, step);
+        }
         playback.run_until(recording.end_ms + 120_000);
         playback
     }
@@ -145,7 +148,9 @@ impl Playback {
     }
 
     fn pass_frame(&mut self, frame: &Value, pass: fn(&Wrapper, &[u8], Time) -> Option<PathBuf>) {
-        let (now, written_at, places) = (self.now(), self.wall_clock(), self.observer.places().clone());
+        let now = self.now();
+        let written_at = self.wall_clock();
+        let places = self.observer.places().clone();
         let Some(agent) = &self.agent else { return };
         // With no input before its first frame, it is a one-shot run.
         let is_hosted = frame["type"] == "control_request" || frame["type"] == "user";

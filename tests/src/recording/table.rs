@@ -40,7 +40,7 @@ pub struct RecordedTable {
 }
 
 fn comes_with_macos(arguments: &[String]) -> bool {
-    let program = arguments.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
+    let program = arguments.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
     ["bash", "sh", "zsh", "sleep", "tail", "grep", "cat", "tee", "nohup"].contains(&program)
 }
 
@@ -79,8 +79,8 @@ impl RecordedTable {
         let on_macos = System::MacOs.start_at(started_at).filter(|_| self.likeness == Likeness::MacOs);
         let id = Process { pid: recorded.pid, start: on_macos.unwrap_or(recorded.start) };
         // Only the recordings from Windows are read for a program's name.
-        let program = recorded.arguments.first().and_then(|it| it.rsplit('\\').next());
-        let name = program.filter(|it| it.ends_with(".exe")).unwrap_or_default().to_owned();
+        let program = recorded.arguments.first().and_then(|path| path.rsplit('\\').next());
+        let name = program.filter(|program| program.ends_with(".exe")).unwrap_or_default().to_owned();
         let entry = Entry { id, parent: recorded.parent, session: recorded.session, name, started_at };
         self.processes().insert(id.pid, (entry, recorded.clone()));
     }

@@ -26,8 +26,8 @@ pub fn of(recording: &Recording) -> String {
     for ((at_ms, views), next_ms) in playback.views.iter().zip(later) {
         timeline.show(*at_ms, views);
         while let Some((at_ms, alert)) = alerts.next_if(|(at_ms, _)| *at_ms < next_ms) {
-            let (name, fields) =
-                (timeline.name_of(alert.key.as_str()), timeline.pick(ALERT_FIELDS, json!(alert)));
+            let name = timeline.name_of(alert.key.as_str());
+            let fields = timeline.pick(ALERT_FIELDS, json!(alert));
             timeline.say(
                 *at_ms,
                 &format!("ALERT {name}"),
@@ -70,7 +70,9 @@ impl Timeline {
                 self.shown.insert(name, fields);
             }
         }
-        before.keys().for_each(|name| self.say(at_ms, &format!("-{name}"), [].iter()));
+        for name in before.keys() {
+            self.say(at_ms, &format!("-{name}"), [].iter());
+        }
     }
 
     /// A new session's key is told once, since scripts and the journal rely on its form.

@@ -26,8 +26,11 @@ impl Wrapper {
         table: &RecordedTable,
         now: SystemTime,
     ) -> Self {
-        let (own_pid, clock) = (FIRST_PID + agent.pid, Arc::new(Mutex::new(Time::from(now))));
-        let (parent, session, start) = (agent.parent, agent.session, agent.start);
+        let own_pid = FIRST_PID + agent.pid;
+        let clock = Arc::new(Mutex::new(Time::from(now)));
+        let parent = agent.parent;
+        let session = agent.session;
+        let start = agent.start;
         table.add(&Recorded { pid: own_pid, parent, session, start, ..Recorded::default() }, now);
         let time = clock.clone();
         let around = Surroundings {

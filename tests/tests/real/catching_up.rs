@@ -14,7 +14,8 @@ use trueidle_tests::{sandboxed, until};
 #[sandboxed]
 fn the_real_agents_headless_runs_are_added_once_whether_or_not_an_engine_saw_them() {
     let rules = || vec![("Watched", vec![say("Seen.")]), ("Unwatched", vec![say("Missed.")])];
-    let (variables, codex) = (prepare(&Model::start(rules())), Codex::prepare(SANDBOXED, rules()));
+    let variables = prepare(&Model::start(rules()));
+    let codex = Codex::prepare(SANDBOXED, rules());
     let run_both = |prompt: &str| {
         let mut claude = Command::new(claude());
         claude.args(["-p", prompt]).envs(variables.clone()).current_dir(PROJECT);

@@ -30,7 +30,7 @@ fn doctor_finds_a_healthy_desktop_and_sends_a_test_notification() {
     assert!(
         ["~/.claude", "Claude Code 2.1.358 (1 running)", "dunst", "can be watched"]
             .iter()
-            .all(|it| report.contains(it)),
+            .all(|words| report.contains(words)),
         "{report}"
     );
     assert_eq!(notifications()[0].0, "TrueIdle works");
@@ -155,7 +155,8 @@ fn on_a_server_doctor_misses_only_the_agent_and_completions_work() {
 
 #[sandboxed(rig(DESKTOP))]
 fn start_at_login_is_off_at_first_and_its_entry_waits_for_the_panel() {
-    let (mut tray, entry) = (start_tray(&[]), "/tmp/home/.config/autostart/trueidle.desktop");
+    let mut tray = start_tray(&[]);
+    let entry = "/tmp/home/.config/autostart/trueidle.desktop";
     let menu = TrayMenu::find();
     menu.id_of("Start at login");
     assert!(!fs::exists(entry).unwrap());
@@ -216,7 +217,8 @@ fn underscores_in_the_menu_show_as_they_are_on_gnome_and_elsewhere() {
     let by_the_spec: fn(&str) -> String = |label| label.replace("__", "_");
     for (desktop, shown) in [("XFCE", by_the_spec), ("ubuntu:GNOME", as_gnome_shows)] {
         let mut tray = Command::new(sandbox::program("trueidle-tray"));
-        let (mut tray, menu) = (tray.env("XDG_CURRENT_DESKTOP", desktop).spawn().unwrap(), TrayMenu::find());
+        let mut tray = tray.env("XDG_CURRENT_DESKTOP", desktop).spawn().unwrap();
+        let menu = TrayMenu::find();
         menu.id_of("Stop “end");
         let rows: Vec<_> = menu.rows().iter().map(|(_, label)| shown(label)).collect();
         for row in names.iter().flat_map(|name| [format!("Stop “{name}”"), format!("sleep 900 # {name}")])
@@ -230,7 +232,8 @@ fn underscores_in_the_menu_show_as_they_are_on_gnome_and_elsewhere() {
 
 #[sandboxed(rig(WAYLAND))]
 fn on_wayland_stop_and_notifications_work_and_the_pin_says_why_it_cannot() {
-    let (window, mut agent) = (Window::open(&[]), StandIn::start("shop"));
+    let window = Window::open(&[]);
+    let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "Dev server", "exec sleep 900");
     window.await_text(".name", "Dev server");
     TrayMenu::find().id_of("Stop “Dev server”");

@@ -28,7 +28,9 @@ fn rows(count: usize) -> Vec<Value> {
 }
 
 fn in_zsh(commands: &[&str]) -> Value {
-    terminals(&commands.iter().map(|it| json!({"cmd": it, "shell": "/usr/bin/zsh"})).collect::<Vec<_>>())
+    terminals(
+        &commands.iter().map(|command| json!({"cmd": command, "shell": "/usr/bin/zsh"})).collect::<Vec<_>>(),
+    )
 }
 
 #[sandboxed(rig(HIDDEN_AND_LATE))]
@@ -51,11 +53,11 @@ fn claude_codes_shells_monitors_and_leftovers_are_stopped_one_by_one() {
     let all = [("Bare", "sleep 604"), ("sleep", "sleep 603"), ("Log", "sleep 602"), ("Server", "sleep 601")];
     for (done, (name, _)) in all.iter().enumerate() {
         until(name, || {
-            tasks(&status()).iter().any(|it| it["description"] == *name && it["stoppable"] == true)
+            tasks(&status()).iter().any(|task| task["description"] == *name && task["stoppable"] == true)
         });
         succeeds(&["stop", &task_id(name)]);
         assert_eq!(
-            all.map(|(_, it)| count_running(it)),
+            all.map(|(_, command)| count_running(command)),
             std::array::from_fn(|at| usize::from(at > done)),
             "{name}"
         );
@@ -72,7 +74,8 @@ fn a_wrapper_and_the_plugins_helper_listen_in_a_long_folder() {
             ("Think hard", vec![thinks("never"), say("Done.")]),
         ]
     };
-    let (watch, model) = (Watch::start(&[]), Model::start(rules()));
+    let watch = Watch::start(&[]);
+    let model = Model::start(rules());
     let mut wrapper = command(&["wrap", "--", agent::claude().to_str().unwrap(), "-p", "--verbose"]);
     wrapper
         .args(["--input-format", "stream-json", "--output-format", "stream-json"])
@@ -83,11 +86,13 @@ fn a_wrapper_and_the_plugins_helper_listen_in_a_long_folder() {
     writeln!(wrapper.stdin.as_ref().unwrap(), "{prompt}").unwrap();
     succeeds(&["stop", &task_id("Review")]);
     sandbox::kill(&mut wrapper);
-    until("the wrapped agent to go", || sessions(&watch.latest()).iter().all(|it| it["state"] == "ended"));
+    until("the wrapped agent to go", || {
+        sessions(&watch.latest()).iter().all(|session| session["state"] == "ended")
+    });
 
     succeeds(&["hooks", "install", "claude-code"]);
     let _agent = Interactive::start(rules());
-    until("the helper", || tasks(&status()).iter().any(|it| it["stoppable"] == true));
+    until("the helper", || tasks(&status()).iter().any(|task| task["stoppable"] == true));
     succeeds(&["stop", &task_id("Review")]);
     rows(0);
 }
@@ -138,19 +143,23 @@ fn a_terminal_that_could_be_either_threads_is_stopped_through_the_daemon() {
         ("Second", vec![script(start("\"sleep 601\"") + &start("\"sleep 602\""))]),
         ("Made up", vec![script(start("'sleep ' + 603") + &start("'sleep ' + 604"))]),
     ];
-    let (codex, watch) = (Codex::prepare(UNSANDBOXED, rules), Watch::start(&[]));
+    let codex = Codex::prepare(UNSANDBOXED, rules);
+    let watch = Watch::start(&[]);
     let _first = codex.open(&[], "First");
     let of_the_first = eventually("its command", || pids_running("sleep 601").pop());
     let second = codex.open(&[], "Second");
-    let is_settled = |it: &&Value| it["state"] == "background" && it["tasks"].as_array().unwrap().len() == 2;
+    let is_settled = |session: &&Value| {
+        session["state"] == "background" && session["tasks"].as_array().unwrap().len() == 2
+    };
     let session = eventually("the second's rows", || sessions(&status()).iter().find(is_settled).cloned());
-    let nameless = session["tasks"].as_array().unwrap().iter().find(|it| it["command"].is_null()).unwrap();
+    let nameless =
+        session["tasks"].as_array().unwrap().iter().find(|task| task["command"].is_null()).unwrap();
     succeeds(&["stop", text(&nameless["id"])]);
     until("the second's twin alone to go", || pids_running("sleep 601") == [of_the_first]);
     assert_eq!(count_running("sleep 602"), 1);
 
     codex::submit(&second, "Made up");
-    let is_nameless = |it: &&Value| it["command"].is_null() && it["stoppable"] == false;
+    let is_nameless = |task: &&Value| task["command"].is_null() && task["stoppable"] == false;
     let row = eventually("two with no name", || tasks(&status()).iter().filter(is_nameless).nth(1).cloned());
     assert!(trueidle(&["stop", text(&row["id"])]).err.contains("Stop all"));
     succeeds(&["stop", "--all", text(&session["id"])]);
@@ -164,8 +173,10 @@ fn alerts_and_stops(agent: Agent, stopped: Value) {
         ("Build it", vec![agent.shell("Build", &held("build"))]),
         ("Serve it", vec![stopped]),
     ]);
-    let (watch, pane) = (Watch::start(&[]), agent.open(&model, &["--yolo"]));
-    let await_row = || until("its row", || tasks(&watch.latest()).iter().any(|it| it["stoppable"] == true));
+    let watch = Watch::start(&[]);
+    let pane = agent.open(&model, &["--yolo"]);
+    let await_row =
+        || until("its row", || tasks(&watch.latest()).iter().any(|task| task["stoppable"] == true));
     submit(&pane, "Build it");
     await_row();
     release("build");
@@ -207,7 +218,8 @@ fn in_opencode_a_shell_that_shows_no_tag_is_left_over_only_once_its_call_has_clo
         ("Leave it", vec![Agent::OpenCode.foreground(&format!("{server} >/dev/null 2>&1 & sleep 2"))]),
         ("Hang on", vec![Agent::OpenCode.foreground(&format!("{server} &"))]),
     ]);
-    let (watch, pane) = (Watch::start(&[]), Agent::OpenCode.open(&model, &[]));
+    let watch = Watch::start(&[]);
+    let pane = Agent::OpenCode.open(&model, &[]);
     submit(&pane, "Leave it");
     watch.assert_alerts(&["done"]);
     submit(&pane, "Hang on");

@@ -31,7 +31,7 @@ fn open(words: &[&str]) -> Pane {
 fn converse(pane: &Pane, line: &str) -> Value {
     enter(pane, &line.replace("{}", "claude 'Go ahead'"));
     eventually("the first turn", || {
-        Some(status()["sessions"][0].clone()).filter(|it| it["last_reply"] == "Noted.")
+        Some(status()["sessions"][0].clone()).filter(|session| session["last_reply"] == "Noted.")
     })
 }
 
@@ -86,7 +86,8 @@ fn nothing_is_typed_where_a_program_a_script_or_other_panes_would_get_it() {
 
 #[sandboxed(rig(DESKTOP))]
 fn the_button_resumes_and_copies_instead_once_the_pane_is_in_other_use() {
-    let (pane, window) = (open(&["bash"]), Window::open(&[]));
+    let pane = open(&["bash"]);
+    let window = Window::open(&[]);
     let reset = || {
         TrayMenu::find().click("Reset…");
         window.await_text("#reset-title", "Reset shop?");

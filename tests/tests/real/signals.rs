@@ -41,7 +41,8 @@ fn a_leftover_that_holds_a_terminal_has_no_stop() {
 
 #[sandboxed]
 fn stop_refuses_a_twin_from_one_reply_and_stop_all_ends_them_together() {
-    let (watch, twin) = (Watch::start(&[]), |name| monitor(name, "sleep 901; true"));
+    let watch = Watch::start(&[]);
+    let twin = |name| monitor(name, "sleep 901; true");
     let agent = Interactive::start(vec![("Go ahead", vec![twin("One"), twin("Two"), twin("Three")])]);
     until("the twins", || count_running("sleep 901") == 3 && tasks(&status()).len() == 3);
     await_state("background");
@@ -75,7 +76,9 @@ fn in_the_bash_sandbox_a_monitor_has_stop_and_each_handler_gets_its_time() {
     let _agent = Interactive::start(vec![("Go ahead", work)]);
     until("all", || running(90) == [1, 1, 1, 0]);
     assert!(output_of(&["ps", "-e", "-o", "comm"]).contains("bwrap"));
-    ["Own", "Child", "Watch"].iter().for_each(|name| _ = succeeds(&["stop", &task_id(name)]));
+    for name in &["Own", "Child", "Watch"] {
+        _ = succeeds(&["stop", &task_id(name)]);
+    }
     let made = ["own", "child", "went-on"].map(|name| fs::exists(format!("{PROJECT}/{name}")).unwrap());
     assert_eq!((running(90), made), ([0; 4], [true, true, false]));
 }

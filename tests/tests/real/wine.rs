@@ -20,14 +20,14 @@ const HOME: &str = "/tmp/home/wine/drive_c/users/dev";
 /// With `restart_manager`, one that answers takes the place of Wine's.
 fn install(restart_manager: bool) {
     let in_bin = |name: &str| TRUEIDLE.replace("trueidle.exe", name);
-    [in_bin(""), format!("{HOME}/shop"), format!("{HOME}/.claude")]
-        .iter()
-        .for_each(|it| fs::create_dir(it).unwrap());
+    for folder in &[in_bin(""), format!("{HOME}/shop"), format!("{HOME}/.claude")] {
+        fs::create_dir(folder).unwrap();
+    }
     fs::copy(BUILT, TRUEIDLE).unwrap();
     output_of(&["x86_64-w64-mingw32-gcc", "-o", &in_bin("waiter.exe"), "/tmp/rigs/windows/shell.c"]);
-    ["bash.exe", "pwsh.exe"]
-        .iter()
-        .for_each(|name| _ = fs::copy(in_bin("waiter.exe"), in_bin(name)).unwrap());
+    for name in &["bash.exe", "pwsh.exe"] {
+        _ = fs::copy(in_bin("waiter.exe"), in_bin(name)).unwrap();
+    }
     if restart_manager {
         let source = "/tmp/rigs/windows/rstrtmgr.c";
         output_of(&[
@@ -65,16 +65,17 @@ fn succeeds(arguments: &[&str]) -> String {
 fn stop(description: &str) {
     let find = || {
         let rows = tasks(&serde_json::from_str(&succeeds(&["status", "--json"])).unwrap());
-        rows.into_iter().find(|it| it["description"] == description && it["stoppable"] == true)
+        rows.into_iter().find(|row| row["description"] == description && row["stoppable"] == true)
     };
     succeeds(&["stop", eventually(description, find)["id"].as_str().unwrap()]);
 }
 
 /// The last words of the commands that wait, as Linux sees them.
 fn waiting() -> Vec<String> {
-    let last_word = |it: &Process| {
+    let last_word = |process: &Process| {
         Some(
-            it.command
+            process
+                .command
                 .split_once("waiter.exe ")
                 .filter(|(before, _)| !before.contains(' '))?
                 .1
@@ -119,9 +120,14 @@ impl Scene {
         eventually(state, || {
             let snapshot = self.watch.latest();
             // Wine's desktop is started by the first program that needs it, and inherits its tags.
-            let listed: Vec<_> =
-                descriptions(&snapshot).into_iter().filter(|it| it != "explorer.exe").collect();
-            sessions(&snapshot).first().filter(|it| it["state"] == state && listed == names).cloned()
+            let listed: Vec<_> = descriptions(&snapshot)
+                .into_iter()
+                .filter(|description| description != "explorer.exe")
+                .collect();
+            sessions(&snapshot)
+                .first()
+                .filter(|session| session["state"] == state && listed == names)
+                .cloned()
         })
     }
 }
@@ -193,7 +199,11 @@ fn subagents_are_stopped(wrapper: &[&str]) {
         vec![("Go ahead", work), ("Think hard", vec![thinks("never"), say("Done.")])],
     );
     until("both", || {
-        descriptions(&scene.watch.latest()).iter().filter(|it| *it != "explorer.exe").count() == 2
+        descriptions(&scene.watch.latest())
+            .iter()
+            .filter(|description| *description != "explorer.exe")
+            .count()
+            == 2
     });
     stop("Review");
     scene.await_rows("background", &["Audit"]);
@@ -221,10 +231,8 @@ fn the_installer_puts_the_command_on_the_path_beside_a_running_one_and_removes_o
         "/tmp/target/windows/release/bundle/windows/trueidle-{}-x86_64-setup.exe",
         env!("CARGO_PKG_VERSION")
     );
-    let (folder, on_the_path) = (
-        format!("{HOME}/AppData/Local/Programs/TrueIdle"),
-        format!("{HOME}/AppData/Local/Microsoft/WindowsApps"),
-    );
+    let folder = format!("{HOME}/AppData/Local/Programs/TrueIdle");
+    let on_the_path = format!("{HOME}/AppData/Local/Microsoft/WindowsApps");
     let run = |words: &[&str]| {
         Outcome::from(wine(words).env("WINEPATH", r"C:\users\dev\AppData\Local\Microsoft\WindowsApps").run())
     };

@@ -112,8 +112,9 @@ fn spans(playback: &Playback) -> impl Iterator<Item = (i64, i64, &[SessionView])
 
 /// A run of a task is listed while it lasts, as the right kind.
 fn run_differences(playback: &Playback, run: &Value) -> Vec<Difference> {
-    let (id, from_ms, until_ms) =
-        (run["id"].as_str().unwrap(), ms(run, "start_ms") + LAG_MS, ms(run, "end_ms") - LAG_MS);
+    let id = run["id"].as_str().unwrap();
+    let from_ms = ms(run, "start_ms") + LAG_MS;
+    let until_ms = ms(run, "end_ms") - LAG_MS;
     let row_in = |view| rows(view).find(|row| is_run_of(run, row));
     let since_start = || spans(playback).filter(|(_, end_ms, _)| *end_ms > from_ms);
     let mut differences = Vec::new();
@@ -200,7 +201,8 @@ fn all_recordings_are_there() {
 fn interactive_recordings_give_the_owed_rows_and_alerts() {
     let exceptions = include_str!("../../exceptions/interactive.txt");
     check(&Recording::all("interactive"), exceptions, |recording| {
-        let (playback, runs) = (Playback::of(recording), Vec::from_iter(list(&recording.expected, "tasks")));
+        let playback = Playback::of(recording);
+        let runs = Vec::from_iter(list(&recording.expected, "tasks"));
         let mut differences = alert_differences(&playback, owed_by_interactive(recording));
         differences.extend(row_differences(&playback, &runs, false));
         differences
@@ -226,7 +228,8 @@ fn headless_recordings_give_the_owed_rows_and_alerts_without_their_stream() {
 fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
     check(&Recording::all(""), include_str!("../../exceptions/late-start.txt"), |recording| {
         let recording = recording.clone().without_stream();
-        let (mut playback, mut differences) = (Playback::new(&recording), Vec::new());
+        let mut playback = Playback::new(&recording);
+        let mut differences = Vec::new();
         let next_times = recording.steps.iter().skip(1).map(|(at_ms, _)| *at_ms).chain([i64::MAX]);
         for ((at_ms, step), next_ms) in recording.steps.iter().zip(next_times) {
             playback.play(*at_ms, step);
@@ -243,9 +246,10 @@ fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
                     Vec::from_iter(rows(view).filter(|row| !row.leftover).map(brief)).join(", ")
                 )
             };
-            let (now, mut late) = (playback.now(), playback.latecomer());
-            let (early_view, late_view) =
-                (playback.observer.snapshot(now).sessions, late.snapshot(now).sessions);
+            let now = playback.now();
+            let mut late = playback.latecomer();
+            let early_view = playback.observer.snapshot(now).sessions;
+            let late_view = late.snapshot(now).sessions;
             if brief(&late_view) != brief(&early_view) {
                 differences.push(Difference::new(*at_ms, brief(&late_view), brief(&early_view)));
             }

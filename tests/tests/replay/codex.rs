@@ -35,7 +35,8 @@ fn check_each(exceptions: &str, compare: impl Fn(&Recording) -> Vec<Difference>)
 #[test]
 fn each_rest_alerts_once_and_nothing_else_does() {
     check_each(include_str!("../../exceptions/codex-alerts.txt"), |recording| {
-        let (mut alerts, mut differences) = (Playback::of(recording).alerts, Vec::new());
+        let mut alerts = Playback::of(recording).alerts;
+        let mut differences = Vec::new();
         for owed in list(&recording.expected["alerts"]) {
             let due = ms(owed, "at_ms") - LAG_MS..=ms(owed, "at_ms") + SETTLING_MS + LAG_MS;
             let given = alerts.iter().position(|(at_ms, alert)| {
@@ -70,7 +71,8 @@ fn state_of(view: Option<&SessionView>) -> String {
 #[test]
 fn each_state_is_shown_with_as_many_rows_as_there_is_work() {
     check_each(include_str!("../../exceptions/codex-states.txt"), |recording| {
-        let (playback, mut differences) = (Playback::of(recording), Vec::new());
+        let playback = Playback::of(recording);
+        let mut differences = Vec::new();
         for (number, (id, states)) in (1..).zip(recording.expected["states"].as_object().unwrap()) {
             let next_times = list(states).iter().skip(1).map(|next| ms(next, "t_ms"));
             for (owed, next_ms) in list(states).iter().zip(next_times.chain([recording.end_ms + LAG_MS])) {
@@ -100,7 +102,8 @@ fn each_state_is_shown_with_as_many_rows_as_there_is_work() {
 #[test]
 fn a_terminal_has_its_command_and_start_and_goes_with_its_process() {
     check_each(NO_EXCEPTIONS, |recording| {
-        let (playback, mut differences) = (Playback::of(recording), Vec::new());
+        let playback = Playback::of(recording);
+        let mut differences = Vec::new();
         for (at_ms, views) in &playback.views {
             for row in rows(views).filter(|row| row.kind.has_process()) {
                 let owed = list(&recording.expected["commands"])
@@ -121,7 +124,8 @@ fn a_terminal_has_its_command_and_start_and_goes_with_its_process() {
                 }
             }
         }
-        let ((at_ms, last), survivors) = (playback.views.last().unwrap(), &recording.expected["survivors"]);
+        let (at_ms, last) = playback.views.last().unwrap();
+        let survivors = &recording.expected["survivors"];
         if rows(last).count() != list(survivors).len() {
             differences.push(Difference::new(
                 *at_ms,
@@ -142,16 +146,21 @@ fn a_command_that_ends_in_the_foreground_is_never_a_row() {
 #[test]
 fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
     check_each(include_str!("../../exceptions/codex-late-start.txt"), |recording| {
-        let (mut playback, mut differences) = (Playback::new(recording), Vec::new());
+        let mut playback = Playback::new(recording);
+        let mut differences = Vec::new();
         let ids = |views: &[SessionView]| {
             format!("rows {:?}", rows(views).map(|row| row.id.as_str()).collect::<BTreeSet<_>>())
         };
         for (index, (at_ms, step)) in recording.steps.iter().enumerate() {
             playback.play(*at_ms, step);
             if recording.steps.get(index + 1).is_none_or(|(next_ms, _)| *next_ms > at_ms + 500) {
-                let (mut late, now) = (playback.latecomer(), playback.now());
-                let (early, found) = (ids(playback.view_at(*at_ms)), ids(&late.snapshot(now).sessions));
-                differences.extend((early != found).then(|| Difference::new(*at_ms, found, early)));
+                let mut late = playback.latecomer();
+                let now = playback.now();
+                let early = ids(playback.view_at(*at_ms));
+                let found = ids(&late.snapshot(now).sessions);
+                if early != found {
+                    differences.push(Difference::new(*at_ms, found, early));
+                }
                 let alerts = late.advance(now + std::time::Duration::from_secs(120)).into_iter();
                 differences.extend(
                     alerts
@@ -177,8 +186,11 @@ fn a_clock_that_is_set_back_while_a_terminal_runs_changes_no_alert() {
     let recording = Recording::of_codex("background_exits");
     let (before, after): (Vec<_>, Vec<_>) =
         recording.steps.iter().cloned().partition(|(at_ms, _)| *at_ms < 16_000);
-    let (mut playback, hour_ms) = (Playback::new(&recording), HOUR.as_millis() as i64);
-    before.iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+    let mut playback = Playback::new(&recording);
+    let hour_ms = HOUR.as_millis() as i64;
+    for (at_ms, step) in &before {
+        playback.play(*at_ms, step);
+    }
     playback.jump_to(16_000 - hour_ms);
     for (at_ms, mut step) in after {
         if let Step::Append(_, row) = &mut step {
@@ -230,7 +242,8 @@ fn a_thread_whose_lock_file_is_left_behind_leaves_and_can_return() {
         let mut playback = Playback::of(&recording);
         let steps = || recording.steps.iter().map(|(_, step)| step);
         let mut daemon = steps().filter(|step| matches!(step, Step::Process(_)));
-        let (holding_nothing, holding) = (daemon.next().unwrap(), daemon.next().unwrap());
+        let holding_nothing = daemon.next().unwrap();
+        let holding = daemon.next().unwrap();
         let at_ms = recording.end_ms + 130_000;
         assert_eq!(playback.view_at(at_ms).len(), 1);
         playback.play(at_ms, holding_nothing);

@@ -23,7 +23,8 @@ fn in_words(sessions: &[SessionView]) -> Vec<Vec<String>> {
         let stop = if task.has_readings() && !task.stoppable { " with no Stop" } else { "" };
         format!("{kind} {}{stop}", task.command.as_deref().unwrap_or(task.name()))
     };
-    let session = |it: &SessionView| [word(it.state)].into_iter().chain(it.tasks.iter().map(row)).collect();
+    let session =
+        |view: &SessionView| [word(view.state)].into_iter().chain(view.tasks.iter().map(row)).collect();
     sessions.iter().map(session).collect()
 }
 
@@ -34,21 +35,27 @@ fn ids_and_starts(sessions: &[SessionView]) -> Vec<String> {
 }
 
 fn faults_in(recording: &Recording) -> Vec<String> {
-    let (mut playback, mut steps) = (Playback::new(recording), recording.steps.iter().peekable());
-    let (mut faults, mut told) = (Vec::new(), 0);
+    let mut playback = Playback::new(recording);
+    let mut steps = recording.steps.iter().peekable();
+    let mut faults = Vec::new();
+    let mut told = 0;
     for owed in Vec::<Owed>::deserialize(&recording.expected).unwrap() {
         while let Some((at_ms, step)) = steps.next_if(|(at_ms, _)| *at_ms <= owed.at_ms) {
             playback.play(*at_ms, step);
         }
         playback.run_until(owed.at_ms);
         let mut check = |what: &str, given: &dyn std::fmt::Debug, due: &dyn std::fmt::Debug| {
-            let (given, due) = (format!("{given:?}"), format!("{due:?}"));
+            let given = format!("{given:?}");
+            let due = format!("{due:?}");
             let at = format!("{} at {} ms", recording.name, owed.at_ms);
-            faults.extend((given != due).then(|| format!("{at}, {what}: {given}, and not {due}")));
+            if given != due {
+                faults.push(format!("{at}, {what}: {given}, and not {due}"));
+            }
         };
         let alerts: Vec<_> = playback.alerts[told..].iter().map(|(_, alert)| word(alert.kind)).collect();
         told = playback.alerts.len();
-        let (early, mut latecomer) = (playback.observer.snapshot(playback.now()), playback.latecomer());
+        let early = playback.observer.snapshot(playback.now());
+        let mut latecomer = playback.latecomer();
         let late = latecomer.snapshot(playback.now());
         check("alerts", &alerts, &owed.alerts);
         check("rows", &in_words(&early.sessions), &owed.sessions);
@@ -61,7 +68,7 @@ fn faults_in(recording: &Recording) -> Vec<String> {
     faults.extend(
         playback.alerts[told..]
             .iter()
-            .map(|(at_ms, it)| format!("{} at {at_ms} ms: {:?}", recording.name, it.kind)),
+            .map(|(at_ms, alert)| format!("{} at {at_ms} ms: {:?}", recording.name, alert.kind)),
     );
     faults
 }
@@ -92,7 +99,9 @@ fn an_opencode_session_whose_notes_are_removed_does_not_stay_at_work() {
     let is_its_start = |step: &Step| matches!(step, Step::Append(_, note) if note["says"] == "busy");
     let steps = &recording.steps[..=recording.steps.iter().position(|(_, step)| is_its_start(step)).unwrap()];
     let mut playback = Playback::new(&recording);
-    steps.iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+    for (at_ms, step) in steps {
+        playback.play(*at_ms, step);
+    }
     let Some((at_ms, Step::Append(notes, _))) = steps.last() else { unreachable!() };
     assert_eq!(in_words(playback.view_at(*at_ms)), [["working"]]);
     playback.play(at_ms + 1, &Step::Write(notes.clone(), serde_json::Value::Null));

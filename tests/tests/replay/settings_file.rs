@@ -60,11 +60,14 @@ fn our_edits_keep_the_persons_comments() {
     file.set("roots", &json!(["/a", "/b"])).unwrap();
     file.set("runaway.output_mib", &json!(5)).unwrap();
     let awkward = rule("echo \"it's\" \\\n[x]");
-    [&awkward, &rule("two"), &awkward].iter().for_each(|rule| file.add_rule(rule).unwrap());
+    for rule in &[&awkward, &rule("two"), &awkward] {
+        file.add_rule(rule).unwrap();
+    }
     assert_eq!(file.load().0.ignore, [awkward.clone(), rule("two")]);
     file.remove_rules(|rule| *rule == awkward).unwrap();
 
-    let (written, (settings, problems)) = (fs::read_to_string(&file.path).unwrap(), file.load());
+    let written = fs::read_to_string(&file.path).unwrap();
+    let (settings, problems) = file.load();
     assert!(
         ["# mine", "# first", "paused = true # for demos", "# last words"]
             .iter()
@@ -119,7 +122,8 @@ fn an_unknown_key_is_named_and_a_wrong_value_is_not_written() {
 #[test]
 fn the_settings_choose_which_alerts_notify() {
     let allows = |settings: &str, kind: AlertKind, cwd: &str| {
-        let (at, began) = (Time::from_millis(20_000), Time::default());
+        let at = Time::from_millis(20_000);
+        let began = Time::default();
         let alert = json!({
             "type": "alert", "kind": kind, "at": at, "cause_at": at, "work_started_at": began,
             "session": "s", "key": "k", "cwd": cwd,
@@ -249,10 +253,12 @@ fn an_edit_keeps_the_line_endings_and_the_mode_and_clears_a_killed_editors_draft
 #[test]
 fn a_project_may_be_a_link_a_name_or_end_in_a_slash() {
     let folder = TempDir::new().unwrap();
-    let (shop, link) = (folder.path().join("shop"), folder.path().join("link"));
+    let shop = folder.path().join("shop");
+    let link = folder.path().join("link");
     fs::create_dir(&shop).unwrap();
     std::os::unix::fs::symlink(&shop, &link).unwrap();
-    let (shop, link) = (shop.to_str().unwrap(), link.to_str().unwrap());
+    let shop = shop.to_str().unwrap();
+    let link = link.to_str().unwrap();
     let task = TaskFacts { command: Some("make".into()), ..TaskFacts::default() };
     let cases = [
         (link, shop, true),

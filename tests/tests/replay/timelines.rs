@@ -17,12 +17,16 @@ fn pin_claude_code(recording: &Recording, variant: &str) {
 
 #[test]
 fn claude_code_by_its_files() {
-    Recording::all("").into_iter().for_each(|recording| pin_claude_code(&recording.without_stream(), ""));
+    for recording in Recording::all("") {
+        pin_claude_code(&recording.without_stream(), "");
+    }
 }
 
 #[test]
 fn claude_code_in_a_wrapper() {
-    Recording::all("headless").iter().for_each(|recording| pin_claude_code(recording, "-wrapped"));
+    for recording in &Recording::all("headless") {
+        pin_claude_code(recording, "-wrapped");
+    }
 }
 
 #[test]
@@ -51,7 +55,9 @@ fn running_away() -> Playback {
     let recording = Recording::load("interactive/babysit");
     let mut playback = Playback::new(&recording);
     playback.choose("runaway.wakes_per_minute", 1);
-    recording.steps.iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+    for (at_ms, step) in &recording.steps {
+        playback.play(*at_ms, step);
+    }
     playback
 }
 

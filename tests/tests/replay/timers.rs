@@ -37,7 +37,9 @@ fn a_clock_that_is_set_back_in_the_middle_of_the_work_changes_no_alert() {
         .position(|(_, step)| matches!(step, Step::Append(_, row) if row["subtype"] == "turn_duration"));
     let (before, after) = recording.steps.split_at(first_end.unwrap() + 1);
     let mut playback = Playback::new(&recording);
-    before.iter().for_each(|(at_ms, step)| playback.play(*at_ms, step));
+    for (at_ms, step) in before {
+        playback.play(*at_ms, step);
+    }
     playback.jump_to(after[0].0 - HOUR_MS - 500);
     for (at_ms, mut step) in after.iter().cloned() {
         if let Step::Append(_, row) = &mut step {

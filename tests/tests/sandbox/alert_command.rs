@@ -29,10 +29,12 @@ fn it_gets_each_alert_that_notifies_once_however_many_engines_run() {
     shop.reply("$(touch /tmp/ran) Built.");
     muted.reply("Muted.");
     asking.ask("make deploy");
-    watches.iter().for_each(|watch| until("the alerts", || watch.alert_kinds().len() == 3));
+    for watch in &watches {
+        until("the alerts", || watch.alert_kinds().len() == 3);
+    }
     let sentinel = Sentinel::start();
     let handed = eventually("the sentinel", || {
-        fs::read_to_string("/tmp/alerts").ok().filter(|it| it.contains(&sentinel.name))
+        fs::read_to_string("/tmp/alerts").ok().filter(|text| text.contains(&sentinel.name))
     });
     let alerts: Vec<Value> = handed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(column(&alerts, "text"), json!(["$(touch /tmp/ran) Built.", sentinel.name]));
@@ -46,8 +48,9 @@ fn it_gets_each_alert_that_notifies_once_however_many_engines_run() {
 #[sandboxed]
 fn a_failure_shows_in_every_process_until_it_next_succeeds_and_a_hang_is_ended() {
     set_script(". /tmp/script");
-    let (_sender, other, mut agent) =
-        (Watch::start(&["--notify"]), Watch::start(&[]), StandIn::start("shop"));
+    let _sender = Watch::start(&["--notify"]);
+    let other = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     let mut after = |script: &str, problem: &str| {
         fs::write("/tmp/script", script).unwrap();
         agent.reply("Done.");
@@ -78,12 +81,13 @@ fn the_manuals_phone_push_reaches_a_server() {
     let manual = include_str!("../../../docs/settings.md");
     let example = manual
         .split("```")
-        .find_map(|block| block.strip_prefix("toml").filter(|it| it.contains("ntfy")))
+        .find_map(|block| block.strip_prefix("toml").filter(|code| code.contains("ntfy")))
         .unwrap();
     let settings = example.replace("https://ntfy.sh", &format!("http://{}", server.local_addr().unwrap()));
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
     fs::write("/tmp/home/.config/trueidle/settings.toml", settings).unwrap();
-    let (_watch, mut agent) = (Watch::start(&["--notify"]), StandIn::start("shop"));
+    let _watch = Watch::start(&["--notify"]);
+    let mut agent = StandIn::start("shop");
     agent.reply("Built.");
 
     let (mut connection, _) = eventually("the push", || server.accept().ok());
@@ -94,7 +98,7 @@ fn the_manuals_phone_push_reaches_a_server() {
     let body: Value = serde_json::from_reader(request.take(length)).unwrap();
     connection.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").unwrap();
     assert!(
-        ["Template: yes", "Title: {{.headline}}"].iter().all(|it| head.contains(&it.to_string())),
+        ["Template: yes", "Title: {{.headline}}"].iter().all(|header| head.contains(&header.to_string())),
         "{head:?}"
     );
     assert!(

@@ -54,7 +54,8 @@ fn unknown_and_ambiguous_ids_exit_2_and_stop_nothing() {
         assert_eq!(trueidle(arguments).code, 2, "{arguments:?}");
     }
     let choices = trueidle(&["stop", "b"]).err;
-    let first_words: Vec<_> = choices.lines().skip(1).flat_map(|it| it.split_whitespace().next()).collect();
+    let first_words: Vec<_> =
+        choices.lines().skip(1).flat_map(|line| line.split_whitespace().next()).collect();
     assert_eq!(first_words, ["babc", "babd"], "{choices}");
     assert_eq!(count_running("sleep 900"), 2);
 }

@@ -12,7 +12,9 @@ use trueidle_tests::{sandboxed, until};
 
 #[sandboxed]
 fn an_entry_is_written_once_there_is_room_and_is_a_problem_until_then() {
-    let (disk, watch, mut agent) = (SmallDisk::at(STATE), Watch::start(&[]), StandIn::start("shop"));
+    let disk = SmallDisk::at(STATE);
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     disk.fill();
     agent.reply("Built.");
     until("the problem", || problems(&watch.latest()).contains("1 entry waits to be tried again"));
@@ -23,7 +25,8 @@ fn an_entry_is_written_once_there_is_room_and_is_a_problem_until_then() {
 
 #[sandboxed]
 fn doctor_finds_a_history_that_cannot_be_written() {
-    let (_agent, _) = (StandIn::start("shop"), Watch::start(&[]));
+    let _agent = StandIn::start("shop");
+    let _ = Watch::start(&[]);
     let doctor = || Outcome::from(unprivileged(&["doctor"]).run());
     assert_eq!(doctor().code, 0);
     fs::set_permissions(format!("{STATE}/history-v1/unseen"), fs::Permissions::from_mode(0o500)).unwrap();
@@ -45,11 +48,14 @@ fn a_failed_install_leaves_nothing_behind_and_works_once_there_is_room() {
 fn a_push_that_fails_is_tried_until_it_gets_through_and_then_by_no_other_engine() {
     let push = json!(["sh", "-c", "test -e /tmp/online && cat >> /tmp/pushed"]);
     succeeds(&["settings", "notifications.command", &push.to_string()]);
-    let (watches, mut agent) = ([(); 2].map(|()| Watch::start(&["--notify"])), StandIn::start("shop"));
+    let watches = [(); 2].map(|()| Watch::start(&["--notify"]));
+    let mut agent = StandIn::start("shop");
     agent.reply("Deployed.");
     until("the problem", || problems(&watches[0].latest()).contains("tried again"));
     fs::write("/tmp/online", "").unwrap();
     until("the problem to go", || problems(&watches[0].latest()) == "[]");
-    watches.iter().for_each(Watch::settle);
+    for watch in &watches {
+        watch.settle();
+    }
     assert_eq!(fs::read_to_string("/tmp/pushed").unwrap().matches("Deployed.").count(), 1);
 }

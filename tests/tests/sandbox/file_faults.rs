@@ -24,7 +24,8 @@ fn assert_still_works(watch: &Watch, agent: &mut StandIn) {
 /// Every claim that no alert came rests on this.
 #[sandboxed]
 fn a_watch_has_settled_only_once_the_slowest_rest_has_alerted() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.begin_turn();
     // No row marks the end of this turn.
     agent.append(json!({"type": "assistant", "message": {"content": "Done.", "stop_reason": "end_turn"}}));
@@ -36,7 +37,8 @@ fn a_watch_has_settled_only_once_the_slowest_rest_has_alerted() {
 
 #[sandboxed]
 fn bad_lines_are_skipped_and_counted_and_what_follows_is_read() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.begin_turn();
     let nested = format!("{{\"type\":\"user\",\"message\":{{\"content\":{}", "[".repeat(100_000));
     let giant = format!("{{\"type\":\"user\",\"message\":{{\"content\":\"{}\"}}}}", "x".repeat(50 << 20));
@@ -58,7 +60,8 @@ fn bad_lines_are_skipped_and_counted_and_what_follows_is_read() {
 
 #[sandboxed]
 fn a_transcript_that_is_cut_replaced_or_deleted_keeps_its_rows_and_repeats_no_alert() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     assert_still_works(&watch, &mut agent);
     fs::copy(&agent.transcript, "/tmp/home/copy").unwrap();
     fs::rename("/tmp/home/copy", &agent.transcript).unwrap();
@@ -78,7 +81,8 @@ fn a_transcript_that_is_cut_replaced_or_deleted_keeps_its_rows_and_repeats_no_al
 
 #[sandboxed]
 fn a_fifo_a_link_loop_or_a_torn_file_in_the_registry_is_named_and_blocks_nothing() {
-    let (mut agent, blocked) = (StandIn::start("shop"), StandIn::start("api"));
+    let mut agent = StandIn::start("shop");
+    let blocked = StandIn::start("api");
     output_of(&["mkfifo", "/tmp/home/.claude/sessions/7001.json", blocked.transcript.to_str().unwrap()]);
     output_of(&["mkfifo", "/tmp/home/.claude/sessions/7002.secret.key"]);
     symlink("7003.json", "/tmp/home/.claude/sessions/7003.json").unwrap();
@@ -98,9 +102,12 @@ fn a_fifo_a_link_loop_or_a_torn_file_in_the_registry_is_named_and_blocks_nothing
 
 #[sandboxed]
 fn a_newer_agents_rows_fields_and_statuses_are_counted_and_never_idle() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.begin_turn();
-    (0..2).for_each(|_| agent.append(json!({"type": "musing"})));
+    for _ in 0..2 {
+        agent.append(json!({"type": "musing"}));
+    }
     agent.entry["mood"] = "calm".into();
     agent.end_turn("Done.", "pondering");
     let counts =
@@ -132,7 +139,8 @@ fn a_root_with_no_registry_lists_its_live_transcript_and_stops_nothing() {
     let mut agent = StandIn::start("shop");
     fs::remove_dir_all("/tmp/home/.claude/sessions").unwrap();
     agent.entry_path = "/tmp/home/nowhere".into();
-    let (watch, started) = (Watch::start(&[]), trueidle_engine::now());
+    let watch = Watch::start(&[]);
+    let started = trueidle_engine::now();
     // A file is dated by a clock that runs a little behind.
     until("a write to count as later than the start", || {
         fs::write("/tmp/clock", "tick").unwrap();
@@ -149,13 +157,14 @@ fn a_root_with_no_registry_lists_its_live_transcript_and_stops_nothing() {
 
 #[sandboxed]
 fn an_overflowing_event_queue_loses_nothing() {
-    let (mut agent, watch) = (StandIn::start("shop"), Watch::start(&[]));
+    let mut agent = StandIn::start("shop");
+    let watch = Watch::start(&[]);
     sandbox::signal(watch.child.id(), Signal::STOP);
     let room: usize =
         fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
-    (0..room.min(200_000)).for_each(|number| {
+    for number in 0..room.min(200_000) {
         fs::write(format!("/tmp/home/.claude/sessions/noise{}", number % 2), "x").unwrap()
-    });
+    }
     agent.run_shell("b1", "Build", "sleep 900");
     sandbox::signal(watch.child.id(), Signal::CONT);
     until("the row", || descriptions(&watch.latest()) == ["Build"]);

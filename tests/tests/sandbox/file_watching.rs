@@ -12,7 +12,9 @@ use trueidle_tests::{sandboxed, until};
 
 /// Two names take turns, since the kernel merges an event with its like.
 fn queue_events(count: usize) {
-    (0..count).for_each(|number| fs::write(format!("/tmp/home/noise{}", number % 2), "x").unwrap());
+    for number in 0..count {
+        fs::write(format!("/tmp/home/noise{}", number % 2), "x").unwrap();
+    }
 }
 
 /// After a suspension, the engine can wake ahead of the thread that reads file events. Here it always does.

@@ -17,10 +17,14 @@ fn a_pid_counts_only_from_a_record_of_this_system_boot_and_namespace() {
     let pid = bystander.id();
     let ticks = SystemTable.find(pid).unwrap().unwrap().id.start;
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
-    let (boot, namespace) = (boot.trim(), fs::metadata("/proc/self/ns/pid").unwrap().ino());
-    let (registry, notes) = ("/tmp/home/.qwen/sessions", "/tmp/home/.local/state/trueidle/plugins/opencode");
+    let boot = boot.trim();
+    let namespace = fs::metadata("/proc/self/ns/pid").unwrap().ino();
+    let registry = "/tmp/home/.qwen/sessions";
+    let notes = "/tmp/home/.local/state/trueidle/plugins/opencode";
     status();
-    [registry, notes].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    for folder in &[registry, notes] {
+        fs::create_dir_all(folder).unwrap();
+    }
     let records = [
         (None, 0),
         (Some(("another-boot", namespace)), 0),

@@ -57,7 +57,8 @@ fn a_stop_from_cron_reaches_the_running_engine() {
 
 #[sandboxed]
 fn a_stop_reaches_an_engine_that_cron_started_before_the_login() {
-    let (_agent, watch) = (agent_with_a_shell(), Watch::of(&mut as_from_cron(&["watch", "--json"])));
+    let _agent = agent_with_a_shell();
+    let watch = Watch::of(&mut as_from_cron(&["watch", "--json"]));
     succeeds(&["ignore", "b1"]);
     until("the mark", || is_ignored(&watch.latest()));
 }
@@ -89,7 +90,8 @@ fn marks_and_streams_in_the_temporary_folder_are_read() {
 #[sandboxed]
 fn a_stop_is_silent_with_a_full_runtime_folder() {
     mount_a_small_runtime_folder();
-    let (mut agent, watch) = (agent_with_a_shell(), Watch::start(&[]));
+    let mut agent = agent_with_a_shell();
+    let watch = Watch::start(&[]);
     fill_the_runtime_folder();
     succeeds(&["stop", "b1"]);
     // The sentinel needs room for its stream.

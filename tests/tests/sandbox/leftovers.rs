@@ -9,12 +9,13 @@ use trueidle_tests::{sandboxed, until};
 
 #[sandboxed]
 fn a_daemon_is_listed_although_the_end_of_its_task_was_read_before_the_exit() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.begin_turn();
     agent.start_process("b1", "(setsid sleep 901 &>/dev/null &); sleep 902");
     agent.record_launch("b1", "Build", "(setsid sleep 901 &>/dev/null &); sleep 902");
     until("the row", || {
-        count_running("sleep 901") == 1 && tasks(&watch.latest()).iter().any(|it| it["stoppable"] == true)
+        count_running("sleep 901") == 1 && tasks(&watch.latest()).iter().any(|task| task["stoppable"] == true)
     });
     watch.settle();
     sandbox::signal(watch.child.id(), Signal::STOP);
@@ -25,7 +26,8 @@ fn a_daemon_is_listed_although_the_end_of_its_task_was_read_before_the_exit() {
 
 #[sandboxed]
 fn the_daemon_of_a_foreground_command_is_listed_after_an_interrupt() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.begin_turn();
     watch.settle();
     let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");
@@ -37,7 +39,8 @@ fn the_daemon_of_a_foreground_command_is_listed_after_an_interrupt() {
 
 #[sandboxed]
 fn it_is_listed_too_when_only_the_plugin_tells_of_the_interrupt() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.begin_turn();
     watch.settle();
     let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");

@@ -12,7 +12,8 @@ use trueidle_tests::{sandbox, sandboxed, until};
 
 #[sandboxed]
 fn an_agent_whose_registry_entry_is_deleted_has_not_exited() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     let leader = agent.run_shell("b1", "Build", "exec sleep 900");
     until("the row", || descriptions(&watch.latest()) == ["Build"]);
     fs::remove_file(&agent.entry_path).unwrap();
@@ -26,7 +27,8 @@ fn an_agent_whose_registry_entry_is_deleted_has_not_exited() {
 
 #[sandboxed]
 fn a_session_that_works_without_a_transcript_says_so_until_it_has_one() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.set_status("busy");
     until("the problem", || problems(&watch.latest()).contains("saves no transcript"));
     assert!(problems(&status()).contains("saves no transcript"));
@@ -60,7 +62,8 @@ fn an_agent_in_a_container_has_exited_only_when_its_shells_have_ended_too() {
 
 #[sandboxed]
 fn a_transcript_that_another_process_left_at_the_moment_of_a_clear_gives_no_rows() {
-    let (other, mut agent) = (StandIn::start("shop"), StandIn::start("shop"));
+    let other = StandIn::start("shop");
+    let mut agent = StandIn::start("shop");
     launch_a_workflow(&other);
     other.append_bytes(b"{\"type\":\"cost-state\"}\n");
     let left_at = Time::from(other.transcript.metadata().unwrap().modified().unwrap());
@@ -74,7 +77,9 @@ fn a_transcript_that_another_process_left_at_the_moment_of_a_clear_gives_no_rows
 
 #[sandboxed]
 fn of_two_conversations_that_were_left_at_one_moment_the_processs_own_is_read() {
-    let (own, other, mut agent) = (StandIn::start("shop"), StandIn::start("shop"), StandIn::start("shop"));
+    let own = StandIn::start("shop");
+    let other = StandIn::start("shop");
+    let mut agent = StandIn::start("shop");
     own.append(json!({"type": "system", "session_id": "its-first-one"}));
     let left_at = trueidle_engine::now();
     for conversation in [own, other] {
@@ -107,12 +112,14 @@ fn leave_the_conversation_of(other: &StandIn, agent: &mut StandIn, ago: Duration
     let row =
         format!("{{\"type\":\"cost-state\",\"startTime\":{},\"totalDuration\":60000}}\n", left_at - 60_000);
     other.append_bytes(row.as_bytes());
-    (agent.entry["startedAt"], agent.entry["sessionSince"]) = ((left_at - 60_000).into(), left_at.into());
+    agent.entry["startedAt"] = (left_at - 60_000).into();
+    agent.entry["sessionSince"] = left_at.into();
 }
 
 #[sandboxed]
 fn a_conversation_is_found_after_a_clear_although_another_process_has_written_to_it_since() {
-    let (mut other, mut agent) = (StandIn::start("shop"), StandIn::start("shop"));
+    let mut other = StandIn::start("shop");
+    let mut agent = StandIn::start("shop");
     other.lag = Duration::from_secs(20);
     launch_a_workflow(&other);
     leave_the_conversation_of(&other, &mut agent, Duration::from_secs(10));

@@ -19,7 +19,9 @@ fn key_of(word: &str) -> serde_json::Value {
 #[sandboxed]
 fn a_session_goes_by_its_label_its_project_or_its_pid_if_that_means_one() {
     let mut agents = ["a/shop", "b/shop", "Café"].map(StandIn::start);
-    agents.iter_mut().for_each(|agent| agent.reply("Hello."));
+    for agent in &mut agents {
+        agent.reply("Hello.");
+    }
     let snapshot = status();
     for session in sessions(&snapshot) {
         assert_eq!(key_of(&session["label"].as_str().unwrap().to_uppercase()), session["key"]);
@@ -54,14 +56,15 @@ fn a_task_goes_by_its_whole_description_and_an_id_comes_first() {
     assert_eq!(succeeds(&["stop", "b4"]), "Stopped \"Dev server\".\n");
     succeeds(&["stop", "LINT IT"]);
     assert_eq!(
-        (8501..=8505).map(|it| count_running(&format!("sleep {it}"))).collect::<Vec<_>>(),
+        (8501..=8505).map(|seconds| count_running(&format!("sleep {seconds}"))).collect::<Vec<_>>(),
         [1, 1, 1, 0, 0]
     );
 }
 
 #[sandboxed]
 fn a_session_that_has_ended_is_marked_as_seen_by_its_name() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.reply("Done.");
     watch.assert_alerts(&["done"]);
     drop(agent);

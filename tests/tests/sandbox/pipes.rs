@@ -55,7 +55,8 @@ fn numbered_frames(count: usize) -> String {
 fn run_obeys_its_timeout_and_signals_while_nobody_reads() {
     fs::write("/tmp/long", json!({"type": "result", "result": "x".repeat(1 << 20)}).to_string() + "\n")
         .unwrap();
-    let (frames, result) = (format!("exec yes '{INIT}'"), "cat /tmp/long".to_owned());
+    let frames = format!("exec yes '{INIT}'");
+    let result = "cat /tmp/long".to_owned();
     for (script, arguments) in [(&frames, &STREAM[..]), (&result, &[])] {
         let mut timed = run(script, &["--timeout", "1"], arguments).spawn().unwrap();
         assert_eq!(code_of(&mut timed), Some(124), "{script}");
@@ -151,7 +152,8 @@ fn a_giant_frame_arrives_whole_and_is_not_held_in_memory() {
     fs::write("/tmp/frames", &frames).unwrap();
     for mut command in [run("cat /tmp/frames", &[], &STREAM), wrap("cat /tmp/frames")] {
         let mut child = command.spawn().unwrap();
-        let (mut output, mut got) = (Timed(child.stdout.take().unwrap()), vec![0; 79 << 20]);
+        let mut output = Timed(child.stdout.take().unwrap());
+        let mut got = vec![0; 79 << 20];
         output.read_exact(&mut got).unwrap();
         assert!(measure::peak_mib(child.id()) < 64.);
         output.read_to_end(&mut got).unwrap();

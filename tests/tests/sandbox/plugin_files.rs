@@ -59,14 +59,16 @@ fn the_persons_own_files_and_their_plugin_of_the_same_name_stay() {
         format!("{PLUGIN}/hooks/mine.sh"),
         "/tmp/home/.claude/plugins/data/trueidle-skills-dir/notes".into(),
     ];
-    own.iter().for_each(|path| write(path, "Mine"));
+    for path in &own {
+        write(path, "Mine");
+    }
     write("/tmp/home/.claude/plugins/data/trueidle-skills-dir/deleted-crons/c1", "");
     succeeds(&["hooks", "uninstall"]);
     assert!(own.iter().all(|path| Path::new(path).exists()) && !listing().contains("module.js"));
     assert!(!listing().contains("deleted-crons"));
 
-    let (manifest, text) =
-        (format!("{PLUGIN}/.claude-plugin/plugin.json"), r#"{"description": "My ways with TrueIdle"}"#);
+    let manifest = format!("{PLUGIN}/.claude-plugin/plugin.json");
+    let text = r#"{"description": "My ways with TrueIdle"}"#;
     write(&manifest, text);
     assert!(trueidle(&["hooks", "install"]).err.contains("someone else's"));
     succeeds(&["hooks", "uninstall"]);

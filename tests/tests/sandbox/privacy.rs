@@ -14,7 +14,8 @@ fn note_a_reply(days_ago: u64) -> String {
     status();
     let folder = "/tmp/home/.local/state/trueidle/plugins/opencode";
     fs::create_dir_all(folder).unwrap();
-    let (pid, at) = (std::process::id(), now() - std::time::Duration::from_secs(days_ago * 86_400));
+    let pid = std::process::id();
+    let at = now() - std::time::Duration::from_secs(days_ago * 86_400);
     let notes = [
         json!({
             "timestamp": at, "says": "opencode", "since": now(), "born": at, "pid": pid, "mode": "terminal", "session": "ses_1",
@@ -46,7 +47,8 @@ fn clearing_the_history_takes_the_replies_out_of_notes_that_are_still_in_use() {
 fn a_reply_in_the_notes_expires_with_the_history() {
     for (days, age) in [("7", 8), ("0", 1)] {
         succeeds(&["settings", "history.days", days]);
-        let (notes, _watch) = (note_a_reply(age), Watch::start(&[]));
+        let notes = note_a_reply(age);
+        let _watch = Watch::start(&[]);
         until("the reply to go", || !holds_the_reply(&notes));
     }
 }

@@ -70,7 +70,8 @@ fn a_hook_that_fails() {
 
 #[sandboxed]
 fn a_registry_entry_is_a_problem_only_if_it_stays_half_written() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "Build", "sleep 600");
     until("the row", || descriptions(&watch.latest()) == ["Build"]);
     fs::write(&agent.entry_path, "{\"pid\":").unwrap();

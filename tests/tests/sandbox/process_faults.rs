@@ -41,9 +41,9 @@ fn on_a_full_disk_stop_works_and_the_settings_survive() {
         output_of(&["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", folder]);
     }
     succeeds(&["settings", "notifications.paused", "true"]);
-    ["/tmp/run/filler", "/tmp/home/.config/filler"]
-        .iter()
-        .for_each(|path| _ = fs::write(path, vec![0; 1 << 20]));
+    for path in &["/tmp/run/filler", "/tmp/home/.config/filler"] {
+        _ = fs::write(path, vec![0; 1 << 20]);
+    }
     assert!(trueidle(&["settings", "notifications.paused", "false"]).err.contains("No space left"));
     assert_eq!(status()["notifications_paused"], true);
     succeeds(&["stop", "b1"]);
@@ -52,7 +52,8 @@ fn on_a_full_disk_stop_works_and_the_settings_survive() {
 
 #[sandboxed]
 fn a_stop_that_is_killed_halfway_can_be_repeated_even_twice_at_once() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "Stubborn", "trap '' TERM; sleep 900");
     until("the shell", || count_running("sleep 900") == 1);
     let mut stop = command(&["stop", "b1"]).spawn().unwrap();
@@ -170,7 +171,8 @@ fn another_users_process_is_named_as_a_survivor_and_its_row_goes_when_it_does() 
     if !Command::new("setpriv").args(["--reuid=1", "true"]).run().status.success() {
         return eprintln!("Only root can start another user's process.");
     }
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     let leader = agent.run_shell("b1", "Install", "setpriv --reuid=1 sleep 900; true");
     until("the process", || count_running("sleep 900") == 1);
     let stop = Outcome::from(unprivileged(&["stop", "b1"]).run());
@@ -183,7 +185,8 @@ fn another_users_process_is_named_as_a_survivor_and_its_row_goes_when_it_does() 
 
 #[sandboxed]
 fn the_log_rotates_and_holds_pids_but_no_words_of_the_agents() {
-    let (mut agent, log) = (StandIn::start("shop"), "/tmp/home/.local/state/trueidle/trueidle.log");
+    let mut agent = StandIn::start("shop");
+    let log = "/tmp/home/.local/state/trueidle/trueidle.log";
     agent.run_shell("b1", "One", "sleep 900");
     succeeds(&["stop", "b1"]);
     fs::write(log, "x".repeat(300_000)).unwrap();
@@ -196,11 +199,11 @@ fn the_log_rotates_and_holds_pids_but_no_words_of_the_agents() {
 
 #[sandboxed]
 fn neither_a_name_nor_a_shared_folder_ties_a_process_to_a_session() {
-    let (mut one, mut other) =
-        (StandIn::start_as("/tmp/home/2.1.271", "/tmp/home/.claude", "shop"), StandIn::start("shop"));
+    let mut one = StandIn::start_as("/tmp/home/2.1.271", "/tmp/home/.claude", "shop");
+    let mut other = StandIn::start("shop");
     let helper = other.spawn("setsid /tmp/home/claude -c 'sleep 901; true' --bg-spare");
-    let (own, twin) =
-        (one.run_shell("b1", "Build", "sleep 900"), other.run_shell("b2", "Build", "sleep 900"));
+    let own = one.run_shell("b1", "Build", "sleep 900");
+    let twin = other.run_shell("b2", "Build", "sleep 900");
     assert_eq!(status()["sessions"].as_array().unwrap().len(), 2);
     succeeds(&["reset", "--yes", &one.session]);
     assert_eq!([own, twin, helper, other.process.id()].map(is_running), [false, true, true, true]);

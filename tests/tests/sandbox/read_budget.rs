@@ -39,12 +39,15 @@ fn read_on(observer: &mut Observer, ahead: Duration) -> Vec<AlertKind> {
 
 #[sandboxed]
 fn a_busy_file_does_not_hold_up_a_quiet_one() {
-    let (mut busy, mut quiet) = (StandIn::start("busy"), StandIn::start("quiet"));
+    let mut busy = StandIn::start("busy");
+    let mut quiet = StandIn::start("quiet");
     let mut observer = observer();
     busy.append_bytes(&filler(10 * BUDGET));
     busy.run_shell("b1", "Behind much else", "sleep 600");
     quiet.run_shell("b2", "Alone", "sleep 600");
-    [&busy, &quiet].iter().for_each(|agent| observer.path_changed(&agent.transcript, now()));
+    for agent in &[&busy, &quiet] {
+        observer.path_changed(&agent.transcript, now());
+    }
     observer.advance(now());
     assert_eq!(rows(&observer.snapshot(now())), ["Alone"]);
     read_on(&mut observer, Duration::ZERO);
@@ -53,7 +56,8 @@ fn a_busy_file_does_not_hold_up_a_quiet_one() {
 
 #[sandboxed]
 fn a_rest_is_not_believed_while_more_is_unread() {
-    let (mut agent, mut observer) = (StandIn::start("shop"), observer());
+    let mut agent = StandIn::start("shop");
+    let mut observer = observer();
     agent.begin_turn();
     observer.rescan(now());
     observer.advance(now());
@@ -73,7 +77,8 @@ fn a_rest_is_not_believed_while_more_is_unread() {
 
 #[sandboxed]
 fn a_session_with_a_long_past_is_listed_once_that_is_read() {
-    let (mut observer, mut agent) = (observer(), StandIn::start("shop"));
+    let mut observer = observer();
+    let mut agent = StandIn::start("shop");
     agent.entry["startedAt"] = (now().as_millis() - 60_000).into();
     agent.record_launch("b0", "Long gone", "true");
     agent.append_bytes(&filler(20 * BUDGET));
@@ -89,7 +94,8 @@ fn a_session_with_a_long_past_is_listed_once_that_is_read() {
 
 #[sandboxed]
 fn an_exit_is_judged_by_all_that_was_written() {
-    let (mut agent, mut observer) = (StandIn::start("shop"), observer());
+    let mut agent = StandIn::start("shop");
+    let mut observer = observer();
     agent.begin_turn();
     observer.rescan(now());
     observer.advance(now());
@@ -111,7 +117,9 @@ fn a_running_engine_has_a_budget() {
     let title = |title| format!("{}\n", json!({"type": "custom-title", "customTitle": title})).into_bytes();
     agent.append_bytes(&[title("Early"), filler(8 << 20), title("Late")].concat());
     until("the end of the file", || watch.latest()["sessions"][0]["title"] == "Late");
-    assert!(watch.lines_of_type("snapshot").iter().any(|it| it["sessions"][0]["title"] == "Early"));
+    assert!(
+        watch.lines_of_type("snapshot").iter().any(|snapshot| snapshot["sessions"][0]["title"] == "Early")
+    );
 }
 
 #[sandboxed]
@@ -148,7 +156,7 @@ fn long_transcripts_that_are_skimmed_at_the_start_read_as_they_do_in_turn() {
     let agents: Vec<_> = agents.collect();
     let facts = |snapshot: serde_json::Value| {
         let sessions =
-            ["id", "state", "title", "last_reply", "tasks"].map(|it| column(sessions(&snapshot), it));
+            ["id", "state", "title", "last_reply", "tasks"].map(|field| column(sessions(&snapshot), field));
         (sessions, snapshot["problems"].clone())
     };
     until("both to agree", || facts(watch.latest()) == facts(status()));

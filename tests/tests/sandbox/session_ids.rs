@@ -7,7 +7,8 @@ use trueidle_tests::stand_in::StandIn;
 
 fn resume(earlier: &StandIn) -> StandIn {
     let mut agent = StandIn::start("shop");
-    (agent.session, agent.transcript) = (earlier.session.clone(), earlier.transcript.clone());
+    agent.session = earlier.session.clone();
+    agent.transcript = earlier.transcript.clone();
     agent.entry["sessionId"] = agent.session.clone().into();
     agent.set_status("idle");
     agent

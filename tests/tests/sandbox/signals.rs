@@ -44,8 +44,9 @@ fn a_leftover_is_judged_again_at_the_click() {
     let pid = eventually("its child", || sandbox::pids_running("sleep 901").pop());
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let mut entry = agent.entry.clone();
-    (entry["pid"], entry["procStart"], entry["sessionId"]) =
-        (json!(pid), json!(stat.split(' ').nth(21)), json!("inner"));
+    entry["pid"] = json!(pid);
+    entry["procStart"] = json!(stat.split(' ').nth(21));
+    entry["sessionId"] = json!("inner");
     let path = agent.entry_path.with_file_name(format!("{pid}.json"));
     fs::write(&path, entry.to_string()).unwrap();
     observer.path_changed(&path, now());
@@ -70,7 +71,8 @@ fn an_orphan_is_listed_after_a_late_start_though_others_write_its_output() {
 
 #[sandboxed]
 fn what_survives_an_interrupted_stop_is_listed_by_a_running_watch() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     let leader = agent.run_shell("b1", "Stubborn", "(trap '' TERM; exec sleep 901) & wait");
     until("the row", || count_running("sleep 901") == 1 && descriptions(&watch.latest()) == ["Stubborn"]);
     let mut stop = trueidle_tests::cli::command(&["stop", "b1"]).spawn().unwrap();

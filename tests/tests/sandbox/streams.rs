@@ -60,7 +60,8 @@ fn any_bytes_pass_both_ways_even_when_the_journal_is_unusable() {
             .concat();
     for _ in 0..2 {
         let mut wrapper = wrapped("cat; echo oops >&2; exit 7").spawn().unwrap();
-        let (mut input, sent) = (wrapper.stdin.take().unwrap(), bytes.clone());
+        let mut input = wrapper.stdin.take().unwrap();
+        let sent = bytes.clone();
         std::thread::spawn(move || input.write_all(&sent));
         let output = wrapper.await_output();
         assert!(output.stdout == bytes);
@@ -92,8 +93,8 @@ fn signals_reach_the_agent_and_nothing_outlives_the_wrapper() {
 fn a_host_that_does_not_read_holds_the_agent_back() {
     let writer = "head -c 5000000 /dev/zero";
     let mut wrapper = wrapped(&format!("{writer}; touch /tmp/written")).spawn().unwrap();
-    let (mut output, is_written) =
-        (Timed(wrapper.stdout.take().unwrap()), || fs::exists("/tmp/written").unwrap());
+    let mut output = Timed(wrapper.stdout.take().unwrap());
+    let is_written = || fs::exists("/tmp/written").unwrap();
     until("the agent and the wrapper to block", || {
         is_written() || pids_running(writer).into_iter().any(is_asleep) && is_asleep(wrapper.id())
     });
@@ -158,7 +159,8 @@ fn trueidle_claude_becomes_the_agent_and_never_runs_itself() {
 fn a_remote_stream_notifies_is_never_signalled_and_is_unfinished_if_it_breaks_off() {
     let watch = Watch::start(&[]);
     let mut follow = command(&["follow", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, sent) = (follow.stdin.take().unwrap(), [turn(&[], "Done."), turn(&["a1"], "Started.")]);
+    let mut input = follow.stdin.take().unwrap();
+    let sent = [turn(&[], "Done."), turn(&["a1"], "Started.")];
     input.write_all(sent[0].as_bytes()).unwrap();
     watch.assert_alerts(&["done"]);
     assert_eq!(watch.lines_of_type("alert")[0]["text"], "Done.");

@@ -22,7 +22,8 @@ fn reach_the_limit(agent: &mut StandIn) {
 }
 
 fn waiting_at_the_limit() -> (Watch, StandIn) {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     reach_the_limit(&mut agent);
     agent.set_status("idle");
     let row = &tasks(&await_state("scheduled"))[0];

@@ -10,7 +10,10 @@ use trueidle_tests::{sandbox, sandboxed, until};
 
 fn of_each(agents: &[StandIn], snapshot: &Value, field: &str) -> Value {
     let of = |agent: &StandIn| {
-        sessions(snapshot).iter().find(|it| it["id"] == agent.session).map(|it| it[field].clone())
+        sessions(snapshot)
+            .iter()
+            .find(|session| session["id"] == agent.session)
+            .map(|session| session[field].clone())
     };
     agents.iter().map(|agent| of(agent).unwrap_or_default()).collect()
 }

@@ -62,8 +62,9 @@ impl Flag {
 impl Syntax {
     /// Returns the flags, and the other words.
     pub(crate) fn parse(&self, arguments: &[String]) -> Result<(Vec<Flag>, Vec<String>), String> {
-        let (mut words, mut flags, mut operands) =
-            (arguments.iter().cloned().peekable(), Vec::new(), Vec::new());
+        let mut words = arguments.iter().cloned().peekable();
+        let mut flags = Vec::new();
+        let mut operands = Vec::new();
         while let Some(word) = words.next() {
             if word == "--" {
                 operands.extend(&mut words);

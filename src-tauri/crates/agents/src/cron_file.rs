@@ -25,7 +25,7 @@ pub(crate) fn without(file: &str, entries: Entries, cron: &TaskId) -> serde_json
         id: TaskId,
     }
     let entries = entries(file)?;
-    let is_it = |raw: &&RawValue| crate::json::part::<Named>(raw).is_some_and(|it| it.id == *cron);
+    let is_it = |raw: &&RawValue| crate::json::part::<Named>(raw).is_some_and(|named| named.id == *cron);
     let Some(index) = entries.iter().position(is_it) else { return Ok(None) };
     let start = |index: usize| entries[index].get().as_ptr().addr() - file.as_ptr().addr();
     let end = |index: usize| start(index) + entries[index].get().len();

@@ -31,7 +31,10 @@ impl Problem {
 
     /// What is to be said of a read that failed, or skipped so many lines.
     pub fn after(path: &Path, skipped: io::Result<u64>) -> Option<Self> {
-        skipped.map_or_else(|error| Some(Self::unreadable(path, &error)), |it| Self::skipped_lines(path, it))
+        skipped.map_or_else(
+            |error| Some(Self::unreadable(path, &error)),
+            |skipped| Self::skipped_lines(path, skipped),
+        )
     }
 }
 

@@ -77,9 +77,10 @@ impl Recap {
         has_failed: impl Fn(&[u8], &str) -> bool,
     ) -> io::Result<()> {
         // An edit counts once it has succeeded. Several notices can begin one turn.
-        let (mut edits, mut is_woken) = (BTreeMap::new(), false);
+        let mut edits = BTreeMap::new();
+        let mut is_woken = false;
         self.read(path, since, |recap, line| {
-            for observation in decode(line).into_iter().filter(|it| it.at >= since) {
+            for observation in decode(line).into_iter().filter(|observation| observation.at >= since) {
                 match observation.event {
                     Event::Call(CallEvent::Described { id, doing, .. }) => match doing.verb {
                         Verb::Run => recap.commands += 1,
@@ -89,7 +90,9 @@ impl Recap {
                     },
                     Event::Call(CallEvent::Closed { id }) => {
                         let edit = edits.remove(&id).filter(|_| !has_failed(line, &id));
-                        edit.into_iter().for_each(|file| recap.edited(file));
+                        if let Some(file) = edit {
+                            recap.edited(file);
+                        }
                     }
                     Event::Turn(TurnEvent::Started(Cause::Wake)) => {
                         recap.wakes += usize::from(!std::mem::replace(&mut is_woken, true))

@@ -24,7 +24,9 @@ impl Announcer {
             Update::Snapshot(snapshot) => return self.notifier.follow(snapshot),
             Update::Alert(alert) => alert.clone(),
         };
-        let (notifier, engine, deference) = (self.notifier.clone(), self.engine.clone(), self.deference);
+        let notifier = self.notifier.clone();
+        let engine = self.engine.clone();
+        let deference = self.deference;
         let send = move || -> anyhow::Result<()> {
             std::thread::sleep(deference);
             if notifier.notify_without_a_list(&alert)? {

@@ -42,7 +42,9 @@ pub fn rules(remove: Option<usize>) -> anyhow::Result<()> {
         file.remove_rules(|rule| rule == chosen)?;
     }
     let (settings, problems) = file.load();
-    problems.iter().for_each(|problem| output::warn(problem));
+    for problem in &problems {
+        output::warn(problem);
+    }
     if settings.ignore.is_empty() {
         output::line("There are no rules. `trueidle ignore TASK --always` makes one.");
     }
@@ -70,11 +72,17 @@ pub fn settings(change: Option<(String, String)>) -> anyhow::Result<()> {
         .filter(|(name, _)| *name != "ignore")
     {
         match value.as_object() {
-            Some(table) => table.iter().for_each(|(key, value)| print(&format!("{name}.{key}"), value)),
+            Some(table) => {
+                for (key, value) in table {
+                    print(&format!("{name}.{key}"), value);
+                }
+            }
             None => print(name, value),
         }
     }
-    problems.iter().for_each(|problem| output::warn(problem));
+    for problem in &problems {
+        output::warn(problem);
+    }
     Ok(())
 }
 
@@ -91,7 +99,8 @@ pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
         HooksCommand::Uninstall { .. } => plugin::uninstall(&places, choice)?,
         HooksCommand::Status => {}
     }
-    let (status, outdated) = (plugin::status(&places, choice), plugin::outdated(&places));
+    let status = plugin::status(&places, choice);
+    let outdated = plugin::outdated(&places);
     if status.is_empty() {
         output::line("No agent that has a plugin was found here. `trueidle hooks install AGENT` names one.");
     }
@@ -103,7 +112,9 @@ pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
         }
     }
     if matches!(command, HooksCommand::Install { .. }) {
-        plugin::ways_to_load(&places, choice).into_iter().for_each(output::line);
+        for way in plugin::ways_to_load(&places, choice) {
+            output::line(way);
+        }
     }
     Ok(())
 }
@@ -120,9 +131,9 @@ fn input() -> anyhow::Result<Vec<u8>> {
 }
 
 pub fn hook() -> anyhow::Result<()> {
-    plugin::answer_hook(&Places::from_environment()?, &input()?)?
-        .iter()
-        .for_each(|answer| output::line(answer));
+    if let Some(answer) = &plugin::answer_hook(&Places::from_environment()?, &input()?)? {
+        output::line(answer);
+    }
     Ok(())
 }
 

@@ -76,7 +76,9 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
     if json {
         output::json(&serde_json::json!({"type": "doctor", "version": 1, "checks": checks}));
     } else {
-        checks.iter().for_each(print);
+        for check in &checks {
+            print(check);
+        }
     }
     Ok(if checks.iter().any(|check| check.status == Status::Fault) { exit::FAILED } else { 0 })
 }
@@ -88,7 +90,9 @@ fn print(check: &Check) {
         Status::Fault => ("FAULT", AnsiColor::Red.on_default().bold()),
     };
     output::line(&format!("{style}{word:<5}{style:#}  {:<13}  {}", check.name, check.found));
-    check.remedy.iter().for_each(|remedy| output::line(&format!("{:22}{DIM}{remedy}{DIM:#}", "")));
+    if let Some(remedy) = &check.remedy {
+        output::line(&format!("{:22}{DIM}{remedy}{DIM:#}", ""));
+    }
 }
 
 /// The sessions' folders, longest first. One that holds the home folder is no project.
@@ -206,9 +210,10 @@ fn notifications(places: &Places, send_one: bool) -> Check {
 fn command(observer: &Observer, send_one: bool) -> Option<Check> {
     const NAME: &str = "command";
     SettingsFile::of(observer.places()).load().0.notifications.command.first()?;
-    let has_failed = match send_one {
-        true => Notifier::new(observer.places()).test_command().is_err(),
-        false => observer.command_has_failed(),
+    let has_failed = if send_one {
+        Notifier::new(observer.places()).test_command().is_err()
+    } else {
+        observer.command_has_failed()
     };
     Some(match (has_failed, send_one) {
         (true, _) => {
@@ -279,32 +284,39 @@ fn plugin_check(places: &Places) -> Check {
 fn machines(places: &Places) -> Option<Check> {
     let count = Host::all_of(&SettingsFile::of(places).load().0.machines).len();
     let look = (count > 0).then(|| Look::around(Effort::Brief))?.ok()?;
-    let connected = look.snapshot.machines.iter().filter(|it| it.state == MachineState::Connected).count();
+    let connected =
+        look.snapshot.machines.iter().filter(|machine| machine.state == MachineState::Connected).count();
     let found = format!("{connected} of {count} connected");
-    Some(match connected == count {
-        true => Check::ok("machines", found),
-        false => Check::note("machines", found, "`trueidle machines` says why, and what to do."),
+    Some(if connected == count {
+        Check::ok("machines", found)
+    } else {
+        Check::note("machines", found, "`trueidle machines` says why, and what to do.")
     })
 }
 
 fn files(observer: &Observer) -> Vec<Check> {
-    let (file, health) = (SettingsFile::of(observer.places()), observer.health());
+    let file = SettingsFile::of(observer.places());
+    let health = observer.health();
     let (_, in_settings) = file.load();
     // A parser's message can quote a value.
     let without_values = |problem: &String| problem.split('"').step_by(2).collect::<Vec<_>>().join("\"…\"");
     let mend = "Mend that line. `trueidle settings` shows the whole message.";
     let mut checks: Vec<_> =
-        in_settings.iter().map(|it| Check::fault("settings", without_values(it), mend)).collect();
+        in_settings.iter().map(|problem| Check::fault("settings", without_values(problem), mend)).collect();
     let state = if file.path.exists() { file.path.display().to_string() } else { "the defaults".into() };
-    checks.extend(checks.is_empty().then(|| Check::ok("settings", state)));
+    if checks.is_empty() {
+        checks.push(Check::ok("settings", state));
+    }
     let before = checks.len();
     checks.extend(health.problems.iter().map(file_check));
-    checks.extend(
-        (checks.len() == before).then(|| Check::ok("files", "all were read, and no line was skipped")),
-    );
+    if checks.len() == before {
+        checks.push(Check::ok("files", "all were read, and no line was skipped"));
+    }
     let unknown: Vec<_> = health.unknowns.0.iter().map(|(kind, count)| format!("{kind} ×{count}")).collect();
     let remedy = "The agent is newer than this TrueIdle. They are ignored, and never read as idle.";
-    checks.extend((!unknown.is_empty()).then(|| Check::note("unrecognised", unknown.join(", "), remedy)));
+    if !unknown.is_empty() {
+        checks.push(Check::note("unrecognised", unknown.join(", "), remedy));
+    }
     checks
 }
 

@@ -145,9 +145,12 @@ impl Table {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let styled = |(style, text, padding): (Style, String, usize)| match text.is_empty() {
-            true => " ".repeat(padding),
-            false => format!("{style}{text}{style:#}{}", " ".repeat(padding)),
+        let styled = |(style, text, padding): (Style, String, usize)| {
+            if text.is_empty() {
+                " ".repeat(padding)
+            } else {
+                format!("{style}{text}{style:#}{}", " ".repeat(padding))
+            }
         };
         self.cells()
             .map(|row| row.into_iter().map(styled).collect::<String>().trim_end().to_owned())

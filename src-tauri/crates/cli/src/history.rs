@@ -35,7 +35,8 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
         let hint = "There is no history. The tray, `top`, `watch` and `wait` write it, and it is kept for `history.days`.";
         output::line(if clear { "Cleared the history." } else { hint });
     }
-    let (width, short) = (fit::width(), short_id_length(rests.iter().map(|rest| rest.session.as_str())));
+    let width = fit::width();
+    let short = short_id_length(rests.iter().map(|rest| rest.session.as_str()));
     let headings = Table::new(rests.iter().map(|rest| heading(rest, short)));
     for (rest, heading) in
         rests.iter().zip(headings.fit(width, &[(4, short), (1, 20), (4, 0), (1, 8)]).lines())
@@ -52,9 +53,13 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
             .into_iter()
             .chain([words])
             .chain(rest.tasks.iter().map(|task| setback_line(&EndedTaskView::from(task), room)));
-        lines.filter(|line| !line.is_empty()).for_each(|line| output::line(&format!("  {line}")));
+        for line in lines.filter(|line| !line.is_empty()) {
+            output::line(&format!("  {line}"));
+        }
     }
-    problems.iter().for_each(|problem| output::warn(problem));
+    for problem in &problems {
+        output::warn(problem);
+    }
     Ok(())
 }
 
@@ -83,8 +88,9 @@ async fn mark_conversation(word: &str) -> anyhow::Result<usize> {
         Names::of_sessions(&look.snapshot).with_rests(&History::of(look.observer.places()).read(now()).rests)
     })?;
     let matches = names.matches(word);
-    let first =
-        matches.first().filter(|first| matches.iter().all(|it| it.id == first.id || it.key == first.key));
+    let first = matches
+        .first()
+        .filter(|first| matches.iter().all(|other| other.id == first.id || other.key == first.key));
     let first = first.ok_or_else(|| names.error(word, &matches))?;
     let is_meant = |named: &&Named| if first.key == word { named.key == word } else { named.id == first.id };
     let (past, listed): (Vec<_>, Vec<_>) = names.all.iter().filter(is_meant).partition(|named| named.is_past);

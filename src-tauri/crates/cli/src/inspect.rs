@@ -94,7 +94,8 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
     let view = session.tasks.iter().find(|view| view.id == target.task).context("it has ended")?;
     let client = look.into_client();
     let read_details = async || client.fetch::<TaskDetails>(Request::Details(target.clone())).await;
-    let (before, started) = (read_details().await?, Instant::now());
+    let before = read_details().await?;
+    let started = Instant::now();
     tokio::time::sleep(if before.processes > 0 { CPU_SAMPLE } else { Duration::ZERO }).await;
     let details = read_details().await?;
     let cpu_percent =
@@ -111,7 +112,8 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
         .printed_at
         .map(|at| format!(", last written {} ago", span(now().since(at))))
         .unwrap_or_default();
-    let (errand, firing) = (errand.unwrap_or_default(), view.last_firing.as_ref());
+    let errand = errand.unwrap_or_default();
+    let firing = view.last_firing.as_ref();
     let facts = [
         ("Task", Some(format!("{} ({}, {})", view.name(), view.kind.name(), view.timing(now())))),
         ("Command", view.command.clone()),
@@ -127,7 +129,10 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
         ),
         (
             "Latest text",
-            errand.latest_text.or(firing.and_then(|it| it.reply.clone())).map(|it| markdown::plain(&it)),
+            errand
+                .latest_text
+                .or(firing.and_then(|firing| firing.reply.clone()))
+                .map(|reply| markdown::plain(&reply)),
         ),
         ("Woke the model", (view.wakes > 0).then(|| format!("{} times", view.wakes))),
         ("Runaway", view.runaway.clone()),
@@ -154,14 +159,16 @@ pub async fn recap(word: &str, json: bool) -> anyhow::Result<()> {
         return Ok(());
     }
     output::line(&recap.in_words());
-    recap.files.iter().for_each(|file| output::line(&format!("  {}", one_line(file, usize::MAX))));
+    for file in &recap.files {
+        output::line(&format!("  {}", one_line(file, usize::MAX)));
+    }
     Ok(())
 }
 
 fn print_facts(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) {
     for (label, value) in facts {
-        value.into_iter().for_each(|value| {
+        if let Some(value) = value {
             output::line(&format!("{DIM}{label:<15}{DIM:#} {}", one_line(&value, usize::MAX)))
-        });
+        }
     }
 }

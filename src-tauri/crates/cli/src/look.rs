@@ -70,7 +70,7 @@ impl Look {
     pub fn for_word(word: &str, names: impl Fn(&Self) -> Names) -> anyhow::Result<(Self, Names)> {
         let mut look = Self::here()?;
         let here = names(&look);
-        if here.matches(word).iter().any(|it| (it.key == word || it.id == word) && !it.is_past) {
+        if here.matches(word).iter().any(|named| (named.key == word || named.id == word) && !named.is_past) {
             return Ok((look, here));
         }
         look.survey(Effort::Brief);
@@ -87,7 +87,11 @@ impl Look {
     }
 
     pub fn session(&self, key: &SessionKey) -> Result<&SessionView, ActionError> {
-        self.snapshot.sessions.iter().find(|it| it.key == *key).ok_or(ActionError::Gone { what: "session" })
+        self.snapshot
+            .sessions
+            .iter()
+            .find(|session| session.key == *key)
+            .ok_or(ActionError::Gone { what: "session" })
     }
 
     /// `None` for a session of this machine.

@@ -20,7 +20,8 @@ pub fn list(json: bool) -> anyhow::Result<()> {
         output::line("There are no other machines. `trueidle machines add HOST` adds one.");
     }
     let rows = snapshot.machines.iter().map(|machine| {
-        let sessions = snapshot.sessions.iter().filter(|it| it.machine.as_ref() == Some(&machine.host));
+        let sessions =
+            snapshot.sessions.iter().filter(|session| session.machine.as_ref() == Some(&machine.host));
         let (colour, state, more) = match (machine.disconnected_since, &machine.cause) {
             (Some(since), Some(cause)) => (
                 AnsiColor::Yellow,
@@ -31,7 +32,9 @@ pub fn list(json: bool) -> anyhow::Result<()> {
         };
         vec![Cell::new(BOLD, &machine.host), Cell::new(colour.on_default(), &state), Cell::new(PLAIN, &more)]
     });
-    Table::new(rows).lines().iter().for_each(|line| output::line(line));
+    for line in &Table::new(rows).lines() {
+        output::line(line);
+    }
     Ok(())
 }
 
@@ -40,22 +43,25 @@ pub async fn add(name: &str) -> anyhow::Result<()> {
     let places = Places::from_environment()?;
     let sessions = host.check(&places).await.with_context(|| format!("{host} was not added"))?;
     let was_listed = SettingsFile::of(&places).set_machine(host.as_str(), true)?;
-    let (added, sessions) =
-        (if was_listed { "was added already" } else { "is added" }, counted(sessions, "session", "sessions"));
+    let added = if was_listed { "was added already" } else { "is added" };
+    let sessions = counted(sessions, "session", "sessions");
     output::line(&format!("{host} {added}, with {sessions}."));
     Ok(())
 }
 
 /// It takes any text, so that a name which was typed wrongly into the settings can go too.
 pub fn remove(name: &str) -> anyhow::Result<()> {
-    let (places, shown) = (Places::from_environment()?, one_line(name, 200));
+    let places = Places::from_environment()?;
+    let shown = one_line(name, 200);
     if !SettingsFile::of(&places).set_machine(name.trim(), false)? {
         return Err(Exit::usage(format!(
             "\"{shown}\" is not one of the machines; `trueidle machines` lists them"
         ))
         .into());
     }
-    name.parse::<Host>().iter().for_each(|host| host.forget(&places));
+    if let Ok(host) = &name.parse::<Host>() {
+        host.forget(&places);
+    }
     output::line(&format!("{shown} is removed."));
     Ok(())
 }

@@ -70,11 +70,15 @@ impl Exit {
 
 fn main() -> ExitCode {
     // With no home there is no log, and each command that needs one says so.
-    Places::from_environment().iter().for_each(|places| Log::of(places).install());
+    if let Ok(places) = &Places::from_environment() {
+        Log::of(places).install();
+    }
     ExitCode::from(execute(Arguments::parse().command).unwrap_or_else(|error| {
         output::warn(&format!("{error:#}"));
         let choices = error.downcast_ref::<NameError>().into_iter().flat_map(|error| &error.choices);
-        choices.for_each(|choice| output::note(&format!("  {choice}")));
+        for choice in choices {
+            output::note(&format!("  {choice}"));
+        }
         exit::code_of(&error)
     }))
 }

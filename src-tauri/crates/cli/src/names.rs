@@ -46,9 +46,10 @@ pub struct NameError {
 impl fmt::Display for NameError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { what, word, choices } = self;
-        match choices.is_empty() {
-            true => write!(f, "no {what} has the name \"{word}\", or an id that begins so"),
-            false => write!(f, "\"{word}\" could mean more than one {what}; give one of these:"),
+        if choices.is_empty() {
+            write!(f, "no {what} has the name \"{word}\", or an id that begins so")
+        } else {
+            write!(f, "\"{word}\" could mean more than one {what}; give one of these:")
         }
     }
 }
@@ -122,16 +123,22 @@ impl Names {
     pub fn of_sessions(snapshot: &Snapshot) -> Self {
         let is_live = |session: &&SessionView| session.state != SessionState::Ended;
         let live: BTreeSet<_> = snapshot.sessions.iter().filter(is_live).map(|session| &session.id).collect();
-        let named =
-            |it| Named { is_superseded: !is_live(&it) && live.contains(&it.id), ..Named::of_session(it) };
+        let named = |entry| Named {
+            is_superseded: !is_live(&entry) && live.contains(&entry.id),
+            ..Named::of_session(entry)
+        };
         Self { what: "session", all: snapshot.sessions.iter().map(named).collect() }
     }
 
     /// Newest first.
     pub fn with_rests(mut self, rests: &[Finished]) -> Self {
-        let mut known: BTreeSet<_> = self.all.iter().map(|it| (it.key.clone(), it.id.clone())).collect();
+        let mut known: BTreeSet<_> =
+            self.all.iter().map(|named| (named.key.clone(), named.id.clone())).collect();
         self.all.extend(
-            rests.iter().map(Named::of_rest).filter(|it| known.insert((it.key.clone(), it.id.clone()))),
+            rests
+                .iter()
+                .map(Named::of_rest)
+                .filter(|named| known.insert((named.key.clone(), named.id.clone()))),
         );
         self
     }
@@ -149,7 +156,7 @@ impl Names {
     /// Those of other machines that are in no history yet are taken from the snapshot.
     pub fn with_failures(mut self, mut failed: BTreeMap<TaskRef, String>, snapshot: &Snapshot) -> Self {
         for session in &snapshot.sessions {
-            for setback in session.setbacks.iter().filter(|it| it.may_have_output()) {
+            for setback in session.setbacks.iter().filter(|setback| setback.may_have_output()) {
                 failed.insert(
                     TaskRef { session: session.key.clone(), task: setback.id.clone() },
                     setback.name.clone(),
@@ -164,17 +171,18 @@ impl Names {
 
     pub fn matches(&self, word: &str) -> Vec<&Named> {
         let name = folded(word);
-        let is_called = |it: &String| !name.is_empty() && folded(it) == name;
+        let is_called = |text: &String| !name.is_empty() && folded(text) == name;
         let tiers: [&dyn Fn(&Named) -> bool; 5] = [
-            &|it| it.key == word,
-            &|it| it.id == word,
-            &|it| !word.is_empty() && it.id.starts_with(word),
-            &|it| is_called(&it.name) || it.pid.as_ref().is_some_and(is_called),
-            &|it| it.projects.iter().any(is_called),
+            &|named| named.key == word,
+            &|named| named.id == word,
+            &|named| !word.is_empty() && named.id.starts_with(word),
+            &|named| is_called(&named.name) || named.pid.as_ref().is_some_and(is_called),
+            &|named| named.projects.iter().any(is_called),
         ];
         let fitting = |fits: &dyn Fn(&Named) -> bool| {
-            let all = self.all.iter().filter(|it| fits(it) && (!it.is_superseded || it.key == word));
-            let (past, listed): (Vec<_>, Vec<_>) = all.partition(|it| it.is_past);
+            let all =
+                self.all.iter().filter(|named| fits(named) && (!named.is_superseded || named.key == word));
+            let (past, listed): (Vec<_>, Vec<_>) = all.partition(|named| named.is_past);
             if listed.is_empty() { past } else { listed }
         };
         tiers.into_iter().map(fitting).find(|matches| !matches.is_empty()).unwrap_or_default()
@@ -189,11 +197,11 @@ impl Names {
 
     pub fn error(&self, word: &str, matches: &[&Named]) -> NameError {
         let shown = &matches[..matches.len().min(MOST_CHOICES)];
-        let words: Vec<_> = shown.iter().map(|it| one_line(self.word_for(it), usize::MAX)).collect();
+        let words: Vec<_> = shown.iter().map(|named| one_line(self.word_for(named), usize::MAX)).collect();
         let words: Vec<_> = words.iter().map(|word| shlex::try_quote(word).unwrap_or_default()).collect();
         let width = words.iter().map(|word| word.len()).max().unwrap_or(0);
-        let choice = |(word, it): (_, &&Named)| {
-            format!("{word:width$}  {} ({})", one_line(&it.name, 100), one_line(&it.about, 100))
+        let choice = |(word, named): (_, &&Named)| {
+            format!("{word:width$}  {} ({})", one_line(&named.name, 100), one_line(&named.about, 100))
         };
         let more = (matches.len() > shown.len()).then(|| format!("and {} more", matches.len() - shown.len()));
         let choices = words.iter().zip(shown).map(choice).chain(more).collect();

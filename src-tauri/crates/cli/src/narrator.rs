@@ -36,7 +36,7 @@ impl Narrator {
 fn tell_changes(before: &Snapshot, snapshot: &Snapshot) {
     let tell =
         |subject: &str, sentence: &str| say(snapshot.at, &format!("{BOLD}{subject}{BOLD:#}: {sentence}"));
-    for machine in snapshot.machines.iter().filter(|it| it.state == MachineState::Connected) {
+    for machine in snapshot.machines.iter().filter(|machine| machine.state == MachineState::Connected) {
         if !before.machines.contains(machine) {
             tell(&machine.host, "connected");
         }
@@ -44,12 +44,18 @@ fn tell_changes(before: &Snapshot, snapshot: &Snapshot) {
     for session in &snapshot.sessions {
         tell_session(before.sessions.iter().find(|old| old.key == session.key), session, snapshot.at);
     }
-    for gone in before.sessions.iter().filter(|old| snapshot.sessions.iter().all(|it| it.key != old.key)) {
-        let is_watched =
-            gone.machine.as_ref().is_none_or(|host| snapshot.machines.iter().any(|it| it.host == *host));
+    for gone in
+        before.sessions.iter().filter(|old| snapshot.sessions.iter().all(|session| session.key != old.key))
+    {
+        let is_watched = gone
+            .machine
+            .as_ref()
+            .is_none_or(|host| snapshot.machines.iter().any(|machine| machine.host == *host));
         tell(&gone.label, if is_watched { "the session has ended" } else { "its machine was removed" });
     }
-    snapshot.problems.iter().filter(|it| !before.problems.contains(it)).for_each(|it| output::warn(it));
+    for problem in snapshot.problems.iter().filter(|problem| !before.problems.contains(problem)) {
+        output::warn(problem);
+    }
 }
 
 fn tell_session(before: Option<&SessionView>, session: &SessionView, at: Time) {

@@ -17,8 +17,10 @@ pub fn to(mut print: impl FnMut(Update) + Send + 'static) -> impl FnMut(Update) 
     let printers = shared.clone();
     std::thread::spawn(move || {
         let (waiting, arrival) = &*printers;
-        let next = || arrival.wait_while(waiting.lock().ok()?, |it| it.is_empty()).ok()?.pop_front();
-        std::iter::from_fn(next).for_each(&mut print);
+        let next = || arrival.wait_while(waiting.lock().ok()?, |queue| queue.is_empty()).ok()?.pop_front();
+        for line in std::iter::from_fn(next) {
+            print(line);
+        }
     });
     move |update| {
         let (waiting, arrival) = &*shared;

@@ -33,8 +33,12 @@ fn print_table(snapshot: &Snapshot, places: &Places) {
         let roots: Vec<_> = places.wanted_roots().iter().map(|root| root.display().to_string()).collect();
         output::line(&format!("{}. Looked in {}.", snapshot.no_sessions(), one_line(&roots.join(", "), 500)));
     }
-    table::render(snapshot, fit::width()).iter().for_each(|line| output::line(line));
-    snapshot.problems.iter().for_each(|problem| output::warn(problem));
+    for line in &table::render(snapshot, fit::width()) {
+        output::line(line);
+    }
+    for problem in &snapshot.problems {
+        output::warn(problem);
+    }
 }
 
 pub fn watch(form: Form, notify: bool) -> anyhow::Result<()> {
@@ -53,7 +57,8 @@ pub fn watch(form: Form, notify: bool) -> anyhow::Result<()> {
 }
 
 fn printer(form: Form, places: Places) -> impl FnMut(Update) {
-    let (mut narrator, mut printed) = (Narrator::default(), None);
+    let mut narrator = Narrator::default();
+    let mut printed = None;
     move |update| match &update {
         _ if form.json => output::json(&update),
         Update::Snapshot(snapshot) if form.line || form.waybar => {
@@ -78,11 +83,15 @@ pub fn replay(file: &Path, json: bool) -> anyhow::Result<()> {
             file,
             |update| if json { output::json(&update) } else { narrator.tell(&update) },
         )?;
-    problems.iter().for_each(|problem| output::warn(problem));
+    for problem in &problems {
+        output::warn(problem);
+    }
     let left = narrator.last.filter(|last| last.sessions.iter().any(|session| !session.tasks.is_empty()));
     if let Some(last) = left {
         output::line("\nStill listed when the file ends:");
-        table::render(&last, fit::width()).iter().for_each(|line| output::line(line));
+        for line in &table::render(&last, fit::width()) {
+            output::line(line);
+        }
     }
     Ok(())
 }

@@ -13,7 +13,9 @@ const SHORTEST_ID: usize = 8;
 const INDENT: usize = 2;
 
 pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
-    let (list, now, room) = (snapshot.in_order(), snapshot.at, width.saturating_sub(INDENT));
+    let list = snapshot.in_order();
+    let now = snapshot.at;
+    let room = width.saturating_sub(INDENT);
     let short = short_id_length(list.iter().map(|listed| id_of(*listed)));
     let headings = Table::new(list.iter().map(|listed| heading(*listed, short, now)));
     let headings =
@@ -25,12 +27,16 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
     let mut tasks =
         tasks.fit(room, &[(4, 16), (0, short), (4, 0), (3, 24), (1, 0), (3, 8)]).lines().into_iter();
     // One section needs no name.
-    let has_sections = list.first().map(|it| it.section()) != list.last().map(|it| it.section());
-    let (mut lines, mut section) = (Vec::new(), None);
+    let has_sections =
+        list.first().map(|listed| listed.section()) != list.last().map(|listed| listed.section());
+    let mut lines = Vec::new();
+    let mut section = None;
     let dim = |text: &str| format!("{DIM}{}{DIM:#}", clip(text, width));
     for (listed, heading) in list.iter().zip(headings) {
         if has_sections && section.replace(listed.section()) != Some(listed.section()) {
-            lines.extend((!lines.is_empty()).then(String::new));
+            if !lines.is_empty() {
+                lines.push(String::new());
+            }
             lines.push(dim(&listed.section().heading().to_uppercase()));
         }
         lines.push(heading);
@@ -38,11 +44,13 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
         let own_tasks = tasks.by_ref().take(listed.session().map_or(0, |session| session.tasks.len()));
         let setbacks = listed.badly_ended_tasks();
         let below =
-            [words].into_iter().chain(setbacks.iter().map(|it| setback_line(it, room))).chain(own_tasks);
+            [words].into_iter().chain(setbacks.iter().map(|task| setback_line(task, room))).chain(own_tasks);
         lines.extend(below.filter(|line| !line.is_empty()).map(|line| format!("{:INDENT$}{line}", "")));
     }
     let more = snapshot.more_ended;
-    lines.extend((more > 0).then(|| dim(&format!("{more} more have finished: see `trueidle history`."))));
+    if more > 0 {
+        lines.push(dim(&format!("{more} more have finished: see `trueidle history`.")));
+    }
     lines
 }
 
@@ -62,8 +70,8 @@ pub fn setback_line(setback: &EndedTaskView, room: usize) -> String {
 
 fn id_of(listed: Listed<'_>) -> &str {
     match listed {
-        Listed::Session(it) => it.id.as_str(),
-        Listed::Ended(it) => it.session.as_str(),
+        Listed::Session(session) => session.id.as_str(),
+        Listed::Ended(entry) => entry.session.as_str(),
     }
 }
 
@@ -81,8 +89,8 @@ pub fn id_cell(style: anstyle::Style, id: &str, short: usize) -> Cell {
 /// Its machine outlasts the rest of it.
 pub fn label_cell(listed: Listed) -> Cell {
     let machine = match listed {
-        Listed::Session(it) => &it.machine,
-        Listed::Ended(it) => &it.machine,
+        Listed::Session(session) => &session.machine,
+        Listed::Ended(entry) => &entry.machine,
     };
     match machine.as_ref().and_then(|_| listed.label().rsplit_once(" @ ")) {
         Some((label, host)) => Cell::new(BOLD, label).with_tail(format!(" @ {}", one_line(host, 200))),
@@ -92,8 +100,8 @@ pub fn label_cell(listed: Listed) -> Cell {
 
 fn heading(listed: Listed, short: usize, now: Time) -> Vec<Cell> {
     let state = match listed {
-        Listed::Session(it) => Cell::new(state_style(it), &it.state_with_wait(now)),
-        Listed::Ended(it) => Cell::new(rest_style(it.kind), &it.state_with_time(now)),
+        Listed::Session(session) => Cell::new(state_style(session), &session.state_with_wait(now)),
+        Listed::Ended(entry) => Cell::new(rest_style(entry.kind), &entry.state_with_time(now)),
     };
     vec![
         label_cell(listed),

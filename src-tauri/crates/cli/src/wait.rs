@@ -44,7 +44,8 @@ pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>
         (_, Some(pid)) => Target::Process(pid),
         _ => Target::Every,
     };
-    let (places, (sender, updates)) = (Places::from_environment()?, mpsc::unbounded_channel());
+    let places = Places::from_environment()?;
+    let (sender, updates) = mpsc::unbounded_channel();
     let on_update = move |update| _ = sender.send(update);
     block_on(async {
         let _engine = match target {
@@ -59,11 +60,9 @@ pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>
             Ok(code) => code,
             Err(_) => {
                 output::warn("timed out, with this still going:");
-                waiter
-                    .latest
-                    .iter()
-                    .flat_map(|it| table::render(it, usize::MAX))
-                    .for_each(|line| output::note(&line));
+                for line in waiter.latest.iter().flat_map(|snapshot| table::render(snapshot, usize::MAX)) {
+                    output::note(&line);
+                }
                 Ok(exit::TIMED_OUT)
             }
         }
@@ -156,7 +155,9 @@ impl Waiter {
                 _ = self.outcomes.entry(alert.key).and_modify(|(_, outcome)| *outcome = Some(alert.kind))
             }
             Update::Snapshot(mut snapshot) => {
-                self.lost.retain(|key, _| snapshot.sessions.iter().any(|it| it.key == *key && it.is_lost));
+                self.lost.retain(|key, _| {
+                    snapshot.sessions.iter().any(|session| session.key == *key && session.is_lost)
+                });
                 for session in &snapshot.sessions {
                     if self.latest.is_none()
                         && matches!(self.target, Target::Every)
@@ -181,11 +182,12 @@ impl Waiter {
                         && !session.has_worked
                         && session.state != SessionState::Ended
                 };
-                snapshot
-                    .sessions
-                    .retain(|it| self.outcomes.contains_key(&it.key) && !self.lost.contains_key(&it.key));
-                snapshot.sessions.retain(|it| !it.at_rest || needs_a_turn(it));
-                (snapshot.ended, snapshot.more_ended) = (Vec::new(), 0);
+                snapshot.sessions.retain(|session| {
+                    self.outcomes.contains_key(&session.key) && !self.lost.contains_key(&session.key)
+                });
+                snapshot.sessions.retain(|session| !session.at_rest || needs_a_turn(session));
+                snapshot.ended = Vec::new();
+                snapshot.more_ended = 0;
                 self.latest = Some(snapshot);
             }
         }

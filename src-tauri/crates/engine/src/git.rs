@@ -26,7 +26,7 @@ pub(crate) fn checkout_of(folder: &Path) -> Option<(Checkout, PathBuf)> {
     let checkout = Checkout {
         branch: head
             .strip_prefix("ref: refs/heads/")
-            .filter(|it| *it != PLACEHOLDER_BRANCH)
+            .filter(|branch| *branch != PLACEHOLDER_BRANCH)
             .map(str::to_owned),
         worktree: common.as_ref().and(git.file_name()).map(|name| name.to_string_lossy().into_owned()),
         main_folder: resolve(main_top, folder.strip_prefix(top).ok()?).to_string_lossy().into_owned(),

@@ -121,11 +121,13 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         "process {agent} did not start this helper"
     );
     let process = |pid| -> anyhow::Result<Process> { Ok(SystemTable.find(pid)?.context("it has gone")?.id) };
-    let (key, own) = (SessionKey::from(process(agent)?), process(std::process::id())?);
+    let key = SessionKey::from(process(agent)?);
+    let own = process(std::process::id())?;
     let journal = Journal::open_to_write(places).context("cannot open the journal")?;
     let socket = journal.socket_for_helper(&key, own);
     let calls = socket::listen(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
-    let (announcement, callers) = (journal.announce_helper(&key, own)?, Callers::default());
+    let announcement = journal.announce_helper(&key, own)?;
+    let callers = Callers::default();
     let waiting = callers.clone();
     std::thread::spawn(move || {
         for (number, call) in (1..).zip(calls) {
@@ -171,5 +173,5 @@ fn record(report: &Report, key: &SessionKey, journal: &Journal) -> io::Result<()
         .iter()
         .map(|task| Event::Task(TaskEvent::Ended { task: task.clone(), how: Ending::Stopped }));
     ends.chain(report.wakeups_cancelled.then_some(Event::Task(TaskEvent::WakeupsCancelled)))
-        .try_for_each(|it| journal.record(key, it))
+        .try_for_each(|event| journal.record(key, event))
 }

@@ -38,7 +38,7 @@ impl Places {
         let temporary = env::temp_dir().join(format!("trueidle-{}", user_id()));
         // Cron and `env -i` drop the variable, and a command must still find the tray's journal.
         let of_the_login =
-            || Some(PathBuf::from(format!("/run/user/{}", user_id()))).filter(|it| is_own_folder(it));
+            || Some(PathBuf::from(format!("/run/user/{}", user_id()))).filter(|folder| is_own_folder(folder));
         let runtime = match base.runtime_dir().filter(|folder| folder.is_dir()) {
             Some(folder) => Some(folder.join("trueidle")),
             None => noted_runtime(&state).or_else(|| Some(of_the_login()?.join("trueidle"))),
@@ -121,7 +121,8 @@ impl Places {
             |path: &PathBuf| path.file_name().and_then(OsStr::to_str).is_some_and(spec.roots.is_root_name);
         let in_home =
             |home: &PathBuf| entries(home).filter(is_root).chain([home.join(spec.roots.usual_name)]);
-        let (named, found) = (self.named_roots_of(spec), self.home.iter().flat_map(in_home));
+        let named = self.named_roots_of(spec);
+        let found = self.home.iter().flat_map(in_home);
         let found: BTreeSet<_> = found.filter(|root| !named.contains(root)).collect();
         named.iter().cloned().chain(found).collect()
     }

@@ -20,7 +20,8 @@ const MOST_TASKS_AT_EACH_CHANGE: usize = 64;
 /// Returns the problems met on the way, as sentences.
 pub fn replay(path: &Path, on_update: impl FnMut(Update)) -> anyhow::Result<Vec<String>> {
     let file = SavedFile::open(path)?;
-    let (spec, start) = (file.spec, file.start);
+    let spec = file.spec;
+    let start = file.start;
     let mut player = Player {
         lifecycle: Lifecycle::with_profiles(vec![(spec.id, spec.profile)]),
         key: "replay".into(),
@@ -79,11 +80,14 @@ impl<OnUpdate: FnMut(Update)> Player<OnUpdate> {
         let alerts = News::of(self.lifecycle.advance(self.now), &self.lifecycle).alerts;
         let tasks = self.lifecycle.session(&self.key).map_or(0, Session::task_count);
         if tasks > MOST_TASKS_AT_EACH_CHANGE && self.changes_held < tasks && alerts.is_empty() {
-            (self.changes_held, self.has_held_changes) = (self.changes_held + 1, true);
+            self.changes_held += 1;
+            self.has_held_changes = true;
             return;
         }
         self.publish();
-        alerts.into_iter().map(Update::Alert).for_each(&mut self.on_update);
+        for alert in alerts {
+            (self.on_update)(Update::Alert(alert));
+        }
     }
 
     fn publish(&mut self) {

@@ -21,8 +21,11 @@ pub struct Unwatched {
 }
 
 pub fn unwatched_roots(places: &Places) -> io::Result<Vec<Unwatched>> {
-    let (agents, processes, mut found) = (every_agent(), SystemTable.list()?, Vec::new());
-    let trays: Vec<_> = processes.iter().filter(|it| it.name == program_name("trueidle-tray")).collect();
+    let agents = every_agent();
+    let processes = SystemTable.list()?;
+    let mut found = Vec::new();
+    let trays: Vec<_> =
+        processes.iter().filter(|process| process.name == program_name("trueidle-tray")).collect();
     let with_no_variables = Places {
         home: places.home.clone(),
         extra_roots: places.extra_roots.clone(),

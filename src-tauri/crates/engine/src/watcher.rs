@@ -39,7 +39,9 @@ impl Watcher {
                     EventKind::Remove(_) | EventKind::Modify(notify::event::ModifyKind::Name(_))
                 );
                 let change = if is_gone { Change::PathGone } else { Change::Path };
-                event.paths.into_iter().for_each(|path| _ = sender.send(change(path)));
+                for path in event.paths {
+                    _ = sender.send(change(path));
+                }
             }
             lost => {
                 if let Err(error) = lost {
@@ -99,10 +101,11 @@ impl Watcher {
         let (silent, new): (Vec<_>, Vec<_>) = (wanted - &self.folders)
             .into_iter()
             .filter(|folder| folder.is_dir())
-            .partition(|it| is_silent(it));
+            .partition(|folder| is_silent(folder));
         if self.files.is_ok() {
-            let cause =
-                |it: &PathBuf| format!("{} is on a file system that may not report changes", it.display());
+            let cause = |folder: &PathBuf| {
+                format!("{} is on a file system that may not report changes", folder.display())
+            };
             self.folder_failure = silent.first().map(cause);
         }
         self.update(&Vec::from_iter(&self.folders - wanted), &new);
@@ -132,7 +135,9 @@ impl Watcher {
     }
 
     pub fn watch_exits(&mut self, wanted: &BTreeSet<Process>) {
-        self.exits.extract_if(.., |process, _| !wanted.contains(process)).for_each(|(_, task)| task.abort());
+        for (_, task) in self.exits.extract_if(.., |process, _| !wanted.contains(process)) {
+            task.abort();
+        }
         self.exit_failure = None;
         for &process in wanted {
             if self.exits.contains_key(&process) {

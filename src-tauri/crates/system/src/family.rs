@@ -74,7 +74,8 @@ impl Family {
             self.members.iter().map(|member| member.start).min().filter(|_| !self.outputs.is_empty())
         {
             let eldest = if let Writers::StartedSince(start) = self.writers { start } else { eldest };
-            let answers: Vec<_> = self.outputs.iter().map(|it| processes.holders(it.as_ref())).collect();
+            let answers: Vec<_> =
+                self.outputs.iter().map(|output| processes.holders(output.as_ref())).collect();
             self.doubt = answers.iter().find_map(|answer| answer.as_ref().err()).map(ToString::to_string);
             let holders: Vec<_> = answers.into_iter().flatten().flatten().collect();
             let is_writer = |entry: &&Entry| {
@@ -88,7 +89,7 @@ impl Family {
             if let Writers::NoneYet = self.writers {
                 self.outsiders.extend(writers);
                 self.writers =
-                    Writers::StartedSince(table.iter().map(|it| it.id.start).fold(eldest, u64::max));
+                    Writers::StartedSince(table.iter().map(|entry| entry.id.start).fold(eldest, u64::max));
             } else {
                 self.members.extend(writers);
                 self.add_relatives(table, &by_pid);

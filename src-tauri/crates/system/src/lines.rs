@@ -75,7 +75,8 @@ impl Splitter {
 
 /// Passes on every line of a file or pipe, the last one too if it has no ending.
 pub fn each(input: impl Read, mut on_line: impl FnMut(Line)) -> io::Result<()> {
-    let (mut input, mut splitter) = (BufReader::with_capacity(64 << 10, input), Splitter::default());
+    let mut input = BufReader::with_capacity(64 << 10, input);
+    let mut splitter = Splitter::default();
     while let bytes @ [_, ..] = input.fill_buf()? {
         splitter.push(bytes, &mut on_line);
         let count = bytes.len();

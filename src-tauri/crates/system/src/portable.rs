@@ -39,23 +39,25 @@ impl Listeners {
     pub fn ports_of(&mut self, processes: &[Process]) -> BTreeSet<u16> {
         let all = self.pids_and_ports.get_or_insert_with(|| {
             let sockets = listeners::get_all().unwrap_or_default().into_iter();
-            let listening = sockets.filter(|it| it.state == SocketState::Listen);
-            listening.map(|it| (it.process.pid, it.socket.port())).collect()
+            let listening = sockets.filter(|socket| socket.state == SocketState::Listen);
+            listening.map(|socket| (socket.process.pid, socket.socket.port())).collect()
         });
         all.iter()
-            .filter(|(pid, _)| processes.iter().any(|it| it.pid == *pid))
+            .filter(|(pid, _)| processes.iter().any(|process| process.pid == *pid))
             .map(|(_, port)| *port)
             .collect()
     }
 }
 
 pub fn program_of(pid: u32) -> Option<PathBuf> {
-    let (pid, what) = (Pid::from_u32(pid), ProcessRefreshKind::nothing().with_exe(UpdateKind::Always));
+    let pid = Pid::from_u32(pid);
+    let what = ProcessRefreshKind::nothing().with_exe(UpdateKind::Always);
     Some(read(&[pid], what).ok()?.process(pid)?.exe()?.to_owned()).filter(|program| program.exists())
 }
 
 pub fn working_folder_of(pid: u32) -> Option<PathBuf> {
-    let (pid, what) = (Pid::from_u32(pid), ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always));
+    let pid = Pid::from_u32(pid);
+    let what = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
     Some(read(&[pid], what).ok()?.process(pid)?.cwd()?.to_owned())
 }
 

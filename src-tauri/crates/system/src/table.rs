@@ -99,7 +99,9 @@ impl Details {
     ) -> Self {
         let mut variables = variables.filter(|variable| variable.contains('=')).peekable();
         let hides_environment = variables.peek().is_none();
-        let wanted = variables.filter_map(|it| it.split_once('=')).filter(|(name, _)| names.contains(name));
+        let wanted = variables
+            .filter_map(|variable| variable.split_once('='))
+            .filter(|(name, _)| names.contains(name));
         let tags = wanted.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         Self { hides_environment, tags, ..self }
     }

@@ -52,7 +52,9 @@ fn of_all(sessions: &[&Session]) -> Vec<String> {
         for group in alike(&labels) {
             let parts: Vec<_> = group.iter().map(|index| part(sessions[*index])).collect();
             if parts.iter().any(|other| *other != parts[0]) {
-                group.iter().zip(parts).for_each(|(index, part)| extend(&mut labels[*index], part));
+                for (index, part) in group.iter().zip(parts) {
+                    extend(&mut labels[*index], part);
+                }
             }
         }
     }
@@ -74,7 +76,9 @@ fn alike(labels: &[String]) -> Vec<Vec<usize>> {
 }
 
 fn extend(label: &mut String, part: Option<String>) {
-    if let Some(part) = part.map(|part| text::one_line(&part, PART_CHARACTERS)).filter(|it| !it.is_empty()) {
+    if let Some(part) =
+        part.map(|part| text::one_line(&part, PART_CHARACTERS)).filter(|part| !part.is_empty())
+    {
         label.push_str(" · ");
         label.push_str(&part);
     }
@@ -86,7 +90,10 @@ fn is_in_a_worktree(session: &Session) -> bool {
 
 /// A worktree goes by the name of its repository.
 fn project(session: &Session) -> String {
-    let main = session.checkout().filter(|_| is_in_a_worktree(session)).map(|it| it.main_folder.as_str());
+    let main = session
+        .checkout()
+        .filter(|_| is_in_a_worktree(session))
+        .map(|checkout| checkout.main_folder.as_str());
     text::project_name(main.map(|folder| folder.trim_end_matches(".git")).or(session.cwd()))
 }
 

@@ -43,7 +43,8 @@ pub fn shorten(spans: &[Span], limit: usize) -> Vec<Span> {
 
 /// Each block begins a line.
 pub fn spans(markdown: &str) -> Vec<Span> {
-    let (mut writer, mut in_code_block) = (Writer::default(), false);
+    let mut writer = Writer::default();
+    let mut in_code_block = false;
     // The next number of each open list that has numbers.
     let mut lists: Vec<Option<u64>> = Vec::new();
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
@@ -60,8 +61,14 @@ pub fn spans(markdown: &str) -> Vec<Span> {
             {
                 writer.write("__", false);
             }
-            Event::Start(Tag::CodeBlock(_)) => (in_code_block, writer.gap) = (true, "\n"),
-            Event::End(TagEnd::CodeBlock) => (in_code_block, writer.gap) = (false, "\n"),
+            Event::Start(Tag::CodeBlock(_)) => {
+                in_code_block = true;
+                writer.gap = "\n";
+            }
+            Event::End(TagEnd::CodeBlock) => {
+                in_code_block = false;
+                writer.gap = "\n";
+            }
             Event::Start(Tag::List(first)) => lists.push(first),
             Event::End(TagEnd::List(_)) => _ = lists.pop(),
             Event::Start(Tag::Item) => {

@@ -18,15 +18,19 @@ pub fn are_exactly(watch: &Watch, mut owed: Vec<Alert>) -> Vec<serde_json::Value
     within(PATIENCE, || (watch.alert_count() >= owed.len()).then_some(()));
     watch.flush();
     let printed = watch.take_alerts();
-    let alert =
-        |it: &serde_json::Value| Alert { kind: text(&it["kind"]).into(), session: text(&it["key"]).into() };
+    let alert = |line: &serde_json::Value| Alert {
+        kind: text(&line["kind"]).into(),
+        session: text(&line["key"]).into(),
+    };
     let mut given: Vec<_> = printed.iter().map(alert).collect();
     given.sort();
     owed.sort();
     if given != owed {
         fault(format!("it owed the alerts {owed:?}, and gave {:#}", serde_json::Value::from(printed)));
     }
-    owed.iter().for_each(|alert| count("alerts", &alert.kind));
+    for alert in &owed {
+        count("alerts", &alert.kind);
+    }
     count("checks", "alerts");
     printed
 }

@@ -73,7 +73,8 @@ impl<'a> Unclaimed<'a> {
 }
 
 fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
-    let (mut rest, mut views) = (Unclaimed { rows: Vec::new(), errors: Vec::new() }, Vec::new());
+    let mut rest = Unclaimed { rows: Vec::new(), errors: Vec::new() };
+    let mut views = Vec::new();
     for (index, session) in truth.running_sessions() {
         let Some(view) = view_of(snapshot, session) else {
             rest.errors.push(format!("session {index} is not listed"));

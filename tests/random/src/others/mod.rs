@@ -67,7 +67,7 @@ struct Truth {
 impl Truth {
     fn running_tasks(&self, session: usize) -> Vec<usize> {
         (0..self.tasks.len())
-            .filter(|it| self.tasks[*it].is_running && self.tasks[*it].session == session)
+            .filter(|index| self.tasks[*index].is_running && self.tasks[*index].session == session)
             .collect()
     }
 }
@@ -75,7 +75,8 @@ impl Truth {
 /// As [`crate::play`]. It begins with one session of each.
 pub fn play(seed: u64) {
     println!("Seed {seed}. To replay it: scripts/random-sessions --others --seed {seed}");
-    let (mut dice, mut world) = (Dice::new(seed), World::new());
+    let mut dice = Dice::new(seed);
+    let mut world = World::new();
     for number in 0..STEPS {
         let opening = [Agent::Copilot, Agent::Qwen].get(number).copied().map(Step::Open);
         let step = opening.unwrap_or_else(|| choose::step(&mut dice, &world.truth));

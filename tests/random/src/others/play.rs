@@ -30,7 +30,7 @@ fn run(arguments: &[&str]) {
 }
 
 fn processes_of(run: &Run) -> Vec<Process> {
-    Process::all().into_iter().filter(|it| it.command.contains(&run.token)).collect()
+    Process::all().into_iter().filter(|process| process.command.contains(&run.token)).collect()
 }
 
 impl World {
@@ -54,7 +54,7 @@ impl World {
                 let session = self.truth.tasks[task].session;
                 self.hear_every_end(session);
                 let listed = product::status();
-                let mut rows = items(&listed["sessions"]).iter().flat_map(|it| items(&it["tasks"]));
+                let mut rows = items(&listed["sessions"]).iter().flat_map(|session| items(&session["tasks"]));
                 let row = rows.find(|row| self.name_of(row) == format!("Task {task}"));
                 run(&["stop", text(&row.expect("a true snapshot lists it")["id"])]);
                 self.have_ended(session, &[task], None);
@@ -73,8 +73,10 @@ impl World {
                 sandbox::signal(self.truth.sessions[session].pid, Signal::KILL);
                 self.truth.sessions[session].is_running = false;
                 let subagents =
-                    self.truth.tasks.iter_mut().filter(|it| it.session == session && it.job.is_none());
-                subagents.for_each(|it| it.is_running = false);
+                    self.truth.tasks.iter_mut().filter(|task| task.session == session && task.job.is_none());
+                for subagent in subagents {
+                    subagent.is_running = false;
+                }
                 self.owed = Some(("unfinished", session));
             }
             Step::RestartWatch => {
@@ -94,21 +96,25 @@ impl World {
     fn open(&mut self, agent: Agent) {
         let script = Script::start();
         let pane = agent.open(&script.model, &["--yolo"]);
-        let is_new =
-            |view: &&Value| self.truth.sessions.iter().all(|it| view["key"] != it.key && view["id"] != it.id);
+        let is_new = |view: &&Value| {
+            self.truth.sessions.iter().all(|session| view["key"] != session.key && view["id"] != session.id)
+        };
         let view =
             within(PATIENCE, || items(&self.watch.snapshot()["sessions"]).iter().find(is_new).cloned());
         let view = view.unwrap_or_else(|| fault("the new session is not listed".into()));
-        let (pid, id, key) =
-            (view["pid"].as_u64().unwrap() as u32, text(&view["id"]).into(), text(&view["key"]).into());
+        let pid = view["pid"].as_u64().unwrap() as u32;
+        let id = text(&view["id"]).into();
+        let key = text(&view["key"]).into();
         self.truth.sessions.push(Session { agent, pane, script, pid, id, key, is_running: true, ends: 0 });
     }
 
     fn prompt(&mut self, index: usize, order: Order) {
         self.prompts += 1;
-        let (session, task) = (&self.truth.sessions[index], self.truth.tasks.len());
-        let (prompt, description, before) =
-            (format!("Order {}.", self.prompts), format!("Task {task}"), Run::all());
+        let session = &self.truth.sessions[index];
+        let task = self.truth.tasks.len();
+        let prompt = format!("Order {}.", self.prompts);
+        let description = format!("Task {task}");
+        let before = Run::all();
         let answer = match order {
             Order::Reply => None,
             Order::Fail => Some(refuses("No credit")),
@@ -145,7 +151,9 @@ impl World {
 
     /// `alert` is owed if that was the last of a running session's work.
     fn have_ended(&mut self, session: usize, tasks: &[usize], alert: Option<&'static str>) {
-        tasks.iter().for_each(|task| self.truth.tasks[*task].is_running = false);
+        for task in tasks {
+            self.truth.tasks[*task].is_running = false;
+        }
         self.truth.sessions[session].ends += tasks.len();
         if self.truth.sessions[session].is_running && self.truth.running_tasks(session).is_empty() {
             self.hear_every_end(session);
@@ -178,7 +186,12 @@ impl World {
                 fault(format!("task {index} has {:?}, and not {due} processes", processes_of(run)));
             }
         }
-        if self.truth.sessions.iter().any(|it| it.is_running != Process::find(it.pid).is_some()) {
+        if self
+            .truth
+            .sessions
+            .iter()
+            .any(|session| session.is_running != Process::find(session.pid).is_some())
+        {
             fault("an agent has gone that should run, or runs that should have gone".into());
         }
     }

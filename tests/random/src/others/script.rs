@@ -66,7 +66,7 @@ impl State {
         let notices =
             [r#""name":"read_bash""#, r#""name":"read_agent""#, "<status>completed", "<status>failed"];
         let told: String =
-            messages.iter().filter(|it| it["role"] != "system").map(Value::to_string).collect();
+            messages.iter().filter(|message| message["role"] != "system").map(Value::to_string).collect();
         self.ends_heard = notices.iter().map(|notice| told.matches(notice).count()).sum();
         let order = self.order.take_if(|(prompt, _)| cue.contains(prompt.as_str())).map(|(_, answer)| answer);
         self.is_mid_turn = order.as_ref().is_some_and(|answer| answer["type"] == "tool_use");

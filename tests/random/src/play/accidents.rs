@@ -65,9 +65,13 @@ impl World {
         let its_helper = format!("trueidle helper {}", self.truth.sessions[session].host.pid);
         let helpers: Vec<_> =
             Process::all().into_iter().filter(|process| process.command.ends_with(&its_helper)).collect();
-        helpers.iter().for_each(|helper| signal(helper.pid, Signal::STOP));
+        for helper in &helpers {
+            signal(helper.pid, Signal::STOP);
+        }
         let outcome = product::run(&["stop", &self.row_in(session, &description)]);
-        helpers.iter().for_each(|helper| signal(helper.pid, Signal::CONT));
+        for helper in &helpers {
+            signal(helper.pid, Signal::CONT);
+        }
         if outcome.is_ok() {
             fault("Stop reported success, and the plugin never heard of it".into());
         }

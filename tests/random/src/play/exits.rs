@@ -47,12 +47,14 @@ impl World {
     /// Codex's daemon takes all its sessions with it.
     pub(super) fn kill(&mut self, session: usize) {
         let host = self.truth.sessions[session].host.clone();
-        let hosted = self.truth.running_sessions().filter(|(_, it)| it.host.pid == host.pid);
+        let hosted = self.truth.running_sessions().filter(|(_, other)| other.host.pid == host.pid);
         let hosted: Vec<_> = hosted.map(|(session, _)| session).collect();
         kill_all(std::slice::from_ref(&host));
         await_last_thread(&host);
         for session in hosted {
-            self.owed.extend(self.truth.is_at_work(session).then_some(("unfinished", session)));
+            if self.truth.is_at_work(session) {
+                self.owed.push(("unfinished", session));
+            }
             if self.truth.sessions[session].agent != Agent::Claude {
                 self.await_fall_of_terminals(session);
             }
@@ -73,7 +75,9 @@ impl World {
     pub(super) fn end_remains_of_terminals(&mut self, session: usize) {
         if self.truth.sessions[session].agent != Agent::Claude {
             let finished = self.truth.jobs.iter_mut().filter(|job| job.session == session && !job.is_task);
-            finished.for_each(|job| kill_all(&std::mem::take(&mut job.body)));
+            for job in finished {
+                kill_all(&std::mem::take(&mut job.body));
+            }
         }
     }
 
@@ -91,10 +95,14 @@ impl World {
         if it.agent == Agent::CodexInDaemon {
             kill_all(&Process::all().into_iter().filter(is_client).collect::<Vec<_>>());
         }
-        self.truth.jobs.iter_mut().filter(|job| job.session == session).for_each(|job| job.is_task = false);
+        for job in self.truth.jobs.iter_mut().filter(|job| job.session == session) {
+            job.is_task = false;
+        }
         for errand in self.truth.errands.iter_mut().filter(|errand| errand.session == session) {
             errand.is_running = false;
-            errand.report().into_iter().for_each(|report| self.script.cancel(report));
+            if let Some(report) = errand.report() {
+                self.script.cancel(report);
+            }
         }
     }
 }

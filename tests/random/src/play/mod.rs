@@ -96,12 +96,16 @@ impl World {
             accident.begin();
             count("accidents", &kind_of(&accident));
         }
-        if step.is_frozen {
-            self.watch.iter().for_each(|watch| watch.signal(Signal::STOP));
+        if step.is_frozen
+            && let Some(watch) = &self.watch
+        {
+            watch.signal(Signal::STOP);
         }
         self.act(&step.action);
         if step.is_frozen {
-            self.watch.iter().for_each(|watch| watch.signal(Signal::CONT));
+            if let Some(watch) = &self.watch {
+                watch.signal(Signal::CONT);
+            }
             count("frozen steps", "watch");
         }
         count("steps", &kind_of(&step.action));
@@ -111,7 +115,9 @@ impl World {
         }
         self.check_history();
         let wakes = self.script.take_wakes();
-        (0..wakes).for_each(|_| count("turns", "woken"));
+        for _ in 0..wakes {
+            count("turns", "woken");
+        }
         if std::mem::take(&mut self.must_not_wake) && wakes > 0 {
             fault("the model was woken only to hear of a Stop".into());
         }
@@ -156,7 +162,8 @@ impl World {
 
     fn start_watch(&mut self) {
         self.expect_a_catch_up();
-        (self.watch, self.truth.is_watched) = (Some(Watch::start()), true);
+        self.watch = Some(Watch::start());
+        self.truth.is_watched = true;
     }
 
     pub fn end_watch(&mut self) {
@@ -203,7 +210,7 @@ impl World {
         // A subagent's news waits for its next request, which comes only after its report.
         let is_kept_back = |news: &News| match news {
             News::EndOfJob(job) => {
-                self.truth.jobs[*job].errand.is_some_and(|it| self.truth.errands[it].is_running)
+                self.truth.jobs[*job].errand.is_some_and(|subagent| self.truth.errands[subagent].is_running)
             }
             _ => false,
         };
@@ -231,7 +238,7 @@ impl World {
             self.script.count_heard(|asker, cue| asker == Asker::Main && cue.contains(words)) > 0
         };
         let has_reported = |errand| {
-            self.script.last_words(Asker::SubagentDetails(errand)).is_some_and(|it| main_has_heard(&it))
+            self.script.last_words(Asker::SubagentDetails(errand)).is_some_and(|words| main_has_heard(&words))
         };
         match *news {
             News::EndOfJob(job) => {

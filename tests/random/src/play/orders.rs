@@ -72,7 +72,9 @@ impl World {
         let reply =
             self.script.add(&cue, Vec::new(), matches!(order.ending, Ending::Think | Ending::Escaped(_)));
         let awaits_a_command = matches!(order.ending, Ending::Foreground(_) | Ending::Escaped(_));
-        draft.lines.extend((!awaits_a_command).then_some(reply));
+        if !awaits_a_command {
+            draft.lines.push(reply);
+        }
         count("orders", &kind_of(&order.ending));
         (draft, reply)
     }
@@ -130,21 +132,25 @@ impl World {
 
     fn write_call(&mut self, draft: &mut Draft, call: &Call) -> Value {
         count("calls", &kind_of(call));
-        let (errand, session) = (self.truth.errands.len(), draft.session);
-        let (name, brief) = (errand_name(errand), brief_of(errand));
+        let errand = self.truth.errands.len();
+        let session = draft.session;
+        let name = errand_name(errand);
+        let brief = brief_of(errand);
         let (call, kind) = match *call {
             Call::Shell(command) => return self.write_launch(draft, command, Role::Shell, None),
             Call::Monitor(command) => return self.write_launch(draft, command, Role::Monitor, None),
             Call::Subagent { ref shells, reports_at_once } => {
                 let calls: Vec<_> = shells
                     .iter()
-                    .map(|it| self.write_launch(draft, *it, Role::Shell, Some(errand)))
+                    .map(|shell| self.write_launch(draft, *shell, Role::Shell, Some(errand)))
                     .collect();
                 let cue =
                     if calls.is_empty() { brief.clone() } else { self.write_reply(draft, &brief, calls) };
                 let report = self.script.add(&cue, Vec::new(), !reports_at_once);
                 draft.lines.push(report);
-                draft.brief_errands.extend(reports_at_once.then_some(errand));
+                if reports_at_once {
+                    draft.brief_errands.push(errand);
+                }
                 let spawn = if draft.agent == Agent::Claude { model::subagent } else { codex::subagent };
                 (spawn(&name, &brief), Some(ErrandKind::Subagent(report)))
             }

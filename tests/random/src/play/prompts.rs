@@ -20,8 +20,9 @@ const INFANCY: Duration = Duration::from_secs(2);
 
 impl World {
     pub(super) fn prompt(&mut self, session: usize, order: &Order) {
-        let (prompt, earlier_runs, reminders) =
-            (self.unique("Carry out order "), Run::all(), self.reminders_heard());
+        let prompt = self.unique("Carry out order ");
+        let earlier_runs = Run::all();
+        let reminders = self.reminders_heard();
         let (draft, reply) = self.write_order(session, &prompt, order);
         let terminal = self.truth.sessions[session].terminals.last().unwrap();
         terminal.submit(&prompt, || self.script.times_heard(&prompt) > 0);
@@ -43,7 +44,9 @@ impl World {
             }
         }
         self.adopt_jobs(&draft, earlier_runs);
-        draft.brief_errands.iter().for_each(|errand| self.note_end_of_errand(*errand));
+        for errand in &draft.brief_errands {
+            self.note_end_of_errand(*errand);
+        }
         for call in order.replies.iter().flatten() {
             if let Call::TaskStop { job } = *call {
                 self.await_end_of_body(job);
@@ -85,9 +88,9 @@ impl World {
             let id_of_run = |run: &Run| match launch.role {
                 _ if draft.agent != Agent::Claude => run.codex_call(),
                 Role::Foreground => run.claude_task(),
-                _ => run
-                    .claude_task()
-                    .filter(|id| self.script.result_of(&launch.call).is_some_and(|it| it.contains(id))),
+                _ => run.claude_task().filter(|id| {
+                    self.script.result_of(&launch.call).is_some_and(|result| result.contains(id))
+                }),
             };
             let (id, run) = eventually(&format!("{:?} to start", launch.command), || {
                 let mut new =
@@ -95,7 +98,8 @@ impl World {
                 new.find_map(|run| Some((id_of_run(&run)?, run)))
             });
             taken.insert(run.clone());
-            let (&Launch { command, role, errand, .. }, session) = (launch, draft.session);
+            let &Launch { command, role, errand, .. } = launch;
+            let session = draft.session;
             let (mut body, mut daemon) = run.processes(command.shape, self.truth.sessions[session].host.pid);
             // What dies with its sandbox is no daemon.
             if self.truth.is_sandboxed(session) {

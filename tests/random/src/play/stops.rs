@@ -34,22 +34,24 @@ impl World {
     /// Its conversation's id, unless another process has that too.
     fn name_of(&self, session: usize) -> String {
         let id = &self.truth.sessions[session].conversation;
-        let is_shared =
-            self.truth.running_sessions().any(|(other, it)| other != session && it.conversation == *id);
+        let is_shared = self
+            .truth
+            .running_sessions()
+            .any(|(other, running)| other != session && running.conversation == *id);
         if is_shared { self.keys[&session].clone() } else { id.clone() }
     }
 
     pub(super) fn stop(&mut self, job: usize) {
-        let it = &self.truth.jobs[job];
+        let facts = &self.truth.jobs[job];
         let has_twin = self
             .truth
             .jobs
             .iter()
-            .filter(|other| other.command == it.command && !other.body.is_empty())
+            .filter(|other| other.command == facts.command && !other.body.is_empty())
             .count()
             > 1;
-        let row = self.row_id(|row| is_row_of_body(row, it));
-        let Some(row) = row.or_else(|| self.row_id(|row| may_be_row_of_body(row, it) && !has_twin)) else {
+        let row = self.row_id(|row| is_row_of_body(row, facts));
+        let Some(row) = row.or_else(|| self.row_id(|row| may_be_row_of_body(row, facts) && !has_twin)) else {
             // The person could not tell which row to click.
             return kill_all(&std::mem::take(&mut self.truth.jobs[job].body));
         };
@@ -68,9 +70,9 @@ impl World {
     }
 
     pub(super) fn stop_daemon(&mut self, job: usize) {
-        let it = &self.truth.jobs[job];
-        let row = self.row_id(|row| is_row_of_daemon(row, it)).expect("a true snapshot lists it");
-        if !it.daemon_holds_a_terminal() {
+        let facts = &self.truth.jobs[job];
+        let row = self.row_id(|row| is_row_of_daemon(row, facts)).expect("a true snapshot lists facts");
+        if !facts.daemon_holds_a_terminal() {
             must_succeed(&["stop", &row]);
             processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].daemon));
         } else if product::run(&["stop", &row]).is_ok() {
@@ -82,8 +84,9 @@ impl World {
     }
 
     pub(super) fn stop_errand(&mut self, errand: usize) {
-        let (it, session) = (&self.truth.errands[errand], self.truth.errands[errand].session);
-        let (kind, description) = it.kind_and_description(errand);
+        let facts = &self.truth.errands[errand];
+        let session = self.truth.errands[errand].session;
+        let (kind, description) = facts.kind_and_description(errand);
         must_succeed(&["stop", &self.row_in(session, &description)]);
         count("errands stopped", kind);
         self.note_interrupted(errand);
@@ -148,8 +151,9 @@ impl World {
 
     fn note_stopped(&mut self, job: usize) {
         processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].body));
-        let (it, session) = (&self.truth.jobs[job], self.truth.jobs[job].session);
-        if !it.is_task {
+        let facts = &self.truth.jobs[job];
+        let session = self.truth.jobs[job].session;
+        if !facts.is_task {
             return;
         }
         if !self.truth.has_module(session) {
@@ -157,15 +161,17 @@ impl World {
         }
         // Only a subagent hears of it, and one that had nothing else to wait for is stopped too.
         let has_more = |errand| {
-            self.truth.tasks_of(session).any(|(other, it)| other != job && it.errand == Some(errand))
+            self.truth.tasks_of(session).any(|(other, task)| other != job && task.errand == Some(errand))
         };
-        match it.errand {
+        match facts.errand {
             Some(errand) if self.truth.errands[errand].is_running || has_more(errand) => {
                 self.note_end_of_task(job)
             }
             errand => {
                 self.truth.jobs[job].is_task = false;
-                errand.into_iter().for_each(|errand| self.forget_news_for(errand));
+                if let Some(errand) = errand {
+                    self.forget_news_for(errand);
+                }
             }
         }
     }
@@ -180,33 +186,39 @@ impl World {
         let jobs: Vec<_> = self
             .truth
             .tasks_of(session)
-            .filter(|(_, it)| it.is_background_task())
+            .filter(|(_, job)| job.is_background_task())
             .map(|(job, _)| job)
             .collect();
-        jobs.into_iter().for_each(|job| self.note_stopped(job));
+        for job in jobs {
+            self.note_stopped(job);
+        }
         if self.truth.can_be_asked(session) {
             let errands: Vec<_> = self.truth.errands_of(session).map(|(errand, _)| errand).collect();
-            errands.into_iter().for_each(|errand| self.note_interrupted(errand));
+            for errand in errands {
+                self.note_interrupted(errand);
+            }
         }
         if self.truth.has_module(session) {
-            let it = &mut self.truth.sessions[session];
-            it.deleted.extend(it.schedules.drain(..).map(|schedule| schedule.prompt));
+            let facts = &mut self.truth.sessions[session];
+            facts.deleted.extend(facts.schedules.drain(..).map(|schedule| schedule.prompt));
         }
     }
 
     fn note_interrupted(&mut self, errand: usize) {
         self.truth.errands[errand].is_running = false;
-        self.truth.errands[errand].report().into_iter().for_each(|report| self.require_hang_up(report));
+        if let Some(report) = self.truth.errands[errand].report() {
+            self.require_hang_up(report);
+        }
         // In Codex a subagent's terminals stay.
         let session = self.truth.errands[errand].session;
         if self.truth.has_module(session) {
             for job in 0..self.truth.jobs.len() {
-                let it = &mut self.truth.jobs[job];
-                if it.errand != Some(errand) {
+                let facts = &mut self.truth.jobs[job];
+                if facts.errand != Some(errand) {
                     continue;
                 }
-                if std::mem::take(&mut it.is_task) {
-                    processes::have_ended(&std::mem::take(&mut it.body));
+                if std::mem::take(&mut facts.is_task) {
+                    processes::have_ended(&std::mem::take(&mut facts.body));
                 }
                 // Claude Code itself kills what the subagent's finished shells have left.
                 self.await_end_of_body(job);
@@ -224,7 +236,12 @@ impl World {
 
     fn finish_stop(&mut self, session: usize) {
         processes::are_spared(&self.truth);
-        let reports = self.truth.errands.iter().filter(|it| it.is_running).filter_map(|it| it.report());
+        let reports = self
+            .truth
+            .errands
+            .iter()
+            .filter(|subagent| subagent.is_running)
+            .filter_map(|subagent| subagent.report());
         if let Some(report) = reports.into_iter().find(|report| !self.script.is_awaited(*report)) {
             fault(format!("a subagent that should still run has hung up on {report:?}"));
         }

@@ -10,9 +10,15 @@ use crate::truth::{Life, OpenTurn, Session};
 impl World {
     pub(super) fn open(&mut self, agent: Agent, resumed: Option<String>, order: &Order) {
         let terminal = self.launcher.open(agent, resumed.as_deref());
-        let (index, host) = (self.truth.sessions.len(), terminal.host());
+        let index = self.truth.sessions.len();
+        let host = terminal.host();
         println!("       session {index} is in process {}", host.pid);
-        let deleted = self.truth.sessions.iter().flat_map(|it| &it.deleted).filter(|it| it.starts_with(CRON));
+        let deleted = self
+            .truth
+            .sessions
+            .iter()
+            .flat_map(|session| &session.deleted)
+            .filter(|prompt| prompt.starts_with(CRON));
         let deleted = deleted.filter(|_| resumed.is_some()).cloned().collect();
         self.truth.sessions.push(Session {
             agent,
@@ -60,7 +66,8 @@ impl World {
             }
         }
         // Esc can cancel a wake-up, and the agent says nothing of that before its next turn.
-        if self.truth.sessions[session].schedules.iter().any(|it| it.prompt.starts_with(WAKE_UP)) {
+        if self.truth.sessions[session].schedules.iter().any(|schedule| schedule.prompt.starts_with(WAKE_UP))
+        {
             self.prompt(session, &Order::NOTHING);
         }
     }
@@ -69,6 +76,7 @@ impl World {
         let it = &mut self.truth.sessions[session];
         let terminal = it.terminals.last().unwrap();
         terminal.submit("/clear", || terminal.claude_conversation() != it.conversation);
-        (it.conversation, it.is_saved) = (terminal.claude_conversation(), false);
+        it.conversation = terminal.claude_conversation();
+        it.is_saved = false;
     }
 }

@@ -20,7 +20,9 @@ pub(super) fn kill_all(processes: &[Process]) {
     let pids =
         processes.iter().filter_map(|process| rustix::process::Pid::from_raw(process.pid.cast_signed()));
     // One may have gone with another.
-    pids.for_each(|pid| _ = rustix::process::kill_process(pid, Signal::KILL));
+    for pid in pids {
+        _ = rustix::process::kill_process(pid, Signal::KILL);
+    }
     await_end(processes);
 }
 
@@ -71,12 +73,14 @@ impl World {
         let it = &mut self.truth.jobs[job];
         it.is_task = false;
         let session = &mut self.truth.sessions[it.session];
-        session.news.extend((session.agent == Agent::Claude).then_some(News::EndOfJob(job)));
+        if session.agent == Agent::Claude {
+            session.news.push(News::EndOfJob(job));
+        }
     }
 
     pub(super) fn tick(&mut self, job: usize) {
-        let (news, session) =
-            (News::Tick { job, times_heard_before: self.ticks_heard(job) }, self.truth.jobs[job].session);
+        let news = News::Tick { job, times_heard_before: self.ticks_heard(job) };
+        let session = self.truth.jobs[job].session;
         self.truth.jobs[job].run.tell("tick");
         self.truth.sessions[session].news.push(news);
         self.settle(session);
@@ -111,7 +115,8 @@ impl World {
     }
 
     pub(super) fn bystand(&mut self, job: usize) {
-        let (it, earlier) = (&mut self.truth.jobs[job], Run::all());
+        let it = &mut self.truth.jobs[job];
+        let earlier = Run::all();
         let pane = Pane::open(&["bash", "-c", &it.command.text()]);
         let run = eventually("the person's own run", || Run::all().difference(&earlier).next().cloned());
         let (body, daemon) = run.processes(it.command.shape, Process::find(pane.pid).unwrap().parent);

@@ -72,8 +72,11 @@ fn the_sdk_gets_the_same_frames_with_and_without_the_wrapper() {
     let watch = Watch::start(&[]);
     for agent in [claude(), claude_2_1_252()] {
         let [bare, wrapped] = [false, true].map(|wrapped| {
-            ["/tmp/host.released", "/tmp/build.released"].iter().for_each(|path| _ = fs::remove_file(path));
-            let (rests, model) = (watch.alert_kinds().len(), building(&held("build")));
+            for path in &["/tmp/host.released", "/tmp/build.released"] {
+                _ = fs::remove_file(path);
+            }
+            let rests = watch.alert_kinds().len();
+            let model = building(&held("build"));
             let host = sdk_host(&model, &agent, wrapped);
             until("the first result", || messages().iter().any(|message| message["type"] == "result"));
             assert_eq!(await_state("background")["sessions"].as_array().unwrap().len(), 1);
@@ -133,7 +136,7 @@ fn every_kind_of_task_in_a_wrapped_session_stops_and_reset_ends_the_query_normal
     assert_eq!(
         messages()
             .iter()
-            .filter(|it| it["subtype"] == "task_notification" && it["status"] == "failed")
+            .filter(|message| message["subtype"] == "task_notification" && message["status"] == "failed")
             .count(),
         0
     );
@@ -159,7 +162,8 @@ fn a_shell_falls_back_to_signals_when_its_wrapper_does_not_answer() {
 
 #[sandboxed]
 fn run_finishes_a_shell_that_the_bare_old_version_drops() {
-    let (watch, model) = (Watch::start(&[]), building(&format!("{}; touch built", held("build"))));
+    let watch = Watch::start(&[]);
+    let model = building(&format!("{}; touch built", held("build")));
     let hosted = run(&model, &[], &claude_2_1_252(), &["-p", "Go ahead"]).spawn().unwrap();
     await_state("background");
 
@@ -219,7 +223,8 @@ fn run_ends_where_the_bare_command_does_and_prints_the_same() {
     fs::create_dir_all(&skill).unwrap();
     fs::write(skill.join("SKILL.md"), "---\ndescription: Checks\ncontext: fork\n---\nFORKED\n").unwrap();
     fs::write("/tmp/prompt", "buffalo").unwrap();
-    let (agent, blocked) = (claude().display().to_string(), blocking("aardvark"));
+    let agent = claude().display().to_string();
+    let blocked = blocking("aardvark");
     let both = |words: &[&str]| {
         let under_run = run(&model, &[], Path::new(words[0]), &words[1..]);
         let mut bare = beside(&model, Command::new(words[0]));
@@ -250,8 +255,8 @@ fn run_ends_where_the_bare_command_does_and_prints_the_same() {
     }
     assert!(both(&[&agent, "-p", "/cost"]).iter().all(|printed| printed.contains("cost:")));
     let [bare, under_run] =
-        both(&[&agent, "-p", "aardvark", "--output-format", "json", "--verbose"]).map(|it| {
-            let messages: Vec<Value> = serde_json::from_str(&it).unwrap();
+        both(&[&agent, "-p", "aardvark", "--output-format", "json", "--verbose"]).map(|output| {
+            let messages: Vec<Value> = serde_json::from_str(&output).unwrap();
             messages.iter().map(|message| json!([message["type"], message["result"]])).collect::<Vec<_>>()
         });
     assert_eq!(bare, under_run);
@@ -291,7 +296,8 @@ fn a_run_whose_wake_is_swallowed_holds_its_session_and_alerts_once() {
         ("previous process", vec![say("Picked it up.")]),
         ("Go ahead", vec![shell("Build", &held("build"))]),
     ]);
-    let (watch, settings) = (Watch::start(&[]), blocking("<task-notification"));
+    let watch = Watch::start(&[]);
+    let settings = blocking("<task-notification");
     let hosted = run(&model, &[], &claude(), &["-p", "Go ahead", "--settings", &settings]).spawn().unwrap();
     await_state("background");
     release("build");
@@ -362,7 +368,8 @@ fn run_stops_its_work_at_the_timeout_and_never_resumes_after_the_person_steps_in
 #[sandboxed]
 fn a_local_stream_piped_through_follow_is_listed_once_and_wait_returns_at_its_end() {
     assert_eq!(cli::trueidle(&["wait"]).code, 2);
-    let (watch, model) = (Watch::start(&[]), building(&held("build")));
+    let watch = Watch::start(&[]);
+    let model = building(&held("build"));
     let mut agent =
         bare(&model, &claude()).args(["--output-format", "stream-json", "--verbose"]).spawn().unwrap();
     let follow = cli::command(&["follow", "-"])
@@ -400,7 +407,8 @@ fn follow_finds_its_agent_in_a_root_from_the_settings() {
     until("the stream's row", || {
         output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/*.stream; true"]).contains("Build")
     });
-    let pids: Vec<_> = status()["sessions"].as_array().unwrap().iter().map(|it| it["pid"].clone()).collect();
+    let pids: Vec<_> =
+        status()["sessions"].as_array().unwrap().iter().map(|session| session["pid"].clone()).collect();
     assert_eq!(pids, [agent.id()]);
     release("build");
     assert!(follow.await_exit().success() && finish(agent).code == 0);

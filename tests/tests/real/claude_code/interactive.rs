@@ -82,7 +82,8 @@ fn work_from_before_a_clear_is_found_late_and_ends_in_one_alert() {
     let blocks = vec![shell("Build", &held("build")), monitor("Watch", &held("watch"))];
     let agent = Interactive::start(vec![("Go ahead", blocks), ("Build", vec![say("It builds.")])]);
     task_id("Watch");
-    let (before, first_session) = (tasks(&await_state("background")), agent.session());
+    let before = tasks(&await_state("background"));
+    let first_session = agent.session();
     agent.submit("/clear");
     until("a new session id", || agent.session() != first_session);
 

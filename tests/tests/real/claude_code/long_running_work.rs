@@ -22,7 +22,8 @@ fn a_server_that_is_not_waited_for_lets_the_build_notify_now_and_next_time() {
     let watch = Watch::start(&[]);
     let rules = || vec![("Go ahead", vec![shell("Server", SERVER), shell("Build", &held("build"))])];
     let agent = Interactive::start(rules());
-    let (server, _) = (task_id("Server"), task_id("Build"));
+    let server = task_id("Server");
+    let _ = task_id("Build");
     until("its output", || succeeds(&["output", &server]) == "listening\n");
     let shown: Value = serde_json::from_str(&succeeds(&["show", &server, "--json"])).unwrap();
     assert_eq!((&shown["details"]["ports"], &shown["details"]["output_bytes"]), (&json!([8123]), &json!(10)));
@@ -80,7 +81,8 @@ fn a_killed_agents_work_is_found_late_after_a_resume_and_can_be_stopped() {
         vec![shell("Server", "sleep 900"), monitor("Watch", "sleep 901")],
     )]);
     task_id("Watch");
-    let (before, session) = (tasks(&await_state("background")), agent.session());
+    let before = tasks(&await_state("background"));
+    let session = agent.session();
     sandbox::signal(agent.pid, Signal::KILL);
     let resumed = Interactive::launch(Vec::new(), &["--resume", &session]);
     resumed.submit("What happened?");

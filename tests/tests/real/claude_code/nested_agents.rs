@@ -36,7 +36,8 @@ fn it_is_listed_and_neither_its_rest_nor_a_stop_of_its_task_alerts() {
 
 #[sandboxed]
 fn wait_still_tells_that_it_failed() {
-    let (watch, mut outer) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut outer = StandIn::start("shop");
     let opening = json!({"type": "system", "subtype": "init", "session_id": "inner", "cwd": "/srv/inner"});
     let failure = json!({"type": "result", "is_error": true, "result": "Overloaded"});
     std::fs::write("/tmp/inner.sh", format!("echo '{opening}'; {}; echo '{failure}'", held("inner")))

@@ -52,12 +52,17 @@ fn await_rows(watch: &Watch, expected: &[(&Interactive, &[&str])]) {
 
 fn alerts(watch: &Watch) -> Vec<(u32, String)> {
     let pid = |alert: &Value| alert["key"].as_str().unwrap().split('-').next().unwrap().parse().unwrap();
-    watch.lines_of_type("alert").iter().map(|it| (pid(it), it["text"].as_str().unwrap().to_owned())).collect()
+    watch
+        .lines_of_type("alert")
+        .iter()
+        .map(|alert| (pid(alert), alert["text"].as_str().unwrap().to_owned()))
+        .collect()
 }
 
 #[sandboxed]
 fn a_second_process_neither_ends_the_firsts_work_nor_takes_its_alerts() {
-    let (watch, first) = (Watch::start(&[]), Interactive::start(rules()));
+    let watch = Watch::start(&[]);
+    let first = Interactive::start(rules());
     await_rows(&watch, &[(&first, &["Build", "Watch"])]);
     let second = resume(&first);
     second.submit("Say hello");
@@ -76,7 +81,8 @@ fn a_second_process_neither_ends_the_firsts_work_nor_takes_its_alerts() {
 
 #[sandboxed]
 fn an_idle_second_process_does_not_take_the_work_that_the_first_starts() {
-    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
     let second = resume(&first);
@@ -87,7 +93,8 @@ fn an_idle_second_process_does_not_take_the_work_that_the_first_starts() {
 
 /// The survivor has a turn afterwards, so that its entry no longer shows when it was at rest.
 fn work_goes_with_its_process(signal: Signal, first_survives: bool) {
-    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
     let second = resume(&first);
@@ -113,7 +120,8 @@ fn the_work_of_a_second_process_that_is_killed_does_not_pass_to_the_first() {
 
 #[sandboxed]
 fn a_process_that_has_moved_on_takes_nothing_from_its_old_conversation() {
-    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
     let old = first.session();
@@ -127,10 +135,12 @@ fn a_process_that_has_moved_on_takes_nothing_from_its_old_conversation() {
 
 #[sandboxed]
 fn the_wakeup_of_a_process_that_quit_does_not_pass_to_one_that_then_clears() {
-    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
-    let (second, old) = (resume(&first), first.session());
+    let second = resume(&first);
+    let old = first.session();
     first.submit("Come back");
     await_rows(&watch, &[(&first, &["The deploy"]), (&second, &[])]);
     sandbox::signal(first.pid, Signal::HUP);
@@ -147,7 +157,8 @@ fn the_wakeup_of_a_process_that_quit_does_not_pass_to_one_that_then_clears() {
 
 #[sandboxed]
 fn a_wakeup_outlasts_the_clear_of_a_conversation_that_was_resumed_after_an_exit() {
-    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
     let old = first.session();
@@ -163,7 +174,8 @@ fn a_wakeup_outlasts_the_clear_of_a_conversation_that_was_resumed_after_an_exit(
 
 #[sandboxed]
 fn a_third_process_that_went_on_from_the_firsts_last_turn_and_quit_leaves_it_at_rest() {
-    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
     let second = resume(&first);
@@ -180,7 +192,8 @@ fn a_third_process_that_went_on_from_the_firsts_last_turn_and_quit_leaves_it_at_
 
 #[sandboxed]
 fn a_headless_run_on_the_conversation_leaves_the_first_as_it_was() {
-    let (watch, first) = (Watch::start(&[]), Interactive::start(rules()));
+    let watch = Watch::start(&[]);
+    let first = Interactive::start(rules());
     await_rows(&watch, &[(&first, &["Build", "Watch"])]);
     let mut run = Command::new(claude());
     run.args(["-p", "Say hello", "--continue"]).envs(prepare(&first.model)).current_dir(PROJECT);
@@ -192,7 +205,8 @@ fn a_headless_run_on_the_conversation_leaves_the_first_as_it_was() {
 
 #[sandboxed]
 fn a_watch_that_was_suspended_learns_of_a_second_process_before_it_reads_that_ones_turn() {
-    let (watch, first) = (Watch::start(&[]), Interactive::launch(rules(), &[]));
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
     sandbox::signal(watch.child.id(), Signal::STOP);
@@ -207,12 +221,16 @@ fn a_watch_that_was_suspended_learns_of_a_second_process_before_it_reads_that_on
 #[sandboxed]
 fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
     let cron = |prompt| call("CronCreate", json!({"cron": "7 3 1 1 *", "prompt": prompt}));
-    let (watch, first) = (Watch::start(&[]), Interactive::start(vec![("Go ahead", vec![cron("Kept")])]));
-    let (kept, conversation) = (task_id("Kept"), first.session());
+    let watch = Watch::start(&[]);
+    let first = Interactive::start(vec![("Go ahead", vec![cron("Kept")])]);
+    let kept = task_id("Kept");
+    let conversation = first.session();
     until("its turn's end", || status()["sessions"][0]["state"] == "scheduled");
     // The ids that the model makes up begin again in each process.
     let mut swap = vec![call("CronDelete", json!({"id": kept})), cron("Lost")];
-    swap.iter_mut().zip(["toolu_a", "toolu_b"]).for_each(|(call, id)| call["id"] = id.into());
+    for (call, id) in swap.iter_mut().zip(["toolu_a", "toolu_b"]) {
+        call["id"] = id.into();
+    }
     let second = Interactive::launch(vec![("Swap them", swap)], &["--resume", &conversation]);
     second.submit("Swap them");
     await_rows(&watch, &[(&first, &["Kept"]), (&second, &["Lost"])]);
@@ -227,6 +245,6 @@ fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
     let third = Interactive::launch(vec![("List them", vec![list])], &["--resume", &conversation]);
     third.submit("List them");
     until("the agent's own list", || third.model.cues().len() == 2);
-    assert_eq!(["Kept", "Lost"].map(|it| third.model.cues()[1].contains(it)), [true, false]);
+    assert_eq!(["Kept", "Lost"].map(|word| third.model.cues()[1].contains(word)), [true, false]);
     await_rows(&watch, &[(&third, &["Kept"])]);
 }

@@ -34,7 +34,7 @@ fn a_plugins_monitor_is_listed_by_its_own_name_and_stops_in_silence() {
     release("mail");
     until("its event", || agent.model.times_told("<event>mail") == 1 && count_running("sleep 421") == 1);
     let id = task_id("New mail");
-    until("the same row in watch", || tasks(&watch.latest()).iter().map(|it| &it["id"]).eq([&id]));
+    until("the same row in watch", || tasks(&watch.latest()).iter().map(|task| &task["id"]).eq([&id]));
     await_state("background");
     succeeds(&["stop", &id]);
     assert_eq!(count_running("sleep 421"), 0);
@@ -64,12 +64,15 @@ fn a_plugins_monitor_that_is_not_waited_for_lets_turns_alert_and_wakes_in_silenc
 
 #[sandboxed]
 fn the_persons_own_command_is_listed_and_can_be_stopped() {
-    let (watch, agent) = (Watch::start(&[]), Interactive::launch(Vec::new(), &[]));
+    let watch = Watch::start(&[]);
+    let agent = Interactive::launch(Vec::new(), &[]);
     agent.submit("Hello");
     watch.assert_alerts(&["done"]);
     agent.press("!");
     until("the shell's prompt", || agent.screen().contains("\n!"));
-    "sleep 431".chars().for_each(|key| agent.press(&key.to_string()));
+    for key in "sleep 431".chars() {
+        agent.press(&key.to_string());
+    }
     until("the command", || agent.screen().contains("sleep 431"));
     agent.press("Enter");
     let row = eventually("the row", || tasks(&watch.latest()).pop());
@@ -105,9 +108,10 @@ fn a_teammate_holds_its_lead(mode: &str, with_plugin: bool) {
         fs::create_dir_all("/tmp/home/.claude").unwrap();
         succeeds(&["hooks", "install", "claude-code"]);
     }
-    let (watch, agent) = (Watch::start(&[]), team(mode));
+    let watch = Watch::start(&[]);
+    let agent = team(mode);
     until("its rows", || {
-        [watch.latest(), status()].iter().all(|it| descriptions(it) == ["Check stock", "Server"])
+        [watch.latest(), status()].iter().all(|snapshot| descriptions(snapshot) == ["Check stock", "Server"])
     });
     succeeds(&["stop", &task_id("Server")]);
     assert_eq!(count_running("sleep 401"), 0);
@@ -145,10 +149,12 @@ fn a_subagents_shell_is_listed_after_a_hand_over() {
         agent.entry()["parkedJobId"].is_string()
     });
     until("the heir", || {
-        watch.latest()["sessions"][0]["pid"].as_u64().is_some_and(|it| it != u64::from(agent.pid))
+        watch.latest()["sessions"][0]["pid"].as_u64().is_some_and(|pid| pid != u64::from(agent.pid))
     });
     release("thought");
-    until("both rows", || [watch.latest(), status()].iter().all(|it| descriptions(it) == ["Think", "Tests"]));
+    until("both rows", || {
+        [watch.latest(), status()].iter().all(|snapshot| descriptions(snapshot) == ["Think", "Tests"])
+    });
 }
 
 #[sandboxed]
@@ -158,15 +164,13 @@ fn a_late_start_after_clear_has_the_rows_that_watch_has() {
         await new Promise((resolve) => setTimeout(resolve, 600000))";
     let wakeup =
         json!({"delaySeconds": 1800, "reason": "Waiting for CI", "prompt": "Check CI", "noop": false});
-    let (watch, agent) = (
-        Watch::start(&[]),
-        Interactive::start(vec![
-            ("tool_result", vec![say("Started.")]),
-            ("Look around", vec![foreground(&held("never"))]),
-            ("Survey again", vec![call("Workflow", json!({"script": with_no_process}))]),
-            ("Go ahead", vec![call("Workflow", json!({"script": script})), call("ScheduleWakeup", wakeup)]),
-        ]),
-    );
+    let watch = Watch::start(&[]);
+    let agent = Interactive::start(vec![
+        ("tool_result", vec![say("Started.")]),
+        ("Look around", vec![foreground(&held("never"))]),
+        ("Survey again", vec![call("Workflow", json!({"script": with_no_process}))]),
+        ("Go ahead", vec![call("Workflow", json!({"script": script})), call("ScheduleWakeup", wakeup)]),
+    ]);
     let ids = |snapshot: Value| tasks(&snapshot).iter().map(|task| task["id"].clone()).collect::<Vec<_>>();
     let before = ids(await_state("background"));
     assert_eq!(before.len(), 2);

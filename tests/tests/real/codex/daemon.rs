@@ -32,8 +32,8 @@ fn session(snapshot: &Value) -> Value {
     snapshot["sessions"][0].clone()
 }
 
-fn id_of(it: &Value) -> &str {
-    it["id"].as_str().unwrap()
+fn id_of(thread: &Value) -> &str {
+    thread["id"].as_str().unwrap()
 }
 
 fn only_row() -> Value {
@@ -55,7 +55,8 @@ fn interrupt_ends_the_turn_and_its_command_and_keeps_terminals_and_subagents() {
         ("Check all", vec![thinks("checks"), say("Checked.")]),
         ("Ship it", vec![foreground("sleep 1; sleep 904")]),
     ];
-    let (codex, watch) = (Codex::prepare(SANDBOXED, rules), Watch::start(&[]));
+    let codex = Codex::prepare(SANDBOXED, rules);
+    let watch = Watch::start(&[]);
     let pane = codex.open(&[], "Serve it");
     await_state("background");
     submit(&pane, "Delegate it");
@@ -71,7 +72,9 @@ fn interrupt_ends_the_turn_and_its_command_and_keeps_terminals_and_subagents() {
     });
     watch.assert_alerts(&[]);
     assert_eq!(codex.model.cues().len(), requests);
-    ["serve", "checks"].into_iter().for_each(release);
+    for gate in ["serve", "checks"] {
+        release(gate);
+    }
     watch.assert_alerts(&["done"]);
 
     submit(&pane, "/goal Ship it");
@@ -97,7 +100,8 @@ fn interrupt_is_refused_where_there_is_no_socket() {
 fn an_approval_is_a_question_until_the_person_answers_it() {
     let deploy = format!("touch /tmp/deployed; {}", held("deploy"));
     let rules = vec![("Deploy it", vec![risky(&deploy)]), ("Wipe it", vec![risky("touch /tmp/wiped")])];
-    let (codex, watch) = (Codex::prepare(SANDBOXED, rules), Watch::start(&[]));
+    let codex = Codex::prepare(SANDBOXED, rules);
+    let watch = Watch::start(&[]);
     codex.ask_for_approvals();
     let pane = codex.open(&[], "Deploy it");
     until("the dialog", || pane.screen().contains(ASKS));
@@ -142,15 +146,17 @@ fn a_subagents_approval_outlasts_the_turn_and_no_thread_is_kept_loaded_for_anoth
         ("Deploy it", vec![risky("echo deployed")]),
         ("/root/deploy", vec![thinks("parent"), say("Delegated.")]),
     ];
-    let (codex, watch) = (Codex::prepare(SANDBOXED, rules), Watch::start(&[]));
+    let codex = Codex::prepare(SANDBOXED, rules);
+    let watch = Watch::start(&[]);
     codex.ask_for_approvals();
     // Its turn keeps us connected. Its terminal must go, since every client is subscribed to new subagents.
     let thinker = codex.open(&[], "Think");
     await_state("working");
     output_of(&["tmux", "kill-pane", "-t", thinker.id()]);
     let pane = codex.open(&[], "Delegate it");
-    let asker =
-        || watch.latest()["sessions"].as_array()?.iter().find(|it| it["question"].is_object()).cloned();
+    let asker = || {
+        watch.latest()["sessions"].as_array()?.iter().find(|session| session["question"].is_object()).cloned()
+    };
     assert_eq!(eventually("the question", asker)["question"]["text"], "echo deployed");
     release("parent");
     until("the parent's turn to end", || asker().unwrap()["turn_running"] == false);
@@ -162,7 +168,8 @@ fn a_subagents_approval_outlasts_the_turn_and_no_thread_is_kept_loaded_for_anoth
     submit(&pane, "/quit");
     // Codex may leave a lock's file behind, but not open.
     let descriptors = format!("/proc/{}/fd", session(&status())["pid"]);
-    let files = || fs::read_dir(&descriptors).unwrap().flatten().filter_map(|it| it.path().read_link().ok());
+    let files =
+        || fs::read_dir(&descriptors).unwrap().flatten().filter_map(|entry| entry.path().read_link().ok());
     let threads = || {
         files()
             .filter(|file| file.parent().is_some_and(|folder| folder.ends_with("thread-writer-locks")))
@@ -175,7 +182,8 @@ fn a_subagents_approval_outlasts_the_turn_and_no_thread_is_kept_loaded_for_anoth
 fn output_is_heard_while_it_is_followed_and_a_thread_that_was_quit_still_unloads() {
     let other = "while true; do echo other; sleep 0.2; done";
     let codex = Codex::prepare(SANDBOXED, vec![("Serve it", vec![terminals(&[json!(other), json!(TICKS)])])]);
-    let (watch, pane) = (Watch::start(&[]), codex.open(&[], "Serve it"));
+    let watch = Watch::start(&[]);
+    let pane = codex.open(&[], "Serve it");
     await_state("background");
     let row = only_row();
     assert_eq!(trueidle(&["output", id_of(&row)]).code, 1);
@@ -196,7 +204,8 @@ fn output_is_heard_while_it_is_followed_and_a_thread_that_was_quit_still_unloads
 fn the_window_switches_it_on_and_an_opened_row_shows_its_output() {
     let rules =
         vec![("Serve it", vec![terminals(&[json!(TICKS)])]), ("Deploy it", vec![risky("./deploy --prod")])];
-    let (codex, window) = (Codex::prepare(SANDBOXED, rules), Window::open(&[]));
+    let codex = Codex::prepare(SANDBOXED, rules);
+    let window = Window::open(&[]);
     codex.ask_for_approvals();
     let pane = codex.open(&[], "Serve it");
     await_state("background");

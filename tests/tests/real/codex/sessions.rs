@@ -137,7 +137,8 @@ fn exec_is_listed_once_through_follow_and_is_unfinished_if_it_kills_a_terminal()
         ("Serve it", vec![terminals(&[json!("sleep 900")]), foreground(&held("turn"))]),
         ("Think", vec![foreground(&held("thought"))]),
     ];
-    let (codex, watch) = (Codex::prepare(SANDBOXED, rules), Watch::start(&[]));
+    let codex = Codex::prepare(SANDBOXED, rules);
+    let watch = Watch::start(&[]);
     let exec = |prompt| {
         codex
             .command(&["exec", "--json", "--skip-git-repo-check", prompt])
@@ -170,10 +171,8 @@ fn exec_is_listed_once_through_follow_and_is_unfinished_if_it_kills_a_terminal()
 
 #[sandboxed]
 fn an_app_server_with_two_threads_lists_both_and_is_never_signalled() {
-    let (codex, watch) = (
-        Codex::prepare(SANDBOXED, vec![("Serve it", vec![terminals(&[json!("sleep 900")])])]),
-        Watch::start(&[]),
-    );
+    let codex = Codex::prepare(SANDBOXED, vec![("Serve it", vec![terminals(&[json!("sleep 900")])])]);
+    let watch = Watch::start(&[]);
     let server = codex.serve(2, "Serve it");
     until("both rows", || tasks(&watch.latest()).len() == 2);
     let session = watch.latest()["sessions"][0]["id"].take();

@@ -43,7 +43,7 @@ fn write(path: &str) -> Value {
 }
 
 fn session(label: &str) -> Value {
-    sessions(&status()).iter().find(|it| it["label"] == label).cloned().unwrap_or_default()
+    sessions(&status()).iter().find(|session| session["label"] == label).cloned().unwrap_or_default()
 }
 
 fn row(label: &str) -> String {
@@ -103,7 +103,7 @@ fn leave_eight_sessions() -> (Vec<Interactive>, Pane) {
 
     let codex = Codex::prepare(codex::UNSANDBOXED, vec![("Update", vec![thinks("never")])]);
     let crashing = codex.open(&["--no-daemon"], "Update the guide");
-    let is_codex_at_work = |it: &&Value| it["agent"] == "codex" && it["turn_running"] == true;
+    let is_codex_at_work = |session: &&Value| session["agent"] == "codex" && session["turn_running"] == true;
     let pid =
         eventually("Codex's turn", || sessions(&status()).iter().find(is_codex_at_work)?["pid"].as_u64());
     until("the tray to list it", || TrayMenu::find().tooltip().matches("Working").count() == 2);
@@ -132,7 +132,8 @@ fn the_list_tells_where_to_go_next() {
         "{labels:?}"
     );
     assert_eq!(window.texts(".heading h2"), ["NEEDS YOU", "FINISHED, NOT YET SEEN", "RUNNING"]);
-    let (menu, table) = (TrayMenu::find(), succeeds(&["status"]));
+    let menu = TrayMenu::find();
+    let table = succeeds(&["status"]);
     let rows = menu.rows().into_iter().map(|(_, label)| label + "\n").collect::<String>();
     assert!(rows.starts_with("Go to api\n"), "{rows}");
     for text in [rows, table, menu.tooltip()] {
@@ -189,7 +190,9 @@ fn use_by_keyboard_alone(window: &Window) {
     window.await_text(".setback .output", "cart.spec.ts failed");
     window.screenshot("eight-opened");
 
-    (0..4).for_each(|_| window.press("Next"));
+    for _ in 0..4 {
+        window.press("Next");
+    }
     window.press_to_focus("Down", "Menu for search");
     window.press("Down");
     window.press("Return");
@@ -205,7 +208,9 @@ fn use_by_keyboard_alone(window: &Window) {
     window.press_to_focus("Down", "Details of reports");
     window.press("Return");
     window.await_text("#summary", "2 new");
-    (0..6).for_each(|_| window.press("BackSpace"));
+    for _ in 0..6 {
+        window.press("BackSpace");
+    }
     until("all of it", || window.texts("#rests .project").len() == 5);
     assert_eq!(window.texts("#rests .agent"), [""; 0]);
     window.await_text("#rests .reply", "It is a <b>list</b>.");
@@ -231,7 +236,9 @@ fn what_codex_and_its_subagent_did_is_read_when_it_is_asked_for() {
     until("its command", || shown()["task"]["doing"] == json!({"verb": "run", "subject": held("check")}));
     assert_eq!(shown()["errand"], json!({"prompt": "Check it all", "latest_text": "Checking."}));
     until("the turn's end", || watch.latest()["sessions"][0]["state"] == "background");
-    ["links", "check"].into_iter().for_each(release);
+    for gate in ["links", "check"] {
+        release(gate);
+    }
     until("its rest", || history().len() == 1);
 
     let rest = &history()[0];

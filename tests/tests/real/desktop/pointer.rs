@@ -43,7 +43,7 @@ fn a_double_click_on_a_menu_button_stops_nothing_wherever_the_row_is() {
         until("the menu to close again", || window.texts("#menu").is_empty());
     }
     Watch::start(&[]).settle();
-    assert!(count_running("sleep 900") == 6 && agents.iter().all(|it| is_running(it.process.id())));
+    assert!(count_running("sleep 900") == 6 && agents.iter().all(|agent| is_running(agent.process.id())));
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -86,7 +86,8 @@ fn a_session_changes_its_section_only_once_the_pointer_has_left_it() {
 
 #[sandboxed(rig(DESKTOP))]
 fn the_scroll_bar_lies_beside_the_rows_and_the_narrowest_header_cuts_nothing() {
-    let (window, mut agents) = (open_sized(340, 260), busy_sessions(12));
+    let window = open_sized(340, 260);
+    let mut agents = busy_sessions(12);
     agents[0].ask("make");
     agents[1].begin_turn();
     let mut done = StandIn::start("docs");
@@ -139,7 +140,8 @@ fn a_click_on_the_header_moves_nothing_and_a_drag_does() {
 
 #[sandboxed(rig(DESKTOP))]
 fn a_second_click_on_the_icon_closes_the_list() {
-    let (mut tray, menu) = (start_tray(&[]), TrayMenu::find());
+    let mut tray = start_tray(&[]);
+    let menu = TrayMenu::find();
     for _ in 0..2 {
         menu.call_icon("Activate", &(0, 0));
         until("the list", || active_window() == "Running work");
@@ -161,7 +163,8 @@ fn only_the_first_launch_opens_the_window_and_its_offers_are_off_until_chosen() 
     eventually("the window", desktop::window);
     sandbox::kill(&mut tray);
     until("it to go", || desktop::window().is_none() && TrayMenu::registered().is_none());
-    let (mut tray, mut agent) = (start_tray(&[]), StandIn::start("shop"));
+    let mut tray = start_tray(&[]);
+    let mut agent = StandIn::start("shop");
     TrayMenu::find().id_of("shop");
     agent.reply("Done.");
     until("a rest", || history().len() == 1);
@@ -174,7 +177,7 @@ fn only_the_first_launch_opens_the_window_and_its_offers_are_off_until_chosen() 
     screenshot("welcome");
     for (index, offer) in ["login", "plugin", "reminders"].into_iter().enumerate() {
         window.click(&format!("#welcome-{offer}"));
-        until(offer, || chosen() == [0, 1, 2].map(|it| it <= index));
+        until(offer, || chosen() == [0, 1, 2].map(|place| place <= index));
     }
     window.click("#welcome-close");
     assert_eq!(window.texts("#welcome").len(), 0);
@@ -183,15 +186,18 @@ fn only_the_first_launch_opens_the_window_and_its_offers_are_off_until_chosen() 
 #[sandboxed(rig(DESKTOP))]
 fn a_stop_that_the_window_brings_under_a_still_pointer_as_it_grows_takes_no_click() {
     output_of(&["xdotool", "mousemove", "1", "700"]);
-    let (mut agent, window) = (busy_sessions(1).remove(0), Window::open(&[]));
+    let mut agent = busy_sessions(1).remove(0);
+    let window = Window::open(&[]);
     window.await_text(".name", "Build");
     let number = |what: &str| window.script(&format!("return {what}"), "").as_i64().unwrap();
-    let ((x, y), row) =
-        (window.centre_of("[data-task=b0] .stop"), number("document.querySelector('.task').offsetHeight"));
+    let (x, y) = window.centre_of("[data-task=b0] .stop");
+    let row = number("document.querySelector('.task').offsetHeight");
     until("it to fit", || number("innerHeight") < y + 3 * row);
     let id = eventually("the window", desktop::window);
     output_of(&["xdotool", "mousemove", "--window", &id, &x.to_string(), &(y + 3 * row).to_string()]);
-    (1..4).for_each(|task| _ = agent.run_shell(&format!("bnew{task}"), "New", &format!("sleep 91{task}")));
+    for task in 1..4 {
+        _ = agent.run_shell(&format!("bnew{task}"), "New", &format!("sleep 91{task}"));
+    }
     window.await_element("[data-task=bnew3] .stop:hover");
     window.let_rows_become_clickable();
     output_of(&["xdotool", "click", "1"]);

@@ -147,7 +147,8 @@ fn a_click_on_a_menu_row_that_was_replaced_stops_nothing() {
 
 #[sandboxed(rig(DESKTOP))]
 fn rows_stay_still_under_the_pointer() {
-    let (mut upper, mut lower) = (StandIn::start("api"), StandIn::start("shop"));
+    let mut upper = StandIn::start("api");
+    let mut lower = StandIn::start("shop");
     upper.run_shell("babove", "Above", "sleep 960");
     lower.run_shell("btarget", "Target", "sleep 961");
     lower.run_shell("bbelow", "Below", "sleep 962");
@@ -159,7 +160,9 @@ fn rows_stay_still_under_the_pointer() {
     upper.run_shell("bnew", "New", "sleep 963");
     window.await_text(".name", "New");
     assert_eq!(window.centre_of(target), place);
-    ["babove", "bnew", "btarget"].iter().for_each(|task| _ = succeeds(&["stop", task]));
+    for task in &["babove", "bnew", "btarget"] {
+        _ = succeeds(&["stop", task]);
+    }
     upper.set_status("idle");
     until("the rows above to go", || window.texts(".name") == ["Target", "Below"]);
     assert_eq!((window.centre_of(target), window.texts(target)), (place, vec!["Ended".to_owned()]));
@@ -298,13 +301,13 @@ fn the_demo_leaves_no_folder_although_its_engine_makes_missing_ones_again() {
 
 #[sandboxed(rig(DESKTOP))]
 fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
-    let (window, mut agent) = (Window::open(&[]), StandIn::start("shop"));
+    let window = Window::open(&[]);
+    let mut agent = StandIn::start("shop");
     TrayMenu::find().id_of("shop");
     let services = ["dunst -config /tmp/dunstrc", "xfce4-panel --disable-wm-check --sm-client-disable"];
-    services
-        .iter()
-        .flat_map(|service| sandbox::pids_running(service))
-        .for_each(|pid| sandbox::signal(pid, Signal::KILL));
+    for pid in services.iter().flat_map(|service| sandbox::pids_running(service)) {
+        sandbox::signal(pid, Signal::KILL);
+    }
     until("them to go", || services.iter().all(|service| count_running(service) == 0));
     agent.begin_turn();
     agent.end_turn("Unheard.", "idle");
@@ -312,7 +315,9 @@ fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
     let log = std::fs::read_to_string("/tmp/home/.local/state/trueidle/trueidle.log").unwrap();
     assert!(log.contains("Z tray: cannot send a notification"), "{log}");
 
-    services.iter().for_each(|service| _ = output_of(&["sh", "-c", &format!("{service} >/dev/null 2>&1 &")]));
+    for service in &services {
+        _ = output_of(&["sh", "-c", &format!("{service} >/dev/null 2>&1 &")]);
+    }
     until("the daemon", || Command::new("dunstctl").arg("count").run().status.success());
     agent.run_shell("b1", "Build", "sleep 900");
     TrayMenu::find().click("Stop “Build”");

@@ -55,7 +55,8 @@ fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
 
 #[sandboxed(rig(DESKTOP))]
 fn pausing_in_the_window_holds_notifications_until_the_menu_resumes_them() {
-    let (window, mut agent) = (Window::open(&[]), StandIn::start("shop"));
+    let window = Window::open(&[]);
+    let mut agent = StandIn::start("shop");
     TrayMenu::find().click("Settings…");
     window.await_text("#settings-file", "settings.toml");
     window.click("[name='notifications.paused']");
@@ -163,7 +164,8 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
 
 #[sandboxed(rig(DESKTOP))]
 fn both_agents_share_the_list_and_each_session_says_whose_it_is() {
-    let (window, mut claude) = (Window::open(&[]), StandIn::start("api"));
+    let window = Window::open(&[]);
+    let mut claude = StandIn::start("api");
     claude.run_shell("b1", "Wait for CI", "sleep 900");
     let work = vec![codex::terminals(&[json!("sleep 901")]), codex::subagent("tests", "Check it")];
     let check = codex::terminals(&[json!("sleep 902"), json!({"cmd": "sleep 903", "yield_time_ms": 30_000})]);

@@ -15,7 +15,8 @@ use super::{open_xterm, sway};
 
 #[sandboxed(rig(MUTTER))]
 fn on_mutter_the_list_comes_in_front_of_a_window_that_was_used_since() {
-    let (mut tray, menu) = (start_tray(&[]), TrayMenu::find());
+    let mut tray = start_tray(&[]);
+    let menu = TrayMenu::find();
     let show_list = |what| {
         menu.click("Show list");
         until(what, || active_window() == "Running work");
@@ -49,7 +50,10 @@ fn a_list_that_is_slow_to_open_does_not_take_the_focus_back() {
     let is_the_page = |process: &Process| process.command.contains("WebKitWebProcess");
     until("the webview", || Process::all().iter().any(is_the_page));
     // Nothing tells that a request for the focus has not been made.
-    assert_eq!(within(Duration::from_secs(2), || Some(active_window()).filter(|it| it != "terminal")), None);
+    assert_eq!(
+        within(Duration::from_secs(2), || Some(active_window()).filter(|title| title != "terminal")),
+        None
+    );
     sandbox::kill(&mut tray);
 }
 
@@ -57,7 +61,9 @@ fn a_list_that_is_slow_to_open_does_not_take_the_focus_back() {
 fn on_wayland_the_list_comes_to_the_person_even_with_no_token() {
     let is_in_view = || {
         let workspaces: Vec<Value> = serde_json::from_str(&sway(&["-t", "get_workspaces"])).unwrap();
-        workspaces.iter().any(|it| it["focused"] == true && it["floating_nodes"][0]["name"] == "Running work")
+        workspaces.iter().any(|workspace| {
+            workspace["focused"] == true && workspace["floating_nodes"][0]["name"] == "Running work"
+        })
     };
     let mut tray = start_tray(&["--window"]);
     until("the list", is_in_view);

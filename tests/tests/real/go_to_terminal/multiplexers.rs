@@ -32,7 +32,8 @@ fn go_to_terminal_works_with_a_tmux_from_before_3_2_and_a_pane_variable_that_is_
     fs::set_permissions("/tmp/bin/tmux", Permissions::from_mode(0o755)).unwrap();
     let _terminal = tmux_with("TMUX_PANE=%1 sleep 900");
     await_window("terminal");
-    let (_cover, (_agent, session)) = (open_xterm("cover", "cat"), agent_running("sleep 900"));
+    let _cover = open_xterm("cover", "cat");
+    let (_agent, session) = agent_running("sleep 900");
     succeeds(&["goto", &session]);
     assert_eq!((active_window(), tmux_window()), ("terminal".into(), "0".into()));
 }
@@ -43,7 +44,9 @@ fn an_editor_that_was_launched_from_tmux_is_raised_and_its_pane_is_left_alone() 
     let run = "-e env TMUX=$TMUX TMUX_PANE=$TMUX_PANE sleep";
     let _terminal =
         tmux_with(&format!("setsid -f xterm -T detached {run} 900; xterm -T child {run} 901; cat"));
-    ["terminal", "detached", "child"].into_iter().for_each(await_window);
+    for title in ["terminal", "detached", "child"] {
+        await_window(title);
+    }
     let _cover = open_xterm("cover", "cat");
     for (editor, command) in [("detached", "sleep 900"), ("child", "sleep 901")] {
         let (_agent, session) = agent_running(command);
@@ -102,7 +105,8 @@ fn of_two_clients_the_one_with_a_window_is_used_even_from_a_tmux_inside_another(
         Running::start(&["socat", "EXEC:tmux -L inner attach,pty,setsid,ctty", "SYSTEM:cat >/dev/null"]);
     until("the second", || clients() == 2);
     await_window("terminal");
-    let (_cover, (_agent, session)) = (open_xterm("cover", "cat"), agent_running("sleep 900"));
+    let _cover = open_xterm("cover", "cat");
+    let (_agent, session) = agent_running("sleep 900");
     succeeds(&["goto", &session]);
     let inner = output_of(&["tmux", "-L", "inner", "display", "-p", "#{window_index}"]);
     assert_eq!([active_window(), tmux_window(), inner], ["terminal", "0", "0\n"]);
@@ -115,7 +119,8 @@ fn tmux_is_found_off_the_path_and_with_its_variable_hidden() {
     let _terminal = open_xterm("terminal", "exec tmux -L work attach");
     let ask = |question: &[&str]| output_of(&[&["tmux", "-L", "work"], question].concat());
     until("a tmux client", || !ask(&["list-clients"]).is_empty());
-    let (_cover, (_agent, session)) = (open_xterm("cover", "cat"), agent_running("sleep 900"));
+    let _cover = open_xterm("cover", "cat");
+    let (_agent, session) = agent_running("sleep 900");
     assert!(command(&["goto", &session]).env("PATH", "/nowhere").run().status.success());
     assert_eq!([active_window(), ask(&["display", "-p", "#{window_index}"])], ["terminal", "0\n"]);
 }
@@ -134,11 +139,17 @@ fn each_of_two_codex_terminals_in_one_folder_is_reached_and_one_that_has_gone_is
     let codex = Codex::prepare(SANDBOXED, vec![("First", vec![say("One.")]), ("Second", vec![say("Two.")])]);
     let id_of = |reply: &str| {
         eventually(reply, || {
-            Some(sessions(&status()).iter().find(|it| it["last_reply"] == reply)?["id"].as_str()?.to_owned())
+            Some(
+                sessions(&status()).iter().find(|session| session["last_reply"] == reply)?["id"]
+                    .as_str()?
+                    .to_owned(),
+            )
         })
     };
-    let (first, one) = (codex.open(&[], "First"), id_of("One."));
-    let (second, two) = (codex.open(&[], "Second"), id_of("Two."));
+    let first = codex.open(&[], "First");
+    let one = id_of("One.");
+    let second = codex.open(&[], "Second");
+    let two = id_of("Two.");
     let _client = Running::start(&["socat", "EXEC:tmux attach,pty,setsid,ctty", "SYSTEM:cat >/dev/null"]);
     until("a tmux client", || !shown_pane().is_empty());
     // As a key that is bound in tmux runs it.
@@ -181,7 +192,8 @@ fn in_zellij_the_pane_is_found_in_another_tab_and_its_own_client_is_raised() {
         output_of(&[&[&zellij, "-s", "work", "action"], action].concat());
         until("the new pane", || focused("work").contains(&format!("terminal_{}", pane + 1)));
     }
-    let (_other, (_agent, session)) = (open("other"), agent_running("sleep 900"));
+    let _other = open("other");
+    let (_agent, session) = agent_running("sleep 900");
     succeeds(&["goto", &session]);
     assert!(focused("work").contains("terminal_1") && focused("other").contains("terminal_0"));
     assert_eq!(output_of(&["xdotool", "getactivewindow"]), window);

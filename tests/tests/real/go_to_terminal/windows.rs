@@ -14,7 +14,8 @@ use super::{Running, agent_running, await_window, misses, open_xterm, sway};
 
 #[sandboxed(rig(MUTTER))]
 fn on_mutter_go_to_terminal_switches_to_the_terminals_workspace() {
-    let (_terminal, (_agent, session)) = (open_xterm("terminal", "sleep 900"), agent_running("sleep 900"));
+    let _terminal = open_xterm("terminal", "sleep 900");
+    let (_agent, session) = agent_running("sleep 900");
     let workspace = || output_of(&["xdotool", "get_desktop"]).trim().to_owned();
     output_of(&["xdotool", "set_desktop", "1"]);
     until("the other workspace", || workspace() == "1");
@@ -28,7 +29,8 @@ fn a_window_with_tabs_that_cannot_be_selected_is_raised_and_no_success_is_claime
     let _terminal = Running::start(&[&["xfce4-terminal", "--disable-server"], &tabs[..]].concat());
     await_window("second");
     eventually("the other tab", || sandbox::pids_running("sleep 901").pop());
-    let (_cover, (_agent, session)) = (open_xterm("cover", "cat"), agent_running("sleep 900"));
+    let _cover = open_xterm("cover", "cat");
+    let (_agent, session) = agent_running("sleep 900");
     misses(&session, "Its window is in front, but xfce4-terminal does not let TrueIdle select the tab.");
     assert_eq!(active_window(), "second");
 }
@@ -44,8 +46,8 @@ fn kitty_selects_the_tab_if_its_remote_control_is_on() {
         fs::write("/tmp/tabs", tabs).unwrap();
         let _kitty = Running::start(&[&["kitty", "--session", "/tmp/tabs"], options].concat());
         until("the other tab", || active_window() == format!("other{number}"));
-        let (_cover, (_agent, session)) =
-            (open_xterm("cover", "cat"), agent_running(&format!("/usr/bin/sleep 90{number}")));
+        let _cover = open_xterm("cover", "cat");
+        let (_agent, session) = agent_running(&format!("/usr/bin/sleep 90{number}"));
         if options.is_empty() {
             misses(&session, "allow_remote_control");
             assert_eq!(active_window(), "other1");
@@ -68,7 +70,8 @@ fn wezterm_is_asked_for_the_pane_that_its_variables_name() {
         &[&variables[..], &["/tmp/home/wezterm-gui", "-T", "terminal", "-e", "sleep", "900"]].concat(),
     );
     await_window("terminal");
-    let (_cover, (_agent, session)) = (open_xterm("cover", "cat"), agent_running("sleep 900"));
+    let _cover = open_xterm("cover", "cat");
+    let (_agent, session) = agent_running("sleep 900");
     succeeds(&["goto", &session]);
     assert!(
         fs::read_to_string("/tmp/asked")
@@ -81,8 +84,8 @@ fn wezterm_is_asked_for_the_pane_that_its_variables_name() {
 #[sandboxed(rig(WAYLAND))]
 fn sway_focuses_the_window_on_its_workspace_and_another_wayland_desktop_says_that_it_cannot() {
     output_of(&["tmux", "new-session", "-d", "sleep 900", ";", "new-window"]);
-    let (_terminal, (_agent, session)) =
-        (Running::start(&["foot", "tmux", "attach"]), agent_running("sleep 900"));
+    let _terminal = Running::start(&["foot", "tmux", "attach"]);
+    let (_agent, session) = agent_running("sleep 900");
     until("its window", || {
         sway(&["-t", "get_tree"]).contains("\"foot\"") && !output_of(&["tmux", "list-clients"]).is_empty()
     });
@@ -93,5 +96,5 @@ fn sway_focuses_the_window_on_its_workspace_and_another_wayland_desktop_says_tha
     let socket = output_of(&["sh", "-c", "ls /tmp/run/sway-ipc.*"]);
     assert!(command(&["goto", &session]).env("SWAYSOCK", socket.trim()).run().status.success());
     let workspaces: Vec<Value> = serde_json::from_str(&sway(&["-t", "get_workspaces"])).unwrap();
-    assert!(workspaces.iter().any(|it| it["focused"] == true && it["name"] == "1"));
+    assert!(workspaces.iter().any(|workspace| workspace["focused"] == true && workspace["name"] == "1"));
 }

@@ -14,8 +14,8 @@ use trueidle_tests::{sandboxed, until};
 
 #[sandboxed(rig(ACCOUNT))]
 fn output_stop_dont_wait_and_reset_reach_a_real_agent() {
-    let (_server, work) =
-        (Server::start(), vec![shell("Build", "echo compiling; sleep 8101"), shell("Serve", "sleep 8102")]);
+    let _server = Server::start();
+    let work = vec![shell("Build", "echo compiling; sleep 8101"), shell("Serve", "sleep 8102")];
     let watch = laptop::watch_the_box();
     let agent = Interactive::start(vec![("Go ahead", work)]);
     until("its rows", || {
@@ -91,7 +91,8 @@ fn with_the_plugin_there_top_stops_a_subagent_and_interrupts_a_turn() {
 
 #[sandboxed(rig(ACCOUNT))]
 fn output_is_followed_as_text_and_a_failure_is_kept_here() {
-    let (mut server, mut agent) = (Server::start(), StandIn::start("shop"));
+    let mut server = Server::start();
+    let mut agent = StandIn::start("shop");
     let watch = laptop::watch_the_box();
     let script = r"printf 'one\033[2J\n'; until [ -e /tmp/go ]; do sleep 0.05; done; echo two; false";
     let leader = agent.run_shell("b1", "Tests", script);

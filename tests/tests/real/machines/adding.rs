@@ -27,7 +27,8 @@ fn install_script(script: &str) {
 
 #[sandboxed(rig(ACCOUNT))]
 fn a_machine_comes_and_goes_while_an_engine_runs_whatever_its_login_prints() {
-    let (server, mut agent) = (Server::start(), StandIn::start("shop"));
+    let server = Server::start();
+    let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "Build", "sleep 8201");
     fs::create_dir_all("/tmp/home/.cargo/bin").unwrap();
     fs::rename(INSTALLED, "/tmp/home/.cargo/bin/trueidle").unwrap();
@@ -89,7 +90,8 @@ fn a_hosts_name_is_never_an_option() {
 
 #[sandboxed(rig(ACCOUNT))]
 fn what_a_machine_sends_stays_text_and_names_no_process_here() {
-    let (_server, mut agent) = (Server::start(), StandIn::start("shop"));
+    let _server = Server::start();
+    let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "MARK", "sleep 8211");
     let serve = format!("sleep 1 | {} serve | grep -m1 news", program("trueidle").display());
     let wild = format!("a\\u001b[2J\\u009b\\u202e{}", "x".repeat(100_000));
@@ -98,7 +100,8 @@ fn what_a_machine_sends_stays_text_and_names_no_process_here() {
     fs::write("/tmp/news", news).unwrap();
     install_script("cat /tmp/news; cat >/dev/null");
     laptop::succeeds(&["machines", "add", "box"]);
-    let (snapshot, table) = (laptop::status(), laptop::succeeds(&["status"]));
+    let snapshot = laptop::status();
+    let table = laptop::succeeds(&["status"]);
     assert_eq!(snapshot["sessions"][0]["pid"], json!(null));
     assert!(snapshot.to_string().len() < 10_000 && table.contains("a[2Jxxx"), "{table}");
     assert!(!table.contains(['\x1b', '\u{9b}', '\u{202e}']));

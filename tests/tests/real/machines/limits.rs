@@ -19,11 +19,15 @@ fn fake_ssh(script: &str) {
 
 #[sandboxed(rig(ACCOUNT))]
 fn one_sessions_huge_rows_do_not_silence_the_others_and_a_long_reply_arrives_whole() {
-    let (_server, mut crowded, mut quiet) = (Server::start(), StandIn::start("api"), StandIn::start("shop"));
+    let _server = Server::start();
+    let mut crowded = StandIn::start("api");
+    let mut quiet = StandIn::start("shop");
     crowded.entry["pidDomain"] = "linux:container:pid:[1]".into();
     crowded.begin_turn();
     let long = "x".repeat(4000);
-    (0..600).for_each(|number| crowded.record_launch(&format!("b{number}"), &long, &long));
+    for number in 0..600 {
+        crowded.record_launch(&format!("b{number}"), &long, &long);
+    }
     let watch = laptop::watch_the_box();
     let reply = format!("{}Shall I push?", "It is deployed. ".repeat(1500));
     quiet.reply(&reply);
@@ -36,7 +40,8 @@ fn a_name_is_not_acted_on_until_a_slow_machine_has_said_whether_it_fits_there_to
     let trueidle = sandbox::program("trueidle");
     fake_ssh(&format!("sleep 3; HOME=/tmp/box XDG_RUNTIME_DIR=/tmp/box exec {} serve", trueidle.display()));
     cli::succeeds(&["settings", "machines", &json!(["box"]).to_string()]);
-    let (mut here, mut there) = (StandIn::start("shop"), StandIn::start_in("/tmp/box/.claude", "shop"));
+    let mut here = StandIn::start("shop");
+    let mut there = StandIn::start_in("/tmp/box/.claude", "shop");
     let leader = here.run_shell("b1", "Build", "sleep 900");
     there.run_shell("b2", "Build", "sleep 901");
     let outcome = cli::trueidle(&["stop", "Build"]);

@@ -95,8 +95,9 @@ fn a_frozen_link_is_given_up_and_its_rest_is_told_once() {
 
 #[sandboxed(rig(ACCOUNT))]
 fn a_session_that_vanished_meanwhile_is_told_as_ended_and_one_that_came_and_rested_as_done() {
-    let (mut server, mut working, mut idle) =
-        (Server::start(), StandIn::start("shop"), StandIn::start("docs"));
+    let mut server = Server::start();
+    let mut working = StandIn::start("shop");
+    let mut idle = StandIn::start("docs");
     working.begin_turn();
     idle.reply("Long ago.");
     until("its rest", || sessions(&cli::status()).iter().any(|session| session["at_rest"] == true));
@@ -132,7 +133,8 @@ fn runs_that_finish_while_the_link_is_down_are_found_in_their_transcripts() {
 
 fn runs_finish_while_the_link_is_down(box_has_an_engine: bool) {
     let _there = box_has_an_engine.then(|| Watch::start(&[]));
-    let (mut server, mut known) = (Server::start(), StandIn::start_headless("shop"));
+    let mut server = Server::start();
+    let mut known = StandIn::start_headless("shop");
     let watch = laptop::watch_the_box();
     let mut wait = laptop::command(&["wait", "shop"]).spawn().unwrap();
     until("its link", || server.logins() == 3);

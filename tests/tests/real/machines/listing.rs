@@ -19,7 +19,8 @@ fn machines_that_list_each_other_and_themselves_show_each_session_once() {
         Server::start_as("laptop", 2201, LAPTOP),
         Server::start_as("self", 2202, "/tmp/home"),
     ];
-    let (mut here, mut there) = (StandIn::start("shop"), StandIn::start_in("/tmp/laptop/.claude", "shop"));
+    let mut here = StandIn::start("shop");
+    let mut there = StandIn::start_in("/tmp/laptop/.claude", "shop");
     here.run_shell("b1", "Tests", "sleep 8301");
     there.run_shell("b2", "Tests", "sleep 8302");
     laptop::succeeds(&["machines", "add", "box"]);
@@ -43,7 +44,8 @@ fn machines_that_list_each_other_and_themselves_show_each_session_once() {
 
 #[sandboxed(rig(ACCOUNT))]
 fn a_status_line_does_not_connect_each_time_and_nothing_does_beside_a_running_engine() {
-    let (server, mut agent) = (Server::start(), StandIn::start("shop"));
+    let server = Server::start();
+    let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "Build", "sleep 8311");
     laptop::succeeds(&["machines", "add", "box"]);
     for _ in 0..5 {
@@ -62,7 +64,8 @@ fn a_status_line_does_not_connect_each_time_and_nothing_does_beside_a_running_en
 
 #[sandboxed(rig(ACCOUNT))]
 fn a_wrong_clock_bends_no_elapsed_time() {
-    let (_server, mut agent) = (Server::start(), StandIn::start("shop"));
+    let _server = Server::start();
+    let mut agent = StandIn::start("shop");
     agent.backdate(600);
     agent.run_shell("b1", "Build", "sleep 8321");
     laptop::succeeds(&["machines", "add", "box"]);
@@ -74,7 +77,8 @@ fn a_wrong_clock_bends_no_elapsed_time() {
         let outcome: Outcome = Command::new(&words[0]).args(&words[1..]).run().into();
         let snapshot: serde_json::Value = serde_json::from_str(&outcome.out).unwrap();
         let time = |value: &serde_json::Value| serde_json::from_value::<Time>(value.clone()).unwrap();
-        let (at, began) = (time(&snapshot["at"]), time(&tasks(&snapshot)[0]["started_at"]));
+        let at = time(&snapshot["at"]);
+        let began = time(&tasks(&snapshot)[0]["started_at"]);
         assert!(at.since(now()).max(now().since(at)).as_secs() > 10_000, "the clock was not set");
         assert!((598..700).contains(&at.since(began).as_secs()), "{snapshot}");
     }

@@ -14,7 +14,8 @@ const DESKTOP: &[&str] = &["/tmp/rigs/account.sh", "--mount", "--keep-caps", "/t
 
 #[sandboxed(rig(DESKTOP))]
 fn the_tray_stops_a_task_there_notifies_here_and_shows_a_lost_link() {
-    let (mut server, mut other) = (Server::start(), StandIn::start("api"));
+    let mut server = Server::start();
+    let mut other = StandIn::start("api");
     other.run_shell("b1", "Integration tests", "sleep 8901");
     laptop::succeeds(&["machines", "add", "box"]);
     std::fs::write(format!("{LAPTOP}/.config/trueidle/window.json"), r#"{"version": 1}"#).unwrap();

@@ -25,7 +25,9 @@ fn a_banner_has_our_icon_and_goes_once_its_rest_is_seen_in_any_way() {
     let mut tray = start_tray(&[]);
     trueidle_tests::desktop::TrayMenu::find();
     let [mut marked, mut typed_in, mut gone] = ["shop", "api", "docs"].map(StandIn::start);
-    [&mut marked, &mut typed_in, &mut gone].into_iter().for_each(|agent| agent.reply("Run `make`, **now**."));
+    for agent in [&mut marked, &mut typed_in, &mut gone] {
+        agent.reply("Run `make`, **now**.");
+    }
     await_banners(3);
     screenshot("banners");
     let session = gone.session.clone();
@@ -45,7 +47,8 @@ fn a_banner_has_our_icon_and_goes_once_its_rest_is_seen_in_any_way() {
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
 fn a_banner_is_replaced_although_another_process_sends_the_next() {
-    let (first, mut agent) = (Watch::start(&["--notify"]), StandIn::start("shop"));
+    let first = Watch::start(&["--notify"]);
+    let mut agent = StandIn::start("shop");
     agent.reply("One.");
     await_banners(1);
     let _second = Watch::start(&["--notify"]);
@@ -61,7 +64,8 @@ fn a_banner_is_replaced_although_another_process_sends_the_next() {
 #[sandboxed(rig(MAKO))]
 fn a_reminder_of_a_question_goes_with_its_answer_and_one_of_a_reply_can_release_the_server() {
     succeeds(&["settings", "notifications.waiting", "true"]);
-    let (mut asking, mut serving) = (StandIn::start("api"), StandIn::start("shop"));
+    let mut asking = StandIn::start("api");
+    let mut serving = StandIn::start("shop");
     asking.backdate(45);
     asking.ask("make deploy");
     serving.backdate(105);
@@ -70,8 +74,9 @@ fn a_reminder_of_a_question_goes_with_its_answer_and_one_of_a_reply_can_release_
     let watch = Watch::start(&["--notify"]);
     let on_screen =
         || serde_json::from_str::<Value>(&output_of(&["makoctl", "list"])).unwrap()["data"][0].take();
-    let find =
-        |body: &str| on_screen().as_array().unwrap().iter().find(|it| it["body"]["data"] == body).cloned();
+    let find = |body: &str| {
+        on_screen().as_array().unwrap().iter().find(|banner| banner["body"]["data"] == body).cloned()
+    };
     let question = eventually("the question", || find("Needs approval to run make."));
     assert_eq!(question["summary"]["data"], "api: waits for your answer");
     asking.set_status("busy");
@@ -91,8 +96,8 @@ impl Terminal {
     fn open(title: &str, command: &str, sleeper: &str) -> Self {
         let xterm = Command::new("xterm").args(["-T", title, "-e", "sh", "-c", command]).spawn().unwrap();
         until(title, || active_window() == title);
-        let (pid, mut agent) =
-            (eventually(sleeper, || sandbox::pids_running(sleeper).pop()), StandIn::start(title));
+        let pid = eventually(sleeper, || sandbox::pids_running(sleeper).pop());
+        let mut agent = StandIn::start(title);
         fs::remove_file(&agent.entry_path).unwrap();
         agent.entry["pid"] = pid.into();
         agent.entry["procStart"] = json!(SystemTable.find(pid).unwrap().unwrap().id.start.to_string());

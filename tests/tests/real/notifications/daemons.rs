@@ -26,7 +26,8 @@ fn rest_with(reply: &str) -> StandIn {
 /// Plasma keeps no history of a notification that names no launcher, and Do Not Disturb shows no banner.
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn on_plasma_every_sender_names_the_launcher_and_asks_to_stay() {
-    let (daemon, _watch) = (Daemon::start(PLASMA), Watch::start(&["--notify"]));
+    let daemon = Daemon::start(PLASMA);
+    let _watch = Watch::start(&["--notify"]);
     let _agent = rest_with("From watch.");
     announce("api", "From the tray.");
     for sent in [daemon.sent("From watch."), daemon.sent("From the tray.")] {
@@ -47,8 +48,10 @@ fn on_plasma_a_notification_just_like_the_last_is_sent_again() {
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn on_gnome_the_tray_names_the_launcher_and_stays_on_the_bus_after_a_dismissal() {
     let daemon = Daemon::start(GNOME);
-    let (waiter, first) = (announce("shop", "First."), daemon.sent("First."));
-    let (other, second) = (announce("api", "Second."), daemon.sent("Second."));
+    let waiter = announce("shop", "First.");
+    let first = daemon.sent("First.");
+    let other = announce("api", "Second.");
+    let second = daemon.sent("Second.");
     assert_eq!((&first.sender, first.desktop_entry.as_deref()), (&second.sender, Some("trueidle")));
 
     daemon.signal(&first, "NotificationClosed", DISMISSED);
@@ -62,10 +65,12 @@ fn on_gnome_the_tray_names_the_launcher_and_stays_on_the_bus_after_a_dismissal()
 /// A click on one with no default action also removes the sender's others.
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn on_gnome_a_commands_notifications_outlive_it_and_go_one_at_a_time() {
-    let (daemon, _watch) = (Daemon::start(GNOME), Watch::start(&["--notify"]));
+    let daemon = Daemon::start(GNOME);
+    let _watch = Watch::start(&["--notify"]);
     let _agent = rest_with("Built.");
     succeeds(&["doctor", "--notify"]);
-    let (rest, test) = (daemon.sent("Built."), daemon.sent("like this"));
+    let rest = daemon.sent("Built.");
+    let test = daemon.sent("like this");
     assert_eq!((&rest.desktop_entry, &test.desktop_entry), (&None, &None));
     assert_eq!(rest.actions, ["default", "Dismiss"]);
 }
@@ -74,15 +79,19 @@ fn on_gnome_a_commands_notifications_outlive_it_and_go_one_at_a_time() {
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn on_gnome_an_id_that_is_given_out_again_belongs_to_the_new_notification() {
     let daemon = Daemon::start(GNOME);
-    let (oldest, _) = (announce("api", "Oldest."), daemon.sent("Oldest."));
+    let oldest = announce("api", "Oldest.");
+    let _ = daemon.sent("Oldest.");
     daemon.state.lock().unwrap().last_id = 0;
-    let (old, _) = (announce("shop", "Old."), daemon.sent("Old."));
+    let old = announce("shop", "Old.");
+    let _ = daemon.sent("Old.");
     assert!(button_of(oldest).is_none());
 
     daemon.state.lock().unwrap().last_id = 0;
-    let (_new, _) = (announce("shop", "New."), daemon.sent("New."));
+    let _new = announce("shop", "New.");
+    let _ = daemon.sent("New.");
     assert!(button_of(old).is_none());
-    let (_later, _) = (announce("docs", "Later."), daemon.sent("Later."));
+    let _later = announce("docs", "Later.");
+    let _ = daemon.sent("Later.");
     assert_eq!(daemon.state.lock().unwrap().closed, [0; 0]);
 }
 
@@ -103,10 +112,12 @@ fn doctor_says_nothing_of_sound_where_the_daemon_plays_it() {
 /// On Wayland only the token of the person's click lets a window come to the front.
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn the_list_is_raised_with_the_token_of_a_click_on_a_notification_the_menu_or_the_icon() {
-    let (daemon, mut agent) = (Daemon::start(GNOME), StandIn::start("shop"));
+    let daemon = Daemon::start(GNOME);
+    let mut agent = StandIn::start("shop");
     let mut tray = Command::new(program("trueidle-tray"));
     tray.env("WAYLAND_DEBUG", "client").stderr(File::create("/tmp/requests").unwrap());
-    let (mut tray, menu) = (tray.spawn().unwrap(), TrayMenu::find());
+    let mut tray = tray.spawn().unwrap();
+    let menu = TrayMenu::find();
     let was_used = |token: &str| {
         fs::read_to_string("/tmp/requests").unwrap().contains(&format!(".activate(\"{token}\""))
     };
@@ -135,7 +146,8 @@ fn the_list_is_raised_with_the_token_of_a_click_on_a_notification_the_menu_or_th
 
 #[sandboxed(rig(&["/tmp/rigs/desktop.sh", "--no-daemon"]))]
 fn a_notification_offers_the_terminal_only_where_a_click_would_get_there() {
-    let (daemon, mut tray) = (Daemon::start(PLASMA), trueidle_tests::desktop::start_tray(&[]));
+    let daemon = Daemon::start(PLASMA);
+    let mut tray = trueidle_tests::desktop::start_tray(&[]);
     TrayMenu::find();
     let agent =
         Interactive::start(vec![("Go ahead", vec![say("Detached.")]), ("Again", vec![say("In a window.")])]);
@@ -150,5 +162,7 @@ fn a_notification_offers_the_terminal_only_where_a_click_would_get_there() {
     daemon.signal(&daemon.sent("In a window."), "ActionInvoked", "terminal");
     until("its terminal", || active_window() == "agent");
     assert!(daemon.sent("In a window.").actions.contains(&"Go to terminal".into()));
-    terminals.iter_mut().chain([&mut tray]).for_each(sandbox::kill);
+    for terminal in terminals.iter_mut().chain([&mut tray]) {
+        sandbox::kill(terminal);
+    }
 }

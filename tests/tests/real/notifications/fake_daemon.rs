@@ -91,7 +91,8 @@ impl Service {
             return Err(Refusal::ExcessNotificationGeneration);
         }
         state.last_id += 1;
-        let (id, sender) = (state.last_id, header.sender().unwrap().to_string());
+        let id = state.last_id;
+        let sender = header.sender().unwrap().to_string();
         let desktop_entry = hints.get("desktop-entry").map(|name| name.downcast_ref().unwrap());
         state.sent.push(Sent { id, sender, body, actions, desktop_entry, timeout });
         Ok(id)
@@ -119,7 +120,7 @@ impl Daemon {
     #[track_caller]
     pub fn sent(&self, words: &str) -> Sent {
         eventually(words, || {
-            self.state.lock().unwrap().sent.iter().find(|it| it.body.contains(words)).cloned()
+            self.state.lock().unwrap().sent.iter().find(|banner| banner.body.contains(words)).cloned()
         })
     }
 

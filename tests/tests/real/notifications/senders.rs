@@ -92,7 +92,9 @@ fn a_daemon_that_restarts_strands_no_waiter_and_its_ids_are_not_the_old_ones() {
     const DAEMON: &str = "dunst -config /tmp/dunstrc";
     let old = announce("shop", "Old.");
     until("the old one", || notifications_on_screen() == 1);
-    sandbox::pids_running(DAEMON).into_iter().for_each(|pid| sandbox::signal(pid, Signal::KILL));
+    for pid in sandbox::pids_running(DAEMON) {
+        sandbox::signal(pid, Signal::KILL);
+    }
     assert!(button_of(old).is_none());
 
     output_of(&["sh", "-c", &format!("{DAEMON} >/dev/null 2>&1 &")]);
@@ -111,13 +113,15 @@ fn on_mako_a_rest_waits_and_after_a_restart_a_click_reaches_only_the_new_one() {
         eventually(body, || {
             let list: Value =
                 serde_json::from_slice(&Command::new("makoctl").arg("list").run().stdout).ok()?;
-            let shown = list["data"][0].as_array()?.iter().find(|it| it["body"]["data"] == body)?;
+            let shown = list["data"][0].as_array()?.iter().find(|banner| banner["body"]["data"] == body)?;
             Some(shown["id"]["data"].to_string())
         })
     };
     let old = announce("shop", "Old.");
     let old_id = id_of("Old.");
-    sandbox::pids_running(DAEMON).into_iter().for_each(|pid| sandbox::signal(pid, Signal::KILL));
+    for pid in sandbox::pids_running(DAEMON) {
+        sandbox::signal(pid, Signal::KILL);
+    }
     assert!(button_of(old).is_none());
 
     output_of(&["sh", "-c", &format!("{DAEMON} >/dev/null 2>&1 &")]);

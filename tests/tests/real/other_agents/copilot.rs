@@ -67,7 +67,7 @@ fn a_detached_shell_has_output_and_reset_spares_a_process_with_two_sessions() {
     assert!(told.contains("shell \"Build\" started") && told.matches("done after").count() == 1, "{told}");
 
     submit(&pane, "/new");
-    scene.session_where(|it| it["pid"] == first["pid"] && it["id"] != first["id"]);
+    scene.session_where(|session| session["pid"] == first["pid"] && session["id"] != first["id"]);
     // Copilot drops what is typed while it sets the new session up.
     until("it to be ready", || pane.screen().contains("MCP Servers reloaded"));
     submit(&pane, "Serve it");
@@ -118,7 +118,7 @@ fn a_script_that_reads_a_pipe_of_its_own_is_listed_and_stopped() {
     scene.session("background", 1);
     succeeds(&["stop", &scene.row("description", "Log")]);
     assert_eq!(count_running("sleep 901"), 0);
-    scene.session_where(|it| it["at_rest"] == true);
+    scene.session_where(|session| session["at_rest"] == true);
     scene.finish(&[]);
 }
 

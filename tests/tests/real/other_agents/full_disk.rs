@@ -14,7 +14,8 @@ fn opencodes_notes_are_written_once_there_is_room_and_its_long_reply_is_whole() 
     succeeds(&["hooks", "install"]);
     let reply = format!("{}Shall I push?", "All is done. ".repeat(1400));
     let model = Model::start(vec![("Go ahead", vec![thinks("turn"), say(&reply)])]);
-    let (watch, pane) = (Watch::start(&[]), OpenCode.open(&model, &[]));
+    let watch = Watch::start(&[]);
+    let pane = OpenCode.open(&model, &[]);
     submit(&pane, "Go ahead");
     until("its turn", || watch.latest()["sessions"][0]["state"] == "working");
     disk.fill();

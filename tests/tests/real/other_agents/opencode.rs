@@ -53,7 +53,8 @@ fn it_asks_rests_fails_and_has_its_subagent_stopped() {
     ];
     let scene = Scene::of(OpenCode, rules);
     let pane = scene.open(&[], "Touch it");
-    let session = scene.session_where(|it| it["state"] == "needs_input" && it["tasks"][0].is_object());
+    let session =
+        scene.session_where(|session| session["state"] == "needs_input" && session["tasks"][0].is_object());
     assert_eq!((&session["agent"], &session["question"]["text"]), (&"opencode".into(), &"touch it".into()));
     until("the dialog", || pane.screen().contains("Allow once"));
     pane.press("Enter");
@@ -79,7 +80,7 @@ fn it_asks_rests_fails_and_has_its_subagent_stopped() {
     until("its command", || scene.servers().len() == 1);
     scene.session("background", 1);
     succeeds(&["stop", &scene.row("description", "Serve")]);
-    scene.session_where(|it| it["at_rest"] == true);
+    scene.session_where(|session| session["at_rest"] == true);
     until("its command to go", || scene.servers().is_empty());
     submit(&pane, "Break it");
     scene.finish(&["needs_input", "done", "failed"]);
@@ -115,8 +116,8 @@ fn in_a_process_with_two_sessions_each_keeps_its_own_turn_and_leftovers() {
 
     sandbox::signal(pid(&first), Signal::KILL);
     let leftover_of = |session: &Value| {
-        let ended = scene.session_where(|it| {
-            it["id"] == session["id"] && it["state"] == "ended" && it["tasks"][0].is_object()
+        let ended = scene.session_where(|listed| {
+            listed["id"] == session["id"] && listed["state"] == "ended" && listed["tasks"][0].is_object()
         });
         ended["tasks"][0]["command"].clone()
     };

@@ -77,7 +77,10 @@ fn its_files_may_lie_elsewhere_and_its_token_is_never_kept() {
     let transcript = format!("/tmp/their files/projects/-tmp-home-shop/chats/{}.jsonl", text(&session["id"]));
     let told = succeeds(&["replay", &transcript]);
     let started = ["shell \"Build\" started", "subagent \"Look around\" started"];
-    assert!(started.iter().all(|it| told.contains(it)) && told.matches("done after").count() == 1, "{told}");
+    assert!(
+        started.iter().all(|words| told.contains(words)) && told.matches("done after").count() == 1,
+        "{told}"
+    );
     submit(&pane, "Break it");
     scene.watch.assert_alerts(&["done", "failed"]);
 

@@ -35,13 +35,15 @@ impl Scene {
             agent.shell("Next door", &command)
         };
         rules.push(("Stay busy", vec![work]));
-        let (watch, model) = (Watch::start(&[]), Model::start(rules));
+        let watch = Watch::start(&[]);
+        let model = Model::start(rules);
         let pane = agent.open(&model, if agent == Agent::OpenCode { &[] } else { &["--yolo"] });
         submit(&pane, "Stay busy");
         let served =
             eventually("its server", || Some(pids_running("sleep 900")).filter(|pids| !pids.is_empty()));
-        let is_settled =
-            |it: &Value| it["state"] == if agent == Agent::OpenCode { "working" } else { "background" };
+        let is_settled = |session: &Value| {
+            session["state"] == if agent == Agent::OpenCode { "working" } else { "background" }
+        };
         let neighbour =
             eventually("the neighbour", || sessions(&watch.latest()).first().cloned().filter(is_settled));
         Self { watch, model, agent, neighbour, served, _pane: pane }
@@ -59,21 +61,26 @@ impl Scene {
         eventually("a session", || {
             sessions(&self.watch.latest())
                 .iter()
-                .find(|it| it["key"] != self.neighbour["key"] && test(it))
+                .find(|session| session["key"] != self.neighbour["key"] && test(session))
                 .cloned()
         })
     }
 
     #[track_caller]
     pub fn session(&self, state: &str, rows: usize) -> Value {
-        self.session_where(|it| it["state"] == state && it["tasks"].as_array().unwrap().len() == rows)
+        self.session_where(|session| {
+            session["state"] == state && session["tasks"].as_array().unwrap().len() == rows
+        })
     }
 
     /// The id of a row that `status` lists too.
     #[track_caller]
     pub fn row(&self, field: &str, value: &str) -> String {
         let find = |snapshot| {
-            tasks(&snapshot).into_iter().find(|it| it[field] == value).map(|it| text(&it["id"]).to_owned())
+            tasks(&snapshot)
+                .into_iter()
+                .find(|task| task[field] == value)
+                .map(|task| text(&task["id"]).to_owned())
         };
         eventually(value, || find(self.watch.latest()).filter(|id| Some(id) == find(status()).as_ref()))
     }
@@ -90,7 +97,8 @@ impl Scene {
         assert!(is_running(pid(&self.neighbour)) && self.served.iter().all(|pid| is_running(*pid)));
         release("neighbour");
         until("the neighbour's alert", || self.watch.alert_kinds().len() > alerts.len());
-        let (last, snapshot) = (self.watch.lines_of_type("alert").pop().unwrap(), status());
+        let last = self.watch.lines_of_type("alert").pop().unwrap();
+        let snapshot = status();
         assert_eq!((&last["kind"], &last["key"]), (&"done".into(), &self.neighbour["key"]));
         assert_eq!(
             (snapshot["problems"].to_string(), snapshot["unrecognised"].to_string()),

@@ -39,9 +39,12 @@ fn a_shell_is_signalled_and_the_model_is_told(agent: &Interactive) {
 #[sandboxed]
 fn on_2_1_252_the_plugin_does_what_it_did() {
     install();
-    let (watch, agent) = (Watch::start(&[]), Interactive::launch_program(&claude_2_1_252(), rules(), &[]));
+    let watch = Watch::start(&[]);
+    let agent = Interactive::launch_program(&claude_2_1_252(), rules(), &[]);
     agent.submit("Go ahead");
-    ["Think", "Nightly"].iter().for_each(|it| has_no_stop(&row(it), "2.1.287 or later", false));
+    for name in &["Think", "Nightly"] {
+        has_no_stop(&row(name), "2.1.287 or later", false);
+    }
     a_shell_is_signalled_and_the_model_is_told(&agent);
     watch.assert_alerts(&[]);
     assert_eq!(helpers_of(agent.pid), [0; 0]);
@@ -90,7 +93,7 @@ fn a_row_leads_from_no_plugin_to_a_stop() {
     scene.await_end_of_turn();
     scene.agent.submit("Twins too");
     scene.lists(&["Think", "Server", "Nightly", "Twin", "Twin"]);
-    let offers = || tasks(&scene.watch.latest()).iter().filter(|it| it["needs_plugin"] == true).count();
+    let offers = || tasks(&scene.watch.latest()).iter().filter(|task| task["needs_plugin"] == true).count();
     until("the offers", || offers() == 4);
     has_no_stop(&row("Think"), "run `trueidle hooks install`, and then /reload-plugins", true);
 
@@ -99,7 +102,7 @@ fn a_row_leads_from_no_plugin_to_a_stop() {
     has_no_stop(&row("Nightly"), "loaded it with /reload-plugins", false);
     await_state("background");
     scene.agent.submit("/reload-plugins");
-    until("each Stop", || tasks(&scene.watch.latest()).iter().all(|it| it["stoppable"] == true));
+    until("each Stop", || tasks(&scene.watch.latest()).iter().all(|task| task["stoppable"] == true));
     scene.stop("Think", &[]);
 
     succeeds(&["hooks", "uninstall"]);

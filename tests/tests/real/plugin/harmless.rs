@@ -130,7 +130,8 @@ fn an_upgrade_under_a_live_session_keeps_stop_working() {
     make_the_plugin_old();
     let scene = Scene::beside(watch, rules(), &[]);
     scene.agent.submit("Go ahead");
-    let (scene, old) = (at_work(scene), succeeds(&["hooks", "status"]));
+    let scene = at_work(scene);
+    let old = succeeds(&["hooks", "status"]);
     assert!(old.contains("It is old"), "{old}");
     let first = helper(&scene);
     put_program_in_place();
@@ -148,7 +149,8 @@ fn an_upgrade_under_a_live_session_keeps_stop_working() {
 #[sandboxed]
 fn the_socket_is_the_owners_alone_and_carries_no_tool_or_words() {
     let scene = at_work(Scene::start(rules(), &[]));
-    let (socket, requests) = (socket(), scene.requests());
+    let socket = socket();
+    let requests = scene.requests();
     let mode = |path: &std::path::Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&socket), mode(socket.parent().unwrap())), (0o600, 0o700));
     let ask = |request: Value| {

@@ -73,8 +73,8 @@ fn an_interrupted_run_ends_in_silence() {
 fn a_wrapped_sdk_session_is_interrupted_and_its_work_stopped_and_goes_on() {
     install();
     let work = vec![subagent("Think", "THINKER"), cron("Nightly", false), foreground("sleep 7021")];
-    let (watch, model) =
-        (Watch::start(&[]), Model::start(vec![("Go ahead", work), ("THINKER", vec![thinks("never")])]));
+    let watch = Watch::start(&[]);
+    let model = Model::start(vec![("Go ahead", work), ("THINKER", vec![thinks("never")])]);
     let mut host = Command::new("node");
     host.arg("/tmp/rigs/sdk-host.mjs").arg(program("trueidle-claude")).env("TRUEIDLE_CLAUDE", claude());
     let mut host = host.envs(prepare(&model)).current_dir(PROJECT).stdout(Stdio::null()).spawn().unwrap();
@@ -83,7 +83,9 @@ fn a_wrapped_sdk_session_is_interrupted_and_its_work_stopped_and_goes_on() {
     });
     succeeds(&["interrupt", status()["sessions"][0]["id"].as_str().unwrap()]);
     assert_eq!(count_running("sleep 7021"), 0);
-    ["Think", "Nightly"].iter().for_each(|row| _ = succeeds(&["stop", &task_id(row)]));
+    for row in &["Think", "Nightly"] {
+        _ = succeeds(&["stop", &task_id(row)]);
+    }
     until("its rest", || watch.latest()["sessions"][0]["state"] == "idle");
     watch.assert_alerts(&[]);
     release("host");

@@ -34,7 +34,9 @@ fn the_turn_and_its_command_end_and_the_background_work_stays() {
     assert!(again.code == 1 && again.err.contains("no turn is running"), "{again:?}");
     assert!(scene.next_news(requests).contains("The user interrupted this turn on purpose"));
     scene.await_end_of_turn();
-    ["Review", "Check CI"].iter().for_each(|row| _ = scene.stop(row, &[]));
+    for row in &["Review", "Check CI"] {
+        _ = scene.stop(row, &[]);
+    }
     scene.watch.assert_alerts(&[]);
     release("build");
     scene.watch.assert_alerts(&["done"]);

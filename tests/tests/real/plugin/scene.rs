@@ -69,7 +69,8 @@ pub fn row(description: &str) -> Value {
 
 /// The rows' descriptions in order of the alphabet, apart from leftovers.
 pub fn work(snapshot: &Value) -> Vec<String> {
-    let mut work: Vec<_> = descriptions(snapshot).into_iter().filter(|it| it != "sleep").collect();
+    let mut work: Vec<_> =
+        descriptions(snapshot).into_iter().filter(|description| description != "sleep").collect();
     work.sort();
     work
 }
@@ -115,7 +116,8 @@ impl Scene {
     /// Returns its id. That row has gone by the time that Stop returns, with `others` and no more.
     #[track_caller]
     pub fn stop(&self, description: &str, others: &[&str]) -> String {
-        let (id, mut rest) = (task_id(description), work(&status()));
+        let id = task_id(description);
+        let mut rest = work(&status());
         rest.retain(|row| row != description && !others.contains(&row.as_str()));
         succeeds(&["stop", &id]);
         assert_eq!(work(&status()), rest);

@@ -50,7 +50,7 @@ fn a_cron_and_a_wakeup_go_and_the_model_hears_of_it_later() {
     }
     let listed = crons_of(&scene.agent);
     assert_eq!(
-        ["Kept", "Nightly", "Weekly", "Look"].map(|it| listed.contains(it)),
+        ["Kept", "Nightly", "Weekly", "Look"].map(|name| listed.contains(name)),
         [true, false, false, false]
     );
     await_state("scheduled");
@@ -68,7 +68,9 @@ fn a_deleted_cron_stays_deleted_after_a_reboot_and_either_kind_of_resume() {
     let session = scene.agent.session();
     quit(&scene.agent);
     drop(scene);
-    ["/tmp/run/trueidle", "/tmp/home/.local/state"].iter().for_each(|it| fs::remove_dir_all(it).unwrap());
+    for folder in &["/tmp/run/trueidle", "/tmp/home/.local/state"] {
+        fs::remove_dir_all(folder).unwrap();
+    }
 
     let scene = Scene::open(Vec::new(), &["--resume", &session]);
     scene.lists(&["Kept"]);
@@ -88,7 +90,7 @@ fn a_deleted_cron_stays_deleted_after_a_reboot_and_either_kind_of_resume() {
 fn a_durable_cron_is_cut_out_of_its_file_with_no_plugin() {
     configure(Value::Null);
     let scene = Scene::open(
-        vec![lists_crons(), ("Go ahead", ["One", "Two", "Three"].map(|it| cron(it, true)).into())],
+        vec![lists_crons(), ("Go ahead", ["One", "Two", "Three"].map(|name| cron(name, true)).into())],
         &[],
     );
     scene.agent.submit("Go ahead");
@@ -104,7 +106,7 @@ fn a_durable_cron_is_cut_out_of_its_file_with_no_plugin() {
         (json!(others), 0o664)
     );
     let listed = crons_of(&scene.agent);
-    assert_eq!(["One", "Two", "Three"].map(|it| listed.contains(it)), [true, false, true]);
+    assert_eq!(["One", "Two", "Three"].map(|name| listed.contains(name)), [true, false, true]);
     await_state("scheduled");
 
     let whole = fs::read(CRONS).unwrap();
@@ -115,7 +117,9 @@ fn a_durable_cron_is_cut_out_of_its_file_with_no_plugin() {
     assert_eq!(fs::read(CRONS).unwrap(), whole[..whole.len() / 2]);
 
     fs::write(CRONS, whole).unwrap();
-    ["One", "Three"].iter().for_each(|row| _ = scene.stop(row, &[]));
+    for row in &["One", "Three"] {
+        _ = scene.stop(row, &[]);
+    }
     await_state("idle");
     scene.watch.assert_alerts(&[]);
 }
@@ -131,7 +135,13 @@ fn a_durable_cron_that_was_cut_out_does_not_fire_and_its_neighbour_does() {
     scene.lists(&["Stopped job", "Kept job"]);
     scene.stop("Stopped job", &[]);
     let firings = |job| {
-        scene.agent.model.cues().iter().filter(|it| it.contains(job) && !it.contains("tool_result")).count()
+        scene
+            .agent
+            .model
+            .cues()
+            .iter()
+            .filter(|cue| cue.contains(job) && !cue.contains("tool_result"))
+            .count()
     };
     let fired =
         |count| within(Duration::from_secs(240), || (firings("Kept job") >= count).then_some(())).unwrap();
@@ -152,7 +162,9 @@ fn another_conversations_cron_is_listed_where_it_will_run_and_holds_nothing() {
     let scene = Scene::open(Vec::new(), &[]);
     let rows = |snapshot: Value| {
         let sessions = snapshot["sessions"].as_array().unwrap().iter();
-        sessions.map(|it| (it["pid"].clone(), it["tasks"].as_array().unwrap().len())).collect::<Vec<_>>()
+        sessions
+            .map(|session| (session["pid"].clone(), session["tasks"].as_array().unwrap().len()))
+            .collect::<Vec<_>>()
     };
     assert_eq!(rows(status()), [(json!(maker.pid), 1), (json!(scene.agent.pid), 0)]);
     assert_eq!(row("Weekly")["ignored"], false);
@@ -160,7 +172,7 @@ fn another_conversations_cron_is_listed_where_it_will_run_and_holds_nothing() {
     let conversation = maker.session();
     quit(&maker);
     until("its heir", || {
-        [status(), scene.watch.latest()].map(rows).iter().all(|it| *it == [(json!(scene.agent.pid), 1)])
+        [status(), scene.watch.latest()].map(rows).iter().all(|found| *found == [(json!(scene.agent.pid), 1)])
     });
     let cron = row("Weekly");
     assert_eq!(["inherited", "ignored", "stoppable"].map(|field| cron[field] == true), [true; 3]);

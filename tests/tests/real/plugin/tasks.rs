@@ -23,7 +23,9 @@ fn a_shell_ends_whole_and_the_model_hears_why_with_its_next_prompt() {
     let two = scene.stop("Two", &[]);
     scene.watch.assert_alerts(&[]);
     let news = scene.next_news(requests);
-    [one, two].iter().for_each(|id| assert_told_of(&news, id));
+    for id in &[one, two] {
+        assert_told_of(&news, id);
+    }
     scene.watch.assert_alerts(&["done"]);
 }
 
@@ -39,7 +41,8 @@ fn the_right_one_of_identical_monitors_ends() {
             succeeds(&["output", &task_id(name)]).split_whitespace().last()?.parse::<u32>().ok()
         })
     };
-    let (leaders, requests) = (names.map(leader), scene.requests());
+    let leaders = names.map(leader);
+    let requests = scene.requests();
     let alive = || leaders.map(|pid| (is_running(pid), count_running(&format!("part-of-{pid} 930")) == 1));
     let id = scene.stop("B", &[]);
     assert_eq!(alive(), [(true, true), (false, false), (true, true)]);
@@ -89,7 +92,8 @@ fn the_last_shell_of_a_finished_subagent_wakes_nobody() {
     until("its report", || scene.agent.model.times_told("<status>completed") == 1);
     scene.lists(&["Tests"]);
     await_state("background");
-    let (owner, requests) = (row("Tests")["parent"].clone(), scene.requests());
+    let owner = row("Tests")["parent"].clone();
+    let requests = scene.requests();
     scene.stop("Tests", &[]);
     assert_eq!(count_running("sleep 7090"), 0);
     scene.watch.assert_alerts(&[]);
@@ -190,7 +194,9 @@ fn a_workflow_and_an_mcp_call_end_and_the_rest_goes_on() {
     assert_eq!(["sleep 7081", "sleep 7082", "sleep 7083"].map(count_running), [1, 2, 1]);
     scene.watch.assert_alerts(&[]);
     let news = scene.next_news(requests);
-    ids.iter().for_each(|id| assert_told_of(&news, id));
+    for id in &ids {
+        assert_told_of(&news, id);
+    }
 }
 
 #[sandboxed]
@@ -264,14 +270,18 @@ fn it_works_with_the_bash_sandbox_deferred_tools_and_a_clear() {
     scene.lists(&["Think", "Server", "Nightly"]);
     scene.await_end_of_turn();
     assert!(
-        Process::all().iter().any(|it| it.command.contains("bwrap") && it.command.contains("sleep 7060"))
+        Process::all()
+            .iter()
+            .any(|process| process.command.contains("bwrap") && process.command.contains("sleep 7060"))
     );
     assert!(scene.agent.model.times_told("deferred tools") > 0);
     let first = scene.agent.session();
     scene.agent.submit("/clear");
     until("the new conversation", || scene.agent.session() != first);
     scene.lists(&["Think", "Server", "Nightly"]);
-    ["Think", "Nightly", "Server"].iter().for_each(|row| _ = scene.stop(row, &[]));
+    for row in &["Think", "Nightly", "Server"] {
+        _ = scene.stop(row, &[]);
+    }
     assert_eq!(count_running("sleep 7060"), 0);
     await_state("idle");
     scene.watch.assert_alerts(&[]);
@@ -297,7 +307,9 @@ fn work_that_was_handed_to_the_daemon_stops_there() {
         let heir = &scene.watch.latest()["sessions"][0];
         heir["pid"].is_number() && heir["pid"] != scene.agent.pid && row("Think")["stoppable"] == true
     });
-    ["Think", "Server"].iter().for_each(|row| _ = scene.stop(row, &[]));
+    for row in &["Think", "Server"] {
+        _ = scene.stop(row, &[]);
+    }
     assert_eq!((count_running("sleep 7061"), count_running("sleep 7062")), (0, 1));
     scene.watch.assert_alerts(&[]);
 }

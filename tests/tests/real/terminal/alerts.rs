@@ -51,7 +51,8 @@ fn top_alerts_through_tmux() {
 
 #[sandboxed(rig(DESKTOP))]
 fn on_a_desktop_the_terminal_stays_silent() {
-    let (mut agent, mut watch) = (StandIn::start("shop"), in_a_terminal("trueidle watch --notify"));
+    let mut agent = StandIn::start("shop");
+    let mut watch = in_a_terminal("trueidle watch --notify");
     until("its list", || text_of("/tmp/terminal").contains("Idle"));
     agent.reply("All done.");
     until("the banner", || desktop::notifications().len() == 1);

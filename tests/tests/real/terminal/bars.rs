@@ -11,8 +11,9 @@ use super::{bash, shows};
 
 #[sandboxed]
 fn the_line_counts_what_matters_and_watch_prints_each_change_once() {
-    let (mut shop, mut api, mut docs) =
-        (StandIn::start("shop"), StandIn::start("api"), StandIn::start("docs"));
+    let mut shop = StandIn::start("shop");
+    let mut api = StandIn::start("api");
+    let mut docs = StandIn::start("docs");
     let waybar = || serde_json::from_str::<Value>(&succeeds(&["status", "--waybar"])).unwrap();
     assert_eq!(succeeds(&["status", "--line"]), "\n");
     assert_eq!(waybar(), json!({"text": "", "tooltip": "3 idle sessions", "class": "idle"}));
@@ -40,7 +41,8 @@ fn the_manuals_line_for_tmux_works() {
     let manual = include_str!("../../../../docs/terminal.md");
     fs::write("/tmp/tmux.conf", manual.lines().find(|line| line.starts_with("set -g status-right")).unwrap())
         .unwrap();
-    let (mut agent, inner) = (StandIn::start("shop"), bash());
+    let mut agent = StandIn::start("shop");
+    let inner = bash();
     output_of(&["tmux", "source", "/tmp/tmux.conf"]);
     let client = Pane::open_in("/tmp/home", &["-u", "TMUX", "tmux", "-u", "attach", "-t", inner.id()]);
     agent.run_shell("b1", "Build", "sleep 8711");

@@ -8,7 +8,8 @@ use super::{enter, shell, shows};
 const WILD: &str = r#"Run $(touch ran) `touch ran` "it's" a:b! *"#;
 
 fn completes_live_names(program: &[&str], load: &str) {
-    let (mut agent, pane) = (StandIn::start("workshop"), shell(program, 200, 50));
+    let mut agent = StandIn::start("workshop");
+    let pane = shell(program, 200, 50);
     agent.run_shell("b1", WILD, "sleep 8601");
     agent.run_shell("b2", "Lint", "sleep 8602");
     enter(&pane, &format!("{load}; echo READY$((1+1))").replace("$((1+1))", "''2"));

@@ -28,8 +28,11 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
     let top = top();
     shows(&top, "Waiting on 2");
     // Two calls of one reply may start in either order.
-    (0..=cli::descriptions(&cli::status()).iter().position(|it| it == "Build").unwrap())
-        .for_each(|_| top.press("Down"));
+    for _ in
+        0..=cli::descriptions(&cli::status()).iter().position(|description| description == "Build").unwrap()
+    {
+        top.press("Down");
+    }
     selects(&top, "Build");
     top.press("Enter");
     until("its output", || top.screen().contains("\ncompiling\n"));
@@ -40,7 +43,7 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
     shows(&top, "Build (not waited for)");
     assert_eq!(
         (
-            tasks(&cli::status()).iter().filter(|it| it["ignored"] == true).count(),
+            tasks(&cli::status()).iter().filter(|task| task["ignored"] == true).count(),
             count_running("sleep 8401")
         ),
         (1, 1)
@@ -61,7 +64,8 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
 
 #[sandboxed]
 fn the_selection_follows_its_row_through_a_shift_and_a_resize() {
-    let (mut api, mut shop) = (StandIn::start("api"), StandIn::start("shop"));
+    let mut api = StandIn::start("api");
+    let mut shop = StandIn::start("shop");
     shop.run_shell("b1", "Build", "sleep 8411");
     shop.run_shell("b2", "Lint", "sleep 8412");
     let top = top();
@@ -76,12 +80,14 @@ fn the_selection_follows_its_row_through_a_shift_and_a_resize() {
     selects(&top, "Build");
     top.press("s");
     shows(&top, "Stopped “Build”.");
-    assert_eq!([8411, 8412, 8413].map(|it| count_running(&format!("sleep {it}"))), [0, 1, 1]);
+    assert_eq!([8411, 8412, 8413].map(|seconds| count_running(&format!("sleep {seconds}"))), [0, 1, 1]);
 }
 
 #[sandboxed]
 fn a_rest_is_marked_as_seen_and_found_in_the_history() {
-    let (mut api, mut shop, top) = (StandIn::start("api"), StandIn::start("shop"), top());
+    let mut api = StandIn::start("api");
+    let mut shop = StandIn::start("shop");
+    let top = top();
     shows(&top, "shop");
     api.reply("The API is ready.");
     shop.reply("The shop is open.");
@@ -95,7 +101,7 @@ fn a_rest_is_marked_as_seen_and_found_in_the_history() {
     shows(&top, "All idle");
     top.press("h");
     until("both", || {
-        ["History", "The API is ready.", "The shop is open."].iter().all(|it| top.screen().contains(it))
+        ["History", "The API is ready.", "The shop is open."].iter().all(|reply| top.screen().contains(reply))
     });
     top.type_text("/is open");
     until("the filter", || !top.screen().contains("The API"));
@@ -159,8 +165,8 @@ fn the_terminal_is_restored_on_every_way_out() {
 #[sandboxed]
 fn status_and_history_fit_the_terminal_and_their_short_ids_can_be_typed() {
     let watch = cli::Watch::start(&[]);
-    let (mut busy, mut done) =
-        (StandIn::start(&"日本語".repeat(9)), StandIn::start("a-project-with-a-very-long-name"));
+    let mut busy = StandIn::start(&"日本語".repeat(9));
+    let mut done = StandIn::start("a-project-with-a-very-long-name");
     busy.run_shell("b12345678", &"Run the tests ".repeat(9), &format!("sleep 8421 # {}", "x".repeat(90)));
     done.reply(&"It is all done now. ".repeat(9));
     watch.assert_alerts(&["done"]);

@@ -15,7 +15,10 @@ fn is_proved(likeness: Likeness, change: impl Fn(&mut Value)) -> Option<bool> {
 }
 
 fn written_by(domain: &'static str, start: Value) -> impl Fn(&mut Value) {
-    move |entry| (entry["pidDomain"], entry["procStart"]) = (domain.into(), start.clone())
+    move |entry| {
+        entry["pidDomain"] = domain.into();
+        entry["procStart"] = start.clone();
+    }
 }
 
 #[test]

@@ -18,7 +18,8 @@ fn summary(recording: &Recording) -> (Vec<String>, usize, usize) {
 
 fn assert_alike(recordings: Vec<Recording>) {
     let differences = recordings.into_iter().filter_map(|recording| {
-        let (name, on_linux) = (recording.name.clone(), summary(&recording));
+        let name = recording.name.clone();
+        let on_linux = summary(&recording);
         let on_macos = summary(&recording.like(Likeness::MacOs));
         (on_macos != on_linux).then(|| format!("{name}: {on_macos:?}, and on Linux {on_linux:?}\n"))
     });

@@ -13,11 +13,14 @@ fn recording(name: &str, manager: RestartManager) -> Recording {
 
 /// One more process of the session's, whose parent has gone.
 fn with_a_parentless(mut recording: Recording, arguments: &[&str], holds_the_output: bool) -> Recording {
-    let child =
-        recording.steps.iter().position(|(_, step)| matches!(step, Step::Process(it) if it.pid == 360));
+    let child = recording
+        .steps
+        .iter()
+        .position(|(_, step)| matches!(step, Step::Process(process) if process.pid == 360));
     let (at_ms, Step::Process(mut other)) = recording.steps[child.unwrap()].clone() else { unreachable!() };
-    (other.pid, other.session) = (500, 500);
-    other.arguments = arguments.iter().map(|it| it.to_string()).collect();
+    other.pid = 500;
+    other.session = 500;
+    other.arguments = arguments.iter().map(|argument| argument.to_string()).collect();
     other.writes.retain(|_| holds_the_output);
     recording.steps.insert(child.unwrap(), (at_ms, Step::Process(other)));
     recording
@@ -57,7 +60,7 @@ fn stop_refuses_where_a_child_could_be_either_of_two_commands() {
     }
     let stops = stops(&Playback::of(&recording));
     assert!(
-        stops.len() == 2 && stops.iter().all(|it| it.as_ref().is_err_and(|why| why.contains("Stop all"))),
+        stops.len() == 2 && stops.iter().all(|stop| stop.as_ref().is_err_and(|why| why.contains("Stop all"))),
         "{stops:?}"
     );
 }
@@ -78,7 +81,7 @@ fn a_question_that_fails_keeps_the_row_and_no_stop_claims_to_be_whole() {
         let playback = Playback::of(&recording(name, Fails));
         assert!(
             playback.alerts.is_empty()
-                && sessions(&playback)[0].tasks.iter().all(|it| it.stoppable && !it.leftover)
+                && sessions(&playback)[0].tasks.iter().all(|task| task.stoppable && !task.leftover)
         );
         assert!(stops(&playback)[0].as_ref().is_err_and(|why| why.contains("may be left")), "{name}");
     }

@@ -17,7 +17,8 @@ fn headless_run(reply: &str) -> StandIn {
 
 #[sandboxed]
 fn each_finish_of_an_open_session_is_added_once_and_the_last_is_new() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.reply("Seen live.");
     watch.assert_alerts(&["done"]);
     drop(watch);
@@ -53,7 +54,8 @@ fn nothing_is_added_at_the_very_first_start_nor_after_it_was_cleared() {
 #[sandboxed]
 fn a_file_from_before_the_last_run_is_not_read_and_goto_knows_the_run_that_is_found() {
     catch_up();
-    let (old, new) = (headless_run("Not read."), headless_run("Read."));
+    let old = headless_run("Not read.");
+    let new = headless_run("Read.");
     let yesterday = SystemTime::now() - Duration::from_secs(86_400);
     File::options().append(true).open(&old.transcript).unwrap().set_modified(yesterday).unwrap();
     let id = new.session.clone();

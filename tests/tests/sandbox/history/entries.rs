@@ -25,17 +25,21 @@ fn files() -> Vec<PathBuf> {
 fn keep(rest: &Finished) {
     History::of(&Places::from_environment().unwrap()).keep(rest).unwrap();
     let name = format!("{}-{}.json", rest.cause_at.as_millis(), rest.key);
-    let file =
-        ["unseen", "seen", "routine"].iter().find_map(|it| File::open(format!("{FOLDER}/{it}/{name}")).ok());
+    let file = ["unseen", "seen", "routine"]
+        .iter()
+        .find_map(|shelf| File::open(format!("{FOLDER}/{shelf}/{name}")).ok());
     file.unwrap().set_modified(SystemTime::now() - now().since(rest.at)).unwrap();
 }
 
 #[sandboxed]
 fn three_engines_keep_a_rest_once_for_the_owner_alone_although_nothing_was_shown() {
     succeeds(&["settings", "notifications.paused", "true"]);
-    let (watches, mut agent) = ([(); 3].map(|()| Watch::start(&[])), StandIn::start("shop"));
+    let watches = [(); 3].map(|()| Watch::start(&[]));
+    let mut agent = StandIn::start("shop");
     agent.reply("It **works**.");
-    watches.iter().for_each(|watch| until("its alert", || watch.alert_kinds().len() == 1));
+    for watch in &watches {
+        until("its alert", || watch.alert_kinds().len() == 1);
+    }
     let [entry] = &history()[..] else { panic!("{:?}", history()) };
     let fields = ["kind", "session", "agent", "label", "machine", "cwd", "text", "unseen", "tasks"];
     assert_eq!(
@@ -68,7 +72,9 @@ fn three_engines_keep_a_rest_once_for_the_owner_alone_although_nothing_was_shown
 
 #[sandboxed]
 fn typing_marks_it_with_no_engine_running_and_also_after_a_resume() {
-    let (watch, mut agent, mut killed) = (Watch::start(&[]), StandIn::start("shop"), StandIn::start("api"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
+    let mut killed = StandIn::start("api");
     agent.reply("One.");
     until("the first rest", || history().len() == 1);
     killed.begin_turn();
@@ -94,7 +100,8 @@ fn typing_marks_it_with_no_engine_running_and_also_after_a_resume() {
 
 #[sandboxed]
 fn the_persons_stop_is_kept_as_seen_and_a_failed_tasks_output_outlasts_its_file() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.run_shell("bserver", "Server", "sleep 900");
     agent.run_shell("btests", "Tests", "seq 9999; printf '\\033[31m1 failed\\n'; exit 1");
     until("its end", || fs::read_to_string(agent.output_of("btests")).unwrap().contains("failed"));
@@ -125,7 +132,8 @@ fn an_engine_that_is_killed_in_mid_write_harms_no_entry_and_the_next_adds_what_i
     // The kernel ends it at the first byte past this size, so the file is half written.
     let mut limited = std::process::Command::new("prlimit");
     limited.args(["--fsize=200", "--core=0"]).arg(sandbox::program("trueidle")).args(["watch", "--json"]);
-    let (mut watch, mut agent) = (Watch::of(&mut limited), StandIn::start("shop"));
+    let mut watch = Watch::of(&mut limited);
+    let mut agent = StandIn::start("shop");
     agent.reply("Cut off.");
     until("its death", || watch.child.try_wait().unwrap().is_some());
     let draft = files().into_iter().find(|file| file.parent().unwrap().ends_with("history-v1")).unwrap();
@@ -139,7 +147,9 @@ fn an_engine_that_is_killed_in_mid_write_harms_no_entry_and_the_next_adds_what_i
 
 #[sandboxed]
 fn a_damaged_entry_costs_only_itself() {
-    (1..=5).for_each(|number| keep(&past_rest(number, DAY)));
+    for number in 1..=5 {
+        keep(&past_rest(number, DAY));
+    }
     let files = files();
     fs::write(&files[0], "").unwrap();
     fs::write(&files[1], &fs::read(&files[1]).unwrap()[..100]).unwrap();
@@ -152,7 +162,9 @@ fn a_damaged_entry_costs_only_itself() {
 #[sandboxed]
 fn rests_expire_but_not_while_the_settings_are_broken_and_zero_days_keeps_none() {
     const SETTINGS: &str = "/tmp/home/.config/trueidle/settings.toml";
-    [(1, 1), (2, 8), (3, 40)].into_iter().for_each(|(number, days)| keep(&past_rest(number, DAY * days)));
+    for (number, days) in [(1, 1), (2, 8), (3, 40)] {
+        keep(&past_rest(number, DAY * days));
+    }
     assert_eq!(column(&history(), "session"), json!(["past1"]));
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
     fs::write(SETTINGS, "[history]\ndays = 30\noops").unwrap();
@@ -174,9 +186,12 @@ fn rests_expire_but_not_while_the_settings_are_broken_and_zero_days_keeps_none()
 #[sandboxed]
 fn at_the_limit_routine_goes_first_and_a_listing_only_counts_the_older_ones() {
     keep(&Finished { unseen: false, routine: true, ..past_rest(0, Duration::ZERO) });
-    (1..=10_001).for_each(|number| keep(&past_rest(number, Duration::from_secs(number as u64))));
+    for number in 1..=10_001 {
+        keep(&past_rest(number, Duration::from_secs(number as u64)));
+    }
     History::of(&Places::from_environment().unwrap()).sweep(Some(7), now()).unwrap();
-    let (entries, snapshot) = (history(), status());
+    let entries = history();
+    let snapshot = status();
     assert_eq!((entries.len(), &entries[0]["session"]), (10_000, &json!("past1")));
     assert_eq!((snapshot["ended"].as_array().unwrap().len(), &snapshot["more_ended"]), (50, &json!(9950)));
 }
@@ -185,7 +200,8 @@ fn at_the_limit_routine_goes_first_and_a_listing_only_counts_the_older_ones() {
 fn a_history_that_cannot_be_written_is_named_and_the_alert_still_comes() {
     succeeds(&["status"]);
     fs::write(FOLDER, "").unwrap();
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.reply("Done.");
     watch.assert_alerts(&["done"]);
     assert!(problems(&watch.latest()).contains("Cannot keep the history"));

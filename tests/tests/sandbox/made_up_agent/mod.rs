@@ -26,7 +26,8 @@ fn it_is_listed_stopped_and_alerts() {
     let neighbours_job = neighbour.run_shell("dig", "The same id", "sleep 600");
     let running = Running::with(Mole);
     let mut mole = Burrow::start("garden", false);
-    let (dig, sift) = (mole.launch("dig"), mole.launch("sift"));
+    let dig = mole.launch("dig");
+    let sift = mole.launch("sift");
     let listed = running.await_session(&mole.key(), |session| session.tasks.len() == 2);
     assert_eq!((listed.state, listed.project().as_str()), (SessionState::Background, "garden"));
 
@@ -64,7 +65,8 @@ fn a_later_engine_knows_what_the_person_chose() {
 
 #[sandboxed]
 fn a_click_means_one_task_of_one_session() {
-    let (mut one, mut other) = (Burrow::start("garden", false), Burrow::start("field", false));
+    let mut one = Burrow::start("garden", false);
+    let mut other = Burrow::start("field", false);
     let leaders = [one.launch("dig"), other.launch("dig"), other.launch("dig-deeper")];
     let running = Running::with(Mole);
     finish(running.engine.send(Request::Stop(other.task("dig")))).unwrap();
@@ -108,7 +110,8 @@ impl Driver for Planning {
 
 #[sandboxed]
 fn no_plan_can_reach_its_agent_a_shared_process_or_trueidle() {
-    let (mut mole, server) = (Burrow::start("garden", false), Burrow::start("field", true));
+    let mut mole = Burrow::start("garden", false);
+    let server = Burrow::start("field", true);
     let dig = mole.launch("dig");
     let greedy = |processes: &Processes| {
         let everything = processes.entries.iter().map(|entry| entry.id).collect();
@@ -116,7 +119,7 @@ fn no_plan_can_reach_its_agent_a_shared_process_or_trueidle() {
     };
     let running = Running::with(Planning(greedy));
     finish(running.engine.send(Request::Stop(mole.task("dig")))).unwrap();
-    assert_eq!([dig, mole.agent, server.agent].map(|it| is_running(it.pid)), [false, true, true]);
+    assert_eq!([dig, mole.agent, server.agent].map(|process| is_running(process.pid)), [false, true, true]);
     finish(
         running.engine.fetch::<ResumeOffer>(Request::Reset { session: server.key(), offers_resume: false }),
     )
@@ -144,7 +147,8 @@ fn the_list_goes_on_while_an_agent_is_slow_to_answer() {
     mole.launch("dig");
     let asking = |_: &Processes| Proposal { ask: Some(Box::new(Slow)), ..Proposal::default() };
     let running = Running::with(Planning(asking));
-    let (engine, target) = (running.engine.clone(), mole.task("dig"));
+    let engine = running.engine.clone();
+    let target = mole.task("dig");
     let stop = std::thread::spawn(move || finish(engine.send(Request::Stop(target))));
     until("the request", || WAS_ASKED.load(Ordering::SeqCst));
     mole.launch("sift");

@@ -111,9 +111,11 @@ impl Running {
         let mut adapters = trueidle_agents::all();
         adapters.push(Box::new(Host::new(driver)));
         let updates = Arc::<Mutex<Vec<_>>>::default();
-        let (places, kept) = (Places::from_environment().unwrap(), updates.clone());
-        let (engine, task) =
-            Engine::start(adapters, places, Role::ThisMachine, move |it| kept.lock().unwrap().push(it));
+        let places = Places::from_environment().unwrap();
+        let kept = updates.clone();
+        let (engine, task) = Engine::start(adapters, places, Role::ThisMachine, move |update| {
+            kept.lock().unwrap().push(update)
+        });
         std::thread::spawn(move || runtime().block_on(task));
         let running = Self { engine, updates };
         eventually("the first snapshot", || running.snapshots().pop());
@@ -121,13 +123,15 @@ impl Running {
     }
 
     pub fn snapshots(&self) -> Vec<Snapshot> {
-        let snapshot =
-            |update: &Update| if let Update::Snapshot(it) = update { Some(it.clone()) } else { None };
+        let snapshot = |update: &Update| {
+            if let Update::Snapshot(snapshot) = update { Some(snapshot.clone()) } else { None }
+        };
         self.updates.lock().unwrap().iter().filter_map(snapshot).collect()
     }
 
     pub fn alerts(&self) -> Vec<Alert> {
-        let alert = |update: &Update| if let Update::Alert(it) = update { Some(it.clone()) } else { None };
+        let alert =
+            |update: &Update| if let Update::Alert(alert) = update { Some(alert.clone()) } else { None };
         self.updates.lock().unwrap().iter().filter_map(alert).collect()
     }
 

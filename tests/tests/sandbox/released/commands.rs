@@ -96,7 +96,8 @@ fn commands_on_tasks_and_sessions() {
     let [mut shop, api, docs] = ["shop", "api", "docs"].map(StandIn::start);
     shop.run_shell("babc", "Build", "exec sleep 900");
     shop.run_shell("babd", "Serve", "exec sleep 901");
-    let (session, pid) = (&shop.session, shop.process.id());
+    let session = &shop.session;
+    let pid = shop.process.id();
     assert_exits(
         "trueidle",
         &[

@@ -51,7 +51,8 @@ fn only_an_explicit_number_of_days_shortens_the_history() {
 fn the_push_goes_on_and_nothing_is_stored_while_the_file_is_away_empty_or_broken() {
     succeeds(&["settings", "history.days", "0"]);
     succeeds(&["settings", "notifications.command", r#"["sh", "-c", "cat >> /tmp/pushed"]"#]);
-    let (_watch, mut agent) = (Watch::start(&["--notify"]), StandIn::start("shop"));
+    let _watch = Watch::start(&["--notify"]);
+    let mut agent = StandIn::start("shop");
     for (text, reply) in [(None, "Secret one."), (Some(""), "Secret two."), (Some("oops"), "Secret three.")] {
         text.map_or_else(|| fs::remove_file(FILE), |text| fs::write(FILE, text)).unwrap();
         agent.reply(reply);
@@ -64,7 +65,8 @@ fn the_push_goes_on_and_nothing_is_stored_while_the_file_is_away_empty_or_broken
 fn with_no_good_settings_known_an_entry_waits_until_the_file_is_mended() {
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
     fs::write(FILE, "[history]\ndays = = 3\n").unwrap();
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start("shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
     agent.reply("Built.");
     watch.assert_alerts(&["done"]);
     assert!(problems(&watch.latest()).contains("the history waits") && !stores("Built"));

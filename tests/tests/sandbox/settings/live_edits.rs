@@ -8,7 +8,8 @@ use trueidle_tests::{sandboxed, until};
 
 #[sandboxed]
 fn edits_apply_at_once_and_a_huge_output_is_flagged_without_being_read() {
-    let (watch, mut agent) = (Watch::start(&[]), StandIn::start_in("/tmp/elsewhere", "shop"));
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start_in("/tmp/elsewhere", "shop");
     agent.run_shell("b1", "Build", "sleep 900");
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
     fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = ['/tmp/elsewhere']").unwrap();

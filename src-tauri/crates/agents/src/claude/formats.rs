@@ -28,9 +28,11 @@ pub const FORMATS: Formats = Formats {
 };
 
 fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
-    let (mut problems, is_stream) = (Vec::new(), file.format.is_stream());
+    let mut problems = Vec::new();
+    let is_stream = file.format.is_stream();
     let mut subagents = if is_stream { VecDeque::new() } else { read_subagents(file.path, &mut problems) };
-    let (mut stream, mut transcript) = (StreamDecoder::starting_at(file.start), TranscriptDecoder::default());
+    let mut stream = StreamDecoder::starting_at(file.start);
+    let mut transcript = TranscriptDecoder::default();
     let mut play_line = |line: Vec<Observation>| {
         while let Some(earlier) = subagents.pop_front_if(|row| line.iter().any(|next| row.at < next.at)) {
             play(vec![earlier]);
@@ -40,10 +42,20 @@ fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec
     let mut hindsight = Hindsight::default();
     let skipped = decode_all(file.input, |line| {
         let decoded = if is_stream { stream.decode(line, None) } else { transcript.decode(line) };
-        decoded.map(|line| hindsight.pass(line).into_iter().for_each(&mut play_line)).is_ok()
+        decoded
+            .map(|line| {
+                for line in hindsight.pass(line) {
+                    play_line(line);
+                }
+            })
+            .is_ok()
     })?;
-    hindsight.held.into_iter().for_each(play_line);
-    subagents.into_iter().for_each(|observation| play(vec![observation]));
+    for line in hindsight.held {
+        play_line(line);
+    }
+    for observation in subagents {
+        play(vec![observation]);
+    }
     Ok(Problem::skipped_lines(file.path, skipped).into_iter().chain(problems).collect())
 }
 
@@ -84,7 +96,8 @@ impl Decoder for StreamDecoder {
 fn was_last_written_headless(transcript: &Path) -> io::Result<bool> {
     const END: u64 = 1 << 20;
     const FIELD: &[u8] = br#""entrypoint":""#;
-    let ((mut file, metadata), mut end) = (open_regular(transcript)?, Vec::new());
+    let (mut file, metadata) = open_regular(transcript)?;
+    let mut end = Vec::new();
     file.seek(SeekFrom::Start(metadata.len().saturating_sub(END)))?;
     file.take(END).read_to_end(&mut end)?;
     Ok(memchr::memmem::rfind(&end, FIELD).is_some_and(|at| end[at + FIELD.len()..].starts_with(b"sdk")))

@@ -96,7 +96,9 @@ fn replay_rollouts(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::R
     let mut lines = Vec::new();
     while let Some(history) = histories.pop() {
         for thread in history.subagents() {
-            for path in beside.extract_if(.., |it| layout::thread_of_rollout(it).as_ref() == Some(&thread)) {
+            for path in
+                beside.extract_if(.., |rollout| layout::thread_of_rollout(rollout).as_ref() == Some(&thread))
+            {
                 let skipped = open_regular(&path).and_then(|(mut file, _)| read(&mut file, &mut histories));
                 problems.extend(Problem::after(&path, skipped));
             }

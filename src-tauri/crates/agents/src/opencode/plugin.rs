@@ -40,8 +40,10 @@ pub fn forget_replies(notes: &Path, before: Time) -> io::Result<()> {
 
 /// Each note is overwritten in place and keeps its length, since the file may still be appended to and tailed.
 fn blank_replies(path: &Path, before: Time) -> io::Result<()> {
-    let (bytes, written_at) = (fs::read(path)?, path.metadata()?.modified()?);
-    let (mut blanks, mut offset) = (Vec::new(), 0);
+    let bytes = fs::read(path)?;
+    let written_at = path.metadata()?.modified()?;
+    let mut blanks = Vec::new();
+    let mut offset = 0;
     for line in bytes.split(|byte| *byte == b'\n') {
         if Note::of(line).is_ok_and(|note| note.holds_a_reply() && note.timestamp < before) {
             let mut fields: Map<String, Value> = serde_json::from_slice(line)?;

@@ -10,7 +10,9 @@ use trueidle_engine::{Log, Places};
 use trueidle_system::files::{program_name, read_small};
 
 fn main() -> ExitCode {
-    Places::from_environment().iter().for_each(|places| Log::of(places).install());
+    if let Ok(places) = &Places::from_environment() {
+        Log::of(places).install();
+    }
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     match find_claude()
         .and_then(|claude| trueidle_engine::wrap(&claude_sdk::CONTROL, claude.as_os_str(), &arguments))

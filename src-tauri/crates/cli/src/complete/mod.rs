@@ -52,7 +52,9 @@ pub fn offer(shell: Shell, words: &[String]) -> anyhow::Result<()> {
 
 /// "session", "task" or "machine", if the next word is one of those.
 fn wanted_after(words: &[String]) -> Option<String> {
-    let (mut command, mut words, mut positionals) = (Arguments::command(), words.iter(), 0);
+    let mut command = Arguments::command();
+    let mut words = words.iter();
+    let mut positionals = 0;
     command.build();
     let mut command = &command;
     let kind_of = |argument: &Arg| {
@@ -60,8 +62,9 @@ fn wanted_after(words: &[String]) -> Option<String> {
         matches!(name.as_str(), "session" | "task" | "machine").then_some(name)
     };
     while let Some(word) = words.next() {
-        let option =
-            command.get_arguments().find(|it| it.get_long().is_some_and(|long| *word == format!("--{long}")));
+        let option = command
+            .get_arguments()
+            .find(|argument| argument.get_long().is_some_and(|long| *word == format!("--{long}")));
         if let Some(inner) = command.find_subcommand(word) {
             command = inner;
         } else if let Some(option) = option.filter(|option| option.get_action().takes_values()) {

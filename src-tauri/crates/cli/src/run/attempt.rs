@@ -78,7 +78,9 @@ impl<'a> Attempt<'a> {
             places,
             Subject::Child { pid: agent.id(), input: Some(input.clone()) },
         );
-        let (output, news, outlet) = (Output::of(&mut agent)?, inbox.sender(), printer.output.clone());
+        let output = Output::of(&mut agent)?;
+        let news = inbox.sender();
+        let outlet = printer.output.clone();
         std::thread::spawn(move || read_frames(output, &news, &outlet));
         let attempt = Self {
             agent,
@@ -210,8 +212,8 @@ impl<'a> Attempt<'a> {
             session.tasks().filter(is_released).cloned().collect::<Vec<_>>()
         });
         for task in found.unwrap_or_default() {
-            let (name, why) =
-                (one_line(task.name(), 80), if recurs(&task) { "it recurs" } else { "a rule says so" });
+            let name = one_line(task.name(), 80);
+            let why = if recurs(&task) { "it recurs" } else { "a rule says so" };
             self.printer.warn(&format!("not waiting for \"{name}\" ({}), since {why}", task.facts.id));
             self.recorder
                 .record(Event::Person(PersonEvent::IgnoreChanged { task: task.facts.id, ignored: true }));
@@ -269,7 +271,9 @@ impl<'a> Attempt<'a> {
         }
         self.recorder.finish();
         if let Some(agent) = self.recorder.agent().filter(|_| has_orphans || !unfinished.is_empty()) {
-            stop_orphans(agent.pid).iter().for_each(|error| self.printer.warn(&error.to_string()));
+            for error in &stop_orphans(agent.pid) {
+                self.printer.warn(&error.to_string());
+            }
         }
         (ending, unfinished)
     }
@@ -288,7 +292,8 @@ impl<'a> Attempt<'a> {
 
 /// It reads no faster than `outlet` is written, so a slow reader holds the agent back as it would without us.
 fn read_frames(mut agent: Output, news: &SyncSender<News>, outlet: &Outlet) {
-    let (mut buffer, mut frames) = (vec![0; 64 << 10], Frames::spooling());
+    let mut buffer = vec![0; 64 << 10];
+    let mut frames = Frames::spooling();
     loop {
         let count = agent.read(&mut buffer).unwrap_or(0);
         frames.push(&buffer[..count], |frame| {

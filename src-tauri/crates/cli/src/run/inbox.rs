@@ -57,7 +57,9 @@ impl Inbox {
     pub fn interruption(&self) -> Option<(Interruption, Instant)> {
         let timed_out = self.deadline.filter(|deadline| *deadline <= Instant::now());
         match self.signal {
-            Some((signal, at)) => Some((Interruption::Signal(signal), timed_out.map_or(at, |it| it.min(at)))),
+            Some((signal, at)) => {
+                Some((Interruption::Signal(signal), timed_out.map_or(at, |deadline| deadline.min(at))))
+            }
             None => timed_out.map(|at| (Interruption::Timeout, at)),
         }
     }

@@ -34,7 +34,8 @@ impl LateWake {
             self.remove_row(recorder);
             return Wake::NotLate;
         };
-        let is_released = |session: &Session| session.tasks().any(|it| self.is_row(it) && it.is_ignored());
+        let is_released =
+            |session: &Session| session.tasks().any(|task| self.is_row(task) && task.is_ignored());
         if now().since(since) >= STALL || recorder.inspect(is_released) == Some(true) {
             return Wake::GivenUp;
         }

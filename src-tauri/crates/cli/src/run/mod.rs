@@ -25,7 +25,8 @@ pub fn run(command: &[String], timeout: Option<Duration>, resumes: u32) -> anyho
     let (program, arguments) =
         command.split_first().context(Exit::usage("name the agent's command after --"))?;
     let one_shot = OneShot::of_program(program, arguments).map_err(Exit::usage)?;
-    let (mut inbox, mut printer) = (Inbox::open(timeout)?, Printer::new(&one_shot));
+    let mut inbox = Inbox::open(timeout)?;
+    let mut printer = Printer::new(&one_shot);
     let code = make_attempts((program, arguments), &one_shot, resumes, &mut inbox, &mut printer)
         .unwrap_or_else(|error| {
             printer.warn(&format!("{error:#}"));
@@ -43,7 +44,8 @@ fn make_attempts(
 ) -> anyhow::Result<u8> {
     let mut prompt =
         one_shot.needs_a_prompt().then(|| prompt::read(one_shot.prompt.clone(), inbox)).transpose()?;
-    let (mut session, mut resumes) = (None, 0);
+    let mut session = None;
+    let mut resumes = 0;
     loop {
         let arguments = if prompt.is_some() { one_shot.hosted(session.as_ref()) } else { as_given.to_vec() };
         let launch =
@@ -71,7 +73,8 @@ fn make_attempts(
                 printer.warn(&format!(
                     "resuming the session ({resumes} of {most_resumes}), since work is unfinished: {names}"
                 ));
-                (session, prompt) = (Some(id), Some(unfinished.continuation()));
+                session = Some(id);
+                prompt = Some(unfinished.continuation());
             }
         }
     }

@@ -38,7 +38,8 @@ pub enum Failure {
 impl Outlet {
     pub fn of(stream: impl Write + Send + 'static) -> Self {
         let outlet = Self(Arc::default());
-        let (writer, mut stream) = (outlet.clone(), BufWriter::with_capacity(64 << 10, stream));
+        let writer = outlet.clone();
+        let mut stream = BufWriter::with_capacity(64 << 10, stream);
         std::thread::spawn(move || {
             while let Some((bytes, job)) = writer.next_job() {
                 let written = job(&mut stream).and_then(|()| stream.flush());

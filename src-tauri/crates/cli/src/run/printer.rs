@@ -40,7 +40,8 @@ impl Printer {
             OutputFormat::Json => Layout::ResultFrame,
             OutputFormat::Stream => Layout::EveryFrame,
         };
-        let (output, notes) = (Outlet::of(Pipe(io::stdout())), Outlet::of(Pipe(io::stderr())));
+        let output = Outlet::of(Pipe(io::stdout()));
+        let notes = Outlet::of(Pipe(io::stderr()));
         Self { layout, output, notes, last_result: None, shows_progress: false }
     }
 
@@ -88,7 +89,7 @@ impl Printer {
         // An array is one line, which this would overwrite.
         let is_in_the_way =
             self.layout == Layout::MessageArray { is_open: true } && io::stdout().is_terminal();
-        let is_idle = [&self.output, &self.notes].iter().all(|it| it.drains_within(Duration::ZERO));
+        let is_idle = [&self.output, &self.notes].iter().all(|outlet| outlet.drains_within(Duration::ZERO));
         if !work.is_empty() && io::stderr().is_terminal() && is_idle && !is_in_the_way {
             self.notes.queue_text(format!("{CLEAR_LINE}Waiting for {}", one_line(work, 66)));
             self.shows_progress = true;

@@ -15,7 +15,8 @@ const INPUT_WAIT: Duration = Duration::from_secs(3);
 const LONGEST_INPUT: usize = 10 << 20;
 
 pub fn read(argument: Option<String>, inbox: &mut Inbox) -> anyhow::Result<String> {
-    let (sender, is_optional) = (inbox.sender(), argument.is_some());
+    let sender = inbox.sender();
+    let is_optional = argument.is_some();
     std::thread::spawn(move || _ = sender.send(News::Piped(read_input(is_optional))));
     let piped = loop {
         if let Some(News::Piped(piped)) = inbox.next(TICK) {

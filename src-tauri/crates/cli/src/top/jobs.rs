@@ -141,7 +141,7 @@ async fn read(engine: &Engine, subject: Subject) -> anyhow::Result<Reply> {
             .context("None of its output was kept.")?,
         Subject::Session(session) => {
             let recap: Option<Recap> = engine.fetch(Request::Recap(session)).await?;
-            recap.map(|it| [vec![it.in_words()], it.files].concat().join("\n  ")).unwrap_or_default()
+            recap.map(|recap| [vec![recap.in_words()], recap.files].concat().join("\n  ")).unwrap_or_default()
         }
         Subject::Rest(..) | Subject::Problem(_) => String::new(),
     };

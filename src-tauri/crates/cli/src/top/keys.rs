@@ -60,7 +60,10 @@ impl State {
         match code {
             KeyCode::Char(c) if past.filter.len() < LONGEST_FILTER => past.filter.push(c),
             KeyCode::Backspace => _ = past.filter.pop(),
-            KeyCode::Esc => (past.filter, past.is_being_filtered) = (String::new(), false),
+            KeyCode::Esc => {
+                past.filter = String::new();
+                past.is_being_filtered = false;
+            }
             KeyCode::Enter | KeyCode::Down => past.is_being_filtered = false,
             _ => {}
         }
@@ -89,17 +92,19 @@ impl State {
                 return self.open_page();
             }
             KeyCode::Esc | KeyCode::Left | KeyCode::Char('h') if self.past.is_some() => {
-                (self.past, self.page) = (None, None);
+                self.past = None;
+                self.page = None;
                 self.settle_selection();
             }
             KeyCode::Char('h') => {
-                (self.past, self.page) = (Some(Past::default()), None);
+                self.past = Some(Past::default());
+                self.page = None;
                 return Some(Effect::Ask(Job::ReadHistory));
             }
             KeyCode::Char('/') if self.page.is_none() => self.past.as_mut()?.is_being_filtered = true,
             KeyCode::Char(key) => match self.deed(key)? {
                 Ok(Deed::Ask(job, meanwhile)) => {
-                    self.message = Some(meanwhile).filter(|it| !it.is_empty());
+                    self.message = Some(meanwhile).filter(|message| !message.is_empty());
                     return Some(Effect::Ask(job));
                 }
                 Ok(Deed::Open(dialog)) => self.dialog = Some(dialog),
@@ -112,7 +117,8 @@ impl State {
 
     /// Only once the person has done reading, since a rest that is seen leaves the list.
     fn mark_as_seen(&self) -> Option<Effect> {
-        let subject = self.subject().filter(|it| matches!(it, Subject::Session(_) | Subject::Rest(..)))?;
+        let subject =
+            self.subject().filter(|subject| matches!(subject, Subject::Session(_) | Subject::Rest(..)))?;
         Some(Effect::Ask(Job::Act(self.listed(subject)?.offer_seen()?.action?, String::new())))
     }
 
@@ -130,7 +136,7 @@ impl State {
             self.subject().and_then(|subject| self.task(subject)).ok_or("Select a running task first.");
         let session = listed.and_then(Listed::session).ok_or("Select a running session first.");
         let for_task = |deed: fn(&SessionView, &TaskView) -> _| {
-            task.map_err(Refusal::from).and_then(|(it, task)| deed(it, task))
+            task.map_err(Refusal::from).and_then(|(session, task)| deed(session, task))
         };
         let for_session = |deed: fn(&SessionView) -> _| session.map_err(Refusal::from).and_then(deed);
         Some(match key {
@@ -165,7 +171,8 @@ fn saying(action: Action, done: String) -> Deed {
 }
 
 fn stop(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
-    let (action, name) = (offered(task.offer_stop(session)?, "It is being stopped.")?, task.short_name());
+    let action = offered(task.offer_stop(session)?, "It is being stopped.")?;
+    let name = task.short_name();
     Ok(Deed::Ask(Job::Act(action, format!("Stopped “{name}”.")), format!("Stopping “{name}”…")))
 }
 
@@ -208,7 +215,8 @@ fn interrupt(session: &SessionView) -> Result<Deed, Refusal> {
     } else {
         "No turn is running."
     };
-    let (action, label) = (offered(session.offer_interrupt(), refusal)?, &session.label);
+    let action = offered(session.offer_interrupt(), refusal)?;
+    let label = &session.label;
     Ok(Deed::Ask(
         Job::Act(action, format!("Interrupted the turn in {label}.")),
         format!("Interrupting {label}…"),

@@ -61,7 +61,9 @@ pub fn top() -> anyhow::Result<()> {
         bail!(Exit::usage("`top` needs a terminal; `status` and `watch` print to a pipe"));
     }
     let (sender, events) = mpsc::channel();
-    let (for_signals, for_panics, for_keys) = (sender.clone(), sender.clone(), sender.clone());
+    let for_signals = sender.clone();
+    let for_panics = sender.clone();
+    let for_keys = sender.clone();
     child::on_request_to_end(move |signal| _ = for_signals.send(Event::Signal(signal)))?;
     let mut backend = Backend::start(Places::from_environment()?, sender)?;
     let mut screen = Screen::enter(move || _ = for_panics.send(Event::Panicked))?;
@@ -113,7 +115,9 @@ fn converse(
                 bail!("an internal error ended `top`")
             }
         }
-        job.into_iter().for_each(|job| backend.ask(job));
+        if let Some(job) = job {
+            backend.ask(job);
+        }
     }
 }
 
@@ -121,8 +125,10 @@ impl Backend {
     fn start(places: Places, events: Sender<Event>) -> io::Result<Self> {
         let mut announcer = Announcer::new(&places);
         announcer.deference = if desktop::exists() { TRAY_GOES_FIRST } else { Duration::ZERO };
-        let (handle, latest) = (announcer.engine.clone(), Arc::new(Mutex::new(None)));
-        let (slot, sender) = (latest.clone(), events.clone());
+        let handle = announcer.engine.clone();
+        let latest = Arc::new(Mutex::new(None));
+        let slot = latest.clone();
+        let sender = events.clone();
         let (engine, task) =
             Engine::start(trueidle_agents::all(), places, Role::AllMachines, move |update| {
                 let for_a_failure = sender.clone();
@@ -145,15 +151,21 @@ impl Backend {
     }
 
     fn ask(&mut self, job: Job) {
-        let (engine, events, must_finish) = (self.engine.clone(), self.events.clone(), job.must_finish());
+        let engine = self.engine.clone();
+        let events = self.events.clone();
+        let must_finish = job.must_finish();
         let task = self.runtime.spawn(async move {
             _ = events.send(Event::Replied(job.carry_out(&engine).await));
         });
         self.unfinished.retain(|task| !task.is_finished());
-        self.unfinished.extend(must_finish.then_some(task));
+        if must_finish {
+            self.unfinished.push(task);
+        }
     }
 
     fn finish(self) {
-        self.unfinished.into_iter().for_each(|task| _ = self.runtime.block_on(task));
+        for task in self.unfinished {
+            _ = self.runtime.block_on(task);
+        }
     }
 }

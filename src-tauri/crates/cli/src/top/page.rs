@@ -58,7 +58,9 @@ impl Page {
             before.map(|(seconds, at)| (details.cpu_seconds - seconds).max(0.) / now.since(at).as_secs_f64());
         let facts = [details.in_words(cpu_share, now)].into_iter().chain(details.output_note);
         self.readings = facts.map(|fact| (DIM, fact)).collect();
-        self.take_text(details.output.filter(|it| !it.trim().is_empty()).unwrap_or("No output yet".into()));
+        self.take_text(
+            details.output.filter(|output| !output.trim().is_empty()).unwrap_or("No output yet".into()),
+        );
     }
 
     pub fn take_text(&mut self, text: String) {
@@ -81,7 +83,9 @@ impl Page {
         );
         head.truncate(if self.shows_output { height / 2 } else { usize::MAX });
         let mut body = paragraphs([&(PLAIN, self.text.clone())], width, usize::MAX);
-        head.extend((!body.is_empty()).then(|| vec![(DIM, "─".repeat(width))]));
+        if !body.is_empty() {
+            head.push(vec![(DIM, "─".repeat(width))]);
+        }
         if !self.shows_output {
             body.splice(..0, head.drain(..));
         }
@@ -117,7 +121,9 @@ pub fn facts(state: &State, subject: &Subject, now: Time) -> Text {
         (.., Some((session, task))) => Some(of_task(session, task, now)),
         (Subject::Setback(target), Some(listed), _) => {
             let setback = listed.badly_ended_tasks().into_iter().find(|setback| setback.id == target.task);
-            setback.map(|it| vec![(BOLD, format!("{} {}", it.name, it.fate())), (DIM, listed.label().into())])
+            setback.map(|ended| {
+                vec![(BOLD, format!("{} {}", ended.name, ended.fate())), (DIM, listed.label().into())]
+            })
         }
         (Subject::Session(_) | Subject::Rest(..), Some(listed), _) => Some(of_session(listed, now)),
         _ => None,
@@ -144,9 +150,9 @@ fn of_task(session: &SessionView, task: &TaskView, now: Time) -> Text {
 fn of_session(listed: Listed, now: Time) -> Text {
     let (state, about) = match listed {
         Listed::Ended(rest) => (rest.state_with_time(now), rest.facts()),
-        Listed::Session(it) => {
-            let about = [Some(it.profile.name), it.branch.as_deref(), it.cwd.as_deref()];
-            (it.state_with_time(now), about.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+        Listed::Session(session) => {
+            let about = [Some(session.profile.name), session.branch.as_deref(), session.cwd.as_deref()];
+            (session.state_with_time(now), about.into_iter().flatten().collect::<Vec<_>>().join(" · "))
         }
     };
     let title = listed.title().unwrap_or_default().to_owned();

@@ -36,14 +36,17 @@ fn title(state: &State) -> Text {
         (_, Some(past)) if past.is_being_filtered => format!("History · filter: {}_", past.filter),
         (_, Some(past)) if past.filter.is_empty() => "History".into(),
         (_, Some(past)) => format!("History · filter: {}", past.filter),
-        (Some(it), _) if it.notifications_paused => format!("{} · notifications paused", it.summary()),
-        (Some(it), _) => it.summary(),
+        (Some(snapshot), _) if snapshot.notifications_paused => {
+            format!("{} · notifications paused", snapshot.summary())
+        }
+        (Some(snapshot), _) => snapshot.summary(),
     };
     vec![(BOLD, "TrueIdle  ".into()), (PLAIN, about)]
 }
 
 fn middle(state: &mut State, width: usize, now: Time) -> Vec<Line<'static>> {
-    let (height, room) = (state.height, width.saturating_sub(MARGIN));
+    let height = state.height;
+    let room = width.saturating_sub(MARGIN);
     if let Some(Dialog::Advice(advice)) = &state.dialog {
         let command = format!("\n{}", advice.command);
         return paragraphs(&[(PLAIN, advice.sentence.clone()), (BOLD, command)], width, height)
@@ -74,7 +77,8 @@ fn in_view(rows: Vec<Row>, cursor: &mut Cursor, width: usize, height: usize) -> 
             .min(selected);
     }
     cursor.top = cursor.top.min(rows.len().saturating_sub(height));
-    let (top, last) = (cursor.top, rows.len().saturating_sub(1));
+    let top = cursor.top;
+    let last = rows.len().saturating_sub(1);
     let line = |(place, Row { mut text, .. }): (usize, Row)| {
         let mark = match place {
             _ if Some(place) == selected => "> ",
@@ -136,7 +140,8 @@ fn keys(state: &State) -> Vec<(String, &'static str, bool)> {
 }
 
 fn key_lines(keys: &[(String, &str, bool)], width: usize) -> Vec<Text> {
-    let (mut lines, mut taken) = (Vec::<Text>::new(), width);
+    let mut lines = Vec::<Text>::new();
+    let mut taken = width;
     for (key, does, is_on) in keys {
         let needs = key.width() + 1 + does.width();
         if taken + needs > width {
@@ -145,10 +150,9 @@ fn key_lines(keys: &[(String, &str, bool)], width: usize) -> Vec<Text> {
         }
         taken += needs + 2;
         let styles = if *is_on { (AnsiColor::Cyan.on_default().bold(), PLAIN) } else { (DIM, DIM) };
-        lines
-            .last_mut()
-            .into_iter()
-            .for_each(|line| line.extend([(styles.0, key.clone()), (styles.1, format!(" {does}  "))]));
+        if let Some(line) = lines.last_mut() {
+            line.extend([(styles.0, key.clone()), (styles.1, format!(" {does}  "))]);
+        }
     }
     lines
 }

@@ -41,7 +41,10 @@ fn line(subject: Option<Subject>, indent: usize, style: Style, text: &str, width
 }
 
 fn problems(problems: &[String], width: usize) -> Vec<Row> {
-    problems.iter().map(|it| line(Some(Subject::Problem(it.clone())), 0, WARNING, it, width)).collect()
+    problems
+        .iter()
+        .map(|problem| line(Some(Subject::Problem(problem.clone())), 0, WARNING, problem, width))
+        .collect()
 }
 
 pub fn of_list(snapshot: &Snapshot, width: usize, now: Time) -> Vec<Row> {
@@ -49,20 +52,24 @@ pub fn of_list(snapshot: &Snapshot, width: usize, now: Time) -> Vec<Row> {
     let headings = Table::new(list.iter().map(|listed| heading(*listed, now)));
     let mut headings = texts(headings.fit(width, &[(3, 12), (2, 0), (3, 0), (0, 8)]), 0);
     let sessions = list.iter().filter_map(|listed| listed.session());
-    let tasks =
-        Table::new(sessions.flat_map(|it| it.tasks.iter().map(move |task| task_cells(it, task, now))));
+    let tasks = Table::new(
+        sessions.flat_map(|session| session.tasks.iter().map(move |task| task_cells(session, task, now))),
+    );
     let mut tasks =
         texts(tasks.fit(width.saturating_sub(INDENT), &[(3, 16), (2, 36), (3, 0), (2, 24), (1, 0)]), INDENT);
-    let (mut rows, mut section) = (problems(&snapshot.problems, width), None);
+    let mut rows = problems(&snapshot.problems, width);
+    let mut section = None;
     for listed in &list {
         if section.replace(listed.section()) != Some(listed.section()) {
-            rows.extend((!rows.is_empty()).then(Row::default));
+            if !rows.is_empty() {
+                rows.push(Row::default());
+            }
             rows.push(line(None, 0, DIM.bold(), &listed.section().heading().to_uppercase(), width));
         }
         rows.push(Row { subject: Some(Subject::of(*listed)), text: headings.next().unwrap_or_default() });
         rows.extend(below(*listed, width));
         for (session, task) in
-            listed.session().iter().flat_map(|it| it.tasks.iter().map(move |task| (it, task)))
+            listed.session().iter().flat_map(|session| session.tasks.iter().map(move |task| (session, task)))
         {
             rows.push(Row {
                 subject: Some(Subject::Task(task.target(session))),
@@ -72,11 +79,12 @@ pub fn of_list(snapshot: &Snapshot, width: usize, now: Time) -> Vec<Row> {
         }
     }
     let more = snapshot.more_ended;
-    rows.extend(
-        (more > 0)
-            .then(|| line(None, 0, DIM, &format!("{more} more have finished: see the history."), width)),
-    );
-    rows.extend(list.is_empty().then(|| line(None, 0, DIM, &format!("{}.", snapshot.no_sessions()), width)));
+    if more > 0 {
+        rows.push(line(None, 0, DIM, &format!("{more} more have finished: see the history."), width));
+    }
+    if list.is_empty() {
+        rows.push(line(None, 0, DIM, &format!("{}.", snapshot.no_sessions()), width));
+    }
     rows
 }
 
@@ -107,8 +115,8 @@ pub fn of_history(past: &Past, width: usize) -> Vec<Row> {
 
 pub fn heading(listed: Listed, now: Time) -> Vec<Cell> {
     let state = match listed {
-        Listed::Session(it) => Cell::new(state_style(it), &it.state_with_time(now)),
-        Listed::Ended(it) => Cell::new(rest_style(it.kind), &it.state_with_time(now)),
+        Listed::Session(session) => Cell::new(state_style(session), &session.state_with_time(now)),
+        Listed::Ended(entry) => Cell::new(rest_style(entry.kind), &entry.state_with_time(now)),
     };
     vec![
         label_cell(listed),
@@ -124,7 +132,9 @@ pub fn words(listed: Listed) -> (Style, String) {
         .session()
         .and_then(|session| Some(question_in_words(session.question.as_ref()?, session.cwd.as_deref())));
     match question {
-        Some((asks, about)) => (WARNING, format!("{asks} {}", about.map(|it| it.text).unwrap_or_default())),
+        Some((asks, about)) => {
+            (WARNING, format!("{asks} {}", about.map(|span| span.text).unwrap_or_default()))
+        }
         None => (PLAIN, markdown::join(&listed.words())),
     }
 }

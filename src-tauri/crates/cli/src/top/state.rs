@@ -119,10 +119,12 @@ impl State {
 
     /// `None` while nothing on the screen changes with the time.
     pub fn until_tick(&self, now: Time) -> Option<Duration> {
-        let snapshot =
-            self.snapshot.as_ref().filter(|it| self.past.is_none() && !it.in_order().is_empty())?;
-        let has_a_clock = |it: &SessionView| {
-            !it.tasks.is_empty() || matches!(it.section, Section::Running | Section::NeedsYou)
+        let snapshot = self
+            .snapshot
+            .as_ref()
+            .filter(|snapshot| self.past.is_none() && !snapshot.in_order().is_empty())?;
+        let has_a_clock = |session: &SessionView| {
+            !session.tasks.is_empty() || matches!(session.section, Section::Running | Section::NeedsYou)
         };
         let period = if snapshot.sessions.iter().any(has_a_clock) { 1000 } else { SLOW_TICK_MILLIS };
         Some(Duration::from_millis((period - now.as_millis().rem_euclid(period)).unsigned_abs()))
@@ -132,7 +134,8 @@ impl State {
         match (reply, &mut self.page, &mut self.past) {
             (Reply::Told(message), ..) => self.message = Some(message).filter(|message| !message.is_empty()),
             (Reply::Advised(advice), ..) => {
-                (self.dialog, self.message) = (Some(Dialog::Advice(advice)), None)
+                self.dialog = Some(Dialog::Advice(advice));
+                self.message = None;
             }
             (Reply::Details(subject, details), Some(page), _) if page.subject == subject => {
                 page.take_details(details, now)
@@ -161,7 +164,7 @@ impl State {
         let Some(snapshot) = &self.snapshot else { return Vec::new() };
         let (problems, listed) = match &self.past {
             Some(past) => (
-                past.entries.as_ref().map_or(&[][..], |it| &it.problems),
+                past.entries.as_ref().map_or(&[][..], |entries| &entries.problems),
                 past.shown().map(Listed::Ended).collect(),
             ),
             None => (&snapshot.problems[..], snapshot.in_order()),
@@ -170,7 +173,8 @@ impl State {
         for listed in listed {
             let target = |task| TaskRef { session: listed.key().clone(), task };
             subjects.push(Subject::of(listed));
-            subjects.extend(listed.badly_ended_tasks().into_iter().map(|it| Subject::Setback(target(it.id))));
+            subjects
+                .extend(listed.badly_ended_tasks().into_iter().map(|task| Subject::Setback(target(task.id))));
             let tasks = listed.session().into_iter().flat_map(|session| &session.tasks);
             subjects.extend(tasks.map(|task| Subject::Task(target(task.id.clone()))));
         }
@@ -182,16 +186,16 @@ impl State {
     pub fn settle_selection(&mut self) {
         let subjects = self.subjects();
         let cursor = self.cursor_mut();
-        let place_of = |subject: &Subject| subjects.iter().position(|it| it == subject);
+        let place_of = |subject: &Subject| subjects.iter().position(|other| other == subject);
         let place = match &cursor.selected {
             Some(selected) => {
                 place_of(selected).or_else(|| place_of(&Subject::Session(selected.session()?.clone())))
             }
-            None if cursor.index.is_none() => subjects.iter().position(|it| it.session().is_some()),
+            None if cursor.index.is_none() => subjects.iter().position(|subject| subject.session().is_some()),
             None => None,
         };
-        (cursor.selected, cursor.index) =
-            (place.map(|place| subjects[place].clone()), place.or(cursor.index));
+        cursor.selected = place.map(|place| subjects[place].clone());
+        cursor.index = place.or(cursor.index);
     }
 
     pub fn step(&mut self, steps: isize) {
@@ -204,16 +208,20 @@ impl State {
         let place =
             cursor.index.unwrap_or(0).saturating_add_signed(steps).min(subjects.len().saturating_sub(1));
         if let Some(subject) = subjects.get(place) {
-            (cursor.selected, cursor.index) = (Some(subject.clone()), Some(place));
+            cursor.selected = Some(subject.clone());
+            cursor.index = Some(place);
         }
     }
 
     /// The session or the rest that a subject is, or is part of.
     pub fn listed(&self, subject: &Subject) -> Option<Listed<'_>> {
-        let (snapshot, key) = (self.snapshot.as_ref()?, subject.session()?);
+        let snapshot = self.snapshot.as_ref()?;
+        let key = subject.session()?;
         let is_it = |rest: &&Finished| match subject {
             Subject::Rest(_, cause_at) => rest.key == *key && rest.cause_at == *cause_at,
-            Subject::Setback(target) => rest.key == *key && rest.tasks.iter().any(|it| it.id == target.task),
+            Subject::Setback(target) => {
+                rest.key == *key && rest.tasks.iter().any(|task| task.id == target.task)
+            }
             _ => false,
         };
         match (&self.past, subject) {

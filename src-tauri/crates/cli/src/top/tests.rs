@@ -35,7 +35,10 @@ fn snapshot(sessions: &[(&str, &[&str])]) -> Snapshot {
     let mut snapshot = trueidle_view::snapshot(&lifecycle, now());
     for session in &mut snapshot.sessions {
         session.resettable = true;
-        session.tasks.iter_mut().for_each(|task| (task.stoppable, task.why_not_stoppable) = (true, None));
+        for task in &mut session.tasks {
+            task.stoppable = true;
+            task.why_not_stoppable = None;
+        }
     }
     snapshot
 }
@@ -51,7 +54,9 @@ fn press(state: &mut State, keys: &str) -> Option<String> {
     let last =
         keys.chars().map(|key| state.press(KeyEvent::from(KeyCode::Char(key)))).collect::<Vec<_>>().pop();
     match last? {
-        Some(Effect::Ask(Job::Act(Action::Stop(it), _))) => Some(format!("stop {}/{}", it.session, it.task)),
+        Some(Effect::Ask(Job::Act(Action::Stop(target), _))) => {
+            Some(format!("stop {}/{}", target.session, target.task))
+        }
         Some(Effect::Ask(Job::Reset(session))) => Some(format!("reset {session}")),
         other => other.map(|effect| format!("{effect:?}")),
     }
@@ -100,7 +105,8 @@ fn the_selection_is_in_view_and_no_text_steers_at_any_size() {
             if width >= 80 {
                 assert_eq!(lines.len(), height);
                 assert!(
-                    state.page.is_some() || lines.iter().any(|it| it.starts_with('>') && it.contains("24 "))
+                    state.page.is_some()
+                        || lines.iter().any(|line| line.starts_with('>') && line.contains("24 "))
                 );
             }
         }

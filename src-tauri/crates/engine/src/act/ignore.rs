@@ -73,7 +73,8 @@ impl Choice {
                     .context("it has no command to remember")?
                     .with_worktrees();
                 if scope.pattern.is_some() {
-                    (rule.command, rule.pattern) = (String::new(), scope.pattern.clone());
+                    rule.command = String::new();
+                    rule.pattern = scope.pattern.clone();
                     ensure!(
                         rule.covers(cwd, checkout.as_ref(), &task.facts),
                         "that pattern does not match its whole command"

@@ -77,9 +77,9 @@ impl Interrupt {
                     .await
                     .inspect_err(|_| log.record(Event::Person(PersonEvent::InterruptFailed)))?;
                 // Only a Stop that is asked for after the turn explains the rest that follows it.
-                commands
-                    .iter()
-                    .for_each(|task| log.record(Event::Person(PersonEvent::StopRequested(task.clone()))));
+                for task in &commands {
+                    log.record(Event::Person(PersonEvent::StopRequested(task.clone())));
+                }
                 kill_set.end().await?
             }
         };

@@ -59,7 +59,8 @@ impl KillSet {
 
     /// The same, when the agent has just signalled the target's leaders itself.
     pub async fn end_after_the_agent(self) -> io::Result<Vec<Survivor>> {
-        let (asked_at, mut families) = (Instant::now(), vec![self.family]);
+        let asked_at = Instant::now();
+        let mut families = vec![self.family];
         for suspects in self.suspects {
             families.extend(suspects.ended_by_the_agent(asked_at).await);
         }

@@ -29,7 +29,8 @@ pub(super) fn work_under<'a>(session: &'a Session, subagent: &'a TaskId) -> impl
 impl PluginRequests {
     /// It is empty for a session that has no helper.
     pub fn plan(sessions: &Sessions, session: &Session, tasks: &[&Task]) -> PluginRequests {
-        let (mut planned, mut groups) = (PluginRequests::default(), BTreeMap::<_, Vec<_>>::new());
+        let mut planned = PluginRequests::default();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
         let Some(agent) = session.helper().and(live_agent(session)) else { return planned };
         let targets: BTreeSet<_> = tasks.iter().map(|task| &task.facts.id).collect();
         for task in tasks.iter().filter(|task| !task.is_leftover()) {
@@ -51,7 +52,7 @@ impl PluginRequests {
         for ((runner, owner), tasks) in groups {
             let are_all_its_work = owner
                 .as_ref()
-                .is_some_and(|owner| work_under(session, owner).all(|it| targets.contains(&it.facts.id)));
+                .is_some_and(|owner| work_under(session, owner).all(|work| targets.contains(&work.facts.id)));
             let request = Request::StopTasks { tasks, owner, are_all_its_work };
             planned.requests.extend(helper_of(sessions, runner).map(|helper| (helper, request)));
         }
@@ -70,7 +71,8 @@ impl PluginRequests {
 }
 
 async fn answers_to(helper: Helper, request: Request) -> Answers {
-    let (tasks, report) = (request.tasks(), helper.ask(request).await);
+    let tasks = request.tasks();
+    let report = helper.ask(request).await;
     let answer = |task: TaskId| {
         let has_ended = report.wakeups_cancelled || report.ended.contains(&task);
         (task, has_ended.then_some(()).ok_or_else(|| report.error.clone().unwrap_or_default()))

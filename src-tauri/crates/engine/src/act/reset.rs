@@ -86,7 +86,9 @@ impl Reset {
 
     async fn end_and_note(self) -> Result<ResumeCommand, ActionError> {
         // A session that lives on must be able to alert again.
-        let (log, agent, keeps_the_agent) = (self.log.clone(), self.agent, self.keeps_the_agent());
+        let log = self.log.clone();
+        let agent = self.agent;
+        let keeps_the_agent = self.keeps_the_agent();
         log.record(if keeps_the_agent {
             Event::Person(PersonEvent::InterruptRequested)
         } else {

@@ -61,7 +61,8 @@ fn plan_batch(
     has_leader: bool,
     planner: &Planner,
 ) -> Result<StopBatch, ActionError> {
-    let (session, plan) = (target.session(), planner.safe_plan(target)?);
+    let session = target.session();
+    let plan = planner.safe_plan(target)?;
     let are_tasks = tasks.iter().all(|task| !task.is_leftover() && task.facts.schedule.is_none());
     Ok(StopBatch {
         tasks: tasks.iter().map(|task| (task.facts.id.clone(), task.name_for_alerts())).collect(),
@@ -109,7 +110,9 @@ impl Stop {
         self.batch.announce();
         let answers = self.plugin_requests.make().await;
         let under = self.under.filter(|_| matches!(answers.get(&self.task), Some(Ok(()))));
-        under.iter().for_each(StopBatch::announce);
+        if let Some(batch) = &under {
+            batch.announce();
+        }
         let mut outcomes = self.batch.carry_out(&answers).await;
         if let Some(under) = under {
             outcomes.extend(under.carry_out(&answers).await);
@@ -130,7 +133,8 @@ impl StopAll {
         let planner = Planner::new(sessions)?;
         let mut all =
             Self { plugin_requests: PluginRequests::default(), batches: Vec::new(), failures: Vec::new() };
-        let (mut led, mut twins) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut led = Vec::new();
+        let mut twins = BTreeMap::<_, Vec<_>>::new();
         let is_covered = |task: &&Task| match &task.facts.schedule {
             Some(schedule) => session.helper().is_some() && schedule.owner == ScheduleOwner::Conversation,
             None => !task.is_leftover(),
@@ -170,14 +174,18 @@ impl StopAll {
 
     /// Returns how many were stopped.
     pub async fn carry_out(mut self) -> Result<usize, ActionError> {
-        self.batches.iter().for_each(StopBatch::announce);
+        for batch in &self.batches {
+            batch.announce();
+        }
         let answers = Arc::new(self.plugin_requests.make().await);
         let batches = self.batches.into_iter().zip(std::iter::repeat(answers));
         let batches = batches.map(|(batch, answers)| async move { batch.carry_out(&answers).await });
         let outcomes = batches.collect::<JoinSet<_>>().join_all().await;
         let count = outcomes.iter().map(Vec::len).sum();
-        let failed =
-            outcomes.iter().flatten().filter_map(|(name, it)| Some(failure(name, it.as_ref().err()?)));
+        let failed = outcomes
+            .iter()
+            .flatten()
+            .filter_map(|(name, outcome)| Some(failure(name, outcome.as_ref().err()?)));
         self.failures.extend(failed);
         if self.failures.is_empty() { Ok(count) } else { Err(ActionError::Refused(self.failures.join(" "))) }
     }

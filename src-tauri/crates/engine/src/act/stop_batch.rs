@@ -37,9 +37,9 @@ impl StopBatch {
 
     /// Must come before the agent is asked, or the tasks' ends could pass for news.
     pub fn announce(&self) {
-        self.tasks
-            .iter()
-            .for_each(|(id, _)| self.log.record(Event::Person(PersonEvent::StopRequested(id.clone()))));
+        for (id, _) in &self.tasks {
+            self.log.record(Event::Person(PersonEvent::StopRequested(id.clone())));
+        }
         self.log.log_targets(&self.action(), &self.kill_set.family);
     }
 
@@ -75,7 +75,8 @@ impl StopBatch {
         let finish = |((task, name), ended): ((TaskId, String), Result<Vec<Survivor>, ActionError>)| {
             let survivors = ended.iter().flatten().map(|survivor| survivor.id).collect();
             let result = ended.and_then(|survivors| unless_any_survive(&survivors));
-            let (action, error) = (format!("Stop of {task}"), result.as_ref().err().map(ToString::to_string));
+            let action = format!("Stop of {task}");
+            let error = result.as_ref().err().map(ToString::to_string);
             self.log.record(Event::Person(PersonEvent::StopFinished { task, survivors, error }));
             self.log.log_outcome(&action, &result);
             (name, result)

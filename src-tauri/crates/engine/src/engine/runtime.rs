@@ -80,7 +80,8 @@ pub(crate) async fn run(
         let until_deadline = deadline.map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
         let until_poll = watcher.failure().map(|_| POLL_INTERVAL.saturating_sub(polled_at.elapsed()));
         let sleep = until_deadline.into_iter().chain(until_poll).min();
-        let (mut batch, slept_from) = (Vec::new(), (Instant::now(), now()));
+        let mut batch = Vec::new();
+        let slept_from = (Instant::now(), now());
         tokio::select! {
             Some(change) = changes.recv() => batch.push(change),
             Some((host, event)) = links.next() => observer.machines.take_in(&host, event, now()),
@@ -122,7 +123,9 @@ pub fn try_watching(places: Places) -> Result<usize, String> {
 
 fn take_in(mut batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) {
     batch.extend(std::iter::from_fn(|| changes.try_recv().ok()));
-    let (mut paths, mut exits, mut events_lost) = (BTreeSet::new(), Vec::new(), false);
+    let mut paths = BTreeSet::new();
+    let mut exits = Vec::new();
+    let mut events_lost = false;
     for change in batch {
         match change {
             Change::Path(path) => _ = paths.insert(path),
@@ -142,8 +145,12 @@ fn take_in(mut batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watche
     if events_lost {
         observer.rescan(now());
     }
-    paths.iter().for_each(|path| observer.path_changed(path, now()));
-    exits.into_iter().for_each(|process| observer.process_exited(process, now()));
+    for path in &paths {
+        observer.path_changed(path, now());
+    }
+    for process in exits {
+        observer.process_exited(process, now());
+    }
 }
 
 /// Returns the time up to which timers may run. None may fire ahead of news that is already waiting.
@@ -172,7 +179,9 @@ fn settle(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes)
     let mut alerts = Vec::new();
     loop {
         while let Some(folders) = observer.folders() {
-            watcher.watch_folders(&folders).iter().for_each(|folder| observer.path_changed(folder, now()));
+            for folder in &watcher.watch_folders(&folders) {
+                observer.path_changed(folder, now());
+            }
         }
         let time = catch_up(observer, watcher, changes);
         alerts.extend(observer.advance(time));

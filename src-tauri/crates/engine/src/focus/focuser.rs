@@ -53,15 +53,21 @@ impl Focuser {
     }
 
     pub fn to(&self, goal: Process) -> Result<(), FocusError> {
-        match self.table.iter().any(|entry| entry.id == goal) {
-            true => self.reach(goal.pid, MOST_LAYERS),
-            false => Err(FocusError::because("Its process has just ended.")),
+        if self.table.iter().any(|entry| entry.id == goal) {
+            self.reach(goal.pid, MOST_LAYERS)
+        } else {
+            Err(FocusError::because("Its process has just ended."))
         }
     }
 
     pub fn attach_command(&self, goal: Process) -> Option<String> {
         let seat = TerminalLocation::of(goal.pid, &self.table);
-        match seat.lineage.iter().skip(1).find(|it| tmux::is_a_server(it) || zellij::is_a_server(it))? {
+        match seat
+            .lineage
+            .iter()
+            .skip(1)
+            .find(|process| tmux::is_a_server(process) || zellij::is_a_server(process))?
+        {
             server if zellij::is_a_server(server) => {
                 Some(Zellij::of(server, &seat.inside(server.id.pid))?.attach_command())
             }
@@ -81,9 +87,12 @@ impl Focuser {
             return Ok(());
         }
         let windows = Window::around(&seat);
-        let has_a_window = |it: &Entry| windows.iter().any(|window| window.owner == it.id.pid);
-        let is_a_host = |it: &&&Entry| {
-            has_a_window(it) || tmux::is_a_server(it) || zellij::is_a_server(it) || Program::of(it).is_some()
+        let has_a_window = |process: &Entry| windows.iter().any(|window| window.owner == process.id.pid);
+        let is_a_host = |process: &&&Entry| {
+            has_a_window(process)
+                || tmux::is_a_server(process)
+                || zellij::is_a_server(process)
+                || Program::of(process).is_some()
         };
         // The process itself may be a client of tmux's, which bears the server's name on macOS.
         let host = seat
@@ -101,10 +110,10 @@ impl Focuser {
         } else {
             self.through_a_window(host, &inside, &windows)?;
         }
-        inside.inner_host().map_or(Ok(()), |it| {
+        inside.inner_host().map_or(Ok(()), |host| {
             Err(FocusError::because(format!(
                 "It has a terminal of its own inside {}, which TrueIdle cannot select.",
-                name_of(it)
+                name_of(host)
             )))
         })
     }
@@ -130,8 +139,9 @@ impl Focuser {
             clients.truncate(1);
         }
         // One of several may be attached over ssh.
-        let is_in_reach =
-            |it: &&tmux::Client| clients.len() == 1 || self.rehearsal().reach(it.pid, layers - 1).is_ok();
+        let is_in_reach = |client: &&tmux::Client| {
+            clients.len() == 1 || self.rehearsal().reach(client.pid, layers - 1).is_ok()
+        };
         let client = clients.iter().find(is_in_reach).or(clients.first());
         let client = client
             .ok_or_else(|| with_the_command(FocusError::because("No terminal is attached to its tmux.")))?;
@@ -167,7 +177,8 @@ impl Focuser {
         inside: &TerminalLocation,
         windows: &[Window],
     ) -> Result<(), FocusError> {
-        let (name, program) = (name_of(host), Program::of(host));
+        let name = name_of(host);
+        let program = Program::of(host);
         let tab = program.and_then(|program| program.find_tab(host, inside));
         if let Some(tab) = &tab {
             self.does(|| tab.select(), &format!("{name} did not select its tab."))?;
@@ -182,9 +193,9 @@ impl Focuser {
         let window = match own[..] {
             [] => Err(no_window(inside)),
             [only] => Ok(only),
-            _ => own.iter().copied().find(|it| named.is_some() && it.x11_id == named).ok_or_else(|| {
-                FocusError::because(format!("{name} has several windows, and does not say which is its."))
-            }),
+            _ => own.iter().copied().find(|window| named.is_some() && window.x11_id == named).ok_or_else(
+                || FocusError::because(format!("{name} has several windows, and does not say which is its.")),
+            ),
         };
         let window = window.map_err(so_far)?;
         self.does(|| window.raise(), "The desktop did not raise its window.").map_err(so_far)?;
@@ -200,18 +211,26 @@ impl Focuser {
 
     /// How many terminals a window has, as tabs or side by side.
     fn terminals_in(&self, host: &Entry, window: &Window, windows: usize) -> usize {
-        let (mut found, mut parents, own) = (BTreeSet::new(), vec![host.id.pid], terminal_of(host.id.pid));
-        let is_in_it = |it: &Entry| {
+        let mut found = BTreeSet::new();
+        let mut parents = vec![host.id.pid];
+        let own = terminal_of(host.id.pid);
+        let is_in_it = |process: &Entry| {
             windows == 1
-                || variable(it, "WINDOWID")
+                || variable(process, "WINDOWID")
                     .and_then(|id| id.parse().ok())
                     .is_none_or(|id| window.x11_id == Some(id))
         };
         while let Some(parent) = parents.pop() {
-            for child in self.table.iter().filter(|it| it.parent == parent && it.id.pid != host.id.pid) {
+            for child in
+                self.table.iter().filter(|process| process.parent == parent && process.id.pid != host.id.pid)
+            {
                 // An editor's helpers have the terminal from which it was launched.
                 match terminal_of(child.id.pid).filter(|terminal| Some(*terminal) != own) {
-                    Some(terminal) => found.extend(is_in_it(child).then_some(terminal)),
+                    Some(terminal) => {
+                        if is_in_it(child) {
+                            found.insert(terminal);
+                        }
+                    }
                     None => parents.push(child.id.pid),
                 }
             }

@@ -38,12 +38,15 @@ impl<'a> TerminalLocation<'a> {
 
     /// The outermost process that has a terminal, and that terminal.
     pub fn terminal(&self) -> Option<(u32, u32)> {
-        self.lineage.iter().rev().find_map(|it| Some((it.id.pid, terminal_of(it.id.pid)?)))
+        self.lineage.iter().rev().find_map(|process| Some((process.id.pid, terminal_of(process.id.pid)?)))
     }
 
     /// The program, such as an editor, that has given it a terminal within the outermost one.
     pub fn inner_host(&self) -> Option<&'a Entry> {
-        let own = self.lineage.iter().find_map(|it| terminal_of(it.id.pid))?;
-        self.lineage.iter().copied().find(|it| terminal_of(it.id.pid).is_some_and(|other| other != own))
+        let own = self.lineage.iter().find_map(|process| terminal_of(process.id.pid))?;
+        self.lineage
+            .iter()
+            .copied()
+            .find(|process| terminal_of(process.id.pid).is_some_and(|other| other != own))
     }
 }

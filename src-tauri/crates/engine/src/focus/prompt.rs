@@ -53,7 +53,9 @@ fn is_interactive_shell(arguments: &[String]) -> bool {
     let name = program.rsplit('/').next().unwrap_or_default().trim_start_matches('-');
     let keeps_the_prompt = |option: &String| match option.strip_prefix("--") {
         Some(word) => matches!(word, "login" | "interactive" | "norc" | "noprofile" | "no-config" | "posix"),
-        None => option.strip_prefix('-').is_some_and(|letters| letters.chars().all(|it| "fil".contains(it))),
+        None => option
+            .strip_prefix('-')
+            .is_some_and(|letters| letters.chars().all(|letter| "fil".contains(letter))),
     };
     SHELLS.contains(&name) && options.iter().all(keeps_the_prompt)
 }
@@ -61,7 +63,7 @@ fn is_interactive_shell(arguments: &[String]) -> bool {
 impl Pane {
     /// The agent must still live. An editor's terminal inherits the pane's variables, but not its process session.
     pub fn of(agent: Process) -> Option<Self> {
-        let leader = SystemTable.find(agent.pid).ok()?.filter(|it| it.id == agent)?.session;
+        let leader = SystemTable.find(agent.pid).ok()?.filter(|process| process.id == agent)?.session;
         let shell = SystemTable.find(leader).ok()??.id;
         let shell_arguments = arguments_of(shell)?;
         if !is_interactive_shell(&shell_arguments) {
@@ -95,7 +97,8 @@ impl Pane {
     }
 
     fn settled_line(&self) -> Result<Line, &'static str> {
-        let (began, mut last) = (Instant::now(), self.line());
+        let began = Instant::now();
+        let mut last = self.line();
         while began.elapsed() < LONGEST_REDRAW {
             sleep(LOOK_INTERVAL);
             match self.line() {
@@ -114,7 +117,7 @@ impl Pane {
         let screen = self.tmux.run(&look).ok_or(GONE)?;
         let mut lines = screen.lines();
         let facts: Vec<_> =
-            lines.next().ok_or(GONE)?.split(' ').map_while(|it| it.parse::<u32>().ok()).collect();
+            lines.next().ok_or(GONE)?.split(' ').map_while(|word| word.parse::<u32>().ok()).collect();
         match facts[..] {
             [pid, ..] if pid != self.shell.pid => Err(GONE),
             _ if !self.has_the_shell_in_front() => Err(NOT_THE_SHELL),

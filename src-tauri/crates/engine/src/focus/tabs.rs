@@ -82,7 +82,8 @@ impl Program {
             Self::Kitty => {
                 let tool = Tool::new("kitty", &["@", "--to", &inside.variable("KITTY_LISTEN_ON")?])
                     .beside(host.id.pid);
-                let (windows, pids) = (tool.ask(&["ls"])?, inside.pids());
+                let windows = tool.ask(&["ls"])?;
+                let pids = inside.pids();
                 let (window, pane) =
                     kitty_panes(&windows).find(|(_, pane)| pids.iter().any(|pid| pane["pid"] == *pid))?;
                 tab(
@@ -140,7 +141,7 @@ impl Tab {
             }
             Program::WezTerm => self.tool.run(&["activate-pane", "--pane-id", &self.id]).is_some(),
             Program::AppleTerminal | Program::ITerm => {
-                self.tool.run(&[&self.id]).is_some_and(|it| it.trim() == "true")
+                self.tool.run(&[&self.id]).is_some_and(|answer| answer.trim() == "true")
             }
         }
     }

@@ -22,7 +22,7 @@ pub(super) fn is_a_server(process: &Entry) -> bool {
 impl Tmux {
     /// The one that a process runs in.
     pub fn around(seat: &TerminalLocation) -> Option<Self> {
-        let server = seat.lineage.iter().skip(1).find(|it| is_a_server(it))?;
+        let server = seat.lineage.iter().skip(1).find(|process| is_a_server(process))?;
         // The variable holds the socket, the server's pid and a session's number.
         let variable = seat.inside(server.id.pid).variable("TMUX").unwrap_or_default();
         let started_with = arguments(server);

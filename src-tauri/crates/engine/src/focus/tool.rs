@@ -28,7 +28,10 @@ impl Tool {
 
     /// It may also be found beside that process's program.
     pub fn beside(self, pid: u32) -> Self {
-        Self { elsewhere: trueidle_system::program_of(pid).map(|it| it.with_file_name(self.name)), ..self }
+        Self {
+            elsewhere: trueidle_system::program_of(pid).map(|program| program.with_file_name(self.name)),
+            ..self
+        }
     }
 
     pub fn with_variable(mut self, name: &'static str, value: String) -> Self {

@@ -18,7 +18,7 @@ fn sway(socket: &str) -> Tool {
 }
 
 fn collect(node: &Value, socket: &str, all: &mut Vec<Window>) {
-    let number = |field: &str| node[field].as_u64().and_then(|it| u32::try_from(it).ok());
+    let number = |field: &str| node[field].as_u64().and_then(|value| u32::try_from(value).ok());
     let in_sway = node["id"].as_u64().map(|id| (socket.to_owned(), id));
     all.extend(number("pid").map(|owner| Window { owner, x11_id: number("window"), in_sway }));
     for child in ["nodes", "floating_nodes"].iter().filter_map(|kind| node[kind].as_array()).flatten() {
@@ -29,7 +29,8 @@ fn collect(node: &Value, socket: &str, all: &mut Vec<Window>) {
 impl Window {
     /// Those of a process and of all that it runs inside.
     pub fn around(seat: &TerminalLocation) -> Vec<Self> {
-        let (pids, mut all) = (seat.pids(), Vec::new());
+        let pids = seat.pids();
+        let mut all = Vec::new();
         let socket = std::env::var("SWAYSOCK").ok().or_else(|| seat.variable("SWAYSOCK"));
         match socket.and_then(|socket| Some((sway(&socket).ask(&["--type", "get_tree"])?, socket))) {
             Some((tree, socket)) => collect(&tree, &socket, &mut all),

@@ -18,7 +18,7 @@ pub(super) struct Zellij {
 
 /// `None` for a client.
 fn socket_of(process: &Entry) -> Option<String> {
-    let arguments = Some(process).filter(|it| it.name == "zellij").map(arguments)?;
+    let arguments = Some(process).filter(|process| process.name == "zellij").map(arguments)?;
     arguments.windows(2).find(|pair| pair[0] == "--server").map(|pair| pair[1].clone())
 }
 
@@ -30,8 +30,8 @@ impl Zellij {
     pub fn of(server: &Entry, inside: &TerminalLocation) -> Option<Self> {
         let socket = socket_of(server)?;
         // Its folder is named after the version, and a session that is renamed leaves its arguments behind.
-        let (session, sockets) =
-            (Path::new(&socket).file_name()?.to_str()?.to_owned(), Path::new(&socket).ancestors().nth(2)?);
+        let session = Path::new(&socket).file_name()?.to_str()?.to_owned();
+        let sockets = Path::new(&socket).ancestors().nth(2)?;
         let tool = Tool::new("zellij", &[])
             .beside(server.id.pid)
             .with_variable("ZELLIJ_SOCKET_DIR", sockets.to_str()?.into());
@@ -80,12 +80,12 @@ impl Zellij {
 
     /// The client's pid, if there is just one. Only the kernel knows which session each is connected to.
     pub fn client(&self, table: &[Entry]) -> Option<u32> {
-        let is_a_client = |it: &&Entry| {
-            it.name == "zellij"
-                && terminal_of(it.id.pid).is_some()
-                && !arguments(it).contains(&"action".into())
+        let is_a_client = |process: &&Entry| {
+            process.name == "zellij"
+                && terminal_of(process.id.pid).is_some()
+                && !arguments(process).contains(&"action".into())
         };
-        let mut clients: Vec<_> = table.iter().filter(is_a_client).map(|it| it.id.pid).collect();
+        let mut clients: Vec<_> = table.iter().filter(is_a_client).map(|process| process.id.pid).collect();
         if clients.len() > 1 {
             let connected = connected_to(&self.socket, &Tool::new("ss", &[]).run(&["-xpH"])?);
             clients.retain(|pid| connected.contains(pid));
@@ -103,7 +103,8 @@ fn connected_to(socket: &str, sockets: &str) -> Vec<u32> {
     let ends = sockets.lines().filter_map(|line| {
         let (before, users) = line.split_once(" users:")?;
         let mut words = before.split_whitespace().rev();
-        let (peer, inode) = (words.next()?, words.nth(1)?);
+        let peer = words.next()?;
+        let inode = words.nth(1)?;
         let pid: u32 = users.split_once("pid=")?.1.split(',').next()?.parse().ok()?;
         Some((before.contains(&format!(" {socket} ")), inode, peer, pid))
     });

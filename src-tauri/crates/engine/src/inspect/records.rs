@@ -34,7 +34,8 @@ pub fn plan_past_output(
     let session = sessions.state.lifecycle.session(&target.session);
     let task = session.and_then(|session| session.task(&target.task));
     let file = session.zip(task).and_then(|(session, task)| sessions.output_of(session, task));
-    let (kept, history) = (task.and_then(|task| task.last_output.clone()), History::of(&sessions.places));
+    let kept = task.and_then(|task| task.last_output.clone());
+    let history = History::of(&sessions.places);
     move || {
         let in_its_file = file.and_then(|file| file.read(0, OUTPUT_BYTES).ok()).map(|excerpt| excerpt.text());
         in_its_file.or_else(|| kept.or_else(|| history.output_of(&target)).map(|output| as_text(&output)))

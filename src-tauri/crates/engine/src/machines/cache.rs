@@ -60,7 +60,7 @@ impl Cache {
         let is_held = File::open(self.path("lock").ok()?).ok()?.try_lock().is_err();
         (is_held && self.is_within("json", LONGEST_SILENCE))
             .then(|| self.read())?
-            .filter(|it| it.lost.is_none())
+            .filter(|known| known.lost.is_none())
     }
 
     /// It counts as live until the result is dropped.
@@ -93,7 +93,10 @@ impl Cache {
             }
             None => {
                 let path = self.places.runtime.join(format!("machines/{}.json", self.name));
-                _ = File::options().write(true).open(path).and_then(|it| it.set_modified(SystemTime::now()));
+                _ = File::options()
+                    .write(true)
+                    .open(path)
+                    .and_then(|file| file.set_modified(SystemTime::now()));
             }
         }
     }

@@ -24,7 +24,9 @@ impl Offset {
     }
 
     pub fn shift<'a>(self, times: impl IntoIterator<Item = &'a mut Time>) {
-        times.into_iter().for_each(|time| *time = self.here(*time));
+        for time in times {
+            *time = self.here(*time);
+        }
     }
 }
 
@@ -48,7 +50,10 @@ impl Clock {
                 }
             }
             Some(offset) if reading <= offset + TOLERANCE_MILLIS / 4 => self.behind = None,
-            _ => (self.offset, self.behind) = (Some(reading), None),
+            _ => {
+                self.offset = Some(reading);
+                self.behind = None;
+            }
         }
         Offset(self.offset.filter(|offset| offset.abs() >= TOLERANCE_MILLIS).unwrap_or(0))
     }
@@ -60,7 +65,8 @@ mod tests {
 
     /// Each reading is our time and theirs, in seconds.
     fn offsets<const N: usize>(readings: [(u64, f64); N]) -> [i64; N] {
-        let (mut clock, start) = (Clock::default(), Instant::now());
+        let mut clock = Clock::default();
+        let start = Instant::now();
         let time = |seconds: f64| Time::from_millis(9_000_000 + (seconds * 1000.) as i64);
         readings.map(|(here, there)| {
             clock.read(time(there), time(here as f64), start + Duration::from_secs(here)).0

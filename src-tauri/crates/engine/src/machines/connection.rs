@@ -96,7 +96,8 @@ impl Connection {
                 }
                 Message::Hello { .. } | Message::Unknown => continue,
             };
-            (self.patience, self.noise) = ((Instant::now(), LONGEST_SILENCE), 0);
+            self.patience = (Instant::now(), LONGEST_SILENCE);
+            self.noise = 0;
             return Ok(Heard { at, offset: self.clock.read(at, now(), Instant::now().into()), news });
         }
     }
@@ -160,7 +161,8 @@ impl Drop for Connection {
 }
 
 async fn end_of(mut errors: ChildStderr) -> Vec<u8> {
-    let (mut kept, mut piece) = (Vec::new(), [0; 1024]);
+    let mut kept = Vec::new();
+    let mut piece = [0; 1024];
     while let Ok(length @ 1..) = errors.read(&mut piece).await {
         kept.extend(&piece[..length]);
         kept.drain(..kept.len().saturating_sub(KEPT_ERROR_BYTES));

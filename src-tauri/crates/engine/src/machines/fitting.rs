@@ -38,9 +38,11 @@ pub(super) fn fit(mut news: News) -> serde_json::Result<Vec<News>> {
         news.sessions = clipped(&news.sessions, SHORTEST_TEXT, LONGEST_TEXT)?;
         leave_out_rows(&mut news);
     }
-    let (mut rests, mut messages) = (std::mem::take(&mut news.rests), Vec::new());
+    let mut rests = std::mem::take(&mut news.rests);
+    let mut messages = Vec::new();
     while messages.is_empty() || !rests.is_empty() {
-        let (alerts, rests) = (std::mem::take(&mut news.alerts), take_a_lineful(&mut rests));
+        let alerts = std::mem::take(&mut news.alerts);
+        let rests = take_a_lineful(&mut rests);
         messages.push(News { alerts, rests, ..news.clone() });
     }
     Ok(messages)
@@ -49,7 +51,8 @@ pub(super) fn fit(mut news: News) -> serde_json::Result<Vec<News>> {
 /// The sessions with the most rows lose their newest, until all fit.
 fn leave_out_rows(news: &mut News) {
     let count = |news: &News| news.sessions.iter().map(|report| report.view.tasks.len()).sum::<usize>();
-    let (all, mut most) = (count(news), count(news));
+    let all = count(news);
+    let mut most = count(news);
     while most > 0 && size_of(&news.sessions) > ROOM_FOR_SESSIONS {
         most = most * 3 / 4;
         for report in &mut news.sessions {
@@ -67,7 +70,8 @@ fn leave_out_rows(news: &mut News) {
 
 /// At least one, unless there is none.
 fn take_a_lineful(rests: &mut Vec<Finished>) -> Vec<Finished> {
-    let (mut count, mut size) = (0, 0);
+    let mut count = 0;
+    let mut size = 0;
     for rest in rests.iter() {
         size += size_of(rest);
         if count > 0 && size > ROOM_FOR_RESTS {

@@ -50,7 +50,9 @@ impl Links {
 
     pub fn keep_to<'a>(&mut self, hosts: impl Iterator<Item = &'a Host> + Clone, places: &Places) {
         let unwanted = self.by_host.extract_if(.., |host, _| hosts.clone().all(|wanted| wanted != host));
-        unwanted.for_each(|(_, task)| task.abort());
+        for (_, task) in unwanted {
+            task.abort();
+        }
         while self.tasks.try_join_next().is_some() {}
         for host in hosts {
             if !self.by_host.contains_key(host) {
@@ -76,7 +78,8 @@ struct Link {
 
 impl Link {
     fn new(host: &Host, places: &Places, events: &Events) -> Self {
-        let (cache, progress) = (Cache::of(places, host), Progress::of(places, Some(host)));
+        let cache = Cache::of(places, host);
+        let progress = Progress::of(places, Some(host));
         Self { host: host.clone(), cache, progress, events: events.clone(), heard_at: None }
     }
 
@@ -85,7 +88,9 @@ impl Link {
     }
 
     async fn keep(mut self) {
-        let (started_at, mut troubled_since, mut told) = (now(), Instant::now(), None);
+        let started_at = now();
+        let mut troubled_since = Instant::now();
+        let mut told = None;
         self.progress.read_or_begin(started_at);
         loop {
             let error = match Connection::open(&self.host).await {
@@ -109,7 +114,8 @@ impl Link {
     }
 
     async fn listen(&mut self, mut connection: Connection, first: Heard) -> Result<Infallible, LinkError> {
-        let (mut offset, mut has_beaten) = (first.offset, false);
+        let mut offset = first.offset;
+        let mut has_beaten = false;
         let mut waiting = self.ask_what_was_missed(&mut connection, &first).await?;
         self.cache.note(&first);
         let _live = self.cache.hold_live();
@@ -140,8 +146,10 @@ impl Link {
         // Another engine may have caught up already, and this one must still learn how its sessions ended.
         let complete_until = self.progress.read_or_begin(now());
         let since = self.heard_at.map_or(complete_until, |at| complete_until.min(at - TELLING_TAKES));
-        let (remote, since) = (connection.remote.clone(), first.offset.there(since));
-        let (host, events) = (self.host.clone(), self.events.clone());
+        let remote = connection.remote.clone();
+        let since = first.offset.there(since);
+        let host = self.host.clone();
+        let events = self.events.clone();
         let mut asking = tokio::spawn(async move {
             _ = events.send((host, LinkEvent::Missed(remote.rests_since(since).await))).await;
         });

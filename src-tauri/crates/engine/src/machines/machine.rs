@@ -18,7 +18,7 @@ use super::{Host, Remote};
 
 const LABEL_CHARACTERS: usize = 160;
 /// A clock that is out by less counts as right.
-const CLOCK_SLACK: Duration = Duration::from_secs(1);
+const NEGLIGIBLE_OFFSET: Duration = Duration::from_secs(1);
 /// Each alert costs a thread. The rests of those that are dropped still reach the history.
 const MOST_IN_A_MINUTE: usize = 300;
 const MINUTE: Duration = Duration::from_secs(60);
@@ -91,9 +91,10 @@ impl Machine {
         match event {
             LinkEvent::Lost(lost) => {
                 if matches!(self.link, Link::Connected(_)) {
-                    self.unheard_since = lost.since - CLOCK_SLACK;
+                    self.unheard_since = lost.since - NEGLIGIBLE_OFFSET;
                 }
-                (self.link, self.has_reported) = (Link::Lost(lost), false);
+                self.link = Link::Lost(lost);
+                self.has_reported = false;
             }
             LinkEvent::Missed(reported) => {
                 self.has_reported = reported.is_ok();
@@ -112,8 +113,8 @@ impl Machine {
         if !matches!(self.link, Link::Connected(_)) {
             return brought;
         }
-        (brought.alerts, brought.rests) =
-            (std::mem::take(&mut self.news.alerts), std::mem::take(&mut self.news.rests));
+        brought.alerts = std::mem::take(&mut self.news.alerts);
+        brought.rests = std::mem::take(&mut self.news.rests);
         for MissedAlert { alert, rest } in tales {
             brought.alerts.push(alert);
             brought.rests.extend(rest);
@@ -128,7 +129,8 @@ impl Machine {
 
     /// Returns the missed rests that have now lasted.
     fn hear(&mut self, Heard { at, offset, news }: Heard, now: Time) -> Vec<MissedAlert> {
-        (self.offset, self.heard_at) = (offset, now);
+        self.offset = offset;
+        self.heard_at = now;
         if let Some(news) = news {
             self.news = news;
         }
@@ -176,7 +178,12 @@ impl Machine {
         let flood = (self.told.1 > MOST_IN_A_MINUTE).then(|| {
             format!("{host} sent over {MOST_IN_A_MINUTE} alerts in a minute, and the others are only in the history.")
         });
-        self.news.problems.iter().map(|it| format!("On {host}: {}", one_line(it, 500))).chain(flood).collect()
+        self.news
+            .problems
+            .iter()
+            .map(|problem| format!("On {host}: {}", one_line(problem, 500)))
+            .chain(flood)
+            .collect()
     }
 
     fn label(&self, label_there: &str) -> String {
@@ -215,7 +222,8 @@ impl Machine {
     /// It may have begun anything since, so it is neither idle nor done.
     fn out_of_reach(&self, mut view: SessionView, since: Time, now: Time) -> SessionView {
         for task in &mut view.tasks {
-            (task.stoppable, task.needs_plugin) = (false, false);
+            task.stoppable = false;
+            task.needs_plugin = false;
             task.why_not_stoppable = Some(disconnected(&self.host));
         }
         SessionView {
@@ -235,7 +243,8 @@ impl Machine {
 
     /// Its cause keeps that machine's time, so that every process here names it alike.
     pub fn alert_here(&self, mut alert: Alert) -> Alert {
-        (alert.key, alert.label) = (self.host.key_here(&alert.key), self.label(&alert.label));
+        alert.key = self.host.key_here(&alert.key);
+        alert.label = self.label(&alert.label);
         alert.machine = Some(self.host.to_string());
         self.offset.shift(alert.work_started_at.iter_mut().chain([&mut alert.at]));
         alert.headline = alert.headline();
@@ -243,7 +252,8 @@ impl Machine {
     }
 
     pub fn rest_here(&self, mut rest: Finished) -> Finished {
-        (rest.key, rest.label) = (self.host.key_here(&rest.key), self.label(&rest.label));
+        rest.key = self.host.key_here(&rest.key);
+        rest.label = self.label(&rest.label);
         rest.machine = Some(self.host.to_string());
         rest.resume = rest.resume.map(|command| self.host.command_here(&command));
         self.offset.shift([&mut rest.at, &mut rest.work_started_at]);

@@ -50,7 +50,8 @@ impl Merger {
 
     pub fn follow(&mut self, hosts: Vec<Host>, now: Time) {
         if self.hosts().ne(&hosts) {
-            let mut known: BTreeMap<_, _> = self.machines.drain(..).map(|it| (it.host.clone(), it)).collect();
+            let mut known: BTreeMap<_, _> =
+                self.machines.drain(..).map(|machine| (machine.host.clone(), machine)).collect();
             let machine = |host: Host| known.remove(&host).unwrap_or_else(|| Machine::new(host, now));
             self.machines = hosts.into_iter().map(machine).collect();
             self.doubles.clear();
@@ -72,9 +73,11 @@ impl Merger {
             self.told.push_front(told);
             is_new
         };
-        let alerts = alerts.into_iter().filter(|it| is_new(&it.key, &it.session, Some(it.kind), it.cause_at));
+        let alerts = alerts
+            .into_iter()
+            .filter(|alert| is_new(&alert.key, &alert.session, Some(alert.kind), alert.cause_at));
         self.alerts.extend(alerts.map(|alert| machine.alert_here(alert)));
-        let rests = rests.into_iter().filter(|it| is_new(&it.key, &it.session, None, it.cause_at));
+        let rests = rests.into_iter().filter(|rest| is_new(&rest.key, &rest.session, None, rest.cause_at));
         self.rests.extend(rests.map(|rest| machine.rest_here(rest)));
     }
 
@@ -131,27 +134,30 @@ impl Merger {
         }
         for (source, machine) in (1..).zip(&self.machines) {
             for Report { view, is_proved, .. } in &machine.news.sessions {
-                let (key_here, is_lost) = (machine.host.key_here(&view.key), machine.lost().is_some());
+                let key_here = machine.host.key_here(&view.key);
+                let is_lost = machine.lost().is_some();
                 let mention = Mention { key_here, key_there: &view.key, is_proved: *is_proved, is_lost };
                 by_id.entry(&view.id).or_default().push((source, mention));
             }
         }
-        let (mut doubles, mut listed, mut bereft) = (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+        let mut doubles = BTreeSet::new();
+        let mut listed = BTreeSet::new();
+        let mut bereft = BTreeMap::new();
         for mut mentions in by_id.into_values() {
-            mentions.sort_by_key(|(source, it)| (!it.is_proved, it.is_lost, *source));
-            for (place, (source, it)) in mentions.iter().enumerate() {
+            mentions.sort_by_key(|(source, report)| (!report.is_proved, report.is_lost, *source));
+            for (place, (source, report)) in mentions.iter().enumerate() {
                 let is_the_same = |(other_source, other): &(usize, Mention)| {
                     other_source != source
-                        && (other.key_there == it.key_there || !other.is_proved || !it.is_proved)
+                        && (other.key_there == report.key_there || !other.is_proved || !report.is_proved)
                 };
                 let outlives_its_twin =
-                    mentions.len() == 1 && *source > 0 && self.doubles.contains(&it.key_here) && {
-                        let since = self.bereft.get(&it.key_here).copied().unwrap_or(now);
-                        bereft.insert(it.key_here.clone(), since);
+                    mentions.len() == 1 && *source > 0 && self.doubles.contains(&report.key_here) && {
+                        let since = self.bereft.get(&report.key_here).copied().unwrap_or(now);
+                        bereft.insert(report.key_here.clone(), since);
                         now.since(since) < END_TRAVELS
                     };
                 let is_a_double = mentions[..place].iter().any(is_the_same) || outlives_its_twin;
-                if is_a_double { &mut doubles } else { &mut listed }.insert(it.key_here.clone());
+                if is_a_double { &mut doubles } else { &mut listed }.insert(report.key_here.clone());
             }
         }
         self.bereft = bereft;
@@ -160,7 +166,11 @@ impl Merger {
 
     fn reports(&self) -> impl Iterator<Item = (&Machine, &Report, SessionKey)> {
         let all = self.machines.iter().flat_map(|machine| {
-            machine.news.sessions.iter().map(move |it| (machine, it, machine.host.key_here(&it.view.key)))
+            machine
+                .news
+                .sessions
+                .iter()
+                .map(move |report| (machine, report, machine.host.key_here(&report.view.key)))
         });
         all.filter(|(.., key)| !self.doubles.contains(key))
     }
@@ -180,13 +190,17 @@ impl Merger {
             return;
         }
         snapshot.sessions.retain(|session| !self.doubles.contains(&session.key));
-        let mut taken: BTreeSet<_> = snapshot.sessions.iter().map(|it| it.label.to_lowercase()).collect();
+        let mut taken: BTreeSet<_> =
+            snapshot.sessions.iter().map(|session| session.label.to_lowercase()).collect();
         for (machine, report, key) in self.reports() {
             let view = machine.session_here(report, snapshot.at);
             let numbered = (2..).map(|number| format!("{} · #{number}", view.label));
-            let label =
-                [view.label.clone()].into_iter().chain(numbered).find(|it| taken.insert(it.to_lowercase()));
-            let (label, profile) = (label.unwrap_or_default(), lifecycle.profile_of(view.agent));
+            let label = [view.label.clone()]
+                .into_iter()
+                .chain(numbered)
+                .find(|label| taken.insert(label.to_lowercase()));
+            let label = label.unwrap_or_default();
+            let profile = lifecycle.profile_of(view.agent);
             snapshot.sessions.push(SessionView { label, profile, ..view });
             snapshot.attended.extend(report.attended_at.map(|at| (key, machine.offset.here(at))));
         }
@@ -231,7 +245,9 @@ mod tests {
     #[test]
     fn a_double_that_outlasts_its_twin_is_listed_again() {
         let at = |seconds: i64| Time::from_millis(seconds * 1000);
-        let (mut here, nothing, key) = (Lifecycle::default(), Lifecycle::default(), SessionKey::from("1-1"));
+        let mut here = Lifecycle::default();
+        let nothing = Lifecycle::default();
+        let key = SessionKey::from("1-1");
         let event = Event::Session(SessionEvent::ConversationNamed { id: "chat".into(), cwd: None });
         here.apply(&key, Observation { at: at(0), source: Source::Record, event }, at(0));
         let report = serde_json::json!({

@@ -68,7 +68,8 @@ impl Missed {
         let Some(index) = self.reported.iter().rposition(is_its) else { return Some(ended(was, now)) };
         // That machine may no longer know the key under which the session was listed here.
         let rest = &mut self.reported[index];
-        (rest.key, rest.label) = (was.view.key.clone(), was.view.label.clone());
+        rest.key = was.view.key.clone();
+        rest.label = was.view.label.clone();
         Some(MissedAlert { alert: alert_of(rest)?, rest: None })
     }
 
@@ -78,7 +79,8 @@ impl Missed {
         news: &News,
         is_recent: impl Fn(Time) -> bool,
     ) -> (Vec<Alert>, Vec<Finished>) {
-        let (mut alerts, mut rests) = (Vec::new(), Vec::new());
+        let mut alerts = Vec::new();
+        let mut rests = Vec::new();
         for rest in std::mem::take(&mut self.reported) {
             let is_its_tale =
                 |tale: &&mut MissedAlert| tale.alert.key == rest.key && tale.alert.cause_at == rest.cause_at;
@@ -102,7 +104,8 @@ impl Missed {
     /// The rests that have lasted. `news` is the latest, and was still true at `at`.
     pub fn confirm(&mut self, news: &News, at: Time) -> Vec<MissedAlert> {
         self.unsure.retain(|MissedAlert { alert, .. }| {
-            let is_at_work = news.sessions.iter().any(|it| it.view.key == alert.key && !it.view.at_rest);
+            let is_at_work =
+                news.sessions.iter().any(|session| session.view.key == alert.key && !session.view.at_rest);
             !is_at_work && news.alerts.iter().all(|told| told.key != alert.key)
         });
         self.unsure.extract_if(.., |tale| at >= tale.alert.at + SURE_AFTER).collect()
@@ -154,7 +157,8 @@ fn alert_of(rest: &Finished) -> Option<Alert> {
 }
 
 fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> MissedAlert {
-    let (view, work_started_at) = (&report.view, alert.work_started_at.unwrap_or(alert.at));
+    let view = &report.view;
+    let work_started_at = alert.work_started_at.unwrap_or(alert.at);
     let rest = Finished {
         at: alert.at,
         kind,
@@ -209,14 +213,17 @@ fn alarms<'a>(
     is_recent: &'a impl Fn(Time) -> bool,
 ) -> impl Iterator<Item = Alert> + 'a {
     let asked_before = was.and_then(|was| was.view.question.as_ref()).map(|question| question.since);
-    let question =
-        is.view.question.iter().filter(move |it| is_recent(it.since) && Some(it.since) != asked_before);
+    let question = is
+        .view
+        .question
+        .iter()
+        .filter(move |question| is_recent(question.since) && Some(question.since) != asked_before);
     let runaways = is.view.tasks.iter().filter_map(move |task| {
         let is_known = was?.view.tasks.iter().any(|old| old.id == task.id && old.runaway.is_some());
         let text = format!("\"{}\" {}.", task.name_for_alerts(), task.runaway.as_ref()?);
         (!is_known).then(|| alert(is, AlertKind::Runaway, Some(text), at, task.started_at))
     });
     question
-        .map(move |it| alert(is, AlertKind::NeedsInput, it.text_for_alerts(), at, it.since))
+        .map(move |question| alert(is, AlertKind::NeedsInput, question.text_for_alerts(), at, question.since))
         .chain(runaways)
 }

@@ -100,9 +100,12 @@ impl Message {
     pub fn decode(line: &[u8]) -> Option<serde_json::Result<Self>> {
         let line = String::from_utf8_lossy(line);
         let fields = serde_json::from_str::<Value>(&line[line.find(MARK)?..]);
-        Some(fields.and_then(|fields| match fields["trueidle"] == "news" {
-            true => News::read(fields).map(Self::News),
-            false => Self::deserialize(fields),
+        Some(fields.and_then(|fields| {
+            if fields["trueidle"] == "news" {
+                News::read(fields).map(Self::News)
+            } else {
+                Self::deserialize(fields)
+            }
         }))
     }
 }
@@ -135,7 +138,8 @@ impl PastRests {
 impl News {
     pub(super) fn forget_replies(&mut self) {
         for Report { view, .. } in &mut self.sessions {
-            (view.last_reply, view.prompt_reply) = (None, None);
+            view.last_reply = None;
+            view.prompt_reply = None;
             if let Some(rest) = &mut view.last_rest {
                 rest.text = None;
             }
@@ -149,19 +153,21 @@ impl News {
     fn read(mut fields: Value) -> serde_json::Result<Self> {
         tame(&mut fields, LONGEST_TEXT, LONGEST_REPLY);
         let mut skipped = 0;
-        let sessions = readable(&mut fields["sessions"], |it: &Report| &it.view.key, &mut skipped);
-        let alerts = readable(&mut fields["alerts"], |it: &Alert| &it.key, &mut skipped);
-        let rests = readable(&mut fields["rests"], |it: &Finished| &it.key, &mut skipped);
+        let sessions = readable(&mut fields["sessions"], |report: &Report| &report.view.key, &mut skipped);
+        let alerts = readable(&mut fields["alerts"], |alert: &Alert| &alert.key, &mut skipped);
+        let rests = readable(&mut fields["rests"], |rest: &Finished| &rest.key, &mut skipped);
         let mut news = Self { sessions, alerts, rests, ..Self::deserialize(fields)? };
         let mut keys = std::collections::BTreeSet::new();
         news.sessions.retain(|report| keys.insert(report.view.key.clone()));
         news.problems.truncate(MOST_PROBLEMS);
-        news.problems.extend((skipped > 0).then(|| {
-            format!(
-                "Skipped {} that this TrueIdle cannot read. Update it here.",
-                counted(skipped, "entry", "entries")
-            )
-        }));
+        if skipped > 0 {
+            news.problems.push({
+                format!(
+                    "Skipped {} that this TrueIdle cannot read. Update it here.",
+                    counted(skipped, "entry", "entries")
+                )
+            });
+        }
         Ok(news)
     }
 }
@@ -175,8 +181,8 @@ fn readable<T: DeserializeOwned>(
     let count = entries.len();
     let read: Vec<_> = entries
         .into_iter()
-        .filter_map(|it| T::deserialize(it).ok())
-        .filter(|it| is_usable(key(it)))
+        .filter_map(|entry| T::deserialize(entry).ok())
+        .filter(|item| is_usable(key(item)))
         .collect();
     *skipped += count - read.len();
     read

@@ -40,7 +40,8 @@ pub async fn serve(places: Places) -> io::Result<()> {
     // A login script may have left a line unfinished.
     output.write_all(b"\n").await?;
     send(&mut output, &Message::Hello { protocol: VERSION }).await?;
-    let (outbox, mut latest) = (Arc::new(Outbox::default()), News::default());
+    let outbox = Arc::new(Outbox::default());
+    let mut latest = News::default();
     let for_the_engine = outbox.clone();
     let publish = move |observer: &mut Observer, snapshot, alerts| {
         for_the_engine.add(observer, snapshot, alerts, &mut latest);
@@ -63,7 +64,8 @@ async fn converse(
     engine: &Engine,
     answers: &mut JoinSet<Message>,
 ) -> io::Result<()> {
-    let (mut requests, mut next_beat) = (requests(), None);
+    let mut requests = requests();
+    let mut next_beat = None;
     loop {
         let message = tokio::select! {
             biased;
@@ -103,7 +105,8 @@ async fn send(output: &mut Stdout, message: &Message) -> io::Result<()> {
 fn requests() -> mpsc::Receiver<NumberedRequest> {
     let (sender, requests) = mpsc::channel(16);
     std::thread::spawn(move || {
-        let (mut input, mut line) = (io::stdin().lock(), Vec::new());
+        let mut input = io::stdin().lock();
+        let mut line = Vec::new();
         while let Ok(1..) = (&mut input).take(LONGEST_REQUEST).read_until(b'\n', &mut line) {
             if let Ok(request) = serde_json::from_slice(&std::mem::take(&mut line)) {
                 _ = sender.blocking_send(request);

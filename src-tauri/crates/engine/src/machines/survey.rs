@@ -45,7 +45,11 @@ impl Survey {
                 return Vec::new();
             };
             let asked = caches.into_iter().map(|(host, cache)| runtime.spawn(ask(host, cache, effort)));
-            asked.collect::<Vec<_>>().into_iter().map(|it| runtime.block_on(it).ok().flatten()).collect()
+            asked
+                .collect::<Vec<_>>()
+                .into_iter()
+                .map(|answer| runtime.block_on(answer).ok().flatten())
+                .collect()
         };
         let asking = (!hosts.is_empty()).then(|| std::thread::spawn(ask_all));
         Self { hosts, asking }

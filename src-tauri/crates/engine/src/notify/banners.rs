@@ -34,9 +34,9 @@ impl Facts {
         let session = self.sessions.get(&alert.key);
         self.attended.get(&alert.key).is_some_and(|at| *at > alert.at)
             || match alert.kind {
-                _ if alert.is_of_a_question() => session.is_none_or(|it| !it.is_asking),
-                AlertKind::Waiting => session.is_none_or(|it| it.is_at_rest),
-                AlertKind::Runaway => session.is_none_or(|it| !it.has_a_runaway),
+                _ if alert.is_of_a_question() => session.is_none_or(|session| !session.is_asking),
+                AlertKind::Waiting => session.is_none_or(|session| session.is_at_rest),
+                AlertKind::Runaway => session.is_none_or(|session| !session.has_a_runaway),
                 _ => false,
             }
     }
@@ -72,7 +72,7 @@ impl Banners {
         self.shown.extend(banner.map(|banner| (alert.key.clone(), (alert.clone(), banner))));
         if self.shown.len() > MOST_BANNERS {
             let oldest = self.shown.values().map(|(alert, _)| alert.at).min();
-            self.shown.retain(|_, (alert, _)| Some(alert.at) > oldest);
+            self.shown.retain(|_, (alert, _)| Some(alert.at) != oldest);
         }
         self.withdraw_outdated();
     }
@@ -89,6 +89,10 @@ impl Banners {
 fn withdraw(banners: impl IntoIterator<Item = Withdrawal>) {
     let banners: Vec<_> = banners.into_iter().collect();
     if !banners.is_empty() {
-        _ = std::thread::Builder::new().spawn(move || banners.into_iter().for_each(Withdrawal::carry_out));
+        _ = std::thread::Builder::new().spawn(move || {
+            for banner in banners {
+                banner.carry_out();
+            }
+        });
     }
 }

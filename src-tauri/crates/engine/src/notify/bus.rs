@@ -66,9 +66,12 @@ impl Withdrawal {
     pub fn carry_out(self) {
         let Some(bus) = lock(&BUS).clone() else { return };
         let mut open = lock(&bus.open);
-        let withdrawn = open.iter().position(|it| it.serial == self.0).and_then(|index| open.remove(index));
+        let withdrawn =
+            open.iter().position(|banner| banner.serial == self.0).and_then(|index| open.remove(index));
         drop(open);
-        withdrawn.iter().for_each(|old| bus.close(old));
+        if let Some(old) = &withdrawn {
+            bus.close(old);
+        }
     }
 }
 
@@ -120,7 +123,8 @@ impl Bus {
 
     /// One thread only queues the signals: while unread ones pile up, zbus delivers no reply.
     fn listen(connection: Connection) -> std::io::Result<Arc<Self>> {
-        let (messages, (queue, signals)) = (MessageIterator::from(&connection), mpsc::channel());
+        let messages = MessageIterator::from(&connection);
+        let (queue, signals) = mpsc::channel();
         let bus = Arc::new(Self { connection, open: Mutex::default(), vendor: Mutex::default() });
         let listener = bus.clone();
         std::thread::Builder::new().spawn(move || {
@@ -134,7 +138,9 @@ impl Bus {
         std::thread::Builder::new().spawn(move || {
             let lost = |error| tracing::warn!("Lost the session bus: {error}");
             let messages = messages.map_while(|message| message.map_err(lost).ok());
-            messages.filter(|it| it.message_type() == Type::Signal).try_for_each(|it| queue.send(it))
+            messages
+                .filter(|message| message.message_type() == Type::Signal)
+                .try_for_each(|message| queue.send(message))
         })?;
         Ok(bus)
     }
@@ -163,8 +169,9 @@ impl Bus {
         // Held across the call, so that no signal about it is heard before it is listed.
         let mut open = lock(&self.open);
         let reply = self.call("Notify", &daemon.request(notice))?;
-        let (daemon, id, (pressed, button)) =
-            (sender_of(&reply), reply.body().deserialize()?, mpsc::channel());
+        let daemon = sender_of(&reply);
+        let id = reply.body().deserialize()?;
+        let (pressed, button) = mpsc::channel();
         // GNOME's name on the bus outlasts a restart of its shell, which gives out the same ids again.
         open.retain(|old| !old.is(&daemon, id));
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
@@ -177,16 +184,17 @@ impl Bus {
     }
 
     fn hear(&self, signal: &Message) -> zbus::Result<()> {
-        let (sender, body) = (sender_of(signal), signal.body());
+        let sender = sender_of(signal);
+        let body = signal.body();
         let take = |id: u32| {
             let mut open = lock(&self.open);
-            open.iter().position(|it| it.is(&sender, id)).and_then(|index| open.remove(index))
+            open.iter().position(|banner| banner.is(&sender, id)).and_then(|index| open.remove(index))
         };
         match signal.header().member().map(|member| member.as_str()) {
             Some("NotificationClosed") => drop(take(body.deserialize::<(u32, u32)>()?.0)),
             Some("ActivationToken") => {
                 let (id, token) = body.deserialize()?;
-                if let Some(open) = lock(&self.open).iter_mut().find(|it| it.is(&sender, id)) {
+                if let Some(open) = lock(&self.open).iter_mut().find(|banner| banner.is(&sender, id)) {
                     open.activation_token = Some(token);
                 }
             }
@@ -194,7 +202,8 @@ impl Bus {
                 let (id, button): (u32, String) = body.deserialize()?;
                 if let Some(mut open) = take(id) {
                     // Nobody waits for one that was sent without buttons.
-                    _ = Press::of(&button, open.activation_token.take()).map(|it| open.pressed.send(it));
+                    _ = Press::of(&button, open.activation_token.take())
+                        .map(|press| open.pressed.send(press));
                     // Not every daemon closes it on a click, and it would never expire.
                     self.close(&open);
                 }

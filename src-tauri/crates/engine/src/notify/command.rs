@@ -49,7 +49,8 @@ pub(super) fn hand_over(command: &[String], alert: &Alert, runtime: &Path) -> Re
 /// Files stand in for pipes, so a program that does not read, or leaves a child behind, holds nothing up.
 fn run(command: &[String], alert: &Alert) -> io::Result<Result<(), String>> {
     let Some((program, arguments)) = command.split_first() else { return Ok(Ok(())) };
-    let (mut input, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut input = tempfile::tempfile()?;
+    let mut errors = tempfile::tempfile()?;
     writeln!(input, "{}", serde_json::to_string(alert)?)?;
     input.rewind()?;
     let mut program = Command::new(expand(program));

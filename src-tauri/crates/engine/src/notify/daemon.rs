@@ -59,7 +59,7 @@ impl Daemon {
     }
 
     fn offers(&self, capability: &str) -> Option<bool> {
-        self.capabilities.as_ref().map(|all| all.iter().any(|it| it == capability))
+        self.capabilities.as_ref().map(|all| all.iter().any(|offered| offered == capability))
     }
 
     fn is_made_by(&self, vendor: &str) -> bool {

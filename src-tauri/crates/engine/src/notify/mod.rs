@@ -233,7 +233,8 @@ impl Notifier {
     ) {
         let notifier = self.clone();
         let run = move || {
-            let (began, mut backoff) = (Instant::now(), Backoff::default());
+            let began = Instant::now();
+            let mut backoff = Backoff::default();
             std::thread::sleep(first_pause);
             while began.elapsed() < GIVE_UP_AFTER {
                 let settings = notifier.settings.in_force().settings.notifications;

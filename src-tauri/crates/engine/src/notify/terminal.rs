@@ -46,9 +46,10 @@ fn sequence(summary: &str, body: &str, dialect: Dialect) -> String {
         _ => format!("9;{APP_NAME}: {summary}. {body}"),
     };
     let sequence = format!("\x1b]{command}\x1b\\");
-    match dialect.is_in_tmux {
-        true => format!("\x1bPtmux;{}\x1b\\", sequence.replace('\x1b', "\x1b\x1b")),
-        false => sequence,
+    if dialect.is_in_tmux {
+        format!("\x1bPtmux;{}\x1b\\", sequence.replace('\x1b', "\x1b\x1b"))
+    } else {
+        sequence
     }
 }
 

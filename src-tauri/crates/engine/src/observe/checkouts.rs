@@ -24,7 +24,8 @@ struct Found {
 impl Found {
     fn read(folder: &str, now: Time) -> Self {
         let (checkout, git_folder) = git::checkout_of(folder.as_ref()).unzip();
-        let git_folder = git_folder.and_then(|it| it.canonicalize().ok()).filter(|it| !is_silent(it));
+        let git_folder =
+            git_folder.and_then(|folder| folder.canonicalize().ok()).filter(|folder| !is_silent(folder));
         Self { checkout, git_folder, read_at: Some(now) }
     }
 
@@ -39,7 +40,9 @@ impl Checkouts {
     }
 
     pub fn rescan(&mut self) {
-        self.0.values_mut().for_each(|found| found.read_at = None);
+        for found in self.0.values_mut() {
+            found.read_at = None;
+        }
     }
 
     /// Returns whether the path is git's.
@@ -57,10 +60,14 @@ impl Checkouts {
 
     pub fn update(&mut self, sessions: &mut Sessions, now: Time) {
         let watched: Vec<_> = self.folders().cloned().collect();
-        let (mut before, mut news) = (std::mem::take(&mut self.0), Vec::new());
+        let mut before = std::mem::take(&mut self.0);
+        let mut news = Vec::new();
         // Any other session's folder is not this machine's.
-        let local =
-            sessions.state.lifecycle.sessions().filter(|it| matches!(it.identity().reach, Reach::Local(_)));
+        let local = sessions
+            .state
+            .lifecycle
+            .sessions()
+            .filter(|session| matches!(session.identity().reach, Reach::Local(_)));
         for (session, cwd) in local.filter_map(|session| Some((session, session.cwd()?))) {
             let known = self.0.remove_entry(cwd).or_else(|| before.remove_entry(cwd));
             let known = known.filter(|(_, found)| found.is_current(session, now));

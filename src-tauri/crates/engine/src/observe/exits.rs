@@ -13,7 +13,8 @@ use crate::store::journal::Journal;
 impl Sessions {
     /// The processes whose exits must be reported.
     pub fn processes(&self) -> BTreeSet<Process> {
-        let mut processes: BTreeSet<_> = self.adapters.iter().flat_map(|it| it.awaited_exits()).collect();
+        let mut processes: BTreeSet<_> =
+            self.adapters.iter().flat_map(|adapter| adapter.awaited_exits()).collect();
         for session in self.state.lifecycle.sessions() {
             processes.extend(
                 live_agent(session).into_iter().chain(session.stream_writer()).chain(session.helper()),
@@ -98,14 +99,17 @@ impl Sessions {
         let Some(journal) = self.journal() else { return };
         let listed = journal.files().into_iter().filter_map(|path| journal.key_of(&path));
         let keys: BTreeSet<_> = listed.chain(self.journals.readers.keys().cloned()).collect();
-        keys.iter().for_each(|key| self.read_journal(key, now));
+        for key in &keys {
+            self.read_journal(key, now);
+        }
     }
 
     pub(super) fn read_journal(&mut self, key: &SessionKey, now: Time) {
         let Some(stream) = self.journal().map(|journal| journal.stream_of(key)) else { return };
         let has_stream = stream.exists();
         if self.state.lifecycle.session(key).is_none() {
-            let is_live = || key.process().is_some_and(|it| is_alive(&*self.table, it) != Some(false));
+            let is_live =
+                || key.process().is_some_and(|process| is_alive(&*self.table, process) != Some(false));
             let written = || stream.metadata().and_then(|file| file.modified()).map_or(now, Time::from);
             // A run may be over by the time we hear of it. Its files then outlast our memory of it.
             let is_news = || !self.journals.streams_read.contains(key) && written() > self.state.started_at;

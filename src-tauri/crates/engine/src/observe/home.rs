@@ -17,7 +17,7 @@ pub(super) struct UnwatchedHome {
 }
 
 fn changed_at(folder: &Path) -> Option<SystemTime> {
-    folder.metadata().and_then(|it| it.modified()).ok()
+    folder.metadata().and_then(|file| file.modified()).ok()
 }
 
 impl UnwatchedHome {

@@ -26,7 +26,8 @@ impl Journals {
 
     pub fn reopen(&mut self, places: &Places) {
         let journal = Journal::open(places);
-        let cause = journal.as_ref().map_or_else(|error| Some(error.to_string()), |it| it.refusal.clone());
+        let cause =
+            journal.as_ref().map_or_else(|error| Some(error.to_string()), |journal| journal.refusal.clone());
         self.failure = cause.map(|cause| Problem::WithRemedy {
             found: format!("Cannot keep a journal in {}: {cause}.", places.runtime.display()),
             remedy: "Make room there, or remove that folder if its owner or permissions are wrong.",

@@ -121,7 +121,8 @@ impl MissedRests {
     fn start_catch_up(&self, sessions: &Sessions, in_force: &InForce) -> Stage {
         let oldest_kept = sessions.state.started_at - Duration::from_secs(86_400) * in_force.history_days;
         let catch_up = self.plan_catch_up(sessions, in_force, self.since.max(oldest_kept));
-        let (outcome, waker) = (Arc::new(OnceLock::new()), sessions.state.waker.clone());
+        let outcome = Arc::new(OnceLock::new());
+        let waker = sessions.state.waker.clone();
         let for_the_thread = outcome.clone();
         let run = move || {
             _ = for_the_thread.set(catch_up.run());
@@ -169,8 +170,8 @@ impl MissedRests {
         in_force: &InForce,
         since: Time,
     ) -> impl FnOnce() -> Vec<Finished> + Send + use<> {
-        let (catch_up, history) =
-            (self.plan_catch_up(sessions, in_force, since), History::of(&sessions.places));
+        let catch_up = self.plan_catch_up(sessions, in_force, since);
+        let history = History::of(&sessions.places);
         let mut found = self.latest_at_start.clone();
         move || {
             let span = since..catch_up.until;

@@ -16,8 +16,9 @@ pub(super) fn find_nested_sessions(sessions: &mut Sessions, now: Time) {
             && (session.identity().headless || session.has_had_a_turn())
     };
     let due = live_agents(&sessions.state.lifecycle).filter(|(_, session)| can_be_judged(session));
-    let judged: Vec<_> =
-        due.map(|(pid, it)| (it.key().clone(), is_inside_another(sessions, pid, it))).collect();
+    let judged: Vec<_> = due
+        .map(|(pid, session)| (session.key().clone(), is_inside_another(sessions, pid, session)))
+        .collect();
     for (key, is_inside) in judged {
         sessions.state.readings.entry(key.clone()).or_default().is_checked_for_nesting = true;
         if is_inside {
@@ -33,6 +34,7 @@ fn is_inside_another(sessions: &Sessions, pid: u32, session: &Session) -> bool {
     let mut outer =
         live_agents(&sessions.state.lifecycle).filter(|(agent, _)| *agent != pid && above.contains(agent));
     outer.any(|(_, outer)| {
-        session.identity().headless || outer.tasks().filter_map(leader_of).any(|it| above.contains(&it.pid))
+        session.identity().headless
+            || outer.tasks().filter_map(leader_of).any(|leader| above.contains(&leader.pid))
     })
 }

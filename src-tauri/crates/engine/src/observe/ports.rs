@@ -50,7 +50,7 @@ impl Ports {
         let Ok(entries) = listed else { return };
         let relatives = Relatives::of(entries);
         let left_running =
-            sessions.state.lifecycle.sessions().filter(|it| it.left_work_running_at().is_some());
+            sessions.state.lifecycle.sessions().filter(|session| session.left_work_running_at().is_some());
         let leaders: Vec<_> = left_running.flat_map(Session::tasks).filter_map(leader_of).collect();
         let ports_of = |leaders: &[Process]| {
             let mut listeners = Listeners::default();
@@ -64,7 +64,9 @@ impl Ports {
             let helper =
                 (!others.is_empty()).then(|| Builder::new().spawn_scoped(scope, || ports_of(others)).ok());
             let mut found = ports_of(own);
-            found.extend(helper.flatten().and_then(|it| it.join().ok()).unwrap_or_else(|| ports_of(others)));
+            found.extend(
+                helper.flatten().and_then(|thread| thread.join().ok()).unwrap_or_else(|| ports_of(others)),
+            );
             found
         });
         sessions.review_tasks(now, |_, session, task| {
@@ -83,15 +85,16 @@ impl Relatives {
     fn of(entries: &[Entry]) -> Self {
         let mut relatives = BTreeMap::<_, Vec<_>>::new();
         for entry in entries {
-            [entry.parent, entry.session]
-                .into_iter()
-                .for_each(|pid| relatives.entry(pid).or_default().push(entry.id));
+            for pid in [entry.parent, entry.session] {
+                relatives.entry(pid).or_default().push(entry.id);
+            }
         }
         Self(relatives)
     }
 
     fn under(&self, leader: Process) -> Vec<Process> {
-        let (mut found, mut next) = (std::collections::BTreeSet::new(), vec![leader]);
+        let mut found = std::collections::BTreeSet::new();
+        let mut next = vec![leader];
         while let Some(process) = next.pop() {
             if found.insert(process) {
                 next.extend(self.0.get(&process.pid).into_iter().flatten());

@@ -50,8 +50,12 @@ impl Observer {
     /// How many live sessions each version of each agent has, by the agent's name.
     pub fn versions(&self) -> BTreeMap<(&'static str, Option<String>), usize> {
         let mut counts = BTreeMap::new();
-        for session in
-            self.sessions.state.lifecycle.sessions().filter(|it| it.is_listed() && !it.has_exited())
+        for session in self
+            .sessions
+            .state
+            .lifecycle
+            .sessions()
+            .filter(|session| session.is_listed() && !session.has_exited())
         {
             let version = self.sessions.records_of(session).and_then(SessionRecords::version);
             *counts.entry((session.profile().name, version)).or_default() += 1;
@@ -63,7 +67,7 @@ impl Observer {
     pub fn failed_tasks(&self) -> BTreeMap<TaskRef, String> {
         let mut all = BTreeMap::new();
         for session in self.sessions.state.lifecycle.sessions() {
-            for task in session.badly_ended_tasks().filter(|it| it.bad_ending() == Some(Ending::Failed)) {
+            for task in session.badly_ended_tasks().filter(|task| task.bad_ending() == Some(Ending::Failed)) {
                 let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
                 all.insert(target, task.name().to_owned());
             }

@@ -65,8 +65,8 @@ impl Runaways {
             .sessions()
             .flat_map(|session| session.tasks().map(move |task| (session, task)));
         let sample = |(session, task): (&Session, &Task)| {
-            let (id, size) =
-                ((session.key().clone(), task.facts.id.clone()), sessions.output_of(session, task)?.size()?);
+            let id = (session.key().clone(), task.facts.id.clone());
+            let size = sessions.output_of(session, task)?.size()?;
             let growth = match self.samples.get(&id) {
                 Some(last) if now.since(last.at) < SAMPLE_INTERVAL / 2 => return Some((id, *last)),
                 Some(last) => {
@@ -95,9 +95,10 @@ fn is_printing(sessions: &Sessions, session: &Session, task: &Task, now: Time) -
 
 /// The reason names the limit and not the reading, so that it does not change at each sample.
 fn runaway_reason(limits: &RunawayLimits, task: &Task, sample: Option<&Sample>, now: Time) -> Option<String> {
-    let (size_limit, growth_limit) =
-        (u64::from(limits.output_mib) * MIB, u64::from(limits.output_mib_per_minute) * MIB);
-    let passes = |reading: Option<u64>, limit: u64| limit > 0 && reading > Some(limit);
+    let size_limit = u64::from(limits.output_mib) * MIB;
+    let growth_limit = u64::from(limits.output_mib_per_minute) * MIB;
+    let passes =
+        |reading: Option<u64>, limit: u64| limit > 0 && reading.is_some_and(|reading| reading > limit);
     if passes(sample.map(|sample| sample.size), size_limit) {
         Some(format!("has printed over {}", text::size(size_limit)))
     } else if passes(sample.map(|sample| sample.growth), growth_limit) {

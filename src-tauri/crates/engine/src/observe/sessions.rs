@@ -128,7 +128,7 @@ impl Sessions {
     }
 
     pub(crate) fn adapter_for(&self, agent: AgentId) -> Option<&dyn Adapter> {
-        self.adapters.iter().map(Box::as_ref).find(|it| it.spec().id == agent)
+        self.adapters.iter().map(Box::as_ref).find(|adapter| adapter.spec().id == agent)
     }
 
     /// The root that holds a session's records.

@@ -82,7 +82,9 @@ pub(super) fn remove(place: &Path, files: Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn remove_empty_folders(folder: &Path) {
-    entries(folder).for_each(|inner| remove_empty_folders(&inner));
+    for inner in entries(folder) {
+        remove_empty_folders(&inner);
+    }
     _ = fs::remove_dir(folder);
 }
 

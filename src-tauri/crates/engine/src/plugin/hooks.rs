@@ -37,7 +37,8 @@ pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<Strin
         return Ok(None);
     }
     let agent = SystemTable.find(std::env::var(pid_variable)?.parse()?)?.context("the agent has gone")?;
-    let (key, journal) = (SessionKey::from(agent.id), Journal::open_to_write(places)?);
+    let key = SessionKey::from(agent.id);
+    let journal = Journal::open_to_write(places)?;
     match call {
         HookCall::Levels(events) => journal.replace_levels(&key, events)?,
         HookCall::Wake(mut tasks) => {

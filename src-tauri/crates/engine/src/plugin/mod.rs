@@ -49,7 +49,8 @@ impl Site<'_> {
     }
 
     fn install(&self, places: &Places) -> anyhow::Result<()> {
-        let (folder, notes) = (self.folder(), places.notes_of(self.spec));
+        let folder = self.folder();
+        let notes = places.notes_of(self.spec);
         if !self.is_installed() && files::is_taken(&folder) {
             bail!("{} is someone else's; move it away first", folder.display());
         }

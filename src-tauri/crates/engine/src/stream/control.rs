@@ -28,7 +28,8 @@ pub(super) fn serve(path: &Path, input: Input, recorder: Recorder) -> io::Result
     let calls = socket::listen(path)?;
     std::thread::spawn(move || {
         for connection in calls {
-            let (input, recorder) = (input.clone(), recorder.clone());
+            let input = input.clone();
+            let recorder = recorder.clone();
             std::thread::spawn(move || {
                 let request = receive(&connection).map_err(|error| format!("not a Stop or a Reset: {error}"));
                 send(&connection, &request.and_then(|request| obey(&request, &input, &recorder)))

@@ -50,7 +50,8 @@ pub async fn follow(path: &Path) -> anyhow::Result<()> {
 }
 
 fn pass_through(mut input: impl Read, mut output: impl Write, recorder: &Recorder) -> io::Result<()> {
-    let (mut buffer, mut tap) = (vec![0; CHUNK], recorder.tap(Recorder::hear_agent));
+    let mut buffer = vec![0; CHUNK];
+    let mut tap = recorder.tap(Recorder::hear_agent);
     loop {
         let count = input.read(&mut buffer)?;
         output.write_all(&buffer[..count])?;
@@ -73,7 +74,8 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
         });
         read.with_context(|| format!("cannot read {}", path.display()))
     };
-    let (mut lines, mut format) = (0, None::<Format>);
+    let mut lines = 0;
+    let mut format = None::<Format>;
     read(&mut |line| {
         lines += 1;
         format = format.or_else(|| clues(line).format);

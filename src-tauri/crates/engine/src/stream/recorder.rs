@@ -90,7 +90,8 @@ impl Recorder {
 
     /// Returns a function that takes the agent's output, or the host's input, in pieces of any size.
     pub fn tap(&self, hear: fn(&Self, &[u8])) -> impl FnMut(&[u8]) + use<> {
-        let (recorder, mut frames) = (self.clone(), Frames::default());
+        let recorder = self.clone();
+        let mut frames = Frames::default();
         move |bytes| {
             frames.push(bytes, |frame| {
                 let heard = AssertUnwindSafe(|| hear(&recorder, frame.json()));
@@ -265,7 +266,8 @@ impl State {
             return;
         }
         self.is_bound = true;
-        let (table, now) = (&*self.around.table, self.now());
+        let table = &*self.around.table;
+        let now = self.now();
         let process = |pid| table.find(pid).ok().flatten().map(|entry| entry.id);
         let (Some(places), Some(own)) = (self.places.clone(), process(self.around.own_pid)) else { return };
         let (stream, child, input) = match &self.subject {

@@ -48,10 +48,13 @@ pub fn wrap(
     let subject = Subject::Child { pid: agent.id(), input: is_hosted.then(|| input.clone()) };
     let recorder = Recorder::new(Surroundings::real(), Places::from_environment().ok(), subject);
     if is_hosted {
-        let (input, recorder) = (input.clone(), recorder.clone());
+        let input = input.clone();
+        let recorder = recorder.clone();
         std::thread::spawn(move || relay_input(&input, &recorder));
     }
-    let (output, pid, relays_recorder) = (Output::of(&mut agent)?, agent.id(), recorder.clone());
+    let output = Output::of(&mut agent)?;
+    let pid = agent.id();
+    let relays_recorder = recorder.clone();
     std::thread::spawn(move || {
         // If the host has gone, dropping the pipe tells the agent so, as it would have been told without us.
         if let Err(error) = relay_output(output, &input, &relays_recorder) {
@@ -85,7 +88,8 @@ fn await_last_output(news: &Receiver<News>) -> Result<(), i32> {
 }
 
 fn relay_input(input: &Input, recorder: &Recorder) {
-    let (mut buffer, mut tap) = (vec![0; CHUNK], recorder.tap(Recorder::hear_host));
+    let mut buffer = vec![0; CHUNK];
+    let mut tap = recorder.tap(Recorder::hear_host);
     while let Ok(count @ 1..) = Pipe(io::stdin()).read(&mut buffer) {
         // Heard first, so that a request is on record before the frames that answer it.
         tap(&buffer[..count]);
@@ -99,7 +103,8 @@ fn relay_input(input: &Input, recorder: &Recorder) {
 }
 
 fn relay_output(mut agent: Output, input: &Input, recorder: &Recorder) -> io::Result<()> {
-    let (mut buffer, mut tap) = (vec![0; CHUNK], recorder.tap(Recorder::hear_agent));
+    let mut buffer = vec![0; CHUNK];
+    let mut tap = recorder.tap(Recorder::hear_agent);
     let mut sieve = Sieve::new(input.protocol());
     let mut host = Pipe(io::stdout());
     loop {
@@ -173,8 +178,11 @@ mod tests {
         let after = "{\"type\":\"control_response\",\"response\":{\"request_id\":\"theirs\"}}\n{\"unfinished";
         let stream = [&before, &ours, after].concat();
         for size in 1..stream.len() {
-            let (mut sieve, mut host) = (Sieve::new(&CONTROL), Vec::new());
-            stream.as_bytes().chunks(size).for_each(|chunk| sieve.pass(chunk, 1, &mut host).unwrap());
+            let mut sieve = Sieve::new(&CONTROL);
+            let mut host = Vec::new();
+            for chunk in stream.as_bytes().chunks(size) {
+                sieve.pass(chunk, 1, &mut host).unwrap();
+            }
             sieve.release(&mut host).unwrap();
             assert_eq!(String::from_utf8(host).unwrap(), [&before, after].concat());
         }

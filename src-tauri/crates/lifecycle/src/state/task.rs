@@ -219,7 +219,10 @@ impl Task {
     }
 
     pub(crate) fn begin_run(&mut self, at: Time) {
-        (self.running_since, self.is_undated, self.notice, self.gone_at) = (Some(at), false, None, None);
+        self.running_since = Some(at);
+        self.is_undated = false;
+        self.notice = None;
+        self.gone_at = None;
     }
 
     pub fn wakes_since(&self, time: Time) -> usize {
@@ -330,7 +333,8 @@ impl Task {
         let known = &mut self.facts;
         // A schedule that was carried over into a new conversation is described better by the call that made it.
         if known.launch.is_none() && new.launch.is_some() && new.schedule.is_some() {
-            (known.started_at, known.schedule) = (None, None);
+            known.started_at = None;
+            known.schedule = None;
         }
         // A stream's list calls a monitor a shell.
         if known.kind == TaskKind::Other || (known.kind, new.kind) == (TaskKind::Shell, TaskKind::Monitor) {

@@ -85,7 +85,9 @@ impl Turns {
             turn.prompted_at = turn.prompted_at.max(at);
         }
         if *cause == Cause::Typed {
-            (turn.began_at, turn.typed, self.typed_at) = (at, true, Some(at));
+            turn.began_at = at;
+            turn.typed = true;
+            self.typed_at = Some(at);
         }
     }
 
@@ -107,8 +109,8 @@ impl Turns {
             self.typed_until = Some(at);
         }
         if *outcome != Outcome::Empty {
-            let (failed, interrupted) =
-                (matches!(outcome, Outcome::Failed(_)), *outcome == Outcome::Interrupted);
+            let failed = matches!(outcome, Outcome::Failed(_));
+            let interrupted = *outcome == Outcome::Interrupted;
             self.last =
                 Some(EndedTurn { began_at: turn.began_at, ended_at: at, confirmed, failed, interrupted });
             if self.recent.len() == REMEMBERED_TURNS {
@@ -126,7 +128,8 @@ impl Turns {
         self.recent.retain(|turn| turn.ended_at <= now);
         self.wakes.retain(|(_, at)| *at <= now);
         if let Some(last) = &mut self.last {
-            (last.began_at, last.ended_at) = (last.began_at.min(now), last.ended_at.min(now));
+            last.began_at = last.began_at.min(now);
+            last.ended_at = last.ended_at.min(now);
         }
         if let Some(turn) = &mut self.open {
             turn.began_at = turn.began_at.min(now);

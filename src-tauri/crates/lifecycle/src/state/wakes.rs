@@ -112,7 +112,8 @@ impl Wakes {
     }
 
     pub fn stop_awaiting(&mut self) {
-        (self.awaiting_turn, self.awaiting_news) = (false, false);
+        self.awaiting_turn = false;
+        self.awaiting_news = false;
     }
 
     pub fn turn_ended(&mut self, prompted_at: Time) {

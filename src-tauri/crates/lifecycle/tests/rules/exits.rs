@@ -18,7 +18,7 @@ fn headless_after(during: &[Event]) -> Scene {
 
 #[test]
 fn a_crash_names_what_it_cut_short() {
-    let build = with(shell("a"), |it| it.description = Some("the\nbuild".into()));
+    let build = with(shell("a"), |facts| facts.description = Some("the\nbuild".into()));
     assert_eq!(lost_at_exit(&mut Scene::waiting_on(build)), "the build.");
     assert_eq!(lost_at_exit(Scene::interactive().record(&[TYPED, queued("a")])), "its turn.");
     assert_eq!(lost_at_exit(Scene::waiting_on(subagent("s")).record(&[TYPED])), "its turn, s.");

@@ -21,7 +21,7 @@ fn a_rest_has_its_reply_duration_and_only_its_own_bad_ends() {
     let [first, second] = &rests[..] else { panic!("{rests:?}") };
     assert_eq!((&*first.label, first.reply.as_deref(), first.duration_seconds), ("shop", Some("seen"), 60));
     let tasks: Vec<_> =
-        first.tasks.iter().map(|it| (it.id.as_str(), it.outcome, it.output.as_deref())).collect();
+        first.tasks.iter().map(|task| (task.id.as_str(), task.outcome, task.output.as_deref())).collect();
     assert_eq!((tasks, second.tasks.len()), (vec![("a", Ending::Failed, Some("1 failed"))], 0));
 }
 
@@ -29,21 +29,22 @@ fn a_rest_has_its_reply_duration_and_only_its_own_bad_ends() {
 fn each_rest_that_alerts_is_unseen() {
     use RestKind::*;
     assert_eq!(
-        outcomes(Scene::interactive(), |it| it.record(&[BUSY, TYPED, error("400"), IDLE])),
+        outcomes(Scene::interactive(), |scene| scene.record(&[BUSY, TYPED, error("400"), IDLE])),
         [(Failed, true)]
     );
     assert_eq!(
-        outcomes(Scene::waiting_on(shell("a")), |it| it.observe(&[Event::Session(SessionEvent::Exited)])),
+        outcomes(Scene::waiting_on(shell("a")), |scene| scene
+            .observe(&[Event::Session(SessionEvent::Exited)])),
         [(Unfinished, true)]
     );
     assert_eq!(
-        outcomes(Scene::headless(), |it| it
+        outcomes(Scene::headless(), |scene| scene
             .record(&[TYPED, reply("ok")])
             .observe(&[Event::Session(SessionEvent::Exited)])),
         [(Done, true)]
     );
     let stalls = [completed("a"), queued("a"), IDLE];
-    assert_eq!(outcomes(Scene::waiting_on(shell("a")), |it| it.record(&stalls)), [(Stalled, true)]);
+    assert_eq!(outcomes(Scene::waiting_on(shell("a")), |scene| scene.record(&stalls)), [(Stalled, true)]);
 }
 
 #[test]
@@ -56,26 +57,26 @@ fn what_the_person_caused_is_kept_and_never_unseen() {
         &[killed("a")],
     ] {
         assert_eq!(
-            outcomes(waiting(), |it| it.observe(events).record(&[IDLE])),
+            outcomes(waiting(), |scene| scene.observe(events).record(&[IDLE])),
             [(RestKind::Stopped, false)],
             "{events:?}"
         );
     }
     assert_eq!(
-        outcomes(Scene::interactive(), |it| it.record(&[BUSY, TYPED, ESC, IDLE])),
+        outcomes(Scene::interactive(), |scene| scene.record(&[BUSY, TYPED, ESC, IDLE])),
         [(RestKind::Stopped, false)]
     );
-    assert_eq!(outcomes(waiting(), |it| it.observe(&[dont_wait("a")])), [(RestKind::Done, false)]);
+    assert_eq!(outcomes(waiting(), |scene| scene.observe(&[dont_wait("a")])), [(RestKind::Done, false)]);
 }
 
 #[test]
 fn a_silent_beat_and_a_nested_agents_rest_are_kept_as_seen() {
     let mut scene = Scene::waiting_on(monitor("a"));
     scene.observe(&[dont_wait("a")]).wait(LONG);
-    let beats = rests(scene, |it| it.wake_turn("a").record(&[BACKGROUND]));
-    assert_eq!(beats.iter().map(|it| (it.routine, it.unseen)).collect::<Vec<_>>(), [(true, false)]);
-    let nested = outcomes(Scene::interactive(), |it| {
-        it.observe(&[Event::Session(SessionEvent::Nested)]).turn(&[]).record(&[IDLE])
+    let beats = rests(scene, |scene| scene.wake_turn("a").record(&[BACKGROUND]));
+    assert_eq!(beats.iter().map(|beat| (beat.routine, beat.unseen)).collect::<Vec<_>>(), [(true, false)]);
+    let nested = outcomes(Scene::interactive(), |scene| {
+        scene.observe(&[Event::Session(SessionEvent::Nested)]).turn(&[]).record(&[IDLE])
     });
     assert_eq!(nested, [(RestKind::Done, false)]);
 }
@@ -83,15 +84,17 @@ fn a_silent_beat_and_a_nested_agents_rest_are_kept_as_seen() {
 #[test]
 fn an_agent_that_dies_with_only_a_cron_left_leaves_its_reply_unseen() {
     assert_eq!(
-        outcomes(Scene::waiting_on(cron("a")), |it| it.observe(&[Event::Session(SessionEvent::Exited)])),
+        outcomes(Scene::waiting_on(cron("a")), |scene| scene
+            .observe(&[Event::Session(SessionEvent::Exited)])),
         [(RestKind::Done, true)]
     );
 }
 
 #[test]
 fn neither_the_past_nor_a_busy_moment_with_no_turn_is_a_rest() {
-    let past =
-        |it: &mut Scene| _ = it.turn(&[]).record(&[IDLE]).observe(&[Event::Session(SessionEvent::CaughtUp)]);
+    let past = |scene: &mut Scene| {
+        _ = scene.turn(&[]).record(&[IDLE]).observe(&[Event::Session(SessionEvent::CaughtUp)])
+    };
     let rests = rests(Scene::interactive(), |scene| {
         scene.record(&[BUSY, IDLE]).wait(LONG);
         past(scene);

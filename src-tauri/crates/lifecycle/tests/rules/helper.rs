@@ -21,11 +21,12 @@ fn on_disk(crons: &[TaskFacts]) -> Event {
 #[test]
 fn every_row_has_a_stop_for_as_long_as_the_helper_lives() {
     let mut scene = Scene::interactive();
-    let limit = schedule("limit", |it| it.owner = ScheduleOwner::Agent);
+    let limit = schedule("limit", |schedule| schedule.owner = ScheduleOwner::Agent);
     let work = [subagent("a"), monitor("b"), cron("c"), task("d", TaskKind::Other), limit];
     scene.turn(&work.map(started)).observe(&[probed("b", Probe::Unclear("Twins.".into())), absent(true)]);
-    let rows =
-        |scene: &Scene| Vec::from_iter(scene.view().tasks.iter().map(|it| (it.stoppable, it.needs_plugin)));
+    let rows = |scene: &Scene| {
+        Vec::from_iter(scene.view().tasks.iter().map(|task| (task.stoppable, task.needs_plugin)))
+    };
     let without = [(false, true), (false, true), (false, true), (false, true), (false, false)];
     assert_eq!(
         (rows(&scene), scene.row("b").why_not_stoppable.unwrap()),
@@ -125,7 +126,7 @@ fn a_withdrawn_wake_is_not_owed_although_its_taking_was_not_seen() {
 
 #[test]
 fn an_agent_that_takes_requests_has_interrupt_and_a_subagents_stop_without_being_shared() {
-    let mut scene = Scene::of(|it| it.takes_requests = true);
+    let mut scene = Scene::of(|identity| identity.takes_requests = true);
     let view = scene.record(&[TYPED, started(subagent("a"))]).view();
     assert!(view.interruptible && view.tasks[0].stoppable && !view.shared_host);
 }

@@ -11,11 +11,12 @@ struct Open {
 }
 
 fn at(cwd: &'static str, branch: &'static str) -> Open {
-    Open { cwd, branch: Some(branch).filter(|it| !it.is_empty()), ..Open::default() }
+    Open { cwd, branch: Some(branch).filter(|name| !name.is_empty()), ..Open::default() }
 }
 
 fn labels(sessions: &[Open]) -> Vec<String> {
-    let (mut life, at) = (Lifecycle::default(), Time::default());
+    let mut life = Lifecycle::default();
+    let at = Time::default();
     for (number, open) in sessions.iter().enumerate() {
         let id = open.id.map_or(format!("id{number}"), str::to_owned);
         let checkout = Checkout {

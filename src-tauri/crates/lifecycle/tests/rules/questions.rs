@@ -56,7 +56,8 @@ fn the_question_is_the_call_that_asks_or_else_the_oldest() {
 
 #[test]
 fn two_sources_describe_one_call_in_either_order() {
-    let (asks, says) = (call("1", "", true), call("1", "git push", false));
+    let asks = call("1", "", true);
+    let says = call("1", "git push", false);
     assert_eq!(question(Scene::headless().record(std::slice::from_ref(&asks))), None);
     for events in [[asks.clone(), says.clone(), asks.clone()], [says.clone(), asks, says]] {
         assert_eq!(question(Scene::headless().record(&events)).as_deref(), Some("git push"));
@@ -67,5 +68,5 @@ fn two_sources_describe_one_call_in_either_order() {
 fn a_question_keeps_the_time_at_which_it_opened() {
     let mut scene = Scene::streamed();
     let asked = scene.stream(&[TYPED, ASKING]).now;
-    assert_eq!(scene.stream(&[ASKING]).view().question.map(|it| it.since), Some(asked));
+    assert_eq!(scene.stream(&[ASKING]).view().question.map(|question| question.since), Some(asked));
 }

@@ -179,7 +179,9 @@ fn a_long_session_forgets_only_its_oldest_ended_tasks() {
 #[test]
 fn an_ended_task_is_remembered_until_the_roster_is_full() {
     let mut scene = Scene::interactive();
-    (0..1000).for_each(|number| _ = scene.record(&[completed(&number.to_string())]));
+    for number in 0..1000 {
+        _ = scene.record(&[completed(&number.to_string())]);
+    }
     scene.record(&[started(shell("0"))]).lists(&[]);
 }
 
@@ -187,6 +189,6 @@ fn an_ended_task_is_remembered_until_the_roster_is_full() {
 fn a_hooks_list_leaves_a_shell_that_has_not_been_probed_to_the_process_table() {
     let mut scene = Scene::interactive();
     scene.record(&[started(shell("a")), started(subagent("b")), listed(&[])]).lists(&["a"]);
-    let mut in_a_container = Scene::of(|it| it.reach = trueidle_lifecycle::Reach::Foreign);
+    let mut in_a_container = Scene::of(|identity| identity.reach = trueidle_lifecycle::Reach::Foreign);
     in_a_container.record(&[started(shell("a")), listed(&[])]).lists(&[]);
 }

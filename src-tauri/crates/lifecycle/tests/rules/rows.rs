@@ -1,7 +1,7 @@
 use crate::scene::*;
 
 fn setbacks(scene: &Scene) -> Vec<String> {
-    scene.view().setbacks.iter().map(|it| format!("{} {:?}", it.name, it.how)).collect()
+    scene.view().setbacks.iter().map(|task| format!("{} {:?}", task.name, task.how)).collect()
 }
 
 fn failed(task: &str) -> Event {
@@ -11,7 +11,7 @@ fn failed(task: &str) -> Event {
 #[test]
 fn rows_are_oldest_first_with_a_subagents_tasks_under_it() {
     let mut scene = Scene::interactive();
-    let child = with(shell("child"), |it| it.parent = Some("sub".into()));
+    let child = with(shell("child"), |facts| facts.parent = Some("sub".into()));
     scene.record(&[subagent("sub"), shell("later"), child].map(started)).lists(&["sub", "child", "later"]);
     scene.record(&[completed("sub")]).lists(&["later", "child"]);
 }
@@ -19,11 +19,16 @@ fn rows_are_oldest_first_with_a_subagents_tasks_under_it() {
 #[test]
 fn the_first_word_on_a_task_stands_and_later_ones_fill_its_gaps() {
     let mut scene = Scene::interactive();
-    let (since, text) = (scene.now, |text: &str| Some(text.to_owned()));
-    let first = with(shell("a"), |it| (it.command, it.started_at) = (text("make"), Some(since)));
-    let second = with(subagent("a"), |it| {
-        (it.command, it.description) = (text("other"), text("Build"));
-        it.launch = Some(Launch { called_at: since, call_number: 0, answered_at: since });
+    let since = scene.now;
+    let text = |text: &str| Some(text.to_owned());
+    let first = with(shell("a"), |facts| {
+        facts.command = text("make");
+        facts.started_at = Some(since);
+    });
+    let second = with(subagent("a"), |facts| {
+        facts.command = text("other");
+        facts.description = text("Build");
+        facts.launch = Some(Launch { called_at: since, call_number: 0, answered_at: since });
     });
     assert_eq!(scene.record(&[started(first)]).row("a").name(), "make");
     let row = scene.record(&[Event::Task(TaskEvent::Described(second))]).row("a");
@@ -40,15 +45,21 @@ fn progress_keeps_what_a_report_leaves_out() {
 
 #[test]
 fn a_row_that_cannot_be_stopped_says_why() {
-    let (local, unclear) = (|| Scene::interactive(), probed("a", Probe::Unclear("Two match.".into())));
+    let local = || Scene::interactive();
+    let unclear = probed("a", Probe::Unclear("Two match.".into()));
     for (mut scene, task, probe, why) in [
         (local(), shell("a"), Some(led("a")), None),
         (local(), monitor("a"), None, Some("not been found")),
         (local(), shell("a"), Some(unclear), Some("Two match.")),
         (local(), subagent("a"), None, Some("inside the agent")),
         (local(), subagent("a"), Some(led("a")), Some("inside the agent")),
-        (Scene::of(|it| it.reach = Reach::Foreign), shell("a"), Some(led("a")), Some("another container")),
-        (Scene::of(|it| it.reach = Reach::Detached), shell("a"), None, Some("not known")),
+        (
+            Scene::of(|identity| identity.reach = Reach::Foreign),
+            shell("a"),
+            Some(led("a")),
+            Some("another container"),
+        ),
+        (Scene::of(|identity| identity.reach = Reach::Detached), shell("a"), None, Some("not known")),
         (Scene::wrapped(), subagent("a"), None, None),
         (Scene::wrapped(), cron("a"), None, Some("Only the agent")),
     ] {
@@ -60,7 +71,7 @@ fn a_row_that_cannot_be_stopped_says_why() {
 
 #[test]
 fn a_stopped_command_that_comes_back_is_flagged() {
-    let run = |id, command: &str| started(with(shell(id), |it| it.command = Some(command.into())));
+    let run = |id, command: &str| started(with(shell(id), |facts| facts.command = Some(command.into())));
     let mut scene = Scene::interactive();
     scene.record(&[run("first", "serve"), run("twin", "serve"), started(shell("bare"))]);
     scene.dated(scene.row("twin").started_at, Source::Observer, &[stop("first"), stop("bare")]);

@@ -42,7 +42,8 @@ impl Scene {
     /// Nothing has been heard yet.
     pub fn blank() -> Self {
         let now = Time::from_millis(1_700_000_000_000);
-        let (life, key) = (Lifecycle::default(), AGENT.into());
+        let life = Lifecycle::default();
+        let key = AGENT.into();
         Self {
             life,
             key,
@@ -68,7 +69,7 @@ impl Scene {
     }
 
     pub fn headless() -> Self {
-        Self::of(|it| it.headless = true)
+        Self::of(|identity| identity.headless = true)
     }
 
     pub fn streamed() -> Self {
@@ -96,7 +97,8 @@ impl Scene {
     }
 
     pub fn identify(&mut self, tweak: fn(&mut Identity)) -> &mut Self {
-        let (pid, reach) = (Some(AGENT.pid), Reach::Local(AGENT));
+        let pid = Some(AGENT.pid);
+        let reach = Reach::Local(AGENT);
         let mut identity = Identity { pid, reach, started_at: self.now, ..Default::default() };
         tweak(&mut identity);
         let named = Event::Session(SessionEvent::ConversationNamed {
@@ -255,7 +257,7 @@ pub fn subagent(id: &str) -> TaskFacts {
 pub fn schedule(id: &str, tweak: impl FnOnce(&mut Schedule)) -> TaskFacts {
     let mut schedule = Schedule { prompt: Some(id.into()), ..Default::default() };
     tweak(&mut schedule);
-    with(task(id, TaskKind::Schedule), |it| it.schedule = Some(schedule))
+    with(task(id, TaskKind::Schedule), |facts| facts.schedule = Some(schedule))
 }
 
 pub fn once(id: &str) -> TaskFacts {
@@ -263,11 +265,11 @@ pub fn once(id: &str) -> TaskFacts {
 }
 
 pub fn cron(id: &str) -> TaskFacts {
-    schedule(id, |it| it.recurring = true)
+    schedule(id, |schedule| schedule.recurring = true)
 }
 
 pub fn wakeup(id: &str) -> TaskFacts {
-    schedule(id, |it| it.wakeup = true)
+    schedule(id, |schedule| schedule.wakeup = true)
 }
 
 pub fn with(mut facts: TaskFacts, tweak: impl FnOnce(&mut TaskFacts)) -> TaskFacts {

@@ -37,8 +37,14 @@ fn the_beat_of_a_cron_that_is_not_waited_for_is_no_news() {
 #[test]
 fn a_cron_expires_in_silence() {
     let mut scene = Scene::interactive();
-    let expiring = |id, at| started(schedule(id, |it| (it.recurring, it.expires_at) = (true, Some(at))));
-    let (first, second) = (scene.now + ms(10_000), scene.now + ms(20_000));
+    let expiring = |id, at| {
+        started(schedule(id, |schedule| {
+            schedule.recurring = true;
+            schedule.expires_at = Some(at);
+        }))
+    };
+    let first = scene.now + ms(10_000);
+    let second = scene.now + ms(20_000);
     scene.turn(&[expiring("a", first), expiring("b", second)]).record(&[IDLE]);
     assert_eq!(scene.life.next_deadline(), Some(first));
     scene.wait(10_000).lists(&["b"]).stays_silent().lists(&[]).reads("Idle");
@@ -75,7 +81,8 @@ fn an_unnamed_firing_is_the_soonest_schedule_that_is_nearly_due() {
 fn old_news_does_not_end_a_newer_schedule() {
     for event in [fired("w"), Event::Task(TaskEvent::WakeupsCancelled), level(&[])] {
         let mut scene = Scene::interactive();
-        let (before, event) = (scene.now, [event]);
+        let before = scene.now;
+        let event = [event];
         scene.record(&[started(wakeup("w"))]).dated(before, Source::Record, &event).lists(&["w"]);
         scene.record(&event).lists(&[]);
     }
@@ -103,7 +110,8 @@ fn a_new_wakeup_replaces_the_pending_one() {
 fn a_level_replaces_schedules_but_not_tasks_or_durable_ones() {
     let mut scene = Scene::waiting_on(shell("a"));
     scene.record(
-        &[cron("gone"), cron("kept"), schedule("disk", |it| it.owner = ScheduleOwner::Project)].map(started),
+        &[cron("gone"), cron("kept"), schedule("disk", |schedule| schedule.owner = ScheduleOwner::Project)]
+            .map(started),
     );
     scene.record(&[level(&[cron("kept"), cron("new")])]).lists(&["a", "kept", "disk", "new"]);
 }
@@ -111,30 +119,37 @@ fn a_level_replaces_schedules_but_not_tasks_or_durable_ones() {
 #[test]
 fn a_listed_wakeup_is_the_row_that_its_call_made() {
     let mut scene = Scene::waiting_on(wakeup("call"));
-    let (soon, late) = (Some(scene.now + ms(1000)), Some(scene.now + ms(9000)));
+    let soon = Some(scene.now + ms(1000));
+    let late = Some(scene.now + ms(9000));
     for (listed_at, shown) in [(late, late), (soon, soon), (None, soon)] {
-        let entry = schedule("loop", |it| (it.wakeup, it.next_at) = (true, listed_at));
+        let entry = schedule("loop", |schedule| {
+            schedule.wakeup = true;
+            schedule.next_at = listed_at;
+        });
         assert_eq!(scene.record(&[level(&[entry])]).lists(&["call"]).row("call").next_fire_at, shown);
     }
-    scene.record(&[level(&[schedule("unmarked", |it| it.prompt = Some("call".into()))])]).lists(&["call"]);
-    scene.record(&[level(&[schedule("c", |it| it.next_at = late)])]).lists(&["call", "c"]);
+    scene
+        .record(&[level(&[schedule("unmarked", |schedule| schedule.prompt = Some("call".into()))])])
+        .lists(&["call"]);
+    scene.record(&[level(&[schedule("c", |schedule| schedule.next_at = late)])]).lists(&["call", "c"]);
     assert_eq!(scene.row("call").next_fire_at, soon);
     scene.record(&[level(&[wakeup("loop")])]).lists(&["call"]);
 }
 
 #[test]
 fn two_crons_may_share_a_prompt() {
-    let twin = schedule("b", |it| it.prompt = Some("a".into()));
+    let twin = schedule("b", |schedule| schedule.prompt = Some("a".into()));
     Scene::waiting_on(cron("a")).record(&[level(&[cron("a"), twin])]).lists(&["a", "b"]);
 }
 
 #[test]
 fn a_level_never_moves_a_crons_next_firing_back() {
     let mut scene = Scene::waiting_on(cron("c"));
-    let (soon, late) = (Some(scene.now + ms(1000)), Some(scene.now + ms(9000)));
+    let soon = Some(scene.now + ms(1000));
+    let late = Some(scene.now + ms(9000));
     for at in [late, soon] {
         assert_eq!(
-            scene.record(&[level(&[schedule("c", |it| it.next_at = at)])]).row("c").next_fire_at,
+            scene.record(&[level(&[schedule("c", |schedule| schedule.next_at = at)])]).row("c").next_fire_at,
             late
         );
     }
@@ -144,12 +159,12 @@ fn a_level_never_moves_a_crons_next_firing_back() {
 fn the_call_that_made_a_schedule_describes_it_best() {
     let mut scene = Scene::interactive();
     let launch = Some(Launch { called_at: scene.now, call_number: 0, answered_at: scene.now });
-    let labelled = |label: &str| schedule("c", |it| it.label = Some(label.into()));
+    let labelled = |label: &str| schedule("c", |schedule| schedule.label = Some(label.into()));
     for (facts, shown) in [
         (labelled("listed"), "listed"),
         (labelled("listed again"), "listed"),
-        (with(labelled("called"), |it| it.launch = launch), "called"),
-        (with(labelled("called again"), |it| it.launch = launch), "called"),
+        (with(labelled("called"), |facts| facts.launch = launch), "called"),
+        (with(labelled("called again"), |facts| facts.launch = launch), "called"),
     ] {
         assert_eq!(scene.record(&[started(facts)]).row("c").schedule.as_deref(), Some(shown));
     }
@@ -163,7 +178,7 @@ fn a_wakeup_that_is_carried_over_is_a_row_only_until_its_call_is_known() {
         answered_at: Time::default(),
     };
     let [carried, called] =
-        [wakeup("carried"), with(wakeup("called"), |it| it.launch = Some(launch))].map(started);
+        [wakeup("carried"), with(wakeup("called"), |facts| facts.launch = Some(launch))].map(started);
     let mut scene = Scene::interactive();
     let earlier = scene.now;
     scene.record(std::slice::from_ref(&carried)).lists(&["carried"]);

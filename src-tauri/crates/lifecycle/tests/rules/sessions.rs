@@ -1,7 +1,7 @@
 use crate::scene::*;
 
 fn foreign() -> Scene {
-    Scene::of(|it| it.reach = Reach::Foreign)
+    Scene::of(|identity| identity.reach = Reach::Foreign)
 }
 
 /// Turns the scene to a new session, and returns the key of the one before.
@@ -26,7 +26,7 @@ fn work_that_was_under_way_at_start_up_alerts_when_it_ends() {
 
 #[test]
 fn a_hidden_or_nameless_session_is_not_listed_and_never_alerts() {
-    for mut scene in [Scene::of(|it| it.hidden = true), Scene::blank()] {
+    for mut scene in [Scene::of(|identity| identity.hidden = true), Scene::blank()] {
         assert_eq!(scene.turn(&[]).record(&[IDLE]).stays_silent().snapshot().sessions, []);
     }
 }

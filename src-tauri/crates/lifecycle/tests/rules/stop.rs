@@ -53,7 +53,7 @@ fn a_stop_does_not_explain_what_another_task_did_since() {
 
 /// A subagent has started a subagent, which has started a shell.
 fn nested_shell() -> Scene {
-    let child_of = |parent: &str, facts| started(with(facts, |it| it.parent = Some(parent.into())));
+    let child_of = |parent: &str, facts| started(with(facts, |child| child.parent = Some(parent.into())));
     let mut scene = Scene::waiting_on(subagent("outer"));
     scene.record(&[child_of("outer", subagent("inner")), child_of("inner", shell("a"))]);
     scene
@@ -94,7 +94,8 @@ fn a_task_that_the_person_ends_in_the_agent_is_silent_unless_it_wakes_the_model(
 
 #[test]
 fn a_leaders_exit_and_its_notice_are_news_in_either_order() {
-    let (exit, notice) = (Event::Task(TaskEvent::ProcessExited(LEADER)), completed("a"));
+    let exit = Event::Task(TaskEvent::ProcessExited(LEADER));
+    let notice = completed("a");
     for events in [[exit.clone(), notice.clone()], [notice, exit]] {
         Scene::waiting_on(shell("a")).observe(&[led("a")]).record(&events).record(&[IDLE]).tells(Done, LONG);
     }
@@ -214,7 +215,7 @@ fn a_task_that_fails_as_all_the_work_is_halted_is_no_news() {
 
 #[test]
 fn a_server_that_cannot_be_asked_offers_neither_reset_nor_a_subagents_stop() {
-    let mut scene = Scene::of(|it| it.shared = true);
+    let mut scene = Scene::of(|identity| identity.shared = true);
     scene.record(&[started(subagent("a1")), started(shell("b1"))]).observe(&[led("b1")]);
     assert!(!scene.view().resettable && !scene.row("a1").stoppable && scene.row("b1").stoppable);
 }

@@ -12,13 +12,13 @@ fn own_id() -> String {
 }
 
 fn mail(id: &str) -> TaskFacts {
-    with(monitor(id), |it| it.description = Some("New mail".into()))
+    with(monitor(id), |facts| facts.description = Some("New mail".into()))
 }
 
 /// A turn has ended beside a monitor that only the process table shows.
 fn beside_a_plugins_monitor() -> Scene {
     let mut scene = Scene::interactive();
-    let facts = with(mail(&own_id()), |it| it.started_at = Some(scene.now));
+    let facts = with(mail(&own_id()), |facts| facts.started_at = Some(scene.now));
     scene
         .turn(&[])
         .record(&[BACKGROUND])
@@ -98,7 +98,7 @@ fn a_mark_that_is_read_late_does_not_erase_a_later_rest() {
 
 #[test]
 fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
-    let mut scene = Scene::of(|it| it.reach = Reach::Foreign);
+    let mut scene = Scene::of(|identity| identity.reach = Reach::Foreign);
     scene
         .record(&[Event::Session(SessionEvent::ActivityLost), TYPED, started(shell("b1")), reply("Started.")])
         .wait(599_000)
@@ -110,9 +110,10 @@ fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
 #[test]
 fn wakes_that_were_read_before_their_row_was_found_count_towards_its_rate() {
     let mut scene = Scene::interactive();
-    let (began, named) = (scene.now, |id| with(monitor(id), |it| it.description = Some("Errors".into())));
+    let began = scene.now;
+    let named = |id| with(monitor(id), |facts| facts.description = Some("Errors".into()));
     scene.record(&[Event::Task(TaskEvent::Described(named("m"))), queued("m"), queued("m"), queued("other")]);
-    let facts = with(named("found"), |it| it.started_at = Some(began));
+    let facts = with(named("found"), |facts| facts.started_at = Some(began));
     scene
         .observe(&[Event::Task(TaskEvent::UnrecordedFound { facts, process: LEADER })])
         .record(&[queued("m")]);

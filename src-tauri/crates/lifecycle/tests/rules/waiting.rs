@@ -123,11 +123,12 @@ fn once_it_is_seen_a_crons_routine_does_not_bring_it_back_and_other_news_does() 
 fn questions_come_first_then_replies_and_the_longest_wait_of_each() {
     let asking = |after| Scene::interactive().wait(after).record(&[ASKING]).view();
     let replied = Scene::waiting_on(monitor("a")).stays_silent().view();
-    let (idle, running) = (Scene::interactive().view(), Scene::waiting_on(shell("a")).view());
+    let idle = Scene::interactive().view();
+    let running = Scene::waiting_on(shell("a")).view();
     let views = [idle, running, replied, asking(20 * MINUTE), asking(10 * MINUTE)].into_iter().enumerate();
     let views = views.map(|(number, view)| SessionView { label: number.to_string(), ..view }).collect();
     let snapshot = Snapshot::new(Time::default(), views, Vec::new());
-    assert_eq!(snapshot.in_order().iter().map(|it| it.label()).collect::<String>(), "43210");
+    assert_eq!(snapshot.in_order().iter().map(|listed| listed.label()).collect::<String>(), "43210");
     assert_eq!(snapshot.next_to_visit().unwrap().label(), "4");
 }
 

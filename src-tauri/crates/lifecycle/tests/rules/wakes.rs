@@ -252,7 +252,8 @@ fn the_persons_stop_is_no_news_however_late_the_model_hears_of_it_and_if_it_neve
 fn a_wake_that_was_not_sure_to_come_is_given_up_with_no_stall() {
     let mut scene = Scene::of(|_| {});
     scene.record(&[TYPED, started(subagent("a")), reply("It runs."), END]).wait(1000);
-    let (at, by) = (scene.now, scene.now + ms(5000));
+    let at = scene.now;
+    let by = scene.now + ms(5000);
     let expected = Event::Wake(WakeEvent::Expected { task: "a".into(), by, is_sure: false });
     scene
         .dated(at, Source::Record, &[completed("a"), expected])

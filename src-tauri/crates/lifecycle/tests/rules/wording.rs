@@ -33,10 +33,10 @@ fn anything_but_the_clock_is_a_change() {
         change(&mut after);
         after.differs_from(&before)
     };
-    assert!(!differs(|it| it.at = it.at + ms(1000)));
-    assert!(differs(|it| it.sessions.clear()));
-    assert!(differs(|it| it.problems.push("Unreadable.".into())));
-    assert!(differs(|it| it.notifications_paused = true));
+    assert!(!differs(|snapshot| snapshot.at = snapshot.at + ms(1000)));
+    assert!(differs(|snapshot| snapshot.sessions.clear()));
+    assert!(differs(|snapshot| snapshot.problems.push("Unreadable.".into())));
+    assert!(differs(|snapshot| snapshot.notifications_paused = true));
 }
 
 #[test]

@@ -109,8 +109,8 @@ impl Frame {
         else {
             return Ok(false);
         };
-        let (mut content, mut piece) =
-            (spooled_from(spool, place.start)?.take(place.end - place.start), Vec::new());
+        let mut content = spooled_from(spool, place.start)?.take(place.end - place.start);
+        let mut piece = Vec::new();
         while content.by_ref().take(PIECE).read_to_end(&mut piece)? > 0 && content.limit() > 0 {
             on_piece(piece.drain(..whole_characters(&piece)).as_slice())?;
         }

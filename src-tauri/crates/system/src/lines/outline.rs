@@ -61,7 +61,8 @@ impl Outline {
         }
         match (byte, self.depth) {
             (b'"', _) => {
-                let (start_in_outline, start_in_text) = (self.json.len(), self.length + 1);
+                let start_in_outline = self.json.len();
+                let start_in_text = self.length + 1;
                 self.string = Some(OpenString { start_in_outline, start_in_text, follows_backslash: false });
             }
             (b'{' | b'[', 2) => self.member_start = self.json.len(),
@@ -91,7 +92,8 @@ impl Outline {
     }
 
     fn close_string(&mut self, string: &OpenString) {
-        let (start, whole) = (string.start_in_outline, string.start_in_text..self.length);
+        let start = string.start_in_outline;
+        let whole = string.start_in_text..self.length;
         if whole.end - whole.start > LONGEST_STRING as u64 {
             self.json.truncate(start + whole_characters(&self.json[start..]));
             if self.depth == 1 {
@@ -139,7 +141,9 @@ mod tests {
 
     fn outline_of(text: &str, piece: usize) -> Outline {
         let mut outline = Outline::default();
-        text.as_bytes().chunks(piece).for_each(|bytes| outline.push(bytes));
+        for bytes in text.as_bytes().chunks(piece) {
+            outline.push(bytes);
+        }
         assert_eq!(outline.length, text.len() as u64);
         outline
     }

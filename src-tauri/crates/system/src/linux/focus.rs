@@ -25,7 +25,7 @@ pub fn idle_time_at_terminal(pid: u32) -> Option<Duration> {
             && (focus.is_the_only_window || named().is_none_or(|id| id == focus.window))
     };
     let mut terminals: BTreeSet<_> =
-        table.iter().filter(may_be_in_it).filter_map(|it| terminal_of(it.id.pid)).collect();
+        table.iter().filter(may_be_in_it).filter_map(|entry| terminal_of(entry.id.pid)).collect();
     // An editor's helpers have the terminal from which it was launched.
     terminals.remove(&terminal_of(focus.owner).unwrap_or_default());
     (terminals == BTreeSet::from([terminal_of(pid)?])).then_some(focus.idle)

@@ -25,7 +25,7 @@ pub fn is_silent(folder: &std::path::Path) -> bool {
     const FUSE: u32 = 0x6573_5546;
     const VIRTUALBOX: u32 = 0x786f_4256;
     rustix::fs::statfs(folder)
-        .is_ok_and(|it| matches!(it.f_type as u32, NFS | CIFS | SMB2 | PLAN_9 | FUSE | VIRTUALBOX))
+        .is_ok_and(|stats| matches!(stats.f_type as u32, NFS | CIFS | SMB2 | PLAN_9 | FUSE | VIRTUALBOX))
 }
 
 /// Its limit on watches is not a process's own to raise.

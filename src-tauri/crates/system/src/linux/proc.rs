@@ -37,7 +37,8 @@ impl Stat {
             field.parse().ok()
         }
         // The name may hold any byte, brackets and spaces too.
-        let (open, close) = (memchr::memchr(b'(', line)?, memchr::memrchr(b')', line)?);
+        let open = memchr::memchr(b'(', line)?;
+        let close = memchr::memrchr(b')', line)?;
         let mut rest = str::from_utf8(&line[close + 1..]).ok()?.split_ascii_whitespace();
         // They are numbered as in proc(5).
         let fields: [&str; 25] =
@@ -51,7 +52,7 @@ impl Stat {
             is_in_the_foreground: fields[5] == fields[8],
             cpu_ticks: fields[14..=17]
                 .iter()
-                .map(|it| number(it).map(i64::unsigned_abs))
+                .map(|field| number(field).map(i64::unsigned_abs))
                 .sum::<Option<_>>()?,
             start_ticks: number(fields[22])?,
             resident_pages: number(fields[24])?,
@@ -73,7 +74,10 @@ impl Descriptors {
         let numbers: Vec<u32> =
             entries.filter_map(|entry| entry.file_name().to_str().ok()?.parse().ok()).collect();
         let target = |number: u32| readlinkat(self.0.fd().ok()?, number.to_string(), Vec::new()).ok();
-        numbers.into_iter().filter_map(|it| Some((it, target(it)?.to_string_lossy().into_owned()))).collect()
+        numbers
+            .into_iter()
+            .filter_map(|number| Some((number, target(number)?.to_string_lossy().into_owned())))
+            .collect()
     }
 
     pub fn is_writable(&self, number: u32) -> bool {

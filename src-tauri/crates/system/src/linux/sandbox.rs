@@ -31,6 +31,8 @@ pub(crate) fn first_to_end(family: Vec<Entry>) -> Vec<Entry> {
         return family;
     }
     // One that cannot be signalled is reported when its own turn comes.
-    shells.iter().filter_map(|shell| Handle::pin(shell.id).ok()?).for_each(|shell| _ = shell.suspend());
+    for shell in shells.iter().filter_map(|shell| Handle::pin(shell.id).ok()?) {
+        _ = shell.suspend();
+    }
     work
 }

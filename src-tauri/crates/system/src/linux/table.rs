@@ -60,7 +60,7 @@ impl ProcessTable for SystemTable {
         locks.retain(|lock| lock.pid == Some(process.pid.cast_signed()));
         files
             .iter()
-            .all(|file| file.metadata().is_ok_and(|file| locks.iter().any(|it| it.inode == file.ino())))
+            .all(|file| file.metadata().is_ok_and(|file| locks.iter().any(|lock| lock.inode == file.ino())))
     }
 
     fn domain(&self) -> Option<String> {

@@ -39,5 +39,7 @@ impl Listeners {
 
 fn listening() -> BTreeMap<u64, u16> {
     let all = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
-    all.filter(|it| it.state == TcpState::Listen).map(|it| (it.inode, it.local_address.port())).collect()
+    all.filter(|socket| socket.state == TcpState::Listen)
+        .map(|socket| (socket.inode, socket.local_address.port()))
+        .collect()
 }

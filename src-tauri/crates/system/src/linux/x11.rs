@@ -93,7 +93,7 @@ impl Screen {
         Ok(self
             .windows()?
             .into_iter()
-            .filter_map(|it| Some((*self.numbers(it, owner).first()?, it)))
+            .filter_map(|window| Some((*self.numbers(window, owner).first()?, window)))
             .collect())
     }
 
@@ -123,7 +123,8 @@ impl Screen {
 
     /// The server tells its time only in an event, so we change a window that ends with our connection.
     fn time(&self) -> Outcome<Timestamp> {
-        let (display, window) = (&self.display, self.display.generate_id()?);
+        let display = &self.display;
+        let window = self.display.generate_id()?;
         let reports = CreateWindowAux::new().event_mask(EventMask::PROPERTY_CHANGE);
         display.create_window(0, window, self.root, 0, 0, 1, 1, 0, WindowClass::INPUT_ONLY, 0, &reports)?;
         display

@@ -27,8 +27,8 @@ impl KernelInfo {
     /// `None` if no process has this pid.
     pub fn of(pid: u32) -> io::Result<Option<Self>> {
         let Some(pid) = i32::try_from(pid).ok().filter(|pid| *pid > 0) else { return Ok(None) };
-        let (mut question, mut size) =
-            ([libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid], size_of::<Self>());
+        let mut question = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid];
+        let mut size = size_of::<Self>();
         // SAFETY: all of its fields are numbers, and the call writes at most `size` bytes.
         unsafe {
             let mut info: Self = mem::zeroed();

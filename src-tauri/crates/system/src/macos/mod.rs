@@ -25,5 +25,8 @@ pub fn allow_many_watches() {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.map_or(OPEN_MAX, |most| most.min(OPEN_MAX));
     // If it fails, so does a watch, which is reported.
-    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|it| it.max(wanted)), ..limit });
+    _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit },
+    );
 }

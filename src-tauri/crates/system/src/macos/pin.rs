@@ -20,9 +20,10 @@ impl Pin {
     /// `None` if no process has this pid, or it has exited.
     pub fn of(pid: u32) -> io::Result<Option<Self>> {
         let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
-        let (queue, filter) = (kqueue()?, EventFilter::Proc { pid, flags: ProcessEvents::EXIT });
-        let (change, mut no_events) =
-            (Event::new(filter, EventFlags::ADD, std::ptr::null_mut()), [] as [Event; 0]);
+        let queue = kqueue()?;
+        let filter = EventFilter::Proc { pid, flags: ProcessEvents::EXIT };
+        let change = Event::new(filter, EventFlags::ADD, std::ptr::null_mut());
+        let mut no_events = [] as [Event; 0];
         // SAFETY: `kevent` needs the descriptors in its changes to stay open, and this change names none.
         #[allow(unsafe_code)]
         let added = unsafe { kevent(&queue, &[change], &mut no_events, Some(Duration::ZERO)) };

@@ -84,7 +84,9 @@ fn with_open_files(pid: u32, mut details: Details) -> io::Result<Details> {
         let path = text_of(file.path.as_flattened());
         details.reads_nothing |= descriptor.proc_fd == 0 && path == "/dev/null";
         details.reads_a_file |= descriptor.proc_fd == 0 && !path.starts_with("/dev/");
-        details.writes.extend((file.open_flags & OPEN_FOR_WRITING != 0).then_some(path));
+        if file.open_flags & OPEN_FOR_WRITING != 0 {
+            details.writes.push(path);
+        }
     }
     Ok(details)
 }

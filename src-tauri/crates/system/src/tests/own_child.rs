@@ -24,7 +24,13 @@ async fn a_child_is_identified_read_and_ended_but_not_under_another_start_time()
     let mut child = child.env("TAG", "ours").stdin(Stdio::piped()).stdout(output).spawn().unwrap();
     let entry = SystemTable.find(child.id()).unwrap().unwrap();
     assert_eq!(entry.parent, std::process::id());
-    assert!(SystemTable.list().unwrap().iter().any(|it| (it.id, it.parent) == (entry.id, entry.parent)));
+    assert!(
+        SystemTable
+            .list()
+            .unwrap()
+            .iter()
+            .any(|listed| (listed.id, listed.parent) == (entry.id, entry.parent))
+    );
     assert!(entry.started_at <= SystemTime::now());
 
     let is_up = |_: &u32| {

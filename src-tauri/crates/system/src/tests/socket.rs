@@ -17,7 +17,8 @@ fn a_socket_with_a_path_of_any_length_answers_each_caller_whatever_the_last_one_
     });
     for number in 0..20 {
         drop(socket::call(&path).unwrap());
-        let (mut call, mut answer) = (socket::call(&path).unwrap(), [0]);
+        let mut call = socket::call(&path).unwrap();
+        let mut answer = [0];
         call.write_all(&[number]).and_then(|()| call.read_exact(&mut answer)).unwrap();
         assert_eq!(answer, [number + 1]);
     }

@@ -29,9 +29,12 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn any_chunking_gives_the_same_lines_and_the_same_overflows(text in "[aé\r\n]{0,120}", size in 1..20_usize) {
-        let (mut splitter, mut lines) = (Splitter::with_limit(6), Vec::new());
-        text.as_bytes().chunks(size).for_each(|chunk| splitter.push(chunk, |line| lines.push(owned(line))));
+    fn any_chunking_gives_the_same_lines_and_the_same_overflows(text in "[aé\r\n]{0,120}", size in (1..20_usize)) {
+        let mut splitter = Splitter::with_limit(6);
+let mut lines = Vec::new();
+        for chunk in text.as_bytes().chunks(size) {
+splitter.push(chunk, |line| lines.push(owned(line)));
+}
         splitter.finish(|line| lines.push(owned(line)));
 
         let kept = text.split('\n').filter(|line| line.len() > 6 || !line.trim().is_empty());
@@ -42,9 +45,11 @@ proptest! {
 
 #[test]
 fn a_file_split_at_any_byte_reads_the_same() {
-    let (folder, text) = (tempfile::tempdir().unwrap(), "\u{feff}{\"a\":\"é😀\"}\r\n\n{\"b\":2}\n");
+    let folder = tempfile::tempdir().unwrap();
+    let text = "\u{feff}{\"a\":\"é😀\"}\r\n\n{\"b\":2}\n";
     for cut in 0..=text.len() {
-        let (path, mut tail) = (folder.path().join(cut.to_string()), Tail::default());
+        let path = folder.path().join(cut.to_string());
+        let mut tail = Tail::default();
         append(&path, &text.as_bytes()[..cut]);
         let mut lines = read(&mut tail, &path);
         append(&path, &text.as_bytes()[cut..]);
@@ -56,7 +61,8 @@ fn a_file_split_at_any_byte_reads_the_same() {
 #[test]
 fn old_bytes_are_not_read_again() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, mut tail) = (folder.path().join("file"), Tail::default());
+    let path = folder.path().join("file");
+    let mut tail = Tail::default();
     append(&path, b"one\n");
     read(&mut tail, &path);
     OpenOptions::new().write(true).open(&path).unwrap().write_all(b"1\n2\ntwo\n").unwrap();
@@ -66,7 +72,8 @@ fn old_bytes_are_not_read_again() {
 #[test]
 fn a_file_that_is_cut_short_or_replaced_is_read_from_its_start() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, mut tail) = (folder.path().join("file"), Tail::default());
+    let path = folder.path().join("file");
+    let mut tail = Tail::default();
     append(&path, b"a long first line\nhalf");
     read(&mut tail, &path);
     fs::write(&path, "short\n").unwrap();

@@ -43,7 +43,11 @@ pub fn forward_signals(child: &Child) -> io::Result<()> {
 /// Calls `on_signal` with the number of each signal that asks us to end.
 pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    std::thread::spawn(move || signals.forever().for_each(on_signal));
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            on_signal(signal);
+        }
+    });
     Ok(())
 }
 

@@ -10,7 +10,8 @@ pub fn open_at_once(path: &Path) -> io::Result<File> {
 pub type Identity = (u64, u64);
 
 pub fn identity(file: &File, _metadata: &Metadata) -> io::Result<Identity> {
-    winapi_util::file::information(file).map(|it| (it.volume_serial_number(), it.file_index()))
+    winapi_util::file::information(file)
+        .map(|information| (information.volume_serial_number(), information.file_index()))
 }
 
 /// Our folders are all inside the person's profile, and inherit its access list.

@@ -114,7 +114,8 @@ impl Wait {
             unsafe { &*notify.cast::<Notify>() }.notify_one();
         }
 
-        let (notify, mut registration) = (Box::new(Notify::new()), ptr::null_mut());
+        let notify = Box::new(Notify::new());
+        let mut registration = ptr::null_mut();
         let context = ptr::from_ref(&*notify).cast();
         // SAFETY: the wait is dropped before the borrow of the handle ends.
         checked(unsafe {

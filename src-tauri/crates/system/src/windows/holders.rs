@@ -23,7 +23,8 @@ pub(super) fn of(file: &Path) -> io::Result<Vec<Process>> {
     if !file.try_exists()? {
         return Ok(Vec::new());
     }
-    let (mut session, mut key) = (0, [0; CCH_RM_SESSION_KEY as usize + 1]);
+    let mut session = 0;
+    let mut key = [0; CCH_RM_SESSION_KEY as usize + 1];
     // SAFETY: the key has the documented size.
     checked(unsafe { RmStartSession(&mut session, 0, key.as_mut_ptr()) })?;
     // Nothing says that it takes a path that begins with `\\?\`.
@@ -42,7 +43,9 @@ fn list(session: u32, name: &[u16]) -> io::Result<Vec<RM_PROCESS_INFO>> {
     checked(unsafe { RmRegisterResources(session, 1, &name.as_ptr(), 0, ptr::null(), 0, ptr::null()) })?;
     let mut count = 64;
     loop {
-        let (mut holders, mut needed, mut reasons) = (vec![RM_PROCESS_INFO::default(); count as usize], 0, 0);
+        let mut holders = vec![RM_PROCESS_INFO::default(); count as usize];
+        let mut needed = 0;
+        let mut reasons = 0;
         // SAFETY: the buffer has room for `count`, and each other pointer is to a local.
         match unsafe { RmGetList(session, &mut needed, &mut count, holders.as_mut_ptr(), &mut reasons) } {
             ERROR_MORE_DATA => count = needed * 2,

@@ -28,7 +28,8 @@ const LARGEST_ENVIRONMENT: usize = 4 << 20;
 
 pub(super) fn basics(process: &impl AsRawHandle) -> io::Result<PROCESS_BASIC_INFORMATION> {
     let mut basics = PROCESS_BASIC_INFORMATION::default();
-    let (into, size) = ((&raw mut basics).cast(), size_of_val(&basics) as u32);
+    let into = (&raw mut basics).cast();
+    let size = size_of_val(&basics) as u32;
     // SAFETY: the handle is open, and the pointer is to a local of that class and size.
     let status = unsafe {
         NtQueryInformationProcess(
@@ -48,8 +49,9 @@ impl Memory {
     /// `Number` must be an integer.
     fn read<Number: Copy + Default>(&self, address: usize, count: usize) -> io::Result<Vec<Number>> {
         let mut numbers = vec![Number::default(); count];
-        let (from, into, size) =
-            (ptr::without_provenance(address), numbers.as_mut_ptr().cast(), size_of_val(&numbers[..]));
+        let from = ptr::without_provenance(address);
+        let into = numbers.as_mut_ptr().cast();
+        let size = size_of_val(&numbers[..]);
         // SAFETY: the handle is open, the buffer has that size, and the system checks the other process's address.
         checked(unsafe { ReadProcessMemory(self.0.as_raw_handle(), from, into, size, ptr::null_mut()) })
             .map(|()| numbers)

@@ -25,7 +25,8 @@ pub(super) struct Listed {
 fn ask() -> io::Result<Vec<u64>> {
     let mut room: u32 = 1 << 20;
     loop {
-        let (mut answer, mut needed) = (vec![0_u64; room.div_ceil(8) as usize], 0);
+        let mut answer = vec![0_u64; room.div_ceil(8) as usize];
+        let mut needed = 0;
         // SAFETY: the buffer has the size that the call is told.
         match unsafe {
             NtQuerySystemInformation(SystemProcessInformation, answer.as_mut_ptr().cast(), room, &mut needed)
@@ -37,7 +38,9 @@ fn ask() -> io::Result<Vec<u64>> {
 }
 
 pub(super) fn take() -> io::Result<Vec<Listed>> {
-    let (answer, mut offset, mut all) = (ask()?, 0, Vec::new());
+    let answer = ask()?;
+    let mut offset = 0;
+    let mut all = Vec::new();
     loop {
         // SAFETY: the system has chained these records through the buffer, which also holds their names.
         let process =

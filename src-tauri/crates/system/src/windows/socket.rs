@@ -49,7 +49,8 @@ fn is(error: &io::Error, code: u32) -> bool {
 fn instance(name: &[u16], flags: u32) -> io::Result<File> {
     let mut security =
         SECURITY_ATTRIBUTES { nLength: size_of::<SECURITY_ATTRIBUTES>() as u32, ..Default::default() };
-    let (access, most) = (PIPE_ACCESS_DUPLEX | flags, PIPE_UNLIMITED_INSTANCES);
+    let access = PIPE_ACCESS_DUPLEX | flags;
+    let most = PIPE_UNLIMITED_INSTANCES;
     // SAFETY: both texts end in a zero, the descriptor is freed after its last use, and the handle is ours to close.
     unsafe {
         checked(ConvertStringSecurityDescriptorToSecurityDescriptorW(

@@ -29,7 +29,7 @@ fn find_by_opening(pid: u32) -> io::Result<Option<Entry>> {
 impl ProcessTable for SystemTable {
     fn list(&self) -> io::Result<Vec<Entry>> {
         let all = snapshot::take()?;
-        let starts: BTreeMap<_, _> = all.iter().map(|it| (it.id.pid, it.id.start)).collect();
+        let starts: BTreeMap<_, _> = all.iter().map(|entry| (entry.id.pid, entry.id.start)).collect();
         let with_parent = |process: Listed| {
             let creators_start = starts.get(&process.creator).copied();
             entry(process, creators_start)

@@ -30,9 +30,12 @@ impl Snapshot {
         let sessions = self.sessions.iter().map(Listed::Session);
         let mut all: Vec<_> = sessions.chain(self.ended.iter().map(Listed::Ended)).collect();
         all.sort_by_key(|listed| match listed {
-            Listed::Session(it) if it.section <= Section::Finished => {
-                (it.section, it.state == SessionState::Ended, it.question.is_none(), it.waiting_since)
-            }
+            Listed::Session(session) if session.section <= Section::Finished => (
+                session.section,
+                session.state == SessionState::Ended,
+                session.question.is_none(),
+                session.waiting_since,
+            ),
             _ => (listed.section(), true, true, None),
         });
         all
@@ -57,7 +60,8 @@ impl Snapshot {
 
     /// The other sessions that have an unseen rest, listed or not.
     pub fn unseen(&self) -> usize {
-        let listed = self.sessions.iter().filter(|it| it.unseen && it.section != Section::NeedsYou);
+        let listed =
+            self.sessions.iter().filter(|session| session.unseen && session.section != Section::NeedsYou);
         listed.count() + self.ended.len() + self.more_ended
     }
 
@@ -98,7 +102,7 @@ impl Snapshot {
 
     pub fn urgency(&self) -> Urgency {
         let is_at_work =
-            |it: &SessionView| matches!(it.state, SessionState::Working | SessionState::Background);
+            |session: &SessionView| matches!(session.state, SessionState::Working | SessionState::Background);
         let followed = self.sessions.iter().filter(|session| session.state != SessionState::Unknown);
         if self.needing_you() > 0 {
             Urgency::NeedsYou
@@ -129,7 +133,10 @@ impl Snapshot {
 
     /// Those of a disconnected machine may have ended.
     fn known_tasks(&self) -> impl Iterator<Item = &TaskView> {
-        self.sessions.iter().filter(|it| it.disconnected_since.is_none()).flat_map(|session| &session.tasks)
+        self.sessions
+            .iter()
+            .filter(|session| session.disconnected_since.is_none())
+            .flat_map(|session| &session.tasks)
     }
 
     fn running(&self) -> usize {

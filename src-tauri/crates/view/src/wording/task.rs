@@ -160,7 +160,7 @@ impl TaskView {
     /// "Don't wait", for the row itself, while the task holds back a reply.
     pub fn offer_release(&self, session: &SessionView) -> Option<Offer> {
         let has_its_own =
-            self.button(session).is_some_and(|it| matches!(it.action, Some(Action::DontWait(_))));
+            self.button(session).is_some_and(|button| matches!(button.action, Some(Action::DontWait(_))));
         (session.has_a_waiting_reply() && !self.ignored && !has_its_own).then(|| {
             Offer::new("Don’t wait", Action::DontWait(self.target(session)))
                 .in_full(format!("Don’t wait for {}", self.short_name()))

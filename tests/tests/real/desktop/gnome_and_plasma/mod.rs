@@ -35,7 +35,8 @@ fn list() -> (Point, String) {
     let number = |name: &str| {
         facts.split_once(name).unwrap().1.split_whitespace().next().unwrap().parse::<u32>().unwrap()
     };
-    let (x, y) = (number("Absolute upper-left X:"), number("Absolute upper-left Y:"));
+    let x = number("Absolute upper-left X:");
+    let y = number("Absolute upper-left Y:");
     ((x, y), format!("{}x{}+{x}+{y}", number("Width:"), number("Height:")))
 }
 
@@ -78,7 +79,8 @@ impl Desktop {
         asking.ask("dropdb orders");
         let work = vec![shell("Server", "sleep 900"), shell("Build", &held("build"))];
         let _agent = Interactive::start(vec![("Go ahead", work), ("Build", vec![say("The build passes.")])]);
-        let (mut tray, menu) = (start_tray(&[]), TrayMenu::find());
+        let mut tray = start_tray(&[]);
+        let menu = TrayMenu::find();
         let mut terminal = start(&["xterm", "-T", "agent", "-e", "tmux", "attach"]);
         menu.id_of("Build");
         // GNOME starts in its overview.
@@ -101,7 +103,9 @@ impl Desktop {
         screen::save(&format!("{}-notification", self.name));
         screen::click(button, 1);
         until("the agent's terminal", || active_window() == "agent");
-        [&mut cover, &mut terminal, &mut tray].into_iter().for_each(sandbox::kill);
+        for child in [&mut cover, &mut terminal, &mut tray] {
+            sandbox::kill(child);
+        }
     }
 }
 

@@ -23,7 +23,7 @@ pub fn save(name: &str) {
 
 /// Each with its middle. `area` is a geometry, such as `400x300+0+0`.
 fn words(area: &str, is_dark: bool) -> Vec<(String, Point)> {
-    let corner: Vec<u32> = area.split('+').skip(1).map(|it| it.parse().unwrap()).collect();
+    let corner: Vec<u32> = area.split('+').skip(1).map(|number| number.parse().unwrap()).collect();
     let negate = if is_dark { "-negate" } else { "" };
     let picture = format!(
         "import -window root -crop {area} ppm:- | convert - -colorspace Gray {negate} -resize {ZOOM}00% -depth 8 pgm:-"
@@ -36,7 +36,7 @@ fn words(area: &str, is_dark: bool) -> Vec<(String, Point)> {
         let number = |at: usize| fields.get(at)?.parse::<u32>().ok();
         let middle = |at, offset: u32| Some(offset + (number(at)? + number(at + 2)? / 2) / ZOOM);
         Some((
-            fields.get(11).filter(|it| !it.trim().is_empty())?.to_string(),
+            fields.get(11).filter(|field| !field.trim().is_empty())?.to_string(),
             (middle(6, corner[0])?, middle(7, corner[1])?),
         ))
     };
@@ -52,8 +52,9 @@ pub fn find(text: &str, area: &str) -> Point {
         // Only dark letters on a light ground are read well.
         is_dark = !is_dark;
         let words = words(area, is_dark);
-        let is_it =
-            |row: &&[(String, Point)]| row.iter().zip(&wanted).all(|((word, _), it)| word.contains(it));
+        let is_it = |row: &&[(String, Point)]| {
+            row.iter().zip(&wanted).all(|((word, _), expected)| word.contains(expected))
+        };
         words.windows(wanted.len()).find(is_it).map(|row| row[0].1)
     })
 }
@@ -65,7 +66,7 @@ pub fn find_amber_icon(panel: &str) -> Point {
         let bounds = run(&format!(
             "import -window root -crop {panel} png:- | convert - {only_amber} -format '%w %h %X %Y' info:"
         ));
-        let numbers: Vec<u32> = bounds.split(' ').map_while(|it| it.parse().ok()).collect();
+        let numbers: Vec<u32> = bounds.split(' ').map_while(|number| number.parse().ok()).collect();
         let [width @ 8..=32, height, x, y] = numbers[..] else { return None };
         Some((x + width / 2, y + height / 2))
     })

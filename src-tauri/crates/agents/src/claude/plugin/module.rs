@@ -64,7 +64,7 @@ pub fn barred_by_arguments(arguments: &[String]) -> Option<String> {
     let flag =
         arguments.iter().find(|word| matches!(word.as_str(), "--bare" | "--safe-mode" | "--restricted"));
     let leaves_out_the_user = |sources: &str| sources.split(',').all(|source| source.trim() != "user");
-    let sources = value_of("--setting-sources", arguments).filter(|it| leaves_out_the_user(it));
+    let sources = value_of("--setting-sources", arguments).filter(|sources| leaves_out_the_user(sources));
     let flag = flag.map(String::as_str).or(sources.map(|_| "--setting-sources"))?;
     Some(format!("The plugin cannot load, since the session was started with {flag}."))
 }
@@ -105,14 +105,14 @@ mod tests {
     fn only_what_is_known_to_bar_the_module_does() {
         let versions = ["2.1.252", "1.9.999", "2.1.287", "2.1.1000", "2.2.0-beta", "next"];
         assert_eq!(
-            versions.map(|it| barred_by_version(it).is_some()),
+            versions.map(|version| barred_by_version(version).is_some()),
             [true, true, false, false, false, false]
         );
         let bars = |line: &str| barred_by_arguments(&shlex::split(line).unwrap()).is_some();
         let lines =
             ["--bare", "--setting-sources=project", "--setting-sources project,user", "-p 'no --bare'"];
         assert_eq!(lines.map(bars), [true, true, false, false]);
-        let [on, off] = [true, false].map(|it| json!({"disableAllHooks": it}));
+        let [on, off] = [true, false].map(|disabled| json!({"disableAllHooks": disabled}));
         assert!(barred_by_settings(&Value::Null, &[Value::Null, on.clone()]).is_some());
         assert!(barred_by_settings(&Value::Null, &[off, on]).is_none());
     }

@@ -60,7 +60,7 @@ impl Child {
     pub fn has_replaced_the_shell_of(&self, command: &str) -> bool {
         let words: Vec<_> = command
             .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
-            .filter(|it| !it.is_empty())
+            .filter(|word| !word.is_empty())
             .collect();
         let mut programs =
             words.windows(2).filter(|pair| pair[0] == "exec").filter_map(|pair| pair[1].rsplit('/').next());
@@ -91,8 +91,10 @@ fn command_in(script: &str) -> Option<String> {
 
 /// PowerShell runs under `cmd.exe /c "… > "FILE" 2>&1"`, whose quotes no splitter keeps.
 pub fn output_named_in(arguments: &[String]) -> Option<String> {
-    let line =
-        arguments.first().filter(|it| it.to_lowercase().ends_with("cmd.exe")).map(|_| arguments.join(" "))?;
+    let line = arguments
+        .first()
+        .filter(|program| program.to_lowercase().ends_with("cmd.exe"))
+        .map(|_| arguments.join(" "))?;
     let (_, file) = line.strip_suffix(" 2>&1")?.rsplit_once(" > ")?;
     task_of_output(file).map(|_| file.to_owned())
 }
@@ -107,7 +109,8 @@ pub fn inspect_all<'a>(
     table: &dyn ProcessTable,
     entries: impl Iterator<Item = &'a Entry>,
 ) -> (Vec<Child>, Vec<Child>) {
-    let (mut children, mut unreadable) = (Vec::new(), Vec::new());
+    let mut children = Vec::new();
+    let mut unreadable = Vec::new();
     for entry in entries {
         match inspect(table, entry) {
             Ok(found) => children.extend(found),

@@ -33,7 +33,8 @@ impl Shells {
         let task_of =
             |process| session.tasks().find(|task| !task.is_leftover() && leader_of(task) == Some(process));
         let is_alive = entries.iter().any(|entry| entry.id == agent);
-        let may_lead = |it: &&Entry| (is_alive && it.parent == agent.pid) || task_of(it.id).is_some();
+        let may_lead =
+            |entry: &&Entry| (is_alive && entry.parent == agent.pid) || task_of(entry.id).is_some();
         let shell = |leader: Child| {
             let task = task_of(leader.process);
             let output = task.and_then(|task| task.facts.output.as_ref()).or(leader.writes.first());
@@ -53,11 +54,14 @@ impl Shells {
                 && shell.command.as_ref().is_some_and(|command| test(command, &orphan.arguments))
         };
         let tests: [&dyn Fn(&Shell) -> bool; 3] =
-            [&holds, &|it| names(it, names_the_program) && names(it, has_the_arguments), &|it| {
-                names(it, names_the_program)
+            [&holds, &|shell| names(shell, names_the_program) && names(shell, has_the_arguments), &|shell| {
+                names(shell, names_the_program)
             }];
         let passing = |test: &dyn Fn(&Shell) -> bool| {
-            self.older_than(orphan).filter(|it| test(it)).map(|it| it.leader.process).collect::<Vec<_>>()
+            self.older_than(orphan)
+                .filter(|shell| test(shell))
+                .map(|shell| shell.leader.process)
+                .collect::<Vec<_>>()
         };
         tests.into_iter().map(passing).find(|leaders| !leaders.is_empty()).unwrap_or_default()
     }
@@ -96,7 +100,10 @@ mod tests {
     #[test]
     fn a_program_is_known_by_its_bare_name_and_a_script_by_its_own() {
         let names = |command, arguments: &[&str]| {
-            super::names_the_program(command, &arguments.iter().map(|it| it.to_string()).collect::<Vec<_>>())
+            super::names_the_program(
+                command,
+                &arguments.iter().map(|argument| argument.to_string()).collect::<Vec<_>>(),
+            )
         };
         assert!(names("tail -f log|grep x", &[r"C:\Program Files\Git\usr\bin\grep.exe", "x"]));
         assert!(names(

@@ -82,7 +82,7 @@ fn parentless_children(
     );
     for orphan in orphans {
         let (ours, others): (Vec<_>, Vec<_>) =
-            shells.claiming(&orphan).into_iter().partition(|it| leaders.contains(it));
+            shells.claiming(&orphan).into_iter().partition(|process| leaders.contains(process));
         match (ours.is_empty(), others.is_empty()) {
             (true, _) => {}
             (false, true) => children.push(orphan.process),
@@ -109,8 +109,9 @@ fn lookalikes(target: Target, follower: &ClaudeSession, processes: &Processes) -
                 .collect()
         }
         Target::Task(session, task) if task.facts.kind.is_agent() => {
-            let is_its =
-                |runner: &TaskId| session.owners_of(runner).chain([runner]).any(|it| *it == task.facts.id);
+            let is_its = |runner: &TaskId| {
+                session.owners_of(runner).chain([runner]).any(|owner| *owner == task.facts.id)
+            };
             foreground_commands(session, follower, |runner| runner.is_some_and(is_its), processes)
         }
         Target::Turn(session) => foreground_commands(session, follower, |runner| runner.is_none(), processes),
@@ -126,16 +127,22 @@ fn foreground_commands(
     pick: impl Fn(Option<&TaskId>) -> bool,
     processes: &Processes,
 ) -> Vec<Lookalikes> {
-    let calls: Vec<_> =
-        follower.conversations.transcripts.values().flat_map(|it| it.decoder.foreground_commands()).collect();
-    let picked: BTreeSet<_> = calls.iter().filter(|(runner, _)| pick(*runner)).map(|(_, it)| *it).collect();
+    let calls: Vec<_> = follower
+        .conversations
+        .transcripts
+        .values()
+        .flat_map(|transcript| transcript.decoder.foreground_commands())
+        .collect();
+    let picked: BTreeSet<_> =
+        calls.iter().filter(|(runner, _)| pick(*runner)).map(|(_, call)| *call).collect();
     let Reach::Local(agent) = session.identity().reach else { return Vec::new() };
     let rows: BTreeSet<_> = session.tasks().filter_map(leader_of).collect();
     let tools: Vec<_> =
         tools_of(agent, processes).into_iter().filter(|tool| !rows.contains(&tool.process)).collect();
     let of_command = |command: &str| {
         let running = tools.iter().filter(|tool| {
-            tool.wrapped_command().map_or_else(|| tool.has_replaced_the_shell_of(command), |it| it == command)
+            tool.wrapped_command()
+                .map_or_else(|| tool.has_replaced_the_shell_of(command), |wrapped| wrapped == command)
         });
         let leaders: Vec<_> = running.map(|tool| tool.process).collect();
         let its_calls = || calls.iter().filter(|(_, called)| *called == command);
@@ -147,9 +154,9 @@ fn foreground_commands(
 
 /// It is one of them itself.
 fn twins_of<'a>(session: &'a Session, task: &'a Task) -> impl Iterator<Item = &'a Task> {
-    session
-        .tasks()
-        .filter(|it| matches!(it.leader, Leader::Unclear(_)) && it.facts.command == task.facts.command)
+    session.tasks().filter(|other| {
+        matches!(other.leader, Leader::Unclear(_)) && other.facts.command == task.facts.command
+    })
 }
 
 /// Whatever carries the leaders' tag and writes the tasks' output files is part of the work.

@@ -77,7 +77,7 @@ fn plugins_description(command: &str, agent: &AgentProcess, arguments: &[String]
     let named = named.chain(arguments.iter().filter_map(|word| word.strip_prefix("--plugin-dir=")));
     let installed = read(&agent.root.join(monitors::INSTALLED_PLUGINS)).unwrap_or_default();
     let folders =
-        named.chain(monitors::install_paths(&installed)).map(|it| Path::new(&agent.entry.cwd).join(it));
+        named.chain(monitors::install_paths(&installed)).map(|path| Path::new(&agent.entry.cwd).join(path));
     let mut descriptions = BTreeSet::new();
     for folder in folders.chain(entries(&agent.root.join("skills"))) {
         let folder: PathBuf = folder.components().collect();

@@ -60,7 +60,9 @@ fn entries(file: &str) -> serde_json::Result<Vec<&RawValue>> {
 pub fn decode(file: &str) -> serde_json::Result<Vec<Cron>> {
     let cron = |raw| {
         let Entry { id, cron, prompt, created_at, recurring } = part(raw)?;
-        let (label, cron, prompt) = (Some(cron.clone()), Some(cron), kept(&prompt));
+        let label = Some(cron.clone());
+        let cron = Some(cron);
+        let prompt = kept(&prompt);
         let facts = TaskFacts {
             description: prompt.clone(),
             started_at: Some(epoch_time(created_at)),

@@ -21,8 +21,9 @@ pub fn declared_in(manifest: &Value) -> Option<&Value> {
 /// The descriptions of those in the list that would run as `command`.
 pub fn descriptions(list: &Value, plugin_folder: &str, command: &str) -> Vec<String> {
     let runs_it = |monitor: &&Value| {
-        let template =
-            monitor["command"].as_str().map(|it| it.replace("${CLAUDE_PLUGIN_ROOT}", plugin_folder));
+        let template = monitor["command"]
+            .as_str()
+            .map(|command| command.replace("${CLAUDE_PLUGIN_ROOT}", plugin_folder));
         template.is_some_and(|template| fits(&template, command))
     };
     let monitors = list.as_array().into_iter().flatten().filter(runs_it);

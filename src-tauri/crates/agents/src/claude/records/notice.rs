@@ -32,10 +32,12 @@ impl Notice {
         let event = free_text.split_once("<event>").map(|(_, event)| event);
         let expired = event.is_some_and(|event| event.starts_with("[Monitor expired"));
         let summary = free_text.strip_prefix("<summary>").and_then(|rest| rest.split("</summary>").next());
-        let monitor = summary.and_then(|it| it.strip_prefix("Monitor event: \"")?.strip_suffix('"'));
+        let monitor =
+            summary.and_then(|summary| summary.strip_prefix("Monitor event: \"")?.strip_suffix('"'));
         Some(Self {
             is_of_a_resumption: matches!(status, Some("stopped" | "failed" | "killed"))
-                && summary.is_some_and(|it| RESUMPTION_WORDS.iter().any(|words| it.contains(words))),
+                && summary
+                    .is_some_and(|summary| RESUMPTION_WORDS.iter().any(|words| summary.contains(words))),
             monitor: monitor.map(str::to_owned),
             tasks: values(header, "task-id").filter(|id| !id.starts_with("__")).map(TaskId::from).collect(),
             ending: status.and_then(ending).or(expired.then_some(Ending::Completed)),

@@ -85,7 +85,8 @@ pub fn is_plainly_irrelevant(line: &[u8]) -> bool {
 
 /// Those of the bytes that a [`Skimmer`] hands back.
 pub fn rows(set_aside: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let (ends, mut start) = (memchr::memchr_iter(b'\n', set_aside).chain([set_aside.len()]), 0);
+    let ends = memchr::memchr_iter(b'\n', set_aside).chain([set_aside.len()]);
+    let mut start = 0;
     ends.map(move |end| &set_aside[std::mem::replace(&mut start, end + 1)..end]).filter(|row| !row.is_empty())
 }
 
@@ -133,9 +134,10 @@ impl Skimmer {
                     self.spare = call.row;
                     Look::Passed
                 }
-                call => {
-                    Look::Needed { talk: self.take_talk(), call: call.map(|it| it.row).unwrap_or_default() }
-                }
+                call => Look::Needed {
+                    talk: self.take_talk(),
+                    call: call.map(|call| call.row).unwrap_or_default(),
+                },
             };
         }
         if let Some(id) = ordinary_call(line, block) {

@@ -156,7 +156,7 @@ impl Calls {
         self.open
             .iter()
             .filter(|call| call.tool == "Bash" && !call.in_background)
-            .filter_map(|it| it.command.as_deref())
+            .filter_map(|call| call.command.as_deref())
     }
 
     /// The one open call with this description, if there is exactly one.
@@ -166,7 +166,8 @@ impl Calls {
     }
 
     pub fn open(&mut self, block: &Block, at: Time) -> Option<Event> {
-        let (id, tool) = (block.id.clone()?, block.name.clone()?);
+        let id = block.id.clone()?;
+        let tool = block.name.clone()?;
         let input: Input = block.input.and_then(part).unwrap_or_default();
         let opened = Event::Call(CallEvent::Opened {
             id: id.clone(),

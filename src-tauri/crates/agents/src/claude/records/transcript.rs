@@ -135,7 +135,9 @@ impl TranscriptDecoder {
             return Ok(Vec::new());
         }
         let Look::Needed { talk, call } = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
-        [talk, call].iter().for_each(|rows| self.decode_set_aside(rows));
+        for rows in &[talk, call] {
+            self.decode_set_aside(rows);
+        }
         let own = self.decode(line)?;
         Ok(std::mem::take(&mut self.pending).into_iter().chain(own).collect())
     }
@@ -195,7 +197,9 @@ impl TranscriptDecoder {
                 Vec::new()
             }
         };
-        events.iter().for_each(|event| self.imitations.learn_from(event));
+        for event in &events {
+            self.imitations.learn_from(event);
+        }
         Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
     }
 
@@ -297,7 +301,8 @@ impl TranscriptDecoder {
         let mut events = self.tool_events(&blocks, row, at);
         for block in blocks.iter().filter(|block| block.r#type == "tool_use") {
             self.tool_calls += 1;
-            let (last_tool, tool_calls) = (block.name.clone(), Some(self.tool_calls));
+            let last_tool = block.name.clone();
+            let tool_calls = Some(self.tool_calls);
             events.push(Event::Task(TaskEvent::Progressed { task: owner.clone(), last_tool, tool_calls }));
         }
         match first_text(&blocks).filter(|_| &*row.r#type == "user") {
@@ -347,8 +352,10 @@ fn system(row: &Row) -> Option<Event> {
     match &*row.subtype {
         "turn_duration" => Some(Event::Turn(TurnEvent::Ended(Outcome::Completed))),
         "informational" if row.prevent_continuation => {
-            let is_ours =
-                row.content.and_then(part::<Text>).is_some_and(|it| it.ends_with(module::DROP_REASON));
+            let is_ours = row
+                .content
+                .and_then(part::<Text>)
+                .is_some_and(|content| content.ends_with(module::DROP_REASON));
             Some(if is_ours { Event::Wake(WakeEvent::Withdrawn) } else { Event::Wake(WakeEvent::Cancelled) })
         }
         "scheduled_task_fire" => Some(Event::Task(TaskEvent::ScheduleFired {

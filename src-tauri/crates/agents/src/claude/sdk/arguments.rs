@@ -142,8 +142,8 @@ fn launcher_length(words: &[String]) -> usize {
     // Nothing names the agent, so it may be the program itself, with the prompt before any flag.
     let leading = words.iter().take_while(|word| !is_flag(word)).count();
     let is_script = |word: &String| {
-        let extension = Path::new(word).extension().and_then(|it| it.to_str());
-        !word.contains(' ') && extension.is_some_and(|it| is_among(SCRIPT_EXTENSIONS, it))
+        let extension = Path::new(word).extension().and_then(|extension| extension.to_str());
+        !word.contains(' ') && extension.is_some_and(|extension| is_among(SCRIPT_EXTENSIONS, extension))
     };
     let prompt_follows = OneShot::after(leading, words).is_ok_and(|rest| rest.prompt.is_some());
     match words[..leading].last() {

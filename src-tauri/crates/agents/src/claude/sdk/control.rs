@@ -79,7 +79,10 @@ pub fn classify(frame: &[u8]) -> Frame {
     let own = format!("{OWN_REQUEST}{}-", std::process::id());
     match &*head.r#type {
         "control_response"
-            if head.response.and_then(|it| it.request_id).is_some_and(|id| id.starts_with(&own)) =>
+            if head
+                .response
+                .and_then(|response| response.request_id)
+                .is_some_and(|id| id.starts_with(&own)) =>
         {
             Frame::OwnResponse
         }

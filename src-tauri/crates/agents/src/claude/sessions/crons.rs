@@ -49,7 +49,9 @@ impl Projects {
     }
 
     pub fn rescan(&mut self) {
-        self.0.values_mut().for_each(|project| project.is_read = false);
+        for project in self.0.values_mut() {
+            project.is_read = false;
+        }
     }
 
     /// Tells each session which of its project's crons it will run. `agents` are the live sessions on this machine.
@@ -112,12 +114,19 @@ impl Project {
 
     fn read(&mut self, folder: &Path, now: Time) {
         let path = folder.join(CRONS);
-        (self.is_read, self.problem) = (true, None);
+        self.is_read = true;
+        self.problem = None;
         match read_text(&path).and_then(|(text, at)| Ok((durable::decode(&text)?, at))) {
-            Ok((crons, at)) => (self.crons, self.written_at) = (Some(crons), at),
+            Ok((crons, at)) => {
+                self.crons = Some(crons);
+                self.written_at = at;
+            }
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 self.written_at = now;
-                return self.crons.iter_mut().for_each(Vec::clear);
+                if let Some(crons) = &mut self.crons {
+                    crons.clear();
+                }
+                return;
             }
             Err(error) => self.problem = Some(Problem::unreadable(&path, &error)),
         }
@@ -133,9 +142,11 @@ impl Project {
         let find = |pick: &dyn Fn(&AgentProcess) -> bool| sessions.iter().position(|(_, agent)| pick(agent));
         for Cron { facts, maker } in crons {
             let has_its_conversation =
-                |it: &AgentProcess| Some(&it.entry.session) == maker.conversation.as_ref();
-            let own = find(&|it| is_the_holder(it, maker)).or_else(|| find(&has_its_conversation));
-            let Some(index) = own.or_else(|| find(&|it| is_the_holder(it, &self.lock))) else { continue };
+                |agent: &AgentProcess| Some(&agent.entry.session) == maker.conversation.as_ref();
+            let own = find(&|agent| is_the_holder(agent, maker)).or_else(|| find(&has_its_conversation));
+            let Some(index) = own.or_else(|| find(&|agent| is_the_holder(agent, &self.lock))) else {
+                continue;
+            };
             let mut facts = facts.clone();
             if let Some(schedule) = &mut facts.schedule {
                 schedule.owner =

@@ -45,8 +45,10 @@ mod tests {
     fn on_windows_a_conversations_folder_is_found_under_any_project() {
         let temporary = tempfile::tempdir().unwrap();
         let folders = ["37698314a6aef6e5/ours/tasks", "0123456789abcdef/other/tasks"]
-            .map(|it| temporary.path().join("claude").join(it));
-        folders.iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+            .map(|folder| temporary.path().join("claude").join(folder));
+        for folder in &folders {
+            std::fs::create_dir_all(folder).unwrap();
+        }
         assert_eq!(super::folders_on_windows(temporary.path(), &"ours".into()), folders[..1]);
     }
 }

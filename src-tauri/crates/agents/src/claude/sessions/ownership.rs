@@ -22,7 +22,7 @@ pub fn whose(entry: &Registration, table: &dyn ProcessTable, our_domain: Option<
         // A machine has several names, and Windows gives a start to a ten-millionth of a second.
         let may_be_ours = table.system() == System::Windows && domain.starts_with("win32:");
         return exact
-            .filter(|it| may_be_ours && is_alive(table, *it) == Some(true))
+            .filter(|process| may_be_ours && is_alive(table, *process) == Some(true))
             .map_or(Owner::Unproved, Owner::Proved);
     }
     if let Some(process) = exact {

@@ -27,7 +27,8 @@ pub fn predecessors(entry: &Registration, folder: &Path, mut named: Option<&Sess
     let written = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
     let mut recent: Vec<_> =
         entries(folder).filter_map(written).filter(|(at, _)| *at >= entry.started_at).collect();
-    let (mut found, mut next_began) = (Vec::new(), Some(entry.session_since));
+    let mut found = Vec::new();
+    let mut next_began = Some(entry.session_since);
     while let Some(began) = next_began.filter(|at| *at > entry.started_at && found.len() < MOST_CLEARS) {
         let span = began - LAST_WRITE_WITHIN..=began + LAST_WRITE_WITHIN;
         let mut left: Vec<_> =

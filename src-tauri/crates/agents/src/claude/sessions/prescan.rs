@@ -80,7 +80,8 @@ impl Kept {
 
     fn decode(mut self, path: PathBuf, tail: Tail) -> Prescan {
         let Self { length, skipped_lines, .. } = self;
-        let (mut start, mut from) = (Prescan { path, tail, length, skipped_lines, ..Prescan::default() }, 0);
+        let mut start = Prescan { path, tail, length, skipped_lines, ..Prescan::default() };
+        let mut from = 0;
         for (place, (end, piece)) in self.pieces.into_iter().enumerate() {
             let bytes = &self.bytes[std::mem::replace(&mut from, end)..end];
             if piece == Piece::Talk && place < self.outdated {
@@ -104,7 +105,8 @@ impl Kept {
 }
 
 fn prescan(path: PathBuf, mut to_read: u64) -> Option<Prescan> {
-    let (mut tail, mut kept) = (Tail::default(), Kept::default());
+    let mut tail = Tail::default();
+    let mut kept = Kept::default();
     while to_read > 0 && kept.bytes.len() < MOST_KEPT {
         if tail.must_start_over(&path) {
             return None;
@@ -127,9 +129,13 @@ pub fn of_all(paths: Vec<Option<PathBuf>>) -> impl Iterator<Item = Option<Presca
     let count = jobs.iter().flatten().count();
     let (orders, queue) = mpsc::channel();
     let queue = Arc::new(Mutex::new(queue));
-    (0..if count > 1 { count.min(cores()) } else { count }).for_each(|_| work_on(queue.clone()));
+    let workers = if count > 1 { count.min(cores()) } else { count };
+    for _ in 0..workers {
+        work_on(queue.clone());
+    }
     let mut ordered = jobs.into_iter().map(move |job| {
-        let ((path, length), (reply, result)) = (job?, mpsc::channel());
+        let (path, length) = job?;
+        let (reply, result) = mpsc::channel();
         orders.send((path, length, reply)).ok().map(|()| result)
     });
     let mut waiting: VecDeque<_> = ordered.by_ref().take(MOST_WAITING).collect();
@@ -145,7 +151,9 @@ type Order = (PathBuf, u64, Sender<Option<Prescan>>);
 fn work_on(queue: Arc<Mutex<Receiver<Order>>>) {
     let next = move || queue.lock().ok()?.recv().ok();
     let work = move || {
-        std::iter::from_fn(next).for_each(|(path, length, reply)| _ = reply.send(prescan(path, length)))
+        for (path, length, reply) in std::iter::from_fn(next) {
+            _ = reply.send(prescan(path, length));
+        }
     };
     _ = std::thread::Builder::new().spawn(work);
 }

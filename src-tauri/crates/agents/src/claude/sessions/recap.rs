@@ -11,8 +11,10 @@ use crate::claude::sessions::conversations::Conversations;
 use crate::recap::{DETAILS_CHARACTERS, Later, Recap, SubagentDetails};
 
 pub fn of_session(conversations: &Conversations, since: Time) -> Later<Recap> {
-    let files =
-        conversations.transcripts.iter().map(|(path, it)| (it.decoder.owner().cloned(), path.clone()));
+    let files = conversations
+        .transcripts
+        .iter()
+        .map(|(path, transcript)| (transcript.decoder.owner().cloned(), path.clone()));
     let mut files: Vec<_> = files.collect();
     files.sort();
     Box::new(move || {
@@ -41,7 +43,8 @@ fn has_failed(line: &[u8], call: &str) -> bool {
 }
 
 pub fn of_subagent(conversations: &Conversations, task: &TaskId) -> Option<Later<SubagentDetails>> {
-    let (path, _) = conversations.transcripts.iter().find(|(_, it)| it.decoder.owner() == Some(task))?;
+    let (path, _) =
+        conversations.transcripts.iter().find(|(_, transcript)| transcript.decoder.owner() == Some(task))?;
     let path = path.clone();
     Some(Box::new(move || {
         SubagentDetails::read(&path, |line| text_of("user", line), |line| text_of("assistant", line))

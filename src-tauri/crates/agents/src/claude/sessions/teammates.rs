@@ -76,13 +76,17 @@ impl Team {
 
     pub fn process_exited(&mut self, process: Process) {
         let panes = self.members.values_mut().filter_map(|member| member.pane.as_mut());
-        panes
-            .filter(|pane| pane.process == PaneProcess::Alive(process))
-            .for_each(|pane| pane.process = PaneProcess::Gone);
+        for pane in panes.filter(|pane| pane.process == PaneProcess::Alive(process)) {
+            pane.process = PaneProcess::Gone;
+        }
     }
 
     pub fn transcripts_in_panes(&self) -> Vec<PathBuf> {
-        self.members.values().filter(|it| it.pane.is_some()).filter_map(|it| it.transcript.clone()).collect()
+        self.members
+            .values()
+            .filter(|teammate| teammate.pane.is_some())
+            .filter_map(|teammate| teammate.transcript.clone())
+            .collect()
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
@@ -98,7 +102,7 @@ impl Team {
         let known = self.members.len();
         for task in session
             .tasks()
-            .filter(|it| it.facts.kind == TaskKind::Subagent && it.facts.id.as_str().contains('@'))
+            .filter(|task| task.facts.kind == TaskKind::Subagent && task.facts.id.as_str().contains('@'))
         {
             let pane =
                 Pane { spawned_at: task.started_at(), process: PaneProcess::NotFound, search_at: Some(now) };
@@ -199,7 +203,7 @@ fn transcript_named(task: &TaskId, spawned_at: Time, root: &Path) -> Option<Path
     let mark = format!(r#""teamName":{},"agentName":{}"#, serde_json::json!(team), serde_json::json!(name));
     let is_recent = |path: &PathBuf| {
         path.metadata()
-            .and_then(|it| it.modified())
+            .and_then(|file| file.modified())
             .is_ok_and(|at| Time::from(at) + STARTING_TAKES >= spawned_at)
     };
     let bears_the_mark =

@@ -63,9 +63,10 @@ impl Transcript {
                 sharing.check_past(path, filter.writer, written.into());
             }
             if let Some(start) = prescan.filter(|start| sharing.goes_by(start, filter.writer)) {
-                (*reader, *decoder) = (Reader::going_on(start.tail, start.skipped_lines), start.decoder);
-                (*bytes_read, *bytes_to_skim) =
-                    (start.length, bytes_to_skim.saturating_sub(start.length).max(1));
+                *reader = Reader::going_on(start.tail, start.skipped_lines);
+                *decoder = start.decoder;
+                *bytes_read = start.length;
+                *bytes_to_skim = bytes_to_skim.saturating_sub(start.length).max(1);
                 filter.pass(start.observations, restored, sink);
             }
         }
@@ -83,11 +84,11 @@ impl Transcript {
             let Ok(mut observations) = decoded else { return false };
             let is_doubtful = conversation.is_some()
                 && sink.is_past()
-                && observations.iter().any(|it| filter.could_mislead(it, sink))
+                && observations.iter().any(|observation| filter.could_mislead(observation, sink))
                 && sharing.finds_a_departure(path, *bytes_read, filter.writer, sink.now);
             if is_doubtful && !sharing.is_ours(line, path, filter.writer, sink) {
                 // The others are of earlier rows, which had been set aside.
-                observations.retain(|it| it.at != decoder.last_time());
+                observations.retain(|observation| observation.at != decoder.last_time());
             }
             filter.pass(observations, restored, sink);
             if *bytes_to_skim == 0 {
@@ -110,7 +111,7 @@ impl Filter<'_> {
             && match &observation.event {
                 Event::Task(TaskEvent::Started(facts)) => !facts.kind.has_process(),
                 Event::Task(TaskEvent::Ended { task, .. }) => {
-                    sink.task(task).is_some_and(|it| it.facts.schedule.is_some())
+                    sink.task(task).is_some_and(|known| known.facts.schedule.is_some())
                 }
                 Event::Turn(TurnEvent::Started(_)) => {
                     matches!(self.writer.entry.activity, Some((Activity::Busy | Activity::Asking, _)))
@@ -126,13 +127,13 @@ impl Filter<'_> {
                 Event::Task(TaskEvent::Ended { how: Ending::Stopped, .. }) if self.is_dead => None,
                 // Another process ends only its own tasks, which we may have taken for ours, or its copy of a cron.
                 event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
-                    matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if sink.task(task).is_some_and(|it| it.facts.schedule.is_none()))
+                    matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if sink.task(task).is_some_and(|known| known.facts.schedule.is_none()))
                 }),
                 event if at < self.writer.since => outlives_its_process(event, self.writer.since, self.can_probe),
                 event => Some(event),
             };
             let event = if self.is_earlier {
-                event.and_then(|it| outlives_its_conversation(it, sink.now, self.had_another_writer))
+                event.and_then(|event| outlives_its_conversation(event, sink.now, self.had_another_writer))
             } else {
                 event
             };
@@ -170,7 +171,9 @@ fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Optio
 fn outlives_its_conversation(event: Event, now: Time, had_another_writer: bool) -> Option<Event> {
     match event {
         Event::Task(TaskEvent::Started(facts)) => match &facts.schedule {
-            Some(schedule) if !schedule.wakeup || had_another_writer || schedule.next_at < Some(now) => {
+            Some(schedule)
+                if !schedule.wakeup || had_another_writer || schedule.next_at.is_none_or(|at| at < now) =>
+            {
                 Some(Event::Task(TaskEvent::Described(facts)))
             }
             _ => Some(Event::Task(TaskEvent::Started(facts))),

@@ -73,17 +73,22 @@ impl Approvals {
         let Some(thread) = params["threadId"].as_str() else { return Vec::new() };
         match (method, self.waits.get_mut(thread)) {
             ("thread/status/changed", _) => {
-                self.unread.iter_mut().for_each(|unread| _ = unread.remove(thread));
+                if let Some(unread) = &mut self.unread {
+                    _ = unread.remove(thread);
+                }
                 if is_waiting(&params["status"]) {
                     return self.begin_wait(thread, now);
                 }
                 self.waits.remove(thread);
                 return vec![unsubscribe(thread)];
             }
-            ("serverRequest/resolved", Some(wait)) => wait.requests.retain(|it| it.id != params["requestId"]),
+            ("serverRequest/resolved", Some(wait)) => {
+                wait.requests.retain(|request| request.id != params["requestId"])
+            }
             // Subscribing replays those that are open.
             (_, Some(wait))
-                if !message["id"].is_null() && wait.requests.iter().all(|it| it.id != message["id"]) =>
+                if !message["id"].is_null()
+                    && wait.requests.iter().all(|request| request.id != message["id"]) =>
             {
                 let made_at = params["startedAtMs"].as_i64().map_or(wait.noticed_at, Time::from_millis);
                 let text = text_of(method, params);
@@ -144,7 +149,12 @@ mod tests {
     }
 
     fn texts(approvals: &Approvals) -> Vec<&str> {
-        approvals.waits().values().flat_map(|wait| &wait.requests).map(|it| it.text.as_str()).collect()
+        approvals
+            .waits()
+            .values()
+            .flat_map(|wait| &wait.requests)
+            .map(|request| request.text.as_str())
+            .collect()
     }
 
     #[test]

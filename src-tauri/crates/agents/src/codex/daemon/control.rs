@@ -53,7 +53,7 @@ impl<To: Link> Client<To> {
     /// A thread that is not loaded is left so, since subscribing would load it.
     pub fn subscribe(&mut self, thread: &SessionId) -> Result<(), String> {
         let loaded = self.call("thread/loaded/list", json!({}))?;
-        if !loaded["data"].as_array().is_some_and(|all| all.iter().any(|it| it == thread.as_str())) {
+        if !loaded["data"].as_array().is_some_and(|all| all.iter().any(|id| id == thread.as_str())) {
             return Err("it has closed the thread".into());
         }
         self.call("thread/resume", json!({"threadId": thread, "excludeTurns": true})).map(drop)

@@ -49,7 +49,9 @@ impl Drop for Listener {
     fn drop(&mut self) {
         let mut heard = self.heard();
         heard.is_dropped = true;
-        heard.connection.iter().for_each(|connection| _ = connection.shutdown(Shutdown::Both));
+        if let Some(connection) = &heard.connection {
+            _ = connection.shutdown(Shutdown::Both);
+        }
     }
 }
 

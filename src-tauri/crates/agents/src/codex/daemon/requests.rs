@@ -70,7 +70,8 @@ pub struct EndUnfound {
 impl EndUnfound {
     pub fn of(follower: &CodexSession, tasks: &[&Task]) -> Option<Self> {
         let is_in = |task: &Task, id: &SessionId| {
-            task.facts.parent.as_ref().map_or(follower.meta.id.as_str(), |it| it.as_str()) == id.as_str()
+            task.facts.parent.as_ref().map_or(follower.meta.id.as_str(), |parent| parent.as_str())
+                == id.as_str()
         };
         let threads = follower.threads.iter().map(|(id, rollout)| {
             (id.clone(), rollout.decoder.unfound(), tasks.iter().filter(|task| is_in(task, id)).count())

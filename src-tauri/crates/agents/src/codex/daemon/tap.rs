@@ -74,7 +74,8 @@ impl Heard {
     fn take(&mut self, text: &str) {
         self.bytes.extend(text.as_bytes());
         self.bytes.drain(..self.bytes.len().saturating_sub(MOST_BYTES));
-        (self.size, self.printed_at) = (self.size + text.len() as u64, Some(SystemTime::now().into()));
+        self.size += text.len() as u64;
+        self.printed_at = Some(SystemTime::now().into());
     }
 }
 
@@ -124,26 +125,31 @@ impl Lease {
 
     /// Returns `Some` when the person may have left the thread, and `None` when nobody looks.
     fn listen(&self, Terminal { socket, thread, call }: &Terminal) -> Result<Option<()>, String> {
-        let (clients, began) = (clients(), Instant::now());
+        let clients = clients();
+        let began = Instant::now();
         let mut client = Client::greet(Frames::open(socket)?)?;
         client.subscribe(thread)?;
         let mut frames = client.into_link();
         frames.connection().set_read_timeout(Some(LOOK_INTERVAL)).map_err(|error| error.to_string())?;
         let begin = |heard: &mut Heard| {
-            (heard.note, heard.clients) = (LISTENING.into(), clients.clone());
+            heard.note = LISTENING.into();
+            heard.clients = clients.clone();
             heard.sessions.max(clients.len())
         };
         let (Some(accounted_for), mut looked_at) = (self.with(begin), began) else { return Ok(None) };
         loop {
             let message = frames.next()?;
-            let (method, params) = (&message["method"], &message["params"]);
-            let other = params["threadId"].as_str().filter(|it| *it != thread.as_str());
+            let method = &message["method"];
+            let params = &message["params"];
+            let other = params["threadId"].as_str().filter(|id| *id != thread.as_str());
             if let Some(other) = other.filter(|_| method == "thread/status/changed") {
                 frames.send(unsubscribe(other).to_string())?;
             }
             let is_its = method == "item/commandExecution/outputDelta" && params["itemId"] == call.as_str();
             let hear = |heard: &mut Heard| {
-                params["delta"].as_str().into_iter().filter(|_| is_its).for_each(|text| heard.take(text));
+                if is_its && let Some(text) = params["delta"].as_str() {
+                    heard.take(text);
+                }
                 heard.sessions
             };
             let Some(sessions) = self.with(hear) else { return Ok(None) };
@@ -176,9 +182,9 @@ mod tests {
             tap.0.lock().unwrap().asked_at = Some(Instant::now());
             tap.read(Terminal { socket: PathBuf::new(), thread: "t".into(), call: "c".into() }, 1, offset)
         };
-        ["x".repeat(MOST_BYTES), "one\n".into(), "two\n".into()]
-            .iter()
-            .for_each(|it| tap.0.lock().unwrap().take(it));
+        for piece in &["x".repeat(MOST_BYTES), "one\n".into(), "two\n".into()] {
+            tap.0.lock().unwrap().take(piece);
+        }
         let size = MOST_BYTES as u64 + 8;
         assert_eq!((read(0).bytes.len(), read(0).size), (MOST_BYTES, size));
         assert_eq!((read(size - 4).bytes, read(size).bytes), (b"two\n".to_vec(), Vec::new()));

@@ -50,7 +50,8 @@ impl Waits {
         let at_work = followers.live_followers().filter(|session| waker.is_some() && session.runs_a_turn());
         let sockets: BTreeSet<_> = at_work.filter_map(CodexSession::daemon).collect();
         self.daemons.retain(|socket, _| sockets.contains(socket));
-        (self.due, self.awaits_answer) = (None, false);
+        self.due = None;
+        self.awaits_answer = false;
         let mut waits = BTreeMap::new();
         for (socket, waker) in sockets.into_iter().zip(waker.iter().cycle()) {
             waits.extend(self.hear(socket, waker, now));
@@ -76,7 +77,8 @@ impl Waits {
         let daemon = self.daemons.entry(socket.into()).or_insert_with(|| start(None));
         let is_overdue = Deadline::after(daemon.asked_at, PATIENCE).has_passed(now);
         let heard = daemon.listener.heard();
-        let (failure, has_answered) = (heard.failure.clone(), heard.approvals.has_read_all());
+        let failure = heard.failure.clone();
+        let has_answered = heard.approvals.has_read_all();
         let waits = heard.approvals.waits().clone();
         drop(heard);
         match failure {

@@ -29,14 +29,16 @@ impl History {
     pub fn tell(self) -> Vec<Vec<Observation>> {
         let ended = |row: &Row| match &row.record {
             Record::CommandEnded(ended) => {
-                let (call, text) = (ended.call.clone(), ended.command.clone());
+                let call = ended.call.clone();
+                let text = ended.command.clone();
                 Some((row.at, Command { call, text, started_at: ended.started_at, process: None }))
             }
             _ => None,
         };
         let mut to_come: Vec<_> = self.rows.iter().filter_map(ended).collect();
         to_come.sort_by_key(|(_, command)| std::cmp::Reverse(command.started_at));
-        let (mut thread, mut running) = (Thread::default(), Vec::new());
+        let mut thread = Thread::default();
+        let mut running = Vec::new();
         let tell = |row: Row| {
             let now = row.at;
             running.extend(std::iter::from_fn(|| to_come.pop_if(|(_, command)| command.started_at <= now)));

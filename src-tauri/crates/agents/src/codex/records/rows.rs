@@ -270,12 +270,14 @@ impl Payload<'_> {
             questions: Value,
         }
 
-        let (tool, text) = (self.name?, self.arguments.and_then(part::<String>).unwrap_or_default());
+        let tool = self.name?;
+        let text = self.arguments.and_then(part::<String>).unwrap_or_default();
         let arguments: Arguments = serde_json::from_str(&text).unwrap_or_default();
         let question = arguments.questions[0]["question"].as_str().unwrap_or_default();
         let question = (tool == "request_user_input").then(|| question.to_owned());
         let commands = commands_in(&tool, &text);
-        let (doing, tool) = (doing_of(&tool, &text), unwrap(&tool, &text).0.to_owned());
+        let doing = doing_of(&tool, &text);
+        let tool = unwrap(&tool, &text).0.to_owned();
         Some(Record::Called {
             id: self.call_id?,
             command: kept(&arguments.cmd),

@@ -124,7 +124,8 @@ impl Thread {
                     Call { id: id.clone(), command, commands, made_at: at, closed_at: None },
                 );
                 self.calls_made = self.calls_made.saturating_add(1);
-                let (last_tool, tool_calls) = (Some(tool), Some(self.calls_made));
+                let last_tool = Some(tool);
+                let tool_calls = Some(self.calls_made);
                 let progress = self
                     .task()
                     .map(|task| Event::Task(TaskEvent::Progressed { task, last_tool, tool_calls }));
@@ -136,7 +137,9 @@ impl Thread {
             }
             Record::Answered { id } => {
                 self.released_at = at;
-                self.calls.iter_mut().filter(|call| call.id == id).for_each(|call| call.closed_at = Some(at));
+                for call in self.calls.iter_mut().filter(|call| call.id == id) {
+                    call.closed_at = Some(at);
+                }
                 return vec![Event::Call(CallEvent::Closed { id })];
             }
             Record::SubagentStarted { thread, name } => {
@@ -171,7 +174,9 @@ impl Thread {
     }
 
     fn end_turn(&mut self, outcome: Outcome, reply: Option<String>, at: Time) -> Vec<Event> {
-        (self.turn, self.released_at, self.needs_probe) = (None, at, true);
+        self.turn = None;
+        self.released_at = at;
+        self.needs_probe = true;
         let mut events = Vec::new();
         for call in self.calls.iter_mut().filter(|call| call.is_open()) {
             call.closed_at = Some(at);
@@ -240,7 +245,7 @@ impl Thread {
     fn cross_off(&mut self, ended: &EndedCommand) {
         let open = self.calls.iter_mut().filter(|call| call.was_open_at(ended.started_at));
         for commands in open.filter_map(|call| call.commands.as_mut()) {
-            if let Some(at) = commands.iter().position(|it| Some(it) == ended.command.as_ref()) {
+            if let Some(at) = commands.iter().position(|open| Some(open) == ended.command.as_ref()) {
                 return drop(commands.remove(at));
             }
         }
@@ -305,7 +310,7 @@ impl Thread {
         let mut events = Vec::new();
         for Command { call, text, started_at, process } in commands {
             if self.is_new_terminal(&call, started_at) {
-                if process.is_some_and(|it| TaskId::of_process(it).as_str() == call) {
+                if process.is_some_and(|process| TaskId::of_process(process).as_str() == call) {
                     self.matched
                         .extend(text.clone().map(|text| (call.clone(), Running { text, started_at })));
                 }

@@ -45,7 +45,7 @@ fn showing(wanted: &str, mut threads: Vec<Loaded>, mut clients: Vec<Client>) -> 
         };
         let choices: Vec<_> = threads.iter().map(only).collect();
         let is_certain = |choice: &Option<usize>| {
-            choice.is_some() && choices.iter().filter(|it| *it == choice).count() == 1
+            choice.is_some() && choices.iter().filter(|other| *other == choice).count() == 1
         };
         let own = threads.iter().position(|thread| thread.id == wanted)?;
         if is_certain(&choices[own]) {
@@ -91,7 +91,8 @@ mod tests {
 
     /// Each is a folder and a second, which is also a client's pid. Returns each thread's client.
     fn pair(threads: &[(&str, u32)], clients: &[(&str, u32)]) -> Vec<Option<u32>> {
-        let (ids, at) = (["a", "b"], |second: u32| Time::from_millis(i64::from(second) * 1000));
+        let ids = ["a", "b"];
+        let at = |second: u32| Time::from_millis(i64::from(second) * 1000);
         let client_of = |wanted: &&str| {
             let threads = threads.iter().zip(ids).map(|((folder, second), id)| Loaded {
                 id,

@@ -24,8 +24,8 @@ pub struct Lock {
 
 impl Lock {
     pub fn at(root: &Path, path: &Path) -> Option<Self> {
-        let (thread, made_at) =
-            (layout::thread_of_lock(path)?, path.metadata().ok()?.modified().ok()?.into());
+        let thread = layout::thread_of_lock(path)?;
+        let made_at = path.metadata().ok()?.modified().ok()?.into();
         Some(Self { root: root.to_owned(), thread, made_at })
     }
 
@@ -49,7 +49,9 @@ impl Lock {
         let mut folders: Vec<_> =
             days.iter().flat_map(|day| day.ancestors().take(4)).map(Path::to_owned).collect();
         // Codex's databases are in the root, and are written all day.
-        folders.extend((!layout::rollouts_folder(&self.root).exists()).then(|| self.root.clone()));
+        if !layout::rollouts_folder(&self.root).exists() {
+            folders.push(self.root.clone());
+        }
         folders
     }
 }
@@ -74,7 +76,9 @@ pub fn threads_held_by(
 ) -> io::Result<Vec<SessionId>> {
     let mut held: Vec<_> = writes.iter().map(Path::new).collect();
     for lock in locks {
-        held.extend(table.holders(lock)?.contains(&holder).then_some(lock.as_path()));
+        if table.holders(lock)?.contains(&holder) {
+            held.push(lock.as_path());
+        }
     }
     Ok(held.into_iter().filter_map(layout::thread_of_lock).collect())
 }

@@ -19,7 +19,8 @@ pub fn of_session(paths: Vec<PathBuf>, session: &Session, since: Time) -> Later<
     let commands = session.tasks().filter(runs).count();
     Box::new(move || {
         // A forked subagent's rollout begins with a copy of its parent's.
-        let (mut recap, mut counted) = (Recap { commands, ..Recap::default() }, BTreeSet::new());
+        let mut recap = Recap { commands, ..Recap::default() };
+        let mut counted = BTreeSet::new();
         for path in paths {
             recap.read(&path, since, |recap, line| {
                 let record: Value = serde_json::from_slice(line).unwrap_or_default();
@@ -27,9 +28,8 @@ pub fn of_session(paths: Vec<PathBuf>, session: &Session, since: Time) -> Later<
                 let started_at = payload["started_at_ms"].as_f64().map(epoch_time);
                 let name =
                     [&payload["type"], &payload["turn_id"], &payload["item"]["id"]].map(Value::to_string);
-                if started_at.or_else(|| record["timestamp"].as_str()?.parse().ok()) >= Some(since)
-                    && counted.insert(name)
-                {
+                let started_at = started_at.or_else(|| record["timestamp"].as_str()?.parse().ok());
+                if started_at.is_some_and(|at| at >= since) && counted.insert(name) {
                     count(payload, recap);
                 }
             })?;
@@ -47,11 +47,9 @@ fn count(payload: &Value, recap: &mut Recap) {
         (_, Some("CommandExecution")) if item["status"] != "declined" => recap.commands += 1,
         (_, Some("SubAgentActivity")) if item["kind"] == "started" => recap.subagents += 1,
         (_, Some("FileChange")) if item["status"] == "completed" => {
-            item["changes"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .for_each(|(file, _)| recap.edited(file.clone()));
+            for (file, _) in item["changes"].as_object().into_iter().flatten() {
+                recap.edited(file.clone());
+            }
         }
         _ => {}
     }

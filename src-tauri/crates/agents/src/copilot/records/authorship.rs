@@ -39,7 +39,7 @@ impl Authorship {
         let follows = self.others.iter().position(|id| Some(id.as_str()) == record.parent_id);
         if record.is_a_load() {
             let is_ours = load.contains(&record.timestamp);
-            let is_beside_another = record.data::<Load>().is_ok_and(|it| it.already_in_use);
+            let is_beside_another = record.data::<Load>().is_ok_and(|load| load.already_in_use);
             self.is_shared |= is_beside_another && (is_ours || self.is_loaded);
             if is_ours {
                 self.is_loaded = true;

@@ -52,11 +52,17 @@ pub fn clues(line: &[u8]) -> Option<Clues> {
     let record = serde_json::from_slice::<Record>(line).ok().filter(Record::is_a_load)?;
     let Load { session_id: session, context, .. } = record.data().ok()?;
     let format = Some(Format::RecordOf(AGENT));
-    Some(Clues { format, session, cwd: context.and_then(|it| it.cwd), time: Some(record.timestamp) })
+    Some(Clues {
+        format,
+        session,
+        cwd: context.and_then(|context| context.cwd),
+        time: Some(record.timestamp),
+    })
 }
 
 pub fn call_has_failed(line: &[u8], _call: &str) -> bool {
-    !serde_json::from_slice::<Record>(line).is_ok_and(|it| it.data::<Completion>().is_ok_and(|it| it.success))
+    !serde_json::from_slice::<Record>(line)
+        .is_ok_and(|record| record.data::<Completion>().is_ok_and(|completion| completion.success))
 }
 
 impl Decoder {
@@ -81,7 +87,8 @@ impl Decoder {
         if self.repeats_until.is_some_and(|until| record.timestamp <= until) {
             return Ok(Vec::new());
         }
-        (self.latest, self.repeats_until) = (self.latest.max(record.timestamp), None);
+        self.latest = self.latest.max(record.timestamp);
+        self.repeats_until = None;
         let events = match self.authorship.of(&record) {
             Author::Ours => self.events(&record, Standing::Own)?,
             // Schedules come back with the session.
@@ -101,7 +108,8 @@ impl Decoder {
     }
 
     fn events(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Vec<Event>> {
-        let (speaker, at) = (record.agent_id.as_ref(), record.timestamp);
+        let speaker = record.agent_id.as_ref();
+        let at = record.timestamp;
         Ok(match (record.r#type, speaker) {
             _ if record.is_a_load() => self.load(record.data()?, at),
             ("session.shutdown", None) => {
@@ -110,7 +118,8 @@ impl Decoder {
             }
             ("user.message", None) => self.prompt(record.data()?, at),
             ("user.message", Some(subagent)) => {
-                let prompt = record.data::<Message>()?.content.map(|it| it.clipped(DETAILS_CHARACTERS));
+                let prompt =
+                    record.data::<Message>()?.content.map(|content| content.clipped(DETAILS_CHARACTERS));
                 self.subagents.prompted(subagent, prompt)
             }
             ("system.notification", _) => self.notice(record, standing)?,
@@ -124,7 +133,7 @@ impl Decoder {
                 _ => Vec::new(),
             },
             ("session.error", _) => {
-                let message = record.data::<Failure>()?.message.map(|it| it.as_reply());
+                let message = record.data::<Failure>()?.message.map(|message| message.as_reply());
                 self.end_turn(speaker, Outcome::Failed(message.unwrap_or_default()))
             }
             ("abort", _) => self.end_turn(speaker, Outcome::Interrupted),
@@ -138,15 +147,21 @@ impl Decoder {
                 let call = started.tool_call_id.as_ref().and_then(|call| self.calls.get(call));
                 self.subagents.start(id, started, call.and_then(|(owner, _)| owner.clone()), at)
             }
-            ("subagent.completed", Some(id)) => match record.data::<rows::Subagent>()?.cancelled {
-                true => self.end_subagent(id, Ending::Stopped),
-                false => self.end_subagent(id, Ending::Completed),
-            },
+            ("subagent.completed", Some(id)) => {
+                if record.data::<rows::Subagent>()?.cancelled {
+                    self.end_subagent(id, Ending::Stopped)
+                } else {
+                    self.end_subagent(id, Ending::Completed)
+                }
+            }
             ("subagent.failed", Some(id)) => self.end_subagent(id, Ending::Failed),
             ("session.usage_record", Some(id)) => {
                 let usage: Value = record.data()?;
                 let tag = usage["usage"]["accounting"]["sourceSessionId"].as_str().map(str::to_owned);
-                self.subagents.0.entry(id.clone()).and_modify(|it| it.tag = it.tag.take().or(tag));
+                self.subagents
+                    .0
+                    .entry(id.clone())
+                    .and_modify(|subagent| subagent.tag = subagent.tag.take().or(tag));
                 Vec::new()
             }
             ("session.schedule_created", _) => vec![self.schedule(record, standing)?],
@@ -166,7 +181,8 @@ impl Decoder {
     }
 
     fn load(&mut self, load: Load, at: Time) -> Vec<Event> {
-        (self.has_shut_down, self.version) = (false, load.copilot_version);
+        self.has_shut_down = false;
+        self.version = load.copilot_version;
         self.shells.disown_all();
         let calls =
             std::mem::take(&mut self.calls).into_keys().map(|id| Event::Call(CallEvent::Closed { id }));
@@ -190,7 +206,8 @@ impl Decoder {
     }
 
     fn notice(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Vec<Event>> {
-        let (Notification { kind: notice }, listener) = (record.data()?, record.agent_id.as_ref());
+        let Notification { kind: notice } = record.data()?;
+        let listener = record.agent_id.as_ref();
         let mut events = Vec::new();
         let task = if let Some((task, how)) = self.shells.noticed(&notice, listener, standing) {
             events.extend(how.map(|how| Event::Task(TaskEvent::Ended { task: task.clone(), how })));
@@ -220,11 +237,13 @@ impl Decoder {
             .or_insert(ModelRequest { made_at: at, is_the_last })
             .is_the_last = is_the_last;
         let asked_at = self.asked_at(speaker, at);
-        message.tool_requests.iter().for_each(|call| self.shells.called(call, speaker, asked_at, at));
+        for call in &message.tool_requests {
+            self.shells.called(call, speaker, asked_at, at);
+        }
         let text = message.content.filter(|text| !text.trim().is_empty());
         let Some(id) = speaker else {
             return vec![Event::Turn(TurnEvent::ModelSpoke {
-                text: text.map(|it| it.as_reply()),
+                text: text.map(|text| text.as_reply()),
                 closing: false,
             })];
         };
@@ -267,7 +286,8 @@ impl Decoder {
 
     fn call(&mut self, request: &Request, speaker: Option<&TaskId>, at: Time) -> Vec<Event> {
         self.shells.called(request, speaker, self.asked_at(speaker, at), at);
-        let (id, doing) = (request.tool_call_id.clone(), request.doing());
+        let id = request.tool_call_id.clone();
+        let doing = request.doing();
         let read = request.arguments().target.filter(|_| request.name == "read_agent").map(TaskId::from);
         if self.calls.len() < MOST_OPEN_CALLS {
             self.calls.insert(id.clone(), (speaker.cloned(), read));
@@ -295,7 +315,9 @@ impl Decoder {
     fn permission(&mut self, permission: Permission, speaker: Option<&TaskId>, at: Time) -> Vec<Event> {
         let Permission { request_id: id, permission_request, tool_call_id } = permission;
         let Some(doing) = permission_request.map(|asked| asked.doing()) else {
-            tool_call_id.iter().for_each(|call| self.shells.allowed(call, at));
+            if let Some(call) = &tool_call_id {
+                self.shells.allowed(call, at);
+            }
             self.calls.remove(&id);
             return vec![Event::Call(CallEvent::Closed { id })];
         };
@@ -305,10 +327,12 @@ impl Decoder {
 
     fn schedule(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Event> {
         let Scheduled { id: number, interval_ms, cron, prompt, recurring } = record.data()?;
-        let (id, prompt, recurring) = (record.task_id("sc"), kept(&prompt), recurring.unwrap_or(true));
+        let id = record.task_id("sc");
+        let prompt = kept(&prompt);
+        let recurring = recurring.unwrap_or(true);
         let interval = interval_ms.map(Duration::from_millis);
-        let label = interval.map(|it| {
-            format!("{} {}", if recurring { "Every" } else { "After" }, trueidle_view::text::span(it))
+        let label = interval.map(|interval| {
+            format!("{} {}", if recurring { "Every" } else { "After" }, trueidle_view::text::span(interval))
         });
         let next_at =
             interval.filter(|_| standing == Standing::Own).map(|interval| record.timestamp + interval);

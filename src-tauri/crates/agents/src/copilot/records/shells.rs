@@ -73,7 +73,8 @@ impl Shells {
         let arguments = request.arguments();
         let kind = match (request.name.split_once('_'), arguments.target) {
             _ if request.runs_a_command() => {
-                let (description, command) = (kept(&arguments.description), kept(&arguments.command));
+                let description = kept(&arguments.description);
+                let command = kept(&arguments.command);
                 let facts = TaskFacts { description, command, started_at: Some(at), ..TaskFacts::default() };
                 CallKind::Run { facts: Box::new(facts), asked_at }
             }
@@ -101,12 +102,17 @@ impl Shells {
         let Some(Call { owner, kind }) = self.calls.remove(&completion.tool_call_id) else {
             return Vec::new();
         };
-        let result = completion.result.as_ref().and_then(|it| it.content.as_deref()).unwrap_or_default();
+        let result =
+            completion.result.as_ref().and_then(|result| result.content.as_deref()).unwrap_or_default();
         let exit_code = || {
             let (_, code) = result.trim_end().strip_suffix('>')?.rsplit_once(" completed with exit code ")?;
             code.parse().ok()
         };
-        let exit_code = completion.shell_execution.as_ref().map(|it| it.exit_code).or(exit_code().map(Some));
+        let exit_code = completion
+            .shell_execution
+            .as_ref()
+            .map(|execution| execution.exit_code)
+            .or(exit_code().map(Some));
         let (name, how) = match (kind, exit_code) {
             (CallKind::Run { facts, asked_at }, None) => {
                 let Some((name, is_detached)) = shell_in(result) else { return Vec::new() };
@@ -164,7 +170,9 @@ impl Shells {
     pub fn disown_all(&mut self) {
         self.calls.clear();
         let own = self.unended.iter_mut().filter(|shell| shell.standing == Standing::Own);
-        own.for_each(|shell| shell.standing = Standing::Former);
+        for shell in own {
+            shell.standing = Standing::Former;
+        }
     }
 
     /// The commands in the foreground of the session, or of one subagent.

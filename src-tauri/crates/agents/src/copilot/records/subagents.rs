@@ -44,7 +44,8 @@ impl Subagents {
         if self.0.len() >= MOST_SUBAGENTS {
             self.0.retain(|_, subagent| subagent.is_running);
         }
-        let (description, started_at) = (kept(&record.agent_description), Some(at));
+        let description = kept(&record.agent_description);
+        let started_at = Some(at);
         let facts =
             TaskFacts { description, parent, started_at, ..TaskFacts::new(id.clone(), TaskKind::Subagent) };
         let is_in_the_background = record.execution_mode.as_deref() == Some("background");
@@ -66,8 +67,8 @@ impl Subagents {
 
     /// One that outlasts the call which made it has been moved to the background.
     pub fn call_completed(&mut self, call: &str) -> Option<Event> {
-        let is_moved = |it: &&mut Subagent| {
-            it.is_running && !it.is_in_the_background && it.call.as_deref() == Some(call)
+        let is_moved = |subagent: &&mut Subagent| {
+            subagent.is_running && !subagent.is_in_the_background && subagent.call.as_deref() == Some(call)
         };
         let subagent = self.0.values_mut().find(is_moved)?;
         subagent.is_in_the_background = true;
@@ -80,7 +81,9 @@ impl Subagents {
         if std::mem::replace(&mut subagent.is_running, true) {
             return Vec::new();
         }
-        (subagent.is_in_the_background, subagent.runs_again, subagent.was_cancelled) = (true, true, false);
+        subagent.is_in_the_background = true;
+        subagent.runs_again = true;
+        subagent.was_cancelled = false;
         vec![
             Event::Task(TaskEvent::Started(subagent.facts.clone())),
             Event::Task(TaskEvent::Resumed(id.clone())),
@@ -96,8 +99,11 @@ impl Subagents {
     }
 
     pub fn end(&mut self, id: &TaskId, how: Ending, at: Time) -> Vec<Event> {
-        let Some(subagent) = self.0.get_mut(id).filter(|it| it.is_running) else { return Vec::new() };
-        (subagent.is_running, subagent.was_cancelled) = (false, how == Ending::Stopped);
+        let Some(subagent) = self.0.get_mut(id).filter(|subagent| subagent.is_running) else {
+            return Vec::new();
+        };
+        subagent.is_running = false;
+        subagent.was_cancelled = how == Ending::Stopped;
         if !subagent.is_in_the_background {
             return Vec::new();
         }

@@ -68,8 +68,8 @@ fn a_foreground_command_is_never_taken_for_a_task() {
 
 #[test]
 fn one_that_reads_a_pipe_must_plainly_run_the_command_and_is_never_taken_for_gone() {
-    let (claims, fed) =
-        ([claim("a", "./watch.sh", 1, 3)], |it| [Suspect { trust: Trust::ByWords, ..process(it, 2) }]);
+    let claims = [claim("a", "./watch.sh", 1, 3)];
+    let fed = |pid| [Suspect { trust: Trust::ByWords, ..process(pid, 2) }];
     assert_eq!(bind(&claims, &fed("bash ./watch.sh")), "a=2");
     assert_eq!(bind(&claims, &fed("node server.js")), "a?");
     assert_eq!(twins(&claims, &fed("node server.js"), "./watch.sh"), None);

@@ -67,7 +67,7 @@ pub struct Note {
 
 impl Opening {
     pub fn of(line: &[u8]) -> Option<Self> {
-        serde_json::from_slice(line).ok().filter(|it: &Self| it.says == "opencode")
+        serde_json::from_slice(line).ok().filter(|opening: &Self| opening.says == "opencode")
     }
 
     pub fn clues(self) -> Clues {
@@ -119,7 +119,7 @@ impl Decoder {
     pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
         let note = Note::of(line)?;
         if note.says == "opencode" {
-            self.is_headless = Opening::of(line).is_some_and(|it| it.mode == Mode::Headless);
+            self.is_headless = Opening::of(line).is_some_and(|opening| opening.mode == Mode::Headless);
         }
         let at = note.timestamp;
         Ok(self
@@ -130,10 +130,11 @@ impl Decoder {
     }
 
     fn events_of(&mut self, note: Note) -> Vec<Event> {
-        let (id, text) = (note.id.clone(), note.text.clone());
+        let id = note.id.clone();
+        let text = note.text.clone();
         match (note.says.as_str(), note.by.clone()) {
             ("title", _) => Vec::from_iter(
-                text.filter(|it| !it.starts_with("New session - "))
+                text.filter(|title| !title.starts_with("New session - "))
                     .map(|title| Event::Session(SessionEvent::Titled(title))),
             ),
             ("prompted", _) => Vec::from_iter(self.prompt(Cause::Typed)),
@@ -146,7 +147,8 @@ impl Decoder {
                     .collect()
             }
             ("busy", _) => {
-                (self.is_busy, self.is_disposed) = (true, false);
+                self.is_busy = true;
+                self.is_disposed = false;
                 vec![Event::Turn(TurnEvent::Started(self.cause.take().unwrap_or(Cause::Unknown)))]
             }
             ("said", None) => {
@@ -162,7 +164,7 @@ impl Decoder {
             ("idle", Some(task)) => end_of_subagent(task, &note),
             ("delegated", parent) => {
                 let description =
-                    text.map(|it| it.rsplit_once(" (@").map_or(&*it, |(own, _)| own).to_owned());
+                    text.map(|title| title.rsplit_once(" (@").map_or(&*title, |(own, _)| own).to_owned());
                 let facts =
                     TaskFacts { description, parent, ..TaskFacts::new(id.clone(), TaskKind::Subagent) };
                 vec![Event::Task(TaskEvent::Started(facts)), Event::Task(TaskEvent::Resumed(id.into()))]

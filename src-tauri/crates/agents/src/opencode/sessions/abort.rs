@@ -20,7 +20,8 @@ pub struct Abort {
 
 impl Abort {
     fn answer(&self) -> io::Result<String> {
-        let (mut connection, mut answer) = (socket::connect(&self.socket, PATIENCE)?, String::new());
+        let mut connection = socket::connect(&self.socket, PATIENCE)?;
+        let mut answer = String::new();
         connection.write_all(format!("{}\n", self.session).as_bytes())?;
         BufReader::new(connection.take(LONGEST_ANSWER as u64)).read_line(&mut answer)?;
         Ok(answer)

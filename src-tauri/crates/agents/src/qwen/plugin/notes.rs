@@ -42,20 +42,20 @@ fn is_asked_about(doing: &Doing, session: &SessionId, earlier: &[u8]) -> bool {
     let notes =
         earlier.rsplit(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Note>(line).ok());
     let open = notes
-        .filter(|it| it.session == *session)
-        .map(|it| it.says)
-        .take_while(|it| matches!(it, Says::Asks | Says::PermissionRequested(_)));
-    open.skip_while(|it| *it != Says::Asks)
-        .any(|it| matches!(it, Says::PermissionRequested(asked) if asked == *doing))
+        .filter(|note| note.session == *session)
+        .map(|note| note.says)
+        .take_while(|says| matches!(says, Says::Asks | Says::PermissionRequested(_)));
+    open.skip_while(|says| *says != Says::Asks)
+        .any(|says| matches!(says, Says::PermissionRequested(asked) if asked == *doing))
 }
 
 /// Qwen sets its tag only for what it starts, so it is our nearest ancestor that lacks ours. macOS hides a shell's.
 fn agent_above_us(table: &dyn ProcessTable) -> Option<SessionKey> {
     let own = std::env::var(SESSION_TAG).ok()?;
     let mut above = ancestors(table, std::process::id()).skip(1).filter_map(|pid| table.find(pid).ok()?);
-    let agent = above.find(|it| {
+    let agent = above.find(|process| {
         table
-            .tags(it.id, &[SESSION_TAG])
+            .tags(process.id, &[SESSION_TAG])
             .is_ok_and(|tags| tags.is_some_and(|tags| tags.iter().all(|(_, id)| *id != own)))
     })?;
     Some(agent.id.into())

@@ -59,16 +59,17 @@ impl Call {
             arguments: Option<&'a RawValue>,
         }
         let wrapped = arguments.filter(|_| tool == "tool_call").and_then(part::<Wrapped>);
-        let (tool, arguments) = wrapped.map_or((tool.to_owned(), arguments), |it| (it.name, it.arguments));
-        let it: Arguments = arguments.and_then(part).unwrap_or_default();
+        let (tool, arguments) =
+            wrapped.map_or((tool.to_owned(), arguments), |wrapped| (wrapped.name, wrapped.arguments));
+        let fields: Arguments = arguments.and_then(part).unwrap_or_default();
         let (verb, subject) = match &*tool {
-            "run_shell_command" | "monitor" => (Verb::Run, it.command.as_ref()),
-            "edit" | "write_file" => (Verb::Edit, it.file_path.as_ref()),
-            "read_file" => (Verb::Read, it.file_path.as_ref()),
-            "glob" | "grep_search" | "web_search" => (Verb::Search, it.pattern.as_ref()),
-            "web_fetch" => (Verb::Fetch, it.url.as_ref()),
-            "agent" => (Verb::Delegate, it.description.as_ref()),
-            "ask_user_question" => (Verb::Ask, it.questions.first().map(|first| &first.question)),
+            "run_shell_command" | "monitor" => (Verb::Run, fields.command.as_ref()),
+            "edit" | "write_file" => (Verb::Edit, fields.file_path.as_ref()),
+            "read_file" => (Verb::Read, fields.file_path.as_ref()),
+            "glob" | "grep_search" | "web_search" => (Verb::Search, fields.pattern.as_ref()),
+            "web_fetch" => (Verb::Fetch, fields.url.as_ref()),
+            "agent" => (Verb::Delegate, fields.description.as_ref()),
+            "ask_user_question" => (Verb::Ask, fields.questions.first().map(|first| &first.question)),
             _ => (Verb::Use, None),
         };
         let doing = match subject {
@@ -76,8 +77,10 @@ impl Call {
             None if tool == "exit_plan_mode" => Doing::new(Verb::Ask, "Shall I go ahead with this plan?"),
             None => Doing::new(Verb::Use, &tool),
         };
-        let (command, description, prompt) = (kept(&it.command), kept(&it.description), kept(&it.prompt));
-        Self { tool, doing, command, target: it.task_id, at, description, prompt, cron: it.cron }
+        let command = kept(&fields.command);
+        let description = kept(&fields.description);
+        let prompt = kept(&fields.prompt);
+        Self { tool, doing, command, target: fields.task_id, at, description, prompt, cron: fields.cron }
     }
 
     /// The task that it has started. `display` is what the person was shown, which a subagent's results lack.

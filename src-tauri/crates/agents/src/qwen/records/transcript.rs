@@ -103,17 +103,22 @@ pub fn clues(line: &[u8]) -> Option<Clues> {
         session_id: SessionId,
         cwd: Option<String>,
     }
-    let (record, heading) =
-        (serde_json::from_slice::<Record>(line).ok()?, serde_json::from_slice::<Heading>(line).ok()?);
+    let record = serde_json::from_slice::<Record>(line).ok()?;
+    let heading = serde_json::from_slice::<Heading>(line).ok()?;
     let is_its =
         record.message.is_some() || (heading.provenance.is_some() && record.system_payload.is_some());
-    let (format, session) = (Some(Format::RecordOf(AGENT)), Some(heading.session_id));
+    let format = Some(Format::RecordOf(AGENT));
+    let session = Some(heading.session_id);
     is_its.then_some(Clues { format, session, cwd: heading.cwd, time: Some(record.timestamp) })
 }
 
 pub fn call_has_failed(line: &[u8], _call: &str) -> bool {
-    let has_output = |it: &Part| {
-        it.function_response.as_ref().and_then(|it| part::<Response>(it.response?)?.output).is_some()
+    let has_output = |piece: &Part| {
+        piece
+            .function_response
+            .as_ref()
+            .and_then(|function| part::<Response>(function.response?)?.output)
+            .is_some()
     };
     !serde_json::from_slice::<Record>(line).is_ok_and(|record| record.parts().iter().any(has_output))
 }
@@ -179,9 +184,9 @@ impl Decoder {
             }
         };
         if self.owner.is_some() {
-            events.retain(|it| {
+            events.retain(|event| {
                 !matches!(
-                    it,
+                    event,
                     Event::Turn(TurnEvent::Started(_))
                         | Event::Turn(TurnEvent::ModelSpoke { .. })
                         | Event::Turn(TurnEvent::Ended(_))
@@ -198,8 +203,9 @@ impl Decoder {
             for notice in record.texts().flat_map(|text| notices_in(text)) {
                 let task = notice.task;
                 let is_the_persons = notice.ending == Some(Ending::Stopped) && !self.stopping.remove(&task);
-                events
-                    .extend(is_the_persons.then(|| Event::Person(PersonEvent::StopRequested(task.clone()))));
+                if is_the_persons {
+                    events.push(Event::Person(PersonEvent::StopRequested(task.clone())));
+                }
                 events.push(match notice.ending {
                     Some(how) => Event::Task(TaskEvent::Ended { task: task.clone(), how }),
                     None => Event::Wake(WakeEvent::Counted(task.clone())),
@@ -222,8 +228,9 @@ impl Decoder {
             // Such as words that the person adds to a running turn.
             Some(_) => return events,
         };
-        (self.turn_began_at, self.turn_heard_at, self.has_replied) =
-            (record.timestamp, Some(record.timestamp), false);
+        self.turn_began_at = record.timestamp;
+        self.turn_heard_at = Some(record.timestamp);
+        self.has_replied = false;
         events.push(Event::Turn(TurnEvent::Started(cause)));
         events
     }
@@ -233,7 +240,8 @@ impl Decoder {
         let text = (!whole.is_empty()).then(|| json::reply(&whole));
         let mut events = vec![Event::Turn(TurnEvent::ModelSpoke { text, closing: false })];
         for function in record.parts().iter().filter_map(|part| part.function_call.as_ref()) {
-            let (id, call) = (function.id.clone(), Call::of(&function.name, function.args, record.timestamp));
+            let id = function.id.clone();
+            let call = Call::of(&function.name, function.args, record.timestamp);
             events.push(match call.doing.verb {
                 Verb::Ask if self.owner.is_none() => {
                     Event::Call(CallEvent::QuestionAsked { id: id.clone(), about: call.doing.clone() })
@@ -248,7 +256,8 @@ impl Decoder {
                 self.calls.insert(id, call);
             }
         }
-        (self.turn_heard_at, self.has_replied) = (Some(record.timestamp), events.len() == 1);
+        self.turn_heard_at = Some(record.timestamp);
+        self.has_replied = events.len() == 1;
         // A subagent's reply and each of its calls have a record of their own.
         if self.has_replied && !self.has_a_goal && self.owner.is_none() {
             events.extend(self.end_turn(Outcome::Completed));
@@ -257,17 +266,20 @@ impl Decoder {
     }
 
     pub fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
-        (self.turn_heard_at, self.has_replied) = (None, false);
+        self.turn_heard_at = None;
+        self.has_replied = false;
         let calls =
             std::mem::take(&mut self.calls).into_keys().map(|id| Event::Call(CallEvent::Closed { id }));
         calls.chain([Event::Turn(TurnEvent::Ended(outcome))]).collect()
     }
 
     fn results(&mut self, record: &Record) -> Vec<Event> {
-        let (result, at) = (record.tool_call_result.as_ref(), record.timestamp);
-        let display: Text = result.and_then(|it| part(it.result_display?)).unwrap_or_default();
+        let result = record.tool_call_result.as_ref();
+        let at = record.timestamp;
+        let display: Text = result.and_then(|result| part(result.result_display?)).unwrap_or_default();
         let mut events = Vec::new();
-        (self.answered_at, self.turn_heard_at) = (at, self.turn_heard_at.and(Some(at)));
+        self.answered_at = at;
+        self.turn_heard_at = self.turn_heard_at.and(Some(at));
         for response in record.parts().iter().filter_map(|part| part.function_response.as_ref()) {
             let output = response.response.and_then(part::<Response>).unwrap_or_default().output;
             if let Some((call, output)) = self.calls.remove(&response.id).zip(output) {
@@ -277,7 +289,7 @@ impl Decoder {
             events.push(Event::Call(CallEvent::Closed { id: response.id.clone() }));
         }
         // If only one of several calls was refused, the turn goes on, and its next record opens it again.
-        if result.is_some_and(|it| it.status == Some("cancelled"))
+        if result.is_some_and(|result| result.status == Some("cancelled"))
             && self.calls.is_empty()
             && self.owner.is_none()
         {

@@ -42,8 +42,9 @@ impl Conversation {
     pub fn find_subagents(&mut self, project: &Project) {
         for path in entries(&project.subagents(&self.id)) {
             let owner = layout::between("agent-", &path, ".jsonl").map(TaskId::from);
-            let is_recent =
-                || path.metadata().and_then(|it| it.modified()).is_ok_and(|at| Time::from(at) >= self.since);
+            let is_recent = || {
+                path.metadata().and_then(|file| file.modified()).is_ok_and(|at| Time::from(at) >= self.since)
+            };
             if !self.transcripts.contains_key(&owner) && is_recent() {
                 let decoder = Decoder::new(owner.clone(), self.since);
                 self.transcripts.insert(owner, Transcript { path, reader: Reader::default(), decoder });

@@ -26,7 +26,8 @@ impl History {
         };
         let first = days();
         std::thread::sleep(SAVING_TAKES);
-        let (days, now) = (first.zip(days()).map(|(first, second)| first.max(second)), crate::now());
+        let days = first.zip(days()).map(|(first, second)| first.max(second));
+        let now = crate::now();
         self.sweep(days, now)?;
         match days {
             Some(days) => self.forget_other_replies(cutoff(days, now).min(now - READING_TAKES)),
@@ -52,12 +53,15 @@ impl History {
             }
         }
         files.sort();
-        let (mut count, mut bytes) = (0, 0);
+        let mut count = 0;
+        let mut bytes = 0;
         for (_, written_at, size, path) in files.into_iter().rev() {
-            if Some(written_at) < cutoff || count == MOST_RESTS || bytes + size > MOST_BYTES {
+            let has_expired = cutoff.is_some_and(|cutoff| written_at < cutoff);
+            if has_expired || count == MOST_RESTS || bytes + size > MOST_BYTES {
                 unless_gone(fs::remove_file(path))?;
             } else {
-                (count, bytes) = (count + 1, bytes + size);
+                count += 1;
+                bytes += size;
             }
         }
         Ok(())

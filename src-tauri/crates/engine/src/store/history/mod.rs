@@ -175,7 +175,9 @@ impl History {
     /// All that have not expired.
     pub fn read(&self, now: Time) -> Entries {
         let cutoff = cutoff(SettingsFile::of(&self.places).in_force().history_days, now);
-        let (mut rests, mut problems, mut damaged) = (std::collections::BTreeMap::new(), Vec::new(), 0);
+        let mut rests = std::collections::BTreeMap::new();
+        let mut problems = Vec::new();
+        let mut damaged = 0;
         for shelf in SHELVES {
             let cannot_list = |error| format!("Cannot read {}: {error}.", self.shelf(shelf).display());
             for name in
@@ -193,10 +195,9 @@ impl History {
         }
         let mut rests: Vec<_> = rests.into_values().filter(|rest| rest.at >= cutoff).collect();
         for spec in every_agent() {
-            rests
-                .iter_mut()
-                .filter(|rest| rest.agent == spec.id)
-                .for_each(|rest| rest.profile = spec.profile);
+            for rest in rests.iter_mut().filter(|rest| rest.agent == spec.id) {
+                rest.profile = spec.profile;
+            }
         }
         rests.sort_by_key(|rest| std::cmp::Reverse(rest.at));
         Entries { rests, problems }

@@ -88,13 +88,17 @@ impl Unseen {
         let first = self.first_listing.take().and_then(|listing| listing.join().ok());
         let names = first.unwrap_or_else(|| list(&self.history))?;
         let before = std::mem::replace(&mut self.names, names);
-        (&before - &self.names).iter().for_each(|name| self.forget(name, now));
+        for name in &(&before - &self.names) {
+            self.forget(name, now);
+        }
         self.shown = None;
         Ok(())
     }
 
     pub fn file_changed(&mut self, path: &Path, now: Time) {
-        Name::of_file(path).into_iter().for_each(|name| self.look_for(name, now));
+        if let Some(name) = Name::of_file(path) {
+            self.look_for(name, now);
+        }
     }
 
     pub fn keep(&mut self, rest: &Finished, now: Time) -> io::Result<()> {
@@ -122,7 +126,9 @@ impl Unseen {
         }
         if self.attended.len() > MOST_ATTENDED {
             let oldest = self.attended.iter().min_by_key(|(_, at)| **at).map(|(key, _)| key.clone());
-            oldest.iter().for_each(|key| _ = self.attended.remove(key));
+            if let Some(key) = &oldest {
+                _ = self.attended.remove(key);
+            }
         }
     }
 
@@ -166,7 +172,9 @@ impl Unseen {
         let listed = || sessions.iter().filter(|session| session.is_listed);
         let keys: BTreeSet<_> = listed().map(|session| &*session.key).collect();
         for session in sessions {
-            session.attended_at.into_iter().for_each(|at| self.attend(&session.key, at, now));
+            if let Some(at) = session.attended_at {
+                self.attend(&session.key, at, now);
+            }
         }
         loop {
             if self.shown.as_ref().is_none_or(|shown| shown.listed.iter().ne(keys.iter().copied())) {
@@ -174,8 +182,10 @@ impl Unseen {
             }
             // A conversation that the person has picked up again in a new process.
             let resumed = self.shown.iter().flat_map(|shown| &shown.ended).find_map(|rest| {
-                let typed_at =
-                    listed().filter(|it| *it.id == rest.session).filter_map(|it| it.typed_at).max();
+                let typed_at = listed()
+                    .filter(|presence| *presence.id == rest.session)
+                    .filter_map(|presence| presence.typed_at)
+                    .max();
                 Some((rest.key.clone(), typed_at.filter(|at| *at > rest.at)?))
             });
             let (Some((key, at)), count) = (resumed, self.names.len()) else { return };
@@ -195,7 +205,9 @@ impl Unseen {
         let mut latest_of = |key: &SessionKey| self.latest_of(key).filter(|rest| rest.at >= cutoff);
         let mut ended: Vec<_> = newest.iter().filter_map(&mut latest_of).collect();
         ended.sort_by_key(|rest| std::cmp::Reverse(rest.at));
-        ended.iter_mut().flat_map(|rest| &mut rest.tasks).for_each(|task| task.output = None);
+        for task in ended.iter_mut().flat_map(|rest| &mut rest.tasks) {
+            task.output = None;
+        }
         let latest_of_listed =
             listed.iter().filter_map(|key| Some((key.clone(), latest_of(key)?.at))).collect();
         Shown { listed, latest_of_listed, ended, more_ended }
@@ -215,7 +227,8 @@ impl Unseen {
                 session.section = Section::Finished;
             }
         }
-        let mut taken: BTreeSet<_> = snapshot.sessions.iter().map(|it| it.label.to_lowercase()).collect();
+        let mut taken: BTreeSet<_> =
+            snapshot.sessions.iter().map(|session| session.label.to_lowercase()).collect();
         for rest in &shown.ended {
             let numbered = (2..).map(|number| format!("{} · ended #{number}", rest.label));
             let mut labels =

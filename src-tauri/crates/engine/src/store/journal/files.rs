@@ -153,7 +153,7 @@ impl Journal {
         self.folders
             .iter()
             .flat_map(|folder| entries(folder))
-            .filter(|it| !it.ends_with(WRITERS_NOTE))
+            .filter(|path| !path.ends_with(WRITERS_NOTE))
             .collect()
     }
 
@@ -231,9 +231,9 @@ impl Journal {
     pub fn announce_helper(&self, key: &SessionKey, helper: Process) -> io::Result<PathBuf> {
         let path = file_of(&self.own, key, HELPER);
         // An earlier helper may have used another folder.
-        self.in_each_folder(key, HELPER)
-            .filter(|other| *other != path)
-            .for_each(|it| _ = fs::remove_file(it));
+        for stale in self.in_each_folder(key, HELPER).filter(|other| *other != path) {
+            _ = fs::remove_file(stale);
+        }
         let event = Event::Session(SessionEvent::HelperStarted(helper));
         replace(&path, &line_of(&Observation { at: crate::now(), source: Source::Observer, event }))?;
         Ok(path)
@@ -263,7 +263,8 @@ impl Journal {
                 .ok()
                 .and_then(|written| written.elapsed().ok());
             let holds_marks = path.extension().is_some_and(|kind| kind == MARKS);
-            if age > Some(if holds_marks { MARKS_OUTLIVE_SESSION } else { OUTLIVES_SESSION })
+            let kept_for = if holds_marks { MARKS_OUTLIVE_SESSION } else { OUTLIVES_SESSION };
+            if age.is_some_and(|age| age > kept_for)
                 && !self.key_of(&path).is_some_and(|key| is_listed(&key) || is_alive(&key))
             {
                 // Another engine may have removed it first.
@@ -281,11 +282,13 @@ mod tests {
 
     #[test]
     fn a_hooks_list_says_nothing_of_the_moment_before_the_hook_ran() {
-        let (folder, key) = (tempfile::tempdir().unwrap(), SessionKey::from("1-1"));
+        let folder = tempfile::tempdir().unwrap();
+        let key = SessionKey::from("1-1");
         let journal = Journal::open(&Places::inside(folder.path())).unwrap();
         let subagent = |id| TaskFacts::new(id, TaskKind::Subagent);
         journal.replace_levels(&key, vec![Event::Task(TaskEvent::Listed(vec![subagent("ended")]))]).unwrap();
-        let (mut lifecycle, at) = (Lifecycle::default(), crate::now() - Duration::from_secs(1));
+        let mut lifecycle = Lifecycle::default();
+        let at = crate::now() - Duration::from_secs(1);
         let end = Event::Task(TaskEvent::Ended { task: "ended".into(), how: Ending::Stopped });
         for event in [
             Event::Task(TaskEvent::Started(subagent("ended"))),
@@ -296,6 +299,9 @@ mod tests {
         }
         let level = fs::read(file_of(&journal.own, &key, LEVELS)).unwrap();
         lifecycle.apply(&key, record::decode(&level).unwrap(), at);
-        assert_eq!(lifecycle.session(&key).unwrap().tasks().map(|it| it.name()).collect::<Vec<_>>(), ["new"]);
+        assert_eq!(
+            lifecycle.session(&key).unwrap().tasks().map(|task| task.name()).collect::<Vec<_>>(),
+            ["new"]
+        );
     }
 }

@@ -46,7 +46,7 @@ impl SettingsFile {
     pub fn set(&self, key: &str, value: &serde_json::Value) -> anyhow::Result<()> {
         let known = serde_json::to_value(Settings::default())?;
         if key == "ignore"
-            || known.pointer(&format!("/{}", key.replace('.', "/"))).is_none_or(|it| it.is_object())
+            || known.pointer(&format!("/{}", key.replace('.', "/"))).is_none_or(|value| value.is_object())
         {
             bail!("\"{key}\" is not a setting");
         }
@@ -67,7 +67,9 @@ impl SettingsFile {
                         .iter()
                         .filter(|entry| old.iter().all(|other| other.as_str() != entry.as_str()))
                         .collect();
-                    added.into_iter().for_each(|entry| old.push(entry.clone()));
+                    for entry in added {
+                        old.push(entry.clone());
+                    }
                 }
                 _ => *slot = value.into(),
             }

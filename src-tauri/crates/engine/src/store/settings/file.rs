@@ -170,9 +170,9 @@ fn find_unknown(
             warn(&path, table.key(name).and_then(|key| key.span()));
             continue;
         };
-        item.as_table_like()
-            .into_iter()
-            .for_each(|table| find_unknown(table, known, &format!("{path}."), warn));
+        if let Some(table) = item.as_table_like() {
+            find_unknown(table, known, &format!("{path}."), warn);
+        }
         for (index, table) in item.as_array_of_tables().into_iter().flatten().enumerate() {
             find_unknown(table, &known[index], &format!("{path}."), warn);
         }

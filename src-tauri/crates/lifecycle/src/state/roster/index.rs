@@ -148,7 +148,8 @@ impl Index {
 impl Drop for TaskMut<'_> {
     fn drop(&mut self) {
         for (group, before) in GROUPS.into_iter().zip(self.places) {
-            let (now, members) = (group.place(self.task), &mut self.groups[group as usize]);
+            let now = group.place(self.task);
+            let members = &mut self.groups[group as usize];
             if now != before {
                 if let Some(place) = before {
                     members.remove(&(place, self.number));

@@ -111,7 +111,8 @@ impl Roster {
     pub fn start_undated(&mut self, facts: TaskFacts, at: Time) {
         let mut task = self.describe(facts, at);
         if task.running_since.is_none() {
-            (task.running_since, task.is_undated) = (Some(at), true);
+            task.running_since = Some(at);
+            task.is_undated = true;
         }
     }
 
@@ -218,7 +219,8 @@ impl Roster {
         }
         self.conclude_stop(id, error.is_none(), at);
         let mut task = self.entry(id, at);
-        (task.survivors, task.stop_error) = (survivors, error);
+        task.survivors = survivors;
+        task.stop_error = error;
     }
 
     /// A Stop that neither worked nor ended its task by `at` is forgotten, so that it explains nothing later.
@@ -303,7 +305,8 @@ impl Roster {
             Group::LiveSchedule,
             |task| is_due(task.expires_at()),
             |task| {
-                (task.notice, any) = (task.expires_at().map(|due| (due, Ending::Completed)), true);
+                task.notice = task.expires_at().map(|due| (due, Ending::Completed));
+                any = true;
             },
         );
         any
@@ -319,7 +322,8 @@ impl Roster {
     pub fn add_unrecorded(&mut self, facts: TaskFacts, leader: Process, at: Time) {
         let mut task = self.describe(facts, at);
         if task.running_since.is_none() {
-            (task.running_since, task.evidence) = (Some(task.started_at()), Evidence::ProcessTable);
+            task.running_since = Some(task.started_at());
+            task.evidence = Evidence::ProcessTable;
         }
         task.leader = Leader::Found(leader);
         let id = task.facts.id.clone();
@@ -370,8 +374,10 @@ impl Roster {
 
     pub fn show_unnamed(&mut self, facts: TaskFacts, since: Time) {
         let mut task = self.describe(facts, since);
-        (task.running_since, task.facts.started_at) = (Some(since), Some(since));
-        (task.evidence, task.gone_at) = (Evidence::Activity, None);
+        task.running_since = Some(since);
+        task.facts.started_at = Some(since);
+        task.evidence = Evidence::Activity;
+        task.gone_at = None;
     }
 
     /// The unnamed row does not end, since it was no task. It keeps its mark for the next time.

@@ -52,7 +52,8 @@ impl Roster {
             schedule.owner = owner;
         }
         if task.notice.is_none_or(|(_, how)| how == Ending::Stopped) {
-            (task.notice, task.gone_at) = (None, None);
+            task.notice = None;
+            task.gone_at = None;
         }
     }
 

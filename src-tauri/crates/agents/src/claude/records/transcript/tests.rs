@@ -9,7 +9,7 @@ fn events(rows: &[Value]) -> Vec<Event> {
     let mut decoder = TranscriptDecoder::default();
     rows.iter()
         .flat_map(|row| decoder.decode(row.to_string().as_bytes()).unwrap())
-        .map(|it| it.event)
+        .map(|observation| observation.event)
         .collect()
 }
 
@@ -212,7 +212,7 @@ fn a_subagents_prompt_ends_a_task_only_if_the_agent_wrote_it() {
     let ends = |origin: Value| {
         let row = json!({"type": "user", "origin": origin, "message": {"content": FAKE_END}});
         let all = TranscriptDecoder::for_subagent("a1".into()).decode(row.to_string().as_bytes()).unwrap();
-        all.iter().any(|it| matches!(it.event, Event::Task(TaskEvent::Ended { .. })))
+        all.iter().any(|observation| matches!(observation.event, Event::Task(TaskEvent::Ended { .. })))
     };
     assert!(!ends(Value::Null));
     assert!(!ends(json!({"kind": "human"})));

@@ -80,7 +80,7 @@ impl<'a> Header<'a> {
 
     fn is_typed(&self) -> bool {
         let is_a_command =
-            || first_text(&self.message.blocks()).is_some_and(|it| it.starts_with("<bash-input>"));
+            || first_text(&self.message.blocks()).is_some_and(|text| text.starts_with("<bash-input>"));
         self.origin.kind == "human" || (self.r#type == "user" && is_a_command())
     }
 
@@ -204,7 +204,9 @@ impl Authorship {
     /// Proves the segments that began or ended when the entry says that ours did.
     fn match_times(&mut self, entry: &Registration, since: Time, others: OtherWriters) {
         if let Some(prompted_at) = entry.prompted_at {
-            let typed = |it: &TurnSegment| if let Opening::Typed(at) = it.opening { Some(at) } else { None };
+            let typed = |segment: &TurnSegment| {
+                if let Opening::Typed(at) = segment.opening { Some(at) } else { None }
+            };
             // A close match also brings back a branch of ours that we had taken for another's.
             let closest = self.nearest(prompted_at, CLOSE, true, typed);
             // The row of a prompt from before the others came may not be among these at all.
@@ -213,17 +215,17 @@ impl Authorship {
         }
         let has_no_branch = self.latest_proved == Time::default();
         // A typed prompt has its own time in the entry, and the first status tells only of the start-up.
-        let is_open = |it: &TurnSegment| {
-            it.opening == Opening::Other
-                || (matches!(it.opening, Opening::Typed(_)) && entry.prompted_at.is_none())
+        let is_open = |segment: &TurnSegment| {
+            segment.opening == Opening::Other
+                || (matches!(segment.opening, Opening::Typed(_)) && entry.prompted_at.is_none())
         };
         let nearest = match entry.activity.filter(|(_, at)| *at > since + CLOSE || entry.headless) {
-            Some((Activity::Busy, at)) => {
-                self.nearest(at, 2 * CLOSE, has_no_branch, |it| is_open(it).then_some(it.began_at))
-            }
+            Some((Activity::Busy, at)) => self.nearest(at, 2 * CLOSE, has_no_branch, |segment| {
+                is_open(segment).then_some(segment.began_at)
+            }),
             Some((Activity::Idle | Activity::Background, at)) => {
-                let has_run = |it: &TurnSegment| is_open(it) && it.began_at < it.last_at;
-                self.nearest(at, CLOSE, has_no_branch, |it| has_run(it).then_some(it.last_at))
+                let has_run = |segment: &TurnSegment| is_open(segment) && segment.began_at < segment.last_at;
+                self.nearest(at, CLOSE, has_no_branch, |segment| has_run(segment).then_some(segment.last_at))
             }
             _ => None,
         };
@@ -237,8 +239,9 @@ impl Authorship {
         on_any_branch: bool,
         time_of: impl Fn(&TurnSegment) -> Option<Time>,
     ) -> Option<usize> {
-        let is_on_theirs =
-            |it: &TurnSegment| it.follows.is_some_and(|it| self.segments[it].verdict == Verdict::Theirs);
+        let is_on_theirs = |segment: &TurnSegment| {
+            segment.follows.is_some_and(|index| self.segments[index].verdict == Verdict::Theirs)
+        };
         let candidates = self.segments.iter().enumerate().filter_map(|(index, segment)| {
             let distance = time_of(segment).map(|time| time.since(at).max(at.since(time)))?;
             let is_theirs = is_on_theirs(segment);
@@ -281,8 +284,10 @@ impl Authorship {
     /// The entry of an old headless version dates nothing. Each branch must still go to one process, or an
     /// alert would be lost: to the newcomer the one that began as it came, or else the second.
     fn guess_is_the_newcomers(&self, root: &TurnSegment, came_at: Time) -> bool {
-        let mut roots =
-            self.segments.iter().filter(|it| it.follows.is_none() && it.opening != Opening::OfAnotherKind);
+        let mut roots = self
+            .segments
+            .iter()
+            .filter(|segment| segment.follows.is_none() && segment.opening != Opening::OfAnotherKind);
         let first = roots.next().unwrap_or(root);
         let began_as_it_came = first.opening == Opening::Resumption || first.began_at <= came_at + 2 * NEAR;
         std::ptr::eq(first, root) == began_as_it_came
@@ -305,8 +310,8 @@ mod tests {
         [(1, 100), (100, 1)].map(|(own, others)| {
             let [since, came] = [own, others].map(|seconds| Time::from_millis(seconds * 1000));
             let others = OtherWriters { first_came: came, last_came: came, may_be_headless: true };
-            let (entry, mut authorship) =
-                (Registration { headless: true, ..Registration::default() }, Authorship::default());
+            let entry = Registration { headless: true, ..Registration::default() };
+            let mut authorship = Authorship::default();
             rows.each_ref().map(|row| {
                 let row = serde_json::from_str(row).unwrap();
                 authorship.take_in(&row, &entry);
@@ -326,11 +331,11 @@ mod tests {
         .map(|row| row.to_string());
         let rows = rows.each_ref().map(|row| serde_json::from_str::<Header>(row).unwrap());
         let others = OtherWriters { first_came: at(10_500), last_came: at(10_500), may_be_headless: false };
-        let (entry, mut authorship) = (
-            Registration { prompted_at: Some(at(10_000)), ..Registration::default() },
-            Authorship::default(),
-        );
-        rows.iter().for_each(|row| authorship.take_in(row, &entry));
+        let entry = Registration { prompted_at: Some(at(10_000)), ..Registration::default() };
+        let mut authorship = Authorship::default();
+        for row in &rows {
+            authorship.take_in(row, &entry);
+        }
         assert_eq!(rows.map(|row| authorship.is_ours(&row, &entry, at(0), others)), [false, false]);
     }
 

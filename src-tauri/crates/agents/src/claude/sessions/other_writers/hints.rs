@@ -35,9 +35,10 @@ impl OtherWriterHints {
         self.follows_a_departure &= row.starts_with(br#"{"type""#);
         let status = row.starts_with(QUEUE).then(|| memmem::find(row, b"<status>")).flatten();
         if self.follows_a_departure || status.is_some_and(|at| !row[at..].starts_with(b"<status>completed")) {
-            let tells_of_one =
-                |it: &Header| it.notice().is_some_and(|it| it.is_of_a_resumption || self.follows_a_departure);
-            self.parting = self.parting.max(header(row).filter(tells_of_one).and_then(|it| it.timestamp));
+            let tells_of_one = |row: &Header| {
+                row.notice().is_some_and(|notice| notice.is_of_a_resumption || self.follows_a_departure)
+            };
+            self.parting = self.parting.max(header(row).filter(tells_of_one).and_then(|row| row.timestamp));
         }
         if is_headless(row) {
             row.clone_into(&mut self.headless_row);
@@ -51,7 +52,9 @@ impl OtherWriterHints {
     pub fn show_another_writer(&self, writer: Writer, unexplained: Option<&Range<Time>>) -> bool {
         let time_of = |row| header(row)?.timestamp;
         let of_another_kind = time_of(&self.headless_row).filter(|_| !writer.entry.headless);
-        self.parting.max(of_another_kind) >= Some(writer.since)
-            || unexplained.is_some_and(|span| time_of(&self.start_of_a_turn) >= Some(span.start))
+        let is_since = |time: Option<Time>, since: Time| time.is_some_and(|at| at >= since);
+        is_since(self.parting, writer.since)
+            || is_since(of_another_kind, writer.since)
+            || unexplained.is_some_and(|span| is_since(time_of(&self.start_of_a_turn), span.start))
     }
 }

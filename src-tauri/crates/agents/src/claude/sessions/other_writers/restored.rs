@@ -46,12 +46,17 @@ impl Restored {
             return;
         }
         let Ok(row) = serde_json::from_slice::<Header>(line) else { return };
-        let Some(leaf) = row.parent().filter(|_| row.timestamp >= Some(since)) else { return };
+        let Some(leaf) = row.parent().filter(|_| row.timestamp.is_some_and(|at| at >= since)) else { return };
         let events = std::mem::take(&mut self.events);
         let elsewhere = on_other_branches(path, leaf, events.iter().map(|(_, at, _)| *at).collect());
-        let misread: BTreeSet<_> =
-            events.iter().filter(|(_, at, _)| elsewhere.contains(at)).map(|it| it.0.clone()).collect();
-        misread.iter().for_each(|id| sink.observe(Event::Task(TaskEvent::Disowned(id.clone()))));
+        let misread: BTreeSet<_> = events
+            .iter()
+            .filter(|(_, at, _)| elsewhere.contains(at))
+            .map(|restored| restored.0.clone())
+            .collect();
+        for id in &misread {
+            sink.observe(Event::Task(TaskEvent::Disowned(id.clone())));
+        }
         for (_, at, event) in
             events.into_iter().filter(|(id, at, _)| misread.contains(id) && !elsewhere.contains(at))
         {

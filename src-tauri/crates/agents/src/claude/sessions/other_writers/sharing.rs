@@ -100,7 +100,7 @@ impl Sharing {
         }
         let has_gone = writer.outlived_another || has_a_departure_after(path, offset);
         if has_gone {
-            let is_resumed = began_at(path) < Some(writer.since);
+            let is_resumed = began_at(path).is_none_or(|at| at < writer.since);
             let first_came = writer.since + Duration::from_millis(u64::from(!is_resumed));
             let unseen = OtherWriters { first_came, last_came: now, may_be_headless: false };
             let is_alone = self.others.is_none() || self.alone_since.is_some();
@@ -145,12 +145,12 @@ impl Sharing {
         let Some(at) = row.timestamp.filter(|at| *at >= writer.since) else { return true };
         let notice = row.notice();
         let is_about_our_task =
-            notice.iter().flat_map(|it| &it.tasks).any(|task| writer.has_started(task, sink));
+            notice.iter().flat_map(|notice| &notice.tasks).any(|task| writer.has_started(task, sink));
         let is_of_a_resumption = notice.as_ref().is_some_and(|notice| notice.is_of_a_resumption);
         let is_a_strangers = may_be_a_strangers
             && (row.is_of_another_kind(writer.entry) || (is_of_a_resumption && is_about_our_task));
         if is_a_strangers
-            || (may_be_unexplained && self.unexplained.as_ref().is_some_and(|it| it.contains(&at)))
+            || (may_be_unexplained && self.unexplained.as_ref().is_some_and(|span| span.contains(&at)))
         {
             self.suspect(at, sink.now);
         }
@@ -175,8 +175,12 @@ impl Sharing {
     fn look_ahead(&mut self, path: &Path, writer: Writer, from: Time, sink: &mut Sink) {
         let Self { lookahead: Some(reader), authorship, .. } = self else { return };
         reader.read(path, sink, |line, _| {
-            let row = serde_json::from_slice::<Header>(line).ok().filter(|row| row.timestamp >= Some(from));
-            row.iter().for_each(|row| authorship.take_in(row, writer.entry));
+            let row = serde_json::from_slice::<Header>(line)
+                .ok()
+                .filter(|row| row.timestamp.is_some_and(|at| at >= from));
+            if let Some(row) = &row {
+                authorship.take_in(row, writer.entry);
+            }
             true
         });
     }

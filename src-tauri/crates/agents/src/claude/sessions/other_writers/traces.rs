@@ -74,7 +74,9 @@ pub fn time_of_departure(row: &[u8]) -> Option<Time> {
         start_time: f64,
         total_duration: f64,
     }
-    serde_json::from_slice(row).ok().map(|it: Departure| epoch_time(it.start_time + it.total_duration))
+    serde_json::from_slice(row)
+        .ok()
+        .map(|departure: Departure| epoch_time(departure.start_time + departure.total_duration))
 }
 
 pub fn is_headless(line: &[u8]) -> bool {
