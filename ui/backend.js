@@ -27,8 +27,8 @@ export const recap = (session) => invoke("recap", { session });
 /** @type {(session: string) => Promise<import("./types").WhyLines>} */
 export const why = (session) => invoke("why", { session });
 
-/** @type {(task: import("./types").TaskRef) => Promise<import("./types").ErrandLines | null>} */
-export const errand = (task) => invoke("errand", { task });
+/** @type {(task: import("./types").TaskRef) => Promise<import("./types").SubagentLines | null>} */
+export const subagentDetails = (task) => invoke("subagent_details", { task });
 
 /** @type {(task: import("./types").TaskRef) => Promise<string | null>} The end of what a failed task printed. */
 export const pastOutput = (task) => invoke("past_output", { task });

@@ -40,12 +40,12 @@ export function taskDetails(first) {
     cpu = readings.cpu;
   }
 
-  /** @param {import("./types").ErrandLines | null} errand */
-  function drawErrand(errand) {
-    if (!errand) return;
-    prompt = errand.prompt;
+  /** @param {import("./types").SubagentLines | null} subagent */
+  function drawSubagent(subagent) {
+    if (!subagent) return;
+    prompt = subagent.prompt;
     showText(full, prompt ?? task.description);
-    showSpans(latest, errand.latest_text);
+    showSpans(latest, subagent.latest_text);
   }
 
   return {
@@ -67,7 +67,7 @@ export function taskDetails(first) {
       /** @param {unknown} error */
       const fail = (error) => setText(facts, String(error));
       if (task.has_readings) backend.readings(task.target, cpu).then(draw, fail);
-      if (task.kind === "subagent") backend.errand(task.target).then(drawErrand, fail);
+      if (task.kind === "subagent") backend.subagentDetails(task.target).then(drawSubagent, fail);
     },
   };
 }

@@ -71,7 +71,7 @@ function withHeldSessions(shown, all) {
 function isHeld(old, section, now) {
   const row = container.querySelector(`[data-session="${CSS.escape(old.key)}"]`);
   if (!row || (!now && !old.past)) return false;
-  const isInUse = row.matches(".open") || row.querySelector(":focus-visible, .setback [aria-expanded=true]") !== null;
+  const isInUse = row.matches(".open") || row.querySelector(":focus-visible, .ended-task [aria-expanded=true]") !== null;
   const sinks = !now || (ORDER.indexOf(now.section) > ORDER.indexOf(section) && now.session.tone !== "working");
   return isUnderPointer(row) || row.querySelector(".session-menu[aria-expanded=true]") !== null || (isInUse && sinks);
 }

@@ -5,7 +5,7 @@ import { attachMenu } from "./menu.js";
 import { accept, drawOffer } from "./offer.js";
 import { recapOf } from "./recap.js";
 import { GONE, keyedRows } from "./rows.js";
-import { setbackRow } from "./setback.js";
+import { endedTaskRow } from "./ended-task.js";
 import { taskRow } from "./task.js";
 import { whyOf } from "./why.js";
 
@@ -23,7 +23,7 @@ export function sessionRow(first) {
   const promptReply = find(".prompt-reply", element);
   // A task's id is unique within its session, and each session has rows of its own.
   const drawTasks = keyedRows(find(".tasks", element), (task) => task.target.task, taskRow);
-  const drawSetbacks = keyedRows(find(".setbacks", element), (setback) => setback.target.task, setbackRow);
+  const drawEndedTasks = keyedRows(find(".ended-tasks", element), (task) => task.target.task, endedTaskRow);
   const drawRecap = recapOf(find(".recap", element));
   const drawWhy = whyOf(find(".explanation", element));
   let session = first;
@@ -79,7 +79,7 @@ export function sessionRow(first) {
     resume.hidden = !session.past?.resume || !(isOpen || (session.tone === "bad" && element.closest("#list")));
     drawRecap(isOpen ? session : null);
     drawWhy(isOpen && element.closest("#list") ? session.key : null);
-    drawSetbacks(session.setbacks);
+    drawEndedTasks(session.ended_tasks);
     drawTasks(session.live?.tasks ?? []);
   }
 

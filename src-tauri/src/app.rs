@@ -48,7 +48,8 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
         tauri
     };
     let handle = tauri.handle();
-    spawn(icon_clicks.toggle_the_list(handle.clone()));
+    let app = handle.clone();
+    spawn(icon_clicks.on_each(move || window::toggle(&app)));
     focus::keep_menu_tokens();
     let Connected { has_icon, mut tasks } = connect(handle, places, demo.is_some());
     let mut demo = demo.map(|start| start()).transpose()?;

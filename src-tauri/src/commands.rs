@@ -11,7 +11,7 @@ use trueidle_view::wording::Action;
 use crate::controller::{self, Click};
 use crate::desktop::TauriDesktop;
 use crate::page::{
-    AfterReset, CpuTime, ErrandLines, HistoryPage, Page, Preferences, Readings, RecapLines, WhyLines,
+    AfterReset, CpuTime, HistoryPage, Page, Preferences, Readings, RecapLines, SubagentLines, WhyLines,
 };
 use crate::{log, window};
 
@@ -27,7 +27,7 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         readings,
         recap,
         why,
-        errand,
+        subagent_details,
         past_output,
         history,
         preferences,
@@ -99,8 +99,8 @@ async fn why(controller: State<'_, Controller>, session: SessionKey) -> Reply<Wh
 }
 
 #[tauri::command]
-async fn errand(controller: State<'_, Controller>, task: TaskRef) -> Reply<Option<ErrandLines>> {
-    Ok(controller.errand(task).await.map_err(failure)?.map(ErrandLines::from))
+async fn subagent_details(controller: State<'_, Controller>, task: TaskRef) -> Reply<Option<SubagentLines>> {
+    Ok(controller.subagent_details(task).await.map_err(failure)?.map(SubagentLines::from))
 }
 
 #[tauri::command]

@@ -9,7 +9,7 @@ mod os {
 
     use gdkx11::X11Window;
     use gtk::prelude::{Cast, GtkWindowExt, WidgetExt};
-    use tauri::{AppHandle, WebviewWindow};
+    use tauri::WebviewWindow;
     use tokio::sync::mpsc;
     use tray_icon::{MouseButton, MouseButtonState, TrayIconEvent};
 
@@ -55,9 +55,9 @@ mod os {
             Self(clicks)
         }
 
-        pub async fn toggle_the_list(mut self, app: AppHandle) {
+        pub async fn on_each(mut self, act: impl Fn()) {
             while self.0.recv().await.is_some() {
-                crate::window::toggle(&app);
+                act();
             }
         }
     }
@@ -100,7 +100,7 @@ mod os {
 
 #[cfg(not(target_os = "linux"))]
 mod os {
-    use tauri::{AppHandle, WebviewWindow};
+    use tauri::WebviewWindow;
 
     pub const RAISE_SHOWS_IT: bool = false;
 
@@ -115,7 +115,7 @@ mod os {
             Self
         }
 
-        pub async fn toggle_the_list(self, _app: AppHandle) {}
+        pub async fn on_each(self, _act: impl Fn()) {}
     }
 
     pub fn raise(window: &WebviewWindow, is_new: bool) -> tauri::Result<()> {

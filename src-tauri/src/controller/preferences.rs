@@ -3,7 +3,7 @@
 
 use anyhow::ensure;
 use trueidle_engine::plugin::Choice;
-use trueidle_engine::{Client, Rule, SettingsFile, plugin};
+use trueidle_engine::{Client, Commands, Rule, SettingsFile, plugin};
 
 use super::{Controller, Desktop};
 use crate::page::Preferences;
@@ -30,7 +30,7 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         let is_a_folder = project.starts_with("~/") || std::path::Path::new(project).is_absolute();
         ensure!(project.is_empty() || is_a_folder, "Give the project’s whole folder, such as ~/code/shop.");
         let project = if project.is_empty() { Rule::EVERY_PROJECT } else { project }.to_owned();
-        let rule = Rule { project, pattern: Some(pattern.to_owned()), ..Rule::default() };
+        let rule = Rule { project, commands: Commands::Matching(pattern.to_owned()), worktrees: false };
         SettingsFile::of(&self.places).add_rule(&rule.with_worktrees())
     }
 

@@ -25,7 +25,7 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         Ok(WhyLines::new(&self.engine.fetch(Request::Why(session)).await?))
     }
 
-    pub async fn errand(&self, subagent: TaskRef) -> anyhow::Result<Option<SubagentDetails>> {
+    pub async fn subagent_details(&self, subagent: TaskRef) -> anyhow::Result<Option<SubagentDetails>> {
         Ok(self.engine.fetch(Request::SubagentDetails(subagent)).await?)
     }
 

@@ -14,68 +14,13 @@ use trueidle_system::family::Family;
 use trueidle_system::{ProcessTable, SystemTable, terminate};
 
 use super::records::Records;
+use super::scenes::{SCENES, Task};
+use super::scratch;
+use crate::demo::scenes::Scene;
 
 const THINKING: Duration = Duration::from_millis(900);
 
-pub struct Scene {
-    pub project: &'static str,
-    pub title: &'static str,
-    tasks: &'static [Task],
-    last_reply: &'static str,
-    /// It asks whether it may write this file, and waits for good.
-    asks_to_write: Option<&'static str>,
-}
-
-pub struct Task {
-    pub id: &'static str,
-    pub is_monitor: bool,
-    pub description: &'static str,
-    pub command: &'static str,
-}
-
-pub const SCENES: [Scene; 3] = [
-    Scene {
-        project: "api (demo)",
-        title: "Drop legacy orders",
-        tasks: &[],
-        last_reply: "",
-        asks_to_write: Some("migrations/0042_drop_orders.sql"),
-    },
-    Scene {
-        project: "shop (demo)",
-        title: "Fix checkout",
-        tasks: &[
-            Task {
-                id: "bdemowatch",
-                is_monitor: true,
-                description: "Errors in deploy log",
-                command: "while sleep 4; do echo 'ERROR upstream timed out'; done",
-            },
-            Task {
-                id: "bdemobuild",
-                is_monitor: false,
-                description: "Build",
-                command: "sleep 28; echo built",
-            },
-        ],
-        last_reply: "The build passes, and checkout is **fixed**.",
-        asks_to_write: None,
-    },
-    Scene {
-        project: "docs (demo)",
-        title: "Update the guide",
-        tasks: &[Task {
-            id: "bdemolinks",
-            is_monitor: false,
-            description: "Check the links",
-            command: "sleep 12; echo 'install.md:14: 404 /downloads'; exit 1",
-        }],
-        last_reply: "All 12 pages build, but a link in `install.md` is dead.",
-        asks_to_write: None,
-    },
-];
-
-enum News {
+enum TaskEvent {
     Printed(&'static Task, String),
     Ended(&'static Task, bool),
     TrayGone,
@@ -94,7 +39,7 @@ pub fn play_agent(folder: &Path) -> anyhow::Result<()> {
     ))?;
     // The tray cannot do this if it was killed.
     if let (Ok(()), Some(scratch)) = (&played, folder.parent()) {
-        super::remove_scratch(scratch);
+        scratch::remove(scratch);
     }
     played
 }
@@ -105,7 +50,7 @@ fn play(scene: &'static Scene, folder: &Path) -> anyhow::Result<()> {
     thread::spawn(move || {
         // Its end and a failure both mean that the tray has gone.
         _ = io::copy(&mut io::stdin(), &mut io::sink());
-        tray_gone.send(News::TrayGone)
+        tray_gone.send(TaskEvent::TrayGone)
     });
     let mut records = Records::create(folder, scene.title)?;
     records.typed_turn_began(scene.title)?;
@@ -122,9 +67,9 @@ fn play(scene: &'static Scene, folder: &Path) -> anyhow::Result<()> {
     }
     loop {
         match news.recv()? {
-            News::TrayGone => return Ok(()),
-            News::Printed(task, line) => records.wake_began(task, &format!("<event>{line}</event>"))?,
-            News::Ended(task, succeeded) => {
+            TaskEvent::TrayGone => return Ok(()),
+            TaskEvent::Printed(task, line) => records.wake_began(task, &format!("<event>{line}</event>"))?,
+            TaskEvent::Ended(task, succeeded) => {
                 running -= 1;
                 records.wake_began(
                     task,
@@ -148,7 +93,7 @@ fn launch(task: &Task, output: &Path) -> anyhow::Result<Box<dyn ChildWrapper>> {
     Ok(CommandWrap::from(shell).wrap(ProcessSession).spawn()?)
 }
 
-fn report_on(task: &'static Task, mut child: Box<dyn ChildWrapper>, news: Sender<News>) {
+fn report_on(task: &'static Task, mut child: Box<dyn ChildWrapper>, news: Sender<TaskEvent>) {
     thread::spawn(move || {
         for line in child
             .stdout()
@@ -157,8 +102,8 @@ fn report_on(task: &'static Task, mut child: Box<dyn ChildWrapper>, news: Sender
             .flat_map(|output| BufReader::new(output).lines())
             .map_while(Result::ok)
         {
-            news.send(News::Printed(task, line))?;
+            news.send(TaskEvent::Printed(task, line))?;
         }
-        news.send(News::Ended(task, child.wait().is_ok_and(|status| status.success())))
+        news.send(TaskEvent::Ended(task, child.wait().is_ok_and(|status| status.success())))
     });
 }

@@ -3,9 +3,9 @@
 
 mod agent;
 mod records;
+mod scenes;
+mod scratch;
 
-use std::fs;
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 pub use agent::play_agent;
@@ -15,8 +15,6 @@ use trueidle_engine::Places;
 
 use crate::log;
 
-const SCRATCH_PREFIX: &str = "trueidle-demo-";
-
 pub struct Demo {
     folder: TempDir,
     agents: Vec<Child>,
@@ -24,7 +22,7 @@ pub struct Demo {
 
 impl Demo {
     pub fn new() -> anyhow::Result<Self> {
-        let folder = TempDir::with_prefix(SCRATCH_PREFIX).context("cannot make a scratch folder")?;
+        let folder = TempDir::with_prefix(scratch::PREFIX).context("cannot make a scratch folder")?;
         Ok(Self { folder, agents: Vec::new() })
     }
 
@@ -34,7 +32,7 @@ impl Demo {
 
     pub fn start(mut self) -> anyhow::Result<Self> {
         use std::os::unix::process::CommandExt;
-        for scene in agent::SCENES {
+        for scene in scenes::SCENES {
             let mut agent = Command::new(std::env::current_exe()?);
             // In a group of its own, it survives Ctrl+C long enough to clean up.
             agent
@@ -57,16 +55,6 @@ impl Drop for Demo {
         for agent in &mut self.agents {
             log::if_failed(agent.wait().map(drop), "cannot wait for a demo agent");
         }
-        remove_scratch(self.folder.path());
-    }
-}
-
-/// It is moved first, so that whoever still writes there cannot add to it while it is being removed.
-/// The tray and each agent all try, and the log is in it, so a failure is passed over.
-fn remove_scratch(folder: &Path) {
-    let is_ours = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SCRATCH_PREFIX));
-    let moved = folder.with_extension("gone");
-    if is_ours && fs::rename(folder, &moved).is_ok() {
-        _ = fs::remove_dir_all(moved);
+        scratch::remove(self.folder.path());
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use trueidle_engine::now;
 use trueidle_system::{ProcessTable, SystemTable};
 
-use super::agent::Task;
+use super::scenes::Task;
 
 pub struct Records {
     entry: Value,

@@ -55,12 +55,12 @@ impl WhyLines {
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-pub struct ErrandLines {
+pub struct SubagentLines {
     prompt: Option<String>,
     latest_text: Vec<Span>,
 }
 
-impl From<SubagentDetails> for ErrandLines {
+impl From<SubagentDetails> for SubagentLines {
     fn from(SubagentDetails { prompt, latest_text }: SubagentDetails) -> Self {
         Self {
             prompt,

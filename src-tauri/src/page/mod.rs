@@ -5,7 +5,7 @@ mod readings;
 mod sessions;
 mod tasks;
 
-pub use looking_back::{ErrandLines, HistoryPage, RecapLines, WhyLines};
+pub use looking_back::{HistoryPage, RecapLines, SubagentLines, WhyLines};
 pub use readings::{CpuTime, Readings};
 use serde::Serialize;
 use sessions::{Context, SessionRow};
@@ -227,7 +227,7 @@ mod tests {
         declarations.visit::<super::Readings>();
         declarations.visit::<super::RecapLines>();
         declarations.visit::<super::WhyLines>();
-        declarations.visit::<super::ErrandLines>();
+        declarations.visit::<super::SubagentLines>();
         declarations.visit::<super::HistoryPage>();
         let header =
             "// Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray\n".to_owned();

@@ -38,7 +38,7 @@ pub struct SessionRow {
     short_words: Vec<Span>,
     /// Its reply to the person's own prompt, if a wake led to later words.
     prompt_reply: Vec<Span>,
-    setbacks: Vec<SetbackRow>,
+    ended_tasks: Vec<EndedTaskRow>,
     seen: Option<Offer>,
     /// Exactly one of these two is there.
     live: Option<Live>,
@@ -86,7 +86,7 @@ struct QuestionBox {
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-struct SetbackRow {
+struct EndedTaskRow {
     target: TaskRef,
     name: String,
     fate: String,
@@ -96,7 +96,7 @@ struct SetbackRow {
 
 impl SessionRow {
     pub fn new(listed: Listed, context: Context) -> Self {
-        let setback = |ended: EndedTaskView| SetbackRow {
+        let ended_task = |ended: EndedTaskView| EndedTaskRow {
             fate: ended.fate(),
             is_a_failure: ended.how == Ending::Failed,
             may_have_output: ended.may_have_output(),
@@ -133,7 +133,7 @@ impl SessionRow {
             short_words: markdown::shorten(&words, SHORT_WORDS_CHARACTERS),
             words,
             prompt_reply: listed.prompt_reply(),
-            setbacks: listed.badly_ended_tasks().into_iter().map(setback).collect(),
+            ended_tasks: listed.badly_ended_tasks().into_iter().map(ended_task).collect(),
             seen: listed.offer_seen(),
             live: listed.session().map(|session| Live::of(session, context)),
             past,

@@ -30,7 +30,7 @@ pub fn step(dice: &mut Dice, truth: &Truth) -> Step {
     for job in 0..truth.jobs.len() {
         choices.extend(of_job(dice, truth, job));
     }
-    choices.extend(of_errands(truth));
+    choices.extend(of_subagents(truth));
     if truth.is_watched {
         choices.extend([(3, Action::RestartWatch), (1, Action::EndWatch)]);
     } else {
@@ -70,7 +70,7 @@ fn of_session(dice: &mut Dice, truth: &Truth, session: usize, facts: &Session) -
     let ending = if is_at_work { 2 } else { 1 };
     let mut choices = vec![(ending, Action::Reset { session }), (ending, Action::Kill { session })];
     let has_module = truth.has_module(session);
-    let has_other_work = truth.errands_of(session).count() + facts.schedules.len() > 0;
+    let has_other_work = truth.subagents_of(session).count() + facts.schedules.len() > 0;
     if truth.tasks_of(session).any(|(_, job)| job.is_background_task()) || (has_module && has_other_work) {
         choices.push((4, Action::StopAll { session }));
     }
@@ -89,7 +89,7 @@ fn of_session(dice: &mut Dice, truth: &Truth, session: usize, facts: &Session) -
         return choices;
     }
     let own_jobs =
-        truth.tasks_of(session).filter(|(_, job)| job.is_background_task() && job.errand.is_none());
+        truth.tasks_of(session).filter(|(_, job)| job.is_background_task() && job.subagent.is_none());
     if let [ended, .., stopped] = own_jobs.map(|(job, _)| job).collect::<Vec<_>>()[..]
         && is_claude
         && facts.news.is_empty()
@@ -139,16 +139,16 @@ fn of_job(dice: &mut Dice, truth: &Truth, job: usize) -> Choices {
     choices
 }
 
-fn of_errands(truth: &Truth) -> Choices {
+fn of_subagents(truth: &Truth) -> Choices {
     let mut choices = Vec::new();
-    for (errand, facts) in truth.errands.iter().enumerate().filter(|(_, subagent)| subagent.is_running) {
-        choices.push((12, Action::EndErrand { errand }));
+    for (subagent, facts) in truth.subagents.iter().enumerate().filter(|(_, subagent)| subagent.is_running) {
+        choices.push((12, Action::EndSubagent { subagent }));
         // The rows of two MCP calls look alike.
-        let calls = truth.errands_of(facts.session).filter(|(_, other)| other.report().is_none()).count();
+        let calls = truth.subagents_of(facts.session).filter(|(_, other)| other.report().is_none()).count();
         if truth.can_be_asked(facts.session) && (facts.report().is_some() || calls == 1) {
-            choices.push((10, Action::StopErrand { errand }));
+            choices.push((10, Action::StopSubagent { subagent }));
             if truth.has_module(facts.session) {
-                choices.push((8, Action::FailToStop { errand }));
+                choices.push((8, Action::FailToStop { subagent }));
             }
         }
     }
@@ -156,7 +156,7 @@ fn of_errands(truth: &Truth) -> Choices {
 }
 
 fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -> Order {
-    let work = session.map_or(0, |index| truth.tasks_of(index).count() + truth.errands_of(index).count());
+    let work = session.map_or(0, |index| truth.tasks_of(index).count() + truth.subagents_of(index).count());
     let schedules = session.map_or(0, |index| truth.sessions[index].schedules.len());
     let commands = Commands::new(truth, agent);
     let mut replies: Vec<Vec<Call>> = Vec::new();
@@ -164,20 +164,20 @@ fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -
         replies.push((0..schedules).map(|schedule| Call::Unschedule { schedule }).collect());
     }
     let own_tasks =
-        session.into_iter().flat_map(|index| truth.tasks_of(index)).filter(|(_, job)| job.errand.is_none());
+        session.into_iter().flat_map(|index| truth.tasks_of(index)).filter(|(_, job)| job.subagent.is_none());
     if let Some((job, _)) = own_tasks.last().filter(|_| agent == Agent::Claude && dice.one_in(6)) {
         replies.push(vec![Call::TaskStop { job }]);
     }
     let count = dice.pick([(3, 0), (5, 1), (3, 2), (2, 3)]).min(MOST_WORK.saturating_sub(work));
     let mut calls: Vec<Call> = Vec::new();
-    let mut errands = truth.errands.iter().filter(|errand| Some(errand.session) == session).count();
+    let mut subagents = truth.subagents.iter().filter(|subagent| Some(subagent.session) == session).count();
     for _ in 0..count {
         let call = match calls.last() {
             Some(Call::Shell(command)) if dice.one_in(2) => Call::Shell(*command),
             Some(Call::Monitor(command)) if dice.one_in(2) => Call::Monitor(*command),
-            _ => call(dice, &commands, agent == Agent::Claude || errands < MOST_CODEX_SUBAGENTS),
+            _ => call(dice, &commands, agent == Agent::Claude || subagents < MOST_CODEX_SUBAGENTS),
         };
-        errands += usize::from(matches!(call, Call::Subagent { .. }));
+        subagents += usize::from(matches!(call, Call::Subagent { .. }));
         if !calls.is_empty() && dice.one_in(3) {
             replies.push(std::mem::take(&mut calls));
         }

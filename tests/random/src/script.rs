@@ -16,12 +16,12 @@ pub struct Line(usize);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Asker {
     Main,
-    SubagentDetails(usize),
+    Subagent(usize),
 }
 
 /// The prompt by which the model knows a subagent.
-pub fn brief_of(errand: usize) -> String {
-    format!("Run errand {errand} now")
+pub fn brief_of(subagent: usize) -> String {
+    format!("Run subagent {subagent} now")
 }
 
 enum Stage {
@@ -156,10 +156,10 @@ impl Script {
 
 fn asker_of(request: &Request) -> Asker {
     let mut opening = request.messages.iter().take_while(|message| !is_models(message));
-    let errand = opening.find_map(|message| {
-        message.to_string().split_once("Run errand ")?.1.split_once(" now")?.0.parse().ok()
+    let subagent = opening.find_map(|message| {
+        message.to_string().split_once("Run subagent ")?.1.split_once(" now")?.0.parse().ok()
     });
-    errand.map_or(Asker::Main, Asker::SubagentDetails)
+    subagent.map_or(Asker::Main, Asker::Subagent)
 }
 
 /// The results of Claude Code's tools, by call.

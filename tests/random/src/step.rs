@@ -1,4 +1,4 @@
-//! All that can happen in a random session. Sessions, jobs and errands are named by their place in the truth.
+//! All that can happen in a random session. Sessions, jobs and subagents are named by their place in the truth.
 
 use std::fmt;
 
@@ -74,8 +74,8 @@ pub enum Action {
     Tick {
         job: usize,
     },
-    EndErrand {
-        errand: usize,
+    EndSubagent {
+        subagent: usize,
     },
     EndDaemon {
         job: usize,
@@ -85,12 +85,12 @@ pub enum Action {
     Stop {
         job: usize,
     },
-    StopErrand {
-        errand: usize,
+    StopSubagent {
+        subagent: usize,
     },
-    /// The plugin does not answer, so the Stop fails. The errand then ends by itself.
+    /// The plugin does not answer, so the Stop fails. The subagent then ends by itself.
     FailToStop {
-        errand: usize,
+        subagent: usize,
     },
     /// One job ends, and the person stops another while the model is answering that.
     StopDuringAWake {

@@ -11,7 +11,7 @@ pub struct Truth {
     pub setup: Setup,
     pub sessions: Vec<Session>,
     pub jobs: Vec<Job>,
-    pub errands: Vec<SubagentDetails>,
+    pub subagents: Vec<Subagent>,
     /// The person's own processes, and the agents' helpers.
     pub bystanders: Vec<Process>,
     pub is_watched: bool,
@@ -56,7 +56,7 @@ pub enum OpenTurn {
 pub enum News {
     EndOfJob(usize),
     Tick { job: usize, times_heard_before: usize },
-    EndOfErrand(usize),
+    EndOfSubagent(usize),
 }
 
 pub struct Schedule {
@@ -68,7 +68,7 @@ pub struct Schedule {
 pub struct Job {
     pub session: usize,
     /// The subagent that started it.
-    pub errand: Option<usize>,
+    pub subagent: Option<usize>,
     pub role: Role,
     pub command: Command,
     pub run: Run,
@@ -106,46 +106,46 @@ impl Job {
 }
 
 /// Work inside the agent's own process.
-pub struct SubagentDetails {
+pub struct Subagent {
     pub session: usize,
-    pub kind: ErrandKind,
+    pub kind: SubagentKind,
     pub is_running: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum ErrandKind {
+pub enum SubagentKind {
     /// Each runs until the model gives this report.
     Subagent(Line),
     Workflow(Line),
     McpCall,
 }
 
-impl SubagentDetails {
+impl Subagent {
     /// Of its row.
     pub fn kind_and_description(&self, index: usize) -> (&'static str, String) {
         match self.kind {
-            ErrandKind::Subagent(_) => ("subagent", errand_name(index)),
-            ErrandKind::Workflow(_) => ("workflow", errand_name(index)),
-            ErrandKind::McpCall => ("other", "depot/export".to_owned()),
+            SubagentKind::Subagent(_) => ("subagent", subagent_name(index)),
+            SubagentKind::Workflow(_) => ("workflow", subagent_name(index)),
+            SubagentKind::McpCall => ("other", "depot/export".to_owned()),
         }
     }
 
     pub fn report(&self) -> Option<Line> {
         match self.kind {
-            ErrandKind::Subagent(line) | ErrandKind::Workflow(line) => Some(line),
-            ErrandKind::McpCall => None,
+            SubagentKind::Subagent(line) | SubagentKind::Workflow(line) => Some(line),
+            SubagentKind::McpCall => None,
         }
     }
 }
 
-pub fn errand_name(errand: usize) -> String {
-    format!("errand_{errand}")
+pub fn subagent_name(subagent: usize) -> String {
+    format!("subagent_{subagent}")
 }
 
 impl Truth {
     pub fn new(setup: Setup) -> Self {
-        let (sessions, jobs, errands, bystanders) = Default::default();
-        Self { setup, sessions, jobs, errands, bystanders, is_watched: false, accident: None }
+        let (sessions, jobs, subagents, bystanders) = Default::default();
+        Self { setup, sessions, jobs, subagents, bystanders, is_watched: false, accident: None }
     }
 
     pub fn running_sessions(&self) -> impl Iterator<Item = (usize, &Session)> {
@@ -156,11 +156,11 @@ impl Truth {
         self.jobs.iter().enumerate().filter(move |(_, job)| job.session == session && job.is_task)
     }
 
-    pub fn errands_of(&self, session: usize) -> impl Iterator<Item = (usize, &SubagentDetails)> {
-        self.errands
+    pub fn subagents_of(&self, session: usize) -> impl Iterator<Item = (usize, &Subagent)> {
+        self.subagents
             .iter()
             .enumerate()
-            .filter(move |(_, errand)| errand.session == session && errand.is_running)
+            .filter(move |(_, subagent)| subagent.session == session && subagent.is_running)
     }
 
     /// Nothing that its commands start can outlive them.
@@ -180,7 +180,7 @@ impl Truth {
     /// An exit now would cut something short.
     pub fn is_at_work(&self, session: usize) -> bool {
         self.sessions[session].turn.is_some()
-            || self.tasks_of(session).count() + self.errands_of(session).count() > 0
+            || self.tasks_of(session).count() + self.subagents_of(session).count() > 0
     }
 
     pub fn is_busy(&self, session: usize) -> bool {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 use tempfile::TempDir;
-use trueidle_engine::{Places, Rule, Settings, SettingsFile};
+use trueidle_engine::{Commands, Places, Rule, Settings, SettingsFile};
 use trueidle_lifecycle::{AlertKind, TaskFacts, Time};
 use trueidle_view::Alert;
 
@@ -17,7 +17,7 @@ fn file_with(text: &str) -> (TempDir, SettingsFile) {
 }
 
 fn rule(command: &str) -> Rule {
-    Rule { project: "/home/dev/shop".into(), command: command.into(), ..Rule::default() }
+    Rule { project: "/home/dev/shop".into(), commands: Commands::Exactly(command.into()), worktrees: false }
 }
 
 #[test]

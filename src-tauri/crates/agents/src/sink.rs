@@ -19,12 +19,12 @@ pub struct Reading {
     pub is_checked_for_nesting: bool,
     /// A task that may have an output file has ended, and the engine has yet to keep that output.
     pub process_task_ended: bool,
-    pub(crate) news: News,
+    pub(crate) news: SessionChanges,
 }
 
 /// What has happened in a session since its host last asked.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct News {
+pub(crate) struct SessionChanges {
     pub tasks_changed: bool,
     pub call_closed: bool,
     /// A task or a turn has ended, and may have left processes behind.

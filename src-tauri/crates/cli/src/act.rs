@@ -8,9 +8,10 @@ use trueidle_lifecycle::SessionKey;
 use trueidle_view::text::{counted, one_line};
 use trueidle_view::wording::Listed;
 
+use crate::exit::Exit;
 use crate::look::Look;
 use crate::names::{Named, Names};
-use crate::{Exit, output};
+use crate::output;
 
 pub async fn stop(task: &str) -> anyhow::Result<()> {
     let (look, task) = Look::for_the_only(task, Names::of_tasks).context("cannot stop that task")?;

@@ -30,7 +30,7 @@ impl Announcer {
         let send = move || -> anyhow::Result<()> {
             std::thread::sleep(deference);
             if notifier.notify_without_a_list(&alert)? {
-                crate::block_on(engine.wait().release(&alert))??;
+                crate::runtime::block_on(engine.wait().release(&alert))??;
             }
             Ok(())
         };

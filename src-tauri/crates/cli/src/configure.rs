@@ -9,8 +9,8 @@ use trueidle_engine::plugin::Choice;
 use trueidle_engine::{Client, Ignore, Places, Request, Scope, SettingsFile, plugin};
 use trueidle_view::text::{one_line, size};
 
-use crate::Exit;
 use crate::arguments::HooksCommand;
+use crate::exit::Exit;
 use crate::look::Look;
 use crate::names::Names;
 use crate::output::{self, DIM};

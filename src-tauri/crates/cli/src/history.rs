@@ -12,7 +12,7 @@ use crate::fit::{self, Cell, Table};
 use crate::look::Look;
 use crate::names::{Named, Names};
 use crate::output::{self, DIM, PLAIN, local_time, rest_style};
-use crate::table::{id_cell, label_cell, setback_line, short_id_length};
+use crate::table::{ended_task_line, id_cell, label_cell, short_id_length};
 
 const WORDS_CHARACTERS: usize = 200;
 
@@ -52,7 +52,7 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
         let lines = to_the_prompt
             .into_iter()
             .chain([words])
-            .chain(rest.tasks.iter().map(|task| setback_line(&EndedTaskView::from(task), room)));
+            .chain(rest.tasks.iter().map(|task| ended_task_line(&EndedTaskView::from(task), room)));
         for line in lines.filter(|line| !line.is_empty()) {
             output::line(&format!("  {line}"));
         }

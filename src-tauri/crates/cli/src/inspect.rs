@@ -100,10 +100,10 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
     let details = read_details().await?;
     let cpu_percent =
         ((details.cpu_seconds - before.cpu_seconds).max(0.) / started.elapsed().as_secs_f64() * 100.).round();
-    let errand: Option<SubagentDetails> = client.fetch(Request::SubagentDetails(target.clone())).await?;
+    let subagent: Option<SubagentDetails> = client.fetch(Request::SubagentDetails(target.clone())).await?;
     if json {
         output::json(
-            &serde_json::json!({"task": view, "details": details, "cpu_percent": cpu_percent, "errand": errand}),
+            &serde_json::json!({"task": view, "details": details, "cpu_percent": cpu_percent, "errand": subagent}),
         );
         return Ok(());
     }
@@ -112,13 +112,13 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
         .printed_at
         .map(|at| format!(", last written {} ago", span(now().since(at))))
         .unwrap_or_default();
-    let errand = errand.unwrap_or_default();
+    let subagent = subagent.unwrap_or_default();
     let firing = view.last_firing.as_ref();
     let facts = [
         ("Task", Some(format!("{} ({}, {})", view.name(), view.kind.name(), view.timing(now())))),
         ("Command", view.command.clone()),
         ("Schedule", view.schedule.clone()),
-        ("Prompt", errand.prompt.or(view.prompt.clone())),
+        ("Prompt", subagent.prompt.or(view.prompt.clone())),
         ("Last fired", firing.map(|firing| ago(now().since(firing.at)))),
         (
             "Last tool",
@@ -129,7 +129,7 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
         ),
         (
             "Latest text",
-            errand
+            subagent
                 .latest_text
                 .or(firing.and_then(|firing| firing.reply.clone()))
                 .map(|reply| markdown::plain(&reply)),

@@ -5,7 +5,7 @@ use anyhow::Context;
 use trueidle_engine::{Effort, Host, Places, SettingsFile};
 use trueidle_view::text::{counted, one_line};
 
-use crate::Exit;
+use crate::exit::Exit;
 use crate::fit::{Cell, Table};
 use crate::look::Look;
 use crate::output::{self, BOLD, PLAIN, local_time};

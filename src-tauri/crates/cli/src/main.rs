@@ -7,6 +7,7 @@ mod bar;
 mod complete;
 mod configure;
 mod doctor;
+mod exit;
 mod fit;
 mod history;
 mod inspect;
@@ -17,56 +18,21 @@ mod narrator;
 mod outbox;
 mod output;
 mod run;
+mod runtime;
 mod show;
 mod table;
 mod top;
 mod wait;
 mod why;
 
-use std::io;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command, MachinesCommand};
 use clap::{CommandFactory, Parser};
+use exit::Exit;
 use names::NameError;
+use runtime::block_on;
 use trueidle_engine::{Ignore, Log, Places, Scope};
-
-mod exit {
-    use super::{Exit, NameError};
-
-    pub const FAILED: u8 = 1;
-    pub const USAGE: u8 = 2;
-    pub const UNFINISHED: u8 = 3;
-    pub const TIMED_OUT: u8 = 124;
-
-    pub fn code_of(error: &anyhow::Error) -> u8 {
-        match error.downcast_ref() {
-            Some(Exit { code, .. }) => *code,
-            None if error.is::<NameError>() => USAGE,
-            None => FAILED,
-        }
-    }
-}
-
-/// A failure with an exit code of its own.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-struct Exit {
-    code: u8,
-    message: String,
-}
-
-impl Exit {
-    fn usage(message: impl Into<String>) -> Self {
-        Self { code: exit::USAGE, message: message.into() }
-    }
-
-    /// With the code that a shell would give.
-    fn cannot_run(program: &str, error: &io::Error) -> Self {
-        let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-        Self { code, message: format!("cannot run {program}: {error}") }
-    }
-}
 
 fn main() -> ExitCode {
     // With no home there is no log, and each command that needs one says so.
@@ -145,8 +111,4 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         }
     }
     Ok(0)
-}
-
-fn block_on<T>(future: impl Future<Output = T>) -> std::io::Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future))
 }

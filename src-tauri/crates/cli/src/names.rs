@@ -156,10 +156,10 @@ impl Names {
     /// Those of other machines that are in no history yet are taken from the snapshot.
     pub fn with_failures(mut self, mut failed: BTreeMap<TaskRef, String>, snapshot: &Snapshot) -> Self {
         for session in &snapshot.sessions {
-            for setback in session.setbacks.iter().filter(|setback| setback.may_have_output()) {
+            for ended_task in session.setbacks.iter().filter(|ended_task| ended_task.may_have_output()) {
                 failed.insert(
-                    TaskRef { session: session.key.clone(), task: setback.id.clone() },
-                    setback.name.clone(),
+                    TaskRef { session: session.key.clone(), task: ended_task.id.clone() },
+                    ended_task.name.clone(),
                 );
             }
         }

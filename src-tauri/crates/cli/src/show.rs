@@ -53,7 +53,7 @@ pub fn watch(form: Form, notify: bool) -> anyhow::Result<()> {
         print(update);
     });
     handle.get_or_init(|| engine);
-    Ok(crate::block_on(task)?)
+    Ok(crate::runtime::block_on(task)?)
 }
 
 fn printer(form: Form, places: Places) -> impl FnMut(Update) {

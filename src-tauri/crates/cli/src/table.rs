@@ -42,9 +42,11 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
         lines.push(heading);
         let words = fit::reply(&words_of(*listed), room.min(WORDS_CHARACTERS));
         let own_tasks = tasks.by_ref().take(listed.session().map_or(0, |session| session.tasks.len()));
-        let setbacks = listed.badly_ended_tasks();
-        let below =
-            [words].into_iter().chain(setbacks.iter().map(|task| setback_line(task, room))).chain(own_tasks);
+        let ended_tasks = listed.badly_ended_tasks();
+        let below = [words]
+            .into_iter()
+            .chain(ended_tasks.iter().map(|task| ended_task_line(task, room)))
+            .chain(own_tasks);
         lines.extend(below.filter(|line| !line.is_empty()).map(|line| format!("{:INDENT$}{line}", "")));
     }
     let more = snapshot.more_ended;
@@ -59,10 +61,10 @@ fn words_of(listed: Listed) -> String {
     question.unwrap_or_else(|| markdown::join(&listed.words()))
 }
 
-pub fn setback_line(setback: &EndedTaskView, room: usize) -> String {
-    let id = if setback.may_have_output() { setback.id.as_str() } else { "" };
+pub fn ended_task_line(ended_task: &EndedTaskView, room: usize) -> String {
+    let id = if ended_task.may_have_output() { ended_task.id.as_str() } else { "" };
     let row = vec![
-        Cell::new(PLAIN, &one_line(&setback.label(), WORDS_CHARACTERS)),
+        Cell::new(PLAIN, &one_line(&ended_task.label(), WORDS_CHARACTERS)),
         Cell::new(DIM, &one_line(id, 64)),
     ];
     Table::new([row]).fit(room, &[(0, 16), (1, 0)]).lines().concat()

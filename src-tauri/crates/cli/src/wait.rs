@@ -11,9 +11,11 @@ use trueidle_lifecycle::{AlertKind, SessionKey, SessionState};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 use trueidle_view::{MachineState, SessionView, Snapshot};
 
+use crate::exit::Exit;
 use crate::look::Look;
 use crate::names::Names;
-use crate::{Exit, block_on, exit, output, table};
+use crate::runtime::block_on;
+use crate::{exit, output, table};
 
 /// The engine needs a moment to report on an agent whose exit we have seen for ourselves.
 const LAST_WORDS: Duration = Duration::from_secs(1);

@@ -55,7 +55,7 @@ impl Request {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct HelperRequest {
     /// It is void after this, since whoever asked has given up.
     by: Time,
     request: Request,
@@ -66,7 +66,7 @@ struct Order {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Report {
+pub(crate) struct HelperReport {
     /// `None` if nobody asked.
     number: Option<u64>,
     pub ended: Vec<TaskId>,
@@ -75,7 +75,7 @@ pub(crate) struct Report {
     pub error: Option<String>,
 }
 
-impl Report {
+impl HelperReport {
     fn of_error(error: String) -> Self {
         Self { error: Some(error), ..Self::default() }
     }
@@ -89,17 +89,17 @@ pub(crate) struct Helper {
 }
 
 impl Helper {
-    pub async fn ask(self, request: Request) -> Report {
+    pub async fn ask(self, request: Request) -> HelperReport {
         let tasks = request.tasks();
         let patience = PATIENCE + PATIENCE_PER_TASK * tasks.len().try_into().unwrap_or(u32::MAX);
-        let order = Order { by: now() + patience, request, number: 0 };
+        let order = HelperRequest { by: now() + patience, request, number: 0 };
         match wire::exchange(self.socket, order, patience).await {
             Ok(report) => report,
             // A headless run exits once its work has been stopped, and may take its helper along before the answer.
             Err(error) if error.kind() != io::ErrorKind::TimedOut && exits_soon(self.agent).await => {
-                Report { ended: tasks, ..Report::default() }
+                HelperReport { ended: tasks, ..HelperReport::default() }
             }
-            Err(error) => Report::of_error(format!("the plugin does not answer: {error}")),
+            Err(error) => HelperReport::of_error(format!("the plugin does not answer: {error}")),
         }
     }
 }
@@ -112,7 +112,7 @@ async fn exits_soon(agent: Process) -> bool {
 }
 
 /// The callers that wait for the module, by their orders' numbers.
-type Callers = Arc<Mutex<BTreeMap<u64, mpsc::Sender<Report>>>>;
+type Callers = Arc<Mutex<BTreeMap<u64, mpsc::Sender<HelperReport>>>>;
 
 /// Returns once the agent has closed our input, or our files have been removed.
 pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
@@ -136,7 +136,7 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         }
     });
     for line in io::stdin().lock().lines().map_while(Result::ok) {
-        let Ok(report) = serde_json::from_str::<Report>(&line) else { continue };
+        let Ok(report) = serde_json::from_str::<HelperReport>(&line) else { continue };
         if let Err(error) = record(&report, &key, &journal) {
             tracing::warn!("Cannot write the journal of session {key}: {error}");
         }
@@ -151,20 +151,20 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn pass_on(call: &Call, number: u64, callers: &Callers) -> Report {
-    let order = match wire::receive::<Order>(call) {
-        Ok(order) => Order { number, ..order },
-        Err(error) => return Report::of_error(format!("that is no request of the plugin's: {error}")),
+fn pass_on(call: &Call, number: u64, callers: &Callers) -> HelperReport {
+    let order = match wire::receive::<HelperRequest>(call) {
+        Ok(order) => HelperRequest { number, ..order },
+        Err(error) => return HelperReport::of_error(format!("that is no request of the plugin's: {error}")),
     };
     let (caller, report) = mpsc::channel();
     lock(callers).insert(number, caller);
     let sent = wire::send(io::stdout().lock(), &order);
     let report = sent.ok().and_then(|()| report.recv_timeout(order.by.since(now()).min(LONGEST_WAIT)).ok());
     lock(callers).remove(&number);
-    report.unwrap_or_else(|| Report::of_error("the agent does not answer".into()))
+    report.unwrap_or_else(|| HelperReport::of_error("the agent does not answer".into()))
 }
 
-fn record(report: &Report, key: &SessionKey, journal: &Journal) -> io::Result<()> {
+fn record(report: &HelperReport, key: &SessionKey, journal: &Journal) -> io::Result<()> {
     if let Some(at) = report.turn_ended_at {
         journal.record_at(key, Event::Turn(TurnEvent::Ended(Outcome::Interrupted)), at)?;
     }

@@ -13,6 +13,7 @@
 
 mod act;
 mod backoff;
+mod clock;
 pub mod desktop;
 mod engine;
 mod error;
@@ -38,12 +39,11 @@ mod unwatched;
 mod watcher;
 mod wire;
 
-use std::time::SystemTime;
-
 pub use act::ignore::{Ignore, Scope};
 pub use act::resume::{ResumeCommand, ResumeOffer, Resumed};
 pub use act::safety::family_of;
 pub use act::stop::Stop;
+pub use clock::now;
 pub use engine::{Engine, Update, try_watching};
 pub use error::ActionError;
 pub use focus::{FocusError, Start};
@@ -60,14 +60,9 @@ pub use request::{Client, Request, Response};
 pub use store::history::{Entries, History};
 pub use store::log::Log;
 pub use store::settings::{
-    CodexSettings, HistorySettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile,
+    CodexSettings, Commands, HistorySettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile,
 };
 pub use stream::{Input, Recorder, Subject, Surroundings, follow, wrap};
 pub use threads::lock;
 pub use trueidle_agents::recap::{Recap, SubagentDetails};
-use trueidle_lifecycle::Time;
 pub use unwatched::{Unwatched, unwatched_roots};
-
-pub fn now() -> Time {
-    SystemTime::now().into()
-}

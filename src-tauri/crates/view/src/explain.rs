@@ -161,16 +161,16 @@ fn waits_for(session: &Session, now: Time) -> Vec<String> {
     };
     let mut sentences = vec![format!("TrueIdle waits for {awaited}.")];
     if let Some((due, timer)) = next_timer(session)
-        && let Some(deed) = deed_of(timer)
+        && let Some(action) = action_of(timer)
     {
         let wait = text::span(due.since(now).max(Duration::from_secs(1)));
-        sentences.push(format!("If nothing happens in the next {wait}, it will {deed}."));
+        sentences.push(format!("If nothing happens in the next {wait}, it will {action}."));
     }
     sentences
 }
 
 /// `None` for a timer that the person would not notice.
-fn deed_of(timer: Timer) -> Option<&'static str> {
+fn action_of(timer: Timer) -> Option<&'static str> {
     Some(match timer {
         Timer::EndWork => "take the session for truly idle",
         Timer::Stall => "report that the agent has stalled",

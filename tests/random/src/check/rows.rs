@@ -120,9 +120,9 @@ fn claim_work(own: &mut Unclaimed, truth: &Truth, session: usize) {
                 && (row["stoppable"] == true || truth.may_be_mistaken(index))
         });
     }
-    for (index, errand) in truth.errands_of(session) {
-        let (kind, description) = errand.kind_and_description(index);
-        own.require(format!("errand {index}"), |row| {
+    for (index, subagent) in truth.subagents_of(session) {
+        let (kind, description) = subagent.kind_and_description(index);
+        own.require(format!("subagent {index}"), |row| {
             is_live(row, kind)
                 && row["description"] == description
                 && row["stoppable"] == truth.can_be_asked(session)

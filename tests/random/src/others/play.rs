@@ -8,7 +8,7 @@ use trueidle_harness::processes::Process;
 use trueidle_harness::waiting::{PATIENCE, within};
 use trueidle_harness::{eventually, sandbox, until};
 
-use super::script::{Script, errand};
+use super::script::{Script, subagent};
 use super::{Order, Session, Step, Task, Truth};
 use crate::check::alerts::{self, Alert};
 use crate::check::fault;
@@ -46,7 +46,7 @@ impl World {
             Step::End { task, code } => {
                 match &self.truth.tasks[task].job {
                     Some((run, _)) => run.tell(&code.to_string()),
-                    None => release(&format!("errand{task}")),
+                    None => release(&format!("subagent{task}")),
                 }
                 self.have_ended(self.truth.tasks[task].session, &[task], Some("done"));
             }
@@ -125,7 +125,7 @@ impl World {
             Order::OwnKind(command) => {
                 Some(wrapped("monitor", json!({"description": description, "command": command.text()})))
             }
-            Order::Subagent => Some(session.agent.subagent(&description, &errand(task))),
+            Order::Subagent => Some(session.agent.subagent(&description, &subagent(task))),
         };
         session.script.expect(&prompt, answer);
         submit(&session.pane, &prompt);

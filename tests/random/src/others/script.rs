@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use trueidle_harness::model::{Model, Request, is_models, say};
 
-const ERRAND: &str = "Carry out errand";
+const SUBAGENT_PROMPT: &str = "Carry out subagent";
 
 #[derive(Default)]
 struct State {
@@ -24,8 +24,8 @@ pub(super) struct Script {
     state: Arc<Mutex<State>>,
 }
 
-pub(super) fn errand(task: usize) -> String {
-    format!("{ERRAND} {task}.")
+pub(super) fn subagent(task: usize) -> String {
+    format!("{SUBAGENT_PROMPT} {task}.")
 }
 
 impl Script {
@@ -77,11 +77,12 @@ impl State {
     }
 }
 
-/// A subagent thinks until its errand is released.
+/// A subagent thinks until it is released.
 fn report(request: &Request) -> Option<Value> {
-    let (_, rest) = request.cue.split_once(ERRAND).filter(|_| !request.messages.iter().any(is_models))?;
+    let (_, rest) =
+        request.cue.split_once(SUBAGENT_PROMPT).filter(|_| !request.messages.iter().any(is_models))?;
     let task = rest.split('.').next()?.trim();
-    while !Path::new(&format!("/tmp/errand{task}.released")).exists() {
+    while !Path::new(&format!("/tmp/subagent{task}.released")).exists() {
         std::thread::sleep(Duration::from_millis(50));
     }
     Some(say("Nothing found."))

@@ -59,9 +59,9 @@ impl World {
         }
     }
 
-    pub(super) fn fail_to_stop(&mut self, errand: usize) {
-        let session = self.truth.errands[errand].session;
-        let (_, description) = self.truth.errands[errand].kind_and_description(errand);
+    pub(super) fn fail_to_stop(&mut self, subagent: usize) {
+        let session = self.truth.subagents[subagent].session;
+        let (_, description) = self.truth.subagents[subagent].kind_and_description(subagent);
         let its_helper = format!("trueidle helper {}", self.truth.sessions[session].host.pid);
         let helpers: Vec<_> =
             Process::all().into_iter().filter(|process| process.command.ends_with(&its_helper)).collect();
@@ -75,7 +75,7 @@ impl World {
         if outcome.is_ok() {
             fault("Stop reported success, and the plugin never heard of it".into());
         }
-        self.end_errand(errand);
+        self.end_subagent(subagent);
     }
 
     pub(super) fn stop_during_a_wake(&mut self, ended: usize, stopped: usize) {

@@ -98,9 +98,9 @@ impl World {
         for job in self.truth.jobs.iter_mut().filter(|job| job.session == session) {
             job.is_task = false;
         }
-        for errand in self.truth.errands.iter_mut().filter(|errand| errand.session == session) {
-            errand.is_running = false;
-            if let Some(report) = errand.report() {
+        for subagent in self.truth.subagents.iter_mut().filter(|subagent| subagent.session == session) {
+            subagent.is_running = false;
+            if let Some(report) = subagent.report() {
                 self.script.cancel(report);
             }
         }

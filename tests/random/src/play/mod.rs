@@ -29,7 +29,7 @@ use crate::script::{Asker, Script};
 use crate::step::{Action, Setup, Step, kind_of};
 use crate::tally::count;
 use crate::terminal::Launcher;
-use crate::truth::{ErrandKind, Life, News, Truth, errand_name};
+use crate::truth::{Life, News, SubagentKind, Truth, subagent_name};
 
 pub struct World {
     pub truth: Truth,
@@ -138,11 +138,11 @@ impl World {
             Action::EndTurn { session } => self.end_turn(session),
             Action::EndJob { job, code } => self.end_job(job, code),
             Action::Tick { job } => self.tick(job),
-            Action::EndErrand { errand } => self.end_errand(errand),
+            Action::EndSubagent { subagent } => self.end_subagent(subagent),
             Action::EndDaemon { job } => self.end_daemon(job),
             Action::Stop { job } => self.stop(job),
-            Action::StopErrand { errand } => self.stop_errand(errand),
-            Action::FailToStop { errand } => self.fail_to_stop(errand),
+            Action::StopSubagent { subagent } => self.stop_subagent(subagent),
+            Action::FailToStop { subagent } => self.fail_to_stop(subagent),
             Action::StopDuringAWake { ended, stopped } => self.stop_during_a_wake(ended, stopped),
             Action::StopSchedule { session, schedule } => self.stop_schedule(session, schedule),
             Action::Interrupt { session } => self.interrupt(session),
@@ -209,9 +209,9 @@ impl World {
         let news = std::mem::take(&mut self.truth.sessions[session].news);
         // A subagent's news waits for its next request, which comes only after its report.
         let is_kept_back = |news: &News| match news {
-            News::EndOfJob(job) => {
-                self.truth.jobs[*job].errand.is_some_and(|subagent| self.truth.errands[subagent].is_running)
-            }
+            News::EndOfJob(job) => self.truth.jobs[*job]
+                .subagent
+                .is_some_and(|subagent| self.truth.subagents[subagent].is_running),
             _ => false,
         };
         let (kept_back, due): (Vec<_>, Vec<_>) = news.into_iter().partition(is_kept_back);
@@ -237,8 +237,8 @@ impl World {
         let main_has_heard = |words: &str| {
             self.script.count_heard(|asker, cue| asker == Asker::Main && cue.contains(words)) > 0
         };
-        let has_reported = |errand| {
-            self.script.last_words(Asker::SubagentDetails(errand)).is_some_and(|words| main_has_heard(&words))
+        let has_reported = |subagent| {
+            self.script.last_words(Asker::Subagent(subagent)).is_some_and(|words| main_has_heard(&words))
         };
         match *news {
             News::EndOfJob(job) => {
@@ -247,12 +247,12 @@ impl World {
                     |notice: &str| notice.starts_with(&job.id) && notice.contains("<status>");
                 // A subagent that has finished runs again for it, and reports again.
                 self.script.count_heard(|_, cue| cue.split("<task-id>").any(tells_of_its_end)) > 0
-                    && job.errand.is_none_or(has_reported)
+                    && job.subagent.is_none_or(has_reported)
             }
             News::Tick { job, times_heard_before } => self.ticks_heard(job) > times_heard_before,
-            News::EndOfErrand(errand) => match self.truth.errands[errand].kind {
-                ErrandKind::McpCall => main_has_heard(&format!("Exported {}.", errand_name(errand))),
-                _ => has_reported(errand),
+            News::EndOfSubagent(subagent) => match self.truth.subagents[subagent].kind {
+                SubagentKind::McpCall => main_has_heard(&format!("Exported {}.", subagent_name(subagent))),
+                _ => has_reported(subagent),
             },
         }
     }

@@ -8,7 +8,7 @@ use crate::job::{self, Command};
 use crate::script::{Line, brief_of};
 use crate::step::{Agent, Call, Ending, Order, kind_of};
 use crate::tally::count;
-use crate::truth::{ErrandKind, Role, SubagentDetails, errand_name};
+use crate::truth::{Role, Subagent, SubagentKind, subagent_name};
 
 /// How the prompt of each kind of schedule begins.
 pub const CRON: &str = "cron_";
@@ -24,7 +24,7 @@ pub struct Launch {
     pub call: String,
     pub command: Command,
     pub role: Role,
-    pub errand: Option<usize>,
+    pub subagent: Option<usize>,
 }
 
 /// What an order should lead to.
@@ -35,7 +35,7 @@ pub struct Draft {
     pub lines: Vec<Line>,
     pub launches: Vec<Launch>,
     /// The subagents that report at once.
-    pub brief_errands: Vec<usize>,
+    pub brief_subagents: Vec<usize>,
     /// The call whose result lists the schedules.
     pub listing: Option<String>,
 }
@@ -44,8 +44,8 @@ impl World {
     /// Also returns the reply that ends the turn.
     pub(super) fn write_order(&mut self, session: usize, prompt: &str, order: &Order) -> (Draft, Line) {
         let agent = self.truth.sessions[session].agent;
-        let (lines, launches, brief_errands) = Default::default();
-        let mut draft = Draft { session, agent, lines, launches, brief_errands, listing: None };
+        let (lines, launches, brief_subagents) = Default::default();
+        let mut draft = Draft { session, agent, lines, launches, brief_subagents, listing: None };
         let mut cue = prompt.to_owned();
         for calls in &order.replies {
             let calls = calls.iter().map(|call| self.write_call(&mut draft, call)).collect();
@@ -109,7 +109,7 @@ impl World {
         draft: &mut Draft,
         command: Command,
         role: Role,
-        errand: Option<usize>,
+        subagent: Option<usize>,
     ) -> Value {
         let text = command.text();
         let call = match role {
@@ -125,34 +125,34 @@ impl World {
             Role::Foreground => model::call("Bash", json!({"command": text, "timeout": FOREGROUND_MS})),
         };
         let call = self.with_id(draft.agent, call);
-        draft.launches.push(Launch { call: id_of(&call), command, role, errand });
+        draft.launches.push(Launch { call: id_of(&call), command, role, subagent });
         count("commands", &kind_of(&command.shape));
         call
     }
 
     fn write_call(&mut self, draft: &mut Draft, call: &Call) -> Value {
         count("calls", &kind_of(call));
-        let errand = self.truth.errands.len();
+        let subagent = self.truth.subagents.len();
         let session = draft.session;
-        let name = errand_name(errand);
-        let brief = brief_of(errand);
+        let name = subagent_name(subagent);
+        let brief = brief_of(subagent);
         let (call, kind) = match *call {
             Call::Shell(command) => return self.write_launch(draft, command, Role::Shell, None),
             Call::Monitor(command) => return self.write_launch(draft, command, Role::Monitor, None),
             Call::Subagent { ref shells, reports_at_once } => {
                 let calls: Vec<_> = shells
                     .iter()
-                    .map(|shell| self.write_launch(draft, *shell, Role::Shell, Some(errand)))
+                    .map(|shell| self.write_launch(draft, *shell, Role::Shell, Some(subagent)))
                     .collect();
                 let cue =
                     if calls.is_empty() { brief.clone() } else { self.write_reply(draft, &brief, calls) };
                 let report = self.script.add(&cue, Vec::new(), !reports_at_once);
                 draft.lines.push(report);
                 if reports_at_once {
-                    draft.brief_errands.push(errand);
+                    draft.brief_subagents.push(subagent);
                 }
                 let spawn = if draft.agent == Agent::Claude { model::subagent } else { codex::subagent };
-                (spawn(&name, &brief), Some(ErrandKind::Subagent(report)))
+                (spawn(&name, &brief), Some(SubagentKind::Subagent(report)))
             }
             Call::Workflow => {
                 let report = self.script.add(&brief, Vec::new(), true);
@@ -160,11 +160,11 @@ impl World {
                 let script = format!(
                     "export const meta = {{name: '{name}', description: '{name}'}}\nreturn await agent('{brief}')"
                 );
-                (model::call("Workflow", json!({"script": script})), Some(ErrandKind::Workflow(report)))
+                (model::call("Workflow", json!({"script": script})), Some(SubagentKind::Workflow(report)))
             }
             Call::SlowMcp => (
                 model::call("mcp__depot__export", json!({"pipe": job::folder().join(name)})),
-                Some(ErrandKind::McpCall),
+                Some(SubagentKind::McpCall),
             ),
             Call::Cron => {
                 (model::call("CronCreate", json!({"cron": "0 3 1 6 *", "prompt": self.unique(CRON)})), None)
@@ -182,7 +182,7 @@ impl World {
                 None,
             ),
         };
-        self.truth.errands.extend(kind.map(|kind| SubagentDetails { session, kind, is_running: true }));
+        self.truth.subagents.extend(kind.map(|kind| Subagent { session, kind, is_running: true }));
         self.with_id(draft.agent, call)
     }
 }

@@ -44,8 +44,8 @@ impl World {
             }
         }
         self.adopt_jobs(&draft, earlier_runs);
-        for errand in &draft.brief_errands {
-            self.note_end_of_errand(*errand);
+        for subagent in &draft.brief_subagents {
+            self.note_end_of_subagent(*subagent);
         }
         for call in order.replies.iter().flatten() {
             if let Call::TaskStop { job } = *call {
@@ -98,7 +98,7 @@ impl World {
                 new.find_map(|run| Some((id_of_run(&run)?, run)))
             });
             taken.insert(run.clone());
-            let &Launch { command, role, errand, .. } = launch;
+            let &Launch { command, role, subagent, .. } = launch;
             let session = draft.session;
             let (mut body, mut daemon) = run.processes(command.shape, self.truth.sessions[session].host.pid);
             // What dies with its sandbox is no daemon.
@@ -109,7 +109,7 @@ impl World {
             println!("       job {index} is {} of session {session}, with the id {id}", run.token);
             self.truth.jobs.push(Job {
                 session,
-                errand,
+                subagent,
                 role,
                 command,
                 run,

@@ -83,13 +83,13 @@ impl World {
         processes::are_spared(&self.truth);
     }
 
-    pub(super) fn stop_errand(&mut self, errand: usize) {
-        let facts = &self.truth.errands[errand];
-        let session = self.truth.errands[errand].session;
-        let (kind, description) = facts.kind_and_description(errand);
+    pub(super) fn stop_subagent(&mut self, subagent: usize) {
+        let facts = &self.truth.subagents[subagent];
+        let session = self.truth.subagents[subagent].session;
+        let (kind, description) = facts.kind_and_description(subagent);
         must_succeed(&["stop", &self.row_in(session, &description)]);
-        count("errands stopped", kind);
-        self.note_interrupted(errand);
+        count("subagents stopped", kind);
+        self.note_interrupted(subagent);
         self.finish_stop(session);
     }
 
@@ -122,7 +122,7 @@ impl World {
 
     pub(super) fn stop_all(&mut self, session: usize) {
         let arguments = ["stop", "--all", &self.name_of(session)];
-        if self.truth.can_be_asked(session) || self.truth.errands_of(session).count() == 0 {
+        if self.truth.can_be_asked(session) || self.truth.subagents_of(session).count() == 0 {
             must_succeed(&arguments);
         } else if product::run(&arguments).is_ok() {
             fault("Stop all reported success, and work inside the agent goes on".into());
@@ -160,26 +160,27 @@ impl World {
             return self.note_end_of_task(job);
         }
         // Only a subagent hears of it, and one that had nothing else to wait for is stopped too.
-        let has_more = |errand| {
-            self.truth.tasks_of(session).any(|(other, task)| other != job && task.errand == Some(errand))
+        let has_more = |subagent| {
+            self.truth.tasks_of(session).any(|(other, task)| other != job && task.subagent == Some(subagent))
         };
-        match facts.errand {
-            Some(errand) if self.truth.errands[errand].is_running || has_more(errand) => {
+        match facts.subagent {
+            Some(subagent) if self.truth.subagents[subagent].is_running || has_more(subagent) => {
                 self.note_end_of_task(job)
             }
-            errand => {
+            subagent => {
                 self.truth.jobs[job].is_task = false;
-                if let Some(errand) = errand {
-                    self.forget_news_for(errand);
+                if let Some(subagent) = subagent {
+                    self.forget_news_for(subagent);
                 }
             }
         }
     }
 
-    fn forget_news_for(&mut self, errand: usize) {
-        let Truth { sessions, jobs, errands, .. } = &mut self.truth;
-        let is_its = |news: &News| matches!(news, News::EndOfJob(job) if jobs[*job].errand == Some(errand));
-        sessions[errands[errand].session].news.retain(|news| !is_its(news));
+    fn forget_news_for(&mut self, subagent: usize) {
+        let Truth { sessions, jobs, subagents, .. } = &mut self.truth;
+        let is_its =
+            |news: &News| matches!(news, News::EndOfJob(job) if jobs[*job].subagent == Some(subagent));
+        sessions[subagents[subagent].session].news.retain(|news| !is_its(news));
     }
 
     fn note_all_stopped(&mut self, session: usize) {
@@ -193,9 +194,9 @@ impl World {
             self.note_stopped(job);
         }
         if self.truth.can_be_asked(session) {
-            let errands: Vec<_> = self.truth.errands_of(session).map(|(errand, _)| errand).collect();
-            for errand in errands {
-                self.note_interrupted(errand);
+            let subagents: Vec<_> = self.truth.subagents_of(session).map(|(subagent, _)| subagent).collect();
+            for subagent in subagents {
+                self.note_interrupted(subagent);
             }
         }
         if self.truth.has_module(session) {
@@ -204,17 +205,17 @@ impl World {
         }
     }
 
-    fn note_interrupted(&mut self, errand: usize) {
-        self.truth.errands[errand].is_running = false;
-        if let Some(report) = self.truth.errands[errand].report() {
+    fn note_interrupted(&mut self, subagent: usize) {
+        self.truth.subagents[subagent].is_running = false;
+        if let Some(report) = self.truth.subagents[subagent].report() {
             self.require_hang_up(report);
         }
         // In Codex a subagent's terminals stay.
-        let session = self.truth.errands[errand].session;
+        let session = self.truth.subagents[subagent].session;
         if self.truth.has_module(session) {
             for job in 0..self.truth.jobs.len() {
                 let facts = &mut self.truth.jobs[job];
-                if facts.errand != Some(errand) {
+                if facts.subagent != Some(subagent) {
                     continue;
                 }
                 if std::mem::take(&mut facts.is_task) {
@@ -223,7 +224,7 @@ impl World {
                 // Claude Code itself kills what the subagent's finished shells have left.
                 self.await_end_of_body(job);
             }
-            self.forget_news_for(errand);
+            self.forget_news_for(subagent);
         }
     }
 
@@ -238,7 +239,7 @@ impl World {
         processes::are_spared(&self.truth);
         let reports = self
             .truth
-            .errands
+            .subagents
             .iter()
             .filter(|subagent| subagent.is_running)
             .filter_map(|subagent| subagent.report());

@@ -10,7 +10,7 @@ use super::World;
 use crate::job::{self, Run, Shape};
 use crate::script::Asker;
 use crate::step::Agent;
-use crate::truth::{News, OpenTurn, errand_name};
+use crate::truth::{News, OpenTurn, subagent_name};
 
 pub(super) fn await_end(processes: &[Process]) {
     until(&format!("the end of {processes:#?}"), || !processes.iter().any(Process::is_running));
@@ -86,24 +86,24 @@ impl World {
         self.settle(session);
     }
 
-    pub(super) fn end_errand(&mut self, errand: usize) {
-        let name = errand_name(errand);
-        match self.truth.errands[errand].report() {
+    pub(super) fn end_subagent(&mut self, subagent: usize) {
+        let name = subagent_name(subagent);
+        match self.truth.subagents[subagent].report() {
             Some(report) => self.script.release(report),
             None => job::write_to_pipe(&job::folder().join(&name), &format!("Exported {name}.")),
         }
-        self.note_end_of_errand(errand);
-        self.settle_with_alert(self.truth.errands[errand].session);
+        self.note_end_of_subagent(subagent);
+        self.settle_with_alert(self.truth.subagents[subagent].session);
     }
 
-    pub(super) fn note_end_of_errand(&mut self, errand: usize) {
-        let it = &mut self.truth.errands[errand];
+    pub(super) fn note_end_of_subagent(&mut self, subagent: usize) {
+        let it = &mut self.truth.subagents[subagent];
         it.is_running = false;
         let session = &mut self.truth.sessions[it.session];
         if session.agent == Agent::Claude {
-            session.news.push(News::EndOfErrand(errand));
+            session.news.push(News::EndOfSubagent(subagent));
         } else {
-            let report = || self.script.last_words(Asker::SubagentDetails(errand));
+            let report = || self.script.last_words(Asker::Subagent(subagent));
             until("the subagent to finish", || {
                 report().is_some_and(|words| self.records.turn_ended_with(&words))
             });

@@ -187,7 +187,7 @@ fn use_by_keyboard_alone(window: &Window) {
     window.press_to_focus("Down", "Menu for shop · checkout");
     window.press("Down");
     window.press("Return");
-    window.await_text(".setback .output", "cart.spec.ts failed");
+    window.await_text(".ended-task .output", "cart.spec.ts failed");
     window.screenshot("eight-opened");
 
     for _ in 0..4 {

@@ -39,18 +39,18 @@ fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec
         }
         play(line);
     };
-    let mut hindsight = Hindsight::default();
+    let mut held_lines = HeldLines::default();
     let skipped = decode_all(file.input, |line| {
         let decoded = if is_stream { stream.decode(line, None) } else { transcript.decode(line) };
         decoded
             .map(|line| {
-                for line in hindsight.pass(line) {
+                for line in held_lines.pass(line) {
                     play_line(line);
                 }
             })
             .is_ok()
     })?;
-    for line in hindsight.held {
+    for line in held_lines.held {
         play_line(line);
     }
     for observation in subagents {
@@ -122,12 +122,12 @@ fn read_subagents(transcript: &Path, problems: &mut Vec<Problem>) -> VecDeque<Ob
 /// A saved transcript has no registry to say that a turn goes on after a closing reply, as it does
 /// under a slow Stop hook. The lines that follow say so instead.
 #[derive(Default)]
-struct Hindsight {
+struct HeldLines {
     /// The line with a closing reply, and those after it.
     held: Vec<Vec<Observation>>,
 }
 
-impl Hindsight {
+impl HeldLines {
     /// Returns the lines that can be played now.
     fn pass(&mut self, line: Vec<Observation>) -> Vec<Vec<Observation>> {
         let has = |pick: fn(&Event) -> bool| line.iter().any(|observation| pick(&observation.event));

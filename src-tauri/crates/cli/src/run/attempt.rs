@@ -13,12 +13,12 @@ use trueidle_system::child::{self, Output};
 use trueidle_system::lines::{Frame, Frames};
 use trueidle_view::text::{clock, one_line};
 
-use super::inbox::{Inbox, Interruption, News, TICK};
+use super::inbox::{Inbox, Incoming, Interruption, TICK};
 use super::late_wake::{LateWake, Wake};
 use super::outlet::{Failure, Outlet};
 use super::printer::Printer;
 use super::unfinished::{Unfinished, stop_orphans};
-use crate::Exit;
+use crate::exit::Exit;
 
 /// An agent that has been told to end gets this long before it is killed, or half of it once we are interrupted.
 const LEAVING_TAKES: Duration = Duration::from_secs(10);
@@ -49,11 +49,11 @@ pub struct Attempt<'a> {
     /// Whether the last result was an error, once there has been one.
     has_failed: Option<bool>,
     late_wake: LateWake,
-    leaving: Option<Leaving>,
+    leaving: Option<Shutdown>,
 }
 
 /// We have told the agent to end.
-struct Leaving {
+struct Shutdown {
     /// With none, it had come to rest.
     cause: Option<Interruption>,
     unfinished: Unfinished,
@@ -105,12 +105,12 @@ impl<'a> Attempt<'a> {
         loop {
             // The exit usually follows the end of the output at once.
             match inbox.next(if output_has_ended { TICK / 10 } else { TICK }) {
-                Some(News::Frame(frame)) => self.hear(frame),
-                Some(News::OutputEnded) => {
+                Some(Incoming::Frame(frame)) => self.hear(frame),
+                Some(Incoming::OutputEnded) => {
                     output_has_ended = true;
                     self.input.close();
                 }
-                Some(News::Signal(_) | News::Piped(_)) => {}
+                Some(Incoming::Signal(_) | Incoming::Piped(_)) => {}
                 None => self.show_progress(),
             }
             self.recorder.advance();
@@ -180,10 +180,10 @@ impl<'a> Attempt<'a> {
         let is_held_back = self.is_held_back();
         match &mut self.leaving {
             // An agent that waits for our reader is not to blame.
-            Some(Leaving { cause: None, kill_at, .. }) if is_held_back => {
+            Some(Shutdown { cause: None, kill_at, .. }) if is_held_back => {
                 *kill_at = Instant::now() + LEAVING_TAKES
             }
-            Some(Leaving { kill_at, .. }) if Instant::now() > *kill_at => self.agent.kill()?,
+            Some(Shutdown { kill_at, .. }) if Instant::now() > *kill_at => self.agent.kill()?,
             _ => {}
         }
         Ok(())
@@ -232,8 +232,8 @@ impl<'a> Attempt<'a> {
         self.input.close();
         let kill_at = Instant::now() + if cause.is_some() { LEAVING_TAKES / 2 } else { LEAVING_TAKES };
         self.leaving = Some(match self.leaving.take() {
-            Some(earlier) => Leaving { cause, kill_at: kill_at.min(earlier.kill_at), ..earlier },
-            None => Leaving { cause, kill_at, unfinished: self.unfinished() },
+            Some(earlier) => Shutdown { cause, kill_at: kill_at.min(earlier.kill_at), ..earlier },
+            None => Shutdown { cause, kill_at, unfinished: self.unfinished() },
         });
     }
 
@@ -244,7 +244,7 @@ impl<'a> Attempt<'a> {
     fn report(mut self, code: i32, inbox: &Inbox) -> (Ending, Unfinished) {
         self.printer.clear_progress();
         let (ending, unfinished) = match self.leaving.take() {
-            Some(Leaving { cause: Some(cause), unfinished, .. }) => (Ending::Interrupted(cause), unfinished),
+            Some(Shutdown { cause: Some(cause), unfinished, .. }) => (Ending::Interrupted(cause), unfinished),
             // Our own `end_session` makes it exit 0, and our SIGKILL 137, whatever the last turn came to.
             Some(_) if matches!(code, 0 | 137) => {
                 (Ending::Over((self.has_failed == Some(true)).into()), self.unfinished())
@@ -291,17 +291,17 @@ impl<'a> Attempt<'a> {
 }
 
 /// It reads no faster than `outlet` is written, so a slow reader holds the agent back as it would without us.
-fn read_frames(mut agent: Output, news: &SyncSender<News>, outlet: &Outlet) {
+fn read_frames(mut agent: Output, news: &SyncSender<Incoming>, outlet: &Outlet) {
     let mut buffer = vec![0; 64 << 10];
     let mut frames = Frames::spooling();
     loop {
         let count = agent.read(&mut buffer).unwrap_or(0);
         frames.push(&buffer[..count], |frame| {
             outlet.wait_for_room();
-            _ = news.send(News::Frame(frame));
+            _ = news.send(Incoming::Frame(frame));
         });
         if count == 0 {
-            _ = news.send(News::OutputEnded);
+            _ = news.send(Incoming::OutputEnded);
             return;
         }
     }

@@ -9,7 +9,7 @@ use trueidle_system::lines::Frame;
 
 pub const TICK: Duration = Duration::from_millis(100);
 
-pub enum News {
+pub enum Incoming {
     /// What standard input held.
     Piped(io::Result<Vec<u8>>),
     Frame(Frame),
@@ -24,8 +24,8 @@ pub enum Interruption {
 }
 
 pub struct Inbox {
-    sender: SyncSender<News>,
-    news: Receiver<News>,
+    sender: SyncSender<Incoming>,
+    news: Receiver<Incoming>,
     deadline: Option<Instant>,
     /// The last signal, and when the first came.
     signal: Option<(i32, Instant)>,
@@ -36,18 +36,18 @@ impl Inbox {
         // A frame may take some megabytes, so few are let wait.
         let (sender, news) = mpsc::sync_channel(2);
         let signals = sender.clone();
-        child::on_request_to_end(move |signal| _ = signals.send(News::Signal(signal)))?;
+        child::on_request_to_end(move |signal| _ = signals.send(Incoming::Signal(signal)))?;
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         Ok(Self { sender, news, deadline, signal: None })
     }
 
-    pub fn sender(&self) -> SyncSender<News> {
+    pub fn sender(&self) -> SyncSender<Incoming> {
         self.sender.clone()
     }
 
-    pub fn next(&mut self, wait: Duration) -> Option<News> {
+    pub fn next(&mut self, wait: Duration) -> Option<Incoming> {
         let news = self.news.recv_timeout(wait).ok()?;
-        if let News::Signal(signal) = news {
+        if let Incoming::Signal(signal) = news {
             self.signal = Some((signal, self.signal.map_or_else(Instant::now, |(_, first)| first)));
         }
         Some(news)

@@ -19,7 +19,8 @@ use inbox::{Inbox, Interruption};
 use printer::Printer;
 use trueidle_agents::claude_sdk::arguments::OneShot;
 
-use crate::{Exit, exit};
+use crate::exit;
+use crate::exit::Exit;
 
 pub fn run(command: &[String], timeout: Option<Duration>, resumes: u32) -> anyhow::Result<u8> {
     let (program, arguments) =

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use trueidle_system::child::{self, Pipe};
 
-use super::inbox::{Inbox, News, TICK};
-use crate::Exit;
+use super::inbox::{Inbox, Incoming, TICK};
+use crate::exit::Exit;
 
 /// As the bare command does, with a prompt in hand we wait only this long for more on standard input.
 const INPUT_WAIT: Duration = Duration::from_secs(3);
@@ -17,9 +17,9 @@ const LONGEST_INPUT: usize = 10 << 20;
 pub fn read(argument: Option<String>, inbox: &mut Inbox) -> anyhow::Result<String> {
     let sender = inbox.sender();
     let is_optional = argument.is_some();
-    std::thread::spawn(move || _ = sender.send(News::Piped(read_input(is_optional))));
+    std::thread::spawn(move || _ = sender.send(Incoming::Piped(read_input(is_optional))));
     let piped = loop {
-        if let Some(News::Piped(piped)) = inbox.next(TICK) {
+        if let Some(Incoming::Piped(piped)) = inbox.next(TICK) {
             break piped.context("cannot read the prompt from standard input")?;
         }
         if let Some((cause, _)) = inbox.interruption() {

@@ -5,7 +5,7 @@ use trueidle_engine::{Client, Engine, Observer, OutputFile, Places, Request, now
 use trueidle_lifecycle::{Session, Task};
 use trueidle_view::text::one_line;
 
-use crate::block_on;
+use crate::runtime::block_on;
 
 const OUTPUT_BYTES: u64 = 2000;
 

@@ -11,7 +11,7 @@ use trueidle_view::text::counted;
 use trueidle_view::wording::{Action, stop_failed};
 use trueidle_view::{SessionView, markdown};
 
-use super::state::Subject;
+use super::subject::Subject;
 
 #[derive(Debug)]
 pub enum Job {
@@ -20,7 +20,7 @@ pub enum Job {
     Reset(SessionKey),
     Resume(ResumeCommand),
     Read(Subject),
-    ReadErrand(TaskRef),
+    ReadSubagent(TaskRef),
     ReadHistory,
 }
 
@@ -51,7 +51,7 @@ impl Job {
         let is_stop = matches!(self, Self::Act(Action::Stop(_), _));
         let subject = match &self {
             Self::Read(subject) => Some(subject.clone()),
-            Self::ReadErrand(task) => Some(Subject::Task(task.clone())),
+            Self::ReadSubagent(task) => Some(Subject::Task(task.clone())),
             _ => None,
         };
         self.attempt(engine).await.unwrap_or_else(|error| match subject {
@@ -87,14 +87,14 @@ impl Job {
                 }),
             },
             Self::Read(subject) => read(engine, subject).await?,
-            Self::ReadErrand(task) => {
-                let errand = engine
+            Self::ReadSubagent(task) => {
+                let subagent = engine
                     .fetch::<Option<SubagentDetails>>(Request::SubagentDetails(task.clone()))
                     .await?
                     .unwrap_or_default();
-                let prompt = errand.prompt.map(|prompt| format!("It was asked:\n{prompt}"));
+                let prompt = subagent.prompt.map(|prompt| format!("It was asked:\n{prompt}"));
                 let latest =
-                    errand.latest_text.map(|text| format!("It last said:\n{}", markdown::plain(&text)));
+                    subagent.latest_text.map(|text| format!("It last said:\n{}", markdown::plain(&text)));
                 Reply::Text(
                     Subject::Task(task),
                     prompt.into_iter().chain(latest).collect::<Vec<_>>().join("\n\n"),
@@ -135,7 +135,7 @@ async fn read(engine: &Engine, subject: Subject) -> anyhow::Result<Reply> {
         Subject::Task(task) => {
             return Ok(Reply::Details(subject, engine.fetch(Request::Details(task)).await?));
         }
-        Subject::Setback(task) => engine
+        Subject::EndedTask(task) => engine
             .fetch::<Option<String>>(Request::PastOutput(task))
             .await?
             .context("None of its output was kept.")?,

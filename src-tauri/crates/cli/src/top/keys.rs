@@ -6,7 +6,9 @@ use trueidle_view::{SessionView, TaskView};
 
 use super::jobs::{Advice, Job};
 use super::page::Page;
-use super::state::{Dialog, Past, State, Subject};
+use super::past::Past;
+use super::state::{Dialog, State};
+use super::subject::Subject;
 
 const LONGEST_FILTER: usize = 100;
 
@@ -19,7 +21,7 @@ pub enum Effect {
 }
 
 /// What a key would do to the selection.
-pub enum Deed {
+pub enum KeyAction {
     /// With what to say meanwhile.
     Ask(Job, String),
     Open(Dialog),
@@ -103,11 +105,11 @@ impl State {
             }
             KeyCode::Char('/') if self.page.is_none() => self.past.as_mut()?.is_being_filtered = true,
             KeyCode::Char(key) => match self.deed(key)? {
-                Ok(Deed::Ask(job, meanwhile)) => {
+                Ok(KeyAction::Ask(job, meanwhile)) => {
                     self.message = Some(meanwhile).filter(|message| !message.is_empty());
                     return Some(Effect::Ask(job));
                 }
-                Ok(Deed::Open(dialog)) => self.dialog = Some(dialog),
+                Ok(KeyAction::Open(dialog)) => self.dialog = Some(dialog),
                 Err(refusal) => self.message = Some(refusal),
             },
             _ => {}
@@ -125,12 +127,12 @@ impl State {
     fn open_page(&mut self) -> Option<Effect> {
         let subject = self.subject()?.clone();
         let has_readings = self.task(&subject).is_some_and(|(_, task)| task.has_readings());
-        let shows_output = has_readings || matches!(subject, Subject::Setback(_));
+        let shows_output = has_readings || matches!(subject, Subject::EndedTask(_));
         self.page.insert(Page::new(subject, shows_output)).read(has_readings).map(Effect::Ask)
     }
 
     /// `None` for a key that never acts.
-    pub fn deed(&self, key: char) -> Option<Result<Deed, Refusal>> {
+    pub fn deed(&self, key: char) -> Option<Result<KeyAction, Refusal>> {
         let listed = self.subject().and_then(|subject| self.listed(subject));
         let task =
             self.subject().and_then(|subject| self.task(subject)).ok_or("Select a running task first.");
@@ -162,21 +164,21 @@ fn offered(offer: impl Into<Option<Offer>>, refusal: &str) -> Result<Action, Ref
     offer.into().and_then(|offer| offer.action).ok_or_else(|| refusal.into())
 }
 
-fn quietly(action: Action) -> Deed {
+fn quietly(action: Action) -> KeyAction {
     saying(action, String::new())
 }
 
-fn saying(action: Action, done: String) -> Deed {
-    Deed::Ask(Job::Act(action, done), String::new())
+fn saying(action: Action, done: String) -> KeyAction {
+    KeyAction::Ask(Job::Act(action, done), String::new())
 }
 
-fn stop(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
+fn stop(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
     let action = offered(task.offer_stop(session)?, "It is being stopped.")?;
     let name = task.short_name();
-    Ok(Deed::Ask(Job::Act(action, format!("Stopped “{name}”.")), format!("Stopping “{name}”…")))
+    Ok(KeyAction::Ask(Job::Act(action, format!("Stopped “{name}”.")), format!("Stopping “{name}”…")))
 }
 
-fn change_waiting(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
+fn change_waiting(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
     let action = offered(task.offer_waiting(session), "That cannot be changed for this task.")?;
     let name = task.short_name();
     Ok(saying(
@@ -189,7 +191,7 @@ fn change_waiting(session: &SessionView, task: &TaskView) -> Result<Deed, Refusa
     ))
 }
 
-fn never_wait(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
+fn never_wait(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
     let action = offered(task.offer_rule(session), "No rule can be made for this task.")?;
     Ok(saying(
         action,
@@ -197,19 +199,19 @@ fn never_wait(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
     ))
 }
 
-fn install_plugin(session: &SessionView, task: &TaskView) -> Result<Deed, Refusal> {
+fn install_plugin(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
     let action = offered(task.needs_plugin.then(|| session.offer_plugin()), "This task needs no plugin.")?;
     Ok(saying(action, session.plugin_installed()))
 }
 
-fn stop_all(session: &SessionView) -> Result<Deed, Refusal> {
+fn stop_all(session: &SessionView) -> Result<KeyAction, Refusal> {
     let offer = session.offer_stop_all();
     let question = format!("{}?", offer.full_label);
     let action = offered(offer, "It has no task that can be stopped.")?;
-    Ok(Deed::Open(Dialog::Question(question, Job::Act(action, String::new()))))
+    Ok(KeyAction::Open(Dialog::Question(question, Job::Act(action, String::new()))))
 }
 
-fn interrupt(session: &SessionView) -> Result<Deed, Refusal> {
+fn interrupt(session: &SessionView) -> Result<KeyAction, Refusal> {
     let refusal = if session.turn_running {
         "Its agent cannot be asked. It may need the plugin."
     } else {
@@ -217,21 +219,21 @@ fn interrupt(session: &SessionView) -> Result<Deed, Refusal> {
     };
     let action = offered(session.offer_interrupt(), refusal)?;
     let label = &session.label;
-    Ok(Deed::Ask(
+    Ok(KeyAction::Ask(
         Job::Act(action, format!("Interrupted the turn in {label}.")),
         format!("Interrupting {label}…"),
     ))
 }
 
-fn reset(session: &SessionView) -> Result<Deed, Refusal> {
+fn reset(session: &SessionView) -> Result<KeyAction, Refusal> {
     offered(session.offer_reset(), "It cannot be reset from here.")?;
     let question = format!("Reset {}? {}", session.label, session.reset_warning());
-    Ok(Deed::Open(Dialog::Question(question, Job::Reset(session.key.clone()))))
+    Ok(KeyAction::Open(Dialog::Question(question, Job::Reset(session.key.clone()))))
 }
 
-fn go_to(listed: Listed) -> Result<Deed, Refusal> {
+fn go_to(listed: Listed) -> Result<KeyAction, Refusal> {
     let Listed::Ended(rest) = listed else { return Ok(quietly(Action::GoToTerminal(listed.key().clone()))) };
     let command = rest.resume.clone().ok_or("It cannot be resumed.")?;
     let advice = Advice { sentence: "To open the conversation again:".into(), command, resume: None };
-    Ok(Deed::Open(Dialog::Advice(advice)))
+    Ok(KeyAction::Open(Dialog::Advice(advice)))
 }

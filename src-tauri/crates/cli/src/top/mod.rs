@@ -4,13 +4,16 @@
 //! `requests`. `rows` and `page` put the view's words in lines, which `picture` fits to the `screen`. The
 //! engine has a thread of its own, so a terminal that has stalled holds back no alert and no Stop.
 
+mod facts;
 mod jobs;
 mod keys;
 mod page;
+mod past;
 mod picture;
 mod rows;
 mod screen;
 mod state;
+mod subject;
 #[cfg(test)]
 mod tests;
 
@@ -30,8 +33,8 @@ use trueidle_engine::{Engine, Places, Role, Update, desktop, now};
 use trueidle_system::child;
 use trueidle_view::Snapshot;
 
-use crate::Exit;
 use crate::announcer::Announcer;
+use crate::exit::Exit;
 
 /// The tray's banner has buttons, so it is left to send the alert if it runs.
 const TRAY_GOES_FIRST: Duration = Duration::from_millis(300);

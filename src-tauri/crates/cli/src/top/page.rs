@@ -1,17 +1,15 @@
-//! One row, opened: a task's output, a subagent's errand, or all that a session said.
+//! One row, opened: a task's output, a subagent's prompt, or all that a session said.
 
 use anstyle::Style;
 use trueidle_engine::TaskDetails;
 use trueidle_lifecycle::Time;
 use trueidle_view::text::is_bidi_control;
-use trueidle_view::wording::Listed;
-use trueidle_view::{SessionView, TaskView, markdown};
 
 use super::jobs::Job;
-use super::rows::{self, ALARM, Text, WARNING};
-use super::state::{State, Subject};
+use super::rows::Text;
+use super::subject::Subject;
 use crate::fit::wrap;
-use crate::output::{BOLD, DIM, PLAIN};
+use crate::output::{DIM, PLAIN};
 
 #[derive(Debug)]
 pub struct Page {
@@ -46,7 +44,7 @@ impl Page {
         }
         self.is_being_read = true;
         Some(match &self.subject {
-            Subject::Task(task) if !has_readings => Job::ReadErrand(task.clone()),
+            Subject::Task(task) if !has_readings => Job::ReadSubagent(task.clone()),
             subject => Job::Read(subject.clone()),
         })
     }
@@ -74,7 +72,7 @@ impl Page {
         self.offset = self.offset.saturating_add_signed(if self.shows_output { -steps } else { steps });
     }
 
-    /// `facts` are those of [`facts`].
+    /// `facts` are the lines that go above the text.
     pub fn lines(&mut self, facts: Text, width: usize, height: usize) -> Vec<Text> {
         let mut head = paragraphs(
             facts.iter().chain(&self.readings),
@@ -110,61 +108,5 @@ pub fn paragraphs<'a>(
         let wrapped = text.lines().flat_map(|line| wrap(line, width));
         lines.extend(wrapped.take(most).map(|line| vec![(*style, line.to_owned())]));
     }
-    lines
-}
-
-/// What the snapshot says of a subject.
-pub fn facts(state: &State, subject: &Subject, now: Time) -> Text {
-    let listed = state.listed(subject);
-    let facts = match (subject, listed, state.task(subject)) {
-        (Subject::Problem(problem), ..) => Some(vec![(WARNING, problem.clone())]),
-        (.., Some((session, task))) => Some(of_task(session, task, now)),
-        (Subject::Setback(target), Some(listed), _) => {
-            let setback = listed.badly_ended_tasks().into_iter().find(|setback| setback.id == target.task);
-            setback.map(|ended| {
-                vec![(BOLD, format!("{} {}", ended.name, ended.fate())), (DIM, listed.label().into())]
-            })
-        }
-        (Subject::Session(_) | Subject::Rest(..), Some(listed), _) => Some(of_session(listed, now)),
-        _ => None,
-    };
-    facts.unwrap_or_else(|| vec![(WARNING, "It is no longer listed.".into())])
-}
-
-fn of_task(session: &SessionView, task: &TaskView, now: Time) -> Text {
-    let about = [session.label.clone(), task.kind.name().into(), task.timing(now)];
-    let about: Vec<_> = about.into_iter().chain(task.badges().map(|badge| badge.to_string())).collect();
-    let reply = task.last_firing.as_ref().and_then(|firing| firing.reply.as_deref());
-    let facts = [
-        (BOLD, Some(task.name().into())),
-        (DIM, Some(about.join(" · "))),
-        (PLAIN, Some(markdown::join(&task.detail(session)))),
-        (ALARM, task.alarm()),
-        (WARNING, task.why_not_stoppable.clone()),
-        (PLAIN, task.prompt.clone()),
-        (PLAIN, reply.map(|reply| format!("Last reply: {}", markdown::plain(reply)))),
-    ];
-    facts.into_iter().filter_map(|(style, text)| Some((style, text?))).collect()
-}
-
-fn of_session(listed: Listed, now: Time) -> Text {
-    let (state, about) = match listed {
-        Listed::Ended(rest) => (rest.state_with_time(now), rest.facts()),
-        Listed::Session(session) => {
-            let about = [Some(session.profile.name), session.branch.as_deref(), session.cwd.as_deref()];
-            (session.state_with_time(now), about.into_iter().flatten().collect::<Vec<_>>().join(" · "))
-        }
-    };
-    let title = listed.title().unwrap_or_default().to_owned();
-    let mut lines = vec![(BOLD, format!("{}: {state}", listed.label())), (DIM, title), (DIM, about)];
-    let prompt_reply = markdown::join(&listed.prompt_reply());
-    if !prompt_reply.is_empty() {
-        lines.extend([
-            (DIM, "Reply to your prompt".into()),
-            (PLAIN, prompt_reply),
-            (DIM, "Last reply".into()),
-        ]);
-    }
-    lines.push(rows::words(listed));
     lines
 }

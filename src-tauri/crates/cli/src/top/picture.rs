@@ -6,9 +6,10 @@ use ratatui::text::{Line, Span};
 use trueidle_lifecycle::Time;
 use unicode_width::UnicodeWidthStr;
 
-use super::page::{self, paragraphs};
+use super::page::paragraphs;
 use super::rows::{self, Row, Text, WARNING};
-use super::state::{Cursor, Dialog, State};
+use super::state::{Dialog, State};
+use super::subject::Cursor;
 use crate::output::{BOLD, DIM, PLAIN};
 
 const MARGIN: usize = 2;
@@ -54,7 +55,7 @@ fn middle(state: &mut State, width: usize, now: Time) -> Vec<Line<'static>> {
             .map(drawn)
             .collect();
     }
-    let facts = state.page.as_ref().map(|page| page::facts(state, &page.subject, now));
+    let facts = state.page.as_ref().map(|page| super::facts::facts(state, &page.subject, now));
     if let Some((page, facts)) = state.page.as_mut().zip(facts) {
         return page.lines(facts, width, height).into_iter().map(drawn).collect();
     }

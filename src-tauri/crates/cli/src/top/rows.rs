@@ -5,7 +5,8 @@ use trueidle_lifecycle::{Ending, TaskRef, Time};
 use trueidle_view::wording::{Listed, question_in_words};
 use trueidle_view::{SessionView, Snapshot, TaskView, markdown};
 
-use super::state::{Past, Subject};
+use super::past::Past;
+use super::subject::Subject;
 use crate::fit::{Cell, Table};
 use crate::output::{DIM, PLAIN, local_time, rest_style, state_style};
 use crate::table::{label_cell, task_name_cell};
@@ -143,12 +144,13 @@ fn below(listed: Listed, width: usize) -> Vec<Row> {
     let (style, words) = words(listed);
     let words = crate::fit::reply(&words, width.saturating_sub(INDENT));
     let is_brief = listed.section() == trueidle_view::Section::Idle || words.trim().is_empty();
-    let setbacks = listed.badly_ended_tasks().into_iter().map(|setback| {
-        let subject = Subject::Setback(TaskRef { session: listed.key().clone(), task: setback.id.clone() });
-        let style = if setback.how == Ending::Failed { ALARM } else { DIM };
-        line(Some(subject), INDENT, style, &setback.label(), width)
+    let ended_tasks = listed.badly_ended_tasks().into_iter().map(|ended_task| {
+        let subject =
+            Subject::EndedTask(TaskRef { session: listed.key().clone(), task: ended_task.id.clone() });
+        let style = if ended_task.how == Ending::Failed { ALARM } else { DIM };
+        line(Some(subject), INDENT, style, &ended_task.label(), width)
     });
-    (!is_brief).then(|| line(None, INDENT, style, &words, width)).into_iter().chain(setbacks).collect()
+    (!is_brief).then(|| line(None, INDENT, style, &words, width)).into_iter().chain(ended_tasks).collect()
 }
 
 fn task_cells(session: &SessionView, task: &TaskView, now: Time) -> Vec<Cell> {

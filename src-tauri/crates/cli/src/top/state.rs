@@ -2,74 +2,17 @@
 
 use std::time::Duration;
 
-use trueidle_engine::Entries;
-use trueidle_lifecycle::{SessionKey, TaskRef, Time};
+use trueidle_lifecycle::{TaskRef, Time};
 use trueidle_view::wording::Listed;
 use trueidle_view::{Finished, Section, SessionView, Snapshot, TaskView};
 
 use super::jobs::{Advice, Job, Reply};
 use super::page::Page;
+use super::past::Past;
+use super::subject::{Cursor, Subject};
 
-const MOST_RESTS: usize = 300;
 /// For ages, which are given in minutes.
 const SLOW_TICK_MILLIS: i64 = 15_000;
-
-/// What a row is about.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
-    Session(SessionKey),
-    Task(TaskRef),
-    Setback(TaskRef),
-    /// With the time of its cause.
-    Rest(SessionKey, Time),
-    Problem(String),
-}
-
-impl Subject {
-    pub fn of(listed: Listed) -> Self {
-        match listed {
-            Listed::Session(session) => Self::Session(session.key.clone()),
-            Listed::Ended(rest) => Self::Rest(rest.key.clone(), rest.cause_at),
-        }
-    }
-
-    pub fn session(&self) -> Option<&SessionKey> {
-        match self {
-            Self::Session(key) | Self::Rest(key, _) => Some(key),
-            Self::Task(target) | Self::Setback(target) => Some(&target.session),
-            Self::Problem(_) => None,
-        }
-    }
-}
-
-/// A place in a list.
-#[derive(Debug, Default)]
-pub struct Cursor {
-    pub selected: Option<Subject>,
-    /// Where the selection last was. A move goes on from there once its row has gone.
-    pub index: Option<usize>,
-    /// The first line in view.
-    pub top: usize,
-}
-
-#[derive(Debug, Default)]
-pub struct Past {
-    pub entries: Option<Entries>,
-    pub filter: String,
-    pub is_being_filtered: bool,
-    pub cursor: Cursor,
-}
-
-impl Past {
-    pub fn matching(&self) -> impl Iterator<Item = &Finished> {
-        let rests = self.entries.iter().flat_map(|entries| &entries.rests);
-        rests.filter(|rest| self.filter.is_empty() || rest.matches(&self.filter))
-    }
-
-    pub fn shown(&self) -> impl Iterator<Item = &Finished> {
-        self.matching().take(MOST_RESTS)
-    }
-}
 
 /// What takes the keys from the list.
 #[derive(Debug)]
@@ -173,8 +116,9 @@ impl State {
         for listed in listed {
             let target = |task| TaskRef { session: listed.key().clone(), task };
             subjects.push(Subject::of(listed));
-            subjects
-                .extend(listed.badly_ended_tasks().into_iter().map(|task| Subject::Setback(target(task.id))));
+            subjects.extend(
+                listed.badly_ended_tasks().into_iter().map(|task| Subject::EndedTask(target(task.id))),
+            );
             let tasks = listed.session().into_iter().flat_map(|session| &session.tasks);
             subjects.extend(tasks.map(|task| Subject::Task(target(task.id.clone()))));
         }
@@ -219,7 +163,7 @@ impl State {
         let key = subject.session()?;
         let is_it = |rest: &&Finished| match subject {
             Subject::Rest(_, cause_at) => rest.key == *key && rest.cause_at == *cause_at,
-            Subject::Setback(target) => {
+            Subject::EndedTask(target) => {
                 rest.key == *key && rest.tasks.iter().any(|task| task.id == target.task)
             }
             _ => false,

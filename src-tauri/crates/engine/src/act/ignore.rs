@@ -6,7 +6,7 @@ use trueidle_lifecycle::{Checkout, Event, PersonEvent, Task, TaskRef};
 
 use crate::observe::Sessions;
 use crate::store::journal::Journal;
-use crate::{Rule, SettingsFile};
+use crate::{Commands, Rule, SettingsFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -72,9 +72,8 @@ impl Choice {
                 let mut rule = Rule::for_task(project, &task.facts)
                     .context("it has no command to remember")?
                     .with_worktrees();
-                if scope.pattern.is_some() {
-                    rule.command = String::new();
-                    rule.pattern = scope.pattern.clone();
+                if let Some(pattern) = &scope.pattern {
+                    rule.commands = Commands::Matching(pattern.clone());
                     ensure!(
                         rule.covers(cwd, checkout.as_ref(), &task.facts),
                         "that pattern does not match its whole command"

@@ -107,7 +107,7 @@ impl Engine {
         if let Some(remote) = open.or_else(|| lock(&self.memory).links.get(host.as_str()).cloned()) {
             return Ok(remote);
         }
-        let remote = Remote::connect(&host).await?;
+        let remote = crate::machines::connect(&host).await?;
         lock(&self.memory).links.insert(host.to_string(), remote.clone());
         Ok(remote)
     }

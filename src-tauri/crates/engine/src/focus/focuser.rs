@@ -61,18 +61,18 @@ impl Focuser {
     }
 
     pub fn attach_command(&self, goal: Process) -> Option<String> {
-        let seat = TerminalLocation::of(goal.pid, &self.table);
-        match seat
+        let location = TerminalLocation::of(goal.pid, &self.table);
+        match location
             .lineage
             .iter()
             .skip(1)
             .find(|process| tmux::is_a_server(process) || zellij::is_a_server(process))?
         {
             server if zellij::is_a_server(server) => {
-                Some(Zellij::of(server, &seat.inside(server.id.pid))?.attach_command())
+                Some(Zellij::of(server, &location.inside(server.id.pid))?.attach_command())
             }
-            _ => Tmux::around(&seat)
-                .and_then(|tmux| Some(tmux.attach_command(&tmux.pane_among(&seat.pids())?))),
+            _ => Tmux::around(&location)
+                .and_then(|tmux| Some(tmux.attach_command(&tmux.pane_among(&location.pids())?))),
         }
     }
 
@@ -82,11 +82,11 @@ impl Focuser {
     }
 
     fn reach(&self, pid: u32, layers: usize) -> Result<(), FocusError> {
-        let seat = TerminalLocation::of(pid, &self.table);
+        let location = TerminalLocation::of(pid, &self.table);
         if self.around_the_person.first().is_some_and(|own| share_a_terminal(*own, pid)) {
             return Ok(());
         }
-        let windows = Window::around(&seat);
+        let windows = Window::around(&location);
         let has_a_window = |process: &Entry| windows.iter().any(|window| window.owner == process.id.pid);
         let is_a_host = |process: &&&Entry| {
             has_a_window(process)
@@ -95,16 +95,16 @@ impl Focuser {
                 || Program::of(process).is_some()
         };
         // The process itself may be a client of tmux's, which bears the server's name on macOS.
-        let host = seat
+        let host = location
             .lineage
             .iter()
             .skip(1)
             .find(is_a_host)
             .filter(|_| layers > 0)
-            .ok_or_else(|| no_window(&seat))?;
-        let inside = seat.inside(host.id.pid);
+            .ok_or_else(|| no_window(&location))?;
+        let inside = location.inside(host.id.pid);
         if tmux::is_a_server(host) {
-            self.through_tmux(host, &seat, layers)?;
+            self.through_tmux(host, &location, layers)?;
         } else if zellij::is_a_server(host) {
             self.through_zellij(host, &inside, layers)?;
         } else {
@@ -126,9 +126,14 @@ impl Focuser {
             .or_else(|miss| if self.around_the_person.contains(&server.id.pid) { Ok(()) } else { Err(miss) })
     }
 
-    fn through_tmux(&self, server: &Entry, seat: &TerminalLocation, layers: usize) -> Result<(), FocusError> {
+    fn through_tmux(
+        &self,
+        server: &Entry,
+        location: &TerminalLocation,
+        layers: usize,
+    ) -> Result<(), FocusError> {
         const SILENT: &str = "Its tmux does not answer.";
-        let found = Tmux::around(seat).and_then(|tmux| Some((tmux.pane_among(&seat.pids())?, tmux)));
+        let found = Tmux::around(location).and_then(|tmux| Some((tmux.pane_among(&location.pids())?, tmux)));
         let (pane, tmux) = found.ok_or(FocusError::because(SILENT))?;
         let with_the_command = |miss| FocusError { command: Some(tmux.attach_command(&pane)), ..miss };
         let mut clients = tmux.clients_for(&pane);
@@ -245,12 +250,12 @@ impl FocusError {
     }
 }
 
-fn no_window(seat: &TerminalLocation) -> FocusError {
+fn no_window(location: &TerminalLocation) -> FocusError {
     let is_on_wayland =
         std::env::var_os("WAYLAND_DISPLAY").is_some() && std::env::var_os("SWAYSOCK").is_none();
     FocusError::because(match System::THIS {
         System::Windows => "TrueIdle cannot raise a terminal on Windows.",
-        _ if seat.terminal().is_none() => "It runs in no terminal.",
+        _ if location.terminal().is_none() => "It runs in no terminal.",
         System::MacOs => "TrueIdle cannot raise that terminal's window.",
         System::Linux if is_on_wayland => "This desktop lets no program raise another's window.",
         System::Linux => "No window here shows its terminal.",

@@ -21,10 +21,10 @@ pub(super) fn is_a_server(process: &Entry) -> bool {
 
 impl Tmux {
     /// The one that a process runs in.
-    pub fn around(seat: &TerminalLocation) -> Option<Self> {
-        let server = seat.lineage.iter().skip(1).find(|process| is_a_server(process))?;
+    pub fn around(location: &TerminalLocation) -> Option<Self> {
+        let server = location.lineage.iter().skip(1).find(|process| is_a_server(process))?;
         // The variable holds the socket, the server's pid and a session's number.
-        let variable = seat.inside(server.id.pid).variable("TMUX").unwrap_or_default();
+        let variable = location.inside(server.id.pid).variable("TMUX").unwrap_or_default();
         let started_with = arguments(server);
         let named = started_with.windows(2).find(|pair| ["-L", "-S"].contains(&pair[0].as_str()));
         let options = match variable.rsplitn(3, ',').collect::<Vec<_>>()[..] {

@@ -28,10 +28,10 @@ fn collect(node: &Value, socket: &str, all: &mut Vec<Window>) {
 
 impl Window {
     /// Those of a process and of all that it runs inside.
-    pub fn around(seat: &TerminalLocation) -> Vec<Self> {
-        let pids = seat.pids();
+    pub fn around(location: &TerminalLocation) -> Vec<Self> {
+        let pids = location.pids();
         let mut all = Vec::new();
-        let socket = std::env::var("SWAYSOCK").ok().or_else(|| seat.variable("SWAYSOCK"));
+        let socket = std::env::var("SWAYSOCK").ok().or_else(|| location.variable("SWAYSOCK"));
         match socket.and_then(|socket| Some((sway(&socket).ask(&["--type", "get_tree"])?, socket))) {
             Some((tree, socket)) => collect(&tree, &socket, &mut all),
             None => all.extend(windows_of(&pids).into_iter().map(|(owner, id)| Self {

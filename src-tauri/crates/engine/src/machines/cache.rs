@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::Time;
 use trueidle_system::files::{entries, private_folder, put_in_place};
 
+use super::Host;
 use super::clock::Offset;
-use super::connection::{Heard, LONGEST_SILENCE};
-use super::protocol::News;
-use super::{Host, Lost};
+use super::connection::{Heartbeat, LONGEST_SILENCE, Lost};
+use super::protocol::MachineReport;
 use crate::{Places, SettingsFile, now};
 
 /// The file is dated when it was last known to be true.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Known {
-    pub news: News,
+    pub news: MachineReport,
     pub offset: Offset,
     pub lost: Option<Lost>,
 }
@@ -82,10 +82,10 @@ impl Cache {
             && self.path("tried").and_then(|path| fs::write(path, "\n")).is_ok()
     }
 
-    pub fn note(&self, heard: &Heard) {
+    pub fn note(&self, heard: &Heartbeat) {
         match &heard.news {
             Some(news) => {
-                let mut news = News { alerts: Vec::new(), rests: Vec::new(), ..news.clone() };
+                let mut news = MachineReport { alerts: Vec::new(), rests: Vec::new(), ..news.clone() };
                 if SettingsFile::of(&self.places).in_force().settings.history.days == 0 {
                     news.forget_replies();
                 }

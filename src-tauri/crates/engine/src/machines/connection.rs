@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
@@ -12,9 +13,10 @@ use trueidle_lifecycle::Time;
 use trueidle_system::Unattended;
 
 use super::clock::{Clock, Offset};
-use super::protocol::{LONGEST_LINE, Message, News, NumberedRequest, VERSION};
-use super::remote::{Call, Reply};
+use super::protocol::{LONGEST_LINE, MachineReport, Message, NumberedRequest, VERSION};
+use super::remote::{Call, Reply, disconnected};
 use super::{Host, LinkError, Remote, ssh};
+use crate::error::ActionError;
 use crate::now;
 
 const LONGEST_LOGIN: Duration = Duration::from_secs(30);
@@ -26,11 +28,19 @@ const EXIT_TAKES: Duration = Duration::from_millis(500);
 
 /// A sign of life.
 #[derive(Debug)]
-pub(crate) struct Heard {
+pub(crate) struct Heartbeat {
     /// On that machine's clock.
     pub(super) at: Time,
     pub(super) offset: Offset,
-    pub(super) news: Option<News>,
+    pub(super) news: Option<MachineReport>,
+}
+
+/// Why a link is down.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lost {
+    /// When it was last heard from.
+    pub since: Time,
+    pub cause: String,
 }
 
 /// Dropping it ends `ssh`, and no order that it has not sent is ever sent.
@@ -51,9 +61,19 @@ pub(super) struct Connection {
     sent: u64,
 }
 
+/// For a command with no engine. The connection lasts as long as the runtime.
+pub(crate) async fn connect(host: &Host) -> Result<Remote, ActionError> {
+    let opened = Connection::open(host).await;
+    let (mut connection, _) =
+        opened.map_err(|error| ActionError::Refused(format!("{} {error}", disconnected(host))))?;
+    let remote = connection.remote.clone();
+    tokio::spawn(async move { while connection.next().await.is_ok() {} });
+    Ok(remote)
+}
+
 impl Connection {
     /// Returns with the first news.
-    pub async fn open(host: &Host) -> Result<(Self, Heard), LinkError> {
+    pub async fn open(host: &Host) -> Result<(Self, Heartbeat), LinkError> {
         let (ssh, input, output, errors) = Unattended::start(ssh::command(host)).map_err(LinkError::NoSsh)?;
         let (remote, calls) = Remote::new(host.clone());
         let mut connection = Self {
@@ -83,7 +103,7 @@ impl Connection {
     }
 
     /// Passes orders and their answers on while it waits.
-    pub async fn next(&mut self) -> Result<Heard, LinkError> {
+    pub async fn next(&mut self) -> Result<Heartbeat, LinkError> {
         loop {
             let (at, news) = match self.next_message().await? {
                 Message::Beat { at } => (at, None),
@@ -98,7 +118,7 @@ impl Connection {
             };
             self.patience = (Instant::now(), LONGEST_SILENCE);
             self.noise = 0;
-            return Ok(Heard { at, offset: self.clock.read(at, now(), Instant::now().into()), news });
+            return Ok(Heartbeat { at, offset: self.clock.read(at, now(), Instant::now().into()), news });
         }
     }
 

@@ -6,7 +6,7 @@ use trueidle_lifecycle::Time;
 use trueidle_view::Finished;
 use trueidle_view::text::counted;
 
-use super::protocol::{LONGEST_LINE, LONGEST_REPLY, LONGEST_TEXT, News, PastRests, tame};
+use super::protocol::{LONGEST_LINE, LONGEST_REPLY, LONGEST_TEXT, MachineReport, PastRests, tame};
 
 /// The rest of a line is for the alerts.
 const ROOM_FOR_SESSIONS: usize = LONGEST_LINE / 2;
@@ -29,7 +29,7 @@ fn clipped<T: Serialize + DeserializeOwned>(
 }
 
 /// One message, or several if there are many rests. The alerts go with the first.
-pub(super) fn fit(mut news: News) -> serde_json::Result<Vec<News>> {
+pub(super) fn fit(mut news: MachineReport) -> serde_json::Result<Vec<MachineReport>> {
     if size_of(&news) <= LONGEST_TEXT {
         return Ok(vec![news]);
     }
@@ -43,14 +43,15 @@ pub(super) fn fit(mut news: News) -> serde_json::Result<Vec<News>> {
     while messages.is_empty() || !rests.is_empty() {
         let alerts = std::mem::take(&mut news.alerts);
         let rests = take_a_lineful(&mut rests);
-        messages.push(News { alerts, rests, ..news.clone() });
+        messages.push(MachineReport { alerts, rests, ..news.clone() });
     }
     Ok(messages)
 }
 
 /// The sessions with the most rows lose their newest, until all fit.
-fn leave_out_rows(news: &mut News) {
-    let count = |news: &News| news.sessions.iter().map(|report| report.view.tasks.len()).sum::<usize>();
+fn leave_out_rows(news: &mut MachineReport) {
+    let count =
+        |news: &MachineReport| news.sessions.iter().map(|report| report.view.tasks.len()).sum::<usize>();
     let all = count(news);
     let mut most = count(news);
     while most > 0 && size_of(&news.sessions) > ROOM_FOR_SESSIONS {

@@ -10,8 +10,8 @@ use trueidle_lifecycle::Time;
 use trueidle_view::Finished;
 
 use super::cache::Cache;
-use super::connection::{Connection, Heard};
-use super::{Host, LinkError, Lost, Remote};
+use super::connection::{Connection, Heartbeat, Lost};
+use super::{Host, LinkError, Remote};
 use crate::store::history::Progress;
 use crate::{ActionError, Places, now};
 
@@ -25,8 +25,8 @@ pub(super) const TELLING_TAKES: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub(crate) enum LinkEvent {
-    Connected(Remote, Heard),
-    Heard(Heard),
+    Connected(Remote, Heartbeat),
+    Heard(Heartbeat),
     /// What finished there while we were not listening. It is an error if that machine could not say.
     Missed(Result<Vec<Finished>, ActionError>),
     Lost(Lost),
@@ -113,7 +113,11 @@ impl Link {
         }
     }
 
-    async fn listen(&mut self, mut connection: Connection, first: Heard) -> Result<Infallible, LinkError> {
+    async fn listen(
+        &mut self,
+        mut connection: Connection,
+        first: Heartbeat,
+    ) -> Result<Infallible, LinkError> {
         let mut offset = first.offset;
         let mut has_beaten = false;
         let mut waiting = self.ask_what_was_missed(&mut connection, &first).await?;
@@ -141,8 +145,8 @@ impl Link {
     async fn ask_what_was_missed(
         &self,
         connection: &mut Connection,
-        first: &Heard,
-    ) -> Result<VecDeque<Heard>, LinkError> {
+        first: &Heartbeat,
+    ) -> Result<VecDeque<Heartbeat>, LinkError> {
         // Another engine may have caught up already, and this one must still learn how its sessions ended.
         let complete_until = self.progress.read_or_begin(now());
         let since = self.heard_at.map_or(complete_until, |at| complete_until.min(at - TELLING_TAKES));

@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{SessionState, Time};
 use trueidle_view::text::one_line;
 use trueidle_view::{Alert, EndedTaskView, Finished, MachineState, MachineView, Section, SessionView};
 
 use super::cache::Known;
 use super::clock::Offset;
-use super::connection::Heard;
+use super::connection::{Heartbeat, Lost};
 use super::links::{LinkEvent, TELLING_TAKES};
 use super::missed::{Missed, MissedAlert};
-use super::protocol::{News, Report};
+use super::protocol::{MachineReport, SessionReport};
 use super::remote::disconnected;
 use super::{Host, Remote};
 
@@ -22,13 +21,6 @@ const NEGLIGIBLE_OFFSET: Duration = Duration::from_secs(1);
 /// Each alert costs a thread. The rests of those that are dropped still reach the history.
 const MOST_IN_A_MINUTE: usize = 300;
 const MINUTE: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Lost {
-    /// When it was last heard from.
-    pub since: Time,
-    pub cause: String,
-}
 
 #[derive(Debug)]
 pub(super) enum Link {
@@ -42,7 +34,7 @@ pub(super) enum Link {
 pub(super) struct Machine {
     pub host: Host,
     pub link: Link,
-    pub news: News,
+    pub news: MachineReport,
     pub offset: Offset,
     /// What fell after this, in a session that we did not know, is news.
     unheard_since: Time,
@@ -57,7 +49,7 @@ pub(super) struct Machine {
 
 /// What an event brings, still in that machine's terms.
 #[derive(Default)]
-pub(super) struct Brought {
+pub(super) struct Received {
     pub alerts: Vec<Alert>,
     pub rests: Vec<Finished>,
     /// Those from before this link, which the history may have already.
@@ -85,9 +77,9 @@ impl Machine {
         Self { link: lost.map_or(Link::Connected(None), Link::Lost), news, offset, ..Self::new(host, now) }
     }
 
-    pub fn take_in(&mut self, event: LinkEvent, now: Time) -> Brought {
-        let mut brought = Brought::default();
-        let mut tales = Vec::new();
+    pub fn take_in(&mut self, event: LinkEvent, now: Time) -> Received {
+        let mut brought = Received::default();
+        let mut missed_alerts = Vec::new();
         match event {
             LinkEvent::Lost(lost) => {
                 if matches!(self.link, Link::Connected(_)) {
@@ -104,18 +96,18 @@ impl Machine {
                 self.link = Link::Connected(Some(remote));
                 if let Some(news) = &heard.news {
                     let is_recent = |time| heard.offset.here(time) > self.unheard_since;
-                    tales = self.missed.compare(&self.news.sessions, news, is_recent);
+                    missed_alerts = self.missed.compare(&self.news.sessions, news, is_recent);
                 }
-                tales.extend(self.hear(heard, now));
+                missed_alerts.extend(self.hear(heard, now));
             }
-            LinkEvent::Heard(heard) => tales = self.hear(heard, now),
+            LinkEvent::Heard(heard) => missed_alerts = self.hear(heard, now),
         }
         if !matches!(self.link, Link::Connected(_)) {
             return brought;
         }
         brought.alerts = std::mem::take(&mut self.news.alerts);
         brought.rests = std::mem::take(&mut self.news.rests);
-        for MissedAlert { alert, rest } in tales {
+        for MissedAlert { alert, rest } in missed_alerts {
             brought.alerts.push(alert);
             brought.rests.extend(rest);
         }
@@ -128,7 +120,7 @@ impl Machine {
     }
 
     /// Returns the missed rests that have now lasted.
-    fn hear(&mut self, Heard { at, offset, news }: Heard, now: Time) -> Vec<MissedAlert> {
+    fn hear(&mut self, Heartbeat { at, offset, news }: Heartbeat, now: Time) -> Vec<MissedAlert> {
         self.offset = offset;
         self.heard_at = now;
         if let Some(news) = news {
@@ -190,7 +182,7 @@ impl Machine {
         format!("{} @ {}", one_line(label_there, LABEL_CHARACTERS), self.host)
     }
 
-    pub fn session_here(&self, report: &Report, now: Time) -> SessionView {
+    pub fn session_here(&self, report: &SessionReport, now: Time) -> SessionView {
         let mut view = SessionView {
             key: self.host.key_here(&report.view.key),
             label: self.label(&report.view.label),
@@ -206,8 +198,8 @@ impl Machine {
         offset.shift(view.waiting_since.iter_mut().chain(&mut view.turn_started_at));
         offset.shift(view.question.iter_mut().map(|question| &mut question.since));
         offset.shift(view.last_rest.iter_mut().map(|rest| &mut rest.at));
-        for setback in &mut view.setbacks {
-            offset.shift(setback.ended_at.iter_mut().chain([&mut setback.started_at]));
+        for ended_task in &mut view.setbacks {
+            offset.shift(ended_task.ended_at.iter_mut().chain([&mut ended_task.started_at]));
         }
         for task in &mut view.tasks {
             offset.shift(task.next_fire_at.iter_mut().chain([&mut task.started_at]));

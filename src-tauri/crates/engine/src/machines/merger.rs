@@ -7,8 +7,8 @@ use trueidle_lifecycle::{AlertKind, Lifecycle, Reach, SessionId, SessionKey, Tim
 use trueidle_view::{Alert, Finished, SessionView, Snapshot};
 
 use super::links::LinkEvent;
-use super::machine::{Brought, Link, Machine};
-use super::protocol::Report;
+use super::machine::{Link, Machine, Received};
+use super::protocol::SessionReport;
 use super::remote::disconnected;
 use super::{Host, Remote, Survey};
 use crate::ActionError;
@@ -19,7 +19,7 @@ const REMEMBERED: usize = 1024;
 const END_TRAVELS: Duration = Duration::from_secs(15);
 
 /// Names an alert, or with no kind a rest, alike over every link.
-type Told = (SessionKey, SessionId, Option<AlertKind>, Time);
+type AlertId = (SessionKey, SessionId, Option<AlertKind>, Time);
 
 #[derive(Debug, Default)]
 pub(crate) struct Merger {
@@ -29,7 +29,7 @@ pub(crate) struct Merger {
     doubles: BTreeSet<SessionKey>,
     /// Since when each of those has had no twin.
     bereft: BTreeMap<SessionKey, Time>,
-    told: VecDeque<Told>,
+    told: VecDeque<AlertId>,
     alerts: Vec<Alert>,
     rests: Vec<Finished>,
     missed_rests: Vec<Finished>,
@@ -64,7 +64,7 @@ impl Merger {
 
     pub fn take_in(&mut self, host: &Host, event: LinkEvent, now: Time) {
         let Some(machine) = self.machines.iter_mut().find(|machine| machine.host == *host) else { return };
-        let Brought { alerts, rests, missed_rests } = machine.take_in(event, now);
+        let Received { alerts, rests, missed_rests } = machine.take_in(event, now);
         self.missed_rests.extend(missed_rests.into_iter().map(|rest| machine.rest_here(rest)));
         let mut is_new = |key: &SessionKey, id: &SessionId, kind, cause_at| {
             let told = (key.clone(), id.clone(), kind, cause_at);
@@ -133,7 +133,7 @@ impl Merger {
             by_id.entry(session.id()).or_default().push((0, mention));
         }
         for (source, machine) in (1..).zip(&self.machines) {
-            for Report { view, is_proved, .. } in &machine.news.sessions {
+            for SessionReport { view, is_proved, .. } in &machine.news.sessions {
                 let key_here = machine.host.key_here(&view.key);
                 let is_lost = machine.lost().is_some();
                 let mention = Mention { key_here, key_there: &view.key, is_proved: *is_proved, is_lost };
@@ -164,7 +164,7 @@ impl Merger {
         (doubles, listed)
     }
 
-    fn reports(&self) -> impl Iterator<Item = (&Machine, &Report, SessionKey)> {
+    fn reports(&self) -> impl Iterator<Item = (&Machine, &SessionReport, SessionKey)> {
         let all = self.machines.iter().flat_map(|machine| {
             machine
                 .news
@@ -239,7 +239,7 @@ mod tests {
     use trueidle_lifecycle::{Event, Observation, SessionEvent, Source};
 
     use super::super::cache::Known;
-    use super::super::protocol::News;
+    use super::super::protocol::MachineReport;
     use super::*;
 
     #[test]
@@ -254,7 +254,10 @@ mod tests {
             "view": trueidle_view::snapshot(&here, at(0)).sessions[0], "started_at": at(0), "is_nested": false,
             "is_headless": false, "is_proved": false, "has_helper": false, "setbacks": [],
         });
-        let news = News { sessions: vec![serde_json::from_value(report).unwrap()], ..News::default() };
+        let news = MachineReport {
+            sessions: vec![serde_json::from_value(report).unwrap()],
+            ..MachineReport::default()
+        };
         let machine =
             Machine::as_known("box".parse().unwrap(), Some(Known { news, ..Known::default() }), at(0));
         let mut merger = Merger { machines: vec![machine], ..Merger::default() };

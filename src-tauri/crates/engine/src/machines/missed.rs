@@ -4,7 +4,7 @@
 use trueidle_lifecycle::{AlertKind, Rest, RestKind, SessionState, Time};
 use trueidle_view::{Alert, Finished};
 
-use super::protocol::{News, Report, SURE_AFTER};
+use super::protocol::{MachineReport, SURE_AFTER, SessionReport};
 
 /// An alert and, if it is of a rest, the history's entry. Its keys and times are that machine's own.
 #[derive(Debug)]
@@ -25,16 +25,16 @@ impl Missed {
     /// `is_recent` says whether a time there falls after we stopped listening, or began to try.
     pub fn compare(
         &mut self,
-        before: &[Report],
-        after: &News,
+        before: &[SessionReport],
+        after: &MachineReport,
         is_recent: impl Fn(Time) -> bool,
     ) -> Vec<MissedAlert> {
-        let mut tales = Vec::new();
-        let has_ended = |report: &Report| report.view.state == SessionState::Ended;
+        let mut missed_alerts = Vec::new();
+        let has_ended = |report: &SessionReport| report.view.state == SessionState::Ended;
         for was in before.iter().filter(|was| !was.view.at_rest && !has_ended(was) && !was.is_nested) {
             let is = after.sessions.iter().find(|is| is.view.key == was.view.key);
             if is.is_none_or(has_ended) {
-                tales.extend(self.end_of(was, after.at));
+                missed_alerts.extend(self.end_of(was, after.at));
             }
         }
         for is in after.sessions.iter().filter(|is| !is.is_nested && !has_ended(is)) {
@@ -44,13 +44,13 @@ impl Missed {
                 None => is_recent(rest.at),
             };
             if let Some(rest) = is.view.rest().filter(is_news) {
-                self.unsure.retain(|tale| tale.alert.key != is.view.key);
+                self.unsure.retain(|missed_alert| missed_alert.alert.key != is.view.key);
                 self.unsure.push(rested(is, rest));
             }
-            tales
+            missed_alerts
                 .extend(alarms(was, is, after.at, &is_recent).map(|alert| MissedAlert { alert, rest: None }));
         }
-        tales
+        missed_alerts
     }
 
     pub fn is_unsure(&self) -> bool {
@@ -62,7 +62,7 @@ impl Missed {
     }
 
     /// How a session that was at work has ended. `None` if the person stopped it.
-    fn end_of(&mut self, was: &Report, now: Time) -> Option<MissedAlert> {
+    fn end_of(&mut self, was: &SessionReport, now: Time) -> Option<MissedAlert> {
         let began = was.view.turn_started_at.max(was.typed_at).unwrap_or(was.started_at);
         let is_its = |rest: &Finished| rest.session == was.view.id && rest.at >= began && !rest.routine;
         let Some(index) = self.reported.iter().rposition(is_its) else { return Some(ended(was, now)) };
@@ -76,16 +76,17 @@ impl Missed {
     /// The reported rests, and the alerts of the runs that began and ended while we were not listening.
     pub fn take_reported(
         &mut self,
-        news: &News,
+        news: &MachineReport,
         is_recent: impl Fn(Time) -> bool,
     ) -> (Vec<Alert>, Vec<Finished>) {
         let mut alerts = Vec::new();
         let mut rests = Vec::new();
         for rest in std::mem::take(&mut self.reported) {
-            let is_its_tale =
-                |tale: &&mut MissedAlert| tale.alert.key == rest.key && tale.alert.cause_at == rest.cause_at;
-            if let Some(tale) = self.unsure.iter_mut().find(is_its_tale) {
-                tale.rest = Some(rest);
+            let is_its_tale = |missed_alert: &&mut MissedAlert| {
+                missed_alert.alert.key == rest.key && missed_alert.alert.cause_at == rest.cause_at
+            };
+            if let Some(missed_alert) = self.unsure.iter_mut().find(is_its_tale) {
+                missed_alert.rest = Some(rest);
                 continue;
             }
             let is_listed = news
@@ -102,17 +103,17 @@ impl Missed {
     }
 
     /// The rests that have lasted. `news` is the latest, and was still true at `at`.
-    pub fn confirm(&mut self, news: &News, at: Time) -> Vec<MissedAlert> {
+    pub fn confirm(&mut self, news: &MachineReport, at: Time) -> Vec<MissedAlert> {
         self.unsure.retain(|MissedAlert { alert, .. }| {
             let is_at_work =
                 news.sessions.iter().any(|session| session.view.key == alert.key && !session.view.at_rest);
             !is_at_work && news.alerts.iter().all(|told| told.key != alert.key)
         });
-        self.unsure.extract_if(.., |tale| at >= tale.alert.at + SURE_AFTER).collect()
+        self.unsure.extract_if(.., |missed_alert| at >= missed_alert.alert.at + SURE_AFTER).collect()
     }
 }
 
-fn alert(report: &Report, kind: AlertKind, text: Option<String>, at: Time, cause_at: Time) -> Alert {
+fn alert(report: &SessionReport, kind: AlertKind, text: Option<String>, at: Time, cause_at: Time) -> Alert {
     let view = &report.view;
     Alert {
         kind,
@@ -156,7 +157,7 @@ fn alert_of(rest: &Finished) -> Option<Alert> {
     })
 }
 
-fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> MissedAlert {
+fn with_its_entry(alert: Alert, report: &SessionReport, kind: RestKind) -> MissedAlert {
     let view = &report.view;
     let work_started_at = alert.work_started_at.unwrap_or(alert.at);
     let rest = Finished {
@@ -185,7 +186,7 @@ fn with_its_entry(alert: Alert, report: &Report, kind: RestKind) -> MissedAlert 
     MissedAlert { alert, rest: Some(rest) }
 }
 
-fn rested(report: &Report, rest: &Rest) -> MissedAlert {
+fn rested(report: &SessionReport, rest: &Rest) -> MissedAlert {
     let began =
         report.typed_at.unwrap_or(report.started_at).min(rest.at - std::time::Duration::from_millis(1));
     let alert = alert(report, rest.kind, rest.text.clone(), rest.at, rest.at);
@@ -199,7 +200,7 @@ fn rested(report: &Report, rest: &Rest) -> MissedAlert {
 }
 
 /// As for any exit, its cause is the start of its process.
-fn ended(report: &Report, at: Time) -> MissedAlert {
+fn ended(report: &SessionReport, at: Time) -> MissedAlert {
     let text = "It ended while its machine was disconnected, so whether it finished is not known.";
     let alert = alert(report, AlertKind::Unfinished, Some(text.into()), at, report.started_at);
     with_its_entry(alert, report, RestKind::Unfinished)
@@ -207,8 +208,8 @@ fn ended(report: &Report, at: Time) -> MissedAlert {
 
 /// A question or a runaway that is new.
 fn alarms<'a>(
-    was: Option<&'a Report>,
-    is: &'a Report,
+    was: Option<&'a SessionReport>,
+    is: &'a SessionReport,
     at: Time,
     is_recent: &'a impl Fn(Time) -> bool,
 ) -> impl Iterator<Item = Alert> + 'a {

@@ -22,10 +22,10 @@ mod ssh;
 mod survey;
 
 pub(crate) use cache::forget_replies;
+pub(crate) use connection::connect;
 pub(crate) use host::is_of_another_machine;
 pub use host::{Host, NotAHost};
 pub(crate) use links::Links;
-use machine::Lost;
 pub(crate) use merger::Merger;
 pub(crate) use remote::Remote;
 pub use serve::serve;

@@ -36,10 +36,10 @@ pub(super) enum Message {
     Beat {
         at: Time,
     },
-    News(News),
+    News(MachineReport),
     Answer {
         id: u64,
-        outcome: Result<Value, Objection>,
+        outcome: Result<Value, RemoteError>,
     },
     #[serde(other)]
     Unknown,
@@ -53,7 +53,7 @@ pub(super) struct NumberedRequest {
 
 /// Why an order was not carried out.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Objection {
+pub(super) struct RemoteError {
     pub message: String,
     /// Its target has ended.
     pub is_gone: bool,
@@ -62,10 +62,10 @@ pub(super) struct Objection {
 /// Its keys and times are that machine's own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct News {
+pub(crate) struct MachineReport {
     pub at: Time,
     /// All of them, each time.
-    pub sessions: Vec<Report>,
+    pub sessions: Vec<SessionReport>,
     pub problems: Vec<String>,
     pub left_unfinished: Vec<SessionKey>,
     pub ended_failed: Vec<SessionKey>,
@@ -77,7 +77,7 @@ pub(crate) struct News {
 
 /// A session, with what its JSON leaves out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Report {
+pub(crate) struct SessionReport {
     pub view: SessionView,
     pub started_at: Time,
     pub typed_at: Option<Time>,
@@ -102,7 +102,7 @@ impl Message {
         let fields = serde_json::from_str::<Value>(&line[line.find(MARK)?..]);
         Some(fields.and_then(|fields| {
             if fields["trueidle"] == "news" {
-                News::read(fields).map(Self::News)
+                MachineReport::read(fields).map(Self::News)
             } else {
                 Self::deserialize(fields)
             }
@@ -135,9 +135,9 @@ impl PastRests {
     }
 }
 
-impl News {
+impl MachineReport {
     pub(super) fn forget_replies(&mut self) {
-        for Report { view, .. } in &mut self.sessions {
+        for SessionReport { view, .. } in &mut self.sessions {
             view.last_reply = None;
             view.prompt_reply = None;
             if let Some(rest) = &mut view.last_rest {
@@ -153,7 +153,8 @@ impl News {
     fn read(mut fields: Value) -> serde_json::Result<Self> {
         tame(&mut fields, LONGEST_TEXT, LONGEST_REPLY);
         let mut skipped = 0;
-        let sessions = readable(&mut fields["sessions"], |report: &Report| &report.view.key, &mut skipped);
+        let sessions =
+            readable(&mut fields["sessions"], |report: &SessionReport| &report.view.key, &mut skipped);
         let alerts = readable(&mut fields["alerts"], |alert: &Alert| &alert.key, &mut skipped);
         let rests = readable(&mut fields["rests"], |rest: &Finished| &rest.key, &mut skipped);
         let mut news = Self { sessions, alerts, rests, ..Self::deserialize(fields)? };

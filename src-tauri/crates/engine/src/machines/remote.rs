@@ -9,9 +9,8 @@ use trueidle_lifecycle::Time;
 use trueidle_view::text::one_line;
 use trueidle_view::{Explanation, Finished};
 
-use super::connection::Connection;
 use super::host::Host;
-use super::protocol::{DatedDetails, Objection, PastRests};
+use super::protocol::{DatedDetails, PastRests, RemoteError};
 use crate::act::resume::{ResumeOffer, Resumed};
 use crate::error::ActionError;
 use crate::inspect::details::TaskDetails;
@@ -24,7 +23,7 @@ const LONGEST_ANSWER: Duration = Duration::from_secs(60);
 /// The history holds no more.
 const MOST_PAST_RESTS: usize = 10_000;
 
-pub(super) type Reply = oneshot::Sender<Result<Value, Objection>>;
+pub(super) type Reply = oneshot::Sender<Result<Value, RemoteError>>;
 type Outcome<T> = Result<T, ActionError>;
 
 pub(super) struct Call {
@@ -49,16 +48,6 @@ impl Remote {
         (Self { host, calls }, receiver)
     }
 
-    /// For a command with no engine. The connection lasts as long as the runtime.
-    pub async fn connect(host: &Host) -> Outcome<Self> {
-        let opened = Connection::open(host).await;
-        let (mut connection, _) =
-            opened.map_err(|error| ActionError::Refused(format!("{} {error}", disconnected(host))))?;
-        let remote = connection.remote.clone();
-        tokio::spawn(async move { while connection.next().await.is_ok() {} });
-        Ok(remote)
-    }
-
     async fn call(&self, request: &Request) -> Outcome<Value> {
         let host = &self.host;
         let (reply, answer) = oneshot::channel();
@@ -73,7 +62,7 @@ impl Remote {
             request,
             Request::Stop(_) | Request::Ignore { .. } | Request::Details(_) | Request::Output { .. }
         );
-        outcome.map_err(|Objection { is_gone, message }| {
+        outcome.map_err(|RemoteError { is_gone, message }| {
             if is_gone {
                 ActionError::Gone { what: if is_about_a_task { "task" } else { "session" } }
             } else {

@@ -15,7 +15,8 @@ use trueidle_view::{Alert, EndedTask, EndedTaskView, SessionView, Snapshot};
 
 use super::fitting::{first_page, fit};
 use super::protocol::{
-    BEAT_INTERVAL, DatedDetails, Message, News, NumberedRequest, Objection, Report, SURE_AFTER, VERSION,
+    BEAT_INTERVAL, DatedDetails, MachineReport, Message, NumberedRequest, RemoteError, SURE_AFTER,
+    SessionReport, VERSION,
 };
 use crate::observe::Role;
 use crate::request::{Client, Request, Response};
@@ -28,10 +29,10 @@ const LONGEST_REQUEST: u64 = 64 << 10;
 /// More can only pile up for a link that is dead. A new link catches up.
 const MOST_WAITING: usize = 100;
 
-/// News that has not been sent. While the link is slow, later sessions replace earlier ones and alerts add up.
+/// A report that has not been sent. While the link is slow, later sessions replace earlier ones and alerts add up.
 #[derive(Default)]
 struct Outbox {
-    news: Mutex<Option<News>>,
+    news: Mutex<Option<MachineReport>>,
     arrival: Notify,
 }
 
@@ -41,7 +42,7 @@ pub async fn serve(places: Places) -> io::Result<()> {
     output.write_all(b"\n").await?;
     send(&mut output, &Message::Hello { protocol: VERSION }).await?;
     let outbox = Arc::new(Outbox::default());
-    let mut latest = News::default();
+    let mut latest = MachineReport::default();
     let for_the_engine = outbox.clone();
     let publish = move |observer: &mut Observer, snapshot, alerts| {
         for_the_engine.add(observer, snapshot, alerts, &mut latest);
@@ -82,7 +83,7 @@ async fn converse(
                 }
                 let at = now();
                 next_beat.get_or_insert(Instant::now() + SURE_AFTER + std::time::Duration::from_millis(50));
-                for news in fit(News { at, ..news })? {
+                for news in fit(MachineReport { at, ..news })? {
                     send(output, &Message::News(news)).await?;
                 }
                 continue;
@@ -117,7 +118,7 @@ fn requests() -> mpsc::Receiver<NumberedRequest> {
 }
 
 async fn answer(engine: Engine, NumberedRequest { id, order }: NumberedRequest) -> Message {
-    let outcome = carry_out(&engine, order).await.map_err(|error| Objection {
+    let outcome = carry_out(&engine, order).await.map_err(|error| RemoteError {
         is_gone: matches!(error, ActionError::Gone { .. }),
         message: error.to_string(),
     });
@@ -158,7 +159,7 @@ impl Outbox {
         observer: &mut Observer,
         snapshot: Option<Snapshot>,
         alerts: Vec<Alert>,
-        latest: &mut News,
+        latest: &mut MachineReport,
     ) {
         let rests = observer.history.take_unsent();
         match snapshot {
@@ -172,30 +173,30 @@ impl Outbox {
         earlier.rests.extend(rests);
         earlier.alerts.truncate(MOST_WAITING + 1);
         earlier.rests.truncate(MOST_WAITING + 1);
-        *waiting = Some(News { alerts: earlier.alerts, rests: earlier.rests, ..latest.clone() });
+        *waiting = Some(MachineReport { alerts: earlier.alerts, rests: earlier.rests, ..latest.clone() });
         self.arrival.notify_one();
     }
 }
 
-fn describe(observer: &Observer, snapshot: Snapshot) -> News {
+fn describe(observer: &Observer, snapshot: Snapshot) -> MachineReport {
     let Snapshot { sessions, problems, left_unfinished, ended_failed, .. } = snapshot;
     let report = |view: SessionView| Some(report(observer, observer.sessions.session(&view.key).ok()?, view));
     let sessions = sessions.into_iter().filter_map(report).collect();
-    News { sessions, problems, left_unfinished, ended_failed, ..News::default() }
+    MachineReport { sessions, problems, left_unfinished, ended_failed, ..MachineReport::default() }
 }
 
-fn report(observer: &Observer, session: &Session, view: SessionView) -> Report {
-    let ended = |setback: &EndedTaskView| EndedTask {
-        id: setback.id.clone(),
-        description: setback.name.clone(),
-        outcome: setback.how,
-        kind: setback.kind,
-        started_at: setback.started_at,
-        ended_at: setback.ended_at,
+fn report(observer: &Observer, session: &Session, view: SessionView) -> SessionReport {
+    let ended = |ended_task: &EndedTaskView| EndedTask {
+        id: ended_task.id.clone(),
+        description: ended_task.name.clone(),
+        outcome: ended_task.how,
+        kind: ended_task.kind,
+        started_at: ended_task.started_at,
+        ended_at: ended_task.ended_at,
         output: None,
     };
     let identity = session.identity();
-    Report {
+    SessionReport {
         started_at: identity.started_at,
         typed_at: session.typed_at(),
         attended_at: session.attended_at(),

@@ -19,11 +19,11 @@ pub(super) struct Banners {
 #[derive(Debug)]
 struct Facts {
     attended: BTreeMap<SessionKey, Time>,
-    sessions: BTreeMap<SessionKey, Standing>,
+    sessions: BTreeMap<SessionKey, SessionSummary>,
 }
 
 #[derive(Debug)]
-struct Standing {
+struct SessionSummary {
     is_asking: bool,
     is_at_rest: bool,
     has_a_runaway: bool,
@@ -48,7 +48,7 @@ impl Banners {
             let has_a_runaway = session.tasks.iter().any(|task| task.runaway.is_some());
             (
                 session.key.clone(),
-                Standing {
+                SessionSummary {
                     is_asking: session.question.is_some(),
                     is_at_rest: session.at_rest,
                     has_a_runaway,

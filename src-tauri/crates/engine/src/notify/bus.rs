@@ -13,7 +13,7 @@ use zbus::message::Type;
 use zbus::zvariant::DynamicType;
 
 use super::daemon::Daemon;
-use super::{Notice, Press};
+use super::notice::{Notice, Press};
 use crate::threads::lock;
 
 const SERVICE: &str = "org.freedesktop.Notifications";

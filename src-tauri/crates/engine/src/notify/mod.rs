@@ -11,6 +11,7 @@ mod daemon;
 mod delivery;
 #[cfg(not(target_os = "linux"))]
 mod native;
+mod notice;
 mod terminal;
 
 use std::sync::{LazyLock, Mutex};
@@ -26,6 +27,8 @@ pub(crate) use delivery::Deliveries;
 use delivery::Outcome;
 #[cfg(not(target_os = "linux"))]
 use native as os;
+use notice::{APP_NAME, BODY_CHARACTERS, Buttons, DONT_WAIT, GO_TO_TERMINAL, Notice, SHOW_LIST};
+pub use notice::{Button, Press};
 use trueidle_lifecycle::AlertKind;
 use trueidle_system::files::{read_small, write_atomically};
 use trueidle_view::{Alert, Snapshot, text};
@@ -35,14 +38,9 @@ use crate::focus::idle_time_at;
 use crate::threads::lock;
 use crate::{Notifications, Places, SettingsFile, now};
 
-const APP_NAME: &str = "TrueIdle";
-const BODY_CHARACTERS: usize = 200;
 const TEST_HEADLINE: &str = "TrueIdle works";
 const TEST_TEXT: &str = "A session's rest will be announced like this.";
 const ICON: &[u8] = include_bytes!("../../../../../icons/app.png");
-const SHOW_LIST: [&str; 2] = ["default", "Show list"];
-const GO_TO_TERMINAL: [&str; 2] = ["terminal", "Go to terminal"];
-const DONT_WAIT: [&str; 2] = ["dont_wait", "Don’t wait"];
 /// Someone who has touched nothing for this long may have walked away.
 const ACTIVE_WITHIN: Duration = Duration::from_secs(30);
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
@@ -51,57 +49,11 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
 
 static BANNERS: LazyLock<Mutex<Banners>> = LazyLock::new(Mutex::default);
 
-/// The id and label of each.
-type Buttons = &'static [[&'static str; 2]];
-
 #[derive(Clone, Debug)]
 pub struct Notifier {
     places: Places,
     settings: SettingsFile,
     has_a_terminal: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Button {
-    ShowList,
-    GoToTerminal,
-    /// On a reminder of a reply: for the tasks that its alert names.
-    DontWait,
-}
-
-/// A click on a notification.
-#[derive(Clone, Debug)]
-pub struct Press {
-    pub button: Button,
-    /// The desktop's proof of the button, which lets a window come to the front.
-    pub activation_token: Option<String>,
-}
-
-impl Press {
-    fn of(name: &str, activation_token: Option<String>) -> Option<Self> {
-        let button = match name {
-            "default" => Button::ShowList,
-            "terminal" => Button::GoToTerminal,
-            "dont_wait" => Button::DontWait,
-            _ => return None,
-        };
-        Some(Self { button, activation_token })
-    }
-}
-
-struct Notice {
-    summary: String,
-    /// Plain text.
-    body: String,
-    /// `None` is silence, and `Some` says whether the news is good.
-    sound: Option<bool>,
-    /// If it has any, its sender waits for them.
-    buttons: Buttons,
-    /// It stays until the person is back.
-    waits: bool,
-    /// A path, since the icon may be in no theme.
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    icon: String,
 }
 
 impl Notifier {

@@ -2,7 +2,7 @@
 
 use notify_rust::{Notification, NotificationHandle, NotificationResponse, Timeout};
 
-use super::{APP_NAME, Notice, Press, SHOW_LIST};
+use super::notice::{APP_NAME, Notice, Press, SHOW_LIST};
 
 const APP_ID: &str = "app.trueidle.tray";
 

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use trueidle_view::text::one_line;
 
-use super::{APP_NAME, BODY_CHARACTERS, Notice};
+use super::notice::{APP_NAME, BODY_CHARACTERS, Notice};
 
 /// Standard output may be a pipe that a script reads.
 const DEVICE: &str = if cfg!(windows) { "CONOUT$" } else { "/dev/tty" };

@@ -19,7 +19,7 @@ use crate::{History, Places};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 const RESTS_BETWEEN_SWEEPS: usize = 100;
-/// Of a session's latest setbacks. Each task's end brings another look.
+/// How many of a session's failed tasks keep their output. Each task's end brings another look.
 const MOST_OUTPUTS_AT_ONCE: usize = 20;
 
 pub(crate) struct HistoryKeeper {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::TaskId;
 use trueidle_system::socket;
 
-use super::{Input, Recorder};
+use super::Input;
 use crate::wire::{self, receive, send};
 
 /// How long the agent gets to end a task. It mostly needs a tenth of a second.
@@ -24,34 +24,38 @@ pub(crate) enum Request {
 
 type Reply = Result<(), String>;
 
-pub(super) fn serve(path: &Path, input: Input, recorder: Recorder) -> io::Result<()> {
+/// `note` is told of each request before the agent is. `is_running` says whether a task has yet to end.
+pub(super) fn serve(
+    path: &Path,
+    input: Input,
+    note: impl Fn(&Request) + Clone + Send + 'static,
+    is_running: impl Fn(&TaskId) -> bool + Clone + Send + 'static,
+) -> io::Result<()> {
     let calls = socket::listen(path)?;
     std::thread::spawn(move || {
         for connection in calls {
             let input = input.clone();
-            let recorder = recorder.clone();
+            let note = note.clone();
+            let is_running = is_running.clone();
             std::thread::spawn(move || {
                 let request = receive(&connection).map_err(|error| format!("not a Stop or a Reset: {error}"));
-                send(&connection, &request.and_then(|request| obey(&request, &input, &recorder)))
+                let reply = request.inspect(note).and_then(|request| obey(&request, &input, is_running));
+                send(&connection, &reply)
             });
         }
     });
     Ok(())
 }
 
-fn obey(request: &Request, input: &Input, recorder: &Recorder) -> Reply {
+fn obey(request: &Request, input: &Input, is_running: impl Fn(&TaskId) -> bool) -> Reply {
     let closed = |_| "the host has closed the agent's input".to_owned();
-    recorder.note_request(request);
     let Request::Stop(task) = request else {
         return input.request(input.protocol().end_session).map_err(closed);
     };
     input.request(|number| (input.protocol().stop_task)(number, task)).map_err(closed)?;
     // The agent answers "success" to anything, so only the task's end counts.
     let give_up_at = Instant::now() + PATIENCE;
-    while recorder
-        .inspect(|session| session.tasks().any(|live| live.facts.id == *task && !live.has_end_notice()))
-        == Some(true)
-    {
+    while is_running(task) {
         if Instant::now() > give_up_at {
             return Err("the agent has not ended it".into());
         }

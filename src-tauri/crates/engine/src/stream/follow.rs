@@ -14,7 +14,8 @@ use trueidle_system::Tail;
 use trueidle_system::child::{self, Pipe};
 use trueidle_system::lines::Line;
 
-use super::{CHUNK, Recorder, Subject, Surroundings};
+use super::recorder::CHUNK;
+use super::{Recorder, Subject, Surroundings};
 use crate::Places;
 use crate::watcher::{Change, Watcher};
 

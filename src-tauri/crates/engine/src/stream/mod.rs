@@ -10,5 +10,3 @@ pub use follow::follow;
 pub use input::Input;
 pub use recorder::{Recorder, Subject, Surroundings};
 pub use wrap::wrap;
-
-const CHUNK: usize = 64 << 10;

@@ -1,14 +1,16 @@
 //! Decodes a live stream, keeps its state, and journals its lifecycle facts. Nothing here can fail
 //! or hold up the stream: if the journal is lost, observers fall back on the agent's transcript.
 
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use trueidle_agents::formats::{Stream, StreamSource};
 use trueidle_agents::{AnyStream, BadLine};
 use trueidle_lifecycle::{
     CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Process, Reach, Session, SessionEvent,
-    SessionId, SessionKey, Source, Time, TurnEvent, restate,
+    SessionId, SessionKey, Source, TaskId, Time, TurnEvent, restate,
 };
 use trueidle_system::lines::{Frames, Line};
 use trueidle_system::{ProcessTable, SystemTable, Tail};
@@ -20,6 +22,9 @@ use crate::places::every_agent;
 use crate::store::journal::{Journal, StreamWriter, record};
 use crate::threads::lock;
 use crate::{Places, SettingsFile};
+
+/// How much of a stream is read at once.
+pub(super) const CHUNK: usize = 64 << 10;
 
 /// Whose stream it is.
 pub enum Subject {
@@ -142,7 +147,24 @@ impl Recorder {
         state.record(vec![Observation { at, source: Source::Stream, event }]);
     }
 
-    pub(super) fn note_request(&self, request: &Request) {
+    fn obey_requests_at(&self, socket: &Path, input: Input) -> io::Result<()> {
+        let noting = self.clone();
+        let looking = self.clone();
+        control::serve(
+            socket,
+            input,
+            move |request| noting.note_request(request),
+            move |task| looking.is_running(task),
+        )
+    }
+
+    fn is_running(&self, task: &TaskId) -> bool {
+        let is_running =
+            |session: &Session| session.tasks().any(|live| live.facts.id == *task && !live.has_end_notice());
+        self.inspect(is_running) == Some(true)
+    }
+
+    fn note_request(&self, request: &Request) {
         lock(&self.0).was_intervened_in = true;
         self.record(match request {
             Request::Stop(task) => Event::Person(PersonEvent::StopRequested(task.clone())),
@@ -285,7 +307,7 @@ impl State {
             .ok();
         let socket = journal.as_ref().map(|journal| journal.socket_of(&key));
         let controllable = input.zip(socket).is_some_and(|(input, path)| {
-            let served = control::serve(&path, input, recorder.clone());
+            let served = recorder.obey_requests_at(&path, input);
             served.inspect_err(|error| tracing::warn!("Cannot listen at {}: {error}", path.display())).is_ok()
         });
         let identity = Identity {

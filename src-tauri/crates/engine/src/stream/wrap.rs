@@ -11,7 +11,8 @@ use trueidle_agents::spec::ControlProtocol;
 use trueidle_lifecycle::{Event, SessionEvent};
 use trueidle_system::child::{self, Output, Pipe, READER_GRACE};
 
-use super::{CHUNK, Input, Recorder, Subject, Surroundings};
+use super::recorder::CHUNK;
+use super::{Input, Recorder, Subject, Surroundings};
 use crate::Places;
 
 /// A response to one of our requests is far shorter than this.
@@ -21,7 +22,7 @@ const LONGEST_HOLD: Duration = Duration::from_millis(500);
 /// An agent that exits within this time of a signal is taken to have obeyed it. It may also survive one.
 const OBEYING_TAKES: Duration = Duration::from_secs(30);
 
-enum News {
+enum WrapperEvent {
     Signal(i32, Instant),
     OutputEnded,
 }
@@ -42,7 +43,7 @@ pub fn wrap(
     let mut agent = child::spawn_tied(&mut command)?;
     let (sender, news) = mpsc::channel();
     let signals = sender.clone();
-    child::on_request_to_end(move |signal| _ = signals.send(News::Signal(signal, Instant::now())))?;
+    child::on_request_to_end(move |signal| _ = signals.send(WrapperEvent::Signal(signal, Instant::now())))?;
     child::forward_signals(&agent)?;
     let input = Input::new(protocol, agent.stdin.take());
     let subject = Subject::Child { pid: agent.id(), input: is_hosted.then(|| input.clone()) };
@@ -61,7 +62,7 @@ pub fn wrap(
             tracing::warn!("Stopped passing on the output of process {pid}: {error}");
         }
         child::close_output();
-        _ = sender.send(News::OutputEnded);
+        _ = sender.send(WrapperEvent::OutputEnded);
     });
     let status = agent.wait().map(|status| match await_last_output(&news) {
         // A host that lacks some of the output must not be told of a success.
@@ -74,17 +75,17 @@ pub fn wrap(
 
 /// The host may take as long as it likes over an exited agent's last bytes, unless a signal asks us to end.
 /// That signal is the error, if they are lost.
-fn await_last_output(news: &Receiver<News>) -> Result<(), i32> {
+fn await_last_output(news: &Receiver<WrapperEvent>) -> Result<(), i32> {
     let signal = loop {
         match news.recv() {
-            Ok(News::Signal(signal, at)) if at.elapsed() < OBEYING_TAKES => break signal,
-            Ok(News::Signal(..)) => {}
-            Ok(News::OutputEnded) | Err(_) => return Ok(()),
+            Ok(WrapperEvent::Signal(signal, at)) if at.elapsed() < OBEYING_TAKES => break signal,
+            Ok(WrapperEvent::Signal(..)) => {}
+            Ok(WrapperEvent::OutputEnded) | Err(_) => return Ok(()),
         }
     };
     let give_up_at = Instant::now() + READER_GRACE;
     let next = || news.recv_timeout(give_up_at.saturating_duration_since(Instant::now())).ok();
-    std::iter::from_fn(next).any(|news| matches!(news, News::OutputEnded)).then_some(()).ok_or(signal)
+    std::iter::from_fn(next).any(|news| matches!(news, WrapperEvent::OutputEnded)).then_some(()).ok_or(signal)
 }
 
 fn relay_input(input: &Input, recorder: &Recorder) {
@@ -105,23 +106,23 @@ fn relay_input(input: &Input, recorder: &Recorder) {
 fn relay_output(mut agent: Output, input: &Input, recorder: &Recorder) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     let mut tap = recorder.tap(Recorder::hear_agent);
-    let mut sieve = Sieve::new(input.protocol());
+    let mut filter = ResponseFilter::new(input.protocol());
     let mut host = Pipe(io::stdout());
     loop {
-        if !sieve.held.is_empty() && !agent.is_readable(LONGEST_HOLD) {
-            sieve.release(&mut host)?;
+        if !filter.held.is_empty() && !agent.is_readable(LONGEST_HOLD) {
+            filter.release(&mut host)?;
         }
         let count = agent.read(&mut buffer)?;
-        let passed = sieve.pass(&buffer[..count], input.requests_made(), &mut host);
+        let passed = filter.pass(&buffer[..count], input.requests_made(), &mut host);
         tap(&buffer[..count]);
         if count == 0 || passed.is_err() {
-            return passed.and_then(|()| sieve.release(&mut host));
+            return passed.and_then(|()| filter.release(&mut host));
         }
     }
 }
 
 /// Holds back the responses to our own requests. While none is due, it passes everything at once.
-struct Sieve {
+struct ResponseFilter {
     protocol: &'static ControlProtocol,
     responses_seen: u64,
     /// The start of a line that may turn out to be one.
@@ -130,7 +131,7 @@ struct Sieve {
     mid_line: bool,
 }
 
-impl Sieve {
+impl ResponseFilter {
     fn new(protocol: &'static ControlProtocol) -> Self {
         Self { protocol, responses_seen: 0, held: Vec::new(), mid_line: false }
     }
@@ -178,12 +179,12 @@ mod tests {
         let after = "{\"type\":\"control_response\",\"response\":{\"request_id\":\"theirs\"}}\n{\"unfinished";
         let stream = [&before, &ours, after].concat();
         for size in 1..stream.len() {
-            let mut sieve = Sieve::new(&CONTROL);
+            let mut filter = ResponseFilter::new(&CONTROL);
             let mut host = Vec::new();
             for chunk in stream.as_bytes().chunks(size) {
-                sieve.pass(chunk, 1, &mut host).unwrap();
+                filter.pass(chunk, 1, &mut host).unwrap();
             }
-            sieve.release(&mut host).unwrap();
+            filter.release(&mut host).unwrap();
             assert_eq!(String::from_utf8(host).unwrap(), [&before, after].concat());
         }
     }

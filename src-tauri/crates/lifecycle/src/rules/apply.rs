@@ -2,7 +2,7 @@
 
 use crate::rules::{exit, person, rest, sources, tasks, timers, turns, wakes};
 use crate::state::calls::{Description, Opening};
-use crate::state::stream::Report;
+use crate::state::stream::StreamReport;
 use crate::state::work::Phase;
 use crate::{
     Activity, CallEvent, Event, Observation, Outcome, PersonEvent, Probe, Reach, Session, SessionEvent,
@@ -111,9 +111,9 @@ fn change_activity(session: &mut Session, activity: Activity, source: Source, at
         session.begin_work(at);
     }
     if source == Source::Stream && rest::idle_report_is_proof(session) {
-        session.stream.report = Some(Report::ProvesIdle);
+        session.stream.report = Some(StreamReport::ProvesIdle);
     } else if source == Source::Stream || session.stream.report.is_some() {
-        session.stream.report = Some(Report::Current);
+        session.stream.report = Some(StreamReport::Current);
     }
 }
 

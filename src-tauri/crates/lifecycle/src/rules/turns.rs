@@ -1,7 +1,7 @@
 //! How a turn's start, output and end bear on the work.
 
 use crate::state::roster::Group;
-use crate::state::stream::Report;
+use crate::state::stream::StreamReport;
 use crate::state::work::{Origin, Verdict};
 use crate::{AlertKind, Cause, Outcome, Session, Silence, Time};
 
@@ -70,7 +70,7 @@ pub(super) fn end(session: &mut Session, outcome: &Outcome, at: Time, confirmed:
     session.wakes.turn_ended(prompted_at);
     session.calls.turn_ended();
     if session.stream.report.is_some() {
-        session.stream.report = Some(Report::Stale);
+        session.stream.report = Some(StreamReport::Stale);
     }
     match outcome {
         Outcome::Completed => session.revise_verdict(Verdict::Alert(AlertKind::Done)),

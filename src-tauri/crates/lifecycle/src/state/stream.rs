@@ -7,12 +7,12 @@ pub(crate) struct Stream {
     /// It reports turns and tasks.
     pub reports_turns: bool,
     /// The worth of its last report of the agent's activity, if it has made one.
-    pub report: Option<Report>,
+    pub report: Option<StreamReport>,
     writer: Option<Writer>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Report {
+pub(crate) enum StreamReport {
     Current,
     /// An idle report that needs no wait.
     ProvesIdle,
@@ -46,16 +46,16 @@ impl Stream {
     }
 
     pub fn proves_idle(&self) -> bool {
-        self.report == Some(Report::ProvesIdle)
+        self.report == Some(StreamReport::ProvesIdle)
     }
 
     pub fn is_stale(&self) -> bool {
-        self.report == Some(Report::Stale)
+        self.report == Some(StreamReport::Stale)
     }
 
     pub fn withdraw_proof(&mut self) {
         if self.proves_idle() {
-            self.report = Some(Report::Current);
+            self.report = Some(StreamReport::Current);
         }
     }
 }

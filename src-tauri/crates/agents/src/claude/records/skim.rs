@@ -113,7 +113,7 @@ struct Call {
 }
 
 /// What is to be done about a row.
-pub enum Look {
+pub enum SkimResult {
     Passed,
     /// It is passed too. It ends a whole typed turn, after which no earlier talk matters.
     Outdates,
@@ -125,16 +125,16 @@ pub enum Look {
 }
 
 impl Skimmer {
-    pub fn look_at(&mut self, line: &[u8]) -> Look {
+    pub fn look_at(&mut self, line: &[u8]) -> SkimResult {
         let block = after(&FIRST_BLOCK, line).unwrap_or_default();
         if let Some(id) = block.strip_prefix(br#"ool_use_id":""#).and_then(string) {
             let position = self.calls.iter().position(|call| call.row[call.id.clone()] == *id);
             return match position.and_then(|at| self.calls.remove(at)) {
                 Some(call) if BACKGROUNDED.find(line).is_none() => {
                     self.spare = call.row;
-                    Look::Passed
+                    SkimResult::Passed
                 }
-                call => Look::Needed {
+                call => SkimResult::Needed {
                     talk: self.take_talk(),
                     call: call.map(|call| call.row).unwrap_or_default(),
                 },
@@ -145,25 +145,30 @@ impl Skimmer {
             line.clone_into(&mut row);
             self.calls.drain(..self.calls.len().saturating_sub(CALLS_SET_ASIDE));
             self.calls.push_back(Call { id, row });
-            return Look::Passed;
+            return SkimResult::Passed;
         }
         if matches!(leading_type(line), Some(b"ai-title" | b"custom-title")) {
             let is_new = self.title != line;
             line.clone_into(&mut self.title);
-            return if is_new { Look::Needed { talk: Vec::new(), call: Vec::new() } } else { Look::Passed };
+            return if is_new {
+                SkimResult::Needed { talk: Vec::new(), call: Vec::new() }
+            } else {
+                SkimResult::Passed
+            };
         }
-        self.set_talk_aside(line).unwrap_or_else(|| Look::Needed { talk: self.take_talk(), call: Vec::new() })
+        self.set_talk_aside(line)
+            .unwrap_or_else(|| SkimResult::Needed { talk: self.take_talk(), call: Vec::new() })
     }
 
-    fn set_talk_aside(&mut self, line: &[u8]) -> Option<Look> {
+    fn set_talk_aside(&mut self, line: &[u8]) -> Option<SkimResult> {
         if self.talk.len() + line.len() > MOST_TALK_SET_ASIDE || ANY_TOOL.find(line).is_some() {
             return None;
         }
-        let mut look = Look::Passed;
+        let mut look = SkimResult::Passed;
         if after(&TURN_END, line).is_some() {
             if let Some(start) = self.turn_start.take() {
                 self.talk.drain(..start);
-                look = Look::Outdates;
+                look = SkimResult::Outdates;
             }
         } else if after(&REPLY, line).is_none() {
             TYPED.find(line)?;

@@ -10,7 +10,7 @@ use trueidle_lifecycle::{
 use super::attachment::Attachment;
 use super::message::{Block, Message, first_text};
 use super::notice::{Imitations, Notice};
-use super::skim::{IRRELEVANT_TYPES, Look, Skimmer, is_plainly_irrelevant};
+use super::skim::{IRRELEVANT_TYPES, SkimResult, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
 use super::usage_limit::UsageLimit;
 use crate::claude::plugin::module;
@@ -134,7 +134,7 @@ impl TranscriptDecoder {
         if is_plainly_irrelevant(line) {
             return Ok(Vec::new());
         }
-        let Look::Needed { talk, call } = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
+        let SkimResult::Needed { talk, call } = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
         for rows in &[talk, call] {
             self.decode_set_aside(rows);
         }

@@ -9,7 +9,7 @@ use trueidle_lifecycle::Observation;
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
 
-use crate::claude::records::skim::{Look, Skimmer, is_plainly_irrelevant, rows};
+use crate::claude::records::skim::{SkimResult, Skimmer, is_plainly_irrelevant, rows};
 use crate::claude::records::transcript::TranscriptDecoder;
 use crate::claude::sessions::other_writers::hints::OtherWriterHints;
 use crate::claude::sessions::other_writers::traces::DEPARTURE;
@@ -67,9 +67,9 @@ impl Kept {
             return;
         }
         match self.skimmer.look_at(line) {
-            Look::Passed => {}
-            Look::Outdates => self.outdated = self.pieces.len(),
-            Look::Needed { talk, call } => {
+            SkimResult::Passed => {}
+            SkimResult::Outdates => self.outdated = self.pieces.len(),
+            SkimResult::Needed { talk, call } => {
                 for (bytes, piece) in [(&talk[..], Piece::Talk), (&call, Piece::Call), (line, Piece::Row)] {
                     self.bytes.extend_from_slice(bytes);
                     self.pieces.push((self.bytes.len(), piece));
@@ -145,10 +145,10 @@ pub fn of_all(paths: Vec<Option<PathBuf>>) -> impl Iterator<Item = Option<Presca
     })
 }
 
-type Order = (PathBuf, u64, Sender<Option<Prescan>>);
+type PrescanJob = (PathBuf, u64, Sender<Option<Prescan>>);
 
 /// If no thread can start, the queue goes, and the results are simply missing.
-fn work_on(queue: Arc<Mutex<Receiver<Order>>>) {
+fn work_on(queue: Arc<Mutex<Receiver<PrescanJob>>>) {
     let next = move || queue.lock().ok()?.recv().ok();
     let work = move || {
         for (path, length, reply) in std::iter::from_fn(next) {

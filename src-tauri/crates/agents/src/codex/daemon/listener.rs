@@ -12,10 +12,10 @@ use super::frames::Frames;
 use crate::codex::daemon::approvals::Approvals;
 use crate::codex::daemon::control::{Client, Link};
 
-pub struct Listener(Arc<Mutex<Heard>>);
+pub struct Listener(Arc<Mutex<DaemonState>>);
 
 #[derive(Default)]
-pub struct Heard {
+pub struct DaemonState {
     pub approvals: Approvals,
     /// Why the connection has ended.
     pub failure: Option<String>,
@@ -23,7 +23,7 @@ pub struct Heard {
     is_dropped: bool,
 }
 
-fn lock(heard: &Mutex<Heard>) -> MutexGuard<'_, Heard> {
+fn lock(heard: &Mutex<DaemonState>) -> MutexGuard<'_, DaemonState> {
     heard.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -39,7 +39,7 @@ impl Listener {
         listener
     }
 
-    pub fn heard(&self) -> MutexGuard<'_, Heard> {
+    pub fn heard(&self) -> MutexGuard<'_, DaemonState> {
         lock(&self.0)
     }
 }
@@ -55,7 +55,7 @@ impl Drop for Listener {
     }
 }
 
-fn listen(socket: &Path, heard: &Mutex<Heard>, waker: &Waker) -> Result<(), String> {
+fn listen(socket: &Path, heard: &Mutex<DaemonState>, waker: &Waker) -> Result<(), String> {
     let mut frames = Client::greet(Frames::open(socket)?)?.into_link();
     let connection =
         frames.connection().set_read_timeout(None).and_then(|()| frames.connection().try_clone());

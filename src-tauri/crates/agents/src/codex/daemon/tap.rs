@@ -31,7 +31,7 @@ const LISTENING: &str = "Codex offers only what is printed while you look.";
 const AWAY: &str = "Not listening for a minute, so that Codex can close the thread if you have left it.";
 
 #[derive(Default)]
-pub struct Tap(Arc<Mutex<Heard>>);
+pub struct Tap(Arc<Mutex<TappedOutput>>);
 
 pub struct Terminal {
     pub socket: PathBuf,
@@ -40,7 +40,7 @@ pub struct Terminal {
 }
 
 #[derive(Default)]
-struct Heard {
+struct TappedOutput {
     bytes: VecDeque<u8>,
     size: u64,
     printed_at: Option<Time>,
@@ -61,7 +61,7 @@ impl Tap {
         heard.sessions = sessions;
         if heard.asked_at.replace(Instant::now()).is_none() {
             heard.note = LISTENING.into();
-            let lease = Lease(Arc::downgrade(&self.0));
+            let lease = TapHandle(Arc::downgrade(&self.0));
             std::thread::spawn(move || lease.serve(&terminal));
         }
         let known = heard.bytes.len().saturating_sub(heard.size.saturating_sub(offset) as usize);
@@ -70,7 +70,7 @@ impl Tap {
     }
 }
 
-impl Heard {
+impl TappedOutput {
     fn take(&mut self, text: &str) {
         self.bytes.extend(text.as_bytes());
         self.bytes.drain(..self.bytes.len().saturating_sub(MOST_BYTES));
@@ -79,11 +79,11 @@ impl Heard {
     }
 }
 
-struct Lease(Weak<Mutex<Heard>>);
+struct TapHandle(Weak<Mutex<TappedOutput>>);
 
-impl Lease {
+impl TapHandle {
     /// `None` once nobody looks, after which the thread must end.
-    fn with<T>(&self, action: impl FnOnce(&mut Heard) -> T) -> Option<T> {
+    fn with<T>(&self, action: impl FnOnce(&mut TappedOutput) -> T) -> Option<T> {
         let heard = self.0.upgrade()?;
         let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
         heard.asked_at = heard.asked_at.filter(|at| at.elapsed() < LEASE);
@@ -131,7 +131,7 @@ impl Lease {
         client.subscribe(thread)?;
         let mut frames = client.into_link();
         frames.connection().set_read_timeout(Some(LOOK_INTERVAL)).map_err(|error| error.to_string())?;
-        let begin = |heard: &mut Heard| {
+        let begin = |heard: &mut TappedOutput| {
             heard.note = LISTENING.into();
             heard.clients = clients.clone();
             heard.sessions.max(clients.len())
@@ -146,7 +146,7 @@ impl Lease {
                 frames.send(unsubscribe(other).to_string())?;
             }
             let is_its = method == "item/commandExecution/outputDelta" && params["itemId"] == call.as_str();
-            let hear = |heard: &mut Heard| {
+            let hear = |heard: &mut TappedOutput| {
                 if is_its && let Some(text) = params["delta"].as_str() {
                     heard.take(text);
                 }

@@ -13,7 +13,7 @@ use super::authorship::{Author, Authorship};
 use super::rows::{
     self, Completion, Failure, Load, Message, Notification, Permission, Record, Request, Scheduled,
 };
-use super::shells::{Shells, Standing};
+use super::shells::{ShellPhase, Shells};
 use super::subagents::Subagents;
 use crate::copilot::AGENT;
 use crate::formats::{Clues, Format};
@@ -90,12 +90,12 @@ impl Decoder {
         self.latest = self.latest.max(record.timestamp);
         self.repeats_until = None;
         let events = match self.authorship.of(&record) {
-            Author::Ours => self.events(&record, Standing::Own)?,
+            Author::Ours => self.events(&record, ShellPhase::Own)?,
             // Schedules come back with the session.
             Author::Earlier if record.r#type.starts_with("session.schedule_") => {
-                self.events(&record, Standing::Former)?
+                self.events(&record, ShellPhase::Former)?
             }
-            Author::Earlier => self.events(&record, Standing::Former).map(|_| Vec::new())?,
+            Author::Earlier => self.events(&record, ShellPhase::Former).map(|_| Vec::new())?,
             Author::Another => Vec::new(),
         };
         Ok(dated(events, record.timestamp))
@@ -107,7 +107,7 @@ impl Decoder {
         dated(self.end_turn(None, Outcome::Interrupted), self.latest)
     }
 
-    fn events(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Vec<Event>> {
+    fn events(&mut self, record: &Record, standing: ShellPhase) -> serde_json::Result<Vec<Event>> {
         let speaker = record.agent_id.as_ref();
         let at = record.timestamp;
         Ok(match (record.r#type, speaker) {
@@ -205,7 +205,7 @@ impl Decoder {
         [fired, Event::Turn(TurnEvent::Started(Cause::Wake))].into_iter().chain(due).collect()
     }
 
-    fn notice(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Vec<Event>> {
+    fn notice(&mut self, record: &Record, standing: ShellPhase) -> serde_json::Result<Vec<Event>> {
         let Notification { kind: notice } = record.data()?;
         let listener = record.agent_id.as_ref();
         let mut events = Vec::new();
@@ -298,7 +298,7 @@ impl Decoder {
         }
     }
 
-    fn completion(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Vec<Event>> {
+    fn completion(&mut self, record: &Record, standing: ShellPhase) -> serde_json::Result<Vec<Event>> {
         let completion: Completion = record.data()?;
         let mut events = self.shells.completed(record, &completion, standing);
         events.extend(self.subagents.call_completed(&completion.tool_call_id));
@@ -325,7 +325,7 @@ impl Decoder {
         vec![Event::Call(CallEvent::QuestionAsked { id, about: doing })]
     }
 
-    fn schedule(&mut self, record: &Record, standing: Standing) -> serde_json::Result<Event> {
+    fn schedule(&mut self, record: &Record, standing: ShellPhase) -> serde_json::Result<Event> {
         let Scheduled { id: number, interval_ms, cron, prompt, recurring } = record.data()?;
         let id = record.task_id("sc");
         let prompt = kept(&prompt);
@@ -335,7 +335,7 @@ impl Decoder {
             format!("{} {}", if recurring { "Every" } else { "After" }, trueidle_view::text::span(interval))
         });
         let next_at =
-            interval.filter(|_| standing == Standing::Own).map(|interval| record.timestamp + interval);
+            interval.filter(|_| standing == ShellPhase::Own).map(|interval| record.timestamp + interval);
         self.schedules.insert(number, (id.clone(), interval.filter(|_| recurring)));
         let schedule = Schedule {
             label: label.or(cron.clone()),

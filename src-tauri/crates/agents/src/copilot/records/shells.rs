@@ -18,11 +18,11 @@ pub struct Shell {
     pub name: String,
     pub facts: TaskFacts,
     pub is_detached: bool,
-    pub standing: Standing,
+    pub standing: ShellPhase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
+pub enum ShellPhase {
     /// An earlier process started it.
     Former,
     /// Our process has taken it over, and will give no notice of its end.
@@ -98,7 +98,12 @@ impl Shells {
         self.calls.retain(|_, call| call.owner.as_ref() != owner);
     }
 
-    pub fn completed(&mut self, record: &Record, completion: &Completion, standing: Standing) -> Vec<Event> {
+    pub fn completed(
+        &mut self,
+        record: &Record,
+        completion: &Completion,
+        standing: ShellPhase,
+    ) -> Vec<Event> {
         let Some(Call { owner, kind }) = self.calls.remove(&completion.tool_call_id) else {
             return Vec::new();
         };
@@ -147,21 +152,21 @@ impl Shells {
         &mut self,
         notice: &Notice,
         owner: Option<&TaskId>,
-        standing: Standing,
+        standing: ShellPhase,
     ) -> Option<(TaskId, Option<Ending>)> {
         let place = self.find(notice.shell_id.as_ref()?, owner, standing)?;
         Some(match notice.r#type.as_str() {
             "shell_completed" => (self.unended.remove(place).facts.id, Some(ending(notice.exit_code))),
             _ => {
-                self.unended[place].standing = Standing::Gone;
+                self.unended[place].standing = ShellPhase::Gone;
                 (self.unended[place].facts.id.clone(), None)
             }
         })
     }
 
-    fn find(&self, name: &str, owner: Option<&TaskId>, standing: Standing) -> Option<usize> {
+    fn find(&self, name: &str, owner: Option<&TaskId>, standing: ShellPhase) -> Option<usize> {
         self.unended.iter().rposition(|shell| {
-            let is_in_reach = standing == Standing::Former || shell.standing != Standing::Former;
+            let is_in_reach = standing == ShellPhase::Former || shell.standing != ShellPhase::Former;
             shell.name == name && shell.facts.parent.as_ref() == owner && is_in_reach
         })
     }
@@ -169,9 +174,9 @@ impl Shells {
     /// Another load of the session begins.
     pub fn disown_all(&mut self) {
         self.calls.clear();
-        let own = self.unended.iter_mut().filter(|shell| shell.standing == Standing::Own);
+        let own = self.unended.iter_mut().filter(|shell| shell.standing == ShellPhase::Own);
         for shell in own {
-            shell.standing = Standing::Former;
+            shell.standing = ShellPhase::Former;
         }
     }
 

@@ -9,7 +9,7 @@ use trueidle_system::{ProcessTable, System};
 
 use crate::context::AdapterContext;
 use crate::copilot::layout::{self, Lease};
-use crate::copilot::records::shells::{Shell, Shells, Standing};
+use crate::copilot::records::shells::{Shell, ShellPhase, Shells};
 use crate::processes::{lacks_a_leader, probe_of};
 use crate::recorded_process::RecordedProcess;
 
@@ -55,7 +55,7 @@ pub fn follow_leases(
         task.is_some_and(|task| task.is_live() && lacks_a_leader(task))
     };
     let needs_its_lease = |shell: &Shell| {
-        shell.is_detached && (shell.standing == Standing::Former || is_unmatched(&shell.facts.id, context))
+        shell.is_detached && (shell.standing == ShellPhase::Former || is_unmatched(&shell.facts.id, context))
     };
     if !shells.unended.iter().any(needs_its_lease) {
         return;
@@ -67,8 +67,8 @@ pub fn follow_leases(
         let task = shell.facts.id.clone();
         let found = live_supervisor(&lease, context.table);
         shell.facts.output = Some(lease.log_path);
-        if shell.standing == Standing::Former && matches!(found, Probe::Found(_)) {
-            shell.standing = Standing::Adopted;
+        if shell.standing == ShellPhase::Former && matches!(found, Probe::Found(_)) {
+            shell.standing = ShellPhase::Adopted;
             take_from_ended_sessions(&task, context);
             context.sink(key).observe(Event::Task(TaskEvent::Started(shell.facts.clone())));
         }

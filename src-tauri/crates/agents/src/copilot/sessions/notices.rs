@@ -6,24 +6,24 @@ use trueidle_lifecycle::{Ending, Event, Task, TaskEvent, TaskId, Time, WakeEvent
 use trueidle_system::files::read_small;
 
 use crate::copilot::records::events::Decoder;
-use crate::copilot::records::shells::{Shell, Standing, ending};
+use crate::copilot::records::shells::{Shell, ShellPhase, ending};
 use crate::copilot::records::subagents::NOTICE_IS_HELD;
 use crate::sink::Sink;
 
 pub fn expect_notices(decoder: &mut Decoder, says_it_works: bool, sink: &mut Sink) {
     // Copilot says that it works for as long as any attached shell runs, so its word tells nothing of a notice then.
-    let is_attached = |shell: &&Shell| !shell.is_detached && shell.standing == Standing::Own;
+    let is_attached = |shell: &&Shell| !shell.is_detached && shell.standing == ShellPhase::Own;
     let has_attached_work =
         decoder.shells.unended.iter().filter(is_attached).any(|shell| sink.is_live(&shell.facts.id));
     let keeps_one_back = says_it_works && !has_attached_work;
     for shell in &mut decoder.shells.unended {
         let task = shell.facts.id.clone();
-        if !matches!(shell.standing, Standing::Own | Standing::Adopted) || sink.is_live(&task) {
+        if !matches!(shell.standing, ShellPhase::Own | ShellPhase::Adopted) || sink.is_live(&task) {
             continue;
         }
-        let standing = std::mem::replace(&mut shell.standing, Standing::Gone);
+        let standing = std::mem::replace(&mut shell.standing, ShellPhase::Gone);
         let owner = shell.facts.parent.as_ref().and_then(|owner| decoder.subagents.0.get(owner));
-        if standing == Standing::Own && shell.facts.parent.is_none() {
+        if standing == ShellPhase::Own && shell.facts.parent.is_none() {
             // Nothing says how long ago the shell ended. A lease is removed just before the notice.
             let may_still_come =
                 if shell.is_detached { shell.facts.output.is_some() } else { keeps_one_back };

@@ -70,12 +70,12 @@ pub struct Opening {
 pub struct Note {
     pub at: Time,
     pub session: SessionId,
-    pub says: Says,
+    pub says: NoteKind,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Says {
+pub enum NoteKind {
     /// Another hook may yet answer for the person.
     #[serde(rename = "needs_leave")]
     PermissionRequested(Doing),
@@ -95,10 +95,10 @@ impl Input<'_> {
     pub fn note(&self) -> Option<Note> {
         let doing = || Some(Call::of(self.tool_name?, self.tool_input, self.timestamp).doing);
         let says = match (self.hook_event_name, self.notification_type) {
-            ("PermissionRequest", _) => Says::PermissionRequested(doing()?),
-            ("Notification", Some("permission_prompt")) => Says::Asks,
-            ("Notification", Some("idle_prompt")) => Says::Idle,
-            ("PreToolUse", _) => Says::RunsATool(doing()?),
+            ("PermissionRequest", _) => NoteKind::PermissionRequested(doing()?),
+            ("Notification", Some("permission_prompt")) => NoteKind::Asks,
+            ("Notification", Some("idle_prompt")) => NoteKind::Idle,
+            ("PreToolUse", _) => NoteKind::RunsATool(doing()?),
             _ => return None,
         };
         Some(Note { at: self.timestamp, session: self.session_id.clone(), says })

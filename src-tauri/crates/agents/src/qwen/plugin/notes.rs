@@ -10,7 +10,7 @@ use trueidle_system::files::{entries, read_small, write_atomically};
 
 use crate::processes::{ancestors, is_alive};
 use crate::qwen::SESSION_TAG;
-use crate::qwen::plugin::hooks::{Input, Note, Says};
+use crate::qwen::plugin::hooks::{Input, Note, NoteKind};
 
 /// Only the latest notes matter, so a longer file is begun anew.
 const LARGEST_FILE: usize = 64 << 10;
@@ -27,11 +27,11 @@ pub fn take_note(input: &[u8], notes: &Path, table: &dyn ProcessTable) -> io::Re
     let Some(note) = input.note() else { return Ok(()) };
     let path = notes.join(format!("{key}.jsonl"));
     let earlier = read_small(&path).map(|(bytes, _)| bytes).unwrap_or_default();
-    if matches!(&note.says, Says::RunsATool(doing) if !is_asked_about(doing, &note.session, &earlier)) {
+    if matches!(&note.says, NoteKind::RunsATool(doing) if !is_asked_about(doing, &note.session, &earlier)) {
         return Ok(());
     }
     let line = [serde_json::to_vec(&note)?, vec![b'\n']].concat();
-    if earlier.len() > LARGEST_FILE && note.says == Says::Idle {
+    if earlier.len() > LARGEST_FILE && note.says == NoteKind::Idle {
         return write_atomically(&path, &line);
     }
     OpenOptions::new().create(true).append(true).open(path)?.write_all(&line)
@@ -44,9 +44,9 @@ fn is_asked_about(doing: &Doing, session: &SessionId, earlier: &[u8]) -> bool {
     let open = notes
         .filter(|note| note.session == *session)
         .map(|note| note.says)
-        .take_while(|says| matches!(says, Says::Asks | Says::PermissionRequested(_)));
-    open.skip_while(|says| *says != Says::Asks)
-        .any(|says| matches!(says, Says::PermissionRequested(asked) if asked == *doing))
+        .take_while(|says| matches!(says, NoteKind::Asks | NoteKind::PermissionRequested(_)));
+    open.skip_while(|says| *says != NoteKind::Asks)
+        .any(|says| matches!(says, NoteKind::PermissionRequested(asked) if asked == *doing))
 }
 
 /// Qwen sets its tag only for what it starts, so it is our nearest ancestor that lacks ours. macOS hides a shell's.

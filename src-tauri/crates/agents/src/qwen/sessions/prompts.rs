@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use trueidle_lifecycle::{CallEvent, Doing, Event, Time, Verb};
 
-use crate::qwen::plugin::hooks::{Note, Says};
+use crate::qwen::plugin::hooks::{Note, NoteKind};
 use crate::qwen::sessions::conversation::Conversation;
 use crate::reader::Reader;
 use crate::sink::Sink;
@@ -39,13 +39,13 @@ impl Prompts {
                 return true;
             }
             match note.says {
-                Says::PermissionRequested(doing) => self.requested = Some(doing),
-                Says::Asks => {
+                NoteKind::PermissionRequested(doing) => self.requested = Some(doing),
+                NoteKind::Asks => {
                     let about = self.requested.clone().unwrap_or_else(|| Doing::new(Verb::Use, ""));
                     self.asked = Some((note.at, about));
                 }
-                Says::RunsATool(_) => self.asked = None,
-                Says::Idle => {
+                NoteKind::RunsATool(_) => self.asked = None,
+                NoteKind::Idle => {
                     self.idle_at = Some(note.at);
                     self.asked = None;
                 }

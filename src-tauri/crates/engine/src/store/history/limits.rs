@@ -6,7 +6,8 @@ use std::{fs, io};
 use trueidle_lifecycle::Time;
 use trueidle_system::files::entries;
 
-use super::{History, Progress, SHELVES, Shelf, cutoff, unless_gone};
+use super::files::{History, SHELVES, Shelf, cutoff, unless_gone};
+use super::progress::Progress;
 use crate::{SettingsFile, machines, plugin};
 
 const MOST_RESTS: usize = 10_000;

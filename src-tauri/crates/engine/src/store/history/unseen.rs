@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use trueidle_lifecycle::{Lifecycle, Session, SessionId, SessionKey, SessionState, Time};
 use trueidle_view::{Finished, Section, Snapshot};
 
-use super::{History, Name, Shelf, cutoff};
+use super::files::{History, Name, Shelf, cutoff};
 use crate::machines::is_of_another_machine;
 
 /// The rest are only counted.

@@ -6,12 +6,13 @@ mod last_good;
 mod project;
 mod rule;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use file::InForce;
 pub use file::SettingsFile;
-pub use rule::Rule;
+pub(crate) use project::expand;
+pub use rule::{Commands, Rule};
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{AlertKind, TaskFacts};
 use trueidle_view::Alert;
@@ -106,14 +107,6 @@ pub struct RunawayLimits {
 impl Default for RunawayLimits {
     fn default() -> Self {
         Self { output_mib: 1024, output_mib_per_minute: 100, wakes_per_minute: 10 }
-    }
-}
-
-pub(crate) fn expand(path: &str) -> PathBuf {
-    let path = Path::new(path.trim());
-    match (path.strip_prefix("~"), etcetera::home_dir()) {
-        (Ok(rest), Ok(home)) => home.join(rest),
-        _ => path.to_owned(),
     }
 }
 

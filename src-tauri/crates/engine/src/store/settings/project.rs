@@ -4,7 +4,14 @@ use std::path::{Path, PathBuf};
 
 use trueidle_view::text::project_name;
 
-use super::expand;
+/// Puts the home folder in place of a leading `~`.
+pub(crate) fn expand(path: &str) -> PathBuf {
+    let path = Path::new(path.trim());
+    match (path.strip_prefix("~"), etcetera::home_dir()) {
+        (Ok(rest), Ok(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
 
 /// Whether `cwd` is the project's own folder.
 pub(super) fn is(project: &str, cwd: &str) -> bool {

@@ -4,22 +4,31 @@ use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{Checkout, TaskFacts};
 use wildmatch::WildMatch;
 
-use super::{expand, project};
+use super::project::{self, expand};
 use crate::git;
 
 /// "Don't wait for this command in this project".
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(try_from = "Written")]
 pub struct Rule {
     /// A session's folder, or [`Self::EVERY_PROJECT`].
     pub project: String,
-    /// For a schedule, its prompt. It is empty if there is a pattern.
-    pub command: String,
-    /// It must match the whole command. `*` stands for any text, and `?` for one character.
-    pub pattern: Option<String>,
+    #[serde(flatten)]
+    pub commands: Commands,
     /// It also holds in the same folder of the project's git worktrees.
     pub worktrees: bool,
+}
+
+/// The commands that a rule covers. A schedule's command is its prompt.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub enum Commands {
+    #[serde(rename = "command")]
+    Exactly(String),
+    /// The pattern must match the whole command. `*` stands for any text, and `?` for one character.
+    #[serde(rename = "pattern")]
+    Matching(String),
 }
 
 #[derive(Deserialize)]
@@ -35,13 +44,15 @@ impl TryFrom<Written> for Rule {
     type Error = &'static str;
 
     fn try_from(Written { project, command, pattern, worktrees }: Written) -> Result<Self, Self::Error> {
-        match (command.as_deref(), &pattern) {
-            (None, None) => Err("a rule needs a `command` or a `pattern`"),
+        let commands = match (command, pattern) {
+            (None, None) => return Err("a rule needs a `command` or a `pattern`"),
             (Some(command), Some(_)) if !command.is_empty() => {
-                Err("a rule has a `command` or a `pattern`, and not both")
+                return Err("a rule has a `command` or a `pattern`, and not both");
             }
-            _ => Ok(Self { project, command: command.unwrap_or_default(), pattern, worktrees }),
-        }
+            (_, Some(pattern)) => Commands::Matching(pattern),
+            (Some(command), None) => Commands::Exactly(command),
+        };
+        Ok(Self { project, commands, worktrees })
     }
 }
 
@@ -50,7 +61,8 @@ impl Rule {
 
     /// `None` for a task that has no command, or a session whose folder is not known.
     pub fn for_task(cwd: Option<&str>, task: &TaskFacts) -> Option<Self> {
-        Some(Self { project: cwd?.to_owned(), command: command_of(task)?.to_owned(), ..Self::default() })
+        let commands = Commands::Exactly(command_of(task)?.to_owned());
+        Some(Self { project: cwd?.to_owned(), commands, worktrees: false })
     }
 
     /// The same rule for all of its project's worktrees, whichever of them it names.
@@ -65,10 +77,13 @@ impl Rule {
     }
 
     fn matches(&self, task: &TaskFacts) -> bool {
-        command_of(task).map(str::trim).is_some_and(|command| match &self.pattern {
-            Some(pattern) => WildMatch::new(pattern.trim()).matches(command),
-            None => command == self.command.trim() || title_in(&self.command).as_deref() == Some(command),
-        })
+        let Some(command) = command_of(task).map(str::trim) else { return false };
+        match &self.commands {
+            Commands::Matching(pattern) => WildMatch::new(pattern.trim()).matches(command),
+            Commands::Exactly(stored) => {
+                command == stored.trim() || title_in(stored).as_deref() == Some(command)
+            }
+        }
     }
 
     fn holds_in(&self, cwd: Option<&str>, checkout: Option<&Checkout>) -> bool {
@@ -88,17 +103,23 @@ impl Rule {
             (_, true) => format!("{} and its worktrees", self.project),
             _ => self.project.clone(),
         };
-        match &self.pattern {
-            Some(pattern) => (pattern, format!("pattern, in {place}")),
-            None => (&self.command, place),
+        match &self.commands {
+            Commands::Matching(pattern) => (pattern, format!("pattern, in {place}")),
+            Commands::Exactly(command) => (command, place),
         }
     }
 
     /// As it is written in the file, which leaves out what goes without saying.
     pub(super) fn fields(&self) -> Vec<(&'static str, toml_edit::Value)> {
-        let what = self.pattern.as_ref().map_or(("command", &self.command), |pattern| ("pattern", pattern));
-        let worktrees = self.worktrees.then(|| ("worktrees", true.into()));
-        [("project", (&self.project).into()), (what.0, what.1.into())].into_iter().chain(worktrees).collect()
+        let mut fields = vec![("project", (&self.project).into())];
+        fields.push(match &self.commands {
+            Commands::Exactly(command) => ("command", command.into()),
+            Commands::Matching(pattern) => ("pattern", pattern.into()),
+        });
+        if self.worktrees {
+            fields.push(("worktrees", true.into()));
+        }
+        fields
     }
 }
 

@@ -4,21 +4,21 @@ import * as backend from "./backend.js";
 import { find, fromTemplate, setText } from "./dom.js";
 
 /**
- * @param {import("./types").SetbackRow} setback
- * @returns {import("./rows.js").Row<import("./types").SetbackRow>}
+ * @param {import("./types").EndedTaskRow} task
+ * @returns {import("./rows.js").Row<import("./types").EndedTaskRow>}
  */
-export function setbackRow(setback) {
-  const element = fromTemplate("#setback-template");
+export function endedTaskRow(task) {
+  const element = fromTemplate("#ended-task-template");
   const [line, output] = [find("button", element), find(".output", element)];
   line.addEventListener("click", async () => {
     output.hidden = !output.hidden;
     line.setAttribute("aria-expanded", String(!output.hidden));
     if (output.hidden) return;
-    const text = await backend.pastOutput(setback.target).catch(String);
+    const text = await backend.pastOutput(task.target).catch(String);
     setText(output, text === null ? "None of its output was kept." : text.trimEnd() || "It printed nothing.");
     output.scrollTop = output.scrollHeight;
   });
-  if (!setback.may_have_output) line.replaceWith(...line.childNodes);
+  if (!task.may_have_output) line.replaceWith(...line.childNodes);
   return {
     element,
     update({ name, fate, is_a_failure: isAFailure }) {

@@ -1,0 +1,53 @@
+//! A notification as each system is given it, and the click that comes back.
+
+pub(super) const APP_NAME: &str = "TrueIdle";
+pub(super) const BODY_CHARACTERS: usize = 200;
+pub(super) const SHOW_LIST: [&str; 2] = ["default", "Show list"];
+pub(super) const GO_TO_TERMINAL: [&str; 2] = ["terminal", "Go to terminal"];
+pub(super) const DONT_WAIT: [&str; 2] = ["dont_wait", "Don’t wait"];
+
+/// The id and label of each.
+pub(super) type Buttons = &'static [[&'static str; 2]];
+
+#[derive(Clone, Copy, Debug)]
+pub enum Button {
+    ShowList,
+    GoToTerminal,
+    /// On a reminder of a reply: for the tasks that its alert names.
+    DontWait,
+}
+
+/// A click on a notification.
+#[derive(Clone, Debug)]
+pub struct Press {
+    pub button: Button,
+    /// The desktop's proof of the button, which lets a window come to the front.
+    pub activation_token: Option<String>,
+}
+
+impl Press {
+    pub(super) fn of(name: &str, activation_token: Option<String>) -> Option<Self> {
+        let button = match name {
+            "default" => Button::ShowList,
+            "terminal" => Button::GoToTerminal,
+            "dont_wait" => Button::DontWait,
+            _ => return None,
+        };
+        Some(Self { button, activation_token })
+    }
+}
+
+pub(super) struct Notice {
+    pub summary: String,
+    /// Plain text.
+    pub body: String,
+    /// `None` is silence, and `Some` says whether the news is good.
+    pub sound: Option<bool>,
+    /// If it has any, its sender waits for them.
+    pub buttons: Buttons,
+    /// It stays until the person is back.
+    pub waits: bool,
+    /// A path, since the icon may be in no theme.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub icon: String,
+}
