@@ -20,7 +20,7 @@ function wantedHeight() {
   return Math.max(mustStay ? innerHeight : frame + rows, dialog.getBoundingClientRect().bottom + MARGIN, menu.offsetHeight + MARGIN);
 }
 
-/** It does not shrink from under the pointer, whose next click would land in another program. */
+/** The window does not shrink from under the pointer, whose next click would land in another program. */
 function fit() {
   const height = wantedHeight();
   if (height >= innerHeight || !document.documentElement.matches(":hover")) backend.fit(height, false);

@@ -62,7 +62,7 @@ export function keepingSteady(redraw) {
   const offset = scroller.scrollTop - gapAbove + shift;
   gapAbove = Math.max(0, -offset);
   list.style.paddingTop = `${gapAbove}px`;
-  // It holds even if the window is about to grow.
+  // The list holds even if the window is about to grow.
   list.style.minHeight = `calc(100vh + ${scroller.clientHeight - innerHeight + Math.max(0, offset)}px)`;
   scroller.scrollTop = Math.max(0, offset);
 }

@@ -13,7 +13,7 @@ mod os {
     use tokio::sync::mpsc;
     use tray_icon::{MouseButton, MouseButtonState, TrayIconEvent};
 
-    /// That of the latest click.
+    /// The activation token of the latest click.
     fn token() -> MutexGuard<'static, Option<String>> {
         static TOKEN: Mutex<Option<String>> = Mutex::new(None);
         TOKEN.lock().unwrap_or_else(PoisonError::into_inner)
@@ -35,7 +35,7 @@ mod os {
         })));
     }
 
-    /// The same for the icon. It has only the handler that is set first, so ours takes the place of Tauri's.
+    /// Keeps the token of a click on the icon. The icon has only the handler that is set first, so ours replaces Tauri's.
     pub struct IconClicks(mpsc::UnboundedReceiver<()>);
 
     impl IconClicks {

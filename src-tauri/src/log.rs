@@ -9,7 +9,7 @@ pub fn install(places: &Places) {
     Log::of(places).install();
     let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        // Its message may quote an agent, which the log never does.
+        // A panic's message may quote an agent, which the log never does.
         tracing::warn!(
             "tray: panicked at {}",
             panic.location().map_or_else(String::new, ToString::to_string)
@@ -23,7 +23,7 @@ pub fn report(error: &anyhow::Error) {
     tracing::warn!("tray: {error:#}");
 }
 
-/// It may come before [`install`], or after the demo has removed its folder and the log in it.
+/// A fatal error may come before [`install`], or after the demo has removed its folder and the log in it.
 pub fn report_fatal(error: &anyhow::Error) {
     print(error);
     if let Ok(places) = Places::from_environment() {

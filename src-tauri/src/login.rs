@@ -119,7 +119,7 @@ mod os {
             Self { app: app.clone() }
         }
 
-        /// It is asked at every redraw, so a failure reads as off. Switching it on then shows the cause.
+        /// This is asked at every redraw, so a failure reads as off. Switching it on then shows the cause.
         pub fn is_on(&self) -> bool {
             self.app.autolaunch().is_enabled().unwrap_or(false)
         }

@@ -78,7 +78,7 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
         items.push(note(section[0].section().heading()));
         for listed in section {
             items.push(session_item(*listed, now));
-            // Its tasks must not push another question off the screen.
+            // A session's tasks must not push another question off the screen.
             items.extend(
                 listed
                     .session()
@@ -114,7 +114,7 @@ fn more(count: usize, what: &str) -> Option<Item> {
     (count > 0).then(|| row(format!("More {what} ({count})…"), Click::ShowList))
 }
 
-/// It is there even with nowhere to go, so that it moves no other row.
+/// The item is there even with nowhere to go, so that it moves no other row.
 fn next_item(snapshot: &Snapshot) -> Item {
     snapshot.next_to_visit().map_or(note("Nothing needs you"), |next| {
         row(format!("Go to {}", next.label()), Click::Act(Action::GoToTerminal(next.key().clone())))

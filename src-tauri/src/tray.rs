@@ -45,7 +45,7 @@ pub fn start(
 ) -> anyhow::Result<()> {
     let on_icon_click = on_click.clone();
     let handle = TrayIconBuilder::with_id(ID)
-        // It heads the tooltip, but macOS would write it in the menu bar.
+        // The title heads the tooltip, but macOS would write it in the menu bar.
         .title(if IS_MENU_BAR {
             ""
         } else if is_demo {

@@ -47,7 +47,7 @@ fn peak_with_a_giant_frame(command: &str, format: &str) -> f64 {
     let mut child = child.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = child.stdout.take().unwrap();
     let mut count = |most| io::copy(&mut output.by_ref().take(most), &mut io::sink()).unwrap();
-    // It is measured while it still waits to write the last megabyte.
+    // The wrapper is measured while it still waits to write the last megabyte.
     let first = count(LINE - 1_000_000);
     let peak = measure::peak_mib(child.id());
     let rest = count(u64::MAX);

@@ -114,7 +114,7 @@ impl Watch {
         Self::of(command(&["watch", "--json"]).args(flags))
     }
 
-    /// It can watch one folder only. The limit belongs to a user namespace of its own.
+    /// A `watch` that can watch one folder only. The limit belongs to a user namespace of its own.
     pub fn at_the_watch_limit() -> Self {
         let limited = format!(
             "echo 1 > /proc/sys/user/max_inotify_watches && exec {} watch --json",
@@ -189,7 +189,7 @@ impl Watch {
         until("the sentinel to go", || !sentinel.is_listed_in(&self.latest()));
     }
 
-    /// These alerts come, and no other follows.
+    /// Checks that these alerts come, and that no other follows.
     #[track_caller]
     pub fn assert_alerts(&self, kinds: &[&str]) {
         until("the alerts", || self.alert_kinds().len() >= kinds.len());

@@ -75,7 +75,7 @@ impl Server {
         until("sshd", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
     }
 
-    /// Its links go with it.
+    /// The server's links go with it.
     pub fn stop(&mut self) {
         let links = self.links();
         if let Some(sshd) = &mut self.sshd.take() {
@@ -115,7 +115,7 @@ impl Drop for Server {
     }
 }
 
-/// One may have ended with its parent.
+/// A process may have ended with its parent.
 fn signal_all(pids: &[u32], signal: Signal) {
     assert!(sandbox::is_inside());
     for pid in pids.iter().filter_map(|pid| rustix::process::Pid::from_raw(pid.cast_signed())) {

@@ -38,12 +38,12 @@ impl Test {
         Self { programs, ..self }
     }
 
-    /// It runs only with `--ignored`.
+    /// The test runs only with `--ignored`.
     pub const fn ignored(self, reason: &'static str) -> Self {
         Self { why_ignored: Some(reason), ..self }
     }
 
-    /// Its path, without the name of its binary.
+    /// The test's path, without the name of its binary.
     fn name(&self) -> &'static str {
         self.path.split_once("::").map_or(self.path, |(_, name)| name)
     }

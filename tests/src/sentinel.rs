@@ -12,7 +12,7 @@ use crate::cli::command;
 use crate::waiting::EndsInTime;
 
 pub struct Sentinel {
-    /// Its session's id, and the text of its alert.
+    /// The sentinel's session's id, and the text of its alert.
     pub name: String,
     follow: Child,
 }
@@ -40,7 +40,7 @@ impl Sentinel {
         snapshot["sessions"].as_array().unwrap().iter().any(|session| session["id"] == self.name)
     }
 
-    /// Its session ends with its stream.
+    /// The sentinel's session ends with its stream.
     #[track_caller]
     pub fn leave(&mut self) {
         assert!(self.follow.await_exit().success());

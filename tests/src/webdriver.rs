@@ -44,7 +44,7 @@ impl Window {
         self.post("/execute/sync", json!({"script": body, "args": [argument]}))
     }
 
-    /// It waits until all that the page holds has been painted.
+    /// This waits until all that the page holds has been painted.
     pub fn screenshot(&self, name: &str) {
         self.script(
             "return new Promise((painted) => requestAnimationFrame(() => setTimeout(painted, 300)))",

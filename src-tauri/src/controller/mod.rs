@@ -29,7 +29,7 @@ use crate::status::{ENGINE_FAILED, Status};
 pub enum Click {
     Act(Action),
     Pause(bool),
-    /// It switches to the opposite of what is on disk, which a desktop's own settings may have changed.
+    /// This switches to the opposite of what is on disk, which a desktop's own settings may have changed.
     ToggleStartAtLogin,
     ShowSettings,
     ShowList,

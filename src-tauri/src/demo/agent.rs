@@ -48,7 +48,7 @@ fn play(scene: &'static Scene, folder: &Path) -> anyhow::Result<()> {
     let (sender, news) = mpsc::channel();
     let tray_gone = sender.clone();
     thread::spawn(move || {
-        // Its end and a failure both mean that the tray has gone.
+        // The end of the input and a failure to read it both mean that the tray has gone.
         _ = io::copy(&mut io::stdin(), &mut io::sink());
         tray_gone.send(TaskEvent::TrayGone)
     });

@@ -5,7 +5,7 @@ pub struct Scene {
     pub title: &'static str,
     pub tasks: &'static [Task],
     pub last_reply: &'static str,
-    /// It asks whether it may write this file, and waits for good.
+    /// The agent asks whether it may write this file, and waits for good.
     pub asks_to_write: Option<&'static str>,
 }
 

@@ -15,7 +15,7 @@ const SHORT_WORDS_CHARACTERS: usize = 110;
 #[derive(Clone, Copy)]
 pub struct Context {
     pub has_plugin: bool,
-    /// That of most sessions, which need not say so.
+    /// The agent of most sessions, which need not say so.
     pub usual_agent: Option<AgentId>,
     pub now: Time,
 }
@@ -34,9 +34,9 @@ pub struct SessionRow {
     question: Option<QuestionBox>,
     /// What it is doing, or what it last said.
     words: Vec<Span>,
-    /// The same, for a row that is not open.
+    /// The words, shortened for a row that is not open.
     short_words: Vec<Span>,
-    /// Its reply to the person's own prompt, if a wake led to later words.
+    /// The reply to the person's own prompt, if a wake led to later words.
     prompt_reply: Vec<Span>,
     ended_tasks: Vec<EndedTaskRow>,
     seen: Option<Offer>,

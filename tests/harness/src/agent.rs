@@ -102,7 +102,7 @@ impl Interactive {
         agent
     }
 
-    /// Its registry entry.
+    /// The agent's registry entry.
     pub fn entry(&self) -> Value {
         let text = fs::read(format!("/tmp/home/.claude/sessions/{}.json", self.pid)).unwrap_or_default();
         serde_json::from_slice(&text).unwrap_or_default()

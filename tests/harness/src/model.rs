@@ -62,7 +62,7 @@ pub struct Request<'a> {
     pub messages: &'a [Value],
     /// The messages that follow the model's last.
     pub latest: &'a [Value],
-    /// Those, as one text.
+    /// The request's new messages, as one text.
     pub cue: &'a str,
     pub connection: &'a TcpStream,
 }

@@ -57,7 +57,7 @@ impl Agent {
         }
     }
 
-    /// Its variables, and then its program.
+    /// The agent's variables, and then its program.
     pub fn words(self, model: &Model) -> Vec<String> {
         self.prepare();
         let url = format!("{}/v1", model.url);
@@ -151,7 +151,7 @@ pub fn detached(description: &str, command: &str) -> Value {
     call("bash", json!({"command": command, "description": description, "mode": "async", "detach": true}))
 }
 
-/// One of those that Qwen calls through a wrapper.
+/// A call to one of the tools that Qwen reaches through a wrapper.
 pub fn wrapped(tool: &str, arguments: Value) -> Value {
     call("tool_call", json!({"name": tool, "arguments": arguments}))
 }

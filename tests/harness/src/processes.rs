@@ -6,7 +6,7 @@ use std::fs;
 pub struct Process {
     pub pid: u32,
     pub parent: u32,
-    /// Its arguments, joined by spaces.
+    /// The process's arguments, joined by spaces.
     pub command: String,
     start: u64,
 }

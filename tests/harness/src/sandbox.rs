@@ -85,7 +85,7 @@ pub fn run_test(rig: &[&str], name: &str) -> Result<(), String> {
     }
 }
 
-/// It cannot fail, so that it can run while a test is failing already.
+/// This cannot fail, so that it can run while a test is failing already.
 pub fn kill(child: &mut Child) {
     _ = child.kill();
     within(PATIENCE, || child.try_wait().transpose());

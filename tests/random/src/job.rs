@@ -29,7 +29,7 @@ pub enum Shape {
     DoubleFork,
     /// Leaves a process that has left both.
     Daemon,
-    /// The same, and it keeps the task's output open.
+    /// A daemon that keeps the task's output open.
     DaemonWithOutput,
     Tmux,
 }
@@ -101,7 +101,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Those that have started all their processes.
+    /// The runs that have started all their processes.
     pub fn all() -> BTreeSet<Self> {
         let folders = fs::read_dir(folder()).unwrap().flatten();
         let runs = folders.map(|folder| Self { token: folder.file_name().into_string().unwrap() });
@@ -142,7 +142,7 @@ impl Run {
         format!("{}-daemon", self.token)
     }
 
-    /// Its own processes with the leader first, and then its daemon's. `starter` is the leader's parent.
+    /// The run's own processes with the leader first, and then its daemon's. `starter` is the leader's parent.
     pub fn processes(&self, shape: Shape, starter: u32) -> (Vec<Process>, Vec<Process>) {
         let (sleepers, sleeper) = match shape {
             Shape::Brief => return Default::default(),

@@ -63,7 +63,7 @@ pub struct Watch {
 
 impl Watch {
     pub fn start() -> Self {
-        // It gets frozen, and a frozen process is hung up on if the job whose group it shares loses its shell.
+        // `watch` gets frozen, and a frozen process is hung up on if the job whose group it shares loses its shell.
         let mut child =
             trueidle(&["watch", "--json"]).process_group(0).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());

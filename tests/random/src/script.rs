@@ -74,7 +74,7 @@ impl Script {
         self.changed.notify_all();
     }
 
-    /// Its cue stays in the conversation, and must not bring it back.
+    /// A cancelled line's cue stays in the conversation, and must not bring it back.
     pub fn cancel(&self, line: Line) {
         self.state().replies[line.0].stage = Stage::Over;
         self.changed.notify_all();

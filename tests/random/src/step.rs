@@ -23,7 +23,7 @@ pub struct Step {
     pub action: Action,
     /// `watch` is suspended until the agents have settled.
     pub is_frozen: bool,
-    /// It lasts until the step's rows and alerts have been checked.
+    /// The accident lasts until the step's rows and alerts have been checked.
     pub accident: Option<Accident>,
 }
 

@@ -40,7 +40,7 @@ pub struct Session {
 pub enum Life {
     Running,
     Killed,
-    /// It left in good order. `is_witnessed` if the present `watch` was running then.
+    /// The agent left in good order. `is_witnessed` if the present `watch` was running then.
     Left {
         is_witnessed: bool,
     },
@@ -74,7 +74,7 @@ pub struct Job {
     pub run: Run,
     /// The agent's id for it.
     pub id: String,
-    /// Its agent lives, and has not seen it end.
+    /// The job's agent lives, and has not seen it end.
     pub is_task: bool,
     /// What its Stop must end, with the leader first. Some of it can outlive the task.
     pub body: Vec<Process>,

@@ -98,7 +98,7 @@ impl Recording {
         Self::read("codex", name, ".codex")
     }
 
-    /// Those of an agent whose recordings give their paths from the home folder.
+    /// The recordings of an agent, which give their paths from the home folder.
     pub fn all_in(agent: &str) -> Vec<Self> {
         names_in(agent).iter().map(|name| Self::of(agent, name)).collect()
     }

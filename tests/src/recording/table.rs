@@ -22,7 +22,7 @@ pub enum Likeness {
     Linux,
     /// The system's own programs show no environment.
     MacOs,
-    /// It says who holds a file instead of what a process holds.
+    /// Windows says who holds a file instead of what a process holds.
     Windows(RestartManager),
 }
 

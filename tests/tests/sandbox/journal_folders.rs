@@ -71,7 +71,7 @@ fn with_no_engine_running_cron_uses_the_logins_folder() {
     assert_eq!(fs::read_dir("/run/user/0/trueidle/journal-v1").unwrap().count(), 1);
 }
 
-/// It is where 0.1.0 always went with no `XDG_RUNTIME_DIR`.
+/// The temporary folder is where 0.1.0 always went with no `XDG_RUNTIME_DIR`.
 #[sandboxed]
 fn marks_and_streams_in_the_temporary_folder_are_read() {
     let _agent = agent_with_a_shell();

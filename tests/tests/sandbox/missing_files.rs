@@ -17,7 +17,7 @@ fn an_agent_whose_registry_entry_is_deleted_has_not_exited() {
     let leader = agent.run_shell("b1", "Build", "exec sleep 900");
     until("the row", || descriptions(&watch.latest()) == ["Build"]);
     fs::remove_file(&agent.entry_path).unwrap();
-    // Its statuses now go nowhere.
+    // The agent's statuses now go nowhere.
     agent.entry_path = "/tmp/home/elsewhere.json".into();
     sandbox::signal(leader, rustix::process::Signal::KILL);
     agent.wake_for("b1");
@@ -39,7 +39,7 @@ fn a_session_that_works_without_a_transcript_says_so_until_it_has_one() {
 #[sandboxed]
 fn an_agent_in_a_container_has_exited_only_when_its_shells_have_ended_too() {
     let watch = Watch::start(&[]);
-    // Its first entry must not be read.
+    // The agent's first entry must not be read.
     let mut agent = StandIn::start_in("/tmp/home/unwatched", "shop");
     agent.entry["pidDomain"] = "linux:a container".into();
     agent.set_status("idle");

@@ -6,11 +6,11 @@ use std::iter::Peekable;
 #[derive(Debug)]
 pub struct Syntax {
     pub switches: &'static str,
-    /// These take the next word, even if it begins with a dash.
+    /// These flags take the next word, even if it begins with a dash.
     pub valued: &'static str,
-    /// These take the next word unless it begins with a dash. So does a flag that is in no list.
+    /// These flags take the next word unless it begins with a dash. So does a flag that is in no list.
     pub optional: &'static str,
-    /// These take every word up to a flag.
+    /// These flags take every word up to a flag.
     pub lists: &'static str,
     /// A list takes its first word even if that begins with a dash.
     pub lists_need_a_value: bool,

@@ -57,7 +57,7 @@ impl Format {
 
 pub struct Saved<'a> {
     pub format: Format,
-    /// It may be a pipe, so `path` serves only to find the files beside it.
+    /// The input may be a pipe, so `path` serves only to find the files beside it.
     pub input: &'a mut dyn Read,
     pub path: &'a Path,
     pub start: Time,
@@ -76,7 +76,7 @@ pub trait Decoder: Debug + Send {
 /// What is known of a live stream.
 #[derive(Clone, Copy, Debug)]
 pub enum Stream<'a> {
-    /// It is the output of this process, which may be a launcher with the agent below it.
+    /// The stream is the output of this process, which may be a launcher with the agent below it.
     OfChild(u32),
     OfSession(&'a SessionId),
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-/// It lies two levels down in a folder that is always there.
+/// The notes' folder lies two levels down in a folder that is always there.
 pub(crate) fn folders_to_watch(notes: &Path) -> impl Iterator<Item = PathBuf> {
     notes.ancestors().take(3).map(Path::to_owned)
 }

@@ -77,7 +77,7 @@ pub struct Lookalikes {
     pub count: usize,
 }
 
-/// It is made on a thread of its own, so it may wait, but not for ever.
+/// A request to the agent. It is made on a thread of its own, so it may wait, but not for ever.
 pub trait Ask: Debug + Send + Sync {
     /// Fails with a reason that the person can read.
     fn ask(&self) -> Result<(), String>;
@@ -85,7 +85,7 @@ pub trait Ask: Debug + Send + Sync {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    /// It would harm other work. The sentence says what to do instead.
+    /// The action would harm other work. The sentence says what to do instead.
     #[error("{0}")]
     Unsafe(&'static str),
     /// The agent offers no way to do it. The sentence says why.

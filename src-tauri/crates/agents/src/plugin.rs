@@ -40,9 +40,9 @@ pub struct PluginPaths {
 pub enum Reports {
     /// The plugin writes notes itself. The function takes the replies out of those from before a time.
     OwnNotes { forget_replies: fn(notes: &Path, before: Time) -> io::Result<()> },
-    /// Its hooks run `trueidle note`, which calls this function with their input.
+    /// The plugin's hooks run `trueidle note`, which calls this function with their input.
     NoteCommand(fn(input: &[u8], notes: &Path, &dyn ProcessTable) -> io::Result<()>),
-    /// Its hooks run `trueidle hook`, which writes to the journal.
+    /// The plugin's hooks run `trueidle hook`, which writes to the journal.
     HookCommand(Hook),
 }
 

@@ -112,7 +112,7 @@ impl<'a> Processes<'a> {
         self.inspect_with(entry, self.tags_of(entry).unwrap_or(Some(Vec::new())))
     }
 
-    /// The same for a process whose tags have been read. `None` stands for tags that are hidden.
+    /// Inspects a process whose tags have been read. `None` stands for tags that are hidden.
     pub(crate) fn inspect_with(&self, entry: &Entry, tags: Option<Tags>) -> Option<TaggedProcess> {
         let details = self.table.details(entry.id, &[]).unwrap_or(Some(Details::default()))?;
         let hides_tags = tags.is_none();

@@ -27,7 +27,7 @@ pub struct Recap {
     pub commands: usize,
     pub subagents: usize,
     pub wakes: usize,
-    /// It did more than this says, which was too much to read.
+    /// The session did more than this says, which was too much to read.
     pub is_partial: bool,
 }
 
@@ -39,7 +39,7 @@ pub struct SubagentDetails {
 }
 
 impl Recap {
-    /// Such as "Since your last prompt: 2 files edited · 5 commands".
+    /// Returns a line such as "Since your last prompt: 2 files edited · 5 commands".
     pub fn in_words(&self) -> String {
         let counts = [
             (self.files.len(), "file edited", "files edited"),

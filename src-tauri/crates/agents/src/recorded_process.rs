@@ -9,7 +9,7 @@ use trueidle_system::{Entry, ProcessTable, System};
 /// What a record says of a process. The home folder may be shared with another machine or a container.
 pub struct RecordedProcess<'a> {
     pub pid: u32,
-    /// Its start in Linux's own unit. Every record that was written on Linux has it, and no other does.
+    /// The process's start in Linux's own unit. Every record that was written on Linux has it, and no other does.
     pub ticks: Option<u64>,
     pub boot: Option<&'a str>,
     pub namespace: Option<u64>,

@@ -64,7 +64,7 @@ pub struct CommandSpec {
     /// The tag that holds the agent's own pid.
     pub agent_pid_tag: Option<&'static str>,
     pub other_tags: &'static [&'static str],
-    /// Its commands run in a sandbox, whose stages have several process sessions. Only the call's tag joins them.
+    /// The agent's commands run in a sandbox, whose stages have several process sessions. Only the call's tag joins them.
     pub is_sandboxed: bool,
     /// The command in the arguments of the shell that runs it.
     pub command_in: fn(&[String]) -> Option<String>,

@@ -35,7 +35,7 @@ pub async fn stop_all(session: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Its project, or for another machine's session its label, which names the machine too.
+/// The session's project, or for another machine's session its label, which names the machine too.
 fn place_of(look: &Look, named: &Named) -> anyhow::Result<String> {
     let session = look.session(&named.session)?;
     Ok(if session.machine.is_some() { named.name.clone() } else { session.project() })
@@ -98,7 +98,7 @@ pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()>
             "End the {what} in {place} and its {}?",
             counted(ending, "running task", "running tasks")
         ))?;
-        // Its work may have changed while the question was open. Another machine looks for itself.
+        // The session's work may have changed while the question was open. Another machine looks for itself.
         if session.machine.is_none() {
             client = Look::here()?.into_client();
         }

@@ -18,7 +18,7 @@ impl Announcer {
         Self { notifier: Notifier::in_a_terminal(places), engine: Arc::default(), deference: Duration::ZERO }
     }
 
-    /// It never blocks.
+    /// This never blocks.
     pub fn follow(&self, update: &Update, on_failure: impl FnOnce(String) + Send + 'static) {
         let alert = match update {
             Update::Snapshot(snapshot) => return self.notifier.follow(snapshot),

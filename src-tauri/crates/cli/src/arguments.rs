@@ -119,7 +119,7 @@ pub enum Command {
     },
     /// Print the settings, or change one
     Settings {
-        /// Such as notifications.paused
+        /// A setting, such as notifications.paused
         #[arg(requires = "value")]
         key: Option<String>,
         /// true, false, a number, or a list such as '["shop"]'

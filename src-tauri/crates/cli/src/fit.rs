@@ -66,7 +66,7 @@ pub fn wrap(mut text: &str, room: usize) -> Vec<&str> {
 pub struct Cell {
     pub style: Style,
     text: String,
-    /// It follows the text, and outlasts it when room is short.
+    /// This follows the text, and outlasts it when room is short.
     tail: String,
     /// What stands for it when it does not fit whole.
     short: Option<String>,

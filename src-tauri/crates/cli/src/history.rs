@@ -17,7 +17,7 @@ use crate::table::{ended_task_line, id_cell, label_cell, short_id_length};
 const WORDS_CHARACTERS: usize = 200;
 
 pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
-    // It marks the rests of each session that the person has typed in since.
+    // A look marks the rests of each session that the person has typed in since.
     let mut look = Look::here()?;
     look.survey(Effort::None);
     let history = History::of(look.observer.places());

@@ -66,7 +66,7 @@ impl Look {
         Ok((look, named))
     }
 
-    /// It looks only as far as it must, so that a dead machine does not delay what is meant for this one.
+    /// This looks only as far as it must, so that a dead machine does not delay what is meant for this one.
     pub fn for_word(word: &str, names: impl Fn(&Self) -> Names) -> anyhow::Result<(Self, Names)> {
         let mut look = Self::here()?;
         let here = names(&look);

@@ -49,7 +49,7 @@ pub async fn add(name: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// It takes any text, so that a name which was typed wrongly into the settings can go too.
+/// This takes any text, so that a name which was typed wrongly into the settings can go too.
 pub fn remove(name: &str) -> anyhow::Result<()> {
     let places = Places::from_environment()?;
     let shown = one_line(name, 200);

@@ -22,16 +22,16 @@ pub struct Named {
     /// A session's key or a task's `KEY/ID`, which nothing else shares.
     pub key: String,
     pub id: String,
-    /// Its label or its description.
+    /// A session's label, or a task's description.
     pub name: String,
     pub pid: Option<String>,
     /// A label may be another session's project, so these count only where no label fits.
     pub projects: Vec<String>,
     /// What tells it from its namesakes.
     pub about: String,
-    /// It is no longer listed, so any that is comes first.
+    /// The session or task is no longer listed, so any that is comes first.
     pub is_past: bool,
-    /// Its conversation has been resumed, so only its key means it.
+    /// The session's conversation has been resumed, so only its key means it.
     is_superseded: bool,
 }
 
@@ -153,7 +153,7 @@ impl Names {
         Self { what: "running task", all: tasks.collect() }
     }
 
-    /// Those of other machines that are in no history yet are taken from the snapshot.
+    /// The failed tasks of other machines that are in no history yet are taken from the snapshot.
     pub fn with_failures(mut self, mut failed: BTreeMap<TaskRef, String>, snapshot: &Snapshot) -> Self {
         for session in &snapshot.sessions {
             for ended_task in session.setbacks.iter().filter(|ended_task| ended_task.may_have_output()) {

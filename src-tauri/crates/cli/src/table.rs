@@ -26,7 +26,7 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
     let tasks = Table::new(tasks.map(|(session, task)| task_row(session, task, short, now)));
     let mut tasks =
         tasks.fit(room, &[(4, 16), (0, short), (4, 0), (3, 24), (1, 0), (3, 8)]).lines().into_iter();
-    // One section needs no name.
+    // A single section needs no name.
     let has_sections =
         list.first().map(|listed| listed.section()) != list.last().map(|listed| listed.section());
     let mut lines = Vec::new();
@@ -88,7 +88,7 @@ pub fn id_cell(style: anstyle::Style, id: &str, short: usize) -> Cell {
     Cell::new(style, &one_line(id, 64)).or_short(&id.chars().take(short).collect::<String>())
 }
 
-/// Its machine outlasts the rest of it.
+/// A session's label. When room is short, the name of its machine is cut last.
 pub fn label_cell(listed: Listed) -> Cell {
     let machine = match listed {
         Listed::Session(session) => &session.machine,

@@ -27,7 +27,7 @@ mod os {
         ask().unwrap_or(false)
     }
 
-    /// Its name and version.
+    /// The daemon's name and version.
     pub fn notification_daemon() -> Option<String> {
         notify_rust::get_server_information().ok().map(|daemon| format!("{} {}", daemon.name, daemon.version))
     }

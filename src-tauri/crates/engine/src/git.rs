@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use trueidle_lifecycle::Checkout;
 use trueidle_system::files::read_small;
 
-/// It names the branch.
+/// This file names the branch.
 pub(crate) const HEAD: &str = "HEAD";
 /// What the head reads in a repository that keeps its references in a table.
 const PLACEHOLDER_BRANCH: &str = ".invalid";

@@ -56,7 +56,7 @@ impl Request {
 
 #[derive(Serialize, Deserialize)]
 struct HelperRequest {
-    /// It is void after this, since whoever asked has given up.
+    /// The request is void after this, since whoever asked has given up.
     by: Time,
     request: Request,
     /// The helper's own, by which it knows the answer.

@@ -40,7 +40,7 @@ mod watcher;
 mod wire;
 
 pub use act::ignore::{Ignore, Scope};
-pub use act::resume::{ResumeCommand, ResumeOffer, Resumed};
+pub use act::resume_offer::{ResumeCommand, ResumeOffer, Resumed};
 pub use act::safety::family_of;
 pub use act::stop::Stop;
 pub use clock::now;

@@ -63,7 +63,7 @@ impl OutputFile {
     }
 }
 
-/// It has been cut, but stays if it is the only one.
+/// The first line has been cut, but stays if it is the only one.
 fn drop_first_line(bytes: &mut Vec<u8>) {
     if let Some(end) = bytes.trim_ascii_end().iter().position(|byte| *byte == b'\n') {
         bytes.drain(..=end);

@@ -21,13 +21,13 @@ pub struct Places {
     pub named_roots: BTreeMap<&'static str, PathBuf>,
     /// More of any kind, from the settings.
     pub extra_roots: Vec<PathBuf>,
-    /// Ours, for what need not outlive a login: the journal, and claims on notifications.
+    /// TrueIdle's folder for what need not outlive a login: the journal, and claims on notifications.
     pub runtime: PathBuf,
     /// The runtime folder of a process that finds no other, and so may have a journal in it.
     pub temporary: Option<PathBuf>,
-    /// Ours, for what the person has chosen.
+    /// TrueIdle's folder for what the person has chosen.
     pub config: PathBuf,
-    /// Ours, for the log and the spare journal.
+    /// TrueIdle's folder for the log, the history and the spare journal.
     pub state: PathBuf,
 }
 

@@ -11,7 +11,7 @@ use trueidle_view::wording::Action;
 use trueidle_view::{Alert, Explanation, Finished};
 
 use crate::act::ignore::{Ignore, Scope};
-use crate::act::resume::{ResumeOffer, Resumed};
+use crate::act::resume_offer::{ResumeOffer, Resumed};
 use crate::error::ActionError;
 use crate::focus::{FocusError, Start};
 use crate::inspect::details::TaskDetails;

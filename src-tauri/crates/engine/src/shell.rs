@@ -49,7 +49,7 @@ pub(crate) fn command(
     folder.map(|folder| in_folder(folder, &command, system)).unwrap_or(command)
 }
 
-/// It runs only if the folder is there. Windows PowerShell 5.1 has no `&&`.
+/// The line runs only if the folder is there. Windows PowerShell 5.1 has no `&&`.
 fn in_folder(folder: &str, line: &str, system: System) -> String {
     let folder = quote(folder, system);
     match system {

@@ -73,7 +73,7 @@ impl Watcher {
     pub fn flush(&mut self) {
         let Ok(files) = &mut self.files else { return };
         if cfg!(target_os = "linux") {
-            // Its thread empties the kernel's queue for an update, and passes the events on before it
+            // The watcher's thread empties the kernel's queue for an update, and passes the events on before it
             // takes the next request.
             let updated = files.update_paths(Vec::new()).map_err(|error| error.source);
             if let Err(error) = updated.and_then(|()| files.configure(Config::default())) {
@@ -124,7 +124,7 @@ impl Watcher {
             steps = error.remaining;
             match error.origin {
                 Some(PathOp::Watch(folder, _)) => _ = self.folders.remove(&folder),
-                // It fails for a folder that has gone, and taken its watch along.
+                // Unwatching fails for a folder that has gone, and taken its watch along.
                 Some(_) => continue,
                 None => self.folders.retain(|folder| !new.contains(folder)),
             }

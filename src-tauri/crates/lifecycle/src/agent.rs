@@ -68,19 +68,19 @@ impl<'de> Deserialize<'de> for AgentId {
 /// What the view says and offers for one agent's sessions. It is part of the agent's spec, and no rule reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
-    /// Such as "Claude Code".
+    /// A name such as "Claude Code".
     pub name: &'static str,
     /// For where the name takes too much room.
     pub short_name: &'static str,
     /// Why work that has no process of its own has no Stop, and what to do instead.
     pub runs_inside: &'static str,
-    /// Its tasks' output can be read.
+    /// The agent's tasks' output can be read.
     pub has_output: bool,
     /// But only that of a task whose facts name the file.
     pub names_each_output: bool,
-    /// Its server ends a command whose process cannot be found, if asked.
+    /// The agent's server ends a command whose process cannot be found, if asked.
     pub ends_unfound_commands: bool,
-    /// It has no way to end a turn and keep the background subagents.
+    /// The agent has no way to end a turn and keep the background subagents.
     pub interrupt_ends_subagents: bool,
     /// If it has a plugin: how a session that is already open loads it, as a sentence.
     pub loading_the_plugin: Option<&'static str>,

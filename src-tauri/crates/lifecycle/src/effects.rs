@@ -33,7 +33,7 @@ pub struct EndedWork {
     pub tasks: Vec<Task>,
     /// The person has not seen how it ended.
     pub is_news: bool,
-    /// It followed a wake from a monitor or cron that is not waited for.
+    /// The work followed a wake from a monitor or cron that is not waited for.
     pub is_routine: bool,
 }
 

@@ -27,7 +27,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// Its subject and its kind, for a log. The contents may be private.
+    /// The event's subject and kind, for a log. Its contents may be private.
     pub fn name(&self) -> (&'static str, &'static str) {
         match self {
             Self::Session(event) => ("Session", event.into()),

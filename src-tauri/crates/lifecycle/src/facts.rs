@@ -26,7 +26,7 @@ pub struct Identity {
     pub headless: bool,
     /// A spare worker, or a process whose work has moved elsewhere.
     pub hidden: bool,
-    /// Its process serves other sessions too, and so is never signalled.
+    /// The session's process serves other sessions too, and so is never signalled.
     pub shared: bool,
     /// The agent itself can be asked to end its turn or a subagent.
     pub takes_requests: bool,
@@ -53,7 +53,7 @@ pub struct Checkout {
     pub branch: Option<String>,
     /// Git's name for it, if it is a linked worktree.
     pub worktree: Option<String>,
-    /// The same folder in the repository's main checkout.
+    /// The matching folder in the repository's main checkout.
     pub main_folder: String,
 }
 
@@ -133,7 +133,7 @@ pub enum Activity {
     InDialog,
     /// A word that we do not know. It is never read as idle.
     Unknown,
-    /// It says that it is busy, and would say so at rest too. Nor does it mark the ends of its turns.
+    /// The agent says that it is busy, and would say so at rest too. Nor does it mark the ends of its turns.
     Masked,
 }
 
@@ -182,7 +182,7 @@ impl TaskKind {
         matches!(self, Self::Shell | Self::Monitor)
     }
 
-    /// It runs inside the agent's own process.
+    /// Whether the task runs inside the agent's own process.
     pub fn is_agent(self) -> bool {
         matches!(self, Self::Subagent | Self::Workflow)
     }
@@ -243,7 +243,7 @@ pub struct Launch {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Schedule {
-    /// Such as "Every 10 minutes".
+    /// Words such as "Every 10 minutes".
     pub label: Option<String>,
     pub prompt: Option<String>,
     pub recurring: bool,
@@ -282,7 +282,7 @@ impl ScheduleOwner {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
     Found(Process),
-    /// It may be alive, but we cannot tell which process it is. Holds the reason.
+    /// The task's process may be alive, but we cannot tell which process it is. Holds the reason.
     Unclear(String),
     Absent,
 }

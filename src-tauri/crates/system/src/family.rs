@@ -27,9 +27,9 @@ pub struct Family {
 enum Writers {
     #[default]
     All,
-    /// Those that the next gathering finds are daemons.
+    /// The writers that the next gathering finds are daemons.
     NoneYet,
-    /// One that starts while the family is being ended has only just lost its parent.
+    /// A writer that starts while the family is being ended has only just lost its parent.
     StartedSince(u64),
 }
 

@@ -41,7 +41,7 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     put_in_place(file, &path)
 }
 
-/// The same for another program's file. It does nothing if the file no longer holds `old`.
+/// Replaces another program's file atomically. This does nothing if the file no longer holds `old`.
 pub fn replace_unchanged(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let (path, file) = stage(path, new)?;
     if read_small(&path)?.0 == old {
@@ -82,7 +82,7 @@ pub fn remove_abandoned_drafts(folder: &Path) {
     };
     for path in entries(folder) {
         if writer_of(&path).is_some_and(|pid| matches!(SystemTable.find(pid), Ok(None))) {
-            // One that cannot be removed does no harm.
+            // A draft that cannot be removed does no harm.
             _ = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
         }
     }

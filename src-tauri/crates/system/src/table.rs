@@ -22,16 +22,16 @@ pub struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Details {
     pub arguments: Vec<String>,
-    /// Its arguments are the words of a title that it gave itself. Those that it was started with are lost.
+    /// The process's arguments are the words of a title that it gave itself. Those that it was started with are lost.
     pub has_set_its_title: bool,
     /// The files that it has open for writing.
     pub writes: Vec<String>,
     pub reads_nothing: bool,
-    /// Its input has a path, and is no device.
+    /// The process's input has a path, and is no device.
     pub reads_a_file: bool,
     /// The environment variables that were asked for, and no others.
     pub tags: Vec<(String, String)>,
-    /// It shows no variable at all, as macOS's own programs do, so a missing tag proves nothing. Known only
+    /// The process shows no variable at all, as macOS's own programs do, so a missing tag proves nothing. Known only
     /// if tags were asked for.
     pub hides_environment: bool,
 }

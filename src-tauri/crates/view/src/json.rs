@@ -113,9 +113,9 @@ pub struct SessionView {
     pub branch: Option<String>,
     /// `None` for this one.
     pub machine: Option<String>,
-    /// Its machine has not been heard from since then, so its tasks are those that were last known.
+    /// The session's machine has not been heard from since then, so its tasks are those that were last known.
     pub disconnected_since: Option<Time>,
-    /// That time on the person's clock.
+    /// `disconnected_since` on the person's clock.
     #[serde(skip)]
     pub disconnected_at_words: Option<String>,
     #[serde(default)]
@@ -134,13 +134,13 @@ pub struct SessionView {
     /// Between turns: what it last said, and which of its tasks came to a bad end.
     pub last_reply: Option<String>,
     pub setbacks: Vec<EndedTaskView>,
-    /// Its reply to the person's own prompt, if a wake has led to a later turn.
+    /// The reply to the person's own prompt, if a wake has led to a later turn.
     pub prompt_reply: Option<String>,
     pub resettable: bool,
     /// A turn runs, and its agent can be asked to end it.
     #[serde(default)]
     pub interruptible: bool,
-    /// Its process serves other sessions too, so Reset ends its work and leaves the process.
+    /// The session's process serves other sessions too, so Reset ends its work and leaves the process.
     #[serde(default)]
     pub shared_host: bool,
     /// Not busy, and for long enough to be sure of it.
@@ -149,7 +149,7 @@ pub struct SessionView {
     pub has_worked: bool,
     #[serde(skip)]
     pub has_helper: bool,
-    /// Its process cannot be probed, and it has been silent for too long.
+    /// The session's process cannot be probed, and it has been silent for too long.
     #[serde(skip)]
     pub is_lost: bool,
     #[serde(skip)]
@@ -168,9 +168,9 @@ impl SessionView {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Section {
-    /// It has a question, or a reply behind work that looks endless.
+    /// The session has a question, or a reply behind work that looks endless.
     NeedsYou,
-    /// It has come to rest, and the person has not seen that.
+    /// The session has come to rest, and the person has not seen that.
     Finished,
     Running,
     #[default]
@@ -291,14 +291,14 @@ pub struct Finished {
     /// What its alert said, or else a short form of the reply.
     pub text: Option<String>,
     pub unseen: bool,
-    /// Those that failed or were stopped.
+    /// The tasks that failed or were stopped.
     pub tasks: Vec<EndedTask>,
     pub key: SessionKey,
     pub title: Option<String>,
     pub branch: Option<String>,
     /// The model's last words, whole.
     pub reply: Option<String>,
-    /// Its reply to the person's own prompt, if a wake led to a later one.
+    /// The reply to the person's own prompt, if a wake led to a later one.
     pub prompt_reply: Option<String>,
     /// A shell command that picks the conversation up again.
     pub resume: Option<String>,
@@ -306,7 +306,7 @@ pub struct Finished {
     pub duration_seconds: u64,
     /// With `key`, it names the rest alike in every process.
     pub cause_at: Time,
-    /// It followed a wake from a monitor or cron that is not waited for.
+    /// The work followed a wake from a monitor or cron that is not waited for.
     pub routine: bool,
     #[serde(skip)]
     pub profile: Profile,
@@ -316,7 +316,7 @@ pub struct Finished {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct EndedTask {
     pub id: TaskId,
-    /// Its command, if it had no description.
+    /// The task's description, or its command if it had none.
     pub description: String,
     pub outcome: Ending,
     pub kind: TaskKind,

@@ -39,7 +39,7 @@ pub fn labelled<'a>(
     listed.into_iter().zip(labels)
 }
 
-/// One for each session, in their order.
+/// One label for each session, in their order.
 fn of_all(sessions: &[&Session]) -> Vec<String> {
     let mut labels: Vec<_> = sessions.iter().map(|session| project(session)).collect();
     let sharing_a_project = alike(&labels).concat();

@@ -10,7 +10,7 @@ pub fn project_name(cwd: Option<&str>) -> String {
     one_line(name.unwrap_or("session"), 40)
 }
 
-/// Such as "0:07", "47:12", "2:14:40" or "3d 4h".
+/// Formats a span, such as "0:07", "47:12", "2:14:40" or "3d 4h".
 pub fn clock(span: Duration) -> String {
     let seconds = span.as_secs();
     match (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60) {
@@ -20,7 +20,7 @@ pub fn clock(span: Duration) -> String {
     }
 }
 
-/// Such as "7 s", "4 min 12 s" or "2 h 14 min".
+/// Formats a span, such as "7 s", "4 min 12 s" or "2 h 14 min".
 pub fn span(span: Duration) -> String {
     let seconds = span.as_secs();
     match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
@@ -30,7 +30,7 @@ pub fn span(span: Duration) -> String {
     }
 }
 
-/// Such as "7 s", "4 min" or "2 h 14 min".
+/// Formats a span roughly, such as "7 s", "4 min" or "2 h 14 min".
 pub(crate) fn rough_span(length: Duration) -> String {
     match length.as_secs() {
         seconds @ 60..3600 => format!("{} min", seconds / 60),
@@ -38,7 +38,7 @@ pub(crate) fn rough_span(length: Duration) -> String {
     }
 }
 
-/// Such as "7 s ago", "4 min ago" or "3 days ago".
+/// Formats an age, such as "7 s ago", "4 min ago" or "3 days ago".
 pub fn ago(span: Duration) -> String {
     match span.as_secs() / 60 {
         0 => format!("{} s ago", span.as_secs()),
@@ -48,12 +48,12 @@ pub fn ago(span: Duration) -> String {
     }
 }
 
-/// Such as "1 task" or "2 tasks".
+/// Formats a count, such as "1 task" or "2 tasks".
 pub fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
-/// Such as "512 B" or "1.5 GiB".
+/// Formats a size, such as "512 B" or "1.5 GiB".
 pub fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     let number = format!("{:.1}", bytes as f64 / 1024_f64.powi(power.cast_signed()));

@@ -49,7 +49,7 @@ struct Session {
     ends: usize,
 }
 
-/// Its description is `Task` and its index.
+/// A task's description is `Task` and its index.
 struct Task {
     session: usize,
     is_running: bool,

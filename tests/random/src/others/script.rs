@@ -15,7 +15,7 @@ struct State {
     order: Option<(String, Value)>,
     replies: usize,
     ends_heard: usize,
-    /// It has asked for a tool, and not been called since.
+    /// The model has asked for a tool, and not been called since.
     is_mid_turn: bool,
 }
 

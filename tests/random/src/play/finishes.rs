@@ -8,7 +8,7 @@ use crate::tally::count;
 use crate::truth::Life;
 
 impl World {
-    /// Those that the step which began then has earned.
+    /// The finishes that the step which began then has earned.
     pub(super) fn note_finishes(&mut self, began: Timestamp) {
         let duty = match (self.truth.is_watched, self.has_ever_watched) {
             (true, _) => Duty::MustHaveIt,

@@ -46,7 +46,7 @@ pub struct World {
     owed: Vec<(&'static str, usize)>,
     finishes: Vec<Finish>,
     has_ever_watched: bool,
-    /// Those that two processes have had open at once.
+    /// The conversations that two processes have had open at once.
     shared_conversations: BTreeSet<String>,
     /// This step was a request to the plugin's module.
     must_not_wake: bool,

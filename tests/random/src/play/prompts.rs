@@ -55,7 +55,7 @@ impl World {
         match order.ending {
             Ending::Reply => {}
             Ending::Think => self.truth.sessions[session].turn = Some(OpenTurn::Thinking(reply)),
-            // Its command was the last to be launched.
+            // The foreground command was the last to be launched.
             Ending::Foreground(_) => {
                 self.truth.sessions[session].turn =
                     Some(OpenTurn::Foreground { job: self.truth.jobs.len() - 1, reply });

@@ -31,7 +31,7 @@ impl World {
         format!("{}/{}", self.keys[&session], text(&row.expect("a true snapshot lists it")["id"]))
     }
 
-    /// Its conversation's id, unless another process has that too.
+    /// The session's conversation's id, unless another process has that too.
     fn name_of(&self, session: usize) -> String {
         let id = &self.truth.sessions[session].conversation;
         let is_shared = self

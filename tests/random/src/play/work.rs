@@ -19,7 +19,7 @@ pub(super) fn await_end(processes: &[Process]) {
 pub(super) fn kill_all(processes: &[Process]) {
     let pids =
         processes.iter().filter_map(|process| rustix::process::Pid::from_raw(process.pid.cast_signed()));
-    // One may have gone with another.
+    // A process may have gone with another.
     for pid in pids {
         _ = rustix::process::kill_process(pid, Signal::KILL);
     }

@@ -167,7 +167,7 @@ fn run_finishes_a_shell_that_the_bare_old_version_drops() {
     let hosted = run(&model, &[], &claude_2_1_252(), &["-p", "Go ahead"]).spawn().unwrap();
     await_state("background");
 
-    // It starts later, so when it gives up on its shell, the hosted one has waited for longer.
+    // The bare agent starts later, so when it gives up on its shell, the hosted one has waited for longer.
     let agent = bare(&model, &claude_2_1_252()).spawn().unwrap();
     let waited = cli::trueidle(&["wait", "--pid", &agent.id().to_string()]);
     assert_eq!((finish(agent).code, waited.code), (0, 3));

@@ -149,7 +149,7 @@ fn a_subagents_approval_outlasts_the_turn_and_no_thread_is_kept_loaded_for_anoth
     let codex = Codex::prepare(SANDBOXED, rules);
     let watch = Watch::start(&[]);
     codex.ask_for_approvals();
-    // Its turn keeps us connected. Its terminal must go, since every client is subscribed to new subagents.
+    // The thinker's turn keeps us connected. Its terminal must go, since every client is subscribed to new subagents.
     let thinker = codex.open(&[], "Think");
     await_state("working");
     output_of(&["tmux", "kill-pane", "-t", thinker.id()]);

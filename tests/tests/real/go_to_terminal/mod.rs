@@ -29,7 +29,7 @@ fn agent_running(command: &str) -> (StandIn, String) {
     (agent, session)
 }
 
-/// It is ended when it is dropped.
+/// A child that is ended when it is dropped.
 struct Running(Child);
 
 impl Running {
@@ -61,7 +61,7 @@ fn sway(words: &[&str]) -> String {
     output_of(&[&["swaymsg", "-s", socket.trim()], words].concat())
 }
 
-/// It fails for this reason, and advises no resume.
+/// Checks that "Go to terminal" fails for this reason, and advises no resume.
 #[track_caller]
 fn misses(session: &str, reason: &str) -> Outcome {
     let outcome = trueidle(&["goto", session]);

@@ -55,7 +55,7 @@ fn an_editor_that_was_launched_from_tmux_is_raised_and_its_pane_is_left_alone() 
     }
 }
 
-/// So is an editor on Wayland, as far as X11 can tell.
+/// An editor on Wayland has no window either, as far as X11 can tell.
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
 fn an_agent_with_no_window_is_not_looked_for_where_its_inherited_variables_point() {
     let _cover = open_xterm("cover", "cat");

@@ -46,7 +46,7 @@ pub struct State {
     pub sent: Vec<Sent>,
     pub closed: Vec<u32>,
     pub last_id: u32,
-    /// It refuses this many as Plasma does one that is just like the last.
+    /// The daemon refuses this many as Plasma does one that is just like the last.
     pub refusals: u32,
 }
 

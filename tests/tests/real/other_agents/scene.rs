@@ -90,7 +90,7 @@ impl Scene {
         pids_running("sleep 900").into_iter().filter(|pid| !self.served.contains(pid)).collect()
     }
 
-    /// These alerts have come. The neighbour has not been touched, and still gives its own.
+    /// Checks that these alerts have come, and that the neighbour has not been touched and still gives its own.
     #[track_caller]
     pub fn finish(self, alerts: &[&str]) {
         self.watch.assert_alerts(alerts);

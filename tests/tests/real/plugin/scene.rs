@@ -47,7 +47,7 @@ pub fn wakeup(reason: &str) -> Value {
     call("ScheduleWakeup", json!({"delaySeconds": 1800, "reason": reason, "prompt": "Look", "noop": false}))
 }
 
-/// It runs `sleep N1` to `sleep N3`, of which the agent's own stop misses the second, and a daemon `sleep N4`.
+/// A command that runs `sleep N1` to `sleep N3`, of which the agent's own stop misses the second, and a daemon `sleep N4`.
 pub fn unruly(n: u32) -> String {
     format!(
         "(trap '' TERM; exec sleep {n}1) & (set -m; sleep {n}2 >/dev/null 2>&1 &); (setsid sleep {n}4 >/dev/null 2>&1 &); sleep {n}3; true"

@@ -145,7 +145,7 @@ fn a_durable_cron_that_was_cut_out_does_not_fire_and_its_neighbour_does() {
     };
     let fired =
         |count| within(Duration::from_secs(240), || (firings("Kept job") >= count).then_some(())).unwrap();
-    // One may have been on its way.
+    // A firing may have been on its way.
     fired(1);
     let before = firings("Stopped job");
     fired(2);

@@ -3,7 +3,7 @@
 use trueidle_engine::{Observer, Places};
 use trueidle_tests::recording::{Likeness, Playback, RecordedTable, Recording};
 
-/// Its alerts, and at its busiest how many rows hold a session and how many of those have a Stop.
+/// A recording's alerts, and at its busiest how many rows hold a session and how many of those have a Stop.
 fn summary(recording: &Recording) -> (Vec<String>, usize, usize) {
     let playback = Playback::of(recording);
     let most = |pick: fn(&trueidle_view::TaskView) -> bool| {

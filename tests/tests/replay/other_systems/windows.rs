@@ -11,7 +11,7 @@ fn recording(name: &str, manager: RestartManager) -> Recording {
     Recording::of("windows", name).like(Likeness::Windows(manager))
 }
 
-/// One more process of the session's, whose parent has gone.
+/// Adds a process of the session's whose parent has gone.
 fn with_a_parentless(mut recording: Recording, arguments: &[&str], holds_the_output: bool) -> Recording {
     let child = recording
         .steps

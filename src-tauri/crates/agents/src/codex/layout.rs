@@ -57,7 +57,7 @@ pub fn thread_of_rollout(path: &Path) -> Option<SessionId> {
     as_id(name.get(name.len().checked_sub(ID_LENGTH)?..)?)
 }
 
-/// The same rollout under our name for the root. Its process may know the root by another.
+/// Spells a rollout's path with our name for the root. Its process may know the root by another.
 pub fn rollout_under(root: &Path, path: &Path) -> PathBuf {
     let parts: Vec<_> = path.iter().collect();
     rollouts_folder(root).join(parts[parts.len().saturating_sub(4)..].iter().collect::<PathBuf>())

@@ -1,4 +1,4 @@
-//! Its command line, as `--help` gives it.
+//! Copilot's command line, as `--help` gives it.
 
 use crate::command_line::{Resuming, Syntax};
 

@@ -23,7 +23,7 @@ pub(super) struct LeftoverSearch {
     pause: Option<Deadline>,
     /// The next search also lists sessions that had ended before we started.
     seeks_ended_sessions: bool,
-    /// Such sessions, by each tag that their commands carry.
+    /// The sessions that have ended, by each tag that their commands carry.
     ended: BTreeMap<String, SessionKey>,
 }
 

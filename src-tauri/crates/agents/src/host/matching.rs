@@ -53,10 +53,10 @@ pub struct Span {
 /// What becomes of the shell that runs a call's command.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shell {
-    /// It may replace itself with the command.
+    /// The shell may replace itself with the command.
     MayExec,
     Stays,
-    /// It stays, and keeps the task's output file open.
+    /// The shell stays, and keeps the task's output file open.
     HoldsOutput,
 }
 
@@ -80,9 +80,9 @@ pub struct Suspect {
 /// What it takes for a suspect to count as a call's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trust {
-    /// It is one of these calls' commands, so being the only one in the span is enough.
+    /// The process is one of these calls' commands, so being the only one in the span is enough.
     ByTime,
-    /// It could be a hook or a server, so it must plainly run the command.
+    /// The process could be a hook or a server, so it must plainly run the command.
     ByWords,
     /// Nothing ties it to these calls, so it only casts doubt.
     Never,

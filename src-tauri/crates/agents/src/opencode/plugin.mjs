@@ -306,7 +306,7 @@ function sweep() {
 
 /** @param {{client: any, directory: string}} instance */
 export const TrueIdle = async ({ client, directory }) => {
-  // It may be installed in two of OpenCode's folders.
+  // The plugin may be installed in two of OpenCode's folders.
   if (host.folders.has(directory)) return {};
   if (!("socket" in host)) [listen, sweep].forEach(inOrder);
   host.socket ??= undefined;

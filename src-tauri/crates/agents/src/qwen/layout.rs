@@ -57,7 +57,7 @@ impl Project {
         self.scratch.join("scheduled_tasks.json")
     }
 
-    /// It names the process that runs the project's durable crons.
+    /// This file names the process that runs the project's durable crons.
     pub fn crons_lock(&self) -> PathBuf {
         self.scratch.join("scheduled_tasks.lock")
     }

@@ -83,7 +83,7 @@ fn wanted_after(words: &[String]) -> Option<String> {
 fn offers_of(names: &Names, start: &str) -> Vec<(String, String)> {
     let mut offers = Vec::<(String, String)>::new();
     for named @ Named { name, id, key, pid, projects, about, .. } in names.all.iter().take(MOST_OFFERS) {
-        // These would only crowd a list of everything.
+        // Pids and projects would only crowd a list of everything.
         let others = pid.iter().chain(projects).filter(|_| !start.is_empty());
         let id = if names.means(id, named) { id } else { key };
         for word in [name, id].into_iter().chain(others) {

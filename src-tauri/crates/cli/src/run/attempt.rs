@@ -164,7 +164,7 @@ impl<'a> Attempt<'a> {
         let Some(cause) = interruption.map(|(cause, _)| cause).or(unread) else { return };
         match &mut self.leaving {
             Some(leaving) if leaving.cause == Some(cause) => {}
-            // Its work was over in time.
+            // The agent's work was over in time.
             Some(leaving) if leaving.cause.is_none() && cause == Interruption::Timeout => {
                 leaving.kill_at = leaving.kill_at.min(Instant::now() + LEAVING_TAKES / 2);
             }
@@ -290,7 +290,7 @@ impl<'a> Attempt<'a> {
     }
 }
 
-/// It reads no faster than `outlet` is written, so a slow reader holds the agent back as it would without us.
+/// This reads no faster than `outlet` is written, so a slow reader holds the agent back as it would without us.
 fn read_frames(mut agent: Output, news: &SyncSender<Incoming>, outlet: &Outlet) {
     let mut buffer = vec![0; 64 << 10];
     let mut frames = Frames::spooling();

@@ -63,7 +63,7 @@ impl LateWake {
         (is_quiet && session.tasks().all(|task| task.is_ignored() || self.is_row(task))).then_some(since)
     }
 
-    /// It is recorded again halfway, or watchers would call the session stalled just as it is resumed.
+    /// The row is recorded again halfway, or watchers would call the session stalled just as it is resumed.
     fn show_row(&mut self, recorder: &Recorder, due: Time) {
         let id = match &self.row {
             Some((_, at)) if now().since(*at) < STALL / 2 => return,

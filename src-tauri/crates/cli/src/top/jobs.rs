@@ -38,7 +38,7 @@ pub enum Reply {
 pub struct Advice {
     pub sentence: String,
     pub command: String,
-    /// The same command, if TrueIdle can type it where the agent ran.
+    /// The command again, in the form that TrueIdle can type where the agent ran.
     pub resume: Option<ResumeCommand>,
 }
 

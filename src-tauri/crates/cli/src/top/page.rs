@@ -14,7 +14,7 @@ use crate::output::{DIM, PLAIN};
 #[derive(Debug)]
 pub struct Page {
     pub subject: Subject,
-    /// Its end stays in view, and its facts stay above it.
+    /// The page shows a task's output: the end stays in view, and the facts stay above it.
     shows_output: bool,
     /// How many lines it has been moved from its end if it shows output, and else from its start.
     offset: usize,

@@ -127,7 +127,7 @@ pub fn heading(listed: Listed, now: Time) -> Vec<Cell> {
     ]
 }
 
-/// Its question, what it is doing, or what it last said.
+/// A session's question, what it is doing, or what it last said.
 pub fn words(listed: Listed) -> (Style, String) {
     let question = listed
         .session()

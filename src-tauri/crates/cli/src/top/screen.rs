@@ -15,7 +15,7 @@ use ratatui::{Terminal, TerminalOptions, Viewport};
 const FRAME_BYTES: usize = 256 << 10;
 
 pub struct Screen {
-    /// Its own drop would report to a terminal that may have gone, and panic.
+    /// The terminal's own drop would report to a terminal that may have gone, and panic.
     terminal: std::mem::ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     area: Rect,
     drawn: Vec<Line<'static>>,

@@ -57,7 +57,7 @@ impl KillSet {
         terminate(self.family, TASK_GRACE).await
     }
 
-    /// The same, when the agent has just signalled the target's leaders itself.
+    /// Ends what is left, when the agent has just signalled the target's leaders itself.
     pub async fn end_after_the_agent(self) -> io::Result<Vec<Survivor>> {
         let asked_at = Instant::now();
         let mut families = vec![self.family];
@@ -74,7 +74,7 @@ impl KillSet {
 }
 
 impl Suspects {
-    /// One that goes late, or beside too many others, may have ended by itself, and what it leaves is not ours to end.
+    /// A leader that goes late, or beside too many others, may have ended by itself, and what it leaves is not ours to end.
     async fn ended_by_the_agent(mut self, asked_at: Instant) -> Vec<Family> {
         let mut ended = Vec::new();
         loop {

@@ -21,7 +21,7 @@ const LONGEST_TYPED_LINE: usize = 1000;
 pub(crate) struct Launch {
     /// The process that the person started.
     pub pid: u32,
-    /// Its program as it was called, if that was by a path.
+    /// The agent's program as it was called, if that was by a path.
     path: Option<String>,
     /// The program's name, the conversation and the flags.
     words: Vec<String>,
@@ -90,7 +90,7 @@ impl Launch {
         shell::command(self.cwd.as_deref(), &self.variables, &self.words, System::THIS)
     }
 
-    /// The same, for TrueIdle to type. It fails with a sentence that says why it must not be.
+    /// The resume command, for TrueIdle to type. An error is a sentence that says why it must not be typed.
     pub fn line_to_type(&self) -> Result<String, String> {
         if let Some(doubt) = &self.doubt {
             return Err(doubt.clone());

@@ -11,6 +11,7 @@ pub(crate) mod mark_seen;
 mod plugin_requests;
 pub(crate) mod reset;
 pub(crate) mod resume;
+pub(crate) mod resume_offer;
 pub(crate) mod safety;
 pub(crate) mod stop;
 mod stop_batch;

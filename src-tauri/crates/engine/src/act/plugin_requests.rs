@@ -27,7 +27,7 @@ pub(super) fn work_under<'a>(session: &'a Session, subagent: &'a TaskId) -> impl
 }
 
 impl PluginRequests {
-    /// It is empty for a session that has no helper.
+    /// The plan is empty for a session that has no helper.
     pub fn plan(sessions: &Sessions, session: &Session, tasks: &[&Task]) -> PluginRequests {
         let mut planned = PluginRequests::default();
         let mut groups = BTreeMap::<_, Vec<_>>::new();

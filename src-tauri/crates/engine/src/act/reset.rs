@@ -12,7 +12,8 @@ use trueidle_system::{Handle, SystemTable, terminate, terminate_one};
 use super::action_log::ActionLog;
 use super::asking::{ask_agent, ask_wrapper, wrapper_of};
 use super::kill_set::{TASK_GRACE, unless_any_survive};
-use super::resume::{Origin, PendingResume, ResumeCommand};
+use super::resume::{Origin, PendingResume};
+use super::resume_offer::ResumeCommand;
 use super::safety::Planner;
 use crate::Places;
 use crate::act::launch::Launch;
@@ -68,7 +69,7 @@ impl Reset {
         })
     }
 
-    /// Its process serves other sessions too, so only its work is ended.
+    /// Whether the agent's process serves other sessions too, so only its work is ended.
     fn keeps_the_agent(&self) -> bool {
         self.ask.is_some() && self.agent.is_none()
     }

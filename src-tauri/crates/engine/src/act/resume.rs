@@ -3,11 +3,11 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use trueidle_agents::live_agents;
 use trueidle_lifecycle::{Process, Session, SessionId};
 
 use crate::act::launch::Launch;
+use crate::act::resume_offer::{ResumeCommand, ResumeOffer, Resumed};
 use crate::error::ActionError;
 use crate::focus::{Pane, Prompt};
 use crate::observe::Sessions;
@@ -20,15 +20,6 @@ const FAILING_TAKES: Duration = Duration::from_secs(5);
 const STAYS_FOR: Duration = Duration::from_secs(2);
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
-/// How to pick a conversation up again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ResumeCommand {
-    pub session: SessionId,
-    pub cwd: Option<String>,
-    /// A shell command, quoted so that it is safe to paste.
-    pub command: String,
-}
-
 impl ResumeCommand {
     pub(crate) fn of(sessions: &Sessions, session: &Session) -> Self {
         let command =
@@ -39,16 +30,6 @@ impl ResumeCommand {
             command: command.unwrap_or_default(),
         }
     }
-}
-
-/// What a Reset leaves to a person who may want the conversation back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ResumeOffer {
-    pub resume: ResumeCommand,
-    /// A request to resume would type the command where the agent ran.
-    pub has_a_pane: bool,
-    /// Why it would not, although the agent ran in a tmux pane.
-    pub refusal: Option<String>,
 }
 
 /// A Resume that waits for the person to ask for it. It is an error, as a sentence, if nothing may be typed.
@@ -63,17 +44,6 @@ struct TypedStart {
     places: Places,
 }
 
-/// What came of a command that was typed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "snake_case")]
-pub enum Resumed {
-    /// The session is listed again.
-    Back,
-    /// The agent runs, and shows a session only from its next prompt on.
-    Started,
-}
-
 /// The part of a way back that can be found only while the agent lives.
 pub(super) struct Origin {
     pane: Pane,
@@ -84,7 +54,7 @@ pub(super) struct Origin {
 const NO_PANE: &str = "It ran at no prompt of a tmux pane.";
 
 impl Origin {
-    /// It blocks while it asks tmux, and fails with a sentence.
+    /// This blocks while it asks tmux, and fails with a sentence.
     pub fn of(agent: Option<Process>, launch: Option<Launch>) -> Result<Self, String> {
         let pane = agent.and_then(Pane::of).ok_or(NO_PANE)?;
         let launch = launch.ok_or("The flags that it was started with cannot be read.")?;
@@ -95,7 +65,7 @@ impl Origin {
 }
 
 impl PendingResume {
-    /// It blocks until the shell has drawn its prompt.
+    /// This blocks until the shell has drawn its prompt.
     pub(super) fn of(origin: Result<Origin, String>, places: Places) -> Self {
         Self(origin.and_then(|Origin { pane, line, is_listed_at_once }| {
             Ok(TypedStart { prompt: pane.prompt()?, line, is_listed_at_once, places })
@@ -148,17 +118,5 @@ impl TypedStart {
             records.unwrap_or_default().iter().any(|path| path.exists())
         };
         live_agents(&sessions.state.lifecycle).any(|(_, session)| session.id() == id && has_records(session))
-    }
-}
-
-impl Resumed {
-    /// Such as "resumed it in its tmux pane", to follow "TrueIdle" or "and".
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::Back => "resumed it in its tmux pane",
-            Self::Started => {
-                "started its agent again in its tmux pane. The session is listed from your next prompt on"
-            }
-        }
     }
 }

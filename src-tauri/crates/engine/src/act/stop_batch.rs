@@ -23,7 +23,7 @@ pub(super) struct StopBatch {
     pub kill_set: KillSet,
     /// Which of the tasks each process belongs to. Any other counts as the first's.
     pub owners: BTreeMap<Process, usize>,
-    /// Their processes are known, so they can be stopped without the agent's help.
+    /// The tasks' processes are known, so they can be stopped without the agent's help.
     pub has_leader: bool,
     pub wrapper: Option<PathBuf>,
     pub ask: Option<Box<dyn Ask>>,

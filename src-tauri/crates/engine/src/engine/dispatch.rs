@@ -143,7 +143,7 @@ impl Engine {
                 Ok(Response::Explanation(self.plan(add_delivery).await?))
             }
             Request::PastOutput(_) => {
-                // Its own machine may still have the whole file. The history here has the end of it.
+                // The task's own machine may still have the whole file. The history here has the end of it.
                 if self.view_of(&session).await?.is_some()
                     && let Ok(link) = self.link_for(&session).await
                     && let Ok(Response::Text(Some(output))) = link.send(request.clone()).await
@@ -240,7 +240,7 @@ impl Engine {
             Ok(route) => on_a_thread(move || route.follow(start).err()).await?,
             Err(gone) => Some(self.way_back_from_the_history(&session).await?.ok_or(gone)?),
         };
-        // One that has ended is seen too, or "Go to the next" would never get past it.
+        // A session that has ended is seen too, or "Go to the next" would never get past it.
         if error.as_ref().is_none_or(|error| error.has_ended)
             && let Err(error) = self.mark_seen(Some(session)).await
         {

@@ -42,7 +42,7 @@ pub(super) struct Memory {
 
 pub(super) enum ResumePlace {
     Here(Box<PendingResume>),
-    /// That machine remembers the pane.
+    /// The session's machine remembers the pane.
     There(Remote),
 }
 
@@ -65,7 +65,7 @@ impl Engine {
         })
     }
 
-    /// The same for a caller that needs the observer itself after each round.
+    /// Starts an engine for a caller that needs the observer itself after each round.
     pub(crate) fn publishing(
         adapters: Vec<Box<dyn Adapter>>,
         places: Places,

@@ -130,13 +130,13 @@ fn take_in(mut batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watche
         match change {
             Change::Path(path) => _ = paths.insert(path),
             Change::PathGone(path) => {
-                // It may be back already, with changes that no watch has seen.
+                // The folder may be back already, with changes that no watch has seen.
                 events_lost |= watcher.forget(&path);
                 paths.insert(path);
             }
             Change::Exit(process) => exits.push(process),
             Change::EventsLost => {
-                // One of them may have said that a folder was swapped.
+                // A lost event may have said that a folder was swapped.
                 watcher.forget_all();
                 events_lost = true;
             }

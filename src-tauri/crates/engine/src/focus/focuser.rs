@@ -47,7 +47,7 @@ impl Focuser {
         Ok(Self { table, around_the_person, is_rehearsal: false })
     }
 
-    /// It only asks, and takes each move for a success.
+    /// A focuser that only asks, and takes each move for a success.
     pub fn rehearsal(&self) -> Self {
         Self { is_rehearsal: true, ..self.clone() }
     }
@@ -143,7 +143,7 @@ impl Focuser {
             clients = own.unwrap_or(clients);
             clients.truncate(1);
         }
-        // One of several may be attached over ssh.
+        // One of several clients may be attached over ssh.
         let is_in_reach = |client: &&tmux::Client| {
             clients.len() == 1 || self.rehearsal().reach(client.pid, layers - 1).is_ok()
         };

@@ -26,7 +26,7 @@ impl<'a> TerminalLocation<'a> {
         self.lineage.iter().map(|entry| entry.id.pid).collect()
     }
 
-    /// The same without `host` and what is above it.
+    /// This location without `host` and what is above it.
     pub fn inside(&self, host: u32) -> Self {
         Self { lineage: self.lineage.iter().copied().take_while(|entry| entry.id.pid != host).collect() }
     }

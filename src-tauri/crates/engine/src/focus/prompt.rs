@@ -11,7 +11,7 @@ use trueidle_system::{ProcessTable, SystemTable, is_confined_unlike, is_in_the_f
 use super::location::TerminalLocation;
 use super::tmux::Tmux;
 
-/// They all read the resume command's quotes and its `&&` alike.
+/// These shells all read the resume command's quotes and its `&&` alike.
 const SHELLS: [&str; 8] = ["ash", "bash", "dash", "fish", "ksh", "mksh", "sh", "zsh"];
 const LOOK_INTERVAL: Duration = Duration::from_millis(120);
 const LONGEST_REDRAW: Duration = Duration::from_secs(3);

@@ -55,7 +55,7 @@ pub(super) enum Program {
     ITerm,
 }
 
-/// One that has been found, and can be selected.
+/// A terminal's tab that has been found, and can be selected.
 pub(super) struct Tab {
     program: Program,
     tool: Tool,

@@ -42,7 +42,7 @@ impl Tmux {
         })
     }
 
-    /// Those that show the pane's session come first, and among them the latest to be used.
+    /// The clients that show the pane's session come first, and among them the latest to be used.
     pub fn clients_for(&self, pane: &str) -> Vec<Client> {
         let list = |filter: &[&str]| {
             let list = ["list-clients", "-F", "#{client_activity} #{client_pid} #{client_name}"];

@@ -14,7 +14,7 @@ pub(super) struct Tool {
     name: &'static str,
     /// For when it is not on our `PATH`, which lacks Homebrew's folders if the Finder has started us.
     elsewhere: Option<PathBuf>,
-    /// They say which instance is meant.
+    /// The options say which instance is meant.
     options: Vec<String>,
     variables: Vec<(&'static str, String)>,
     patience: Duration,
@@ -26,7 +26,7 @@ impl Tool {
         Self { name, elsewhere: None, options, variables: Vec::new(), patience: PATIENCE }
     }
 
-    /// It may also be found beside that process's program.
+    /// The program may also be found beside that process's program.
     pub fn beside(self, pid: u32) -> Self {
         Self {
             elsewhere: trueidle_system::program_of(pid).map(|program| program.with_file_name(self.name)),

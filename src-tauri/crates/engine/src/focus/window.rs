@@ -27,7 +27,7 @@ fn collect(node: &Value, socket: &str, all: &mut Vec<Window>) {
 }
 
 impl Window {
-    /// Those of a process and of all that it runs inside.
+    /// The windows of a process and of all that it runs inside.
     pub fn around(location: &TerminalLocation) -> Vec<Self> {
         let pids = location.pids();
         let mut all = Vec::new();

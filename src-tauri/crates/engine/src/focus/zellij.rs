@@ -29,7 +29,7 @@ pub(super) fn is_a_server(process: &Entry) -> bool {
 impl Zellij {
     pub fn of(server: &Entry, inside: &TerminalLocation) -> Option<Self> {
         let socket = socket_of(server)?;
-        // Its folder is named after the version, and a session that is renamed leaves its arguments behind.
+        // The socket's folder is named after the version, and a session that is renamed leaves its arguments behind.
         let session = Path::new(&socket).file_name()?.to_str()?.to_owned();
         let sockets = Path::new(&socket).ancestors().nth(2)?;
         let tool = Tool::new("zellij", &[])

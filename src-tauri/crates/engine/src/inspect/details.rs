@@ -34,7 +34,7 @@ pub struct TaskDetails {
 }
 
 impl TaskDetails {
-    /// Such as "12 B of output, last 2 s ago · CPU 25% · 3 MiB in 2 processes · port 80".
+    /// Returns a line such as "12 B of output, last 2 s ago · CPU 25% · 3 MiB in 2 processes · port 80".
     pub fn in_words(&self, cpu_share: Option<f64>, now: Time) -> String {
         let mut facts = Vec::new();
         if let Some(at) = self.printed_at {

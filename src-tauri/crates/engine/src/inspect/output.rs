@@ -13,16 +13,16 @@ use crate::output_file::{Excerpt, OutputFile};
 /// Some of a task's output.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Printed {
-    /// It can do nothing to a terminal.
+    /// The output, in a form that can do nothing to a terminal.
     pub text: String,
-    /// The same as it was printed. Another machine sends only the text.
+    /// The output as it was printed. Another machine sends only the text.
     #[serde(skip)]
     pub bytes: Option<Vec<u8>>,
     /// Where the next piece begins.
     pub size: u64,
     /// What is missing from output that is heard as it is printed.
     pub note: Option<String>,
-    /// It had ended before this was read, so no more will come.
+    /// The task had ended before this was read, so no more will come.
     pub has_ended: bool,
 }
 

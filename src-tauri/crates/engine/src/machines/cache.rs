@@ -63,7 +63,7 @@ impl Cache {
             .filter(|known| known.lost.is_none())
     }
 
-    /// It counts as live until the result is dropped.
+    /// The cache counts as live until the result is dropped.
     pub fn hold_live(&self) -> Option<File> {
         let lock = self.open_lock().ok()?;
         // A reader takes the lock for an instant, to see whether it is free.

@@ -28,7 +28,7 @@ fn clipped<T: Serialize + DeserializeOwned>(
     serde_json::from_value(fields)
 }
 
-/// One message, or several if there are many rests. The alerts go with the first.
+/// Returns one message, or several if there are many rests. The alerts go with the first.
 pub(super) fn fit(mut news: MachineReport) -> serde_json::Result<Vec<MachineReport>> {
     if size_of(&news) <= LONGEST_TEXT {
         return Ok(vec![news]);

@@ -67,7 +67,7 @@ impl fmt::Display for Host {
 }
 
 impl Host {
-    /// Those of the settings that are hosts, each once.
+    /// The names in the settings that are hosts, each once.
     pub fn all_of(names: &[String]) -> Vec<Self> {
         let mut hosts = Vec::new();
         for host in names.iter().filter_map(|name| name.parse().ok()) {
@@ -90,7 +90,7 @@ impl Host {
         &self.file_name
     }
 
-    /// It begins with no number, so it is never taken for a process of this machine.
+    /// The key begins with no number, so it is never taken for a process of this machine.
     pub(super) fn key_here(&self, key_there: &SessionKey) -> SessionKey {
         format!("@{}+{key_there}", self.file_name).into()
     }

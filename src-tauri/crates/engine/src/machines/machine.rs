@@ -41,7 +41,7 @@ pub(super) struct Machine {
     missed: Missed,
     /// When it last sent news.
     heard_at: Time,
-    /// It has said what finished before this link began.
+    /// The machine has said what finished before this link began.
     has_reported: bool,
     /// When the present minute began, and how many alerts it has brought.
     told: (Time, usize),
@@ -52,7 +52,7 @@ pub(super) struct Machine {
 pub(super) struct Received {
     pub alerts: Vec<Alert>,
     pub rests: Vec<Finished>,
-    /// Those from before this link, which the history may have already.
+    /// The rests from before this link, which the history may have already.
     pub missed_rests: Vec<Finished>,
 }
 
@@ -211,7 +211,7 @@ impl Machine {
         }
     }
 
-    /// It may have begun anything since, so it is neither idle nor done.
+    /// The session may have begun anything since, so it is neither idle nor done.
     fn out_of_reach(&self, mut view: SessionView, since: Time, now: Time) -> SessionView {
         for task in &mut view.tasks {
             task.stoppable = false;
@@ -233,7 +233,7 @@ impl Machine {
         }
     }
 
-    /// Its cause keeps that machine's time, so that every process here names it alike.
+    /// An alert's cause keeps that machine's time, so that every process here names it alike.
     pub fn alert_here(&self, mut alert: Alert) -> Alert {
         alert.key = self.host.key_here(&alert.key);
         alert.label = self.label(&alert.label);
@@ -257,7 +257,7 @@ impl Machine {
     }
 }
 
-/// Such as "14:05", or "Mar 2 14:05" once that could be mistaken for today.
+/// Returns a time such as "14:05", or "Mar 2 14:05" once that could be mistaken for today.
 fn on_the_clock(time: Time, now: Time) -> String {
     let format = if now.since(time) < Duration::from_secs(20 * 3600) { "%H:%M" } else { "%b %-d %H:%M" };
     let time = jiff::Timestamp::from_millisecond(time.as_millis()).unwrap_or_default();

@@ -35,7 +35,7 @@ pub(crate) struct Merger {
     missed_rests: Vec<Finished>,
 }
 
-/// One machine's word of a session.
+/// What one machine says of a session.
 struct Mention<'a> {
     key_here: SessionKey,
     key_there: &'a SessionKey,

@@ -66,7 +66,7 @@ impl Missed {
         let began = was.view.turn_started_at.max(was.typed_at).unwrap_or(was.started_at);
         let is_its = |rest: &Finished| rest.session == was.view.id && rest.at >= began && !rest.routine;
         let Some(index) = self.reported.iter().rposition(is_its) else { return Some(ended(was, now)) };
-        // That machine may no longer know the key under which the session was listed here.
+        // The other machine may no longer know the key under which the session was listed here.
         let rest = &mut self.reported[index];
         rest.key = was.view.key.clone();
         rest.label = was.view.label.clone();

@@ -13,7 +13,7 @@ use trueidle_view::{Alert, EndedTask, Finished, SessionView};
 use super::host::is_usable;
 use crate::inspect::details::TaskDetails;
 
-/// It changes only if an older release would misread a newer one.
+/// The version changes only if an older release would misread a newer one.
 pub(super) const VERSION: u32 = 1;
 pub(super) const LONGEST_LINE: usize = 4 << 20;
 pub(super) const BEAT_INTERVAL: Duration = Duration::from_secs(5);
@@ -55,11 +55,11 @@ pub(super) struct NumberedRequest {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct RemoteError {
     pub message: String,
-    /// Its target has ended.
+    /// The request's target has ended.
     pub is_gone: bool,
 }
 
-/// Its keys and times are that machine's own.
+/// What a machine says of its sessions. The keys and times are that machine's own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct MachineReport {
@@ -69,7 +69,7 @@ pub(crate) struct MachineReport {
     pub problems: Vec<String>,
     pub left_unfinished: Vec<SessionKey>,
     pub ended_failed: Vec<SessionKey>,
-    /// Those since the last news. They come with the sessions that explain them, so that a link which drops
+    /// The alerts since the last news. They come with the sessions that explain them, so that a link which drops
     /// delivers both or neither.
     pub alerts: Vec<Alert>,
     pub rests: Vec<Finished>,
@@ -84,7 +84,7 @@ pub(crate) struct SessionReport {
     pub attended_at: Option<Time>,
     pub is_nested: bool,
     pub is_headless: bool,
-    /// Its process is proved to be that machine's.
+    /// The session's process is proved to be that machine's.
     pub is_proved: bool,
     pub has_helper: bool,
     pub resume: Option<String>,

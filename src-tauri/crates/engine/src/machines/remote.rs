@@ -11,7 +11,7 @@ use trueidle_view::{Explanation, Finished};
 
 use super::host::Host;
 use super::protocol::{DatedDetails, PastRests, RemoteError};
-use crate::act::resume::{ResumeOffer, Resumed};
+use crate::act::resume_offer::{ResumeOffer, Resumed};
 use crate::error::ActionError;
 use crate::inspect::details::TaskDetails;
 use crate::inspect::output::Printed;
@@ -31,7 +31,7 @@ pub(super) struct Call {
     pub reply: Reply,
 }
 
-/// It belongs to one connection, and fails once that has ended.
+/// A remote belongs to one connection, and fails once that has ended.
 #[derive(Clone, Debug)]
 pub(crate) struct Remote {
     host: Host,

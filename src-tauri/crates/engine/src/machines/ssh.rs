@@ -14,7 +14,7 @@ const SERVE: &str = "sh -c 'PATH=$HOME/.local/bin:$HOME/.cargo/bin:$PATH:/usr/lo
 const OPTIONS: [&str; 6] = [
     "BatchMode=yes",
     "ClearAllForwardings=yes",
-    // It uses a master that is there. As a master, it would take the person's shells with it when it ends.
+    // Our ssh uses a master that is there. As a master, it would take the person's shells with it when it ends.
     "ControlMaster=no",
     "RemoteCommand=none",
     "ConnectTimeout=15",

@@ -40,12 +40,12 @@ struct Bus {
 
 /// A notification that has not been closed. Dropping it releases whoever waits for its buttons.
 struct Open {
-    /// Its unique name on the bus. A daemon that restarts gives out the same ids again.
+    /// The daemon's unique name on the bus. A daemon that restarts gives out the same ids again.
     daemon: String,
     id: u32,
-    /// Ours, which is never given out again.
+    /// Our own number, which is never given out again.
     serial: u64,
-    /// It comes just before the click that it is for.
+    /// The token comes just before the click that it is for.
     activation_token: Option<String>,
     pressed: mpsc::Sender<Press>,
 }
@@ -62,7 +62,7 @@ pub(super) struct Shown(mpsc::Receiver<Press>, u64);
 pub(super) struct Withdrawal(u64);
 
 impl Withdrawal {
-    /// It does nothing once the notification has closed.
+    /// This does nothing once the notification has closed.
     pub fn carry_out(self) {
         let Some(bus) = lock(&BUS).clone() else { return };
         let mut open = lock(&bus.open);
@@ -145,7 +145,7 @@ impl Bus {
         Ok(bus)
     }
 
-    /// It is asked each time, since another may have taken its place. A burst of questions would keep a
+    /// The daemon is asked each time, since another may have taken its place. A burst of questions would keep a
     /// slow one from showing anything, so senders take turns.
     fn daemon(&self) -> Daemon {
         let warn = |error| tracing::warn!("Cannot ask what the notification daemon offers: {error}");
@@ -217,7 +217,7 @@ impl Bus {
         Ok(())
     }
 
-    /// It asks for no reply, which could only say that the notification has gone already.
+    /// This asks for no reply, which could only say that the notification has gone already.
     fn close(&self, open: &Open) {
         let sent = Message::method_call(PATH, "CloseNotification")
             .and_then(|call| call.destination(open.daemon.as_str())?.interface(SERVICE))

@@ -44,7 +44,7 @@ impl Claim {
         Ok(Some(sent))
     }
 
-    /// Those who give up on one lock all go on to the next, so they still take turns.
+    /// Processes that give up on one lock all go on to the next, so they still take turns.
     fn await_turn(&self, folder: &Path) -> io::Result<File> {
         let mut round = 0;
         loop {

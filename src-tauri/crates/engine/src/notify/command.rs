@@ -15,7 +15,7 @@ use trueidle_view::{Alert, text};
 use crate::Places;
 use crate::store::settings::expand;
 
-/// It is less than the turn that a claim allows.
+/// The limit is less than the turn that a claim allows.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const COMPLAINT_BYTES: u64 = 1024;
 const FOLDER: &str = "command";

@@ -61,7 +61,7 @@ impl Notifier {
         Self { places: places.clone(), settings: SettingsFile::of(places), has_a_terminal: false }
     }
 
-    /// It also alerts through this process's terminal, unless the person's desktop takes the alert.
+    /// A notifier that also alerts through this process's terminal, unless the person's desktop takes the alert.
     pub fn in_a_terminal(places: &Places) -> Self {
         Self { has_a_terminal: true, ..Self::new(places) }
     }
@@ -202,7 +202,7 @@ impl Notifier {
         }
     }
 
-    /// It is sent even while notifications are paused.
+    /// The test is sent even while notifications are paused.
     pub fn send_test(&self) -> anyhow::Result<()> {
         let notice = Notice {
             summary: TEST_HEADLINE.into(),
@@ -215,7 +215,7 @@ impl Notifier {
         show(&notice).map(drop)
     }
 
-    /// The same for `notifications.command`. It fails with the cause.
+    /// Tries `notifications.command`. An error gives the cause.
     pub fn test_command(&self) -> Result<(), String> {
         let alert = Alert {
             kind: AlertKind::Done,
@@ -245,7 +245,7 @@ impl Notifier {
     }
 }
 
-/// Their last touch may have been the prompt itself, just before they left. So this waits for one that comes
+/// The person's last touch may have been the prompt itself, just before they left. So this waits for one that comes
 /// after the alert, for as long as they count as active.
 fn person_is_there(alert: &Alert, deliveries: &Deliveries) -> bool {
     let idle_time = || idle_time_at(alert.key.process()?).filter(|idle| *idle < ACTIVE_WITHIN);

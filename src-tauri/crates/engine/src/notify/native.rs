@@ -36,7 +36,7 @@ impl Shown {
 }
 
 pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
-    // It fails if it has been done before, or if only the command is installed.
+    // This fails if it has been done before, or if only the command is installed.
     #[cfg(target_os = "macos")]
     let _ = notify_rust::set_application(APP_ID);
     let mut notification = Notification::new();

@@ -45,7 +45,7 @@ pub(super) struct Notice {
     pub sound: Option<bool>,
     /// If it has any, its sender waits for them.
     pub buttons: Buttons,
-    /// It stays until the person is back.
+    /// The notification stays until the person is back.
     pub waits: bool,
     /// A path, since the icon may be in no theme.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]

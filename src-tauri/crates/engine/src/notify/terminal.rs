@@ -13,7 +13,7 @@ const DEVICE: &str = if cfg!(windows) { "CONOUT$" } else { "/dev/tty" };
 
 #[derive(Clone, Copy)]
 struct Dialect {
-    /// It knows OSC 777. All others are sent OSC 9.
+    /// The terminal knows OSC 777. All others are sent OSC 9.
     has_titles: bool,
     is_in_tmux: bool,
 }

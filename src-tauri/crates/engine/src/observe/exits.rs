@@ -29,7 +29,7 @@ impl Sessions {
         processes
     }
 
-    /// One of [`Self::processes`] has exited.
+    /// Takes in the exit of one of [`Self::processes`].
     pub fn process_exited(&mut self, process: Process, now: Time) {
         self.tell_adapters(Change::Exit(process), now);
         let is_of = |task: &Task| task.leader == Leader::Found(process) || task.survivors.contains(&process);
@@ -48,7 +48,7 @@ impl Sessions {
         for key in keys {
             self.read_journal(&key, now);
             match self.state.lifecycle.session(&key).map(Session::stream_writer) {
-                // Its last frames may still be on their way through the wrapper.
+                // The agent's last frames may still be on their way through the wrapper.
                 Some(Some(_)) => self.sink(&key, now).observe(Event::Session(SessionEvent::ExitBegan)),
                 Some(None) => self.agent_exited(&key, now),
                 None => {}

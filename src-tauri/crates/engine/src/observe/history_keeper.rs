@@ -151,7 +151,7 @@ impl HistoryKeeper {
         self.missed.schedule_progress(now);
         self.unwritten.add(rests);
         if in_force.settings.history.days == 0 {
-            // Their replies may be in a plugin's notes.
+            // The entries' replies may be in a plugin's notes.
             self.sweep_at = Some(now + READING_TAKES);
         }
     }

@@ -21,7 +21,7 @@ use crate::{Places, SettingsFile};
 pub enum Choice<'a> {
     /// Each agent that is installed here.
     All,
-    /// Those of them whose sessions cannot be listed without it.
+    /// The agents whose sessions cannot be listed without the plugin.
     Needed,
     Only(&'a [AgentId]),
 }
@@ -31,7 +31,7 @@ struct Site<'a> {
     plugin: &'a PluginSpec,
     spec: &'a AgentSpec,
     root: PathBuf,
-    /// It really is that agent's, so the plugin may go there.
+    /// The folder really is that agent's, so the plugin may go there.
     is_the_agents: bool,
 }
 
@@ -74,7 +74,7 @@ impl Site<'_> {
                 files::remove_marks(&self.root.join(marks));
             }
         }
-        // It is not there for an agent whose plugin takes no notes.
+        // The folder is not there for an agent whose plugin takes no notes.
         _ = std::fs::remove_dir_all(places.notes_of(self.spec));
         Ok(())
     }

@@ -7,7 +7,7 @@ const MOST_OPEN_CALLS: usize = 128;
 #[derive(Debug, Default)]
 pub(crate) struct Calls(Vec<Call>);
 
-/// One source may know what a call does, and another that it waits for an answer.
+/// An open tool call. One source may know what it does, and another that it waits for an answer.
 #[derive(Debug, Default)]
 struct Call {
     id: String,

@@ -4,7 +4,7 @@ use crate::Process;
 
 #[derive(Debug, Default)]
 pub(crate) struct Stream {
-    /// It reports turns and tasks.
+    /// The stream reports turns and tasks.
     pub reports_turns: bool,
     /// The worth of its last report of the agent's activity, if it has made one.
     pub report: Option<StreamReport>,
@@ -24,7 +24,7 @@ pub(crate) enum StreamReport {
 #[derive(Clone, Copy, Debug)]
 enum Writer {
     Watching(Process),
-    /// It can also pass Stop and Reset to the agent.
+    /// A writer that can also pass Stop and Reset to the agent.
     Controlling(Process),
 }
 

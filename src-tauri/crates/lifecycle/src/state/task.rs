@@ -33,7 +33,7 @@ pub struct Task {
     pub(crate) gone_at: Option<Time>,
     pub(crate) stop: Stop,
     pub stop_error: Option<String>,
-    /// It had finished when the person stopped a task of its own, whose end makes it run again.
+    /// The subagent had finished when the person stopped a task of its own, whose end makes it run again.
     pub(crate) roused_at: Option<Time>,
     pub wakes: u32,
     pub last_tool: Option<String>,
@@ -60,7 +60,7 @@ pub enum Evidence {
     ProcessTable,
     /// The agent reports work, and nothing else says what that is.
     Activity,
-    /// It is no task of the agent's, but a process that outlived one.
+    /// The row is no task of the agent's, but a process that outlived one.
     Leftover,
 }
 
@@ -78,11 +78,11 @@ pub enum Liveness {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Stop {
     NotAsked,
-    /// It is under way until the task ends.
+    /// The stop is under way until the task ends.
     ByAgent {
         asked_at: Time,
     },
-    /// It goes on after the leader, until the task's whole family is gone.
+    /// The stop goes on after the leader, until the task's whole family is gone.
     ByUs {
         asked_at: Time,
     },

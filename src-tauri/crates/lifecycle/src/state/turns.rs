@@ -41,7 +41,7 @@ pub(crate) struct Turn {
 pub(crate) struct EndedTurn {
     pub began_at: Time,
     pub ended_at: Time,
-    /// Its end was reported as a success, not inferred.
+    /// The turn's end was reported as a success, not inferred.
     pub confirmed: bool,
     pub failed: bool,
     pub interrupted: bool,

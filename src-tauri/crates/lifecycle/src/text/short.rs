@@ -17,7 +17,7 @@ pub fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
-/// The same, as [`super::one_line`] would show it.
+/// The short form of a text, on one line as [`super::one_line`] would show it.
 pub fn short_line(text: &str, limit: usize) -> String {
     super::one_line(&shorten(text, limit), limit)
 }

@@ -213,7 +213,7 @@ fn an_interrupt_excuses_no_death_of_an_interactive_agent_and_no_later_turn() {
         .tells(Unfinished, 0);
 }
 
-/// Its exit can look abrupt, as when it leaves a lock file behind.
+/// An agent's exit can look abrupt, as when it leaves a lock file behind.
 #[test]
 fn an_interactive_agent_that_has_recorded_ending_all_its_work_did_not_die() {
     Scene::waiting_on(shell("a"))

@@ -210,7 +210,7 @@ fn a_beat_that_comes_just_after_dont_wait_is_silent_and_a_result_is_not() {
     scene.wake_turn("a").record(&[BACKGROUND]).tells(Done, SHORT);
 }
 
-/// Its shell has gone, and its agent, which reports no activity, may keep the news back for a minute.
+/// The session's shell has gone, and its agent, which reports no activity, may keep the news back for a minute.
 fn with_news_kept_back(is_stopped: bool) -> Scene {
     let mut scene = Scene::of(|_| {});
     scene.record(&[TYPED, started(shell("a")), led("a"), reply("It runs."), END]);

@@ -28,7 +28,7 @@ enum Content {
 }
 
 impl Frames {
-    /// Its long frames can be written out again. Those of the default have only their outlines.
+    /// A reader whose long frames can be written out again. The default keeps only their outlines.
     pub fn spooling() -> Self {
         Self { spools: true, ..Self::default() }
     }

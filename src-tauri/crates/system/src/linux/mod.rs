@@ -28,5 +28,5 @@ pub fn is_silent(folder: &std::path::Path) -> bool {
         .is_ok_and(|stats| matches!(stats.f_type as u32, NFS | CIFS | SMB2 | PLAN_9 | FUSE | VIRTUALBOX))
 }
 
-/// Its limit on watches is not a process's own to raise.
+/// Linux's limit on watches is not a process's own to raise.
 pub fn allow_many_watches() {}

@@ -22,7 +22,7 @@ pub(super) struct Stat {
 
 impl Stat {
     pub fn of(pid: u32) -> io::Result<Self> {
-        // It comes whole in one read, and its 52 numbers and short name always fit.
+        // The file comes whole in one read, and its 52 numbers and short name always fit.
         let mut line = [0; 2048];
         let length = File::open(format!("/proc/{pid}/stat"))?.read(&mut line)?;
         match length {
@@ -40,7 +40,7 @@ impl Stat {
         let open = memchr::memchr(b'(', line)?;
         let close = memchr::memrchr(b')', line)?;
         let mut rest = str::from_utf8(&line[close + 1..]).ok()?.split_ascii_whitespace();
-        // They are numbered as in proc(5).
+        // The fields are numbered as in proc(5).
         let fields: [&str; 25] =
             std::array::from_fn(|at| if at < 3 { "" } else { rest.next().unwrap_or("") });
         Some(Self {

@@ -13,7 +13,7 @@ fn status(entry: &Entry) -> Option<Status> {
     Process::new(entry.id.pid.cast_signed()).and_then(|process| process.status()).ok()
 }
 
-/// Those of a family to ask first. A sandbox's shell that a request would simply kill is suspended
+/// The members of a family to ask first. A sandbox's shell that a request would simply kill is suspended
 /// instead, so that it neither ends the sandbox nor goes on to its next command.
 pub(crate) fn first_to_end(family: Vec<Entry>) -> Vec<Entry> {
     let begins_a_sandbox = |entry: &&Entry| {
@@ -30,7 +30,7 @@ pub(crate) fn first_to_end(family: Vec<Entry>) -> Vec<Entry> {
     if work.is_empty() {
         return family;
     }
-    // One that cannot be signalled is reported when its own turn comes.
+    // A shell that cannot be signalled is reported when its own turn comes.
     for shell in shells.iter().filter_map(|shell| Handle::pin(shell.id).ok()?) {
         _ = shell.suspend();
     }

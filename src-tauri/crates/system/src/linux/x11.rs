@@ -97,7 +97,7 @@ impl Screen {
             .collect())
     }
 
-    /// Those of the first process that has any.
+    /// The windows of the first process that has any.
     fn nearest_windows(&self, pids: &[u32]) -> Outcome<Vec<Window>> {
         let owned = self.owned_windows()?;
         let nearest = pids.iter().find(|pid| owned.iter().any(|(owner, _)| owner == *pid));

@@ -62,12 +62,12 @@ pub fn terminal_of(pid: u32) -> Option<u32> {
     Some(info_of(pid).ok()?.e_tdev).filter(|device| *device != NO_DEVICE)
 }
 
-/// It is refused for another user's process.
+/// This is refused for another user's process.
 fn info_of(pid: u32) -> io::Result<BSDInfo> {
     pidinfo(pid.cast_signed(), 0).map_err(io::Error::other)
 }
 
-/// It fails for another user's process.
+/// This fails for another user's process.
 fn arguments_and_tags(pid: u32, tags: &[&str]) -> io::Result<Details> {
     Details::of_procargs(&procargs_of(pid)?, tags).ok_or(io::ErrorKind::PermissionDenied.into())
 }

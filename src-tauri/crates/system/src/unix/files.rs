@@ -8,7 +8,7 @@ pub fn open_at_once(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed()).open(path)
 }
 
-/// Its device and its inode, which a later file may get too, and so also when it was made.
+/// A file's device and its inode, which a later file may get too, and so also when it was made.
 pub type Identity = (u64, u64, Option<std::time::SystemTime>);
 
 pub fn identity(_file: &File, metadata: &Metadata) -> io::Result<Identity> {

@@ -77,7 +77,7 @@ pub fn exit_like(status: ExitStatus) -> ! {
     std::process::exit(exit_code(status))
 }
 
-/// That of a process which this signal ended.
+/// The status of a process which this signal ended.
 pub fn status_of_signal(signal: i32) -> ExitStatus {
     ExitStatus::from_raw((128 + signal).cast_unsigned())
 }

@@ -25,7 +25,7 @@ pub fn is_silent(folder: &Path) -> bool {
     matches!(folder.components().next(), Some(Component::Prefix(prefix)) if is_a_share(prefix.kind()))
 }
 
-/// It has no limit on them.
+/// Windows has no limit on watches.
 pub fn allow_many_watches() {}
 
 /// A console has no number.

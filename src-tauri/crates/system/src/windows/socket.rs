@@ -45,7 +45,7 @@ fn is(error: &io::Error, code: u32) -> bool {
     error.raw_os_error() == Some(code.cast_signed())
 }
 
-/// One that blocks. The `interprocess` crate waits on an overlapped one in a way that Windows does not define.
+/// A pipe instance that blocks. The `interprocess` crate waits on an overlapped one in a way that Windows does not define.
 fn instance(name: &[u16], flags: u32) -> io::Result<File> {
     let mut security =
         SECURITY_ATTRIBUTES { nLength: size_of::<SECURITY_ATTRIBUTES>() as u32, ..Default::default() };

@@ -18,7 +18,7 @@ fn entry(Listed { id, creator, name }: Listed, creators_start: Option<u64>) -> E
     Entry { id, parent, session: id.pid, name, started_at: time_of_windows_ticks(id.start) }
 }
 
-/// It fails if the process or its creator is closed to us.
+/// This fails if the process or its creator is closed to us.
 fn find_by_opening(pid: u32) -> io::Result<Option<Entry>> {
     let Some((handle, id)) = Handle::of(pid)? else { return Ok(None) };
     let creator = parameters::basics(&handle)?.InheritedFromUniqueProcessId as u32;

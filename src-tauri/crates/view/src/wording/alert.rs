@@ -5,7 +5,7 @@ use trueidle_lifecycle::AlertKind;
 use crate::{Alert, markdown, text};
 
 impl Alert {
-    /// Such as "shop: done after 4 min 12 s".
+    /// Returns a line such as "shop: done after 4 min 12 s".
     pub fn headline(&self) -> String {
         let project =
             if self.label.is_empty() { text::project_name(self.cwd.as_deref()) } else { self.label.clone() };
@@ -14,7 +14,7 @@ impl Alert {
         match self.kind {
             AlertKind::Done => format!("{project}: done{took}"),
             AlertKind::Failed => format!("{project}: failed{took}"),
-            // Its machine was disconnected, so nobody saw how.
+            // The session's machine was disconnected, so nobody saw how.
             AlertKind::Unfinished if self.machine.is_some() && took.is_empty() => format!("{project}: ended"),
             AlertKind::Unfinished => format!("{project}: ended unfinished{took}"),
             AlertKind::Stalled => format!("{project}: stalled{took}"),
@@ -29,7 +29,7 @@ impl Alert {
         self.kind == AlertKind::NeedsInput || (self.kind == AlertKind::Waiting && self.held_by.is_empty())
     }
 
-    /// Its text without a reply's Markdown. A question may name a path, and stays as it is.
+    /// The alert's text without a reply's Markdown. A question may name a path, and stays as it is.
     pub fn plain_text(&self) -> Option<String> {
         let is_a_reply =
             matches!(self.kind, AlertKind::Done | AlertKind::Waiting) && !self.is_of_a_question();

@@ -9,7 +9,7 @@ use crate::text;
 
 const SUBJECT_CHARACTERS: usize = 200;
 
-/// Such as "editing `src/cart.rs`", to follow other words.
+/// Returns words such as "editing `src/cart.rs`", to follow other words.
 pub fn phrase(doing: &Doing, cwd: Option<&str>) -> Vec<Span> {
     let verb = match doing.verb {
         Verb::Run => "running ",

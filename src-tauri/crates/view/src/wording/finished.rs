@@ -18,7 +18,7 @@ pub(super) fn state_of(kind: RestKind) -> &'static str {
 }
 
 impl Finished {
-    /// It ended while its machine was disconnected, so nobody saw how.
+    /// Whether the work ended while its machine was disconnected, so nobody saw how.
     fn went_unobserved(&self) -> bool {
         self.kind == RestKind::Unfinished && self.machine.is_some() && self.work_started_at == self.at
     }
@@ -27,12 +27,12 @@ impl Finished {
         if self.went_unobserved() { "Ended" } else { state_of(self.kind) }
     }
 
-    /// Such as "Done after 4 min 12 s".
+    /// Returns words such as "Done after 4 min 12 s".
     pub fn state_with_duration(&self) -> String {
         self.took().map_or(self.state().into(), |took| format!("{} after {took}", self.state()))
     }
 
-    /// Such as "Done 14 min ago".
+    /// Returns words such as "Done 14 min ago".
     pub fn state_with_time(&self, now: Time) -> String {
         with_age(self.state(), now.since(self.at))
     }
@@ -41,7 +41,7 @@ impl Finished {
         (!self.went_unobserved()).then(|| text::span(Duration::from_secs(self.duration_seconds)))
     }
 
-    /// Such as "Took 4 min 12 s · Codex · main · /home/dev/shop".
+    /// Returns a line such as "Took 4 min 12 s · Codex · main · /home/dev/shop".
     pub fn facts(&self) -> String {
         let took = self.took().map(|took| format!("Took {took}"));
         let facts = [took, Some(self.profile.name.into()), self.branch.clone(), self.cwd.clone()];
@@ -76,12 +76,12 @@ impl Finished {
 }
 
 impl EndedTaskView {
-    /// Such as "Failed: Build".
+    /// Returns words such as "Failed: Build".
     pub fn label(&self) -> String {
         format!("{}: {}", if self.how == Ending::Failed { "Failed" } else { "Stopped" }, self.name)
     }
 
-    /// Such as "failed after 3:12", to follow its name.
+    /// Returns words such as "failed after 3:12", to follow its name.
     pub fn fate(&self) -> String {
         let how = if self.how == Ending::Failed { "failed" } else { "was stopped" };
         let ran = self.ended_at.map(|at| format!(" after {}", text::clock(at.since(self.started_at))));

@@ -85,7 +85,7 @@ impl<'a> Listed<'a> {
         }
     }
 
-    /// Its reply to the person's own prompt, if a wake led to later words.
+    /// The reply to the person's own prompt, if a wake led to later words.
     pub fn prompt_reply(self) -> Vec<Span> {
         let reply = match self {
             Self::Session(session) => &session.prompt_reply,
@@ -101,7 +101,7 @@ impl<'a> Listed<'a> {
         }
     }
 
-    /// Its state, in words that do not change with the time.
+    /// The session's state, in words that do not change with the time.
     pub fn state(self) -> String {
         match self {
             Self::Session(session) => session.standing(),

@@ -18,7 +18,7 @@ impl SessionView {
         text::project_name(self.cwd.as_deref())
     }
 
-    /// Such as "Waiting on 2".
+    /// Returns words such as "Waiting on 2".
     pub fn state_label(&self) -> String {
         if let Some(time) = &self.disconnected_at_words {
             return format!("Disconnected since {time}");

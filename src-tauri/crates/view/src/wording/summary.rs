@@ -48,7 +48,7 @@ impl Snapshot {
         waiting.chain(unseen_at_work).next()
     }
 
-    /// Such as "4 idle sessions", if there are any.
+    /// Returns words such as "4 idle sessions", if there are any.
     pub fn idle_sessions(&self) -> Option<String> {
         let count = self.sessions.iter().filter(|session| session.section == Section::Idle).count();
         (count > 0).then(|| text::counted(count, "idle session", "idle sessions"))
@@ -65,7 +65,7 @@ impl Snapshot {
         listed.count() + self.ended.len() + self.more_ended
     }
 
-    /// Such as "2 need you · 1 new · 3 running".
+    /// Returns a line such as "2 need you · 1 new · 3 running".
     pub fn summary(&self) -> String {
         let parts = counted([
             self.count_of_needs(),
@@ -131,7 +131,7 @@ impl Snapshot {
         (self.needing_you(), if self.needing_you() == 1 { "needs you" } else { "need you" })
     }
 
-    /// Those of a disconnected machine may have ended.
+    /// The tasks of the connected machines. Those of a disconnected one may have ended.
     fn known_tasks(&self) -> impl Iterator<Item = &TaskView> {
         self.sessions
             .iter()

@@ -120,12 +120,12 @@ impl TaskView {
         failure.or_else(|| self.runaway.as_ref().map(|reason| format!("It {reason}.")))
     }
 
-    /// It has processes whose CPU, memory and ports can be read.
+    /// Whether the task has processes whose CPU, memory and ports can be read.
     pub fn has_readings(&self) -> bool {
         self.kind.has_process() || self.leftover
     }
 
-    /// It belongs under a subagent that is listed.
+    /// Whether the task belongs under a subagent that is listed.
     pub fn is_nested(&self, session: &SessionView) -> bool {
         self.parent.as_ref().is_some_and(|parent| session.tasks.iter().any(|other| other.id == *parent))
     }

@@ -29,7 +29,7 @@ fn start(command: &[&str]) -> Child {
     Command::new(command[0]).args(&command[1..]).spawn().unwrap()
 }
 
-/// Its corner, and its geometry.
+/// The list's corner, and its geometry.
 fn list() -> (Point, String) {
     let facts = output_of(&["xwininfo", "-id", &eventually("the list", desktop::window)]);
     let number = |name: &str| {

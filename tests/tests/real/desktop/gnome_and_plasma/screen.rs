@@ -86,7 +86,7 @@ pub fn press(key: &str) {
     run(&format!("xdotool key {key}"));
 }
 
-/// It leaves a picture of a test that fails.
+/// A guard that leaves a picture of a test that fails.
 pub struct Witness(pub &'static str);
 
 impl Drop for Witness {

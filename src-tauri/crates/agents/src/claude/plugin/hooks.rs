@@ -20,7 +20,7 @@ pub fn manifest(version: &str, description: &str) -> String {
 }
 
 pub fn commands(quoted_program: &str) -> Value {
-    // It succeeds whatever happens, also once TrueIdle has been removed.
+    // The hook succeeds whatever happens, also once TrueIdle has been removed.
     let command = format!("test -x {quoted_program} && {quoted_program} hook 2>/dev/null; exit 0");
     let hook = json!([{"hooks": [{"type": "command", "command": command, "timeout": 5}]}]);
     json!({"UserPromptSubmit": hook, "Stop": hook})

@@ -249,7 +249,7 @@ async function deleteSchedule($, { task, wakeup }) {
     if (cancelledWakeups > 0) await tell($, `The user cancelled the pending wake-up ${advice}`);
     return { wakeups_cancelled: true };
   }
-  // One that the agent does not have is over already.
+  // A cron that the agent does not have is over already.
   if ((await crons($)).includes(task)) {
     await call($, { tool: "CronDelete", id: task });
     await $.fs.write(`${await deletedCrons($)}/${task}`, "").catch(ignore);
@@ -316,7 +316,7 @@ async function abortTurn($) {
 async function finishAbort($, { movedEarlier }) {
   const turn_ended_at = new Date().toISOString();
   const ended = (await movedCommands($)).filter((task) => !movedEarlier.includes(task));
-  // One may have ended by itself.
+  // A task may have ended by itself.
   await Promise.allSettled(ended.map((task) => stopTask($, task, [])));
   await tell(
     $,

@@ -115,7 +115,7 @@ fn suspect_of(child: &Child, system: System) -> Suspect {
     } else if child.tag(AGENT_PID_TAG).is_some() {
         Trust::ByTime
     } else {
-        // One of macOS's own programs shows no tag.
+        // A program of macOS's own shows no tag.
         Trust::ByWords
     };
     let may_hide_its_output = !system.shows_open_files() && outputs.is_empty() && command.is_none();

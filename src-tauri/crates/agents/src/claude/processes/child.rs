@@ -27,7 +27,7 @@ pub struct Child {
     pub arguments: Vec<String>,
     /// The files that it has open for writing.
     pub writes: Vec<String>,
-    /// Its standard input is the null device, as a tool's is. A hook's carries the hook's input.
+    /// The process's standard input is the null device, as a tool's is. A hook's carries the hook's input.
     pub reads_nothing: bool,
     pub tags: Vec<(String, String)>,
 }
@@ -51,12 +51,12 @@ impl Child {
         wrapped_command(&self.arguments)
     }
 
-    /// It runs a tool's command, in the foreground or the background.
+    /// Whether the process runs a tool's command, in the foreground or the background.
     pub fn is_tool(&self) -> bool {
         self.leads_session && (self.outputs().next().is_some() || self.wrapped_command().is_some())
     }
 
-    /// It runs the program that `command` replaces its shell with.
+    /// Whether the process runs the program that `command` replaces its shell with.
     pub fn has_replaced_the_shell_of(&self, command: &str) -> bool {
         let words: Vec<_> = command
             .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
@@ -104,7 +104,7 @@ pub fn inspect(table: &dyn ProcessTable, entry: &Entry) -> io::Result<Option<Chi
     Ok(table.details(entry.id, &TAGS)?.map(|details| child(entry, details)))
 }
 
-/// Those that we could inspect, and those that we could not.
+/// Returns the children that we could inspect, and those that we could not.
 pub fn inspect_all<'a>(
     table: &dyn ProcessTable,
     entries: impl Iterator<Item = &'a Entry>,

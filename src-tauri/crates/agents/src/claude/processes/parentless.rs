@@ -66,7 +66,7 @@ impl Shells {
         tests.into_iter().map(passing).find(|leaders| !leaders.is_empty()).unwrap_or_default()
     }
 
-    /// It is a running command's, or the system has failed to say.
+    /// Whether the orphan is a running command's, or the system has failed to say.
     pub fn may_have_started(&self, orphan: &Child) -> bool {
         !self.claiming(orphan).is_empty() || self.older_than(orphan).any(|shell| shell.holders.is_err())
     }

@@ -119,7 +119,7 @@ fn lookalikes(target: Target, follower: &ClaudeSession, processes: &Processes) -
     }
 }
 
-/// Those of the subagents that `pick` chooses, where `None` is the main conversation. A call that awaits
+/// The foreground commands of the subagents that `pick` chooses, where `None` is the main conversation. A call that awaits
 /// permission has no process, so a command counts only if it has as many processes as calls.
 fn foreground_commands(
     session: &Session,
@@ -152,7 +152,7 @@ fn foreground_commands(
     picked.into_iter().filter_map(of_command).collect()
 }
 
-/// It is one of them itself.
+/// The tasks that cannot be told from `task`, which is one of them.
 fn twins_of<'a>(session: &'a Session, task: &'a Task) -> impl Iterator<Item = &'a Task> {
     session.tasks().filter(|other| {
         matches!(other.leader, Leader::Unclear(_)) && other.facts.command == task.facts.command

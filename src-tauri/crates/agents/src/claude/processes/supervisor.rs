@@ -24,7 +24,7 @@ pub struct StopJob {
 impl StopJob {
     /// `None` for a name that could pass for an option.
     pub fn of(job: &str, agent: Process, table: &dyn ProcessTable) -> Option<Self> {
-        // It may have been replaced by an update, or be an interpreter.
+        // The agent's program may have been replaced by an update, or be an interpreter.
         let own = program_of(agent.pid).filter(|path| path.to_string_lossy().contains("claude"));
         job.starts_with(|first: char| first.is_ascii_alphanumeric()).then(|| Self {
             program: own.unwrap_or("claude".into()),

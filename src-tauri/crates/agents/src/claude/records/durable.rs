@@ -14,7 +14,7 @@ pub fn folder(project: &str) -> PathBuf {
 }
 
 pub const CRONS: &str = "scheduled_tasks.json";
-/// It names the process that runs the crons whose makers have gone.
+/// This file names the process that runs the crons whose makers have gone.
 pub const LOCK: &str = "scheduled_tasks.lock";
 
 /// A process as these files name it.

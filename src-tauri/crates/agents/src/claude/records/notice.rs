@@ -14,9 +14,9 @@ const RESUMPTION_WORDS: [&str; 3] =
 pub struct Notice {
     pub tasks: Vec<TaskId>,
     ending: Option<Ending>,
-    /// It may only be the list of unfinished tasks that `--resume` writes, which no turn follows.
+    /// The notice may only be the list of unfinished tasks that `--resume` writes, which no turn follows.
     pub may_be_bookkeeping: bool,
-    /// It is that list, in which a process gives up tasks that it did not start.
+    /// The notice is that list, in which a process gives up tasks that it did not start.
     pub is_of_a_resumption: bool,
     /// What it calls the monitor whose event it is.
     monitor: Option<String>,

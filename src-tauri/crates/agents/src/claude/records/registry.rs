@@ -9,7 +9,7 @@ use trueidle_lifecycle::{Activity, SessionId, Time};
 use crate::json::{Text, epoch_time, kept};
 use crate::{BadLine, Unknowns};
 
-/// Those that we read, and those that we know to have no bearing on a session's work.
+/// The fields that we read, and those that we know to have no bearing on a session's work.
 const KNOWN_FIELDS: &str = "pid procStart pidDomain sessionId cwd name nameSource startedAt sessionSince entrypoint \
     status waitingFor statusUpdatedAt jobId parkedJobId spare version peerProtocol peerFeatures kind \
     messagingSocketPath nameSince asksForConvertedSkills updatedAt tmux promptedAt cronRuns unwatched agent";
@@ -75,7 +75,7 @@ impl Registration {
     }
 }
 
-/// Such as `Wed Oct 21 18:05:48 2026`, in UTC.
+/// Parses a time such as `Wed Oct 21 18:05:48 2026`, in UTC.
 fn time_as_ps_gives_it(text: &str) -> Option<Time> {
     let time = jiff::civil::DateTime::strptime("%a %b %e %H:%M:%S %Y", text.trim()).ok()?;
     Some(Time::from_millis(jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_millisecond()))

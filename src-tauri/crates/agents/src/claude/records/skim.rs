@@ -27,7 +27,7 @@ pub const IRRELEVANT_TYPES: [&str; 16] = [
     "result",
 ];
 const ATTACHMENT_TYPES: [&str; 2] = ["task_status", "session_cron_carry"];
-/// These start no task, unless a command is moved to the background.
+/// These tools start no task, unless a command is moved to the background.
 const ORDINARY_TOOLS: [&str; 9] =
     ["Bash", "Read", "Edit", "Write", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite"];
 /// A message's first block begins within this many bytes of the row's start.
@@ -83,7 +83,7 @@ pub fn is_plainly_irrelevant(line: &[u8]) -> bool {
             .is_some_and(|name| !is_among(&ATTACHMENT_TYPES, name))
 }
 
-/// Those of the bytes that a [`Skimmer`] hands back.
+/// The rows of the bytes that a [`Skimmer`] hands back.
 pub fn rows(set_aside: &[u8]) -> impl Iterator<Item = &[u8]> {
     let ends = memchr::memchr_iter(b'\n', set_aside).chain([set_aside.len()]);
     let mut start = 0;
@@ -94,7 +94,7 @@ pub fn rows(set_aside: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// started nothing, and whole turns of them that another such turn has outdated.
 #[derive(Debug, Default)]
 pub struct Skimmer {
-    /// Those that have had no result yet.
+    /// The calls that have had no result yet.
     calls: VecDeque<Call>,
     /// Room for the next one's row.
     spare: Vec<u8>,
@@ -115,9 +115,9 @@ struct Call {
 /// What is to be done about a row.
 pub enum SkimResult {
     Passed,
-    /// It is passed too. It ends a whole typed turn, after which no earlier talk matters.
+    /// The row is passed too. It ends a whole typed turn, after which no earlier talk matters.
     Outdates,
-    /// It must be decoded, after these rows, which had been set aside.
+    /// The row must be decoded, after these rows, which had been set aside.
     Needed {
         talk: Vec<u8>,
         call: Vec<u8>,

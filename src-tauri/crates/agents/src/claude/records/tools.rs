@@ -221,7 +221,7 @@ impl Calls {
         let interpret = |answer| interpret(&call, answer, at);
         let mut event = match answer {
             _ if block.is_error == Some(true) => None,
-            // Its structured result is the server's, and may hold any field.
+            // An MCP tool's structured result is the server's, and may hold any field.
             _ if call.tool.starts_with("mcp__") => {
                 moved_mcp_call(&call, block).map(|facts| Event::Task(TaskEvent::Started(facts)))
             }
@@ -276,7 +276,7 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             ..started(id, TaskKind::Shell)
         }
     } else if let Some(id) = answer.task_id.as_ref().filter(|_| status == Some("remote_launched")) {
-        // It runs in the cloud, so the agent's status says nothing of it.
+        // The task runs in the cloud, so the agent's status says nothing of it.
         started(id, TaskKind::Other)
     } else if let Some(id) = answer.task_id.as_ref().filter(|_| launched) {
         started(id, task_kind(answer.task_type.as_deref().unwrap_or_default()))

@@ -7,7 +7,7 @@ use trueidle_lifecycle::{
 };
 
 const ID_PREFIX: &str = "limit-";
-/// It continues a minute or so after the reset, and later if the machine sleeps.
+/// Claude Code continues a minute or so after the reset, and later if the machine sleeps.
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Default)]

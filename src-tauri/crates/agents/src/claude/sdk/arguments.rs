@@ -101,7 +101,7 @@ impl OneShot {
         !self.flags.iter().any(|flag| is_among(NEED_NO_PROMPT, &flag.name))
     }
 
-    /// Its JSON is then an array of every message, and not the last result.
+    /// With `--verbose`, the JSON is then an array of every message, and not the last result.
     pub fn is_verbose(&self) -> bool {
         self.flags.iter().any(|flag| flag.name == "--verbose")
     }
@@ -118,7 +118,7 @@ impl OneShot {
     }
 }
 
-/// Its program under any path, or its package or image in any version.
+/// Whether `word` is the agent's program under any path, or its package or image in any version.
 fn names_the_agent(word: &str) -> bool {
     let file = word.rsplit(['/', '\\']).next().unwrap_or_default();
     let name = file.split(['.', '@', ':']).next().unwrap_or_default();

@@ -316,7 +316,7 @@ fn result(frame: &Frame) -> Vec<Event> {
         Some(reason) => reason.starts_with("aborted"),
         None => &*frame.subtype == "error_during_execution",
     };
-    // Its model runs in a fork, whose turns are not counted.
+    // A skill's model runs in a fork, whose turns are not counted.
     let is_forked_skill = &*frame.local_command == "custom";
     if was_aborted {
         vec![Event::Turn(TurnEvent::Ended(Outcome::Interrupted))]

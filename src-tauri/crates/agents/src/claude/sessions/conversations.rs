@@ -23,7 +23,7 @@ const LEAVING_TAKES: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct Conversations {
     all: Vec<Conversation>,
-    /// Those of the conversations, and of their subagents and teammates.
+    /// The transcripts of the conversations, and of their subagents and teammates.
     pub transcripts: BTreeMap<PathBuf, Transcript>,
     /// The start of the present conversation's transcript, for the first read.
     pub prescan: Option<Prescan>,
@@ -39,9 +39,9 @@ struct Conversation {
     since: Time,
     /// When the process moved on to another conversation, or a time by which it had.
     left_at: Option<Time>,
-    /// It was over before we looked, so only the work that it left running matters.
+    /// The conversation was over before we looked, so only the work that it left running matters.
     is_earlier: bool,
-    /// It is an earlier one, which another process has left too.
+    /// The conversation is an earlier one, which another process has left too.
     had_another_writer: bool,
 }
 
@@ -244,7 +244,7 @@ impl Conversations {
     }
 }
 
-/// That something is not there, or not yet, is no failure.
+/// A file that is missing, or not there yet, is no failure.
 pub fn unless_failed<T>(path: &Path, read: io::Result<T>, failures: &mut Vec<Problem>) -> Option<T> {
     if let Err(error) = &read
         && error.kind() != ErrorKind::NotFound

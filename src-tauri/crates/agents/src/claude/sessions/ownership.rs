@@ -9,7 +9,7 @@ use crate::claude::records::registry::Registration;
 use crate::processes::is_alive;
 
 pub enum Owner {
-    /// It may have exited since.
+    /// The process may have exited since.
     Proved(Process),
     Unproved,
     Gone,
@@ -34,7 +34,7 @@ pub fn whose(entry: &Registration, table: &dyn ProcessTable, our_domain: Option<
         (Some(second), Some((found, began))) if began.as_millis() / 1000 == second.as_millis() / 1000 => {
             Owner::Proved(found.id)
         }
-        // That is near enough to tell which orphans are its.
+        // A start to the second is near enough to tell which orphans are its.
         (Some(second), _) => {
             let start = table
                 .system()

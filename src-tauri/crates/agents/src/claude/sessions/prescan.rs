@@ -30,7 +30,7 @@ pub struct Prescan {
     pub path: PathBuf,
     pub observations: Vec<Observation>,
     pub hints: OtherWriterHints,
-    /// These two go on where it ends.
+    /// The tail and the decoder go on where the prescan ends.
     pub tail: Tail,
     pub decoder: TranscriptDecoder,
     /// How many bytes of whole lines it stands for.
@@ -118,7 +118,7 @@ fn prescan(path: PathBuf, mut to_read: u64) -> Option<Prescan> {
     Some(kept.decode(path, tail))
 }
 
-/// One for each path, in their order. It is `None` where the transcript is best read as it is.
+/// Gives one prescan for each path, in their order, or `None` where the transcript is best read as it is.
 pub fn of_all(paths: Vec<Option<PathBuf>>) -> impl Iterator<Item = Option<Prescan>> {
     let with_length = |path: PathBuf| {
         let length = path.metadata().ok()?.len();

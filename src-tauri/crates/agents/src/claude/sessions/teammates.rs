@@ -18,7 +18,7 @@ use crate::sink::Sink;
 
 /// The lead looks for its teammates' messages about once a second. The row stays until it has had time to.
 const REPORTING_TAKES: Duration = Duration::from_secs(2);
-/// Its process starts within this of the call that makes it, and its transcript appears.
+/// A teammate's process starts within this of the call that makes it, and its transcript appears.
 const STARTING_TAKES: Duration = Duration::from_secs(30);
 const BETWEEN_SEARCHES: Duration = Duration::from_millis(500);
 
@@ -197,7 +197,7 @@ fn process_named(task: &TaskId, spawned_at: Time, processes: &Processes) -> Opti
     recent.map(|entry| entry.id).filter(names_it).max_by_key(|process| (process.start, process.pid))
 }
 
-/// It may work in another folder than its lead.
+/// A teammate may work in another folder than its lead.
 fn transcript_named(task: &TaskId, spawned_at: Time, root: &Path) -> Option<PathBuf> {
     let (name, team) = task.as_str().rsplit_once('@')?;
     let mark = format!(r#""teamName":{},"agentName":{}"#, serde_json::json!(team), serde_json::json!(name));

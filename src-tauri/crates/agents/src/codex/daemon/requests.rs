@@ -26,7 +26,7 @@ impl StopThreads {
         Ok(Self { socket, turns: follower.turns(), ends_terminals: true })
     }
 
-    /// Its terminals and subagents are rows of their own, and stay.
+    /// A thread's terminals and subagents are rows of their own, and stay.
     pub fn of_thread(follower: &CodexSession, id: &str) -> Result<Self, Refusal> {
         let mut halt = Self { ends_terminals: false, ..Self::of_session(follower)? };
         halt.turns.retain(|(thread, _)| thread.as_str() == id);

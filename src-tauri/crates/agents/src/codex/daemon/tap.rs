@@ -49,9 +49,9 @@ struct TappedOutput {
     asked_at: Option<Instant>,
     /// How many sessions the daemon has.
     sessions: usize,
-    /// It outlasts the listening, or closing and opening a row would cut it short.
+    /// The pause outlasts the listening, or closing and opening a row would cut it short.
     away_until: Option<Instant>,
-    /// Those that there were when we last came back.
+    /// The clients that there were when we last came back.
     clients: Vec<Process>,
 }
 

@@ -19,7 +19,7 @@ pub struct Unfound {
     /// The daemon lists foreground commands too, and these are not.
     pub running: BTreeSet<String>,
     pub placed_calls: Vec<String>,
-    /// Those of the rows that were found by their arguments.
+    /// The commands of the rows that were found by their arguments.
     pub matched_commands: Vec<String>,
 }
 

@@ -43,11 +43,11 @@ pub struct Thread {
     running: BTreeSet<String>,
     /// The calls whose commands are rows, until their exits are recorded.
     placed: VecDeque<String>,
-    /// Those of them that were found by their arguments, so that their ids are ours, and no record has them.
+    /// The running terminals that were found by their arguments. Their ids are ours, and no record has them.
     matched: Vec<(String, Running)>,
     /// The terminals that are rows although no command was found for them.
     unplaced: BTreeSet<String>,
-    /// Such a row may bear the id of any running terminal, which is of no more use once that row has been stopped.
+    /// A row that was found by its arguments may bear any running terminal's id. These ids belonged to rows that were stopped.
     spent: BTreeSet<String>,
     ended: VecDeque<EndedCommand>,
     needs_probe: bool,
@@ -90,7 +90,7 @@ impl Thread {
         &self.unknowns
     }
 
-    /// Its own row, if it is a subagent.
+    /// The thread's own row, if the thread is a subagent.
     fn task(&self) -> Option<TaskId> {
         self.meta.as_ref().filter(|meta| meta.id != meta.root).map(|meta| meta.id.as_str().into())
     }
@@ -228,7 +228,7 @@ impl Thread {
         } else if self.unplaced.remove(&terminal) {
             events.push(ended(unplaced_id(&terminal)));
         } else if was_listed {
-            // It went before anyone looked, but how it went still decides what the coming rest means.
+            // The command went before anyone looked, but how it went still decides what the coming rest means.
             let facts = self.facts(&command.call, command.command.clone(), command.started_at);
             events.extend([Event::Task(TaskEvent::Started(facts)), ended(command.call.as_str().into())]);
         }

@@ -50,7 +50,7 @@ pub struct CodexSession {
 
 pub struct Rollout {
     lock: Lock,
-    /// Its process has let go of the lock, and left the file behind.
+    /// The thread's process has let go of the lock, and left the file behind.
     is_released: bool,
     path: PathBuf,
     reader: Reader,

@@ -56,7 +56,7 @@ impl Lock {
     }
 }
 
-/// Those of `locks` that `holder` does not have open. A process that cannot be read is taken to hold them all.
+/// The members of `locks` that `holder` does not have open. A process that cannot be read is taken to hold them all.
 pub fn not_held_by(table: &dyn ProcessTable, holder: Process, locks: &[&Lock]) -> Vec<Lock> {
     let paths: Vec<_> = locks.iter().map(|lock| lock.path()).collect();
     if table.has_locked_all(holder, &paths) {

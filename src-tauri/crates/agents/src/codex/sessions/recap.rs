@@ -9,7 +9,7 @@ use trueidle_lifecycle::{Session, Task, Time};
 use crate::json::epoch_time;
 use crate::recap::{DETAILS_CHARACTERS, Later, Recap, SubagentDetails};
 
-/// One long word is taken for cipher text.
+/// A word that is longer than this is taken for cipher text.
 const LONGEST_PLAIN_WORD: usize = 80;
 
 pub fn of_session(paths: Vec<PathBuf>, session: &Session, since: Time) -> Later<Recap> {

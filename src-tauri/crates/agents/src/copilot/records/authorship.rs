@@ -13,7 +13,7 @@ const MOST_OTHER_PROCESSES: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Author {
     Ours,
-    /// It was there when our process loaded the session.
+    /// The record was there when our process loaded the session.
     Earlier,
     Another,
 }

@@ -44,7 +44,7 @@ pub struct Decoder {
 #[derive(Debug, Default)]
 struct ModelRequest {
     made_at: Time,
-    /// Its answer calls for no other.
+    /// The model's answer calls for no other.
     is_the_last: bool,
 }
 

@@ -140,7 +140,7 @@ pub struct Completion<'a> {
     pub success: bool,
     #[serde(borrow)]
     pub result: Option<Message<'a>>,
-    /// It is there only if the command has ended.
+    /// This is there only if the command has ended.
     pub shell_execution: Option<Execution>,
 }
 

@@ -28,7 +28,7 @@ pub enum ShellPhase {
     /// Our process has taken it over, and will give no notice of its end.
     Adopted,
     Own,
-    /// Its process has gone, and that has been acted on.
+    /// The shell's process has gone, and that has been acted on.
     Gone,
 }
 
@@ -52,7 +52,7 @@ enum CallKind {
 #[derive(Debug, Default)]
 pub struct Shells {
     calls: BTreeMap<String, Call>,
-    /// Those whose end no record has told, oldest first.
+    /// The shells whose end no record has told, oldest first.
     pub unended: Vec<Shell>,
 }
 

@@ -17,10 +17,10 @@ const MOST_SUBAGENTS: usize = 512;
 pub struct Subagent {
     facts: TaskFacts,
     call: Option<String>,
-    /// It runs apart from its owner's turn, and so has a row.
+    /// The subagent runs apart from its owner's turn, and so has a row.
     is_in_the_background: bool,
     is_running: bool,
-    /// Its records are dated when they reach the session's file, so only this is known to precede its commands.
+    /// A subagent's records are dated when they reach the session's file, so only this is known to precede its commands.
     pub started_at: Time,
     /// Only its first run ends with a record of its own.
     runs_again: bool,
@@ -65,7 +65,7 @@ impl Subagents {
         Vec::from_iter(row)
     }
 
-    /// One that outlasts the call which made it has been moved to the background.
+    /// A subagent that outlasts the call which made it has been moved to the background.
     pub fn call_completed(&mut self, call: &str) -> Option<Event> {
         let is_moved = |subagent: &&mut Subagent| {
             subagent.is_running && !subagent.is_in_the_background && subagent.call.as_deref() == Some(call)

@@ -33,12 +33,12 @@ pub struct CopilotSession {
     pub id: SessionId,
     pub folder: PathBuf,
     pub process: Process,
-    /// Its lock file, once it has one.
+    /// The session's lock file, once it has one.
     pub hold: Option<PathBuf>,
     pub decoder: Decoder,
     /// Copilot's own word on the session, which a headless one lacks.
     pub report: Option<OpenSession>,
-    /// Its process has had another session, whose calls are not known here.
+    /// The session's process has had another session, whose calls are not known here.
     pub has_shared_its_process: bool,
     loaded_by: Time,
     is_headless: bool,

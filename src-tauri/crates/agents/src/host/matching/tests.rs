@@ -15,7 +15,7 @@ fn twins(claims: &[Claim], suspects: &[Suspect], command: &str) -> Option<usize>
     case.solve().leaders_of_twins(command, |claim| claim.task.is_some()).map(|leaders| leaders.len())
 }
 
-/// Its pid is the second in which it started.
+/// A process whose pid is the second in which it started.
 fn process(arguments: &str, pid: u32) -> Suspect {
     Suspect {
         process: Process { pid, start: 0 },
@@ -58,7 +58,7 @@ fn a_foreground_command_is_never_taken_for_a_task() {
     let one = [process("bash -c x", 2)];
     assert_eq!(bind(&claims[1..], &one), "b?");
     assert_eq!(twins(&claims, &one, "x"), None);
-    // Its call has yet to be read.
+    // The command's call has yet to be read.
     assert_eq!(bind(&claims[..1], &[process("bash -c x", 4)]), "a?");
     // A shell with another command casts doubt, until a call explains it.
     assert_eq!(bind(&claims[..1], &[process("bash -c y", 2)]), "a?");

@@ -106,7 +106,7 @@ pub struct Decoder {
     pub open_calls: BTreeSet<String>,
     /// The last that was heard is that OpenCode was closing it down. It also does that to reload its settings.
     pub is_disposed: bool,
-    /// Its process has done with it.
+    /// The session's process has left the conversation.
     pub was_left: bool,
     pub unknowns: Unknowns,
     is_headless: bool,
@@ -201,7 +201,7 @@ impl Decoder {
         match note.how.as_str() {
             "whole" => Outcome::Completed,
             "failed" => Outcome::Failed(note.text.unwrap_or_default()),
-            // Such a run refuses every permission by itself.
+            // A headless a run refuses every permission by itself.
             "cut" if self.is_headless => Outcome::Failed("It stopped at a call that was not allowed.".into()),
             _ => Outcome::Interrupted,
         }

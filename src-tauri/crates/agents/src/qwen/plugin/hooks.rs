@@ -61,7 +61,7 @@ pub struct Opening {
     pub at: Time,
     pub session: SessionId,
     pub cwd: String,
-    /// It is three levels below the folder that holds the session's other files.
+    /// The transcript is three levels below the folder that holds the session's other files.
     pub transcript: PathBuf,
 }
 
@@ -80,7 +80,7 @@ pub enum NoteKind {
     #[serde(rename = "needs_leave")]
     PermissionRequested(Doing),
     Asks,
-    /// It is kept only for the call that was asked about.
+    /// This note is kept only for the call that was asked about.
     RunsATool(Doing),
     Idle,
 }

@@ -225,7 +225,7 @@ impl Decoder {
                 Cause::Wake
             }
             Some("goal_runtime") => Cause::Unknown,
-            // Such as words that the person adds to a running turn.
+            // Other prompts include words that the person adds to a running turn.
             Some(_) => return events,
         };
         self.turn_began_at = record.timestamp;

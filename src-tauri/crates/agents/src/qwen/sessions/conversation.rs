@@ -60,7 +60,7 @@ impl Conversation {
         }
     }
 
-    /// It is dated by the turn's last record, so that one which was only late opens the turn again.
+    /// The turn's end is dated by the turn's last record, so that one which was only late opens the turn again.
     pub fn give_up_turn(&mut self, sink: &mut Sink) {
         let Some(Transcript { decoder, .. }) = self.transcripts.get_mut(&None) else { return };
         if let Some(at) = decoder.turn_heard_at.filter(|_| !sink.is_behind()) {

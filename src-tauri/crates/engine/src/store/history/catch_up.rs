@@ -23,7 +23,7 @@ use crate::{Places, Settings, git};
 /// The longest that the reducer waits to be sure of a rest.
 const SETTLING: Duration = Duration::from_secs(2);
 
-/// It reads whole files, so it runs on a thread of its own.
+/// A catch-up reads whole files, so it runs on a thread of its own.
 pub(crate) struct CatchUp {
     pub since: Time,
     /// When the engine started. It has seen all that followed for itself.

@@ -43,7 +43,7 @@ struct Stored<Rest> {
 pub(super) enum Shelf {
     Unseen,
     Seen,
-    /// It is seen, and goes first when room is short.
+    /// The entry is seen, and goes first when room is short.
     Routine,
 }
 
@@ -120,7 +120,7 @@ impl History {
         SHELVES.into_iter().try_for_each(|shelf| private_folder(&self.shelf(shelf)))
     }
 
-    /// It does nothing if another engine has kept the same rest.
+    /// Stores an entry. This does nothing if another engine has kept the same rest.
     pub fn keep(&self, rest: &Finished) -> io::Result<()> {
         let name = Name::of(rest);
         if SHELVES.iter().any(|shelf| self.path(*shelf, &name).exists()) {

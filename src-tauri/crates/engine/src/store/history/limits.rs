@@ -19,7 +19,7 @@ pub(crate) const READING_TAKES: Duration = Duration::from_secs(5);
 const DRAFT_TAKES: Duration = Duration::from_secs(60);
 
 impl History {
-    /// It blocks for a moment. An editor may save "6" on the way to "60", so the settings are read twice.
+    /// This blocks for a moment. An editor may save "6" on the way to "60", so the settings are read twice.
     pub(crate) fn sweep_by_the_settings(&self) -> io::Result<()> {
         let days = || {
             let in_force = SettingsFile::of(&self.places).in_force();

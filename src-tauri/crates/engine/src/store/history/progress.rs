@@ -50,7 +50,7 @@ impl Progress {
         _ = fs::remove_file(&self.file);
     }
 
-    /// So that no catch-up brings back what the person has cleared.
+    /// Moves every machine's progress on, so that no catch-up brings back what the person has cleared.
     pub fn advance_all_to(places: &Places, time: Time) -> io::Result<()> {
         entries(&places.state.join(FOLDER)).try_for_each(|file| write(&file, time))
     }

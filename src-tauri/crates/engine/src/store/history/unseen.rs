@@ -78,7 +78,7 @@ impl Unseen {
         self.folder.as_ref()
     }
 
-    /// So that there is a folder to watch.
+    /// Makes the history's folders, so that there is one to watch.
     pub fn make_folders(&self) -> io::Result<()> {
         self.history.make_folders()
     }

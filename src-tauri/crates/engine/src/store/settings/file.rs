@@ -40,7 +40,7 @@ pub(crate) struct InForce {
 pub(super) struct Parsed {
     pub settings: Settings,
     warnings: Vec<String>,
-    /// Such as `history.day`.
+    /// Keys such as `history.day`.
     unknown_keys: Vec<String>,
     sets_history_days: bool,
 }

@@ -18,7 +18,7 @@ pub(super) fn is(project: &str, cwd: &str) -> bool {
     fits(project, cwd, |cwd, folder| cwd == folder)
 }
 
-/// The same, or a folder below it.
+/// Whether `cwd` is the project's folder, or one below it.
 pub(super) fn contains(project: &str, cwd: &str) -> bool {
     fits(project, cwd, |cwd, folder| cwd.starts_with(folder))
 }

@@ -16,7 +16,7 @@ pub struct Rule {
     pub project: String,
     #[serde(flatten)]
     pub commands: Commands,
-    /// It also holds in the same folder of the project's git worktrees.
+    /// The rule also holds in the same folder of the project's git worktrees.
     pub worktrees: bool,
 }
 
@@ -65,7 +65,7 @@ impl Rule {
         Some(Self { project: cwd?.to_owned(), commands, worktrees: false })
     }
 
-    /// The same rule for all of its project's worktrees, whichever of them it names.
+    /// Widens the rule to all of its project's worktrees, whichever of them it names.
     pub fn with_worktrees(self) -> Self {
         let main = git::checkout_of(&expand(&self.project)).map(|(checkout, _)| checkout.main_folder);
         Self { worktrees: !self.is_for_every_project(), project: main.unwrap_or(self.project), ..self }
@@ -96,7 +96,7 @@ impl Rule {
         self.project.trim() == Self::EVERY_PROJECT
     }
 
-    /// Its command or pattern, and where it holds, as a list shows them.
+    /// The rule's command or pattern, and where it holds, as a list shows them.
     pub fn in_words(&self) -> (&str, String) {
         let place = match (self.is_for_every_project(), self.worktrees) {
             (true, _) => "every project".into(),

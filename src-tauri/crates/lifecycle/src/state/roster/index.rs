@@ -11,7 +11,7 @@ pub(crate) enum Group {
     Live,
     NotLive,
     Holding,
-    /// It holds, and is no schedule. This group alone is in the order of starting.
+    /// The task holds, and is no schedule. This group alone is in the order of starting.
     Running,
     LiveSchedule,
     LiveAgent,
@@ -20,13 +20,13 @@ pub(crate) enum Group {
     Stopping,
     StopAsked,
     NewRunaway,
-    /// It is live, and no record tells of it.
+    /// The task is live, and no record tells of it.
     Unrecorded,
     /// The agent or the process table has told of its end.
     WithEnding,
-    /// It was waited for, and went without a word from its agent.
+    /// The task was waited for, and went without a word from its agent.
     Vanished,
-    /// It failed or was stopped.
+    /// The task failed or was stopped.
     EndedBadly,
 }
 
@@ -120,7 +120,7 @@ impl Index {
         })
     }
 
-    /// It replaces any task with the same id.
+    /// This replaces any task with the same id.
     pub fn insert(&mut self, task: Task) -> TaskMut<'_> {
         self.remove(&task.facts.id);
         let number = self.tasks.last_key_value().map_or(0, |(last, _)| last + 1);

@@ -41,7 +41,7 @@ impl Roster {
         }
     }
 
-    /// One that was taken off this session's list can come back to it, when the session that had it ends.
+    /// A cron that was taken off this session's list can come back to it, when the session that had it ends.
     pub fn list_durable(&mut self, facts: TaskFacts, at: Time) {
         let id = facts.id.clone();
         let owner =

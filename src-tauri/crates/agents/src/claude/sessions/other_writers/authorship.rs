@@ -69,7 +69,7 @@ impl<'a> Header<'a> {
         }
     }
 
-    /// One process is headless and the other is not.
+    /// Whether one of the two processes is headless and the other is not.
     pub fn is_of_another_kind(&self, entry: &Registration) -> bool {
         self.entrypoint.is_some_and(|entrypoint| entrypoint.starts_with("sdk") != entry.headless)
     }

@@ -65,7 +65,7 @@ impl Restored {
     }
 }
 
-/// Those of `times` whose rows follow from a prompt that does not lead to `leaf`. Calls that run side by side
+/// The members of `times` whose rows follow from a prompt that does not lead to `leaf`. Calls that run side by side
 /// make short branches too, but with no prompt. A chain that is broken proves nothing.
 fn on_other_branches(path: &Path, leaf: &str, times: BTreeSet<Time>) -> BTreeSet<Time> {
     let mut rows = HashMap::new();

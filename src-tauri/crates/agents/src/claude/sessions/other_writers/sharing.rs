@@ -80,7 +80,7 @@ impl Sharing {
 
     /// A process that is at rest begins no turns, so any since then are of one that has gone.
     pub fn check_past(&mut self, path: &Path, writer: Writer, written: Time) {
-        // One that has gone may have come later than any that is here, and gone on from our last turn.
+        // A process that has gone may have come later than any that is here, and gone on from our last turn.
         if let Some(others) = &mut self.others
             && (writer.outlived_another || departures_since(path, writer.since) > 0)
         {

@@ -28,7 +28,7 @@ pub struct Writer<'a> {
     pub entry: &'a Registration,
     /// When it took up the conversation.
     pub since: Time,
-    /// Its tasks may be older than it is.
+    /// The process's tasks may be older than it is.
     pub is_heir: bool,
     /// Another that worked in the conversation beside it was killed, and left its entry.
     pub outlived_another: bool,
