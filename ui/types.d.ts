@@ -22,7 +22,7 @@ export type CpuTime = { seconds: number, at: Time, };
 
 export type Empty = { heading: string, watching: Array<string>, };
 
-export type ErrandLines = { prompt: string | null, latest_text: Array<Span>, };
+export type EndedTaskRow = { target: TaskRef, name: string, fate: string, is_a_failure: boolean, may_have_output: boolean, };
 
 export type Hint = { text: string, offer: Offer, };
 
@@ -40,7 +40,8 @@ days: number, };
 
 export type List = {
 /**
- * In parts, between which a line may break. If any session needs the person, the first says so.
+ * In parts, between which a line may break. If any session needs the person, the first says
+ * so.
  */
 summary: Array<string>, is_urgent: boolean, sections: Array<SectionRows>,
 /**
@@ -124,17 +125,9 @@ export type Rule = {
  */
 project: string,
 /**
- * For a schedule, its prompt. It is empty if there is a pattern.
+ * The rule also holds in the same folder of the project's git worktrees.
  */
-command: string,
-/**
- * It must match the whole command. `*` stands for any text, and `?` for one character.
- */
-pattern: string | null,
-/**
- * It also holds in the same folder of the project's git worktrees.
- */
-worktrees: boolean, };
+worktrees: boolean, } & ({ "command": string } | { "pattern": string });
 
 export type RuleRow = { rule: Rule, what: string, place: string, };
 
@@ -152,19 +145,17 @@ export type SessionRow = { key: SessionKey, label: string, folder: string | null
  */
 words: Array<Span>,
 /**
- * The same, for a row that is not open.
+ * The words, shortened for a row that is not open.
  */
 short_words: Array<Span>,
 /**
- * Its reply to the person's own prompt, if a wake led to later words.
+ * The reply to the person's own prompt, if a wake led to later words.
  */
-prompt_reply: Array<Span>, setbacks: Array<SetbackRow>, seen: Offer | null,
+prompt_reply: Array<Span>, ended_tasks: Array<EndedTaskRow>, seen: Offer | null,
 /**
  * Exactly one of these two is there.
  */
 live: Live | null, past: Past | null, };
-
-export type SetbackRow = { target: TaskRef, name: string, fate: string, is_a_failure: boolean, may_have_output: boolean, };
 
 export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, codex: CodexSettings, history: HistorySettings,
 /**
@@ -173,6 +164,8 @@ export type Settings = { roots: Array<string>, notifications: Notifications, run
 machines: Array<string>, };
 
 export type Span = { text: string, is_code: boolean, };
+
+export type SubagentLines = { prompt: string | null, latest_text: Array<Span>, };
 
 export type TaskId = string;
 

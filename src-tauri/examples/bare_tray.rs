@@ -8,7 +8,11 @@ use tauri::tray::TrayIconBuilder;
 use tauri::{WebviewUrl, WebviewWindowBuilder};
 
 fn main() -> anyhow::Result<()> {
-    let page = || Response::builder().header("content-type", "text/html").body(&b"<p>One<p>Two<p>Three"[..]);
+    let page = || {
+        Response::builder()
+            .header("content-type", "text/html")
+            .body(&b"<p>One<p>Two<p>Three"[..])
+    };
     let app = tauri::Builder::default()
         .register_uri_scheme_protocol("bare", move |_, _| page().unwrap_or_default())
         .build(tauri::generate_context!())?;
@@ -19,7 +23,10 @@ fn main() -> anyhow::Result<()> {
         .build(&app)?;
     if std::env::args().len() > 1 {
         let page = WebviewUrl::CustomProtocol("bare://localhost/".parse()?);
-        WebviewWindowBuilder::new(&app, "list", page).title("Running work").inner_size(440., 560.).build()?;
+        WebviewWindowBuilder::new(&app, "list", page)
+            .title("Running work")
+            .inner_size(440., 560.)
+            .build()?;
     }
     app.run(|_, _| {});
     Ok(())

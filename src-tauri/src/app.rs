@@ -23,19 +23,28 @@ pub struct Launch {
     pub demo: Option<DemoStart>,
 }
 
-pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> anyhow::Result<()> {
+pub fn run(
+    places: Places,
+    Launch {
+        open_window,
+        at_login,
+        demo,
+    }: Launch,
+) -> anyhow::Result<()> {
     log::install(&places);
-    let mut single_instance = tauri_plugin_single_instance::Builder::new().callback(|app, arguments, _| {
-        if arguments.iter().all(|argument| argument != login::FLAG) {
-            focus::keep_token(None);
-            window::show(app);
-        }
-    });
+    let mut single_instance =
+        tauri_plugin_single_instance::Builder::new().callback(|app, arguments, _| {
+            if arguments.iter().all(|argument| argument != login::FLAG) {
+                focus::keep_token(None);
+                window::show(app);
+            }
+        });
     if demo.is_some() {
         single_instance = single_instance.dbus_id("app.trueidle.demo");
     }
-    let builder =
-        tauri::Builder::default().plugin(single_instance.build()).invoke_handler(commands::handler());
+    let builder = tauri::Builder::default()
+        .plugin(single_instance.build())
+        .invoke_handler(commands::handler());
     #[cfg(not(target_os = "linux"))]
     let builder = builder.plugin(login::plugin());
     let icon_clicks = focus::IconClicks::intercept();
@@ -51,11 +60,18 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
     let app = handle.clone();
     spawn(icon_clicks.on_each(move || window::toggle(&app)));
     focus::keep_menu_tokens();
-    let Connected { has_icon, mut tasks } = connect(handle, places, demo.is_some());
+    let Connected {
+        has_icon,
+        mut tasks,
+    } = connect(handle, places, demo.is_some());
     let mut demo = demo.map(|start| start()).transpose()?;
     let app = handle.clone();
     spawn(async move {
-        if window::welcome(&app) || open_window || !has_icon || !platform::shows_the_icon(at_login).await {
+        if window::welcome(&app)
+            || open_window
+            || !has_icon
+            || !platform::shows_the_icon(at_login).await
+        {
             window::show(&app);
         }
     });
@@ -63,14 +79,17 @@ pub fn run(places: Places, Launch { open_window, at_login, demo }: Launch) -> an
     trueidle_system::child::on_request_to_end(move |_| app.exit(0))?;
     tauri.run(move |app, event| match event {
         // Closing the window leaves the tray running.
-        RunEvent::ExitRequested { code: None, api, .. } => api.prevent_exit(),
+        RunEvent::ExitRequested {
+            code: None, api, ..
+        } => api.prevent_exit(),
         // The way in when the notch hides the icon.
         #[cfg(target_os = "macos")]
         RunEvent::Reopen { .. } => window::show(app),
         RunEvent::Exit => {
             window::remember_place(app);
             if let Some(demo) = demo.take() {
-                // A running engine would make its folders again, in the scratch folder that the demo removes.
+                // A running engine would make its folders again, in the scratch folder that the
+                // demo removes.
                 for task in tasks.drain(..) {
                     task.abort();
                     _ = block_on(task);
@@ -104,12 +123,16 @@ fn connect(app: &AppHandle, places: Places, is_demo: bool) -> Connected {
 
     let (publish, updates) = mpsc::unbounded_channel();
     // This runs on the engine's task, which must never wait.
-    let (engine, task) =
-        Engine::start(trueidle_agents::all(), places.clone(), Role::AllMachines, move |update| {
+    let (engine, task) = Engine::start(
+        trueidle_agents::all(),
+        places.clone(),
+        Role::AllMachines,
+        move |update| {
             if publish.send(update).is_err() {
                 tracing::warn!("tray: an update was lost, since the controller has stopped");
             }
-        });
+        },
+    );
     let controller: commands::Controller = Controller::new(desktop, engine, places);
     app.manage(controller.clone());
     let tasks = vec![spawn(controller.clone().follow(updates)), spawn(task)];
@@ -118,7 +141,13 @@ fn connect(app: &AppHandle, places: Places, is_demo: bool) -> Connected {
         let controller = controller.clone();
         spawn(async move { controller.click(click).await });
     };
-    let inputs = tray::Inputs { statuses, login, rebuild_menu };
-    let has_icon = tray::start(app, is_demo, inputs, on_click).inspect_err(log::report).is_ok();
+    let inputs = tray::Inputs {
+        statuses,
+        login,
+        rebuild_menu,
+    };
+    let has_icon = tray::start(app, is_demo, inputs, on_click)
+        .inspect_err(log::report)
+        .is_ok();
     Connected { has_icon, tasks }
 }

@@ -11,7 +11,8 @@ use trueidle_view::wording::Action;
 use crate::controller::{self, Click};
 use crate::desktop::TauriDesktop;
 use crate::page::{
-    AfterReset, CpuTime, HistoryPage, Page, Preferences, Readings, RecapLines, SubagentLines, WhyLines,
+    AfterReset, CpuTime, HistoryPage, Page, Preferences, Readings, RecapLines, SubagentLines,
+    WhyLines,
 };
 use crate::{log, window};
 
@@ -88,19 +89,32 @@ async fn readings(
 }
 
 #[tauri::command]
-async fn recap(controller: State<'_, Controller>, session: SessionKey) -> Reply<Option<RecapLines>> {
+async fn recap(
+    controller: State<'_, Controller>,
+    session: SessionKey,
+) -> Reply<Option<RecapLines>> {
     controller.recap(session).await.map_err(failure)
 }
 
 #[tauri::command]
 async fn why(controller: State<'_, Controller>, session: SessionKey) -> Reply<WhyLines> {
     // The page asks again every few seconds, so a failure is not logged.
-    controller.why(session).await.map_err(|error| error.to_string())
+    controller
+        .why(session)
+        .await
+        .map_err(|error| error.to_string())
 }
 
 #[tauri::command]
-async fn subagent_details(controller: State<'_, Controller>, task: TaskRef) -> Reply<Option<SubagentLines>> {
-    Ok(controller.subagent_details(task).await.map_err(failure)?.map(SubagentLines::from))
+async fn subagent_details(
+    controller: State<'_, Controller>,
+    task: TaskRef,
+) -> Reply<Option<SubagentLines>> {
+    Ok(controller
+        .subagent_details(task)
+        .await
+        .map_err(failure)?
+        .map(SubagentLines::from))
 }
 
 #[tauri::command]
@@ -146,7 +160,10 @@ async fn set_plugin(app: AppHandle, controller: State<'_, Controller>, installed
 }
 
 #[tauri::command]
-async fn install_needed_plugin(app: AppHandle, controller: State<'_, Controller>) -> Reply<&'static str> {
+async fn install_needed_plugin(
+    app: AppHandle,
+    controller: State<'_, Controller>,
+) -> Reply<&'static str> {
     let outcome = controller.install_needed_plugin();
     window::plugins_changed(&app);
     outcome.map_err(failure)

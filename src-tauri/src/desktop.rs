@@ -30,12 +30,21 @@ impl Desktop for TauriDesktop {
     }
 
     /// Each has a thread of its own. Those of the runtime's pool are counted, and Stop needs them.
-    async fn notify(&self, alert: Alert, offers_the_terminal: bool) -> anyhow::Result<Option<Button>> {
+    async fn notify(
+        &self,
+        alert: Alert,
+        offers_the_terminal: bool,
+    ) -> anyhow::Result<Option<Button>> {
         let notifier = self.notifier.clone();
         let (reply, outcome) = oneshot::channel();
-        let wait_for_a_button = move || reply.send(notifier.notify_and_wait(&alert, offers_the_terminal));
-        std::thread::Builder::new().spawn(wait_for_a_button).context("cannot send a notification")?;
-        let Some(press) = outcome.await.context("lost track of a notification")?? else { return Ok(None) };
+        let wait_for_a_button =
+            move || reply.send(notifier.notify_and_wait(&alert, offers_the_terminal));
+        std::thread::Builder::new()
+            .spawn(wait_for_a_button)
+            .context("cannot send a notification")?;
+        let Some(press) = outcome.await.context("lost track of a notification")?? else {
+            return Ok(None);
+        };
         focus::keep_token(press.activation_token);
         Ok(Some(press.button))
     }

@@ -12,7 +12,9 @@ pub struct Fitting(Vec<f64>);
 
 impl Fitting {
     pub fn of(remembered_height: f64) -> Self {
-        Self(Vec::from_iter((remembered_height == TALLEST).then_some(TALLEST)))
+        Self(Vec::from_iter(
+            (remembered_height == TALLEST).then_some(TALLEST),
+        ))
     }
 
     pub fn starting_at(height: f64) -> Self {
@@ -48,11 +50,27 @@ mod tests {
     #[test]
     fn it_follows_the_rows_within_its_limits_until_a_height_that_it_did_not_ask_for() {
         let mut fitting = Fitting::of(TALLEST);
-        let asked = [(20., 900.), (300.2, 900.), (301., 900.), (9000., 900.), (9000., 400.)]
-            .map(|(content, room)| fitting.fit(content, room));
-        assert_eq!(asked, [Some(SHORTEST), Some(301.), None, Some(TALLEST), Some(400.)]);
+        let asked = [
+            (20., 900.),
+            (300.2, 900.),
+            (301., 900.),
+            (9000., 900.),
+            (9000., 400.),
+        ]
+        .map(|(content, room)| fitting.fit(content, room));
+        assert_eq!(
+            asked,
+            [Some(SHORTEST), Some(301.), None, Some(TALLEST), Some(400.)]
+        );
         assert_eq!(fitting.see(301.), TALLEST);
-        assert_eq!((fitting.see(640.), fitting.fit(200., 900.), fitting.see(400.)), (640., None, 400.));
+        assert_eq!(
+            (
+                fitting.see(640.),
+                fitting.fit(200., 900.),
+                fitting.see(400.)
+            ),
+            (640., None, 400.)
+        );
         assert_eq!(Fitting::of(300.).fit(200., 900.), None);
     }
 }

@@ -1,5 +1,5 @@
-//! Bringing the list to the front. Linux's desktops allow that only with proof that the person asked for it:
-//! the time on X11, and on Wayland a token that came with their click.
+//! Bringing the list to the front. Linux's desktops allow that only with proof that the person
+//! asked for it: the time on X11, and on Wayland a token that came with their click.
 
 pub use os::{IconClicks, RAISE_SHOWS_IT, keep_menu_tokens, keep_token, raise};
 
@@ -24,7 +24,8 @@ mod os {
         *token() = of_this_click;
     }
 
-    /// A tray host's token can be read only while its call runs, and Tauri tells us of the click later.
+    /// A tray host's token can be read only while its call runs, and Tauri tells us of the click
+    /// later.
     pub fn keep_menu_tokens() {
         let tauris = muda::MenuEvent::set_event_handler(None);
         muda::MenuEvent::set_event_handler(Some(Arc::new(move |event| {
@@ -35,7 +36,8 @@ mod os {
         })));
     }
 
-    /// Keeps the token of a click on the icon. The icon has only the handler that is set first, so ours replaces Tauri's.
+    /// Keeps the token of a click on the icon. The icon has only the handler that is set first, so
+    /// ours replaces Tauri's.
     pub struct IconClicks(mpsc::UnboundedReceiver<()>);
 
     impl IconClicks {
@@ -62,7 +64,8 @@ mod os {
         }
     }
 
-    /// A window that appeared before its webview was built would be raised late, over what the person has turned to.
+    /// A window that appeared before its webview was built would be raised late, over what the
+    /// person has turned to.
     pub const RAISE_SHOWS_IT: bool = true;
 
     /// On the main thread only.
@@ -70,10 +73,13 @@ mod os {
         let window = window.gtk_window()?;
         let token = token().take();
         window.realize();
-        let on_x11 = window.window().and_then(|window| window.downcast::<X11Window>().ok());
+        let on_x11 = window
+            .window()
+            .and_then(|window| window.downcast::<X11Window>().ok());
         match (on_x11, token) {
             (Some(surface), token) => {
-                // GTK would give the time at which the list was last used, which any later typing outranks.
+                // GTK would give the time at which the list was last used, which any later typing
+                // outranks.
                 let time = gdkx11::x11_get_server_time(&surface);
                 surface.set_user_time(time);
                 if !is_new {
@@ -119,6 +125,10 @@ mod os {
     }
 
     pub fn raise(window: &WebviewWindow, is_new: bool) -> tauri::Result<()> {
-        if is_new { Ok(()) } else { window.unminimize().and_then(|()| window.set_focus()) }
+        if is_new {
+            Ok(())
+        } else {
+            window.unminimize().and_then(|()| window.set_focus())
+        }
     }
 }

@@ -3,8 +3,8 @@
 
 use tauri::image::Image;
 use tiny_skia::{
-    Color, FillRule, FilterQuality, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint, Stroke,
-    Transform,
+    Color, FillRule, FilterQuality, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint,
+    Stroke, Transform,
 };
 use trueidle_view::wording::Urgency;
 
@@ -44,12 +44,48 @@ type Points = &'static [(f32, f32)];
 
 /// Digits as strokes in a box 5 wide and 8 high.
 const DIGITS: [Points; 10] = [
-    &[(1., 0.), (4., 0.), (5., 1.), (5., 7.), (4., 8.), (1., 8.), (0., 7.), (0., 1.), (1., 0.)],
+    &[
+        (1., 0.),
+        (4., 0.),
+        (5., 1.),
+        (5., 7.),
+        (4., 8.),
+        (1., 8.),
+        (0., 7.),
+        (0., 1.),
+        (1., 0.),
+    ],
     &[(0.5, 1.6), (3., 0.), (3., 8.)],
-    &[(0., 1.3), (1.2, 0.), (3.8, 0.), (5., 1.3), (4.8, 3.), (0., 8.), (5., 8.)],
-    &[(0., 0.), (5., 0.), (2., 3.4), (4., 3.6), (5., 5.), (5., 6.7), (3.7, 8.), (0., 7.8)],
+    &[
+        (0., 1.3),
+        (1.2, 0.),
+        (3.8, 0.),
+        (5., 1.3),
+        (4.8, 3.),
+        (0., 8.),
+        (5., 8.),
+    ],
+    &[
+        (0., 0.),
+        (5., 0.),
+        (2., 3.4),
+        (4., 3.6),
+        (5., 5.),
+        (5., 6.7),
+        (3.7, 8.),
+        (0., 7.8),
+    ],
     &[(4., 8.), (4., 0.), (-0.5, 5.8), (5.5, 5.8)],
-    &[(5., 0.), (0.4, 0.), (0.2, 3.5), (3.7, 3.4), (5., 4.7), (5., 6.7), (3.7, 8.), (0., 7.8)],
+    &[
+        (5., 0.),
+        (0.4, 0.),
+        (0.2, 3.5),
+        (3.7, 3.4),
+        (5., 4.7),
+        (5., 6.7),
+        (3.7, 8.),
+        (0., 7.8),
+    ],
     &[
         (4.2, 0.),
         (1.6, 0.3),
@@ -106,10 +142,14 @@ impl Icon {
             Urgency::Offline => Shape::Failed,
             Urgency::Idle => Shape::Idle,
         };
-        Self { shape, is_paused: snapshot.notifications_paused }
+        Self {
+            shape,
+            is_paused: snapshot.notifications_paused,
+        }
     }
 
-    /// For a menu bar that colours the icon itself: the body in black, with the glyph cut out of it.
+    /// For a menu bar that colours the icon itself: the body in black, with the glyph cut out of
+    /// it.
     pub fn template(self) -> Image<'static> {
         let cut_out = |pixel: &[u8]| {
             let colour = &pixel[..3];
@@ -118,7 +158,11 @@ impl Icon {
             let is_glyph = is_white || is_black;
             [0, 0, 0, if is_glyph { 0 } else { pixel[3] }]
         };
-        Image::new_owned(self.image().rgba().chunks(4).flat_map(cut_out).collect(), SIZE, SIZE)
+        Image::new_owned(
+            self.image().rgba().chunks(4).flat_map(cut_out).collect(),
+            SIZE,
+            SIZE,
+        )
     }
 
     pub fn image(self) -> Image<'static> {
@@ -127,18 +171,46 @@ impl Icon {
         let ink = Color::from_rgba8(0x22, 0x1a, 0x05, 0xff);
         match self.shape {
             Shape::Idle => {
-                let pulse = [(1.2, 8.), (4., 8.), (6.2, 2.6), (9.8, 13.4), (12., 8.), (14.8, 8.)];
+                let pulse = [
+                    (1.2, 8.),
+                    (4., 8.),
+                    (6.2, 2.6),
+                    (9.8, 13.4),
+                    (12., 8.),
+                    (14.8, 8.),
+                ];
                 canvas.line(&pulse, Color::from_rgba8(0x80, 0x87, 0x94, 0xff), 2.);
             }
             Shape::Working => {
-                canvas.fill(PathBuilder::from_circle(8., 8., 7.8), Color::from_rgba8(0x25, 0x70, 0xe8, 0xff));
-                let pulse = [(2.6, 8.), (5., 8.), (6.6, 4.2), (9.4, 11.8), (11., 8.), (13.4, 8.)];
+                canvas.fill(
+                    PathBuilder::from_circle(8., 8., 7.8),
+                    Color::from_rgba8(0x25, 0x70, 0xe8, 0xff),
+                );
+                let pulse = [
+                    (2.6, 8.),
+                    (5., 8.),
+                    (6.6, 4.2),
+                    (9.4, 11.8),
+                    (11., 8.),
+                    (13.4, 8.),
+                ];
                 canvas.line(&pulse, Color::WHITE, 1.6);
             }
             Shape::Waiting => {
-                let hourglass = [(3.5, 1.8), (12.5, 1.8), (8.2, 8.), (12.5, 14.2), (3.5, 14.2), (7.8, 8.)];
+                let hourglass = [
+                    (3.5, 1.8),
+                    (12.5, 1.8),
+                    (8.2, 8.),
+                    (12.5, 14.2),
+                    (3.5, 14.2),
+                    (7.8, 8.),
+                ];
                 canvas.solid(&hourglass, Color::from_rgba8(0x7c, 0x5c, 0xe6, 0xff));
-                canvas.line(&[(6.4, 13.), (8., 11.4), (9.6, 13.), (6.4, 13.)], Color::WHITE, 1.6);
+                canvas.line(
+                    &[(6.4, 13.), (8., 11.4), (9.6, 13.), (6.4, 13.)],
+                    Color::WHITE,
+                    1.6,
+                );
             }
             Shape::Unseen(count) => {
                 canvas.solid(
@@ -167,7 +239,11 @@ impl Icon {
                     &[(8., 1.5), (14.5, 8.), (8., 14.5), (1.5, 8.)],
                     Color::from_rgba8(0xe0, 0x3a, 0x32, 0xff),
                 );
-                canvas.line(&[(9., 3.8), (5.6, 8.4), (10.4, 7.6), (7., 12.2)], Color::WHITE, 1.6);
+                canvas.line(
+                    &[(9., 3.8), (5.6, 8.4), (10.4, 7.6), (7., 12.2)],
+                    Color::WHITE,
+                    1.6,
+                );
             }
             Shape::Failed => {
                 canvas.solid(&[(8., 2.2), (14.4, 13.6), (1.6, 13.6)], amber);
@@ -177,14 +253,19 @@ impl Icon {
         }
         if self.is_paused {
             canvas.make_room_in_the_corner();
-            canvas.fill(PathBuilder::from_circle(12., 12., 4.), Color::from_rgba8(0x6b, 0x72, 0x88, 0xff));
+            canvas.fill(
+                PathBuilder::from_circle(12., 12., 4.),
+                Color::from_rgba8(0x6b, 0x72, 0x88, 0xff),
+            );
             for x in [10.7, 13.3] {
                 canvas.line(&[(x, 10.4), (x, 13.6)], Color::WHITE, 1.4);
             }
         }
         let colours = canvas.0.pixels().iter().map(|pixel| pixel.demultiply());
         Image::new_owned(
-            colours.flat_map(|c| [c.red(), c.green(), c.blue(), c.alpha()]).collect(),
+            colours
+                .flat_map(|c| [c.red(), c.green(), c.blue(), c.alpha()])
+                .collect(),
             SIZE,
             SIZE,
         )
@@ -196,15 +277,21 @@ struct Canvas(Pixmap);
 impl Canvas {
     fn fill(&mut self, path: Option<tiny_skia::Path>, colour: Color) {
         if let Some(path) = path {
-            self.0.fill_path(&path, &paint(colour), FillRule::Winding, grid(), None);
+            self.0
+                .fill_path(&path, &paint(colour), FillRule::Winding, grid(), None);
         }
     }
 
     fn stroke(&mut self, path: Option<tiny_skia::Path>, colour: Color, width: f32) {
-        let stroke =
-            Stroke { width, line_cap: LineCap::Round, line_join: LineJoin::Round, ..Stroke::default() };
+        let stroke = Stroke {
+            width,
+            line_cap: LineCap::Round,
+            line_join: LineJoin::Round,
+            ..Stroke::default()
+        };
         if let Some(path) = path {
-            self.0.stroke_path(&path, &paint(colour), &stroke, grid(), None);
+            self.0
+                .stroke_path(&path, &paint(colour), &stroke, grid(), None);
         }
     }
 
@@ -213,10 +300,16 @@ impl Canvas {
     }
 
     fn number(&mut self, count: usize, top: f32, colour: Color) {
-        let digits: &[_] =
-            if count < 10 { &[(count, 5.5, 1.)] } else { &[(count / 10, 3., 0.7), (count % 10, 9.5, 0.7)] };
+        let digits: &[_] = if count < 10 {
+            &[(count, 5.5, 1.)]
+        } else {
+            &[(count / 10, 3., 0.7), (count % 10, 9.5, 0.7)]
+        };
         for &(digit, left, narrowing) in digits {
-            let points: Vec<_> = DIGITS[digit].iter().map(|(x, y)| (left + x * narrowing, top + y)).collect();
+            let points: Vec<_> = DIGITS[digit]
+                .iter()
+                .map(|(x, y)| (left + x * narrowing, top + y))
+                .collect();
             self.line(&points, colour, 1.9 * f32::sqrt(narrowing));
         }
     }
@@ -225,8 +318,18 @@ impl Canvas {
     fn make_room_in_the_corner(&mut self) {
         let whole = self.0.clone();
         self.0.fill(Color::TRANSPARENT);
-        let smooth = PixmapPaint { quality: FilterQuality::Bicubic, ..PixmapPaint::default() };
-        self.0.draw_pixmap(0, 0, whole.as_ref(), &smooth, Transform::from_scale(0.78, 0.78), None);
+        let smooth = PixmapPaint {
+            quality: FilterQuality::Bicubic,
+            ..PixmapPaint::default()
+        };
+        self.0.draw_pixmap(
+            0,
+            0,
+            whole.as_ref(),
+            &smooth,
+            Transform::from_scale(0.78, 0.78),
+            None,
+        );
     }
 
     /// A polygon with rounded corners.
@@ -241,7 +344,11 @@ impl Canvas {
 fn through(points: &[(f32, f32)]) -> PathBuilder {
     let mut path = PathBuilder::new();
     for &(x, y) in points {
-        if path.is_empty() { path.move_to(x, y) } else { path.line_to(x, y) }
+        if path.is_empty() {
+            path.move_to(x, y)
+        } else {
+            path.line_to(x, y)
+        }
     }
     path
 }
@@ -262,12 +369,23 @@ mod tests {
     use super::*;
 
     fn icon(shape: Shape) -> Icon {
-        Icon { shape, is_paused: false }
+        Icon {
+            shape,
+            is_paused: false,
+        }
     }
 
     #[test]
     fn a_pause_shows_on_every_shape_and_keeps_its_count() {
-        let paused = |shape| Icon { shape, is_paused: true }.image().rgba().to_vec();
+        let paused = |shape| {
+            Icon {
+                shape,
+                is_paused: true,
+            }
+            .image()
+            .rgba()
+            .to_vec()
+        };
         assert_ne!(paused(Shape::Idle), icon(Shape::Idle).image().rgba());
         assert_ne!(paused(Shape::NeedsYou(1)), paused(Shape::NeedsYou(2)));
     }
@@ -280,8 +398,13 @@ mod tests {
 
     #[test]
     fn states_differ_in_outline_and_not_only_in_colour() {
-        let outline =
-            |icon: Icon| icon.image().rgba().chunks(4).map(|pixel| pixel[3] > 127).collect::<Vec<_>>();
+        let outline = |icon: Icon| {
+            icon.image()
+                .rgba()
+                .chunks(4)
+                .map(|pixel| pixel[3] > 127)
+                .collect::<Vec<_>>()
+        };
         let outlines = [
             Shape::Idle,
             Shape::Working,
@@ -303,8 +426,9 @@ mod tests {
 
     #[test]
     fn every_count_has_its_own_picture() {
-        let pictures: std::collections::HashSet<_> =
-            (1..=99).map(|count| icon(Shape::NeedsYou(count)).image().rgba().to_vec()).collect();
+        let pictures: std::collections::HashSet<_> = (1..=99)
+            .map(|count| icon(Shape::NeedsYou(count)).image().rgba().to_vec())
+            .collect();
         assert_eq!(pictures.len(), 99);
     }
 }

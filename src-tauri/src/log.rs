@@ -1,4 +1,5 @@
-//! Where the tray's own failures go. One that was started at login has nobody reading its standard error.
+//! Where the tray's own failures go. One that was started at login has nobody reading its standard
+//! error.
 
 use std::io::Write;
 
@@ -12,7 +13,9 @@ pub fn install(places: &Places) {
         // A panic's message may quote an agent, which the log never does.
         tracing::warn!(
             "tray: panicked at {}",
-            panic.location().map_or_else(String::new, ToString::to_string)
+            panic
+                .location()
+                .map_or_else(String::new, ToString::to_string)
         );
         print(panic);
     }));
@@ -23,7 +26,8 @@ pub fn report(error: &anyhow::Error) {
     tracing::warn!("tray: {error:#}");
 }
 
-/// A fatal error may come before [`install`], or after the demo has removed its folder and the log in it.
+/// A fatal error may come before [`install`], or after the demo has removed its folder and the log
+/// in it.
 pub fn report_fatal(error: &anyhow::Error) {
     print(error);
     if let Ok(places) = Places::from_environment() {

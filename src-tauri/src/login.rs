@@ -23,17 +23,25 @@ mod os {
 
     impl Login {
         pub fn new(_app: &AppHandle, places: &Places) -> Self {
-            Self { path: places.config.with_file_name("autostart").join("trueidle.desktop") }
+            Self {
+                path: places
+                    .config
+                    .with_file_name("autostart")
+                    .join("trueidle.desktop"),
+            }
         }
 
-        /// A desktop's own settings switch an entry off with a line, and it is dead once its program has moved.
+        /// A desktop's own settings switch an entry off with a line, and it is dead once its
+        /// program has moved.
         pub fn is_on(&self) -> bool {
-            let is_off =
-                |line: &str| match line.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
-                    Some(("Hidden", "true") | ("X-GNOME-Autostart-enabled", "false")) => true,
-                    Some(("TryExec", program)) => !can_be_run(&unescape(program)),
-                    _ => false,
-                };
+            let is_off = |line: &str| match line
+                .split_once('=')
+                .map(|(key, value)| (key.trim(), value.trim()))
+            {
+                Some(("Hidden", "true") | ("X-GNOME-Autostart-enabled", "false")) => true,
+                Some(("TryExec", program)) => !can_be_run(&unescape(program)),
+                _ => false,
+            };
             std::fs::read_to_string(&self.path).is_ok_and(|entry| !entry.lines().any(is_off))
         }
 
@@ -50,8 +58,14 @@ mod os {
 
     fn this_program() -> anyhow::Result<String> {
         // The kernel marks the name of a program that an upgrade has replaced.
-        let program = env::current_exe()?.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
-        ensure!(can_be_run(&program), "{program} has gone; start TrueIdle from where it is now");
+        let program = env::current_exe()?
+            .to_string_lossy()
+            .trim_end_matches(" (deleted)")
+            .to_owned();
+        ensure!(
+            can_be_run(&program),
+            "{program} has gone; start TrueIdle from where it is now"
+        );
         Ok(program)
     }
 
@@ -62,7 +76,11 @@ mod os {
     }
 
     fn unescape(value: &str) -> String {
-        let part = |part: &str| part.replace("\\n", "\n").replace("\\s", " ").replace("\\t", "\t");
+        let part = |part: &str| {
+            part.replace("\\n", "\n")
+                .replace("\\s", " ")
+                .replace("\\t", "\t")
+        };
         value.split("\\\\").map(part).collect::<Vec<_>>().join("\\")
     }
 
@@ -84,7 +102,10 @@ mod os {
 
     #[test]
     fn a_path_with_spaces_and_shell_syntax_stays_one_word() {
-        assert!(entry("/my apps/$5 100%/tray").contains("Exec=\"/my apps/\\\\$5 100%%/tray\" --at-login\n"));
+        assert!(
+            entry("/my apps/$5 100%/tray")
+                .contains("Exec=\"/my apps/\\\\$5 100%%/tray\" --at-login\n")
+        );
     }
 
     #[test]
@@ -92,7 +113,11 @@ mod os {
         let program = "/a\\name/two\nlines/tray";
         let entry = entry(program);
         assert_eq!(
-            entry.lines().find_map(|line| line.strip_prefix("TryExec=")).map(unescape).unwrap(),
+            entry
+                .lines()
+                .find_map(|line| line.strip_prefix("TryExec="))
+                .map(unescape)
+                .unwrap(),
             program
         );
     }
@@ -119,13 +144,18 @@ mod os {
             Self { app: app.clone() }
         }
 
-        /// This is asked at every redraw, so a failure reads as off. Switching it on then shows the cause.
+        /// This is asked at every redraw, so a failure reads as off. Switching it on then shows the
+        /// cause.
         pub fn is_on(&self) -> bool {
             self.app.autolaunch().is_enabled().unwrap_or(false)
         }
 
         pub fn switch(&self, on: bool) -> anyhow::Result<()> {
-            Ok(if on { self.app.autolaunch().enable() } else { self.app.autolaunch().disable() }?)
+            Ok(if on {
+                self.app.autolaunch().enable()
+            } else {
+                self.app.autolaunch().disable()
+            }?)
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The tray app: a thin shell that shows the engine's snapshots and passes clicks back to it.
 //!
 //! `controller` decides, and reaches the desktop through one trait. `desktop` implements that with
-//! `tray`, `window`, `focus` and `login`. `icon`, `menu` and `page` describe what is drawn, as plain data.
-//! Clicks come back from `tray` and, for the window, `commands`. `app` wires them together.
+//! `tray`, `window`, `focus` and `login`. `icon`, `menu` and `page` describe what is drawn, as
+//! plain data. Clicks come back from `tray` and, for the window, `commands`. `app` wires them
+//! together.
 
 #![cfg_attr(windows, windows_subsystem = "windows")]
 
@@ -67,7 +68,11 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
     platform::prepare()?;
     app::run(
         Places::from_environment()?,
-        Launch { open_window: arguments.window, at_login: arguments.at_login, demo: None },
+        Launch {
+            open_window: arguments.window,
+            at_login: arguments.at_login,
+            demo: None,
+        },
     )
 }
 
@@ -80,7 +85,14 @@ fn run_demo(arguments: &Arguments) -> anyhow::Result<()> {
     let demo = demo::Demo::new()?;
     let places = demo.places();
     let start: app::DemoStart = Box::new(|| Ok(Box::new(demo.start()?)));
-    app::run(places, Launch { open_window: true, at_login: false, demo: Some(start) })
+    app::run(
+        places,
+        Launch {
+            open_window: true,
+            at_login: false,
+            demo: Some(start),
+        },
+    )
 }
 
 #[cfg(windows)]

@@ -52,28 +52,48 @@ impl Item {
 }
 
 fn row(label: impl Into<String>, click: Click) -> Item {
-    Item::Row { label: label.into(), click: Some(click) }
+    Item::Row {
+        label: label.into(),
+        click: Some(click),
+    }
 }
 
 fn offered(offer: Offer) -> Item {
-    Item::Row { label: offer.full_label, click: offer.action.map(Click::Act) }
+    Item::Row {
+        label: offer.full_label,
+        click: offer.action.map(Click::Act),
+    }
 }
 
 fn note(text: &str) -> Item {
-    Item::Row { label: short_line(text, 80), click: None }
+    Item::Row {
+        label: short_line(text, 80),
+        click: None,
+    }
 }
 
 pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> {
     let snapshot = &status.snapshot;
-    let mut items = vec![next_item(snapshot), row("Show list", Click::ShowList), Item::Separator];
-    let offline = snapshot.machines.iter().filter(|machine| machine.disconnected_since.is_some());
+    let mut items = vec![
+        next_item(snapshot),
+        row("Show list", Click::ShowList),
+        Item::Separator,
+    ];
+    let offline = snapshot
+        .machines
+        .iter()
+        .filter(|machine| machine.disconnected_since.is_some());
     items.extend(offline.map(|machine| note(&format!("{} is disconnected", machine.host))));
     if let Some(why) = status.why_empty() {
         items.extend([note(why), Item::Separator]);
     }
-    let (idle, mut listed): (Vec<_>, Vec<_>) =
-        snapshot.in_order().into_iter().partition(|listed| listed.section() == Section::Idle);
-    let left_out = listed.split_off(listed.len().min(MOST_SESSIONS.max(snapshot.needing_you()))).len();
+    let (idle, mut listed): (Vec<_>, Vec<_>) = snapshot
+        .in_order()
+        .into_iter()
+        .partition(|listed| listed.section() == Section::Idle);
+    let left_out = listed
+        .split_off(listed.len().min(MOST_SESSIONS.max(snapshot.needing_you())))
+        .len();
     for section in listed.chunk_by(|one, other| one.section() == other.section()) {
         items.push(note(section[0].section().heading()));
         for listed in section {
@@ -92,13 +112,28 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
     }
     items.extend(more(left_out + snapshot.more_ended, "sessions"));
     if let Some(label) = snapshot.idle_sessions() {
-        let sessions = idle.iter().take(MOST_SESSIONS).map(|listed| session_item(*listed, now));
-        let folded = sessions.chain(more(idle.len().saturating_sub(MOST_SESSIONS), "sessions")).collect();
-        items.extend([Item::Submenu { label, items: folded }, Item::Separator]);
+        let sessions = idle
+            .iter()
+            .take(MOST_SESSIONS)
+            .map(|listed| session_item(*listed, now));
+        let folded = sessions
+            .chain(more(idle.len().saturating_sub(MOST_SESSIONS), "sessions"))
+            .collect();
+        items.extend([
+            Item::Submenu {
+                label,
+                items: folded,
+            },
+            Item::Separator,
+        ]);
     }
     let paused = snapshot.notifications_paused;
     items.push(row(
-        if paused { "Resume notifications" } else { "Pause notifications" },
+        if paused {
+            "Resume notifications"
+        } else {
+            "Pause notifications"
+        },
         Click::Pause(!paused),
     ));
     items.push(Item::Switch {
@@ -106,7 +141,10 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
         click: Click::ToggleStartAtLogin,
         is_on: starts_at_login,
     });
-    items.extend([row("Settings…", Click::ShowSettings), row("Quit", Click::Quit)]);
+    items.extend([
+        row("Settings…", Click::ShowSettings),
+        row("Quit", Click::Quit),
+    ]);
     items
 }
 
@@ -116,13 +154,20 @@ fn more(count: usize, what: &str) -> Option<Item> {
 
 /// The item is there even with nowhere to go, so that it moves no other row.
 fn next_item(snapshot: &Snapshot) -> Item {
-    snapshot.next_to_visit().map_or(note("Nothing needs you"), |next| {
-        row(format!("Go to {}", next.label()), Click::Act(Action::GoToTerminal(next.key().clone())))
-    })
+    snapshot
+        .next_to_visit()
+        .map_or(note("Nothing needs you"), |next| {
+            row(
+                format!("Go to {}", next.label()),
+                Click::Act(Action::GoToTerminal(next.key().clone())),
+            )
+        })
 }
 
 fn session_item(listed: Listed, now: Time) -> Item {
-    let question = listed.session().and_then(|session| session.question.as_ref());
+    let question = listed
+        .session()
+        .and_then(|session| session.question.as_ref());
     // What it is doing changes too often for a menu.
     let words = match (question, listed.section()) {
         (Some(question), _) => question.text.clone(),
@@ -131,15 +176,20 @@ fn session_item(listed: Listed, now: Time) -> Item {
     };
     let words = words.filter(|words| !words.is_empty());
     // On GNOME a click on the icon opens this menu, and there is no tooltip.
-    let need = words.as_ref().filter(|_| listed.section() == Section::NeedsYou);
-    let need = need.map(|words| format!(": {}", short_line(words, NEED_CHARACTERS))).unwrap_or_default();
+    let need = words
+        .as_ref()
+        .filter(|_| listed.section() == Section::NeedsYou);
+    let need = need
+        .map(|words| format!(": {}", short_line(words, NEED_CHARACTERS)))
+        .unwrap_or_default();
     let mut items = Vec::from_iter(words.map(|words| note(&words)));
     match listed.session() {
         Some(session) => {
             let if_possible = |offer: Offer| offer.action.is_some().then_some(offer);
             let interrupt = if_possible(session.offer_interrupt());
             let stop_all = if_possible(session.offer_stop_all());
-            // Interrupt comes and goes with each turn, so it is after the others, where it moves none of them.
+            // Interrupt comes and goes with each turn, so it is after the others, where it moves
+            // none of them.
             let offers = [
                 if_possible(session.offer_terminal()),
                 listed.offer_seen(),
@@ -151,30 +201,65 @@ fn session_item(listed: Listed, now: Time) -> Item {
             items.extend(question.into_iter().flat_map(|_| task_items(session, now)));
         }
         None => {
-            items.push(row("Resume…", Click::Act(Action::GoToTerminal(listed.key().clone()))));
+            items.push(row(
+                "Resume…",
+                Click::Act(Action::GoToTerminal(listed.key().clone())),
+            ));
             items.extend(listed.offer_seen().map(offered));
         }
     }
-    Item::Submenu { label: format!("{} · {}{need}", listed.label(), listed.state()), items }
+    Item::Submenu {
+        label: format!("{} · {}{need}", listed.label(), listed.state()),
+        items,
+    }
 }
 
 fn task_items(session: &SessionView, now: Time) -> impl Iterator<Item = Item> {
-    let tasks = session.tasks.iter().take(MOST_TASKS).map(move |task| task_item(session, task, now));
-    tasks.chain(more(session.tasks.len().saturating_sub(MOST_TASKS), "tasks"))
+    let tasks = session
+        .tasks
+        .iter()
+        .take(MOST_TASKS)
+        .map(move |task| task_item(session, task, now));
+    tasks.chain(more(
+        session.tasks.len().saturating_sub(MOST_TASKS),
+        "tasks",
+    ))
 }
 
 fn task_item(session: &SessionView, task: &TaskView, now: Time) -> Item {
     // The first row is never Stop, since a submenu opens with its first row beside the pointer.
-    let detail = task.command.as_deref().or(task.schedule.as_deref()).unwrap_or(task.kind.name());
-    let mut items = vec![note(detail), task.offer_stop(session).map_or_else(note, offered)];
+    let detail = task
+        .command
+        .as_deref()
+        .or(task.schedule.as_deref())
+        .unwrap_or(task.kind.name());
+    let mut items = vec![
+        note(detail),
+        task.offer_stop(session).map_or_else(note, offered),
+    ];
     let plugin = task.needs_plugin.then(|| session.offer_plugin());
     items.extend(
-        [plugin, task.offer_waiting(session), task.offer_rule(session)].into_iter().flatten().map(offered),
+        [
+            plugin,
+            task.offer_waiting(session),
+            task.offer_rule(session),
+        ]
+        .into_iter()
+        .flatten()
+        .map(offered),
     );
-    let badge =
-        task.badges().find(|badge| !matches!(badge, Badge::Stopping | Badge::Woke(_) | Badge::Port(_)));
+    let badge = task
+        .badges()
+        .find(|badge| !matches!(badge, Badge::Stopping | Badge::Woke(_) | Badge::Port(_)));
     let badge = badge.map(|badge| format!(" · {badge}")).unwrap_or_default();
-    Item::Submenu { label: format!("    {} · {}{badge}", task.short_name(), task.rough_timing(now)), items }
+    Item::Submenu {
+        label: format!(
+            "    {} · {}{badge}",
+            task.short_name(),
+            task.rough_timing(now)
+        ),
+        items,
+    }
 }
 
 /// How soon a time in the menu will be out of date. Seconds are shown for a minute only, so that a
@@ -188,5 +273,7 @@ pub fn next_tick(snapshot: &Snapshot, now: Time) -> Option<Duration> {
             .map(|due| due.since(now).saturating_sub(Duration::from_secs(20))),
         _ => Some(now.since(task.started_at)),
     });
-    spans.min().map(|shortest| Duration::from_secs(if shortest.as_secs() < 60 { 1 } else { 20 }))
+    spans
+        .min()
+        .map(|shortest| Duration::from_secs(if shortest.as_secs() < 60 { 1 } else { 20 }))
 }

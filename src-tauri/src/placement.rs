@@ -22,7 +22,12 @@ pub struct Placement {
 
 impl Default for Placement {
     fn default() -> Self {
-        Self { version: 1, pinned: false, position: None, size: (440., TALLEST) }
+        Self {
+            version: 1,
+            pinned: false,
+            position: None,
+            size: (440., TALLEST),
+        }
     }
 }
 
@@ -32,7 +37,9 @@ impl Placement {
         let read = || -> io::Result<Self> { Ok(serde_json::from_slice(&read_small(path)?.0)?) };
         read().unwrap_or_else(|error| {
             if error.kind() != ErrorKind::NotFound {
-                log::report(&anyhow::Error::new(error).context(format!("cannot read {}", path.display())));
+                log::report(
+                    &anyhow::Error::new(error).context(format!("cannot read {}", path.display())),
+                );
             }
             Self::default()
         })
@@ -51,8 +58,12 @@ mod tests {
     #[test]
     fn a_version_1_file_opens_whole() {
         let file = r#"{"version":1,"pinned":true,"position":[40.0,60.0],"size":[500.0,300.0]}"#;
-        let placement =
-            Placement { version: 1, pinned: true, position: Some((40., 60.)), size: (500., 300.) };
+        let placement = Placement {
+            version: 1,
+            pinned: true,
+            position: Some((40., 60.)),
+            size: (500., 300.),
+        };
         assert_eq!(serde_json::from_str::<Placement>(file).unwrap(), placement);
     }
 }

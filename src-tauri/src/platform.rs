@@ -5,7 +5,8 @@ use std::time::Duration;
 pub use os::{allows_placement, prepare, release_page, report_the_pointer_leaving};
 use trueidle_engine::desktop::has_tray_host;
 
-/// A tray icon is accepted even when nothing is there to show it. At login, the panel may come after us.
+/// A tray icon is accepted even when nothing is there to show it. At login, the panel may come
+/// after us.
 pub async fn shows_the_icon(at_login: bool) -> bool {
     for _ in 0..if at_login { 30 } else { 0 } {
         if has_tray_host() {
@@ -50,7 +51,8 @@ mod os {
                 env::set_var(SWITCH, "1");
             }
         }
-        // Only through XWayland do these two let a window stay on top and keep its place. `GDK_BACKEND` overrules this.
+        // Only through XWayland do these two let a window stay on top and keep its place.
+        // `GDK_BACKEND` overrules this.
         if super::is_gnome_shell() || super::is_desktop("KDE") {
             gdk::set_allowed_backends("x11,wayland");
         }
@@ -61,19 +63,22 @@ mod os {
         // Without its launcher, this is what GNOME calls the app.
         gdk::set_program_class("TrueIdle");
         IS_WAYLAND.get_or_init(|| {
-            gdk::Display::default().is_some_and(|display| display.type_().name() == "GdkWaylandDisplay")
+            gdk::Display::default()
+                .is_some_and(|display| display.type_().name() == "GdkWaylandDisplay")
         });
         Ok(())
     }
 
-    /// Left to end the page's process by itself, WebKit now and then keeps that connection's thread for good.
+    /// Left to end the page's process by itself, WebKit now and then keeps that connection's thread
+    /// for good.
     pub fn release_page(window: &tauri::WebviewWindow) {
         let released = window.with_webview(|page| page.inner().terminate_web_process());
         crate::log::if_failed(released, "cannot end the page's process");
     }
 
-    /// When the pointer goes to a Wayland window, it is said to leave at the last place that we knew of. WebKit
-    /// takes that for a move within the page, which would then hold its rows still for good.
+    /// When the pointer goes to a Wayland window, it is said to leave at the last place that we
+    /// knew of. WebKit takes that for a move within the page, which would then hold its rows still
+    /// for good.
     pub fn report_the_pointer_leaving(window: &tauri::WebviewWindow) {
         let leave_by_the_corner = |page: &webkit2gtk::WebView, event: &gdk::EventCrossing| {
             if event.mode() != gdk::CrossingMode::Normal || event.position().0 < 0. {
@@ -85,8 +90,9 @@ mod os {
             page.event(&outside);
             Propagation::Stop
         };
-        let connected =
-            window.with_webview(move |page| _ = page.inner().connect_leave_notify_event(leave_by_the_corner));
+        let connected = window.with_webview(move |page| {
+            _ = page.inner().connect_leave_notify_event(leave_by_the_corner)
+        });
         crate::log::if_failed(connected, "cannot follow the pointer");
     }
 

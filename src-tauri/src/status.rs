@@ -24,25 +24,41 @@ impl Default for Status {
 
 impl Status {
     pub fn of(snapshot: Snapshot) -> Self {
-        Self { snapshot: snapshot.into(), engine_failed: false }
+        Self {
+            snapshot: snapshot.into(),
+            engine_failed: false,
+        }
     }
 
     pub fn failed() -> Self {
-        Self { engine_failed: true, ..Self::of(Snapshot::new(now(), Vec::new(), vec![ENGINE_FAILED.into()])) }
+        Self {
+            engine_failed: true,
+            ..Self::of(Snapshot::new(now(), Vec::new(), vec![ENGINE_FAILED.into()]))
+        }
     }
 
     pub fn session(&self, key: &SessionKey) -> Option<&SessionView> {
-        self.snapshot.sessions.iter().find(|session| session.key == *key)
+        self.snapshot
+            .sessions
+            .iter()
+            .find(|session| session.key == *key)
     }
 
     pub fn summary(&self) -> String {
-        if self.engine_failed { "Not watching".into() } else { self.snapshot.summary() }
+        if self.engine_failed {
+            "Not watching".into()
+        } else {
+            self.snapshot.summary()
+        }
     }
 
     /// What stands in for a list with nothing in it.
     pub fn why_empty(&self) -> Option<&'static str> {
-        let why =
-            if self.engine_failed { "TrueIdle has stopped watching" } else { self.snapshot.no_sessions() };
+        let why = if self.engine_failed {
+            "TrueIdle has stopped watching"
+        } else {
+            self.snapshot.no_sessions()
+        };
         (self.snapshot.sessions.is_empty() && self.snapshot.ended.is_empty()).then_some(why)
     }
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::Context;
 use tauri::async_runtime::spawn;
 use tauri::image::Image;
-use tauri::menu::{CheckMenuItem, IsMenuItem, Menu, MenuItem, MenuItemKind, PredefinedMenuItem, Submenu};
+use tauri::menu::{
+    CheckMenuItem, IsMenuItem, Menu, MenuItem, MenuItemKind, PredefinedMenuItem, Submenu,
+};
 use tauri::tray::{MouseButton, MouseButtonState, TrayIcon, TrayIconBuilder, TrayIconEvent};
 use tauri::{AppHandle, Wry};
 use tokio::sync::{Notify, watch};
@@ -26,8 +28,11 @@ pub const IS_MENU_BAR: bool = cfg!(target_os = "macos");
 /// A panel can be brought down by a flood of changes.
 const PAUSE_BETWEEN_CHANGES: Duration = Duration::from_millis(100);
 /// GNOME's extension misses a change that comes while it takes the icon up, as our first one does.
-const REPEAT_ICON_AFTER: [Duration; 3] =
-    [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(40)];
+const REPEAT_ICON_AFTER: [Duration; 3] = [
+    Duration::from_secs(1),
+    Duration::from_secs(5),
+    Duration::from_secs(40),
+];
 /// The tooltip names this many sessions, or all that need the person.
 const TOOLTIP_SESSIONS: usize = 8;
 
@@ -63,15 +68,24 @@ pub fn start(
         .on_tray_icon_event(move |_, event| {
             if matches!(
                 event,
-                TrayIconEvent::Click { button: MouseButton::Left, button_state: MouseButtonState::Up, .. }
+                TrayIconEvent::Click {
+                    button: MouseButton::Left,
+                    button_state: MouseButtonState::Up,
+                    ..
+                }
             ) {
                 on_icon_click(Click::ToggleList);
             }
         })
         .build(app)
         .context("cannot make a tray icon")?;
-    let tray =
-        Tray { handle, icon: Icon::default(), tooltip: String::new(), items: Vec::new(), rows: Vec::new() };
+    let tray = Tray {
+        handle,
+        icon: Icon::default(),
+        tooltip: String::new(),
+        items: Vec::new(),
+        rows: Vec::new(),
+    };
     spawn(tray.follow(inputs));
     Ok(())
 }
@@ -85,16 +99,28 @@ struct Tray {
 }
 
 impl Tray {
-    async fn follow(mut self, Inputs { mut statuses, login, rebuild_menu }: Inputs) {
+    async fn follow(
+        mut self,
+        Inputs {
+            mut statuses,
+            login,
+            rebuild_menu,
+        }: Inputs,
+    ) {
         let started_at = Instant::now();
-        let mut repeats = if platform::is_gnome_shell() { REPEAT_ICON_AFTER.to_vec() } else { Vec::new() };
+        let mut repeats = if platform::is_gnome_shell() {
+            REPEAT_ICON_AFTER.to_vec()
+        } else {
+            Vec::new()
+        };
         loop {
             let status = statuses.borrow_and_update().clone();
             // Each change waits for the main thread.
             let shown = tokio::task::block_in_place(|| self.show(&status, login.is_on()));
             log::if_failed(shown, "cannot update the tray icon");
             tokio::time::sleep(PAUSE_BETWEEN_CHANGES).await;
-            let tick = menu::next_tick(&status.snapshot, now()).map(|tick| tick - PAUSE_BETWEEN_CHANGES);
+            let tick =
+                menu::next_tick(&status.snapshot, now()).map(|tick| tick - PAUSE_BETWEEN_CHANGES);
             tokio::select! {
                 Ok(()) = statuses.changed() => {}
                 () = tokio::time::sleep(tick.unwrap_or(Duration::MAX)) => {}
@@ -113,7 +139,11 @@ impl Tray {
         let image = picture(self.icon);
         let mut pixels = image.rgba().to_vec();
         pixels[3] = opacity;
-        self.handle.set_icon(Some(Image::new_owned(pixels, image.width(), image.height())))
+        self.handle.set_icon(Some(Image::new_owned(
+            pixels,
+            image.width(),
+            image.height(),
+        )))
     }
 
     fn show(&mut self, status: &Status, starts_at_login: bool) -> tauri::Result<()> {
@@ -131,10 +161,12 @@ impl Tray {
         } else {
             let app = self.handle.app_handle();
             self.rows = build(app, &items)?;
-            // A menu of the same shape would keep its D-Bus ids, and a click meant for a row that has
-            // gone would land on the row now in its place. Passing through no menu retires the ids.
+            // A menu of the same shape would keep its D-Bus ids, and a click meant for a row that
+            // has gone would land on the row now in its place. Passing through no menu retires the
+            // ids.
             self.handle.set_menu(None::<Menu<Wry>>)?;
-            self.handle.set_menu(Some(Menu::with_items(app, &as_items(&self.rows))?))?;
+            self.handle
+                .set_menu(Some(Menu::with_items(app, &as_items(&self.rows))?))?;
         }
         self.icon = icon;
         self.tooltip = tooltip;
@@ -144,18 +176,33 @@ impl Tray {
 }
 
 fn picture(icon: Icon) -> Image<'static> {
-    if IS_MENU_BAR { icon.template() } else { icon.image() }
+    if IS_MENU_BAR {
+        icon.template()
+    } else {
+        icon.image()
+    }
 }
 
 /// Panels read a tooltip as markup.
 fn tooltip(status: &Status) -> String {
     let mut listed = status.snapshot.in_order();
     listed.retain(|listed| listed.section() != Section::Idle);
-    let more = listed.split_off(listed.len().min(TOOLTIP_SESSIONS.max(status.snapshot.needing_you()))).len();
-    let lines = listed.iter().map(|listed| format!("{}: {}", listed.label(), listed.state()));
+    let more = listed
+        .split_off(
+            listed
+                .len()
+                .min(TOOLTIP_SESSIONS.max(status.snapshot.needing_you())),
+        )
+        .len();
+    let lines = listed
+        .iter()
+        .map(|listed| format!("{}: {}", listed.label(), listed.state()));
     let notes = [
         (more > 0).then(|| format!("and {more} more")),
-        status.snapshot.notifications_paused.then(|| "Notifications are paused".into()),
+        status
+            .snapshot
+            .notifications_paused
+            .then(|| "Notifications are paused".into()),
     ];
     let text = [status.summary()]
         .into_iter()
@@ -168,11 +215,15 @@ fn tooltip(status: &Status) -> String {
 
 /// A single `&` would mark a mnemonic.
 fn literal(label: &str) -> String {
-    if platform::is_gnome_shell() { literal_for_gnome(label) } else { label.replace('&', "&&") }
+    if platform::is_gnome_shell() {
+        literal_for_gnome(label)
+    } else {
+        label.replace('&', "&&")
+    }
 }
 
-/// On the bus `_` becomes `__`, and a single `&` becomes `_`. GNOME's AppIndicator extension then drops
-/// only the first underscore that some other character follows.
+/// On the bus `_` becomes `__`, and a single `&` becomes `_`. GNOME's AppIndicator extension then
+/// drops only the first underscore that some other character follows.
 fn literal_for_gnome(label: &str) -> String {
     const INVISIBLE: char = '\u{2060}';
     let mut parts = label.split('_').map(|part| part.replace('&', "&&"));
@@ -202,21 +253,40 @@ fn build(app: &AppHandle, items: &[Item]) -> tauri::Result<Vec<MenuItemKind<Wry>
         )?
         .kind()),
         Item::Submenu { label, items } => {
-            Ok(Submenu::with_items(app, literal(label), true, &as_items(&build(app, items)?))?.kind())
+            Ok(
+                Submenu::with_items(app, literal(label), true, &as_items(&build(app, items)?))?
+                    .kind(),
+            )
         }
-        Item::Switch { label, click, is_on } => {
-            Ok(CheckMenuItem::with_id(app, serde_json::to_string(click)?, label, true, *is_on, None::<&str>)?
-                .kind())
-        }
+        Item::Switch {
+            label,
+            click,
+            is_on,
+        } => Ok(CheckMenuItem::with_id(
+            app,
+            serde_json::to_string(click)?,
+            label,
+            true,
+            *is_on,
+            None::<&str>,
+        )?
+        .kind()),
         Item::Separator => Ok(PredefinedMenuItem::separator(app)?.kind()),
     };
     items.iter().map(build_one).collect()
 }
 
 fn reword(rows: &[MenuItemKind<Wry>], old: &[Item], new: &[Item]) -> tauri::Result<()> {
-    for ((row, old), new) in rows.iter().zip(old).zip(new).filter(|((_, old), new)| old != new) {
+    for ((row, old), new) in rows
+        .iter()
+        .zip(old)
+        .zip(new)
+        .filter(|((_, old), new)| old != new)
+    {
         match (row, old, new) {
-            (MenuItemKind::MenuItem(row), _, Item::Row { label, .. }) => row.set_text(literal(label))?,
+            (MenuItemKind::MenuItem(row), _, Item::Row { label, .. }) => {
+                row.set_text(literal(label))?
+            }
             (
                 MenuItemKind::Submenu(row),
                 Item::Submenu { items: old, .. },

@@ -9,8 +9,8 @@ use std::time::Duration;
 use tauri::async_runtime::spawn;
 use tauri::ipc::Channel;
 use tauri::{
-    AppHandle, LogicalPosition, LogicalSize, Manager, WebviewUrl, WebviewWindow, WebviewWindowBuilder,
-    WindowEvent,
+    AppHandle, LogicalPosition, LogicalSize, Manager, WebviewUrl, WebviewWindow,
+    WebviewWindowBuilder, WindowEvent,
 };
 use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -58,7 +58,10 @@ impl Window {
     pub fn new(places: Places, statuses: watch::Receiver<Status>, is_demo: bool) -> Self {
         let placement_file = places.config.join("window.json");
         let placement = Placement::load(&placement_file);
-        let state = watch::Sender::new(State { placement, ..State::default() });
+        let state = watch::Sender::new(State {
+            placement,
+            ..State::default()
+        });
         Self {
             plugins_changed: AtomicBool::new(false),
             places,
@@ -92,8 +95,11 @@ pub fn welcome(app: &AppHandle) -> bool {
     let window = app.state::<Window>();
     let is_first = !window.is_demo && !window.placement_file.exists();
     // Where that cannot be noted, every launch would be the first.
-    let is_noted =
-        is_first && Placement::default().save(&window.placement_file).inspect_err(log::report).is_ok();
+    let is_noted = is_first
+        && Placement::default()
+            .save(&window.placement_file)
+            .inspect_err(log::report)
+            .is_ok();
     window.state.send_modify(|state| state.welcome = is_noted);
     is_noted
 }
@@ -101,7 +107,9 @@ pub fn welcome(app: &AppHandle) -> bool {
 /// Closes the window if it is in front, and otherwise shows it.
 pub fn toggle(app: &AppHandle) {
     on_the_main_thread(app, |app| {
-        let State { left_at, placement, .. } = *app.state::<Window>().state.borrow();
+        let State {
+            left_at, placement, ..
+        } = *app.state::<Window>().state.borrow();
         let is_on_top = placement.pinned && platform::allows_placement();
         let is_in_front = is_on_top || left_at.is_none_or(|at| at.elapsed() < CLICK_TAKES);
         match app.get_webview_window(LABEL) {
@@ -117,7 +125,9 @@ pub fn show(app: &AppHandle) {
 }
 
 fn bring_to_the_front(app: &AppHandle) -> tauri::Result<()> {
-    app.state::<Window>().state.send_modify(|state| state.left_at = None);
+    app.state::<Window>()
+        .state
+        .send_modify(|state| state.left_at = None);
     match app.get_webview_window(LABEL) {
         Some(window) => focus::raise(&window, false),
         None => focus::raise(&open(app)?, true),
@@ -130,13 +140,19 @@ fn on_the_main_thread(app: &AppHandle, work: fn(&AppHandle) -> tauri::Result<()>
     let handle = app.clone();
     spawn(async move {
         let app = handle.clone();
-        log::if_failed(handle.run_on_main_thread(move || log::if_failed(work(&app), FAILURE)), FAILURE);
+        log::if_failed(
+            handle.run_on_main_thread(move || log::if_failed(work(&app), FAILURE)),
+            FAILURE,
+        );
     });
 }
 
 fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
     let placement = app.state::<Window>().state.borrow().placement;
-    let height = app.state::<Window>().with_fitting(|fitting| fitting.latest()).unwrap_or(placement.size.1);
+    let height = app
+        .state::<Window>()
+        .with_fitting(|fitting| fitting.latest())
+        .unwrap_or(placement.size.1);
     let builder = WebviewWindowBuilder::new(app, LABEL, WebviewUrl::default())
         .title("Running work")
         .visible(!focus::RAISE_SHOWS_IT)
@@ -157,10 +173,17 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
     };
     let under_the_icon =
         (tray::IS_MENU_BAR && !placement.pinned).then(|| under_the_icon(app, placement.size.0));
-    let builder = match under_the_icon.flatten().or(placement.position.filter(is_on_a_screen)) {
-        // On a busy machine the window can be mapped, and placed by the window manager, before our position arrives.
+    let builder = match under_the_icon
+        .flatten()
+        .or(placement.position.filter(is_on_a_screen))
+    {
+        // On a busy machine the window can be mapped, and placed by the window manager, before our
+        // position arrives.
         Some((x, y)) => builder.position(x, y).on_page_load(move |window, _| {
-            log::if_failed(window.set_position(LogicalPosition::new(x, y)), "cannot place the window");
+            log::if_failed(
+                window.set_position(LogicalPosition::new(x, y)),
+                "cannot place the window",
+            );
         }),
         None => builder.center(),
     };
@@ -175,7 +198,9 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
             }
         }
         WindowEvent::Focused(has_focus) => {
-            app.state::<Window>().state.send_modify(|state| state.left_at = (!has_focus).then(Instant::now));
+            app.state::<Window>()
+                .state
+                .send_modify(|state| state.left_at = (!has_focus).then(Instant::now));
             if !has_focus {
                 remember_place(&app);
             }
@@ -202,7 +227,11 @@ fn under_the_icon(app: &AppHandle, width: f64) -> Option<(f64, f64)> {
     let centred = corner.x + (size.width - width) / 2.;
     let right_edge = screen.size().to_logical::<f64>(scale).width;
     Some((
-        if corner.x < right_edge { centred.min(right_edge - width) } else { centred },
+        if corner.x < right_edge {
+            centred.min(right_edge - width)
+        } else {
+            centred
+        },
         corner.y + size.height,
     ))
 }
@@ -217,7 +246,9 @@ fn measure_and_remember(window: &WebviewWindow) -> tauri::Result<()> {
     let scale = window.scale_factor()?;
     let position = window.outer_position()?.to_logical::<f64>(scale);
     let size = window.inner_size()?.to_logical::<f64>(scale);
-    let height = window.state::<Window>().with_fitting(|fitting| fitting.see(size.height));
+    let height = window
+        .state::<Window>()
+        .with_fitting(|fitting| fitting.see(size.height));
     window.state::<Window>().change_placement(|placement| {
         placement.size = (size.width, height);
         if platform::allows_placement() {
@@ -232,9 +263,12 @@ pub fn fit(window: &WebviewWindow, content: f64, anew: bool) -> tauri::Result<()
     let scale = window.scale_factor()?;
     let top = window.outer_position()?.y;
     let size = window.inner_size()?.to_logical::<f64>(scale);
-    let screen = window.current_monitor()?.filter(|_| platform::allows_placement());
-    let bottom = screen
-        .map(|screen| f64::from(screen.work_area().position.y) + f64::from(screen.work_area().size.height));
+    let screen = window
+        .current_monitor()?
+        .filter(|_| platform::allows_placement());
+    let bottom = screen.map(|screen| {
+        f64::from(screen.work_area().position.y) + f64::from(screen.work_area().size.height)
+    });
     let room = bottom.map_or(f64::MAX, |bottom| (bottom - f64::from(top)) / scale);
     let height = window.state::<Window>().with_fitting(|fitting| {
         if anew {
@@ -243,18 +277,24 @@ pub fn fit(window: &WebviewWindow, content: f64, anew: bool) -> tauri::Result<()
         fitting.see(size.height);
         fitting.fit(content, room)
     });
-    height.map_or(Ok(()), |height| window.set_size(LogicalSize::new(size.width, height)))
+    height.map_or(Ok(()), |height| {
+        window.set_size(LogicalSize::new(size.width, height))
+    })
 }
 
 pub fn set_pinned(window: &WebviewWindow, pinned: bool) -> tauri::Result<()> {
     window.set_always_on_top(pinned)?;
-    window.state::<Window>().change_placement(|placement| placement.pinned = pinned);
+    window
+        .state::<Window>()
+        .change_placement(|placement| placement.pinned = pinned);
     remember_place(window.app_handle());
     Ok(())
 }
 
 pub fn tell(app: &AppHandle, message: String) {
-    app.state::<Window>().state.send_modify(|state| state.message = Some(message));
+    app.state::<Window>()
+        .state
+        .send_modify(|state| state.message = Some(message));
 }
 
 /// Has the list drawn again, since a plugin may have been installed or removed.
@@ -265,7 +305,9 @@ pub fn plugins_changed(app: &AppHandle) {
 }
 
 pub fn prompt(app: &AppHandle, prompt: Prompt) {
-    app.state::<Window>().state.send_modify(|state| state.prompt = Some(prompt));
+    app.state::<Window>()
+        .state
+        .send_modify(|state| state.prompt = Some(prompt));
 }
 
 /// Sends the page what to draw, at once and after each change or tick, until the page is gone.
@@ -294,7 +336,11 @@ pub async fn feed(app: &AppHandle, page: Channel<Page>) -> tauri::Result<()> {
             prompt = state.prompt.take();
             false
         });
-        let State { placement: Placement { pinned, .. }, welcome, .. } = *states.borrow();
+        let State {
+            placement: Placement { pinned, .. },
+            welcome,
+            ..
+        } = *states.borrow();
         let list = List::new(&status, &window.places, &plugins, now());
         page.send(Page {
             list,

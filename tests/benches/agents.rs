@@ -1,4 +1,5 @@
-//! What it costs to watch one real session of each of the five agents, and to look for agents that are not there.
+//! What it costs to watch one real session of each of the five agents, and to look for agents that
+//! are not there.
 
 use std::process::{Command, Stdio};
 use std::thread::sleep;
@@ -16,10 +17,19 @@ const SERVE: &str = "sleep 900; echo served";
 
 fn main() {
     measure::enter(sandbox::DESKTOP);
-    let mut times: Vec<_> =
-        (0..101).map(|_| Some(Instant::now()).inspect(|_| _ = status()).unwrap().elapsed()).collect();
+    let mut times: Vec<_> = (0..101)
+        .map(|_| {
+            Some(Instant::now())
+                .inspect(|_| _ = status())
+                .unwrap()
+                .elapsed()
+        })
+        .collect();
     times.sort();
-    println!("With no agent installed, `status` takes {:.1} ms.\n", times[50].as_secs_f64() * 1000.0);
+    println!(
+        "With no agent installed, `status` takes {:.1} ms.\n",
+        times[50].as_secs_f64() * 1000.0
+    );
 
     let others = [Agent::Copilot, Agent::Qwen, Agent::OpenCode];
     for other in others {
@@ -28,8 +38,10 @@ fn main() {
     succeeds(&["hooks", "install", "claude-code", "qwen-code", "opencode"]);
     let claude = Interactive::start(vec![("Serve it", vec![shell("Server", SERVE)])]);
     claude.submit("Serve it");
-    let codex =
-        Codex::prepare(codex::UNSANDBOXED, vec![("Serve it", vec![codex::terminals(&[SERVE.into()])])]);
+    let codex = Codex::prepare(
+        codex::UNSANDBOXED,
+        vec![("Serve it", vec![codex::terminals(&[SERVE.into()])])],
+    );
     let mut codex_host = codex.serve(1, "Serve it");
     let _panes = others.map(|agent| {
         let (work, flags) = match agent {
@@ -40,10 +52,16 @@ fn main() {
         submit(&pane, "Serve it");
         pane
     });
-    until("a row of each", || sessions(&status()).len() == 5 && tasks(&status()).len() == 5);
+    until("a row of each", || {
+        sessions(&status()).len() == 5 && tasks(&status()).len() == 5
+    });
 
     let start = |name, arguments: &[&str]| {
-        Command::new(program(name)).args(arguments).stdout(Stdio::null()).spawn().unwrap()
+        Command::new(program(name))
+            .args(arguments)
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap()
     };
     let running = [
         ("`trueidle watch`", start("trueidle", &["watch", "--json"])),

@@ -19,7 +19,11 @@ type Load = (&'static str, usize, fn(usize) -> f64);
 
 fn millis(arguments: &[&str]) -> f64 {
     let start = Instant::now();
-    let outcome = command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    let outcome = command(arguments)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()
+        .unwrap();
     assert!(outcome.success(), "{arguments:?}");
     start.elapsed().as_secs_f64() * 1000.
 }
@@ -60,12 +64,20 @@ fn listing(count: usize, with_notices: bool) -> f64 {
 
 fn replay(count: usize, with_notices: bool, flags: &[&str]) -> f64 {
     let agent = with_past_tasks(count, with_notices);
-    median(5, || millis(&[&["replay", agent.transcript.to_str().unwrap()], flags].concat()))
+    median(5, || {
+        millis(&[&["replay", agent.transcript.to_str().unwrap()], flags].concat())
+    })
 }
 
 fn live_listing(count: usize) -> f64 {
     let agent = with_live_tasks(count);
-    assert_eq!(tasks(&status()).iter().filter(|task| task["stoppable"] == true).count(), count);
+    assert_eq!(
+        tasks(&status())
+            .iter()
+            .filter(|task| task["stoppable"] == true)
+            .count(),
+        count
+    );
     let time = median(7, || millis(&["status", "--json"]));
     millis(&["stop", "--all", &agent.session]);
     time
@@ -87,9 +99,18 @@ fn new_subagent(count: usize) -> f64 {
     let folder = agent.transcript.with_extension("").join("subagents");
     fs::create_dir_all(&folder).unwrap();
     let write = |number: usize, finished: bool| {
-        let meta = json!({"description": "Look", "requestShape": "background", "finished": finished});
-        fs::write(folder.join(format!("agent-a{number}.jsonl")), "{\"type\":\"mode\"}\n").unwrap();
-        fs::write(folder.join(format!("agent-a{number}.meta.json")), meta.to_string()).unwrap();
+        let meta =
+            json!({"description": "Look", "requestShape": "background", "finished": finished});
+        fs::write(
+            folder.join(format!("agent-a{number}.jsonl")),
+            "{\"type\":\"mode\"}\n",
+        )
+        .unwrap();
+        fs::write(
+            folder.join(format!("agent-a{number}.meta.json")),
+            meta.to_string(),
+        )
+        .unwrap();
     };
     for number in 0..count {
         write(number, true);
@@ -109,7 +130,10 @@ fn new_subagent(count: usize) -> f64 {
 
 fn unread_watch_mib() -> f64 {
     let mut agent = with_live_tasks(30);
-    let mut watch = command(&["watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut watch = command(&["watch", "--json"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let reader = Watch::start(&[]);
     for _ in 0..100_000 {
         agent.begin_turn();
@@ -126,25 +150,45 @@ fn unread_watch_mib() -> f64 {
 fn main() {
     measure::enter(sandbox::PLAIN);
     let loads: [Load; 8] = [
-        ("`status`, tasks that have ended", 1000, |count| listing(count, true)),
-        ("`status`, tasks with no end notice", 1000, |count| listing(count, false)),
+        ("`status`, tasks that have ended", 1000, |count| {
+            listing(count, true)
+        }),
+        ("`status`, tasks with no end notice", 1000, |count| {
+            listing(count, false)
+        }),
         ("`status`, live tasks", 30, live_listing),
-        ("`replay`, tasks that have ended", 1000, |count| replay(count, true, &[])),
-        ("`replay`, tasks with no end notice", 1000, |count| replay(count, false, &[])),
-        ("`replay --json`, the same", 1000, |count| replay(count, false, &["--json"])),
+        ("`replay`, tasks that have ended", 1000, |count| {
+            replay(count, true, &[])
+        }),
+        ("`replay`, tasks with no end notice", 1000, |count| {
+            replay(count, false, &[])
+        }),
+        ("`replay --json`, the same", 1000, |count| {
+            replay(count, false, &["--json"])
+        }),
         ("`stop --all`", 30, stop_all),
-        ("A new subagent's row, beside finished ones", 100, new_subagent),
+        (
+            "A new subagent's row, beside finished ones",
+            100,
+            new_subagent,
+        ),
     ];
     println!("| Work | Tasks | Time | With ten times the tasks | Ratio |\n|---|---|---|---|---|");
     let ratios = loads.map(|(work, count, time)| {
         let few = time(count);
         let many = time(10 * count);
-        println!("| {work} | {count} | {few:.1} ms | {many:.1} ms | {:.1} |", many / few);
+        println!(
+            "| {work} | {count} | {few:.1} ms | {many:.1} ms | {:.1} |",
+            many / few
+        );
         many / few
     });
     let peak = unread_watch_mib();
     println!(
         "\nA `watch --json` that nobody reads peaks at {peak:.0} MiB over 100,000 turns beside 30 live tasks."
     );
-    assert!(ratios.iter().all(|ratio| *ratio <= MOST_GROWTH) && peak < MOST_MIB, "a limit has been passed");
+    assert!(
+        ratios.iter().all(|ratio| *ratio <= MOST_GROWTH) && peak < MOST_MIB,
+        "a limit has been passed"
+    );
 }

@@ -44,10 +44,18 @@ fn main() {
     for number in 0..RESTS {
         let rest = past_rest(number, Duration::from_secs(120) * number as u32);
         let reply = Some("Words. ".repeat(70));
-        store.keep(&Finished { text: reply.clone(), reply, ..rest }).unwrap();
+        store
+            .keep(&Finished {
+                text: reply.clone(),
+                reply,
+                ..rest
+            })
+            .unwrap();
     }
     assert_eq!(history().len(), RESTS);
-    println!("| {RESTS} rests | `status` without them | With them | `history` |\n|---|---|---|---|");
+    println!(
+        "| {RESTS} rests | `status` without them | With them | `history` |\n|---|---|---|---|"
+    );
     measure("None has been seen");
     succeeds(&["seen"]);
     measure("All have");

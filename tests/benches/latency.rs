@@ -24,9 +24,17 @@ fn main() {
             |line| tasks(line).len() == 1,
         ));
         agent.end_turn("Started.", "shell");
-        exited.push(timed(&watch, || sandbox::signal(leader, Signal::KILL), |line| tasks(line).is_empty()));
+        exited.push(timed(
+            &watch,
+            || sandbox::signal(leader, Signal::KILL),
+            |line| tasks(line).is_empty(),
+        ));
         agent.wake_for(&task);
-        done.push(timed(&watch, || agent.end_turn("Built.", "idle"), |line| line["kind"] == "done"));
+        done.push(timed(
+            &watch,
+            || agent.end_turn("Built.", "idle"),
+            |line| line["kind"] == "done",
+        ));
 
         let task = format!("bs{round}");
         agent.run_shell(&task, "Server", "sleep 601 | cat");
@@ -40,10 +48,18 @@ fn main() {
     report("The row that closes the last turn lands", "`done`", done);
     report("A task's start row lands", "The snapshot shows it", started);
     report("A task's process exits", "The snapshot drops it", exited);
-    report("`trueidle stop` starts", "It returns, all processes gone", stopped);
+    report(
+        "`trueidle stop` starts",
+        "It returns, all processes gone",
+        stopped,
+    );
 }
 
-fn timed(watch: &Watch, act: impl FnOnce(), shows_it: impl Fn(&serde_json::Value) -> bool) -> Duration {
+fn timed(
+    watch: &Watch,
+    act: impl FnOnce(),
+    shows_it: impl Fn(&serde_json::Value) -> bool,
+) -> Duration {
     let start = Instant::now();
     act();
     watch.arrival(start, shows_it) - start
@@ -52,5 +68,9 @@ fn timed(watch: &Watch, act: impl FnOnce(), shows_it: impl Fn(&serde_json::Value
 fn report(from: &str, to: &str, mut times: Vec<Duration>) {
     times.sort_unstable();
     let millis = |index: usize| times[index].as_secs_f64() * 1000.;
-    println!("| {from} | {to} | {:.1} ms | {:.1} ms |", millis(times.len() / 2), millis(times.len() - 1));
+    println!(
+        "| {from} | {to} | {:.1} ms | {:.1} ms |",
+        millis(times.len() / 2),
+        millis(times.len() - 1)
+    );
 }

@@ -16,7 +16,10 @@ use trueidle_tests::stand_in::StandIn;
 const ROUNDS: usize = 11;
 
 fn words(path: std::path::PathBuf, arguments: &[&str]) -> Vec<String> {
-    [path.display().to_string()].into_iter().chain(arguments.iter().map(|word| word.to_string())).collect()
+    [path.display().to_string()]
+        .into_iter()
+        .chain(arguments.iter().map(|word| word.to_string()))
+        .collect()
 }
 
 fn our_listing() -> Vec<String> {
@@ -29,36 +32,63 @@ fn millis(command: &[String], input: &str) -> f64 {
     run.args(&command[1..])
         .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
         .stdin(File::open(input).unwrap());
-    assert!(run.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
+    assert!(
+        run.stdout(Stdio::null()).status().unwrap().success(),
+        "{command:?}"
+    );
     start.elapsed().as_secs_f64() * 1000.
 }
 
 fn peak_mib(command: &[String]) -> f64 {
-    millis(&[words("time".into(), &["-f", "%M", "-o", "/tmp/peak"]), command.to_vec()].concat(), "/dev/null");
-    fs::read_to_string("/tmp/peak").unwrap().trim().parse::<f64>().unwrap() / 1024.
+    millis(
+        &[
+            words("time".into(), &["-f", "%M", "-o", "/tmp/peak"]),
+            command.to_vec(),
+        ]
+        .concat(),
+        "/dev/null",
+    );
+    fs::read_to_string("/tmp/peak")
+        .unwrap()
+        .trim()
+        .parse::<f64>()
+        .unwrap()
+        / 1024.
 }
 
 fn assert_right_answer(sessions: usize) {
     let found = tasks(&status());
     assert_eq!(
-        found.iter().filter(|task| task["stoppable"] == true && task["kind"] == "shell").count(),
+        found
+            .iter()
+            .filter(|task| task["stoppable"] == true && task["kind"] == "shell")
+            .count(),
         sessions * SHELLS
     );
     assert_eq!(found.len(), sessions * SHELLS);
 }
 
-/// Files of 1 MB each. They are dated yesterday, or abtop would take the newest for a session's own.
+/// Files of 1 MB each. They are dated yesterday, or abtop would take the newest for a session's
+/// own.
 fn add_history(agents: &[StandIn], numbers: std::ops::Range<usize>) {
     load::pad(File::create("/tmp/old").unwrap(), "old", MB);
     for number in numbers {
-        let path = agents[number % agents.len()].transcript.with_file_name(format!("old-{number}.jsonl"));
+        let path = agents[number % agents.len()]
+            .transcript
+            .with_file_name(format!("old-{number}.jsonl"));
         fs::copy("/tmp/old", &path).unwrap();
-        File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(86_400)).unwrap();
+        File::open(path)
+            .unwrap()
+            .set_modified(SystemTime::now() - Duration::from_secs(86_400))
+            .unwrap();
     }
 }
 
 fn assert_no_history_is_opened() {
-    let tracer = words("strace".into(), &["-f", "-e", "trace=openat", "-o", "/tmp/opened"]);
+    let tracer = words(
+        "strace".into(),
+        &["-f", "-e", "trace=openat", "-o", "/tmp/opened"],
+    );
     millis(&[tracer, our_listing()].concat(), "/dev/null");
     let opened = fs::read_to_string("/tmp/opened").unwrap();
     assert!(opened.contains(".jsonl") && !opened.contains("/old-"));
@@ -71,15 +101,32 @@ fn assert_lists_each(command: &[String], agents: &[StandIn]) {
         .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
         .output();
     let listing: Value = serde_json::from_slice(&listing.unwrap().stdout).unwrap();
-    let sessions = listing.get("sessions").unwrap_or(&listing).as_array().unwrap();
-    let listed: BTreeSet<_> = sessions.iter().filter_map(|session| session["pid"].as_u64()).collect();
-    assert_eq!(listed, agents.iter().map(|agent| agent.process.id().into()).collect(), "{command:?}");
+    let sessions = listing
+        .get("sessions")
+        .unwrap_or(&listing)
+        .as_array()
+        .unwrap();
+    let listed: BTreeSet<_> = sessions
+        .iter()
+        .filter_map(|session| session["pid"].as_u64())
+        .collect();
+    assert_eq!(
+        listed,
+        agents
+            .iter()
+            .map(|agent| agent.process.id().into())
+            .collect(),
+        "{command:?}"
+    );
 }
 
 fn compare(agents: &[StandIn]) {
     assert_right_answer(agents.len());
     assert_no_history_is_opened();
-    let transcripts: Vec<_> = agents.iter().map(|agent| agent.transcript.to_str().unwrap()).collect();
+    let transcripts: Vec<_> = agents
+        .iter()
+        .map(|agent| agent.transcript.to_str().unwrap())
+        .collect();
     let commands = [
         our_listing(),
         words(tool("bin/claudectl"), &["--json"]),
@@ -91,7 +138,11 @@ fn compare(agents: &[StandIn]) {
         assert_lists_each(command, agents);
     }
     let rounds: Vec<_> = (0..=ROUNDS)
-        .map(|_| commands.each_ref().map(|command| millis(command, "/dev/null")))
+        .map(|_| {
+            commands
+                .each_ref()
+                .map(|command| millis(command, "/dev/null"))
+        })
         .skip(1)
         .collect();
     let times: Vec<_> = (0..commands.len())
@@ -123,8 +174,9 @@ fn chatter(agents: &mut [StandIn]) -> f64 {
                 let leader = quiet.start_process(&task, "exec sleep 600");
                 let start = Instant::now();
                 quiet.record_launch(&task, "Probe", "exec sleep 600");
-                let delay =
-                    watch.arrival(start, |line| tasks(line).iter().any(|row| row["id"] == task)) - start;
+                let delay = watch.arrival(start, |line| {
+                    tasks(line).iter().any(|row| row["id"] == task)
+                }) - start;
                 sandbox::signal(leader, rustix::process::Signal::KILL);
                 watch.forget();
                 delay.as_secs_f64() * 1000.
@@ -135,7 +187,8 @@ fn chatter(agents: &mut [StandIn]) -> f64 {
         let mut pending = vec![0; busy.len()];
         for count in (0..).take_while(|_| !probe.is_finished()) {
             std::thread::sleep(
-                (start + Duration::from_millis(count as u64)).saturating_duration_since(Instant::now()),
+                (start + Duration::from_millis(count as u64))
+                    .saturating_duration_since(Instant::now()),
             );
             let number = count % busy.len();
             let agent = &mut busy[count % busy.len()];
@@ -155,7 +208,10 @@ fn giant(what: &str, fill: impl FnOnce(&StandIn)) {
     fill(&agent);
     load::start_shells(&mut agent);
     assert_right_answer(1);
-    println!("| `status` past {what}, with every later task found | {:.0} MiB |", peak_mib(&our_listing()));
+    println!(
+        "| `status` past {what}, with every later task found | {:.0} MiB |",
+        peak_mib(&our_listing())
+    );
     fs::remove_file(&agent.transcript).unwrap();
 }
 
@@ -177,26 +233,47 @@ fn main() {
         "| A new row, while 99 other sessions append 1,000 rows a second (99th percentile of 100) | {:.0} ms |",
         chatter(&mut agents)
     );
-    fs::write("/tmp/hook-input", r#"{"hook_event_name":"Stop","background_tasks":[],"session_crons":[]}"#)
-        .unwrap();
+    fs::write(
+        "/tmp/hook-input",
+        r#"{"hook_event_name":"Stop","background_tasks":[],"session_crons":[]}"#,
+    )
+    .unwrap();
     let hook = words(
         "sh".into(),
-        &["-c", &format!("CLAUDE_PID={} {} hook", std::process::id(), program("trueidle").display())],
+        &[
+            "-c",
+            &format!(
+                "CLAUDE_PID={} {} hook",
+                std::process::id(),
+                program("trueidle").display()
+            ),
+        ],
     );
     println!(
         "| A plugin hook, with its shell (median of 50) | {:.1} ms |",
-        percentile((0..50).map(|_| millis(&hook, "/tmp/hook-input")).collect(), 50)
+        percentile(
+            (0..50).map(|_| millis(&hook, "/tmp/hook-input")).collect(),
+            50
+        )
     );
     drop(agents);
     fs::remove_dir_all("/tmp/home/.claude/projects").unwrap();
     giant("a 200 MB line", |agent| {
-        agent
-            .append_bytes(format!("{{\"type\":\"user\",\"text\":\"{}\"}}\n", "x".repeat(200 * MB)).as_bytes())
+        agent.append_bytes(
+            format!(
+                "{{\"type\":\"user\",\"text\":\"{}\"}}\n",
+                "x".repeat(200 * MB)
+            )
+            .as_bytes(),
+        )
     });
     giant("4 GB of rows", |agent| {
         load::pad_transcript(agent, 40 * MB);
         let rows = fs::read(&agent.transcript).unwrap();
-        let mut file = File::options().append(true).open(&agent.transcript).unwrap();
+        let mut file = File::options()
+            .append(true)
+            .open(&agent.transcript)
+            .unwrap();
         for _ in 1..100 {
             file.write_all(&rows).unwrap();
         }

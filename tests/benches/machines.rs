@@ -24,8 +24,13 @@ fn machine(number: u16) -> (Server, Vec<StandIn>) {
     let home = format!("/tmp/box-{number}");
     let server = Server::start_as(&name, 2200 + number, &home);
     let session = |project| {
-        let mut agent = StandIn::start_in(&format!("{home}/.claude"), &format!("project-{project}"));
-        agent.run_shell(&format!("b{}", agent.process.id()), "Build", "exec sleep 86400");
+        let mut agent =
+            StandIn::start_in(&format!("{home}/.claude"), &format!("project-{project}"));
+        agent.run_shell(
+            &format!("b{}", agent.process.id()),
+            "Build",
+            "exec sleep 86400",
+        );
         agent
     };
     let agents = (0..SESSIONS).map(session).collect();
@@ -41,12 +46,18 @@ fn pid_of(name: &str, arguments: &str) -> u32 {
 fn report_idling(what: &str, pid: u32) {
     std::thread::sleep(Duration::from_secs(5));
     let cpu = measure::cpu_shares(&[pid], 60)[0];
-    let [shared_out, own] = ["Pss:", "Anonymous:"].map(|field| measure::mib(pid, "smaps_rollup", field));
+    let [shared_out, own] =
+        ["Pss:", "Anonymous:"].map(|field| measure::mib(pid, "smaps_rollup", field));
     println!("| {what} | {cpu:.3} | {shared_out:.1} MiB | {own:.1} MiB |");
 }
 
 fn main() {
-    measure::enter(&["/tmp/rigs/account.sh", "--mount", "--keep-caps", "/tmp/rigs/desktop.sh"]);
+    measure::enter(&[
+        "/tmp/rigs/account.sh",
+        "--mount",
+        "--keep-caps",
+        "/tmp/rigs/desktop.sh",
+    ]);
     let mut machines: Vec<_> = (0..MACHINES).map(machine).collect();
     let count = usize::from(MACHINES) * SESSIONS;
     let summary = format!("{count} running");
@@ -56,7 +67,11 @@ fn main() {
 
     let mut tray = Command::new(program("trueidle-tray"));
     std::fs::write(format!("{LAPTOP}/.config/trueidle/window.json"), "{}").unwrap();
-    let mut tray = tray.env("HOME", LAPTOP).env("WEBKIT_DISABLE_COMPOSITING_MODE", "1").spawn().unwrap();
+    let mut tray = tray
+        .env("HOME", LAPTOP)
+        .env("WEBKIT_DISABLE_COMPOSITING_MODE", "1")
+        .spawn()
+        .unwrap();
     let menu = TrayMenu::find();
     until("the tray's sessions", || menu.tooltip().contains(&summary));
     std::thread::sleep(SETTLING);
@@ -64,7 +79,10 @@ fn main() {
     sandbox::kill(&mut tray);
 
     let words = on_the_laptop(&[program("trueidle").to_str().unwrap(), "top"]);
-    let top = Pane::open_in(LAPTOP, &words.iter().map(String::as_str).collect::<Vec<_>>());
+    let top = Pane::open_in(
+        LAPTOP,
+        &words.iter().map(String::as_str).collect::<Vec<_>>(),
+    );
     until("its sessions", || top.screen().contains(&summary));
     report_idling("`trueidle top`, with its clock", pid_of("trueidle", "top"));
     top.press("q");
@@ -82,7 +100,9 @@ fn main() {
         watch.forget();
         let start = Instant::now();
         agent.record_launch(&task, "Probe", "exec sleep 600");
-        let delay = watch.arrival(start, |line| tasks(line).iter().any(|row| row["id"] == task)) - start;
+        let delay = watch.arrival(start, |line| {
+            tasks(line).iter().any(|row| row["id"] == task)
+        }) - start;
         sandbox::signal(leader, Signal::KILL);
         agent.end_turn("Started.", "shell");
         delay.as_secs_f64() * 1000.

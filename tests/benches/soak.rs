@@ -15,11 +15,18 @@ const TASKS_A_ROUND: usize = 1000;
 
 fn report(round: usize, pid: u32) {
     sleep(Duration::from_secs(3));
-    let descriptors: Vec<_> = fs::read_dir(format!("/proc/{pid}/fdinfo")).unwrap().flatten().collect();
-    let infos = descriptors.iter().filter_map(|descriptor| fs::read_to_string(descriptor.path()).ok());
+    let descriptors: Vec<_> = fs::read_dir(format!("/proc/{pid}/fdinfo"))
+        .unwrap()
+        .flatten()
+        .collect();
+    let infos = descriptors
+        .iter()
+        .filter_map(|descriptor| fs::read_to_string(descriptor.path()).ok());
     let watches: usize = infos.map(|info| info.matches("inotify wd").count()).sum();
-    let journal =
-        output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/* | wc -c"]).trim().parse::<u64>().unwrap();
+    let journal = output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/* | wc -c"])
+        .trim()
+        .parse::<u64>()
+        .unwrap();
     let memory = measure::mib(pid, "smaps_rollup", "Anonymous:");
     let tasks = round * TASKS_A_ROUND;
     println!(
@@ -44,7 +51,11 @@ fn main() {
             agent.wake_for(&task);
             agent.end_turn("Noted.", "busy");
         }
-        agent.run_shell(&format!("b{round}"), &format!("Server {round}"), "exec sleep 600");
+        agent.run_shell(
+            &format!("b{round}"),
+            &format!("Server {round}"),
+            "exec sleep 600",
+        );
         menu.id_of(&format!("Stop “Server {round}”"));
         menu.click("Show list");
         let window = eventually("the window", desktop::window);

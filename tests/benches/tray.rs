@@ -26,7 +26,8 @@ fn end(mut child: Child) {
     child.wait().unwrap();
 }
 
-/// Each tray runs alone, since two would share their libraries' pages and halve each other's figure.
+/// Each tray runs alone, since two would share their libraries' pages and halve each other's
+/// figure.
 fn memory_mib(name: &str, arguments: &[&str]) -> f64 {
     let tray = start(program(name), arguments);
     TrayMenu::find();
@@ -34,8 +35,10 @@ fn memory_mib(name: &str, arguments: &[&str]) -> f64 {
         eventually("the window", desktop::window);
     }
     sleep(Duration::from_secs(4));
-    let total =
-        measure::tree(tray.id()).into_iter().map(|pid| measure::mib(pid, "smaps_rollup", "Pss:")).sum();
+    let total = measure::tree(tray.id())
+        .into_iter()
+        .map(|pid| measure::mib(pid, "smaps_rollup", "Pss:"))
+        .sum();
     end(tray);
     sleep(Duration::from_secs(1));
     total
@@ -43,19 +46,29 @@ fn memory_mib(name: &str, arguments: &[&str]) -> f64 {
 
 /// Ten live threads of the real Codex, each with a terminal, and the rollouts of 5,000 old ones.
 fn codex_threads() -> Child {
-    let codex =
-        Codex::prepare(codex::UNSANDBOXED, vec![("Serve it", vec![codex::terminals(&["sleep 900".into()])])]);
+    let codex = Codex::prepare(
+        codex::UNSANDBOXED,
+        vec![("Serve it", vec![codex::terminals(&["sleep 900".into()])])],
+    );
     let host = codex.serve(10, "Serve it");
     for number in 0..5000 {
-        let day = format!("/tmp/home/.codex/sessions/2025/{:02}/{:02}", number % 12 + 1, number % 28 + 1);
+        let day = format!(
+            "/tmp/home/.codex/sessions/2025/{:02}/{:02}",
+            number % 12 + 1,
+            number % 28 + 1
+        );
         std::fs::create_dir_all(&day).unwrap();
         std::fs::write(
-            format!("{day}/rollout-2025-01-01T00-00-00-{number:08}-0000-7000-8000-000000000000.jsonl"),
+            format!(
+                "{day}/rollout-2025-01-01T00-00-00-{number:08}-0000-7000-8000-000000000000.jsonl"
+            ),
             "{}\n",
         )
         .unwrap();
     }
-    until("every row", || tasks(&status()).len() == 10 * load::SHELLS + 10);
+    until("every row", || {
+        tasks(&status()).len() == 10 * load::SHELLS + 10
+    });
     host
 }
 
@@ -65,17 +78,32 @@ fn main() {
     println!(
         "| Memory (PSS of all its processes) | TrueIdle | A bare Tauri tray | Ratio |\n|---|---|---|---|"
     );
-    for (state, arguments) in [("Before the window opens", &[][..]), ("While it is open", &["--window"])] {
+    for (state, arguments) in [
+        ("Before the window opens", &[][..]),
+        ("While it is open", &["--window"]),
+    ] {
         let ours = memory_mib("trueidle-tray", arguments);
         let bare = memory_mib("examples/bare_tray", arguments);
-        println!("| {state} | {ours:.0} MiB | {bare:.0} MiB | {:.2} |", ours / bare);
+        println!(
+            "| {state} | {ours:.0} MiB | {bare:.0} MiB | {:.2} |",
+            ours / bare
+        );
     }
 
     let codex_host = codex_threads();
     let running = [
-        ("`trueidle watch`", start(program("trueidle"), &["watch", "--json"])),
-        ("The tray, window closed", start(program("trueidle-tray"), &[])),
-        ("`claudectl --watch`", start(tool("bin/claudectl"), &["--watch", "--json"])),
+        (
+            "`trueidle watch`",
+            start(program("trueidle"), &["watch", "--json"]),
+        ),
+        (
+            "The tray, window closed",
+            start(program("trueidle-tray"), &[]),
+        ),
+        (
+            "`claudectl --watch`",
+            start(tool("bin/claudectl"), &["--watch", "--json"]),
+        ),
     ];
     // The menu counts seconds for a task's first minute.
     sleep(Duration::from_secs(62));

@@ -20,10 +20,13 @@ pub fn entries() -> Vec<Value> {
         .collect()
 }
 
-/// Runs an engine until it notes its progress, which it does only once it has caught up. It must not alert.
+/// Runs an engine until it notes its progress, which it does only once it has caught up. It must
+/// not alert.
 pub fn catch_up() {
     let started_at = SystemTime::now();
     let watch = Watch::start(&[]);
     watch.assert_alerts(&[]);
-    until("the catch-up", || fs::metadata(PROGRESS).unwrap().modified().unwrap() > started_at);
+    until("the catch-up", || {
+        fs::metadata(PROGRESS).unwrap().modified().unwrap() > started_at
+    });
 }

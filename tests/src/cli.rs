@@ -67,7 +67,10 @@ pub fn status() -> Value {
 
 pub fn history() -> Vec<Value> {
     let history: Value = serde_json::from_str(&succeeds(&["history", "--json"])).unwrap();
-    assert_eq!((&history["type"], &history["version"]), (&"history".into(), &1.into()));
+    assert_eq!(
+        (&history["type"], &history["version"]),
+        (&"history".into(), &1.into())
+    );
     history["entries"].as_array().unwrap().clone()
 }
 
@@ -82,25 +85,34 @@ pub fn sessions(snapshot: &Value) -> &[Value] {
 
 pub fn tasks(snapshot: &Value) -> Vec<Value> {
     let sessions = snapshot["sessions"].as_array().into_iter().flatten();
-    sessions.flat_map(|session| session["tasks"].as_array().cloned().unwrap_or_default()).collect()
+    sessions
+        .flat_map(|session| session["tasks"].as_array().cloned().unwrap_or_default())
+        .collect()
 }
 
 pub fn descriptions(snapshot: &Value) -> Vec<String> {
-    tasks(snapshot).iter().map(|task| task["description"].as_str().unwrap_or_default().to_owned()).collect()
+    tasks(snapshot)
+        .iter()
+        .map(|task| task["description"].as_str().unwrap_or_default().to_owned())
+        .collect()
 }
 
 /// Waits for a row with this description, and returns its id.
 #[track_caller]
 pub fn task_id(description: &str) -> String {
     eventually(description, || {
-        let task = tasks(&status()).into_iter().find(|task| task["description"] == description)?;
+        let task = tasks(&status())
+            .into_iter()
+            .find(|task| task["description"] == description)?;
         task["id"].as_str().map(str::to_owned)
     })
 }
 
 #[track_caller]
 pub fn await_state(state: &str) -> Value {
-    eventually(state, || Some(status()).filter(|snapshot| snapshot["sessions"][0]["state"] == state))
+    eventually(state, || {
+        Some(status()).filter(|snapshot| snapshot["sessions"][0]["state"] == state)
+    })
 }
 
 /// A running `trueidle watch --json`.
@@ -126,11 +138,17 @@ impl Watch {
     pub fn of(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
-        let watch = Self { child, lines: Arc::default() };
+        let watch = Self {
+            child,
+            lines: Arc::default(),
+        };
         let lines = watch.lines.clone();
         std::thread::spawn(move || {
             // The last line is cut short if the command is killed.
-            for line in output.lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+            for line in output
+                .lines()
+                .map_while(|line| serde_json::from_str(&line.ok()?).ok())
+            {
                 let arrived = (Instant::now(), line);
                 lines.lock().unwrap().push(arrived);
             }
@@ -139,7 +157,8 @@ impl Watch {
         watch
     }
 
-    /// Waits for a line that arrives after `since` and passes the test, and returns when it arrived.
+    /// Waits for a line that arrives after `since` and passes the test, and returns when it
+    /// arrived.
     #[track_caller]
     pub fn arrival(&self, since: Instant, test: impl Fn(&Value) -> bool) -> Instant {
         eventually("a line from watch", || {
@@ -160,9 +179,15 @@ impl Watch {
     /// The sentinels' alerts are left out.
     pub fn lines_of_type(&self, kind: &str) -> Vec<Value> {
         let lines = self.lines.lock().unwrap();
-        let is_wanted =
-            |line: &&Value| line["type"] == kind && !line["session"].as_str().is_some_and(Sentinel::is_name);
-        lines.iter().map(|(_, line)| line).filter(is_wanted).cloned().collect()
+        let is_wanted = |line: &&Value| {
+            line["type"] == kind && !line["session"].as_str().is_some_and(Sentinel::is_name)
+        };
+        lines
+            .iter()
+            .map(|(_, line)| line)
+            .filter(is_wanted)
+            .cloned()
+            .collect()
     }
 
     pub fn latest(&self) -> Value {
@@ -170,10 +195,14 @@ impl Watch {
     }
 
     pub fn alert_kinds(&self) -> Vec<String> {
-        self.lines_of_type("alert").iter().map(|alert| alert["kind"].as_str().unwrap().to_owned()).collect()
+        self.lines_of_type("alert")
+            .iter()
+            .map(|alert| alert["kind"].as_str().unwrap().to_owned())
+            .collect()
     }
 
-    /// Returns once it has read all that has been written, and printed each alert that this leads to.
+    /// Returns once it has read all that has been written, and printed each alert that this leads
+    /// to.
     #[track_caller]
     pub fn settle(&self) {
         let since = Instant::now();
@@ -182,11 +211,17 @@ impl Watch {
         // A real agent may have come to rest only after the sentinel did.
         let is_decided = |session: &Value| session["busy"] == true || session["at_rest"] == true;
         until("each rest to be decided", || {
-            self.latest()["sessions"].as_array().unwrap().iter().all(is_decided)
+            self.latest()["sessions"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(is_decided)
         });
         // An alert follows its snapshot, so one more snapshot shows that it has been printed.
         sentinel.leave();
-        until("the sentinel to go", || !sentinel.is_listed_in(&self.latest()));
+        until("the sentinel to go", || {
+            !sentinel.is_listed_in(&self.latest())
+        });
     }
 
     /// Checks that these alerts come, and that no other follows.
@@ -201,7 +236,11 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("The last snapshot: {}\nAlerts: {:?}", self.latest(), self.lines_of_type("alert"));
+            eprintln!(
+                "The last snapshot: {}\nAlerts: {:?}",
+                self.latest(),
+                self.lines_of_type("alert")
+            );
         }
         crate::sandbox::kill(&mut self.child);
     }

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::cli::tasks;
 use crate::sandbox::count_running;
 
-/// One daemon keeps the task's output open, and one does not. The third `sleep` only has a session of its own.
+/// One daemon keeps the task's output open, and one does not. The third `sleep` only has a session
+/// of its own.
 pub fn with_daemons(tens: u32) -> String {
     format!(
         "setsid -f sleep {tens}1; setsid -f sleep {tens}2 >/dev/null 2>&1; setsid sleep {tens}3 & sleep {tens}4; true"
@@ -17,7 +18,9 @@ pub fn running(tens: u32) -> [usize; 4] {
 }
 
 pub fn row(snapshot: &Value, text: &str) -> Option<Value> {
-    tasks(snapshot)
-        .into_iter()
-        .find(|task| task["command"].as_str().is_some_and(|command| command.contains(text)))
+    tasks(snapshot).into_iter().find(|task| {
+        task["command"]
+            .as_str()
+            .is_some_and(|command| command.contains(text))
+    })
 }

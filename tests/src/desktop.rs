@@ -18,29 +18,48 @@ pub const MAKO: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland", "--mako"];
 pub const WITHOUT_DAEMON: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland", "--no-daemon"];
 
 pub fn start_tray(arguments: &[&str]) -> Child {
-    Command::new(program("trueidle-tray")).args(arguments).spawn().unwrap()
+    Command::new(program("trueidle-tray"))
+        .args(arguments)
+        .spawn()
+        .unwrap()
 }
 
 pub fn bus() -> Connection {
-    zbus::blocking::connection::Builder::session().unwrap().method_timeout(PATIENCE).build().unwrap()
+    zbus::blocking::connection::Builder::session()
+        .unwrap()
+        .method_timeout(PATIENCE)
+        .build()
+        .unwrap()
 }
 
 /// The X id of the list, if it is open.
 pub fn window() -> Option<String> {
-    let found = Command::new("xdotool").args(["search", "--onlyvisible", "--name", "^Running work$"]).run();
-    String::from_utf8_lossy(&found.stdout).lines().next().map(str::to_owned)
+    let found = Command::new("xdotool")
+        .args(["search", "--onlyvisible", "--name", "^Running work$"])
+        .run();
+    String::from_utf8_lossy(&found.stdout)
+        .lines()
+        .next()
+        .map(str::to_owned)
 }
 
 /// The title of the X window that has the keyboard.
 pub fn active_window() -> String {
-    let found = Command::new("xdotool").args(["getactivewindow", "getwindowname"]).run();
+    let found = Command::new("xdotool")
+        .args(["getactivewindow", "getwindowname"])
+        .run();
     String::from_utf8_lossy(&found.stdout).trim().to_owned()
 }
 
 /// Saves the screen under `screenshots` in the target folder, for a person to look at.
 pub fn screenshot(name: &str) {
     std::fs::create_dir_all("/tmp/target/screenshots").unwrap();
-    output_of(&["import", "-window", "root", &format!("/tmp/target/screenshots/{name}.png")]);
+    output_of(&[
+        "import",
+        "-window",
+        "root",
+        &format!("/tmp/target/screenshots/{name}.png"),
+    ]);
 }
 
 /// The summary and body of every notification so far, oldest first. It closes those on screen.
@@ -55,11 +74,18 @@ pub fn notifications() -> Vec<(String, String)> {
     );
     let history: Vec<HashMap<String, OwnedValue>> = reply.unwrap().body().deserialize().unwrap();
     let text = |value: &OwnedValue| value.downcast_ref::<String>().unwrap();
-    history.iter().rev().map(|item| (text(&item["summary"]), text(&item["body"]))).collect()
+    history
+        .iter()
+        .rev()
+        .map(|item| (text(&item["summary"]), text(&item["body"])))
+        .collect()
 }
 
 pub fn notifications_on_screen() -> usize {
-    output_of(&["dunstctl", "count", "displayed"]).trim().parse().unwrap()
+    output_of(&["dunstctl", "count", "displayed"])
+        .trim()
+        .parse()
+        .unwrap()
 }
 
 /// Sends a `done` as the tray does. The thread ends with the wait for its buttons.
@@ -71,7 +97,10 @@ pub fn announce(session: &str, text: &str) -> JoinHandle<Option<Button>> {
     std::thread::spawn(move || {
         let alert = serde_json::from_value(alert).unwrap();
         let notifier = Notifier::new(&Places::from_environment().unwrap());
-        notifier.notify_and_wait(&alert, true).unwrap().map(|press| press.button)
+        notifier
+            .notify_and_wait(&alert, true)
+            .unwrap()
+            .map(|press| press.button)
     })
 }
 
@@ -94,7 +123,10 @@ impl TrayMenu {
     pub fn registered() -> Option<String> {
         let watcher = "org.kde.StatusNotifierWatcher";
         let proxy = Proxy::new(&bus(), watcher, "/StatusNotifierWatcher", watcher).ok()?;
-        proxy.get_property::<Vec<String>>("RegisteredStatusNotifierItems").ok()?.pop()
+        proxy
+            .get_property::<Vec<String>>("RegisteredStatusNotifierItems")
+            .ok()?
+            .pop()
     }
 
     pub fn find() -> Self {
@@ -103,19 +135,32 @@ impl TrayMenu {
         let name = item.split('/').next().unwrap().to_owned();
         Self {
             menu: Proxy::new(&bus, name.clone(), "/MenuBar", "com.canonical.dbusmenu").unwrap(),
-            item: Proxy::new(&bus, name, "/StatusNotifierItem", "org.freedesktop.DBus.Properties").unwrap(),
+            item: Proxy::new(
+                &bus,
+                name,
+                "/StatusNotifierItem",
+                "org.freedesktop.DBus.Properties",
+            )
+            .unwrap(),
         }
     }
 
     /// Every row at any depth, with its D-Bus id.
     pub fn rows(&self) -> Vec<(i32, String)> {
         fn collect((id, properties, children): Node, rows: &mut Vec<(i32, String)>) {
-            rows.extend(properties.get("label").map(|label| (id, label.downcast_ref::<String>().unwrap())));
+            rows.extend(
+                properties
+                    .get("label")
+                    .map(|label| (id, label.downcast_ref::<String>().unwrap())),
+            );
             for child in children {
                 collect(child.try_into().unwrap(), rows);
             }
         }
-        let (_, root): (u32, Node) = self.menu.call("GetLayout", &(0, -1, Vec::<String>::new())).unwrap();
+        let (_, root): (u32, Node) = self
+            .menu
+            .call("GetLayout", &(0, -1, Vec::<String>::new()))
+            .unwrap();
         let mut rows = Vec::new();
         collect(root, &mut rows);
         rows
@@ -123,12 +168,19 @@ impl TrayMenu {
 
     #[track_caller]
     pub fn id_of(&self, label: &str) -> i32 {
-        eventually(label, || self.rows().into_iter().find(|(_, text)| text.contains(label)).map(|(id, _)| id))
+        eventually(label, || {
+            self.rows()
+                .into_iter()
+                .find(|(_, text)| text.contains(label))
+                .map(|(id, _)| id)
+        })
     }
 
     /// Returns false if the tray no longer knows the id.
     pub fn click_id(&self, id: i32) -> bool {
-        self.menu.call_method("Event", &(id, "clicked", Value::from(0), 0_u32)).is_ok()
+        self.menu
+            .call_method("Event", &(id, "clicked", Value::from(0), 0_u32))
+            .is_ok()
     }
 
     #[track_caller]
@@ -147,12 +199,21 @@ impl TrayMenu {
         let interface = "org.kde.StatusNotifierItem";
         self.item
             .connection()
-            .call_method(Some(name), self.item.path(), Some(interface), method, arguments)
+            .call_method(
+                Some(name),
+                self.item.path(),
+                Some(interface),
+                method,
+                arguments,
+            )
             .unwrap();
     }
 
     pub fn tooltip(&self) -> String {
-        let tooltip: OwnedValue = self.item.call("Get", &("org.kde.StatusNotifierItem", "ToolTip")).unwrap();
+        let tooltip: OwnedValue = self
+            .item
+            .call("Get", &("org.kde.StatusNotifierItem", "ToolTip"))
+            .unwrap();
         let (_, _, _, text): (String, OwnedValue, String, String) = tooltip.try_into().unwrap();
         text
     }

@@ -3,7 +3,15 @@
 use crate::sandbox::output_of;
 
 pub fn git(folder: &str, arguments: &[&str]) {
-    let author = ["git", "-C", folder, "-c", "user.name=Test", "-c", "user.email=test@example.org"];
+    let author = [
+        "git",
+        "-C",
+        folder,
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.org",
+    ];
     output_of(&[&author, arguments].concat());
 }
 

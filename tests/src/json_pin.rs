@@ -1,4 +1,5 @@
-//! Holds JSON to the fields and types that have been released, which `fixtures/released/json.toml` lists.
+//! Holds JSON to the fields and types that have been released, which `fixtures/released/json.toml`
+//! lists.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +14,12 @@ pub struct JsonPin {
 
 impl Default for JsonPin {
     fn default() -> Self {
-        Self { kinds: include_str!("../fixtures/released/json.toml").parse().unwrap(), met: BTreeSet::new() }
+        Self {
+            kinds: include_str!("../fixtures/released/json.toml")
+                .parse()
+                .unwrap(),
+            met: BTreeSet::new(),
+        }
     }
 }
 
@@ -45,8 +51,12 @@ impl JsonPin {
                 "integer" => value.is_u64(),
                 "number" => value.is_number(),
                 "string" => value.is_string(),
-                "time" => value.as_str().is_some_and(|text| text.parse::<Time>().is_ok()),
-                "map of integer" => value.as_object().is_some_and(|map| map.values().all(Value::is_u64)),
+                "time" => value
+                    .as_str()
+                    .is_some_and(|text| text.parse::<Time>().is_ok()),
+                "map of integer" => value
+                    .as_object()
+                    .is_some_and(|map| map.values().all(Value::is_u64)),
                 _ => return self.check_fields(path, kind, value),
             }
         };
@@ -57,7 +67,9 @@ impl JsonPin {
         let fields = self.kinds[kind].as_table().unwrap().clone();
         for (name, field_kind) in &fields {
             let path = format!("{path}.{name}");
-            let value = object.get(name).unwrap_or_else(|| panic!("{path} is gone from {object}"));
+            let value = object
+                .get(name)
+                .unwrap_or_else(|| panic!("{path} is gone from {object}"));
             self.check_at(&path, field_kind.as_str().unwrap(), value);
         }
         self.met.insert(kind.to_owned());

@@ -1,4 +1,5 @@
-//! What the tests and benchmarks share. Anything that starts a process runs inside the sandbox, which needs Linux.
+//! What the tests and benchmarks share. Anything that starts a process runs inside the sandbox,
+//! which needs Linux.
 
 pub mod json_pin;
 pub mod recording;

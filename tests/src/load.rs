@@ -23,7 +23,9 @@ pub fn turn(session: &str, number: usize) -> Vec<String> {
             r#""timestamp":"{}","userType":"external","entrypoint":"cli","cwd":"/tmp/home/shop","sessionId":"{session}","version":"2.1.358""#,
             now()
         );
-        format!("{{\"parentUuid\":\"{uuid}\",\"isSidechain\":false,{body},\"uuid\":\"{uuid}\",{tail}}}\n")
+        format!(
+            "{{\"parentUuid\":\"{uuid}\",\"isSidechain\":false,{body},\"uuid\":\"{uuid}\",{tail}}}\n"
+        )
     };
     let request = format!(
         "{{\"type\":\"api-request\",\"id\":\"{uuid}\",\"tail\":{}}}\n",
@@ -36,7 +38,8 @@ pub fn turn(session: &str, number: usize) -> Vec<String> {
         ))
     };
     let mut rows = vec![row(
-        r#""type":"user","message":{"role":"user","content":"Carry on"},"origin":{"kind":"human"}"#.into(),
+        r#""type":"user","message":{"role":"user","content":"Carry on"},"origin":{"kind":"human"}"#
+            .into(),
     )];
     for call in 0..=number % 12 {
         let id = format!("toolu_{number}_{call}");
@@ -71,12 +74,24 @@ pub fn pad(file: File, session: &str, bytes: usize) {
 }
 
 pub fn pad_transcript(agent: &StandIn, bytes: usize) {
-    pad(File::options().create(true).append(true).open(&agent.transcript).unwrap(), &agent.session, bytes);
+    pad(
+        File::options()
+            .create(true)
+            .append(true)
+            .open(&agent.transcript)
+            .unwrap(),
+        &agent.session,
+        bytes,
+    );
 }
 
 pub fn start_shells(agent: &mut StandIn) {
     for shell in 0..SHELLS {
-        agent.run_shell(&format!("b{}x{shell}", agent.process.id()), "Build", "echo ready; exec sleep 86400");
+        agent.run_shell(
+            &format!("b{}x{shell}", agent.process.id()),
+            "Build",
+            "echo ready; exec sleep 86400",
+        );
     }
 }
 

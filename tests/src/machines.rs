@@ -1,5 +1,5 @@
-//! Two machines in one sandbox. The sandbox itself, with its agents, is the one behind a real sshd. The
-//! person's laptop has a home and a process table of its own.
+//! Two machines in one sandbox. The sandbox itself, with its agents, is the one behind a real sshd.
+//! The person's laptop has a home and a process table of its own.
 
 use std::fs;
 use std::io::Write;
@@ -40,15 +40,25 @@ impl Server {
                 output_of(&["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", &key]);
             }
         }
-        fs::copy(format!("{SSH}/id_ed25519.pub"), format!("{SSH}/authorized_keys")).unwrap();
+        fs::copy(
+            format!("{SSH}/id_ed25519.pub"),
+            format!("{SSH}/authorized_keys"),
+        )
+        .unwrap();
         let host_key = fs::read_to_string(format!("{SSH}/host.pub")).unwrap();
         append("known_hosts", &format!("[127.0.0.1]:{port} {host_key}"));
-        append("config", &format!("Host {name}\n  HostName 127.0.0.1\n  Port {port}\n"));
+        append(
+            "config",
+            &format!("Host {name}\n  HostName 127.0.0.1\n  Port {port}\n"),
+        );
         let mut settings = format!(
             "ListenAddress 127.0.0.1:{port}\nHostKey {SSH}/host\nPidFile none\nStrictModes no\nSetEnv HOME={home}\n"
         );
         // Since 9.8, sshd runs helpers, and would look for them where its package installs them.
-        for (setting, helper) in [("SshdSessionPath", "sshd-session"), ("SshdAuthPath", "sshd-auth")] {
+        for (setting, helper) in [
+            ("SshdSessionPath", "sshd-session"),
+            ("SshdAuthPath", "sshd-auth"),
+        ] {
             let path = sandbox::tool("sshd").join("usr/lib/openssh").join(helper);
             if path.exists() {
                 settings += &format!("{setting} {}\n", path.display());
@@ -72,7 +82,9 @@ impl Server {
                 .spawn()
                 .unwrap(),
         );
-        until("sshd", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
+        until("sshd", || {
+            TcpStream::connect(("127.0.0.1", self.port)).is_ok()
+        });
     }
 
     /// The server's links go with it.
@@ -118,13 +130,20 @@ impl Drop for Server {
 /// A process may have ended with its parent.
 fn signal_all(pids: &[u32], signal: Signal) {
     assert!(sandbox::is_inside());
-    for pid in pids.iter().filter_map(|pid| rustix::process::Pid::from_raw(pid.cast_signed())) {
+    for pid in pids
+        .iter()
+        .filter_map(|pid| rustix::process::Pid::from_raw(pid.cast_signed()))
+    {
         _ = rustix::process::kill_process(pid, signal);
     }
 }
 
 fn append(file: &str, text: &str) {
-    let mut file = fs::File::options().create(true).append(true).open(format!("{SSH}/{file}")).unwrap();
+    let mut file = fs::File::options()
+        .create(true)
+        .append(true)
+        .open(format!("{SSH}/{file}"))
+        .unwrap();
     file.write_all(text.as_bytes()).unwrap();
 }
 
@@ -132,7 +151,11 @@ fn append(file: &str, text: &str) {
 pub fn on_the_laptop(words: &[&str]) -> Vec<String> {
     fs::create_dir_all(LAPTOP).unwrap();
     let apart = "unshare --map-current-user --pid --fork --kill-child --mount-proc env HOME=/tmp/laptop XDG_RUNTIME_DIR=/tmp/run/laptop";
-    apart.split(' ').chain(words.iter().copied()).map(str::to_owned).collect()
+    apart
+        .split(' ')
+        .chain(words.iter().copied())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// `trueidle` on the laptop.
@@ -142,7 +165,10 @@ pub mod laptop {
     pub fn command(arguments: &[&str]) -> Command {
         let words = on_the_laptop(&[program("trueidle").to_str().unwrap()]);
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args(arguments).stdin(Stdio::null());
+        command
+            .args(&words[1..])
+            .args(arguments)
+            .stdin(Stdio::null());
         command
     }
 

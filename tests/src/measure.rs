@@ -5,7 +5,13 @@ use crate::sandbox;
 /// Returns only inside the sandbox.
 pub fn enter(rig: &[&str]) {
     if !sandbox::is_inside() {
-        std::process::exit(sandbox::this_program(rig).status().unwrap().code().unwrap_or(1));
+        std::process::exit(
+            sandbox::this_program(rig)
+                .status()
+                .unwrap()
+                .code()
+                .unwrap_or(1),
+        );
     }
 }
 
@@ -17,8 +23,16 @@ pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
 /// A figure in kB from one of a process's files under `/proc`, in MiB.
 pub fn mib(pid: u32, file: &str, field: &str) -> f64 {
     let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
-    let line = text.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.
+    let line = text
+        .lines()
+        .find_map(|line| line.strip_prefix(field))
+        .unwrap();
+    line.split_whitespace()
+        .next()
+        .unwrap()
+        .parse::<f64>()
+        .unwrap()
+        / 1024.
 }
 
 pub fn peak_mib(pid: u32) -> f64 {
@@ -28,16 +42,29 @@ pub fn peak_mib(pid: u32) -> f64 {
 /// A process and all that descend from it.
 pub fn tree(root: u32) -> Vec<u32> {
     use trueidle_system::ProcessTable;
-    let pids = trueidle_system::SystemTable.list().unwrap().into_iter().map(|entry| entry.id.pid);
-    pids.filter(|pid| trueidle_agents::processes::descends_from(&trueidle_system::SystemTable, *pid, root))
-        .collect()
+    let pids = trueidle_system::SystemTable
+        .list()
+        .unwrap()
+        .into_iter()
+        .map(|entry| entry.id.pid);
+    pids.filter(|pid| {
+        trueidle_agents::processes::descends_from(&trueidle_system::SystemTable, *pid, root)
+    })
+    .collect()
 }
 
-/// The processor time of a process, and of the children that it has waited for, to a hundredth of a second.
+/// The processor time of a process, and of the children that it has waited for, to a hundredth of a
+/// second.
 fn cpu_seconds(pid: u32) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let (_, fields) = stat.rsplit_once(')').unwrap();
-    fields.split_whitespace().skip(11).take(4).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.
+    fields
+        .split_whitespace()
+        .skip(11)
+        .take(4)
+        .map(|ticks| ticks.parse::<f64>().unwrap())
+        .sum::<f64>()
+        / 100.
 }
 
 /// Each process's share of one core, in percent, over the same stretch of time.

@@ -1,4 +1,5 @@
-//! Runs each `#[sandboxed]` test in a sandbox of its own, or reports it as skipped if it cannot run here.
+//! Runs each `#[sandboxed]` test in a sandbox of its own, or reports it as skipped if it cannot run
+//! here.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -25,7 +26,13 @@ inventory::collect!(Test);
 
 impl Test {
     pub const fn new(path: &'static str, function: fn()) -> Self {
-        Self { path, function, rig: sandbox::PLAIN, programs: &[], why_ignored: None }
+        Self {
+            path,
+            function,
+            rig: sandbox::PLAIN,
+            programs: &[],
+            why_ignored: None,
+        }
     }
 
     /// The command under which it runs, such as one that starts a desktop.
@@ -40,16 +47,24 @@ impl Test {
 
     /// The test runs only with `--ignored`.
     pub const fn ignored(self, reason: &'static str) -> Self {
-        Self { why_ignored: Some(reason), ..self }
+        Self {
+            why_ignored: Some(reason),
+            ..self
+        }
     }
 
     /// The test's path, without the name of its binary.
     fn name(&self) -> &'static str {
-        self.path.split_once("::").map_or(self.path, |(_, name)| name)
+        self.path
+            .split_once("::")
+            .map_or(self.path, |(_, name)| name)
     }
 
     fn why_it_cannot_run(&self) -> Option<String> {
-        let missing = self.programs.iter().find(|program| !is_installed(program))?;
+        let missing = self
+            .programs
+            .iter()
+            .find(|program| !is_installed(program))?;
         Some(format!("{missing} is not installed"))
     }
 }
@@ -63,21 +78,30 @@ fn is_installed(program: &str) -> bool {
 pub fn main(switch: Option<&str>) -> ExitCode {
     if sandbox::is_inside() {
         let name = env::args().nth(1).expect("the test's name");
-        let test = inventory::iter::<Test>().find(|test| test.name() == name).expect("no such test");
+        let test = inventory::iter::<Test>()
+            .find(|test| test.name() == name)
+            .expect("no such test");
         (test.function)();
         println!("{}", sandbox::PASSED);
         return ExitCode::SUCCESS;
     }
     let why_none_can_run = match switch.filter(|switch| env::var_os(switch).is_none()) {
-        Some(_) => Some("they need the real agents and desktops; run scripts/test --all".to_owned()),
+        Some(_) => {
+            Some("they need the real agents and desktops; run scripts/test --all".to_owned())
+        }
         None => sandbox::why_unavailable(),
     };
     let may_skip = env::var_os(SKIP_NOTHING).is_none();
     let mut reasons = BTreeSet::new();
     let mut trials = Vec::new();
     for test in inventory::iter::<Test>() {
-        let obstacle = why_none_can_run.clone().or_else(|| test.why_it_cannot_run());
-        let reason = obstacle.clone().filter(|_| may_skip).or(test.why_ignored.map(str::to_owned));
+        let obstacle = why_none_can_run
+            .clone()
+            .or_else(|| test.why_it_cannot_run());
+        let reason = obstacle
+            .clone()
+            .filter(|_| may_skip)
+            .or(test.why_ignored.map(str::to_owned));
         let trial = Trial::test(test.name(), move || match obstacle {
             Some(obstacle) => Err(obstacle.into()),
             None => Ok(sandbox::run_test(test.rig, test.name())?),

@@ -1,7 +1,7 @@
 //! A session whose alert comes after any that is on its way, and so shows that no other will come.
 //!
-//! Its stream ends a turn and never reports idle. That earns the longest wait that any rest has, and
-//! the wait begins after all that the test has done so far.
+//! Its stream ends a turn and never reports idle. That earns the longest wait that any rest has,
+//! and the wait begins after all that the test has done so far.
 
 use std::io::Write;
 use std::process::{Child, Stdio};
@@ -19,7 +19,11 @@ pub struct Sentinel {
 
 impl Sentinel {
     pub fn start() -> Self {
-        let follow = command(&["follow", "-"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        let follow = command(&["follow", "-"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
         let name = format!("sentinel-{}", follow.id());
         for frame in [
             json!({"type": "system", "subtype": "init", "session_id": name, "cwd": "/srv/sentinel"}),
@@ -37,7 +41,11 @@ impl Sentinel {
     }
 
     pub fn is_listed_in(&self, snapshot: &Value) -> bool {
-        snapshot["sessions"].as_array().unwrap().iter().any(|session| session["id"] == self.name)
+        snapshot["sessions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|session| session["id"] == self.name)
     }
 
     /// The sentinel's session ends with its stream.

@@ -11,7 +11,15 @@ pub struct SmallDisk(String);
 impl SmallDisk {
     pub fn at(folder: &str) -> Self {
         fs::create_dir_all(folder).unwrap();
-        output_of(&["mount", "-t", "tmpfs", "-o", "size=256k,mode=700", "tmpfs", folder]);
+        output_of(&[
+            "mount",
+            "-t",
+            "tmpfs",
+            "-o",
+            "size=256k,mode=700",
+            "tmpfs",
+            folder,
+        ]);
         Self(format!("{folder}/filler"))
     }
 

@@ -38,7 +38,8 @@ impl StandIn {
 
     /// As `claude -p`, in the middle of its turn.
     pub fn start_headless(project: &str) -> Self {
-        let mut run = Self::start_through("sdk-cli", "/tmp/home/claude", "/tmp/home/.claude", project);
+        let mut run =
+            Self::start_through("sdk-cli", "/tmp/home/claude", "/tmp/home/.claude", project);
         run.set_status("busy");
         run.append(json!({
             "type": "user", "entrypoint": "sdk-cli", "sessionId": run.session, "cwd": run.entry["cwd"],
@@ -60,7 +61,9 @@ impl StandIn {
         let root = PathBuf::from(root);
         let session = format!("{pid:08}-0000-4000-8000-000000000000");
         let cwd = format!("/tmp/home/{project}");
-        let folder = root.join("projects").join(cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
+        let folder = root
+            .join("projects")
+            .join(cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
         fs::create_dir_all(&folder).unwrap();
         fs::create_dir_all(root.join("sessions")).unwrap();
         let mut agent = Self {
@@ -108,7 +111,9 @@ impl StandIn {
 
     pub fn end_turn(&mut self, reply: &str, status: &str) {
         self.set_status(status);
-        self.append(json!({"type": "assistant", "message": {"content": reply, "stop_reason": "end_turn"}}));
+        self.append(
+            json!({"type": "assistant", "message": {"content": reply, "stop_reason": "end_turn"}}),
+        );
         self.append(json!({"type": "system", "subtype": "turn_duration"}));
     }
 
@@ -130,7 +135,10 @@ impl StandIn {
     }
 
     pub fn output_of(&self, task: &str) -> String {
-        format!("/tmp/claude-0/a project/{}/tasks/{task}.output", self.session)
+        format!(
+            "/tmp/claude-0/a project/{}/tasks/{task}.output",
+            self.session
+        )
     }
 
     /// Runs a line in the agent's own shell, in the background, and returns the pid.
@@ -146,22 +154,30 @@ impl StandIn {
         let quote = |text: &str| shlex::try_quote(text).unwrap().into_owned();
         let output = PathBuf::from(self.output_of(task));
         fs::create_dir_all(output.parent().unwrap()).unwrap();
-        let wrapper = quote(&format!("eval {} < /dev/null && pwd -P >| /dev/null", quote(command)));
+        let wrapper = quote(&format!(
+            "eval {} < /dev/null && pwd -P >| /dev/null",
+            quote(command)
+        ));
         let tags = format!("CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID={}", self.session);
         let pid = self.spawn(&format!(
             "{tags} setsid bash -c {wrapper} </dev/null >>{} 2>&1",
             quote(&self.output_of(task))
         ));
         crate::until("the task's own session", || {
-            SystemTable.find(pid).unwrap().is_none_or(|entry| entry.session == pid)
+            SystemTable
+                .find(pid)
+                .unwrap()
+                .is_none_or(|entry| entry.session == pid)
         });
         pid
     }
 
     pub fn record_launch(&self, task: &str, description: &str, command: &str) {
-        let input = json!({"description": description, "command": command, "run_in_background": true});
+        let input =
+            json!({"description": description, "command": command, "run_in_background": true});
         self.append(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": task, "name": "Bash", "input": input}]}}));
-        let answer = json!({"backgroundTaskId": task, "backgroundOutputPath": self.output_of(task)});
+        let answer =
+            json!({"backgroundTaskId": task, "backgroundOutputPath": self.output_of(task)});
         self.append(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": task}]}, "toolUseResult": answer}));
     }
 

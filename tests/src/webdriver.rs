@@ -12,7 +12,10 @@ use crate::{desktop, eventually};
 const DRIVER: &str = "http://127.0.0.1:4444";
 
 fn client() -> ureq::Agent {
-    ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).build().into()
+    ureq::Agent::config_builder()
+        .timeout_global(Some(PATIENCE))
+        .build()
+        .into()
 }
 
 pub struct Window {
@@ -24,11 +27,23 @@ impl Window {
     /// Starts the tray with its window open.
     pub fn open(variables: &[(&str, &str)]) -> Self {
         let mut driver = Command::new(tool("bin/tauri-driver"));
-        let driver = driver.envs(variables.iter().copied()).stdout(Stdio::null()).spawn().unwrap();
-        eventually("tauri-driver", || client().get(format!("{DRIVER}/status")).call().ok());
+        let driver = driver
+            .envs(variables.iter().copied())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        eventually("tauri-driver", || {
+            client().get(format!("{DRIVER}/status")).call().ok()
+        });
         let options = json!({"application": program("trueidle-tray"), "args": ["--window"]});
-        let mut window = Self { driver, session: String::new() };
-        let created = window.post("", json!({"capabilities": {"alwaysMatch": {"tauri:options": options}}}));
+        let mut window = Self {
+            driver,
+            session: String::new(),
+        };
+        let created = window.post(
+            "",
+            json!({"capabilities": {"alwaysMatch": {"tauri:options": options}}}),
+        );
         window.session = format!("/{}", created["sessionId"].as_str().unwrap());
         window.await_element("#summary");
         window
@@ -36,7 +51,12 @@ impl Window {
 
     fn post(&self, path: &str, body: Value) -> Value {
         let request = client().post(format!("{DRIVER}/session{}{path}", self.session));
-        let mut response = request.config().http_status_as_error(false).build().send_json(body).unwrap();
+        let mut response = request
+            .config()
+            .http_status_as_error(false)
+            .build()
+            .send_json(body)
+            .unwrap();
         response.body_mut().read_json::<Value>().unwrap()["value"].take()
     }
 
@@ -62,21 +82,33 @@ impl Window {
     #[track_caller]
     pub fn await_element(&self, selector: &str) -> String {
         eventually(selector, || {
-            let found = self.post("/element", json!({"using": "css selector", "value": selector}));
-            found["element-6066-11e4-a52e-4f735466cecf"].as_str().map(str::to_owned)
+            let found = self.post(
+                "/element",
+                json!({"using": "css selector", "value": selector}),
+            );
+            found["element-6066-11e4-a52e-4f735466cecf"]
+                .as_str()
+                .map(str::to_owned)
         })
     }
 
     #[track_caller]
     pub fn await_text(&self, selector: &str, text: &str) {
-        crate::until(text, || self.texts(selector).iter().any(|shown| shown.contains(text)));
+        crate::until(text, || {
+            self.texts(selector)
+                .iter()
+                .any(|shown| shown.contains(text))
+        });
     }
 
     #[track_caller]
     pub fn click(&self, selector: &str) {
         let element = self.await_element(selector);
         self.let_rows_become_clickable();
-        assert_eq!(self.post(&format!("/element/{element}/click"), json!({})), Value::Null);
+        assert_eq!(
+            self.post(&format!("/element/{element}/click"), json!({})),
+            Value::Null
+        );
     }
 
     /// A row ignores a click that comes too soon after it appeared. Only time ends that.
@@ -96,7 +128,14 @@ impl Window {
     pub fn point_at(&self, selector: &str) {
         let (x, y) = self.centre_of(selector);
         let id = eventually("the window", desktop::window);
-        output_of(&["xdotool", "mousemove", "--window", &id, &x.to_string(), &y.to_string()]);
+        output_of(&[
+            "xdotool",
+            "mousemove",
+            "--window",
+            &id,
+            &x.to_string(),
+            &y.to_string(),
+        ]);
         self.await_element(&format!("{selector}:hover"));
     }
 
@@ -133,13 +172,20 @@ impl Drop for Window {
         if std::thread::panicking() {
             desktop::screenshot("failure");
         }
-        _ = client().delete(format!("{DRIVER}/session{}", self.session)).call();
-        // The driver answers first and kills the tray afterwards, so it must live until then. A tray that
-        // starts while this one is left would take it for the running one, and exit.
+        _ = client()
+            .delete(format!("{DRIVER}/session{}", self.session))
+            .call();
+        // The driver answers first and kills the tray afterwards, so it must live until then. A
+        // tray that starts while this one is left would take it for the running one, and exit.
         let is_the_tray = |process: &Process| process.command.ends_with("trueidle-tray --window");
-        let left = within(PATIENCE, || (!Process::all().iter().any(is_the_tray)).then_some(()));
+        let left = within(PATIENCE, || {
+            (!Process::all().iter().any(is_the_tray)).then_some(())
+        });
         crate::sandbox::signal(self.driver.id(), rustix::process::Signal::TERM);
         within(PATIENCE, || self.driver.try_wait().transpose());
-        assert!(left.is_some() || std::thread::panicking(), "the driver did not end the tray");
+        assert!(
+            left.is_some() || std::thread::panicking(),
+            "the driver did not end the tray"
+        );
     }
 }

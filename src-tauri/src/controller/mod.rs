@@ -13,8 +13,8 @@ pub use desktop::Desktop;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use trueidle_engine::{
-    ActionError, Button, Client, FocusError, Places, Request, Response, ResumeOffer, Resumed, Start, Update,
-    lock,
+    ActionError, Button, Client, FocusError, Places, Request, Response, ResumeOffer, Resumed,
+    Start, Update, lock,
 };
 use trueidle_lifecycle::{SessionId, SessionKey};
 use trueidle_view::wording::{self, Action};
@@ -24,12 +24,14 @@ use crate::log::report;
 use crate::page::{AfterReset, Prompt};
 use crate::status::{ENGINE_FAILED, Status};
 
-/// A click in the menu, in the window or on a notification. It names its target, and never a position.
+/// A click in the menu, in the window or on a notification. It names its target, and never a
+/// position.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Click {
     Act(Action),
     Pause(bool),
-    /// This switches to the opposite of what is on disk, which a desktop's own settings may have changed.
+    /// This switches to the opposite of what is on disk, which a desktop's own settings may have
+    /// changed.
     ToggleStartAtLogin,
     ShowSettings,
     ShowList,
@@ -42,13 +44,20 @@ pub struct Controller<D, E> {
     engine: E,
     places: Places,
     status: Mutex<Status>,
-    /// The conversation of the latest Reset. The page may ask once to resume it, and never says what to type.
+    /// The conversation of the latest Reset. The page may ask once to resume it, and never says
+    /// what to type.
     last_reset: Mutex<Option<SessionId>>,
 }
 
 impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     pub fn new(desktop: D, engine: E, places: Places) -> Arc<Self> {
-        Arc::new(Self { desktop, engine, places, status: Mutex::default(), last_reset: Mutex::default() })
+        Arc::new(Self {
+            desktop,
+            engine,
+            places,
+            status: Mutex::default(),
+            last_reset: Mutex::default(),
+        })
     }
 
     /// The engine runs for as long as we hold it, so its updates end only if it has panicked.
@@ -85,24 +94,36 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         one_before: Option<oneshot::Receiver<()>>,
         leaves_the_line: oneshot::Sender<()>,
     ) {
-        let dry_run = self.engine.send(Request::CheckTerminal(alert.key.clone())).await;
+        let dry_run = self
+            .engine
+            .send(Request::CheckTerminal(alert.key.clone()))
+            .await;
         let offers_the_terminal = matches!(dry_run, Ok(Response::Focus(None)));
         if let Some(one_before) = one_before {
             _ = one_before.await;
         }
         drop(leaves_the_line);
-        match self.desktop.notify(alert.clone(), offers_the_terminal).await {
+        match self
+            .desktop
+            .notify(alert.clone(), offers_the_terminal)
+            .await
+        {
             Ok(None) => {}
             Ok(Some(Button::ShowList)) => self.click(Click::ShowList).await,
             Ok(Some(Button::GoToTerminal)) => {
-                self.click(Click::Act(Action::GoToTerminal(alert.key))).await;
+                self.click(Click::Act(Action::GoToTerminal(alert.key)))
+                    .await;
             }
             Ok(Some(Button::DontWait)) => {
-                self.engine.release(&alert).await.unwrap_or_else(|error| self.fail(&error.into(), false));
+                self.engine
+                    .release(&alert)
+                    .await
+                    .unwrap_or_else(|error| self.fail(&error.into(), false));
             }
             Err(error) => {
                 report(&error);
-                self.desktop.tell(format!("{}. TrueIdle {error:#}", alert.headline()));
+                self.desktop
+                    .tell(format!("{}. TrueIdle {error:#}", alert.headline()));
             }
         }
     }
@@ -110,7 +131,9 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     /// A failure, or anything to be asked or offered, opens the window.
     pub async fn click(&self, click: Click) {
         let is_stop = matches!(click, Click::Act(Action::Stop(_)));
-        self.try_click(click).await.unwrap_or_else(|error| self.fail(&error, is_stop));
+        self.try_click(click)
+            .await
+            .unwrap_or_else(|error| self.fail(&error, is_stop));
     }
 
     fn fail(&self, error: &anyhow::Error, is_stop: bool) {
@@ -126,7 +149,9 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         match click {
             Click::Act(action) => self.act(action).await?,
             Click::Pause(paused) => self.set("notifications.paused", &paused.into())?,
-            Click::ToggleStartAtLogin => self.desktop.set_start_at_login(!self.desktop.starts_at_login())?,
+            Click::ToggleStartAtLogin => self
+                .desktop
+                .set_start_at_login(!self.desktop.starts_at_login())?,
             Click::ShowSettings => self.open_dialog(Prompt::Settings),
             Click::ShowList => self.desktop.show_window(),
             Click::ToggleList => self.desktop.toggle_window(),
@@ -136,11 +161,14 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     }
 
     async fn act(&self, action: Action) -> anyhow::Result<()> {
-        // What there is to say of a session is found first, since the request may take it off the list.
+        // What there is to say of a session is found first, since the request may take it off the
+        // list.
         match &action {
             Action::AskToReset(session) => self.open_dialog(self.describe(session, Prompt::reset)?),
             Action::StopAll(session) => {
-                let what_stays = self.describe(session, SessionView::left_by_stop_all).unwrap_or_default();
+                let what_stays = self
+                    .describe(session, SessionView::left_by_stop_all)
+                    .unwrap_or_default();
                 self.send(action).await?;
                 if let Some(message) = what_stays {
                     self.interrupt_with(message);
@@ -171,33 +199,68 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
 
     fn label_of(&self, session: &SessionKey) -> Option<String> {
         let status = self.status();
-        let ended = status.snapshot.ended.iter().find(|rest| rest.key == *session);
-        ended.map(|rest| &rest.label).or(status.session(session).map(|view| &view.label)).cloned()
+        let ended = status
+            .snapshot
+            .ended
+            .iter()
+            .find(|rest| rest.key == *session);
+        ended
+            .map(|rest| &rest.label)
+            .or(status.session(session).map(|view| &view.label))
+            .cloned()
     }
 
     fn offer_another_way(&self, error: FocusError, label: String) {
         self.open_dialog(if error.has_ended {
-            Prompt::Ended { label, command: error.command.unwrap_or_default() }
+            Prompt::Ended {
+                label,
+                command: error.command.unwrap_or_default(),
+            }
         } else {
-            Prompt::NoTerminal { advice: error.advice(), command: error.command }
+            Prompt::NoTerminal {
+                advice: error.advice(),
+                command: error.command,
+            }
         });
     }
 
     /// Once the person has agreed to it.
     pub async fn reset(&self, session: SessionKey) -> anyhow::Result<AfterReset> {
-        let ResumeOffer { resume, has_a_pane, refusal } =
-            self.engine.fetch(Request::Reset { session, offers_resume: true }).await?;
+        let ResumeOffer {
+            resume,
+            has_a_pane,
+            refusal,
+        } = self
+            .engine
+            .fetch(Request::Reset {
+                session,
+                offers_resume: true,
+            })
+            .await?;
         *lock(&self.last_reset) = Some(resume.session);
-        Ok(AfterReset { command: resume.command, has_a_pane, refusal })
+        Ok(AfterReset {
+            command: resume.command,
+            has_a_pane,
+            refusal,
+        })
     }
 
     pub async fn resume(&self) -> anyhow::Result<Resumed> {
-        let id = lock(&self.last_reset).take().context("There is nothing to resume.")?;
+        let id = lock(&self.last_reset)
+            .take()
+            .context("There is nothing to resume.")?;
         Ok(self.engine.fetch(Request::Resume(id)).await?)
     }
 
-    fn describe<T>(&self, key: &SessionKey, words: fn(&SessionView) -> T) -> Result<T, ActionError> {
-        self.status().session(key).map(words).ok_or(ActionError::Gone { what: "session" })
+    fn describe<T>(
+        &self,
+        key: &SessionKey,
+        words: fn(&SessionView) -> T,
+    ) -> Result<T, ActionError> {
+        self.status()
+            .session(key)
+            .map(words)
+            .ok_or(ActionError::Gone { what: "session" })
     }
 
     fn status(&self) -> MutexGuard<'_, Status> {

@@ -28,9 +28,21 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         let project = project.trim();
         ensure!(!pattern.is_empty(), "The pattern is empty.");
         let is_a_folder = project.starts_with("~/") || std::path::Path::new(project).is_absolute();
-        ensure!(project.is_empty() || is_a_folder, "Give the project’s whole folder, such as ~/code/shop.");
-        let project = if project.is_empty() { Rule::EVERY_PROJECT } else { project }.to_owned();
-        let rule = Rule { project, commands: Commands::Matching(pattern.to_owned()), worktrees: false };
+        ensure!(
+            project.is_empty() || is_a_folder,
+            "Give the project’s whole folder, such as ~/code/shop."
+        );
+        let project = if project.is_empty() {
+            Rule::EVERY_PROJECT
+        } else {
+            project
+        }
+        .to_owned();
+        let rule = Rule {
+            project,
+            commands: Commands::Matching(pattern.to_owned()),
+            worktrees: false,
+        };
         SettingsFile::of(&self.places).add_rule(&rule.with_worktrees())
     }
 

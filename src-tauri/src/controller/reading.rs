@@ -1,6 +1,8 @@
 //! What the page asks for only while the person looks at it.
 
-use trueidle_engine::{ActionError, Client, History, Recap, Request, SubagentDetails, TaskDetails, now};
+use trueidle_engine::{
+    ActionError, Client, History, Recap, Request, SubagentDetails, TaskDetails, now,
+};
 use trueidle_lifecycle::{SessionKey, TaskRef};
 
 use super::{Controller, Desktop};
@@ -16,17 +18,27 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     }
 
     pub async fn recap(&self, session: SessionKey) -> anyhow::Result<Option<RecapLines>> {
-        let cwd = self.describe(&session, |session| session.cwd.clone()).unwrap_or_default();
+        let cwd = self
+            .describe(&session, |session| session.cwd.clone())
+            .unwrap_or_default();
         let recap: Option<Recap> = self.engine.fetch(Request::Recap(session)).await?;
         Ok(recap.map(|recap| RecapLines::new(&recap, cwd.as_deref())))
     }
 
     pub async fn why(&self, session: SessionKey) -> Result<WhyLines, ActionError> {
-        Ok(WhyLines::new(&self.engine.fetch(Request::Why(session)).await?))
+        Ok(WhyLines::new(
+            &self.engine.fetch(Request::Why(session)).await?,
+        ))
     }
 
-    pub async fn subagent_details(&self, subagent: TaskRef) -> anyhow::Result<Option<SubagentDetails>> {
-        Ok(self.engine.fetch(Request::SubagentDetails(subagent)).await?)
+    pub async fn subagent_details(
+        &self,
+        subagent: TaskRef,
+    ) -> anyhow::Result<Option<SubagentDetails>> {
+        Ok(self
+            .engine
+            .fetch(Request::SubagentDetails(subagent))
+            .await?)
     }
 
     pub async fn past_output(&self, task: TaskRef) -> anyhow::Result<Option<String>> {
@@ -35,6 +47,9 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
 
     pub async fn history(&self, filter: String) -> anyhow::Result<HistoryPage> {
         let history = History::of(&self.places);
-        Ok(tokio::task::spawn_blocking(move || HistoryPage::new(history.read(now()), &filter, now())).await?)
+        Ok(tokio::task::spawn_blocking(move || {
+            HistoryPage::new(history.read(now()), &filter, now())
+        })
+        .await?)
     }
 }

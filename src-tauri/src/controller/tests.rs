@@ -55,7 +55,11 @@ impl Desktop for Fake {
         self.note(Call::Draw(status.summary()));
     }
 
-    async fn notify(&self, alert: Alert, _offers_the_terminal: bool) -> anyhow::Result<Option<Button>> {
+    async fn notify(
+        &self,
+        alert: Alert,
+        _offers_the_terminal: bool,
+    ) -> anyhow::Result<Option<Button>> {
         self.note(Call::Notify(alert.headline()));
         match self.script.notification {
             Notification::StaysOpen => std::future::pending().await,
@@ -108,19 +112,26 @@ impl Client for Fake {
                 Response::Focus(Some(FocusError::of_an_ended(Some(resume().command))))
             }
             Request::GoToTerminal { .. } => focus,
-            Request::Reset { .. } => {
-                Response::ResumeOffer(ResumeOffer { resume: resume(), has_a_pane: true, refusal: None })
-            }
+            Request::Reset { .. } => Response::ResumeOffer(ResumeOffer {
+                resume: resume(),
+                has_a_pane: true,
+                refusal: None,
+            }),
             Request::Resume(_) => Response::Resumed(Resumed::Back),
             _ => Response::Done,
         };
         self.note(Call::Send(request));
-        self.script.engine_error.map_or(Ok(response), |error| Err(error()))
+        self.script
+            .engine_error
+            .map_or(Ok(response), |error| Err(error()))
     }
 }
 
 fn go_to(session: SessionKey) -> Call {
-    Call::Send(Request::GoToTerminal { session, start: Start::Desktop })
+    Call::Send(Request::GoToTerminal {
+        session,
+        start: Start::Desktop,
+    })
 }
 
 struct Rig {
@@ -135,11 +146,20 @@ impl Rig {
     fn new(script: Script) -> Self {
         let (sender, calls) = mpsc::unbounded_channel();
         let (updates, inbox) = mpsc::unbounded_channel();
-        let fake = Fake { script, calls: sender };
+        let fake = Fake {
+            script,
+            calls: sender,
+        };
         let folder = TempDir::new().unwrap();
         let controller = Controller::new(fake.clone(), fake, Places::inside(folder.path()));
         let follower = JoinSet::from_iter([controller.clone().follow(inbox)]);
-        Self { controller, updates, calls, _follower: follower, _folder: folder }
+        Self {
+            controller,
+            updates,
+            calls,
+            _follower: follower,
+            _folder: folder,
+        }
     }
 
     /// Waits for these calls, and checks that no other has followed.
@@ -161,19 +181,36 @@ fn key() -> SessionKey {
 }
 
 fn task() -> TaskRef {
-    TaskRef { session: key(), task: "b1".into() }
+    TaskRef {
+        session: key(),
+        task: "b1".into(),
+    }
 }
 
 fn resume() -> ResumeCommand {
-    ResumeCommand { session: "chat".into(), cwd: None, command: "agent resume chat".into() }
+    ResumeCommand {
+        session: "chat".into(),
+        cwd: None,
+        command: "agent resume chat".into(),
+    }
 }
 
 fn one_session() -> Snapshot {
     let mut lifecycle = Lifecycle::default();
     let at = now();
-    let event =
-        Event::Session(SessionEvent::ConversationNamed { id: "chat".into(), cwd: Some("/code/shop".into()) });
-    lifecycle.apply(&key(), Observation { at, source: Source::Record, event }, at);
+    let event = Event::Session(SessionEvent::ConversationNamed {
+        id: "chat".into(),
+        cwd: Some("/code/shop".into()),
+    });
+    lifecycle.apply(
+        &key(),
+        Observation {
+            at,
+            source: Source::Record,
+            event,
+        },
+        at,
+    );
     trueidle_view::snapshot(&lifecycle, at)
 }
 
@@ -200,13 +237,28 @@ async fn each_click_reaches_the_engine_with_its_exact_target_and_opens_nothing()
     let mut rig = Rig::new(Script::default());
     for (action, call) in [
         (Action::Stop(task()), Call::Send(Request::Stop(task()))),
-        (Action::DontWait(task()), Call::Send(Request::ignore(task(), Ignore::Once))),
-        (Action::NeverWait(task()), Call::Send(Request::ignore(task(), Ignore::Always))),
-        (Action::WaitAgain(task()), Call::Send(Request::ignore(task(), Ignore::Undo))),
+        (
+            Action::DontWait(task()),
+            Call::Send(Request::ignore(task(), Ignore::Once)),
+        ),
+        (
+            Action::NeverWait(task()),
+            Call::Send(Request::ignore(task(), Ignore::Always)),
+        ),
+        (
+            Action::WaitAgain(task()),
+            Call::Send(Request::ignore(task(), Ignore::Undo)),
+        ),
         (Action::StopAll(key()), Call::Send(Request::StopAll(key()))),
-        (Action::Interrupt(key()), Call::Send(Request::Interrupt(key()))),
+        (
+            Action::Interrupt(key()),
+            Call::Send(Request::Interrupt(key())),
+        ),
         (Action::GoToTerminal(key()), go_to(key())),
-        (Action::MarkSeen(key()), Call::Send(Request::MarkSeen(key()))),
+        (
+            Action::MarkSeen(key()),
+            Call::Send(Request::MarkSeen(key())),
+        ),
         (Action::MarkAllSeen, Call::Send(Request::MarkAllSeen)),
     ] {
         rig.act(action).await;
@@ -216,11 +268,20 @@ async fn each_click_reaches_the_engine_with_its_exact_target_and_opens_nothing()
 
 #[tokio::test]
 async fn the_trays_own_rows_reach_the_desktop() {
-    let mut rig = Rig::new(Script { starts_at_login: true, ..Script::default() });
+    let mut rig = Rig::new(Script {
+        starts_at_login: true,
+        ..Script::default()
+    });
     for (click, calls) in [
         (Click::ShowList, vec![Call::ShowWindow]),
-        (Click::ShowSettings, vec![Call::Prompt(Prompt::Settings), Call::ShowWindow]),
-        (Click::ToggleStartAtLogin, vec![Call::SetStartAtLogin(false)]),
+        (
+            Click::ShowSettings,
+            vec![Call::Prompt(Prompt::Settings), Call::ShowWindow],
+        ),
+        (
+            Click::ToggleStartAtLogin,
+            vec![Call::SetStartAtLogin(false)],
+        ),
         (Click::ToggleList, vec![Call::ToggleWindow]),
         (Click::Quit, vec![Call::Quit]),
     ] {
@@ -232,29 +293,53 @@ async fn the_trays_own_rows_reach_the_desktop() {
 #[tokio::test]
 async fn a_stop_that_fails_is_told_in_the_window() {
     let engine_error: fn() -> _ = || ActionError::Survivors("sleep (pid 7)".into());
-    let mut rig = Rig::new(Script { engine_error: Some(engine_error), ..Script::default() });
+    let mut rig = Rig::new(Script {
+        engine_error: Some(engine_error),
+        ..Script::default()
+    });
     rig.act(Action::Stop(task())).await;
     let message = "Stop failed: still running: sleep (pid 7)".into();
-    rig.expect(&[Call::Send(Request::Stop(task())), Call::Tell(message), Call::ShowWindow]).await;
+    rig.expect(&[
+        Call::Send(Request::Stop(task())),
+        Call::Tell(message),
+        Call::ShowWindow,
+    ])
+    .await;
 }
 
 #[tokio::test]
 async fn reset_asks_first_and_only_about_a_listed_session() {
     let mut rig = Rig::new(Script::default());
     rig.act(Action::AskToReset(key())).await;
-    rig.expect(&[Call::Tell("That did not work: that session has ended".into()), Call::ShowWindow]).await;
+    rig.expect(&[
+        Call::Tell("That did not work: that session has ended".into()),
+        Call::ShowWindow,
+    ])
+    .await;
 
     rig.updates.send(Update::Snapshot(one_session())).unwrap();
     rig.expect(&[Call::Draw("All idle".into())]).await;
     rig.act(Action::AskToReset(key())).await;
     let warning = "This ends the agent. The conversation is kept, and you can resume it.".into();
-    let prompt = Prompt::Reset { session: key(), project: "shop".into(), warning };
+    let prompt = Prompt::Reset {
+        session: key(),
+        project: "shop".into(),
+        warning,
+    };
     rig.expect(&[Call::Prompt(prompt), Call::ShowWindow]).await;
 
-    assert_eq!(rig.controller.reset(key()).await.unwrap().command, resume().command);
-    rig.expect(&[Call::Send(Request::Reset { session: key(), offers_resume: true })]).await;
+    assert_eq!(
+        rig.controller.reset(key()).await.unwrap().command,
+        resume().command
+    );
+    rig.expect(&[Call::Send(Request::Reset {
+        session: key(),
+        offers_resume: true,
+    })])
+    .await;
     assert!(rig.controller.resume().await.is_ok() && rig.controller.resume().await.is_err());
-    rig.expect(&[Call::Send(Request::Resume(resume().session))]).await;
+    rig.expect(&[Call::Send(Request::Resume(resume().session))])
+        .await;
 }
 
 #[tokio::test]
@@ -274,11 +359,21 @@ async fn a_notifications_buttons_open_the_list_or_lead_to_its_own_session() {
     });
     for (button, mut calls) in [
         (Button::ShowList, vec![Call::ShowWindow]),
-        (Button::DontWait, vec![Call::Send(Request::ignore(task(), Ignore::Once))]),
-        (Button::GoToTerminal, vec![go_to(key()), offer, Call::ShowWindow]),
+        (
+            Button::DontWait,
+            vec![Call::Send(Request::ignore(task(), Ignore::Once))],
+        ),
+        (
+            Button::GoToTerminal,
+            vec![go_to(key()), offer, Call::ShowWindow],
+        ),
     ] {
         let notification = Notification::Pressed(button);
-        let mut rig = Rig::new(Script { notification, terminal_is_out_of_reach: true, ..Script::default() });
+        let mut rig = Rig::new(Script {
+            notification,
+            terminal_is_out_of_reach: true,
+            ..Script::default()
+        });
         rig.updates.send(done()).unwrap();
         calls.insert(0, Call::Notify("shop: done".into()));
         rig.expect(&calls).await;
@@ -287,10 +382,14 @@ async fn a_notifications_buttons_open_the_list_or_lead_to_its_own_session() {
 
 #[tokio::test]
 async fn an_alert_that_cannot_be_sent_waits_in_the_window_without_opening_it() {
-    let mut rig = Rig::new(Script { notification: Notification::Fails, ..Script::default() });
+    let mut rig = Rig::new(Script {
+        notification: Notification::Fails,
+        ..Script::default()
+    });
     rig.updates.send(done()).unwrap();
     let message = "shop: done. TrueIdle cannot send a notification".into();
-    rig.expect(&[Call::Notify("shop: done".into()), Call::Tell(message)]).await;
+    rig.expect(&[Call::Notify("shop: done".into()), Call::Tell(message)])
+        .await;
 }
 
 #[tokio::test]
@@ -302,27 +401,61 @@ async fn an_engine_that_panics_empties_the_list_and_says_so() {
         panic!("a fault in the engine");
     });
     let [before, after] = ["All idle", "Not watching"].map(|summary| Call::Draw(summary.into()));
-    rig.expect(&[before, after, Call::Tell(ENGINE_FAILED.into()), Call::ShowWindow]).await;
+    rig.expect(&[
+        before,
+        after,
+        Call::Tell(ENGINE_FAILED.into()),
+        Call::ShowWindow,
+    ])
+    .await;
 }
 
 #[tokio::test]
 async fn only_a_task_that_has_ended_has_no_details_and_no_error() {
     let details = async |error: fn() -> ActionError| {
-        let rig = Rig::new(Script { engine_error: Some(error), ..Script::default() });
+        let rig = Rig::new(Script {
+            engine_error: Some(error),
+            ..Script::default()
+        });
         rig.controller.details(task()).await
     };
-    assert!(details(|| ActionError::Gone { what: "task" }).await.unwrap().is_none());
-    assert_eq!(details(|| ActionError::Refused("No.".into())).await.unwrap_err().to_string(), "No.");
+    assert!(
+        details(|| ActionError::Gone { what: "task" })
+            .await
+            .unwrap()
+            .is_none()
+    );
+    assert_eq!(
+        details(|| ActionError::Refused("No.".into()))
+            .await
+            .unwrap_err()
+            .to_string(),
+        "No."
+    );
 }
 
 #[tokio::test]
 async fn a_change_of_settings_is_written_and_a_wrong_one_is_refused() {
     let rig = Rig::new(Script::default());
-    let is_paused = || SettingsFile::of(&rig.controller.places).load().0.notifications.paused;
+    let is_paused = || {
+        SettingsFile::of(&rig.controller.places)
+            .load()
+            .0
+            .notifications
+            .paused
+    };
     rig.controller.click(Click::Pause(true)).await;
     assert!(is_paused());
-    assert!(rig.controller.set("notifications.paused", &"never".into()).is_err());
-    assert!(rig.controller.set("notifications.command", &vec!["sh"].into()).is_err());
+    assert!(
+        rig.controller
+            .set("notifications.paused", &"never".into())
+            .is_err()
+    );
+    assert!(
+        rig.controller
+            .set("notifications.command", &vec!["sh"].into())
+            .is_err()
+    );
     assert!(rig.controller.set("machines", &vec!["box"].into()).is_err());
     assert!(is_paused());
 }
@@ -333,11 +466,20 @@ async fn going_to_a_session_that_has_ended_offers_to_resume_it() {
     let stored: serde_json::Value =
         serde_json::from_str(include_str!("../../../tests/fixtures/history-v1.json")).unwrap();
     let rest: trueidle_view::Finished = serde_json::from_value(stored["rest"].clone()).unwrap();
-    rig.updates.send(Update::Snapshot(Snapshot { ended: vec![rest.clone()], ..one_session() })).unwrap();
+    rig.updates
+        .send(Update::Snapshot(Snapshot {
+            ended: vec![rest.clone()],
+            ..one_session()
+        }))
+        .unwrap();
     rig.expect(&[Call::Draw("1 new".into())]).await;
     rig.act(Action::GoToTerminal(rest.key.clone())).await;
-    let prompt = Prompt::Ended { label: rest.label, command: resume().command };
-    rig.expect(&[go_to(rest.key), Call::Prompt(prompt), Call::ShowWindow]).await;
+    let prompt = Prompt::Ended {
+        label: rest.label,
+        command: resume().command,
+    };
+    rig.expect(&[go_to(rest.key), Call::Prompt(prompt), Call::ShowWindow])
+        .await;
 }
 
 #[tokio::test]

@@ -29,10 +29,15 @@ enum TaskEvent {
 /// Plays the scene that `folder` is named after.
 pub fn play_agent(folder: &Path) -> anyhow::Result<()> {
     let scenes: &'static [Scene] = &SCENES;
-    let scene =
-        scenes.iter().find(|scene| folder.ends_with(scene.project)).context("there is no such demo scene")?;
+    let scene = scenes
+        .iter()
+        .find(|scene| folder.ends_with(scene.project))
+        .context("there is no such demo scene")?;
     let played = play(scene, folder);
-    let own_children = SystemTable.list()?.into_iter().filter(|entry| entry.parent == std::process::id());
+    let own_children = SystemTable
+        .list()?
+        .into_iter()
+        .filter(|entry| entry.parent == std::process::id());
     tauri::async_runtime::block_on(terminate(
         Family::of(own_children.map(|entry| entry.id)),
         Duration::from_secs(1),
@@ -63,33 +68,54 @@ fn play(scene: &'static Scene, folder: &Path) -> anyhow::Result<()> {
     let mut running = scene.tasks.len();
     match scene.asks_to_write {
         Some(file) => records.asked_to_write(&folder.join(file))?,
-        None => records.turn_ended("That is under way. I will check back when it reports.", running)?,
+        None => records.turn_ended(
+            "That is under way. I will check back when it reports.",
+            running,
+        )?,
     }
     loop {
         match news.recv()? {
             TaskEvent::TrayGone => return Ok(()),
-            TaskEvent::Printed(task, line) => records.wake_began(task, &format!("<event>{line}</event>"))?,
+            TaskEvent::Printed(task, line) => {
+                records.wake_began(task, &format!("<event>{line}</event>"))?
+            }
             TaskEvent::Ended(task, succeeded) => {
                 running -= 1;
                 records.wake_began(
                     task,
-                    if succeeded { "<status>completed</status>" } else { "<status>failed</status>" },
+                    if succeeded {
+                        "<status>completed</status>"
+                    } else {
+                        "<status>failed</status>"
+                    },
                 )?;
             }
         }
         thread::sleep(THINKING);
-        records.turn_ended(if running == 0 { scene.last_reply } else { "Noted. Still waiting." }, running)?;
+        records.turn_ended(
+            if running == 0 {
+                scene.last_reply
+            } else {
+                "Noted. Still waiting."
+            },
+            running,
+        )?;
     }
 }
 
 fn launch(task: &Task, output: &Path) -> anyhow::Result<Box<dyn ChildWrapper>> {
     fs::create_dir_all(output.parent().context("an output file has a folder")?)?;
     let mut shell = Command::new("sh");
-    shell
-        .arg("-c")
-        .arg(format!("eval {} < /dev/null && pwd -P >| /dev/null", shlex::try_quote(task.command)?));
+    shell.arg("-c").arg(format!(
+        "eval {} < /dev/null && pwd -P >| /dev/null",
+        shlex::try_quote(task.command)?
+    ));
     shell.stdin(Stdio::null()).stderr(Stdio::null());
-    shell.stdout(if task.is_monitor { Stdio::piped() } else { File::create(output)?.into() });
+    shell.stdout(if task.is_monitor {
+        Stdio::piped()
+    } else {
+        File::create(output)?.into()
+    });
     Ok(CommandWrap::from(shell).wrap(ProcessSession).spawn()?)
 }
 
@@ -104,6 +130,9 @@ fn report_on(task: &'static Task, mut child: Box<dyn ChildWrapper>, news: Sender
         {
             news.send(TaskEvent::Printed(task, line))?;
         }
-        news.send(TaskEvent::Ended(task, child.wait().is_ok_and(|status| status.success())))
+        news.send(TaskEvent::Ended(
+            task,
+            child.wait().is_ok_and(|status| status.success()),
+        ))
     });
 }

@@ -22,8 +22,12 @@ pub struct Demo {
 
 impl Demo {
     pub fn new() -> anyhow::Result<Self> {
-        let folder = TempDir::with_prefix(scratch::PREFIX).context("cannot make a scratch folder")?;
-        Ok(Self { folder, agents: Vec::new() })
+        let folder =
+            TempDir::with_prefix(scratch::PREFIX).context("cannot make a scratch folder")?;
+        Ok(Self {
+            folder,
+            agents: Vec::new(),
+        })
     }
 
     pub fn places(&self) -> Places {
@@ -40,14 +44,16 @@ impl Demo {
                 .arg(self.folder.path().join(scene.project))
                 .stdin(Stdio::piped())
                 .process_group(0);
-            self.agents.push(agent.spawn().context("cannot start the demo")?);
+            self.agents
+                .push(agent.spawn().context("cannot start the demo")?);
         }
         Ok(self)
     }
 }
 
 impl Drop for Demo {
-    /// An agent ends its tasks and exits when its input closes, which also happens if we are killed.
+    /// An agent ends its tasks and exits when its input closes, which also happens if we are
+    /// killed.
     fn drop(&mut self) {
         for agent in &mut self.agents {
             drop(agent.stdin.take());

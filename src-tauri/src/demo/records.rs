@@ -20,7 +20,10 @@ pub struct Records {
 impl Records {
     pub fn create(cwd: &Path, title: &str) -> anyhow::Result<Self> {
         let root = cwd.with_file_name(".claude");
-        let process = SystemTable.find(std::process::id())?.context("cannot find our own process")?.id;
+        let process = SystemTable
+            .find(std::process::id())?
+            .context("cannot find our own process")?
+            .id;
         let session = format!("demo-{}", process.pid);
         fs::create_dir_all(root.join("sessions"))?;
         fs::create_dir_all(root.join("projects/demo"))?;
@@ -36,20 +39,27 @@ impl Records {
 
     pub fn typed_turn_began(&mut self, prompt: &str) -> io::Result<()> {
         self.set_status("busy")?;
-        self.append(json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": prompt}}))
+        self.append(
+            json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": prompt}}),
+        )
     }
 
     pub fn launched(&mut self, task: &Task, output: &Path) -> io::Result<()> {
         let (tool, answer) = if task.is_monitor {
             ("Monitor", json!({"taskId": task.id}))
         } else {
-            ("Bash", json!({"backgroundTaskId": task.id, "backgroundOutputPath": output}))
+            (
+                "Bash",
+                json!({"backgroundTaskId": task.id, "backgroundOutputPath": output}),
+            )
         };
         let input = json!({"description": task.description, "command": task.command});
         let call = json!({"type": "tool_use", "id": task.id, "name": tool, "input": input});
         self.append(json!({"type": "assistant", "message": {"content": [call]}}))?;
         let result = json!({"type": "tool_result", "tool_use_id": task.id});
-        self.append(json!({"type": "user", "message": {"content": [result]}, "toolUseResult": answer}))
+        self.append(
+            json!({"type": "user", "message": {"content": [result]}, "toolUseResult": answer}),
+        )
     }
 
     pub fn asked_to_write(&mut self, file: &Path) -> io::Result<()> {
@@ -60,7 +70,10 @@ impl Records {
     }
 
     pub fn wake_began(&mut self, task: &Task, news: &str) -> io::Result<()> {
-        let notice = format!("<task-notification><task-id>{}</task-id>{news}</task-notification>", task.id);
+        let notice = format!(
+            "<task-notification><task-id>{}</task-id>{news}</task-notification>",
+            task.id
+        );
         self.append(json!({"type": "queue-operation", "operation": "enqueue", "content": notice}))?;
         self.set_status("busy")?;
         self.append(json!({"type": "queue-operation", "operation": "dequeue"}))?;
@@ -71,7 +84,9 @@ impl Records {
 
     pub fn turn_ended(&mut self, reply: &str, running_tasks: usize) -> io::Result<()> {
         self.set_status(if running_tasks == 0 { "idle" } else { "shell" })?;
-        self.append(json!({"type": "assistant", "message": {"content": reply, "stop_reason": "end_turn"}}))?;
+        self.append(
+            json!({"type": "assistant", "message": {"content": reply, "stop_reason": "end_turn"}}),
+        )?;
         self.append(json!({"type": "system", "subtype": "turn_duration"}))
     }
 

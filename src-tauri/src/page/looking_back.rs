@@ -25,13 +25,17 @@ pub struct RecapLines {
 impl RecapLines {
     pub fn new(recap: &Recap, cwd: Option<&str>) -> Self {
         let within = |file: &String| {
-            cwd.and_then(|cwd| Path::new(file).strip_prefix(cwd).ok()?.to_str()).unwrap_or(file).to_owned()
+            cwd.and_then(|cwd| Path::new(file).strip_prefix(cwd).ok()?.to_str())
+                .unwrap_or(file)
+                .to_owned()
         };
         let more = recap.files.len().saturating_sub(MOST_FILES);
         let files = recap.files.iter().take(MOST_FILES).map(within);
         Self {
             summary: recap.in_words(),
-            files: files.chain((more > 0).then(|| format!("and {more} more"))).collect(),
+            files: files
+                .chain((more > 0).then(|| format!("and {more} more")))
+                .collect(),
         }
     }
 }
@@ -48,7 +52,11 @@ impl WhyLines {
     pub fn new(explanation: &Explanation) -> Self {
         let sentences: Vec<_> = explanation.sentences().cloned().collect();
         let version = env!("CARGO_PKG_VERSION");
-        let report = format!("TrueIdle {version}\n\n{}\n  {}\n", explanation.subject, sentences.join("\n  "));
+        let report = format!(
+            "TrueIdle {version}\n\n{}\n  {}\n",
+            explanation.subject,
+            sentences.join("\n  ")
+        );
         Self { sentences, report }
     }
 }
@@ -61,10 +69,17 @@ pub struct SubagentLines {
 }
 
 impl From<SubagentDetails> for SubagentLines {
-    fn from(SubagentDetails { prompt, latest_text }: SubagentDetails) -> Self {
+    fn from(
+        SubagentDetails {
+            prompt,
+            latest_text,
+        }: SubagentDetails,
+    ) -> Self {
         Self {
             prompt,
-            latest_text: markdown::spans(latest_text.as_deref().unwrap_or("It has said nothing yet.")),
+            latest_text: markdown::spans(
+                latest_text.as_deref().unwrap_or("It has said nothing yet."),
+            ),
         }
     }
 }
@@ -91,13 +106,20 @@ impl HistoryPage {
                 Some("Each time that a session comes to rest, it will be kept here.".into())
             }
             0 => Some("Nothing matches.".into()),
-            count if count > MOST_RESTS => {
-                Some(format!("{} older ones are left out. Type to find them.", count - MOST_RESTS))
-            }
+            count if count > MOST_RESTS => Some(format!(
+                "{} older ones are left out. Type to find them.",
+                count - MOST_RESTS
+            )),
             _ => None,
         };
-        let rows =
-            matches.into_iter().take(MOST_RESTS).map(|rest| SessionRow::new(Listed::Ended(rest), context));
-        Self { rests: rows.collect(), note, problems }
+        let rows = matches
+            .into_iter()
+            .take(MOST_RESTS)
+            .map(|rest| SessionRow::new(Listed::Ended(rest), context));
+        Self {
+            rests: rows.collect(),
+            note,
+            problems,
+        }
     }
 }

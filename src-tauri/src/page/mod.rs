@@ -34,7 +34,8 @@ pub struct Page {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct List {
-    /// In parts, between which a line may break. If any session needs the person, the first says so.
+    /// In parts, between which a line may break. If any session needs the person, the first says
+    /// so.
     summary: Vec<String>,
     is_urgent: bool,
     sections: Vec<SectionRows>,
@@ -66,7 +67,8 @@ struct Empty {
     watching: Vec<String>,
 }
 
-/// What the list says of the plugins. Finding that out reads files, so it is not done for each redraw.
+/// What the list says of the plugins. Finding that out reads files, so it is not done for each
+/// redraw.
 pub struct Plugins {
     are_installed: bool,
     offer: Option<String>,
@@ -74,25 +76,47 @@ pub struct Plugins {
 
 impl Plugins {
     pub fn read(places: &Places) -> Self {
-        Self { are_installed: plugin_is_installed(places), offer: plugin::why_needed(places) }
+        Self {
+            are_installed: plugin_is_installed(places),
+            offer: plugin::why_needed(places),
+        }
     }
 }
 
 impl List {
     pub fn new(status: &Status, places: &Places, plugins: &Plugins, now: Time) -> Self {
         let snapshot = &status.snapshot;
-        let roots = || places.wanted_roots().iter().map(|root| root.display().to_string()).collect();
+        let roots = || {
+            places
+                .wanted_roots()
+                .iter()
+                .map(|root| root.display().to_string())
+                .collect()
+        };
         let empty = status.why_empty().map(|heading| Empty {
             heading,
-            watching: if status.engine_failed { Vec::new() } else { roots() },
+            watching: if status.engine_failed {
+                Vec::new()
+            } else {
+                roots()
+            },
         });
-        let summary = empty.is_none().then(|| status.summary().split(" · ").map(str::to_owned).collect());
-        let context = Context { has_plugin: plugins.are_installed, usual_agent: usual_agent(snapshot), now };
+        let summary = empty
+            .is_none()
+            .then(|| status.summary().split(" · ").map(str::to_owned).collect());
+        let context = Context {
+            has_plugin: plugins.are_installed,
+            usual_agent: usual_agent(snapshot),
+            now,
+        };
         let section = |listed: &[Listed]| SectionRows {
             section: listed[0].section(),
             heading: listed[0].section().heading(),
             offer: listed[0].section().offer(),
-            sessions: listed.iter().map(|listed| SessionRow::new(*listed, context)).collect(),
+            sessions: listed
+                .iter()
+                .map(|listed| SessionRow::new(*listed, context))
+                .collect(),
         };
         Self {
             summary: summary.unwrap_or_default(),
@@ -116,8 +140,12 @@ impl List {
 
 fn usual_agent(snapshot: &Snapshot) -> Option<AgentId> {
     let listed = snapshot.sessions.iter().map(|session| session.agent);
-    let all: Vec<_> = listed.chain(snapshot.ended.iter().map(|rest| rest.agent)).collect();
-    all.iter().copied().find(|agent| 2 * all.iter().filter(|other| *other == agent).count() > all.len())
+    let all: Vec<_> = listed
+        .chain(snapshot.ended.iter().map(|rest| rest.agent))
+        .collect();
+    all.iter()
+        .copied()
+        .find(|agent| 2 * all.iter().filter(|other| *other == agent).count() > all.len())
 }
 
 /// A dialog for the page to open.
@@ -125,9 +153,19 @@ fn usual_agent(snapshot: &Snapshot) -> Option<AgentId> {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "dialog", rename_all = "snake_case")]
 pub enum Prompt {
-    Reset { session: SessionKey, project: String, warning: String },
-    NoTerminal { advice: String, command: Option<String> },
-    Ended { label: String, command: String },
+    Reset {
+        session: SessionKey,
+        project: String,
+        warning: String,
+    },
+    NoTerminal {
+        advice: String,
+        command: Option<String>,
+    },
+    Ended {
+        label: String,
+        command: String,
+    },
     Settings,
 }
 
@@ -179,7 +217,11 @@ impl Preferences {
         let (settings, problems) = file.load();
         let row = |rule: &Rule| {
             let (what, place) = rule.in_words();
-            RuleRow { rule: rule.clone(), what: what.to_owned(), place }
+            RuleRow {
+                rule: rule.clone(),
+                what: what.to_owned(),
+                place,
+            }
         };
         Self {
             starts_at_login,
@@ -209,7 +251,9 @@ mod tests {
     impl TypeVisitor for Declarations {
         fn visit<T: TS + 'static + ?Sized>(&mut self) {
             if T::output_path().is_some()
-                && self.0.insert(format!("export {}\n", T::decl(&Config::default())))
+                && self
+                    .0
+                    .insert(format!("export {}\n", T::decl(&Config::default())))
             {
                 T::visit_dependencies(self);
             }
@@ -230,9 +274,14 @@ mod tests {
         declarations.visit::<super::SubagentLines>();
         declarations.visit::<super::HistoryPage>();
         let header =
-            "// Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray\n".to_owned();
-        let types =
-            [header].into_iter().chain(declarations.0).collect::<Vec<_>>().join("\n").replace(" \n", "\n");
+            "// Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray\n"
+                .to_owned();
+        let types = [header]
+            .into_iter()
+            .chain(declarations.0)
+            .collect::<Vec<_>>()
+            .join("\n")
+            .replace(" \n", "\n");
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../ui/types.d.ts");
         if std::env::var_os("UPDATE_TYPES").is_some() {
             std::fs::write(path, &types).unwrap();

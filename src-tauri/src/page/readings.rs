@@ -27,12 +27,19 @@ impl Readings {
         let cpu_share = before.filter(|before| before.at < now).map(|before| {
             (details.cpu_seconds - before.seconds).max(0.) / now.since(before.at).as_secs_f64()
         });
-        let output = details.output.as_deref().map(str::trim_end).filter(|output| !output.is_empty());
+        let output = details
+            .output
+            .as_deref()
+            .map(str::trim_end)
+            .filter(|output| !output.is_empty());
         Self {
             output: output.unwrap_or("No output yet").into(),
             note: details.output_note.clone(),
             facts: details.in_words(cpu_share, now),
-            cpu: CpuTime { seconds: details.cpu_seconds, at: now },
+            cpu: CpuTime {
+                seconds: details.cpu_seconds,
+                at: now,
+            },
         }
     }
 }
@@ -43,12 +50,19 @@ mod tests {
 
     #[test]
     fn the_second_reading_gives_a_share_of_the_processor() {
-        let mut details =
-            TaskDetails { processes: 2, memory_bytes: 3 << 20, ports: vec![80, 443], ..Default::default() };
+        let mut details = TaskDetails {
+            processes: 2,
+            memory_bytes: 3 << 20,
+            ports: vec![80, 443],
+            ..Default::default()
+        };
         let first = Readings::new(&details, None, Time::from_millis(0));
         assert_eq!(
             (&*first.output, &*first.facts),
-            ("No output yet", "CPU … · 3 MiB in 2 processes · ports 80, 443")
+            (
+                "No output yet",
+                "CPU … · 3 MiB in 2 processes · ports 80, 443"
+            )
         );
 
         details.cpu_seconds = 0.5;

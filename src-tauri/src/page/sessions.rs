@@ -1,7 +1,9 @@
 //! Which of the view's words go where in the row of a session, or of a past rest.
 
 use serde::Serialize;
-use trueidle_lifecycle::{AgentId, AlertKind, Ending, RestKind, SessionKey, SessionState, TaskRef, Time};
+use trueidle_lifecycle::{
+    AgentId, AlertKind, Ending, RestKind, SessionKey, SessionState, TaskRef, Time,
+};
 use trueidle_view::markdown::{self, Span};
 use trueidle_view::wording::{Listed, Offer, question_in_words};
 use trueidle_view::{EndedTaskView, Finished, Section, SessionView};
@@ -100,13 +102,20 @@ impl SessionRow {
             fate: ended.fate(),
             is_a_failure: ended.how == Ending::Failed,
             may_have_output: ended.may_have_output(),
-            target: TaskRef { session: listed.key().clone(), task: ended.id },
+            target: TaskRef {
+                session: listed.key().clone(),
+                task: ended.id,
+            },
             name: ended.name,
         };
         let (folder, profile, tone, state_with_time, past) = match listed {
-            Listed::Session(session) => {
-                (&session.cwd, session.profile, tone_of(session), session.state_with_time(context.now), None)
-            }
+            Listed::Session(session) => (
+                &session.cwd,
+                session.profile,
+                tone_of(session),
+                session.state_with_time(context.now),
+                None,
+            ),
             Listed::Ended(entry) => (
                 &entry.cwd,
                 entry.profile,
@@ -116,24 +125,34 @@ impl SessionRow {
             ),
         };
         let words = listed.words();
-        let question = listed.session().and_then(|session| session.question.as_ref());
+        let question = listed
+            .session()
+            .and_then(|session| session.question.as_ref());
         let question = question.map(|question| question_in_words(question, folder.as_deref()));
         Self {
             key: listed.key().clone(),
             label: listed.label().to_owned(),
             folder: folder.clone(),
             agent: Some(profile.short_name).filter(|name| {
-                context.usual_agent != Some(listed.agent()) && !listed.label_parts().any(|part| part == *name)
+                context.usual_agent != Some(listed.agent())
+                    && !listed.label_parts().any(|part| part == *name)
             }),
             title: listed.title().map(str::to_owned),
             tone,
             state_label: listed.state(),
             state_with_time,
-            question: question.map(|(asks, about)| QuestionBox { asks, about: Vec::from_iter(about) }),
+            question: question.map(|(asks, about)| QuestionBox {
+                asks,
+                about: Vec::from_iter(about),
+            }),
             short_words: markdown::shorten(&words, SHORT_WORDS_CHARACTERS),
             words,
             prompt_reply: listed.prompt_reply(),
-            ended_tasks: listed.badly_ended_tasks().into_iter().map(ended_task).collect(),
+            ended_tasks: listed
+                .badly_ended_tasks()
+                .into_iter()
+                .map(ended_task)
+                .collect(),
             seen: listed.offer_seen(),
             live: listed.session().map(|session| Live::of(session, context)),
             past,
@@ -142,22 +161,34 @@ impl SessionRow {
 }
 
 impl Live {
-    fn of(session: &SessionView, Context { has_plugin, now, .. }: Context) -> Self {
+    fn of(
+        session: &SessionView,
+        Context {
+            has_plugin, now, ..
+        }: Context,
+    ) -> Self {
         let tasks = session.tasks.iter().zip(session.hints(has_plugin, now));
         Self {
             terminal: session.offer_terminal(),
             interrupt: session.offer_interrupt(),
             stop_all: session.offer_stop_all(),
             reset: session.offer_reset(),
-            tasks: tasks.map(|(task, hint)| TaskRow::new(session, task, hint, now)).collect(),
-            is_at_work: session.turn_running || session.tasks.iter().any(|task| task.kind.is_agent()),
+            tasks: tasks
+                .map(|(task, hint)| TaskRow::new(session, task, hint, now))
+                .collect(),
+            is_at_work: session.turn_running
+                || session.tasks.iter().any(|task| task.kind.is_agent()),
         }
     }
 }
 
 impl Past {
     fn of(rest: &Finished) -> Self {
-        Self { at: rest.at, facts: rest.facts(), resume: rest.resume.clone() }
+        Self {
+            at: rest.at,
+            facts: rest.facts(),
+            resume: rest.resume.clone(),
+        }
     }
 }
 

@@ -45,7 +45,9 @@ pub struct TaskRow {
 impl TaskRow {
     pub fn new(session: &SessionView, task: &TaskView, hint: Option<Hint>, now: Time) -> Self {
         // The button and the alarm say these.
-        let badges = task.badges().filter(|badge| !matches!(badge, Badge::Stopping | Badge::Runaway));
+        let badges = task
+            .badges()
+            .filter(|badge| !matches!(badge, Badge::Stopping | Badge::Runaway));
         let firing = task.last_firing.as_ref();
         Self {
             target: task.target(session),
@@ -53,7 +55,10 @@ impl TaskRow {
             name: task.name().to_owned(),
             detail: detail_of(session, task),
             timing: task.timing(now),
-            badges: badges.take(MOST_BADGES).map(|badge| badge.to_string()).collect(),
+            badges: badges
+                .take(MOST_BADGES)
+                .map(|badge| badge.to_string())
+                .collect(),
             has_warning: task.badges().any(Badge::is_warning),
             is_nested: task.is_nested(session),
             is_ignored: task.ignored,
@@ -63,7 +68,10 @@ impl TaskRow {
             is_stoppable: task.stoppable,
             alarm: task.alarm(),
             // The hint says it in fewer words.
-            why_not_stoppable: task.why_not_stoppable.clone().filter(|_| !task.needs_plugin),
+            why_not_stoppable: task
+                .why_not_stoppable
+                .clone()
+                .filter(|_| !task.needs_plugin),
             hint,
             command: task.command.clone(),
             description: task.description.clone(),
@@ -73,7 +81,9 @@ impl TaskRow {
                 None => "It has not fired in this session".into(),
             }),
             last_firings_reply: markdown::spans(
-                firing.and_then(|firing| firing.reply.as_deref()).unwrap_or_default(),
+                firing
+                    .and_then(|firing| firing.reply.as_deref())
+                    .unwrap_or_default(),
             ),
             has_output: task.has_output,
             has_readings: task.has_readings(),
@@ -84,7 +94,14 @@ impl TaskRow {
 }
 
 fn detail_of(session: &SessionView, task: &TaskView) -> Vec<Span> {
-    let clipped = |span: Span| Span { text: span.text.chars().take(DETAIL_CHARACTERS).collect(), ..span };
+    let clipped = |span: Span| Span {
+        text: span.text.chars().take(DETAIL_CHARACTERS).collect(),
+        ..span
+    };
     let detail: Vec<_> = task.detail(session).into_iter().map(clipped).collect();
-    if detail.is_empty() { vec![Span::words(task.kind.name())] } else { detail }
+    if detail.is_empty() {
+        vec![Span::words(task.kind.name())]
+    } else {
+        detail
+    }
 }

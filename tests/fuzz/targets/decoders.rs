@@ -24,14 +24,27 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut exec = ExecDecoder::default();
     let mut history = History::default();
     let key = SessionKey::from("fuzz");
-    let record = |event, at| Observation { at, source: Source::Record, event };
+    let record = |event, at| Observation {
+        at,
+        source: Source::Record,
+        event,
+    };
     lifecycle.apply(
         &key,
-        record(Event::Session(SessionEvent::ConversationNamed { id: "fuzz".into(), cwd: None }), now),
+        record(
+            Event::Session(SessionEvent::ConversationNamed {
+                id: "fuzz".into(),
+                cwd: None,
+            }),
+            now,
+        ),
         now,
     );
     // A line's first byte chooses its decoder.
-    for (decoder, line) in input.split(|byte| *byte == b'\n').filter_map(<[u8]>::split_first) {
+    for (decoder, line) in input
+        .split(|byte| *byte == b'\n')
+        .filter_map(<[u8]>::split_first)
+    {
         let observations = match decoder {
             b't' => main.decode(line).ok(),
             b'k' => main.skim(line).ok(),
@@ -41,15 +54,32 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             b'e' => exec.decode(line, now).ok(),
             b'c' => thread.decode(line).ok().map(|decoded| {
                 _ = history.push(line);
-                let placed = if thread.needs_probe() { thread.place(Vec::new(), now) } else { Vec::new() };
+                let placed = if thread.needs_probe() {
+                    thread.place(Vec::new(), now)
+                } else {
+                    Vec::new()
+                };
                 [decoded, placed].concat()
             }),
-            b'r' => decode_entry(line).ok().and_then(|entry| entry.activity).map(|(activity, at)| {
-                vec![record(Event::Session(SessionEvent::ActivityChanged(activity)), at)]
-            }),
-            b'm' => decode_meta("a1".into(), line).ok().flatten().map(|event| vec![record(event, now)]),
+            b'r' => decode_entry(line)
+                .ok()
+                .and_then(|entry| entry.activity)
+                .map(|(activity, at)| {
+                    vec![record(
+                        Event::Session(SessionEvent::ActivityChanged(activity)),
+                        at,
+                    )]
+                }),
+            b'm' => decode_meta("a1".into(), line)
+                .ok()
+                .flatten()
+                .map(|event| vec![record(event, now)]),
             _ => {
-                _ = (trueidle_agents::clues(line), classify(line), main.finish_skimming());
+                _ = (
+                    trueidle_agents::clues(line),
+                    classify(line),
+                    main.finish_skimming(),
+                );
                 match decode_hook(line) {
                     Ok(HookCall::Levels(events)) => {
                         Some(events.into_iter().map(|event| record(event, now)).collect())
@@ -70,16 +100,28 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // The other agents' decoders are reached only through their specs.
     for spec in trueidle_agents::specs().skip(2) {
         let format = Format::RecordOf(spec.id);
-        let file = Saved { format, input: &mut &*input, path: "/nowhere/fuzz".as_ref(), start: now };
+        let file = Saved {
+            format,
+            input: &mut &*input,
+            path: "/nowhere/fuzz".as_ref(),
+            start: now,
+        };
         let mut play = |all: Vec<Observation>| {
             for observation in all.into_iter() {
                 lifecycle.apply(&key, observation, now);
             }
         };
-        _ = spec.formats.as_ref().map(|formats| (formats.replay)(file, &mut play));
+        _ = spec
+            .formats
+            .as_ref()
+            .map(|formats| (formats.replay)(file, &mut play));
     }
     now = now + Duration::from_secs(3600);
     lifecycle.advance(now);
-    assert!(lifecycle.next_deadline().is_none_or(|deadline| deadline > now));
+    assert!(
+        lifecycle
+            .next_deadline()
+            .is_none_or(|deadline| deadline > now)
+    );
     trueidle_view::snapshot(&lifecycle, now).summary();
 });

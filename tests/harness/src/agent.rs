@@ -20,11 +20,18 @@ pub fn claude() -> PathBuf {
 }
 
 pub fn claude_2_1_252() -> PathBuf {
-    tool(&format!("node_modules/claude-code-2.1.252/{}", native_program()))
+    tool(&format!(
+        "node_modules/claude-code-2.1.252/{}",
+        native_program()
+    ))
 }
 
 fn native_program() -> String {
-    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let processor = if cfg!(target_arch = "aarch64") {
+        "arm64"
+    } else {
+        "x64"
+    };
     format!("node_modules/@anthropic-ai/claude-code-linux-{processor}/claude")
 }
 
@@ -36,10 +43,11 @@ pub fn prepare(model: &Model) -> Vec<(&'static str, String)> {
         "hasCompletedOnboarding": true, "theme": "dark", "projects": {PROJECT: {"hasTrustDialogAccepted": true}},
         "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []},
     });
-    let settings =
-        json!({"permissions": {"defaultMode": "default", "allow": ["Bash", "Monitor", "Workflow"]}});
-    for (path, content) in [("/tmp/home/.claude.json", state), ("/tmp/home/.claude/settings.json", settings)]
-    {
+    let settings = json!({"permissions": {"defaultMode": "default", "allow": ["Bash", "Monitor", "Workflow"]}});
+    for (path, content) in [
+        ("/tmp/home/.claude.json", state),
+        ("/tmp/home/.claude/settings.json", settings),
+    ] {
         if !Path::new(path).exists() {
             fs::write(path, content.to_string()).unwrap();
         }
@@ -92,24 +100,38 @@ impl Interactive {
     /// Any other folder than [`PROJECT`] must have been given to [`trust`].
     pub fn launch_in(folder: &str, program: &Path, rules: Rules, arguments: &[&str]) -> Self {
         let model = Model::start(rules);
-        let variables: Vec<_> =
-            prepare(&model).iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let words =
-            variables.iter().map(String::as_str).chain(program.to_str()).chain(arguments.iter().copied());
+        let variables: Vec<_> = prepare(&model)
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        let words = variables
+            .iter()
+            .map(String::as_str)
+            .chain(program.to_str())
+            .chain(arguments.iter().copied());
         let pane = Pane::open_in(folder, &words.collect::<Vec<_>>());
-        let agent = Self { model, pid: pane.pid, pane };
-        until("the agent's prompt", || agent.screen().contains('❯') && agent.entry()["status"].is_string());
+        let agent = Self {
+            model,
+            pid: pane.pid,
+            pane,
+        };
+        until("the agent's prompt", || {
+            agent.screen().contains('❯') && agent.entry()["status"].is_string()
+        });
         agent
     }
 
     /// The agent's registry entry.
     pub fn entry(&self) -> Value {
-        let text = fs::read(format!("/tmp/home/.claude/sessions/{}.json", self.pid)).unwrap_or_default();
+        let text =
+            fs::read(format!("/tmp/home/.claude/sessions/{}.json", self.pid)).unwrap_or_default();
         serde_json::from_slice(&text).unwrap_or_default()
     }
 
     pub fn session(&self) -> String {
-        eventually("a session id", || self.entry()["sessionId"].as_str().map(str::to_owned))
+        eventually("a session id", || {
+            self.entry()["sessionId"].as_str().map(str::to_owned)
+        })
     }
 
     pub fn screen(&self) -> String {
@@ -120,7 +142,8 @@ impl Interactive {
         self.pane.press(key);
     }
 
-    /// An offer can open over the prompt just after start-up and swallow keys, so the typing is checked.
+    /// An offer can open over the prompt just after start-up and swallow keys, so the typing is
+    /// checked.
     pub fn submit(&self, text: &str) {
         until("the prompt to take the text", || {
             sleep(Duration::from_millis(700));
@@ -150,7 +173,18 @@ impl Pane {
 
     pub fn open_in(folder: &str, words: &[&str]) -> Self {
         // A server that exits with its last pane would drop a client that connects at that moment.
-        let server = ["tmux", "-f", "/dev/null", "start", ";", "set", "-s", "exit-empty", "off", ";"];
+        let server = [
+            "tmux",
+            "-f",
+            "/dev/null",
+            "start",
+            ";",
+            "set",
+            "-s",
+            "exit-empty",
+            "off",
+            ";",
+        ];
         let pane = [
             "new-session",
             "-d",
@@ -166,7 +200,10 @@ impl Pane {
         ];
         let started = output_of(&[&server[..], &pane, &["env"], words].concat());
         let (id, pid) = started.trim().split_once(' ').unwrap();
-        Self { id: id.into(), pid: pid.parse().unwrap() }
+        Self {
+            id: id.into(),
+            pid: pid.parse().unwrap(),
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -186,16 +223,29 @@ impl Pane {
     }
 
     pub fn paste(&self, text: &str) {
-        output_of(&["tmux", "set-buffer", text, ";", "paste-buffer", "-dp", "-t", &self.id]);
+        output_of(&[
+            "tmux",
+            "set-buffer",
+            text,
+            ";",
+            "paste-buffer",
+            "-dp",
+            "-t",
+            &self.id,
+        ]);
     }
 }
 
 impl Drop for Pane {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let screen =
-                std::process::Command::new("tmux").args(["capture-pane", "-p", "-t", &self.id]).run();
-            eprintln!("The agent's screen:\n{}", String::from_utf8_lossy(&screen.stdout).trim_end());
+            let screen = std::process::Command::new("tmux")
+                .args(["capture-pane", "-p", "-t", &self.id])
+                .run();
+            eprintln!(
+                "The agent's screen:\n{}",
+                String::from_utf8_lossy(&screen.stdout).trim_end()
+            );
         }
     }
 }

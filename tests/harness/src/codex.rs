@@ -24,7 +24,11 @@ const CONFIG: &str = "/tmp/home/.codex/config.toml";
 /// A code-mode cell that starts each command, and leaves it running.
 pub fn terminals(commands: &[Value]) -> Value {
     let start = |command: &Value| {
-        let mut options = if command.is_string() { json!({"cmd": command}) } else { command.clone() };
+        let mut options = if command.is_string() {
+            json!({"cmd": command})
+        } else {
+            command.clone()
+        };
         options["yield_time_ms"] = options["yield_time_ms"].as_u64().unwrap_or(300).into();
         format!("text(await tools.exec_command({options}));")
     };
@@ -72,7 +76,10 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
         let config = fs::read_to_string(CONFIG).unwrap();
         fs::write(
             CONFIG,
-            config.replace(r#"approval_policy = "never""#, r#"approval_policy = "on-request""#),
+            config.replace(
+                r#"approval_policy = "never""#,
+                r#"approval_policy = "on-request""#,
+            ),
         )
         .unwrap();
     }
@@ -105,16 +112,26 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
                 json!({"id": method, "method": method, "params": params})
             )
             .unwrap();
-            let mut replies =
-                replies.by_ref().lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+            let mut replies = replies
+                .by_ref()
+                .lines()
+                .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
             replies.find(|reply| reply["id"] == method).unwrap()["result"].take()
         };
-        call("initialize", json!({"clientInfo": {"name": "test", "version": "0"}}));
+        call(
+            "initialize",
+            json!({"clientInfo": {"name": "test", "version": "0"}}),
+        );
         for _ in 0..threads {
             let thread = call("thread/start", json!({}))["thread"]["id"].take();
-            call("turn/start", json!({"threadId": thread, "input": [{"type": "text", "text": prompt}]}));
+            call(
+                "turn/start",
+                json!({"threadId": thread, "input": [{"type": "text", "text": prompt}]}),
+            );
         }
-        std::thread::spawn(move || std::io::copy(&mut replies.into_inner().0, &mut std::io::sink()));
+        std::thread::spawn(move || {
+            std::io::copy(&mut replies.into_inner().0, &mut std::io::sink())
+        });
         host
     }
 
@@ -123,7 +140,9 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
         let program = tool("node_modules/.bin/codex");
         let pane = Pane::open(&[&[OTHER_TMP, program.to_str().unwrap()], arguments].concat());
         until("Codex's prompt", || {
-            pane.screen().lines().any(|line| line.contains("· ") && line.contains("/shop"))
+            pane.screen()
+                .lines()
+                .any(|line| line.contains("· ") && line.contains("/shop"))
         });
         submit(&pane, prompt);
         pane
@@ -133,7 +152,9 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
 /// An Enter that comes right after the text is taken for part of a paste.
 pub fn submit(pane: &Pane, text: &str) {
     pane.type_text(text);
-    until("the prompt to take the text", || pane.screen().contains(text));
+    until("the prompt to take the text", || {
+        pane.screen().contains(text)
+    });
     sleep(Duration::from_millis(700));
     pane.press("Enter");
 }

@@ -1,4 +1,5 @@
-//! A scripted stand-in for the Messages, Responses and Chat Completions APIs, on the sandbox's loopback.
+//! A scripted stand-in for the Messages, Responses and Chat Completions APIs, on the sandbox's
+//! loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -21,15 +22,24 @@ pub fn call(tool: &str, input: Value) -> Value {
 }
 
 pub fn shell(description: &str, command: &str) -> Value {
-    call("Bash", json!({"description": description, "command": command, "run_in_background": true}))
+    call(
+        "Bash",
+        json!({"description": description, "command": command, "run_in_background": true}),
+    )
 }
 
 pub fn monitor(description: &str, command: &str) -> Value {
-    call("Monitor", json!({"description": description, "command": command, "timeout_ms": 600_000}))
+    call(
+        "Monitor",
+        json!({"description": description, "command": command, "timeout_ms": 600_000}),
+    )
 }
 
 pub fn foreground(command: &str) -> Value {
-    call("Bash", json!({"description": "In the foreground", "command": command}))
+    call(
+        "Bash",
+        json!({"description": "In the foreground", "command": command}),
+    )
 }
 
 pub fn subagent(description: &str, prompt: &str) -> Value {
@@ -37,7 +47,8 @@ pub fn subagent(description: &str, prompt: &str) -> Value {
     call("Agent", input)
 }
 
-/// As a reply's first block, it keeps the agent waiting until [`release`] is called with the same name.
+/// As a reply's first block, it keeps the agent waiting until [`release`] is called with the same
+/// name.
 pub fn thinks(name: &str) -> Value {
     json!({"thinks": name})
 }
@@ -69,7 +80,10 @@ pub struct Request<'a> {
 
 /// Whether the model wrote this message of a conversation.
 pub fn is_models(message: &Value) -> bool {
-    message["role"] == "assistant" || message["type"].as_str().is_some_and(|kind| kind.ends_with("_call"))
+    message["role"] == "assistant"
+        || message["type"]
+            .as_str()
+            .is_some_and(|kind| kind.ends_with("_call"))
 }
 
 #[derive(Clone)]
@@ -93,12 +107,15 @@ impl Model {
         })
     }
 
-    /// Each request has a thread of its own, so `reply` may keep it waiting. A call that has no `id` or
-    /// `call_id` is given one.
+    /// Each request has a thread of its own, so `reply` may keep it waiting. A call that has no
+    /// `id` or `call_id` is given one.
     pub fn answering(reply: impl Fn(&Request) -> Vec<Value> + Send + Sync + 'static) -> Self {
         assert!(crate::sandbox::is_inside());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), cues: Arc::default() };
+        let model = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            cues: Arc::default(),
+        };
         let reply = Arc::new(reply);
         let cues = model.cues.clone();
         std::thread::spawn(move || {
@@ -127,26 +144,51 @@ fn answer(
     cues: &Mutex<Vec<String>>,
 ) -> std::io::Result<()> {
     let mut reader = BufReader::new(Timed(connection.try_clone()?));
-    let head: Vec<_> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length =
-        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-    let request: Value = serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
+    let head: Vec<_> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = head.iter().find_map(|line| {
+        line.to_lowercase()
+            .strip_prefix("content-length: ")?
+            .parse()
+            .ok()
+    });
+    let request: Value =
+        serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
     let is_codex = request["input"].is_array();
-    let messages =
-        request[if is_codex { "input" } else { "messages" }].as_array().cloned().unwrap_or_default();
+    let messages = request[if is_codex { "input" } else { "messages" }]
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
     let latest = messages.rsplit(is_models).next().unwrap_or_default();
     let cue = Value::from(latest).to_string();
     // Other requests are housekeeping, such as naming the session.
-    let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
-    let is_a_turn = if is_codex { request["text"]["format"].is_null() } else { has_tools };
+    let has_tools = request["tools"]
+        .as_array()
+        .is_some_and(|tools| !tools.is_empty());
+    let is_a_turn = if is_codex {
+        request["text"]["format"].is_null()
+    } else {
+        has_tools
+    };
     let (blocks, number) = if is_a_turn {
         let number = {
             let mut cues = cues.lock().unwrap();
             cues.push(cue.clone());
             cues.len()
         };
-        (reply(&Request { messages: &messages, latest, cue: &cue, connection: &connection }), number)
+        (
+            reply(&Request {
+                messages: &messages,
+                latest,
+                cue: &cue,
+                connection: &connection,
+            }),
+            number,
+        )
     } else {
         (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
     };
@@ -156,15 +198,27 @@ fn answer(
             "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{error}"
         );
     }
-    if head.first().is_some_and(|line| line.contains("/chat/completions")) {
+    if head
+        .first()
+        .is_some_and(|line| line.contains("/chat/completions"))
+    {
         return complete_chat(connection, &blocks, number, request["stream"] == true);
     }
-    write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
+    write!(
+        connection,
+        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n"
+    )?;
     let port = connection.local_addr()?.port();
-    for event in
-        if is_codex { responses(&blocks, number) } else { events(&blocks, number, port, &request["model"]) }
-    {
-        write!(connection, "event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())?;
+    for event in if is_codex {
+        responses(&blocks, number)
+    } else {
+        events(&blocks, number, port, &request["model"])
+    } {
+        write!(
+            connection,
+            "event: {}\ndata: {event}\n\n",
+            event["type"].as_str().unwrap_or_default()
+        )?;
     }
     Ok(())
 }
@@ -176,19 +230,32 @@ fn events(blocks: &[Value], number: usize, port: u16, model: &Value) -> Vec<Valu
     let mut events = vec![json!({"type": "message_start", "message": message})];
     for (index, block) in blocks.iter().enumerate() {
         let (start, delta) = if block["type"] == "text" {
-            (say(""), json!({"type": "text_delta", "text": block["text"]}))
+            (
+                say(""),
+                json!({"type": "text_delta", "text": block["text"]}),
+            )
         } else {
-            let id = block["id"].as_str().map_or(format!("toolu_{number}_{index}"), str::to_owned);
+            let id = block["id"]
+                .as_str()
+                .map_or(format!("toolu_{number}_{index}"), str::to_owned);
             let start = json!({"type": "tool_use", "id": id, "name": block["name"], "input": {}});
-            (start, json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}))
+            (
+                start,
+                json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}),
+            )
         };
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let stop_reason =
-        if blocks.iter().any(|block| block["type"] == "tool_use") { "tool_use" } else { "end_turn" };
-    events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage}));
+    let stop_reason = if blocks.iter().any(|block| block["type"] == "tool_use") {
+        "tool_use"
+    } else {
+        "end_turn"
+    };
+    events.push(
+        json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage}),
+    );
     events.push(json!({"type": "message_stop"}));
     events
 }
@@ -205,7 +272,11 @@ fn responses(blocks: &[Value], number: usize) -> Vec<Value> {
     };
     let response = |kind| json!({"type": kind, "response": {"id": format!("resp_{number}")}});
     let items = blocks.iter().enumerate().map(item);
-    [response("response.created")].into_iter().chain(items).chain([response("response.completed")]).collect()
+    [response("response.created")]
+        .into_iter()
+        .chain(items)
+        .chain([response("response.completed")])
+        .collect()
 }
 
 fn complete_chat(
@@ -218,28 +289,45 @@ fn complete_chat(
         let function = json!({"name": block["name"], "arguments": block["input"].to_string()});
         json!({"index": index, "id": format!("call_{number}_{index}"), "type": "function", "function": function})
     };
-    let calls: Vec<_> =
-        blocks.iter().filter(|block| block["type"] == "tool_use").enumerate().map(call).collect();
-    let mut message =
-        json!({"role": "assistant", "content": blocks.iter().find_map(|block| block["text"].as_str())});
-    let reason = if calls.is_empty() { "stop" } else { "tool_calls" };
+    let calls: Vec<_> = blocks
+        .iter()
+        .filter(|block| block["type"] == "tool_use")
+        .enumerate()
+        .map(call)
+        .collect();
+    let mut message = json!({"role": "assistant", "content": blocks.iter().find_map(|block| block["text"].as_str())});
+    let reason = if calls.is_empty() {
+        "stop"
+    } else {
+        "tool_calls"
+    };
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
     let reply = |choice: Value| {
         let usage = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
-        let kind = if streams { "chat.completion.chunk" } else { "chat.completion" };
+        let kind = if streams {
+            "chat.completion.chunk"
+        } else {
+            "chat.completion"
+        };
         json!({"id": format!("reply_{number}"), "object": kind, "model": "scripted", "created": 0, "choices": [choice], "usage": usage})
     };
     let (kind, body) = if streams {
         let words = reply(json!({"index": 0, "delta": message, "finish_reason": null}));
         let end = reply(json!({"index": 0, "delta": {}, "finish_reason": reason}));
-        ("text/event-stream", format!("data: {words}\n\ndata: {end}\n\ndata: [DONE]\n\n"))
+        (
+            "text/event-stream",
+            format!("data: {words}\n\ndata: {end}\n\ndata: [DONE]\n\n"),
+        )
     } else {
         (
             "application/json",
             reply(json!({"index": 0, "message": message, "finish_reason": reason})).to_string(),
         )
     };
-    write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n{body}")
+    write!(
+        connection,
+        "HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n{body}"
+    )
 }

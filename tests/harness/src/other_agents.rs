@@ -36,7 +36,10 @@ impl Agent {
     pub fn prepare(self) {
         fs::create_dir_all(PROJECT).unwrap();
         match self {
-            Copilot => write_once(".copilot/config.json", &json!({"trustedFolders": [PROJECT]})),
+            Copilot => write_once(
+                ".copilot/config.json",
+                &json!({"trustedFolders": [PROJECT]}),
+            ),
             Qwen => {
                 let settings = json!({
                     "security": {"auth": {"selectedType": "openai"}}, "general": {"enableAutoUpdate": false},
@@ -61,7 +64,11 @@ impl Agent {
     pub fn words(self, model: &Model) -> Vec<String> {
         self.prepare();
         let url = format!("{}/v1", model.url);
-        let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+        let processor = if cfg!(target_arch = "aarch64") {
+            "arm64"
+        } else {
+            "x64"
+        };
         let (variables, program) = match self {
             Copilot => (
                 format!(
@@ -81,16 +88,24 @@ impl Agent {
             ),
         };
         let path = format!("PATH={}:/usr/bin:/bin", tool("node/bin").display());
-        let program = tool(&format!("node_modules/{program}")).display().to_string();
-        variables.split(' ').map(str::to_owned).chain([path, program]).collect()
+        let program = tool(&format!("node_modules/{program}"))
+            .display()
+            .to_string();
+        variables
+            .split(' ')
+            .map(str::to_owned)
+            .chain([path, program])
+            .collect()
     }
 
     /// The terminal client. Arguments that are variables go before the program.
     pub fn open(self, model: &Model, arguments: &[&str]) -> Pane {
-        let (variables, flags): (Vec<&str>, _) =
-            arguments.iter().partition(|argument| argument.contains('=') && !argument.starts_with('-'));
+        let (variables, flags): (Vec<&str>, _) = arguments
+            .iter()
+            .partition(|argument| argument.contains('=') && !argument.starts_with('-'));
         let words = self.words(model);
-        let pane = Pane::open(&[variables, words.iter().map(String::as_str).collect(), flags].concat());
+        let pane =
+            Pane::open(&[variables, words.iter().map(String::as_str).collect(), flags].concat());
         let ready = match self {
             Copilot => "/ commands",
             Qwen => "Type your message",
@@ -101,20 +116,38 @@ impl Agent {
     }
 
     pub fn headless(self, model: &Model, prompt: &str) -> Command {
-        let flags: &[_] = if self == OpenCode { &["run"] } else { &["--yolo", "-p"] };
+        let flags: &[_] = if self == OpenCode {
+            &["run"]
+        } else {
+            &["--yolo", "-p"]
+        };
         self.command(model, &[flags, &[prompt]].concat())
     }
 
     pub fn command(self, model: &Model, arguments: &[&str]) -> Command {
         let mut command = Command::new("env");
-        command.args(self.words(model)).args(arguments).current_dir(PROJECT).env("PWD", PROJECT);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(self.words(model))
+            .args(arguments)
+            .current_dir(PROJECT)
+            .env("PWD", PROJECT);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         command
     }
 
     pub fn foreground(self, command: &str) -> Value {
-        let tool = if self == Qwen { "run_shell_command" } else { "bash" };
-        let mut call = call(tool, json!({"command": command, "description": "In the foreground"}));
+        let tool = if self == Qwen {
+            "run_shell_command"
+        } else {
+            "bash"
+        };
+        let mut call = call(
+            tool,
+            json!({"command": command, "description": "In the foreground"}),
+        );
         if self == Qwen {
             call["input"]["is_background"] = false.into();
         }
@@ -128,17 +161,27 @@ impl Agent {
                 "run_shell_command",
                 json!({"command": command, "description": description, "is_background": true}),
             ),
-            _ => call("bash", json!({"command": command, "description": description, "mode": "async"})),
+            _ => call(
+                "bash",
+                json!({"command": command, "description": description, "mode": "async"}),
+            ),
         }
     }
 
     pub fn subagent(self, description: &str, prompt: &str) -> Value {
         let (tool, mut input) = match self {
-            Copilot => {
-                ("task", json!({"agent_type": "general-purpose", "name": "scout", "mode": "background"}))
-            }
-            Qwen => ("agent", json!({"subagent_type": "general-purpose", "run_in_background": true})),
-            OpenCode => ("task", json!({"subagent_type": "general", "background": true})),
+            Copilot => (
+                "task",
+                json!({"agent_type": "general-purpose", "name": "scout", "mode": "background"}),
+            ),
+            Qwen => (
+                "agent",
+                json!({"subagent_type": "general-purpose", "run_in_background": true}),
+            ),
+            OpenCode => (
+                "task",
+                json!({"subagent_type": "general", "background": true}),
+            ),
         };
         input["description"] = description.into();
         input["prompt"] = prompt.into();
@@ -148,7 +191,10 @@ impl Agent {
 
 /// Copilot's.
 pub fn detached(description: &str, command: &str) -> Value {
-    call("bash", json!({"command": command, "description": description, "mode": "async", "detach": true}))
+    call(
+        "bash",
+        json!({"command": command, "description": description, "mode": "async", "detach": true}),
+    )
 }
 
 /// A call to one of the tools that Qwen reaches through a wrapper.
@@ -156,7 +202,8 @@ pub fn wrapped(tool: &str, arguments: Value) -> Value {
     call("tool_call", json!({"name": tool, "arguments": arguments}))
 }
 
-/// Keys that come just after start-up are lost, and an Enter right after the text is taken for part of a paste.
+/// Keys that come just after start-up are lost, and an Enter right after the text is taken for part
+/// of a paste.
 pub fn submit(pane: &Pane, text: &str) {
     until("the prompt to take the text", || {
         pane.press("C-u");

@@ -26,7 +26,12 @@ pub fn is_inside() -> bool {
 
 /// The folder that holds the programs of the profile that we were built with.
 fn profile_folder() -> PathBuf {
-    env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
+    env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .to_owned()
 }
 
 pub fn program(name: &str) -> PathBuf {
@@ -39,7 +44,11 @@ pub fn program(name: &str) -> PathBuf {
 /// Something that `scripts/test` installs.
 pub fn tool(path: &str) -> PathBuf {
     let path = Path::new("/tmp/target/tools").join(path);
-    assert!(path.exists(), "{} is missing; scripts/test installs it", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing; scripts/test installs it",
+        path.display()
+    );
     path
 }
 
@@ -64,19 +73,30 @@ pub fn this_program(rig: &[&str]) -> Command {
 pub fn why_unavailable() -> Option<String> {
     let trial = sandbox().arg("true").run();
     let cause = String::from_utf8_lossy(&trial.stderr);
-    (!trial.status.success()).then(|| format!("the sandbox needs namespaces and iproute2: {}", cause.trim()))
+    (!trial.status.success()).then(|| {
+        format!(
+            "the sandbox needs namespaces and iproute2: {}",
+            cause.trim()
+        )
+    })
 }
 
 /// Has this program run one of its tests in the sandbox. A failure holds all that the test printed.
 pub fn run_test(rig: &[&str], name: &str) -> Result<(), String> {
     let mut log = tempfile::tempfile().unwrap();
     let mut command = this_program(rig);
-    command.arg(name).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap());
+    command
+        .arg(name)
+        .stdin(Stdio::null())
+        .stdout(log.try_clone().unwrap())
+        .stderr(log.try_clone().unwrap());
     let mut inside = command.spawn().unwrap();
     let status = within(LONGEST_TEST, || inside.try_wait().unwrap());
     kill(&mut inside);
     let mut printed = Vec::new();
-    log.rewind().and_then(|()| log.read_to_end(&mut printed)).unwrap();
+    log.rewind()
+        .and_then(|()| log.read_to_end(&mut printed))
+        .unwrap();
     let printed = String::from_utf8_lossy(&printed);
     match status {
         Some(status) if status.success() && printed.contains(PASSED) => Ok(()),
@@ -97,7 +117,11 @@ pub fn count_running(command: &str) -> usize {
 }
 
 pub fn pids_running(command: &str) -> Vec<u32> {
-    Process::all().iter().filter(|process| process.command == command).map(|process| process.pid).collect()
+    Process::all()
+        .iter()
+        .filter(|process| process.command == command)
+        .map(|process| process.pid)
+        .collect()
 }
 
 pub fn is_running(pid: u32) -> bool {
@@ -106,21 +130,31 @@ pub fn is_running(pid: u32) -> bool {
 
 /// Whether `waiter` holds a pidfd for `pid`, as an engine does once it has found that agent.
 pub fn awaits_exit(waiter: u32, pid: u32) -> bool {
-    let descriptors = std::fs::read_dir(format!("/proc/{waiter}/fdinfo")).unwrap().flatten();
-    let mut facts = descriptors.filter_map(|descriptor| std::fs::read_to_string(descriptor.path()).ok());
+    let descriptors = std::fs::read_dir(format!("/proc/{waiter}/fdinfo"))
+        .unwrap()
+        .flatten();
+    let mut facts =
+        descriptors.filter_map(|descriptor| std::fs::read_to_string(descriptor.path()).ok());
     facts.any(|facts| facts.contains(&format!("\nPid:\t{pid}\n")))
 }
 
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
     assert!(is_inside());
-    rustix::process::kill_process(rustix::process::Pid::from_raw(pid.cast_signed()).unwrap(), signal)
-        .unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_raw(pid.cast_signed()).unwrap(),
+        signal,
+    )
+    .unwrap();
 }
 
 /// Runs a command that must succeed, and returns what it printed.
 #[track_caller]
 pub fn output_of(command: &[&str]) -> String {
     let output = Command::new(command[0]).args(&command[1..]).run();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).into_owned()
 }

@@ -26,7 +26,9 @@ pub fn within<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Optio
 
 #[track_caller]
 pub fn eventually<T>(what: &str, check: impl FnMut() -> Option<T>) -> T {
-    let Some(found) = within(PATIENCE, check) else { panic!("gave up waiting for {what}") };
+    let Some(found) = within(PATIENCE, check) else {
+        panic!("gave up waiting for {what}")
+    };
     found
 }
 
@@ -37,7 +39,10 @@ pub fn until(what: &str, mut check: impl FnMut() -> bool) {
 
 /// For a call that takes no deadline. If it hangs, its thread is left to end with the sandbox.
 #[track_caller]
-fn on_a_thread<T: Send + 'static>(what: &str, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> T {
+fn on_a_thread<T: Send + 'static>(
+    what: &str,
+    call: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> T {
     let (sender, result) = mpsc::channel();
     std::thread::spawn(move || sender.send(call()));
     match result.recv_timeout(PATIENCE) {
@@ -70,12 +75,16 @@ impl EndsInTime for Child {
     #[track_caller]
     fn await_exit(&mut self) -> ExitStatus {
         drop(self.stdin.take());
-        eventually(&format!("process {} to exit", self.id()), || self.try_wait().unwrap())
+        eventually(&format!("process {} to exit", self.id()), || {
+            self.try_wait().unwrap()
+        })
     }
 
     #[track_caller]
     fn await_output(self) -> Output {
-        on_a_thread(&format!("the output of process {}", self.id()), move || self.wait_with_output())
+        on_a_thread(&format!("the output of process {}", self.id()), move || {
+            self.wait_with_output()
+        })
     }
 }
 

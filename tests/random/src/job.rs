@@ -50,7 +50,11 @@ pub struct Command {
 impl Command {
     /// The part of it that is in the arguments of whatever runs it.
     pub fn program(self) -> String {
-        format!("./job work{} {}", self.name, kind_of(&self.shape).to_lowercase())
+        format!(
+            "./job work{} {}",
+            self.name,
+            kind_of(&self.shape).to_lowercase()
+        )
     }
 
     pub fn text(self) -> String {
@@ -74,11 +78,15 @@ pub fn folder() -> PathBuf {
 
 pub fn install() {
     fs::create_dir_all(folder()).unwrap();
-    for (name, text) in
-        [("job", include_str!("../programs/job.sh")), ("depot", include_str!("../programs/depot.sh"))]
-    {
-        let file =
-            OpenOptions::new().write(true).create_new(true).mode(0o755).open(Path::new(PROJECT).join(name));
+    for (name, text) in [
+        ("job", include_str!("../programs/job.sh")),
+        ("depot", include_str!("../programs/depot.sh")),
+    ] {
+        let file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o755)
+            .open(Path::new(PROJECT).join(name));
         file.unwrap().write_all(text.as_bytes()).unwrap();
     }
 }
@@ -90,7 +98,11 @@ pub fn is_part(process: &Process) -> bool {
 
 /// Opened for reading too, so that it cannot block if the reader has gone.
 pub fn write_to_pipe(pipe: &Path, line: &str) {
-    let mut pipe = OpenOptions::new().read(true).write(true).open(pipe).unwrap();
+    let mut pipe = OpenOptions::new()
+        .read(true)
+        .write(true)
+        .open(pipe)
+        .unwrap();
     pipe.write_all(format!("{line}\n").as_bytes()).unwrap();
 }
 
@@ -104,7 +116,9 @@ impl Run {
     /// The runs that have started all their processes.
     pub fn all() -> BTreeSet<Self> {
         let folders = fs::read_dir(folder()).unwrap().flatten();
-        let runs = folders.map(|folder| Self { token: folder.file_name().into_string().unwrap() });
+        let runs = folders.map(|folder| Self {
+            token: folder.file_name().into_string().unwrap(),
+        });
         runs.filter(|run| run.codex_call().is_some()).collect()
     }
 
@@ -124,13 +138,20 @@ impl Run {
 
     /// The file in which Claude Code keeps its output.
     pub fn output(&self) -> Option<PathBuf> {
-        let inside =
-            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut files =
-            inside("/tmp/claude-0".into()).flat_map(inside).flat_map(|folder| inside(folder.join("tasks")));
+        let inside = |folder: PathBuf| {
+            fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+        };
+        let mut files = inside("/tmp/claude-0".into())
+            .flat_map(inside)
+            .flat_map(|folder| inside(folder.join("tasks")));
         // A subagent's is a link to its transcript.
         files.find(|file| {
-            !file.is_symlink() && fs::read_to_string(file).is_ok_and(|text| text.contains(&self.token))
+            !file.is_symlink()
+                && fs::read_to_string(file).is_ok_and(|text| text.contains(&self.token))
         })
     }
 
@@ -142,7 +163,8 @@ impl Run {
         format!("{}-daemon", self.token)
     }
 
-    /// The run's own processes with the leader first, and then its daemon's. `starter` is the leader's parent.
+    /// The run's own processes with the leader first, and then its daemon's. `starter` is the
+    /// leader's parent.
     pub fn processes(&self, shape: Shape, starter: u32) -> (Vec<Process>, Vec<Process>) {
         let (sleepers, sleeper) = match shape {
             Shape::Brief => return Default::default(),
@@ -155,22 +177,30 @@ impl Run {
             }
         };
         let table = eventually("a job's children", || {
-            Some(Process::all())
-                .filter(|table| table.iter().filter(|process| process.command == sleeper).count() >= sleepers)
+            Some(Process::all()).filter(|table| {
+                table
+                    .iter()
+                    .filter(|process| process.command == sleeper)
+                    .count()
+                    >= sleepers
+            })
         });
         let ancestry = |process| {
             iter::successors(Some(process), |child: &&Process| {
                 table.iter().find(|process| process.pid == child.parent)
             })
         };
-        let main = table.iter().find(|process| process.command.ends_with(&format!(" {}", self.token)));
+        let main = table
+            .iter()
+            .find(|process| process.command.ends_with(&format!(" {}", self.token)));
         let leader = main.and_then(|main| ancestry(main).find(|process| process.parent == starter));
-        let leader =
-            leader.unwrap_or_else(|| panic!("{} does not run under {starter}: {table:#?}", self.token));
+        let leader = leader
+            .unwrap_or_else(|| panic!("{} does not run under {starter}: {table:#?}", self.token));
         let is_daemon = |process: &&Process| process.command.contains(&self.daemon_name());
         let is_own = |process| {
-            ancestry(process)
-                .any(|ancestor| ancestor.pid == leader.pid || ancestor.command.contains(&self.token))
+            ancestry(process).any(|ancestor| {
+                ancestor.pid == leader.pid || ancestor.command.contains(&self.token)
+            })
         };
         let others = table
             .iter()

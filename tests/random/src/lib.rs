@@ -1,8 +1,9 @@
 //! Random sessions of the real agents, with TrueIdle judged from outside.
 //!
-//! A seed decides every `step`: `choose` draws one that is possible, `play` carries it out and brings the
-//! `truth` up to date, and `check` then holds TrueIdle to that truth. The truth comes from what the
-//! `script`ed model was asked and from the process table. TrueIdle is only ever run as a program.
+//! A seed decides every `step`: `choose` draws one that is possible, `play` carries it out and
+//! brings the `truth` up to date, and `check` then holds TrueIdle to that truth. The truth comes
+//! from what the `script`ed model was asked and from the process table. TrueIdle is only ever run
+//! as a program.
 //!
 //! A task runs, and a reply is withheld, until a step says otherwise, so
 //! a seed gives the same steps on any machine.
@@ -30,8 +31,8 @@ use play::World;
 /// The steps of one seed. A longer session would find no more, and take longer to replay.
 const STEPS: usize = 40;
 
-/// Plays a seed, printing each step before it is taken. It panics at the first thing that is wrong, and must
-/// be alone in a sandbox.
+/// Plays a seed, printing each step before it is taken. It panics at the first thing that is wrong,
+/// and must be alone in a sandbox.
 pub fn play(seed: u64) {
     println!("Seed {seed}. To replay it: scripts/random-sessions --seed {seed}");
     let mut dice = Dice::new(seed);

@@ -26,7 +26,11 @@ fn trueidle(arguments: &[&str]) -> Command {
 pub fn run(arguments: &[&str]) -> Result<String, String> {
     let output = trueidle(arguments).run();
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(text(&output.stderr))
+    }
 }
 
 pub fn status() -> Value {
@@ -63,17 +67,29 @@ pub struct Watch {
 
 impl Watch {
     pub fn start() -> Self {
-        // `watch` gets frozen, and a frozen process is hung up on if the job whose group it shares loses its shell.
-        let mut child =
-            trueidle(&["watch", "--json"]).process_group(0).stdout(Stdio::piped()).spawn().unwrap();
+        // `watch` gets frozen, and a frozen process is hung up on if the job whose group it shares
+        // loses its shell.
+        let mut child = trueidle(&["watch", "--json"])
+            .process_group(0)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
-        let watch = Self { child, printed: Arc::default() };
+        let watch = Self {
+            child,
+            printed: Arc::default(),
+        };
         let printed = watch.printed.clone();
         std::thread::spawn(move || {
-            for line in output.lines().map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
+            for line in output
+                .lines()
+                .map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok())
+            {
                 let mut printed = printed.lock().unwrap();
                 match (text(&line["type"]), text(&line["session"])) {
-                    ("alert", id) if id.starts_with(SENTINEL) => _ = printed.sentinels.insert(id.to_owned()),
+                    ("alert", id) if id.starts_with(SENTINEL) => {
+                        _ = printed.sentinels.insert(id.to_owned())
+                    }
                     ("alert", _) => printed.alerts.push(line),
                     _ => printed.snapshot = line,
                 }
@@ -105,25 +121,38 @@ impl Watch {
         self.with_a_sentinel(&[], |_| true);
     }
 
-    /// Waits out the longest wait before a rest, which a stream earns by ending a turn and never reporting idle.
+    /// Waits out the longest wait before a rest, which a stream earns by ending a turn and never
+    /// reporting idle.
     pub fn outwait_every_rest(&self) {
         let turn = [
             json!({"type": "assistant", "message": {"content": "Over."}}),
             json!({"type": "result", "num_turns": 1}),
         ];
-        self.with_a_sentinel(&turn, |id| self.printed.lock().unwrap().sentinels.contains(id));
+        self.with_a_sentinel(&turn, |id| {
+            self.printed.lock().unwrap().sentinels.contains(id)
+        });
     }
 
     fn with_a_sentinel(&self, frames: &[Value], has_served: impl Fn(&str) -> bool) {
-        let mut follow =
-            trueidle(&["follow", "-"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        let mut follow = trueidle(&["follow", "-"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
         let id = format!("{SENTINEL}{}", follow.id());
-        let init = json!({"type": "system", "subtype": "init", "session_id": id, "cwd": "/srv/sentinel"});
+        let init =
+            json!({"type": "system", "subtype": "init", "session_id": id, "cwd": "/srv/sentinel"});
         for frame in [&init].into_iter().chain(frames) {
             writeln!(follow.stdin.as_ref().unwrap(), "{frame}").unwrap();
         }
-        let is_listed = || items(&self.snapshot()["sessions"]).iter().any(|session| session["id"] == id);
-        until("watch to list a sentinel", || is_listed() && has_served(&id));
+        let is_listed = || {
+            items(&self.snapshot()["sessions"])
+                .iter()
+                .any(|session| session["id"] == id)
+        };
+        until("watch to list a sentinel", || {
+            is_listed() && has_served(&id)
+        });
         follow.await_exit();
         until("the sentinel to go", || !is_listed());
     }

@@ -1,5 +1,5 @@
-//! A plain search of the agents' own files, for the one thing that the model cannot see: that an agent has
-//! taken its last reply and closed the turn.
+//! A plain search of the agents' own files, for the one thing that the model cannot see: that an
+//! agent has taken its last reply and closed the turn.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -21,7 +21,8 @@ impl Records {
 
     pub fn turn_ended_with(&self, words: &str) -> bool {
         let ends = |rest: &str| ENDS_OF_TURNS.iter().any(|end| rest.contains(end));
-        self.additions().any(|(_, text)| text.split_once(words).is_some_and(|(_, rest)| ends(rest)))
+        self.additions()
+            .any(|(_, text)| text.split_once(words).is_some_and(|(_, rest)| ends(rest)))
     }
 
     pub fn mention(&self, text: &str) -> bool {
@@ -38,11 +39,13 @@ impl Records {
 
     fn additions(&self) -> impl Iterator<Item = (PathBuf, String)> {
         lengths().into_iter().filter_map(|(path, length)| {
-            let start =
-                Some(self.lengths.get(&path).copied().unwrap_or(0)).filter(|start| *start < length)?;
+            let start = Some(self.lengths.get(&path).copied().unwrap_or(0))
+                .filter(|start| *start < length)?;
             let mut file = File::open(&path).ok()?;
             let mut added = Vec::new();
-            file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut added)).ok()?;
+            file.seek(SeekFrom::Start(start))
+                .and_then(|_| file.read_to_end(&mut added))
+                .ok()?;
             Some((path, String::from_utf8_lossy(&added).into_owned()))
         })
     }
@@ -55,7 +58,12 @@ fn lengths() -> BTreeMap<PathBuf, u64> {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             match entry.metadata() {
                 Ok(facts) if facts.is_dir() => folders.push(entry.path()),
-                Ok(facts) if entry.path().extension().is_some_and(|extension| extension == "jsonl") => {
+                Ok(facts)
+                    if entry
+                        .path()
+                        .extension()
+                        .is_some_and(|extension| extension == "jsonl") =>
+                {
                     lengths.insert(entry.path(), facts.len());
                 }
                 _ => {}

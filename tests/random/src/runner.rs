@@ -44,7 +44,11 @@ pub fn main() -> ExitCode {
     if sandbox::is_inside() {
         return play_and_keep_evidence(
             arguments.seeds[0],
-            if arguments.others { crate::others::play } else { crate::play },
+            if arguments.others {
+                crate::others::play
+            } else {
+                crate::play
+            },
         );
     }
     let progress = Mutex::<Progress>::default();
@@ -62,7 +66,9 @@ pub fn main() -> ExitCode {
     if failed.is_empty() {
         return ExitCode::SUCCESS;
     }
-    println!("\nFailed: {failed:?}. What the agents wrote is in the target folder, under {EVIDENCE}.");
+    println!(
+        "\nFailed: {failed:?}. What the agents wrote is in the target folder, under {EVIDENCE}."
+    );
     ExitCode::FAILURE
 }
 
@@ -81,9 +87,15 @@ fn next_seed(arguments: &Arguments, progress: &Mutex<Progress>) -> Option<u64> {
 fn play_in_a_sandbox(seed: u64, arguments: &Arguments, progress: &Mutex<Progress>) {
     let mut command = sandbox::this_program(PLAIN);
     command.args(arguments.others.then_some("--others"));
-    let output = command.args(["--seed", &seed.to_string()]).stdin(Stdio::null()).output().unwrap();
+    let output = command
+        .args(["--seed", &seed.to_string()])
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
     let mut progress = progress.lock().unwrap();
-    let steps = progress.tally.absorb(&String::from_utf8_lossy(&output.stdout));
+    let steps = progress
+        .tally
+        .absorb(&String::from_utf8_lossy(&output.stdout));
     let complaint = String::from_utf8_lossy(&output.stderr);
     let outcome = if output.status.success() {
         "passed"
@@ -99,7 +111,10 @@ fn play_in_a_sandbox(seed: u64, arguments: &Arguments, progress: &Mutex<Progress
     if !output.status.success() || !arguments.seeds.is_empty() {
         print!("\n{steps}{complaint}");
     }
-    println!("Seed {seed} {outcome}. Turns so far: {}", progress.tally.total("turns"));
+    println!(
+        "Seed {seed} {outcome}. Turns so far: {}",
+        progress.tally.total("turns")
+    );
 }
 
 fn play_and_keep_evidence(seed: u64, play: fn(u64)) -> ExitCode {
@@ -119,7 +134,10 @@ fn play_and_keep_evidence(seed: u64, play: fn(u64)) -> ExitCode {
             "run",
         ];
         let mut tar = Command::new("tar");
-        tar.arg("-czf").arg(folder.join(format!("{seed}.tar.gz"))).args(["-C", "/tmp"]).args(kept);
+        tar.arg("-czf")
+            .arg(folder.join(format!("{seed}.tar.gz")))
+            .args(["-C", "/tmp"])
+            .args(kept);
         // Not every seed has each of them.
         _ = std::fs::create_dir_all(folder).and_then(|()| tar.output());
     }));

@@ -65,7 +65,12 @@ impl Script {
     /// The answer to the next request that has `cue` in its latest messages.
     pub fn add(&self, cue: &str, calls: Vec<Value>, is_withheld: bool) -> Line {
         let mut state = self.state();
-        state.replies.push(Reply { cue: cue.to_owned(), calls, is_withheld, stage: Stage::Unasked });
+        state.replies.push(Reply {
+            cue: cue.to_owned(),
+            calls,
+            is_withheld,
+            stage: Stage::Unasked,
+        });
         Line(state.replies.len() - 1)
     }
 
@@ -86,8 +91,13 @@ impl Script {
 
     /// The agent has asked for it, and has not hung up.
     pub fn is_awaited(&self, line: Line) -> bool {
-        let Stage::Waiting { connection, .. } = &self.state().replies[line.0].stage else { return false };
-        poll(&mut [PollFd::new(connection, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+        let Stage::Waiting { connection, .. } = &self.state().replies[line.0].stage else {
+            return false;
+        };
+        poll(
+            &mut [PollFd::new(connection, PollFlags::IN)],
+            Some(&Timespec::default()),
+        ) == Ok(0)
     }
 
     pub fn was_given(&self, line: Line) -> bool {
@@ -100,7 +110,11 @@ impl Script {
 
     /// How many requests pass the test.
     pub fn count_heard(&self, test: impl Fn(Asker, &str) -> bool) -> usize {
-        self.state().heard.iter().filter(|(asker, cue)| test(*asker, cue)).count()
+        self.state()
+            .heard
+            .iter()
+            .filter(|(asker, cue)| test(*asker, cue))
+            .count()
     }
 
     pub fn times_heard(&self, text: &str) -> usize {
@@ -127,14 +141,18 @@ impl Script {
         state.heard.push((asker, request.cue.to_owned()));
         let number = state.heard.len();
         state.results.extend(results_in(request));
-        let is_cued = |reply: &Reply| !matches!(reply.stage, Stage::Over) && request.cue.contains(&reply.cue);
+        let is_cued =
+            |reply: &Reply| !matches!(reply.stage, Stage::Over) && request.cue.contains(&reply.cue);
         if let Some(line) = state.replies.iter().rposition(is_cued) {
             let connection = request.connection.try_clone().unwrap();
-            state.replies[line].stage = Stage::Waiting { request: number, connection };
-            let is_ours =
-                |reply: &Reply| matches!(reply.stage, Stage::Waiting { request, .. } if request == number);
-            let must_wait =
-                |state: &mut State| state.replies[line].is_withheld && is_ours(&state.replies[line]);
+            state.replies[line].stage = Stage::Waiting {
+                request: number,
+                connection,
+            };
+            let is_ours = |reply: &Reply| matches!(reply.stage, Stage::Waiting { request, .. } if request == number);
+            let must_wait = |state: &mut State| {
+                state.replies[line].is_withheld && is_ours(&state.replies[line])
+            };
             state = self.changed.wait_while(state, must_wait).unwrap();
             let reply = &mut state.replies[line];
             if !is_ours(reply) {
@@ -155,16 +173,30 @@ impl Script {
 }
 
 fn asker_of(request: &Request) -> Asker {
-    let mut opening = request.messages.iter().take_while(|message| !is_models(message));
+    let mut opening = request
+        .messages
+        .iter()
+        .take_while(|message| !is_models(message));
     let subagent = opening.find_map(|message| {
-        message.to_string().split_once("Run subagent ")?.1.split_once(" now")?.0.parse().ok()
+        message
+            .to_string()
+            .split_once("Run subagent ")?
+            .1
+            .split_once(" now")?
+            .0
+            .parse()
+            .ok()
     });
     subagent.map_or(Asker::Main, Asker::Subagent)
 }
 
 /// The results of Claude Code's tools, by call.
 fn results_in(request: &Request) -> Vec<(String, String)> {
-    let blocks = request.latest.iter().filter_map(|message| message["content"].as_array()).flatten();
+    let blocks = request
+        .latest
+        .iter()
+        .filter_map(|message| message["content"].as_array())
+        .flatten();
     let result = |block: &Value| {
         let content = &block["content"];
         Some((

@@ -1,4 +1,5 @@
-//! All that can happen in a random session. Sessions, jobs and subagents are named by their place in the truth.
+//! All that can happen in a random session. Sessions, jobs and subagents are named by their place
+//! in the truth.
 
 use std::fmt;
 
@@ -136,7 +137,10 @@ pub struct Order {
 }
 
 impl Order {
-    pub const NOTHING: Self = Self { replies: Vec::new(), ending: Ending::Reply };
+    pub const NOTHING: Self = Self {
+        replies: Vec::new(),
+        ending: Ending::Reply,
+    };
 }
 
 #[derive(Debug)]
@@ -175,12 +179,24 @@ pub enum Ending {
 
 /// The name of an enum's variant.
 pub fn kind_of(value: &impl fmt::Debug) -> String {
-    format!("{value:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+    format!("{value:?}")
+        .chars()
+        .take_while(char::is_ascii_alphabetic)
+        .collect()
 }
 
 impl fmt::Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:?}{}", self.action, if self.is_frozen { ", with watch frozen" } else { "" })?;
+        write!(
+            formatter,
+            "{:?}{}",
+            self.action,
+            if self.is_frozen {
+                ", with watch frozen"
+            } else {
+                ""
+            }
+        )?;
         match self.accident {
             Some(accident) => write!(formatter, ", with {accident:?}"),
             None => Ok(()),

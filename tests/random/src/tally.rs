@@ -27,7 +27,10 @@ impl Tally {
     pub fn absorb(&mut self, printed: &str) -> String {
         let mut rest = String::new();
         for line in printed.lines() {
-            match line.strip_prefix(MARK).and_then(|count| count.split_once('/')) {
+            match line
+                .strip_prefix(MARK)
+                .and_then(|count| count.split_once('/'))
+            {
                 Some((group, name)) => self.add(group, name),
                 None => rest += &format!("{line}\n"),
             }
@@ -36,7 +39,12 @@ impl Tally {
     }
 
     pub fn add(&mut self, group: &str, name: &str) {
-        *self.0.entry(group.to_owned()).or_default().entry(name.to_owned()).or_default() += 1;
+        *self
+            .0
+            .entry(group.to_owned())
+            .or_default()
+            .entry(name.to_owned())
+            .or_default() += 1;
     }
 
     pub fn total(&self, group: &str) -> usize {
@@ -47,8 +55,16 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.0.iter().try_for_each(|(group, names)| {
-            let counts: Vec<_> = names.iter().map(|(name, count)| format!("{name} {count}")).collect();
-            writeln!(formatter, "{group}: {} ({})", self.total(group), counts.join(", "))
+            let counts: Vec<_> = names
+                .iter()
+                .map(|(name, count)| format!("{name} {count}"))
+                .collect();
+            writeln!(
+                formatter,
+                "{group}: {} ({})",
+                self.total(group),
+                counts.join(", ")
+            )
         })
     }
 }

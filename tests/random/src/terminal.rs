@@ -29,23 +29,42 @@ impl Launcher {
             "CLAUDE_CODE_ENABLE_AWAY_SUMMARY=0",
             "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS=200",
         ];
-        let variables = agent::prepare(&model).into_iter().map(|(name, value)| format!("{name}={value}"));
+        let variables = agent::prepare(&model)
+            .into_iter()
+            .map(|(name, value)| format!("{name}={value}"));
         let claude_variables = variables.chain(more.map(str::to_owned)).collect();
         edit("/tmp/home/.claude.json", |state| {
             state["mcpServers"] = json!({"depot": {"command": format!("{PROJECT}/depot")}});
         });
         edit("/tmp/home/.claude/settings.json", |settings| {
-            settings["permissions"]["allow"].as_array_mut().unwrap().push("mcp__depot__export".into());
+            settings["permissions"]["allow"]
+                .as_array_mut()
+                .unwrap()
+                .push("mcp__depot__export".into());
             settings["prefersReducedMotion"] = true.into();
         });
-        Codex::configure(if setup.codex_is_sandboxed { SANDBOXED } else { UNSANDBOXED }, model);
+        Codex::configure(
+            if setup.codex_is_sandboxed {
+                SANDBOXED
+            } else {
+                UNSANDBOXED
+            },
+            model,
+        );
         Self { claude_variables }
     }
 
     pub fn open(&self, agent: Agent, resumed: Option<&str>) -> Terminal {
-        let program = if agent == Agent::Claude { agent::claude() } else { tool("node_modules/.bin/codex") };
+        let program = if agent == Agent::Claude {
+            agent::claude()
+        } else {
+            tool("node_modules/.bin/codex")
+        };
         let (mut words, resume) = match agent {
-            Agent::Claude => (self.claude_variables.iter().map(String::as_str).collect(), "--resume"),
+            Agent::Claude => (
+                self.claude_variables.iter().map(String::as_str).collect(),
+                "--resume",
+            ),
             _ => (vec![OTHER_TMP], "resume"),
         };
         words.extend(program.to_str());
@@ -53,7 +72,10 @@ impl Launcher {
         if agent == Agent::CodexAlone {
             words.push("--no-daemon");
         }
-        let terminal = Terminal { agent, pane: Pane::open(&words) };
+        let terminal = Terminal {
+            agent,
+            pane: Pane::open(&words),
+        };
         // Or a look at the screen could race with the agent's exit.
         output_of(&["tmux", "set", "-g", "remain-on-exit", "on"]);
         until("the agent's prompt", || terminal.is_ready());
@@ -78,14 +100,19 @@ pub struct Terminal {
 
 impl Terminal {
     fn registry_entry(&self) -> Value {
-        read(&format!("/tmp/home/.claude/sessions/{}.json", self.pane.pid))
+        read(&format!(
+            "/tmp/home/.claude/sessions/{}.json",
+            self.pane.pid
+        ))
     }
 
     fn is_ready(&self) -> bool {
         let screen = self.pane.screen();
         match self.agent {
             Agent::Claude => screen.contains('❯') && self.registry_entry()["status"].is_string(),
-            _ => screen.lines().any(|line| line.contains("· ") && line.contains("/shop")),
+            _ => screen
+                .lines()
+                .any(|line| line.contains("· ") && line.contains("/shop")),
         }
     }
 
@@ -94,14 +121,20 @@ impl Terminal {
     }
 
     pub fn claude_conversation(&self) -> String {
-        eventually("a session id", || self.registry_entry()["sessionId"].as_str().map(str::to_owned))
+        eventually("a session id", || {
+            self.registry_entry()["sessionId"]
+                .as_str()
+                .map(str::to_owned)
+        })
     }
 
     /// The process that runs the conversation, and is the parent of its commands.
     pub fn host(&self) -> Process {
         eventually("the agent's process", || match self.agent {
             Agent::Claude => Process::find(self.pane.pid),
-            Agent::CodexAlone => Process::all().into_iter().find(|process| process.parent == self.pane.pid),
+            Agent::CodexAlone => Process::all()
+                .into_iter()
+                .find(|process| process.parent == self.pane.pid),
             Agent::CodexInDaemon => {
                 let pid = read("/tmp/home/.codex/app-server-daemon/daemon.pid")["pid"].as_u64()?;
                 Process::find(pid.try_into().ok()?)
@@ -109,12 +142,16 @@ impl Terminal {
         })
     }
 
-    /// An offer can open over Claude Code's prompt and swallow keys, and Codex takes an early Enter for part of
-    /// a paste. So both the typing and the Enter are repeated until they have had their effect.
+    /// An offer can open over Claude Code's prompt and swallow keys, and Codex takes an early Enter
+    /// for part of a paste. So both the typing and the Enter are repeated until they have had their
+    /// effect.
     pub fn submit(&self, text: &str, was_taken: impl Fn() -> bool) {
         let is_typed = || {
             let screen = self.pane.screen();
-            screen.lines().rfind(|line| line.starts_with(['❯', '›'])).is_some_and(|line| line.contains(text))
+            screen
+                .lines()
+                .rfind(|line| line.starts_with(['❯', '›']))
+                .is_some_and(|line| line.contains(text))
         };
         until(&format!("the agent to take \"{text}\""), || {
             if was_taken() {

@@ -55,7 +55,10 @@ pub enum OpenTurn {
 #[derive(Debug)]
 pub enum News {
     EndOfJob(usize),
-    Tick { job: usize, times_heard_before: usize },
+    Tick {
+        job: usize,
+        times_heard_before: usize,
+    },
     EndOfSubagent(usize),
 }
 
@@ -96,7 +99,9 @@ impl Job {
 
     /// The script itself still runs, and can be told to end.
     pub fn takes_orders(&self) -> bool {
-        self.body.iter().any(|process| process.command.ends_with(&format!(" {}", self.run.token)))
+        self.body
+            .iter()
+            .any(|process| process.command.ends_with(&format!(" {}", self.run.token)))
     }
 
     /// Others may be working in it, so TrueIdle must refuse to stop it.
@@ -145,15 +150,29 @@ pub fn subagent_name(subagent: usize) -> String {
 impl Truth {
     pub fn new(setup: Setup) -> Self {
         let (sessions, jobs, subagents, bystanders) = Default::default();
-        Self { setup, sessions, jobs, subagents, bystanders, is_watched: false, accident: None }
+        Self {
+            setup,
+            sessions,
+            jobs,
+            subagents,
+            bystanders,
+            is_watched: false,
+            accident: None,
+        }
     }
 
     pub fn running_sessions(&self) -> impl Iterator<Item = (usize, &Session)> {
-        self.sessions.iter().enumerate().filter(|(_, session)| session.life == Life::Running)
+        self.sessions
+            .iter()
+            .enumerate()
+            .filter(|(_, session)| session.life == Life::Running)
     }
 
     pub fn tasks_of(&self, session: usize) -> impl Iterator<Item = (usize, &Job)> {
-        self.jobs.iter().enumerate().filter(move |(_, job)| job.session == session && job.is_task)
+        self.jobs
+            .iter()
+            .enumerate()
+            .filter(move |(_, job)| job.session == session && job.is_task)
     }
 
     pub fn subagents_of(&self, session: usize) -> impl Iterator<Item = (usize, &Subagent)> {
@@ -190,8 +209,9 @@ impl Truth {
     /// Nothing in a monitor's processes names its task, so only its command and its start can.
     pub fn may_be_mistaken(&self, job: usize) -> bool {
         let it = &self.jobs[job];
-        let is_twin =
-            |(other, twin): (usize, &Job)| other != job && twin.command == it.command && twin.role == it.role;
+        let is_twin = |(other, twin): (usize, &Job)| {
+            other != job && twin.command == it.command && twin.role == it.role
+        };
         it.role == Role::Monitor
             && it.is_task
             && !self.has_module(it.session)

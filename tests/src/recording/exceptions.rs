@@ -1,7 +1,8 @@
 //! Where a playback may part from its recording's expectation.
 //!
-//! Each file in `tests/exceptions` serves one check. A paragraph gives a reason, in lines that begin with `#`,
-//! and then its cases, as `RECORDING MILLISECONDS WHAT IS SHOWN`. A case excuses that very difference, once.
+//! Each file in `tests/exceptions` serves one check. A paragraph gives a reason, in lines that
+//! begin with `#`, and then its cases, as `RECORDING MILLISECONDS WHAT IS SHOWN`. A case excuses
+//! that very difference, once.
 
 use super::Recording;
 
@@ -14,16 +15,26 @@ pub struct Difference {
 
 impl Difference {
     pub fn new(at_ms: i64, shown: impl Into<String>, expected: impl Into<String>) -> Self {
-        Self { at_ms, shown: shown.into(), expected: expected.into() }
+        Self {
+            at_ms,
+            shown: shown.into(),
+            expected: expected.into(),
+        }
     }
 }
 
 /// Fails on a difference that is no exception, and on an exception that is no difference.
 #[track_caller]
-pub fn check(recordings: &[Recording], exceptions: &str, compare: impl Fn(&Recording) -> Vec<Difference>) {
+pub fn check(
+    recordings: &[Recording],
+    exceptions: &str,
+    compare: impl Fn(&Recording) -> Vec<Difference>,
+) {
     assert!(!recordings.is_empty());
     let differences = recordings.iter().flat_map(|recording| {
-        compare(recording).into_iter().map(|difference| (recording.name.as_str(), difference))
+        compare(recording)
+            .into_iter()
+            .map(|difference| (recording.name.as_str(), difference))
     });
     let faults = faults(differences, exceptions);
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
@@ -43,13 +54,25 @@ pub fn faults<'a>(
             faults.extend(cases.map(|case| format!("this exception has no reason: {case}")));
         }
     }
-    for (recording, Difference { at_ms, shown, expected }) in differences {
+    for (
+        recording,
+        Difference {
+            at_ms,
+            shown,
+            expected,
+        },
+    ) in differences
+    {
         let case = format!("{recording} {at_ms} {shown}");
         match unused.iter().position(|exception| *exception == case) {
             Some(index) => _ = unused.remove(index),
             None => faults.push(format!("{case}\n    expected: {expected}")),
         }
     }
-    faults.extend(unused.iter().map(|case| format!("this exception is not needed: {case}")));
+    faults.extend(
+        unused
+            .iter()
+            .map(|case| format!("this exception is not needed: {case}")),
+    );
     faults
 }

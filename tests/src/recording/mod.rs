@@ -66,8 +66,16 @@ fn fixtures() -> &'static str {
 
 fn names_in(folder: &str) -> Vec<String> {
     let entries = fs::read_dir(Path::new(fixtures()).join(folder)).unwrap();
-    let mut names: Vec<_> =
-        entries.map(|entry| entry.unwrap().file_name().to_str().unwrap().replace(".jsonl", "")).collect();
+    let mut names: Vec<_> = entries
+        .map(|entry| {
+            entry
+                .unwrap()
+                .file_name()
+                .to_str()
+                .unwrap()
+                .replace(".jsonl", "")
+        })
+        .collect();
     names.sort();
     names
 }
@@ -76,7 +84,9 @@ impl Recording {
     /// All of Claude Code's recordings in the folders whose names begin with `prefix`.
     pub fn all(prefix: &str) -> Vec<Self> {
         let in_folder = |folder: String| {
-            names_in(&format!("claude-code/{folder}")).into_iter().map(move |name| format!("{folder}/{name}"))
+            names_in(&format!("claude-code/{folder}"))
+                .into_iter()
+                .map(move |name| format!("{folder}/{name}"))
         };
         names_in("claude-code")
             .into_iter()
@@ -87,7 +97,10 @@ impl Recording {
     }
 
     pub fn all_of_codex() -> Vec<Self> {
-        names_in("codex").iter().map(|name| Self::of_codex(name)).collect()
+        names_in("codex")
+            .iter()
+            .map(|name| Self::of_codex(name))
+            .collect()
     }
 
     pub fn load(name: &str) -> Self {
@@ -100,7 +113,10 @@ impl Recording {
 
     /// The recordings of an agent, which give their paths from the home folder.
     pub fn all_in(agent: &str) -> Vec<Self> {
-        names_in(agent).iter().map(|name| Self::of(agent, name)).collect()
+        names_in(agent)
+            .iter()
+            .map(|name| Self::of(agent, name))
+            .collect()
     }
 
     pub fn of(agent: &str, name: &str) -> Self {
@@ -110,8 +126,16 @@ impl Recording {
     fn read(agent: &str, name: &str, root: &'static str) -> Self {
         let text = fs::read_to_string(format!("{}/{agent}/{name}.jsonl", fixtures())).unwrap();
         let (header, steps) = text.split_once('\n').unwrap();
-        let steps = steps.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        Self { name: name.into(), root, steps, ..serde_json::from_str(header).unwrap() }
+        let steps = steps
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        Self {
+            name: name.into(),
+            root,
+            steps,
+            ..serde_json::from_str(header).unwrap()
+        }
     }
 
     pub fn like(self, likeness: Likeness) -> Self {
@@ -119,7 +143,8 @@ impl Recording {
     }
 
     pub fn without_stream(mut self) -> Self {
-        self.steps.retain(|(_, step)| !matches!(step, Step::Stream(_) | Step::Stdin(_)));
+        self.steps
+            .retain(|(_, step)| !matches!(step, Step::Stream(_) | Step::Stdin(_)));
         self
     }
 }
@@ -127,17 +152,26 @@ impl Recording {
 /// Plays `shell-completes` up to the moment that the shell's end is queued, with the agent at rest.
 pub fn owing_a_wake() -> (Playback, i64) {
     let recording = Recording::load("interactive/shell-completes");
-    let is_queued = |step: &Step| matches!(step, Step::Append(_, row) if row["operation"] == "enqueue");
-    let queued = recording.steps.iter().position(|(_, step)| is_queued(step)).unwrap();
+    let is_queued =
+        |step: &Step| matches!(step, Step::Append(_, row) if row["operation"] == "enqueue");
+    let queued = recording
+        .steps
+        .iter()
+        .position(|(_, step)| is_queued(step))
+        .unwrap();
     let mut playback = Playback::new(&recording);
     let at_ms = recording.steps[queued].0;
     for (at_ms, step) in &recording.steps[..=queued] {
         playback.play(*at_ms, step);
     }
     let is_aftermath = |step: &Step| {
-        matches!(step, Step::Exit(_)) || matches!(step, Step::Write(_, entry) if entry["status"] == "idle")
+        matches!(step, Step::Exit(_))
+            || matches!(step, Step::Write(_, entry) if entry["status"] == "idle")
     };
-    for (_, step) in recording.steps[queued..].iter().filter(|(_, step)| is_aftermath(step)) {
+    for (_, step) in recording.steps[queued..]
+        .iter()
+        .filter(|(_, step)| is_aftermath(step))
+    {
         playback.play(at_ms, step);
     }
     (playback, at_ms)

@@ -35,8 +35,12 @@ impl Playback {
         let folder = TempDir::new().unwrap();
         let table = RecordedTable::new(recording.likeness);
         let start = Time::from_millis(recording.epoch_ms);
-        let observer =
-            Observer::start(trueidle_agents::all(), Places::inside(folder.path()), table.clone(), start);
+        let observer = Observer::start(
+            trueidle_agents::all(),
+            Places::inside(folder.path()),
+            table.clone(),
+            start,
+        );
         let epoch_ms = recording.epoch_ms;
         let (views, alerts, watched) = Default::default();
         let mut playback = Self {
@@ -71,7 +75,10 @@ impl Playback {
     }
 
     pub fn view_at(&self, at_ms: i64) -> &[SessionView] {
-        self.views.iter().rfind(|(since, _)| *since <= at_ms).map_or(&[], |(_, view)| view)
+        self.views
+            .iter()
+            .rfind(|(since, _)| *since <= at_ms)
+            .map_or(&[], |(_, view)| view)
     }
 
     /// A second observer of the same files and processes, started at this moment.
@@ -86,12 +93,17 @@ impl Playback {
 
     /// Changes a setting.
     pub fn choose(&mut self, key: &str, value: impl Into<Value>) {
-        SettingsFile::of(self.observer.places()).set(key, &value.into()).unwrap();
+        SettingsFile::of(self.observer.places())
+            .set(key, &value.into())
+            .unwrap();
         self.observer.rescan(self.now());
     }
 
     pub fn run_until(&mut self, limit_ms: i64) {
-        while let Some(due) = self.observer.next_deadline().map(|due| due.as_millis() - self.epoch_ms)
+        while let Some(due) = self
+            .observer
+            .next_deadline()
+            .map(|due| due.as_millis() - self.epoch_ms)
             && due <= limit_ms
         {
             self.now_ms = self.now_ms.max(due);
@@ -110,16 +122,26 @@ impl Playback {
     pub fn play(&mut self, at_ms: i64, step: &Step) {
         self.run_until(at_ms);
         match step {
-            Step::Append(path, Value::String(line)) => self.write(path, Some(format!("{line}\n")), true),
+            Step::Append(path, Value::String(line)) => {
+                self.write(path, Some(format!("{line}\n")), true)
+            }
             Step::Append(path, row) => {
-                self.write(path, Some(format!("{}\n", self.table.in_its_own_terms(row))), true);
+                self.write(
+                    path,
+                    Some(format!("{}\n", self.table.in_its_own_terms(row))),
+                    true,
+                );
             }
             Step::Write(path, Value::Null) => self.write(path, None, false),
             Step::Write(path, Value::String(torn)) => self.write(path, Some(torn.clone()), false),
             Step::Write(path, content) => {
                 let content = self.table.in_its_own_terms(content);
                 let home = serde_json::to_string(self.folder.path()).unwrap();
-                self.write(path, Some(content.to_string().replace("$HOME", home.trim_matches('"'))), false);
+                self.write(
+                    path,
+                    Some(content.to_string().replace("$HOME", home.trim_matches('"'))),
+                    false,
+                );
             }
             Step::Process(recorded) => {
                 self.table.add(recorded, self.wall_clock());
@@ -154,11 +176,16 @@ impl Playback {
         let Some(agent) = &self.agent else { return };
         // With no input before its first frame, it is a one-shot run.
         let is_hosted = frame["type"] == "control_request" || frame["type"] == "user";
-        let wrapper = self
-            .wrapper
-            .get_or_insert_with(|| Wrapper::around(agent, is_hosted, places, &self.table, written_at));
+        let wrapper = self.wrapper.get_or_insert_with(|| {
+            Wrapper::around(agent, is_hosted, places, &self.table, written_at)
+        });
         if let Some(journal) = pass(wrapper, format!("{frame}\n").as_bytes(), now) {
-            File::options().append(true).open(&journal).unwrap().set_modified(written_at).unwrap();
+            File::options()
+                .append(true)
+                .open(&journal)
+                .unwrap()
+                .set_modified(written_at)
+                .unwrap();
             self.observer.path_changed(&journal, now);
         }
     }
@@ -169,8 +196,18 @@ impl Playback {
 
     /// Reports only what a watch on the observer's folders would.
     fn write(&mut self, path: &str, content: Option<String>, append: bool) {
-        let path = self.folder.path().canonicalize().unwrap().join(self.root).join(path);
-        let changed = path.ancestors().find(|changed| changed.parent().unwrap().exists()).unwrap().to_owned();
+        let path = self
+            .folder
+            .path()
+            .canonicalize()
+            .unwrap()
+            .join(self.root)
+            .join(path);
+        let changed = path
+            .ancestors()
+            .find(|changed| changed.parent().unwrap().exists())
+            .unwrap()
+            .to_owned();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         if let Some(content) = content {
             let mut file = OpenOptions::new()
@@ -185,7 +222,11 @@ impl Playback {
         } else {
             _ = fs::remove_file(&path);
         }
-        if self.watched.iter().any(|folder| changed.parent() == Some(folder)) {
+        if self
+            .watched
+            .iter()
+            .any(|folder| changed.parent() == Some(folder))
+        {
             self.observer.path_changed(&changed, self.now());
         }
     }
@@ -196,7 +237,11 @@ impl Playback {
                 &mut self.watched,
                 folders.into_iter().filter(|path| path.is_dir()).collect(),
             );
-            for folder in self.watched.iter().filter(|folder| !before.contains(folder)) {
+            for folder in self
+                .watched
+                .iter()
+                .filter(|folder| !before.contains(folder))
+            {
                 self.observer.path_changed(folder, self.now());
             }
         }
@@ -206,7 +251,8 @@ impl Playback {
         self.watch_new_folders();
         let alerts = self.observer.advance(self.now());
         self.watch_new_folders();
-        self.alerts.extend(alerts.into_iter().map(|alert| (self.now_ms, alert)));
+        self.alerts
+            .extend(alerts.into_iter().map(|alert| (self.now_ms, alert)));
         let view = self.observer.snapshot(self.now()).sessions;
         if self.views.last().is_none_or(|(_, last)| *last != view) {
             self.views.push((self.now_ms, view));

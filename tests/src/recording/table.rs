@@ -40,13 +40,22 @@ pub struct RecordedTable {
 }
 
 fn comes_with_macos(arguments: &[String]) -> bool {
-    let program = arguments.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    ["bash", "sh", "zsh", "sleep", "tail", "grep", "cat", "tee", "nohup"].contains(&program)
+    let program = arguments
+        .first()
+        .and_then(|path| path.rsplit('/').next())
+        .unwrap_or_default();
+    [
+        "bash", "sh", "zsh", "sleep", "tail", "grep", "cat", "tee", "nohup",
+    ]
+    .contains(&program)
 }
 
 impl RecordedTable {
     pub fn new(likeness: Likeness) -> Self {
-        Self { likeness, ..Self::default() }
+        Self {
+            likeness,
+            ..Self::default()
+        }
     }
 
     /// A record from Linux, as its agent would write it on this system.
@@ -55,11 +64,14 @@ impl RecordedTable {
         if self.likeness != Likeness::Linux && entry["pidDomain"] == "recording" {
             entry["pidDomain"] = self.domain().into();
             let agent = self.find(entry["pid"].as_u64().unwrap() as u32).unwrap();
-            entry["procStart"] = Value::from(agent.map(|agent| match self.likeness {
-                Likeness::MacOs => {
-                    Timestamp::try_from(agent.started_at).unwrap().strftime("%a %b %e %T %Y").to_string()
+            entry["procStart"] = Value::from(agent.map(|agent| {
+                match self.likeness {
+                    Likeness::MacOs => Timestamp::try_from(agent.started_at)
+                        .unwrap()
+                        .strftime("%a %b %e %T %Y")
+                        .to_string(),
+                    _ => agent.id.start.to_string(),
                 }
-                _ => agent.id.start.to_string(),
             }));
         } else if self.likeness != Likeness::Linux && entry.get("qwenVersion").is_some() {
             entry["procStart"] = Value::Null;
@@ -75,24 +87,51 @@ impl RecordedTable {
 
     /// A process that is there already has only changed, and keeps its start.
     pub(super) fn add(&self, recorded: &Recorded, now: SystemTime) {
-        let started_at = self.find(recorded.pid).unwrap().map_or(now, |known| known.started_at);
-        let on_macos = System::MacOs.start_at(started_at).filter(|_| self.likeness == Likeness::MacOs);
-        let id = Process { pid: recorded.pid, start: on_macos.unwrap_or(recorded.start) };
+        let started_at = self
+            .find(recorded.pid)
+            .unwrap()
+            .map_or(now, |known| known.started_at);
+        let on_macos = System::MacOs
+            .start_at(started_at)
+            .filter(|_| self.likeness == Likeness::MacOs);
+        let id = Process {
+            pid: recorded.pid,
+            start: on_macos.unwrap_or(recorded.start),
+        };
         // Only the recordings from Windows are read for a program's name.
-        let program = recorded.arguments.first().and_then(|path| path.rsplit('\\').next());
-        let name = program.filter(|program| program.ends_with(".exe")).unwrap_or_default().to_owned();
-        let entry = Entry { id, parent: recorded.parent, session: recorded.session, name, started_at };
+        let program = recorded
+            .arguments
+            .first()
+            .and_then(|path| path.rsplit('\\').next());
+        let name = program
+            .filter(|program| program.ends_with(".exe"))
+            .unwrap_or_default()
+            .to_owned();
+        let entry = Entry {
+            id,
+            parent: recorded.parent,
+            session: recorded.session,
+            name,
+            started_at,
+        };
         self.processes().insert(id.pid, (entry, recorded.clone()));
     }
 
     pub(super) fn remove(&self, pid: u32) -> Process {
-        Process { pid, start: self.processes().remove(&pid).unwrap().0.id.start }
+        Process {
+            pid,
+            start: self.processes().remove(&pid).unwrap().0.id.start,
+        }
     }
 }
 
 impl ProcessTable for RecordedTable {
     fn list(&self) -> io::Result<Vec<Entry>> {
-        Ok(self.processes().values().map(|(entry, _)| entry.clone()).collect())
+        Ok(self
+            .processes()
+            .values()
+            .map(|(entry, _)| entry.clone())
+            .collect())
     }
 
     fn find(&self, pid: u32) -> io::Result<Option<Entry>> {
@@ -101,28 +140,47 @@ impl ProcessTable for RecordedTable {
 
     fn details(&self, process: Process, _: &[&str]) -> io::Result<Option<Details>> {
         let shows_files = self.system().shows_open_files();
-        Ok(self.processes().get(&process.pid).cloned().map(|(_, recorded)| {
-            let hides_environment = self.likeness == Likeness::MacOs && comes_with_macos(&recorded.arguments);
-            Details {
-                has_set_its_title: false,
-                arguments: recorded.arguments,
-                writes: if shows_files { recorded.writes } else { Vec::new() },
-                reads_nothing: shows_files && recorded.reads_nothing,
-                reads_a_file: false,
-                tags: recorded.tags.into_iter().filter(|_| !hides_environment).collect(),
-                hides_environment,
-            }
-        }))
+        Ok(self
+            .processes()
+            .get(&process.pid)
+            .cloned()
+            .map(|(_, recorded)| {
+                let hides_environment =
+                    self.likeness == Likeness::MacOs && comes_with_macos(&recorded.arguments);
+                Details {
+                    has_set_its_title: false,
+                    arguments: recorded.arguments,
+                    writes: if shows_files {
+                        recorded.writes
+                    } else {
+                        Vec::new()
+                    },
+                    reads_nothing: shows_files && recorded.reads_nothing,
+                    reads_a_file: false,
+                    tags: recorded
+                        .tags
+                        .into_iter()
+                        .filter(|_| !hides_environment)
+                        .collect(),
+                    hides_environment,
+                }
+            }))
     }
 
     fn holders(&self, file: &Path) -> io::Result<Vec<Process>> {
         let holds = |(_, recorded): &&(Entry, Recorded)| {
-            recorded.writes.iter().any(|path| Path::new(path).file_name() == file.file_name())
+            recorded
+                .writes
+                .iter()
+                .any(|path| Path::new(path).file_name() == file.file_name())
         };
         match self.likeness {
-            Likeness::Windows(RestartManager::Answers) => {
-                Ok(self.processes().values().filter(holds).map(|(entry, _)| entry.id).collect())
-            }
+            Likeness::Windows(RestartManager::Answers) => Ok(self
+                .processes()
+                .values()
+                .filter(holds)
+                .map(|(entry, _)| entry.id)
+                .collect()),
             Likeness::Windows(RestartManager::Fails) => Err(io::ErrorKind::TimedOut.into()),
             _ => Ok(Vec::new()),
         }

@@ -8,7 +8,8 @@ use trueidle_view::SessionView;
 
 use super::{Playback, Recording};
 
-/// The fields of JSON version 1. Later ones have tests of their own, so that adding one moves no timeline.
+/// The fields of JSON version 1. Later ones have tests of their own, so that adding one moves no
+/// timeline.
 const SESSION_FIELDS: &str = "id agent pid cwd title state turn_running busy turn_started_at question last_rest \
     last_reply setbacks resettable shared_host at_rest has_worked";
 const TASK_FIELDS: &str = "kind description command started_at state parent stoppable ignored orphaned leftover \
@@ -17,12 +18,21 @@ const ALERT_FIELDS: &str = "kind at session text cwd title work_started_at cause
 
 type Fields = Vec<(&'static str, Value)>;
 
-/// Times are in the recording's milliseconds. Sessions are numbered in the order in which they appear.
+/// Times are in the recording's milliseconds. Sessions are numbered in the order in which they
+/// appear.
 pub fn of(recording: &Recording) -> String {
     let playback = Playback::of(recording);
-    let mut timeline = Timeline { epoch_ms: recording.epoch_ms, ..Timeline::default() };
+    let mut timeline = Timeline {
+        epoch_ms: recording.epoch_ms,
+        ..Timeline::default()
+    };
     let mut alerts = playback.alerts.iter().peekable();
-    let later = playback.views.iter().skip(1).map(|(at_ms, _)| *at_ms).chain([i64::MAX]);
+    let later = playback
+        .views
+        .iter()
+        .skip(1)
+        .map(|(at_ms, _)| *at_ms)
+        .chain([i64::MAX]);
     for ((at_ms, views), next_ms) in playback.views.iter().zip(later) {
         timeline.show(*at_ms, views);
         while let Some((at_ms, alert)) = alerts.next_if(|(at_ms, _)| *at_ms < next_ms) {
@@ -52,7 +62,11 @@ impl Timeline {
         for (place, view) in views.iter().enumerate() {
             let name = self.name_of(view.key.as_str());
             let tasks = view.tasks.iter().enumerate().map(|(place, task)| {
-                (format!("{name}/{}", task.id), place, self.pick(TASK_FIELDS, json!(task)))
+                (
+                    format!("{name}/{}", task.id),
+                    place,
+                    self.pick(TASK_FIELDS, json!(task)),
+                )
             });
             let rows: Vec<_> = [(name.clone(), place, self.pick(SESSION_FIELDS, json!(view)))]
                 .into_iter()
@@ -62,10 +76,16 @@ impl Timeline {
                 fields.push(("place", place.into()));
                 match before.remove(&name) {
                     Some(old) if old == fields => {}
-                    Some(old) => self.say(at_ms, &name, fields.iter().filter(|field| !old.contains(field))),
-                    None => {
-                        self.say(at_ms, &format!("+{name}"), fields.iter().filter(|(_, value)| is_set(value)))
-                    }
+                    Some(old) => self.say(
+                        at_ms,
+                        &name,
+                        fields.iter().filter(|field| !old.contains(field)),
+                    ),
+                    None => self.say(
+                        at_ms,
+                        &format!("+{name}"),
+                        fields.iter().filter(|(_, value)| is_set(value)),
+                    ),
                 }
                 self.shown.insert(name, fields);
             }
@@ -77,23 +97,30 @@ impl Timeline {
 
     /// A new session's key is told once, since scripts and the journal rely on its form.
     fn name_of(&mut self, key: &str) -> String {
-        let number = self.keys.iter().position(|known| known == key).unwrap_or_else(|| {
-            self.keys.push(key.to_owned());
-            self.text += &format!("s{} is {key}\n", self.keys.len());
-            self.keys.len() - 1
-        });
+        let number = self
+            .keys
+            .iter()
+            .position(|known| known == key)
+            .unwrap_or_else(|| {
+                self.keys.push(key.to_owned());
+                self.text += &format!("s{} is {key}\n", self.keys.len());
+                self.keys.len() - 1
+            });
         format!("s{}", number + 1)
     }
 
     fn pick(&self, names: &'static str, object: Value) -> Fields {
-        names.split(' ').map(|name| (name, self.relative(object.get(name).expect(name)))).collect()
+        names
+            .split(' ')
+            .map(|name| (name, self.relative(object.get(name).expect(name))))
+            .collect()
     }
 
     fn relative(&self, value: &Value) -> Value {
         match value {
-            Value::String(text) => {
-                text.parse::<Time>().map_or(value.clone(), |time| (time.as_millis() - self.epoch_ms).into())
-            }
+            Value::String(text) => text.parse::<Time>().map_or(value.clone(), |time| {
+                (time.as_millis() - self.epoch_ms).into()
+            }),
             Value::Array(items) => items.iter().map(|item| self.relative(item)).collect(),
             Value::Object(fields) => {
                 let released = ["kind", "at", "text", "since", "name", "how"];
@@ -112,7 +139,9 @@ impl Timeline {
         subject: &str,
         fields: impl Iterator<Item = &'a (&'static str, Value)>,
     ) {
-        let fields: String = fields.map(|(name, value)| format!(" {name}={value}")).collect();
+        let fields: String = fields
+            .map(|(name, value)| format!(" {name}={value}"))
+            .collect();
         self.text += &format!("{at_ms} {subject}{fields}\n");
     }
 }

@@ -1,4 +1,5 @@
-//! A recorded stream goes the way that `wrap` sends a live one: through a recorder, into the journal.
+//! A recorded stream goes the way that `wrap` sends a live one: through a recorder, into the
+//! journal.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -31,7 +32,16 @@ impl Wrapper {
         let parent = agent.parent;
         let session = agent.session;
         let start = agent.start;
-        table.add(&Recorded { pid: own_pid, parent, session, start, ..Recorded::default() }, now);
+        table.add(
+            &Recorded {
+                pid: own_pid,
+                parent,
+                session,
+                start,
+                ..Recorded::default()
+            },
+            now,
+        );
         let time = clock.clone();
         let around = Surroundings {
             table: Box::new(table.clone()),
@@ -42,7 +52,11 @@ impl Wrapper {
             pid: agent.pid,
             input: is_hosted.then(|| Input::new(&trueidle_agents::claude_sdk::CONTROL, None)),
         };
-        Self { agent: agent.pid, recorder: Recorder::new(around, Some(places), subject), clock }
+        Self {
+            agent: agent.pid,
+            recorder: Recorder::new(around, Some(places), subject),
+            clock,
+        }
     }
 
     /// Returns the journal's file, once there is one.

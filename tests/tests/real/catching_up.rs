@@ -13,13 +13,24 @@ use trueidle_tests::{sandboxed, until};
 
 #[sandboxed]
 fn the_real_agents_headless_runs_are_added_once_whether_or_not_an_engine_saw_them() {
-    let rules = || vec![("Watched", vec![say("Seen.")]), ("Unwatched", vec![say("Missed.")])];
+    let rules = || {
+        vec![
+            ("Watched", vec![say("Seen.")]),
+            ("Unwatched", vec![say("Missed.")]),
+        ]
+    };
     let variables = prepare(&Model::start(rules()));
     let codex = Codex::prepare(SANDBOXED, rules());
     let run_both = |prompt: &str| {
         let mut claude = Command::new(claude());
-        claude.args(["-p", prompt]).envs(variables.clone()).current_dir(PROJECT);
-        for mut command in [claude, codex.command(&["exec", "--skip-git-repo-check", prompt])] {
+        claude
+            .args(["-p", prompt])
+            .envs(variables.clone())
+            .current_dir(PROJECT);
+        for mut command in [
+            claude,
+            codex.command(&["exec", "--skip-git-repo-check", prompt]),
+        ] {
             assert!(command.run().status.success());
         }
     };
@@ -30,7 +41,18 @@ fn the_real_agents_headless_runs_are_added_once_whether_or_not_an_engine_saw_the
     run_both("Unwatched");
     catch_up();
     let entries = entries();
-    assert_eq!(column(&entries, "reply"), json!(["Seen.", "Seen.", "Missed.", "Missed."]));
-    assert_eq!(column(&entries, "agent"), json!(["claude-code", "codex", "claude-code", "codex"]));
-    assert!(entries.iter().all(|entry| entry["kind"] == "done" && entry["unseen"] == true), "{entries:?}");
+    assert_eq!(
+        column(&entries, "reply"),
+        json!(["Seen.", "Seen.", "Missed.", "Missed."])
+    );
+    assert_eq!(
+        column(&entries, "agent"),
+        json!(["claude-code", "codex", "claude-code", "codex"])
+    );
+    assert!(
+        entries
+            .iter()
+            .all(|entry| entry["kind"] == "done" && entry["unseen"] == true),
+        "{entries:?}"
+    );
 }

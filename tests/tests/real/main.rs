@@ -1,4 +1,5 @@
-//! The real agents and real desktops, in a sandbox. `scripts/test --all` installs them, and runs these tests.
+//! The real agents and real desktops, in a sandbox. `scripts/test --all` installs them, and runs
+//! these tests.
 
 #[cfg(target_os = "linux")]
 mod catching_up;

@@ -1,4 +1,5 @@
-//! After Reset, the conversation starts again in its tmux pane, if the pane's own shell waits there.
+//! After Reset, the conversation starts again in its tmux pane, if the pane's own shell waits
+//! there.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -21,13 +22,22 @@ fn enter(pane: &Pane, line: &str) {
 
 /// A pane that runs `words`, in which `claude` is the real agent.
 fn open(words: &[&str]) -> Pane {
-    let variables: Vec<_> =
-        prepare(&Model::start(Vec::new())).iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let variables: Vec<_> = prepare(&Model::start(Vec::new()))
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
     _ = symlink(claude(), "/tmp/bin/claude");
-    Pane::open(&variables.iter().map(String::as_str).chain(words.iter().copied()).collect::<Vec<_>>())
+    Pane::open(
+        &variables
+            .iter()
+            .map(String::as_str)
+            .chain(words.iter().copied())
+            .collect::<Vec<_>>(),
+    )
 }
 
-/// Starts the agent with a command line that has `{}` in its place, and waits for the end of its first turn.
+/// Starts the agent with a command line that has `{}` in its place, and waits for the end of its
+/// first turn.
 fn converse(pane: &Pane, line: &str) -> Value {
     enter(pane, &line.replace("{}", "claude 'Go ahead'"));
     eventually("the first turn", || {
@@ -42,14 +52,19 @@ fn id_of(session: &Value) -> &str {
 fn await_resumed(before: &Value) {
     until("the conversation to be back", || {
         let session = &status()["sessions"][0];
-        session["id"] == before["id"] && session["pid"] != before["pid"] && session["state"] == "idle"
+        session["id"] == before["id"]
+            && session["pid"] != before["pid"]
+            && session["state"] == "idle"
     });
 }
 
 #[sandboxed]
 fn it_is_typed_at_the_prompt_of_bash_and_of_dash_without_what_was_typed_ahead() {
     for (shell, line) in [
-        ("bash", "cd /; (cd /tmp/home/shop && {}); tmux send-keys -t $TMUX_PANE -l 'touch /tmp/ran '"),
+        (
+            "bash",
+            "cd /; (cd /tmp/home/shop && {}); tmux send-keys -t $TMUX_PANE -l 'touch /tmp/ran '",
+        ),
         ("dash", "{}"),
     ] {
         let pane = open(&[shell]);
@@ -67,7 +82,8 @@ fn it_is_typed_at_the_prompt_of_bash_and_of_dash_without_what_was_typed_ahead() 
 
 #[sandboxed]
 fn nothing_is_typed_where_a_program_a_script_or_other_panes_would_get_it() {
-    let script = "read -r line; eval \"$line\"; printf '$ '; read -r line; echo \"$line\" > /tmp/typed";
+    let script =
+        "read -r line; eval \"$line\"; printf '$ '; read -r line; echo \"$line\" > /tmp/typed";
     for (words, line) in [
         (&["bash"][..], "{}; printf '$ '; cat > /tmp/typed"),
         (&["bash"], "bash -i -c \"{}; exec bash\""),
@@ -78,8 +94,14 @@ fn nothing_is_typed_where_a_program_a_script_or_other_panes_would_get_it() {
         let session = converse(&pane, line);
         let outcome = trueidle(&["reset", "--yes", "--resume", id_of(&session)]);
         let command = format!("cd /tmp/home/shop && claude --resume {}", id_of(&session));
-        assert!(outcome.code == 1 && outcome.out.contains(&command), "{line}: {outcome:?}");
-        assert!(!pane.screen().contains("&& claude") && !pane.screen().contains("^C"), "{line}");
+        assert!(
+            outcome.code == 1 && outcome.out.contains(&command),
+            "{line}: {outcome:?}"
+        );
+        assert!(
+            !pane.screen().contains("&& claude") && !pane.screen().contains("^C"),
+            "{line}"
+        );
         assert_eq!(fs::read_to_string("/tmp/typed").unwrap_or_default(), "");
     }
 }
@@ -108,7 +130,10 @@ fn the_button_resumes_and_copies_instead_once_the_pane_is_in_other_use() {
         window.click("#reset-resume");
         window.await_text("#reset-text", reason);
         window.await_text("#reset-copy", "Copied");
-        assert_eq!(output_of(&["xclip", "-o", "-selection", "clipboard"]), command);
+        assert_eq!(
+            output_of(&["xclip", "-o", "-selection", "clipboard"]),
+            command
+        );
     };
     let resume_by_hand = || {
         enter(&pane, &command);
@@ -117,7 +142,9 @@ fn the_button_resumes_and_copies_instead_once_the_pane_is_in_other_use() {
     };
     reset();
     pane.type_text("echo half");
-    until("the half-typed line", || pane.screen().trim_end().ends_with("echo half"));
+    until("the half-typed line", || {
+        pane.screen().trim_end().ends_with("echo half")
+    });
     refuses("Something has been typed");
     screenshot("resume-refused");
     assert!(pane.screen().trim_end().ends_with("echo half"));
@@ -149,10 +176,17 @@ fn it_keeps_the_flags_and_the_config_folder_and_passes_over_an_alias() {
     let session = converse(&pane, line);
     succeeds(&["reset", "--yes", "--resume", id_of(&session)]);
     let pid = status()["sessions"][0]["pid"].clone();
-    let read = |name: &str| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap().replace('\0', " ");
+    let read = |name: &str| {
+        fs::read_to_string(format!("/proc/{pid}/{name}"))
+            .unwrap()
+            .replace('\0', " ")
+    };
     assert_eq!(
         read("cmdline"),
-        format!("claude --resume {} --disallowedTools Bash Edit(*) ", id_of(&session))
+        format!(
+            "claude --resume {} --disallowedTools Bash Edit(*) ",
+            id_of(&session)
+        )
     );
     assert!(read("environ").contains("CLAUDE_CONFIG_DIR=/tmp/home/.claude-work "));
 }
@@ -160,8 +194,14 @@ fn it_keeps_the_flags_and_the_config_folder_and_passes_over_an_alias() {
 #[sandboxed]
 fn nothing_is_typed_if_another_program_started_the_agent_or_has_replaced_the_shell() {
     for (line, reason) in [
-        ("timeout --foreground 900 {}", "Another program had started it"),
-        ("setpriv --no-new-privs {}", "Another program had started it"),
+        (
+            "timeout --foreground 900 {}",
+            "Another program had started it",
+        ),
+        (
+            "setpriv --no-new-privs {}",
+            "Another program had started it",
+        ),
         (
             "{}; exec bash -c 'printf \">>> \"; read -r line; echo \"$line\" > /tmp/typed'",
             "other than the shell",
@@ -170,8 +210,14 @@ fn nothing_is_typed_if_another_program_started_the_agent_or_has_replaced_the_she
         let pane = open(&["bash"]);
         let session = converse(&pane, line);
         let outcome = trueidle(&["reset", "--yes", "--resume", id_of(&session)]);
-        assert!(outcome.code == 1 && outcome.err.contains(reason), "{line}: {outcome:?}");
-        assert!(outcome.out.contains("claude --resume") && !pane.screen().contains("&& env"), "{line}");
+        assert!(
+            outcome.code == 1 && outcome.err.contains(reason),
+            "{line}: {outcome:?}"
+        );
+        assert!(
+            outcome.out.contains("claude --resume") && !pane.screen().contains("&& env"),
+            "{line}"
+        );
     }
 }
 
@@ -180,7 +226,10 @@ fn it_is_no_success_if_the_session_does_not_come_back() {
     let pane = open(&["bash"]);
     let session = converse(&pane, "{}; rm -r ~/.claude/projects");
     let outcome = trueidle(&["reset", "--yes", "--resume", id_of(&session)]);
-    assert!(outcome.code == 1 && outcome.err.contains("The command was typed, and"), "{outcome:?}");
+    assert!(
+        outcome.code == 1 && outcome.err.contains("The command was typed, and"),
+        "{outcome:?}"
+    );
 }
 
 /// `words` are the agent's variables, and then its program.
@@ -191,25 +240,41 @@ fn comes_back_with(flag: &str, mut words: Vec<String>, prompt: &str) {
     let session = converse(&pane, &format!("{program} {flag} {prompt}"));
     assert!(succeeds(&["reset", "--yes", "--resume", id_of(&session)]).contains("and resumed it"));
     let pid = status()["sessions"][0]["pid"].clone();
-    let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap().replace('\0', " ");
-    assert!(arguments.contains(flag) && !arguments.contains("Go ahead"), "{arguments}");
+    let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline"))
+        .unwrap()
+        .replace('\0', " ");
+    assert!(
+        arguments.contains(flag) && !arguments.contains("Go ahead"),
+        "{arguments}"
+    );
 }
 
 #[sandboxed]
 fn codex_comes_back_with_its_flags() {
     let _codex = Codex::prepare(UNSANDBOXED, Vec::new());
-    let words = vec![OTHER_TMP.into(), tool("node_modules/.bin/codex").display().to_string()];
+    let words = vec![
+        OTHER_TMP.into(),
+        tool("node_modules/.bin/codex").display().to_string(),
+    ];
     comes_back_with("--no-daemon -s read-only", words, "'Go ahead'");
 }
 
 #[sandboxed]
 fn copilot_comes_back_with_its_flags() {
     let model = Model::start(Vec::new());
-    comes_back_with("--deny-tool shell", Agent::Copilot.words(&model), "-i 'Go ahead'");
+    comes_back_with(
+        "--deny-tool shell",
+        Agent::Copilot.words(&model),
+        "-i 'Go ahead'",
+    );
 }
 
 #[sandboxed]
 fn qwen_comes_back_with_its_flags() {
     let model = Model::start(Vec::new());
-    comes_back_with("--approval-mode plan", Agent::Qwen.words(&model), "-i 'Go ahead'");
+    comes_back_with(
+        "--approval-mode plan",
+        Agent::Qwen.words(&model),
+        "-i 'Go ahead'",
+    );
 }

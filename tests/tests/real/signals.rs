@@ -21,9 +21,16 @@ fn a_daemon_that_a_codex_terminal_started_survives_stop_and_reset() {
     let _pane = codex.open(&[], "Build it");
     let snapshot = await_state("background");
     until("all", || [running(90), running(91)] == [[1; 4]; 2]);
-    succeeds(&["stop", row(&snapshot, "sleep 904").unwrap()["id"].as_str().unwrap()]);
+    succeeds(&[
+        "stop",
+        row(&snapshot, "sleep 904").unwrap()["id"].as_str().unwrap(),
+    ]);
     assert_eq!(running(90), [1, 1, 0, 0]);
-    succeeds(&["reset", "--yes", snapshot["sessions"][0]["id"].as_str().unwrap()]);
+    succeeds(&[
+        "reset",
+        "--yes",
+        snapshot["sessions"][0]["id"].as_str().unwrap(),
+    ]);
     assert_eq!([running(90), running(91)], [[1, 1, 0, 0]; 2]);
 }
 
@@ -31,10 +38,17 @@ fn a_daemon_that_a_codex_terminal_started_survives_stop_and_reset() {
 fn a_leftover_that_holds_a_terminal_has_no_stop() {
     let mut agent = StandIn::start("shop");
     let leader = agent.run_shell("b1", "Serve", "tmux -f /dev/null new -d -s dev 'sleep 901'");
-    until("its end", || !is_running(leader) && count_running("sleep 901") == 1);
+    until("its end", || {
+        !is_running(leader) && count_running("sleep 901") == 1
+    });
     output_of(&["tmux", "new", "-d", "-s", "mine", "sleep 902"]);
     let server = row(&status(), "tmux").unwrap();
-    assert!(server["why_not_stoppable"].as_str().is_some_and(|why| why.contains("terminal")), "{server}");
+    assert!(
+        server["why_not_stoppable"]
+            .as_str()
+            .is_some_and(|why| why.contains("terminal")),
+        "{server}"
+    );
     assert_eq!(trueidle(&["stop", server["id"].as_str().unwrap()]).code, 1);
     assert_eq!(count_running("sleep 902"), 1);
 }
@@ -43,14 +57,28 @@ fn a_leftover_that_holds_a_terminal_has_no_stop() {
 fn stop_refuses_a_twin_from_one_reply_and_stop_all_ends_them_together() {
     let watch = Watch::start(&[]);
     let twin = |name| monitor(name, "sleep 901; true");
-    let agent = Interactive::start(vec![("Go ahead", vec![twin("One"), twin("Two"), twin("Three")])]);
-    until("the twins", || count_running("sleep 901") == 3 && tasks(&status()).len() == 3);
+    let agent = Interactive::start(vec![(
+        "Go ahead",
+        vec![twin("One"), twin("Two"), twin("Three")],
+    )]);
+    until("the twins", || {
+        count_running("sleep 901") == 3 && tasks(&status()).len() == 3
+    });
     await_state("background");
     let refusal = trueidle(&["stop", &task_id("Two")]);
-    assert!(refusal.code == 1 && refusal.err.contains("Stop all"), "{refusal:?}");
+    assert!(
+        refusal.code == 1 && refusal.err.contains("Stop all"),
+        "{refusal:?}"
+    );
     assert_eq!(count_running("sleep 901"), 3);
-    assert_eq!(succeeds(&["stop", "--all", &agent.session()]), "Stopped 3 tasks.\n");
-    assert_eq!((count_running("sleep 901"), is_running(agent.pid)), (0, true));
+    assert_eq!(
+        succeeds(&["stop", "--all", &agent.session()]),
+        "Stopped 3 tasks.\n"
+    );
+    assert_eq!(
+        (count_running("sleep 901"), is_running(agent.pid)),
+        (0, true)
+    );
     until("the wake", || agent.model.times_told("<status>failed") > 0);
     await_state("idle");
     watch.assert_alerts(&[]);
@@ -63,8 +91,9 @@ fn in_the_bash_sandbox_a_monitor_has_stop_and_each_handler_gets_its_time() {
         "sandbox": {"enabled": true, "failIfUnavailable": true}});
     fs::create_dir_all("/tmp/home/.claude").unwrap();
     fs::write("/tmp/home/.claude/settings.json", settings.to_string()).unwrap();
-    let server =
-        |name, seconds| format!("trap \"sleep 0.5; touch {name}; exit\" TERM; sleep {seconds} & wait");
+    let server = |name, seconds| {
+        format!("trap \"sleep 0.5; touch {name}; exit\" TERM; sleep {seconds} & wait")
+    };
     fs::create_dir_all(PROJECT).unwrap();
     fs::write(format!("{PROJECT}/own.sh"), server("own", 901)).unwrap();
     fs::write(format!("{PROJECT}/child.sh"), server("child", 902)).unwrap();
@@ -79,7 +108,8 @@ fn in_the_bash_sandbox_a_monitor_has_stop_and_each_handler_gets_its_time() {
     for name in &["Own", "Child", "Watch"] {
         _ = succeeds(&["stop", &task_id(name)]);
     }
-    let made = ["own", "child", "went-on"].map(|name| fs::exists(format!("{PROJECT}/{name}")).unwrap());
+    let made =
+        ["own", "child", "went-on"].map(|name| fs::exists(format!("{PROJECT}/{name}")).unwrap());
     assert_eq!((running(90), made), ([0; 4], [true, true, false]));
 }
 
@@ -89,14 +119,23 @@ fn reset_of_a_supervised_session_tells_its_supervisor() {
     let variables = agent::prepare(&model);
     let claude = |arguments: &[&str]| {
         let mut command = Command::new(agent::claude());
-        command.args(arguments).envs(variables.clone()).current_dir(PROJECT).run().stdout
+        command
+            .args(arguments)
+            .envs(variables.clone())
+            .current_dir(PROJECT)
+            .run()
+            .stdout
     };
     claude(&["--bg", "Go ahead"]);
     task_id("Server");
     let session = await_state("background")["sessions"][0]["id"].take();
     succeeds(&["reset", "--yes", session.as_str().unwrap()]);
     let jobs: Value = serde_json::from_slice(&claude(&["agents", "--json", "--all"])).unwrap();
-    assert_eq!((count_running("sleep 901"), &jobs[0]["state"]), (0, &json!("stopped")), "{jobs}");
+    assert_eq!(
+        (count_running("sleep 901"), &jobs[0]["state"]),
+        (0, &json!("stopped")),
+        "{jobs}"
+    );
 }
 
 #[sandboxed]
@@ -107,13 +146,20 @@ fn a_codex_server_is_asked_on_its_own_socket_or_not_at_all() {
     ];
     let codex = Codex::prepare(UNSANDBOXED, rules);
     let reset = |address: &str, prompt, command| {
-        let mut server = codex.command(&["app-server", "--listen", address]).spawn().unwrap();
+        let mut server = codex
+            .command(&["app-server", "--listen", address])
+            .spawn()
+            .unwrap();
         let place = address.split_once("://").unwrap().1;
-        until("it to listen", || fs::exists(place).unwrap() || std::net::TcpStream::connect(place).is_ok());
+        until("it to listen", || {
+            fs::exists(place).unwrap() || std::net::TcpStream::connect(place).is_ok()
+        });
         let _pane = codex.open(&["--remote", address], prompt);
         let session = eventually("its terminal", || {
             let sessions = status()["sessions"].as_array()?.clone();
-            sessions.into_iter().find(|session| session["tasks"][0]["command"] == command)
+            sessions
+                .into_iter()
+                .find(|session| session["tasks"][0]["command"] == command)
         });
         let outcome = trueidle(&["reset", "--yes", session["id"].as_str().unwrap()]);
         assert!(is_running(session["pid"].as_u64().unwrap() as u32));
@@ -121,8 +167,15 @@ fn a_codex_server_is_asked_on_its_own_socket_or_not_at_all() {
         outcome
     };
     let asked = reset("unix:///tmp/run/own.sock", "Serve one", "sleep 901");
-    assert_eq!((asked.code, count_running("sleep 901")), (0, 0), "{asked:?}");
+    assert_eq!(
+        (asked.code, count_running("sleep 901")),
+        (0, 0),
+        "{asked:?}"
+    );
     let refused = reset("ws://127.0.0.1:4500", "Serve two", "sleep 902");
-    assert!(refused.code == 1 && refused.err.contains("Use Stop all"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.err.contains("Use Stop all"),
+        "{refused:?}"
+    );
     assert_eq!(count_running("sleep 902"), 1);
 }

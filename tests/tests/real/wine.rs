@@ -1,4 +1,5 @@
-//! The Windows builds of TrueIdle and of the real Claude Code, under Wine. `scripts/test-windows` runs these.
+//! The Windows builds of TrueIdle and of the real Claude Code, under Wine. `scripts/test-windows`
+//! runs these.
 
 use std::fs;
 use std::io::Write;
@@ -20,11 +21,20 @@ const HOME: &str = "/tmp/home/wine/drive_c/users/dev";
 /// With `restart_manager`, one that answers takes the place of Wine's.
 fn install(restart_manager: bool) {
     let in_bin = |name: &str| TRUEIDLE.replace("trueidle.exe", name);
-    for folder in &[in_bin(""), format!("{HOME}/shop"), format!("{HOME}/.claude")] {
+    for folder in &[
+        in_bin(""),
+        format!("{HOME}/shop"),
+        format!("{HOME}/.claude"),
+    ] {
         fs::create_dir(folder).unwrap();
     }
     fs::copy(BUILT, TRUEIDLE).unwrap();
-    output_of(&["x86_64-w64-mingw32-gcc", "-o", &in_bin("waiter.exe"), "/tmp/rigs/windows/shell.c"]);
+    output_of(&[
+        "x86_64-w64-mingw32-gcc",
+        "-o",
+        &in_bin("waiter.exe"),
+        "/tmp/rigs/windows/shell.c",
+    ]);
     for name in &["bash.exe", "pwsh.exe"] {
         _ = fs::copy(in_bin("waiter.exe"), in_bin(name)).unwrap();
     }
@@ -40,9 +50,12 @@ fn install(restart_manager: bool) {
             "-lntdll",
         ]);
     }
-    let settings =
-        json!({"permissions": {"defaultMode": "default", "allow": ["Bash", "PowerShell", "Monitor"]}});
-    fs::write(format!("{HOME}/.claude/settings.json"), settings.to_string()).unwrap();
+    let settings = json!({"permissions": {"defaultMode": "default", "allow": ["Bash", "PowerShell", "Monitor"]}});
+    fs::write(
+        format!("{HOME}/.claude/settings.json"),
+        settings.to_string(),
+    )
+    .unwrap();
 }
 
 fn wine(arguments: &[&str]) -> Command {
@@ -65,9 +78,13 @@ fn succeeds(arguments: &[&str]) -> String {
 fn stop(description: &str) {
     let find = || {
         let rows = tasks(&serde_json::from_str(&succeeds(&["status", "--json"])).unwrap());
-        rows.into_iter().find(|row| row["description"] == description && row["stoppable"] == true)
+        rows.into_iter()
+            .find(|row| row["description"] == description && row["stoppable"] == true)
     };
-    succeeds(&["stop", eventually(description, find)["id"].as_str().unwrap()]);
+    succeeds(&[
+        "stop",
+        eventually(description, find)["id"].as_str().unwrap(),
+    ]);
 }
 
 /// The last words of the commands that wait, as Linux sees them.
@@ -100,13 +117,25 @@ impl Scene {
             "Z:{}",
             tool("windows/node_modules/@anthropic-ai/claude-code-win32-x64/claude.exe").display()
         );
-        let mut command = wine(&[wrapper, &[&claude.replace('/', r"\"), "-p", "--verbose"]].concat());
-        command.args(["--input-format", "stream-json", "--output-format", "stream-json"]);
+        let mut command =
+            wine(&[wrapper, &[&claude.replace('/', r"\"), "-p", "--verbose"]].concat());
+        command.args([
+            "--input-format",
+            "stream-json",
+            "--output-format",
+            "stream-json",
+        ]);
         command
             .envs(agent::prepare(&Model::start(rules)))
             .envs(has_git_bash.then_some(("CLAUDE_CODE_GIT_BASH_PATH", r"C:\bin\bash.exe")));
-        let scene =
-            Self { watch, agent: command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap() };
+        let scene = Self {
+            watch,
+            agent: command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap(),
+        };
         scene.prompt("Go ahead");
         scene
     }
@@ -142,7 +171,10 @@ fn git_bash(restart_manager: bool) {
     let scene = Scene::start(
         &[],
         true,
-        vec![("Go ahead", work), ("Again", vec![monitor("Late", "waiter.exe late")])],
+        vec![
+            ("Go ahead", work),
+            ("Again", vec![monitor("Late", "waiter.exe late")]),
+        ],
     );
     scene.await_rows("background", &["Server", "Log", "Build"]);
     until("the commands", || waiting() == ["build", "log", "server"]);
@@ -151,10 +183,14 @@ fn git_bash(restart_manager: bool) {
     stop("Build");
     until("the monitor alone", || waiting() == ["log"]);
     scene.await_rows("background", &["Log"]);
-    until("the monitor's output", || succeeds(&["output", "Log"]).contains("log is waiting"));
+    until("the monitor's output", || {
+        succeeds(&["output", "Log"]).contains("log is waiting")
+    });
     stop("Log");
     until("nothing to wait", || waiting().is_empty());
-    until("the rest", || sessions(&scene.watch.latest())[0]["at_rest"] == true);
+    until("the rest", || {
+        sessions(&scene.watch.latest())[0]["at_rest"] == true
+    });
     assert_eq!(scene.watch.alert_kinds(), [""; 0]);
 
     scene.prompt("How did it go?");
@@ -183,8 +219,13 @@ fn so_they_do_when_the_restart_manager_names_nobody() {
 #[sandboxed(rig(WINE), ignored("scripts/test-windows runs it"))]
 fn a_powershell_command_is_stopped() {
     install(false);
-    let input = json!({"description": "Server", "command": "waiter.exe server", "run_in_background": true});
-    let scene = Scene::start(&[], false, vec![("Go ahead", vec![call("PowerShell", input)])]);
+    let input =
+        json!({"description": "Server", "command": "waiter.exe server", "run_in_background": true});
+    let scene = Scene::start(
+        &[],
+        false,
+        vec![("Go ahead", vec![call("PowerShell", input)])],
+    );
     scene.await_rows("background", &["Server"]);
     until("the command", || waiting() == ["server"]);
     stop("Server");
@@ -192,11 +233,17 @@ fn a_powershell_command_is_stopped() {
 }
 
 fn subagents_are_stopped(wrapper: &[&str]) {
-    let work = vec![subagent("Review", "Think hard"), subagent("Audit", "Think hard")];
+    let work = vec![
+        subagent("Review", "Think hard"),
+        subagent("Audit", "Think hard"),
+    ];
     let scene = Scene::start(
         wrapper,
         true,
-        vec![("Go ahead", work), ("Think hard", vec![thinks("never"), say("Done.")])],
+        vec![
+            ("Go ahead", work),
+            ("Think hard", vec![thinks("never"), say("Done.")]),
+        ],
     );
     until("both", || {
         descriptions(&scene.watch.latest())
@@ -234,24 +281,58 @@ fn the_installer_puts_the_command_on_the_path_beside_a_running_one_and_removes_o
     let folder = format!("{HOME}/AppData/Local/Programs/TrueIdle");
     let on_the_path = format!("{HOME}/AppData/Local/Microsoft/WindowsApps");
     let run = |words: &[&str]| {
-        Outcome::from(wine(words).env("WINEPATH", r"C:\users\dev\AppData\Local\Microsoft\WindowsApps").run())
+        Outcome::from(
+            wine(words)
+                .env(
+                    "WINEPATH",
+                    r"C:\users\dev\AppData\Local\Microsoft\WindowsApps",
+                )
+                .run(),
+        )
     };
     // Wine's desktop, which these start, would keep a pipe open.
-    let set_up = |program: &str| assert!(wine(&[program, "/S"]).spawn().unwrap().await_exit().success());
-    let knows_our_toasts =
-        || run(&["reg", "query", r"HKCU\Software\Classes\AppUserModelId\app.trueidle.tray"]).code == 0;
+    let set_up = |program: &str| {
+        assert!(
+            wine(&[program, "/S"])
+                .spawn()
+                .unwrap()
+                .await_exit()
+                .success()
+        )
+    };
+    let knows_our_toasts = || {
+        run(&[
+            "reg",
+            "query",
+            r"HKCU\Software\Classes\AppUserModelId\app.trueidle.tray",
+        ])
+        .code
+            == 0
+    };
     set_up(&installer);
-    assert!(knows_our_toasts() && run(&["cmd", "/c", "trueidle settings history.days 3"]).code == 0);
-
-    let watch = Watch::of(&mut wine(&[&format!("{on_the_path}/trueidle.exe"), "watch", "--json"]));
-    set_up(&installer);
-    assert!(sandbox::is_running(watch.child.id()) && run(&["cmd", "/c", "trueidle status"]).code == 0);
     assert!(
-        run(&[&format!("{folder}/trueidle-tray.exe"), "--version"]).out.contains(env!("CARGO_PKG_VERSION"))
+        knows_our_toasts() && run(&["cmd", "/c", "trueidle settings history.days 3"]).code == 0
+    );
+
+    let watch = Watch::of(&mut wine(&[
+        &format!("{on_the_path}/trueidle.exe"),
+        "watch",
+        "--json",
+    ]));
+    set_up(&installer);
+    assert!(
+        sandbox::is_running(watch.child.id()) && run(&["cmd", "/c", "trueidle status"]).code == 0
+    );
+    assert!(
+        run(&[&format!("{folder}/trueidle-tray.exe"), "--version"])
+            .out
+            .contains(env!("CARGO_PKG_VERSION"))
     );
 
     set_up(&format!("{folder}/uninstall.exe"));
-    until("it to go", || !knows_our_toasts() && !fs::exists(&folder).unwrap());
+    until("it to go", || {
+        !knows_our_toasts() && !fs::exists(&folder).unwrap()
+    });
     assert_eq!(fs::read_dir(on_the_path).unwrap().count(), 0);
     assert!(succeeds(&["settings"]).contains("history.days = 3"));
 }

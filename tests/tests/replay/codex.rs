@@ -34,28 +34,33 @@ fn check_each(exceptions: &str, compare: impl Fn(&Recording) -> Vec<Difference>)
 
 #[test]
 fn each_rest_alerts_once_and_nothing_else_does() {
-    check_each(include_str!("../../exceptions/codex-alerts.txt"), |recording| {
-        let mut alerts = Playback::of(recording).alerts;
-        let mut differences = Vec::new();
-        for owed in list(&recording.expected["alerts"]) {
-            let due = ms(owed, "at_ms") - LAG_MS..=ms(owed, "at_ms") + SETTLING_MS + LAG_MS;
-            let given = alerts.iter().position(|(at_ms, alert)| {
-                due.contains(at_ms)
-                    && owed["session"] == alert.session.as_str()
-                    && owed["kind"] == json!(alert.kind)
-            });
-            match given {
-                Some(index) => _ = alerts.remove(index),
-                None => differences.push(Difference::new(ms(owed, "at_ms"), "no alert", owed.to_string())),
+    check_each(
+        include_str!("../../exceptions/codex-alerts.txt"),
+        |recording| {
+            let mut alerts = Playback::of(recording).alerts;
+            let mut differences = Vec::new();
+            for owed in list(&recording.expected["alerts"]) {
+                let due = ms(owed, "at_ms") - LAG_MS..=ms(owed, "at_ms") + SETTLING_MS + LAG_MS;
+                let given = alerts.iter().position(|(at_ms, alert)| {
+                    due.contains(at_ms)
+                        && owed["session"] == alert.session.as_str()
+                        && owed["kind"] == json!(alert.kind)
+                });
+                match given {
+                    Some(index) => _ = alerts.remove(index),
+                    None => differences.push(Difference::new(
+                        ms(owed, "at_ms"),
+                        "no alert",
+                        owed.to_string(),
+                    )),
+                }
             }
-        }
-        differences.extend(
-            alerts
-                .iter()
-                .map(|(at_ms, alert)| Difference::new(*at_ms, format!("alert {:?}", alert.kind), "no alert")),
-        );
-        differences
-    });
+            differences.extend(alerts.iter().map(|(at_ms, alert)| {
+                Difference::new(*at_ms, format!("alert {:?}", alert.kind), "no alert")
+            }));
+            differences
+        },
+    );
 }
 
 /// A thread's state in the words of the expectations, with the count of what it waits for.
@@ -70,33 +75,54 @@ fn state_of(view: Option<&SessionView>) -> String {
 
 #[test]
 fn each_state_is_shown_with_as_many_rows_as_there_is_work() {
-    check_each(include_str!("../../exceptions/codex-states.txt"), |recording| {
-        let playback = Playback::of(recording);
-        let mut differences = Vec::new();
-        for (number, (id, states)) in (1..).zip(recording.expected["states"].as_object().unwrap()) {
-            let next_times = list(states).iter().skip(1).map(|next| ms(next, "t_ms"));
-            for (owed, next_ms) in list(states).iter().zip(next_times.chain([recording.end_ms + LAG_MS])) {
-                let expected = match owed["state"].as_str().unwrap() {
-                    "waiting_on_background" => format!("waiting_on_background {}", owed["background"]),
-                    state => state.into(),
-                };
-                // A state is checked all through, apart from the lag at each end. A brief one is checked in its middle.
-                let from_ms = (ms(owed, "t_ms") + LAG_MS).min(ms(owed, "t_ms").midpoint(next_ms));
-                let changes = playback.views.iter().map(|(at_ms, _)| *at_ms);
-                let changes = changes.filter(|at_ms| (from_ms..=next_ms - LAG_MS).contains(at_ms));
-                let is_it = |view: &&SessionView| view.id.as_str() == id && view.agent.as_str() == "codex";
-                let mut before = None;
-                for at_ms in [from_ms].into_iter().chain(changes) {
-                    let shown = state_of(playback.view_at(at_ms).iter().rfind(is_it));
-                    if before.replace(shown.clone()).as_ref() != Some(&shown) && shown != expected {
-                        let shown = format!("thread {number} {shown}");
-                        differences.push(Difference::new(at_ms, shown, format!("{owed} until {next_ms}")));
+    check_each(
+        include_str!("../../exceptions/codex-states.txt"),
+        |recording| {
+            let playback = Playback::of(recording);
+            let mut differences = Vec::new();
+            for (number, (id, states)) in
+                (1..).zip(recording.expected["states"].as_object().unwrap())
+            {
+                let next_times = list(states).iter().skip(1).map(|next| ms(next, "t_ms"));
+                for (owed, next_ms) in list(states)
+                    .iter()
+                    .zip(next_times.chain([recording.end_ms + LAG_MS]))
+                {
+                    let expected = match owed["state"].as_str().unwrap() {
+                        "waiting_on_background" => {
+                            format!("waiting_on_background {}", owed["background"])
+                        }
+                        state => state.into(),
+                    };
+                    // A state is checked all through, apart from the lag at each end. A brief one is
+                    // checked in its middle.
+                    let from_ms =
+                        (ms(owed, "t_ms") + LAG_MS).min(ms(owed, "t_ms").midpoint(next_ms));
+                    let changes = playback.views.iter().map(|(at_ms, _)| *at_ms);
+                    let changes =
+                        changes.filter(|at_ms| (from_ms..=next_ms - LAG_MS).contains(at_ms));
+                    let is_it = |view: &&SessionView| {
+                        view.id.as_str() == id && view.agent.as_str() == "codex"
+                    };
+                    let mut before = None;
+                    for at_ms in [from_ms].into_iter().chain(changes) {
+                        let shown = state_of(playback.view_at(at_ms).iter().rfind(is_it));
+                        if before.replace(shown.clone()).as_ref() != Some(&shown)
+                            && shown != expected
+                        {
+                            let shown = format!("thread {number} {shown}");
+                            differences.push(Difference::new(
+                                at_ms,
+                                shown,
+                                format!("{owed} until {next_ms}"),
+                            ));
+                        }
                     }
                 }
             }
-        }
-        differences
-    });
+            differences
+        },
+    );
 }
 
 #[test]
@@ -114,13 +140,18 @@ fn a_terminal_has_its_command_and_start_and_goes_with_its_process() {
                     row.command
                         .as_ref()
                         .is_some_and(|command| owed["command"].as_str().unwrap().ends_with(command))
-                        && (row.started_at.as_millis() - recording.epoch_ms - ms(owed, "start_ms")).abs()
+                        && (row.started_at.as_millis() - recording.epoch_ms - ms(owed, "start_ms"))
+                            .abs()
                             < LAG_MS
                         && *at_ms <= ms(owed, "root_gone_ms")
                         && row.stoppable
                 });
                 if !is_right {
-                    differences.push(Difference::new(*at_ms, format!("{row:?}"), json!(owed).to_string()));
+                    differences.push(Difference::new(
+                        *at_ms,
+                        format!("{row:?}"),
+                        json!(owed).to_string(),
+                    ));
                 }
             }
         }
@@ -140,43 +171,74 @@ fn a_terminal_has_its_command_and_start_and_goes_with_its_process() {
 #[test]
 fn a_command_that_ends_in_the_foreground_is_never_a_row() {
     let playback = Playback::of(&Recording::of_codex("cell_outlives_turn"));
-    assert!(playback.views.iter().all(|(_, views)| rows(views).count() == 0));
+    assert!(
+        playback
+            .views
+            .iter()
+            .all(|(_, views)| rows(views).count() == 0)
+    );
 }
 
 #[test]
 fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
-    check_each(include_str!("../../exceptions/codex-late-start.txt"), |recording| {
-        let mut playback = Playback::new(recording);
-        let mut differences = Vec::new();
-        let ids = |views: &[SessionView]| {
-            format!("rows {:?}", rows(views).map(|row| row.id.as_str()).collect::<BTreeSet<_>>())
-        };
-        for (index, (at_ms, step)) in recording.steps.iter().enumerate() {
-            playback.play(*at_ms, step);
-            if recording.steps.get(index + 1).is_none_or(|(next_ms, _)| *next_ms > at_ms + 500) {
-                let mut late = playback.latecomer();
-                let now = playback.now();
-                let early = ids(playback.view_at(*at_ms));
-                let found = ids(&late.snapshot(now).sessions);
-                if early != found {
-                    differences.push(Difference::new(*at_ms, found, early));
+    check_each(
+        include_str!("../../exceptions/codex-late-start.txt"),
+        |recording| {
+            let mut playback = Playback::new(recording);
+            let mut differences = Vec::new();
+            let ids = |views: &[SessionView]| {
+                format!(
+                    "rows {:?}",
+                    rows(views)
+                        .map(|row| row.id.as_str())
+                        .collect::<BTreeSet<_>>()
+                )
+            };
+            for (index, (at_ms, step)) in recording.steps.iter().enumerate() {
+                playback.play(*at_ms, step);
+                if recording
+                    .steps
+                    .get(index + 1)
+                    .is_none_or(|(next_ms, _)| *next_ms > at_ms + 500)
+                {
+                    let mut late = playback.latecomer();
+                    let now = playback.now();
+                    let early = ids(playback.view_at(*at_ms));
+                    let found = ids(&late.snapshot(now).sessions);
+                    if early != found {
+                        differences.push(Difference::new(*at_ms, found, early));
+                    }
+                    let alerts = late
+                        .advance(now + std::time::Duration::from_secs(120))
+                        .into_iter();
+                    differences.extend(alerts.map(|alert| {
+                        Difference::new(*at_ms, format!("alert {:?}", alert.kind), "no alert")
+                    }));
                 }
-                let alerts = late.advance(now + std::time::Duration::from_secs(120)).into_iter();
-                differences.extend(
-                    alerts
-                        .map(|alert| Difference::new(*at_ms, format!("alert {:?}", alert.kind), "no alert")),
-                );
             }
-        }
-        differences
-    });
+            differences
+        },
+    );
 }
 
 #[test]
 fn the_last_terminals_end_says_that_nobody_has_seen_its_result() {
-    let text = |name| Playback::of(&Recording::of_codex(name)).alerts.remove(0).1.text.unwrap();
-    assert_eq!(text("background_exits"), "\"sleep\" finished. The agent has not seen its result.");
-    assert_eq!(text("background_direct_tools"), "\"sleep\" failed. The agent has not seen its result.");
+    let text = |name| {
+        Playback::of(&Recording::of_codex(name))
+            .alerts
+            .remove(0)
+            .1
+            .text
+            .unwrap()
+    };
+    assert_eq!(
+        text("background_exits"),
+        "\"sleep\" finished. The agent has not seen its result."
+    );
+    assert_eq!(
+        text("background_direct_tools"),
+        "\"sleep\" failed. The agent has not seen its result."
+    );
     assert_eq!(text("exec_error"), "The request was refused.");
 }
 
@@ -184,8 +246,11 @@ fn the_last_terminals_end_says_that_nobody_has_seen_its_result() {
 fn a_clock_that_is_set_back_while_a_terminal_runs_changes_no_alert() {
     const HOUR: std::time::Duration = std::time::Duration::from_secs(3600);
     let recording = Recording::of_codex("background_exits");
-    let (before, after): (Vec<_>, Vec<_>) =
-        recording.steps.iter().cloned().partition(|(at_ms, _)| *at_ms < 16_000);
+    let (before, after): (Vec<_>, Vec<_>) = recording
+        .steps
+        .iter()
+        .cloned()
+        .partition(|(at_ms, _)| *at_ms < 16_000);
     let mut playback = Playback::new(&recording);
     let hour_ms = HOUR.as_millis() as i64;
     for (at_ms, step) in &before {
@@ -194,7 +259,8 @@ fn a_clock_that_is_set_back_while_a_terminal_runs_changes_no_alert() {
     playback.jump_to(16_000 - hour_ms);
     for (at_ms, mut step) in after {
         if let Step::Append(_, row) = &mut step {
-            row["timestamp"] = json!(row["timestamp"].as_str().unwrap().parse::<Time>().unwrap() - HOUR);
+            row["timestamp"] =
+                json!(row["timestamp"].as_str().unwrap().parse::<Time>().unwrap() - HOUR);
         }
         playback.play(at_ms - hour_ms, &step);
     }
@@ -229,7 +295,11 @@ fn a_turn_that_codex_aborts_at_its_budget_has_failed() {
                 row["payload"] = json!({"type": "turn_aborted", "reason": reason});
             }
         }
-        Playback::of(&recording).alerts.iter().map(|(_, alert)| alert.kind).collect::<Vec<_>>()
+        Playback::of(&recording)
+            .alerts
+            .iter()
+            .map(|(_, alert)| alert.kind)
+            .collect::<Vec<_>>()
     };
     assert_eq!(kinds_after("budget_limited"), [AlertKind::Failed]);
     assert_eq!(kinds_after("interrupted"), []);
@@ -248,18 +318,32 @@ fn a_thread_whose_lock_file_is_left_behind_leaves_and_can_return() {
         assert_eq!(playback.view_at(at_ms).len(), 1);
         playback.play(at_ms, holding_nothing);
         playback.run_until(at_ms + 5000);
-        assert_eq!((playback.view_at(at_ms + 5000).len(), playback.alerts.len()), (0, 1));
+        assert_eq!(
+            (playback.view_at(at_ms + 5000).len(), playback.alerts.len()),
+            (0, 1)
+        );
 
-        let Some(Step::Append(rollout, _)) = steps().find(|step| matches!(step, Step::Append(..))) else {
+        let Some(Step::Append(rollout, _)) = steps().find(|step| matches!(step, Step::Append(..)))
+        else {
             panic!()
         };
         playback.play(at_ms + 60_000, holding);
-        for (at_ms, kind) in [(at_ms + 61_000, "task_started"), (at_ms + 65_000, "task_complete")] {
+        for (at_ms, kind) in [
+            (at_ms + 61_000, "task_started"),
+            (at_ms + 65_000, "task_complete"),
+        ] {
             let timestamp = Time::from_millis(recording.epoch_ms + at_ms);
-            let row = json!({"timestamp": timestamp, "type": "event_msg", "payload": {"type": kind}});
+            let row =
+                json!({"timestamp": timestamp, "type": "event_msg", "payload": {"type": kind}});
             playback.play(at_ms, &Step::Append(rollout.clone(), row));
         }
         playback.run_until(at_ms + 70_000);
-        assert_eq!((playback.view_at(at_ms + 70_000).len(), playback.alerts.len()), (1, 2));
+        assert_eq!(
+            (
+                playback.view_at(at_ms + 70_000).len(),
+                playback.alerts.len()
+            ),
+            (1, 2)
+        );
     }
 }

@@ -29,13 +29,14 @@ fn suffer(name: &str, mishaps: &[(prop::sample::Index, Mishap)]) -> Playback {
     for (index, mishap) in mishaps {
         let is_edge = |step: &Step| match step {
             Step::Append(..) => true,
-            Step::Stream(frame) => {
-                frame["subtype"].as_str().is_some_and(|subtype| subtype.starts_with("task_"))
-            }
+            Step::Stream(frame) => frame["subtype"]
+                .as_str()
+                .is_some_and(|subtype| subtype.starts_with("task_")),
             _ => false,
         };
-        let edges: Vec<_> =
-            (0..recording.steps.len()).filter(|step| is_edge(&recording.steps[*step].1)).collect();
+        let edges: Vec<_> = (0..recording.steps.len())
+            .filter(|step| is_edge(&recording.steps[*step].1))
+            .collect();
         let chosen = *index.get(&edges);
         let (at_ms, step) = recording.steps[chosen].clone();
         match *mishap {
@@ -49,11 +50,21 @@ fn suffer(name: &str, mishaps: &[(prop::sample::Index, Mishap)]) -> Playback {
 }
 
 fn rests(playback: &Playback) -> Vec<AlertKind> {
-    playback.alerts.iter().map(|(_, alert)| alert.kind).collect()
+    playback
+        .alerts
+        .iter()
+        .map(|(_, alert)| alert.kind)
+        .collect()
 }
 
 fn is_wedged(playback: &Playback) -> bool {
-    playback.views.last().unwrap().1.iter().any(|session| session.busy || !session.tasks.is_empty())
+    playback
+        .views
+        .last()
+        .unwrap()
+        .1
+        .iter()
+        .any(|session| session.busy || !session.tasks.is_empty())
 }
 
 fn duplicate() -> impl Strategy<Value = Mishap> {
@@ -61,10 +72,16 @@ fn duplicate() -> impl Strategy<Value = Mishap> {
 }
 
 fn any_mishap() -> impl Strategy<Value = Mishap> {
-    prop_oneof![duplicate(), (0..1900_i64).prop_map(|by_ms| Mishap::Delay { by_ms }), Just(Mishap::Drop)]
+    prop_oneof![
+        duplicate(),
+        (0..1900_i64).prop_map(|by_ms| Mishap::Delay { by_ms }),
+        Just(Mishap::Drop)
+    ]
 }
 
-fn mishaps(kind: impl Strategy<Value = Mishap>) -> impl Strategy<Value = Vec<(prop::sample::Index, Mishap)>> {
+fn mishaps(
+    kind: impl Strategy<Value = Mishap>,
+) -> impl Strategy<Value = Vec<(prop::sample::Index, Mishap)>> {
     prop::collection::vec((any::<prop::sample::Index>(), kind), 1..4)
 }
 

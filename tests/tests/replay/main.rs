@@ -1,4 +1,5 @@
-//! Recordings of the real agents, played through the engine. These tests start no process, and run on every system.
+//! Recordings of the real agents, played through the engine. These tests start no process, and run
+//! on every system.
 
 mod claude_code;
 mod codex;

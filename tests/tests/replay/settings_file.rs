@@ -17,13 +17,20 @@ fn file_with(text: &str) -> (TempDir, SettingsFile) {
 }
 
 fn rule(command: &str) -> Rule {
-    Rule { project: "/home/dev/shop".into(), commands: Commands::Exactly(command.into()), worktrees: false }
+    Rule {
+        project: "/home/dev/shop".into(),
+        commands: Commands::Exactly(command.into()),
+        worktrees: false,
+    }
 }
 
 #[test]
 fn a_version_1_file_opens_whole_also_as_windows_saves_it() {
     let text = include_str!("../../fixtures/settings-v1.toml");
-    for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+    for text in [
+        text.to_owned(),
+        format!("\u{feff}{}", text.replace('\n', "\r\n")),
+    ] {
         let (settings, problems) = file_with(&text).1.load();
         assert_eq!(problems, [""; 0]);
         assert_eq!(
@@ -49,7 +56,11 @@ fn the_file_that_we_write_first_says_what_the_defaults_are() {
     fs::remove_file(&file.path).unwrap();
     file.set("notifications.paused", &json!(false)).unwrap();
     assert_eq!(file.load(), (Settings::default(), Vec::new()));
-    assert!(fs::read_to_string(&file.path).unwrap().contains("# Which alerts"));
+    assert!(
+        fs::read_to_string(&file.path)
+            .unwrap()
+            .contains("# Which alerts")
+    );
 }
 
 #[test]
@@ -69,13 +80,23 @@ fn our_edits_keep_the_persons_comments() {
     let written = fs::read_to_string(&file.path).unwrap();
     let (settings, problems) = file.load();
     assert!(
-        ["# mine", "# first", "paused = true # for demos", "# last words"]
-            .iter()
-            .all(|kept| written.contains(kept)),
+        [
+            "# mine",
+            "# first",
+            "paused = true # for demos",
+            "# last words"
+        ]
+        .iter()
+        .all(|kept| written.contains(kept)),
         "{written}"
     );
     assert_eq!(
-        (settings.roots.len(), settings.runaway.output_mib, settings.ignore, problems.len()),
+        (
+            settings.roots.len(),
+            settings.runaway.output_mib,
+            settings.ignore,
+            problems.len()
+        ),
         (2, 5, vec![rule("two")], 0)
     );
 }
@@ -84,9 +105,11 @@ fn our_edits_keep_the_persons_comments() {
 fn a_broken_file_is_named_by_line_never_overwritten_and_outlived_by_the_last_good_one() {
     let (_folder, file) = file_with("[notifications]\npaused = true\n");
     file.load();
-    for broken in
-        ["\n[notifications]\npaused = \n", "\n[notifications]\npaused = \"no\"\n", "\n\nversion = 2\n"]
-    {
+    for broken in [
+        "\n[notifications]\npaused = \n",
+        "\n[notifications]\npaused = \"no\"\n",
+        "\n\nversion = 2\n",
+    ] {
         fs::write(&file.path, broken).unwrap();
         let (settings, problems) = file.load();
         assert!(
@@ -94,7 +117,8 @@ fn a_broken_file_is_named_by_line_never_overwritten_and_outlived_by_the_last_goo
             "{problems:?}"
         );
         assert!(
-            file.set("notifications.sound", &json!(false)).is_err() && file.add_rule(&rule("x")).is_err()
+            file.set("notifications.sound", &json!(false)).is_err()
+                && file.add_rule(&rule("x")).is_err()
         );
         assert_eq!(fs::read_to_string(&file.path).unwrap(), broken);
     }
@@ -129,7 +153,12 @@ fn the_settings_choose_which_alerts_notify() {
             "session": "s", "key": "k", "cwd": cwd,
         });
         let alert: Alert = serde_json::from_value(alert).unwrap();
-        file_with(&format!("[notifications]\n{settings}")).1.load().0.notifications.allow(&alert)
+        file_with(&format!("[notifications]\n{settings}"))
+            .1
+            .load()
+            .0
+            .notifications
+            .allow(&alert)
     };
     assert!(allows("", AlertKind::Done, "/a/shop") && !allows("", AlertKind::Runaway, "/a/shop"));
     assert!(
@@ -161,25 +190,40 @@ fn only_a_pattern_has_wildcards_and_only_a_star_is_every_project() {
     let covers = |rule: &str, cwd, command: &str| {
         let (settings, problems) = file_with(&format!("[[ignore]]\n{rule}")).1.load();
         assert_eq!(problems, [""; 0]);
-        let task = TaskFacts { command: Some(command.into()), ..TaskFacts::default() };
+        let task = TaskFacts {
+            command: Some(command.into()),
+            ..TaskFacts::default()
+        };
         settings.ignores(Some(cwd), &task)
     };
     let exact = "project = '/a/shop'\ncommand = 'tail -f *.log'";
-    assert!(covers(exact, "/a/shop", "tail -f *.log") && !covers(exact, "/a/shop", "tail -f a.log"));
+    assert!(
+        covers(exact, "/a/shop", "tail -f *.log") && !covers(exact, "/a/shop", "tail -f a.log")
+    );
     let pattern = "project = '/a/shop'\npattern = 'npm run dev*'";
     assert!(
-        covers(pattern, "/a/shop", "npm run dev -- --port 1") && !covers(pattern, "/a/api", "npm run dev")
+        covers(pattern, "/a/shop", "npm run dev -- --port 1")
+            && !covers(pattern, "/a/api", "npm run dev")
     );
     assert!(!covers(pattern, "/a/shop", "make && npm run dev"));
     assert!(covers("project = '*'\ncommand = 'vite'", "/b/api", "vite"));
-    for half in ["command = 'vite'", "project = '*'", "project = '*'\ncommand = 'a'\npattern = 'b'"] {
+    for half in [
+        "command = 'vite'",
+        "project = '*'",
+        "project = '*'\ncommand = 'a'\npattern = 'b'",
+    ] {
         let (settings, problems) = file_with(&format!("\n[[ignore]]\n{half}")).1.load();
-        assert!(settings.ignore.is_empty() && problems[0].contains("line 2"), "{problems:?}");
+        assert!(
+            settings.ignore.is_empty() && problems[0].contains("line 2"),
+            "{problems:?}"
+        );
     }
 }
 
 fn uncommented(text: &str) -> Vec<&str> {
-    text.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', '['])).collect()
+    text.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with(['#', '[']))
+        .collect()
 }
 
 #[test]
@@ -192,8 +236,10 @@ fn a_new_file_holds_only_what_was_changed_and_shows_the_true_defaults() {
 
     let (settings, _) = text.split_once("# [[ignore]]").unwrap();
     let is_a_setting = |line: &&str| line.split(' ').nth(1) == Some("=");
-    let all_set: Vec<_> =
-        settings.lines().map(|line| line.strip_prefix("# ").filter(is_a_setting).unwrap_or(line)).collect();
+    let all_set: Vec<_> = settings
+        .lines()
+        .map(|line| line.strip_prefix("# ").filter(is_a_setting).unwrap_or(line))
+        .collect();
     assert_eq!(uncommented(&all_set.join("\n")).len(), 20);
     assert_eq!(file_with(&all_set.join("\n")).1.load(), file.load());
 }
@@ -214,14 +260,22 @@ fn a_file_that_stays_empty_means_the_defaults() {
     let (_folder, file) = file_with("[history]\ndays = 0\n");
     file.load();
     let a_minute_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(60);
-    fs::File::create(&file.path).unwrap().set_modified(a_minute_ago).unwrap();
+    fs::File::create(&file.path)
+        .unwrap()
+        .set_modified(a_minute_ago)
+        .unwrap();
     assert_eq!(file.load().0, Settings::default());
 }
 
 #[test]
 fn a_misspelt_key_or_table_keeps_its_last_good_value() {
-    let good = "[history]\ndays = 0\n[notifications]\nmuted_projects = [\"merger\"]\nsound = false\n";
-    for (right, wrong) in [("days", "day"), ("muted_projects", "muted"), ("[history]", "[histroy]")] {
+    let good =
+        "[history]\ndays = 0\n[notifications]\nmuted_projects = [\"merger\"]\nsound = false\n";
+    for (right, wrong) in [
+        ("days", "day"),
+        ("muted_projects", "muted"),
+        ("[history]", "[histroy]"),
+    ] {
         let (_folder, file) = file_with(good);
         let (before, _) = file.load();
         fs::write(&file.path, good.replace(right, wrong)).unwrap();
@@ -240,12 +294,20 @@ fn an_edit_keeps_the_line_endings_and_the_mode_and_clears_a_killed_editors_draft
     use std::os::unix::fs::PermissionsExt;
     let (_folder, file) = file_with("version = 1\r\n# mine\r\n[history]\r\ndays = 3\r\n");
     fs::set_permissions(&file.path, fs::Permissions::from_mode(0o644)).unwrap();
-    let draft = file.path.with_file_name(format!(".trueidle-draft-{}-abc", u32::MAX / 2));
+    let draft = file
+        .path
+        .with_file_name(format!(".trueidle-draft-{}-abc", u32::MAX / 2));
     fs::write(&draft, "half").unwrap();
     file.add_rule(&rule("npm run dev")).unwrap();
     let text = fs::read_to_string(&file.path).unwrap();
-    assert!(text.contains("npm run dev") && !text.replace("\r\n", "").contains('\n'), "{text:?}");
-    assert_eq!(file.path.metadata().unwrap().permissions().mode() & 0o777, 0o644);
+    assert!(
+        text.contains("npm run dev") && !text.replace("\r\n", "").contains('\n'),
+        "{text:?}"
+    );
+    assert_eq!(
+        file.path.metadata().unwrap().permissions().mode() & 0o777,
+        0o644
+    );
     assert!(!draft.exists());
 }
 
@@ -259,7 +321,10 @@ fn a_project_may_be_a_link_a_name_or_end_in_a_slash() {
     std::os::unix::fs::symlink(&shop, &link).unwrap();
     let shop = shop.to_str().unwrap();
     let link = link.to_str().unwrap();
-    let task = TaskFacts { command: Some("make".into()), ..TaskFacts::default() };
+    let task = TaskFacts {
+        command: Some("make".into()),
+        ..TaskFacts::default()
+    };
     let cases = [
         (link, shop, true),
         (shop, link, true),
@@ -272,9 +337,17 @@ fn a_project_may_be_a_link_a_name_or_end_in_a_slash() {
         let alert = json!({"type": "alert", "kind": "done", "at": Time::default(), "session": "s", "key": "k", "cwd": cwd, "cause_at": Time::default()});
         let mut notifications = Settings::default().notifications;
         notifications.muted_projects = vec![project.into()];
-        assert_eq!(notifications.allow(&serde_json::from_value(alert).unwrap()), !fits, "{project}");
         assert_eq!(
-            Rule { project: project.into(), ..rule("make") }.covers(Some(cwd), None, &task),
+            notifications.allow(&serde_json::from_value(alert).unwrap()),
+            !fits,
+            "{project}"
+        );
+        assert_eq!(
+            Rule {
+                project: project.into(),
+                ..rule("make")
+            }
+            .covers(Some(cwd), None, &task),
             fits,
             "{project}"
         );
@@ -283,7 +356,10 @@ fn a_project_may_be_a_link_a_name_or_end_in_a_slash() {
 
 #[test]
 fn a_rule_that_holds_a_padded_title_still_matches() {
-    let task = TaskFacts { command: Some("npm run dev".into()), ..TaskFacts::default() };
+    let task = TaskFacts {
+        command: Some("npm run dev".into()),
+        ..TaskFacts::default()
+    };
     assert!(rule("'npm run dev' '' '' ''").covers(Some("/home/dev/shop"), None, &task));
     assert!(!rule("'npm run dev' --host ''").covers(Some("/home/dev/shop"), None, &task));
 }

@@ -12,7 +12,11 @@ fn pin(folder: &str, name: &str, text: &str) {
 
 fn pin_claude_code(recording: &Recording, variant: &str) {
     let (folder, name) = recording.name.split_once('/').unwrap();
-    pin(&format!("claude-code/{folder}{variant}"), name, &timeline::of(recording));
+    pin(
+        &format!("claude-code/{folder}{variant}"),
+        name,
+        &timeline::of(recording),
+    );
 }
 
 #[test]
@@ -73,7 +77,11 @@ fn one_alert_of_each_kind() {
         (AlertKind::Runaway, running_away()),
     ];
     let lines = alerts.map(|(kind, playback)| {
-        let (_, alert) = playback.alerts.iter().find(|(_, alert)| alert.kind == kind).unwrap();
+        let (_, alert) = playback
+            .alerts
+            .iter()
+            .find(|(_, alert)| alert.kind == kind)
+            .unwrap();
         serde_json::to_string(alert).unwrap()
     });
     pin("", "alerts", &lines.join("\n"));

@@ -7,7 +7,11 @@ use trueidle_tests::recording::{Playback, Recording, Step, owing_a_wake};
 const HOUR_MS: i64 = 3_600_000;
 
 fn kinds(playback: &Playback) -> Vec<AlertKind> {
-    playback.alerts.iter().map(|(_, alert)| alert.kind).collect()
+    playback
+        .alerts
+        .iter()
+        .map(|(_, alert)| alert.kind)
+        .collect()
 }
 
 #[test]
@@ -31,10 +35,9 @@ fn time_spent_asleep_does_not_count_towards_a_stall() {
 #[test]
 fn a_clock_that_is_set_back_in_the_middle_of_the_work_changes_no_alert() {
     let recording = Recording::load("interactive/subagent-plain");
-    let first_end = recording
-        .steps
-        .iter()
-        .position(|(_, step)| matches!(step, Step::Append(_, row) if row["subtype"] == "turn_duration"));
+    let first_end = recording.steps.iter().position(
+        |(_, step)| matches!(step, Step::Append(_, row) if row["subtype"] == "turn_duration"),
+    );
     let (before, after) = recording.steps.split_at(first_end.unwrap() + 1);
     let mut playback = Playback::new(&recording);
     for (at_ms, step) in before {
@@ -43,8 +46,9 @@ fn a_clock_that_is_set_back_in_the_middle_of_the_work_changes_no_alert() {
     playback.jump_to(after[0].0 - HOUR_MS - 500);
     for (at_ms, mut step) in after.iter().cloned() {
         if let Step::Append(_, row) = &mut step {
-            let time =
-                row["timestamp"].as_str().map(|time| time.parse::<trueidle_lifecycle::Time>().unwrap());
+            let time = row["timestamp"]
+                .as_str()
+                .map(|time| time.parse::<trueidle_lifecycle::Time>().unwrap());
             row["timestamp"] = json!(time.map(|time| time - std::time::Duration::from_secs(3600)));
         }
         playback.play(at_ms - HOUR_MS, &step);
@@ -64,16 +68,25 @@ fn a_session_that_cannot_be_probed_is_unknown_after_ten_silent_minutes() {
         }
     }
     let mut playback = Playback::of(&recording);
-    assert_eq!(playback.views.last().unwrap().1[0].state, SessionState::Background);
+    assert_eq!(
+        playback.views.last().unwrap().1[0].state,
+        SessionState::Background
+    );
     playback.run_until(recording.end_ms + 601_000);
     let session = &playback.views.last().unwrap().1[0];
-    assert_eq!((session.state, session.busy, kinds(&playback)), (SessionState::Unknown, false, Vec::new()));
+    assert_eq!(
+        (session.state, session.busy, kinds(&playback)),
+        (SessionState::Unknown, false, Vec::new())
+    );
 }
 
 #[test]
 fn a_cron_that_expires_leaves_the_list_in_silence() {
     let mut playback = Playback::of(&Recording::load("interactive/clear-with-live-work"));
-    assert_eq!(playback.views.last().unwrap().1[0].state, SessionState::Scheduled);
+    assert_eq!(
+        playback.views.last().unwrap().1[0].state,
+        SessionState::Scheduled
+    );
     playback.run_until(31 * 24 * HOUR_MS);
     assert_eq!(
         (playback.views.last().unwrap().1[0].state, kinds(&playback)),

@@ -13,7 +13,11 @@ use trueidle_tests::waiting::Timed;
 use trueidle_tests::{eventually, sandboxed, until};
 
 fn set_script(script: &str) {
-    succeeds(&["settings", "notifications.command", &json!(["sh", "-c", script]).to_string()]);
+    succeeds(&[
+        "settings",
+        "notifications.command",
+        &json!(["sh", "-c", script]).to_string(),
+    ]);
 }
 
 #[sandboxed]
@@ -21,7 +25,11 @@ fn it_gets_each_alert_that_notifies_once_however_many_engines_run() {
     set_script("cat >> /tmp/alerts");
     succeeds(&["settings", "notifications.muted_projects", "[\"docs\"]"]);
     let start = |()| {
-        let complaints = File::options().create(true).append(true).open("/tmp/complaints").unwrap();
+        let complaints = File::options()
+            .create(true)
+            .append(true)
+            .open("/tmp/complaints")
+            .unwrap();
         Watch::of(command(&["watch", "--json", "--notify"]).stderr(complaints))
     };
     let watches = [(); 3].map(start);
@@ -34,13 +42,27 @@ fn it_gets_each_alert_that_notifies_once_however_many_engines_run() {
     }
     let sentinel = Sentinel::start();
     let handed = eventually("the sentinel", || {
-        fs::read_to_string("/tmp/alerts").ok().filter(|text| text.contains(&sentinel.name))
+        fs::read_to_string("/tmp/alerts")
+            .ok()
+            .filter(|text| text.contains(&sentinel.name))
     });
-    let alerts: Vec<Value> = handed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(column(&alerts, "text"), json!(["$(touch /tmp/ran) Built.", sentinel.name]));
-    assert_eq!((&alerts[0]["type"], &alerts[0]["label"]), (&json!("alert"), &json!("shop")));
+    let alerts: Vec<Value> = handed
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(
-        (fs::read_to_string("/tmp/complaints").unwrap(), fs::exists("/tmp/ran").unwrap()),
+        column(&alerts, "text"),
+        json!(["$(touch /tmp/ran) Built.", sentinel.name])
+    );
+    assert_eq!(
+        (&alerts[0]["type"], &alerts[0]["label"]),
+        (&json!("alert"), &json!("shop"))
+    );
+    assert_eq!(
+        (
+            fs::read_to_string("/tmp/complaints").unwrap(),
+            fs::exists("/tmp/ran").unwrap()
+        ),
         (String::new(), false)
     );
 }
@@ -63,12 +85,24 @@ fn a_failure_shows_in_every_process_until_it_next_succeeds_and_a_hang_is_ended()
         "exit status: 7, and said \\\"no route to secret-topic",
     );
     let report = trueidle(&["doctor"]).out;
-    assert!(report.contains("notifications.command failed") && !report.contains("secret"), "{report}");
-    after("trap '' TERM; sleep 931 & sleep 932", "it was ended after 10 s");
-    until("its children to go", || count_running("sleep 931") + count_running("sleep 932") == 0);
+    assert!(
+        report.contains("notifications.command failed") && !report.contains("secret"),
+        "{report}"
+    );
+    after(
+        "trap '' TERM; sleep 931 & sleep 932",
+        "it was ended after 10 s",
+    );
+    until("its children to go", || {
+        count_running("sleep 931") + count_running("sleep 932") == 0
+    });
     after("true", "[]");
 
-    succeeds(&["settings", "notifications.command", "[\"/no/such/program\"]"]);
+    succeeds(&[
+        "settings",
+        "notifications.command",
+        "[\"/no/such/program\"]",
+    ]);
     after("", "it cannot be run");
     succeeds(&["settings", "notifications.command", "[]"]);
     assert_eq!(problems(&status()), "[]");
@@ -81,9 +115,16 @@ fn the_manuals_phone_push_reaches_a_server() {
     let manual = include_str!("../../../docs/settings.md");
     let example = manual
         .split("```")
-        .find_map(|block| block.strip_prefix("toml").filter(|code| code.contains("ntfy")))
+        .find_map(|block| {
+            block
+                .strip_prefix("toml")
+                .filter(|code| code.contains("ntfy"))
+        })
         .unwrap();
-    let settings = example.replace("https://ntfy.sh", &format!("http://{}", server.local_addr().unwrap()));
+    let settings = example.replace(
+        "https://ntfy.sh",
+        &format!("http://{}", server.local_addr().unwrap()),
+    );
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
     fs::write("/tmp/home/.config/trueidle/settings.toml", settings).unwrap();
     let _watch = Watch::start(&["--notify"]);
@@ -92,13 +133,24 @@ fn the_manuals_phone_push_reaches_a_server() {
 
     let (mut connection, _) = eventually("the push", || server.accept().ok());
     let mut request = BufReader::new(Timed(connection.try_clone().unwrap()));
-    let head: Vec<_> =
-        request.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).unwrap();
+    let head: Vec<_> = request
+        .by_ref()
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())
+        .unwrap();
     let body: Value = serde_json::from_reader(request.take(length)).unwrap();
-    connection.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").unwrap();
+    connection
+        .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        .unwrap();
     assert!(
-        ["Template: yes", "Title: {{.headline}}"].iter().all(|header| head.contains(&header.to_string())),
+        ["Template: yes", "Title: {{.headline}}"]
+            .iter()
+            .all(|header| head.contains(&header.to_string())),
         "{head:?}"
     );
     assert!(

@@ -10,7 +10,10 @@ use trueidle_tests::waiting::RunsInTime;
 use trueidle_tests::{sandboxed, until};
 
 fn fields(value: &Value, names: &[&str]) -> Value {
-    names.iter().map(|name| (name.to_string(), value.get(name).expect(name).clone())).collect()
+    names
+        .iter()
+        .map(|name| (name.to_string(), value.get(name).expect(name).clone()))
+        .collect()
 }
 
 #[sandboxed]
@@ -25,7 +28,16 @@ fn the_json_has_the_promised_fields() {
     assert_eq!(
         fields(
             &snapshot["sessions"][0],
-            &["id", "agent", "pid", "cwd", "title", "state", "turn_running", "busy"]
+            &[
+                "id",
+                "agent",
+                "pid",
+                "cwd",
+                "title",
+                "state",
+                "turn_running",
+                "busy"
+            ]
         ),
         json!({"id": agent.session, "agent": "claude-code", "pid": agent.process.id(), "cwd": "/tmp/home/shop",
                "title": null, "state": "background", "turn_running": false, "busy": true})
@@ -34,7 +46,17 @@ fn the_json_has_the_promised_fields() {
     assert_eq!(
         fields(
             task,
-            &["id", "kind", "description", "command", "state", "parent", "stoppable", "ignored", "orphaned"]
+            &[
+                "id",
+                "kind",
+                "description",
+                "command",
+                "state",
+                "parent",
+                "stoppable",
+                "ignored",
+                "orphaned"
+            ]
         ),
         json!({"id": "b1", "kind": "shell", "description": "Build", "command": "sleep 900", "state": "running",
                "parent": null, "stoppable": true, "ignored": false, "orphaned": false})
@@ -48,14 +70,21 @@ fn unknown_and_ambiguous_ids_exit_2_and_stop_nothing() {
     agent.run_shell("babc", "One", "sleep 900");
     agent.run_shell("babd", "Two", "sleep 900");
     until("both", || count_running("sleep 900") == 2);
-    for arguments in
-        [&["stop", "bab"][..], &["stop", ""], &["stop", "x"], &["reset", "x", "--yes"], &["stop"]]
-    {
+    for arguments in [
+        &["stop", "bab"][..],
+        &["stop", ""],
+        &["stop", "x"],
+        &["reset", "x", "--yes"],
+        &["stop"],
+    ] {
         assert_eq!(trueidle(arguments).code, 2, "{arguments:?}");
     }
     let choices = trueidle(&["stop", "b"]).err;
-    let first_words: Vec<_> =
-        choices.lines().skip(1).flat_map(|line| line.split_whitespace().next()).collect();
+    let first_words: Vec<_> = choices
+        .lines()
+        .skip(1)
+        .flat_map(|line| line.split_whitespace().next())
+        .collect();
     assert_eq!(first_words, ["babc", "babd"], "{choices}");
     assert_eq!(count_running("sleep 900"), 2);
 }
@@ -72,8 +101,15 @@ fn colour_is_for_terminals_and_an_agents_escapes_are_never_passed_on() {
             "/dev/null",
         ])
     };
-    assert!(on_terminal("").contains("\u{1b}[1mshop") && on_terminal("").contains("Build ]0;owned 2J next"));
-    for text in [on_terminal("NO_COLOR=1"), succeeds(&["status"]), succeeds(&["status", "--json"])] {
+    assert!(
+        on_terminal("").contains("\u{1b}[1mshop")
+            && on_terminal("").contains("Build ]0;owned 2J next")
+    );
+    for text in [
+        on_terminal("NO_COLOR=1"),
+        succeeds(&["status"]),
+        succeeds(&["status", "--json"]),
+    ] {
         assert!(!text.contains(['\u{1b}', '\u{7}', '\u{9b}']), "{text:?}");
     }
 }
@@ -86,9 +122,14 @@ fn a_root_that_appears_later_or_is_a_link_is_found_once() {
     until("the row", || tasks(&watch.latest()).len() == 1);
     std::os::unix::fs::symlink("/tmp/home/.claude-work", "/tmp/home/.claude").unwrap();
     let _elsewhere = StandIn::start_in("/tmp/elsewhere", "api");
-    let output = command(&["status", "--json"]).env("CLAUDE_CONFIG_DIR", "/tmp/elsewhere").run();
+    let output = command(&["status", "--json"])
+        .env("CLAUDE_CONFIG_DIR", "/tmp/elsewhere")
+        .run();
     assert_eq!(
-        serde_json::from_slice::<Value>(&output.stdout).unwrap()["sessions"].as_array().unwrap().len(),
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["sessions"]
+            .as_array()
+            .unwrap()
+            .len(),
         2
     );
 }
@@ -100,8 +141,20 @@ fn a_session_in_another_pid_domain_is_listed_but_never_signalled() {
     agent.run_shell("b1", "Build", "sleep 900");
     until("the shell", || count_running("sleep 900") == 1);
     assert_eq!(tasks(&status())[0]["stoppable"], false);
-    assert_eq!((trueidle(&["stop", "b1"]).code, trueidle(&["reset", &agent.session, "--yes"]).code), (1, 1));
-    assert_eq!((count_running("sleep 900"), sandbox::is_running(agent.process.id())), (1, true));
+    assert_eq!(
+        (
+            trueidle(&["stop", "b1"]).code,
+            trueidle(&["reset", &agent.session, "--yes"]).code
+        ),
+        (1, 1)
+    );
+    assert_eq!(
+        (
+            count_running("sleep 900"),
+            sandbox::is_running(agent.process.id())
+        ),
+        (1, true)
+    );
 }
 
 #[sandboxed]
@@ -123,7 +176,10 @@ fn replay_names_the_cause_when_a_file_is_no_transcript() {
         ("/tmp/other", "none of its lines"),
     ] {
         let outcome = trueidle(&["replay", file, "--json"]);
-        assert!(outcome.code == 1 && outcome.out.is_empty() && outcome.err.contains(cause), "{outcome:?}");
+        assert!(
+            outcome.code == 1 && outcome.out.is_empty() && outcome.err.contains(cause),
+            "{outcome:?}"
+        );
     }
 }
 
@@ -136,7 +192,10 @@ fn replayed_alerts(text: &str) -> Vec<(String, String)> {
         .filter(|line| line["type"] == "alert");
     alerts
         .map(|alert| {
-            (alert["at"].as_str().unwrap()[17..].to_owned(), alert["text"].as_str().unwrap().to_owned())
+            (
+                alert["at"].as_str().unwrap()[17..].to_owned(),
+                alert["text"].as_str().unwrap().to_owned(),
+            )
         })
         .collect()
 }
@@ -147,11 +206,22 @@ fn replay_waits_out_a_slow_stop_hook_and_reads_a_file_saved_on_windows() {
         let message = json!({"content": text, "stop_reason": "end_turn"});
         json!({"type": kind, "sessionId": "s", "timestamp": format!("2026-03-02T09:00:{second:02}Z"), "message": message}).to_string()
     };
-    let rows =
-        [row(0, "user", "Go"), row(1, "assistant", "Nearly."), "{torn".into(), row(9, "assistant", "Done.")];
+    let rows = [
+        row(0, "user", "Go"),
+        row(1, "assistant", "Nearly."),
+        "{torn".into(),
+        row(9, "assistant", "Done."),
+    ];
     let expected = [("11.000Z".to_owned(), "Done.".to_owned())];
-    assert_eq!(replayed_alerts(&format!("\u{feff}{}", rows.join("\r\n"))), expected);
-    assert!(trueidle(&["replay", "/tmp/saved.jsonl"]).err.contains("Skipped 1 malformed"));
+    assert_eq!(
+        replayed_alerts(&format!("\u{feff}{}", rows.join("\r\n"))),
+        expected
+    );
+    assert!(
+        trueidle(&["replay", "/tmp/saved.jsonl"])
+            .err
+            .contains("Skipped 1 malformed")
+    );
     assert_eq!(replayed_alerts(&rows[0]), []);
 }
 

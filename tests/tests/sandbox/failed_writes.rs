@@ -4,7 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
-use trueidle_tests::cli::{Outcome, Watch, column, history, problems, succeeds, trueidle, unprivileged};
+use trueidle_tests::cli::{
+    Outcome, Watch, column, history, problems, succeeds, trueidle, unprivileged,
+};
 use trueidle_tests::small_disk::{STATE, SmallDisk};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::waiting::RunsInTime;
@@ -17,7 +19,9 @@ fn an_entry_is_written_once_there_is_room_and_is_a_problem_until_then() {
     let mut agent = StandIn::start("shop");
     disk.fill();
     agent.reply("Built.");
-    until("the problem", || problems(&watch.latest()).contains("1 entry waits to be tried again"));
+    until("the problem", || {
+        problems(&watch.latest()).contains("1 entry waits to be tried again")
+    });
     disk.make_room();
     until("the problem to go", || problems(&watch.latest()) == "[]");
     assert_eq!(column(&history(), "reply"), json!(["Built."]));
@@ -29,9 +33,16 @@ fn doctor_finds_a_history_that_cannot_be_written() {
     let _ = Watch::start(&[]);
     let doctor = || Outcome::from(unprivileged(&["doctor"]).run());
     assert_eq!(doctor().code, 0);
-    fs::set_permissions(format!("{STATE}/history-v1/unseen"), fs::Permissions::from_mode(0o500)).unwrap();
+    fs::set_permissions(
+        format!("{STATE}/history-v1/unseen"),
+        fs::Permissions::from_mode(0o500),
+    )
+    .unwrap();
     let outcome = doctor();
-    assert!(outcome.code == 1 && outcome.out.contains("FAULT  history"), "{outcome:?}");
+    assert!(
+        outcome.code == 1 && outcome.out.contains("FAULT  history"),
+        "{outcome:?}"
+    );
 }
 
 #[sandboxed]
@@ -51,11 +62,21 @@ fn a_push_that_fails_is_tried_until_it_gets_through_and_then_by_no_other_engine(
     let watches = [(); 2].map(|()| Watch::start(&["--notify"]));
     let mut agent = StandIn::start("shop");
     agent.reply("Deployed.");
-    until("the problem", || problems(&watches[0].latest()).contains("tried again"));
+    until("the problem", || {
+        problems(&watches[0].latest()).contains("tried again")
+    });
     fs::write("/tmp/online", "").unwrap();
-    until("the problem to go", || problems(&watches[0].latest()) == "[]");
+    until("the problem to go", || {
+        problems(&watches[0].latest()) == "[]"
+    });
     for watch in &watches {
         watch.settle();
     }
-    assert_eq!(fs::read_to_string("/tmp/pushed").unwrap().matches("Deployed.").count(), 1);
+    assert_eq!(
+        fs::read_to_string("/tmp/pushed")
+            .unwrap()
+            .matches("Deployed.")
+            .count(),
+        1
+    );
 }

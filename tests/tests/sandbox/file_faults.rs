@@ -7,7 +7,9 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::json;
 use trueidle_lifecycle::Time;
-use trueidle_tests::cli::{Watch, command, descriptions, problems, status, tasks, trueidle, unprivileged};
+use trueidle_tests::cli::{
+    Watch, command, descriptions, problems, status, tasks, trueidle, unprivileged,
+};
 use trueidle_tests::sandbox::{self, count_running, output_of, program};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::waiting::RunsInTime;
@@ -28,7 +30,9 @@ fn a_watch_has_settled_only_once_the_slowest_rest_has_alerted() {
     let mut agent = StandIn::start("shop");
     agent.begin_turn();
     // No row marks the end of this turn.
-    agent.append(json!({"type": "assistant", "message": {"content": "Done.", "stop_reason": "end_turn"}}));
+    agent.append(
+        json!({"type": "assistant", "message": {"content": "Done.", "stop_reason": "end_turn"}}),
+    );
     agent.set_status("idle");
     watch.settle();
     assert_eq!(watch.alert_kinds(), ["done"]);
@@ -40,8 +44,14 @@ fn bad_lines_are_skipped_and_counted_and_what_follows_is_read() {
     let watch = Watch::start(&[]);
     let mut agent = StandIn::start("shop");
     agent.begin_turn();
-    let nested = format!("{{\"type\":\"user\",\"message\":{{\"content\":{}", "[".repeat(100_000));
-    let giant = format!("{{\"type\":\"user\",\"message\":{{\"content\":\"{}\"}}}}", "x".repeat(50 << 20));
+    let nested = format!(
+        "{{\"type\":\"user\",\"message\":{{\"content\":{}",
+        "[".repeat(100_000)
+    );
+    let giant = format!(
+        "{{\"type\":\"user\",\"message\":{{\"content\":\"{}\"}}}}",
+        "x".repeat(50 << 20)
+    );
     for line in [
         &b"{\"type\":\"user\",\xff\xfe"[..],
         nested.as_bytes(),
@@ -53,7 +63,10 @@ fn bad_lines_are_skipped_and_counted_and_what_follows_is_read() {
     agent.run_shell("b1", "Build", "sleep 900");
     agent.append_bytes(b"{\"type\":\"system\",\"subt");
     until("the row", || descriptions(&watch.latest()) == ["Build"]);
-    assert!(problems(&watch.latest()).contains("Skipped 3 ") && problems(&status()).contains("Skipped 3 "));
+    assert!(
+        problems(&watch.latest()).contains("Skipped 3 ")
+            && problems(&status()).contains("Skipped 3 ")
+    );
     assert_eq!(descriptions(&status()), ["Build"]);
     watch.assert_alerts(&[]);
 }
@@ -83,13 +96,19 @@ fn a_transcript_that_is_cut_replaced_or_deleted_keeps_its_rows_and_repeats_no_al
 fn a_fifo_a_link_loop_or_a_torn_file_in_the_registry_is_named_and_blocks_nothing() {
     let mut agent = StandIn::start("shop");
     let blocked = StandIn::start("api");
-    output_of(&["mkfifo", "/tmp/home/.claude/sessions/7001.json", blocked.transcript.to_str().unwrap()]);
+    output_of(&[
+        "mkfifo",
+        "/tmp/home/.claude/sessions/7001.json",
+        blocked.transcript.to_str().unwrap(),
+    ]);
     output_of(&["mkfifo", "/tmp/home/.claude/sessions/7002.secret.key"]);
     symlink("7003.json", "/tmp/home/.claude/sessions/7003.json").unwrap();
     let watch = Watch::start(&[]);
     let named = problems(&watch.latest());
     assert!(
-        ["7001.json", "7003.json", &blocked.session].iter().all(|name| named.contains(name))
+        ["7001.json", "7003.json", &blocked.session]
+            .iter()
+            .all(|name| named.contains(name))
             && !named.contains(".key"),
         "{named}"
     );
@@ -110,8 +129,7 @@ fn a_newer_agents_rows_fields_and_statuses_are_counted_and_never_idle() {
     }
     agent.entry["mood"] = "calm".into();
     agent.end_turn("Done.", "pondering");
-    let counts =
-        json!({"transcript row \"musing\"": 2, "registry field \"mood\"": 1, "status \"pondering\"": 1});
+    let counts = json!({"transcript row \"musing\"": 2, "registry field \"mood\"": 1, "status \"pondering\"": 1});
     assert_eq!(status()["unrecognised"], counts);
     watch.assert_alerts(&[]);
     assert!(
@@ -149,7 +167,10 @@ fn a_root_with_no_registry_lists_its_live_transcript_and_stops_nothing() {
     agent.append(json!({"type": "user", "cwd": "/tmp/home/shop", "message": {"content": "Go"}}));
     agent.run_shell("b1", "Build", "sleep 900");
     until("the row", || descriptions(&watch.latest()) == ["Build"]);
-    assert_eq!((trueidle(&["stop", "b1"]).code, count_running("sleep 900")), (1, 1));
+    assert_eq!(
+        (trueidle(&["stop", "b1"]).code, count_running("sleep 900")),
+        (1, 1)
+    );
     agent.wake_for("b1");
     agent.end_turn("Done.", "idle");
     watch.assert_alerts(&["done"]);
@@ -160,10 +181,17 @@ fn an_overflowing_event_queue_loses_nothing() {
     let mut agent = StandIn::start("shop");
     let watch = Watch::start(&[]);
     sandbox::signal(watch.child.id(), Signal::STOP);
-    let room: usize =
-        fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    let room: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events")
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
     for number in 0..room.min(200_000) {
-        fs::write(format!("/tmp/home/.claude/sessions/noise{}", number % 2), "x").unwrap()
+        fs::write(
+            format!("/tmp/home/.claude/sessions/noise{}", number % 2),
+            "x",
+        )
+        .unwrap()
     }
     agent.run_shell("b1", "Build", "sleep 900");
     sandbox::signal(watch.child.id(), Signal::CONT);
@@ -183,7 +211,12 @@ fn on_a_file_system_that_sends_no_events_it_polls_and_says_so() {
     let mut agent = StandIn::start("shop");
     // Every folder is made to read as NFS, where no watch is set.
     let mut tracer = Command::new("strace");
-    tracer.args(["-o", "/dev/null", "-e", "inject=statfs:poke_exit=@arg2=6969000000000000"]);
+    tracer.args([
+        "-o",
+        "/dev/null",
+        "-e",
+        "inject=statfs:poke_exit=@arg2=6969000000000000",
+    ]);
     let watch = Watch::of(tracer.arg(program("trueidle")).args(["watch", "--json"]));
     assert!(problems(&watch.latest()).contains("may not report changes"));
     assert_still_works(&watch, &mut agent);
@@ -197,11 +230,19 @@ fn an_unreadable_folder_is_named_and_read_once_it_can_be() {
     for folder in [agent.entry_path.parent().unwrap(), transcripts] {
         fs::set_permissions(folder, PermissionsExt::from_mode(0o000)).unwrap();
         let watch = Watch::of(&mut unprivileged(&["watch", "--json"]));
-        assert!(problems(&watch.latest()).contains("Permission denied"), "{folder:?}");
+        assert!(
+            problems(&watch.latest()).contains("Permission denied"),
+            "{folder:?}"
+        );
         let listing = unprivileged(&["status"]).run();
-        assert!(String::from_utf8_lossy(&listing.stderr).contains("Permission denied"), "{folder:?}");
+        assert!(
+            String::from_utf8_lossy(&listing.stderr).contains("Permission denied"),
+            "{folder:?}"
+        );
         fs::set_permissions(folder, PermissionsExt::from_mode(0o700)).unwrap();
-        until("the row", || descriptions(&watch.latest()) == ["Build"] && problems(&watch.latest()) == "[]");
+        until("the row", || {
+            descriptions(&watch.latest()) == ["Build"] && problems(&watch.latest()) == "[]"
+        });
         watch.assert_alerts(&[]);
     }
 }
@@ -213,7 +254,8 @@ fn the_agents_own_idle_notice_changes_nothing_and_a_cron_runs_on_local_time() {
     let hook = |input: serde_json::Value| {
         fs::write("/tmp/input", input.to_string()).unwrap();
         let mut hook = command(&["hook"]);
-        hook.env("CLAUDE_PID", agent.process.id().to_string()).stdin(fs::File::open("/tmp/input").unwrap());
+        hook.env("CLAUDE_PID", agent.process.id().to_string())
+            .stdin(fs::File::open("/tmp/input").unwrap());
         assert!(hook.run().status.success());
     };
     let cron = json!({"id": "c1", "schedule": "0 3 * * *", "recurring": true, "prompt": "Check"});
@@ -222,5 +264,10 @@ fn the_agents_own_idle_notice_changes_nothing_and_a_cron_runs_on_local_time() {
     agent.begin_turn();
     agent.end_turn("Set.", "idle");
     watch.assert_alerts(&[]);
-    assert!(tasks(&watch.latest())[0]["next_fire_at"].as_str().unwrap().ends_with("T21:30:00.000Z"));
+    assert!(
+        tasks(&watch.latest())[0]["next_fire_at"]
+            .as_str()
+            .unwrap()
+            .ends_with("T21:30:00.000Z")
+    );
 }

@@ -17,12 +17,21 @@ fn queue_events(count: usize) {
     }
 }
 
-/// After a suspension, the engine can wake ahead of the thread that reads file events. Here it always does.
+/// After a suspension, the engine can wake ahead of the thread that reads file events. Here it
+/// always does.
 #[sandboxed(needs(&["strace"]))]
 fn what_is_waiting_is_read_before_any_timer_fires() {
     let mut agent = StandIn::start("shop");
     let mut tracer = Command::new("strace");
-    tracer.args(["-f", "-o", "/dev/null", "-P", "anon_inode:inotify", "-e", "inject=read:delay_enter=400ms"]);
+    tracer.args([
+        "-f",
+        "-o",
+        "/dev/null",
+        "-P",
+        "anon_inode:inotify",
+        "-e",
+        "inject=read:delay_enter=400ms",
+    ]);
     let watch = Watch::of(tracer.arg(program("trueidle")).args(["watch", "--json"]));
     let is_busy = || watch.latest()["sessions"][0]["busy"] == true;
     agent.begin_turn();
@@ -33,7 +42,8 @@ fn what_is_waiting_is_read_before_any_timer_fires() {
     let gap_ended_at = trueidle_engine::now();
 
     watch.settle();
-    // On a slow machine the gap itself can last long enough to be a rest. An alert bears its due time.
+    // On a slow machine the gap itself can last long enough to be a rest. An alert bears its due
+    // time.
     let mut alerts = watch.lines_of_type("alert");
     alerts.retain(|alert| alert["at"].as_str().unwrap().parse::<Time>().unwrap() > gap_ended_at);
     assert!(alerts.is_empty(), "{alerts:?}");

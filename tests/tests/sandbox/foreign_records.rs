@@ -42,7 +42,11 @@ fn a_pid_counts_only_from_a_record_of_this_system_boot_and_namespace() {
             "boot": boot, "namespace": namespace, "mode": "terminal", "session": "ses_1", "cwd": "/code/shop",
         });
         fs::write(format!("{registry}/{pid}.json"), qwen.to_string()).unwrap();
-        fs::write(format!("{notes}/{pid}-1-ses_1.jsonl"), format!("{opencode}\n")).unwrap();
+        fs::write(
+            format!("{notes}/{pid}-1-ses_1.jsonl"),
+            format!("{opencode}\n"),
+        )
+        .unwrap();
         assert_eq!(sessions(&status()).len(), listed, "{scope:?}");
     }
     sandbox::kill(&mut bystander);
@@ -55,8 +59,14 @@ fn wait_does_not_take_a_silent_containers_work_for_idle() {
     agent.entry["pidDomain"] = "linux:box:pid:[1]".into();
     agent.run_shell("b1", "Build", "sleep 900");
     let session: Value = status()["sessions"][0].clone();
-    assert_eq!((&session["state"], &session["at_rest"]), (&json!("unknown"), &json!(false)));
+    assert_eq!(
+        (&session["state"], &session["at_rest"]),
+        (&json!("unknown"), &json!(false))
+    );
     assert_eq!(trueidle(&["wait", "shop", "--timeout", "1"]).code, 124);
     let every = trueidle(&["wait"]);
-    assert!(every.code == 3 && every.err.contains("went silent"), "{every:?}");
+    assert!(
+        every.code == 3 && every.err.contains("went silent"),
+        "{every:?}"
+    );
 }

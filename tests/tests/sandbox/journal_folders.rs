@@ -1,4 +1,5 @@
-//! Every TrueIdle process learns what another did, whatever its environment and the state of its runtime folder.
+//! Every TrueIdle process learns what another did, whatever its environment and the state of its
+//! runtime folder.
 
 use std::fs;
 use std::io::Write;
@@ -42,7 +43,15 @@ fn assert_stop_is_silent(watch: &Watch, mut agent: StandIn, stop: Command) {
 }
 
 fn mount_a_small_runtime_folder() {
-    output_of(&["mount", "-t", "tmpfs", "-o", "size=64k,mode=700", "tmpfs", "/tmp/run"]);
+    output_of(&[
+        "mount",
+        "-t",
+        "tmpfs",
+        "-o",
+        "size=64k,mode=700",
+        "tmpfs",
+        "/tmp/run",
+    ]);
 }
 
 fn fill_the_runtime_folder() {
@@ -65,10 +74,19 @@ fn a_stop_reaches_an_engine_that_cron_started_before_the_login() {
 
 #[sandboxed]
 fn with_no_engine_running_cron_uses_the_logins_folder() {
-    output_of(&["sh", "-c", "mount -t tmpfs tmpfs /run && mkdir /run/user && mkdir -m 700 /run/user/0"]);
+    output_of(&[
+        "sh",
+        "-c",
+        "mount -t tmpfs tmpfs /run && mkdir /run/user && mkdir -m 700 /run/user/0",
+    ]);
     let _agent = agent_with_a_shell();
     must_succeed(as_from_cron(&["ignore", "b1"]));
-    assert_eq!(fs::read_dir("/run/user/0/trueidle/journal-v1").unwrap().count(), 1);
+    assert_eq!(
+        fs::read_dir("/run/user/0/trueidle/journal-v1")
+            .unwrap()
+            .count(),
+        1
+    );
 }
 
 /// The temporary folder is where 0.1.0 always went with no `XDG_RUNTIME_DIR`.
@@ -76,11 +94,20 @@ fn with_no_engine_running_cron_uses_the_logins_folder() {
 fn marks_and_streams_in_the_temporary_folder_are_read() {
     let _agent = agent_with_a_shell();
     must_succeed(as_from_cron(&["ignore", "b1"]));
-    let mut follow = as_from_cron(&["follow", "-"]).stdin(Stdio::piped()).spawn().unwrap();
-    let opening = json!({"type": "system", "subtype": "init", "session_id": "far", "cwd": "/srv/far"});
+    let mut follow = as_from_cron(&["follow", "-"])
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let opening =
+        json!({"type": "system", "subtype": "init", "session_id": "far", "cwd": "/srv/far"});
     writeln!(follow.stdin.as_ref().unwrap(), "{opening}").unwrap();
-    until("the stream's session", || status().to_string().contains("/srv/far"));
-    assert_eq!(fs::read_dir("/tmp/trueidle-0/journal-v1").unwrap().count(), 2);
+    until("the stream's session", || {
+        status().to_string().contains("/srv/far")
+    });
+    assert_eq!(
+        fs::read_dir("/tmp/trueidle-0/journal-v1").unwrap().count(),
+        2
+    );
     assert!(is_ignored(&status()));
     succeeds(&["ignore", "b1", "--undo"]);
     assert!(!is_ignored(&status()));

@@ -15,13 +15,21 @@ fn a_daemon_is_listed_although_the_end_of_its_task_was_read_before_the_exit() {
     agent.start_process("b1", "(setsid sleep 901 &>/dev/null &); sleep 902");
     agent.record_launch("b1", "Build", "(setsid sleep 901 &>/dev/null &); sleep 902");
     until("the row", || {
-        count_running("sleep 901") == 1 && tasks(&watch.latest()).iter().any(|task| task["stoppable"] == true)
+        count_running("sleep 901") == 1
+            && tasks(&watch.latest())
+                .iter()
+                .any(|task| task["stoppable"] == true)
     });
     watch.settle();
     sandbox::signal(watch.child.id(), Signal::STOP);
     succeeds(&["stop", "b1"]);
     sandbox::signal(watch.child.id(), Signal::CONT);
-    until("the leftover", || tasks(&watch.latest()).iter().map(|task| &task["leftover"]).eq([true].iter()));
+    until("the leftover", || {
+        tasks(&watch.latest())
+            .iter()
+            .map(|task| &task["leftover"])
+            .eq([true].iter())
+    });
 }
 
 #[sandboxed]
@@ -31,10 +39,16 @@ fn the_daemon_of_a_foreground_command_is_listed_after_an_interrupt() {
     agent.begin_turn();
     watch.settle();
     let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");
-    until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+    until("the daemon alone", || {
+        count_running("sleep 901") == 1 && !sandbox::is_running(leader)
+    });
     agent.append(json!({"type": "user", "message": {"content": "[Request interrupted by user]"}}));
     agent.set_status("idle");
-    until("the leftover", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+    until("the leftover", || {
+        tasks(&watch.latest())
+            .iter()
+            .any(|task| task["leftover"] == true)
+    });
 }
 
 #[sandboxed]
@@ -44,20 +58,35 @@ fn it_is_listed_too_when_only_the_plugin_tells_of_the_interrupt() {
     agent.begin_turn();
     watch.settle();
     let leader = agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)");
-    until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
-    let journal =
-        format!("/tmp/run/trueidle/journal-v1/{}.jsonl", status()["sessions"][0]["key"].as_str().unwrap());
-    let end =
-        json!({"at": trueidle_engine::now(), "source": "observer", "event": {"turn_ended": "interrupted"}});
+    until("the daemon alone", || {
+        count_running("sleep 901") == 1 && !sandbox::is_running(leader)
+    });
+    let journal = format!(
+        "/tmp/run/trueidle/journal-v1/{}.jsonl",
+        status()["sessions"][0]["key"].as_str().unwrap()
+    );
+    let end = json!({"at": trueidle_engine::now(), "source": "observer", "event": {"turn_ended": "interrupted"}});
     std::fs::write(journal, format!("{end}\n")).unwrap();
-    until("the leftover", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+    until("the leftover", || {
+        tasks(&watch.latest())
+            .iter()
+            .any(|task| task["leftover"] == true)
+    });
 }
 
 #[sandboxed]
 fn a_daemon_that_holds_the_output_of_a_killed_agents_task_is_not_that_task() {
     let mut agent = StandIn::start("shop");
     let leader = agent.run_shell("b1", "Build", "(setsid sleep 901 &); exec true");
-    until("the daemon alone", || count_running("sleep 901") == 1 && !sandbox::is_running(leader));
+    until("the daemon alone", || {
+        count_running("sleep 901") == 1 && !sandbox::is_running(leader)
+    });
     sandbox::kill(&mut agent.process);
-    assert_eq!(tasks(&status()).iter().map(|task| &task["leftover"]).collect::<Vec<_>>(), [true]);
+    assert_eq!(
+        tasks(&status())
+            .iter()
+            .map(|task| &task["leftover"])
+            .collect::<Vec<_>>(),
+        [true]
+    );
 }

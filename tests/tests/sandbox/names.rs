@@ -9,11 +9,18 @@ use trueidle_tests::{sandboxed, until};
 fn choices(arguments: &[&str]) -> Vec<String> {
     let outcome = trueidle(arguments);
     assert_eq!(outcome.code, 2, "{outcome:?}");
-    outcome.err.lines().skip(1).map(|line| line.split_whitespace().next().unwrap().to_owned()).collect()
+    outcome
+        .err
+        .lines()
+        .skip(1)
+        .map(|line| line.split_whitespace().next().unwrap().to_owned())
+        .collect()
 }
 
 fn key_of(word: &str) -> serde_json::Value {
-    serde_json::from_str::<serde_json::Value>(&succeeds(&["show", "--json", "--session", word])).unwrap()["key"].clone()
+    serde_json::from_str::<serde_json::Value>(&succeeds(&["show", "--json", "--session", word]))
+        .unwrap()["key"]
+        .clone()
 }
 
 #[sandboxed]
@@ -24,7 +31,10 @@ fn a_session_goes_by_its_label_its_project_or_its_pid_if_that_means_one() {
     }
     let snapshot = status();
     for session in sessions(&snapshot) {
-        assert_eq!(key_of(&session["label"].as_str().unwrap().to_uppercase()), session["key"]);
+        assert_eq!(
+            key_of(&session["label"].as_str().unwrap().to_uppercase()),
+            session["key"]
+        );
         assert_eq!(key_of(&session["pid"].to_string()), session["key"]);
     }
     let offered = choices(&["reset", "--yes", "shop"]);
@@ -34,7 +44,11 @@ fn a_session_goes_by_its_label_its_project_or_its_pid_if_that_means_one() {
     for part in ["caf", "", "shop ·"] {
         assert_eq!(choices(&["reset", "--yes", part]), [""; 0]);
     }
-    assert!(agents.iter().all(|agent| sandbox::is_running(agent.process.id())));
+    assert!(
+        agents
+            .iter()
+            .all(|agent| sandbox::is_running(agent.process.id()))
+    );
     succeeds(&["wait", "CAFÉ"]);
 }
 
@@ -56,7 +70,9 @@ fn a_task_goes_by_its_whole_description_and_an_id_comes_first() {
     assert_eq!(succeeds(&["stop", "b4"]), "Stopped \"Dev server\".\n");
     succeeds(&["stop", "LINT IT"]);
     assert_eq!(
-        (8501..=8505).map(|seconds| count_running(&format!("sleep {seconds}"))).collect::<Vec<_>>(),
+        (8501..=8505)
+            .map(|seconds| count_running(&format!("sleep {seconds}")))
+            .collect::<Vec<_>>(),
         [1, 1, 1, 0, 0]
     );
 }
@@ -70,6 +86,9 @@ fn a_session_that_has_ended_is_marked_as_seen_by_its_name() {
     drop(agent);
     until("it to go", || sessions(&status()).is_empty());
     assert_eq!(succeeds(&["seen", "Shop"]), "Marked 1 rest as seen.\n");
-    let own: Vec<_> = cli::history().into_iter().filter(|rest| rest["label"] == "shop").collect();
+    let own: Vec<_> = cli::history()
+        .into_iter()
+        .filter(|rest| rest["label"] == "shop")
+        .collect();
     assert_eq!(column(&own, "unseen"), json!([false]));
 }

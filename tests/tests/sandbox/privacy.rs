@@ -9,7 +9,8 @@ use trueidle_tests::cli::{Watch, problems, status, succeeds, trueidle};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{sandboxed, until};
 
-/// The notes of an OpenCode session whose process is this test's own, with a reply from that many days ago.
+/// The notes of an OpenCode session whose process is this test's own, with a reply from that many
+/// days ago.
 fn note_a_reply(days_ago: u64) -> String {
     status();
     let folder = "/tmp/home/.local/state/trueidle/plugins/opencode";
@@ -40,7 +41,10 @@ fn clearing_the_history_takes_the_replies_out_of_notes_that_are_still_in_use() {
     let size = fs::metadata(&notes).unwrap().len();
     succeeds(&["history", "--clear"]);
     assert!(!holds_the_reply(&notes) && fs::metadata(&notes).unwrap().len() == size);
-    assert_eq!((&status()["sessions"][0]["state"], problems(&status())), (&json!("idle"), "[]".into()));
+    assert_eq!(
+        (&status()["sessions"][0]["state"], problems(&status())),
+        (&json!("idle"), "[]".into())
+    );
 }
 
 #[sandboxed]
@@ -58,5 +62,8 @@ fn doctor_does_not_name_a_project_whose_crons_cannot_be_read() {
     fs::create_dir_all("/tmp/home/the merger/.claude/scheduled_tasks.json").unwrap();
     let _agent = StandIn::start("the merger");
     let report = trueidle(&["doctor"]).out;
-    assert!(report.contains("scheduled_tasks.json") && !report.contains("merger"), "{report}");
+    assert!(
+        report.contains("scheduled_tasks.json") && !report.contains("merger"),
+        "{report}"
+    );
 }

@@ -8,7 +8,9 @@ use std::process::Stdio;
 
 use serde_json::json;
 use trueidle_engine::Places;
-use trueidle_tests::cli::{Watch, command, descriptions, problems, status, succeeds, trueidle, unprivileged};
+use trueidle_tests::cli::{
+    Watch, command, descriptions, problems, status, succeeds, trueidle, unprivileged,
+};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::waiting::{EndsInTime, RunsInTime, Timed};
 use trueidle_tests::{sandbox, sandboxed, until};
@@ -19,12 +21,24 @@ fn log() -> String {
 
 fn requests_file() -> PathBuf {
     let key = status()["sessions"][0]["key"].as_str().unwrap().to_owned();
-    Places::from_environment().unwrap().runtime.join(format!("journal-v1/{key}.jsonl"))
+    Places::from_environment()
+        .unwrap()
+        .runtime
+        .join(format!("journal-v1/{key}.jsonl"))
 }
 
 fn feed(arguments: &[&str], input: &str) {
-    let mut child = command(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-    child.stdin.as_ref().unwrap().write_all(input.as_bytes()).unwrap();
+    let mut child = command(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .as_ref()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
     child.await_exit();
 }
 
@@ -39,10 +53,17 @@ fn subagents_that_cannot_be_read() {
     fs::write(folder.join("agent-a1.meta.json"), "{ torn").unwrap();
     assert!(problems(&status()).contains("agent-a1.meta.json"));
     fs::write(folder.join("agent-a1.jsonl"), "torn\n").unwrap();
-    assert!(trueidle(&["replay", agent.transcript.to_str().unwrap()]).err.contains("agent-a1.jsonl"));
+    assert!(
+        trueidle(&["replay", agent.transcript.to_str().unwrap()])
+            .err
+            .contains("agent-a1.jsonl")
+    );
     fs::set_permissions(&folder, Permissions::from_mode(0o000)).unwrap();
     let listing = String::from_utf8(unprivileged(&["status", "--json"]).run().stdout).unwrap();
-    assert!(listing.contains("subagents: Permission denied"), "{listing}");
+    assert!(
+        listing.contains("subagents: Permission denied"),
+        "{listing}"
+    );
 }
 
 #[sandboxed]
@@ -57,9 +78,17 @@ fn a_journal_that_cannot_be_written_or_read() {
 
 #[sandboxed]
 fn frames_that_cannot_be_decoded_are_counted_and_not_quoted() {
-    let opening = json!({"type": "system", "subtype": "init", "session_id": "s1", "cwd": "/srv/shop"});
-    feed(&["follow", "-"], &format!("{opening}\n{{ a secret\n{}\n", "x".repeat(4 << 20)));
-    assert!(log().contains("Skipped 2 ") && !log().contains("secret"), "{}", log());
+    let opening =
+        json!({"type": "system", "subtype": "init", "session_id": "s1", "cwd": "/srv/shop"});
+    feed(
+        &["follow", "-"],
+        &format!("{opening}\n{{ a secret\n{}\n", "x".repeat(4 << 20)),
+    );
+    assert!(
+        log().contains("Skipped 2 ") && !log().contains("secret"),
+        "{}",
+        log()
+    );
 }
 
 #[sandboxed]
@@ -75,7 +104,9 @@ fn a_registry_entry_is_a_problem_only_if_it_stays_half_written() {
     agent.run_shell("b1", "Build", "sleep 600");
     until("the row", || descriptions(&watch.latest()) == ["Build"]);
     fs::write(&agent.entry_path, "{\"pid\":").unwrap();
-    until("the problem", || problems(&watch.latest()).contains("Cannot read"));
+    until("the problem", || {
+        problems(&watch.latest()).contains("Cannot read")
+    });
     assert_eq!(descriptions(&watch.latest()), ["Build"]);
     agent.set_status("shell");
     until("it to clear", || problems(&watch.latest()) == "[]");
@@ -87,13 +118,23 @@ fn a_watch_that_nobody_reads_still_notifies_and_loses_no_alert() {
     let mut agent = StandIn::start("shop");
     agent.begin_turn();
     let mut watch = command(&["watch", "--json", "--notify"]);
-    let mut watch = watch.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(Timed(watch.stdout.take().unwrap())).lines().map(Result::unwrap);
+    let mut watch = watch
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(Timed(watch.stdout.take().unwrap()))
+        .lines()
+        .map(Result::unwrap);
     lines.next().unwrap();
     // The next snapshot is more than a pipe holds.
     agent.append(json!({"type": "custom-title", "customTitle": "😀".repeat(60_000)}));
     agent.end_turn("Done.", "idle");
-    let warning = BufReader::new(Timed(watch.stderr.take().unwrap())).lines().next().unwrap().unwrap();
+    let warning = BufReader::new(Timed(watch.stderr.take().unwrap()))
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     assert!(warning.contains("cannot send a notification"), "{warning}");
     assert!(lines.any(|line| line.contains("\"type\":\"alert\"")));
     sandbox::kill(&mut watch);

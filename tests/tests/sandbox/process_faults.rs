@@ -1,4 +1,5 @@
-//! Faults in ourselves and in processes. None may give a stuck row or a wrong signal, or lose what was stored.
+//! Faults in ourselves and in processes. None may give a stuck row or a wrong signal, or lose what
+//! was stored.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -21,15 +22,29 @@ fn a_folder_that_someone_else_could_have_made_is_refused_and_stop_still_works() 
     let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "One", "sleep 900");
     agent.run_shell("b2", "Two", "sleep 901");
-    let without_runtime = |arguments| Outcome::from(command(arguments).env_remove("XDG_RUNTIME_DIR").run());
+    let without_runtime =
+        |arguments| Outcome::from(command(arguments).env_remove("XDG_RUNTIME_DIR").run());
     assert_eq!(without_runtime(&["stop", "b1"]).code, 0);
-    assert_eq!(fs::metadata("/tmp/trueidle-0").unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        fs::metadata("/tmp/trueidle-0")
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o700
+    );
 
     fs::create_dir("/tmp/home/trap").unwrap();
     symlink("/tmp/home/trap", "/tmp/run/trueidle").unwrap();
     assert!(problems(&status()).contains("only you can enter"));
     succeeds(&["stop", "b2"]);
-    assert_eq!((count_running("sleep 901"), fs::read_dir("/tmp/home/trap").unwrap().count()), (0, 0));
+    assert_eq!(
+        (
+            count_running("sleep 901"),
+            fs::read_dir("/tmp/home/trap").unwrap().count()
+        ),
+        (0, 0)
+    );
 }
 
 #[sandboxed]
@@ -44,7 +59,11 @@ fn on_a_full_disk_stop_works_and_the_settings_survive() {
     for path in &["/tmp/run/filler", "/tmp/home/.config/filler"] {
         _ = fs::write(path, vec![0; 1 << 20]);
     }
-    assert!(trueidle(&["settings", "notifications.paused", "false"]).err.contains("No space left"));
+    assert!(
+        trueidle(&["settings", "notifications.paused", "false"])
+            .err
+            .contains("No space left")
+    );
     assert_eq!(status()["notifications_paused"], true);
     succeeds(&["stop", "b1"]);
     assert_eq!(count_running("sleep 900"), 0);
@@ -57,15 +76,31 @@ fn a_stop_that_is_killed_halfway_can_be_repeated_even_twice_at_once() {
     agent.run_shell("b1", "Stubborn", "trap '' TERM; sleep 900");
     until("the shell", || count_running("sleep 900") == 1);
     let mut stop = command(&["stop", "b1"]).spawn().unwrap();
-    until("stopping", || tasks(&watch.latest()).first().is_some_and(|task| task["state"] == "stopping"));
+    until("stopping", || {
+        tasks(&watch.latest())
+            .first()
+            .is_some_and(|task| task["state"] == "stopping")
+    });
     stop.kill().unwrap();
     stop.await_exit();
-    until("the row to recover", || tasks(&watch.latest()).iter().all(|task| task["state"] == "running"));
+    until("the row to recover", || {
+        tasks(&watch.latest())
+            .iter()
+            .all(|task| task["state"] == "running")
+    });
 
     let stops = [(); 2].map(|()| command(&["stop", "b1"]).spawn().unwrap());
-    assert!(stops.map(|mut stop| stop.await_exit().code()).iter().all(|code| matches!(code, Some(0 | 2))));
+    assert!(
+        stops
+            .map(|mut stop| stop.await_exit().code())
+            .iter()
+            .all(|code| matches!(code, Some(0 | 2)))
+    );
     until("the row to go", || tasks(&watch.latest()).is_empty());
-    assert_eq!((count_running("sleep 900"), is_running(agent.process.id())), (0, true));
+    assert_eq!(
+        (count_running("sleep 900"), is_running(agent.process.id())),
+        (0, true)
+    );
 }
 
 #[sandboxed]
@@ -87,7 +122,10 @@ fn stop_ends_a_suspended_task_and_one_that_keeps_forking_but_not_those_who_only_
     until("the forks", || count_running("sleep 901") > 10);
     sandbox::signal(suspended, Signal::STOP);
     succeeds(&["stop", "--all", &agent.session]);
-    assert_eq!((is_running(suspended), count_running("sleep 901")), (false, 0));
+    assert_eq!(
+        (is_running(suspended), count_running("sleep 901")),
+        (false, 0)
+    );
     for mut bystander in [reader, writer] {
         assert!(is_running(bystander.id()));
         bystander.kill().unwrap();
@@ -98,12 +136,22 @@ fn stop_ends_a_suspended_task_and_one_that_keeps_forking_but_not_those_who_only_
 #[sandboxed]
 fn a_shell_in_the_agents_own_session_is_listed_and_not_signalled() {
     let mut agent = StandIn::start("shop");
-    fs::create_dir_all(std::path::Path::new(&agent.output_of("b1")).parent().unwrap()).unwrap();
+    fs::create_dir_all(
+        std::path::Path::new(&agent.output_of("b1"))
+            .parent()
+            .unwrap(),
+    )
+    .unwrap();
     let shell = agent.spawn(&format!("sleep 900 >> '{}'", agent.output_of("b1")));
     until("the shell", || count_running("sleep 900") == 1);
     agent.record_launch("b1", "Build", "sleep 900");
     let watch = Watch::start(&[]);
-    assert!(trueidle(&["stop", "b1"]).err.contains("shares the agent's own session") && is_running(shell));
+    assert!(
+        trueidle(&["stop", "b1"])
+            .err
+            .contains("shares the agent's own session")
+            && is_running(shell)
+    );
     sandbox::signal(shell, Signal::KILL);
     until("the row to go", || tasks(&watch.latest()).is_empty());
 }
@@ -116,14 +164,22 @@ fn start_of(pid: u32) -> u64 {
 fn a_pid_that_is_reused_between_look_and_signal_is_not_signalled() {
     let mut agent = StandIn::start("shop");
     let leader = agent.run_shell("b1", "Build", "exec sleep 900");
-    let observer =
-        trueidle_engine::Observer::of_this_system(trueidle_engine::Places::from_environment().unwrap());
-    let task = TaskRef { session: observer.snapshot(now()).sessions[0].key.clone(), task: "b1".into() };
+    let observer = trueidle_engine::Observer::of_this_system(
+        trueidle_engine::Places::from_environment().unwrap(),
+    );
+    let task = TaskRef {
+        session: observer.snapshot(now()).sessions[0].key.clone(),
+        task: "b1".into(),
+    };
     let stop = Stop::plan(&observer.sessions, &task).unwrap();
     let started = start_of(leader);
     sandbox::signal(leader, Signal::KILL);
-    until("it to be reaped", || !fs::exists(format!("/proc/{leader}")).unwrap());
-    until("the next tick of the clock that dates processes", || start_of(agent.spawn("sleep 902")) > started);
+    until("it to be reaped", || {
+        !fs::exists(format!("/proc/{leader}")).unwrap()
+    });
+    until("the next tick of the clock that dates processes", || {
+        start_of(agent.spawn("sleep 902")) > started
+    });
     fs::write("/proc/sys/kernel/ns_last_pid", (leader - 1).to_string()).unwrap();
     assert_eq!(agent.spawn("setsid sleep 901"), leader);
     until("the newcomer", || count_running("sleep 901") == 1);
@@ -144,9 +200,23 @@ fn no_network_socket_is_opened_and_no_history_is_read() {
     fs::write(agent.transcript.with_file_name("history.jsonl"), "{}\n").unwrap();
     let trueidle = program("trueidle").display().to_string();
     let commands = format!("{trueidle} show b1 && {trueidle} wait --timeout 1; {trueidle} stop b1");
-    output_of(&["strace", "-f", "-o", "/tmp/calls", "-e", "trace=socket,openat", "sh", "-c", &commands]);
+    output_of(&[
+        "strace",
+        "-f",
+        "-o",
+        "/tmp/calls",
+        "-e",
+        "trace=socket,openat",
+        "sh",
+        "-c",
+        &commands,
+    ]);
     let calls = fs::read_to_string("/tmp/calls").unwrap();
-    assert!(calls.contains(&agent.session) && !calls.contains("AF_INET") && !calls.contains("history.jsonl"));
+    assert!(
+        calls.contains(&agent.session)
+            && !calls.contains("AF_INET")
+            && !calls.contains("history.jsonl")
+    );
 }
 
 #[sandboxed(needs(&["strace"]))]
@@ -157,18 +227,34 @@ fn a_settings_write_that_is_killed_at_any_step_leaves_the_old_file_or_the_new() 
     {
         succeeds(&["settings", "runaway.output_mib", "7"]);
         let mut tracer = Command::new("strace");
-        tracer.args(["-o", "/dev/null", "-e", &format!("inject={call}:signal=KILL:when={number}")]);
-        let killed = tracer.arg(program("trueidle")).args(["settings", "runaway.output_mib", "8"]).run();
+        tracer.args([
+            "-o",
+            "/dev/null",
+            "-e",
+            &format!("inject={call}:signal=KILL:when={number}"),
+        ]);
+        let killed = tracer
+            .arg(program("trueidle"))
+            .args(["settings", "runaway.output_mib", "8"])
+            .run();
         assert!((*call, number) != ("fsync", 1) || !killed.status.success());
         let left = trueidle(&["settings"]);
         let has = |value| left.out.contains(&format!("output_mib = {value}\n"));
-        assert!(left.err.is_empty() && (has(7) || has(8)), "{call} {number}: {left:?}");
+        assert!(
+            left.err.is_empty() && (has(7) || has(8)),
+            "{call} {number}: {left:?}"
+        );
     }
 }
 
 #[sandboxed]
 fn another_users_process_is_named_as_a_survivor_and_its_row_goes_when_it_does() {
-    if !Command::new("setpriv").args(["--reuid=1", "true"]).run().status.success() {
+    if !Command::new("setpriv")
+        .args(["--reuid=1", "true"])
+        .run()
+        .status
+        .success()
+    {
         return eprintln!("Only root can start another user's process.");
     }
     let watch = Watch::start(&[]);
@@ -176,8 +262,15 @@ fn another_users_process_is_named_as_a_survivor_and_its_row_goes_when_it_does() 
     let leader = agent.run_shell("b1", "Install", "setpriv --reuid=1 sleep 900; true");
     until("the process", || count_running("sleep 900") == 1);
     let stop = Outcome::from(unprivileged(&["stop", "b1"]).run());
-    assert!(stop.code == 1 && stop.err.contains("sleep (pid") && !is_running(leader), "{stop:?}");
-    until("the reason", || tasks(&watch.latest()).first().is_some_and(|task| task["stop_error"].is_string()));
+    assert!(
+        stop.code == 1 && stop.err.contains("sleep (pid") && !is_running(leader),
+        "{stop:?}"
+    );
+    until("the reason", || {
+        tasks(&watch.latest())
+            .first()
+            .is_some_and(|task| task["stop_error"].is_string())
+    });
     sandbox::signal(sandbox::pids_running("sleep 900")[0], Signal::KILL);
     until("the row to go", || tasks(&watch.latest()).is_empty());
     watch.assert_alerts(&[]);
@@ -193,8 +286,13 @@ fn the_log_rotates_and_holds_pids_but_no_words_of_the_agents() {
     let leader = agent.run_shell("b2", "Hunter", "TOKEN=hunter2 exec sleep 900");
     succeeds(&["stop", "b2"]);
     let text = fs::read_to_string(log).unwrap();
-    assert!(text.contains("Stop of b2") && text.contains(&format!("[{leader}]")), "{text}");
-    assert!(!text.contains("unter") && text.len() < 1000 && fs::exists(format!("{log}.old")).unwrap());
+    assert!(
+        text.contains("Stop of b2") && text.contains(&format!("[{leader}]")),
+        "{text}"
+    );
+    assert!(
+        !text.contains("unter") && text.len() < 1000 && fs::exists(format!("{log}.old")).unwrap()
+    );
 }
 
 #[sandboxed]
@@ -206,31 +304,47 @@ fn neither_a_name_nor_a_shared_folder_ties_a_process_to_a_session() {
     let twin = other.run_shell("b2", "Build", "sleep 900");
     assert_eq!(status()["sessions"].as_array().unwrap().len(), 2);
     succeeds(&["reset", "--yes", &one.session]);
-    assert_eq!([own, twin, helper, other.process.id()].map(is_running), [false, true, true, true]);
+    assert_eq!(
+        [own, twin, helper, other.process.id()].map(is_running),
+        [false, true, true, true]
+    );
 }
 
 #[sandboxed]
 fn a_codex_daemon_that_a_task_launched_is_not_stopped_with_it_and_its_work_is_no_leftover() {
     fs::create_dir_all("/tmp/home/.codex/app-server-daemon").unwrap();
-    let daemon =
-        "setsid bash -c 'setsid bash -c \"setsid sleep 901; true\"; true' --managed-daemon >/dev/null 2>&1";
+    let daemon = "setsid bash -c 'setsid bash -c \"setsid sleep 901; true\"; true' --managed-daemon >/dev/null 2>&1";
     let mut agent = StandIn::start("shop");
     agent.run_shell(
         "b1",
         "Review",
-        &format!("{daemon} & echo '{{\"pid\":'$!'}}' > .codex/app-server-daemon/daemon.pid; sleep 900"),
+        &format!(
+            "{daemon} & echo '{{\"pid\":'$!'}}' > .codex/app-server-daemon/daemon.pid; sleep 900"
+        ),
     );
-    until("both", || count_running("sleep 900") + count_running("sleep 901") == 2);
+    until("both", || {
+        count_running("sleep 900") + count_running("sleep 901") == 2
+    });
     succeeds(&["stop", "b1"]);
     assert_eq!(
-        (count_running("sleep 900"), count_running("sleep 901"), tasks(&status())),
+        (
+            count_running("sleep 900"),
+            count_running("sleep 901"),
+            tasks(&status())
+        ),
         (0, 1, Vec::new())
     );
 
     let leader = agent.run_shell("b2", "Serve", "exec bash -c 'sleep 902; true' --listen");
-    fs::write(".codex/app-server-daemon/daemon.pid", format!("{{\"pid\":{leader}}}")).unwrap();
+    fs::write(
+        ".codex/app-server-daemon/daemon.pid",
+        format!("{{\"pid\":{leader}}}"),
+    )
+    .unwrap();
     until("the server", || count_running("sleep 902") == 1);
-    assert!(trueidle(&["stop", "b2"]).err.contains("other sessions") && count_running("sleep 902") == 1);
+    assert!(
+        trueidle(&["stop", "b2"]).err.contains("other sessions") && count_running("sleep 902") == 1
+    );
 }
 
 #[sandboxed]
@@ -238,9 +352,16 @@ fn the_plugins_hook_does_nothing_once_trueidle_is_gone() {
     fs::copy(program("trueidle"), "/tmp/home/trueidle").unwrap();
     output_of(&["/tmp/home/trueidle", "hooks", "install", "claude-code"]);
     fs::remove_file("/tmp/home/trueidle").unwrap();
-    let hooks = trueidle_tests::desktop::read_json("/tmp/home/.claude/skills/trueidle/hooks/hooks.json");
+    let hooks =
+        trueidle_tests::desktop::read_json("/tmp/home/.claude/skills/trueidle/hooks/hooks.json");
     assert_eq!(
-        output_of(&["sh", "-c", hooks["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap()]),
+        output_of(&[
+            "sh",
+            "-c",
+            hooks["hooks"]["Stop"][0]["hooks"][0]["command"]
+                .as_str()
+                .unwrap()
+        ]),
         ""
     );
 }
@@ -249,10 +370,18 @@ fn the_plugins_hook_does_nothing_once_trueidle_is_gone() {
 fn watching_starts_no_child_process() {
     let mut agent = StandIn::start("shop");
     let mut tracer = Command::new("strace");
-    tracer.args(["-f", "-o", "/tmp/calls", "-e", "trace=execve"]).arg(program("trueidle"));
+    tracer
+        .args(["-f", "-o", "/tmp/calls", "-e", "trace=execve"])
+        .arg(program("trueidle"));
     let watch = Watch::of(tracer.args(["watch", "--json"]));
     agent.run_shell("b1", "Build", "sleep 900");
     until("the row", || tasks(&watch.latest()).len() == 1);
     watch.assert_alerts(&[]);
-    assert_eq!(fs::read_to_string("/tmp/calls").unwrap().matches("execve(").count(), 1);
+    assert_eq!(
+        fs::read_to_string("/tmp/calls")
+            .unwrap()
+            .matches("execve(")
+            .count(),
+        1
+    );
 }

@@ -13,7 +13,10 @@ use trueidle_view::Snapshot;
 const BUDGET: u64 = 4096;
 
 fn filler(bytes: u64) -> Vec<u8> {
-    let row = format!("{}\n", json!({"type": "progress", "data": "x".repeat(1000)}));
+    let row = format!(
+        "{}\n",
+        json!({"type": "progress", "data": "x".repeat(1000)})
+    );
     row.repeat(bytes as usize / 1000).into_bytes()
 }
 
@@ -31,8 +34,15 @@ fn rows(snapshot: &Snapshot) -> Vec<String> {
 fn read_on(observer: &mut Observer, ahead: Duration) -> Vec<AlertKind> {
     let mut kinds = Vec::new();
     until("the end of the file", || {
-        kinds.extend(observer.advance(now() + ahead).iter().map(|alert| alert.kind));
-        observer.next_deadline().is_none_or(|due| due > now() + ahead)
+        kinds.extend(
+            observer
+                .advance(now() + ahead)
+                .iter()
+                .map(|alert| alert.kind),
+        );
+        observer
+            .next_deadline()
+            .is_none_or(|due| due > now() + ahead)
     });
     kinds
 }
@@ -51,7 +61,10 @@ fn a_busy_file_does_not_hold_up_a_quiet_one() {
     observer.advance(now());
     assert_eq!(rows(&observer.snapshot(now())), ["Alone"]);
     read_on(&mut observer, Duration::ZERO);
-    assert_eq!(rows(&observer.snapshot(now())), ["Behind much else", "Alone"]);
+    assert_eq!(
+        rows(&observer.snapshot(now())),
+        ["Behind much else", "Alone"]
+    );
 }
 
 #[sandboxed]
@@ -72,7 +85,10 @@ fn a_rest_is_not_believed_while_more_is_unread() {
     for seconds in (0..60).step_by(3) {
         alerts.extend(observer.advance(now() + Duration::from_secs(seconds)));
     }
-    assert_eq!((alerts.len(), rows(&observer.snapshot(now()))), (0, vec!["Build".to_owned()]));
+    assert_eq!(
+        (alerts.len(), rows(&observer.snapshot(now()))),
+        (0, vec!["Build".to_owned()])
+    );
 }
 
 #[sandboxed]
@@ -89,7 +105,10 @@ fn a_session_with_a_long_past_is_listed_once_that_is_read() {
     assert_eq!(observer.snapshot(now()).sessions, []);
     assert_eq!(read_on(&mut observer, Duration::from_secs(5)), []);
     let sessions = observer.snapshot(now()).sessions;
-    assert_eq!((sessions[0].tasks.len(), sessions[0].last_reply.as_deref()), (0, Some("Old news.")));
+    assert_eq!(
+        (sessions[0].tasks.len(), sessions[0].last_reply.as_deref()),
+        (0, Some("Old news."))
+    );
 }
 
 #[sandboxed]
@@ -114,11 +133,22 @@ fn a_running_engine_has_a_budget() {
     let mut agent = StandIn::start("shop");
     agent.begin_turn();
     let watch = Watch::start(&[]);
-    let title = |title| format!("{}\n", json!({"type": "custom-title", "customTitle": title})).into_bytes();
+    let title = |title| {
+        format!(
+            "{}\n",
+            json!({"type": "custom-title", "customTitle": title})
+        )
+        .into_bytes()
+    };
     agent.append_bytes(&[title("Early"), filler(8 << 20), title("Late")].concat());
-    until("the end of the file", || watch.latest()["sessions"][0]["title"] == "Late");
+    until("the end of the file", || {
+        watch.latest()["sessions"][0]["title"] == "Late"
+    });
     assert!(
-        watch.lines_of_type("snapshot").iter().any(|snapshot| snapshot["sessions"][0]["title"] == "Early")
+        watch
+            .lines_of_type("snapshot")
+            .iter()
+            .any(|snapshot| snapshot["sessions"][0]["title"] == "Early")
     );
 }
 
@@ -135,13 +165,19 @@ fn long_transcripts_that_are_skimmed_at_the_start_read_as_they_do_in_turn() {
         &|_| {},
         &|agent| agent.append_bytes(b"not a row\n"),
         &|agent| agent.append(json!({"type": "custom-title", "customTitle": "Named"})),
-        &|agent| agent.append(json!({"type": "assistant", "message": {"content": [subagent_call()]}})),
+        &|agent| {
+            agent.append(json!({"type": "assistant", "message": {"content": [subagent_call()]}}))
+        },
         &strangers_turn,
     ];
     let agents = (0..).zip(middles).map(|(number, middle)| {
         let mut agent = StandIn::start(&format!("project-{number}"));
         // Hidden, so that `watch` too finds it with a past, though not at its start.
-        std::fs::remove_file(std::mem::replace(&mut agent.entry_path, "/tmp/hidden".into())).unwrap();
+        std::fs::remove_file(std::mem::replace(
+            &mut agent.entry_path,
+            "/tmp/hidden".into(),
+        ))
+        .unwrap();
         agent.entry["startedAt"] = 0.into();
         for shell in ["early", "late"] {
             agent.run_shell(&format!("{shell}{number}"), shell, "sleep 900");
@@ -155,15 +191,26 @@ fn long_transcripts_that_are_skimmed_at_the_start_read_as_they_do_in_turn() {
     });
     let agents: Vec<_> = agents.collect();
     let facts = |snapshot: serde_json::Value| {
-        let sessions =
-            ["id", "state", "title", "last_reply", "tasks"].map(|field| column(sessions(&snapshot), field));
+        let sessions = ["id", "state", "title", "last_reply", "tasks"]
+            .map(|field| column(sessions(&snapshot), field));
         (sessions, snapshot["problems"].clone())
     };
     until("both to agree", || facts(watch.latest()) == facts(status()));
     let snapshot = status();
-    let early = descriptions(&snapshot).into_iter().filter(|description| description == "early");
-    assert_eq!((early.count(), &snapshot["sessions"][2]["title"]), (agents.len(), &json!("Named")));
-    assert!(snapshot["problems"][0].as_str().unwrap().starts_with("Skipped 2 "), "{snapshot}");
+    let early = descriptions(&snapshot)
+        .into_iter()
+        .filter(|description| description == "early");
+    assert_eq!(
+        (early.count(), &snapshot["sessions"][2]["title"]),
+        (agents.len(), &json!("Named"))
+    );
+    assert!(
+        snapshot["problems"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("Skipped 2 "),
+        "{snapshot}"
+    );
 }
 
 fn subagent_call() -> serde_json::Value {

@@ -22,7 +22,10 @@ fn a_daemon_that_a_shell_started_survives_stop_and_reset_and_goes_by_its_own_sto
     until("all", || [running(90), running(91)] == [[1; 4]; 2]);
     succeeds(&["stop", "b1"]);
     assert_eq!(running(90), [1, 1, 0, 0]);
-    succeeds(&["stop", row(&status(), "sleep 901").unwrap()["id"].as_str().unwrap()]);
+    succeeds(&[
+        "stop",
+        row(&status(), "sleep 901").unwrap()["id"].as_str().unwrap(),
+    ]);
     assert_eq!(running(90), [0, 1, 0, 0]);
     succeeds(&["reset", "--yes", &agent.session]);
     assert_eq!([running(90), running(91)], [[0, 1, 0, 0], [1, 1, 0, 0]]);
@@ -32,11 +35,21 @@ fn a_daemon_that_a_shell_started_survives_stop_and_reset_and_goes_by_its_own_sto
 fn a_leftover_is_judged_again_at_the_click() {
     let mut agent = StandIn::start("shop");
     let server = "until test -e /tmp/go; do sleep 0.1; done; sleep 901; true";
-    let leader = agent.run_shell("b1", "Serve", &format!("setsid -f sh -c '{server}' >/dev/null 2>&1"));
+    let leader = agent.run_shell(
+        "b1",
+        "Serve",
+        &format!("setsid -f sh -c '{server}' >/dev/null 2>&1"),
+    );
     until("its end", || !is_running(leader));
-    let id = eventually("the leftover", || row(&status(), "sh -c"))["id"].as_str().unwrap().to_owned();
+    let id = eventually("the leftover", || row(&status(), "sh -c"))["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let mut observer = Observer::of_this_system(Places::from_environment().unwrap());
-    let leftover = TaskRef { session: observer.snapshot(now()).sessions[0].key.clone(), task: id.into() };
+    let leftover = TaskRef {
+        session: observer.snapshot(now()).sessions[0].key.clone(),
+        task: id.into(),
+    };
     assert!(Stop::plan(&observer.sessions, &leftover).is_ok());
 
     // The process that it now starts is an agent.
@@ -50,10 +63,15 @@ fn a_leftover_is_judged_again_at_the_click() {
     let path = agent.entry_path.with_file_name(format!("{pid}.json"));
     fs::write(&path, entry.to_string()).unwrap();
     observer.path_changed(&path, now());
-    let refusal = Stop::plan(&observer.sessions, &leftover).unwrap_err().to_string();
+    let refusal = Stop::plan(&observer.sessions, &leftover)
+        .unwrap_err()
+        .to_string();
     assert!(refusal.contains("agent"), "{refusal}");
     observer.advance(now());
-    assert_eq!(row(&json!(observer.snapshot(now())), "sh -c").unwrap()["why_not_stoppable"], refusal);
+    assert_eq!(
+        row(&json!(observer.snapshot(now())), "sh -c").unwrap()["why_not_stoppable"],
+        refusal
+    );
 }
 
 #[sandboxed]
@@ -61,7 +79,9 @@ fn an_orphan_is_listed_after_a_late_start_though_others_write_its_output() {
     let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "Wrapped", &with_daemons(90));
     agent.run_shell("b2", "Replaced", "setsid sleep 913 & exec sleep 914");
-    until("all", || [running(90), running(91)] == [[1; 4], [0, 0, 1, 1]]);
+    until("all", || {
+        [running(90), running(91)] == [[1; 4], [0, 0, 1, 1]]
+    });
     sandbox::signal(agent.process.id(), Signal::KILL);
     agent.process.await_exit();
     succeeds(&["stop", "b1"]);
@@ -74,11 +94,19 @@ fn what_survives_an_interrupted_stop_is_listed_by_a_running_watch() {
     let watch = Watch::start(&[]);
     let mut agent = StandIn::start("shop");
     let leader = agent.run_shell("b1", "Stubborn", "(trap '' TERM; exec sleep 901) & wait");
-    until("the row", || count_running("sleep 901") == 1 && descriptions(&watch.latest()) == ["Stubborn"]);
-    let mut stop = trueidle_tests::cli::command(&["stop", "b1"]).spawn().unwrap();
+    until("the row", || {
+        count_running("sleep 901") == 1 && descriptions(&watch.latest()) == ["Stubborn"]
+    });
+    let mut stop = trueidle_tests::cli::command(&["stop", "b1"])
+        .spawn()
+        .unwrap();
     until("the leader's end", || !is_running(leader));
     sandbox::kill(&mut stop);
-    until("the survivor's row", || tasks(&watch.latest()).iter().any(|task| task["leftover"] == true));
+    until("the survivor's row", || {
+        tasks(&watch.latest())
+            .iter()
+            .any(|task| task["leftover"] == true)
+    });
 }
 
 #[sandboxed]
@@ -89,10 +117,18 @@ fn a_task_that_could_not_be_probed_for_lack_of_descriptors_gets_its_stop_later()
     agent.run_shell("b1", "Build", "sleep 901");
     observer.rescan(now());
     let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..limit }).unwrap();
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: Some(0),
+            ..limit
+        },
+    )
+    .unwrap();
     observer.advance(now());
     setrlimit(Resource::Nofile, limit).unwrap();
-    let is_stoppable = |observer: &Observer| observer.snapshot(now()).sessions[0].tasks[0].stoppable;
+    let is_stoppable =
+        |observer: &Observer| observer.snapshot(now()).sessions[0].tasks[0].stoppable;
     assert!(!is_stoppable(&observer));
     observer.advance(now() + Duration::from_secs(3));
     assert!(is_stoppable(&observer));

@@ -14,11 +14,20 @@ use trueidle_tests::sandbox::{self, count_running, output_of, pids_running, prog
 use trueidle_tests::waiting::{EndsInTime, Timed};
 use trueidle_tests::{sandboxed, until};
 
-const STREAMS: [&str; 4] = ["--input-format", "stream-json", "--output-format", "stream-json"];
+const STREAMS: [&str; 4] = [
+    "--input-format",
+    "stream-json",
+    "--output-format",
+    "stream-json",
+];
 
 fn wrapped(script: &str) -> Command {
     let mut wrapper = command(&["wrap", "--", "bash", "-c", script, "agent"]);
-    wrapper.args(STREAMS).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    wrapper
+        .args(STREAMS)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     wrapper
 }
 
@@ -31,9 +40,13 @@ fn first_line(child: &mut Child) -> String {
 
 /// Each of its threads waits for something.
 fn is_asleep(pid: u32) -> bool {
-    let mut threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    threads
-        .all(|thread| fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") S ")))
+    let mut threads = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    threads.all(|thread| {
+        fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") S "))
+    })
 }
 
 fn lines(frames: &[Value]) -> String {
@@ -55,9 +68,13 @@ fn turn(tasks: &[&str], reply: &str) -> String {
 
 #[sandboxed]
 fn any_bytes_pass_both_ways_even_when_the_journal_is_unusable() {
-    let bytes =
-        [turn(&["a1"], "Hi").as_bytes(), b"\xff\0not json\r\n\n", &vec![b'x'; 20 << 20], b"\n{\"unfinished"]
-            .concat();
+    let bytes = [
+        turn(&["a1"], "Hi").as_bytes(),
+        b"\xff\0not json\r\n\n",
+        &vec![b'x'; 20 << 20],
+        b"\n{\"unfinished",
+    ]
+    .concat();
     for _ in 0..2 {
         let mut wrapper = wrapped("cat; echo oops >&2; exit 7").spawn().unwrap();
         let mut input = wrapper.stdin.take().unwrap();
@@ -65,16 +82,22 @@ fn any_bytes_pass_both_ways_even_when_the_journal_is_unusable() {
         std::thread::spawn(move || input.write_all(&sent));
         let output = wrapper.await_output();
         assert!(output.stdout == bytes);
-        assert_eq!((output.status.code(), &output.stderr[..]), (Some(7), &b"oops\n"[..]));
-        fs::remove_dir_all("/tmp/run/trueidle").or_else(|_| fs::remove_file("/tmp/run/trueidle")).unwrap();
+        assert_eq!(
+            (output.status.code(), &output.stderr[..]),
+            (Some(7), &b"oops\n"[..])
+        );
+        fs::remove_dir_all("/tmp/run/trueidle")
+            .or_else(|_| fs::remove_file("/tmp/run/trueidle"))
+            .unwrap();
         fs::write("/tmp/run/trueidle", "in the way").unwrap();
     }
 }
 
 #[sandboxed]
 fn signals_reach_the_agent_and_nothing_outlives_the_wrapper() {
-    let mut trapping =
-        wrapped("trap 'exit 5' TERM; echo ready; while sleep 0.1; do :; done").spawn().unwrap();
+    let mut trapping = wrapped("trap 'exit 5' TERM; echo ready; while sleep 0.1; do :; done")
+        .spawn()
+        .unwrap();
     first_line(&mut trapping);
     sandbox::signal(trapping.id(), Signal::TERM);
     assert_eq!(trapping.await_exit().code(), Some(5));
@@ -86,13 +109,21 @@ fn signals_reach_the_agent_and_nothing_outlives_the_wrapper() {
         until("the agent to go", || count_running("sleep 900") == 0);
     }
     // A grandchild that keeps the pipe open does not keep the wrapper.
-    assert!(wrapped("sleep 901 & exit 0").spawn().unwrap().await_exit().success());
+    assert!(
+        wrapped("sleep 901 & exit 0")
+            .spawn()
+            .unwrap()
+            .await_exit()
+            .success()
+    );
 }
 
 #[sandboxed]
 fn a_host_that_does_not_read_holds_the_agent_back() {
     let writer = "head -c 5000000 /dev/zero";
-    let mut wrapper = wrapped(&format!("{writer}; touch /tmp/written")).spawn().unwrap();
+    let mut wrapper = wrapped(&format!("{writer}; touch /tmp/written"))
+        .spawn()
+        .unwrap();
     let mut output = Timed(wrapper.stdout.take().unwrap());
     let is_written = || fs::exists("/tmp/written").unwrap();
     until("the agent and the wrapper to block", || {
@@ -110,20 +141,35 @@ fn a_host_that_does_not_read_holds_the_agent_back() {
 #[sandboxed]
 fn a_request_waits_for_the_end_of_the_hosts_line_and_the_socket_takes_nothing_else() {
     fs::write("/tmp/frames", turn(&["a1"], "Hi")).unwrap();
-    let mut wrapper = wrapped("cat /tmp/frames; cat > /tmp/received").spawn().unwrap();
+    let mut wrapper = wrapped("cat /tmp/frames; cat > /tmp/received")
+        .spawn()
+        .unwrap();
     let mut input = wrapper.stdin.take().unwrap();
     input.write_all(b"{\"half\":").unwrap();
-    until("the half line", || fs::read("/tmp/received").is_ok_and(|bytes| !bytes.is_empty()));
+    until("the half line", || {
+        fs::read("/tmp/received").is_ok_and(|bytes| !bytes.is_empty())
+    });
     let refused = trueidle(&["stop", &task_id("a1")]);
-    assert!(refused.code == 1 && refused.err.contains("has not ended it"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.err.contains("has not ended it"),
+        "{refused:?}"
+    );
     assert_eq!(tasks(&status())[0]["state"], "running");
 
     let socket = output_of(&["sh", "-c", "ls /tmp/run/trueidle/journal-v1/*.sock"]);
-    assert_eq!(fs::metadata(socket.trim()).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        fs::metadata(socket.trim()).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     let mut connection = UnixStream::connect(socket.trim()).unwrap();
     connection.write_all(b"{\"type\":\"user\"}\n").unwrap();
     assert!(
-        BufReader::new(Timed(connection)).lines().next().unwrap().unwrap().contains("not a Stop or a Reset")
+        BufReader::new(Timed(connection))
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap()
+            .contains("not a Stop or a Reset")
     );
 
     input.write_all(b"1}\n{}\n").unwrap();
@@ -152,13 +198,20 @@ fn trueidle_claude_becomes_the_agent_and_never_runs_itself() {
     fs::set_permissions("/tmp/real/claude", PermissionsExt::from_mode(0o755)).unwrap();
     let agent = launch();
     let pid = agent.id();
-    assert_eq!(Outcome::from(agent.await_output()).out, format!("{pid} --help\n"));
+    assert_eq!(
+        Outcome::from(agent.await_output()).out,
+        format!("{pid} --help\n")
+    );
 }
 
 #[sandboxed]
 fn a_remote_stream_notifies_is_never_signalled_and_is_unfinished_if_it_breaks_off() {
     let watch = Watch::start(&[]);
-    let mut follow = command(&["follow", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut follow = command(&["follow", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut input = follow.stdin.take().unwrap();
     let sent = [turn(&[], "Done."), turn(&["a1"], "Started.")];
     input.write_all(sent[0].as_bytes()).unwrap();
@@ -166,7 +219,10 @@ fn a_remote_stream_notifies_is_never_signalled_and_is_unfinished_if_it_breaks_of
     assert_eq!(watch.lines_of_type("alert")[0]["text"], "Done.");
     input.write_all(sent[1].as_bytes()).unwrap();
     assert_eq!(
-        (trueidle(&["stop", &task_id("a1")]).code, trueidle(&["reset", "remote", "--yes"]).code),
+        (
+            trueidle(&["stop", &task_id("a1")]).code,
+            trueidle(&["reset", "remote", "--yes"]).code
+        ),
         (1, 1)
     );
     drop(input);
@@ -177,19 +233,34 @@ fn a_remote_stream_notifies_is_never_signalled_and_is_unfinished_if_it_breaks_of
 
 #[sandboxed]
 fn a_followed_file_alerts_nothing_for_its_past_and_its_journal_stays_small() {
-    assert!(trueidle(&["follow", "/tmp/stream"]).err.contains("No such file"));
+    assert!(
+        trueidle(&["follow", "/tmp/stream"])
+            .err
+            .contains("No such file")
+    );
     let watch = Watch::start(&[]);
     fs::write("/tmp/stream", turn(&[], "Old news.")).unwrap();
     let mut follow = command(&["follow", "/tmp/stream"]).spawn().unwrap();
-    until("the session", || watch.latest()["sessions"][0]["state"] == "idle");
+    until("the session", || {
+        watch.latest()["sessions"][0]["state"] == "idle"
+    });
     watch.assert_alerts(&[]);
 
     let mut file = OpenOptions::new().append(true).open("/tmp/stream").unwrap();
     for batch in 0..30 {
-        file.write_all(turn(&["a1", &format!("batch{batch}")], "Waiting.").repeat(100).as_bytes()).unwrap();
+        file.write_all(
+            turn(&["a1", &format!("batch{batch}")], "Waiting.")
+                .repeat(100)
+                .as_bytes(),
+        )
+        .unwrap();
         task_id(&format!("batch{batch}"));
     }
-    let size = output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/*.stream | wc -c"]);
+    let size = output_of(&[
+        "sh",
+        "-c",
+        "cat /tmp/run/trueidle/journal-v1/*.stream | wc -c",
+    ]);
     assert!(size.trim().parse::<u32>().unwrap() < 1 << 20);
     file.write_all(turn(&[], "Done.").as_bytes()).unwrap();
     watch.assert_alerts(&["done"]);

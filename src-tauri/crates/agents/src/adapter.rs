@@ -16,10 +16,12 @@ use crate::recap::{Later, Recap, SubagentDetails};
 use crate::spec::AgentSpec;
 use crate::unknowns::Unknowns;
 
-/// An adapter runs on the task that owns the state, so none of its methods may wait for another program.
+/// An adapter runs on the task that owns the state, so none of its methods may wait for another
+/// program.
 ///
-/// In each round the engine reports what has [changed](Self::changed), calls [`Self::advance`] on every adapter,
-/// and then [`Self::probe`] on every adapter. So one listing of the processes is newer than all that was read.
+/// In each round the engine reports what has [changed](Self::changed), calls [`Self::advance`] on
+/// every adapter, and then [`Self::probe`] on every adapter. So one listing of the processes is
+/// newer than all that was read.
 pub trait Adapter: Send {
     fn spec(&self) -> &'static AgentSpec;
 
@@ -37,7 +39,8 @@ pub trait Adapter: Send {
     /// When a round is needed although nothing has changed.
     fn next_deadline(&self) -> Option<Time>;
 
-    /// Whether the adapter has asked its agent something, and will have the answer or give up in a moment.
+    /// Whether the adapter has asked its agent something, and will have the answer or give up in a
+    /// moment.
     fn awaits_answer(&self) -> bool;
 
     /// The folders whose entries must be watched.
@@ -51,19 +54,21 @@ pub trait Adapter: Send {
     /// Proposes what a Stop, an Interrupt or a Reset should end. Only the engine sends signals.
     fn plan(&self, target: Target, processes: &Processes) -> Result<Plan, Refusal>;
 
-    /// The agent's processes that wait for other people's work, with or without a session. They are never signalled.
+    /// The agent's processes that wait for other people's work, with or without a session. They are
+    /// never signalled.
     fn servers(&self, table: &dyn ProcessTable) -> Vec<u32>;
 
     /// The process in whose terminal the person sees a server's session, if that is certain.
     fn client(&self, key: &SessionKey, table: &dyn ProcessTable) -> Option<Process>;
 
-    /// `None` for a session whose files are not followed, such as one that is known only by its stream.
+    /// `None` for a session whose files are not followed, such as one that is known only by its
+    /// stream.
     fn records_of(&self, key: &SessionKey) -> Option<&dyn SessionRecords>;
 
     fn output(&self, session: &Session, task: &Task) -> Option<Output>;
 
-    /// For output that is in no file. Asking starts the listening, which ends soon after the last time that
-    /// anyone asks. Returns what follows `offset`.
+    /// For output that is in no file. Asking starts the listening, which ends soon after the last
+    /// time that anyone asks. Returns what follows `offset`.
     fn live_output(&self, session: &Session, task: &Task, offset: u64) -> Option<LiveOutput>;
 }
 
@@ -93,8 +98,12 @@ pub trait SessionRecords {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
-    /// The agent's roots as they are now, and the folder of its plugin's notes. Anything in them may have changed.
-    Roots { roots: &'a BTreeSet<PathBuf>, notes: &'a Path },
+    /// The agent's roots as they are now, and the folder of its plugin's notes. Anything in them
+    /// may have changed.
+    Roots {
+        roots: &'a BTreeSet<PathBuf>,
+        notes: &'a Path,
+    },
     /// An entry of any watched folder, or a folder that has just come under watch.
     Path(&'a Path),
     /// The session's files may hold more than has been read.

@@ -40,7 +40,10 @@ impl AnyStream {
             let new_decoder = spec.formats.as_ref()?.stream_decoder?;
             Some((spec.id, new_decoder(start)))
         };
-        Self { decoders: specs().filter_map(decoder_of).collect(), agent: None }
+        Self {
+            decoders: specs().filter_map(decoder_of).collect(),
+            agent: None,
+        }
     }
 
     /// Until a frame has shown whose stream it is, it is taken for the first agent's.
@@ -52,16 +55,21 @@ impl AnyStream {
     /// `now` is for a live stream. A saved one goes by its own times.
     pub fn decode(&mut self, line: &[u8], now: Option<Time>) -> Result<Vec<Observation>, BadLine> {
         self.agent = self.agent.or_else(|| clues(line).format.map(Format::agent));
-        self.decoder().map_or(Ok(Vec::new()), |decoder| decoder.output(line, now))
+        self.decoder()
+            .map_or(Ok(Vec::new()), |decoder| decoder.output(line, now))
     }
 
     /// A line from the host.
     pub fn decode_input(&mut self, line: &[u8], now: Time) -> Result<Vec<Observation>, BadLine> {
-        self.decoder().map_or(Ok(Vec::new()), |decoder| decoder.input(line, now))
+        self.decoder()
+            .map_or(Ok(Vec::new()), |decoder| decoder.input(line, now))
     }
 
     fn decoder(&mut self) -> Option<&mut Box<dyn Decoder>> {
         let wanted = self.agent();
-        self.decoders.iter_mut().find(|(agent, _)| *agent == wanted).map(|(_, decoder)| decoder)
+        self.decoders
+            .iter_mut()
+            .find(|(agent, _)| *agent == wanted)
+            .map(|(_, decoder)| decoder)
     }
 }

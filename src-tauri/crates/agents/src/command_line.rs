@@ -8,7 +8,8 @@ pub struct Syntax {
     pub switches: &'static str,
     /// These flags take the next word, even if it begins with a dash.
     pub valued: &'static str,
-    /// These flags take the next word unless it begins with a dash. So does a flag that is in no list.
+    /// These flags take the next word unless it begins with a dash. So does a flag that is in no
+    /// list.
     pub optional: &'static str,
     /// These flags take every word up to a flag.
     pub lists: &'static str,
@@ -29,7 +30,8 @@ pub struct Resuming {
     pub syntax: Syntax,
     /// The flags that chose the conversation or its folder, or that belong to the first prompt.
     pub left_out: &'static str,
-    /// The variables that choose its settings or limit it, apart from the one that names its root. None holds a secret.
+    /// The variables that choose its settings or limit it, apart from the one that names its root.
+    /// None holds a secret.
     pub variables: &'static [&'static str],
     /// The variables that may limit it too, and may hold a secret. They are never typed or shown.
     pub private_variables: &'static [&'static str],
@@ -55,7 +57,10 @@ pub(crate) fn is_flag(word: &str) -> bool {
 
 impl Flag {
     pub fn value(&self) -> Option<&str> {
-        self.words.get(1).map(String::as_str).or(self.words[0].split_once('=').map(|(_, value)| value))
+        self.words
+            .get(1)
+            .map(String::as_str)
+            .or(self.words[0].split_once('=').map(|(_, value)| value))
     }
 }
 
@@ -70,7 +75,10 @@ impl Syntax {
                 operands.extend(&mut words);
             } else if is_flag(&word) {
                 let (switches, last) = self.unbundle(word);
-                flags.extend(switches.into_iter().map(|name| Flag { words: vec![name.clone()], name }));
+                flags.extend(switches.into_iter().map(|name| Flag {
+                    words: vec![name.clone()],
+                    name,
+                }));
                 flags.push(self.take_flag(last, &mut words)?);
             } else {
                 operands.push(word);
@@ -98,7 +106,9 @@ impl Syntax {
             } else {
                 words.extend(rest.next_if(|next| !is_flag(next)));
             }
-            words.extend(std::iter::from_fn(|| rest.next_if(|next| is_a_list && !is_flag(next))));
+            words.extend(std::iter::from_fn(|| {
+                rest.next_if(|next| is_a_list && !is_flag(next))
+            }));
         }
         Ok(Flag { name, words })
     }
@@ -117,7 +127,9 @@ impl Syntax {
     }
 
     fn knows(&self, name: &str) -> bool {
-        [self.switches, self.valued, self.optional, self.lists].iter().any(|names| is_among(names, name))
+        [self.switches, self.valued, self.optional, self.lists]
+            .iter()
+            .any(|names| is_among(names, name))
     }
 }
 
@@ -133,16 +145,24 @@ impl Resuming {
             }
         };
         flags.retain(|flag| !is_among(self.left_out, &flag.name));
-        let unknown = flags.iter().find(|flag| flag.words.len() > 1 && !self.syntax.knows(&flag.name));
+        let unknown = flags
+            .iter()
+            .find(|flag| flag.words.len() > 1 && !self.syntax.knows(&flag.name));
         let doubt = match unknown {
-            Some(flag) => Some(format!("The word after {} may be its value or the first prompt.", flag.name)),
+            Some(flag) => Some(format!(
+                "The word after {} may be its value or the first prompt.",
+                flag.name
+            )),
             // Some parsers let a switch be turned off in this way.
             None if operands.iter().any(|word| word == "false") => {
                 Some("A flag of its may be followed by \"false\".".into())
             }
             None => None,
         };
-        KeptFlags { words: flags.into_iter().flat_map(|flag| flag.words).collect(), doubt }
+        KeptFlags {
+            words: flags.into_iter().flat_map(|flag| flag.words).collect(),
+            doubt,
+        }
     }
 }
 
@@ -152,14 +172,19 @@ mod tests {
 
     fn kept(line: &str) -> KeptFlags {
         let words = shlex::split(line).unwrap();
-        let spec = crate::specs().find(|spec| spec.program == words[0]).unwrap();
+        let spec = crate::specs()
+            .find(|spec| spec.program == words[0])
+            .unwrap();
         spec.command_line.unwrap().kept_flags(&words[1..])
     }
 
     #[test]
     fn the_limits_stay_and_the_prompt_and_the_choice_of_conversation_go() {
         for (line, flags) in [
-            ("claude 'Fix it' --disallowedTools Bash Edit -c", "--disallowedTools Bash Edit"),
+            (
+                "claude 'Fix it' --disallowedTools Bash Edit -c",
+                "--disallowedTools Bash Edit",
+            ),
             (
                 "claude -w fix --permission-mode plan --resume one --tools '' -- 'Fix it'",
                 "--permission-mode plan --tools ''",
@@ -172,17 +197,37 @@ mod tests {
                 "copilot --deny-tool shell write --available-tools -i 'Fix it' --resume=one",
                 "--deny-tool shell write --available-tools",
             ),
-            ("qwen -sy -i 'Fix it' --exclude-tools a b --continue", "-s -y --exclude-tools a b"),
-            ("opencode shop --agent plan --prompt 'Fix it' -s one", "--agent plan"),
-            ("claude --new-switch --new-value=1 'Fix it'", "--new-switch --new-value=1"),
+            (
+                "qwen -sy -i 'Fix it' --exclude-tools a b --continue",
+                "-s -y --exclude-tools a b",
+            ),
+            (
+                "opencode shop --agent plan --prompt 'Fix it' -s one",
+                "--agent plan",
+            ),
+            (
+                "claude --new-switch --new-value=1 'Fix it'",
+                "--new-switch --new-value=1",
+            ),
         ] {
-            assert_eq!(kept(line), KeptFlags { words: shlex::split(flags).unwrap(), doubt: None }, "{line}");
+            assert_eq!(
+                kept(line),
+                KeptFlags {
+                    words: shlex::split(flags).unwrap(),
+                    doubt: None
+                },
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn a_word_that_may_be_a_value_or_the_prompt_is_a_doubt() {
-        for line in ["claude --new-flag 'Fix it'", "qwen --yolo false", "codex --model"] {
+        for line in [
+            "claude --new-flag 'Fix it'",
+            "qwen --yolo false",
+            "codex --model",
+        ] {
             assert!(kept(line).doubt.is_some(), "{line}");
         }
     }

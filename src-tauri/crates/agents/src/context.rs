@@ -39,7 +39,12 @@ impl State {
         }
     }
 
-    pub fn sink<'a>(&'a mut self, key: &'a SessionKey, table: &'a dyn ProcessTable, now: Time) -> Sink<'a> {
+    pub fn sink<'a>(
+        &'a mut self,
+        key: &'a SessionKey,
+        table: &'a dyn ProcessTable,
+        now: Time,
+    ) -> Sink<'a> {
         Sink {
             now,
             table,
@@ -61,7 +66,10 @@ impl State {
 
     /// The sessions that `pick` chooses. It may also change their readings.
     pub fn select(&mut self, mut pick: impl FnMut(&mut Reading) -> bool) -> Vec<SessionKey> {
-        self.readings.iter_mut().filter_map(|(key, reading)| pick(reading).then(|| key.clone())).collect()
+        self.readings
+            .iter_mut()
+            .filter_map(|(key, reading)| pick(reading).then(|| key.clone()))
+            .collect()
     }
 
     pub fn live_agent_pids(&self) -> BTreeSet<u32> {
@@ -103,9 +111,14 @@ impl AdapterContext<'_> {
         self.state.folders_changed = true;
     }
 
-    /// Takes in a new session. `introduce` identifies it and reads its files. If it `began` before we
-    /// could have seen it, all of that is its past, which does not alert.
-    pub(crate) fn add_session(&mut self, key: &SessionKey, began: Time, introduce: impl FnOnce(&mut Sink)) {
+    /// Takes in a new session. `introduce` identifies it and reads its files. If it `began` before
+    /// we could have seen it, all of that is its past, which does not alert.
+    pub(crate) fn add_session(
+        &mut self,
+        key: &SessionKey,
+        began: Time,
+        introduce: impl FnOnce(&mut Sink),
+    ) {
         if began <= self.state.started_at || self.now.since(began) > NEWBORN {
             self.state.mark_past(key);
         }
@@ -120,7 +133,9 @@ impl AdapterContext<'_> {
 
 /// The live sessions on this machine, each with its pid.
 pub fn live_agents(lifecycle: &Lifecycle) -> impl Iterator<Item = (u32, &Session)> {
-    lifecycle.sessions().filter_map(|session| Some((live_agent(session)?.pid, session)))
+    lifecycle
+        .sessions()
+        .filter_map(|session| Some((live_agent(session)?.pid, session)))
 }
 
 pub fn live_agent(session: &Session) -> Option<Process> {

@@ -1,4 +1,5 @@
-//! Saved files and live streams, for the commands that are handed one: `replay`, `follow` and `wrap`.
+//! Saved files and live streams, for the commands that are handed one: `replay`, `follow` and
+//! `wrap`.
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
@@ -16,23 +17,33 @@ pub struct Formats {
     /// The clues have a format only if the line is surely this agent's.
     pub clues: fn(line: &[u8]) -> Clues,
     pub replay: Replay,
-    /// The saved files of the headless runs in a root that were written after `since`. No older file is opened.
+    /// The saved files of the headless runs in a root that were written after `since`. No older
+    /// file is opened.
     pub headless_runs: Option<fn(root: &Path, since: Time) -> Vec<PathBuf>>,
     /// Frames that carry no time are dated `start`.
     pub stream_decoder: Option<fn(start: Time) -> Box<dyn Decoder>>,
     pub stream_source: Option<FindStreamSource>,
 }
 
-/// Gives `play` what each line of a saved file says, in the order of time. Returns the problems met.
-pub type Replay = fn(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>>;
+/// Gives `play` what each line of a saved file says, in the order of time. Returns the problems
+/// met.
+pub type Replay =
+    fn(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>>;
 
 /// Finds the process on this machine that a live stream comes from.
-pub type FindStreamSource = fn(Stream, roots: &BTreeSet<PathBuf>, &dyn ProcessTable) -> Option<StreamSource>;
+pub type FindStreamSource =
+    fn(Stream, roots: &BTreeSet<PathBuf>, &dyn ProcessTable) -> Option<StreamSource>;
 
 impl Formats {
     /// For an agent that has saved files, and no stream.
     pub const fn of_saved_files(clues: fn(&[u8]) -> Clues, replay: Replay) -> Self {
-        Self { clues, replay, headless_runs: None, stream_decoder: None, stream_source: None }
+        Self {
+            clues,
+            replay,
+            headless_runs: None,
+            stream_decoder: None,
+            stream_source: None,
+        }
     }
 }
 
@@ -122,8 +133,13 @@ impl Clues {
 }
 
 /// Reads a saved file to its end. Returns how many lines were too long, or `decode` could not use.
-pub(crate) fn decode_all(input: impl Read, mut decode: impl FnMut(&[u8]) -> bool) -> io::Result<u64> {
+pub(crate) fn decode_all(
+    input: impl Read,
+    mut decode: impl FnMut(&[u8]) -> bool,
+) -> io::Result<u64> {
     let mut skipped = 0;
-    lines::each(input, |line| skipped += u64::from(!matches!(line, Line::Whole(line) if decode(line))))?;
+    lines::each(input, |line| {
+        skipped += u64::from(!matches!(line, Line::Whole(line) if decode(line)))
+    })?;
     Ok(skipped)
 }

@@ -28,7 +28,11 @@ impl Text<'_> {
     }
 
     pub fn clipped(&self, characters: usize) -> String {
-        let end = self.0.char_indices().nth(characters).map_or(self.0.len(), |(index, _)| index);
+        let end = self
+            .0
+            .char_indices()
+            .nth(characters)
+            .map_or(self.0.len(), |(index, _)| index);
         self.0[..end].to_owned()
     }
 }
@@ -75,7 +79,9 @@ pub(crate) fn reply(text: &str) -> String {
 }
 
 pub(crate) fn kept(text: &Option<Text>) -> Option<String> {
-    text.as_ref().map(Text::kept).filter(|text| !text.is_empty())
+    text.as_ref()
+        .map(Text::kept)
+        .filter(|text| !text.is_empty())
 }
 
 /// Reads a part of a record whose shape varies, such as a tool's input.

@@ -1,11 +1,12 @@
 //! Everything that TrueIdle knows about particular coding agents. Vendor field names end here.
 //!
-//! One [`host::Host`] runs each agent. The host follows sessions, finds their tasks' processes, lists what
-//! they leave behind and plans each Stop. An agent's folder supplies only three things:
+//! One [`host::Host`] runs each agent. The host follows sessions, finds their tasks' processes,
+//! lists what they leave behind and plans each Stop. An agent's folder supplies only three things:
 //!
 //! - `spec.rs`: an [`AgentSpec`], which is data;
 //! - `records/`: decoders, which turn what the agent writes into lifecycle events and do no I/O;
-//! - `sessions/`: a [`host::Driver`] that discovers sessions, and a [`host::Follower`] that reads one.
+//! - `sessions/`: a [`host::Driver`] that discovers sessions, and a [`host::Follower`] that reads
+//!   one.
 //!
 //! The engine sees each host as an [`Adapter`]. `catalog` is the only list of agents.
 

@@ -1,4 +1,5 @@
-//! The folder in which an agent's plugin leaves notes for its adapter. Each file's name begins with its writer's pid.
+//! The folder in which an agent's plugin leaves notes for its adapter. Each file's name begins with
+//! its writer's pid.
 
 use std::path::{Path, PathBuf};
 
@@ -13,5 +14,10 @@ pub(crate) fn may_have_appeared(notes: &Path, path: &Path) -> bool {
 }
 
 pub(crate) fn pid_of(file: &Path) -> Option<u32> {
-    file.file_name()?.to_str()?.split(['-', '.']).next()?.parse().ok()
+    file.file_name()?
+        .to_str()?
+        .split(['-', '.'])
+        .next()?
+        .parse()
+        .ok()
 }

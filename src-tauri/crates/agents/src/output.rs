@@ -11,7 +11,8 @@ pub const KEPT_OUTPUT_BYTES: usize = 4 << 10;
 #[derive(Clone, Debug)]
 pub struct Output {
     pub path: PathBuf,
-    /// Whose output a path is by its name. A record could name any file, so only the task's own is read.
+    /// Whose output a path is by its name. A record could name any file, so only the task's own is
+    /// read.
     pub task_of: fn(&str) -> Option<&str>,
     /// The agent's name for the task in that path, if it is not the task's id.
     pub alias: Option<String>,

@@ -1,5 +1,5 @@
-//! What an adapter proposes for a Stop, an Interrupt or a Reset. The engine applies the safety rules to it, and
-//! alone sends signals.
+//! What an adapter proposes for a Stop, an Interrupt or a Reset. The engine applies the safety
+//! rules to it, and alone sends signals.
 
 use std::fmt::Debug;
 use std::io;
@@ -12,8 +12,8 @@ pub enum Target<'a> {
     Task(&'a Session, &'a Task),
     /// Tasks that are stopped together, by the leaders that they have.
     Tasks(&'a Session, &'a [&'a Task]),
-    /// A task that has no leader, with all that cannot be told from it. The plan's family is empty unless
-    /// their processes can be told from all others.
+    /// A task that has no leader, with all that cannot be told from it. The plan's family is empty
+    /// unless their processes can be told from all others.
     Twins(&'a Session, &'a Task),
     /// The running turn, and the commands that it waits for.
     Turn(&'a Session),
@@ -41,7 +41,9 @@ impl<'a> Target<'a> {
             Self::Task(_, task) | Self::Twins(_, task) => vec![task],
             Self::Tasks(_, tasks) => tasks.to_vec(),
             Self::Turn(_) => Vec::new(),
-            Self::Reset { session, .. } => session.tasks().filter(|task| !task.is_leftover()).collect(),
+            Self::Reset { session, .. } => {
+                session.tasks().filter(|task| !task.is_leftover()).collect()
+            }
         }
     }
 
@@ -70,7 +72,8 @@ pub struct Plan {
     pub commands: Vec<TaskId>,
 }
 
-/// Leaders that run one command. `count` of them are the target's, and the agent shows which by ending them.
+/// Leaders that run one command. `count` of them are the target's, and the agent shows which by
+/// ending them.
 #[derive(Debug)]
 pub struct Lookalikes {
     pub leaders: Vec<Process>,

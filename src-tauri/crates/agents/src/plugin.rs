@@ -12,9 +12,11 @@ use crate::problem::BadLine;
 pub struct PluginSpec {
     /// The plugin's folder within a root, or its one file.
     pub place: &'static str,
-    /// Each file's path within a root, and its content. An open session may see them change in this order.
+    /// Each file's path within a root, and its content. An open session may see them change in this
+    /// order.
     pub files: fn(&PluginPaths) -> Vec<(String, String)>,
-    /// The first file of every release's plugin holds one of these. The person may have a plugin of the same name.
+    /// The first file of every release's plugin holds one of these. The person may have a plugin of
+    /// the same name.
     pub signatures: &'static [&'static str],
     /// The paths that [`Self::files`] was given, if the text of this installed file holds them.
     pub paths_in: fn(text: &str) -> Option<PluginPaths>,
@@ -23,11 +25,13 @@ pub struct PluginSpec {
     /// The agent's sessions cannot be found without the plugin.
     pub is_needed: bool,
     pub reports: Reports,
-    /// A folder within a root in which the running plugin leaves empty files. They go when it is uninstalled.
+    /// A folder within a root in which the running plugin leaves empty files. They go when it is
+    /// uninstalled.
     pub marks_folder: Option<&'static str>,
 }
 
-/// The paths that are written into a plugin's files. A plugin leaves empty one that it does not use.
+/// The paths that are written into a plugin's files. A plugin leaves empty one that it does not
+/// use.
 #[derive(Default)]
 pub struct PluginPaths {
     /// The `trueidle` command.
@@ -38,8 +42,11 @@ pub struct PluginPaths {
 
 /// How a plugin tells TrueIdle what it sees.
 pub enum Reports {
-    /// The plugin writes notes itself. The function takes the replies out of those from before a time.
-    OwnNotes { forget_replies: fn(notes: &Path, before: Time) -> io::Result<()> },
+    /// The plugin writes notes itself. The function takes the replies out of those from before a
+    /// time.
+    OwnNotes {
+        forget_replies: fn(notes: &Path, before: Time) -> io::Result<()>,
+    },
     /// The plugin's hooks run `trueidle note`, which calls this function with their input.
     NoteCommand(fn(input: &[u8], notes: &Path, &dyn ProcessTable) -> io::Result<()>),
     /// The plugin's hooks run `trueidle hook`, which writes to the journal.
@@ -67,12 +74,18 @@ impl PluginSpec {
     }
 
     pub fn files_in(&self, root: &Path, paths: &PluginPaths) -> Vec<(PathBuf, String)> {
-        (self.files)(paths).into_iter().map(|(path, text)| (root.join(path), text)).collect()
+        (self.files)(paths)
+            .into_iter()
+            .map(|(path, text)| (root.join(path), text))
+            .collect()
     }
 
     /// The paths of the plugin's files. The first shows that the plugin is ours.
     pub fn file_paths_in(&self, root: &Path) -> Vec<PathBuf> {
-        self.files_in(root, &PluginPaths::default()).into_iter().map(|(path, _)| path).collect()
+        self.files_in(root, &PluginPaths::default())
+            .into_iter()
+            .map(|(path, _)| path)
+            .collect()
     }
 
     pub fn takes_notes(&self) -> bool {
@@ -81,19 +94,35 @@ impl PluginSpec {
 
     /// Whether some release of TrueIdle wrote what is at the plugin's place.
     pub fn is_installed(&self, root: &Path) -> bool {
-        let text = self.file_paths_in(root).first().and_then(|path| text_of(path)).unwrap_or_default();
-        self.signatures.iter().any(|signature| text.contains(signature))
+        let text = self
+            .file_paths_in(root)
+            .first()
+            .and_then(|path| text_of(path))
+            .unwrap_or_default();
+        self.signatures
+            .iter()
+            .any(|signature| text.contains(signature))
     }
 
-    /// Whether the plugin is as this version would install it, and what it relies on is still there.
+    /// Whether the plugin is as this version would install it, and what it relies on is still
+    /// there.
     pub fn is_current(&self, root: &Path) -> bool {
-        let paths = self.file_paths_in(root).iter().find_map(|path| (self.paths_in)(&text_of(path)?));
+        let paths = self
+            .file_paths_in(root)
+            .iter()
+            .find_map(|path| (self.paths_in)(&text_of(path)?));
         let Some(paths) = paths else { return false };
         let can_report = match self.reports {
             Reports::OwnNotes { .. } => Path::new(&paths.notes).is_dir(),
-            Reports::NoteCommand(_) | Reports::HookCommand(_) => is_executable(paths.program.as_ref()),
+            Reports::NoteCommand(_) | Reports::HookCommand(_) => {
+                is_executable(paths.program.as_ref())
+            }
         };
-        can_report && self.files_in(root, &paths).into_iter().all(|(path, text)| text_of(&path) == Some(text))
+        can_report
+            && self
+                .files_in(root, &paths)
+                .into_iter()
+                .all(|(path, text)| text_of(&path) == Some(text))
     }
 }
 

@@ -22,11 +22,17 @@ pub enum Problem {
 
 impl Problem {
     pub fn unreadable(path: &Path, cause: &dyn std::error::Error) -> Self {
-        Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
+        Self::Unreadable {
+            path: path.to_owned(),
+            cause: cause.to_string(),
+        }
     }
 
     pub fn skipped_lines(path: &Path, count: u64) -> Option<Self> {
-        (count > 0).then(|| Self::SkippedLines { path: path.to_owned(), count })
+        (count > 0).then(|| Self::SkippedLines {
+            path: path.to_owned(),
+            count,
+        })
     }
 
     /// What is to be said of a read that failed, or skipped so many lines.

@@ -57,20 +57,26 @@ impl TaggedProcess {
         self.entry.started_at.into()
     }
 
-    /// Whether its input is a pipe or a socket, like that of a hook or an MCP server. A script may have made it so.
+    /// Whether its input is a pipe or a socket, like that of a hook or an MCP server. A script may
+    /// have made it so.
     pub fn reads_a_pipe(&self) -> bool {
         let details = &self.details;
         !details.reads_nothing && !details.reads_a_file && !details.arguments.is_empty()
     }
 
     pub fn has_a_terminal(&self) -> bool {
-        self.details.writes.iter().any(|path| path.starts_with("/dev/pts/") || path.starts_with("/dev/tty"))
+        self.details
+            .writes
+            .iter()
+            .any(|path| path.starts_with("/dev/pts/") || path.starts_with("/dev/tty"))
     }
 
     /// The command as a row shows it.
     pub fn command_line(&self) -> Option<String> {
         let arguments = self.details.arguments.iter().map(String::as_str);
-        self.command.clone().or_else(|| shlex::try_join(arguments).ok())
+        self.command
+            .clone()
+            .or_else(|| shlex::try_join(arguments).ok())
     }
 }
 
@@ -84,7 +90,10 @@ impl<'a> Processes<'a> {
         if self.entry_of(parent).is_none() {
             return Vec::new();
         }
-        self.entries.iter().filter(|entry| entry.parent == parent.pid).collect()
+        self.entries
+            .iter()
+            .filter(|entry| entry.parent == parent.pid)
+            .collect()
     }
 
     /// The agent's children that lead process sessions.
@@ -99,7 +108,8 @@ impl<'a> Processes<'a> {
     }
 
     fn commands_apart_from(&self, agent: Process, others: &[Process]) -> Vec<TaggedProcess> {
-        let is_wanted = |entry: &&Entry| entry.session == entry.id.pid && !others.contains(&entry.id);
+        let is_wanted =
+            |entry: &&Entry| entry.session == entry.id.pid && !others.contains(&entry.id);
         self.children_of(agent)
             .into_iter()
             .filter(is_wanted)
@@ -114,18 +124,29 @@ impl<'a> Processes<'a> {
 
     /// Inspects a process whose tags have been read. `None` stands for tags that are hidden.
     pub(crate) fn inspect_with(&self, entry: &Entry, tags: Option<Tags>) -> Option<TaggedProcess> {
-        let details = self.table.details(entry.id, &[]).unwrap_or(Some(Details::default()))?;
+        let details = self
+            .table
+            .details(entry.id, &[])
+            .unwrap_or(Some(Details::default()))?;
         let hides_tags = tags.is_none();
         let tags = tags.unwrap_or_default();
-        let conversation =
-            value_of(self.commands.session_tag, &tags).filter(|id| !id.is_empty()).map(str::to_owned);
+        let conversation = value_of(self.commands.session_tag, &tags)
+            .filter(|id| !id.is_empty())
+            .map(str::to_owned);
         let may_be_a_command = conversation.is_some() || hides_tags;
         let command = (self.commands.command_in)(&details.arguments).filter(|_| may_be_a_command);
-        Some(TaggedProcess { entry: entry.clone(), tags, hides_tags, conversation, command, details })
+        Some(TaggedProcess {
+            entry: entry.clone(),
+            tags,
+            hides_tags,
+            conversation,
+            command,
+            details,
+        })
     }
 
-    /// A process that hides its environment has handed its tags on to what it has started in its process session,
-    /// and is known by those if they agree. `None` if all of them hide theirs too.
+    /// A process that hides its environment has handed its tags on to what it has started in its
+    /// process session, and is known by those if they agree. `None` if all of them hide theirs too.
     pub fn tags_of(&self, entry: &Entry) -> io::Result<Option<Tags>> {
         let names = self.commands.tags();
         if let Some(own) = self.table.tags(entry.id, &names)? {
@@ -136,8 +157,14 @@ impl<'a> Processes<'a> {
         let mut visited = BTreeSet::from([entry.id]);
         let mut shown = BTreeSet::new();
         while let Some(parent) = hidden.pop() {
-            for child in self.entries.iter().filter(|child| child.parent == parent.id.pid) {
-                if (has_process_sessions && child.session != entry.session) || !visited.insert(child.id) {
+            for child in self
+                .entries
+                .iter()
+                .filter(|child| child.parent == parent.id.pid)
+            {
+                if (has_process_sessions && child.session != entry.session)
+                    || !visited.insert(child.id)
+                {
                     continue;
                 }
                 match self.table.tags(child.id, &names) {
@@ -147,22 +174,33 @@ impl<'a> Processes<'a> {
                 }
             }
         }
-        let Some(tags) = shown.pop_first() else { return Ok(None) };
-        Ok(Some(if shown.is_empty() { Vec::from_iter(tags) } else { Vec::new() }))
+        let Some(tags) = shown.pop_first() else {
+            return Ok(None);
+        };
+        Ok(Some(if shown.is_empty() {
+            Vec::from_iter(tags)
+        } else {
+            Vec::new()
+        }))
     }
 
-    /// The processes that have left their parent's process session, and that no agent runs in or has started
-    /// itself. Only their tags can tie them to an agent's work. Those older than `since` are passed over.
+    /// The processes that have left their parent's process session, and that no agent runs in or
+    /// has started itself. Only their tags can tie them to an agent's work. Those older than
+    /// `since` are passed over.
     pub fn detached(&self, since: u64) -> Vec<&'a Entry> {
-        let sessions: BTreeMap<_, _> =
-            self.entries.iter().map(|entry| (entry.id.pid, entry.session)).collect();
+        let sessions: BTreeMap<_, _> = self
+            .entries
+            .iter()
+            .map(|entry| (entry.id.pid, entry.session))
+            .collect();
         let around_agents = self.around_agents();
         let is_detached = |entry: &&Entry| {
             entry.id.start >= since
                 && sessions.get(&entry.parent) != Some(&entry.session)
                 && !self.agents.contains(&entry.parent)
                 && !around_agents.contains(&entry.id.pid)
-                // Windows starts one for each console, and ends it with the last program that uses that.
+                // Windows starts one for each console, and ends it with the last program that uses
+                // that.
                 && entry.name != "conhost.exe"
         };
         let mut detached: Vec<_> = self.entries.iter().filter(is_detached).collect();
@@ -170,35 +208,61 @@ impl<'a> Processes<'a> {
         detached
     }
 
-    /// Agents, TrueIdle and what they run inside, such as a tmux server. None is part of anyone's task.
+    /// Agents, TrueIdle and what they run inside, such as a tmux server. None is part of anyone's
+    /// task.
     fn around_agents(&self) -> BTreeSet<u32> {
         let own = std::process::id();
-        self.agents.iter().chain([&own]).flat_map(|pid| ancestry(*pid, self.entries)).collect()
+        self.agents
+            .iter()
+            .chain([&own])
+            .flat_map(|pid| ancestry(*pid, self.entries))
+            .collect()
     }
 
     pub fn is_under_an_agent(&self, entry: &Entry) -> bool {
-        ancestry(entry.id.pid, self.entries).iter().any(|pid| self.agents.contains(pid))
+        ancestry(entry.id.pid, self.entries)
+            .iter()
+            .any(|pid| self.agents.contains(pid))
     }
 }
 
 pub fn value_of<'a>(name: &str, tags: &'a [(String, String)]) -> Option<&'a str> {
-    tags.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    tags.iter()
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| value.as_str())
 }
 
 /// `None` if the table cannot say.
 pub fn is_alive(table: &dyn ProcessTable, process: Process) -> Option<bool> {
-    Some(table.find(process.pid).ok()?.is_some_and(|entry| entry.id == process))
+    Some(
+        table
+            .find(process.pid)
+            .ok()?
+            .is_some_and(|entry| entry.id == process),
+    )
 }
 
 /// Empty if they cannot be read.
 pub fn arguments_of(table: &dyn ProcessTable, process: Process) -> Vec<String> {
-    table.details(process, &[]).ok().flatten().unwrap_or_default().arguments
+    table
+        .details(process, &[])
+        .ok()
+        .flatten()
+        .unwrap_or_default()
+        .arguments
 }
 
-/// The processes with such a name that no other of them has started. Empty if the table cannot be read.
-pub(crate) fn topmost_named(table: &dyn ProcessTable, has_the_name: fn(&str) -> bool) -> Vec<Entry> {
+/// The processes with such a name that no other of them has started. Empty if the table cannot be
+/// read.
+pub(crate) fn topmost_named(
+    table: &dyn ProcessTable,
+    has_the_name: fn(&str) -> bool,
+) -> Vec<Entry> {
     let entries = table.list().unwrap_or_default();
-    let named: Vec<_> = entries.iter().filter(|entry| has_the_name(&entry.name)).collect();
+    let named: Vec<_> = entries
+        .iter()
+        .filter(|entry| has_the_name(&entry.name))
+        .collect();
     let is_topmost = |entry: &&Entry| {
         let above = ancestry(entry.parent, &entries);
         named.iter().all(|other| !above.contains(&other.id.pid))
@@ -238,7 +302,10 @@ pub fn ancestors(table: &dyn ProcessTable, pid: u32) -> impl Iterator<Item = u32
 
 /// The leaders of every session's live tasks.
 pub fn all_leaders(lifecycle: &Lifecycle) -> impl Iterator<Item = Process> {
-    lifecycle.sessions().flat_map(Session::tasks).filter_map(leader_of)
+    lifecycle
+        .sessions()
+        .flat_map(Session::tasks)
+        .filter_map(leader_of)
 }
 
 pub fn leader_of(task: &Task) -> Option<Process> {

@@ -21,11 +21,16 @@ pub struct Reader {
 impl Reader {
     /// For a file whose start has been read elsewhere.
     pub(crate) fn going_on(tail: Tail, skipped_lines: u64) -> Self {
-        Self { tail, skipped_lines, failure: None }
+        Self {
+            tail,
+            skipped_lines,
+            failure: None,
+        }
     }
 
-    /// Reads what is new, within the sink's budget, and returns whether that was all. If not, the engine
-    /// soon has the session read again. `decode` returns false for a line that it cannot use.
+    /// Reads what is new, within the sink's budget, and returns whether that was all. If not, the
+    /// engine soon has the session read again. `decode` returns false for a line that it cannot
+    /// use.
     pub fn read(
         &mut self,
         path: &Path,
@@ -36,7 +41,10 @@ impl Reader {
             let is_usable = matches!(line, Line::Whole(bytes) if decode(bytes, sink));
             self.skipped_lines += u64::from(!is_usable);
         });
-        let error = unread.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound);
+        let error = unread
+            .as_ref()
+            .err()
+            .filter(|error| error.kind() != ErrorKind::NotFound);
         self.failure = error.map(|error| Problem::unreadable(path, error));
         let is_behind = unread.is_ok_and(|bytes| bytes > 0);
         if is_behind {
@@ -53,13 +61,17 @@ impl Reader {
         mut decode: impl FnMut(&[u8]) -> Result<Vec<Observation>, BadLine>,
     ) {
         self.read(path, sink, |line, sink| {
-            let Ok(observations) = decode(line) else { return false };
+            let Ok(observations) = decode(line) else {
+                return false;
+            };
             sink.apply_all(observations);
             true
         });
     }
 
     pub fn problem(&self, path: &Path) -> Option<Problem> {
-        self.failure.clone().or_else(|| Problem::skipped_lines(path, self.skipped_lines))
+        self.failure
+            .clone()
+            .or_else(|| Problem::skipped_lines(path, self.skipped_lines))
     }
 }

@@ -1,4 +1,5 @@
-//! What an opened session or subagent shows. It is read from the agent's files only when someone looks.
+//! What an opened session or subagent shows. It is read from the agent's files only when someone
+//! looks.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -48,7 +49,9 @@ impl Recap {
             (self.wakes, "wake", "wakes"),
         ];
         let parts = counts.into_iter().filter(|(count, ..)| *count > 0);
-        let parts: Vec<_> = parts.map(|(count, one, several)| counted(count, one, several)).collect();
+        let parts: Vec<_> = parts
+            .map(|(count, one, several)| counted(count, one, several))
+            .collect();
         let what = if parts.is_empty() {
             "no edits, commands, subagents or wakes".into()
         } else {
@@ -56,7 +59,11 @@ impl Recap {
         };
         format!(
             "Since your last prompt{}: {what}",
-            if self.is_partial { ", as far as can be read" } else { "" }
+            if self.is_partial {
+                ", as far as can be read"
+            } else {
+                ""
+            }
         )
     }
 
@@ -68,7 +75,8 @@ impl Recap {
         }
     }
 
-    /// Adds what a file's events say from `since` on. `has_failed` is given the line that closes a call, and its id.
+    /// Adds what a file's events say from `since` on. `has_failed` is given the line that closes a
+    /// call, and its id.
     pub(crate) fn count(
         &mut self,
         path: &Path,
@@ -80,7 +88,10 @@ impl Recap {
         let mut edits = BTreeMap::new();
         let mut is_woken = false;
         self.read(path, since, |recap, line| {
-            for observation in decode(line).into_iter().filter(|observation| observation.at >= since) {
+            for observation in decode(line)
+                .into_iter()
+                .filter(|observation| observation.at >= since)
+            {
                 match observation.event {
                     Event::Call(CallEvent::Described { id, doing, .. }) => match doing.verb {
                         Verb::Run => recap.commands += 1,
@@ -97,9 +108,8 @@ impl Recap {
                     Event::Turn(TurnEvent::Started(Cause::Wake)) => {
                         recap.wakes += usize::from(!std::mem::replace(&mut is_woken, true))
                     }
-                    Event::Turn(TurnEvent::ModelSpoke { .. }) | Event::Turn(TurnEvent::Ended(_)) => {
-                        is_woken = false
-                    }
+                    Event::Turn(TurnEvent::ModelSpoke { .. })
+                    | Event::Turn(TurnEvent::Ended(_)) => is_woken = false,
                     _ => {}
                 }
             }
@@ -118,14 +128,18 @@ impl Recap {
             return Ok(());
         }
         let mut length = PIECE;
-        while length < file.len() && first_time_at(path, file.len() - length)?.is_none_or(|at| at >= since) {
+        while length < file.len()
+            && first_time_at(path, file.len() - length)?.is_none_or(|at| at >= since)
+        {
             if length >= LONGEST_RECAP {
                 self.is_partial = true;
                 break;
             }
             length *= 2;
         }
-        each_line(path, file.len().saturating_sub(length), length, |line| on_line(self, line))
+        each_line(path, file.len().saturating_sub(length), length, |line| {
+            on_line(self, line)
+        })
     }
 }
 
@@ -161,7 +175,12 @@ fn first_time_at(path: &Path, offset: u64) -> io::Result<Option<Time>> {
 }
 
 /// The first and last lines may be cut, and then are no JSON.
-fn each_line(path: &Path, offset: u64, length: u64, mut on_line: impl FnMut(&[u8])) -> io::Result<()> {
+fn each_line(
+    path: &Path,
+    offset: u64,
+    length: u64,
+    mut on_line: impl FnMut(&[u8]),
+) -> io::Result<()> {
     let mut file = open_regular(path)?.0;
     file.seek(SeekFrom::Start(offset))?;
     lines::each(file.take(length), |line| {

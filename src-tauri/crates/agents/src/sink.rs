@@ -1,8 +1,8 @@
 //! The one way into a session's state. It notes which events call for a look at the processes.
 
 use trueidle_lifecycle::{
-    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Probe, Session, SessionEvent, SessionId,
-    SessionKey, Source, Task, TaskEvent, TaskId, Time, TurnEvent,
+    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Probe, Session, SessionEvent,
+    SessionId, SessionKey, Source, Task, TaskEvent, TaskId, Time, TurnEvent,
 };
 use trueidle_system::ProcessTable;
 
@@ -44,7 +44,11 @@ pub struct Sink<'a> {
 impl Sink<'_> {
     pub fn apply(&mut self, observation: Observation) {
         self.note_news(&observation.event);
-        let seen = if self.reading.is_past { observation.at.min(self.now) } else { self.now };
+        let seen = if self.reading.is_past {
+            observation.at.min(self.now)
+        } else {
+            self.now
+        };
         self.lifecycle.apply(self.key, observation, seen);
     }
 
@@ -56,7 +60,11 @@ impl Sink<'_> {
 
     /// Applies something that the agent wrote at `at`.
     pub fn record(&mut self, event: Event, at: Time) {
-        self.apply(Observation { at, source: Source::Record, event });
+        self.apply(Observation {
+            at,
+            source: Source::Record,
+            event,
+        });
     }
 
     /// Applies something that we have just seen for ourselves.
@@ -65,14 +73,21 @@ impl Sink<'_> {
     }
 
     pub fn observe_at(&mut self, event: Event, at: Time) {
-        self.apply(Observation { at, source: Source::Observer, event });
+        self.apply(Observation {
+            at,
+            source: Source::Observer,
+            event,
+        });
     }
 
     /// Says who the session is, and which conversation it holds.
     pub fn identify(&mut self, identity: Identity, id: SessionId, cwd: Option<String>) {
         let at = identity.started_at;
         self.record(Event::Session(SessionEvent::Identified(identity)), at);
-        self.record(Event::Session(SessionEvent::ConversationNamed { id, cwd }), at);
+        self.record(
+            Event::Session(SessionEvent::ConversationNamed { id, cwd }),
+            at,
+        );
     }
 
     fn note_news(&mut self, event: &Event) {
@@ -87,12 +102,17 @@ impl Sink<'_> {
             // A task's end notice can arrive before its process exits, so no exit event may follow.
             Event::Task(TaskEvent::Ended { task, .. })
             | Event::Person(PersonEvent::StopFinished { task, .. })
-            | Event::Task(TaskEvent::LeaderProbed { task, found: Probe::Absent }) => {
-                // An end may leave only one of two twins to match a process. A probe's own answer changes no rival.
+            | Event::Task(TaskEvent::LeaderProbed {
+                task,
+                found: Probe::Absent,
+            }) => {
+                // An end may leave only one of two twins to match a process. A probe's own answer
+                // changes no rival.
                 news.tasks_changed |= !matches!(event, Event::Task(TaskEvent::LeaderProbed { .. }));
                 news.work_ended = true;
                 // A task's start may be read only after its end.
-                let may_have_a_process = |task: &Task| task.facts.kind.has_process() || !task.has_started();
+                let may_have_a_process =
+                    |task: &Task| task.facts.kind.has_process() || !task.has_started();
                 self.reading.process_task_ended |= self.task(task).is_none_or(may_have_a_process);
             }
             Event::Task(TaskEvent::ProcessExited(_))
@@ -138,7 +158,9 @@ impl Sink<'_> {
 
     /// `None` for a task whose start the session has not heard of.
     pub fn started_at(&self, task: &TaskId) -> Option<Time> {
-        self.task(task).filter(|task| task.has_started()).map(Task::started_at)
+        self.task(task)
+            .filter(|task| task.has_started())
+            .map(Task::started_at)
     }
 
     pub fn task(&self, task: &TaskId) -> Option<&Task> {

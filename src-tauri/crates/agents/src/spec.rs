@@ -17,7 +17,8 @@ pub struct AgentSpec {
     pub roots: Roots,
     /// The words between the program and a conversation's id in the command that resumes it.
     pub resume: &'static [&'static str],
-    /// How to read the command line that the agent was started with. Without this, Resume only prints a command.
+    /// How to read the command line that the agent was started with. Without this, Resume only
+    /// prints a command.
     pub command_line: Option<&'static Resuming>,
     pub commands: CommandSpec,
     pub plugin: Option<PluginSpec>,
@@ -40,7 +41,8 @@ pub struct Roots {
     pub is_root_name: fn(&str) -> bool,
     /// The environment variable that names a root.
     pub variable: &'static str,
-    /// Whether a folder from the settings is plainly this agent's, so that other agents should pass it over.
+    /// Whether a folder from the settings is plainly this agent's, so that other agents should pass
+    /// it over.
     pub is_its_own: fn(&Path) -> bool,
 }
 
@@ -50,12 +52,18 @@ impl Roots {
         variable: &'static str,
         is_its_own: fn(&Path) -> bool,
     ) -> Self {
-        Self { usual_name, is_root_name: |_| false, variable, is_its_own }
+        Self {
+            usual_name,
+            is_root_name: |_| false,
+            variable,
+            is_its_own,
+        }
     }
 }
 
-/// How to know an agent's commands in the process table. Each leads a process session of its own, and carries tags:
-/// environment variables that the agent sets. No other variable is read, since an environment also holds keys.
+/// How to know an agent's commands in the process table. Each leads a process session of its own,
+/// and carries tags: environment variables that the agent sets. No other variable is read, since an
+/// environment also holds keys.
 pub struct CommandSpec {
     /// The tag that holds the conversation's id.
     pub session_tag: &'static str,
@@ -64,7 +72,8 @@ pub struct CommandSpec {
     /// The tag that holds the agent's own pid.
     pub agent_pid_tag: Option<&'static str>,
     pub other_tags: &'static [&'static str],
-    /// The agent's commands run in a sandbox, whose stages have several process sessions. Only the call's tag joins them.
+    /// The agent's commands run in a sandbox, whose stages have several process sessions. Only the
+    /// call's tag joins them.
     pub is_sandboxed: bool,
     /// The command in the arguments of the shell that runs it.
     pub command_in: fn(&[String]) -> Option<String>,
@@ -85,7 +94,11 @@ impl CommandSpec {
 
     pub fn tags(&self) -> Vec<&'static str> {
         let named = [Some(self.session_tag), self.call_tag, self.agent_pid_tag];
-        named.into_iter().flatten().chain(self.other_tags.iter().copied()).collect()
+        named
+            .into_iter()
+            .flatten()
+            .chain(self.other_tags.iter().copied())
+            .collect()
     }
 }
 

@@ -23,7 +23,10 @@ impl Unknowns {
 
     fn add(&mut self, kind: String, times: u32) {
         let has_room = self.0.len() < MOST_KINDS || self.0.contains_key(&kind);
-        let total = self.0.entry(if has_room { kind } else { "others".into() }).or_default();
+        let total = self
+            .0
+            .entry(if has_room { kind } else { "others".into() })
+            .or_default();
         *total = total.saturating_add(times);
     }
 }

@@ -14,7 +14,8 @@ use crate::names::{Named, Names};
 use crate::output;
 
 pub async fn stop(task: &str) -> anyhow::Result<()> {
-    let (look, task) = Look::for_the_only(task, Names::of_tasks).context("cannot stop that task")?;
+    let (look, task) =
+        Look::for_the_only(task, Names::of_tasks).context("cannot stop that task")?;
     let name = one_line(&task.name, 80);
     look.into_client()
         .send(Request::Stop(task.task()))
@@ -27,7 +28,10 @@ pub async fn stop(task: &str) -> anyhow::Result<()> {
 pub async fn stop_all(session: &str) -> anyhow::Result<()> {
     let (look, named) = Look::for_the_only(session, Names::of_sessions)?;
     let what_stays = look.session(&named.session)?.left_by_stop_all();
-    let count = look.into_client().fetch(Request::StopAll(named.session)).await?;
+    let count = look
+        .into_client()
+        .fetch(Request::StopAll(named.session))
+        .await?;
     output::line(&format!("Stopped {}.", counted(count, "task", "tasks")));
     if let Some(what_stays) = what_stays {
         output::line(&what_stays);
@@ -38,14 +42,21 @@ pub async fn stop_all(session: &str) -> anyhow::Result<()> {
 /// The session's project, or for another machine's session its label, which names the machine too.
 fn place_of(look: &Look, named: &Named) -> anyhow::Result<String> {
     let session = look.session(&named.session)?;
-    Ok(if session.machine.is_some() { named.name.clone() } else { session.project() })
+    Ok(if session.machine.is_some() {
+        named.name.clone()
+    } else {
+        session.project()
+    })
 }
 
 pub async fn interrupt(session: &str) -> anyhow::Result<()> {
     let (look, named) =
         Look::for_the_only(session, Names::of_sessions).context("cannot interrupt that session")?;
     let place = place_of(&look, &named)?;
-    let interrupted = look.into_client().send(Request::Interrupt(named.session)).await;
+    let interrupted = look
+        .into_client()
+        .send(Request::Interrupt(named.session))
+        .await;
     interrupted.with_context(|| format!("the turn in {place} was not interrupted"))?;
     output::line(&format!("Interrupted the turn in {place}."));
     Ok(())
@@ -70,8 +81,13 @@ pub async fn go_to_next() -> anyhow::Result<()> {
 
 /// Only a command that leads there goes to standard output.
 async fn go_to(look: Look, session: SessionKey, name: &str) -> anyhow::Result<()> {
-    let request = Request::GoToTerminal { session, start: Start::Terminal };
-    let Some(error): Option<FocusError> = look.into_client().fetch(request).await? else { return Ok(()) };
+    let request = Request::GoToTerminal {
+        session,
+        start: Start::Terminal,
+    };
+    let Some(error): Option<FocusError> = look.into_client().fetch(request).await? else {
+        return Ok(());
+    };
     let mut advice = "";
     if let Some(command) = &error.command {
         output::line(command);
@@ -81,7 +97,10 @@ async fn go_to(look: Look, session: SessionKey, name: &str) -> anyhow::Result<()
             " The command above takes you there."
         };
     }
-    bail!("the terminal of {name} is not in view. {}{advice}", error.reason);
+    bail!(
+        "the terminal of {name} is not in view. {}{advice}",
+        error.reason
+    );
 }
 
 pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()> {
@@ -91,29 +110,47 @@ pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()>
     let session = look.session(&named.session)?.clone();
     let mut client = look.into_client();
     if !yes {
-        client.send(Request::CheckReset(session.key.clone())).await.context(REFUSED)?;
+        client
+            .send(Request::CheckReset(session.key.clone()))
+            .await
+            .context(REFUSED)?;
         let what = if session.shared_host { "turn" } else { "agent" };
         let ending = session.tasks.iter().filter(|task| !task.leftover).count();
         confirm(&format!(
             "End the {what} in {place} and its {}?",
             counted(ending, "running task", "running tasks")
         ))?;
-        // The session's work may have changed while the question was open. Another machine looks for itself.
+        // The session's work may have changed while the question was open. Another machine looks
+        // for itself.
         if session.machine.is_none() {
             client = Look::here()?.into_client();
         }
     }
-    let what = if session.shared_host { "work" } else { "session" };
+    let what = if session.shared_host {
+        "work"
+    } else {
+        "session"
+    };
     let offer: ResumeOffer = client
-        .fetch(Request::Reset { session: session.key, offers_resume: resume })
+        .fetch(Request::Reset {
+            session: session.key,
+            offers_resume: resume,
+        })
         .await
         .with_context(|| format!("the {what} in {place} did not end"))?;
-    let advice = format!("Ended the {what} in {place}. To pick it up again:\n\n  {}", offer.resume.command);
+    let advice = format!(
+        "Ended the {what} in {place}. To pick it up again:\n\n  {}",
+        offer.resume.command
+    );
     if resume {
         let resumed = client.fetch(Request::Resume(offer.resume.session)).await;
-        let resumed: Resumed =
-            resumed.inspect_err(|_| output::line(&advice)).context("it was not resumed")?;
-        output::line(&format!("Ended the {what} in {place}, and {}.", resumed.in_words()));
+        let resumed: Resumed = resumed
+            .inspect_err(|_| output::line(&advice))
+            .context("it was not resumed")?;
+        output::line(&format!(
+            "Ended the {what} in {place}, and {}.",
+            resumed.in_words()
+        ));
     } else {
         output::line(&advice);
     }
@@ -125,7 +162,9 @@ fn confirm(question: &str) -> anyhow::Result<()> {
     let mut answer = String::new();
     if io::stdin().read_line(&mut answer)? == 0 {
         writeln!(io::stderr())?;
-        bail!(Exit::usage("nothing was reset, since there was no answer; pass --yes to skip the question"));
+        bail!(Exit::usage(
+            "nothing was reset, since there was no answer; pass --yes to skip the question"
+        ));
     }
     if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
         bail!("nothing was reset");

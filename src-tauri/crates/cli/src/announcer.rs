@@ -15,7 +15,11 @@ pub struct Announcer {
 
 impl Announcer {
     pub fn new(places: &Places) -> Self {
-        Self { notifier: Notifier::in_a_terminal(places), engine: Arc::default(), deference: Duration::ZERO }
+        Self {
+            notifier: Notifier::in_a_terminal(places),
+            engine: Arc::default(),
+            deference: Duration::ZERO,
+        }
     }
 
     /// This never blocks.

@@ -42,7 +42,8 @@ pub enum Command {
         #[arg(long, value_name = "SESSION", conflicts_with = "task")]
         all: Option<String>,
     },
-    /// End a session's running turn and its foreground command. The agent and its background work stay
+    /// End a session's running turn and its foreground command. The agent and its background work
+    /// stay
     Interrupt {
         /// The session's label, project, pid or id, or the start of that
         session: String,
@@ -78,7 +79,8 @@ pub enum Command {
         #[arg(long, short)]
         follow: bool,
     },
-    /// Print a task's command, output size, CPU, memory and ports, or a subagent's prompt and latest text
+    /// Print a task's command, output size, CPU, memory and ports, or a subagent's prompt and
+    /// latest text
     Show {
         /// The task's description, its id, or the start of that
         #[arg(required_unless_present = "session")]
@@ -90,7 +92,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Say what holds a session, and why its last alert was or was not shown. It prints no private text
+    /// Say what holds a session, and why its last alert was or was not shown. It prints no private
+    /// text
     Why {
         /// The session's label, project, pid or id, or the start of that. With none, every session
         session: Option<String>,
@@ -100,7 +103,8 @@ pub enum Command {
     },
     /// Bring a session's terminal into view
     Goto {
-        /// The session's label, project, pid or id, or the start of that. With none, the one that has needed you longest
+        /// The session's label, project, pid or id, or the start of that. With none, the one that
+        /// has needed you longest
         session: Option<String>,
     },
     /// Print past rests, newest first
@@ -191,7 +195,8 @@ pub enum Command {
     },
     /// Show a stream that is being written as a live session
     Follow {
-        /// The output of `claude --output-format stream-json` or `codex exec --json`, or - for standard input, which is passed through
+        /// The output of `claude --output-format stream-json` or `codex exec --json`, or - for
+        /// standard input, which is passed through
         file: PathBuf,
     },
     /// Play a saved transcript, rollout or stream on its own clock, without notifying or signalling
@@ -214,7 +219,10 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the live names that could follow these words. The completion scripts call this
     #[command(hide = true)]
-    Complete { shell: clap_complete::Shell, words: Vec<String> },
+    Complete {
+        shell: clap_complete::Shell,
+        words: Vec<String>,
+    },
     /// Write the man pages into a folder
     #[command(hide = true)]
     Manual { folder: PathBuf },
@@ -236,7 +244,8 @@ pub struct Form {
 
 #[derive(Subcommand)]
 pub enum MachinesCommand {
-    /// Check a machine, and show its sessions from now on. It needs `trueidle`, and a key that ssh can use
+    /// Check a machine, and show its sessions from now on. It needs `trueidle`, and a key that ssh
+    /// can use
     Add {
         /// Whatever ssh takes: a name, USER@NAME or ssh://USER@NAME:PORT
         host: String,
@@ -267,6 +276,10 @@ pub enum HooksCommand {
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or_else(|| "it is not a number of seconds".into())
 }

@@ -21,10 +21,25 @@ pub fn waybar(snapshot: &Snapshot) -> serde_json::Value {
 }
 
 fn tooltip(snapshot: &Snapshot) -> String {
-    let mut lines: Vec<_> = snapshot.problems.iter().map(|problem| one_line(problem, 100)).collect();
-    for listed in snapshot.in_order().into_iter().filter(|listed| listed.section() != Section::Idle) {
-        lines.push(format!("{}: {}", one_line(listed.label(), 60), listed.state()));
-        let tasks = listed.session().into_iter().flat_map(|session| &session.tasks);
+    let mut lines: Vec<_> = snapshot
+        .problems
+        .iter()
+        .map(|problem| one_line(problem, 100))
+        .collect();
+    for listed in snapshot
+        .in_order()
+        .into_iter()
+        .filter(|listed| listed.section() != Section::Idle)
+    {
+        lines.push(format!(
+            "{}: {}",
+            one_line(listed.label(), 60),
+            listed.state()
+        ));
+        let tasks = listed
+            .session()
+            .into_iter()
+            .flat_map(|session| &session.tasks);
         lines.extend(tasks.map(|task| format!("  {}", task.short_name())));
     }
     lines.extend(snapshot.idle_sessions());
@@ -32,7 +47,13 @@ fn tooltip(snapshot: &Snapshot) -> String {
         lines.truncate(MOST_TOOLTIP_LINES - 1);
         lines.push("…".into());
     }
-    let text = if lines.is_empty() { snapshot.no_sessions().into() } else { lines.join("\n") };
+    let text = if lines.is_empty() {
+        snapshot.no_sessions().into()
+    } else {
+        lines.join("\n")
+    };
     // Waybar reads it as Pango markup.
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }

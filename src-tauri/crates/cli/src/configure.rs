@@ -19,14 +19,22 @@ const LONGEST_HOOK_INPUT: u64 = 16 << 20;
 
 pub async fn ignore(task: &str, how: Ignore, scope: Scope) -> anyhow::Result<()> {
     let (look, task) = Look::for_the_only(task, Names::of_tasks)?;
-    look.into_client().send(Request::Ignore { task: task.task(), how, scope: scope.clone() }).await?;
+    look.into_client()
+        .send(Request::Ignore {
+            task: task.task(),
+            how,
+            scope: scope.clone(),
+        })
+        .await?;
     let name = one_line(&task.name, 80);
     output::line(&match how {
         Ignore::Once => format!("Not waiting for \"{name}\"."),
         Ignore::Always if scope.every_project => {
             format!("Not waiting for \"{name}\", now or whenever it runs.")
         }
-        Ignore::Always => format!("Not waiting for \"{name}\", now or whenever it runs in this project."),
+        Ignore::Always => {
+            format!("Not waiting for \"{name}\", now or whenever it runs in this project.")
+        }
         Ignore::Undo => format!("Waiting for \"{name}\" again."),
     });
     Ok(())
@@ -50,7 +58,11 @@ pub fn rules(remove: Option<usize>) -> anyhow::Result<()> {
     }
     for (number, rule) in (1..).zip(&settings.ignore) {
         let (what, place) = rule.in_words();
-        output::line(&format!("{number}  {DIM}{}{DIM:#}  {}", one_line(&place, 200), one_line(what, 200)));
+        output::line(&format!(
+            "{number}  {DIM}{}{DIM:#}  {}",
+            one_line(&place, 200),
+            one_line(what, 200)
+        ));
     }
     Ok(())
 }
@@ -58,13 +70,17 @@ pub fn rules(remove: Option<usize>) -> anyhow::Result<()> {
 pub fn settings(change: Option<(String, String)>) -> anyhow::Result<()> {
     let file = SettingsFile::of(&Places::from_environment()?);
     if let Some((key, value)) = change {
-        let value = serde_json::from_str(&value)
-            .map_err(|_| Exit::usage("a value is true, false, a number, or a list such as [\"shop\"]"))?;
-        return file.set(&key, &value).with_context(|| format!("cannot set {key}"));
+        let value = serde_json::from_str(&value).map_err(|_| {
+            Exit::usage("a value is true, false, a number, or a list such as [\"shop\"]")
+        })?;
+        return file
+            .set(&key, &value)
+            .with_context(|| format!("cannot set {key}"));
     }
     let (settings, problems) = file.load();
     output::line(&format!("{DIM}# {}{DIM:#}", file.path.display()));
-    let print = |key: &str, value: &Value| output::line(&one_line(&format!("{key} = {value}"), usize::MAX));
+    let print =
+        |key: &str, value: &Value| output::line(&one_line(&format!("{key} = {value}"), usize::MAX));
     for (name, value) in serde_json::to_value(settings)?
         .as_object()
         .into_iter()
@@ -89,7 +105,9 @@ pub fn settings(change: Option<(String, String)>) -> anyhow::Result<()> {
 pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
     let places = Places::from_environment()?;
     let choice = match &command {
-        HooksCommand::Install { agents } | HooksCommand::Uninstall { agents } if !agents.is_empty() => {
+        HooksCommand::Install { agents } | HooksCommand::Uninstall { agents }
+            if !agents.is_empty() =>
+        {
             Choice::Only(agents)
         }
         _ => Choice::All,
@@ -102,10 +120,16 @@ pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
     let status = plugin::status(&places, choice);
     let outdated = plugin::outdated(&places);
     if status.is_empty() {
-        output::line("No agent that has a plugin was found here. `trueidle hooks install AGENT` names one.");
+        output::line(
+            "No agent that has a plugin was found here. `trueidle hooks install AGENT` names one.",
+        );
     }
     for (folder, is_installed) in status {
-        let state = if is_installed { "Installed" } else { "Not installed" };
+        let state = if is_installed {
+            "Installed"
+        } else {
+            "Not installed"
+        };
         output::line(&format!("{state}: {}", folder.display()));
         if outdated.contains(&folder) {
             output::line("  It is old. `trueidle hooks install` upgrades it.");
@@ -121,7 +145,9 @@ pub fn hooks(command: HooksCommand) -> anyhow::Result<()> {
 
 fn input() -> anyhow::Result<Vec<u8>> {
     let mut input = Vec::new();
-    std::io::stdin().take(LONGEST_HOOK_INPUT + 1).read_to_end(&mut input)?;
+    std::io::stdin()
+        .take(LONGEST_HOOK_INPUT + 1)
+        .read_to_end(&mut input)?;
     ensure!(
         input.len() as u64 <= LONGEST_HOOK_INPUT,
         "its input is larger than {}",

@@ -27,12 +27,22 @@ pub struct Exit {
 
 impl Exit {
     pub fn usage(message: impl Into<String>) -> Self {
-        Self { code: USAGE, message: message.into() }
+        Self {
+            code: USAGE,
+            message: message.into(),
+        }
     }
 
     /// With the code that a shell would give.
     pub fn cannot_run(program: &str, error: &io::Error) -> Self {
-        let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-        Self { code, message: format!("cannot run {program}: {error}") }
+        let code = if error.kind() == io::ErrorKind::NotFound {
+            127
+        } else {
+            126
+        };
+        Self {
+            code,
+            message: format!("cannot run {program}: {error}"),
+        }
     }
 }

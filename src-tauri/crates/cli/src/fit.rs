@@ -8,7 +8,8 @@ const GAP: usize = 2;
 
 /// Of the terminal on standard output. A pipe has no limit.
 pub fn width() -> usize {
-    terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into())
+    terminal_size::terminal_size_of(std::io::stdout())
+        .map_or(usize::MAX, |(width, _)| width.0.into())
 }
 
 /// The longest start of `text` that takes at most `room` columns.
@@ -56,7 +57,10 @@ pub fn wrap(mut text: &str, room: usize) -> Vec<&str> {
             lines.push(text);
             return lines;
         }
-        let end = start.rfind(' ').filter(|end| *end > start.len() / 2).map_or(start.len(), |end| end + 1);
+        let end = start
+            .rfind(' ')
+            .filter(|end| *end > start.len() / 2)
+            .map_or(start.len(), |end| end + 1);
         lines.push(&text[..end]);
         text = &text[end..];
     }
@@ -74,7 +78,12 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(style: Style, text: &str) -> Self {
-        Self { style, text: one_line(text, 400), tail: String::new(), short: None }
+        Self {
+            style,
+            text: one_line(text, 400),
+            tail: String::new(),
+            short: None,
+        }
     }
 
     pub fn with_tail(self, tail: String) -> Self {
@@ -82,11 +91,17 @@ impl Cell {
     }
 
     pub fn or_short(self, short: &str) -> Self {
-        Self { short: Some(one_line(short, 400)), ..self }
+        Self {
+            short: Some(one_line(short, 400)),
+            ..self
+        }
     }
 
     pub fn flush_right(self, width: usize) -> Self {
-        Self { text: format!("{:>width$}", self.text), ..self }
+        Self {
+            text: format!("{:>width$}", self.text),
+            ..self
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -112,21 +127,42 @@ pub struct Table {
 impl Table {
     pub fn new(rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
         let rows: Vec<_> = rows.into_iter().collect();
-        let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
-        Self { widths: (0..rows.first().map_or(0, Vec::len)).map(widest).collect(), rows }
+        let widest = |column: usize| {
+            rows.iter()
+                .map(|row| row[column].width())
+                .max()
+                .unwrap_or(0)
+        };
+        Self {
+            widths: (0..rows.first().map_or(0, Vec::len)).map(widest).collect(),
+            rows,
+        }
     }
 
-    /// Each step is a column and the width to which it may shrink. They are taken in turn until the table fits.
-    /// A column that has a short form, or may go, does so in one step.
+    /// Each step is a column and the width to which it may shrink. They are taken in turn until the
+    /// table fits. A column that has a short form, or may go, does so in one step.
     pub fn fit(mut self, room: usize, steps: &[(usize, usize)]) -> Self {
-        let from_the_right = (0..self.widths.len()).rev().flat_map(|column| [(column, 1), (column, 0)]);
+        let from_the_right = (0..self.widths.len())
+            .rev()
+            .flat_map(|column| [(column, 1), (column, 0)]);
         for (column, least) in steps.iter().copied().chain(from_the_right) {
-            let total: usize = self.widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum();
-            let Some(excess @ 1..) = total.saturating_sub(GAP).checked_sub(room) else { break };
+            let total: usize = self
+                .widths
+                .iter()
+                .filter(|width| **width > 0)
+                .map(|width| width + GAP)
+                .sum();
+            let Some(excess @ 1..) = total.saturating_sub(GAP).checked_sub(room) else {
+                break;
+            };
             let is_all_or_nothing = least == 0 || self.rows[0][column].short.is_some();
             let width = self.widths[column];
-            self.widths[column] =
-                if is_all_or_nothing { least } else { width.saturating_sub(excess).max(least) }.min(width);
+            self.widths[column] = if is_all_or_nothing {
+                least
+            } else {
+                width.saturating_sub(excess).max(least)
+            }
+            .min(width);
         }
         self
     }
@@ -134,7 +170,10 @@ impl Table {
     /// Each row's cells, padded to their columns.
     pub fn cells(&self) -> impl Iterator<Item = Vec<(Style, String, usize)>> {
         self.rows.iter().map(|row| {
-            let shown = row.iter().zip(&self.widths).filter(|(_, width)| **width > 0);
+            let shown = row
+                .iter()
+                .zip(&self.widths)
+                .filter(|(_, width)| **width > 0);
             let padded = shown.map(|(cell, width)| {
                 let text = cell.within(*width);
                 let padding = width + GAP - text.width();
@@ -153,7 +192,13 @@ impl Table {
             }
         };
         self.cells()
-            .map(|row| row.into_iter().map(styled).collect::<String>().trim_end().to_owned())
+            .map(|row| {
+                row.into_iter()
+                    .map(styled)
+                    .collect::<String>()
+                    .trim_end()
+                    .to_owned()
+            })
             .collect()
     }
 }
@@ -166,11 +211,17 @@ mod tests {
     #[test]
     fn a_table_fits_any_width_and_keeps_a_tail_longest() {
         let table = |room| {
-            let name =
-                Cell::new(PLAIN, "日本語のテスト ❤\u{fe0f}❤\u{fe0f} suite").with_tail(" (runaway)".into());
-            let row =
-                vec![Cell::new(PLAIN, "0123456789").or_short("0123"), name, Cell::new(PLAIN, "npm test")];
-            Table::new([row]).fit(room, &[(0, 4), (2, 0), (1, 8)]).lines().remove(0)
+            let name = Cell::new(PLAIN, "日本語のテスト ❤\u{fe0f}❤\u{fe0f} suite")
+                .with_tail(" (runaway)".into());
+            let row = vec![
+                Cell::new(PLAIN, "0123456789").or_short("0123"),
+                name,
+                Cell::new(PLAIN, "npm test"),
+            ];
+            Table::new([row])
+                .fit(room, &[(0, 4), (2, 0), (1, 8)])
+                .lines()
+                .remove(0)
         };
         assert!((0..70).all(|room| table(room).width() <= room));
         assert_eq!(table(23), "0123  日本語… (runaway)");
@@ -178,6 +229,9 @@ mod tests {
 
     #[test]
     fn wrapping_loses_nothing() {
-        assert_eq!(wrap("one two three 日本語日本語", 9), ["one two ", "three ", "日本語日", "本語"]);
+        assert_eq!(
+            wrap("one two three 日本語日本語", 9),
+            ["one two ", "three ", "日本語日", "本語"]
+        );
     }
 }

@@ -22,7 +22,9 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
     look.survey(Effort::None);
     let history = History::of(look.observer.places());
     if clear {
-        history.clear().with_context(|| format!("cannot clear {}", history.folder().display()))?;
+        history
+            .clear()
+            .with_context(|| format!("cannot clear {}", history.folder().display()))?;
     }
     let Entries { rests, problems } = history.read(now());
     if json {
@@ -38,9 +40,11 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
     let width = fit::width();
     let short = short_id_length(rests.iter().map(|rest| rest.session.as_str()));
     let headings = Table::new(rests.iter().map(|rest| heading(rest, short)));
-    for (rest, heading) in
-        rests.iter().zip(headings.fit(width, &[(4, short), (1, 20), (4, 0), (1, 8)]).lines())
-    {
+    for (rest, heading) in rests.iter().zip(
+        headings
+            .fit(width, &[(4, short), (1, 20), (4, 0), (1, 8)])
+            .lines(),
+    ) {
         output::line(&heading);
         let room = width.saturating_sub(2);
         let short = |text: &str| fit::reply(text, room.min(WORDS_CHARACTERS));
@@ -49,10 +53,11 @@ pub fn history(json: bool, clear: bool) -> anyhow::Result<()> {
             .as_deref()
             .map(|reply| short(&format!("To your prompt: {}", markdown::plain(reply))));
         let words = short(&markdown::join(&rest.words()));
-        let lines = to_the_prompt
-            .into_iter()
-            .chain([words])
-            .chain(rest.tasks.iter().map(|task| ended_task_line(&EndedTaskView::from(task), room)));
+        let lines = to_the_prompt.into_iter().chain([words]).chain(
+            rest.tasks
+                .iter()
+                .map(|task| ended_task_line(&EndedTaskView::from(task), room)),
+        );
         for line in lines.filter(|line| !line.is_empty()) {
             output::line(&format!("  {line}"));
         }
@@ -76,32 +81,56 @@ fn heading(rest: &Finished, short: usize) -> Vec<Cell> {
 pub async fn seen(session: Option<&str>) -> anyhow::Result<()> {
     let count = match session {
         Some(word) => mark_conversation(word).await?,
-        None => Look::here()?.into_client().fetch(Request::MarkAllSeen).await?,
+        None => {
+            Look::here()?
+                .into_client()
+                .fetch(Request::MarkAllSeen)
+                .await?
+        }
     };
-    output::line(&format!("Marked {} as seen.", counted(count, "rest", "rests")));
+    output::line(&format!(
+        "Marked {} as seen.",
+        counted(count, "rest", "rests")
+    ));
     Ok(())
 }
 
 /// A key means one process, and any other word each process that has had its conversation open.
 async fn mark_conversation(word: &str) -> anyhow::Result<usize> {
     let (look, names) = Look::for_word(word, |look| {
-        Names::of_sessions(&look.snapshot).with_rests(&History::of(look.observer.places()).read(now()).rests)
+        Names::of_sessions(&look.snapshot)
+            .with_rests(&History::of(look.observer.places()).read(now()).rests)
     })?;
     let matches = names.matches(word);
-    let first = matches
-        .first()
-        .filter(|first| matches.iter().all(|other| other.id == first.id || other.key == first.key));
+    let first = matches.first().filter(|first| {
+        matches
+            .iter()
+            .all(|other| other.id == first.id || other.key == first.key)
+    });
     let first = first.ok_or_else(|| names.error(word, &matches))?;
-    let is_meant = |named: &&Named| if first.key == word { named.key == word } else { named.id == first.id };
-    let (past, listed): (Vec<_>, Vec<_>) = names.all.iter().filter(is_meant).partition(|named| named.is_past);
+    let is_meant = |named: &&Named| {
+        if first.key == word {
+            named.key == word
+        } else {
+            named.id == first.id
+        }
+    };
+    let (past, listed): (Vec<_>, Vec<_>) = names
+        .all
+        .iter()
+        .filter(is_meant)
+        .partition(|named| named.is_past);
     // Each marking lists the whole history, so the ended processes share one.
     let ended: BTreeSet<_> = past.into_iter().map(|named| &named.session).collect();
     let history = History::of(look.observer.places());
     let marked = history.mark_seen(|key| ended.contains(key));
-    let mut count = marked.with_context(|| format!("cannot write in {}", history.folder().display()))?;
+    let mut count =
+        marked.with_context(|| format!("cannot write in {}", history.folder().display()))?;
     let client = look.into_client();
     for named in listed {
-        count += client.fetch::<usize>(Request::MarkSeen(named.session.clone())).await?;
+        count += client
+            .fetch::<usize>(Request::MarkSeen(named.session.clone()))
+            .await?;
     }
     Ok(count)
 }

@@ -24,15 +24,21 @@ impl Look {
     }
 
     pub fn here() -> anyhow::Result<Self> {
-        Ok(Self::of(Observer::of_this_system(Places::from_environment()?)))
+        Ok(Self::of(Observer::of_this_system(
+            Places::from_environment()?,
+        )))
     }
 
     fn of(observer: Observer) -> Self {
-        Self { snapshot: observer.snapshot(now()), observer }
+        Self {
+            snapshot: observer.snapshot(now()),
+            observer,
+        }
     }
 
     pub fn survey(&mut self, effort: Effort) {
-        self.observer.take_survey(Survey::start(self.observer.places(), effort));
+        self.observer
+            .take_survey(Survey::start(self.observer.places(), effort));
         self.snapshot = self.observer.snapshot(now());
     }
 
@@ -44,8 +50,12 @@ impl Look {
         Self::for_one(word, |look| Names::of_tasks(&look.snapshot))
     }
 
-    /// For a command that acts. A machine that is slow to answer may have something of that name too, so it is waited for.
-    pub fn for_the_only(word: &str, names: impl Fn(&Snapshot) -> Names) -> anyhow::Result<(Self, Named)> {
+    /// For a command that acts. A machine that is slow to answer may have something of that name
+    /// too, so it is waited for.
+    pub fn for_the_only(
+        word: &str,
+        names: impl Fn(&Snapshot) -> Names,
+    ) -> anyhow::Result<(Self, Named)> {
         let (mut look, mut found) = Self::for_word(word, |look| names(&look.snapshot))?;
         let is_slow = |machine: &&MachineView| machine.cause.as_deref() == Some(Survey::TOO_SLOW);
         if let Some(slow) = look.snapshot.machines.iter().find(is_slow) {
@@ -66,18 +76,27 @@ impl Look {
         Ok((look, named))
     }
 
-    /// This looks only as far as it must, so that a dead machine does not delay what is meant for this one.
+    /// This looks only as far as it must, so that a dead machine does not delay what is meant for
+    /// this one.
     pub fn for_word(word: &str, names: impl Fn(&Self) -> Names) -> anyhow::Result<(Self, Names)> {
         let mut look = Self::here()?;
         let here = names(&look);
-        if here.matches(word).iter().any(|named| (named.key == word || named.id == word) && !named.is_past) {
+        if here
+            .matches(word)
+            .iter()
+            .any(|named| (named.key == word || named.id == word) && !named.is_past)
+        {
             return Ok((look, here));
         }
         look.survey(Effort::Brief);
         let everywhere = names(&look);
         let is_known = |named: &&Named| look.cause_of_loss(&named.session).is_none();
         if everywhere.matches(word).iter().any(is_known)
-            || look.snapshot.machines.iter().all(|machine| machine.state == MachineState::Connected)
+            || look
+                .snapshot
+                .machines
+                .iter()
+                .all(|machine| machine.state == MachineState::Connected)
         {
             return Ok((look, everywhere));
         }
@@ -101,10 +120,16 @@ impl Look {
 
     fn cause_of_loss(&self, key: &SessionKey) -> Option<&str> {
         let host = self.host_of(key)?.as_str();
-        self.snapshot.machines.iter().find(|machine| machine.host == host)?.cause.as_deref()
+        self.snapshot
+            .machines
+            .iter()
+            .find(|machine| machine.host == host)?
+            .cause
+            .as_deref()
     }
 
-    /// The client through which to act on what was seen. A link that it opens lasts as long as the runtime.
+    /// The client through which to act on what was seen. A link that it opens lasts as long as the
+    /// runtime.
     pub fn into_client(self) -> Engine {
         Engine::of_a_single_look(self.observer)
     }

@@ -13,24 +13,36 @@ use crate::output::{self, BOLD, PLAIN, local_time};
 pub fn list(json: bool) -> anyhow::Result<()> {
     let snapshot = Look::around(Effort::Brief)?.snapshot;
     if json {
-        output::json(&serde_json::json!({"type": "machines", "version": 1, "machines": snapshot.machines}));
+        output::json(
+            &serde_json::json!({"type": "machines", "version": 1, "machines": snapshot.machines}),
+        );
         return Ok(());
     }
     if snapshot.machines.is_empty() {
         output::line("There are no other machines. `trueidle machines add HOST` adds one.");
     }
     let rows = snapshot.machines.iter().map(|machine| {
-        let sessions =
-            snapshot.sessions.iter().filter(|session| session.machine.as_ref() == Some(&machine.host));
+        let sessions = snapshot
+            .sessions
+            .iter()
+            .filter(|session| session.machine.as_ref() == Some(&machine.host));
         let (colour, state, more) = match (machine.disconnected_since, &machine.cause) {
             (Some(since), Some(cause)) => (
                 AnsiColor::Yellow,
                 format!("Disconnected since {}", local_time(since, "%b %-d %H:%M")),
                 cause.clone(),
             ),
-            _ => (AnsiColor::Green, "Connected".into(), counted(sessions.count(), "session", "sessions")),
+            _ => (
+                AnsiColor::Green,
+                "Connected".into(),
+                counted(sessions.count(), "session", "sessions"),
+            ),
         };
-        vec![Cell::new(BOLD, &machine.host), Cell::new(colour.on_default(), &state), Cell::new(PLAIN, &more)]
+        vec![
+            Cell::new(BOLD, &machine.host),
+            Cell::new(colour.on_default(), &state),
+            Cell::new(PLAIN, &more),
+        ]
     });
     for line in &Table::new(rows).lines() {
         output::line(line);
@@ -39,11 +51,20 @@ pub fn list(json: bool) -> anyhow::Result<()> {
 }
 
 pub async fn add(name: &str) -> anyhow::Result<()> {
-    let host: Host = name.parse().map_err(|error| Exit::usage(format!("{error}")))?;
+    let host: Host = name
+        .parse()
+        .map_err(|error| Exit::usage(format!("{error}")))?;
     let places = Places::from_environment()?;
-    let sessions = host.check(&places).await.with_context(|| format!("{host} was not added"))?;
+    let sessions = host
+        .check(&places)
+        .await
+        .with_context(|| format!("{host} was not added"))?;
     let was_listed = SettingsFile::of(&places).set_machine(host.as_str(), true)?;
-    let added = if was_listed { "was added already" } else { "is added" };
+    let added = if was_listed {
+        "was added already"
+    } else {
+        "is added"
+    };
     let sessions = counted(sessions, "session", "sessions");
     output::line(&format!("{host} {added}, with {sessions}."));
     Ok(())

@@ -1,4 +1,5 @@
-//! What a typed word means: a key, an id, the start of one, or a name. Only the command line resolves these.
+//! What a typed word means: a key, an id, the start of one, or a name. Only the command line
+//! resolves these.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -45,11 +46,21 @@ pub struct NameError {
 
 impl fmt::Display for NameError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { what, word, choices } = self;
+        let Self {
+            what,
+            word,
+            choices,
+        } = self;
         if choices.is_empty() {
-            write!(f, "no {what} has the name \"{word}\", or an id that begins so")
+            write!(
+                f,
+                "no {what} has the name \"{word}\", or an id that begins so"
+            )
         } else {
-            write!(f, "\"{word}\" could mean more than one {what}; give one of these:")
+            write!(
+                f,
+                "\"{word}\" could mean more than one {what}; give one of these:"
+            )
         }
     }
 }
@@ -70,10 +81,28 @@ impl Named {
     }
 
     fn of_rest(rest: &Finished) -> Self {
-        let named = Self::of_process(&rest.key, rest.session.as_str(), &rest.label, &rest.cwd, &rest.machine);
-        let named = Self { about: rest.state().into(), is_past: true, ..named };
+        let named = Self::of_process(
+            &rest.key,
+            rest.session.as_str(),
+            &rest.label,
+            &rest.cwd,
+            &rest.machine,
+        );
+        let named = Self {
+            about: rest.state().into(),
+            is_past: true,
+            ..named
+        };
         // A week of sessions would make every name ambiguous.
-        if rest.unseen { named } else { Self { name: String::new(), projects: Vec::new(), ..named } }
+        if rest.unseen {
+            named
+        } else {
+            Self {
+                name: String::new(),
+                projects: Vec::new(),
+                ..named
+            }
+        }
     }
 
     fn of_process(
@@ -84,10 +113,17 @@ impl Named {
         machine: &Option<String>,
     ) -> Self {
         // A worktree's label begins with its repository's name.
-        let repository = label.split(" · ").next().and_then(|part| part.split(" @ ").next());
-        let here = [project_name(cwd.as_deref()), repository.unwrap_or(label).to_owned()];
-        let there =
-            machine.iter().flat_map(|host| here.iter().map(move |project| format!("{project}@{host}")));
+        let repository = label
+            .split(" · ")
+            .next()
+            .and_then(|part| part.split(" @ ").next());
+        let here = [
+            project_name(cwd.as_deref()),
+            repository.unwrap_or(label).to_owned(),
+        ];
+        let there = machine
+            .iter()
+            .flat_map(|host| here.iter().map(move |project| format!("{project}@{host}")));
         Self {
             session: key.clone(),
             key: key.to_string(),
@@ -110,30 +146,47 @@ impl Named {
     }
 
     pub fn task(&self) -> TaskRef {
-        TaskRef { session: self.session.clone(), task: self.id.as_str().into() }
+        TaskRef {
+            session: self.session.clone(),
+            task: self.id.as_str().into(),
+        }
     }
 }
 
 /// A name as it is compared: in any letter case, and with any spaces around a machine's `@`.
 fn folded(name: &str) -> String {
-    one_line(name, usize::MAX).to_lowercase().replace(" @", "@").replace("@ ", "@")
+    one_line(name, usize::MAX)
+        .to_lowercase()
+        .replace(" @", "@")
+        .replace("@ ", "@")
 }
 
 impl Names {
     pub fn of_sessions(snapshot: &Snapshot) -> Self {
         let is_live = |session: &&SessionView| session.state != SessionState::Ended;
-        let live: BTreeSet<_> = snapshot.sessions.iter().filter(is_live).map(|session| &session.id).collect();
+        let live: BTreeSet<_> = snapshot
+            .sessions
+            .iter()
+            .filter(is_live)
+            .map(|session| &session.id)
+            .collect();
         let named = |entry| Named {
             is_superseded: !is_live(&entry) && live.contains(&entry.id),
             ..Named::of_session(entry)
         };
-        Self { what: "session", all: snapshot.sessions.iter().map(named).collect() }
+        Self {
+            what: "session",
+            all: snapshot.sessions.iter().map(named).collect(),
+        }
     }
 
     /// Newest first.
     pub fn with_rests(mut self, rests: &[Finished]) -> Self {
-        let mut known: BTreeSet<_> =
-            self.all.iter().map(|named| (named.key.clone(), named.id.clone())).collect();
+        let mut known: BTreeSet<_> = self
+            .all
+            .iter()
+            .map(|named| (named.key.clone(), named.id.clone()))
+            .collect();
         self.all.extend(
             rests
                 .iter()
@@ -150,23 +203,42 @@ impl Names {
                 .iter()
                 .map(|task| Named::of_task(&task.target(session), task.name(), &session.label))
         });
-        Self { what: "running task", all: tasks.collect() }
+        Self {
+            what: "running task",
+            all: tasks.collect(),
+        }
     }
 
     /// The failed tasks of other machines that are in no history yet are taken from the snapshot.
-    pub fn with_failures(mut self, mut failed: BTreeMap<TaskRef, String>, snapshot: &Snapshot) -> Self {
+    pub fn with_failures(
+        mut self,
+        mut failed: BTreeMap<TaskRef, String>,
+        snapshot: &Snapshot,
+    ) -> Self {
         for session in &snapshot.sessions {
-            for ended_task in session.setbacks.iter().filter(|ended_task| ended_task.may_have_output()) {
+            for ended_task in session
+                .setbacks
+                .iter()
+                .filter(|ended_task| ended_task.may_have_output())
+            {
                 failed.insert(
-                    TaskRef { session: session.key.clone(), task: ended_task.id.clone() },
+                    TaskRef {
+                        session: session.key.clone(),
+                        task: ended_task.id.clone(),
+                    },
                     ended_task.name.clone(),
                 );
             }
         }
-        let named =
-            |(target, name): (_, &String)| Named { is_past: true, ..Named::of_task(target, name, "failed") };
+        let named = |(target, name): (_, &String)| Named {
+            is_past: true,
+            ..Named::of_task(target, name, "failed")
+        };
         self.all.extend(failed.iter().map(named));
-        Self { what: "running or failed task", ..self }
+        Self {
+            what: "running or failed task",
+            ..self
+        }
     }
 
     pub fn matches(&self, word: &str) -> Vec<&Named> {
@@ -180,12 +252,18 @@ impl Names {
             &|named| named.projects.iter().any(is_called),
         ];
         let fitting = |fits: &dyn Fn(&Named) -> bool| {
-            let all =
-                self.all.iter().filter(|named| fits(named) && (!named.is_superseded || named.key == word));
+            let all = self
+                .all
+                .iter()
+                .filter(|named| fits(named) && (!named.is_superseded || named.key == word));
             let (past, listed): (Vec<_>, Vec<_>) = all.partition(|named| named.is_past);
             if listed.is_empty() { past } else { listed }
         };
-        tiers.into_iter().map(fitting).find(|matches| !matches.is_empty()).unwrap_or_default()
+        tiers
+            .into_iter()
+            .map(fitting)
+            .find(|matches| !matches.is_empty())
+            .unwrap_or_default()
     }
 
     pub fn one(&self, word: &str) -> Result<&Named, NameError> {
@@ -197,20 +275,39 @@ impl Names {
 
     pub fn error(&self, word: &str, matches: &[&Named]) -> NameError {
         let shown = &matches[..matches.len().min(MOST_CHOICES)];
-        let words: Vec<_> = shown.iter().map(|named| one_line(self.word_for(named), usize::MAX)).collect();
-        let words: Vec<_> = words.iter().map(|word| shlex::try_quote(word).unwrap_or_default()).collect();
+        let words: Vec<_> = shown
+            .iter()
+            .map(|named| one_line(self.word_for(named), usize::MAX))
+            .collect();
+        let words: Vec<_> = words
+            .iter()
+            .map(|word| shlex::try_quote(word).unwrap_or_default())
+            .collect();
         let width = words.iter().map(|word| word.len()).max().unwrap_or(0);
         let choice = |(word, named): (_, &&Named)| {
-            format!("{word:width$}  {} ({})", one_line(&named.name, 100), one_line(&named.about, 100))
+            format!(
+                "{word:width$}  {} ({})",
+                one_line(&named.name, 100),
+                one_line(&named.about, 100)
+            )
         };
-        let more = (matches.len() > shown.len()).then(|| format!("and {} more", matches.len() - shown.len()));
+        let more = (matches.len() > shown.len())
+            .then(|| format!("and {} more", matches.len() - shown.len()));
         let choices = words.iter().zip(shown).map(choice).chain(more).collect();
-        NameError { what: self.what, word: one_line(word, 200), choices }
+        NameError {
+            what: self.what,
+            word: one_line(word, 200),
+            choices,
+        }
     }
 
     /// Two processes on one conversation share their ids.
     pub fn word_for<'a>(&self, named: &'a Named) -> &'a str {
-        if self.means(&named.id, named) { &named.id } else { &named.key }
+        if self.means(&named.id, named) {
+            &named.id
+        } else {
+            &named.key
+        }
     }
 
     pub fn means(&self, word: &str, named: &Named) -> bool {

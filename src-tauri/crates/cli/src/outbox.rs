@@ -1,12 +1,13 @@
-//! Updates on their way to a reader that may be slow, or may have stopped reading. The engine never waits
-//! for it: old snapshots give way to newer ones, and every alert is kept.
+//! Updates on their way to a reader that may be slow, or may have stopped reading. The engine never
+//! waits for it: old snapshots give way to newer ones, and every alert is kept.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use trueidle_engine::Update;
 
-/// More would only make a slow reader late. One would lose a brief state to a reader that is keeping up.
+/// More would only make a slow reader late. One would lose a brief state to a reader that is
+/// keeping up.
 const MOST_SNAPSHOTS_IN_A_ROW: usize = 2;
 /// Each alert keeps the snapshots that explain it, up to this many in all.
 const MOST_SNAPSHOTS: usize = 64;
@@ -17,14 +18,22 @@ pub fn to(mut print: impl FnMut(Update) + Send + 'static) -> impl FnMut(Update) 
     let printers = shared.clone();
     std::thread::spawn(move || {
         let (waiting, arrival) = &*printers;
-        let next = || arrival.wait_while(waiting.lock().ok()?, |queue| queue.is_empty()).ok()?.pop_front();
+        let next = || {
+            arrival
+                .wait_while(waiting.lock().ok()?, |queue| queue.is_empty())
+                .ok()?
+                .pop_front()
+        };
         for line in std::iter::from_fn(next) {
             print(line);
         }
     });
     move |update| {
         let (waiting, arrival) = &*shared;
-        add(&mut waiting.lock().unwrap_or_else(PoisonError::into_inner), update);
+        add(
+            &mut waiting.lock().unwrap_or_else(PoisonError::into_inner),
+            update,
+        );
         arrival.notify_one();
     }
 }
@@ -32,7 +41,11 @@ pub fn to(mut print: impl FnMut(Update) + Send + 'static) -> impl FnMut(Update) 
 fn add(waiting: &mut VecDeque<Update>, update: Update) {
     let is_snapshot = |update: &Update| matches!(update, Update::Snapshot(_));
     waiting.push_back(update);
-    let in_a_row = waiting.iter().rev().take_while(|update| is_snapshot(update)).count();
+    let in_a_row = waiting
+        .iter()
+        .rev()
+        .take_while(|update| is_snapshot(update))
+        .count();
     if in_a_row > MOST_SNAPSHOTS_IN_A_ROW {
         waiting.remove(waiting.len() - in_a_row);
     } else if waiting.iter().filter(|update| is_snapshot(update)).count() > MOST_SNAPSHOTS
@@ -70,7 +83,14 @@ mod tests {
         for millis in times {
             let at = Time::from_millis(millis.abs());
             let snapshot = trueidle_view::snapshot(&Lifecycle::default(), at);
-            add(&mut waiting, if millis < 0 { Update::Alert(alert(at)) } else { Update::Snapshot(snapshot) });
+            add(
+                &mut waiting,
+                if millis < 0 {
+                    Update::Alert(alert(at))
+                } else {
+                    Update::Snapshot(snapshot)
+                },
+            );
         }
         let time = |update: &Update| match update {
             Update::Snapshot(snapshot) => snapshot.at.as_millis(),
@@ -86,8 +106,9 @@ mod tests {
 
     #[test]
     fn a_long_backlog_loses_old_snapshots_and_no_alert() {
-        let (snapshots, alerts): (Vec<i64>, Vec<_>) =
-            backlog((1..=100).flat_map(|at| [at, -at])).into_iter().partition(|at| *at > 0);
+        let (snapshots, alerts): (Vec<i64>, Vec<_>) = backlog((1..=100).flat_map(|at| [at, -at]))
+            .into_iter()
+            .partition(|at| *at > 0);
         assert_eq!((snapshots, alerts.len()), ((37..=100).collect(), 100));
     }
 }

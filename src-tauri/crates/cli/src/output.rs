@@ -40,7 +40,9 @@ pub fn rest_style(kind: RestKind) -> Style {
 
 pub fn local_time(at: Time, format: &str) -> String {
     let time = Timestamp::from_millisecond(at.as_millis()).unwrap_or_default();
-    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime(format)
+        .to_string()
 }
 
 pub fn line(text: &str) {
@@ -49,10 +51,21 @@ pub fn line(text: &str) {
 
 pub fn json(value: &impl serde::Serialize) {
     // JSON may leave these control characters bare, but a terminal would act on them.
-    let escape = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let escape = |c: char| {
+        if c.is_control() {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.into()
+        }
+    };
     match serde_json::to_string(value) {
-        Ok(json) if json.contains('\x7f') || (!json.is_ascii() && json.contains(char::is_control)) => {
-            write_line(std::io::stdout().lock(), &json.chars().map(escape).collect::<String>())
+        Ok(json)
+            if json.contains('\x7f') || (!json.is_ascii() && json.contains(char::is_control)) =>
+        {
+            write_line(
+                std::io::stdout().lock(),
+                &json.chars().map(escape).collect::<String>(),
+            )
         }
         Ok(json) => write_line(std::io::stdout().lock(), &json),
         Err(error) => warn(&error.to_string()),
@@ -80,7 +93,11 @@ fn write(mut out: impl Write, bytes: &[u8]) {
 }
 
 pub fn warn(message: &str) {
-    _ = writeln!(std::io::stderr(), "trueidle: {}", text::one_line(message, 2000));
+    _ = writeln!(
+        std::io::stderr(),
+        "trueidle: {}",
+        text::one_line(message, 2000)
+    );
 }
 
 /// A line for the person that is not the command's result.

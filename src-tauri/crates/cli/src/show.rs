@@ -13,7 +13,11 @@ use crate::narrator::Narrator;
 use crate::{bar, fit, outbox, output, table};
 
 pub fn status(form: Form) -> anyhow::Result<()> {
-    let look = Look::around(if form.line || form.waybar { Effort::Sparing } else { Effort::Brief })?;
+    let look = Look::around(if form.line || form.waybar {
+        Effort::Sparing
+    } else {
+        Effort::Brief
+    })?;
     match for_a_bar(&look.snapshot, form) {
         Some(line) => output::line(&line),
         None if form.json => output::json(&look.snapshot),
@@ -25,13 +29,23 @@ pub fn status(form: Form) -> anyhow::Result<()> {
 }
 
 fn for_a_bar(snapshot: &Snapshot, form: Form) -> Option<String> {
-    form.line.then(|| snapshot.line()).or_else(|| form.waybar.then(|| bar::waybar(snapshot).to_string()))
+    form.line
+        .then(|| snapshot.line())
+        .or_else(|| form.waybar.then(|| bar::waybar(snapshot).to_string()))
 }
 
 fn print_table(snapshot: &Snapshot, places: &Places) {
     if snapshot.sessions.is_empty() {
-        let roots: Vec<_> = places.wanted_roots().iter().map(|root| root.display().to_string()).collect();
-        output::line(&format!("{}. Looked in {}.", snapshot.no_sessions(), one_line(&roots.join(", "), 500)));
+        let roots: Vec<_> = places
+            .wanted_roots()
+            .iter()
+            .map(|root| root.display().to_string())
+            .collect();
+        output::line(&format!(
+            "{}. Looked in {}.",
+            snapshot.no_sessions(),
+            one_line(&roots.join(", "), 500)
+        ));
     }
     for line in &table::render(snapshot, fit::width()) {
         output::line(line);
@@ -46,12 +60,17 @@ pub fn watch(form: Form, notify: bool) -> anyhow::Result<()> {
     let announcer = Announcer::new(&places);
     let handle = announcer.engine.clone();
     let mut print = outbox::to(printer(form, places.clone()));
-    let (engine, task) = Engine::start(trueidle_agents::all(), places, Role::AllMachines, move |update| {
-        if notify {
-            announcer.follow(&update, |failure| output::warn(&failure));
-        }
-        print(update);
-    });
+    let (engine, task) = Engine::start(
+        trueidle_agents::all(),
+        places,
+        Role::AllMachines,
+        move |update| {
+            if notify {
+                announcer.follow(&update, |failure| output::warn(&failure));
+            }
+            print(update);
+        },
+    );
     handle.get_or_init(|| engine);
     Ok(crate::runtime::block_on(task)?)
 }
@@ -78,15 +97,21 @@ fn printer(form: Form, places: Places) -> impl FnMut(Update) {
 
 pub fn replay(file: &Path, json: bool) -> anyhow::Result<()> {
     let mut narrator = Narrator::default();
-    let problems =
-        trueidle_engine::replay(
-            file,
-            |update| if json { output::json(&update) } else { narrator.tell(&update) },
-        )?;
+    let problems = trueidle_engine::replay(file, |update| {
+        if json {
+            output::json(&update)
+        } else {
+            narrator.tell(&update)
+        }
+    })?;
     for problem in &problems {
         output::warn(problem);
     }
-    let left = narrator.last.filter(|last| last.sessions.iter().any(|session| !session.tasks.is_empty()));
+    let left = narrator.last.filter(|last| {
+        last.sessions
+            .iter()
+            .any(|session| !session.tasks.is_empty())
+    });
     if let Some(last) = left {
         output::line("\nStill listed when the file ends:");
         for line in &table::render(&last, fit::width()) {

@@ -18,14 +18,23 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
     let room = width.saturating_sub(INDENT);
     let short = short_id_length(list.iter().map(|listed| id_of(*listed)));
     let headings = Table::new(list.iter().map(|listed| heading(*listed, short, now)));
-    let headings =
-        headings.fit(width, &[(3, short), (4, 16), (2, 0), (4, 0), (0, 20), (3, 0), (0, 8)]).lines();
+    let headings = headings
+        .fit(
+            width,
+            &[(3, short), (4, 16), (2, 0), (4, 0), (0, 20), (3, 0), (0, 8)],
+        )
+        .lines();
     let tasks = list.iter().filter_map(|listed| listed.session());
     let tasks = tasks.flat_map(|session| session.tasks.iter().map(move |task| (session, task)));
     let short = short_id_length(tasks.clone().map(|(_, task)| task.id.as_str())) + 1;
     let tasks = Table::new(tasks.map(|(session, task)| task_row(session, task, short, now)));
-    let mut tasks =
-        tasks.fit(room, &[(4, 16), (0, short), (4, 0), (3, 24), (1, 0), (3, 8)]).lines().into_iter();
+    let mut tasks = tasks
+        .fit(
+            room,
+            &[(4, 16), (0, short), (4, 0), (3, 24), (1, 0), (3, 8)],
+        )
+        .lines()
+        .into_iter();
     // A single section needs no name.
     let has_sections =
         list.first().map(|listed| listed.section()) != list.last().map(|listed| listed.section());
@@ -41,33 +50,50 @@ pub fn render(snapshot: &Snapshot, width: usize) -> Vec<String> {
         }
         lines.push(heading);
         let words = fit::reply(&words_of(*listed), room.min(WORDS_CHARACTERS));
-        let own_tasks = tasks.by_ref().take(listed.session().map_or(0, |session| session.tasks.len()));
+        let own_tasks = tasks
+            .by_ref()
+            .take(listed.session().map_or(0, |session| session.tasks.len()));
         let ended_tasks = listed.badly_ended_tasks();
         let below = [words]
             .into_iter()
             .chain(ended_tasks.iter().map(|task| ended_task_line(task, room)))
             .chain(own_tasks);
-        lines.extend(below.filter(|line| !line.is_empty()).map(|line| format!("{:INDENT$}{line}", "")));
+        lines.extend(
+            below
+                .filter(|line| !line.is_empty())
+                .map(|line| format!("{:INDENT$}{line}", "")),
+        );
     }
     let more = snapshot.more_ended;
     if more > 0 {
-        lines.push(dim(&format!("{more} more have finished: see `trueidle history`.")));
+        lines.push(dim(&format!(
+            "{more} more have finished: see `trueidle history`."
+        )));
     }
     lines
 }
 
 fn words_of(listed: Listed) -> String {
-    let question = listed.session().and_then(|session| session.question.as_ref()?.text.clone());
+    let question = listed
+        .session()
+        .and_then(|session| session.question.as_ref()?.text.clone());
     question.unwrap_or_else(|| markdown::join(&listed.words()))
 }
 
 pub fn ended_task_line(ended_task: &EndedTaskView, room: usize) -> String {
-    let id = if ended_task.may_have_output() { ended_task.id.as_str() } else { "" };
+    let id = if ended_task.may_have_output() {
+        ended_task.id.as_str()
+    } else {
+        ""
+    };
     let row = vec![
         Cell::new(PLAIN, &one_line(&ended_task.label(), WORDS_CHARACTERS)),
         Cell::new(DIM, &one_line(id, 64)),
     ];
-    Table::new([row]).fit(room, &[(0, 16), (1, 0)]).lines().concat()
+    Table::new([row])
+        .fit(room, &[(0, 16), (1, 0)])
+        .lines()
+        .concat()
 }
 
 fn id_of(listed: Listed<'_>) -> &str {
@@ -79,9 +105,20 @@ fn id_of(listed: Listed<'_>) -> &str {
 
 /// How many characters tell these ids apart, so that a shortened one can still be typed.
 pub fn short_id_length<'a>(ids: impl Iterator<Item = &'a str>) -> usize {
-    let ids: Vec<_> = ids.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-    let in_common = |pair: &[&str]| pair[0].chars().zip(pair[1].chars()).take_while(|(a, b)| a == b).count();
-    ids.windows(2).map(|pair| in_common(pair) + 1).fold(SHORTEST_ID, usize::max)
+    let ids: Vec<_> = ids
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect();
+    let in_common = |pair: &[&str]| {
+        pair[0]
+            .chars()
+            .zip(pair[1].chars())
+            .take_while(|(a, b)| a == b)
+            .count()
+    };
+    ids.windows(2)
+        .map(|pair| in_common(pair) + 1)
+        .fold(SHORTEST_ID, usize::max)
 }
 
 pub fn id_cell(style: anstyle::Style, id: &str, short: usize) -> Cell {
@@ -94,8 +131,13 @@ pub fn label_cell(listed: Listed) -> Cell {
         Listed::Session(session) => &session.machine,
         Listed::Ended(entry) => &entry.machine,
     };
-    match machine.as_ref().and_then(|_| listed.label().rsplit_once(" @ ")) {
-        Some((label, host)) => Cell::new(BOLD, label).with_tail(format!(" @ {}", one_line(host, 200))),
+    match machine
+        .as_ref()
+        .and_then(|_| listed.label().rsplit_once(" @ "))
+    {
+        Some((label, host)) => {
+            Cell::new(BOLD, label).with_tail(format!(" @ {}", one_line(host, 200)))
+        }
         None => Cell::new(BOLD, listed.label()),
     }
 }
@@ -116,9 +158,14 @@ fn heading(listed: Listed, short: usize, now: Time) -> Vec<Cell> {
 
 pub fn task_name_cell(session: &SessionView, task: &TaskView, characters: usize) -> Cell {
     let branch = if task.is_nested(session) { "└ " } else { "" };
-    let badges = task.badges().filter(|badge| !matches!(badge, Badge::Woke(_)));
-    Cell::new(PLAIN, &format!("{branch}{}", one_line(task.name(), characters)))
-        .with_tail(badges.map(|badge| format!(" ({badge})")).collect())
+    let badges = task
+        .badges()
+        .filter(|badge| !matches!(badge, Badge::Woke(_)));
+    Cell::new(
+        PLAIN,
+        &format!("{branch}{}", one_line(task.name(), characters)),
+    )
+    .with_tail(badges.map(|badge| format!(" ({badge})")).collect())
 }
 
 fn task_row(session: &SessionView, task: &TaskView, short: usize, now: Time) -> Vec<Cell> {

@@ -33,13 +33,21 @@ enum Target {
     Process(u32),
 }
 
-pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>) -> anyhow::Result<u8> {
+pub fn wait(
+    session: Option<String>,
+    pid: Option<u32>,
+    timeout: Option<Duration>,
+) -> anyhow::Result<u8> {
     let target = match (session, pid) {
         (Some(word), _) => {
-            let (look, named) =
-                Look::for_the_only(&word, Names::of_sessions).context("there is nothing to wait for")?;
+            let (look, named) = Look::for_the_only(&word, Names::of_sessions)
+                .context("there is nothing to wait for")?;
             match look.host_of(&named.session) {
-                Some(host) => Target::Elsewhere { host: host.to_string(), key: named.session, id: named.id },
+                Some(host) => Target::Elsewhere {
+                    host: host.to_string(),
+                    key: named.session,
+                    id: named.id,
+                },
                 None => Target::Session(named.session),
             }
         }
@@ -51,18 +59,35 @@ pub fn wait(session: Option<String>, pid: Option<u32>, timeout: Option<Duration>
     let on_update = move |update| _ = sender.send(update);
     block_on(async {
         let _engine = match target {
-            Target::Elsewhere { .. } => {
-                spawned(Engine::start(trueidle_agents::all(), places, Role::AllMachines, on_update))
-            }
-            _ => spawned(Engine::start(trueidle_agents::all(), places, Role::ThisMachine, on_update)),
+            Target::Elsewhere { .. } => spawned(Engine::start(
+                trueidle_agents::all(),
+                places,
+                Role::AllMachines,
+                on_update,
+            )),
+            _ => spawned(Engine::start(
+                trueidle_agents::all(),
+                places,
+                Role::ThisMachine,
+                on_update,
+            )),
         };
-        let mut waiter =
-            Waiter { target, updates, outcomes: BTreeMap::new(), latest: None, lost: BTreeMap::new() };
+        let mut waiter = Waiter {
+            target,
+            updates,
+            outcomes: BTreeMap::new(),
+            latest: None,
+            lost: BTreeMap::new(),
+        };
         match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), waiter.until_rest()).await {
             Ok(code) => code,
             Err(_) => {
                 output::warn("timed out, with this still going:");
-                for line in waiter.latest.iter().flat_map(|snapshot| table::render(snapshot, usize::MAX)) {
+                for line in waiter
+                    .latest
+                    .iter()
+                    .flat_map(|snapshot| table::render(snapshot, usize::MAX))
+                {
                     output::note(&line);
                 }
                 Ok(exit::TIMED_OUT)
@@ -82,16 +107,19 @@ struct Waiter {
     /// The sessions that we wait for, each with its project and how it last came to rest.
     outcomes: BTreeMap<SessionKey, (String, Option<AlertKind>)>,
     latest: Option<Snapshot>,
-    /// The projects of the sessions that had gone silent at work before we began. A killed container leaves one for good.
+    /// The projects of the sessions that had gone silent at work before we began. A killed
+    /// container leaves one for good.
     lost: BTreeMap<SessionKey, String>,
 }
 
 impl Waiter {
     async fn until_rest(&mut self) -> anyhow::Result<u8> {
         let launcher = match self.target {
-            Target::Process(pid) => {
-                SystemTable.find(pid)?.map(|entry| Handle::pin(entry.id)).transpose()?.flatten()
-            }
+            Target::Process(pid) => SystemTable
+                .find(pid)?
+                .map(|entry| Handle::pin(entry.id))
+                .transpose()?
+                .flatten(),
             _ => None,
         };
         let launcher_gone = async {
@@ -114,15 +142,24 @@ impl Waiter {
             }
             if let (Target::Elsewhere { host, .. }, Some(latest)) = (&self.target, &self.latest) {
                 let machine = latest.machines.iter().find(|machine| machine.host == *host);
-                if machine.with_context(|| format!("{host} was removed"))?.state != MachineState::Connected {
+                if machine
+                    .with_context(|| format!("{host} was removed"))?
+                    .state
+                    != MachineState::Connected
+                {
                     continue;
                 }
             }
             if self.outcomes.is_empty() && !matches!(self.target, Target::Process(_)) {
-                bail!(Exit::usage("no agent is running, so there is nothing to wait for"));
+                bail!(Exit::usage(
+                    "no agent is running, so there is nothing to wait for"
+                ));
             }
             if !self.outcomes.is_empty()
-                && self.latest.as_ref().is_some_and(|latest| latest.sessions.is_empty())
+                && self
+                    .latest
+                    .as_ref()
+                    .is_some_and(|latest| latest.sessions.is_empty())
             {
                 return Ok(self.verdict());
             }
@@ -133,18 +170,22 @@ impl Waiter {
         match &self.target {
             // An agent that waits for itself would wait for ever.
             Target::Every => {
-                let runs_us =
-                    session.pid.is_some_and(|pid| descends_from(&SystemTable, std::process::id(), pid));
+                let runs_us = session
+                    .pid
+                    .is_some_and(|pid| descends_from(&SystemTable, std::process::id(), pid));
                 session.state != SessionState::Ended
                     && !(runs_us && (!session.shared_host || is_named_by_our_environment(session)))
             }
             Target::Session(key) => session.key == *key,
             Target::Elsewhere { host, key, id } => {
-                session.key == *key || (session.id.as_str() == id && session.machine.as_ref() != Some(host))
+                session.key == *key
+                    || (session.id.as_str() == id && session.machine.as_ref() != Some(host))
             }
             Target::Process(pid) => {
                 self.outcomes.is_empty()
-                    && session.pid.is_some_and(|agent| descends_from(&SystemTable, agent, *pid))
+                    && session
+                        .pid
+                        .is_some_and(|agent| descends_from(&SystemTable, agent, *pid))
             }
         }
     }
@@ -152,13 +193,22 @@ impl Waiter {
     fn take(&mut self, update: Update) {
         match update {
             Update::Alert(alert)
-                if matches!(alert.kind, AlertKind::NeedsInput | AlertKind::Runaway | AlertKind::Waiting) => {}
+                if matches!(
+                    alert.kind,
+                    AlertKind::NeedsInput | AlertKind::Runaway | AlertKind::Waiting
+                ) => {}
             Update::Alert(alert) => {
-                _ = self.outcomes.entry(alert.key).and_modify(|(_, outcome)| *outcome = Some(alert.kind))
+                _ = self
+                    .outcomes
+                    .entry(alert.key)
+                    .and_modify(|(_, outcome)| *outcome = Some(alert.kind))
             }
             Update::Snapshot(mut snapshot) => {
                 self.lost.retain(|key, _| {
-                    snapshot.sessions.iter().any(|session| session.key == *key && session.is_lost)
+                    snapshot
+                        .sessions
+                        .iter()
+                        .any(|session| session.key == *key && session.is_lost)
                 });
                 for session in &snapshot.sessions {
                     if self.latest.is_none()
@@ -170,14 +220,23 @@ impl Waiter {
                     }
                     if self.outcomes.contains_key(&session.key) || self.concerns(session) {
                         let outcome = session.last_rest.as_ref().map(|rest| rest.kind);
-                        self.outcomes.insert(session.key.clone(), (session.project(), outcome));
+                        self.outcomes
+                            .insert(session.key.clone(), (session.project(), outcome));
                     }
                 }
-                let unfinished = snapshot.left_unfinished.iter().map(|key| (key, AlertKind::Unfinished));
-                for (key, kind) in
-                    unfinished.chain(snapshot.ended_failed.iter().map(|key| (key, AlertKind::Failed)))
-                {
-                    self.outcomes.entry(key.clone()).and_modify(|(_, outcome)| *outcome = Some(kind));
+                let unfinished = snapshot
+                    .left_unfinished
+                    .iter()
+                    .map(|key| (key, AlertKind::Unfinished));
+                for (key, kind) in unfinished.chain(
+                    snapshot
+                        .ended_failed
+                        .iter()
+                        .map(|key| (key, AlertKind::Failed)),
+                ) {
+                    self.outcomes
+                        .entry(key.clone())
+                        .and_modify(|(_, outcome)| *outcome = Some(kind));
                 }
                 let needs_a_turn = |session: &SessionView| {
                     matches!(self.target, Target::Process(_))
@@ -185,9 +244,12 @@ impl Waiter {
                         && session.state != SessionState::Ended
                 };
                 snapshot.sessions.retain(|session| {
-                    self.outcomes.contains_key(&session.key) && !self.lost.contains_key(&session.key)
+                    self.outcomes.contains_key(&session.key)
+                        && !self.lost.contains_key(&session.key)
                 });
-                snapshot.sessions.retain(|session| !session.at_rest || needs_a_turn(session));
+                snapshot
+                    .sessions
+                    .retain(|session| !session.at_rest || needs_a_turn(session));
                 snapshot.ended = Vec::new();
                 snapshot.more_ended = 0;
                 self.latest = Some(snapshot);
@@ -212,7 +274,11 @@ impl Waiter {
                 "the session in {project} went silent at work, and TrueIdle cannot see its process"
             ));
         }
-        if self.lost.is_empty() { code } else { exit::UNFINISHED }
+        if self.lost.is_empty() {
+            code
+        } else {
+            exit::UNFINISHED
+        }
     }
 }
 

@@ -23,8 +23,9 @@ struct Explained {
 pub async fn why(name: Option<&str>, json: bool) -> anyhow::Result<()> {
     let (look, wanted) = match name {
         Some(name) => {
-            let (look, named) =
-                Look::for_one(name, |look| Names::of_sessions(&look.snapshot).with_rests(&history_of(look)))?;
+            let (look, named) = Look::for_one(name, |look| {
+                Names::of_sessions(&look.snapshot).with_rests(&history_of(look))
+            })?;
             (look, Some(named.session))
         }
         None => (Look::around(Effort::Brief)?, None),
@@ -44,7 +45,9 @@ pub async fn why(name: Option<&str>, json: bool) -> anyhow::Result<()> {
     for listed in subjects {
         let (id, state) = match listed {
             // A machine that is down would hold up the whole answer.
-            Listed::Session(session) if session.disconnected_since.is_some() && wanted.is_none() => {
+            Listed::Session(session)
+                if session.disconnected_since.is_some() && wanted.is_none() =>
+            {
                 unreachable += 1;
                 continue;
             }
@@ -52,7 +55,12 @@ pub async fn why(name: Option<&str>, json: bool) -> anyhow::Result<()> {
             Listed::Ended(entry) => (entry.session.clone(), SessionState::Ended),
         };
         match client.fetch(Request::Why(listed.key().clone())).await {
-            Ok(explanation) => sessions.push(Explained { id, agent: listed.agent(), state, explanation }),
+            Ok(explanation) => sessions.push(Explained {
+                id,
+                agent: listed.agent(),
+                state,
+                explanation,
+            }),
             Err(error) if wanted.is_some() => return Err(error.into()),
             Err(ActionError::Gone { .. }) => {}
             Err(_) => unreachable += 1,
@@ -89,7 +97,9 @@ fn print(sessions: &[Explained], unreachable: usize, problems: usize) {
             "\n{count} of other machines could not be asked. `trueidle machines` may say why."
         ));
     } else if sessions.is_empty() {
-        output::line("\nNo session was found. If an agent is running, `trueidle doctor` may say why.");
+        output::line(
+            "\nNo session was found. If an agent is running, `trueidle doctor` may say why.",
+        );
     }
     if problems > 0 {
         output::line(&format!(

@@ -5,7 +5,9 @@ pub use os::{has_tray_host, notification_abilities, notification_daemon};
 /// Whether this process runs on one at all.
 pub fn exists() -> bool {
     !cfg!(target_os = "linux")
-        || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some())
+        || ["DISPLAY", "WAYLAND_DISPLAY"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some())
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +31,9 @@ mod os {
 
     /// The daemon's name and version.
     pub fn notification_daemon() -> Option<String> {
-        notify_rust::get_server_information().ok().map(|daemon| format!("{} {}", daemon.name, daemon.version))
+        notify_rust::get_server_information()
+            .ok()
+            .map(|daemon| format!("{} {}", daemon.name, daemon.version))
     }
 
     pub fn notification_abilities() -> Option<super::Abilities> {
@@ -54,6 +58,10 @@ mod os {
     }
 
     pub fn notification_abilities() -> Option<super::Abilities> {
-        Some(super::Abilities { plays_sound: true, has_buttons: true, left_click_dismisses: false })
+        Some(super::Abilities {
+            plays_sound: true,
+            has_buttons: true,
+            left_click_dismisses: false,
+        })
     }
 }

@@ -29,6 +29,8 @@ impl From<Refusal> for ActionError {
 
 impl From<anyhow::Error> for ActionError {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| Self::Refused(format!("{error:#}")))
+        error
+            .downcast()
+            .unwrap_or_else(|error| Self::Refused(format!("{error:#}")))
     }
 }

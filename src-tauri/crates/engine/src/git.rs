@@ -28,20 +28,36 @@ pub(crate) fn checkout_of(folder: &Path) -> Option<(Checkout, PathBuf)> {
             .strip_prefix("ref: refs/heads/")
             .filter(|branch| *branch != PLACEHOLDER_BRANCH)
             .map(str::to_owned),
-        worktree: common.as_ref().and(git.file_name()).map(|name| name.to_string_lossy().into_owned()),
-        main_folder: resolve(main_top, folder.strip_prefix(top).ok()?).to_string_lossy().into_owned(),
+        worktree: common
+            .as_ref()
+            .and(git.file_name())
+            .map(|name| name.to_string_lossy().into_owned()),
+        main_folder: resolve(main_top, folder.strip_prefix(top).ok()?)
+            .to_string_lossy()
+            .into_owned(),
     };
     Some((checkout, git))
 }
 
 /// A bare repository stands for its own checkout, unless it is tucked away as `.git` or `.bare`.
 fn checkout_around(repository: &Path) -> &Path {
-    let is_hidden = repository.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    repository.parent().filter(|_| is_hidden).unwrap_or(repository)
+    let is_hidden = repository
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    repository
+        .parent()
+        .filter(|_| is_hidden)
+        .unwrap_or(repository)
 }
 
 fn line_in(file: &Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&read_small(file).ok()?.0).lines().next()?.trim().to_owned())
+    Some(
+        String::from_utf8_lossy(&read_small(file).ok()?.0)
+            .lines()
+            .next()?
+            .trim()
+            .to_owned(),
+    )
 }
 
 /// Links are not followed, so that the result is spelt as the agent spells its folder.

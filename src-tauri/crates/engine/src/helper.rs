@@ -1,8 +1,10 @@
-//! The helper: a child that the plugin's module starts inside each agent. It takes requests on a socket that only
-//! its owner can reach, passes them to the module, and journals what the module reports, since the agent's own
-//! files often say nothing. It sleeps in between, and exits with its agent.
+//! The helper: a child that the plugin's module starts inside each agent. It takes requests on a
+//! socket that only its owner can reach, passes them to the module, and journals what the module
+//! reports, since the agent's own files often say nothing. It sleeps in between, and exits with its
+//! agent.
 //!
-//! A module and a helper of different releases may meet, so these messages only ever gain optional fields.
+//! A module and a helper of different releases may meet, so these messages only ever gain optional
+//! fields.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead};
@@ -13,7 +15,9 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use trueidle_agents::processes::descends_from;
-use trueidle_lifecycle::{Ending, Event, Outcome, Process, SessionKey, TaskEvent, TaskId, Time, TurnEvent};
+use trueidle_lifecycle::{
+    Ending, Event, Outcome, Process, SessionKey, TaskEvent, TaskId, Time, TurnEvent,
+};
 use trueidle_system::socket::{self, Call};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
@@ -27,7 +31,8 @@ const PATIENCE_PER_TASK: Duration = Duration::from_millis(20);
 const EXITING_TAKES: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-/// All that can be asked. The model's own shell can reach the socket, so none names a tool or carries words.
+/// All that can be asked. The model's own shell can reach the socket, so none names a tool or
+/// carries words.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
@@ -77,7 +82,10 @@ pub(crate) struct HelperReport {
 
 impl HelperReport {
     fn of_error(error: String) -> Self {
-        Self { error: Some(error), ..Self::default() }
+        Self {
+            error: Some(error),
+            ..Self::default()
+        }
     }
 }
 
@@ -92,12 +100,22 @@ impl Helper {
     pub async fn ask(self, request: Request) -> HelperReport {
         let tasks = request.tasks();
         let patience = PATIENCE + PATIENCE_PER_TASK * tasks.len().try_into().unwrap_or(u32::MAX);
-        let order = HelperRequest { by: now() + patience, request, number: 0 };
+        let order = HelperRequest {
+            by: now() + patience,
+            request,
+            number: 0,
+        };
         match wire::exchange(self.socket, order, patience).await {
             Ok(report) => report,
-            // A headless run exits once its work has been stopped, and may take its helper along before the answer.
-            Err(error) if error.kind() != io::ErrorKind::TimedOut && exits_soon(self.agent).await => {
-                HelperReport { ended: tasks, ..HelperReport::default() }
+            // A headless run exits once its work has been stopped, and may take its helper along
+            // before the answer.
+            Err(error)
+                if error.kind() != io::ErrorKind::TimedOut && exits_soon(self.agent).await =>
+            {
+                HelperReport {
+                    ended: tasks,
+                    ..HelperReport::default()
+                }
             }
             Err(error) => HelperReport::of_error(format!("the plugin does not answer: {error}")),
         }
@@ -106,7 +124,10 @@ impl Helper {
 
 async fn exits_soon(agent: Process) -> bool {
     match Handle::pin(agent) {
-        Ok(Some(handle)) => matches!(tokio::time::timeout(EXITING_TAKES, handle.exited()).await, Ok(Ok(()))),
+        Ok(Some(handle)) => matches!(
+            tokio::time::timeout(EXITING_TAKES, handle.exited()).await,
+            Ok(Ok(()))
+        ),
         pinned => pinned.is_ok(),
     }
 }
@@ -120,12 +141,14 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         descends_from(&SystemTable, std::process::id(), agent),
         "process {agent} did not start this helper"
     );
-    let process = |pid| -> anyhow::Result<Process> { Ok(SystemTable.find(pid)?.context("it has gone")?.id) };
+    let process =
+        |pid| -> anyhow::Result<Process> { Ok(SystemTable.find(pid)?.context("it has gone")?.id) };
     let key = SessionKey::from(process(agent)?);
     let own = process(std::process::id())?;
     let journal = Journal::open_to_write(places).context("cannot open the journal")?;
     let socket = journal.socket_for_helper(&key, own);
-    let calls = socket::listen(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
+    let calls = socket::listen(&socket)
+        .with_context(|| format!("cannot listen at {}", socket.display()))?;
     let announcement = journal.announce_helper(&key, own)?;
     let callers = Callers::default();
     let waiting = callers.clone();
@@ -136,12 +159,18 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         }
     });
     for line in io::stdin().lock().lines().map_while(Result::ok) {
-        let Ok(report) = serde_json::from_str::<HelperReport>(&line) else { continue };
+        let Ok(report) = serde_json::from_str::<HelperReport>(&line) else {
+            continue;
+        };
         if let Err(error) = record(&report, &key, &journal) {
             tracing::warn!("Cannot write the journal of session {key}: {error}");
         }
         match report.number {
-            Some(number) => _ = lock(&callers).remove(&number).map(|caller| caller.send(report)),
+            Some(number) => {
+                _ = lock(&callers)
+                    .remove(&number)
+                    .map(|caller| caller.send(report))
+            }
             // A logout empties the runtime folder, and an agent in tmux lives on.
             None if !announcement.exists() => break,
             None => {}
@@ -154,12 +183,18 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
 fn pass_on(call: &Call, number: u64, callers: &Callers) -> HelperReport {
     let order = match wire::receive::<HelperRequest>(call) {
         Ok(order) => HelperRequest { number, ..order },
-        Err(error) => return HelperReport::of_error(format!("that is no request of the plugin's: {error}")),
+        Err(error) => {
+            return HelperReport::of_error(format!("that is no request of the plugin's: {error}"));
+        }
     };
     let (caller, report) = mpsc::channel();
     lock(callers).insert(number, caller);
     let sent = wire::send(io::stdout().lock(), &order);
-    let report = sent.ok().and_then(|()| report.recv_timeout(order.by.since(now()).min(LONGEST_WAIT)).ok());
+    let report = sent.ok().and_then(|()| {
+        report
+            .recv_timeout(order.by.since(now()).min(LONGEST_WAIT))
+            .ok()
+    });
     lock(callers).remove(&number);
     report.unwrap_or_else(|| HelperReport::of_error("the agent does not answer".into()))
 }
@@ -168,10 +203,16 @@ fn record(report: &HelperReport, key: &SessionKey, journal: &Journal) -> io::Res
     if let Some(at) = report.turn_ended_at {
         journal.record_at(key, Event::Turn(TurnEvent::Ended(Outcome::Interrupted)), at)?;
     }
-    let ends = report
-        .ended
-        .iter()
-        .map(|task| Event::Task(TaskEvent::Ended { task: task.clone(), how: Ending::Stopped }));
-    ends.chain(report.wakeups_cancelled.then_some(Event::Task(TaskEvent::WakeupsCancelled)))
-        .try_for_each(|event| journal.record(key, event))
+    let ends = report.ended.iter().map(|task| {
+        Event::Task(TaskEvent::Ended {
+            task: task.clone(),
+            how: Ending::Stopped,
+        })
+    });
+    ends.chain(
+        report
+            .wakeups_cancelled
+            .then_some(Event::Task(TaskEvent::WakeupsCancelled)),
+    )
+    .try_for_each(|event| journal.record(key, event))
 }

@@ -60,7 +60,8 @@ pub use request::{Client, Request, Response};
 pub use store::history::{Entries, History};
 pub use store::log::Log;
 pub use store::settings::{
-    CodexSettings, Commands, HistorySettings, Notifications, Rule, RunawayLimits, Settings, SettingsFile,
+    CodexSettings, Commands, HistorySettings, Notifications, Rule, RunawayLimits, Settings,
+    SettingsFile,
 };
 pub use stream::{Input, Recorder, Subject, Surroundings, follow, wrap};
 pub use threads::lock;

@@ -25,10 +25,14 @@ pub struct Excerpt {
 
 impl OutputFile {
     pub fn of(output: Output, task: &TaskId) -> Self {
-        Self { output, task: task.clone() }
+        Self {
+            output,
+            task: task.clone(),
+        }
     }
 
-    /// The path comes from a transcript, so it must lead to a regular file that bears the task's name.
+    /// The path comes from a transcript, so it must lead to a regular file that bears the task's
+    /// name.
     fn open(&self) -> io::Result<(File, std::fs::Metadata)> {
         let path = self.output.path.canonicalize()?;
         let name = self.output.alias.as_deref().unwrap_or(self.task.as_str());
@@ -40,14 +44,28 @@ impl OutputFile {
     }
 
     pub fn size(&self) -> Option<u64> {
-        self.output.path.symlink_metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+        self.output
+            .path
+            .symlink_metadata()
+            .ok()
+            .filter(|file| file.is_file())
+            .map(|file| file.len())
     }
 
     pub(crate) fn written_at(&self) -> Option<Time> {
-        Some(self.output.path.symlink_metadata().ok()?.modified().ok()?.into())
+        Some(
+            self.output
+                .path
+                .symlink_metadata()
+                .ok()?
+                .modified()
+                .ok()?
+                .into(),
+        )
     }
 
-    /// What follows `offset`, but at most the last `limit` bytes, from the start of a line where there is one.
+    /// What follows `offset`, but at most the last `limit` bytes, from the start of a line where
+    /// there is one.
     pub fn read(&self, offset: u64, limit: u64) -> io::Result<Excerpt> {
         let (mut file, metadata) = self.open()?;
         let size = metadata.len();
@@ -59,13 +77,21 @@ impl OutputFile {
         if start > offset {
             drop_first_line(&mut bytes);
         }
-        Ok(Excerpt { bytes, size, written_at: metadata.modified()?.into() })
+        Ok(Excerpt {
+            bytes,
+            size,
+            written_at: metadata.modified()?.into(),
+        })
     }
 }
 
 /// The first line has been cut, but stays if it is the only one.
 fn drop_first_line(bytes: &mut Vec<u8>) {
-    if let Some(end) = bytes.trim_ascii_end().iter().position(|byte| *byte == b'\n') {
+    if let Some(end) = bytes
+        .trim_ascii_end()
+        .iter()
+        .position(|byte| *byte == b'\n')
+    {
         bytes.drain(..=end);
     }
 }
@@ -79,7 +105,8 @@ impl Excerpt {
         self
     }
 
-    /// As text that can do nothing to a terminal: no escape sequences, and no controls but breaks and tabs.
+    /// As text that can do nothing to a terminal: no escape sequences, and no controls but breaks
+    /// and tabs.
     pub fn text(&self) -> String {
         as_text(&String::from_utf8_lossy(&self.bytes))
     }
@@ -88,7 +115,10 @@ impl Excerpt {
 pub(crate) fn as_text(output: &str) -> String {
     let text = output.replace("\r\n", "\n").replace('\r', "\n");
     let plain = anstream::adapter::strip_str(&text).to_string();
-    plain.replace(|c: char| is_bidi_control(c) || (c.is_control() && !matches!(c, '\n' | '\t')), "")
+    plain.replace(
+        |c: char| is_bidi_control(c) || (c.is_control() && !matches!(c, '\n' | '\t')),
+        "",
+    )
 }
 
 #[cfg(test)]
@@ -97,8 +127,18 @@ mod tests {
 
     #[test]
     fn text_keeps_nothing_that_reorders_it() {
-        let controls: String = ('\u{202a}'..='\u{202e}').chain('\u{2066}'..='\u{2069}').collect();
+        let controls: String = ('\u{202a}'..='\u{202e}')
+            .chain('\u{2066}'..='\u{2069}')
+            .collect();
         let bytes = format!("rm {controls}txt.sh\n\tשלום").into_bytes();
-        assert_eq!(Excerpt { bytes, size: 0, written_at: Time::default() }.text(), "rm txt.sh\n\tשלום");
+        assert_eq!(
+            Excerpt {
+                bytes,
+                size: 0,
+                written_at: Time::default()
+            }
+            .text(),
+            "rm txt.sh\n\tשלום"
+        );
     }
 }

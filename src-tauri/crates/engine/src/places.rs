@@ -21,7 +21,8 @@ pub struct Places {
     pub named_roots: BTreeMap<&'static str, PathBuf>,
     /// More of any kind, from the settings.
     pub extra_roots: Vec<PathBuf>,
-    /// TrueIdle's folder for what need not outlive a login: the journal, and claims on notifications.
+    /// TrueIdle's folder for what need not outlive a login: the journal, and claims on
+    /// notifications.
     pub runtime: PathBuf,
     /// The runtime folder of a process that finds no other, and so may have a journal in it.
     pub temporary: Option<PathBuf>,
@@ -33,22 +34,30 @@ pub struct Places {
 
 impl Places {
     pub fn from_environment() -> anyhow::Result<Self> {
-        let base = etcetera::choose_base_strategy().context("cannot find your home folder; set HOME")?;
-        let state = base.state_dir().unwrap_or_else(|| base.cache_dir()).join("trueidle");
+        let base =
+            etcetera::choose_base_strategy().context("cannot find your home folder; set HOME")?;
+        let state = base
+            .state_dir()
+            .unwrap_or_else(|| base.cache_dir())
+            .join("trueidle");
         let temporary = env::temp_dir().join(format!("trueidle-{}", user_id()));
         // Cron and `env -i` drop the variable, and a command must still find the tray's journal.
-        let of_the_login =
-            || Some(PathBuf::from(format!("/run/user/{}", user_id()))).filter(|folder| is_own_folder(folder));
+        let of_the_login = || {
+            Some(PathBuf::from(format!("/run/user/{}", user_id())))
+                .filter(|folder| is_own_folder(folder))
+        };
         let runtime = match base.runtime_dir().filter(|folder| folder.is_dir()) {
             Some(folder) => Some(folder.join("trueidle")),
             None => noted_runtime(&state).or_else(|| Some(of_the_login()?.join("trueidle"))),
         };
         let in_config = |spec: &AgentSpec| {
             let name = spec.roots.usual_name.strip_prefix(".config/")?;
-            Some(Path::new(&env::var_os("XDG_CONFIG_HOME")?).join(name)).filter(|root| root.is_absolute())
+            Some(Path::new(&env::var_os("XDG_CONFIG_HOME")?).join(name))
+                .filter(|root| root.is_absolute())
         };
         let named = |spec: &AgentSpec| {
-            let outright = env::var_os(spec.roots.variable).and_then(|root| std::path::absolute(root).ok());
+            let outright =
+                env::var_os(spec.roots.variable).and_then(|root| std::path::absolute(root).ok());
             outright.or_else(|| in_config(spec))
         };
         Ok(Self {
@@ -85,9 +94,13 @@ impl Places {
     }
 
     pub(crate) fn note_runtime_in(&self, note: &Path) {
-        let Some(folder) = self.runtime.to_str() else { return };
+        let Some(folder) = self.runtime.to_str() else {
+            return;
+        };
         if noted_folder(note).as_ref() != Some(&self.runtime)
-            && let Err(error) = self.make_state().and_then(|()| write_atomically(note, folder.as_bytes()))
+            && let Err(error) = self
+                .make_state()
+                .and_then(|()| write_atomically(note, folder.as_bytes()))
         {
             tracing::warn!("Cannot write {}: {error}", note.display());
         }
@@ -107,40 +120,62 @@ impl Places {
     }
 
     fn named_roots_of(&self, spec: &AgentSpec) -> &[PathBuf] {
-        self.named_roots.get(spec.roots.variable).map_or(&[], std::slice::from_ref)
+        self.named_roots
+            .get(spec.roots.variable)
+            .map_or(&[], std::slice::from_ref)
     }
 
     /// The roots as the person would name them, whether or not they exist.
     pub fn wanted_roots(&self) -> Vec<PathBuf> {
-        let usual = every_agent().into_iter().flat_map(|spec| self.wanted_roots_of(spec));
+        let usual = every_agent()
+            .into_iter()
+            .flat_map(|spec| self.wanted_roots_of(spec));
         usual.chain(self.extra_roots.clone()).collect()
     }
 
     pub(crate) fn wanted_roots_of(&self, spec: &AgentSpec) -> Vec<PathBuf> {
-        let is_root =
-            |path: &PathBuf| path.file_name().and_then(OsStr::to_str).is_some_and(spec.roots.is_root_name);
-        let in_home =
-            |home: &PathBuf| entries(home).filter(is_root).chain([home.join(spec.roots.usual_name)]);
+        let is_root = |path: &PathBuf| {
+            path.file_name()
+                .and_then(OsStr::to_str)
+                .is_some_and(spec.roots.is_root_name)
+        };
+        let in_home = |home: &PathBuf| {
+            entries(home)
+                .filter(is_root)
+                .chain([home.join(spec.roots.usual_name)])
+        };
         let named = self.named_roots_of(spec);
         let found = self.home.iter().flat_map(in_home);
         let found: BTreeSet<_> = found.filter(|root| !named.contains(root)).collect();
         named.iter().cloned().chain(found).collect()
     }
 
-    /// The roots that are an agent's by their name alone: those that its variable names, and the usual one.
+    /// The roots that are an agent's by their name alone: those that its variable names, and the
+    /// usual one.
     pub(crate) fn declared_roots_of(&self, spec: &AgentSpec) -> impl Iterator<Item = PathBuf> {
-        let usual = self.home.as_ref().map(|home| home.join(spec.roots.usual_name));
+        let usual = self
+            .home
+            .as_ref()
+            .map(|home| home.join(spec.roots.usual_name));
         self.named_roots_of(spec).iter().cloned().chain(usual)
     }
 
     /// An agent's roots that exist, each once, with links resolved.
     pub(crate) fn roots_of(&self, spec: &AgentSpec, agents: &[&AgentSpec]) -> BTreeSet<PathBuf> {
         let is_anothers = |root: &PathBuf| {
-            !(spec.roots.is_its_own)(root) && agents.iter().any(|other| (other.roots.is_its_own)(root))
+            !(spec.roots.is_its_own)(root)
+                && agents.iter().any(|other| (other.roots.is_its_own)(root))
         };
-        let extra = self.extra_roots.iter().filter(|root| !is_anothers(root)).cloned();
+        let extra = self
+            .extra_roots
+            .iter()
+            .filter(|root| !is_anothers(root))
+            .cloned();
         let roots = self.wanted_roots_of(spec).into_iter().chain(extra);
-        roots.filter_map(|root| root.canonicalize().ok()).filter(|root| root.is_dir()).collect()
+        roots
+            .filter_map(|root| root.canonicalize().ok())
+            .filter(|root| root.is_dir())
+            .collect()
     }
 
     fn named(&self) -> impl Iterator<Item = &PathBuf> {
@@ -149,8 +184,13 @@ impl Places {
 
     /// The folders in which a root could appear.
     pub(crate) fn root_parents(&self) -> BTreeSet<PathBuf> {
-        let parents = self.named().filter_map(|root| root.ancestors().skip(1).find(|folder| folder.is_dir()));
-        parents.chain(self.home.as_deref()).filter_map(|folder| folder.canonicalize().ok()).collect()
+        let parents = self
+            .named()
+            .filter_map(|root| root.ancestors().skip(1).find(|folder| folder.is_dir()));
+        parents
+            .chain(self.home.as_deref())
+            .filter_map(|folder| folder.canonicalize().ok())
+            .collect()
     }
 
     /// Whether a change to this entry of one of [`Self::root_parents`] could make or remove a root.
@@ -158,7 +198,9 @@ impl Places {
         path.file_name().is_some_and(|name| {
             agents.iter().any(|spec| {
                 name == spec.roots.usual_name || name.to_str().is_some_and(spec.roots.is_root_name)
-            }) || self.named().any(|root| root.iter().any(|part| part == name))
+            }) || self
+                .named()
+                .any(|root| root.iter().any(|part| part == name))
         })
     }
 }

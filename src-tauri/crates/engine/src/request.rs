@@ -1,7 +1,8 @@
-//! All that can be asked of an engine. The tray, the commands, `top` and other machines send the same requests.
+//! All that can be asked of an engine. The tray, the commands, `top` and other machines send the
+//! same requests.
 //!
-//! To add one, give [`Request`] a variant, and `carry_out` in `engine/dispatch.rs` an arm. If its answer holds data, also
-//! give `read_response` in `machines/remote.rs` an arm.
+//! To add one, give [`Request`] a variant, and `carry_out` in `engine/dispatch.rs` an arm. If its
+//! answer holds data, also give `read_response` in `machines/remote.rs` an arm.
 
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
@@ -17,8 +18,8 @@ use crate::focus::{FocusError, Start};
 use crate::inspect::details::TaskDetails;
 use crate::inspect::output::Printed;
 
-/// Each names an exact target, and never a pid. Its JSON crosses `ssh` to other releases, so those names must stay.
-/// One that is marked `skip` is never sent to another machine, nor taken from one.
+/// Each names an exact target, and never a pid. Its JSON crosses `ssh` to other releases, so those
+/// names must stay. One that is marked `skip` is never sent to another machine, nor taken from one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -111,7 +112,10 @@ pub trait Client: Send + Sync {
     fn release(&self, reminder: &Alert) -> impl Future<Output = Result<(), ActionError>> + Send {
         async {
             for id in &reminder.held_by {
-                let task = TaskRef { session: reminder.key.clone(), task: id.clone() };
+                let task = TaskRef {
+                    session: reminder.key.clone(),
+                    task: id.clone(),
+                };
                 match self.send(Request::ignore(task, Ignore::Once)).await {
                     Ok(_) | Err(ActionError::Gone { .. }) => {}
                     Err(error) => return Err(error),
@@ -141,7 +145,11 @@ impl Request {
     }
 
     pub fn ignore(task: TaskRef, how: Ignore) -> Self {
-        Self::Ignore { task, how, scope: Scope::default() }
+        Self::Ignore {
+            task,
+            how,
+            scope: Scope::default(),
+        }
     }
 
     /// The key that says which machine it is for.

@@ -33,19 +33,37 @@ impl SavedFile {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let mut file = File::open(path).with_context(|| cannot_read(path))?;
         let mut head = Vec::new();
-        (&mut file).take(RECOGNISED_WITHIN).read_to_end(&mut head).with_context(|| cannot_read(path))?;
+        (&mut file)
+            .take(RECOGNISED_WITHIN)
+            .read_to_end(&mut head)
+            .with_context(|| cannot_read(path))?;
         let clues = gather_clues(&head)?;
-        let spec = clues.format.and_then(|format| trueidle_agents::spec_of(format.agent()));
+        let spec = clues
+            .format
+            .and_then(|format| trueidle_agents::spec_of(format.agent()));
         let Some((format, spec)) = clues.format.zip(spec) else {
             let cause = if head.trim_ascii().is_empty() {
                 "it is empty"
             } else {
                 "none of its lines is a record that TrueIdle knows"
             };
-            bail!("{} is not a transcript, rollout or stream: {cause}", path.display());
+            bail!(
+                "{} is not a transcript, rollout or stream: {cause}",
+                path.display()
+            );
         };
-        let written_at = || file.metadata().and_then(|file| file.modified()).map_or(crate::now(), Time::from);
-        let file_name = || path.file_stem().unwrap_or_default().to_string_lossy().as_ref().into();
+        let written_at = || {
+            file.metadata()
+                .and_then(|file| file.modified())
+                .map_or(crate::now(), Time::from)
+        };
+        let file_name = || {
+            path.file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .as_ref()
+                .into()
+        };
         Ok(Self {
             spec,
             id: clues.session.unwrap_or_else(file_name),
@@ -60,9 +78,22 @@ impl SavedFile {
 
     /// Gives `play` what each line says, in the order of time. Returns the problems met.
     pub fn play(self, play: &mut dyn FnMut(Vec<Observation>)) -> anyhow::Result<Vec<Problem>> {
-        let Self { spec, format, path, start, head, rest, .. } = self;
+        let Self {
+            spec,
+            format,
+            path,
+            start,
+            head,
+            rest,
+            ..
+        } = self;
         let formats = spec.formats.as_ref().with_context(|| cannot_read(&path))?;
-        let saved = Saved { format, input: &mut head.chain(rest), path: &path, start };
+        let saved = Saved {
+            format,
+            input: &mut head.chain(rest),
+            path: &path,
+            start,
+        };
         (formats.replay)(saved, play).with_context(|| cannot_read(&path))
     }
 }

@@ -17,7 +17,11 @@ pub(crate) fn quote(word: &str, system: System) -> String {
     if system != System::Windows {
         return shlex::try_quote(&word).unwrap_or_default().into_owned();
     }
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=".contains(c)) {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_=".contains(c))
+    {
         return word;
     }
     quote_for_powershell(&word)
@@ -26,12 +30,18 @@ pub(crate) fn quote(word: &str, system: System) -> String {
 fn quote_for_powershell(word: &str) -> String {
     let word = word.replace(acts_on_a_terminal, "?");
     // PowerShell takes the curly ones for quotes too.
-    let doubled = word.chars().flat_map(|c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c))));
+    let doubled = word
+        .chars()
+        .flat_map(|c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c))));
     format!("'{}'", doubled.collect::<String>())
 }
 
 pub(crate) fn line(words: &[impl AsRef<str>], system: System) -> String {
-    words.iter().map(|word| quote(word.as_ref(), system)).collect::<Vec<_>>().join(" ")
+    words
+        .iter()
+        .map(|word| quote(word.as_ref(), system))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A program that runs in a folder, with some variables set.
@@ -46,7 +56,9 @@ pub(crate) fn command(
         _ => format!("{name}={} ", quote(value, system)),
     };
     let command = variables.iter().map(set).collect::<String>() + &line(words, system);
-    folder.map(|folder| in_folder(folder, &command, system)).unwrap_or(command)
+    folder
+        .map(|folder| in_folder(folder, &command, system))
+        .unwrap_or(command)
 }
 
 /// The line runs only if the folder is there. Windows PowerShell 5.1 has no `&&`.

@@ -7,7 +7,9 @@ use crate::error::ActionError;
 pub(crate) async fn on_a_thread<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, ActionError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| ActionError::Refused(error.to_string()))
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| ActionError::Refused(error.to_string()))
 }
 
 /// A panic on one thread must not stop the others, and no lock here guards a half-made change.

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use notify::{Config, ErrorKind, EventKind, EventKindMask, PathOp, RecommendedWatcher, Watcher as _};
+use notify::{
+    Config, ErrorKind, EventKind, EventKindMask, PathOp, RecommendedWatcher, Watcher as _,
+};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 use trueidle_lifecycle::Process;
@@ -38,7 +40,11 @@ impl Watcher {
                     event.kind,
                     EventKind::Remove(_) | EventKind::Modify(notify::event::ModifyKind::Name(_))
                 );
-                let change = if is_gone { Change::PathGone } else { Change::Path };
+                let change = if is_gone {
+                    Change::PathGone
+                } else {
+                    Change::Path
+                };
                 for path in event.paths {
                     _ = sender.send(change(path));
                 }
@@ -52,7 +58,10 @@ impl Watcher {
         };
         allow_many_watches();
         // Without the mask, our own reads would be reported and set off more reads.
-        let files = RecommendedWatcher::new(report, Config::default().with_event_kinds(EventKindMask::CORE));
+        let files = RecommendedWatcher::new(
+            report,
+            Config::default().with_event_kinds(EventKindMask::CORE),
+        );
         let folder_failure = files.as_ref().err().map(ToString::to_string);
         Self {
             changes,
@@ -66,15 +75,18 @@ impl Watcher {
 
     /// Why changes must be polled for, if they must.
     pub fn failure(&self) -> Option<&str> {
-        self.folder_failure.as_deref().or(self.exit_failure.as_deref())
+        self.folder_failure
+            .as_deref()
+            .or(self.exit_failure.as_deref())
     }
 
-    /// Returns once every file event that the kernel holds has been sent. Only inotify can promise that.
+    /// Returns once every file event that the kernel holds has been sent. Only inotify can promise
+    /// that.
     pub fn flush(&mut self) {
         let Ok(files) = &mut self.files else { return };
         if cfg!(target_os = "linux") {
-            // The watcher's thread empties the kernel's queue for an update, and passes the events on before it
-            // takes the next request.
+            // The watcher's thread empties the kernel's queue for an update, and passes the events
+            // on before it takes the next request.
             let updated = files.update_paths(Vec::new()).map_err(|error| error.source);
             if let Err(error) = updated.and_then(|()| files.configure(Config::default())) {
                 tracing::warn!("File events may be late: {error}");
@@ -83,10 +95,13 @@ impl Watcher {
         }
     }
 
-    /// Drops the watches at and under a path, since each follows its folder to wherever that has been
-    /// moved. Returns whether there were any.
+    /// Drops the watches at and under a path, since each follows its folder to wherever that has
+    /// been moved. Returns whether there were any.
     pub fn forget(&mut self, path: &Path) -> bool {
-        let inside = self.folders.range(path.to_owned()..).take_while(|folder| folder.starts_with(path));
+        let inside = self
+            .folders
+            .range(path.to_owned()..)
+            .take_while(|folder| folder.starts_with(path));
         let inside: Vec<_> = inside.cloned().collect();
         self.update(&inside, &[]);
         !inside.is_empty()
@@ -104,12 +119,17 @@ impl Watcher {
             .partition(|folder| is_silent(folder));
         if self.files.is_ok() {
             let cause = |folder: &PathBuf| {
-                format!("{} is on a file system that may not report changes", folder.display())
+                format!(
+                    "{} is on a file system that may not report changes",
+                    folder.display()
+                )
             };
             self.folder_failure = silent.first().map(cause);
         }
         self.update(&Vec::from_iter(&self.folders - wanted), &new);
-        new.into_iter().filter(|folder| self.folders.contains(folder)).collect()
+        new.into_iter()
+            .filter(|folder| self.folders.contains(folder))
+            .collect()
     }
 
     /// All in one go, since on macOS each call restarts the stream of events.
@@ -117,10 +137,15 @@ impl Watcher {
         let Ok(files) = &mut self.files else { return };
         self.folders.retain(|folder| !dropped.contains(folder));
         self.folders.extend(new.iter().cloned());
-        let mut steps: Vec<_> =
-            dropped.iter().map(PathOp::unwatch).chain(new.iter().map(PathOp::watch_non_recursive)).collect();
+        let mut steps: Vec<_> = dropped
+            .iter()
+            .map(PathOp::unwatch)
+            .chain(new.iter().map(PathOp::watch_non_recursive))
+            .collect();
         while !steps.is_empty() {
-            let Err(error) = files.update_paths(steps) else { return };
+            let Err(error) = files.update_paths(steps) else {
+                return;
+            };
             steps = error.remaining;
             match error.origin {
                 Some(PathOp::Watch(folder, _)) => _ = self.folders.remove(&folder),
@@ -135,7 +160,10 @@ impl Watcher {
     }
 
     pub fn watch_exits(&mut self, wanted: &BTreeSet<Process>) {
-        for (_, task) in self.exits.extract_if(.., |process, _| !wanted.contains(process)) {
+        for (_, task) in self
+            .exits
+            .extract_if(.., |process, _| !wanted.contains(process))
+        {
             task.abort();
         }
         self.exit_failure = None;
@@ -154,12 +182,15 @@ impl Watcher {
                         let exited = exited.inspect_err(|error| {
                             tracing::warn!("Cannot wait for process {}: {error}", process.pid);
                         });
-                        _ = changes.send(exited.map_or(Change::EventsLost, |()| Change::Exit(process)));
+                        _ = changes
+                            .send(exited.map_or(Change::EventsLost, |()| Change::Exit(process)));
                     };
-                    self.exits.insert(process, tokio::spawn(report).abort_handle());
+                    self.exits
+                        .insert(process, tokio::spawn(report).abort_handle());
                 }
                 Err(error) => {
-                    self.exit_failure = Some(format!("cannot wait for process {}: {error}", process.pid))
+                    self.exit_failure =
+                        Some(format!("cannot wait for process {}: {error}", process.pid))
                 }
             }
         }

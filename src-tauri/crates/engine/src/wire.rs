@@ -10,7 +10,8 @@ use trueidle_system::socket;
 
 const LONGEST_MESSAGE: u64 = 256 << 10;
 
-/// A named pipe's read has no time limit, so the waiting is left to a thread that we can walk away from.
+/// A named pipe's read has no time limit, so the waiting is left to a thread that we can walk away
+/// from.
 pub(crate) async fn exchange<Reply: DeserializeOwned + Send + 'static>(
     path: PathBuf,
     message: impl Serialize + Send + 'static,
@@ -18,9 +19,14 @@ pub(crate) async fn exchange<Reply: DeserializeOwned + Send + 'static>(
 ) -> io::Result<Reply> {
     let (sender, reply) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
-        sender.send(socket::call(&path).and_then(|call| send(&call, &message).and_then(|()| receive(&call))))
+        sender.send(
+            socket::call(&path)
+                .and_then(|call| send(&call, &message).and_then(|()| receive(&call))),
+        )
     });
-    tokio::time::timeout(patience, reply).await?.map_err(io::Error::other)?
+    tokio::time::timeout(patience, reply)
+        .await?
+        .map_err(io::Error::other)?
 }
 
 pub(crate) fn send(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {

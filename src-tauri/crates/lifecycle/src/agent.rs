@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const LONGEST_ID: usize = 32;
 
-/// An agent's name in the JSON, such as `claude-code`. The text is stored inline, so that the id can be copied.
+/// An agent's name in the JSON, such as `claude-code`. The text is stored inline, so that the id
+/// can be copied.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "string"))]
 pub struct AgentId {
@@ -19,8 +20,14 @@ impl AgentId {
     /// For an agent's constant. Text from outside is parsed instead.
     pub const fn new(text: &str) -> Self {
         let mut bytes = [0; LONGEST_ID];
-        bytes.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());
-        Self { bytes, length: text.len() }
+        bytes
+            .split_at_mut(text.len())
+            .0
+            .copy_from_slice(text.as_bytes());
+        Self {
+            bytes,
+            length: text.len(),
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -32,11 +39,14 @@ impl FromStr for AgentId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+        let is_allowed =
+            |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
         if text.len() <= LONGEST_ID && text.bytes().all(is_allowed) {
             Ok(Self::new(text))
         } else {
-            Err(format!("an agent's name has up to {LONGEST_ID} lower-case letters, digits and dashes"))
+            Err(format!(
+                "an agent's name has up to {LONGEST_ID} lower-case letters, digits and dashes"
+            ))
         }
     }
 }
@@ -61,11 +71,14 @@ impl Serialize for AgentId {
 
 impl<'de> Deserialize<'de> for AgentId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }
 
-/// What the view says and offers for one agent's sessions. It is part of the agent's spec, and no rule reads it.
+/// What the view says and offers for one agent's sessions. It is part of the agent's spec, and no
+/// rule reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
     /// A name such as "Claude Code".

@@ -12,8 +12,9 @@ const OTHER_KEYWORDS: [&str; 4] = ["case", "for", "function", "select"];
 pub fn name_for_alerts(description: Option<&str>, command: Option<&str>, id: &TaskId) -> String {
     let repeats_the_command = |description: &str| {
         let quoted = description.trim().trim_end_matches(['…', '.']);
-        command
-            .is_some_and(|command| command.trim().starts_with(quoted) || description.contains(command.trim()))
+        command.is_some_and(|command| {
+            command.trim().starts_with(quoted) || description.contains(command.trim())
+        })
     };
     match (description, command) {
         (Some(description), _) if !repeats_the_command(description) => {
@@ -37,13 +38,17 @@ pub fn program_of(command: &str) -> Option<String> {
             words.find(|word| word == "&&" || word.ends_with(';'))?;
         } else if !is_an_assignment(&word) && !KEYWORDS_BEFORE_A_COMMAND.contains(&word.as_str()) {
             let path = word.trim_end_matches(';');
-            let is_plain = path.chars().all(|c| c.is_alphanumeric() || "/~._+-".contains(c));
+            let is_plain = path
+                .chars()
+                .all(|c| c.is_alphanumeric() || "/~._+-".contains(c));
             let name = path.rsplit('/').next().filter(|_| !path.starts_with('-'))?;
-            return (is_plain && (1..=LONGEST_PROGRAM).contains(&name.len())).then(|| name.to_owned());
+            return (is_plain && (1..=LONGEST_PROGRAM).contains(&name.len()))
+                .then(|| name.to_owned());
         }
     }
 }
 
 fn is_an_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+    word.split_once('=')
+        .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
 }

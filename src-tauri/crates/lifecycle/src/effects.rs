@@ -10,7 +10,8 @@ pub struct DueAlert {
     pub at: Time,
     pub text: Option<String>,
     pub work_started_at: Option<Time>,
-    /// The time of the record behind it. With `key` and `kind`, it names the alert alike in every process.
+    /// The time of the record behind it. With `key` and `kind`, it names the alert alike in every
+    /// process.
     pub cause_at: Time,
     /// For a reminder of a reply: the tasks that hold the session.
     pub held_by: Vec<TaskId>,

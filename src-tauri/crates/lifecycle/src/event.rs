@@ -3,8 +3,8 @@
 use strum::IntoStaticStr;
 
 use crate::{
-    Activity, Cause, Checkout, Doing, Ending, Identity, NoPluginReason, Outcome, Probe, Process, SessionId,
-    Source, TaskFacts, TaskId, Time,
+    Activity, Cause, Checkout, Doing, Ending, Identity, NoPluginReason, Outcome, Probe, Process,
+    SessionId, Source, TaskFacts, TaskId, Time,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,10 @@ pub struct Observation {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "an event is applied at once, and never kept")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "an event is applied at once, and never kept"
+)]
 pub enum Event {
     Session(SessionEvent),
     Turn(TurnEvent),
@@ -45,7 +48,9 @@ impl Event {
             Self::Task(event) => event.task(),
             Self::Wake(WakeEvent::Queued { task } | WakeEvent::Dropped { task }) => task.as_ref(),
             Self::Wake(
-                WakeEvent::Expected { task, .. } | WakeEvent::Delivered { task } | WakeEvent::Counted(task),
+                WakeEvent::Expected { task, .. }
+                | WakeEvent::Delivered { task }
+                | WakeEvent::Counted(task),
             )
             | Self::Person(
                 PersonEvent::StopRequested(task)
@@ -79,7 +84,8 @@ pub enum SessionEvent {
     /// The agent has begun an orderly exit.
     ExitBegan,
     Exited,
-    /// The agent left the work of these names unfinished, and its host is about to end what remains of that.
+    /// The agent left the work of these names unfinished, and its host is about to end what remains
+    /// of that.
     Abandoned(Vec<String>),
     /// `writer` journals the stream, and if `controllable` can pass Stop and Reset to the agent.
     StreamOpened {
@@ -116,8 +122,8 @@ pub enum CallEvent {
         summary: String,
         asks: bool,
     },
-    /// The person is asked something, or asked to allow it, until the call closes. The question may be a
-    /// subagent's, so the end of a turn does not close it.
+    /// The person is asked something, or asked to allow it, until the call closes. The question may
+    /// be a subagent's, so the end of a turn does not close it.
     QuestionAsked {
         id: String,
         about: Doing,
@@ -133,26 +139,33 @@ pub enum CallEvent {
     },
 }
 
-/// A wake is a reason for the agent to start a turn by itself, such as a task's result. It is owed from when
-/// it is queued or expected until its turn has begun.
+/// A wake is a reason for the agent to start a turn by itself, such as a task's result. It is owed
+/// from when it is queued or expected until its turn has begun.
 #[derive(Clone, Debug, PartialEq, IntoStaticStr)]
 pub enum WakeEvent {
     /// With no task, the wake is input that the person has queued.
     Queued { task: Option<TaskId> },
-    /// A task has ended, and the agent may keep the news back until `by`, whatever turns run meanwhile. Unless
-    /// the wake `is_sure` to come, it is no stall if it does not.
-    Expected { task: TaskId, by: Time, is_sure: bool },
+    /// A task has ended, and the agent may keep the news back until `by`, whatever turns run
+    /// meanwhile. Unless the wake `is_sure` to come, it is no stall if it does not.
+    Expected {
+        task: TaskId,
+        by: Time,
+        is_sure: bool,
+    },
     /// The agent has taken up the oldest wake, so a turn is about to begin.
     Taken,
     /// A wake reached the model.
     Delivered { task: TaskId },
-    /// A wake is no longer owed, and has no turn of its own. With no task, it is queued input or else the oldest.
+    /// A wake is no longer owed, and has no turn of its own. With no task, it is queued input or
+    /// else the oldest.
     Dropped { task: Option<TaskId> },
     /// The wake that was taken will start no turn.
     Cancelled,
-    /// The wake that was taken will start no turn, because it told only of what the person has stopped.
+    /// The wake that was taken will start no turn, because it told only of what the person has
+    /// stopped.
     Withdrawn,
-    /// The agent has queued or taken up news that starts no turn. That only shows that it is not yet quiet.
+    /// The agent has queued or taken up news that starts no turn. That only shows that it is not
+    /// yet quiet.
     Passive,
     /// A task has woken the model, and nothing is owed for that.
     Counted(TaskId),

@@ -33,7 +33,8 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// Whether nothing can end the session's turn: its process is shared, and listens nowhere that we can reach.
+    /// Whether nothing can end the session's turn: its process is shared, and listens nowhere that
+    /// we can reach.
     pub fn is_out_of_reach(&self) -> bool {
         self.shared && !self.takes_requests
     }
@@ -85,15 +86,22 @@ impl Doing {
     const LONGEST_SUBJECT: usize = 500;
 
     pub fn new(verb: Verb, subject: &str) -> Self {
-        Self { verb, subject: subject.chars().take(Self::LONGEST_SUBJECT).collect() }
+        Self {
+            verb,
+            subject: subject.chars().take(Self::LONGEST_SUBJECT).collect(),
+        }
     }
 
-    /// What an alert says of a call that waits for the person. A command's arguments may hold a secret.
+    /// What an alert says of a call that waits for the person. A command's arguments may hold a
+    /// secret.
     pub(crate) fn as_question_in_an_alert(&self) -> String {
         let subject = &self.subject;
         let deed = match self.verb {
             Verb::Ask => return subject.clone(),
-            Verb::Run => format!("run {}", command::program_of(subject).unwrap_or("a command".into())),
+            Verb::Run => format!(
+                "run {}",
+                command::program_of(subject).unwrap_or("a command".into())
+            ),
             Verb::Edit => format!("write {subject}"),
             Verb::Read => format!("read {subject}"),
             Verb::Search => "search".into(),
@@ -133,7 +141,8 @@ pub enum Activity {
     InDialog,
     /// A word that we do not know. It is never read as idle.
     Unknown,
-    /// The agent says that it is busy, and would say so at rest too. Nor does it mark the ends of its turns.
+    /// The agent says that it is busy, and would say so at rest too. Nor does it mark the ends of
+    /// its turns.
     Masked,
 }
 
@@ -215,7 +224,11 @@ pub struct TaskFacts {
 
 impl TaskFacts {
     pub fn new(id: impl Into<TaskId>, kind: TaskKind) -> Self {
-        Self { id: id.into(), kind, ..Self::default() }
+        Self {
+            id: id.into(),
+            kind,
+            ..Self::default()
+        }
     }
 
     /// `None` for a task that is no schedule.
@@ -224,7 +237,9 @@ impl TaskFacts {
     }
 
     pub(crate) fn is_wakeup(&self) -> bool {
-        self.schedule.as_ref().is_some_and(|schedule| schedule.wakeup)
+        self.schedule
+            .as_ref()
+            .is_some_and(|schedule| schedule.wakeup)
     }
 
     pub(crate) fn next_at(&self) -> Option<Time> {
@@ -262,7 +277,8 @@ pub enum ScheduleOwner {
     /// The model, for as long as the conversation lasts.
     #[default]
     Conversation,
-    /// The model, in the project's file. The agent's list of schedules leaves such a durable one out.
+    /// The model, in the project's file. The agent's list of schedules leaves such a durable one
+    /// out.
     Project,
     /// Another conversation, in the project's file. The schedule holds nothing.
     AnotherConversation,

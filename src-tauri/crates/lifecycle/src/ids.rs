@@ -82,6 +82,9 @@ impl SessionKey {
     /// The process that the key begins with, if it begins with one.
     pub fn process(&self) -> Option<Process> {
         let mut parts = self.0.split('-');
-        Some(Process { pid: parts.next()?.parse().ok()?, start: parts.next()?.parse().ok()? })
+        Some(Process {
+            pid: parts.next()?.parse().ok()?,
+            start: parts.next()?.parse().ok()?,
+        })
     }
 }

@@ -1,8 +1,8 @@
 //! The lifecycle reducer: what a coding agent is doing, and when it has truly come to rest.
 //!
-//! Decoders turn every source into [`Observation`]s. [`Lifecycle::apply`] folds them into sessions, and
-//! [`Lifecycle::advance`] runs the timers and returns the [`Effects`]. Nothing here reads a file or a clock:
-//! callers supply the time, and ask for [`Lifecycle::next_deadline`].
+//! Decoders turn every source into [`Observation`]s. [`Lifecycle::apply`] folds them into sessions,
+//! and [`Lifecycle::advance`] runs the timers and returns the [`Effects`]. Nothing here reads a
+//! file or a clock: callers supply the time, and ask for [`Lifecycle::next_deadline`].
 //!
 //! # How it works
 //!

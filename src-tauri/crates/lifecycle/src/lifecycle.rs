@@ -30,7 +30,10 @@ pub struct Effects {
 
 impl Lifecycle {
     pub fn with_profiles(profiles: Vec<(AgentId, Profile)>) -> Self {
-        Self { profiles, ..Self::default() }
+        Self {
+            profiles,
+            ..Self::default()
+        }
     }
 
     pub fn profile_of(&self, agent: AgentId) -> Profile {
@@ -49,7 +52,8 @@ impl Lifecycle {
     /// observation arrived, and timers count from it.
     pub fn apply(&mut self, key: &SessionKey, observation: Observation, seen: Time) {
         if !self.sessions.contains_key(key) {
-            self.sessions.insert(key.clone(), Session::new(key.clone(), seen));
+            self.sessions
+                .insert(key.clone(), Session::new(key.clone(), seen));
         }
         if let Some(session) = self.sessions.get_mut(key) {
             session.reminds = self.reminds;
@@ -78,7 +82,9 @@ impl Lifecycle {
     pub fn advance_where(&mut self, now: Time, pick: impl Fn(&SessionKey) -> bool) -> Effects {
         let mut effects = Effects::default();
         for (key, session) in self.sessions.iter_mut().filter(|(key, _)| pick(key)) {
-            effects.finished_earlier.append(&mut session.finished_earlier);
+            effects
+                .finished_earlier
+                .append(&mut session.finished_earlier);
             timers::advance(session, now, &mut effects.alerts, &mut effects.finished);
             if session.left_unfinished() {
                 remember(&mut self.left_unfinished, key);
@@ -86,7 +92,9 @@ impl Lifecycle {
                 remember(&mut self.ended_failed, key);
             }
         }
-        let over = self.sessions.extract_if(.., |key, session| session.is_over() && pick(key));
+        let over = self
+            .sessions
+            .extract_if(.., |key, session| session.is_over() && pick(key));
         effects.dropped.extend(over.map(|(_, session)| session));
         effects
     }
@@ -100,7 +108,11 @@ impl Lifecycle {
 
     /// When [`Self::advance`] next has something to do.
     pub fn next_deadline(&self) -> Option<Time> {
-        self.sessions.values().filter_map(timers::next_timer).map(|(due, _)| due).min()
+        self.sessions
+            .values()
+            .filter_map(timers::next_timer)
+            .map(|(due, _)| due)
+            .min()
     }
 
     pub fn session(&self, key: &SessionKey) -> Option<&Session> {
@@ -123,7 +135,10 @@ impl Lifecycle {
 }
 
 fn profile_of(profiles: &[(AgentId, Profile)], agent: AgentId) -> Profile {
-    profiles.iter().find(|(known, _)| *known == agent).map_or(Profile::UNKNOWN, |(_, profile)| *profile)
+    profiles
+        .iter()
+        .find(|(known, _)| *known == agent)
+        .map_or(Profile::UNKNOWN, |(_, profile)| *profile)
 }
 
 fn remember(endings: &mut Vec<SessionKey>, key: &SessionKey) {

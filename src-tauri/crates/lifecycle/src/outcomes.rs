@@ -1,4 +1,5 @@
-//! Small values that the reducer works out. They appear in the JSON as they are, so rename nothing here.
+//! Small values that the reducer works out. They appear in the JSON as they are, so rename nothing
+//! here.
 
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +64,8 @@ pub struct Question {
 }
 
 impl Question {
-    /// What an alert says of it. A call that is not described may be a command, so nothing is said of that.
+    /// What an alert says of it. A call that is not described may be a command, so nothing is said
+    /// of that.
     pub fn text_for_alerts(&self) -> Option<String> {
         self.about.as_ref().map(Doing::as_question_in_an_alert)
     }

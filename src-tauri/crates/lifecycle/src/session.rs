@@ -7,8 +7,8 @@ use crate::state::turns::Turns;
 use crate::state::wakes::Wakes;
 use crate::state::work::{Person, Phase, Verdict, Waiting, Work};
 use crate::{
-    Activity, Checkout, Decision, EndedWork, Identity, NoPluginReason, Process, Profile, Rest, SessionId,
-    SessionKey, Silence, Task, TaskId, Time,
+    Activity, Checkout, Decision, EndedWork, Identity, NoPluginReason, Process, Profile, Rest,
+    SessionId, SessionKey, Silence, Task, TaskId, Time,
 };
 
 #[derive(Debug)]

@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::state::roster::Group;
 use crate::state::work::Phase;
 use crate::{
-    Activity, AlertKind, Doing, Ending, Evidence, Question, Session, SessionState, Task, TaskKind, Time,
+    Activity, AlertKind, Doing, Ending, Evidence, Question, Session, SessionState, Task, TaskKind,
+    Time,
 };
 
 /// A task that was killed this shortly before the agent's exit was killed on the way out.
@@ -30,12 +31,17 @@ impl Session {
     /// The one definition of true idle: none of these holds.
     pub fn holds(&self) -> impl Iterator<Item = Hold<'_>> {
         let own = [
-            self.turns.open.as_ref().map(|turn| Hold::Turn { since: turn.began_at }),
+            self.turns.open.as_ref().map(|turn| Hold::Turn {
+                since: turn.began_at,
+            }),
             self.wakes.owed().then_some(Hold::OwedWake),
             self.is_asking().then_some(Hold::Question),
-            self.reports_unexplained_work().then_some(Hold::ReportedWork),
+            self.reports_unexplained_work()
+                .then_some(Hold::ReportedWork),
         ];
-        own.into_iter().flatten().chain(self.roster.holding().map(Hold::Task))
+        own.into_iter()
+            .flatten()
+            .chain(self.roster.holding().map(Hold::Task))
     }
 
     pub fn is_busy(&self) -> bool {
@@ -51,7 +57,10 @@ impl Session {
         let works_unseen = self.activity() == Some(Activity::Busy)
             && self.reports_unexplained_work()
             && !self.roster.has(Group::LiveAgent);
-        let has_a_named_task = self.roster.of(Group::Running).any(|task| task.evidence != Evidence::Activity);
+        let has_a_named_task = self
+            .roster
+            .of(Group::Running)
+            .any(|task| task.evidence != Evidence::Activity);
         if self.has_exited() {
             SessionState::Ended
         } else if self.is_lost() {
@@ -84,15 +93,20 @@ impl Session {
     }
 
     pub(crate) fn reports_unnamed_work(&self) -> bool {
-        let Some((activity, since)) = self.activity else { return false };
+        let Some((activity, since)) = self.activity else {
+            return false;
+        };
         let mut ignored = self.roster.of(Group::LiveIgnored);
         // A command that the person runs keeps the agent busy.
         let is_in_the_foreground = |task: &Task| {
-            task.evidence == Evidence::ProcessTable && since <= task.started_at() + START_IS_ROUNDED_BY
+            task.evidence == Evidence::ProcessTable
+                && since <= task.started_at() + START_IS_ROUNDED_BY
         };
         match activity {
             Activity::Busy if self.stream.is_stale() => false,
-            Activity::Busy => !ignored.any(|task| task.facts.kind.is_agent() || is_in_the_foreground(task)),
+            Activity::Busy => {
+                !ignored.any(|task| task.facts.kind.is_agent() || is_in_the_foreground(task))
+            }
             Activity::Background => !ignored.any(|task| task.facts.kind.has_process()),
             Activity::Unknown => true,
             Activity::Idle | Activity::Asking | Activity::InDialog | Activity::Masked => false,
@@ -108,7 +122,8 @@ impl Session {
 
     /// When the running turn began, or else the last one.
     pub fn latest_turn_began_at(&self) -> Option<Time> {
-        self.turn_began_at().or(self.turns.last.as_ref().map(|last| last.began_at))
+        self.turn_began_at()
+            .or(self.turns.last.as_ref().map(|last| last.began_at))
     }
 
     pub fn has_had_a_turn(&self) -> bool {
@@ -120,11 +135,14 @@ impl Session {
     }
 
     pub fn is_mid_turn(&self) -> bool {
-        self.turns.open.as_ref().is_some_and(|turn| turn.replied_at.is_none())
+        self.turns
+            .open
+            .as_ref()
+            .is_some_and(|turn| turn.replied_at.is_none())
     }
 
-    /// Since when a turn or a subagent has run without a break. What the agent has started since may be
-    /// a foreground command.
+    /// Since when a turn or a subagent has run without a break. What the agent has started since
+    /// may be a foreground command.
     pub fn model_works_since(&self) -> Option<Time> {
         let subagents = self.roster.of(Group::LiveAgent).map(Task::started_at);
         subagents.chain(self.turn_began_at()).min()
@@ -151,44 +169,73 @@ impl Session {
         let call = self.calls.in_question();
         let opening = call.map(|(opening, _)| opening);
         Some(Question {
-            text: opening.map(|opening| opening.summary.clone()).filter(|text| !text.is_empty()),
-            since: self.activity.map(|(_, since)| since).or(opening.map(|opening| opening.at))?,
+            text: opening
+                .map(|opening| opening.summary.clone())
+                .filter(|text| !text.is_empty()),
+            since: self
+                .activity
+                .map(|(_, since)| since)
+                .or(opening.map(|opening| opening.at))?,
             about: call.and_then(|(_, doing)| doing.cloned()),
         })
     }
 
     /// When the person last typed in the session or looked at it.
     pub fn attended_at(&self) -> Option<Time> {
-        self.person.attended_at.into_iter().chain(self.turns.typed_at).max()
+        self.person
+            .attended_at
+            .into_iter()
+            .chain(self.turns.typed_at)
+            .max()
     }
 
     /// When the last turn ended, if no other runs or is owed and the session still has tasks.
     pub fn left_work_running_at(&self) -> Option<Time> {
         let is_between_turns =
             self.phase == Phase::Running && self.turns.open.is_none() && !self.wakes.owed();
-        if is_between_turns && self.roster.has(Group::Live) { self.turns.last_ended_at() } else { None }
+        if is_between_turns && self.roster.has(Group::Live) {
+            self.turns.last_ended_at()
+        } else {
+            None
+        }
     }
 
-    /// When the model gave the reply that waits for the person behind work that may never end, if one does.
+    /// When the model gave the reply that waits for the person behind work that may never end, if
+    /// one does.
     pub fn waiting_reply_at(&self) -> Option<Time> {
-        let was_seen = self.person.attended_at.is_some_and(|at| at >= self.waiting.news_at);
+        let was_seen = self
+            .person
+            .attended_at
+            .is_some_and(|at| at >= self.waiting.news_at);
         let waits = self.waiting.reply_stands
             && !was_seen
             && !self.is_nested
-            && self.turns.last.as_ref().is_some_and(|last| !last.interrupted)
+            && self
+                .turns
+                .last
+                .as_ref()
+                .is_some_and(|last| !last.interrupted)
             && !self.is_asking()
             && self.roster.has(Group::Holding)
             && self.roster.holding().all(looks_endless);
-        if waits { self.left_work_running_at() } else { None }
+        if waits {
+            self.left_work_running_at()
+        } else {
+            None
+        }
     }
 
     // What an exit would leave behind.
 
     /// The tasks that ran to their end after the last turn, which no turn has answered.
     pub fn unread_results(&self) -> impl Iterator<Item = &Task> {
-        let turn_ended_at = self.turns.last_ended_at().filter(|_| self.turns.open.is_none());
+        let turn_ended_at = self
+            .turns
+            .last_ended_at()
+            .filter(|_| self.turns.open.is_none());
         self.roster.of(Group::WithEnding).filter(move |task| {
-            let (Some((noticed_at, how)), Some(turn_ended_at)) = (task.notice, turn_ended_at) else {
+            let (Some((noticed_at, how)), Some(turn_ended_at)) = (task.notice, turn_ended_at)
+            else {
                 return false;
             };
             task.is_awaited_work()
@@ -201,23 +248,37 @@ impl Session {
     /// The tasks that an exit at this moment leaves unfinished: live, or killed on the way out.
     pub fn tasks_cut_short(&self) -> impl Iterator<Item = &Task> {
         let was_just_killed = |task: &Task| {
-            let Some(ended_at) = task.ended_at() else { return false };
+            let Some(ended_at) = task.ended_at() else {
+                return false;
+            };
             task.has_started()
                 && task.was_cut_short()
                 && task.stop_asked_at().is_none()
-                && self.turns.spoke_at.is_none_or(|spoke_at| ended_at >= spoke_at)
+                && self
+                    .turns
+                    .spoke_at
+                    .is_none_or(|spoke_at| ended_at >= spoke_at)
                 && self.quiet_since <= ended_at + WAY_OUT
         };
-        let is_awaited = |task: &&Task| self.work.is_some() && !task.is_schedule() && !task.is_ignored();
-        self.roster.all().filter(is_awaited).filter(move |task| task.is_live() || was_just_killed(task))
+        let is_awaited =
+            |task: &&Task| self.work.is_some() && !task.is_schedule() && !task.is_ignored();
+        self.roster
+            .all()
+            .filter(is_awaited)
+            .filter(move |task| task.is_live() || was_just_killed(task))
     }
 
     pub(crate) fn left_unfinished(&self) -> bool {
-        self.phase == Phase::Ended { left_unfinished: true }
+        self.phase
+            == Phase::Ended {
+                left_unfinished: true,
+            }
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        self.last_rest.as_ref().is_some_and(|rest| rest.kind == AlertKind::Failed)
+        self.last_rest
+            .as_ref()
+            .is_some_and(|rest| rest.kind == AlertKind::Failed)
     }
 
     pub(crate) fn is_over(&self) -> bool {

@@ -9,7 +9,9 @@ pub use short::{Cut, for_alert, short_line, shorten};
 pub fn one_line(text: &str, limit: usize) -> String {
     let is_break = |c: char| c.is_whitespace() || c.is_control() || is_bidi_control(c);
     let words = text.split(is_break).filter(|word| !word.is_empty());
-    let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut characters = words
+        .flat_map(|word| std::iter::once(' ').chain(word.chars()))
+        .skip(1);
     let mut line: String = characters.by_ref().take(limit).collect();
     if characters.next().is_some() {
         line.pop();

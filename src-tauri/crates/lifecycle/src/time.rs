@@ -52,7 +52,10 @@ impl Sub<Duration> for Time {
 
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
-        Self::from_millis(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, millis))
+        Self::from_millis(
+            time.duration_since(SystemTime::UNIX_EPOCH)
+                .map_or(0, millis),
+        )
     }
 }
 
@@ -60,13 +63,18 @@ impl FromStr for Time {
     type Err = jiff::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse::<Timestamp>().map(|time| Self::from_millis(time.as_millisecond()))
+        text.parse::<Timestamp>()
+            .map(|time| Self::from_millis(time.as_millisecond()))
     }
 }
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.3}", Timestamp::from_millisecond(self.0).map_err(|_| fmt::Error)?)
+        write!(
+            f,
+            "{:.3}",
+            Timestamp::from_millisecond(self.0).map_err(|_| fmt::Error)?
+        )
     }
 }
 
@@ -91,7 +99,10 @@ pub struct Deadline {
 
 impl Deadline {
     pub fn after(began_at: Time, wait: Duration) -> Self {
-        Self { began_at, due_at: began_at + wait }
+        Self {
+            began_at,
+            due_at: began_at + wait,
+        }
     }
 
     pub fn due_at(self) -> Time {
@@ -104,6 +115,8 @@ impl Deadline {
 
     /// Clears a deadline that has passed, and returns whether it did.
     pub fn take_if_passed(deadline: &mut Option<Self>, now: Time) -> bool {
-        deadline.take_if(|deadline| deadline.has_passed(now)).is_some()
+        deadline
+            .take_if(|deadline| deadline.has_passed(now))
+            .is_some()
     }
 }

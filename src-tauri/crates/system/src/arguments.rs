@@ -3,22 +3,32 @@
 use crate::Details;
 
 impl Details {
-    /// Each NUL ends one argument. A program that sets its title, as npm does, writes it over all of them and
-    /// leaves the rest empty.
+    /// Each NUL ends one argument. A program that sets its title, as npm does, writes it over all
+    /// of them and leaves the rest empty.
     pub fn of_command_line(bytes: &[u8]) -> Self {
         let line = String::from_utf8_lossy(bytes);
         let words: Vec<_> = line.split_terminator('\0').collect();
         match &words[..] {
-            [title, padding @ ..] if !padding.is_empty() && padding.iter().all(|word| word.is_empty()) => {
+            [title, padding @ ..]
+                if !padding.is_empty() && padding.iter().all(|word| word.is_empty()) =>
+            {
                 let arguments = title.split_whitespace().map(str::to_owned).collect();
-                Self { arguments, has_set_its_title: true, ..Self::default() }
+                Self {
+                    arguments,
+                    has_set_its_title: true,
+                    ..Self::default()
+                }
             }
-            _ => Self { arguments: words.into_iter().map(str::to_owned).collect(), ..Self::default() },
+            _ => Self {
+                arguments: words.into_iter().map(str::to_owned).collect(),
+                ..Self::default()
+            },
         }
     }
 
-    /// From macOS's `KERN_PROCARGS2`: the count of arguments, the program's path, padding, the arguments and then
-    /// the environment. Only the count tells an argument from a variable. `None` if the bytes are cut short.
+    /// From macOS's `KERN_PROCARGS2`: the count of arguments, the program's path, padding, the
+    /// arguments and then the environment. Only the count tells an argument from a variable. `None`
+    /// if the bytes are cut short.
     pub fn of_procargs(bytes: &[u8], tags: &[&str]) -> Option<Self> {
         const ALIGNMENT: usize = 8;
         let (count, strings) = bytes.split_first_chunk()?;
@@ -26,13 +36,19 @@ impl Details {
         // The padding is measured, since skipping NULs would also skip an empty first argument.
         let path_length = strings.iter().position(|byte| *byte == 0)? + 1;
         let strings = strings.get(path_length.next_multiple_of(ALIGNMENT)..)?;
-        let (end_of_arguments, _) =
-            strings.iter().enumerate().filter(|(_, byte)| **byte == 0).nth(count.checked_sub(1)?)?;
+        let (end_of_arguments, _) = strings
+            .iter()
+            .enumerate()
+            .filter(|(_, byte)| **byte == 0)
+            .nth(count.checked_sub(1)?)?;
         let (arguments, environment) = strings.split_at(end_of_arguments + 1);
         let environment = String::from_utf8_lossy(environment);
-        // A title may leave more padding, and an empty string parts the environment from the kernel's own notes.
-        let variables =
-            environment.trim_start_matches('\0').split('\0').take_while(|variable| !variable.is_empty());
+        // A title may leave more padding, and an empty string parts the environment from the
+        // kernel's own notes.
+        let variables = environment
+            .trim_start_matches('\0')
+            .split('\0')
+            .take_while(|variable| !variable.is_empty());
         Some(Self::of_command_line(arguments).with_environment(variables, tags))
     }
 }
@@ -42,7 +58,12 @@ mod tests {
     use super::*;
 
     fn procargs(count: i32, strings: &str) -> Details {
-        let bytes = [&count.to_ne_bytes()[..], b"/bin/node\0\0\0\0\0\0\0", strings.as_bytes()].concat();
+        let bytes = [
+            &count.to_ne_bytes()[..],
+            b"/bin/node\0\0\0\0\0\0\0",
+            strings.as_bytes(),
+        ]
+        .concat();
         Details::of_procargs(&bytes, &["CLAUDE_PID"]).unwrap()
     }
 

@@ -14,12 +14,20 @@ const DRAFT_PREFIX: &str = ".trueidle-draft-";
 pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
     let file = os::open_at_once(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
+    if metadata.is_file() {
+        Ok((file, metadata))
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
 }
 
 /// What is in a folder, which is nothing if it cannot be listed.
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// Reads a file that is meant to be small.
@@ -34,8 +42,8 @@ pub fn read_small(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     Ok((bytes, metadata))
 }
 
-/// Replaces a file in one step, so that a crash leaves the old content or the new. A link stays a link, and
-/// the file keeps its permissions and its owner.
+/// Replaces a file in one step, so that a crash leaves the old content or the new. A link stays a
+/// link, and the file keeps its permissions and its owner.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     let (path, file) = stage(path, content)?;
     put_in_place(file, &path)
@@ -75,26 +83,39 @@ fn draft_prefix() -> String {
     format!("{DRAFT_PREFIX}{}-", std::process::id())
 }
 
-/// A draft's name has its writer's pid, so one that a kill left behind can be told from one that is being written.
+/// A draft's name has its writer's pid, so one that a kill left behind can be told from one that is
+/// being written.
 pub fn remove_abandoned_drafts(folder: &Path) {
     let writer_of = |path: &Path| {
-        path.file_name()?.to_str()?.strip_prefix(DRAFT_PREFIX)?.split('-').next()?.parse::<u32>().ok()
+        path.file_name()?
+            .to_str()?
+            .strip_prefix(DRAFT_PREFIX)?
+            .split('-')
+            .next()?
+            .parse::<u32>()
+            .ok()
     };
     for path in entries(folder) {
         if writer_of(&path).is_some_and(|pid| matches!(SystemTable.find(pid), Ok(None))) {
             // A draft that cannot be removed does no harm.
-            _ = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
+            _ = if path.is_dir() {
+                std::fs::remove_dir_all(path)
+            } else {
+                std::fs::remove_file(path)
+            };
         }
     }
 }
 
-/// Gives a finished draft its name. Windows refuses `persist` while anyone has the old file open, and allows this.
+/// Gives a finished draft its name. Windows refuses `persist` while anyone has the old file open,
+/// and allows this.
 pub fn put_in_place(draft: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     let (_, draft) = draft.keep()?;
     std::fs::rename(&draft, path).inspect_err(|_| _ = std::fs::remove_file(&draft))
 }
 
-/// Makes a folder that only its owner can enter. One that someone else could have prepared is refused.
+/// Makes a folder that only its owner can enter. One that someone else could have prepared is
+/// refused.
 pub fn private_folder(path: &Path) -> io::Result<()> {
     match os::make_private_folder(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
@@ -102,7 +123,9 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
     }
     let metadata = path.symlink_metadata()?;
     if !metadata.is_dir() || !os::is_private(&metadata) {
-        return Err(io::Error::other("it is not a folder that only you can enter; remove it"));
+        return Err(io::Error::other(
+            "it is not a folder that only you can enter; remove it",
+        ));
     }
     Ok(())
 }

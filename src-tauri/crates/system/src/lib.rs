@@ -31,8 +31,8 @@ use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
 pub use os::{
-    Listeners, SystemTable, allow_many_watches, idle_time_at_terminal, is_in_the_foreground, is_silent,
-    program_of, raise_window, terminal_of, usage, windows_of, working_folder_of,
+    Listeners, SystemTable, allow_many_watches, idle_time_at_terminal, is_in_the_foreground,
+    is_silent, program_of, raise_window, terminal_of, usage, windows_of, working_folder_of,
 };
 pub use os_family::{Handle, child, socket};
 pub use subprocess::{Unattended, output_within, run_within};
@@ -50,7 +50,8 @@ pub fn share_a_terminal(one: u32, other: u32) -> bool {
     terminal_of(one).is_some_and(|terminal| terminal_of(other) == Some(terminal))
 }
 
-/// Whether a process runs under other limits than the shell that started it, as in a sandbox. Only Linux says.
+/// Whether a process runs under other limits than the shell that started it, as in a sandbox. Only
+/// Linux says.
 pub fn is_confined_unlike(pid: u32, shell: u32) -> bool {
     #[cfg(target_os = "linux")]
     return linux::confinement_of(pid) != linux::confinement_of(shell);
@@ -61,7 +62,8 @@ pub fn is_confined_unlike(pid: u32, shell: u32) -> bool {
     }
 }
 
-/// The calls that a socket of ours gets. One that fails, as for want of descriptors, does not end them.
+/// The calls that a socket of ours gets. One that fails, as for want of descriptors, does not end
+/// them.
 fn calls<Call>(mut accept: impl FnMut() -> std::io::Result<Call>) -> impl Iterator<Item = Call> {
     let pause = |_: &_| std::thread::sleep(std::time::Duration::from_millis(100));
     std::iter::repeat_with(move || accept().inspect_err(pause)).flatten()

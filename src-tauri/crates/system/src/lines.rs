@@ -35,7 +35,11 @@ impl Default for Splitter {
 
 impl Splitter {
     pub fn with_limit(limit: usize) -> Self {
-        Self { unfinished: Vec::new(), overflowed: false, limit }
+        Self {
+            unfinished: Vec::new(),
+            overflowed: false,
+            limit,
+        }
     }
 
     /// Passes on each line that `bytes` completes, and holds back the rest.
@@ -87,7 +91,10 @@ pub fn each(input: impl Read, mut on_line: impl FnMut(Line)) -> io::Result<()> {
 }
 
 fn emit(line: &[u8], on_line: &mut impl FnMut(Line)) {
-    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
+    let line = line
+        .strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(line)
+        .trim_ascii();
     if !line.is_empty() {
         on_line(Line::Whole(line));
     }

@@ -1,4 +1,5 @@
-//! What macOS and Windows get from `sysinfo` and `listeners`. Neither is trusted with identity or signals.
+//! What macOS and Windows get from `sysinfo` and `listeners`. Neither is trusted with identity or
+//! signals.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -19,14 +20,23 @@ pub fn read(pids: &[Pid], what: ProcessRefreshKind) -> io::Result<System> {
 /// What these processes use between them. One that cannot be read counts for nothing.
 pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
     let processes: Vec<_> = processes.into_iter().collect();
-    let pids: Vec<_> = processes.iter().map(|process| Pid::from_u32(process.pid)).collect();
+    let pids: Vec<_> = processes
+        .iter()
+        .map(|process| Pid::from_u32(process.pid))
+        .collect();
     let mut usage = Usage::default();
-    let system = read(&pids, ProcessRefreshKind::nothing().with_cpu().with_memory());
+    let system = read(
+        &pids,
+        ProcessRefreshKind::nothing().with_cpu().with_memory(),
+    );
     for process in system.iter().flat_map(|system| system.processes().values()) {
         usage.cpu += Duration::from_millis(process.accumulated_cpu_time());
         usage.memory_bytes += process.memory();
     }
-    Usage { ports: Listeners::default().ports_of(&processes), ..usage }
+    Usage {
+        ports: Listeners::default().ports_of(&processes),
+        ..usage
+    }
 }
 
 /// Who listens on which TCP port. The system is asked at most once.
@@ -40,7 +50,9 @@ impl Listeners {
         let all = self.pids_and_ports.get_or_insert_with(|| {
             let sockets = listeners::get_all().unwrap_or_default().into_iter();
             let listening = sockets.filter(|socket| socket.state == SocketState::Listen);
-            listening.map(|socket| (socket.process.pid, socket.socket.port())).collect()
+            listening
+                .map(|socket| (socket.process.pid, socket.socket.port()))
+                .collect()
         });
         all.iter()
             .filter(|(pid, _)| processes.iter().any(|process| process.pid == *pid))
@@ -52,7 +64,8 @@ impl Listeners {
 pub fn program_of(pid: u32) -> Option<PathBuf> {
     let pid = Pid::from_u32(pid);
     let what = ProcessRefreshKind::nothing().with_exe(UpdateKind::Always);
-    Some(read(&[pid], what).ok()?.process(pid)?.exe()?.to_owned()).filter(|program| program.exists())
+    Some(read(&[pid], what).ok()?.process(pid)?.exe()?.to_owned())
+        .filter(|program| program.exists())
 }
 
 pub fn working_folder_of(pid: u32) -> Option<PathBuf> {

@@ -1,4 +1,5 @@
-//! Runs another program, which must not outlast our need of it. Killing it also kills what it has started.
+//! Runs another program, which must not outlast our need of it. Killing it also kills what it has
+//! started.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -28,7 +29,10 @@ pub fn run_within(command: Command, limit: Duration) -> io::Result<Option<ExitSt
 pub fn output_within(mut command: Command, limit: Duration) -> io::Result<String> {
     let output = tempfile::tempfile()?;
     let errors = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(errors.try_clone()?);
+    command
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(errors.try_clone()?);
     let status = run_within(command, limit)?.ok_or(io::ErrorKind::TimedOut)?;
     if status.success() {
         read_from_start(output)
@@ -51,7 +55,10 @@ pub struct Unattended(Box<dyn ChildWrapper>);
 impl Unattended {
     /// Also returns the child's input, output and error output.
     pub fn start(mut command: Command) -> io::Result<(Self, ChildStdin, ChildStdout, ChildStderr)> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = spawn(command, Terminal::None)?;
         let input = child.stdin().take().ok_or(io::ErrorKind::BrokenPipe)?;
         let output = child.stdout().take().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -97,5 +104,8 @@ fn spawn(command: Command, _terminal: Terminal) -> io::Result<Box<dyn ChildWrapp
 
     let mut flags = CreationFlags(Default::default());
     flags.0.0 = windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
-    CommandWrap::from(command).wrap(flags).wrap(JobObject).spawn()
+    CommandWrap::from(command)
+        .wrap(flags)
+        .wrap(JobObject)
+        .spawn()
 }

@@ -21,19 +21,20 @@ impl System {
         Self::Linux
     };
 
-    /// Whether a process that leaves its parent can be told from one that means to be a daemon. On Windows,
-    /// Git Bash's ordinary children have no parent either.
+    /// Whether a process that leaves its parent can be told from one that means to be a daemon. On
+    /// Windows, Git Bash's ordinary children have no parent either.
     pub fn has_process_sessions(self) -> bool {
         self != Self::Windows
     }
 
-    /// Whether [`crate::Details`] says what a process has open. If not, a file's holders are asked for, and an
-    /// answer that names nobody proves nothing.
+    /// Whether [`crate::Details`] says what a process has open. If not, a file's holders are asked
+    /// for, and an answer that names nobody proves nothing.
     pub fn shows_open_files(self) -> bool {
         self != Self::Windows
     }
 
-    /// The [`crate::Process::start`] of a process that began then. Linux counts from its boot, and gives `None`.
+    /// The [`crate::Process::start`] of a process that began then. Linux counts from its boot, and
+    /// gives `None`.
     pub fn start_at(self, time: SystemTime) -> Option<u64> {
         let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH).ok()?;
         match self {

@@ -22,7 +22,8 @@ pub struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Details {
     pub arguments: Vec<String>,
-    /// The process's arguments are the words of a title that it gave itself. Those that it was started with are lost.
+    /// The process's arguments are the words of a title that it gave itself. Those that it was
+    /// started with are lost.
     pub has_set_its_title: bool,
     /// The files that it has open for writing.
     pub writes: Vec<String>,
@@ -31,8 +32,8 @@ pub struct Details {
     pub reads_a_file: bool,
     /// The environment variables that were asked for, and no others.
     pub tags: Vec<(String, String)>,
-    /// The process shows no variable at all, as macOS's own programs do, so a missing tag proves nothing. Known only
-    /// if tags were asked for.
+    /// The process shows no variable at all, as macOS's own programs do, so a missing tag proves
+    /// nothing. Known only if tags were asked for.
     pub hides_environment: bool,
 }
 
@@ -59,11 +60,16 @@ pub trait ProcessTable {
     fn find(&self, pid: u32) -> io::Result<Option<Entry>>;
     /// `None` if the process is gone.
     fn details(&self, process: Process, tags: &[&str]) -> io::Result<Option<Details>>;
-    /// The tags of [`Self::details`], where that is cheaper by itself. `None` if it [hides its environment](Details::hides_environment).
+    /// The tags of [`Self::details`], where that is cheaper by itself. `None` if it [hides its
+    /// environment](Details::hides_environment).
     fn tags(&self, process: Process, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
-        Ok(self.details(process, names)?.unwrap_or_default().shown_tags())
+        Ok(self
+            .details(process, names)?
+            .unwrap_or_default()
+            .shown_tags())
     }
-    /// Who has a file open, on a system where [`Details::writes`] cannot be filled. Readers are among them.
+    /// Who has a file open, on a system where [`Details::writes`] cannot be filled. Readers are
+    /// among them.
     fn holders(&self, _file: &Path) -> io::Result<Vec<Process>> {
         Ok(Vec::new())
     }
@@ -75,7 +81,8 @@ pub trait ProcessTable {
     fn has_locked_all(&self, _process: Process, _files: &[PathBuf]) -> bool {
         false
     }
-    /// Names the system, and the machine and pid namespace in which our pids are valid, as far as it has them.
+    /// Names the system, and the machine and pid namespace in which our pids are valid, as far as
+    /// it has them.
     fn domain(&self) -> Option<String> {
         None
     }
@@ -97,12 +104,20 @@ impl Details {
         variables: impl Iterator<Item = &'a str>,
         names: &[&str],
     ) -> Self {
-        let mut variables = variables.filter(|variable| variable.contains('=')).peekable();
+        let mut variables = variables
+            .filter(|variable| variable.contains('='))
+            .peekable();
         let hides_environment = variables.peek().is_none();
         let wanted = variables
             .filter_map(|variable| variable.split_once('='))
             .filter(|(name, _)| names.contains(name));
-        let tags = wanted.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Self { hides_environment, tags, ..self }
+        let tags = wanted
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
+        Self {
+            hides_environment,
+            tags,
+            ..self
+        }
     }
 }

@@ -34,13 +34,22 @@ impl Tail {
         self.file == Some(file) && size >= self.offset
     }
 
-    /// Passes on the lines that have been completed since the last call. A file that was cut short or replaced is read
-    /// again from its start. It takes at most `budget` bytes, and returns how many it left for the next call.
-    pub fn read(&mut self, path: &Path, budget: u64, mut on_line: impl FnMut(Line)) -> io::Result<u64> {
+    /// Passes on the lines that have been completed since the last call. A file that was cut short
+    /// or replaced is read again from its start. It takes at most `budget` bytes, and returns how
+    /// many it left for the next call.
+    pub fn read(
+        &mut self,
+        path: &Path,
+        budget: u64,
+        mut on_line: impl FnMut(Line),
+    ) -> io::Result<u64> {
         let (mut file, metadata) = open_regular(path)?;
         let identity = identity(&file, &metadata)?;
         if !self.continues(identity, metadata.len()) {
-            *self = Self { file: Some(identity), ..Self::default() };
+            *self = Self {
+                file: Some(identity),
+                ..Self::default()
+            };
         }
         let new_bytes = metadata.len() - self.offset;
         file.seek(SeekFrom::Start(self.offset))?;

@@ -22,7 +22,10 @@ pub struct Survivor {
 
 /// Ends a whole family, and returns those that are left.
 pub async fn terminate(mut family: Family, grace: Duration) -> io::Result<Vec<Survivor>> {
-    let survivors = end_all(grace, || Ok(family.gather(&SystemTable.list()?, &SystemTable))).await?;
+    let survivors = end_all(grace, || {
+        Ok(family.gather(&SystemTable.list()?, &SystemTable))
+    })
+    .await?;
     if survivors.is_empty() {
         family.require_whole()?;
     }
@@ -32,7 +35,11 @@ pub async fn terminate(mut family: Family, grace: Duration) -> io::Result<Vec<Su
 /// Ends one process and nothing around it.
 pub async fn terminate_one(process: Process, grace: Duration) -> io::Result<Vec<Survivor>> {
     end_all(grace, || {
-        Ok(SystemTable.find(process.pid)?.into_iter().filter(|entry| entry.id == process).collect())
+        Ok(SystemTable
+            .find(process.pid)?
+            .into_iter()
+            .filter(|entry| entry.id == process)
+            .collect())
     })
     .await
 }
@@ -56,12 +63,20 @@ async fn end_all(
             return Ok(alive.into_iter().map(survivor).collect());
         }
         #[cfg(target_os = "linux")]
-        let alive = match alive.into_iter().filter(|entry| !refusals.contains_key(&entry.id)).collect() {
+        let alive = match alive
+            .into_iter()
+            .filter(|entry| !refusals.contains_key(&entry.id))
+            .collect()
+        {
             willing if now < kill_at => crate::os::first_to_end(willing),
             willing => willing,
         };
         // Each handle is dropped at once, since a family can outnumber our descriptors.
-        let signal = if now < kill_at { Handle::ask_to_end } else { Handle::kill };
+        let signal = if now < kill_at {
+            Handle::ask_to_end
+        } else {
+            Handle::kill
+        };
         for entry in &alive {
             if let Err(error) =
                 Handle::pin(entry.id).and_then(|handle| handle.as_ref().map_or(Ok(()), signal))
@@ -70,13 +85,18 @@ async fn end_all(
             }
         }
         let all_exited = async {
-            for entry in alive.iter().filter(|entry| !refusals.contains_key(&entry.id)) {
+            for entry in alive
+                .iter()
+                .filter(|entry| !refusals.contains_key(&entry.id))
+            {
                 if let Some(handle) = Handle::pin(entry.id)? {
                     handle.exited().await?;
                 }
             }
             io::Result::Ok(())
         };
-        timeout_at(if now < kill_at { kill_at } else { give_up_at }, all_exited).await.unwrap_or(Ok(()))?;
+        timeout_at(if now < kill_at { kill_at } else { give_up_at }, all_exited)
+            .await
+            .unwrap_or(Ok(()))?;
     }
 }

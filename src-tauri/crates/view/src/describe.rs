@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use trueidle_lifecycle::{Lifecycle, Reach, Session, SessionKey, SessionState, Task, Time};
 
-use crate::{EndedTaskView, Section, SessionView, Snapshot, TaskState, TaskView, labels, stoppable, text};
+use crate::{
+    EndedTaskView, Section, SessionView, Snapshot, TaskState, TaskView, labels, stoppable, text,
+};
 
 const MOST_ENDED_TASKS: usize = 5;
 const ENDED_TASK_CHARACTERS: usize = 80;
@@ -15,11 +17,18 @@ pub fn snapshot(lifecycle: &Lifecycle, now: Time) -> Snapshot {
 }
 
 /// A snapshot of only the sessions that `pick` chooses.
-pub fn snapshot_where(lifecycle: &Lifecycle, now: Time, pick: impl Fn(&SessionKey) -> bool) -> Snapshot {
+pub fn snapshot_where(
+    lifecycle: &Lifecycle,
+    now: Time,
+    pick: impl Fn(&SessionKey) -> bool,
+) -> Snapshot {
     let listed = labels::labelled(lifecycle.sessions()).filter(|(session, _)| pick(session.key()));
-    let sessions = listed.map(|(session, label)| labelled_view(session, label)).collect();
-    let attended =
-        lifecycle.sessions().filter_map(|session| Some((session.key().clone(), session.attended_at()?)));
+    let sessions = listed
+        .map(|(session, label)| labelled_view(session, label))
+        .collect();
+    let attended = lifecycle
+        .sessions()
+        .filter_map(|session| Some((session.key().clone(), session.attended_at()?)));
     Snapshot {
         attended: attended.collect(),
         left_unfinished: lifecycle.left_unfinished().to_vec(),
@@ -41,7 +50,10 @@ fn labelled_view(session: &Session, label: String) -> SessionView {
     let turn_running = turn_started_at.is_some();
     let is_between_turns = !turn_running && state != SessionState::Working;
     let question = session.question().filter(|_| is_running);
-    let waiting_since = question.as_ref().map(|question| question.since).or(session.waiting_reply_at());
+    let waiting_since = question
+        .as_ref()
+        .map(|question| question.since)
+        .or(session.waiting_reply_at());
     SessionView {
         id: session.id().clone(),
         agent: identity.agent,
@@ -55,19 +67,32 @@ fn labelled_view(session: &Session, label: String) -> SessionView {
         key: session.key().clone(),
         turn_started_at,
         label,
-        branch: session.checkout().and_then(|checkout| checkout.branch.clone()),
+        branch: session
+            .checkout()
+            .and_then(|checkout| checkout.branch.clone()),
         machine: None,
         disconnected_since: None,
         disconnected_at_words: None,
-        section: if waiting_since.is_some() { Section::NeedsYou } else { running_or_idle(session, state) },
+        section: if waiting_since.is_some() {
+            Section::NeedsYou
+        } else {
+            running_or_idle(session, state)
+        },
         unseen: false,
         waiting_since,
         doing: session.doing().filter(|_| is_running).cloned(),
         question,
         last_rest: session.last_rest().cloned(),
-        last_reply: session.last_reply().filter(|_| is_between_turns).map(str::to_owned),
+        last_reply: session
+            .last_reply()
+            .filter(|_| is_between_turns)
+            .map(str::to_owned),
         prompt_reply: session.prompt_reply().map(str::to_owned),
-        setbacks: if is_between_turns { latest_bad_ends(session) } else { Vec::new() },
+        setbacks: if is_between_turns {
+            latest_bad_ends(session)
+        } else {
+            Vec::new()
+        },
         at_rest: session.is_at_rest(),
         has_worked: session.has_ended_a_turn(),
         resettable: matches!(identity.reach, Reach::Local(_)) && !identity.is_out_of_reach(),
@@ -81,17 +106,29 @@ fn labelled_view(session: &Session, label: String) -> SessionView {
     }
 }
 
-/// Idle sessions are folded away, so one with anything that the person might stop is not among them.
+/// Idle sessions are folded away, so one with anything that the person might stop is not among
+/// them.
 fn running_or_idle(session: &Session, state: SessionState) -> Section {
-    let is_idle =
-        state == SessionState::Idle && session.is_at_rest() && session.tasks().all(Task::is_inherited);
-    if is_idle { Section::Idle } else { Section::Running }
+    let is_idle = state == SessionState::Idle
+        && session.is_at_rest()
+        && session.tasks().all(Task::is_inherited);
+    if is_idle {
+        Section::Idle
+    } else {
+        Section::Running
+    }
 }
 
 /// The latest tasks to fail or be stopped since the person last typed.
 fn latest_bad_ends(session: &Session) -> Vec<EndedTaskView> {
-    let since = session.identity().started_at.max(session.typed_at().unwrap_or_default());
-    let recent = session.badly_ended_tasks().rev().filter(|task| task.has_ended_since(since));
+    let since = session
+        .identity()
+        .started_at
+        .max(session.typed_at().unwrap_or_default());
+    let recent = session
+        .badly_ended_tasks()
+        .rev()
+        .filter(|task| task.has_ended_since(since));
     let as_view = |task: &Task| {
         Some(EndedTaskView {
             name: text::one_line(task.name(), ENDED_TASK_CHARACTERS),
@@ -117,17 +154,29 @@ fn task_views(session: &Session) -> Vec<TaskView> {
     }
     // The agent has started a command again that the person stopped.
     let is_restart = |task: &Task| {
-        let stopped_at = task.facts.command.as_ref().and_then(|command| first_stopped.get(command));
+        let stopped_at = task
+            .facts
+            .command
+            .as_ref()
+            .and_then(|command| first_stopped.get(command));
         stopped_at.is_some_and(|at| *at < task.started_at())
     };
-    tasks_in_tree_order(session).into_iter().map(|task| task_view(session, task, is_restart(task))).collect()
+    tasks_in_tree_order(session)
+        .into_iter()
+        .map(|task| task_view(session, task, is_restart(task)))
+        .collect()
 }
 
 /// Oldest first, with each subagent's tasks right after it.
 fn tasks_in_tree_order(session: &Session) -> Vec<&Task> {
     let mut tasks: Vec<_> = session.tasks().collect();
     tasks.sort_by_cached_key(|task| {
-        let parent = task.facts.parent.as_ref().and_then(|id| session.task(id)).filter(|task| task.is_live());
+        let parent = task
+            .facts
+            .parent
+            .as_ref()
+            .and_then(|id| session.task(id))
+            .filter(|task| task.is_live());
         let place = |task: &Task| (task.started_at(), task.facts.launch, task.facts.id.clone());
         (place(parent.unwrap_or(task)), parent.map(|_| place(task)))
     });
@@ -145,7 +194,11 @@ fn task_view(session: &Session, task: &Task, restarted: bool) -> TaskView {
         description: facts.description.clone(),
         command: facts.command.clone(),
         started_at: task.started_at(),
-        state: if task.is_being_stopped() { TaskState::Stopping } else { TaskState::Running },
+        state: if task.is_being_stopped() {
+            TaskState::Stopping
+        } else {
+            TaskState::Running
+        },
         parent: facts.parent.clone(),
         stoppable: why_not_stoppable.is_none(),
         ignored: task.is_ignored(),

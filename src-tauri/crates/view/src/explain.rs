@@ -1,5 +1,6 @@
 //! Why a session stands as it does, in sentences that are fit for a bug report.
-//! They name tasks by kind and id, and hold no project, title, prompt, reply, description or command.
+//! They name tasks by kind and id, and hold no project, title, prompt, reply, description or
+//! command.
 
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ const MOST_TASKS: usize = 20;
 const ID_CHARACTERS: usize = 64;
 const SHORT_ID_CHARACTERS: usize = 8;
 
-/// `version` is the agent's, if it is known. What became of the last alert is left for the caller to add.
+/// `version` is the agent's, if it is known. What became of the last alert is left for the caller
+/// to add.
 pub fn explain(session: &Session, version: Option<&str>, now: Time) -> Explanation {
     let mut subject = session.profile().name.to_owned();
     if let Some(version) = version {
@@ -24,7 +26,12 @@ pub fn explain(session: &Session, version: Option<&str>, now: Time) -> Explanati
         subject += &format!(", pid {pid}");
     }
     let mut holds = holds(session, now);
-    holds.extend(session.tasks().filter_map(why_it_holds_nothing).take(MOST_TASKS));
+    holds.extend(
+        session
+            .tasks()
+            .filter_map(why_it_holds_nothing)
+            .take(MOST_TASKS),
+    );
     Explanation {
         subject,
         holds,
@@ -37,17 +44,29 @@ pub fn explain(session: &Session, version: Option<&str>, now: Time) -> Explanati
 /// For a session that is now only in the history.
 pub fn explain_ended(entry: &Finished, now: Time) -> Explanation {
     Explanation {
-        subject: format!("{}, session {}", entry.profile.name, short_id(entry.session.as_str())),
+        subject: format!(
+            "{}, session {}",
+            entry.profile.name,
+            short_id(entry.session.as_str())
+        ),
         holds: vec!["Nothing holds it: the agent has exited.".into()],
         waits_for: vec!["TrueIdle waits for nothing.".into()],
-        decision: format!("Its last work ended as “{}” {}.", entry.state(), text::ago(now.since(entry.at))),
+        decision: format!(
+            "Its last work ended as “{}” {}.",
+            entry.state(),
+            text::ago(now.since(entry.at))
+        ),
         delivery: None,
     }
 }
 
 impl Explanation {
     pub fn sentences(&self) -> impl Iterator<Item = &String> {
-        self.holds.iter().chain(&self.waits_for).chain([&self.decision]).chain(&self.delivery)
+        self.holds
+            .iter()
+            .chain(&self.waits_for)
+            .chain([&self.decision])
+            .chain(&self.delivery)
     }
 }
 
@@ -65,15 +84,25 @@ pub fn alert_name(kind: AlertKind) -> &'static str {
 }
 
 fn short_id(id: &str) -> String {
-    text::one_line(id, usize::MAX).chars().take(SHORT_ID_CHARACTERS).collect()
+    text::one_line(id, usize::MAX)
+        .chars()
+        .take(SHORT_ID_CHARACTERS)
+        .collect()
 }
 
 fn name_of(task: &Task) -> String {
     if task.evidence == Evidence::Activity {
         return "Work that the agent reports and does not name".into();
     }
-    let kind = if task.is_leftover() { "process" } else { task.facts.kind.name() };
-    format!("The {kind} {}", text::one_line(task.facts.id.as_str(), ID_CHARACTERS))
+    let kind = if task.is_leftover() {
+        "process"
+    } else {
+        task.facts.kind.name()
+    };
+    format!(
+        "The {kind} {}",
+        text::one_line(task.facts.id.as_str(), ID_CHARACTERS)
+    )
 }
 
 fn holds(session: &Session, now: Time) -> Vec<String> {
@@ -82,7 +111,8 @@ fn holds(session: &Session, now: Time) -> Vec<String> {
     }
     if session.is_lost() {
         return vec![
-            "Its state is unknown: its process cannot be seen from here, and it has gone silent.".into(),
+            "Its state is unknown: its process cannot be seen from here, and it has gone silent."
+                .into(),
         ];
     }
     let mut sentences = Vec::new();
@@ -138,7 +168,10 @@ fn why_it_holds_nothing(task: &Task) -> Option<String> {
 }
 
 fn waits_for(session: &Session, now: Time) -> Vec<String> {
-    let tasks = session.holds().filter(|hold| matches!(hold, Hold::Task(_))).count();
+    let tasks = session
+        .holds()
+        .filter(|hold| matches!(hold, Hold::Task(_)))
+        .count();
     let has = |test: fn(&Hold) -> bool| session.holds().any(|hold| test(&hold));
     let awaited = if session.has_exited() {
         "nothing".into()
@@ -151,7 +184,10 @@ fn waits_for(session: &Session, now: Time) -> Vec<String> {
     } else if has(|hold| matches!(hold, Hold::OwedWake)) {
         "the agent to wake the model".into()
     } else if tasks > 0 {
-        format!("{} to end, or for you to choose “Don’t wait”", text::counted(tasks, "task", "tasks"))
+        format!(
+            "{} to end, or for you to choose “Don’t wait”",
+            text::counted(tasks, "task", "tasks")
+        )
     } else if session.is_busy() {
         "the agent to report that it is idle".into()
     } else if session.is_at_rest() {
@@ -164,7 +200,9 @@ fn waits_for(session: &Session, now: Time) -> Vec<String> {
         && let Some(action) = action_of(timer)
     {
         let wait = text::span(due.since(now).max(Duration::from_secs(1)));
-        sentences.push(format!("If nothing happens in the next {wait}, it will {action}."));
+        sentences.push(format!(
+            "If nothing happens in the next {wait}, it will {action}."
+        ));
     }
     sentences
 }
@@ -175,12 +213,16 @@ fn action_of(timer: Timer) -> Option<&'static str> {
         Timer::EndWork => "take the session for truly idle",
         Timer::Stall => "report that the agent has stalled",
         Timer::GiveUpTurn => "take the turn as over, since the agent reports none",
-        Timer::CancelWake | Timer::DropSkippedWakes | Timer::DropDoubtfulWakes => "stop expecting that turn",
+        Timer::CancelWake | Timer::DropSkippedWakes | Timer::DropDoubtfulWakes => {
+            "stop expecting that turn"
+        }
         Timer::DropSubagents => "take the subagents as ended, since the agent reports none",
         Timer::ShowUnnamedRow => "list that work as “Unnamed work”",
         Timer::LetReplyStand => "check whether the reply waits behind work that never ends",
         Timer::RemindOfQuestion | Timer::RemindOfReply => "remind you",
-        Timer::LoseTrack => "show the session as unknown, since its process cannot be seen from here",
+        Timer::LoseTrack => {
+            "show the session as unknown, since its process cannot be seen from here"
+        }
         Timer::Expire
         | Timer::JudgeExit
         | Timer::AnnounceQuestion
@@ -195,10 +237,19 @@ fn decision(session: &Session, now: Time) -> String {
     match session.last_decision() {
         None => "TrueIdle has found nothing to alert about yet.".into(),
         Some(Decision::Alert { kind, cause_at }) => {
-            // These alerts are named by the start of the agent or the task, and not by the moment of the news.
+            // These alerts are named by the start of the agent or the task, and not by the moment
+            // of the news.
             let is_dated = !matches!(kind, AlertKind::Unfinished | AlertKind::Runaway);
-            let when = if is_dated { format!(" {}", text::ago(now.since(cause_at))) } else { String::new() };
-            format!("The alert “{}” fell due{when}, because {}.", alert_name(kind), cause_of_alert(kind))
+            let when = if is_dated {
+                format!(" {}", text::ago(now.since(cause_at)))
+            } else {
+                String::new()
+            };
+            format!(
+                "The alert “{}” fell due{when}, because {}.",
+                alert_name(kind),
+                cause_of_alert(kind)
+            )
         }
         Some(Decision::Silence { reason, at }) => {
             format!(
@@ -215,7 +266,9 @@ fn cause_of_alert(kind: AlertKind) -> &'static str {
         AlertKind::Done => "its work had ended, and no turn, task or question held it",
         AlertKind::Failed => "its last turn failed, and nothing else held it",
         AlertKind::Unfinished => "the agent exited with work unfinished",
-        AlertKind::Stalled => "its work had ended, and the agent did not wake the model for a minute",
+        AlertKind::Stalled => {
+            "its work had ended, and the agent did not wake the model for a minute"
+        }
         AlertKind::NeedsInput => "the agent asked you something",
         AlertKind::Runaway => "a task passed one of the runaway limits",
         AlertKind::Waiting => "the session had been waiting for you",

@@ -1,12 +1,13 @@
 //! The shapes that are promised to scripts and stored in files: add to them, and rename nothing.
-//! The small values inside them, such as a session's state, are in the reducer's `outcomes.rs` and `facts.rs`.
+//! The small values inside them, such as a session's state, are in the reducer's `outcomes.rs` and
+//! `facts.rs`.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{
-    AgentId, AlertKind, Doing, Ending, Firing, Profile, Question, Rest, RestKind, SessionId, SessionKey,
-    SessionState, TaskId, TaskKind, Time,
+    AgentId, AlertKind, Doing, Ending, Firing, Profile, Question, Rest, RestKind, SessionId,
+    SessionKey, SessionState, TaskId, TaskKind, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,7 +114,8 @@ pub struct SessionView {
     pub branch: Option<String>,
     /// `None` for this one.
     pub machine: Option<String>,
-    /// The session's machine has not been heard from since then, so its tasks are those that were last known.
+    /// The session's machine has not been heard from since then, so its tasks are those that were
+    /// last known.
     pub disconnected_since: Option<Time>,
     /// `disconnected_since` on the person's clock.
     #[serde(skip)]
@@ -140,7 +142,8 @@ pub struct SessionView {
     /// A turn runs, and its agent can be asked to end it.
     #[serde(default)]
     pub interruptible: bool,
-    /// The session's process serves other sessions too, so Reset ends its work and leaves the process.
+    /// The session's process serves other sessions too, so Reset ends its work and leaves the
+    /// process.
     #[serde(default)]
     pub shared_host: bool,
     /// Not busy, and for long enough to be sure of it.
@@ -159,7 +162,10 @@ pub struct SessionView {
 impl SessionView {
     /// The running tasks that it waits for.
     pub fn waited_for(&self) -> usize {
-        self.tasks.iter().filter(|task| !task.ignored && task.kind != TaskKind::Schedule).count()
+        self.tasks
+            .iter()
+            .filter(|task| !task.ignored && task.kind != TaskKind::Schedule)
+            .count()
     }
 }
 
@@ -264,7 +270,8 @@ pub struct Alert {
     pub cwd: Option<String>,
     pub title: Option<String>,
     pub work_started_at: Option<Time>,
-    /// The time of the record behind it. With `key` and `kind`, it names the alert alike in every process.
+    /// The time of the record behind it. With `key` and `kind`, it names the alert alike in every
+    /// process.
     pub cause_at: Time,
     #[serde(default)]
     pub label: String,
@@ -326,7 +333,8 @@ pub struct EndedTask {
     pub output: Option<String>,
 }
 
-/// Why a session stands as it does. Nothing in it is private. The fields are promised, and their sentences are not.
+/// Why a session stands as it does. Nothing in it is private. The fields are promised, and their
+/// sentences are not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explanation {
     /// The agent, its version and the session's ids.

@@ -72,12 +72,16 @@ fn alike(labels: &[String]) -> Vec<Vec<usize>> {
     for (index, label) in labels.iter().enumerate() {
         groups.entry(label.to_lowercase()).or_default().push(index);
     }
-    groups.into_values().filter(|group| group.len() > 1).collect()
+    groups
+        .into_values()
+        .filter(|group| group.len() > 1)
+        .collect()
 }
 
 fn extend(label: &mut String, part: Option<String>) {
-    if let Some(part) =
-        part.map(|part| text::one_line(&part, PART_CHARACTERS)).filter(|part| !part.is_empty())
+    if let Some(part) = part
+        .map(|part| text::one_line(&part, PART_CHARACTERS))
+        .filter(|part| !part.is_empty())
     {
         label.push_str(" · ");
         label.push_str(&part);
@@ -85,7 +89,9 @@ fn extend(label: &mut String, part: Option<String>) {
 }
 
 fn is_in_a_worktree(session: &Session) -> bool {
-    session.checkout().is_some_and(|checkout| checkout.worktree.is_some())
+    session
+        .checkout()
+        .is_some_and(|checkout| checkout.worktree.is_some())
 }
 
 /// A worktree goes by the name of its repository.
@@ -94,7 +100,10 @@ fn project(session: &Session) -> String {
         .checkout()
         .filter(|_| is_in_a_worktree(session))
         .map(|checkout| checkout.main_folder.as_str());
-    text::project_name(main.map(|folder| folder.trim_end_matches(".git")).or(session.cwd()))
+    text::project_name(
+        main.map(|folder| folder.trim_end_matches(".git"))
+            .or(session.cwd()),
+    )
 }
 
 fn branch(session: &Session) -> Option<String> {
@@ -103,5 +112,10 @@ fn branch(session: &Session) -> Option<String> {
 }
 
 fn folder(session: &Session, steps_up: usize) -> Option<String> {
-    session.cwd()?.rsplit(['/', '\\']).filter(|part| !part.is_empty()).nth(steps_up).map(str::to_owned)
+    session
+        .cwd()?
+        .rsplit(['/', '\\'])
+        .filter(|part| !part.is_empty())
+        .nth(steps_up)
+        .map(str::to_owned)
 }

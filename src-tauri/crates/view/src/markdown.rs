@@ -1,4 +1,5 @@
-//! A reply's Markdown as text and inline code. Nothing else of it survives, and HTML in it stays text.
+//! A reply's Markdown as text and inline code. Nothing else of it survives, and HTML in it stays
+//! text.
 
 use std::ops::Range;
 
@@ -15,11 +16,17 @@ pub struct Span {
 
 impl Span {
     pub fn words(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_code: false }
+        Self {
+            text: text.into(),
+            is_code: false,
+        }
     }
 
     pub fn code(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_code: true }
+        Self {
+            text: text.into(),
+            is_code: true,
+        }
     }
 }
 
@@ -33,7 +40,9 @@ pub fn plain(markdown: &str) -> String {
 
 /// As [`crate::text::shorten`], for text that has code in it.
 pub fn shorten(spans: &[Span], limit: usize) -> Vec<Span> {
-    let Some(cut) = Cut::of(&join(spans), limit) else { return spans.to_vec() };
+    let Some(cut) = Cut::of(&join(spans), limit) else {
+        return spans.to_vec();
+    };
     let mut writer = Writer::default();
     writer.copy(spans, cut.start);
     writer.write(cut.ellipsis, false);
@@ -54,7 +63,9 @@ pub fn spans(markdown: &str) -> Vec<Span> {
             Event::Text(text) | Event::InlineHtml(text) => writer.write(&text, false),
             Event::Html(text) => writer.write_lines(&text, false),
             Event::Code(text) => writer.write(&text, true),
-            Event::TaskListMarker(is_done) => writer.write(if is_done { "☑ " } else { "☐ " }, false),
+            Event::TaskListMarker(is_done) => {
+                writer.write(if is_done { "☑ " } else { "☐ " }, false)
+            }
             // Models stress with asterisks. These underscores are a name's, as in `__init__.py`.
             Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
                 if markdown[source.start..].starts_with('_') =>
@@ -73,14 +84,23 @@ pub fn spans(markdown: &str) -> Vec<Span> {
             Event::End(TagEnd::List(_)) => _ = lists.pop(),
             Event::Start(Tag::Item) => {
                 writer.gap = "\n";
-                let number = lists.last_mut().and_then(|next| next.replace(next.as_ref()? + 1));
-                writer.write(&number.map_or("• ".into(), |number| format!("{number}. ")), false);
+                let number = lists
+                    .last_mut()
+                    .and_then(|next| next.replace(next.as_ref()? + 1));
+                writer.write(
+                    &number.map_or("• ".into(), |number| format!("{number}. ")),
+                    false,
+                );
             }
             Event::End(TagEnd::TableCell) => writer.gap = " · ",
             Event::SoftBreak
             | Event::HardBreak
             | Event::End(
-                TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Item | TagEnd::TableHead | TagEnd::TableRow,
+                TagEnd::Paragraph
+                | TagEnd::Heading(_)
+                | TagEnd::Item
+                | TagEnd::TableHead
+                | TagEnd::TableRow,
             ) => writer.gap = "\n",
             _ => {}
         }
@@ -103,7 +123,10 @@ impl Writer {
         }
         match self.spans.last_mut() {
             Some(last) if last.is_code == is_code => last.text.push_str(text),
-            _ => self.spans.push(Span { text: text.to_owned(), is_code }),
+            _ => self.spans.push(Span {
+                text: text.to_owned(),
+                is_code,
+            }),
         }
     }
 

@@ -21,7 +21,10 @@ impl News {
     /// `effects` must be the latest of `lifecycle`.
     pub fn of(effects: Effects, lifecycle: &Lifecycle) -> Self {
         let mut news = Self::default();
-        if effects.alerts.is_empty() && effects.finished.is_empty() && effects.finished_earlier.is_empty() {
+        if effects.alerts.is_empty()
+            && effects.finished.is_empty()
+            && effects.finished_earlier.is_empty()
+        {
             return news;
         }
         let all = || lifecycle.sessions().chain(&effects.dropped);
@@ -30,11 +33,16 @@ impl News {
             .map(|(session, label)| (session.key(), label))
             .collect();
         let label_of = |key: &SessionKey| labels.get(key).cloned().unwrap_or_default();
-        let as_entry = |work: EndedWork| Some(entry(sessions.get(&work.key)?, label_of(&work.key), work));
-        let as_alert = |due: DueAlert| Some(alert(sessions.get(&due.key)?, label_of(&due.key), due));
-        news.alerts.extend(effects.alerts.into_iter().filter_map(as_alert));
-        news.finished.extend(effects.finished.into_iter().filter_map(as_entry));
-        news.finished_earlier.extend(effects.finished_earlier.into_iter().filter_map(as_entry));
+        let as_entry =
+            |work: EndedWork| Some(entry(sessions.get(&work.key)?, label_of(&work.key), work));
+        let as_alert =
+            |due: DueAlert| Some(alert(sessions.get(&due.key)?, label_of(&due.key), due));
+        news.alerts
+            .extend(effects.alerts.into_iter().filter_map(as_alert));
+        news.finished
+            .extend(effects.finished.into_iter().filter_map(as_entry));
+        news.finished_earlier
+            .extend(effects.finished_earlier.into_iter().filter_map(as_entry));
         news
     }
 }
@@ -72,8 +80,12 @@ fn entry(session: &Session, label: String, work: EndedWork) -> Finished {
         unseen: work.is_news,
         tasks: work.tasks.iter().filter_map(ended_task).collect(),
         key: work.key,
-        title: session.title().map(|title| text::one_line(title, TITLE_CHARACTERS)),
-        branch: session.checkout().and_then(|checkout| checkout.branch.clone()),
+        title: session
+            .title()
+            .map(|title| text::one_line(title, TITLE_CHARACTERS)),
+        branch: session
+            .checkout()
+            .and_then(|checkout| checkout.branch.clone()),
         reply: work.reply,
         prompt_reply: work.prompt_reply,
         resume: None,

@@ -6,14 +6,23 @@ pub use trueidle_lifecycle::text::{for_alert, is_bidi_control, one_line, short_l
 
 /// The last part of a session's folder.
 pub fn project_name(cwd: Option<&str>) -> String {
-    let name = cwd.map(|cwd| cwd.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(cwd));
+    let name = cwd.map(|cwd| {
+        cwd.rsplit(['/', '\\'])
+            .find(|part| !part.is_empty())
+            .unwrap_or(cwd)
+    });
     one_line(name.unwrap_or("session"), 40)
 }
 
 /// Formats a span, such as "0:07", "47:12", "2:14:40" or "3d 4h".
 pub fn clock(span: Duration) -> String {
     let seconds = span.as_secs();
-    match (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60) {
+    match (
+        seconds / 86_400,
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60,
+    ) {
         (0, 0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
         (0, hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
         (days, hours, ..) => format!("{days}d {hours}h"),
@@ -57,5 +66,9 @@ pub fn counted(count: usize, one: &str, several: &str) -> String {
 pub fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     let number = format!("{:.1}", bytes as f64 / 1024_f64.powi(power.cast_signed()));
-    format!("{} {}", number.trim_end_matches(".0"), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+    format!(
+        "{} {}",
+        number.trim_end_matches(".0"),
+        ["B", "KiB", "MiB", "GiB", "TiB"][power as usize]
+    )
 }

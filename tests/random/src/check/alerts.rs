@@ -15,7 +15,9 @@ pub struct Alert {
 
 /// The alerts since the last check. No rest may be undecided, or its alert would be missed here.
 pub fn are_exactly(watch: &Watch, mut owed: Vec<Alert>) -> Vec<serde_json::Value> {
-    within(PATIENCE, || (watch.alert_count() >= owed.len()).then_some(()));
+    within(PATIENCE, || {
+        (watch.alert_count() >= owed.len()).then_some(())
+    });
     watch.flush();
     let printed = watch.take_alerts();
     let alert = |line: &serde_json::Value| Alert {
@@ -26,7 +28,10 @@ pub fn are_exactly(watch: &Watch, mut owed: Vec<Alert>) -> Vec<serde_json::Value
     given.sort();
     owed.sort();
     if given != owed {
-        fault(format!("it owed the alerts {owed:?}, and gave {:#}", serde_json::Value::from(printed)));
+        fault(format!(
+            "it owed the alerts {owed:?}, and gave {:#}",
+            serde_json::Value::from(printed)
+        ));
     }
     for alert in &owed {
         count("alerts", &alert.kind);

@@ -35,24 +35,32 @@ pub enum Duty {
 impl Finish {
     fn is(&self, entry: &Value) -> bool {
         // The cause of an exit is the start of its process, which exits only once.
-        let is_of_its_step =
-            || self.kind == "unfinished" || self.during.contains(&text(&entry["cause_at"]).parse().unwrap());
+        let is_of_its_step = || {
+            self.kind == "unfinished"
+                || self
+                    .during
+                    .contains(&text(&entry["cause_at"]).parse().unwrap())
+        };
         entry["key"] == self.key && entry["kind"] == self.kind && is_of_its_step()
     }
 }
 
-/// `live_keys` are those of the running sessions. An exit may add an entry for a reply that no rest had followed.
+/// `live_keys` are those of the running sessions. An exit may add an entry for a reply that no rest
+/// had followed.
 pub fn has_each_once(finishes: &[Finish], live_keys: &[&str]) {
     let lacks = |entries: &[Value], finish: &Finish| {
         finish.duty == Duty::MustHaveIt && !entries.iter().any(|entry| finish.is(entry))
     };
     let is_complete = |entries: &Vec<Value>| !finishes.iter().any(|finish| lacks(entries, finish));
-    let entries =
-        within(PATIENCE, || Some(product::history()).filter(is_complete)).unwrap_or_else(product::history);
+    let entries = within(PATIENCE, || Some(product::history()).filter(is_complete))
+        .unwrap_or_else(product::history);
     for finish in finishes {
         let times = entries.iter().filter(|entry| finish.is(entry)).count();
         if times > 1 || lacks(&entries, finish) {
-            fault(format!("the history has {finish:?} {times} times: {:#}", Value::from(entries)));
+            fault(format!(
+                "the history has {finish:?} {times} times: {:#}",
+                Value::from(entries)
+            ));
         }
     }
     let is_made_up = |entry: &&Value| {
@@ -61,7 +69,9 @@ pub fn has_each_once(finishes: &[Finish], live_keys: &[&str]) {
             && !finishes.iter().any(|finish| finish.is(entry))
     };
     if let Some(entry) = entries.iter().find(is_made_up) {
-        fault(format!("the history has a finish that never was: {entry:#}"));
+        fault(format!(
+            "the history has a finish that never was: {entry:#}"
+        ));
     }
     count("checks", "history");
 }

@@ -8,15 +8,23 @@ use crate::truth::Truth;
 
 /// With no wait, since a Stop that has returned says that they are gone.
 pub fn have_ended(processes: &[Process]) {
-    let survivors: Vec<_> = processes.iter().filter(|process| process.is_running()).collect();
+    let survivors: Vec<_> = processes
+        .iter()
+        .filter(|process| process.is_running())
+        .collect();
     if !survivors.is_empty() {
-        fault(format!("it reported success, and these still run: {survivors:#?}"));
+        fault(format!(
+            "it reported success, and these still run: {survivors:#?}"
+        ));
     }
     count("checks", "processes ended");
 }
 
 pub fn are_spared(truth: &Truth) {
-    let victims: Vec<_> = truth.processes().filter(|process| !process.is_running()).collect();
+    let victims: Vec<_> = truth
+        .processes()
+        .filter(|process| !process.is_running())
+        .collect();
     if !victims.is_empty() {
         fault(format!("these should still run: {victims:#?}"));
     }

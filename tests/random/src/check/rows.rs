@@ -14,7 +14,8 @@ pub enum Viewer {
     Watch,
 }
 
-/// Waits for a snapshot that is true, and returns it. The agents write their files late, so one may lag.
+/// Waits for a snapshot that is true, and returns it. The agents write their files late, so one may
+/// lag.
 pub fn become_true(truth: &Truth, viewer: Viewer, snapshot: impl Fn() -> Value) -> Value {
     let mut last = (Value::Null, Vec::new());
     within(PATIENCE, || {
@@ -25,19 +26,29 @@ pub fn become_true(truth: &Truth, viewer: Viewer, snapshot: impl Fn() -> Value) 
     });
     let (snapshot, errors) = last;
     if !errors.is_empty() {
-        fault(format!("in {viewer:?}, {}\n{}", errors.join("; "), summary(&snapshot)));
+        fault(format!(
+            "in {viewer:?}, {}\n{}",
+            errors.join("; "),
+            summary(&snapshot)
+        ));
     }
     count("checks", &format!("rows in {viewer:?}").to_lowercase());
     snapshot
 }
 
 pub fn view_of<'a>(snapshot: &'a Value, session: &Session) -> Option<&'a Value> {
-    let is_its = |view: &&Value| view["id"] == session.conversation && view["pid"] == session.host.pid;
-    items(&snapshot["sessions"]).iter().filter(|view| view["state"] != "ended").find(is_its)
+    let is_its =
+        |view: &&Value| view["id"] == session.conversation && view["pid"] == session.host.pid;
+    items(&snapshot["sessions"])
+        .iter()
+        .filter(|view| view["state"] != "ended")
+        .find(is_its)
 }
 
 pub fn all_rows(snapshot: &Value) -> impl Iterator<Item = &Value> {
-    items(&snapshot["sessions"]).iter().flat_map(|view| items(&view["tasks"]))
+    items(&snapshot["sessions"])
+        .iter()
+        .flat_map(|view| items(&view["tasks"]))
 }
 
 pub fn is_row_of_daemon(row: &Value, job: &Job) -> bool {
@@ -46,7 +57,8 @@ pub fn is_row_of_daemon(row: &Value, job: &Job) -> bool {
 
 /// By the agent's id for it, or by the token in a process's arguments.
 pub fn is_row_of_body(row: &Value, job: &Job) -> bool {
-    row["id"] == job.id || (text(&row["command"]).contains(&job.run.token) && !is_row_of_daemon(row, job))
+    row["id"] == job.id
+        || (text(&row["command"]).contains(&job.run.token) && !is_row_of_daemon(row, job))
 }
 
 /// A leftover that shows the command of the agent's shell could be any twin's.
@@ -62,7 +74,10 @@ struct Unclaimed<'a> {
 
 impl<'a> Unclaimed<'a> {
     fn claim(&mut self, fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
-        Some(self.rows.remove(self.rows.iter().position(|row| fits(row))?))
+        Some(
+            self.rows
+                .remove(self.rows.iter().position(|row| fits(row))?),
+        )
     }
 
     fn require(&mut self, what: String, fits: impl Fn(&Value) -> bool) {
@@ -73,7 +88,10 @@ impl<'a> Unclaimed<'a> {
 }
 
 fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
-    let mut rest = Unclaimed { rows: Vec::new(), errors: Vec::new() };
+    let mut rest = Unclaimed {
+        rows: Vec::new(),
+        errors: Vec::new(),
+    };
     let mut views = Vec::new();
     for (index, session) in truth.running_sessions() {
         let Some(view) = view_of(snapshot, session) else {
@@ -82,43 +100,78 @@ fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
         };
         let is_busy = truth.is_busy(index);
         if view["busy"] != is_busy || view["at_rest"] == is_busy {
-            rest.errors
-                .push(format!("session {index} should be {}", if is_busy { "busy" } else { "at rest" }));
+            rest.errors.push(format!(
+                "session {index} should be {}",
+                if is_busy { "busy" } else { "at rest" }
+            ));
         }
         if view["interruptible"] != (session.turn.is_some() && truth.can_be_asked(index)) {
-            rest.errors.push(format!("whether session {index} can be interrupted is wrong"));
+            rest.errors.push(format!(
+                "whether session {index} can be interrupted is wrong"
+            ));
         }
-        let mut own = Unclaimed { rows: items(&view["tasks"]).iter().collect(), errors: rest.errors };
+        let mut own = Unclaimed {
+            rows: items(&view["tasks"]).iter().collect(),
+            errors: rest.errors,
+        };
         claim_work(&mut own, truth, index);
-        rest = Unclaimed { rows: [rest.rows, own.rows].concat(), errors: own.errors };
+        rest = Unclaimed {
+            rows: [rest.rows, own.rows].concat(),
+            errors: own.errors,
+        };
         views.push(view);
     }
-    for view in items(&snapshot["sessions"]).iter().filter(|view| !views.contains(view)) {
+    for view in items(&snapshot["sessions"])
+        .iter()
+        .filter(|view| !views.contains(view))
+    {
         if view["state"] != "ended" || items(&view["tasks"]).is_empty() {
-            rest.errors.push(format!("session {} should not be listed", view["key"]));
+            rest.errors
+                .push(format!("session {} should not be listed", view["key"]));
         }
         rest.rows.extend(items(&view["tasks"]));
     }
     claim_remains(&mut rest, truth, viewer);
-    let strangers = rest.rows.iter().map(|row| format!("row {} is no live work", row["id"]));
-    let is_expected =
-        |problem: &&Value| truth.accident.is_some_and(|accident| text(problem).contains(accident.problem()));
-    let problems = items(&snapshot["problems"]).iter().filter(|problem| !is_expected(problem));
+    let strangers = rest
+        .rows
+        .iter()
+        .map(|row| format!("row {} is no live work", row["id"]));
+    let is_expected = |problem: &&Value| {
+        truth
+            .accident
+            .is_some_and(|accident| text(problem).contains(accident.problem()))
+    };
+    let problems = items(&snapshot["problems"])
+        .iter()
+        .filter(|problem| !is_expected(problem));
     let problems = problems.map(|problem| format!("it reports {problem}"));
-    strangers.chain(problems).chain(rest.errors.clone()).collect()
+    strangers
+        .chain(problems)
+        .chain(rest.errors.clone())
+        .collect()
 }
 
 fn claim_work(own: &mut Unclaimed, truth: &Truth, session: usize) {
     let is_live = |row: &Value, kind: &str| {
         row["kind"] == kind && row["state"] == "running" && row["orphaned"] == false
     };
-    for (index, job) in truth.tasks_of(session).filter(|(_, job)| job.is_background_task()) {
-        let kind = if job.role == Role::Monitor { "monitor" } else { "shell" };
-        own.require(format!("job {index} ({}, {})", job.id, job.run.token), |row| {
-            row["id"] == job.id
-                && is_live(row, kind)
-                && (row["stoppable"] == true || truth.may_be_mistaken(index))
-        });
+    for (index, job) in truth
+        .tasks_of(session)
+        .filter(|(_, job)| job.is_background_task())
+    {
+        let kind = if job.role == Role::Monitor {
+            "monitor"
+        } else {
+            "shell"
+        };
+        own.require(
+            format!("job {index} ({}, {})", job.id, job.run.token),
+            |row| {
+                row["id"] == job.id
+                    && is_live(row, kind)
+                    && (row["stoppable"] == true || truth.may_be_mistaken(index))
+            },
+        );
     }
     for (index, subagent) in truth.subagents_of(session) {
         let (kind, description) = subagent.kind_and_description(index);
@@ -144,23 +197,35 @@ fn claim_remains(rest: &mut Unclaimed, truth: &Truth, viewer: Viewer) {
         truth.is_traceable(job) || (viewer == Viewer::Watch && was_witnessed)
     };
     // A row can fit either of two twins, so those that must have one choose first.
-    let (known, others): (Vec<_>, Vec<_>) = truth.jobs.iter().enumerate().partition(|(_, job)| is_known(job));
+    let (known, others): (Vec<_>, Vec<_>) = truth
+        .jobs
+        .iter()
+        .enumerate()
+        .partition(|(_, job)| is_known(job));
     for (index, job) in known.into_iter().chain(others) {
         let is_known = is_known(job);
         if !job.is_task && !job.body.is_empty() {
             let is_orphaned = |row: &Value| row["orphaned"] == true && row["stoppable"] == true;
             let row = rest.claim(|row| is_orphaned(row) && is_row_of_body(row, job));
-            let row = row.or_else(|| rest.claim(|row| is_orphaned(row) && may_be_row_of_body(row, job)));
+            let row =
+                row.or_else(|| rest.claim(|row| is_orphaned(row) && may_be_row_of_body(row, job)));
             if row.is_none() && is_known {
-                rest.errors.push(format!("what is left of job {index} ({}) has no true row", job.run.token));
+                rest.errors.push(format!(
+                    "what is left of job {index} ({}) has no true row",
+                    job.run.token
+                ));
             }
         }
         if !job.daemon.is_empty() {
-            let row = rest
-                .claim(|row| is_row_of_daemon(row, job) && row["stoppable"] != job.daemon_holds_a_terminal());
+            let row = rest.claim(|row| {
+                is_row_of_daemon(row, job) && row["stoppable"] != job.daemon_holds_a_terminal()
+            });
             // Until its command is over it is not left over, though only Codex says whose it is.
             if row.is_none() && is_known && job.body.is_empty() {
-                rest.errors.push(format!("the daemon of job {index} ({}) has no true row", job.run.token));
+                rest.errors.push(format!(
+                    "the daemon of job {index} ({}) has no true row",
+                    job.run.token
+                ));
             }
         }
     }
@@ -168,14 +233,41 @@ fn claim_remains(rest: &mut Unclaimed, truth: &Truth, viewer: Viewer) {
 
 fn summary(snapshot: &Value) -> String {
     let fields = |object: &Value, names: &[&str]| {
-        names.iter().map(|name| format!("{name}={}", object[name])).collect::<Vec<_>>().join(" ")
+        names
+            .iter()
+            .map(|name| format!("{name}={}", object[name]))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     let mut lines = Vec::new();
     for view in items(&snapshot["sessions"]) {
-        lines.push(fields(view, &["key", "id", "pid", "state", "turn_running", "busy", "at_rest"]));
-        let names =
-            ["id", "kind", "description", "command", "state", "orphaned", "leftover", "why_not_stoppable"];
-        lines.extend(items(&view["tasks"]).iter().map(|row| format!("    {}", fields(row, &names))));
+        lines.push(fields(
+            view,
+            &[
+                "key",
+                "id",
+                "pid",
+                "state",
+                "turn_running",
+                "busy",
+                "at_rest",
+            ],
+        ));
+        let names = [
+            "id",
+            "kind",
+            "description",
+            "command",
+            "state",
+            "orphaned",
+            "leftover",
+            "why_not_stoppable",
+        ];
+        lines.extend(
+            items(&view["tasks"])
+                .iter()
+                .map(|row| format!("    {}", fields(row, &names))),
+        );
     }
     lines.join("\n")
 }

@@ -8,16 +8,31 @@ use crate::job::{Command, Shape};
 
 pub(super) fn step(dice: &mut Dice, truth: &Truth) -> Step {
     let mut steps = vec![(1, Step::RestartWatch)];
-    let running = || truth.sessions.iter().enumerate().filter(|(_, session)| session.is_running);
+    let running = || {
+        truth
+            .sessions
+            .iter()
+            .enumerate()
+            .filter(|(_, session)| session.is_running)
+    };
     if running().count() < 2 {
         steps.extend([Agent::Copilot, Agent::Qwen].map(|agent| (6, Step::Open(agent))));
     }
     for (session, _) in running() {
         let tasks = truth.running_tasks(session);
-        let shapes =
-            [Shape::Plain, Shape::Piped, Shape::Exec, Shape::Stubborn, Shape::Setsid, Shape::DoubleFork];
+        let shapes = [
+            Shape::Plain,
+            Shape::Piped,
+            Shape::Exec,
+            Shape::Stubborn,
+            Shape::Setsid,
+            Shape::DoubleFork,
+        ];
         // With so few names there are twins.
-        let command = Command { name: dice.below(2), shape: dice.pick(shapes.map(|shape| (1, shape))) };
+        let command = Command {
+            name: dice.below(2),
+            shape: dice.pick(shapes.map(|shape| (1, shape))),
+        };
         let orders = [
             (1, Order::Reply),
             (usize::from(tasks.is_empty()), Order::Fail),
@@ -37,11 +52,19 @@ pub(super) fn step(dice: &mut Dice, truth: &Truth) -> Step {
             ]);
         }
     }
-    for (task, facts) in truth.tasks.iter().enumerate().filter(|(_, task)| task.is_running) {
+    for (task, facts) in truth
+        .tasks
+        .iter()
+        .enumerate()
+        .filter(|(_, task)| task.is_running)
+    {
         // What forks away would outlive its task's own end, as a leftover.
         steps.push((
             4 * usize::from(!matches!(facts.job, Some((_, Shape::DoubleFork)))),
-            Step::End { task, code: dice.pick([(3, 0), (1, 3)]) },
+            Step::End {
+                task,
+                code: dice.pick([(3, 0), (1, 3)]),
+            },
         ));
         steps.extend(facts.job.as_ref().map(|_| (3, Step::Stop { task })));
     }

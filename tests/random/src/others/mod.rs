@@ -1,5 +1,5 @@
-//! Random sessions of Copilot CLI and Qwen Code. They have fewer kinds of step than the first two agents, and
-//! Copilot's wakes can come a minute late, so they have a truth of their own.
+//! Random sessions of Copilot CLI and Qwen Code. They have fewer kinds of step than the first two
+//! agents, and Copilot's wakes can come a minute late, so they have a truth of their own.
 
 mod choose;
 mod play;
@@ -78,7 +78,10 @@ pub fn play(seed: u64) {
     let mut dice = Dice::new(seed);
     let mut world = World::new();
     for number in 0..STEPS {
-        let opening = [Agent::Copilot, Agent::Qwen].get(number).copied().map(Step::Open);
+        let opening = [Agent::Copilot, Agent::Qwen]
+            .get(number)
+            .copied()
+            .map(Step::Open);
         let step = opening.unwrap_or_else(|| choose::step(&mut dice, &world.truth));
         println!("{number:>3}. {step:?}");
         world.take(step);

@@ -30,13 +30,21 @@ fn run(arguments: &[&str]) {
 }
 
 fn processes_of(run: &Run) -> Vec<Process> {
-    Process::all().into_iter().filter(|process| process.command.contains(&run.token)).collect()
+    Process::all()
+        .into_iter()
+        .filter(|process| process.command.contains(&run.token))
+        .collect()
 }
 
 impl World {
     pub fn new() -> Self {
         job::install();
-        Self { truth: Truth::default(), watch: Watch::start(), owed: None, prompts: 0 }
+        Self {
+            truth: Truth::default(),
+            watch: Watch::start(),
+            owed: None,
+            prompts: 0,
+        }
     }
 
     pub fn take(&mut self, step: Step) {
@@ -54,7 +62,9 @@ impl World {
                 let session = self.truth.tasks[task].session;
                 self.hear_every_end(session);
                 let listed = product::status();
-                let mut rows = items(&listed["sessions"]).iter().flat_map(|session| items(&session["tasks"]));
+                let mut rows = items(&listed["sessions"])
+                    .iter()
+                    .flat_map(|session| items(&session["tasks"]));
                 let row = rows.find(|row| self.name_of(row) == format!("Task {task}"));
                 run(&["stop", text(&row.expect("a true snapshot lists it")["id"])]);
                 self.have_ended(session, &[task], None);
@@ -72,8 +82,11 @@ impl World {
             Step::Kill { session } => {
                 sandbox::signal(self.truth.sessions[session].pid, Signal::KILL);
                 self.truth.sessions[session].is_running = false;
-                let subagents =
-                    self.truth.tasks.iter_mut().filter(|task| task.session == session && task.job.is_none());
+                let subagents = self
+                    .truth
+                    .tasks
+                    .iter_mut()
+                    .filter(|task| task.session == session && task.job.is_none());
                 for subagent in subagents {
                     subagent.is_running = false;
                 }
@@ -97,15 +110,31 @@ impl World {
         let script = Script::start();
         let pane = agent.open(&script.model, &["--yolo"]);
         let is_new = |view: &&Value| {
-            self.truth.sessions.iter().all(|session| view["key"] != session.key && view["id"] != session.id)
+            self.truth
+                .sessions
+                .iter()
+                .all(|session| view["key"] != session.key && view["id"] != session.id)
         };
-        let view =
-            within(PATIENCE, || items(&self.watch.snapshot()["sessions"]).iter().find(is_new).cloned());
+        let view = within(PATIENCE, || {
+            items(&self.watch.snapshot()["sessions"])
+                .iter()
+                .find(is_new)
+                .cloned()
+        });
         let view = view.unwrap_or_else(|| fault("the new session is not listed".into()));
         let pid = view["pid"].as_u64().unwrap() as u32;
         let id = text(&view["id"]).into();
         let key = text(&view["key"]).into();
-        self.truth.sessions.push(Session { agent, pane, script, pid, id, key, is_running: true, ends: 0 });
+        self.truth.sessions.push(Session {
+            agent,
+            pane,
+            script,
+            pid,
+            id,
+            key,
+            is_running: true,
+            ends: 0,
+        });
     }
 
     fn prompt(&mut self, index: usize, order: Order) {
@@ -122,9 +151,10 @@ impl World {
             Order::OwnKind(command) if session.agent == Agent::Copilot => {
                 Some(detached(&description, &command.text()))
             }
-            Order::OwnKind(command) => {
-                Some(wrapped("monitor", json!({"description": description, "command": command.text()})))
-            }
+            Order::OwnKind(command) => Some(wrapped(
+                "monitor",
+                json!({"description": description, "command": command.text()}),
+            )),
             Order::Subagent => Some(session.agent.subagent(&description, &subagent(task))),
         };
         session.script.expect(&prompt, answer);
@@ -141,12 +171,25 @@ impl World {
             }
             Order::Subagent => None,
             Order::Reply | Order::Fail => {
-                let kind = if matches!(order, Order::Fail) { "failed" } else { "done" };
-                return self.owed = self.truth.running_tasks(index).is_empty().then_some((kind, index));
+                let kind = if matches!(order, Order::Fail) {
+                    "failed"
+                } else {
+                    "done"
+                };
+                return self.owed = self
+                    .truth
+                    .running_tasks(index)
+                    .is_empty()
+                    .then_some((kind, index));
             }
         };
         let is_detached = session.agent == Agent::Copilot && matches!(order, Order::OwnKind(_));
-        self.truth.tasks.push(Task { session: index, is_running: true, is_detached, job });
+        self.truth.tasks.push(Task {
+            session: index,
+            is_running: true,
+            is_detached,
+            job,
+        });
     }
 
     /// `alert` is owed if that was the last of a running session's work.
@@ -163,16 +206,33 @@ impl World {
 
     /// Until then, the rest after a Stop would also be the rest after other news.
     fn hear_every_end(&self, session: usize) {
-        let Session { script, ends, is_running, .. } = &self.truth.sessions[session];
-        let heard = within(PATIENCE * 3, || (!is_running || script.ends_heard() >= *ends).then_some(()));
-        assert!(heard.is_some(), "the model heard of {} ends, and not {ends}", script.ends_heard());
+        let Session {
+            script,
+            ends,
+            is_running,
+            ..
+        } = &self.truth.sessions[session];
+        let heard = within(PATIENCE * 3, || {
+            (!is_running || script.ends_heard() >= *ends).then_some(())
+        });
+        assert!(
+            heard.is_some(),
+            "the model heard of {} ends, and not {ends}",
+            script.ends_heard()
+        );
     }
 
     fn check(&mut self) {
         self.become_true("watch", || self.watch.snapshot());
         self.become_true("status", product::status);
-        let owed = self.owed.take().map(|(kind, session)| (kind, &self.truth.sessions[session]));
-        let alert = owed.map(|(kind, session)| Alert { kind: kind.into(), session: session.key.clone() });
+        let owed = self
+            .owed
+            .take()
+            .map(|(kind, session)| (kind, &self.truth.sessions[session]));
+        let alert = owed.map(|(kind, session)| Alert {
+            kind: kind.into(),
+            session: session.key.clone(),
+        });
         let given = alerts::are_exactly(&self.watch, Vec::from_iter(alert));
         if let Some(("done", session)) = owed
             && given[0]["text"] != session.script.last_reply()
@@ -180,10 +240,19 @@ impl World {
             fault(format!("its done came before the last reply: {}", given[0]));
         }
         for (index, task) in self.truth.tasks.iter().enumerate() {
-            let Some((run, shape)) = &task.job else { continue };
-            let due = if task.is_running { 1 + usize::from(shape.has_a_part()) } else { 0 };
+            let Some((run, shape)) = &task.job else {
+                continue;
+            };
+            let due = if task.is_running {
+                1 + usize::from(shape.has_a_part())
+            } else {
+                0
+            };
             if within(PATIENCE, || (processes_of(run).len() == due).then_some(())).is_none() {
-                fault(format!("task {index} has {:?}, and not {due} processes", processes_of(run)));
+                fault(format!(
+                    "task {index} has {:?}, and not {due} processes",
+                    processes_of(run)
+                ));
             }
         }
         if self
@@ -196,24 +265,35 @@ impl World {
         }
     }
 
-    /// To an engine that starts after its agent has gone, a job that has changed its arguments is a mere leftover.
+    /// To an engine that starts after its agent has gone, a job that has changed its arguments is a
+    /// mere leftover.
     fn name_of(&self, row: &Value) -> String {
         let is_it = |task: &Task| {
-            let is_an_orphan = row["leftover"] == true && !self.truth.sessions[task.session].is_running;
+            let is_an_orphan =
+                row["leftover"] == true && !self.truth.sessions[task.session].is_running;
             is_an_orphan
-                && task.job.as_ref().is_some_and(|(run, _)| text(&row["command"]).contains(&run.token))
+                && task
+                    .job
+                    .as_ref()
+                    .is_some_and(|(run, _)| text(&row["command"]).contains(&run.token))
         };
         self.truth
             .tasks
             .iter()
             .position(is_it)
-            .map_or(text(&row["description"]).into(), |task| format!("Task {task}"))
+            .map_or(text(&row["description"]).into(), |task| {
+                format!("Task {task}")
+            })
     }
 
     fn become_true(&self, viewer: &str, look: impl Fn() -> Value) {
         let of_session = |(index, session): (usize, &Session)| {
-            let rows: Vec<_> =
-                self.truth.running_tasks(index).iter().map(|task| format!("Task {task}")).collect();
+            let rows: Vec<_> = self
+                .truth
+                .running_tasks(index)
+                .iter()
+                .map(|task| format!("Task {task}"))
+                .collect();
             let state = match (session.is_running, rows.is_empty()) {
                 (true, true) => "at rest",
                 (true, false) => "background",
@@ -227,7 +307,11 @@ impl World {
                 format!(
                     "{}{}",
                     self.name_of(row),
-                    if row["kind"] == "subagent" || row["stoppable"] == true { "" } else { " with no Stop" }
+                    if row["kind"] == "subagent" || row["stoppable"] == true {
+                        ""
+                    } else {
+                        " with no Stop"
+                    }
                 )
             };
             let state = if view["state"] == "idle" && view["at_rest"] == true {
@@ -239,7 +323,13 @@ impl World {
             rows.sort_by_key(|row| (row.len(), row.clone()));
             (text(&view["id"]).to_owned(), state.to_owned(), rows)
         };
-        let mut due: Vec<_> = self.truth.sessions.iter().enumerate().filter_map(of_session).collect();
+        let mut due: Vec<_> = self
+            .truth
+            .sessions
+            .iter()
+            .enumerate()
+            .filter_map(of_session)
+            .collect();
         due.sort();
         let shown = || {
             let mut shown: Vec<_> = items(&look()["sessions"]).iter().map(of_view).collect();
@@ -247,7 +337,11 @@ impl World {
             shown
         };
         if within(PATIENCE, || (shown() == due).then_some(())).is_none() {
-            fault(format!("{viewer} shows {:?}, and not {due:?}: {}", shown(), look()["sessions"]));
+            fault(format!(
+                "{viewer} shows {:?}, and not {due:?}: {}",
+                shown(),
+                look()["sessions"]
+            ));
         }
         count("checks", "rows");
     }

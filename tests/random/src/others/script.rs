@@ -1,4 +1,5 @@
-//! One session's model. It carries out one order for each prompt, and no two of its replies are alike.
+//! One session's model. It carries out one order for each prompt, and no two of its replies are
+//! alike.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -63,13 +64,28 @@ impl State {
 
     fn answer(&mut self, Request { messages, cue, .. }: &Request) -> Value {
         // Copilot tells of each end as if the model had asked for the result.
-        let notices =
-            [r#""name":"read_bash""#, r#""name":"read_agent""#, "<status>completed", "<status>failed"];
-        let told: String =
-            messages.iter().filter(|message| message["role"] != "system").map(Value::to_string).collect();
-        self.ends_heard = notices.iter().map(|notice| told.matches(notice).count()).sum();
-        let order = self.order.take_if(|(prompt, _)| cue.contains(prompt.as_str())).map(|(_, answer)| answer);
-        self.is_mid_turn = order.as_ref().is_some_and(|answer| answer["type"] == "tool_use");
+        let notices = [
+            r#""name":"read_bash""#,
+            r#""name":"read_agent""#,
+            "<status>completed",
+            "<status>failed",
+        ];
+        let told: String = messages
+            .iter()
+            .filter(|message| message["role"] != "system")
+            .map(Value::to_string)
+            .collect();
+        self.ends_heard = notices
+            .iter()
+            .map(|notice| told.matches(notice).count())
+            .sum();
+        let order = self
+            .order
+            .take_if(|(prompt, _)| cue.contains(prompt.as_str()))
+            .map(|(_, answer)| answer);
+        self.is_mid_turn = order
+            .as_ref()
+            .is_some_and(|answer| answer["type"] == "tool_use");
         order.filter(|answer| !answer.is_null()).unwrap_or_else(|| {
             self.replies += 1;
             say(&self.last_reply())
@@ -79,8 +95,10 @@ impl State {
 
 /// A subagent thinks until it is released.
 fn report(request: &Request) -> Option<Value> {
-    let (_, rest) =
-        request.cue.split_once(SUBAGENT_PROMPT).filter(|_| !request.messages.iter().any(is_models))?;
+    let (_, rest) = request
+        .cue
+        .split_once(SUBAGENT_PROMPT)
+        .filter(|_| !request.messages.iter().any(is_models))?;
     let task = rest.split('.').next()?.trim();
     while !Path::new(&format!("/tmp/subagent{task}.released")).exists() {
         std::thread::sleep(Duration::from_millis(50));

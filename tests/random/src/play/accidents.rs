@@ -21,7 +21,15 @@ const GOOD_SETTINGS: &str = "[notifications]\npaused = true\n";
 
 pub(super) fn prepare() {
     fs::create_dir_all(STATE).unwrap();
-    output_of(&["mount", "-t", "tmpfs", "-o", "size=2m,mode=700", "tmpfs", STATE]);
+    output_of(&[
+        "mount",
+        "-t",
+        "tmpfs",
+        "-o",
+        "size=2m,mode=700",
+        "tmpfs",
+        STATE,
+    ]);
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
     fs::write(SETTINGS, GOOD_SETTINGS).unwrap();
     product::status();
@@ -54,7 +62,11 @@ impl Accident {
 impl World {
     pub(super) fn check_settings(&self) {
         let watched = self.watch.as_ref().map(|watch| watch.snapshot());
-        if watched.iter().chain([&self.listed]).any(|snapshot| snapshot["notifications_paused"] != true) {
+        if watched
+            .iter()
+            .chain([&self.listed])
+            .any(|snapshot| snapshot["notifications_paused"] != true)
+        {
             fault("the default settings took the place of the person's".into());
         }
     }
@@ -63,8 +75,10 @@ impl World {
         let session = self.truth.subagents[subagent].session;
         let (_, description) = self.truth.subagents[subagent].kind_and_description(subagent);
         let its_helper = format!("trueidle helper {}", self.truth.sessions[session].host.pid);
-        let helpers: Vec<_> =
-            Process::all().into_iter().filter(|process| process.command.ends_with(&its_helper)).collect();
+        let helpers: Vec<_> = Process::all()
+            .into_iter()
+            .filter(|process| process.command.ends_with(&its_helper))
+            .collect();
         for helper in &helpers {
             signal(helper.pid, Signal::STOP);
         }
@@ -80,7 +94,11 @@ impl World {
 
     pub(super) fn stop_during_a_wake(&mut self, ended: usize, stopped: usize) {
         let session = self.truth.jobs[ended].session;
-        let reply = self.script.add(&format!("<task-id>{}", self.truth.jobs[ended].id), Vec::new(), true);
+        let reply = self.script.add(
+            &format!("<task-id>{}", self.truth.jobs[ended].id),
+            Vec::new(),
+            true,
+        );
         self.let_end(ended, 0);
         self.truth.jobs[ended].is_task = false;
         until("the wake", || self.script.is_awaited(reply));

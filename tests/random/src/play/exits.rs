@@ -16,7 +16,9 @@ use crate::truth::{Life, OpenTurn};
 /// Until its last thread has gone, its children are still its own.
 fn await_last_thread(agent: &Process) {
     let threads = || fs::read_dir(format!("/proc/{}/task", agent.pid)).map_or(0, Iterator::count);
-    until("the agent to be gone", || !agent.is_running() && threads() <= 1);
+    until("the agent to be gone", || {
+        !agent.is_running() && threads() <= 1
+    });
 }
 
 impl World {
@@ -32,22 +34,33 @@ impl World {
         self.end_remains_of_terminals(session);
         let jobs: Vec<_> = self.truth.tasks_of(session).map(|(job, _)| job).collect();
         // Codex ends only a command's process group, where Claude Code ends its descendants too.
-        let spares_setsid =
-            self.truth.sessions[session].agent != Agent::Claude && !self.truth.is_sandboxed(session);
+        let spares_setsid = self.truth.sessions[session].agent != Agent::Claude
+            && !self.truth.is_sandboxed(session);
         for job in jobs {
             let it = &mut self.truth.jobs[job];
             let is_spared = spares_setsid && it.command.shape == Shape::Setsid;
-            let left = it.body.extract_if(.., |process| is_spared && job::is_part(process)).collect();
+            let left = it
+                .body
+                .extract_if(.., |process| is_spared && job::is_part(process))
+                .collect();
             self.await_end_of_body(job);
             self.truth.jobs[job].body = left;
         }
-        self.note_exit(session, Life::Left { is_witnessed: self.truth.is_watched });
+        self.note_exit(
+            session,
+            Life::Left {
+                is_witnessed: self.truth.is_watched,
+            },
+        );
     }
 
     /// Codex's daemon takes all its sessions with it.
     pub(super) fn kill(&mut self, session: usize) {
         let host = self.truth.sessions[session].host.clone();
-        let hosted = self.truth.running_sessions().filter(|(_, other)| other.host.pid == host.pid);
+        let hosted = self
+            .truth
+            .running_sessions()
+            .filter(|(_, other)| other.host.pid == host.pid);
         let hosted: Vec<_> = hosted.map(|(session, _)| session).collect();
         kill_all(std::slice::from_ref(&host));
         await_last_thread(&host);
@@ -64,17 +77,31 @@ impl World {
 
     /// The leader of each of Codex's commands dies with it, and a sandbox dies with its leader.
     fn await_fall_of_terminals(&mut self, session: usize) {
-        for job in self.truth.jobs.iter_mut().filter(|job| job.session == session && job.is_task) {
-            let falling = if self.truth.setup.codex_is_sandboxed { job.body.len() } else { 1 };
+        for job in self
+            .truth
+            .jobs
+            .iter_mut()
+            .filter(|job| job.session == session && job.is_task)
+        {
+            let falling = if self.truth.setup.codex_is_sandboxed {
+                job.body.len()
+            } else {
+                1
+            };
             await_end(&job.body.drain(..falling).collect::<Vec<_>>());
         }
     }
 
-    /// When Codex ends a thread's terminals, it kills the process groups of the finished ones that it still
-    /// remembers. Which those are is its own affair, so what is left in any of them goes now.
+    /// When Codex ends a thread's terminals, it kills the process groups of the finished ones that
+    /// it still remembers. Which those are is its own affair, so what is left in any of them goes
+    /// now.
     pub(super) fn end_remains_of_terminals(&mut self, session: usize) {
         if self.truth.sessions[session].agent != Agent::Claude {
-            let finished = self.truth.jobs.iter_mut().filter(|job| job.session == session && !job.is_task);
+            let finished = self
+                .truth
+                .jobs
+                .iter_mut()
+                .filter(|job| job.session == session && !job.is_task);
             for job in finished {
                 kill_all(&std::mem::take(&mut job.body));
             }
@@ -86,19 +113,40 @@ impl World {
         it.life = life;
         it.news.clear();
         it.schedules.clear();
-        if let Some(OpenTurn::Thinking(reply) | OpenTurn::Foreground { reply, .. }) = it.turn.take() {
+        if let Some(OpenTurn::Thinking(reply) | OpenTurn::Foreground { reply, .. }) = it.turn.take()
+        {
             self.script.cancel(reply);
         }
         // A client that has lost its daemon would join the next one.
-        let panes: Vec<_> = it.terminals.drain(..).map(|terminal| terminal.pane.pid).collect();
-        let is_client = |process: &Process| panes.contains(&process.pid) || panes.contains(&process.parent);
+        let panes: Vec<_> = it
+            .terminals
+            .drain(..)
+            .map(|terminal| terminal.pane.pid)
+            .collect();
+        let is_client =
+            |process: &Process| panes.contains(&process.pid) || panes.contains(&process.parent);
         if it.agent == Agent::CodexInDaemon {
-            kill_all(&Process::all().into_iter().filter(is_client).collect::<Vec<_>>());
+            kill_all(
+                &Process::all()
+                    .into_iter()
+                    .filter(is_client)
+                    .collect::<Vec<_>>(),
+            );
         }
-        for job in self.truth.jobs.iter_mut().filter(|job| job.session == session) {
+        for job in self
+            .truth
+            .jobs
+            .iter_mut()
+            .filter(|job| job.session == session)
+        {
             job.is_task = false;
         }
-        for subagent in self.truth.subagents.iter_mut().filter(|subagent| subagent.session == session) {
+        for subagent in self
+            .truth
+            .subagents
+            .iter_mut()
+            .filter(|subagent| subagent.session == session)
+        {
             subagent.is_running = false;
             if let Some(report) = subagent.report() {
                 self.script.cancel(report);

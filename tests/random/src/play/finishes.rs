@@ -31,9 +31,14 @@ impl World {
     /// An engine starts, and must add what finished in the sessions that are still open.
     pub(super) fn expect_a_catch_up(&mut self) {
         self.has_ever_watched = true;
-        for finish in self.finishes.iter_mut().filter(|finish| finish.duty == Duty::Unwatched) {
+        for finish in self
+            .finishes
+            .iter_mut()
+            .filter(|finish| finish.duty == Duty::Unwatched)
+        {
             let session = &self.truth.sessions[finish.session];
-            let is_open = session.life == Life::Running && session.conversation == finish.conversation;
+            let is_open =
+                session.life == Life::Running && session.conversation == finish.conversation;
             finish.duty = if is_open && !self.shared_conversations.contains(&finish.conversation) {
                 count("finishes", "caught up on");
                 Duty::MustHaveIt
@@ -45,8 +50,11 @@ impl World {
 
     pub(super) fn check_history(&self) {
         if self.truth.is_watched {
-            let live: Vec<_> =
-                self.truth.running_sessions().map(|(session, _)| self.keys[&session].as_str()).collect();
+            let live: Vec<_> = self
+                .truth
+                .running_sessions()
+                .map(|(session, _)| self.keys[&session].as_str())
+                .collect();
             history::has_each_once(&self.finishes, &live);
         }
     }

@@ -128,7 +128,8 @@ impl World {
             Action::Open { agent, ref order } => self.open(agent, None, order),
             Action::Resume { session, ref order } => self.resume(session, order),
             Action::OpenTwice { session } => {
-                self.shared_conversations.insert(self.truth.sessions[session].conversation.clone());
+                self.shared_conversations
+                    .insert(self.truth.sessions[session].conversation.clone());
                 self.open_twice(session);
             }
             Action::Prompt { session, ref order } => self.prompt(session, order),
@@ -190,8 +191,10 @@ impl World {
         }
         self.check_settings();
         self.note_finishes(step_began);
-        let alert =
-            |(kind, session): (&str, _)| Alert { kind: kind.into(), session: self.keys[&session].clone() };
+        let alert = |(kind, session): (&str, _)| Alert {
+            kind: kind.into(),
+            session: self.keys[&session].clone(),
+        };
         let owed = self.owed.drain(..).map(alert).collect();
         if let Some(watch) = &self.watch {
             alerts::are_exactly(watch, owed);
@@ -201,7 +204,8 @@ impl World {
         processes::are_spared(&self.truth);
     }
 
-    /// Waits until the model has had all the news that can reach it, and the agent has closed its last turn.
+    /// Waits until the model has had all the news that can reach it, and the agent has closed its
+    /// last turn.
     fn settle(&mut self, session: usize) {
         if self.truth.sessions[session].turn.is_some() {
             return;
@@ -215,13 +219,16 @@ impl World {
             _ => false,
         };
         let (kept_back, due): (Vec<_>, Vec<_>) = news.into_iter().partition(is_kept_back);
-        until(&format!("the model to hear {due:?}, and the turn to end"), || {
-            due.iter().all(|news| self.was_heard(news))
-                && self
-                    .script
-                    .last_words(Asker::Main)
-                    .is_none_or(|words| self.records.turn_ended_with(&words))
-        });
+        until(
+            &format!("the model to hear {due:?}, and the turn to end"),
+            || {
+                due.iter().all(|news| self.was_heard(news))
+                    && self
+                        .script
+                        .last_words(Asker::Main)
+                        .is_none_or(|words| self.records.turn_ended_with(&words))
+            },
+        );
         self.truth.sessions[session].news = kept_back;
     }
 
@@ -235,10 +242,14 @@ impl World {
 
     fn was_heard(&self, news: &News) -> bool {
         let main_has_heard = |words: &str| {
-            self.script.count_heard(|asker, cue| asker == Asker::Main && cue.contains(words)) > 0
+            self.script
+                .count_heard(|asker, cue| asker == Asker::Main && cue.contains(words))
+                > 0
         };
         let has_reported = |subagent| {
-            self.script.last_words(Asker::Subagent(subagent)).is_some_and(|words| main_has_heard(&words))
+            self.script
+                .last_words(Asker::Subagent(subagent))
+                .is_some_and(|words| main_has_heard(&words))
         };
         match *news {
             News::EndOfJob(job) => {
@@ -246,18 +257,26 @@ impl World {
                 let tells_of_its_end =
                     |notice: &str| notice.starts_with(&job.id) && notice.contains("<status>");
                 // A subagent that has finished runs again for it, and reports again.
-                self.script.count_heard(|_, cue| cue.split("<task-id>").any(tells_of_its_end)) > 0
+                self.script
+                    .count_heard(|_, cue| cue.split("<task-id>").any(tells_of_its_end))
+                    > 0
                     && job.subagent.is_none_or(has_reported)
             }
-            News::Tick { job, times_heard_before } => self.ticks_heard(job) > times_heard_before,
+            News::Tick {
+                job,
+                times_heard_before,
+            } => self.ticks_heard(job) > times_heard_before,
             News::EndOfSubagent(subagent) => match self.truth.subagents[subagent].kind {
-                SubagentKind::McpCall => main_has_heard(&format!("Exported {}.", subagent_name(subagent))),
+                SubagentKind::McpCall => {
+                    main_has_heard(&format!("Exported {}.", subagent_name(subagent)))
+                }
                 _ => has_reported(subagent),
             },
         }
     }
 
     fn ticks_heard(&self, job: usize) -> usize {
-        self.script.times_heard(&format!("tick of {}", self.truth.jobs[job].run.token))
+        self.script
+            .times_heard(&format!("tick of {}", self.truth.jobs[job].run.token))
     }
 }

@@ -42,13 +42,28 @@ pub struct Draft {
 
 impl World {
     /// Also returns the reply that ends the turn.
-    pub(super) fn write_order(&mut self, session: usize, prompt: &str, order: &Order) -> (Draft, Line) {
+    pub(super) fn write_order(
+        &mut self,
+        session: usize,
+        prompt: &str,
+        order: &Order,
+    ) -> (Draft, Line) {
         let agent = self.truth.sessions[session].agent;
         let (lines, launches, brief_subagents) = Default::default();
-        let mut draft = Draft { session, agent, lines, launches, brief_subagents, listing: None };
+        let mut draft = Draft {
+            session,
+            agent,
+            lines,
+            launches,
+            brief_subagents,
+            listing: None,
+        };
         let mut cue = prompt.to_owned();
         for calls in &order.replies {
-            let calls = calls.iter().map(|call| self.write_call(&mut draft, call)).collect();
+            let calls = calls
+                .iter()
+                .map(|call| self.write_call(&mut draft, call))
+                .collect();
             cue = self.write_reply(&mut draft, &cue, calls);
         }
         if agent == Agent::Claude && self.may_have_schedules(session, order) {
@@ -69,8 +84,11 @@ impl World {
         if let Some(call) = last_call {
             cue = self.write_reply(&mut draft, &cue, vec![call]);
         }
-        let reply =
-            self.script.add(&cue, Vec::new(), matches!(order.ending, Ending::Think | Ending::Escaped(_)));
+        let reply = self.script.add(
+            &cue,
+            Vec::new(),
+            matches!(order.ending, Ending::Think | Ending::Escaped(_)),
+        );
         let awaits_a_command = matches!(order.ending, Ending::Foreground(_) | Ending::Escaped(_));
         if !awaits_a_command {
             draft.lines.push(reply);
@@ -82,7 +100,11 @@ impl World {
     /// Which of them a resume or an Esc has left is for the agent to say.
     fn may_have_schedules(&self, session: usize, order: &Order) -> bool {
         let it = &self.truth.sessions[session];
-        let makes_one = order.replies.iter().flatten().any(|call| matches!(call, Call::Cron | Call::WakeUp));
+        let makes_one = order
+            .replies
+            .iter()
+            .flatten()
+            .any(|call| matches!(call, Call::Cron | Call::WakeUp));
         makes_one || !it.is_saved || !it.schedules.is_empty() || !it.deleted.is_empty()
     }
 
@@ -92,7 +114,11 @@ impl World {
     }
 
     fn with_id(&mut self, agent: Agent, mut call: Value) -> Value {
-        let (field, stem) = if agent == Agent::Claude { ("id", "toolu_") } else { ("call_id", "call_") };
+        let (field, stem) = if agent == Agent::Claude {
+            ("id", "toolu_")
+        } else {
+            ("call_id", "call_")
+        };
         call[field] = self.unique(stem).into();
         call
     }
@@ -122,10 +148,17 @@ impl World {
                 "Monitor",
                 json!({"description": "Work", "command": text, "timeout_ms": MONITOR_MS}),
             ),
-            Role::Foreground => model::call("Bash", json!({"command": text, "timeout": FOREGROUND_MS})),
+            Role::Foreground => {
+                model::call("Bash", json!({"command": text, "timeout": FOREGROUND_MS}))
+            }
         };
         let call = self.with_id(draft.agent, call);
-        draft.launches.push(Launch { call: id_of(&call), command, role, subagent });
+        draft.launches.push(Launch {
+            call: id_of(&call),
+            command,
+            role,
+            subagent,
+        });
         count("commands", &kind_of(&command.shape));
         call
     }
@@ -138,20 +171,32 @@ impl World {
         let brief = brief_of(subagent);
         let (call, kind) = match *call {
             Call::Shell(command) => return self.write_launch(draft, command, Role::Shell, None),
-            Call::Monitor(command) => return self.write_launch(draft, command, Role::Monitor, None),
-            Call::Subagent { ref shells, reports_at_once } => {
+            Call::Monitor(command) => {
+                return self.write_launch(draft, command, Role::Monitor, None);
+            }
+            Call::Subagent {
+                ref shells,
+                reports_at_once,
+            } => {
                 let calls: Vec<_> = shells
                     .iter()
                     .map(|shell| self.write_launch(draft, *shell, Role::Shell, Some(subagent)))
                     .collect();
-                let cue =
-                    if calls.is_empty() { brief.clone() } else { self.write_reply(draft, &brief, calls) };
+                let cue = if calls.is_empty() {
+                    brief.clone()
+                } else {
+                    self.write_reply(draft, &brief, calls)
+                };
                 let report = self.script.add(&cue, Vec::new(), !reports_at_once);
                 draft.lines.push(report);
                 if reports_at_once {
                     draft.brief_subagents.push(subagent);
                 }
-                let spawn = if draft.agent == Agent::Claude { model::subagent } else { codex::subagent };
+                let spawn = if draft.agent == Agent::Claude {
+                    model::subagent
+                } else {
+                    codex::subagent
+                };
                 (spawn(&name, &brief), Some(SubagentKind::Subagent(report)))
             }
             Call::Workflow => {
@@ -160,33 +205,55 @@ impl World {
                 let script = format!(
                     "export const meta = {{name: '{name}', description: '{name}'}}\nreturn await agent('{brief}')"
                 );
-                (model::call("Workflow", json!({"script": script})), Some(SubagentKind::Workflow(report)))
+                (
+                    model::call("Workflow", json!({"script": script})),
+                    Some(SubagentKind::Workflow(report)),
+                )
             }
             Call::SlowMcp => (
-                model::call("mcp__depot__export", json!({"pipe": job::folder().join(name)})),
+                model::call(
+                    "mcp__depot__export",
+                    json!({"pipe": job::folder().join(name)}),
+                ),
                 Some(SubagentKind::McpCall),
             ),
-            Call::Cron => {
-                (model::call("CronCreate", json!({"cron": "0 3 1 6 *", "prompt": self.unique(CRON)})), None)
-            }
+            Call::Cron => (
+                model::call(
+                    "CronCreate",
+                    json!({"cron": "0 3 1 6 *", "prompt": self.unique(CRON)}),
+                ),
+                None,
+            ),
             Call::WakeUp => {
                 let prompt = self.unique(WAKE_UP);
                 let input = json!({"delaySeconds": 3600, "reason": prompt, "prompt": prompt, "noop": false});
                 (model::call("ScheduleWakeup", input), None)
             }
-            Call::TaskStop { job } => {
-                (model::call("TaskStop", json!({"task_id": self.truth.jobs[job].id})), None)
-            }
+            Call::TaskStop { job } => (
+                model::call("TaskStop", json!({"task_id": self.truth.jobs[job].id})),
+                None,
+            ),
             Call::Unschedule { schedule } => (
-                model::call("CronDelete", json!({"id": self.truth.sessions[session].schedules[schedule].id})),
+                model::call(
+                    "CronDelete",
+                    json!({"id": self.truth.sessions[session].schedules[schedule].id}),
+                ),
                 None,
             ),
         };
-        self.truth.subagents.extend(kind.map(|kind| Subagent { session, kind, is_running: true }));
+        self.truth.subagents.extend(kind.map(|kind| Subagent {
+            session,
+            kind,
+            is_running: true,
+        }));
         self.with_id(draft.agent, call)
     }
 }
 
 fn id_of(call: &Value) -> String {
-    call["id"].as_str().or(call["call_id"].as_str()).unwrap().to_owned()
+    call["id"]
+        .as_str()
+        .or(call["call_id"].as_str())
+        .unwrap()
+        .to_owned()
 }

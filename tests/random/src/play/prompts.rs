@@ -15,7 +15,8 @@ use crate::step::{Agent, Call, Ending, Order};
 use crate::tally::count;
 use crate::truth::{Job, OpenTurn, Role, Schedule};
 
-/// Codex kills a command whose turn is interrupted in its first tenth of a second, and gives no sign when that has passed.
+/// Codex kills a command whose turn is interrupted in its first tenth of a second, and gives no
+/// sign when that has passed.
 const INFANCY: Duration = Duration::from_secs(2);
 
 impl World {
@@ -26,9 +27,19 @@ impl World {
         let (draft, reply) = self.write_order(session, &prompt, order);
         let terminal = self.truth.sessions[session].terminals.last().unwrap();
         terminal.submit(&prompt, || self.script.times_heard(&prompt) > 0);
-        count("turns", if draft.agent == Agent::Claude { "typed in Claude Code" } else { "typed in Codex" });
+        count(
+            "turns",
+            if draft.agent == Agent::Claude {
+                "typed in Claude Code"
+            } else {
+                "typed in Codex"
+            },
+        );
         until("the agent to follow the order", || {
-            draft.lines.iter().all(|line| self.script.was_asked_for(*line))
+            draft
+                .lines
+                .iter()
+                .all(|line| self.script.was_asked_for(*line))
         });
 
         let it = &mut self.truth.sessions[session];
@@ -38,9 +49,15 @@ impl World {
         }
         if let Some(call) = &draft.listing {
             it.schedules = schedules_in(&self.script.result_of(call).unwrap());
-            if let Some(schedule) = it.schedules.iter().find(|schedule| it.deleted.contains(&schedule.prompt))
+            if let Some(schedule) = it
+                .schedules
+                .iter()
+                .find(|schedule| it.deleted.contains(&schedule.prompt))
             {
-                fault(format!("{} was stopped, and the agent has it", schedule.prompt));
+                fault(format!(
+                    "{} was stopped, and the agent has it",
+                    schedule.prompt
+                ));
             }
         }
         self.adopt_jobs(&draft, earlier_runs);
@@ -57,13 +74,16 @@ impl World {
             Ending::Think => self.truth.sessions[session].turn = Some(OpenTurn::Thinking(reply)),
             // The foreground command was the last to be launched.
             Ending::Foreground(_) => {
-                self.truth.sessions[session].turn =
-                    Some(OpenTurn::Foreground { job: self.truth.jobs.len() - 1, reply });
+                self.truth.sessions[session].turn = Some(OpenTurn::Foreground {
+                    job: self.truth.jobs.len() - 1,
+                    reply,
+                });
             }
             Ending::Escaped(_) => return self.escape_from_command(session, reply),
             Ending::Reminder => {
                 let has_fired = || (self.reminders_heard() > reminders).then_some(());
-                within(Duration::from_secs(60) + PATIENCE, has_fired).expect("the cron should fire");
+                within(Duration::from_secs(60) + PATIENCE, has_fired)
+                    .expect("the cron should fire");
             }
         }
         self.settle_with_alert(session);
@@ -71,42 +91,63 @@ impl World {
 
     fn escape_from_command(&mut self, session: usize, reply: Line) {
         std::thread::sleep(INFANCY);
-        self.truth.sessions[session].terminals.last().unwrap().pane.press("Escape");
-        until("the interrupt", || self.records.mention(r#""type":"turn_aborted""#));
+        self.truth.sessions[session]
+            .terminals
+            .last()
+            .unwrap()
+            .pane
+            .press("Escape");
+        until("the interrupt", || {
+            self.records.mention(r#""type":"turn_aborted""#)
+        });
         self.script.cancel(reply);
         self.truth.jobs.last_mut().unwrap().role = Role::Shell;
     }
 
     /// The tools' results name a reminder too.
     fn reminders_heard(&self) -> usize {
-        self.script.count_heard(|_, cue| cue.contains(REMINDER) && !cue.contains("tool_result"))
+        self.script
+            .count_heard(|_, cue| cue.contains(REMINDER) && !cue.contains("tool_result"))
     }
 
-    /// Pairs each launch with its run. For Claude Code the run's output names a task, and so does the call's result.
+    /// Pairs each launch with its run. For Claude Code the run's output names a task, and so does
+    /// the call's result.
     fn adopt_jobs(&mut self, draft: &Draft, mut taken: BTreeSet<Run>) {
         for launch in &draft.launches {
             let id_of_run = |run: &Run| match launch.role {
                 _ if draft.agent != Agent::Claude => run.codex_call(),
                 Role::Foreground => run.claude_task(),
                 _ => run.claude_task().filter(|id| {
-                    self.script.result_of(&launch.call).is_some_and(|result| result.contains(id))
+                    self.script
+                        .result_of(&launch.call)
+                        .is_some_and(|result| result.contains(id))
                 }),
             };
             let (id, run) = eventually(&format!("{:?} to start", launch.command), || {
-                let mut new =
-                    Run::all().into_iter().filter(|run| run.is_of(launch.command) && !taken.contains(run));
+                let mut new = Run::all()
+                    .into_iter()
+                    .filter(|run| run.is_of(launch.command) && !taken.contains(run));
                 new.find_map(|run| Some((id_of_run(&run)?, run)))
             });
             taken.insert(run.clone());
-            let &Launch { command, role, subagent, .. } = launch;
+            let &Launch {
+                command,
+                role,
+                subagent,
+                ..
+            } = launch;
             let session = draft.session;
-            let (mut body, mut daemon) = run.processes(command.shape, self.truth.sessions[session].host.pid);
+            let (mut body, mut daemon) =
+                run.processes(command.shape, self.truth.sessions[session].host.pid);
             // What dies with its sandbox is no daemon.
             if self.truth.is_sandboxed(session) {
                 body.append(&mut daemon);
             }
             let index = self.truth.jobs.len();
-            println!("       job {index} is {} of session {session}, with the id {id}", run.token);
+            println!(
+                "       job {index} is {} of session {session}, with the id {id}",
+                run.token
+            );
             self.truth.jobs.push(Job {
                 session,
                 subagent,
@@ -128,9 +169,13 @@ impl World {
 /// `CronList` gives a line for each, with its id first.
 fn schedules_in(listing: &str) -> Vec<Schedule> {
     let schedule = |line: &str| {
-        let prompt =
-            line.split_whitespace().find(|word| word.starts_with(CRON) || word.starts_with(WAKE_UP))?;
-        Some(Schedule { id: line.split_whitespace().next()?.to_owned(), prompt: prompt.to_owned() })
+        let prompt = line
+            .split_whitespace()
+            .find(|word| word.starts_with(CRON) || word.starts_with(WAKE_UP))?;
+        Some(Schedule {
+            id: line.split_whitespace().next()?.to_owned(),
+            prompt: prompt.to_owned(),
+        })
     };
     let mut schedules: Vec<_> = listing.lines().filter_map(schedule).collect();
     schedules.sort_by(|one, other| one.prompt.cmp(&other.prompt));

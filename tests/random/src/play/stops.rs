@@ -1,4 +1,5 @@
-//! Stop, Stop all, Interrupt and Reset, as the person asks TrueIdle for them. The rests that they cause owe no alert.
+//! Stop, Stop all, Interrupt and Reset, as the person asks TrueIdle for them. The rests that they
+//! cause owe no alert.
 
 use serde_json::Value;
 use trueidle_harness::waiting::{PATIENCE, within};
@@ -21,14 +22,23 @@ fn must_succeed(arguments: &[&str]) {
 
 impl World {
     fn row_id(&self, fits: impl Fn(&Value) -> bool) -> Option<String> {
-        all_rows(&self.listed).find(|row| fits(row)).map(|row| text(&row["id"]).to_owned())
+        all_rows(&self.listed)
+            .find(|row| fits(row))
+            .map(|row| text(&row["id"]).to_owned())
     }
 
     /// Two sessions of one conversation can list the same schedule.
     pub(super) fn row_in(&self, session: usize, description: &str) -> String {
-        let view = view_of(&self.listed, &self.truth.sessions[session]).expect("a true snapshot lists it");
-        let row = items(&view["tasks"]).iter().find(|row| row["description"] == description);
-        format!("{}/{}", self.keys[&session], text(&row.expect("a true snapshot lists it")["id"]))
+        let view =
+            view_of(&self.listed, &self.truth.sessions[session]).expect("a true snapshot lists it");
+        let row = items(&view["tasks"])
+            .iter()
+            .find(|row| row["description"] == description);
+        format!(
+            "{}/{}",
+            self.keys[&session],
+            text(&row.expect("a true snapshot lists it")["id"])
+        )
     }
 
     /// The session's conversation's id, unless another process has that too.
@@ -38,7 +48,11 @@ impl World {
             .truth
             .running_sessions()
             .any(|(other, running)| other != session && running.conversation == *id);
-        if is_shared { self.keys[&session].clone() } else { id.clone() }
+        if is_shared {
+            self.keys[&session].clone()
+        } else {
+            id.clone()
+        }
     }
 
     pub(super) fn stop(&mut self, job: usize) {
@@ -51,7 +65,9 @@ impl World {
             .count()
             > 1;
         let row = self.row_id(|row| is_row_of_body(row, facts));
-        let Some(row) = row.or_else(|| self.row_id(|row| may_be_row_of_body(row, facts) && !has_twin)) else {
+        let Some(row) =
+            row.or_else(|| self.row_id(|row| may_be_row_of_body(row, facts) && !has_twin))
+        else {
             // The person could not tell which row to click.
             return kill_all(&std::mem::take(&mut self.truth.jobs[job].body));
         };
@@ -60,7 +76,8 @@ impl World {
         } else if product::run(&["stop", &row]).is_err() {
             count("refusals", "twin");
             processes::are_spared(&self.truth);
-            // Whether twins can be told apart depends on timing, and the steps that follow must not.
+            // Whether twins can be told apart depends on timing, and the steps that follow must
+            // not.
             kill_all(&std::mem::take(&mut self.truth.jobs[job].body));
             self.note_end_of_task(job);
             return self.settle(self.truth.jobs[job].session);
@@ -71,7 +88,9 @@ impl World {
 
     pub(super) fn stop_daemon(&mut self, job: usize) {
         let facts = &self.truth.jobs[job];
-        let row = self.row_id(|row| is_row_of_daemon(row, facts)).expect("a true snapshot lists facts");
+        let row = self
+            .row_id(|row| is_row_of_daemon(row, facts))
+            .expect("a true snapshot lists facts");
         if !facts.daemon_holds_a_terminal() {
             must_succeed(&["stop", &row]);
             processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].daemon));
@@ -94,7 +113,10 @@ impl World {
     }
 
     pub(super) fn stop_schedule(&mut self, session: usize, schedule: usize) {
-        let prompt = self.truth.sessions[session].schedules.remove(schedule).prompt;
+        let prompt = self.truth.sessions[session]
+            .schedules
+            .remove(schedule)
+            .prompt;
         must_succeed(&["stop", &self.row_in(session, &prompt)]);
         self.truth.sessions[session].deleted.push(prompt);
         self.finish_stop(session);
@@ -141,10 +163,20 @@ impl World {
             }
         } else {
             processes::have_ended(&[self.truth.sessions[session].host.clone()]);
-            for job in self.truth.jobs.iter_mut().filter(|job| job.session == session && job.is_task) {
+            for job in self
+                .truth
+                .jobs
+                .iter_mut()
+                .filter(|job| job.session == session && job.is_task)
+            {
                 processes::have_ended(&std::mem::take(&mut job.body));
             }
-            self.note_exit(session, Life::Left { is_witnessed: self.truth.is_watched });
+            self.note_exit(
+                session,
+                Life::Left {
+                    is_witnessed: self.truth.is_watched,
+                },
+            );
         }
         self.finish_stop(session);
     }
@@ -161,7 +193,9 @@ impl World {
         }
         // Only a subagent hears of it, and one that had nothing else to wait for is stopped too.
         let has_more = |subagent| {
-            self.truth.tasks_of(session).any(|(other, task)| other != job && task.subagent == Some(subagent))
+            self.truth
+                .tasks_of(session)
+                .any(|(other, task)| other != job && task.subagent == Some(subagent))
         };
         match facts.subagent {
             Some(subagent) if self.truth.subagents[subagent].is_running || has_more(subagent) => {
@@ -177,10 +211,16 @@ impl World {
     }
 
     fn forget_news_for(&mut self, subagent: usize) {
-        let Truth { sessions, jobs, subagents, .. } = &mut self.truth;
-        let is_its =
-            |news: &News| matches!(news, News::EndOfJob(job) if jobs[*job].subagent == Some(subagent));
-        sessions[subagents[subagent].session].news.retain(|news| !is_its(news));
+        let Truth {
+            sessions,
+            jobs,
+            subagents,
+            ..
+        } = &mut self.truth;
+        let is_its = |news: &News| matches!(news, News::EndOfJob(job) if jobs[*job].subagent == Some(subagent));
+        sessions[subagents[subagent].session]
+            .news
+            .retain(|news| !is_its(news));
     }
 
     fn note_all_stopped(&mut self, session: usize) {
@@ -194,14 +234,20 @@ impl World {
             self.note_stopped(job);
         }
         if self.truth.can_be_asked(session) {
-            let subagents: Vec<_> = self.truth.subagents_of(session).map(|(subagent, _)| subagent).collect();
+            let subagents: Vec<_> = self
+                .truth
+                .subagents_of(session)
+                .map(|(subagent, _)| subagent)
+                .collect();
             for subagent in subagents {
                 self.note_interrupted(subagent);
             }
         }
         if self.truth.has_module(session) {
             let facts = &mut self.truth.sessions[session];
-            facts.deleted.extend(facts.schedules.drain(..).map(|schedule| schedule.prompt));
+            facts
+                .deleted
+                .extend(facts.schedules.drain(..).map(|schedule| schedule.prompt));
         }
     }
 
@@ -243,10 +289,16 @@ impl World {
             .iter()
             .filter(|subagent| subagent.is_running)
             .filter_map(|subagent| subagent.report());
-        if let Some(report) = reports.into_iter().find(|report| !self.script.is_awaited(*report)) {
-            fault(format!("a subagent that should still run has hung up on {report:?}"));
+        if let Some(report) = reports
+            .into_iter()
+            .find(|report| !self.script.is_awaited(*report))
+        {
+            fault(format!(
+                "a subagent that should still run has hung up on {report:?}"
+            ));
         }
-        self.must_not_wake = self.truth.has_module(session) && self.truth.sessions[session].news.is_empty();
+        self.must_not_wake =
+            self.truth.has_module(session) && self.truth.sessions[session].news.is_empty();
         self.settle(session);
     }
 }

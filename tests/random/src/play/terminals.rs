@@ -23,7 +23,11 @@ impl World {
         self.truth.sessions.push(Session {
             agent,
             // Codex's is learnt from its first prompt.
-            conversation: if agent == Agent::Claude { terminal.claude_conversation() } else { String::new() },
+            conversation: if agent == Agent::Claude {
+                terminal.claude_conversation()
+            } else {
+                String::new()
+            },
             is_saved: false,
             host,
             terminals: vec![terminal],
@@ -41,13 +45,15 @@ impl World {
         self.open(it.agent, Some(it.conversation.clone()), order);
     }
 
-    /// For Claude Code that is another session. In Codex's daemon it is another view of the same one.
+    /// For Claude Code that is another session. In Codex's daemon it is another view of the same
+    /// one.
     pub(super) fn open_twice(&mut self, session: usize) {
         let it = &mut self.truth.sessions[session];
         if it.agent == Agent::Claude {
             self.resume(session, &Order::NOTHING);
         } else {
-            it.terminals.push(self.launcher.open(it.agent, Some(&it.conversation)));
+            it.terminals
+                .push(self.launcher.open(it.agent, Some(&it.conversation)));
         }
     }
 
@@ -62,11 +68,16 @@ impl World {
             OpenTurn::Foreground { job, reply } => {
                 self.script.cancel(reply);
                 self.await_end_of_body(job);
-                until("the interrupt", || self.records.mention("[Request interrupted by user"));
+                until("the interrupt", || {
+                    self.records.mention("[Request interrupted by user")
+                });
             }
         }
         // Esc can cancel a wake-up, and the agent says nothing of that before its next turn.
-        if self.truth.sessions[session].schedules.iter().any(|schedule| schedule.prompt.starts_with(WAKE_UP))
+        if self.truth.sessions[session]
+            .schedules
+            .iter()
+            .any(|schedule| schedule.prompt.starts_with(WAKE_UP))
         {
             self.prompt(session, &Order::NOTHING);
         }
@@ -75,7 +86,9 @@ impl World {
     pub(super) fn clear(&mut self, session: usize) {
         let it = &mut self.truth.sessions[session];
         let terminal = it.terminals.last().unwrap();
-        terminal.submit("/clear", || terminal.claude_conversation() != it.conversation);
+        terminal.submit("/clear", || {
+            terminal.claude_conversation() != it.conversation
+        });
         it.conversation = terminal.claude_conversation();
         it.is_saved = false;
     }

@@ -13,12 +13,15 @@ use crate::step::Agent;
 use crate::truth::{News, OpenTurn, subagent_name};
 
 pub(super) fn await_end(processes: &[Process]) {
-    until(&format!("the end of {processes:#?}"), || !processes.iter().any(Process::is_running));
+    until(&format!("the end of {processes:#?}"), || {
+        !processes.iter().any(Process::is_running)
+    });
 }
 
 pub(super) fn kill_all(processes: &[Process]) {
-    let pids =
-        processes.iter().filter_map(|process| rustix::process::Pid::from_raw(process.pid.cast_signed()));
+    let pids = processes
+        .iter()
+        .filter_map(|process| rustix::process::Pid::from_raw(process.pid.cast_signed()));
     // A process may have gone with another.
     for pid in pids {
         _ = rustix::process::kill_process(pid, Signal::KILL);
@@ -79,7 +82,10 @@ impl World {
     }
 
     pub(super) fn tick(&mut self, job: usize) {
-        let news = News::Tick { job, times_heard_before: self.ticks_heard(job) };
+        let news = News::Tick {
+            job,
+            times_heard_before: self.ticks_heard(job),
+        };
         let session = self.truth.jobs[job].session;
         self.truth.jobs[job].run.tell("tick");
         self.truth.sessions[session].news.push(news);
@@ -118,8 +124,11 @@ impl World {
         let it = &mut self.truth.jobs[job];
         let earlier = Run::all();
         let pane = Pane::open(&["bash", "-c", &it.command.text()]);
-        let run = eventually("the person's own run", || Run::all().difference(&earlier).next().cloned());
-        let (body, daemon) = run.processes(it.command.shape, Process::find(pane.pid).unwrap().parent);
+        let run = eventually("the person's own run", || {
+            Run::all().difference(&earlier).next().cloned()
+        });
+        let (body, daemon) =
+            run.processes(it.command.shape, Process::find(pane.pid).unwrap().parent);
         self.truth.bystanders.extend(body.into_iter().chain(daemon));
         if let Some(output) = it.run.output() {
             let reader = Pane::open(&["tail", "-f", output.to_str().unwrap()]);

@@ -11,7 +11,9 @@ use trueidle_tests::agent::{PROJECT, claude, claude_2_1_252, prepare};
 use trueidle_tests::cli::{
     self, Outcome, Watch, await_state, descriptions, status, succeeds, task_id, tasks,
 };
-use trueidle_tests::model::{Model, call, foreground, held, monitor, release, say, shell, subagent};
+use trueidle_tests::model::{
+    Model, call, foreground, held, monitor, release, say, shell, subagent,
+};
 use trueidle_tests::sandbox::{self, awaits_exit, count_running, output_of, program};
 use trueidle_tests::waiting::EndsInTime;
 use trueidle_tests::{sandboxed, until};
@@ -37,7 +39,10 @@ fn sdk_host(model: &Model, agent: &Path, wrapped: bool) -> Child {
     } else {
         agent.to_owned()
     });
-    host.env("TRUEIDLE_CLAUDE", agent).stdout(File::create("/tmp/messages").unwrap()).spawn().unwrap()
+    host.env("TRUEIDLE_CLAUDE", agent)
+        .stdout(File::create("/tmp/messages").unwrap())
+        .spawn()
+        .unwrap()
 }
 
 fn messages() -> Vec<Value> {
@@ -78,8 +83,16 @@ fn the_sdk_gets_the_same_frames_with_and_without_the_wrapper() {
             let rests = watch.alert_kinds().len();
             let model = building(&held("build"));
             let host = sdk_host(&model, &agent, wrapped);
-            until("the first result", || messages().iter().any(|message| message["type"] == "result"));
-            assert_eq!(await_state("background")["sessions"].as_array().unwrap().len(), 1);
+            until("the first result", || {
+                messages().iter().any(|message| message["type"] == "result")
+            });
+            assert_eq!(
+                await_state("background")["sessions"]
+                    .as_array()
+                    .unwrap()
+                    .len(),
+                1
+            );
             release("build");
             until("the alert", || watch.alert_kinds().len() > rests);
             release("host");
@@ -93,9 +106,18 @@ fn the_sdk_gets_the_same_frames_with_and_without_the_wrapper() {
         assert_eq!(bare, wrapped);
     }
     watch.assert_alerts(&["done"; 4]);
-    assert!(watch.lines_of_type("alert").iter().all(|alert| alert["text"] == "It builds."));
+    assert!(
+        watch
+            .lines_of_type("alert")
+            .iter()
+            .all(|alert| alert["text"] == "It builds.")
+    );
     let journal = output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/*.stream"]);
-    assert!(journal.contains("Build") && !journal.contains("Go ahead") && !journal.contains("It builds"));
+    assert!(
+        journal.contains("Build")
+            && !journal.contains("Go ahead")
+            && !journal.contains("It builds")
+    );
 }
 
 #[sandboxed]
@@ -114,7 +136,9 @@ fn every_kind_of_task_in_a_wrapped_session_stops_and_reset_ends_the_query_normal
         ("AUDITOR", vec![foreground("sleep 903; true")]),
     ]);
     let host = sdk_host(&model, &claude(), true);
-    until("all the work", || (900..=904).all(|number| count_running(&format!("sleep {number}")) == 1));
+    until("all the work", || {
+        (900..=904).all(|number| count_running(&format!("sleep {number}")) == 1)
+    });
     await_state("background");
     let watch = Watch::start(&[]);
     let first_paint = tasks(&watch.lines_of_type("snapshot")[0]);
@@ -131,17 +155,24 @@ fn every_kind_of_task_in_a_wrapped_session_stops_and_reset_ends_the_query_normal
     for (number, description) in (900..).zip(["Server", "Watch", "Review", "Audit"]) {
         succeeds(&["stop", &task_id(description)]);
         assert!(!descriptions(&status()).contains(&description.to_owned()));
-        until(description, || count_running(&format!("sleep {number}")) == 0);
+        until(description, || {
+            count_running(&format!("sleep {number}")) == 0
+        });
     }
     assert_eq!(
         messages()
             .iter()
-            .filter(|message| message["subtype"] == "task_notification" && message["status"] == "failed")
+            .filter(|message| message["subtype"] == "task_notification"
+                && message["status"] == "failed")
             .count(),
         0
     );
     assert_eq!(count_running("sleep 904"), 1);
-    succeeds(&["reset", "--yes", status()["sessions"][0]["id"].as_str().unwrap()]);
+    succeeds(&[
+        "reset",
+        "--yes",
+        status()["sessions"][0]["id"].as_str().unwrap(),
+    ]);
     assert_eq!((finish(host).code, count_running("sleep 904")), (0, 0));
     watch.assert_alerts(&[]);
 }
@@ -151,7 +182,10 @@ fn a_shell_falls_back_to_signals_when_its_wrapper_does_not_answer() {
     let model = building("sleep 900");
     let host = sdk_host(&model, &claude(), true);
     await_state("background");
-    let wrapper = output_of(&["ps", "-o", "pid=", "--ppid", &host.id().to_string()]).trim().parse().unwrap();
+    let wrapper = output_of(&["ps", "-o", "pid=", "--ppid", &host.id().to_string()])
+        .trim()
+        .parse()
+        .unwrap();
     sandbox::signal(wrapper, Signal::STOP);
     succeeds(&["stop", &task_id("Build")]);
     assert_eq!(count_running("sleep 900"), 0);
@@ -164,20 +198,31 @@ fn a_shell_falls_back_to_signals_when_its_wrapper_does_not_answer() {
 fn run_finishes_a_shell_that_the_bare_old_version_drops() {
     let watch = Watch::start(&[]);
     let model = building(&format!("{}; touch built", held("build")));
-    let hosted = run(&model, &[], &claude_2_1_252(), &["-p", "Go ahead"]).spawn().unwrap();
+    let hosted = run(&model, &[], &claude_2_1_252(), &["-p", "Go ahead"])
+        .spawn()
+        .unwrap();
     await_state("background");
 
-    // The bare agent starts later, so when it gives up on its shell, the hosted one has waited for longer.
+    // The bare agent starts later, so when it gives up on its shell, the hosted one has waited for
+    // longer.
     let agent = bare(&model, &claude_2_1_252()).spawn().unwrap();
     let waited = cli::trueidle(&["wait", "--pid", &agent.id().to_string()]);
     assert_eq!((finish(agent).code, waited.code), (0, 3));
     watch.assert_alerts(&["unfinished"]);
-    assert!(watch.lines_of_type("alert")[0]["text"].as_str().unwrap().contains("Build"));
+    assert!(
+        watch.lines_of_type("alert")[0]["text"]
+            .as_str()
+            .unwrap()
+            .contains("Build")
+    );
 
     assert_eq!(descriptions(&status()), ["Build"]);
     release("build");
     let outcome = finish(hosted);
-    assert_eq!((outcome.code, outcome.out.as_str(), outcome.err.as_str()), (0, "It builds.\n", ""));
+    assert_eq!(
+        (outcome.code, outcome.out.as_str(), outcome.err.as_str()),
+        (0, "It builds.\n", "")
+    );
     assert!(Path::new(PROJECT).join("built").exists());
     watch.assert_alerts(&["unfinished", "done"]);
 }
@@ -185,30 +230,61 @@ fn run_finishes_a_shell_that_the_bare_old_version_drops() {
 #[sandboxed]
 fn run_honours_formats_and_standard_input_grants_nothing_and_is_not_held_by_a_cron() {
     let blocks = vec![
-        call("CronCreate", json!({"cron": "0 3 * * *", "prompt": "Nightly check"})),
-        call("Write", json!({"file_path": format!("{PROJECT}/forbidden"), "content": "x"})),
+        call(
+            "CronCreate",
+            json!({"cron": "0 3 * * *", "prompt": "Nightly check"}),
+        ),
+        call(
+            "Write",
+            json!({"file_path": format!("{PROJECT}/forbidden"), "content": "x"}),
+        ),
         shell("Build", "sleep 2"),
     ];
-    let model = Model::start(vec![("Go ahead", blocks), ("<status>completed", vec![say("It builds.")])]);
+    let model = Model::start(vec![
+        ("Go ahead", blocks),
+        ("<status>completed", vec![say("It builds.")]),
+    ]);
     fs::write("/tmp/prompt", "Go ahead").unwrap();
     let mut from_input = run(&model, &[], &claude(), &["-p", "--output-format", "json"]);
-    let outcome = finish(from_input.stdin(File::open("/tmp/prompt").unwrap()).spawn().unwrap());
-    assert!(outcome.code == 0 && outcome.err.contains("Nightly check"), "{outcome:?}");
-    assert_eq!(serde_json::from_str::<Value>(&outcome.out).unwrap()["result"], "It builds.");
-
-    let arguments = ["--output-format=stream-json", "--permission-prompt-tool", "stdio", "-p", "Go ahead"];
-    let outcome = finish(run(&model, &[], &claude(), &arguments).spawn().unwrap());
+    let outcome = finish(
+        from_input
+            .stdin(File::open("/tmp/prompt").unwrap())
+            .spawn()
+            .unwrap(),
+    );
     assert!(
-        outcome.code == 0 && outcome.out.contains("task_started") && outcome.out.contains("It builds."),
+        outcome.code == 0 && outcome.err.contains("Nightly check"),
         "{outcome:?}"
     );
-    assert!(!outcome.out.contains("session_state_changed") && !outcome.out.contains("\"control_re"));
+    assert_eq!(
+        serde_json::from_str::<Value>(&outcome.out).unwrap()["result"],
+        "It builds."
+    );
+
+    let arguments = [
+        "--output-format=stream-json",
+        "--permission-prompt-tool",
+        "stdio",
+        "-p",
+        "Go ahead",
+    ];
+    let outcome = finish(run(&model, &[], &claude(), &arguments).spawn().unwrap());
+    assert!(
+        outcome.code == 0
+            && outcome.out.contains("task_started")
+            && outcome.out.contains("It builds."),
+        "{outcome:?}"
+    );
+    assert!(
+        !outcome.out.contains("session_state_changed") && !outcome.out.contains("\"control_re")
+    );
     assert!(!Path::new(PROJECT).join("forbidden").exists());
 }
 
 /// Settings with a hook that blocks each prompt which holds `text`.
 fn blocking(text: &str) -> String {
-    let hook = json!({"type": "command", "command": format!("! grep -q '\"prompt\":\"{text}' || exit 2")});
+    let hook =
+        json!({"type": "command", "command": format!("! grep -q '\"prompt\":\"{text}' || exit 2")});
     json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}).to_string()
 }
 
@@ -221,7 +297,11 @@ fn run_ends_where_the_bare_command_does_and_prints_the_same() {
     ]);
     let skill = Path::new(PROJECT).join(".claude/skills/check");
     fs::create_dir_all(&skill).unwrap();
-    fs::write(skill.join("SKILL.md"), "---\ndescription: Checks\ncontext: fork\n---\nFORKED\n").unwrap();
+    fs::write(
+        skill.join("SKILL.md"),
+        "---\ndescription: Checks\ncontext: fork\n---\nFORKED\n",
+    )
+    .unwrap();
     fs::write("/tmp/prompt", "buffalo").unwrap();
     let agent = claude().display().to_string();
     let blocked = blocking("aardvark");
@@ -246,31 +326,60 @@ fn run_ends_where_the_bare_command_does_and_prints_the_same() {
         (&["env", "A=1", &agent, "-p"], "The second."),
         (&[&agent, "-p", "/check"], "Reviewed."),
         (&[&agent, "-p", "/clear"], "\n"),
-        (&[&agent, "-p", "aardvark", "--settings", &blocked], "UserPromptSubmit operation blocked"),
+        (
+            &[&agent, "-p", "aardvark", "--settings", &blocked],
+            "UserPromptSubmit operation blocked",
+        ),
         (&[&agent, "--help"], "Usage:"),
     ] {
         let [bare, under_run] = both(words);
         assert!(bare.starts_with(begins), "{words:?}: {bare}");
         assert_eq!(bare, under_run, "{words:?}");
     }
-    assert!(both(&[&agent, "-p", "/cost"]).iter().all(|printed| printed.contains("cost:")));
-    let [bare, under_run] =
-        both(&[&agent, "-p", "aardvark", "--output-format", "json", "--verbose"]).map(|output| {
-            let messages: Vec<Value> = serde_json::from_str(&output).unwrap();
-            messages.iter().map(|message| json!([message["type"], message["result"]])).collect::<Vec<_>>()
-        });
+    assert!(
+        both(&[&agent, "-p", "/cost"])
+            .iter()
+            .all(|printed| printed.contains("cost:"))
+    );
+    let [bare, under_run] = both(&[
+        &agent,
+        "-p",
+        "aardvark",
+        "--output-format",
+        "json",
+        "--verbose",
+    ])
+    .map(|output| {
+        let messages: Vec<Value> = serde_json::from_str(&output).unwrap();
+        messages
+            .iter()
+            .map(|message| json!([message["type"], message["result"]]))
+            .collect::<Vec<_>>()
+    });
     assert_eq!(bare, under_run);
 
     let watch = Watch::start(&[]);
-    assert_eq!(finish(run(&model, &[], &claude(), &["-p", "/check"]).spawn().unwrap()).code, 0);
+    assert_eq!(
+        finish(
+            run(&model, &[], &claude(), &["-p", "/check"])
+                .spawn()
+                .unwrap()
+        )
+        .code,
+        0
+    );
     watch.assert_alerts(&["done"]);
 }
 
 #[sandboxed]
 fn each_flag_in_the_agents_help_takes_as_many_words_under_run() {
     let help = output_of(&[claude().to_str().unwrap(), "--help"]);
-    let usages = help.lines().filter(|line| line.starts_with("  -") && !line.contains("put-format"));
-    let usages: Vec<_> = usages.filter_map(|line| line.trim().split("  ").next()).collect();
+    let usages = help
+        .lines()
+        .filter(|line| line.starts_with("  -") && !line.contains("put-format"));
+    let usages: Vec<_> = usages
+        .filter_map(|line| line.trim().split("  ").next())
+        .collect();
     assert!(usages.len() > 50);
     for usage in usages {
         let (after, prompt) = match usage.split(' ').find(|word| !word.starts_with('-')) {
@@ -280,9 +389,16 @@ fn each_flag_in_the_agents_help_takes_as_many_words_under_run() {
             Some(_) => ("first second", "second"),
         };
         for flag in usage.split([' ', ',']).filter(|word| word.starts_with('-')) {
-            let words: Vec<_> = ["-p", flag].into_iter().chain(after.split(' ')).map(str::to_owned).collect();
+            let words: Vec<_> = ["-p", flag]
+                .into_iter()
+                .chain(after.split(' '))
+                .map(str::to_owned)
+                .collect();
             assert_eq!(
-                OneShot::of_program("claude", &words).unwrap().prompt.as_deref(),
+                OneShot::of_program("claude", &words)
+                    .unwrap()
+                    .prompt
+                    .as_deref(),
                 Some(prompt),
                 "{usage}"
             );
@@ -298,14 +414,25 @@ fn a_run_whose_wake_is_swallowed_holds_its_session_and_alerts_once() {
     ]);
     let watch = Watch::start(&[]);
     let settings = blocking("<task-notification");
-    let hosted = run(&model, &[], &claude(), &["-p", "Go ahead", "--settings", &settings]).spawn().unwrap();
+    let hosted = run(
+        &model,
+        &[],
+        &claude(),
+        &["-p", "Go ahead", "--settings", &settings],
+    )
+    .spawn()
+    .unwrap();
     await_state("background");
     release("build");
     let row = task_id("Resume, unless the agent wakes");
     watch.assert_alerts(&[]);
     succeeds(&["ignore", &row]);
     let outcome = finish(hosted);
-    assert_eq!((outcome.code, outcome.out.as_str()), (0, "Picked it up.\n"), "{outcome:?}");
+    assert_eq!(
+        (outcome.code, outcome.out.as_str()),
+        (0, "Picked it up.\n"),
+        "{outcome:?}"
+    );
     watch.assert_alerts(&["done"]);
     assert_eq!(watch.lines_of_type("alert")[0]["text"], "Picked it up.");
 }
@@ -313,31 +440,53 @@ fn a_run_whose_wake_is_swallowed_holds_its_session_and_alerts_once() {
 fn kill_the_agent_once(command: &str) {
     until("the shell", || count_running(command) == 1);
     let snapshot = await_state("background");
-    sandbox::signal(snapshot["sessions"][0]["pid"].as_u64().unwrap() as u32, Signal::KILL);
+    sandbox::signal(
+        snapshot["sessions"][0]["pid"].as_u64().unwrap() as u32,
+        Signal::KILL,
+    );
 }
 
 #[sandboxed]
 fn run_resumes_a_killed_agent_with_the_state_of_its_work_but_only_so_often() {
     let model = Model::start(vec![
         ("previous process", vec![say("Picked it up.")]),
-        ("Go ahead", vec![shell("Build", "echo half$((1+1))way; sleep 900")]),
+        (
+            "Go ahead",
+            vec![shell("Build", "echo half$((1+1))way; sleep 900")],
+        ),
     ]);
     let watch = Watch::start(&[]);
-    let hosted = run(&model, &[], &claude(), &["-p", "Go ahead"]).spawn().unwrap();
+    let hosted = run(&model, &[], &claude(), &["-p", "Go ahead"])
+        .spawn()
+        .unwrap();
     kill_the_agent_once("sleep 900");
     let outcome = finish(hosted);
     assert_eq!(
-        (outcome.code, outcome.out.as_str(), count_running("sleep 900")),
+        (
+            outcome.code,
+            outcome.out.as_str(),
+            count_running("sleep 900")
+        ),
         (0, "Picked it up.\n", 0),
         "{outcome:?}"
     );
     assert_eq!(model.times_told("> half2way"), 1);
     watch.assert_alerts(&["done"]);
 
-    let hosted = run(&model, &["--max-resumes", "0"], &claude(), &["-p", "Go ahead"]).spawn().unwrap();
+    let hosted = run(
+        &model,
+        &["--max-resumes", "0"],
+        &claude(),
+        &["-p", "Go ahead"],
+    )
+    .spawn()
+    .unwrap();
     kill_the_agent_once("sleep 900");
     let outcome = finish(hosted);
-    assert!(outcome.code == 3 && outcome.err.contains("\"Build\""), "{outcome:?}");
+    assert!(
+        outcome.code == 3 && outcome.err.contains("\"Build\""),
+        "{outcome:?}"
+    );
     watch.assert_alerts(&["done", "unfinished"]);
 }
 
@@ -345,11 +494,22 @@ fn run_resumes_a_killed_agent_with_the_state_of_its_work_but_only_so_often() {
 fn run_stops_its_work_at_the_timeout_and_never_resumes_after_the_person_steps_in() {
     let model = building("sleep 900");
     let start = |flags: &[&str]| {
-        let hosted = run(&model, flags, &claude(), &["-p", "Go ahead"]).spawn().unwrap();
-        (await_state("background")["sessions"][0]["id"].as_str().unwrap().to_owned(), hosted)
+        let hosted = run(&model, flags, &claude(), &["-p", "Go ahead"])
+            .spawn()
+            .unwrap();
+        (
+            await_state("background")["sessions"][0]["id"]
+                .as_str()
+                .unwrap()
+                .to_owned(),
+            hosted,
+        )
     };
     let outcome = finish(start(&["--timeout", "15"]).1);
-    assert!(outcome.code == 124 && outcome.err.contains("\"Build\""), "{outcome:?}");
+    assert!(
+        outcome.code == 124 && outcome.err.contains("\"Build\""),
+        "{outcome:?}"
+    );
 
     let (_, hosted) = start(&[]);
     sandbox::signal(hosted.id(), Signal::INT);
@@ -362,7 +522,13 @@ fn run_stops_its_work_at_the_timeout_and_never_resumes_after_the_person_steps_in
     let (_, hosted) = start(&[]);
     succeeds(&["stop", &task_id("Build")]);
     assert_eq!(finish(hosted).code, 0);
-    assert_eq!((count_running("sleep 900"), model.times_told("previous process")), (0, 0));
+    assert_eq!(
+        (
+            count_running("sleep 900"),
+            model.times_told("previous process")
+        ),
+        (0, 0)
+    );
 }
 
 #[sandboxed]
@@ -370,8 +536,10 @@ fn a_local_stream_piped_through_follow_is_listed_once_and_wait_returns_at_its_en
     assert_eq!(cli::trueidle(&["wait"]).code, 2);
     let watch = Watch::start(&[]);
     let model = building(&held("build"));
-    let mut agent =
-        bare(&model, &claude()).args(["--output-format", "stream-json", "--verbose"]).spawn().unwrap();
+    let mut agent = bare(&model, &claude())
+        .args(["--output-format", "stream-json", "--verbose"])
+        .spawn()
+        .unwrap();
     let follow = cli::command(&["follow", "-"])
         .stdin(agent.stdout.take().unwrap())
         .stdout(Stdio::piped())
@@ -381,10 +549,15 @@ fn a_local_stream_piped_through_follow_is_listed_once_and_wait_returns_at_its_en
     let sessions = status()["sessions"].take();
     assert_eq!(sessions.as_array().unwrap().len(), 1);
     let timed_out = cli::trueidle(&["wait", "--timeout", "0.5"]);
-    assert!(timed_out.code == 124 && timed_out.err.contains("Build"), "{timed_out:?}");
+    assert!(
+        timed_out.code == 124 && timed_out.err.contains("Build"),
+        "{timed_out:?}"
+    );
 
     let mut wait = cli::command(&["wait"]).spawn().unwrap();
-    until("wait to find it", || awaits_exit(wait.id(), sessions[0]["pid"].as_u64().unwrap() as u32));
+    until("wait to find it", || {
+        awaits_exit(wait.id(), sessions[0]["pid"].as_u64().unwrap() as u32)
+    });
     watch.assert_alerts(&[]);
     assert!(wait.try_wait().unwrap().is_none());
     release("build");
@@ -398,17 +571,43 @@ fn follow_finds_its_agent_in_a_root_from_the_settings() {
     let model = building(&held("build"));
     fs::create_dir("/tmp/elsewhere").unwrap();
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
-    fs::write("/tmp/home/.config/trueidle/settings.toml", "roots = ['/tmp/elsewhere']").unwrap();
+    fs::write(
+        "/tmp/home/.config/trueidle/settings.toml",
+        "roots = ['/tmp/elsewhere']",
+    )
+    .unwrap();
     let mut agent = bare(&model, &claude());
-    agent.args(["--output-format", "stream-json", "--verbose", "--allowedTools", "Bash"]);
-    let mut agent = agent.env("CLAUDE_CONFIG_DIR", "/tmp/elsewhere").spawn().unwrap();
+    agent.args([
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--allowedTools",
+        "Bash",
+    ]);
+    let mut agent = agent
+        .env("CLAUDE_CONFIG_DIR", "/tmp/elsewhere")
+        .spawn()
+        .unwrap();
     let mut follow = cli::command(&["follow", "-"]);
-    let mut follow = follow.stdin(agent.stdout.take().unwrap()).stdout(Stdio::null()).spawn().unwrap();
+    let mut follow = follow
+        .stdin(agent.stdout.take().unwrap())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     until("the stream's row", || {
-        output_of(&["sh", "-c", "cat /tmp/run/trueidle/journal-v1/*.stream; true"]).contains("Build")
+        output_of(&[
+            "sh",
+            "-c",
+            "cat /tmp/run/trueidle/journal-v1/*.stream; true",
+        ])
+        .contains("Build")
     });
-    let pids: Vec<_> =
-        status()["sessions"].as_array().unwrap().iter().map(|session| session["pid"].clone()).collect();
+    let pids: Vec<_> = status()["sessions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|session| session["pid"].clone())
+        .collect();
     assert_eq!(pids, [agent.id()]);
     release("build");
     assert!(follow.await_exit().success() && finish(agent).code == 0);

@@ -18,14 +18,25 @@ fn one_shot(prompt: &str) -> String {
 #[sandboxed]
 fn it_is_listed_and_neither_its_rest_nor_a_stop_of_its_task_alerts() {
     let watch = Watch::start(&[]);
-    let quick = format!("{}; touch /tmp/noted; {}", one_shot("Take a note"), held("build"));
+    let quick = format!(
+        "{}; touch /tmp/noted; {}",
+        one_shot("Take a note"),
+        held("build")
+    );
     let agent = Interactive::start(vec![
-        ("Go ahead", vec![shell("Build", &quick), shell("Inner", &one_shot("Dig in"))]),
+        (
+            "Go ahead",
+            vec![shell("Build", &quick), shell("Inner", &one_shot("Dig in"))],
+        ),
         ("Dig in", vec![foreground("sleep 901")]),
         ("<status>completed", vec![say("Built.")]),
     ]);
-    until("both", || count_running("sleep 901") == 1 && std::fs::exists("/tmp/noted").unwrap());
-    until("the inner one", || watch.latest()["sessions"].as_array().unwrap().len() == 2);
+    until("both", || {
+        count_running("sleep 901") == 1 && std::fs::exists("/tmp/noted").unwrap()
+    });
+    until("the inner one", || {
+        watch.latest()["sessions"].as_array().unwrap().len() == 2
+    });
     succeeds(&["stop", &task_id("Inner")]);
     until("the wake", || agent.model.times_told("<status>failed") == 1);
     await_state("background");
@@ -38,20 +49,32 @@ fn it_is_listed_and_neither_its_rest_nor_a_stop_of_its_task_alerts() {
 fn wait_still_tells_that_it_failed() {
     let watch = Watch::start(&[]);
     let mut outer = StandIn::start("shop");
-    let opening = json!({"type": "system", "subtype": "init", "session_id": "inner", "cwd": "/srv/inner"});
+    let opening =
+        json!({"type": "system", "subtype": "init", "session_id": "inner", "cwd": "/srv/inner"});
     let failure = json!({"type": "result", "is_error": true, "result": "Overloaded"});
-    std::fs::write("/tmp/inner.sh", format!("echo '{opening}'; {}; echo '{failure}'", held("inner")))
-        .unwrap();
+    std::fs::write(
+        "/tmp/inner.sh",
+        format!("echo '{opening}'; {}; echo '{failure}'", held("inner")),
+    )
+    .unwrap();
     let trueidle = program("trueidle").display().to_string();
     outer.spawn(&format!(
         "{trueidle} wrap -- sh /tmp/inner.sh --output-format stream-json </dev/null >/dev/null"
     ));
     eventually("the inner one", || status()["sessions"].get(1).cloned());
-    until("the watch to see it", || watch.latest()["sessions"].get(1).is_some());
+    until("the watch to see it", || {
+        watch.latest()["sessions"].get(1).is_some()
+    });
 
-    let mut wait = command(&["wait", "inner"]).stderr(Stdio::null()).spawn().unwrap();
+    let mut wait = command(&["wait", "inner"])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     until("it to watch", || {
-        sandbox::awaits_exit(wait.id(), status()["sessions"][1]["pid"].as_u64().unwrap() as u32)
+        sandbox::awaits_exit(
+            wait.id(),
+            status()["sessions"][1]["pid"].as_u64().unwrap() as u32,
+        )
     });
     release("inner");
     assert_eq!(wait.await_exit().code(), Some(1));
@@ -65,8 +88,12 @@ fn an_interactive_agent_that_a_task_drives_is_silent_too() {
     let driver = format!(
         "sleep 900 | env -u CLAUDECODE -u CLAUDE_CODE_CHILD_SESSION script -qfc \"{driven}\" /dev/null"
     );
-    let _agent =
-        Interactive::start(vec![("Go ahead", vec![shell("Drive", &driver)]), ("Dig in", vec![say("Dug.")])]);
-    until("its rest", || watch.latest()["sessions"][1]["last_reply"] == "Dug.");
+    let _agent = Interactive::start(vec![
+        ("Go ahead", vec![shell("Drive", &driver)]),
+        ("Dig in", vec![say("Dug.")]),
+    ]);
+    until("its rest", || {
+        watch.latest()["sessions"][1]["last_reply"] == "Dug."
+    });
     watch.assert_alerts(&[]);
 }

@@ -1,4 +1,5 @@
-//! Two real Claude Code processes on one conversation. Each has only its own work and its own alerts.
+//! Two real Claude Code processes on one conversation. Each has only its own work and its own
+//! alerts.
 
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
@@ -7,20 +8,30 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
 use trueidle_tests::cli::{Watch, status, succeeds, task_id, trueidle};
-use trueidle_tests::model::{Rules, call, foreground, held, monitor, release, say, shell, subagent};
+use trueidle_tests::model::{
+    Rules, call, foreground, held, monitor, release, say, shell, subagent,
+};
 use trueidle_tests::sandbox::{self, count_running, is_running};
 use trueidle_tests::waiting::RunsInTime;
 use trueidle_tests::{sandboxed, until};
 
 fn rules() -> Rules {
-    let cron =
-        call("CronCreate", json!({"cron": "7 3 1 1 *", "prompt": "Check the stock", "recurring": true}));
+    let cron = call(
+        "CronCreate",
+        json!({"cron": "7 3 1 1 *", "prompt": "Check the stock", "recurring": true}),
+    );
     let wakeup = json!({"delaySeconds": 3000, "prompt": "Look again", "reason": "The deploy"});
     vec![
         ("<status>completed", vec![say("Built.")]),
         ("Say hello", vec![say("Hello.")]),
         ("tool_result", vec![say("Started.")]),
-        ("Go ahead", vec![shell("Build", &held("build")), monitor("Watch", "sleep 441; true")]),
+        (
+            "Go ahead",
+            vec![
+                shell("Build", &held("build")),
+                monitor("Watch", "sleep 441; true"),
+            ],
+        ),
         ("Delegate", vec![subagent("Review", "Look into it"), cron]),
         ("Come back", vec![call("ScheduleWakeup", wakeup)]),
         ("Look into it", vec![foreground(&held("review"))]),
@@ -34,24 +45,42 @@ fn resume(first: &Interactive) -> Interactive {
 fn rows(snapshot: &Value) -> BTreeMap<u32, Vec<String>> {
     let of_session = |session: &Value| {
         let tasks = session["tasks"].as_array().unwrap().iter();
-        let mut names: Vec<_> =
-            tasks.map(|task| task["description"].as_str().unwrap_or("?").to_owned()).collect();
+        let mut names: Vec<_> = tasks
+            .map(|task| task["description"].as_str().unwrap_or("?").to_owned())
+            .collect();
         names.sort();
         Some((session["pid"].as_u64()? as u32, names))
     };
-    snapshot["sessions"].as_array().unwrap().iter().filter_map(of_session).collect()
+    snapshot["sessions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(of_session)
+        .collect()
 }
 
 #[track_caller]
 fn await_rows(watch: &Watch, expected: &[(&Interactive, &[&str])]) {
     let names = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
-    let expected: BTreeMap<_, Vec<_>> = expected.iter().map(|(agent, its)| (agent.pid, names(its))).collect();
+    let expected: BTreeMap<_, Vec<_>> = expected
+        .iter()
+        .map(|(agent, its)| (agent.pid, names(its)))
+        .collect();
     until("the rows in watch", || rows(&watch.latest()) == expected);
     until("the rows in status", || rows(&status()) == expected);
 }
 
 fn alerts(watch: &Watch) -> Vec<(u32, String)> {
-    let pid = |alert: &Value| alert["key"].as_str().unwrap().split('-').next().unwrap().parse().unwrap();
+    let pid = |alert: &Value| {
+        alert["key"]
+            .as_str()
+            .unwrap()
+            .split('-')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
     watch
         .lines_of_type("alert")
         .iter()
@@ -70,13 +99,21 @@ fn a_second_process_neither_ends_the_firsts_work_nor_takes_its_alerts() {
     await_rows(&watch, &[(&first, &["Build", "Watch"]), (&second, &[])]);
 
     let refusal = trueidle(&["stop", "--all", &first.session()]);
-    assert!(refusal.code == 2 && refusal.err.contains(&format!("{}-", first.pid)), "{refusal:?}");
+    assert!(
+        refusal.code == 2 && refusal.err.contains(&format!("{}-", first.pid)),
+        "{refusal:?}"
+    );
     succeeds(&["stop", &task_id("Watch")]);
     assert_eq!(count_running("sleep 441"), 0);
-    until("the Stop's wake", || first.model.times_told("<status>failed") == 1);
+    until("the Stop's wake", || {
+        first.model.times_told("<status>failed") == 1
+    });
     release("build");
     watch.assert_alerts(&["done", "done"]);
-    assert_eq!(alerts(&watch), [(second.pid, "Hello.".into()), (first.pid, "Built.".into())]);
+    assert_eq!(
+        alerts(&watch),
+        [(second.pid, "Hello.".into()), (first.pid, "Built.".into())]
+    );
 }
 
 #[sandboxed]
@@ -87,7 +124,10 @@ fn an_idle_second_process_does_not_take_the_work_that_the_first_starts() {
     watch.assert_alerts(&["done"]);
     let second = resume(&first);
     first.submit("Delegate");
-    await_rows(&watch, &[(&first, &["Check the stock", "Review"]), (&second, &[])]);
+    await_rows(
+        &watch,
+        &[(&first, &["Check the stock", "Review"]), (&second, &[])],
+    );
     watch.assert_alerts(&["done"]);
 }
 
@@ -98,9 +138,16 @@ fn work_goes_with_its_process(signal: Signal, first_survives: bool) {
     first.submit("Say hello");
     watch.assert_alerts(&["done"]);
     let second = resume(&first);
-    let (survivor, other) = if first_survives { (&first, &second) } else { (&second, &first) };
+    let (survivor, other) = if first_survives {
+        (&first, &second)
+    } else {
+        (&second, &first)
+    };
     other.submit("Delegate");
-    await_rows(&watch, &[(other, &["Check the stock", "Review"]), (survivor, &[])]);
+    await_rows(
+        &watch,
+        &[(other, &["Check the stock", "Review"]), (survivor, &[])],
+    );
     sandbox::signal(other.pid, signal);
     until("its exit", || !is_running(other.pid));
     release("review");
@@ -129,7 +176,10 @@ fn a_process_that_has_moved_on_takes_nothing_from_its_old_conversation() {
     until("the new conversation", || first.session() != old);
     let second = Interactive::launch(rules(), &["--resume", &old]);
     second.submit("Delegate");
-    await_rows(&watch, &[(&first, &[]), (&second, &["Check the stock", "Review"])]);
+    await_rows(
+        &watch,
+        &[(&first, &[]), (&second, &["Check the stock", "Review"])],
+    );
     watch.assert_alerts(&["done"]);
 }
 
@@ -146,11 +196,18 @@ fn the_wakeup_of_a_process_that_quit_does_not_pass_to_one_that_then_clears() {
     sandbox::signal(first.pid, Signal::HUP);
     until("its exit", || !is_running(first.pid));
     second.submit("Say hello");
-    until("its reply", || second.model.times_told("Say hello") == 1 && second.entry()["status"] == "idle");
+    until("its reply", || {
+        second.model.times_told("Say hello") == 1 && second.entry()["status"] == "idle"
+    });
     second.submit("/clear");
     until("the new conversation", || second.session() != old);
     let transcript = format!("/tmp/home/.claude/projects/-tmp-home-shop/{old}.jsonl");
-    let departures = || std::fs::read_to_string(&transcript).unwrap().matches("\"cost-state\"").count();
+    let departures = || {
+        std::fs::read_to_string(&transcript)
+            .unwrap()
+            .matches("\"cost-state\"")
+            .count()
+    };
     until("both to have left it", || departures() == 2);
     assert_eq!(rows(&status()), [(second.pid, Vec::new())].into());
 }
@@ -183,11 +240,23 @@ fn a_third_process_that_went_on_from_the_firsts_last_turn_and_quit_leaves_it_at_
     watch.assert_alerts(&["done", "done"]);
     let third = resume(&first);
     third.submit("Go ahead");
-    await_rows(&watch, &[(&first, &[]), (&second, &[]), (&third, &["Build", "Watch"])]);
+    await_rows(
+        &watch,
+        &[(&first, &[]), (&second, &[]), (&third, &["Build", "Watch"])],
+    );
     sandbox::signal(third.pid, Signal::HUP);
-    until("its exit", || !is_running(third.pid) && count_running("sleep 441") == 0);
+    until("its exit", || {
+        !is_running(third.pid) && count_running("sleep 441") == 0
+    });
     let sessions = status()["sessions"].take();
-    assert!(sessions.as_array().unwrap().iter().all(|session| session["busy"] == false), "{sessions:#}");
+    assert!(
+        sessions
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|session| session["busy"] == false),
+        "{sessions:#}"
+    );
 }
 
 #[sandboxed]
@@ -196,7 +265,9 @@ fn a_headless_run_on_the_conversation_leaves_the_first_as_it_was() {
     let first = Interactive::start(rules());
     await_rows(&watch, &[(&first, &["Build", "Watch"])]);
     let mut run = Command::new(claude());
-    run.args(["-p", "Say hello", "--continue"]).envs(prepare(&first.model)).current_dir(PROJECT);
+    run.args(["-p", "Say hello", "--continue"])
+        .envs(prepare(&first.model))
+        .current_dir(PROJECT);
     assert!(run.stdin(Stdio::null()).run().status.success());
     watch.assert_alerts(&["done"]);
     await_rows(&watch, &[(&first, &["Build", "Watch"])]);
@@ -212,10 +283,18 @@ fn a_watch_that_was_suspended_learns_of_a_second_process_before_it_reads_that_on
     sandbox::signal(watch.child.id(), Signal::STOP);
     let second = resume(&first);
     second.submit("Say hello");
-    until("its reply", || status()["sessions"][1]["last_reply"] == "Hello.");
+    until("its reply", || {
+        status()["sessions"][1]["last_reply"] == "Hello."
+    });
     sandbox::signal(watch.child.id(), Signal::CONT);
     watch.settle();
-    assert_eq!(alerts(&watch).iter().filter(|(pid, _)| *pid == first.pid).count(), 1);
+    assert_eq!(
+        alerts(&watch)
+            .iter()
+            .filter(|(pid, _)| *pid == first.pid)
+            .count(),
+        1
+    );
 }
 
 #[sandboxed]
@@ -225,7 +304,9 @@ fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
     let first = Interactive::start(vec![("Go ahead", vec![cron("Kept")])]);
     let kept = task_id("Kept");
     let conversation = first.session();
-    until("its turn's end", || status()["sessions"][0]["state"] == "scheduled");
+    until("its turn's end", || {
+        status()["sessions"][0]["state"] == "scheduled"
+    });
     // The ids that the model makes up begin again in each process.
     let mut swap = vec![call("CronDelete", json!({"id": kept})), cron("Lost")];
     for (call, id) in swap.iter_mut().zip(["toolu_a", "toolu_b"]) {
@@ -235,16 +316,24 @@ fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
     second.submit("Swap them");
     await_rows(&watch, &[(&first, &["Kept"]), (&second, &["Lost"])]);
     first.submit("Say hello");
-    until("its reply", || first.screen().matches("Noted.").count() == 2);
+    until("its reply", || {
+        first.screen().matches("Noted.").count() == 2
+    });
     for (agent, signal) in [(&second, Signal::KILL), (&first, Signal::TERM)] {
         sandbox::signal(agent.pid, signal);
         until("its exit", || !is_running(agent.pid));
     }
 
     let list = json!({"type": "tool_use", "id": "toolu_c", "name": "CronList", "input": {}});
-    let third = Interactive::launch(vec![("List them", vec![list])], &["--resume", &conversation]);
+    let third = Interactive::launch(
+        vec![("List them", vec![list])],
+        &["--resume", &conversation],
+    );
     third.submit("List them");
     until("the agent's own list", || third.model.cues().len() == 2);
-    assert_eq!(["Kept", "Lost"].map(|word| third.model.cues()[1].contains(word)), [true, false]);
+    assert_eq!(
+        ["Kept", "Lost"].map(|word| third.model.cues()[1].contains(word)),
+        [true, false]
+    );
     await_rows(&watch, &[(&third, &["Kept"])]);
 }

@@ -15,13 +15,22 @@ fn write(path: &str, content: Value) {
 }
 
 fn beside_a_plugins_monitor() -> Interactive {
-    let command = format!("{}; echo mail; sleep 421; true ${{CLAUDE_PLUGIN_ROOT}}", held("mail"));
-    write("/tmp/inbox/.claude-plugin/plugin.json", json!({"name": "inbox", "version": "1.0.0"}));
+    let command = format!(
+        "{}; echo mail; sleep 421; true ${{CLAUDE_PLUGIN_ROOT}}",
+        held("mail")
+    );
+    write(
+        "/tmp/inbox/.claude-plugin/plugin.json",
+        json!({"name": "inbox", "version": "1.0.0"}),
+    );
     write(
         "/tmp/inbox/monitors/monitors.json",
         json!([{"name": "mail", "command": command, "description": "New mail"}]),
     );
-    let agent = Interactive::launch(vec![("Go ahead", vec![say("Hello.")])], &["--plugin-dir", "/tmp/inbox"]);
+    let agent = Interactive::launch(
+        vec![("Go ahead", vec![say("Hello.")])],
+        &["--plugin-dir", "/tmp/inbox"],
+    );
     agent.submit("Go ahead");
     until("the turn", || agent.model.times_told("Go ahead") == 1);
     agent
@@ -32,9 +41,16 @@ fn a_plugins_monitor_is_listed_by_its_own_name_and_stops_in_silence() {
     let watch = Watch::start(&[]);
     let agent = beside_a_plugins_monitor();
     release("mail");
-    until("its event", || agent.model.times_told("<event>mail") == 1 && count_running("sleep 421") == 1);
+    until("its event", || {
+        agent.model.times_told("<event>mail") == 1 && count_running("sleep 421") == 1
+    });
     let id = task_id("New mail");
-    until("the same row in watch", || tasks(&watch.latest()).iter().map(|task| &task["id"]).eq([&id]));
+    until("the same row in watch", || {
+        tasks(&watch.latest())
+            .iter()
+            .map(|task| &task["id"])
+            .eq([&id])
+    });
     await_state("background");
     succeeds(&["stop", &id]);
     assert_eq!(count_running("sleep 421"), 0);
@@ -49,7 +65,9 @@ fn a_plugins_monitor_that_is_not_waited_for_lets_turns_alert_and_wakes_in_silenc
     until("the row", || descriptions(&watch.latest()) == ["New mail"]);
     await_state("background");
     succeeds(&["ignore", &task_id("New mail")]);
-    until("the rest", || watch.latest()["sessions"][0]["at_rest"] == true);
+    until("the rest", || {
+        watch.latest()["sessions"][0]["at_rest"] == true
+    });
     release("mail");
     until("its wake", || {
         tasks(&watch.latest())[0]["wakes"] == 1 && agent.model.times_told("<event>mail") == 1
@@ -76,7 +94,10 @@ fn the_persons_own_command_is_listed_and_can_be_stopped() {
     until("the command", || agent.screen().contains("sleep 431"));
     agent.press("Enter");
     let row = eventually("the row", || tasks(&watch.latest()).pop());
-    assert_eq!((&row["command"], &row["kind"]), (&json!("sleep 431"), &json!("shell")));
+    assert_eq!(
+        (&row["command"], &row["kind"]),
+        (&json!("sleep 431"), &json!("shell"))
+    );
     succeeds(&["stop", row["id"].as_str().unwrap()]);
     assert_eq!(count_running("sleep 431"), 0);
     await_state("idle");
@@ -90,13 +111,18 @@ fn team(mode: &str) -> Interactive {
         "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1", "ANTHROPIC_API_KEY": KEY},
     });
     write("/tmp/home/.claude/settings.json", settings);
-    let teammate =
-        json!({"description": "Check stock", "prompt": "Count it", "name": "checker", "team_name": "shop"});
+    let teammate = json!({"description": "Check stock", "prompt": "Count it", "name": "checker", "team_name": "shop"});
     let rules: Rules = vec![
         ("idle_notification", vec![say("The team has finished.")]),
         ("Go ahead", vec![call("Agent", teammate)]),
         ("tool_result", vec![say("Started.")]),
-        ("Count it", vec![shell("Server", "sleep 401; true"), foreground(&held("count"))]),
+        (
+            "Count it",
+            vec![
+                shell("Server", "sleep 401; true"),
+                foreground(&held("count")),
+            ],
+        ),
     ];
     let agent = Interactive::launch(rules, &["--teammate-mode", mode]);
     agent.submit("Go ahead");
@@ -111,15 +137,22 @@ fn a_teammate_holds_its_lead(mode: &str, with_plugin: bool) {
     let watch = Watch::start(&[]);
     let agent = team(mode);
     until("its rows", || {
-        [watch.latest(), status()].iter().all(|snapshot| descriptions(snapshot) == ["Check stock", "Server"])
+        [watch.latest(), status()]
+            .iter()
+            .all(|snapshot| descriptions(snapshot) == ["Check stock", "Server"])
     });
     succeeds(&["stop", &task_id("Server")]);
     assert_eq!(count_running("sleep 401"), 0);
     watch.assert_alerts(&[]);
     release("count");
-    until("its report", || agent.model.times_told("idle_notification") > 0);
+    until("its report", || {
+        agent.model.times_told("idle_notification") > 0
+    });
     watch.assert_alerts(&["done"]);
-    assert_eq!(watch.lines_of_type("alert")[0]["text"], "The team has finished.");
+    assert_eq!(
+        watch.lines_of_type("alert")[0]["text"],
+        "The team has finished."
+    );
     assert!(tasks(&await_state("idle")).is_empty());
 }
 
@@ -138,47 +171,81 @@ fn a_subagents_shell_is_listed_after_a_hand_over() {
     let watch = Watch::start(&[]);
     let agent = Interactive::start(vec![
         ("Go ahead", vec![subagent("Think", "Think it over")]),
-        ("ready to test", vec![shell("Tests", "sleep 305; true"), foreground(&held("never"))]),
+        (
+            "ready to test",
+            vec![
+                shell("Tests", "sleep 305; true"),
+                foreground(&held("never")),
+            ],
+        ),
         ("Async agent launched", vec![say("Started.")]),
-        ("", vec![foreground(&format!("{}; echo ready to test", held("thought")))]),
+        (
+            "",
+            vec![foreground(&format!(
+                "{}; echo ready to test",
+                held("thought")
+            ))],
+        ),
     ]);
-    until("the turn's end", || watch.latest()["sessions"][0]["state"] == "background");
+    until("the turn's end", || {
+        watch.latest()["sessions"][0]["state"] == "background"
+    });
     until("the hand-over", || {
         agent.press("Left");
         std::thread::sleep(std::time::Duration::from_secs(1));
         agent.entry()["parkedJobId"].is_string()
     });
     until("the heir", || {
-        watch.latest()["sessions"][0]["pid"].as_u64().is_some_and(|pid| pid != u64::from(agent.pid))
+        watch.latest()["sessions"][0]["pid"]
+            .as_u64()
+            .is_some_and(|pid| pid != u64::from(agent.pid))
     });
     release("thought");
     until("both rows", || {
-        [watch.latest(), status()].iter().all(|snapshot| descriptions(snapshot) == ["Think", "Tests"])
+        [watch.latest(), status()]
+            .iter()
+            .all(|snapshot| descriptions(snapshot) == ["Think", "Tests"])
     });
 }
 
 #[sandboxed]
 fn a_late_start_after_clear_has_the_rows_that_watch_has() {
-    let script = "export const meta = {name: 'survey', description: 'Survey'}; await agent('Look around')";
+    let script =
+        "export const meta = {name: 'survey', description: 'Survey'}; await agent('Look around')";
     let with_no_process = "export const meta = {name: 'wait', description: 'Wait'}; \
         await new Promise((resolve) => setTimeout(resolve, 600000))";
-    let wakeup =
-        json!({"delaySeconds": 1800, "reason": "Waiting for CI", "prompt": "Check CI", "noop": false});
+    let wakeup = json!({"delaySeconds": 1800, "reason": "Waiting for CI", "prompt": "Check CI", "noop": false});
     let watch = Watch::start(&[]);
     let agent = Interactive::start(vec![
         ("tool_result", vec![say("Started.")]),
         ("Look around", vec![foreground(&held("never"))]),
-        ("Survey again", vec![call("Workflow", json!({"script": with_no_process}))]),
-        ("Go ahead", vec![call("Workflow", json!({"script": script})), call("ScheduleWakeup", wakeup)]),
+        (
+            "Survey again",
+            vec![call("Workflow", json!({"script": with_no_process}))],
+        ),
+        (
+            "Go ahead",
+            vec![
+                call("Workflow", json!({"script": script})),
+                call("ScheduleWakeup", wakeup),
+            ],
+        ),
     ]);
-    let ids = |snapshot: Value| tasks(&snapshot).iter().map(|task| task["id"].clone()).collect::<Vec<_>>();
+    let ids = |snapshot: Value| {
+        tasks(&snapshot)
+            .iter()
+            .map(|task| task["id"].clone())
+            .collect::<Vec<_>>()
+    };
     let before = ids(await_state("background"));
     assert_eq!(before.len(), 2);
     for _ in 0..2 {
         let old = agent.session();
         agent.submit("/clear");
         until("the new conversation", || agent.session() != old);
-        until("the same rows", || ids(status()) == before && ids(watch.latest()) == before);
+        until("the same rows", || {
+            ids(status()) == before && ids(watch.latest()) == before
+        });
     }
     agent.submit("Survey again");
     until("the second workflow", || ids(watch.latest()).len() == 3);
@@ -187,8 +254,11 @@ fn a_late_start_after_clear_has_the_rows_that_watch_has() {
         agent.submit("/clear");
         until("the new conversation", || agent.session() != old);
     }
-    // With a turn, the latest transcript names the first. The one before it had none, and names nothing.
+    // With a turn, the latest transcript names the first. The one before it had none, and names
+    // nothing.
     agent.submit("Say hello");
     until("the reply", || agent.screen().contains("Noted."));
-    until("the same rows", || ids(status()).len() == 3 && ids(status()) == ids(watch.latest()));
+    until("the same rows", || {
+        ids(status()).len() == 3 && ids(status()) == ids(watch.latest())
+    });
 }

@@ -1,11 +1,14 @@
-//! What the real Codex's control socket adds: Interrupt, and with `codex.approvals`, approvals and output.
+//! What the real Codex's control socket adds: Interrupt, and with `codex.approvals`, approvals and
+//! output.
 
 use std::fs;
 use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use trueidle_tests::cli::{Watch, await_state, command, problems, status, succeeds, tasks, trueidle};
+use trueidle_tests::cli::{
+    Watch, await_state, command, problems, status, succeeds, tasks, trueidle,
+};
 use trueidle_tests::codex::{Codex, SANDBOXED, subagent, submit, terminals};
 use trueidle_tests::desktop::{TrayMenu, screenshot};
 use trueidle_tests::model::{held, release, say, thinks};
@@ -19,7 +22,11 @@ const TICKS: &str = "while true; do echo tick; sleep 0.2; done";
 
 fn set_approvals(is_on: bool) {
     fs::create_dir_all("/tmp/home/.config/trueidle").unwrap();
-    fs::write("/tmp/home/.config/trueidle/settings.toml", format!("codex.approvals = {is_on}\n")).unwrap();
+    fs::write(
+        "/tmp/home/.config/trueidle/settings.toml",
+        format!("codex.approvals = {is_on}\n"),
+    )
+    .unwrap();
 }
 
 fn risky(command: &str) -> Value {
@@ -63,7 +70,9 @@ fn interrupt_ends_the_turn_and_its_command_and_keeps_terminals_and_subagents() {
     until("both rows", || tasks(&status()).len() == 2);
     await_state("background");
     submit(&pane, "Ship it");
-    until("the command", || count_running("sleep 904") == 1 && session(&status())["interruptible"] == true);
+    until("the command", || {
+        count_running("sleep 904") == 1 && session(&status())["interruptible"] == true
+    });
     let requests = codex.model.cues().len();
     succeeds(&["interrupt", id_of(&session(&status()))]);
     assert_eq!(count_running("sleep 904"), 0);
@@ -92,14 +101,23 @@ fn interrupt_is_refused_where_there_is_no_socket() {
     let _pane = codex.open(&["--no-daemon"], "Think");
     let working = await_state("working");
     let outcome = trueidle(&["interrupt", id_of(&session(&working))]);
-    assert!(outcome.code == 1 && outcome.err.contains("no socket"), "{outcome:?}");
-    assert_eq!((&session(&working)["interruptible"], &working["problems"]), (&json!(false), &json!([])));
+    assert!(
+        outcome.code == 1 && outcome.err.contains("no socket"),
+        "{outcome:?}"
+    );
+    assert_eq!(
+        (&session(&working)["interruptible"], &working["problems"]),
+        (&json!(false), &json!([]))
+    );
 }
 
 #[sandboxed]
 fn an_approval_is_a_question_until_the_person_answers_it() {
     let deploy = format!("touch /tmp/deployed; {}", held("deploy"));
-    let rules = vec![("Deploy it", vec![risky(&deploy)]), ("Wipe it", vec![risky("touch /tmp/wiped")])];
+    let rules = vec![
+        ("Deploy it", vec![risky(&deploy)]),
+        ("Wipe it", vec![risky("touch /tmp/wiped")]),
+    ];
     let codex = Codex::prepare(SANDBOXED, rules);
     let watch = Watch::start(&[]);
     codex.ask_for_approvals();
@@ -109,8 +127,13 @@ fn an_approval_is_a_question_until_the_person_answers_it() {
 
     set_approvals(true);
     let once = session(&status());
-    assert_eq!((&once["state"], &once["question"]["text"]), (&json!("needs_input"), &json!(deploy)));
-    until("watch to see it", || session(&watch.latest())["question"] == once["question"]);
+    assert_eq!(
+        (&once["state"], &once["question"]["text"]),
+        (&json!("needs_input"), &json!(deploy))
+    );
+    until("watch to see it", || {
+        session(&watch.latest())["question"] == once["question"]
+    });
     watch.assert_alerts(&[]);
     assert!(pane.screen().contains(ASKS) && !fs::exists("/tmp/deployed").unwrap());
     pane.press("y");
@@ -122,15 +145,22 @@ fn an_approval_is_a_question_until_the_person_answers_it() {
 
     submit(&pane, "Wipe it");
     watch.assert_alerts(&["done", "needs_input"]);
-    assert_eq!(watch.lines_of_type("alert")[1]["text"], "Needs approval to run touch.");
+    assert_eq!(
+        watch.lines_of_type("alert")[1]["text"],
+        "Needs approval to run touch."
+    );
     let daemon = once["pid"].as_u64().unwrap() as u32;
     sandbox::signal(daemon, Signal::STOP);
     assert!(problems(&status()).contains("it does not answer"));
     sandbox::signal(daemon, Signal::CONT);
     set_approvals(false);
-    until("watch to forget it", || session(&watch.latest())["state"] == "working");
+    until("watch to forget it", || {
+        session(&watch.latest())["state"] == "working"
+    });
     set_approvals(true);
-    until("watch to see it again", || session(&watch.latest())["state"] == "needs_input");
+    until("watch to see it again", || {
+        session(&watch.latest())["state"] == "needs_input"
+    });
     succeeds(&["interrupt", id_of(&once)]);
     until("the rest", || session(&watch.latest())["at_rest"] == true);
     watch.assert_alerts(&["done", "needs_input"]);
@@ -149,17 +179,27 @@ fn a_subagents_approval_outlasts_the_turn_and_no_thread_is_kept_loaded_for_anoth
     let codex = Codex::prepare(SANDBOXED, rules);
     let watch = Watch::start(&[]);
     codex.ask_for_approvals();
-    // The thinker's turn keeps us connected. Its terminal must go, since every client is subscribed to new subagents.
+    // The thinker's turn keeps us connected. Its terminal must go, since every client is subscribed
+    // to new subagents.
     let thinker = codex.open(&[], "Think");
     await_state("working");
     output_of(&["tmux", "kill-pane", "-t", thinker.id()]);
     let pane = codex.open(&[], "Delegate it");
     let asker = || {
-        watch.latest()["sessions"].as_array()?.iter().find(|session| session["question"].is_object()).cloned()
+        watch.latest()["sessions"]
+            .as_array()?
+            .iter()
+            .find(|session| session["question"].is_object())
+            .cloned()
     };
-    assert_eq!(eventually("the question", asker)["question"]["text"], "echo deployed");
+    assert_eq!(
+        eventually("the question", asker)["question"]["text"],
+        "echo deployed"
+    );
     release("parent");
-    until("the parent's turn to end", || asker().unwrap()["turn_running"] == false);
+    until("the parent's turn to end", || {
+        asker().unwrap()["turn_running"] == false
+    });
     assert_eq!(status()["sessions"][1]["question"]["text"], "echo deployed");
     until("the dialog", || pane.screen().contains(ASKS));
     pane.press("y");
@@ -168,20 +208,31 @@ fn a_subagents_approval_outlasts_the_turn_and_no_thread_is_kept_loaded_for_anoth
     submit(&pane, "/quit");
     // Codex may leave a lock's file behind, but not open.
     let descriptors = format!("/proc/{}/fd", session(&status())["pid"]);
-    let files =
-        || fs::read_dir(&descriptors).unwrap().flatten().filter_map(|entry| entry.path().read_link().ok());
+    let files = || {
+        fs::read_dir(&descriptors)
+            .unwrap()
+            .flatten()
+            .filter_map(|entry| entry.path().read_link().ok())
+    };
     let threads = || {
         files()
-            .filter(|file| file.parent().is_some_and(|folder| folder.ends_with("thread-writer-locks")))
+            .filter(|file| {
+                file.parent()
+                    .is_some_and(|folder| folder.ends_with("thread-writer-locks"))
+            })
             .count()
     };
-    within(Duration::from_secs(240), || (threads() == 1).then_some(())).expect("a thread is still loaded");
+    within(Duration::from_secs(240), || (threads() == 1).then_some(()))
+        .expect("a thread is still loaded");
 }
 
 #[sandboxed]
 fn output_is_heard_while_it_is_followed_and_a_thread_that_was_quit_still_unloads() {
     let other = "while true; do echo other; sleep 0.2; done";
-    let codex = Codex::prepare(SANDBOXED, vec![("Serve it", vec![terminals(&[json!(other), json!(TICKS)])])]);
+    let codex = Codex::prepare(
+        SANDBOXED,
+        vec![("Serve it", vec![terminals(&[json!(other), json!(TICKS)])])],
+    );
     let watch = Watch::start(&[]);
     let pane = codex.open(&[], "Serve it");
     await_state("background");
@@ -190,11 +241,19 @@ fn output_is_heard_while_it_is_followed_and_a_thread_that_was_quit_still_unloads
 
     set_approvals(true);
     let brief = trueidle(&["output", id_of(&row)]);
-    assert!(brief.code == 0 && brief.err.contains("only what is printed while you look"), "{brief:?}");
+    assert!(
+        brief.code == 0 && brief.err.contains("only what is printed while you look"),
+        "{brief:?}"
+    );
     let printed = fs::File::create("/tmp/followed").unwrap();
-    let mut follow = command(&["output", "--follow", id_of(&row)]).stdout(printed).spawn().unwrap();
+    let mut follow = command(&["output", "--follow", id_of(&row)])
+        .stdout(printed)
+        .spawn()
+        .unwrap();
     let followed = || fs::read_to_string("/tmp/followed").unwrap();
-    until("its output", || followed().starts_with("tick\ntick\ntick\n"));
+    until("its output", || {
+        followed().starts_with("tick\ntick\ntick\n")
+    });
     submit(&pane, "/quit");
     await_unload(&watch);
     assert!(follow.await_exit().success() && !followed().contains("other"));
@@ -202,8 +261,10 @@ fn output_is_heard_while_it_is_followed_and_a_thread_that_was_quit_still_unloads
 
 #[sandboxed(rig(DESKTOP))]
 fn the_window_switches_it_on_and_an_opened_row_shows_its_output() {
-    let rules =
-        vec![("Serve it", vec![terminals(&[json!(TICKS)])]), ("Deploy it", vec![risky("./deploy --prod")])];
+    let rules = vec![
+        ("Serve it", vec![terminals(&[json!(TICKS)])]),
+        ("Deploy it", vec![risky("./deploy --prod")]),
+    ];
     let codex = Codex::prepare(SANDBOXED, rules);
     let window = Window::open(&[]);
     codex.ask_for_approvals();

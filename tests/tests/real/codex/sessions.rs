@@ -20,14 +20,20 @@ fn text(value: &Value) -> &str {
 fn row_of(watch: &Watch, state: &str, command: &str) -> (Value, Value) {
     eventually(command, || {
         let snapshot = watch.latest();
-        snapshot["sessions"].as_array()?.iter().filter(|session| session["state"] == state).find_map(
-            |session| {
+        snapshot["sessions"]
+            .as_array()?
+            .iter()
+            .filter(|session| session["state"] == state)
+            .find_map(|session| {
                 Some((
                     session.clone(),
-                    session["tasks"].as_array()?.iter().find(|task| task["command"] == command)?.clone(),
+                    session["tasks"]
+                        .as_array()?
+                        .iter()
+                        .find(|task| task["command"] == command)?
+                        .clone(),
                 ))
-            },
-        )
+            })
     })
 }
 
@@ -38,14 +44,23 @@ fn foreground(command: &str) -> Value {
 #[sandboxed]
 fn in_the_daemon_stop_and_reset_leave_the_other_session_untouched() {
     let watch = Watch::start(&[]);
-    let twins =
-        [json!("sleep 900"), json!("sleep 900"), json!({"cmd": "sleep 901; echo 'it is' up", "tty": true})];
+    let twins = [
+        json!("sleep 900"),
+        json!("sleep 900"),
+        json!({"cmd": "sleep 901; echo 'it is' up", "tty": true}),
+    ];
     let codex = Codex::prepare(
         SANDBOXED,
         vec![
             ("Build it", vec![terminals(&[json!(held("build"))])]),
             ("Serve it", vec![terminals(&twins)]),
-            ("Delegate it", vec![subagent("first", "Check one"), subagent("second", "Check two")]),
+            (
+                "Delegate it",
+                vec![
+                    subagent("first", "Check one"),
+                    subagent("second", "Check two"),
+                ],
+            ),
             // Codex itself kills a command whose turn is interrupted in its first moments.
             ("Check one", vec![foreground("sleep 1; sleep 902")]),
             ("Check two", vec![foreground("sleep 903")]),
@@ -65,13 +80,26 @@ fn in_the_daemon_stop_and_reset_leave_the_other_session_untouched() {
     let elder = sandbox::pids_running("sleep 900")[0];
     succeeds(&["stop", text(&server["tasks"][1]["id"])]);
     succeeds(&["stop", text(&pty["id"])]);
-    assert_eq!((sandbox::pids_running("sleep 900"), count_running("sleep 901")), (vec![elder], 0));
+    assert_eq!(
+        (
+            sandbox::pids_running("sleep 900"),
+            count_running("sleep 901")
+        ),
+        (vec![elder], 0)
+    );
 
     submit(&pane, "Delegate it");
-    until("the subagents' commands", || count_running("sleep 902") + count_running("sleep 903") == 2);
+    until("the subagents' commands", || {
+        count_running("sleep 902") + count_running("sleep 903") == 2
+    });
     succeeds(&["stop", &trueidle_tests::cli::task_id("first")]);
     let (_, left) = row_of(&watch, "background", "sleep 1; sleep 902");
-    assert!(left["parent"].is_string() && tasks(&status()).iter().all(|task| task["description"] != "first"));
+    assert!(
+        left["parent"].is_string()
+            && tasks(&status())
+                .iter()
+                .all(|task| task["description"] != "first")
+    );
 
     submit(&pane, "/goal Ship it");
     until("the goal's command", || count_running("sleep 904") == 1);
@@ -79,10 +107,18 @@ fn in_the_daemon_stop_and_reset_leave_the_other_session_untouched() {
         succeeds(&["reset", "--yes", text(&server["id"])])
             .contains(&format!("codex resume {}", text(&server["id"])))
     );
-    until("the rest", || watch.latest()["sessions"][1]["state"] == "idle");
+    until("the rest", || {
+        watch.latest()["sessions"][1]["state"] == "idle"
+    });
     watch.assert_alerts(&[]);
-    assert_eq!([900, 902, 903, 904].map(|seconds| count_running(&format!("sleep {seconds}"))), [0; 4]);
-    assert_eq!(row_of(&watch, "background", &held("build")).0["pid"], builder["pid"]);
+    assert_eq!(
+        [900, 902, 903, 904].map(|seconds| count_running(&format!("sleep {seconds}"))),
+        [0; 4]
+    );
+    assert_eq!(
+        row_of(&watch, "background", &held("build")).0["pid"],
+        builder["pid"]
+    );
 
     release("build");
     watch.assert_alerts(&["done"]);
@@ -98,43 +134,71 @@ fn in_the_daemon_stop_and_reset_leave_the_other_session_untouched() {
 #[sandboxed]
 fn without_the_daemon_stop_takes_every_descendant_and_a_killed_agent_leaves_orphans() {
     let spawner = "setsid sleep 901 >/dev/null 2>&1 & trap '' TERM; sleep 902; true";
-    let commands = [json!(spawner), json!("sleep 903; true"), json!("env -i ONLY=this /bin/sleep 904")];
+    let commands = [
+        json!(spawner),
+        json!("sleep 903; true"),
+        json!("env -i ONLY=this /bin/sleep 904"),
+    ];
     let codex = Codex::prepare(
         UNSANDBOXED,
-        vec![("Serve it", vec![terminals(&commands)]), ("Again", vec![terminals(&[json!("sleep 905")])])],
+        vec![
+            ("Serve it", vec![terminals(&commands)]),
+            ("Again", vec![terminals(&[json!("sleep 905")])]),
+        ],
     );
     let watch = Watch::start(&[]);
     let _pane = codex.open(&["--no-daemon"], "Serve it");
     let (session, task) = row_of(&watch, "background", spawner);
     assert_eq!(
-        session["tasks"].as_array().unwrap().iter().filter(|task| task["stoppable"] == false).count(),
+        session["tasks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|task| task["stoppable"] == false)
+            .count(),
         1
     );
     succeeds(&["stop", text(&task["id"])]);
-    assert_eq!([901, 902, 903].map(|seconds| count_running(&format!("sleep {seconds}"))), [0, 0, 1]);
+    assert_eq!(
+        [901, 902, 903].map(|seconds| count_running(&format!("sleep {seconds}"))),
+        [0, 0, 1]
+    );
 
     sandbox::signal(session["pid"].as_u64().unwrap() as u32, Signal::KILL);
     watch.assert_alerts(&["unfinished"]);
     let (_, orphan) = row_of(&watch, "ended", "sleep 903");
-    assert_eq!((&orphan["orphaned"], &tasks(&status())[0]["id"]), (&json!(true), &orphan["id"]));
+    assert_eq!(
+        (&orphan["orphaned"], &tasks(&status())[0]["id"]),
+        (&json!(true), &orphan["id"])
+    );
     succeeds(&["stop", text(&orphan["id"])]);
-    until("the session to go", || watch.latest()["sessions"] == json!([]));
+    until("the session to go", || {
+        watch.latest()["sessions"] == json!([])
+    });
 
     let _pane = codex.open(&["resume", "--no-daemon", text(&session["id"])], "Again");
     let (resumed, server) = row_of(&watch, "background", "sleep 905");
-    assert_eq!((&resumed["id"], resumed["tasks"].as_array().unwrap().len()), (&session["id"], 1));
+    assert_eq!(
+        (&resumed["id"], resumed["tasks"].as_array().unwrap().len()),
+        (&session["id"], 1)
+    );
     assert_eq!(trueidle(&["wait", "--timeout", "0.2"]).code, 124);
     succeeds(&["ignore", text(&server["id"]), "--always"]);
     succeeds(&["wait"]);
     succeeds(&["reset", "--yes", text(&session["id"])]);
-    assert!(!is_running(resumed["pid"].as_u64().unwrap() as u32) && count_running("sleep 905") == 0);
+    assert!(
+        !is_running(resumed["pid"].as_u64().unwrap() as u32) && count_running("sleep 905") == 0
+    );
     watch.assert_alerts(&["unfinished"]);
 }
 
 #[sandboxed]
 fn exec_is_listed_once_through_follow_and_is_unfinished_if_it_kills_a_terminal() {
     let rules = vec![
-        ("Serve it", vec![terminals(&[json!("sleep 900")]), foreground(&held("turn"))]),
+        (
+            "Serve it",
+            vec![terminals(&[json!("sleep 900")]), foreground(&held("turn"))],
+        ),
         ("Think", vec![foreground(&held("thought"))]),
     ];
     let codex = Codex::prepare(SANDBOXED, rules);
@@ -148,17 +212,23 @@ fn exec_is_listed_once_through_follow_and_is_unfinished_if_it_kills_a_terminal()
     };
     for (prompt, hold, code) in [("Serve it", "turn", 3), ("Think", "thought", 0)] {
         let mut agent = exec(prompt);
-        let mut wait = command(&["wait", "--pid", &agent.id().to_string()]).spawn().unwrap();
+        let mut wait = command(&["wait", "--pid", &agent.id().to_string()])
+            .spawn()
+            .unwrap();
         let mut follow = command(&["follow", "-"])
             .stdin(agent.stdout.take().unwrap())
             .stdout(fs::File::create("/tmp/followed").unwrap())
             .spawn()
             .unwrap();
-        until("the turn", || watch.latest()["sessions"][0]["state"] == "working");
+        until("the turn", || {
+            watch.latest()["sessions"][0]["state"] == "working"
+        });
         let pid = watch.latest()["sessions"][0]["pid"].as_u64().unwrap() as u32;
         until("wait to find it", || awaits_exit(wait.id(), pid));
         until("follow to pass its command on", || {
-            fs::read_to_string("/tmp/followed").unwrap().contains(&held(hold))
+            fs::read_to_string("/tmp/followed")
+                .unwrap()
+                .contains(&held(hold))
         });
         watch.settle();
         assert_eq!(status()["sessions"].as_array().unwrap().len(), 1);
@@ -171,14 +241,23 @@ fn exec_is_listed_once_through_follow_and_is_unfinished_if_it_kills_a_terminal()
 
 #[sandboxed]
 fn an_app_server_with_two_threads_lists_both_and_is_never_signalled() {
-    let codex = Codex::prepare(SANDBOXED, vec![("Serve it", vec![terminals(&[json!("sleep 900")])])]);
+    let codex = Codex::prepare(
+        SANDBOXED,
+        vec![("Serve it", vec![terminals(&[json!("sleep 900")])])],
+    );
     let watch = Watch::start(&[]);
     let server = codex.serve(2, "Serve it");
     until("both rows", || tasks(&watch.latest()).len() == 2);
     let session = watch.latest()["sessions"][0]["id"].take();
-    assert!(trueidle(&["reset", "--yes", text(&session)]).err.contains("other Codex threads"));
+    assert!(
+        trueidle(&["reset", "--yes", text(&session)])
+            .err
+            .contains("other Codex threads")
+    );
     succeeds(&["stop", "--all", text(&session)]);
     assert_eq!(count_running("sleep 900"), 1);
     server.await_output();
-    until("the sessions to go", || watch.latest()["sessions"] == json!([]));
+    until("the sessions to go", || {
+        watch.latest()["sessions"] == json!([])
+    });
 }

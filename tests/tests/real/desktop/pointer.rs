@@ -12,7 +12,11 @@ use trueidle_tests::{eventually, sandboxed, until};
 const PLACEMENT: &str = "/tmp/home/.config/trueidle/window.json";
 
 fn open_sized(width: u32, height: u32) -> Window {
-    fs::write(PLACEMENT, format!(r#"{{"position": [100, 100], "size": [{width}, {height}]}}"#)).unwrap();
+    fs::write(
+        PLACEMENT,
+        format!(r#"{{"position": [100, 100], "size": [{width}, {height}]}}"#),
+    )
+    .unwrap();
     Window::open(&[])
 }
 
@@ -35,15 +39,21 @@ fn a_double_click_on_a_menu_button_stops_nothing_wherever_the_row_is() {
         output_of(&["xdotool", "click", "1"]);
         window.await_text("#menu", "Stop all");
         let (x, y) = window.centre_of(&button);
-        let covers = format!("return document.elementFromPoint({x}, {y}).closest('#menu') !== null");
+        let covers =
+            format!("return document.elementFromPoint({x}, {y}).closest('#menu') !== null");
         assert_eq!(window.script(&covers, ""), false);
         window.press("Escape");
         window.let_rows_become_clickable();
         output_of(&["xdotool", "click", "--repeat", "2", "--delay", "60", "1"]);
-        until("the menu to close again", || window.texts("#menu").is_empty());
+        until("the menu to close again", || {
+            window.texts("#menu").is_empty()
+        });
     }
     Watch::start(&[]).settle();
-    assert!(count_running("sleep 900") == 6 && agents.iter().all(|agent| is_running(agent.process.id())));
+    assert!(
+        count_running("sleep 900") == 6
+            && agents.iter().all(|agent| is_running(agent.process.id()))
+    );
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -52,9 +62,19 @@ fn a_stop_that_comes_to_lie_under_a_still_pointer_takes_no_click() {
     let window = Window::open(&[]);
     window.await_text(".name", "Build");
     let (x, y) = window.centre_of("[data-task=b0] .stop");
-    let height = window.script("return document.querySelector('.task').offsetHeight", "").as_i64().unwrap();
+    let height = window
+        .script("return document.querySelector('.task').offsetHeight", "")
+        .as_i64()
+        .unwrap();
     let id = eventually("the window", desktop::window);
-    output_of(&["xdotool", "mousemove", "--window", &id, &x.to_string(), &(y + height).to_string()]);
+    output_of(&[
+        "xdotool",
+        "mousemove",
+        "--window",
+        &id,
+        &x.to_string(),
+        &(y + height).to_string(),
+    ]);
     agent.run_shell("bnew", "New", "sleep 901");
     until("it to be under the pointer", || {
         (window.centre_of("[data-task=bnew] .stop").1 - y - height).abs() < 5
@@ -77,11 +97,16 @@ fn a_session_changes_its_section_only_once_the_pointer_has_left_it() {
     agents[1].ask("make deploy");
     window.await_text(".question", "make deploy");
     assert_eq!(
-        (window.centre_of(stop), window.texts("#sessions .project")[1].as_str()),
+        (
+            window.centre_of(stop),
+            window.texts("#sessions .project")[1].as_str()
+        ),
         (place, "project-1")
     );
     output_of(&["xdotool", "mousemove", "5", "700"]);
-    until("it to rise", || window.texts("#sessions .project") == ["project-1", "project-0"]);
+    until("it to rise", || {
+        window.texts("#sessions .project") == ["project-1", "project-0"]
+    });
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -93,7 +118,8 @@ fn the_scroll_bar_lies_beside_the_rows_and_the_narrowest_header_cuts_nothing() {
     let mut done = StandIn::start("docs");
     done.reply("Done.");
     window.await_text("#summary", "1 needs you · 1 new · 12 running · 1 working");
-    let overflows = "const it = document.querySelector(arguments[0]); return it.scrollWidth > it.clientWidth";
+    let overflows =
+        "const it = document.querySelector(arguments[0]); return it.scrollWidth > it.clientWidth";
     assert_eq!(window.script(overflows, "#summary"), false);
     let (x, y) = window.centre_of(".session-menu");
     let id = eventually("the window", desktop::window);
@@ -123,10 +149,20 @@ fn the_scroll_bar_lies_beside_the_rows_and_the_narrowest_header_cuts_nothing() {
 fn a_click_on_the_header_moves_nothing_and_a_drag_does() {
     let window = open_sized(440, 300);
     let id = eventually("the window", desktop::window);
-    let is_at_its_place = || output_of(&["xdotool", "getwindowgeometry", &id]).contains("Position: 100,100");
+    let is_at_its_place =
+        || output_of(&["xdotool", "getwindowgeometry", &id]).contains("Position: 100,100");
     until("its place", is_at_its_place);
     window.point_at("h1");
-    output_of(&["xdotool", "click", "1", "sleep", "0.5", "mousemove_relative", "60", "60"]);
+    output_of(&[
+        "xdotool",
+        "click",
+        "1",
+        "sleep",
+        "0.5",
+        "mousemove_relative",
+        "60",
+        "60",
+    ]);
     window.point_at("#open-history");
     assert!(is_at_its_place());
     window.point_at("h1");
@@ -156,13 +192,19 @@ fn only_the_first_launch_opens_the_window_and_its_offers_are_off_until_chosen() 
     const LOGIN: &str = "/tmp/home/.config/autostart/trueidle.desktop";
     let chosen = || {
         let has_plugin = succeeds(&["hooks", "status"]).starts_with("Installed");
-        [fs::exists(LOGIN).unwrap(), has_plugin, succeeds(&["settings"]).contains("waiting = true")]
+        [
+            fs::exists(LOGIN).unwrap(),
+            has_plugin,
+            succeeds(&["settings"]).contains("waiting = true"),
+        ]
     };
     fs::remove_file(PLACEMENT).unwrap();
     let mut tray = start_tray(&[]);
     eventually("the window", desktop::window);
     sandbox::kill(&mut tray);
-    until("it to go", || desktop::window().is_none() && TrayMenu::registered().is_none());
+    until("it to go", || {
+        desktop::window().is_none() && TrayMenu::registered().is_none()
+    });
     let mut tray = start_tray(&[]);
     let mut agent = StandIn::start("shop");
     TrayMenu::find().id_of("shop");
@@ -189,12 +231,24 @@ fn a_stop_that_the_window_brings_under_a_still_pointer_as_it_grows_takes_no_clic
     let mut agent = busy_sessions(1).remove(0);
     let window = Window::open(&[]);
     window.await_text(".name", "Build");
-    let number = |what: &str| window.script(&format!("return {what}"), "").as_i64().unwrap();
+    let number = |what: &str| {
+        window
+            .script(&format!("return {what}"), "")
+            .as_i64()
+            .unwrap()
+    };
     let (x, y) = window.centre_of("[data-task=b0] .stop");
     let row = number("document.querySelector('.task').offsetHeight");
     until("it to fit", || number("innerHeight") < y + 3 * row);
     let id = eventually("the window", desktop::window);
-    output_of(&["xdotool", "mousemove", "--window", &id, &x.to_string(), &(y + 3 * row).to_string()]);
+    output_of(&[
+        "xdotool",
+        "mousemove",
+        "--window",
+        &id,
+        &x.to_string(),
+        &(y + 3 * row).to_string(),
+    ]);
     for task in 1..4 {
         _ = agent.run_shell(&format!("bnew{task}"), "New", &format!("sleep 91{task}"));
     }

@@ -10,7 +10,9 @@ fn the_window_opens_where_0_1_0_left_it() {
     install("0.1.0/window.json", ".config/trueidle/window.json");
     let mut tray = start_tray(&["--window"]);
     let id = eventually("the window", desktop::window);
-    until("its pin", || output_of(&["xprop", "-id", &id, "_NET_WM_STATE"]).contains("ABOVE"));
+    until("its pin", || {
+        output_of(&["xprop", "-id", &id, "_NET_WM_STATE"]).contains("ABOVE")
+    });
     until("its place and size", || {
         let geometry = output_of(&["xdotool", "getwindowgeometry", &id]);
         geometry.contains("Position: 120,90") && geometry.contains("Geometry: 500x380")

@@ -11,7 +11,9 @@ use trueidle_tests::desktop::{
     self, TrayMenu, notifications, notifications_on_screen, screenshot, start_tray,
 };
 use trueidle_tests::model::{held, monitor, release, say, shell};
-use trueidle_tests::sandbox::{self, DESKTOP, DESKTOP_WITHOUT_TRAY, count_running, is_running, output_of};
+use trueidle_tests::sandbox::{
+    self, DESKTOP, DESKTOP_WITHOUT_TRAY, count_running, is_running, output_of,
+};
 use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::waiting::{EndsInTime, RunsInTime};
@@ -24,21 +26,35 @@ fn quit(mut tray: std::process::Child) {
 }
 
 fn webviews() -> usize {
-    output_of(&["ps", "-e", "-o", "comm"]).matches("WebKitWebProc").count()
+    output_of(&["ps", "-e", "-o", "comm"])
+        .matches("WebKitWebProc")
+        .count()
 }
 
 #[sandboxed(rig(DESKTOP))]
 fn a_babysat_build_notifies_once_and_a_click_opens_the_list() {
     let tray = start_tray(&[]);
-    let beats = format!("for beat in 1 2 3 4; do sleep 2; echo beat; done; {}", held("watch"));
+    let beats = format!(
+        "for beat in 1 2 3 4; do sleep 2; echo beat; done; {}",
+        held("watch")
+    );
     let agent = Interactive::start(vec![
-        ("Go ahead", vec![shell("Build", &held("build")), monitor("Watch", &beats)]),
+        (
+            "Go ahead",
+            vec![shell("Build", &held("build")), monitor("Watch", &beats)],
+        ),
         ("Build", vec![say("The build <b>passes</b> & ships.")]),
     ]);
-    until("the heartbeats", || agent.model.times_told("<event>beat") >= 3);
-    until("the tooltip", || TrayMenu::find().tooltip() == "2 running\nshop: Waiting on 2");
+    until("the heartbeats", || {
+        agent.model.times_told("<event>beat") >= 3
+    });
+    until("the tooltip", || {
+        TrayMenu::find().tooltip() == "2 running\nshop: Waiting on 2"
+    });
     release("watch");
-    until("the monitor's end", || agent.model.times_told("<status>completed") == 1);
+    until("the monitor's end", || {
+        agent.model.times_told("<status>completed") == 1
+    });
     assert_eq!((settled_notifications(), webviews()), (Vec::new(), 0));
 
     release("build");
@@ -46,7 +62,9 @@ fn a_babysat_build_notifies_once_and_a_click_opens_the_list() {
     screenshot("notification");
     output_of(&["dunstctl", "action", "0"]);
     eventually("the list", desktop::window);
-    let [(summary, body)] = &settled_notifications()[..] else { panic!("{:?}", notifications()) };
+    let [(summary, body)] = &settled_notifications()[..] else {
+        panic!("{:?}", notifications())
+    };
     assert!(summary.starts_with("shop: done after "), "{summary}");
     assert_eq!(body, "The build &lt;b&gt;passes&lt;/b&gt; &amp; ships.");
     quit(tray);
@@ -63,7 +81,10 @@ fn beside_both_real_agents_the_menu_lists_and_stops_and_each_rest_notifies() {
     let codex = Codex::prepare(codex::SANDBOXED, vec![("Test it", vec![terminals])]);
     let _pane = codex.open(&[], "Test it");
     let work = vec![shell("Server", "sleep 920"), shell("Build", &held("build"))];
-    let claude = Interactive::start(vec![("Go ahead", work), ("Build\\\" completed", vec![say("Built.")])]);
+    let claude = Interactive::start(vec![
+        ("Go ahead", work),
+        ("Build\\\" completed", vec![say("Built.")]),
+    ]);
     until("all four rows", || {
         menu.tooltip() == "4 running\nshop · Codex: Waiting on 2\nshop · Claude: Waiting on 2"
     });
@@ -71,18 +92,29 @@ fn beside_both_real_agents_the_menu_lists_and_stops_and_each_rest_notifies() {
 
     menu.click("Stop “Server”");
     menu.click("Stop “sleep 921”");
-    until("both to end", || count_running("sleep 920") + count_running("sleep 921") == 0);
+    until("both to end", || {
+        count_running("sleep 920") + count_running("sleep 921") == 0
+    });
     until("two rows", || {
         menu.tooltip() == "2 running\nshop · Codex: Waiting on 1\nshop · Claude: Waiting on 1"
     });
-    assert_eq!((settled_notifications(), is_running(claude.pid)), (Vec::new(), true));
+    assert_eq!(
+        (settled_notifications(), is_running(claude.pid)),
+        (Vec::new(), true)
+    );
 
     release("build");
     until("the first notification", || notifications_on_screen() == 1);
     release("tests");
     until("both rests", || menu.tooltip().starts_with("2 new\n"));
-    let bodies: Vec<_> = settled_notifications().into_iter().map(|(_, body)| body).collect();
-    assert!(matches!(&bodies[..], [one, two] if one == "Built." && two.contains("finished")), "{bodies:?}");
+    let bodies: Vec<_> = settled_notifications()
+        .into_iter()
+        .map(|(_, body)| body)
+        .collect();
+    assert!(
+        matches!(&bodies[..], [one, two] if one == "Built." && two.contains("finished")),
+        "{bodies:?}"
+    );
     quit(tray);
 }
 
@@ -93,7 +125,11 @@ fn two_processes_never_both_notify_for_one_rest() {
     for rests in 1..=3 {
         agent.begin_turn();
         agent.end_turn(&format!("Reply {rests}."), "idle");
-        until("both alerts", || watches.iter().all(|watch| watch.alert_kinds().len() == rests));
+        until("both alerts", || {
+            watches
+                .iter()
+                .all(|watch| watch.alert_kinds().len() == rests)
+        });
     }
     until("the notifications", || notifications().len() >= 3);
     assert_eq!(settled_notifications().len(), 3);
@@ -111,19 +147,38 @@ fn stop_in_the_window_and_in_the_menu_each_end_one_task() {
     ];
     let agent = Interactive::start(vec![("Go ahead", blocks)]);
     window.await_text(".state", "Waiting on 3");
-    assert!(window.texts(".name").contains(&"R&D <i>server</i>".to_owned()));
+    assert!(
+        window
+            .texts(".name")
+            .contains(&"R&D <i>server</i>".to_owned())
+    );
     let clock = window.texts(".time");
     until("the clock to tick", || window.texts(".time") != clock);
     screenshot("running");
 
-    window.click(&format!("[data-task={}] .stop", task_id("Errors in deploy log")));
-    until("the monitor to end", || count_running("tail -f /dev/null") == 0);
-    assert_eq!((count_running("sleep 940"), count_running("sleep 941")), (1, 1));
+    window.click(&format!(
+        "[data-task={}] .stop",
+        task_id("Errors in deploy log")
+    ));
+    until("the monitor to end", || {
+        count_running("tail -f /dev/null") == 0
+    });
+    assert_eq!(
+        (count_running("sleep 940"), count_running("sleep 941")),
+        (1, 1)
+    );
 
     TrayMenu::find().click("Stop “R&D <i>server</i>”");
     until("the shell to end", || count_running("sleep 941") == 0);
     window.await_text(".state", "Waiting on 1");
-    assert_eq!((count_running("sleep 940"), is_running(agent.pid), notifications()), (1, true, Vec::new()));
+    assert_eq!(
+        (
+            count_running("sleep 940"),
+            is_running(agent.pid),
+            notifications()
+        ),
+        (1, true, Vec::new())
+    );
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -141,7 +196,10 @@ fn a_click_on_a_menu_row_that_was_replaced_stops_nothing() {
     menu.id_of("Stop “Second”");
 
     menu.click_id(stale);
-    assert_eq!((settled_notifications(), count_running("sleep 951")), (Vec::new(), 1));
+    assert_eq!(
+        (settled_notifications(), count_running("sleep 951")),
+        (Vec::new(), 1)
+    );
     quit(tray);
 }
 
@@ -164,8 +222,13 @@ fn rows_stay_still_under_the_pointer() {
         _ = succeeds(&["stop", task]);
     }
     upper.set_status("idle");
-    until("the rows above to go", || window.texts(".name") == ["Target", "Below"]);
-    assert_eq!((window.centre_of(target), window.texts(target)), (place, vec!["Ended".to_owned()]));
+    until("the rows above to go", || {
+        window.texts(".name") == ["Target", "Below"]
+    });
+    assert_eq!(
+        (window.centre_of(target), window.texts(target)),
+        (place, vec!["Ended".to_owned()])
+    );
 
     output_of(&["xdotool", "click", "1", "mousemove", "5", "500"]);
     until("the ended row to go", || window.texts(".name") == ["Below"]);
@@ -181,7 +244,13 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
     agent.run_shell("bone", "One", "sleep 970");
     agent.run_shell("btwo", "Two", "sleep 971");
     window.await_text(".name", "Two");
-    assert_eq!(window.script("return matchMedia('(prefers-color-scheme: dark)').matches", ""), true);
+    assert_eq!(
+        window.script(
+            "return matchMedia('(prefers-color-scheme: dark)').matches",
+            ""
+        ),
+        true
+    );
     let unnamed = "return [...document.querySelectorAll('button, input')]
         .filter((it) => it.offsetParent && !(it.getAttribute('aria-label') || it.innerText || it.labels.length)).length";
     assert_eq!(window.script(unnamed, ""), 0);
@@ -194,7 +263,11 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
     window.press("Return");
     until("the row to go", || window.texts(".name") == ["Two"]);
     assert_eq!(
-        (window.focused().as_str(), count_running("sleep 970"), count_running("sleep 971")),
+        (
+            window.focused().as_str(),
+            count_running("sleep 970"),
+            count_running("sleep 971")
+        ),
         ("Sessions", 0, 1)
     );
 
@@ -210,9 +283,18 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
     window.press_to_focus("Return", "Copy command");
     window.press_to_focus("Return", "Copied");
     screenshot("reset-done");
-    let resume = format!("cd '/tmp/home/my shop' && claude --resume {}", agent.session);
-    assert_eq!(output_of(&["xclip", "-o", "-selection", "clipboard"]), resume);
-    assert_eq!((is_running(agent.process.id()), count_running("sleep 971")), (false, 0));
+    let resume = format!(
+        "cd '/tmp/home/my shop' && claude --resume {}",
+        agent.session
+    );
+    assert_eq!(
+        output_of(&["xclip", "-o", "-selection", "clipboard"]),
+        resume
+    );
+    assert_eq!(
+        (is_running(agent.process.id()), count_running("sleep 971")),
+        (false, 0)
+    );
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -235,8 +317,13 @@ fn the_pin_and_place_are_remembered() {
     output_of(&["xdotool", "windowmove", "--sync", &id, "120", "90"]);
     let saved = || desktop::read_json("/tmp/home/.config/trueidle/window.json");
     window.press("Escape");
-    until("the webview to go", || desktop::window().is_none() && webviews() == 0);
-    assert_eq!((&saved()["pinned"], &saved()["position"]), (&json!(true), &json!([120.0, 90.0])));
+    until("the webview to go", || {
+        desktop::window().is_none() && webviews() == 0
+    });
+    assert_eq!(
+        (&saved()["pinned"], &saved()["position"]),
+        (&json!(true), &json!([120.0, 90.0]))
+    );
     TrayMenu::find().quit();
     until("the tray to quit", || {
         !output_of(&["ps", "-e", "-o", "stat,comm"])
@@ -247,7 +334,9 @@ fn the_pin_and_place_are_remembered() {
     let tray = start_tray(&["--window"]);
     let id = eventually("the window", desktop::window);
     until("the pin", || is_on_top(&id));
-    until("its place", || output_of(&["xdotool", "getwindowgeometry", &id]).contains("Position: 120,90"));
+    until("its place", || {
+        output_of(&["xdotool", "getwindowgeometry", &id]).contains("Position: 120,90")
+    });
     quit(tray);
 }
 
@@ -265,22 +354,33 @@ fn with_no_tray_host_the_window_opens_and_a_second_launch_raises_it() {
 #[sandboxed]
 fn with_no_display_the_message_points_to_watch() {
     let outcome = Outcome::from(Command::new(sandbox::program("trueidle-tray")).run());
-    assert!(outcome.code == 1 && outcome.err.contains("trueidle watch"), "{outcome:?}");
+    assert!(
+        outcome.code == 1 && outcome.err.contains("trueidle watch"),
+        "{outcome:?}"
+    );
 }
 
 #[sandboxed(rig(DESKTOP))]
 fn the_demo_stops_real_processes_notifies_and_cleans_up() {
     let scratch_folders = || output_of(&["ls", "/tmp"]).matches("trueidle-demo").count();
     let tray = start_tray(&["--demo"]);
-    let monitors = || output_of(&["ps", "-eww", "-o", "args"]).matches("upstream timed out").count();
+    let monitors = || {
+        output_of(&["ps", "-eww", "-o", "args"])
+            .matches("upstream timed out")
+            .count()
+    };
     until("the monitor", || monitors() == 1);
     TrayMenu::find().click("Stop “Errors in deploy log”");
     until("the monitor to end", || monitors() == 0);
     until("a notification", || {
-        notifications().iter().any(|(summary, _)| summary.starts_with("docs (demo): done"))
+        notifications()
+            .iter()
+            .any(|(summary, _)| summary.starts_with("docs (demo): done"))
     });
     until("its sections", || {
-        TrayMenu::find().tooltip().contains("api (demo): Needs you\ndocs (demo): Done\n")
+        TrayMenu::find()
+            .tooltip()
+            .contains("api (demo): Needs you\ndocs (demo): Done\n")
     });
     screenshot("demo");
     assert_eq!(scratch_folders(), 1);
@@ -304,11 +404,19 @@ fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
     let window = Window::open(&[]);
     let mut agent = StandIn::start("shop");
     TrayMenu::find().id_of("shop");
-    let services = ["dunst -config /tmp/dunstrc", "xfce4-panel --disable-wm-check --sm-client-disable"];
-    for pid in services.iter().flat_map(|service| sandbox::pids_running(service)) {
+    let services = [
+        "dunst -config /tmp/dunstrc",
+        "xfce4-panel --disable-wm-check --sm-client-disable",
+    ];
+    for pid in services
+        .iter()
+        .flat_map(|service| sandbox::pids_running(service))
+    {
         sandbox::signal(pid, Signal::KILL);
     }
-    until("them to go", || services.iter().all(|service| count_running(service) == 0));
+    until("them to go", || {
+        services.iter().all(|service| count_running(service) == 0)
+    });
     agent.begin_turn();
     agent.end_turn("Unheard.", "idle");
     window.await_text("#message", "is a notification daemon running?");
@@ -318,13 +426,23 @@ fn a_notification_daemon_or_tray_host_that_dies_and_returns_is_used_again() {
     for service in &services {
         _ = output_of(&["sh", "-c", &format!("{service} >/dev/null 2>&1 &")]);
     }
-    until("the daemon", || Command::new("dunstctl").arg("count").run().status.success());
+    until("the daemon", || {
+        Command::new("dunstctl").arg("count").run().status.success()
+    });
     agent.run_shell("b1", "Build", "sleep 900");
     TrayMenu::find().click("Stop “Build”");
     until("it to stop", || count_running("sleep 900") == 0);
     // A rest that the end of the Stop brings about would be silent.
-    until("its row to go", || !TrayMenu::find().rows().iter().any(|(_, label)| label.contains("Build")));
+    until("its row to go", || {
+        !TrayMenu::find()
+            .rows()
+            .iter()
+            .any(|(_, label)| label.contains("Build"))
+    });
     agent.begin_turn();
     agent.end_turn("Heard.", "idle");
-    assert_eq!(eventually("the notification", || notifications().pop()).1, "Heard.");
+    assert_eq!(
+        eventually("the notification", || notifications().pop()).1,
+        "Heard."
+    );
 }

@@ -23,34 +23,55 @@ fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
         .map(|cart| format!("\u{1b}[31mERROR\u{1b}[0m upstream timed out (cart-{cart})\n"));
     std::fs::write("/tmp/home/shop/deploy.log", errors.concat()).unwrap();
     let log = "tail -f deploy.log";
-    let cron = call("CronCreate", json!({"cron": "*/10 * * * *", "prompt": "Check the canary"}));
+    let cron = call(
+        "CronCreate",
+        json!({"cron": "*/10 * * * *", "prompt": "Check the canary"}),
+    );
     let _agent = Interactive::start(vec![(
         "Go ahead",
-        vec![monitor("Errors in deploy log", log), shell("Dev server", "sleep 900"), cron],
+        vec![
+            monitor("Errors in deploy log", log),
+            shell("Dev server", "sleep 900"),
+            cron,
+        ],
     )]);
     let row = format!("[data-task={}]", task_id("Errors in deploy log"));
     window.click(&format!("{row} .what"));
     window.await_text(".output", "ERROR upstream timed out");
     window.await_text(".facts", "% ·");
-    window.click(&format!("[data-task='{}'] .stop", task_id("Check the canary")));
+    window.click(&format!(
+        "[data-task='{}'] .stop",
+        task_id("Check the canary")
+    ));
     window.await_text(".badge", "not waited for");
     window.screenshot("open-row");
     window.click(".copy");
-    until("the command", || output_of(&["sh", "-c", "xclip -o -selection clipboard; true"]) == log);
+    until("the command", || {
+        output_of(&["sh", "-c", "xclip -o -selection clipboard; true"]) == log
+    });
 
     window.click(".always");
-    until("the rule", || tasks(&status())[0]["ignored_by_rule"] == true);
+    until("the rule", || {
+        tasks(&status())[0]["ignored_by_rule"] == true
+    });
     TrayMenu::find().click("Settings…");
     window.await_text("#rules", log);
     window.screenshot("settings");
     window.click("#rules button");
     until("the rule to go", || tasks(&status())[0]["ignored"] == false);
-    window.script("document.querySelector('#rule-pattern').value = arguments[0]", "tail -f *");
+    window.script(
+        "document.querySelector('#rule-pattern').value = arguments[0]",
+        "tail -f *",
+    );
     window.click("#new-rule button");
     window.await_text("#rules", "pattern, in every project");
-    until("the pattern", || tasks(&status())[0]["ignored_by_rule"] == true);
+    until("the pattern", || {
+        tasks(&status())[0]["ignored_by_rule"] == true
+    });
     window.click("#plugin");
-    until("the plugin", || succeeds(&["hooks", "status"]).starts_with("Installed"));
+    until("the plugin", || {
+        succeeds(&["hooks", "status"]).starts_with("Installed")
+    });
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -68,9 +89,14 @@ fn pausing_in_the_window_holds_notifications_until_the_menu_resumes_them() {
     agent.begin_turn();
     window.await_text(".state", "Working");
     TrayMenu::find().click("Resume notifications");
-    until("the pause to end", || status()["notifications_paused"] == false);
+    until("the pause to end", || {
+        status()["notifications_paused"] == false
+    });
     agent.end_turn("Heard.", "idle");
-    assert_eq!(eventually("it", || notifications().into_iter().next()).1, "Heard.");
+    assert_eq!(
+        eventually("it", || notifications().into_iter().next()).1,
+        "Heard."
+    );
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -97,11 +123,18 @@ fn long_work_offers_not_to_be_waited_for_and_a_restart_offers_the_plugin() {
 fn stop_tells_apart_tasks_that_have_one_id_in_two_sessions() {
     let mut agents = ["api", "docs", "shop"].map(StandIn::start);
     for (number, agent) in agents.iter_mut().enumerate() {
-        agent.run_shell("bsame", &format!("Server {number}"), &format!("sleep 91{number}"));
+        agent.run_shell(
+            "bsame",
+            &format!("Server {number}"),
+            &format!("sleep 91{number}"),
+        );
     }
     let running = || ["sleep 910", "sleep 911", "sleep 912"].map(count_running);
     let window = Window::open(&[]);
-    window.click(&format!("[data-session^='{}-'] [data-task=bsame] .stop", agents[1].process.id()));
+    window.click(&format!(
+        "[data-session^='{}-'] [data-task=bsame] .stop",
+        agents[1].process.id()
+    ));
     until("the second to end", || running() == [1, 0, 1]);
     TrayMenu::find().click("Stop “Server 2”");
     until("the third to end", || running() == [1, 0, 0]);
@@ -109,12 +142,19 @@ fn stop_tells_apart_tasks_that_have_one_id_in_two_sessions() {
 
 #[sandboxed(rig(DESKTOP))]
 fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_to_attach() {
-    let write = call("Write", json!({"file_path": "/tmp/home/shop/notes.md", "content": "x"}));
+    let write = call(
+        "Write",
+        json!({"file_path": "/tmp/home/shop/notes.md", "content": "x"}),
+    );
     let agent = Interactive::start(vec![("Go ahead", vec![write])]);
     output_of(&["tmux", "new-window"]);
-    let mut terminal =
-        Command::new("xterm").args(["-T", "terminal", "-e", "tmux", "attach"]).spawn().unwrap();
-    until("a tmux client", || !output_of(&["tmux", "list-clients"]).is_empty());
+    let mut terminal = Command::new("xterm")
+        .args(["-T", "terminal", "-e", "tmux", "attach"])
+        .spawn()
+        .unwrap();
+    until("a tmux client", || {
+        !output_of(&["tmux", "list-clients"]).is_empty()
+    });
     let window = Window::open(&[]);
     window.await_text(".asks", "May it write this file?");
     assert_eq!(window.texts(".about code"), ["notes.md"]);
@@ -124,11 +164,16 @@ fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_to_attach() {
     until("the terminal", || {
         output_of(&["sh", "-c", "xdotool getactivewindow getwindowname; true"]) == "terminal\n"
     });
-    assert_eq!(output_of(&["tmux", "display", "-p", "#{pane_pid}"]).trim(), agent.pid.to_string());
+    assert_eq!(
+        output_of(&["tmux", "display", "-p", "#{pane_pid}"]).trim(),
+        agent.pid.to_string()
+    );
 
     terminal.kill().unwrap();
     terminal.await_exit();
-    until("no tmux client", || output_of(&["tmux", "list-clients"]).is_empty());
+    until("no tmux client", || {
+        output_of(&["tmux", "list-clients"]).is_empty()
+    });
     TrayMenu::find().click("Go to terminal");
     window.await_text("#reset-command", "attach -t");
     window.screenshot("detached-tmux");
@@ -136,7 +181,9 @@ fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_to_attach() {
 
 #[sandboxed(rig(DESKTOP))]
 fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
-    let mut agents: Vec<_> = (0..100).map(|number| StandIn::start(&format!("project-{number}"))).collect();
+    let mut agents: Vec<_> = (0..100)
+        .map(|number| StandIn::start(&format!("project-{number}")))
+        .collect();
     agents[0].entry["name"] = "תיקון תהליך התשלום <b>בחנות</b> והרצת הבדיקות כולן".into();
     agents[0].run_shell(
         "brtl",
@@ -153,7 +200,12 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
         window.screenshot(&format!("crowded-{theme}-folded"));
         window.click("#fold");
         until("every session", || window.texts(".session h3").len() == 100);
-        assert!(!window.texts(".name").concat().contains(['\u{202e}', '\u{2067}']));
+        assert!(
+            !window
+                .texts(".name")
+                .concat()
+                .contains(['\u{202e}', '\u{2067}'])
+        );
         window.click("[data-task=brtl] .what");
         window.await_text(".output", "No output yet");
         let sticks_out = "return [...document.querySelectorAll('.session *:not(.command *)')].filter((it) => it.getBoundingClientRect().right > innerWidth).length";
@@ -167,15 +219,26 @@ fn both_agents_share_the_list_and_each_session_says_whose_it_is() {
     let window = Window::open(&[]);
     let mut claude = StandIn::start("api");
     claude.run_shell("b1", "Wait for CI", "sleep 900");
-    let work = vec![codex::terminals(&[json!("sleep 901")]), codex::subagent("tests", "Check it")];
-    let check = codex::terminals(&[json!("sleep 902"), json!({"cmd": "sleep 903", "yield_time_ms": 30_000})]);
-    let codex = Codex::prepare(codex::UNSANDBOXED, vec![("Serve it", work), ("Check it", vec![check])]);
+    let work = vec![
+        codex::terminals(&[json!("sleep 901")]),
+        codex::subagent("tests", "Check it"),
+    ];
+    let check = codex::terminals(&[
+        json!("sleep 902"),
+        json!({"cmd": "sleep 903", "yield_time_ms": 30_000}),
+    ]);
+    let codex = Codex::prepare(
+        codex::UNSANDBOXED,
+        vec![("Serve it", work), ("Check it", vec![check])],
+    );
     let _pane = codex.open(&["--no-daemon"], "Serve it");
     window.await_text(".agent", "Claude");
     window.await_text(".agent", "Codex");
     window.await_text(".name", "tests");
     let row = eventually("the terminal", || {
-        tasks(&status()).into_iter().find(|task| task["command"] == "sleep 901")
+        tasks(&status())
+            .into_iter()
+            .find(|task| task["command"] == "sleep 901")
     });
     let row = format!("[data-task='{}']", row["id"].as_str().unwrap());
     window.click(&format!("{row} .what"));
@@ -193,10 +256,18 @@ fn where_opencode_lacks_the_plugin_the_window_offers_it_for_opencode_alone() {
     window.await_text("#plugin-offer", "OpenCode");
     window.screenshot("plugin-offer");
     window.click("#plugin-offer button");
-    until("the offer to go", || window.texts("#plugin-offer").is_empty());
+    until("the offer to go", || {
+        window.texts("#plugin-offer").is_empty()
+    });
     let status = succeeds(&["hooks", "status"]);
-    let installed: Vec<_> = status.lines().filter(|line| line.starts_with("Installed")).collect();
-    assert_eq!(installed, ["Installed: /tmp/home/.config/opencode/plugins/trueidle.js"]);
+    let installed: Vec<_> = status
+        .lines()
+        .filter(|line| line.starts_with("Installed"))
+        .collect();
+    assert_eq!(
+        installed,
+        ["Installed: /tmp/home/.config/opencode/plugins/trueidle.js"]
+    );
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -210,7 +281,9 @@ fn the_window_is_as_tall_as_its_rows_until_the_person_resizes_it() {
         return it.getBoundingClientRect().bottom - document.querySelector('#sessions').getBoundingClientRect().bottom";
     let await_fit = |row: &str| {
         window.await_text(".name", row);
-        until("it to fit", || window.script(slack, "").as_f64().unwrap().abs() <= 1.);
+        until("it to fit", || {
+            window.script(slack, "").as_f64().unwrap().abs() <= 1.
+        });
         height()
     };
     let with_one = await_fit("Server");
@@ -222,7 +295,13 @@ fn the_window_is_as_tall_as_its_rows_until_the_person_resizes_it() {
     window.press("Escape");
     await_fit("Build");
 
-    output_of(&["xdotool", "windowsize", &eventually("the window", desktop::window), "440", "400"]);
+    output_of(&[
+        "xdotool",
+        "windowsize",
+        &eventually("the window", desktop::window),
+        "440",
+        "400",
+    ]);
     until("the person's height", || height() == 400);
     agents[0].run_shell("b3", "Tests", "sleep 902");
     window.await_text(".name", "Tests");
@@ -243,21 +322,33 @@ fn the_window_is_as_tall_as_its_rows_until_the_person_resizes_it() {
 #[sandboxed(rig(DESKTOP))]
 fn a_long_reply_keeps_its_question_and_outlasts_a_wake() {
     let window = Window::open(&[]);
-    let reply = "I moved the rounding into `Cart::total`, so each line is no longer rounded by itself. "
-        .repeat(7)
-        + "Should I also migrate the old orders?";
+    let reply =
+        "I moved the rounding into `Cart::total`, so each line is no longer rounded by itself. "
+            .repeat(7)
+            + "Should I also migrate the old orders?";
     let agent = Interactive::start(vec![
-        ("Go ahead", vec![shell("Dev server", "sleep 905"), shell("Tests", &held("tests"))]),
+        (
+            "Go ahead",
+            vec![
+                shell("Dev server", "sleep 905"),
+                shell("Tests", &held("tests")),
+            ],
+        ),
         ("Tests\\\" completed", vec![say("All 212 tests pass.")]),
         ("in background", vec![say(&reply)]),
     ]);
     window.await_text(".reply", "… Should I also migrate the old orders?");
     window.screenshot("short-reply");
     window.click(&format!("[data-task={}] .stop", task_id("Dev server")));
-    until("the wake", || agent.model.times_told("failed with exit code") > 0);
+    until("the wake", || {
+        agent.model.times_told("failed with exit code") > 0
+    });
     await_state("background");
     release("tests");
-    assert_eq!(eventually("the notification", || notifications().pop()).1, "All 212 tests pass.");
+    assert_eq!(
+        eventually("the notification", || notifications().pop()).1,
+        "All 212 tests pass."
+    );
     window.click(".session .opener");
     window.await_text(".prompt-reply", &reply.replace('`', ""));
     screenshot("reply-to-the-prompt");

@@ -51,7 +51,8 @@ fn a_list_that_is_slow_to_open_does_not_take_the_focus_back() {
     until("the webview", || Process::all().iter().any(is_the_page));
     // Nothing tells that a request for the focus has not been made.
     assert_eq!(
-        within(Duration::from_secs(2), || Some(active_window()).filter(|title| title != "terminal")),
+        within(Duration::from_secs(2), || Some(active_window())
+            .filter(|title| title != "terminal")),
         None
     );
     sandbox::kill(&mut tray);
@@ -60,7 +61,8 @@ fn a_list_that_is_slow_to_open_does_not_take_the_focus_back() {
 #[sandboxed(rig(WAYLAND))]
 fn on_wayland_the_list_comes_to_the_person_even_with_no_token() {
     let is_in_view = || {
-        let workspaces: Vec<Value> = serde_json::from_str(&sway(&["-t", "get_workspaces"])).unwrap();
+        let workspaces: Vec<Value> =
+            serde_json::from_str(&sway(&["-t", "get_workspaces"])).unwrap();
         workspaces.iter().any(|workspace| {
             workspace["focused"] == true && workspace["floating_nodes"][0]["name"] == "Running work"
         })

@@ -34,7 +34,12 @@ struct Running(Child);
 
 impl Running {
     fn start(command: &[&str]) -> Self {
-        Self(Command::new(command[0]).args(&command[1..]).spawn().unwrap())
+        Self(
+            Command::new(command[0])
+                .args(&command[1..])
+                .spawn()
+                .unwrap(),
+        )
     }
 }
 
@@ -52,7 +57,11 @@ fn open_xterm(title: &str, command: &str) -> Running {
 
 fn await_window(title: &str) {
     until(title, || {
-        Command::new("xdotool").args(["search", "--onlyvisible", "--name", title]).run().status.success()
+        Command::new("xdotool")
+            .args(["search", "--onlyvisible", "--name", title])
+            .run()
+            .status
+            .success()
     });
 }
 

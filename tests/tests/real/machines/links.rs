@@ -19,7 +19,8 @@ fn real_agent_at_work(watch: &Watch) -> Interactive {
     ];
     let agent = Interactive::start(rules);
     until("its row", || {
-        descriptions(&watch.latest()) == ["Build"] && watch.latest()["sessions"][0]["state"] == "background"
+        descriptions(&watch.latest()) == ["Build"]
+            && watch.latest()["sessions"][0]["state"] == "background"
     });
     agent
 }
@@ -36,8 +37,14 @@ fn let_it_rest() {
 fn assert_disconnected(watch: &Watch) {
     laptop::await_link(watch, "disconnected");
     let session = watch.latest()["sessions"][0].clone();
-    assert_eq!([&session["state"], &session["at_rest"]], [&json!("unknown"), &json!(false)]);
-    assert!(session["disconnected_since"].is_string() && watch.alert_kinds().is_empty(), "{session}");
+    assert_eq!(
+        [&session["state"], &session["at_rest"]],
+        [&json!("unknown"), &json!(false)]
+    );
+    assert!(
+        session["disconnected_since"].is_string() && watch.alert_kinds().is_empty(),
+        "{session}"
+    );
 }
 
 #[track_caller]
@@ -45,7 +52,13 @@ fn assert_told_once(watch: &Watch) {
     laptop::await_link(watch, "connected");
     watch.assert_alerts(&["done"]);
     assert_eq!(watch.lines_of_type("alert")[0]["text"], "It builds.");
-    assert_eq!(laptop::history().iter().filter(|rest| rest["label"] == "shop @ box").count(), 1);
+    assert_eq!(
+        laptop::history()
+            .iter()
+            .filter(|rest| rest["label"] == "shop @ box")
+            .count(),
+        1
+    );
 }
 
 #[sandboxed(rig(ACCOUNT))]
@@ -57,11 +70,15 @@ fn a_rest_while_the_server_is_down_is_told_once_and_never_again() {
     assert_disconnected(&watch);
     let status = laptop::trueidle(&["status"]);
     assert!(
-        status.out.contains("Disconnected since") && status.err.contains("box is disconnected since"),
+        status.out.contains("Disconnected since")
+            && status.err.contains("box is disconnected since"),
         "{status:?}"
     );
     let stop = laptop::trueidle(&["stop", "Build"]);
-    assert!(stop.code == 1 && stop.err.contains("box is disconnected"), "{stop:?}");
+    assert!(
+        stop.code == 1 && stop.err.contains("box is disconnected"),
+        "{stop:?}"
+    );
     assert_eq!(laptop::succeeds(&["status", "--line"]), "1 offline\n");
     let mut wait = laptop::command(&["wait", "shop"]).spawn().unwrap();
 
@@ -73,7 +90,9 @@ fn a_rest_while_the_server_is_down_is_told_once_and_never_again() {
 
     let killed = Instant::now();
     server.signal_links(Signal::KILL);
-    watch.arrival(killed, |line| line["machines"][0]["state"] == "disconnected");
+    watch.arrival(killed, |line| {
+        line["machines"][0]["state"] == "disconnected"
+    });
     assert_told_once(&watch);
 }
 
@@ -87,7 +106,10 @@ fn a_frozen_link_is_given_up_and_its_rest_is_told_once() {
     let_it_rest();
     assert_disconnected(&watch);
     let status = laptop::trueidle(&["status"]);
-    assert!(status.code == 0 && status.err.contains("did not answer within 2 s"), "{status:?}");
+    assert!(
+        status.code == 0 && status.err.contains("did not answer within 2 s"),
+        "{status:?}"
+    );
     server.signal_links(Signal::CONT);
     server.signal_listener(Signal::CONT);
     assert_told_once(&watch);
@@ -100,11 +122,17 @@ fn a_session_that_vanished_meanwhile_is_told_as_ended_and_one_that_came_and_rest
     let mut idle = StandIn::start("docs");
     working.begin_turn();
     idle.reply("Long ago.");
-    until("its rest", || sessions(&cli::status()).iter().any(|session| session["at_rest"] == true));
+    until("its rest", || {
+        sessions(&cli::status())
+            .iter()
+            .any(|session| session["at_rest"] == true)
+    });
     let watch = laptop::watch_the_box();
     let mut wait = laptop::command(&["wait", "shop"]).spawn().unwrap();
     until("its link", || server.logins() == 3);
-    until("it to serve", || sandbox::count_running("trueidle serve") == 2);
+    until("it to serve", || {
+        sandbox::count_running("trueidle serve") == 2
+    });
     watch.settle();
     server.stop();
     laptop::await_link(&watch, "disconnected");
@@ -116,7 +144,10 @@ fn a_session_that_vanished_meanwhile_is_told_as_ended_and_one_that_came_and_rest
     let alerts = watch.lines_of_type("alert");
     assert_eq!(
         (column(&alerts, "label"), &alerts[0]["headline"]),
-        (json!(["shop @ box", "api @ box"]), &json!("shop @ box: ended"))
+        (
+            json!(["shop @ box", "api @ box"]),
+            &json!("shop @ box: ended")
+        )
     );
     assert_eq!(wait.await_exit().code(), Some(3));
 }
@@ -138,7 +169,9 @@ fn runs_finish_while_the_link_is_down(box_has_an_engine: bool) {
     let watch = laptop::watch_the_box();
     let mut wait = laptop::command(&["wait", "shop"]).spawn().unwrap();
     until("its link", || server.logins() == 3);
-    until("it to serve", || sandbox::count_running("trueidle serve") == 2);
+    until("it to serve", || {
+        sandbox::count_running("trueidle serve") == 2
+    });
     watch.settle();
     server.stop();
     laptop::await_link(&watch, "disconnected");
@@ -146,15 +179,25 @@ fn runs_finish_while_the_link_is_down(box_has_an_engine: bool) {
     let mut unknown = StandIn::start_headless("api");
     unknown.end_turn("Deployed.", "idle");
     if box_has_an_engine {
-        until("their entries", || cli::history().iter().any(|entry| entry["reply"] == "Deployed."));
+        until("their entries", || {
+            cli::history()
+                .iter()
+                .any(|entry| entry["reply"] == "Deployed.")
+        });
     }
     drop((known, unknown));
     server.restart();
     watch.assert_alerts(&["done", "done"]);
-    assert_eq!(column(&watch.lines_of_type("alert"), "text"), json!(["All tests pass.", "Deployed."]));
+    assert_eq!(
+        column(&watch.lines_of_type("alert"), "text"),
+        json!(["All tests pass.", "Deployed."])
+    );
     assert_eq!(wait.await_exit().code(), Some(0));
     for reply in ["All tests pass.", "Deployed."] {
-        let entries: Vec<_> = laptop::history().into_iter().filter(|entry| entry["reply"] == reply).collect();
+        let entries: Vec<_> = laptop::history()
+            .into_iter()
+            .filter(|entry| entry["reply"] == reply)
+            .collect();
         assert_eq!(column(&entries, "unseen"), json!([true]), "{reply}");
     }
 }
@@ -166,7 +209,9 @@ fn what_finished_there_while_no_engine_ran_here_is_kept_and_not_told() {
     StandIn::start_headless("shop").end_turn("Deployed.", "idle");
     let watch = laptop::watch_the_box();
     until("its entry", || {
-        laptop::history().iter().any(|entry| entry["label"] == "shop @ box" && entry["unseen"] == true)
+        laptop::history()
+            .iter()
+            .any(|entry| entry["label"] == "shop @ box" && entry["unseen"] == true)
     });
     watch.assert_alerts(&[]);
 }

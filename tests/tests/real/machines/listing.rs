@@ -27,19 +27,41 @@ fn machines_that_list_each_other_and_themselves_show_each_session_once() {
     cli::succeeds(&["settings", "machines", r#"["laptop", "self"]"#]);
     let watch = Watch::start(&[]);
     until("both", || {
-        column(watch.latest()["machines"].as_array().unwrap(), "state") == json!(["connected", "connected"])
+        column(watch.latest()["machines"].as_array().unwrap(), "state")
+            == json!(["connected", "connected"])
     });
-    assert_eq!(column(sessions(&watch.latest()), "label"), json!(["shop", "shop @ laptop"]));
+    assert_eq!(
+        column(sessions(&watch.latest()), "label"),
+        json!(["shop", "shop @ laptop"])
+    );
 
     let twins = cli::trueidle(&["stop", "Tests"]);
-    assert!(twins.code == 2 && twins.err.contains("b2  Tests (shop @ laptop)"), "{twins:?}");
+    assert!(
+        twins.code == 2 && twins.err.contains("b2  Tests (shop @ laptop)"),
+        "{twins:?}"
+    );
     cli::succeeds(&["stop", "--all", "shop@laptop"]);
-    assert_eq!((count_running("sleep 8301"), count_running("sleep 8302")), (1, 0));
+    assert_eq!(
+        (count_running("sleep 8301"), count_running("sleep 8302")),
+        (1, 0)
+    );
     let mut newcomer = StandIn::start("api");
     newcomer.reply("Ready.");
-    until("its alert", || watch.lines_of_type("alert").iter().any(|alert| alert["label"] == "api"));
+    until("its alert", || {
+        watch
+            .lines_of_type("alert")
+            .iter()
+            .any(|alert| alert["label"] == "api")
+    });
     watch.settle();
-    assert_eq!(watch.lines_of_type("alert").iter().filter(|alert| alert["text"] == "Ready.").count(), 1);
+    assert_eq!(
+        watch
+            .lines_of_type("alert")
+            .iter()
+            .filter(|alert| alert["text"] == "Ready.")
+            .count(),
+        1
+    );
 }
 
 #[sandboxed(rig(ACCOUNT))]
@@ -59,7 +81,10 @@ fn a_status_line_does_not_connect_each_time_and_nothing_does_beside_a_running_en
     agent.run_shell("b2", "Lint", "sleep 8312");
     until("its row", || tasks(&watch.latest()).len() == 2);
     assert!(laptop::succeeds(&["status", "--line"]).starts_with("2 running"));
-    assert_eq!((tasks(&laptop::status()).len(), server.logins()), (2, logins));
+    assert_eq!(
+        (tasks(&laptop::status()).len(), server.logins()),
+        (2, logins)
+    );
 }
 
 #[sandboxed(rig(ACCOUNT))]
@@ -70,16 +95,31 @@ fn a_wrong_clock_bends_no_elapsed_time() {
     agent.run_shell("b1", "Build", "sleep 8321");
     laptop::succeeds(&["machines", "add", "box"]);
     for shift in ["+3h", "-3h"] {
-        let status = ["faketime", "--exclude-monotonic", "-f", shift, "-", "status", "--json"];
+        let status = [
+            "faketime",
+            "--exclude-monotonic",
+            "-f",
+            shift,
+            "-",
+            "status",
+            "--json",
+        ];
         let mut words = on_the_laptop(&status);
         let place = words.len() - 3;
         words[place] = program("trueidle").display().to_string();
         let outcome: Outcome = Command::new(&words[0]).args(&words[1..]).run().into();
         let snapshot: serde_json::Value = serde_json::from_str(&outcome.out).unwrap();
-        let time = |value: &serde_json::Value| serde_json::from_value::<Time>(value.clone()).unwrap();
+        let time =
+            |value: &serde_json::Value| serde_json::from_value::<Time>(value.clone()).unwrap();
         let at = time(&snapshot["at"]);
         let began = time(&tasks(&snapshot)[0]["started_at"]);
-        assert!(at.since(now()).max(now().since(at)).as_secs() > 10_000, "the clock was not set");
-        assert!((598..700).contains(&at.since(began).as_secs()), "{snapshot}");
+        assert!(
+            at.since(now()).max(now().since(at)).as_secs() > 10_000,
+            "the clock was not set"
+        );
+        assert!(
+            (598..700).contains(&at.since(began).as_secs()),
+            "{snapshot}"
+        );
     }
 }

@@ -17,7 +17,9 @@ use trueidle_tests::{eventually, sandboxed, until};
 const SERVER: &str = "node -e 'require(\"net\").createServer().listen(8123)'";
 
 fn await_banners(count: usize) {
-    until(&format!("{count} on screen"), || notifications_on_screen() == count);
+    until(&format!("{count} on screen"), || {
+        notifications_on_screen() == count
+    });
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -41,7 +43,10 @@ fn a_banner_has_our_icon_and_goes_once_its_rest_is_seen_in_any_way() {
     assert_eq!(notifications()[0].1, "Run make, now.");
     let closed: Value = serde_json::from_str(&output_of(&["dunstctl", "history"])).unwrap();
     let icon = closed["data"][0][0]["icon_path"]["data"].as_str().unwrap();
-    assert_eq!(fs::read(icon).unwrap(), include_bytes!("../../../../icons/app.png"));
+    assert_eq!(
+        fs::read(icon).unwrap(),
+        include_bytes!("../../../../icons/app.png")
+    );
     sandbox::kill(&mut tray);
 }
 
@@ -58,7 +63,13 @@ fn a_banner_is_replaced_although_another_process_sends_the_next() {
     await_banners(2);
     sandbox::signal(first.child.id(), rustix::process::Signal::CONT);
     await_banners(1);
-    assert_eq!(notifications().into_iter().map(|(_, body)| body).collect::<Vec<_>>(), ["One.", "Two."]);
+    assert_eq!(
+        notifications()
+            .into_iter()
+            .map(|(_, body)| body)
+            .collect::<Vec<_>>(),
+        ["One.", "Two."]
+    );
 }
 
 #[sandboxed(rig(MAKO))]
@@ -72,10 +83,16 @@ fn a_reminder_of_a_question_goes_with_its_answer_and_one_of_a_reply_can_release_
     serving.run_shell("bserver", "Dev server", SERVER);
     (asking.lag, serving.lag) = Default::default();
     let watch = Watch::start(&["--notify"]);
-    let on_screen =
-        || serde_json::from_str::<Value>(&output_of(&["makoctl", "list"])).unwrap()["data"][0].take();
+    let on_screen = || {
+        serde_json::from_str::<Value>(&output_of(&["makoctl", "list"])).unwrap()["data"][0].take()
+    };
     let find = |body: &str| {
-        on_screen().as_array().unwrap().iter().find(|banner| banner["body"]["data"] == body).cloned()
+        on_screen()
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|banner| banner["body"]["data"] == body)
+            .cloned()
     };
     let question = eventually("the question", || find("Needs approval to run make."));
     assert_eq!(question["summary"]["data"], "api: waits for your answer");
@@ -83,8 +100,17 @@ fn a_reminder_of_a_question_goes_with_its_answer_and_one_of_a_reply_can_release_
     until("it to go", || find("Needs approval to run make.").is_none());
 
     let reply = eventually("the reply", || find("Started."));
-    assert_eq!((&tasks(&status())[0]["ports"], history().len()), (&json!([8123]), 0));
-    output_of(&["makoctl", "invoke", "-n", &reply["id"]["data"].to_string(), "dont_wait"]);
+    assert_eq!(
+        (&tasks(&status())[0]["ports"], history().len()),
+        (&json!([8123]), 0)
+    );
+    output_of(&[
+        "makoctl",
+        "invoke",
+        "-n",
+        &reply["id"]["data"].to_string(),
+        "dont_wait",
+    ]);
     until("the release", || tasks(&status())[0]["ignored"] == true);
     watch.assert_alerts(&["waiting", "waiting"]);
 }
@@ -94,13 +120,17 @@ struct Terminal(Child, StandIn);
 
 impl Terminal {
     fn open(title: &str, command: &str, sleeper: &str) -> Self {
-        let xterm = Command::new("xterm").args(["-T", title, "-e", "sh", "-c", command]).spawn().unwrap();
+        let xterm = Command::new("xterm")
+            .args(["-T", title, "-e", "sh", "-c", command])
+            .spawn()
+            .unwrap();
         until(title, || active_window() == title);
         let pid = eventually(sleeper, || sandbox::pids_running(sleeper).pop());
         let mut agent = StandIn::start(title);
         fs::remove_file(&agent.entry_path).unwrap();
         agent.entry["pid"] = pid.into();
-        agent.entry["procStart"] = json!(SystemTable.find(pid).unwrap().unwrap().id.start.to_string());
+        agent.entry["procStart"] =
+            json!(SystemTable.find(pid).unwrap().unwrap().id.start.to_string());
         agent.entry_path.set_file_name(format!("{pid}.json"));
         agent.set_status("idle");
         Self(xterm, agent)
@@ -108,8 +138,15 @@ impl Terminal {
 
     /// The person goes on pressing a key until some process has dealt with the alert.
     fn reply_while_typing(&mut self, text: &str) {
-        let claims =
-            || output_of(&["sh", "-c", "ls /tmp/run/trueidle/notified | grep -v lock; true"]).lines().count();
+        let claims = || {
+            output_of(&[
+                "sh",
+                "-c",
+                "ls /tmp/run/trueidle/notified | grep -v lock; true",
+            ])
+            .lines()
+            .count()
+        };
         let before = claims();
         self.1.reply(text);
         until("its claim", || {
@@ -126,7 +163,10 @@ impl Drop for Terminal {
 }
 
 fn bodies() -> Vec<String> {
-    settled_notifications().into_iter().map(|(_, body)| body).collect()
+    settled_notifications()
+        .into_iter()
+        .map(|(_, body)| body)
+        .collect()
 }
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
@@ -139,10 +179,27 @@ fn no_banner_comes_for_the_terminal_that_the_person_is_using_and_one_does_in_any
     in_tmux.reply_while_typing("In the active pane.");
     output_of(&["tmux", "new-window"]);
     in_tmux.reply_while_typing("In another pane.");
-    let mut nested = Terminal::open("nested", "exec script -qc 'sleep 903' /dev/null", "sleep 903");
+    let mut nested = Terminal::open(
+        "nested",
+        "exec script -qc 'sleep 903' /dev/null",
+        "sleep 903",
+    );
     nested.reply_while_typing("In an unknown multiplexer.");
-    assert_eq!(bodies(), ["Behind another window.", "In another pane.", "In an unknown multiplexer."]);
-    assert_eq!(history().iter().filter(|rest| rest["text"] == "In the active pane.").count(), 1);
+    assert_eq!(
+        bodies(),
+        [
+            "Behind another window.",
+            "In another pane.",
+            "In an unknown multiplexer."
+        ]
+    );
+    assert_eq!(
+        history()
+            .iter()
+            .filter(|rest| rest["text"] == "In the active pane.")
+            .count(),
+        1
+    );
 }
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]

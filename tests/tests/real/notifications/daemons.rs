@@ -1,4 +1,5 @@
-//! What GNOME's and Plasma's notification daemons need, by their sources. A fake stands in for both.
+//! What GNOME's and Plasma's notification daemons need, by their sources. A fake stands in for
+//! both.
 
 use std::fs::{self, File};
 use std::process::Command;
@@ -23,7 +24,8 @@ fn rest_with(reply: &str) -> StandIn {
     agent
 }
 
-/// Plasma keeps no history of a notification that names no launcher, and Do Not Disturb shows no banner.
+/// Plasma keeps no history of a notification that names no launcher, and Do Not Disturb shows no
+/// banner.
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn on_plasma_every_sender_names_the_launcher_and_asks_to_stay() {
     let daemon = Daemon::start(PLASMA);
@@ -31,7 +33,10 @@ fn on_plasma_every_sender_names_the_launcher_and_asks_to_stay() {
     let _agent = rest_with("From watch.");
     announce("api", "From the tray.");
     for sent in [daemon.sent("From watch."), daemon.sent("From the tray.")] {
-        assert_eq!((sent.desktop_entry.as_deref(), sent.timeout), (Some("trueidle"), 0));
+        assert_eq!(
+            (sent.desktop_entry.as_deref(), sent.timeout),
+            (Some("trueidle"), 0)
+        );
     }
 }
 
@@ -52,14 +57,21 @@ fn on_gnome_the_tray_names_the_launcher_and_stays_on_the_bus_after_a_dismissal()
     let first = daemon.sent("First.");
     let other = announce("api", "Second.");
     let second = daemon.sent("Second.");
-    assert_eq!((&first.sender, first.desktop_entry.as_deref()), (&second.sender, Some("trueidle")));
+    assert_eq!(
+        (&first.sender, first.desktop_entry.as_deref()),
+        (&second.sender, Some("trueidle"))
+    );
 
     daemon.signal(&first, "NotificationClosed", DISMISSED);
     assert!(button_of(waiter).is_none());
     daemon.signal(&second, "ActionInvoked", "terminal");
     assert!(matches!(button_of(other), Some(Button::GoToTerminal)));
     let names = zbus::blocking::fdo::DBusProxy::new(&bus()).unwrap();
-    assert!(names.name_has_owner(first.sender.try_into().unwrap()).unwrap());
+    assert!(
+        names
+            .name_has_owner(first.sender.try_into().unwrap())
+            .unwrap()
+    );
 }
 
 /// A click on one with no default action also removes the sender's others.
@@ -75,7 +87,8 @@ fn on_gnome_a_commands_notifications_outlive_it_and_go_one_at_a_time() {
     assert_eq!(rest.actions, ["default", "Dismiss"]);
 }
 
-/// The name on the bus belongs to a relay, which stays when the shell restarts and counts from 1 again.
+/// The name on the bus belongs to a relay, which stays when the shell restarts and counts from 1
+/// again.
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn on_gnome_an_id_that_is_given_out_again_belongs_to_the_new_notification() {
     let daemon = Daemon::start(GNOME);
@@ -97,7 +110,11 @@ fn on_gnome_an_id_that_is_given_out_again_belongs_to_the_new_notification() {
 
 #[sandboxed(rig(WITHOUT_DAEMON))]
 fn a_daemon_with_no_buttons_is_sent_none() {
-    let daemon = Daemon::start(Kind { name: "plain", vendor: "nobody", capabilities: &["body"] });
+    let daemon = Daemon::start(Kind {
+        name: "plain",
+        vendor: "nobody",
+        capabilities: &["body"],
+    });
     announce("shop", "a < b");
     assert_eq!(daemon.sent("a < b").actions, [""; 0]);
 }
@@ -106,7 +123,10 @@ fn a_daemon_with_no_buttons_is_sent_none() {
 fn doctor_says_nothing_of_sound_where_the_daemon_plays_it() {
     let _daemon = Daemon::start(GNOME);
     let report = trueidle(&["doctor"]).out;
-    assert!(report.contains("gnome-shell 1") && !report.contains("sound"), "{report}");
+    assert!(
+        report.contains("gnome-shell 1") && !report.contains("sound"),
+        "{report}"
+    );
 }
 
 /// On Wayland only the token of the person's click lets a window come to the front.
@@ -115,11 +135,14 @@ fn the_list_is_raised_with_the_token_of_a_click_on_a_notification_the_menu_or_th
     let daemon = Daemon::start(GNOME);
     let mut agent = StandIn::start("shop");
     let mut tray = Command::new(program("trueidle-tray"));
-    tray.env("WAYLAND_DEBUG", "client").stderr(File::create("/tmp/requests").unwrap());
+    tray.env("WAYLAND_DEBUG", "client")
+        .stderr(File::create("/tmp/requests").unwrap());
     let mut tray = tray.spawn().unwrap();
     let menu = TrayMenu::find();
     let was_used = |token: &str| {
-        fs::read_to_string("/tmp/requests").unwrap().contains(&format!(".activate(\"{token}\""))
+        fs::read_to_string("/tmp/requests")
+            .unwrap()
+            .contains(&format!(".activate(\"{token}\""))
     };
     menu.id_of("shop");
     agent.begin_turn();
@@ -127,7 +150,9 @@ fn the_list_is_raised_with_the_token_of_a_click_on_a_notification_the_menu_or_th
     let sent = daemon.sent("Built.");
     daemon.signal(&sent, "ActivationToken", "of-the-notification");
     daemon.signal(&sent, "ActionInvoked", "default");
-    until("the notification's token", || was_used("of-the-notification"));
+    until("the notification's token", || {
+        was_used("of-the-notification")
+    });
 
     // A host's token counts only if its click follows at once.
     until("the menu's token", || {
@@ -149,19 +174,29 @@ fn a_notification_offers_the_terminal_only_where_a_click_would_get_there() {
     let daemon = Daemon::start(PLASMA);
     let mut tray = trueidle_tests::desktop::start_tray(&[]);
     TrayMenu::find();
-    let agent =
-        Interactive::start(vec![("Go ahead", vec![say("Detached.")]), ("Again", vec![say("In a window.")])]);
+    let agent = Interactive::start(vec![
+        ("Go ahead", vec![say("Detached.")]),
+        ("Again", vec![say("In a window.")]),
+    ]);
     assert_eq!(daemon.sent("Detached.").actions, ["default", "Show list"]);
-    let mut terminals = [&["-T", "agent", "-e", "tmux", "attach"], &["-T", "cover", "-e", "sleep", "900"]]
-        .map(|words| {
-            let terminal = Command::new("xterm").args(words).spawn().unwrap();
-            until(words[1], || active_window() == words[1]);
-            terminal
-        });
+    let mut terminals = [
+        &["-T", "agent", "-e", "tmux", "attach"],
+        &["-T", "cover", "-e", "sleep", "900"],
+    ]
+    .map(|words| {
+        let terminal = Command::new("xterm").args(words).spawn().unwrap();
+        until(words[1], || active_window() == words[1]);
+        terminal
+    });
     agent.submit("Again");
     daemon.signal(&daemon.sent("In a window."), "ActionInvoked", "terminal");
     until("its terminal", || active_window() == "agent");
-    assert!(daemon.sent("In a window.").actions.contains(&"Go to terminal".into()));
+    assert!(
+        daemon
+            .sent("In a window.")
+            .actions
+            .contains(&"Go to terminal".into())
+    );
     for terminal in terminals.iter_mut().chain([&mut tray]) {
         sandbox::kill(terminal);
     }

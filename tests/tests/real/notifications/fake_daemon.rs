@@ -22,13 +22,26 @@ pub struct Kind {
 pub const GNOME: Kind = Kind {
     name: "gnome-shell",
     vendor: "GNOME",
-    capabilities: &["actions", "body", "body-markup", "icon-static", "persistence", "sound"],
+    capabilities: &[
+        "actions",
+        "body",
+        "body-markup",
+        "icon-static",
+        "persistence",
+        "sound",
+    ],
 };
 /// As in Plasma 6.3, less its extensions.
 pub const PLASMA: Kind = Kind {
     name: "Plasma",
     vendor: "KDE",
-    capabilities: &["actions", "body", "body-markup", "icon-static", "persistence"],
+    capabilities: &[
+        "actions",
+        "body",
+        "body-markup",
+        "icon-static",
+        "persistence",
+    ],
 };
 
 #[derive(Clone, Debug)]
@@ -93,8 +106,17 @@ impl Service {
         state.last_id += 1;
         let id = state.last_id;
         let sender = header.sender().unwrap().to_string();
-        let desktop_entry = hints.get("desktop-entry").map(|name| name.downcast_ref().unwrap());
-        state.sent.push(Sent { id, sender, body, actions, desktop_entry, timeout });
+        let desktop_entry = hints
+            .get("desktop-entry")
+            .map(|name| name.downcast_ref().unwrap());
+        state.sent.push(Sent {
+            id,
+            sender,
+            body,
+            actions,
+            desktop_entry,
+            timeout,
+        });
         Ok(id)
     }
 
@@ -111,21 +133,49 @@ pub struct Daemon {
 impl Daemon {
     pub fn start(kind: Kind) -> Self {
         let state = Arc::<Mutex<State>>::default();
-        let builder = connection::Builder::session().unwrap().name(SERVICE).unwrap();
-        let builder = builder.serve_at(PATH, Service { kind, state: state.clone() }).unwrap();
-        Self { connection: builder.build().unwrap(), state }
+        let builder = connection::Builder::session()
+            .unwrap()
+            .name(SERVICE)
+            .unwrap();
+        let builder = builder
+            .serve_at(
+                PATH,
+                Service {
+                    kind,
+                    state: state.clone(),
+                },
+            )
+            .unwrap();
+        Self {
+            connection: builder.build().unwrap(),
+            state,
+        }
     }
 
     /// Waits for a notification with these words in its body.
     #[track_caller]
     pub fn sent(&self, words: &str) -> Sent {
         eventually(words, || {
-            self.state.lock().unwrap().sent.iter().find(|banner| banner.body.contains(words)).cloned()
+            self.state
+                .lock()
+                .unwrap()
+                .sent
+                .iter()
+                .find(|banner| banner.body.contains(words))
+                .cloned()
         })
     }
 
     /// As in GNOME, only the notification's sender hears it.
     pub fn signal(&self, about: &Sent, name: &str, detail: impl serde::Serialize + Type) {
-        self.connection.emit_signal(Some(&*about.sender), PATH, SERVICE, name, &(about.id, detail)).unwrap();
+        self.connection
+            .emit_signal(
+                Some(&*about.sender),
+                PATH,
+                SERVICE,
+                name,
+                &(about.id, detail),
+            )
+            .unwrap();
     }
 }

@@ -31,19 +31,28 @@ fn rest_beside_a_watch_on(bus: &str) -> (StandIn, Watch, Watch) {
 }
 
 fn settled_bodies() -> Vec<String> {
-    settled_notifications().into_iter().map(|(_, body)| body).collect()
+    settled_notifications()
+        .into_iter()
+        .map(|(_, body)| body)
+        .collect()
 }
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
 fn a_process_with_no_bus_leaves_the_notification_to_one_that_has() {
     let (_agent, able, unable) = rest_beside_a_watch_on("/tmp/no-bus");
-    until("its failure", || fs::read_to_string("/tmp/complaints").unwrap().contains("cannot send"));
+    until("its failure", || {
+        fs::read_to_string("/tmp/complaints")
+            .unwrap()
+            .contains("cannot send")
+    });
     drop(unable);
     sandbox::signal(able.child.id(), Signal::CONT);
     assert_eq!(settled_bodies(), ["Built."]);
     let log = fs::read_to_string("/tmp/home/.local/state/trueidle/trueidle.log").unwrap();
     assert!(log.contains("cannot send a notification"), "{log}");
-    until("its note", || succeeds(&["why"]).contains("was shown as a desktop notification"));
+    until("its note", || {
+        succeeds(&["why"]).contains("was shown as a desktop notification")
+    });
 }
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
@@ -69,7 +78,10 @@ fn a_rest_stays_on_screen_until_the_sessions_next_or_a_click() {
         reply["data"][0].as_array().unwrap().clone()
     };
     let closed = eventually("the first to close", || history().pop());
-    assert_eq!((&closed["body"]["data"], &closed["timeout"]["data"]), (&json!("First."), &json!(0)));
+    assert_eq!(
+        (&closed["body"]["data"], &closed["timeout"]["data"]),
+        (&json!("First."), &json!(0))
+    );
 
     until("the second", || notifications_on_screen() == 1);
     output_of(&["dunstctl", "action", "0"]);
@@ -79,7 +91,9 @@ fn a_rest_stays_on_screen_until_the_sessions_next_or_a_click() {
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
 fn only_so_many_notifications_hold_a_thread_and_none_is_closed_for_that() {
-    let waiters: Vec<_> = (0..70).map(|number| announce(&format!("session-{number}"), "Done.")).collect();
+    let waiters: Vec<_> = (0..70)
+        .map(|number| announce(&format!("session-{number}"), "Done."))
+        .collect();
     let released = || waiters.iter().filter(|waiter| waiter.is_finished()).count();
     until("the oldest to be released", || released() == 6);
     assert_eq!(output_of(&["dunstctl", "count", "history"]).trim(), "0");
@@ -98,7 +112,9 @@ fn a_daemon_that_restarts_strands_no_waiter_and_its_ids_are_not_the_old_ones() {
     assert!(button_of(old).is_none());
 
     output_of(&["sh", "-c", &format!("{DAEMON} >/dev/null 2>&1 &")]);
-    until("the daemon", || Command::new("dunstctl").arg("count").run().status.success());
+    until("the daemon", || {
+        Command::new("dunstctl").arg("count").run().status.success()
+    });
     let new = announce("api", "New.");
     until("the new one", || notifications_on_screen() == 1);
     output_of(&["dunstctl", "action", "0"]);
@@ -113,7 +129,10 @@ fn on_mako_a_rest_waits_and_after_a_restart_a_click_reaches_only_the_new_one() {
         eventually(body, || {
             let list: Value =
                 serde_json::from_slice(&Command::new("makoctl").arg("list").run().stdout).ok()?;
-            let shown = list["data"][0].as_array()?.iter().find(|banner| banner["body"]["data"] == body)?;
+            let shown = list["data"][0]
+                .as_array()?
+                .iter()
+                .find(|banner| banner["body"]["data"] == body)?;
             Some(shown["id"]["data"].to_string())
         })
     };
@@ -125,7 +144,9 @@ fn on_mako_a_rest_waits_and_after_a_restart_a_click_reaches_only_the_new_one() {
     assert!(button_of(old).is_none());
 
     output_of(&["sh", "-c", &format!("{DAEMON} >/dev/null 2>&1 &")]);
-    until("the daemon", || trueidle_engine::desktop::notification_daemon().is_some());
+    until("the daemon", || {
+        trueidle_engine::desktop::notification_daemon().is_some()
+    });
     let new = announce("api", "New.");
     assert_eq!(id_of("New."), old_id);
     output_of(&["makoctl", "invoke", "-n", &old_id, "terminal"]);

@@ -13,10 +13,19 @@ use super::scene::{SERVE, Scene, pid, text};
 fn stop_ends_one_twin_and_the_notice_that_is_held_for_a_minute_alerts_nobody() {
     let rules = vec![
         ("Serve it", vec![Copilot.shell("First", SERVE)]),
-        ("Once more", vec![Copilot.shell("Second", SERVE), Copilot.shell("Bare", "cd /tmp && sleep 901")]),
+        (
+            "Once more",
+            vec![
+                Copilot.shell("Second", SERVE),
+                Copilot.shell("Bare", "cd /tmp && sleep 901"),
+            ],
+        ),
         (
             "Two at once",
-            vec![Copilot.shell("Twin", "sleep 902; true"), Copilot.shell("Twin", "sleep 902; true")],
+            vec![
+                Copilot.shell("Twin", "sleep 902; true"),
+                Copilot.shell("Twin", "sleep 902; true"),
+            ],
         ),
     ];
     let scene = Scene::of(Copilot, rules);
@@ -32,7 +41,9 @@ fn stop_ends_one_twin_and_the_notice_that_is_held_for_a_minute_alerts_nobody() {
     submit(&pane, "Two at once");
     let session = scene.session("background", 3);
     let refusal = trueidle(&["stop", &scene.row("description", "Twin")]);
-    assert!(refusal.code == 1 && refusal.err.contains("Stop all") && count_running("sleep 902") == 2);
+    assert!(
+        refusal.code == 1 && refusal.err.contains("Stop all") && count_running("sleep 902") == 2
+    );
     assert!(trueidle(&["interrupt", text(&session["id"])]).code == 1);
     succeeds(&["stop", "--all", text(&session["id"])]);
     assert_eq!((scene.servers(), count_running("sleep 902")), (vec![], 0));
@@ -47,33 +58,60 @@ fn a_detached_shell_has_output_and_reset_spares_a_process_with_two_sessions() {
     let build = format!("echo building; {}; echo broken; exit 3", held("build"));
     let rules = vec![
         ("Build it", vec![detached("Build", &build)]),
-        ("Serve it", vec![detached("Server", SERVE), Copilot.shell("Watcher", "sleep 901")]),
+        (
+            "Serve it",
+            vec![
+                detached("Server", SERVE),
+                Copilot.shell("Watcher", "sleep 901"),
+            ],
+        ),
     ];
     let scene = Scene::of(Copilot, rules);
     let pane = scene.open(&["--yolo"], "Build it");
     let first = scene.session("background", 1);
-    assert_eq!((&first["agent"], &first["tasks"][0]["has_output"]), (&"copilot".into(), &true.into()));
-    assert_eq!(succeeds(&["output", &scene.row("description", "Build")]).trim(), "building");
+    assert_eq!(
+        (&first["agent"], &first["tasks"][0]["has_output"]),
+        (&"copilot".into(), &true.into())
+    );
+    assert_eq!(
+        succeeds(&["output", &scene.row("description", "Build")]).trim(),
+        "building"
+    );
     let mut wait = command(&["wait", text(&first["id"])]).spawn().unwrap();
     until("wait to find it", || awaits_exit(wait.id(), pid(&first)));
     release("build");
     assert_eq!(wait.await_exit().code(), Some(0));
     let rest = eventually("its rest", || history().pop());
-    assert_eq!((&rest["agent"], &rest["tasks"][0]["outcome"]), (&"copilot".into(), &"failed".into()));
+    assert_eq!(
+        (&rest["agent"], &rest["tasks"][0]["outcome"]),
+        (&"copilot".into(), &"failed".into())
+    );
     let told = succeeds(&[
         "replay",
-        &format!("/tmp/home/.copilot/session-state/{}/events.jsonl", text(&first["id"])),
+        &format!(
+            "/tmp/home/.copilot/session-state/{}/events.jsonl",
+            text(&first["id"])
+        ),
     ]);
-    assert!(told.contains("shell \"Build\" started") && told.matches("done after").count() == 1, "{told}");
+    assert!(
+        told.contains("shell \"Build\" started") && told.matches("done after").count() == 1,
+        "{told}"
+    );
 
     submit(&pane, "/new");
     scene.session_where(|session| session["pid"] == first["pid"] && session["id"] != first["id"]);
     // Copilot drops what is typed while it sets the new session up.
-    until("it to be ready", || pane.screen().contains("MCP Servers reloaded"));
+    until("it to be ready", || {
+        pane.screen().contains("MCP Servers reloaded")
+    });
     submit(&pane, "Serve it");
     let second = scene.session("background", 2);
     for session in [&first, &second] {
-        assert!(trueidle(&["reset", "--yes", text(&session["id"])]).err.contains("another Copilot session"));
+        assert!(
+            trueidle(&["reset", "--yes", text(&session["id"])])
+                .err
+                .contains("another Copilot session")
+        );
     }
     succeeds(&["stop", &scene.row("description", "Server")]);
     assert_eq!((scene.servers(), count_running("sleep 901")), (vec![], 1));
@@ -88,7 +126,10 @@ fn a_detached_shell_has_output_and_reset_spares_a_process_with_two_sessions() {
 #[sandboxed]
 fn it_asks_fails_is_not_waited_for_and_is_reset() {
     let rules = vec![
-        ("Serve it", vec![Copilot.shell("Server", &format!("touch up; setsid sleep 901 & {SERVE}"))]),
+        (
+            "Serve it",
+            vec![Copilot.shell("Server", &format!("touch up; setsid sleep 901 & {SERVE}"))],
+        ),
         ("Break it", vec![refuses("No credit")]),
     ];
     let scene = Scene::of(Copilot, rules);
@@ -105,15 +146,24 @@ fn it_asks_fails_is_not_waited_for_and_is_reset() {
         succeeds(&["reset", "--yes", text(&session["id"])])
             .contains(&format!("copilot --resume {}", text(&session["id"])))
     );
-    assert!(!is_running(pid(&session)) && scene.servers().is_empty() && count_running("sleep 901") == 0);
+    assert!(
+        !is_running(pid(&session)) && scene.servers().is_empty() && count_running("sleep 901") == 0
+    );
     assert_eq!(tasks(&status()).len(), 1);
     scene.finish(&["failed", "needs_input"]);
 }
 
 #[sandboxed]
 fn a_script_that_reads_a_pipe_of_its_own_is_listed_and_stopped() {
-    let scene = Scene::of(Copilot, vec![("Watch it", vec![Copilot.shell("Log", "bash watch.sh")])]);
-    std::fs::write("/tmp/home/shop/watch.sh", "while read -r line; do :; done < <(sleep 901)").unwrap();
+    let scene = Scene::of(
+        Copilot,
+        vec![("Watch it", vec![Copilot.shell("Log", "bash watch.sh")])],
+    );
+    std::fs::write(
+        "/tmp/home/shop/watch.sh",
+        "while read -r line; do :; done < <(sleep 901)",
+    )
+    .unwrap();
     let _pane = scene.open(&["--yolo"], "Watch it");
     scene.session("background", 1);
     succeeds(&["stop", &scene.row("description", "Log")]);
@@ -124,14 +174,26 @@ fn a_script_that_reads_a_pipe_of_its_own_is_listed_and_stopped() {
 
 #[sandboxed]
 fn a_headless_run_in_another_home_is_waited_for_to_the_end_of_its_wake() {
-    let model = Model::start(vec![("Build it", vec![Copilot.shell("Build", &held("build"))])]);
-    let mut run =
-        Copilot.headless(&model, "Build it").env("COPILOT_HOME", "/tmp/their home").spawn().unwrap();
+    let model = Model::start(vec![(
+        "Build it",
+        vec![Copilot.shell("Build", &held("build"))],
+    )]);
+    let mut run = Copilot
+        .headless(&model, "Build it")
+        .env("COPILOT_HOME", "/tmp/their home")
+        .spawn()
+        .unwrap();
     until("its shell", || count_running("sleep 0.1") > 0);
-    assert!(trueidle(&["doctor"]).out.contains("a running Copilot CLI keeps its files in /tmp/their home"));
+    assert!(
+        trueidle(&["doctor"])
+            .out
+            .contains("a running Copilot CLI keeps its files in /tmp/their home")
+    );
     succeeds(&["settings", "roots", r#"["/tmp/their home"]"#]);
     let session = trueidle_tests::cli::await_state("background")["sessions"][0].take();
-    let mut wait = command(&["wait", "--pid", &run.id().to_string()]).spawn().unwrap();
+    let mut wait = command(&["wait", "--pid", &run.id().to_string()])
+        .spawn()
+        .unwrap();
     until("wait to find it", || awaits_exit(wait.id(), pid(&session)));
     release("build");
     assert!(run.await_exit().success() && wait.await_exit().success());

@@ -17,12 +17,20 @@ fn opencodes_notes_are_written_once_there_is_room_and_its_long_reply_is_whole() 
     let watch = Watch::start(&[]);
     let pane = OpenCode.open(&model, &[]);
     submit(&pane, "Go ahead");
-    until("its turn", || watch.latest()["sessions"][0]["state"] == "working");
+    until("its turn", || {
+        watch.latest()["sessions"][0]["state"] == "working"
+    });
     disk.fill();
     release("turn");
-    until("the problem", || problems(&watch.latest()).contains("OpenCode's plugin cannot write"));
+    until("the problem", || {
+        problems(&watch.latest()).contains("OpenCode's plugin cannot write")
+    });
     disk.make_room();
     watch.assert_alerts(&["done"]);
     assert_eq!(problems(&watch.latest()), "[]");
-    assert!(history().iter().any(|entry| entry["reply"] == reply.as_str()));
+    assert!(
+        history()
+            .iter()
+            .any(|entry| entry["reply"] == reply.as_str())
+    );
 }

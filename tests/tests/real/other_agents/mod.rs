@@ -1,4 +1,5 @@
-//! The real Copilot CLI, Qwen Code and OpenCode, each beside a second session that must stay untouched.
+//! The real Copilot CLI, Qwen Code and OpenCode, each beside a second session that must stay
+//! untouched.
 
 mod copilot;
 mod full_disk;

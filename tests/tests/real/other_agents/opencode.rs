@@ -21,11 +21,20 @@ fn install() {
 
 #[sandboxed]
 fn doctor_offers_the_plugin_only_where_opencode_is_and_uninstall_leaves_no_trace() {
-    let is_offered =
-        || trueidle(&["doctor"]).out.contains("OpenCode's sessions are listed only with the plugin");
+    let is_offered = || {
+        trueidle(&["doctor"])
+            .out
+            .contains("OpenCode's sessions are listed only with the plugin")
+    };
     assert!(!succeeds(&["hooks", "install"]).contains("opencode") && !is_offered());
     OpenCode.prepare();
-    let files = || output_of(&["sh", "-c", "cd /tmp/home/.config/opencode && find . && cat opencode.json"]);
+    let files = || {
+        output_of(&[
+            "sh",
+            "-c",
+            "cd /tmp/home/.config/opencode && find . && cat opencode.json",
+        ])
+    };
     let before = files();
     assert!(is_offered() && succeeds(&["hooks", "install"]).contains(PLUGIN) && !is_offered());
     succeeds(&["hooks", "uninstall"]);
@@ -33,7 +42,11 @@ fn doctor_offers_the_plugin_only_where_opencode_is_and_uninstall_leaves_no_trace
 
     fs::create_dir("/tmp/home/.config/opencode/plugins").unwrap();
     fs::write(PLUGIN, "// Mine").unwrap();
-    assert!(trueidle(&["hooks", "install"]).err.contains("someone else's"));
+    assert!(
+        trueidle(&["hooks", "install"])
+            .err
+            .contains("someone else's")
+    );
     succeeds(&["hooks", "uninstall"]);
     assert_eq!(fs::read_to_string(PLUGIN).unwrap(), "// Mine");
 }
@@ -44,18 +57,31 @@ fn it_asks_rests_fails_and_has_its_subagent_stopped() {
     let rules = vec![
         (
             "Touch it",
-            vec![OpenCode.foreground("touch it"), OpenCode.subagent("Look around", "Search the shelves")],
+            vec![
+                OpenCode.foreground("touch it"),
+                OpenCode.subagent("Look around", "Search the shelves"),
+            ],
         ),
-        ("Search the shelves", vec![thinks("search"), say("Nothing found.")]),
-        ("Send it", vec![OpenCode.subagent("Serve", "Run the server")]),
+        (
+            "Search the shelves",
+            vec![thinks("search"), say("Nothing found.")],
+        ),
+        (
+            "Send it",
+            vec![OpenCode.subagent("Serve", "Run the server")],
+        ),
         ("Run the server", vec![OpenCode.foreground(SERVE)]),
         ("Break it", vec![refuses("No credit")]),
     ];
     let scene = Scene::of(OpenCode, rules);
     let pane = scene.open(&[], "Touch it");
-    let session =
-        scene.session_where(|session| session["state"] == "needs_input" && session["tasks"][0].is_object());
-    assert_eq!((&session["agent"], &session["question"]["text"]), (&"opencode".into(), &"touch it".into()));
+    let session = scene.session_where(|session| {
+        session["state"] == "needs_input" && session["tasks"][0].is_object()
+    });
+    assert_eq!(
+        (&session["agent"], &session["question"]["text"]),
+        (&"opencode".into(), &"touch it".into())
+    );
     until("the dialog", || pane.screen().contains("Allow once"));
     pane.press("Enter");
     scene.session("background", 1);
@@ -64,15 +90,22 @@ fn it_asks_rests_fails_and_has_its_subagent_stopped() {
     release("search");
     assert_eq!(wait.await_exit().code(), Some(0));
     assert_eq!(scene.model.times_told("Background task completed"), 1);
-    assert_eq!(eventually("its rest", || history().pop())["agent"], "opencode");
+    assert_eq!(
+        eventually("its rest", || history().pop())["agent"],
+        "opencode"
+    );
     let notes = output_of(&[
         "sh",
         "-c",
-        &format!("ls ~/.local/state/trueidle/plugins/opencode/{}-*.jsonl", pid(&session)),
+        &format!(
+            "ls ~/.local/state/trueidle/plugins/opencode/{}-*.jsonl",
+            pid(&session)
+        ),
     ]);
     let told = succeeds(&["replay", notes.trim()]);
     assert!(
-        told.contains("subagent \"Look around\" started") && told.matches("done after").count() == 1,
+        told.contains("subagent \"Look around\" started")
+            && told.matches("done after").count() == 1,
         "{told}"
     );
 
@@ -92,7 +125,10 @@ fn in_a_process_with_two_sessions_each_keeps_its_own_turn_and_leftovers() {
     let rules = vec![
         // Without a redirect, its call stays open although its shell has gone.
         ("Hang on", vec![OpenCode.foreground("sleep 901 &")]),
-        ("Leave it", vec![OpenCode.foreground("sleep 902 >/dev/null 2>&1 &")]),
+        (
+            "Leave it",
+            vec![OpenCode.foreground("sleep 902 >/dev/null 2>&1 &")],
+        ),
         ("Serve it", vec![OpenCode.foreground(SERVE)]),
     ];
     let scene = Scene::of(OpenCode, rules);
@@ -103,8 +139,14 @@ fn in_a_process_with_two_sessions_each_keeps_its_own_turn_and_leftovers() {
     submit(&pane, "Leave it");
     let second = scene.session("idle", 1);
     scene.watch.assert_alerts(&["done"]);
-    assert!(first["pid"] == second["pid"] && first["id"] != second["id"] && tasks(&status()).len() == 1);
-    assert!(trueidle(&["reset", "--yes", text(&second["id"])]).err.contains("another OpenCode session"));
+    assert!(
+        first["pid"] == second["pid"] && first["id"] != second["id"] && tasks(&status()).len() == 1
+    );
+    assert!(
+        trueidle(&["reset", "--yes", text(&second["id"])])
+            .err
+            .contains("another OpenCode session")
+    );
 
     submit(&pane, "Serve it");
     until("its command", || scene.servers().len() == 1);
@@ -112,25 +154,39 @@ fn in_a_process_with_two_sessions_each_keeps_its_own_turn_and_leftovers() {
     succeeds(&["interrupt", text(&second["id"])]);
     scene.session("idle", 1);
     until("its command to go", || scene.servers().is_empty());
-    assert_eq!((count_running("sleep 901"), count_running("sleep 902")), (1, 1));
+    assert_eq!(
+        (count_running("sleep 901"), count_running("sleep 902")),
+        (1, 1)
+    );
 
     sandbox::signal(pid(&first), Signal::KILL);
     let leftover_of = |session: &Value| {
         let ended = scene.session_where(|listed| {
-            listed["id"] == session["id"] && listed["state"] == "ended" && listed["tasks"][0].is_object()
+            listed["id"] == session["id"]
+                && listed["state"] == "ended"
+                && listed["tasks"][0].is_object()
         });
         ended["tasks"][0]["command"].clone()
     };
-    assert_eq!([&first, &second].map(leftover_of), ["sleep 901", "sleep 902"]);
+    assert_eq!(
+        [&first, &second].map(leftover_of),
+        ["sleep 901", "sleep 902"]
+    );
     succeeds(&["stop", &scene.row("command", "sleep 902")]);
-    assert_eq!((count_running("sleep 901"), count_running("sleep 902")), (1, 0));
+    assert_eq!(
+        (count_running("sleep 901"), count_running("sleep 902")),
+        (1, 0)
+    );
     scene.finish(&["done", "unfinished"]);
 }
 
 #[sandboxed]
 fn a_reset_session_is_listed_again_when_it_is_resumed() {
     install();
-    let scene = Scene::of(OpenCode, vec![("Serve it", vec![OpenCode.foreground(SERVE)])]);
+    let scene = Scene::of(
+        OpenCode,
+        vec![("Serve it", vec![OpenCode.foreground(SERVE)])],
+    );
     let _pane = scene.open(&[], "Serve it");
     until("its command", || scene.servers().len() == 1);
     let session = scene.session("working", 0);
@@ -139,7 +195,9 @@ fn a_reset_session_is_listed_again_when_it_is_resumed() {
     assert!(!is_running(pid(&session)) && scene.servers().is_empty());
     let _pane = scene.open(&["-s", id], "Say hello");
     let resumed = scene.session("idle", 0);
-    assert!(resumed["id"] == id && resumed["cwd"] == session["cwd"] && resumed["pid"] != session["pid"]);
+    assert!(
+        resumed["id"] == id && resumed["cwd"] == session["cwd"] && resumed["pid"] != session["pid"]
+    );
     scene.finish(&["done"]);
 }
 
@@ -150,7 +208,10 @@ fn a_headless_run_alerts_once_with_the_plugin_in_two_of_its_folders() {
     succeeds(&["settings", "roots", r#"["/tmp/their config"]"#]);
     let watch = Watch::start(&[]);
     install();
-    let model = Model::start(vec![("Build it", vec![OpenCode.foreground(&held("build"))])]);
+    let model = Model::start(vec![(
+        "Build it",
+        vec![OpenCode.foreground(&held("build"))],
+    )]);
     let mut run = OpenCode
         .headless(&model, "Build it")
         .env("OPENCODE_CONFIG_DIR", "/tmp/their config")
@@ -170,10 +231,21 @@ fn reset_spares_a_server_and_its_other_session() {
         ("Serve it", vec![OpenCode.foreground(SERVE)]),
         ("Build it", vec![OpenCode.foreground(&held("build"))]),
     ]);
-    let mut server = OpenCode.command(&model, &["serve", "--port", "4096"]).spawn().unwrap();
-    until("the server", || std::net::TcpStream::connect("127.0.0.1:4096").is_ok());
+    let mut server = OpenCode
+        .command(&model, &["serve", "--port", "4096"])
+        .spawn()
+        .unwrap();
+    until("the server", || {
+        std::net::TcpStream::connect("127.0.0.1:4096").is_ok()
+    });
     let attach = |prompt| {
-        OpenCode.command(&model, &["run", "--attach", "http://127.0.0.1:4096", prompt]).spawn().unwrap()
+        OpenCode
+            .command(
+                &model,
+                &["run", "--attach", "http://127.0.0.1:4096", prompt],
+            )
+            .spawn()
+            .unwrap()
     };
     let mut first = attach("Serve it");
     until("its command", || count_running("sleep 900") == 1);
@@ -194,8 +266,14 @@ fn reset_spares_a_server_and_its_other_session() {
 fn interrupt_is_refused_while_it_would_end_a_background_subagent() {
     install();
     let rules = vec![
-        ("Send it", vec![OpenCode.subagent("Look around", "Search the shelves")]),
-        ("Search the shelves", vec![thinks("search"), say("Nothing found.")]),
+        (
+            "Send it",
+            vec![OpenCode.subagent("Look around", "Search the shelves")],
+        ),
+        (
+            "Search the shelves",
+            vec![thinks("search"), say("Nothing found.")],
+        ),
         ("Think hard", vec![thinks("turn"), say("Thought.")]),
     ];
     let scene = Scene::of(OpenCode, rules);
@@ -204,6 +282,12 @@ fn interrupt_is_refused_while_it_would_end_a_background_subagent() {
     submit(&pane, "Think hard");
     let session = scene.session("working", 1);
     let outcome = trueidle(&["interrupt", text(&session["id"])]);
-    assert!(outcome.code == 1 && outcome.err.contains("subagents too"), "{outcome:?}");
-    assert_eq!((&session["interruptible"], tasks(&status()).len()), (&Value::Bool(false), 1));
+    assert!(
+        outcome.code == 1 && outcome.err.contains("subagents too"),
+        "{outcome:?}"
+    );
+    assert_eq!(
+        (&session["interruptible"], tasks(&status()).len()),
+        (&Value::Bool(false), 1)
+    );
 }

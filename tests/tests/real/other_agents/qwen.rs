@@ -13,15 +13,29 @@ use trueidle_tests::{eventually, sandboxed, until};
 use super::scene::{SERVE, Scene, pid, text};
 
 fn monitor(description: &str, command: &str) -> Value {
-    wrapped("monitor", json!({"description": description, "command": command}))
+    wrapped(
+        "monitor",
+        json!({"description": description, "command": command}),
+    )
 }
 
 #[sandboxed]
 fn stop_ends_exactly_one_shell_monitor_or_durable_cron_and_alerts_nobody() {
-    let cron =
-        |prompt| wrapped("cron_create", json!({"cron": "0 3 * * *", "prompt": prompt, "durable": true}));
+    let cron = |prompt| {
+        wrapped(
+            "cron_create",
+            json!({"cron": "0 3 * * *", "prompt": prompt, "durable": true}),
+        )
+    };
     let rules = vec![
-        ("Serve it", vec![Qwen.shell("First", SERVE), Qwen.shell("Second", SERVE), monitor("Log", SERVE)]),
+        (
+            "Serve it",
+            vec![
+                Qwen.shell("First", SERVE),
+                Qwen.shell("Second", SERVE),
+                monitor("Log", SERVE),
+            ],
+        ),
         ("Watch it", vec![monitor("Bare", "sleep 901")]),
         ("Plan it", vec![cron("Nightly"), cron("Kept")]),
     ];
@@ -34,12 +48,21 @@ fn stop_ends_exactly_one_shell_monitor_or_durable_cron_and_alerts_nobody() {
     for name in ["Log", "First", "Second"] {
         succeeds(&["stop", &scene.row("description", name)]);
         let now = scene.servers();
-        assert!(now.len() + 1 == left.len() && count_running("sleep 901") == 1, "{name}");
+        assert!(
+            now.len() + 1 == left.len() && count_running("sleep 901") == 1,
+            "{name}"
+        );
         left = now;
     }
     succeeds(&["stop", "--all", text(&session["id"])]);
     until("the model to hear of all four", || {
-        scene.model.cues().concat().matches("<status>failed").count() == 4
+        scene
+            .model
+            .cues()
+            .concat()
+            .matches("<status>failed")
+            .count()
+            == 4
     });
     scene.session("idle", 0);
 
@@ -56,16 +79,31 @@ fn stop_ends_exactly_one_shell_monitor_or_durable_cron_and_alerts_nobody() {
 fn its_files_may_lie_elsewhere_and_its_token_is_never_kept() {
     let build = format!("echo building; {}; echo broken; exit 3", held("build"));
     let rules = vec![
-        ("Build it", vec![Qwen.shell("Build", &build), Qwen.subagent("Look around", "Search the shelves")]),
-        ("Search the shelves", vec![thinks("search"), say("Nothing found.")]),
-        ("Serve it", vec![Qwen.shell("Server", SERVE), monitor("Log", "sleep 901")]),
+        (
+            "Build it",
+            vec![
+                Qwen.shell("Build", &build),
+                Qwen.subagent("Look around", "Search the shelves"),
+            ],
+        ),
+        (
+            "Search the shelves",
+            vec![thinks("search"), say("Nothing found.")],
+        ),
+        (
+            "Serve it",
+            vec![Qwen.shell("Server", SERVE), monitor("Log", "sleep 901")],
+        ),
         ("Break it", vec![refuses("No credit")]),
     ];
     let scene = Scene::of(Qwen, rules);
     let pane = scene.open(&["QWEN_RUNTIME_DIR=/tmp/their files", "--yolo"], "Build it");
     let session = scene.session("background", 2);
     assert_eq!(session["agent"], "qwen-code");
-    assert_eq!(succeeds(&["output", &scene.row("description", "Build")]).trim(), "building");
+    assert_eq!(
+        succeeds(&["output", &scene.row("description", "Build")]).trim(),
+        "building"
+    );
     let mut wait = command(&["wait", text(&session["id"])]).spawn().unwrap();
     until("wait to find it", || awaits_exit(wait.id(), pid(&session)));
     release("build");
@@ -73,10 +111,19 @@ fn its_files_may_lie_elsewhere_and_its_token_is_never_kept() {
     release("search");
     assert_eq!(wait.await_exit().code(), Some(0));
     let rest = eventually("its rest", || history().pop());
-    assert!(rest["tasks"][0]["outcome"] == "failed" && text(&rest["tasks"][0]["output"]).contains("broken"));
-    let transcript = format!("/tmp/their files/projects/-tmp-home-shop/chats/{}.jsonl", text(&session["id"]));
+    assert!(
+        rest["tasks"][0]["outcome"] == "failed"
+            && text(&rest["tasks"][0]["output"]).contains("broken")
+    );
+    let transcript = format!(
+        "/tmp/their files/projects/-tmp-home-shop/chats/{}.jsonl",
+        text(&session["id"])
+    );
     let told = succeeds(&["replay", &transcript]);
-    let started = ["shell \"Build\" started", "subagent \"Look around\" started"];
+    let started = [
+        "shell \"Build\" started",
+        "subagent \"Look around\" started",
+    ];
     assert!(
         started.iter().all(|words| told.contains(words)) && told.matches("done after").count() == 1,
         "{told}"
@@ -93,9 +140,19 @@ fn its_files_may_lie_elsewhere_and_its_token_is_never_kept() {
     succeeds(&["stop", &scene.row("description", "Log")]);
     assert_eq!((scene.servers().len(), count_running("sleep 901")), (1, 0));
     succeeds(&["stop", &scene.row("description", "Server")]);
-    let printed = [status().to_string(), trueidle(&["doctor"]).out, format!("{:?}", history())].concat();
+    let printed = [
+        status().to_string(),
+        trueidle(&["doctor"]).out,
+        format!("{:?}", history()),
+    ]
+    .concat();
     let mut search = std::process::Command::new("grep");
-    search.args(["-rqF", text(&entry["ipcToken"]), "/tmp/run/trueidle", "/tmp/home/.local/state/trueidle"]);
+    search.args([
+        "-rqF",
+        text(&entry["ipcToken"]),
+        "/tmp/run/trueidle",
+        "/tmp/home/.local/state/trueidle",
+    ]);
     assert!(!printed.contains(text(&entry["ipcToken"])) && search.run().status.code() == Some(1));
     scene.finish(&["done", "failed", "unfinished"]);
 }
@@ -103,9 +160,17 @@ fn its_files_may_lie_elsewhere_and_its_token_is_never_kept() {
 #[sandboxed]
 fn the_plugin_tells_of_a_permission_prompt_and_an_interrupt_and_leaves_the_settings_alone() {
     Qwen.prepare();
-    let files = || output_of(&["sh", "-c", "cd /tmp/home/.qwen && find . && cat settings.json"]);
+    let files = || {
+        output_of(&[
+            "sh",
+            "-c",
+            "cd /tmp/home/.qwen && find . && cat settings.json",
+        ])
+    };
     let before = files();
-    assert!(succeeds(&["hooks", "install"]).contains("Installed: /tmp/home/.qwen/extensions/trueidle"));
+    assert!(
+        succeeds(&["hooks", "install"]).contains("Installed: /tmp/home/.qwen/extensions/trueidle")
+    );
     succeeds(&["hooks", "uninstall"]);
     assert_eq!(files(), before);
     succeeds(&["hooks", "install"]);
@@ -114,11 +179,17 @@ fn the_plugin_tells_of_a_permission_prompt_and_an_interrupt_and_leaves_the_setti
     let rules = vec![
         ("Touch it", vec![Qwen.foreground(&touch)]),
         ("Ponder it", vec![thinks("never")]),
-        ("Serve it", vec![Qwen.foreground(&format!("touch it; {SERVE}"))]),
+        (
+            "Serve it",
+            vec![Qwen.foreground(&format!("touch it; {SERVE}"))],
+        ),
     ];
     let scene = Scene::of(Qwen, rules);
     let pane = scene.open(&["--approval-mode", "default"], "Touch it");
-    assert_eq!(scene.session("needs_input", 0)["question"]["text"], touch.as_str());
+    assert_eq!(
+        scene.session("needs_input", 0)["question"]["text"],
+        touch.as_str()
+    );
     let allow = || {
         until("the dialog", || pane.screen().contains("Yes"));
         pane.press("Enter");
@@ -128,7 +199,9 @@ fn the_plugin_tells_of_a_permission_prompt_and_an_interrupt_and_leaves_the_setti
     release("touch");
     scene.watch.assert_alerts(&["needs_input", "done"]);
     submit(&pane, "Ponder it");
-    until("the model to think", || scene.model.times_told("Ponder it") == 1);
+    until("the model to think", || {
+        scene.model.times_told("Ponder it") == 1
+    });
     scene.session("working", 0);
     pane.press("Escape");
     scene.session("idle", 0);
@@ -149,7 +222,13 @@ fn with_the_plugin_a_headless_run_that_kills_its_shell_is_unfinished() {
     succeeds(&["hooks", "install"]);
     let model = Model::start(vec![("Serve it", vec![Qwen.shell("Server", SERVE)])]);
     for prompt in ["Serve it", "Say hello"] {
-        assert!(Qwen.headless(&model, prompt).spawn().unwrap().await_exit().success());
+        assert!(
+            Qwen.headless(&model, prompt)
+                .spawn()
+                .unwrap()
+                .await_exit()
+                .success()
+        );
     }
     watch.assert_alerts(&["unfinished", "done"]);
 }

@@ -37,16 +37,40 @@ impl Scene {
         rules.push(("Stay busy", vec![work]));
         let watch = Watch::start(&[]);
         let model = Model::start(rules);
-        let pane = agent.open(&model, if agent == Agent::OpenCode { &[] } else { &["--yolo"] });
+        let pane = agent.open(
+            &model,
+            if agent == Agent::OpenCode {
+                &[]
+            } else {
+                &["--yolo"]
+            },
+        );
         submit(&pane, "Stay busy");
-        let served =
-            eventually("its server", || Some(pids_running("sleep 900")).filter(|pids| !pids.is_empty()));
+        let served = eventually("its server", || {
+            Some(pids_running("sleep 900")).filter(|pids| !pids.is_empty())
+        });
         let is_settled = |session: &Value| {
-            session["state"] == if agent == Agent::OpenCode { "working" } else { "background" }
+            session["state"]
+                == if agent == Agent::OpenCode {
+                    "working"
+                } else {
+                    "background"
+                }
         };
-        let neighbour =
-            eventually("the neighbour", || sessions(&watch.latest()).first().cloned().filter(is_settled));
-        Self { watch, model, agent, neighbour, served, _pane: pane }
+        let neighbour = eventually("the neighbour", || {
+            sessions(&watch.latest())
+                .first()
+                .cloned()
+                .filter(is_settled)
+        });
+        Self {
+            watch,
+            model,
+            agent,
+            neighbour,
+            served,
+            _pane: pane,
+        }
     }
 
     pub fn open(&self, arguments: &[&str], prompt: &str) -> Pane {
@@ -82,26 +106,40 @@ impl Scene {
                 .find(|task| task[field] == value)
                 .map(|task| text(&task["id"]).to_owned())
         };
-        eventually(value, || find(self.watch.latest()).filter(|id| Some(id) == find(status()).as_ref()))
+        eventually(value, || {
+            find(self.watch.latest()).filter(|id| Some(id) == find(status()).as_ref())
+        })
     }
 
     /// How many run [`SERVE`], apart from the neighbour's.
     pub fn servers(&self) -> Vec<u32> {
-        pids_running("sleep 900").into_iter().filter(|pid| !self.served.contains(pid)).collect()
+        pids_running("sleep 900")
+            .into_iter()
+            .filter(|pid| !self.served.contains(pid))
+            .collect()
     }
 
-    /// Checks that these alerts have come, and that the neighbour has not been touched and still gives its own.
+    /// Checks that these alerts have come, and that the neighbour has not been touched and still
+    /// gives its own.
     #[track_caller]
     pub fn finish(self, alerts: &[&str]) {
         self.watch.assert_alerts(alerts);
         assert!(is_running(pid(&self.neighbour)) && self.served.iter().all(|pid| is_running(*pid)));
         release("neighbour");
-        until("the neighbour's alert", || self.watch.alert_kinds().len() > alerts.len());
+        until("the neighbour's alert", || {
+            self.watch.alert_kinds().len() > alerts.len()
+        });
         let last = self.watch.lines_of_type("alert").pop().unwrap();
         let snapshot = status();
-        assert_eq!((&last["kind"], &last["key"]), (&"done".into(), &self.neighbour["key"]));
         assert_eq!(
-            (snapshot["problems"].to_string(), snapshot["unrecognised"].to_string()),
+            (&last["kind"], &last["key"]),
+            (&"done".into(), &self.neighbour["key"])
+        );
+        assert_eq!(
+            (
+                snapshot["problems"].to_string(),
+                snapshot["unrecognised"].to_string()
+            ),
             ("[]".into(), "{}".into())
         );
     }

@@ -16,7 +16,11 @@ fn rules() -> Rules {
         ("with TrueIdle", vec![say("I will leave it stopped.")]),
         (
             "Go ahead",
-            vec![subagent("Think", "THINKER"), shell("Server", "sleep 7030"), cron("Nightly", false)],
+            vec![
+                subagent("Think", "THINKER"),
+                shell("Server", "sleep 7030"),
+                cron("Nightly", false),
+            ],
         ),
         ("THINKER", vec![thinks("never")]),
     ]
@@ -24,8 +28,14 @@ fn rules() -> Rules {
 
 #[track_caller]
 fn has_no_stop(row: &Value, reason: &str, needs_plugin: bool) {
-    assert!(row["why_not_stoppable"].as_str().unwrap().contains(reason), "{row}");
-    assert_eq!((&row["stoppable"], &row["needs_plugin"]), (&json!(false), &json!(needs_plugin)));
+    assert!(
+        row["why_not_stoppable"].as_str().unwrap().contains(reason),
+        "{row}"
+    );
+    assert_eq!(
+        (&row["stoppable"], &row["needs_plugin"]),
+        (&json!(false), &json!(needs_plugin))
+    );
 }
 
 fn a_shell_is_signalled_and_the_model_is_told(agent: &Interactive) {
@@ -33,7 +43,12 @@ fn a_shell_is_signalled_and_the_model_is_told(agent: &Interactive) {
     await_state("background");
     succeeds(&["stop", &id]);
     assert_eq!(count_running("sleep 7030"), 0);
-    until("the hook's words", || agent.model.times_told(&format!("background task {id} on purpose")) == 1);
+    until("the hook's words", || {
+        agent
+            .model
+            .times_told(&format!("background task {id} on purpose"))
+            == 1
+    });
 }
 
 #[sandboxed]
@@ -54,13 +69,21 @@ fn on_2_1_252_the_plugin_does_what_it_did() {
 fn a_session_that_bars_the_module_says_so() {
     install();
     let settings = json!({"disableAllHooks": true}).to_string();
-    for (arguments, reason) in [(&["--bare"][..], "--bare"), (&["--settings", &settings], "disableAllHooks")]
-    {
-        let agent = Interactive::launch(vec![("Go ahead", vec![foreground("sleep 7031")])], arguments);
+    for (arguments, reason) in [
+        (&["--bare"][..], "--bare"),
+        (&["--settings", &settings], "disableAllHooks"),
+    ] {
+        let agent = Interactive::launch(
+            vec![("Go ahead", vec![foreground("sleep 7031")])],
+            arguments,
+        );
         agent.submit("Go ahead");
         until("its command", || count_running("sleep 7031") == 1);
         let refused = trueidle(&["interrupt", &agent.session()]);
-        assert!(refused.code == 1 && refused.err.contains(reason), "{refused:?}");
+        assert!(
+            refused.code == 1 && refused.err.contains(reason),
+            "{refused:?}"
+        );
         assert_eq!(helpers_of(agent.pid), [0; 0]);
         succeeds(&["reset", "--yes", &agent.session()]);
     }
@@ -69,7 +92,8 @@ fn a_session_that_bars_the_module_says_so() {
 #[sandboxed]
 fn a_managed_policy_that_bars_the_module_is_named_and_the_hooks_still_work() {
     // This `/etc` is the sandbox's alone.
-    let own_etc = "mkdir /tmp/etc && cp /etc/passwd /etc/hosts /tmp/etc && mount --bind /tmp/etc /etc";
+    let own_etc =
+        "mkdir /tmp/etc && cp /etc/passwd /etc/hosts /tmp/etc && mount --bind /tmp/etc /etc";
     output_of(&["sh", "-c", own_etc]);
     let options = json!({"options": {"allowManagedModsOnly": true}});
     write(
@@ -86,23 +110,39 @@ fn a_managed_policy_that_bars_the_module_is_named_and_the_hooks_still_work() {
 fn a_row_leads_from_no_plugin_to_a_stop() {
     configure(Value::Null);
     let twins = [0, 1].map(|_| {
-        call("Monitor", json!({"description": "Twin", "command": "sleep 7032", "timeout_ms": 600_000}))
+        call(
+            "Monitor",
+            json!({"description": "Twin", "command": "sleep 7032", "timeout_ms": 600_000}),
+        )
     });
     let scene = Scene::open([vec![("Twins too", twins.into())], rules()].concat(), &[]);
     scene.agent.submit("Go ahead");
     scene.await_end_of_turn();
     scene.agent.submit("Twins too");
     scene.lists(&["Think", "Server", "Nightly", "Twin", "Twin"]);
-    let offers = || tasks(&scene.watch.latest()).iter().filter(|task| task["needs_plugin"] == true).count();
+    let offers = || {
+        tasks(&scene.watch.latest())
+            .iter()
+            .filter(|task| task["needs_plugin"] == true)
+            .count()
+    };
     until("the offers", || offers() == 4);
-    has_no_stop(&row("Think"), "run `trueidle hooks install`, and then /reload-plugins", true);
+    has_no_stop(
+        &row("Think"),
+        "run `trueidle hooks install`, and then /reload-plugins",
+        true,
+    );
 
     succeeds(&["hooks", "install", "claude-code"]);
     until("the offers to go", || offers() == 0);
     has_no_stop(&row("Nightly"), "loaded it with /reload-plugins", false);
     await_state("background");
     scene.agent.submit("/reload-plugins");
-    until("each Stop", || tasks(&scene.watch.latest()).iter().all(|task| task["stoppable"] == true));
+    until("each Stop", || {
+        tasks(&scene.watch.latest())
+            .iter()
+            .all(|task| task["stoppable"] == true)
+    });
     scene.stop("Think", &[]);
 
     succeeds(&["hooks", "uninstall"]);
@@ -114,8 +154,10 @@ fn a_row_leads_from_no_plugin_to_a_stop() {
 #[sandboxed]
 fn the_plugin_of_0_1_0_works_is_called_old_and_is_upgraded() {
     configure(Value::Null);
-    for (fixture, name) in [("plugin.json", ".claude-plugin/plugin.json"), ("hooks.json", "hooks/hooks.json")]
-    {
+    for (fixture, name) in [
+        ("plugin.json", ".claude-plugin/plugin.json"),
+        ("hooks.json", "hooks/hooks.json"),
+    ] {
         let text = fs::read_to_string(format!("/tmp/fixtures/released/0.1.0/{fixture}")).unwrap();
         write(
             &format!("{PLUGIN}/{name}"),
@@ -141,7 +183,10 @@ fn the_plugin_of_0_1_0_works_is_called_old_and_is_upgraded() {
     );
     assert_eq!(is_called_old(), [false; 2]);
     await_state("background");
-    let scene = Scene { watch: trueidle_tests::cli::Watch::start(&[]), agent };
+    let scene = Scene {
+        watch: trueidle_tests::cli::Watch::start(&[]),
+        agent,
+    };
     scene.agent.submit("/reload-plugins");
     until("its Stop", || row("Think")["stoppable"] == true);
     scene.stop("Think", &[]);

@@ -1,4 +1,5 @@
-//! The module never slows or breaks the agent, whatever becomes of TrueIdle, and its socket can only stop things.
+//! The module never slows or breaks the agent, whatever becomes of TrueIdle, and its socket can
+//! only stop things.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -15,12 +16,18 @@ use trueidle_tests::sandbox::{self, count_running, is_running, program};
 use trueidle_tests::waiting::{RunsInTime, Timed};
 use trueidle_tests::{eventually, sandboxed, until};
 
-use super::scene::{Scene, configure, helpers_of, make_the_plugin_old, row, watch_past_its_upgrade};
+use super::scene::{
+    Scene, configure, helpers_of, make_the_plugin_old, row, watch_past_its_upgrade,
+};
 
 const COPY: &str = "/tmp/installed/trueidle";
 
 fn rules() -> Rules {
-    let work = vec![subagent("One", "THINKER"), subagent("Two", "THINKER"), shell("Server", "sleep 7040")];
+    let work = vec![
+        subagent("One", "THINKER"),
+        subagent("Two", "THINKER"),
+        shell("Server", "sleep 7040"),
+    ];
     vec![("Go ahead", work), ("THINKER", vec![thinks("never")])]
 }
 
@@ -35,7 +42,9 @@ fn helper(scene: &Scene) -> u32 {
 }
 
 fn await_stop(description: &str, is_offered: bool) {
-    until("its Stop to come or go", || row(description)["stoppable"] == is_offered);
+    until("its Stop to come or go", || {
+        row(description)["stoppable"] == is_offered
+    });
 }
 
 /// The agent takes a prompt and finishes its turn, with no complaint on its screen.
@@ -57,12 +66,24 @@ fn put_program_in_place() {
 fn install_from_a_copy() {
     configure(Value::Null);
     put_program_in_place();
-    assert!(Command::new(COPY).args(["hooks", "install", "claude-code"]).run().status.success());
+    assert!(
+        Command::new(COPY)
+            .args(["hooks", "install", "claude-code"])
+            .run()
+            .status
+            .success()
+    );
 }
 
 fn socket() -> PathBuf {
-    let files = fs::read_dir("/tmp/run/trueidle/journal-v1").unwrap().flatten().map(|file| file.path());
-    files.filter(|path| path.to_string_lossy().contains(".sock")).max().unwrap()
+    let files = fs::read_dir("/tmp/run/trueidle/journal-v1")
+        .unwrap()
+        .flatten()
+        .map(|file| file.path());
+    files
+        .filter(|path| path.to_string_lossy().contains(".sock"))
+        .max()
+        .unwrap()
 }
 
 #[sandboxed]
@@ -73,7 +94,10 @@ fn with_trueidle_missing_the_agent_works_and_finds_it_when_it_is_back() {
     let scene = Scene::beside(watch, rules(), &[]);
     scene.agent.submit("Go ahead");
     let scene = at_work(scene);
-    assert_eq!((&row("One")["stoppable"], &row("One")["needs_plugin"]), (&json!(false), &json!(true)));
+    assert_eq!(
+        (&row("One")["stoppable"], &row("One")["needs_plugin"]),
+        (&json!(false), &json!(true))
+    );
     still_answers(&scene);
     put_program_in_place();
     until("a turn to start the helper", || {
@@ -86,8 +110,11 @@ fn with_trueidle_missing_the_agent_works_and_finds_it_when_it_is_back() {
 #[sandboxed]
 fn a_helper_that_is_killed_or_loses_its_socket_comes_back_and_goes_with_its_agent() {
     let scene = at_work(Scene::start(rules(), &[]));
-    let replaced =
-        |old| until("its successor", || !is_running(old) && helpers_of(scene.agent.pid).len() == 1);
+    let replaced = |old| {
+        until("its successor", || {
+            !is_running(old) && helpers_of(scene.agent.pid).len() == 1
+        })
+    };
     let first = helper(&scene);
     sandbox::signal(first, Signal::KILL);
     replaced(first);
@@ -112,10 +139,15 @@ fn a_frozen_helper_holds_up_no_turn_and_obeys_nothing_late() {
     sandbox::signal(helper(&scene), Signal::STOP);
     still_answers(&scene);
     let refused = trueidle(&["stop", &task_id("One")]);
-    assert!(refused.code == 1 && refused.err.contains("the plugin does not answer"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.err.contains("the plugin does not answer"),
+        "{refused:?}"
+    );
     scene.stop("Server", &[]);
     assert_eq!(count_running("sleep 7040"), 0);
-    until("the wake that a signal causes", || scene.agent.model.times_told("on purpose, with TrueIdle") == 1);
+    until("the wake that a signal causes", || {
+        scene.agent.model.times_told("on purpose, with TrueIdle") == 1
+    });
 
     sandbox::signal(helper(&scene), Signal::CONT);
     scene.stop("Two", &[]);
@@ -137,10 +169,18 @@ fn an_upgrade_under_a_live_session_keeps_stop_working() {
     put_program_in_place();
     scene.stop("One", &[]);
 
-    assert!(Command::new(COPY).args(["hooks", "install", "claude-code"]).run().status.success());
+    assert!(
+        Command::new(COPY)
+            .args(["hooks", "install", "claude-code"])
+            .run()
+            .status
+            .success()
+    );
     still_answers(&scene);
     scene.agent.submit("/reload-plugins");
-    until("the new helper alone", || !is_running(first) && helpers_of(scene.agent.pid).len() == 1);
+    until("the new helper alone", || {
+        !is_running(first) && helpers_of(scene.agent.pid).len() == 1
+    });
     await_stop("Two", true);
     scene.stop("Two", &[]);
     still_answers(&scene);
@@ -152,10 +192,18 @@ fn the_socket_is_the_owners_alone_and_carries_no_tool_or_words() {
     let socket = socket();
     let requests = scene.requests();
     let mode = |path: &std::path::Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    assert_eq!((mode(&socket), mode(socket.parent().unwrap())), (0o600, 0o700));
+    assert_eq!(
+        (mode(&socket), mode(socket.parent().unwrap())),
+        (0o600, 0o700)
+    );
     let ask = |request: Value| {
         let mut call = UnixStream::connect(&socket).unwrap();
-        writeln!(call, "{}", json!({"by": "2100-01-01T00:00:00Z", "request": request})).unwrap();
+        writeln!(
+            call,
+            "{}",
+            json!({"by": "2100-01-01T00:00:00Z", "request": request})
+        )
+        .unwrap();
         let reply = BufReader::new(Timed(call)).lines().next().unwrap().unwrap();
         serde_json::from_str::<Value>(&reply).unwrap()["error"].is_string()
     };
@@ -166,7 +214,10 @@ fn the_socket_is_the_owners_alone_and_carries_no_tool_or_words() {
     ask(json!({"delete_schedule": {"task": "../MARKER", "wakeup": false, "tool": "Bash"}}));
     ask(json!({"delete_schedule": {"task": "MARKER", "wakeup": true}}));
     let news = scene.next_news(requests);
-    assert!(!news.contains("MARKER") && !news.contains("TrueIdle"), "{news}");
+    assert!(
+        !news.contains("MARKER") && !news.contains("TrueIdle"),
+        "{news}"
+    );
     assert!(!fs::exists("/tmp/ran").unwrap());
     scene.lists(&["One", "Two", "Server"]);
 }

@@ -14,22 +14,40 @@ use super::scene::{cron, install, row};
 fn start(is_run: bool, rules: Rules) -> (Model, Child) {
     install();
     let model = Model::start(rules);
-    let mut agent =
-        if is_run { command(&["run", "--", claude().to_str().unwrap()]) } else { Command::new(claude()) };
-    agent.args(["-p", "Go ahead"]).envs(prepare(&model)).current_dir(PROJECT);
-    (model, agent.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+    let mut agent = if is_run {
+        command(&["run", "--", claude().to_str().unwrap()])
+    } else {
+        Command::new(claude())
+    };
+    agent
+        .args(["-p", "Go ahead"])
+        .envs(prepare(&model))
+        .current_dir(PROJECT);
+    (
+        model,
+        agent
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    )
 }
 
 fn a_stopped_subagent_lets_it_end(is_run: bool) {
     let watch = Watch::start(&[]);
-    let work = [subagent("Think", "THINKER")].into_iter().chain(is_run.then(|| cron("Nightly", false)));
+    let work = [subagent("Think", "THINKER")]
+        .into_iter()
+        .chain(is_run.then(|| cron("Nightly", false)));
     let rules = vec![
         ("Go ahead", work.collect()),
         ("THINKER", vec![thinks("never")]),
         ("tool_result", vec![say("Started.")]),
     ];
     let (model, agent) = start(is_run, rules);
-    until("its turn's end", || model.cues().len() == 3 && status()["sessions"][0]["turn_running"] == false);
+    until("its turn's end", || {
+        model.cues().len() == 3 && status()["sessions"][0]["turn_running"] == false
+    });
     until("its Stop", || row("Think")["stoppable"] == true);
     succeeds(&["stop", &task_id("Think")]);
     if is_run {
@@ -64,7 +82,11 @@ fn an_interrupted_run_ends_in_silence() {
         });
         succeeds(&["interrupt", status()["sessions"][0]["id"].as_str().unwrap()]);
         let outcome = Outcome::from(agent.await_output());
-        assert_eq!((count_running("sleep 7020"), model.cues().len()), (0, 1), "{outcome:?}");
+        assert_eq!(
+            (count_running("sleep 7020"), model.cues().len()),
+            (0, 1),
+            "{outcome:?}"
+        );
         watch.assert_alerts(&[]);
     }
 }
@@ -72,12 +94,23 @@ fn an_interrupted_run_ends_in_silence() {
 #[sandboxed]
 fn a_wrapped_sdk_session_is_interrupted_and_its_work_stopped_and_goes_on() {
     install();
-    let work = vec![subagent("Think", "THINKER"), cron("Nightly", false), foreground("sleep 7021")];
+    let work = vec![
+        subagent("Think", "THINKER"),
+        cron("Nightly", false),
+        foreground("sleep 7021"),
+    ];
     let watch = Watch::start(&[]);
     let model = Model::start(vec![("Go ahead", work), ("THINKER", vec![thinks("never")])]);
     let mut host = Command::new("node");
-    host.arg("/tmp/rigs/sdk-host.mjs").arg(program("trueidle-claude")).env("TRUEIDLE_CLAUDE", claude());
-    let mut host = host.envs(prepare(&model)).current_dir(PROJECT).stdout(Stdio::null()).spawn().unwrap();
+    host.arg("/tmp/rigs/sdk-host.mjs")
+        .arg(program("trueidle-claude"))
+        .env("TRUEIDLE_CLAUDE", claude());
+    let mut host = host
+        .envs(prepare(&model))
+        .current_dir(PROJECT)
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     until("its command", || {
         count_running("sleep 7021") == 1 && status()["sessions"][0]["interruptible"] == true
     });
@@ -86,7 +119,9 @@ fn a_wrapped_sdk_session_is_interrupted_and_its_work_stopped_and_goes_on() {
     for row in &["Think", "Nightly"] {
         _ = succeeds(&["stop", &task_id(row)]);
     }
-    until("its rest", || watch.latest()["sessions"][0]["state"] == "idle");
+    until("its rest", || {
+        watch.latest()["sessions"][0]["state"] == "idle"
+    });
     watch.assert_alerts(&[]);
     release("host");
     assert_eq!((host.await_exit().code(), model.cues().len()), (Some(0), 2));

@@ -9,8 +9,13 @@ use trueidle_tests::{sandboxed, until};
 use super::scene::{Scene, parts_of, unruly, wakeup, work};
 
 fn interrupt(scene: &Scene) {
-    until("a turn to interrupt", || scene.watch.latest()["sessions"][0]["interruptible"] == true);
-    assert_eq!(succeeds(&["interrupt", &scene.agent.session()]), "Interrupted the turn in shop.\n");
+    until("a turn to interrupt", || {
+        scene.watch.latest()["sessions"][0]["interruptible"] == true
+    });
+    assert_eq!(
+        succeeds(&["interrupt", &scene.agent.session()]),
+        "Interrupted the turn in shop.\n"
+    );
     assert_eq!(status()["sessions"][0]["turn_running"], false);
     scene.await_end_of_turn();
 }
@@ -23,16 +28,34 @@ fn the_turn_and_its_command_end_and_the_background_work_stays() {
         wakeup("Check CI"),
         foreground(&unruly(50)),
     ];
-    let scene = Scene::start(vec![("Go ahead", work), ("REVIEWER", vec![foreground("sleep 7051")])], &[]);
+    let scene = Scene::start(
+        vec![
+            ("Go ahead", work),
+            ("REVIEWER", vec![foreground("sleep 7051")]),
+        ],
+        &[],
+    );
     scene.lists(&["Build", "Review", "Check CI"]);
-    until("the commands", || parts_of(50) == [1; 4] && count_running("sleep 7051") == 1);
+    until("the commands", || {
+        parts_of(50) == [1; 4] && count_running("sleep 7051") == 1
+    });
     let requests = scene.requests();
     interrupt(&scene);
-    assert_eq!((parts_of(50), count_running("sleep 7051")), ([0, 0, 0, 1], 1));
+    assert_eq!(
+        (parts_of(50), count_running("sleep 7051")),
+        ([0, 0, 0, 1], 1)
+    );
     scene.lists(&["Build", "Review", "Check CI"]);
     let again = trueidle(&["interrupt", &scene.agent.session()]);
-    assert!(again.code == 1 && again.err.contains("no turn is running"), "{again:?}");
-    assert!(scene.next_news(requests).contains("The user interrupted this turn on purpose"));
+    assert!(
+        again.code == 1 && again.err.contains("no turn is running"),
+        "{again:?}"
+    );
+    assert!(
+        scene
+            .next_news(requests)
+            .contains("The user interrupted this turn on purpose")
+    );
     scene.await_end_of_turn();
     for row in &["Review", "Check CI"] {
         _ = scene.stop(row, &[]);
@@ -44,7 +67,10 @@ fn the_turn_and_its_command_end_and_the_background_work_stays() {
 
 #[sandboxed]
 fn it_alerts_nothing_in_a_command_a_model_call_or_a_question() {
-    let write = call("Write", json!({"file_path": "/tmp/home/shop/a.txt", "content": "a"}));
+    let write = call(
+        "Write",
+        json!({"file_path": "/tmp/home/shop/a.txt", "content": "a"}),
+    );
     let rules = vec![
         ("Write it", vec![write]),
         ("Think hard", vec![thinks("never")]),
@@ -58,7 +84,9 @@ fn it_alerts_nothing_in_a_command_a_model_call_or_a_question() {
     scene.watch.assert_alerts(&[]);
 
     scene.agent.submit("Think hard");
-    until("the request", || scene.agent.model.times_told("Think hard") == 1);
+    until("the request", || {
+        scene.agent.model.times_told("Think hard") == 1
+    });
     interrupt(&scene);
     scene.watch.assert_alerts(&[]);
 
@@ -74,14 +102,18 @@ fn it_alerts_nothing_in_a_command_a_model_call_or_a_question() {
 
 #[sandboxed]
 fn a_prompt_that_was_queued_behind_the_turn_gets_its_alert() {
-    let rules =
-        vec![("Then this", vec![thinks("reply"), say("That too.")]), ("Go ahead", vec![thinks("never")])];
+    let rules = vec![
+        ("Then this", vec![thinks("reply"), say("That too.")]),
+        ("Go ahead", vec![thinks("never")]),
+    ];
     let scene = Scene::start(rules, &[]);
     until("the request", || scene.requests() == 1);
     scene.agent.submit("Then this");
     until("the queue", || scene.agent.screen().contains("queued"));
     succeeds(&["interrupt", &scene.agent.session()]);
-    until("the next turn", || scene.agent.model.times_told("Then this") == 1);
+    until("the next turn", || {
+        scene.agent.model.times_told("Then this") == 1
+    });
     await_state("working");
     scene.watch.assert_alerts(&[]);
     release("reply");
@@ -94,7 +126,9 @@ fn a_command_that_has_replaced_its_shell_is_gone_when_it_returns() {
     let scene = Scene::start(vec![("Go ahead", vec![foreground(command)])], &[]);
     let running = || ["sleep 7053", "sleep 7054"].map(count_running);
     until("the command", || running() == [1, 1]);
-    until("its call", || scene.watch.latest()["sessions"][0]["doing"].is_object());
+    until("its call", || {
+        scene.watch.latest()["sessions"][0]["doing"].is_object()
+    });
     succeeds(&["interrupt", &scene.agent.session()]);
     assert_eq!(running(), [0, 0]);
 }

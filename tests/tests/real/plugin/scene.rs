@@ -30,7 +30,10 @@ pub fn configure(more: Value) {
             "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1",
         },
     });
-    settings.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    settings
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().cloned().unwrap_or_default());
     write("/tmp/home/.claude/settings.json", settings);
 }
 
@@ -40,14 +43,21 @@ pub fn install() {
 }
 
 pub fn cron(prompt: &str, durable: bool) -> Value {
-    call("CronCreate", json!({"cron": "0 3 1 6 *", "prompt": prompt, "durable": durable}))
+    call(
+        "CronCreate",
+        json!({"cron": "0 3 1 6 *", "prompt": prompt, "durable": durable}),
+    )
 }
 
 pub fn wakeup(reason: &str) -> Value {
-    call("ScheduleWakeup", json!({"delaySeconds": 1800, "reason": reason, "prompt": "Look", "noop": false}))
+    call(
+        "ScheduleWakeup",
+        json!({"delaySeconds": 1800, "reason": reason, "prompt": "Look", "noop": false}),
+    )
 }
 
-/// A command that runs `sleep N1` to `sleep N3`, of which the agent's own stop misses the second, and a daemon `sleep N4`.
+/// A command that runs `sleep N1` to `sleep N3`, of which the agent's own stop misses the second,
+/// and a daemon `sleep N4`.
 pub fn unruly(n: u32) -> String {
     format!(
         "(trap '' TERM; exec sleep {n}1) & (set -m; sleep {n}2 >/dev/null 2>&1 &); (setsid sleep {n}4 >/dev/null 2>&1 &); sleep {n}3; true"
@@ -59,18 +69,32 @@ pub fn parts_of(n: u32) -> [usize; 4] {
 }
 
 pub fn helpers_of(agent: u32) -> Vec<u32> {
-    let is_its = |process: &Process| process.command.ends_with(&format!("trueidle helper {agent}"));
-    Process::all().into_iter().filter(is_its).map(|process| process.pid).collect()
+    let is_its = |process: &Process| {
+        process
+            .command
+            .ends_with(&format!("trueidle helper {agent}"))
+    };
+    Process::all()
+        .into_iter()
+        .filter(is_its)
+        .map(|process| process.pid)
+        .collect()
 }
 
 pub fn row(description: &str) -> Value {
-    eventually(description, || tasks(&status()).into_iter().find(|task| task["description"] == description))
+    eventually(description, || {
+        tasks(&status())
+            .into_iter()
+            .find(|task| task["description"] == description)
+    })
 }
 
 /// The rows' descriptions in order of the alphabet, apart from leftovers.
 pub fn work(snapshot: &Value) -> Vec<String> {
-    let mut work: Vec<_> =
-        descriptions(snapshot).into_iter().filter(|description| description != "sleep").collect();
+    let mut work: Vec<_> = descriptions(snapshot)
+        .into_iter()
+        .filter(|description| description != "sleep")
+        .collect();
     work.sort();
     work
 }
@@ -87,7 +111,10 @@ impl Scene {
 
     pub fn beside(watch: Watch, mut rules: Rules, arguments: &[&str]) -> Self {
         rules.insert(0, ("Anything new?", vec![say("Nothing.")]));
-        Self { watch, agent: Interactive::launch(rules, arguments) }
+        Self {
+            watch,
+            agent: Interactive::launch(rules, arguments),
+        }
     }
 
     /// With the plugin, and the prompt "Go ahead".
@@ -103,7 +130,9 @@ impl Scene {
     pub fn lists(&self, rows: &[&str]) {
         let mut rows = rows.to_vec();
         rows.sort_unstable();
-        until(&format!("{rows:?}"), || work(&status()) == rows && work(&self.watch.latest()) == rows);
+        until(&format!("{rows:?}"), || {
+            work(&status()) == rows && work(&self.watch.latest()) == rows
+        });
     }
 
     pub fn await_end_of_turn(&self) {
@@ -125,11 +154,19 @@ impl Scene {
         id
     }
 
-    /// Nothing has woken the model since it had had `requests`. Returns what it is sent with the next prompt.
+    /// Nothing has woken the model since it had had `requests`. Returns what it is sent with the
+    /// next prompt.
     #[track_caller]
     pub fn next_news(&self, requests: usize) -> String {
         self.agent.submit("Anything new?");
-        until("the prompt", || self.agent.model.cues().last().unwrap().contains("Anything new?"));
+        until("the prompt", || {
+            self.agent
+                .model
+                .cues()
+                .last()
+                .unwrap()
+                .contains("Anything new?")
+        });
         let news = self.agent.model.cues().split_off(requests);
         assert_eq!(news.len(), 1, "{news:#?}");
         news[0].clone()
@@ -142,19 +179,31 @@ impl Scene {
 
 #[track_caller]
 pub fn assert_told_of(news: &str, task: &str) {
-    assert!(news.contains(&format!("The user stopped background task {task} on purpose")), "{news}");
+    assert!(
+        news.contains(&format!(
+            "The user stopped background task {task} on purpose"
+        )),
+        "{news}"
+    );
 }
 
 pub fn make_the_plugin_old() {
     let module = format!("{PLUGIN}/hooks/module.js");
-    fs::write(&module, fs::read_to_string(&module).unwrap() + "// An earlier release.\n").unwrap();
+    fs::write(
+        &module,
+        fs::read_to_string(&module).unwrap() + "// An earlier release.\n",
+    )
+    .unwrap();
 }
 
-/// An engine upgrades the plugins once, at its start. This one has done so, and will leave them alone.
+/// An engine upgrades the plugins once, at its start. This one has done so, and will leave them
+/// alone.
 pub fn watch_past_its_upgrade() -> Watch {
     install();
     make_the_plugin_old();
     let watch = Watch::start(&[]);
-    until("the upgrade", || !succeeds(&["hooks", "status"]).contains("It is old"));
+    until("the upgrade", || {
+        !succeeds(&["hooks", "status"]).contains("It is old")
+    });
     watch
 }

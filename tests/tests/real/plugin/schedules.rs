@@ -24,7 +24,10 @@ fn quit(agent: &Interactive) {
 
 fn lists_crons() -> (&'static str, Vec<Value>) {
     // The ids that the model makes up begin again in each process.
-    ("List them", vec![json!({"type": "tool_use", "id": "toolu_list", "name": "CronList", "input": {}})])
+    (
+        "List them",
+        vec![json!({"type": "tool_use", "id": "toolu_list", "name": "CronList", "input": {}})],
+    )
 }
 
 /// By the agent's own word.
@@ -36,16 +39,23 @@ fn crons_of(agent: &Interactive) -> String {
 
 #[sandboxed]
 fn a_cron_and_a_wakeup_go_and_the_model_hears_of_it_later() {
-    let work = vec![cron("Nightly", false), cron("Weekly", true), cron("Kept", false), wakeup("Check CI")];
+    let work = vec![
+        cron("Nightly", false),
+        cron("Weekly", true),
+        cron("Kept", false),
+        wakeup("Check CI"),
+    ];
     let scene = Scene::start(vec![lists_crons(), ("Go ahead", work)], &[]);
     scene.lists(&["Nightly", "Weekly", "Kept", "Check CI"]);
     scene.await_end_of_turn();
     let requests = scene.requests();
     let [nightly, weekly, _] = ["Nightly", "Weekly", "Check CI"].map(|row| scene.stop(row, &[]));
     let news = scene.next_news(requests);
-    for words in
-        [format!("scheduled job {nightly}"), format!("scheduled job {weekly}"), "pending wake-up".into()]
-    {
+    for words in [
+        format!("scheduled job {nightly}"),
+        format!("scheduled job {weekly}"),
+        "pending wake-up".into(),
+    ] {
         assert!(news.contains(&format!("{words} on purpose")), "{news}");
     }
     let listed = crons_of(&scene.agent);
@@ -61,7 +71,13 @@ fn a_cron_and_a_wakeup_go_and_the_model_hears_of_it_later() {
 
 #[sandboxed]
 fn a_deleted_cron_stays_deleted_after_a_reboot_and_either_kind_of_resume() {
-    let scene = Scene::start(vec![("Go ahead", vec![cron("Nightly", false), cron("Kept", false)])], &[]);
+    let scene = Scene::start(
+        vec![(
+            "Go ahead",
+            vec![cron("Nightly", false), cron("Kept", false)],
+        )],
+        &[],
+    );
     scene.lists(&["Nightly", "Kept"]);
     await_state("scheduled");
     scene.stop("Nightly", &[]);
@@ -82,7 +98,10 @@ fn a_deleted_cron_stays_deleted_after_a_reboot_and_either_kind_of_resume() {
     until("the old conversation", || scene.agent.session() == session);
     scene.lists(&["Kept"]);
     let listed = crons_of(&scene.agent);
-    assert!(listed.contains("Kept") && !listed.contains("Nightly"), "{listed}");
+    assert!(
+        listed.contains("Kept") && !listed.contains("Nightly"),
+        "{listed}"
+    );
     scene.watch.assert_alerts(&[]);
 }
 
@@ -90,30 +109,48 @@ fn a_deleted_cron_stays_deleted_after_a_reboot_and_either_kind_of_resume() {
 fn a_durable_cron_is_cut_out_of_its_file_with_no_plugin() {
     configure(Value::Null);
     let scene = Scene::open(
-        vec![lists_crons(), ("Go ahead", ["One", "Two", "Three"].map(|name| cron(name, true)).into())],
+        vec![
+            lists_crons(),
+            (
+                "Go ahead",
+                ["One", "Two", "Three"].map(|name| cron(name, true)).into(),
+            ),
+        ],
         &[],
     );
     scene.agent.submit("Go ahead");
     scene.lists(&["One", "Two", "Three"]);
     await_state("scheduled");
-    let entries = || serde_json::from_slice::<Value>(&fs::read(CRONS).unwrap()).unwrap()["tasks"].take();
+    let entries =
+        || serde_json::from_slice::<Value>(&fs::read(CRONS).unwrap()).unwrap()["tasks"].take();
     let mut others = entries().as_array().unwrap().clone();
     others.retain(|entry| entry["prompt"] != "Two");
     fs::set_permissions(CRONS, PermissionsExt::from_mode(0o664)).unwrap();
     scene.stop("Two", &[]);
     assert_eq!(
-        (entries(), fs::metadata(CRONS).unwrap().permissions().mode() & 0o777),
+        (
+            entries(),
+            fs::metadata(CRONS).unwrap().permissions().mode() & 0o777
+        ),
         (json!(others), 0o664)
     );
     let listed = crons_of(&scene.agent);
-    assert_eq!(["One", "Two", "Three"].map(|name| listed.contains(name)), [true, false, true]);
+    assert_eq!(
+        ["One", "Two", "Three"].map(|name| listed.contains(name)),
+        [true, false, true]
+    );
     await_state("scheduled");
 
     let whole = fs::read(CRONS).unwrap();
     fs::write(CRONS, &whole[..whole.len() / 2]).unwrap();
-    until("the problem", || problems(&scene.watch.latest()).contains("scheduled_tasks.json"));
+    until("the problem", || {
+        problems(&scene.watch.latest()).contains("scheduled_tasks.json")
+    });
     let refused = trueidle(&["stop", &task_id("One")]);
-    assert!(refused.code == 1 && refused.err.contains("cannot edit"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.err.contains("cannot edit"),
+        "{refused:?}"
+    );
     assert_eq!(fs::read(CRONS).unwrap(), whole[..whole.len() / 2]);
 
     fs::write(CRONS, whole).unwrap();
@@ -127,10 +164,19 @@ fn a_durable_cron_is_cut_out_of_its_file_with_no_plugin() {
 #[sandboxed]
 fn a_durable_cron_that_was_cut_out_does_not_fire_and_its_neighbour_does() {
     configure(Value::Null);
-    let each_minute =
-        |prompt| call("CronCreate", json!({"cron": "* * * * *", "prompt": prompt, "durable": true}));
-    let scene =
-        Scene::open(vec![("Go ahead", vec![each_minute("Stopped job"), each_minute("Kept job")])], &[]);
+    let each_minute = |prompt| {
+        call(
+            "CronCreate",
+            json!({"cron": "* * * * *", "prompt": prompt, "durable": true}),
+        )
+    };
+    let scene = Scene::open(
+        vec![(
+            "Go ahead",
+            vec![each_minute("Stopped job"), each_minute("Kept job")],
+        )],
+        &[],
+    );
     scene.agent.submit("Go ahead");
     scene.lists(&["Stopped job", "Kept job"]);
     scene.stop("Stopped job", &[]);
@@ -143,8 +189,12 @@ fn a_durable_cron_that_was_cut_out_does_not_fire_and_its_neighbour_does() {
             .filter(|cue| cue.contains(job) && !cue.contains("tool_result"))
             .count()
     };
-    let fired =
-        |count| within(Duration::from_secs(240), || (firings("Kept job") >= count).then_some(())).unwrap();
+    let fired = |count| {
+        within(Duration::from_secs(240), || {
+            (firings("Kept job") >= count).then_some(())
+        })
+        .unwrap()
+    };
     // A firing may have been on its way.
     fired(1);
     let before = firings("Stopped job");
@@ -163,26 +213,45 @@ fn another_conversations_cron_is_listed_where_it_will_run_and_holds_nothing() {
     let rows = |snapshot: Value| {
         let sessions = snapshot["sessions"].as_array().unwrap().iter();
         sessions
-            .map(|session| (session["pid"].clone(), session["tasks"].as_array().unwrap().len()))
+            .map(|session| {
+                (
+                    session["pid"].clone(),
+                    session["tasks"].as_array().unwrap().len(),
+                )
+            })
             .collect::<Vec<_>>()
     };
-    assert_eq!(rows(status()), [(json!(maker.pid), 1), (json!(scene.agent.pid), 0)]);
+    assert_eq!(
+        rows(status()),
+        [(json!(maker.pid), 1), (json!(scene.agent.pid), 0)]
+    );
     assert_eq!(row("Weekly")["ignored"], false);
 
     let conversation = maker.session();
     quit(&maker);
     until("its heir", || {
-        [status(), scene.watch.latest()].map(rows).iter().all(|found| *found == [(json!(scene.agent.pid), 1)])
+        [status(), scene.watch.latest()]
+            .map(rows)
+            .iter()
+            .all(|found| *found == [(json!(scene.agent.pid), 1)])
     });
     let cron = row("Weekly");
-    assert_eq!(["inherited", "ignored", "stoppable"].map(|field| cron[field] == true), [true; 3]);
-    assert!(cron["next_fire_at"].is_string() && succeeds(&["status"]).contains("from another conversation"));
+    assert_eq!(
+        ["inherited", "ignored", "stoppable"].map(|field| cron[field] == true),
+        [true; 3]
+    );
+    assert!(
+        cron["next_fire_at"].is_string()
+            && succeeds(&["status"]).contains("from another conversation")
+    );
     scene.agent.submit("Hello");
     scene.watch.assert_alerts(&["done"]);
 
     let resumed = Interactive::launch(Vec::new(), &["--resume", &conversation]);
     let at_home = vec![(json!(scene.agent.pid), 0), (json!(resumed.pid), 1)];
-    until("its return", || rows(status()) == at_home && rows(scene.watch.latest()) == at_home);
+    until("its return", || {
+        rows(status()) == at_home && rows(scene.watch.latest()) == at_home
+    });
     quit(&resumed);
     until("its heir again", || {
         rows(scene.watch.latest()) == [(json!(scene.agent.pid), 1)] && work(&status()) == ["Weekly"]
@@ -193,14 +262,25 @@ fn another_conversations_cron_is_listed_where_it_will_run_and_holds_nothing() {
 
 #[sandboxed]
 fn stop_all_leaves_a_durable_cron_in_its_file_and_says_so() {
-    let scene = Scene::start(vec![("Go ahead", vec![cron("Nightly", true), cron("Hourly", false)])], &[]);
+    let scene = Scene::start(
+        vec![(
+            "Go ahead",
+            vec![cron("Nightly", true), cron("Hourly", false)],
+        )],
+        &[],
+    );
     scene.lists(&["Nightly", "Hourly"]);
     scene.await_end_of_turn();
     let told = succeeds(&["stop", "--all", "shop"]);
-    assert!(told.starts_with("Stopped 1 task.\nThe durable cron “Nightly” stays"), "{told}");
+    assert!(
+        told.starts_with("Stopped 1 task.\nThe durable cron “Nightly” stays"),
+        "{told}"
+    );
     scene.lists(&["Nightly"]);
     assert!(
-        std::fs::read_to_string("/tmp/home/shop/.claude/scheduled_tasks.json").unwrap().contains("Nightly")
+        std::fs::read_to_string("/tmp/home/shop/.claude/scheduled_tasks.json")
+            .unwrap()
+            .contains("Nightly")
     );
     scene.stop("Nightly", &[]);
     scene.lists(&[]);

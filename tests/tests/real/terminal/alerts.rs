@@ -11,7 +11,12 @@ const SEQUENCE: &str = "\x1b]9;TrueIdle: shop: done after ";
 fn in_a_terminal(line: &str) -> Child {
     _ = std::os::unix::fs::symlink(program("trueidle"), "/tmp/bin/trueidle");
     let mut script = Command::new("script");
-    script.args(["-qfc", line, "/tmp/terminal"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap()
+    script
+        .args(["-qfc", line, "/tmp/terminal"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 fn text_of(path: &str) -> String {
@@ -28,8 +33,17 @@ fn with_no_desktop_watch_alerts_through_the_terminal_and_not_its_output() {
         text_of("/tmp/terminal").contains('\x07') && text_of("/tmp/out").contains("\"alert\"")
     });
     let terminal = text_of("/tmp/terminal");
-    assert!(terminal.contains(SEQUENCE) && terminal.ends_with("done.\x1b\\\x07"), "{terminal:?}");
-    assert_eq!((terminal.matches('\x1b').count(), terminal.matches('\x07').count()), (2, 1));
+    assert!(
+        terminal.contains(SEQUENCE) && terminal.ends_with("done.\x1b\\\x07"),
+        "{terminal:?}"
+    );
+    assert_eq!(
+        (
+            terminal.matches('\x1b').count(),
+            terminal.matches('\x07').count()
+        ),
+        (2, 1)
+    );
     assert!(!text_of("/tmp/out").contains(['\x1b', '\x07']) && text_of("/tmp/err").is_empty());
     sandbox::kill(&mut watch);
 }
@@ -38,13 +52,21 @@ fn with_no_desktop_watch_alerts_through_the_terminal_and_not_its_output() {
 fn top_alerts_through_tmux() {
     let mut agent = StandIn::start("shop");
     let manual = include_str!("../../../../docs/terminal.md");
-    fs::write("/tmp/tmux.conf", manual.lines().find(|line| line.starts_with("set -g allow-pass")).unwrap())
-        .unwrap();
+    fs::write(
+        "/tmp/tmux.conf",
+        manual
+            .lines()
+            .find(|line| line.starts_with("set -g allow-pass"))
+            .unwrap(),
+    )
+    .unwrap();
     let mut tmux = in_a_terminal("stty rows 24 cols 80; tmux -f /tmp/tmux.conf new 'trueidle top'");
     until("its list", || text_of("/tmp/terminal").contains("IDLE"));
     agent.reply("All done.");
     until("the alert", || {
-        text_of("/tmp/terminal").split_once(SEQUENCE).is_some_and(|(_, rest)| rest.contains('\x07'))
+        text_of("/tmp/terminal")
+            .split_once(SEQUENCE)
+            .is_some_and(|(_, rest)| rest.contains('\x07'))
     });
     sandbox::kill(&mut tmux);
 }

@@ -16,18 +16,33 @@ fn the_line_counts_what_matters_and_watch_prints_each_change_once() {
     let mut docs = StandIn::start("docs");
     let waybar = || serde_json::from_str::<Value>(&succeeds(&["status", "--waybar"])).unwrap();
     assert_eq!(succeeds(&["status", "--line"]), "\n");
-    assert_eq!(waybar(), json!({"text": "", "tooltip": "3 idle sessions", "class": "idle"}));
-    let mut watch =
-        command(&["watch", "--line"]).stdout(File::create("/tmp/lines").unwrap()).spawn().unwrap();
+    assert_eq!(
+        waybar(),
+        json!({"text": "", "tooltip": "3 idle sessions", "class": "idle"})
+    );
+    let mut watch = command(&["watch", "--line"])
+        .stdout(File::create("/tmp/lines").unwrap())
+        .spawn()
+        .unwrap();
     let lines = || fs::read_to_string("/tmp/lines").unwrap();
     until("its first line", || lines() == "\n");
 
     shop.run_shell("b1", "<b>Build</b> & test", "sleep 8701");
     api.ask("rm -rf dist");
     docs.reply("Written.");
-    until("its last line", || lines().ends_with("\n1 needs you · 1 new · 1 running\n"));
-    assert!(lines().lines().zip(lines().lines().skip(1)).all(|(one, next)| one != next), "{}", lines());
-    let tooltip = "api: Needs you\ndocs: Done\nshop: Waiting on 1\n  &lt;b&gt;Build&lt;/b&gt; &amp; test";
+    until("its last line", || {
+        lines().ends_with("\n1 needs you · 1 new · 1 running\n")
+    });
+    assert!(
+        lines()
+            .lines()
+            .zip(lines().lines().skip(1))
+            .all(|(one, next)| one != next),
+        "{}",
+        lines()
+    );
+    let tooltip =
+        "api: Needs you\ndocs: Done\nshop: Waiting on 1\n  &lt;b&gt;Build&lt;/b&gt; &amp; test";
     assert_eq!(
         waybar(),
         json!({"text": "1 needs you · 1 new · 1 running", "tooltip": tooltip, "class": "needs-you"})
@@ -39,12 +54,21 @@ fn the_line_counts_what_matters_and_watch_prints_each_change_once() {
 #[sandboxed]
 fn the_manuals_line_for_tmux_works() {
     let manual = include_str!("../../../../docs/terminal.md");
-    fs::write("/tmp/tmux.conf", manual.lines().find(|line| line.starts_with("set -g status-right")).unwrap())
-        .unwrap();
+    fs::write(
+        "/tmp/tmux.conf",
+        manual
+            .lines()
+            .find(|line| line.starts_with("set -g status-right"))
+            .unwrap(),
+    )
+    .unwrap();
     let mut agent = StandIn::start("shop");
     let inner = bash();
     output_of(&["tmux", "source", "/tmp/tmux.conf"]);
-    let client = Pane::open_in("/tmp/home", &["-u", "TMUX", "tmux", "-u", "attach", "-t", inner.id()]);
+    let client = Pane::open_in(
+        "/tmp/home",
+        &["-u", "TMUX", "tmux", "-u", "attach", "-t", inner.id()],
+    );
     agent.run_shell("b1", "Build", "sleep 8711");
     shows(&client, "1 running");
 }

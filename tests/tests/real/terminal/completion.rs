@@ -12,11 +12,20 @@ fn completes_live_names(program: &[&str], load: &str) {
     let pane = shell(program, 200, 50);
     agent.run_shell("b1", WILD, "sleep 8601");
     agent.run_shell("b2", "Lint", "sleep 8602");
-    enter(&pane, &format!("{load}; echo READY$((1+1))").replace("$((1+1))", "''2"));
+    enter(
+        &pane,
+        &format!("{load}; echo READY$((1+1))").replace("$((1+1))", "''2"),
+    );
     shows(&pane, "READY2");
     for (typed, printed) in [
-        ("trueidle ignore 'Ru\t", "Not waiting for \"Run $(touch ran)"),
-        ("trueidle ignore --undo \"Ru\t", "Waiting for \"Run $(touch ran)"),
+        (
+            "trueidle ignore 'Ru\t",
+            "Not waiting for \"Run $(touch ran)",
+        ),
+        (
+            "trueidle ignore --undo \"Ru\t",
+            "Waiting for \"Run $(touch ran)",
+        ),
         ("trueidle stop Ru\t", "Stopped \"Run $(touch ran)"),
         ("trueidle stop --all wor\t", "Stopped 1 task."),
         ("trueidle rul\t", "There are no rules."),
@@ -24,7 +33,13 @@ fn completes_live_names(program: &[&str], load: &str) {
         enter(&pane, typed);
         shows(&pane, printed);
     }
-    assert_eq!((count_running("sleep 8601"), std::fs::exists("/tmp/home/ran").unwrap()), (0, false));
+    assert_eq!(
+        (
+            count_running("sleep 8601"),
+            std::fs::exists("/tmp/home/ran").unwrap()
+        ),
+        (0, false)
+    );
 }
 
 #[sandboxed]
@@ -42,5 +57,8 @@ fn zsh_completes_live_names() {
 
 #[sandboxed]
 fn fish_completes_live_names() {
-    completes_live_names(&["fish", "--no-config"], "trueidle completions fish | source");
+    completes_live_names(
+        &["fish", "--no-config"],
+        "trueidle completions fish | source",
+    );
 }

@@ -18,18 +18,27 @@ fn top() -> Pane {
 
 #[track_caller]
 fn selects(pane: &Pane, text: &str) {
-    until(text, || pane.screen().lines().any(|line| line.starts_with('>') && line.contains(text)));
+    until(text, || {
+        pane.screen()
+            .lines()
+            .any(|line| line.starts_with('>') && line.contains(text))
+    });
 }
 
 #[sandboxed]
 fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
-    let work = vec![model::shell("Build", "echo compiling; sleep 8401"), model::shell("Serve", "sleep 8402")];
+    let work = vec![
+        model::shell("Build", "echo compiling; sleep 8401"),
+        model::shell("Serve", "sleep 8402"),
+    ];
     let agent = Interactive::start(vec![("Go ahead", work)]);
     let top = top();
     shows(&top, "Waiting on 2");
     // Two calls of one reply may start in either order.
-    for _ in
-        0..=cli::descriptions(&cli::status()).iter().position(|description| description == "Build").unwrap()
+    for _ in 0..=cli::descriptions(&cli::status())
+        .iter()
+        .position(|description| description == "Build")
+        .unwrap()
     {
         top.press("Down");
     }
@@ -43,7 +52,10 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
     shows(&top, "Build (not waited for)");
     assert_eq!(
         (
-            tasks(&cli::status()).iter().filter(|task| task["ignored"] == true).count(),
+            tasks(&cli::status())
+                .iter()
+                .filter(|task| task["ignored"] == true)
+                .count(),
             count_running("sleep 8401")
         ),
         (1, 1)
@@ -53,13 +65,19 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
     selects(&top, "shop");
     top.press("s");
     shows(&top, "Select a running task first.");
-    assert_eq!((count_running("sleep 8401"), count_running("sleep 8402")), (0, 1));
+    assert_eq!(
+        (count_running("sleep 8401"), count_running("sleep 8402")),
+        (0, 1)
+    );
 
     top.press("R");
     shows(&top, "Reset shop? This ends the agent and its 1 task.");
     top.press("y");
     shows(&top, "claude --resume");
-    assert_eq!((is_running(agent.pid), count_running("sleep 8402")), (false, 0));
+    assert_eq!(
+        (is_running(agent.pid), count_running("sleep 8402")),
+        (false, 0)
+    );
 }
 
 #[sandboxed]
@@ -76,11 +94,16 @@ fn the_selection_follows_its_row_through_a_shift_and_a_resize() {
     api.ask("rm -rf dist");
     shows(&top, "May it run this? rm -rf dist");
     resize(&top, 44, 12);
-    until("its new size", || top.screen().lines().any(|line| line == "─".repeat(44)));
+    until("its new size", || {
+        top.screen().lines().any(|line| line == "─".repeat(44))
+    });
     selects(&top, "Build");
     top.press("s");
     shows(&top, "Stopped “Build”.");
-    assert_eq!([8411, 8412, 8413].map(|seconds| count_running(&format!("sleep {seconds}"))), [0, 1, 1]);
+    assert_eq!(
+        [8411, 8412, 8413].map(|seconds| count_running(&format!("sleep {seconds}"))),
+        [0, 1, 1]
+    );
 }
 
 #[sandboxed]
@@ -101,7 +124,9 @@ fn a_rest_is_marked_as_seen_and_found_in_the_history() {
     shows(&top, "All idle");
     top.press("h");
     until("both", || {
-        ["History", "The API is ready.", "The shop is open."].iter().all(|reply| top.screen().contains(reply))
+        ["History", "The API is ready.", "The shop is open."]
+            .iter()
+            .all(|reply| top.screen().contains(reply))
     });
     top.type_text("/is open");
     until("the filter", || !top.screen().contains("The API"));
@@ -115,7 +140,11 @@ fn go_to_terminal_switches_its_own_tmux_to_the_agents_pane() {
     let agent = Interactive::start(vec![("Go ahead", vec![model::say("Hello.")])]);
     let top = top();
     let _client = Pane::open(&["-u", "TMUX", "tmux", "attach", "-t", top.id()]);
-    let in_view = || output_of(&["tmux", "list-clients", "-F", "#{pane_pid}"]).trim().to_owned();
+    let in_view = || {
+        output_of(&["tmux", "list-clients", "-F", "#{pane_pid}"])
+            .trim()
+            .to_owned()
+    };
     until("the client", || in_view() == top.pid.to_string());
     selects(&top, "shop");
     top.press("g");
@@ -125,7 +154,16 @@ fn go_to_terminal_switches_its_own_tmux_to_the_agents_pane() {
 #[sandboxed]
 fn the_terminal_is_restored_on_every_way_out() {
     let pane = bash();
-    let flags = || output_of(&["tmux", "display", "-p", "-t", pane.id(), "#{alternate_on}#{cursor_flag}"]);
+    let flags = || {
+        output_of(&[
+            "tmux",
+            "display",
+            "-p",
+            "-t",
+            pane.id(),
+            "#{alternate_on}#{cursor_flag}",
+        ])
+    };
     // Bash would mend the modes itself after a signal.
     fs::write(
         "/tmp/try",
@@ -146,8 +184,13 @@ fn the_terminal_is_restored_on_every_way_out() {
         shows(&pane, "No agent is running.");
         assert_eq!(flags(), "10\n");
         leave();
-        until("its end", || fs::exists("/tmp/after").unwrap() && flags() == "01\n");
-        assert_eq!(fs::read("/tmp/before").unwrap(), fs::read("/tmp/after").unwrap());
+        until("its end", || {
+            fs::exists("/tmp/after").unwrap() && flags() == "01\n"
+        });
+        assert_eq!(
+            fs::read("/tmp/before").unwrap(),
+            fs::read("/tmp/after").unwrap()
+        );
     }
 
     enter(&pane, "trueidle top");
@@ -158,7 +201,9 @@ fn the_terminal_is_restored_on_every_way_out() {
     enter(&pane, "fg");
     shows(&pane, "q Quit");
     output_of(&["tmux", "kill-pane", "-t", pane.id()]);
-    until("it to go with its terminal", || count_running("trueidle top") == 0);
+    until("it to go with its terminal", || {
+        count_running("trueidle top") == 0
+    });
     assert_eq!(cli::trueidle(&["top"]).code, 2);
 }
 
@@ -167,7 +212,11 @@ fn status_and_history_fit_the_terminal_and_their_short_ids_can_be_typed() {
     let watch = cli::Watch::start(&[]);
     let mut busy = StandIn::start(&"日本語".repeat(9));
     let mut done = StandIn::start("a-project-with-a-very-long-name");
-    busy.run_shell("b12345678", &"Run the tests ".repeat(9), &format!("sleep 8421 # {}", "x".repeat(90)));
+    busy.run_shell(
+        "b12345678",
+        &"Run the tests ".repeat(9),
+        &format!("sleep 8421 # {}", "x".repeat(90)),
+    );
     done.reply(&"It is all done now. ".repeat(9));
     watch.assert_alerts(&["done"]);
     for (width, command) in [(40, "status"), (60, "history"), (80, "status")] {
@@ -181,7 +230,8 @@ fn status_and_history_fit_the_terminal_and_their_short_ids_can_be_typed() {
             "{unwrapped}"
         );
         assert!(
-            width < 80 || (unwrapped.contains(&busy.session[..8]) && unwrapped.contains("b12345678 ")),
+            width < 80
+                || (unwrapped.contains(&busy.session[..8]) && unwrapped.contains("b12345678 ")),
             "{unwrapped}"
         );
     }

@@ -3,16 +3,25 @@
 use trueidle_engine::{Observer, Places};
 use trueidle_tests::recording::{Likeness, Playback, RecordedTable, Recording};
 
-/// A recording's alerts, and at its busiest how many rows hold a session and how many of those have a Stop.
+/// A recording's alerts, and at its busiest how many rows hold a session and how many of those have
+/// a Stop.
 fn summary(recording: &Recording) -> (Vec<String>, usize, usize) {
     let playback = Playback::of(recording);
     let most = |pick: fn(&trueidle_view::TaskView) -> bool| {
         let counts = playback.views.iter().map(|(_, views)| {
-            views.iter().flat_map(|view| &view.tasks).filter(|task| !task.leftover && pick(task)).count()
+            views
+                .iter()
+                .flat_map(|view| &view.tasks)
+                .filter(|task| !task.leftover && pick(task))
+                .count()
         });
         counts.max().unwrap_or_default()
     };
-    let alerts = playback.alerts.iter().map(|(_, alert)| format!("{:?}", alert.kind)).collect();
+    let alerts = playback
+        .alerts
+        .iter()
+        .map(|(_, alert)| format!("{:?}", alert.kind))
+        .collect();
     (alerts, most(|_| true), most(|task| task.stoppable))
 }
 
@@ -39,23 +48,36 @@ fn codex_has_the_same_rows_stops_and_alerts() {
 
 #[test]
 fn the_other_agents_have_the_same_rows_stops_and_alerts() {
-    let all = ["copilot", "qwen", "opencode"].into_iter().flat_map(Recording::all_in);
+    let all = ["copilot", "qwen", "opencode"]
+        .into_iter()
+        .flat_map(Recording::all_in);
     // The notes of Qwen Code's plugin name a process by its start in Linux's unit.
     let all = all.filter(|recording| !recording.name.ends_with("_with_plugin"));
-    let (two_in_one, others): (Vec<_>, _) = all.partition(|recording| recording.name == "new_session");
+    let (two_in_one, others): (Vec<_>, _) =
+        all.partition(|recording| recording.name == "new_session");
     assert_alike(others);
-    // A Copilot's second session shares the parent with its first, so its shell is listed and has no Stop.
+    // A Copilot's second session shares the parent with its first, so its shell is listed and has
+    // no Stop.
     let (alerts, rows, stops) = summary(&two_in_one[0]);
-    assert_eq!(summary(&two_in_one[0].clone().like(Likeness::MacOs)), (alerts, rows, stops - 1));
+    assert_eq!(
+        summary(&two_in_one[0].clone().like(Likeness::MacOs)),
+        (alerts, rows, stops - 1)
+    );
 }
 
 #[test]
 fn the_home_folder_is_not_watched_and_a_new_root_in_it_is_found_all_the_same() {
     let scratch = tempfile::tempdir().unwrap();
     let home = scratch.path().canonicalize().unwrap();
-    let places = Places { home: Some(home.clone()), ..Places::inside(&home.join("own")) };
+    let places = Places {
+        home: Some(home.clone()),
+        ..Places::inside(&home.join("own"))
+    };
     std::fs::create_dir(home.join("own")).unwrap();
-    std::fs::File::open(&home).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    std::fs::File::open(&home)
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
     let mut observer = Observer::start(
         trueidle_agents::all(),
         places,
@@ -65,5 +87,10 @@ fn the_home_folder_is_not_watched_and_a_new_root_in_it_is_found_all_the_same() {
     assert!(!observer.folders().unwrap().contains(&home));
     std::fs::create_dir_all(home.join(".claude/sessions")).unwrap();
     observer.advance(observer.next_deadline().unwrap());
-    assert!(observer.folders().unwrap().contains(&home.join(".claude/sessions")));
+    assert!(
+        observer
+            .folders()
+            .unwrap()
+            .contains(&home.join(".claude/sessions"))
+    );
 }

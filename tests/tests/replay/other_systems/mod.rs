@@ -28,10 +28,13 @@ fn sessions(playback: &Playback) -> &[SessionView] {
 /// The pids that a Stop of each row would end, or why it would fail.
 fn stops(playback: &Playback) -> Vec<Result<Vec<u32>, String>> {
     let session = &sessions(playback)[0];
-    let targets =
-        session.tasks.iter().map(|task| TaskRef { session: session.key.clone(), task: task.id.clone() });
+    let targets = session.tasks.iter().map(|task| TaskRef {
+        session: session.key.clone(),
+        task: task.id.clone(),
+    });
     let pids = |target| {
-        let family = family_of(&playback.observer.sessions, &target).map_err(|error| error.to_string())?;
+        let family =
+            family_of(&playback.observer.sessions, &target).map_err(|error| error.to_string())?;
         family.require_whole().map_err(|error| error.to_string())?;
         Ok(family.members().map(|member| member.pid).collect())
     };

@@ -9,8 +9,13 @@ use trueidle_view::{MachineState, Section, TaskState};
 #[test]
 fn every_session_and_alert_of_the_recordings_has_the_released_fields() {
     let mut pin = JsonPin::default();
-    let others = ["copilot", "qwen", "opencode"].into_iter().flat_map(Recording::all_in);
-    for recording in Recording::all("interactive").into_iter().chain(Recording::all_of_codex()).chain(others)
+    let others = ["copilot", "qwen", "opencode"]
+        .into_iter()
+        .flat_map(Recording::all_in);
+    for recording in Recording::all("interactive")
+        .into_iter()
+        .chain(Recording::all_of_codex())
+        .chain(others)
     {
         let playback = Playback::of(&recording);
         for session in playback.views.iter().flat_map(|(_, sessions)| sessions) {
@@ -20,7 +25,15 @@ fn every_session_and_alert_of_the_recordings_has_the_released_fields() {
             pin.check("alert", &json!(alert));
         }
     }
-    for kind in ["task", "question", "setback", "last_rest", "firing", "doing", "alert"] {
+    for kind in [
+        "task",
+        "question",
+        "setback",
+        "last_rest",
+        "firing",
+        "doing",
+        "alert",
+    ] {
         assert!(pin.has_met(kind), "{kind}");
     }
 }
@@ -38,19 +51,38 @@ fn every_value_keeps_its_spelling() {
     use TaskKind::{Monitor, Other, Schedule, Shell, Subagent, Workflow};
 
     assert_eq!(
-        json!(trueidle_agents::specs().map(|spec| spec.id).collect::<Vec<_>>()),
+        json!(
+            trueidle_agents::specs()
+                .map(|spec| spec.id)
+                .collect::<Vec<_>>()
+        ),
         json!(["claude-code", "codex", "copilot", "qwen-code", "opencode"])
     );
     assert_eq!(
-        json!([Section::NeedsYou, Section::Finished, Section::Running, Section::Idle]),
+        json!([
+            Section::NeedsYou,
+            Section::Finished,
+            Section::Running,
+            Section::Idle
+        ]),
         json!(["needs_you", "finished", "running", "idle"])
     );
     assert_eq!(
-        json!([MachineState::Connecting, MachineState::Connected, MachineState::Disconnected]),
+        json!([
+            MachineState::Connecting,
+            MachineState::Connected,
+            MachineState::Disconnected
+        ]),
         json!(["connecting", "connected", "disconnected"])
     );
     assert_eq!(
-        json!([RestKind::Done, RestKind::Failed, RestKind::Unfinished, RestKind::Stalled, RestKind::Stopped]),
+        json!([
+            RestKind::Done,
+            RestKind::Failed,
+            RestKind::Unfinished,
+            RestKind::Stalled,
+            RestKind::Stopped
+        ]),
         json!(["done", "failed", "unfinished", "stalled", "stopped"])
     );
     assert_eq!(
@@ -64,17 +96,40 @@ fn every_value_keeps_its_spelling() {
             Verb::Ask,
             Verb::Use
         ]),
-        json!(["run", "edit", "read", "search", "fetch", "delegate", "ask", "use"])
+        json!([
+            "run", "edit", "read", "search", "fetch", "delegate", "ask", "use"
+        ])
     );
     assert_eq!(
-        json!([SessionState::NeedsInput, Working, Background, Scheduled, Idle, Ended, Unknown]),
-        json!(["needs_input", "working", "background", "scheduled", "idle", "ended", "unknown"])
+        json!([
+            SessionState::NeedsInput,
+            Working,
+            Background,
+            Scheduled,
+            Idle,
+            Ended,
+            Unknown
+        ]),
+        json!([
+            "needs_input",
+            "working",
+            "background",
+            "scheduled",
+            "idle",
+            "ended",
+            "unknown"
+        ])
     );
     assert_eq!(
         json!([Shell, Monitor, Subagent, Workflow, Schedule, Other]),
-        json!(["shell", "monitor", "subagent", "workflow", "schedule", "other"])
+        json!([
+            "shell", "monitor", "subagent", "workflow", "schedule", "other"
+        ])
     );
-    assert_eq!(json!([TaskState::Running, TaskState::Stopping]), json!(["running", "stopping"]));
+    assert_eq!(
+        json!([TaskState::Running, TaskState::Stopping]),
+        json!(["running", "stopping"])
+    );
     assert_eq!(
         json!([Ending::Completed, Ending::Failed, Ending::Stopped]),
         json!(["completed", "failed", "stopped"])
@@ -89,6 +144,14 @@ fn every_value_keeps_its_spelling() {
             Runaway,
             AlertKind::Waiting
         ]),
-        json!(["done", "failed", "unfinished", "stalled", "needs_input", "runaway", "waiting"])
+        json!([
+            "done",
+            "failed",
+            "unfinished",
+            "stalled",
+            "needs_input",
+            "runaway",
+            "waiting"
+        ])
     );
 }

@@ -11,7 +11,11 @@ fn the_settings_of_0_1_0_open_whole() {
     let folder = TempDir::new().unwrap();
     let file = SettingsFile::of(&Places::inside(folder.path()));
     fs::create_dir_all(file.path.parent().unwrap()).unwrap();
-    fs::write(&file.path, include_str!("../../../fixtures/released/0.1.0/settings.toml")).unwrap();
+    fs::write(
+        &file.path,
+        include_str!("../../../fixtures/released/0.1.0/settings.toml"),
+    )
+    .unwrap();
     let (settings, problems) = file.load();
     assert_eq!(problems, [""; 0]);
     let settings = json!(settings);
@@ -25,7 +29,10 @@ fn the_settings_of_0_1_0_open_whole() {
         ("/notifications/runaway", json!(true)),
         ("/notifications/sound", json!(false)),
         ("/notifications/shortest_work_seconds", json!(30)),
-        ("/notifications/muted_projects", json!(["docs", "~/code/blog"])),
+        (
+            "/notifications/muted_projects",
+            json!(["docs", "~/code/blog"]),
+        ),
         ("/notifications/paused", json!(true)),
         ("/runaway/output_mib", json!(1)),
         ("/runaway/output_mib_per_minute", json!(0)),

@@ -29,9 +29,15 @@ fn each_finish_of_an_open_session_is_added_once_and_the_last_is_new() {
     for _ in 0..2 {
         let _beside = Watch::start(&[]);
         catch_up();
-        assert_eq!(column(&entries(), "reply"), json!(["Seen live.", "First.", "It built."]));
+        assert_eq!(
+            column(&entries(), "reply"),
+            json!(["Seen live.", "First.", "It built."])
+        );
         assert_eq!(column(&entries(), "unseen"), json!([false, false, true]));
-        assert_eq!(column(&entries(), "prompt_reply"), json!([null, null, "Started."]));
+        assert_eq!(
+            column(&entries(), "prompt_reply"),
+            json!([null, null, "Started."])
+        );
     }
     assert_eq!(status()["sessions"][0]["section"], "finished");
 }
@@ -57,7 +63,12 @@ fn a_file_from_before_the_last_run_is_not_read_and_goto_knows_the_run_that_is_fo
     let old = headless_run("Not read.");
     let new = headless_run("Read.");
     let yesterday = SystemTime::now() - Duration::from_secs(86_400);
-    File::options().append(true).open(&old.transcript).unwrap().set_modified(yesterday).unwrap();
+    File::options()
+        .append(true)
+        .open(&old.transcript)
+        .unwrap()
+        .set_modified(yesterday)
+        .unwrap();
     let id = new.session.clone();
     drop((old, new));
     catch_up();

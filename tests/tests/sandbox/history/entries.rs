@@ -19,16 +19,23 @@ const FOLDER: &str = "/tmp/home/.local/state/trueidle/history-v1";
 const DAY: Duration = Duration::from_secs(86_400);
 
 fn files() -> Vec<PathBuf> {
-    output_of(&["find", FOLDER, "-type", "f"]).lines().map(PathBuf::from).collect()
+    output_of(&["find", FOLDER, "-type", "f"])
+        .lines()
+        .map(PathBuf::from)
+        .collect()
 }
 
 fn keep(rest: &Finished) {
-    History::of(&Places::from_environment().unwrap()).keep(rest).unwrap();
+    History::of(&Places::from_environment().unwrap())
+        .keep(rest)
+        .unwrap();
     let name = format!("{}-{}.json", rest.cause_at.as_millis(), rest.key);
     let file = ["unseen", "seen", "routine"]
         .iter()
         .find_map(|shelf| File::open(format!("{FOLDER}/{shelf}/{name}")).ok());
-    file.unwrap().set_modified(SystemTime::now() - now().since(rest.at)).unwrap();
+    file.unwrap()
+        .set_modified(SystemTime::now() - now().since(rest.at))
+        .unwrap();
 }
 
 #[sandboxed]
@@ -40,8 +47,12 @@ fn three_engines_keep_a_rest_once_for_the_owner_alone_although_nothing_was_shown
     for watch in &watches {
         until("its alert", || watch.alert_kinds().len() == 1);
     }
-    let [entry] = &history()[..] else { panic!("{:?}", history()) };
-    let fields = ["kind", "session", "agent", "label", "machine", "cwd", "text", "unseen", "tasks"];
+    let [entry] = &history()[..] else {
+        panic!("{:?}", history())
+    };
+    let fields = [
+        "kind", "session", "agent", "label", "machine", "cwd", "text", "unseen", "tasks",
+    ];
     assert_eq!(
         Value::from_iter(fields.map(|name| entry.get(name).unwrap().clone())),
         json!([
@@ -58,14 +69,28 @@ fn three_engines_keep_a_rest_once_for_the_owner_alone_although_nothing_was_shown
     );
     assert!(succeeds(&["history"]).contains("\n  It works.\n"));
     let mode = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!((files().iter().map(mode).collect(), mode(&FOLDER.into())), (vec![0o600], 0o700));
+    assert_eq!(
+        (files().iter().map(mode).collect(), mode(&FOLDER.into())),
+        (vec![0o600], 0o700)
+    );
     assert_eq!(watches[0].latest()["sessions"][0]["section"], "finished");
 
-    assert_eq!(succeeds(&["seen", &agent.session[..8]]), "Marked 1 rest as seen.\n");
+    assert_eq!(
+        succeeds(&["seen", &agent.session[..8]]),
+        "Marked 1 rest as seen.\n"
+    );
     for watch in &watches {
-        until("it to be seen", || watch.latest()["sessions"][0]["unseen"] == false);
+        until("it to be seen", || {
+            watch.latest()["sessions"][0]["unseen"] == false
+        });
     }
-    assert_eq!((column(&history(), "unseen"), trueidle(&["seen", "nobody"]).code), (json!([false]), 2));
+    assert_eq!(
+        (
+            column(&history(), "unseen"),
+            trueidle(&["seen", "nobody"]).code
+        ),
+        (json!([false]), 2)
+    );
     succeeds(&["history", "--clear"]);
     assert_eq!(files().len(), 0);
 }
@@ -78,13 +103,18 @@ fn typing_marks_it_with_no_engine_running_and_also_after_a_resume() {
     agent.reply("One.");
     until("the first rest", || history().len() == 1);
     killed.begin_turn();
-    until("its turn", || watch.latest().to_string().contains("\"working\""));
+    until("its turn", || {
+        watch.latest().to_string().contains("\"working\"")
+    });
     sandbox::signal(killed.process.id(), Signal::KILL);
     until("the second", || history().len() == 2);
     drop(watch);
     // As after a reboot.
     fs::remove_dir_all("/tmp/run/trueidle").unwrap();
-    assert_eq!(column(status()["ended"].as_array().unwrap(), "kind"), json!(["unfinished"]));
+    assert_eq!(
+        column(status()["ended"].as_array().unwrap(), "kind"),
+        json!(["unfinished"])
+    );
     assert!(succeeds(&["status"]).contains("api   Cut short just now"));
 
     agent.begin_turn();
@@ -95,7 +125,10 @@ fn typing_marks_it_with_no_engine_running_and_also_after_a_resume() {
     resumed.set_status("idle");
     assert_eq!(status()["ended"][0]["label"], "api · ended");
     resumed.begin_turn();
-    assert_eq!((&status()["ended"], column(&history(), "unseen")), (&json!([]), json!([false, false])));
+    assert_eq!(
+        (&status()["ended"], column(&history(), "unseen")),
+        (&json!([]), json!([false, false]))
+    );
 }
 
 #[sandboxed]
@@ -103,11 +136,21 @@ fn the_persons_stop_is_kept_as_seen_and_a_failed_tasks_output_outlasts_its_file(
     let watch = Watch::start(&[]);
     let mut agent = StandIn::start("shop");
     agent.run_shell("bserver", "Server", "sleep 900");
-    agent.run_shell("btests", "Tests", "seq 9999; printf '\\033[31m1 failed\\n'; exit 1");
-    until("its end", || fs::read_to_string(agent.output_of("btests")).unwrap().contains("failed"));
+    agent.run_shell(
+        "btests",
+        "Tests",
+        "seq 9999; printf '\\033[31m1 failed\\n'; exit 1",
+    );
+    until("its end", || {
+        fs::read_to_string(agent.output_of("btests"))
+            .unwrap()
+            .contains("failed")
+    });
     agent.wake_with("btests", "failed");
     agent.end_turn("A test fails.", "shell");
-    until("its setback", || watch.latest()["sessions"][0]["setbacks"][0]["how"] == "failed");
+    until("its setback", || {
+        watch.latest()["sessions"][0]["setbacks"][0]["how"] == "failed"
+    });
     assert!(succeeds(&["output", "btes"]).ends_with("9999\n1 failed\n"));
     fs::remove_file(agent.output_of("btests")).unwrap();
     succeeds(&["stop", "bserver"]);
@@ -115,14 +158,20 @@ fn the_persons_stop_is_kept_as_seen_and_a_failed_tasks_output_outlasts_its_file(
     until("the rest", || history().len() == 1);
     let entry = &history()[0];
     let tasks = entry["tasks"].as_array().unwrap();
-    assert_eq!((&entry["kind"], &entry["unseen"]), (&json!("stopped"), &json!(false)));
+    assert_eq!(
+        (&entry["kind"], &entry["unseen"]),
+        (&json!("stopped"), &json!(false))
+    );
     assert_eq!(
         (column(tasks, "description"), column(tasks, "outcome")),
         (json!(["Server", "Tests"]), json!(["stopped", "failed"]))
     );
     drop(agent);
     let output = succeeds(&["output", "btests"]);
-    assert!(output.ends_with("9999\n1 failed\n") && output.len() <= 4096, "{output}");
+    assert!(
+        output.ends_with("9999\n1 failed\n") && output.len() <= 4096,
+        "{output}"
+    );
     assert_eq!(trueidle(&["output", "bnone"]).code, 2);
 }
 
@@ -131,18 +180,32 @@ fn an_engine_that_is_killed_in_mid_write_harms_no_entry_and_the_next_adds_what_i
     keep(&past_rest(1, DAY));
     // The kernel ends it at the first byte past this size, so the file is half written.
     let mut limited = std::process::Command::new("prlimit");
-    limited.args(["--fsize=200", "--core=0"]).arg(sandbox::program("trueidle")).args(["watch", "--json"]);
+    limited
+        .args(["--fsize=200", "--core=0"])
+        .arg(sandbox::program("trueidle"))
+        .args(["watch", "--json"]);
     let mut watch = Watch::of(&mut limited);
     let mut agent = StandIn::start("shop");
     agent.reply("Cut off.");
     until("its death", || watch.child.try_wait().unwrap().is_some());
-    let draft = files().into_iter().find(|file| file.parent().unwrap().ends_with("history-v1")).unwrap();
-    assert_eq!((draft.metadata().unwrap().len(), trueidle(&["history"]).err), (200, String::new()));
+    let draft = files()
+        .into_iter()
+        .find(|file| file.parent().unwrap().ends_with("history-v1"))
+        .unwrap();
+    assert_eq!(
+        (draft.metadata().unwrap().len(), trueidle(&["history"]).err),
+        (200, String::new())
+    );
 
-    File::open(&draft).unwrap().set_modified(SystemTime::now() - DAY).unwrap();
+    File::open(&draft)
+        .unwrap()
+        .set_modified(SystemTime::now() - DAY)
+        .unwrap();
     let _watch = Watch::start(&[]);
     agent.reply("Kept.");
-    until("both rests, and the draft to go", || history().len() == 3 && !draft.exists());
+    until("both rests, and the draft to go", || {
+        history().len() == 3 && !draft.exists()
+    });
 }
 
 #[sandboxed]
@@ -155,8 +218,15 @@ fn a_damaged_entry_costs_only_itself() {
     fs::write(&files[1], &fs::read(&files[1]).unwrap()[..100]).unwrap();
     fs::remove_file(&files[2]).unwrap();
     output_of(&["mkfifo", files[2].to_str().unwrap()]);
-    assert_eq!((history().len(), status()["ended"].as_array().unwrap().len()), (2, 2));
-    assert!(trueidle(&["history"]).err.contains("Skipped 3 damaged entries"));
+    assert_eq!(
+        (history().len(), status()["ended"].as_array().unwrap().len()),
+        (2, 2)
+    );
+    assert!(
+        trueidle(&["history"])
+            .err
+            .contains("Skipped 3 damaged entries")
+    );
 }
 
 #[sandboxed]
@@ -170,7 +240,12 @@ fn rests_expire_but_not_while_the_settings_are_broken_and_zero_days_keeps_none()
     fs::write(SETTINGS, "[history]\ndays = 30\noops").unwrap();
     let watch = Watch::start(&[]);
     watch.settle();
-    let past = || files().iter().filter(|file| file.to_str().unwrap().ends_with("-1.json")).count();
+    let past = || {
+        files()
+            .iter()
+            .filter(|file| file.to_str().unwrap().ends_with("-1.json"))
+            .count()
+    };
     assert_eq!(past(), 3);
     fs::write(SETTINGS, "[history]\ndays = 30").unwrap();
     until("the oldest to go", || past() == 2);
@@ -185,15 +260,30 @@ fn rests_expire_but_not_while_the_settings_are_broken_and_zero_days_keeps_none()
 
 #[sandboxed]
 fn at_the_limit_routine_goes_first_and_a_listing_only_counts_the_older_ones() {
-    keep(&Finished { unseen: false, routine: true, ..past_rest(0, Duration::ZERO) });
+    keep(&Finished {
+        unseen: false,
+        routine: true,
+        ..past_rest(0, Duration::ZERO)
+    });
     for number in 1..=10_001 {
         keep(&past_rest(number, Duration::from_secs(number as u64)));
     }
-    History::of(&Places::from_environment().unwrap()).sweep(Some(7), now()).unwrap();
+    History::of(&Places::from_environment().unwrap())
+        .sweep(Some(7), now())
+        .unwrap();
     let entries = history();
     let snapshot = status();
-    assert_eq!((entries.len(), &entries[0]["session"]), (10_000, &json!("past1")));
-    assert_eq!((snapshot["ended"].as_array().unwrap().len(), &snapshot["more_ended"]), (50, &json!(9950)));
+    assert_eq!(
+        (entries.len(), &entries[0]["session"]),
+        (10_000, &json!("past1"))
+    );
+    assert_eq!(
+        (
+            snapshot["ended"].as_array().unwrap().len(),
+            &snapshot["more_ended"]
+        ),
+        (50, &json!(9950))
+    );
 }
 
 #[sandboxed]
@@ -212,6 +302,9 @@ fn goto_has_nowhere_to_go_and_then_gets_past_a_session_that_has_ended() {
     assert_eq!(trueidle(&["goto"]).code, 2);
     keep(&past_rest(1, DAY));
     let outcome = trueidle(&["goto"]);
-    assert!(outcome.code == 1 && outcome.out.contains("claude --resume"), "{outcome:?}");
+    assert!(
+        outcome.code == 1 && outcome.out.contains("claude --resume"),
+        "{outcome:?}"
+    );
     assert_eq!(trueidle(&["goto"]).code, 2);
 }

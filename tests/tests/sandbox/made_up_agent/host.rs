@@ -50,7 +50,12 @@ impl ProcessTable for Watched {
 fn look_through(table: &Watched) -> Observer {
     let mut adapters = trueidle_agents::all();
     adapters.push(Box::new(Host::new(Mole)));
-    Observer::start(adapters, Places::from_environment().unwrap(), table.clone(), now())
+    Observer::start(
+        adapters,
+        Places::from_environment().unwrap(),
+        table.clone(),
+        now(),
+    )
 }
 
 fn sessions() -> Vec<SessionView> {
@@ -58,7 +63,10 @@ fn sessions() -> Vec<SessionView> {
 }
 
 fn stop(running: &Running, session: &SessionView) {
-    let target = TaskRef { session: session.key.clone(), task: session.tasks[0].id.clone() };
+    let target = TaskRef {
+        session: session.key.clone(),
+        task: session.tasks[0].id.clone(),
+    };
     finish(running.engine.send(Request::Stop(target))).unwrap();
 }
 
@@ -67,11 +75,19 @@ fn a_daemon_is_a_leftover_that_only_its_own_stop_ends() {
     let running = Running::with(Mole);
     let mut mole = Burrow::start("garden", false);
     let daemon = mole.leave_a_daemon();
-    let listed = running.await_session(&mole.key(), |session| session.tasks.len() == 1 && session.at_rest);
-    assert!(listed.tasks[0].leftover && listed.state == SessionState::Idle, "{listed:?}");
+    let listed = running.await_session(&mole.key(), |session| {
+        session.tasks.len() == 1 && session.at_rest
+    });
+    assert!(
+        listed.tasks[0].leftover && listed.state == SessionState::Idle,
+        "{listed:?}"
+    );
 
-    finish(running.engine.fetch::<ResumeOffer>(Request::Reset { session: mole.key(), offers_resume: false }))
-        .unwrap();
+    finish(running.engine.fetch::<ResumeOffer>(Request::Reset {
+        session: mole.key(),
+        offers_resume: false,
+    }))
+    .unwrap();
     assert!(!is_running(mole.agent.pid) && is_running(daemon));
     stop(&running, &listed);
     assert!(!is_running(daemon));
@@ -82,14 +98,23 @@ fn a_killed_agents_job_is_an_orphan_for_a_running_engine_and_for_a_later_one() {
     let running = Running::with(Mole);
     let mut mole = Burrow::start("garden", false);
     let dig = mole.launch("dig");
-    running.await_session(&mole.key(), |session| session.tasks.iter().any(|task| task.stoppable));
+    running.await_session(&mole.key(), |session| {
+        session.tasks.iter().any(|task| task.stoppable)
+    });
     mole.kill();
-    running.await_session(&mole.key(), |session| session.tasks.iter().any(|task| task.orphaned));
+    running.await_session(&mole.key(), |session| {
+        session.tasks.iter().any(|task| task.orphaned)
+    });
 
     let later = Running::with(Mole);
     let ended = later.await_session(&"ended-garden".into(), |_| true);
-    let [orphan] = &ended.tasks[..] else { panic!("{ended:?}") };
-    assert!(orphan.id.as_str() == "dig" && orphan.orphaned && !orphan.leftover, "{orphan:?}");
+    let [orphan] = &ended.tasks[..] else {
+        panic!("{ended:?}")
+    };
+    assert!(
+        orphan.id.as_str() == "dig" && orphan.orphaned && !orphan.leftover,
+        "{orphan:?}"
+    );
     stop(&later, &ended);
     assert!(!is_running(dig.pid));
 }
@@ -101,9 +126,14 @@ fn a_leftover_is_never_given_to_an_agent_that_is_younger_than_it() {
     first.kill();
     // Starts are counted in hundredths of a second.
     let daemon_was_there_at = now();
-    until("the next tick", || now().since(daemon_was_there_at) > Duration::from_millis(20));
+    until("the next tick", || {
+        now().since(daemon_was_there_at) > Duration::from_millis(20)
+    });
     let resumed = Burrow::start("garden", false);
-    let rows: Vec<_> = sessions().into_iter().map(|session| (session.key, session.tasks.len())).collect();
+    let rows: Vec<_> = sessions()
+        .into_iter()
+        .map(|session| (session.key, session.tasks.len()))
+        .collect();
     assert_eq!(rows, [("ended-garden".into(), 1), (resumed.key(), 0)]);
 }
 
@@ -115,7 +145,10 @@ fn a_listing_that_fails_is_shown_and_tried_again() {
     table.fails.store(true, Ordering::SeqCst);
     let mut observer = look_through(&table);
     let snapshot = observer.snapshot(now());
-    assert_eq!(snapshot.problems, ["Cannot look for Mole's commands: no descriptors."]);
+    assert_eq!(
+        snapshot.problems,
+        ["Cannot look for Mole's commands: no descriptors."]
+    );
     assert!(snapshot.sessions[0].busy && !snapshot.sessions[0].tasks[0].stoppable);
 
     table.fails.store(false, Ordering::SeqCst);
@@ -123,7 +156,10 @@ fn a_listing_that_fails_is_shown_and_tried_again() {
     assert!(retry_at.since(now()) <= Duration::from_secs(2));
     observer.advance(retry_at);
     let snapshot = observer.snapshot(retry_at);
-    assert!(snapshot.problems.is_empty() && snapshot.sessions[0].tasks[0].stoppable, "{snapshot:?}");
+    assert!(
+        snapshot.problems.is_empty() && snapshot.sessions[0].tasks[0].stoppable,
+        "{snapshot:?}"
+    );
 }
 
 #[sandboxed]
@@ -136,6 +172,13 @@ fn one_listing_serves_every_agent_in_a_round() {
     mole.write(&[Row::Prompt]);
     let table = Watched::default();
     let snapshot = look_through(&table).snapshot(now());
-    let stoppable = snapshot.sessions.iter().flat_map(|session| &session.tasks).filter(|task| task.stoppable);
-    assert_eq!((stoppable.count(), table.listings.load(Ordering::SeqCst)), (3, 1));
+    let stoppable = snapshot
+        .sessions
+        .iter()
+        .flat_map(|session| &session.tasks)
+        .filter(|task| task.stoppable);
+    assert_eq!(
+        (stoppable.count(), table.listings.load(Ordering::SeqCst)),
+        (3, 1)
+    );
 }

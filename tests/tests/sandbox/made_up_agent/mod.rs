@@ -29,7 +29,10 @@ fn it_is_listed_stopped_and_alerts() {
     let dig = mole.launch("dig");
     let sift = mole.launch("sift");
     let listed = running.await_session(&mole.key(), |session| session.tasks.len() == 2);
-    assert_eq!((listed.state, listed.project().as_str()), (SessionState::Background, "garden"));
+    assert_eq!(
+        (listed.state, listed.project().as_str()),
+        (SessionState::Background, "garden")
+    );
 
     finish(running.engine.send(Request::Stop(mole.task("dig")))).unwrap();
     running.await_session(&mole.key(), |session| session.tasks.len() == 1);
@@ -38,18 +41,34 @@ fn it_is_listed_stopped_and_alerts() {
         [false, true, true, true]
     );
 
-    rustix::process::kill_process_group(Pid::from_raw(sift.pid.cast_signed()).unwrap(), Signal::TERM)
-        .unwrap();
-    mole.write(&[Row::Finished { job: "sift".into() }, Row::Prompt, Row::Reply("All sifted.".into())]);
-    let alert = eventually("an alert", || running.alerts().into_iter().next());
-    assert_eq!((alert.kind, alert.text.as_deref()), (AlertKind::Done, Some("All sifted.")));
-
-    let offer = finish(
-        running.engine.fetch::<ResumeOffer>(Request::Reset { session: mole.key(), offers_resume: false }),
+    rustix::process::kill_process_group(
+        Pid::from_raw(sift.pid.cast_signed()).unwrap(),
+        Signal::TERM,
     )
     .unwrap();
-    assert_eq!(offer.resume.command, "cd /tmp/home/garden && mole --again garden");
-    until("it to go", || running.snapshots().pop().unwrap().sessions.len() == 1);
+    mole.write(&[
+        Row::Finished { job: "sift".into() },
+        Row::Prompt,
+        Row::Reply("All sifted.".into()),
+    ]);
+    let alert = eventually("an alert", || running.alerts().into_iter().next());
+    assert_eq!(
+        (alert.kind, alert.text.as_deref()),
+        (AlertKind::Done, Some("All sifted."))
+    );
+
+    let offer = finish(running.engine.fetch::<ResumeOffer>(Request::Reset {
+        session: mole.key(),
+        offers_resume: false,
+    }))
+    .unwrap();
+    assert_eq!(
+        offer.resume.command,
+        "cd /tmp/home/garden && mole --again garden"
+    );
+    until("it to go", || {
+        running.snapshots().pop().unwrap().sessions.len() == 1
+    });
     assert!(!is_running(mole.agent.pid) && is_running(neighbours_job));
     assert_eq!(running.alerts().len(), 1);
 }
@@ -58,7 +77,12 @@ fn it_is_listed_stopped_and_alerts() {
 fn a_later_engine_knows_what_the_person_chose() {
     let mut mole = Burrow::start("garden", false);
     mole.launch("dig");
-    finish(Running::with(Mole).engine.send(Request::ignore(mole.task("dig"), Ignore::Once))).unwrap();
+    finish(
+        Running::with(Mole)
+            .engine
+            .send(Request::ignore(mole.task("dig"), Ignore::Once)),
+    )
+    .unwrap();
     let first = Running::with(Mole).snapshots().remove(0);
     assert!(first.sessions[0].tasks[0].ignored);
 }
@@ -67,13 +91,20 @@ fn a_later_engine_knows_what_the_person_chose() {
 fn a_click_means_one_task_of_one_session() {
     let mut one = Burrow::start("garden", false);
     let mut other = Burrow::start("field", false);
-    let leaders = [one.launch("dig"), other.launch("dig"), other.launch("dig-deeper")];
+    let leaders = [
+        one.launch("dig"),
+        other.launch("dig"),
+        other.launch("dig-deeper"),
+    ];
     let running = Running::with(Mole);
     finish(running.engine.send(Request::Stop(other.task("dig")))).unwrap();
     running.await_session(&other.key(), |session| session.tasks.len() == 1);
     let again = finish(running.engine.send(Request::Stop(other.task("dig"))));
     assert!(matches!(again, Err(ActionError::Gone { .. })), "{again:?}");
-    assert_eq!(leaders.map(|leader| is_running(leader.pid)), [true, false, true]);
+    assert_eq!(
+        leaders.map(|leader| is_running(leader.pid)),
+        [true, false, true]
+    );
 }
 
 /// Mole, with other plans.
@@ -92,7 +123,12 @@ impl Driver for Planning {
         Mole.find_sessions(followed, context);
     }
 
-    fn path_changed(&mut self, path: &Path, followed: &mut Followed<Log>, context: &mut AdapterContext) {
+    fn path_changed(
+        &mut self,
+        path: &Path,
+        followed: &mut Followed<Log>,
+        context: &mut AdapterContext,
+    ) {
         Mole.path_changed(path, followed, context);
     }
 
@@ -115,14 +151,22 @@ fn no_plan_can_reach_its_agent_a_shared_process_or_trueidle() {
     let dig = mole.launch("dig");
     let greedy = |processes: &Processes| {
         let everything = processes.entries.iter().map(|entry| entry.id).collect();
-        Proposal { leaders: everything, ends_agent: true, ..Proposal::default() }
+        Proposal {
+            leaders: everything,
+            ends_agent: true,
+            ..Proposal::default()
+        }
     };
     let running = Running::with(Planning(greedy));
     finish(running.engine.send(Request::Stop(mole.task("dig")))).unwrap();
-    assert_eq!([dig, mole.agent, server.agent].map(|process| is_running(process.pid)), [false, true, true]);
-    finish(
-        running.engine.fetch::<ResumeOffer>(Request::Reset { session: server.key(), offers_resume: false }),
-    )
+    assert_eq!(
+        [dig, mole.agent, server.agent].map(|process| is_running(process.pid)),
+        [false, true, true]
+    );
+    finish(running.engine.fetch::<ResumeOffer>(Request::Reset {
+        session: server.key(),
+        offers_resume: false,
+    }))
     .unwrap();
     assert!(is_running(server.agent.pid));
 }
@@ -145,7 +189,10 @@ fn the_list_goes_on_while_an_agent_is_slow_to_answer() {
 
     let mut mole = Burrow::start("garden", false);
     mole.launch("dig");
-    let asking = |_: &Processes| Proposal { ask: Some(Box::new(Slow)), ..Proposal::default() };
+    let asking = |_: &Processes| Proposal {
+        ask: Some(Box::new(Slow)),
+        ..Proposal::default()
+    };
     let running = Running::with(Planning(asking));
     let engine = running.engine.clone();
     let target = mole.task("dig");

@@ -1,7 +1,8 @@
 //! All that a made-up agent needs: a spec, discovery and a decoder.
 //!
 //! Mole keeps a log for each of its processes, `~/.mole/<pid>-<start>.log`, whose lines are such as
-//! `[1767225600000, "prompt"]`. It runs each job as `sh -c COMMAND`, with `MOLE_SESSION` set. No row names a job's pid.
+//! `[1767225600000, "prompt"]`. It runs each job as `sh -c COMMAND`, with `MOLE_SESSION` set. No
+//! row names a job's pid.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,11 @@ use trueidle_system::files::entries;
 
 const SPEC: AgentSpec = AgentSpec {
     id: AgentId::new("mole"),
-    profile: Profile { name: "Mole", short_name: "Mole", ..Profile::UNKNOWN },
+    profile: Profile {
+        name: "Mole",
+        short_name: "Mole",
+        ..Profile::UNKNOWN
+    },
     program: "mole",
     roots: Roots::named(".mole", "MOLE_HOME", |_| false),
     resume: &["--again"],
@@ -39,8 +44,14 @@ pub enum Row {
     Hello(Hello),
     Prompt,
     Reply(String),
-    Launched { job: String, command: String, called_at: Time },
-    Finished { job: String },
+    Launched {
+        job: String,
+        command: String,
+        called_at: Time,
+    },
+    Finished {
+        job: String,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,20 +69,41 @@ fn decode(line: &[u8]) -> serde_json::Result<Vec<Observation>> {
         Row::Prompt => vec![Event::Turn(TurnEvent::Started(Cause::Typed))],
         Row::Reply(text) => {
             vec![
-                Event::Turn(TurnEvent::ModelSpoke { text: Some(text), closing: false }),
+                Event::Turn(TurnEvent::ModelSpoke {
+                    text: Some(text),
+                    closing: false,
+                }),
                 Event::Turn(TurnEvent::Ended(Outcome::Completed)),
             ]
         }
-        Row::Launched { job, command, called_at } => vec![Event::Task(TaskEvent::Started(TaskFacts {
+        Row::Launched {
+            job,
+            command,
+            called_at,
+        } => vec![Event::Task(TaskEvent::Started(TaskFacts {
             command: Some(command),
-            launch: Some(Launch { called_at, call_number: 0, answered_at: at }),
+            launch: Some(Launch {
+                called_at,
+                call_number: 0,
+                answered_at: at,
+            }),
             ..TaskFacts::new(job, TaskKind::Shell)
         }))],
         Row::Finished { job } => {
-            vec![Event::Task(TaskEvent::Ended { task: job.into(), how: Ending::Completed })]
+            vec![Event::Task(TaskEvent::Ended {
+                task: job.into(),
+                how: Ending::Completed,
+            })]
         }
     };
-    Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
+    Ok(events
+        .into_iter()
+        .map(|event| Observation {
+            at,
+            source: Source::Record,
+            event,
+        })
+        .collect())
 }
 
 /// One process's log.
@@ -86,7 +118,8 @@ pub struct Log {
 impl Log {
     /// `None` until its first line is there.
     fn at(path: &Path) -> Option<Self> {
-        let agent = SessionKey::from(path.file_name()?.to_str()?.strip_suffix(".log")?).process()?;
+        let agent =
+            SessionKey::from(path.file_name()?.to_str()?.strip_suffix(".log")?).process()?;
         let text = std::fs::read_to_string(path).ok()?;
         let (millis, Row::Hello(hello)) = serde_json::from_str(text.lines().next()?).ok()? else {
             return None;
@@ -116,12 +149,17 @@ impl Follower for Log {
             takes_requests: self.hello.shared,
             ..Identity::default()
         };
-        sink.identify(identity, self.hello.id.clone(), Some(self.hello.cwd.clone()));
+        sink.identify(
+            identity,
+            self.hello.id.clone(),
+            Some(self.hello.cwd.clone()),
+        );
         self.read(sink);
     }
 
     fn read(&mut self, sink: &mut Sink) {
-        self.reader.apply_lines(&self.path, sink, |line| Ok(decode(line)?));
+        self.reader
+            .apply_lines(&self.path, sink, |line| Ok(decode(line)?));
     }
 
     fn is_concerned_by(&self, path: &Path) -> bool {
@@ -138,7 +176,10 @@ impl Follower for Log {
     }
 
     fn health(&self) -> Health {
-        Health { problems: Vec::from_iter(self.reader.problem(&self.path)), ..Health::default() }
+        Health {
+            problems: Vec::from_iter(self.reader.problem(&self.path)),
+            ..Health::default()
+        }
     }
 }
 
@@ -171,7 +212,12 @@ impl Driver for Mole {
         }
     }
 
-    fn path_changed(&mut self, path: &Path, followed: &mut Followed<Log>, context: &mut AdapterContext) {
+    fn path_changed(
+        &mut self,
+        path: &Path,
+        followed: &mut Followed<Log>,
+        context: &mut AdapterContext,
+    ) {
         if followed.roots.iter().any(|root| path.starts_with(root)) {
             self.find_sessions(followed, context);
         }
@@ -184,14 +230,21 @@ impl Driver for Mole {
         _: &dyn ProcessTable,
     ) -> Option<EndedSession> {
         let id = stray.conversation.as_ref()?;
-        let log =
-            all_logs(followed).into_iter().filter(|log| log.has_had(id)).min_by_key(|log| log.started_at)?;
-        let mut ended =
-            EndedSession { cwd: Some(log.hello.cwd), started_at: log.started_at, ..EndedSession::default() };
+        let log = all_logs(followed)
+            .into_iter()
+            .filter(|log| log.has_had(id))
+            .min_by_key(|log| log.started_at)?;
+        let mut ended = EndedSession {
+            cwd: Some(log.hello.cwd),
+            started_at: log.started_at,
+            ..EndedSession::default()
+        };
         for line in std::fs::read_to_string(&log.path).ok()?.lines() {
             for observation in decode(line.as_bytes()).unwrap_or_default() {
                 match observation.event {
-                    Event::Task(TaskEvent::Started(facts)) => ended.unended_tasks.push((facts, id.clone())),
+                    Event::Task(TaskEvent::Started(facts)) => {
+                        ended.unended_tasks.push((facts, id.clone()))
+                    }
                     Event::Task(TaskEvent::Ended { task, .. }) => {
                         ended.unended_tasks.retain(|(facts, _)| facts.id != task)
                     }
@@ -204,5 +257,10 @@ impl Driver for Mole {
 }
 
 fn all_logs(followed: &Followed<Log>) -> Vec<Log> {
-    followed.roots.iter().flat_map(|root| entries(root)).filter_map(|path| Log::at(&path)).collect()
+    followed
+        .roots
+        .iter()
+        .flat_map(|root| entries(root))
+        .filter_map(|path| Log::at(&path))
+        .collect()
 }

@@ -24,15 +24,30 @@ pub struct Burrow {
 
 fn await_process(pid: u32, name: &str) -> Process {
     let has_started = |entry: &Entry| entry.session == pid && entry.name == name;
-    eventually("its own session", || SystemTable.find(pid).unwrap().filter(has_started)).id
+    eventually("its own session", || {
+        SystemTable.find(pid).unwrap().filter(has_started)
+    })
+    .id
 }
 
 impl Burrow {
     pub fn start(id: &str, shared: bool) -> Self {
-        let shell =
-            Command::new("setsid").arg("sh").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let burrow = Self { agent: await_process(shell.id(), "sh"), id: id.into(), shell };
-        burrow.write(&[Row::Hello(Hello { id: id.into(), cwd: format!("/tmp/home/{id}"), shared })]);
+        let shell = Command::new("setsid")
+            .arg("sh")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let burrow = Self {
+            agent: await_process(shell.id(), "sh"),
+            id: id.into(),
+            shell,
+        };
+        burrow.write(&[Row::Hello(Hello {
+            id: id.into(),
+            cwd: format!("/tmp/home/{id}"),
+            shared,
+        })]);
         burrow
     }
 
@@ -43,9 +58,16 @@ impl Burrow {
 
     /// Runs a line that prints a pid, and returns that.
     fn run(&mut self, line: &str) -> u32 {
-        writeln!(self.shell.stdin.as_mut().unwrap(), "export MOLE_SESSION={}; {line}", self.id).unwrap();
+        writeln!(
+            self.shell.stdin.as_mut().unwrap(),
+            "export MOLE_SESSION={}; {line}",
+            self.id
+        )
+        .unwrap();
         let mut pid = String::new();
-        BufReader::new(self.shell.stdout.as_mut().unwrap()).read_line(&mut pid).unwrap();
+        BufReader::new(self.shell.stdout.as_mut().unwrap())
+            .read_line(&mut pid)
+            .unwrap();
         pid.trim().parse().unwrap()
     }
 
@@ -54,7 +76,10 @@ impl Burrow {
     }
 
     pub fn task(&self, job: &str) -> TaskRef {
-        TaskRef { session: self.key(), task: job.into() }
+        TaskRef {
+            session: self.key(),
+            task: job.into(),
+        }
     }
 
     /// In one write.
@@ -62,8 +87,13 @@ impl Burrow {
         fs::create_dir_all("/tmp/home/.mole").unwrap();
         let line = |row| serde_json::to_string(&(now().as_millis(), row)).unwrap() + "\n";
         let path = format!("/tmp/home/.mole/{}.log", self.key());
-        let mut log = OpenOptions::new().create(true).append(true).open(path).unwrap();
-        log.write_all(rows.iter().map(line).collect::<String>().as_bytes()).unwrap();
+        let mut log = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .unwrap();
+        log.write_all(rows.iter().map(line).collect::<String>().as_bytes())
+            .unwrap();
     }
 
     /// A whole turn that leaves a job running. Returns its leader.
@@ -72,7 +102,11 @@ impl Burrow {
         let called_at = now();
         let pid = self.run(&format!("setsid sh -c '{command}' >/dev/null & echo $!"));
         let leader = await_process(pid, "sh");
-        let launched = Row::Launched { job: job.into(), command, called_at };
+        let launched = Row::Launched {
+            job: job.into(),
+            command,
+            called_at,
+        };
         self.write(&[Row::Prompt, launched, Row::Reply("Digging.".into())]);
         leader
     }
@@ -98,11 +132,18 @@ pub struct Running {
 }
 
 fn runtime() -> tokio::runtime::Runtime {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
 }
 
 pub fn finish<T>(action: impl Future<Output = T>) -> T {
-    runtime().block_on(async { tokio::time::timeout(Duration::from_secs(60), action).await.unwrap() })
+    runtime().block_on(async {
+        tokio::time::timeout(Duration::from_secs(60), action)
+            .await
+            .unwrap()
+    })
 }
 
 impl Running {
@@ -124,21 +165,48 @@ impl Running {
 
     pub fn snapshots(&self) -> Vec<Snapshot> {
         let snapshot = |update: &Update| {
-            if let Update::Snapshot(snapshot) = update { Some(snapshot.clone()) } else { None }
+            if let Update::Snapshot(snapshot) = update {
+                Some(snapshot.clone())
+            } else {
+                None
+            }
         };
-        self.updates.lock().unwrap().iter().filter_map(snapshot).collect()
+        self.updates
+            .lock()
+            .unwrap()
+            .iter()
+            .filter_map(snapshot)
+            .collect()
     }
 
     pub fn alerts(&self) -> Vec<Alert> {
-        let alert =
-            |update: &Update| if let Update::Alert(alert) = update { Some(alert.clone()) } else { None };
-        self.updates.lock().unwrap().iter().filter_map(alert).collect()
+        let alert = |update: &Update| {
+            if let Update::Alert(alert) = update {
+                Some(alert.clone())
+            } else {
+                None
+            }
+        };
+        self.updates
+            .lock()
+            .unwrap()
+            .iter()
+            .filter_map(alert)
+            .collect()
     }
 
     #[track_caller]
-    pub fn await_session(&self, key: &SessionKey, test: impl Fn(&SessionView) -> bool) -> SessionView {
+    pub fn await_session(
+        &self,
+        key: &SessionKey,
+        test: impl Fn(&SessionView) -> bool,
+    ) -> SessionView {
         eventually("the session", || {
-            self.snapshots().pop()?.sessions.into_iter().find(|session| session.key == *key && test(session))
+            self.snapshots()
+                .pop()?
+                .sessions
+                .into_iter()
+                .find(|session| session.key == *key && test(session))
         })
     }
 }

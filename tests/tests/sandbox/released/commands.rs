@@ -1,4 +1,5 @@
-//! Each released command, flag and argument is still taken, and each exit code still means the same.
+//! Each released command, flag and argument is still taken, and each exit code still means the
+//! same.
 //!
 //! A line that is not understood exits 2, so every flag is on some line that exits otherwise.
 
@@ -17,7 +18,11 @@ use trueidle_tests::{sandboxed, until};
 #[track_caller]
 fn assert_exits(name: &str, lines: &[(i32, &str)]) {
     let fault = |(code, line): &(i32, &str)| {
-        let outcome = Outcome::from(Command::new(program(name)).args(shlex::split(line).unwrap()).run());
+        let outcome = Outcome::from(
+            Command::new(program(name))
+                .args(shlex::split(line).unwrap())
+                .run(),
+        );
         (outcome.code != *code).then(|| format!("`{name} {line}` must exit {code}: {outcome:?}"))
     };
     let faults: Vec<_> = lines.iter().filter_map(fault).collect();
@@ -26,7 +31,10 @@ fn assert_exits(name: &str, lines: &[(i32, &str)]) {
 
 /// An agent that prints these frames, and then runs a line of shell.
 fn write_agent(path: &str, frames: &[serde_json::Value], then: &str) {
-    let frames: String = frames.iter().map(|frame| format!("echo '{frame}'\n")).collect();
+    let frames: String = frames
+        .iter()
+        .map(|frame| format!("echo '{frame}'\n"))
+        .collect();
     fs::write(path, format!("#!/bin/sh\n{frames}{then}\n")).unwrap();
     fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
@@ -87,8 +95,18 @@ fn commands_that_need_no_session() {
         ],
     );
     // The installed plugin calls this.
-    fs::write("input", json!({"hook_event_name": "Notification"}).to_string()).unwrap();
-    assert!(command(&["hook"]).stdin(fs::File::open("input").unwrap()).run().status.success());
+    fs::write(
+        "input",
+        json!({"hook_event_name": "Notification"}).to_string(),
+    )
+    .unwrap();
+    assert!(
+        command(&["hook"])
+            .stdin(fs::File::open("input").unwrap())
+            .run()
+            .status
+            .success()
+    );
 }
 
 #[sandboxed]
@@ -132,8 +150,15 @@ fn commands_on_tasks_and_sessions() {
 fn commands_that_go_on() {
     let mut agent = StandIn::start("shop");
     agent.run_shell("b1", "Build", "exec sleep 900");
-    assert_eq!(Watch::start(&["--notify"]).latest()["sessions"][0]["id"], agent.session);
-    let lines = [&["output", "b1", "--follow"][..], &["output", "b1", "-f"], &["watch"]];
+    assert_eq!(
+        Watch::start(&["--notify"]).latest()["sessions"][0]["id"],
+        agent.session
+    );
+    let lines = [
+        &["output", "b1", "--follow"][..],
+        &["output", "b1", "-f"],
+        &["watch"],
+    ];
     let [long, short, mut watch] = lines.map(|line| {
         let mut child = command(line).spawn().unwrap();
         until("it to find the agent", || {
@@ -143,7 +168,10 @@ fn commands_that_go_on() {
         child
     });
     assert_eq!(trueidle(&["stop", "b1"]).code, 0);
-    assert_eq!([long, short].map(|mut follow| follow.await_exit().code()), [Some(0); 2]);
+    assert_eq!(
+        [long, short].map(|mut follow| follow.await_exit().code()),
+        [Some(0); 2]
+    );
     sandbox::kill(&mut watch);
 }
 
@@ -151,13 +179,17 @@ fn commands_that_go_on() {
 fn wait_tells_a_failure_from_unfinished_work() {
     let mut agent = StandIn::start("shop");
     agent.begin_turn();
-    agent.append(json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": "Refused."}}));
+    agent.append(
+        json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": "Refused."}}),
+    );
     agent.set_status("idle");
     assert_exits("trueidle", &[(1, "wait")]);
 
     agent.begin_turn();
     let mut wait = command(&["wait"]).spawn().unwrap();
-    until("wait to find the agent", || awaits_exit(wait.id(), agent.process.id()));
+    until("wait to find the agent", || {
+        awaits_exit(wait.id(), agent.process.id())
+    });
     sandbox::kill(&mut agent.process);
     assert_eq!(wait.await_exit().code(), Some(3));
 }

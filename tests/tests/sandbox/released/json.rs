@@ -37,7 +37,10 @@ fn every_field_keeps_its_name_and_type() {
         ("waybar", &["status", "--waybar"]),
         ("shown_task", &["show", "b2", "--json"]),
         ("shown_task", &["show", "a1", "--json"]),
-        ("shown_session", &["show", "--session", &agent.session, "--json"]),
+        (
+            "shown_session",
+            &["show", "--session", &agent.session, "--json"],
+        ),
         ("history", &["history", "--json"]),
         ("machines", &["machines", "--json"]),
         ("doctor", &["doctor", "--json"]),
@@ -45,11 +48,22 @@ fn every_field_keeps_its_name_and_type() {
         let printed: Value = serde_json::from_str(&trueidle(arguments).out).unwrap();
         pin.check(kind, &printed);
         if let Some(version) = printed.get("version") {
-            let name = if kind == "shown_session" { "recap" } else { kind };
+            let name = if kind == "shown_session" {
+                "recap"
+            } else {
+                kind
+            };
             assert_eq!((&printed["type"], version), (&json!(name), &json!(1)));
         }
     }
-    for kind in ["entry", "ended_task", "machine", "details", "errand", "check"] {
+    for kind in [
+        "entry",
+        "ended_task",
+        "machine",
+        "details",
+        "errand",
+        "check",
+    ] {
         assert!(pin.has_met(kind), "{kind}");
     }
 }
@@ -59,12 +73,17 @@ fn doctor_keeps_its_checks_and_their_statuses() {
     let report: Value = serde_json::from_str(&trueidle(&["doctor", "--json"]).out).unwrap();
     let checks = report["checks"].as_array().unwrap();
     for (status, names) in [
-        ("ok", &["version", "agents", "watches", "settings", "files", "log"][..]),
+        (
+            "ok",
+            &["version", "agents", "watches", "settings", "files", "log"][..],
+        ),
         ("note", &["tray", "notifications", "plugin"]),
         ("fault", &["roots"]),
     ] {
         for name in names {
-            let is_there = checks.iter().any(|check| check["name"] == *name && check["status"] == status);
+            let is_there = checks
+                .iter()
+                .any(|check| check["name"] == *name && check["status"] == status);
             assert!(is_there, "{name} is not {status}: {report}");
         }
     }

@@ -11,7 +11,13 @@ use trueidle_tests::stand_in::StandIn;
 fn the_rules_of_0_1_0_still_cover_their_tasks() {
     let mut agent = StandIn::start("shop");
     start_one_task_of_each_kind(&mut agent);
-    let by_rule = || Vec::from_iter(tasks(&status()).iter().map(|task| task["ignored_by_rule"] == true));
+    let by_rule = || {
+        Vec::from_iter(
+            tasks(&status())
+                .iter()
+                .map(|task| task["ignored_by_rule"] == true),
+        )
+    };
     assert_eq!(by_rule(), [false; 3]);
     install("0.1.0/settings.toml", ".config/trueidle/settings.toml");
     assert_eq!(by_rule(), [true; 3]);
@@ -22,7 +28,9 @@ fn start_one_task_of_each_kind(agent: &mut StandIn) {
         let call = json!({"type": "tool_use", "id": tool, "name": tool, "input": input});
         agent.append(json!({"type": "assistant", "message": {"content": [call]}}));
         let result = json!({"type": "tool_result", "tool_use_id": tool});
-        agent.append(json!({"type": "user", "message": {"content": [result]}, "toolUseResult": answer}));
+        agent.append(
+            json!({"type": "user", "message": {"content": [result]}, "toolUseResult": answer}),
+        );
     };
     agent.run_shell("bserver", "Dev server", "sleep 900");
     let watch = "echo \"it's\" C:\\logs\nsleep 901";
@@ -34,5 +42,10 @@ fn start_one_task_of_each_kind(agent: &mut StandIn) {
         json!({"taskId": "bmonitor"}),
     );
     let cron = json!({"cron": "0 3 * * *", "prompt": "Nightly check"});
-    record(agent, "CronCreate", cron, json!({"id": "c1", "humanSchedule": "Every night", "recurring": true}));
+    record(
+        agent,
+        "CronCreate",
+        cron,
+        json!({"id": "c1", "humanSchedule": "Every night", "recurring": true}),
+    );
 }

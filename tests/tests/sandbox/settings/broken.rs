@@ -14,14 +14,21 @@ use trueidle_tests::{sandboxed, until};
 const FILE: &str = "/tmp/home/.config/trueidle/settings.toml";
 
 fn stores(text: &str) -> bool {
-    !output_of(&["sh", "-c", &format!("grep -rl '{text}' ~/.local/state || true")]).is_empty()
+    !output_of(&[
+        "sh",
+        "-c",
+        &format!("grep -rl '{text}' ~/.local/state || true"),
+    ])
+    .is_empty()
 }
 
 /// Keeps an entry from that many days ago.
 fn keep(number: usize, days_ago: u64) {
     let mut rest = past_rest(number, Duration::from_secs(days_ago * 86_400));
     rest.reply = Some(format!("{days_ago} days old"));
-    History::of(&Places::from_environment().unwrap()).keep(&rest).unwrap();
+    History::of(&Places::from_environment().unwrap())
+        .keep(&rest)
+        .unwrap();
 }
 
 #[sandboxed]
@@ -34,13 +41,20 @@ fn only_an_explicit_number_of_days_shortens_the_history() {
             None => {
                 fs::remove_file(FILE).unwrap();
                 let long_ago = SystemTime::now() - Duration::from_secs(60);
-                File::open("/tmp/home/.config/trueidle").unwrap().set_modified(long_ago).unwrap();
+                File::open("/tmp/home/.config/trueidle")
+                    .unwrap()
+                    .set_modified(long_ago)
+                    .unwrap();
             }
         }
         keep(1, 61);
         let _watch = Watch::start(&[]);
         until("a sweep", || !stores("61 days old"));
-        assert_eq!(column(&history(), "reply"), json!(["30 days old"]), "{text:?}");
+        assert_eq!(
+            column(&history(), "reply"),
+            json!(["30 days old"]),
+            "{text:?}"
+        );
     }
     succeeds(&["settings", "history.days", "7"]);
     let _watch = Watch::start(&[]);
@@ -50,13 +64,24 @@ fn only_an_explicit_number_of_days_shortens_the_history() {
 #[sandboxed]
 fn the_push_goes_on_and_nothing_is_stored_while_the_file_is_away_empty_or_broken() {
     succeeds(&["settings", "history.days", "0"]);
-    succeeds(&["settings", "notifications.command", r#"["sh", "-c", "cat >> /tmp/pushed"]"#]);
+    succeeds(&[
+        "settings",
+        "notifications.command",
+        r#"["sh", "-c", "cat >> /tmp/pushed"]"#,
+    ]);
     let _watch = Watch::start(&["--notify"]);
     let mut agent = StandIn::start("shop");
-    for (text, reply) in [(None, "Secret one."), (Some(""), "Secret two."), (Some("oops"), "Secret three.")] {
-        text.map_or_else(|| fs::remove_file(FILE), |text| fs::write(FILE, text)).unwrap();
+    for (text, reply) in [
+        (None, "Secret one."),
+        (Some(""), "Secret two."),
+        (Some("oops"), "Secret three."),
+    ] {
+        text.map_or_else(|| fs::remove_file(FILE), |text| fs::write(FILE, text))
+            .unwrap();
         agent.reply(reply);
-        until(reply, || fs::read_to_string("/tmp/pushed").is_ok_and(|pushed| pushed.contains(reply)));
+        until(reply, || {
+            fs::read_to_string("/tmp/pushed").is_ok_and(|pushed| pushed.contains(reply))
+        });
         assert!(!stores("Secret"));
     }
 }

@@ -30,18 +30,28 @@ pub const FORMATS: Formats = Formats {
 fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
     let mut problems = Vec::new();
     let is_stream = file.format.is_stream();
-    let mut subagents = if is_stream { VecDeque::new() } else { read_subagents(file.path, &mut problems) };
+    let mut subagents = if is_stream {
+        VecDeque::new()
+    } else {
+        read_subagents(file.path, &mut problems)
+    };
     let mut stream = StreamDecoder::starting_at(file.start);
     let mut transcript = TranscriptDecoder::default();
     let mut play_line = |line: Vec<Observation>| {
-        while let Some(earlier) = subagents.pop_front_if(|row| line.iter().any(|next| row.at < next.at)) {
+        while let Some(earlier) =
+            subagents.pop_front_if(|row| line.iter().any(|next| row.at < next.at))
+        {
             play(vec![earlier]);
         }
         play(line);
     };
     let mut held_lines = HeldLines::default();
     let skipped = decode_all(file.input, |line| {
-        let decoded = if is_stream { stream.decode(line, None) } else { transcript.decode(line) };
+        let decoded = if is_stream {
+            stream.decode(line, None)
+        } else {
+            transcript.decode(line)
+        };
         decoded
             .map(|line| {
                 for line in held_lines.pass(line) {
@@ -56,7 +66,10 @@ fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec
     for observation in subagents {
         play(vec![observation]);
     }
-    Ok(Problem::skipped_lines(file.path, skipped).into_iter().chain(problems).collect())
+    Ok(Problem::skipped_lines(file.path, skipped)
+        .into_iter()
+        .chain(problems)
+        .collect())
 }
 
 fn headless_runs(root: &Path, since: Time) -> Vec<PathBuf> {
@@ -64,7 +77,8 @@ fn headless_runs(root: &Path, since: Time) -> Vec<PathBuf> {
     let transcripts = files.filter(|path| path.extension().is_some_and(|kind| kind == "jsonl"));
     transcripts
         .filter(|path| {
-            modified(path).is_some_and(|at| at > since) && was_last_written_headless(path).unwrap_or(false)
+            modified(path).is_some_and(|at| at > since)
+                && was_last_written_headless(path).unwrap_or(false)
         })
         .collect()
 }
@@ -79,7 +93,10 @@ fn stream_source(
         Stream::OfChild(child) => descends_from(table, entry.pid, child),
         Stream::OfSession(id) => entry.session == *id,
     })?;
-    Some(StreamSource { process, files_say_more: false })
+    Some(StreamSource {
+        process,
+        files_say_more: false,
+    })
 }
 
 impl Decoder for StreamDecoder {
@@ -100,16 +117,24 @@ fn was_last_written_headless(transcript: &Path) -> io::Result<bool> {
     let mut end = Vec::new();
     file.seek(SeekFrom::Start(metadata.len().saturating_sub(END)))?;
     file.take(END).read_to_end(&mut end)?;
-    Ok(memchr::memmem::rfind(&end, FIELD).is_some_and(|at| end[at + FIELD.len()..].starts_with(b"sdk")))
+    Ok(memchr::memmem::rfind(&end, FIELD)
+        .is_some_and(|at| end[at + FIELD.len()..].starts_with(b"sdk")))
 }
 
 /// A subagent's shells and restarts are recorded only in its own transcript.
 fn read_subagents(transcript: &Path, problems: &mut Vec<Problem>) -> VecDeque<Observation> {
     let mut observations = Vec::new();
     for path in entries(&layout::subagents_folder(transcript)) {
-        let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) else { continue };
+        let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) else {
+            continue;
+        };
         let mut decoder = TranscriptDecoder::for_subagent(task);
-        let decode = |line: &[u8]| decoder.decode(line).map(|line| observations.extend(line)).is_ok();
+        let decode = |line: &[u8]| {
+            decoder
+                .decode(line)
+                .map(|line| observations.extend(line))
+                .is_ok()
+        };
         problems.extend(Problem::after(
             &path,
             open_regular(&path).and_then(|(file, _)| decode_all(file, decode)),
@@ -130,18 +155,37 @@ struct HeldLines {
 impl HeldLines {
     /// Returns the lines that can be played now.
     fn pass(&mut self, line: Vec<Observation>) -> Vec<Vec<Observation>> {
-        let has = |pick: fn(&Event) -> bool| line.iter().any(|observation| pick(&observation.event));
-        let turn_was_over =
-            has(|event| matches!(event, Event::Turn(TurnEvent::Started(_)) | Event::Wake(WakeEvent::Taken)));
+        let has =
+            |pick: fn(&Event) -> bool| line.iter().any(|observation| pick(&observation.event));
+        let turn_was_over = has(|event| {
+            matches!(
+                event,
+                Event::Turn(TurnEvent::Started(_)) | Event::Wake(WakeEvent::Taken)
+            )
+        });
         let turn_went_on = !turn_was_over
             && has(|event| {
-                matches!(event, Event::Turn(TurnEvent::ModelSpoke { .. }) | Event::Turn(TurnEvent::Ended(_)))
+                matches!(
+                    event,
+                    Event::Turn(TurnEvent::ModelSpoke { .. }) | Event::Turn(TurnEvent::Ended(_))
+                )
             });
-        let closes = has(|event| matches!(event, Event::Turn(TurnEvent::ModelSpoke { closing: true, .. })));
-        let mut ready =
-            if turn_was_over || turn_went_on { std::mem::take(&mut self.held) } else { Vec::new() };
-        if let Some(Event::Turn(TurnEvent::ModelSpoke { closing, .. })) =
-            ready.iter_mut().flatten().map(|first| &mut first.event).next()
+        let closes = has(|event| {
+            matches!(
+                event,
+                Event::Turn(TurnEvent::ModelSpoke { closing: true, .. })
+            )
+        });
+        let mut ready = if turn_was_over || turn_went_on {
+            std::mem::take(&mut self.held)
+        } else {
+            Vec::new()
+        };
+        if let Some(Event::Turn(TurnEvent::ModelSpoke { closing, .. })) = ready
+            .iter_mut()
+            .flatten()
+            .map(|first| &mut first.event)
+            .next()
         {
             *closing = turn_was_over;
         }

@@ -23,14 +23,18 @@ pub fn projects_folder(root: &Path) -> PathBuf {
 
 /// Only `<digits>.json` is an entry. The `.key` files beside them are secrets.
 pub fn is_registry_entry(path: &Path) -> bool {
-    let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
+    let stem = path
+        .file_name()
+        .and_then(|name| name.to_str()?.strip_suffix(".json"));
     stem.is_some_and(|stem| !stem.is_empty() && stem.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// The name of a working directory's folder under `projects`.
 pub fn project_slug(cwd: &str) -> String {
     let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
-    cwd.encode_utf16().map(|unit| plain(unit).map_or('-', char::from)).collect()
+    cwd.encode_utf16()
+        .map(|unit| plain(unit).map_or('-', char::from))
+        .collect()
 }
 
 pub fn is_project_folder(name: &str, slug: &str) -> bool {
@@ -40,8 +44,10 @@ pub fn is_project_folder(name: &str, slug: &str) -> bool {
 /// `None` for an id that would lead out of the folder.
 pub fn transcript_name(session: &SessionId) -> Option<String> {
     let id = session.as_str();
-    let is_plain =
-        !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let is_plain = !id.is_empty()
+        && id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     is_plain.then(|| format!("{id}.jsonl"))
 }
 
@@ -58,8 +64,13 @@ pub enum SubagentFile {
 
 pub fn subagent_file(path: &Path) -> Option<SubagentFile> {
     let name = path.file_name()?.to_str()?.strip_prefix("agent-")?;
-    let meta = name.strip_suffix(".meta.json").map(|id| SubagentFile::Meta(id.into()));
-    meta.or_else(|| name.strip_suffix(".jsonl").map(|id| SubagentFile::Transcript(id.into())))
+    let meta = name
+        .strip_suffix(".meta.json")
+        .map(|id| SubagentFile::Meta(id.into()));
+    meta.or_else(|| {
+        name.strip_suffix(".jsonl")
+            .map(|id| SubagentFile::Transcript(id.into()))
+    })
 }
 
 pub fn transcript_beside(meta: &Path, subagent: &TaskId) -> PathBuf {
@@ -78,7 +89,12 @@ pub fn conversation_of_output(path: &str) -> Option<&str> {
     task_of_output(path).and(path.rsplit(['/', '\\']).nth(2))
 }
 
-/// Where a conversation's tasks write their output, unless the agent was told another temporary folder.
+/// Where a conversation's tasks write their output, unless the agent was told another temporary
+/// folder.
 pub fn output_folder(user: u32, cwd: &str, conversation: &SessionId) -> PathBuf {
-    format!("/tmp/claude-{user}/{}/{conversation}/tasks", project_slug(cwd)).into()
+    format!(
+        "/tmp/claude-{user}/{}/{conversation}/tasks",
+        project_slug(cwd)
+    )
+    .into()
 }

@@ -18,8 +18,17 @@ pub struct CommandTags {
 
 impl CommandTags {
     pub fn among(variables: &[(String, String)]) -> Option<Self> {
-        let value = |name| variables.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone());
-        Some(Self { session: value(SESSION_TAG)?, thread: value(THREAD_TAG)?, call: value(CALL_TAG)? })
+        let value = |name| {
+            variables
+                .iter()
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value.clone())
+        };
+        Some(Self {
+            session: value(SESSION_TAG)?,
+            thread: value(THREAD_TAG)?,
+            call: value(CALL_TAG)?,
+        })
     }
 }
 
@@ -27,7 +36,10 @@ impl CommandTags {
 pub fn is_a_server(arguments: &[String]) -> bool {
     let has = |word: &str| arguments.iter().any(|argument| argument.starts_with(word));
     has("--managed-daemon")
-        || (has("--listen") && !arguments.iter().any(|argument| argument.ends_with("stdio://")))
+        || (has("--listen")
+            && !arguments
+                .iter()
+                .any(|argument| argument.ends_with("stdio://")))
 }
 
 fn is_codex(process_name: &str) -> bool {
@@ -36,11 +48,13 @@ fn is_codex(process_name: &str) -> bool {
 
 /// Whether it is a terminal whose threads a daemon runs.
 fn is_client(arguments: &[String]) -> bool {
-    !arguments.iter().any(|word| matches!(word.as_str(), "app-server" | "exec" | "--no-daemon"))
+    !arguments
+        .iter()
+        .any(|word| matches!(word.as_str(), "app-server" | "exec" | "--no-daemon"))
 }
 
-/// The command that the model asked for, if these arguments of one of its processes show it. A shell
-/// that has replaced itself with the command's last part shows only that part.
+/// The command that the model asked for, if these arguments of one of its processes show it. A
+/// shell that has replaced itself with the command's last part shows only that part.
 pub fn command_in(arguments: &[String]) -> Option<String> {
     let program = arguments.first()?;
     let is_stage = SANDBOX_STAGES.iter().any(|stage| program.ends_with(stage));
@@ -66,17 +80,24 @@ pub fn command_in(arguments: &[String]) -> Option<String> {
 pub fn command_of(table: &dyn ProcessTable, leader: &Entry, entries: &[Entry]) -> Option<String> {
     const DEEPEST: usize = 8;
     let eldest_child = |parent: &&Entry| {
-        entries.iter().filter(|entry| entry.parent == parent.id.pid).min_by_key(|entry| entry.id.start)
+        entries
+            .iter()
+            .filter(|entry| entry.parent == parent.id.pid)
+            .min_by_key(|entry| entry.id.start)
     };
     let mut chain = std::iter::successors(Some(leader), eldest_child).take(DEEPEST);
     chain.find_map(|entry| command_in(&table.details(entry.id, &[]).ok()??.arguments))
 }
 
-/// The terminals whose threads a daemon runs, each with its arguments. A host's helpers bear its name too.
+/// The terminals whose threads a daemon runs, each with its arguments. A host's helpers bear its
+/// name too.
 pub fn clients(table: &dyn ProcessTable) -> Vec<(Entry, Vec<String>)> {
     let as_client = |entry: Entry| {
         let arguments = table.details(entry.id, &[]).ok()??.arguments;
         is_client(&arguments).then_some((entry, arguments))
     };
-    topmost_named(table, is_codex).into_iter().filter_map(as_client).collect()
+    topmost_named(table, is_codex)
+        .into_iter()
+        .filter_map(as_client)
+        .collect()
 }

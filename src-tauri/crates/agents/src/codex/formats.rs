@@ -23,7 +23,12 @@ pub const FORMATS: Formats = Formats {
     clues,
     replay,
     headless_runs: Some(headless_runs),
-    stream_decoder: Some(|start| Box::new(Dated { decoder: ExecDecoder::default(), start })),
+    stream_decoder: Some(|start| {
+        Box::new(Dated {
+            decoder: ExecDecoder::default(),
+            start,
+        })
+    }),
     stream_source: Some(stream_source),
 };
 
@@ -37,7 +42,11 @@ fn clues(line: &[u8]) -> Clues {
         };
     }
     match stream::opening(line) {
-        Some(id) => Clues { format: Some(Format::StreamOf(AGENT)), session: Some(id), ..Clues::default() },
+        Some(id) => Clues {
+            format: Some(Format::StreamOf(AGENT)),
+            session: Some(id),
+            ..Clues::default()
+        },
         None => Clues::default(),
     }
 }
@@ -46,14 +55,21 @@ fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec
     if !file.format.is_stream() {
         return replay_rollouts(file, play);
     }
-    let mut decoder = Dated { decoder: ExecDecoder::default(), start: file.start };
+    let mut decoder = Dated {
+        decoder: ExecDecoder::default(),
+        start: file.start,
+    };
     file.play_lines(|line| decoder.output(line, None), play)
 }
 
 fn headless_runs(root: &Path, since: Time) -> Vec<PathBuf> {
     let is_recent = |path: &PathBuf| modified(path).is_some_and(|at| at > since);
-    let is_a_run = |path: &PathBuf| read_meta(path).is_some_and(|meta| meta.headless && !meta.is_subagent);
-    all_rollouts(root).filter(is_recent).filter(is_a_run).collect()
+    let is_a_run =
+        |path: &PathBuf| read_meta(path).is_some_and(|meta| meta.headless && !meta.is_subagent);
+    all_rollouts(root)
+        .filter(is_recent)
+        .filter(is_a_run)
+        .collect()
 }
 
 fn stream_source(
@@ -61,14 +77,31 @@ fn stream_source(
     roots: &BTreeSet<PathBuf>,
     table: &dyn ProcessTable,
 ) -> Option<StreamSource> {
-    let Stream::OfSession(thread) = stream else { return None };
-    let locks: Vec<_> = roots.iter().map(|root| layout::lock_of(root, thread)).collect();
+    let Stream::OfSession(thread) = stream else {
+        return None;
+    };
+    let locks: Vec<_> = roots
+        .iter()
+        .map(|root| layout::lock_of(root, thread))
+        .collect();
     let holds_one = |holder: &Entry| {
-        let open = table.details(holder.id, &[]).ok().flatten().unwrap_or_default().writes;
+        let open = table
+            .details(holder.id, &[])
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+            .writes;
         threads_held_by(table, holder.id, &open, &locks).is_ok_and(|held| held.contains(thread))
     };
-    let holder = table.lock_holders(&locks).ok()?.into_iter().find(holds_one)?;
-    Some(StreamSource { process: holder.id, files_say_more: true })
+    let holder = table
+        .lock_holders(&locks)
+        .ok()?
+        .into_iter()
+        .find(holds_one)?;
+    Some(StreamSource {
+        process: holder.id,
+        files_say_more: true,
+    })
 }
 
 /// The stream has no times of its own.
@@ -85,21 +118,28 @@ impl Decoder for Dated {
 }
 
 /// Plays a rollout with those of its subagents that lie beside it.
-fn replay_rollouts(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
+fn replay_rollouts(
+    file: Saved,
+    play: &mut dyn FnMut(Vec<Observation>),
+) -> io::Result<Vec<Problem>> {
     let mut histories = Vec::new();
     let read = |input: &mut dyn Read, histories: &mut Vec<History>| {
         let mut history = History::default();
         decode_all(input, |line| history.push(line).is_ok()).inspect(|_| histories.push(history))
     };
-    let mut problems = Vec::from_iter(Problem::skipped_lines(file.path, read(file.input, &mut histories)?));
+    let mut problems = Vec::from_iter(Problem::skipped_lines(
+        file.path,
+        read(file.input, &mut histories)?,
+    ));
     let mut beside: Vec<_> = entries(&std::path::absolute(file.path)?.with_file_name("")).collect();
     let mut lines = Vec::new();
     while let Some(history) = histories.pop() {
         for thread in history.subagents() {
-            for path in
-                beside.extract_if(.., |rollout| layout::thread_of_rollout(rollout).as_ref() == Some(&thread))
-            {
-                let skipped = open_regular(&path).and_then(|(mut file, _)| read(&mut file, &mut histories));
+            for path in beside.extract_if(.., |rollout| {
+                layout::thread_of_rollout(rollout).as_ref() == Some(&thread)
+            }) {
+                let skipped =
+                    open_regular(&path).and_then(|(mut file, _)| read(&mut file, &mut histories));
                 problems.extend(Problem::after(&path, skipped));
             }
         }

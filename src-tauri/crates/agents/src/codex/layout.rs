@@ -11,7 +11,8 @@ pub const DAY_FOLDER: &str = "sessions/%Y/%m/%d";
 const LOCKS: &str = "thread-writer-locks";
 const ID_LENGTH: usize = 36;
 
-/// A process makes a lock file when it loads a thread, and removes it when it unloads the thread in good order.
+/// A process makes a lock file when it loads a thread, and removes it when it unloads the thread in
+/// good order.
 pub fn locks_folder(root: &Path) -> PathBuf {
     root.join(LOCKS)
 }
@@ -37,8 +38,11 @@ pub fn lock_of(root: &Path, thread: &SessionId) -> PathBuf {
 }
 
 fn as_id(text: &str) -> Option<SessionId> {
-    (text.len() == ID_LENGTH && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'))
-        .then(|| text.into())
+    (text.len() == ID_LENGTH
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit() || byte == b'-'))
+    .then(|| text.into())
 }
 
 pub fn thread_of_lock(path: &Path) -> Option<SessionId> {
@@ -50,9 +54,14 @@ pub fn thread_of_lock(path: &Path) -> Option<SessionId> {
     )
 }
 
-/// `rollout-<time>-<thread>.jsonl`, with `_<another id>` after the thread once it has been reverted.
+/// `rollout-<time>-<thread>.jsonl`, with `_<another id>` after the thread once it has been
+/// reverted.
 pub fn thread_of_rollout(path: &Path) -> Option<SessionId> {
-    let name = path.file_name()?.to_str()?.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
+    let name = path
+        .file_name()?
+        .to_str()?
+        .strip_prefix("rollout-")?
+        .strip_suffix(".jsonl")?;
     let name = name.split('_').next()?;
     as_id(name.get(name.len().checked_sub(ID_LENGTH)?..)?)
 }
@@ -60,9 +69,16 @@ pub fn thread_of_rollout(path: &Path) -> Option<SessionId> {
 /// Spells a rollout's path with our name for the root. Its process may know the root by another.
 pub fn rollout_under(root: &Path, path: &Path) -> PathBuf {
     let parts: Vec<_> = path.iter().collect();
-    rollouts_folder(root).join(parts[parts.len().saturating_sub(4)..].iter().collect::<PathBuf>())
+    rollouts_folder(root).join(
+        parts[parts.len().saturating_sub(4)..]
+            .iter()
+            .collect::<PathBuf>(),
+    )
 }
 
 pub fn daemon_pid(file: &[u8]) -> Option<u32> {
-    serde_json::from_slice::<serde_json::Value>(file).ok()?["pid"].as_u64()?.try_into().ok()
+    serde_json::from_slice::<serde_json::Value>(file).ok()?["pid"]
+        .as_u64()?
+        .try_into()
+        .ok()
 }

@@ -20,7 +20,9 @@ pub const SPEC: AgentSpec = AgentSpec {
         ..Profile::UNKNOWN
     },
     program: "codex",
-    roots: Roots::named(layout::ROOT_NAME, layout::ROOT_VARIABLE, |root| layout::locks_folder(root).exists()),
+    roots: Roots::named(layout::ROOT_NAME, layout::ROOT_VARIABLE, |root| {
+        layout::locks_folder(root).exists()
+    }),
     resume: &["resume"],
     command_line: Some(&RESUMING),
     commands: CommandSpec {

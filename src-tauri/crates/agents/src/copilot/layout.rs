@@ -21,14 +21,17 @@ pub fn folder_of(root: &Path, id: &str) -> Option<PathBuf> {
 }
 
 fn name_of(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default()
 }
 
 pub fn id_of(folder: &Path) -> SessionId {
     name_of(folder).into()
 }
 
-/// `inuse.<pid>.hold`, which a process keeps locked from its first input to a session until it lets go of that.
+/// `inuse.<pid>.hold`, which a process keeps locked from its first input to a session until it lets
+/// go of that.
 pub fn is_a_hold(path: &Path) -> bool {
     name_of(path).starts_with("inuse.") && name_of(path).ends_with(".hold")
 }
@@ -39,12 +42,24 @@ pub fn is_a_lease(path: &Path) -> bool {
 
 /// `process-<milliseconds>-<pid>.log`.
 pub fn pid_of_log(path: &Path) -> Option<u32> {
-    name_of(path).strip_prefix("process-")?.strip_suffix(".log")?.rsplit('-').next()?.parse().ok()
+    name_of(path)
+        .strip_prefix("process-")?
+        .strip_suffix(".log")?
+        .rsplit('-')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// `copilot-detached-<shell>-<hex>.log`.
 pub fn shell_of_output(path: &str) -> Option<&str> {
-    Some(name_of(path.as_ref()).strip_prefix("copilot-detached-")?.strip_suffix(".log")?.rsplit_once('-')?.0)
+    Some(
+        name_of(path.as_ref())
+            .strip_prefix("copilot-detached-")?
+            .strip_suffix(".log")?
+            .rsplit_once('-')?
+            .0,
+    )
 }
 
 /// What a line of a process's log says of a session.
@@ -58,7 +73,11 @@ pub enum Logged {
 pub fn logged(line: &[u8]) -> Option<Logged> {
     let (time, words) = str::from_utf8(line).ok()?.split_once(" [INFO] ")?;
     let (what, rest) = words.split_once(": ")?;
-    let id = rest.split_whitespace().next().filter(|id| is_an_id(id))?.into();
+    let id = rest
+        .split_whitespace()
+        .next()
+        .filter(|id| is_an_id(id))?
+        .into();
     match what {
         "Registering foreground session" => Some(Logged::Shown(id, time.parse().ok()?)),
         "Unregistering foreground session" => Some(Logged::Hidden),
@@ -106,10 +125,15 @@ pub struct Holder {
 /// Nobody sits in front of a process with these arguments.
 pub fn is_headless(arguments: &[String]) -> bool {
     let flag = |word: &String| word.split('=').next().unwrap_or_default().to_owned();
-    arguments.iter().any(|word| ["-p", "--prompt", "--acp", "--server", "--headless"].contains(&&*flag(word)))
+    arguments
+        .iter()
+        .any(|word| ["-p", "--prompt", "--acp", "--server", "--headless"].contains(&&*flag(word)))
 }
 
 /// The watchdog of a detached shell outlives it by up to five seconds.
 pub fn is_a_watchdog(arguments: &[String]) -> bool {
-    arguments.iter().any(|word| word == "copilot-detached-supervisor") || arguments == ["sleep", "5"]
+    arguments
+        .iter()
+        .any(|word| word == "copilot-detached-supervisor")
+        || arguments == ["sleep", "5"]
 }

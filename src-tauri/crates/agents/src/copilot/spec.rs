@@ -23,17 +23,27 @@ pub const SPEC: AgentSpec = AgentSpec {
         ..Profile::UNKNOWN
     },
     program: "copilot",
-    roots: Roots::named(".copilot", "COPILOT_HOME", |root| root.join(layout::SESSIONS).is_dir()),
+    roots: Roots::named(".copilot", "COPILOT_HOME", |root| {
+        root.join(layout::SESSIONS).is_dir()
+    }),
     resume: &["--resume"],
     command_line: Some(&RESUMING),
-    commands: CommandSpec { command_in, ..CommandSpec::tagged("COPILOT_AGENT_SESSION_ID") },
+    commands: CommandSpec {
+        command_in,
+        ..CommandSpec::tagged("COPILOT_AGENT_SESSION_ID")
+    },
     plugin: None,
-    formats: Some(Formats::of_saved_files(|line| events::clues(line).unwrap_or_default(), replay)),
+    formats: Some(Formats::of_saved_files(
+        |line| events::clues(line).unwrap_or_default(),
+        replay,
+    )),
 };
 
 /// A detached shell's supervisor has the shell's arguments among its own.
 fn command_in(arguments: &[String]) -> Option<String> {
-    let words = arguments.windows(3).find(|words| words[..2] == ["--noprofile", "-c"])?;
+    let words = arguments
+        .windows(3)
+        .find(|words| words[..2] == ["--noprofile", "-c"])?;
     Some(words[2].clone())
 }
 

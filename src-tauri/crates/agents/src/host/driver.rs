@@ -1,4 +1,5 @@
-//! What an agent supplies once: its spec, the discovery of its sessions, and whatever only it can do.
+//! What an agent supplies once: its spec, the discovery of its sessions, and whatever only it can
+//! do.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -30,9 +31,14 @@ pub trait Driver: Send {
     fn folders(&self, followed: &Followed<Self::Follower>) -> Vec<PathBuf>;
 
     /// Looks through all the roots, and adds each live session to `followed`.
-    fn find_sessions(&mut self, followed: &mut Followed<Self::Follower>, context: &mut AdapterContext);
+    fn find_sessions(
+        &mut self,
+        followed: &mut Followed<Self::Follower>,
+        context: &mut AdapterContext,
+    );
 
-    /// Looks whether a change means that a session has come or gone. The host then has its followers read.
+    /// Looks whether a change means that a session has come or gone. The host then has its
+    /// followers read.
     fn path_changed(
         &mut self,
         path: &Path,
@@ -52,9 +58,11 @@ pub trait Driver: Send {
     }
 
     /// Runs the driver's timers, before any process is listed.
-    fn advance(&mut self, _followed: &mut Followed<Self::Follower>, _context: &mut AdapterContext) {}
+    fn advance(&mut self, _followed: &mut Followed<Self::Follower>, _context: &mut AdapterContext) {
+    }
 
-    /// Lists work that only the process table shows. The host has just matched these sessions' tasks to processes.
+    /// Lists work that only the process table shows. The host has just matched these sessions'
+    /// tasks to processes.
     fn probe(
         &mut self,
         _keys: &[SessionKey],
@@ -65,7 +73,12 @@ pub trait Driver: Send {
     }
 
     /// Settles what concerns several sessions.
-    fn finish_round(&mut self, _followed: &mut Followed<Self::Follower>, _context: &mut AdapterContext) {}
+    fn finish_round(
+        &mut self,
+        _followed: &mut Followed<Self::Follower>,
+        _context: &mut AdapterContext,
+    ) {
+    }
 
     /// When the driver needs a round although nothing has changed.
     fn next_deadline(&self, _followed: &Followed<Self::Follower>) -> Option<Time> {
@@ -74,7 +87,8 @@ pub trait Driver: Send {
 
     // Stop, Interrupt and Reset.
 
-    /// Adds what only this agent knows to the host's proposal, or refuses. By default a turn cannot be interrupted.
+    /// Adds what only this agent knows to the host's proposal, or refuses. By default a turn cannot
+    /// be interrupted.
     fn plan(
         &self,
         target: Target,
@@ -93,7 +107,8 @@ pub trait Driver: Send {
 
     // Strays: processes with the agent's tags that have left their parent's process session.
 
-    /// Whether sessions that ended before we started may have left strays. If not, fewer processes are read.
+    /// Whether sessions that ended before we started may have left strays. If not, fewer processes
+    /// are read.
     fn may_have_ended_sessions(&self, followed: &Followed<Self::Follower>) -> bool {
         !followed.roots.is_empty()
     }
@@ -108,8 +123,8 @@ pub trait Driver: Send {
         None
     }
 
-    /// Sees the strays before any is judged. Returns the sessions that it has added for agents that were killed,
-    /// which the host probes and then ends.
+    /// Sees the strays before any is judged. Returns the sessions that it has added for agents that
+    /// were killed, which the host probes and then ends.
     fn strays_found(
         &mut self,
         _strays: &[TaggedProcess],
@@ -130,7 +145,8 @@ pub trait Driver: Send {
         None
     }
 
-    /// Whether a stray of this session is one of the agent's own helpers, or part of work that is still running.
+    /// Whether a stray of this session is one of the agent's own helpers, or part of work that is
+    /// still running.
     fn is_accounted_for(
         &self,
         _stray: &TaggedProcess,

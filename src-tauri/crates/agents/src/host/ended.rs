@@ -1,10 +1,11 @@
-//! A conversation whose agent had gone before we started. It is listed for the sake of what it left running.
+//! A conversation whose agent had gone before we started. It is listed for the sake of what it left
+//! running.
 
 use std::collections::BTreeSet;
 
 use trueidle_lifecycle::{
-    AgentId, Event, Identity, Probe, Process, Reach, SessionEvent, SessionId, SessionKey, TaskEvent,
-    TaskFacts, Time,
+    AgentId, Event, Identity, Probe, Process, Reach, SessionEvent, SessionId, SessionKey,
+    TaskEvent, TaskFacts, Time,
 };
 
 use crate::context::AdapterContext;
@@ -12,7 +13,10 @@ use crate::host::matching::{Case, Claim, Suspect};
 use crate::processes::TaggedProcess;
 
 /// Stands for an agent that ran on this machine, and whose process is not known.
-const UNKNOWN_AGENT: Process = Process { pid: u32::MAX, start: 0 };
+const UNKNOWN_AGENT: Process = Process {
+    pid: u32::MAX,
+    start: 0,
+};
 
 /// What a conversation's records say.
 #[derive(Default)]
@@ -24,7 +28,8 @@ pub struct EndedSession {
     pub subagent_tags: Vec<String>,
     /// The tasks whose processes a record names.
     pub named_tasks: Vec<(TaskFacts, Process)>,
-    /// The other tasks whose ends no record tells, each with the session tag that its command carries.
+    /// The other tasks whose ends no record tells, each with the session tag that its command
+    /// carries.
     pub unended_tasks: Vec<(TaskFacts, String)>,
 }
 
@@ -35,17 +40,25 @@ impl EndedSession {
         orphans.retain(|(_, leader)| strays.iter().any(|stray| stray.entry.id == *leader));
         let tags: BTreeSet<_> = self.unended_tasks.iter().map(|(_, tag)| tag).collect();
         for tag in tags {
-            let tasks: Vec<_> =
-                self.unended_tasks.iter().filter(|(_, own)| own == tag).map(|(facts, _)| facts).collect();
-            // With no parent to go by, a stray must lead its process session and plainly run the command.
+            let tasks: Vec<_> = self
+                .unended_tasks
+                .iter()
+                .filter(|(_, own)| own == tag)
+                .map(|(facts, _)| facts)
+                .collect();
+            // With no parent to go by, a stray must lead its process session and plainly run the
+            // command.
             let may_lead = |stray: &&&TaggedProcess| {
                 stray.conversation.as_ref() == Some(tag)
                     && stray.entry.session == stray.entry.id.pid
                     && orphans.iter().all(|(_, leader)| *leader != stray.entry.id)
             };
             let claims: Vec<_> = tasks.iter().map(|facts| Claim::of(facts)).collect();
-            let mut suspects: Vec<_> =
-                strays.iter().filter(may_lead).map(|stray| Suspect::of(stray)).collect();
+            let mut suspects: Vec<_> = strays
+                .iter()
+                .filter(may_lead)
+                .map(|stray| Suspect::of(stray))
+                .collect();
             suspects.retain(|suspect| claims.iter().any(|claim| suspect.resembles(claim)));
             for (task, found) in (Case { claims, suspects }).solve().answers() {
                 if let (Some(facts), Probe::Found(leader)) =
@@ -79,7 +92,10 @@ impl EndedSession {
                 let task = facts.id.clone();
                 let started_at = facts.started_at.unwrap_or(self.started_at);
                 sink.record(Event::Task(TaskEvent::Started(facts)), started_at);
-                sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found: Probe::Found(leader) }));
+                sink.observe(Event::Task(TaskEvent::LeaderProbed {
+                    task,
+                    found: Probe::Found(leader),
+                }));
             }
             sink.observe(Event::Session(SessionEvent::Exited));
         });

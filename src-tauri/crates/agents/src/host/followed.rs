@@ -10,14 +10,16 @@ use crate::host::follower::Follower;
 
 pub struct Followed<F> {
     pub roots: BTreeSet<PathBuf>,
-    /// A private folder for what the agent's plugin reports. It exists once the plugin is installed.
+    /// A private folder for what the agent's plugin reports. It exists once the plugin is
+    /// installed.
     pub notes: PathBuf,
     pub(super) sessions: BTreeMap<SessionKey, Tracked<F>>,
 }
 
 pub(super) struct Tracked<F> {
     pub follower: F,
-    /// The agent has exited, or let go of the session. It stays listed for as long as it has work left.
+    /// The agent has exited, or let go of the session. It stays listed for as long as it has work
+    /// left.
     pub has_ended: bool,
     pub needs_matching: bool,
     /// The processes whose exits may show which is a task's.
@@ -27,11 +29,22 @@ pub(super) struct Tracked<F> {
 
 impl<F: Follower> Followed<F> {
     pub(super) fn new() -> Self {
-        Self { roots: BTreeSet::new(), notes: PathBuf::new(), sessions: BTreeMap::new() }
+        Self {
+            roots: BTreeSet::new(),
+            notes: PathBuf::new(),
+            sessions: BTreeMap::new(),
+        }
     }
 
-    /// Begins to follow a session. If it `began` before we could have seen it, what its files hold does not alert.
-    pub fn add(&mut self, key: SessionKey, mut follower: F, began: Time, context: &mut AdapterContext) {
+    /// Begins to follow a session. If it `began` before we could have seen it, what its files hold
+    /// does not alert.
+    pub fn add(
+        &mut self,
+        key: SessionKey,
+        mut follower: F,
+        began: Time,
+        context: &mut AdapterContext,
+    ) {
         tracing::debug!(session = %key, "found");
         context.add_session(&key, began, |sink| follower.introduce(sink));
         let tracked = Tracked {
@@ -54,7 +67,11 @@ impl<F: Follower> Followed<F> {
     }
 
     /// Reads a live session's files for the last time.
-    pub(super) fn stop_following(&mut self, key: &SessionKey, context: &mut AdapterContext) -> Option<&F> {
+    pub(super) fn stop_following(
+        &mut self,
+        key: &SessionKey,
+        context: &mut AdapterContext,
+    ) -> Option<&F> {
         self.live(key)?;
         self.read_to_end(key, context);
         context.renew_watches();
@@ -87,24 +104,38 @@ impl<F: Follower> Followed<F> {
     }
 
     pub fn live(&self, key: &SessionKey) -> Option<&F> {
-        self.sessions.get(key).filter(|tracked| !tracked.has_ended).map(|tracked| &tracked.follower)
+        self.sessions
+            .get(key)
+            .filter(|tracked| !tracked.has_ended)
+            .map(|tracked| &tracked.follower)
     }
 
     pub fn live_mut(&mut self, key: &SessionKey) -> Option<&mut F> {
-        self.sessions.get_mut(key).filter(|tracked| !tracked.has_ended).map(|tracked| &mut tracked.follower)
+        self.sessions
+            .get_mut(key)
+            .filter(|tracked| !tracked.has_ended)
+            .map(|tracked| &mut tracked.follower)
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&SessionKey, &F)> {
-        self.sessions.iter().map(|(key, tracked)| (key, &tracked.follower))
+        self.sessions
+            .iter()
+            .map(|(key, tracked)| (key, &tracked.follower))
     }
 
     pub fn all_live(&self) -> impl Iterator<Item = (&SessionKey, &F)> {
-        let live = self.sessions.iter().filter(|(_, tracked)| !tracked.has_ended);
+        let live = self
+            .sessions
+            .iter()
+            .filter(|(_, tracked)| !tracked.has_ended);
         live.map(|(key, tracked)| (key, &tracked.follower))
     }
 
     pub fn all_live_mut(&mut self) -> impl Iterator<Item = (&SessionKey, &mut F)> {
-        let live = self.sessions.iter_mut().filter(|(_, tracked)| !tracked.has_ended);
+        let live = self
+            .sessions
+            .iter_mut()
+            .filter(|(_, tracked)| !tracked.has_ended);
         live.map(|(key, tracked)| (key, &mut tracked.follower))
     }
 
@@ -114,15 +145,21 @@ impl<F: Follower> Followed<F> {
 
     /// The live sessions whose followers `pick` chooses.
     pub fn live_keys(&self, pick: impl Fn(&F) -> bool) -> Vec<SessionKey> {
-        self.all_live().filter(|(_, follower)| pick(follower)).map(|(key, _)| key.clone()).collect()
+        self.all_live()
+            .filter(|(_, follower)| pick(follower))
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
     /// Whether a process may still turn out to lead one of the session's tasks.
     pub fn is_undecided(&self, key: &SessionKey, process: Process) -> bool {
-        self.sessions.get(key).is_some_and(|tracked| tracked.undecided.contains(&process))
+        self.sessions
+            .get(key)
+            .is_some_and(|tracked| tracked.undecided.contains(&process))
     }
 
-    /// Has the session's tasks matched to processes again, since the driver has learnt of more processes.
+    /// Has the session's tasks matched to processes again, since the driver has learnt of more
+    /// processes.
     pub fn match_again(&mut self, key: &SessionKey) {
         if let Some(tracked) = self.sessions.get_mut(key) {
             tracked.needs_matching = true;

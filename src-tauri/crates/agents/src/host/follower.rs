@@ -41,7 +41,8 @@ pub trait Follower: SessionRecords + Send {
         self.read(sink);
     }
 
-    /// Called late in each round, once all of the session's files are read and its processes are probed.
+    /// Called late in each round, once all of the session's files are read and its processes are
+    /// probed.
     fn review(&mut self, _sink: &mut Sink) {}
 
     /// When the session needs a round although nothing has changed.
@@ -49,21 +50,36 @@ pub trait Follower: SessionRecords + Send {
         None
     }
 
-    /// Reads any records that could change [`Self::cases`], now that the processes have been listed.
+    /// Reads any records that could change [`Self::cases`], now that the processes have been
+    /// listed.
     fn before_matching(&mut self, _processes: &Processes, _sink: &mut Sink) {}
 
-    /// The tasks that have no process yet, with the processes that may be theirs. Each case is matched by itself.
+    /// The tasks that have no process yet, with the processes that may be theirs. Each case is
+    /// matched by itself.
     fn cases(&self, session: &Session, processes: &Processes) -> Vec<Case> {
-        let Some(agent) = self.process() else { return Vec::new() };
-        let claims = session.tasks().filter(|task| lacks_a_leader(task)).map(|task| Claim::of(&task.facts));
+        let Some(agent) = self.process() else {
+            return Vec::new();
+        };
+        let claims = session
+            .tasks()
+            .filter(|task| lacks_a_leader(task))
+            .map(|task| Claim::of(&task.facts));
         let commands = processes.commands_without_a_row(agent, session);
-        let may_be_ours =
-            |command: &&TaggedProcess| command.conversation.as_deref().is_none_or(|id| self.has_had(id));
+        let may_be_ours = |command: &&TaggedProcess| {
+            command
+                .conversation
+                .as_deref()
+                .is_none_or(|id| self.has_had(id))
+        };
         let suspects = commands.iter().filter(may_be_ours).map(Suspect::of);
-        vec![Case { claims: claims.collect(), suspects: suspects.collect() }]
+        vec![Case {
+            claims: claims.collect(),
+            suspects: suspects.collect(),
+        }]
     }
 
-    /// The processes of a task and of all that cannot be told from it. `None` if any could be something else's.
+    /// The processes of a task and of all that cannot be told from it. `None` if any could be
+    /// something else's.
     fn leaders_of_twins(
         &self,
         session: &Session,
@@ -74,11 +90,19 @@ pub trait Follower: SessionRecords + Send {
         let is_a_task = |claim: &Claim| claim.task.is_some();
         let mut leaders = Vec::new();
         for case in self.cases(session, processes) {
-            if case.claims.iter().any(|claim| is_a_task(claim) && claim.asks_for(command)) {
+            if case
+                .claims
+                .iter()
+                .any(|claim| is_a_task(claim) && claim.asks_for(command))
+            {
                 leaders.extend(case.solve().leaders_of_twins(command, is_a_task)?);
             }
         }
-        leaders.retain(|leader| session.tasks().all(|other| leader_of(other) != Some(*leader)));
+        leaders.retain(|leader| {
+            session
+                .tasks()
+                .all(|other| leader_of(other) != Some(*leader))
+        });
         Some(leaders)
     }
 
@@ -90,13 +114,25 @@ pub trait Follower: SessionRecords + Send {
     /// The probe was due, and the processes could not be listed. The host tries again.
     fn probe_failed(&mut self, _sink: &mut Sink) {}
 
-    /// Every command that the session runs, in the foreground too. A Reset ends them, and not the agent's helpers.
+    /// Every command that the session runs, in the foreground too. A Reset ends them, and not the
+    /// agent's helpers.
     fn commands(&self, processes: &Processes) -> Vec<Process> {
-        let commands = self.process().map(|agent| processes.commands_of(agent)).unwrap_or_default();
+        let commands = self
+            .process()
+            .map(|agent| processes.commands_of(agent))
+            .unwrap_or_default();
         let is_ours = |command: &&TaggedProcess| {
             let is_a_helper = command.reads_a_pipe() && command.command.is_none();
-            !is_a_helper && command.conversation.as_deref().is_some_and(|id| self.has_had(id))
+            !is_a_helper
+                && command
+                    .conversation
+                    .as_deref()
+                    .is_some_and(|id| self.has_had(id))
         };
-        commands.iter().filter(is_ours).map(|command| command.entry.id).collect()
+        commands
+            .iter()
+            .filter(is_ours)
+            .map(|command| command.entry.id)
+            .collect()
     }
 }

@@ -1,5 +1,5 @@
-//! Lists what has outlived its task. A stray is a process with an agent's tags that has left its parent's process
-//! session. It is a leftover unless it is part of some work that still runs.
+//! Lists what has outlived its task. A stray is a process with an agent's tags that has left its
+//! parent's process session. It is a leftover unless it is part of some work that still runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -53,7 +53,8 @@ impl LeftoverSearch {
     }
 
     pub fn due_at(&self) -> Option<Time> {
-        self.is_wanted.then(|| self.pause.map(Deadline::due_at).unwrap_or_default())
+        self.is_wanted
+            .then(|| self.pause.map(Deadline::due_at).unwrap_or_default())
     }
 
     /// The strays, oldest first.
@@ -68,15 +69,32 @@ impl LeftoverSearch {
             return None;
         }
         // Reading an environment is slow, and no process is older than the agent that started it.
-        let starts = followed.all().filter_map(|(_, follower)| Some(follower.process()?.start));
-        let since = if self.seeks_ended_sessions { 0 } else { starts.min().unwrap_or(u64::MAX) };
+        let starts = followed
+            .all()
+            .filter_map(|(_, follower)| Some(follower.process()?.start));
+        let since = if self.seeks_ended_sessions {
+            0
+        } else {
+            starts.min().unwrap_or(u64::MAX)
+        };
         let as_stray = |entry: &Entry| {
-            // Another user's environment is closed to us, and so is that of a process on its way out.
+            // Another user's environment is closed to us, and so is that of a process on its way
+            // out.
             let shown = processes.tags_of(entry).ok()?;
             let tags = shown.or_else(|| driver.hidden_tags(entry, followed, processes.table))?;
-            if tags.is_empty() { None } else { processes.inspect_with(entry, Some(tags)) }
+            if tags.is_empty() {
+                None
+            } else {
+                processes.inspect_with(entry, Some(tags))
+            }
         };
-        Some(processes.detached(since).into_iter().filter_map(as_stray).collect())
+        Some(
+            processes
+                .detached(since)
+                .into_iter()
+                .filter_map(as_stray)
+                .collect(),
+        )
     }
 
     /// Gives each leftover among the strays a row in its session.
@@ -96,12 +114,20 @@ impl LeftoverSearch {
             unclaimed = outside_known_work(&strays, processes, &context.state.lifecycle);
         }
         for stray in unclaimed {
-            let Some(key) = self.session_of(stray, followed, processes, context) else { continue };
-            // A call is recorded before its command starts, so this read finds any call that explains the stray.
-            if let Some(follower) = followed.live_mut(&key).filter(|_| D::SPEC.commands.call_tag.is_some()) {
+            let Some(key) = self.session_of(stray, followed, processes, context) else {
+                continue;
+            };
+            // A call is recorded before its command starts, so this read finds any call that
+            // explains the stray.
+            if let Some(follower) = followed
+                .live_mut(&key)
+                .filter(|_| D::SPEC.commands.call_tag.is_some())
+            {
                 follower.read(&mut context.sink(&key));
             }
-            let Some(session) = context.session(&key) else { continue };
+            let Some(session) = context.session(&key) else {
+                continue;
+            };
             if context.is_behind(&key) || session.tasks().any(Task::is_being_stopped) {
                 // The stray may be about to go, or to be explained.
                 self.is_wanted = true;
@@ -122,15 +148,22 @@ impl LeftoverSearch {
     ) {
         let mut tried = BTreeSet::new();
         for stray in strays {
-            let Some(id) = stray.conversation.as_deref().filter(|id| is_an_id(id) && tried.insert(*id))
+            let Some(id) = stray
+                .conversation
+                .as_deref()
+                .filter(|id| is_an_id(id) && tried.insert(*id))
             else {
                 continue;
             };
-            let Some(ended) = driver.read_ended_session(stray, followed, processes.table) else { continue };
+            let Some(ended) = driver.read_ended_session(stray, followed, processes.table) else {
+                continue;
+            };
             let orphans = ended.orphans_among(strays);
             let has_no_session = |other: &&TaggedProcess| {
                 other.conversation == stray.conversation
-                    && self.session_of(other, followed, processes, context).is_none()
+                    && self
+                        .session_of(other, followed, processes, context)
+                        .is_none()
             };
             if orphans.is_empty() && !strays.iter().any(has_no_session) {
                 continue;
@@ -142,7 +175,8 @@ impl LeftoverSearch {
         }
     }
 
-    /// The latest session that has had the stray's conversation, and whose agent is old enough to have started it.
+    /// The latest session that has had the stray's conversation, and whose agent is old enough to
+    /// have started it.
     fn session_of<F: Follower>(
         &self,
         stray: &TaggedProcess,
@@ -153,18 +187,30 @@ impl LeftoverSearch {
         let conversation = stray.conversation.as_deref()?;
         let could_have_started_it = |agent: &Process| {
             let names_it = |tag: &str| stray.tag(tag) == Some(&agent.pid.to_string());
-            agent.start <= stray.entry.id.start && processes.commands.agent_pid_tag.is_none_or(names_it)
+            agent.start <= stray.entry.id.start
+                && processes.commands.agent_pid_tag.is_none_or(names_it)
         };
-        let candidates = followed.all().filter(|(_, follower)| follower.has_had(conversation));
+        let candidates = followed
+            .all()
+            .filter(|(_, follower)| follower.has_had(conversation));
         let dated = candidates.filter_map(|(key, follower)| {
             let agent = follower.process().filter(could_have_started_it)?;
-            Some((agent.start, context.session(key)?.identity().started_at, key))
+            Some((
+                agent.start,
+                context.session(key)?.identity().started_at,
+                key,
+            ))
         });
-        dated.max().map(|(.., key)| key).or(self.ended.get(conversation)).cloned()
+        dated
+            .max()
+            .map(|(.., key)| key)
+            .or(self.ended.get(conversation))
+            .cloned()
     }
 }
 
-/// The eldest stray of each process session or call that is no part of a row, of a running command or of an agent.
+/// The eldest stray of each process session or call that is no part of a row, of a running command
+/// or of an agent.
 fn outside_known_work<'a>(
     strays: &'a [TaggedProcess],
     processes: &Processes,
@@ -180,15 +226,20 @@ fn outside_known_work<'a>(
             || processes.agents.contains(&entry.id.pid)
     };
     let mut known: Vec<_> = processes.entries.iter().filter(is_known).collect();
-    let groups_by_call = processes.commands.is_sandboxed || !processes.table.system().has_process_sessions();
+    let groups_by_call =
+        processes.commands.is_sandboxed || !processes.table.system().has_process_sessions();
     let mut unclaimed = Vec::new();
     for stray in strays.iter().filter(|stray| stray.conversation.is_some()) {
-        let is_in_a_known_session = |entry: &Entry| known.iter().any(|known| known.session == entry.session);
+        let is_in_a_known_session =
+            |entry: &Entry| known.iter().any(|known| known.session == entry.session);
         let is_tagged = |entry: &Entry| {
-            processes.tags_of(entry).is_ok_and(|tags| tags.is_some_and(|tags| !tags.is_empty()))
+            processes
+                .tags_of(entry)
+                .is_ok_and(|tags| tags.is_some_and(|tags| !tags.is_empty()))
         };
         let lineage = ancestry(stray.entry.id.pid, processes.entries);
-        // An agent may share the process session of whatever adopts the strays, and that has no tags.
+        // An agent may share the process session of whatever adopts the strays, and that has no
+        // tags.
         let is_known_work_above = |entry: &Entry| {
             lineage.contains(&entry.id.pid)
                 && is_in_a_known_session(entry)
@@ -197,7 +248,10 @@ fn outside_known_work<'a>(
         let is_claimed = is_in_a_known_session(&stray.entry)
             || processes.is_under_an_agent(&stray.entry)
             || processes.entries.iter().any(is_known_work_above)
-            || (groups_by_call && known.iter().any(|entry| share_a_call(entry, &stray.entry, processes)));
+            || (groups_by_call
+                && known
+                    .iter()
+                    .any(|entry| share_a_call(entry, &stray.entry, processes)));
         if !is_claimed {
             known.push(&stray.entry);
             unclaimed.push(stray);
@@ -208,7 +262,9 @@ fn outside_known_work<'a>(
 
 /// Whether two processes carry the tag of the same call. Only some agents tag their calls.
 pub(super) fn share_a_call(one: &Entry, other: &Entry, processes: &Processes) -> bool {
-    let Some(call_tag) = processes.commands.call_tag else { return false };
+    let Some(call_tag) = processes.commands.call_tag else {
+        return false;
+    };
     let call_of = |entry: &Entry| {
         let tags = processes.tags_of(entry).ok()??;
         Some((
@@ -225,7 +281,10 @@ fn leftover_found(stray: &TaggedProcess, command: Option<String>) -> Event {
         description: Some(stray.entry.name.clone()),
         command,
         started_at: Some(start_in_whole_seconds(stray.entry.started_at)),
-        ..TaskFacts::new(format!("left{:x}-{:x}", process.start, process.pid), TaskKind::Other)
+        ..TaskFacts::new(
+            format!("left{:x}-{:x}", process.start, process.pid),
+            TaskKind::Other,
+        )
     };
     Event::Task(TaskEvent::LeftoverFound { facts, process })
 }

@@ -1,7 +1,8 @@
 //! Which of an agent's children each of its calls started, where no record names a pid.
 //!
-//! A call makes a [`Claim`], and a process is a [`Suspect`]. An output file proves a pair. Otherwise a match by
-//! command and time counts only when it is the only one. Any doubt gives [`Probe::Unclear`], which switches Stop off.
+//! A call makes a [`Claim`], and a process is a [`Suspect`]. An output file proves a pair.
+//! Otherwise a match by command and time counts only when it is the only one. Any doubt gives
+//! [`Probe::Unclear`], which switches Stop off.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -90,12 +91,18 @@ pub enum Trust {
 
 impl Span {
     pub fn new(from: Time, until: Option<Time>) -> Self {
-        Self { from, until, error: START_TIME_ERROR }
+        Self {
+            from,
+            until,
+            error: START_TIME_ERROR,
+        }
     }
 
     pub fn contains(self, started_at: Time) -> bool {
         self.from <= started_at + self.error
-            && self.until.is_none_or(|until| started_at <= until + self.error)
+            && self
+                .until
+                .is_none_or(|until| started_at <= until + self.error)
     }
 }
 
@@ -104,7 +111,9 @@ impl Claim {
         Self {
             task: Some(facts.id.clone()),
             command: facts.command.clone().map_or(Asked::Untold, Asked::Command),
-            span: facts.launch.map(|launch| Span::new(launch.called_at, Some(launch.answered_at))),
+            span: facts
+                .launch
+                .map(|launch| Span::new(launch.called_at, Some(launch.answered_at))),
             shell: Shell::MayExec,
         }
     }
@@ -124,7 +133,8 @@ impl Claim {
     }
 
     fn was_open_for(&self, suspect: &Suspect) -> bool {
-        self.span.is_some_and(|span| span.contains(suspect.started_at))
+        self.span
+            .is_some_and(|span| span.contains(suspect.started_at))
     }
 
     pub fn could_have_started(&self, suspect: &Suspect) -> bool {
@@ -163,7 +173,9 @@ impl Suspect {
 
     /// Whether the process plainly runs the claim's command, or the last part of it.
     pub fn resembles(&self, claim: &Claim) -> bool {
-        let Asked::Command(asked) = &claim.command else { return claim.command == Asked::Anything };
+        let Asked::Command(asked) = &claim.command else {
+            return claim.command == Asked::Anything;
+        };
         if let Some(command) = &self.command {
             return command == asked;
         }
@@ -172,7 +184,10 @@ impl Suspect {
             [_interpreter, script, ..] if script.contains(['/', '\\']) => &self.arguments[1..],
             all => all,
         };
-        let mut own_words = telling.iter().flat_map(|argument| words(argument)).peekable();
+        let mut own_words = telling
+            .iter()
+            .flat_map(|argument| words(argument))
+            .peekable();
         own_words.peek().is_some() && own_words.all(|own| words(asked).any(|word| word == own))
     }
 
@@ -188,7 +203,9 @@ impl Suspect {
 /// A command's words, with each path cut to its last part.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c));
-    words.filter_map(|word| word.rsplit(['/', '\\']).next()).filter(|word| !word.is_empty())
+    words
+        .filter_map(|word| word.rsplit(['/', '\\']).next())
+        .filter(|word| !word.is_empty())
 }
 
 impl Case {
@@ -219,21 +236,34 @@ pub struct Matching<'a> {
 impl<'a> Matching<'a> {
     fn pair(&mut self, claim: &'a Claim, suspect: &'a Suspect) {
         self.claims.retain(|other| !std::ptr::eq(*other, claim));
-        self.suspects.retain(|other| other.process != suspect.process);
+        self.suspects
+            .retain(|other| other.process != suspect.process);
         self.pairs.push((claim, suspect));
     }
 
     fn pair_by_output_file(&mut self) {
         for claim in self.claims.clone() {
             let Some(task) = &claim.task else { continue };
-            let writers = || self.suspects.iter().copied().filter(|suspect| suspect.outputs.contains(task));
+            let writers = || {
+                self.suspects
+                    .iter()
+                    .copied()
+                    .filter(|suspect| suspect.outputs.contains(task))
+            };
             let mut best: Vec<_> = writers()
-                .filter(|writer| writer.command.as_ref().is_some_and(|run| claim.asks_for(run)))
+                .filter(|writer| {
+                    writer
+                        .command
+                        .as_ref()
+                        .is_some_and(|run| claim.asks_for(run))
+                })
                 .collect();
-            // What a shell has started writes the file too, so those count only where no shell does.
+            // What a shell has started writes the file too, so those count only where no shell
+            // does.
             if best.is_empty() {
-                best =
-                    writers().filter(|writer| writer.outputs.iter().all(|output| output == task)).collect();
+                best = writers()
+                    .filter(|writer| writer.outputs.iter().all(|output| output == task))
+                    .collect();
             }
             match best[..] {
                 [] => {}
@@ -248,8 +278,9 @@ impl<'a> Matching<'a> {
         self.suspects.retain(|suspect| suspect.outputs.is_empty());
     }
 
-    /// Calls that overlap may start their processes in any order. One that was made only after the last had been
-    /// answered cannot have, so if all of them still run there is just one way to match them.
+    /// Calls that overlap may start their processes in any order. One that was made only after the
+    /// last had been answered cannot have, so if all of them still run there is just one way to
+    /// match them.
     fn pair_twins_in_order(&mut self) {
         let mut shells_by_command = BTreeMap::<_, Vec<_>>::new();
         for suspect in self.suspects.iter().copied() {
@@ -258,17 +289,25 @@ impl<'a> Matching<'a> {
             }
         }
         for (command, mut shells) in shells_by_command {
-            let mut twins: Vec<_> =
-                self.claims.iter().copied().filter(|claim| claim.asks_for(command)).collect();
+            let mut twins: Vec<_> = self
+                .claims
+                .iter()
+                .copied()
+                .filter(|claim| claim.asks_for(command))
+                .collect();
             twins.sort_by_key(|twin| twin.span.map(|span| span.from));
             shells.sort_by_key(|shell| shell.process.start);
             let follows = |first: &&Claim, next: &&Claim| {
                 let answered_at = first.span.and_then(|span| span.until);
-                answered_at.zip(next.span).is_some_and(|(answered_at, next)| answered_at < next.from)
+                answered_at
+                    .zip(next.span)
+                    .is_some_and(|(answered_at, next)| answered_at < next.from)
             };
             let fits = |(twin, shell): (&&Claim, &&Suspect)| {
-                let may_be_a_scripts =
-                    self.claims.iter().any(|any| any.command == Asked::Anything && any.was_open_for(shell));
+                let may_be_a_scripts = self
+                    .claims
+                    .iter()
+                    .any(|any| any.command == Asked::Anything && any.was_open_for(shell));
                 twin.could_have_started(shell) && shell.trust != Trust::Never && !may_be_a_scripts
             };
             let are_in_order = twins.len() == shells.len()
@@ -283,8 +322,8 @@ impl<'a> Matching<'a> {
         }
     }
 
-    /// A process is a call's if no other call can have started it, and that is true of no other process.
-    /// Returns whether it found a pair.
+    /// A process is a call's if no other call can have started it, and that is true of no other
+    /// process. Returns whether it found a pair.
     fn pair_by_elimination(&mut self) -> bool {
         let with_one_claimant: Vec<_> = self
             .suspects
@@ -296,9 +335,15 @@ impl<'a> Matching<'a> {
             .collect();
         let pairs_before = self.pairs.len();
         for (claim, suspect) in with_one_claimant.iter().copied() {
-            let candidates =
-                with_one_claimant.iter().filter(|(other, _)| std::ptr::eq(*other, claim)).count();
-            let in_its_span = self.suspects.iter().filter(|other| claim.could_have_started(other)).count();
+            let candidates = with_one_claimant
+                .iter()
+                .filter(|(other, _)| std::ptr::eq(*other, claim))
+                .count();
+            let in_its_span = self
+                .suspects
+                .iter()
+                .filter(|other| claim.could_have_started(other))
+                .count();
             if candidates == 1 && suspect.may_count_for(claim, in_its_span == 1) {
                 self.pair(claim, suspect);
             }
@@ -308,8 +353,13 @@ impl<'a> Matching<'a> {
 
     /// The calls that could have started a process. If it resembles some of them, only those count.
     fn claimants(&self, suspect: &Suspect) -> Vec<&'a Claim> {
-        let possible = self.claims.iter().copied().filter(|claim| claim.could_have_started(suspect));
-        let (likely, others): (Vec<_>, Vec<_>) = possible.partition(|claim| suspect.resembles(claim));
+        let possible = self
+            .claims
+            .iter()
+            .copied()
+            .filter(|claim| claim.could_have_started(suspect));
+        let (likely, others): (Vec<_>, Vec<_>) =
+            possible.partition(|claim| suspect.resembles(claim));
         if likely.is_empty() { others } else { likely }
     }
 
@@ -321,28 +371,46 @@ impl<'a> Matching<'a> {
             let found = if suspect.leads_session {
                 Probe::Found(suspect.process)
             } else {
-                unclear("Its process shares the agent's own session, so it cannot be signalled alone.")
+                unclear(
+                    "Its process shares the agent's own session, so it cannot be signalled alone.",
+                )
             };
             answers.push((*claim, found));
         }
         for (claim, _) in &self.contested {
-            answers.push((claim, unclear("More than one process writes its output file.")));
+            answers.push((
+                claim,
+                unclear("More than one process writes its output file."),
+            ));
         }
         for claim in &self.claims {
-            answers.push((claim, self.doubt_about(claim).map_or(Probe::Absent, unclear)));
+            answers.push((
+                claim,
+                self.doubt_about(claim).map_or(Probe::Absent, unclear),
+            ));
         }
-        answers.into_iter().filter_map(|(claim, found)| Some((claim.task.clone()?, found))).collect()
+        answers
+            .into_iter()
+            .filter_map(|(claim, found)| Some((claim.task.clone()?, found)))
+            .collect()
     }
 
     /// Why a call with no match may still have a process. `None` if it has none.
     fn doubt_about(&self, claim: &Claim) -> Option<&'static str> {
         if claim.command == Asked::Untold && claim.shell != Shell::HoldsOutput {
-            return Some("It has no process of its own. Stop it in the agent, or reset the session.");
+            return Some(
+                "It has no process of its own. Stop it in the agent, or reset the session.",
+            );
         }
-        let runs_its_command =
-            |suspect: &&Suspect| suspect.command.as_ref().is_some_and(|command| claim.asks_for(command));
+        let runs_its_command = |suspect: &&Suspect| {
+            suspect
+                .command
+                .as_ref()
+                .is_some_and(|command| claim.asks_for(command))
+        };
         let may_be_its = |suspect: &&Suspect| {
-            // The clock may have been set since the call, or the command may show in a way that we do not know.
+            // The clock may have been set since the call, or the command may show in a way that we
+            // do not know.
             let runs_it = runs_its_command(suspect);
             let fits_its_time = claim.was_open_for(suspect) && claim.shell != Shell::HoldsOutput;
             claim.could_have_started(suspect)
@@ -351,9 +419,14 @@ impl<'a> Matching<'a> {
         if !self.suspects.iter().any(may_be_its) {
             return self.blind_spot_of(claim);
         }
-        let twins = self.claims.iter().filter(|other| other.task.is_some() && other.command == claim.command);
+        let twins = self
+            .claims
+            .iter()
+            .filter(|other| other.task.is_some() && other.command == claim.command);
         if twins.count() > 1 {
-            Some("It cannot be told from another task with the same command. Stop all ends them together.")
+            Some(
+                "It cannot be told from another task with the same command. Stop all ends them together.",
+            )
         } else if self.suspects.iter().any(runs_its_command) {
             Some("Another process runs the same command, and they cannot be told apart.")
         } else {
@@ -370,22 +443,44 @@ impl<'a> Matching<'a> {
 
     /// Whether some doubt comes from a process that could not be read, and may be readable later.
     pub fn may_clear_up(&self) -> bool {
-        self.claims.iter().any(|claim| claim.task.is_some() && self.blind_spot_of(claim).is_some())
+        self.claims
+            .iter()
+            .any(|claim| claim.task.is_some() && self.blind_spot_of(claim).is_some())
     }
 
     /// The processes whose exits may settle a doubt.
     pub fn undecided(&self) -> Vec<Process> {
-        let mut suspects: Vec<_> = self.contested.iter().flat_map(|(_, writers)| writers).collect();
-        if self.claims.iter().any(|claim| claim.task.is_some() && self.doubt_about(claim).is_some()) {
+        let mut suspects: Vec<_> = self
+            .contested
+            .iter()
+            .flat_map(|(_, writers)| writers)
+            .collect();
+        if self
+            .claims
+            .iter()
+            .any(|claim| claim.task.is_some() && self.doubt_about(claim).is_some())
+        {
             suspects.extend(&self.suspects);
         }
-        let unsignallable =
-            self.pairs.iter().map(|(_, suspect)| suspect).filter(|suspect| !suspect.leads_session);
-        suspects.into_iter().chain(unsignallable).map(|suspect| suspect.process).collect()
+        let unsignallable = self
+            .pairs
+            .iter()
+            .map(|(_, suspect)| suspect)
+            .filter(|suspect| !suspect.leads_session);
+        suspects
+            .into_iter()
+            .chain(unsignallable)
+            .map(|suspect| suspect.process)
+            .collect()
     }
 
-    /// The processes of all the calls for this command that `is_twin` chooses, unless any could be something else's.
-    pub fn leaders_of_twins(&self, command: &str, is_twin: impl Fn(&Claim) -> bool) -> Option<Vec<Process>> {
+    /// The processes of all the calls for this command that `is_twin` chooses, unless any could be
+    /// something else's.
+    pub fn leaders_of_twins(
+        &self,
+        command: &str,
+        is_twin: impl Fn(&Claim) -> bool,
+    ) -> Option<Vec<Process>> {
         let is_twin = |claim: &&Claim| claim.asks_for(command) && is_twin(claim);
         let mut leaders = Vec::new();
         for suspect in &self.suspects {
@@ -396,7 +491,8 @@ impl<'a> Matching<'a> {
             if !claimants.iter().any(is_twin) {
                 continue;
             }
-            let is_surely_theirs = |claim: &&Claim| is_twin(claim) && suspect.may_count_for(claim, true);
+            let is_surely_theirs =
+                |claim: &&Claim| is_twin(claim) && suspect.may_count_for(claim, true);
             if !suspect.leads_session || !claimants.iter().all(is_surely_theirs) {
                 return None;
             }
@@ -405,7 +501,10 @@ impl<'a> Matching<'a> {
         if leaders.len() > self.claims.iter().copied().filter(is_twin).count() {
             return None;
         }
-        let paired = self.pairs.iter().filter(|(claim, suspect)| is_twin(claim) && suspect.leads_session);
+        let paired = self
+            .pairs
+            .iter()
+            .filter(|(claim, suspect)| is_twin(claim) && suspect.leads_session);
         leaders.extend(paired.map(|(_, suspect)| suspect.process));
         Some(leaders)
     }

@@ -1,4 +1,5 @@
-//! Which processes a Stop, an Interrupt or a Reset should end. The engine then applies its safety rules.
+//! Which processes a Stop, an Interrupt or a Reset should end. The engine then applies its safety
+//! rules.
 
 use trueidle_lifecycle::Process;
 use trueidle_system::Entry;
@@ -18,17 +19,27 @@ pub(super) fn plan<D: Driver>(
     processes: &Processes,
 ) -> Result<Plan, Refusal> {
     let key = target.session().key();
-    let mut proposal = Proposal { leaders: target.leaders(), ..Proposal::default() };
+    let mut proposal = Proposal {
+        leaders: target.leaders(),
+        ..Proposal::default()
+    };
     match (target, followed.live(key)) {
         (Target::Twins(session, task), Some(follower)) => {
-            proposal.leaders.extend(follower.leaders_of_twins(session, task, processes).unwrap_or_default());
+            proposal.leaders.extend(
+                follower
+                    .leaders_of_twins(session, task, processes)
+                    .unwrap_or_default(),
+            );
         }
         (Target::Reset { agent: Some(_), .. }, Some(follower)) => {
             proposal.leaders.extend(follower.commands(processes));
             proposal.ends_agent = true;
         }
-        // The session is known only by its stream. A process that has let go of a session is spared.
-        (Target::Reset { agent: Some(_), .. }, None) => proposal.ends_agent = followed.get(key).is_none(),
+        // The session is known only by its stream. A process that has let go of a session is
+        // spared.
+        (Target::Reset { agent: Some(_), .. }, None) => {
+            proposal.ends_agent = followed.get(key).is_none()
+        }
         _ => {}
     }
     driver.plan(target, &mut proposal, followed, processes)?;
@@ -37,23 +48,37 @@ pub(super) fn plan<D: Driver>(
     members.extend(parts_of_the_same_calls(&proposal.leaders, processes));
     Ok(Plan {
         ask: proposal.ask,
-        family: Family::of(members).writing(proposal.output_files).tagged(proposal.writers_tags),
+        family: Family::of(members)
+            .writing(proposal.output_files)
+            .tagged(proposal.writers_tags),
         ends_agent: proposal.ends_agent,
         lookalikes: proposal.lookalikes,
         commands: proposal.commands,
     })
 }
 
-/// A leftover stands for what remains of its process session, whose leader has gone. A process there is
-/// spared if its environment shows that it is not of the same conversation.
+/// A leftover stands for what remains of its process session, whose leader has gone. A process
+/// there is spared if its environment shows that it is not of the same conversation.
 fn remains_of_leftovers(target: Target, processes: &Processes) -> Vec<Process> {
     let tag = processes.commands.session_tag;
     let mut remains = Vec::new();
-    let leftovers = target.tasks().into_iter().filter(|task| task.is_leftover()).filter_map(leader_of);
+    let leftovers = target
+        .tasks()
+        .into_iter()
+        .filter(|task| task.is_leftover())
+        .filter_map(leader_of);
     for leftover in leftovers.filter_map(|leftover| processes.entry_of(leftover)) {
-        let own_tags = processes.tags_of(leftover).ok().flatten().unwrap_or_default();
+        let own_tags = processes
+            .tags_of(leftover)
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         let is_its_conversation = |id: &str| value_of(tag, &own_tags).is_none_or(|own| own == id);
-        for entry in processes.entries.iter().filter(|entry| entry.session == leftover.session) {
+        for entry in processes
+            .entries
+            .iter()
+            .filter(|entry| entry.session == leftover.session)
+        {
             let belongs = match processes.table.tags(entry.id, &[tag]) {
                 Ok(Some(tags)) => value_of(tag, &tags).is_some_and(is_its_conversation),
                 Ok(None) => true,
@@ -68,15 +93,26 @@ fn remains_of_leftovers(target: Target, processes: &Processes) -> Vec<Process> {
 }
 
 /// Where there are no process sessions, the tag of a call stands in for one.
-/// Another agent that a command has launched carries the call's tags too, and is reached only as a descendant.
+/// Another agent that a command has launched carries the call's tags too, and is reached only as a
+/// descendant.
 fn parts_of_the_same_calls(leaders: &[Process], processes: &Processes) -> Vec<Process> {
     if processes.table.system().has_process_sessions() {
         return Vec::new();
     }
-    let leaders: Vec<_> = leaders.iter().filter_map(|leader| processes.entry_of(*leader)).collect();
+    let leaders: Vec<_> = leaders
+        .iter()
+        .filter_map(|leader| processes.entry_of(*leader))
+        .collect();
     let is_a_part = |entry: &&Entry| {
-        leaders.iter().any(|leader| share_a_call(leader, entry, processes))
+        leaders
+            .iter()
+            .any(|leader| share_a_call(leader, entry, processes))
             && !processes.is_under_an_agent(entry)
     };
-    processes.detached(0).into_iter().filter(is_a_part).map(|entry| entry.id).collect()
+    processes
+        .detached(0)
+        .into_iter()
+        .filter(is_a_part)
+        .map(|entry| entry.id)
+        .collect()
 }

@@ -1,4 +1,5 @@
-//! What the host does in each round: it has followers read what changed, and then looks at the processes.
+//! What the host does in each round: it has followers read what changed, and then looks at the
+//! processes.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -7,7 +8,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trueidle_lifecycle::{
-    Deadline, Event, Leader, Process, Session, SessionEvent, SessionKey, Task, TaskEvent, TaskRef, Time,
+    Deadline, Event, Leader, Process, Session, SessionEvent, SessionKey, Task, TaskEvent, TaskRef,
+    Time,
 };
 use trueidle_system::ProcessTable;
 
@@ -24,7 +26,8 @@ use crate::problem::Problem;
 use crate::processes::{Listing, Processes, failed_probe, lacks_a_leader};
 use crate::spec::AgentSpec;
 
-/// How long to wait after the processes, or one of them, could not be read. Descriptors may have run out.
+/// How long to wait after the processes, or one of them, could not be read. Descriptors may have
+/// run out.
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 /// Runs one agent.
@@ -53,7 +56,9 @@ impl<D: Driver> Host<D> {
             return;
         }
         self.driver.before_reading(key, &mut self.followed, context);
-        let Some(follower) = self.followed.live_mut(key) else { return };
+        let Some(follower) = self.followed.live_mut(key) else {
+            return;
+        };
         match changed {
             Some(path) => follower.read_changed(path, &mut context.sink(key)),
             None => follower.read(&mut context.sink(key)),
@@ -63,7 +68,11 @@ impl<D: Driver> Host<D> {
     /// Works out from the latest events which sessions need their processes looked at.
     fn take_news(&mut self, context: &mut AdapterContext) {
         for (key, tracked) in &mut self.followed.sessions {
-            let Some(reading) = context.state.readings.get_mut(key).filter(|reading| !reading.is_behind)
+            let Some(reading) = context
+                .state
+                .readings
+                .get_mut(key)
+                .filter(|reading| !reading.is_behind)
             else {
                 continue;
             };
@@ -72,7 +81,8 @@ impl<D: Driver> Host<D> {
             tracked.needs_matching |=
                 news.tasks_changed || (news.call_closed && !tracked.undecided.is_empty());
             if std::mem::take(&mut tracked.may_have_leftovers) || news.work_ended {
-                // A single look has no later round, and neither has a session that is about to be forgotten.
+                // A single look has no later round, and neither has a session that is about to be
+                // forgotten.
                 let has_exited = context.session(key).is_some_and(Session::has_exited);
                 self.search.ask(context.is_past(key) || has_exited);
             }
@@ -84,7 +94,9 @@ impl<D: Driver> Host<D> {
         self.take_news(context);
         let mut keys = Vec::new();
         for (key, tracked) in &mut self.followed.sessions {
-            let Some(session) = context.session(key).filter(|_| !context.is_behind(key)) else { continue };
+            let Some(session) = context.session(key).filter(|_| !context.is_behind(key)) else {
+                continue;
+            };
             if tracked.has_ended || session.has_exited() || tracked.follower.process().is_none() {
                 tracked.needs_matching = false;
                 continue;
@@ -114,47 +126,85 @@ impl<D: Driver> Host<D> {
         pids
     }
 
-    fn look_at_processes(&mut self, entries: &[trueidle_system::Entry], context: &mut AdapterContext) {
+    fn look_at_processes(
+        &mut self,
+        entries: &[trueidle_system::Entry],
+        context: &mut AdapterContext,
+    ) {
         let agents = self.agent_pids(context);
-        let processes =
-            Processes { table: context.table, entries, agents: &agents, commands: &D::SPEC.commands };
-        let strays = self.search.find_strays_if_due(&self.driver, &self.followed, &processes, context.now);
+        let processes = Processes {
+            table: context.table,
+            entries,
+            agents: &agents,
+            commands: &D::SPEC.commands,
+        };
+        let strays =
+            self.search
+                .find_strays_if_due(&self.driver, &self.followed, &processes, context.now);
         let killed = match &strays {
-            Some(strays) => self.driver.strays_found(strays, &processes, &mut self.followed, context),
+            Some(strays) => {
+                self.driver
+                    .strays_found(strays, &processes, &mut self.followed, context)
+            }
             None => Vec::new(),
         };
         let keys = self.sessions_to_probe(context);
         for key in &keys {
             self.match_tasks(key, &processes, context);
         }
-        self.driver.probe(&keys, &processes, &mut self.followed, context);
+        self.driver
+            .probe(&keys, &processes, &mut self.followed, context);
         for key in &killed {
             self.followed.stop_following(key, context);
-            context.sink(key).observe(Event::Session(SessionEvent::Exited));
+            context
+                .sink(key)
+                .observe(Event::Session(SessionEvent::Exited));
         }
         if let Some(strays) = strays {
-            self.search.list(strays, &self.driver, &mut self.followed, &processes, context);
+            self.search.list(
+                strays,
+                &self.driver,
+                &mut self.followed,
+                &processes,
+                context,
+            );
         }
     }
 
-    fn match_tasks(&mut self, key: &SessionKey, processes: &Processes, context: &mut AdapterContext) {
-        if !self.followed.sessions.get(key).is_some_and(|tracked| tracked.needs_matching) {
+    fn match_tasks(
+        &mut self,
+        key: &SessionKey,
+        processes: &Processes,
+        context: &mut AdapterContext,
+    ) {
+        if !self
+            .followed
+            .sessions
+            .get(key)
+            .is_some_and(|tracked| tracked.needs_matching)
+        {
             return;
         }
         self.driver.before_reading(key, &mut self.followed, context);
-        let Some(tracked) = self.followed.sessions.get_mut(key) else { return };
+        let Some(tracked) = self.followed.sessions.get_mut(key) else {
+            return;
+        };
         let mut sink = context.sink(key);
         tracked.follower.before_matching(processes, &mut sink);
         tracked.needs_matching = false;
         tracked.undecided.clear();
-        let Some(session) = sink.session().filter(|session| session.tasks().any(lacks_a_leader)) else {
+        let Some(session) = sink
+            .session()
+            .filter(|session| session.tasks().any(lacks_a_leader))
+        else {
             return;
         };
         for case in tracked.follower.cases(session, processes) {
             let matching = case.solve();
             tracked.undecided.extend(matching.undecided());
             if matching.may_clear_up() {
-                self.retry.get_or_insert(Deadline::after(sink.now, RETRY_AFTER));
+                self.retry
+                    .get_or_insert(Deadline::after(sink.now, RETRY_AFTER));
             }
             for (task, found) in matching.answers() {
                 sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found }));
@@ -163,17 +213,33 @@ impl<D: Driver> Host<D> {
     }
 
     /// Tasks keep their rows, with no Stop, until the processes can be listed again.
-    fn listing_failed(&mut self, keys: &[SessionKey], error: &io::Error, context: &mut AdapterContext) {
+    fn listing_failed(
+        &mut self,
+        keys: &[SessionKey],
+        error: &io::Error,
+        context: &mut AdapterContext,
+    ) {
         let name = D::SPEC.profile.name;
-        self.table_problem = Some(Problem::Other(format!("Cannot look for {name}'s commands: {error}.")));
-        let retry = *self.retry.get_or_insert(Deadline::after(context.now, RETRY_AFTER));
+        self.table_problem = Some(Problem::Other(format!(
+            "Cannot look for {name}'s commands: {error}."
+        )));
+        let retry = *self
+            .retry
+            .get_or_insert(Deadline::after(context.now, RETRY_AFTER));
         self.search.put_off(retry);
         for key in keys {
             let mut sink = context.sink(key);
             let tasks = sink.session().into_iter().flat_map(Session::tasks);
-            let unmatched = tasks.filter(|task| lacks_a_leader(task) && task.leader == Leader::Unprobed);
-            for task in unmatched.map(|task| task.facts.id.clone()).collect::<Vec<_>>() {
-                sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found: failed_probe(error) }));
+            let unmatched =
+                tasks.filter(|task| lacks_a_leader(task) && task.leader == Leader::Unprobed);
+            for task in unmatched
+                .map(|task| task.facts.id.clone())
+                .collect::<Vec<_>>()
+            {
+                sink.observe(Event::Task(TaskEvent::LeaderProbed {
+                    task,
+                    found: failed_probe(error),
+                }));
             }
             if let Some(follower) = self.followed.live_mut(key) {
                 follower.probe_failed(&mut sink);
@@ -197,21 +263,31 @@ impl<D: Driver> Adapter for Host<D> {
                 self.followed.roots = roots.clone();
                 self.followed.notes = notes.to_owned();
                 self.driver.find_sessions(&mut self.followed, context);
-                if context.state.is_starting && self.driver.may_have_ended_sessions(&self.followed) {
+                if context.state.is_starting && self.driver.may_have_ended_sessions(&self.followed)
+                {
                     self.search.ask_for_ended_sessions();
                 }
             }
             Change::Path(path) => {
                 self.driver.path_changed(path, &mut self.followed, context);
-                for key in self.followed.live_keys(|follower| follower.is_concerned_by(path)) {
+                for key in self
+                    .followed
+                    .live_keys(|follower| follower.is_concerned_by(path))
+                {
                     self.read(&key, Some(path), context);
                 }
             }
             Change::Unread(key) => self.read(key, None, context),
             Change::AgentExited(key) => {
                 self.read(key, None, context);
-                if self.followed.stop_following(key, context).is_some_and(Follower::has_left_in_order) {
-                    context.sink(key).observe(Event::Session(SessionEvent::ExitBegan));
+                if self
+                    .followed
+                    .stop_following(key, context)
+                    .is_some_and(Follower::has_left_in_order)
+                {
+                    context
+                        .sink(key)
+                        .observe(Event::Session(SessionEvent::ExitBegan));
                 }
             }
             Change::Exit(process) => {
@@ -262,7 +338,13 @@ impl<D: Driver> Adapter for Host<D> {
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        if self.retry.is_none() && self.followed.sessions.values().any(|tracked| tracked.needs_matching) {
+        if self.retry.is_none()
+            && self
+                .followed
+                .sessions
+                .values()
+                .any(|tracked| tracked.needs_matching)
+        {
             return Some(Time::default());
         }
         let own = [
@@ -286,12 +368,20 @@ impl<D: Driver> Adapter for Host<D> {
 
     fn awaited_exits(&self) -> Vec<Process> {
         let mut processes = self.driver.awaited_exits(&self.followed);
-        processes.extend(self.followed.sessions.values().flat_map(|tracked| &tracked.undecided));
+        processes.extend(
+            self.followed
+                .sessions
+                .values()
+                .flat_map(|tracked| &tracked.undecided),
+        );
         processes
     }
 
     fn health(&self) -> Health {
-        let mut health = Health { problems: self.driver.problems(), ..Health::default() };
+        let mut health = Health {
+            problems: self.driver.problems(),
+            ..Health::default()
+        };
         health.problems.extend(self.table_problem.clone());
         for (_, follower) in self.followed.all() {
             health.add(follower.health());
@@ -320,7 +410,11 @@ impl<D: Driver> Adapter for Host<D> {
     }
 
     fn live_output(&self, session: &Session, task: &Task, offset: u64) -> Option<LiveOutput> {
-        let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
-        self.driver.live_output(target, task, offset, &self.followed)
+        let target = TaskRef {
+            session: session.key().clone(),
+            task: task.facts.id.clone(),
+        };
+        self.driver
+            .live_output(target, task, offset, &self.followed)
     }
 }

@@ -1,4 +1,5 @@
-//! OpenCode. Nothing that it writes ties a session to a process, so all is told by `plugin.mjs`, which follows 1.19.5.
+//! OpenCode. Nothing that it writes ties a session to a process, so all is told by `plugin.mjs`,
+//! which follows 1.19.5.
 
 mod arguments;
 mod plugin;

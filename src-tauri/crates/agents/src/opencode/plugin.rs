@@ -17,14 +17,22 @@ const SOURCE: &str = include_str!("plugin.mjs");
 const NOTES_ARE: &str = "const NOTES = ";
 
 pub fn files(paths: &PluginPaths) -> Vec<(String, String)> {
-    let source =
-        SOURCE.replacen(&format!("{NOTES_ARE}\"\""), &format!("{NOTES_ARE}{}", json!(paths.notes)), 1);
+    let source = SOURCE.replacen(
+        &format!("{NOTES_ARE}\"\""),
+        &format!("{NOTES_ARE}{}", json!(paths.notes)),
+        1,
+    );
     vec![(FILE.into(), source)]
 }
 
 pub fn paths_in(source: &str) -> Option<PluginPaths> {
-    let notes = source.lines().find_map(|line| line.strip_prefix(NOTES_ARE)?.strip_suffix(';'))?;
-    Some(PluginPaths { notes: serde_json::from_str(notes).ok()?, ..PluginPaths::default() })
+    let notes = source
+        .lines()
+        .find_map(|line| line.strip_prefix(NOTES_ARE)?.strip_suffix(';'))?;
+    Some(PluginPaths {
+        notes: serde_json::from_str(notes).ok()?,
+        ..PluginPaths::default()
+    })
 }
 
 pub fn forget_replies(notes: &Path, before: Time) -> io::Result<()> {
@@ -38,7 +46,8 @@ pub fn forget_replies(notes: &Path, before: Time) -> io::Result<()> {
     Ok(())
 }
 
-/// Each note is overwritten in place and keeps its length, since the file may still be appended to and tailed.
+/// Each note is overwritten in place and keeps its length, since the file may still be appended to
+/// and tailed.
 fn blank_replies(path: &Path, before: Time) -> io::Result<()> {
     let bytes = fs::read(path)?;
     let written_at = path.metadata()?.modified()?;

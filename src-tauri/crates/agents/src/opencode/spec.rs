@@ -27,7 +27,10 @@ pub const SPEC: AgentSpec = AgentSpec {
     roots: Roots::named(".config/opencode", "OPENCODE_CONFIG_DIR", is_its_root),
     resume: &["-s"],
     command_line: Some(&RESUMING),
-    commands: CommandSpec { call_tag: Some(CALL_TAG), ..CommandSpec::tagged(SESSION_TAG) },
+    commands: CommandSpec {
+        call_tag: Some(CALL_TAG),
+        ..CommandSpec::tagged(SESSION_TAG)
+    },
     plugin: Some(PluginSpec {
         place: plugin::FILE,
         files: plugin::files,
@@ -35,14 +38,18 @@ pub const SPEC: AgentSpec = AgentSpec {
         paths_in: plugin::paths_in,
         is_its_root,
         is_needed: true,
-        reports: Reports::OwnNotes { forget_replies: plugin::forget_replies },
+        reports: Reports::OwnNotes {
+            forget_replies: plugin::forget_replies,
+        },
         marks_folder: None,
     }),
     formats: Some(Formats::of_saved_files(clues, replay)),
 };
 
 fn is_its_root(root: &Path) -> bool {
-    ["opencode.json", "opencode.jsonc"].iter().any(|name| root.join(name).exists())
+    ["opencode.json", "opencode.jsonc"]
+        .iter()
+        .any(|name| root.join(name).exists())
 }
 
 fn clues(line: &[u8]) -> Clues {

@@ -17,7 +17,12 @@ pub const RESUMING: Resuming = Resuming {
     },
     left_out: "-c -i -o -p -r --continue --fork-session --output-format --prompt --prompt-interactive --resume \
             --session-id --worktree",
-    variables: &["QWEN_RUNTIME_DIR", "QWEN_SANDBOX", "QWEN_CODE_SYSTEM_SETTINGS_PATH", "SEATBELT_PROFILE"],
+    variables: &[
+        "QWEN_RUNTIME_DIR",
+        "QWEN_SANDBOX",
+        "QWEN_CODE_SYSTEM_SETTINGS_PATH",
+        "SEATBELT_PROFILE",
+    ],
     private_variables: &[],
     is_listed_at_once: true,
 };

@@ -20,11 +20,21 @@ pub struct Project {
 
 impl Project {
     pub fn of(base: &Path, cwd: &str) -> Self {
-        let cwd = if cfg!(windows) { cwd.to_lowercase() } else { cwd.to_owned() };
-        let as_letter =
-            |unit: u16| char::from_u32(unit.into()).filter(char::is_ascii_alphanumeric).unwrap_or('-');
+        let cwd = if cfg!(windows) {
+            cwd.to_lowercase()
+        } else {
+            cwd.to_owned()
+        };
+        let as_letter = |unit: u16| {
+            char::from_u32(unit.into())
+                .filter(char::is_ascii_alphanumeric)
+                .unwrap_or('-')
+        };
         let name: String = cwd.encode_utf16().map(as_letter).collect();
-        let hash: String = Sha256::digest(&cwd).iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash: String = Sha256::digest(&cwd)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         Self {
             base: base.to_owned(),
             history: base.join(PROJECTS).join(name),
@@ -64,7 +74,10 @@ impl Project {
 }
 
 pub fn between<'a>(prefix: &str, path: &'a Path, suffix: &str) -> Option<&'a str> {
-    path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)
+    path.file_name()?
+        .to_str()?
+        .strip_prefix(prefix)?
+        .strip_suffix(suffix)
 }
 
 pub fn task_of_output(path: &str) -> Option<&str> {
@@ -78,6 +91,9 @@ mod tests {
     #[test]
     fn a_project_is_named_as_javascript_would_name_it() {
         let project = Project::of("/q".as_ref(), "/srv/caf\u{e9} \u{1f600}.x");
-        assert_eq!(project.chats(), Path::new("/q/projects/-srv-caf-----x/chats"));
+        assert_eq!(
+            project.chats(),
+            Path::new("/q/projects/-srv-caf-----x/chats")
+        );
     }
 }

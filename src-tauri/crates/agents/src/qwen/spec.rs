@@ -30,7 +30,11 @@ pub const SPEC: AgentSpec = AgentSpec {
     roots: Roots::named(".qwen", "QWEN_HOME", is_its_root),
     resume: &["--resume"],
     command_line: Some(&RESUMING),
-    commands: CommandSpec { other_tags: &[PROMPT_TAG], command_in, ..CommandSpec::tagged(SESSION_TAG) },
+    commands: CommandSpec {
+        other_tags: &[PROMPT_TAG],
+        command_in,
+        ..CommandSpec::tagged(SESSION_TAG)
+    },
     plugin: Some(PluginSpec {
         place: hooks::FOLDER,
         files: hooks::files,
@@ -41,11 +45,16 @@ pub const SPEC: AgentSpec = AgentSpec {
         reports: Reports::NoteCommand(notes::take_note),
         marks_folder: None,
     }),
-    formats: Some(Formats::of_saved_files(|line| transcript::clues(line).unwrap_or_default(), replay)),
+    formats: Some(Formats::of_saved_files(
+        |line| transcript::clues(line).unwrap_or_default(),
+        replay,
+    )),
 };
 
 fn is_its_root(root: &Path) -> bool {
-    ["extension-store", "output-language.md"].iter().any(|name| root.join(name).exists())
+    ["extension-store", "output-language.md"]
+        .iter()
+        .any(|name| root.join(name).exists())
 }
 
 /// Qwen runs each command with `bash`. Any other shell is the command itself.
@@ -59,11 +68,15 @@ fn command_in(arguments: &[String]) -> Option<String> {
 /// A replay has no status files, so the transcript's word starts each task.
 fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
     let started = |observation: Observation| match observation.event {
-        Event::Task(TaskEvent::Described(facts)) => {
-            Observation { event: Event::Task(TaskEvent::Started(facts)), ..observation }
-        }
+        Event::Task(TaskEvent::Described(facts)) => Observation {
+            event: Event::Task(TaskEvent::Started(facts)),
+            ..observation
+        },
         _ => observation,
     };
     let mut decoder = Decoder::default();
-    file.play_lines(|line| Ok(decoder.decode(line)?.into_iter().map(started).collect()), play)
+    file.play_lines(
+        |line| Ok(decoder.decode(line)?.into_iter().map(started).collect()),
+        play,
+    )
 }

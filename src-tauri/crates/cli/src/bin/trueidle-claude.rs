@@ -1,4 +1,5 @@
-//! `trueidle wrap` as one executable, for hosts that take only a path. Every argument is the agent's.
+//! `trueidle wrap` as one executable, for hosts that take only a path. Every argument is the
+//! agent's.
 
 use std::io;
 use std::io::ErrorKind;
@@ -14,18 +15,23 @@ fn main() -> ExitCode {
         Log::of(places).install();
     }
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    match find_claude()
-        .and_then(|claude| trueidle_engine::wrap(&claude_sdk::CONTROL, claude.as_os_str(), &arguments))
-    {
+    match find_claude().and_then(|claude| {
+        trueidle_engine::wrap(&claude_sdk::CONTROL, claude.as_os_str(), &arguments)
+    }) {
         Ok(status) => trueidle_system::child::exit_like(status),
         Err(error) => {
             eprintln!("trueidle-claude: cannot run the agent: {error}");
-            ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+            ExitCode::from(if error.kind() == ErrorKind::NotFound {
+                127
+            } else {
+                126
+            })
         }
     }
 }
 
-/// `$TRUEIDLE_CLAUDE`, or else the first `claude` on the path, but never this program under another name.
+/// `$TRUEIDLE_CLAUDE`, or else the first `claude` on the path, but never this program under another
+/// name.
 fn find_claude() -> io::Result<PathBuf> {
     let name = PathBuf::from(
         std::env::var_os("TRUEIDLE_CLAUDE")

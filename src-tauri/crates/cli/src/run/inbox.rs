@@ -38,7 +38,12 @@ impl Inbox {
         let signals = sender.clone();
         child::on_request_to_end(move |signal| _ = signals.send(Incoming::Signal(signal)))?;
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Ok(Self { sender, news, deadline, signal: None })
+        Ok(Self {
+            sender,
+            news,
+            deadline,
+            signal: None,
+        })
     }
 
     pub fn sender(&self) -> SyncSender<Incoming> {
@@ -48,7 +53,10 @@ impl Inbox {
     pub fn next(&mut self, wait: Duration) -> Option<Incoming> {
         let news = self.news.recv_timeout(wait).ok()?;
         if let Incoming::Signal(signal) = news {
-            self.signal = Some((signal, self.signal.map_or_else(Instant::now, |(_, first)| first)));
+            self.signal = Some((
+                signal,
+                self.signal.map_or_else(Instant::now, |(_, first)| first),
+            ));
         }
         Some(news)
     }
@@ -57,9 +65,10 @@ impl Inbox {
     pub fn interruption(&self) -> Option<(Interruption, Instant)> {
         let timed_out = self.deadline.filter(|deadline| *deadline <= Instant::now());
         match self.signal {
-            Some((signal, at)) => {
-                Some((Interruption::Signal(signal), timed_out.map_or(at, |deadline| deadline.min(at))))
-            }
+            Some((signal, at)) => Some((
+                Interruption::Signal(signal),
+                timed_out.map_or(at, |deadline| deadline.min(at)),
+            )),
             None => timed_out.map(|at| (Interruption::Timeout, at)),
         }
     }

@@ -1,7 +1,7 @@
 //! `run`: a one-shot run that ends at true idle, and resumes an agent that left work unfinished.
 //!
-//! Its own thread never reads or writes a pipe. It waits on the `inbox`, which knows of signals and the
-//! timeout, and leaves its output with the `printer`.
+//! Its own thread never reads or writes a pipe. It waits on the `inbox`, which knows of signals and
+//! the timeout, and leaves its output with the `printer`.
 
 mod attempt;
 mod inbox;
@@ -23,16 +23,23 @@ use crate::exit;
 use crate::exit::Exit;
 
 pub fn run(command: &[String], timeout: Option<Duration>, resumes: u32) -> anyhow::Result<u8> {
-    let (program, arguments) =
-        command.split_first().context(Exit::usage("name the agent's command after --"))?;
+    let (program, arguments) = command
+        .split_first()
+        .context(Exit::usage("name the agent's command after --"))?;
     let one_shot = OneShot::of_program(program, arguments).map_err(Exit::usage)?;
     let mut inbox = Inbox::open(timeout)?;
     let mut printer = Printer::new(&one_shot);
-    let code = make_attempts((program, arguments), &one_shot, resumes, &mut inbox, &mut printer)
-        .unwrap_or_else(|error| {
-            printer.warn(&format!("{error:#}"));
-            exit::code_of(&error)
-        });
+    let code = make_attempts(
+        (program, arguments),
+        &one_shot,
+        resumes,
+        &mut inbox,
+        &mut printer,
+    )
+    .unwrap_or_else(|error| {
+        printer.warn(&format!("{error:#}"));
+        exit::code_of(&error)
+    });
     Ok(printer.finish(code, &mut inbox))
 }
 
@@ -43,14 +50,24 @@ fn make_attempts(
     inbox: &mut Inbox,
     printer: &mut Printer,
 ) -> anyhow::Result<u8> {
-    let mut prompt =
-        one_shot.needs_a_prompt().then(|| prompt::read(one_shot.prompt.clone(), inbox)).transpose()?;
+    let mut prompt = one_shot
+        .needs_a_prompt()
+        .then(|| prompt::read(one_shot.prompt.clone(), inbox))
+        .transpose()?;
     let mut session = None;
     let mut resumes = 0;
     loop {
-        let arguments = if prompt.is_some() { one_shot.hosted(session.as_ref()) } else { as_given.to_vec() };
-        let launch =
-            Launch { program, arguments, prompt: prompt.as_deref(), may_resume: resumes < most_resumes };
+        let arguments = if prompt.is_some() {
+            one_shot.hosted(session.as_ref())
+        } else {
+            as_given.to_vec()
+        };
+        let launch = Launch {
+            program,
+            arguments,
+            prompt: prompt.as_deref(),
+            may_resume: resumes < most_resumes,
+        };
         let (ending, unfinished) = Attempt::start(launch, inbox, printer)?.see_through(inbox)?;
         let names = unfinished.list();
         match ending {

@@ -1,4 +1,5 @@
-//! Writes to a stream in order, on a thread of its own, so that a reader who stalls holds up only that thread.
+//! Writes to a stream in order, on a thread of its own, so that a reader who stalls holds up only
+//! that thread.
 
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
@@ -56,7 +57,11 @@ impl Outlet {
     }
 
     /// Returns at once. `job` will write about this many bytes.
-    pub fn queue(&self, bytes: u64, job: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static) {
+    pub fn queue(
+        &self,
+        bytes: u64,
+        job: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
+    ) {
         self.change(|state| {
             if state.failure.is_none() {
                 state.jobs.push_back((bytes + OVERHEAD, Box::new(job)));
@@ -67,14 +72,17 @@ impl Outlet {
     }
 
     pub fn queue_text(&self, text: String) {
-        self.queue(text.len() as u64, move |stream| stream.write_all(text.as_bytes()));
+        self.queue(text.len() as u64, move |stream| {
+            stream.write_all(text.as_bytes())
+        });
     }
 
     pub fn wait_for_room(&self) {
         drop(self.0.1.wait_while(self.state(), |state| state.is_full()));
     }
 
-    /// Whether the agent has been held back within this time, so that there may be news that we lack.
+    /// Whether the agent has been held back within this time, so that there may be news that we
+    /// lack.
     pub fn was_full_within(&self, time: Duration) -> bool {
         let state = self.state();
         state.is_full() || state.was_full_at.is_some_and(|at| at.elapsed() < time)
@@ -82,14 +90,20 @@ impl Outlet {
 
     /// Whether, within `wait`, there is nothing left that can be written.
     pub fn drains_within(&self, wait: Duration) -> bool {
-        let waited = self.0.1.wait_timeout_while(self.state(), wait, |state| state.unwritten > 0);
+        let waited = self
+            .0
+            .1
+            .wait_timeout_while(self.state(), wait, |state| state.unwritten > 0);
         waited.unwrap_or_else(PoisonError::into_inner).0.unwritten == 0
     }
 
     /// Drops what is unwritten if its reader has had long enough since the run was interrupted.
     pub fn give_up_if_stalled(&self, interrupted_at: Instant) {
         self.change(|state| {
-            if state.behind_since.is_some_and(|since| since.max(interrupted_at).elapsed() > READER_GRACE) {
+            if state
+                .behind_since
+                .is_some_and(|since| since.max(interrupted_at).elapsed() > READER_GRACE)
+            {
                 state.fail(Failure::ReaderStalled);
             }
         });
@@ -101,7 +115,12 @@ impl Outlet {
 
     fn next_job(&self) -> Option<(u64, Job)> {
         let has_to_wait = |state: &mut State| state.jobs.is_empty() && state.failure.is_none();
-        self.0.1.wait_while(self.state(), has_to_wait).ok()?.jobs.pop_front()
+        self.0
+            .1
+            .wait_while(self.state(), has_to_wait)
+            .ok()?
+            .jobs
+            .pop_front()
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
@@ -128,6 +147,9 @@ impl State {
     }
 
     fn fail(&mut self, failure: Failure) {
-        *self = Self { failure: self.failure.take().or(Some(failure)), ..Self::default() };
+        *self = Self {
+            failure: self.failure.take().or(Some(failure)),
+            ..Self::default()
+        };
     }
 }

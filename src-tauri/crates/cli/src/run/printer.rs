@@ -1,4 +1,5 @@
-//! What a run prints: the agent's output in the format that was asked for, and our own notes on stderr.
+//! What a run prints: the agent's output in the format that was asked for, and our own notes on
+//! stderr.
 
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
@@ -42,7 +43,13 @@ impl Printer {
         };
         let output = Outlet::of(Pipe(io::stdout()));
         let notes = Outlet::of(Pipe(io::stderr()));
-        Self { layout, output, notes, last_result: None, shows_progress: false }
+        Self {
+            layout,
+            output,
+            notes,
+            last_result: None,
+            shows_progress: false,
+        }
     }
 
     pub fn result(&mut self, frame: Frame, text: String) {
@@ -53,7 +60,8 @@ impl Printer {
     }
 
     pub fn frame(&mut self, frame: Frame) {
-        // A line that is no frame may be the agent's complaint about an argument, or a launcher's notice.
+        // A line that is no frame may be the agent's complaint about an argument, or a launcher's
+        // notice.
         let is_text = !frame.json().starts_with(b"{");
         match self.layout {
             Layout::EveryFrame => self.print("", frame, "\n"),
@@ -62,7 +70,10 @@ impl Printer {
                 self.print(if is_open { "," } else { "[" }, frame, "");
             }
             Layout::MessageArray { is_open: true } if is_text => {
-                self.warn(&format!("the agent printed: {}", String::from_utf8_lossy(frame.json())));
+                self.warn(&format!(
+                    "the agent printed: {}",
+                    String::from_utf8_lossy(frame.json())
+                ));
             }
             _ if is_text => self.print("", frame, "\n"),
             _ => {}
@@ -81,7 +92,8 @@ impl Printer {
     pub fn warn(&mut self, message: &str) {
         self.clear_progress();
         if !self.notes.was_full_within(Duration::ZERO) {
-            self.notes.queue_text(format!("trueidle: {}\n", one_line(message, 2000)));
+            self.notes
+                .queue_text(format!("trueidle: {}\n", one_line(message, 2000)));
         }
     }
 
@@ -89,9 +101,12 @@ impl Printer {
         // An array is one line, which this would overwrite.
         let is_in_the_way =
             self.layout == Layout::MessageArray { is_open: true } && io::stdout().is_terminal();
-        let is_idle = [&self.output, &self.notes].iter().all(|outlet| outlet.drains_within(Duration::ZERO));
+        let is_idle = [&self.output, &self.notes]
+            .iter()
+            .all(|outlet| outlet.drains_within(Duration::ZERO));
         if !work.is_empty() && io::stderr().is_terminal() && is_idle && !is_in_the_way {
-            self.notes.queue_text(format!("{CLEAR_LINE}Waiting for {}", one_line(work, 66)));
+            self.notes
+                .queue_text(format!("{CLEAR_LINE}Waiting for {}", one_line(work, 66)));
             self.shows_progress = true;
         }
     }
@@ -111,7 +126,9 @@ impl Printer {
             (Layout::MessageArray { is_open: true }, _) => self.output.queue_text("]\n".into()),
             (Layout::ResultFrame, Some((frame, _))) => self.print("", frame, "\n"),
             (_, Some((frame, text))) => {
-                self.output.queue(frame.length(), move |output| write_text(&frame, &text, output));
+                self.output.queue(frame.length(), move |output| {
+                    write_text(&frame, &text, output)
+                });
             }
             (_, None) => {}
         }
@@ -119,7 +136,9 @@ impl Printer {
         let code = match self.output.failure() {
             Some(Failure::ReaderStalled) => {
                 self.warn("the rest of the output was not read in time, and is dropped");
-                inbox.interruption().map_or(code, |(cause, _)| cause.exit_code())
+                inbox
+                    .interruption()
+                    .map_or(code, |(cause, _)| cause.exit_code())
             }
             Some(Failure::Other(error)) => {
                 self.warn(&format!("cannot write the output: {error}"));
@@ -151,8 +170,14 @@ fn write_text(result: &Frame, text: &str, output: &mut dyn Write) -> io::Result<
         ends_line = text.ends_with('\n') || (ends_line && text.is_empty());
         output.write_all(text.as_bytes())
     };
-    if !result.read_cut_string(control::RESULT_TEXT, |piece| write(&control::unescape(piece)?))? {
+    if !result.read_cut_string(control::RESULT_TEXT, |piece| {
+        write(&control::unescape(piece)?)
+    })? {
         write(text)?;
     }
-    if ends_line { Ok(()) } else { output.write_all(b"\n") }
+    if ends_line {
+        Ok(())
+    } else {
+        output.write_all(b"\n")
+    }
 }

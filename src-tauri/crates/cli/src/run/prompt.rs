@@ -9,7 +9,8 @@ use trueidle_system::child::{self, Pipe};
 use super::inbox::{Inbox, Incoming, TICK};
 use crate::exit::Exit;
 
-/// As the bare command does, with a prompt in hand we wait only this long for more on standard input.
+/// As the bare command does, with a prompt in hand we wait only this long for more on standard
+/// input.
 const INPUT_WAIT: Duration = Duration::from_secs(3);
 /// The bare command's limit.
 const LONGEST_INPUT: usize = 10 << 20;
@@ -24,7 +25,10 @@ pub fn read(argument: Option<String>, inbox: &mut Inbox) -> anyhow::Result<Strin
         }
         if let Some((cause, _)) = inbox.interruption() {
             let message = "gave up waiting for the end of standard input".into();
-            bail!(Exit { code: cause.exit_code(), message });
+            bail!(Exit {
+                code: cause.exit_code(),
+                message
+            });
         }
     };
     ensure!(
@@ -32,18 +36,29 @@ pub fn read(argument: Option<String>, inbox: &mut Inbox) -> anyhow::Result<Strin
         "standard input holds over {} MiB, which the agent refuses; name a file in the prompt instead",
         LONGEST_INPUT >> 20
     );
-    let piped = String::from_utf8_lossy(&piped).trim_start_matches('\u{feff}').to_owned();
-    let parts: Vec<_> = argument.into_iter().chain([piped]).filter(|part| !part.trim().is_empty()).collect();
+    let piped = String::from_utf8_lossy(&piped)
+        .trim_start_matches('\u{feff}')
+        .to_owned();
+    let parts: Vec<_> = argument
+        .into_iter()
+        .chain([piped])
+        .filter(|part| !part.trim().is_empty())
+        .collect();
     if parts.is_empty() {
-        bail!(Exit::usage("there is no prompt; give it right after -p, or on standard input"));
+        bail!(Exit::usage(
+            "there is no prompt; give it right after -p, or on standard input"
+        ));
     }
     Ok(parts.join("\n"))
 }
 
 fn read_input(is_optional: bool) -> io::Result<Vec<u8>> {
     let mut piped = Vec::new();
-    if !io::stdin().is_terminal() && (!is_optional || child::is_readable(&io::stdin(), INPUT_WAIT)) {
-        Pipe(io::stdin()).take(LONGEST_INPUT as u64 + 1).read_to_end(&mut piped)?;
+    if !io::stdin().is_terminal() && (!is_optional || child::is_readable(&io::stdin(), INPUT_WAIT))
+    {
+        Pipe(io::stdin())
+            .take(LONGEST_INPUT as u64 + 1)
+            .read_to_end(&mut piped)?;
     }
     Ok(piped)
 }

@@ -16,10 +16,15 @@ pub fn facts(state: &State, subject: &Subject, now: Time) -> Text {
         (Subject::Problem(problem), ..) => Some(vec![(WARNING, problem.clone())]),
         (.., Some((session, task))) => Some(of_task(session, task, now)),
         (Subject::EndedTask(target), Some(listed), _) => {
-            let ended_task =
-                listed.badly_ended_tasks().into_iter().find(|ended_task| ended_task.id == target.task);
+            let ended_task = listed
+                .badly_ended_tasks()
+                .into_iter()
+                .find(|ended_task| ended_task.id == target.task);
             ended_task.map(|ended| {
-                vec![(BOLD, format!("{} {}", ended.name, ended.fate())), (DIM, listed.label().into())]
+                vec![
+                    (BOLD, format!("{} {}", ended.name, ended.fate())),
+                    (DIM, listed.label().into()),
+                ]
             })
         }
         (Subject::Session(_) | Subject::Rest(..), Some(listed), _) => Some(of_session(listed, now)),
@@ -29,9 +34,19 @@ pub fn facts(state: &State, subject: &Subject, now: Time) -> Text {
 }
 
 fn of_task(session: &SessionView, task: &TaskView, now: Time) -> Text {
-    let about = [session.label.clone(), task.kind.name().into(), task.timing(now)];
-    let about: Vec<_> = about.into_iter().chain(task.badges().map(|badge| badge.to_string())).collect();
-    let reply = task.last_firing.as_ref().and_then(|firing| firing.reply.as_deref());
+    let about = [
+        session.label.clone(),
+        task.kind.name().into(),
+        task.timing(now),
+    ];
+    let about: Vec<_> = about
+        .into_iter()
+        .chain(task.badges().map(|badge| badge.to_string()))
+        .collect();
+    let reply = task
+        .last_firing
+        .as_ref()
+        .and_then(|firing| firing.reply.as_deref());
     let facts = [
         (BOLD, Some(task.name().into())),
         (DIM, Some(about.join(" · "))),
@@ -39,21 +54,38 @@ fn of_task(session: &SessionView, task: &TaskView, now: Time) -> Text {
         (ALARM, task.alarm()),
         (WARNING, task.why_not_stoppable.clone()),
         (PLAIN, task.prompt.clone()),
-        (PLAIN, reply.map(|reply| format!("Last reply: {}", markdown::plain(reply)))),
+        (
+            PLAIN,
+            reply.map(|reply| format!("Last reply: {}", markdown::plain(reply))),
+        ),
     ];
-    facts.into_iter().filter_map(|(style, text)| Some((style, text?))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(style, text)| Some((style, text?)))
+        .collect()
 }
 
 fn of_session(listed: Listed, now: Time) -> Text {
     let (state, about) = match listed {
         Listed::Ended(rest) => (rest.state_with_time(now), rest.facts()),
         Listed::Session(session) => {
-            let about = [Some(session.profile.name), session.branch.as_deref(), session.cwd.as_deref()];
-            (session.state_with_time(now), about.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+            let about = [
+                Some(session.profile.name),
+                session.branch.as_deref(),
+                session.cwd.as_deref(),
+            ];
+            (
+                session.state_with_time(now),
+                about.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+            )
         }
     };
     let title = listed.title().unwrap_or_default().to_owned();
-    let mut lines = vec![(BOLD, format!("{}: {state}", listed.label())), (DIM, title), (DIM, about)];
+    let mut lines = vec![
+        (BOLD, format!("{}: {state}", listed.label())),
+        (DIM, title),
+        (DIM, about),
+    ];
     let prompt_reply = markdown::join(&listed.prompt_reply());
     if !prompt_reply.is_empty() {
         lines.extend([

@@ -43,14 +43,23 @@ impl State {
                 self.message = Some("Ending it…".into());
                 Some(Effect::Ask(job))
             }
-            (Some(Dialog::Advice(Advice { resume: Some(resume), .. })), KeyCode::Char('r')) => {
-                Some(Effect::Ask(Job::Resume(resume)))
-            }
+            (
+                Some(Dialog::Advice(Advice {
+                    resume: Some(resume),
+                    ..
+                })),
+                KeyCode::Char('r'),
+            ) => Some(Effect::Ask(Job::Resume(resume))),
             (Some(Dialog::Advice(..)), _) if matches!(self.subject(), Some(Subject::Rest(..))) => {
                 self.mark_as_seen()
             }
             (Some(_), _) => None,
-            (None, code) if self.past.as_ref().is_some_and(|past| past.is_being_filtered) => {
+            (None, code)
+                if self
+                    .past
+                    .as_ref()
+                    .is_some_and(|past| past.is_being_filtered) =>
+            {
                 self.filter(code)
             }
             (None, code) => self.navigate(code),
@@ -76,7 +85,11 @@ impl State {
 
     fn navigate(&mut self, code: KeyCode) -> Option<Effect> {
         let screenful = self.height.max(2).cast_signed() - 1;
-        let screenful = if self.page.is_some() { screenful } else { (screenful + 1) / 2 };
+        let screenful = if self.page.is_some() {
+            screenful
+        } else {
+            (screenful + 1) / 2
+        };
         match code {
             KeyCode::Char('q') => return Some(Effect::Quit),
             KeyCode::Up | KeyCode::Char('k') => self.step(-1),
@@ -85,7 +98,9 @@ impl State {
             KeyCode::PageDown => self.step(screenful),
             KeyCode::Home => self.step(-isize::MAX),
             KeyCode::End => self.step(isize::MAX),
-            KeyCode::Esc | KeyCode::Left | KeyCode::Enter | KeyCode::Char('o') if self.page.is_some() => {
+            KeyCode::Esc | KeyCode::Left | KeyCode::Enter | KeyCode::Char('o')
+                if self.page.is_some() =>
+            {
                 let seen = self.mark_as_seen();
                 self.page = None;
                 return seen;
@@ -103,7 +118,9 @@ impl State {
                 self.page = None;
                 return Some(Effect::Ask(Job::ReadHistory));
             }
-            KeyCode::Char('/') if self.page.is_none() => self.past.as_mut()?.is_being_filtered = true,
+            KeyCode::Char('/') if self.page.is_none() => {
+                self.past.as_mut()?.is_being_filtered = true
+            }
             KeyCode::Char(key) => match self.deed(key)? {
                 Ok(KeyAction::Ask(job, meanwhile)) => {
                     self.message = Some(meanwhile).filter(|message| !message.is_empty());
@@ -119,28 +136,43 @@ impl State {
 
     /// Only once the person has done reading, since a rest that is seen leaves the list.
     fn mark_as_seen(&self) -> Option<Effect> {
-        let subject =
-            self.subject().filter(|subject| matches!(subject, Subject::Session(_) | Subject::Rest(..)))?;
-        Some(Effect::Ask(Job::Act(self.listed(subject)?.offer_seen()?.action?, String::new())))
+        let subject = self
+            .subject()
+            .filter(|subject| matches!(subject, Subject::Session(_) | Subject::Rest(..)))?;
+        Some(Effect::Ask(Job::Act(
+            self.listed(subject)?.offer_seen()?.action?,
+            String::new(),
+        )))
     }
 
     fn open_page(&mut self) -> Option<Effect> {
         let subject = self.subject()?.clone();
-        let has_readings = self.task(&subject).is_some_and(|(_, task)| task.has_readings());
+        let has_readings = self
+            .task(&subject)
+            .is_some_and(|(_, task)| task.has_readings());
         let shows_output = has_readings || matches!(subject, Subject::EndedTask(_));
-        self.page.insert(Page::new(subject, shows_output)).read(has_readings).map(Effect::Ask)
+        self.page
+            .insert(Page::new(subject, shows_output))
+            .read(has_readings)
+            .map(Effect::Ask)
     }
 
     /// `None` for a key that never acts.
     pub fn deed(&self, key: char) -> Option<Result<KeyAction, Refusal>> {
         let listed = self.subject().and_then(|subject| self.listed(subject));
-        let task =
-            self.subject().and_then(|subject| self.task(subject)).ok_or("Select a running task first.");
-        let session = listed.and_then(Listed::session).ok_or("Select a running session first.");
+        let task = self
+            .subject()
+            .and_then(|subject| self.task(subject))
+            .ok_or("Select a running task first.");
+        let session = listed
+            .and_then(Listed::session)
+            .ok_or("Select a running session first.");
         let for_task = |deed: fn(&SessionView, &TaskView) -> _| {
-            task.map_err(Refusal::from).and_then(|(session, task)| deed(session, task))
+            task.map_err(Refusal::from)
+                .and_then(|(session, task)| deed(session, task))
         };
-        let for_session = |deed: fn(&SessionView) -> _| session.map_err(Refusal::from).and_then(deed);
+        let for_session =
+            |deed: fn(&SessionView) -> _| session.map_err(Refusal::from).and_then(deed);
         Some(match key {
             's' => for_task(stop),
             'w' => for_task(change_waiting),
@@ -149,11 +181,22 @@ impl State {
             'S' => for_session(stop_all),
             'i' => for_session(interrupt),
             'R' => for_session(reset),
-            'g' => listed.ok_or_else(|| "Select a session first.".into()).and_then(go_to),
-            'm' => offered(listed.and_then(Listed::offer_seen), "It has nothing unseen.").map(quietly),
+            'g' => listed
+                .ok_or_else(|| "Select a session first.".into())
+                .and_then(go_to),
+            'm' => offered(
+                listed.and_then(Listed::offer_seen),
+                "It has nothing unseen.",
+            )
+            .map(quietly),
             'M' => {
-                let has_any = self.snapshot.as_ref().is_some_and(|snapshot| snapshot.unseen() > 0);
-                has_any.then(|| quietly(Action::MarkAllSeen)).ok_or_else(|| "Nothing is unseen.".into())
+                let has_any = self
+                    .snapshot
+                    .as_ref()
+                    .is_some_and(|snapshot| snapshot.unseen() > 0);
+                has_any
+                    .then(|| quietly(Action::MarkAllSeen))
+                    .ok_or_else(|| "Nothing is unseen.".into())
             }
             _ => return None,
         })
@@ -161,7 +204,10 @@ impl State {
 }
 
 fn offered(offer: impl Into<Option<Offer>>, refusal: &str) -> Result<Action, Refusal> {
-    offer.into().and_then(|offer| offer.action).ok_or_else(|| refusal.into())
+    offer
+        .into()
+        .and_then(|offer| offer.action)
+        .ok_or_else(|| refusal.into())
 }
 
 fn quietly(action: Action) -> KeyAction {
@@ -175,11 +221,17 @@ fn saying(action: Action, done: String) -> KeyAction {
 fn stop(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
     let action = offered(task.offer_stop(session)?, "It is being stopped.")?;
     let name = task.short_name();
-    Ok(KeyAction::Ask(Job::Act(action, format!("Stopped “{name}”.")), format!("Stopping “{name}”…")))
+    Ok(KeyAction::Ask(
+        Job::Act(action, format!("Stopped “{name}”.")),
+        format!("Stopping “{name}”…"),
+    ))
 }
 
 fn change_waiting(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
-    let action = offered(task.offer_waiting(session), "That cannot be changed for this task.")?;
+    let action = offered(
+        task.offer_waiting(session),
+        "That cannot be changed for this task.",
+    )?;
     let name = task.short_name();
     Ok(saying(
         action,
@@ -192,15 +244,24 @@ fn change_waiting(session: &SessionView, task: &TaskView) -> Result<KeyAction, R
 }
 
 fn never_wait(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
-    let action = offered(task.offer_rule(session), "No rule can be made for this task.")?;
+    let action = offered(
+        task.offer_rule(session),
+        "No rule can be made for this task.",
+    )?;
     Ok(saying(
         action,
-        format!("Not waiting for “{}”, now or whenever it runs in this project.", task.short_name()),
+        format!(
+            "Not waiting for “{}”, now or whenever it runs in this project.",
+            task.short_name()
+        ),
     ))
 }
 
 fn install_plugin(session: &SessionView, task: &TaskView) -> Result<KeyAction, Refusal> {
-    let action = offered(task.needs_plugin.then(|| session.offer_plugin()), "This task needs no plugin.")?;
+    let action = offered(
+        task.needs_plugin.then(|| session.offer_plugin()),
+        "This task needs no plugin.",
+    )?;
     Ok(saying(action, session.plugin_installed()))
 }
 
@@ -208,7 +269,10 @@ fn stop_all(session: &SessionView) -> Result<KeyAction, Refusal> {
     let offer = session.offer_stop_all();
     let question = format!("{}?", offer.full_label);
     let action = offered(offer, "It has no task that can be stopped.")?;
-    Ok(KeyAction::Open(Dialog::Question(question, Job::Act(action, String::new()))))
+    Ok(KeyAction::Open(Dialog::Question(
+        question,
+        Job::Act(action, String::new()),
+    )))
 }
 
 fn interrupt(session: &SessionView) -> Result<KeyAction, Refusal> {
@@ -228,12 +292,21 @@ fn interrupt(session: &SessionView) -> Result<KeyAction, Refusal> {
 fn reset(session: &SessionView) -> Result<KeyAction, Refusal> {
     offered(session.offer_reset(), "It cannot be reset from here.")?;
     let question = format!("Reset {}? {}", session.label, session.reset_warning());
-    Ok(KeyAction::Open(Dialog::Question(question, Job::Reset(session.key.clone()))))
+    Ok(KeyAction::Open(Dialog::Question(
+        question,
+        Job::Reset(session.key.clone()),
+    )))
 }
 
 fn go_to(listed: Listed) -> Result<KeyAction, Refusal> {
-    let Listed::Ended(rest) = listed else { return Ok(quietly(Action::GoToTerminal(listed.key().clone()))) };
+    let Listed::Ended(rest) = listed else {
+        return Ok(quietly(Action::GoToTerminal(listed.key().clone())));
+    };
     let command = rest.resume.clone().ok_or("It cannot be resumed.")?;
-    let advice = Advice { sentence: "To open the conversation again:".into(), command, resume: None };
+    let advice = Advice {
+        sentence: "To open the conversation again:".into(),
+        command,
+        resume: None,
+    };
     Ok(KeyAction::Open(Dialog::Advice(advice)))
 }

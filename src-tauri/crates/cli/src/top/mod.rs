@@ -1,8 +1,9 @@
 //! `top`: the window, in a terminal.
 //!
-//! `state` holds what is shown and selected, and `keys` turns a key into a change of that, or into one of the
-//! `requests`. `rows` and `page` put the view's words in lines, which `picture` fits to the `screen`. The
-//! engine has a thread of its own, so a terminal that has stalled holds back no alert and no Stop.
+//! `state` holds what is shown and selected, and `keys` turns a key into a change of that, or into
+//! one of the `requests`. `rows` and `page` put the view's words in lines, which `picture` fits to
+//! the `screen`. The engine has a thread of its own, so a terminal that has stalled holds back no
+//! alert and no Stop.
 
 mod facts;
 mod jobs;
@@ -61,7 +62,9 @@ struct Backend {
 
 pub fn top() -> anyhow::Result<()> {
     if !io::stdout().is_terminal() {
-        bail!(Exit::usage("`top` needs a terminal; `status` and `watch` print to a pipe"));
+        bail!(Exit::usage(
+            "`top` needs a terminal; `status` and `watch` print to a pipe"
+        ));
     }
     let (sender, events) = mpsc::channel();
     let for_signals = sender.clone();
@@ -98,17 +101,23 @@ fn converse(
         let mut job = None;
         match events.recv_timeout(state.until_tick(now()).unwrap_or(Duration::MAX)) {
             Err(RecvTimeoutError::Timeout) => job = state.tick(),
-            Ok(Event::Changed) => job = backend.take_snapshot().and_then(|snapshot| state.follow(snapshot)),
+            Ok(Event::Changed) => {
+                job = backend
+                    .take_snapshot()
+                    .and_then(|snapshot| state.follow(snapshot))
+            }
             Ok(Event::Told(message)) => state.message = Some(message),
             Ok(Event::Replied(reply)) => state.take_in(reply, now()),
             Ok(Event::Terminal(event)) => match event.context("cannot read the terminal")? {
-                terminal::Event::Key(key) if key.kind != KeyEventKind::Release => match state.press(key) {
-                    Some(Effect::Quit) => return Ok(None),
-                    Some(Effect::Suspend) => screen.suspend()?,
-                    Some(Effect::Redraw) => screen.clear()?,
-                    Some(Effect::Ask(asked)) => job = Some(asked),
-                    None => {}
-                },
+                terminal::Event::Key(key) if key.kind != KeyEventKind::Release => {
+                    match state.press(key) {
+                        Some(Effect::Quit) => return Ok(None),
+                        Some(Effect::Suspend) => screen.suspend()?,
+                        Some(Effect::Redraw) => screen.clear()?,
+                        Some(Effect::Ask(asked)) => job = Some(asked),
+                        None => {}
+                    }
+                }
                 terminal::Event::Resize(..) => screen.clear()?,
                 // Pasted text is no run of commands.
                 _ => {}
@@ -127,26 +136,46 @@ fn converse(
 impl Backend {
     fn start(places: Places, events: Sender<Event>) -> io::Result<Self> {
         let mut announcer = Announcer::new(&places);
-        announcer.deference = if desktop::exists() { TRAY_GOES_FIRST } else { Duration::ZERO };
+        announcer.deference = if desktop::exists() {
+            TRAY_GOES_FIRST
+        } else {
+            Duration::ZERO
+        };
         let handle = announcer.engine.clone();
         let latest = Arc::new(Mutex::new(None));
         let slot = latest.clone();
         let sender = events.clone();
-        let (engine, task) =
-            Engine::start(trueidle_agents::all(), places, Role::AllMachines, move |update| {
+        let (engine, task) = Engine::start(
+            trueidle_agents::all(),
+            places,
+            Role::AllMachines,
+            move |update| {
                 let for_a_failure = sender.clone();
-                announcer.follow(&update, move |failure| _ = for_a_failure.send(Event::Told(failure)));
+                announcer.follow(&update, move |failure| {
+                    _ = for_a_failure.send(Event::Told(failure))
+                });
                 if let Update::Snapshot(snapshot) = update
-                    && slot.lock().is_ok_and(|mut slot| slot.replace(snapshot).is_none())
+                    && slot
+                        .lock()
+                        .is_ok_and(|mut slot| slot.replace(snapshot).is_none())
                 {
                     _ = sender.send(Event::Changed);
                 }
-            });
+            },
+        );
         handle.get_or_init(|| engine.clone());
-        let own = runtime::Builder::new_current_thread().enable_all().build()?;
+        let own = runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let runtime = own.handle().clone();
         std::thread::spawn(move || own.block_on(task));
-        Ok(Self { engine, runtime, latest, events, unfinished: Vec::new() })
+        Ok(Self {
+            engine,
+            runtime,
+            latest,
+            events,
+            unfinished: Vec::new(),
+        })
     }
 
     fn take_snapshot(&self) -> Option<Snapshot> {

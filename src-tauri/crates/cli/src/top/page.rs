@@ -50,14 +50,22 @@ impl Page {
     }
 
     pub fn take_details(&mut self, details: TaskDetails, now: Time) {
-        let before =
-            self.cpu.replace((details.cpu_seconds, now)).filter(|(_, at)| now.since(*at).as_millis() > 200);
-        let cpu_share =
-            before.map(|(seconds, at)| (details.cpu_seconds - seconds).max(0.) / now.since(at).as_secs_f64());
-        let facts = [details.in_words(cpu_share, now)].into_iter().chain(details.output_note);
+        let before = self
+            .cpu
+            .replace((details.cpu_seconds, now))
+            .filter(|(_, at)| now.since(*at).as_millis() > 200);
+        let cpu_share = before.map(|(seconds, at)| {
+            (details.cpu_seconds - seconds).max(0.) / now.since(at).as_secs_f64()
+        });
+        let facts = [details.in_words(cpu_share, now)]
+            .into_iter()
+            .chain(details.output_note);
         self.readings = facts.map(|fact| (DIM, fact)).collect();
         self.take_text(
-            details.output.filter(|output| !output.trim().is_empty()).unwrap_or("No output yet".into()),
+            details
+                .output
+                .filter(|output| !output.trim().is_empty())
+                .unwrap_or("No output yet".into()),
         );
     }
 
@@ -69,7 +77,9 @@ impl Page {
     }
 
     pub fn scroll(&mut self, steps: isize) {
-        self.offset = self.offset.saturating_add_signed(if self.shows_output { -steps } else { steps });
+        self.offset =
+            self.offset
+                .saturating_add_signed(if self.shows_output { -steps } else { steps });
     }
 
     /// `facts` are the lines that go above the text.
@@ -79,7 +89,11 @@ impl Page {
             width,
             if self.shows_output { 2 } else { usize::MAX },
         );
-        head.truncate(if self.shows_output { height / 2 } else { usize::MAX });
+        head.truncate(if self.shows_output {
+            height / 2
+        } else {
+            usize::MAX
+        });
         let mut body = paragraphs([&(PLAIN, self.text.clone())], width, usize::MAX);
         if !body.is_empty() {
             head.push(vec![(DIM, "─".repeat(width))]);
@@ -90,8 +104,14 @@ impl Page {
         let room = height.saturating_sub(head.len());
         let spare = body.len().saturating_sub(room);
         self.offset = self.offset.min(spare);
-        let first = if self.shows_output { spare - self.offset } else { self.offset };
-        head.into_iter().chain(body.into_iter().skip(first).take(room)).collect()
+        let first = if self.shows_output {
+            spare - self.offset
+        } else {
+            self.offset
+        };
+        head.into_iter()
+            .chain(body.into_iter().skip(first).take(room))
+            .collect()
     }
 }
 
@@ -106,7 +126,11 @@ pub fn paragraphs<'a>(
     for (style, text) in texts {
         let text = text.trim_end().replace('\t', "    ").replace(steers, " ");
         let wrapped = text.lines().flat_map(|line| wrap(line, width));
-        lines.extend(wrapped.take(most).map(|line| vec![(*style, line.to_owned())]));
+        lines.extend(
+            wrapped
+                .take(most)
+                .map(|line| vec![(*style, line.to_owned())]),
+        );
     }
     lines
 }

@@ -27,7 +27,12 @@ pub fn of(state: &mut State, width: usize, height: usize, now: Time) -> Vec<Line
     let mut lines = vec![drawn(title(state))];
     lines.extend(middle(state, width, now));
     lines.resize(state.height + 1, Line::default());
-    lines.extend([vec![(DIM, "─".repeat(width))]].into_iter().chain(foot).map(drawn));
+    lines.extend(
+        [vec![(DIM, "─".repeat(width))]]
+            .into_iter()
+            .chain(foot)
+            .map(drawn),
+    );
     lines
 }
 
@@ -50,14 +55,25 @@ fn middle(state: &mut State, width: usize, now: Time) -> Vec<Line<'static>> {
     let room = width.saturating_sub(MARGIN);
     if let Some(Dialog::Advice(advice)) = &state.dialog {
         let command = format!("\n{}", advice.command);
-        return paragraphs(&[(PLAIN, advice.sentence.clone()), (BOLD, command)], width, height)
+        return paragraphs(
+            &[(PLAIN, advice.sentence.clone()), (BOLD, command)],
+            width,
+            height,
+        )
+        .into_iter()
+        .map(drawn)
+        .collect();
+    }
+    let facts = state
+        .page
+        .as_ref()
+        .map(|page| super::facts::facts(state, &page.subject, now));
+    if let Some((page, facts)) = state.page.as_mut().zip(facts) {
+        return page
+            .lines(facts, width, height)
             .into_iter()
             .map(drawn)
             .collect();
-    }
-    let facts = state.page.as_ref().map(|page| super::facts::facts(state, &page.subject, now));
-    if let Some((page, facts)) = state.page.as_mut().zip(facts) {
-        return page.lines(facts, width, height).into_iter().map(drawn).collect();
     }
     let rows = match (&state.past, &state.snapshot) {
         (Some(past), _) => rows::of_history(past, room),
@@ -68,7 +84,9 @@ fn middle(state: &mut State, width: usize, now: Time) -> Vec<Line<'static>> {
 }
 
 fn in_view(rows: Vec<Row>, cursor: &mut Cursor, width: usize, height: usize) -> Vec<Line<'static>> {
-    let selected = rows.iter().position(|row| row.subject.is_some() && row.subject == cursor.selected);
+    let selected = rows
+        .iter()
+        .position(|row| row.subject.is_some() && row.subject == cursor.selected);
     if let Some(selected) = selected {
         // With a line on each side, such as its heading and its words.
         cursor.top = cursor
@@ -95,16 +113,32 @@ fn in_view(rows: Vec<Row>, cursor: &mut Cursor, width: usize, height: usize) -> 
         let padding = " ".repeat(width.saturating_sub(words.width()));
         Line::from(Span::styled(words + &padding, Modifier::REVERSED))
     };
-    rows.into_iter().enumerate().skip(top).take(height).map(line).collect()
+    rows.into_iter()
+        .enumerate()
+        .skip(top)
+        .take(height)
+        .map(line)
+        .collect()
 }
 
 /// Each key, what it does, and whether it would do that now.
 fn keys(state: &State) -> Vec<(String, &'static str, bool)> {
     let always = |keys: &[(&str, &'static str)]| {
-        keys.iter().map(|(key, does)| (key.to_string(), *does, true)).collect()
+        keys.iter()
+            .map(|(key, does)| (key.to_string(), *does, true))
+            .collect()
     };
-    let deed = |key: char, does| (key.to_string(), does, state.deed(key).is_some_and(|deed| deed.is_ok()));
-    let task = state.subject().and_then(|subject| state.task(subject)).map(|(_, task)| task);
+    let deed = |key: char, does| {
+        (
+            key.to_string(),
+            does,
+            state.deed(key).is_some_and(|deed| deed.is_ok()),
+        )
+    };
+    let task = state
+        .subject()
+        .and_then(|subject| state.task(subject))
+        .map(|(_, task)| task);
     let mut keys = match (&state.dialog, &state.past) {
         (Some(Dialog::Question(..)), _) => return always(&[("y", "Yes"), ("n", "No")]),
         (Some(Dialog::Advice(advice)), _) if advice.resume.is_some() => {
@@ -123,19 +157,39 @@ fn keys(state: &State) -> Vec<(String, &'static str, bool)> {
             deed('S', "Stop all"),
             deed('i', "Interrupt"),
             deed('R', "Reset"),
-            deed('w', if task.is_some_and(|task| task.ignored) { "Wait again" } else { "Don’t wait" }),
+            deed(
+                'w',
+                if task.is_some_and(|task| task.ignored) {
+                    "Wait again"
+                } else {
+                    "Don’t wait"
+                },
+            ),
             deed('W', "Never wait"),
             deed('g', "Go to terminal"),
         ],
     };
     keys.extend([deed('m', "Seen"), deed('M', "All seen")]);
-    let opens = if task.is_some_and(|task| task.has_readings()) { "Output" } else { "Open" };
+    let opens = if task.is_some_and(|task| task.has_readings()) {
+        "Output"
+    } else {
+        "Open"
+    };
     keys.extend::<Vec<_>>(match (&state.page, &state.past) {
         (Some(_), _) => always(&[("↑↓", "Scroll"), ("Esc", "Back"), ("q", "Quit")]),
-        (_, Some(_)) => {
-            always(&[("↑↓", "Move"), ("Enter", opens), ("/", "Filter"), ("Esc", "Back"), ("q", "Quit")])
-        }
-        _ => always(&[("↑↓", "Move"), ("Enter", opens), ("h", "History"), ("q", "Quit")]),
+        (_, Some(_)) => always(&[
+            ("↑↓", "Move"),
+            ("Enter", opens),
+            ("/", "Filter"),
+            ("Esc", "Back"),
+            ("q", "Quit"),
+        ]),
+        _ => always(&[
+            ("↑↓", "Move"),
+            ("Enter", opens),
+            ("h", "History"),
+            ("q", "Quit"),
+        ]),
     });
     keys
 }
@@ -150,7 +204,11 @@ fn key_lines(keys: &[(String, &str, bool)], width: usize) -> Vec<Text> {
             taken = 0;
         }
         taken += needs + 2;
-        let styles = if *is_on { (AnsiColor::Cyan.on_default().bold(), PLAIN) } else { (DIM, DIM) };
+        let styles = if *is_on {
+            (AnsiColor::Cyan.on_default().bold(), PLAIN)
+        } else {
+            (DIM, DIM)
+        };
         if let Some(line) = lines.last_mut() {
             line.extend([(styles.0, key.clone()), (styles.1, format!(" {does}  "))]);
         }
@@ -164,9 +222,17 @@ fn drawn(text: Text) -> Line<'static> {
         if let Some(anstyle::Color::Ansi(colour)) = style.get_fg_color() {
             drawn = drawn.fg(Color::Indexed(anstyle::Ansi256Color::from_ansi(colour).0));
         }
-        let effects = [(Effects::BOLD, Modifier::BOLD), (Effects::DIMMED, Modifier::DIM)];
-        let modifiers = effects.into_iter().filter(|(effect, _)| style.get_effects().contains(*effect));
-        Span::styled(piece, drawn.add_modifier(modifiers.map(|(_, modifier)| modifier).collect()))
+        let effects = [
+            (Effects::BOLD, Modifier::BOLD),
+            (Effects::DIMMED, Modifier::DIM),
+        ];
+        let modifiers = effects
+            .into_iter()
+            .filter(|(effect, _)| style.get_effects().contains(*effect));
+        Span::styled(
+            piece,
+            drawn.add_modifier(modifiers.map(|(_, modifier)| modifier).collect()),
+        )
     };
     text.into_iter().map(span).collect()
 }

@@ -31,20 +31,34 @@ fn texts(table: Table, indent: usize) -> std::vec::IntoIter<Text> {
         let pieces = cells
             .into_iter()
             .flat_map(|(style, text, padding)| [(style, text), (PLAIN, " ".repeat(padding))]);
-        [(PLAIN, " ".repeat(indent))].into_iter().chain(pieces).collect()
+        [(PLAIN, " ".repeat(indent))]
+            .into_iter()
+            .chain(pieces)
+            .collect()
     };
     table.cells().map(text).collect::<Vec<_>>().into_iter()
 }
 
 fn line(subject: Option<Subject>, indent: usize, style: Style, text: &str, width: usize) -> Row {
     let text = Cell::new(style, text).within(width.saturating_sub(indent));
-    Row { subject, text: vec![(PLAIN, " ".repeat(indent)), (style, text)] }
+    Row {
+        subject,
+        text: vec![(PLAIN, " ".repeat(indent)), (style, text)],
+    }
 }
 
 fn problems(problems: &[String], width: usize) -> Vec<Row> {
     problems
         .iter()
-        .map(|problem| line(Some(Subject::Problem(problem.clone())), 0, WARNING, problem, width))
+        .map(|problem| {
+            line(
+                Some(Subject::Problem(problem.clone())),
+                0,
+                WARNING,
+                problem,
+                width,
+            )
+        })
         .collect()
 }
 
@@ -53,11 +67,19 @@ pub fn of_list(snapshot: &Snapshot, width: usize, now: Time) -> Vec<Row> {
     let headings = Table::new(list.iter().map(|listed| heading(*listed, now)));
     let mut headings = texts(headings.fit(width, &[(3, 12), (2, 0), (3, 0), (0, 8)]), 0);
     let sessions = list.iter().filter_map(|listed| listed.session());
-    let tasks = Table::new(
-        sessions.flat_map(|session| session.tasks.iter().map(move |task| task_cells(session, task, now))),
+    let tasks = Table::new(sessions.flat_map(|session| {
+        session
+            .tasks
+            .iter()
+            .map(move |task| task_cells(session, task, now))
+    }));
+    let mut tasks = texts(
+        tasks.fit(
+            width.saturating_sub(INDENT),
+            &[(3, 16), (2, 36), (3, 0), (2, 24), (1, 0)],
+        ),
+        INDENT,
     );
-    let mut tasks =
-        texts(tasks.fit(width.saturating_sub(INDENT), &[(3, 16), (2, 36), (3, 0), (2, 24), (1, 0)]), INDENT);
     let mut rows = problems(&snapshot.problems, width);
     let mut section = None;
     for listed in &list {
@@ -65,32 +87,60 @@ pub fn of_list(snapshot: &Snapshot, width: usize, now: Time) -> Vec<Row> {
             if !rows.is_empty() {
                 rows.push(Row::default());
             }
-            rows.push(line(None, 0, DIM.bold(), &listed.section().heading().to_uppercase(), width));
+            rows.push(line(
+                None,
+                0,
+                DIM.bold(),
+                &listed.section().heading().to_uppercase(),
+                width,
+            ));
         }
-        rows.push(Row { subject: Some(Subject::of(*listed)), text: headings.next().unwrap_or_default() });
+        rows.push(Row {
+            subject: Some(Subject::of(*listed)),
+            text: headings.next().unwrap_or_default(),
+        });
         rows.extend(below(*listed, width));
-        for (session, task) in
-            listed.session().iter().flat_map(|session| session.tasks.iter().map(move |task| (session, task)))
+        for (session, task) in listed
+            .session()
+            .iter()
+            .flat_map(|session| session.tasks.iter().map(move |task| (session, task)))
         {
             rows.push(Row {
                 subject: Some(Subject::Task(task.target(session))),
                 text: tasks.next().unwrap_or_default(),
             });
-            rows.extend(task.alarm().map(|alarm| line(None, 2 * INDENT, ALARM, &alarm, width)));
+            rows.extend(
+                task.alarm()
+                    .map(|alarm| line(None, 2 * INDENT, ALARM, &alarm, width)),
+            );
         }
     }
     let more = snapshot.more_ended;
     if more > 0 {
-        rows.push(line(None, 0, DIM, &format!("{more} more have finished: see the history."), width));
+        rows.push(line(
+            None,
+            0,
+            DIM,
+            &format!("{more} more have finished: see the history."),
+            width,
+        ));
     }
     if list.is_empty() {
-        rows.push(line(None, 0, DIM, &format!("{}.", snapshot.no_sessions()), width));
+        rows.push(line(
+            None,
+            0,
+            DIM,
+            &format!("{}.", snapshot.no_sessions()),
+            width,
+        ));
     }
     rows
 }
 
 pub fn of_history(past: &Past, width: usize) -> Vec<Row> {
-    let Some(entries) = &past.entries else { return Vec::new() };
+    let Some(entries) = &past.entries else {
+        return Vec::new();
+    };
     let headings = Table::new(past.shown().map(|rest| {
         vec![
             Cell::new(DIM, &local_time(rest.at, "%b %d %H:%M")),
@@ -101,7 +151,10 @@ pub fn of_history(past: &Past, width: usize) -> Vec<Row> {
     }));
     let mut rows = problems(&entries.problems, width);
     for (rest, text) in past.shown().zip(texts(headings.fit(width, &[(1, 8)]), 0)) {
-        rows.push(Row { subject: Some(Subject::of(Listed::Ended(rest))), text });
+        rows.push(Row {
+            subject: Some(Subject::of(Listed::Ended(rest))),
+            text,
+        });
         rows.extend(below(Listed::Ended(rest), width));
     }
     let closing = match (past.shown().count(), past.matching().count()) {
@@ -129,13 +182,17 @@ pub fn heading(listed: Listed, now: Time) -> Vec<Cell> {
 
 /// A session's question, what it is doing, or what it last said.
 pub fn words(listed: Listed) -> (Style, String) {
-    let question = listed
-        .session()
-        .and_then(|session| Some(question_in_words(session.question.as_ref()?, session.cwd.as_deref())));
+    let question = listed.session().and_then(|session| {
+        Some(question_in_words(
+            session.question.as_ref()?,
+            session.cwd.as_deref(),
+        ))
+    });
     match question {
-        Some((asks, about)) => {
-            (WARNING, format!("{asks} {}", about.map(|span| span.text).unwrap_or_default()))
-        }
+        Some((asks, about)) => (
+            WARNING,
+            format!("{asks} {}", about.map(|span| span.text).unwrap_or_default()),
+        ),
         None => (PLAIN, markdown::join(&listed.words())),
     }
 }
@@ -145,18 +202,30 @@ fn below(listed: Listed, width: usize) -> Vec<Row> {
     let words = crate::fit::reply(&words, width.saturating_sub(INDENT));
     let is_brief = listed.section() == trueidle_view::Section::Idle || words.trim().is_empty();
     let ended_tasks = listed.badly_ended_tasks().into_iter().map(|ended_task| {
-        let subject =
-            Subject::EndedTask(TaskRef { session: listed.key().clone(), task: ended_task.id.clone() });
-        let style = if ended_task.how == Ending::Failed { ALARM } else { DIM };
+        let subject = Subject::EndedTask(TaskRef {
+            session: listed.key().clone(),
+            task: ended_task.id.clone(),
+        });
+        let style = if ended_task.how == Ending::Failed {
+            ALARM
+        } else {
+            DIM
+        };
         line(Some(subject), INDENT, style, &ended_task.label(), width)
     });
-    (!is_brief).then(|| line(None, INDENT, style, &words, width)).into_iter().chain(ended_tasks).collect()
+    (!is_brief)
+        .then(|| line(None, INDENT, style, &words, width))
+        .into_iter()
+        .chain(ended_tasks)
+        .collect()
 }
 
 fn task_cells(session: &SessionView, task: &TaskView, now: Time) -> Vec<Cell> {
     let mut name = task_name_cell(session, task, 80);
     name.style = match task {
-        TaskView { runaway: Some(_), .. } => ALARM,
+        TaskView {
+            runaway: Some(_), ..
+        } => ALARM,
         _ if task.ignored || session.disconnected_since.is_some() => DIM,
         _ => PLAIN,
     };

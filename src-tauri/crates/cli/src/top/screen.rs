@@ -31,10 +31,17 @@ impl Screen {
             on_panic();
         }));
         let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BYTES, io::stdout()));
-        let terminal =
-            Terminal::with_options(backend, TerminalOptions { viewport: Viewport::Fixed(Rect::ZERO) })?;
-        let mut screen =
-            Self { terminal: std::mem::ManuallyDrop::new(terminal), area: Rect::ZERO, drawn: Vec::new() };
+        let terminal = Terminal::with_options(
+            backend,
+            TerminalOptions {
+                viewport: Viewport::Fixed(Rect::ZERO),
+            },
+        )?;
+        let mut screen = Self {
+            terminal: std::mem::ManuallyDrop::new(terminal),
+            area: Rect::ZERO,
+            drawn: Vec::new(),
+        };
         screen.take_over().map(|()| screen)
     }
 
@@ -48,18 +55,24 @@ impl Screen {
 
     /// The next picture is drawn whole, at the terminal's present size.
     pub fn clear(&mut self) -> io::Result<()> {
-        let (width, height) =
-            terminal::size().ok().filter(|size| size.0 > 0 && size.1 > 0).unwrap_or((80, 24));
+        let (width, height) = terminal::size()
+            .ok()
+            .filter(|size| size.0 > 0 && size.1 > 0)
+            .unwrap_or((80, 24));
         self.area = Rect::new(0, 0, width, height);
         self.drawn.clear();
         self.terminal.resize(self.area)
     }
 
     /// A picture that is like the last costs no write.
-    pub fn draw(&mut self, picture: impl FnOnce(usize, usize) -> Vec<Line<'static>>) -> io::Result<()> {
+    pub fn draw(
+        &mut self,
+        picture: impl FnOnce(usize, usize) -> Vec<Line<'static>>,
+    ) -> io::Result<()> {
         let lines = picture(self.area.width.into(), self.area.height.into());
         if lines != self.drawn {
-            self.terminal.draw(|frame| frame.render_widget(Paragraph::new(lines.clone()), frame.area()))?;
+            self.terminal
+                .draw(|frame| frame.render_widget(Paragraph::new(lines.clone()), frame.area()))?;
             self.drawn = lines;
         }
         Ok(())

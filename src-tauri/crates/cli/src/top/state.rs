@@ -38,7 +38,11 @@ pub struct State {
 impl State {
     pub fn follow(&mut self, snapshot: Snapshot) -> Option<Job> {
         let rests = |snapshot: &Snapshot| {
-            let at_rest = snapshot.sessions.iter().filter(|session| session.at_rest).count();
+            let at_rest = snapshot
+                .sessions
+                .iter()
+                .filter(|session| session.at_rest)
+                .count();
             (snapshot.unseen(), at_rest, snapshot.sessions.len())
         };
         let has_new_rests = self.snapshot.as_ref().map(rests) != Some(rests(&snapshot));
@@ -55,7 +59,9 @@ impl State {
     }
 
     fn read_again(&mut self, is_due: impl Fn(&TaskView) -> bool) -> Option<Job> {
-        let (_, task) = self.task(&self.page.as_ref()?.subject).filter(|(_, task)| is_due(task))?;
+        let (_, task) = self
+            .task(&self.page.as_ref()?.subject)
+            .filter(|(_, task)| is_due(task))?;
         let has_readings = task.has_readings();
         self.page.as_mut()?.read(has_readings)
     }
@@ -67,15 +73,24 @@ impl State {
             .as_ref()
             .filter(|snapshot| self.past.is_none() && !snapshot.in_order().is_empty())?;
         let has_a_clock = |session: &SessionView| {
-            !session.tasks.is_empty() || matches!(session.section, Section::Running | Section::NeedsYou)
+            !session.tasks.is_empty()
+                || matches!(session.section, Section::Running | Section::NeedsYou)
         };
-        let period = if snapshot.sessions.iter().any(has_a_clock) { 1000 } else { SLOW_TICK_MILLIS };
-        Some(Duration::from_millis((period - now.as_millis().rem_euclid(period)).unsigned_abs()))
+        let period = if snapshot.sessions.iter().any(has_a_clock) {
+            1000
+        } else {
+            SLOW_TICK_MILLIS
+        };
+        Some(Duration::from_millis(
+            (period - now.as_millis().rem_euclid(period)).unsigned_abs(),
+        ))
     }
 
     pub fn take_in(&mut self, reply: Reply, now: Time) {
         match (reply, &mut self.page, &mut self.past) {
-            (Reply::Told(message), ..) => self.message = Some(message).filter(|message| !message.is_empty()),
+            (Reply::Told(message), ..) => {
+                self.message = Some(message).filter(|message| !message.is_empty())
+            }
             (Reply::Advised(advice), ..) => {
                 self.dialog = Some(Dialog::Advice(advice));
                 self.message = None;
@@ -83,7 +98,9 @@ impl State {
             (Reply::Details(subject, details), Some(page), _) if page.subject == subject => {
                 page.take_details(details, now)
             }
-            (Reply::Text(subject, text), Some(page), _) if page.subject == subject => page.take_text(text),
+            (Reply::Text(subject, text), Some(page), _) if page.subject == subject => {
+                page.take_text(text)
+            }
             (Reply::History(entries), _, Some(past)) => {
                 past.entries = Some(entries);
                 self.settle_selection();
@@ -93,49 +110,70 @@ impl State {
     }
 
     pub fn cursor_mut(&mut self) -> &mut Cursor {
-        self.past.as_mut().map_or(&mut self.cursor, |past| &mut past.cursor)
+        self.past
+            .as_mut()
+            .map_or(&mut self.cursor, |past| &mut past.cursor)
     }
 
     /// What a key would act on.
     pub fn subject(&self) -> Option<&Subject> {
-        let selected = self.past.as_ref().map_or(&self.cursor, |past| &past.cursor).selected.as_ref();
+        let selected = self
+            .past
+            .as_ref()
+            .map_or(&self.cursor, |past| &past.cursor)
+            .selected
+            .as_ref();
         self.page.as_ref().map(|page| &page.subject).or(selected)
     }
 
     /// In the order of their rows.
     pub fn subjects(&self) -> Vec<Subject> {
-        let Some(snapshot) = &self.snapshot else { return Vec::new() };
+        let Some(snapshot) = &self.snapshot else {
+            return Vec::new();
+        };
         let (problems, listed) = match &self.past {
             Some(past) => (
-                past.entries.as_ref().map_or(&[][..], |entries| &entries.problems),
+                past.entries
+                    .as_ref()
+                    .map_or(&[][..], |entries| &entries.problems),
                 past.shown().map(Listed::Ended).collect(),
             ),
             None => (&snapshot.problems[..], snapshot.in_order()),
         };
         let mut subjects: Vec<_> = problems.iter().cloned().map(Subject::Problem).collect();
         for listed in listed {
-            let target = |task| TaskRef { session: listed.key().clone(), task };
+            let target = |task| TaskRef {
+                session: listed.key().clone(),
+                task,
+            };
             subjects.push(Subject::of(listed));
             subjects.extend(
-                listed.badly_ended_tasks().into_iter().map(|task| Subject::EndedTask(target(task.id))),
+                listed
+                    .badly_ended_tasks()
+                    .into_iter()
+                    .map(|task| Subject::EndedTask(target(task.id))),
             );
-            let tasks = listed.session().into_iter().flat_map(|session| &session.tasks);
+            let tasks = listed
+                .session()
+                .into_iter()
+                .flat_map(|session| &session.tasks);
             subjects.extend(tasks.map(|task| Subject::Task(target(task.id.clone()))));
         }
         subjects
     }
 
-    /// A task that has gone hands the selection to its session, where Stop does nothing. It never passes to a
-    /// neighbour, at which a key that is already on its way would then be aimed.
+    /// A task that has gone hands the selection to its session, where Stop does nothing. It never
+    /// passes to a neighbour, at which a key that is already on its way would then be aimed.
     pub fn settle_selection(&mut self) {
         let subjects = self.subjects();
         let cursor = self.cursor_mut();
         let place_of = |subject: &Subject| subjects.iter().position(|other| other == subject);
         let place = match &cursor.selected {
-            Some(selected) => {
-                place_of(selected).or_else(|| place_of(&Subject::Session(selected.session()?.clone())))
-            }
-            None if cursor.index.is_none() => subjects.iter().position(|subject| subject.session().is_some()),
+            Some(selected) => place_of(selected)
+                .or_else(|| place_of(&Subject::Session(selected.session()?.clone()))),
+            None if cursor.index.is_none() => subjects
+                .iter()
+                .position(|subject| subject.session().is_some()),
             None => None,
         };
         cursor.selected = place.map(|place| subjects[place].clone());
@@ -148,9 +186,16 @@ impl State {
         }
         let subjects = self.subjects();
         let cursor = self.cursor_mut();
-        let steps = if cursor.selected.is_none() && steps == 1 { 0 } else { steps };
-        let place =
-            cursor.index.unwrap_or(0).saturating_add_signed(steps).min(subjects.len().saturating_sub(1));
+        let steps = if cursor.selected.is_none() && steps == 1 {
+            0
+        } else {
+            steps
+        };
+        let place = cursor
+            .index
+            .unwrap_or(0)
+            .saturating_add_signed(steps)
+            .min(subjects.len().saturating_sub(1));
         if let Some(subject) = subjects.get(place) {
             cursor.selected = Some(subject.clone());
             cursor.index = Some(place);
@@ -171,13 +216,21 @@ impl State {
         match (&self.past, subject) {
             (Some(past), _) => past.matching().find(is_it).map(Listed::Ended),
             (_, Subject::Rest(..)) => snapshot.ended.iter().find(is_it).map(Listed::Ended),
-            _ => snapshot.in_order().into_iter().find(|listed| listed.key() == key),
+            _ => snapshot
+                .in_order()
+                .into_iter()
+                .find(|listed| listed.key() == key),
         }
     }
 
     pub fn task(&self, subject: &Subject) -> Option<(&SessionView, &TaskView)> {
-        let Subject::Task(target) = subject else { return None };
+        let Subject::Task(target) = subject else {
+            return None;
+        };
         let session = self.listed(subject)?.session()?;
-        Some((session, session.tasks.iter().find(|task| task.id == target.task)?))
+        Some((
+            session,
+            session.tasks.iter().find(|task| task.id == target.task)?,
+        ))
     }
 }

@@ -1,4 +1,5 @@
-//! Notes an action in the journal, where every engine reads it, and in the log, where the person can.
+//! Notes an action in the journal, where every engine reads it, and in the log, where the person
+//! can.
 
 use trueidle_lifecycle::{Event, Session, SessionKey};
 use trueidle_system::family::Family;
@@ -26,23 +27,39 @@ impl ActionLog {
     }
 
     pub fn record(&self, event: Event) {
-        if let Some(Err(error)) = self.journal.as_ref().map(|journal| journal.record(&self.key, event)) {
-            self.log.note(&format!("Cannot write the journal of session {}: {error}", self.key));
+        if let Some(Err(error)) = self
+            .journal
+            .as_ref()
+            .map(|journal| journal.record(&self.key, event))
+        {
+            self.log.note(&format!(
+                "Cannot write the journal of session {}: {error}",
+                self.key
+            ));
         }
     }
 
     pub fn log_targets(&self, action: &str, family: &Family) {
         let pids: Vec<_> = family.members().map(|member| member.pid).collect();
-        self.log.note(&format!("{action} in session {}: processes {pids:?}", self.key));
+        self.log.note(&format!(
+            "{action} in session {}: processes {pids:?}",
+            self.key
+        ));
     }
 
     /// For a request that signals can make up for.
     pub fn log_failed_request(&self, action: &str, error: &ActionError) {
-        self.log.note(&format!("{action} in session {}: signalling, since {error}", self.key));
+        self.log.note(&format!(
+            "{action} in session {}: signalling, since {error}",
+            self.key
+        ));
     }
 
     pub fn log_outcome<T>(&self, action: &str, outcome: &Result<T, ActionError>) {
-        let words = outcome.as_ref().map_or_else(ToString::to_string, |_| "done".into());
-        self.log.note(&format!("{action} in session {}: {words}", self.key));
+        let words = outcome
+            .as_ref()
+            .map_or_else(ToString::to_string, |_| "done".into());
+        self.log
+            .note(&format!("{action} in session {}: {words}", self.key));
     }
 }

@@ -50,25 +50,42 @@ impl Choice {
             task: task.clone(),
             cwd: session.cwd().map(str::to_owned),
             checkout: session.checkout().cloned(),
-            journal: sessions.journal().cloned().context("the journal cannot be written")?,
+            journal: sessions
+                .journal()
+                .cloned()
+                .context("the journal cannot be written")?,
             file: SettingsFile::of(&sessions.places),
         })
     }
 
     /// Returns the task's name.
     pub fn record(self, how: Ignore, scope: &Scope) -> anyhow::Result<String> {
-        let Self { target, task, cwd, checkout, journal, file } = &self;
+        let Self {
+            target,
+            task,
+            cwd,
+            checkout,
+            journal,
+            file,
+        } = &self;
         let cwd = cwd.as_deref();
         let mark = |ignored| {
             journal.record(
                 &target.session,
-                Event::Person(PersonEvent::IgnoreChanged { task: target.task.clone(), ignored }),
+                Event::Person(PersonEvent::IgnoreChanged {
+                    task: target.task.clone(),
+                    ignored,
+                }),
             )
         };
         match how {
             Ignore::Once => mark(true)?,
             Ignore::Always => {
-                let project = if scope.every_project { Some(Rule::EVERY_PROJECT) } else { cwd };
+                let project = if scope.every_project {
+                    Some(Rule::EVERY_PROJECT)
+                } else {
+                    cwd
+                };
                 let mut rule = Rule::for_task(project, &task.facts)
                     .context("it has no command to remember")?
                     .with_worktrees();
@@ -79,7 +96,8 @@ impl Choice {
                         "that pattern does not match its whole command"
                     );
                 }
-                // The mark goes first, since it shows that the rest which follows is the person's doing.
+                // The mark goes first, since it shows that the rest which follows is the person's
+                // doing.
                 mark(true)?;
                 // From here on the rule alone speaks for it, so removing the rule undoes all.
                 let added = file.add_rule(&rule);

@@ -1,4 +1,5 @@
-//! Interrupt: the running turn ends, with the commands that it waits for. The agent and its tasks stay.
+//! Interrupt: the running turn ends, with the commands that it waits for. The agent and its tasks
+//! stay.
 
 use trueidle_agents::live_agent;
 use trueidle_agents::plan::{Ask, Target};
@@ -45,7 +46,12 @@ impl Interrupt {
         let route = plan.ask.map(Route::AgentId).or_else(helper);
         Ok(Interrupt {
             route: route.ok_or_else(|| ActionError::Refused("its agent cannot be asked".into()))?,
-            kill_set: KillSet::of(&planner, Target::Turn(session), plan.family, plan.lookalikes)?,
+            kill_set: KillSet::of(
+                &planner,
+                Target::Turn(session),
+                plan.family,
+                plan.lookalikes,
+            )?,
             commands: plan.commands,
             log: ActionLog::of(sessions, session),
         })
@@ -62,7 +68,13 @@ impl Interrupt {
     }
 
     async fn end_turn(self) -> Result<(), ActionError> {
-        let Self { route, kill_set, commands, log, .. } = self;
+        let Self {
+            route,
+            kill_set,
+            commands,
+            log,
+            ..
+        } = self;
         let survivors = match route {
             Route::Helper(helper) => {
                 let report = helper.ask(Request::AbortTurn).await;

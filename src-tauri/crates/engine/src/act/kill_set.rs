@@ -16,7 +16,8 @@ use crate::error::ActionError;
 
 /// Between SIGTERM and SIGKILL.
 pub(super) const TASK_GRACE: Duration = Duration::from_secs(3);
-/// What the agent has signalled gets this long before we do. Many programs take a second SIGTERM for impatience.
+/// What the agent has signalled gets this long before we do. Many programs take a second SIGTERM
+/// for impatience.
 const AGENTS_TURN: Duration = Duration::from_secs(1);
 /// By then the agent has killed what ignores SIGTERM.
 const AGENT_KILLS_WITHIN: Duration = Duration::from_secs(4);
@@ -45,11 +46,17 @@ impl KillSet {
         let with_family = |leader| Ok((leader, planner.safe_family(Family::of([leader]), target)?));
         let suspects = lookalikes.into_iter().map(|Lookalikes { leaders, count }| {
             Ok(Suspects {
-                families: leaders.into_iter().map(with_family).collect::<Result<_, ActionError>>()?,
+                families: leaders
+                    .into_iter()
+                    .map(with_family)
+                    .collect::<Result<_, ActionError>>()?,
                 count,
             })
         });
-        Ok(Self { family, suspects: suspects.collect::<Result<_, ActionError>>()? })
+        Ok(Self {
+            family,
+            suspects: suspects.collect::<Result<_, ActionError>>()?,
+        })
     }
 
     /// Ends what is proved to be the target's, with no help. Returns what is left.
@@ -64,7 +71,11 @@ impl KillSet {
         for suspects in self.suspects {
             families.extend(suspects.ended_by_the_agent(asked_at).await);
         }
-        _ = timeout(AGENTS_TURN.saturating_sub(asked_at.elapsed()), all_exited(&families)).await;
+        _ = timeout(
+            AGENTS_TURN.saturating_sub(asked_at.elapsed()),
+            all_exited(&families),
+        )
+        .await;
         let mut survivors = Vec::new();
         for family in families {
             survivors.extend(terminate(family, TASK_GRACE).await?);
@@ -74,17 +85,27 @@ impl KillSet {
 }
 
 impl Suspects {
-    /// A leader that goes late, or beside too many others, may have ended by itself, and what it leaves is not ours to end.
+    /// A leader that goes late, or beside too many others, may have ended by itself, and what it
+    /// leaves is not ours to end.
     async fn ended_by_the_agent(mut self, asked_at: Instant) -> Vec<Family> {
         let mut ended = Vec::new();
         loop {
-            let has_gone =
-                |(leader, _): &mut (Process, Family)| is_alive(&SystemTable, *leader) == Some(false);
-            ended.extend(self.families.extract_if(.., has_gone).map(|(_, family)| family));
+            let has_gone = |(leader, _): &mut (Process, Family)| {
+                is_alive(&SystemTable, *leader) == Some(false)
+            };
+            ended.extend(
+                self.families
+                    .extract_if(.., has_gone)
+                    .map(|(_, family)| family),
+            );
             if ended.len() >= self.count || asked_at.elapsed() > AGENT_KILLS_WITHIN {
                 let is_proved = self.families.is_empty()
                     || (ended.len() == self.count && asked_at.elapsed() <= AGENTS_TURN);
-                return if is_proved && ended.len() == self.count { ended } else { Vec::new() };
+                return if is_proved && ended.len() == self.count {
+                    ended
+                } else {
+                    Vec::new()
+                };
             }
             sleep(BETWEEN_LOOKS).await;
         }
@@ -102,11 +123,23 @@ async fn all_exited(families: &[Family]) -> io::Result<()> {
 
 pub(super) fn unless_any_survive(survivors: &[Survivor]) -> Result<(), ActionError> {
     let describe = |survivor: &Survivor| {
-        let refusal = survivor.refusal.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+        let refusal = survivor
+            .refusal
+            .as_ref()
+            .map(|error| format!(": {error}"))
+            .unwrap_or_default();
         // A process can put its arguments in its name, and this goes to the log.
         let program = survivor.name.split(' ').next().unwrap_or_default();
-        format!("{} (pid {}{refusal})", text::one_line(program, 40), survivor.id.pid)
+        format!(
+            "{} (pid {}{refusal})",
+            text::one_line(program, 40),
+            survivor.id.pid
+        )
     };
     let names: Vec<_> = survivors.iter().map(describe).collect();
-    if names.is_empty() { Ok(()) } else { Err(ActionError::Survivors(names.join(", "))) }
+    if names.is_empty() {
+        Ok(())
+    } else {
+        Err(ActionError::Survivors(names.join(", ")))
+    }
 }

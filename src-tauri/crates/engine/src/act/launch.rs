@@ -1,4 +1,5 @@
-//! The command that picks a conversation up again. It must never let the agent do more than it could before.
+//! The command that picks a conversation up again. It must never let the agent do more than it
+//! could before.
 
 use std::path::Path;
 
@@ -10,7 +11,8 @@ use trueidle_system::{Details, Entry, ProcessTable, System, SystemTable, working
 
 use crate::shell;
 
-/// Between the process that the person started and the agent there may be this many of the agent's own launchers.
+/// Between the process that the person started and the agent there may be this many of the agent's
+/// own launchers.
 const MOST_LAUNCHERS: usize = 3;
 const INTERPRETERS: [&str; 6] = ["node", "nodejs", "bun", "sh", "bash", "dash"];
 /// A terminal may cut a longer line short, and its last flags with it.
@@ -40,17 +42,31 @@ impl Launch {
         let own_session = SystemTable.find(agent.pid).ok()??.session;
         let lineage: Vec<(Entry, Details)> = ancestors(&SystemTable, agent.pid)
             .take(MOST_LAUNCHERS + 1)
-            .map_while(|pid| SystemTable.find(pid).ok()?.filter(|entry| entry.session == own_session))
-            .map_while(|entry| SystemTable.details(entry.id, &names).ok()?.map(|details| (entry, details)))
+            .map_while(|pid| {
+                SystemTable
+                    .find(pid)
+                    .ok()?
+                    .filter(|entry| entry.session == own_session)
+            })
+            .map_while(|entry| {
+                SystemTable
+                    .details(entry.id, &names)
+                    .ok()?
+                    .map(|details| (entry, details))
+            })
             .collect();
-        let is_the_agents =
-            |(_, details): &&(Entry, Details)| program_among(&details.arguments, spec.program).is_some();
+        let is_the_agents = |(_, details): &&(Entry, Details)| {
+            program_among(&details.arguments, spec.program).is_some()
+        };
         let (entry, details) = lineage.iter().rfind(is_the_agents).or(lineage.first())?;
-        let (private, variables) = details
-            .tags
-            .iter()
-            .cloned()
-            .partition::<Vec<_>, _>(|(name, _)| resuming.private_variables.contains(&name.as_str()));
+        let (private, variables) =
+            details
+                .tags
+                .iter()
+                .cloned()
+                .partition::<Vec<_>, _>(|(name, _)| {
+                    resuming.private_variables.contains(&name.as_str())
+                });
         let mut launch = Self {
             pid: entry.id.pid,
             path: None,
@@ -61,7 +77,9 @@ impl Launch {
             is_listed_at_once: resuming.is_listed_at_once,
         };
         // The home is named only where it is not ours.
-        launch.variables.retain(|(name, value)| name != "HOME" || std::env::var(name).as_ref() != Ok(value));
+        launch
+            .variables
+            .retain(|(name, value)| name != "HOME" || std::env::var(name).as_ref() != Ok(value));
         let Some(index) =
             program_among(&details.arguments, spec.program).filter(|_| !details.has_set_its_title)
         else {
@@ -70,8 +88,13 @@ impl Launch {
         };
         let program = Path::new(&details.arguments[index]);
         if program.components().count() > 1 {
-            launch.path =
-                Some(working_folder_of(entry.id.pid).unwrap_or_default().join(program).display().to_string());
+            launch.path = Some(
+                working_folder_of(entry.id.pid)
+                    .unwrap_or_default()
+                    .join(program)
+                    .display()
+                    .to_string(),
+            );
         }
         let flags = resuming.kept_flags(&details.arguments[index + 1..]);
         launch.words.extend(flags.words);
@@ -79,7 +102,9 @@ impl Launch {
             _ if session.identity().headless => {
                 Some("It ran headless, and would now run in a terminal.".into())
             }
-            Some((name, _)) => Some(format!("It had {name} set, which may hold a secret and is not typed.")),
+            Some((name, _)) => Some(format!(
+                "It had {name} set, which may hold a secret and is not typed."
+            )),
             None => flags.doubt,
         };
         Some(launch)
@@ -87,22 +112,35 @@ impl Launch {
 
     /// For the person to read and paste.
     pub fn command(&self) -> String {
-        shell::command(self.cwd.as_deref(), &self.variables, &self.words, System::THIS)
+        shell::command(
+            self.cwd.as_deref(),
+            &self.variables,
+            &self.words,
+            System::THIS,
+        )
     }
 
-    /// The resume command, for TrueIdle to type. An error is a sentence that says why it must not be typed.
+    /// The resume command, for TrueIdle to type. An error is a sentence that says why it must not
+    /// be typed.
     pub fn line_to_type(&self) -> Result<String, String> {
         if let Some(doubt) = &self.doubt {
             return Err(doubt.clone());
         }
         // `env` passes over an alias or a function of that name, which could add flags of its own.
         let mut words = vec!["env".to_owned()];
-        words.extend(self.variables.iter().map(|(name, value)| format!("{name}={value}")));
+        words.extend(
+            self.variables
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
         words.push(self.path.clone().unwrap_or_else(|| self.words[0].clone()));
         words.extend_from_slice(&self.words[1..]);
         let line = shell::command(self.cwd.as_deref(), &[], &words, System::THIS);
         if line.len() > LONGEST_TYPED_LINE
-            || words.iter().chain(&self.cwd).any(|word| !shell::survives_quoting(word))
+            || words
+                .iter()
+                .chain(&self.cwd)
+                .any(|word| !shell::survives_quoting(word))
         {
             return Err("Its command is too long to type, or has several lines.".into());
         }
@@ -111,16 +149,28 @@ impl Launch {
 }
 
 fn variables_of(spec: &AgentSpec, resuming: &Resuming) -> Vec<&'static str> {
-    [&["HOME", spec.roots.variable], resuming.variables, resuming.private_variables].concat()
+    [
+        &["HOME", spec.roots.variable],
+        resuming.variables,
+        resuming.private_variables,
+    ]
+    .concat()
 }
 
 /// Where the agent's program is in a command line: first, or after an interpreter and its options.
 fn program_among(arguments: &[String], program: &str) -> Option<usize> {
-    let name_of =
-        |word: &str| word.rsplit(['/', '\\']).next().unwrap_or_default().trim_end_matches(".exe").to_owned();
+    let name_of = |word: &str| {
+        word.rsplit(['/', '\\'])
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(".exe")
+            .to_owned()
+    };
     let mut index = 0;
     if INTERPRETERS.contains(&name_of(arguments.first()?).as_str()) {
-        index = 1 + arguments[1..].iter().position(|word| !word.starts_with("--"))?;
+        index = 1 + arguments[1..]
+            .iter()
+            .position(|word| !word.starts_with("--"))?;
     }
     let name = name_of(&arguments[index]);
     (name == program || name.starts_with(&format!("{program}."))).then_some(index)

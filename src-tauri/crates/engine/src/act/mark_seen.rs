@@ -19,7 +19,9 @@ pub(crate) struct MarkSeen {
 
 impl MarkSeen {
     pub fn plan(sessions: &Sessions, session: Option<SessionKey>) -> MarkSeen {
-        let is_listed = session.as_ref().is_some_and(|key| sessions.session(key).is_ok());
+        let is_listed = session
+            .as_ref()
+            .is_some_and(|key| sessions.session(key).is_ok());
         MarkSeen {
             session,
             history: History::of(&sessions.places),
@@ -29,10 +31,15 @@ impl MarkSeen {
 
     /// Returns how many rests were unseen.
     pub fn record(&self) -> anyhow::Result<usize> {
-        let marked = self.history.mark_seen(|key| self.session.as_ref().is_none_or(|session| session == key));
-        let count = marked.with_context(|| format!("cannot write in {}", self.history.folder().display()))?;
+        let marked = self
+            .history
+            .mark_seen(|key| self.session.as_ref().is_none_or(|session| session == key));
+        let count = marked
+            .with_context(|| format!("cannot write in {}", self.history.folder().display()))?;
         if let (Some(journal), Some(key)) = (&self.journal, &self.session) {
-            journal.note_seen(key).context("the journal cannot be written")?;
+            journal
+                .note_seen(key)
+                .context("the journal cannot be written")?;
         }
         Ok(count)
     }

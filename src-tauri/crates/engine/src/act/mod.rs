@@ -1,5 +1,6 @@
-//! What the person can do to a session. Its adapter proposes a plan, and `safety` applies the rules to that. The plan
-//! is then carried out apart from the observer, so that a slow process holds up nothing else.
+//! What the person can do to a session. Its adapter proposes a plan, and `safety` applies the rules
+//! to that. The plan is then carried out apart from the observer, so that a slow process holds up
+//! nothing else.
 
 mod action_log;
 mod asking;

@@ -21,9 +21,18 @@ pub(super) struct PluginRequests {
 }
 
 /// What ends with a subagent, at any depth.
-pub(super) fn work_under<'a>(session: &'a Session, subagent: &'a TaskId) -> impl Iterator<Item = &'a Task> {
-    let work = session.tasks().filter(|task| task.facts.kind != TaskKind::Schedule);
-    work.filter(move |task| session.owners_of(&task.facts.id).any(|owner| owner == subagent))
+pub(super) fn work_under<'a>(
+    session: &'a Session,
+    subagent: &'a TaskId,
+) -> impl Iterator<Item = &'a Task> {
+    let work = session
+        .tasks()
+        .filter(|task| task.facts.kind != TaskKind::Schedule);
+    work.filter(move |task| {
+        session
+            .owners_of(&task.facts.id)
+            .any(|owner| owner == subagent)
+    })
 }
 
 impl PluginRequests {
@@ -31,7 +40,9 @@ impl PluginRequests {
     pub fn plan(sessions: &Sessions, session: &Session, tasks: &[&Task]) -> PluginRequests {
         let mut planned = PluginRequests::default();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        let Some(agent) = session.helper().and(live_agent(session)) else { return planned };
+        let Some(agent) = session.helper().and(live_agent(session)) else {
+            return planned;
+        };
         let targets: BTreeSet<_> = tasks.iter().map(|task| &task.facts.id).collect();
         for task in tasks.iter().filter(|task| !task.is_leftover()) {
             let id = task.facts.id.clone();
@@ -39,30 +50,55 @@ impl PluginRequests {
                 .records_of(session)
                 .and_then(|records| records.runner(session, task))
                 .unwrap_or(agent);
-            let topmost = session.owners_of(&id).filter(|owner| targets.contains(owner)).last();
+            let topmost = session
+                .owners_of(&id)
+                .filter(|owner| targets.contains(owner))
+                .last();
             match (&task.facts.schedule, topmost) {
                 (Some(schedule), _) => {
-                    let request = Request::DeleteSchedule { task: id, wakeup: schedule.wakeup };
-                    planned.requests.extend(helper_of(sessions, runner).map(|helper| (helper, request)));
+                    let request = Request::DeleteSchedule {
+                        task: id,
+                        wakeup: schedule.wakeup,
+                    };
+                    planned
+                        .requests
+                        .extend(helper_of(sessions, runner).map(|helper| (helper, request)));
                 }
                 (None, Some(subagent)) => planned.followers.push((id, subagent.clone())),
-                (None, None) => groups.entry((runner, task.facts.parent.clone())).or_default().push(id),
+                (None, None) => groups
+                    .entry((runner, task.facts.parent.clone()))
+                    .or_default()
+                    .push(id),
             }
         }
         for ((runner, owner), tasks) in groups {
-            let are_all_its_work = owner
-                .as_ref()
-                .is_some_and(|owner| work_under(session, owner).all(|work| targets.contains(&work.facts.id)));
-            let request = Request::StopTasks { tasks, owner, are_all_its_work };
-            planned.requests.extend(helper_of(sessions, runner).map(|helper| (helper, request)));
+            let are_all_its_work = owner.as_ref().is_some_and(|owner| {
+                work_under(session, owner).all(|work| targets.contains(&work.facts.id))
+            });
+            let request = Request::StopTasks {
+                tasks,
+                owner,
+                are_all_its_work,
+            };
+            planned
+                .requests
+                .extend(helper_of(sessions, runner).map(|helper| (helper, request)));
         }
         planned
     }
 
     pub async fn make(self) -> Answers {
-        let asks = self.requests.into_iter().map(|(helper, request)| answers_to(helper, request));
-        let mut answers: Answers =
-            asks.collect::<JoinSet<_>>().join_all().await.into_iter().flatten().collect();
+        let asks = self
+            .requests
+            .into_iter()
+            .map(|(helper, request)| answers_to(helper, request));
+        let mut answers: Answers = asks
+            .collect::<JoinSet<_>>()
+            .join_all()
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
         for (task, subagent) in self.followers {
             answers.extend(answers.get(&subagent).cloned().map(|answer| (task, answer)));
         }
@@ -75,7 +111,12 @@ async fn answers_to(helper: Helper, request: Request) -> Answers {
     let report = helper.ask(request).await;
     let answer = |task: TaskId| {
         let has_ended = report.wakeups_cancelled || report.ended.contains(&task);
-        (task, has_ended.then_some(()).ok_or_else(|| report.error.clone().unwrap_or_default()))
+        (
+            task,
+            has_ended
+                .then_some(())
+                .ok_or_else(|| report.error.clone().unwrap_or_default()),
+        )
     };
     tasks.into_iter().map(answer).collect()
 }

@@ -43,7 +43,8 @@ impl Reset {
         let session = sessions.session(key)?;
         let Reach::Local(agent) = session.identity().reach else {
             return Err(ActionError::Refused(
-                "Its process is in another container, or cannot be proved to be this machine's.".into(),
+                "Its process is in another container, or cannot be proved to be this machine's."
+                    .into(),
             ));
         };
         let planner = Planner::new(sessions)?;
@@ -51,8 +52,8 @@ impl Reset {
         let target = Target::Reset { session, agent };
         let plan = planner.safe_plan(target)?;
         let own_process = agent.filter(|_| plan.ends_agent);
-        let launch =
-            own_process.and_then(|agent| Launch::of(session, agent, sessions.adapter_of(session)?.spec()));
+        let launch = own_process
+            .and_then(|agent| Launch::of(session, agent, sessions.adapter_of(session)?.spec()));
         let mut resume = ResumeCommand::of(sessions, session);
         if let Some(launch) = &launch {
             resume.command = launch.command();
@@ -76,13 +77,19 @@ impl Reset {
 
     /// Returns once the session's work, and its agent unless that is shared, are gone.
     /// Looking for its tmux pane takes a moment, so that is done only if Resume is to be offered.
-    pub async fn carry_out(self, offers_resume: bool) -> Result<(ResumeCommand, PendingResume), ActionError> {
+    pub async fn carry_out(
+        self,
+        offers_resume: bool,
+    ) -> Result<(ResumeCommand, PendingResume), ActionError> {
         let agent = self.agent.filter(|_| offers_resume);
         let launch = self.launch.clone();
         let places = self.places.clone();
         let origin = on_a_thread(move || Origin::of(agent, launch)).await?;
         let command = self.end_and_note().await?;
-        Ok((command, on_a_thread(move || PendingResume::of(origin, places)).await?))
+        Ok((
+            command,
+            on_a_thread(move || PendingResume::of(origin, places)).await?,
+        ))
     }
 
     async fn end_and_note(self) -> Result<ResumeCommand, ActionError> {
@@ -99,7 +106,8 @@ impl Reset {
         let outcome = self.end_everything().await;
         if keeps_the_agent && matches!(outcome, Err(ActionError::Refused(_))) {
             log.record(Event::Person(PersonEvent::InterruptFailed));
-        } else if outcome.is_err() && agent.is_some_and(|agent| is_alive(&SystemTable, agent) != Some(false))
+        } else if outcome.is_err()
+            && agent.is_some_and(|agent| is_alive(&SystemTable, agent) != Some(false))
         {
             log.record(Event::Person(PersonEvent::ResetFailed));
         }
@@ -114,7 +122,8 @@ impl Reset {
         };
         let mut survivors = Vec::new();
         if let Some(agent) = self.agent {
-            // Asked through its wrapper, the agent exits in a way that its host takes for a normal end.
+            // Asked through its wrapper, the agent exits in a way that its host takes for a normal
+            // end.
             if let (Some(handle), Some(socket)) = (Handle::pin(agent)?, self.wrapper) {
                 match ask_wrapper(socket, Request::Reset).await {
                     // Signals follow, however the wait ends.
@@ -125,6 +134,8 @@ impl Reset {
             survivors = terminate_one(agent, AGENT_GRACE).await?;
         }
         survivors.extend(terminate(self.family, TASK_GRACE).await?);
-        asked.and(unless_any_survive(&survivors)).map(|()| self.resume)
+        asked
+            .and(unless_any_survive(&survivors))
+            .map(|()| self.resume)
     }
 }

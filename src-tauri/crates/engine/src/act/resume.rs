@@ -22,8 +22,12 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
 impl ResumeCommand {
     pub(crate) fn of(sessions: &Sessions, session: &Session) -> Self {
-        let command =
-            sessions.resume_command(session.identity().agent, session.key(), session.id(), session.cwd());
+        let command = sessions.resume_command(
+            session.identity().agent,
+            session.key(),
+            session.id(),
+            session.cwd(),
+        );
         Self {
             session: session.id().clone(),
             cwd: session.cwd().map(str::to_owned),
@@ -32,7 +36,8 @@ impl ResumeCommand {
     }
 }
 
-/// A Resume that waits for the person to ask for it. It is an error, as a sentence, if nothing may be typed.
+/// A Resume that waits for the person to ask for it. It is an error, as a sentence, if nothing may
+/// be typed.
 #[derive(Debug)]
 pub(crate) struct PendingResume(Result<TypedStart, String>);
 
@@ -60,27 +65,53 @@ impl Origin {
         let launch = launch.ok_or("The flags that it was started with cannot be read.")?;
         let line = launch.line_to_type()?;
         pane.require_plain_launch(launch.pid)?;
-        Ok(Self { pane, line, is_listed_at_once: launch.is_listed_at_once })
+        Ok(Self {
+            pane,
+            line,
+            is_listed_at_once: launch.is_listed_at_once,
+        })
     }
 }
 
 impl PendingResume {
     /// This blocks until the shell has drawn its prompt.
     pub(super) fn of(origin: Result<Origin, String>, places: Places) -> Self {
-        Self(origin.and_then(|Origin { pane, line, is_listed_at_once }| {
-            Ok(TypedStart { prompt: pane.prompt()?, line, is_listed_at_once, places })
-        }))
+        Self(origin.and_then(
+            |Origin {
+                 pane,
+                 line,
+                 is_listed_at_once,
+             }| {
+                Ok(TypedStart {
+                    prompt: pane.prompt()?,
+                    line,
+                    is_listed_at_once,
+                    places,
+                })
+            },
+        ))
     }
 
     pub fn offer(&self, resume: ResumeCommand) -> ResumeOffer {
-        let refusal = self.0.as_ref().err().filter(|reason| *reason != NO_PANE).cloned();
-        ResumeOffer { resume, has_a_pane: self.0.is_ok(), refusal }
+        let refusal = self
+            .0
+            .as_ref()
+            .err()
+            .filter(|reason| *reason != NO_PANE)
+            .cloned();
+        ResumeOffer {
+            resume,
+            has_a_pane: self.0.is_ok(),
+            refusal,
+        }
     }
 
     /// Types the command in the agent's pane, and blocks until the session is back.
     pub fn carry_out(self, id: &SessionId) -> Result<Resumed, ActionError> {
         let start = self.0.map_err(ActionError::Refused)?;
-        start.run(id).map_err(|reason| ActionError::Refused(reason.into()))
+        start
+            .run(id)
+            .map_err(|reason| ActionError::Refused(reason.into()))
     }
 }
 
@@ -100,7 +131,9 @@ impl TypedStart {
             back_since = None;
             if typed_at.elapsed() > FAILING_TAKES {
                 if !self.prompt.runs_a_command() {
-                    return Err("The command was typed, and the agent did not stay. Its tmux pane says why.");
+                    return Err(
+                        "The command was typed, and the agent did not stay. Its tmux pane says why.",
+                    );
                 }
                 if !self.is_listed_at_once {
                     return Ok(Resumed::Started);
@@ -114,9 +147,12 @@ impl TypedStart {
     fn is_back(&self, id: &SessionId) -> bool {
         let sessions = Observer::of_this_system(self.places.clone()).sessions;
         let has_records = |session: &Session| {
-            let records = sessions.records_of(session).map(|records| records.saved_files());
+            let records = sessions
+                .records_of(session)
+                .map(|records| records.saved_files());
             records.unwrap_or_default().iter().any(|path| path.exists())
         };
-        live_agents(&sessions.state.lifecycle).any(|(_, session)| session.id() == id && has_records(session))
+        live_agents(&sessions.state.lifecycle)
+            .any(|(_, session)| session.id() == id && has_records(session))
     }
 }

@@ -35,19 +35,37 @@ pub struct StopAll {
     failures: Vec<String>,
 }
 
-fn batch_together(session: &Session, tasks: &[&Task], planner: &Planner) -> Result<StopBatch, ActionError> {
+fn batch_together(
+    session: &Session,
+    tasks: &[&Task],
+    planner: &Planner,
+) -> Result<StopBatch, ActionError> {
     let mut batch = plan_batch(Target::Tasks(session, tasks), tasks, true, planner)?;
     let mut task_of = BTreeMap::new();
     for (index, task) in tasks.iter().enumerate() {
-        task_of.extend(Target::Task(session, task).leaders().iter().map(|leader| (leader.pid, index)));
+        task_of.extend(
+            Target::Task(session, task)
+                .leaders()
+                .iter()
+                .map(|leader| (leader.pid, index)),
+        );
     }
-    let leaders =
-        planner.leaders_above(&batch.kill_set.family, &task_of.keys().copied().collect::<BTreeSet<_>>());
-    batch.owners = leaders.into_iter().map(|(member, leader)| (member, task_of[&leader])).collect();
+    let leaders = planner.leaders_above(
+        &batch.kill_set.family,
+        &task_of.keys().copied().collect::<BTreeSet<_>>(),
+    );
+    batch.owners = leaders
+        .into_iter()
+        .map(|(member, leader)| (member, task_of[&leader]))
+        .collect();
     Ok(batch)
 }
 
-fn batch_of_twins(session: &Session, twins: &[&Task], planner: &Planner) -> Result<StopBatch, ActionError> {
+fn batch_of_twins(
+    session: &Session,
+    twins: &[&Task],
+    planner: &Planner,
+) -> Result<StopBatch, ActionError> {
     let mut batch = plan_batch(Target::Twins(session, twins[0]), twins, true, planner)?;
     if batch.kill_set.family.members().next().is_none() {
         batch.has_leader = batch.ask.is_none() && require_stoppable(session, twins[0], planner)?;
@@ -63,9 +81,14 @@ fn plan_batch(
 ) -> Result<StopBatch, ActionError> {
     let session = target.session();
     let plan = planner.safe_plan(target)?;
-    let are_tasks = tasks.iter().all(|task| !task.is_leftover() && task.facts.schedule.is_none());
+    let are_tasks = tasks
+        .iter()
+        .all(|task| !task.is_leftover() && task.facts.schedule.is_none());
     Ok(StopBatch {
-        tasks: tasks.iter().map(|task| (task.facts.id.clone(), task.name_for_alerts())).collect(),
+        tasks: tasks
+            .iter()
+            .map(|task| (task.facts.id.clone(), task.name_for_alerts()))
+            .collect(),
         kill_set: KillSet::of(planner, target, plan.family, plan.lookalikes)?,
         owners: BTreeMap::new(),
         has_leader,
@@ -76,7 +99,11 @@ fn plan_batch(
 }
 
 /// Returns whether its processes are known.
-fn require_stoppable(session: &Session, task: &Task, planner: &Planner) -> Result<bool, ActionError> {
+fn require_stoppable(
+    session: &Session,
+    task: &Task,
+    planner: &Planner,
+) -> Result<bool, ActionError> {
     if let Some(reason) = stoppable::why_not(session, task) {
         return Err(ActionError::Refused(reason));
     }
@@ -85,7 +112,11 @@ fn require_stoppable(session: &Session, task: &Task, planner: &Planner) -> Resul
     Ok(has_leader || (task.facts.kind.has_process() && task.leader == Leader::Gone))
 }
 
-fn require_unprotected(session: &Session, task: &Task, planner: &Planner) -> Result<(), ActionError> {
+fn require_unprotected(
+    session: &Session,
+    task: &Task,
+    planner: &Planner,
+) -> Result<(), ActionError> {
     planner.refuse_protected(task, &Target::Task(session, task).leaders())
 }
 
@@ -94,14 +125,23 @@ impl Stop {
         let (session, task) = sessions.task(target)?;
         let planner = Planner::new(sessions)?;
         let has_leader = require_stoppable(session, task, &planner)?;
-        let under: Vec<_> =
-            work_under(session, &task.facts.id).filter(|_| session.helper().is_some()).collect();
-        under.iter().try_for_each(|task| require_unprotected(session, task, &planner))?;
+        let under: Vec<_> = work_under(session, &task.facts.id)
+            .filter(|_| session.helper().is_some())
+            .collect();
+        under
+            .iter()
+            .try_for_each(|task| require_unprotected(session, task, &planner))?;
         Ok(Self {
             task: task.facts.id.clone(),
-            plugin_requests: PluginRequests::plan(sessions, session, &[&[task], &under[..]].concat()),
+            plugin_requests: PluginRequests::plan(
+                sessions,
+                session,
+                &[&[task], &under[..]].concat(),
+            ),
             batch: plan_batch(Target::Task(session, task), &[task], has_leader, &planner)?,
-            under: (!under.is_empty()).then(|| batch_together(session, &under, &planner)).transpose()?,
+            under: (!under.is_empty())
+                .then(|| batch_together(session, &under, &planner))
+                .transpose()?,
         })
     }
 
@@ -109,7 +149,9 @@ impl Stop {
     pub async fn carry_out(self) -> Result<(), ActionError> {
         self.batch.announce();
         let answers = self.plugin_requests.make().await;
-        let under = self.under.filter(|_| matches!(answers.get(&self.task), Some(Ok(()))));
+        let under = self
+            .under
+            .filter(|_| matches!(answers.get(&self.task), Some(Ok(()))));
         if let Some(batch) = &under {
             batch.announce();
         }
@@ -127,16 +169,22 @@ fn failure(task: &str, error: &dyn std::error::Error) -> String {
 }
 
 impl StopAll {
-    /// A leftover or a durable cron goes only by its own Stop. The other schedules go too if it has the plugin.
+    /// A leftover or a durable cron goes only by its own Stop. The other schedules go too if it has
+    /// the plugin.
     pub fn plan(sessions: &Sessions, key: &SessionKey) -> Result<Self, ActionError> {
         let session = sessions.session(key)?;
         let planner = Planner::new(sessions)?;
-        let mut all =
-            Self { plugin_requests: PluginRequests::default(), batches: Vec::new(), failures: Vec::new() };
+        let mut all = Self {
+            plugin_requests: PluginRequests::default(),
+            batches: Vec::new(),
+            failures: Vec::new(),
+        };
         let mut led = Vec::new();
         let mut twins = BTreeMap::<_, Vec<_>>::new();
         let is_covered = |task: &&Task| match &task.facts.schedule {
-            Some(schedule) => session.helper().is_some() && schedule.owner == ScheduleOwner::Conversation,
+            Some(schedule) => {
+                session.helper().is_some() && schedule.owner == ScheduleOwner::Conversation
+            }
             None => !task.is_leftover(),
         };
         for task in session.tasks().filter(is_covered) {
@@ -145,9 +193,10 @@ impl StopAll {
                 _ if matches!(task.leader, Leader::Unclear(_)) => {
                     twins.entry(&task.facts.command).or_default().push(task)
                 }
-                Ok(false) => {
-                    all.add(plan_batch(Target::Task(session, task), &[task], false, &planner), &[task])
-                }
+                Ok(false) => all.add(
+                    plan_batch(Target::Task(session, task), &[task], false, &planner),
+                    &[task],
+                ),
                 Err(error) => all.add(Err(error), &[task]),
             }
         }
@@ -157,8 +206,11 @@ impl StopAll {
         for twins in twins.values() {
             all.add(batch_of_twins(session, twins, &planner), twins);
         }
-        let covered =
-            all.batches.iter().flat_map(|batch| &batch.tasks).filter_map(|(id, _)| session.task(id));
+        let covered = all
+            .batches
+            .iter()
+            .flat_map(|batch| &batch.tasks)
+            .filter_map(|(id, _)| session.task(id));
         all.plugin_requests = PluginRequests::plan(sessions, session, &covered.collect::<Vec<_>>());
         Ok(all)
     }
@@ -166,9 +218,11 @@ impl StopAll {
     fn add(&mut self, planned: Result<StopBatch, ActionError>, tasks: &[&Task]) {
         match planned {
             Ok(batch) => self.batches.push(batch),
-            Err(error) => {
-                self.failures.extend(tasks.iter().map(|task| failure(&task.name_for_alerts(), &error)))
-            }
+            Err(error) => self.failures.extend(
+                tasks
+                    .iter()
+                    .map(|task| failure(&task.name_for_alerts(), &error)),
+            ),
         }
     }
 
@@ -179,7 +233,8 @@ impl StopAll {
         }
         let answers = Arc::new(self.plugin_requests.make().await);
         let batches = self.batches.into_iter().zip(std::iter::repeat(answers));
-        let batches = batches.map(|(batch, answers)| async move { batch.carry_out(&answers).await });
+        let batches =
+            batches.map(|(batch, answers)| async move { batch.carry_out(&answers).await });
         let outcomes = batches.collect::<JoinSet<_>>().join_all().await;
         let count = outcomes.iter().map(Vec::len).sum();
         let failed = outcomes
@@ -187,6 +242,10 @@ impl StopAll {
             .flatten()
             .filter_map(|(name, outcome)| Some(failure(name, outcome.as_ref().err()?)));
         self.failures.extend(failed);
-        if self.failures.is_empty() { Ok(count) } else { Err(ActionError::Refused(self.failures.join(" "))) }
+        if self.failures.is_empty() {
+            Ok(count)
+        } else {
+            Err(ActionError::Refused(self.failures.join(" ")))
+        }
     }
 }

@@ -15,7 +15,8 @@ use super::plugin_requests::Answers;
 use crate::error::ActionError;
 use crate::stream::control::Request;
 
-/// Tasks whose processes are ended together, since each look for them reads the whole process table.
+/// Tasks whose processes are ended together, since each look for them reads the whole process
+/// table.
 #[derive(Debug)]
 pub(super) struct StopBatch {
     /// Each with its name. There is at least one.
@@ -32,13 +33,21 @@ pub(super) struct StopBatch {
 
 impl StopBatch {
     fn action(&self) -> String {
-        format!("Stop of {}", self.tasks.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(", "))
+        format!(
+            "Stop of {}",
+            self.tasks
+                .iter()
+                .map(|(id, _)| id.as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
 
     /// Must come before the agent is asked, or the tasks' ends could pass for news.
     pub fn announce(&self) {
         for (id, _) in &self.tasks {
-            self.log.record(Event::Person(PersonEvent::StopRequested(id.clone())));
+            self.log
+                .record(Event::Person(PersonEvent::StopRequested(id.clone())));
         }
         self.log.log_targets(&self.action(), &self.kill_set.family);
     }
@@ -46,8 +55,15 @@ impl StopBatch {
     /// Returns each task's name and outcome, once all of their processes are gone.
     pub async fn carry_out(mut self, answers: &Answers) -> Vec<(String, Result<(), ActionError>)> {
         let action = self.action();
-        let ended = if self.tasks.iter().all(|(id, _)| matches!(answers.get(id), Some(Ok(())))) {
-            self.kill_set.end_after_the_agent().await.map_err(ActionError::from)
+        let ended = if self
+            .tasks
+            .iter()
+            .all(|(id, _)| matches!(answers.get(id), Some(Ok(()))))
+        {
+            self.kill_set
+                .end_after_the_agent()
+                .await
+                .map_err(ActionError::from)
         } else {
             match self.ask_otherwise(answers).await {
                 Err(error) if !self.has_leader => Err(error),
@@ -57,7 +73,8 @@ impl StopBatch {
                 }
             }
         };
-        let mut outcomes: Vec<Result<Vec<Survivor>, _>> = self.tasks.iter().map(|_| Ok(Vec::new())).collect();
+        let mut outcomes: Vec<Result<Vec<Survivor>, _>> =
+            self.tasks.iter().map(|_| Ok(Vec::new())).collect();
         match ended {
             Ok(survivors) => {
                 for survivor in survivors {
@@ -72,28 +89,42 @@ impl StopBatch {
                 outcomes[0] = Err(error);
             }
         }
-        let finish = |((task, name), ended): ((TaskId, String), Result<Vec<Survivor>, ActionError>)| {
-            let survivors = ended.iter().flatten().map(|survivor| survivor.id).collect();
-            let result = ended.and_then(|survivors| unless_any_survive(&survivors));
-            let action = format!("Stop of {task}");
-            let error = result.as_ref().err().map(ToString::to_string);
-            self.log.record(Event::Person(PersonEvent::StopFinished { task, survivors, error }));
-            self.log.log_outcome(&action, &result);
-            (name, result)
-        };
+        let finish =
+            |((task, name), ended): ((TaskId, String), Result<Vec<Survivor>, ActionError>)| {
+                let survivors = ended.iter().flatten().map(|survivor| survivor.id).collect();
+                let result = ended.and_then(|survivors| unless_any_survive(&survivors));
+                let action = format!("Stop of {task}");
+                let error = result.as_ref().err().map(ToString::to_string);
+                self.log.record(Event::Person(PersonEvent::StopFinished {
+                    task,
+                    survivors,
+                    error,
+                }));
+                self.log.log_outcome(&action, &result);
+                (name, result)
+            };
         self.tasks.into_iter().zip(outcomes).map(finish).collect()
     }
 
     /// An agent that stops a task itself tells the model why. Signals then only clear up after it.
     async fn ask_otherwise(&mut self, answers: &Answers) -> Result<(), ActionError> {
-        let pending =
-            self.tasks.iter().map(|(id, _)| id).filter(|id| !matches!(answers.get(*id), Some(Ok(()))));
-        let refusal = pending.clone().find_map(|id| answers.get(id)?.clone().err());
+        let pending = self
+            .tasks
+            .iter()
+            .map(|(id, _)| id)
+            .filter(|id| !matches!(answers.get(*id), Some(Ok(()))));
+        let refusal = pending
+            .clone()
+            .find_map(|id| answers.get(id)?.clone().err());
         match (self.ask.take(), &self.wrapper, refusal) {
             (Some(request), ..) => ask_agent(request).await,
             (None, Some(socket), _) => {
                 let asks = pending.map(|id| ask_wrapper(socket.clone(), Request::Stop(id.clone())));
-                asks.collect::<JoinSet<_>>().join_all().await.into_iter().collect()
+                asks.collect::<JoinSet<_>>()
+                    .join_all()
+                    .await
+                    .into_iter()
+                    .collect()
             }
             (None, None, Some(reason)) => Err(ActionError::Refused(reason)),
             (None, None, None) if self.has_leader => Ok(()),

@@ -1,4 +1,5 @@
-//! Carries out each request. It is planned on the engine's task, and whatever can wait is done apart from that.
+//! Carries out each request. It is planned on the engine's task, and whatever can wait is done
+//! apart from that.
 
 use std::time::Duration;
 
@@ -35,7 +36,10 @@ impl Client for Engine {
     async fn send(&self, mut request: Request) -> Outcome {
         let name: &str = (&request).into();
         let session = request.session_mut().cloned();
-        tracing::debug!(session = session.as_ref().map(tracing::field::display), "request {name}");
+        tracing::debug!(
+            session = session.as_ref().map(tracing::field::display),
+            "request {name}"
+        );
         let outcome = match session.filter(is_of_another_machine) {
             Some(session) => self.pass_on(request, session).await,
             None => self.carry_out(request).await,
@@ -50,100 +54,145 @@ impl Engine {
     async fn carry_out(&self, request: Request) -> Outcome {
         Ok(match request {
             Request::Stop(task) => {
-                self.plan(move |sessions| Stop::plan(sessions, &task)).await?.carry_out().await?;
+                self.plan(move |sessions| Stop::plan(sessions, &task))
+                    .await?
+                    .carry_out()
+                    .await?;
                 Response::Done
             }
             Request::StopAll(session) => {
-                let stop_all = self.plan(move |sessions| StopAll::plan(sessions, &session)).await?;
+                let stop_all = self
+                    .plan(move |sessions| StopAll::plan(sessions, &session))
+                    .await?;
                 Response::Count(stop_all.carry_out().await?)
             }
             Request::Interrupt(session) => {
-                self.plan(move |sessions| Interrupt::plan(sessions, &session)).await?.carry_out().await?;
+                self.plan(move |sessions| Interrupt::plan(sessions, &session))
+                    .await?
+                    .carry_out()
+                    .await?;
                 Response::Done
             }
             Request::CheckReset(session) => {
-                self.plan(move |sessions| Reset::plan(sessions, &session)).await?;
+                self.plan(move |sessions| Reset::plan(sessions, &session))
+                    .await?;
                 Response::Done
             }
-            Request::Reset { session, offers_resume } => {
-                let reset = self.plan(move |sessions| Reset::plan(sessions, &session)).await?;
+            Request::Reset {
+                session,
+                offers_resume,
+            } => {
+                let reset = self
+                    .plan(move |sessions| Reset::plan(sessions, &session))
+                    .await?;
                 let (command, pending) = reset.carry_out(offers_resume).await?;
                 let offer = pending.offer(command);
-                lock(&self.memory)
-                    .resumes
-                    .insert(offer.resume.session.clone(), ResumePlace::Here(pending.into()));
+                lock(&self.memory).resumes.insert(
+                    offer.resume.session.clone(),
+                    ResumePlace::Here(pending.into()),
+                );
                 Response::ResumeOffer(offer)
             }
             Request::Resume(id) => self.resume(id).await?,
             Request::Ignore { task, how, scope } => {
-                let choice = self.plan(move |sessions| Ok(Choice::plan(sessions, &task)?)).await?;
+                let choice = self
+                    .plan(move |sessions| Ok(Choice::plan(sessions, &task)?))
+                    .await?;
                 Response::TaskName(on_a_thread(move || choice.record(how, &scope)).await??)
             }
             Request::MarkSeen(session) => self.mark_seen(Some(session)).await?,
             Request::MarkAllSeen => self.mark_seen(None).await?,
             Request::GoToTerminal { session, start } => self.go_to_terminal(session, start).await?,
             Request::CheckTerminal(session) => {
-                let route = self.plan(move |sessions| Route::to(sessions, &session)).await?;
+                let route = self
+                    .plan(move |sessions| Route::to(sessions, &session))
+                    .await?;
                 let outcome =
-                    tokio::time::timeout(LONGEST_DRY_RUN, on_a_thread(move || route.dry_run())).await;
+                    tokio::time::timeout(LONGEST_DRY_RUN, on_a_thread(move || route.dry_run()))
+                        .await;
                 Response::Focus(outcome.context("its terminal does not answer")??.err())
             }
             Request::AttachCommand(session) => {
-                let route = self.plan(move |sessions| Route::to(sessions, &session)).await?;
+                let route = self
+                    .plan(move |sessions| Route::to(sessions, &session))
+                    .await?;
                 Response::Text(on_a_thread(move || route.attach_command()).await?)
             }
             Request::Details(task) => {
                 let will_ask_again = self.is_running();
-                let sources = self.plan(move |sessions| Sources::of(sessions, &task, will_ask_again)).await?;
+                let sources = self
+                    .plan(move |sessions| Sources::of(sessions, &task, will_ask_again))
+                    .await?;
                 Response::Details(on_a_thread(move || sources.read()).await?)
             }
-            Request::Output { task, offset, limit } => self.read_output(task, offset, limit).await?,
+            Request::Output {
+                task,
+                offset,
+                limit,
+            } => self.read_output(task, offset, limit).await?,
             Request::PastOutput(task) => {
-                let read = self.plan(move |sessions| Ok(plan_past_output(sessions, task))).await?;
+                let read = self
+                    .plan(move |sessions| Ok(plan_past_output(sessions, task)))
+                    .await?;
                 Response::Text(on_a_thread(read).await?)
             }
             Request::Recap(session) => {
-                let planned = self.plan(move |sessions| plan_recap(sessions, &session)).await;
+                let planned = self
+                    .plan(move |sessions| plan_recap(sessions, &session))
+                    .await;
                 Response::Recap(read_records(planned).await?)
             }
             Request::Why(session) => Response::Explanation(self.explain(session).await?),
             Request::SubagentDetails(task) => {
-                let planned = self.plan(move |sessions| plan_subagent_details(sessions, &task)).await;
+                let planned = self
+                    .plan(move |sessions| plan_subagent_details(sessions, &task))
+                    .await;
                 Response::SubagentDetails(read_records(planned).await?)
             }
             Request::InstallPluginFor(session) => {
                 let look = move |sessions: &Sessions| {
-                    Ok((sessions.places.clone(), sessions.session(&session)?.identity().agent))
+                    Ok((
+                        sessions.places.clone(),
+                        sessions.session(&session)?.identity().agent,
+                    ))
                 };
                 let (places, agent) = self.plan(look).await?;
-                on_a_thread(move || plugin::install(&places, plugin::Choice::Only(&[agent]))).await??;
+                on_a_thread(move || plugin::install(&places, plugin::Choice::Only(&[agent])))
+                    .await??;
                 Response::Done
             }
             Request::RestsSince(since) => {
-                let read = self.ask(move |observer| Ok(observer.plan_rests_since(since))).await?;
+                let read = self
+                    .ask(move |observer| Ok(observer.plan_rests_since(since)))
+                    .await?;
                 Response::Rests(on_a_thread(read).await?)
             }
         })
     }
 
-    /// A request about another machine's session. Its rests are in this machine's history, so some are shared.
+    /// A request about another machine's session. Its rests are in this machine's history, so some
+    /// are shared.
     async fn pass_on(&self, request: Request, session: SessionKey) -> Outcome {
         match request {
             Request::CheckReset(_) => Ok(Response::Done),
-            Request::CheckTerminal(_) => {
-                Ok(Response::Focus(Some(FocusError::because("It runs on another machine."))))
-            }
+            Request::CheckTerminal(_) => Ok(Response::Focus(Some(FocusError::because(
+                "It runs on another machine.",
+            )))),
             Request::GoToTerminal { .. } => self.find_the_way_there(session).await,
             Request::MarkSeen(_) => self.mark_seen_on_both(session).await,
-            Request::Why(_) if self.view_of(&session).await?.is_none() => self.carry_out(request).await,
+            Request::Why(_) if self.view_of(&session).await?.is_none() => {
+                self.carry_out(request).await
+            }
             Request::Why(_) => {
                 let there = self.link_for(&session).await?.fetch(request).await?;
-                let add_delivery =
-                    move |sessions: &Sessions| Ok(with_delivery_here(there, &session, &sessions.places));
+                let add_delivery = move |sessions: &Sessions| {
+                    Ok(with_delivery_here(there, &session, &sessions.places))
+                };
                 Ok(Response::Explanation(self.plan(add_delivery).await?))
             }
             Request::PastOutput(_) => {
-                // The task's own machine may still have the whole file. The history here has the end of it.
+                // The task's own machine may still have the whole file. The history here has the
+                // end of it.
                 if self.view_of(&session).await?.is_some()
                     && let Ok(link) = self.link_for(&session).await
                     && let Ok(Response::Text(Some(output))) = link.send(request.clone()).await
@@ -156,7 +205,9 @@ impl Engine {
                 let link = self.link_for(&session).await?;
                 let response = link.send(request).await?;
                 if let Response::ResumeOffer(offer) = &response {
-                    lock(&self.memory).resumes.insert(offer.resume.session.clone(), ResumePlace::There(link));
+                    lock(&self.memory)
+                        .resumes
+                        .insert(offer.resume.session.clone(), ResumePlace::There(link));
                 }
                 Ok(response)
             }
@@ -172,13 +223,17 @@ impl Engine {
 
     async fn view_of(&self, session: &SessionKey) -> Result<Option<SessionView>, ActionError> {
         let snapshot = self.ask(|observer| Ok(observer.snapshot(now()))).await?;
-        Ok(snapshot.sessions.into_iter().find(|view| view.key == *session))
+        Ok(snapshot
+            .sessions
+            .into_iter()
+            .find(|view| view.key == *session))
     }
 
     async fn explain(&self, session: SessionKey) -> Result<Explanation, ActionError> {
         let key = session.clone();
-        let (live, places) =
-            self.plan(move |sessions| Ok((why(sessions, &key), sessions.places.clone()))).await?;
+        let (live, places) = self
+            .plan(move |sessions| Ok((why(sessions, &key), sessions.places.clone())))
+            .await?;
         if let Some(explanation) = live {
             return Ok(explanation);
         }
@@ -188,7 +243,10 @@ impl Engine {
     }
 
     async fn resume(&self, id: SessionId) -> Outcome {
-        let place = lock(&self.memory).resumes.remove(&id).context("There is nothing to resume.")?;
+        let place = lock(&self.memory)
+            .resumes
+            .remove(&id)
+            .context("There is nothing to resume.")?;
         let pending = match place {
             ResumePlace::Here(pending) => pending,
             ResumePlace::There(link) => return link.send(Request::Resume(id)).await,
@@ -199,21 +257,30 @@ impl Engine {
         };
         // A single look is from before the Reset, and no time has passed in which to open it again.
         if self.is_running() && self.plan(is_open).await? {
-            return Err(ActionError::Refused("The conversation is open again already.".into()));
+            return Err(ActionError::Refused(
+                "The conversation is open again already.".into(),
+            ));
         }
-        Ok(Response::Resumed(on_a_thread(move || pending.carry_out(&id)).await??))
+        Ok(Response::Resumed(
+            on_a_thread(move || pending.carry_out(&id)).await??,
+        ))
     }
 
     async fn mark_seen(&self, session: Option<SessionKey>) -> Outcome {
-        let mark = self.plan(move |sessions| Ok(MarkSeen::plan(sessions, session))).await?;
+        let mark = self
+            .plan(move |sessions| Ok(MarkSeen::plan(sessions, session)))
+            .await?;
         Ok(Response::Count(on_a_thread(move || mark.record()).await??))
     }
 
-    /// Only its own machine can note that a reply has been seen. A single look logs in for that only if one waits.
+    /// Only its own machine can note that a reply has been seen. A single look logs in for that
+    /// only if one waits.
     async fn mark_seen_on_both(&self, session: SessionKey) -> Outcome {
         let response = self.mark_seen(Some(session.clone())).await?;
-        let has_a_waiting_reply =
-            self.view_of(&session).await?.is_some_and(|view| view.has_a_waiting_reply());
+        let has_a_waiting_reply = self
+            .view_of(&session)
+            .await?
+            .is_some_and(|view| view.has_a_waiting_reply());
         if has_a_waiting_reply || self.is_running() {
             match self.link_for(&session).await {
                 Ok(link) => _ = link.send(Request::MarkSeen(session)).await?,
@@ -224,7 +291,8 @@ impl Engine {
         Ok(response)
     }
 
-    /// The command that opens the conversation again, for a session that is now only in the history.
+    /// The command that opens the conversation again, for a session that is now only in the
+    /// history.
     async fn way_back_from_the_history(
         &self,
         session: &SessionKey,
@@ -238,7 +306,11 @@ impl Engine {
         let key = session.clone();
         let error = match self.plan(move |sessions| Route::to(sessions, &key)).await {
             Ok(route) => on_a_thread(move || route.follow(start).err()).await?,
-            Err(gone) => Some(self.way_back_from_the_history(&session).await?.ok_or(gone)?),
+            Err(gone) => Some(
+                self.way_back_from_the_history(&session)
+                    .await?
+                    .ok_or(gone)?,
+            ),
         };
         // A session that has ended is seen too, or "Go to the next" would never get past it.
         if error.as_ref().is_none_or(|error| error.has_ended)
@@ -254,19 +326,32 @@ impl Engine {
         let key = session.clone();
         let (host, resume) = self
             .ask(move |observer| {
-                Ok((observer.host_of(&key).cloned(), observer.machines.resume_command_of(&key)))
+                Ok((
+                    observer.host_of(&key).cloned(),
+                    observer.machines.resume_command_of(&key),
+                ))
             })
             .await?;
         let error = match (host, self.view_of(&session).await?) {
             (Some(host), Some(view)) if view.state != SessionState::Ended => {
                 let attach = match self.link_for(&session).await {
-                    Ok(link) => link.fetch(Request::AttachCommand(session.clone())).await.ok().flatten(),
+                    Ok(link) => link
+                        .fetch(Request::AttachCommand(session.clone()))
+                        .await
+                        .ok()
+                        .flatten(),
                     Err(_) => None,
                 };
                 let command = attach.unwrap_or_else(|| host.login_command());
-                FocusError { command: Some(command), ..FocusError::because(format!("It runs on {host}.")) }
+                FocusError {
+                    command: Some(command),
+                    ..FocusError::because(format!("It runs on {host}."))
+                }
             }
-            _ => self.way_back_from_the_history(&session).await?.unwrap_or(FocusError::of_an_ended(resume)),
+            _ => self
+                .way_back_from_the_history(&session)
+                .await?
+                .unwrap_or(FocusError::of_an_ended(resume)),
         };
         // Otherwise "Go to the next" would never get past it.
         self.mark_seen_on_both(session).await?;
@@ -275,13 +360,24 @@ impl Engine {
 
     async fn read_output(&self, task: TaskRef, offset: u64, limit: u64) -> Outcome {
         let target = task.clone();
-        let source = match self.plan(move |sessions| OutputSource::of(sessions, &target, offset)).await {
+        let source = match self
+            .plan(move |sessions| OutputSource::of(sessions, &target, offset))
+            .await
+        {
             Ok(Some(source)) => source,
             Ok(None) => return Ok(Response::Printed(None)),
-            Err(gone) => lock(&self.memory).output.take_if(|(last, _)| *last == task).ok_or(gone)?.1,
+            Err(gone) => {
+                lock(&self.memory)
+                    .output
+                    .take_if(|(last, _)| *last == task)
+                    .ok_or(gone)?
+                    .1
+            }
         };
         lock(&self.memory).output = source.after_its_end().map(|rest| (task, rest));
-        Ok(Response::Printed(Some(on_a_thread(move || source.read(offset, limit)).await??)))
+        Ok(Response::Printed(Some(
+            on_a_thread(move || source.read(offset, limit)).await??,
+        )))
     }
 }
 
@@ -290,7 +386,11 @@ async fn read_records<T: Send + 'static>(
     planned: Result<Option<Later<T>>, ActionError>,
 ) -> Result<Option<T>, ActionError> {
     match planned {
-        Ok(Some(read)) => Ok(Some(on_a_thread(read).await?.context("cannot read its records")?)),
+        Ok(Some(read)) => Ok(Some(
+            on_a_thread(read)
+                .await?
+                .context("cannot read its records")?,
+        )),
         Ok(None) | Err(ActionError::Gone { .. }) => Ok(None),
         Err(error) => Err(error),
     }

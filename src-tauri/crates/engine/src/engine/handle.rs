@@ -36,7 +36,8 @@ pub(super) struct Memory {
     pub resumes: BTreeMap<SessionId, ResumePlace>,
     /// The output that was last read, for its last lines.
     pub output: Option<(TaskRef, OutputSource)>,
-    /// A single look has no links of its own, so it opens one to a machine when a request first needs it.
+    /// A single look has no links of its own, so it opens one to a machine when a request first
+    /// needs it.
     links: BTreeMap<String, Remote>,
 }
 
@@ -47,8 +48,8 @@ pub(super) enum ResumePlace {
 }
 
 impl Engine {
-    /// The caller runs the returned task on a tokio runtime. `on_update` gets a snapshot at the start
-    /// and after each change, and each alert after the snapshot that explains it.
+    /// The caller runs the returned task on a tokio runtime. `on_update` gets a snapshot at the
+    /// start and after each change, and each alert after the snapshot that explains it.
     pub fn start(
         adapters: Vec<Box<dyn Adapter>>,
         places: Places,
@@ -73,13 +74,19 @@ impl Engine {
         publish: impl FnMut(&mut Observer, Option<Snapshot>, Vec<Alert>) + Send,
     ) -> (Self, impl Future<Output = ()> + Send) {
         let (jobs, inbox) = mpsc::unbounded_channel();
-        let engine = Self { access: Access::Running(jobs), memory: Arc::default() };
+        let engine = Self {
+            access: Access::Running(jobs),
+            memory: Arc::default(),
+        };
         (engine, run(places, adapters, role, inbox, publish))
     }
 
     /// For a command that looks once, acts, and exits.
     pub fn of_a_single_look(observer: Observer) -> Self {
-        Self { access: Access::SingleLook(Arc::new(Mutex::new(observer))), memory: Arc::default() }
+        Self {
+            access: Access::SingleLook(Arc::new(Mutex::new(observer))),
+            memory: Arc::default(),
+        }
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -97,18 +104,25 @@ impl Engine {
         };
         let (reply, answer) = oneshot::channel();
         _ = jobs.send(Box::new(move |observer| _ = reply.send(question(observer))));
-        answer.await.map_err(|_| ActionError::Refused("TrueIdle is shutting down.".into()))?
+        answer
+            .await
+            .map_err(|_| ActionError::Refused("TrueIdle is shutting down.".into()))?
     }
 
     /// The link to the machine of a session that is not on this one.
     pub(super) async fn link_for(&self, session: &SessionKey) -> Result<Remote, ActionError> {
         let session = session.clone();
-        let (host, open) = self.ask(move |observer| observer.machines.link_for(&session)).await?;
-        if let Some(remote) = open.or_else(|| lock(&self.memory).links.get(host.as_str()).cloned()) {
+        let (host, open) = self
+            .ask(move |observer| observer.machines.link_for(&session))
+            .await?;
+        if let Some(remote) = open.or_else(|| lock(&self.memory).links.get(host.as_str()).cloned())
+        {
             return Ok(remote);
         }
         let remote = crate::machines::connect(&host).await?;
-        lock(&self.memory).links.insert(host.to_string(), remote.clone());
+        lock(&self.memory)
+            .links
+            .insert(host.to_string(), remote.clone());
         Ok(remote)
     }
 }

@@ -1,4 +1,5 @@
-//! The task that keeps an observer up to date, and the handle through which programs send it requests.
+//! The task that keeps an observer up to date, and the handle through which programs send it
+//! requests.
 
 mod dispatch;
 mod handle;

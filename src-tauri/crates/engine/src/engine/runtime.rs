@@ -17,7 +17,8 @@ use crate::observe::Role;
 use crate::watcher::{Change, POLL_INTERVAL, Watcher};
 use crate::{Observer, Places, now, plugin};
 
-/// Timers do not run while the machine sleeps, so a long one is checked against the clock this often.
+/// Timers do not run while the machine sleeps, so a long one is checked against the clock this
+/// often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 /// The most that is read from one file before the others, and the timers, get their turn.
@@ -70,15 +71,29 @@ pub(crate) async fn run(
         let alerts = settle(&mut observer, &mut watcher, &mut changes);
         let mut snapshot = observer.snapshot(now());
         snapshot.problems.extend(
-            watcher.failure().map(|cause| format!("Checking every second, since watching failed: {cause}.")),
+            watcher
+                .failure()
+                .map(|cause| format!("Checking every second, since watching failed: {cause}.")),
         );
-        let changed = published.as_ref().is_none_or(|published| published.differs_from(&snapshot));
-        publish(&mut observer, changed.then(|| published.insert(snapshot).clone()), alerts);
+        let changed = published
+            .as_ref()
+            .is_none_or(|published| published.differs_from(&snapshot));
+        publish(
+            &mut observer,
+            changed.then(|| published.insert(snapshot).clone()),
+            alerts,
+        );
         links.keep_to(observer.machines.hosts(), observer.places());
 
-        let deadline = observer.next_deadline().into_iter().chain(observer.next_look_for_ports()).min();
+        let deadline = observer
+            .next_deadline()
+            .into_iter()
+            .chain(observer.next_look_for_ports())
+            .min();
         let until_deadline = deadline.map(|deadline| deadline.since(now()).min(LONGEST_SLEEP));
-        let until_poll = watcher.failure().map(|_| POLL_INTERVAL.saturating_sub(polled_at.elapsed()));
+        let until_poll = watcher
+            .failure()
+            .map(|_| POLL_INTERVAL.saturating_sub(polled_at.elapsed()));
         let sleep = until_deadline.into_iter().chain(until_poll).min();
         let mut batch = Vec::new();
         let slept_from = (Instant::now(), now());
@@ -109,7 +124,8 @@ pub(crate) async fn run(
 fn upgrade_plugins(places: Places) {
     // `doctor` and the settings page tell of a plugin that stays old.
     let upgrade = move || {
-        plugin::upgrade(&places).map_err(|error| tracing::warn!("Cannot upgrade a plugin: {error:#}"))
+        plugin::upgrade(&places)
+            .map_err(|error| tracing::warn!("Cannot upgrade a plugin: {error:#}"))
     };
     _ = std::thread::Builder::new().spawn(upgrade);
 }
@@ -117,11 +133,22 @@ fn upgrade_plugins(places: Places) {
 /// Watches what an engine would, for a moment. Returns how many folders that is, or why it cannot.
 pub fn try_watching(places: Places) -> Result<usize, String> {
     let mut watcher = Watcher::new(mpsc::unbounded_channel().0);
-    let watched = watcher.watch_folders(&Observer::of_this_system(places).folders().unwrap_or_default());
-    watcher.failure().map_or(Ok(watched.len()), |cause| Err(cause.to_owned()))
+    let watched = watcher.watch_folders(
+        &Observer::of_this_system(places)
+            .folders()
+            .unwrap_or_default(),
+    );
+    watcher
+        .failure()
+        .map_or(Ok(watched.len()), |cause| Err(cause.to_owned()))
 }
 
-fn take_in(mut batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) {
+fn take_in(
+    mut batch: Vec<Change>,
+    observer: &mut Observer,
+    watcher: &mut Watcher,
+    changes: &mut Changes,
+) {
     batch.extend(std::iter::from_fn(|| changes.try_recv().ok()));
     let mut paths = BTreeSet::new();
     let mut exits = Vec::new();
@@ -153,12 +180,16 @@ fn take_in(mut batch: Vec<Change>, observer: &mut Observer, watcher: &mut Watche
     }
 }
 
-/// Returns the time up to which timers may run. None may fire ahead of news that is already waiting.
+/// Returns the time up to which timers may run. None may fire ahead of news that is already
+/// waiting.
 fn catch_up(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) -> Time {
     let mut time = now();
     // The second pass is for a suspension in the middle of the first.
     for _ in 0..2 {
-        if observer.next_deadline().is_none_or(|deadline| deadline > time) {
+        if observer
+            .next_deadline()
+            .is_none_or(|deadline| deadline > time)
+        {
             break;
         }
         watcher.flush();

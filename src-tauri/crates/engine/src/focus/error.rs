@@ -12,11 +12,19 @@ pub struct FocusError {
 
 impl FocusError {
     pub(crate) fn because(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), command: None, has_ended: false }
+        Self {
+            reason: reason.into(),
+            command: None,
+            has_ended: false,
+        }
     }
 
     pub fn of_an_ended(resume: Option<String>) -> Self {
-        Self { command: resume, has_ended: true, ..Self::because("It has ended.") }
+        Self {
+            command: resume,
+            has_ended: true,
+            ..Self::because("It has ended.")
+        }
     }
 
     /// The reason, and the words that lead up to the command.

@@ -39,17 +39,27 @@ fn name_of(process: &Entry) -> String {
 
 impl Focuser {
     pub fn new(start: Start) -> Result<Self, FocusError> {
-        let table = SystemTable
-            .list()
-            .map_err(|error| FocusError::because(format!("Processes cannot be listed: {error}.")))?;
-        let around_the_person =
-            if start == Start::Terminal { ancestry(std::process::id(), &table) } else { Vec::new() };
-        Ok(Self { table, around_the_person, is_rehearsal: false })
+        let table = SystemTable.list().map_err(|error| {
+            FocusError::because(format!("Processes cannot be listed: {error}."))
+        })?;
+        let around_the_person = if start == Start::Terminal {
+            ancestry(std::process::id(), &table)
+        } else {
+            Vec::new()
+        };
+        Ok(Self {
+            table,
+            around_the_person,
+            is_rehearsal: false,
+        })
     }
 
     /// A focuser that only asks, and takes each move for a success.
     pub fn rehearsal(&self) -> Self {
-        Self { is_rehearsal: true, ..self.clone() }
+        Self {
+            is_rehearsal: true,
+            ..self.clone()
+        }
     }
 
     pub fn to(&self, goal: Process) -> Result<(), FocusError> {
@@ -78,16 +88,25 @@ impl Focuser {
 
     /// Makes a move, unless this is a rehearsal.
     fn does(&self, step: impl FnOnce() -> bool, or_else: &str) -> Result<(), FocusError> {
-        if self.is_rehearsal || step() { Ok(()) } else { Err(FocusError::because(or_else)) }
+        if self.is_rehearsal || step() {
+            Ok(())
+        } else {
+            Err(FocusError::because(or_else))
+        }
     }
 
     fn reach(&self, pid: u32, layers: usize) -> Result<(), FocusError> {
         let location = TerminalLocation::of(pid, &self.table);
-        if self.around_the_person.first().is_some_and(|own| share_a_terminal(*own, pid)) {
+        if self
+            .around_the_person
+            .first()
+            .is_some_and(|own| share_a_terminal(*own, pid))
+        {
             return Ok(());
         }
         let windows = Window::around(&location);
-        let has_a_window = |process: &Entry| windows.iter().any(|window| window.owner == process.id.pid);
+        let has_a_window =
+            |process: &Entry| windows.iter().any(|window| window.owner == process.id.pid);
         let is_a_host = |process: &&&Entry| {
             has_a_window(process)
                 || tmux::is_a_server(process)
@@ -118,12 +137,25 @@ impl Focuser {
         })
     }
 
-    /// If the person is in the same multiplexer, its client is before their eyes whether or not it can be raised.
-    fn on_to_its_client(&self, server: &Entry, client: Option<u32>, layers: usize) -> Result<(), FocusError> {
+    /// If the person is in the same multiplexer, its client is before their eyes whether or not it
+    /// can be raised.
+    fn on_to_its_client(
+        &self,
+        server: &Entry,
+        client: Option<u32>,
+        layers: usize,
+    ) -> Result<(), FocusError> {
         let unknown = || FocusError::because("Nothing says which terminal shows it.");
-        let reached = client.ok_or_else(unknown).and_then(|client| self.reach(client, layers - 1));
-        reached
-            .or_else(|miss| if self.around_the_person.contains(&server.id.pid) { Ok(()) } else { Err(miss) })
+        let reached = client
+            .ok_or_else(unknown)
+            .and_then(|client| self.reach(client, layers - 1));
+        reached.or_else(|miss| {
+            if self.around_the_person.contains(&server.id.pid) {
+                Ok(())
+            } else {
+                Err(miss)
+            }
+        })
     }
 
     fn through_tmux(
@@ -133,13 +165,19 @@ impl Focuser {
         layers: usize,
     ) -> Result<(), FocusError> {
         const SILENT: &str = "Its tmux does not answer.";
-        let found = Tmux::around(location).and_then(|tmux| Some((tmux.pane_among(&location.pids())?, tmux)));
+        let found = Tmux::around(location)
+            .and_then(|tmux| Some((tmux.pane_among(&location.pids())?, tmux)));
         let (pane, tmux) = found.ok_or(FocusError::because(SILENT))?;
-        let with_the_command = |miss| FocusError { command: Some(tmux.attach_command(&pane)), ..miss };
+        let with_the_command = |miss| FocusError {
+            command: Some(tmux.attach_command(&pane)),
+            ..miss
+        };
         let mut clients = tmux.clients_for(&pane);
         if self.around_the_person.contains(&server.id.pid) {
             let own_pane = tmux.pane_among(&self.around_the_person);
-            let own = own_pane.map(|own| tmux.clients_for(&own)).filter(|own| !own.is_empty());
+            let own = own_pane
+                .map(|own| tmux.clients_for(&own))
+                .filter(|own| !own.is_empty());
             clients = own.unwrap_or(clients);
             clients.truncate(1);
         }
@@ -148,8 +186,9 @@ impl Focuser {
             clients.len() == 1 || self.rehearsal().reach(client.pid, layers - 1).is_ok()
         };
         let client = clients.iter().find(is_in_reach).or(clients.first());
-        let client = client
-            .ok_or_else(|| with_the_command(FocusError::because("No terminal is attached to its tmux.")))?;
+        let client = client.ok_or_else(|| {
+            with_the_command(FocusError::because("No terminal is attached to its tmux."))
+        })?;
         self.does(|| tmux.show(&pane, client).is_some(), SILENT)?;
         self.on_to_its_client(server, Some(client.pid), layers)
             .map_err(|miss| with_the_command(miss.after("Its tmux pane is selected.")))
@@ -163,9 +202,14 @@ impl Focuser {
     ) -> Result<(), FocusError> {
         let silent = || FocusError::because("Its zellij does not answer.");
         let zellij = Zellij::of(server, inside).ok_or_else(silent)?;
-        let with_the_command = |miss| FocusError { command: Some(zellij.attach_command()), ..miss };
+        let with_the_command = |miss| FocusError {
+            command: Some(zellij.attach_command()),
+            ..miss
+        };
         if zellij.focused_panes().ok_or_else(silent)?.is_empty() {
-            return Err(with_the_command(FocusError::because("No terminal is attached to its zellij.")));
+            return Err(with_the_command(FocusError::because(
+                "No terminal is attached to its zellij.",
+            )));
         }
         self.does(
             || zellij.focus() == Some(true),
@@ -191,24 +235,48 @@ impl Focuser {
                 return Ok(());
             }
         }
-        let so_far = |miss: FocusError| if tab.is_some() { miss.after("Its tab is selected.") } else { miss };
-        let named =
-            tab.as_ref().and_then(|tab| tab.window).or_else(|| inside.variable("WINDOWID")?.parse().ok());
-        let own: Vec<_> = windows.iter().filter(|window| window.owner == host.id.pid).collect();
+        let so_far = |miss: FocusError| {
+            if tab.is_some() {
+                miss.after("Its tab is selected.")
+            } else {
+                miss
+            }
+        };
+        let named = tab
+            .as_ref()
+            .and_then(|tab| tab.window)
+            .or_else(|| inside.variable("WINDOWID")?.parse().ok());
+        let own: Vec<_> = windows
+            .iter()
+            .filter(|window| window.owner == host.id.pid)
+            .collect();
         let window = match own[..] {
             [] => Err(no_window(inside)),
             [only] => Ok(only),
-            _ => own.iter().copied().find(|window| named.is_some() && window.x11_id == named).ok_or_else(
-                || FocusError::because(format!("{name} has several windows, and does not say which is its.")),
-            ),
+            _ => own
+                .iter()
+                .copied()
+                .find(|window| named.is_some() && window.x11_id == named)
+                .ok_or_else(|| {
+                    FocusError::because(format!(
+                        "{name} has several windows, and does not say which is its."
+                    ))
+                }),
         };
         let window = window.map_err(so_far)?;
-        self.does(|| window.raise(), "The desktop did not raise its window.").map_err(so_far)?;
-        if tab.is_some() || inside.terminal().is_none() || self.terminals_in(host, window, own.len()) <= 1 {
+        self.does(|| window.raise(), "The desktop did not raise its window.")
+            .map_err(so_far)?;
+        if tab.is_some()
+            || inside.terminal().is_none()
+            || self.terminals_in(host, window, own.len()) <= 1
+        {
             return Ok(());
         }
-        let remedy =
-            if program == Some(Program::Kitty) { " Set its allow_remote_control and listen_on." } else { "" };
+        let remedy = if program == Some(Program::Kitty) {
+            " Set its allow_remote_control and listen_on."
+        } else {
+            ""
+        };
         Err(FocusError::because(format!(
             "Its window is in front, but {name} does not let TrueIdle select the tab.{remedy}"
         )))
@@ -226,8 +294,10 @@ impl Focuser {
                     .is_none_or(|id| window.x11_id == Some(id))
         };
         while let Some(parent) = parents.pop() {
-            for child in
-                self.table.iter().filter(|process| process.parent == parent && process.id.pid != host.id.pid)
+            for child in self
+                .table
+                .iter()
+                .filter(|process| process.parent == parent && process.id.pid != host.id.pid)
             {
                 // An editor's helpers have the terminal from which it was launched.
                 match terminal_of(child.id.pid).filter(|terminal| Some(*terminal) != own) {
@@ -246,7 +316,10 @@ impl Focuser {
 
 impl FocusError {
     fn after(self, progress: &str) -> Self {
-        Self { reason: format!("{progress} {}", self.reason), ..self }
+        Self {
+            reason: format!("{progress} {}", self.reason),
+            ..self
+        }
     }
 }
 

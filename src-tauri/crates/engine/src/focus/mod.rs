@@ -1,6 +1,7 @@
-//! A session's terminal. For "Go to terminal", the `focuser` works from the agent outwards: through `tmux` or `zellij`,
-//! then the `tabs` of a terminal program, to a `window`. Each is found among the agent's ancestors, since an editor
-//! that was launched from a pane hands the pane's variables on.
+//! A session's terminal. For "Go to terminal", the `focuser` works from the agent outwards: through
+//! `tmux` or `zellij`, then the `tabs` of a terminal program, to a `window`. Each is found among
+//! the agent's ancestors, since an editor that was launched from a pane hands the pane's variables
+//! on.
 
 mod error;
 mod focuser;

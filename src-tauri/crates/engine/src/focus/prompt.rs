@@ -1,5 +1,6 @@
-//! Typing a command at the prompt of the tmux pane that an agent ran in. Keys go to whatever reads the
-//! terminal, so each step needs proof that this is the pane's own shell, and that its line is empty.
+//! Typing a command at the prompt of the tmux pane that an agent ran in. Keys go to whatever reads
+//! the terminal, so each step needs proof that this is the pane's own shell, and that its line is
+//! empty.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -49,10 +50,19 @@ fn arguments_of(process: Process) -> Option<Vec<String>> {
 
 /// A script, or the command of `-c`, would take our keys as its own input.
 fn is_interactive_shell(arguments: &[String]) -> bool {
-    let Some((program, options)) = arguments.split_first() else { return false };
-    let name = program.rsplit('/').next().unwrap_or_default().trim_start_matches('-');
+    let Some((program, options)) = arguments.split_first() else {
+        return false;
+    };
+    let name = program
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches('-');
     let keeps_the_prompt = |option: &String| match option.strip_prefix("--") {
-        Some(word) => matches!(word, "login" | "interactive" | "norc" | "noprofile" | "no-config" | "posix"),
+        Some(word) => matches!(
+            word,
+            "login" | "interactive" | "norc" | "noprofile" | "no-config" | "posix"
+        ),
         None => option
             .strip_prefix('-')
             .is_some_and(|letters| letters.chars().all(|letter| "fil".contains(letter))),
@@ -61,25 +71,38 @@ fn is_interactive_shell(arguments: &[String]) -> bool {
 }
 
 impl Pane {
-    /// The agent must still live. An editor's terminal inherits the pane's variables, but not its process session.
+    /// The agent must still live. An editor's terminal inherits the pane's variables, but not its
+    /// process session.
     pub fn of(agent: Process) -> Option<Self> {
-        let leader = SystemTable.find(agent.pid).ok()?.filter(|process| process.id == agent)?.session;
+        let leader = SystemTable
+            .find(agent.pid)
+            .ok()?
+            .filter(|process| process.id == agent)?
+            .session;
         let shell = SystemTable.find(leader).ok()??.id;
         let shell_arguments = arguments_of(shell)?;
         if !is_interactive_shell(&shell_arguments) {
             return None;
         }
         let tmux = Tmux::around(&TerminalLocation::of(agent.pid, &SystemTable.list().ok()?))?;
-        Some(Self { id: tmux.pane_among(&[leader])?, tmux, shell, shell_arguments })
+        Some(Self {
+            id: tmux.pane_among(&[leader])?,
+            tmux,
+            shell,
+            shell_arguments,
+        })
     }
 
-    /// Fails unless the shell itself started this process, with nothing around it that could be limiting it.
+    /// Fails unless the shell itself started this process, with nothing around it that could be
+    /// limiting it.
     pub fn require_plain_launch(&self, pid: u32) -> Result<(), &'static str> {
         let is_a_subshell = |pid: u32| {
             let entry = SystemTable.find(pid).ok().flatten();
             entry.and_then(|entry| arguments_of(entry.id)).as_ref() == Some(&self.shell_arguments)
         };
-        let mut between = ancestors(&SystemTable, pid).skip(1).take_while(|pid| *pid != self.shell.pid);
+        let mut between = ancestors(&SystemTable, pid)
+            .skip(1)
+            .take_while(|pid| *pid != self.shell.pid);
         if between.all(is_a_subshell) && !is_confined_unlike(pid, self.shell.pid) {
             Ok(())
         } else {
@@ -88,12 +111,16 @@ impl Pane {
     }
 
     fn has_the_shell_in_front(&self) -> bool {
-        is_in_the_foreground(self.shell) && arguments_of(self.shell).as_ref() == Some(&self.shell_arguments)
+        is_in_the_foreground(self.shell)
+            && arguments_of(self.shell).as_ref() == Some(&self.shell_arguments)
     }
 
     /// Waits for the shell to draw its prompt.
     pub fn prompt(self) -> Result<Prompt, &'static str> {
-        Ok(Prompt { line: self.settled_line()?, pane: self })
+        Ok(Prompt {
+            line: self.settled_line()?,
+            pane: self,
+        })
     }
 
     fn settled_line(&self) -> Result<Line, &'static str> {
@@ -110,26 +137,45 @@ impl Pane {
     }
 
     fn line(&self) -> Result<Line, &'static str> {
-        let format =
-            "#{pane_pid} #{cursor_x} #{cursor_y} #{pane_in_mode}#{pane_input_off}#{pane_synchronized}";
-        let look =
-            ["display-message", "-p", "-t", &self.id, format, ";", "capture-pane", "-p", "-t", &self.id];
+        let format = "#{pane_pid} #{cursor_x} #{cursor_y} #{pane_in_mode}#{pane_input_off}#{pane_synchronized}";
+        let look = [
+            "display-message",
+            "-p",
+            "-t",
+            &self.id,
+            format,
+            ";",
+            "capture-pane",
+            "-p",
+            "-t",
+            &self.id,
+        ];
         let screen = self.tmux.run(&look).ok_or(GONE)?;
         let mut lines = screen.lines();
-        let facts: Vec<_> =
-            lines.next().ok_or(GONE)?.split(' ').map_while(|word| word.parse::<u32>().ok()).collect();
+        let facts: Vec<_> = lines
+            .next()
+            .ok_or(GONE)?
+            .split(' ')
+            .map_while(|word| word.parse::<u32>().ok())
+            .collect();
         match facts[..] {
             [pid, ..] if pid != self.shell.pid => Err(GONE),
             _ if !self.has_the_shell_in_front() => Err(NOT_THE_SHELL),
-            [_, column, row, 0] => {
-                Ok(Line { text: lines.nth(row as usize).unwrap_or_default().into(), column })
-            }
-            _ => Err("Its tmux pane is in copy mode, takes no keys, or shares them with other panes."),
+            [_, column, row, 0] => Ok(Line {
+                text: lines.nth(row as usize).unwrap_or_default().into(),
+                column,
+            }),
+            _ => Err(
+                "Its tmux pane is in copy mode, takes no keys, or shares them with other panes.",
+            ),
         }
     }
 
     fn send(&self, keys: &[&str]) -> Result<(), &'static str> {
-        self.tmux.run(&[&["send-keys", "-t", &self.id], keys].concat()).map(drop).ok_or(GONE)
+        self.tmux
+            .run(&[&["send-keys", "-t", &self.id], keys].concat())
+            .map(drop)
+            .ok_or(GONE)
     }
 }
 
@@ -155,13 +201,27 @@ impl Prompt {
 mod tests {
     #[test]
     fn only_a_known_shell_with_nothing_to_run_is_interactive() {
-        let is =
-            |line: &str| super::is_interactive_shell(&line.split(' ').map(Into::into).collect::<Vec<_>>());
-        for line in ["-bash", "/usr/bin/zsh -l", "fish --login", "bash --norc -i", "-/bin/sh"] {
+        let is = |line: &str| {
+            super::is_interactive_shell(&line.split(' ').map(Into::into).collect::<Vec<_>>())
+        };
+        for line in [
+            "-bash",
+            "/usr/bin/zsh -l",
+            "fish --login",
+            "bash --norc -i",
+            "-/bin/sh",
+        ] {
             assert!(is(line), "{line}");
         }
-        for line in ["bash -c claude", "sh -lc x", "bash run.sh", "fish --command=x", "python3", "nu", "ssh"]
-        {
+        for line in [
+            "bash -c claude",
+            "sh -lc x",
+            "bash run.sh",
+            "fish --command=x",
+            "python3",
+            "nu",
+            "ssh",
+        ] {
             assert!(!is(line), "{line}");
         }
     }

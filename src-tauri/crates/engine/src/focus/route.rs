@@ -34,7 +34,9 @@ impl Route {
                 ))
             }
             Reach::Local(agent) => Ok(agent),
-            _ => Err(FocusError::because("Its process is in another container, or is not known.")),
+            _ => Err(FocusError::because(
+                "Its process is in another container, or is not known.",
+            )),
         };
         Ok(Self { goal })
     }
@@ -48,11 +50,15 @@ impl Route {
 
     /// What a click would come to. It moves nothing.
     pub fn dry_run(&self) -> Result<(), FocusError> {
-        Focuser::new(Start::Desktop)?.rehearsal().to(self.goal.clone()?)
+        Focuser::new(Start::Desktop)?
+            .rehearsal()
+            .to(self.goal.clone()?)
     }
 
     /// For a person on another machine: what attaches to its tmux or zellij.
     pub fn attach_command(&self) -> Option<String> {
-        Focuser::new(Start::Desktop).ok()?.attach_command(self.goal.clone().ok()?)
+        Focuser::new(Start::Desktop)
+            .ok()?
+            .attach_command(self.goal.clone().ok()?)
     }
 }

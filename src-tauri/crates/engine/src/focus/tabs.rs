@@ -75,34 +75,59 @@ impl Program {
         }
     }
 
-    /// `None` if the program does not answer, as kitty does not until its remote control is switched on.
+    /// `None` if the program does not answer, as kitty does not until its remote control is
+    /// switched on.
     pub fn find_tab(self, host: &Entry, inside: &TerminalLocation) -> Option<Tab> {
-        let tab = |tool, id, window| Some(Tab { program: self, tool, id, window });
+        let tab = |tool, id, window| {
+            Some(Tab {
+                program: self,
+                tool,
+                id,
+                window,
+            })
+        };
         match self {
             Self::Kitty => {
-                let tool = Tool::new("kitty", &["@", "--to", &inside.variable("KITTY_LISTEN_ON")?])
-                    .beside(host.id.pid);
+                let tool = Tool::new(
+                    "kitty",
+                    &["@", "--to", &inside.variable("KITTY_LISTEN_ON")?],
+                )
+                .beside(host.id.pid);
                 let windows = tool.ask(&["ls"])?;
                 let pids = inside.pids();
-                let (window, pane) =
-                    kitty_panes(&windows).find(|(_, pane)| pids.iter().any(|pid| pane["pid"] == *pid))?;
+                let (window, pane) = kitty_panes(&windows)
+                    .find(|(_, pane)| pids.iter().any(|pid| pane["pid"] == *pid))?;
                 tab(
                     tool,
                     pane["id"].to_string(),
-                    window["platform_window_id"].as_u64().and_then(|id| id.try_into().ok()),
+                    window["platform_window_id"]
+                        .as_u64()
+                        .and_then(|id| id.try_into().ok()),
                 )
             }
             Self::WezTerm => {
                 let tool = Tool::new("wezterm", &["cli", "--no-auto-start"]).beside(host.id.pid);
-                let tool = tool.with_variable("WEZTERM_UNIX_SOCKET", inside.variable("WEZTERM_UNIX_SOCKET")?);
+                let tool = tool.with_variable(
+                    "WEZTERM_UNIX_SOCKET",
+                    inside.variable("WEZTERM_UNIX_SOCKET")?,
+                );
                 let id: u64 = inside.variable("WEZTERM_PANE")?.parse().ok()?;
-                items(&tool.ask(&["list", "--format", "json"])?).find(|pane| pane["pane_id"] == id)?;
+                items(&tool.ask(&["list", "--format", "json"])?)
+                    .find(|pane| pane["pane_id"] == id)?;
                 tab(tool, id.to_string(), None)
             }
             Self::AppleTerminal | Self::ITerm => {
-                let device =
-                    Tool::new("ps", &[]).run(&["-o", "tty=", "-p", &inside.terminal()?.0.to_string()])?;
-                let script = if self == Self::ITerm { ITERM_SCRIPT } else { TERMINAL_SCRIPT };
+                let device = Tool::new("ps", &[]).run(&[
+                    "-o",
+                    "tty=",
+                    "-p",
+                    &inside.terminal()?.0.to_string(),
+                ])?;
+                let script = if self == Self::ITerm {
+                    ITERM_SCRIPT
+                } else {
+                    TERMINAL_SCRIPT
+                };
                 tab(
                     Tool::new("osascript", &["-e", script]).with_patience(ASKING_TAKES),
                     format!("/dev/{}", device.trim()),
@@ -120,7 +145,9 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 /// Each with the desktop's window that it is in. Kitty calls both windows.
 fn kitty_panes(windows: &Value) -> impl Iterator<Item = (&Value, &Value)> {
     items(windows).flat_map(|window| {
-        items(&window["tabs"]).flat_map(|tab| items(&tab["windows"])).map(move |pane| (window, pane))
+        items(&window["tabs"])
+            .flat_map(|tab| items(&tab["windows"]))
+            .map(move |pane| (window, pane))
     })
 }
 
@@ -136,13 +163,18 @@ impl Tab {
 
     pub fn select(&self) -> bool {
         match self.program {
-            Program::Kitty => {
-                self.tool.run(&["focus-window", "--match", &format!("id:{}", self.id)]).is_some()
-            }
-            Program::WezTerm => self.tool.run(&["activate-pane", "--pane-id", &self.id]).is_some(),
-            Program::AppleTerminal | Program::ITerm => {
-                self.tool.run(&[&self.id]).is_some_and(|answer| answer.trim() == "true")
-            }
+            Program::Kitty => self
+                .tool
+                .run(&["focus-window", "--match", &format!("id:{}", self.id)])
+                .is_some(),
+            Program::WezTerm => self
+                .tool
+                .run(&["activate-pane", "--pane-id", &self.id])
+                .is_some(),
+            Program::AppleTerminal | Program::ITerm => self
+                .tool
+                .run(&[&self.id])
+                .is_some_and(|answer| answer.trim() == "true"),
         }
     }
 }

@@ -22,36 +22,56 @@ pub(super) fn is_a_server(process: &Entry) -> bool {
 impl Tmux {
     /// The one that a process runs in.
     pub fn around(location: &TerminalLocation) -> Option<Self> {
-        let server = location.lineage.iter().skip(1).find(|process| is_a_server(process))?;
+        let server = location
+            .lineage
+            .iter()
+            .skip(1)
+            .find(|process| is_a_server(process))?;
         // The variable holds the socket, the server's pid and a session's number.
-        let variable = location.inside(server.id.pid).variable("TMUX").unwrap_or_default();
+        let variable = location
+            .inside(server.id.pid)
+            .variable("TMUX")
+            .unwrap_or_default();
         let started_with = arguments(server);
-        let named = started_with.windows(2).find(|pair| ["-L", "-S"].contains(&pair[0].as_str()));
+        let named = started_with
+            .windows(2)
+            .find(|pair| ["-L", "-S"].contains(&pair[0].as_str()));
         let options = match variable.rsplitn(3, ',').collect::<Vec<_>>()[..] {
             [_, pid, socket] if pid == server.id.pid.to_string() => ["-S", socket],
             _ => named.map_or(["-L", "default"], |pair| [&pair[0], &pair[1]]),
         };
-        Some(Self(Box::new(Tool::new("tmux", &options).beside(server.id.pid))))
+        Some(Self(Box::new(
+            Tool::new("tmux", &options).beside(server.id.pid),
+        )))
     }
 
     /// The pane whose first process is one of these.
     pub fn pane_among(&self, pids: &[u32]) -> Option<String> {
-        self.run(&["list-panes", "-a", "-F", "#{pane_id} #{pane_pid}"])?.lines().find_map(|line| {
-            let (pane, pid) = line.split_once(' ')?;
-            pids.contains(&pid.parse().ok()?).then(|| pane.to_owned())
-        })
+        self.run(&["list-panes", "-a", "-F", "#{pane_id} #{pane_pid}"])?
+            .lines()
+            .find_map(|line| {
+                let (pane, pid) = line.split_once(' ')?;
+                pids.contains(&pid.parse().ok()?).then(|| pane.to_owned())
+            })
     }
 
     /// The clients that show the pane's session come first, and among them the latest to be used.
     pub fn clients_for(&self, pane: &str) -> Vec<Client> {
         let list = |filter: &[&str]| {
-            let list = ["list-clients", "-F", "#{client_activity} #{client_pid} #{client_name}"];
+            let list = [
+                "list-clients",
+                "-F",
+                "#{client_activity} #{client_pid} #{client_name}",
+            ];
             let printed = self.run(&[&list, filter].concat()).unwrap_or_default();
             let mut lines: Vec<_> = printed.lines().collect();
             lines.sort_unstable_by(|one, other| other.cmp(one));
             let client = |line: &str| {
                 let mut fields = line.splitn(3, ' ').skip(1);
-                Some(Client { pid: fields.next()?.parse().ok()?, name: fields.next()?.to_owned() })
+                Some(Client {
+                    pid: fields.next()?.parse().ok()?,
+                    name: fields.next()?.to_owned(),
+                })
             };
             lines.into_iter().filter_map(client).collect::<Vec<_>>()
         };
@@ -59,17 +79,38 @@ impl Tmux {
     }
 
     pub fn show(&self, pane: &str, client: &Client) -> Option<()> {
-        let select = ["select-window", "-t", pane, ";", "select-pane", "-t", pane, ";"];
-        self.run(&[&select[..], &["switch-client", "-c", &client.name, "-t", pane]].concat()).map(drop)
+        let select = [
+            "select-window",
+            "-t",
+            pane,
+            ";",
+            "select-pane",
+            "-t",
+            pane,
+            ";",
+        ];
+        self.run(
+            &[
+                &select[..],
+                &["switch-client", "-c", &client.name, "-t", pane],
+            ]
+            .concat(),
+        )
+        .map(drop)
     }
 
     pub fn attach_command(&self, pane: &str) -> String {
         self.0.line(&["attach", "-t", pane])
     }
 
-    /// The pid of each client, and that of its active pane. One that is scrolled back shows nothing new.
+    /// The pid of each client, and that of its active pane. One that is scrolled back shows nothing
+    /// new.
     pub fn clients_and_their_panes(&self) -> Vec<(u32, u32)> {
-        let list = self.run(&["list-clients", "-F", "#{pane_in_mode} #{client_pid} #{pane_pid}"]);
+        let list = self.run(&[
+            "list-clients",
+            "-F",
+            "#{pane_in_mode} #{client_pid} #{pane_pid}",
+        ]);
         let pids = |line: &str| {
             let (client, pane) = line.strip_prefix("0 ")?.split_once(' ')?;
             Some((client.parse().ok()?, pane.parse().ok()?))

@@ -12,7 +12,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub(super) struct Tool {
     name: &'static str,
-    /// For when it is not on our `PATH`, which lacks Homebrew's folders if the Finder has started us.
+    /// For when it is not on our `PATH`, which lacks Homebrew's folders if the Finder has started
+    /// us.
     elsewhere: Option<PathBuf>,
     /// The options say which instance is meant.
     options: Vec<String>,
@@ -23,13 +24,20 @@ pub(super) struct Tool {
 impl Tool {
     pub fn new(name: &'static str, options: &[&str]) -> Self {
         let options = options.iter().map(|word| (*word).to_owned()).collect();
-        Self { name, elsewhere: None, options, variables: Vec::new(), patience: PATIENCE }
+        Self {
+            name,
+            elsewhere: None,
+            options,
+            variables: Vec::new(),
+            patience: PATIENCE,
+        }
     }
 
     /// The program may also be found beside that process's program.
     pub fn beside(self, pid: u32) -> Self {
         Self {
-            elsewhere: trueidle_system::program_of(pid).map(|program| program.with_file_name(self.name)),
+            elsewhere: trueidle_system::program_of(pid)
+                .map(|program| program.with_file_name(self.name)),
             ..self
         }
     }
@@ -57,14 +65,21 @@ impl Tool {
     pub fn run(&self, arguments: &[&str]) -> Option<String> {
         let run = |program: PathBuf| {
             let mut command = Command::new(program);
-            command.args(&self.options).args(arguments).envs(self.variables.clone());
+            command
+                .args(&self.options)
+                .args(arguments)
+                .envs(self.variables.clone());
             output_within(command, self.patience)
         };
         let printed = match (run(self.name.into()), &self.elsewhere) {
-            (Err(error), Some(program)) if error.kind() == ErrorKind::NotFound => run(program.clone()),
+            (Err(error), Some(program)) if error.kind() == ErrorKind::NotFound => {
+                run(program.clone())
+            }
             (printed, _) => printed,
         };
-        printed.inspect_err(|error| tracing::warn!("{} failed: {error}", self.name)).ok()
+        printed
+            .inspect_err(|error| tracing::warn!("{} failed: {error}", self.name))
+            .ok()
     }
 
     pub fn ask(&self, arguments: &[&str]) -> Option<serde_json::Value> {

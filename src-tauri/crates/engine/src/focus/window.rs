@@ -18,10 +18,22 @@ fn sway(socket: &str) -> Tool {
 }
 
 fn collect(node: &Value, socket: &str, all: &mut Vec<Window>) {
-    let number = |field: &str| node[field].as_u64().and_then(|value| u32::try_from(value).ok());
+    let number = |field: &str| {
+        node[field]
+            .as_u64()
+            .and_then(|value| u32::try_from(value).ok())
+    };
     let in_sway = node["id"].as_u64().map(|id| (socket.to_owned(), id));
-    all.extend(number("pid").map(|owner| Window { owner, x11_id: number("window"), in_sway }));
-    for child in ["nodes", "floating_nodes"].iter().filter_map(|kind| node[kind].as_array()).flatten() {
+    all.extend(number("pid").map(|owner| Window {
+        owner,
+        x11_id: number("window"),
+        in_sway,
+    }));
+    for child in ["nodes", "floating_nodes"]
+        .iter()
+        .filter_map(|kind| node[kind].as_array())
+        .flatten()
+    {
         collect(child, socket, all);
     }
 }
@@ -31,8 +43,11 @@ impl Window {
     pub fn around(location: &TerminalLocation) -> Vec<Self> {
         let pids = location.pids();
         let mut all = Vec::new();
-        let socket = std::env::var("SWAYSOCK").ok().or_else(|| location.variable("SWAYSOCK"));
-        match socket.and_then(|socket| Some((sway(&socket).ask(&["--type", "get_tree"])?, socket))) {
+        let socket = std::env::var("SWAYSOCK")
+            .ok()
+            .or_else(|| location.variable("SWAYSOCK"));
+        match socket.and_then(|socket| Some((sway(&socket).ask(&["--type", "get_tree"])?, socket)))
+        {
             Some((tree, socket)) => collect(&tree, &socket, &mut all),
             None => all.extend(windows_of(&pids).into_iter().map(|(owner, id)| Self {
                 owner,
@@ -47,7 +62,9 @@ impl Window {
     /// Returns whether it is in front.
     pub fn raise(&self) -> bool {
         match &self.in_sway {
-            Some((socket, id)) => sway(socket).run(&[&format!("[con_id={id}] focus")]).is_some(),
+            Some((socket, id)) => sway(socket)
+                .run(&[&format!("[con_id={id}] focus")])
+                .is_some(),
             None => raise_window(&[self.owner], self.x11_id),
         }
     }

@@ -34,7 +34,8 @@ pub struct TaskDetails {
 }
 
 impl TaskDetails {
-    /// Returns a line such as "12 B of output, last 2 s ago · CPU 25% · 3 MiB in 2 processes · port 80".
+    /// Returns a line such as "12 B of output, last 2 s ago · CPU 25% · 3 MiB in 2 processes · port
+    /// 80".
     pub fn in_words(&self, cpu_share: Option<f64>, now: Time) -> String {
         let mut facts = Vec::new();
         if let Some(at) = self.printed_at {
@@ -45,7 +46,9 @@ impl TaskDetails {
             ));
         }
         if self.processes > 0 {
-            facts.push(cpu_share.map_or("CPU …".into(), |share| format!("CPU {:.0}%", share * 100.)));
+            facts.push(cpu_share.map_or("CPU …".into(), |share| {
+                format!("CPU {:.0}%", share * 100.)
+            }));
             facts.push(format!(
                 "{} in {}",
                 size(self.memory_bytes),
@@ -54,7 +57,11 @@ impl TaskDetails {
         }
         if !self.ports.is_empty() {
             let ports: Vec<_> = self.ports.iter().map(u16::to_string).collect();
-            facts.push(format!("{} {}", if ports.len() == 1 { "port" } else { "ports" }, ports.join(", ")));
+            facts.push(format!(
+                "{} {}",
+                if ports.len() == 1 { "port" } else { "ports" },
+                ports.join(", ")
+            ));
         }
         facts.join(" · ")
     }
@@ -69,26 +76,40 @@ pub(crate) struct Sources {
 
 impl Sources {
     /// Output that is in no file is listened for only if the caller `will_ask_again`.
-    pub fn of(sessions: &Sessions, target: &TaskRef, will_ask_again: bool) -> Result<Self, ActionError> {
+    pub fn of(
+        sessions: &Sessions,
+        target: &TaskRef,
+        will_ask_again: bool,
+    ) -> Result<Self, ActionError> {
         let (session, task) = sessions.task(target)?;
         let is_alive = |member: &Process| is_alive(&*sessions.table, *member) == Some(true);
         Ok(Self {
             output: sessions.output_of(session, task),
-            heard: will_ask_again.then(|| sessions.live_output_of(session, task, 0)).flatten(),
-            processes: family_of(sessions, target)?.members().filter(is_alive).collect(),
+            heard: will_ask_again
+                .then(|| sessions.live_output_of(session, task, 0))
+                .flatten(),
+            processes: family_of(sessions, target)?
+                .members()
+                .filter(is_alive)
+                .collect(),
         })
     }
 
-    /// An output file that cannot be read, as a monitor's before its first line, shows as no output.
+    /// An output file that cannot be read, as a monitor's before its first line, shows as no
+    /// output.
     pub fn read(self) -> TaskDetails {
-        let (heard, output_note) =
-            self.heard.map(|(excerpt, note)| (excerpt.last(OUTPUT_BYTES), note)).unzip();
+        let (heard, output_note) = self
+            .heard
+            .map(|(excerpt, note)| (excerpt.last(OUTPUT_BYTES), note))
+            .unzip();
         let excerpt = heard.or_else(|| self.output?.read(0, OUTPUT_BYTES).ok());
         let usage = usage(self.processes.iter().copied());
         TaskDetails {
             output: excerpt.as_ref().map(|excerpt| excerpt.text()),
             output_bytes: excerpt.as_ref().map(|excerpt| excerpt.size),
-            printed_at: excerpt.filter(|excerpt| excerpt.size > 0).map(|excerpt| excerpt.written_at),
+            printed_at: excerpt
+                .filter(|excerpt| excerpt.size > 0)
+                .map(|excerpt| excerpt.written_at),
             output_note,
             processes: self.processes.len(),
             cpu_seconds: usage.cpu.as_secs_f64(),

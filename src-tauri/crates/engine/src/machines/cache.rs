@@ -1,4 +1,5 @@
-//! What was last heard from a machine, in a file, so that a command which looks once need not connect.
+//! What was last heard from a machine, in a file, so that a command which looks once need not
+//! connect.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -31,12 +32,17 @@ pub(super) struct Cache {
 
 impl Cache {
     pub fn of(places: &Places, host: &Host) -> Self {
-        Self { places: places.clone(), name: host.file_name().to_owned() }
+        Self {
+            places: places.clone(),
+            name: host.file_name().to_owned(),
+        }
     }
 
     fn folder(&self) -> io::Result<PathBuf> {
         let folder = self.places.runtime.join("machines");
-        private_folder(&self.places.runtime).and_then(|()| private_folder(&folder)).map(|()| folder)
+        private_folder(&self.places.runtime)
+            .and_then(|()| private_folder(&folder))
+            .map(|()| folder)
     }
 
     fn path(&self, ending: &str) -> io::Result<PathBuf> {
@@ -44,11 +50,20 @@ impl Cache {
     }
 
     fn dated(&self, ending: &str) -> Option<Time> {
-        Some(self.path(ending).ok()?.metadata().ok()?.modified().ok()?.into())
+        Some(
+            self.path(ending)
+                .ok()?
+                .metadata()
+                .ok()?
+                .modified()
+                .ok()?
+                .into(),
+        )
     }
 
     fn is_within(&self, ending: &str, age: Duration) -> bool {
-        self.dated(ending).is_some_and(|at| now().since(at).max(at.since(now())) < age)
+        self.dated(ending)
+            .is_some_and(|at| now().since(at).max(at.since(now())) < age)
     }
 
     pub fn read(&self) -> Option<Known> {
@@ -57,7 +72,10 @@ impl Cache {
 
     /// Only while a running engine is keeping it true.
     pub fn read_live(&self) -> Option<Known> {
-        let is_held = File::open(self.path("lock").ok()?).ok()?.try_lock().is_err();
+        let is_held = File::open(self.path("lock").ok()?)
+            .ok()?
+            .try_lock()
+            .is_err();
         (is_held && self.is_within("json", LONGEST_SILENCE))
             .then(|| self.read())?
             .filter(|known| known.lost.is_none())
@@ -67,32 +85,60 @@ impl Cache {
     pub fn hold_live(&self) -> Option<File> {
         let lock = self.open_lock().ok()?;
         // A reader takes the lock for an instant, to see whether it is free.
-        let is_taken =
-            |_| lock.try_lock_shared().inspect_err(|_| std::thread::sleep(Duration::from_millis(1))).is_ok();
+        let is_taken = |_| {
+            lock.try_lock_shared()
+                .inspect_err(|_| std::thread::sleep(Duration::from_millis(1)))
+                .is_ok()
+        };
         (0..20).any(is_taken).then_some(lock)
     }
 
     fn open_lock(&self) -> io::Result<File> {
-        File::options().read(true).write(true).create(true).truncate(false).open(self.path("lock")?)
+        File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.path("lock")?)
     }
 
     /// Returns whether the caller may connect, which nobody may again until `interval` has passed.
     pub fn take_turn(&self, interval: Duration) -> bool {
         !self.is_within("tried", interval)
-            && self.path("tried").and_then(|path| fs::write(path, "\n")).is_ok()
+            && self
+                .path("tried")
+                .and_then(|path| fs::write(path, "\n"))
+                .is_ok()
     }
 
     pub fn note(&self, heard: &Heartbeat) {
         match &heard.news {
             Some(news) => {
-                let mut news = MachineReport { alerts: Vec::new(), rests: Vec::new(), ..news.clone() };
-                if SettingsFile::of(&self.places).in_force().settings.history.days == 0 {
+                let mut news = MachineReport {
+                    alerts: Vec::new(),
+                    rests: Vec::new(),
+                    ..news.clone()
+                };
+                if SettingsFile::of(&self.places)
+                    .in_force()
+                    .settings
+                    .history
+                    .days
+                    == 0
+                {
                     news.forget_replies();
                 }
-                self.write(&Known { news, offset: heard.offset, lost: None });
+                self.write(&Known {
+                    news,
+                    offset: heard.offset,
+                    lost: None,
+                });
             }
             None => {
-                let path = self.places.runtime.join(format!("machines/{}.json", self.name));
+                let path = self
+                    .places
+                    .runtime
+                    .join(format!("machines/{}.json", self.name));
                 _ = File::options()
                     .write(true)
                     .open(path)
@@ -104,8 +150,15 @@ impl Cache {
     /// The sessions stay, as those that were last known.
     pub fn note_loss(&self, cause: &str) -> Known {
         let mut known = self.read().unwrap_or_default();
-        let since = known.lost.map(|lost| lost.since).or(self.dated("json")).unwrap_or_else(now);
-        known.lost = Some(Lost { since, cause: cause.to_owned() });
+        let since = known
+            .lost
+            .map(|lost| lost.since)
+            .or(self.dated("json"))
+            .unwrap_or_else(now);
+        known.lost = Some(Lost {
+            since,
+            cause: cause.to_owned(),
+        });
         self.write(&known);
         known
     }
@@ -130,16 +183,28 @@ impl Cache {
 /// Takes the replies out of what was last heard before that time.
 pub(crate) fn forget_replies(places: &Places, before: Time) {
     for path in entries(&places.runtime.join("machines")) {
-        let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")) else {
+        let Some(name) = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(".json"))
+        else {
             continue;
         };
-        let cache = Cache { places: places.clone(), name: name.to_owned() };
-        let heard_at =
-            path.metadata().and_then(|file| file.modified()).ok().filter(|at| Time::from(*at) <= before);
+        let cache = Cache {
+            places: places.clone(),
+            name: name.to_owned(),
+        };
+        let heard_at = path
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()
+            .filter(|at| Time::from(*at) <= before);
         if let Some((heard_at, mut known)) = heard_at.zip(cache.read()) {
             known.news.forget_replies();
             cache.write(&known);
-            _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(heard_at));
+            _ = File::options()
+                .write(true)
+                .open(&path)
+                .and_then(|file| file.set_modified(heard_at));
         }
     }
 }

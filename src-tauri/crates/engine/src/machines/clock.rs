@@ -55,7 +55,11 @@ impl Clock {
                 self.behind = None;
             }
         }
-        Offset(self.offset.filter(|offset| offset.abs() >= TOLERANCE_MILLIS).unwrap_or(0))
+        Offset(
+            self.offset
+                .filter(|offset| offset.abs() >= TOLERANCE_MILLIS)
+                .unwrap_or(0),
+        )
     }
 }
 
@@ -69,19 +73,42 @@ mod tests {
         let start = Instant::now();
         let time = |seconds: f64| Time::from_millis(9_000_000 + (seconds * 1000.) as i64);
         readings.map(|(here, there)| {
-            clock.read(time(there), time(here as f64), start + Duration::from_secs(here)).0
+            clock
+                .read(
+                    time(there),
+                    time(here as f64),
+                    start + Duration::from_secs(here),
+                )
+                .0
         })
     }
 
     #[test]
     fn a_right_clock_bends_nothing_even_when_messages_are_held_up() {
-        assert_eq!(offsets([(0, -0.2), (5, 4.9), (60, 10.), (60, 15.), (60, 55.), (61, 61.)]), [0; 6]);
+        assert_eq!(
+            offsets([
+                (0, -0.2),
+                (5, 4.9),
+                (60, 10.),
+                (60, 15.),
+                (60, 55.),
+                (61, 61.)
+            ]),
+            [0; 6]
+        );
     }
 
     #[test]
     fn a_wrong_clock_is_followed_as_it_is_set() {
         let hour = 3_600_000;
-        let readings = [(0, 3600.), (5, 3604.9), (10, 10.), (15, 15.), (20, 20.), (25, 7225.)];
+        let readings = [
+            (0, 3600.),
+            (5, 3604.9),
+            (10, 10.),
+            (15, 15.),
+            (20, 20.),
+            (25, 7225.),
+        ];
         assert_eq!(offsets(readings), [hour, hour, hour, hour, 0, 2 * hour]);
     }
 }

@@ -74,7 +74,8 @@ pub(crate) async fn connect(host: &Host) -> Result<Remote, ActionError> {
 impl Connection {
     /// Returns with the first news.
     pub async fn open(host: &Host) -> Result<(Self, Heartbeat), LinkError> {
-        let (ssh, input, output, errors) = Unattended::start(ssh::command(host)).map_err(LinkError::NoSsh)?;
+        let (ssh, input, output, errors) =
+            Unattended::start(ssh::command(host)).map_err(LinkError::NoSsh)?;
         let (remote, calls) = Remote::new(host.clone());
         let mut connection = Self {
             remote,
@@ -82,7 +83,9 @@ impl Connection {
             ssh,
             input: ChildStdin::from_std(input).map_err(LinkError::NoSsh)?,
             output: BufReader::new(ChildStdout::from_std(output).map_err(LinkError::NoSsh)?),
-            errors: tokio::spawn(end_of(ChildStderr::from_std(errors).map_err(LinkError::NoSsh)?)),
+            errors: tokio::spawn(end_of(
+                ChildStderr::from_std(errors).map_err(LinkError::NoSsh)?,
+            )),
             line: Vec::new(),
             noise: 0,
             patience: (Instant::now(), LONGEST_LOGIN),
@@ -118,7 +121,11 @@ impl Connection {
             };
             self.patience = (Instant::now(), LONGEST_SILENCE);
             self.noise = 0;
-            return Ok(Heartbeat { at, offset: self.clock.read(at, now(), Instant::now().into()), news });
+            return Ok(Heartbeat {
+                at,
+                offset: self.clock.read(at, now(), Instant::now().into()),
+                news,
+            });
         }
     }
 
@@ -155,10 +162,18 @@ impl Connection {
     /// A failure to write shows as the end of the output.
     async fn send(&mut self, Call { order, reply }: Call) {
         self.sent += 1;
-        let Ok(request) = serde_json::to_string(&NumberedRequest { id: self.sent, order }) else { return };
+        let Ok(request) = serde_json::to_string(&NumberedRequest {
+            id: self.sent,
+            order,
+        }) else {
+            return;
+        };
         self.replies.retain(|_, reply| !reply.is_closed());
         self.replies.insert(self.sent, reply);
-        _ = self.input.write_all(format!("{request}\n").as_bytes()).await;
+        _ = self
+            .input
+            .write_all(format!("{request}\n").as_bytes())
+            .await;
         _ = self.input.flush().await;
     }
 
@@ -170,7 +185,11 @@ impl Connection {
             (&mut self.errors).await.unwrap_or_default()
         };
         let said = timeout(EXIT_TAKES, exit).await.unwrap_or_default();
-        LinkError::of_exit(&self.host, self.ssh.status(), &String::from_utf8_lossy(&said))
+        LinkError::of_exit(
+            &self.host,
+            self.ssh.status(),
+            &String::from_utf8_lossy(&said),
+        )
     }
 }
 

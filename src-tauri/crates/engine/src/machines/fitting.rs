@@ -1,4 +1,5 @@
-//! Makes news fit in a line. The other end drops the link at a longer one, and would then hear of no session at all.
+//! Makes news fit in a line. The other end drops the link at a longer one, and would then hear of
+//! no session at all.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -43,15 +44,23 @@ pub(super) fn fit(mut news: MachineReport) -> serde_json::Result<Vec<MachineRepo
     while messages.is_empty() || !rests.is_empty() {
         let alerts = std::mem::take(&mut news.alerts);
         let rests = take_a_lineful(&mut rests);
-        messages.push(MachineReport { alerts, rests, ..news.clone() });
+        messages.push(MachineReport {
+            alerts,
+            rests,
+            ..news.clone()
+        });
     }
     Ok(messages)
 }
 
 /// The sessions with the most rows lose their newest, until all fit.
 fn leave_out_rows(news: &mut MachineReport) {
-    let count =
-        |news: &MachineReport| news.sessions.iter().map(|report| report.view.tasks.len()).sum::<usize>();
+    let count = |news: &MachineReport| {
+        news.sessions
+            .iter()
+            .map(|report| report.view.tasks.len())
+            .sum::<usize>()
+    };
     let all = count(news);
     let mut most = count(news);
     while most > 0 && size_of(&news.sessions) > ROOM_FOR_SESSIONS {
@@ -64,7 +73,9 @@ fn leave_out_rows(news: &mut MachineReport) {
         let left_out = counted(all - count(news), "task is", "tasks are");
         news.problems.insert(
             0,
-            format!("{left_out} not listed, since there are too many to send. Stop all covers them too."),
+            format!(
+                "{left_out} not listed, since there are too many to send. Stop all covers them too."
+            ),
         );
     }
 }
@@ -89,5 +100,8 @@ pub(super) fn first_page(mut rests: Vec<Finished>) -> PastRests {
     // The next page is asked for by the time of this one's last rest.
     let last: Option<Time> = page.last().map(|rest| rest.at);
     page.extend(rests.extract_if(.., |rest| Some(rest.at) == last));
-    PastRests { rests: page, has_more: !rests.is_empty() }
+    PastRests {
+        rests: page,
+        has_more: !rests.is_empty(),
+    }
 }

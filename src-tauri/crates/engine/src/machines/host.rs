@@ -13,7 +13,8 @@ use crate::shell;
 const LONGEST_FILE_NAME: usize = 100;
 const LONGEST_KEY: usize = 110;
 
-/// A destination for `ssh` that can be neither an option nor, in a `ProxyCommand`, more than one word.
+/// A destination for `ssh` that can be neither an option nor, in a `ProxyCommand`, more than one
+/// word.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Host {
     name: String,
@@ -35,7 +36,12 @@ impl FromStr for Host {
     type Err = NotAHost;
 
     fn from_str(name: &str) -> Result<Self, NotAHost> {
-        let refuse = |reason| Err(NotAHost { name: text::one_line(name, 60), reason });
+        let refuse = |reason| {
+            Err(NotAHost {
+                name: text::one_line(name, 60),
+                reason,
+            })
+        };
         let name = name.trim();
         if name.is_empty() {
             return refuse("it is empty");
@@ -43,7 +49,10 @@ impl FromStr for Host {
         if name.split(['@', '/']).any(|part| part.starts_with('-')) {
             return refuse("it would read as an option; put options in ~/.ssh/config");
         }
-        if !name.chars().all(|c| is_plain(c) || c.is_alphanumeric() || "@:/[]%+=,".contains(c)) {
+        if !name
+            .chars()
+            .all(|c| is_plain(c) || c.is_alphanumeric() || "@:/[]%+=,".contains(c))
+        {
             return refuse(
                 "give a name, USER@NAME or ssh://USER@NAME:PORT, and put options in ~/.ssh/config",
             );
@@ -56,7 +65,10 @@ impl FromStr for Host {
         if file_name.len() > LONGEST_FILE_NAME {
             return refuse("it is too long; give it a shorter name in ~/.ssh/config");
         }
-        Ok(Self { name: name.to_owned(), file_name })
+        Ok(Self {
+            name: name.to_owned(),
+            file_name,
+        })
     }
 }
 
@@ -97,7 +109,14 @@ impl Host {
 
     /// `None` for a key that is not of this host.
     pub(super) fn key_there(&self, key_here: &SessionKey) -> Option<SessionKey> {
-        Some(key_here.as_str().strip_prefix('@')?.strip_prefix(&self.file_name)?.strip_prefix('+')?.into())
+        Some(
+            key_here
+                .as_str()
+                .strip_prefix('@')?
+                .strip_prefix(&self.file_name)?
+                .strip_prefix('+')?
+                .into(),
+        )
     }
 
     /// A command line that runs one of that machine's there, in a login shell and with a terminal.
@@ -122,12 +141,27 @@ mod tests {
 
     #[test]
     fn a_host_is_whatever_ssh_takes_but_never_an_option() {
-        for name in ["box", " dev@box.lan\n", "ssh://dev@[::1]:2222", "fe80::1%eth0", "büro"] {
+        for name in [
+            "box",
+            " dev@box.lan\n",
+            "ssh://dev@[::1]:2222",
+            "fe80::1%eth0",
+            "büro",
+        ] {
             assert_eq!(name.parse::<Host>().unwrap().as_str(), name.trim());
         }
         let long = "a".repeat(101);
-        for name in ["", "-oProxyCommand=x", "dev@-x", "ssh://-x", "box -p 22", "a;b", "$(x)", "a\nb", &long]
-        {
+        for name in [
+            "",
+            "-oProxyCommand=x",
+            "dev@-x",
+            "ssh://-x",
+            "box -p 22",
+            "a;b",
+            "$(x)",
+            "a\nb",
+            &long,
+        ] {
             assert!(name.parse::<Host>().is_err(), "{name}");
         }
     }
@@ -137,16 +171,28 @@ mod tests {
         let [host, other] = ["1-2", "1-2+3"].map(|name| name.parse::<Host>().unwrap());
         let key = host.key_here(&"3-4".into());
         assert_eq!(key.process(), None);
-        assert_eq!((host.key_there(&key), other.key_there(&key)), (Some("3-4".into()), None));
+        assert_eq!(
+            (host.key_there(&key), other.key_there(&key)),
+            (Some("3-4".into()), None)
+        );
         assert_eq!(host.key_there(&other.key_here(&"3-4".into())), None);
     }
 
     #[test]
     #[cfg(unix)]
     fn a_command_from_there_is_one_argument_of_ssh() {
-        let command = "box".parse::<Host>().unwrap().command_here("cd 'a b' && x\n'; rm \"$HOME\" #");
+        let command = "box"
+            .parse::<Host>()
+            .unwrap()
+            .command_here("cd 'a b' && x\n'; rm \"$HOME\" #");
         let words = shlex::split(&command).unwrap();
-        assert_eq!((&words[..3], words.len()), (&["ssh", "-t", "box"].map(String::from)[..], 4));
-        assert_eq!(shlex::split(&words[3]).unwrap(), ["$SHELL", "-lic", "cd 'a b' && x?'; rm \"$HOME\" #"]);
+        assert_eq!(
+            (&words[..3], words.len()),
+            (&["ssh", "-t", "box"].map(String::from)[..], 4)
+        );
+        assert_eq!(
+            shlex::split(&words[3]).unwrap(),
+            ["$SHELL", "-lic", "cd 'a b' && x?'; rm \"$HOME\" #"]
+        );
     }
 }

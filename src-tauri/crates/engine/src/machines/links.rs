@@ -27,7 +27,8 @@ pub(super) const TELLING_TAKES: Duration = Duration::from_secs(5);
 pub(crate) enum LinkEvent {
     Connected(Remote, Heartbeat),
     Heard(Heartbeat),
-    /// What finished there while we were not listening. It is an error if that machine could not say.
+    /// What finished there while we were not listening. It is an error if that machine could not
+    /// say.
     Missed(Result<Vec<Finished>, ActionError>),
     Lost(Lost),
 }
@@ -45,18 +46,27 @@ pub(crate) struct Links {
 impl Links {
     pub fn new() -> Self {
         let (sender, events) = mpsc::channel(MOST_WAITING);
-        Self { by_host: BTreeMap::new(), tasks: JoinSet::new(), sender, events }
+        Self {
+            by_host: BTreeMap::new(),
+            tasks: JoinSet::new(),
+            sender,
+            events,
+        }
     }
 
     pub fn keep_to<'a>(&mut self, hosts: impl Iterator<Item = &'a Host> + Clone, places: &Places) {
-        let unwanted = self.by_host.extract_if(.., |host, _| hosts.clone().all(|wanted| wanted != host));
+        let unwanted = self
+            .by_host
+            .extract_if(.., |host, _| hosts.clone().all(|wanted| wanted != host));
         for (_, task) in unwanted {
             task.abort();
         }
         while self.tasks.try_join_next().is_some() {}
         for host in hosts {
             if !self.by_host.contains_key(host) {
-                let task = self.tasks.spawn(Link::new(host, places, &self.sender).keep());
+                let task = self
+                    .tasks
+                    .spawn(Link::new(host, places, &self.sender).keep());
                 self.by_host.insert(host.clone(), task);
             }
         }
@@ -80,7 +90,13 @@ impl Link {
     fn new(host: &Host, places: &Places, events: &Events) -> Self {
         let cache = Cache::of(places, host);
         let progress = Progress::of(places, Some(host));
-        Self { host: host.clone(), cache, progress, events: events.clone(), heard_at: None }
+        Self {
+            host: host.clone(),
+            cache,
+            progress,
+            events: events.clone(),
+            heard_at: None,
+        }
     }
 
     async fn tell(&self, event: LinkEvent) {
@@ -98,7 +114,11 @@ impl Link {
                 Ok((connection, first)) => {
                     let began = Instant::now();
                     let Err(error) = self.listen(connection, first).await;
-                    troubled_since = if began.elapsed() >= STEADY { Instant::now() } else { troubled_since };
+                    troubled_since = if began.elapsed() >= STEADY {
+                        Instant::now()
+                    } else {
+                        troubled_since
+                    };
                     told = None;
                     error
                 }
@@ -107,7 +127,11 @@ impl Link {
             if told.as_ref() != Some(&cause) {
                 tracing::warn!("{} is disconnected. {cause}", self.host);
                 self.cache.note_loss(told.insert(cause.clone()));
-                self.tell(LinkEvent::Lost(Lost { since: self.heard_at.unwrap_or(started_at), cause })).await;
+                self.tell(LinkEvent::Lost(Lost {
+                    since: self.heard_at.unwrap_or(started_at),
+                    cause,
+                }))
+                .await;
             }
             tokio::time::sleep(pause(&error, troubled_since.elapsed())).await;
         }
@@ -124,7 +148,8 @@ impl Link {
         self.cache.note(&first);
         let _live = self.cache.hold_live();
         self.heard_at = Some(now());
-        self.tell(LinkEvent::Connected(connection.remote.clone(), first)).await;
+        self.tell(LinkEvent::Connected(connection.remote.clone(), first))
+            .await;
         loop {
             let heard = match waiting.pop_front() {
                 Some(heard) => heard,
@@ -133,29 +158,37 @@ impl Link {
             self.heard_at = Some(now());
             self.cache.note(&heard);
             // Only the first beat decides anything, so the engine sleeps through the others.
-            if heard.news.is_some() || !std::mem::replace(&mut has_beaten, true) || heard.offset != offset {
+            if heard.news.is_some()
+                || !std::mem::replace(&mut has_beaten, true)
+                || heard.offset != offset
+            {
                 offset = heard.offset;
                 self.tell(LinkEvent::Heard(heard)).await;
             }
         }
     }
 
-    /// A first listing does not wait for the answer. After a lost link it must, since the answer says what became
-    /// of the sessions that have gone. Returns what was heard meanwhile.
+    /// A first listing does not wait for the answer. After a lost link it must, since the answer
+    /// says what became of the sessions that have gone. Returns what was heard meanwhile.
     async fn ask_what_was_missed(
         &self,
         connection: &mut Connection,
         first: &Heartbeat,
     ) -> Result<VecDeque<Heartbeat>, LinkError> {
-        // Another engine may have caught up already, and this one must still learn how its sessions ended.
+        // Another engine may have caught up already, and this one must still learn how its sessions
+        // ended.
         let complete_until = self.progress.read_or_begin(now());
-        let since = self.heard_at.map_or(complete_until, |at| complete_until.min(at - TELLING_TAKES));
+        let since = self
+            .heard_at
+            .map_or(complete_until, |at| complete_until.min(at - TELLING_TAKES));
         let remote = connection.remote.clone();
         let since = first.offset.there(since);
         let host = self.host.clone();
         let events = self.events.clone();
         let mut asking = tokio::spawn(async move {
-            _ = events.send((host, LinkEvent::Missed(remote.rests_since(since).await))).await;
+            _ = events
+                .send((host, LinkEvent::Missed(remote.rests_since(since).await)))
+                .await;
         });
         let mut heard = VecDeque::new();
         while self.heard_at.is_some() && heard.len() < MOST_HELD_BACK {

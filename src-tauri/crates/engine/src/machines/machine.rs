@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use trueidle_lifecycle::{SessionState, Time};
 use trueidle_view::text::one_line;
-use trueidle_view::{Alert, EndedTaskView, Finished, MachineState, MachineView, Section, SessionView};
+use trueidle_view::{
+    Alert, EndedTaskView, Finished, MachineState, MachineView, Section, SessionView,
+};
 
 use super::cache::Known;
 use super::clock::Offset;
@@ -73,8 +75,15 @@ impl Machine {
     }
 
     pub fn as_known(host: Host, known: Option<Known>, now: Time) -> Self {
-        let Some(Known { news, offset, lost }) = known else { return Self::new(host, now) };
-        Self { link: lost.map_or(Link::Connected(None), Link::Lost), news, offset, ..Self::new(host, now) }
+        let Some(Known { news, offset, lost }) = known else {
+            return Self::new(host, now);
+        };
+        Self {
+            link: lost.map_or(Link::Connected(None), Link::Lost),
+            news,
+            offset,
+            ..Self::new(host, now)
+        }
     }
 
     pub fn take_in(&mut self, event: LinkEvent, now: Time) -> Received {
@@ -140,8 +149,9 @@ impl Machine {
 
     /// Up to when every rest of its has been handed on.
     pub fn complete_until(&self) -> Option<Time> {
-        let is_complete =
-            self.has_reported && matches!(self.link, Link::Connected(_)) && !self.missed.is_unsure();
+        let is_complete = self.has_reported
+            && matches!(self.link, Link::Connected(_))
+            && !self.missed.is_unsure();
         is_complete.then(|| self.heard_at - TELLING_TAKES)
     }
 
@@ -158,14 +168,25 @@ impl Machine {
             Link::Connected(_) => MachineState::Connected,
             Link::Lost(_) => MachineState::Disconnected,
         };
-        let (disconnected_since, cause) = self.lost().map(|lost| (lost.since, lost.cause.clone())).unzip();
-        MachineView { host: self.host.to_string(), state, disconnected_since, cause }
+        let (disconnected_since, cause) = self
+            .lost()
+            .map(|lost| (lost.since, lost.cause.clone()))
+            .unzip();
+        MachineView {
+            host: self.host.to_string(),
+            state,
+            disconnected_since,
+            cause,
+        }
     }
 
     pub fn problems(&self, now: Time) -> Vec<String> {
         let host = &self.host;
         if let Some(Lost { since, cause }) = self.lost() {
-            return vec![format!("{host} is disconnected since {}. {cause}", on_the_clock(*since, now))];
+            return vec![format!(
+                "{host} is disconnected since {}. {cause}",
+                on_the_clock(*since, now)
+            )];
         }
         let flood = (self.told.1 > MOST_IN_A_MINUTE).then(|| {
             format!("{host} sent over {MOST_IN_A_MINUTE} alerts in a minute, and the others are only in the history.")
@@ -179,7 +200,11 @@ impl Machine {
     }
 
     fn label(&self, label_there: &str) -> String {
-        format!("{} @ {}", one_line(label_there, LABEL_CHARACTERS), self.host)
+        format!(
+            "{} @ {}",
+            one_line(label_there, LABEL_CHARACTERS),
+            self.host
+        )
     }
 
     pub fn session_here(&self, report: &SessionReport, now: Time) -> SessionView {
@@ -195,11 +220,20 @@ impl Machine {
             ..report.view.clone()
         };
         let offset = self.offset;
-        offset.shift(view.waiting_since.iter_mut().chain(&mut view.turn_started_at));
+        offset.shift(
+            view.waiting_since
+                .iter_mut()
+                .chain(&mut view.turn_started_at),
+        );
         offset.shift(view.question.iter_mut().map(|question| &mut question.since));
         offset.shift(view.last_rest.iter_mut().map(|rest| &mut rest.at));
         for ended_task in &mut view.setbacks {
-            offset.shift(ended_task.ended_at.iter_mut().chain([&mut ended_task.started_at]));
+            offset.shift(
+                ended_task
+                    .ended_at
+                    .iter_mut()
+                    .chain([&mut ended_task.started_at]),
+            );
         }
         for task in &mut view.tasks {
             offset.shift(task.next_fire_at.iter_mut().chain([&mut task.started_at]));
@@ -222,7 +256,11 @@ impl Machine {
             state: SessionState::Unknown,
             disconnected_since: Some(since),
             disconnected_at_words: Some(on_the_clock(since, now)),
-            section: if view.section == Section::NeedsYou { Section::NeedsYou } else { Section::Running },
+            section: if view.section == Section::NeedsYou {
+                Section::NeedsYou
+            } else {
+                Section::Running
+            },
             busy: true,
             at_rest: false,
             last_rest: None,
@@ -238,7 +276,8 @@ impl Machine {
         alert.key = self.host.key_here(&alert.key);
         alert.label = self.label(&alert.label);
         alert.machine = Some(self.host.to_string());
-        self.offset.shift(alert.work_started_at.iter_mut().chain([&mut alert.at]));
+        self.offset
+            .shift(alert.work_started_at.iter_mut().chain([&mut alert.at]));
         alert.headline = alert.headline();
         alert
     }
@@ -251,7 +290,8 @@ impl Machine {
         self.offset.shift([&mut rest.at, &mut rest.work_started_at]);
         rest.tasks.truncate(20);
         for task in &mut rest.tasks {
-            self.offset.shift(task.ended_at.iter_mut().chain([&mut task.started_at]));
+            self.offset
+                .shift(task.ended_at.iter_mut().chain([&mut task.started_at]));
         }
         rest
     }
@@ -259,7 +299,13 @@ impl Machine {
 
 /// Returns a time such as "14:05", or "Mar 2 14:05" once that could be mistaken for today.
 fn on_the_clock(time: Time, now: Time) -> String {
-    let format = if now.since(time) < Duration::from_secs(20 * 3600) { "%H:%M" } else { "%b %-d %H:%M" };
+    let format = if now.since(time) < Duration::from_secs(20 * 3600) {
+        "%H:%M"
+    } else {
+        "%b %-d %H:%M"
+    };
     let time = jiff::Timestamp::from_millisecond(time.as_millis()).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime(format)
+        .to_string()
 }

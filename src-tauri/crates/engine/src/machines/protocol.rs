@@ -1,5 +1,5 @@
-//! What `trueidle serve` prints and reads: one JSON object a line. Releases differ between machines, so add
-//! to it, and rename nothing.
+//! What `trueidle serve` prints and reads: one JSON object a line. Releases differ between
+//! machines, so add to it, and rename nothing.
 
 use std::time::Duration;
 
@@ -69,8 +69,8 @@ pub(crate) struct MachineReport {
     pub problems: Vec<String>,
     pub left_unfinished: Vec<SessionKey>,
     pub ended_failed: Vec<SessionKey>,
-    /// The alerts since the last news. They come with the sessions that explain them, so that a link which drops
-    /// delivers both or neither.
+    /// The alerts since the last news. They come with the sessions that explain them, so that a
+    /// link which drops delivers both or neither.
     pub alerts: Vec<Alert>,
     pub rests: Vec<Finished>,
 }
@@ -130,8 +130,15 @@ pub(super) struct PastRests {
 impl PastRests {
     pub fn read(mut fields: Value) -> Option<Self> {
         tame(&mut fields, LONGEST_TEXT, LONGEST_REPLY);
-        let rests = readable(fields.get_mut("rests")?, |rest: &Finished| &rest.key, &mut 0);
-        Some(Self { rests, has_more: fields["has_more"] == true })
+        let rests = readable(
+            fields.get_mut("rests")?,
+            |rest: &Finished| &rest.key,
+            &mut 0,
+        );
+        Some(Self {
+            rests,
+            has_more: fields["has_more"] == true,
+        })
     }
 }
 
@@ -143,23 +150,45 @@ impl MachineReport {
             if let Some(rest) = &mut view.last_rest {
                 rest.text = None;
             }
-            for firing in view.tasks.iter_mut().filter_map(|task| task.last_firing.as_mut()) {
+            for firing in view
+                .tasks
+                .iter_mut()
+                .filter_map(|task| task.last_firing.as_mut())
+            {
                 firing.reply = None;
             }
         }
     }
 
-    /// A newer release may know an agent or a kind that we do not. That costs only the entry it is in.
+    /// A newer release may know an agent or a kind that we do not. That costs only the entry it is
+    /// in.
     fn read(mut fields: Value) -> serde_json::Result<Self> {
         tame(&mut fields, LONGEST_TEXT, LONGEST_REPLY);
         let mut skipped = 0;
-        let sessions =
-            readable(&mut fields["sessions"], |report: &SessionReport| &report.view.key, &mut skipped);
-        let alerts = readable(&mut fields["alerts"], |alert: &Alert| &alert.key, &mut skipped);
-        let rests = readable(&mut fields["rests"], |rest: &Finished| &rest.key, &mut skipped);
-        let mut news = Self { sessions, alerts, rests, ..Self::deserialize(fields)? };
+        let sessions = readable(
+            &mut fields["sessions"],
+            |report: &SessionReport| &report.view.key,
+            &mut skipped,
+        );
+        let alerts = readable(
+            &mut fields["alerts"],
+            |alert: &Alert| &alert.key,
+            &mut skipped,
+        );
+        let rests = readable(
+            &mut fields["rests"],
+            |rest: &Finished| &rest.key,
+            &mut skipped,
+        );
+        let mut news = Self {
+            sessions,
+            alerts,
+            rests,
+            ..Self::deserialize(fields)?
+        };
         let mut keys = std::collections::BTreeSet::new();
-        news.sessions.retain(|report| keys.insert(report.view.key.clone()));
+        news.sessions
+            .retain(|report| keys.insert(report.view.key.clone()));
         news.problems.truncate(MOST_PROBLEMS);
         if skipped > 0 {
             news.problems.push({
@@ -178,7 +207,9 @@ fn readable<T: DeserializeOwned>(
     key: fn(&T) -> &SessionKey,
     skipped: &mut usize,
 ) -> Vec<T> {
-    let Value::Array(entries) = std::mem::replace(list, Value::Array(Vec::new())) else { return Vec::new() };
+    let Value::Array(entries) = std::mem::replace(list, Value::Array(Vec::new())) else {
+        return Vec::new();
+    };
     let count = entries.len();
     let read: Vec<_> = entries
         .into_iter()
@@ -207,7 +238,15 @@ pub(super) fn tame(value: &mut Value, longest_text: usize, longest_reply: usize)
         Value::Object(fields) => {
             for (name, field) in fields {
                 let is_a_reply = REPLY_FIELDS.contains(&name.as_str());
-                tame(field, if is_a_reply { longest_reply } else { longest_text }, longest_reply);
+                tame(
+                    field,
+                    if is_a_reply {
+                        longest_reply
+                    } else {
+                        longest_text
+                    },
+                    longest_reply,
+                );
             }
         }
         _ => {}

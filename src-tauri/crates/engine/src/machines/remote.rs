@@ -51,8 +51,11 @@ impl Remote {
     async fn call(&self, request: &Request) -> Outcome<Value> {
         let host = &self.host;
         let (reply, answer) = oneshot::channel();
-        let order = serde_json::to_value(request).map_err(|error| ActionError::Refused(error.to_string()))?;
-        self.calls.send(Call { order, reply }).map_err(|_| ActionError::Refused(disconnected(host)))?;
+        let order = serde_json::to_value(request)
+            .map_err(|error| ActionError::Refused(error.to_string()))?;
+        self.calls
+            .send(Call { order, reply })
+            .map_err(|_| ActionError::Refused(disconnected(host)))?;
         let Ok(Ok(outcome)) = tokio::time::timeout(LONGEST_ANSWER, answer).await else {
             return Err(ActionError::Refused(format!(
                 "{host} gave no answer, so it may or may not have done that."
@@ -60,11 +63,16 @@ impl Remote {
         };
         let is_about_a_task = matches!(
             request,
-            Request::Stop(_) | Request::Ignore { .. } | Request::Details(_) | Request::Output { .. }
+            Request::Stop(_)
+                | Request::Ignore { .. }
+                | Request::Details(_)
+                | Request::Output { .. }
         );
         outcome.map_err(|RemoteError { is_gone, message }| {
             if is_gone {
-                ActionError::Gone { what: if is_about_a_task { "task" } else { "session" } }
+                ActionError::Gone {
+                    what: if is_about_a_task { "task" } else { "session" },
+                }
             } else {
                 ActionError::Refused(one_line(&message, 1000))
             }
@@ -82,28 +90,41 @@ impl Remote {
                 Response::ResumeOffer(offer)
             }
             // Release 0.2.0 answers with null as soon as it has typed the command.
-            Request::Resume(_) => Response::Resumed(Option::deserialize(answer)?.unwrap_or(Resumed::Started)),
+            Request::Resume(_) => {
+                Response::Resumed(Option::deserialize(answer)?.unwrap_or(Resumed::Started))
+            }
             Request::Ignore { .. } => Response::TaskName(String::deserialize(answer)?),
             Request::AttachCommand(_) => {
                 let command = Option::<String>::deserialize(answer)?;
                 Response::Text(command.map(|command| self.host.command_here(&command)))
             }
             Request::Details(_) => {
-                let DatedDetails { details, output_note, at } = DatedDetails::deserialize(answer)?;
+                let DatedDetails {
+                    details,
+                    output_note,
+                    at,
+                } = DatedDetails::deserialize(answer)?;
                 Response::Details(TaskDetails {
                     output: details.output.as_deref().map(as_text),
-                    printed_at: details.printed_at.map(|printed_at| now() - at.since(printed_at)),
+                    printed_at: details
+                        .printed_at
+                        .map(|printed_at| now() - at.since(printed_at)),
                     output_note: output_note.map(|note| one_line(&note, 300)),
                     ..details
                 })
             }
             Request::Output { .. } => {
                 let printed = Option::<Printed>::deserialize(answer)?;
-                Response::Printed(printed.map(|printed| Printed { text: as_text(&printed.text), ..printed }))
+                Response::Printed(printed.map(|printed| Printed {
+                    text: as_text(&printed.text),
+                    ..printed
+                }))
             }
-            Request::PastOutput(_) => {
-                Response::Text(Option::<String>::deserialize(answer)?.as_deref().map(as_text))
-            }
+            Request::PastOutput(_) => Response::Text(
+                Option::<String>::deserialize(answer)?
+                    .as_deref()
+                    .map(as_text),
+            ),
             Request::Why(_) => {
                 let told = Explanation::deserialize(answer)?;
                 let clean = |sentence: &String| one_line(sentence, 300);
@@ -125,8 +146,13 @@ impl Remote {
     pub(super) async fn rests_since(&self, mut since: Time) -> Outcome<Vec<Finished>> {
         let mut all = Vec::new();
         loop {
-            let page = PastRests::read(self.call(&Request::RestsSince(since)).await?).unwrap_or_default();
-            let next = page.rests.last().map(|rest| rest.at).filter(|at| page.has_more && *at > since);
+            let page =
+                PastRests::read(self.call(&Request::RestsSince(since)).await?).unwrap_or_default();
+            let next = page
+                .rests
+                .last()
+                .map(|rest| rest.at)
+                .filter(|at| page.has_more && *at > since);
             all.extend(page.rests);
             match next {
                 Some(next) if all.len() < MOST_PAST_RESTS => since = next,
@@ -139,10 +165,14 @@ impl Remote {
 impl Client for Remote {
     async fn send(&self, mut request: Request) -> Outcome<Response> {
         if let Some(session) = request.session_mut() {
-            *session = self.host.key_there(session).ok_or(ActionError::Gone { what: "session" })?;
+            *session = self
+                .host
+                .key_there(session)
+                .ok_or(ActionError::Gone { what: "session" })?;
         }
         let answer = self.call(&request).await?;
-        let unreadable = |_| ActionError::Refused(format!("The answer of {} cannot be read.", self.host));
+        let unreadable =
+            |_| ActionError::Refused(format!("The answer of {} cannot be read.", self.host));
         self.read_response(&request, answer).map_err(unreadable)
     }
 }

@@ -29,7 +29,8 @@ const LONGEST_REQUEST: u64 = 64 << 10;
 /// More can only pile up for a link that is dead. A new link catches up.
 const MOST_WAITING: usize = 100;
 
-/// A report that has not been sent. While the link is slow, later sessions replace earlier ones and alerts add up.
+/// A report that has not been sent. While the link is slow, later sessions replace earlier ones and
+/// alerts add up.
 #[derive(Default)]
 struct Outbox {
     news: Mutex<Option<MachineReport>>,
@@ -56,7 +57,13 @@ pub async fn serve(places: Places) -> io::Result<()> {
     };
     // A Stop that has begun must not be left between its two signals.
     while answers.join_next().await.is_some() {}
-    ended.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+    ended.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 async fn converse(
@@ -108,7 +115,10 @@ fn requests() -> mpsc::Receiver<NumberedRequest> {
     std::thread::spawn(move || {
         let mut input = io::stdin().lock();
         let mut line = Vec::new();
-        while let Ok(1..) = (&mut input).take(LONGEST_REQUEST).read_until(b'\n', &mut line) {
+        while let Ok(1..) = (&mut input)
+            .take(LONGEST_REQUEST)
+            .read_until(b'\n', &mut line)
+        {
             if let Ok(request) = serde_json::from_slice(&std::mem::take(&mut line)) {
                 _ = sender.blocking_send(request);
             }
@@ -118,10 +128,12 @@ fn requests() -> mpsc::Receiver<NumberedRequest> {
 }
 
 async fn answer(engine: Engine, NumberedRequest { id, order }: NumberedRequest) -> Message {
-    let outcome = carry_out(&engine, order).await.map_err(|error| RemoteError {
-        is_gone: matches!(error, ActionError::Gone { .. }),
-        message: error.to_string(),
-    });
+    let outcome = carry_out(&engine, order)
+        .await
+        .map_err(|error| RemoteError {
+            is_gone: matches!(error, ActionError::Gone { .. }),
+            message: error.to_string(),
+        });
     Message::Answer { id, outcome }
 }
 
@@ -143,7 +155,11 @@ async fn carry_out(engine: &Engine, request: Value) -> Result<Value, ActionError
         Response::Resumed(resumed) => json!(resumed),
         Response::Text(text) => json!(text),
         Response::Details(details) => {
-            json!(DatedDetails { output_note: details.output_note.clone(), details, at: now() })
+            json!(DatedDetails {
+                output_note: details.output_note.clone(),
+                details,
+                at: now()
+            })
         }
         Response::Printed(printed) => json!(printed),
         Response::Recap(recap) => json!(recap),
@@ -173,16 +189,38 @@ impl Outbox {
         earlier.rests.extend(rests);
         earlier.alerts.truncate(MOST_WAITING + 1);
         earlier.rests.truncate(MOST_WAITING + 1);
-        *waiting = Some(MachineReport { alerts: earlier.alerts, rests: earlier.rests, ..latest.clone() });
+        *waiting = Some(MachineReport {
+            alerts: earlier.alerts,
+            rests: earlier.rests,
+            ..latest.clone()
+        });
         self.arrival.notify_one();
     }
 }
 
 fn describe(observer: &Observer, snapshot: Snapshot) -> MachineReport {
-    let Snapshot { sessions, problems, left_unfinished, ended_failed, .. } = snapshot;
-    let report = |view: SessionView| Some(report(observer, observer.sessions.session(&view.key).ok()?, view));
+    let Snapshot {
+        sessions,
+        problems,
+        left_unfinished,
+        ended_failed,
+        ..
+    } = snapshot;
+    let report = |view: SessionView| {
+        Some(report(
+            observer,
+            observer.sessions.session(&view.key).ok()?,
+            view,
+        ))
+    };
     let sessions = sessions.into_iter().filter_map(report).collect();
-    MachineReport { sessions, problems, left_unfinished, ended_failed, ..MachineReport::default() }
+    MachineReport {
+        sessions,
+        problems,
+        left_unfinished,
+        ended_failed,
+        ..MachineReport::default()
+    }
 }
 
 fn report(observer: &Observer, session: &Session, view: SessionView) -> SessionReport {
@@ -204,7 +242,9 @@ fn report(observer: &Observer, session: &Session, view: SessionView) -> SessionR
         is_headless: identity.headless,
         is_proved: matches!(identity.reach, Reach::Local(_)),
         has_helper: view.has_helper,
-        resume: observer.sessions.resume_command(view.agent, &view.key, &view.id, session.cwd()),
+        resume: observer
+            .sessions
+            .resume_command(view.agent, &view.key, &view.id, session.cwd()),
         setbacks: view.setbacks.iter().map(ended).collect(),
         view,
     }

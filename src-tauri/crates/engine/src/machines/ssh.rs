@@ -14,7 +14,8 @@ const SERVE: &str = "sh -c 'PATH=$HOME/.local/bin:$HOME/.cargo/bin:$PATH:/usr/lo
 const OPTIONS: [&str; 6] = [
     "BatchMode=yes",
     "ClearAllForwardings=yes",
-    // Our ssh uses a master that is there. As a master, it would take the person's shells with it when it ends.
+    // Our ssh uses a master that is there. As a master, it would take the person's shells with it
+    // when it ends.
     "ControlMaster=no",
     "RemoteCommand=none",
     "ConnectTimeout=15",
@@ -24,9 +25,13 @@ const OPTIONS: [&str; 6] = [
 
 pub(super) fn command(host: &Host) -> Command {
     let mut command = Command::new("ssh");
-    command.args(["-T", "-a", "-x"]).args(OPTIONS.iter().flat_map(|option| ["-o", option]));
+    command
+        .args(["-T", "-a", "-x"])
+        .args(OPTIONS.iter().flat_map(|option| ["-o", option]));
     // The `ssh` of a `ProxyJump` gets none of these options.
-    command.args(["--", host.as_str(), SERVE]).env("SSH_ASKPASS_REQUIRE", "never");
+    command
+        .args(["--", host.as_str(), SERVE])
+        .env("SSH_ASKPASS_REQUIRE", "never");
     command
 }
 
@@ -70,14 +75,20 @@ impl LinkError {
             Some(255) if said.contains("REMOTE HOST IDENTIFICATION HAS CHANGED") => {
                 Self::ChangedHostKey(host.clone())
             }
-            Some(255) if said.contains("Host key verification failed") => Self::UnknownHostKey(host.clone()),
-            Some(255) if said.contains("Permission denied (") || said.contains("authentication failures") => {
+            Some(255) if said.contains("Host key verification failed") => {
+                Self::UnknownHostKey(host.clone())
+            }
+            Some(255)
+                if said.contains("Permission denied (")
+                    || said.contains("authentication failures") =>
+            {
                 Self::KeyRefused(host.clone())
             }
             // Anything else on standard error may be a login script's.
-            Some(1..) if last_line.is_some() => {
-                Self::Closed(one_line(last_line.unwrap_or_default().trim_end_matches('.'), 200))
-            }
+            Some(1..) if last_line.is_some() => Self::Closed(one_line(
+                last_line.unwrap_or_default().trim_end_matches('.'),
+                200,
+            )),
             _ => Self::Closed("The link has closed".into()),
         }
     }

@@ -1,5 +1,5 @@
-//! One look at the other machines, for a command that does not keep running. It goes on beside the reading
-//! of this machine's sessions.
+//! One look at the other machines, for a command that does not keep running. It goes on beside the
+//! reading of this machine's sessions.
 
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -39,12 +39,20 @@ impl Survey {
 
     pub fn start(places: &Places, effort: Effort) -> Self {
         let hosts = Host::all_of(&SettingsFile::of(places).load().0.machines);
-        let caches: Vec<_> = hosts.iter().map(|host| (host.clone(), Cache::of(places, host))).collect();
+        let caches: Vec<_> = hosts
+            .iter()
+            .map(|host| (host.clone(), Cache::of(places, host)))
+            .collect();
         let ask_all = move || {
-            let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else {
+            let Ok(runtime) = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+            else {
                 return Vec::new();
             };
-            let asked = caches.into_iter().map(|(host, cache)| runtime.spawn(ask(host, cache, effort)));
+            let asked = caches
+                .into_iter()
+                .map(|(host, cache)| runtime.spawn(ask(host, cache, effort)));
             asked
                 .collect::<Vec<_>>()
                 .into_iter()
@@ -57,8 +65,13 @@ impl Survey {
 
     /// `None` for a machine of which nothing is known.
     pub(super) fn finish(self) -> impl Iterator<Item = (Host, Option<Known>)> {
-        let known = self.asking.and_then(|asking| asking.join().ok()).unwrap_or_default();
-        self.hosts.into_iter().zip(known.into_iter().chain(std::iter::repeat_with(|| None)))
+        let known = self
+            .asking
+            .and_then(|asking| asking.join().ok())
+            .unwrap_or_default();
+        self.hosts
+            .into_iter()
+            .zip(known.into_iter().chain(std::iter::repeat_with(|| None)))
     }
 }
 
@@ -72,14 +85,20 @@ async fn ask(host: Host, cache: Cache, effort: Effort) -> Option<Known> {
         Effort::Sparing if cache.take_turn(SPARING_INTERVAL) => BRIEF_WAIT,
         Effort::Sparing | Effort::None => return cache.read(),
     };
-    Some(match tokio::time::timeout(patience, Connection::open(&host)).await {
-        Ok(Ok((_, heard))) => {
-            cache.note(&heard);
-            Known { news: heard.news.unwrap_or_default(), offset: heard.offset, lost: None }
-        }
-        Ok(Err(error)) => cache.note_loss(&error.to_string()),
-        Err(_) => cache.note_loss(Survey::TOO_SLOW),
-    })
+    Some(
+        match tokio::time::timeout(patience, Connection::open(&host)).await {
+            Ok(Ok((_, heard))) => {
+                cache.note(&heard);
+                Known {
+                    news: heard.news.unwrap_or_default(),
+                    offset: heard.offset,
+                    lost: None,
+                }
+            }
+            Ok(Err(error)) => cache.note_loss(&error.to_string()),
+            Err(_) => cache.note_loss(Survey::TOO_SLOW),
+        },
+    )
 }
 
 impl Host {

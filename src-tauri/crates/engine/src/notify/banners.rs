@@ -32,7 +32,9 @@ struct SessionSummary {
 impl Facts {
     fn outdate(&self, alert: &Alert) -> bool {
         let session = self.sessions.get(&alert.key);
-        self.attended.get(&alert.key).is_some_and(|at| *at > alert.at)
+        self.attended
+            .get(&alert.key)
+            .is_some_and(|at| *at > alert.at)
             || match alert.kind {
                 _ if alert.is_of_a_question() => session.is_none_or(|session| !session.is_asking),
                 AlertKind::Waiting => session.is_none_or(|session| session.is_at_rest),
@@ -55,21 +57,32 @@ impl Banners {
                 },
             )
         });
-        self.facts = Some(Facts { attended: snapshot.attended.clone(), sessions: sessions.collect() });
+        self.facts = Some(Facts {
+            attended: snapshot.attended.clone(),
+            sessions: sessions.collect(),
+        });
         self.withdraw_outdated();
     }
 
     pub fn is_outdated(&self, alert: &Alert) -> bool {
-        self.facts.as_ref().is_some_and(|facts| facts.outdate(alert))
+        self.facts
+            .as_ref()
+            .is_some_and(|facts| facts.outdate(alert))
     }
 
-    /// `banner` is `None` if another process has shown this alert, or none need. It still replaces the last.
+    /// `banner` is `None` if another process has shown this alert, or none need. It still replaces
+    /// the last.
     pub fn replace(&mut self, alert: &Alert, banner: Option<Withdrawal>) {
-        if self.shown.get(&alert.key).is_some_and(|(shown, _)| shown.at > alert.at) {
+        if self
+            .shown
+            .get(&alert.key)
+            .is_some_and(|(shown, _)| shown.at > alert.at)
+        {
             return withdraw(banner);
         }
         withdraw(self.shown.remove(&alert.key).map(|(_, older)| older));
-        self.shown.extend(banner.map(|banner| (alert.key.clone(), (alert.clone(), banner))));
+        self.shown
+            .extend(banner.map(|banner| (alert.key.clone(), (alert.clone(), banner))));
         if self.shown.len() > MOST_BANNERS {
             let oldest = self.shown.values().map(|(alert, _)| alert.at).min();
             self.shown.retain(|_, (alert, _)| Some(alert.at) != oldest);
@@ -80,7 +93,9 @@ impl Banners {
     fn withdraw_outdated(&mut self) {
         let Some(facts) = &self.facts else { return };
         withdraw(
-            self.shown.extract_if(.., |_, (alert, _)| facts.outdate(alert)).map(|(_, (_, banner))| banner),
+            self.shown
+                .extract_if(.., |_, (alert, _)| facts.outdate(alert))
+                .map(|(_, (_, banner))| banner),
         );
     }
 }

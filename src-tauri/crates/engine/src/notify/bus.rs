@@ -1,5 +1,5 @@
-//! The notification daemon, over D-Bus. A process has one connection for all its notifications, since
-//! GNOME can drop them all when any of their senders disconnects.
+//! The notification daemon, over D-Bus. A process has one connection for all its notifications,
+//! since GNOME can drop them all when any of their senders disconnects.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -22,7 +22,8 @@ const BUS_ITSELF: &str = "org.freedesktop.DBus";
 const LONGEST_CALL: Duration = Duration::from_secs(25);
 /// Each can hold a thread. Older ones stay on screen, and their buttons no longer work.
 const MOST_FOLLOWED: usize = 64;
-/// Plasma refuses a notification that is just like the last, as two sessions' can be, within a second.
+/// Plasma refuses a notification that is just like the last, as two sessions' can be, within a
+/// second.
 const TOO_SOON: &str = "org.freedesktop.Notifications.Error.ExcessNotificationGeneration";
 const PAUSE_BEFORE_REPEAT: Duration = Duration::from_secs(1);
 const MOST_REPEATS: usize = 10;
@@ -64,10 +65,14 @@ pub(super) struct Withdrawal(u64);
 impl Withdrawal {
     /// This does nothing once the notification has closed.
     pub fn carry_out(self) {
-        let Some(bus) = lock(&BUS).clone() else { return };
+        let Some(bus) = lock(&BUS).clone() else {
+            return;
+        };
         let mut open = lock(&bus.open);
-        let withdrawn =
-            open.iter().position(|banner| banner.serial == self.0).and_then(|index| open.remove(index));
+        let withdrawn = open
+            .iter()
+            .position(|banner| banner.serial == self.0)
+            .and_then(|index| open.remove(index));
         drop(open);
         if let Some(old) = &withdrawn {
             bus.close(old);
@@ -102,15 +107,22 @@ pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
 
 impl Bus {
     fn shared() -> anyhow::Result<Arc<Self>> {
-        if let Some(bus) = lock(&BUS).as_ref().filter(|bus| !bus.connection.is_closed()) {
+        if let Some(bus) = lock(&BUS)
+            .as_ref()
+            .filter(|bus| !bus.connection.is_closed())
+        {
             return Ok(bus.clone());
         }
         // A bus that never answers must not hold up later tries, so the lock is not held meanwhile.
-        let connection = connection::Builder::session()?.method_timeout(LONGEST_CALL).build()?;
+        let connection = connection::Builder::session()?
+            .method_timeout(LONGEST_CALL)
+            .build()?;
         let proxy = DBusProxy::new(&connection)?;
         for rule in [
             format!("type='signal',sender='{SERVICE}',interface='{SERVICE}'"),
-            format!("type='signal',sender='{BUS_ITSELF}',member='NameOwnerChanged',arg0='{SERVICE}'"),
+            format!(
+                "type='signal',sender='{BUS_ITSELF}',member='NameOwnerChanged',arg0='{SERVICE}'"
+            ),
         ] {
             proxy.add_match_rule(rule.as_str().try_into()?)?;
         }
@@ -125,7 +137,11 @@ impl Bus {
     fn listen(connection: Connection) -> std::io::Result<Arc<Self>> {
         let messages = MessageIterator::from(&connection);
         let (queue, signals) = mpsc::channel();
-        let bus = Arc::new(Self { connection, open: Mutex::default(), vendor: Mutex::default() });
+        let bus = Arc::new(Self {
+            connection,
+            open: Mutex::default(),
+            vendor: Mutex::default(),
+        });
         let listener = bus.clone();
         std::thread::Builder::new().spawn(move || {
             for signal in signals {
@@ -145,23 +161,35 @@ impl Bus {
         Ok(bus)
     }
 
-    /// The daemon is asked each time, since another may have taken its place. A burst of questions would keep a
-    /// slow one from showing anything, so senders take turns.
+    /// The daemon is asked each time, since another may have taken its place. A burst of questions
+    /// would keep a slow one from showing anything, so senders take turns.
     fn daemon(&self) -> Daemon {
-        let warn = |error| tracing::warn!("Cannot ask what the notification daemon offers: {error}");
+        let warn =
+            |error| tracing::warn!("Cannot ask what the notification daemon offers: {error}");
         let mut known = lock(&self.vendor);
-        let Ok(reply) = self.call("GetCapabilities", &()).map_err(warn) else { return Daemon::default() };
+        let Ok(reply) = self.call("GetCapabilities", &()).map_err(warn) else {
+            return Daemon::default();
+        };
         let name = sender_of(&reply);
         if known.as_ref().is_none_or(|(daemon, _)| *daemon != name) {
-            *known = self.ask_vendor().map_err(warn).ok().map(|vendor| (name, vendor));
+            *known = self
+                .ask_vendor()
+                .map_err(warn)
+                .ok()
+                .map(|vendor| (name, vendor));
         }
         let capabilities = reply.body().deserialize().map_err(warn).ok();
-        Daemon { vendor: known.clone().map(|(_, vendor)| vendor), capabilities }
+        Daemon {
+            vendor: known.clone().map(|(_, vendor)| vendor),
+            capabilities,
+        }
     }
 
     fn ask_vendor(&self) -> zbus::Result<String> {
-        let (_name, vendor, _version, _spec): (String, String, String, String) =
-            self.call("GetServerInformation", &())?.body().deserialize()?;
+        let (_name, vendor, _version, _spec): (String, String, String, String) = self
+            .call("GetServerInformation", &())?
+            .body()
+            .deserialize()?;
         Ok(vendor)
     }
 
@@ -172,12 +200,21 @@ impl Bus {
         let daemon = sender_of(&reply);
         let id = reply.body().deserialize()?;
         let (pressed, button) = mpsc::channel();
-        // GNOME's name on the bus outlasts a restart of its shell, which gives out the same ids again.
+        // GNOME's name on the bus outlasts a restart of its shell, which gives out the same ids
+        // again.
         open.retain(|old| !old.is(&daemon, id));
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        open.push_back(Open { daemon, id, serial, activation_token: None, pressed });
+        open.push_back(Open {
+            daemon,
+            id,
+            serial,
+            activation_token: None,
+            pressed,
+        });
         if open.len() > MOST_FOLLOWED {
-            tracing::info!("More than {MOST_FOLLOWED} notifications are open; the oldest loses its buttons");
+            tracing::info!(
+                "More than {MOST_FOLLOWED} notifications are open; the oldest loses its buttons"
+            );
             open.pop_front();
         }
         Ok(Shown(button, serial))
@@ -188,13 +225,18 @@ impl Bus {
         let body = signal.body();
         let take = |id: u32| {
             let mut open = lock(&self.open);
-            open.iter().position(|banner| banner.is(&sender, id)).and_then(|index| open.remove(index))
+            open.iter()
+                .position(|banner| banner.is(&sender, id))
+                .and_then(|index| open.remove(index))
         };
         match signal.header().member().map(|member| member.as_str()) {
             Some("NotificationClosed") => drop(take(body.deserialize::<(u32, u32)>()?.0)),
             Some("ActivationToken") => {
                 let (id, token) = body.deserialize()?;
-                if let Some(open) = lock(&self.open).iter_mut().find(|banner| banner.is(&sender, id)) {
+                if let Some(open) = lock(&self.open)
+                    .iter_mut()
+                    .find(|banner| banner.is(&sender, id))
+                {
                     open.activation_token = Some(token);
                 }
             }
@@ -221,18 +263,30 @@ impl Bus {
     fn close(&self, open: &Open) {
         let sent = Message::method_call(PATH, "CloseNotification")
             .and_then(|call| call.destination(open.daemon.as_str())?.interface(SERVICE))
-            .and_then(|call| call.with_flags(zbus::message::Flags::NoReplyExpected)?.build(&open.id))
+            .and_then(|call| {
+                call.with_flags(zbus::message::Flags::NoReplyExpected)?
+                    .build(&open.id)
+            })
             .and_then(|call| self.connection.send(&call));
         if let Err(error) = sent {
             tracing::warn!("Cannot close a notification: {error}");
         }
     }
 
-    fn call(&self, method: &str, body: &(impl serde::Serialize + DynamicType)) -> zbus::Result<Message> {
-        self.connection.call_method(Some(SERVICE), PATH, Some(SERVICE), method, body)
+    fn call(
+        &self,
+        method: &str,
+        body: &(impl serde::Serialize + DynamicType),
+    ) -> zbus::Result<Message> {
+        self.connection
+            .call_method(Some(SERVICE), PATH, Some(SERVICE), method, body)
     }
 }
 
 fn sender_of(message: &Message) -> String {
-    message.header().sender().map(ToString::to_string).unwrap_or_default()
+    message
+        .header()
+        .sender()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }

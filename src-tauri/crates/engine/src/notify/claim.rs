@@ -1,5 +1,5 @@
-//! Which of several TrueIdle processes sends a notification. They take turns under a lock, which ends
-//! with its process, and only one that has sent it leaves a claim.
+//! Which of several TrueIdle processes sends a notification. They take turns under a lock, which
+//! ends with its process, and only one that has sent it leaves a claim.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -21,16 +21,30 @@ pub(super) struct Claim {
 
 impl Claim {
     pub fn new(runtime: &Path, name: String) -> Self {
-        Self { runtime: runtime.to_owned(), name, longest_turn: LONGEST_TURN }
+        Self {
+            runtime: runtime.to_owned(),
+            name,
+            longest_turn: LONGEST_TURN,
+        }
     }
 
     /// Returns `None` if another process has sent it.
-    pub fn send_once<T>(&self, send: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    pub fn send_once<T>(
+        &self,
+        send: impl FnOnce() -> anyhow::Result<T>,
+    ) -> anyhow::Result<Option<T>> {
         let folder = self.runtime.join("notified");
         let claim = folder.join(&self.name);
         // Where claims cannot be made, a second notification is better than none.
-        let warn = |error| tracing::warn!("Cannot claim a notification in {}: {error}", folder.display());
-        let is_private = private_folder(&self.runtime).and_then(|()| private_folder(&folder)).map_err(warn);
+        let warn = |error| {
+            tracing::warn!(
+                "Cannot claim a notification in {}: {error}",
+                folder.display()
+            )
+        };
+        let is_private = private_folder(&self.runtime)
+            .and_then(|()| private_folder(&folder))
+            .map_err(warn);
         if is_private.is_err() {
             return send().map(Some);
         }
@@ -70,7 +84,11 @@ fn sweep(folder: &Path) -> io::Result<()> {
             Ok(age) if age > CLAIM_IS_KEPT => fs::remove_file(&path),
             _ => Ok(()),
         };
-        match path.symlink_metadata().and_then(|file| file.modified()).and_then(remove_if_old) {
+        match path
+            .symlink_metadata()
+            .and_then(|file| file.modified())
+            .and_then(remove_if_old)
+        {
             // Another TrueIdle process has removed it first.
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             outcome => outcome?,
@@ -87,7 +105,10 @@ mod tests {
     fn a_sender_that_hangs_is_passed_over() {
         let folder = tempfile::tempdir().unwrap();
         let claim = Claim::new(&folder.path().join("run"), "rest".into());
-        let claim = Claim { longest_turn: LOOK_INTERVAL * 5, ..claim };
+        let claim = Claim {
+            longest_turn: LOOK_INTERVAL * 5,
+            ..claim
+        };
         let meanwhile = claim.send_once(|| claim.send_once(|| Ok("sent")));
         assert_eq!(meanwhile.unwrap(), Some(Some("sent")));
         assert_eq!(claim.send_once(|| Ok("sent again")).unwrap(), None);

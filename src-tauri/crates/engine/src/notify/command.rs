@@ -31,12 +31,17 @@ struct Failure {
 
 /// Returns why it failed, as [`CommandFailure`] will show it.
 pub(super) fn hand_over(command: &[String], alert: &Alert, runtime: &Path) -> Result<(), String> {
-    let outcome = run(command, alert).unwrap_or_else(|error| Err(format!("it cannot be run: {error}")));
+    let outcome =
+        run(command, alert).unwrap_or_else(|error| Err(format!("it cannot be run: {error}")));
     let noted = make_folder(runtime).and_then(|folder| match &outcome {
         Ok(()) if !folder.join(FILE).exists() => Ok(()),
         Ok(()) => fs::remove_file(folder.join(FILE)),
         Err(cause) => {
-            let failure = Failure { command: command.to_vec(), at: crate::now(), cause: cause.clone() };
+            let failure = Failure {
+                command: command.to_vec(),
+                at: crate::now(),
+                cause: cause.clone(),
+            };
             write_atomically(&folder.join(FILE), &serde_json::to_vec(&failure)?)
         }
     });
@@ -46,15 +51,22 @@ pub(super) fn hand_over(command: &[String], alert: &Alert, runtime: &Path) -> Re
     outcome
 }
 
-/// Files stand in for pipes, so a program that does not read, or leaves a child behind, holds nothing up.
+/// Files stand in for pipes, so a program that does not read, or leaves a child behind, holds
+/// nothing up.
 fn run(command: &[String], alert: &Alert) -> io::Result<Result<(), String>> {
-    let Some((program, arguments)) = command.split_first() else { return Ok(Ok(())) };
+    let Some((program, arguments)) = command.split_first() else {
+        return Ok(Ok(()));
+    };
     let mut input = tempfile::tempfile()?;
     let mut errors = tempfile::tempfile()?;
     writeln!(input, "{}", serde_json::to_string(alert)?)?;
     input.rewind()?;
     let mut program = Command::new(expand(program));
-    program.args(arguments).stdin(input).stdout(Stdio::null()).stderr(errors.try_clone()?);
+    program
+        .args(arguments)
+        .stdin(input)
+        .stdout(Stdio::null())
+        .stderr(errors.try_clone()?);
     let fate = match run_within(program, TIME_LIMIT)? {
         Some(status) if status.success() => return Ok(Ok(())),
         Some(status) => format!("it ended with {status}"),
@@ -64,7 +76,11 @@ fn run(command: &[String], alert: &Alert) -> io::Result<Result<(), String>> {
     errors.rewind()?;
     errors.take(COMPLAINT_BYTES).read_to_end(&mut complaint)?;
     let complaint = text::one_line(&String::from_utf8_lossy(&complaint), 200);
-    Ok(Err(if complaint.is_empty() { fate } else { format!("{fate}, and said \"{complaint}\"") }))
+    Ok(Err(if complaint.is_empty() {
+        fate
+    } else {
+        format!("{fate}, and said \"{complaint}\"")
+    }))
 }
 
 fn make_folder(runtime: &Path) -> io::Result<PathBuf> {
@@ -84,7 +100,12 @@ pub(crate) struct CommandFailure {
 
 impl CommandFailure {
     pub fn of(places: &Places) -> Self {
-        Self { runtime: places.runtime.clone(), command: Vec::new(), folder: None, last: None }
+        Self {
+            runtime: places.runtime.clone(),
+            command: Vec::new(),
+            folder: None,
+            last: None,
+        }
     }
 
     pub fn folder(&self) -> Option<&PathBuf> {
@@ -93,13 +114,18 @@ impl CommandFailure {
 
     pub fn follow(&mut self, command: &[String]) {
         self.command = command.to_vec();
-        self.folder = command.first().and_then(|_| make_folder(&self.runtime).ok());
+        self.folder = command
+            .first()
+            .and_then(|_| make_folder(&self.runtime).ok());
         self.read();
     }
 
     /// Returns whether the path is its own.
     pub fn path_changed(&mut self, path: &Path) -> bool {
-        let is_own = self.folder.as_ref().is_some_and(|folder| path.starts_with(folder));
+        let is_own = self
+            .folder
+            .as_ref()
+            .is_some_and(|folder| path.starts_with(folder));
         if is_own {
             self.read();
         }
@@ -110,7 +136,11 @@ impl CommandFailure {
         let read = |folder: &PathBuf| {
             serde_json::from_slice::<Failure>(&read_small(&folder.join(FILE)).ok()?.0).ok()
         };
-        self.last = self.folder.as_ref().and_then(read).filter(|failure| failure.command == self.command);
+        self.last = self
+            .folder
+            .as_ref()
+            .and_then(read)
+            .filter(|failure| failure.command == self.command);
     }
 
     pub fn problem(&self) -> Option<String> {

@@ -19,18 +19,45 @@ pub(super) struct Daemon {
 }
 
 /// The arguments of `Notify`.
-type Request<'a> = (&'a str, u32, &'a str, &'a str, String, &'a [&'a str], HashMap<&'a str, Value<'a>>, i32);
+type Request<'a> = (
+    &'a str,
+    u32,
+    &'a str,
+    &'a str,
+    String,
+    &'a [&'a str],
+    HashMap<&'a str, Value<'a>>,
+    i32,
+);
 
 impl Daemon {
     pub fn request<'a>(&self, notice: &'a Notice) -> Request<'a> {
         let body = if self.offers("body-markup") == Some(true) {
-            notice.body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+            notice
+                .body
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;")
         } else {
             notice.body.clone()
         };
-        let timeout = if notice.waits { NEVER_EXPIRES } else { USUAL_TIMEOUT };
-        // A newer one closes the older, since to replace it in place would show no new banner on some desktops.
-        (APP_NAME, 0, &notice.icon, &notice.summary, body, self.actions(notice), self.hints(notice), timeout)
+        let timeout = if notice.waits {
+            NEVER_EXPIRES
+        } else {
+            USUAL_TIMEOUT
+        };
+        // A newer one closes the older, since to replace it in place would show no new banner on
+        // some desktops.
+        (
+            APP_NAME,
+            0,
+            &notice.icon,
+            &notice.summary,
+            body,
+            self.actions(notice),
+            self.hints(notice),
+            timeout,
+        )
     }
 
     fn actions(&self, notice: &Notice) -> &'static [&'static str] {
@@ -47,11 +74,19 @@ impl Daemon {
 
     fn hints(&self, notice: &Notice) -> HashMap<&'static str, Value<'static>> {
         let mut hints = HashMap::from([match notice.sound {
-            Some(is_good) => ("sound-name", Value::from(if is_good { "complete" } else { "dialog-warning" })),
+            Some(is_good) => (
+                "sound-name",
+                Value::from(if is_good {
+                    "complete"
+                } else {
+                    "dialog-warning"
+                }),
+            ),
             None => ("suppress-sound", Value::from(true)),
         }]);
-        // Plasma keeps a history only of a launcher's notifications, and GNOME gives only those a token for
-        // a click. But GNOME also removes them when their sender exits, so there only the tray may say it.
+        // Plasma keeps a history only of a launcher's notifications, and GNOME gives only those a
+        // token for a click. But GNOME also removes them when their sender exits, so there only the
+        // tray may say it.
         if notice.buttons.iter().any(|[id, _]| *id == "default") || self.is_made_by("KDE") {
             hints.insert("desktop-entry", LAUNCHER.into());
         }
@@ -59,7 +94,9 @@ impl Daemon {
     }
 
     fn offers(&self, capability: &str) -> Option<bool> {
-        self.capabilities.as_ref().map(|all| all.iter().any(|offered| offered == capability))
+        self.capabilities
+            .as_ref()
+            .map(|all| all.iter().any(|offered| offered == capability))
     }
 
     fn is_made_by(&self, vendor: &str) -> bool {

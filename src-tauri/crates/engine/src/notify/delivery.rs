@@ -1,4 +1,5 @@
-//! What became of each session's latest alert. It is kept in a file, so that any TrueIdle process can say.
+//! What became of each session's latest alert. It is kept in a file, so that any TrueIdle process
+//! can say.
 
 use std::io;
 use std::path::PathBuf;
@@ -43,7 +44,9 @@ pub(crate) struct Deliveries {
 
 impl Deliveries {
     pub fn of(places: &Places) -> Self {
-        Self { runtime: places.runtime.clone() }
+        Self {
+            runtime: places.runtime.clone(),
+        }
     }
 
     fn folder(&self) -> PathBuf {
@@ -59,20 +62,31 @@ impl Deliveries {
         serde_json::from_slice(&json).ok()
     }
 
-    /// Several processes may handle one alert. The first to settle it has the last word, unless another shows it.
+    /// Several processes may handle one alert. The first to settle it has the last word, unless
+    /// another shows it.
     pub(super) fn note(&self, alert: &Alert, outcome: Outcome) {
         tracing::debug!(session = %alert.key, "alert {:?}: {outcome:?}", alert.kind);
         let is_outdated = self.latest(&alert.key).is_some_and(|known| {
             if known.kind == alert.kind && known.cause_at == alert.cause_at {
-                outcome != Outcome::Shown && !matches!(known.outcome, Outcome::Undecided | Outcome::Failed)
+                outcome != Outcome::Shown
+                    && !matches!(known.outcome, Outcome::Undecided | Outcome::Failed)
             } else {
-                // A retry may end after a later alert. One from the future was noted before the clock was set back.
+                // A retry may end after a later alert. One from the future was noted before the
+                // clock was set back.
                 alert.at < known.at && known.at <= crate::now()
             }
         });
-        let delivery = Delivery { kind: alert.kind, at: alert.at, cause_at: alert.cause_at, outcome };
+        let delivery = Delivery {
+            kind: alert.kind,
+            at: alert.at,
+            cause_at: alert.cause_at,
+            outcome,
+        };
         if !is_outdated && let Err(error) = self.write(&alert.key, delivery) {
-            tracing::warn!("Cannot note what became of an alert in {}: {error}", self.folder().display());
+            tracing::warn!(
+                "Cannot note what became of an alert in {}: {error}",
+                self.folder().display()
+            );
         }
     }
 
@@ -95,11 +109,15 @@ impl Delivery {
         let name = alert_name(self.kind);
         let fate = match self.outcome {
             Outcome::Shown => "was shown as a desktop notification".into(),
-            Outcome::RangInATerminal => "was sent to a terminal, since there is no desktop to show it".into(),
+            Outcome::RangInATerminal => {
+                "was sent to a terminal, since there is no desktop to show it".into()
+            }
             Outcome::GivenToTheCommand => {
                 "went only to notifications.command, since there is no desktop to show it".into()
             }
-            Outcome::Withheld(Withheld::Paused) => "was not shown, because notifications were paused".into(),
+            Outcome::Withheld(Withheld::Paused) => {
+                "was not shown, because notifications were paused".into()
+            }
             Outcome::Withheld(Withheld::SwitchedOff) => {
                 format!("was not shown, because notifications.{name} was off")
             }
@@ -107,7 +125,8 @@ impl Delivery {
                 "was not shown, because its project was in notifications.muted_projects".into()
             }
             Outcome::Withheld(Withheld::TooShort) => {
-                "was not shown, because the work took less than notifications.shortest_work_seconds".into()
+                "was not shown, because the work took less than notifications.shortest_work_seconds"
+                    .into()
             }
             Outcome::Undecided => {
                 "is held back for up to 30 s, to see whether you are still at its terminal".into()
@@ -117,6 +136,9 @@ impl Delivery {
             }
             Outcome::Failed => "could not be shown, because no notification daemon took it".into(),
         };
-        format!("The alert “{name}” of {} {fate}.", text::ago(now.since(self.at)))
+        format!(
+            "The alert “{name}” of {} {fate}.",
+            text::ago(now.since(self.at))
+        )
     }
 }

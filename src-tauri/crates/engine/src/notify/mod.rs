@@ -1,5 +1,5 @@
-//! Desktop notifications, the terminal's, and the person's own command. Of all the TrueIdle processes that see an alert,
-//! one sends it.
+//! Desktop notifications, the terminal's, and the person's own command. Of all the TrueIdle
+//! processes that see an alert, one sends it.
 
 mod banners;
 #[cfg(target_os = "linux")]
@@ -44,7 +44,8 @@ const ICON: &[u8] = include_bytes!("../../../../../icons/app.png");
 /// Someone who has touched nothing for this long may have walked away.
 const ACTIVE_WITHIN: Duration = Duration::from_secs(30);
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
-/// A failed delivery is tried again for this long. It is less than the time for which a claim is kept.
+/// A failed delivery is tried again for this long. It is less than the time for which a claim is
+/// kept.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
 
 static BANNERS: LazyLock<Mutex<Banners>> = LazyLock::new(Mutex::default);
@@ -58,12 +59,20 @@ pub struct Notifier {
 
 impl Notifier {
     pub fn new(places: &Places) -> Self {
-        Self { places: places.clone(), settings: SettingsFile::of(places), has_a_terminal: false }
+        Self {
+            places: places.clone(),
+            settings: SettingsFile::of(places),
+            has_a_terminal: false,
+        }
     }
 
-    /// A notifier that also alerts through this process's terminal, unless the person's desktop takes the alert.
+    /// A notifier that also alerts through this process's terminal, unless the person's desktop
+    /// takes the alert.
     pub fn in_a_terminal(places: &Places) -> Self {
-        Self { has_a_terminal: true, ..Self::new(places) }
+        Self {
+            has_a_terminal: true,
+            ..Self::new(places)
+        }
     }
 
     /// Withdraws the banners that the snapshot shows to be seen or answered. It never blocks.
@@ -72,7 +81,11 @@ impl Notifier {
     }
 
     /// Blocks until the notification closes.
-    pub fn notify_and_wait(&self, alert: &Alert, offers_the_terminal: bool) -> anyhow::Result<Option<Press>> {
+    pub fn notify_and_wait(
+        &self,
+        alert: &Alert,
+        offers_the_terminal: bool,
+    ) -> anyhow::Result<Option<Press>> {
         let buttons: Buttons = match (offers_the_terminal, alert.held_by.is_empty()) {
             (true, true) => &[SHOW_LIST, GO_TO_TERMINAL],
             (true, false) => &[SHOW_LIST, GO_TO_TERMINAL, DONT_WAIT],
@@ -87,7 +100,9 @@ impl Notifier {
         if alert.held_by.is_empty() {
             return self.send(alert, &[]).map(|_| false);
         }
-        let press = self.send(alert, &[DONT_WAIT])?.and_then(os::Shown::await_press);
+        let press = self
+            .send(alert, &[DONT_WAIT])?
+            .and_then(os::Shown::await_press);
         Ok(press.is_some_and(|press| matches!(press.button, Button::DontWait)))
     }
 
@@ -99,7 +114,12 @@ impl Notifier {
             deliveries.note(alert, Outcome::Withheld(reason));
             return Ok(None);
         }
-        let name = format!("{}-{:?}-{}", alert.key, alert.kind, alert.cause_at.as_millis());
+        let name = format!(
+            "{}-{:?}-{}",
+            alert.key,
+            alert.kind,
+            alert.cause_at.as_millis()
+        );
         let has_a_command = !settings.command.is_empty();
         if has_a_command {
             self.hand_over(alert.clone(), &name);
@@ -107,7 +127,10 @@ impl Notifier {
         let notice = Notice {
             summary: alert.headline(),
             body: text::short_line(
-                &alert.plain_text().or(alert.title.clone()).unwrap_or_default(),
+                &alert
+                    .plain_text()
+                    .or(alert.title.clone())
+                    .unwrap_or_default(),
                 BODY_CHARACTERS,
             ),
             sound: settings.sound.then_some(alert.kind == AlertKind::Done),
@@ -120,8 +143,13 @@ impl Notifier {
         let ring = || self.has_a_terminal && terminal::ring(&notice).is_ok();
         let is_elsewhere = terminal::is_away_from_the_desktop();
         let has_rung = !is_needless && is_elsewhere && ring();
-        let sent = Claim::new(&self.places.runtime, name.clone())
-            .send_once(|| if is_needless { Ok(None) } else { show(&notice).map(Some) });
+        let sent = Claim::new(&self.places.runtime, name.clone()).send_once(|| {
+            if is_needless {
+                Ok(None)
+            } else {
+                show(&notice).map(Some)
+            }
+        });
         let has_only_a_command = has_a_command && !crate::desktop::exists();
         let outcome = match &sent {
             // Another process has sent it, and says what came of that.
@@ -164,19 +192,29 @@ impl Notifier {
     /// As when the notification daemon is being restarted. Nobody waits for a click on this one.
     fn show_later(&self, alert: Alert, name: String, notice: Notice) {
         let claim = Claim::new(&self.places.runtime, name);
-        let notice = Notice { buttons: &[], ..notice };
-        self.keep_trying(alert, Backoff::default().next_pause(), move |notifier, alert, _| {
-            if lock(&BANNERS).is_outdated(alert) {
-                return true;
-            }
-            let Ok(shown) = claim.send_once(|| show(&notice)) else { return false };
-            Deliveries::of(&notifier.places).note(alert, Outcome::Shown);
-            lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
-            true
-        });
+        let notice = Notice {
+            buttons: &[],
+            ..notice
+        };
+        self.keep_trying(
+            alert,
+            Backoff::default().next_pause(),
+            move |notifier, alert, _| {
+                if lock(&BANNERS).is_outdated(alert) {
+                    return true;
+                }
+                let Ok(shown) = claim.send_once(|| show(&notice)) else {
+                    return false;
+                };
+                Deliveries::of(&notifier.places).note(alert, Outcome::Shown);
+                lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
+                true
+            },
+        );
     }
 
-    /// Calls `deliver` on a thread until it returns true, the settings no longer allow the alert, or the time is up.
+    /// Calls `deliver` on a thread until it returns true, the settings no longer allow the alert,
+    /// or the time is up.
     fn keep_trying(
         &self,
         alert: Alert,
@@ -232,7 +270,11 @@ impl Notifier {
             headline: TEST_HEADLINE.into(),
             held_by: Vec::new(),
         };
-        command::hand_over(&self.settings.load().0.notifications.command, &alert, &self.places.runtime)
+        command::hand_over(
+            &self.settings.load().0.notifications.command,
+            &alert,
+            &self.places.runtime,
+        )
     }
 
     /// Where it cannot be written, an installed one may do.
@@ -240,13 +282,20 @@ impl Notifier {
         let path = self.places.state.join("icon.png");
         let is_there = cfg!(target_os = "linux")
             && (read_small(&path).is_ok_and(|(bytes, _)| bytes == ICON)
-                || self.places.make_state().and_then(|()| write_atomically(&path, ICON)).is_ok());
-        path.to_str().filter(|_| is_there).unwrap_or("trueidle").to_owned()
+                || self
+                    .places
+                    .make_state()
+                    .and_then(|()| write_atomically(&path, ICON))
+                    .is_ok());
+        path.to_str()
+            .filter(|_| is_there)
+            .unwrap_or("trueidle")
+            .to_owned()
     }
 }
 
-/// The person's last touch may have been the prompt itself, just before they left. So this waits for one that comes
-/// after the alert, for as long as they count as active.
+/// The person's last touch may have been the prompt itself, just before they left. So this waits
+/// for one that comes after the alert, for as long as they count as active.
 fn person_is_there(alert: &Alert, deliveries: &Deliveries) -> bool {
     let idle_time = || idle_time_at(alert.key.process()?).filter(|idle| *idle < ACTIVE_WITHIN);
     let began = Instant::now();

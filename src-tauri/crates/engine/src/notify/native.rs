@@ -1,4 +1,5 @@
-//! The notifications of macOS and Windows. Each keeps them in a list of its own once the banner has gone.
+//! The notifications of macOS and Windows. Each keeps them in a list of its own once the banner has
+//! gone.
 
 use notify_rust::{Notification, NotificationHandle, NotificationResponse, Timeout};
 
@@ -40,15 +41,27 @@ pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
     #[cfg(target_os = "macos")]
     let _ = notify_rust::set_application(APP_ID);
     let mut notification = Notification::new();
-    notification.appname(APP_NAME).summary(&notice.summary).body(&notice.body);
-    notification.timeout(if notice.waits { Timeout::Never } else { Timeout::Default });
+    notification
+        .appname(APP_NAME)
+        .summary(&notice.summary)
+        .body(&notice.body);
+    notification.timeout(if notice.waits {
+        Timeout::Never
+    } else {
+        Timeout::Default
+    });
     #[cfg(windows)]
     {
-        // Windows drops a toast whose id it does not know. The installer registers ours, and the default is PowerShell's.
-        if windows_registry::CURRENT_USER.open(format!(r"Software\Classes\AppUserModelId\{APP_ID}")).is_ok() {
+        // Windows drops a toast whose id it does not know. The installer registers ours, and the
+        // default is PowerShell's.
+        if windows_registry::CURRENT_USER
+            .open(format!(r"Software\Classes\AppUserModelId\{APP_ID}"))
+            .is_ok()
+        {
             notification.app_id(APP_ID);
         }
-        // Then it stays on the screen. Once it has timed out, the library no longer hears its buttons.
+        // Then it stays on the screen. Once it has timed out, the library no longer hears its
+        // buttons.
         if notice.waits && !notice.buttons.is_empty() {
             notification.urgency(notify_rust::Urgency::Critical);
         }

@@ -33,7 +33,10 @@ impl Press {
             "dont_wait" => Button::DontWait,
             _ => return None,
         };
-        Some(Self { button, activation_token })
+        Some(Self {
+            button,
+            activation_token,
+        })
     }
 }
 

@@ -34,7 +34,10 @@ pub(super) fn ring(notice: &Notice) -> io::Result<()> {
     let bell = if notice.sound.is_some() { "\x07" } else { "" };
     // In one write, so that it cannot land inside what is being drawn.
     let bytes = sequence(&notice.summary, &notice.body, dialect) + bell;
-    File::options().write(true).open(DEVICE)?.write_all(bytes.as_bytes())
+    File::options()
+        .write(true)
+        .open(DEVICE)?
+        .write_all(bytes.as_bytes())
 }
 
 fn sequence(summary: &str, body: &str, dialect: Dialect) -> String {
@@ -60,9 +63,19 @@ mod tests {
     #[test]
     fn an_agents_text_cannot_leave_the_sequence_or_its_field() {
         let of = |has_titles, is_in_tmux| {
-            sequence("4;1", "a\x07\x1b\\b\u{9c}c", Dialect { has_titles, is_in_tmux })
+            sequence(
+                "4;1",
+                "a\x07\x1b\\b\u{9c}c",
+                Dialect {
+                    has_titles,
+                    is_in_tmux,
+                },
+            )
         };
         assert_eq!(of(false, false), "\x1b]9;TrueIdle: 4;1. a \\b c\x1b\\");
-        assert_eq!(of(true, true), "\x1bPtmux;\x1b\x1b]777;notify;4,1;a \\b c\x1b\x1b\\\x1b\\");
+        assert_eq!(
+            of(true, true),
+            "\x1bPtmux;\x1b\x1b]777;notify;4,1;a \\b c\x1b\x1b\\\x1b\\"
+        );
     }
 }

@@ -24,19 +24,30 @@ struct Found {
 impl Found {
     fn read(folder: &str, now: Time) -> Self {
         let (checkout, git_folder) = git::checkout_of(folder.as_ref()).unzip();
-        let git_folder =
-            git_folder.and_then(|folder| folder.canonicalize().ok()).filter(|folder| !is_silent(folder));
-        Self { checkout, git_folder, read_at: Some(now) }
+        let git_folder = git_folder
+            .and_then(|folder| folder.canonicalize().ok())
+            .filter(|folder| !is_silent(folder));
+        Self {
+            checkout,
+            git_folder,
+            read_at: Some(now),
+        }
     }
 
     fn is_current(&self, session: &Session, now: Time) -> bool {
-        self.read_at.is_some_and(|at| session.typed_at().is_none_or(|typed| typed <= at || typed > now))
+        self.read_at.is_some_and(|at| {
+            session
+                .typed_at()
+                .is_none_or(|typed| typed <= at || typed > now)
+        })
     }
 }
 
 impl Checkouts {
     pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.values().filter_map(|found| found.git_folder.as_ref())
+        self.0
+            .values()
+            .filter_map(|found| found.git_folder.as_ref())
     }
 
     pub fn rescan(&mut self) {
@@ -49,9 +60,14 @@ impl Checkouts {
     pub fn path_changed(&mut self, path: &Path) -> bool {
         let mut is_gits = false;
         for found in self.0.values_mut() {
-            if let Some(inside) = found.git_folder.as_ref().and_then(|folder| path.strip_prefix(folder).ok())
+            if let Some(inside) = found
+                .git_folder
+                .as_ref()
+                .and_then(|folder| path.strip_prefix(folder).ok())
             {
-                found.read_at.take_if(|_| inside == Path::new("") || inside == Path::new(git::HEAD));
+                found
+                    .read_at
+                    .take_if(|_| inside == Path::new("") || inside == Path::new(git::HEAD));
                 is_gits = true;
             }
         }
@@ -69,7 +85,10 @@ impl Checkouts {
             .sessions()
             .filter(|session| matches!(session.identity().reach, Reach::Local(_)));
         for (session, cwd) in local.filter_map(|session| Some((session, session.cwd()?))) {
-            let known = self.0.remove_entry(cwd).or_else(|| before.remove_entry(cwd));
+            let known = self
+                .0
+                .remove_entry(cwd)
+                .or_else(|| before.remove_entry(cwd));
             let known = known.filter(|(_, found)| found.is_current(session, now));
             let (cwd, found) = known.unwrap_or_else(|| (cwd.to_owned(), Found::read(cwd, now)));
             if session.checkout() != found.checkout.as_ref() {

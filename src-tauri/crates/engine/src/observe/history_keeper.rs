@@ -52,7 +52,13 @@ impl HistoryKeeper {
     }
 
     /// From now on each rest is kept, or passed on.
-    pub(super) fn begin(&mut self, role: Role, sessions: &mut Sessions, in_force: &InForce, now: Time) {
+    pub(super) fn begin(
+        &mut self,
+        role: Role,
+        sessions: &mut Sessions,
+        in_force: &InForce,
+        now: Time,
+    ) {
         self.writes = role != Role::Serving;
         self.list_unseen(sessions, in_force, now);
         self.missed.begin(sessions, self.writes, now);
@@ -62,7 +68,14 @@ impl HistoryKeeper {
     }
 
     pub(super) fn next_deadline(&self) -> Option<Time> {
-        [self.sweep_at, self.unwritten.retry_at(), self.missed.next_deadline()].into_iter().flatten().min()
+        [
+            self.sweep_at,
+            self.unwritten.retry_at(),
+            self.missed.next_deadline(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub(super) fn settings_changed(&mut self) {
@@ -73,21 +86,34 @@ impl HistoryKeeper {
     pub(super) fn problem(&self) -> Option<Problem> {
         let cause = match (self.unwritten.problem(), &self.folder_failure) {
             (Some((cause, count)), _) => {
-                format!("{cause}. {} to be tried again", counted(count, "entry waits", "entries wait"))
+                format!(
+                    "{cause}. {} to be tried again",
+                    counted(count, "entry waits", "entries wait")
+                )
             }
             (None, Some(cause)) => cause.clone(),
             (None, None) => return None,
         };
         Some(Problem::WithRemedy {
-            found: format!("Cannot keep the history in {}: {cause}.", self.unseen.history.folder().display()),
+            found: format!(
+                "Cannot keep the history in {}: {cause}.",
+                self.unseen.history.folder().display()
+            ),
             remedy: "Make room there, or mend that folder's owner and permissions.",
         })
     }
 
     pub(super) fn list_unseen(&mut self, sessions: &mut Sessions, in_force: &InForce, now: Time) {
         let needs_folders = self.writes && in_force.settings.history.days > 0;
-        let made = if needs_folders { self.unseen.make_folders() } else { Ok(()) };
-        self.folder_failure = made.and(self.unseen.list_again(now)).err().map(|error| error.to_string());
+        let made = if needs_folders {
+            self.unseen.make_folders()
+        } else {
+            Ok(())
+        };
+        self.folder_failure = made
+            .and(self.unseen.list_again(now))
+            .err()
+            .map(|error| error.to_string());
         sessions.state.folders_changed = true;
     }
 
@@ -126,7 +152,8 @@ impl HistoryKeeper {
             missed.extend(machines.take_missed_rests());
             self.keep_unless_known(missed, in_force, now);
             self.write_waiting_rests(sessions, in_force, now);
-            self.missed.note_progress(sessions, machines, self.unwritten.is_complete(), now);
+            self.missed
+                .note_progress(sessions, machines, self.unwritten.is_complete(), now);
             self.sweep(now);
         } else {
             self.unsent.extend(new);
@@ -164,7 +191,9 @@ impl HistoryKeeper {
         if in_force.settings.history.days == 0 {
             self.unwritten = Unwritten::default();
         }
-        let written = self.unwritten.write(now, |rest| self.unseen.keep(rest, now));
+        let written = self
+            .unwritten
+            .write(now, |rest| self.unseen.keep(rest, now));
         self.kept_since_sweep += written;
         if written > 0 {
             self.missed.schedule_progress(now);
@@ -175,7 +204,9 @@ impl HistoryKeeper {
     }
 
     fn sweep(&mut self, now: Time) {
-        if self.sweep_at.is_some_and(|due| due > now) && self.kept_since_sweep < RESTS_BETWEEN_SWEEPS {
+        if self.sweep_at.is_some_and(|due| due > now)
+            && self.kept_since_sweep < RESTS_BETWEEN_SWEEPS
+        {
             return;
         }
         self.sweep_at = Some(now + SWEEP_INTERVAL);
@@ -192,13 +223,22 @@ impl HistoryKeeper {
 
 /// The agent may remove a failed task's output file long before the session rests.
 pub(super) fn keep_failed_output(sessions: &mut Sessions, key: &SessionKey, now: Time) {
-    let Some(session) = sessions.state.lifecycle.session(key) else { return };
+    let Some(session) = sessions.state.lifecycle.session(key) else {
+        return;
+    };
     let latest = session.badly_ended_tasks().rev().take(MOST_OUTPUTS_AT_ONCE);
-    let unread =
-        latest.filter(|task| task.bad_ending() == Some(Ending::Failed) && task.last_output.is_none());
+    let unread = latest
+        .filter(|task| task.bad_ending() == Some(Ending::Failed) && task.last_output.is_none());
     let events = unread.filter_map(|task| {
-        let tail = sessions.output_of(session, task)?.read(0, KEPT_OUTPUT_BYTES as u64).ok()?.text();
-        Some(Event::Task(TaskEvent::Printed { task: task.facts.id.clone(), tail }))
+        let tail = sessions
+            .output_of(session, task)?
+            .read(0, KEPT_OUTPUT_BYTES as u64)
+            .ok()?
+            .text();
+        Some(Event::Task(TaskEvent::Printed {
+            task: task.facts.id.clone(),
+            tail,
+        }))
     });
     for event in events.collect::<Vec<_>>() {
         sessions.sink(key, now).observe(event);

@@ -1,4 +1,5 @@
-//! On macOS a watch takes in all that happens below its folder, so the home folder is looked at instead.
+//! On macOS a watch takes in all that happens below its folder, so the home folder is looked at
+//! instead.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -22,8 +23,15 @@ fn changed_at(folder: &Path) -> Option<SystemTime> {
 
 impl UnwatchedHome {
     pub fn of(home: Option<&Path>, system: System, now: Time) -> Option<Self> {
-        let path = home.filter(|_| system == System::MacOs)?.canonicalize().ok()?;
-        Some(Self { changed_at: changed_at(&path), path, looked_at: now })
+        let path = home
+            .filter(|_| system == System::MacOs)?
+            .canonicalize()
+            .ok()?;
+        Some(Self {
+            changed_at: changed_at(&path),
+            path,
+            looked_at: now,
+        })
     }
 
     pub fn next_look(&self) -> Time {

@@ -26,17 +26,25 @@ impl Journals {
 
     pub fn reopen(&mut self, places: &Places) {
         let journal = Journal::open(places);
-        let cause =
-            journal.as_ref().map_or_else(|error| Some(error.to_string()), |journal| journal.refusal.clone());
+        let cause = journal.as_ref().map_or_else(
+            |error| Some(error.to_string()),
+            |journal| journal.refusal.clone(),
+        );
         self.failure = cause.map(|cause| Problem::WithRemedy {
-            found: format!("Cannot keep a journal in {}: {cause}.", places.runtime.display()),
+            found: format!(
+                "Cannot keep a journal in {}: {cause}.",
+                places.runtime.display()
+            ),
             remedy: "Make room there, or remove that folder if its owner or permissions are wrong.",
         });
         self.journal = journal.ok().or(self.journal.take());
     }
 
     pub fn folders(&self) -> impl Iterator<Item = &Path> {
-        self.journal.iter().flat_map(Journal::folders).map(PathBuf::as_path)
+        self.journal
+            .iter()
+            .flat_map(Journal::folders)
+            .map(PathBuf::as_path)
     }
 
     pub fn read(&mut self, key: &SessionKey, sink: &mut Sink) {
@@ -47,11 +55,16 @@ impl Journals {
         let readers = self.readers.entry(key.clone()).or_default();
         sink.lift_budget();
         for path in journal.paths_of(key) {
-            readers.entry(path.clone()).or_default().read(&path, sink, |line, sink| {
-                let Some(observation) = record::decode(line) else { return false };
-                sink.apply(observation);
-                true
-            });
+            readers
+                .entry(path.clone())
+                .or_default()
+                .read(&path, sink, |line, sink| {
+                    let Some(observation) = record::decode(line) else {
+                        return false;
+                    };
+                    sink.apply(observation);
+                    true
+                });
         }
     }
 
@@ -60,7 +73,11 @@ impl Journals {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = Problem> {
-        let in_files = self.readers.values().flatten().filter_map(|(path, reader)| reader.problem(path));
+        let in_files = self
+            .readers
+            .values()
+            .flatten()
+            .filter_map(|(path, reader)| reader.problem(path));
         self.failure.clone().into_iter().chain(in_files)
     }
 }

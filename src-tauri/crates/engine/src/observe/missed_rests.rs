@@ -1,4 +1,5 @@
-//! Adds to the history what finished while no engine was watching, and notes up to when it is complete.
+//! Adds to the history what finished while no engine was watching, and notes up to when it is
+//! complete.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,7 +13,8 @@ use crate::machines::Merger;
 use crate::store::history::{CatchUp, OpenSession, Progress, covers, date_by_its_cause};
 use crate::store::settings::InForce;
 
-/// The first listing goes ahead, and so does another engine that is about to store a run which has just ended.
+/// The first listing goes ahead, and so does another engine that is about to store a run which has
+/// just ended.
 const BEFORE_CATCHING_UP: Duration = Duration::from_secs(1);
 /// What was written this long ago has been read.
 const NEWS_TRAVELS: Duration = Duration::from_secs(1);
@@ -60,7 +62,10 @@ impl MissedRests {
             id: session.id().clone(),
             label,
             identity: session.identity().clone(),
-            records: sessions.records_of(session).map(|records| records.saved_files()).unwrap_or_default(),
+            records: sessions
+                .records_of(session)
+                .map(|records| records.saved_files())
+                .unwrap_or_default(),
             is_nested: session.is_nested(),
             latest_turn_began_at: session.latest_turn_began_at(),
         };
@@ -68,7 +73,8 @@ impl MissedRests {
             .filter(|(session, _)| !session.has_exited());
         self.open_at_start = live.map(open).collect();
         if writes_history {
-            let since = Progress::of(&sessions.places, None).read_or_begin(sessions.state.started_at);
+            let since =
+                Progress::of(&sessions.places, None).read_or_begin(sessions.state.started_at);
             self.since = since;
             self.stage = if since < sessions.state.started_at {
                 Stage::DueAt(now + BEFORE_CATCHING_UP)
@@ -100,12 +106,20 @@ impl MissedRests {
         }
     }
 
-    /// The rests that have been found since the last call. The history may have some of them already.
-    pub(super) fn take(&mut self, sessions: &mut Sessions, in_force: &InForce, now: Time) -> Vec<Finished> {
+    /// The rests that have been found since the last call. The history may have some of them
+    /// already.
+    pub(super) fn take(
+        &mut self,
+        sessions: &mut Sessions,
+        in_force: &InForce,
+        now: Time,
+    ) -> Vec<Finished> {
         let mut found = self.take_finished_earlier(sessions);
         found.retain(|rest| rest.cause_at > self.since);
         match &self.stage {
-            Stage::DueAt(due) if *due <= now => self.stage = self.start_catch_up(sessions, in_force),
+            Stage::DueAt(due) if *due <= now => {
+                self.stage = self.start_catch_up(sessions, in_force)
+            }
             Stage::Running(outcome) => {
                 if let Some(rests) = outcome.get() {
                     found.extend(rests.iter().cloned());
@@ -119,7 +133,8 @@ impl MissedRests {
     }
 
     fn start_catch_up(&self, sessions: &Sessions, in_force: &InForce) -> Stage {
-        let oldest_kept = sessions.state.started_at - Duration::from_secs(86_400) * in_force.history_days;
+        let oldest_kept =
+            sessions.state.started_at - Duration::from_secs(86_400) * in_force.history_days;
         let catch_up = self.plan_catch_up(sessions, in_force, self.since.max(oldest_kept));
         let outcome = Arc::new(OnceLock::new());
         let waker = sessions.state.waker.clone();
@@ -143,7 +158,9 @@ impl MissedRests {
         is_all_written: bool,
         now: Time,
     ) {
-        if !matches!(self.stage, Stage::Done) || self.note_progress_at.take_if(|due| *due <= now).is_none() {
+        if !matches!(self.stage, Stage::Done)
+            || self.note_progress_at.take_if(|due| *due <= now).is_none()
+        {
             return;
         }
         // The next write that succeeds calls for this again.
@@ -153,7 +170,11 @@ impl MissedRests {
         let is_about_to_rest =
             |session: &Session| !session.is_at_rest() && session.state() == SessionState::Idle;
         if sessions.state.lifecycle.sessions().any(is_about_to_rest)
-            || sessions.state.readings.values().any(|reading| reading.is_behind)
+            || sessions
+                .state
+                .readings
+                .values()
+                .any(|reading| reading.is_behind)
         {
             return self.schedule_progress(now);
         }
@@ -163,7 +184,8 @@ impl MissedRests {
         }
     }
 
-    /// For another machine: all that finished here between `since` and the start of this engine, oldest first.
+    /// For another machine: all that finished here between `since` and the start of this engine,
+    /// oldest first.
     pub fn plan_rests_since(
         &self,
         sessions: &Sessions,
@@ -179,7 +201,9 @@ impl MissedRests {
             found.retain(|rest| rest.cause_at > since);
             found.extend(catch_up.run());
             let lacking = without_doubles(found, &rests);
-            rests.retain(|rest| rest.machine.is_none() && rest.at > span.start && rest.cause_at < span.end);
+            rests.retain(|rest| {
+                rest.machine.is_none() && rest.at > span.start && rest.cause_at < span.end
+            });
             rests.extend(lacking);
             rests.sort_by_key(|rest| rest.at);
             rests
@@ -190,7 +214,11 @@ impl MissedRests {
 pub(super) fn without_doubles(found: Vec<Finished>, known: &[Finished]) -> Vec<Finished> {
     let mut lacking: Vec<Finished> = Vec::new();
     for rest in found {
-        if !known.iter().chain(&lacking).any(|entry| covers(entry, &rest)) {
+        if !known
+            .iter()
+            .chain(&lacking)
+            .any(|entry| covers(entry, &rest))
+        {
             lacking.push(rest);
         }
     }

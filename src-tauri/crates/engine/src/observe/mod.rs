@@ -1,8 +1,8 @@
-//! The state of every session, kept in step with the agents' files. Nothing here has a clock or a thread of its
-//! own: callers say what changed and when.
+//! The state of every session, kept in step with the agents' files. Nothing here has a clock or a
+//! thread of its own: callers say what changed and when.
 //!
-//! [`Sessions`] holds the reducer and the adapters that feed it. [`Observer`] runs each round, in which the other
-//! modules add what no agent reports, such as ports, git branches and runaways.
+//! [`Sessions`] holds the reducer and the adapters that feed it. [`Observer`] runs each round, in
+//! which the other modules add what no agent reports, such as ports, git branches and runaways.
 
 mod checkouts;
 mod cron;

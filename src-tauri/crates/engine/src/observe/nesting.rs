@@ -1,4 +1,5 @@
-//! An agent that descends from another session's process is that session's work, and does not alert by itself.
+//! An agent that descends from another session's process is that session's work, and does not alert
+//! by itself.
 
 use trueidle_agents::live_agents;
 use trueidle_agents::processes::{ancestors, leader_of};
@@ -17,24 +18,39 @@ pub(super) fn find_nested_sessions(sessions: &mut Sessions, now: Time) {
     };
     let due = live_agents(&sessions.state.lifecycle).filter(|(_, session)| can_be_judged(session));
     let judged: Vec<_> = due
-        .map(|(pid, session)| (session.key().clone(), is_inside_another(sessions, pid, session)))
+        .map(|(pid, session)| {
+            (
+                session.key().clone(),
+                is_inside_another(sessions, pid, session),
+            )
+        })
         .collect();
     for (key, is_inside) in judged {
-        sessions.state.readings.entry(key.clone()).or_default().is_checked_for_nesting = true;
+        sessions
+            .state
+            .readings
+            .entry(key.clone())
+            .or_default()
+            .is_checked_for_nesting = true;
         if is_inside {
-            sessions.sink(&key, now).observe(Event::Session(SessionEvent::Nested));
+            sessions
+                .sink(&key, now)
+                .observe(Event::Session(SessionEvent::Nested));
         }
     }
 }
 
-/// An interactive one must descend from a task. The supervisor of the person's background sessions is
-/// a child of whichever agent first needed it.
+/// An interactive one must descend from a task. The supervisor of the person's background sessions
+/// is a child of whichever agent first needed it.
 fn is_inside_another(sessions: &Sessions, pid: u32, session: &Session) -> bool {
     let above: Vec<_> = ancestors(&*sessions.table, pid).collect();
-    let mut outer =
-        live_agents(&sessions.state.lifecycle).filter(|(agent, _)| *agent != pid && above.contains(agent));
+    let mut outer = live_agents(&sessions.state.lifecycle)
+        .filter(|(agent, _)| *agent != pid && above.contains(agent));
     outer.any(|(_, outer)| {
         session.identity().headless
-            || outer.tasks().filter_map(leader_of).any(|leader| above.contains(&leader.pid))
+            || outer
+                .tasks()
+                .filter_map(leader_of)
+                .any(|leader| above.contains(&leader.pid))
     })
 }

@@ -1,4 +1,5 @@
-//! Runs each round: it tells the adapters what has changed, adds what no agent reports, and runs the timers.
+//! Runs each round: it tells the adapters what has changed, adds what no agent reports, and runs
+//! the timers.
 
 use std::collections::BTreeSet;
 use std::mem::take;
@@ -74,10 +75,12 @@ impl Observer {
         Self::start(trueidle_agents::all(), places, SystemTable, now())
     }
 
-    /// Adds the tasks' ports and what only the agents themselves can say, for a single look. It blocks while they answer.
+    /// Adds the tasks' ports and what only the agents themselves can say, for a single look. It
+    /// blocks while they answer.
     pub fn ask_agents(&mut self) {
         self.sessions.state.waker = Some(Waker::noop().clone());
-        self.ports.look(&mut self.sessions, &Listing::default(), true, now());
+        self.ports
+            .look(&mut self.sessions, &Listing::default(), true, now());
         self.await_answers();
     }
 
@@ -87,11 +90,13 @@ impl Observer {
         self.finish_round(&mut Vec::new(), Vec::new(), now());
     }
 
-    /// From now on an engine runs it. Adapters may listen to their agents, and use `waker` to call for a round.
+    /// From now on an engine runs it. Adapters may listen to their agents, and use `waker` to call
+    /// for a round.
     pub(crate) fn take_role(&mut self, role: Role, waker: Waker, now: Time) {
         self.role = Some(role);
         self.apply_role(now);
-        self.history.begin(role, &mut self.sessions, &self.settings.in_force, now);
+        self.history
+            .begin(role, &mut self.sessions, &self.settings.in_force, now);
         self.sessions.state.waker = Some(waker);
         if role == Role::Serving {
             // The other machine may look only once.
@@ -119,7 +124,8 @@ impl Observer {
             self.sessions.tell_adapters(Change::Unread(&key), now);
         }
         self.sessions.notice_exits(now);
-        self.history.list_unseen(&mut self.sessions, &self.settings.in_force, now);
+        self.history
+            .list_unseen(&mut self.sessions, &self.settings.in_force, now);
     }
 
     /// The machine has slept, or its clock has been set. No wait counts the time that went missing.
@@ -130,10 +136,17 @@ impl Observer {
 
     /// A file or folder in one of [`Self::folders`] was written, made or removed.
     pub fn path_changed(&mut self, path: &Path, now: Time) {
-        if self.sessions.journals.folders().any(|folder| path.starts_with(folder)) {
+        if self
+            .sessions
+            .journals
+            .folders()
+            .any(|folder| path.starts_with(folder))
+        {
             return self.sessions.journal_changed(path, now);
         }
-        if self.history.path_changed(path, &mut self.sessions, &self.settings.in_force, now)
+        if self
+            .history
+            .path_changed(path, &mut self.sessions, &self.settings.in_force, now)
             || self.checkouts.path_changed(path)
             || self.command_failure.path_changed(path)
         {
@@ -167,18 +180,34 @@ impl Observer {
         }
         self.read_on(now);
         self.add_what_no_record_says(now);
-        let State { lifecycle, readings, .. } = &mut self.sessions.state;
+        let State {
+            lifecycle,
+            readings,
+            ..
+        } = &mut self.sessions.state;
         for reading in readings.values_mut() {
             reading.is_unlisted &= reading.is_behind;
         }
         // What is still unread could undo a rest.
-        let effects =
-            lifecycle.advance_where(now, |key| readings.get(key).is_none_or(|reading| !reading.is_behind));
-        let News { mut alerts, finished, finished_earlier } = News::of(effects, lifecycle);
+        let effects = lifecycle.advance_where(now, |key| {
+            readings.get(key).is_none_or(|reading| !reading.is_behind)
+        });
+        let News {
+            mut alerts,
+            finished,
+            finished_earlier,
+        } = News::of(effects, lifecycle);
         // A single look writes no history.
-        let mut rests = if self.role.is_some() { finished } else { Vec::new() };
+        let mut rests = if self.role.is_some() {
+            finished
+        } else {
+            Vec::new()
+        };
         if self.role != Some(Role::Serving) {
-            self.history.missed.finished_earlier.extend(finished_earlier);
+            self.history
+                .missed
+                .finished_earlier
+                .extend(finished_earlier);
         }
         for rest in &mut rests {
             self.sessions.complete(rest);
@@ -189,7 +218,12 @@ impl Observer {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        let is_behind = self.sessions.state.readings.values().any(|reading| reading.is_behind);
+        let is_behind = self
+            .sessions
+            .state
+            .readings
+            .values()
+            .any(|reading| reading.is_behind);
         let own = [
             is_behind.then(Time::default),
             self.sessions.state.lifecycle.next_deadline(),
@@ -198,7 +232,11 @@ impl Observer {
             self.settings.read_again_at,
             self.home.as_ref().map(UnwatchedHome::next_look),
         ];
-        let of_the_adapters = self.sessions.adapters.iter().map(|adapter| adapter.next_deadline());
+        let of_the_adapters = self
+            .sessions
+            .adapters
+            .iter()
+            .map(|adapter| adapter.next_deadline());
         own.into_iter().chain(of_the_adapters).flatten().min()
     }
 
@@ -212,8 +250,18 @@ impl Observer {
             return None;
         }
         let mut all = self.sessions.root_parents.clone();
-        all.extend(self.settings.folders().chain(self.sessions.journals.folders()).map(Path::to_owned));
-        all.extend(self.sessions.adapters.iter().flat_map(|adapter| adapter.folders()));
+        all.extend(
+            self.settings
+                .folders()
+                .chain(self.sessions.journals.folders())
+                .map(Path::to_owned),
+        );
+        all.extend(
+            self.sessions
+                .adapters
+                .iter()
+                .flat_map(|adapter| adapter.folders()),
+        );
         all.extend(self.checkouts.folders().cloned());
         all.extend(self.history.unseen.folder().cloned());
         all.extend(self.command_failure.folder().cloned());
@@ -230,7 +278,12 @@ impl Observer {
     fn await_answers(&mut self) {
         loop {
             self.sessions.run_adapters(&Listing::default(), now());
-            if !self.sessions.adapters.iter().any(|adapter| adapter.awaits_answer()) {
+            if !self
+                .sessions
+                .adapters
+                .iter()
+                .any(|adapter| adapter.awaits_answer())
+            {
                 return;
             }
             std::thread::sleep(Duration::from_millis(5));
@@ -240,10 +293,16 @@ impl Observer {
     /// Reads what a budget left unread, and keeps the output of tasks that have failed.
     fn read_on(&mut self, now: Time) {
         let sessions = &mut self.sessions;
-        for key in sessions.state.select(|reading| take(&mut reading.is_behind)) {
+        for key in sessions
+            .state
+            .select(|reading| take(&mut reading.is_behind))
+        {
             sessions.tell_adapters(Change::Unread(&key), now);
         }
-        for key in sessions.state.select(|reading| take(&mut reading.process_task_ended)) {
+        for key in sessions
+            .state
+            .select(|reading| take(&mut reading.process_task_ended))
+        {
             if self.role.is_some() {
                 keep_failed_output(sessions, &key, now);
             }
@@ -253,8 +312,13 @@ impl Observer {
     fn add_what_no_record_says(&mut self, now: Time) {
         let sessions = &mut self.sessions;
         // The past's timers run out first, or a probe's news would start them again.
-        for key in sessions.state.select(|reading| reading.is_past && !reading.is_behind) {
-            sessions.sink(&key, now).observe(Event::Session(SessionEvent::CaughtUp));
+        for key in sessions
+            .state
+            .select(|reading| reading.is_past && !reading.is_behind)
+        {
+            sessions
+                .sink(&key, now)
+                .observe(Event::Session(SessionEvent::CaughtUp));
         }
         let listing = Listing::default();
         sessions.run_adapters(&listing, now);
@@ -265,24 +329,44 @@ impl Observer {
         cron::set_next_firings(sessions, now);
         self.checkouts.update(sessions, now);
         self.settings.apply_rules(sessions, now);
-        self.runaways.flag(sessions, &self.settings.in_force.settings.runaway, now);
+        self.runaways
+            .flag(sessions, &self.settings.in_force.settings.runaway, now);
         self.protection.update(sessions, &listing, now);
-        for key in sessions.state.select(|reading| !reading.is_behind && take(&mut reading.is_past)) {
-            sessions.sink(&key, now).observe(Event::Session(SessionEvent::CaughtUp));
+        for key in sessions
+            .state
+            .select(|reading| !reading.is_behind && take(&mut reading.is_past))
+        {
+            sessions
+                .sink(&key, now)
+                .observe(Event::Session(SessionEvent::CaughtUp));
         }
     }
 
     /// Adds the other machines' alerts and rests to this one's, and hands the rests to the history.
     fn finish_round(&mut self, alerts: &mut Vec<Alert>, mut rests: Vec<Finished>, now: Time) {
-        self.machines.merge(&self.sessions.state.lifecycle, alerts, &mut rests, now);
+        self.machines
+            .merge(&self.sessions.state.lifecycle, alerts, &mut rests, now);
         let reminds = self.settings.in_force.settings.notifications.waiting;
-        alerts.retain(|alert| reminds || alert.kind != AlertKind::Waiting || alert.machine.is_none());
-        self.history.review(rests, &mut self.sessions, &mut self.machines, &self.settings.in_force, now);
+        alerts
+            .retain(|alert| reminds || alert.kind != AlertKind::Waiting || alert.machine.is_none());
+        self.history.review(
+            rests,
+            &mut self.sessions,
+            &mut self.machines,
+            &self.settings.in_force,
+            now,
+        );
     }
 
     fn forget_dropped_sessions(&mut self, now: Time) {
-        let State { lifecycle, readings, .. } = &mut self.sessions.state;
-        let dropped: Vec<_> = readings.extract_if(.., |key, _| lifecycle.session(key).is_none()).collect();
+        let State {
+            lifecycle,
+            readings,
+            ..
+        } = &mut self.sessions.state;
+        let dropped: Vec<_> = readings
+            .extract_if(.., |key, _| lifecycle.session(key).is_none())
+            .collect();
         for (key, _) in &dropped {
             self.sessions.journals.forget(key);
             self.sessions.tell_adapters(Change::Forgotten(key), now);
@@ -296,7 +380,8 @@ impl Observer {
 
     fn settings_changed(&mut self, now: Time) {
         self.read_settings(now);
-        self.history.list_unseen(&mut self.sessions, &self.settings.in_force, now);
+        self.history
+            .list_unseen(&mut self.sessions, &self.settings.in_force, now);
         self.sessions.find_roots(now);
     }
 
@@ -304,10 +389,12 @@ impl Observer {
         let before = self.settings.read(&self.sessions.places, now);
         self.apply_role(now);
         let in_force = &self.settings.in_force;
-        if before.history_days != in_force.history_days || before.may_expire != in_force.may_expire {
+        if before.history_days != in_force.history_days || before.may_expire != in_force.may_expire
+        {
             self.history.settings_changed();
         }
-        self.command_failure.follow(&in_force.settings.notifications.command);
+        self.command_failure
+            .follow(&in_force.settings.notifications.command);
         self.sessions.places.extra_roots = in_force.settings.root_folders();
         let as_json = serde_json::to_value(&in_force.settings).unwrap_or_default();
         for adapter in &mut self.sessions.adapters {
@@ -321,7 +408,10 @@ impl Observer {
         let settings = &self.settings.in_force.settings;
         // The machine that we serve chooses for itself whether it wants reminders.
         let is_serving = self.role == Some(Role::Serving);
-        self.sessions.state.lifecycle.set_reminders(settings.notifications.waiting || is_serving);
+        self.sessions
+            .state
+            .lifecycle
+            .set_reminders(settings.notifications.waiting || is_serving);
         if self.role == Some(Role::AllMachines) {
             self.machines.follow(Host::all_of(&settings.machines), now);
         }

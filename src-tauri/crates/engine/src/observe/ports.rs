@@ -1,4 +1,5 @@
-//! Finds the ports on which a session's tasks listen, once its turn has ended. A server looks endless.
+//! Finds the ports on which a session's tasks listen, once its turn has ended. A server looks
+//! endless.
 
 use std::collections::BTreeMap;
 use std::thread::Builder;
@@ -15,11 +16,13 @@ const LOOKS: [u64; 5] = [2, 10, 30, 119, 240];
 const LATER_LOOK_INTERVAL: Duration = Duration::from_secs(300);
 const FEW: usize = 8;
 
-/// A look that comes a little early counts, or sessions that stopped together would each cause their own.
+/// A look that comes a little early counts, or sessions that stopped together would each cause
+/// their own.
 fn next_look(turn_ended_at: Time, looked_at: Time) -> Time {
     let waits = LOOKS.into_iter().map(Duration::from_secs);
     let mut owed = waits.filter(|wait| turn_ended_at + (*wait - *wait / 20) > looked_at);
-    owed.next().map_or(looked_at + LATER_LOOK_INTERVAL, |wait| turn_ended_at + wait)
+    owed.next()
+        .map_or(looked_at + LATER_LOOK_INTERVAL, |wait| turn_ended_at + wait)
 }
 
 #[derive(Default)]
@@ -38,7 +41,13 @@ impl Ports {
     }
 
     /// If one session is due, all are looked at, since listing the processes is most of the cost.
-    pub fn look(&mut self, sessions: &mut Sessions, listing: &Listing, is_a_single_look: bool, now: Time) {
+    pub fn look(
+        &mut self,
+        sessions: &mut Sessions,
+        listing: &Listing,
+        is_a_single_look: bool,
+        now: Time,
+    ) {
         self.looked_at = self.looked_at.min(now);
         if self.next_look(sessions).is_none_or(|due| due > now) {
             return;
@@ -49,36 +58,60 @@ impl Ports {
             .inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
         let relatives = Relatives::of(entries);
-        let left_running =
-            sessions.state.lifecycle.sessions().filter(|session| session.left_work_running_at().is_some());
-        let leaders: Vec<_> = left_running.flat_map(Session::tasks).filter_map(leader_of).collect();
+        let left_running = sessions
+            .state
+            .lifecycle
+            .sessions()
+            .filter(|session| session.left_work_running_at().is_some());
+        let leaders: Vec<_> = left_running
+            .flat_map(Session::tasks)
+            .filter_map(leader_of)
+            .collect();
         let ports_of = |leaders: &[Process]| {
             let mut listeners = Listeners::default();
-            let ports = |leader: &Process| Vec::from_iter(listeners.ports_of(&relatives.under(*leader)));
-            leaders.iter().copied().zip(leaders.iter().map(ports)).collect::<BTreeMap<_, _>>()
+            let ports =
+                |leader: &Process| Vec::from_iter(listeners.ports_of(&relatives.under(*leader)));
+            leaders
+                .iter()
+                .copied()
+                .zip(leaders.iter().map(ports))
+                .collect::<BTreeMap<_, _>>()
         };
         // A single look is waited for, so it shares the work with a second thread.
-        let (own, others) =
-            leaders.split_at(leaders.len() / if is_a_single_look && leaders.len() > FEW { 2 } else { 1 });
+        let (own, others) = leaders.split_at(
+            leaders.len()
+                / if is_a_single_look && leaders.len() > FEW {
+                    2
+                } else {
+                    1
+                },
+        );
         let found = std::thread::scope(|scope| {
-            let helper =
-                (!others.is_empty()).then(|| Builder::new().spawn_scoped(scope, || ports_of(others)).ok());
+            let helper = (!others.is_empty())
+                .then(|| Builder::new().spawn_scoped(scope, || ports_of(others)).ok());
             let mut found = ports_of(own);
             found.extend(
-                helper.flatten().and_then(|thread| thread.join().ok()).unwrap_or_else(|| ports_of(others)),
+                helper
+                    .flatten()
+                    .and_then(|thread| thread.join().ok())
+                    .unwrap_or_else(|| ports_of(others)),
             );
             found
         });
         sessions.review_tasks(now, |_, session, task| {
             let ports = found.get(&session.left_work_running_at().and(leader_of(task))?)?;
             (*ports != task.ports).then(|| {
-                Event::Task(TaskEvent::PortsFound { task: task.facts.id.clone(), ports: ports.clone() })
+                Event::Task(TaskEvent::PortsFound {
+                    task: task.facts.id.clone(),
+                    ports: ports.clone(),
+                })
             })
         });
     }
 }
 
-/// Each pid's children, and the members of its process session. It proves nothing, and serves no signal.
+/// Each pid's children, and the members of its process session. It proves nothing, and serves no
+/// signal.
 struct Relatives(BTreeMap<u32, Vec<Process>>);
 
 impl Relatives {
@@ -111,15 +144,24 @@ mod tests {
 
     /// The milliseconds of each look in the first ten minutes.
     fn looks(turns_ended_at: &[i64]) -> Vec<i64> {
-        let after =
-            |last: &Time| turns_ended_at.iter().map(|at| next_look(Time::from_millis(*at), *last)).min();
-        let all = std::iter::successors(Some(Time::default()), after).skip(1).map(Time::as_millis);
+        let after = |last: &Time| {
+            turns_ended_at
+                .iter()
+                .map(|at| next_look(Time::from_millis(*at), *last))
+                .min()
+        };
+        let all = std::iter::successors(Some(Time::default()), after)
+            .skip(1)
+            .map(Time::as_millis);
         all.take_while(|at| *at < 600_000).collect()
     }
 
     #[test]
     fn sessions_that_stopped_together_share_their_looks() {
-        assert_eq!(looks(&[0]), [2000, 10_000, 30_000, 119_000, 240_000, 540_000]);
+        assert_eq!(
+            looks(&[0]),
+            [2000, 10_000, 30_000, 119_000, 240_000, 540_000]
+        );
         assert_eq!(looks(&Vec::from_iter(0..100)), looks(&[0]));
         assert!(looks(&[0, 20_000]).contains(&139_000));
     }

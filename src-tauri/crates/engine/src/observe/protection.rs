@@ -22,8 +22,14 @@ pub(crate) fn protection_of(
     entries: &[Entry],
     agents: &BTreeSet<u32>,
 ) -> Option<&'static str> {
-    let session = entries.iter().find(|entry| entry.id == leftover).map(|entry| entry.session);
-    let peers = entries.iter().filter(|entry| Some(entry.session) == session).map(|entry| entry.id);
+    let session = entries
+        .iter()
+        .find(|entry| entry.id == leftover)
+        .map(|entry| entry.session);
+    let peers = entries
+        .iter()
+        .filter(|entry| Some(entry.session) == session)
+        .map(|entry| entry.id);
     let members = Family::of(peers).gather(entries, table);
     // Whoever serves a terminal holds the master's side of it open.
     let serves_a_terminal = |id| {
@@ -47,7 +53,8 @@ fn process_of_leftover(task: &Task) -> Option<Process> {
 }
 
 impl Protection {
-    /// For the list alone, and only when a leftover or an agent comes or goes. A click is judged afresh.
+    /// For the list alone, and only when a leftover or an agent comes or goes. A click is judged
+    /// afresh.
     pub fn update(&mut self, sessions: &mut Sessions, listing: &Listing, now: Time) {
         let tasks = sessions.state.lifecycle.sessions().flat_map(Session::tasks);
         let leftovers: BTreeSet<_> = tasks.filter_map(process_of_leftover).collect();
@@ -63,7 +70,12 @@ impl Protection {
             .inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
         sessions.review_tasks(now, |sessions, _, task| {
-            let reason = protection_of(process_of_leftover(task)?, &*sessions.table, entries, &judged.1);
+            let reason = protection_of(
+                process_of_leftover(task)?,
+                &*sessions.table,
+                entries,
+                &judged.1,
+            );
             Some(Event::Task(TaskEvent::ProtectionChanged {
                 task: task.facts.id.clone(),
                 reason: reason.map(str::to_owned),

@@ -13,8 +13,13 @@ use crate::{History, Host, now};
 impl Observer {
     pub fn snapshot(&self, now: Time) -> Snapshot {
         let Health { problems, unknowns } = self.health();
-        let problems =
-            self.settings.in_force.problems.iter().cloned().chain(problems.iter().map(Problem::to_string));
+        let problems = self
+            .settings
+            .in_force
+            .problems
+            .iter()
+            .cloned()
+            .chain(problems.iter().map(Problem::to_string));
         let is_listed = |key: &SessionKey| !self.sessions.state.reading(key).is_unlisted;
         let problems = problems.chain(self.command_failure.problem());
         let mut snapshot = Snapshot {
@@ -23,17 +28,22 @@ impl Observer {
             problems: problems.collect(),
             ..trueidle_view::snapshot_where(&self.sessions.state.lifecycle, now, is_listed)
         };
-        self.machines.add_to(&mut snapshot, &self.sessions.state.lifecycle);
+        self.machines
+            .add_to(&mut snapshot, &self.sessions.state.lifecycle);
         if self.role != Some(Role::Serving) {
-            self.history.unseen.add_to(&mut snapshot, &self.sessions.state.lifecycle);
+            self.history
+                .unseen
+                .add_to(&mut snapshot, &self.sessions.state.lifecycle);
         }
         snapshot
     }
 
     /// What could not be read or understood, apart from the settings.
     pub fn health(&self) -> Health {
-        let mut health =
-            Health { problems: self.sessions.journals.problems().collect(), ..Health::default() };
+        let mut health = Health {
+            problems: self.sessions.journals.problems().collect(),
+            ..Health::default()
+        };
         for adapter in &self.sessions.adapters {
             health.add(adapter.health());
         }
@@ -57,24 +67,40 @@ impl Observer {
             .sessions()
             .filter(|session| session.is_listed() && !session.has_exited())
         {
-            let version = self.sessions.records_of(session).and_then(SessionRecords::version);
+            let version = self
+                .sessions
+                .records_of(session)
+                .and_then(SessionRecords::version);
             *counts.entry((session.profile().name, version)).or_default() += 1;
         }
         counts
     }
 
-    /// The tasks that have failed, in a session of this machine or in the history, each with its name.
+    /// The tasks that have failed, in a session of this machine or in the history, each with its
+    /// name.
     pub fn failed_tasks(&self) -> BTreeMap<TaskRef, String> {
         let mut all = BTreeMap::new();
         for session in self.sessions.state.lifecycle.sessions() {
-            for task in session.badly_ended_tasks().filter(|task| task.bad_ending() == Some(Ending::Failed)) {
-                let target = TaskRef { session: session.key().clone(), task: task.facts.id.clone() };
+            for task in session
+                .badly_ended_tasks()
+                .filter(|task| task.bad_ending() == Some(Ending::Failed))
+            {
+                let target = TaskRef {
+                    session: session.key().clone(),
+                    task: task.facts.id.clone(),
+                };
                 all.insert(target, task.name().to_owned());
             }
         }
         for rest in History::of(self.places()).read(now()).rests {
             for task in rest.tasks.into_iter().filter(|task| task.output.is_some()) {
-                all.insert(TaskRef { session: rest.key.clone(), task: task.id }, task.description);
+                all.insert(
+                    TaskRef {
+                        session: rest.key.clone(),
+                        task: task.id,
+                    },
+                    task.description,
+                );
             }
         }
         all
@@ -85,8 +111,14 @@ impl Observer {
         self.machines.host_of(key)
     }
 
-    /// For another machine: a reading of all that finished here between `since` and the start of this engine.
-    pub(crate) fn plan_rests_since(&self, since: Time) -> impl FnOnce() -> Vec<Finished> + Send + use<> {
-        self.history.missed.plan_rests_since(&self.sessions, &self.settings.in_force, since)
+    /// For another machine: a reading of all that finished here between `since` and the start of
+    /// this engine.
+    pub(crate) fn plan_rests_since(
+        &self,
+        since: Time,
+    ) -> impl FnOnce() -> Vec<Finished> + Send + use<> {
+        self.history
+            .missed
+            .plan_rests_since(&self.sessions, &self.settings.in_force, since)
     }
 }

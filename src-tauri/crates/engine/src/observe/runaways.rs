@@ -41,11 +41,16 @@ impl Runaways {
             .sessions()
             .flat_map(Session::tasks)
             .any(|task| task.facts.kind.has_process());
-        self.sampled_at.filter(|_| has_output).map(|at| at + SAMPLE_INTERVAL)
+        self.sampled_at
+            .filter(|_| has_output)
+            .map(|at| at + SAMPLE_INTERVAL)
     }
 
     pub fn flag(&mut self, sessions: &mut Sessions, limits: &RunawayLimits, now: Time) {
-        if self.sampled_at.is_none_or(|at| !(at..at + SAMPLE_INTERVAL).contains(&now)) {
+        if self
+            .sampled_at
+            .is_none_or(|at| !(at..at + SAMPLE_INTERVAL).contains(&now))
+        {
             self.samples = self.take_samples(sessions, now);
             self.sampled_at = Some(now);
         }
@@ -53,8 +58,12 @@ impl Runaways {
             let id = Some(&task.facts.id).filter(|_| task.facts.kind.has_process())?;
             let sample = self.samples.get(&(session.key().clone(), id.clone()));
             let reason = runaway_reason(limits, task, sample, now);
-            (reason != task.runaway)
-                .then(|| Event::Task(TaskEvent::RunawayChanged { task: id.clone(), reason }))
+            (reason != task.runaway).then(|| {
+                Event::Task(TaskEvent::RunawayChanged {
+                    task: id.clone(),
+                    reason,
+                })
+            })
         });
     }
 
@@ -70,7 +79,8 @@ impl Runaways {
             let growth = match self.samples.get(&id) {
                 Some(last) if now.since(last.at) < SAMPLE_INTERVAL / 2 => return Some((id, *last)),
                 Some(last) => {
-                    size.saturating_sub(last.size).saturating_mul(MINUTE.as_secs())
+                    size.saturating_sub(last.size)
+                        .saturating_mul(MINUTE.as_secs())
                         / now.since(last.at).as_secs()
                 }
                 // A first look, such as `status`, has only the average since the task began.
@@ -78,33 +88,55 @@ impl Runaways {
                     && size > MIB
                     && is_printing(sessions, session, task, now) =>
                 {
-                    size.saturating_mul(MINUTE.as_secs()) / now.since(task.started_at()).max(MINUTE).as_secs()
+                    size.saturating_mul(MINUTE.as_secs())
+                        / now.since(task.started_at()).max(MINUTE).as_secs()
                 }
                 None => 0,
             };
-            Some((id, Sample { size, growth, at: now }))
+            Some((
+                id,
+                Sample {
+                    size,
+                    growth,
+                    at: now,
+                },
+            ))
         };
         tasks.filter_map(sample).collect()
     }
 }
 
 fn is_printing(sessions: &Sessions, session: &Session, task: &Task, now: Time) -> bool {
-    let written_at = sessions.output_of(session, task).and_then(|file| file.written_at());
+    let written_at = sessions
+        .output_of(session, task)
+        .and_then(|file| file.written_at());
     written_at.is_some_and(|at| now.since(at) < SAMPLE_INTERVAL)
 }
 
 /// The reason names the limit and not the reading, so that it does not change at each sample.
-fn runaway_reason(limits: &RunawayLimits, task: &Task, sample: Option<&Sample>, now: Time) -> Option<String> {
+fn runaway_reason(
+    limits: &RunawayLimits,
+    task: &Task,
+    sample: Option<&Sample>,
+    now: Time,
+) -> Option<String> {
     let size_limit = u64::from(limits.output_mib) * MIB;
     let growth_limit = u64::from(limits.output_mib_per_minute) * MIB;
-    let passes =
-        |reading: Option<u64>, limit: u64| limit > 0 && reading.is_some_and(|reading| reading > limit);
+    let passes = |reading: Option<u64>, limit: u64| {
+        limit > 0 && reading.is_some_and(|reading| reading > limit)
+    };
     if passes(sample.map(|sample| sample.size), size_limit) {
         Some(format!("has printed over {}", text::size(size_limit)))
     } else if passes(sample.map(|sample| sample.growth), growth_limit) {
         Some(format!("prints over {} a minute", text::size(growth_limit)))
-    } else if passes(Some(task.wakes_since(now - MINUTE) as u64), limits.wakes_per_minute.into()) {
-        Some(format!("wakes the model over {} times a minute", limits.wakes_per_minute))
+    } else if passes(
+        Some(task.wakes_since(now - MINUTE) as u64),
+        limits.wakes_per_minute.into(),
+    ) {
+        Some(format!(
+            "wakes the model over {} times a minute",
+            limits.wakes_per_minute
+        ))
     } else {
         None
     }

@@ -1,11 +1,14 @@
-//! This machine's sessions: the reducer, the adapters that feed it, and the process table that they look at.
+//! This machine's sessions: the reducer, the adapters that feed it, and the process table that they
+//! look at.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use trueidle_agents::output::LiveOutput;
 use trueidle_agents::processes::Listing;
-use trueidle_agents::{Adapter, AdapterContext, AgentSpec, Change, SessionRecords, Sink, State, live_agents};
+use trueidle_agents::{
+    Adapter, AdapterContext, AgentSpec, Change, SessionRecords, Sink, State, live_agents,
+};
 use trueidle_lifecycle::{
     AgentId, Event, Lifecycle, Reach, Session, SessionId, SessionKey, Task, TaskRef, Time,
 };
@@ -37,7 +40,9 @@ impl Sessions {
         table: Box<dyn ProcessTable + Send>,
         now: Time,
     ) -> Self {
-        let profiles = adapters.iter().map(|adapter| (adapter.spec().id, adapter.spec().profile));
+        let profiles = adapters
+            .iter()
+            .map(|adapter| (adapter.spec().id, adapter.spec().profile));
         Self {
             table,
             state: State::new(Lifecycle::with_profiles(profiles.collect()), now),
@@ -59,20 +64,29 @@ impl Sessions {
 
     /// Whether a change to this path could make or remove a root.
     pub(super) fn concerns_a_root(&self, path: &Path) -> bool {
-        let is_in_a_root_parent = path.parent().is_some_and(|parent| self.root_parents.contains(parent));
+        let is_in_a_root_parent = path
+            .parent()
+            .is_some_and(|parent| self.root_parents.contains(parent));
         self.roots.iter().any(|root| root.starts_with(path))
             || self.root_parents.contains(path)
             || (is_in_a_root_parent && self.places.may_lead_to_a_root(path, &self.agents()))
     }
 
     pub(crate) fn session(&self, key: &SessionKey) -> Result<&Session, ActionError> {
-        let session = self.state.lifecycle.session(key).filter(|session| session.is_listed());
+        let session = self
+            .state
+            .lifecycle
+            .session(key)
+            .filter(|session| session.is_listed());
         session.ok_or(ActionError::Gone { what: "session" })
     }
 
     pub(crate) fn task(&self, target: &TaskRef) -> Result<(&Session, &Task), ActionError> {
         let found = self.session(&target.session).ok().and_then(|session| {
-            session.tasks().find(|task| task.facts.id == target.task).map(|task| (session, task))
+            session
+                .tasks()
+                .find(|task| task.facts.id == target.task)
+                .map(|task| (session, task))
         });
         found.ok_or(ActionError::Gone { what: "task" })
     }
@@ -82,20 +96,36 @@ impl Sessions {
         if !matches!(session.identity().reach, Reach::Local(_)) || !task.facts.kind.has_process() {
             return None;
         }
-        Some(OutputFile::of(self.adapter_of(session)?.output(session, task)?, &task.facts.id))
+        Some(OutputFile::of(
+            self.adapter_of(session)?.output(session, task)?,
+            &task.facts.id,
+        ))
     }
 
-    /// For a task whose output is in no file: what has been heard after `offset`, and a note on what is missing.
-    /// It is listened for only while this is called, at least once a second.
+    /// For a task whose output is in no file: what has been heard after `offset`, and a note on
+    /// what is missing. It is listened for only while this is called, at least once a second.
     pub(crate) fn live_output_of(
         &self,
         session: &Session,
         task: &Task,
         offset: u64,
     ) -> Option<(Excerpt, String)> {
-        let LiveOutput { bytes, size, printed_at, note } =
-            self.adapter_of(session)?.live_output(session, task, offset)?;
-        Some((Excerpt { bytes, size, written_at: printed_at.unwrap_or_default() }, note))
+        let LiveOutput {
+            bytes,
+            size,
+            printed_at,
+            note,
+        } = self
+            .adapter_of(session)?
+            .live_output(session, task, offset)?;
+        Some((
+            Excerpt {
+                bytes,
+                size,
+                written_at: printed_at.unwrap_or_default(),
+            },
+            note,
+        ))
     }
 
     /// `None` for an agent that is not known.
@@ -108,13 +138,25 @@ impl Sessions {
     ) -> Option<String> {
         let adapter = self.adapter_for(agent)?;
         let root = self.root_of(adapter, key);
-        Some(plain_command(adapter.spec(), id, cwd, root, &self.places, self.table.system()))
+        Some(plain_command(
+            adapter.spec(),
+            id,
+            cwd,
+            root,
+            &self.places,
+            self.table.system(),
+        ))
     }
 
     /// Adds to a rest what the reducer does not know.
     pub(super) fn complete(&self, rest: &mut Finished) {
-        rest.resume = self.resume_command(rest.agent, &rest.key, &rest.session, rest.cwd.as_deref());
-        for output in rest.tasks.iter_mut().filter_map(|task| task.output.as_mut()) {
+        rest.resume =
+            self.resume_command(rest.agent, &rest.key, &rest.session, rest.cwd.as_deref());
+        for output in rest
+            .tasks
+            .iter_mut()
+            .filter_map(|task| task.output.as_mut())
+        {
             *output = as_text(output);
         }
     }
@@ -128,23 +170,34 @@ impl Sessions {
     }
 
     pub(crate) fn adapter_for(&self, agent: AgentId) -> Option<&dyn Adapter> {
-        self.adapters.iter().map(Box::as_ref).find(|adapter| adapter.spec().id == agent)
+        self.adapters
+            .iter()
+            .map(Box::as_ref)
+            .find(|adapter| adapter.spec().id == agent)
     }
 
     /// The root that holds a session's records.
     fn root_of(&self, adapter: &dyn Adapter, key: &SessionKey) -> Option<&Path> {
         let record = adapter.records_of(key)?.saved_files().pop()?;
-        self.roots.iter().map(PathBuf::as_path).rfind(|root| record.starts_with(root))
+        self.roots
+            .iter()
+            .map(PathBuf::as_path)
+            .rfind(|root| record.starts_with(root))
     }
 
     /// The processes that serve other people's work too, each with its agent's name.
     pub(crate) fn servers(&self) -> BTreeMap<u32, &'static str> {
-        let shared = live_agents(&self.state.lifecycle).filter(|(_, session)| session.identity().shared);
-        let mut servers: BTreeMap<_, _> =
-            shared.map(|(pid, session)| (pid, session.profile().name)).collect();
+        let shared =
+            live_agents(&self.state.lifecycle).filter(|(_, session)| session.identity().shared);
+        let mut servers: BTreeMap<_, _> = shared
+            .map(|(pid, session)| (pid, session.profile().name))
+            .collect();
         for adapter in &self.adapters {
             servers.extend(
-                adapter.servers(&*self.table).into_iter().map(|pid| (pid, adapter.spec().profile.name)),
+                adapter
+                    .servers(&*self.table)
+                    .into_iter()
+                    .map(|pid| (pid, adapter.spec().profile.name)),
             );
         }
         servers
@@ -160,8 +213,13 @@ impl Sessions {
         let mut all = BTreeSet::new();
         self.with_each_adapter(now, |adapter, context| {
             let roots = places.roots_of(adapter.spec(), &agents);
-            adapter
-                .changed(Change::Roots { roots: &roots, notes: &places.notes_of(adapter.spec()) }, context);
+            adapter.changed(
+                Change::Roots {
+                    roots: &roots,
+                    notes: &places.notes_of(adapter.spec()),
+                },
+                context,
+            );
             all.extend(roots);
         });
         self.roots = all;
@@ -170,7 +228,11 @@ impl Sessions {
     }
 
     /// Applies whatever news `find` has about each live task.
-    pub(super) fn review_tasks(&mut self, now: Time, find: impl Fn(&Self, &Session, &Task) -> Option<Event>) {
+    pub(super) fn review_tasks(
+        &mut self,
+        now: Time,
+        find: impl Fn(&Self, &Session, &Task) -> Option<Event>,
+    ) {
         let sessions = self.state.lifecycle.sessions();
         let tasks = sessions.flat_map(|session| session.tasks().map(move |task| (session, task)));
         let news = tasks.filter_map(|(session, task)| {
@@ -185,7 +247,8 @@ impl Sessions {
         self.with_each_adapter(now, |adapter, context| adapter.changed(change, context));
     }
 
-    /// Every adapter reads before any probes, so that the one listing is newer than all that was read.
+    /// Every adapter reads before any probes, so that the one listing is newer than all that was
+    /// read.
     pub(super) fn run_adapters(&mut self, listing: &Listing, now: Time) {
         self.with_each_adapter(now, |adapter, context| adapter.advance(context));
         self.with_each_adapter(now, |adapter, context| adapter.probe(listing, context));
@@ -198,14 +261,20 @@ impl Sessions {
     ) {
         let table = &*self.table;
         for index in 0..self.adapters.len() {
-            let (before, [adapter, after @ ..]) = self.adapters.split_at_mut(index) else { continue };
+            let (before, [adapter, after @ ..]) = self.adapters.split_at_mut(index) else {
+                continue;
+            };
             let mut context = AdapterContext {
                 now,
                 table,
                 state: &mut self.state,
                 read_journal: &mut |key, sink| self.journals.read(key, sink),
                 other_servers: &|| {
-                    before.iter().chain(&*after).flat_map(|other| other.servers(table)).collect()
+                    before
+                        .iter()
+                        .chain(&*after)
+                        .flat_map(|other| other.servers(table))
+                        .collect()
                 },
             };
             action(&mut **adapter, &mut context);

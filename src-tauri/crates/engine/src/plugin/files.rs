@@ -4,20 +4,26 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use trueidle_system::files::{draft_folder, entries, read_small, remove_abandoned_drafts, write_atomically};
+use trueidle_system::files::{
+    draft_folder, entries, read_small, remove_abandoned_drafts, write_atomically,
+};
 
 /// Left in the plugin's folder when we had to make the folder above it too.
 const MADE_PARENT: &str = ".made-parent";
 
 /// Whether anything but empty folders is there.
 pub(super) fn is_taken(place: &Path) -> bool {
-    place.symlink_metadata().is_ok_and(|found| !found.is_dir() || entries(place).any(|path| is_taken(&path)))
+    place
+        .symlink_metadata()
+        .is_ok_and(|found| !found.is_dir() || entries(place).any(|path| is_taken(&path)))
 }
 
 /// `place` is the plugin's folder, or its one file. A failure leaves it as it was.
 pub(super) fn write(place: &Path, mut files: Vec<(PathBuf, String)>) -> io::Result<()> {
     // A session restarts a plugin whose file is written, so what has not changed is left alone.
-    files.retain(|(path, text)| read_small(path).map_or(true, |(present, _)| present != text.as_bytes()));
+    files.retain(|(path, text)| {
+        read_small(path).map_or(true, |(present, _)| present != text.as_bytes())
+    });
     match &files[..] {
         [] => Ok(()),
         [(path, text)] if path == place => write_atomically(path, text.as_bytes()),
@@ -49,16 +55,23 @@ fn update_folder(folder: &Path, files: &[(PathBuf, String)]) -> io::Result<()> {
     let built = build(draft.path(), folder, files)?;
     for (path, _) in files {
         fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        fs::rename(built.join(path.strip_prefix(folder).map_err(io::Error::other)?), path)?;
+        fs::rename(
+            built.join(path.strip_prefix(folder).map_err(io::Error::other)?),
+            path,
+        )?;
     }
     Ok(())
 }
 
-/// Writes the files below `draft`, one level deeper than an agent looks for plugins. Returns their folder.
+/// Writes the files below `draft`, one level deeper than an agent looks for plugins. Returns their
+/// folder.
 fn build(draft: &Path, folder: &Path, files: &[(PathBuf, String)]) -> io::Result<PathBuf> {
     let built = draft.join("plugin");
     for (path, text) in files {
-        write_atomically(&built.join(path.strip_prefix(folder).map_err(io::Error::other)?), text.as_bytes())?;
+        write_atomically(
+            &built.join(path.strip_prefix(folder).map_err(io::Error::other)?),
+            text.as_bytes(),
+        )?;
     }
     Ok(built)
 }
@@ -68,9 +81,18 @@ pub(super) fn remove(place: &Path, files: Vec<PathBuf>) -> io::Result<()> {
     let made_parent = place.join(MADE_PARENT);
     let parent_is_ours = made_parent.exists() || place.is_file();
     remove_abandoned_drafts(place);
-    for path in files.iter().chain([&made_parent]).rev().filter(|path| path.symlink_metadata().is_ok()) {
+    for path in files
+        .iter()
+        .chain([&made_parent])
+        .rev()
+        .filter(|path| path.symlink_metadata().is_ok())
+    {
         fs::remove_file(path)?;
-        for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(place)) {
+        for folder in path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(place))
+        {
             // This fails, as it should, if anything else is there.
             _ = fs::remove_dir(folder);
         }
@@ -88,10 +110,14 @@ fn remove_empty_folders(folder: &Path) {
     _ = fs::remove_dir(folder);
 }
 
-/// Removes the empty files that a plugin has left in a folder, and then that folder and the one above it.
+/// Removes the empty files that a plugin has left in a folder, and then that folder and the one
+/// above it.
 pub(super) fn remove_marks(folder: &Path) {
     for mark in entries(folder) {
-        if mark.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
+        if mark
+            .symlink_metadata()
+            .is_ok_and(|file| file.is_file() && file.len() == 0)
+        {
             _ = fs::remove_file(mark);
         }
     }

@@ -13,8 +13,10 @@ use crate::store::journal::Journal;
 /// `notes` is named after the agent whose hook gave the input.
 pub fn take_note(notes: &Path, input: &[u8]) -> anyhow::Result<()> {
     let agent = trueidle_agents::specs().find(|spec| notes.ends_with(spec.id.as_str()));
-    let Some(PluginSpec { reports: Reports::NoteCommand(take_note), .. }) =
-        agent.and_then(|spec| spec.plugin.as_ref())
+    let Some(PluginSpec {
+        reports: Reports::NoteCommand(take_note),
+        ..
+    }) = agent.and_then(|spec| spec.plugin.as_ref())
     else {
         anyhow::bail!("that is no agent's folder");
     };
@@ -36,7 +38,9 @@ pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<Strin
     if call == HookCall::Other || call == HookCall::Wake(Vec::new()) {
         return Ok(None);
     }
-    let agent = SystemTable.find(std::env::var(pid_variable)?.parse()?)?.context("the agent has gone")?;
+    let agent = SystemTable
+        .find(std::env::var(pid_variable)?.parse()?)?
+        .context("the agent has gone")?;
     let key = SessionKey::from(agent.id);
     let journal = Journal::open_to_write(places)?;
     match call {
@@ -53,12 +57,15 @@ pub fn answer_hook(places: &Places, input: &[u8]) -> anyhow::Result<Option<Strin
 
 /// The model is not told of a Stop that failed.
 fn was_stopped(task: &TaskId, requests: &[Observation]) -> bool {
-    let latest = requests.iter().rev().find_map(|request| match &request.event {
-        Event::Person(PersonEvent::StopRequested(asked)) if asked == task => Some(true),
-        Event::Person(PersonEvent::StopFinished { task: asked, error, .. }) if asked == task => {
-            Some(error.is_none())
-        }
-        _ => None,
-    });
+    let latest = requests
+        .iter()
+        .rev()
+        .find_map(|request| match &request.event {
+            Event::Person(PersonEvent::StopRequested(asked)) if asked == task => Some(true),
+            Event::Person(PersonEvent::StopFinished {
+                task: asked, error, ..
+            }) if asked == task => Some(error.is_none()),
+            _ => None,
+        });
     latest == Some(true)
 }

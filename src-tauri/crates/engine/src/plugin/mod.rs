@@ -1,4 +1,5 @@
-//! The optional plugins: which agents and folders get one. `files` writes them, and `hooks` answers them.
+//! The optional plugins: which agents and folders get one. `files` writes them, and `hooks` answers
+//! them.
 
 mod files;
 mod hooks;
@@ -54,15 +55,24 @@ impl Site<'_> {
         if !self.is_installed() && files::is_taken(&folder) {
             bail!("{} is someone else's; move it away first", folder.display());
         }
-        let notes_path = notes.to_str().context("the path of TrueIdle's state folder is not UTF-8")?;
-        let contents = self
-            .plugin
-            .files_in(&self.root, &PluginPaths { program: our_program()?, notes: notes_path.into() });
+        let notes_path = notes
+            .to_str()
+            .context("the path of TrueIdle's state folder is not UTF-8")?;
+        let contents = self.plugin.files_in(
+            &self.root,
+            &PluginPaths {
+                program: our_program()?,
+                notes: notes_path.into(),
+            },
+        );
         if self.plugin.takes_notes() {
-            let made = places.make_state().and_then(|()| std::fs::create_dir_all(&notes));
+            let made = places
+                .make_state()
+                .and_then(|()| std::fs::create_dir_all(&notes));
             made.with_context(|| format!("cannot make {}", notes.display()))?;
         }
-        files::write(&folder, contents).with_context(|| format!("cannot write in {}", folder.display()))
+        files::write(&folder, contents)
+            .with_context(|| format!("cannot write in {}", folder.display()))
     }
 
     fn uninstall(&self, places: &Places) -> anyhow::Result<()> {
@@ -80,8 +90,15 @@ impl Site<'_> {
     }
 }
 
-fn visit_sites<T>(places: &Places, choice: Choice, mut visit: impl FnMut(&Site) -> Option<T>) -> Vec<T> {
-    let places = Places { extra_roots: SettingsFile::of(places).load().0.root_folders(), ..places.clone() };
+fn visit_sites<T>(
+    places: &Places,
+    choice: Choice,
+    mut visit: impl FnMut(&Site) -> Option<T>,
+) -> Vec<T> {
+    let places = Places {
+        extra_roots: SettingsFile::of(places).load().0.root_folders(),
+        ..places.clone()
+    };
     let mut results = Vec::new();
     for spec in trueidle_agents::specs() {
         let Some(plugin) = &spec.plugin else { continue };
@@ -92,13 +109,29 @@ fn visit_sites<T>(places: &Places, choice: Choice, mut visit: impl FnMut(&Site) 
         };
         let declared: Vec<_> = places.declared_roots_of(spec).collect();
         let site = |root: PathBuf| {
-            let is_declared = declared.iter().any(|path| path.canonicalize().is_ok_and(|path| path == root));
-            Site { plugin, spec, is_the_agents: is_declared || (plugin.is_its_root)(&root), root }
+            let is_declared = declared
+                .iter()
+                .any(|path| path.canonicalize().is_ok_and(|path| path == root));
+            Site {
+                plugin,
+                spec,
+                is_the_agents: is_declared || (plugin.is_its_root)(&root),
+                root,
+            }
         };
-        let mut sites: Vec<_> = places.roots_of(spec, &every_agent()).into_iter().map(site).collect();
+        let mut sites: Vec<_> = places
+            .roots_of(spec, &every_agent())
+            .into_iter()
+            .map(site)
+            .collect();
         // An agent makes its folder only when it first runs.
-        if sites.iter().all(|site| !site.is_the_agents) && (is_named || is_on_the_path(spec.program)) {
-            sites.extend(declared.first().map(|root| Site { is_the_agents: true, ..site(root.clone()) }));
+        if sites.iter().all(|site| !site.is_the_agents)
+            && (is_named || is_on_the_path(spec.program))
+        {
+            sites.extend(declared.first().map(|root| Site {
+                is_the_agents: true,
+                ..site(root.clone())
+            }));
         }
         results.extend(sites.iter().filter_map(&mut visit));
     }
@@ -106,8 +139,12 @@ fn visit_sites<T>(places: &Places, choice: Choice, mut visit: impl FnMut(&Site) 
 }
 
 fn on_the_path(name: &str) -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    folders.into_iter().map(move |folder| folder.join(program_name(name))).filter(|path| is_a_program(path))
+    let folders: Vec<_> =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    folders
+        .into_iter()
+        .map(move |folder| folder.join(program_name(name)))
+        .filter(|path| is_a_program(path))
 }
 
 fn is_on_the_path(name: &str) -> bool {
@@ -120,16 +157,22 @@ fn is_a_program(path: &Path) -> bool {
 
 fn our_program() -> anyhow::Result<String> {
     let beside_us = std::env::current_exe()?.with_file_name(program_name("trueidle"));
-    let program =
-        Some(beside_us).filter(|path| is_a_program(path)).or_else(|| on_the_path("trueidle").next());
+    let program = Some(beside_us)
+        .filter(|path| is_a_program(path))
+        .or_else(|| on_the_path("trueidle").next());
     let program = program.context("the `trueidle` command is not installed")?;
-    Ok(program.to_str().context("the path of `trueidle` is not UTF-8")?.to_owned())
+    Ok(program
+        .to_str()
+        .context("the path of `trueidle` is not UTF-8")?
+        .to_owned())
 }
 
 /// The agent that a word of the command line means: its name in the JSON, or its program's.
 pub fn agent_named(word: &str) -> Result<AgentId, String> {
     let with_plugins = trueidle_agents::specs().filter(|spec| spec.plugin.is_some());
-    let found = with_plugins.clone().find(|spec| word == spec.id.as_str() || word == spec.program);
+    let found = with_plugins
+        .clone()
+        .find(|spec| word == spec.id.as_str() || word == spec.program);
     found.map(|spec| spec.id).ok_or_else(|| {
         let names: Vec<_> = with_plugins.map(|spec| spec.id.as_str()).collect();
         format!("the agents that have a plugin are {}", names.join(", "))
@@ -143,47 +186,71 @@ pub fn status(places: &Places, choice: Choice) -> Vec<(PathBuf, bool)> {
     })
 }
 
-/// The folders in which it is installed, but is older than this TrueIdle or names one that has gone.
+/// The folders in which it is installed, but is older than this TrueIdle or names one that has
+/// gone.
 pub fn outdated(places: &Places) -> Vec<PathBuf> {
-    visit_sites(places, Choice::All, |site| (site.is_the_agents && site.is_outdated()).then(|| site.folder()))
+    visit_sites(places, Choice::All, |site| {
+        (site.is_the_agents && site.is_outdated()).then(|| site.folder())
+    })
 }
 
 /// A sentence on an agent that is here, and whose sessions cannot be listed for lack of its plugin.
 pub fn why_needed(places: &Places) -> Option<String> {
-    let lacking =
-        |site: &Site| (site.is_the_agents && !site.is_installed()).then_some(site.spec.profile.name);
-    let agent = visit_sites(places, Choice::Needed, lacking).into_iter().next()?;
-    Some(format!("{agent}'s sessions are listed only with the plugin."))
+    let lacking = |site: &Site| {
+        (site.is_the_agents && !site.is_installed()).then_some(site.spec.profile.name)
+    };
+    let agent = visit_sites(places, Choice::Needed, lacking)
+        .into_iter()
+        .next()?;
+    Some(format!(
+        "{agent}'s sessions are listed only with the plugin."
+    ))
 }
 
 /// For each agent that has it, a sentence on how an open session loads it.
 pub fn ways_to_load(places: &Places, choice: Choice) -> Vec<&'static str> {
     let mut ways = visit_sites(places, choice, |site| {
-        site.spec.profile.loading_the_plugin.filter(|_| site.is_the_agents)
+        site.spec
+            .profile
+            .loading_the_plugin
+            .filter(|_| site.is_the_agents)
     });
     ways.dedup();
     ways
 }
 
 pub fn install(places: &Places, choice: Choice) -> anyhow::Result<()> {
-    visit_sites(places, choice, |site| site.is_the_agents.then(|| site.install(places))).into_iter().collect()
+    visit_sites(places, choice, |site| {
+        site.is_the_agents.then(|| site.install(places))
+    })
+    .into_iter()
+    .collect()
 }
 
 /// Also from a folder that is not the agent's, where release 0.2.0 may have put it.
 pub fn uninstall(places: &Places, choice: Choice) -> anyhow::Result<()> {
-    visit_sites(places, choice, |site| Some(site.uninstall(places))).into_iter().collect()
+    visit_sites(places, choice, |site| Some(site.uninstall(places)))
+        .into_iter()
+        .collect()
 }
 
 /// Brings the plugins that an earlier release installed up to date. It installs no new one.
 pub(crate) fn upgrade(places: &Places) -> anyhow::Result<()> {
-    let upgrade = |site: &Site| (site.is_the_agents && site.is_outdated()).then(|| site.install(places));
-    visit_sites(places, Choice::All, upgrade).into_iter().collect()
+    let upgrade =
+        |site: &Site| (site.is_the_agents && site.is_outdated()).then(|| site.install(places));
+    visit_sites(places, Choice::All, upgrade)
+        .into_iter()
+        .collect()
 }
 
 /// Takes the replies out of the notes that were written before that time.
 pub(crate) fn forget_replies(places: &Places, before: Time) -> io::Result<()> {
     for spec in trueidle_agents::specs() {
-        if let Some(PluginSpec { reports: Reports::OwnNotes { forget_replies }, .. }) = spec.plugin {
+        if let Some(PluginSpec {
+            reports: Reports::OwnNotes { forget_replies },
+            ..
+        }) = spec.plugin
+        {
             forget_replies(&places.notes_of(spec), before)?;
         }
     }

@@ -28,7 +28,9 @@ pub struct Log {
 
 impl Log {
     pub fn of(places: &Places) -> Self {
-        Self { path: places.state.join("trueidle.log") }
+        Self {
+            path: places.state.join("trueidle.log"),
+        }
     }
 
     /// From now on, the `tracing` events of all our crates go here. Only the first call counts.
@@ -47,15 +49,21 @@ impl Log {
         tracing::subscriber::with_default(self.subscriber(), || tracing::info!("{message}"));
     }
 
-    /// Nothing depends on the log, so a failure to write it is passed over. Other crates' events are
-    /// left out, since they may quote a notification.
+    /// Nothing depends on the log, so a failure to write it is passed over. Other crates' events
+    /// are left out, since they may quote a notification.
     fn subscriber(&self) -> impl Subscriber + Send + Sync + use<> {
         let log = self.clone();
         let ours = |level| Targets::new().with_target("trueidle", level);
-        let file = plain_lines().with_writer(move || Lines(log.clone())).with_filter(ours(LevelFilter::INFO));
+        let file = plain_lines()
+            .with_writer(move || Lines(log.clone()))
+            .with_filter(ours(LevelFilter::INFO));
         let level = level_on_standard_error().unwrap_or(LevelFilter::OFF);
-        let standard_error = plain_lines().with_writer(|| StandardError).with_filter(ours(level));
-        tracing_subscriber::registry().with(file).with(standard_error)
+        let standard_error = plain_lines()
+            .with_writer(|| StandardError)
+            .with_filter(ours(level));
+        tracing_subscriber::registry()
+            .with(file)
+            .with(standard_error)
     }
 }
 
@@ -68,12 +76,20 @@ fn level_on_standard_error() -> Option<LevelFilter> {
 }
 
 fn plain_lines<S>() -> fmt::Layer<S, DefaultFields, Format<Full, ()>> {
-    fmt::layer().without_time().with_level(false).with_target(false).log_internal_errors(false)
+    fmt::layer()
+        .without_time()
+        .with_level(false)
+        .with_target(false)
+        .log_internal_errors(false)
 }
 
 /// An id comes from an agent, so it must not be able to steer a terminal.
 fn line_of(event: &[u8]) -> String {
-    format!("{} {}\n", crate::now(), one_line(&String::from_utf8_lossy(event), LONGEST_LINE))
+    format!(
+        "{} {}\n",
+        crate::now(),
+        one_line(&String::from_utf8_lossy(event), LONGEST_LINE)
+    )
 }
 
 struct StandardError;
@@ -102,7 +118,11 @@ impl Write for Lines {
         if path.metadata().is_ok_and(|file| file.len() > LARGEST_FILE) {
             fs::rename(path, path.with_extension("log.old"))?;
         }
-        OpenOptions::new().create(true).append(true).open(path)?.write_all(line_of(event).as_bytes())?;
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)?
+            .write_all(line_of(event).as_bytes())?;
         Ok(event.len())
     }
 
@@ -127,7 +147,10 @@ mod tests {
             tracing::warn!("cannot watch");
         });
         let text = fs::read_to_string(&log.path).unwrap();
-        let lines: Vec<_> = text.lines().map(|line| line.split_once(' ').unwrap()).collect();
+        let lines: Vec<_> = text
+            .lines()
+            .map(|line| line.split_once(' ').unwrap())
+            .collect();
         assert!(lines.iter().all(|(time, _)| time.parse::<Time>().is_ok()));
         assert_eq!(
             lines.iter().map(|(_, words)| *words).collect::<Vec<_>>(),

@@ -24,7 +24,8 @@ pub(crate) enum Request {
 
 type Reply = Result<(), String>;
 
-/// `note` is told of each request before the agent is. `is_running` says whether a task has yet to end.
+/// `note` is told of each request before the agent is. `is_running` says whether a task has yet to
+/// end.
 pub(super) fn serve(
     path: &Path,
     input: Input,
@@ -38,8 +39,11 @@ pub(super) fn serve(
             let note = note.clone();
             let is_running = is_running.clone();
             std::thread::spawn(move || {
-                let request = receive(&connection).map_err(|error| format!("not a Stop or a Reset: {error}"));
-                let reply = request.inspect(note).and_then(|request| obey(&request, &input, is_running));
+                let request =
+                    receive(&connection).map_err(|error| format!("not a Stop or a Reset: {error}"));
+                let reply = request
+                    .inspect(note)
+                    .and_then(|request| obey(&request, &input, is_running));
                 send(&connection, &reply)
             });
         }
@@ -52,7 +56,9 @@ fn obey(request: &Request, input: &Input, is_running: impl Fn(&TaskId) -> bool) 
     let Request::Stop(task) = request else {
         return input.request(input.protocol().end_session).map_err(closed);
     };
-    input.request(|number| (input.protocol().stop_task)(number, task)).map_err(closed)?;
+    input
+        .request(|number| (input.protocol().stop_task)(number, task))
+        .map_err(closed)?;
     // The agent answers "success" to anything, so only the task's end counts.
     let give_up_at = Instant::now() + PATIENCE;
     while is_running(task) {

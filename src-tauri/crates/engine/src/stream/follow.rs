@@ -22,7 +22,11 @@ use crate::watcher::{Change, Watcher};
 /// `-` is standard input, which is passed through. A pipe is followed to its end, and a file until
 /// its agent is known to have exited or we are interrupted.
 pub async fn follow(path: &Path) -> anyhow::Result<()> {
-    let recorder = Recorder::new(Surroundings::real(), Places::from_environment().ok(), Subject::Unknown);
+    let recorder = Recorder::new(
+        Surroundings::real(),
+        Places::from_environment().ok(),
+        Subject::Unknown,
+    );
     let interrupted = recorder.clone();
     child::on_request_to_end(move |signal| {
         // The person is done with it, so nothing was lost.
@@ -34,11 +38,14 @@ pub async fn follow(path: &Path) -> anyhow::Result<()> {
     })?;
     let cannot_read = || format!("cannot read {}", path.display());
     let followed = if path == Path::new("-") {
-        pass_through(Pipe(io::stdin()), Pipe(io::stdout()), &recorder).context("cannot pass the stream on")
+        pass_through(Pipe(io::stdin()), Pipe(io::stdout()), &recorder)
+            .context("cannot pass the stream on")
     } else if path.metadata().with_context(cannot_read)?.is_file() {
         tail(&path.canonicalize()?, &recorder).await
     } else {
-        File::open(path).and_then(|pipe| pass_through(pipe, io::sink(), &recorder)).with_context(cannot_read)
+        File::open(path)
+            .and_then(|pipe| pass_through(pipe, io::sink(), &recorder))
+            .with_context(cannot_read)
     };
     recorder.finish();
     followed?;
@@ -50,7 +57,11 @@ pub async fn follow(path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn pass_through(mut input: impl Read, mut output: impl Write, recorder: &Recorder) -> io::Result<()> {
+fn pass_through(
+    mut input: impl Read,
+    mut output: impl Write,
+    recorder: &Recorder,
+) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     let mut tap = recorder.tap(Recorder::hear_agent);
     loop {
@@ -92,7 +103,9 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
     recorder.caught_up();
     loop {
         watcher.watch_exits(&BTreeSet::from_iter(recorder.agent()));
-        let wait = watcher.failure().map_or(std::time::Duration::MAX, |_| crate::watcher::POLL_INTERVAL);
+        let wait = watcher
+            .failure()
+            .map_or(std::time::Duration::MAX, |_| crate::watcher::POLL_INTERVAL);
         let change = tokio::time::timeout(wait, changes.recv()).await;
         read(&mut |line| recorder.hear_agent(line))?;
         if matches!(change, Ok(Some(Change::Exit(_)))) {

@@ -1,4 +1,5 @@
-//! The agent's input, which the host and our own requests share. Only the host ever waits for the pipe.
+//! The agent's input, which the host and our own requests share. Only the host ever waits for the
+//! pipe.
 
 use std::io::{self, Write};
 use std::process::ChildStdin;
@@ -38,8 +39,14 @@ impl Input {
     pub fn new(protocol: &'static ControlProtocol, pipe: Option<ChildStdin>) -> Self {
         Self(Arc::new(Shared {
             protocol,
-            queue: Mutex::new(Queue { lines: Vec::new(), is_closed: pipe.is_none() }),
-            pipe: Mutex::new(Pipe { agent: pipe, mid_line: false }),
+            queue: Mutex::new(Queue {
+                lines: Vec::new(),
+                is_closed: pipe.is_none(),
+            }),
+            pipe: Mutex::new(Pipe {
+                agent: pipe,
+                mid_line: false,
+            }),
             requests: AtomicU64::default(),
         }))
     }
@@ -48,14 +55,19 @@ impl Input {
         self.0.protocol
     }
 
-    /// Passes on the host's bytes, which may stop anywhere in a line. It waits for the agent to read them.
+    /// Passes on the host's bytes, which may stop anywhere in a line. It waits for the agent to
+    /// read them.
     pub fn pass(&self, bytes: &[u8]) -> io::Result<()> {
         let mut pipe = lock(&self.0.pipe);
         if lock(&self.0.queue).is_closed {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
-        let (first_line, rest) =
-            bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        let (first_line, rest) = bytes.split_at(
+            bytes
+                .iter()
+                .position(|byte| *byte == b'\n')
+                .map_or(0, |end| end + 1),
+        );
         pipe.write(first_line)?;
         self.write_queued(&mut pipe)?;
         pipe.write(rest)?;
@@ -114,6 +126,9 @@ impl Input {
 impl Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.mid_line = bytes.last().map_or(self.mid_line, |last| *last != b'\n');
-        self.agent.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(bytes)
+        self.agent
+            .as_mut()
+            .ok_or(io::ErrorKind::BrokenPipe)?
+            .write_all(bytes)
     }
 }

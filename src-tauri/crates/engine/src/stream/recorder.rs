@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use trueidle_agents::formats::{Stream, StreamSource};
 use trueidle_agents::{AnyStream, BadLine};
 use trueidle_lifecycle::{
-    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Process, Reach, Session, SessionEvent,
-    SessionId, SessionKey, Source, TaskId, Time, TurnEvent, restate,
+    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Process, Reach, Session,
+    SessionEvent, SessionId, SessionKey, Source, TaskId, Time, TurnEvent, restate,
 };
 use trueidle_system::lines::{Frames, Line};
 use trueidle_system::{ProcessTable, SystemTable, Tail};
@@ -73,7 +73,11 @@ fn own_key() -> SessionKey {
 
 impl Surroundings {
     pub fn real() -> Self {
-        Self { table: Box::new(SystemTable), clock: Box::new(crate::now), own_pid: std::process::id() }
+        Self {
+            table: Box::new(SystemTable),
+            clock: Box::new(crate::now),
+            own_pid: std::process::id(),
+        }
     }
 }
 
@@ -93,7 +97,8 @@ impl Recorder {
         })))
     }
 
-    /// Returns a function that takes the agent's output, or the host's input, in pieces of any size.
+    /// Returns a function that takes the agent's output, or the host's input, in pieces of any
+    /// size.
     pub fn tap(&self, hear: fn(&Self, &[u8])) -> impl FnMut(&[u8]) + use<> {
         let recorder = self.clone();
         let mut frames = Frames::default();
@@ -131,7 +136,11 @@ impl Recorder {
         let mut state = lock(&self.0);
         let now = state.now();
         for mut observation in state.decode(|decoder| decoder.decode(line, None)) {
-            observation.at = if observation.at == Time::default() { now } else { observation.at.min(now) };
+            observation.at = if observation.at == Time::default() {
+                now
+            } else {
+                observation.at.min(now)
+            };
             state.record(vec![observation]);
         }
     }
@@ -144,7 +153,11 @@ impl Recorder {
     pub fn record(&self, event: Event) {
         let mut state = lock(&self.0);
         let at = state.now();
-        state.record(vec![Observation { at, source: Source::Stream, event }]);
+        state.record(vec![Observation {
+            at,
+            source: Source::Stream,
+            event,
+        }]);
     }
 
     fn obey_requests_at(&self, socket: &Path, input: Input) -> io::Result<()> {
@@ -159,8 +172,11 @@ impl Recorder {
     }
 
     fn is_running(&self, task: &TaskId) -> bool {
-        let is_running =
-            |session: &Session| session.tasks().any(|live| live.facts.id == *task && !live.has_end_notice());
+        let is_running = |session: &Session| {
+            session
+                .tasks()
+                .any(|live| live.facts.id == *task && !live.has_end_notice())
+        };
         self.inspect(is_running) == Some(true)
     }
 
@@ -179,13 +195,27 @@ impl Recorder {
 
     /// Takes in what the person has asked for through the journal, and runs the timers.
     pub fn advance(&self) -> Vec<Alert> {
-        let State { around, published, lifecycle, was_intervened_in, .. } = &mut *lock(&self.0);
+        let State {
+            around,
+            published,
+            lifecycle,
+            was_intervened_in,
+            ..
+        } = &mut *lock(&self.0);
         let now = (around.clock)();
-        if let Some(Published { key, journal, requests, .. }) = published {
+        if let Some(Published {
+            key,
+            journal,
+            requests,
+            ..
+        }) = published
+        {
             // The file appears with the first request. Every engine reports what is wrong with it.
             _ = requests.read(&journal.path_of(key), u64::MAX, |line| {
                 let Line::Whole(line) = line else { return };
-                let Some(observation) = record::decode(line) else { return };
+                let Some(observation) = record::decode(line) else {
+                    return;
+                };
                 match observation.event {
                     Event::Person(
                         PersonEvent::StopRequested(_)
@@ -217,7 +247,12 @@ impl Recorder {
     /// Waits until all that was heard is in the journal, and returns the file that holds it.
     pub fn flush(&self) -> Option<std::path::PathBuf> {
         let mut state = lock(&self.0);
-        let Published { key, journal, writer, .. } = state.published.as_mut()?;
+        let Published {
+            key,
+            journal,
+            writer,
+            ..
+        } = state.published.as_mut()?;
         writer.flush();
         Some(journal.stream_of(key))
     }
@@ -226,12 +261,21 @@ impl Recorder {
     pub fn finish(&self) {
         let (published, skipped) = {
             let mut state = lock(&self.0);
-            (state.published.take(), std::mem::take(&mut state.skipped_frames))
+            (
+                state.published.take(),
+                std::mem::take(&mut state.skipped_frames),
+            )
         };
         if skipped > 0 {
             tracing::warn!("Skipped {skipped} of a stream's frames, as malformed or over-long");
         }
-        if let Some(Published { key, journal, writer, .. }) = published {
+        if let Some(Published {
+            key,
+            journal,
+            writer,
+            ..
+        }) = published
+        {
             // Only a stream whose input we hold has one.
             _ = std::fs::remove_file(journal.socket_of(&key));
             writer.finish();
@@ -248,20 +292,27 @@ impl State {
         &mut self,
         frame: impl FnOnce(&mut AnyStream) -> Result<Vec<Observation>, BadLine>,
     ) -> Vec<Observation> {
-        frame(&mut self.decoder).inspect_err(|_| self.skipped_frames += 1).unwrap_or_default()
+        frame(&mut self.decoder)
+            .inspect_err(|_| self.skipped_frames += 1)
+            .unwrap_or_default()
     }
 
     fn record(&mut self, observations: Vec<Observation>) {
         let now = self.now();
-        // A transcript holds the words of a local agent. For any other, the journal is the only way to a reply.
+        // A transcript holds the words of a local agent. For any other, the journal is the only way
+        // to a reply.
         let keeps_replies = self.agent.is_none();
         for observation in observations {
             let begins_turn = matches!(observation.event, Event::Turn(TurnEvent::Started(_)));
             self.lifecycle.apply(&own_key(), observation.clone(), now);
-            let Some(Published { writer, .. }) = &mut self.published else { continue };
+            let Some(Published { writer, .. }) = &mut self.published else {
+                continue;
+            };
             writer.append(without_conversation(observation, keeps_replies));
-            if let Some(session) =
-                self.lifecycle.session(&own_key()).filter(|_| writer.is_due_to_restart(begins_turn))
+            if let Some(session) = self
+                .lifecycle
+                .session(&own_key())
+                .filter(|_| writer.is_due_to_restart(begins_turn))
             {
                 writer.restart(restate(session, now));
             }
@@ -272,7 +323,9 @@ impl State {
         let spec = trueidle_agents::spec_of(self.decoder.agent())?;
         let find_source = spec.formats.as_ref()?.stream_source?;
         let mut places = places.clone();
-        places.extra_roots.extend(SettingsFile::of(&places).load().0.root_folders());
+        places
+            .extra_roots
+            .extend(SettingsFile::of(&places).load().0.root_folders());
         let roots = places.roots_of(spec, &every_agent());
         find_source(stream, &roots, &*self.around.table)
     }
@@ -282,8 +335,11 @@ impl State {
         if self.is_bound {
             return;
         }
-        let session =
-            self.lifecycle.session(&own_key()).map(|session| session.id().clone()).unwrap_or_default();
+        let session = self
+            .lifecycle
+            .session(&own_key())
+            .map(|session| session.id().clone())
+            .unwrap_or_default();
         if matches!(self.subject, Subject::Unknown) && session == SessionId::default() {
             return;
         }
@@ -291,7 +347,9 @@ impl State {
         let table = &*self.around.table;
         let now = self.now();
         let process = |pid| table.find(pid).ok().flatten().map(|entry| entry.id);
-        let (Some(places), Some(own)) = (self.places.clone(), process(self.around.own_pid)) else { return };
+        let (Some(places), Some(own)) = (self.places.clone(), process(self.around.own_pid)) else {
+            return;
+        };
         let (stream, child, input) = match &self.subject {
             Subject::Child { pid, input } => (Stream::OfChild(*pid), process(*pid), input.clone()),
             Subject::Unknown => (Stream::OfSession(&session), None, None),
@@ -308,7 +366,9 @@ impl State {
         let socket = journal.as_ref().map(|journal| journal.socket_of(&key));
         let controllable = input.zip(socket).is_some_and(|(input, path)| {
             let served = recorder.obey_requests_at(&path, input);
-            served.inspect_err(|error| tracing::warn!("Cannot listen at {}: {error}", path.display())).is_ok()
+            served
+                .inspect_err(|error| tracing::warn!("Cannot listen at {}: {error}", path.display()))
+                .is_ok()
         });
         let identity = Identity {
             agent: self.decoder.agent(),
@@ -320,12 +380,30 @@ impl State {
         };
         let opening = [
             Event::Session(SessionEvent::Identified(identity)),
-            Event::Session(SessionEvent::StreamOpened { writer: own, controllable }),
+            Event::Session(SessionEvent::StreamOpened {
+                writer: own,
+                controllable,
+            }),
         ];
-        self.record(opening.map(|event| Observation { at: now, source: Source::Stream, event }).into());
-        let (Some(journal), Some(session)) = (journal, self.lifecycle.session(&own_key())) else { return };
+        self.record(
+            opening
+                .map(|event| Observation {
+                    at: now,
+                    source: Source::Stream,
+                    event,
+                })
+                .into(),
+        );
+        let (Some(journal), Some(session)) = (journal, self.lifecycle.session(&own_key())) else {
+            return;
+        };
         let writer = StreamWriter::open(&journal, &key, restate(session, now));
-        self.published = Some(Published { key, journal, writer, requests: Tail::default() });
+        self.published = Some(Published {
+            key,
+            journal,
+            writer,
+            requests: Tail::default(),
+        });
     }
 }
 

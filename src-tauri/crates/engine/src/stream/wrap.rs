@@ -19,7 +19,8 @@ use crate::Places;
 const LONGEST_OWN_RESPONSE: usize = 4096;
 /// How long the start of a line may be held back to see whether it is such a response.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
-/// An agent that exits within this time of a signal is taken to have obeyed it. It may also survive one.
+/// An agent that exits within this time of a signal is taken to have obeyed it. It may also survive
+/// one.
 const OBEYING_TAKES: Duration = Duration::from_secs(30);
 
 enum WrapperEvent {
@@ -35,19 +36,37 @@ pub fn wrap(
 ) -> io::Result<ExitStatus> {
     let mut command = Command::new(program);
     command.args(arguments);
-    if !(protocol.prints_a_stream)(arguments) || io::stdin().is_terminal() || io::stdout().is_terminal() {
+    if !(protocol.prints_a_stream)(arguments)
+        || io::stdin().is_terminal()
+        || io::stdout().is_terminal()
+    {
         return Err(child::become_program(&mut command));
     }
     let is_hosted = (protocol.takes_requests)(arguments);
-    command.stdin(if is_hosted { Stdio::piped() } else { Stdio::inherit() }).stdout(Stdio::piped());
+    command
+        .stdin(if is_hosted {
+            Stdio::piped()
+        } else {
+            Stdio::inherit()
+        })
+        .stdout(Stdio::piped());
     let mut agent = child::spawn_tied(&mut command)?;
     let (sender, news) = mpsc::channel();
     let signals = sender.clone();
-    child::on_request_to_end(move |signal| _ = signals.send(WrapperEvent::Signal(signal, Instant::now())))?;
+    child::on_request_to_end(move |signal| {
+        _ = signals.send(WrapperEvent::Signal(signal, Instant::now()))
+    })?;
     child::forward_signals(&agent)?;
     let input = Input::new(protocol, agent.stdin.take());
-    let subject = Subject::Child { pid: agent.id(), input: is_hosted.then(|| input.clone()) };
-    let recorder = Recorder::new(Surroundings::real(), Places::from_environment().ok(), subject);
+    let subject = Subject::Child {
+        pid: agent.id(),
+        input: is_hosted.then(|| input.clone()),
+    };
+    let recorder = Recorder::new(
+        Surroundings::real(),
+        Places::from_environment().ok(),
+        subject,
+    );
     if is_hosted {
         let input = input.clone();
         let recorder = recorder.clone();
@@ -57,7 +76,8 @@ pub fn wrap(
     let pid = agent.id();
     let relays_recorder = recorder.clone();
     std::thread::spawn(move || {
-        // If the host has gone, dropping the pipe tells the agent so, as it would have been told without us.
+        // If the host has gone, dropping the pipe tells the agent so, as it would have been told
+        // without us.
         if let Err(error) = relay_output(output, &input, &relays_recorder) {
             tracing::warn!("Stopped passing on the output of process {pid}: {error}");
         }
@@ -73,8 +93,8 @@ pub fn wrap(
     status
 }
 
-/// The host may take as long as it likes over an exited agent's last bytes, unless a signal asks us to end.
-/// That signal is the error, if they are lost.
+/// The host may take as long as it likes over an exited agent's last bytes, unless a signal asks us
+/// to end. That signal is the error, if they are lost.
 fn await_last_output(news: &Receiver<WrapperEvent>) -> Result<(), i32> {
     let signal = loop {
         match news.recv() {
@@ -84,8 +104,14 @@ fn await_last_output(news: &Receiver<WrapperEvent>) -> Result<(), i32> {
         }
     };
     let give_up_at = Instant::now() + READER_GRACE;
-    let next = || news.recv_timeout(give_up_at.saturating_duration_since(Instant::now())).ok();
-    std::iter::from_fn(next).any(|news| matches!(news, WrapperEvent::OutputEnded)).then_some(()).ok_or(signal)
+    let next = || {
+        news.recv_timeout(give_up_at.saturating_duration_since(Instant::now()))
+            .ok()
+    };
+    std::iter::from_fn(next)
+        .any(|news| matches!(news, WrapperEvent::OutputEnded))
+        .then_some(())
+        .ok_or(signal)
 }
 
 fn relay_input(input: &Input, recorder: &Recorder) {
@@ -133,7 +159,12 @@ struct ResponseFilter {
 
 impl ResponseFilter {
     fn new(protocol: &'static ControlProtocol) -> Self {
-        Self { protocol, responses_seen: 0, held: Vec::new(), mid_line: false }
+        Self {
+            protocol,
+            responses_seen: 0,
+            held: Vec::new(),
+            mid_line: false,
+        }
     }
 
     fn pass(&mut self, bytes: &[u8], requests_made: u64, host: &mut impl Write) -> io::Result<()> {
@@ -143,7 +174,10 @@ impl ResponseFilter {
         }
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.held.extend_from_slice(piece);
-            if self.mid_line || !self.held.starts_with(b"{") || self.held.len() > LONGEST_OWN_RESPONSE {
+            if self.mid_line
+                || !self.held.starts_with(b"{")
+                || self.held.len() > LONGEST_OWN_RESPONSE
+            {
                 self.release(host)?;
             } else if piece.ends_with(b"\n") {
                 if (self.protocol.is_our_response)(&self.held) {
@@ -157,7 +191,10 @@ impl ResponseFilter {
     }
 
     fn release(&mut self, host: &mut impl Write) -> io::Result<()> {
-        self.mid_line = self.held.last().map_or(self.mid_line, |last| *last != b'\n');
+        self.mid_line = self
+            .held
+            .last()
+            .map_or(self.mid_line, |last| *last != b'\n');
         host.write_all(&std::mem::take(&mut self.held))
     }
 }
@@ -175,7 +212,10 @@ mod tests {
             "{{\"type\": \"control_response\", \"response\": {{\"request_id\": {}}}}}\n",
             request["request_id"]
         );
-        let before = format!("not json\r\n{{\"type\":\"user\",\"quoted\":{}}}\n", ours.trim());
+        let before = format!(
+            "not json\r\n{{\"type\":\"user\",\"quoted\":{}}}\n",
+            ours.trim()
+        );
         let after = "{\"type\":\"control_response\",\"response\":{\"request_id\":\"theirs\"}}\n{\"unfinished";
         let stream = [&before, &ours, after].concat();
         for size in 1..stream.len() {

@@ -5,8 +5,8 @@ use crate::state::calls::{Description, Opening};
 use crate::state::stream::StreamReport;
 use crate::state::work::Phase;
 use crate::{
-    Activity, CallEvent, Event, Observation, Outcome, PersonEvent, Probe, Reach, Session, SessionEvent,
-    Source, TaskEvent, Time, TurnEvent, WakeEvent,
+    Activity, CallEvent, Event, Observation, Outcome, PersonEvent, Probe, Reach, Session,
+    SessionEvent, Source, TaskEvent, Time, TurnEvent, WakeEvent,
 };
 
 /// What an event means for the timers.
@@ -86,7 +86,10 @@ fn apply_to_session(
         SessionEvent::ExitBegan => exit::begin(session, source),
         SessionEvent::Exited => exit::complete(session, source),
         SessionEvent::Abandoned(names) => exit::abandon(session, names),
-        SessionEvent::StreamOpened { writer, controllable } => session.stream.open(writer, controllable),
+        SessionEvent::StreamOpened {
+            writer,
+            controllable,
+        } => session.stream.open(writer, controllable),
         SessionEvent::ControlLost => session.stream.lose_control(),
         SessionEvent::StreamLost => sources::lose_stream(session),
         SessionEvent::HelperStarted(helper) => session.helper = Some(helper),
@@ -121,7 +124,9 @@ fn apply_to_turn(session: &mut Session, event: TurnEvent, at: Time) -> Change {
     match event {
         TurnEvent::Started(cause) => turns::begin(session, &cause, at),
         TurnEvent::ModelSpoke { text, closing } => turns::take_output(session, text, closing, at),
-        TurnEvent::Ended(outcome) => turns::end(session, &outcome, at, outcome == Outcome::Completed),
+        TurnEvent::Ended(outcome) => {
+            turns::end(session, &outcome, at, outcome == Outcome::Completed)
+        }
     }
     Change::News
 }
@@ -129,20 +134,48 @@ fn apply_to_turn(session: &mut Session, event: TurnEvent, at: Time) -> Change {
 fn apply_to_call(session: &mut Session, event: CallEvent, source: Source, at: Time) -> Change {
     match event {
         CallEvent::Opened { id, summary, asks } => {
-            session
-                .calls
-                .open(id, Opening { summary, asks, at, outlasts_its_turn: source == Source::Observer });
+            session.calls.open(
+                id,
+                Opening {
+                    summary,
+                    asks,
+                    at,
+                    outlasts_its_turn: source == Source::Observer,
+                },
+            );
         }
         CallEvent::QuestionAsked { id, about } => {
             let summary = about.subject.clone();
-            session.calls.open(id.clone(), Opening { summary, asks: true, at, outlasts_its_turn: true });
-            session.calls.describe(id, Description { doing: about, at, is_a_subagents: false });
+            session.calls.open(
+                id.clone(),
+                Opening {
+                    summary,
+                    asks: true,
+                    at,
+                    outlasts_its_turn: true,
+                },
+            );
+            session.calls.describe(
+                id,
+                Description {
+                    doing: about,
+                    at,
+                    is_a_subagents: false,
+                },
+            );
         }
         CallEvent::Described { id, task, doing } => {
             if let Some(task) = &task {
                 session.roster.entry(task, at).doing = Some(doing.clone());
             }
-            session.calls.describe(id, Description { doing, at, is_a_subagents: task.is_some() });
+            session.calls.describe(
+                id,
+                Description {
+                    doing,
+                    at,
+                    is_a_subagents: task.is_some(),
+                },
+            );
             return Change::Detail;
         }
         CallEvent::Closed { id } => session.calls.close(&id),
@@ -160,46 +193,82 @@ fn apply_to_task(session: &mut Session, event: TaskEvent, source: Source, at: Ti
         TaskEvent::Printed { task, tail } => roster.entry(&task, at).last_output = Some(tail),
         TaskEvent::PortsFound { task, ports } => roster.entry(&task, at).ports = ports,
         TaskEvent::RunawayChanged { task, reason } => roster.entry(&task, at).runaway = reason,
-        TaskEvent::ProtectionChanged { task, reason } => roster.entry(&task, at).protection = reason,
-        TaskEvent::LeaderProbed { task, found: found @ (Probe::Found(_) | Probe::Unclear(_)) } => {
+        TaskEvent::ProtectionChanged { task, reason } => {
+            roster.entry(&task, at).protection = reason
+        }
+        TaskEvent::LeaderProbed {
+            task,
+            found: found @ (Probe::Found(_) | Probe::Unclear(_)),
+        } => {
             roster.probed(&task, found, at);
         }
-        TaskEvent::Progressed { task, last_tool, tool_calls } => {
+        TaskEvent::Progressed {
+            task,
+            last_tool,
+            tool_calls,
+        } => {
             roster.entry(&task, at).progress(last_tool, tool_calls);
             return Change::News;
         }
 
         // Each of these can make a task hold the session, or let go of it.
-        TaskEvent::Started(facts) => return change_tasks(session, |session| session.roster.start(facts, at)),
+        TaskEvent::Started(facts) => {
+            return change_tasks(session, |session| session.roster.start(facts, at));
+        }
         TaskEvent::Found(facts) => {
             return change_tasks(session, |session| session.roster.start_undated(facts, at));
         }
         TaskEvent::UnrecordedFound { facts, process } => {
-            return change_tasks(session, |session| session.roster.add_unrecorded(facts, process, at));
+            return change_tasks(session, |session| {
+                session.roster.add_unrecorded(facts, process, at)
+            });
         }
         TaskEvent::Listed(all) => {
             let can_probe = matches!(session.identity.reach, Reach::Local(_));
-            return change_tasks(session, |session| session.roster.replace(all, at, source, can_probe));
+            return change_tasks(session, |session| {
+                session.roster.replace(all, at, source, can_probe)
+            });
         }
-        TaskEvent::Resumed(task) => return change_tasks(session, |session| session.roster.resume(&task, at)),
+        TaskEvent::Resumed(task) => {
+            return change_tasks(session, |session| session.roster.resume(&task, at));
+        }
         TaskEvent::Ended { task, how } => {
-            return change_tasks(session, |session| tasks::end(session, &task, how, at, source));
+            return change_tasks(session, |session| {
+                tasks::end(session, &task, how, at, source)
+            });
         }
-        TaskEvent::LeaderProbed { task, found: Probe::Absent } => {
-            return change_tasks(session, |session| session.roster.probed(&task, Probe::Absent, at));
+        TaskEvent::LeaderProbed {
+            task,
+            found: Probe::Absent,
+        } => {
+            return change_tasks(session, |session| {
+                session.roster.probed(&task, Probe::Absent, at)
+            });
         }
         TaskEvent::ProcessExited(process) => {
-            return change_tasks(session, |session| session.roster.process_exited(process, at));
+            return change_tasks(session, |session| {
+                session.roster.process_exited(process, at)
+            });
         }
         TaskEvent::SchedulesListed(all) => {
             return change_tasks(session, |session| session.roster.replace_schedules(all, at));
         }
         TaskEvent::DurableSchedulesListed(all) => {
-            return change_tasks(session, |session| tasks::list_durable_schedules(session, all, at));
-        }
-        TaskEvent::ScheduleFired { task, prompt, wakeup } => {
             return change_tasks(session, |session| {
-                if let Some(fired) = session.roster.fire(task.as_ref(), prompt.as_deref(), wakeup, at) {
+                tasks::list_durable_schedules(session, all, at)
+            });
+        }
+        TaskEvent::ScheduleFired {
+            task,
+            prompt,
+            wakeup,
+        } => {
+            return change_tasks(session, |session| {
+                if let Some(fired) =
+                    session
+                        .roster
+                        .fire(task.as_ref(), prompt.as_deref(), wakeup, at)
+                {
                     wakes::schedule_fired(session, fired, at);
                 }
             });
@@ -242,8 +311,14 @@ fn apply_of_person(session: &mut Session, event: PersonEvent, source: Source, at
             return Change::Detail;
         }
         PersonEvent::StopRequested(task) => person::request_stop(session, &task, source, at),
-        PersonEvent::StopFinished { task, survivors, error } => {
-            change_tasks(session, |session| session.roster.finish_stop(&task, survivors, error, at));
+        PersonEvent::StopFinished {
+            task,
+            survivors,
+            error,
+        } => {
+            change_tasks(session, |session| {
+                session.roster.finish_stop(&task, survivors, error, at)
+            });
         }
         PersonEvent::InterruptRequested => session.person.interrupted_at = Some(at),
         PersonEvent::InterruptFailed => session.person.interrupted_at = None,
@@ -253,7 +328,9 @@ fn apply_of_person(session: &mut Session, event: PersonEvent, source: Source, at
             change_tasks(session, |session| person::mark(session, &task, ignored, at));
         }
         PersonEvent::RuleChanged { task, applies } => {
-            change_tasks(session, |session| session.roster.entry(&task, at).under_rule = applies);
+            change_tasks(session, |session| {
+                session.roster.entry(&task, at).under_rule = applies
+            });
         }
     }
     Change::News

@@ -16,7 +16,11 @@ pub(super) fn regain_track(session: &mut Session, source: Source) {
 }
 
 pub(super) fn lose_track(session: &mut Session) {
-    session.phase = if session.is_unregistered { Phase::Exited(Exit::WhileLost) } else { Phase::Lost };
+    session.phase = if session.is_unregistered {
+        Phase::Exited(Exit::WhileLost)
+    } else {
+        Phase::Lost
+    };
     session.work = None;
 }
 
@@ -43,7 +47,9 @@ pub(super) fn abandon(session: &mut Session, names: Vec<String>) {
 }
 
 pub(super) fn judge(session: &mut Session, now: Time) -> Option<Ruling> {
-    let Phase::Exited(exit) = session.phase else { return None };
+    let Phase::Exited(exit) = session.phase else {
+        return None;
+    };
     let unfinished = match session.abandoned.take() {
         Some(names) => {
             // A host ends what it has abandoned with a Reset, which is not the person's.
@@ -56,23 +62,39 @@ pub(super) fn judge(session: &mut Session, now: Time) -> Option<Ruling> {
     let has_a_schedule = session.roster.holding().any(Task::is_schedule);
     let was_lost_at_work = exit == Exit::WhileLost && session.is_busy();
 
-    session.phase = Phase::Ended { left_unfinished: !unfinished.is_empty() || was_lost_at_work };
+    session.phase = Phase::Ended {
+        left_unfinished: !unfinished.is_empty() || was_lost_at_work,
+    };
     session.activity = None;
     session.turns.open = None;
     session.wakes = Wakes::default();
     session.calls = Calls::default();
     // Only a process can outlive its agent.
-    session.roster.drop_where(Group::Live, now, |task| !matches!(task.leader, Leader::Found(_)));
+    session.roster.drop_where(Group::Live, now, |task| {
+        !matches!(task.leader, Leader::Found(_))
+    });
 
     Some(if exit == Exit::WhileLost {
         Ruling::Silent(Silence::LostTrack)
     } else if is_orderly && !session.identity.headless {
         Ruling::Silent(Silence::Quit)
     } else if !unfinished.is_empty() {
-        let text = format!("The agent exited with work unfinished: {}.", unfinished.join(", "));
-        let alert =
-            rest::come_to_rest(session, AlertKind::Unfinished, Some(text), now, session.identity.started_at);
-        if person::caused_exit(session, now) { Ruling::Silent(Silence::Interrupted) } else { alert }
+        let text = format!(
+            "The agent exited with work unfinished: {}.",
+            unfinished.join(", ")
+        );
+        let alert = rest::come_to_rest(
+            session,
+            AlertKind::Unfinished,
+            Some(text),
+            now,
+            session.identity.started_at,
+        );
+        if person::caused_exit(session, now) {
+            Ruling::Silent(Silence::Interrupted)
+        } else {
+            alert
+        }
     } else if has_a_schedule {
         Ruling::Silent(Silence::ExitedWithASchedule)
     } else {
@@ -97,8 +119,15 @@ fn work_cut_short(session: &Session) -> Vec<String> {
         return names;
     }
     // A task that its agent kills on the way out may be reported as failed.
-    let just_failed = session.unread_results().filter(|task| task.has_failed() && !task.is_live());
-    names.extend(session.tasks_cut_short().chain(just_failed).map(Task::name_for_alerts));
+    let just_failed = session
+        .unread_results()
+        .filter(|task| task.has_failed() && !task.is_live());
+    names.extend(
+        session
+            .tasks_cut_short()
+            .chain(just_failed)
+            .map(Task::name_for_alerts),
+    );
     if names.is_empty() && !session.stream.proves_idle() && session.wakes.owed() {
         names.push("a result that it had not read".into());
     }

@@ -17,7 +17,9 @@ pub(super) fn finish(
 ) -> Option<EndedWork> {
     let cause_at = match alert {
         Some(alert) => alert.cause_at,
-        None => cause_of_silent_rest(session, work).filter(|cause_at| is_new(session, *cause_at))?,
+        None => {
+            cause_of_silent_rest(session, work).filter(|cause_at| is_new(session, *cause_at))?
+        }
     };
     session.finished_for = Some(cause_at);
     let kind = match alert.map(|alert| alert.kind) {
@@ -29,11 +31,15 @@ pub(super) fn finish(
     };
     let is_routine = work.origin == Origin::IgnoredWakes;
     // An exit with only a schedule left gives no alert, and nobody has read its reply.
-    let went_unannounced = exit.is_some_and(|exit| exit == Exit::Abrupt || session.identity.headless)
+    let went_unannounced = exit
+        .is_some_and(|exit| exit == Exit::Abrupt || session.identity.headless)
         && kind != RestKind::Stopped
         && !is_routine;
     let since = work.since.max(session.identity.started_at);
-    let latest_first = session.badly_ended_tasks().rev().filter(|task| task.has_ended_since(since));
+    let latest_first = session
+        .badly_ended_tasks()
+        .rev()
+        .filter(|task| task.has_ended_since(since));
     let mut tasks: Vec<_> = latest_first.take(MOST_TASKS).cloned().collect();
     tasks.reverse();
     Some(EndedWork {
@@ -61,5 +67,7 @@ fn cause_of_silent_rest(session: &Session, work: Work) -> Option<Time> {
 }
 
 fn is_new(session: &Session, cause_at: Time) -> bool {
-    session.finished_for.is_none_or(|last| last < cause_at || (session.left_unfinished() && last != cause_at))
+    session
+        .finished_for
+        .is_none_or(|last| last < cause_at || (session.left_unfinished() && last != cause_at))
 }

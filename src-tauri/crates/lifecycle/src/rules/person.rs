@@ -1,6 +1,8 @@
-//! What the person's own actions explain. What they caused is no news, and nothing else is silenced with it.
+//! What the person's own actions explain. What they caused is no news, and nothing else is silenced
+//! with it.
 //!
-//! A late start reads the person's requests after the agent's records, so this goes by times and not by order.
+//! A late start reads the person's requests after the agent's records, so this goes by times and
+//! not by order.
 
 use std::time::Duration;
 
@@ -24,7 +26,10 @@ pub(super) fn request_stop(session: &mut Session, task: &TaskId, source: Source,
 /// Sets or clears the mark "don't wait".
 pub(super) fn mark(session: &mut Session, id: &TaskId, marked: bool, at: Time) {
     // A late start reads the mark after all that has happened since.
-    let is_latest = session.turns.last_ended_at().is_none_or(|ended_at| ended_at <= at);
+    let is_latest = session
+        .turns
+        .last_ended_at()
+        .is_none_or(|ended_at| ended_at <= at);
     let lets_go = marked && is_latest && session.task(id).is_some_and(Task::holds);
     session.roster.entry(id, at).marked = marked;
     if lets_go
@@ -32,16 +37,20 @@ pub(super) fn mark(session: &mut Session, id: &TaskId, marked: bool, at: Time) {
         && let Some(work) = &mut session.work
     {
         work.verdict = Verdict::Silent(Silence::NotWaitedFor);
-        // The task may wake the model before the rest comes, and that must not pass for awaited work.
+        // The task may wake the model before the rest comes, and that must not pass for awaited
+        // work.
         work.origin = Origin::Unknown;
     }
 }
 
-/// Makes a change to the tasks. One that goes without a word from its agent was stopped by the person.
+/// Makes a change to the tasks. One that goes without a word from its agent was stopped by the
+/// person.
 pub(super) fn noticing_vanished_tasks(session: &mut Session, change: impl FnOnce(&mut Session)) {
     let vanished_before = session.roster.of(Group::Vanished).len();
-    let is_old_news =
-        session.roster.of(Group::Stopping).any(|task| stopped_it_before_the_last_turn_ended(session, task));
+    let is_old_news = session
+        .roster
+        .of(Group::Stopping)
+        .any(|task| stopped_it_before_the_last_turn_ended(session, task));
     change(session);
     if session.roster.of(Group::Vanished).len() > vanished_before && !is_old_news {
         session.revise_verdict(Verdict::Silent(Silence::TaskStopped));
@@ -64,51 +73,81 @@ pub(super) fn stopped_it_before_the_last_turn_ended(session: &Session, task: &Ta
 
 /// A program that interrupts its agent and then hangs up knows what it has cut short.
 pub(super) fn caused_exit(session: &Session, now: Time) -> bool {
-    let Some(interrupted_at) = session.person.interrupted_at else { return false };
+    let Some(interrupted_at) = session.person.interrupted_at else {
+        return false;
+    };
     session.identity.headless
-        && session.turns.typed_at.is_none_or(|typed_at| typed_at <= interrupted_at)
+        && session
+            .turns
+            .typed_at
+            .is_none_or(|typed_at| typed_at <= interrupted_at)
         && now <= interrupted_at + AFTERMATH_OF_INTERRUPT
 }
 
 /// Whether work that gave no alert was cut short by the person. "Don't wait" cuts nothing short.
 pub(super) fn cut_work_short(session: &Session, work: Work) -> bool {
-    let was_stopped =
-        |task: &Task| !task.is_schedule() && task.was_cut_short() && task.has_ended_since(work.since);
+    let was_stopped = |task: &Task| {
+        !task.is_schedule() && task.was_cut_short() && task.has_ended_since(work.since)
+    };
     session.person.has_reset
         || session.left_unfinished()
         || latest_request_since(session, work.since).is_some()
-        || session.turns.last.as_ref().is_some_and(|last| last.interrupted)
+        || session
+            .turns
+            .last
+            .as_ref()
+            .is_some_and(|last| last.interrupted)
         || (matches!(work.verdict, Verdict::Silent(_)) && session.roster.all().any(was_stopped))
 }
 
 /// The times of the Stops and the Interrupt that have not failed.
 fn requests(session: &Session) -> impl Iterator<Item = Time> {
-    session.stopped_tasks().filter_map(Task::stop_asked_at).chain(session.person.interrupted_at)
+    session
+        .stopped_tasks()
+        .filter_map(Task::stop_asked_at)
+        .chain(session.person.interrupted_at)
 }
 
 pub(super) fn latest_request_since(session: &Session, since: Time) -> Option<Time> {
-    requests(session).filter(|asked_at| *asked_at >= since).max()
+    requests(session)
+        .filter(|asked_at| *asked_at >= since)
+        .max()
 }
 
 /// A Stop wakes the model, and the rest after that turn is no news to the person who clicked.
 pub(super) fn caused_rest(session: &Session, work: Work) -> bool {
-    let Some(asked_at) = requests(session).max() else { return false };
+    let Some(asked_at) = requests(session).max() else {
+        return false;
+    };
     if session.quiet_since > asked_at.max(session.person.stop_told_at) + AFTERMATH_OF_STOP {
         return false;
     }
-    // A task that held nothing did not keep the session from resting, so its Stop must explain the whole work.
+    // A task that held nothing did not keep the session from resting, so its Stop must explain the
+    // whole work.
     let holders = session.stopped_tasks().filter(|task| !task.is_ignored());
-    let released_at = holders.filter_map(Task::stop_asked_at).chain(session.person.interrupted_at).max();
-    let since = released_at.filter(|at| *at >= work.since).unwrap_or(asked_at.min(work.since));
-    let was_typed_in = session.turns.typed_until.is_some_and(|until| until >= since);
+    let released_at = holders
+        .filter_map(Task::stop_asked_at)
+        .chain(session.person.interrupted_at)
+        .max();
+    let since = released_at
+        .filter(|at| *at >= work.since)
+        .unwrap_or(asked_at.min(work.since));
+    let was_typed_in = session
+        .turns
+        .typed_until
+        .is_some_and(|until| until >= since);
     !was_typed_in
-        && !session.roster.all().any(|task| moved_by_itself(session, task, since, asked_at))
+        && !session
+            .roster
+            .all()
+            .any(|task| moved_by_itself(session, task, since, asked_at))
         && !model_answered_other_work(session, since, asked_at)
 }
 
 /// Whether a task started, or ran to its end, after `since` and through no Stop.
 fn moved_by_itself(session: &Session, task: &Task, since: Time, asked_at: Time) -> bool {
-    let started = task.running_since.is_some_and(|at| at > since) && task.evidence != Evidence::Activity;
+    let started =
+        task.running_since.is_some_and(|at| at > since) && task.evidence != Evidence::Activity;
     let has_a_later_notice = task.notice.is_some_and(|(at, how)| match how {
         Ending::Stopped => false,
         // An agent may report a task that it killed as failed.
@@ -131,15 +170,28 @@ fn model_answered_other_work(session: &Session, since: Time, asked_at: Time) -> 
     let turns = &session.turns;
     // An Interrupt puts an end to its turn, whatever had begun that.
     let is_over = |turn: &&TurnSpan| {
-        let was_interrupted =
-            !turn.completed && session.person.interrupted_at.is_some_and(|at| turn.spans(at));
+        let was_interrupted = !turn.completed
+            && session
+                .person
+                .interrupted_at
+                .is_some_and(|at| turn.spans(at));
         turn.ended_at < since || was_interrupted
     };
-    let over_at = turns.recent.iter().filter(is_over).map(|turn| turn.ended_at).max();
+    let over_at = turns
+        .recent
+        .iter()
+        .filter(is_over)
+        .map(|turn| turn.ended_at)
+        .max();
     let is_later = |at: Time| over_at.is_none_or(|over_at| at > over_at);
-    let Some(next_turn) = turns.recent.iter().find(|turn| is_later(turn.ended_at)) else { return false };
+    let Some(next_turn) = turns.recent.iter().find(|turn| is_later(turn.ended_at)) else {
+        return false;
+    };
     let wakes: Vec<_> = turns.wakes.iter().filter(|(_, at)| is_later(*at)).collect();
-    if wakes.iter().any(|(task, _)| is_news_of_other_work(session, task, asked_at)) {
+    if wakes
+        .iter()
+        .any(|(task, _)| is_news_of_other_work(session, task, asked_at))
+    {
         return true;
     }
     let has_a_known_cause = wakes.iter().any(|(_, at)| *at <= next_turn.ended_at)
@@ -148,7 +200,9 @@ fn model_answered_other_work(session: &Session, since: Time, asked_at: Time) -> 
 }
 
 fn is_news_of_other_work(session: &Session, id: &TaskId, asked_at: Time) -> bool {
-    let Some(task) = session.task(&session.roster.row_for(id)) else { return false };
+    let Some(task) = session.task(&session.roster.row_for(id)) else {
+        return false;
+    };
     let was_killed_by_the_interrupt = match (task.notice, session.person.interrupted_at) {
         (Some((failed_at, Ending::Failed)), Some(at)) => {
             (at..=at + AFTERMATH_OF_INTERRUPT).contains(&failed_at)
@@ -164,5 +218,8 @@ fn is_news_of_other_work(session: &Session, id: &TaskId, asked_at: Time) -> bool
 
 /// Whether a task was stopped, or is a finished subagent that ran again to hear of a Stop.
 fn is_touched_by_a_stop(task: &Task, asked_at: Time) -> bool {
-    task.stop_asked_at().is_some() || task.roused_at.is_some_and(|at| asked_at <= at + AFTERMATH_OF_STOP)
+    task.stop_asked_at().is_some()
+        || task
+            .roused_at
+            .is_some_and(|at| asked_at <= at + AFTERMATH_OF_STOP)
 }

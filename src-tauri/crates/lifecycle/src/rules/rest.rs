@@ -20,10 +20,14 @@ pub(super) enum Ruling {
     Silent(Silence),
 }
 
-/// A stream also reports idle with work live, after bookkeeping, and while killing its tasks at exit.
+/// A stream also reports idle with work live, after bookkeeping, and while killing its tasks at
+/// exit.
 pub(super) fn idle_report_is_proof(session: &Session) -> bool {
-    let Some(last_turn) = &session.turns.last else { return false };
-    let was_just_stopped = |task: &Task| task.was_cut_short() && task.has_ended_since(last_turn.began_at);
+    let Some(last_turn) = &session.turns.last else {
+        return false;
+    };
+    let was_just_stopped =
+        |task: &Task| task.was_cut_short() && task.has_ended_since(last_turn.began_at);
     session.turns.open.is_none()
         && session.activity() == Some(Activity::Idle)
         && !session.roster.has(Group::Holding)
@@ -33,12 +37,17 @@ pub(super) fn idle_report_is_proof(session: &Session) -> bool {
 
 /// The tasks whose end the agent would tell the model of.
 fn ended_tasks(session: &Session) -> impl Iterator<Item = &Task> {
-    session.roster.of(Group::WithEnding).filter(|task| !task.is_schedule() && !task.is_leftover())
+    session
+        .roster
+        .of(Group::WithEnding)
+        .filter(|task| !task.is_schedule() && !task.is_leftover())
 }
 
 /// Whether a task has ended, and the model has not had a turn on it.
 fn wake_may_follow(session: &Session) -> bool {
-    let Some(last_turn) = &session.turns.last else { return true };
+    let Some(last_turn) = &session.turns.last else {
+        return true;
+    };
     ended_tasks(session).any(|task| match task.notice {
         Some((at, _)) => at > last_turn.ended_at,
         None => task.has_ended_since(last_turn.began_at),
@@ -48,18 +57,32 @@ fn wake_may_follow(session: &Session) -> bool {
 pub(super) fn wait_before_rest(session: &Session) -> Duration {
     if session.stream.proves_idle() {
         let lacks_its_reply = session.last_reply.is_none() && session.stream.writer().is_some();
-        return if lacks_its_reply { WAIT_FOR_REPLY } else { Duration::ZERO };
+        return if lacks_its_reply {
+            WAIT_FOR_REPLY
+        } else {
+            Duration::ZERO
+        };
     }
     let is_well_attested = !session.stream.reports_turns
         && session.reports_rest()
-        && session.turns.last.as_ref().is_some_and(|last| last.confirmed)
+        && session
+            .turns
+            .last
+            .as_ref()
+            .is_some_and(|last| last.confirmed)
         && !wake_may_follow(session);
-    if is_well_attested { SHORT_WAIT } else { LONG_WAIT }
+    if is_well_attested {
+        SHORT_WAIT
+    } else {
+        LONG_WAIT
+    }
 }
 
 /// Closes the work, and turns its verdict into an alert.
 pub(super) fn end_work(session: &mut Session, now: Time) -> Ruling {
-    let Some(work) = session.work else { return Ruling::Silent(Silence::NoTurn) };
+    let Some(work) = session.work else {
+        return Ruling::Silent(Silence::NoTurn);
+    };
     if work.origin == Origin::IgnoredWakes {
         session.work = None;
         return Ruling::Silent(Silence::RoutineWake);
@@ -76,8 +99,15 @@ pub(super) fn end_work(session: &mut Session, now: Time) -> Ruling {
     if kind == AlertKind::Done
         && let Some(task) = session.unread_results().max_by_key(|task| task.ended_at())
     {
-        let how = if task.has_failed() { "failed" } else { "finished" };
-        text = Some(format!("\"{}\" {how}. The agent has not seen its result.", task.name_for_alerts()));
+        let how = if task.has_failed() {
+            "failed"
+        } else {
+            "finished"
+        };
+        text = Some(format!(
+            "\"{}\" {how}. The agent has not seen its result.",
+            task.name_for_alerts()
+        ));
         cause_at = task.ended_at().unwrap_or(cause_at);
     }
     come_to_rest(session, kind, text, now, cause_at)
@@ -102,7 +132,11 @@ pub(super) fn come_to_rest(
     cause_at: Time,
 ) -> Ruling {
     let alert = new_alert(session, kind, text.clone(), now, cause_at);
-    session.last_rest = Some(Rest { kind, at: cause_at.max(session.identity.started_at), text });
+    session.last_rest = Some(Rest {
+        kind,
+        at: cause_at.max(session.identity.started_at),
+        text,
+    });
     session.work = None;
     Ruling::Alert(alert)
 }

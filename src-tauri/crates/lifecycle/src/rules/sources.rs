@@ -1,8 +1,10 @@
-//! Which source is believed. Where a live stream reports something, the record's later copy would only confuse.
+//! Which source is believed. Where a live stream reports something, the record's later copy would
+//! only confuse.
 
 use crate::state::stream::Stream;
 use crate::{
-    CallEvent, Event, Probe, Session, SessionEvent, Source, Task, TaskEvent, Time, TurnEvent, WakeEvent, text,
+    CallEvent, Event, Probe, Session, SessionEvent, Source, Task, TaskEvent, Time, TurnEvent,
+    WakeEvent, text,
 };
 
 /// Drops what is known already from a better source, or keeps only its detail.
@@ -13,8 +15,10 @@ pub(super) fn unless_outranked(
     at: Time,
 ) -> Option<Event> {
     if source == Source::Stream {
-        session.stream.reports_turns |=
-            matches!(event, Event::Turn(TurnEvent::Started(_)) | Event::Task(TaskEvent::Listed(_)));
+        session.stream.reports_turns |= matches!(
+            event,
+            Event::Turn(TurnEvent::Started(_)) | Event::Task(TaskEvent::Listed(_))
+        );
         session.turns.ends_are_reported |= session.stream.reports_turns;
     }
     // A resumed process goes on writing the same record.
@@ -23,7 +27,13 @@ pub(super) fn unless_outranked(
     }
     let has_a_stream = session.stream.reports_turns;
     let is_outranked = match (&event, source) {
-        (Event::Task(TaskEvent::LeaderProbed { found: Probe::Absent, .. }), _) => has_a_stream,
+        (
+            Event::Task(TaskEvent::LeaderProbed {
+                found: Probe::Absent,
+                ..
+            }),
+            _,
+        ) => has_a_stream,
         // A queued prompt can begin the next turn before we hear that the last was interrupted.
         (Event::Turn(TurnEvent::Ended(_)), Source::Observer) => {
             has_a_stream || session.turns.was_prompted_after(at)
@@ -44,12 +54,18 @@ pub(super) fn unless_outranked(
 
 fn what_the_stream_lacks(session: &mut Session, recorded: Event, at: Time) -> Option<Event> {
     match recorded {
-        Event::Task(TaskEvent::Started(facts) | TaskEvent::Found(facts)) if facts.schedule.is_none() => {
+        Event::Task(TaskEvent::Started(facts) | TaskEvent::Found(facts))
+            if facts.schedule.is_none() =>
+        {
             Some(Event::Task(TaskEvent::Described(facts)))
         }
         Event::Turn(TurnEvent::ModelSpoke { text, closing }) => {
             session.wakes.stop_awaiting();
-            if closing && session.latest_turn_began_at().is_none_or(|began_at| began_at <= at) {
+            if closing
+                && session
+                    .latest_turn_began_at()
+                    .is_none_or(|began_at| began_at <= at)
+            {
                 take_recorded_reply(session, text);
             }
             None
@@ -59,10 +75,16 @@ fn what_the_stream_lacks(session: &mut Session, recorded: Event, at: Time) -> Op
             None
         }
         Event::Call(CallEvent::Opened { id, summary, .. }) => {
-            Some(Event::Call(CallEvent::Opened { id, summary, asks: false }))
+            Some(Event::Call(CallEvent::Opened {
+                id,
+                summary,
+                asks: false,
+            }))
         }
         Event::Turn(TurnEvent::Ended(_))
-        | Event::Task(TaskEvent::Listed(_) | TaskEvent::Resumed(_) | TaskEvent::ScheduleFired { .. }) => None,
+        | Event::Task(
+            TaskEvent::Listed(_) | TaskEvent::Resumed(_) | TaskEvent::ScheduleFired { .. },
+        ) => None,
         Event::Task(TaskEvent::Ended { ref task, .. })
             if !session.task(task).is_some_and(Task::is_schedule) =>
         {

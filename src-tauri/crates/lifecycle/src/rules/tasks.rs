@@ -6,7 +6,9 @@ use crate::state::work::{Origin, Verdict};
 use crate::{AlertKind, Ending, Session, Silence, Source, Task, TaskFacts, TaskId, Time};
 
 pub(super) fn begin_work_if_held(session: &mut Session) {
-    let Some(since) = session.roster.holding().next().map(Task::started_at) else { return };
+    let Some(since) = session.roster.holding().next().map(Task::started_at) else {
+        return;
+    };
     session.stream.withdraw_proof();
     session.begin_work(since).origin = Origin::Awaited;
 }
@@ -20,7 +22,9 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
             && !person::stopped_it_before_the_last_turn_ended(session, task)
     });
     session.roster.end(id, how, at, source);
-    let Some(last_turn) = &session.turns.last else { return };
+    let Some(last_turn) = &session.turns.last else {
+        return;
+    };
     if is_news && last_turn.ended_at <= at {
         session.revise_verdict(match how {
             Ending::Stopped => Verdict::Silent(Silence::TaskStopped),
@@ -31,9 +35,13 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
 }
 
 pub(super) fn list_durable_schedules(session: &mut Session, list: Vec<TaskFacts>, at: Time) {
-    let is_missing = |task: &&Task| task.is_durable() && list.iter().all(|listed| listed.id != task.facts.id);
+    let is_missing =
+        |task: &&Task| task.is_durable() && list.iter().all(|listed| listed.id != task.facts.id);
     let missing = session.roster.of(Group::LiveSchedule).filter(is_missing);
-    for id in missing.map(|task| task.facts.id.clone()).collect::<Vec<_>>() {
+    for id in missing
+        .map(|task| task.facts.id.clone())
+        .collect::<Vec<_>>()
+    {
         end(session, &id, Ending::Stopped, at, Source::Observer);
     }
     for facts in list {

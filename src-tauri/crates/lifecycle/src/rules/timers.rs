@@ -9,7 +9,9 @@ use crate::rules::waiting::{self, REPLY_STANDS};
 use crate::rules::{exit, turns, unnamed, wakes};
 use crate::state::roster::Group;
 use crate::state::work::{Phase, Verdict};
-use crate::{Activity, AlertKind, Decision, DueAlert, EndedWork, Reach, Session, Silence, Task, Time};
+use crate::{
+    Activity, AlertKind, Decision, DueAlert, EndedWork, Reach, Session, Silence, Task, Time,
+};
 
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
@@ -54,9 +56,14 @@ pub fn next_timer(session: &Session) -> Option<(Time, Timer)> {
         Phase::Exited(_) => return Some((session.quiet_since, Timer::JudgeExit)),
         Phase::Lost | Phase::Exiting | Phase::Ended { .. } => return expiry,
     }
-    let reminder = waiting::reminder_of_question_at(session).map(|due| (due, Timer::RemindOfQuestion));
-    let after_quiet = waits_for_quiet(session).map(|(wait, timer)| (session.quiet_since + wait, timer));
-    after_quiet.chain(expiry).chain(reminder).min_by_key(|(due, _)| *due)
+    let reminder =
+        waiting::reminder_of_question_at(session).map(|due| (due, Timer::RemindOfQuestion));
+    let after_quiet =
+        waits_for_quiet(session).map(|(wait, timer)| (session.quiet_since + wait, timer));
+    after_quiet
+        .chain(expiry)
+        .chain(reminder)
+        .min_by_key(|(due, _)| *due)
 }
 
 /// The timers that are set, each with the quiet that it needs.
@@ -65,7 +72,8 @@ fn waits_for_quiet(session: &Session) -> impl Iterator<Item = (Duration, Timer)>
     let in_turn = session.turns.open.is_some();
     let has_replied = in_turn && !session.is_mid_turn();
     let has_left_its_turn = (in_turn && session.reports_rest()) || (has_replied && is_masked);
-    let free_to_wake = !in_turn && (session.reports_rest() || is_masked || session.activity.is_none());
+    let free_to_wake =
+        !in_turn && (session.reports_rest() || is_masked || session.activity.is_none());
     let expected_by = session.wakes.expected().map(|(_, by)| by).max();
     let until_expected = expected_by.map_or(Duration::ZERO, |by| by.since(session.quiet_since));
     let has_doubtful_wakes = free_to_wake && wakes::doubtful(session).next().is_some();
@@ -75,23 +83,62 @@ fn waits_for_quiet(session: &Session) -> impl Iterator<Item = (Duration, Timer)>
     let needs_row = unnamed::needs_row(session);
     let has_row = session.roster.unnamed().is_some();
     let is_resting = session.work.is_some() && !session.is_busy();
-    let before_rest = if is_resting { rest::wait_before_rest(session) } else { LONG_WAIT };
+    let before_rest = if is_resting {
+        rest::wait_before_rest(session)
+    } else {
+        LONG_WAIT
+    };
     let timers = [
-        (session.is_asking() && !session.waiting.question_announced, Duration::ZERO, Timer::AnnounceQuestion),
+        (
+            session.is_asking() && !session.waiting.question_announced,
+            Duration::ZERO,
+            Timer::AnnounceQuestion,
+        ),
         (has_left_its_turn, LONG_WAIT, Timer::GiveUpTurn),
-        (free_to_wake && session.wakes.awaiting_turn(), LONG_WAIT, Timer::CancelWake),
-        (free_to_wake && session.wakes.any_skipped(), GIVE_UP_AFTER, Timer::DropSkippedWakes),
-        (has_doubtful_wakes, until_expected + GIVE_UP_AFTER, Timer::DropDoubtfulWakes),
+        (
+            free_to_wake && session.wakes.awaiting_turn(),
+            LONG_WAIT,
+            Timer::CancelWake,
+        ),
+        (
+            free_to_wake && session.wakes.any_skipped(),
+            GIVE_UP_AFTER,
+            Timer::DropSkippedWakes,
+        ),
+        (
+            has_doubtful_wakes,
+            until_expected + GIVE_UP_AFTER,
+            Timer::DropDoubtfulWakes,
+        ),
         (has_lost_subagents, GIVE_UP_AFTER, Timer::DropSubagents),
-        (needs_row && !has_row, unnamed::wait_before_row(session), Timer::ShowUnnamedRow),
+        (
+            needs_row && !has_row,
+            unnamed::wait_before_row(session),
+            Timer::ShowUnnamedRow,
+        ),
         (has_row && !needs_row, Duration::ZERO, Timer::HideUnnamedRow),
         (fails_to_wake, until_expected + STALL_AFTER, Timer::Stall),
         (is_resting, before_rest, Timer::EndWork),
-        (waiting::reply_timer_is_set(session), REPLY_STANDS, Timer::LetReplyStand),
-        (waiting::owes_reminder_of_reply(session), REPLY_STANDS, Timer::RemindOfReply),
-        (session.identity.reach == Reach::Foreign, LOSE_TRACK_AFTER, Timer::LoseTrack),
+        (
+            waiting::reply_timer_is_set(session),
+            REPLY_STANDS,
+            Timer::LetReplyStand,
+        ),
+        (
+            waiting::owes_reminder_of_reply(session),
+            REPLY_STANDS,
+            Timer::RemindOfReply,
+        ),
+        (
+            session.identity.reach == Reach::Foreign,
+            LOSE_TRACK_AFTER,
+            Timer::LoseTrack,
+        ),
     ];
-    timers.into_iter().filter(|(is_set, ..)| *is_set).map(|(_, wait, timer)| (wait, timer))
+    timers
+        .into_iter()
+        .filter(|(is_set, ..)| *is_set)
+        .map(|(_, wait, timer)| (wait, timer))
 }
 
 /// Only an interactive agent can be trusted to report busy for as long as a subagent runs.
@@ -115,11 +162,18 @@ pub(crate) fn advance(
     }
     // A timer can set off another whose own wait is long over.
     let mut reached = Time::default();
-    // Each timer settles one thing. One that changed nothing would otherwise hold the engine here for ever.
+    // Each timer settles one thing. One that changed nothing would otherwise hold the engine here
+    // for ever.
     for _ in 0..MOST_TIMERS + 2 * session.task_count() {
-        let Some((due, timer)) = next_timer(session).filter(|(due, _)| *due <= now) else { return };
+        let Some((due, timer)) = next_timer(session).filter(|(due, _)| *due <= now) else {
+            return;
+        };
         let follows_a_probe = matches!(timer, Timer::AnnounceRunaway | Timer::RemindOfReply);
-        reached = if follows_a_probe { now } else { reached.max(due) };
+        reached = if follows_a_probe {
+            now
+        } else {
+            reached.max(due)
+        };
         tracing::debug!(session = %session.key, at = %reached, "timer {timer:?}");
 
         let work = session.work;
@@ -127,7 +181,8 @@ pub(crate) fn advance(
             (Timer::JudgeExit, Phase::Exited(exit)) => Some(exit),
             _ => None,
         };
-        let alert = run(session, timer, reached).and_then(|ruling| decide(session, ruling, reached));
+        let alert =
+            run(session, timer, reached).and_then(|ruling| decide(session, ruling, reached));
         if matches!(timer, Timer::EndWork | Timer::Stall | Timer::JudgeExit)
             && session.is_listed()
             && let Some(work) = work
@@ -147,13 +202,27 @@ fn run(session: &mut Session, timer: Timer, now: Time) -> Option<Ruling> {
         Timer::EndWork => return Some(rest::end_work(session, now)),
         Timer::JudgeExit => return exit::judge(session, now),
         Timer::Stall => {
-            let queued_at = std::mem::take(&mut session.wakes).queued_since().unwrap_or(now);
+            let queued_at = std::mem::take(&mut session.wakes)
+                .queued_since()
+                .unwrap_or(now);
             let text = "Its background work ended a minute ago, but the agent has not woken up.";
-            return Some(rest::come_to_rest(session, AlertKind::Stalled, Some(text.into()), now, queued_at));
+            return Some(rest::come_to_rest(
+                session,
+                AlertKind::Stalled,
+                Some(text.into()),
+                now,
+                queued_at,
+            ));
         }
-        Timer::AnnounceQuestion => return waiting::announce_question(session, now).map(Ruling::Alert),
-        Timer::AnnounceRunaway => return waiting::announce_runaway(session, now).map(Ruling::Alert),
-        Timer::RemindOfQuestion => return waiting::remind_of_question(session, now).map(Ruling::Alert),
+        Timer::AnnounceQuestion => {
+            return waiting::announce_question(session, now).map(Ruling::Alert);
+        }
+        Timer::AnnounceRunaway => {
+            return waiting::announce_runaway(session, now).map(Ruling::Alert);
+        }
+        Timer::RemindOfQuestion => {
+            return waiting::remind_of_question(session, now).map(Ruling::Alert);
+        }
         Timer::RemindOfReply => return waiting::remind_of_reply(session, now).map(Ruling::Alert),
         Timer::LetReplyStand => session.waiting.reply_stands = true,
         Timer::Expire => {
@@ -171,7 +240,11 @@ fn run(session: &mut Session, timer: Timer, now: Time) -> Option<Ruling> {
                 wakes::drop_one(session, Some(&task), now);
             }
         }
-        Timer::DropSubagents => session.roster.drop_where(Group::LiveAgent, session.quiet_since, is_not_gone),
+        Timer::DropSubagents => {
+            session
+                .roster
+                .drop_where(Group::LiveAgent, session.quiet_since, is_not_gone)
+        }
         Timer::ShowUnnamedRow => unnamed::show_row(session),
         Timer::HideUnnamedRow => session.roster.hide_unnamed(),
         Timer::LoseTrack => exit::lose_track(session),
@@ -187,9 +260,18 @@ fn decide(session: &mut Session, ruling: Ruling, at: Time) -> Option<DueAlert> {
         ruling => ruling,
     };
     let decision = match &ruling {
-        Ruling::Alert(_) if session.is_nested => Decision::Silence { reason: Silence::Nested, at },
-        Ruling::Alert(alert) => Decision::Alert { kind: alert.kind, cause_at: alert.cause_at },
-        Ruling::Silent(reason) => Decision::Silence { reason: *reason, at },
+        Ruling::Alert(_) if session.is_nested => Decision::Silence {
+            reason: Silence::Nested,
+            at,
+        },
+        Ruling::Alert(alert) => Decision::Alert {
+            kind: alert.kind,
+            cause_at: alert.cause_at,
+        },
+        Ruling::Silent(reason) => Decision::Silence {
+            reason: *reason,
+            at,
+        },
     };
     tracing::debug!(session = %session.key, "decided {decision:?}");
     // A moment's business with no turn must not hide the decision that the person is asking about.
@@ -211,13 +293,22 @@ pub(super) fn catch_up_silently(session: &mut Session, now: Time) {
         && rested_at + GIVE_UP_AFTER <= now
     {
         let is_older = |task: &Task| task.running_since.is_none_or(|since| since < rested_at);
-        session.roster.drop_where(Group::LiveAgent, rested_at, is_older);
+        session
+            .roster
+            .drop_where(Group::LiveAgent, rested_at, is_older);
     }
     let mut finished = std::mem::take(&mut session.finished_earlier);
     // A probe may since have found work that the records alone did not show.
-    if let Some(earliest) = session.roster.holding().filter_map(|task| task.running_since).min() {
+    if let Some(earliest) = session
+        .roster
+        .holding()
+        .filter_map(|task| task.running_since)
+        .min()
+    {
         for undone in finished.extract_if(.., |work| work.cause_at >= earliest) {
-            session.finished_for.take_if(|cause_at| *cause_at == undone.cause_at);
+            session
+                .finished_for
+                .take_if(|cause_at| *cause_at == undone.cause_at);
             session.last_decision = None;
         }
     }

@@ -31,11 +31,15 @@ pub(super) fn begin(session: &mut Session, cause: &Cause, at: Time) {
     }
 }
 
-/// A new turn's reply replaces the last. The one that answered the person is kept until the work is over.
+/// A new turn's reply replaces the last. The one that answered the person is kept until the work is
+/// over.
 fn put_last_reply_aside(session: &mut Session) {
     let reply = session.last_reply.take();
     let ended_at = session.turns.last_ended_at();
-    let is_of_this_work = session.work.zip(ended_at).is_some_and(|(work, ended_at)| work.since <= ended_at);
+    let is_of_this_work = session
+        .work
+        .zip(ended_at)
+        .is_some_and(|(work, ended_at)| work.since <= ended_at);
     if !is_of_this_work {
         session.prompt_reply = None;
     } else if reply.is_some() && session.turns.typed_until == ended_at {
@@ -66,7 +70,9 @@ pub(super) fn take_output(session: &mut Session, text: Option<String>, closing: 
 
 /// `confirmed` is for an end that the agent reported as a success, and we did not infer.
 pub(super) fn end(session: &mut Session, outcome: &Outcome, at: Time, confirmed: bool) {
-    let Some(prompted_at) = session.turns.end(outcome, at, confirmed) else { return };
+    let Some(prompted_at) = session.turns.end(outcome, at, confirmed) else {
+        return;
+    };
     session.wakes.turn_ended(prompted_at);
     session.calls.turn_ended();
     if session.stream.report.is_some() {
@@ -96,9 +102,16 @@ pub(super) fn end(session: &mut Session, outcome: &Outcome, at: Time, confirmed:
 
 /// Ends a turn that the agent has left without saying how it ended.
 pub(super) fn give_up(session: &mut Session) {
-    let Some(turn) = &session.turns.open else { return };
+    let Some(turn) = &session.turns.open else {
+        return;
+    };
     match turn.replied_at {
-        Some(replied_at) => end(session, &Outcome::Completed, replied_at.max(turn.began_at), false),
+        Some(replied_at) => end(
+            session,
+            &Outcome::Completed,
+            replied_at.max(turn.began_at),
+            false,
+        ),
         None => end(session, &Outcome::Interrupted, turn.began_at, false),
     }
 }

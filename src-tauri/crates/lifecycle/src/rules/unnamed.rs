@@ -15,7 +15,10 @@ pub(super) fn needs_row(session: &Session) -> bool {
     session.turns.open.is_none()
         && !session.wakes.owed()
         && !session.stream.reports_turns
-        && session.roster.of(Group::Running).all(|task| task.evidence == Evidence::Activity)
+        && session
+            .roster
+            .of(Group::Running)
+            .all(|task| task.evidence == Evidence::Activity)
         && session.reports_unnamed_work()
 }
 
@@ -31,7 +34,9 @@ pub(super) fn show_row(session: &mut Session) {
         description: Some("Unnamed work".into()),
         ..TaskFacts::new(format!("unnamed-{}", session.key), TaskKind::Other)
     };
-    let reported_at = session.activity.map_or(session.quiet_since, |(_, since)| since);
+    let reported_at = session
+        .activity
+        .map_or(session.quiet_since, |(_, since)| since);
     let since = reported_at.max(session.turns.last_ended_at().unwrap_or_default());
     session.roster.show_unnamed(facts, since);
 }

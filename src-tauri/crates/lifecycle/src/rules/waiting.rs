@@ -1,4 +1,5 @@
-//! Alerts from a session that is not at rest: it has a question, a runaway, or a reply behind endless work.
+//! Alerts from a session that is not at rest: it has a question, a runaway, or a reply behind
+//! endless work.
 
 use std::time::Duration;
 
@@ -30,7 +31,13 @@ pub(super) fn remind_of_question(session: &mut Session, now: Time) -> Option<Due
 
 fn alert_of_question(session: &Session, kind: AlertKind, now: Time) -> Option<DueAlert> {
     let question = session.question()?;
-    Some(new_alert(session, kind, question.text_for_alerts(), now, question.since))
+    Some(new_alert(
+        session,
+        kind,
+        question.text_for_alerts(),
+        now,
+        question.since,
+    ))
 }
 
 pub(super) fn reply_timer_is_set(session: &Session) -> bool {
@@ -48,16 +55,37 @@ pub(super) fn owes_reminder_of_reply(session: &Session) -> bool {
 
 pub(super) fn remind_of_reply(session: &mut Session, now: Time) -> Option<DueAlert> {
     session.waiting.reply_reminded = true;
-    let held_by = session.roster.holding().map(|task| task.facts.id.clone()).collect();
-    let alert =
-        new_alert(session, AlertKind::Waiting, rest::short_reply(session), now, session.waiting_reply_at()?);
+    let held_by = session
+        .roster
+        .holding()
+        .map(|task| task.facts.id.clone())
+        .collect();
+    let alert = new_alert(
+        session,
+        AlertKind::Waiting,
+        rest::short_reply(session),
+        now,
+        session.waiting_reply_at()?,
+    );
     Some(DueAlert { held_by, ..alert })
 }
 
 pub(super) fn announce_runaway(session: &mut Session, now: Time) -> Option<DueAlert> {
-    let id = session.roster.of(Group::NewRunaway).next()?.facts.id.clone();
+    let id = session
+        .roster
+        .of(Group::NewRunaway)
+        .next()?
+        .facts
+        .id
+        .clone();
     session.roster.entry(&id, now).runaway_announced = true;
     let task = session.task(&id)?;
     let text = format!("\"{}\" {}.", task.name_for_alerts(), task.runaway.as_ref()?);
-    Some(new_alert(session, AlertKind::Runaway, Some(text), now, task.started_at()))
+    Some(new_alert(
+        session,
+        AlertKind::Runaway,
+        Some(text),
+        now,
+        task.started_at(),
+    ))
 }

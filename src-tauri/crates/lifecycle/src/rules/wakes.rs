@@ -29,8 +29,14 @@ pub(super) fn schedule_fired(session: &mut Session, schedule: TaskId, at: Time) 
 
 fn note_woken_by(session: &mut Session, task: &TaskId, at: Time) {
     session.turns.note_wake(task, at);
-    let is_silent = session.task(&session.roster.row_for(task)).is_some_and(Task::wakes_silently);
-    let origin = if is_silent { Origin::IgnoredWakes } else { Origin::Awaited };
+    let is_silent = session
+        .task(&session.roster.row_for(task))
+        .is_some_and(Task::wakes_silently);
+    let origin = if is_silent {
+        Origin::IgnoredWakes
+    } else {
+        Origin::Awaited
+    };
     if let Some(work) = &mut session.work {
         work.origin = work.origin.max(origin);
     }
@@ -50,13 +56,16 @@ pub(super) fn drop_one(session: &mut Session, task: Option<&TaskId>, at: Time) {
 pub(super) fn withdraw(session: &mut Session) {
     // Where processes share a record, nothing says whose queue a wake was taken from.
     if !session.wakes.awaiting_turn() {
-        session.wakes.drop_those_of(|task| session.roster.was_stopped(task));
+        session
+            .wakes
+            .drop_those_of(|task| session.roster.was_stopped(task));
     }
     session.wakes.stop_awaiting();
 }
 
 pub(super) fn cancel(session: &mut Session) {
-    // The person may have queued a command and walked away, and is still owed the last turn's alert.
+    // The person may have queued a command and walked away, and is still owed the last turn's
+    // alert.
     if !session.wakes.awaits_only_input() {
         session.revise_verdict(Verdict::Silent(Silence::WakeCancelled));
     }
@@ -65,5 +74,7 @@ pub(super) fn cancel(session: &mut Session) {
 
 /// The expected wakes that may never come, or that nobody would miss.
 pub(super) fn doubtful(session: &Session) -> impl Iterator<Item = &TaskId> {
-    session.wakes.doubtful(|task| session.roster.was_stopped(task))
+    session
+        .wakes
+        .doubtful(|task| session.roster.was_stopped(task))
 }

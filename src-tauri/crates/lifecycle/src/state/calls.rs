@@ -33,13 +33,20 @@ pub(crate) struct Description {
 
 impl Calls {
     fn entry(&mut self, id: String) -> &mut Call {
-        let index = self.0.iter().position(|call| call.id == id).unwrap_or_else(|| {
-            if self.0.len() == MOST_OPEN_CALLS {
-                self.0.remove(0);
-            }
-            self.0.push(Call { id, ..Call::default() });
-            self.0.len() - 1
-        });
+        let index = self
+            .0
+            .iter()
+            .position(|call| call.id == id)
+            .unwrap_or_else(|| {
+                if self.0.len() == MOST_OPEN_CALLS {
+                    self.0.remove(0);
+                }
+                self.0.push(Call {
+                    id,
+                    ..Call::default()
+                });
+                self.0.len() - 1
+            });
         &mut self.0[index]
     }
 
@@ -67,12 +74,16 @@ impl Calls {
         for call in &mut self.0 {
             call.opening.take_if(|opening| !opening.outlasts_its_turn);
         }
-        self.0.retain(|call| call.opening.is_some() || call.description.is_some());
+        self.0
+            .retain(|call| call.opening.is_some() || call.description.is_some());
     }
 
     fn opened(&self) -> impl Iterator<Item = (&Opening, Option<&Doing>)> {
         self.0.iter().filter_map(|call| {
-            let doing = call.description.as_ref().map(|description| &description.doing);
+            let doing = call
+                .description
+                .as_ref()
+                .map(|description| &description.doing);
             Some((call.opening.as_ref()?, doing))
         })
     }
@@ -83,12 +94,16 @@ impl Calls {
 
     /// The call that the person is most likely being asked about, and what it would do.
     pub fn in_question(&self) -> Option<(&Opening, Option<&Doing>)> {
-        self.opened().find(|(opening, _)| opening.asks).or_else(|| self.opened().next())
+        self.opened()
+            .find(|(opening, _)| opening.asks)
+            .or_else(|| self.opened().next())
     }
 
     /// The oldest call that the model itself has made since then.
     pub fn doing_since(&self, since: Time) -> Option<&Doing> {
         let mut descriptions = self.0.iter().filter_map(|call| call.description.as_ref());
-        descriptions.find(|call| !call.is_a_subagents && call.at >= since).map(|call| &call.doing)
+        descriptions
+            .find(|call| !call.is_a_subagents && call.at >= since)
+            .map(|call| &call.doing)
     }
 }

@@ -30,7 +30,11 @@ enum Writer {
 
 impl Stream {
     pub fn open(&mut self, writer: Process, controllable: bool) {
-        self.writer = Some(if controllable { Writer::Controlling(writer) } else { Writer::Watching(writer) });
+        self.writer = Some(if controllable {
+            Writer::Controlling(writer)
+        } else {
+            Writer::Watching(writer)
+        });
     }
 
     pub fn lose_control(&mut self) {
@@ -38,7 +42,8 @@ impl Stream {
     }
 
     pub fn writer(&self) -> Option<Process> {
-        self.writer.map(|(Writer::Watching(process) | Writer::Controlling(process))| process)
+        self.writer
+            .map(|(Writer::Watching(process) | Writer::Controlling(process))| process)
     }
 
     pub fn is_controllable(&self) -> bool {

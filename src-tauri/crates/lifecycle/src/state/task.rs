@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::{Doing, Ending, Firing, Process, ScheduleOwner, Source, TaskFacts, TaskKind, Time, command};
+use crate::{
+    Doing, Ending, Firing, Process, ScheduleOwner, Source, TaskFacts, TaskKind, Time, command,
+};
 
 const REMEMBERED_WAKES: usize = 1000;
 
@@ -33,7 +35,8 @@ pub struct Task {
     pub(crate) gone_at: Option<Time>,
     pub(crate) stop: Stop,
     pub stop_error: Option<String>,
-    /// The subagent had finished when the person stopped a task of its own, whose end makes it run again.
+    /// The subagent had finished when the person stopped a task of its own, whose end makes it run
+    /// again.
     pub(crate) roused_at: Option<Time>,
     pub wakes: u32,
     pub last_tool: Option<String>,
@@ -64,7 +67,8 @@ pub enum Evidence {
     Leftover,
 }
 
-/// Where a task is in its life. Its sources disagree and come in any order, so this is worked out, not stored.
+/// Where a task is in its life. Its sources disagree and come in any order, so this is worked out,
+/// not stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
     /// Only detail or an end is known of it.
@@ -96,7 +100,9 @@ impl Stop {
     pub fn asked_at(self) -> Option<Time> {
         match self {
             Self::NotAsked => None,
-            Self::ByAgent { asked_at } | Self::ByUs { asked_at } | Self::Over { asked_at } => Some(asked_at),
+            Self::ByAgent { asked_at } | Self::ByUs { asked_at } | Self::Over { asked_at } => {
+                Some(asked_at)
+            }
         }
     }
 
@@ -105,7 +111,9 @@ impl Stop {
     }
 
     pub fn end(&mut self) {
-        *self = self.asked_at().map_or(Self::NotAsked, |asked_at| Self::Over { asked_at });
+        *self = self
+            .asked_at()
+            .map_or(Self::NotAsked, |asked_at| Self::Over { asked_at });
     }
 }
 
@@ -175,7 +183,11 @@ impl Task {
     /// What to call it in a list or a sentence.
     pub fn name(&self) -> &str {
         let facts = &self.facts;
-        facts.description.as_deref().or(facts.command.as_deref()).unwrap_or(facts.id.as_str())
+        facts
+            .description
+            .as_deref()
+            .or(facts.command.as_deref())
+            .unwrap_or(facts.id.as_str())
     }
 
     /// What to call it in an alert or a log, where a command's arguments must not go.
@@ -210,12 +222,16 @@ impl Task {
     }
 
     pub fn is_durable(&self) -> bool {
-        self.facts.schedule_owner().is_some_and(ScheduleOwner::is_durable)
+        self.facts
+            .schedule_owner()
+            .is_some_and(ScheduleOwner::is_durable)
     }
 
     /// A late start reads what was asked of a subagent after the rows that tell of its next run.
     pub(crate) fn has_run_again_since(&self, at: Time) -> bool {
-        self.facts.kind.is_agent() && !self.is_undated && self.running_since.is_some_and(|since| at < since)
+        self.facts.kind.is_agent()
+            && !self.is_undated
+            && self.running_since.is_some_and(|since| at < since)
     }
 
     pub(crate) fn begin_run(&mut self, at: Time) {
@@ -226,18 +242,25 @@ impl Task {
     }
 
     pub fn wakes_since(&self, time: Time) -> usize {
-        self.recent_wakes.iter().take_while(|at| **at >= time).count()
+        self.recent_wakes
+            .iter()
+            .take_while(|at| **at >= time)
+            .count()
     }
 
     pub(crate) fn count_wake(&mut self, at: Time) {
         self.wakes = self.wakes.saturating_add(1);
         self.recent_wakes.truncate(REMEMBERED_WAKES);
-        self.recent_wakes.insert(self.recent_wakes.partition_point(|later| *later > at), at);
+        self.recent_wakes
+            .insert(self.recent_wakes.partition_point(|later| *later > at), at);
     }
 
     /// How many there were, and when the latest were.
     pub(crate) fn take_wakes(&mut self) -> (u32, VecDeque<Time>) {
-        (std::mem::take(&mut self.wakes), std::mem::take(&mut self.recent_wakes))
+        (
+            std::mem::take(&mut self.wakes),
+            std::mem::take(&mut self.recent_wakes),
+        )
     }
 
     pub(crate) fn add_wakes(&mut self, (count, latest): (u32, VecDeque<Time>)) {
@@ -310,34 +333,49 @@ impl Task {
         if self.liveness() != Liveness::Ended || self.is_schedule() {
             return None;
         }
-        let how = if self.stop_asked_at().is_some() { Ending::Stopped } else { self.notice?.1 };
+        let how = if self.stop_asked_at().is_some() {
+            Ending::Stopped
+        } else {
+            self.notice?.1
+        };
         (how != Ending::Completed).then_some(how)
     }
 
     /// When a schedule runs out by itself.
     pub(crate) fn expires_at(&self) -> Option<Time> {
-        if self.has_end_notice() { None } else { self.facts.schedule.as_ref()?.expires_at }
+        if self.has_end_notice() {
+            None
+        } else {
+            self.facts.schedule.as_ref()?.expires_at
+        }
     }
 
     pub(crate) fn is_recurring(&self) -> bool {
-        self.facts.schedule.as_ref().is_some_and(|schedule| schedule.recurring)
+        self.facts
+            .schedule
+            .as_ref()
+            .is_some_and(|schedule| schedule.recurring)
     }
 
     /// Whether it ended, and not by running to its end.
     pub(crate) fn was_cut_short(&self) -> bool {
-        self.notice.map_or(self.gone_at.is_some(), |(_, how)| how == Ending::Stopped)
+        self.notice
+            .map_or(self.gone_at.is_some(), |(_, how)| how == Ending::Stopped)
     }
 
     /// Fills the gaps in what is known. The first word on each point stands.
     pub(crate) fn learn(&mut self, new: TaskFacts) {
         let known = &mut self.facts;
-        // A schedule that was carried over into a new conversation is described better by the call that made it.
+        // A schedule that was carried over into a new conversation is described better by the call
+        // that made it.
         if known.launch.is_none() && new.launch.is_some() && new.schedule.is_some() {
             known.started_at = None;
             known.schedule = None;
         }
         // A stream's list calls a monitor a shell.
-        if known.kind == TaskKind::Other || (known.kind, new.kind) == (TaskKind::Shell, TaskKind::Monitor) {
+        if known.kind == TaskKind::Other
+            || (known.kind, new.kind) == (TaskKind::Shell, TaskKind::Monitor)
+        {
             known.kind = new.kind;
         }
         known.description = known.description.take().or(new.description);

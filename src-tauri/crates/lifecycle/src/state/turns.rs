@@ -78,8 +78,12 @@ impl Turns {
     }
 
     pub fn begin(&mut self, cause: &Cause, at: Time) {
-        let turn =
-            self.open.get_or_insert(Turn { began_at: at, prompted_at: at, typed: false, replied_at: None });
+        let turn = self.open.get_or_insert(Turn {
+            began_at: at,
+            prompted_at: at,
+            typed: false,
+            replied_at: None,
+        });
         turn.replied_at = None;
         if *cause != Cause::Unknown {
             turn.prompted_at = turn.prompted_at.max(at);
@@ -99,7 +103,11 @@ impl Turns {
     pub fn end(&mut self, outcome: &Outcome, at: Time, confirmed: bool) -> Option<Time> {
         self.ends_are_reported |= confirmed;
         let Some(turn) = self.open.take_if(|turn| turn.began_at <= at) else {
-            if let Some(last) = self.last.as_mut().filter(|last| self.open.is_none() && last.ended_at <= at) {
+            if let Some(last) = self
+                .last
+                .as_mut()
+                .filter(|last| self.open.is_none() && last.ended_at <= at)
+            {
                 last.confirmed |= confirmed;
             }
             return None;
@@ -111,13 +119,22 @@ impl Turns {
         if *outcome != Outcome::Empty {
             let failed = matches!(outcome, Outcome::Failed(_));
             let interrupted = *outcome == Outcome::Interrupted;
-            self.last =
-                Some(EndedTurn { began_at: turn.began_at, ended_at: at, confirmed, failed, interrupted });
+            self.last = Some(EndedTurn {
+                began_at: turn.began_at,
+                ended_at: at,
+                confirmed,
+                failed,
+                interrupted,
+            });
             if self.recent.len() == REMEMBERED_TURNS {
                 self.recent.pop_front();
             }
             let completed = *outcome == Outcome::Completed;
-            self.recent.push_back(TurnSpan { began_at: turn.began_at, ended_at: at, completed });
+            self.recent.push_back(TurnSpan {
+                began_at: turn.began_at,
+                ended_at: at,
+                completed,
+            });
         }
         Some(turn.prompted_at)
     }

@@ -1,4 +1,5 @@
-//! The wakes that are owed. A wake is owed from when it is queued or expected until its turn has begun.
+//! The wakes that are owed. A wake is owed from when it is queued or expected until its turn has
+//! begun.
 
 use std::collections::VecDeque;
 
@@ -39,13 +40,25 @@ impl Wakes {
         }
         self.recent.truncate(REMEMBERED_WAKES);
         self.recent.push_front((task.clone(), at));
-        self.push(Wake { task, at, skipped: false, is_expected: false, is_sure: true });
+        self.push(Wake {
+            task,
+            at,
+            skipped: false,
+            is_expected: false,
+            is_sure: true,
+        });
         true
     }
 
     pub fn expect(&mut self, task: TaskId, by: Time, is_sure: bool) {
         if !self.expects(&task) {
-            self.push(Wake { task: Some(task), at: by, skipped: false, is_expected: true, is_sure });
+            self.push(Wake {
+                task: Some(task),
+                at: by,
+                skipped: false,
+                is_expected: true,
+                is_sure,
+            });
         }
     }
 
@@ -53,14 +66,20 @@ impl Wakes {
         if self.queued.len() == LONGEST_QUEUE {
             self.queued.remove(0);
         }
-        let skipped = self.last_prompted_at.is_some_and(|prompted_at| wake.at <= prompted_at);
+        let skipped = self
+            .last_prompted_at
+            .is_some_and(|prompted_at| wake.at <= prompted_at);
         self.queued.push(Wake { skipped, ..wake });
     }
 
     /// The expected wakes that may never come, or that nobody would miss.
     pub fn doubtful(&self, was_stopped: impl Fn(&TaskId) -> bool) -> impl Iterator<Item = &TaskId> {
         let expected = self.queued.iter().filter(|wake| wake.is_expected);
-        expected.filter_map(move |wake| wake.task.as_ref().filter(|task| !wake.is_sure || was_stopped(task)))
+        expected.filter_map(move |wake| {
+            wake.task
+                .as_ref()
+                .filter(|task| !wake.is_sure || was_stopped(task))
+        })
     }
 
     pub fn expects(&self, task: &TaskId) -> bool {
@@ -87,7 +106,10 @@ impl Wakes {
     /// A wake may reach the model without having been taken.
     pub fn deliver(&mut self, task: &TaskId) {
         for list in [&mut self.taken, &mut self.queued] {
-            if let Some(index) = list.iter().position(|wake| wake.task.as_ref() == Some(task)) {
+            if let Some(index) = list
+                .iter()
+                .position(|wake| wake.task.as_ref() == Some(task))
+            {
                 list.remove(index);
                 return;
             }
@@ -95,7 +117,11 @@ impl Wakes {
     }
 
     pub fn drop_one(&mut self, task: Option<&TaskId>) {
-        if let Some(index) = self.queued.iter().position(|wake| wake.task.as_ref() == task) {
+        if let Some(index) = self
+            .queued
+            .iter()
+            .position(|wake| wake.task.as_ref() == task)
+        {
             self.queued.remove(index);
         } else if task.is_none() && !self.queued.is_empty() {
             self.queued.remove(0);
@@ -103,10 +129,12 @@ impl Wakes {
     }
 
     pub fn drop_those_of(&mut self, pick: impl Fn(&TaskId) -> bool) {
-        self.queued.retain(|wake| !wake.task.as_ref().is_some_and(&pick));
+        self.queued
+            .retain(|wake| !wake.task.as_ref().is_some_and(&pick));
     }
 
-    /// Whether what was taken is no task's news, but something like a command that the person queued.
+    /// Whether what was taken is no task's news, but something like a command that the person
+    /// queued.
     pub fn awaits_only_input(&self) -> bool {
         self.awaiting_turn && !self.awaiting_news
     }

@@ -49,7 +49,11 @@ pub(crate) enum Origin {
 
 impl Work {
     pub fn since(since: Time) -> Self {
-        Self { since, verdict: Verdict::Silent(Silence::NoTurn), origin: Origin::Unknown }
+        Self {
+            since,
+            verdict: Verdict::Silent(Silence::NoTurn),
+            origin: Origin::Unknown,
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Short forms of a reply. They are cut at a word, and keep the closing question, which is what the person must answer.
+//! Short forms of a reply. They are cut at a word, and keep the closing question, which is what the
+//! person must answer.
 
 use std::ops::Range;
 
@@ -38,35 +39,65 @@ impl Cut {
     pub fn of(text: &str, limit: usize) -> Option<Self> {
         text.chars().nth(limit)?;
         let Some(room) = limit.checked_sub(1) else {
-            return Some(Self { start: 0..0, ellipsis: "", question: 0..0 });
+            return Some(Self {
+                start: 0..0,
+                ellipsis: "",
+                question: 0..0,
+            });
         };
         let plain_end = end_of_first_words(text, room);
-        let Some(question) = closing_question(text).filter(|question| question.end > plain_end) else {
-            return Some(Self { start: 0..plain_end, ellipsis: "…", question: 0..0 });
+        let Some(question) = closing_question(text).filter(|question| question.end > plain_end)
+        else {
+            return Some(Self {
+                start: 0..plain_end,
+                ellipsis: "…",
+                question: 0..0,
+            });
         };
         let length = text[question.clone()].chars().count();
         if length + 1 + SHORTEST_START <= room {
             let end = end_of_first_words(&text[..question.start], room - length - 1);
-            return Some(Self { start: 0..end, ellipsis: "… ", question });
+            return Some(Self {
+                start: 0..end,
+                ellipsis: "… ",
+                question,
+            });
         }
         let from = question.start + start_of_last_words(&text[question.clone()], room);
-        Some(Self { start: 0..0, ellipsis: "…", question: from..question.end })
+        Some(Self {
+            start: 0..0,
+            ellipsis: "…",
+            question: from..question.end,
+        })
     }
 }
 
-/// Where the whole words end that fit in `room` characters. Text with few spaces, such as Chinese, is cut anywhere.
+/// Where the whole words end that fit in `room` characters. Text with few spaces, such as Chinese,
+/// is cut anywhere.
 fn end_of_first_words(text: &str, room: usize) -> usize {
-    let Some((end, next)) = text.char_indices().nth(room) else { return text.trim_end().len() };
-    let last_space = if next.is_whitespace() { Some(end) } else { text[..end].rfind(char::is_whitespace) };
+    let Some((end, next)) = text.char_indices().nth(room) else {
+        return text.trim_end().len();
+    };
+    let last_space = if next.is_whitespace() {
+        Some(end)
+    } else {
+        text[..end].rfind(char::is_whitespace)
+    };
     let end = last_space.filter(|space| *space >= end / 3).unwrap_or(end);
     text[..end].trim_end().len()
 }
 
 fn start_of_last_words(text: &str, room: usize) -> usize {
-    let Some((index, left_out)) = text.char_indices().nth_back(room) else { return 0 };
+    let Some((index, left_out)) = text.char_indices().nth_back(room) else {
+        return 0;
+    };
     let start = index + left_out.len_utf8();
-    let first_space = text[index..].find(char::is_whitespace).map(|offset| index + offset);
-    let start = first_space.filter(|space| *space <= start + (text.len() - start) / 2).unwrap_or(start);
+    let first_space = text[index..]
+        .find(char::is_whitespace)
+        .map(|offset| index + offset);
+    let start = first_space
+        .filter(|space| *space <= start + (text.len() - start) / 2)
+        .unwrap_or(start);
     text.len() - text[start..].trim_start().len()
 }
 
@@ -75,17 +106,28 @@ fn closing_question(text: &str) -> Option<Range<usize>> {
     if text.ends_with('…') {
         return None;
     }
-    let mut last_characters = text.trim_end().char_indices().rev().take(MOST_AFTER_A_QUESTION);
+    let mut last_characters = text
+        .trim_end()
+        .char_indices()
+        .rev()
+        .take(MOST_AFTER_A_QUESTION);
     let (mark, end) = last_characters.find_map(|(index, c)| {
-        Some((index, end_of_sentence(text, index, c).filter(|_| "?？".contains(c))?))
+        Some((
+            index,
+            end_of_sentence(text, index, c).filter(|_| "?？".contains(c))?,
+        ))
     })?;
     let before = text[..mark].trim_end_matches(['?', '!']);
-    let start =
-        before.char_indices().rev().find_map(|(index, c)| end_of_sentence(text, index, c)).unwrap_or(0);
+    let start = before
+        .char_indices()
+        .rev()
+        .find_map(|(index, c)| end_of_sentence(text, index, c))
+        .unwrap_or(0);
     Some(end - text[start..end].trim_start().len()..end)
 }
 
-/// If the character at `index` ends a sentence: where that ends, with any marks that close around it.
+/// If the character at `index` ends a sentence: where that ends, with any marks that close around
+/// it.
 fn end_of_sentence(text: &str, index: usize, character: char) -> Option<usize> {
     let after = &text[index + character.len_utf8()..];
     let after_marks = after.trim_start_matches(CLOSING_MARKS);

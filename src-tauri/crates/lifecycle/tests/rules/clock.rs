@@ -22,12 +22,18 @@ fn sleep_counts_towards_no_wait() {
 #[test]
 fn work_still_ends_after_the_clock_is_set_back() {
     let mut scene = Scene::waiting_on(subagent("s"));
-    set_back(scene.record(&[TYPED]), HOUR).record(&[completed("s")]).lists(&[]).record(&[END]);
+    set_back(scene.record(&[TYPED]), HOUR)
+        .record(&[completed("s")])
+        .lists(&[])
+        .record(&[END]);
     assert!(!scene.view().turn_running);
 
     let mut scene = Scene::interactive();
     scene.turn(&[]).record(&[IDLE]).tells(Done, SHORT);
-    set_back(&mut scene, HOUR).turn(&[]).record(&[IDLE]).tells(Done, SHORT);
+    set_back(&mut scene, HOUR)
+        .turn(&[])
+        .record(&[IDLE])
+        .tells(Done, SHORT);
 }
 
 #[test]
@@ -45,7 +51,10 @@ fn times_are_written_in_utc_to_the_millisecond() {
         (time.to_string().as_str(), time.as_millis()),
         ("2024-05-01T12:00:00.500Z", 1_714_564_800_500)
     );
-    assert_eq!(Time::from(SystemTime::UNIX_EPOCH + ms(1_714_564_800_500)), time);
+    assert_eq!(
+        Time::from(SystemTime::UNIX_EPOCH + ms(1_714_564_800_500)),
+        time
+    );
     assert!("yesterday".parse::<Time>().is_err());
 }
 
@@ -61,8 +70,14 @@ fn times_survive_serde() {
 #[test]
 fn absurd_times_stay_printable() {
     let time = Time::from_millis(1000);
-    assert_eq!((time + std::time::Duration::MAX).to_string(), "9998-12-31T23:59:59.999Z");
-    assert_eq!((time - std::time::Duration::MAX).to_string(), "1970-01-01T00:00:00.000Z");
+    assert_eq!(
+        (time + std::time::Duration::MAX).to_string(),
+        "9998-12-31T23:59:59.999Z"
+    );
+    assert_eq!(
+        (time - std::time::Duration::MAX).to_string(),
+        "1970-01-01T00:00:00.000Z"
+    );
     assert_eq!(time.since(time + ms(1)), ms(0));
 }
 
@@ -70,9 +85,16 @@ fn absurd_times_stay_printable() {
 fn a_late_start_drops_a_subagent_that_an_old_rest_rules_out_however_recent_its_probes() {
     let mut scene = Scene::interactive();
     let long_ago = scene.now;
-    scene.wait(60_000).dated(long_ago - ms(1000), Source::Record, &[started(subagent("review"))]);
+    scene.wait(60_000).dated(
+        long_ago - ms(1000),
+        Source::Record,
+        &[started(subagent("review"))],
+    );
     scene
-        .observe(&[probed("build", Probe::Absent), Event::Session(SessionEvent::CaughtUp)])
+        .observe(&[
+            probed("build", Probe::Absent),
+            Event::Session(SessionEvent::CaughtUp),
+        ])
         .lists(&[])
         .stays_silent();
 }

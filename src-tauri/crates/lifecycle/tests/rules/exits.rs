@@ -6,8 +6,14 @@ const EXIT: &[Event] = &[Event::Session(SessionEvent::Exited)];
 #[track_caller]
 fn lost_at_exit(scene: &mut Scene) -> String {
     let alert = scene.observe(EXIT).only_alert();
-    assert_eq!((alert.kind, scene.snapshot().left_unfinished), (Unfinished, vec![scene.key.clone()]));
-    alert.text.unwrap().replace("The agent exited with work unfinished: ", "")
+    assert_eq!(
+        (alert.kind, scene.snapshot().left_unfinished),
+        (Unfinished, vec![scene.key.clone()])
+    );
+    alert
+        .text
+        .unwrap()
+        .replace("The agent exited with work unfinished: ", "")
 }
 
 fn headless_after(during: &[Event]) -> Scene {
@@ -18,12 +24,26 @@ fn headless_after(during: &[Event]) -> Scene {
 
 #[test]
 fn a_crash_names_what_it_cut_short() {
-    let build = with(shell("a"), |facts| facts.description = Some("the\nbuild".into()));
+    let build = with(shell("a"), |facts| {
+        facts.description = Some("the\nbuild".into())
+    });
     assert_eq!(lost_at_exit(&mut Scene::waiting_on(build)), "the build.");
-    assert_eq!(lost_at_exit(Scene::interactive().record(&[TYPED, queued("a")])), "its turn.");
-    assert_eq!(lost_at_exit(Scene::waiting_on(subagent("s")).record(&[TYPED])), "its turn, s.");
-    assert_eq!(lost_at_exit(Scene::waiting_on(shell("a")).record(&[queued("a")])), "a.");
-    assert_eq!(lost_at_exit(headless_after(&[]).record(&[queued("a")])), "a result that it had not read.");
+    assert_eq!(
+        lost_at_exit(Scene::interactive().record(&[TYPED, queued("a")])),
+        "its turn."
+    );
+    assert_eq!(
+        lost_at_exit(Scene::waiting_on(subagent("s")).record(&[TYPED])),
+        "its turn, s."
+    );
+    assert_eq!(
+        lost_at_exit(Scene::waiting_on(shell("a")).record(&[queued("a")])),
+        "a."
+    );
+    assert_eq!(
+        lost_at_exit(headless_after(&[]).record(&[queued("a")])),
+        "a result that it had not read."
+    );
 }
 
 #[test]
@@ -37,16 +57,25 @@ fn leaving_an_interactive_agent_is_silent() {
             .has_exited()
     );
     scene
-        .observe(&[Event::Session(SessionEvent::Exited), Event::Session(SessionEvent::Exited)])
+        .observe(&[
+            Event::Session(SessionEvent::Exited),
+            Event::Session(SessionEvent::Exited),
+        ])
         .stays_silent();
     assert_eq!(scene.life.sessions().count(), 0);
-    Scene::interactive().turn(&[]).record(&[IDLE, Event::Session(SessionEvent::ExitBegan)]).stays_silent();
+    Scene::interactive()
+        .turn(&[])
+        .record(&[IDLE, Event::Session(SessionEvent::ExitBegan)])
+        .stays_silent();
 }
 
 #[test]
 fn a_crash_is_not_made_orderly_afterwards() {
     Scene::waiting_on(shell("a"))
-        .observe(&[Event::Session(SessionEvent::Exited), Event::Session(SessionEvent::ExitBegan)])
+        .observe(&[
+            Event::Session(SessionEvent::Exited),
+            Event::Session(SessionEvent::ExitBegan),
+        ])
         .tells(Unfinished, 0);
 }
 
@@ -54,7 +83,8 @@ fn a_crash_is_not_made_orderly_afterwards() {
 fn a_headless_agent_loses_its_work_however_it_exits() {
     assert_eq!(
         lost_at_exit(
-            headless_after(&[started(shell("a"))]).record(&[Event::Session(SessionEvent::ExitBegan)])
+            headless_after(&[started(shell("a"))])
+                .record(&[Event::Session(SessionEvent::ExitBegan)])
         ),
         "a."
     );
@@ -63,10 +93,21 @@ fn a_headless_agent_loses_its_work_however_it_exits() {
 #[test]
 fn only_its_own_entry_shows_that_an_agent_is_not_leaving_after_all() {
     let mut scene = Scene::waiting_on(shell("a"));
-    assert_eq!(lost_at_exit(scene.record(&[Event::Session(SessionEvent::ExitBegan)]).identify(|_| ())), "a.");
+    assert_eq!(
+        lost_at_exit(
+            scene
+                .record(&[Event::Session(SessionEvent::ExitBegan)])
+                .identify(|_| ())
+        ),
+        "a."
+    );
     let mut scene = Scene::waiting_on(shell("a"));
     let restated = Event::Session(SessionEvent::Identified(scene.session().identity().clone()));
-    scene.record(&[Event::Session(SessionEvent::ExitBegan)]).stream(&[restated]).observe(EXIT).stays_silent();
+    scene
+        .record(&[Event::Session(SessionEvent::ExitBegan)])
+        .stream(&[restated])
+        .observe(EXIT)
+        .stays_silent();
 }
 
 #[test]
@@ -92,19 +133,35 @@ fn a_turn_that_has_replied_is_not_cut_short() {
 
 #[test]
 fn an_exit_after_the_alert_adds_nothing() {
-    headless_after(&[]).tells(Done, LONG).observe(EXIT).stays_silent();
-    headless_after(&[]).tells(Done, LONG).record(&[queued("a")]).observe(EXIT).stays_silent();
+    headless_after(&[])
+        .tells(Done, LONG)
+        .observe(EXIT)
+        .stays_silent();
+    headless_after(&[])
+        .tells(Done, LONG)
+        .record(&[queued("a")])
+        .observe(EXIT)
+        .stays_silent();
 }
 
 #[test]
 fn a_pending_schedule_is_neither_done_nor_unfinished() {
-    headless_after(&[started(cron("c"))]).observe(EXIT).stays_silent();
+    headless_after(&[started(cron("c"))])
+        .observe(EXIT)
+        .stays_silent();
 }
 
 #[test]
 fn work_that_is_killed_on_the_way_out_is_unfinished() {
     for end in [killed("a"), probed("a", Probe::Absent)] {
-        assert_eq!(lost_at_exit(headless_after(&[started(shell("a"))]).record(&[end]).wait(1000)), "a.");
+        assert_eq!(
+            lost_at_exit(
+                headless_after(&[started(shell("a"))])
+                    .record(&[end])
+                    .wait(1000)
+            ),
+            "a."
+        );
     }
 }
 
@@ -115,7 +172,15 @@ fn work_that_ended_for_another_reason_is_not_blamed_on_the_exit() {
     assert_eq!(names(running().record(&[completed("a")])), 0);
     assert_eq!(names(running().record(&[stop("a"), killed("a")])), 0);
     assert_eq!(names(running().record(&[killed("a")]).wait(LONG)), 0);
-    assert_eq!(names(running().record(&[killed("a"), TYPED]).wait(11_000).observe(EXIT)), 0);
+    assert_eq!(
+        names(
+            running()
+                .record(&[killed("a"), TYPED])
+                .wait(11_000)
+                .observe(EXIT)
+        ),
+        0
+    );
     assert_eq!(names(headless_after(&[]).record(&[killed("never ran")])), 0);
 }
 
@@ -134,21 +199,45 @@ fn a_host_that_interrupts_and_hangs_up_knows_what_it_cut_short() {
 
 #[test]
 fn a_streams_proof_of_idle_outranks_a_wake_in_the_lagging_record() {
-    Scene::streamed().turn(&[]).stream(&[IDLE]).record(&[queued("a")]).observe(EXIT).tells(Done, 0);
+    Scene::streamed()
+        .turn(&[])
+        .stream(&[IDLE])
+        .record(&[queued("a")])
+        .observe(EXIT)
+        .tells(Done, 0);
 }
 
 #[test]
 fn only_a_process_outlives_its_agent() {
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.record(&[TYPED, started(subagent("s")), started(cron("c")), ASKING]).observe(&[led("a")]);
+    scene
+        .record(&[TYPED, started(subagent("s")), started(cron("c")), ASKING])
+        .observe(&[led("a")]);
     assert!(!scene.tells(NeedsInput, 0).row("a").orphaned);
     let view = scene.observe(EXIT).view();
     assert!(!view.busy && !view.turn_running && view.question.is_none());
-    let view = scene.tells(Unfinished, 0).reads("Ended").lists(&["a"]).view();
+    let view = scene
+        .tells(Unfinished, 0)
+        .reads("Ended")
+        .lists(&["a"])
+        .view();
     assert!(view.at_rest && !view.busy && view.tasks[0].orphaned && view.tasks[0].stoppable);
-    scene.record(&[started(shell("of its successor"))]).lists(&["a"]).observe(EXIT).stays_silent();
-    scene.observe(&[Event::Task(TaskEvent::ProcessExited(LEADER))]).life.advance(Time::from_millis(i64::MAX));
-    assert_eq!((scene.life.sessions().count(), scene.snapshot().left_unfinished.len()), (0, 1));
+    scene
+        .record(&[started(shell("of its successor"))])
+        .lists(&["a"])
+        .observe(EXIT)
+        .stays_silent();
+    scene
+        .observe(&[Event::Task(TaskEvent::ProcessExited(LEADER))])
+        .life
+        .advance(Time::from_millis(i64::MAX));
+    assert_eq!(
+        (
+            scene.life.sessions().count(),
+            scene.snapshot().left_unfinished.len()
+        ),
+        (0, 1)
+    );
 }
 
 #[test]
@@ -165,12 +254,20 @@ fn a_result_is_unread_until_a_turn_follows_it() {
         (vec![started(once("a"))], vec![completed("a")], 0),
         (vec![], vec![completed("a")], 0),
     ] {
-        let count = headless_after(&during).record(&after).session().unread_results().count();
+        let count = headless_after(&during)
+            .record(&after)
+            .session()
+            .unread_results()
+            .count();
         assert_eq!(count, unread, "{during:?}, then {after:?}");
     }
     let mut scene = headless_after(&[a()]);
     assert_eq!(
-        scene.dated(scene.now, Source::Record, &[completed("a")]).session().unread_results().count(),
+        scene
+            .dated(scene.now, Source::Record, &[completed("a")])
+            .session()
+            .unread_results()
+            .count(),
         0
     );
 }
@@ -189,10 +286,16 @@ fn an_orderly_exit_that_is_reported_twice_stays_orderly() {
 #[test]
 fn a_task_that_fails_as_its_headless_agent_leaves_was_killed_by_it() {
     let mut scene = Scene::headless();
-    scene.turn(&[started(shell("a"))]).wait(10).record(&[ended("a", trueidle_lifecycle::Ending::Failed)]);
+    scene
+        .turn(&[started(shell("a"))])
+        .wait(10)
+        .record(&[ended("a", trueidle_lifecycle::Ending::Failed)]);
     assert_eq!(
         scene
-            .observe(&[Event::Session(SessionEvent::ExitBegan), Event::Session(SessionEvent::Exited)])
+            .observe(&[
+                Event::Session(SessionEvent::ExitBegan),
+                Event::Session(SessionEvent::Exited)
+            ])
             .only_alert()
             .kind,
         Unfinished
@@ -208,7 +311,13 @@ fn an_interrupt_excuses_no_death_of_an_interactive_agent_and_no_later_turn() {
         .tells(Unfinished, 0);
     let mut scene = Scene::streamed();
     scene
-        .stream(&[BUSY, TYPED, Event::Person(PersonEvent::InterruptRequested), ESC, TYPED])
+        .stream(&[
+            BUSY,
+            TYPED,
+            Event::Person(PersonEvent::InterruptRequested),
+            ESC,
+            TYPED,
+        ])
         .observe(EXIT)
         .tells(Unfinished, 0);
 }

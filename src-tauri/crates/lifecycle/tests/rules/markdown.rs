@@ -4,14 +4,21 @@ use trueidle_view::markdown::{Span, plain, spans};
 fn marks_go_and_inline_code_stays_apart() {
     assert_eq!(
         spans("**Done**, but `a*b` [fails](https://example.org)."),
-        [Span::words("Done, but "), Span::code("a*b"), Span::words(" fails.")]
+        [
+            Span::words("Done, but "),
+            Span::code("a*b"),
+            Span::words(" fails.")
+        ]
     );
 }
 
 #[test]
 fn each_block_begins_a_line() {
     let reply = "## Result\n\n- one\n  - [x] two\n\n3. a\n4. b\n\n| x | y |\n|---|---|\n| 1 | 2 |\n\n```sh\nmake\nls\n```\nEnd";
-    assert_eq!(plain(reply), "Result\n• one\n• ☑ two\n3. a\n4. b\nx · y\n1 · 2\nmake\nls\nEnd");
+    assert_eq!(
+        plain(reply),
+        "Result\n• one\n• ☑ two\n3. a\n4. b\nx · y\n1 · 2\nmake\nls\nEnd"
+    );
 }
 
 #[test]

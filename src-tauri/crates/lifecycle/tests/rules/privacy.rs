@@ -18,11 +18,19 @@ fn nameless_tasks() -> [TaskFacts; 3] {
 
 #[test]
 fn an_alert_names_a_task_with_no_description_by_its_program() {
-    let runaway =
-        Event::Task(TaskEvent::RunawayChanged { task: "a".into(), reason: Some("has written 1 GiB".into()) });
+    let runaway = Event::Task(TaskEvent::RunawayChanged {
+        task: "a".into(),
+        reason: Some("has written 1 GiB".into()),
+    });
     let endings = [
-        (vec![completed("a"), IDLE], "\"psql\" finished. The agent has not seen its result."),
-        (vec![Event::Session(SessionEvent::Exited)], "The agent exited with work unfinished: psql."),
+        (
+            vec![completed("a"), IDLE],
+            "\"psql\" finished. The agent has not seen its result.",
+        ),
+        (
+            vec![Event::Session(SessionEvent::Exited)],
+            "The agent exited with work unfinished: psql.",
+        ),
         (vec![runaway], "\"psql\" has written 1 GiB."),
     ];
     for (events, text) in endings {
@@ -35,13 +43,26 @@ fn an_alert_names_a_task_with_no_description_by_its_program() {
 
 #[test]
 fn a_request_to_run_a_command_names_only_its_program() {
-    let alert_text =
-        |question: Event| Scene::interactive().record(&[BUSY, TYPED, question, ASKING]).only_alert().text;
-    let asked = |verb, subject| {
-        Event::Call(CallEvent::QuestionAsked { id: "c".into(), about: Doing::new(verb, subject) })
+    let alert_text = |question: Event| {
+        Scene::interactive()
+            .record(&[BUSY, TYPED, question, ASKING])
+            .only_alert()
+            .text
     };
-    assert_eq!(alert_text(asked(Verb::Run, COMMAND)).as_deref(), Some("Needs approval to run psql."));
-    assert_eq!(alert_text(asked(Verb::Ask, "Which branch?")).as_deref(), Some("Which branch?"));
+    let asked = |verb, subject| {
+        Event::Call(CallEvent::QuestionAsked {
+            id: "c".into(),
+            about: Doing::new(verb, subject),
+        })
+    };
+    assert_eq!(
+        alert_text(asked(Verb::Run, COMMAND)).as_deref(),
+        Some("Needs approval to run psql.")
+    );
+    assert_eq!(
+        alert_text(asked(Verb::Ask, "Which branch?")).as_deref(),
+        Some("Which branch?")
+    );
     assert_eq!(alert_text(call("c", COMMAND, true)), None);
 }
 
@@ -49,8 +70,14 @@ fn a_request_to_run_a_command_names_only_its_program() {
 fn a_program_is_named_only_where_it_is_plain_to_see() {
     let commands = [
         ("npm run dev", Some("npm")),
-        ("cd 'my shop' && A=1 B='x y' ./bin/serve.sh -p 1", Some("serve.sh")),
-        ("until curl -u me:secret host; do sleep 1; done", Some("curl")),
+        (
+            "cd 'my shop' && A=1 B='x y' ./bin/serve.sh -p 1",
+            Some("serve.sh"),
+        ),
+        (
+            "until curl -u me:secret host; do sleep 1; done",
+            Some("curl"),
+        ),
         ("for key in one two; do use $key; done", None),
         ("exec -a secret sleep", None),
         ("make; deploy", Some("make")),

@@ -22,7 +22,10 @@ pub const ASKING: Event = Event::Session(SessionEvent::ActivityChanged(Activity:
 pub const IN_DIALOG: Event = Event::Session(SessionEvent::ActivityChanged(Activity::InDialog));
 pub const TYPED: Event = Event::Turn(TurnEvent::Started(Cause::Typed));
 pub const WOKEN: Event = Event::Turn(TurnEvent::Started(Cause::Wake));
-pub const THINKING: Event = Event::Turn(TurnEvent::ModelSpoke { text: None, closing: false });
+pub const THINKING: Event = Event::Turn(TurnEvent::ModelSpoke {
+    text: None,
+    closing: false,
+});
 pub const END: Event = Event::Turn(TurnEvent::Ended(Outcome::Completed));
 pub const ESC: Event = Event::Turn(TurnEvent::Ended(Outcome::Interrupted));
 
@@ -73,14 +76,20 @@ impl Scene {
     }
 
     pub fn streamed() -> Self {
-        let mut scene = Self { voice: Source::Stream, ..Self::headless() };
+        let mut scene = Self {
+            voice: Source::Stream,
+            ..Self::headless()
+        };
         scene.stream(&[listed(&[]), IDLE]);
         scene
     }
 
     pub fn wrapped() -> Self {
         let mut scene = Self::streamed();
-        scene.stream(&[Event::Session(SessionEvent::StreamOpened { writer: WRAPPER, controllable: true })]);
+        scene.stream(&[Event::Session(SessionEvent::StreamOpened {
+            writer: WRAPPER,
+            controllable: true,
+        })]);
         scene
     }
 
@@ -99,7 +108,12 @@ impl Scene {
     pub fn identify(&mut self, tweak: fn(&mut Identity)) -> &mut Self {
         let pid = Some(AGENT.pid);
         let reach = Reach::Local(AGENT);
-        let mut identity = Identity { pid, reach, started_at: self.now, ..Default::default() };
+        let mut identity = Identity {
+            pid,
+            reach,
+            started_at: self.now,
+            ..Default::default()
+        };
         tweak(&mut identity);
         let named = Event::Session(SessionEvent::ConversationNamed {
             id: "chat".into(),
@@ -111,7 +125,15 @@ impl Scene {
     /// Events that happened at `at`, and arrive now.
     pub fn dated(&mut self, at: Time, source: Source, events: &[Event]) -> &mut Self {
         for event in events {
-            self.life.apply(&self.key, Observation { at, source, event: event.clone() }, self.now);
+            self.life.apply(
+                &self.key,
+                Observation {
+                    at,
+                    source,
+                    event: event.clone(),
+                },
+                self.now,
+            );
         }
         self.last_event = self.now;
         self
@@ -141,7 +163,9 @@ impl Scene {
     /// A whole typed turn. The agent has yet to say what it does next.
     pub fn turn(&mut self, during: &[Event]) -> &mut Self {
         let voice = self.voice;
-        self.send(voice, &[BUSY, TYPED]).send(voice, during).send(voice, &[reply("ok"), END])
+        self.send(voice, &[BUSY, TYPED])
+            .send(voice, during)
+            .send(voice, &[reply("ok"), END])
     }
 
     /// A whole turn on a task's news.
@@ -163,9 +187,13 @@ impl Scene {
         while let Some(due) = self.life.next_deadline().filter(|due| *due <= until) {
             self.now = self.now.max(due);
             let news = News::of(self.life.advance(self.now), &self.life);
-            self.told.extend(news.alerts.into_iter().map(|alert| (alert, self.now)));
+            self.told
+                .extend(news.alerts.into_iter().map(|alert| (alert, self.now)));
             self.finished.extend(news.finished);
-            assert!(self.life.next_deadline().is_none_or(|next| next > self.now), "a timer is stuck");
+            assert!(
+                self.life.next_deadline().is_none_or(|next| next > self.now),
+                "a timer is stuck"
+            );
         }
         self.now = until;
         self
@@ -175,7 +203,10 @@ impl Scene {
     pub fn alerts(&mut self) -> Vec<(AlertKind, u64)> {
         self.wait(300_000);
         let delay = |at: Time| at.since(self.last_event).as_millis() as u64;
-        self.told.drain(..).map(|(alert, at)| (alert.kind, delay(at))).collect()
+        self.told
+            .drain(..)
+            .map(|(alert, at)| (alert.kind, delay(at)))
+            .collect()
     }
 
     #[track_caller]
@@ -204,13 +235,22 @@ impl Scene {
 
     #[track_caller]
     pub fn lists(&mut self, ids: &[&str]) -> &mut Self {
-        assert_eq!(self.view().tasks.iter().map(|task| task.id.as_str()).collect::<Vec<_>>(), ids);
+        assert_eq!(
+            self.view()
+                .tasks
+                .iter()
+                .map(|task| task.id.as_str())
+                .collect::<Vec<_>>(),
+            ids
+        );
         self
     }
 
     #[track_caller]
     pub fn session(&self) -> &Session {
-        self.life.session(&self.key).expect("the session is followed")
+        self.life
+            .session(&self.key)
+            .expect("the session is followed")
     }
 
     #[track_caller]
@@ -220,12 +260,19 @@ impl Scene {
 
     #[track_caller]
     pub fn row(&self, id: &str) -> TaskView {
-        self.view().tasks.into_iter().find(|task| task.id.as_str() == id).expect("the task is listed")
+        self.view()
+            .tasks
+            .into_iter()
+            .find(|task| task.id.as_str() == id)
+            .expect("the task is listed")
     }
 
     #[track_caller]
     pub fn task(&self, id: &str) -> &Task {
-        self.session().tasks().find(|task| task.facts.id.as_str() == id).expect("the task is live")
+        self.session()
+            .tasks()
+            .find(|task| task.facts.id.as_str() == id)
+            .expect("the task is live")
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -238,7 +285,11 @@ pub fn ms(millis: u64) -> Duration {
 }
 
 pub fn task(id: &str, kind: TaskKind) -> TaskFacts {
-    TaskFacts { id: id.into(), kind, ..Default::default() }
+    TaskFacts {
+        id: id.into(),
+        kind,
+        ..Default::default()
+    }
 }
 
 pub fn shell(id: &str) -> TaskFacts {
@@ -255,9 +306,14 @@ pub fn subagent(id: &str) -> TaskFacts {
 
 /// A schedule whose prompt is its id. It fires once, unless `tweak` says otherwise.
 pub fn schedule(id: &str, tweak: impl FnOnce(&mut Schedule)) -> TaskFacts {
-    let mut schedule = Schedule { prompt: Some(id.into()), ..Default::default() };
+    let mut schedule = Schedule {
+        prompt: Some(id.into()),
+        ..Default::default()
+    };
     tweak(&mut schedule);
-    with(task(id, TaskKind::Schedule), |facts| facts.schedule = Some(schedule))
+    with(task(id, TaskKind::Schedule), |facts| {
+        facts.schedule = Some(schedule)
+    })
 }
 
 pub fn once(id: &str) -> TaskFacts {
@@ -278,7 +334,10 @@ pub fn with(mut facts: TaskFacts, tweak: impl FnOnce(&mut TaskFacts)) -> TaskFac
 }
 
 pub fn reply(text: &str) -> Event {
-    Event::Turn(TurnEvent::ModelSpoke { text: Some(text.into()), closing: true })
+    Event::Turn(TurnEvent::ModelSpoke {
+        text: Some(text.into()),
+        closing: true,
+    })
 }
 
 pub fn error(text: &str) -> Event {
@@ -286,7 +345,11 @@ pub fn error(text: &str) -> Event {
 }
 
 pub fn call(id: &str, summary: &str, asks: bool) -> Event {
-    Event::Call(CallEvent::Opened { id: id.into(), summary: summary.into(), asks })
+    Event::Call(CallEvent::Opened {
+        id: id.into(),
+        summary: summary.into(),
+        asks,
+    })
 }
 
 pub fn started(facts: TaskFacts) -> Event {
@@ -298,7 +361,10 @@ pub fn listed(level: &[TaskFacts]) -> Event {
 }
 
 pub fn ended(task: &str, how: Ending) -> Event {
-    Event::Task(TaskEvent::Ended { task: task.into(), how })
+    Event::Task(TaskEvent::Ended {
+        task: task.into(),
+        how,
+    })
 }
 
 pub fn completed(task: &str) -> Event {
@@ -310,7 +376,9 @@ pub fn killed(task: &str) -> Event {
 }
 
 pub fn queued(task: &str) -> Event {
-    Event::Wake(WakeEvent::Queued { task: Some(task.into()) })
+    Event::Wake(WakeEvent::Queued {
+        task: Some(task.into()),
+    })
 }
 
 pub fn delivered(task: &str) -> Event {
@@ -318,11 +386,18 @@ pub fn delivered(task: &str) -> Event {
 }
 
 pub fn fired(task: &str) -> Event {
-    Event::Task(TaskEvent::ScheduleFired { task: Some(task.into()), prompt: None, wakeup: None })
+    Event::Task(TaskEvent::ScheduleFired {
+        task: Some(task.into()),
+        prompt: None,
+        wakeup: None,
+    })
 }
 
 pub fn probed(task: &str, found: Probe) -> Event {
-    Event::Task(TaskEvent::LeaderProbed { task: task.into(), found })
+    Event::Task(TaskEvent::LeaderProbed {
+        task: task.into(),
+        found,
+    })
 }
 
 pub fn led(task: &str) -> Event {
@@ -330,7 +405,10 @@ pub fn led(task: &str) -> Event {
 }
 
 pub fn leftover(id: &str) -> Event {
-    Event::Task(TaskEvent::LeftoverFound { facts: shell(id), process: CHILD })
+    Event::Task(TaskEvent::LeftoverFound {
+        facts: shell(id),
+        process: CHILD,
+    })
 }
 
 pub fn stop(task: &str) -> Event {
@@ -338,15 +416,26 @@ pub fn stop(task: &str) -> Event {
 }
 
 pub fn stop_worked(task: &str) -> Event {
-    Event::Person(PersonEvent::StopFinished { task: task.into(), survivors: Vec::new(), error: None })
+    Event::Person(PersonEvent::StopFinished {
+        task: task.into(),
+        survivors: Vec::new(),
+        error: None,
+    })
 }
 
 pub fn dont_wait(task: &str) -> Event {
-    Event::Person(PersonEvent::IgnoreChanged { task: task.into(), ignored: true })
+    Event::Person(PersonEvent::IgnoreChanged {
+        task: task.into(),
+        ignored: true,
+    })
 }
 
 pub fn progressed(task: &str, tool: Option<&str>, tool_calls: Option<u32>) -> Event {
-    Event::Task(TaskEvent::Progressed { task: task.into(), last_tool: tool.map(Into::into), tool_calls })
+    Event::Task(TaskEvent::Progressed {
+        task: task.into(),
+        last_tool: tool.map(Into::into),
+        tool_calls,
+    })
 }
 
 /// The session shares a process that takes requests.

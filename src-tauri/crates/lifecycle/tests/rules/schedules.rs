@@ -5,33 +5,61 @@ fn level(schedules: &[TaskFacts]) -> Event {
 }
 
 fn due(id: &str, due: Time) -> Event {
-    Event::Task(TaskEvent::ScheduleDue { task: id.into(), due })
+    Event::Task(TaskEvent::ScheduleDue {
+        task: id.into(),
+        due,
+    })
 }
 
 fn fired_as(id: Option<&str>, prompt: Option<&str>, wakeup: Option<bool>) -> Event {
-    Event::Task(TaskEvent::ScheduleFired { task: id.map(Into::into), prompt: prompt.map(Into::into), wakeup })
+    Event::Task(TaskEvent::ScheduleFired {
+        task: id.map(Into::into),
+        prompt: prompt.map(Into::into),
+        wakeup,
+    })
 }
 
 #[test]
 fn a_one_time_schedule_holds_the_session_until_its_turn_is_over() {
     let mut scene = Scene::waiting_on(once("o"));
     scene.stays_silent().reads("Scheduled");
-    scene.record(&[BUSY, fired("o"), WOKEN]).lists(&[]).record(&[END, IDLE]).tells(Done, SHORT);
+    scene
+        .record(&[BUSY, fired("o"), WOKEN])
+        .lists(&[])
+        .record(&[END, IDLE])
+        .tells(Done, SHORT);
 }
 
 #[test]
 fn a_cron_outlives_its_firing_until_it_is_deleted() {
     let mut scene = Scene::waiting_on(cron("c"));
     let next = scene.now + ms(1000);
-    assert_eq!(scene.observe(&[due("c", next)]).row("c").next_fire_at, Some(next));
-    assert_eq!(scene.record(&[fired("c"), WOKEN, END]).stays_silent().row("c").next_fire_at, None);
-    scene.turn(&[]).record(&[completed("c"), IDLE]).tells(Done, SHORT);
+    assert_eq!(
+        scene.observe(&[due("c", next)]).row("c").next_fire_at,
+        Some(next)
+    );
+    assert_eq!(
+        scene
+            .record(&[fired("c"), WOKEN, END])
+            .stays_silent()
+            .row("c")
+            .next_fire_at,
+        None
+    );
+    scene
+        .turn(&[])
+        .record(&[completed("c"), IDLE])
+        .tells(Done, SHORT);
 }
 
 #[test]
 fn the_beat_of_a_cron_that_is_not_waited_for_is_no_news() {
     let mut scene = Scene::waiting_on(cron("c"));
-    scene.observe(&[dont_wait("c")]).stays_silent().record(&[fired("c"), WOKEN, END]).stays_silent();
+    scene
+        .observe(&[dont_wait("c")])
+        .stays_silent()
+        .record(&[fired("c"), WOKEN, END])
+        .stays_silent();
 }
 
 #[test]
@@ -45,9 +73,16 @@ fn a_cron_expires_in_silence() {
     };
     let first = scene.now + ms(10_000);
     let second = scene.now + ms(20_000);
-    scene.turn(&[expiring("a", first), expiring("b", second)]).record(&[IDLE]);
+    scene
+        .turn(&[expiring("a", first), expiring("b", second)])
+        .record(&[IDLE]);
     assert_eq!(scene.life.next_deadline(), Some(first));
-    scene.wait(10_000).lists(&["b"]).stays_silent().lists(&[]).reads("Idle");
+    scene
+        .wait(10_000)
+        .lists(&["b"])
+        .stays_silent()
+        .lists(&[])
+        .reads("Idle");
 }
 
 #[test]
@@ -61,7 +96,10 @@ fn a_firing_is_matched_by_whatever_the_source_said() {
         (fired_as(None, Some("unheard of"), None), &["w", "a", "b"]),
     ] {
         let mut scene = Scene::interactive();
-        scene.record(&[wakeup("w"), once("a"), once("b")].map(started)).record(&[firing]).lists(left);
+        scene
+            .record(&[wakeup("w"), once("a"), once("b")].map(started))
+            .record(&[firing])
+            .lists(left);
     }
 }
 
@@ -73,17 +111,28 @@ fn an_unnamed_firing_is_the_soonest_schedule_that_is_nearly_due() {
         scene.record(&[started(once(id)), due(id, now + ms(wait))]);
     }
     let firing = [fired_as(None, None, None)];
-    scene.record(&firing).lists(&["far", "near"]).record(&firing).lists(&["far"]);
+    scene
+        .record(&firing)
+        .lists(&["far", "near"])
+        .record(&firing)
+        .lists(&["far"]);
     scene.record(&firing).lists(&["far"]);
 }
 
 #[test]
 fn old_news_does_not_end_a_newer_schedule() {
-    for event in [fired("w"), Event::Task(TaskEvent::WakeupsCancelled), level(&[])] {
+    for event in [
+        fired("w"),
+        Event::Task(TaskEvent::WakeupsCancelled),
+        level(&[]),
+    ] {
         let mut scene = Scene::interactive();
         let before = scene.now;
         let event = [event];
-        scene.record(&[started(wakeup("w"))]).dated(before, Source::Record, &event).lists(&["w"]);
+        scene
+            .record(&[started(wakeup("w"))])
+            .dated(before, Source::Record, &event)
+            .lists(&["w"]);
         scene.record(&event).lists(&[]);
     }
 }
@@ -93,7 +142,13 @@ fn a_wakeup_that_is_heard_of_after_its_cancellation_stays_cancelled() {
     let mut scene = Scene::interactive();
     let before = scene.now;
     scene.record(&[Event::Task(TaskEvent::WakeupsCancelled)]);
-    scene.dated(before, Source::Record, &[started(wakeup("old")), started(cron("c"))]).lists(&["c"]);
+    scene
+        .dated(
+            before,
+            Source::Record,
+            &[started(wakeup("old")), started(cron("c"))],
+        )
+        .lists(&["c"]);
     scene.record(&[started(wakeup("new"))]).lists(&["c", "new"]);
 }
 
@@ -101,19 +156,31 @@ fn a_wakeup_that_is_heard_of_after_its_cancellation_stays_cancelled() {
 fn a_new_wakeup_replaces_the_pending_one() {
     let mut scene = Scene::waiting_on(wakeup("first"));
     scene.record(&[started(cron("c"))]).lists(&["first", "c"]);
-    scene.record(&[started(wakeup("second"))]).lists(&["c", "second"]);
-    scene.record(&[started(wakeup("second")), started(wakeup("first"))]).lists(&["c", "second"]);
-    scene.record(&[Event::Task(TaskEvent::WakeupsCancelled)]).lists(&["c"]);
+    scene
+        .record(&[started(wakeup("second"))])
+        .lists(&["c", "second"]);
+    scene
+        .record(&[started(wakeup("second")), started(wakeup("first"))])
+        .lists(&["c", "second"]);
+    scene
+        .record(&[Event::Task(TaskEvent::WakeupsCancelled)])
+        .lists(&["c"]);
 }
 
 #[test]
 fn a_level_replaces_schedules_but_not_tasks_or_durable_ones() {
     let mut scene = Scene::waiting_on(shell("a"));
     scene.record(
-        &[cron("gone"), cron("kept"), schedule("disk", |schedule| schedule.owner = ScheduleOwner::Project)]
-            .map(started),
+        &[
+            cron("gone"),
+            cron("kept"),
+            schedule("disk", |schedule| schedule.owner = ScheduleOwner::Project),
+        ]
+        .map(started),
     );
-    scene.record(&[level(&[cron("kept"), cron("new")])]).lists(&["a", "kept", "disk", "new"]);
+    scene
+        .record(&[level(&[cron("kept"), cron("new")])])
+        .lists(&["a", "kept", "disk", "new"]);
 }
 
 #[test]
@@ -126,12 +193,23 @@ fn a_listed_wakeup_is_the_row_that_its_call_made() {
             schedule.wakeup = true;
             schedule.next_at = listed_at;
         });
-        assert_eq!(scene.record(&[level(&[entry])]).lists(&["call"]).row("call").next_fire_at, shown);
+        assert_eq!(
+            scene
+                .record(&[level(&[entry])])
+                .lists(&["call"])
+                .row("call")
+                .next_fire_at,
+            shown
+        );
     }
     scene
-        .record(&[level(&[schedule("unmarked", |schedule| schedule.prompt = Some("call".into()))])])
+        .record(&[level(&[schedule("unmarked", |schedule| {
+            schedule.prompt = Some("call".into())
+        })])])
         .lists(&["call"]);
-    scene.record(&[level(&[schedule("c", |schedule| schedule.next_at = late)])]).lists(&["call", "c"]);
+    scene
+        .record(&[level(&[schedule("c", |schedule| schedule.next_at = late)])])
+        .lists(&["call", "c"]);
     assert_eq!(scene.row("call").next_fire_at, soon);
     scene.record(&[level(&[wakeup("loop")])]).lists(&["call"]);
 }
@@ -139,7 +217,9 @@ fn a_listed_wakeup_is_the_row_that_its_call_made() {
 #[test]
 fn two_crons_may_share_a_prompt() {
     let twin = schedule("b", |schedule| schedule.prompt = Some("a".into()));
-    Scene::waiting_on(cron("a")).record(&[level(&[cron("a"), twin])]).lists(&["a", "b"]);
+    Scene::waiting_on(cron("a"))
+        .record(&[level(&[cron("a"), twin])])
+        .lists(&["a", "b"]);
 }
 
 #[test]
@@ -149,7 +229,10 @@ fn a_level_never_moves_a_crons_next_firing_back() {
     let late = Some(scene.now + ms(9000));
     for at in [late, soon] {
         assert_eq!(
-            scene.record(&[level(&[schedule("c", |schedule| schedule.next_at = at)])]).row("c").next_fire_at,
+            scene
+                .record(&[level(&[schedule("c", |schedule| schedule.next_at = at)])])
+                .row("c")
+                .next_fire_at,
             late
         );
     }
@@ -158,15 +241,28 @@ fn a_level_never_moves_a_crons_next_firing_back() {
 #[test]
 fn the_call_that_made_a_schedule_describes_it_best() {
     let mut scene = Scene::interactive();
-    let launch = Some(Launch { called_at: scene.now, call_number: 0, answered_at: scene.now });
+    let launch = Some(Launch {
+        called_at: scene.now,
+        call_number: 0,
+        answered_at: scene.now,
+    });
     let labelled = |label: &str| schedule("c", |schedule| schedule.label = Some(label.into()));
     for (facts, shown) in [
         (labelled("listed"), "listed"),
         (labelled("listed again"), "listed"),
-        (with(labelled("called"), |facts| facts.launch = launch), "called"),
-        (with(labelled("called again"), |facts| facts.launch = launch), "called"),
+        (
+            with(labelled("called"), |facts| facts.launch = launch),
+            "called",
+        ),
+        (
+            with(labelled("called again"), |facts| facts.launch = launch),
+            "called",
+        ),
     ] {
-        assert_eq!(scene.record(&[started(facts)]).row("c").schedule.as_deref(), Some(shown));
+        assert_eq!(
+            scene.record(&[started(facts)]).row("c").schedule.as_deref(),
+            Some(shown)
+        );
     }
 }
 
@@ -177,10 +273,19 @@ fn a_wakeup_that_is_carried_over_is_a_row_only_until_its_call_is_known() {
         call_number: 1,
         answered_at: Time::default(),
     };
-    let [carried, called] =
-        [wakeup("carried"), with(wakeup("called"), |facts| facts.launch = Some(launch))].map(started);
+    let [carried, called] = [
+        wakeup("carried"),
+        with(wakeup("called"), |facts| facts.launch = Some(launch)),
+    ]
+    .map(started);
     let mut scene = Scene::interactive();
     let earlier = scene.now;
-    scene.record(std::slice::from_ref(&carried)).lists(&["carried"]);
-    scene.dated(earlier, Source::Record, &[called]).lists(&["called"]).record(&[carried]).lists(&["called"]);
+    scene
+        .record(std::slice::from_ref(&carried))
+        .lists(&["carried"]);
+    scene
+        .dated(earlier, Source::Record, &[called])
+        .lists(&["called"])
+        .record(&[carried])
+        .lists(&["called"]);
 }

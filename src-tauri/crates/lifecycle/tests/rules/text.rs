@@ -4,7 +4,10 @@ use trueidle_view::text::*;
 
 #[test]
 fn one_line_drops_what_could_steer_a_terminal() {
-    assert_eq!(one_line(" a\x1b[2J\r\n b\u{9b}c\u{202e}d ", 80), "a [2J b c d");
+    assert_eq!(
+        one_line(" a\x1b[2J\r\n b\u{9b}c\u{202e}d ", 80),
+        "a [2J b c d"
+    );
 }
 
 #[test]

@@ -3,7 +3,10 @@ use crate::scene::*;
 #[test]
 fn a_finished_turn_alerts_once_with_its_reply() {
     let mut scene = Scene::interactive();
-    scene.record(&[Event::Session(SessionEvent::Titled("Fix the cart".into()))]).stays_silent().reads("Idle");
+    scene
+        .record(&[Event::Session(SessionEvent::Titled("Fix the cart".into()))])
+        .stays_silent()
+        .reads("Idle");
     assert!(scene.view().at_rest && !scene.view().has_worked);
     let began = scene.record(&[TYPED]).now;
     let view = scene.record(&[BUSY, THINKING]).reads("Working").view();
@@ -13,7 +16,10 @@ fn a_finished_turn_alerts_once_with_its_reply() {
     assert!(!view.turn_running && !view.busy && !view.at_rest && view.has_worked);
     let alert = scene.only_alert();
     assert_eq!((alert.kind, alert.text.as_deref()), (Done, Some("Fixed.")));
-    assert_eq!((alert.title.as_deref(), alert.work_started_at), (Some("Fix the cart"), Some(began)));
+    assert_eq!(
+        (alert.title.as_deref(), alert.work_started_at),
+        (Some("Fix the cart"), Some(began))
+    );
     let view = scene.reads("Done").view();
     assert!(view.at_rest);
     assert_eq!(view.last_reply.as_deref(), Some("Fixed."));
@@ -21,51 +27,85 @@ fn a_finished_turn_alerts_once_with_its_reply() {
 
 #[test]
 fn the_wait_is_short_only_with_a_marked_end_and_a_reported_rest() {
-    Scene::interactive().turn(&[]).record(&[IDLE]).tells(Done, SHORT);
-    Scene::interactive().record(&[BUSY, TYPED, reply("ok"), IDLE]).tells(Done, LONG);
-    Scene::headless().record(&[TYPED, reply("ok"), END]).tells(Done, LONG);
-    Scene::interactive().turn(&[]).record(&[IN_DIALOG]).tells(Done, LONG);
+    Scene::interactive()
+        .turn(&[])
+        .record(&[IDLE])
+        .tells(Done, SHORT);
+    Scene::interactive()
+        .record(&[BUSY, TYPED, reply("ok"), IDLE])
+        .tells(Done, LONG);
+    Scene::headless()
+        .record(&[TYPED, reply("ok"), END])
+        .tells(Done, LONG);
+    Scene::interactive()
+        .turn(&[])
+        .record(&[IN_DIALOG])
+        .tells(Done, LONG);
 }
 
 #[test]
 fn a_repeated_end_changes_nothing() {
-    Scene::interactive().turn(&[]).record(&[END, IDLE]).tells(Done, SHORT).record(&[END]).stays_silent();
+    Scene::interactive()
+        .turn(&[])
+        .record(&[END, IDLE])
+        .tells(Done, SHORT)
+        .record(&[END])
+        .stays_silent();
 }
 
 #[test]
 fn an_earlier_turns_end_does_not_vouch_for_a_later_one() {
     let mut scene = Scene::interactive();
     let early = scene.now;
-    scene.record(&[BUSY, TYPED, reply("ok"), IDLE]).dated(early, Source::Record, &[END]).tells(Done, LONG);
+    scene
+        .record(&[BUSY, TYPED, reply("ok"), IDLE])
+        .dated(early, Source::Record, &[END])
+        .tells(Done, LONG);
 }
 
 #[test]
 fn an_earlier_turns_end_does_not_close_a_later_one() {
     let mut scene = Scene::interactive();
     let early = scene.now;
-    scene.record(&[BUSY, TYPED]).dated(early, Source::Record, &[END]);
+    scene
+        .record(&[BUSY, TYPED])
+        .dated(early, Source::Record, &[END]);
     assert!(scene.view().turn_running);
 }
 
 #[test]
 fn quiet_alone_never_ends_a_turn() {
-    Scene::interactive().record(&[BUSY, TYPED, THINKING]).stays_silent().reads("Working");
-    Scene::headless().record(&[TYPED, THINKING]).stays_silent().reads("Working");
+    Scene::interactive()
+        .record(&[BUSY, TYPED, THINKING])
+        .stays_silent()
+        .reads("Working");
+    Scene::headless()
+        .record(&[TYPED, THINKING])
+        .stays_silent()
+        .reads("Working");
 }
 
 #[test]
 fn once_ends_are_marked_only_the_mark_ends_a_turn() {
     let mut scene = Scene::headless();
     scene.record(&[TYPED, END]).tells(Done, LONG);
-    scene.record(&[TYPED, reply("first block")]).stays_silent().reads("Working");
+    scene
+        .record(&[TYPED, reply("first block")])
+        .stays_silent()
+        .reads("Working");
     scene.record(&[END]).tells(Done, LONG);
 }
 
 #[test]
 fn an_error_is_a_failure_in_its_own_words() {
     let mut scene = Scene::interactive();
-    let alert = scene.record(&[BUSY, TYPED, error("Usage limit"), IDLE]).only_alert();
-    assert_eq!((alert.kind, alert.text.as_deref()), (Failed, Some("Usage limit")));
+    let alert = scene
+        .record(&[BUSY, TYPED, error("Usage limit"), IDLE])
+        .only_alert();
+    assert_eq!(
+        (alert.kind, alert.text.as_deref()),
+        (Failed, Some("Usage limit"))
+    );
     scene.reads("Failed");
 }
 
@@ -73,23 +113,46 @@ fn an_error_is_a_failure_in_its_own_words() {
 fn esc_is_silent_and_clears_the_last_result() {
     let mut scene = Scene::interactive();
     scene.turn(&[]).record(&[IDLE]).tells(Done, SHORT);
-    scene.record(&[BUSY, TYPED, THINKING, ESC, IDLE]).stays_silent().reads("Idle");
+    scene
+        .record(&[BUSY, TYPED, THINKING, ESC, IDLE])
+        .stays_silent()
+        .reads("Idle");
 }
 
 #[test]
 fn a_turn_with_no_end_is_over_after_two_seconds_of_reported_rest() {
     let mut scene = Scene::interactive();
     scene.turn(&[]).record(&[IDLE]).tells(Done, SHORT);
-    scene.record(&[BUSY, TYPED, IDLE]).wait(LONG - 1).reads("Working").wait(1).reads("Idle").stays_silent();
-    scene.record(&[BUSY, TYPED, THINKING, IDLE]).stays_silent().reads("Idle");
-    scene.record(&[BUSY, TYPED, reply("ok"), IDLE]).tells(Done, LONG);
-    scene.record(&[BUSY, TYPED, reply("ok"), THINKING, IDLE]).stays_silent();
+    scene
+        .record(&[BUSY, TYPED, IDLE])
+        .wait(LONG - 1)
+        .reads("Working")
+        .wait(1)
+        .reads("Idle")
+        .stays_silent();
+    scene
+        .record(&[BUSY, TYPED, THINKING, IDLE])
+        .stays_silent()
+        .reads("Idle");
+    scene
+        .record(&[BUSY, TYPED, reply("ok"), IDLE])
+        .tells(Done, LONG);
+    scene
+        .record(&[BUSY, TYPED, reply("ok"), THINKING, IDLE])
+        .stays_silent();
 }
 
 #[test]
 fn bookkeeping_is_not_work() {
     let mut scene = Scene::interactive();
-    scene.record(&[BUSY, TYPED, Event::Turn(TurnEvent::Ended(Outcome::Empty)), IDLE]).stays_silent();
+    scene
+        .record(&[
+            BUSY,
+            TYPED,
+            Event::Turn(TurnEvent::Ended(Outcome::Empty)),
+            IDLE,
+        ])
+        .stays_silent();
     assert!(!scene.view().has_worked);
 }
 
@@ -97,28 +160,41 @@ fn bookkeeping_is_not_work() {
 fn a_straggler_does_not_reopen_its_turn() {
     let mut scene = Scene::interactive();
     let during = scene.record(&[BUSY, TYPED, THINKING]).now;
-    scene.record(&[END, IDLE]).dated(during, Source::Record, &[TYPED, THINKING]).tells(Done, SHORT);
+    scene
+        .record(&[END, IDLE])
+        .dated(during, Source::Record, &[TYPED, THINKING])
+        .tells(Done, SHORT);
 }
 
 #[test]
 fn a_reply_that_is_read_twice_alerts_once() {
     let mut scene = Scene::headless();
     let replied = scene.record(&[TYPED, reply("ok")]).now;
-    scene.tells(Done, LONG).dated(replied, Source::Record, &[reply("ok")]).stays_silent();
+    scene
+        .tells(Done, LONG)
+        .dated(replied, Source::Record, &[reply("ok")])
+        .stays_silent();
 }
 
 #[test]
 fn a_turn_may_begin_in_the_millisecond_that_the_last_one_ended() {
     let mut scene = Scene::headless();
     let at = scene.record(&[TYPED, reply("one")]).now;
-    scene.dated(at, Source::Record, &[THINKING]).reads("Working").dated(at, Source::Record, &[reply("two")]);
+    scene
+        .dated(at, Source::Record, &[THINKING])
+        .reads("Working")
+        .dated(at, Source::Record, &[reply("two")]);
     assert_eq!(scene.only_alert().text.as_deref(), Some("two"));
 }
 
 #[test]
 fn a_reply_proves_a_turn_whose_start_was_missed() {
     let mut scene = Scene::headless();
-    scene.record(&[TYPED, reply("one")]).tells(Done, LONG).record(&[reply("two")]).tells(Done, LONG);
+    scene
+        .record(&[TYPED, reply("one")])
+        .tells(Done, LONG)
+        .record(&[reply("two")])
+        .tells(Done, LONG);
 }
 
 #[test]
@@ -128,15 +204,28 @@ fn an_alert_quotes_its_own_turn_only() {
     assert_eq!(scene.record(&[TYPED, END]).only_alert().text, None);
     let view = scene.record(&[TYPED, reply("said"), THINKING]).view();
     assert_eq!((view.last_reply, view.last_rest), (None, None));
-    assert_eq!(scene.record(&[END]).only_alert().text.as_deref(), Some("said"));
+    assert_eq!(
+        scene.record(&[END]).only_alert().text.as_deref(),
+        Some("said")
+    );
 }
 
 #[test]
 fn the_agents_word_alone_holds_the_session() {
     let unknown = Event::Session(SessionEvent::ActivityChanged(Activity::Unknown));
-    for (activity, label) in [(BUSY, "Working"), (BACKGROUND, "Waiting on 1"), (unknown, "Unknown")] {
+    for (activity, label) in [
+        (BUSY, "Working"),
+        (BACKGROUND, "Waiting on 1"),
+        (unknown, "Unknown"),
+    ] {
         let mut scene = Scene::interactive();
-        scene.turn(&[]).record(&[activity]).stays_silent().reads(label).record(&[IDLE]).tells(Done, SHORT);
+        scene
+            .turn(&[])
+            .record(&[activity])
+            .stays_silent()
+            .reads(label)
+            .record(&[IDLE])
+            .tells(Done, SHORT);
     }
 }
 
@@ -169,7 +258,13 @@ fn work_is_timed_from_the_last_prompt_or_an_older_task_that_still_runs() {
 
     let mut scene = Scene::waiting_on(cron("c"));
     let since = scene.record(&[TYPED]).now;
-    assert_eq!(scene.record(&[completed("c"), END]).only_alert().work_started_at, Some(since));
+    assert_eq!(
+        scene
+            .record(&[completed("c"), END])
+            .only_alert()
+            .work_started_at,
+        Some(since)
+    );
 }
 
 #[test]
@@ -182,12 +277,18 @@ fn work_that_ends_with_no_turn_after_it_is_told_as_unseen_unless_the_turn_had_fa
             led("a"),
             last,
         ]);
-        scene.observe(&[probed("a", trueidle_lifecycle::Probe::Absent)]).record(&[completed("a")]);
+        scene
+            .observe(&[probed("a", trueidle_lifecycle::Probe::Absent)])
+            .record(&[completed("a")]);
         scene.record(&[IDLE]).only_alert()
     };
     let done = end(END);
     assert!(
-        done.kind == Done && done.text.unwrap().ends_with("finished. The agent has not seen its result.")
+        done.kind == Done
+            && done
+                .text
+                .unwrap()
+                .ends_with("finished. The agent has not seen its result.")
     );
     assert_eq!(end(error("Overloaded")).text.as_deref(), Some("Overloaded"));
 }

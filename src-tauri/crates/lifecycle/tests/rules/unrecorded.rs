@@ -12,7 +12,9 @@ fn own_id() -> String {
 }
 
 fn mail(id: &str) -> TaskFacts {
-    with(monitor(id), |facts| facts.description = Some("New mail".into()))
+    with(monitor(id), |facts| {
+        facts.description = Some("New mail".into())
+    })
 }
 
 /// A turn has ended beside a monitor that only the process table shows.
@@ -22,23 +24,46 @@ fn beside_a_plugins_monitor() -> Scene {
     scene
         .turn(&[])
         .record(&[BACKGROUND])
-        .observe(&[Event::Task(TaskEvent::UnrecordedFound { facts, process: LEADER })]);
+        .observe(&[Event::Task(TaskEvent::UnrecordedFound {
+            facts,
+            process: LEADER,
+        })]);
     scene
 }
 
 #[test]
 fn reported_work_that_nothing_explains_is_a_row_until_the_report_changes() {
     let mut scene = Scene::interactive();
-    scene.turn(&[]).record(&[BACKGROUND]).wait(2900).lists(&[]).stays_silent().lists(&[UNNAMED]);
-    assert_eq!(scene.row(UNNAMED).button(&scene.view()).unwrap().label, "Don’t wait");
-    scene.record(&[IDLE]).tells(AlertKind::Done, SHORT).lists(&[]);
+    scene
+        .turn(&[])
+        .record(&[BACKGROUND])
+        .wait(2900)
+        .lists(&[])
+        .stays_silent()
+        .lists(&[UNNAMED]);
+    assert_eq!(
+        scene.row(UNNAMED).button(&scene.view()).unwrap().label,
+        "Don’t wait"
+    );
+    scene
+        .record(&[IDLE])
+        .tells(AlertKind::Done, SHORT)
+        .lists(&[]);
 }
 
 #[test]
 fn the_unnamed_row_can_be_released_and_later_turns_then_alert() {
-    for activity in [BACKGROUND, BUSY, Event::Session(SessionEvent::ActivityChanged(Activity::Unknown))] {
+    for activity in [
+        BACKGROUND,
+        BUSY,
+        Event::Session(SessionEvent::ActivityChanged(Activity::Unknown)),
+    ] {
         let mut scene = Scene::interactive();
-        scene.turn(&[]).record(std::slice::from_ref(&activity)).wait(10_000).lists(&[UNNAMED]);
+        scene
+            .turn(&[])
+            .record(std::slice::from_ref(&activity))
+            .wait(10_000)
+            .lists(&[UNNAMED]);
         scene.observe(&[dont_wait(UNNAMED)]).stays_silent();
         assert!(scene.view().at_rest);
         scene.turn(&[]).wait(1).record(&[activity]);
@@ -49,7 +74,13 @@ fn the_unnamed_row_can_be_released_and_later_turns_then_alert() {
 #[test]
 fn a_task_that_explains_the_report_takes_the_place_of_the_unnamed_row() {
     let mut scene = Scene::interactive();
-    scene.turn(&[]).record(&[BACKGROUND]).wait(5000).record(&[started(shell("b1"))]).wait(1).lists(&["b1"]);
+    scene
+        .turn(&[])
+        .record(&[BACKGROUND])
+        .wait(5000)
+        .record(&[started(shell("b1"))])
+        .wait(1)
+        .lists(&["b1"]);
 }
 
 #[test]
@@ -57,8 +88,16 @@ fn a_process_with_no_record_holds_and_can_be_stopped_in_silence() {
     let mut scene = beside_a_plugins_monitor();
     scene.stays_silent().lists(&[&own_id()]);
     assert!(scene.row(&own_id()).stoppable);
-    scene.observe(&[stop(&own_id()), Event::Task(TaskEvent::ProcessExited(LEADER)), stop_worked(&own_id())]);
-    scene.record(&[ended("b1", Ending::Failed)]).wake_turn("b1").record(&[IDLE]).stays_silent();
+    scene.observe(&[
+        stop(&own_id()),
+        Event::Task(TaskEvent::ProcessExited(LEADER)),
+        stop_worked(&own_id()),
+    ]);
+    scene
+        .record(&[ended("b1", Ending::Failed)])
+        .wake_turn("b1")
+        .record(&[IDLE])
+        .stays_silent();
 }
 
 #[test]
@@ -76,31 +115,50 @@ fn its_wakes_are_counted_and_are_silent_once_it_is_not_waited_for() {
 #[test]
 fn a_record_that_names_it_later_makes_no_second_row_and_keeps_the_mark() {
     let mut scene = beside_a_plugins_monitor();
-    scene.observe(&[dont_wait(&own_id())]).record(&[started(mail("b1"))]).observe(&[led("b1")]);
+    scene
+        .observe(&[dont_wait(&own_id())])
+        .record(&[started(mail("b1"))])
+        .observe(&[led("b1")]);
     assert!(scene.lists(&["b1"]).row("b1").ignored);
 }
 
 #[test]
 fn a_masked_agent_rests_after_its_reply_and_not_before() {
     let mut scene = Scene::interactive();
-    scene.turn(&[]).record(&[IDLE]).tells(AlertKind::Done, SHORT);
+    scene
+        .turn(&[])
+        .record(&[IDLE])
+        .tells(AlertKind::Done, SHORT);
     scene.record(&[MASKED, TYPED, THINKING]).stays_silent();
-    scene.record(&[reply("Over.")]).tells(AlertKind::Done, LONG).lists(&[]);
+    scene
+        .record(&[reply("Over.")])
+        .tells(AlertKind::Done, LONG)
+        .lists(&[]);
 }
 
 #[test]
 fn a_mark_that_is_read_late_does_not_erase_a_later_rest() {
     let mut scene = Scene::waiting_on(shell("b1"));
     let marked_at = scene.now;
-    scene.turn(&[]).record(&[BACKGROUND]).dated(marked_at, Source::Observer, &[dont_wait("b1")]);
-    scene.observe(&[Event::Session(SessionEvent::CaughtUp)]).reads("Done");
+    scene
+        .turn(&[])
+        .record(&[BACKGROUND])
+        .dated(marked_at, Source::Observer, &[dont_wait("b1")]);
+    scene
+        .observe(&[Event::Session(SessionEvent::CaughtUp)])
+        .reads("Done");
 }
 
 #[test]
 fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
     let mut scene = Scene::of(|identity| identity.reach = Reach::Foreign);
     scene
-        .record(&[Event::Session(SessionEvent::ActivityLost), TYPED, started(shell("b1")), reply("Started.")])
+        .record(&[
+            Event::Session(SessionEvent::ActivityLost),
+            TYPED,
+            started(shell("b1")),
+            reply("Started."),
+        ])
         .wait(599_000)
         .lists(&["b1"]);
     assert!(scene.wait(1000).snapshot().sessions.is_empty() && scene.told.is_empty());
@@ -111,14 +169,36 @@ fn a_session_that_nothing_reports_on_leaves_after_ten_silent_minutes() {
 fn wakes_that_were_read_before_their_row_was_found_count_towards_its_rate() {
     let mut scene = Scene::interactive();
     let began = scene.now;
-    let named = |id| with(monitor(id), |facts| facts.description = Some("Errors".into()));
-    scene.record(&[Event::Task(TaskEvent::Described(named("m"))), queued("m"), queued("m"), queued("other")]);
+    let named = |id| {
+        with(monitor(id), |facts| {
+            facts.description = Some("Errors".into())
+        })
+    };
+    scene.record(&[
+        Event::Task(TaskEvent::Described(named("m"))),
+        queued("m"),
+        queued("m"),
+        queued("other"),
+    ]);
     let facts = with(named("found"), |facts| facts.started_at = Some(began));
     scene
-        .observe(&[Event::Task(TaskEvent::UnrecordedFound { facts, process: LEADER })])
+        .observe(&[Event::Task(TaskEvent::UnrecordedFound {
+            facts,
+            process: LEADER,
+        })])
         .record(&[queued("m")]);
     scene
-        .dated(began - ms(1), Source::Record, &[Event::Wake(WakeEvent::Counted("m".into()))])
+        .dated(
+            began - ms(1),
+            Source::Record,
+            &[Event::Wake(WakeEvent::Counted("m".into()))],
+        )
         .record(&[queued("m")]);
-    assert_eq!((scene.row("found").wakes, scene.task("found").wakes_since(began)), (5, 4));
+    assert_eq!(
+        (
+            scene.row("found").wakes,
+            scene.task("found").wakes_since(began)
+        ),
+        (5, 4)
+    );
 }

@@ -8,7 +8,10 @@ fn reminding(mut scene: Scene) -> Scene {
 }
 
 fn listens(task: &str) -> Event {
-    Event::Task(TaskEvent::PortsFound { task: task.into(), ports: vec![8000] })
+    Event::Task(TaskEvent::PortsFound {
+        task: task.into(),
+        ports: vec![8000],
+    })
 }
 
 fn behind_a_server() -> Scene {
@@ -30,13 +33,32 @@ fn each_question_is_recalled_once_after_a_minute_whatever_else_goes_on() {
             task: None,
             doing: Doing::new(Verb::Run, "rm -r build"),
         });
-        let asked_at = scene.record(&[BUSY, TYPED, call("1", "rm -r build", false), described, ASKING]).now;
-        scene.wait(MINUTE / 2).record(&[progressed("a", None, None)]).wait(10 * MINUTE);
-        let [(asked, _), (reminder, at)] = &std::mem::take(&mut scene.told)[..] else { panic!("two alerts") };
-        assert_eq!((asked.kind, reminder.kind, *at), (NeedsInput, AlertKind::Waiting, asked_at + ms(MINUTE)));
+        let asked_at = scene
+            .record(&[
+                BUSY,
+                TYPED,
+                call("1", "rm -r build", false),
+                described,
+                ASKING,
+            ])
+            .now;
+        scene
+            .wait(MINUTE / 2)
+            .record(&[progressed("a", None, None)])
+            .wait(10 * MINUTE);
+        let [(asked, _), (reminder, at)] = &std::mem::take(&mut scene.told)[..] else {
+            panic!("two alerts")
+        };
+        assert_eq!(
+            (asked.kind, reminder.kind, *at),
+            (NeedsInput, AlertKind::Waiting, asked_at + ms(MINUTE))
+        );
         assert_eq!(
             (reminder.text.as_deref(), &*reminder.headline),
-            (Some("Needs approval to run rm."), "shop: waits for your answer")
+            (
+                Some("Needs approval to run rm."),
+                "shop: waits for your answer"
+            )
         );
     }
 }
@@ -44,7 +66,15 @@ fn each_question_is_recalled_once_after_a_minute_whatever_else_goes_on() {
 #[test]
 fn a_question_that_is_answered_in_time_is_not_recalled() {
     let mut scene = reminding(Scene::interactive());
-    assert_eq!(kinds(scene.record(&[BUSY, TYPED, ASKING]).wait(MINUTE - 2).record(&[BUSY])), [NeedsInput]);
+    assert_eq!(
+        kinds(
+            scene
+                .record(&[BUSY, TYPED, ASKING])
+                .wait(MINUTE - 2)
+                .record(&[BUSY])
+        ),
+        [NeedsInput]
+    );
 }
 
 #[test]
@@ -52,18 +82,32 @@ fn a_reply_shows_at_once_and_needs_the_person_after_two_minutes_behind_endless_w
     for task in [monitor("a"), cron("a")] {
         let mut scene = reminding(Scene::waiting_on(task));
         let view = scene.wait(2 * MINUTE - 5001).view();
-        assert_eq!((view.section, view.last_reply.as_deref()), (Section::Running, Some("ok")));
+        assert_eq!(
+            (view.section, view.last_reply.as_deref()),
+            (Section::Running, Some("ok"))
+        );
         let alert = scene.tells(AlertKind::Waiting, 2 * MINUTE).view();
         assert_eq!((alert.section, alert.busy), (Section::NeedsYou, true));
     }
     let alert = behind_a_server().only_alert();
-    assert_eq!((alert.text.as_deref(), alert.held_by), (Some("ok"), vec!["a".into()]));
+    assert_eq!(
+        (alert.text.as_deref(), alert.held_by),
+        (Some("ok"), vec!["a".into()])
+    );
 }
 
 #[test]
 fn with_reminders_off_it_needs_the_person_and_nothing_alerts() {
-    assert_eq!(Scene::waiting_on(monitor("a")).stays_silent().view().section, Section::NeedsYou);
-    Scene::interactive().record(&[BUSY, TYPED, ASKING]).tells(NeedsInput, 0);
+    assert_eq!(
+        Scene::waiting_on(monitor("a"))
+            .stays_silent()
+            .view()
+            .section,
+        Section::NeedsYou
+    );
+    Scene::interactive()
+        .record(&[BUSY, TYPED, ASKING])
+        .tells(NeedsInput, 0);
 }
 
 #[test]
@@ -72,10 +116,16 @@ fn any_work_that_may_end_keeps_it_running_until_that_listens_or_is_not_waited_fo
         let mut scene = behind_a_server();
         scene.record(&[started(task), BUSY]);
         assert_eq!(scene.stays_silent().view().section, Section::Running);
-        assert_eq!(kinds(scene.observe(&[dont_wait("b")]).record(&[BACKGROUND])), [AlertKind::Waiting]);
+        assert_eq!(
+            kinds(scene.observe(&[dont_wait("b")]).record(&[BACKGROUND])),
+            [AlertKind::Waiting]
+        );
     }
     let mut late = reminding(Scene::waiting_on(shell("a")));
-    assert_eq!(kinds(late.stays_silent().observe(&[listens("a")])), [AlertKind::Waiting]);
+    assert_eq!(
+        kinds(late.stays_silent().observe(&[listens("a")])),
+        [AlertKind::Waiting]
+    );
 }
 
 #[test]
@@ -86,20 +136,32 @@ fn wakes_put_the_reminder_off_and_only_a_prompt_earns_another() {
     }
     scene.tells(AlertKind::Waiting, 2 * MINUTE);
     scene.wake_turn("a").record(&[BACKGROUND]).stays_silent();
-    scene.turn(&[]).record(&[BACKGROUND]).tells(AlertKind::Waiting, 2 * MINUTE);
+    scene
+        .turn(&[])
+        .record(&[BACKGROUND])
+        .tells(AlertKind::Waiting, 2 * MINUTE);
 }
 
 #[test]
 fn nothing_is_recalled_that_the_person_interrupted_has_seen_or_left_before_we_started() {
-    behind_a_server().record(&[BUSY, TYPED, ESC, BACKGROUND]).stays_silent();
+    behind_a_server()
+        .record(&[BUSY, TYPED, ESC, BACKGROUND])
+        .stays_silent();
     assert_eq!(
-        behind_a_server().observe(&[Event::Person(PersonEvent::Attended)]).stays_silent().view().section,
+        behind_a_server()
+            .observe(&[Event::Person(PersonEvent::Attended)])
+            .stays_silent()
+            .view()
+            .section,
         Section::Running
     );
     let mut late = behind_a_server();
     late.now = late.now + ms(3 * MINUTE);
     assert_eq!(
-        late.observe(&[Event::Session(SessionEvent::CaughtUp)]).stays_silent().view().section,
+        late.observe(&[Event::Session(SessionEvent::CaughtUp)])
+            .stays_silent()
+            .view()
+            .section,
         Section::NeedsYou
     );
 }
@@ -107,16 +169,19 @@ fn nothing_is_recalled_that_the_person_interrupted_has_seen_or_left_before_we_st
 #[test]
 fn once_it_is_seen_a_crons_routine_does_not_bring_it_back_and_other_news_does() {
     let mut scene = Scene::waiting_on(cron("c"));
-    scene.observe(&[Event::Person(PersonEvent::Attended)]).record(&[
-        BUSY,
-        fired("c"),
-        WOKEN,
-        reply("Fine."),
-        END,
-        IDLE,
-    ]);
+    scene
+        .observe(&[Event::Person(PersonEvent::Attended)])
+        .record(&[BUSY, fired("c"), WOKEN, reply("Fine."), END, IDLE]);
     assert_eq!(scene.stays_silent().view().section, Section::Running);
-    assert_eq!(scene.wake_turn("b").record(&[IDLE]).stays_silent().view().section, Section::NeedsYou);
+    assert_eq!(
+        scene
+            .wake_turn("b")
+            .record(&[IDLE])
+            .stays_silent()
+            .view()
+            .section,
+        Section::NeedsYou
+    );
 }
 
 #[test]
@@ -125,15 +190,41 @@ fn questions_come_first_then_replies_and_the_longest_wait_of_each() {
     let replied = Scene::waiting_on(monitor("a")).stays_silent().view();
     let idle = Scene::interactive().view();
     let running = Scene::waiting_on(shell("a")).view();
-    let views = [idle, running, replied, asking(20 * MINUTE), asking(10 * MINUTE)].into_iter().enumerate();
-    let views = views.map(|(number, view)| SessionView { label: number.to_string(), ..view }).collect();
+    let views = [
+        idle,
+        running,
+        replied,
+        asking(20 * MINUTE),
+        asking(10 * MINUTE),
+    ]
+    .into_iter()
+    .enumerate();
+    let views = views
+        .map(|(number, view)| SessionView {
+            label: number.to_string(),
+            ..view
+        })
+        .collect();
     let snapshot = Snapshot::new(Time::default(), views, Vec::new());
-    assert_eq!(snapshot.in_order().iter().map(|listed| listed.label()).collect::<String>(), "43210");
+    assert_eq!(
+        snapshot
+            .in_order()
+            .iter()
+            .map(|listed| listed.label())
+            .collect::<String>(),
+        "43210"
+    );
     assert_eq!(snapshot.next_to_visit().unwrap().label(), "4");
 }
 
 #[test]
 fn a_session_with_a_task_that_is_not_waited_for_is_not_folded_away() {
-    let view = Scene::waiting_on(shell("a")).observe(&[dont_wait("a")]).stays_silent().view();
-    assert_eq!((view.state, view.section), (SessionState::Idle, Section::Running));
+    let view = Scene::waiting_on(shell("a"))
+        .observe(&[dont_wait("a")])
+        .stays_silent()
+        .view();
+    assert_eq!(
+        (view.state, view.section),
+        (SessionState::Idle, Section::Running)
+    );
 }

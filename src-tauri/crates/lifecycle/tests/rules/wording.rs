@@ -5,23 +5,35 @@ use crate::scene::*;
 #[test]
 fn the_summary_counts_what_is_going_on() {
     let summary = |scenes: &[&Scene]| {
-        Snapshot::new(Time::default(), scenes.iter().map(|scene| scene.view()).collect(), vec![]).summary()
+        Snapshot::new(
+            Time::default(),
+            scenes.iter().map(|scene| scene.view()).collect(),
+            vec![],
+        )
+        .summary()
     };
     let [idle, mut working, mut asking, mut owed] = [(); 4].map(|()| Scene::interactive());
-    working.record(&[TYPED]).record(&[shell("a"), subagent("b"), cron("c")].map(started));
+    working
+        .record(&[TYPED])
+        .record(&[shell("a"), subagent("b"), cron("c")].map(started));
     asking.record(&[ASKING]);
     owed.record(&[queued("a")]);
     assert_eq!(summary(&[]), "No sessions");
     assert_eq!(summary(&[&idle]), "All idle");
     assert_eq!(summary(&[&idle, &owed]), "Waiting");
-    assert_eq!(summary(&[&working, &asking]), "1 needs you · 2 running · 1 working · 1 scheduled");
+    assert_eq!(
+        summary(&[&working, &asking]),
+        "1 needs you · 2 running · 1 working · 1 scheduled"
+    );
     assert_eq!(summary(&[&asking, &asking]), "2 need you");
 }
 
 #[test]
 fn waiting_counts_neither_schedules_nor_ignored_tasks() {
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.record(&[monitor("b"), shell("c"), cron("d")].map(started)).observe(&[dont_wait("c")]);
+    scene
+        .record(&[monitor("b"), shell("c"), cron("d")].map(started))
+        .observe(&[dont_wait("c")]);
     assert_eq!(scene.reads("Waiting on 2").view().project(), "shop");
 }
 
@@ -35,7 +47,9 @@ fn anything_but_the_clock_is_a_change() {
     };
     assert!(!differs(|snapshot| snapshot.at = snapshot.at + ms(1000)));
     assert!(differs(|snapshot| snapshot.sessions.clear()));
-    assert!(differs(|snapshot| snapshot.problems.push("Unreadable.".into())));
+    assert!(differs(|snapshot| snapshot
+        .problems
+        .push("Unreadable.".into())));
     assert!(differs(|snapshot| snapshot.notifications_paused = true));
 }
 
@@ -58,8 +72,11 @@ fn a_task_shows_its_age_and_a_schedule_its_countdown() {
 
 #[test]
 fn a_headline_names_the_project_and_the_outcome() {
-    let mut alert =
-        Scene::interactive().record(&[BUSY, TYPED]).wait(252_000).record(&[END, IDLE]).only_alert();
+    let mut alert = Scene::interactive()
+        .record(&[BUSY, TYPED])
+        .wait(252_000)
+        .record(&[END, IDLE])
+        .only_alert();
     for (kind, headline) in [
         (Done, "shop: done after 4 min 12 s"),
         (Failed, "shop: failed after 4 min 12 s"),
@@ -75,8 +92,17 @@ fn a_headline_names_the_project_and_the_outcome() {
 
 #[test]
 fn a_project_is_the_last_part_of_its_folder() {
-    let folders = [Some("/code/shop/"), Some("C:\\code\\shop"), Some("/"), Some("/a\x1b\u{2066}b"), None];
-    assert_eq!(folders.map(text::project_name), ["shop", "shop", "/", "a b", "session"]);
+    let folders = [
+        Some("/code/shop/"),
+        Some("C:\\code\\shop"),
+        Some("/"),
+        Some("/a\x1b\u{2066}b"),
+        None,
+    ];
+    assert_eq!(
+        folders.map(text::project_name),
+        ["shop", "shop", "/", "a b", "session"]
+    );
 }
 
 #[test]
@@ -96,7 +122,12 @@ fn spans_and_sizes_grow_into_larger_units() {
 fn kinds_and_ids_print_as_scripts_expect() {
     use TaskKind::*;
     let names = [Shell, Monitor, Subagent, Workflow, Schedule, Other].map(TaskKind::name);
-    assert_eq!(names, ["shell", "monitor", "subagent", "workflow", "schedule", "other"]);
+    assert_eq!(
+        names,
+        [
+            "shell", "monitor", "subagent", "workflow", "schedule", "other"
+        ]
+    );
     assert_eq!(SessionKey::from(AGENT).to_string(), "10-1");
     assert_eq!(SessionKey::from("saved-file").process(), None);
 }
@@ -106,51 +137,92 @@ fn a_state_carries_the_time_that_suits_it() {
     let after = |scene: &mut Scene, millis| scene.view().state_with_time(scene.now + ms(millis));
     let mut scene = Scene::interactive();
     assert_eq!(after(&mut scene, 0), "Idle");
-    assert_eq!(after(scene.record(&[BUSY, TYPED]), 12_000), "Working · 0:12");
+    assert_eq!(
+        after(scene.record(&[BUSY, TYPED]), 12_000),
+        "Working · 0:12"
+    );
     assert_eq!(after(scene.record(&[ASKING]), 7000), "Asked just now");
     scene.record(&[END, IDLE]).wait(LONG);
     assert_eq!(
         [0, 240_000, 7_200_000, 259_200_000].map(|millis| after(&mut scene, millis)),
-        ["Done just now", "Done 4 min ago", "Done 2 h ago", "Done 3 days ago"]
+        [
+            "Done just now",
+            "Done 4 min ago",
+            "Done 2 h ago",
+            "Done 3 days ago"
+        ]
     );
 }
 
 #[test]
 fn a_rough_time_counts_seconds_for_one_minute() {
     let row = Scene::waiting_on(shell("a")).row("a");
-    let times = [59, 252, 8080].map(|seconds| row.rough_timing(row.started_at + ms(seconds * 1000)));
+    let times =
+        [59, 252, 8080].map(|seconds| row.rough_timing(row.started_at + ms(seconds * 1000)));
     assert_eq!(times, ["59 s", "4 min", "2 h 14 min"]);
 }
 
 #[test]
 fn a_rows_button_names_its_session_and_task() {
-    let button =
-        |scene: &Scene, id| scene.row(id).button(&scene.view()).map(|offer| (offer.full_label, offer.action));
-    let target = |task: &str| TaskRef { session: AGENT.into(), task: task.into() };
+    let button = |scene: &Scene, id| {
+        scene
+            .row(id)
+            .button(&scene.view())
+            .map(|offer| (offer.full_label, offer.action))
+    };
+    let target = |task: &str| TaskRef {
+        session: AGENT.into(),
+        task: task.into(),
+    };
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.record(&[subagent("b"), cron("c")].map(started)).observe(&[led("a")]);
-    assert_eq!(button(&scene, "a"), Some(("Stop a".into(), Some(Action::Stop(target("a"))))));
+    scene
+        .record(&[subagent("b"), cron("c")].map(started))
+        .observe(&[led("a")]);
+    assert_eq!(
+        button(&scene, "a"),
+        Some(("Stop a".into(), Some(Action::Stop(target("a")))))
+    );
     assert_eq!(button(&scene, "b"), None);
-    assert_eq!(button(&scene, "c"), Some(("Don’t wait for c".into(), Some(Action::DontWait(target("c"))))));
+    assert_eq!(
+        button(&scene, "c"),
+        Some((
+            "Don’t wait for c".into(),
+            Some(Action::DontWait(target("c")))
+        ))
+    );
     scene.observe(&[stop("a"), dont_wait("c")]);
     assert_eq!(button(&scene, "a"), Some(("Stopping… a".into(), None)));
-    assert_eq!(button(&scene, "c"), Some(("Wait for c".into(), Some(Action::WaitAgain(target("c"))))));
+    assert_eq!(
+        button(&scene, "c"),
+        Some(("Wait for c".into(), Some(Action::WaitAgain(target("c")))))
+    );
 }
 
 #[test]
 fn a_leftover_has_one_badge_and_only_its_own_stop() {
     let view = Scene::interactive().observe(&[leftover("a")]).view();
     let row = &view.tasks[0];
-    assert_eq!(row.badges().map(|badge| badge.to_string()).collect::<Vec<_>>(), ["left over"]);
+    assert_eq!(
+        row.badges()
+            .map(|badge| badge.to_string())
+            .collect::<Vec<_>>(),
+        ["left over"]
+    );
     assert_eq!(row.offer_stop(&view).unwrap().full_label, "Stop “a”");
     assert_eq!(
-        (row.offer_waiting(&view), row.offer_rule(&view), view.offer_stop_all().action),
+        (
+            row.offer_waiting(&view),
+            row.offer_rule(&view),
+            view.offer_stop_all().action
+        ),
         (None, None, None)
     );
 }
 
 fn hints(view: &SessionView, plugin_is_installed: bool, now: Time) -> Vec<Option<&'static str>> {
-    view.hints(plugin_is_installed, now).map(|hint| Some(hint?.offer.label)).collect()
+    view.hints(plugin_is_installed, now)
+        .map(|hint| Some(hint?.offer.label))
+        .collect()
 }
 
 #[test]
@@ -159,7 +231,14 @@ fn not_waiting_is_suggested_once_all_that_is_left_has_run_for_ten_minutes() {
     let view = scene.record(&[shell("b"), cron("c")].map(started)).view();
     let due = scene.row("b").started_at + ms(600_000);
     assert_eq!(hints(&view, true, due - ms(1)), [None; 3]);
-    assert_eq!(hints(&view, true, due), [Some("Don’t wait for this"), Some("Don’t wait for this"), None]);
+    assert_eq!(
+        hints(&view, true, due),
+        [
+            Some("Don’t wait for this"),
+            Some("Don’t wait for this"),
+            None
+        ]
+    );
 }
 
 #[test]
@@ -171,14 +250,18 @@ fn the_plugin_is_suggested_for_a_restart_if_the_agent_has_one_that_is_not_instal
     view.profile.loading_the_plugin = Some("Reload it.");
     assert_eq!(hints(&view, false, scene.now), [Some("Install plugin")]);
     assert_eq!(hints(&view, true, scene.now), [None]);
-    assert_eq!(view.plugin_installed(), "The plugin is installed. Reload it.");
+    assert_eq!(
+        view.plugin_installed(),
+        "The plugin is installed. Reload it."
+    );
 }
 
 #[test]
 fn a_reset_of_a_shared_process_promises_to_spare_its_other_sessions() {
     let view = Scene::of(in_a_server).record(&[started(shell("a"))]).view();
     assert!(
-        view.reset_warning().starts_with("This ends its turn and its 1 task. Other Agent sessions go on.")
+        view.reset_warning()
+            .starts_with("This ends its turn and its 1 task. Other Agent sessions go on.")
     );
 }
 
@@ -194,7 +277,12 @@ fn doing(id: &str, task: Option<&str>, verb: Verb, subject: &str) -> Event {
 fn a_working_session_and_its_subagent_each_say_what_they_do() {
     let says = |scene: &Scene| markdown::join(&scene.view().activity());
     let mut scene = Scene::interactive();
-    scene.record(&[BUSY, TYPED, started(subagent("a")), doing("1", Some("a"), Verb::Run, "cargo test")]);
+    scene.record(&[
+        BUSY,
+        TYPED,
+        started(subagent("a")),
+        doing("1", Some("a"), Verb::Run, "cargo test"),
+    ]);
     assert_eq!(says(&scene), "Thinking");
     assert_eq!(
         says(scene.record(&[doing("2", None, Verb::Edit, "/code/shop/src/cart.rs")])),
@@ -202,15 +290,32 @@ fn a_working_session_and_its_subagent_each_say_what_they_do() {
     );
     scene.record(&["1", "2"].map(|id| Event::Call(CallEvent::Closed { id: id.into() })));
     assert_eq!(says(&scene), "Thinking");
-    assert_eq!(markdown::join(&scene.row("a").detail(&scene.view())), "1 tool call · running cargo test");
-    assert_eq!(says(scene.record(&[doing("3", None, Verb::Run, "never answered"), ESC, TYPED])), "Thinking");
+    assert_eq!(
+        markdown::join(&scene.row("a").detail(&scene.view())),
+        "1 tool call · running cargo test"
+    );
+    assert_eq!(
+        says(scene.record(&[doing("3", None, Verb::Run, "never answered"), ESC, TYPED])),
+        "Thinking"
+    );
 }
 
 #[test]
 fn a_schedule_keeps_its_last_firing_with_that_turns_reply() {
     let mut scene = Scene::waiting_on(cron("c"));
-    assert_eq!((scene.row("c").prompt, scene.row("c").last_firing), (Some("c".into()), None));
+    assert_eq!(
+        (scene.row("c").prompt, scene.row("c").last_firing),
+        (Some("c".into()), None)
+    );
     let at = scene.record(&[fired("c")]).now;
-    scene.record(&[BUSY, WOKEN, reply("All green."), END, IDLE]).turn(&[]);
-    assert_eq!(scene.row("c").last_firing, Some(Firing { at, reply: Some("All green.".into()) }));
+    scene
+        .record(&[BUSY, WOKEN, reply("All green."), END, IDLE])
+        .turn(&[]);
+    assert_eq!(
+        scene.row("c").last_firing,
+        Some(Firing {
+            at,
+            reply: Some("All green.".into())
+        })
+    );
 }

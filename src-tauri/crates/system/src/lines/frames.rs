@@ -24,13 +24,19 @@ pub struct Frame(Content);
 #[derive(Debug)]
 enum Content {
     Short(Vec<u8>),
-    Long { outline: Box<Outline>, spool: io::Result<File> },
+    Long {
+        outline: Box<Outline>,
+        spool: io::Result<File>,
+    },
 }
 
 impl Frames {
     /// A reader whose long frames can be written out again. The default keeps only their outlines.
     pub fn spooling() -> Self {
-        Self { spools: true, ..Self::default() }
+        Self {
+            spools: true,
+            ..Self::default()
+        }
     }
 
     /// Passes on each frame that `bytes` completes. No bytes mean the end of the stream.
@@ -48,12 +54,20 @@ impl Frames {
 
     fn extend(&mut self, bytes: &[u8]) {
         match &mut self.unfinished.0 {
-            Content::Short(held) if held.len() + bytes.len() <= LONGEST_HELD => held.extend_from_slice(bytes),
+            Content::Short(held) if held.len() + bytes.len() <= LONGEST_HELD => {
+                held.extend_from_slice(bytes)
+            }
             Content::Short(held) => {
                 let held = std::mem::take(held);
-                let spool =
-                    if self.spools { tempfile::tempfile() } else { Err(io::ErrorKind::Unsupported.into()) };
-                self.unfinished.0 = Content::Long { outline: Box::default(), spool };
+                let spool = if self.spools {
+                    tempfile::tempfile()
+                } else {
+                    Err(io::ErrorKind::Unsupported.into())
+                };
+                self.unfinished.0 = Content::Long {
+                    outline: Box::default(),
+                    spool,
+                };
                 self.extend(&held);
                 self.extend(bytes);
             }
@@ -74,13 +88,16 @@ impl Default for Frame {
 }
 
 impl Frame {
-    /// The frame, or the outline of a long one: its strings are cut, and its largest members emptied.
+    /// The frame, or the outline of a long one: its strings are cut, and its largest members
+    /// emptied.
     pub fn json(&self) -> &[u8] {
         let json = match &self.0 {
             Content::Short(bytes) => bytes,
             Content::Long { outline, .. } => &outline.json,
         };
-        json.strip_prefix(BYTE_ORDER_MARK).unwrap_or(json).trim_ascii()
+        json.strip_prefix(BYTE_ORDER_MARK)
+            .unwrap_or(json)
+            .trim_ascii()
     }
 
     pub fn length(&self) -> u64 {
@@ -97,15 +114,20 @@ impl Frame {
         }
     }
 
-    /// If the outline has cut the top-level string of this name, passes on all its content and returns
-    /// true. The pieces are still escaped, and each holds whole characters.
+    /// If the outline has cut the top-level string of this name, passes on all its content and
+    /// returns true. The pieces are still escaped, and each holds whole characters.
     pub fn read_cut_string(
         &self,
         name: &str,
         mut on_piece: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<bool> {
-        let Content::Long { outline, spool } = &self.0 else { return Ok(false) };
-        let Some((_, place)) = outline.cut_members.iter().find(|(member, _)| member == name.as_bytes())
+        let Content::Long { outline, spool } = &self.0 else {
+            return Ok(false);
+        };
+        let Some((_, place)) = outline
+            .cut_members
+            .iter()
+            .find(|(member, _)| member == name.as_bytes())
         else {
             return Ok(false);
         };

@@ -12,7 +12,8 @@ const LONGEST_ESCAPE: usize = r"\ud83e\udd80".len();
 #[derive(Debug, Default)]
 pub(super) struct Outline {
     pub json: Vec<u8>,
-    /// The name of each top-level string that was cut, and where its content lies in the whole text.
+    /// The name of each top-level string that was cut, and where its content lies in the whole
+    /// text.
     pub cut_members: Vec<(Vec<u8>, Range<u64>)>,
     pub length: u64,
     depth: usize,
@@ -63,7 +64,11 @@ impl Outline {
             (b'"', _) => {
                 let start_in_outline = self.json.len();
                 let start_in_text = self.length + 1;
-                self.string = Some(OpenString { start_in_outline, start_in_text, follows_backslash: false });
+                self.string = Some(OpenString {
+                    start_in_outline,
+                    start_in_text,
+                    follows_backslash: false,
+                });
             }
             (b'{' | b'[', 2) => self.member_start = self.json.len(),
             (_, 1) => self.member_start = 0,
@@ -95,7 +100,8 @@ impl Outline {
         let start = string.start_in_outline;
         let whole = string.start_in_text..self.length;
         if whole.end - whole.start > LONGEST_STRING as u64 {
-            self.json.truncate(start + whole_characters(&self.json[start..]));
+            self.json
+                .truncate(start + whole_characters(&self.json[start..]));
             if self.depth == 1 {
                 let name = self.json.get(self.last_string.clone()).unwrap_or_default();
                 self.cut_members.push((name.to_vec(), whole));
@@ -116,22 +122,37 @@ impl Outline {
     }
 }
 
-/// How many of these bytes, from the content of a JSON string, can be read without those that follow.
+/// How many of these bytes, from the content of a JSON string, can be read without those that
+/// follow.
 pub(super) fn whole_characters(content: &[u8]) -> usize {
     let mut plain_from = 0;
     while let Some(found) = memchr::memchr(b'\\', &content[plain_from..]) {
         let escape = plain_from + found;
-        let Some(longest) = content.get(escape..escape + LONGEST_ESCAPE) else { return escape };
+        let Some(longest) = content.get(escape..escape + LONGEST_ESCAPE) else {
+            return escape;
+        };
         plain_from = escape
             + match longest[1..] {
-                [b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', _, _, b'\\', b'u', ..] => 12,
+                [
+                    b'u',
+                    b'd' | b'D',
+                    b'8' | b'9' | b'a' | b'b' | b'A' | b'B',
+                    _,
+                    _,
+                    b'\\',
+                    b'u',
+                    ..,
+                ] => 12,
                 [b'u', ..] => 6,
                 _ => 2,
             };
     }
     let is_continuation = |byte: &u8| byte & 0xc0 == 0x80;
     let last_bytes = &content[plain_from.max(content.len().saturating_sub(4))..];
-    let last_character = last_bytes.iter().rev().position(|byte| !is_continuation(byte));
+    let last_character = last_bytes
+        .iter()
+        .rev()
+        .position(|byte| !is_continuation(byte));
     content.len() - last_character.map_or(0, |continuations| continuations + 1)
 }
 
@@ -156,9 +177,16 @@ mod tests {
                 let outline = outline_of(&format!(r#"{{"a": "{content}", "b": "]"}}"#), piece);
                 let json = String::from_utf8(outline.json).unwrap();
                 let kept = json.strip_prefix(&format!(r#"{{"a":"{lead}"#)).unwrap();
-                assert_eq!(kept.trim_start_matches(character), r#"","b":"]"}"#, "{character}");
+                assert_eq!(
+                    kept.trim_start_matches(character),
+                    r#"","b":"]"}"#,
+                    "{character}"
+                );
                 assert!((60_000..70_000).contains(&kept.len()));
-                assert_eq!(outline.cut_members, [(b"a".to_vec(), 7..7 + content.len() as u64)]);
+                assert_eq!(
+                    outline.cut_members,
+                    [(b"a".to_vec(), 7..7 + content.len() as u64)]
+                );
             }
         }
     }
@@ -166,7 +194,10 @@ mod tests {
     #[test]
     fn only_a_member_that_is_too_large_is_emptied() {
         let items = r#"{"x":["]"]},"#.repeat(100_000);
-        let outline = outline_of(&format!(r#"{{"a":[1],"b":[{items}0],"c":{{"d":2}}}}"#), 4096);
+        let outline = outline_of(
+            &format!(r#"{{"a":[1],"b":[{items}0],"c":{{"d":2}}}}"#),
+            4096,
+        );
         assert_eq!(outline.json, br#"{"a":[1],"b":[],"c":{"d":2}}"#);
     }
 

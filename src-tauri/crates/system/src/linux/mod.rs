@@ -24,8 +24,12 @@ pub fn is_silent(folder: &std::path::Path) -> bool {
     const PLAN_9: u32 = 0x0102_1997;
     const FUSE: u32 = 0x6573_5546;
     const VIRTUALBOX: u32 = 0x786f_4256;
-    rustix::fs::statfs(folder)
-        .is_ok_and(|stats| matches!(stats.f_type as u32, NFS | CIFS | SMB2 | PLAN_9 | FUSE | VIRTUALBOX))
+    rustix::fs::statfs(folder).is_ok_and(|stats| {
+        matches!(
+            stats.f_type as u32,
+            NFS | CIFS | SMB2 | PLAN_9 | FUSE | VIRTUALBOX
+        )
+    })
 }
 
 /// Linux's limit on watches is not a process's own to raise.

@@ -13,7 +13,9 @@ pub(crate) struct Pin(OwnedFd);
 impl Pin {
     /// `None` if no process has this pid.
     pub fn of(pid: u32) -> io::Result<Option<Self>> {
-        let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
+        let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else {
+            return Ok(None);
+        };
         match pidfd_open(pid, PidfdFlags::empty()) {
             Err(Errno::SRCH | Errno::INVAL | Errno::NOENT) => Ok(None),
             pidfd => Ok(Some(Self(pidfd?))),
@@ -32,9 +34,14 @@ impl Pin {
         let parent = getpid();
         let tie = move || {
             rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-            if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+            if getppid() == Some(parent) {
+                Ok(())
+            } else {
+                Err(io::ErrorKind::Interrupted.into())
+            }
         };
-        // SAFETY: between fork and exec, `tie` only makes system calls; it neither allocates nor locks.
+        // SAFETY: between fork and exec, `tie` only makes system calls; it neither allocates nor
+        // locks.
         #[allow(unsafe_code)]
         unsafe {
             command.pre_exec(tie);

@@ -1,5 +1,5 @@
-//! The two parts of `/proc` that a listing reads for every process. `procfs` takes three times the calls for
-//! them, and parses forty fields that we do not use.
+//! The two parts of `/proc` that a listing reads for every process. `procfs` takes three times the
+//! calls for them, and parses forty fields that we do not use.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -39,10 +39,17 @@ impl Stat {
         // The name may hold any byte, brackets and spaces too.
         let open = memchr::memchr(b'(', line)?;
         let close = memchr::memrchr(b')', line)?;
-        let mut rest = str::from_utf8(&line[close + 1..]).ok()?.split_ascii_whitespace();
+        let mut rest = str::from_utf8(&line[close + 1..])
+            .ok()?
+            .split_ascii_whitespace();
         // The fields are numbered as in proc(5).
-        let fields: [&str; 25] =
-            std::array::from_fn(|at| if at < 3 { "" } else { rest.next().unwrap_or("") });
+        let fields: [&str; 25] = std::array::from_fn(|at| {
+            if at < 3 {
+                ""
+            } else {
+                rest.next().unwrap_or("")
+            }
+        });
         Some(Self {
             name: String::from_utf8_lossy(line.get(open + 1..close)?).into_owned(),
             // A process whose first thread has ended reads as a zombie while the others run on.
@@ -68,12 +75,15 @@ impl Descriptors {
         Ok(Self(Dir::new(File::open(format!("/proc/{pid}/fd"))?)?))
     }
 
-    /// Each one's number, and a path or such as `socket:[1234]`. One that closes while we look is left out.
+    /// Each one's number, and a path or such as `socket:[1234]`. One that closes while we look is
+    /// left out.
     pub fn targets(&mut self) -> Vec<(u32, String)> {
         let entries = self.0.by_ref().map_while(Result::ok);
-        let numbers: Vec<u32> =
-            entries.filter_map(|entry| entry.file_name().to_str().ok()?.parse().ok()).collect();
-        let target = |number: u32| readlinkat(self.0.fd().ok()?, number.to_string(), Vec::new()).ok();
+        let numbers: Vec<u32> = entries
+            .filter_map(|entry| entry.file_name().to_str().ok()?.parse().ok())
+            .collect();
+        let target =
+            |number: u32| readlinkat(self.0.fd().ok()?, number.to_string(), Vec::new()).ok();
         numbers
             .into_iter()
             .filter_map(|number| Some((number, target(number)?.to_string_lossy().into_owned())))
@@ -81,8 +91,10 @@ impl Descriptors {
     }
 
     pub fn is_writable(&self, number: u32) -> bool {
-        let link =
-            self.0.fd().and_then(|folder| statat(folder, number.to_string(), AtFlags::SYMLINK_NOFOLLOW));
+        let link = self
+            .0
+            .fd()
+            .and_then(|folder| statat(folder, number.to_string(), AtFlags::SYMLINK_NOFOLLOW));
         link.is_ok_and(|link| Mode::from_raw_mode(link.st_mode).contains(Mode::WUSR))
     }
 }
@@ -94,10 +106,19 @@ mod tests {
     #[test]
     fn a_name_cannot_pass_for_the_fields_that_follow_it() {
         let own = procfs::process::Process::myself().unwrap().stat().unwrap();
-        let line = std::fs::read_to_string("/proc/self/stat").unwrap().replacen('(', "(a) Z 1 (\n", 1);
+        let line = std::fs::read_to_string("/proc/self/stat")
+            .unwrap()
+            .replacen('(', "(a) Z 1 (\n", 1);
         let stat = Stat::parse(line.as_bytes()).unwrap();
-        assert_eq!((stat.name, stat.has_exited), (format!("a) Z 1 (\n{}", own.comm), false));
-        let expected = (own.ppid.cast_unsigned(), own.session.cast_unsigned(), own.starttime);
+        assert_eq!(
+            (stat.name, stat.has_exited),
+            (format!("a) Z 1 (\n{}", own.comm), false)
+        );
+        let expected = (
+            own.ppid.cast_unsigned(),
+            own.session.cast_unsigned(),
+            own.starttime,
+        );
         assert_eq!((stat.parent, stat.session, stat.start_ticks), expected);
     }
 }

@@ -19,7 +19,13 @@ impl ProcessTable for SystemTable {
         let boot = boot_time();
         let mut entries = Vec::new();
         for name in fs::read_dir("/proc")? {
-            let Some(pid) = name?.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+            let Some(pid) = name?
+                .file_name()
+                .to_str()
+                .and_then(|name| name.parse().ok())
+            else {
+                continue;
+            };
             match Stat::of(pid) {
                 // With `hidepid`, other users' processes are listed but closed to us.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
@@ -35,7 +41,8 @@ impl ProcessTable for SystemTable {
 
     fn details(&self, id: Process, tags: &[&str]) -> io::Result<Option<Details>> {
         let details = read_details(id, tags);
-        // A process on its way out refuses reads in several ways, so look again before believing any of them.
+        // A process on its way out refuses reads in several ways, so look again before believing
+        // any of them.
         match self.find(id.pid)? {
             Some(entry) if entry.id == id => unless_gone(details),
             _ => Ok(None),
@@ -48,19 +55,28 @@ impl ProcessTable for SystemTable {
 
     /// Matched by inode alone, since btrfs and overlayfs give a file two device numbers.
     fn lock_holders(&self, files: &[PathBuf]) -> io::Result<Vec<Entry>> {
-        let inodes: Vec<_> = files.iter().filter_map(|file| Some(file.metadata().ok()?.ino())).collect();
+        let inodes: Vec<_> = files
+            .iter()
+            .filter_map(|file| Some(file.metadata().ok()?.ino()))
+            .collect();
         let locks = procfs::locks().map_err(io::Error::other)?;
-        let pids: BTreeSet<_> =
-            locks.iter().filter(|lock| inodes.contains(&lock.inode)).filter_map(|lock| lock.pid).collect();
-        pids.into_iter().filter_map(|pid| self.find(pid.cast_unsigned()).transpose()).collect()
+        let pids: BTreeSet<_> = locks
+            .iter()
+            .filter(|lock| inodes.contains(&lock.inode))
+            .filter_map(|lock| lock.pid)
+            .collect();
+        pids.into_iter()
+            .filter_map(|pid| self.find(pid.cast_unsigned()).transpose())
+            .collect()
     }
 
     fn has_locked_all(&self, process: Process, files: &[PathBuf]) -> bool {
         let mut locks = procfs::locks().unwrap_or_default();
         locks.retain(|lock| lock.pid == Some(process.pid.cast_signed()));
-        files
-            .iter()
-            .all(|file| file.metadata().is_ok_and(|file| locks.iter().any(|lock| lock.inode == file.ino())))
+        files.iter().all(|file| {
+            file.metadata()
+                .is_ok_and(|file| locks.iter().any(|lock| lock.inode == file.ino()))
+        })
     }
 
     fn domain(&self) -> Option<String> {
@@ -83,11 +99,22 @@ pub fn confinement_of(pid: u32) -> Vec<String> {
     let read = |name: &str| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
     let status = read("status");
     let is_a_limit = |line: &&str| {
-        ["Uid:", "Gid:", "CapBnd:", "NoNewPrivs:", "Seccomp:"].iter().any(|name| line.starts_with(name))
+        ["Uid:", "Gid:", "CapBnd:", "NoNewPrivs:", "Seccomp:"]
+            .iter()
+            .any(|name| line.starts_with(name))
     };
-    let mut facts: Vec<_> = status.lines().filter(is_a_limit).map(str::to_owned).collect();
+    let mut facts: Vec<_> = status
+        .lines()
+        .filter(is_a_limit)
+        .map(str::to_owned)
+        .collect();
     for kind in ["mnt", "net", "pid", "user"] {
-        facts.push(fs::read_link(format!("/proc/{pid}/ns/{kind}")).unwrap_or_default().display().to_string());
+        facts.push(
+            fs::read_link(format!("/proc/{pid}/ns/{kind}"))
+                .unwrap_or_default()
+                .display()
+                .to_string(),
+        );
     }
     facts.push(read("attr/current"));
     facts
@@ -100,7 +127,9 @@ pub fn is_in_the_foreground(id: Process) -> bool {
 
 /// `None` too if the file has been replaced since.
 pub fn program_of(pid: u32) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{pid}/exe")).ok().filter(|program| program.exists())
+    fs::read_link(format!("/proc/{pid}/exe"))
+        .ok()
+        .filter(|program| program.exists())
 }
 
 pub fn working_folder_of(pid: u32) -> Option<PathBuf> {
@@ -112,12 +141,17 @@ fn read_details(id: Process, tags: &[&str]) -> io::Result<Details> {
     let mut descriptors = Descriptors::of(id.pid)?;
     for (number, target) in descriptors.targets() {
         details.reads_nothing |= number == 0 && target == "/dev/null";
-        details.reads_a_file |= number == 0 && target.starts_with('/') && !target.starts_with("/dev/");
+        details.reads_a_file |=
+            number == 0 && target.starts_with('/') && !target.starts_with("/dev/");
         if target.starts_with('/') && descriptors.is_writable(number) {
             details.writes.push(target);
         }
     }
-    if tags.is_empty() { Ok(details) } else { with_environment(details, id, tags) }
+    if tags.is_empty() {
+        Ok(details)
+    } else {
+        with_environment(details, id, tags)
+    }
 }
 
 fn with_environment(details: Details, id: Process, tags: &[&str]) -> io::Result<Details> {
@@ -144,10 +178,14 @@ fn boot_time() -> SystemTime {
 
 fn entry(pid: u32, stat: Stat, boot: SystemTime) -> Option<Entry> {
     (!stat.has_exited).then(|| Entry {
-        id: Process { pid, start: stat.start_ticks },
+        id: Process {
+            pid,
+            start: stat.start_ticks,
+        },
         parent: stat.parent,
         session: stat.session,
-        started_at: boot + Duration::from_millis(stat.start_ticks * 1000 / procfs::ticks_per_second()),
+        started_at: boot
+            + Duration::from_millis(stat.start_ticks * 1000 / procfs::ticks_per_second()),
         name: stat.name,
     })
 }

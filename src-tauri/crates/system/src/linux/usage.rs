@@ -7,15 +7,29 @@ use super::proc::{Descriptors, Stat};
 use crate::{Process, Usage};
 
 fn sockets_of(process: &Process) -> impl Iterator<Item = u64> + use<> {
-    let targets = Descriptors::of(process.pid).into_iter().flat_map(|mut descriptors| descriptors.targets());
-    targets.filter_map(|(_, target)| target.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok())
+    let targets = Descriptors::of(process.pid)
+        .into_iter()
+        .flat_map(|mut descriptors| descriptors.targets());
+    targets.filter_map(|(_, target)| {
+        target
+            .strip_prefix("socket:[")?
+            .strip_suffix(']')?
+            .parse()
+            .ok()
+    })
 }
 
 /// What these processes use between them. One that cannot be read counts for nothing.
 pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
     let processes: Vec<_> = processes.into_iter().collect();
-    let mut usage = Usage { ports: Listeners::default().ports_of(&processes), ..Usage::default() };
-    for stat in processes.iter().filter_map(|process| Stat::of(process.pid).ok()) {
+    let mut usage = Usage {
+        ports: Listeners::default().ports_of(&processes),
+        ..Usage::default()
+    };
+    for stat in processes
+        .iter()
+        .filter_map(|process| Stat::of(process.pid).ok())
+    {
         usage.cpu += Duration::from_millis(stat.cpu_ticks * 1000 / procfs::ticks_per_second());
         usage.memory_bytes += stat.resident_pages * procfs::page_size();
     }
@@ -32,13 +46,21 @@ impl Listeners {
     pub fn ports_of(&mut self, processes: &[Process]) -> BTreeSet<u16> {
         let sockets = processes.iter().flat_map(sockets_of);
         sockets
-            .filter_map(|inode| self.ports_by_inode.get_or_insert_with(listening).get(&inode).copied())
+            .filter_map(|inode| {
+                self.ports_by_inode
+                    .get_or_insert_with(listening)
+                    .get(&inode)
+                    .copied()
+            })
             .collect()
     }
 }
 
 fn listening() -> BTreeMap<u64, u16> {
-    let all = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
+    let all = [procfs::net::tcp(), procfs::net::tcp6()]
+        .into_iter()
+        .flatten()
+        .flatten();
     all.filter(|socket| socket.state == TcpState::Listen)
         .map(|socket| (socket.inode, socket.local_address.port()))
         .collect()

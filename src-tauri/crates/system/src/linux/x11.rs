@@ -7,8 +7,8 @@ use x11rb::connection::Connection;
 use x11rb::protocol::Event;
 use x11rb::protocol::screensaver::ConnectionExt as _;
 use x11rb::protocol::xproto::{
-    Atom, AtomEnum, ClientMessageEvent, ConnectionExt, CreateWindowAux, EventMask, PropMode, Timestamp,
-    Window, WindowClass,
+    Atom, AtomEnum, ClientMessageEvent, ConnectionExt, CreateWindowAux, EventMask, PropMode,
+    Timestamp, Window, WindowClass,
 };
 use x11rb::rust_connection::RustConnection;
 use x11rb::wrapper::ConnectionExt as _;
@@ -19,8 +19,8 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(10);
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
-/// Raises the window of the nearest process in `lineage` that has one. Where that process has several,
-/// only `window_id` can say which. Returns whether a window was raised.
+/// Raises the window of the nearest process in `lineage` that has one. Where that process has
+/// several, only `window_id` can say which. Returns whether a window was raised.
 pub fn raise_window(lineage: &[u32], window_id: Option<u32>) -> bool {
     let raise = |screen: Screen| {
         let window = match screen.nearest_windows(lineage)?[..] {
@@ -35,7 +35,9 @@ pub fn raise_window(lineage: &[u32], window_id: Option<u32>) -> bool {
 
 /// Each window that we can see, with its owner's pid.
 pub fn windows_of(pids: &[u32]) -> Vec<(u32, Window)> {
-    let mut owned = Screen::open().and_then(|screen| screen.owned_windows()).unwrap_or_default();
+    let mut owned = Screen::open()
+        .and_then(|screen| screen.owned_windows())
+        .unwrap_or_default();
     owned.retain(|(owner, _)| pids.contains(owner));
     owned
 }
@@ -51,10 +53,21 @@ pub(super) struct Focus {
 /// `None` unless the focus is on a window of the nearest process in `lineage` that has one.
 pub(super) fn focus_among(lineage: &[u32]) -> Option<Focus> {
     let screen = Screen::open().ok()?;
-    let number = |window, name| screen.numbers(window, screen.atom(name).ok()?).first().copied();
+    let number = |window, name| {
+        screen
+            .numbers(window, screen.atom(name).ok()?)
+            .first()
+            .copied()
+    };
     let windows = screen.nearest_windows(lineage).ok()?;
-    let window = number(screen.root, "_NET_ACTIVE_WINDOW").filter(|active| windows.contains(active))?;
-    let input = screen.display.screensaver_query_info(screen.root).ok()?.reply().ok()?;
+    let window =
+        number(screen.root, "_NET_ACTIVE_WINDOW").filter(|active| windows.contains(active))?;
+    let input = screen
+        .display
+        .screensaver_query_info(screen.root)
+        .ok()?
+        .reply()
+        .ok()?;
     Some(Focus {
         window,
         owner: number(window, "_NET_WM_PID")?,
@@ -71,17 +84,29 @@ struct Screen {
 impl Screen {
     fn open() -> Outcome<Self> {
         let (display, screen) = x11rb::connect(None)?;
-        Ok(Self { root: display.setup().roots[screen].root, display })
+        Ok(Self {
+            root: display.setup().roots[screen].root,
+            display,
+        })
     }
 
     fn atom(&self, name: &str) -> Outcome<Atom> {
-        Ok(self.display.intern_atom(false, name.as_bytes())?.reply()?.atom)
+        Ok(self
+            .display
+            .intern_atom(false, name.as_bytes())?
+            .reply()?
+            .atom)
     }
 
     /// Nothing, if the window has just gone.
     fn numbers(&self, window: Window, property: Atom) -> Vec<u32> {
-        let asked = self.display.get_property(false, window, property, AtomEnum::ANY, 0, 4096).ok();
-        asked.and_then(|asked| Some(asked.reply().ok()?.value32()?.collect())).unwrap_or_default()
+        let asked = self
+            .display
+            .get_property(false, window, property, AtomEnum::ANY, 0, 4096)
+            .ok();
+        asked
+            .and_then(|asked| Some(asked.reply().ok()?.value32()?.collect()))
+            .unwrap_or_default()
     }
 
     fn windows(&self) -> Outcome<Vec<Window>> {
@@ -100,17 +125,26 @@ impl Screen {
     /// The windows of the first process that has any.
     fn nearest_windows(&self, pids: &[u32]) -> Outcome<Vec<Window>> {
         let owned = self.owned_windows()?;
-        let nearest = pids.iter().find(|pid| owned.iter().any(|(owner, _)| owner == *pid));
-        Ok(owned.iter().filter(|(owner, _)| Some(owner) == nearest).map(|(_, window)| *window).collect())
+        let nearest = pids
+            .iter()
+            .find(|pid| owned.iter().any(|(owner, _)| owner == *pid));
+        Ok(owned
+            .iter()
+            .filter(|(owner, _)| Some(owner) == nearest)
+            .map(|(_, window)| *window)
+            .collect())
     }
 
     /// Without the time of the request, GNOME leaves a window on another workspace where it is.
     fn activate(&self, window: Window) -> Outcome<bool> {
         const FROM_A_PAGER: u32 = 2;
         let active = self.atom("_NET_ACTIVE_WINDOW")?;
-        let request = ClientMessageEvent::new(32, window, active, [FROM_A_PAGER, self.time()?, 0, 0, 0]);
+        let request =
+            ClientMessageEvent::new(32, window, active, [FROM_A_PAGER, self.time()?, 0, 0, 0]);
         let to_the_manager = EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY;
-        self.display.send_event(false, self.root, to_the_manager, request)?.check()?;
+        self.display
+            .send_event(false, self.root, to_the_manager, request)?
+            .check()?;
         let asked_at = Instant::now();
         while self.numbers(self.root, active).first() != Some(&window) {
             if asked_at.elapsed() > LONGEST_WAIT {
@@ -121,14 +155,33 @@ impl Screen {
         Ok(true)
     }
 
-    /// The server tells its time only in an event, so we change a window that ends with our connection.
+    /// The server tells its time only in an event, so we change a window that ends with our
+    /// connection.
     fn time(&self) -> Outcome<Timestamp> {
         let display = &self.display;
         let window = self.display.generate_id()?;
         let reports = CreateWindowAux::new().event_mask(EventMask::PROPERTY_CHANGE);
-        display.create_window(0, window, self.root, 0, 0, 1, 1, 0, WindowClass::INPUT_ONLY, 0, &reports)?;
+        display.create_window(
+            0,
+            window,
+            self.root,
+            0,
+            0,
+            1,
+            1,
+            0,
+            WindowClass::INPUT_ONLY,
+            0,
+            &reports,
+        )?;
         display
-            .change_property8(PropMode::REPLACE, window, AtomEnum::WM_NAME, AtomEnum::STRING, &[])?
+            .change_property8(
+                PropMode::REPLACE,
+                window,
+                AtomEnum::WM_NAME,
+                AtomEnum::STRING,
+                &[],
+            )?
             .check()?;
         loop {
             if let Event::PropertyNotify(change) = display.wait_for_event()? {

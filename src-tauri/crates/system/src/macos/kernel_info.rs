@@ -1,4 +1,5 @@
-//! What `ps` shows of a process. Unlike libproc's account, it is open for other users' processes too.
+//! What `ps` shows of a process. Unlike libproc's account, it is open for other users' processes
+//! too.
 
 #![allow(unsafe_code)]
 
@@ -26,7 +27,9 @@ const _: () = assert!(size_of::<KernelInfo>() == 648);
 impl KernelInfo {
     /// `None` if no process has this pid.
     pub fn of(pid: u32) -> io::Result<Option<Self>> {
-        let Some(pid) = i32::try_from(pid).ok().filter(|pid| *pid > 0) else { return Ok(None) };
+        let Some(pid) = i32::try_from(pid).ok().filter(|pid| *pid > 0) else {
+            return Ok(None);
+        };
         let mut question = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid];
         let mut size = size_of::<Self>();
         // SAFETY: all of its fields are numbers, and the call writes at most `size` bytes.
@@ -52,9 +55,21 @@ pub(super) fn procargs_of(pid: u32) -> io::Result<Vec<u8>> {
     let mut question = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.cast_signed()];
     let mut ask = |buffer: *mut u8, size: &mut usize| {
         // SAFETY: `buffer` is null, which asks for the size, or has room for `size` bytes.
-        let outcome =
-            unsafe { libc::sysctl(question.as_mut_ptr(), 3, buffer.cast(), size, ptr::null_mut(), 0) };
-        if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        let outcome = unsafe {
+            libc::sysctl(
+                question.as_mut_ptr(),
+                3,
+                buffer.cast(),
+                size,
+                ptr::null_mut(),
+                0,
+            )
+        };
+        if outcome == 0 {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
     };
     let mut size = 0;
     ask(ptr::null_mut(), &mut size)?;

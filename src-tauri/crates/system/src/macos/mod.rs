@@ -8,7 +8,8 @@ pub(crate) use pin::Pin;
 pub use table::{SystemTable, is_in_the_foreground, terminal_of};
 
 pub use crate::portable::{
-    Listeners, idle_time_at_terminal, program_of, raise_window, usage, windows_of, working_folder_of,
+    Listeners, idle_time_at_terminal, program_of, raise_window, usage, windows_of,
+    working_folder_of,
 };
 
 /// Whether a folder is on a file system where changes made elsewhere send no events.
@@ -27,6 +28,9 @@ pub fn allow_many_watches() {
     // If it fails, so does a watch, which is reported.
     _ = setrlimit(
         Resource::Nofile,
-        Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit },
+        Rlimit {
+            current: limit.current.map(|current| current.max(wanted)),
+            ..limit
+        },
     );
 }

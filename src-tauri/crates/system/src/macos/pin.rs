@@ -19,12 +19,18 @@ pub(crate) struct Pin {
 impl Pin {
     /// `None` if no process has this pid, or it has exited.
     pub fn of(pid: u32) -> io::Result<Option<Self>> {
-        let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
+        let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else {
+            return Ok(None);
+        };
         let queue = kqueue()?;
-        let filter = EventFilter::Proc { pid, flags: ProcessEvents::EXIT };
+        let filter = EventFilter::Proc {
+            pid,
+            flags: ProcessEvents::EXIT,
+        };
         let change = Event::new(filter, EventFlags::ADD, std::ptr::null_mut());
         let mut no_events = [] as [Event; 0];
-        // SAFETY: `kevent` needs the descriptors in its changes to stay open, and this change names none.
+        // SAFETY: `kevent` needs the descriptors in its changes to stay open, and this change names
+        // none.
         #[allow(unsafe_code)]
         let added = unsafe { kevent(&queue, &[change], &mut no_events, Some(Duration::ZERO)) };
         match added {
@@ -33,8 +39,8 @@ impl Pin {
         }
     }
 
-    /// macOS signals only by pid. For a wrong one to be hit, the process would have to exit, and the
-    /// pids to wrap around, between these two calls.
+    /// macOS signals only by pid. For a wrong one to be hit, the process would have to exit, and
+    /// the pids to wrap around, between these two calls.
     pub fn send(&self, signal: Signal) -> io::Result<()> {
         if is_readable(&self.queue, Duration::ZERO) {
             return Ok(());

@@ -19,14 +19,19 @@ pub struct SystemTable;
 
 impl ProcessTable for SystemTable {
     fn list(&self) -> io::Result<Vec<Entry>> {
-        pids_by_type(ProcFilter::All)?.into_iter().filter_map(|pid| self.find(pid).transpose()).collect()
+        pids_by_type(ProcFilter::All)?
+            .into_iter()
+            .filter_map(|pid| self.find(pid).transpose())
+            .collect()
     }
 
     fn find(&self, pid: u32) -> io::Result<Option<Entry>> {
-        let Some(info) = KernelInfo::of(pid)?.filter(|info| info.status != ZOMBIE) else { return Ok(None) };
+        let Some(info) = KernelInfo::of(pid)?.filter(|info| info.status != ZOMBIE) else {
+            return Ok(None);
+        };
         let start = info.start_seconds * 1_000_000 + u64::from(info.start_micros);
-        let session =
-            getsid(Pid::from_raw(pid.cast_signed())).map_or(0, |leader| leader.as_raw_pid().cast_unsigned());
+        let session = getsid(Pid::from_raw(pid.cast_signed()))
+            .map_or(0, |leader| leader.as_raw_pid().cast_unsigned());
         Ok(Some(Entry {
             id: Process { pid, start },
             parent: info.parent,
@@ -37,8 +42,12 @@ impl ProcessTable for SystemTable {
     }
 
     fn details(&self, id: Process, tags: &[&str]) -> io::Result<Option<Details>> {
-        let details = arguments_and_tags(id.pid, tags).and_then(|details| with_open_files(id.pid, details));
-        self.find(id.pid)?.filter(|entry| entry.id == id).map(|_| details).transpose()
+        let details =
+            arguments_and_tags(id.pid, tags).and_then(|details| with_open_files(id.pid, details));
+        self.find(id.pid)?
+            .filter(|entry| entry.id == id)
+            .map(|_| details)
+            .transpose()
     }
 
     fn tags(&self, id: Process, names: &[&str]) -> io::Result<Option<Vec<(String, String)>>> {
@@ -52,7 +61,9 @@ impl ProcessTable for SystemTable {
 
 /// Whether its process group is the one that reads its terminal.
 pub fn is_in_the_foreground(id: Process) -> bool {
-    SystemTable.find(id.pid).is_ok_and(|entry| entry.is_some_and(|entry| entry.id == id))
+    SystemTable
+        .find(id.pid)
+        .is_ok_and(|entry| entry.is_some_and(|entry| entry.id == id))
         && info_of(id.pid).is_ok_and(|info| info.e_tpgid == info.pbi_pgid)
 }
 
@@ -77,7 +88,8 @@ fn with_open_files(pid: u32, mut details: Details) -> io::Result<Details> {
     for descriptor in listpidinfo::<ListFDs>(pid.cast_signed(), room).map_err(io::Error::other)? {
         let is_a_file = matches!(descriptor.proc_fdtype.into(), ProcFDType::VNode);
         // A descriptor may close while we look.
-        let Some(Ok(file)) = is_a_file.then(|| pidfdinfo::<OpenFile>(pid.cast_signed(), descriptor.proc_fd))
+        let Some(Ok(file)) =
+            is_a_file.then(|| pidfdinfo::<OpenFile>(pid.cast_signed(), descriptor.proc_fd))
         else {
             continue;
         };
@@ -92,8 +104,11 @@ fn with_open_files(pid: u32, mut details: Details) -> io::Result<Details> {
 }
 
 fn text_of(characters: &[c_char]) -> String {
-    let bytes: Vec<_> =
-        characters.iter().map(|byte| byte.cast_unsigned()).take_while(|byte| *byte != 0).collect();
+    let bytes: Vec<_> = characters
+        .iter()
+        .map(|byte| byte.cast_unsigned())
+        .take_while(|byte| *byte != 0)
+        .collect();
     String::from_utf8_lossy(&bytes).into_owned()
 }
 

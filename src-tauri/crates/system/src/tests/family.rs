@@ -13,7 +13,10 @@ const AGENT: u32 = 10;
 const LEADER: u32 = 20;
 
 fn id(pid: u32) -> Process {
-    Process { pid, start: pid.into() }
+    Process {
+        pid,
+        start: pid.into(),
+    }
 }
 
 fn tag() -> Vec<(String, String)> {
@@ -37,19 +40,29 @@ impl ProcessTable for Table {
     }
 
     fn details(&self, process: Process, _: &[&str]) -> io::Result<Option<Details>> {
-        Ok(self.0.iter().find(|row| row.0 == process.pid).map(|&(.., writes, tagged)| Details {
-            writes: writes.then(|| "output".to_owned()).into_iter().collect(),
-            tags: if tagged { tag() } else { Vec::new() },
-            ..Details::default()
-        }))
+        Ok(self
+            .0
+            .iter()
+            .find(|row| row.0 == process.pid)
+            .map(|&(.., writes, tagged)| Details {
+                writes: writes.then(|| "output".to_owned()).into_iter().collect(),
+                tags: if tagged { tag() } else { Vec::new() },
+                ..Details::default()
+            }))
     }
 }
 
 fn members(leader: Process, rows: &[Row]) -> Vec<u32> {
-    let family = Family::of([leader]).writing(["output".to_owned()]).tagged(tag());
+    let family = Family::of([leader])
+        .writing(["output".to_owned()])
+        .tagged(tag());
     let mut family = family.apart_from([id(AGENT)]).protecting([AGENT]);
     let table = Table(rows.to_vec());
-    family.gather(&table.list().unwrap(), &table).iter().map(|entry| entry.id.pid).collect()
+    family
+        .gather(&table.list().unwrap(), &table)
+        .iter()
+        .map(|entry| entry.id.pid)
+        .collect()
 }
 
 #[test]
@@ -81,9 +94,19 @@ fn the_agent_its_other_children_and_bystanders_do_not_belong_though_they_write_t
 
 #[test]
 fn a_dead_leaders_session_belongs_unless_its_pid_has_been_reused() {
-    let dead = Process { pid: LEADER, start: 5 };
+    let dead = Process {
+        pid: LEADER,
+        start: 5,
+    };
     assert_eq!(members(dead, &[(21, 1, LEADER, false, false)]), [21]);
     assert!(
-        members(dead, &[(LEADER, 1, LEADER, false, false), (21, LEADER, LEADER, false, false)]).is_empty()
+        members(
+            dead,
+            &[
+                (LEADER, 1, LEADER, false, false),
+                (21, LEADER, LEADER, false, false)
+            ]
+        )
+        .is_empty()
     );
 }

@@ -11,7 +11,13 @@ fn a_lock_is_proved_only_for_its_holder_and_while_it_is_held() {
         file.as_file().lock().unwrap();
     }
     assert!(SystemTable.has_locked_all(own, &paths));
-    assert!(!SystemTable.has_locked_all(Process { pid: own.pid + 1, ..own }, &paths));
+    assert!(!SystemTable.has_locked_all(
+        Process {
+            pid: own.pid + 1,
+            ..own
+        },
+        &paths
+    ));
     files[1].as_file().unlock().unwrap();
     assert!(!SystemTable.has_locked_all(own, &paths));
     assert!(SystemTable.has_locked_all(own, &paths[..1]));

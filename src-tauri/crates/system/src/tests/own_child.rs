@@ -14,14 +14,28 @@ fn wait_for_input() {
 }
 
 #[tokio::test]
-#[cfg_attr(target_os = "linux", ignore = "the end-to-end tests cover this, in a pid namespace of their own")]
+#[cfg_attr(
+    target_os = "linux",
+    ignore = "the end-to-end tests cover this, in a pid namespace of their own"
+)]
 async fn a_child_is_identified_read_and_ended_but_not_under_another_start_time() {
     let folder = tempfile::tempdir().unwrap();
     let output = std::fs::File::create(folder.path().join("output")).unwrap();
     // macOS hides the environments of its own programs, so the child is this one.
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--ignored", "--exact", "tests::own_child::wait_for_input", "--skip", "a \"quoted\" word"]);
-    let mut child = child.env("TAG", "ours").stdin(Stdio::piped()).stdout(output).spawn().unwrap();
+    child.args([
+        "--ignored",
+        "--exact",
+        "tests::own_child::wait_for_input",
+        "--skip",
+        "a \"quoted\" word",
+    ]);
+    let mut child = child
+        .env("TAG", "ours")
+        .stdin(Stdio::piped())
+        .stdout(output)
+        .spawn()
+        .unwrap();
     let entry = SystemTable.find(child.id()).unwrap().unwrap();
     assert_eq!(entry.parent, std::process::id());
     assert!(
@@ -40,16 +54,33 @@ async fn a_child_is_identified_read_and_ended_but_not_under_another_start_time()
             .is_ok_and(|tags| tags == Some(vec![("TAG".into(), "ours".into())]))
     };
     assert!((0..3000).find(is_up).is_some());
-    let Details { arguments, writes, .. } = SystemTable.details(entry.id, &[]).unwrap().unwrap();
+    let Details {
+        arguments, writes, ..
+    } = SystemTable.details(entry.id, &[]).unwrap().unwrap();
     assert_eq!(arguments.last().unwrap(), "a \"quoted\" word");
     assert!(
         writes.iter().any(|path| path.ends_with("output"))
-            || SystemTable.holders(&folder.path().join("output")).unwrap_or_default().contains(&entry.id)
+            || SystemTable
+                .holders(&folder.path().join("output"))
+                .unwrap_or_default()
+                .contains(&entry.id)
     );
 
-    assert!(Handle::pin(Process { start: entry.id.start + 1, ..entry.id }).unwrap().is_none());
+    assert!(
+        Handle::pin(Process {
+            start: entry.id.start + 1,
+            ..entry.id
+        })
+        .unwrap()
+        .is_none()
+    );
     let handle = Handle::pin(entry.id).unwrap().unwrap();
-    assert!(terminate_one(entry.id, Duration::from_secs(3)).await.unwrap().is_empty());
+    assert!(
+        terminate_one(entry.id, Duration::from_secs(3))
+            .await
+            .unwrap()
+            .is_empty()
+    );
     handle.exited().await.unwrap();
     assert!(!child.wait().unwrap().success());
 }

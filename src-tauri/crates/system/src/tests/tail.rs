@@ -17,12 +17,21 @@ fn owned(line: Line) -> Option<Vec<u8>> {
 
 fn read(tail: &mut Tail, path: &Path) -> Vec<String> {
     let mut lines = Vec::new();
-    tail.read(path, u64::MAX, |line| lines.push(String::from_utf8(owned(line).unwrap()).unwrap())).unwrap();
+    tail.read(path, u64::MAX, |line| {
+        lines.push(String::from_utf8(owned(line).unwrap()).unwrap())
+    })
+    .unwrap();
     lines
 }
 
 fn append(path: &Path, bytes: &[u8]) {
-    OpenOptions::new().create(true).append(true).open(path).unwrap().write_all(bytes).unwrap();
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)
+        .unwrap()
+        .write_all(bytes)
+        .unwrap();
 }
 
 proptest! {
@@ -65,7 +74,12 @@ fn old_bytes_are_not_read_again() {
     let mut tail = Tail::default();
     append(&path, b"one\n");
     read(&mut tail, &path);
-    OpenOptions::new().write(true).open(&path).unwrap().write_all(b"1\n2\ntwo\n").unwrap();
+    OpenOptions::new()
+        .write(true)
+        .open(&path)
+        .unwrap()
+        .write_all(b"1\n2\ntwo\n")
+        .unwrap();
     assert_eq!(read(&mut tail, &path), ["two"]);
 }
 

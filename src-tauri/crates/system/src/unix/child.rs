@@ -16,8 +16,8 @@ use super::Pin;
 /// After a request to end, whoever reads our output gets this long to take the rest of it.
 pub const READER_GRACE: Duration = Duration::from_secs(3);
 
-/// Starts a child that, where the system allows, is killed if this thread dies. It gets a process group
-/// of its own, so that a signal to ours reaches it once, through us.
+/// Starts a child that, where the system allows, is killed if this thread dies. It gets a process
+/// group of its own, so that a signal to ours reaches it once, through us.
 pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
     Pin::tie_to_us(command);
     command.process_group(0).spawn()
@@ -25,7 +25,9 @@ pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
 
 /// Passes on to `child` every signal that a host or a terminal would send it.
 pub fn forward_signals(child: &Child) -> io::Result<()> {
-    let Some(pin) = Pin::of(child.id())? else { return Ok(()) };
+    let Some(pin) = Pin::of(child.id())? else {
+        return Ok(());
+    };
     let mut signals = Signals::new([
         SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT,
     ])?;
@@ -58,7 +60,9 @@ pub fn suspend() {
 
 /// Ends this process as a child ended, by the same signal if one killed it.
 pub fn exit_like(status: ExitStatus) -> ! {
-    _ = status.signal().map(signal_hook::low_level::emulate_default_handler);
+    _ = status
+        .signal()
+        .map(signal_hook::low_level::emulate_default_handler);
     std::process::exit(exit_code(status))
 }
 
@@ -69,7 +73,10 @@ pub fn status_of_signal(signal: i32) -> ExitStatus {
 
 /// As a shell would report it.
 pub fn exit_code(status: ExitStatus) -> i32 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1)
 }
 
 /// Replaces this process, and returns only if that fails.
@@ -90,7 +97,8 @@ pub fn close_input() {
 /// Whether a read would return within `wait`.
 pub fn is_readable(input: &impl AsFd, wait: Duration) -> bool {
     let wait = Timespec::try_from(wait).ok();
-    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(input, PollFlags::IN)], wait.as_ref())) != Ok(0)
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(input, PollFlags::IN)], wait.as_ref()))
+        != Ok(0)
 }
 
 /// Copies bytes straight from and to a descriptor. It waits even where a host has made the
@@ -140,8 +148,15 @@ pub struct Output {
 
 impl Output {
     pub fn of(child: &mut Child) -> io::Result<Self> {
-        let pipe = child.stdout.take().ok_or_else(|| io::Error::other("its output is not piped"))?;
-        Ok(Self { pipe, child: Pin::of(child.id())?, bytes_left: None })
+        let pipe = child
+            .stdout
+            .take()
+            .ok_or_else(|| io::Error::other("its output is not piped"))?;
+        Ok(Self {
+            pipe,
+            child: Pin::of(child.id())?,
+            bytes_left: None,
+        })
     }
 
     pub fn is_readable(&mut self, wait: Duration) -> bool {
@@ -150,8 +165,13 @@ impl Output {
 
     /// Returns whether the child has exited.
     fn wait_for_bytes_or_exit(&self) -> io::Result<bool> {
-        let Some(child) = &self.child else { return Ok(true) };
-        let mut waits = [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(child, PollFlags::IN)];
+        let Some(child) = &self.child else {
+            return Ok(true);
+        };
+        let mut waits = [
+            PollFd::new(&self.pipe, PollFlags::IN),
+            PollFd::new(child, PollFlags::IN),
+        ];
         rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
         Ok(!waits[1].revents().is_empty())
     }
@@ -162,7 +182,9 @@ impl io::Read for Output {
         if self.bytes_left.is_none() && self.wait_for_bytes_or_exit()? {
             self.bytes_left = Some(rustix::io::ioctl_fionread(&self.pipe)?);
         }
-        let count = Pipe(&self.pipe).take(self.bytes_left.unwrap_or(u64::MAX)).read(buffer)?;
+        let count = Pipe(&self.pipe)
+            .take(self.bytes_left.unwrap_or(u64::MAX))
+            .read(buffer)?;
         self.bytes_left = self.bytes_left.map(|left| left - count as u64);
         Ok(count)
     }

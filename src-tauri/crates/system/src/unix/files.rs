@@ -5,7 +5,10 @@ use std::path::Path;
 
 /// Does not hang on a FIFO.
 pub fn open_at_once(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed()).open(path)
+    OpenOptions::new()
+        .read(true)
+        .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed())
+        .open(path)
 }
 
 /// A file's device and its inode, which a later file may get too, and so also when it was made.

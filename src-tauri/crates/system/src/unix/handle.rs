@@ -15,14 +15,21 @@ pub struct Handle(Pin);
 impl Handle {
     /// `None` if the process is gone.
     pub fn pin(process: Process) -> io::Result<Option<Self>> {
-        let Some(pin) = Pin::of(process.pid)? else { return Ok(None) };
+        let Some(pin) = Pin::of(process.pid)? else {
+            return Ok(None);
+        };
         // Checked after pinning, so that the process we checked is the one we hold.
-        Ok(SystemTable.find(process.pid)?.filter(|entry| entry.id == process).map(|_| Self(pin)))
+        Ok(SystemTable
+            .find(process.pid)?
+            .filter(|entry| entry.id == process)
+            .map(|_| Self(pin)))
     }
 
     /// SIGTERM, with SIGCONT so that a suspended process acts on it.
     pub(crate) fn ask_to_end(&self) -> io::Result<()> {
-        self.0.send(Signal::TERM).and_then(|()| self.0.send(Signal::CONT))
+        self.0
+            .send(Signal::TERM)
+            .and_then(|()| self.0.send(Signal::CONT))
     }
 
     #[cfg(target_os = "linux")]
@@ -38,7 +45,8 @@ impl Handle {
     pub async fn exited(&self) -> io::Result<()> {
         // SAFETY: the borrow keeps the descriptor open for as long as the `AsyncFd` lives.
         #[allow(unsafe_code)]
-        let notice = unsafe { AsyncFd::register_with_interest(self.0.as_fd(), Interest::READABLE) }?;
+        let notice =
+            unsafe { AsyncFd::register_with_interest(self.0.as_fd(), Interest::READABLE) }?;
         notice.readable().await.map(drop)
     }
 }

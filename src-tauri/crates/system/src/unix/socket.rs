@@ -14,15 +14,19 @@ pub type Connection = UnixStream;
 /// What fits in a socket's address on macOS, whose temporary folder alone takes 57 bytes.
 const LONGEST_ADDRESS: usize = 103;
 
-/// A path that is too long is reached through a link to its folder, which is there only for the moment.
+/// A path that is too long is reached through a link to its folder, which is there only for the
+/// moment.
 fn by_a_short_way<T>(path: &Path, open: fn(PathBuf) -> io::Result<T>) -> io::Result<T> {
-    let Some((folder, name)) =
-        path.parent().zip(path.file_name()).filter(|_| path.as_os_str().len() > LONGEST_ADDRESS)
+    let Some((folder, name)) = path
+        .parent()
+        .zip(path.file_name())
+        .filter(|_| path.as_os_str().len() > LONGEST_ADDRESS)
     else {
         return open(path.to_owned());
     };
-    let scratch =
-        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in("/tmp")?;
+    let scratch = tempfile::Builder::new()
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir_in("/tmp")?;
     let link = scratch.path().join("to");
     symlink(std::path::absolute(folder)?, &link)?;
     open(link.join(name))

@@ -38,8 +38,8 @@ pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags =
         JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
-    // SAFETY: `limits` is of the class and size given. The job stays open until we exit, which is its point.
-    // Where a job cannot be had, the child runs without one.
+    // SAFETY: `limits` is of the class and size given. The job stays open until we exit, which is
+    // its point. Where a job cannot be had, the child runs without one.
     unsafe {
         let job = CreateJobObjectW(ptr::null(), ptr::null());
         SetInformationJobObject(
@@ -60,7 +60,9 @@ pub fn forward_signals(_child: &Child) -> io::Result<()> {
 
 /// Calls `on_signal` at each Ctrl+C.
 pub fn on_request_to_end(on_signal: impl Fn(i32) + Send + 'static) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     std::thread::spawn(move || {
         while runtime.block_on(tokio::signal::ctrl_c()).is_ok() {
             on_signal(INTERRUPT);
@@ -86,9 +88,11 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }
 
-/// A process cannot be replaced here, so this one waits and then ends alike. It returns only on failure.
+/// A process cannot be replaced here, so this one waits and then ends alike. It returns only on
+/// failure.
 pub fn become_program(command: &mut Command) -> io::Error {
-    let ran = spawn_tied(command).and_then(|mut child| forward_signals(&child).and_then(|()| child.wait()));
+    let ran = spawn_tied(command)
+        .and_then(|mut child| forward_signals(&child).and_then(|()| child.wait()));
     match ran {
         Ok(status) => exit_like(status),
         Err(error) => error,
@@ -96,7 +100,8 @@ pub fn become_program(command: &mut Command) -> io::Error {
 }
 
 fn close(which: STD_HANDLE) {
-    // SAFETY: the standard library looks the handle up at each use, and takes a null one for a closed stream.
+    // SAFETY: the standard library looks the handle up at each use, and takes a null one for a
+    // closed stream.
     unsafe {
         let handle = GetStdHandle(which);
         SetStdHandle(which, ptr::null_mut());
@@ -149,7 +154,10 @@ impl<Stream: Read> Read for Pipe<Stream> {
 
 impl<Stream: Write> Write for Pipe<Stream> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(bytes).and_then(|()| self.0.flush()).map(|()| bytes.len())
+        self.0
+            .write_all(bytes)
+            .and_then(|()| self.0.flush())
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -168,14 +176,18 @@ pub struct Output {
 
 impl Output {
     pub fn of(child: &mut Child) -> io::Result<Self> {
-        let mut pipe = child.stdout.take().ok_or_else(|| io::Error::other("its output is not piped"))?;
+        let mut pipe = child
+            .stdout
+            .take()
+            .ok_or_else(|| io::Error::other("its output is not piped"))?;
         let (sender, chunks) = mpsc::sync_channel(0);
         std::thread::spawn(move || {
             let mut buffer = vec![0; 64 << 10];
             while pipe
                 .read(&mut buffer)
                 .is_ok_and(|count| count > 0 && sender.send(buffer[..count].to_vec()).is_ok())
-            {}
+            {
+            }
         });
         Ok(Self {
             chunks,
@@ -187,7 +199,10 @@ impl Output {
 
     pub fn is_readable(&mut self, wait: Duration) -> bool {
         self.unread.position() < self.unread.get_ref().len() as u64
-            || self.chunks.recv_timeout(wait).map(|chunk| self.unread = io::Cursor::new(chunk))
+            || self
+                .chunks
+                .recv_timeout(wait)
+                .map(|chunk| self.unread = io::Cursor::new(chunk))
                 != Err(RecvTimeoutError::Timeout)
     }
 }

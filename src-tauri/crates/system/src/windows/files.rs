@@ -6,7 +6,8 @@ pub fn open_at_once(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// A file's volume and its index, which is never used again. NTFS hands a creation time on to a file's successor.
+/// A file's volume and its index, which is never used again. NTFS hands a creation time on to a
+/// file's successor.
 pub type Identity = (u64, u64);
 
 pub fn identity(file: &File, _metadata: &Metadata) -> io::Result<Identity> {

@@ -41,7 +41,9 @@ pub(super) fn open(pid: u32, access: u32) -> io::Result<OwnedHandle> {
 impl Handle {
     /// `None` if the process is gone.
     pub fn pin(process: Process) -> io::Result<Option<Self>> {
-        Ok(Self::of(process.pid)?.filter(|(_, id)| *id == process).map(|(handle, _)| handle))
+        Ok(Self::of(process.pid)?
+            .filter(|(_, id)| *id == process)
+            .map(|(handle, _)| handle))
     }
 
     /// Whichever live process has this pid.
@@ -50,14 +52,29 @@ impl Handle {
             Err(error) if error.raw_os_error() == Some(ERROR_INVALID_PARAMETER.cast_signed()) => {
                 return Ok(None);
             }
-            process => Self { pid, process: process? },
+            process => Self {
+                pid,
+                process: process?,
+            },
         };
         let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
         // SAFETY: the handle is open, and each pointer is to a local.
         checked(unsafe {
-            GetProcessTimes(handle.process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)
+            GetProcessTimes(
+                handle.process.as_raw_handle(),
+                &mut created,
+                &mut exited,
+                &mut kernel,
+                &mut user,
+            )
         })?;
-        Ok((!handle.has_exited()).then_some((handle, Process { pid, start: ticks(created) })))
+        Ok((!handle.has_exited()).then_some((
+            handle,
+            Process {
+                pid,
+                start: ticks(created),
+            },
+        )))
     }
 
     pub(super) fn program(&self) -> io::Result<PathBuf> {
@@ -82,11 +99,18 @@ impl Handle {
 
     pub(crate) fn kill(&self) -> io::Result<()> {
         // SAFETY: the handle is open.
-        let end = |process: OwnedHandle| checked(unsafe { TerminateProcess(process.as_raw_handle(), 1) });
+        let end =
+            |process: OwnedHandle| checked(unsafe { TerminateProcess(process.as_raw_handle(), 1) });
         // A process that has just exited refuses.
         open(self.pid, PROCESS_TERMINATE)
             .and_then(end)
-            .or_else(|error| if self.has_exited() { Ok(()) } else { Err(error) })
+            .or_else(|error| {
+                if self.has_exited() {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })
     }
 
     pub async fn exited(&self) -> io::Result<()> {
@@ -128,13 +152,17 @@ impl Wait {
                 WT_EXECUTEONLYONCE,
             )
         })?;
-        Ok(Self { notify, registration: registration as usize })
+        Ok(Self {
+            notify,
+            registration: registration as usize,
+        })
     }
 }
 
 impl Drop for Wait {
     fn drop(&mut self) {
-        // SAFETY: it was registered once. With this second argument, the call waits for a running callback.
+        // SAFETY: it was registered once. With this second argument, the call waits for a running
+        // callback.
         unsafe { UnregisterWaitEx(self.registration as _, INVALID_HANDLE_VALUE) };
     }
 }

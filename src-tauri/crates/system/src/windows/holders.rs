@@ -1,4 +1,5 @@
-//! Who has a file open, by the Restart Manager. It can time out, and allows a login only 64 questions at once.
+//! Who has a file open, by the Restart Manager. It can time out, and allows a login only 64
+//! questions at once.
 
 #![allow(unsafe_code)]
 
@@ -7,7 +8,8 @@ use std::{io, ptr};
 
 use windows_sys::Win32::Foundation::ERROR_MORE_DATA;
 use windows_sys::Win32::System::RestartManager::{
-    CCH_RM_SESSION_KEY, RM_PROCESS_INFO, RmEndSession, RmGetList, RmRegisterResources, RmStartSession,
+    CCH_RM_SESSION_KEY, RM_PROCESS_INFO, RmEndSession, RmGetList, RmRegisterResources,
+    RmStartSession,
 };
 
 use super::handle::ticks;
@@ -15,7 +17,11 @@ use super::wide;
 use crate::Process;
 
 fn checked(code: u32) -> io::Result<()> {
-    if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code.cast_signed())) }
+    if code == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::from_raw_os_error(code.cast_signed()))
+    }
 }
 
 pub(super) fn of(file: &Path) -> io::Result<Vec<Process>> {
@@ -40,14 +46,24 @@ pub(super) fn of(file: &Path) -> io::Result<Vec<Process>> {
 
 fn list(session: u32, name: &[u16]) -> io::Result<Vec<RM_PROCESS_INFO>> {
     // SAFETY: the name ends in a zero.
-    checked(unsafe { RmRegisterResources(session, 1, &name.as_ptr(), 0, ptr::null(), 0, ptr::null()) })?;
+    checked(unsafe {
+        RmRegisterResources(session, 1, &name.as_ptr(), 0, ptr::null(), 0, ptr::null())
+    })?;
     let mut count = 64;
     loop {
         let mut holders = vec![RM_PROCESS_INFO::default(); count as usize];
         let mut needed = 0;
         let mut reasons = 0;
         // SAFETY: the buffer has room for `count`, and each other pointer is to a local.
-        match unsafe { RmGetList(session, &mut needed, &mut count, holders.as_mut_ptr(), &mut reasons) } {
+        match unsafe {
+            RmGetList(
+                session,
+                &mut needed,
+                &mut count,
+                holders.as_mut_ptr(),
+                &mut reasons,
+            )
+        } {
             ERROR_MORE_DATA => count = needed * 2,
             code => {
                 holders.truncate(count as usize);

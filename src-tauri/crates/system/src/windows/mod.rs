@@ -1,4 +1,5 @@
-//! Windows: process handles for identity, exits and ending, and the Restart Manager for a file's holders.
+//! Windows: process handles for identity, exits and ending, and the Restart Manager for a file's
+//! holders.
 
 pub mod child;
 pub(crate) mod files;
@@ -16,7 +17,8 @@ pub use handle::Handle;
 pub use table::SystemTable;
 
 pub use crate::portable::{
-    Listeners, idle_time_at_terminal, program_of, raise_window, usage, windows_of, working_folder_of,
+    Listeners, idle_time_at_terminal, program_of, raise_window, usage, windows_of,
+    working_folder_of,
 };
 
 /// Whether a folder is on a share, such as WSL's, where changes made elsewhere may send no events.
@@ -40,7 +42,11 @@ pub fn is_in_the_foreground(_id: crate::Process) -> bool {
 
 /// For the calls that return zero when they fail.
 fn checked(result: i32) -> io::Result<()> {
-    if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if result == 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }
 
 /// For the native calls, which return a negative status when they fail.
@@ -48,9 +54,15 @@ fn checked(result: i32) -> io::Result<()> {
 fn checked_status(status: i32) -> io::Result<()> {
     // SAFETY: it takes only a number.
     let code = || unsafe { windows_sys::Win32::Foundation::RtlNtStatusToDosError(status) };
-    if status < 0 { Err(io::Error::from_raw_os_error(code().cast_signed())) } else { Ok(()) }
+    if status < 0 {
+        Err(io::Error::from_raw_os_error(code().cast_signed()))
+    } else {
+        Ok(())
+    }
 }
 
 fn wide(text: impl AsRef<std::ffi::OsStr>) -> Vec<u16> {
-    std::os::windows::ffi::OsStrExt::encode_wide(text.as_ref()).chain([0]).collect()
+    std::os::windows::ffi::OsStrExt::encode_wide(text.as_ref())
+        .chain([0])
+        .collect()
 }

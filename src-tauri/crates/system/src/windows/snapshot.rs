@@ -4,7 +4,9 @@
 
 use std::{io, slice};
 
-use windows_sys::Wdk::System::SystemInformation::{NtQuerySystemInformation, SystemProcessInformation};
+use windows_sys::Wdk::System::SystemInformation::{
+    NtQuerySystemInformation, SystemProcessInformation,
+};
 use windows_sys::Win32::Foundation::STATUS_INFO_LENGTH_MISMATCH;
 use windows_sys::Win32::System::WindowsProgramming::SYSTEM_PROCESS_INFORMATION;
 
@@ -29,7 +31,12 @@ fn ask() -> io::Result<Vec<u64>> {
         let mut needed = 0;
         // SAFETY: the buffer has the size that the call is told.
         match unsafe {
-            NtQuerySystemInformation(SystemProcessInformation, answer.as_mut_ptr().cast(), room, &mut needed)
+            NtQuerySystemInformation(
+                SystemProcessInformation,
+                answer.as_mut_ptr().cast(),
+                room,
+                &mut needed,
+            )
         } {
             STATUS_INFO_LENGTH_MISMATCH => room = needed.max(room).saturating_mul(2),
             status => return checked_status(status).map(|()| answer),
@@ -42,17 +49,27 @@ pub(super) fn take() -> io::Result<Vec<Listed>> {
     let mut offset = 0;
     let mut all = Vec::new();
     loop {
-        // SAFETY: the system has chained these records through the buffer, which also holds their names.
-        let process =
-            unsafe { answer.as_ptr().byte_add(offset).cast::<SYSTEM_PROCESS_INFORMATION>().read_unaligned() };
+        // SAFETY: the system has chained these records through the buffer, which also holds their
+        // names.
+        let process = unsafe {
+            answer
+                .as_ptr()
+                .byte_add(offset)
+                .cast::<SYSTEM_PROCESS_INFORMATION>()
+                .read_unaligned()
+        };
         let name = process.ImageName;
         // The idle process has no name, and one that has exited has no thread.
         if !name.Buffer.is_null() && process.NumberOfThreads > 0 {
-            let start = u64::from_le_bytes(std::array::from_fn(|at| process.Reserved1[CREATED_AT + at]));
+            let start =
+                u64::from_le_bytes(std::array::from_fn(|at| process.Reserved1[CREATED_AT + at]));
             // SAFETY: as above.
             let name = unsafe { slice::from_raw_parts(name.Buffer, usize::from(name.Length / 2)) };
             all.push(Listed {
-                id: Process { pid: process.UniqueProcessId.addr() as u32, start },
+                id: Process {
+                    pid: process.UniqueProcessId.addr() as u32,
+                    start,
+                },
                 creator: process.Reserved2.addr() as u32,
                 name: String::from_utf16_lossy(name),
             });

@@ -21,7 +21,8 @@ use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_ACCESS_DUPLEX, SECURITY_IDENTIFICATION,
 };
 use windows_sys::Win32::System::Pipes::{
-    ConnectNamedPipe, CreateNamedPipeW, PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES, WaitNamedPipeW,
+    ConnectNamedPipe, CreateNamedPipeW, PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES,
+    WaitNamedPipeW,
 };
 
 use super::{checked, wide};
@@ -45,13 +46,17 @@ fn is(error: &io::Error, code: u32) -> bool {
     error.raw_os_error() == Some(code.cast_signed())
 }
 
-/// A pipe instance that blocks. The `interprocess` crate waits on an overlapped one in a way that Windows does not define.
+/// A pipe instance that blocks. The `interprocess` crate waits on an overlapped one in a way that
+/// Windows does not define.
 fn instance(name: &[u16], flags: u32) -> io::Result<File> {
-    let mut security =
-        SECURITY_ATTRIBUTES { nLength: size_of::<SECURITY_ATTRIBUTES>() as u32, ..Default::default() };
+    let mut security = SECURITY_ATTRIBUTES {
+        nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
+        ..Default::default()
+    };
     let access = PIPE_ACCESS_DUPLEX | flags;
     let most = PIPE_UNLIMITED_INSTANCES;
-    // SAFETY: both texts end in a zero, the descriptor is freed after its last use, and the handle is ours to close.
+    // SAFETY: both texts end in a zero, the descriptor is freed after its last use, and the handle
+    // is ours to close.
     unsafe {
         checked(ConvertStringSecurityDescriptorToSecurityDescriptorW(
             wide(OWNER_ONLY).as_ptr(),
@@ -69,7 +74,8 @@ fn instance(name: &[u16], flags: u32) -> io::Result<File> {
             0,
             &security,
         );
-        let pipe = checked((pipe != INVALID_HANDLE_VALUE).into()).map(|()| File::from_raw_handle(pipe));
+        let pipe =
+            checked((pipe != INVALID_HANDLE_VALUE).into()).map(|()| File::from_raw_handle(pipe));
         LocalFree(security.lpSecurityDescriptor);
         pipe
     }
@@ -80,11 +86,14 @@ pub fn listen(path: &Path) -> io::Result<impl Iterator<Item = Call> + Send + use
     let mut waiting = instance(&name, FILE_FLAG_FIRST_PIPE_INSTANCE)?;
     Ok(crate::calls(move || {
         // SAFETY: the handle is open, and not overlapped.
-        let connected = checked(unsafe { ConnectNamedPipe(waiting.as_raw_handle(), ptr::null_mut()) });
+        let connected =
+            checked(unsafe { ConnectNamedPipe(waiting.as_raw_handle(), ptr::null_mut()) });
         // The name lives only while an instance does.
         let call = mem::replace(&mut waiting, instance(&name, 0)?);
         match connected {
-            Err(error) if !is(&error, ERROR_PIPE_CONNECTED) && !is(&error, ERROR_NO_DATA) => Err(error),
+            Err(error) if !is(&error, ERROR_PIPE_CONNECTED) && !is(&error, ERROR_NO_DATA) => {
+                Err(error)
+            }
             _ => Ok(call),
         }
     }))
@@ -93,7 +102,12 @@ pub fn listen(path: &Path) -> io::Result<impl Iterator<Item = Call> + Send + use
 pub fn call(path: &Path) -> io::Result<Call> {
     let name = pipe_for(path);
     loop {
-        match File::options().read(true).write(true).security_qos_flags(SECURITY_IDENTIFICATION).open(&name) {
+        match File::options()
+            .read(true)
+            .write(true)
+            .security_qos_flags(SECURITY_IDENTIFICATION)
+            .open(&name)
+        {
             // SAFETY: the name ends in a zero.
             Err(error) if is(&error, ERROR_PIPE_BUSY) => {
                 checked(unsafe { WaitNamedPipeW(wide(&name).as_ptr(), LONGEST_QUEUE_MILLIS) })?

@@ -23,7 +23,13 @@ pub fn phrase(doing: &Doing, cwd: Option<&str>) -> Vec<Span> {
     };
     let subject = text::one_line(subject_within(doing, cwd), SUBJECT_CHARACTERS);
     let is_code = !matches!(doing.verb, Verb::Delegate | Verb::Ask);
-    vec![Span::words(verb), Span { text: subject, is_code }]
+    vec![
+        Span::words(verb),
+        Span {
+            text: subject,
+            is_code,
+        },
+    ]
 }
 
 fn subject_within<'a>(doing: &'a Doing, cwd: Option<&str>) -> &'a str {
@@ -36,7 +42,10 @@ fn subject_within<'a>(doing: &'a Doing, cwd: Option<&str>) -> &'a str {
 /// What is asked, and what about.
 pub fn question_in_words(question: &Question, cwd: Option<&str>) -> (&'static str, Option<Span>) {
     let Some(about) = &question.about else {
-        return ("Waiting for your answer", question.text.clone().map(Span::code));
+        return (
+            "Waiting for your answer",
+            question.text.clone().map(Span::code),
+        );
     };
     let asks = match about.verb {
         Verb::Ask => return ("It asks:", Some(Span::words(&about.subject))),
@@ -46,7 +55,10 @@ pub fn question_in_words(question: &Question, cwd: Option<&str>) -> (&'static st
         Verb::Search => "May it search for this?",
         Verb::Fetch => "May it fetch this?",
         Verb::Delegate | Verb::Use => {
-            return ("May it use this tool?", question.text.clone().map(Span::code));
+            return (
+                "May it use this tool?",
+                question.text.clone().map(Span::code),
+            );
         }
     };
     (asks, Some(Span::code(subject_within(about, cwd))))

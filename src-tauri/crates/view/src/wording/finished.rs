@@ -20,16 +20,24 @@ pub(super) fn state_of(kind: RestKind) -> &'static str {
 impl Finished {
     /// Whether the work ended while its machine was disconnected, so nobody saw how.
     fn went_unobserved(&self) -> bool {
-        self.kind == RestKind::Unfinished && self.machine.is_some() && self.work_started_at == self.at
+        self.kind == RestKind::Unfinished
+            && self.machine.is_some()
+            && self.work_started_at == self.at
     }
 
     pub fn state(&self) -> &'static str {
-        if self.went_unobserved() { "Ended" } else { state_of(self.kind) }
+        if self.went_unobserved() {
+            "Ended"
+        } else {
+            state_of(self.kind)
+        }
     }
 
     /// Returns words such as "Done after 4 min 12 s".
     pub fn state_with_duration(&self) -> String {
-        self.took().map_or(self.state().into(), |took| format!("{} after {took}", self.state()))
+        self.took().map_or(self.state().into(), |took| {
+            format!("{} after {took}", self.state())
+        })
     }
 
     /// Returns words such as "Done 14 min ago".
@@ -44,16 +52,27 @@ impl Finished {
     /// Returns a line such as "Took 4 min 12 s · Codex · main · /home/dev/shop".
     pub fn facts(&self) -> String {
         let took = self.took().map(|took| format!("Took {took}"));
-        let facts = [took, Some(self.profile.name.into()), self.branch.clone(), self.cwd.clone()];
+        let facts = [
+            took,
+            Some(self.profile.name.into()),
+            self.branch.clone(),
+            self.cwd.clone(),
+        ];
         facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 
     /// What its alert said, and then the reply if that was something else.
     pub fn words(&self) -> Vec<Span> {
-        let said = self.text.as_ref().filter(|_| self.text != self.reply.as_deref().map(text::for_alert));
+        let said = self
+            .text
+            .as_ref()
+            .filter(|_| self.text != self.reply.as_deref().map(text::for_alert));
         let reply = markdown::spans(self.reply.as_deref().unwrap_or_default());
         let gap = if reply.is_empty() { "" } else { "\n" };
-        said.map(|text| Span::words(format!("{text}{gap}"))).into_iter().chain(reply).collect()
+        said.map(|text| Span::words(format!("{text}{gap}")))
+            .into_iter()
+            .chain(reply)
+            .collect()
     }
 
     /// Whether each word of the filter is somewhere in it, in any letter case.
@@ -67,24 +86,51 @@ impl Finished {
             &self.prompt_reply,
             &self.machine,
         ];
-        let fixed = [self.label.as_str(), self.state(), self.profile.name, self.session.as_str()];
+        let fixed = [
+            self.label.as_str(),
+            self.state(),
+            self.profile.name,
+            self.session.as_str(),
+        ];
         let tasks = self.tasks.iter().map(|task| task.description.as_str());
-        let all: Vec<_> = optional.into_iter().flat_map(Option::as_deref).chain(fixed).chain(tasks).collect();
+        let all: Vec<_> = optional
+            .into_iter()
+            .flat_map(Option::as_deref)
+            .chain(fixed)
+            .chain(tasks)
+            .collect();
         let all = all.join("\n").to_lowercase();
-        filter.to_lowercase().split_whitespace().all(|word| all.contains(word))
+        filter
+            .to_lowercase()
+            .split_whitespace()
+            .all(|word| all.contains(word))
     }
 }
 
 impl EndedTaskView {
     /// Returns words such as "Failed: Build".
     pub fn label(&self) -> String {
-        format!("{}: {}", if self.how == Ending::Failed { "Failed" } else { "Stopped" }, self.name)
+        format!(
+            "{}: {}",
+            if self.how == Ending::Failed {
+                "Failed"
+            } else {
+                "Stopped"
+            },
+            self.name
+        )
     }
 
     /// Returns words such as "failed after 3:12", to follow its name.
     pub fn fate(&self) -> String {
-        let how = if self.how == Ending::Failed { "failed" } else { "was stopped" };
-        let ran = self.ended_at.map(|at| format!(" after {}", text::clock(at.since(self.started_at))));
+        let how = if self.how == Ending::Failed {
+            "failed"
+        } else {
+            "was stopped"
+        };
+        let ran = self
+            .ended_at
+            .map(|at| format!(" after {}", text::clock(at.since(self.started_at))));
         format!("{how}{}", ran.unwrap_or_default())
     }
 
@@ -95,7 +141,12 @@ impl EndedTaskView {
 
 impl From<&EndedTask> for EndedTaskView {
     fn from(task: &EndedTask) -> Self {
-        let EndedTask { kind, started_at, ended_at, .. } = *task;
+        let EndedTask {
+            kind,
+            started_at,
+            ended_at,
+            ..
+        } = *task;
         Self {
             name: task.description.clone(),
             how: task.outcome,
@@ -108,5 +159,9 @@ impl From<&EndedTask> for EndedTaskView {
 }
 
 pub(super) fn with_age(what: &str, age: Duration) -> String {
-    if age.as_secs() < 60 { format!("{what} just now") } else { format!("{what} {}", text::ago(age)) }
+    if age.as_secs() < 60 {
+        format!("{what} just now")
+    } else {
+        format!("{what} {}", text::ago(age))
+    }
 }

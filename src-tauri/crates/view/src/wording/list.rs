@@ -63,8 +63,13 @@ impl<'a> Listed<'a> {
             Self::Session(session) => &session.machine,
             Self::Ended(rest) => &rest.machine,
         };
-        let there = machine.as_ref().and_then(|_| self.label().rsplit_once(" @ "));
-        there.map_or(self.label(), |(label, _)| label).split(" · ").skip(1)
+        let there = machine
+            .as_ref()
+            .and_then(|_| self.label().rsplit_once(" @ "));
+        there
+            .map_or(self.label(), |(label, _)| label)
+            .split(" · ")
+            .skip(1)
     }
 
     /// Unless its label says that already.
@@ -73,7 +78,9 @@ impl<'a> Listed<'a> {
             Self::Session(session) => &session.title,
             Self::Ended(rest) => &rest.title,
         };
-        title.as_deref().filter(|title| !self.label_parts().any(|part| part == *title))
+        title
+            .as_deref()
+            .filter(|title| !self.label_parts().any(|part| part == *title))
     }
 
     /// What it is doing, or else what it last said.

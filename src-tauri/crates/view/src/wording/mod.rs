@@ -1,5 +1,6 @@
-//! What is said about sessions and tasks, and what is offered for them. The window, the menu and the
-//! table only draw it. It is made on demand, so that a snapshot which nobody reads costs no words.
+//! What is said about sessions and tasks, and what is offered for them. The window, the menu and
+//! the table only draw it. It is made on demand, so that a snapshot which nobody reads costs no
+//! words.
 
 mod alert;
 mod doing;

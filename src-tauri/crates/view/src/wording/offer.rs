@@ -35,11 +35,18 @@ pub struct Offer {
 
 impl Offer {
     pub(super) fn new(label: &'static str, action: impl Into<Option<Action>>) -> Self {
-        Self { label, full_label: label.into(), action: action.into() }
+        Self {
+            label,
+            full_label: label.into(),
+            action: action.into(),
+        }
     }
 
     pub(super) fn in_full(self, full_label: impl Into<String>) -> Self {
-        Self { full_label: full_label.into(), ..self }
+        Self {
+            full_label: full_label.into(),
+            ..self
+        }
     }
 }
 

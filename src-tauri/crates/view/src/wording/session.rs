@@ -52,11 +52,15 @@ impl SessionView {
 
     /// How it came to rest, while it is idle or has ended.
     pub fn rest(&self) -> Option<&Rest> {
-        self.last_rest.as_ref().filter(|_| matches!(self.state, SessionState::Idle | SessionState::Ended))
+        self.last_rest
+            .as_ref()
+            .filter(|_| matches!(self.state, SessionState::Idle | SessionState::Ended))
     }
 
     pub fn has_a_waiting_reply(&self) -> bool {
-        self.section == Section::NeedsYou && self.question.is_none() && self.disconnected_since.is_none()
+        self.section == Section::NeedsYou
+            && self.question.is_none()
+            && self.disconnected_since.is_none()
     }
 
     /// As [`Self::state_label`], but it puts first what is news to the person.
@@ -70,7 +74,10 @@ impl SessionView {
 
     /// With the time for which it has needed the person: "Needs you · 0:07".
     pub fn state_with_wait(&self, now: Time) -> String {
-        match self.waiting_since.filter(|_| self.section == Section::NeedsYou) {
+        match self
+            .waiting_since
+            .filter(|_| self.section == Section::NeedsYou)
+        {
             _ if self.disconnected_since.is_some() => self.state_label(),
             Some(since) => self.state_with_clock(now.since(since)),
             None if self.section == Section::Finished => self.state_with_time(now),
@@ -80,8 +87,12 @@ impl SessionView {
 
     /// For a list that keeps time, as "Working · 0:12", "Asked just now" or "Done 4 min ago".
     pub fn state_with_time(&self, now: Time) -> String {
-        let turn = self.turn_started_at.filter(|_| self.state == SessionState::Working);
-        let waiting = self.waiting_since.filter(|_| self.section <= Section::Finished);
+        let turn = self
+            .turn_started_at
+            .filter(|_| self.state == SessionState::Working);
+        let waiting = self
+            .waiting_since
+            .filter(|_| self.section <= Section::Finished);
         match (turn, waiting.or(self.rest().map(|rest| rest.at))) {
             _ if self.disconnected_since.is_some() => self.state_label(),
             (Some(began), _) => self.state_with_clock(now.since(began)),
@@ -98,7 +109,9 @@ impl SessionView {
     /// Between turns: what its alert said, or else its last reply.
     pub fn last_words(&self) -> Vec<Span> {
         match self.rest().and_then(|rest| rest.text.as_ref()) {
-            Some(said) if Some(said) != self.last_reply.as_deref().map(text::for_alert).as_ref() => {
+            Some(said)
+                if Some(said) != self.last_reply.as_deref().map(text::for_alert).as_ref() =>
+            {
                 vec![Span::words(said)]
             }
             _ => markdown::spans(self.last_reply.as_deref().unwrap_or_default()),
@@ -106,7 +119,12 @@ impl SessionView {
     }
 
     pub fn offer_terminal(&self) -> Offer {
-        Offer::new("Go to terminal", self.machine.is_none().then(|| Action::GoToTerminal(self.key.clone())))
+        Offer::new(
+            "Go to terminal",
+            self.machine
+                .is_none()
+                .then(|| Action::GoToTerminal(self.key.clone())),
+        )
     }
 
     pub fn offer_stop_all(&self) -> Offer {
@@ -118,12 +136,20 @@ impl SessionView {
             self.resettable
                 && task.kind.has_process()
                 && (task.command.is_some() || self.shared_host)
-                && self.tasks.iter().any(|other| other.id != task.id && other.command == task.command)
+                && self
+                    .tasks
+                    .iter()
+                    .any(|other| other.id != task.id && other.command == task.command)
         };
-        let would_stop_any =
-            self.tasks.iter().any(|task| is_covered(task) && (task.stoppable || is_twin(task)));
-        Offer::new("Stop all", would_stop_any.then(|| Action::StopAll(self.key.clone())))
-            .in_full(format!("Stop all in {}", self.label))
+        let would_stop_any = self
+            .tasks
+            .iter()
+            .any(|task| is_covered(task) && (task.stoppable || is_twin(task)));
+        Offer::new(
+            "Stop all",
+            would_stop_any.then(|| Action::StopAll(self.key.clone())),
+        )
+        .in_full(format!("Stop all in {}", self.label))
     }
 
     /// What the person is told after Stop all, if that leaves a durable cron.
@@ -143,8 +169,12 @@ impl SessionView {
     }
 
     pub fn offer_interrupt(&self) -> Offer {
-        Offer::new("Interrupt", self.interruptible.then(|| Action::Interrupt(self.key.clone())))
-            .in_full(format!("Interrupt the turn in {}", self.label))
+        Offer::new(
+            "Interrupt",
+            self.interruptible
+                .then(|| Action::Interrupt(self.key.clone())),
+        )
+        .in_full(format!("Interrupt the turn in {}", self.label))
     }
 
     pub fn offer_plugin(&self) -> Offer {
@@ -152,7 +182,11 @@ impl SessionView {
     }
 
     pub fn offer_reset(&self) -> Offer {
-        Offer::new("Reset…", self.resettable.then(|| Action::AskToReset(self.key.clone())))
+        Offer::new(
+            "Reset…",
+            self.resettable
+                .then(|| Action::AskToReset(self.key.clone())),
+        )
     }
 
     /// What the person is told before a Reset.
@@ -162,7 +196,10 @@ impl SessionView {
             count => format!(" and its {}", text::counted(count, "task", "tasks")),
         };
         let ends = if self.shared_host {
-            format!("This ends its turn{tasks}. Other {} sessions go on.", self.profile.short_name)
+            format!(
+                "This ends its turn{tasks}. Other {} sessions go on.",
+                self.profile.short_name
+            )
         } else {
             format!("This ends the agent{tasks}.")
         };
@@ -171,27 +208,54 @@ impl SessionView {
 
     /// What the person is told after [`Action::InstallPlugin`].
     pub fn plugin_installed(&self) -> String {
-        let sentences = [Some("The plugin is installed."), self.profile.loading_the_plugin];
-        sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let sentences = [
+            Some("The plugin is installed."),
+            self.profile.loading_the_plugin,
+        ];
+        sentences
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// A hint or none for each task, in their order.
-    pub fn hints(&self, plugin_is_installed: bool, now: Time) -> impl Iterator<Item = Option<Hint>> {
+    pub fn hints(
+        &self,
+        plugin_is_installed: bool,
+        now: Time,
+    ) -> impl Iterator<Item = Option<Hint>> {
         let is_waited_for = |task: &TaskView| !task.ignored && task.kind != TaskKind::Schedule;
         let only_long_work_is_left = self.state != SessionState::Ended
-            && self.tasks.iter().all(|task| !is_waited_for(task) || now.since(task.started_at) >= LONG_WORK);
-        let has_plugin = if self.machine.is_some() { self.has_helper } else { plugin_is_installed };
+            && self
+                .tasks
+                .iter()
+                .all(|task| !is_waited_for(task) || now.since(task.started_at) >= LONG_WORK);
+        let has_plugin = if self.machine.is_some() {
+            self.has_helper
+        } else {
+            plugin_is_installed
+        };
         let lacks_plugin = self.profile.loading_the_plugin.is_some() && !has_plugin;
         self.tasks.iter().map(move |task| {
             if self.disconnected_since.is_some() {
                 None
             } else if task.restarted && lacks_plugin {
                 let offer = self.offer_plugin();
-                Some(Hint { text: "The model ran it again, not knowing that you stopped it.", offer })
+                Some(Hint {
+                    text: "The model ran it again, not knowing that you stopped it.",
+                    offer,
+                })
             } else if task.needs_plugin {
-                Some(Hint { text: self.profile.plugin_gives_stop, offer: self.offer_plugin() })
+                Some(Hint {
+                    text: self.profile.plugin_gives_stop,
+                    offer: self.offer_plugin(),
+                })
             } else if only_long_work_is_left && is_waited_for(task) && !self.has_a_waiting_reply() {
-                Some(Hint { text: "Is it meant to keep running?", offer: task.offer_waiting(self)? })
+                Some(Hint {
+                    text: "Is it meant to keep running?",
+                    offer: task.offer_waiting(self)?,
+                })
             } else {
                 None
             }

@@ -24,11 +24,13 @@ pub enum Urgency {
 }
 
 impl Snapshot {
-    /// By section. Questions come before replies, and whatever has waited longer comes first. Sessions
-    /// that have gone come after those that the person can still go to.
+    /// By section. Questions come before replies, and whatever has waited longer comes first.
+    /// Sessions that have gone come after those that the person can still go to.
     pub fn in_order(&self) -> Vec<Listed<'_>> {
         let sessions = self.sessions.iter().map(Listed::Session);
-        let mut all: Vec<_> = sessions.chain(self.ended.iter().map(Listed::Ended)).collect();
+        let mut all: Vec<_> = sessions
+            .chain(self.ended.iter().map(Listed::Ended))
+            .collect();
         all.sort_by_key(|listed| match listed {
             Listed::Session(session) if session.section <= Section::Finished => (
                 session.section,
@@ -43,25 +45,41 @@ impl Snapshot {
 
     /// Where the person should go next.
     pub fn next_to_visit(&self) -> Option<Listed<'_>> {
-        let waiting = self.in_order().into_iter().filter(|listed| listed.section() <= Section::Finished);
-        let unseen_at_work = self.sessions.iter().filter(|session| session.unseen).map(Listed::Session);
+        let waiting = self
+            .in_order()
+            .into_iter()
+            .filter(|listed| listed.section() <= Section::Finished);
+        let unseen_at_work = self
+            .sessions
+            .iter()
+            .filter(|session| session.unseen)
+            .map(Listed::Session);
         waiting.chain(unseen_at_work).next()
     }
 
     /// Returns words such as "4 idle sessions", if there are any.
     pub fn idle_sessions(&self) -> Option<String> {
-        let count = self.sessions.iter().filter(|session| session.section == Section::Idle).count();
+        let count = self
+            .sessions
+            .iter()
+            .filter(|session| session.section == Section::Idle)
+            .count();
         (count > 0).then(|| text::counted(count, "idle session", "idle sessions"))
     }
 
     pub fn needing_you(&self) -> usize {
-        self.sessions.iter().filter(|session| session.section == Section::NeedsYou).count()
+        self.sessions
+            .iter()
+            .filter(|session| session.section == Section::NeedsYou)
+            .count()
     }
 
     /// The other sessions that have an unseen rest, listed or not.
     pub fn unseen(&self) -> usize {
-        let listed =
-            self.sessions.iter().filter(|session| session.unseen && session.section != Section::NeedsYou);
+        let listed = self
+            .sessions
+            .iter()
+            .filter(|session| session.unseen && session.section != Section::NeedsYou);
         listed.count() + self.ended.len() + self.more_ended
     }
 
@@ -70,12 +88,23 @@ impl Snapshot {
         let parts = counted([
             self.count_of_needs(),
             (self.unseen(), "new"),
-            (self.known_tasks().filter(|task| task.runaway.is_some()).count(), "runaway"),
+            (
+                self.known_tasks()
+                    .filter(|task| task.runaway.is_some())
+                    .count(),
+                "runaway",
+            ),
             (self.running(), "running"),
             (self.working(), "working"),
             (self.known_tasks().count() - self.running(), "scheduled"),
-            (self.machines_that_are(MachineState::Disconnected), "offline"),
-            (self.machines_that_are(MachineState::Connecting), "connecting"),
+            (
+                self.machines_that_are(MachineState::Disconnected),
+                "offline",
+            ),
+            (
+                self.machines_that_are(MachineState::Connecting),
+                "connecting",
+            ),
         ]);
         match (parts.is_empty(), self.sessions.is_empty()) {
             (false, _) => parts.join(" · "),
@@ -91,7 +120,10 @@ impl Snapshot {
             self.count_of_needs(),
             (self.unseen(), "new"),
             (self.running(), "running"),
-            (self.machines_that_are(MachineState::Disconnected), "offline"),
+            (
+                self.machines_that_are(MachineState::Disconnected),
+                "offline",
+            ),
             (self.working(), "working"),
         ]);
         while parts.join(" · ").chars().count() >= LINE_CHARACTERS {
@@ -101,16 +133,26 @@ impl Snapshot {
     }
 
     pub fn urgency(&self) -> Urgency {
-        let is_at_work =
-            |session: &SessionView| matches!(session.state, SessionState::Working | SessionState::Background);
-        let followed = self.sessions.iter().filter(|session| session.state != SessionState::Unknown);
+        let is_at_work = |session: &SessionView| {
+            matches!(
+                session.state,
+                SessionState::Working | SessionState::Background
+            )
+        };
+        let followed = self
+            .sessions
+            .iter()
+            .filter(|session| session.state != SessionState::Unknown);
         if self.needing_you() > 0 {
             Urgency::NeedsYou
         } else if self.known_tasks().any(|task| task.runaway.is_some()) {
             Urgency::Runaway
         } else if self.unseen() > 0 {
             Urgency::Unseen
-        } else if followed.flat_map(|session| &session.tasks).any(|task| !task.ignored) {
+        } else if followed
+            .flat_map(|session| &session.tasks)
+            .any(|task| !task.ignored)
+        {
             Urgency::Waiting
         } else if self.sessions.iter().any(is_at_work) {
             Urgency::Working
@@ -124,11 +166,22 @@ impl Snapshot {
     /// What stands in for a list with no sessions.
     pub fn no_sessions(&self) -> &'static str {
         let is_all_known = self.machines_that_are(MachineState::Connected) == self.machines.len();
-        if is_all_known { NO_AGENT } else { "No agent is running on this machine" }
+        if is_all_known {
+            NO_AGENT
+        } else {
+            "No agent is running on this machine"
+        }
     }
 
     fn count_of_needs(&self) -> (usize, &'static str) {
-        (self.needing_you(), if self.needing_you() == 1 { "needs you" } else { "need you" })
+        (
+            self.needing_you(),
+            if self.needing_you() == 1 {
+                "needs you"
+            } else {
+                "need you"
+            },
+        )
     }
 
     /// The tasks of the connected machines. Those of a disconnected one may have ended.
@@ -140,18 +193,30 @@ impl Snapshot {
     }
 
     fn running(&self) -> usize {
-        self.known_tasks().filter(|task| task.kind != TaskKind::Schedule).count()
+        self.known_tasks()
+            .filter(|task| task.kind != TaskKind::Schedule)
+            .count()
     }
 
     fn working(&self) -> usize {
-        self.sessions.iter().filter(|session| session.state == SessionState::Working).count()
+        self.sessions
+            .iter()
+            .filter(|session| session.state == SessionState::Working)
+            .count()
     }
 
     fn machines_that_are(&self, state: MachineState) -> usize {
-        self.machines.iter().filter(|machine| machine.state == state).count()
+        self.machines
+            .iter()
+            .filter(|machine| machine.state == state)
+            .count()
     }
 }
 
 fn counted<const N: usize>(counts: [(usize, &str); N]) -> Vec<String> {
-    counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect()
+    counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect()
 }

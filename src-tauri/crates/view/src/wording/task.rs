@@ -43,7 +43,11 @@ impl fmt::Display for Badge {
             Self::NotWaitedFor => "not waited for",
             Self::Port(port) => return write!(f, "on port {port}"),
             Self::Woke(count) => {
-                return write!(f, "woke {}", text::counted(*count as usize, "time", "times"));
+                return write!(
+                    f,
+                    "woke {}",
+                    text::counted(*count as usize, "time", "times")
+                );
             }
         })
     }
@@ -51,12 +55,19 @@ impl fmt::Display for Badge {
 
 impl TaskView {
     pub fn name(&self) -> &str {
-        self.description.as_deref().or(self.command.as_deref()).unwrap_or(self.id.as_str())
+        self.description
+            .as_deref()
+            .or(self.command.as_deref())
+            .unwrap_or(self.id.as_str())
     }
 
     /// What to call it where a command's arguments must not go.
     pub fn name_for_alerts(&self) -> String {
-        command::name_for_alerts(self.description.as_deref(), self.command.as_deref(), &self.id)
+        command::name_for_alerts(
+            self.description.as_deref(),
+            self.command.as_deref(),
+            &self.id,
+        )
     }
 
     /// How long it has run, or how long until a schedule fires.
@@ -75,7 +86,9 @@ impl TaskView {
 
     fn timing_by(&self, words: fn(Duration) -> String, now: Time) -> String {
         match (self.kind, self.next_fire_at) {
-            (TaskKind::Schedule, Some(due)) if due >= now => format!("in {}", words(due.since(now))),
+            (TaskKind::Schedule, Some(due)) if due >= now => {
+                format!("in {}", words(due.since(now)))
+            }
             (TaskKind::Schedule, Some(_)) => "overdue".into(),
             (TaskKind::Schedule, None) => "scheduled".into(),
             _ => words(now.since(self.started_at)),
@@ -94,8 +107,15 @@ impl TaskView {
             (.., Some(tool)) => vec![Span::code(tool)],
             (.., None) => return Vec::new(),
         };
-        let calls = text::counted(self.tool_calls.unwrap_or(1) as usize, "tool call", "tool calls");
-        [Span::words(format!("{calls} · "))].into_iter().chain(tool).collect()
+        let calls = text::counted(
+            self.tool_calls.unwrap_or(1) as usize,
+            "tool call",
+            "tool calls",
+        );
+        [Span::words(format!("{calls} · "))]
+            .into_iter()
+            .chain(tool)
+            .collect()
     }
 
     /// The most important first.
@@ -107,11 +127,22 @@ impl TaskView {
             (self.inherited, Badge::Inherited),
             (self.orphaned && !self.leftover, Badge::Orphaned),
             (self.restarted, Badge::Restarted),
-            (self.ignored && !self.is_never_waited_for(), Badge::NotWaitedFor),
-            (!self.ports.is_empty(), Badge::Port(self.ports.first().copied().unwrap_or_default())),
-            (self.kind == TaskKind::Monitor && self.wakes > 0, Badge::Woke(self.wakes)),
+            (
+                self.ignored && !self.is_never_waited_for(),
+                Badge::NotWaitedFor,
+            ),
+            (
+                !self.ports.is_empty(),
+                Badge::Port(self.ports.first().copied().unwrap_or_default()),
+            ),
+            (
+                self.kind == TaskKind::Monitor && self.wakes > 0,
+                Badge::Woke(self.wakes),
+            ),
         ];
-        badges.into_iter().filter_map(|(applies, badge)| applies.then_some(badge))
+        badges
+            .into_iter()
+            .filter_map(|(applies, badge)| applies.then_some(badge))
     }
 
     /// What has gone wrong with it, as a sentence.
@@ -127,11 +158,16 @@ impl TaskView {
 
     /// Whether the task belongs under a subagent that is listed.
     pub fn is_nested(&self, session: &SessionView) -> bool {
-        self.parent.as_ref().is_some_and(|parent| session.tasks.iter().any(|other| other.id == *parent))
+        self.parent
+            .as_ref()
+            .is_some_and(|parent| session.tasks.iter().any(|other| other.id == *parent))
     }
 
     pub fn target(&self, session: &SessionView) -> TaskRef {
-        TaskRef { session: session.key.clone(), task: self.id.clone() }
+        TaskRef {
+            session: session.key.clone(),
+            task: self.id.clone(),
+        }
     }
 
     /// Fails with the reason why it has no Stop.
@@ -139,8 +175,10 @@ impl TaskView {
         match (&self.why_not_stoppable, self.state) {
             (Some(reason), _) => Err(reason),
             (None, TaskState::Stopping) => Ok(Offer::new("Stopping…", None)),
-            (None, TaskState::Running) => Ok(Offer::new("Stop", Action::Stop(self.target(session)))
-                .in_full(format!("Stop “{}”", self.short_name()))),
+            (None, TaskState::Running) => {
+                Ok(Offer::new("Stop", Action::Stop(self.target(session)))
+                    .in_full(format!("Stop “{}”", self.short_name())))
+            }
         }
     }
 
@@ -150,17 +188,27 @@ impl TaskView {
 
     /// "Don't wait", or its undoing.
     pub fn offer_waiting(&self, session: &SessionView) -> Option<Offer> {
-        match (self.is_never_waited_for() || session.disconnected_since.is_some(), self.ignored) {
+        match (
+            self.is_never_waited_for() || session.disconnected_since.is_some(),
+            self.ignored,
+        ) {
             (true, _) => None,
-            (_, true) => Some(Offer::new("Wait for this again", Action::WaitAgain(self.target(session)))),
-            _ => Some(Offer::new("Don’t wait for this", Action::DontWait(self.target(session)))),
+            (_, true) => Some(Offer::new(
+                "Wait for this again",
+                Action::WaitAgain(self.target(session)),
+            )),
+            _ => Some(Offer::new(
+                "Don’t wait for this",
+                Action::DontWait(self.target(session)),
+            )),
         }
     }
 
     /// "Don't wait", for the row itself, while the task holds back a reply.
     pub fn offer_release(&self, session: &SessionView) -> Option<Offer> {
-        let has_its_own =
-            self.button(session).is_some_and(|button| matches!(button.action, Some(Action::DontWait(_))));
+        let has_its_own = self
+            .button(session)
+            .is_some_and(|button| matches!(button.action, Some(Action::DontWait(_))));
         (session.has_a_waiting_reply() && !self.ignored && !has_its_own).then(|| {
             Offer::new("Don’t wait", Action::DontWait(self.target(session)))
                 .in_full(format!("Don’t wait for {}", self.short_name()))
@@ -168,22 +216,33 @@ impl TaskView {
     }
 
     pub fn offer_rule(&self, session: &SessionView) -> Option<Offer> {
-        let can_be_remembered =
-            (self.command.is_some() || self.schedule.is_some()) && session.disconnected_since.is_none();
+        let can_be_remembered = (self.command.is_some() || self.schedule.is_some())
+            && session.disconnected_since.is_none();
         (can_be_remembered && !self.is_never_waited_for() && !self.ignored_by_rule).then(|| {
-            Offer::new("Always in this project", Action::NeverWait(self.target(session)))
-                .in_full("Never wait for it in this project")
+            Offer::new(
+                "Always in this project",
+                Action::NeverWait(self.target(session)),
+            )
+            .in_full("Never wait for it in this project")
         })
     }
 
-    /// The one button of a row. It is "don't wait" for a schedule, or work of no known kind, that has no Stop.
+    /// The one button of a row. It is "don't wait" for a schedule, or work of no known kind, that
+    /// has no Stop.
     pub fn button(&self, session: &SessionView) -> Option<Offer> {
-        let (offer, link) = if matches!(self.kind, TaskKind::Schedule | TaskKind::Other) && !self.stoppable {
-            let label = if self.ignored { "Wait" } else { "Don’t wait" };
-            (Offer { label, ..self.offer_waiting(session)? }, " for")
-        } else {
-            (self.offer_stop(session).ok()?, "")
-        };
+        let (offer, link) =
+            if matches!(self.kind, TaskKind::Schedule | TaskKind::Other) && !self.stoppable {
+                let label = if self.ignored { "Wait" } else { "Don’t wait" };
+                (
+                    Offer {
+                        label,
+                        ..self.offer_waiting(session)?
+                    },
+                    " for",
+                )
+            } else {
+                (self.offer_stop(session).ok()?, "")
+            };
         let full_label = format!("{}{link} {}", offer.label, self.short_name());
         Some(offer.in_full(full_label))
     }

@@ -1,4 +1,5 @@
-//! The tray beside the real Claude Code, in GNOME Shell and in Plasma: icon, menu, window, pin, Stop and notification.
+//! The tray beside the real Claude Code, in GNOME Shell and in Plasma: icon, menu, window, pin,
+//! Stop and notification.
 
 mod screen;
 
@@ -20,24 +21,46 @@ struct Desktop {
     banners: &'static str,
 }
 
-const GNOME: Desktop =
-    Desktop { name: "gnome", panel: "400x32+880+0", menus: "700x500+580+32", banners: "700x170+290+32" };
-const PLASMA: Desktop =
-    Desktop { name: "plasma", panel: "400x44+880+756", menus: "700x500+580+256", banners: "500x300+780+456" };
+const GNOME: Desktop = Desktop {
+    name: "gnome",
+    panel: "400x32+880+0",
+    menus: "700x500+580+32",
+    banners: "700x170+290+32",
+};
+const PLASMA: Desktop = Desktop {
+    name: "plasma",
+    panel: "400x44+880+756",
+    menus: "700x500+580+256",
+    banners: "500x300+780+456",
+};
 
 fn start(command: &[&str]) -> Child {
-    Command::new(command[0]).args(&command[1..]).spawn().unwrap()
+    Command::new(command[0])
+        .args(&command[1..])
+        .spawn()
+        .unwrap()
 }
 
 /// The list's corner, and its geometry.
 fn list() -> (Point, String) {
     let facts = output_of(&["xwininfo", "-id", &eventually("the list", desktop::window)]);
     let number = |name: &str| {
-        facts.split_once(name).unwrap().1.split_whitespace().next().unwrap().parse::<u32>().unwrap()
+        facts
+            .split_once(name)
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<u32>()
+            .unwrap()
     };
     let x = number("Absolute upper-left X:");
     let y = number("Absolute upper-left Y:");
-    ((x, y), format!("{}x{}+{x}+{y}", number("Width:"), number("Height:")))
+    (
+        (x, y),
+        format!("{}x{}+{x}+{y}", number("Width:"), number("Height:")),
+    )
 }
 
 impl Desktop {
@@ -52,10 +75,13 @@ impl Desktop {
             screen::press("Escape");
             until("a left click to open the list", || {
                 screen::click(icon, 1);
-                trueidle_tests::waiting::within(std::time::Duration::from_secs(10), desktop::window).is_some()
+                trueidle_tests::waiting::within(std::time::Duration::from_secs(10), desktop::window)
+                    .is_some()
             });
         }
-        until("the list to have the keyboard", || active_window() == "Running work");
+        until("the list to have the keyboard", || {
+            active_window() == "Running work"
+        });
     }
 
     /// On Wayland, the window that comes over it is one of Wayland's own.
@@ -63,8 +89,16 @@ impl Desktop {
         screen::find("Server", &list().1);
         let ((x, y), _) = list();
         screen::click((x + 362, y + 23), 1);
-        until("the pin", || read_json("/tmp/home/.config/trueidle/window.json")["pinned"] == true);
-        let cover = start(&["xfce4-terminal", "--disable-server", "--maximize", "-e", "sleep 902"]);
+        until("the pin", || {
+            read_json("/tmp/home/.config/trueidle/window.json")["pinned"] == true
+        });
+        let cover = start(&[
+            "xfce4-terminal",
+            "--disable-server",
+            "--maximize",
+            "-e",
+            "sleep 902",
+        ]);
         until("the cover to have the keyboard", || {
             // GNOME does not give it to a new window that lies under a pinned one.
             screen::click((200, 600), 1);
@@ -78,7 +112,10 @@ impl Desktop {
         let mut asking = StandIn::start("api");
         asking.ask("dropdb orders");
         let work = vec![shell("Server", "sleep 900"), shell("Build", &held("build"))];
-        let _agent = Interactive::start(vec![("Go ahead", work), ("Build", vec![say("The build passes.")])]);
+        let _agent = Interactive::start(vec![
+            ("Go ahead", work),
+            ("Build", vec![say("The build passes.")]),
+        ]);
         let mut tray = start_tray(&[]);
         let menu = TrayMenu::find();
         let mut terminal = start(&["xterm", "-T", "agent", "-e", "tmux", "attach"]);
@@ -121,5 +158,9 @@ fn on_plasma_under_x11() {
 
 #[sandboxed(rig(&["/tmp/rigs/full-desktop.sh", "plasma-wayland"]))]
 fn on_plasma_under_wayland() {
-    Desktop { name: "plasma-wayland", ..PLASMA }.use_it()
+    Desktop {
+        name: "plasma-wayland",
+        ..PLASMA
+    }
+    .use_it()
 }

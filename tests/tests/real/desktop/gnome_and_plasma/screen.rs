@@ -1,4 +1,5 @@
-//! The whole screen as a person has it: its words are read from a picture, and the pointer is the real one.
+//! The whole screen as a person has it: its words are read from a picture, and the pointer is the
+//! real one.
 
 use std::process::Command;
 
@@ -11,7 +12,10 @@ pub type Point = (u32, u32);
 const ZOOM: u32 = 2;
 
 fn run(line: &str) -> String {
-    let output = Command::new("sh").args(["-c", line]).env("DISPLAY", std::env::var("SCREEN").unwrap()).run();
+    let output = Command::new("sh")
+        .args(["-c", line])
+        .env("DISPLAY", std::env::var("SCREEN").unwrap())
+        .run();
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
@@ -23,7 +27,11 @@ pub fn save(name: &str) {
 
 /// Each with its middle. `area` is a geometry, such as `400x300+0+0`.
 fn words(area: &str, is_dark: bool) -> Vec<(String, Point)> {
-    let corner: Vec<u32> = area.split('+').skip(1).map(|number| number.parse().unwrap()).collect();
+    let corner: Vec<u32> = area
+        .split('+')
+        .skip(1)
+        .map(|number| number.parse().unwrap())
+        .collect();
     let negate = if is_dark { "-negate" } else { "" };
     let picture = format!(
         "import -window root -crop {area} ppm:- | convert - -colorspace Gray {negate} -resize {ZOOM}00% -depth 8 pgm:-"
@@ -36,7 +44,10 @@ fn words(area: &str, is_dark: bool) -> Vec<(String, Point)> {
         let number = |at: usize| fields.get(at)?.parse::<u32>().ok();
         let middle = |at, offset: u32| Some(offset + (number(at)? + number(at + 2)? / 2) / ZOOM);
         Some((
-            fields.get(11).filter(|field| !field.trim().is_empty())?.to_string(),
+            fields
+                .get(11)
+                .filter(|field| !field.trim().is_empty())?
+                .to_string(),
             (middle(6, corner[0])?, middle(7, corner[1])?),
         ))
     };
@@ -53,7 +64,9 @@ pub fn find(text: &str, area: &str) -> Point {
         is_dark = !is_dark;
         let words = words(area, is_dark);
         let is_it = |row: &&[(String, Point)]| {
-            row.iter().zip(&wanted).all(|((word, _), expected)| word.contains(expected))
+            row.iter()
+                .zip(&wanted)
+                .all(|((word, _), expected)| word.contains(expected))
         };
         words.windows(wanted.len()).find(is_it).map(|row| row[0].1)
     })
@@ -66,15 +79,23 @@ pub fn find_amber_icon(panel: &str) -> Point {
         let bounds = run(&format!(
             "import -window root -crop {panel} png:- | convert - {only_amber} -format '%w %h %X %Y' info:"
         ));
-        let numbers: Vec<u32> = bounds.split(' ').map_while(|number| number.parse().ok()).collect();
-        let [width @ 8..=32, height, x, y] = numbers[..] else { return None };
+        let numbers: Vec<u32> = bounds
+            .split(' ')
+            .map_while(|number| number.parse().ok())
+            .collect();
+        let [width @ 8..=32, height, x, y] = numbers[..] else {
+            return None;
+        };
         Some((x + width / 2, y + height / 2))
     })
 }
 
 /// In two steps, since a shell notices only a pointer that moves.
 pub fn point_at((x, y): Point) {
-    run(&format!("xdotool mousemove {} {y} sleep 0.2 mousemove {x} {y} sleep 0.2", x + 2));
+    run(&format!(
+        "xdotool mousemove {} {y} sleep 0.2 mousemove {x} {y} sleep 0.2",
+        x + 2
+    ));
 }
 
 pub fn click(place: Point, button: u8) {

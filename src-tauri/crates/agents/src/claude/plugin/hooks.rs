@@ -16,7 +16,10 @@ pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 pub const HOOKS: &str = "hooks/hooks.json";
 
 pub fn manifest(version: &str, description: &str) -> String {
-    format!("{:#}\n", json!({"name": "trueidle", "version": version, "description": description}))
+    format!(
+        "{:#}\n",
+        json!({"name": "trueidle", "version": version, "description": description})
+    )
 }
 
 pub fn commands(quoted_program: &str) -> Value {
@@ -61,13 +64,23 @@ pub fn decode(input: &[u8]) -> Result<HookCall, BadLine> {
     let input: Input = serde_json::from_slice(input)?;
     Ok(match input.hook_event_name.as_str() {
         "UserPromptSubmit" => {
-            let notices = input.prompt.as_deref().into_iter().flat_map(Notice::parse_all);
+            let notices = input
+                .prompt
+                .as_deref()
+                .into_iter()
+                .flat_map(Notice::parse_all);
             HookCall::Wake(notices.flat_map(|notice| notice.tasks).collect())
         }
         "Stop" => {
-            let tasks = input.background_tasks.as_deref().map(tasks_listed).unwrap_or_default();
+            let tasks = input
+                .background_tasks
+                .as_deref()
+                .map(tasks_listed)
+                .unwrap_or_default();
             let crons = input.session_crons.map(|crons| {
-                Event::Task(TaskEvent::SchedulesListed(crons.iter().map(Cron::facts).collect()))
+                Event::Task(TaskEvent::SchedulesListed(
+                    crons.iter().map(Cron::facts).collect(),
+                ))
             });
             HookCall::Levels(tasks.into_iter().chain(crons).collect())
         }
@@ -75,13 +88,18 @@ pub fn decode(input: &[u8]) -> Result<HookCall, BadLine> {
     })
 }
 
-/// A teammate is listed under an id that no record uses, and as running when it is idle. Beside one,
-/// the list can only add to what is known.
+/// A teammate is listed under an id that no record uses, and as running when it is idle. Beside
+/// one, the list can only add to what is known.
 fn tasks_listed(tasks: &[Task]) -> Vec<Event> {
     let is_teammate = |task: &Task| task.r#type == "teammate";
-    let others = tasks.iter().filter(|task| !is_teammate(task)).filter_map(Task::facts);
+    let others = tasks
+        .iter()
+        .filter(|task| !is_teammate(task))
+        .filter_map(Task::facts);
     if tasks.iter().any(is_teammate) {
-        others.map(|facts| Event::Task(TaskEvent::Started(facts))).collect()
+        others
+            .map(|facts| Event::Task(TaskEvent::Started(facts)))
+            .collect()
     } else {
         vec![Event::Task(TaskEvent::Listed(others.collect()))]
     }
@@ -89,14 +107,26 @@ fn tasks_listed(tasks: &[Task]) -> Vec<Event> {
 
 impl Task<'_> {
     fn facts(&self) -> Option<TaskFacts> {
-        let kinds = [TaskKind::Shell, TaskKind::Monitor, TaskKind::Subagent, TaskKind::Workflow];
-        let kind = kinds.into_iter().find(|kind| kind.name() == self.r#type).unwrap_or_default();
+        let kinds = [
+            TaskKind::Shell,
+            TaskKind::Monitor,
+            TaskKind::Subagent,
+            TaskKind::Workflow,
+        ];
+        let kind = kinds
+            .into_iter()
+            .find(|kind| kind.name() == self.r#type)
+            .unwrap_or_default();
         let facts = TaskFacts {
             description: kept(&self.description),
             command: kept(&self.command),
             ..TaskFacts::new(self.id.as_str(), kind)
         };
-        self.status.as_deref().and_then(ending).is_none().then_some(facts)
+        self.status
+            .as_deref()
+            .and_then(ending)
+            .is_none()
+            .then_some(facts)
     }
 }
 
@@ -108,8 +138,15 @@ impl Cron<'_> {
             cron: self.schedule.clone(),
             prompt: kept(&self.prompt),
             recurring: self.recurring,
-            wakeup: self.r#loop.as_ref().is_some_and(|mark| !mark.is_null() && *mark != false),
-            next_at: due.and_then(|due| due.as_f64().map(epoch_time).or_else(|| due.as_str()?.parse().ok())),
+            wakeup: self
+                .r#loop
+                .as_ref()
+                .is_some_and(|mark| !mark.is_null() && *mark != false),
+            next_at: due.and_then(|due| {
+                due.as_f64()
+                    .map(epoch_time)
+                    .or_else(|| due.as_str()?.parse().ok())
+            }),
             ..Schedule::default()
         };
         TaskFacts {
@@ -122,7 +159,11 @@ impl Cron<'_> {
 
 /// What a `UserPromptSubmit` hook prints so that the model leaves these tasks stopped.
 pub fn explain_stop(tasks: &[TaskId]) -> String {
-    let ids = tasks.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
+    let ids = tasks
+        .iter()
+        .map(TaskId::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
     let context = format!(
         "The user stopped background task {ids} on purpose, with TrueIdle. It did not fail. \
          Do not restart it or start a replacement unless the user asks you to."

@@ -16,57 +16,90 @@ use crate::processes::{Processes, lacks_a_leader, leader_of};
 const ROW_TIME_ERROR: Duration = Duration::from_millis(1500);
 
 pub fn children_of<'a>(parents: &[u32], processes: &Processes<'a>) -> Vec<&'a Entry> {
-    processes.entries.iter().filter(|entry| parents.contains(&entry.parent)).collect()
+    processes
+        .entries
+        .iter()
+        .filter(|entry| parents.contains(&entry.parent))
+        .collect()
 }
 
-pub fn case_of(session: &Session, agent: &AgentProcess, parents: &[u32], processes: &Processes) -> Case {
+pub fn case_of(
+    session: &Session,
+    agent: &AgentProcess,
+    parents: &[u32],
+    processes: &Processes,
+) -> Case {
     let (open, taken) = open_tasks(session);
     let (mut children, unreadable) = match &agent.orphans {
         Some(orphans) => (leaders_among(orphans, session, processes), Vec::new()),
         None => {
-            let untaken =
-                children_of(parents, processes).into_iter().filter(|entry| !taken.contains(&entry.id));
+            let untaken = children_of(parents, processes)
+                .into_iter()
+                .filter(|entry| !taken.contains(&entry.id));
             inspect_all(processes.table, untaken)
         }
     };
     children.retain(|child| !taken.contains(&child.process));
     for output in open.iter().filter_map(|task| task.facts.output.as_ref()) {
-        // Only a system that shows no open files names holders. If it fails to, each child is left with a blind spot.
-        let Ok(holders) = processes.table.holders(output.as_ref()) else { continue };
-        for child in children.iter_mut().filter(|child| holders.contains(&child.process)) {
+        // Only a system that shows no open files names holders. If it fails to, each child is left
+        // with a blind spot.
+        let Ok(holders) = processes.table.holders(output.as_ref()) else {
+            continue;
+        };
+        for child in children
+            .iter_mut()
+            .filter(|child| holders.contains(&child.process))
+        {
             child.writes.push(output.clone());
         }
     }
     let claim = |task: &&Task| {
-        let is_older = task.facts.launch.is_some_and(|launch| launch.answered_at < agent.entry.started_at);
+        let is_older = task
+            .facts
+            .launch
+            .is_some_and(|launch| launch.answered_at < agent.entry.started_at);
         // A shell from before this process can only be proved by its output file.
         if is_older && agent.heir_of.is_none() {
-            claim_of(&TaskFacts { command: None, ..task.facts.clone() })
+            claim_of(&TaskFacts {
+                command: None,
+                ..task.facts.clone()
+            })
         } else {
             claim_of(&task.facts)
         }
     };
     let system = processes.table.system();
-    let mut suspects: Vec<_> = children.iter().map(|child| suspect_of(child, system)).collect();
+    let mut suspects: Vec<_> = children
+        .iter()
+        .map(|child| suspect_of(child, system))
+        .collect();
     for child in &unreadable {
         suspects.push(Suspect {
             blind_spot: Some("Its process may belong to another user."),
             ..suspect_of(child, system)
         });
     }
-    Case { claims: open.iter().map(claim).collect(), suspects }
+    Case {
+        claims: open.iter().map(claim).collect(),
+        suspects,
+    }
 }
 
 /// The tasks to match, and the leaders of the others.
 fn open_tasks(session: &Session) -> (Vec<&Task>, BTreeSet<Process>) {
-    let unmatched: BTreeSet<_> =
-        session.tasks().filter(|task| lacks_a_leader(task)).map(|task| &task.facts.command).collect();
+    let unmatched: BTreeSet<_> = session
+        .tasks()
+        .filter(|task| lacks_a_leader(task))
+        .map(|task| &task.facts.command)
+        .collect();
     // A monitor may have been matched to its twin's process before the twin was known.
-    let is_doubtful =
-        |task: &Task| task.facts.kind == TaskKind::Monitor && unmatched.contains(&task.facts.command);
+    let is_doubtful = |task: &Task| {
+        task.facts.kind == TaskKind::Monitor && unmatched.contains(&task.facts.command)
+    };
     // A row that has only its process gives way to the task that a record binds to it.
-    let is_only_a_process =
-        |task: &&Task| leader_of(task).is_some_and(|leader| task.facts.id == TaskId::of_process(leader));
+    let is_only_a_process = |task: &&Task| {
+        leader_of(task).is_some_and(|leader| task.facts.id == TaskId::of_process(leader))
+    };
     let recorded = session.tasks().filter(|task| !is_only_a_process(task));
     let (open, settled): (Vec<_>, Vec<_>) =
         recorded.partition(|task| lacks_a_leader(task) || is_doubtful(task));
@@ -77,12 +110,18 @@ fn open_tasks(session: &Session) -> (Vec<&Task>, BTreeSet<Process>) {
 fn leaders_among(orphans: &[Entry], session: &Session, processes: &Processes) -> Vec<Child> {
     // What an orphan has started is no rival for its task.
     let is_orphan = |pid: &u32| orphans.iter().any(|orphan| orphan.id.pid == *pid);
-    let is_topmost =
-        |orphan: &&Entry| !ancestry(orphan.id.pid, processes.entries).iter().skip(1).any(is_orphan);
+    let is_topmost = |orphan: &&Entry| {
+        !ancestry(orphan.id.pid, processes.entries)
+            .iter()
+            .skip(1)
+            .any(is_orphan)
+    };
     let (mut leaders, _) = inspect_all(processes.table, orphans.iter().filter(is_topmost));
     // With no parent to prove it, a process that only holds a task's output may be a daemon.
     leaders.retain(|child| {
-        let mut commands = child.outputs().filter_map(|id| session.task(&id.into())?.facts.command.as_ref());
+        let mut commands = child
+            .outputs()
+            .filter_map(|id| session.task(&id.into())?.facts.command.as_ref());
         child.leads_session
             && (child.wrapped_command().is_some()
                 || commands.any(|command| child.has_replaced_the_shell_of(command)))
@@ -92,8 +131,11 @@ fn leaders_among(orphans: &[Entry], session: &Session, processes: &Processes) ->
 
 /// The agent's wrapper keeps the shell, unless the command itself replaces it.
 fn claim_of(facts: &TaskFacts) -> Claim {
-    let has_exec =
-        |command: &String| command.split(|c: char| !c.is_alphanumeric()).any(|word| word == "exec");
+    let has_exec = |command: &String| {
+        command
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| word == "exec")
+    };
     let shell = if facts.command.as_ref().is_some_and(has_exec) {
         Shell::MayExec
     } else if facts.kind == TaskKind::Shell {
@@ -102,7 +144,14 @@ fn claim_of(facts: &TaskFacts) -> Claim {
         Shell::Stays
     };
     let claim = Claim::of(facts);
-    Claim { shell, span: claim.span.map(|span| Span { error: ROW_TIME_ERROR, ..span }), ..claim }
+    Claim {
+        shell,
+        span: claim.span.map(|span| Span {
+            error: ROW_TIME_ERROR,
+            ..span
+        }),
+        ..claim
+    }
 }
 
 fn suspect_of(child: &Child, system: System) -> Suspect {
@@ -123,8 +172,13 @@ fn suspect_of(child: &Child, system: System) -> Suspect {
         process: child.process,
         started_at: child.started_at,
         command,
-        // The spans of calls overlap so widely here that a likeness of words must not decide between them.
-        arguments: if trust == Trust::ByWords { child.arguments.clone() } else { Vec::new() },
+        // The spans of calls overlap so widely here that a likeness of words must not decide
+        // between them.
+        arguments: if trust == Trust::ByWords {
+            child.arguments.clone()
+        } else {
+            Vec::new()
+        },
         outputs,
         leads_session: child.leads_session,
         trust,

@@ -1,4 +1,5 @@
-//! What one of Claude Code's child processes shows about itself. Hooks and the agent's helpers are its children too.
+//! What one of Claude Code's child processes shows about itself. Hooks and the agent's helpers are
+//! its children too.
 
 use std::io;
 
@@ -27,7 +28,8 @@ pub struct Child {
     pub arguments: Vec<String>,
     /// The files that it has open for writing.
     pub writes: Vec<String>,
-    /// The process's standard input is the null device, as a tool's is. A hook's carries the hook's input.
+    /// The process's standard input is the null device, as a tool's is. A hook's carries the hook's
+    /// input.
     pub reads_nothing: bool,
     pub tags: Vec<(String, String)>,
 }
@@ -44,7 +46,11 @@ impl Child {
 
     /// The conversation in which it was started.
     pub fn conversation(&self) -> Option<&str> {
-        self.tag(SESSION_TAG).or_else(|| self.writes.iter().find_map(|path| conversation_of_output(path)))
+        self.tag(SESSION_TAG).or_else(|| {
+            self.writes
+                .iter()
+                .find_map(|path| conversation_of_output(path))
+        })
     }
 
     pub fn wrapped_command(&self) -> Option<String> {
@@ -62,31 +68,49 @@ impl Child {
             .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
             .filter(|word| !word.is_empty())
             .collect();
-        let mut programs =
-            words.windows(2).filter(|pair| pair[0] == "exec").filter_map(|pair| pair[1].rsplit('/').next());
+        let mut programs = words
+            .windows(2)
+            .filter(|pair| pair[0] == "exec")
+            .filter_map(|pair| pair[1].rsplit('/').next());
         // The second is the script, if the first is its interpreter.
-        programs.any(|program| self.arguments.iter().take(2).any(|word| word.contains(program)))
+        programs.any(|program| {
+            self.arguments
+                .iter()
+                .take(2)
+                .any(|word| word.contains(program))
+        })
     }
 }
 
-/// The command that the agent's wrapper script runs: `… && eval 'COMMAND' < /dev/null && pwd -P >| FILE`.
-/// The Bash sandbox quotes that script once for each of its stages, each time as the last word.
+/// The command that the agent's wrapper script runs:
+/// `… && eval 'COMMAND' < /dev/null && pwd -P >| FILE`. The Bash sandbox quotes that script once
+/// for each of its stages, each time as the last word.
 pub fn wrapped_command(arguments: &[String]) -> Option<String> {
     const MOST_STAGES: usize = 8;
-    let unquote = |script: &String| shlex::split(script).filter(|_| script.contains(WRAPPERS_END))?.pop();
+    let unquote = |script: &String| {
+        shlex::split(script)
+            .filter(|_| script.contains(WRAPPERS_END))?
+            .pop()
+    };
     let scripts = std::iter::successors(arguments.last().cloned(), unquote);
-    scripts.take(MOST_STAGES).find_map(|script| command_in(&script))
+    scripts
+        .take(MOST_STAGES)
+        .find_map(|script| command_in(&script))
 }
 
 fn command_in(script: &str) -> Option<String> {
     let before = |end| {
         let words = shlex::split(script.rsplit_once(end)?.0)?;
-        match words.strip_suffix(&["<".to_owned(), "/dev/null".to_owned()]).unwrap_or(&words) {
+        match words
+            .strip_suffix(&["<".to_owned(), "/dev/null".to_owned()])
+            .unwrap_or(&words)
+        {
             [.., eval, command] if eval == "eval" => Some(command.clone()),
             _ => None,
         }
     };
-    before(WRAPPERS_END).or_else(|| before(BETWEEN_GROUPS).filter(|_| script.contains(WRAPPERS_END)))
+    before(WRAPPERS_END)
+        .or_else(|| before(BETWEEN_GROUPS).filter(|_| script.contains(WRAPPERS_END)))
 }
 
 /// PowerShell runs under `cmd.exe /c "… > "FILE" 2>&1"`, whose quotes no splitter keeps.
@@ -101,7 +125,9 @@ pub fn output_named_in(arguments: &[String]) -> Option<String> {
 
 /// `None` if it has gone.
 pub fn inspect(table: &dyn ProcessTable, entry: &Entry) -> io::Result<Option<Child>> {
-    Ok(table.details(entry.id, &TAGS)?.map(|details| child(entry, details)))
+    Ok(table
+        .details(entry.id, &TAGS)?
+        .map(|details| child(entry, details)))
 }
 
 /// Returns the children that we could inspect, and those that we could not.
@@ -125,7 +151,11 @@ fn child(entry: &Entry, details: Details) -> Child {
         process: entry.id,
         started_at: entry.started_at.into(),
         leads_session: entry.session == entry.id.pid,
-        writes: details.writes.into_iter().chain(output_named_in(&details.arguments)).collect(),
+        writes: details
+            .writes
+            .into_iter()
+            .chain(output_named_in(&details.arguments))
+            .collect(),
         arguments: details.arguments,
         reads_nothing: details.reads_nothing,
         tags: details.tags,
@@ -140,7 +170,11 @@ pub fn tools_of(agent: Process, processes: &Processes) -> Vec<Child> {
 }
 
 /// The conversation in which one of this agent's processes was started.
-pub fn conversation_of(entry: &Entry, agent_pid: u32, table: &dyn ProcessTable) -> Option<SessionId> {
+pub fn conversation_of(
+    entry: &Entry,
+    agent_pid: u32,
+    table: &dyn ProcessTable,
+) -> Option<SessionId> {
     let tags = table.tags(entry.id, &TAGS).ok()?.unwrap_or_default();
     // An MCP server inherits the tags of whatever started the agent.
     if value_of(AGENT_PID_TAG, &tags).is_some_and(|pid| pid != agent_pid.to_string()) {
@@ -148,6 +182,9 @@ pub fn conversation_of(entry: &Entry, agent_pid: u32, table: &dyn ProcessTable) 
     }
     match value_of(SESSION_TAG, &tags) {
         Some(id) => Some(id.into()),
-        None => inspect(table, entry).ok()??.conversation().map(SessionId::from),
+        None => inspect(table, entry)
+            .ok()??
+            .conversation()
+            .map(SessionId::from),
     }
 }

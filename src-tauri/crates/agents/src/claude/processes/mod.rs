@@ -1,5 +1,6 @@
-//! Claude Code's children. `cases` describes them to the host's matcher, `unrecorded` lists those that have no
-//! record, `strays` concerns those that have lost their parent, and `plans` adds to what a Stop ends.
+//! Claude Code's children. `cases` describes them to the host's matcher, `unrecorded` lists those
+//! that have no record, `strays` concerns those that have lost their parent, and `plans` adds to
+//! what a Stop ends.
 
 pub mod cases;
 pub mod child;

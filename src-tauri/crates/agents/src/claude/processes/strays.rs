@@ -10,13 +10,25 @@ use crate::claude::sessions::follower::ClaudeSession;
 use crate::host::{Followed, Follower};
 use crate::processes::{Processes, TaggedProcess, Tags};
 
-/// The strays that name this agent's pid. A pid can be reused, so a stray must have started in the agent's time.
-pub fn of<'a>(agent: Process, strays: &'a [TaggedProcess], processes: &Processes) -> Vec<&'a Entry> {
-    let successor = processes.entries.iter().find(|entry| entry.id.pid == agent.pid && entry.id != agent);
+/// The strays that name this agent's pid. A pid can be reused, so a stray must have started in the
+/// agent's time.
+pub fn of<'a>(
+    agent: Process,
+    strays: &'a [TaggedProcess],
+    processes: &Processes,
+) -> Vec<&'a Entry> {
+    let successor = processes
+        .entries
+        .iter()
+        .find(|entry| entry.id.pid == agent.pid && entry.id != agent);
     let lifetime = agent.start..successor.map_or(u64::MAX, |successor| successor.id.start);
     let pid = agent.pid.to_string();
-    let own = strays.iter().filter(|stray| stray.tag(AGENT_PID_TAG) == Some(&pid));
-    own.map(|stray| &stray.entry).filter(|entry| lifetime.contains(&entry.id.start)).collect()
+    let own = strays
+        .iter()
+        .filter(|stray| stray.tag(AGENT_PID_TAG) == Some(&pid));
+    own.map(|stray| &stray.entry)
+        .filter(|entry| lifetime.contains(&entry.id.start))
+        .collect()
 }
 
 /// A task's output file is in a folder that is named after its conversation.
@@ -31,16 +43,28 @@ pub fn tags_by_output_file(
     let holds_it = |agent: &AgentProcess| agent.entry.session.as_str() == conversation;
     let sessions = followed.all().map(|(_, session)| session);
     let live = sessions.filter(|session| holds_it(&session.agent) || session.has_had(conversation));
-    let agents = live.map(|session| &session.agent).chain(killed.iter().filter(|agent| holds_it(agent)));
-    let owners: Vec<_> =
-        agents.filter_map(AgentProcess::local).filter(|agent| agent.start <= entry.id.start).collect();
+    let agents = live
+        .map(|session| &session.agent)
+        .chain(killed.iter().filter(|agent| holds_it(agent)));
+    let owners: Vec<_> = agents
+        .filter_map(AgentProcess::local)
+        .filter(|agent| agent.start <= entry.id.start)
+        .collect();
     let [owner] = owners[..] else { return None };
-    Some(vec![(AGENT_PID_TAG.into(), owner.pid.to_string()), (SESSION_TAG.into(), conversation.into())])
+    Some(vec![
+        (AGENT_PID_TAG.into(), owner.pid.to_string()),
+        (SESSION_TAG.into(), conversation.into()),
+    ])
 }
 
-/// Whether the stray writes a live task's output, or is a running command's on a system with no process sessions.
+/// Whether the stray writes a live task's output, or is a running command's on a system with no
+/// process sessions.
 pub fn is_part_of_a_task(stray: &TaggedProcess, session: &Session, processes: &Processes) -> bool {
-    let Ok(Some(child)) = inspect(processes.table, &stray.entry) else { return true };
-    session.tasks().any(|task| child.outputs().any(|id| task.facts.id.as_str() == id))
+    let Ok(Some(child)) = inspect(processes.table, &stray.entry) else {
+        return true;
+    };
+    session
+        .tasks()
+        .any(|task| child.outputs().any(|id| task.facts.id.as_str() == id))
         || Shells::of(session, processes.table, processes.entries).may_have_started(&child)
 }

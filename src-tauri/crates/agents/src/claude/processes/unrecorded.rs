@@ -1,4 +1,5 @@
-//! Commands that the agent runs with no record of their start: a plugin's monitors, and the person's own `!`.
+//! Commands that the agent runs with no record of their start: a plugin's monitors, and the
+//! person's own `!`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,9 @@ pub fn next_search(activity: Activity, since: Time) -> Option<Deadline> {
 }
 
 pub fn list(agent: &AgentProcess, processes: &Processes, sink: &mut Sink) {
-    let (Some(session), Some(process)) = (sink.session(), agent.local()) else { return };
+    let (Some(session), Some(process)) = (sink.session(), agent.local()) else {
+        return;
+    };
     let mut started_by = sink.now - ROWS_TAKE;
     // A foreground command looks the same, and the row of its call can be seconds behind it.
     if let Some(since) = session.model_works_since() {
@@ -37,47 +40,86 @@ pub fn list(agent: &AgentProcess, processes: &Processes, sink: &mut Sink) {
     }
     let leaders: BTreeSet<_> = session.tasks().filter_map(leader_of).collect();
     let without_a_leader = session.tasks().filter(|task| leader_of(task).is_none());
-    let in_doubt: BTreeSet<_> = without_a_leader.filter_map(|task| task.facts.command.clone()).collect();
+    let in_doubt: BTreeSet<_> = without_a_leader
+        .filter_map(|task| task.facts.command.clone())
+        .collect();
     let is_candidate = |entry: &&Entry| {
         entry.session == entry.id.pid
             && !leaders.contains(&entry.id)
             && Time::from(entry.started_at) < started_by
     };
-    let (children, _) =
-        inspect_all(processes.table, processes.children_of(process).into_iter().filter(is_candidate));
+    let (children, _) = inspect_all(
+        processes.table,
+        processes
+            .children_of(process)
+            .into_iter()
+            .filter(is_candidate),
+    );
     for child in children {
-        if !child.is_tool() || child.wrapped_command().is_some_and(|command| in_doubt.contains(&command)) {
+        if !child.is_tool()
+            || child
+                .wrapped_command()
+                .is_some_and(|command| in_doubt.contains(&command))
+        {
             continue;
         }
         let mut facts = facts_of(&child);
         if let (TaskKind::Monitor, Some(command)) = (facts.kind, &facts.command) {
-            facts.description = plugins_description(command, agent, &arguments_of(processes.table, process));
+            facts.description =
+                plugins_description(command, agent, &arguments_of(processes.table, process));
         }
-        sink.observe(Event::Task(TaskEvent::UnrecordedFound { facts, process: child.process }));
+        sink.observe(Event::Task(TaskEvent::UnrecordedFound {
+            facts,
+            process: child.process,
+        }));
     }
 }
 
 /// A shell's output file bears its id. A monitor has none.
 fn facts_of(child: &Child) -> TaskFacts {
-    let output = child.writes.iter().find_map(|path| Some((layout::task_of_output(path)?, path)));
+    let output = child
+        .writes
+        .iter()
+        .find_map(|path| Some((layout::task_of_output(path)?, path)));
     let facts = match output {
-        Some((id, path)) => TaskFacts { output: Some(path.clone()), ..TaskFacts::new(id, TaskKind::Shell) },
+        Some((id, path)) => TaskFacts {
+            output: Some(path.clone()),
+            ..TaskFacts::new(id, TaskKind::Shell)
+        },
         None => TaskFacts::new(TaskId::of_process(child.process), TaskKind::Monitor),
     };
     let started_at = start_in_whole_seconds(child.started_at);
-    TaskFacts { command: child.wrapped_command(), started_at: Some(started_at), ..facts }
+    TaskFacts {
+        command: child.wrapped_command(),
+        started_at: Some(started_at),
+        ..facts
+    }
 }
 
 /// `None` unless all the plugins that declare this command agree.
-fn plugins_description(command: &str, agent: &AgentProcess, arguments: &[String]) -> Option<String> {
+fn plugins_description(
+    command: &str,
+    agent: &AgentProcess,
+    arguments: &[String],
+) -> Option<String> {
     let read = |path: &Path| {
-        read_small(path).ok().and_then(|(bytes, _)| serde_json::from_slice::<Value>(&bytes).ok())
+        read_small(path)
+            .ok()
+            .and_then(|(bytes, _)| serde_json::from_slice::<Value>(&bytes).ok())
     };
-    let named = arguments.windows(2).filter(|pair| pair[0] == "--plugin-dir").map(|pair| pair[1].as_str());
-    let named = named.chain(arguments.iter().filter_map(|word| word.strip_prefix("--plugin-dir=")));
+    let named = arguments
+        .windows(2)
+        .filter(|pair| pair[0] == "--plugin-dir")
+        .map(|pair| pair[1].as_str());
+    let named = named.chain(
+        arguments
+            .iter()
+            .filter_map(|word| word.strip_prefix("--plugin-dir=")),
+    );
     let installed = read(&agent.root.join(monitors::INSTALLED_PLUGINS)).unwrap_or_default();
-    let folders =
-        named.chain(monitors::install_paths(&installed)).map(|path| Path::new(&agent.entry.cwd).join(path));
+    let folders = named
+        .chain(monitors::install_paths(&installed))
+        .map(|path| Path::new(&agent.entry.cwd).join(path));
     let mut descriptions = BTreeSet::new();
     for folder in folders.chain(entries(&agent.root.join("skills"))) {
         let folder: PathBuf = folder.components().collect();

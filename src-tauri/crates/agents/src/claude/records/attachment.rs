@@ -58,32 +58,55 @@ impl Attachment<'_> {
         if self.r#type == "session_cron_carry" {
             return self.carried_schedules();
         }
-        let Some(id) = self.task_id.filter(|_| self.r#type == "task_status" && self.status == "running")
+        let Some(id) = self
+            .task_id
+            .filter(|_| self.r#type == "task_status" && self.status == "running")
         else {
             return Vec::new();
         };
-        let is_monitor = self.shell.as_ref().is_some_and(|shell| shell.kind.as_deref() == Some("monitor"));
+        let is_monitor = self
+            .shell
+            .as_ref()
+            .is_some_and(|shell| shell.kind.as_deref() == Some("monitor"));
         vec![Event::Task(TaskEvent::Started(TaskFacts {
             description: kept(&self.description),
             command: self.shell.and_then(|shell| kept(&shell.command)),
             output: self.output_file_path,
-            ..TaskFacts::new(id, if is_monitor { TaskKind::Monitor } else { task_kind(&self.task_type) })
+            ..TaskFacts::new(
+                id,
+                if is_monitor {
+                    TaskKind::Monitor
+                } else {
+                    task_kind(&self.task_type)
+                },
+            )
         }))]
     }
 
     fn carried_schedules(self) -> Vec<Event> {
         // A carried wake-up has an id of its own, and its tool call already made the row.
-        let (wakeups, crons): (Vec<_>, Vec<_>) =
-            self.tasks.iter().chain(&self.other_armed).partition(|cron| cron.kind.as_deref() == Some("loop"));
+        let (wakeups, crons): (Vec<_>, Vec<_>) = self
+            .tasks
+            .iter()
+            .chain(&self.other_armed)
+            .partition(|cron| cron.kind.as_deref() == Some("loop"));
         // A carry without the wake-up is the only record that Esc has cancelled it.
-        let cancelled =
-            (wakeups.is_empty() && self.wakeup.is_none()).then_some(Event::Task(TaskEvent::WakeupsCancelled));
-        let ends = self
-            .ended
-            .into_iter()
-            .map(|id| Event::Task(TaskEvent::Ended { task: id.into(), how: Ending::Stopped }));
+        let cancelled = (wakeups.is_empty() && self.wakeup.is_none())
+            .then_some(Event::Task(TaskEvent::WakeupsCancelled));
+        let ends = self.ended.into_iter().map(|id| {
+            Event::Task(TaskEvent::Ended {
+                task: id.into(),
+                how: Ending::Stopped,
+            })
+        });
         let wakeup = self.wakeup.as_ref().and_then(CarriedWakeup::started);
-        crons.into_iter().map(CarriedCron::started).chain(ends).chain(cancelled).chain(wakeup).collect()
+        crons
+            .into_iter()
+            .map(CarriedCron::started)
+            .chain(ends)
+            .chain(cancelled)
+            .chain(wakeup)
+            .collect()
     }
 }
 

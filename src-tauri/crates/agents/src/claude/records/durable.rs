@@ -59,7 +59,13 @@ fn entries(file: &str) -> serde_json::Result<Vec<&RawValue>> {
 /// An entry that lacks what a cron needs is passed over.
 pub fn decode(file: &str) -> serde_json::Result<Vec<Cron>> {
     let cron = |raw| {
-        let Entry { id, cron, prompt, created_at, recurring } = part(raw)?;
+        let Entry {
+            id,
+            cron,
+            prompt,
+            created_at,
+            recurring,
+        } = part(raw)?;
         let label = Some(cron.clone());
         let cron = Some(cron);
         let prompt = kept(&prompt);
@@ -76,13 +82,20 @@ pub fn decode(file: &str) -> serde_json::Result<Vec<Cron>> {
             }),
             ..TaskFacts::new(id, TaskKind::Schedule)
         };
-        Some(Cron { facts, maker: part(raw).unwrap_or_default() })
+        Some(Cron {
+            facts,
+            maker: part(raw).unwrap_or_default(),
+        })
     };
     Ok(entries(file)?.into_iter().filter_map(cron).collect())
 }
 
 pub fn cut_out(project: &str, cron: &TaskId) -> CutOut {
-    CutOut { file: folder(project).join(CRONS), entries, cron: cron.clone() }
+    CutOut {
+        file: folder(project).join(CRONS),
+        entries,
+        cron: cron.clone(),
+    }
 }
 
 #[cfg(test)]
@@ -92,10 +105,19 @@ mod tests {
 
     fn file(ids: &[&str]) -> String {
         let entry = |id| {
-            format!(r#"{{"id": "{id}", "cron": "0 3 * * *", "createdAt": 1e12, "prompt": "\ud83d ]}},"}}"#)
+            format!(
+                r#"{{"id": "{id}", "cron": "0 3 * * *", "createdAt": 1e12, "prompt": "\ud83d ]}},"}}"#
+            )
         };
-        let entries: Vec<_> = ids.iter().map(|id| format!("\r\n    {}", entry(id))).collect();
-        let list = if ids.is_empty() { String::new() } else { entries.join(",") + "\r\n  " };
+        let entries: Vec<_> = ids
+            .iter()
+            .map(|id| format!("\r\n    {}", entry(id)))
+            .collect();
+        let list = if ids.is_empty() {
+            String::new()
+        } else {
+            entries.join(",") + "\r\n  "
+        };
         format!("\u{feff}{{\r\n  \"later\": 1.50,\r\n  \"tasks\": [{list}]\r\n}}\r\n")
     }
 
@@ -113,6 +135,12 @@ mod tests {
     #[test]
     fn a_broken_entry_hides_no_other() {
         let crons = decode(&file(&["a"]).replace("[\r", "[{\"id\": 7}, null,\r")).unwrap();
-        assert_eq!(crons.iter().map(|cron| cron.facts.id.as_str()).collect::<Vec<_>>(), ["a"]);
+        assert_eq!(
+            crons
+                .iter()
+                .map(|cron| cron.facts.id.as_str())
+                .collect::<Vec<_>>(),
+            ["a"]
+        );
     }
 }

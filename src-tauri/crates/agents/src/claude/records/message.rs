@@ -38,7 +38,11 @@ impl<'a> Message<'a> {
 pub fn blocks_of(content: Option<&RawValue>) -> Vec<Block<'_>> {
     match content {
         Some(raw) if raw.get().starts_with('"') => {
-            vec![Block { r#type: "text", text: part(raw), ..Block::default() }]
+            vec![Block {
+                r#type: "text",
+                text: part(raw),
+                ..Block::default()
+            }]
         }
         Some(raw) => part(raw).unwrap_or_default(),
         None => Vec::new(),
@@ -46,5 +50,8 @@ pub fn blocks_of(content: Option<&RawValue>) -> Vec<Block<'_>> {
 }
 
 pub fn first_text<'b, 'a>(blocks: &'b [Block<'a>]) -> Option<&'b Text<'a>> {
-    blocks.iter().filter_map(|block| block.text.as_ref()).find(|text| !text.trim().is_empty())
+    blocks
+        .iter()
+        .filter_map(|block| block.text.as_ref())
+        .find(|text| !text.trim().is_empty())
 }

@@ -78,7 +78,12 @@ impl Registration {
 /// Parses a time such as `Wed Oct 21 18:05:48 2026`, in UTC.
 fn time_as_ps_gives_it(text: &str) -> Option<Time> {
     let time = jiff::civil::DateTime::strptime("%a %b %e %H:%M:%S %Y", text.trim()).ok()?;
-    Some(Time::from_millis(jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_millisecond()))
+    Some(Time::from_millis(
+        jiff::tz::Offset::UTC
+            .to_timestamp(time)
+            .ok()?
+            .as_millisecond(),
+    ))
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Registration, BadLine> {
@@ -89,17 +94,20 @@ pub fn decode(bytes: &[u8]) -> Result<Registration, BadLine> {
             unknowns.count("registry field", field);
         }
     }
-    let activity = file.status.as_deref().map(|status| match (status, file.waiting_for.as_deref()) {
-        ("busy", _) => Activity::Busy,
-        ("shell", _) => Activity::Background,
-        ("idle", _) => Activity::Idle,
-        ("waiting", Some("dialog open")) => Activity::InDialog,
-        ("waiting", _) => Activity::Asking,
-        _ => {
-            unknowns.count("status", status);
-            Activity::Unknown
-        }
-    });
+    let activity =
+        file.status
+            .as_deref()
+            .map(|status| match (status, file.waiting_for.as_deref()) {
+                ("busy", _) => Activity::Busy,
+                ("shell", _) => Activity::Background,
+                ("idle", _) => Activity::Idle,
+                ("waiting", Some("dialog open")) => Activity::InDialog,
+                ("waiting", _) => Activity::Asking,
+                _ => {
+                    unknowns.count("status", status);
+                    Activity::Unknown
+                }
+            });
     let status_at = epoch_time(file.status_updated_at.unwrap_or(file.started_at));
     Ok(Registration {
         pid: file.pid,
@@ -112,7 +120,9 @@ pub fn decode(bytes: &[u8]) -> Result<Registration, BadLine> {
         title: kept(&file.name).filter(|_| file.name_source.as_deref() != Some("derived")),
         started_at: epoch_time(file.started_at),
         session_since: epoch_time(file.session_since.unwrap_or(file.started_at)),
-        headless: file.entrypoint.is_some_and(|entrypoint| entrypoint.starts_with("sdk")),
+        headless: file
+            .entrypoint
+            .is_some_and(|entrypoint| entrypoint.starts_with("sdk")),
         activity: activity.map(|activity| (activity, status_at)),
         prompted_at: file.prompted_at.map(epoch_time),
         job: file.job_id,

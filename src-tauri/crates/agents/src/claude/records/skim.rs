@@ -28,8 +28,17 @@ pub const IRRELEVANT_TYPES: [&str; 16] = [
 ];
 const ATTACHMENT_TYPES: [&str; 2] = ["task_status", "session_cron_carry"];
 /// These tools start no task, unless a command is moved to the background.
-const ORDINARY_TOOLS: [&str; 9] =
-    ["Bash", "Read", "Edit", "Write", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite"];
+const ORDINARY_TOOLS: [&str; 9] = [
+    "Bash",
+    "Read",
+    "Edit",
+    "Write",
+    "Grep",
+    "Glob",
+    "WebFetch",
+    "WebSearch",
+    "TodoWrite",
+];
 /// A message's first block begins within this many bytes of the row's start.
 const HEAD: usize = 700;
 /// The most calls that one reply is expected to make.
@@ -60,7 +69,9 @@ fn is_among(names: &[&str], name: &[u8]) -> bool {
 }
 
 fn after<'a>(pattern: &Finder, line: &'a [u8]) -> Option<&'a [u8]> {
-    pattern.find(&line[..line.len().min(HEAD)]).map(|start| &line[start + pattern.needle().len()..])
+    pattern
+        .find(&line[..line.len().min(HEAD)])
+        .map(|start| &line[start + pattern.needle().len()..])
 }
 
 /// The type of a row that begins with it.
@@ -71,10 +82,14 @@ fn leading_type(line: &[u8]) -> Option<&[u8]> {
 /// Most rows that never matter can be told by their first few bytes.
 pub fn is_plainly_irrelevant(line: &[u8]) -> bool {
     if let Some(name) = leading_type(line) {
-        return IRRELEVANT_TYPES.iter().any(|start| name.starts_with(start.as_bytes()));
+        return IRRELEVANT_TYPES
+            .iter()
+            .any(|start| name.starts_with(start.as_bytes()));
     }
     // The first nested object belongs to the row itself.
-    let Some(nested) = line.get(1..).and_then(|rest| memchr::memchr(b'{', rest)) else { return false };
+    let Some(nested) = line.get(1..).and_then(|rest| memchr::memchr(b'{', rest)) else {
+        return false;
+    };
     let (before, after) = line.split_at(nested + 1);
     before.ends_with(b"\"attachment\":")
         && after
@@ -87,7 +102,8 @@ pub fn is_plainly_irrelevant(line: &[u8]) -> bool {
 pub fn rows(set_aside: &[u8]) -> impl Iterator<Item = &[u8]> {
     let ends = memchr::memchr_iter(b'\n', set_aside).chain([set_aside.len()]);
     let mut start = 0;
-    ends.map(move |end| &set_aside[std::mem::replace(&mut start, end + 1)..end]).filter(|row| !row.is_empty())
+    ends.map(move |end| &set_aside[std::mem::replace(&mut start, end + 1)..end])
+        .filter(|row| !row.is_empty())
 }
 
 /// Passes over what is ordinary in a transcript's past, which is most of its bytes: tool calls that
@@ -128,7 +144,10 @@ impl Skimmer {
     pub fn look_at(&mut self, line: &[u8]) -> SkimResult {
         let block = after(&FIRST_BLOCK, line).unwrap_or_default();
         if let Some(id) = block.strip_prefix(br#"ool_use_id":""#).and_then(string) {
-            let position = self.calls.iter().position(|call| call.row[call.id.clone()] == *id);
+            let position = self
+                .calls
+                .iter()
+                .position(|call| call.row[call.id.clone()] == *id);
             return match position.and_then(|at| self.calls.remove(at)) {
                 Some(call) if BACKGROUNDED.find(line).is_none() => {
                     self.spare = call.row;
@@ -143,7 +162,8 @@ impl Skimmer {
         if let Some(id) = ordinary_call(line, block) {
             let mut row = std::mem::take(&mut self.spare);
             line.clone_into(&mut row);
-            self.calls.drain(..self.calls.len().saturating_sub(CALLS_SET_ASIDE));
+            self.calls
+                .drain(..self.calls.len().saturating_sub(CALLS_SET_ASIDE));
             self.calls.push_back(Call { id, row });
             return SkimResult::Passed;
         }
@@ -151,13 +171,19 @@ impl Skimmer {
             let is_new = self.title != line;
             line.clone_into(&mut self.title);
             return if is_new {
-                SkimResult::Needed { talk: Vec::new(), call: Vec::new() }
+                SkimResult::Needed {
+                    talk: Vec::new(),
+                    call: Vec::new(),
+                }
             } else {
                 SkimResult::Passed
             };
         }
         self.set_talk_aside(line)
-            .unwrap_or_else(|| SkimResult::Needed { talk: self.take_talk(), call: Vec::new() })
+            .unwrap_or_else(|| SkimResult::Needed {
+                talk: self.take_talk(),
+                call: Vec::new(),
+            })
     }
 
     fn set_talk_aside(&mut self, line: &[u8]) -> Option<SkimResult> {
@@ -186,15 +212,22 @@ impl Skimmer {
 
     /// The rows that are still set aside.
     pub fn finish(&mut self) -> Vec<u8> {
-        let calls = std::mem::take(&mut self.calls).into_iter().map(|call| call.row);
-        [self.take_talk()].into_iter().chain(calls).collect::<Vec<_>>().join(&b'\n')
+        let calls = std::mem::take(&mut self.calls)
+            .into_iter()
+            .map(|call| call.row);
+        [self.take_talk()]
+            .into_iter()
+            .chain(calls)
+            .collect::<Vec<_>>()
+            .join(&b'\n')
     }
 }
 
 /// Where the id of the row's only call is, if that is to an ordinary tool.
 fn ordinary_call(line: &[u8], first_block: &[u8]) -> Option<Range<usize>> {
-    let rest =
-        first_block.strip_prefix(br#"ype":"tool_use","id":""#).filter(|rest| CALL.find(rest).is_none())?;
+    let rest = first_block
+        .strip_prefix(br#"ype":"tool_use","id":""#)
+        .filter(|rest| CALL.find(rest).is_none())?;
     let id = string(rest)?;
     let tool = string(rest[id.len()..].strip_prefix(b"\",\"name\":\"")?)?;
     let start = line.len() - rest.len();

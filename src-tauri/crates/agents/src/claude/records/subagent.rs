@@ -23,9 +23,15 @@ struct Meta<'a> {
 pub fn decode_meta(task: TaskId, bytes: &[u8]) -> Result<Option<Event>, BadLine> {
     let meta: Meta = serde_json::from_slice(bytes)?;
     let event = if meta.stopped_by_user {
-        Event::Task(TaskEvent::Ended { task, how: Ending::Stopped })
+        Event::Task(TaskEvent::Ended {
+            task,
+            how: Ending::Stopped,
+        })
     } else if meta.finished {
-        Event::Task(TaskEvent::Ended { task, how: Ending::Completed })
+        Event::Task(TaskEvent::Ended {
+            task,
+            how: Ending::Completed,
+        })
     } else {
         Event::Task(TaskEvent::Started(TaskFacts {
             description: kept(&meta.description),

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
-    CallEvent, Doing, Ending, Event, Launch, Schedule, ScheduleOwner, TaskEvent, TaskFacts, TaskId, TaskKind,
-    Time, Verb,
+    CallEvent, Doing, Ending, Event, Launch, Schedule, ScheduleOwner, TaskEvent, TaskFacts, TaskId,
+    TaskKind, Time, Verb,
 };
 
 use super::message::{Block, blocks_of, first_text};
@@ -108,7 +108,10 @@ pub fn summarize(tool: &str, input: Option<&RawValue>) -> String {
 
 fn summary_of(tool: &str, input: &Input) -> String {
     let question = input.questions.first().map(|asked| &asked.question);
-    match (question.or(input.command.as_ref()), input.file_path.as_ref().or(input.description.as_ref())) {
+    match (
+        question.or(input.command.as_ref()),
+        input.file_path.as_ref().or(input.description.as_ref()),
+    ) {
         (Some(text), _) => text.clipped(SUMMARY_CHARACTERS),
         (None, Some(subject)) => format!("{tool} {}", subject.clipped(SUMMARY_CHARACTERS)),
         (None, None) => tool.to_owned(),
@@ -120,15 +123,23 @@ fn doing_of(tool: &str, input: &Input) -> Doing {
         "Bash" | "PowerShell" | "Monitor" => (Verb::Run, input.command.as_ref()),
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => (Verb::Edit, input.file_path.as_ref()),
         "Read" => (Verb::Read, input.file_path.as_ref()),
-        "Grep" | "Glob" | "WebSearch" => (Verb::Search, input.pattern.as_ref().or(input.query.as_ref())),
+        "Grep" | "Glob" | "WebSearch" => (
+            Verb::Search,
+            input.pattern.as_ref().or(input.query.as_ref()),
+        ),
         "WebFetch" => (Verb::Fetch, input.url.as_ref()),
         "Agent" | "Task" => (Verb::Delegate, input.description.as_ref()),
-        "AskUserQuestion" => (Verb::Ask, input.questions.first().map(|asked| &asked.question)),
+        "AskUserQuestion" => (
+            Verb::Ask,
+            input.questions.first().map(|asked| &asked.question),
+        ),
         _ => (Verb::Use, None),
     };
     match (subject, tool.strip_prefix("mcp__")) {
         (Some(subject), _) => Doing::new(verb, subject),
-        (None, Some(server_and_tool)) => Doing::new(Verb::Use, &server_and_tool.replacen("__", "/", 1)),
+        (None, Some(server_and_tool)) => {
+            Doing::new(Verb::Use, &server_and_tool.replacen("__", "/", 1))
+        }
         (None, None) => Doing::new(Verb::Use, tool),
     }
 }
@@ -138,7 +149,11 @@ impl Call {
     pub fn describe(&self, facts: TaskFacts) -> TaskFacts {
         let is_monitor = self.tool == "Monitor" && self.command.is_some();
         TaskFacts {
-            kind: if is_monitor { TaskKind::Monitor } else { facts.kind },
+            kind: if is_monitor {
+                TaskKind::Monitor
+            } else {
+                facts.kind
+            },
             description: self.description.clone().or(facts.description),
             command: self.command.clone(),
             ..facts
@@ -161,7 +176,10 @@ impl Calls {
 
     /// The one open call with this description, if there is exactly one.
     pub fn described_as(&self, description: &str) -> Option<&Call> {
-        let mut matches = self.open.iter().filter(|call| call.description.as_deref() == Some(description));
+        let mut matches = self
+            .open
+            .iter()
+            .filter(|call| call.description.as_deref() == Some(description));
         matches.next().filter(|_| matches.next().is_none())
     }
 
@@ -186,8 +204,14 @@ impl Calls {
             description: kept(&input.description).or_else(|| kept(&input.reason)),
             command: kept(&input.command),
             cron: kept(&input.cron),
-            prompt: input.prompt.filter(|_| tool != "Agent").as_ref().map(Text::kept),
-            in_background: input.run_in_background.is_some_and(|flag| flag.get().contains("true")),
+            prompt: input
+                .prompt
+                .filter(|_| tool != "Agent")
+                .as_ref()
+                .map(Text::kept),
+            in_background: input
+                .run_in_background
+                .is_some_and(|flag| flag.get().contains("true")),
             doing,
             tool,
             at,
@@ -206,7 +230,8 @@ impl Calls {
         }))
     }
 
-    /// `answer` is the structured result, which a subagent's rows may lack. `owner` is that subagent.
+    /// `answer` is the structured result, which a subagent's rows may lack. `owner` is that
+    /// subagent.
     pub fn close(
         &mut self,
         block: &Block,
@@ -214,10 +239,19 @@ impl Calls {
         owner: Option<&TaskId>,
         at: Time,
     ) -> Vec<Event> {
-        let Some(id) = block.tool_use_id.clone() else { return Vec::new() };
-        let known =
-            self.open.iter().rposition(|call| call.id == id).and_then(|index| self.open.remove(index));
-        let call = known.unwrap_or_else(|| Call { id: id.clone(), at, ..Call::default() });
+        let Some(id) = block.tool_use_id.clone() else {
+            return Vec::new();
+        };
+        let known = self
+            .open
+            .iter()
+            .rposition(|call| call.id == id)
+            .and_then(|index| self.open.remove(index));
+        let call = known.unwrap_or_else(|| Call {
+            id: id.clone(),
+            at,
+            ..Call::default()
+        });
         let interpret = |answer| interpret(&call, answer, at);
         let mut event = match answer {
             _ if block.is_error == Some(true) => None,
@@ -235,17 +269,20 @@ impl Calls {
                 facts.output = output_path_in_text(block, &facts.id);
             }
         }
-        event.into_iter().chain([Event::Call(CallEvent::Closed { id })]).collect()
+        event
+            .into_iter()
+            .chain([Event::Call(CallEvent::Closed { id })])
+            .collect()
     }
 }
 
 /// Spares us from parsing the large results of ordinary calls.
 fn may_concern_a_task(tool: &str, answer: &RawValue) -> bool {
-    let mentions = |word: &str| memchr::memmem::find(answer.get().as_bytes(), word.as_bytes()).is_some();
+    let mentions =
+        |word: &str| memchr::memmem::find(answer.get().as_bytes(), word.as_bytes()).is_some();
     match tool {
-        "" | "Monitor" | "Agent" | "Task" | "Workflow" | "CronCreate" | "CronDelete" | "ScheduleWakeup" => {
-            true
-        }
+        "" | "Monitor" | "Agent" | "Task" | "Workflow" | "CronCreate" | "CronDelete"
+        | "ScheduleWakeup" => true,
         "TaskStop" | "KillShell" | "KillBash" => true,
         "Bash" | "PowerShell" => mentions("\"backgroundTaskId\""),
         _ => mentions("_launched\""),
@@ -257,11 +294,20 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
         call.describe(TaskFacts {
             description: kept(&answer.description).or_else(|| kept(&answer.summary)),
             started_at: Some(at),
-            launch: Some(Launch { called_at: call.at, call_number: call.number, answered_at: at }),
+            launch: Some(Launch {
+                called_at: call.at,
+                call_number: call.number,
+                answered_at: at,
+            }),
             ..TaskFacts::new(id.as_str(), kind)
         })
     };
-    let ended = |id: &String, how| Some(Event::Task(TaskEvent::Ended { task: id.as_str().into(), how }));
+    let ended = |id: &String, how| {
+        Some(Event::Task(TaskEvent::Ended {
+            task: id.as_str().into(),
+            how,
+        }))
+    };
     let status = answer.status.as_deref();
     let launched = status == Some("async_launched");
     let facts = if let Some(id) = &answer.background_task_id {
@@ -275,13 +321,22 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             output: answer.background_output_path.clone(),
             ..started(id, TaskKind::Shell)
         }
-    } else if let Some(id) = answer.task_id.as_ref().filter(|_| status == Some("remote_launched")) {
+    } else if let Some(id) = answer
+        .task_id
+        .as_ref()
+        .filter(|_| status == Some("remote_launched"))
+    {
         // The task runs in the cloud, so the agent's status says nothing of it.
         started(id, TaskKind::Other)
     } else if let Some(id) = answer.task_id.as_ref().filter(|_| launched) {
-        started(id, task_kind(answer.task_type.as_deref().unwrap_or_default()))
-    } else if let Some(id) =
-        answer.task_id.as_ref().filter(|_| call.tool == "Monitor" || answer.timeout_ms.is_some())
+        started(
+            id,
+            task_kind(answer.task_type.as_deref().unwrap_or_default()),
+        )
+    } else if let Some(id) = answer
+        .task_id
+        .as_ref()
+        .filter(|_| call.tool == "Monitor" || answer.timeout_ms.is_some())
     {
         started(id, TaskKind::Monitor)
     } else if let Some(id) = &answer.agent_id {
@@ -290,12 +345,20 @@ fn interpret(call: &Call, answer: Answer, at: Time) -> Option<Event> {
             Some("completed") => return ended(id, Ending::Completed),
             _ => return None,
         }
-    } else if let Some(id) = answer.id.as_ref().filter(|_| answer.human_schedule.is_some()) {
+    } else if let Some(id) = answer
+        .id
+        .as_ref()
+        .filter(|_| answer.human_schedule.is_some())
+    {
         let schedule = Schedule {
             label: answer.human_schedule.clone(),
             prompt: call.prompt.clone(),
             recurring: answer.recurring,
-            owner: if answer.durable { ScheduleOwner::Project } else { ScheduleOwner::Conversation },
+            owner: if answer.durable {
+                ScheduleOwner::Project
+            } else {
+                ScheduleOwner::Conversation
+            },
             cron: call.cron.clone(),
             first_at: answer.next_fire_at.map(epoch_time),
             next_at: answer.next_fire_at.map(epoch_time),
@@ -343,7 +406,10 @@ pub fn cron_expiry(recurring: bool, created_at: Time, max_age_ms: Option<u64>) -
 
 /// The agent's own sentence opens the text, so a command's output cannot put one in the middle.
 fn answer_from_text(call: &Call, block: &Block) -> Option<Answer<'static>> {
-    if !matches!(call.tool.as_str(), "Bash" | "Monitor" | "Agent" | "TaskStop") {
+    if !matches!(
+        call.tool.as_str(),
+        "Bash" | "Monitor" | "Agent" | "TaskStop"
+    ) {
         return None;
     }
     let content = blocks_of(block.content);
@@ -356,8 +422,9 @@ fn answer_from_text(call: &Call, block: &Block) -> Option<Answer<'static>> {
         }
         "Bash" => {
             answer.backgrounded_by_user = true;
-            answer.background_task_id = id_after("Command did not complete within", "background (ID: ")
-                .or_else(|| id_after("Command was manually backgrounded", "ID: "));
+            answer.background_task_id =
+                id_after("Command did not complete within", "background (ID: ")
+                    .or_else(|| id_after("Command was manually backgrounded", "ID: "));
         }
         "Monitor" => answer.task_id = id_after("Monitor started", "(task "),
         "Agent" => {
@@ -372,7 +439,10 @@ fn answer_from_text(call: &Call, block: &Block) -> Option<Answer<'static>> {
 /// Only the agent's sentence tells of this task, and the registry reads idle while it runs.
 fn moved_mcp_call(call: &Call, block: &Block) -> Option<TaskFacts> {
     let content = blocks_of(block.content);
-    let sentence = first_text(&content)?.strip_prefix("MCP tool \"")?.lines().next()?;
+    let sentence = first_text(&content)?
+        .strip_prefix("MCP tool \"")?
+        .lines()
+        .next()?;
     let (name, rest) = sentence.split_once("\" ")?;
     Some(TaskFacts {
         description: Some(name.chars().take(SUMMARY_CHARACTERS).collect()),
@@ -383,7 +453,10 @@ fn moved_mcp_call(call: &Call, block: &Block) -> Option<TaskFacts> {
 
 fn id_after(text: &str, marker: &str) -> Option<String> {
     let (_, rest) = text.split_once(marker)?;
-    rest.split(|c: char| !c.is_ascii_alphanumeric()).next().map(str::to_owned).filter(|id| !id.is_empty())
+    rest.split(|c: char| !c.is_ascii_alphanumeric())
+        .next()
+        .map(str::to_owned)
+        .filter(|id| !id.is_empty())
 }
 
 fn output_path_in_text(block: &Block, task: &TaskId) -> Option<String> {

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
-    Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId, Source, TaskEvent,
-    TaskId, Time, TurnEvent, WakeEvent,
+    Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId, Source,
+    TaskEvent, TaskId, Time, TurnEvent, WakeEvent,
 };
 
 use super::attachment::Attachment;
@@ -92,16 +92,22 @@ struct QuotaLimits {
 }
 
 impl Row<'_> {
-    /// Each block of a reply is its own row with the reply's stop reason, so thinking never closes one.
+    /// Each block of a reply is its own row with the reply's stop reason, so thinking never closes
+    /// one.
     fn closes_a_reply(&self, blocks: &[Block]) -> bool {
-        matches!(self.message.stop_reason, Some("end_turn" | "stop_sequence" | "refusal"))
-            && (blocks.is_empty() || blocks.iter().any(|block| block.r#type == "text"))
+        matches!(
+            self.message.stop_reason,
+            Some("end_turn" | "stop_sequence" | "refusal")
+        ) && (blocks.is_empty() || blocks.iter().any(|block| block.r#type == "text"))
     }
 }
 
 impl TranscriptDecoder {
     pub fn for_subagent(owner: TaskId) -> Self {
-        Self { owner: Some(owner), ..Self::default() }
+        Self {
+            owner: Some(owner),
+            ..Self::default()
+        }
     }
 
     /// The time of the latest row that had one.
@@ -111,7 +117,9 @@ impl TranscriptDecoder {
 
     /// Each with the subagent that runs it.
     pub fn foreground_commands(&self) -> impl Iterator<Item = (Option<&TaskId>, &str)> {
-        self.calls.foreground_commands().map(|command| (self.owner.as_ref(), command))
+        self.calls
+            .foreground_commands()
+            .map(|command| (self.owner.as_ref(), command))
     }
 
     pub fn owner(&self) -> Option<&TaskId> {
@@ -125,7 +133,10 @@ impl TranscriptDecoder {
     /// The conversation from before a `/clear`, if a row since `process_start` has named one.
     /// A fork's copied rows name their parent too, but they are older than the process.
     pub fn earlier_conversation(&self, process_start: Time) -> Option<&SessionId> {
-        self.earlier.as_ref().filter(|(_, at)| *at >= process_start).map(|(id, _)| id)
+        self.earlier
+            .as_ref()
+            .filter(|(_, at)| *at >= process_start)
+            .map(|(id, _)| id)
     }
 
     /// Decodes a row of a main transcript's past, passing over what is ordinary in it.
@@ -134,12 +145,17 @@ impl TranscriptDecoder {
         if is_plainly_irrelevant(line) {
             return Ok(Vec::new());
         }
-        let SkimResult::Needed { talk, call } = self.skimmer.look_at(line) else { return Ok(Vec::new()) };
+        let SkimResult::Needed { talk, call } = self.skimmer.look_at(line) else {
+            return Ok(Vec::new());
+        };
         for rows in &[talk, call] {
             self.decode_set_aside(rows);
         }
         let own = self.decode(line)?;
-        Ok(std::mem::take(&mut self.pending).into_iter().chain(own).collect())
+        Ok(std::mem::take(&mut self.pending)
+            .into_iter()
+            .chain(own)
+            .collect())
     }
 
     /// What the rows that were set aside have to say.
@@ -181,17 +197,25 @@ impl TranscriptDecoder {
             ("user", None) => self.user(&row, at),
             ("assistant", None) => self.assistant(&row, at),
             ("system", None) if &*row.subtype == "informational" && !row.prevent_continuation => {
-                self.usage_limit.announced(&row.content.and_then(part::<Text>).unwrap_or_default(), at)
+                self.usage_limit
+                    .announced(&row.content.and_then(part::<Text>).unwrap_or_default(), at)
             }
             ("system", None) => system(&row).into_iter().collect(),
             ("queue-operation", None) => queue_operation(&row, &self.imitations, &mut self.queue),
-            ("attachment", None) => row.attachment.and_then(part).map(Attachment::events).unwrap_or_default(),
+            ("attachment", None) => row
+                .attachment
+                .and_then(part)
+                .map(Attachment::events)
+                .unwrap_or_default(),
             ("ai-title" | "custom-title", None) => kept(&row.ai_title)
                 .map(|title| Event::Session(SessionEvent::Titled(title)))
                 .into_iter()
                 .collect(),
             (other, None) => {
-                if !IRRELEVANT_TYPES.iter().any(|start| other.starts_with(start)) {
+                if !IRRELEVANT_TYPES
+                    .iter()
+                    .any(|start| other.starts_with(start))
+                {
                     self.unknowns.count("transcript row", other);
                 }
                 Vec::new()
@@ -200,7 +224,14 @@ impl TranscriptDecoder {
         for event in &events {
             self.imitations.learn_from(event);
         }
-        Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
+        Ok(events
+            .into_iter()
+            .map(|event| Observation {
+                at,
+                source: Source::Record,
+                event,
+            })
+            .collect())
     }
 
     fn tool_events(&mut self, blocks: &[Block], row: &Row, at: Time) -> Vec<Event> {
@@ -211,9 +242,12 @@ impl TranscriptDecoder {
                     events.extend(self.calls.open(block, at));
                     events.extend(self.calls.describe_latest(self.owner.as_ref()));
                 }
-                "tool_result" => {
-                    events.extend(self.calls.close(block, row.tool_use_result, self.owner.as_ref(), at))
-                }
+                "tool_result" => events.extend(self.calls.close(
+                    block,
+                    row.tool_use_result,
+                    self.owner.as_ref(),
+                    at,
+                )),
                 _ => {}
             }
         }
@@ -235,8 +269,10 @@ impl TranscriptDecoder {
         if row.message.model.as_deref() == Some("<synthetic>") {
             return Vec::new();
         }
-        let mut events =
-            vec![Event::Turn(TurnEvent::ModelSpoke { text, closing: row.closes_a_reply(&blocks) })];
+        let mut events = vec![Event::Turn(TurnEvent::ModelSpoke {
+            text,
+            closing: row.closes_a_reply(&blocks),
+        })];
         events.extend(self.tool_events(&blocks, row, at));
         // The model answers again.
         events.extend(self.usage_limit.end_wait());
@@ -258,10 +294,17 @@ impl TranscriptDecoder {
         }
         if &*row.turn_origin == "scheduled" || row.wakeup_source.is_some() {
             let task = row.scheduled_task_id.as_deref().map(TaskId::from);
-            let wakeup = row.wakeup_source.as_deref().map(|source| source == "loop_wakeup");
+            let wakeup = row
+                .wakeup_source
+                .as_deref()
+                .map(|source| source == "loop_wakeup");
             let prompt = first_text(&blocks).map(Text::kept);
             return vec![
-                Event::Task(TaskEvent::ScheduleFired { task, prompt, wakeup }),
+                Event::Task(TaskEvent::ScheduleFired {
+                    task,
+                    prompt,
+                    wakeup,
+                }),
                 Event::Turn(TurnEvent::Started(Cause::Wake)),
             ];
         }
@@ -271,13 +314,18 @@ impl TranscriptDecoder {
             return delivered_notice(&notice, row);
         }
         if row.is_meta && origin.is_none() {
-            // Older versions mark a scheduled turn in no way, but its text is the schedule's prompt.
+            // Older versions mark a scheduled turn in no way, but its text is the schedule's
+            // prompt.
             let fired = Event::Task(TaskEvent::ScheduleFired {
                 task: None,
                 prompt: first_text(&blocks).map(Text::kept),
                 wakeup: None,
             });
-            return if text.is_empty() || text.starts_with('<') { Vec::new() } else { vec![fired] };
+            return if text.is_empty() || text.starts_with('<') {
+                Vec::new()
+            } else {
+                vec![fired]
+            };
         }
         if row.is_compact_summary {
             return Vec::new();
@@ -285,16 +333,19 @@ impl TranscriptDecoder {
         if is_local_command(text) {
             return vec![Event::Person(PersonEvent::Attended)];
         }
-        vec![Event::Turn(TurnEvent::Started(if is_typed || origin.is_none() {
-            Cause::Typed
-        } else {
-            Cause::Wake
-        }))]
+        vec![Event::Turn(TurnEvent::Started(
+            if is_typed || origin.is_none() {
+                Cause::Typed
+            } else {
+                Cause::Wake
+            },
+        ))]
     }
 
     fn subagent_message(&mut self, row: &Row, owner: TaskId, at: Time) -> Vec<Event> {
         let blocks = row.message.blocks();
-        if &*row.r#type == "user" && first_text(&blocks).is_some_and(|text| is_local_command(text)) {
+        if &*row.r#type == "user" && first_text(&blocks).is_some_and(|text| is_local_command(text))
+        {
             return Vec::new();
         }
         self.rested_at = (row.is_api_error_message || row.closes_a_reply(&blocks)).then_some(at);
@@ -303,15 +354,26 @@ impl TranscriptDecoder {
             self.tool_calls += 1;
             let last_tool = block.name.clone();
             let tool_calls = Some(self.tool_calls);
-            events.push(Event::Task(TaskEvent::Progressed { task: owner.clone(), last_tool, tool_calls }));
+            events.push(Event::Task(TaskEvent::Progressed {
+                task: owner.clone(),
+                last_tool,
+                tool_calls,
+            }));
         }
         match first_text(&blocks).filter(|_| &*row.r#type == "user") {
             Some(text) if text.starts_with(INTERRUPTED) => {
-                events.push(Event::Task(TaskEvent::Ended { task: owner, how: Ending::Stopped }));
+                events.push(Event::Task(TaskEvent::Ended {
+                    task: owner,
+                    how: Ending::Stopped,
+                }));
             }
             Some(prompt) => {
                 // Any other prompt is in a model's words.
-                if row.origin.as_ref().is_some_and(|origin| &*origin.kind == NOTICE_ORIGIN) {
+                if row
+                    .origin
+                    .as_ref()
+                    .is_some_and(|origin| &*origin.kind == NOTICE_ORIGIN)
+                {
                     events.extend(Notice::parse(prompt).iter().flat_map(Notice::endings));
                 }
                 events.push(Event::Task(TaskEvent::Resumed(owner)));
@@ -330,8 +392,13 @@ fn delivered_notice(notice: &Notice, row: &Row) -> Vec<Event> {
     let ends = notice
         .endings()
         .filter(|event| !matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if is_subagent_id(task)));
-    let mut events: Vec<_> =
-        ends.chain(notice.task().map(|task| Event::Wake(WakeEvent::Delivered { task }))).collect();
+    let mut events: Vec<_> = ends
+        .chain(
+            notice
+                .task()
+                .map(|task| Event::Wake(WakeEvent::Delivered { task })),
+        )
+        .collect();
     if row.queue_transcript_only {
         events.push(Event::Wake(WakeEvent::Cancelled));
     } else if !notice.may_be_bookkeeping {
@@ -356,7 +423,11 @@ fn system(row: &Row) -> Option<Event> {
                 .content
                 .and_then(part::<Text>)
                 .is_some_and(|content| content.ends_with(module::DROP_REASON));
-            Some(if is_ours { Event::Wake(WakeEvent::Withdrawn) } else { Event::Wake(WakeEvent::Cancelled) })
+            Some(if is_ours {
+                Event::Wake(WakeEvent::Withdrawn)
+            } else {
+                Event::Wake(WakeEvent::Cancelled)
+            })
         }
         "scheduled_task_fire" => Some(Event::Task(TaskEvent::ScheduleFired {
             task: row.task_id.as_deref().map(TaskId::from),
@@ -368,7 +439,10 @@ fn system(row: &Row) -> Option<Event> {
 }
 
 fn queue_operation(row: &Row, imitations: &Imitations, queue: &mut Queue) -> Vec<Event> {
-    let notice = row.content.and_then(part::<Text>).and_then(|text| imitations.genuine(&text));
+    let notice = row
+        .content
+        .and_then(part::<Text>)
+        .and_then(|text| imitations.genuine(&text));
     let task = notice.as_ref().and_then(Notice::task);
     let mut events = Vec::new();
     let wake = match &*row.operation {

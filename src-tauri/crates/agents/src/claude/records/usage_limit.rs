@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use trueidle_lifecycle::{
-    Ending, Event, PersonEvent, Schedule, ScheduleOwner, TaskEvent, TaskFacts, TaskId, TaskKind, Time,
+    Ending, Event, PersonEvent, Schedule, ScheduleOwner, TaskEvent, TaskFacts, TaskId, TaskKind,
+    Time,
 };
 
 const ID_PREFIX: &str = "limit-";
@@ -23,17 +24,28 @@ pub fn is_wait(task: &TaskId) -> bool {
 impl UsageLimit {
     /// Only the agent's own announcement tells of the wait, and of its cancellation.
     pub fn announced(&mut self, text: &str, at: Time) -> Vec<Event> {
-        if let Some(task) = self.wait.take_if(|_| text.starts_with("Automatic continue")) {
+        if let Some(task) = self
+            .wait
+            .take_if(|_| text.starts_with("Automatic continue"))
+        {
             return vec![
                 Event::Person(PersonEvent::StopRequested(task.clone())),
-                Event::Task(TaskEvent::Ended { task, how: Ending::Stopped }),
+                Event::Task(TaskEvent::Ended {
+                    task,
+                    how: Ending::Stopped,
+                }),
             ];
         }
-        let is_set =
-            text.starts_with("Usage limit reached") && text.contains("set to continue automatically");
-        let Some(due) = self.resets_at.filter(|_| is_set) else { return Vec::new() };
+        let is_set = text.starts_with("Usage limit reached")
+            && text.contains("set to continue automatically");
+        let Some(due) = self.resets_at.filter(|_| is_set) else {
+            return Vec::new();
+        };
         let earlier = self.end_wait();
-        let id = self.wait.insert(format!("{ID_PREFIX}{:x}", at.as_millis()).into()).clone();
+        let id = self
+            .wait
+            .insert(format!("{ID_PREFIX}{:x}", at.as_millis()).into())
+            .clone();
         let schedule = Schedule {
             label: Some("When the usage limit resets".into()),
             owner: ScheduleOwner::Agent,
@@ -47,10 +59,16 @@ impl UsageLimit {
             schedule: Some(schedule),
             ..TaskFacts::new(id, TaskKind::Schedule)
         };
-        earlier.into_iter().chain([Event::Task(TaskEvent::Started(facts))]).collect()
+        earlier
+            .into_iter()
+            .chain([Event::Task(TaskEvent::Started(facts))])
+            .collect()
     }
 
     pub fn end_wait(&mut self) -> Option<Event> {
-        Some(Event::Task(TaskEvent::Ended { task: self.wait.take()?, how: Ending::Completed }))
+        Some(Event::Task(TaskEvent::Ended {
+            task: self.wait.take()?,
+            how: Ending::Completed,
+        }))
     }
 }

@@ -25,28 +25,40 @@ const OPTIONAL: &str = "-d --debug --prompt-suggestions --remote-control";
 const LISTS: &str = "--add-dir --allowed-tools --allowedTools --betas --channels \
     --dangerously-load-development-channels --disallowed-tools --disallowedTools --file --mcp-config --tools";
 const NEED_NO_PROMPT: &str = "-h -v --help --init-only --rewind-files --version";
-const CHOOSE_A_CONVERSATION: &str =
-    "-c -r --continue --fork-session --from-pr --resume --resume-drops-turn --resume-session-at --session-id";
+const CHOOSE_A_CONVERSATION: &str = "-c -r --continue --fork-session --from-pr --resume --resume-drops-turn --resume-session-at --session-id";
 const SET_BY_THE_HOST: &str = "-p --input-format --output-format --print --verbose";
 const SCRIPT_EXTENSIONS: &str = "cjs js mjs py sh";
 
-const SYNTAX: Syntax =
-    Syntax { switches: SWITCHES, valued: VALUED, optional: OPTIONAL, lists: LISTS, lists_need_a_value: true };
+const SYNTAX: Syntax = Syntax {
+    switches: SWITCHES,
+    valued: VALUED,
+    optional: OPTIONAL,
+    lists: LISTS,
+    lists_need_a_value: true,
+};
 
 pub const RESUMING: Resuming = Resuming {
     syntax: SYNTAX,
     left_out: "-c -p -r -w --background --bg --cloud --continue --file --fork-session --from-pr --input-format \
         --output-format --prefill --print --reply-on-resume --resume --resume-drops-turn --resume-session-at --session-id \
         --teleport --tmux --worktree",
-    variables: &["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "CLAUDE_CODE_SHELL_PREFIX"],
+    variables: &[
+        "CLAUDE_CODE_SIMPLE",
+        "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
+        "CLAUDE_CODE_SHELL_PREFIX",
+    ],
     private_variables: &[],
     is_listed_at_once: true,
 };
 
 /// Whether `flag`, which is `--input-format` or `--output-format`, is set to `stream-json`.
 pub fn streams(flag: &str, arguments: &[OsString]) -> bool {
-    arguments.windows(2).any(|pair| pair[0] == flag && pair[1] == "stream-json")
-        || arguments.iter().any(|word| *word == *format!("{flag}=stream-json"))
+    arguments
+        .windows(2)
+        .any(|pair| pair[0] == flag && pair[1] == "stream-json")
+        || arguments
+            .iter()
+            .any(|word| *word == *format!("{flag}=stream-json"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +91,12 @@ impl OneShot {
     fn after(launcher_length: usize, arguments: &[String]) -> Result<Self, String> {
         let (launcher, own) = arguments.split_at(launcher_length);
         let (flags, operands) = SYNTAX.parse(own)?;
-        let value_of = |name: &str| flags.iter().rfind(|flag| flag.name == name).and_then(Flag::value);
+        let value_of = |name: &str| {
+            flags
+                .iter()
+                .rfind(|flag| flag.name == name)
+                .and_then(Flag::value)
+        };
         if value_of("--input-format").is_some_and(|format| format != "text") {
             return Err(
                 "`run` writes the agent's input itself; for a host of your own, use `trueidle wrap`".into()
@@ -90,15 +107,25 @@ impl OneShot {
             Some("json") => OutputFormat::Json,
             Some("stream-json") => OutputFormat::Stream,
             Some(other) => {
-                return Err(format!("--output-format is text, json or stream-json, not \"{other}\""));
+                return Err(format!(
+                    "--output-format is text, json or stream-json, not \"{other}\""
+                ));
             }
         };
         // The agent ignores any further operands.
-        Ok(Self { prompt: operands.into_iter().next(), format, launcher: launcher.to_vec(), flags })
+        Ok(Self {
+            prompt: operands.into_iter().next(),
+            format,
+            launcher: launcher.to_vec(),
+            flags,
+        })
     }
 
     pub fn needs_a_prompt(&self) -> bool {
-        !self.flags.iter().any(|flag| is_among(NEED_NO_PROMPT, &flag.name))
+        !self
+            .flags
+            .iter()
+            .any(|flag| is_among(NEED_NO_PROMPT, &flag.name))
     }
 
     /// With `--verbose`, the JSON is then an array of every message, and not the last result.
@@ -109,12 +136,32 @@ impl OneShot {
     /// The arguments that run it with its input held open, in a new conversation or in `resume`.
     pub fn hosted(&self, resume: Option<&SessionId>) -> Vec<String> {
         let is_replaced = |name| {
-            is_among(SET_BY_THE_HOST, name) || (resume.is_some() && is_among(CHOOSE_A_CONVERSATION, name))
+            is_among(SET_BY_THE_HOST, name)
+                || (resume.is_some() && is_among(CHOOSE_A_CONVERSATION, name))
         };
-        let kept = self.flags.iter().filter(|flag| !is_replaced(&flag.name)).flat_map(|flag| &flag.words);
-        let own = ["--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
-        let words = self.launcher.iter().chain(kept).map(String::as_str).chain(own);
-        words.chain(resume.into_iter().flat_map(|id| ["--resume", id.as_str()])).map(str::to_owned).collect()
+        let kept = self
+            .flags
+            .iter()
+            .filter(|flag| !is_replaced(&flag.name))
+            .flat_map(|flag| &flag.words);
+        let own = [
+            "--print",
+            "--input-format",
+            "stream-json",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+        ];
+        let words = self
+            .launcher
+            .iter()
+            .chain(kept)
+            .map(String::as_str)
+            .chain(own);
+        words
+            .chain(resume.into_iter().flat_map(|id| ["--resume", id.as_str()]))
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -132,7 +179,10 @@ fn names_the_agent(word: &str) -> bool {
 fn launcher_length(words: &[String]) -> usize {
     let is_print = |word: &String| {
         let (switches, last) = SYNTAX.unbundle(word.clone());
-        switches.iter().chain([&last]).any(|flag| is_among("-p --print", flag))
+        switches
+            .iter()
+            .chain([&last])
+            .any(|flag| is_among("-p --print", flag))
     };
     // A launcher may have a `-p` of its own, and may name the agent more than once, as `npx` does.
     let before_print = &words[..words.iter().rposition(is_print).unwrap_or(words.len())];
@@ -142,8 +192,11 @@ fn launcher_length(words: &[String]) -> usize {
     // Nothing names the agent, so it may be the program itself, with the prompt before any flag.
     let leading = words.iter().take_while(|word| !is_flag(word)).count();
     let is_script = |word: &String| {
-        let extension = Path::new(word).extension().and_then(|extension| extension.to_str());
-        !word.contains(' ') && extension.is_some_and(|extension| is_among(SCRIPT_EXTENSIONS, extension))
+        let extension = Path::new(word)
+            .extension()
+            .and_then(|extension| extension.to_str());
+        !word.contains(' ')
+            && extension.is_some_and(|extension| is_among(SCRIPT_EXTENSIONS, extension))
     };
     let prompt_follows = OneShot::after(leading, words).is_ok_and(|rest| rest.prompt.is_some());
     match words[..leading].last() {
@@ -179,9 +232,15 @@ mod tests {
                 assert_eq!(prompt.as_deref(), Some("Fix it"), "{program} {line}");
             }
         }
-        assert_eq!(parse("claude -p --allowedTools Bash Read").unwrap().prompt, None);
+        assert_eq!(
+            parse("claude -p --allowedTools Bash Read").unwrap().prompt,
+            None
+        );
         assert_eq!(parse("claude -pd hooks").unwrap().prompt, None);
-        assert_eq!(parse("env claude -p claude").unwrap().prompt.as_deref(), Some("claude"));
+        assert_eq!(
+            parse("env claude -p claude").unwrap().prompt.as_deref(),
+            Some("claude")
+        );
     }
 
     #[test]
@@ -197,7 +256,11 @@ mod tests {
             for (own, prompt) in [("-p", None), ("-p Go", Some("Go")), ("Go -p", Some("Go"))] {
                 let command = parse(&format!("{launcher} {own}")).unwrap();
                 assert_eq!(command.prompt.as_deref(), prompt, "{launcher} {own}");
-                assert_eq!(command.launcher, shlex::split(launcher).unwrap()[1..], "{launcher} {own}");
+                assert_eq!(
+                    command.launcher,
+                    shlex::split(launcher).unwrap()[1..],
+                    "{launcher} {own}"
+                );
             }
         }
     }
@@ -205,7 +268,8 @@ mod tests {
     #[test]
     fn a_resume_replaces_the_flags_that_chose_the_conversation() {
         let command =
-            parse("claude -cp Go --session-id one --output-format=json -rone --model opus").unwrap();
+            parse("claude -cp Go --session-id one --output-format=json -rone --model opus")
+                .unwrap();
         let hosted = command.hosted(Some(&"two".into())).join(" ");
         assert_eq!(
             hosted,
@@ -216,8 +280,20 @@ mod tests {
 
     #[test]
     fn commands_that_cannot_be_honoured_are_refused() {
-        assert!(parse("claude -p --input-format stream-json").unwrap_err().contains("trueidle wrap"));
-        assert!(parse("claude -p Go --output-format yaml").unwrap_err().contains("yaml"));
-        assert!(parse("claude -p Go --model").unwrap_err().contains("--model needs a value"));
+        assert!(
+            parse("claude -p --input-format stream-json")
+                .unwrap_err()
+                .contains("trueidle wrap")
+        );
+        assert!(
+            parse("claude -p Go --output-format yaml")
+                .unwrap_err()
+                .contains("yaml")
+        );
+        assert!(
+            parse("claude -p Go --model")
+                .unwrap_err()
+                .contains("--model needs a value")
+        );
     }
 }

@@ -45,7 +45,8 @@ pub enum Frame {
     Request {
         refusal: Vec<u8>,
     },
-    /// The answer to a prompt, even one that never reached the model, or the end of a turn that a wake began.
+    /// The answer to a prompt, even one that never reached the model, or the end of a turn that a
+    /// wake began.
     Result {
         text: String,
         is_error: bool,
@@ -75,7 +76,9 @@ struct Response {
 }
 
 pub fn classify(frame: &[u8]) -> Frame {
-    let Ok(head) = serde_json::from_slice::<Head>(frame) else { return Frame::Other };
+    let Ok(head) = serde_json::from_slice::<Head>(frame) else {
+        return Frame::Other;
+    };
     let own = format!("{OWN_REQUEST}{}-", std::process::id());
     match &*head.r#type {
         "control_response"
@@ -89,30 +92,55 @@ pub fn classify(frame: &[u8]) -> Frame {
         "system" if &*head.subtype == "session_state_changed" => Frame::State,
         "control_request" => {
             let reason = "Nobody is there to answer in a headless run.";
-            let response = if head.request.is_some_and(|request| &*request.subtype == "can_use_tool") {
+            let response = if head
+                .request
+                .is_some_and(|request| &*request.subtype == "can_use_tool")
+            {
                 json!({"subtype": "success", "request_id": head.request_id, "response": {"behavior": "deny", "message": reason}})
             } else {
                 json!({"subtype": "error", "request_id": head.request_id, "error": reason})
             };
-            Frame::Request { refusal: line(&json!({"type": "control_response", "response": response})) }
+            Frame::Request {
+                refusal: line(&json!({"type": "control_response", "response": response})),
+            }
         }
         // With an origin and no turns, it only marks a notice as dealt with.
         "result" if head.is_error || head.num_turns != Some(0) || head.origin.is_none() => {
             let error = || format!("Error: {}", &**head.errors.first().unwrap_or(&head.subtype));
             let text = head.result.as_deref().map_or_else(error, str::to_owned);
-            Frame::Result { text, is_error: head.is_error }
+            Frame::Result {
+                text,
+                is_error: head.is_error,
+            }
         }
         _ => Frame::Other,
     }
 }
 
-/// Whether `--output-format json --verbose` lists this frame. It leaves out those that only report progress.
+/// Whether `--output-format json --verbose` lists this frame. It leaves out those that only report
+/// progress.
 pub fn is_message(frame: &[u8]) -> bool {
-    let Ok(head) = serde_json::from_slice::<Head>(frame) else { return false };
-    let begins_with = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    let types = ["control_", "command_lifecycle", "keep_alive", "stream_event", "prompt_suggestion"];
-    let subtypes = ["task_", "background_tasks_changed", "session_state_changed", "hook_"];
-    !head.r#type.is_empty() && !begins_with(&head.r#type, &types) && !begins_with(&head.subtype, &subtypes)
+    let Ok(head) = serde_json::from_slice::<Head>(frame) else {
+        return false;
+    };
+    let begins_with =
+        |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let types = [
+        "control_",
+        "command_lifecycle",
+        "keep_alive",
+        "stream_event",
+        "prompt_suggestion",
+    ];
+    let subtypes = [
+        "task_",
+        "background_tasks_changed",
+        "session_state_changed",
+        "hook_",
+    ];
+    !head.r#type.is_empty()
+        && !begins_with(&head.r#type, &types)
+        && !begins_with(&head.subtype, &subtypes)
 }
 
 /// The text of a piece of a JSON string's content.

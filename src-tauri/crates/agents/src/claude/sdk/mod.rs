@@ -1,4 +1,5 @@
-//! Claude Code with no terminal: its `arguments`, its `stream`, and the `control` requests that a host sends it.
+//! Claude Code with no terminal: its `arguments`, its `stream`, and the `control` requests that a
+//! host sends it.
 
 pub mod arguments;
 pub mod control;
@@ -20,5 +21,9 @@ pub const CONTROL: ControlProtocol = ControlProtocol {
 
 /// The output file of one of Claude Code's tasks.
 pub fn output_at(path: impl Into<PathBuf>) -> Output {
-    Output { path: path.into(), task_of: task_of_output, alias: None }
+    Output {
+        path: path.into(),
+        task_of: task_of_output,
+        alias: None,
+    }
 }

@@ -55,15 +55,22 @@ impl Conversations {
     }
 
     pub fn has_transcript_of(&self, id: &str) -> bool {
-        self.all.iter().any(|conversation| conversation.id.as_str() == id && conversation.path.is_some())
+        self.all
+            .iter()
+            .any(|conversation| conversation.id.as_str() == id && conversation.path.is_some())
     }
 
     pub fn lacks_a_transcript(&self) -> bool {
-        self.all.iter().any(|conversation| conversation.path.is_none())
+        self.all
+            .iter()
+            .any(|conversation| conversation.path.is_none())
     }
 
     pub fn first_earlier(&self) -> Option<&SessionId> {
-        self.all.iter().find(|conversation| conversation.is_earlier).map(|conversation| &conversation.id)
+        self.all
+            .iter()
+            .find(|conversation| conversation.is_earlier)
+            .map(|conversation| &conversation.id)
     }
 
     /// Notes which conversation the process holds now, and that it has left the others.
@@ -71,7 +78,9 @@ impl Conversations {
         self.add(entry.session.clone(), entry, false);
         for conversation in &mut self.all {
             if conversation.id != entry.session {
-                conversation.left_at.get_or_insert(entry.session_since.max(now - LEAVING_TAKES));
+                conversation
+                    .left_at
+                    .get_or_insert(entry.session_since.max(now - LEAVING_TAKES));
             } else if conversation.left_at.take().is_some() {
                 conversation.since = conversation.since.max(entry.session_since);
             }
@@ -88,15 +97,26 @@ impl Conversations {
             known.is_earlier &= is_earlier;
             return false;
         }
-        let Some(file_name) = layout::transcript_name(&id) else { return false };
+        let Some(file_name) = layout::transcript_name(&id) else {
+            return false;
+        };
         // A conversation that ended before its first prompt will never get a file.
         let last = self.all.len().saturating_sub(1);
-        if !is_earlier && self.transcripts.values().all(|transcript| transcript.conversation != Some(last)) {
+        if !is_earlier
+            && self
+                .transcripts
+                .values()
+                .all(|transcript| transcript.conversation != Some(last))
+        {
             self.all.pop();
         }
         // Claude Code 2.1.252 does not date a `/clear`.
         let left_at = Some(entry.session_since).filter(|at| is_earlier && *at > entry.started_at);
-        let since = if is_earlier { entry.started_at } else { entry.session_since };
+        let since = if is_earlier {
+            entry.started_at
+        } else {
+            entry.session_since
+        };
         self.all.push(Conversation {
             id,
             file_name,
@@ -111,16 +131,23 @@ impl Conversations {
 
     /// A spare worker is older than the rows that it copies when it takes work over.
     pub fn skip_copies_before(&mut self, handed_over_at: Time) {
-        for conversation in self.all.iter_mut().filter(|conversation| conversation.path.is_none()) {
+        for conversation in self
+            .all
+            .iter_mut()
+            .filter(|conversation| conversation.path.is_none())
+        {
             conversation.since = conversation.since.max(handed_over_at);
         }
     }
 
     pub fn is_concerned_by(&self, path: &Path, agent: &AgentProcess) -> bool {
-        let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
+        let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
+            return false;
+        };
         let concerns = |conversation: &Conversation| match &conversation.path {
             Some(transcript) => {
-                // Comparing bytes is much quicker than comparing paths, and every session is asked of every change.
+                // Comparing bytes is much quicker than comparing paths, and every session is asked
+                // of every change.
                 let path = path.as_os_str().as_encoded_bytes();
                 let transcript = transcript.as_os_str().as_encoded_bytes();
                 transcript.starts_with(path)
@@ -136,20 +163,24 @@ impl Conversations {
         self.transcripts.contains_key(path) || self.all.iter().any(concerns)
     }
 
-    /// Whether this is a known transcript that is where it was. One that has gone, or come back, changes which
-    /// folders must be watched.
+    /// Whether this is a known transcript that is where it was. One that has gone, or come back,
+    /// changes which folders must be watched.
     pub fn is_located(&self, path: &Path) -> bool {
         let name = path.file_name().and_then(|name| name.to_str());
         self.transcripts.contains_key(path)
             && path.exists()
-            && self.all.iter().all(|known| known.path.is_some() || name != Some(&known.file_name))
+            && self
+                .all
+                .iter()
+                .all(|known| known.path.is_some() || name != Some(&known.file_name))
     }
 
     pub fn usual_path(&self, index: usize, agent: &AgentProcess) -> PathBuf {
         agent.project_folder().join(&self.all[index].file_name)
     }
 
-    /// Finds and reads one conversation's transcript, and returns its path. Adds the folders to watch to `folders`.
+    /// Finds and reads one conversation's transcript, and returns its path. Adds the folders to
+    /// watch to `folders`.
     pub fn read(
         &mut self,
         index: usize,
@@ -158,17 +189,22 @@ impl Conversations {
         sink: &mut Sink,
     ) -> Option<PathBuf> {
         let path = self.locate(index, agent, folders)?;
-        self.transcripts.entry(path.clone()).or_insert_with(|| Transcript::of_conversation(index));
+        self.transcripts
+            .entry(path.clone())
+            .or_insert_with(|| Transcript::of_conversation(index));
         self.read_transcript(&path, agent, sink);
-        if let Some(id) =
-            self.transcripts[&path].decoder.earlier_conversation(agent.entry.started_at).cloned()
+        if let Some(id) = self.transcripts[&path]
+            .decoder
+            .earlier_conversation(agent.entry.started_at)
+            .cloned()
         {
             self.add_earlier(id, &agent.entry);
         }
         Some(path)
     }
 
-    /// A transcript is made at the first prompt, usually in the folder named after the working directory.
+    /// A transcript is made at the first prompt, usually in the folder named after the working
+    /// directory.
     fn locate(
         &mut self,
         index: usize,
@@ -180,7 +216,12 @@ impl Conversations {
         let projects = layout::projects_folder(&agent.root);
         // Where we may not look, the read that follows says so.
         let may_exist = |path: &PathBuf| path.try_exists().unwrap_or(true);
-        conversation.path = conversation.path.take().into_iter().chain([usual]).find(may_exist);
+        conversation.path = conversation
+            .path
+            .take()
+            .into_iter()
+            .chain([usual])
+            .find(may_exist);
         if conversation.path.is_none() && projects.is_dir() {
             let listing = unless_failed(&projects, fs::read_dir(&projects), &mut self.failures);
             let all: Vec<_> = listing.into_iter().flatten().flatten().collect();
@@ -189,17 +230,25 @@ impl Conversations {
                 .map(|folder| folder.path().join(&conversation.file_name))
                 .find(|path| path.exists());
             let slug = layout::project_slug(&agent.entry.cwd);
-            let likely = all
-                .iter()
-                .filter(|folder| layout::is_project_folder(&folder.file_name().to_string_lossy(), &slug));
+            let likely = all.iter().filter(|folder| {
+                layout::is_project_folder(&folder.file_name().to_string_lossy(), &slug)
+            });
             folders.extend(likely.map(|folder| folder.path()).chain([projects]));
         }
-        folders.extend(conversation.path.as_deref().and_then(Path::parent).map(Path::to_owned));
+        folders.extend(
+            conversation
+                .path
+                .as_deref()
+                .and_then(Path::parent)
+                .map(Path::to_owned),
+        );
         conversation.path.clone()
     }
 
     pub fn read_transcript(&mut self, path: &Path, agent: &AgentProcess, sink: &mut Sink) {
-        let Some(transcript) = self.transcripts.get_mut(path) else { return };
+        let Some(transcript) = self.transcripts.get_mut(path) else {
+            return;
+        };
         let mut filter = Filter {
             writer: Writer {
                 entry: &agent.entry,
@@ -219,7 +268,8 @@ impl Conversations {
                 let after_last_row = transcript.decoder.last_time() + Duration::from_millis(1);
                 conversation.since = conversation.since.max(after_last_row).min(sink.now);
             }
-            // If the clock has been set back to before the process began, new rows would pass for old ones.
+            // If the clock has been set back to before the process began, new rows would pass for
+            // old ones.
             if sink.now < conversation.since {
                 conversation.since = Time::default();
             }
@@ -230,9 +280,17 @@ impl Conversations {
             filter.is_earlier = conversation.is_earlier;
             filter.had_another_writer = conversation.had_another_writer;
             filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);
-            transcript.sharing.set_others(agent.others.filter(|_| conversation.left_at.is_none()), sink.now);
+            transcript.sharing.set_others(
+                agent.others.filter(|_| conversation.left_at.is_none()),
+                sink.now,
+            );
         }
-        transcript.read(path, self.prescan.take_if(|prescan| prescan.path == path), filter, sink);
+        transcript.read(
+            path,
+            self.prescan.take_if(|prescan| prescan.path == path),
+            filter,
+            sink,
+        );
     }
 
     /// Whether another process may have been at work in this conversation at that time.
@@ -245,7 +303,11 @@ impl Conversations {
 }
 
 /// A file that is missing, or not there yet, is no failure.
-pub fn unless_failed<T>(path: &Path, read: io::Result<T>, failures: &mut Vec<Problem>) -> Option<T> {
+pub fn unless_failed<T>(
+    path: &Path,
+    read: io::Result<T>,
+    failures: &mut Vec<Problem>,
+) -> Option<T> {
     if let Err(error) = &read
         && error.kind() != ErrorKind::NotFound
     {

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, ScheduleOwner, Session, SessionKey, TaskEvent, TaskFacts, TaskId, Time};
+use trueidle_lifecycle::{
+    Event, ScheduleOwner, Session, SessionKey, TaskEvent, TaskFacts, TaskId, Time,
+};
 use trueidle_system::is_silent;
 
 use crate::claude::records::durable::{self, CRONS, Cron, Holder, LOCK};
@@ -19,7 +21,8 @@ pub struct Projects(BTreeMap<PathBuf, Project>);
 
 #[derive(Default)]
 struct Project {
-    /// `None` until the file has been seen. The agent may keep it elsewhere, so its absence alone proves nothing.
+    /// `None` until the file has been seen. The agent may keep it elsewhere, so its absence alone
+    /// proves nothing.
     crons: Option<Vec<Cron>>,
     written_at: Time,
     lock: Holder,
@@ -34,16 +37,24 @@ struct Project {
 
 impl Projects {
     pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.iter().filter(|(_, project)| project.is_watched).map(|(folder, _)| folder)
+        self.0
+            .iter()
+            .filter(|(_, project)| project.is_watched)
+            .map(|(folder, _)| folder)
     }
 
     pub fn problems(&self) -> impl Iterator<Item = Problem> {
-        self.0.values().filter_map(|project| project.problem.clone())
+        self.0
+            .values()
+            .filter_map(|project| project.problem.clone())
     }
 
     pub fn path_changed(&mut self, path: &Path) {
         let is_ours = path.ends_with(CRONS) || path.ends_with(LOCK);
-        if let Some(project) = self.0.get_mut(path.parent().filter(|_| is_ours).unwrap_or(path)) {
+        if let Some(project) = self
+            .0
+            .get_mut(path.parent().filter(|_| is_ours).unwrap_or(path))
+        {
             project.is_read = false;
         }
     }
@@ -54,11 +65,19 @@ impl Projects {
         }
     }
 
-    /// Tells each session which of its project's crons it will run. `agents` are the live sessions on this machine.
-    pub fn list(&mut self, agents: Vec<(&SessionKey, &AgentProcess)>, context: &mut AdapterContext) {
+    /// Tells each session which of its project's crons it will run. `agents` are the live sessions
+    /// on this machine.
+    pub fn list(
+        &mut self,
+        agents: Vec<(&SessionKey, &AgentProcess)>,
+        context: &mut AdapterContext,
+    ) {
         let mut by_project = BTreeMap::<_, Vec<_>>::new();
         for (key, agent) in agents {
-            by_project.entry(agent.entry.cwd.as_str()).or_default().push((key, agent));
+            by_project
+                .entry(agent.entry.cwd.as_str())
+                .or_default()
+                .push((key, agent));
         }
         let watched: BTreeSet<_> = self.folders().cloned().collect();
         let mut known = std::mem::take(&mut self.0);
@@ -86,7 +105,11 @@ impl Project {
             self.note_new_crons(session);
         }
         // Nothing watches for a file that is not there yet, so each new session looks for it.
-        if !self.is_read || sessions.iter().any(|(key, _)| !self.told.contains_key(*key)) {
+        if !self.is_read
+            || sessions
+                .iter()
+                .any(|(key, _)| !self.told.contains_key(*key))
+        {
             self.read(folder, context.now);
         }
         let lists = self.share_out(self.crons.as_deref().unwrap_or_default(), sessions);
@@ -94,18 +117,33 @@ impl Project {
         for ((key, _), list) in sessions.iter().zip(lists) {
             if self.crons.is_some() && told.remove(*key).as_ref() != Some(&list) {
                 let mut sink = context.sink(key);
-                let at = if sink.is_past() { self.written_at.min(sink.now) } else { sink.now };
-                sink.observe_at(Event::Task(TaskEvent::DurableSchedulesListed(list.clone())), at);
+                let at = if sink.is_past() {
+                    self.written_at.min(sink.now)
+                } else {
+                    sink.now
+                };
+                sink.observe_at(
+                    Event::Task(TaskEvent::DurableSchedulesListed(list.clone())),
+                    at,
+                );
             }
             self.told.insert((*key).clone(), list);
         }
     }
 
-    /// The agent writes the file before the row that tells of a new cron, so that row calls for one more read.
+    /// The agent writes the file before the row that tells of a new cron, so that row calls for one
+    /// more read.
     fn note_new_crons(&mut self, session: &Session) {
         let key = session.key();
-        for cron in session.tasks().filter(|task| task.is_durable()).map(|task| &task.facts.id) {
-            let was_told = self.told.get(key).is_some_and(|list| list.iter().any(|facts| facts.id == *cron));
+        for cron in session
+            .tasks()
+            .filter(|task| task.is_durable())
+            .map(|task| &task.facts.id)
+        {
+            let was_told = self
+                .told
+                .get(key)
+                .is_some_and(|list| list.iter().any(|facts| facts.id == *cron));
             if !was_told && self.looked_for.insert((key.clone(), cron.clone())) {
                 self.told.remove(key);
             }
@@ -121,7 +159,9 @@ impl Project {
                 self.crons = Some(crons);
                 self.written_at = at;
             }
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
                 self.written_at = now;
                 if let Some(crons) = &mut self.crons {
                     crons.clear();
@@ -133,24 +173,37 @@ impl Project {
         // Watching a folder that sends no events would have every folder polled.
         self.is_watched = !is_silent(folder);
         let lock = read_text(&folder.join(LOCK)).ok();
-        self.lock = lock.and_then(|(text, _)| serde_json::from_str(&text).ok()).unwrap_or_default();
+        self.lock = lock
+            .and_then(|(text, _)| serde_json::from_str(&text).ok())
+            .unwrap_or_default();
     }
 
     /// The crons that each of the project's sessions will run. `sessions` has the oldest first.
-    fn share_out(&self, crons: &[Cron], sessions: &[(&SessionKey, &AgentProcess)]) -> Vec<Vec<TaskFacts>> {
+    fn share_out(
+        &self,
+        crons: &[Cron],
+        sessions: &[(&SessionKey, &AgentProcess)],
+    ) -> Vec<Vec<TaskFacts>> {
         let mut lists = vec![Vec::new(); sessions.len()];
-        let find = |pick: &dyn Fn(&AgentProcess) -> bool| sessions.iter().position(|(_, agent)| pick(agent));
+        let find = |pick: &dyn Fn(&AgentProcess) -> bool| {
+            sessions.iter().position(|(_, agent)| pick(agent))
+        };
         for Cron { facts, maker } in crons {
             let has_its_conversation =
                 |agent: &AgentProcess| Some(&agent.entry.session) == maker.conversation.as_ref();
-            let own = find(&|agent| is_the_holder(agent, maker)).or_else(|| find(&has_its_conversation));
-            let Some(index) = own.or_else(|| find(&|agent| is_the_holder(agent, &self.lock))) else {
+            let own =
+                find(&|agent| is_the_holder(agent, maker)).or_else(|| find(&has_its_conversation));
+            let Some(index) = own.or_else(|| find(&|agent| is_the_holder(agent, &self.lock)))
+            else {
                 continue;
             };
             let mut facts = facts.clone();
             if let Some(schedule) = &mut facts.schedule {
-                schedule.owner =
-                    if own.is_some() { ScheduleOwner::Project } else { ScheduleOwner::AnotherConversation };
+                schedule.owner = if own.is_some() {
+                    ScheduleOwner::Project
+                } else {
+                    ScheduleOwner::AnotherConversation
+                };
             }
             lists[index].push(facts);
         }
@@ -160,5 +213,6 @@ impl Project {
 
 fn is_the_holder(agent: &AgentProcess, holder: &Holder) -> bool {
     let start = holder.start.as_ref().and_then(|start| start.parse().ok());
-    holder.pid == Some(agent.entry.pid) && start.is_none_or(|start| agent.entry.process_start == Some(start))
+    holder.pid == Some(agent.entry.pid)
+        && start.is_none_or(|start| agent.entry.process_start == Some(start))
 }

@@ -40,8 +40,14 @@ impl Driver for Claude {
     const BETWEEN_LEFTOVER_SEARCHES: Duration = Duration::from_secs(1);
 
     fn folders(&self, followed: &Sessions) -> Vec<PathBuf> {
-        let mut folders: Vec<_> =
-            self.discovery.unregistered.folders.iter().chain(self.projects.folders()).cloned().collect();
+        let mut folders: Vec<_> = self
+            .discovery
+            .unregistered
+            .folders
+            .iter()
+            .chain(self.projects.folders())
+            .cloned()
+            .collect();
         for root in &followed.roots {
             folders.extend([root.clone(), layout::registry_folder(root)]);
             folders.extend(no_plugin::folders_to_watch(root));
@@ -58,13 +64,22 @@ impl Driver for Claude {
     fn path_changed(&mut self, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
         self.discovery.path_changed(path, followed, context);
         self.projects.path_changed(path);
-        if followed.roots.iter().any(|root| no_plugin::is_concerned_by(root, path)) {
+        if followed
+            .roots
+            .iter()
+            .any(|root| no_plugin::is_concerned_by(root, path))
+        {
             forget_no_plugin_reasons(followed);
             context.renew_watches();
         }
     }
 
-    fn before_reading(&mut self, key: &SessionKey, followed: &mut Sessions, context: &mut AdapterContext) {
+    fn before_reading(
+        &mut self,
+        key: &SessionKey,
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) {
         self.discovery.learn_who_writes(key, followed, context);
     }
 
@@ -83,7 +98,9 @@ impl Driver for Claude {
         context: &mut AdapterContext,
     ) {
         for key in keys {
-            let Some(session) = followed.live_mut(key) else { continue };
+            let Some(session) = followed.live_mut(key) else {
+                continue;
+            };
             let mut sink = context.sink(key);
             session.list_unrecorded(processes, &mut sink);
             if session.search_for_teammates(Some(processes), &mut sink) {
@@ -96,10 +113,16 @@ impl Driver for Claude {
         hand_over::return_others_tasks(followed, context);
         hand_over::pass_on_parked_work(followed, context);
         let runs_crons = |key: &SessionKey| {
-            context.session(key).is_some_and(|session| session.is_listed() && !session.has_exited())
+            context
+                .session(key)
+                .is_some_and(|session| session.is_listed() && !session.has_exited())
         };
-        let agents = followed.all_live().map(|(key, session)| (key, &session.agent));
-        let agents = agents.filter(|(key, agent)| agent.local().is_some() && runs_crons(key)).collect();
+        let agents = followed
+            .all_live()
+            .map(|(key, session)| (key, &session.agent));
+        let agents = agents
+            .filter(|(key, agent)| agent.local().is_some() && runs_crons(key))
+            .collect();
         self.projects.list(agents, context);
         for (key, session) in followed.all_live_mut() {
             session.explain_missing_plugin(&mut context.sink(key));
@@ -117,7 +140,12 @@ impl Driver for Claude {
         followed: &Sessions,
         processes: &Processes,
     ) -> Result<(), Refusal> {
-        plans::plan(target, proposal, followed.get(target.session().key()), processes)
+        plans::plan(
+            target,
+            proposal,
+            followed.get(target.session().key()),
+            processes,
+        )
     }
 
     fn may_have_ended_sessions(&self, _followed: &Sessions) -> bool {
@@ -134,12 +162,15 @@ impl Driver for Claude {
         // An agent that was killed before we started is listed if any of its processes is left.
         let mut adopted = Vec::new();
         for mut agent in std::mem::take(&mut self.discovery.killed) {
-            let Some(process) = agent.local() else { continue };
+            let Some(process) = agent.local() else {
+                continue;
+            };
             let key = SessionKey::from(process);
             let orphans = strays::of(process, strays, processes);
             if followed.get(&key).is_none() && !orphans.is_empty() {
                 agent.orphans = Some(orphans.into_iter().cloned().collect());
-                self.discovery.begin_following(key.clone(), agent, None, followed, context);
+                self.discovery
+                    .begin_following(key.clone(), agent, None, followed, context);
                 adopted.push(key);
             }
         }
@@ -154,7 +185,12 @@ impl Driver for Claude {
         adopted
     }
 
-    fn hidden_tags(&self, entry: &Entry, followed: &Sessions, table: &dyn ProcessTable) -> Option<Tags> {
+    fn hidden_tags(
+        &self,
+        entry: &Entry,
+        followed: &Sessions,
+        table: &dyn ProcessTable,
+    ) -> Option<Tags> {
         strays::tags_by_output_file(entry, followed, &self.discovery.killed, table)
     }
 
@@ -169,11 +205,17 @@ impl Driver for Claude {
     }
 
     fn problems(&self) -> Vec<Problem> {
-        self.discovery.problems().chain(self.projects.problems()).collect()
+        self.discovery
+            .problems()
+            .chain(self.projects.problems())
+            .collect()
     }
 
     fn awaited_exits(&self, followed: &Sessions) -> Vec<Process> {
-        followed.live_followers().flat_map(|session| session.team.processes()).collect()
+        followed
+            .live_followers()
+            .flat_map(|session| session.team.processes())
+            .collect()
     }
 
     fn process_exited(&mut self, process: Process, followed: &mut Sessions) {

@@ -1,10 +1,12 @@
-//! One Claude Code process: its entry in the registry, and the files of each conversation that it has held.
+//! One Claude Code process: its entry in the registry, and the files of each conversation that it
+//! has held.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
-    Activity, Deadline, Event, Identity, Process, Session, SessionEvent, SessionId, Task, TaskId, Time,
+    Activity, Deadline, Event, Identity, Process, Session, SessionEvent, SessionId, Task, TaskId,
+    Time,
 };
 use trueidle_system::Entry;
 use trueidle_view::stoppable;
@@ -91,15 +93,19 @@ impl ClaudeSession {
 
     pub fn inherit_from(&mut self, giver: &Registration) {
         self.agent.heir_of = Some(giver.pid);
-        self.conversations.skip_copies_before(giver.activity.map_or(giver.started_at, |(_, at)| at));
+        self.conversations
+            .skip_copies_before(giver.activity.map_or(giver.started_at, |(_, at)| at));
     }
 
     /// Runs before the processes are listed.
     pub fn advance(&mut self, sink: &mut Sink) {
-        let Some(session) = sink.session() else { return };
+        let Some(session) = sink.session() else {
+            return;
+        };
         let has_stream = session.stream_writer().is_some();
         let has_a_source = has_stream || !self.conversations.transcripts.is_empty();
-        self.missing_files.review_transcript(&self.agent.entry, has_a_source, sink.now);
+        self.missing_files
+            .review_transcript(&self.agent.entry, has_a_source, sink.now);
         if sink.is_behind() {
             return;
         }
@@ -117,8 +123,12 @@ impl ClaudeSession {
 
     /// Returns whether it found a teammate's transcript.
     pub fn search_for_teammates(&mut self, processes: Option<&Processes>, sink: &mut Sink) -> bool {
-        let has_found_one =
-            self.team.search_for_panes(&self.agent.root, processes, &mut self.conversations, sink.now);
+        let has_found_one = self.team.search_for_panes(
+            &self.agent.root,
+            processes,
+            &mut self.conversations,
+            sink.now,
+        );
         if has_found_one {
             self.read_files(sink);
         }
@@ -133,7 +143,8 @@ impl ClaudeSession {
 
     /// A single look has no later chance.
     fn is_unrecorded_search_due(&self, now: Time, is_past: bool) -> bool {
-        self.unrecorded_search.is_some_and(|search| is_past || search.has_passed(now))
+        self.unrecorded_search
+            .is_some_and(|search| is_past || search.has_passed(now))
     }
 
     /// Finding the reason takes several files, so it is looked for only when a row would show it.
@@ -149,8 +160,9 @@ impl ClaudeSession {
 
     /// A process from before a `/clear` carries the id of the conversation that started it.
     pub fn read_conversations_named_by(&mut self, processes: &[&Entry], sink: &mut Sink) {
-        let named =
-            processes.iter().filter_map(|entry| conversation_of(entry, self.agent.entry.pid, sink.table));
+        let named = processes
+            .iter()
+            .filter_map(|entry| conversation_of(entry, self.agent.entry.pid, sink.table));
         if self.add_earlier_conversations(named.collect()) {
             // The probe needs their tasks now, and a conversation that is over does not grow.
             sink.lift_budget();
@@ -179,7 +191,8 @@ impl ClaudeSession {
             ..Identity::default()
         };
         sink.identify(identity, entry.session.clone(), Some(entry.cwd.clone()));
-        if self.missing_files.has_lost_entry() || !layout::is_registry_entry(&self.agent.entry_path) {
+        if self.missing_files.has_lost_entry() || !layout::is_registry_entry(&self.agent.entry_path)
+        {
             sink.record(Event::Session(SessionEvent::ActivityLost), entry.started_at);
         }
     }
@@ -189,13 +202,18 @@ impl ClaudeSession {
             return;
         }
         if let Some(title) = &self.agent.entry.title {
-            sink.record(Event::Session(SessionEvent::Titled(title.clone())), self.agent.entry.started_at);
+            sink.record(
+                Event::Session(SessionEvent::Titled(title.clone())),
+                self.agent.entry.started_at,
+            );
         }
         self.tell_activity(sink);
     }
 
     fn tell_activity(&mut self, sink: &mut Sink) {
-        let Some((activity, since)) = self.agent.entry.activity else { return };
+        let Some((activity, since)) = self.agent.entry.activity else {
+            return;
+        };
         let is_masked = activity == Activity::Busy && self.team.masks_status();
         sink.record(
             Event::Session(SessionEvent::ActivityChanged(if is_masked {
@@ -232,18 +250,28 @@ impl ClaudeSession {
         self.read_claimed_subagents(sink);
     }
 
-    fn read_conversation(&mut self, index: usize, folders: &mut BTreeSet<PathBuf>, sink: &mut Sink) {
+    fn read_conversation(
+        &mut self,
+        index: usize,
+        folders: &mut BTreeSet<PathBuf>,
+        sink: &mut Sink,
+    ) {
         let transcript = match self.conversations.read(index, &self.agent, folders, sink) {
             Some(path) => path,
             // A job runs the subagents that were handed to it before its own transcript appears.
-            None if self.agent.entry.job.is_some() => self.conversations.usual_path(index, &self.agent),
+            None if self.agent.entry.job.is_some() => {
+                self.conversations.usual_path(index, &self.agent)
+            }
             None => return,
         };
         if transcript.with_extension("").is_dir() {
             folders.insert(transcript.with_extension(""));
         }
         let folder = layout::subagents_folder(&transcript);
-        for path in self.subagents.list(&folder, index, folders, &mut self.conversations.failures) {
+        for path in self
+            .subagents
+            .list(&folder, index, folders, &mut self.conversations.failures)
+        {
             folders.extend(self.subagents.read_file(
                 &path,
                 &self.agent,
@@ -255,13 +283,19 @@ impl ClaudeSession {
     }
 
     fn is_a_subagents_file(&self, path: &Path) -> bool {
-        let is_watched = |folder: &Path| self.subagents.has_listed(folder) && self.folders.contains(folder);
+        let is_watched =
+            |folder: &Path| self.subagents.has_listed(folder) && self.folders.contains(folder);
         path.parent().is_some_and(is_watched) && layout::subagent_file(path).is_some()
     }
 
     fn read_subagent_file(&mut self, path: &Path, sink: &mut Sink) {
-        let linked =
-            self.subagents.read_file(path, &self.agent, &mut self.conversations, &mut self.team, sink);
+        let linked = self.subagents.read_file(
+            path,
+            &self.agent,
+            &mut self.conversations,
+            &mut self.team,
+            sink,
+        );
         if linked.is_some_and(|folder| self.folders.insert(folder)) {
             sink.renew_watches();
         }
@@ -276,7 +310,11 @@ impl ClaudeSession {
     /// The processes whose children may lead the session's tasks.
     fn parents(&self) -> Vec<u32> {
         let teammates = self.team.processes().map(|process| process.pid);
-        [self.agent.entry.pid].into_iter().chain(self.agent.heir_of).chain(teammates).collect()
+        [self.agent.entry.pid]
+            .into_iter()
+            .chain(self.agent.heir_of)
+            .chain(teammates)
+            .collect()
     }
 }
 
@@ -321,10 +359,19 @@ impl Follower for ClaudeSession {
     fn health(&self) -> Health {
         let transcripts = &self.conversations.transcripts;
         let mut problems = self.conversations.failures.clone();
-        problems.extend(transcripts.iter().filter_map(|(path, transcript)| transcript.reader.problem(path)));
+        problems.extend(
+            transcripts
+                .iter()
+                .filter_map(|(path, transcript)| transcript.reader.problem(path)),
+        );
         problems.extend(self.missing_files.problem(self.agent.entry.pid));
-        let unknowns = transcripts.values().map(|transcript| transcript.decoder.unknowns());
-        Health { problems, unknowns: unknowns.chain([&self.agent.entry.unknowns]).sum() }
+        let unknowns = transcripts
+            .values()
+            .map(|transcript| transcript.decoder.unknowns());
+        Health {
+            problems,
+            unknowns: unknowns.chain([&self.agent.entry.unknowns]).sum(),
+        }
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -353,7 +400,12 @@ impl Follower for ClaudeSession {
     }
 
     fn cases(&self, session: &Session, processes: &Processes) -> Vec<Case> {
-        vec![cases::case_of(session, &self.agent, &self.parents(), processes)]
+        vec![cases::case_of(
+            session,
+            &self.agent,
+            &self.parents(),
+            processes,
+        )]
     }
 
     fn wants_probe(&self, now: Time, is_past: bool) -> bool {
@@ -365,15 +417,22 @@ impl Follower for ClaudeSession {
     }
 
     fn commands(&self, processes: &Processes) -> Vec<Process> {
-        let tools = self.agent.local().map(|agent| tools_of(agent, processes)).unwrap_or_default();
+        let tools = self
+            .agent
+            .local()
+            .map(|agent| tools_of(agent, processes))
+            .unwrap_or_default();
         tools.iter().map(|tool| tool.process).collect()
     }
 }
 
 impl SessionRecords for ClaudeSession {
     fn saved_files(&self) -> Vec<PathBuf> {
-        let own =
-            self.conversations.transcripts.iter().filter(|(_, transcript)| transcript.conversation.is_some());
+        let own = self
+            .conversations
+            .transcripts
+            .iter()
+            .filter(|(_, transcript)| transcript.conversation.is_some());
         own.map(|(path, _)| path.clone()).collect()
     }
 
@@ -390,6 +449,8 @@ impl SessionRecords for ClaudeSession {
     }
 
     fn runner(&self, session: &Session, task: &Task) -> Option<Process> {
-        session.owners_of(&task.facts.id).find_map(|owner| self.team.process_of(owner))
+        session
+            .owners_of(&task.facts.id)
+            .find_map(|owner| self.team.process_of(owner))
     }
 }

@@ -8,15 +8,22 @@ use trueidle_system::files::open_regular;
 
 use crate::claude::records::clues::clues;
 
-/// The first prompt, which says when, where and by whom a conversation began, is within this many bytes.
+/// The first prompt, which says when, where and by whom a conversation began, is within this many
+/// bytes.
 const HEAD: u64 = 64 << 10;
 
 pub fn head_of(transcript: &Path) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
-    open_regular(transcript)?.0.take(HEAD).read_to_end(&mut head)?;
+    open_regular(transcript)?
+        .0
+        .take(HEAD)
+        .read_to_end(&mut head)?;
     Ok(head)
 }
 
 pub fn began_at(transcript: &Path) -> Option<Time> {
-    head_of(transcript).ok()?.split(|byte| *byte == b'\n').find_map(|row| clues(row).time)
+    head_of(transcript)
+        .ok()?
+        .split(|byte| *byte == b'\n')
+        .find_map(|row| clues(row).time)
 }

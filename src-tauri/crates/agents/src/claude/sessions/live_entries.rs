@@ -1,4 +1,5 @@
-//! Which entries of the registry are those of live processes, and so who else writes to a conversation.
+//! Which entries of the registry are those of live processes, and so who else writes to a
+//! conversation.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -48,15 +49,25 @@ impl LiveEntries {
             Owner::Proved(process) if is_alive(table, process) != Some(false) => {
                 self.alive.insert(
                     path.to_owned(),
-                    Registration { process_start: Some(process.start), ..entry.clone() },
+                    Registration {
+                        process_start: Some(process.start),
+                        ..entry.clone()
+                    },
                 );
             }
             Owner::Unproved => _ = self.alive.insert(path.to_owned(), entry.clone()),
             Owner::Proved(_) | Owner::Gone => {
-                let times = entry.activity.map(|(_, at)| at).into_iter().chain(entry.prompted_at);
+                let times = entry
+                    .activity
+                    .map(|(_, at)| at)
+                    .into_iter()
+                    .chain(entry.prompted_at);
                 self.last_words.insert(
                     path.to_owned(),
-                    (entry.session.clone(), times.max().unwrap_or(entry.started_at)),
+                    (
+                        entry.session.clone(),
+                        times.max().unwrap_or(entry.started_at),
+                    ),
                 );
             }
         }
@@ -64,7 +75,9 @@ impl LiveEntries {
 
     /// Reads the entries that have appeared in a registry since it was last listed.
     pub fn note_new_in(&mut self, folder: &Path, table: &dyn ProcessTable) {
-        let Ok(changed_at) = folder.metadata().and_then(|folder| folder.modified()) else { return };
+        let Ok(changed_at) = folder.metadata().and_then(|folder| folder.modified()) else {
+            return;
+        };
         if self.listed_at.insert(folder.to_owned(), changed_at) == Some(changed_at) {
             return;
         }
@@ -76,32 +89,42 @@ impl LiveEntries {
     }
 
     pub fn process_exited(&mut self, process: Process) {
-        self.alive.retain(|_, entry| entry.pid != process.pid || entry.process_start != Some(process.start));
+        self.alive.retain(|_, entry| {
+            entry.pid != process.pid || entry.process_start != Some(process.start)
+        });
     }
 
     /// The other processes that have this one's conversation open.
     pub fn others_beside(&self, agent: &AgentProcess) -> Option<OtherWriters> {
         let own = self.alive.get(&agent.entry_path).unwrap_or(&agent.entry);
-        let others = self.alive.iter().filter(|(path, _)| path.as_os_str() != agent.entry_path.as_os_str());
+        let others = self
+            .alive
+            .iter()
+            .filter(|(path, _)| path.as_os_str() != agent.entry_path.as_os_str());
         others_with(&own.session, others.map(|(_, entry)| entry))
     }
 
     /// Whether a process that has been killed worked in this one's conversation beside it.
     pub fn has_outlived_another(&self, entry: &Registration) -> bool {
-        self.last_words.values().any(|(id, at)| *id == entry.session && *at > entry.session_since)
+        self.last_words
+            .values()
+            .any(|(id, at)| *id == entry.session && *at > entry.session_since)
     }
 }
 
 /// Fails with [`ErrorKind::InvalidData`] for an entry that may be half written.
 pub fn read_entry(path: &Path) -> io::Result<Registration> {
-    registry::decode(&read_small(path)?.0).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+    registry::decode(&read_small(path)?.0)
+        .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 
 /// Waits out a rewrite.
 pub fn await_entry(path: &Path) -> io::Result<Registration> {
     for _ in 0..3 {
         match read_entry(path) {
-            Err(error) if error.kind() == ErrorKind::InvalidData => std::thread::sleep(REWRITE_TAKES / 3),
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                std::thread::sleep(REWRITE_TAKES / 3)
+            }
             done => return done,
         }
     }
@@ -115,12 +138,18 @@ pub fn find_agent(
     pick: impl Fn(&Registration) -> bool,
 ) -> Option<Process> {
     let domain = table.domain();
-    let paths = roots.iter().flat_map(|root| files::entries(&layout::registry_folder(root)));
-    let entries =
-        paths.filter(|path| layout::is_registry_entry(path)).filter_map(|path| await_entry(&path).ok());
-    let alive = entries.filter(pick).filter_map(|entry| match whose(&entry, table, domain.as_deref()) {
-        Owner::Proved(process) => is_alive(table, process)?.then_some(process),
-        _ => None,
-    });
+    let paths = roots
+        .iter()
+        .flat_map(|root| files::entries(&layout::registry_folder(root)));
+    let entries = paths
+        .filter(|path| layout::is_registry_entry(path))
+        .filter_map(|path| await_entry(&path).ok());
+    let alive =
+        entries
+            .filter(pick)
+            .filter_map(|entry| match whose(&entry, table, domain.as_deref()) {
+                Owner::Proved(process) => is_alive(table, process)?.then_some(process),
+                _ => None,
+            });
     alive.min_by_key(|process| process.start)
 }

@@ -1,6 +1,6 @@
-//! `discovery` finds each process in the registry, and a `follower` reads its `conversations`, `subagents` and
-//! `teammates`. `other_writers` lets through only a process's own rows, and `crons` reads each project's durable
-//! crons. The `driver` offers all this to the host.
+//! `discovery` finds each process in the registry, and a `follower` reads its `conversations`,
+//! `subagents` and `teammates`. `other_writers` lets through only a process's own rows, and `crons`
+//! reads each project's durable crons. The `driver` offers all this to the host.
 
 pub mod agent_process;
 mod conversations;

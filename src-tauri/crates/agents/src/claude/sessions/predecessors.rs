@@ -1,5 +1,5 @@
-//! The conversations that a process had before a `/clear`. Its work outlasts them, but the new transcript
-//! names none of them until a turn has run.
+//! The conversations that a process had before a `/clear`. Its work outlasts them, but the new
+//! transcript names none of them until a turn has run.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -21,23 +21,36 @@ const MOST_CLEARS: usize = 16;
 /// The row that a process writes on leaving is within this many bytes of the end.
 const END: u64 = 8 << 10;
 
-/// Each is the only transcript in `folder` that was left just as the next one began. The latest comes first.
-/// Another process may have left one at that moment, so it must agree with `named`, if the present one names any.
-pub fn predecessors(entry: &Registration, folder: &Path, mut named: Option<&SessionId>) -> Vec<SessionId> {
+/// Each is the only transcript in `folder` that was left just as the next one began. The latest
+/// comes first. Another process may have left one at that moment, so it must agree with `named`, if
+/// the present one names any.
+pub fn predecessors(
+    entry: &Registration,
+    folder: &Path,
+    mut named: Option<&SessionId>,
+) -> Vec<SessionId> {
     let written = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
-    let mut recent: Vec<_> =
-        entries(folder).filter_map(written).filter(|(at, _)| *at >= entry.started_at).collect();
+    let mut recent: Vec<_> = entries(folder)
+        .filter_map(written)
+        .filter(|(at, _)| *at >= entry.started_at)
+        .collect();
     let mut found = Vec::new();
     let mut next_began = Some(entry.session_since);
-    while let Some(began) = next_began.filter(|at| *at > entry.started_at && found.len() < MOST_CLEARS) {
+    while let Some(began) =
+        next_began.filter(|at| *at > entry.started_at && found.len() < MOST_CLEARS)
+    {
         let span = began - LAST_WRITE_WITHIN..=began + LAST_WRITE_WITHIN;
-        let mut left: Vec<_> =
-            recent.extract_if(.., |(at, path)| span.contains(at) && was_left(path)).collect();
+        let mut left: Vec<_> = recent
+            .extract_if(.., |(at, path)| span.contains(at) && was_left(path))
+            .collect();
         if left.is_empty() && found.is_empty() {
             // Another process may have it open too, and have written to it since.
             let was_left_then = |path: &Path| {
                 began_at(path).is_some_and(|at| at < began)
-                    && departures(path).iter().flatten().any(|at| span.contains(at))
+                    && departures(path)
+                        .iter()
+                        .flatten()
+                        .any(|at| span.contains(at))
             };
             left.extend(recent.extract_if(.., |(at, path)| *at > began && was_left_then(path)));
         }
@@ -50,7 +63,11 @@ pub fn predecessors(entry: &Registration, folder: &Path, mut named: Option<&Sess
             Some(false) => return Vec::new(),
             None => {}
         }
-        found.extend(path.file_stem().and_then(|id| id.to_str()).map(SessionId::from));
+        found.extend(
+            path.file_stem()
+                .and_then(|id| id.to_str())
+                .map(SessionId::from),
+        );
         next_began = began_at(path);
     }
     found

@@ -19,7 +19,8 @@ pub const READ_IN_FULL: u64 = 32 << 10;
 /// A shorter transcript is read sooner than a thread is started.
 const SHORTEST: u64 = 256 << 10;
 const MOST_THREADS: usize = 4;
-/// With the next, it bounds the memory. The rest of a transcript with more to decode is read in turn.
+/// With the next, it bounds the memory. The rest of a transcript with more to decode is read in
+/// turn.
 const MOST_KEPT: usize = 4 << 20;
 const MOST_WAITING: usize = 12;
 const STEP: u64 = 8 << 20;
@@ -38,8 +39,8 @@ pub struct Prescan {
     pub skipped_lines: u64,
 }
 
-/// The rows that skimming has not passed over. They are decoded only at the end, when it is known how much of
-/// their talk a later turn has outdated.
+/// The rows that skimming has not passed over. They are decoded only at the end, when it is known
+/// how much of their talk a later turn has outdated.
 #[derive(Default)]
 struct Kept {
     skimmer: Skimmer,
@@ -61,7 +62,9 @@ enum Piece {
 
 impl Kept {
     fn take_in(&mut self, line: Line) {
-        let Line::Whole(line) = line else { return self.skipped_lines += 1 };
+        let Line::Whole(line) = line else {
+            return self.skipped_lines += 1;
+        };
         self.length += line.len() as u64 + 1;
         if is_plainly_irrelevant(line) && !line.starts_with(DEPARTURE) {
             return;
@@ -70,7 +73,11 @@ impl Kept {
             SkimResult::Passed => {}
             SkimResult::Outdates => self.outdated = self.pieces.len(),
             SkimResult::Needed { talk, call } => {
-                for (bytes, piece) in [(&talk[..], Piece::Talk), (&call, Piece::Call), (line, Piece::Row)] {
+                for (bytes, piece) in [
+                    (&talk[..], Piece::Talk),
+                    (&call, Piece::Call),
+                    (line, Piece::Row),
+                ] {
                     self.bytes.extend_from_slice(bytes);
                     self.pieces.push((self.bytes.len(), piece));
                 }
@@ -79,8 +86,18 @@ impl Kept {
     }
 
     fn decode(mut self, path: PathBuf, tail: Tail) -> Prescan {
-        let Self { length, skipped_lines, .. } = self;
-        let mut start = Prescan { path, tail, length, skipped_lines, ..Prescan::default() };
+        let Self {
+            length,
+            skipped_lines,
+            ..
+        } = self;
+        let mut start = Prescan {
+            path,
+            tail,
+            length,
+            skipped_lines,
+            ..Prescan::default()
+        };
         let mut from = 0;
         for (place, (end, piece)) in self.pieces.into_iter().enumerate() {
             let bytes = &self.bytes[std::mem::replace(&mut from, end)..end];
@@ -98,7 +115,9 @@ impl Kept {
         }
         for row in rows(&self.skimmer.finish()) {
             start.hints.take_in(row);
-            start.observations.extend(start.decoder.skim(row).unwrap_or_default());
+            start
+                .observations
+                .extend(start.decoder.skim(row).unwrap_or_default());
         }
         start
     }
@@ -112,20 +131,29 @@ fn prescan(path: PathBuf, mut to_read: u64) -> Option<Prescan> {
             return None;
         }
         // The read that takes its place reports a failure.
-        tail.read(&path, to_read.min(STEP), |line| kept.take_in(line)).ok()?;
+        tail.read(&path, to_read.min(STEP), |line| kept.take_in(line))
+            .ok()?;
         to_read = to_read.saturating_sub(STEP);
     }
     Some(kept.decode(path, tail))
 }
 
-/// Gives one prescan for each path, in their order, or `None` where the transcript is best read as it is.
+/// Gives one prescan for each path, in their order, or `None` where the transcript is best read as
+/// it is.
 pub fn of_all(paths: Vec<Option<PathBuf>>) -> impl Iterator<Item = Option<Prescan>> {
     let with_length = |path: PathBuf| {
         let length = path.metadata().ok()?.len();
         (length >= SHORTEST).then(|| (path, length - READ_IN_FULL))
     };
-    let jobs: Vec<_> = paths.into_iter().map(|path| path.and_then(with_length)).collect();
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let jobs: Vec<_> = paths
+        .into_iter()
+        .map(|path| path.and_then(with_length))
+        .collect();
+    let cores = || {
+        std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST_THREADS)
+    };
     let count = jobs.iter().flatten().count();
     let (orders, queue) = mpsc::channel();
     let queue = Arc::new(Mutex::new(queue));

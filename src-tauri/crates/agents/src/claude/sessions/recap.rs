@@ -20,8 +20,14 @@ pub fn of_session(conversations: &Conversations, since: Time) -> Later<Recap> {
     Box::new(move || {
         let mut recap = Recap::default();
         for (owner, path) in files {
-            let mut decoder = owner.map_or_else(TranscriptDecoder::default, TranscriptDecoder::for_subagent);
-            match recap.count(&path, since, |line| decoder.decode(line).unwrap_or_default(), has_failed) {
+            let mut decoder =
+                owner.map_or_else(TranscriptDecoder::default, TranscriptDecoder::for_subagent);
+            match recap.count(
+                &path,
+                since,
+                |line| decoder.decode(line).unwrap_or_default(),
+                has_failed,
+            ) {
                 Err(error) if error.kind() == ErrorKind::NotFound => recap.is_partial = true,
                 read => read?,
             }
@@ -38,20 +44,32 @@ struct Row<'a> {
 }
 
 fn has_failed(line: &[u8], call: &str) -> bool {
-    let blocks = serde_json::from_slice::<Row>(line).map(|row| row.message.blocks()).unwrap_or_default();
-    blocks.iter().any(|block| block.tool_use_id.as_deref() == Some(call) && block.is_error == Some(true))
+    let blocks = serde_json::from_slice::<Row>(line)
+        .map(|row| row.message.blocks())
+        .unwrap_or_default();
+    blocks
+        .iter()
+        .any(|block| block.tool_use_id.as_deref() == Some(call) && block.is_error == Some(true))
 }
 
 pub fn of_subagent(conversations: &Conversations, task: &TaskId) -> Option<Later<SubagentDetails>> {
-    let (path, _) =
-        conversations.transcripts.iter().find(|(_, transcript)| transcript.decoder.owner() == Some(task))?;
+    let (path, _) = conversations
+        .transcripts
+        .iter()
+        .find(|(_, transcript)| transcript.decoder.owner() == Some(task))?;
     let path = path.clone();
     Some(Box::new(move || {
-        SubagentDetails::read(&path, |line| text_of("user", line), |line| text_of("assistant", line))
+        SubagentDetails::read(
+            &path,
+            |line| text_of("user", line),
+            |line| text_of("assistant", line),
+        )
     }))
 }
 
 fn text_of(author: &str, line: &[u8]) -> Option<String> {
-    let row = serde_json::from_slice::<Row>(line).ok().filter(|row| row.r#type == author)?;
+    let row = serde_json::from_slice::<Row>(line)
+        .ok()
+        .filter(|row| row.r#type == author)?;
     first_text(&row.message.blocks()).map(|text| text.clipped(DETAILS_CHARACTERS))
 }

@@ -29,7 +29,8 @@ pub struct Subagents {
 }
 
 impl Subagents {
-    /// Returns the files in a conversation's folder of subagents. Adds the folders to watch to `folders`.
+    /// Returns the files in a conversation's folder of subagents. Adds the folders to watch to
+    /// `folders`.
     pub fn list(
         &mut self,
         folder: &Path,
@@ -40,7 +41,9 @@ impl Subagents {
         let mut files = Vec::new();
         let mut to_list = vec![(folder.to_owned(), FOLDER_DEPTH)];
         while let Some((folder, depth)) = to_list.pop() {
-            let Some(entries) = unless_failed(&folder, fs::read_dir(&folder), failures) else { continue };
+            let Some(entries) = unless_failed(&folder, fs::read_dir(&folder), failures) else {
+                continue;
+            };
             for entry in entries.flatten() {
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     files.push(entry.path());
@@ -58,7 +61,8 @@ impl Subagents {
         self.folders.contains_key(folder)
     }
 
-    /// A subagent's files appear before the row that tells of its launch. Returns those that a row has claimed since.
+    /// A subagent's files appear before the row that tells of its launch. Returns those that a row
+    /// has claimed since.
     pub fn take_claimed(&mut self, sink: &Sink) -> Vec<PathBuf> {
         self.unclaimed
             .extract_if(.., |_, task| sink.started_at(task).is_some())
@@ -77,13 +81,18 @@ impl Subagents {
     ) -> Option<PathBuf> {
         let file = layout::subagent_file(path)?;
         let conversation = *self.folders.get(path.parent()?)?;
-        let written = path.metadata().ok()?.modified().map_or(sink.now, Time::from);
+        let written = path
+            .metadata()
+            .ok()?
+            .modified()
+            .map_or(sink.now, Time::from);
         let (SubagentFile::Meta(task) | SubagentFile::Transcript(task)) = &file;
         // A link is newer than what it leads to.
         if written < agent.entry.started_at && !path.is_symlink() {
             return None;
         }
-        let is_ours = || sink.started_at(task).is_some() || conversations.transcripts.contains_key(path);
+        let is_ours =
+            || sink.started_at(task).is_some() || conversations.transcripts.contains_key(path);
         if conversations.is_shared_at(conversation, written) && !is_ours() {
             self.unclaimed.insert(path.to_owned(), task.clone());
             return None;
@@ -94,7 +103,8 @@ impl Subagents {
                     // `/clear` writes the file anew, also for a subagent that has been stopped.
                     Event::Task(TaskEvent::Started(facts)) => {
                         sink.record(Event::Task(TaskEvent::Found(facts)), written);
-                        // A job that takes a subagent over goes on from the row that says it was interrupted.
+                        // A job that takes a subagent over goes on from the row that says it was
+                        // interrupted.
                         if agent.entry.job.is_some() {
                             sink.record(Event::Task(TaskEvent::Resumed(task)), written);
                         }
@@ -104,7 +114,9 @@ impl Subagents {
                 None
             }
             SubagentFile::Transcript(task) => {
-                let target = fs::read_link(path).ok().and_then(|target| Some(path.parent()?.join(target)));
+                let target = fs::read_link(path)
+                    .ok()
+                    .and_then(|target| Some(path.parent()?.join(target)));
                 let path = target.as_deref().unwrap_or(path);
                 conversations
                     .transcripts
@@ -116,7 +128,8 @@ impl Subagents {
         }
     }
 
-    /// Returns what the file says, if it has changed. A read that catches it empty is followed by another.
+    /// Returns what the file says, if it has changed. A read that catches it empty is followed by
+    /// another.
     fn read_meta(
         &mut self,
         path: &Path,
@@ -131,7 +144,9 @@ impl Subagents {
             return None;
         }
         let decoded = subagent::decode_meta(task.clone(), &bytes);
-        let event = decoded.inspect_err(|error| failures.push(Problem::unreadable(path, error))).ok()?;
+        let event = decoded
+            .inspect_err(|error| failures.push(Problem::unreadable(path, error)))
+            .ok()?;
         if subagent::is_teammate(&bytes) {
             team.add_inside(task.clone(), layout::transcript_beside(path, task));
         }

@@ -1,5 +1,5 @@
-//! A teammate is a row of its lead for as long as it works, as a subagent is. One in a pane is a process
-//! of its own, with an ordinary transcript and no registry entry.
+//! A teammate is a row of its lead for as long as it works, as a subagent is. One in a pane is a
+//! process of its own, with an ordinary transcript and no registry entry.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,8 @@ use crate::claude::sessions::head::head_of;
 use crate::processes::{Processes, arguments_of};
 use crate::sink::Sink;
 
-/// The lead looks for its teammates' messages about once a second. The row stays until it has had time to.
+/// The lead looks for its teammates' messages about once a second. The row stays until it has had
+/// time to.
 const REPORTING_TAKES: Duration = Duration::from_secs(2);
 /// A teammate's process starts within this of the call that makes it, and its transcript appears.
 const STARTING_TAKES: Duration = Duration::from_secs(30);
@@ -50,11 +51,18 @@ enum PaneProcess {
 
 impl Team {
     pub fn add_inside(&mut self, task: TaskId, transcript: PathBuf) {
-        self.members.insert(task, Teammate { transcript: Some(transcript), pane: None });
+        self.members.insert(
+            task,
+            Teammate {
+                transcript: Some(transcript),
+                pane: None,
+            },
+        );
     }
 
     pub fn masks_status(&self) -> bool {
-        self.panes().any(|pane| pane.spawned_at > self.lead_rested_at)
+        self.panes()
+            .any(|pane| pane.spawned_at > self.lead_rested_at)
     }
 
     pub fn lead_rested(&mut self, at: Time) {
@@ -63,7 +71,11 @@ impl Team {
 
     pub fn processes(&self) -> impl Iterator<Item = Process> {
         self.panes().filter_map(|pane| {
-            if let PaneProcess::Alive(process) = pane.process { Some(process) } else { None }
+            if let PaneProcess::Alive(process) = pane.process {
+                Some(process)
+            } else {
+                None
+            }
         })
     }
 
@@ -75,7 +87,10 @@ impl Team {
     }
 
     pub fn process_exited(&mut self, process: Process) {
-        let panes = self.members.values_mut().filter_map(|member| member.pane.as_mut());
+        let panes = self
+            .members
+            .values_mut()
+            .filter_map(|member| member.pane.as_mut());
         for pane in panes.filter(|pane| pane.process == PaneProcess::Alive(process)) {
             pane.process = PaneProcess::Gone;
         }
@@ -90,35 +105,46 @@ impl Team {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        self.panes().filter_map(|pane| pane.search_at).chain(self.review_at).min()
+        self.panes()
+            .filter_map(|pane| pane.search_at)
+            .chain(self.review_at)
+            .min()
     }
 
     fn panes(&self) -> impl Iterator<Item = &Pane> {
-        self.members.values().filter_map(|member| member.pane.as_ref())
+        self.members
+            .values()
+            .filter_map(|member| member.pane.as_ref())
     }
 
     /// The id of one in a pane is `name@team`. Returns whether there is a new one.
     pub fn find_panes(&mut self, session: &Session, now: Time) -> bool {
         let known = self.members.len();
-        for task in session
-            .tasks()
-            .filter(|task| task.facts.kind == TaskKind::Subagent && task.facts.id.as_str().contains('@'))
-        {
-            let pane =
-                Pane { spawned_at: task.started_at(), process: PaneProcess::NotFound, search_at: Some(now) };
+        for task in session.tasks().filter(|task| {
+            task.facts.kind == TaskKind::Subagent && task.facts.id.as_str().contains('@')
+        }) {
+            let pane = Pane {
+                spawned_at: task.started_at(),
+                process: PaneProcess::NotFound,
+                search_at: Some(now),
+            };
             self.members
                 .entry(task.facts.id.clone())
-                .or_insert(Teammate { transcript: None, pane: Some(pane) });
+                .or_insert(Teammate {
+                    transcript: None,
+                    pane: Some(pane),
+                });
         }
         self.members.len() > known
     }
 
     pub fn is_search_due(&self, now: Time) -> bool {
-        self.panes().any(|pane| pane.search_at.is_some_and(|due| due <= now))
+        self.panes()
+            .any(|pane| pane.search_at.is_some_and(|due| due <= now))
     }
 
-    /// Looks for the process and the transcript of each teammate in a pane. A session in another container has no
-    /// `processes`. Returns whether it found a transcript.
+    /// Looks for the process and the transcript of each teammate in a pane. A session in another
+    /// container has no `processes`. Returns whether it found a transcript.
     pub fn search_for_panes(
         &mut self,
         root: &Path,
@@ -128,7 +154,10 @@ impl Team {
     ) -> bool {
         let mut found_any = false;
         for (task, Teammate { transcript, pane }) in &mut self.members {
-            let Some(pane) = pane.as_mut().filter(|pane| pane.search_at.is_some_and(|due| due <= now)) else {
+            let Some(pane) = pane
+                .as_mut()
+                .filter(|pane| pane.search_at.is_some_and(|due| due <= now))
+            else {
                 continue;
             };
             let is_late = now > pane.spawned_at + STARTING_TAKES;
@@ -145,7 +174,9 @@ impl Team {
             if transcript.is_none()
                 && let Some(path) = transcript_named(task, pane.spawned_at, root)
             {
-                conversations.transcripts.insert(path.clone(), Transcript::of_subagent(task.clone()));
+                conversations
+                    .transcripts
+                    .insert(path.clone(), Transcript::of_subagent(task.clone()));
                 *transcript = Some(path);
                 found_any = true;
             }
@@ -158,7 +189,11 @@ impl Team {
 
     /// The processes could not be listed.
     pub fn put_off_search(&mut self, now: Time) {
-        for pane in self.members.values_mut().filter_map(|member| member.pane.as_mut()) {
+        for pane in self
+            .members
+            .values_mut()
+            .filter_map(|member| member.pane.as_mut())
+        {
             pane.search_at = pane.search_at.map(|due| due.max(now + BETWEEN_SEARCHES));
         }
     }
@@ -169,11 +204,24 @@ impl Team {
             if !sink.is_live(task) {
                 continue;
             }
-            let transcript = member.transcript.as_ref().and_then(|path| conversations.transcripts.get(path));
-            let is_gone = member.pane.as_ref().is_some_and(|pane| pane.process == PaneProcess::Gone);
-            let ended = |how| Event::Task(TaskEvent::Ended { task: task.clone(), how });
+            let transcript = member
+                .transcript
+                .as_ref()
+                .and_then(|path| conversations.transcripts.get(path));
+            let is_gone = member
+                .pane
+                .as_ref()
+                .is_some_and(|pane| pane.process == PaneProcess::Gone);
+            let ended = |how| {
+                Event::Task(TaskEvent::Ended {
+                    task: task.clone(),
+                    how,
+                })
+            };
             match transcript.and_then(|transcript| transcript.decoder.rested_at()) {
-                Some(at) if at + REPORTING_TAKES <= sink.now => sink.record(ended(Ending::Completed), at),
+                Some(at) if at + REPORTING_TAKES <= sink.now => {
+                    sink.record(ended(Ending::Completed), at)
+                }
                 Some(at) => {
                     let due = at + REPORTING_TAKES;
                     self.review_at = Some(self.review_at.map_or(due, |other| other.min(due)));
@@ -190,24 +238,40 @@ fn process_named(task: &TaskId, spawned_at: Time, processes: &Processes) -> Opti
     let span = spawned_at - STARTING_TAKES..spawned_at + STARTING_TAKES;
     let names_it = |process: &Process| {
         let arguments = arguments_of(processes.table, *process);
-        arguments.windows(2).any(|pair| pair[0] == "--agent-id" && pair[1] == task.as_str())
+        arguments
+            .windows(2)
+            .any(|pair| pair[0] == "--agent-id" && pair[1] == task.as_str())
     };
-    let recent = processes.entries.iter().filter(|entry| span.contains(&entry.started_at.into()));
+    let recent = processes
+        .entries
+        .iter()
+        .filter(|entry| span.contains(&entry.started_at.into()));
     // A launcher, if there is one, is older than the agent that it starts.
-    recent.map(|entry| entry.id).filter(names_it).max_by_key(|process| (process.start, process.pid))
+    recent
+        .map(|entry| entry.id)
+        .filter(names_it)
+        .max_by_key(|process| (process.start, process.pid))
 }
 
 /// A teammate may work in another folder than its lead.
 fn transcript_named(task: &TaskId, spawned_at: Time, root: &Path) -> Option<PathBuf> {
     let (name, team) = task.as_str().rsplit_once('@')?;
-    let mark = format!(r#""teamName":{},"agentName":{}"#, serde_json::json!(team), serde_json::json!(name));
+    let mark = format!(
+        r#""teamName":{},"agentName":{}"#,
+        serde_json::json!(team),
+        serde_json::json!(name)
+    );
     let is_recent = |path: &PathBuf| {
         path.metadata()
             .and_then(|file| file.modified())
             .is_ok_and(|at| Time::from(at) + STARTING_TAKES >= spawned_at)
     };
-    let bears_the_mark =
-        |path: &PathBuf| head_of(path).is_ok_and(|head| memmem::find(&head, mark.as_bytes()).is_some());
+    let bears_the_mark = |path: &PathBuf| {
+        head_of(path).is_ok_and(|head| memmem::find(&head, mark.as_bytes()).is_some())
+    };
     let folders = entries(&layout::projects_folder(root)).filter(is_recent);
-    folders.flat_map(|folder| entries(&folder)).filter(is_recent).find(bears_the_mark)
+    folders
+        .flat_map(|folder| entries(&folder))
+        .filter(is_recent)
+        .find(bears_the_mark)
 }

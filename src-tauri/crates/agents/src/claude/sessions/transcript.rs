@@ -4,8 +4,8 @@ use std::fs::Metadata;
 use std::path::Path;
 
 use trueidle_lifecycle::{
-    Activity, Ending, Event, Observation, SessionEvent, TaskEvent, TaskId, TaskKind, Time, TurnEvent,
-    WakeEvent,
+    Activity, Ending, Event, Observation, SessionEvent, TaskEvent, TaskId, TaskKind, Time,
+    TurnEvent, WakeEvent,
 };
 
 use super::prescan::Prescan;
@@ -32,7 +32,8 @@ pub struct Transcript {
 
 #[derive(Clone, Copy)]
 pub struct Filter<'a> {
-    /// Rows from before its time were written by another process, or copied from another transcript.
+    /// Rows from before its time were written by another process, or copied from another
+    /// transcript.
     pub writer: Writer<'a>,
     /// Later rows are another process's, since ours had moved on to another conversation.
     pub until: Option<Time>,
@@ -47,18 +48,35 @@ pub struct Filter<'a> {
 
 impl Transcript {
     pub fn of_conversation(index: usize) -> Self {
-        Self { conversation: Some(index), ..Self::default() }
+        Self {
+            conversation: Some(index),
+            ..Self::default()
+        }
     }
 
     pub fn of_subagent(task: TaskId) -> Self {
-        Self { decoder: TranscriptDecoder::for_subagent(task), ..Self::default() }
+        Self {
+            decoder: TranscriptDecoder::for_subagent(task),
+            ..Self::default()
+        }
     }
 
     pub fn read(&mut self, path: &Path, prescan: Option<Prescan>, filter: Filter, sink: &mut Sink) {
-        let Self { reader, decoder, conversation, sharing, restored, bytes_read, bytes_to_skim } = self;
+        let Self {
+            reader,
+            decoder,
+            conversation,
+            sharing,
+            restored,
+            bytes_read,
+            bytes_to_skim,
+        } = self;
         if conversation.is_some() && reader.tail.is_unread() {
             let file = path.metadata().ok();
-            *bytes_to_skim = file.as_ref().map_or(0, Metadata::len).saturating_sub(READ_IN_FULL);
+            *bytes_to_skim = file
+                .as_ref()
+                .map_or(0, Metadata::len)
+                .saturating_sub(READ_IN_FULL);
             if let Some(written) = file.and_then(|file| file.modified().ok()) {
                 sharing.check_past(path, filter.writer, written.into());
             }
@@ -80,11 +98,19 @@ impl Transcript {
             if conversation.is_some() && !sharing.is_ours(line, path, filter.writer, sink) {
                 return true;
             }
-            let decoded = if *bytes_to_skim > 0 { decoder.skim(line) } else { decoder.decode(line) };
-            let Ok(mut observations) = decoded else { return false };
+            let decoded = if *bytes_to_skim > 0 {
+                decoder.skim(line)
+            } else {
+                decoder.decode(line)
+            };
+            let Ok(mut observations) = decoded else {
+                return false;
+            };
             let is_doubtful = conversation.is_some()
                 && sink.is_past()
-                && observations.iter().any(|observation| filter.could_mislead(observation, sink))
+                && observations
+                    .iter()
+                    .any(|observation| filter.could_mislead(observation, sink))
                 && sharing.finds_a_departure(path, *bytes_read, filter.writer, sink.now);
             if is_doubtful && !sharing.is_ours(line, path, filter.writer, sink) {
                 // The others are of earlier rows, which had been set aside.
@@ -106,15 +132,19 @@ impl Transcript {
 impl Filter<'_> {
     /// If another process wrote it, neither the process table nor the entry would set it right.
     fn could_mislead(self, observation: &Observation, sink: &Sink) -> bool {
-        let is_of_this_process = observation.at >= self.writer.since && self.until.is_none() && !self.is_dead;
+        let is_of_this_process =
+            observation.at >= self.writer.since && self.until.is_none() && !self.is_dead;
         is_of_this_process
             && match &observation.event {
                 Event::Task(TaskEvent::Started(facts)) => !facts.kind.has_process(),
-                Event::Task(TaskEvent::Ended { task, .. }) => {
-                    sink.task(task).is_some_and(|known| known.facts.schedule.is_some())
-                }
+                Event::Task(TaskEvent::Ended { task, .. }) => sink
+                    .task(task)
+                    .is_some_and(|known| known.facts.schedule.is_some()),
                 Event::Turn(TurnEvent::Started(_)) => {
-                    matches!(self.writer.entry.activity, Some((Activity::Busy | Activity::Asking, _)))
+                    matches!(
+                        self.writer.entry.activity,
+                        Some((Activity::Busy | Activity::Asking, _))
+                    )
                 }
                 _ => false,
             }
@@ -125,7 +155,8 @@ impl Filter<'_> {
             let event = match event {
                 // A resumed process reports an orphan as stopped, whether or not it still runs.
                 Event::Task(TaskEvent::Ended { how: Ending::Stopped, .. }) if self.is_dead => None,
-                // Another process ends only its own tasks, which we may have taken for ours, or its copy of a cron.
+                // Another process ends only its own tasks, which we may have taken for ours, or its
+                // copy of a cron.
                 event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
                     matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if sink.task(task).is_some_and(|known| known.facts.schedule.is_none()))
                 }),
@@ -133,7 +164,9 @@ impl Filter<'_> {
                 event => Some(event),
             };
             let event = if self.is_earlier {
-                event.and_then(|event| outlives_its_conversation(event, sink.now, self.had_another_writer))
+                event.and_then(|event| {
+                    outlives_its_conversation(event, sink.now, self.had_another_writer)
+                })
             } else {
                 event
             };
@@ -167,12 +200,15 @@ fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Optio
 }
 
 /// A schedule may have ended in a conversation that we cannot find, so only those that the next
-/// conversation says it carried are believed, and a wake-up that is not yet due and can be no one else's.
+/// conversation says it carried are believed, and a wake-up that is not yet due and can be no one
+/// else's.
 fn outlives_its_conversation(event: Event, now: Time, had_another_writer: bool) -> Option<Event> {
     match event {
         Event::Task(TaskEvent::Started(facts)) => match &facts.schedule {
             Some(schedule)
-                if !schedule.wakeup || had_another_writer || schedule.next_at.is_none_or(|at| at < now) =>
+                if !schedule.wakeup
+                    || had_another_writer
+                    || schedule.next_at.is_none_or(|at| at < now) =>
             {
                 Some(Event::Task(TaskEvent::Described(facts)))
             }
@@ -181,7 +217,9 @@ fn outlives_its_conversation(event: Event, now: Time, had_another_writer: bool) 
         Event::Task(TaskEvent::Ended { .. })
         | Event::Task(TaskEvent::ScheduleFired { .. })
         | Event::Task(TaskEvent::WakeupsCancelled) => Some(event),
-        Event::Wake(WakeEvent::Queued { task }) => task.map(|task| Event::Wake(WakeEvent::Counted(task))),
+        Event::Wake(WakeEvent::Queued { task }) => {
+            task.map(|task| Event::Wake(WakeEvent::Counted(task)))
+        }
         _ => None,
     }
 }

@@ -1,5 +1,5 @@
-//! Roots whose agent keeps no registry. A transcript that has just been written stands for a session
-//! there, but nothing proves whose it is, so nothing in it can be stopped.
+//! Roots whose agent keeps no registry. A transcript that has just been written stands for a
+//! session there, but nothing proves whose it is, so nothing in it can be stopped.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -30,7 +30,10 @@ impl Unregistered {
     pub fn search(&mut self, roots: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         self.folders.clear();
         let mut files = Vec::new();
-        for root in roots.iter().filter(|root| !layout::registry_folder(root).exists()) {
+        for root in roots
+            .iter()
+            .filter(|root| !layout::registry_folder(root).exists())
+        {
             let projects = layout::projects_folder(root);
             for folder in entries(&projects).filter(|folder| folder.is_dir()) {
                 files.extend(entries(&folder));
@@ -48,7 +51,9 @@ impl Unregistered {
         roots: &BTreeSet<PathBuf>,
         context: &mut AdapterContext,
     ) -> Vec<PathBuf> {
-        let is_inside = path.parent().is_some_and(|folder| self.folders.contains(folder));
+        let is_inside = path
+            .parent()
+            .is_some_and(|folder| self.folders.contains(folder));
         if self.folders.contains(path) || (is_inside && path.is_dir()) {
             context.renew_watches();
             self.search(roots)
@@ -69,12 +74,16 @@ impl Unregistered {
             return Ok(None);
         };
         let is_recent = modified(transcript).is_some_and(|written| now.since(written) < RECENTLY);
-        // An agent makes its registry before its first transcript, but we may hear of them in either order.
+        // An agent makes its registry before its first transcript, but we may hear of them in
+        // either order.
         if !is_recent || layout::registry_folder(root).exists() {
             return Ok(None);
         }
         let head = head_of(transcript)?;
-        let Some(first) = head.split(|byte| *byte == b'\n').map(clues).find(|clues| clues.cwd.is_some())
+        let Some(first) = head
+            .split(|byte| *byte == b'\n')
+            .map(clues)
+            .find(|clues| clues.cwd.is_some())
         else {
             return Ok(None);
         };
@@ -86,7 +95,12 @@ impl Unregistered {
             session_since: started_at,
             ..Registration::default()
         };
-        Ok(Some(AgentProcess::new(root, transcript, entry, Reach::Foreign)))
+        Ok(Some(AgentProcess::new(
+            root,
+            transcript,
+            entry,
+            Reach::Foreign,
+        )))
     }
 }
 

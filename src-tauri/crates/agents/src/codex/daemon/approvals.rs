@@ -1,6 +1,6 @@
-//! Which of a daemon's threads wait for an approval, from what its control socket says. Every client hears of
-//! the wait, but only a subscriber is sent the request, so we subscribe for as long as a wait lasts.
-//! Nothing here ever answers a request.
+//! Which of a daemon's threads wait for an approval, from what its control socket says. Every
+//! client hears of the wait, but only a subscriber is sent the request, so we subscribe for as long
+//! as a wait lasts. Nothing here ever answers a request.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,14 +40,20 @@ fn call(method: &str, thread: &str, mut params: Value) -> Value {
 }
 
 fn is_waiting(status: &Value) -> bool {
-    status["activeFlags"].as_array().is_some_and(|flags| flags.iter().any(|flag| flag == "waitingOnApproval"))
+    status["activeFlags"]
+        .as_array()
+        .is_some_and(|flags| flags.iter().any(|flag| flag == "waitingOnApproval"))
 }
 
 fn text_of(method: &str, params: &Value) -> String {
     let command = params["command"].as_str().map(|line| {
-        shlex::split(line).and_then(|words| command_in(&words)).unwrap_or_else(|| line.to_owned())
+        shlex::split(line)
+            .and_then(|words| command_in(&words))
+            .unwrap_or_else(|| line.to_owned())
     });
-    let words = ["reason", "message"].iter().find_map(|field| params[field].as_str());
+    let words = ["reason", "message"]
+        .iter()
+        .find_map(|field| params[field].as_str());
     let kind = method.contains("fileChange").then_some("Edit files");
     command.unwrap_or_else(|| words.or(kind).unwrap_or_default().to_owned())
 }
@@ -69,8 +75,12 @@ impl Approvals {
     /// Returns what to send.
     pub fn hear(&mut self, message: &Value, now: Time) -> Vec<Value> {
         let params = &message["params"];
-        let Some(method) = message["method"].as_str() else { return self.take_reply(message, now) };
-        let Some(thread) = params["threadId"].as_str() else { return Vec::new() };
+        let Some(method) = message["method"].as_str() else {
+            return self.take_reply(message, now);
+        };
+        let Some(thread) = params["threadId"].as_str() else {
+            return Vec::new();
+        };
         match (method, self.waits.get_mut(thread)) {
             ("thread/status/changed", _) => {
                 if let Some(unread) = &mut self.unread {
@@ -82,18 +92,30 @@ impl Approvals {
                 self.waits.remove(thread);
                 return vec![unsubscribe(thread)];
             }
-            ("serverRequest/resolved", Some(wait)) => {
-                wait.requests.retain(|request| request.id != params["requestId"])
-            }
+            ("serverRequest/resolved", Some(wait)) => wait
+                .requests
+                .retain(|request| request.id != params["requestId"]),
             // Subscribing replays those that are open.
             (_, Some(wait))
                 if !message["id"].is_null()
-                    && wait.requests.iter().all(|request| request.id != message["id"]) =>
+                    && wait
+                        .requests
+                        .iter()
+                        .all(|request| request.id != message["id"]) =>
             {
-                let made_at = params["startedAtMs"].as_i64().map_or(wait.noticed_at, Time::from_millis);
+                let made_at = params["startedAtMs"]
+                    .as_i64()
+                    .map_or(wait.noticed_at, Time::from_millis);
                 let text = text_of(method, params);
-                let about = params["command"].is_string().then(|| Doing::new(Verb::Run, &text));
-                wait.requests.push(Request { id: message["id"].clone(), text, about, made_at });
+                let about = params["command"]
+                    .is_string()
+                    .then(|| Doing::new(Verb::Run, &text));
+                wait.requests.push(Request {
+                    id: message["id"].clone(),
+                    text,
+                    about,
+                    made_at,
+                });
             }
             _ => {}
         }
@@ -104,18 +126,29 @@ impl Approvals {
         match reply["id"].as_str().and_then(|id| id.split_once(' ')) {
             Some(("thread/loaded/list", _)) => {
                 let listed = reply["result"]["data"].as_array().into_iter().flatten();
-                let unread =
-                    self.unread.insert(listed.filter_map(|id| Some(id.as_str()?.to_owned())).collect());
-                unread.iter().map(|thread| call("thread/read", thread, json!({}))).collect()
+                let unread = self.unread.insert(
+                    listed
+                        .filter_map(|id| Some(id.as_str()?.to_owned()))
+                        .collect(),
+                );
+                unread
+                    .iter()
+                    .map(|thread| call("thread/read", thread, json!({})))
+                    .collect()
             }
             // A notice that came in the meantime is newer.
             Some(("thread/read", thread))
-                if self.unread.as_mut().is_some_and(|unread| unread.remove(thread))
+                if self
+                    .unread
+                    .as_mut()
+                    .is_some_and(|unread| unread.remove(thread))
                     && is_waiting(&reply["result"]["thread"]["status"]) =>
             {
                 self.begin_wait(thread, now)
             }
-            Some(("thread/resume", thread)) if !self.waits.contains_key(thread) => vec![unsubscribe(thread)],
+            Some(("thread/resume", thread)) if !self.waits.contains_key(thread) => {
+                vec![unsubscribe(thread)]
+            }
             _ => Vec::new(),
         }
     }
@@ -124,7 +157,13 @@ impl Approvals {
         if self.waits.contains_key(thread) {
             return Vec::new();
         }
-        self.waits.insert(thread.to_owned(), Wait { noticed_at: now, requests: Vec::new() });
+        self.waits.insert(
+            thread.to_owned(),
+            Wait {
+                noticed_at: now,
+                requests: Vec::new(),
+            },
+        );
         vec![call("thread/resume", thread, json!({"excludeTurns": true}))]
     }
 }
@@ -144,8 +183,11 @@ mod tests {
 
     /// Returns the methods that are called in turn. An answer, which has none, would panic.
     fn play(approvals: &mut Approvals, messages: &[Value]) -> Vec<String> {
-        let sent = messages.iter().flat_map(|message| approvals.hear(message, Time::default()));
-        sent.map(|message| message["method"].as_str().unwrap().to_owned()).collect()
+        let sent = messages
+            .iter()
+            .flat_map(|message| approvals.hear(message, Time::default()));
+        sent.map(|message| message["method"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn texts(approvals: &Approvals) -> Vec<&str> {
@@ -168,13 +210,18 @@ mod tests {
         let edit = request(1, "item/fileChange/requestApproval", json!({}));
         let waiting = status(&["waitingOnApproval"]);
         assert_eq!(
-            play(&mut approvals, &[waiting.clone(), command.clone(), waiting, command, edit]),
+            play(
+                &mut approvals,
+                &[waiting.clone(), command.clone(), waiting, command, edit]
+            ),
             ["thread/resume"]
         );
         assert_eq!(texts(&approvals), ["rm -r a", "Edit files"]);
         play(
             &mut approvals,
-            &[json!({"method": "serverRequest/resolved", "params": {"threadId": "t", "requestId": 0}})],
+            &[
+                json!({"method": "serverRequest/resolved", "params": {"threadId": "t", "requestId": 0}}),
+            ],
         );
         assert_eq!(texts(&approvals), ["Edit files"]);
         assert_eq!(play(&mut approvals, &[status(&[])]), ["thread/unsubscribe"]);
@@ -188,7 +235,11 @@ mod tests {
         let read = json!({"id": "thread/read t", "result": {"thread": {"status": {"activeFlags": ["waitingOnApproval"]}}}});
         assert_eq!(play(&mut approvals, &[list]), ["thread/read"]);
         assert!(!approvals.has_read_all());
-        let late = [status(&["waitingOnUserInput"]), read, json!({"id": "thread/resume t", "result": {}})];
+        let late = [
+            status(&["waitingOnUserInput"]),
+            read,
+            json!({"id": "thread/resume t", "result": {}}),
+        ];
         assert_eq!(play(&mut approvals, &late), ["thread/unsubscribe"; 2]);
         assert!(approvals.has_read_all() && approvals.waits().is_empty());
     }

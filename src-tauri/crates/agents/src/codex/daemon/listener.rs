@@ -57,12 +57,16 @@ impl Drop for Listener {
 
 fn listen(socket: &Path, heard: &Mutex<DaemonState>, waker: &Waker) -> Result<(), String> {
     let mut frames = Client::greet(Frames::open(socket)?)?.into_link();
-    let connection =
-        frames.connection().set_read_timeout(None).and_then(|()| frames.connection().try_clone());
+    let connection = frames
+        .connection()
+        .set_read_timeout(None)
+        .and_then(|()| frames.connection().try_clone());
     lock(heard).connection = Some(connection.map_err(|error| error.to_string())?);
     let mut outgoing = vec![Approvals::first_message()];
     while !lock(heard).is_dropped {
-        outgoing.iter().try_for_each(|message| frames.send(message.to_string()))?;
+        outgoing
+            .iter()
+            .try_for_each(|message| frames.send(message.to_string()))?;
         let message = frames.next()?;
         let approvals = &mut lock(heard).approvals;
         let before = (approvals.has_read_all(), approvals.waits().clone());

@@ -1,5 +1,5 @@
-//! Codex's shared daemon is never signalled. It is asked over its control socket, and only at the person's
-//! wish, since connecting has side effects.
+//! Codex's shared daemon is never signalled. It is asked over its control socket, and only at the
+//! person's wish, since connecting has side effects.
 
 use std::path::PathBuf;
 
@@ -23,12 +23,19 @@ impl StopThreads {
     pub fn of_session(follower: &CodexSession) -> Result<Self, Refusal> {
         let reason = "Its Codex server has no socket that TrueIdle can ask. Use Stop all, and interrupt the turn in Codex.";
         let socket = follower.socket.clone().ok_or(Refusal::Unsafe(reason))?;
-        Ok(Self { socket, turns: follower.turns(), ends_terminals: true })
+        Ok(Self {
+            socket,
+            turns: follower.turns(),
+            ends_terminals: true,
+        })
     }
 
     /// A thread's terminals and subagents are rows of their own, and stay.
     pub fn of_thread(follower: &CodexSession, id: &str) -> Result<Self, Refusal> {
-        let mut halt = Self { ends_terminals: false, ..Self::of_session(follower)? };
+        let mut halt = Self {
+            ends_terminals: false,
+            ..Self::of_session(follower)?
+        };
         halt.turns.retain(|(thread, _)| thread.as_str() == id);
         Ok(halt)
     }
@@ -40,7 +47,8 @@ impl StopThreads {
         let mut client = Client::greet(Frames::open(&self.socket)?)?;
         for (thread, turn) in &self.turns {
             client.pause_goal(thread)?;
-            turn.iter().try_for_each(|turn| client.interrupt(thread, turn))?;
+            turn.iter()
+                .try_for_each(|turn| client.interrupt(thread, turn))?;
             if self.ends_terminals {
                 client.end_terminals(thread)?;
             }
@@ -70,11 +78,18 @@ pub struct EndUnfound {
 impl EndUnfound {
     pub fn of(follower: &CodexSession, tasks: &[&Task]) -> Option<Self> {
         let is_in = |task: &Task, id: &SessionId| {
-            task.facts.parent.as_ref().map_or(follower.meta.id.as_str(), |parent| parent.as_str())
+            task.facts
+                .parent
+                .as_ref()
+                .map_or(follower.meta.id.as_str(), |parent| parent.as_str())
                 == id.as_str()
         };
         let threads = follower.threads.iter().map(|(id, rollout)| {
-            (id.clone(), rollout.decoder.unfound(), tasks.iter().filter(|task| is_in(task, id)).count())
+            (
+                id.clone(),
+                rollout.decoder.unfound(),
+                tasks.iter().filter(|task| is_in(task, id)).count(),
+            )
         });
         Some(Self {
             socket: follower.daemon()?.clone(),
@@ -87,9 +102,13 @@ impl EndUnfound {
         for (thread, unfound, rows) in &self.threads {
             let terminals = unfound.among(client.terminals(thread)?);
             if terminals.len() != *rows {
-                return Err("its terminals cannot be told apart. End them with /stop in Codex".into());
+                return Err(
+                    "its terminals cannot be told apart. End them with /stop in Codex".into(),
+                );
             }
-            terminals.iter().try_for_each(|terminal| client.end_terminal(thread, terminal))?;
+            terminals
+                .iter()
+                .try_for_each(|terminal| client.end_terminal(thread, terminal))?;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! The output of one terminal of a daemon's thread, for as long as someone looks at it.
 //!
-//! Only a subscriber hears it, and the daemon keeps a thread loaded while it has one. Nothing says whether
-//! we are the last, so whenever the person may have left the thread, we stay away until it could have closed.
+//! Only a subscriber hears it, and the daemon keeps a thread loaded while it has one. Nothing says
+//! whether we are the last, so whenever the person may have left the thread, we stay away until it
+//! could have closed.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -28,7 +29,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 const MOST_BYTES: usize = 1 << 20;
 
 const LISTENING: &str = "Codex offers only what is printed while you look.";
-const AWAY: &str = "Not listening for a minute, so that Codex can close the thread if you have left it.";
+const AWAY: &str =
+    "Not listening for a minute, so that Codex can close the thread if you have left it.";
 
 #[derive(Default)]
 pub struct Tap(Arc<Mutex<TappedOutput>>);
@@ -64,16 +66,25 @@ impl Tap {
             let lease = TapHandle(Arc::downgrade(&self.0));
             std::thread::spawn(move || lease.serve(&terminal));
         }
-        let known = heard.bytes.len().saturating_sub(heard.size.saturating_sub(offset) as usize);
+        let known = heard
+            .bytes
+            .len()
+            .saturating_sub(heard.size.saturating_sub(offset) as usize);
         let bytes = heard.bytes.range(known..).copied().collect();
-        LiveOutput { bytes, size: heard.size, printed_at: heard.printed_at, note: heard.note.clone() }
+        LiveOutput {
+            bytes,
+            size: heard.size,
+            printed_at: heard.printed_at,
+            note: heard.note.clone(),
+        }
     }
 }
 
 impl TappedOutput {
     fn take(&mut self, text: &str) {
         self.bytes.extend(text.as_bytes());
-        self.bytes.drain(..self.bytes.len().saturating_sub(MOST_BYTES));
+        self.bytes
+            .drain(..self.bytes.len().saturating_sub(MOST_BYTES));
         self.size += text.len() as u64;
         self.printed_at = Some(SystemTime::now().into());
     }
@@ -94,7 +105,8 @@ impl TapHandle {
         let clients = clients();
         self.with(|heard| {
             let is_tried = |until: Instant| {
-                until > Instant::now() || (heard.clients == clients && until.elapsed() < LONGEST_STAY)
+                until > Instant::now()
+                    || (heard.clients == clients && until.elapsed() < LONGEST_STAY)
             };
             if heard.sessions > clients.len() && !heard.away_until.is_some_and(is_tried) {
                 heard.away_until = Some(Instant::now() + ABSENCE);
@@ -105,12 +117,13 @@ impl TapHandle {
                 self.wait(until, AWAY.into())?;
             }
             match self.listen(terminal) {
-                Ok(left) => {
-                    left.and_then(|()| self.with(|heard| heard.away_until = Some(Instant::now() + ABSENCE)))?
-                }
-                Err(reason) => {
-                    self.wait(Instant::now() + RETRY_AFTER, format!("Cannot ask Codex's daemon: {reason}."))?
-                }
+                Ok(left) => left.and_then(|()| {
+                    self.with(|heard| heard.away_until = Some(Instant::now() + ABSENCE))
+                })?,
+                Err(reason) => self.wait(
+                    Instant::now() + RETRY_AFTER,
+                    format!("Cannot ask Codex's daemon: {reason}."),
+                )?,
             }
         }
     }
@@ -124,41 +137,61 @@ impl TapHandle {
     }
 
     /// Returns `Some` when the person may have left the thread, and `None` when nobody looks.
-    fn listen(&self, Terminal { socket, thread, call }: &Terminal) -> Result<Option<()>, String> {
+    fn listen(
+        &self,
+        Terminal {
+            socket,
+            thread,
+            call,
+        }: &Terminal,
+    ) -> Result<Option<()>, String> {
         let clients = clients();
         let began = Instant::now();
         let mut client = Client::greet(Frames::open(socket)?)?;
         client.subscribe(thread)?;
         let mut frames = client.into_link();
-        frames.connection().set_read_timeout(Some(LOOK_INTERVAL)).map_err(|error| error.to_string())?;
+        frames
+            .connection()
+            .set_read_timeout(Some(LOOK_INTERVAL))
+            .map_err(|error| error.to_string())?;
         let begin = |heard: &mut TappedOutput| {
             heard.note = LISTENING.into();
             heard.clients = clients.clone();
             heard.sessions.max(clients.len())
         };
-        let (Some(accounted_for), mut looked_at) = (self.with(begin), began) else { return Ok(None) };
+        let (Some(accounted_for), mut looked_at) = (self.with(begin), began) else {
+            return Ok(None);
+        };
         loop {
             let message = frames.next()?;
             let method = &message["method"];
             let params = &message["params"];
-            let other = params["threadId"].as_str().filter(|id| *id != thread.as_str());
+            let other = params["threadId"]
+                .as_str()
+                .filter(|id| *id != thread.as_str());
             if let Some(other) = other.filter(|_| method == "thread/status/changed") {
                 frames.send(unsubscribe(other).to_string())?;
             }
-            let is_its = method == "item/commandExecution/outputDelta" && params["itemId"] == call.as_str();
+            let is_its =
+                method == "item/commandExecution/outputDelta" && params["itemId"] == call.as_str();
             let hear = |heard: &mut TappedOutput| {
                 if is_its && let Some(text) = params["delta"].as_str() {
                     heard.take(text);
                 }
                 heard.sessions
             };
-            let Some(sessions) = self.with(hear) else { return Ok(None) };
+            let Some(sessions) = self.with(hear) else {
+                return Ok(None);
+            };
             if looked_at.elapsed() >= LOOK_INTERVAL {
                 looked_at = Instant::now();
                 let has_exited = |id: &Process| is_alive(&SystemTable, *id) == Some(false);
                 // `/new` and `/resume` leave a thread for another.
                 let has_new_thread = sessions > accounted_for && sessions > self::clients().len();
-                if clients.iter().any(has_exited) || has_new_thread || began.elapsed() > LONGEST_STAY {
+                if clients.iter().any(has_exited)
+                    || has_new_thread
+                    || began.elapsed() > LONGEST_STAY
+                {
                     return Ok(Some(()));
                 }
             }
@@ -167,7 +200,10 @@ impl TapHandle {
 }
 
 fn clients() -> Vec<Process> {
-    commands::clients(&SystemTable).into_iter().map(|(entry, _)| entry.id).collect()
+    commands::clients(&SystemTable)
+        .into_iter()
+        .map(|(entry, _)| entry.id)
+        .collect()
 }
 
 #[cfg(test)]
@@ -180,13 +216,24 @@ mod tests {
         let read = |offset| {
             // As if a thread listened already.
             tap.0.lock().unwrap().asked_at = Some(Instant::now());
-            tap.read(Terminal { socket: PathBuf::new(), thread: "t".into(), call: "c".into() }, 1, offset)
+            tap.read(
+                Terminal {
+                    socket: PathBuf::new(),
+                    thread: "t".into(),
+                    call: "c".into(),
+                },
+                1,
+                offset,
+            )
         };
         for piece in &["x".repeat(MOST_BYTES), "one\n".into(), "two\n".into()] {
             tap.0.lock().unwrap().take(piece);
         }
         let size = MOST_BYTES as u64 + 8;
         assert_eq!((read(0).bytes.len(), read(0).size), (MOST_BYTES, size));
-        assert_eq!((read(size - 4).bytes, read(size).bytes), (b"two\n".to_vec(), Vec::new()));
+        assert_eq!(
+            (read(size - 4).bytes, read(size).bytes),
+            (b"two\n".to_vec(), Vec::new())
+        );
     }
 }

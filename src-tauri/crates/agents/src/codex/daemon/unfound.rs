@@ -24,13 +24,18 @@ pub struct Unfound {
 }
 
 impl Unfound {
-    /// The terminals' ids. One that runs the command of a matched row could be that row, and is left out.
+    /// The terminals' ids. One that runs the command of a matched row could be that row, and is
+    /// left out.
     pub fn among(&self, listed: Vec<Listed>) -> Vec<String> {
         let is_unfound = |terminal: &Listed| {
             self.running.contains(&terminal.process_id)
                 && !self.placed_calls.contains(&terminal.item_id)
                 && !self.matched_commands.contains(&terminal.command)
         };
-        listed.into_iter().filter(is_unfound).map(|terminal| terminal.process_id).collect()
+        listed
+            .into_iter()
+            .filter(is_unfound)
+            .map(|terminal| terminal.process_id)
+            .collect()
     }
 }

@@ -1,7 +1,7 @@
 //! With `codex.approvals`, makes a question of each approval that a daemon's thread waits for.
 //!
-//! A daemon is listened to only while it runs a turn. So we are never its first client, whose name it would
-//! give to every later thread.
+//! A daemon is listened to only while it runs a turn. So we are never its first client, whose name
+//! it would give to every later thread.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -19,7 +19,8 @@ use crate::problem::Problem;
 
 /// How long a question is held back for its text.
 const WAIT_FOR_REQUEST: Duration = Duration::from_millis(500);
-/// A daemon that is silent for longer is reported, and one that has failed is tried again after this long.
+/// A daemon that is silent for longer is reported, and one that has failed is tried again after
+/// this long.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 type Followers = Followed<CodexSession>;
@@ -47,7 +48,9 @@ impl Waits {
         let now = context.now;
         let waker = context.state.waker.clone().filter(|_| is_on);
         self.listening_since = waker.as_ref().map(|_| self.listening_since.unwrap_or(now));
-        let at_work = followers.live_followers().filter(|session| waker.is_some() && session.runs_a_turn());
+        let at_work = followers
+            .live_followers()
+            .filter(|session| waker.is_some() && session.runs_a_turn());
         let sockets: BTreeSet<_> = at_work.filter_map(CodexSession::daemon).collect();
         self.daemons.retain(|socket, _| sockets.contains(socket));
         self.due = None;
@@ -60,8 +63,15 @@ impl Waits {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = Problem> {
-        let reasons = self.daemons.values().filter_map(|daemon| daemon.problem.as_ref());
-        reasons.map(|reason| Problem::Other(format!("Cannot ask Codex's daemon about approvals: {reason}.")))
+        let reasons = self
+            .daemons
+            .values()
+            .filter_map(|daemon| daemon.problem.as_ref());
+        reasons.map(|reason| {
+            Problem::Other(format!(
+                "Cannot ask Codex's daemon about approvals: {reason}."
+            ))
+        })
     }
 
     fn look_again(&mut self, at: Time) {
@@ -74,7 +84,10 @@ impl Waits {
             asked_at: now,
             problem,
         };
-        let daemon = self.daemons.entry(socket.into()).or_insert_with(|| start(None));
+        let daemon = self
+            .daemons
+            .entry(socket.into())
+            .or_insert_with(|| start(None));
         let is_overdue = Deadline::after(daemon.asked_at, PATIENCE).has_passed(now);
         let heard = daemon.listener.heard();
         let failure = heard.failure.clone();
@@ -100,18 +113,32 @@ impl Waits {
         BTreeMap::new()
     }
 
-    fn show(&mut self, waits: &BTreeMap<String, Wait>, followers: &Followers, context: &mut AdapterContext) {
+    fn show(
+        &mut self,
+        waits: &BTreeMap<String, Wait>,
+        followers: &Followers,
+        context: &mut AdapterContext,
+    ) {
         let now = context.now;
         let mut questions = BTreeMap::new();
         for (thread, wait) in waits {
-            let has_thread = |session: &CodexSession| session.threads.contains_key(&thread.as_str().into());
-            let Some((key, _)) = followers.all_live().find(|(_, follower)| has_thread(follower)) else {
+            let has_thread =
+                |session: &CodexSession| session.threads.contains_key(&thread.as_str().into());
+            let Some((key, _)) = followers
+                .all_live()
+                .find(|(_, follower)| has_thread(follower))
+            else {
                 continue;
             };
-            let id = (key.clone(), format!("approval-{thread}-{}", wait.noticed_at.as_millis()));
+            let id = (
+                key.clone(),
+                format!("approval-{thread}-{}", wait.noticed_at.as_millis()),
+            );
             let question = match wait.requests.first() {
                 Some(request) => (request.text.clone(), request.about.clone(), request.made_at),
-                None if self.shown.contains_key(&id) || now >= wait.noticed_at + WAIT_FOR_REQUEST => {
+                None if self.shown.contains_key(&id)
+                    || now >= wait.noticed_at + WAIT_FOR_REQUEST =>
+                {
                     (String::new(), None, wait.noticed_at)
                 }
                 None => {
@@ -122,21 +149,39 @@ impl Waits {
             };
             questions.insert(id, question);
         }
-        for ((key, id), _) in self.shown.extract_if(.., |id, _| !questions.contains_key(id)) {
+        for ((key, id), _) in self
+            .shown
+            .extract_if(.., |id, _| !questions.contains_key(id))
+        {
             if followers.get(&key).is_some() {
-                context.sink(&key).observe(Event::Call(CallEvent::Closed { id }));
+                context
+                    .sink(&key)
+                    .observe(Event::Call(CallEvent::Closed { id }));
             }
         }
         for ((key, id), (summary, about, since)) in questions {
-            let before = self.shown.insert((key.clone(), id.clone()), summary.clone());
+            let before = self
+                .shown
+                .insert((key.clone(), id.clone()), summary.clone());
             if before.as_ref() != Some(&summary) {
                 let mut sink = context.sink(&key);
                 sink.observe_at(
-                    Event::Call(CallEvent::Opened { id: id.clone(), summary, asks: true }),
+                    Event::Call(CallEvent::Opened {
+                        id: id.clone(),
+                        summary,
+                        asks: true,
+                    }),
                     since,
                 );
                 if let Some(doing) = about {
-                    sink.observe_at(Event::Call(CallEvent::Described { id, task: None, doing }), since);
+                    sink.observe_at(
+                        Event::Call(CallEvent::Described {
+                            id,
+                            task: None,
+                            doing,
+                        }),
+                        since,
+                    );
                 }
                 if before.is_none() && self.listening_since.is_some_and(|began| since < began) {
                     sink.observe(Event::Session(SessionEvent::CaughtUp));

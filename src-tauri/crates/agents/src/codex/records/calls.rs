@@ -9,7 +9,8 @@ pub struct Call {
     pub id: String,
     /// In code mode the call is a script, and its commands get ids of their own.
     pub command: Option<String>,
-    /// The call's commands and its script's, less those that have ended. `None` if they cannot all be read.
+    /// The call's commands and its script's, less those that have ended. `None` if they cannot all
+    /// be read.
     pub commands: Option<Vec<String>>,
     pub made_at: Time,
     pub closed_at: Option<Time>,
@@ -35,9 +36,15 @@ impl Call {
         Span::new(self.made_at, self.closed_at)
     }
 
-    /// One claim for each of the call's commands. A command has no id of its own, so each claim bears its thread's.
+    /// One claim for each of the call's commands. A command has no id of its own, so each claim
+    /// bears its thread's.
     pub fn claims(&self, thread: &TaskId) -> Vec<Claim> {
-        let claim = |task, command| Claim { task, command, span: Some(self.span()), shell: Shell::MayExec };
+        let claim = |task, command| Claim {
+            task,
+            command,
+            span: Some(self.span()),
+            shell: Shell::MayExec,
+        };
         match &self.commands {
             Some(commands) => commands
                 .iter()

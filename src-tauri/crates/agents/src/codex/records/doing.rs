@@ -4,10 +4,12 @@ use trueidle_lifecycle::{Doing, Verb};
 
 const PATCH_HEADINGS: [&str; 3] = ["*** Update File: ", "*** Add File: ", "*** Delete File: "];
 
-/// The tool that a script calls first, and the script from its arguments on. Any other call stays as it is.
+/// The tool that a script calls first, and the script from its arguments on. Any other call stays
+/// as it is.
 pub fn unwrap<'a>(tool: &'a str, input: &'a str) -> (&'a str, &'a str) {
     let inner = input.split("tools.").skip(1).find_map(|rest| {
-        let (name, arguments) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?);
+        let (name, arguments) =
+            rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?);
         arguments.starts_with('(').then_some((name, arguments))
     });
     inner.filter(|_| tool == "exec").unwrap_or((tool, input))
@@ -24,7 +26,10 @@ pub fn doing_of(tool: &str, input: &str) -> Doing {
         "request_user_input" => (Verb::Ask, text_named("question", arguments)),
         _ => (Verb::Use, None),
     };
-    subject.map_or_else(|| Doing::new(Verb::Use, tool), |subject| Doing::new(verb, &subject))
+    subject.map_or_else(
+        || Doing::new(Verb::Use, tool),
+        |subject| Doing::new(verb, &subject),
+    )
 }
 
 fn text_named(key: &str, source: &str) -> Option<String> {
@@ -34,8 +39,14 @@ fn text_named(key: &str, source: &str) -> Option<String> {
 /// The values of a key, quoted or bare, that are strings as JSON writes them.
 fn texts_named(key: &str, source: &str) -> impl Iterator<Item = String> {
     source.match_indices(key).filter_map(move |(start, _)| {
-        let value = source[start + key.len()..].trim_start_matches('"').trim_start().strip_prefix(':')?;
-        serde_json::Deserializer::from_str(value).into_iter().next()?.ok()
+        let value = source[start + key.len()..]
+            .trim_start_matches('"')
+            .trim_start()
+            .strip_prefix(':')?;
+        serde_json::Deserializer::from_str(value)
+            .into_iter()
+            .next()?
+            .ok()
     })
 }
 
@@ -51,10 +62,19 @@ pub fn commands_in(tool: &str, input: &str) -> Option<Vec<String>> {
 }
 
 fn first_file_of(patch: &str) -> Option<String> {
-    let start =
-        PATCH_HEADINGS.iter().filter_map(|heading| Some(patch.find(heading)? + heading.len())).min()?;
+    let start = PATCH_HEADINGS
+        .iter()
+        .filter_map(|heading| Some(patch.find(heading)? + heading.len()))
+        .min()?;
     // Inside a script's string, a line ends with an escape.
-    Some(patch[start..].lines().next()?.split("\\n").next()?.to_owned())
+    Some(
+        patch[start..]
+            .lines()
+            .next()?
+            .split("\\n")
+            .next()?
+            .to_owned(),
+    )
 }
 
 #[cfg(test)]
@@ -69,8 +89,16 @@ mod tests {
                 Verb::Run,
                 "echo \"a\"",
             ),
-            (r#"await tools.exec_command({cmd: "cargo test"})"#, Verb::Run, "cargo test"),
-            ("await tools.exec_command({cmd: name})", Verb::Use, "exec_command"),
+            (
+                r#"await tools.exec_command({cmd: "cargo test"})"#,
+                Verb::Run,
+                "cargo test",
+            ),
+            (
+                "await tools.exec_command({cmd: name})",
+                Verb::Use,
+                "exec_command",
+            ),
             (
                 r#"const p = "*** Begin Patch\n*** Add File: tools.md\n+x"; await tools.apply_patch(p)"#,
                 Verb::Edit,
@@ -78,7 +106,11 @@ mod tests {
             ),
             ("text(1 + 1)", Verb::Use, "exec"),
         ] {
-            assert_eq!(doing_of("exec", script), Doing::new(verb, subject), "{script}");
+            assert_eq!(
+                doing_of("exec", script),
+                Doing::new(verb, subject),
+                "{script}"
+            );
         }
     }
 }

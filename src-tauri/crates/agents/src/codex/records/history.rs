@@ -31,7 +31,15 @@ impl History {
             Record::CommandEnded(ended) => {
                 let call = ended.call.clone();
                 let text = ended.command.clone();
-                Some((row.at, Command { call, text, started_at: ended.started_at, process: None }))
+                Some((
+                    row.at,
+                    Command {
+                        call,
+                        text,
+                        started_at: ended.started_at,
+                        process: None,
+                    },
+                ))
             }
             _ => None,
         };
@@ -41,15 +49,23 @@ impl History {
         let mut running = Vec::new();
         let tell = |row: Row| {
             let now = row.at;
-            running.extend(std::iter::from_fn(|| to_come.pop_if(|(_, command)| command.started_at <= now)));
+            running.extend(std::iter::from_fn(|| {
+                to_come.pop_if(|(_, command)| command.started_at <= now)
+            }));
             running.retain(|(ended_at, _)| *ended_at > now);
             let mut observations = thread.take(row);
             if thread.needs_probe() {
-                observations
-                    .extend(thread.place(running.iter().map(|(_, command)| command.clone()).collect(), now));
+                observations.extend(thread.place(
+                    running.iter().map(|(_, command)| command.clone()).collect(),
+                    now,
+                ));
             }
             observations
         };
-        self.rows.into_iter().map(tell).filter(|observations| !observations.is_empty()).collect()
+        self.rows
+            .into_iter()
+            .map(tell)
+            .filter(|observations| !observations.is_empty())
+            .collect()
     }
 }

@@ -1,4 +1,5 @@
-//! Decodes a rollout's `rows` into the events of one `thread`, and the `stream` of `codex exec --json`.
+//! Decodes a rollout's `rows` into the events of one `thread`, and the `stream` of
+//! `codex exec --json`.
 
 pub mod calls;
 mod doing;

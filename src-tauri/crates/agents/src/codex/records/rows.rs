@@ -151,7 +151,9 @@ struct State {
     command_sessions: Option<Option<Terminals>>,
 }
 
-fn present<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<Option<Terminals>>, D::Error> {
+fn present<'de, D: serde::Deserializer<'de>>(
+    value: D,
+) -> Result<Option<Option<Terminals>>, D::Error> {
     Deserialize::deserialize(value).map(Some)
 }
 
@@ -177,7 +179,9 @@ struct Item<'a> {
 }
 
 fn is_irrelevant(kind: &[u8]) -> bool {
-    IRRELEVANT.iter().any(|start| kind.starts_with(start.as_bytes()))
+    IRRELEVANT
+        .iter()
+        .any(|start| kind.starts_with(start.as_bytes()))
 }
 
 /// Most of a rollout's bytes are in records that can be told by their start.
@@ -191,8 +195,17 @@ pub fn parse(line: &[u8]) -> Result<Option<Row>, BadLine> {
     if is_plainly_irrelevant(line) {
         return Ok(None);
     }
-    let Line { timestamp: at, ordinal, r#type, payload } = serde_json::from_slice(line)?;
-    Ok(payload.record(r#type, at).map(|record| Row { at, ordinal, record }))
+    let Line {
+        timestamp: at,
+        ordinal,
+        r#type,
+        payload,
+    } = serde_json::from_slice(line)?;
+    Ok(payload.record(r#type, at).map(|record| Row {
+        at,
+        ordinal,
+        record,
+    }))
 }
 
 pub fn meta(line: &[u8]) -> Option<Meta> {
@@ -206,12 +219,18 @@ pub fn meta(line: &[u8]) -> Option<Meta> {
 pub fn title(line: &[u8], thread: &SessionId) -> Option<String> {
     memchr::memmem::find(line, thread.as_str().as_bytes())?;
     let entry: Value = serde_json::from_slice(line).ok()?;
-    entry["thread_name"].as_str().filter(|_| entry["id"] == thread.as_str()).map(str::to_owned)
+    entry["thread_name"]
+        .as_str()
+        .filter(|_| entry["id"] == thread.as_str())
+        .map(str::to_owned)
 }
 
 fn end_of(output: &RawValue) -> Option<String> {
     let output: Text = part(output)?;
-    Some(output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_OUTPUT_BYTES))..].to_owned())
+    Some(
+        output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_OUTPUT_BYTES))..]
+            .to_owned(),
+    )
 }
 
 fn last_part(path: Option<String>) -> Option<String> {
@@ -222,7 +241,9 @@ fn last_part(path: Option<String>) -> Option<String> {
 pub fn failure(error: &Value) -> Outcome {
     let message = error["message"].as_str().unwrap_or_default();
     let body: Value = serde_json::from_str(message).unwrap_or_default();
-    Outcome::Failed(json::reply(body["error"]["message"].as_str().unwrap_or(message)))
+    Outcome::Failed(json::reply(
+        body["error"]["message"].as_str().unwrap_or(message),
+    ))
 }
 
 impl Payload<'_> {
@@ -245,15 +266,25 @@ impl Payload<'_> {
                 by_itself: self.turn_attribution["turn_trigger"] == "goal",
             },
             "task_complete" => Record::TurnEnded {
-                outcome: if self.error.is_null() { Outcome::Completed } else { failure(&self.error) },
+                outcome: if self.error.is_null() {
+                    Outcome::Completed
+                } else {
+                    failure(&self.error)
+                },
                 reply: self.last_agent_message.map(|text| text.as_reply()),
             },
-            "turn_aborted" if self.reason == "budget_limited" => {
-                Record::TurnEnded { outcome: Outcome::Failed("Its budget is used up.".into()), reply: None }
-            }
-            "turn_aborted" => Record::TurnEnded { outcome: Outcome::Interrupted, reply: None },
+            "turn_aborted" if self.reason == "budget_limited" => Record::TurnEnded {
+                outcome: Outcome::Failed("Its budget is used up.".into()),
+                reply: None,
+            },
+            "turn_aborted" => Record::TurnEnded {
+                outcome: Outcome::Interrupted,
+                reply: None,
+            },
             "function_call" | "custom_tool_call" => self.call()?,
-            "function_call_output" | "custom_tool_call_output" => Record::Answered { id: self.call_id? },
+            "function_call_output" | "custom_tool_call_output" => {
+                Record::Answered { id: self.call_id? }
+            }
             "world_state" => self.terminals()?,
             "item_completed" => self.item(at)?,
             other if is_irrelevant(other.as_bytes()) => return None,
@@ -273,7 +304,9 @@ impl Payload<'_> {
         let tool = self.name?;
         let text = self.arguments.and_then(part::<String>).unwrap_or_default();
         let arguments: Arguments = serde_json::from_str(&text).unwrap_or_default();
-        let question = arguments.questions[0]["question"].as_str().unwrap_or_default();
+        let question = arguments.questions[0]["question"]
+            .as_str()
+            .unwrap_or_default();
         let question = (tool == "request_user_input").then(|| question.to_owned());
         let commands = commands_in(&tool, &text);
         let doing = doing_of(&tool, &text);
@@ -291,12 +324,18 @@ impl Payload<'_> {
     fn terminals(self) -> Option<Record> {
         let listed = self.state.command_sessions.or(self.full.then_some(None))?;
         let is_patch = !self.full && listed.is_some();
-        let running = listed.into_iter().flat_map(|listed| listed.sessions).filter_map(|(id, entry)| {
-            // Only a status that we know to mean an end is taken for one.
-            (entry.is_null() || !entry["status"].is_null())
-                .then(|| (id, !entry.is_null() && entry["status"] != "Exited"))
-        });
-        Some(Record::Terminals { is_patch, running: running.collect() })
+        let running = listed
+            .into_iter()
+            .flat_map(|listed| listed.sessions)
+            .filter_map(|(id, entry)| {
+                // Only a status that we know to mean an end is taken for one.
+                (entry.is_null() || !entry["status"].is_null())
+                    .then(|| (id, !entry.is_null() && entry["status"] != "Exited"))
+            });
+        Some(Record::Terminals {
+            is_patch,
+            running: running.collect(),
+        })
     }
 
     fn item(self, at: Time) -> Option<Record> {
@@ -313,12 +352,13 @@ impl Payload<'_> {
                     .filter(|_| ending(item.exit_code) == Ending::Failed)
                     .and_then(end_of),
             }),
-            ("SubAgentActivity", Some("started")) => {
-                Record::SubagentStarted { thread: item.agent_thread_id?, name: last_part(item.agent_path) }
-            }
-            ("SubAgentActivity", Some("completed")) => {
-                Record::SubagentFinished { thread: item.agent_thread_id? }
-            }
+            ("SubAgentActivity", Some("started")) => Record::SubagentStarted {
+                thread: item.agent_thread_id?,
+                name: last_part(item.agent_path),
+            },
+            ("SubAgentActivity", Some("completed")) => Record::SubagentFinished {
+                thread: item.agent_thread_id?,
+            },
             _ => return None,
         })
     }

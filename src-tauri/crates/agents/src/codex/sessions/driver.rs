@@ -72,7 +72,11 @@ impl Driver for Codex {
 
     fn advance(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
         self.discovery.advance(followed, context);
-        if !REPORTS_EACH_WRITE && self.next_poll.is_none_or(|poll| poll.has_passed(context.now)) {
+        if !REPORTS_EACH_WRITE
+            && self
+                .next_poll
+                .is_none_or(|poll| poll.has_passed(context.now))
+        {
             self.next_poll = Some(Deadline::after(context.now, POLL_INTERVAL));
             followed.read_all(context);
         }
@@ -91,16 +95,23 @@ impl Driver for Codex {
     fn finish_round(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
         self.waits.advance(self.may_listen, followed, context);
         let is_live = |TaskRef { session, task }: &TaskRef| {
-            context.session(session).and_then(|session| session.task(task)).is_some_and(Task::is_live)
+            context
+                .session(session)
+                .and_then(|session| session.task(task))
+                .is_some_and(Task::is_live)
         };
-        self.taps.get_mut().retain(|target, _| self.may_listen && is_live(target));
+        self.taps
+            .get_mut()
+            .retain(|target, _| self.may_listen && is_live(target));
     }
 
     fn next_deadline(&self, followed: &Sessions) -> Option<Time> {
         let mut deadlines = vec![self.discovery.retry.map(Deadline::due_at), self.waits.due];
         if followed.live_followers().next().is_some() {
-            deadlines
-                .extend([self.next_poll.map(Deadline::due_at), Some(self.discovery.releases.next_check())]);
+            deadlines.extend([
+                self.next_poll.map(Deadline::due_at),
+                Some(self.discovery.releases.next_check()),
+            ]);
         }
         deadlines.into_iter().flatten().min()
     }
@@ -116,7 +127,10 @@ impl Driver for Codex {
     }
 
     fn may_have_ended_sessions(&self, followed: &Sessions) -> bool {
-        followed.roots.iter().any(|root| layout::locks_folder(root).exists())
+        followed
+            .roots
+            .iter()
+            .any(|root| layout::locks_folder(root).exists())
     }
 
     fn read_ended_session(
@@ -126,7 +140,12 @@ impl Driver for Codex {
         _: &dyn ProcessTable,
     ) -> Option<EndedSession> {
         let id = SessionId::from(CommandTags::among(&stray.tags)?.session);
-        let meta = read_meta(&followed.roots.iter().find_map(|root| find_rollout(root, &id))?)?;
+        let meta = read_meta(
+            &followed
+                .roots
+                .iter()
+                .find_map(|root| find_rollout(root, &id))?,
+        )?;
         Some(EndedSession {
             cwd: meta.cwd,
             started_at: meta.at,
@@ -135,7 +154,13 @@ impl Driver for Codex {
         })
     }
 
-    fn is_accounted_for(&self, stray: &TaggedProcess, _: &Session, _: &Sessions, _: &Processes) -> bool {
+    fn is_accounted_for(
+        &self,
+        stray: &TaggedProcess,
+        _: &Session,
+        _: &Sessions,
+        _: &Processes,
+    ) -> bool {
         CommandTags::among(&stray.tags).is_none()
     }
 
@@ -144,12 +169,19 @@ impl Driver for Codex {
     }
 
     fn problems(&self) -> Vec<Problem> {
-        self.discovery.problem.clone().into_iter().chain(self.waits.problems()).collect()
+        self.discovery
+            .problem
+            .clone()
+            .into_iter()
+            .chain(self.waits.problems())
+            .collect()
     }
 
     /// A lock file that is left behind may be taken again.
     fn session_forgotten(&mut self, session: CodexSession) {
-        self.discovery.waiting.extend(session.locks().filter(|lock| lock.is_there()).cloned());
+        self.discovery
+            .waiting
+            .extend(session.locks().filter(|lock| lock.is_there()).cloned());
     }
 
     fn awaits_answer(&self) -> bool {
@@ -170,10 +202,20 @@ impl Driver for Codex {
                 .flatten()
                 .is_some_and(|entry| commands::is_a_server(&arguments_of(table, entry.id)))
         };
-        followed.roots.iter().filter_map(|root| address::pid_in(root)).filter(listens).collect()
+        followed
+            .roots
+            .iter()
+            .filter_map(|root| address::pid_in(root))
+            .filter(listens)
+            .collect()
     }
 
-    fn client(&self, key: &SessionKey, followed: &Sessions, table: &dyn ProcessTable) -> Option<Process> {
+    fn client(
+        &self,
+        key: &SessionKey,
+        followed: &Sessions,
+        table: &dyn ProcessTable,
+    ) -> Option<Process> {
         client_of(key, followed, table)
     }
 
@@ -185,10 +227,29 @@ impl Driver for Codex {
         followed: &Sessions,
     ) -> Option<LiveOutput> {
         let is_a_terminal = task.facts.kind.has_process() && !task.is_leftover();
-        let session = followed.live(&target.session).filter(|_| self.may_listen && is_a_terminal)?;
-        let thread = task.facts.parent.as_ref().map_or(session.meta.id.clone(), |id| id.as_str().into());
-        let terminal = Terminal { socket: session.daemon()?.clone(), thread, call: task.facts.id.clone() };
-        let sessions = followed.live_followers().filter(|other| other.daemon() == session.daemon()).count();
-        Some(self.taps.borrow_mut().entry(target).or_default().read(terminal, sessions, offset))
+        let session = followed
+            .live(&target.session)
+            .filter(|_| self.may_listen && is_a_terminal)?;
+        let thread = task
+            .facts
+            .parent
+            .as_ref()
+            .map_or(session.meta.id.clone(), |id| id.as_str().into());
+        let terminal = Terminal {
+            socket: session.daemon()?.clone(),
+            thread,
+            call: task.facts.id.clone(),
+        };
+        let sessions = followed
+            .live_followers()
+            .filter(|other| other.daemon() == session.daemon())
+            .count();
+        Some(
+            self.taps
+                .borrow_mut()
+                .entry(target)
+                .or_default()
+                .read(terminal, sessions, offset),
+        )
     }
 }

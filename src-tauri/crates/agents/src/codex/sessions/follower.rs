@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
-    Ending, Event, Identity, Observation, Process, Reach, Session, SessionEvent, SessionId, TaskEvent,
-    TaskId, TaskKind, Time,
+    Ending, Event, Identity, Observation, Process, Reach, Session, SessionEvent, SessionId,
+    TaskEvent, TaskId, TaskKind, Time,
 };
 
 use crate::adapter::{Health, SessionRecords};
@@ -91,11 +91,15 @@ impl CodexSession {
     }
 
     pub fn runs_a_turn(&self) -> bool {
-        self.threads.values().any(|rollout| rollout.decoder.turn().is_some())
+        self.threads
+            .values()
+            .any(|rollout| rollout.decoder.turn().is_some())
     }
 
     pub fn has(&self, lock: &Lock) -> bool {
-        self.threads.get(&lock.thread).is_some_and(|rollout| rollout.lock == *lock)
+        self.threads
+            .get(&lock.thread)
+            .is_some_and(|rollout| rollout.lock == *lock)
     }
 
     pub fn locks(&self) -> impl Iterator<Item = &Lock> {
@@ -121,8 +125,10 @@ impl CodexSession {
 
     /// Reads the rollouts of subagents that are no longer loaded for the last time.
     pub fn drop_unloaded_threads(&mut self, sink: &mut Sink) {
-        let unloaded =
-            self.threads.iter().filter(|(id, rollout)| **id != self.meta.id && !rollout.is_loaded());
+        let unloaded = self
+            .threads
+            .iter()
+            .filter(|(id, rollout)| **id != self.meta.id && !rollout.is_loaded());
         let unloaded: Vec<_> = unloaded.map(|(id, _)| id.clone()).collect();
         if !unloaded.is_empty() {
             sink.lift_budget();
@@ -135,11 +141,17 @@ impl CodexSession {
         let is_unloaded = |task: &TaskId| {
             let thread = task.as_str().into();
             !layout::lock_of(&self.root, &thread).exists()
-                || self.threads.get(&thread).is_some_and(|rollout| rollout.is_released)
+                || self
+                    .threads
+                    .get(&thread)
+                    .is_some_and(|rollout| rollout.is_released)
         };
         for task in self.subagents.extract_if(.., is_unloaded) {
             if sink.is_live(&task) {
-                sink.observe(Event::Task(TaskEvent::Ended { task, how: Ending::Stopped }));
+                sink.observe(Event::Task(TaskEvent::Ended {
+                    task,
+                    how: Ending::Stopped,
+                }));
             }
         }
     }
@@ -169,15 +181,20 @@ impl Follower for CodexSession {
         let followed: Vec<TaskId> = self.threads.keys().map(|id| id.as_str().into()).collect();
         let mut observations = Vec::new();
         for (id, rollout) in &mut self.threads {
-            // A subagent's own rollout outranks its parent's word, which may come after it has begun again.
+            // A subagent's own rollout outranks its parent's word, which may come after it has
+            // begun again.
             let is_outranked = |observation: &Observation| match &observation.event {
                 Event::Task(TaskEvent::Ended { task, .. }) => {
                     task.as_str() != id.as_str() && followed.contains(task)
                 }
                 _ => false,
             };
-            observations
-                .extend(rollout.read(sink).into_iter().filter(|observation| !is_outranked(observation)));
+            observations.extend(
+                rollout
+                    .read(sink)
+                    .into_iter()
+                    .filter(|observation| !is_outranked(observation)),
+            );
         }
         observations.sort_by_key(|observation| observation.at);
         for observation in observations {
@@ -192,12 +209,13 @@ impl Follower for CodexSession {
         if !sink.is_behind() {
             self.end_unloaded_subagents(sink);
         }
-        self.titles.read(&layout::titles_file(&self.root), sink, |line, sink| {
-            if let Some(title) = rows::title(line, &self.meta.id) {
-                sink.observe(Event::Session(SessionEvent::Titled(title)));
-            }
-            true
-        });
+        self.titles
+            .read(&layout::titles_file(&self.root), sink, |line, sink| {
+                if let Some(title) = rows::title(line, &self.meta.id) {
+                    sink.observe(Event::Session(SessionEvent::Titled(title)));
+                }
+                true
+            });
     }
 
     fn is_concerned_by(&self, path: &Path) -> bool {
@@ -210,19 +228,34 @@ impl Follower for CodexSession {
 
     /// A process that dies leaves its locks behind.
     fn has_left_in_order(&self) -> bool {
-        self.threads.get(&self.meta.id).is_some_and(|root| !root.is_loaded())
+        self.threads
+            .get(&self.meta.id)
+            .is_some_and(|root| !root.is_loaded())
     }
 
     fn health(&self) -> Health {
-        let rollouts = self.threads.values().filter_map(|rollout| rollout.reader.problem(&rollout.path));
+        let rollouts = self
+            .threads
+            .values()
+            .filter_map(|rollout| rollout.reader.problem(&rollout.path));
         Health {
-            problems: rollouts.chain(self.titles.problem(&layout::titles_file(&self.root))).collect(),
-            unknowns: self.threads.values().map(|rollout| rollout.decoder.unknowns()).sum(),
+            problems: rollouts
+                .chain(self.titles.problem(&layout::titles_file(&self.root)))
+                .collect(),
+            unknowns: self
+                .threads
+                .values()
+                .map(|rollout| rollout.decoder.unknowns())
+                .sum(),
         }
     }
 
     fn folders(&self) -> Vec<PathBuf> {
-        self.threads.values().filter_map(|rollout| rollout.path.parent()).map(Path::to_owned).collect()
+        self.threads
+            .values()
+            .filter_map(|rollout| rollout.path.parent())
+            .map(Path::to_owned)
+            .collect()
     }
 
     /// No record marks the start of a terminal, so its row is made from its process.
@@ -231,12 +264,18 @@ impl Follower for CodexSession {
     }
 
     fn wants_probe(&self, _now: Time, _is_past: bool) -> bool {
-        self.threads.values().any(|rollout| rollout.decoder.needs_probe())
+        self.threads
+            .values()
+            .any(|rollout| rollout.decoder.needs_probe())
     }
 
     /// Codex's own list of terminals still holds the session.
     fn probe_failed(&mut self, sink: &mut Sink) {
-        for rollout in self.threads.values_mut().filter(|rollout| rollout.decoder.needs_probe()) {
+        for rollout in self
+            .threads
+            .values_mut()
+            .filter(|rollout| rollout.decoder.needs_probe())
+        {
             rollout.place(Vec::new(), sink);
             rollout.decoder.ask_for_probe();
         }
@@ -250,7 +289,11 @@ impl Follower for CodexSession {
 
 impl SessionRecords for CodexSession {
     fn saved_files(&self) -> Vec<PathBuf> {
-        Vec::from_iter(self.threads.get(&self.meta.id).map(|root| root.path.clone()))
+        Vec::from_iter(
+            self.threads
+                .get(&self.meta.id)
+                .map(|root| root.path.clone()),
+        )
     }
 
     fn version(&self) -> Option<String> {
@@ -258,19 +301,26 @@ impl SessionRecords for CodexSession {
     }
 
     fn recap(&self, session: &Session, since: Time) -> Option<Later<Recap>> {
-        let paths = self.threads.values().map(|rollout| rollout.path.clone()).collect();
+        let paths = self
+            .threads
+            .values()
+            .map(|rollout| rollout.path.clone())
+            .collect();
         Some(recap::of_session(paths, session, since))
     }
 
     fn subagent_details(&self, subagent: &TaskId) -> Option<Later<SubagentDetails>> {
-        Some(recap::of_subagent(self.threads.get(&subagent.as_str().into())?.path.clone()))
+        Some(recap::of_subagent(
+            self.threads.get(&subagent.as_str().into())?.path.clone(),
+        ))
     }
 }
 
 impl Rollout {
     /// Makes rows of those of the thread's running commands that are background terminals.
     pub fn place(&mut self, commands: Vec<Command>, sink: &mut Sink) {
-        self.decoder.note_stopped_rows(|id| sink.task(id).is_some_and(|task| !task.is_live()));
+        self.decoder
+            .note_stopped_rows(|id| sink.task(id).is_some_and(|task| !task.is_live()));
         sink.apply_all(self.decoder.place(commands, sink.now));
     }
 
@@ -285,7 +335,10 @@ impl Rollout {
         }
         let mut observations = Vec::new();
         let is_at_end = self.reader.read(&self.path, sink, |line, _| {
-            self.decoder.decode(line).map(|decoded| observations.extend(decoded)).is_ok()
+            self.decoder
+                .decode(line)
+                .map(|decoded| observations.extend(decoded))
+                .is_ok()
         });
         // Whatever is appended from here on is new, even if the clock is set back.
         if is_at_end && !self.reader.tail.is_unread() {

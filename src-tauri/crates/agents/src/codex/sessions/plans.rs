@@ -21,7 +21,8 @@ pub fn plan(
 ) -> Result<(), Refusal> {
     let follower = followed.live(target.session().key());
     let is_unfound = |task: &&Task| matches!(task.leader, Leader::Unclear(_));
-    let ask_to_end = |tasks: &[&Task]| Some(Box::new(EndUnfound::of(follower?, tasks)?) as Box<dyn Ask>);
+    let ask_to_end =
+        |tasks: &[&Task]| Some(Box::new(EndUnfound::of(follower?, tasks)?) as Box<dyn Ask>);
     match target {
         Target::Task(_, task) if is_unfound(&task) => proposal.ask = ask_to_end(&[task]),
         Target::Twins(session, _) => {
@@ -29,7 +30,10 @@ pub fn plan(
         }
         Target::Task(_, task) if task.facts.kind.is_agent() => {
             if let Some(follower) = follower {
-                proposal.ask = Some(Box::new(StopThreads::of_thread(follower, task.facts.id.as_str())?));
+                proposal.ask = Some(Box::new(StopThreads::of_thread(
+                    follower,
+                    task.facts.id.as_str(),
+                )?));
             }
         }
         Target::Turn(session) => {
@@ -38,7 +42,10 @@ pub fn plan(
                     "Its Codex has no socket that TrueIdle can ask. Interrupt it there.".into(),
                 ));
             };
-            proposal.ask = Some(Box::new(StopThreads::of_thread(follower, follower.meta.id.as_str())?));
+            proposal.ask = Some(Box::new(StopThreads::of_thread(
+                follower,
+                follower.meta.id.as_str(),
+            )?));
             // Codex would keep the turn's commands as terminals.
             for leader in leaders_of(follower.process, followed, processes) {
                 if is_in_the_foreground(&leader, session, follower) {
@@ -47,7 +54,10 @@ pub fn plan(
                 }
             }
         }
-        Target::Reset { session, agent: Some(agent) } if proposal.ends_agent => {
+        Target::Reset {
+            session,
+            agent: Some(agent),
+        } if proposal.ends_agent => {
             match follower {
                 Some(follower) if follower.is_shared => {
                     proposal.ask = Some(Box::new(StopThreads::of_session(follower)?));
@@ -65,20 +75,40 @@ pub fn plan(
     Ok(())
 }
 
-fn is_in_the_foreground(leader: &CommandLeader, session: &Session, follower: &CodexSession) -> bool {
+fn is_in_the_foreground(
+    leader: &CommandLeader,
+    session: &Session,
+    follower: &CodexSession,
+) -> bool {
     let CommandLeader { entry, tags, .. } = leader;
-    let Some(root) = follower.threads.get(&follower.meta.id) else { return false };
+    let Some(root) = follower.threads.get(&follower.meta.id) else {
+        return false;
+    };
     tags.thread == follower.meta.id.as_str()
-        && root.decoder.is_waited_for(&tags.call, entry.started_at.into())
-        && session.task(&tags.call.as_str().into()).is_none_or(|task| !task.is_live())
+        && root
+            .decoder
+            .is_waited_for(&tags.call, entry.started_at.into())
+        && session
+            .task(&tags.call.as_str().into())
+            .is_none_or(|task| !task.is_live())
 }
 
 /// A process that is not a daemon may still serve several threads, as an editor's does.
-fn require_no_other_thread(follower: &CodexSession, table: &dyn ProcessTable) -> Result<(), Refusal> {
-    let open = table.details(follower.process, &[])?.unwrap_or_default().writes;
+fn require_no_other_thread(
+    follower: &CodexSession,
+    table: &dyn ProcessTable,
+) -> Result<(), Refusal> {
+    let open = table
+        .details(follower.process, &[])?
+        .unwrap_or_default()
+        .writes;
     let locks: Vec<_> = entries(&layout::locks_folder(&follower.root)).collect();
     let held = threads_held_by(table, follower.process, &open, &locks)?;
-    if held.contains(&follower.meta.id) && held.iter().all(|thread| follower.threads.contains_key(thread)) {
+    if held.contains(&follower.meta.id)
+        && held
+            .iter()
+            .all(|thread| follower.threads.contains_key(thread))
+    {
         return Ok(());
     }
     Err(Refusal::Unsafe(

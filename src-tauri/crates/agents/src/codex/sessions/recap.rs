@@ -14,20 +14,28 @@ const LONGEST_PLAIN_WORD: usize = 80;
 
 pub fn of_session(paths: Vec<PathBuf>, session: &Session, since: Time) -> Later<Recap> {
     // A command is recorded only when it ends.
-    let runs =
-        |task: &&Task| task.facts.kind.has_process() && !task.is_leftover() && task.started_at() >= since;
+    let runs = |task: &&Task| {
+        task.facts.kind.has_process() && !task.is_leftover() && task.started_at() >= since
+    };
     let commands = session.tasks().filter(runs).count();
     Box::new(move || {
         // A forked subagent's rollout begins with a copy of its parent's.
-        let mut recap = Recap { commands, ..Recap::default() };
+        let mut recap = Recap {
+            commands,
+            ..Recap::default()
+        };
         let mut counted = BTreeSet::new();
         for path in paths {
             recap.read(&path, since, |recap, line| {
                 let record: Value = serde_json::from_slice(line).unwrap_or_default();
                 let payload = &record["payload"];
                 let started_at = payload["started_at_ms"].as_f64().map(epoch_time);
-                let name =
-                    [&payload["type"], &payload["turn_id"], &payload["item"]["id"]].map(Value::to_string);
+                let name = [
+                    &payload["type"],
+                    &payload["turn_id"],
+                    &payload["item"]["id"],
+                ]
+                .map(Value::to_string);
                 let started_at = started_at.or_else(|| record["timestamp"].as_str()?.parse().ok());
                 if started_at.is_some_and(|at| at >= since) && counted.insert(name) {
                     count(payload, recap);
@@ -60,7 +68,10 @@ pub fn of_subagent(rollout: PathBuf) -> Later<SubagentDetails> {
 }
 
 fn payload_of(line: &[u8]) -> Option<Value> {
-    serde_json::from_slice::<Value>(line).ok()?.get_mut("payload").map(Value::take)
+    serde_json::from_slice::<Value>(line)
+        .ok()?
+        .get_mut("payload")
+        .map(Value::take)
 }
 
 fn clipped(text: &str) -> String {
@@ -70,10 +81,15 @@ fn clipped(text: &str) -> String {
 /// The service may hand Codex the prompt in a form that only it can read.
 fn prompt_in(line: &[u8]) -> Option<String> {
     let payload = payload_of(line).filter(|payload| payload["type"] == "agent_message")?;
-    let heading = payload["content"][0]["text"].as_str().filter(|text| text.contains("NEW_TASK"))?;
-    let prompt =
-        payload["content"][1]["encrypted_content"].as_str().or(Some(heading.split_once("Payload:\n")?.1));
-    prompt.filter(|text| text.len() <= LONGEST_PLAIN_WORD || text.contains(char::is_whitespace)).map(clipped)
+    let heading = payload["content"][0]["text"]
+        .as_str()
+        .filter(|text| text.contains("NEW_TASK"))?;
+    let prompt = payload["content"][1]["encrypted_content"]
+        .as_str()
+        .or(Some(heading.split_once("Payload:\n")?.1));
+    prompt
+        .filter(|text| text.len() <= LONGEST_PLAIN_WORD || text.contains(char::is_whitespace))
+        .map(clipped)
 }
 
 fn text_in(line: &[u8]) -> Option<String> {

@@ -1,4 +1,5 @@
-//! Tells whose each of a Codex process's commands is, and makes rows of those that are background terminals.
+//! Tells whose each of a Codex process's commands is, and makes rows of those that are background
+//! terminals.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,16 +37,18 @@ pub fn list(
         .filter(|session| session.wants_probe(context.now, false));
     for agent in due.map(|session| session.process).collect::<BTreeSet<_>>() {
         let mut leaders = leaders_of(agent, followed, processes);
-        let wants_probe =
-            |session: &CodexSession| session.process == agent && session.wants_probe(context.now, false);
+        let wants_probe = |session: &CodexSession| {
+            session.process == agent && session.wants_probe(context.now, false)
+        };
         let due = followed.live_keys(wants_probe);
         if leaders.iter().any(|leader| leader.matched.is_some()) {
             // Another thread's call may be a rival, and its file's event still on its way.
             followed.read_all(context);
             leaders = leaders_of(agent, followed, processes);
         }
-        for (key, session) in
-            followed.all_live_mut().filter(|(key, _)| keys.contains(key) && due.contains(key))
+        for (key, session) in followed
+            .all_live_mut()
+            .filter(|(key, _)| keys.contains(key) && due.contains(key))
         {
             place_terminals(session, key, &leaders, processes, context);
         }
@@ -61,15 +64,27 @@ fn place_terminals(
 ) {
     // A leader that was found by its arguments may show its tags later.
     let rows: BTreeSet<_> = all_leaders(&context.state.lifecycle).collect();
-    for (thread, rollout) in session.threads.iter_mut().filter(|(_, rollout)| rollout.decoder.needs_probe()) {
+    for (thread, rollout) in session
+        .threads
+        .iter_mut()
+        .filter(|(_, rollout)| rollout.decoder.needs_probe())
+    {
         let is_new = |CommandLeader { entry, tags, .. }: &&CommandLeader| {
             tags.thread == thread.as_str()
                 && !rows.contains(&entry.id)
-                && rollout.decoder.is_new_terminal(&tags.call, entry.started_at.into())
+                && rollout
+                    .decoder
+                    .is_new_terminal(&tags.call, entry.started_at.into())
         };
-        let as_command = |CommandLeader { entry, tags, matched }: &CommandLeader| Command {
+        let as_command = |CommandLeader {
+                              entry,
+                              tags,
+                              matched,
+                          }: &CommandLeader| Command {
             call: tags.call.clone(),
-            text: matched.clone().or_else(|| command_of(processes.table, entry, processes.entries)),
+            text: matched
+                .clone()
+                .or_else(|| command_of(processes.table, entry, processes.entries)),
             started_at: entry.started_at.into(),
             process: Some(entry.id),
         };
@@ -78,10 +93,18 @@ fn place_terminals(
     }
 }
 
-pub fn leaders_of(agent: Process, followed: &Sessions, processes: &Processes) -> Vec<CommandLeader> {
+pub fn leaders_of(
+    agent: Process,
+    followed: &Sessions,
+    processes: &Processes,
+) -> Vec<CommandLeader> {
     let mut leaders = Vec::new();
     let mut hidden = Vec::new();
-    for entry in processes.children_of(agent).into_iter().filter(|child| child.session == child.id.pid) {
+    for entry in processes
+        .children_of(agent)
+        .into_iter()
+        .filter(|child| child.session == child.id.pid)
+    {
         match processes.tags_of(entry) {
             Ok(Some(tags)) => {
                 leaders.extend(CommandTags::among(&tags).map(|tags| CommandLeader {
@@ -122,25 +145,37 @@ fn match_by_arguments(
 ) -> Vec<CommandLeader> {
     let mut claims = Vec::new();
     let mut session_of_thread = BTreeMap::new();
-    for (_, session) in followed.all().filter(|(_, session)| session.process == agent) {
+    for (_, session) in followed
+        .all()
+        .filter(|(_, session)| session.process == agent)
+    {
         for (id, rollout) in &session.threads {
             let thread = TaskId::from(id.as_str());
             claims.extend(rollout.decoder.claims(&thread));
             session_of_thread.insert(thread, &session.meta.id);
         }
     }
-    let fits =
-        |claim: &Claim, suspect: &Suspect| claim.could_have_started(suspect) && suspect.resembles(claim);
+    let fits = |claim: &Claim, suspect: &Suspect| {
+        claim.could_have_started(suspect) && suspect.resembles(claim)
+    };
     claims.retain(|claim| suspects.iter().any(|suspect| fits(claim, suspect)));
     suspects.retain(|suspect| claims.iter().any(|claim| fits(claim, suspect)));
     let case = Case { claims, suspects };
     let matching = case.solve();
     let mut leaders = BTreeMap::new();
     for claim in &case.claims {
-        let (Some(thread), Asked::Command(command)) = (&claim.task, &claim.command) else { continue };
-        // A row is named after its process, so it does not matter which of a thread's twins that is.
-        let twins = matching.leaders_of_twins(command, |other| other.task == claim.task).unwrap_or_default();
-        for entry in twins.into_iter().filter_map(|leader| processes.entry_of(leader)) {
+        let (Some(thread), Asked::Command(command)) = (&claim.task, &claim.command) else {
+            continue;
+        };
+        // A row is named after its process, so it does not matter which of a thread's twins that
+        // is.
+        let twins = matching
+            .leaders_of_twins(command, |other| other.task == claim.task)
+            .unwrap_or_default();
+        for entry in twins
+            .into_iter()
+            .filter_map(|leader| processes.entry_of(leader))
+        {
             let tags = CommandTags {
                 session: session_of_thread[thread].to_string(),
                 thread: thread.to_string(),
@@ -148,7 +183,11 @@ fn match_by_arguments(
             };
             leaders.insert(
                 entry.id,
-                CommandLeader { entry: entry.clone(), tags, matched: Some(command.clone()) },
+                CommandLeader {
+                    entry: entry.clone(),
+                    tags,
+                    matched: Some(command.clone()),
+                },
             );
         }
     }

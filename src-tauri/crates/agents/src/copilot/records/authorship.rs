@@ -1,5 +1,5 @@
-//! Whose each record is. Every process that has loaded a session appends to one file, and each record names
-//! the one that its own process wrote before it.
+//! Whose each record is. Every process that has loaded a session appends to one file, and each
+//! record names the one that its own process wrote before it.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -31,12 +31,20 @@ pub struct Authorship {
 
 impl Authorship {
     pub fn of_a_load_in(load: RangeInclusive<Time>) -> Self {
-        Self { load: Some(load), ..Self::default() }
+        Self {
+            load: Some(load),
+            ..Self::default()
+        }
     }
 
     pub fn of(&mut self, record: &Record) -> Author {
-        let Some(load) = &self.load else { return Author::Ours };
-        let follows = self.others.iter().position(|id| Some(id.as_str()) == record.parent_id);
+        let Some(load) = &self.load else {
+            return Author::Ours;
+        };
+        let follows = self
+            .others
+            .iter()
+            .position(|id| Some(id.as_str()) == record.parent_id);
         if record.is_a_load() {
             let is_ours = load.contains(&record.timestamp);
             let is_beside_another = record.data::<Load>().is_ok_and(|load| load.already_in_use);
@@ -52,6 +60,10 @@ impl Authorship {
         }
         self.others.truncate(MOST_OTHER_PROCESSES);
         self.others.push_front(record.id.to_owned());
-        if self.is_loaded || record.timestamp > *load.end() { Author::Another } else { Author::Earlier }
+        if self.is_loaded || record.timestamp > *load.end() {
+            Author::Another
+        } else {
+            Author::Earlier
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trueidle_lifecycle::{
-    CallEvent, Cause, Ending, Event, Observation, Outcome, Schedule, Source, TaskEvent, TaskFacts, TaskId,
-    TaskKind, Time, TurnEvent, Verb, WakeEvent,
+    CallEvent, Cause, Ending, Event, Observation, Outcome, Schedule, Source, TaskEvent, TaskFacts,
+    TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
 use super::authorship::{Author, Authorship};
@@ -49,8 +49,14 @@ struct ModelRequest {
 }
 
 pub fn clues(line: &[u8]) -> Option<Clues> {
-    let record = serde_json::from_slice::<Record>(line).ok().filter(Record::is_a_load)?;
-    let Load { session_id: session, context, .. } = record.data().ok()?;
+    let record = serde_json::from_slice::<Record>(line)
+        .ok()
+        .filter(Record::is_a_load)?;
+    let Load {
+        session_id: session,
+        context,
+        ..
+    } = record.data().ok()?;
     let format = Some(Format::RecordOf(AGENT));
     Some(Clues {
         format,
@@ -61,13 +67,19 @@ pub fn clues(line: &[u8]) -> Option<Clues> {
 }
 
 pub fn call_has_failed(line: &[u8], _call: &str) -> bool {
-    !serde_json::from_slice::<Record>(line)
-        .is_ok_and(|record| record.data::<Completion>().is_ok_and(|completion| completion.success))
+    !serde_json::from_slice::<Record>(line).is_ok_and(|record| {
+        record
+            .data::<Completion>()
+            .is_ok_and(|completion| completion.success)
+    })
 }
 
 impl Decoder {
     pub fn with(authorship: Authorship) -> Self {
-        Self { authorship, ..Self::default() }
+        Self {
+            authorship,
+            ..Self::default()
+        }
     }
 
     /// What the commands of the session, or of one of its subagents, carry.
@@ -79,12 +91,18 @@ impl Decoder {
     }
 
     pub fn subagent_tags(&self) -> impl Iterator<Item = &str> {
-        self.subagents.0.values().filter_map(|subagent| subagent.tag.as_deref())
+        self.subagents
+            .0
+            .values()
+            .filter_map(|subagent| subagent.tag.as_deref())
     }
 
     pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
         let record: Record = serde_json::from_slice(line)?;
-        if self.repeats_until.is_some_and(|until| record.timestamp <= until) {
+        if self
+            .repeats_until
+            .is_some_and(|until| record.timestamp <= until)
+        {
             return Ok(Vec::new());
         }
         self.latest = self.latest.max(record.timestamp);
@@ -95,13 +113,16 @@ impl Decoder {
             Author::Earlier if record.r#type.starts_with("session.schedule_") => {
                 self.events(&record, ShellPhase::Former)?
             }
-            Author::Earlier => self.events(&record, ShellPhase::Former).map(|_| Vec::new())?,
+            Author::Earlier => self
+                .events(&record, ShellPhase::Former)
+                .map(|_| Vec::new())?,
             Author::Another => Vec::new(),
         };
         Ok(dated(events, record.timestamp))
     }
 
-    /// A rewind cuts the file short, and so does an interrupt that comes before the model's first word.
+    /// A rewind cuts the file short, and so does an interrupt that comes before the model's first
+    /// word.
     pub fn file_was_cut(&mut self) -> Vec<Observation> {
         self.repeats_until = Some(self.latest);
         dated(self.end_turn(None, Outcome::Interrupted), self.latest)
@@ -118,22 +139,39 @@ impl Decoder {
             }
             ("user.message", None) => self.prompt(record.data()?, at),
             ("user.message", Some(subagent)) => {
-                let prompt =
-                    record.data::<Message>()?.content.map(|content| content.clipped(DETAILS_CHARACTERS));
+                let prompt = record
+                    .data::<Message>()?
+                    .content
+                    .map(|content| content.clipped(DETAILS_CHARACTERS));
                 self.subagents.prompted(subagent, prompt)
             }
             ("system.notification", _) => self.notice(record, standing)?,
             ("assistant.turn_start", _) => {
-                self.requests.insert(speaker.cloned(), ModelRequest { made_at: at, is_the_last: false });
-                Vec::from_iter(speaker.is_none().then_some(Event::Turn(TurnEvent::Started(Cause::Unknown))))
+                self.requests.insert(
+                    speaker.cloned(),
+                    ModelRequest {
+                        made_at: at,
+                        is_the_last: false,
+                    },
+                );
+                Vec::from_iter(
+                    speaker
+                        .is_none()
+                        .then_some(Event::Turn(TurnEvent::Started(Cause::Unknown))),
+                )
             }
-            ("assistant.message" | "session.task_complete", _) => self.message(record.data()?, speaker, at),
+            ("assistant.message" | "session.task_complete", _) => {
+                self.message(record.data()?, speaker, at)
+            }
             ("assistant.turn_end", _) => match self.requests.remove(&record.agent_id) {
                 Some(request) if request.is_the_last => self.end_turn(speaker, Outcome::Completed),
                 _ => Vec::new(),
             },
             ("session.error", _) => {
-                let message = record.data::<Failure>()?.message.map(|message| message.as_reply());
+                let message = record
+                    .data::<Failure>()?
+                    .message
+                    .map(|message| message.as_reply());
                 self.end_turn(speaker, Outcome::Failed(message.unwrap_or_default()))
             }
             ("abort", _) => self.end_turn(speaker, Outcome::Interrupted),
@@ -144,8 +182,12 @@ impl Decoder {
             }
             ("subagent.started", Some(id)) => {
                 let started: rows::Subagent = record.data()?;
-                let call = started.tool_call_id.as_ref().and_then(|call| self.calls.get(call));
-                self.subagents.start(id, started, call.and_then(|(owner, _)| owner.clone()), at)
+                let call = started
+                    .tool_call_id
+                    .as_ref()
+                    .and_then(|call| self.calls.get(call));
+                self.subagents
+                    .start(id, started, call.and_then(|(owner, _)| owner.clone()), at)
             }
             ("subagent.completed", Some(id)) => {
                 if record.data::<rows::Subagent>()?.cancelled {
@@ -157,7 +199,9 @@ impl Decoder {
             ("subagent.failed", Some(id)) => self.end_subagent(id, Ending::Failed),
             ("session.usage_record", Some(id)) => {
                 let usage: Value = record.data()?;
-                let tag = usage["usage"]["accounting"]["sourceSessionId"].as_str().map(str::to_owned);
+                let tag = usage["usage"]["accounting"]["sourceSessionId"]
+                    .as_str()
+                    .map(str::to_owned);
                 self.subagents
                     .0
                     .entry(id.clone())
@@ -167,9 +211,12 @@ impl Decoder {
             ("session.schedule_created", _) => vec![self.schedule(record, standing)?],
             ("session.schedule_cancelled", _) => {
                 let schedule = self.schedules.remove(&record.data::<Scheduled>()?.id);
-                Vec::from_iter(
-                    schedule.map(|(task, _)| Event::Task(TaskEvent::Ended { task, how: Ending::Completed })),
-                )
+                Vec::from_iter(schedule.map(|(task, _)| {
+                    Event::Task(TaskEvent::Ended {
+                        task,
+                        how: Ending::Completed,
+                    })
+                }))
             }
             (kind, _) => {
                 if !rows::is_known(kind) {
@@ -184,8 +231,9 @@ impl Decoder {
         self.has_shut_down = false;
         self.version = load.copilot_version;
         self.shells.disown_all();
-        let calls =
-            std::mem::take(&mut self.calls).into_keys().map(|id| Event::Call(CallEvent::Closed { id }));
+        let calls = std::mem::take(&mut self.calls)
+            .into_keys()
+            .map(|id| Event::Call(CallEvent::Closed { id }));
         calls
             .chain(self.subagents.stop_all(at))
             .chain([Event::Turn(TurnEvent::Ended(Outcome::Interrupted))])
@@ -193,16 +241,30 @@ impl Decoder {
     }
 
     fn prompt(&mut self, message: Message, at: Time) -> Vec<Event> {
-        let Some(source) = message.source else { return vec![Event::Turn(TurnEvent::Started(Cause::Typed))] };
-        let number = source.strip_prefix("schedule-").and_then(|number| number.parse().ok());
+        let Some(source) = message.source else {
+            return vec![Event::Turn(TurnEvent::Started(Cause::Typed))];
+        };
+        let number = source
+            .strip_prefix("schedule-")
+            .and_then(|number| number.parse().ok());
         let Some((task, interval)) = number.and_then(|number| self.schedules.get(&number)) else {
             return Vec::new();
         };
-        let fired =
-            Event::Task(TaskEvent::ScheduleFired { task: Some(task.clone()), prompt: None, wakeup: None });
-        let due = interval
-            .map(|interval| Event::Task(TaskEvent::ScheduleDue { task: task.clone(), due: at + interval }));
-        [fired, Event::Turn(TurnEvent::Started(Cause::Wake))].into_iter().chain(due).collect()
+        let fired = Event::Task(TaskEvent::ScheduleFired {
+            task: Some(task.clone()),
+            prompt: None,
+            wakeup: None,
+        });
+        let due = interval.map(|interval| {
+            Event::Task(TaskEvent::ScheduleDue {
+                task: task.clone(),
+                due: at + interval,
+            })
+        });
+        [fired, Event::Turn(TurnEvent::Started(Cause::Wake))]
+            .into_iter()
+            .chain(due)
+            .collect()
     }
 
     fn notice(&mut self, record: &Record, standing: ShellPhase) -> serde_json::Result<Vec<Event>> {
@@ -210,9 +272,17 @@ impl Decoder {
         let listener = record.agent_id.as_ref();
         let mut events = Vec::new();
         let task = if let Some((task, how)) = self.shells.noticed(&notice, listener, standing) {
-            events.extend(how.map(|how| Event::Task(TaskEvent::Ended { task: task.clone(), how })));
+            events.extend(how.map(|how| {
+                Event::Task(TaskEvent::Ended {
+                    task: task.clone(),
+                    how,
+                })
+            }));
             task
-        } else if let Some(task) = notice.agent_id.filter(|_| notice.r#type.starts_with("agent_")) {
+        } else if let Some(task) = notice
+            .agent_id
+            .filter(|_| notice.r#type.starts_with("agent_"))
+        {
             task
         } else {
             return Ok(events);
@@ -234,7 +304,10 @@ impl Decoder {
         let is_the_last = message.tool_requests.is_empty();
         self.requests
             .entry(speaker.cloned())
-            .or_insert(ModelRequest { made_at: at, is_the_last })
+            .or_insert(ModelRequest {
+                made_at: at,
+                is_the_last,
+            })
             .is_the_last = is_the_last;
         let asked_at = self.asked_at(speaker, at);
         for call in &message.tool_requests {
@@ -256,16 +329,25 @@ impl Decoder {
     /// A time before any process of the speaker's present calls.
     fn asked_at(&self, speaker: Option<&TaskId>, at: Time) -> Time {
         match speaker {
-            Some(id) => self.subagents.0.get(id).map_or(at, |subagent| subagent.started_at),
-            None => self.requests.get(&None).map_or(at, |request| request.made_at),
+            Some(id) => self
+                .subagents
+                .0
+                .get(id)
+                .map_or(at, |subagent| subagent.started_at),
+            None => self
+                .requests
+                .get(&None)
+                .map_or(at, |request| request.made_at),
         }
     }
 
     fn end_turn(&mut self, speaker: Option<&TaskId>, outcome: Outcome) -> Vec<Event> {
         match (speaker, outcome) {
-            (None, outcome) => {
-                [self.close_calls_of(None), vec![Event::Turn(TurnEvent::Ended(outcome))]].concat()
-            }
+            (None, outcome) => [
+                self.close_calls_of(None),
+                vec![Event::Turn(TurnEvent::Ended(outcome))],
+            ]
+            .concat(),
             (Some(id), _) if !self.subagents.runs_again(id) => Vec::new(),
             (Some(id), Outcome::Failed(_)) => self.end_subagent(id, Ending::Failed),
             (Some(id), Outcome::Interrupted) => self.end_subagent(id, Ending::Stopped),
@@ -275,45 +357,80 @@ impl Decoder {
 
     fn end_subagent(&mut self, id: &TaskId, how: Ending) -> Vec<Event> {
         self.requests.remove(&Some(id.clone()));
-        [self.close_calls_of(Some(id)), self.subagents.end(id, how, self.latest)].concat()
+        [
+            self.close_calls_of(Some(id)),
+            self.subagents.end(id, how, self.latest),
+        ]
+        .concat()
     }
 
     fn close_calls_of(&mut self, speaker: Option<&TaskId>) -> Vec<Event> {
         self.shells.forget_calls_of(speaker);
-        let closed = self.calls.extract_if(.., |_, (owner, _)| owner.as_ref() == speaker);
-        closed.map(|(id, _)| Event::Call(CallEvent::Closed { id })).collect()
+        let closed = self
+            .calls
+            .extract_if(.., |_, (owner, _)| owner.as_ref() == speaker);
+        closed
+            .map(|(id, _)| Event::Call(CallEvent::Closed { id }))
+            .collect()
     }
 
     fn call(&mut self, request: &Request, speaker: Option<&TaskId>, at: Time) -> Vec<Event> {
-        self.shells.called(request, speaker, self.asked_at(speaker, at), at);
+        self.shells
+            .called(request, speaker, self.asked_at(speaker, at), at);
         let id = request.tool_call_id.clone();
         let doing = request.doing();
-        let read = request.arguments().target.filter(|_| request.name == "read_agent").map(TaskId::from);
+        let read = request
+            .arguments()
+            .target
+            .filter(|_| request.name == "read_agent")
+            .map(TaskId::from);
         if self.calls.len() < MOST_OPEN_CALLS {
             self.calls.insert(id.clone(), (speaker.cloned(), read));
         }
         match doing.verb {
             Verb::Ask => vec![Event::Call(CallEvent::QuestionAsked { id, about: doing })],
-            _ => vec![Event::Call(CallEvent::Described { id, task: speaker.cloned(), doing })],
+            _ => vec![Event::Call(CallEvent::Described {
+                id,
+                task: speaker.cloned(),
+                doing,
+            })],
         }
     }
 
-    fn completion(&mut self, record: &Record, standing: ShellPhase) -> serde_json::Result<Vec<Event>> {
+    fn completion(
+        &mut self,
+        record: &Record,
+        standing: ShellPhase,
+    ) -> serde_json::Result<Vec<Event>> {
         let completion: Completion = record.data()?;
         let mut events = self.shells.completed(record, &completion, standing);
         events.extend(self.subagents.call_completed(&completion.tool_call_id));
         // A result that the model has read for itself gets no notice.
-        let read = self.calls.remove(&completion.tool_call_id).and_then(|(_, read)| read);
+        let read = self
+            .calls
+            .remove(&completion.tool_call_id)
+            .and_then(|(_, read)| read);
         events.extend(
             read.filter(|id| !self.subagents.is_running(id))
                 .map(|id| Event::Wake(WakeEvent::Dropped { task: Some(id) })),
         );
-        events.push(Event::Call(CallEvent::Closed { id: completion.tool_call_id }));
+        events.push(Event::Call(CallEvent::Closed {
+            id: completion.tool_call_id,
+        }));
         Ok(events)
     }
 
-    fn permission(&mut self, permission: Permission, speaker: Option<&TaskId>, at: Time) -> Vec<Event> {
-        let Permission { request_id: id, permission_request, tool_call_id } = permission;
+    fn permission(
+        &mut self,
+        permission: Permission,
+        speaker: Option<&TaskId>,
+        at: Time,
+    ) -> Vec<Event> {
+        let Permission {
+            request_id: id,
+            permission_request,
+            tool_call_id,
+        } = permission;
         let Some(doing) = permission_request.map(|asked| asked.doing()) else {
             if let Some(call) = &tool_call_id {
                 self.shells.allowed(call, at);
@@ -326,17 +443,29 @@ impl Decoder {
     }
 
     fn schedule(&mut self, record: &Record, standing: ShellPhase) -> serde_json::Result<Event> {
-        let Scheduled { id: number, interval_ms, cron, prompt, recurring } = record.data()?;
+        let Scheduled {
+            id: number,
+            interval_ms,
+            cron,
+            prompt,
+            recurring,
+        } = record.data()?;
         let id = record.task_id("sc");
         let prompt = kept(&prompt);
         let recurring = recurring.unwrap_or(true);
         let interval = interval_ms.map(Duration::from_millis);
         let label = interval.map(|interval| {
-            format!("{} {}", if recurring { "Every" } else { "After" }, trueidle_view::text::span(interval))
+            format!(
+                "{} {}",
+                if recurring { "Every" } else { "After" },
+                trueidle_view::text::span(interval)
+            )
         });
-        let next_at =
-            interval.filter(|_| standing == ShellPhase::Own).map(|interval| record.timestamp + interval);
-        self.schedules.insert(number, (id.clone(), interval.filter(|_| recurring)));
+        let next_at = interval
+            .filter(|_| standing == ShellPhase::Own)
+            .map(|interval| record.timestamp + interval);
+        self.schedules
+            .insert(number, (id.clone(), interval.filter(|_| recurring)));
         let schedule = Schedule {
             label: label.or(cron.clone()),
             prompt: prompt.clone(),
@@ -355,5 +484,12 @@ impl Decoder {
 }
 
 fn dated(events: Vec<Event>, at: Time) -> Vec<Observation> {
-    events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect()
+    events
+        .into_iter()
+        .map(|event| Observation {
+            at,
+            source: Source::Record,
+            event,
+        })
+        .collect()
 }

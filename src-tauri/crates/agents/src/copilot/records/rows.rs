@@ -49,10 +49,18 @@ impl<'a> Record<'a> {
         matches!(self.r#type, "session.start" | "session.resume") && self.agent_id.is_none()
     }
 
-    /// Copilot numbers its shells and schedules anew in each process, so a task is named after its record.
+    /// Copilot numbers its shells and schedules anew in each process, so a task is named after its
+    /// record.
     pub fn task_id(&self, prefix: &str) -> TaskId {
-        format!("{prefix}{}", self.id.chars().filter(char::is_ascii_alphanumeric).take(8).collect::<String>())
-            .into()
+        format!(
+            "{prefix}{}",
+            self.id
+                .chars()
+                .filter(char::is_ascii_alphanumeric)
+                .take(8)
+                .collect::<String>()
+        )
+        .into()
     }
 }
 
@@ -128,7 +136,10 @@ impl<'a> Request<'a> {
             "ask_user" => (Verb::Ask, arguments.message),
             _ => (Verb::Use, None),
         };
-        subject.map_or_else(|| Doing::new(Verb::Use, &self.name), |subject| Doing::new(verb, &subject))
+        subject.map_or_else(
+            || Doing::new(Verb::Use, &self.name),
+            |subject| Doing::new(verb, &subject),
+        )
     }
 }
 
@@ -181,8 +192,9 @@ impl Asked<'_> {
             (Verb::Use, &self.tool_name),
             (Verb::Use, &self.intention),
         ];
-        let first =
-            subjects.into_iter().find_map(|(verb, subject)| Some(Doing::new(verb, subject.as_ref()?)));
+        let first = subjects
+            .into_iter()
+            .find_map(|(verb, subject)| Some(Doing::new(verb, subject.as_ref()?)));
         first.unwrap_or_else(|| Doing::new(Verb::Use, ""))
     }
 }

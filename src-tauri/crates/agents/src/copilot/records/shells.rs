@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use trueidle_lifecycle::{Ending, Event, Launch, TaskEvent, TaskFacts, TaskId, TaskKind, Time, WakeEvent};
+use trueidle_lifecycle::{
+    Ending, Event, Launch, TaskEvent, TaskFacts, TaskId, TaskKind, Time, WakeEvent,
+};
 
 use super::rows::{Completion, Notice, Record, Request};
 use crate::host::matching::Claim;
@@ -40,7 +42,8 @@ struct Call {
 
 #[derive(Debug)]
 enum CallKind {
-    /// `asked_at` is when the model was asked for the call. The call's own records can trail its process by seconds.
+    /// `asked_at` is when the model was asked for the call. The call's own records can trail its
+    /// process by seconds.
     Run {
         facts: Box<TaskFacts>,
         asked_at: Time,
@@ -57,13 +60,25 @@ pub struct Shells {
 }
 
 pub fn ending(exit_code: Option<i64>) -> Ending {
-    if exit_code.is_none_or(|code| code == 0) { Ending::Completed } else { Ending::Failed }
+    if exit_code.is_none_or(|code| code == 0) {
+        Ending::Completed
+    } else {
+        Ending::Failed
+    }
 }
 
 /// The shell that a command has become, by the last line of its result, and whether it is detached.
 fn shell_in(result: &str) -> Option<(&str, bool)> {
-    let (words, rest) = result.trim_end().rsplit('\n').next()?.strip_prefix('<')?.split_once(" shellId: ")?;
-    let name = rest.split_once(" is still running").map(|(name, _)| name).or(rest.strip_suffix('>'))?;
+    let (words, rest) = result
+        .trim_end()
+        .rsplit('\n')
+        .next()?
+        .strip_prefix('<')?
+        .split_once(" shellId: ")?;
+    let name = rest
+        .split_once(" is still running")
+        .map(|(name, _)| name)
+        .or(rest.strip_suffix('>'))?;
     (words.starts_with("command") || words.starts_with("detached command"))
         .then(|| (name, words.contains("detached")))
 }
@@ -75,21 +90,39 @@ impl Shells {
             _ if request.runs_a_command() => {
                 let description = kept(&arguments.description);
                 let command = kept(&arguments.command);
-                let facts = TaskFacts { description, command, started_at: Some(at), ..TaskFacts::default() };
-                CallKind::Run { facts: Box::new(facts), asked_at }
+                let facts = TaskFacts {
+                    description,
+                    command,
+                    started_at: Some(at),
+                    ..TaskFacts::default()
+                };
+                CallKind::Run {
+                    facts: Box::new(facts),
+                    asked_at,
+                }
             }
             (Some(("read", "bash" | "powershell")), Some(shell)) => CallKind::Read(shell),
             (Some(("stop", "bash" | "powershell")), Some(shell)) => CallKind::Stop(shell),
             _ => return,
         };
         if self.calls.len() < MOST_OPEN_CALLS {
-            self.calls.insert(request.tool_call_id.clone(), Call { owner: owner.cloned(), kind });
+            self.calls.insert(
+                request.tool_call_id.clone(),
+                Call {
+                    owner: owner.cloned(),
+                    kind,
+                },
+            );
         }
     }
 
     /// A command starts only once the person has allowed it.
     pub fn allowed(&mut self, call: &str, at: Time) {
-        if let Some(Call { kind: CallKind::Run { facts, .. }, .. }) = self.calls.get_mut(call) {
+        if let Some(Call {
+            kind: CallKind::Run { facts, .. },
+            ..
+        }) = self.calls.get_mut(call)
+        {
             facts.started_at = Some(at);
         }
     }
@@ -107,10 +140,16 @@ impl Shells {
         let Some(Call { owner, kind }) = self.calls.remove(&completion.tool_call_id) else {
             return Vec::new();
         };
-        let result =
-            completion.result.as_ref().and_then(|result| result.content.as_deref()).unwrap_or_default();
+        let result = completion
+            .result
+            .as_ref()
+            .and_then(|result| result.content.as_deref())
+            .unwrap_or_default();
         let exit_code = || {
-            let (_, code) = result.trim_end().strip_suffix('>')?.rsplit_once(" completed with exit code ")?;
+            let (_, code) = result
+                .trim_end()
+                .strip_suffix('>')?
+                .rsplit_once(" completed with exit code ")?;
             code.parse().ok()
         };
         let exit_code = completion
@@ -120,9 +159,14 @@ impl Shells {
             .or(exit_code().map(Some));
         let (name, how) = match (kind, exit_code) {
             (CallKind::Run { facts, asked_at }, None) => {
-                let Some((name, is_detached)) = shell_in(result) else { return Vec::new() };
-                let launch =
-                    Some(Launch { called_at: asked_at, call_number: 0, answered_at: record.timestamp });
+                let Some((name, is_detached)) = shell_in(result) else {
+                    return Vec::new();
+                };
+                let launch = Some(Launch {
+                    called_at: asked_at,
+                    call_number: 0,
+                    answered_at: record.timestamp,
+                });
                 let facts = TaskFacts {
                     id: record.task_id("sh"),
                     kind: TaskKind::Shell,
@@ -130,8 +174,14 @@ impl Shells {
                     launch,
                     ..*facts
                 };
-                self.unended.drain(..self.unended.len().saturating_sub(MOST_SHELLS));
-                self.unended.push(Shell { name: name.into(), facts: facts.clone(), is_detached, standing });
+                self.unended
+                    .drain(..self.unended.len().saturating_sub(MOST_SHELLS));
+                self.unended.push(Shell {
+                    name: name.into(),
+                    facts: facts.clone(),
+                    is_detached,
+                    standing,
+                });
                 return vec![Event::Task(TaskEvent::Started(facts))];
             }
             (CallKind::Read(name), Some(code)) => (name, ending(code)),
@@ -139,15 +189,21 @@ impl Shells {
             _ => return Vec::new(),
         };
         // An end that the model has seen for itself gets no notice.
-        let Some(place) = self.find(&name, owner.as_ref(), standing) else { return Vec::new() };
+        let Some(place) = self.find(&name, owner.as_ref(), standing) else {
+            return Vec::new();
+        };
         let task = self.unended.remove(place).facts.id;
         vec![
-            Event::Task(TaskEvent::Ended { task: task.clone(), how }),
+            Event::Task(TaskEvent::Ended {
+                task: task.clone(),
+                how,
+            }),
             Event::Wake(WakeEvent::Dropped { task: Some(task) }),
         ]
     }
 
-    /// The shell that a notice is about. How a detached one ended is told only by the reading that follows.
+    /// The shell that a notice is about. How a detached one ended is told only by the reading that
+    /// follows.
     pub fn noticed(
         &mut self,
         notice: &Notice,
@@ -156,7 +212,10 @@ impl Shells {
     ) -> Option<(TaskId, Option<Ending>)> {
         let place = self.find(notice.shell_id.as_ref()?, owner, standing)?;
         Some(match notice.r#type.as_str() {
-            "shell_completed" => (self.unended.remove(place).facts.id, Some(ending(notice.exit_code))),
+            "shell_completed" => (
+                self.unended.remove(place).facts.id,
+                Some(ending(notice.exit_code)),
+            ),
             _ => {
                 self.unended[place].standing = ShellPhase::Gone;
                 (self.unended[place].facts.id.clone(), None)
@@ -166,7 +225,8 @@ impl Shells {
 
     fn find(&self, name: &str, owner: Option<&TaskId>, standing: ShellPhase) -> Option<usize> {
         self.unended.iter().rposition(|shell| {
-            let is_in_reach = standing == ShellPhase::Former || shell.standing != ShellPhase::Former;
+            let is_in_reach =
+                standing == ShellPhase::Former || shell.standing != ShellPhase::Former;
             shell.name == name && shell.facts.parent.as_ref() == owner && is_in_reach
         })
     }
@@ -174,7 +234,10 @@ impl Shells {
     /// Another load of the session begins.
     pub fn disown_all(&mut self) {
         self.calls.clear();
-        let own = self.unended.iter_mut().filter(|shell| shell.standing == ShellPhase::Own);
+        let own = self
+            .unended
+            .iter_mut()
+            .filter(|shell| shell.standing == ShellPhase::Own);
         for shell in own {
             shell.standing = ShellPhase::Former;
         }
@@ -182,12 +245,15 @@ impl Shells {
 
     /// The commands in the foreground of the session, or of one subagent.
     pub fn rivals(&self, owner: Option<&TaskId>) -> impl Iterator<Item = Claim> {
-        self.calls.values().filter(move |call| call.owner.as_ref() == owner).filter_map(|call| {
-            match &call.kind {
-                CallKind::Run { facts, asked_at } => Some(Claim::rival(facts.command.clone()?, *asked_at)),
+        self.calls
+            .values()
+            .filter(move |call| call.owner.as_ref() == owner)
+            .filter_map(|call| match &call.kind {
+                CallKind::Run { facts, asked_at } => {
+                    Some(Claim::rival(facts.command.clone()?, *asked_at))
+                }
                 _ => None,
-            }
-        })
+            })
     }
 }
 
@@ -199,13 +265,22 @@ mod tests {
     #[test]
     fn a_shell_is_named_only_by_the_last_line_of_a_result() {
         for (result, shell) in [
-            ("<command started in background with shellId: 0>", Some(("0", false))),
-            ("<command started in detached background with shellId: my db>", Some(("my db", true))),
+            (
+                "<command started in background with shellId: 0>",
+                Some(("0", false)),
+            ),
+            (
+                "<command started in detached background with shellId: my db>",
+                Some(("my db", true)),
+            ),
             (
                 "50%\n<command with shellId: 3 is still running after 30 seconds. Use stop_bash.>",
                 Some(("3", false)),
             ),
-            ("<command started in background with shellId: 0>\nDenied.", None),
+            (
+                "<command started in background with shellId: 0>\nDenied.",
+                None,
+            ),
         ] {
             assert_eq!(shell_in(result), shell, "{result}");
         }

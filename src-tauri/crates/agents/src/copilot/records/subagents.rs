@@ -20,7 +20,8 @@ pub struct Subagent {
     /// The subagent runs apart from its owner's turn, and so has a row.
     is_in_the_background: bool,
     is_running: bool,
-    /// A subagent's records are dated when they reach the session's file, so only this is known to precede its commands.
+    /// A subagent's records are dated when they reach the session's file, so only this is known to
+    /// precede its commands.
     pub started_at: Time,
     /// Only its first run ends with a record of its own.
     runs_again: bool,
@@ -46,8 +47,12 @@ impl Subagents {
         }
         let description = kept(&record.agent_description);
         let started_at = Some(at);
-        let facts =
-            TaskFacts { description, parent, started_at, ..TaskFacts::new(id.clone(), TaskKind::Subagent) };
+        let facts = TaskFacts {
+            description,
+            parent,
+            started_at,
+            ..TaskFacts::new(id.clone(), TaskKind::Subagent)
+        };
         let is_in_the_background = record.execution_mode.as_deref() == Some("background");
         let row = is_in_the_background.then(|| Event::Task(TaskEvent::Started(facts.clone())));
         let subagent = Subagent {
@@ -68,7 +73,9 @@ impl Subagents {
     /// A subagent that outlasts the call which made it has been moved to the background.
     pub fn call_completed(&mut self, call: &str) -> Option<Event> {
         let is_moved = |subagent: &&mut Subagent| {
-            subagent.is_running && !subagent.is_in_the_background && subagent.call.as_deref() == Some(call)
+            subagent.is_running
+                && !subagent.is_in_the_background
+                && subagent.call.as_deref() == Some(call)
         };
         let subagent = self.0.values_mut().find(is_moved)?;
         subagent.is_in_the_background = true;
@@ -76,7 +83,9 @@ impl Subagents {
     }
 
     pub fn prompted(&mut self, id: &TaskId, prompt: Option<String>) -> Vec<Event> {
-        let Some(subagent) = self.0.get_mut(id) else { return Vec::new() };
+        let Some(subagent) = self.0.get_mut(id) else {
+            return Vec::new();
+        };
         subagent.details.prompt = subagent.details.prompt.take().or(prompt);
         if std::mem::replace(&mut subagent.is_running, true) {
             return Vec::new();
@@ -109,13 +118,25 @@ impl Subagents {
         }
         let wakes = how != Ending::Stopped && subagent.facts.parent.is_none();
         let wake = wakes.then(|| {
-            Event::Wake(WakeEvent::Expected { task: id.clone(), by: at + NOTICE_IS_HELD, is_sure: false })
+            Event::Wake(WakeEvent::Expected {
+                task: id.clone(),
+                by: at + NOTICE_IS_HELD,
+                is_sure: false,
+            })
         });
-        [Event::Task(TaskEvent::Ended { task: id.clone(), how })].into_iter().chain(wake).collect()
+        [Event::Task(TaskEvent::Ended {
+            task: id.clone(),
+            how,
+        })]
+        .into_iter()
+        .chain(wake)
+        .collect()
     }
 
     pub fn stop_all(&mut self, at: Time) -> Vec<Event> {
         let ids: Vec<_> = self.0.keys().cloned().collect();
-        ids.iter().flat_map(|id| self.end(id, Ending::Stopped, at)).collect()
+        ids.iter()
+            .flat_map(|id| self.end(id, Ending::Stopped, at))
+            .collect()
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the sessions that are loaded, and the process that has each. A lock is only ever looked up.
+//! Finds the sessions that are loaded, and the process that has each. A lock is only ever looked
+//! up.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -48,11 +49,20 @@ impl Copilot {
             self.read_log(root, &log, followed, context);
         }
         // Making a lock changes its folder, and no lock outlasts a boot.
-        let boot = context.table.find(1).ok().flatten().map(|first| Time::from(first.started_at));
+        let boot = context
+            .table
+            .find(1)
+            .ok()
+            .flatten()
+            .map(|first| Time::from(first.started_at));
         let is_recent = |folder: &PathBuf| {
-            boot.is_none_or(|boot| modified(folder).is_some_and(|at| at >= boot - CLOCK_MAY_HAVE_MOVED))
+            boot.is_none_or(|boot| {
+                modified(folder).is_some_and(|at| at >= boot - CLOCK_MAY_HAVE_MOVED)
+            })
         };
-        let recent: Vec<_> = entries(&root.join(layout::SESSIONS)).filter(is_recent).collect();
+        let recent: Vec<_> = entries(&root.join(layout::SESSIONS))
+            .filter(is_recent)
+            .collect();
         self.look_for_locks(&recent, followed, context);
         self.read_open_sessions(root, followed, context);
         self.end_unloaded(followed, context);
@@ -65,7 +75,11 @@ impl Copilot {
         followed: &mut Sessions,
         context: &mut AdapterContext,
     ) {
-        let parts: Vec<_> = path.iter().skip(root.iter().count()).filter_map(|part| part.to_str()).collect();
+        let parts: Vec<_> = path
+            .iter()
+            .skip(root.iter().count())
+            .filter_map(|part| part.to_str())
+            .collect();
         match parts[..] {
             [] | [layout::SESSIONS | layout::LOGS] => {
                 context.renew_watches();
@@ -73,7 +87,9 @@ impl Copilot {
             }
             [layout::OPEN_SESSIONS] => self.read_open_sessions(root, followed, context),
             [layout::LOGS, _] => self.read_log(root, path, followed, context),
-            [layout::SESSIONS, id] => self.expect_a_lock(layout::folder_of(root, id), followed, context),
+            [layout::SESSIONS, id] => {
+                self.expect_a_lock(layout::folder_of(root, id), followed, context)
+            }
             [layout::SESSIONS, ..] if layout::is_a_hold(path) => {
                 self.expect_a_lock(path.parent().map(Path::to_owned), followed, context);
             }
@@ -90,7 +106,10 @@ impl Copilot {
         context: &mut AdapterContext,
     ) {
         let Some(folder) = folder else { return };
-        for (key, session) in followed.all_live_mut().filter(|(_, session)| session.folder == folder) {
+        for (key, session) in followed
+            .all_live_mut()
+            .filter(|(_, session)| session.folder == folder)
+        {
             session.read(&mut context.sink(key));
         }
         self.look_for_locks(std::slice::from_ref(&folder), followed, context);
@@ -99,30 +118,55 @@ impl Copilot {
         }
     }
 
-    pub fn look_at_awaited_folders(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
+    pub fn look_at_awaited_folders(
+        &mut self,
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) {
         let now = context.now;
         if Deadline::take_if_passed(&mut self.retry, now) {
             let folders: Vec<_> = self.awaited.keys().cloned().collect();
             self.look_for_locks(&folders, followed, context);
         }
-        if self.awaited.extract_if(.., |_, since| now.since(*since) > LOADING_TAKES).count() > 0 {
+        if self
+            .awaited
+            .extract_if(.., |_, since| now.since(*since) > LOADING_TAKES)
+            .count()
+            > 0
+        {
             context.renew_watches();
         }
     }
 
-    fn look_for_locks(&mut self, folders: &[PathBuf], followed: &mut Sessions, context: &mut AdapterContext) {
+    fn look_for_locks(
+        &mut self,
+        folders: &[PathBuf],
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) {
         let is_new = |hold: &PathBuf| {
             layout::is_a_hold(hold)
-                && followed.live_followers().all(|session| session.hold.as_ref() != Some(hold))
+                && followed
+                    .live_followers()
+                    .all(|session| session.hold.as_ref() != Some(hold))
         };
-        let holds: Vec<_> = folders.iter().flat_map(|folder| entries(folder)).filter(is_new).collect();
+        let holds: Vec<_> = folders
+            .iter()
+            .flat_map(|folder| entries(folder))
+            .filter(is_new)
+            .collect();
         if holds.is_empty() {
             return;
         }
         let holders = context.table.lock_holders(&holds);
         for hold in holds {
-            let (Some(folder), Some(made_at)) = (hold.parent(), modified(&hold)) else { continue };
-            let holding = holders.iter().flatten().filter(|holder| has_open(context.table, holder.id, &hold));
+            let (Some(folder), Some(made_at)) = (hold.parent(), modified(&hold)) else {
+                continue;
+            };
+            let holding = holders
+                .iter()
+                .flatten()
+                .filter(|holder| has_open(context.table, holder.id, &hold));
             // A child that has just been forked has the lock open too.
             if let Some(holder) = holding.min_by_key(|holder| holder.id.start) {
                 let key = follow(folder, holder, made_at, followed, context);
@@ -136,14 +180,25 @@ impl Copilot {
         }
     }
 
-    fn read_log(&mut self, root: &Path, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
-        let Some(Ok(Some(writer))) = layout::pid_of_log(path).map(|pid| context.table.find(pid)) else {
+    fn read_log(
+        &mut self,
+        root: &Path,
+        path: &Path,
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) {
+        let Some(Ok(Some(writer))) = layout::pid_of_log(path).map(|pid| context.table.find(pid))
+        else {
             return;
         };
         if !self.logs.contains_key(path) && !has_open(context.table, writer.id, path) {
             return;
         }
-        let new_log = || ProcessLog { process: writer.id, tail: Tail::default(), shown: None };
+        let new_log = || ProcessLog {
+            process: writer.id,
+            tail: Tail::default(),
+            shown: None,
+        };
         let log = self.logs.entry(path.to_owned()).or_insert_with(new_log);
         let mut loaded = None;
         // A log that cannot be read only delays a resumed session until its first input.
@@ -166,14 +221,27 @@ impl Copilot {
         self.expect_a_lock(loaded, followed, context);
     }
 
-    fn read_open_sessions(&mut self, root: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
-        let Ok((bytes, _)) = read_small(&root.join(layout::OPEN_SESSIONS)) else { return };
+    fn read_open_sessions(
+        &mut self,
+        root: &Path,
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) {
+        let Ok((bytes, _)) = read_small(&root.join(layout::OPEN_SESSIONS)) else {
+            return;
+        };
         // A file that is half written is read again once it is whole.
-        let Ok(open) = serde_json::from_slice::<OpenSessions>(&bytes) else { return };
+        let Ok(open) = serde_json::from_slice::<OpenSessions>(&bytes) else {
+            return;
+        };
         let at_work = open.iter().filter(|(_, report)| report.working);
-        let folders: Vec<_> = at_work.filter_map(|(id, _)| layout::folder_of(root, id.as_str())).collect();
+        let folders: Vec<_> = at_work
+            .filter_map(|(id, _)| layout::folder_of(root, id.as_str()))
+            .collect();
         self.look_for_locks(&folders, followed, context);
-        for (key, session) in followed.all_live_mut().filter(|(_, session)| session.folder.starts_with(root))
+        for (key, session) in followed
+            .all_live_mut()
+            .filter(|(_, session)| session.folder.starts_with(root))
         {
             session.read(&mut context.sink(key));
             session.report = open.get(&session.id).copied();
@@ -181,8 +249,12 @@ impl Copilot {
     }
 
     fn is_shown(&self, session: &CopilotSession) -> bool {
-        let logs = self.logs.values().filter(|log| log.process == session.process);
-        logs.filter_map(|log| log.shown.as_ref()).any(|(folder, _)| *folder == session.folder)
+        let logs = self
+            .logs
+            .values()
+            .filter(|log| log.process == session.process);
+        logs.filter_map(|log| log.shown.as_ref())
+            .any(|(folder, _)| *folder == session.folder)
     }
 
     /// Only a process that lets go of a session in good order removes its lock.
@@ -198,11 +270,24 @@ impl Copilot {
     }
 }
 
-/// The process may know the root by another name, so only the last two parts of the paths are compared.
+/// The process may know the root by another name, so only the last two parts of the paths are
+/// compared.
 fn has_open(table: &dyn ProcessTable, process: Process, file: &Path) -> bool {
-    let is_the_file = |open: &String| Path::new(open).iter().rev().take(2).eq(file.iter().rev().take(2));
-    table.details(process, &[]).ok().flatten().is_some_and(|details| details.writes.iter().any(is_the_file))
-        || table.holders(file).is_ok_and(|holders| holders.contains(&process))
+    let is_the_file = |open: &String| {
+        Path::new(open)
+            .iter()
+            .rev()
+            .take(2)
+            .eq(file.iter().rev().take(2))
+    };
+    table
+        .details(process, &[])
+        .ok()
+        .flatten()
+        .is_some_and(|details| details.writes.iter().any(is_the_file))
+        || table
+            .holders(file)
+            .is_ok_and(|holders| holders.contains(&process))
 }
 
 /// Returns the session's key. `loaded_by` is a time by which `holder` had loaded the session.
@@ -213,12 +298,17 @@ fn follow(
     followed: &mut Sessions,
     context: &mut AdapterContext,
 ) -> SessionKey {
-    if let Some(key) =
-        followed.live_keys(|session| session.process == holder.id && session.folder == folder).pop()
+    if let Some(key) = followed
+        .live_keys(|session| session.process == holder.id && session.folder == folder)
+        .pop()
     {
         return key;
     }
-    let mut key = SessionKey::from(format!("{}-{}", SessionKey::from(holder.id), layout::id_of(folder)));
+    let mut key = SessionKey::from(format!(
+        "{}-{}",
+        SessionKey::from(holder.id),
+        layout::id_of(folder)
+    ));
     // The same process has let go of the session before, and that one is still listed.
     while context.session(&key).is_some() {
         key = format!("{key}+").into();

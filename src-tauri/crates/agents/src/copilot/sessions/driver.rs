@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
-    Deadline, Event, Process, Session, SessionKey, Task, TaskEvent, TaskFacts, TaskId, TaskKind, Time,
+    Deadline, Event, Process, Session, SessionKey, Task, TaskEvent, TaskFacts, TaskId, TaskKind,
+    Time,
 };
 use trueidle_system::ProcessTable;
 
@@ -28,8 +29,19 @@ impl Driver for Copilot {
     const SPEC: &'static AgentSpec = &SPEC;
 
     fn folders(&self, followed: &Sessions) -> Vec<PathBuf> {
-        let in_root = |root: &PathBuf| [root.clone(), root.join(layout::SESSIONS), root.join(layout::LOGS)];
-        followed.roots.iter().flat_map(in_root).chain(self.awaited.keys().cloned()).collect()
+        let in_root = |root: &PathBuf| {
+            [
+                root.clone(),
+                root.join(layout::SESSIONS),
+                root.join(layout::LOGS),
+            ]
+        };
+        followed
+            .roots
+            .iter()
+            .flat_map(in_root)
+            .chain(self.awaited.keys().cloned())
+            .collect()
     }
 
     fn find_sessions(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
@@ -39,7 +51,12 @@ impl Driver for Copilot {
     }
 
     fn path_changed(&mut self, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
-        if let Some(root) = followed.roots.iter().find(|root| path.starts_with(root)).cloned() {
+        if let Some(root) = followed
+            .roots
+            .iter()
+            .find(|root| path.starts_with(root))
+            .cloned()
+        {
             self.changed_in(&root, path, followed, context);
         }
     }
@@ -48,7 +65,13 @@ impl Driver for Copilot {
         self.look_at_awaited_folders(followed, context);
         for (key, session) in followed.all_live_mut() {
             if !context.is_behind(key) {
-                follow_leases(&session.folder, session.process, &mut session.decoder.shells, key, context);
+                follow_leases(
+                    &session.folder,
+                    session.process,
+                    &mut session.decoder.shells,
+                    key,
+                    context,
+                );
             }
         }
     }
@@ -77,7 +100,9 @@ impl Driver for Copilot {
                         started_at: Some(command.started_at()),
                         ..TaskFacts::new(TaskId::of_process(process), TaskKind::Shell)
                     };
-                    context.sink(key).observe(Event::Task(TaskEvent::UnrecordedFound { facts, process }));
+                    context
+                        .sink(key)
+                        .observe(Event::Task(TaskEvent::UnrecordedFound { facts, process }));
                 }
             }
         }
@@ -117,10 +142,19 @@ impl Driver for Copilot {
         table: &dyn ProcessTable,
     ) -> Option<EndedSession> {
         let id = stray.conversation.as_deref()?;
-        followed.roots.iter().find_map(|root| ended::read(&layout::folder_of(root, id)?, table))
+        followed
+            .roots
+            .iter()
+            .find_map(|root| ended::read(&layout::folder_of(root, id)?, table))
     }
 
-    fn is_accounted_for(&self, stray: &TaggedProcess, _: &Session, _: &Sessions, _: &Processes) -> bool {
+    fn is_accounted_for(
+        &self,
+        stray: &TaggedProcess,
+        _: &Session,
+        _: &Sessions,
+        _: &Processes,
+    ) -> bool {
         layout::is_a_watchdog(&stray.details.arguments)
     }
 
@@ -135,20 +169,38 @@ impl Driver for Copilot {
     fn output(&self, _session: &Session, task: &Task, _followed: &Sessions) -> Option<Output> {
         let path = task.facts.output.as_ref()?;
         let alias = Some(layout::shell_of_output(path)?.to_owned());
-        Some(Output { path: path.into(), task_of: layout::shell_of_output, alias })
+        Some(Output {
+            path: path.into(),
+            task_of: layout::shell_of_output,
+            alias,
+        })
     }
 }
 
-/// Goes by the locks that the process has open at this moment, as well as by the sessions that are followed.
-fn shares_its_process(session: &CopilotSession, followed: &Sessions, table: &dyn ProcessTable) -> bool {
-    let Ok(Some(details)) = table.details(session.process, &[]) else { return true };
+/// Goes by the locks that the process has open at this moment, as well as by the sessions that are
+/// followed.
+fn shares_its_process(
+    session: &CopilotSession,
+    followed: &Sessions,
+    table: &dyn ProcessTable,
+) -> bool {
+    let Ok(Some(details)) = table.details(session.process, &[]) else {
+        return true;
+    };
     let is_anothers_lock = |path: &Path| {
-        let Some(folder) = path.parent() else { return false };
+        let Some(folder) = path.parent() else {
+            return false;
+        };
         layout::is_a_hold(path)
-            && folder.parent().is_some_and(|sessions| sessions.ends_with(layout::SESSIONS))
+            && folder
+                .parent()
+                .is_some_and(|sessions| sessions.ends_with(layout::SESSIONS))
             && folder.file_name() != session.folder.file_name()
     };
-    details.writes.iter().any(|path| is_anothers_lock(path.as_ref()))
+    details
+        .writes
+        .iter()
+        .any(|path| is_anothers_lock(path.as_ref()))
         || followed
             .live_followers()
             .any(|other| other.process == session.process && other.folder != session.folder)

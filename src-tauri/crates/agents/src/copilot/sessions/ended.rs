@@ -30,14 +30,20 @@ pub fn read(folder: &Path, table: &dyn ProcessTable) -> Option<EndedSession> {
         if let Probe::Found(leader) = live_supervisor(&lease, table)
             && let Some(shell) = shells.iter().find(|shell| is_lease_of(&lease, shell))
         {
-            ended
-                .named_tasks
-                .push((TaskFacts { output: Some(lease.log_path), ..shell.facts.clone() }, leader));
+            ended.named_tasks.push((
+                TaskFacts {
+                    output: Some(lease.log_path),
+                    ..shell.facts.clone()
+                },
+                leader,
+            ));
         }
     }
     for shell in shells.iter().filter(|shell| !shell.is_detached) {
         if let Some(tag) = decoder.tag_of(shell.facts.parent.as_ref(), id.as_str()) {
-            ended.unended_tasks.push((shell.facts.clone(), tag.to_owned()));
+            ended
+                .unended_tasks
+                .push((shell.facts.clone(), tag.to_owned()));
         }
     }
     Some(ended)

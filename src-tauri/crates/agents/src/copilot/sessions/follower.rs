@@ -51,7 +51,8 @@ pub struct CopilotSession {
 pub fn read_workspace(folder: &Path) -> io::Result<Workspace> {
     let (bytes, _) = read_small(&folder.join(layout::WORKSPACE))?;
     // The parser's message quotes the file.
-    serde_saphyr::from_slice(&bytes).map_err(|_| io::Error::other("it is not the YAML that Copilot writes"))
+    serde_saphyr::from_slice(&bytes)
+        .map_err(|_| io::Error::other("it is not the YAML that Copilot writes"))
 }
 
 impl CopilotSession {
@@ -79,15 +80,24 @@ impl CopilotSession {
 
     fn read_workspace(&mut self, sink: &mut Sink) {
         let path = self.folder.join(layout::WORKSPACE);
-        let version = path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
+        let version = path
+            .metadata()
+            .ok()
+            .and_then(|file| Some((file.modified().ok()?, file.len())));
         if std::mem::replace(&mut self.workspace_read, version) == version {
             return;
         }
         let workspace = read_workspace(&self.folder);
-        let error = workspace.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound);
+        let error = workspace
+            .as_ref()
+            .err()
+            .filter(|error| error.kind() != ErrorKind::NotFound);
         self.workspace_problem = error.map(|error| Problem::unreadable(&path, error));
         let Workspace { cwd, name, .. } = workspace.unwrap_or_default();
-        sink.observe(Event::Session(SessionEvent::ConversationNamed { id: self.id.clone(), cwd }));
+        sink.observe(Event::Session(SessionEvent::ConversationNamed {
+            id: self.id.clone(),
+            cwd,
+        }));
         if let Some(name) = name {
             sink.observe(Event::Session(SessionEvent::Titled(name)));
         }
@@ -95,39 +105,67 @@ impl CopilotSession {
 
     fn unmatched_shells<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = &'a TaskFacts> {
         let is_unmatched = |facts: &&TaskFacts| {
-            session.task(&facts.id).is_some_and(|task| task.is_live() && lacks_a_leader(task))
+            session
+                .task(&facts.id)
+                .is_some_and(|task| task.is_live() && lacks_a_leader(task))
         };
-        self.decoder.shells.unended.iter().map(|shell| &shell.facts).filter(is_unmatched)
+        self.decoder
+            .shells
+            .unended
+            .iter()
+            .map(|shell| &shell.facts)
+            .filter(is_unmatched)
     }
 
     /// The calls of one speaker that have no process yet. `owner` is `None` for the session itself.
     fn claims_of(&self, owner: Option<&TaskId>, session: &Session) -> Vec<Claim> {
-        let shells = self.unmatched_shells(session).filter(|facts| facts.parent.as_ref() == owner);
-        shells.map(Claim::of).chain(self.decoder.shells.rivals(owner)).collect()
+        let shells = self
+            .unmatched_shells(session)
+            .filter(|facts| facts.parent.as_ref() == owner);
+        shells
+            .map(Claim::of)
+            .chain(self.decoder.shells.rivals(owner))
+            .collect()
     }
 
-    fn case_of(&self, owner: Option<&TaskId>, session: &Session, commands: &[TaggedProcess]) -> Case {
+    fn case_of(
+        &self,
+        owner: Option<&TaskId>,
+        session: &Session,
+        commands: &[TaggedProcess],
+    ) -> Case {
         let mut claims = self.claims_of(owner, session);
         // A command that shows no tag could be any speaker's.
         if commands.iter().any(|command| command.hides_tags) {
             let speakers = self.decoder.subagents.0.keys().map(Some).chain([None]);
-            let others =
-                speakers.filter(|speaker| *speaker != owner).flat_map(|other| self.claims_of(other, session));
-            claims.extend(others.map(|claim| Claim { task: None, ..claim }));
+            let others = speakers
+                .filter(|speaker| *speaker != owner)
+                .flat_map(|other| self.claims_of(other, session));
+            claims.extend(others.map(|claim| Claim {
+                task: None,
+                ..claim
+            }));
         }
         let tag = self.decoder.tag_of(owner, self.id.as_str());
         let as_suspect = |command: &TaggedProcess| {
             let suspect = Suspect::of(command);
             match (command.conversation.as_deref(), tag) {
                 // Every call that its parent has run is among the claims.
-                _ if command.hides_tags && !self.has_shared_its_process => {
-                    Some(Suspect { trust: Trust::ByWords, ..suspect })
-                }
+                _ if command.hides_tags && !self.has_shared_its_process => Some(Suspect {
+                    trust: Trust::ByWords,
+                    ..suspect
+                }),
                 (Some(own), Some(tag)) => (own == tag).then_some(suspect),
-                _ => Some(Suspect { trust: Trust::Never, ..suspect }),
+                _ => Some(Suspect {
+                    trust: Trust::Never,
+                    ..suspect
+                }),
             }
         };
-        Case { claims, suspects: commands.iter().filter_map(as_suspect).collect() }
+        Case {
+            claims,
+            suspects: commands.iter().filter_map(as_suspect).collect(),
+        }
     }
 }
 
@@ -156,7 +194,8 @@ impl Follower for CopilotSession {
         if tail.must_start_over(&path) || (!tail.is_unread() && !path.exists()) {
             sink.apply_all(self.decoder.file_was_cut());
         }
-        self.reader.apply_lines(&path, sink, |line| self.decoder.decode(line));
+        self.reader
+            .apply_lines(&path, sink, |line| self.decoder.decode(line));
     }
 
     fn is_concerned_by(&self, path: &Path) -> bool {
@@ -165,7 +204,8 @@ impl Follower for CopilotSession {
     }
 
     fn has_had(&self, conversation: &str) -> bool {
-        self.id.as_str() == conversation || self.decoder.subagent_tags().any(|tag| tag == conversation)
+        self.id.as_str() == conversation
+            || self.decoder.subagent_tags().any(|tag| tag == conversation)
     }
 
     fn has_left_in_order(&self) -> bool {
@@ -173,9 +213,15 @@ impl Follower for CopilotSession {
     }
 
     fn health(&self) -> Health {
-        let problems =
-            self.reader.problem(&self.events_file()).into_iter().chain(self.workspace_problem.clone());
-        Health { problems: problems.collect(), unknowns: self.decoder.unknowns.clone() }
+        let problems = self
+            .reader
+            .problem(&self.events_file())
+            .into_iter()
+            .chain(self.workspace_problem.clone());
+        Health {
+            problems: problems.collect(),
+            unknowns: self.decoder.unknowns.clone(),
+        }
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -183,11 +229,14 @@ impl Follower for CopilotSession {
     }
 
     fn review(&mut self, sink: &mut Sink) {
-        let says_it_works = self.report.map_or(self.is_headless, |report| report.working);
+        let says_it_works = self
+            .report
+            .map_or(self.is_headless, |report| report.working);
         expect_notices(&mut self.decoder, says_it_works, sink);
         // Two processes with one session share an entry in Copilot's report.
-        if let Some(report) =
-            self.report.filter(|report| !report.working && !self.decoder.authorship.is_shared)
+        if let Some(report) = self
+            .report
+            .filter(|report| !report.working && !self.decoder.authorship.is_shared)
         {
             give_up_on_notices(&self.decoder, report.refreshed_at, sink);
         }
@@ -196,8 +245,14 @@ impl Follower for CopilotSession {
     /// Each subagent's commands carry a tag of its own, so each speaker has a case.
     fn cases(&self, session: &Session, processes: &Processes) -> Vec<Case> {
         let commands = processes.commands_without_a_row(self.process, session);
-        let owners: BTreeSet<_> = self.unmatched_shells(session).map(|facts| facts.parent.as_ref()).collect();
-        owners.into_iter().map(|owner| self.case_of(owner, session, &commands)).collect()
+        let owners: BTreeSet<_> = self
+            .unmatched_shells(session)
+            .map(|facts| facts.parent.as_ref())
+            .collect();
+        owners
+            .into_iter()
+            .map(|owner| self.case_of(owner, session, &commands))
+            .collect()
     }
 }
 

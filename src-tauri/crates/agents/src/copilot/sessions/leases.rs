@@ -17,14 +17,18 @@ const LEASING_TAKES: Duration = Duration::from_secs(2);
 
 pub fn leases_in(folder: &Path) -> Vec<Lease> {
     let leases = entries(&folder.join(layout::LEASES)).filter(|path| layout::is_a_lease(path));
-    leases.filter_map(|path| serde_json::from_slice(&read_small(&path).ok()?.0).ok()).collect()
+    leases
+        .filter_map(|path| serde_json::from_slice(&read_small(&path).ok()?.0).ok())
+        .collect()
 }
 
 /// Shells' names come again, so the lease's time must fit too.
 pub fn is_lease_of(lease: &Lease, shell: &Shell) -> bool {
     let made_at = Time::from_millis(lease.created_unix_ms);
-    let fits =
-        shell.facts.launch.is_some_and(|launch| (launch.called_at..=launch.answered_at).contains(&made_at));
+    let fits = shell
+        .facts
+        .launch
+        .is_some_and(|launch| (launch.called_at..=launch.answered_at).contains(&made_at));
     shell.is_detached && shell.name == lease.shell_id && fits
 }
 
@@ -33,7 +37,10 @@ pub fn live_supervisor(lease: &Lease, table: &dyn ProcessTable) -> Probe {
     let supervisor = RecordedProcess {
         pid: lease.supervisor.pid,
         // What a lease holds here on other systems is not known.
-        ticks: lease.supervisor.start_ticks.filter(|_| table.system() == System::Linux),
+        ticks: lease
+            .supervisor
+            .start_ticks
+            .filter(|_| table.system() == System::Linux),
         boot: None,
         namespace: None,
         started: made_at - LEASING_TAKES..=made_at + LEASING_TAKES,
@@ -42,7 +49,8 @@ pub fn live_supervisor(lease: &Lease, table: &dyn ProcessTable) -> Probe {
     probe_of(&supervisor.find(table))
 }
 
-/// Gives each detached shell its leader. A resumed session also takes over the shells of an earlier process.
+/// Gives each detached shell its leader. A resumed session also takes over the shells of an earlier
+/// process.
 pub fn follow_leases(
     folder: &Path,
     agent: Process,
@@ -55,13 +63,21 @@ pub fn follow_leases(
         task.is_some_and(|task| task.is_live() && lacks_a_leader(task))
     };
     let needs_its_lease = |shell: &Shell| {
-        shell.is_detached && (shell.standing == ShellPhase::Former || is_unmatched(&shell.facts.id, context))
+        shell.is_detached
+            && (shell.standing == ShellPhase::Former || is_unmatched(&shell.facts.id, context))
     };
     if !shells.unended.iter().any(needs_its_lease) {
         return;
     }
-    for lease in leases_in(folder).into_iter().filter(|lease| lease.owner.pid == agent.pid) {
-        let Some(shell) = shells.unended.iter_mut().find(|shell| is_lease_of(&lease, shell)) else {
+    for lease in leases_in(folder)
+        .into_iter()
+        .filter(|lease| lease.owner.pid == agent.pid)
+    {
+        let Some(shell) = shells
+            .unended
+            .iter_mut()
+            .find(|shell| is_lease_of(&lease, shell))
+        else {
             continue;
         };
         let task = shell.facts.id.clone();
@@ -70,7 +86,9 @@ pub fn follow_leases(
         if shell.standing == ShellPhase::Former && matches!(found, Probe::Found(_)) {
             shell.standing = ShellPhase::Adopted;
             take_from_ended_sessions(&task, context);
-            context.sink(key).observe(Event::Task(TaskEvent::Started(shell.facts.clone())));
+            context
+                .sink(key)
+                .observe(Event::Task(TaskEvent::Started(shell.facts.clone())));
         }
         if is_unmatched(&task, context) {
             let mut sink = context.sink(key);
@@ -86,7 +104,12 @@ fn take_from_ended_sessions(task: &TaskId, context: &mut AdapterContext) {
         .lifecycle
         .sessions()
         .filter(|session| session.has_exited() && session.task(task).is_some());
-    for giver in givers.map(|session| session.key().clone()).collect::<Vec<_>>() {
-        context.sink(&giver).observe(Event::Task(TaskEvent::Disowned(task.clone())));
+    for giver in givers
+        .map(|session| session.key().clone())
+        .collect::<Vec<_>>()
+    {
+        context
+            .sink(&giver)
+            .observe(Event::Task(TaskEvent::Disowned(task.clone())));
     }
 }

@@ -7,12 +7,21 @@ fn claim(task: &str, command: &str, from: i64, until: i64) -> Claim {
     if task.is_empty() {
         return rival;
     }
-    Claim { task: Some(task.into()), span: Some(Span::new(time(from), Some(time(until)))), ..rival }
+    Claim {
+        task: Some(task.into()),
+        span: Some(Span::new(time(from), Some(time(until)))),
+        ..rival
+    }
 }
 
 fn twins(claims: &[Claim], suspects: &[Suspect], command: &str) -> Option<usize> {
-    let case = Case { claims: claims.to_vec(), suspects: suspects.to_vec() };
-    case.solve().leaders_of_twins(command, |claim| claim.task.is_some()).map(|leaders| leaders.len())
+    let case = Case {
+        claims: claims.to_vec(),
+        suspects: suspects.to_vec(),
+    };
+    case.solve()
+        .leaders_of_twins(command, |claim| claim.task.is_some())
+        .map(|leaders| leaders.len())
 }
 
 /// A process whose pid is the second in which it started.
@@ -35,7 +44,10 @@ fn bind(claims: &[Claim], suspects: &[Suspect]) -> String {
         Probe::Unclear(_) => format!("{task}?"),
         Probe::Absent => format!("{task} gone"),
     };
-    let case = Case { claims: claims.to_vec(), suspects: suspects.to_vec() };
+    let case = Case {
+        claims: claims.to_vec(),
+        suspects: suspects.to_vec(),
+    };
     let mut words: Vec<_> = case.solve().answers().into_iter().map(word).collect();
     words.sort();
     words.join(", ")
@@ -44,8 +56,14 @@ fn bind(claims: &[Claim], suspects: &[Suspect]) -> String {
 #[test]
 fn twins_are_told_apart_only_by_times_that_do_not_overlap() {
     let both = [process("bash -c x", 2), process("bash -c x", 5)];
-    assert_eq!(bind(&[claim("a", "x", 1, 3), claim("b", "x", 4, 6)], &both), "a=2, b=5");
-    assert_eq!(bind(&[claim("a", "x", 1, 3), claim("b", "x", 4, 6)], &both[1..]), "a gone, b=5");
+    assert_eq!(
+        bind(&[claim("a", "x", 1, 3), claim("b", "x", 4, 6)], &both),
+        "a=2, b=5"
+    );
+    assert_eq!(
+        bind(&[claim("a", "x", 1, 3), claim("b", "x", 4, 6)], &both[1..]),
+        "a gone, b=5"
+    );
     let overlapping = [claim("a", "x", 1, 6), claim("b", "x", 1, 6)];
     assert_eq!(bind(&overlapping, &both), "a?, b?");
     assert_eq!(bind(&overlapping, &both[1..]), "a?, b?");
@@ -54,7 +72,11 @@ fn twins_are_told_apart_only_by_times_that_do_not_overlap() {
 
 #[test]
 fn a_foreground_command_is_never_taken_for_a_task() {
-    let claims = [claim("a", "x", 1, 3), claim("b", "x", 1, 3), claim("", "x", 1, 0)];
+    let claims = [
+        claim("a", "x", 1, 3),
+        claim("b", "x", 1, 3),
+        claim("", "x", 1, 0),
+    ];
     let one = [process("bash -c x", 2)];
     assert_eq!(bind(&claims[1..], &one), "b?");
     assert_eq!(twins(&claims, &one, "x"), None);
@@ -62,14 +84,34 @@ fn a_foreground_command_is_never_taken_for_a_task() {
     assert_eq!(bind(&claims[..1], &[process("bash -c x", 4)]), "a?");
     // A shell with another command casts doubt, until a call explains it.
     assert_eq!(bind(&claims[..1], &[process("bash -c y", 2)]), "a?");
-    assert_eq!(bind(&[claim("a", "x", 1, 3), claim("", "y", 1, 0)], &[process("bash -c y", 2)]), "a gone");
-    assert_eq!(bind(&claims[..1], &[Suspect { trust: Trust::Never, ..process("x", 2) }]), "a?");
+    assert_eq!(
+        bind(
+            &[claim("a", "x", 1, 3), claim("", "y", 1, 0)],
+            &[process("bash -c y", 2)]
+        ),
+        "a gone"
+    );
+    assert_eq!(
+        bind(
+            &claims[..1],
+            &[Suspect {
+                trust: Trust::Never,
+                ..process("x", 2)
+            }]
+        ),
+        "a?"
+    );
 }
 
 #[test]
 fn one_that_reads_a_pipe_must_plainly_run_the_command_and_is_never_taken_for_gone() {
     let claims = [claim("a", "./watch.sh", 1, 3)];
-    let fed = |pid| [Suspect { trust: Trust::ByWords, ..process(pid, 2) }];
+    let fed = |pid| {
+        [Suspect {
+            trust: Trust::ByWords,
+            ..process(pid, 2)
+        }]
+    };
     assert_eq!(bind(&claims, &fed("bash ./watch.sh")), "a=2");
     assert_eq!(bind(&claims, &fed("node server.js")), "a?");
     assert_eq!(twins(&claims, &fed("node server.js"), "./watch.sh"), None);
@@ -77,25 +119,62 @@ fn one_that_reads_a_pipe_must_plainly_run_the_command_and_is_never_taken_for_gon
 
 #[test]
 fn a_shell_that_has_replaced_itself_is_known_by_its_words_or_as_the_only_one() {
-    let claims = [claim("a", "cd web && PORT=1 npm run dev", 1, 4), claim("b", "./start.sh", 1, 4)];
+    let claims = [
+        claim("a", "cd web && PORT=1 npm run dev", 1, 4),
+        claim("b", "./start.sh", 1, 4),
+    ];
     assert_eq!(
-        bind(&claims, &[process("node /usr/bin/npm run dev", 3), process("java -jar x", 2)]),
+        bind(
+            &claims,
+            &[
+                process("node /usr/bin/npm run dev", 3),
+                process("java -jar x", 2)
+            ]
+        ),
         "a=3, b=2"
     );
     assert_eq!(bind(&claims, &[process("java -jar x", 2)]), "a?, b?");
-    assert_eq!(bind(&claims, &[process("npm run dev", 2), process("npm run dev", 3)]), "a?, b?");
+    assert_eq!(
+        bind(
+            &claims,
+            &[process("npm run dev", 2), process("npm run dev", 3)]
+        ),
+        "a?, b?"
+    );
 }
 
 #[test]
 fn only_an_interpreter_may_be_missing_from_the_command() {
     let claims = [claim("a", "sleep 60", 1, 3)];
-    assert_eq!(bind(&claims, &[Suspect { trust: Trust::ByWords, ..process("/bin/sleep 60", 2) }]), "a=2");
-    assert_eq!(bind(&claims, &[Suspect { trust: Trust::ByWords, ..process("yes 60", 2) }]), "a?");
+    assert_eq!(
+        bind(
+            &claims,
+            &[Suspect {
+                trust: Trust::ByWords,
+                ..process("/bin/sleep 60", 2)
+            }]
+        ),
+        "a=2"
+    );
+    assert_eq!(
+        bind(
+            &claims,
+            &[Suspect {
+                trust: Trust::ByWords,
+                ..process("yes 60", 2)
+            }]
+        ),
+        "a?"
+    );
 }
 
 #[test]
 fn a_script_that_makes_its_commands_up_is_a_rival_for_anything_in_its_time() {
-    let script = |from, until| Claim { task: None, command: Asked::Anything, ..claim("-", "", from, until) };
+    let script = |from, until| Claim {
+        task: None,
+        command: Asked::Anything,
+        ..claim("-", "", from, until)
+    };
     let shell = [process("bash -c x", 2)];
     assert_eq!(bind(&[claim("a", "x", 1, 3), script(1, 3)], &shell), "a?");
     assert_eq!(bind(&[claim("a", "x", 1, 3), script(4, 6)], &shell), "a=2");
@@ -104,5 +183,12 @@ fn a_script_that_makes_its_commands_up_is_a_rival_for_anything_in_its_time() {
 #[test]
 fn twins_are_not_ended_together_beside_a_shell_that_no_call_explains() {
     let claims = [claim("a", "x", 1, 3), claim("b", "x", 1, 3)];
-    assert_eq!(twins(&claims, &[process("bash -c x", 2), process("bash -c x", 9)], "x"), None);
+    assert_eq!(
+        twins(
+            &claims,
+            &[process("bash -c x", 2), process("bash -c x", 9)],
+            "x"
+        ),
+        None
+    );
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use trueidle_lifecycle::{
-    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, SessionEvent, SessionId, Source, TaskEvent,
-    TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
+    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, SessionEvent, SessionId, Source,
+    TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
 use crate::formats::{Clues, Format};
@@ -67,12 +67,19 @@ pub struct Note {
 
 impl Opening {
     pub fn of(line: &[u8]) -> Option<Self> {
-        serde_json::from_slice(line).ok().filter(|opening: &Self| opening.says == "opencode")
+        serde_json::from_slice(line)
+            .ok()
+            .filter(|opening: &Self| opening.says == "opencode")
     }
 
     pub fn clues(self) -> Clues {
         let format = Some(Format::RecordOf(AGENT));
-        Clues { format, session: Some(self.session), cwd: self.cwd, time: Some(self.since) }
+        Clues {
+            format,
+            session: Some(self.session),
+            cwd: self.cwd,
+            time: Some(self.since),
+        }
     }
 }
 
@@ -97,14 +104,21 @@ impl Note {
             "question" => Verb::Ask,
             _ => Verb::Use,
         };
-        Doing::new(verb, self.text.as_deref().filter(|_| verb != Verb::Use).unwrap_or(&self.tool))
+        Doing::new(
+            verb,
+            self.text
+                .as_deref()
+                .filter(|_| verb != Verb::Use)
+                .unwrap_or(&self.tool),
+        )
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Decoder {
     pub open_calls: BTreeSet<String>,
-    /// The last that was heard is that OpenCode was closing it down. It also does that to reload its settings.
+    /// The last that was heard is that OpenCode was closing it down. It also does that to reload
+    /// its settings.
     pub is_disposed: bool,
     /// The session's process has left the conversation.
     pub was_left: bool,
@@ -119,13 +133,18 @@ impl Decoder {
     pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
         let note = Note::of(line)?;
         if note.says == "opencode" {
-            self.is_headless = Opening::of(line).is_some_and(|opening| opening.mode == Mode::Headless);
+            self.is_headless =
+                Opening::of(line).is_some_and(|opening| opening.mode == Mode::Headless);
         }
         let at = note.timestamp;
         Ok(self
             .events_of(note)
             .into_iter()
-            .map(|event| Observation { at, source: Source::Record, event })
+            .map(|event| Observation {
+                at,
+                source: Source::Record,
+                event,
+            })
             .collect())
     }
 
@@ -141,15 +160,20 @@ impl Decoder {
             ("woken", by) => {
                 let turn = by.is_none().then(|| self.prompt(Cause::Wake)).flatten();
                 let task = TaskId::from(id);
-                [Event::Wake(WakeEvent::Counted(task.clone())), Event::Wake(WakeEvent::Delivered { task })]
-                    .into_iter()
-                    .chain(turn)
-                    .collect()
+                [
+                    Event::Wake(WakeEvent::Counted(task.clone())),
+                    Event::Wake(WakeEvent::Delivered { task }),
+                ]
+                .into_iter()
+                .chain(turn)
+                .collect()
             }
             ("busy", _) => {
                 self.is_busy = true;
                 self.is_disposed = false;
-                vec![Event::Turn(TurnEvent::Started(self.cause.take().unwrap_or(Cause::Unknown)))]
+                vec![Event::Turn(TurnEvent::Started(
+                    self.cause.take().unwrap_or(Cause::Unknown),
+                ))]
             }
             ("said", None) => {
                 vec![Event::Turn(TurnEvent::ModelSpoke {
@@ -163,19 +187,36 @@ impl Decoder {
             }
             ("idle", Some(task)) => end_of_subagent(task, &note),
             ("delegated", parent) => {
-                let description =
-                    text.map(|title| title.rsplit_once(" (@").map_or(&*title, |(own, _)| own).to_owned());
-                let facts =
-                    TaskFacts { description, parent, ..TaskFacts::new(id.clone(), TaskKind::Subagent) };
-                vec![Event::Task(TaskEvent::Started(facts)), Event::Task(TaskEvent::Resumed(id.into()))]
+                let description = text.map(|title| {
+                    title
+                        .rsplit_once(" (@")
+                        .map_or(&*title, |(own, _)| own)
+                        .to_owned()
+                });
+                let facts = TaskFacts {
+                    description,
+                    parent,
+                    ..TaskFacts::new(id.clone(), TaskKind::Subagent)
+                };
+                vec![
+                    Event::Task(TaskEvent::Started(facts)),
+                    Event::Task(TaskEvent::Resumed(id.into())),
+                ]
             }
             ("called", task) => {
                 if self.open_calls.len() < MOST_OPEN_CALLS {
                     self.open_calls.insert(id.clone());
                 }
-                vec![Event::Call(CallEvent::Described { id, task, doing: note.doing() })]
+                vec![Event::Call(CallEvent::Described {
+                    id,
+                    task,
+                    doing: note.doing(),
+                })]
             }
-            ("asked", _) => vec![Event::Call(CallEvent::QuestionAsked { id, about: note.doing() })],
+            ("asked", _) => vec![Event::Call(CallEvent::QuestionAsked {
+                id,
+                about: note.doing(),
+            })],
             ("closed", _) => {
                 self.open_calls.remove(&id);
                 vec![Event::Call(CallEvent::Closed { id })]
@@ -194,7 +235,8 @@ impl Decoder {
 
     fn prompt(&mut self, cause: Cause) -> Option<Event> {
         self.cause = (!self.is_busy).then(|| cause.clone());
-        self.is_busy.then_some(Event::Turn(TurnEvent::Started(cause)))
+        self.is_busy
+            .then_some(Event::Turn(TurnEvent::Started(cause)))
     }
 
     fn outcome(&self, note: Note) -> Outcome {
@@ -202,7 +244,9 @@ impl Decoder {
             "whole" => Outcome::Completed,
             "failed" => Outcome::Failed(note.text.unwrap_or_default()),
             // A headless a run refuses every permission by itself.
-            "cut" if self.is_headless => Outcome::Failed("It stopped at a call that was not allowed.".into()),
+            "cut" if self.is_headless => {
+                Outcome::Failed("It stopped at a call that was not allowed.".into())
+            }
             _ => Outcome::Interrupted,
         }
     }

@@ -1,4 +1,5 @@
-//! Asks the plugin to abort a session. OpenCode ends its turn, its running commands and its subagents.
+//! Asks the plugin to abort a session. OpenCode ends its turn, its running commands and its
+//! subagents.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
@@ -30,7 +31,11 @@ impl Abort {
 
 impl Ask for Abort {
     fn ask(&self) -> Result<(), String> {
-        match self.answer().map_err(|error| format!("OpenCode's plugin did not answer: {error}"))?.trim() {
+        match self
+            .answer()
+            .map_err(|error| format!("OpenCode's plugin did not answer: {error}"))?
+            .trim()
+        {
             "ok" => Ok(()),
             "" => Err("OpenCode's plugin did not answer".into()),
             reason => Err(one_line(reason, LONGEST_ANSWER)),

@@ -1,4 +1,5 @@
-//! Finds OpenCode's sessions in the folder of the plugin's notes, and asks the plugin to stop things.
+//! Finds OpenCode's sessions in the folder of the plugin's notes, and asks the plugin to stop
+//! things.
 
 use std::path::{Path, PathBuf};
 
@@ -61,11 +62,17 @@ impl Driver for OpenCode {
         followed: &Sessions,
         processes: &Processes,
     ) -> Result<(), Refusal> {
-        let Some(session) = followed.live(target.session().key()) else { return Ok(()) };
-        let mut leaders =
-            proposal.leaders.iter().filter_map(|leader| processes.inspect(processes.entry_of(*leader)?));
+        let Some(session) = followed.live(target.session().key()) else {
+            return Ok(());
+        };
+        let mut leaders = proposal
+            .leaders
+            .iter()
+            .filter_map(|leader| processes.inspect(processes.entry_of(*leader)?));
         if leaders.any(|leader| is_waited_for(&leader, followed)) {
-            return Err(Refusal::Unsafe("It is part of a command that OpenCode waits for. Use Interrupt."));
+            return Err(Refusal::Unsafe(
+                "It is part of a command that OpenCode waits for. Use Interrupt.",
+            ));
         }
         let to_abort = match target {
             Target::Task(_, task) if task.facts.kind.is_agent() => task.facts.id.as_str(),
@@ -73,12 +80,19 @@ impl Driver for OpenCode {
             _ => return Ok(()),
         };
         proposal.ends_agent &= session.opening.mode != Mode::Server;
-        let in_its_process = followed.live_followers().filter(|other| other.process == session.process);
+        let in_its_process = followed
+            .live_followers()
+            .filter(|other| other.process == session.process);
         if proposal.ends_agent && in_its_process.count() > 1 {
-            return Err(Refusal::Unsafe("Its process has another OpenCode session too. Use Interrupt."));
+            return Err(Refusal::Unsafe(
+                "Its process has another OpenCode session too. Use Interrupt.",
+            ));
         }
         if let Some(socket) = session.opening.socket.clone() {
-            proposal.ask = Some(Box::new(Abort { socket, session: to_abort.to_owned() }));
+            proposal.ask = Some(Box::new(Abort {
+                socket,
+                session: to_abort.to_owned(),
+            }));
         }
         Ok(())
     }
@@ -94,9 +108,16 @@ impl Driver for OpenCode {
         _table: &dyn ProcessTable,
     ) -> Option<EndedSession> {
         let ending = format!("-{}.jsonl", stray.conversation.as_ref()?);
-        let files = entries(&followed.notes).filter(|path| path.to_string_lossy().ends_with(&ending));
-        let first = files.filter_map(|path| opening_of(&path)).min_by_key(|opening| opening.since)?;
-        Some(EndedSession { cwd: first.cwd, started_at: first.since, ..EndedSession::default() })
+        let files =
+            entries(&followed.notes).filter(|path| path.to_string_lossy().ends_with(&ending));
+        let first = files
+            .filter_map(|path| opening_of(&path))
+            .min_by_key(|opening| opening.since)?;
+        Some(EndedSession {
+            cwd: first.cwd,
+            started_at: first.since,
+            ..EndedSession::default()
+        })
     }
 
     fn is_accounted_for(
@@ -129,5 +150,7 @@ fn unload_those_left(followed: &mut Sessions, context: &mut AdapterContext) {
 }
 
 fn is_waited_for(command: &TaggedProcess, followed: &Sessions) -> bool {
-    followed.live_followers().any(|session| session.waits_for(command))
+    followed
+        .live_followers()
+        .any(|session| session.waits_for(command))
 }

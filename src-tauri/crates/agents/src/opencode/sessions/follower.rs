@@ -55,7 +55,10 @@ impl OpenCodeSession {
             started: Time::default()..=opening.born + BIRTH_TIME_ERROR,
             program: Some("opencode"),
         };
-        let agent = writer.find(table).ok()?.filter(|agent| is_of_this_boot(agent, opening.since))?;
+        let agent = writer
+            .find(table)
+            .ok()?
+            .filter(|agent| is_of_this_boot(agent, opening.since))?;
         Some(Self {
             path: path.into(),
             process: agent.id,
@@ -66,17 +69,28 @@ impl OpenCodeSession {
         })
     }
 
-    /// The person may leave a session and come back to it, so the key holds the time of its opening.
+    /// The person may leave a session and come back to it, so the key holds the time of its
+    /// opening.
     pub fn key(&self) -> SessionKey {
         let Opening { session, since, .. } = &self.opening;
-        format!("{}-{session}-{:x}", SessionKey::from(self.process), since.as_millis()).into()
+        format!(
+            "{}-{session}-{:x}",
+            SessionKey::from(self.process),
+            since.as_millis()
+        )
+        .into()
     }
 
     /// A call stays open for as long as anything holds its output, even once its shell has gone.
     pub fn waits_for(&self, command: &TaggedProcess) -> bool {
         self.process.start <= command.entry.id.start
-            && command.conversation.as_deref().is_some_and(|id| self.has_had(id))
-            && command.tag(CALL_TAG).is_some_and(|call| self.decoder.open_calls.contains(call))
+            && command
+                .conversation
+                .as_deref()
+                .is_some_and(|id| self.has_had(id))
+            && command
+                .tag(CALL_TAG)
+                .is_some_and(|call| self.decoder.open_calls.contains(call))
     }
 }
 
@@ -86,7 +100,14 @@ impl Follower for OpenCodeSession {
     }
 
     fn introduce(&mut self, sink: &mut Sink) {
-        let Opening { since, mode, session, cwd, socket, .. } = self.opening.clone();
+        let Opening {
+            since,
+            mode,
+            session,
+            cwd,
+            socket,
+            ..
+        } = self.opening.clone();
         let identity = Identity {
             agent: AGENT,
             pid: Some(self.process.pid),
@@ -103,7 +124,8 @@ impl Follower for OpenCodeSession {
 
     fn read(&mut self, sink: &mut Sink) {
         self.has_unwritten_notes = self.path.with_added_extension(BEHIND).exists();
-        self.reader.apply_lines(&self.path, sink, |line| self.decoder.decode(line));
+        self.reader
+            .apply_lines(&self.path, sink, |line| self.decoder.decode(line));
         // With the plugin uninstalled, nothing more will be heard of the session.
         self.decoder.was_left |= matches!(self.path.try_exists(), Ok(false));
     }
@@ -126,14 +148,21 @@ impl Follower for OpenCodeSession {
             let found = format!(
                 "OpenCode's plugin cannot write {path}, so that session is out of date. It keeps trying."
             );
-            Some(Problem::WithRemedy { found, remedy: "Make room there." })
+            Some(Problem::WithRemedy {
+                found,
+                remedy: "Make room there.",
+            })
         } else {
             self.reader.problem(&self.path)
         };
-        Health { problems: Vec::from_iter(problem), unknowns: self.decoder.unknowns.clone() }
+        Health {
+            problems: Vec::from_iter(problem),
+            unknowns: self.decoder.unknowns.clone(),
+        }
     }
 
-    /// A running command is only ever ended by OpenCode. After a signal, its call hangs until it times out.
+    /// A running command is only ever ended by OpenCode. After a signal, its call hangs until it
+    /// times out.
     fn commands(&self, _processes: &Processes) -> Vec<Process> {
         Vec::new()
     }
@@ -153,8 +182,14 @@ impl SessionRecords for OpenCodeSession {
         Some(Box::new(move || {
             let mut recap = Recap::default();
             let mut decoder = Decoder::default();
-            let has_failed = |line: &[u8], _call: &str| Note::of(line).is_ok_and(|note| note.failed);
-            recap.count(&path, since, |line| decoder.decode(line).unwrap_or_default(), has_failed)?;
+            let has_failed =
+                |line: &[u8], _call: &str| Note::of(line).is_ok_and(|note| note.failed);
+            recap.count(
+                &path,
+                since,
+                |line| decoder.decode(line).unwrap_or_default(),
+                has_failed,
+            )?;
             Ok(recap)
         }))
     }
@@ -163,9 +198,16 @@ impl SessionRecords for OpenCodeSession {
         let path = self.path.clone();
         let id = subagent.clone();
         Some(Box::new(move || {
-            let prompt_in = |line: &[u8]| Note::of(line).ok().filter(|note| note.id == id.as_str())?.errand;
+            let prompt_in = |line: &[u8]| {
+                Note::of(line)
+                    .ok()
+                    .filter(|note| note.id == id.as_str())?
+                    .errand
+            };
             let is_its_text = |note: &Note| note.says == "said" && note.by.as_ref() == Some(&id);
-            SubagentDetails::read(&path, prompt_in, |line| Note::of(line).ok().filter(is_its_text)?.text)
+            SubagentDetails::read(&path, prompt_in, |line| {
+                Note::of(line).ok().filter(is_its_text)?.text
+            })
         }))
     }
 }

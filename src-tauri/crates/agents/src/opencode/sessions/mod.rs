@@ -1,4 +1,5 @@
-//! The `driver` finds each session's notes, a `follower` reads them, and `abort` asks the plugin to end a turn.
+//! The `driver` finds each session's notes, a `follower` reads them, and `abort` asks the plugin to
+//! end a turn.
 
 mod abort;
 pub mod driver;

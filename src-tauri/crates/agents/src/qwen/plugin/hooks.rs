@@ -1,4 +1,5 @@
-//! The plugin: an extension whose hooks note what no file of Qwen's says. It leaves the person's settings alone.
+//! The plugin: an extension whose hooks note what no file of Qwen's says. It leaves the person's
+//! settings alone.
 
 use std::path::PathBuf;
 
@@ -23,8 +24,7 @@ fn manifest(program: &str, notes: &str) -> String {
         }
     };
     let command = format!("{} note {} || exit 0", quote(program), quote(notes));
-    let hooks =
-        json!([{"hooks": [{"type": "command", "name": "trueidle", "command": command, "timeout": 5}]}]);
+    let hooks = json!([{"hooks": [{"type": "command", "name": "trueidle", "command": command, "timeout": 5}]}]);
     let hooks = json!({"SessionStart": hooks, "PermissionRequest": hooks, "Notification": hooks, "PreToolUse": hooks});
     let trueidle = json!({"program": program, "notes": notes});
     format!(
@@ -34,12 +34,18 @@ fn manifest(program: &str, notes: &str) -> String {
 }
 
 pub fn files(paths: &PluginPaths) -> Vec<(String, String)> {
-    vec![(format!("{FOLDER}/qwen-extension.json"), manifest(&paths.program, &paths.notes))]
+    vec![(
+        format!("{FOLDER}/qwen-extension.json"),
+        manifest(&paths.program, &paths.notes),
+    )]
 }
 
 pub fn paths_in(manifest: &str) -> Option<PluginPaths> {
     let paths = &serde_json::from_str::<serde_json::Value>(manifest).ok()?["trueidle"];
-    Some(PluginPaths { program: paths["program"].as_str()?.into(), notes: paths["notes"].as_str()?.into() })
+    Some(PluginPaths {
+        program: paths["program"].as_str()?.into(),
+        notes: paths["notes"].as_str()?.into(),
+    })
 }
 
 #[derive(Deserialize)]
@@ -65,7 +71,8 @@ pub struct Opening {
     pub transcript: PathBuf,
 }
 
-/// A line of `<pid>-<start>.jsonl`. It names no subagent, since Qwen often gives a hook the wrong one.
+/// A line of `<pid>-<start>.jsonl`. It names no subagent, since Qwen often gives a hook the wrong
+/// one.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Note {
     pub at: Time,
@@ -88,7 +95,12 @@ pub enum NoteKind {
 impl Input<'_> {
     pub fn opening(&self) -> Option<Opening> {
         let (cwd, transcript) = self.cwd.clone().zip(self.transcript_path.clone())?;
-        let opening = Opening { at: self.timestamp, session: self.session_id.clone(), cwd, transcript };
+        let opening = Opening {
+            at: self.timestamp,
+            session: self.session_id.clone(),
+            cwd,
+            transcript,
+        };
         (self.hook_event_name == "SessionStart").then_some(opening)
     }
 
@@ -101,6 +113,10 @@ impl Input<'_> {
             ("PreToolUse", _) => NoteKind::RunsATool(doing()?),
             _ => return None,
         };
-        Some(Note { at: self.timestamp, session: self.session_id.clone(), says })
+        Some(Note {
+            at: self.timestamp,
+            session: self.session_id.clone(),
+            says,
+        })
     }
 }

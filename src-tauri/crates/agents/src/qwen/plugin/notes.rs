@@ -19,28 +19,43 @@ const LARGEST_FILE: usize = 64 << 10;
 pub fn take_note(input: &[u8], notes: &Path, table: &dyn ProcessTable) -> io::Result<()> {
     let input: Input = serde_json::from_slice(input)?;
     // A session that was open when the plugin was removed goes on calling.
-    let Some(key) = agent_above_us(table).filter(|_| notes.is_dir()) else { return Ok(()) };
+    let Some(key) = agent_above_us(table).filter(|_| notes.is_dir()) else {
+        return Ok(());
+    };
     if let Some(opening) = input.opening() {
         sweep(notes, table);
-        return write_atomically(&notes.join(format!("{key}.session")), &serde_json::to_vec(&opening)?);
+        return write_atomically(
+            &notes.join(format!("{key}.session")),
+            &serde_json::to_vec(&opening)?,
+        );
     }
-    let Some(note) = input.note() else { return Ok(()) };
+    let Some(note) = input.note() else {
+        return Ok(());
+    };
     let path = notes.join(format!("{key}.jsonl"));
-    let earlier = read_small(&path).map(|(bytes, _)| bytes).unwrap_or_default();
-    if matches!(&note.says, NoteKind::RunsATool(doing) if !is_asked_about(doing, &note.session, &earlier)) {
+    let earlier = read_small(&path)
+        .map(|(bytes, _)| bytes)
+        .unwrap_or_default();
+    if matches!(&note.says, NoteKind::RunsATool(doing) if !is_asked_about(doing, &note.session, &earlier))
+    {
         return Ok(());
     }
     let line = [serde_json::to_vec(&note)?, vec![b'\n']].concat();
     if earlier.len() > LARGEST_FILE && note.says == NoteKind::Idle {
         return write_atomically(&path, &line);
     }
-    OpenOptions::new().create(true).append(true).open(path)?.write_all(&line)
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(&line)
 }
 
 /// A background subagent may run tools while a question is open.
 fn is_asked_about(doing: &Doing, session: &SessionId, earlier: &[u8]) -> bool {
-    let notes =
-        earlier.rsplit(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Note>(line).ok());
+    let notes = earlier
+        .rsplit(|byte| *byte == b'\n')
+        .filter_map(|line| serde_json::from_slice::<Note>(line).ok());
     let open = notes
         .filter(|note| note.session == *session)
         .map(|note| note.says)
@@ -49,10 +64,13 @@ fn is_asked_about(doing: &Doing, session: &SessionId, earlier: &[u8]) -> bool {
         .any(|says| matches!(says, NoteKind::PermissionRequested(asked) if asked == *doing))
 }
 
-/// Qwen sets its tag only for what it starts, so it is our nearest ancestor that lacks ours. macOS hides a shell's.
+/// Qwen sets its tag only for what it starts, so it is our nearest ancestor that lacks ours. macOS
+/// hides a shell's.
 fn agent_above_us(table: &dyn ProcessTable) -> Option<SessionKey> {
     let own = std::env::var(SESSION_TAG).ok()?;
-    let mut above = ancestors(table, std::process::id()).skip(1).filter_map(|pid| table.find(pid).ok()?);
+    let mut above = ancestors(table, std::process::id())
+        .skip(1)
+        .filter_map(|pid| table.find(pid).ok()?);
     let agent = above.find(|process| {
         table
             .tags(process.id, &[SESSION_TAG])
@@ -63,7 +81,9 @@ fn agent_above_us(table: &dyn ProcessTable) -> Option<SessionKey> {
 
 fn sweep(notes: &Path, table: &dyn ProcessTable) {
     for path in entries(notes) {
-        let writer = path.file_stem().and_then(|key| SessionKey::from(key.to_str()?).process());
+        let writer = path
+            .file_stem()
+            .and_then(|key| SessionKey::from(key.to_str()?).process());
         if writer.is_some_and(|writer| is_alive(table, writer) == Some(false)) {
             // Another hook may have removed it first.
             _ = fs::remove_file(path);

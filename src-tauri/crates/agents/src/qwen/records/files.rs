@@ -7,7 +7,8 @@ use trueidle_lifecycle::{Schedule, ScheduleOwner, SessionId, TaskFacts, TaskId, 
 use crate::json::{Text, epoch_time, kept, part};
 use crate::recorded_process::RecordedProcess;
 
-/// An entry of the registry. It also holds a token that opens the session's inbox, which must never be read.
+/// An entry of the registry. It also holds a token that opens the session's inbox, which must never
+/// be read.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Registration {
@@ -26,7 +27,10 @@ pub struct Registration {
 
 impl Registration {
     pub fn writer(&self) -> RecordedProcess<'_> {
-        let boot_and_ticks = self.proc_start.as_deref().and_then(|start| start.rsplit_once(':'));
+        let boot_and_ticks = self
+            .proc_start
+            .as_deref()
+            .and_then(|start| start.rsplit_once(':'));
         RecordedProcess {
             pid: self.pid,
             ticks: boot_and_ticks.and_then(|(_, ticks)| ticks.parse().ok()),
@@ -73,7 +77,8 @@ pub fn cron_entries(file: &str) -> serde_json::Result<Vec<&RawValue>> {
     serde_json::from_str(file.trim_start_matches('\u{feff}'))
 }
 
-/// Each with the conversation that it is bound to, if any. An entry that lacks what a cron needs is passed over.
+/// Each with the conversation that it is bound to, if any. An entry that lacks what a cron needs is
+/// passed over.
 pub fn durable_crons(file: &str) -> serde_json::Result<Vec<(TaskFacts, Option<SessionId>)>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -93,10 +98,16 @@ pub fn durable_crons(file: &str) -> serde_json::Result<Vec<(TaskFacts, Option<Se
             owner: ScheduleOwner::Project,
             ..cron(entry.cron, kept(&entry.prompt), entry.recurring)
         };
-        (scheduled(entry.id, schedule, epoch_time(entry.created_at)), entry.session_id)
+        (
+            scheduled(entry.id, schedule, epoch_time(entry.created_at)),
+            entry.session_id,
+        )
     };
     let entries = cron_entries(file)?.into_iter().filter_map(part::<Entry>);
-    Ok(entries.filter(|entry| entry.enabled != Some(false)).map(cron).collect())
+    Ok(entries
+        .filter(|entry| entry.enabled != Some(false))
+        .map(cron)
+        .collect())
 }
 
 pub fn cron(expression: String, prompt: Option<String>, recurring: bool) -> Schedule {

@@ -10,10 +10,15 @@ pub struct Notice {
 
 /// Qwen escapes the angle brackets in a task's own words.
 pub fn notices_in(text: &str) -> impl Iterator<Item = Notice> {
-    text.split("<task-notification>").skip(1).filter_map(|block| {
-        let value = |tag: &str| Some(block.split_once(tag)?.1.split_once('<')?.0);
-        Some(Notice { task: value("<task-id>")?.into(), ending: value("<status>").and_then(ending) })
-    })
+    text.split("<task-notification>")
+        .skip(1)
+        .filter_map(|block| {
+            let value = |tag: &str| Some(block.split_once(tag)?.1.split_once('<')?.0);
+            Some(Notice {
+                task: value("<task-id>")?.into(),
+                ending: value("<status>").and_then(ending),
+            })
+        })
 }
 
 /// `None` for a status that is not final, or that we do not know.

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Doing, Launch, Schedule, ScheduleOwner, TaskFacts, TaskId, TaskKind, Time, Verb};
+use trueidle_lifecycle::{
+    Doing, Launch, Schedule, ScheduleOwner, TaskFacts, TaskId, TaskKind, Time, Verb,
+};
 
 use super::files::{cron, scheduled};
 use crate::json::{Text, kept, part};
@@ -58,9 +60,12 @@ impl Call {
             #[serde(borrow)]
             arguments: Option<&'a RawValue>,
         }
-        let wrapped = arguments.filter(|_| tool == "tool_call").and_then(part::<Wrapped>);
-        let (tool, arguments) =
-            wrapped.map_or((tool.to_owned(), arguments), |wrapped| (wrapped.name, wrapped.arguments));
+        let wrapped = arguments
+            .filter(|_| tool == "tool_call")
+            .and_then(part::<Wrapped>);
+        let (tool, arguments) = wrapped.map_or((tool.to_owned(), arguments), |wrapped| {
+            (wrapped.name, wrapped.arguments)
+        });
         let fields: Arguments = arguments.and_then(part).unwrap_or_default();
         let (verb, subject) = match &*tool {
             "run_shell_command" | "monitor" => (Verb::Run, fields.command.as_ref()),
@@ -69,31 +74,52 @@ impl Call {
             "glob" | "grep_search" | "web_search" => (Verb::Search, fields.pattern.as_ref()),
             "web_fetch" => (Verb::Fetch, fields.url.as_ref()),
             "agent" => (Verb::Delegate, fields.description.as_ref()),
-            "ask_user_question" => (Verb::Ask, fields.questions.first().map(|first| &first.question)),
+            "ask_user_question" => (
+                Verb::Ask,
+                fields.questions.first().map(|first| &first.question),
+            ),
             _ => (Verb::Use, None),
         };
         let doing = match subject {
             Some(subject) => Doing::new(verb, subject),
-            None if tool == "exit_plan_mode" => Doing::new(Verb::Ask, "Shall I go ahead with this plan?"),
+            None if tool == "exit_plan_mode" => {
+                Doing::new(Verb::Ask, "Shall I go ahead with this plan?")
+            }
             None => Doing::new(Verb::Use, &tool),
         };
         let command = kept(&fields.command);
         let description = kept(&fields.description);
         let prompt = kept(&fields.prompt);
-        Self { tool, doing, command, target: fields.task_id, at, description, prompt, cron: fields.cron }
+        Self {
+            tool,
+            doing,
+            command,
+            target: fields.task_id,
+            at,
+            description,
+            prompt,
+            cron: fields.cron,
+        }
     }
 
-    /// The task that it has started. `display` is what the person was shown, which a subagent's results lack.
+    /// The task that it has started. `display` is what the person was shown, which a subagent's
+    /// results lack.
     pub fn task(&self, output: &str, display: &str, at: Time) -> Option<TaskFacts> {
-        let facts =
-            |id: &str, kind| TaskFacts { description: self.description.clone(), ..TaskFacts::new(id, kind) };
+        let facts = |id: &str, kind| TaskFacts {
+            description: self.description.clone(),
+            ..TaskFacts::new(id, kind)
+        };
         match &*self.tool {
             "run_shell_command" => {
-                let id = word_after("Background shell started.\nid: ", output).filter(|_| display.is_empty());
+                let id = word_after("Background shell started.\nid: ", output)
+                    .filter(|_| display.is_empty());
                 let id = id
                     .or(word_after("Background shell ", display))
                     .or(word_after("Promoted to background: ", display));
-                Some(TaskFacts { command: self.command.clone(), ..facts(id?, TaskKind::Shell) })
+                Some(TaskFacts {
+                    command: self.command.clone(),
+                    ..facts(id?, TaskKind::Shell)
+                })
             }
             "agent" => Some(facts(
                 word_after("Background agent launched successfully.\ntask_id: ", output)?,
@@ -106,8 +132,14 @@ impl Call {
                     .split_once("\ncommand: ")
                     .and_then(|(_, rest)| rest.rsplit_once("\ndescription: "));
                 Some(TaskFacts {
-                    command: run.map(|(command, _)| command.to_owned()).or(self.command.clone()),
-                    launch: Some(Launch { called_at: self.at, call_number: 0, answered_at: at }),
+                    command: run
+                        .map(|(command, _)| command.to_owned())
+                        .or(self.command.clone()),
+                    launch: Some(Launch {
+                        called_at: self.at,
+                        call_number: 0,
+                        answered_at: at,
+                    }),
                     started_at: Some(at),
                     ..facts(id, TaskKind::Monitor)
                 })
@@ -131,8 +163,9 @@ impl Call {
             }
             "loop_wakeup" => {
                 let id = word_after("Scheduled loop wakeup ", output)?.trim_end_matches('.');
-                let due =
-                    output.lines().find_map(|line| word_after("Scheduled for: ", line)?.parse::<Time>().ok());
+                let due = output
+                    .lines()
+                    .find_map(|line| word_after("Scheduled for: ", line)?.parse::<Time>().ok());
                 let expires_at = due.map(|due| due + WAKEUP_IS_MISSED_AFTER);
                 let schedule = Schedule {
                     prompt: self.prompt.clone(),

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
-    CallEvent, Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId, Source,
-    TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
+    CallEvent, Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId,
+    Source, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
 use super::notice::notices_in;
@@ -87,7 +87,9 @@ impl<'a> Record<'a> {
 
     fn texts(&self) -> impl Iterator<Item = &Text<'a>> {
         let spoken = self.parts().iter().filter(|part| !part.thought);
-        spoken.filter_map(|part| part.text.as_ref()).filter(|text| !text.trim().is_empty())
+        spoken
+            .filter_map(|part| part.text.as_ref())
+            .filter(|text| !text.trim().is_empty())
     }
 
     fn payload(&self) -> Value {
@@ -105,11 +107,16 @@ pub fn clues(line: &[u8]) -> Option<Clues> {
     }
     let record = serde_json::from_slice::<Record>(line).ok()?;
     let heading = serde_json::from_slice::<Heading>(line).ok()?;
-    let is_its =
-        record.message.is_some() || (heading.provenance.is_some() && record.system_payload.is_some());
+    let is_its = record.message.is_some()
+        || (heading.provenance.is_some() && record.system_payload.is_some());
     let format = Some(Format::RecordOf(AGENT));
     let session = Some(heading.session_id);
-    is_its.then_some(Clues { format, session, cwd: heading.cwd, time: Some(record.timestamp) })
+    is_its.then_some(Clues {
+        format,
+        session,
+        cwd: heading.cwd,
+        time: Some(record.timestamp),
+    })
 }
 
 pub fn call_has_failed(line: &[u8], _call: &str) -> bool {
@@ -120,12 +127,15 @@ pub fn call_has_failed(line: &[u8], _call: &str) -> bool {
             .and_then(|function| part::<Response>(function.response?)?.output)
             .is_some()
     };
-    !serde_json::from_slice::<Record>(line).is_ok_and(|record| record.parts().iter().any(has_output))
+    !serde_json::from_slice::<Record>(line)
+        .is_ok_and(|record| record.parts().iter().any(has_output))
 }
 
 /// The first words of a record of this type.
 pub fn text_of(author: &str, line: &[u8], characters: usize) -> Option<String> {
-    let record = serde_json::from_slice::<Record>(line).ok().filter(|record| record.r#type == author)?;
+    let record = serde_json::from_slice::<Record>(line)
+        .ok()
+        .filter(|record| record.r#type == author)?;
     record.texts().next().map(|text| text.clipped(characters))
 }
 
@@ -152,12 +162,18 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(owner: Option<TaskId>, since: Time) -> Self {
-        Self { owner, since, ..Self::default() }
+        Self {
+            owner,
+            since,
+            ..Self::default()
+        }
     }
 
     /// The commands whose calls have no result yet.
     pub fn rivals(&self) -> impl Iterator<Item = Claim> {
-        self.calls.values().filter_map(|call| Some(Claim::rival(call.command.clone()?, call.at)))
+        self.calls
+            .values()
+            .filter_map(|call| Some(Claim::rival(call.command.clone()?, call.at)))
     }
 
     /// Shells and subagents are only described, since their own files tell of them sooner.
@@ -173,7 +189,9 @@ impl Decoder {
             ("user", _) => self.prompt(&record),
             ("assistant", _) => self.reply(&record),
             ("tool_result", _) => self.results(&record),
-            ("system", Some("ui_telemetry")) if memchr::memmem::find(line, b"api_error").is_some() => {
+            ("system", Some("ui_telemetry"))
+                if memchr::memmem::find(line, b"api_error").is_some() =>
+            {
                 self.error(&record)
             }
             ("system", Some("goal_state")) => self.goal(&record),
@@ -194,7 +212,14 @@ impl Decoder {
             });
         }
         let at = record.timestamp;
-        Ok(events.into_iter().map(|event| Observation { at, source: Source::Record, event }).collect())
+        Ok(events
+            .into_iter()
+            .map(|event| Observation {
+                at,
+                source: Source::Record,
+                event,
+            })
+            .collect())
     }
 
     fn prompt(&mut self, record: &Record) -> Vec<Event> {
@@ -202,12 +227,16 @@ impl Decoder {
         if record.subtype == Some("notification") || self.owner.is_some() {
             for notice in record.texts().flat_map(|text| notices_in(text)) {
                 let task = notice.task;
-                let is_the_persons = notice.ending == Some(Ending::Stopped) && !self.stopping.remove(&task);
+                let is_the_persons =
+                    notice.ending == Some(Ending::Stopped) && !self.stopping.remove(&task);
                 if is_the_persons {
                     events.push(Event::Person(PersonEvent::StopRequested(task.clone())));
                 }
                 events.push(match notice.ending {
-                    Some(how) => Event::Task(TaskEvent::Ended { task: task.clone(), how }),
+                    Some(how) => Event::Task(TaskEvent::Ended {
+                        task: task.clone(),
+                        how,
+                    }),
                     None => Event::Wake(WakeEvent::Counted(task.clone())),
                 });
                 events.push(match self.owner {
@@ -221,7 +250,11 @@ impl Decoder {
             Some("notification") => Cause::Wake,
             Some("cron") => {
                 let prompt = record.texts().next().map(Text::kept);
-                events.push(Event::Task(TaskEvent::ScheduleFired { task: None, prompt, wakeup: None }));
+                events.push(Event::Task(TaskEvent::ScheduleFired {
+                    task: None,
+                    prompt,
+                    wakeup: None,
+                }));
                 Cause::Wake
             }
             Some("goal_runtime") => Cause::Unknown,
@@ -238,14 +271,22 @@ impl Decoder {
     fn reply(&mut self, record: &Record) -> Vec<Event> {
         let whole: String = record.texts().map(|text| &**text).collect();
         let text = (!whole.is_empty()).then(|| json::reply(&whole));
-        let mut events = vec![Event::Turn(TurnEvent::ModelSpoke { text, closing: false })];
-        for function in record.parts().iter().filter_map(|part| part.function_call.as_ref()) {
+        let mut events = vec![Event::Turn(TurnEvent::ModelSpoke {
+            text,
+            closing: false,
+        })];
+        for function in record
+            .parts()
+            .iter()
+            .filter_map(|part| part.function_call.as_ref())
+        {
             let id = function.id.clone();
             let call = Call::of(&function.name, function.args, record.timestamp);
             events.push(match call.doing.verb {
-                Verb::Ask if self.owner.is_none() => {
-                    Event::Call(CallEvent::QuestionAsked { id: id.clone(), about: call.doing.clone() })
-                }
+                Verb::Ask if self.owner.is_none() => Event::Call(CallEvent::QuestionAsked {
+                    id: id.clone(),
+                    about: call.doing.clone(),
+                }),
                 _ => Event::Call(CallEvent::Described {
                     id: id.clone(),
                     task: self.owner.clone(),
@@ -268,27 +309,46 @@ impl Decoder {
     pub fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
         self.turn_heard_at = None;
         self.has_replied = false;
-        let calls =
-            std::mem::take(&mut self.calls).into_keys().map(|id| Event::Call(CallEvent::Closed { id }));
-        calls.chain([Event::Turn(TurnEvent::Ended(outcome))]).collect()
+        let calls = std::mem::take(&mut self.calls)
+            .into_keys()
+            .map(|id| Event::Call(CallEvent::Closed { id }));
+        calls
+            .chain([Event::Turn(TurnEvent::Ended(outcome))])
+            .collect()
     }
 
     fn results(&mut self, record: &Record) -> Vec<Event> {
         let result = record.tool_call_result.as_ref();
         let at = record.timestamp;
-        let display: Text = result.and_then(|result| part(result.result_display?)).unwrap_or_default();
+        let display: Text = result
+            .and_then(|result| part(result.result_display?))
+            .unwrap_or_default();
         let mut events = Vec::new();
         self.answered_at = at;
         self.turn_heard_at = self.turn_heard_at.and(Some(at));
-        for response in record.parts().iter().filter_map(|part| part.function_response.as_ref()) {
-            let output = response.response.and_then(part::<Response>).unwrap_or_default().output;
+        for response in record
+            .parts()
+            .iter()
+            .filter_map(|part| part.function_response.as_ref())
+        {
+            let output = response
+                .response
+                .and_then(part::<Response>)
+                .unwrap_or_default()
+                .output;
             if let Some((call, output)) = self.calls.remove(&response.id).zip(output) {
-                events.extend(call.task(&output, &display, at).and_then(|facts| self.task_started(facts)));
+                events.extend(
+                    call.task(&output, &display, at)
+                        .and_then(|facts| self.task_started(facts)),
+                );
                 events.extend(self.task_stopped(call));
             }
-            events.push(Event::Call(CallEvent::Closed { id: response.id.clone() }));
+            events.push(Event::Call(CallEvent::Closed {
+                id: response.id.clone(),
+            }));
         }
-        // If only one of several calls was refused, the turn goes on, and its next record opens it again.
+        // If only one of several calls was refused, the turn goes on, and its next record opens it
+        // again.
         if result.is_some_and(|result| result.status == Some("cancelled"))
             && self.calls.is_empty()
             && self.owner.is_none()
@@ -309,23 +369,35 @@ impl Decoder {
                 return None;
             }
             Some(_) => Event::Task(TaskEvent::Started(facts)),
-            None if facts.kind == TaskKind::Monitor => {
-                Event::Task(TaskEvent::Started(TaskFacts { parent: self.owner.clone(), ..facts }))
-            }
-            None => Event::Task(TaskEvent::Described(TaskFacts { parent: self.owner.clone(), ..facts })),
+            None if facts.kind == TaskKind::Monitor => Event::Task(TaskEvent::Started(TaskFacts {
+                parent: self.owner.clone(),
+                ..facts
+            })),
+            None => Event::Task(TaskEvent::Described(TaskFacts {
+                parent: self.owner.clone(),
+                ..facts
+            })),
         })
     }
 
     fn task_stopped(&mut self, call: Call) -> Vec<Event> {
-        let Some(task) = call.target else { return Vec::new() };
+        let Some(task) = call.target else {
+            return Vec::new();
+        };
         match &*call.tool {
-            "cron_delete" => vec![Event::Task(TaskEvent::Ended { task, how: Ending::Completed })],
+            "cron_delete" => vec![Event::Task(TaskEvent::Ended {
+                task,
+                how: Ending::Completed,
+            })],
             "task_stop" => {
                 self.stopping.insert(task.clone());
                 // A monitor has no file that would tell of its end, and may get no notice.
                 let is_a_monitor = task.as_str().starts_with("mon_");
                 let end = [
-                    Event::Task(TaskEvent::Ended { task: task.clone(), how: Ending::Stopped }),
+                    Event::Task(TaskEvent::Ended {
+                        task: task.clone(),
+                        how: Ending::Stopped,
+                    }),
                     Event::Wake(WakeEvent::Dropped { task: Some(task) }),
                 ];
                 if is_a_monitor { end.into() } else { Vec::new() }
@@ -337,7 +409,9 @@ impl Decoder {
     /// Qwen's own chores, such as keeping its memory, log their errors here too.
     fn error(&mut self, record: &Record) -> Vec<Event> {
         let event = &record.payload()["uiEvent"];
-        let is_the_turns = event["prompt_id"].as_str().is_some_and(|id| id.contains("########"));
+        let is_the_turns = event["prompt_id"]
+            .as_str()
+            .is_some_and(|id| id.contains("########"));
         if event["event.name"] != "qwen-code.api_error" || !is_the_turns {
             return Vec::new();
         }
@@ -347,6 +421,10 @@ impl Decoder {
 
     fn goal(&mut self, record: &Record) -> Vec<Event> {
         self.has_a_goal = record.payload()["snapshot"]["goal"]["status"] == "active";
-        if self.has_replied && !self.has_a_goal { self.end_turn(Outcome::Completed) } else { Vec::new() }
+        if self.has_replied && !self.has_a_goal {
+            self.end_turn(Outcome::Completed)
+        } else {
+            Vec::new()
+        }
     }
 }

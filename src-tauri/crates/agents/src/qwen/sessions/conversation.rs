@@ -32,7 +32,11 @@ impl Conversation {
             reader: Reader::default(),
             decoder: Decoder::new(None, since),
         };
-        Self { id, transcripts: BTreeMap::from([(None, own)]), since }
+        Self {
+            id,
+            transcripts: BTreeMap::from([(None, own)]),
+            since,
+        }
     }
 
     pub fn decoder(&self) -> &Decoder {
@@ -43,11 +47,20 @@ impl Conversation {
         for path in entries(&project.subagents(&self.id)) {
             let owner = layout::between("agent-", &path, ".jsonl").map(TaskId::from);
             let is_recent = || {
-                path.metadata().and_then(|file| file.modified()).is_ok_and(|at| Time::from(at) >= self.since)
+                path.metadata()
+                    .and_then(|file| file.modified())
+                    .is_ok_and(|at| Time::from(at) >= self.since)
             };
             if !self.transcripts.contains_key(&owner) && is_recent() {
                 let decoder = Decoder::new(owner.clone(), self.since);
-                self.transcripts.insert(owner, Transcript { path, reader: Reader::default(), decoder });
+                self.transcripts.insert(
+                    owner,
+                    Transcript {
+                        path,
+                        reader: Reader::default(),
+                        decoder,
+                    },
+                );
             }
         }
     }
@@ -55,14 +68,22 @@ impl Conversation {
     pub fn read(&mut self, project: &Project, sink: &mut Sink) {
         self.find_subagents(project);
         // A subagent's transcript is never behind the conversation's own.
-        for Transcript { path, reader, decoder } in self.transcripts.values_mut().rev() {
+        for Transcript {
+            path,
+            reader,
+            decoder,
+        } in self.transcripts.values_mut().rev()
+        {
             reader.apply_lines(path, sink, |line| decoder.decode(line));
         }
     }
 
-    /// The turn's end is dated by the turn's last record, so that one which was only late opens the turn again.
+    /// The turn's end is dated by the turn's last record, so that one which was only late opens the
+    /// turn again.
     pub fn give_up_turn(&mut self, sink: &mut Sink) {
-        let Some(Transcript { decoder, .. }) = self.transcripts.get_mut(&None) else { return };
+        let Some(Transcript { decoder, .. }) = self.transcripts.get_mut(&None) else {
+            return;
+        };
         if let Some(at) = decoder.turn_heard_at.filter(|_| !sink.is_behind()) {
             for event in decoder.end_turn(Outcome::Interrupted) {
                 sink.record(event, at);

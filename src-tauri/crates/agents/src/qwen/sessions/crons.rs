@@ -38,18 +38,26 @@ impl DurableCrons {
                 }
             };
         self.problem = None;
-        let holds_the_lock = !crons.is_empty() && holder_of(&project.crons_lock()) == Some(agent.pid);
+        let holds_the_lock =
+            !crons.is_empty() && holder_of(&project.crons_lock()) == Some(agent.pid);
         let mut list = Vec::new();
         for (mut facts, bound_to) in crons {
-            let mut transcripts =
-                conversations.iter().flat_map(|conversation| conversation.transcripts.values());
-            let is_own = transcripts.any(|transcript| transcript.decoder.durable_crons.contains(&facts.id));
+            let mut transcripts = conversations
+                .iter()
+                .flat_map(|conversation| conversation.transcripts.values());
+            let is_own =
+                transcripts.any(|transcript| transcript.decoder.durable_crons.contains(&facts.id));
             if let Some(schedule) = &mut facts.schedule {
-                schedule.owner =
-                    if is_own { ScheduleOwner::Project } else { ScheduleOwner::AnotherConversation };
+                schedule.owner = if is_own {
+                    ScheduleOwner::Project
+                } else {
+                    ScheduleOwner::AnotherConversation
+                };
             }
             let runs_it = match bound_to {
-                Some(id) => conversations.iter().any(|conversation| conversation.id == id),
+                Some(id) => conversations
+                    .iter()
+                    .any(|conversation| conversation.id == id),
                 None => holds_the_lock,
             };
             if runs_it {
@@ -58,12 +66,20 @@ impl DurableCrons {
         }
         if list != self.listed {
             self.listed = list.clone();
-            let at = if sink.is_past() { written_at.min(sink.now) } else { sink.now };
+            let at = if sink.is_past() {
+                written_at.min(sink.now)
+            } else {
+                sink.now
+            };
             sink.observe_at(Event::Task(TaskEvent::DurableSchedulesListed(list)), at);
         }
     }
 }
 
 fn holder_of(lock: &Path) -> Option<u32> {
-    Some(serde_json::from_slice::<CronsLock>(&read_small(lock).ok()?.0).ok()?.pid)
+    Some(
+        serde_json::from_slice::<CronsLock>(&read_small(lock).ok()?.0)
+            .ok()?
+            .pid,
+    )
 }

@@ -36,10 +36,15 @@ pub struct Qwen {
 
 impl Qwen {
     pub fn search(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
-        let mut paths: Vec<_> =
-            followed.roots.iter().flat_map(|root| entries(&root.join(layout::REGISTRY))).collect();
+        let mut paths: Vec<_> = followed
+            .roots
+            .iter()
+            .flat_map(|root| entries(&root.join(layout::REGISTRY)))
+            .collect();
         paths.extend(
-            followed.live_followers().filter_map(|session| session.registration_path().map(Path::to_owned)),
+            followed
+                .live_followers()
+                .filter_map(|session| session.registration_path().map(Path::to_owned)),
         );
         self.problems.clear();
         for path in paths {
@@ -52,7 +57,12 @@ impl Qwen {
         }
     }
 
-    pub fn read_registration(&mut self, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
+    pub fn read_registration(
+        &mut self,
+        path: &Path,
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) {
         if layout::between("", path, ".json").is_none() || notes::pid_of(path).is_none() {
             return;
         }
@@ -62,13 +72,18 @@ impl Qwen {
             Ok(None) => {}
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 // A process with one session exits when it has removed its entry.
-                let is_its =
-                    |session: &QwenSession| session.is_shared() && session.registration_path() == Some(path);
+                let is_its = |session: &QwenSession| {
+                    session.is_shared() && session.registration_path() == Some(path)
+                };
                 for key in followed.live_keys(is_its) {
                     followed.unload(&key, context);
                 }
             }
-            Err(error) => _ = self.problems.insert(path.into(), Problem::unreadable(path, &error)),
+            Err(error) => {
+                _ = self
+                    .problems
+                    .insert(path.into(), Problem::unreadable(path, &error))
+            }
         }
     }
 }
@@ -80,7 +95,13 @@ fn registered_in(path: &Path, table: &dyn ProcessTable) -> io::Result<Option<Fou
         return Ok(None);
     };
     let started_at = epoch_time(registration.started_at);
-    let Some(agent) = registration.writer().find(table).map_err(io::Error::other)? else { return Ok(None) };
+    let Some(agent) = registration
+        .writer()
+        .find(table)
+        .map_err(io::Error::other)?
+    else {
+        return Ok(None);
+    };
     if !is_of_this_boot(&agent, started_at) || registration.kind.as_deref() == Some("external") {
         return Ok(None);
     }
@@ -92,11 +113,20 @@ fn registered_in(path: &Path, table: &dyn ProcessTable) -> io::Result<Option<Fou
     let registered = Registered {
         path: path.into(),
         suffix: name.split_once('-').map(|(_, suffix)| suffix.to_owned()),
-        has_a_person: registration.kind.as_deref().is_none_or(|kind| kind == "tui"),
+        has_a_person: registration
+            .kind
+            .as_deref()
+            .is_none_or(|kind| kind == "tui"),
         version: registration.qwen_version,
     };
     Ok(Some(FoundSession {
-        project: project_of(&agent, root, &registration.cwd, &registration.session_id, table),
+        project: project_of(
+            &agent,
+            root,
+            &registration.cwd,
+            &registration.session_id,
+            table,
+        ),
         agent,
         id: registration.session_id,
         cwd: registration.cwd,
@@ -114,14 +144,22 @@ pub fn read_opening(path: &Path, followed: &mut Sessions, context: &mut AdapterC
 
 fn opened_in(path: &Path, followed: &Sessions, table: &dyn ProcessTable) -> Option<FoundSession> {
     let process = SessionKey::from(layout::between("", path, ".session")?).process()?;
-    let is_registered =
-        |session: &QwenSession| session.process() == Some(process) && session.registration_path().is_some();
+    let is_registered = |session: &QwenSession| {
+        session.process() == Some(process) && session.registration_path().is_some()
+    };
     if followed.live_followers().any(is_registered) {
         return None;
     }
-    let agent = table.find(process.pid).ok()?.filter(|agent| agent.id == process)?;
+    let agent = table
+        .find(process.pid)
+        .ok()?
+        .filter(|agent| agent.id == process)?;
     let opening: Opening = serde_json::from_slice(&read_small(path).ok()?.0).ok()?;
-    let base = opening.transcript.ancestors().nth(4).filter(|_| is_an_id(opening.session.as_str()))?;
+    let base = opening
+        .transcript
+        .ancestors()
+        .nth(4)
+        .filter(|_| is_an_id(opening.session.as_str()))?;
     let project = Project::of(&base.canonicalize().unwrap_or(base.into()), &opening.cwd);
     Some(FoundSession {
         agent,
@@ -145,23 +183,47 @@ fn follow(found: FoundSession, followed: &mut Sessions, context: &mut AdapterCon
 }
 
 /// A variable or a setting can move a session's files out of the root.
-fn project_of(agent: &Entry, root: &Path, cwd: &str, id: &SessionId, table: &dyn ProcessTable) -> Project {
-    let variables =
-        table.tags(agent.id, &[layout::RUNTIME_VARIABLE, "HOME"]).ok().flatten().unwrap_or_default();
-    let variable =
-        |name: &str| value_of(name, &variables).filter(|value| !value.is_empty()).map(str::to_owned);
+fn project_of(
+    agent: &Entry,
+    root: &Path,
+    cwd: &str,
+    id: &SessionId,
+    table: &dyn ProcessTable,
+) -> Project {
+    let variables = table
+        .tags(agent.id, &[layout::RUNTIME_VARIABLE, "HOME"])
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    let variable = |name: &str| {
+        value_of(name, &variables)
+            .filter(|value| !value.is_empty())
+            .map(str::to_owned)
+    };
     let setting = |folder: &Path| {
         let settings: Value =
             serde_json::from_slice(&read_small(&folder.join("settings.json")).ok()?.0).ok()?;
-        settings["advanced"]["runtimeOutputDir"].as_str().map(str::to_owned)
+        settings["advanced"]["runtimeOutputDir"]
+            .as_str()
+            .map(str::to_owned)
     };
-    let named = [variable(layout::RUNTIME_VARIABLE), setting(&Path::new(cwd).join(".qwen")), setting(root)];
+    let named = [
+        variable(layout::RUNTIME_VARIABLE),
+        setting(&Path::new(cwd).join(".qwen")),
+        setting(root),
+    ];
     let resolve = |name: String| match name.strip_prefix("~/").zip(variable("HOME")) {
         Some((rest, home)) => Path::new(&home).join(rest),
         None => Path::new(cwd).join(name),
     };
-    let bases = named.into_iter().flatten().filter_map(|name| resolve(name).canonicalize().ok());
+    let bases = named
+        .into_iter()
+        .flatten()
+        .filter_map(|name| resolve(name).canonicalize().ok());
     let mut projects = bases.map(|base| Project::of(&base, cwd));
-    let has_the_session = |project: &Project| project.marker(id).exists() || project.transcript(id).exists();
-    projects.find(has_the_session).unwrap_or_else(|| Project::of(root, cwd))
+    let has_the_session =
+        |project: &Project| project.marker(id).exists() || project.transcript(id).exists();
+    projects
+        .find(has_the_session)
+        .unwrap_or_else(|| Project::of(root, cwd))
 }

@@ -29,8 +29,11 @@ impl Driver for Qwen {
     const SPEC: &'static AgentSpec = &SPEC;
 
     fn folders(&self, followed: &Sessions) -> Vec<PathBuf> {
-        let mut folders: Vec<_> =
-            followed.roots.iter().flat_map(|root| [root.clone(), root.join(layout::REGISTRY)]).collect();
+        let mut folders: Vec<_> = followed
+            .roots
+            .iter()
+            .flat_map(|root| [root.clone(), root.join(layout::REGISTRY)])
+            .collect();
         if !followed.roots.is_empty() {
             folders.extend(notes::folders_to_watch(&followed.notes));
         }
@@ -42,8 +45,12 @@ impl Driver for Qwen {
     }
 
     fn path_changed(&mut self, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
-        let is_a_registry =
-            |folder: &Path| followed.roots.iter().any(|root| root.join(layout::REGISTRY) == folder);
+        let is_a_registry = |folder: &Path| {
+            followed
+                .roots
+                .iter()
+                .any(|root| root.join(layout::REGISTRY) == folder)
+        };
         if is_a_registry(path)
             || followed.roots.contains(path)
             || notes::may_have_appeared(&followed.notes, path)
@@ -78,8 +85,12 @@ impl Driver for Qwen {
                 };
                 proposal.ask = Some(Box::new(cut_out));
             }
-            (Target::Reset { agent: Some(_), .. }, Some(session)) if session.shares_its_process() => {
-                return Err(Refusal::Unsafe("Its process serves other Qwen sessions too. Use Stop all."));
+            (Target::Reset { agent: Some(_), .. }, Some(session))
+                if session.shares_its_process() =>
+            {
+                return Err(Refusal::Unsafe(
+                    "Its process serves other Qwen sessions too. Use Stop all.",
+                ));
             }
             _ => {}
         }
@@ -95,15 +106,26 @@ impl Driver for Qwen {
         if !is_a_command(stray) {
             return None;
         }
-        let variables =
-            table.tags(stray.entry.id, &[layout::RUNTIME_VARIABLE]).ok().flatten().unwrap_or_default();
+        let variables = table
+            .tags(stray.entry.id, &[layout::RUNTIME_VARIABLE])
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         let moved = value_of(layout::RUNTIME_VARIABLE, &variables).map(Path::new);
         let id = SessionId::from(stray.conversation.as_deref()?);
-        let mut bases = moved.into_iter().chain(followed.roots.iter().map(PathBuf::as_path));
+        let mut bases = moved
+            .into_iter()
+            .chain(followed.roots.iter().map(PathBuf::as_path));
         bases.find_map(|base| ended::read(base, &id, table))
     }
 
-    fn is_accounted_for(&self, stray: &TaggedProcess, _: &Session, _: &Sessions, _: &Processes) -> bool {
+    fn is_accounted_for(
+        &self,
+        stray: &TaggedProcess,
+        _: &Session,
+        _: &Sessions,
+        _: &Processes,
+    ) -> bool {
         !is_a_command(stray)
     }
 

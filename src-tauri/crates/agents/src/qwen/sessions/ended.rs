@@ -20,25 +20,41 @@ use crate::qwen::sessions::statuses::{facts_of_shell, leader_of_shell};
 
 /// `base` is a folder that may hold the conversation's files.
 pub fn read(base: &Path, id: &SessionId, table: &dyn ProcessTable) -> Option<EndedSession> {
-    let mut transcripts =
-        entries(&base.join(layout::PROJECTS)).map(|project| project.join(format!("chats/{id}.jsonl")));
+    let mut transcripts = entries(&base.join(layout::PROJECTS))
+        .map(|project| project.join(format!("chats/{id}.jsonl")));
     let (cwd, started_at) = transcripts.find_map(|path| opening_of(&path))?;
     let project = Project::of(base, &cwd);
     let tasks = unended_tasks(id, &project);
-    let mut ended = EndedSession { cwd: Some(cwd), started_at, ..EndedSession::default() };
-    for path in
-        entries(&project.shells(id)).filter(|path| layout::between("shell-", path, ".status").is_some())
+    let mut ended = EndedSession {
+        cwd: Some(cwd),
+        started_at,
+        ..EndedSession::default()
+    };
+    for path in entries(&project.shells(id))
+        .filter(|path| layout::between("shell-", path, ".status").is_some())
     {
-        let Ok((bytes, _)) = read_small(&path) else { continue };
+        let Ok((bytes, _)) = read_small(&path) else {
+            continue;
+        };
         if let Ok(shell) = serde_json::from_slice::<ShellStatus>(&bytes)
             && let Ok(Some(leader)) = leader_of_shell(&shell, table)
         {
-            let TaskFacts { description, parent, .. } = tasks.get(&shell.id).cloned().unwrap_or_default();
-            let facts = TaskFacts { description, parent, ..facts_of_shell(&shell, &path, Some(&leader)) };
+            let TaskFacts {
+                description,
+                parent,
+                ..
+            } = tasks.get(&shell.id).cloned().unwrap_or_default();
+            let facts = TaskFacts {
+                description,
+                parent,
+                ..facts_of_shell(&shell, &path, Some(&leader))
+            };
             ended.named_tasks.push((facts, leader.id));
         }
     }
-    let monitors = tasks.into_values().filter(|facts| facts.kind == TaskKind::Monitor);
+    let monitors = tasks
+        .into_values()
+        .filter(|facts| facts.kind == TaskKind::Monitor);
     ended.unended_tasks = monitors.map(|facts| (facts, id.to_string())).collect();
     Some(ended)
 }
@@ -58,7 +74,8 @@ fn unended_tasks(id: &SessionId, project: &Project) -> BTreeMap<TaskId, TaskFact
         let decode = |line: &[u8]| {
             for observation in transcript.decoder.decode(line).into_iter().flatten() {
                 match observation.event {
-                    Event::Task(TaskEvent::Started(facts)) | Event::Task(TaskEvent::Described(facts)) => {
+                    Event::Task(TaskEvent::Started(facts))
+                    | Event::Task(TaskEvent::Described(facts)) => {
                         _ = tasks.insert(facts.id.clone(), facts)
                     }
                     Event::Task(TaskEvent::Ended { task, .. }) => _ = tasks.remove(&task),

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Identity, Process, Reach, Session, SessionId, SessionKey, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{
+    Identity, Process, Reach, Session, SessionId, SessionKey, TaskId, TaskKind, Time,
+};
 use trueidle_system::Entry;
 use trueidle_system::files::entries;
 
@@ -50,23 +52,28 @@ pub struct Registered {
 impl FoundSession {
     pub fn key(&self) -> SessionKey {
         let key = SessionKey::from(self.agent.id);
-        match self.registered.as_ref().and_then(|registered| registered.suffix.as_ref()) {
+        match self
+            .registered
+            .as_ref()
+            .and_then(|registered| registered.suffix.as_ref())
+        {
             Some(suffix) => format!("{key}-{suffix}").into(),
             None => key,
         }
     }
 
-    /// Nothing names the conversations from before a `/clear`. They are those that were written between the
-    /// session's start and its latest `/clear`, and have lost their markers.
+    /// Nothing names the conversations from before a `/clear`. They are those that were written
+    /// between the session's start and its latest `/clear`, and have lost their markers.
     fn cleared_conversations(&self) -> Vec<SessionId> {
-        let Some(cleared_at) = modified(&self.project.marker(&self.id)).filter(|at| *at > self.started_at)
+        let Some(cleared_at) =
+            modified(&self.project.marker(&self.id)).filter(|at| *at > self.started_at)
         else {
             return Vec::new();
         };
         let cleared = |path: PathBuf| {
             let id = SessionId::from(layout::between("", &path, ".jsonl")?);
-            let at =
-                modified(&path).filter(|at| (self.started_at..=cleared_at + LONGEST_LAG).contains(at))?;
+            let at = modified(&path)
+                .filter(|at| (self.started_at..=cleared_at + LONGEST_LAG).contains(at))?;
             (!self.project.marker(&id).exists()).then_some((at, id))
         };
         let by_time: BTreeSet<_> = entries(&self.project.chats()).filter_map(cleared).collect();
@@ -85,7 +92,9 @@ pub struct QwenSession {
 
 /// Whether a process with the session's tag is a command, and not one of Qwen's helpers.
 pub fn is_a_command(process: &TaggedProcess) -> bool {
-    process.tag(PROMPT_TAG).is_some_and(|prompt| !prompt.is_empty())
+    process
+        .tag(PROMPT_TAG)
+        .is_some_and(|prompt| !prompt.is_empty())
 }
 
 impl QwenSession {
@@ -94,7 +103,9 @@ impl QwenSession {
         let mut session = Self {
             statuses: Statuses::of(&found.agent),
             crons: DurableCrons::default(),
-            prompts: Prompts::noted_in(notes.join(format!("{}.jsonl", SessionKey::from(found.agent.id)))),
+            prompts: Prompts::noted_in(
+                notes.join(format!("{}.jsonl", SessionKey::from(found.agent.id))),
+            ),
             conversations: Vec::new(),
             found,
         };
@@ -123,7 +134,8 @@ impl QwenSession {
             Some(index) => self.conversations.remove(index),
             None => Conversation::new(id, self.project(), self.found.agent.started_at.into()),
         };
-        self.conversations.drain(..self.conversations.len().saturating_sub(MOST_CONVERSATIONS));
+        self.conversations
+            .drain(..self.conversations.len().saturating_sub(MOST_CONVERSATIONS));
         self.conversations.push(conversation);
     }
 
@@ -137,26 +149,39 @@ impl QwenSession {
 
     /// Whether its process is made to serve several sessions, as an editor's is.
     pub fn is_shared(&self) -> bool {
-        self.found.registered.as_ref().is_some_and(|registered| registered.suffix.is_some())
+        self.found
+            .registered
+            .as_ref()
+            .is_some_and(|registered| registered.suffix.is_some())
     }
 
     /// Whether its process is shared, or has registered another session by now.
     pub fn shares_its_process(&self) -> bool {
-        let Some(own) = self.registration_path() else { return false };
+        let Some(own) = self.registration_path() else {
+            return false;
+        };
         let is_a_neighbour = |path: PathBuf| {
             path != own
                 && path.extension().is_some_and(|kind| kind == "json")
                 && notes::pid_of(&path) == Some(self.found.agent.id.pid)
         };
-        self.is_shared() || own.parent().is_some_and(|registry| entries(registry).any(is_a_neighbour))
+        self.is_shared()
+            || own
+                .parent()
+                .is_some_and(|registry| entries(registry).any(is_a_neighbour))
     }
 
     fn has_a_person(&self) -> bool {
-        self.found.registered.as_ref().is_some_and(|registered| registered.has_a_person)
+        self.found
+            .registered
+            .as_ref()
+            .is_some_and(|registered| registered.has_a_person)
     }
 
     fn transcripts(&self) -> impl Iterator<Item = &Transcript> {
-        self.conversations.iter().flat_map(|conversation| conversation.transcripts.values())
+        self.conversations
+            .iter()
+            .flat_map(|conversation| conversation.transcripts.values())
     }
 }
 
@@ -175,7 +200,11 @@ impl Follower for QwenSession {
             shared: self.is_shared(),
             ..Identity::default()
         };
-        sink.identify(identity, self.found.id.clone(), Some(self.found.cwd.clone()));
+        sink.identify(
+            identity,
+            self.found.id.clone(),
+            Some(self.found.cwd.clone()),
+        );
         self.read(sink);
     }
 
@@ -191,7 +220,8 @@ impl Follower for QwenSession {
         self.prompts.read(&self.conversations, sink);
         if !sink.is_behind() {
             self.statuses.read(project, &self.conversations, sink);
-            self.crons.list(project, self.found.agent.id, &self.conversations, sink);
+            self.crons
+                .list(project, self.found.agent.id, &self.conversations, sink);
         }
     }
 
@@ -209,15 +239,20 @@ impl Follower for QwenSession {
         let is_of = |Conversation { id, .. }: &Conversation| {
             path == project.transcript(id)
                 || folder == project.subagents(id)
-                || (folder == project.shells(id) && path.extension().is_some_and(|kind| kind == "status"))
+                || (folder == project.shells(id)
+                    && path.extension().is_some_and(|kind| kind == "status"))
         };
         self.conversations.iter().any(is_of)
-            || [&project.crons(), &project.crons_lock(), &self.prompts.path].iter().any(|own| *own == path)
+            || [&project.crons(), &project.crons_lock(), &self.prompts.path]
+                .iter()
+                .any(|own| *own == path)
             || self.folders().iter().any(|own| own == path)
     }
 
     fn has_had(&self, conversation: &str) -> bool {
-        self.conversations.iter().any(|known| known.id.as_str() == conversation)
+        self.conversations
+            .iter()
+            .any(|known| known.id.as_str() == conversation)
     }
 
     /// Only an orderly exit takes a session's entry out of the registry.
@@ -226,8 +261,10 @@ impl Follower for QwenSession {
     }
 
     fn health(&self) -> Health {
-        let mut problems: Vec<_> =
-            self.transcripts().filter_map(|transcript| transcript.reader.problem(&transcript.path)).collect();
+        let mut problems: Vec<_> = self
+            .transcripts()
+            .filter_map(|transcript| transcript.reader.problem(&transcript.path))
+            .collect();
         problems.extend(self.crons.problem.clone());
         if self.has_a_person() && !self.project().chats().exists() {
             let pid = self.found.agent.id.pid;
@@ -236,7 +273,13 @@ impl Follower for QwenSession {
                 remedy: "It may be recording none. If its files are elsewhere, name that folder in QWEN_RUNTIME_DIR.",
             });
         }
-        Health { problems, unknowns: self.transcripts().map(|transcript| &transcript.decoder.unknowns).sum() }
+        Health {
+            problems,
+            unknowns: self
+                .transcripts()
+                .map(|transcript| &transcript.decoder.unknowns)
+                .sum(),
+        }
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -248,7 +291,10 @@ impl Follower for QwenSession {
         let mut folders = Vec::new();
         for folder in own.chain([project.chats()]) {
             folders.extend(
-                folder.ancestors().take_while(|above| above.starts_with(&project.base)).map(Path::to_owned),
+                folder
+                    .ancestors()
+                    .take_while(|above| above.starts_with(&project.base))
+                    .map(Path::to_owned),
             );
         }
         folders
@@ -265,18 +311,29 @@ impl Follower for QwenSession {
 
     /// A shell that has no row yet could pass for a monitor.
     fn before_matching(&mut self, _processes: &Processes, sink: &mut Sink) {
-        self.statuses.read(&self.found.project, &self.conversations, sink);
+        self.statuses
+            .read(&self.found.project, &self.conversations, sink);
     }
 
     /// No record names a monitor's process. A command in the foreground has a terminal.
     fn cases(&self, session: &Session, processes: &Processes) -> Vec<Case> {
-        let monitors =
-            session.tasks().filter(|task| task.facts.kind == TaskKind::Monitor && lacks_a_leader(task));
-        let rivals = self.transcripts().flat_map(|transcript| transcript.decoder.rivals());
-        let claims = monitors.map(|task| Claim::of(&task.facts)).chain(rivals).collect();
+        let monitors = session
+            .tasks()
+            .filter(|task| task.facts.kind == TaskKind::Monitor && lacks_a_leader(task));
+        let rivals = self
+            .transcripts()
+            .flat_map(|transcript| transcript.decoder.rivals());
+        let claims = monitors
+            .map(|task| Claim::of(&task.facts))
+            .chain(rivals)
+            .collect();
         let mut suspects = Vec::new();
         for command in processes.commands_without_a_row(self.found.agent.id, session) {
-            if command.has_a_terminal() || command.conversation.as_deref().is_some_and(|id| !self.has_had(id))
+            if command.has_a_terminal()
+                || command
+                    .conversation
+                    .as_deref()
+                    .is_some_and(|id| !self.has_had(id))
             {
                 continue;
             }
@@ -292,7 +349,11 @@ impl Follower for QwenSession {
 
     fn commands(&self, processes: &Processes) -> Vec<Process> {
         let is_ours = |command: &TaggedProcess| {
-            is_a_command(command) && command.conversation.as_deref().is_some_and(|id| self.has_had(id))
+            is_a_command(command)
+                && command
+                    .conversation
+                    .as_deref()
+                    .is_some_and(|id| self.has_had(id))
         };
         processes
             .commands_of(self.found.agent.id)
@@ -305,7 +366,10 @@ impl Follower for QwenSession {
 
 impl SessionRecords for QwenSession {
     fn saved_files(&self) -> Vec<PathBuf> {
-        let own = self.conversations.iter().filter_map(|conversation| conversation.transcripts.get(&None));
+        let own = self
+            .conversations
+            .iter()
+            .filter_map(|conversation| conversation.transcripts.get(&None));
         own.map(|transcript| transcript.path.clone()).collect()
     }
 
@@ -315,8 +379,9 @@ impl SessionRecords for QwenSession {
 
     fn recap(&self, _session: &Session, since: Time) -> Option<Later<Recap>> {
         let transcripts = self.conversations.last()?.transcripts.iter();
-        let files: Vec<_> =
-            transcripts.map(|(owner, transcript)| (owner.clone(), transcript.path.clone())).collect();
+        let files: Vec<_> = transcripts
+            .map(|(owner, transcript)| (owner.clone(), transcript.path.clone()))
+            .collect();
         Some(Box::new(move || {
             let mut recap = Recap::default();
             for (owner, path) in files {
@@ -340,7 +405,10 @@ impl SessionRecords for QwenSession {
             .find_map(|conversation| conversation.transcripts.get(&owner))?
             .path
             .clone();
-        let text_of = |author| move |line: &[u8]| transcript::text_of(author, line, DETAILS_CHARACTERS);
-        Some(Box::new(move || SubagentDetails::read(&path, text_of("user"), text_of("assistant"))))
+        let text_of =
+            |author| move |line: &[u8]| transcript::text_of(author, line, DETAILS_CHARACTERS);
+        Some(Box::new(move || {
+            SubagentDetails::read(&path, text_of("user"), text_of("assistant"))
+        }))
     }
 }

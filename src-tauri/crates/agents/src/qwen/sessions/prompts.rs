@@ -1,4 +1,5 @@
-//! What only the plugin's notes tell: a permission prompt, and a turn that was interrupted while the model thought.
+//! What only the plugin's notes tell: a permission prompt, and a turn that was interrupted while
+//! the model thought.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -29,19 +30,30 @@ pub struct Prompts {
 
 impl Prompts {
     pub fn noted_in(path: PathBuf) -> Self {
-        Self { path, ..Self::default() }
+        Self {
+            path,
+            ..Self::default()
+        }
     }
 
     pub fn read(&mut self, conversations: &[Conversation], sink: &mut Sink) {
         self.reader.read(&self.path, sink, |line, _| {
-            let Ok(note) = serde_json::from_slice::<Note>(line) else { return false };
-            if conversations.iter().all(|conversation| conversation.id != note.session) {
+            let Ok(note) = serde_json::from_slice::<Note>(line) else {
+                return false;
+            };
+            if conversations
+                .iter()
+                .all(|conversation| conversation.id != note.session)
+            {
                 return true;
             }
             match note.says {
                 NoteKind::PermissionRequested(doing) => self.requested = Some(doing),
                 NoteKind::Asks => {
-                    let about = self.requested.clone().unwrap_or_else(|| Doing::new(Verb::Use, ""));
+                    let about = self
+                        .requested
+                        .clone()
+                        .unwrap_or_else(|| Doing::new(Verb::Use, ""));
                     self.asked = Some((note.at, about));
                 }
                 NoteKind::RunsATool(_) => self.asked = None,
@@ -56,20 +68,33 @@ impl Prompts {
 
     pub fn turn_is_given_up_at(&self, conversations: &[Conversation]) -> Option<Time> {
         let heard_at = conversations.last()?.decoder().turn_heard_at?;
-        self.idle_at.filter(|idle_at| *idle_at > heard_at).map(|idle_at| idle_at + RECORD_IS_AWAITED)
+        self.idle_at
+            .filter(|idle_at| *idle_at > heard_at)
+            .map(|idle_at| idle_at + RECORD_IS_AWAITED)
     }
 
     pub fn review(&mut self, conversations: &mut [Conversation], sink: &mut Sink) {
-        if self.turn_is_given_up_at(conversations).is_some_and(|at| at <= sink.now)
+        if self
+            .turn_is_given_up_at(conversations)
+            .is_some_and(|at| at <= sink.now)
             && let Some(present) = conversations.last_mut()
         {
             present.give_up_turn(sink);
         }
-        // A refusal runs no tool, and shows only in the transcript. A subagent with a row of its own cannot ask.
-        let transcripts = conversations.iter().flat_map(|conversation| &conversation.transcripts);
-        let askers =
-            transcripts.filter(|(owner, _)| owner.as_ref().is_none_or(|id| sink.started_at(id).is_none()));
-        if let Some(answered_at) = askers.map(|(_, transcript)| transcript.decoder.answered_at).max() {
+        // A refusal runs no tool, and shows only in the transcript. A subagent with a row of its
+        // own cannot ask.
+        let transcripts = conversations
+            .iter()
+            .flat_map(|conversation| &conversation.transcripts);
+        let askers = transcripts.filter(|(owner, _)| {
+            owner
+                .as_ref()
+                .is_none_or(|id| sink.started_at(id).is_none())
+        });
+        if let Some(answered_at) = askers
+            .map(|(_, transcript)| transcript.decoder.answered_at)
+            .max()
+        {
             self.asked.take_if(|(asked_at, _)| answered_at >= *asked_at);
         }
         let asked_at = self.asked.as_ref().map(|(at, _)| *at);
@@ -77,10 +102,18 @@ impl Prompts {
             return;
         }
         if self.told.is_some() {
-            sink.observe(Event::Call(CallEvent::Closed { id: QUESTION.into() }));
+            sink.observe(Event::Call(CallEvent::Closed {
+                id: QUESTION.into(),
+            }));
         }
         if let Some((at, about)) = self.asked.clone() {
-            sink.observe_at(Event::Call(CallEvent::QuestionAsked { id: QUESTION.into(), about }), at);
+            sink.observe_at(
+                Event::Call(CallEvent::QuestionAsked {
+                    id: QUESTION.into(),
+                    about,
+                }),
+                at,
+            );
         }
         self.told = asked_at;
     }

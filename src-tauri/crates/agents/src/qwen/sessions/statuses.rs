@@ -1,4 +1,5 @@
-//! Rows for shells and subagents, from their status files, and the notices that their ends will bring.
+//! Rows for shells and subagents, from their status files, and the notices that their ends will
+//! bring.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -35,11 +36,14 @@ pub struct Statuses {
     running: BTreeSet<TaskId>,
 }
 
-/// The pid was the shell's when the file was written, so a process that is as old may be that shell.
-/// Its parent or its tags must prove the rest.
+/// The pid was the shell's when the file was written, so a process that is as old may be that
+/// shell. Its parent or its tags must prove the rest.
 pub fn leader_of_shell(shell: &ShellStatus, table: &dyn ProcessTable) -> io::Result<Option<Entry>> {
-    let Some(pid) = shell.pid else { return Ok(None) };
-    let leads = |entry: &Entry| entry.session == entry.id.pid || !table.system().has_process_sessions();
+    let Some(pid) = shell.pid else {
+        return Ok(None);
+    };
+    let leads =
+        |entry: &Entry| entry.session == entry.id.pid || !table.system().has_process_sessions();
     let is_as_old = |entry: &Entry| Time::from(entry.started_at) <= shell.updated_at + ONE_SECOND;
     Ok(table.find(pid)?.filter(is_as_old).filter(leads))
 }
@@ -49,7 +53,9 @@ pub fn facts_of_shell(shell: &ShellStatus, path: &Path, leader: Option<&Entry>) 
     let began = leader.map(|leader| start_in_whole_seconds(leader.started_at));
     TaskFacts {
         command: kept(&shell.command),
-        started_at: began.filter(|at| *at + ONE_SECOND * 2 < shell.start_time).or(Some(shell.start_time)),
+        started_at: began
+            .filter(|at| *at + ONE_SECOND * 2 < shell.start_time)
+            .or(Some(shell.start_time)),
         output: path.with_extension("output").to_str().map(str::to_owned),
         ..TaskFacts::new(shell.id.clone(), TaskKind::Shell)
     }
@@ -69,13 +75,17 @@ impl Statuses {
     pub fn note_monitors(&mut self, sink: &Sink) {
         let tasks = sink.session().into_iter().flat_map(Session::tasks);
         self.running.extend(
-            tasks.filter(|task| task.facts.kind == TaskKind::Monitor).map(|task| task.facts.id.clone()),
+            tasks
+                .filter(|task| task.facts.kind == TaskKind::Monitor)
+                .map(|task| task.facts.id.clone()),
         );
     }
 
     pub fn read(&mut self, project: &Project, conversations: &[Conversation], sink: &mut Sink) {
-        let turn_began_at =
-            conversations.last().map(|present| present.decoder().turn_began_at).unwrap_or_default();
+        let turn_began_at = conversations
+            .last()
+            .map(|present| present.decoder().turn_began_at)
+            .unwrap_or_default();
         let folders = conversations
             .iter()
             .flat_map(|Conversation { id, .. }| [project.shells(id), project.subagents(id)]);
@@ -84,14 +94,22 @@ impl Statuses {
             if !is_a_shells && layout::between("agent-", &path, ".meta.json").is_none() {
                 continue;
             }
-            let Some(version) = self.new_version_of(&path) else { continue };
-            let Ok((bytes, _)) = read_small(&path) else { continue };
+            let Some(version) = self.new_version_of(&path) else {
+                continue;
+            };
+            let Ok((bytes, _)) = read_small(&path) else {
+                continue;
+            };
             // A file that is half written is read again when it is whole.
             if is_a_shells {
-                let Ok(shell) = serde_json::from_slice(&bytes) else { continue };
+                let Ok(shell) = serde_json::from_slice(&bytes) else {
+                    continue;
+                };
                 self.shell_changed(&shell, &path, turn_began_at, sink);
             } else {
-                let Ok(subagent) = serde_json::from_slice(&bytes) else { continue };
+                let Ok(subagent) = serde_json::from_slice(&bytes) else {
+                    continue;
+                };
                 self.subagent_changed(subagent, turn_began_at, sink);
             }
             self.versions.insert(path, version);
@@ -102,26 +120,43 @@ impl Statuses {
         let file = path.metadata().ok()?;
         let written_at = file.modified().ok()?;
         let version = (written_at, file.len());
-        (Time::from(written_at) >= self.agent_started_at && self.versions.get(path) != Some(&version))
-            .then_some(version)
+        (Time::from(written_at) >= self.agent_started_at
+            && self.versions.get(path) != Some(&version))
+        .then_some(version)
     }
 
-    fn shell_changed(&mut self, shell: &ShellStatus, path: &Path, turn_began_at: Time, sink: &mut Sink) {
+    fn shell_changed(
+        &mut self,
+        shell: &ShellStatus,
+        path: &Path,
+        turn_began_at: Time,
+        sink: &mut Sink,
+    ) {
         let task = shell.id.clone();
         let how = ending(&shell.status);
-        let found = if how.is_none() { leader_of_shell(shell, sink.table) } else { Ok(None) };
+        let found = if how.is_none() {
+            leader_of_shell(shell, sink.table)
+        } else {
+            Ok(None)
+        };
         let leader = found.as_ref().ok().and_then(Option::as_ref);
         // Another process has the same conversation open, or had.
-        let is_anothers =
-            leader.is_some_and(|leader| leader.parent != self.agent.pid) && !self.running.contains(&task);
+        let is_anothers = leader.is_some_and(|leader| leader.parent != self.agent.pid)
+            && !self.running.contains(&task);
         if shell.start_time < self.agent_started_at || is_anothers {
             return;
         }
-        sink.record(Event::Task(TaskEvent::Started(facts_of_shell(shell, path, leader))), shell.start_time);
+        sink.record(
+            Event::Task(TaskEvent::Started(facts_of_shell(shell, path, leader))),
+            shell.start_time,
+        );
         if let Some(how) = how {
             self.end_task(task, how, shell.updated_at, Some(turn_began_at), sink);
         } else if shell.pid.is_some() && self.running.insert(task.clone()) {
-            sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found: probe_of(&found) }));
+            sink.observe(Event::Task(TaskEvent::LeaderProbed {
+                task,
+                found: probe_of(&found),
+            }));
         }
     }
 
@@ -140,7 +175,13 @@ impl Statuses {
         };
         sink.record(Event::Task(TaskEvent::Started(facts)), subagent.created_at);
         match ending(&subagent.status) {
-            Some(how) => self.end_task(task, how, at, wakes_the_model.then_some(turn_began_at), sink),
+            Some(how) => self.end_task(
+                task,
+                how,
+                at,
+                wakes_the_model.then_some(turn_began_at),
+                sink,
+            ),
             None if sink.is_live(&task) => {}
             None => sink.record(Event::Task(TaskEvent::Resumed(task)), at),
         }
@@ -156,12 +197,19 @@ impl Statuses {
         sink: &mut Sink,
     ) {
         self.running.remove(&task);
-        let was_told =
-            |known: &Task| known.has_end_notice() && known.ended_at().is_some_and(|ended| ended >= at);
+        let was_told = |known: &Task| {
+            known.has_end_notice() && known.ended_at().is_some_and(|ended| ended >= at)
+        };
         if sink.task(&task).is_some_and(was_told) {
             return;
         }
-        sink.record(Event::Task(TaskEvent::Ended { task: task.clone(), how }), at);
+        sink.record(
+            Event::Task(TaskEvent::Ended {
+                task: task.clone(),
+                how,
+            }),
+            at,
+        );
         // The reducer may have forgotten the notice of a task that ended turns ago.
         if turn_began_at.is_some_and(|began_at| at + LONGEST_LAG >= began_at) {
             sink.record(
@@ -175,10 +223,19 @@ impl Statuses {
         }
     }
 
-    /// A process goes before anything is written of it. A monitor that the person cancels may get no notice.
+    /// A process goes before anything is written of it. A monitor that the person cancels may get
+    /// no notice.
     pub fn expect_notices(&mut self, sink: &mut Sink) {
-        for task in self.running.extract_if(.., |task| !sink.is_live(task)).collect::<Vec<_>>() {
-            if !sink.is_past() && sink.task(&task).is_some_and(|known| !known.has_end_notice()) {
+        for task in self
+            .running
+            .extract_if(.., |task| !sink.is_live(task))
+            .collect::<Vec<_>>()
+        {
+            if !sink.is_past()
+                && sink
+                    .task(&task)
+                    .is_some_and(|known| !known.has_end_notice())
+            {
                 sink.observe(Event::Wake(WakeEvent::Expected {
                     task,
                     by: sink.now + LONGEST_LAG,

@@ -1,7 +1,8 @@
-//! Finds what finished while no TrueIdle was watching, by playing the files that were written meanwhile.
+//! Finds what finished while no TrueIdle was watching, by playing the files that were written
+//! meanwhile.
 //!
-//! An open session's latest rest comes from the observer, which also knows its processes. This supplies the rests
-//! before that one, and those of the headless runs that have ended.
+//! An open session's latest rest comes from the observer, which also knows its processes. This
+//! supplies the rests before that one, and those of the headless runs that have ended.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -52,17 +53,34 @@ impl CatchUp {
         let mut rests = Vec::new();
         for session in &self.open_sessions {
             // Nothing in a file says which of two processes wrote a row.
-            if self.open_sessions.iter().filter(|other| other.id == session.id).count() == 1 {
+            if self
+                .open_sessions
+                .iter()
+                .filter(|other| other.id == session.id)
+                .count()
+                == 1
+            {
                 rests.extend(self.earlier_rests_of(session));
             }
         }
-        let followed: BTreeSet<_> = self.open_sessions.iter().flat_map(|session| &session.records).collect();
+        let followed: BTreeSet<_> = self
+            .open_sessions
+            .iter()
+            .flat_map(|session| &session.records)
+            .collect();
         for spec in trueidle_agents::specs() {
-            let Some(headless_runs) = spec.formats.as_ref().and_then(|formats| formats.headless_runs) else {
+            let Some(headless_runs) = spec
+                .formats
+                .as_ref()
+                .and_then(|formats| formats.headless_runs)
+            else {
                 continue;
             };
             let roots = self.places.roots_of(spec, &every_agent());
-            for path in roots.iter().flat_map(|root| headless_runs(root, self.since)) {
+            for path in roots
+                .iter()
+                .flat_map(|root| headless_runs(root, self.since))
+            {
                 if !followed.contains(&path) {
                     rests.extend(self.play(&path, None));
                 }
@@ -74,11 +92,16 @@ impl CatchUp {
     }
 
     fn earlier_rests_of(&self, session: &OpenSession) -> Vec<Finished> {
-        let Some(latest_turn) = session.latest_turn_began_at.filter(|began| *began > self.since) else {
+        let Some(latest_turn) = session
+            .latest_turn_began_at
+            .filter(|began| *began > self.since)
+        else {
             return Vec::new();
         };
         let is_recent = |path: &&PathBuf| {
-            path.metadata().and_then(|file| file.modified()).is_ok_and(|at| Time::from(at) > self.since)
+            path.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| Time::from(at) > self.since)
         };
         let mut rests: Vec<_> = session
             .records
@@ -107,19 +130,34 @@ impl CatchUp {
             }
             Ok(rests)
         });
-        played.inspect_err(|error| tracing::warn!("Cannot catch up: {error:#}")).unwrap_or_default()
+        played
+            .inspect_err(|error| tracing::warn!("Cannot catch up: {error:#}"))
+            .unwrap_or_default()
     }
 
     fn resume_command(&self, file: &SavedFile, path: &Path) -> String {
         let roots = self.places.roots_of(file.spec, &every_agent());
-        let root = roots.iter().map(PathBuf::as_path).rfind(|root| path.starts_with(root));
-        plain_command(file.spec, &file.id, file.cwd.as_deref(), root, &self.places, System::THIS)
+        let root = roots
+            .iter()
+            .map(PathBuf::as_path)
+            .rfind(|root| path.starts_with(root));
+        plain_command(
+            file.spec,
+            &file.id,
+            file.cwd.as_deref(),
+            root,
+            &self.places,
+            System::THIS,
+        )
     }
 }
 
 /// Nobody waited to be sure of a past rest, so it is as old as the record that caused it.
 pub(crate) fn date_by_its_cause(rest: &mut Finished) {
-    if matches!(rest.kind, RestKind::Done | RestKind::Failed | RestKind::Stopped) {
+    if matches!(
+        rest.kind,
+        RestKind::Done | RestKind::Failed | RestKind::Stopped
+    ) {
         rest.at = rest.cause_at.max(rest.work_started_at);
         rest.duration_seconds = rest.at.since(rest.work_started_at).as_secs();
     }
@@ -139,10 +177,17 @@ struct Player<'a> {
 
 impl<'a> Player<'a> {
     fn new(file: &SavedFile, session: Option<&OpenSession>, catch_up: &'a CatchUp) -> Self {
-        let key = session.map_or_else(|| format!("ended-{}", file.id).into(), |session| session.key.clone());
+        let key = session.map_or_else(
+            || format!("ended-{}", file.id).into(),
+            |session| session.key.clone(),
+        );
         let started_at = session.map_or(file.start, |session| session.identity.started_at);
-        let mut requests =
-            catch_up.journal.iter().flat_map(|journal| journal.requests(&key)).flatten().collect::<Vec<_>>();
+        let mut requests = catch_up
+            .journal
+            .iter()
+            .flat_map(|journal| journal.requests(&key))
+            .flatten()
+            .collect::<Vec<_>>();
         requests.sort_by_key(|request| request.at);
         requests.reverse();
         let lifecycle = Lifecycle::with_profiles(vec![(file.spec.id, file.spec.profile)]);
@@ -166,15 +211,24 @@ impl<'a> Player<'a> {
             id: file.id.clone(),
             cwd: file.cwd.clone(),
         }));
-        let checkout = file.cwd.as_ref().and_then(|cwd| git::checkout_of(cwd.as_ref()));
-        player.observe(Event::Session(SessionEvent::CheckoutFound(checkout.map(|(checkout, _)| checkout))));
+        let checkout = file
+            .cwd
+            .as_ref()
+            .and_then(|cwd| git::checkout_of(cwd.as_ref()));
+        player.observe(Event::Session(SessionEvent::CheckoutFound(
+            checkout.map(|(checkout, _)| checkout),
+        )));
         player
     }
 
     fn observe(&mut self, event: Event) {
         self.lifecycle.apply(
             &self.key,
-            Observation { at: self.now, source: Source::Observer, event },
+            Observation {
+                at: self.now,
+                source: Source::Observer,
+                event,
+            },
             self.now,
         );
     }
@@ -197,7 +251,11 @@ impl<'a> Player<'a> {
         self.now = self.now.max(observation.at);
         // However soon the person typed again, the turn before had finished.
         let is_a_prompt = observation.event == Event::Turn(TurnEvent::Started(Cause::Typed));
-        self.advance(if is_a_prompt { self.now + SETTLING } else { self.now });
+        self.advance(if is_a_prompt {
+            self.now + SETTLING
+        } else {
+            self.now
+        });
         let new_task = match &observation.event {
             Event::Task(TaskEvent::Started(facts)) | Event::Task(TaskEvent::Found(facts)) => {
                 Some(facts.clone())
@@ -205,9 +263,15 @@ impl<'a> Player<'a> {
             _ => None,
         };
         self.lifecycle.apply(&self.key, observation, self.now);
-        let cwd = self.lifecycle.session(&self.key).and_then(|session| session.cwd());
+        let cwd = self
+            .lifecycle
+            .session(&self.key)
+            .and_then(|session| session.cwd());
         if let Some(facts) = new_task.filter(|facts| self.settings.ignores(cwd, facts)) {
-            self.observe(Event::Person(PersonEvent::RuleChanged { task: facts.id, applies: true }));
+            self.observe(Event::Person(PersonEvent::RuleChanged {
+                task: facts.id,
+                applies: true,
+            }));
         }
     }
 
@@ -221,6 +285,7 @@ impl<'a> Player<'a> {
     }
 
     fn advance(&mut self, now: Time) {
-        self.finished.extend(News::of(self.lifecycle.advance(now), &self.lifecycle).finished);
+        self.finished
+            .extend(News::of(self.lifecycle.advance(now), &self.lifecycle).finished);
     }
 }

@@ -58,22 +58,36 @@ pub(super) struct Name {
 
 impl Name {
     pub(super) fn of(rest: &Finished) -> Self {
-        Self { key: rest.key.clone(), cause_at: rest.cause_at }
+        Self {
+            key: rest.key.clone(),
+            cause_at: rest.cause_at,
+        }
     }
 
     pub(super) fn of_file(path: &Path) -> Option<Self> {
-        let (millis, key) = path.file_name()?.to_str()?.strip_suffix(".json")?.split_once('-')?;
-        Some(Self { key: key.into(), cause_at: Time::from_millis(millis.parse().ok()?) })
+        let (millis, key) = path
+            .file_name()?
+            .to_str()?
+            .strip_suffix(".json")?
+            .split_once('-')?;
+        Some(Self {
+            key: key.into(),
+            cause_at: Time::from_millis(millis.parse().ok()?),
+        })
     }
 }
 
 /// Rests from before this have expired.
 pub(super) fn cutoff(days: u32, now: Time) -> Time {
-    if days == 0 { Time::from_millis(i64::MAX) } else { now - Duration::from_secs(86_400) * days }
+    if days == 0 {
+        Time::from_millis(i64::MAX)
+    } else {
+        now - Duration::from_secs(86_400) * days
+    }
 }
 
-/// Whether `entry` stands for a rest that was found late. A run that has ended is no longer known by the key that
-/// it had, so this goes by the conversation and the time.
+/// Whether `entry` stands for a rest that was found late. A run that has ended is no longer known
+/// by the key that it had, so this goes by the conversation and the time.
 pub(crate) fn covers(entry: &Finished, late: &Finished) -> bool {
     let is_within = entry.work_started_at < late.at && late.at <= entry.at;
     entry.session == late.session && (is_within || entry.cause_at == late.cause_at)
@@ -81,12 +95,21 @@ pub(crate) fn covers(entry: &Finished, late: &Finished) -> bool {
 
 /// Another process may have moved or removed it first.
 pub(super) fn unless_gone(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| {
+        if error.kind() == ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 impl History {
     pub fn of(places: &Places) -> Self {
-        Self { places: places.clone(), folder: places.state.join(FOLDER) }
+        Self {
+            places: places.clone(),
+            folder: places.state.join(FOLDER),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -102,28 +125,35 @@ impl History {
     }
 
     pub(super) fn path(&self, shelf: Shelf, name: &Name) -> PathBuf {
-        self.shelf(shelf).join(format!("{}-{}.json", name.cause_at.as_millis(), name.key))
+        self.shelf(shelf)
+            .join(format!("{}-{}.json", name.cause_at.as_millis(), name.key))
     }
 
     pub(super) fn names(&self, shelf: Shelf) -> io::Result<Vec<Name>> {
         match fs::read_dir(self.shelf(shelf)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            files => {
-                Ok(files?.flatten().filter_map(|file| Name::of_file(file.file_name().as_ref())).collect())
-            }
+            files => Ok(files?
+                .flatten()
+                .filter_map(|file| Name::of_file(file.file_name().as_ref()))
+                .collect()),
         }
     }
 
     pub(super) fn make_folders(&self) -> io::Result<()> {
         self.places.make_state()?;
         private_folder(&self.folder)?;
-        SHELVES.into_iter().try_for_each(|shelf| private_folder(&self.shelf(shelf)))
+        SHELVES
+            .into_iter()
+            .try_for_each(|shelf| private_folder(&self.shelf(shelf)))
     }
 
     /// Stores an entry. This does nothing if another engine has kept the same rest.
     pub fn keep(&self, rest: &Finished) -> io::Result<()> {
         let name = Name::of(rest);
-        if SHELVES.iter().any(|shelf| self.path(*shelf, &name).exists()) {
+        if SHELVES
+            .iter()
+            .any(|shelf| self.path(*shelf, &name).exists())
+        {
             return Ok(());
         }
         let shelf = match (rest.unseen, rest.routine) {
@@ -133,11 +163,15 @@ impl History {
         };
         self.make_folders()?;
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(&serde_json::to_vec(&Stored { version: VERSION, rest })?)?;
-        // An entry expires by its file's date, and one that was caught up on is older than its file.
-        draft
-            .as_file()
-            .set_modified(std::time::UNIX_EPOCH + rest.at.min(crate::now()).since(Time::default()))?;
+        draft.write_all(&serde_json::to_vec(&Stored {
+            version: VERSION,
+            rest,
+        })?)?;
+        // An entry expires by its file's date, and one that was caught up on is older than its
+        // file.
+        draft.as_file().set_modified(
+            std::time::UNIX_EPOCH + rest.at.min(crate::now()).since(Time::default()),
+        )?;
         match draft.persist_noclobber(self.path(shelf, &name)) {
             // The alert does not wait for the disk.
             Ok(file) => _ = std::thread::Builder::new().spawn(move || file.sync_all()),
@@ -152,11 +186,17 @@ impl History {
     }
 
     pub(super) fn entry(&self, shelf: Shelf, name: &Name) -> io::Result<Finished> {
-        let stored: Stored<Finished> = serde_json::from_slice(&read_small(&self.path(shelf, name))?.0)?;
+        let stored: Stored<Finished> =
+            serde_json::from_slice(&read_small(&self.path(shelf, name))?.0)?;
         if stored.version != VERSION {
-            return Err(io::Error::other(format!("it is not of format version {VERSION}")));
+            return Err(io::Error::other(format!(
+                "it is not of format version {VERSION}"
+            )));
         }
-        Ok(Finished { unseen: shelf == Shelf::Unseen, ..stored.rest })
+        Ok(Finished {
+            unseen: shelf == Shelf::Unseen,
+            ..stored.rest
+        })
     }
 
     /// All that have not expired.
@@ -166,9 +206,12 @@ impl History {
         let mut problems = Vec::new();
         let mut damaged = 0;
         for shelf in SHELVES {
-            let cannot_list = |error| format!("Cannot read {}: {error}.", self.shelf(shelf).display());
-            for name in
-                self.names(shelf).map_err(|error| problems.push(cannot_list(error))).unwrap_or_default()
+            let cannot_list =
+                |error| format!("Cannot read {}: {error}.", self.shelf(shelf).display());
+            for name in self
+                .names(shelf)
+                .map_err(|error| problems.push(cannot_list(error)))
+                .unwrap_or_default()
             {
                 match self.entry(shelf, &name) {
                     Ok(rest) => _ = rests.insert(name, rest),
@@ -180,7 +223,10 @@ impl History {
             let count = trueidle_view::text::counted(damaged, "damaged entry", "damaged entries");
             problems.push(format!("Skipped {count} in {}.", self.folder.display()));
         }
-        let mut rests: Vec<_> = rests.into_values().filter(|rest| rest.at >= cutoff).collect();
+        let mut rests: Vec<_> = rests
+            .into_values()
+            .filter(|rest| rest.at >= cutoff)
+            .collect();
         for spec in every_agent() {
             for rest in rests.iter_mut().filter(|rest| rest.agent == spec.id) {
                 rest.profile = spec.profile;
@@ -195,7 +241,10 @@ impl History {
         let mut rests = Vec::new();
         for shelf in SHELVES {
             for name in self.names(shelf).unwrap_or_default() {
-                let written_at = self.path(shelf, &name).metadata().and_then(|file| file.modified());
+                let written_at = self
+                    .path(shelf, &name)
+                    .metadata()
+                    .and_then(|file| file.modified());
                 if written_at.is_ok_and(|at| Time::from(at) + FILE_CLOCK_LAGS > time) {
                     rests.extend(self.entry(shelf, &name));
                 }
@@ -206,7 +255,10 @@ impl History {
 
     /// Fails as [`Self::keep`] would, and keeps nothing.
     pub fn check_writable(&self) -> io::Result<()> {
-        let folders = SHELVES.map(|shelf| self.shelf(shelf)).into_iter().chain([self.folder.clone()]);
+        let folders = SHELVES
+            .map(|shelf| self.shelf(shelf))
+            .into_iter()
+            .chain([self.folder.clone()]);
         for folder in folders.filter(|folder| folder.exists()) {
             tempfile::tempfile_in(folder)?.write_all(b"{}")?;
         }
@@ -215,22 +267,33 @@ impl History {
 
     pub(super) fn shelve_as_seen(&self, name: &Name) -> io::Result<()> {
         private_folder(&self.shelf(Shelf::Seen))?;
-        unless_gone(fs::rename(self.path(Shelf::Unseen, name), self.path(Shelf::Seen, name)))
+        unless_gone(fs::rename(
+            self.path(Shelf::Unseen, name),
+            self.path(Shelf::Seen, name),
+        ))
     }
 
     /// The rests of the sessions that `pick` chooses. Returns how many that was.
     pub fn mark_seen(&self, pick: impl Fn(&SessionKey) -> bool) -> io::Result<usize> {
         let mut names = self.names(Shelf::Unseen)?;
         names.retain(|name| pick(&name.key));
-        names.iter().try_for_each(|name| self.shelve_as_seen(name)).map(|()| names.len())
+        names
+            .iter()
+            .try_for_each(|name| self.shelve_as_seen(name))
+            .map(|()| names.len())
     }
 
     /// The end of a failed task's output, if that was kept.
     pub fn output_of(&self, task: &trueidle_lifecycle::TaskRef) -> Option<String> {
         SHELVES.into_iter().find_map(|shelf| {
-            let names = self.names(shelf).ok()?.into_iter().filter(|name| name.key == task.session);
-            let mut tasks =
-                names.filter_map(|name| self.entry(shelf, &name).ok()).flat_map(|rest| rest.tasks);
+            let names = self
+                .names(shelf)
+                .ok()?
+                .into_iter()
+                .filter(|name| name.key == task.session);
+            let mut tasks = names
+                .filter_map(|name| self.entry(shelf, &name).ok())
+                .flat_map(|rest| rest.tasks);
             tasks.find(|ended| ended.id == task.task)?.output
         })
     }

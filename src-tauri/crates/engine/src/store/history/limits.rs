@@ -19,7 +19,8 @@ pub(crate) const READING_TAKES: Duration = Duration::from_secs(5);
 const DRAFT_TAKES: Duration = Duration::from_secs(60);
 
 impl History {
-    /// This blocks for a moment. An editor may save "6" on the way to "60", so the settings are read twice.
+    /// This blocks for a moment. An editor may save "6" on the way to "60", so the settings are
+    /// read twice.
     pub(crate) fn sweep_by_the_settings(&self) -> io::Result<()> {
         let days = || {
             let in_force = SettingsFile::of(&self.places).in_force();
@@ -45,12 +46,23 @@ impl History {
     /// With no `days`, nothing expires.
     pub fn sweep(&self, days: Option<u32>, now: Time) -> io::Result<()> {
         let cutoff = days.map(|days| cutoff(days, now));
-        self.remove_drafts(if days == Some(0) { now } else { now - DRAFT_TAKES })?;
+        self.remove_drafts(if days == Some(0) {
+            now
+        } else {
+            now - DRAFT_TAKES
+        })?;
         let mut files = Vec::new();
         for shelf in SHELVES {
             for path in self.names(shelf)?.iter().map(|name| self.path(shelf, name)) {
-                let Ok(file) = path.symlink_metadata() else { continue };
-                files.push((shelf != Shelf::Routine, Time::from(file.modified()?), file.len(), path));
+                let Ok(file) = path.symlink_metadata() else {
+                    continue;
+                };
+                files.push((
+                    shelf != Shelf::Routine,
+                    Time::from(file.modified()?),
+                    file.len(),
+                    path,
+                ));
             }
         }
         files.sort();
@@ -77,9 +89,13 @@ impl History {
 
     fn remove_drafts(&self, written_before: Time) -> io::Result<()> {
         let is_old = |file: fs::Metadata| {
-            file.is_file() && file.modified().is_ok_and(|at| Time::from(at) <= written_before)
+            file.is_file()
+                && file
+                    .modified()
+                    .is_ok_and(|at| Time::from(at) <= written_before)
         };
-        let mut old = entries(&self.folder).filter(|path| path.symlink_metadata().is_ok_and(is_old));
+        let mut old =
+            entries(&self.folder).filter(|path| path.symlink_metadata().is_ok_and(is_old));
         old.try_for_each(|path| unless_gone(fs::remove_file(path)))
     }
 }

@@ -1,6 +1,6 @@
-//! Past rests, with a file for each. A file appears whole or not at all, and every engine gives a rest
-//! the same name, so no lock is needed and damage costs one entry. The folder that it is in says whether
-//! it has been seen, so a listing need not read it.
+//! Past rests, with a file for each. A file appears whole or not at all, and every engine gives a
+//! rest the same name, so no lock is needed and damage costs one entry. The folder that it is in
+//! says whether it has been seen, so a listing need not read it.
 
 mod catch_up;
 mod files;

@@ -1,4 +1,5 @@
-//! Up to when the history is complete, for this machine and for each other. A catch-up begins there.
+//! Up to when the history is complete, for this machine and for each other. A catch-up begins
+//! there.
 //!
 //! Each time is the date of an empty file, so it can be set on a full disk.
 
@@ -23,7 +24,10 @@ impl Progress {
     /// `None` is this machine.
     pub fn of(places: &Places, host: Option<&Host>) -> Self {
         let name = host.map_or("here".into(), |host| format!("on-{}", host.file_name()));
-        Self { places: places.clone(), file: places.state.join(FOLDER).join(name) }
+        Self {
+            places: places.clone(),
+            file: places.state.join(FOLDER).join(name),
+        }
     }
 
     /// The very first time there is nothing to catch up on, so that is `now`.
@@ -40,7 +44,10 @@ impl Progress {
         if read(&self.file).is_some_and(|known| (time..=crate::now()).contains(&known)) {
             return;
         }
-        let made = self.places.make_state().and_then(|()| private_folder(&self.places.state.join(FOLDER)));
+        let made = self
+            .places
+            .make_state()
+            .and_then(|()| private_folder(&self.places.state.join(FOLDER)));
         if let Err(error) = made.and_then(|()| write(&self.file, time)) {
             tracing::warn!("Cannot write {}: {error}", self.file.display());
         }
@@ -50,7 +57,8 @@ impl Progress {
         _ = fs::remove_file(&self.file);
     }
 
-    /// Moves every machine's progress on, so that no catch-up brings back what the person has cleared.
+    /// Moves every machine's progress on, so that no catch-up brings back what the person has
+    /// cleared.
     pub fn advance_all_to(places: &Places, time: Time) -> io::Result<()> {
         entries(&places.state.join(FOLDER)).try_for_each(|file| write(&file, time))
     }

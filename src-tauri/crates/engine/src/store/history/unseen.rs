@@ -1,4 +1,5 @@
-//! The unseen rests, as one observer knows them. It goes by their names, and reads only those that are shown.
+//! The unseen rests, as one observer knows them. It goes by their names, and reads only those that
+//! are shown.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +23,8 @@ pub(crate) struct Unseen {
     /// With links resolved, as file events spell it.
     folder: Option<PathBuf>,
     names: BTreeSet<Name>,
-    /// A week's names take milliseconds to list, so at the start that goes on beside the reading of the sessions.
+    /// A week's names take milliseconds to list, so at the start that goes on beside the reading of
+    /// the sessions.
     first_listing: Option<JoinHandle<io::Result<BTreeSet<Name>>>>,
     /// `None` for one that is damaged.
     read: BTreeMap<Name, Option<Finished>>,
@@ -71,7 +73,15 @@ impl Unseen {
         let (names, read, attended) = Default::default();
         let listed = history.clone();
         let first_listing = thread::Builder::new().spawn(move || list(&listed)).ok();
-        Self { history, folder: None, names, first_listing, read, attended, shown: None }
+        Self {
+            history,
+            folder: None,
+            names,
+            first_listing,
+            read,
+            attended,
+            shown: None,
+        }
     }
 
     pub fn folder(&self) -> Option<&PathBuf> {
@@ -85,7 +95,10 @@ impl Unseen {
 
     pub fn list_again(&mut self, now: Time) -> io::Result<()> {
         self.folder = self.history.shelf(Shelf::Unseen).canonicalize().ok();
-        let first = self.first_listing.take().and_then(|listing| listing.join().ok());
+        let first = self
+            .first_listing
+            .take()
+            .and_then(|listing| listing.join().ok());
         let names = first.unwrap_or_else(|| list(&self.history))?;
         let before = std::mem::replace(&mut self.names, names);
         for name in &(&before - &self.names) {
@@ -125,7 +138,11 @@ impl Unseen {
             self.attended.insert(name.key.clone(), now);
         }
         if self.attended.len() > MOST_ATTENDED {
-            let oldest = self.attended.iter().min_by_key(|(_, at)| **at).map(|(key, _)| key.clone());
+            let oldest = self
+                .attended
+                .iter()
+                .min_by_key(|(_, at)| **at)
+                .map(|(key, _)| key.clone());
             if let Some(key) = &oldest {
                 _ = self.attended.remove(key);
             }
@@ -133,20 +150,33 @@ impl Unseen {
     }
 
     fn names_of(&self, key: &SessionKey) -> impl DoubleEndedIterator<Item = &Name> + use<'_> {
-        let name = |millis| Name { key: key.clone(), cause_at: Time::from_millis(millis) };
+        let name = |millis| Name {
+            key: key.clone(),
+            cause_at: Time::from_millis(millis),
+        };
         self.names.range(name(0)..=name(i64::MAX))
     }
 
     fn entry(&mut self, name: &Name) -> Option<&Finished> {
-        self.read.entry(name.clone()).or_insert_with(|| self.history.entry(Shelf::Unseen, name).ok()).as_ref()
+        self.read
+            .entry(name.clone())
+            .or_insert_with(|| self.history.entry(Shelf::Unseen, name).ok())
+            .as_ref()
     }
 
-    /// The cause of an exit is the start of its process, so that rest has the first name and not the last.
+    /// The cause of an exit is the start of its process, so that rest has the first name and not
+    /// the last.
     fn latest_of(&mut self, key: &SessionKey) -> Option<Finished> {
         let names: Vec<_> = self.names_of(key).cloned().collect();
-        let last = names.iter().rev().find_map(|name| self.entry(name).cloned());
+        let last = names
+            .iter()
+            .rev()
+            .find_map(|name| self.entry(name).cloned());
         let first = self.entry(names.first()?).cloned();
-        [first, last].into_iter().flatten().max_by_key(|rest| rest.at)
+        [first, last]
+            .into_iter()
+            .flatten()
+            .max_by_key(|rest| rest.at)
     }
 
     /// A session's rests from before the person was there have been seen.
@@ -177,18 +207,29 @@ impl Unseen {
             }
         }
         loop {
-            if self.shown.as_ref().is_none_or(|shown| shown.listed.iter().ne(keys.iter().copied())) {
-                self.shown = Some(self.choose(keys.iter().copied().cloned().collect(), cutoff(days, now)));
+            if self
+                .shown
+                .as_ref()
+                .is_none_or(|shown| shown.listed.iter().ne(keys.iter().copied()))
+            {
+                self.shown =
+                    Some(self.choose(keys.iter().copied().cloned().collect(), cutoff(days, now)));
             }
             // A conversation that the person has picked up again in a new process.
-            let resumed = self.shown.iter().flat_map(|shown| &shown.ended).find_map(|rest| {
-                let typed_at = listed()
-                    .filter(|presence| *presence.id == rest.session)
-                    .filter_map(|presence| presence.typed_at)
-                    .max();
-                Some((rest.key.clone(), typed_at.filter(|at| *at > rest.at)?))
-            });
-            let (Some((key, at)), count) = (resumed, self.names.len()) else { return };
+            let resumed = self
+                .shown
+                .iter()
+                .flat_map(|shown| &shown.ended)
+                .find_map(|rest| {
+                    let typed_at = listed()
+                        .filter(|presence| *presence.id == rest.session)
+                        .filter_map(|presence| presence.typed_at)
+                        .max();
+                    Some((rest.key.clone(), typed_at.filter(|at| *at > rest.at)?))
+                });
+            let (Some((key, at)), count) = (resumed, self.names.len()) else {
+                return;
+            };
             self.attend(&key, at, now);
             if self.names.len() == count {
                 return;
@@ -197,43 +238,77 @@ impl Unseen {
     }
 
     fn choose(&mut self, listed: BTreeSet<SessionKey>, cutoff: Time) -> Shown {
-        let mut gone: Vec<_> = self.names.iter().rev().filter(|name| !listed.contains(&name.key)).collect();
+        let mut gone: Vec<_> = self
+            .names
+            .iter()
+            .rev()
+            .filter(|name| !listed.contains(&name.key))
+            .collect();
         gone.dedup_by_key(|name| &name.key);
         gone.sort_unstable_by_key(|name| std::cmp::Reverse(name.cause_at));
-        let more_ended = gone.iter().skip(MOST_ENDED).filter(|name| name.cause_at >= cutoff).count();
-        let newest: Vec<_> = gone.iter().take(MOST_ENDED).map(|name| name.key.clone()).collect();
+        let more_ended = gone
+            .iter()
+            .skip(MOST_ENDED)
+            .filter(|name| name.cause_at >= cutoff)
+            .count();
+        let newest: Vec<_> = gone
+            .iter()
+            .take(MOST_ENDED)
+            .map(|name| name.key.clone())
+            .collect();
         let mut latest_of = |key: &SessionKey| self.latest_of(key).filter(|rest| rest.at >= cutoff);
         let mut ended: Vec<_> = newest.iter().filter_map(&mut latest_of).collect();
         ended.sort_by_key(|rest| std::cmp::Reverse(rest.at));
         for task in ended.iter_mut().flat_map(|rest| &mut rest.tasks) {
             task.output = None;
         }
-        let latest_of_listed =
-            listed.iter().filter_map(|key| Some((key.clone(), latest_of(key)?.at))).collect();
-        Shown { listed, latest_of_listed, ended, more_ended }
+        let latest_of_listed = listed
+            .iter()
+            .filter_map(|key| Some((key.clone(), latest_of(key)?.at)))
+            .collect();
+        Shown {
+            listed,
+            latest_of_listed,
+            ended,
+            more_ended,
+        }
     }
 
     pub fn add_to(&self, snapshot: &mut Snapshot, lifecycle: &Lifecycle) {
         for (key, at) in &self.attended {
-            snapshot.attended.entry(key.clone()).and_modify(|known| *known = *at.max(known)).or_insert(*at);
+            snapshot
+                .attended
+                .entry(key.clone())
+                .and_modify(|known| *known = *at.max(known))
+                .or_insert(*at);
         }
         let Some(shown) = &self.shown else { return };
         for session in &mut snapshot.sessions {
-            let Some(at) = shown.latest_of_listed.get(&session.key) else { continue };
+            let Some(at) = shown.latest_of_listed.get(&session.key) else {
+                continue;
+            };
             session.unseen = true;
             session.waiting_since.get_or_insert(*at);
-            if session.section != Section::NeedsYou && !session.busy && session.state != SessionState::Unknown
+            if session.section != Section::NeedsYou
+                && !session.busy
+                && session.state != SessionState::Unknown
             {
                 session.section = Section::Finished;
             }
         }
-        let mut taken: BTreeSet<_> =
-            snapshot.sessions.iter().map(|session| session.label.to_lowercase()).collect();
+        let mut taken: BTreeSet<_> = snapshot
+            .sessions
+            .iter()
+            .map(|session| session.label.to_lowercase())
+            .collect();
         for rest in &shown.ended {
             let numbered = (2..).map(|number| format!("{} · ended #{number}", rest.label));
-            let mut labels =
-                [rest.label.clone(), format!("{} · ended", rest.label)].into_iter().chain(numbered);
-            let label = labels.find(|label| taken.insert(label.to_lowercase())).unwrap_or_default();
+            let mut labels = [rest.label.clone(), format!("{} · ended", rest.label)]
+                .into_iter()
+                .chain(numbered);
+            let label = labels
+                .find(|label| taken.insert(label.to_lowercase()))
+                .unwrap_or_default();
             snapshot.ended.push(Finished {
                 label,
                 profile: lifecycle.profile_of(rest.agent),

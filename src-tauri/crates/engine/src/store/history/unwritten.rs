@@ -1,4 +1,5 @@
-//! The entries that wait to be written, as on a full disk. They are tried again for as long as the engine runs.
+//! The entries that wait to be written, as on a full disk. They are tried again for as long as the
+//! engine runs.
 
 use std::collections::VecDeque;
 use std::io;
@@ -46,7 +47,9 @@ impl Unwritten {
     }
 
     pub fn problem(&self) -> Option<(&str, usize)> {
-        self.failure.as_ref().map(|failure| (failure.cause.as_str(), self.rests.len()))
+        self.failure
+            .as_ref()
+            .map(|failure| (failure.cause.as_str(), self.rests.len()))
     }
 
     /// Nothing may be written for now, so nothing is to be tried again either.
@@ -56,17 +59,29 @@ impl Unwritten {
     }
 
     /// Writes all that wait, unless a pause is still running. Returns how many were written.
-    pub fn write(&mut self, now: Time, mut write: impl FnMut(&Finished) -> io::Result<()>) -> usize {
+    pub fn write(
+        &mut self,
+        now: Time,
+        mut write: impl FnMut(&Finished) -> io::Result<()>,
+    ) -> usize {
         if self.retry_at().is_some_and(|due| due > now) {
             return 0;
         }
-        let mut backoff = self.failure.take().map(|failure| failure.backoff).unwrap_or_default();
+        let mut backoff = self
+            .failure
+            .take()
+            .map(|failure| failure.backoff)
+            .unwrap_or_default();
         let waiting = self.rests.len();
         while let Some(rest) = self.rests.front() {
             if let Err(error) = write(rest) {
                 let retry_at = now + backoff.next_pause();
                 // The error may name a draft, which differs each time.
-                self.failure = Some(Failure { cause: error.kind().to_string(), backoff, retry_at });
+                self.failure = Some(Failure {
+                    cause: error.kind().to_string(),
+                    backoff,
+                    retry_at,
+                });
                 break;
             }
             self.rests.pop_front();

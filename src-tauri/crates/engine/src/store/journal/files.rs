@@ -28,7 +28,8 @@ const WRITERS_NOTE: &str = "writers-folder";
 pub(super) const LARGEST_FILE: usize = 1 << 20;
 /// Another engine may still be reading the files of a session that has just ended.
 const OUTLIVES_SESSION: Duration = Duration::from_secs(60);
-/// The state folder may be shared with another machine or a container, whose live sessions look dead from here.
+/// The state folder may be shared with another machine or a container, whose live sessions look
+/// dead from here.
 const MARKS_OUTLIVE_SESSION: Duration = Duration::from_secs(30 * 86_400);
 /// The agent makes its list before it starts the hook, and subagents start and end in the meantime.
 const LIST_TRAVELS: Duration = Duration::from_secs(3);
@@ -76,7 +77,10 @@ pub(super) fn replace(path: &Path, lines: &[u8]) -> io::Result<()> {
 
 impl Journal {
     pub fn open(places: &Places) -> io::Result<Self> {
-        let spare = places.make_state().and_then(|()| open_in(&places.state)).ok();
+        let spare = places
+            .make_state()
+            .and_then(|()| open_in(&places.state))
+            .ok();
         let (own, refusal) = match open_in(&places.runtime) {
             Ok(own) => (own, None),
             Err(error) => {
@@ -84,16 +88,34 @@ impl Journal {
                 (spare.clone().ok_or(error)?, Some(refusal))
             }
         };
-        let of_the_writers = spare.as_ref().and_then(|spare| noted_folder(&spare.join(WRITERS_NOTE)));
-        let temporary = places.temporary.clone().filter(|folder| is_own_folder(folder));
-        let others = temporary.into_iter().chain(of_the_writers).filter_map(|folder| open_in(&folder).ok());
-        let mut folders: Vec<_> =
-            others.filter(|other| *other != own).chain([own.clone()]).chain(spare.clone()).collect();
+        let of_the_writers = spare
+            .as_ref()
+            .and_then(|spare| noted_folder(&spare.join(WRITERS_NOTE)));
+        let temporary = places
+            .temporary
+            .clone()
+            .filter(|folder| is_own_folder(folder));
+        let others = temporary
+            .into_iter()
+            .chain(of_the_writers)
+            .filter_map(|folder| open_in(&folder).ok());
+        let mut folders: Vec<_> = others
+            .filter(|other| *other != own)
+            .chain([own.clone()])
+            .chain(spare.clone())
+            .collect();
         folders.dedup();
-        Ok(Self { own, spare, folders, is_apart: places.engine_reads_another_runtime(), refusal })
+        Ok(Self {
+            own,
+            spare,
+            folders,
+            is_apart: places.engine_reads_another_runtime(),
+            refusal,
+        })
     }
 
-    /// For a process beside an agent. An engine that came in through ssh may know of no runtime folder but its own.
+    /// For a process beside an agent. An engine that came in through ssh may know of no runtime
+    /// folder but its own.
     pub fn open_to_write(places: &Places) -> io::Result<Self> {
         let journal = Self::open(places)?;
         if let Some(note) = journal.writers_note().filter(|_| journal.refusal.is_none()) {
@@ -112,17 +134,23 @@ impl Journal {
 
     /// A session's files stay beside its stream, where its wrapper looks for them.
     fn folder_of(&self, key: &SessionKey) -> &Path {
-        self.folders.iter().find(|folder| file_of(folder, key, STREAM).exists()).unwrap_or(&self.own)
+        self.folders
+            .iter()
+            .find(|folder| file_of(folder, key, STREAM).exists())
+            .unwrap_or(&self.own)
     }
 
-    /// The file for a session's requests. Once they have gone to the spare they stay there, to keep their order.
+    /// The file for a session's requests. Once they have gone to the spare they stay there, to keep
+    /// their order.
     pub fn path_of(&self, key: &SessionKey) -> PathBuf {
         let spare = self.spare_of(key).filter(|path| path.exists());
         spare.unwrap_or_else(|| file_of(self.folder_of(key), key, REQUESTS))
     }
 
     fn spare_of(&self, key: &SessionKey) -> Option<PathBuf> {
-        self.spare.as_ref().map(|folder| file_of(folder, key, REQUESTS))
+        self.spare
+            .as_ref()
+            .map(|folder| file_of(folder, key, REQUESTS))
     }
 
     pub fn stream_of(&self, key: &SessionKey) -> PathBuf {
@@ -141,11 +169,16 @@ impl Journal {
     }
 
     fn in_each_folder(&self, key: &SessionKey, kind: &str) -> impl Iterator<Item = PathBuf> {
-        self.folders.iter().map(move |folder| file_of(folder, key, kind))
+        self.folders
+            .iter()
+            .map(move |folder| file_of(folder, key, kind))
     }
 
     pub fn key_of(&self, path: &Path) -> Option<SessionKey> {
-        let name = self.folders.iter().find_map(|folder| path.strip_prefix(folder).ok())?;
+        let name = self
+            .folders
+            .iter()
+            .find_map(|folder| path.strip_prefix(folder).ok())?;
         name.file_stem()?.to_str().map(SessionKey::from)
     }
 
@@ -165,14 +198,24 @@ impl Journal {
     pub fn record_at(&self, key: &SessionKey, event: Event, at: Time) -> io::Result<()> {
         let is_a_mark = matches!(event, Event::Person(PersonEvent::IgnoreChanged { .. }));
         // The leading break closes any line that a full disk left half written.
-        let line = [b"\n", &line_of(&Observation { at, source: Source::Observer, event })[..]].concat();
-        if is_a_mark && let Some(path) = self.spare.as_ref().map(|spare| file_of(spare, key, MARKS)) {
+        let line = [
+            b"\n",
+            &line_of(&Observation {
+                at,
+                source: Source::Observer,
+                event,
+            })[..],
+        ]
+        .concat();
+        if is_a_mark && let Some(path) = self.spare.as_ref().map(|spare| file_of(spare, key, MARKS))
+        {
             let copied = OpenOptions::new()
                 .create(true)
                 .append(true)
                 .open(&path)
                 .and_then(|mut file| file.write_all(&line));
-            copied.unwrap_or_else(|error| tracing::warn!("Cannot write {}: {error}", path.display()));
+            copied
+                .unwrap_or_else(|error| tracing::warn!("Cannot write {}: {error}", path.display()));
         }
         let usual = file_of(self.folder_of(key), key, REQUESTS);
         let [first, second] = match self.spare_of(key).filter(|spare| *spare != usual) {
@@ -189,13 +232,18 @@ impl Journal {
     /// What the person has asked of a session, in the order of reading.
     pub fn requests(&self, key: &SessionKey) -> io::Result<Vec<Observation>> {
         let mut lines = Vec::new();
-        for path in self.in_each_folder(key, MARKS).chain(self.in_each_folder(key, REQUESTS)) {
+        for path in self
+            .in_each_folder(key, MARKS)
+            .chain(self.in_each_folder(key, REQUESTS))
+        {
             match fs::read(path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 read => lines.extend(read?),
             }
         }
-        let observations = lines.split(|byte| *byte == b'\n').filter_map(record::decode);
+        let observations = lines
+            .split(|byte| *byte == b'\n')
+            .filter_map(record::decode);
         Ok(observations.collect())
     }
 
@@ -207,13 +255,24 @@ impl Journal {
             } else {
                 Duration::ZERO
             };
-            line_of(&Observation { at: crate::now() - age, source: Source::Record, event })
+            line_of(&Observation {
+                at: crate::now() - age,
+                source: Source::Record,
+                event,
+            })
         };
-        replace(&file_of(&self.own, key, LEVELS), &events.into_iter().flat_map(line).collect::<Vec<_>>())
+        replace(
+            &file_of(&self.own, key, LEVELS),
+            &events.into_iter().flat_map(line).collect::<Vec<_>>(),
+        )
     }
 
     pub fn note_seen(&self, key: &SessionKey) -> io::Result<()> {
-        let folder = self.spare.as_ref().filter(|_| self.is_apart).unwrap_or(&self.own);
+        let folder = self
+            .spare
+            .as_ref()
+            .filter(|_| self.is_apart)
+            .unwrap_or(&self.own);
         let seen = Observation {
             at: crate::now(),
             source: Source::Observer,
@@ -231,11 +290,21 @@ impl Journal {
     pub fn announce_helper(&self, key: &SessionKey, helper: Process) -> io::Result<PathBuf> {
         let path = file_of(&self.own, key, HELPER);
         // An earlier helper may have used another folder.
-        for stale in self.in_each_folder(key, HELPER).filter(|other| *other != path) {
+        for stale in self
+            .in_each_folder(key, HELPER)
+            .filter(|other| *other != path)
+        {
             _ = fs::remove_file(stale);
         }
         let event = Event::Session(SessionEvent::HelperStarted(helper));
-        replace(&path, &line_of(&Observation { at: crate::now(), source: Source::Observer, event }))?;
+        replace(
+            &path,
+            &line_of(&Observation {
+                at: crate::now(),
+                source: Source::Observer,
+                event,
+            }),
+        )?;
         Ok(path)
     }
 
@@ -243,18 +312,25 @@ impl Journal {
     pub fn find_helper(&self, key: &SessionKey) -> Option<PathBuf> {
         self.folders.iter().find_map(|folder| {
             let line = fs::read(file_of(folder, key, HELPER)).ok()?;
-            let Event::Session(SessionEvent::HelperStarted(helper)) = record::decode(&line)?.event else {
+            let Event::Session(SessionEvent::HelperStarted(helper)) = record::decode(&line)?.event
+            else {
                 return None;
             };
             Some(helpers_socket(folder, key, helper))
         })
     }
 
-    /// Removes the files of sessions whose process is gone, apart from those that `is_listed` keeps.
+    /// Removes the files of sessions whose process is gone, apart from those that `is_listed`
+    /// keeps.
     pub fn sweep(&self, is_listed: impl Fn(&SessionKey) -> bool) {
         let is_alive = |key: &SessionKey| {
-            let found = |pid| SystemTable.find(pid).map(|entry| entry.map(|entry| entry.id));
-            key.process().is_some_and(|agent| found(agent.pid).map_or(true, |id| id == Some(agent)))
+            let found = |pid| {
+                SystemTable
+                    .find(pid)
+                    .map(|entry| entry.map(|entry| entry.id))
+            };
+            key.process()
+                .is_some_and(|agent| found(agent.pid).map_or(true, |id| id == Some(agent)))
         };
         for path in self.files() {
             let age = path
@@ -263,9 +339,15 @@ impl Journal {
                 .ok()
                 .and_then(|written| written.elapsed().ok());
             let holds_marks = path.extension().is_some_and(|kind| kind == MARKS);
-            let kept_for = if holds_marks { MARKS_OUTLIVE_SESSION } else { OUTLIVES_SESSION };
+            let kept_for = if holds_marks {
+                MARKS_OUTLIVE_SESSION
+            } else {
+                OUTLIVES_SESSION
+            };
             if age.is_some_and(|age| age > kept_for)
-                && !self.key_of(&path).is_some_and(|key| is_listed(&key) || is_alive(&key))
+                && !self
+                    .key_of(&path)
+                    .is_some_and(|key| is_listed(&key) || is_alive(&key))
             {
                 // Another engine may have removed it first.
                 _ = fs::remove_file(path);
@@ -286,21 +368,42 @@ mod tests {
         let key = SessionKey::from("1-1");
         let journal = Journal::open(&Places::inside(folder.path())).unwrap();
         let subagent = |id| TaskFacts::new(id, TaskKind::Subagent);
-        journal.replace_levels(&key, vec![Event::Task(TaskEvent::Listed(vec![subagent("ended")]))]).unwrap();
+        journal
+            .replace_levels(
+                &key,
+                vec![Event::Task(TaskEvent::Listed(vec![subagent("ended")]))],
+            )
+            .unwrap();
         let mut lifecycle = Lifecycle::default();
         let at = crate::now() - Duration::from_secs(1);
-        let end = Event::Task(TaskEvent::Ended { task: "ended".into(), how: Ending::Stopped });
+        let end = Event::Task(TaskEvent::Ended {
+            task: "ended".into(),
+            how: Ending::Stopped,
+        });
         for event in [
             Event::Task(TaskEvent::Started(subagent("ended"))),
             end,
             Event::Task(TaskEvent::Started(subagent("new"))),
         ] {
-            lifecycle.apply(&key, Observation { at, source: Source::Record, event }, at);
+            lifecycle.apply(
+                &key,
+                Observation {
+                    at,
+                    source: Source::Record,
+                    event,
+                },
+                at,
+            );
         }
         let level = fs::read(file_of(&journal.own, &key, LEVELS)).unwrap();
         lifecycle.apply(&key, record::decode(&level).unwrap(), at);
         assert_eq!(
-            lifecycle.session(&key).unwrap().tasks().map(|task| task.name()).collect::<Vec<_>>(),
+            lifecycle
+                .session(&key)
+                .unwrap()
+                .tasks()
+                .map(|task| task.name())
+                .collect::<Vec<_>>(),
             ["new"]
         );
     }

@@ -1,21 +1,30 @@
-//! A line of the journal, in format 1. Other TrueIdle processes, and later releases, read it: rename nothing.
+//! A line of the journal, in format 1. Other TrueIdle processes, and later releases, read it:
+//! rename nothing.
 //!
 //! The reducer's events may change freely, since they are converted here.
 
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{
-    Activity, AgentId, CallEvent, Cause, Doing, Ending, Event, Identity, Launch, Observation, Outcome,
-    PersonEvent, Process, Reach, Schedule, ScheduleOwner, SessionEvent, SessionId, Source, TaskEvent,
-    TaskFacts, TaskId, TaskKind, Time, TurnEvent,
+    Activity, AgentId, CallEvent, Cause, Doing, Ending, Event, Identity, Launch, Observation,
+    Outcome, PersonEvent, Process, Reach, Schedule, ScheduleOwner, SessionEvent, SessionId, Source,
+    TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent,
 };
 
-/// The line that stores an observation. It is empty for an event that every engine finds for itself.
+/// The line that stores an observation. It is empty for an event that every engine finds for
+/// itself.
 pub(super) fn line_of(observation: &Observation) -> Vec<u8> {
     let Some(event) = EventRecord::of(observation.event.clone()) else {
-        tracing::warn!("The journal has no record for the event {:?}", observation.event.name());
+        tracing::warn!(
+            "The journal has no record for the event {:?}",
+            observation.event.name()
+        );
         return Vec::new();
     };
-    let record = Record { at: observation.at, source: observation.source, event };
+    let record = Record {
+        at: observation.at,
+        source: observation.source,
+        event,
+    };
     let mut line = serde_json::to_vec(&record).unwrap_or_default();
     line.push(b'\n');
     line
@@ -24,7 +33,11 @@ pub(super) fn line_of(observation: &Observation) -> Vec<u8> {
 /// `None` for a malformed line.
 pub(crate) fn decode(line: &[u8]) -> Option<Observation> {
     let record: Record = serde_json::from_slice(line).ok()?;
-    Some(Observation { at: record.at, source: record.source, event: record.event.into() })
+    Some(Observation {
+        at: record.at,
+        source: record.source,
+        event: record.event.into(),
+    })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,40 +135,74 @@ impl EventRecord {
                 Self::ConversationNamed { id, cwd }
             }
             Event::Session(SessionEvent::Titled(title)) => Self::Titled(title),
-            Event::Session(SessionEvent::ActivityChanged(activity)) => Self::ActivityChanged(activity),
+            Event::Session(SessionEvent::ActivityChanged(activity)) => {
+                Self::ActivityChanged(activity)
+            }
             Event::Session(SessionEvent::CaughtUp) => Self::CaughtUp,
             Event::Session(SessionEvent::ExitBegan) => Self::ExitBegan,
             Event::Session(SessionEvent::Exited) => Self::Exited,
             Event::Session(SessionEvent::Abandoned(names)) => Self::Abandoned(names),
-            Event::Session(SessionEvent::StreamOpened { writer, controllable }) => {
-                Self::StreamOpened { writer, controllable }
-            }
+            Event::Session(SessionEvent::StreamOpened {
+                writer,
+                controllable,
+            }) => Self::StreamOpened {
+                writer,
+                controllable,
+            },
             Event::Session(SessionEvent::ControlLost) => Self::ControlLost,
             Event::Session(SessionEvent::HelperStarted(helper)) => Self::HelperStarted(helper),
             Event::Turn(TurnEvent::Started(cause)) => Self::TurnStarted(cause),
-            Event::Turn(TurnEvent::ModelSpoke { text, closing }) => Self::ModelSpoke { text, closing },
+            Event::Turn(TurnEvent::ModelSpoke { text, closing }) => {
+                Self::ModelSpoke { text, closing }
+            }
             Event::Turn(TurnEvent::Ended(outcome)) => Self::TurnEnded(outcome),
-            Event::Call(CallEvent::Opened { id, summary, asks }) => Self::CallOpened { id, summary, asks },
-            Event::Call(CallEvent::QuestionAsked { id, about }) => Self::QuestionAsked { id, about },
-            Event::Call(CallEvent::Described { id, task, doing }) => Self::CallDescribed { id, task, doing },
+            Event::Call(CallEvent::Opened { id, summary, asks }) => {
+                Self::CallOpened { id, summary, asks }
+            }
+            Event::Call(CallEvent::QuestionAsked { id, about }) => {
+                Self::QuestionAsked { id, about }
+            }
+            Event::Call(CallEvent::Described { id, task, doing }) => {
+                Self::CallDescribed { id, task, doing }
+            }
             Event::Call(CallEvent::Closed { id }) => Self::CallClosed { id },
             Event::Task(TaskEvent::Started(facts)) => Self::TaskStarted(facts.into()),
             Event::Task(TaskEvent::Described(facts)) => Self::TaskDescribed(facts.into()),
             Event::Task(TaskEvent::Listed(tasks)) => Self::TasksListed(convert_all(tasks)),
-            Event::Task(TaskEvent::SchedulesListed(tasks)) => Self::SchedulesListed(convert_all(tasks)),
+            Event::Task(TaskEvent::SchedulesListed(tasks)) => {
+                Self::SchedulesListed(convert_all(tasks))
+            }
             Event::Task(TaskEvent::Resumed(task)) => Self::TaskResumed(task),
-            Event::Task(TaskEvent::Progressed { task, last_tool, tool_calls }) => {
-                Self::TaskProgressed { task, last_tool, tool_calls }
-            }
+            Event::Task(TaskEvent::Progressed {
+                task,
+                last_tool,
+                tool_calls,
+            }) => Self::TaskProgressed {
+                task,
+                last_tool,
+                tool_calls,
+            },
             Event::Task(TaskEvent::Ended { task, how }) => Self::TaskEnded { task, how },
-            Event::Task(TaskEvent::ScheduleFired { task, prompt, wakeup }) => {
-                Self::ScheduleFired { task, prompt, wakeup }
-            }
+            Event::Task(TaskEvent::ScheduleFired {
+                task,
+                prompt,
+                wakeup,
+            }) => Self::ScheduleFired {
+                task,
+                prompt,
+                wakeup,
+            },
             Event::Task(TaskEvent::WakeupsCancelled) => Self::WakeupsCancelled,
             Event::Person(PersonEvent::Attended) => Self::Attended,
-            Event::Person(PersonEvent::StopFinished { task, survivors, error }) => {
-                Self::StopFinished { task, survivors, error }
-            }
+            Event::Person(PersonEvent::StopFinished {
+                task,
+                survivors,
+                error,
+            }) => Self::StopFinished {
+                task,
+                survivors,
+                error,
+            },
             Event::Person(PersonEvent::InterruptFailed) => Self::InterruptFailed,
             Event::Person(PersonEvent::ResetRequested) => Self::ResetRequested,
             Event::Person(PersonEvent::ResetFailed) => Self::ResetFailed,
@@ -172,28 +219,42 @@ impl EventRecord {
 impl From<EventRecord> for Event {
     fn from(record: EventRecord) -> Self {
         match record {
-            EventRecord::Identified(identity) => Self::Session(SessionEvent::Identified(identity.into())),
+            EventRecord::Identified(identity) => {
+                Self::Session(SessionEvent::Identified(identity.into()))
+            }
             EventRecord::ConversationNamed { id, cwd } => {
                 Self::Session(SessionEvent::ConversationNamed { id, cwd })
             }
             EventRecord::Titled(title) => Self::Session(SessionEvent::Titled(title)),
-            EventRecord::ActivityChanged(activity) => Self::Session(SessionEvent::ActivityChanged(activity)),
+            EventRecord::ActivityChanged(activity) => {
+                Self::Session(SessionEvent::ActivityChanged(activity))
+            }
             EventRecord::CaughtUp => Self::Session(SessionEvent::CaughtUp),
             EventRecord::ExitBegan => Self::Session(SessionEvent::ExitBegan),
             EventRecord::Exited => Self::Session(SessionEvent::Exited),
             EventRecord::Abandoned(names) => Self::Session(SessionEvent::Abandoned(names)),
-            EventRecord::StreamOpened { writer, controllable } => {
-                Self::Session(SessionEvent::StreamOpened { writer, controllable })
-            }
+            EventRecord::StreamOpened {
+                writer,
+                controllable,
+            } => Self::Session(SessionEvent::StreamOpened {
+                writer,
+                controllable,
+            }),
             EventRecord::ControlLost => Self::Session(SessionEvent::ControlLost),
-            EventRecord::HelperStarted(helper) => Self::Session(SessionEvent::HelperStarted(helper)),
+            EventRecord::HelperStarted(helper) => {
+                Self::Session(SessionEvent::HelperStarted(helper))
+            }
             EventRecord::TurnStarted(cause) => Self::Turn(TurnEvent::Started(cause)),
-            EventRecord::ModelSpoke { text, closing } => Self::Turn(TurnEvent::ModelSpoke { text, closing }),
+            EventRecord::ModelSpoke { text, closing } => {
+                Self::Turn(TurnEvent::ModelSpoke { text, closing })
+            }
             EventRecord::TurnEnded(outcome) => Self::Turn(TurnEvent::Ended(outcome)),
             EventRecord::CallOpened { id, summary, asks } => {
                 Self::Call(CallEvent::Opened { id, summary, asks })
             }
-            EventRecord::QuestionAsked { id, about } => Self::Call(CallEvent::QuestionAsked { id, about }),
+            EventRecord::QuestionAsked { id, about } => {
+                Self::Call(CallEvent::QuestionAsked { id, about })
+            }
             EventRecord::CallDescribed { id, task, doing } => {
                 Self::Call(CallEvent::Described { id, task, doing })
             }
@@ -201,27 +262,49 @@ impl From<EventRecord> for Event {
             EventRecord::TaskStarted(facts) => Self::Task(TaskEvent::Started(facts.into())),
             EventRecord::TaskDescribed(facts) => Self::Task(TaskEvent::Described(facts.into())),
             EventRecord::TasksListed(tasks) => Self::Task(TaskEvent::Listed(convert_all(tasks))),
-            EventRecord::SchedulesListed(tasks) => Self::Task(TaskEvent::SchedulesListed(convert_all(tasks))),
+            EventRecord::SchedulesListed(tasks) => {
+                Self::Task(TaskEvent::SchedulesListed(convert_all(tasks)))
+            }
             EventRecord::TaskResumed(task) => Self::Task(TaskEvent::Resumed(task)),
-            EventRecord::TaskProgressed { task, last_tool, tool_calls } => {
-                Self::Task(TaskEvent::Progressed { task, last_tool, tool_calls })
-            }
+            EventRecord::TaskProgressed {
+                task,
+                last_tool,
+                tool_calls,
+            } => Self::Task(TaskEvent::Progressed {
+                task,
+                last_tool,
+                tool_calls,
+            }),
             EventRecord::TaskEnded { task, how } => Self::Task(TaskEvent::Ended { task, how }),
-            EventRecord::ScheduleFired { task, prompt, wakeup } => {
-                Self::Task(TaskEvent::ScheduleFired { task, prompt, wakeup })
-            }
+            EventRecord::ScheduleFired {
+                task,
+                prompt,
+                wakeup,
+            } => Self::Task(TaskEvent::ScheduleFired {
+                task,
+                prompt,
+                wakeup,
+            }),
             EventRecord::WakeupsCancelled => Self::Task(TaskEvent::WakeupsCancelled),
             EventRecord::Attended => Self::Person(PersonEvent::Attended),
-            EventRecord::StopFinished { task, survivors, error } => {
-                Self::Person(PersonEvent::StopFinished { task, survivors, error })
-            }
+            EventRecord::StopFinished {
+                task,
+                survivors,
+                error,
+            } => Self::Person(PersonEvent::StopFinished {
+                task,
+                survivors,
+                error,
+            }),
             EventRecord::InterruptFailed => Self::Person(PersonEvent::InterruptFailed),
             EventRecord::ResetRequested => Self::Person(PersonEvent::ResetRequested),
             EventRecord::ResetFailed => Self::Person(PersonEvent::ResetFailed),
             EventRecord::IgnoreChanged { task, ignored } => {
                 Self::Person(PersonEvent::IgnoreChanged { task, ignored })
             }
-            EventRecord::StopRequested(Some(task)) => Self::Person(PersonEvent::StopRequested(task)),
+            EventRecord::StopRequested(Some(task)) => {
+                Self::Person(PersonEvent::StopRequested(task))
+            }
             EventRecord::StopRequested(None) => Self::Person(PersonEvent::InterruptRequested),
         }
     }
@@ -244,15 +327,45 @@ struct IdentityRecord {
 
 impl From<Identity> for IdentityRecord {
     fn from(identity: Identity) -> Self {
-        let Identity { agent, pid, started_at, reach, headless, hidden, .. } = identity;
-        Self { agent, pid, started_at, reach, headless, hidden }
+        let Identity {
+            agent,
+            pid,
+            started_at,
+            reach,
+            headless,
+            hidden,
+            ..
+        } = identity;
+        Self {
+            agent,
+            pid,
+            started_at,
+            reach,
+            headless,
+            hidden,
+        }
     }
 }
 
 impl From<IdentityRecord> for Identity {
     fn from(record: IdentityRecord) -> Self {
-        let IdentityRecord { agent, pid, started_at, reach, headless, hidden } = record;
-        Self { agent, pid, started_at, reach, headless, hidden, ..Self::default() }
+        let IdentityRecord {
+            agent,
+            pid,
+            started_at,
+            reach,
+            headless,
+            hidden,
+        } = record;
+        Self {
+            agent,
+            pid,
+            started_at,
+            reach,
+            headless,
+            hidden,
+            ..Self::default()
+        }
     }
 }
 
@@ -271,19 +384,57 @@ struct TaskRecord {
 
 impl From<TaskFacts> for TaskRecord {
     fn from(facts: TaskFacts) -> Self {
-        let TaskFacts { id, kind, description, command, parent, started_at, launch, output, schedule } =
-            facts;
+        let TaskFacts {
+            id,
+            kind,
+            description,
+            command,
+            parent,
+            started_at,
+            launch,
+            output,
+            schedule,
+        } = facts;
         let schedule = schedule.map(ScheduleRecord::from);
-        Self { id, kind, description, command, parent, started_at, launch, output, schedule }
+        Self {
+            id,
+            kind,
+            description,
+            command,
+            parent,
+            started_at,
+            launch,
+            output,
+            schedule,
+        }
     }
 }
 
 impl From<TaskRecord> for TaskFacts {
     fn from(record: TaskRecord) -> Self {
-        let TaskRecord { id, kind, description, command, parent, started_at, launch, output, schedule } =
-            record;
+        let TaskRecord {
+            id,
+            kind,
+            description,
+            command,
+            parent,
+            started_at,
+            launch,
+            output,
+            schedule,
+        } = record;
         let schedule = schedule.map(Schedule::from);
-        Self { id, kind, description, command, parent, started_at, launch, output, schedule }
+        Self {
+            id,
+            kind,
+            description,
+            command,
+            parent,
+            started_at,
+            launch,
+            output,
+            schedule,
+        }
     }
 }
 
@@ -326,7 +477,9 @@ impl From<Schedule> for ScheduleRecord {
 impl From<ScheduleRecord> for Schedule {
     fn from(record: ScheduleRecord) -> Self {
         let owner = match record {
-            ScheduleRecord { inherited: true, .. } => ScheduleOwner::AnotherConversation,
+            ScheduleRecord {
+                inherited: true, ..
+            } => ScheduleOwner::AnotherConversation,
             ScheduleRecord { durable: true, .. } => ScheduleOwner::Project,
             ScheduleRecord { built_in: true, .. } => ScheduleOwner::Agent,
             ScheduleRecord { ours: true, .. } => ScheduleOwner::TrueIdle,

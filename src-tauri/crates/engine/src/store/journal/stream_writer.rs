@@ -24,15 +24,22 @@ enum WriteOrder {
 fn write_stream(path: &Path, orders: &Receiver<WriteOrder>, journal: &Journal) -> io::Result<()> {
     let mut has_begun = false;
     loop {
-        match (orders.recv().map_err(|_| io::Error::other("it fell behind the stream"))?, has_begun) {
+        match (
+            orders
+                .recv()
+                .map_err(|_| io::Error::other("it fell behind the stream"))?,
+            has_begun,
+        ) {
             // macOS reports a write only when its file is closed.
-            (WriteOrder::Append(line), true) => {
-                OpenOptions::new().append(true).open(path)?.write_all(&line)?
-            }
+            (WriteOrder::Append(line), true) => OpenOptions::new()
+                .append(true)
+                .open(path)?
+                .write_all(&line)?,
             (WriteOrder::Append(lines) | WriteOrder::Replace(lines), _) => {
                 replace(path, &lines)?;
                 has_begun = true;
-                // Only ended sessions' streams go. What was asked of their orphans is for an engine to judge.
+                // Only ended sessions' streams go. What was asked of their orphans is for an engine
+                // to judge.
                 journal.sweep(|key| !journal.stream_of(key).exists());
             }
             (WriteOrder::Flush(waiter), _) => drop(waiter),
@@ -63,13 +70,18 @@ impl StreamWriter {
             }
             drop(still_writing);
         });
-        let mut writer = Self { orders: Some(orders), finished, size: 0 };
+        let mut writer = Self {
+            orders: Some(orders),
+            finished,
+            size: 0,
+        };
         writer.restart(opening);
         writer
     }
 
     fn send(&mut self, order: WriteOrder) {
-        self.orders.take_if(|orders| orders.try_send(order).is_err());
+        self.orders
+            .take_if(|orders| orders.try_send(order).is_err());
     }
 
     pub fn append(&mut self, observation: Option<Observation>) {
@@ -79,15 +91,23 @@ impl StreamWriter {
         }
     }
 
-    /// The start of a turn is the best moment: a reader that misses the old file's end loses least there.
+    /// The start of a turn is the best moment: a reader that misses the old file's end loses least
+    /// there.
     pub fn is_due_to_restart(&self, turn_begins: bool) -> bool {
-        self.size > if turn_begins { LARGEST_FILE / 2 } else { LARGEST_FILE }
+        self.size
+            > if turn_begins {
+                LARGEST_FILE / 2
+            } else {
+                LARGEST_FILE
+            }
     }
 
     /// Begins the file anew with observations that restate the session.
     pub fn restart(&mut self, state: Vec<Observation>) {
         self.size = 0;
-        self.send(WriteOrder::Replace(state.iter().flat_map(line_of).collect()));
+        self.send(WriteOrder::Replace(
+            state.iter().flat_map(line_of).collect(),
+        ));
     }
 
     pub fn flush(&mut self) {

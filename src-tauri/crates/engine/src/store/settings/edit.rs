@@ -1,4 +1,5 @@
-//! Editing the settings file. The person's comments and line endings stay, and a broken file is never written.
+//! Editing the settings file. The person's comments and line endings stay, and a broken file is
+//! never written.
 
 use std::fs::File;
 
@@ -26,13 +27,21 @@ impl SettingsFile {
             .and_then(|file| file.lock().map(|()| file))
             .inspect_err(|error| tracing::warn!("Editing the settings without a lock: {error}"));
         let text = self.read()?.unwrap_or_else(|| TEMPLATE.to_owned());
-        let settings = self.parse(&text).map_err(|error| anyhow!("{error}. Mend the file first"))?.settings;
+        let settings = self
+            .parse(&text)
+            .map_err(|error| anyhow!("{error}. Mend the file first"))?
+            .settings;
         let mut document = with_line_for(key, &text)?;
         change(&mut document, &settings)?;
         document.entry("version").or_insert(VERSION.into());
         let mut changed = document.to_string();
-        toml_edit::de::from_str::<Settings>(&changed).map_err(|error| anyhow!("{}", error.message()))?;
-        if text.lines().next().is_some_and(|first| text[first.len()..].starts_with("\r\n")) {
+        toml_edit::de::from_str::<Settings>(&changed)
+            .map_err(|error| anyhow!("{}", error.message()))?;
+        if text
+            .lines()
+            .next()
+            .is_some_and(|first| text[first.len()..].starts_with("\r\n"))
+        {
             changed = changed.replace("\r\n", "\n").replace('\n', "\r\n");
         }
         write_atomically(&self.path, changed.as_bytes())
@@ -46,21 +55,26 @@ impl SettingsFile {
     pub fn set(&self, key: &str, value: &serde_json::Value) -> anyhow::Result<()> {
         let known = serde_json::to_value(Settings::default())?;
         if key == "ignore"
-            || known.pointer(&format!("/{}", key.replace('.', "/"))).is_none_or(|value| value.is_object())
+            || known
+                .pointer(&format!("/{}", key.replace('.', "/")))
+                .is_none_or(|value| value.is_object())
         {
             bail!("\"{key}\" is not a setting");
         }
         let mut value = to_toml(value)?;
         self.edit(key, |document, _| {
             let slot = match key.split_once('.') {
-                Some((table, name)) => &mut document.entry(table).or_insert_with(toml_edit::table)[name],
+                Some((table, name)) => {
+                    &mut document.entry(table).or_insert_with(toml_edit::table)[name]
+                }
                 None => &mut document[key],
             };
             if let Some(old) = slot.as_value() {
                 *value.decor_mut() = old.decor().clone();
             }
             match (slot.as_array_mut(), value.as_array()) {
-                // Entries that stay keep the comments around them. In a command, order and repeats matter.
+                // Entries that stay keep the comments around them. In a command, order and repeats
+                // matter.
                 (Some(old), Some(new)) if key != "notifications.command" => {
                     old.retain(|entry| new.iter().any(|other| other.as_str() == entry.as_str()));
                     let added: Vec<_> = new
@@ -81,7 +95,9 @@ impl SettingsFile {
     pub fn set_machine(&self, name: &str, is_wanted: bool) -> anyhow::Result<bool> {
         let mut was_listed = false;
         self.edit("machines", |document, _| {
-            let list = document.entry("machines").or_insert(toml_edit::Array::new().into());
+            let list = document
+                .entry("machines")
+                .or_insert(toml_edit::Array::new().into());
             let list = list.as_array_mut().context("`machines` is not a list")?;
             let is_it = |entry: &Value| entry.as_str().map(str::trim) == Some(name.trim());
             was_listed = list.iter().any(is_it);
@@ -100,7 +116,10 @@ impl SettingsFile {
             let fields = rule.fields();
             // The comments at the end of the file would otherwise move below the new rule.
             let closing_comments = document.trailing().as_str().unwrap_or_default().to_owned();
-            match document.entry("ignore").or_insert_with(|| ArrayOfTables::new().into()) {
+            match document
+                .entry("ignore")
+                .or_insert_with(|| ArrayOfTables::new().into())
+            {
                 _ if settings.ignore.contains(rule) => {}
                 Item::Value(Value::Array(rules)) => rules.push(Value::from_iter(fields)),
                 Item::ArrayOfTables(rules) => {
@@ -120,7 +139,9 @@ impl SettingsFile {
             let mut stays = settings.ignore.iter().map(|rule| !pick(rule));
             let mut comments = String::new();
             match document.get_mut("ignore") {
-                Some(Item::Value(Value::Array(rules))) => rules.retain(|_| stays.next() != Some(false)),
+                Some(Item::Value(Value::Array(rules))) => {
+                    rules.retain(|_| stays.next() != Some(false))
+                }
                 Some(Item::ArrayOfTables(rules)) => rules.retain(|rule| {
                     let goes = stays.next() == Some(false);
                     let above = rule.decor().prefix().and_then(|prefix| prefix.as_str());
@@ -136,18 +157,28 @@ impl SettingsFile {
     }
 }
 
-/// The document, with a comment such as `# days = 7` made into the setting, if the file has no other line for it.
-/// A second line would break the file once the person took the `#` off the first.
+/// The document, with a comment such as `# days = 7` made into the setting, if the file has no
+/// other line for it. A second line would break the file once the person took the `#` off the
+/// first.
 fn with_line_for(key: &str, text: &str) -> anyhow::Result<DocumentMut> {
     let has_it = |document: &DocumentMut| {
-        key.split('.').try_fold(document.as_item(), |item, name| item.get(name)).is_some()
+        key.split('.')
+            .try_fold(document.as_item(), |item, name| item.get(name))
+            .is_some()
     };
     let document: DocumentMut = text.parse()?;
     let comment = format!("\n# {} = ", key.rsplit('.').next().unwrap_or(key));
-    let mut uncommented = text
-        .match_indices(&comment)
-        .filter_map(|(at, _)| [&text[..=at], &text[at + "\n# ".len()..]].concat().parse().ok());
-    Ok(if has_it(&document) { document } else { uncommented.find(has_it).unwrap_or(document) })
+    let mut uncommented = text.match_indices(&comment).filter_map(|(at, _)| {
+        [&text[..=at], &text[at + "\n# ".len()..]]
+            .concat()
+            .parse()
+            .ok()
+    });
+    Ok(if has_it(&document) {
+        document
+    } else {
+        uncommented.find(has_it).unwrap_or(document)
+    })
 }
 
 fn to_toml(value: &impl Serialize) -> anyhow::Result<Value> {

@@ -45,16 +45,18 @@ impl<'a> LastGood<'a> {
 
     fn write(&self, path: &Path, text: &str) {
         if read(path).as_deref() != Some(text)
-            && let Err(error) =
-                self.places.make_state().and_then(|()| write_atomically(path, text.as_bytes()))
+            && let Err(error) = self
+                .places
+                .make_state()
+                .and_then(|()| write_atomically(path, text.as_bytes()))
         {
             tracing::warn!("Cannot write {}: {error}", path.display());
         }
     }
 }
 
-/// An unknown key may be a misspelt one. So each setting that is missing beside it keeps its earlier value,
-/// and does not fall back to its default.
+/// An unknown key may be a misspelt one. So each setting that is missing beside it keeps its
+/// earlier value, and does not fall back to its default.
 pub(super) fn inherit(document: &mut DocumentMut, earlier: &DocumentMut, unknown_keys: &[String]) {
     for key in unknown_keys {
         let (table, earlier) = match key.split_once('.') {
@@ -62,7 +64,8 @@ pub(super) fn inherit(document: &mut DocumentMut, earlier: &DocumentMut, unknown
             None => (Some(document.as_item_mut()), Some(earlier.as_item())),
         };
         let table = table.and_then(|item| item.as_table_like_mut());
-        let Some((table, earlier)) = table.zip(earlier.and_then(|item| item.as_table_like())) else {
+        let Some((table, earlier)) = table.zip(earlier.and_then(|item| item.as_table_like()))
+        else {
             continue;
         };
         // Removing the last rule removes `ignore` too, and it must not come back.

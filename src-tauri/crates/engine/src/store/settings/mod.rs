@@ -106,18 +106,30 @@ pub struct RunawayLimits {
 
 impl Default for RunawayLimits {
     fn default() -> Self {
-        Self { output_mib: 1024, output_mib_per_minute: 100, wakes_per_minute: 10 }
+        Self {
+            output_mib: 1024,
+            output_mib_per_minute: 100,
+            wakes_per_minute: 10,
+        }
     }
 }
 
 impl Settings {
     pub fn root_folders(&self) -> Vec<PathBuf> {
-        self.roots.iter().map(|root| expand(root)).filter(|root| root.is_absolute()).collect()
+        self.roots
+            .iter()
+            .map(|root| expand(root))
+            .filter(|root| root.is_absolute())
+            .collect()
     }
 
     pub fn ignores(&self, cwd: Option<&str>, task: &TaskFacts) -> bool {
-        let checkout = cwd.and_then(|cwd| git::checkout_of(cwd.as_ref())).map(|(checkout, _)| checkout);
-        self.ignore.iter().any(|rule| rule.covers(cwd, checkout.as_ref(), task))
+        let checkout = cwd
+            .and_then(|cwd| git::checkout_of(cwd.as_ref()))
+            .map(|(checkout, _)| checkout);
+        self.ignore
+            .iter()
+            .any(|rule| rule.covers(cwd, checkout.as_ref(), task))
     }
 }
 
@@ -138,8 +150,15 @@ impl Notifications {
             AlertKind::Waiting => self.waiting,
         };
         let shortest = Duration::from_secs(self.shortest_work_seconds.into());
-        let was_short = alert.work_started_at.is_some_and(|since| alert.at.since(since) < shortest);
-        let mutes = |muted: &String| alert.cwd.as_deref().is_some_and(|cwd| project::contains(muted, cwd));
+        let was_short = alert
+            .work_started_at
+            .is_some_and(|since| alert.at.since(since) < shortest);
+        let mutes = |muted: &String| {
+            alert
+                .cwd
+                .as_deref()
+                .is_some_and(|cwd| project::contains(muted, cwd))
+        };
         if !is_on {
             Some(Withheld::SwitchedOff)
         } else if self.paused {

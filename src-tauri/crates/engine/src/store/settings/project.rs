@@ -1,4 +1,5 @@
-//! Which folders a project in the settings means. People write it as a name, with a closing slash, or through a link.
+//! Which folders a project in the settings means. People write it as a name, with a closing slash,
+//! or through a link.
 
 use std::path::{Path, PathBuf};
 

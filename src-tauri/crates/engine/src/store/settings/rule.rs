@@ -26,7 +26,8 @@ pub struct Rule {
 pub enum Commands {
     #[serde(rename = "command")]
     Exactly(String),
-    /// The pattern must match the whole command. `*` stands for any text, and `?` for one character.
+    /// The pattern must match the whole command. `*` stands for any text, and `?` for one
+    /// character.
     #[serde(rename = "pattern")]
     Matching(String),
 }
@@ -43,7 +44,14 @@ struct Written {
 impl TryFrom<Written> for Rule {
     type Error = &'static str;
 
-    fn try_from(Written { project, command, pattern, worktrees }: Written) -> Result<Self, Self::Error> {
+    fn try_from(
+        Written {
+            project,
+            command,
+            pattern,
+            worktrees,
+        }: Written,
+    ) -> Result<Self, Self::Error> {
         let commands = match (command, pattern) {
             (None, None) => return Err("a rule needs a `command` or a `pattern`"),
             (Some(command), Some(_)) if !command.is_empty() => {
@@ -52,7 +60,11 @@ impl TryFrom<Written> for Rule {
             (_, Some(pattern)) => Commands::Matching(pattern),
             (Some(command), None) => Commands::Exactly(command),
         };
-        Ok(Self { project, commands, worktrees })
+        Ok(Self {
+            project,
+            commands,
+            worktrees,
+        })
     }
 }
 
@@ -62,13 +74,22 @@ impl Rule {
     /// `None` for a task that has no command, or a session whose folder is not known.
     pub fn for_task(cwd: Option<&str>, task: &TaskFacts) -> Option<Self> {
         let commands = Commands::Exactly(command_of(task)?.to_owned());
-        Some(Self { project: cwd?.to_owned(), commands, worktrees: false })
+        Some(Self {
+            project: cwd?.to_owned(),
+            commands,
+            worktrees: false,
+        })
     }
 
     /// Widens the rule to all of its project's worktrees, whichever of them it names.
     pub fn with_worktrees(self) -> Self {
-        let main = git::checkout_of(&expand(&self.project)).map(|(checkout, _)| checkout.main_folder);
-        Self { worktrees: !self.is_for_every_project(), project: main.unwrap_or(self.project), ..self }
+        let main =
+            git::checkout_of(&expand(&self.project)).map(|(checkout, _)| checkout.main_folder);
+        Self {
+            worktrees: !self.is_for_every_project(),
+            project: main.unwrap_or(self.project),
+            ..self
+        }
     }
 
     /// `checkout` is the one that `cwd` is in.
@@ -77,7 +98,9 @@ impl Rule {
     }
 
     fn matches(&self, task: &TaskFacts) -> bool {
-        let Some(command) = command_of(task).map(str::trim) else { return false };
+        let Some(command) = command_of(task).map(str::trim) else {
+            return false;
+        };
         match &self.commands {
             Commands::Matching(pattern) => WildMatch::new(pattern.trim()).matches(command),
             Commands::Exactly(stored) => {
@@ -87,9 +110,14 @@ impl Rule {
     }
 
     fn holds_in(&self, cwd: Option<&str>, checkout: Option<&Checkout>) -> bool {
-        let main = checkout.filter(|_| self.worktrees).map(|checkout| checkout.main_folder.as_str());
+        let main = checkout
+            .filter(|_| self.worktrees)
+            .map(|checkout| checkout.main_folder.as_str());
         self.is_for_every_project()
-            || cwd.into_iter().chain(main).any(|folder| project::is(&self.project, folder))
+            || cwd
+                .into_iter()
+                .chain(main)
+                .any(|folder| project::is(&self.project, folder))
     }
 
     fn is_for_every_project(&self) -> bool {
@@ -124,12 +152,17 @@ impl Rule {
 }
 
 fn command_of(task: &TaskFacts) -> Option<&str> {
-    task.command.as_deref().or_else(|| task.schedule.as_ref()?.prompt.as_deref())
+    task.command
+        .as_deref()
+        .or_else(|| task.schedule.as_ref()?.prompt.as_deref())
 }
 
-/// Release 0.2.0 stored a process's title with its padding, as in `'npm run dev' '' ''`. Returns how it reads now.
+/// Release 0.2.0 stored a process's title with its padding, as in `'npm run dev' '' ''`. Returns
+/// how it reads now.
 fn title_in(stored: &str) -> Option<String> {
     let words = shlex::split(stored).filter(|_| stored.ends_with(" ''"))?;
     let (title, padding) = words.split_first()?;
-    shlex::try_join(title.split_whitespace()).ok().filter(|_| padding.iter().all(String::is_empty))
+    shlex::try_join(title.split_whitespace())
+        .ok()
+        .filter(|_| padding.iter().all(String::is_empty))
 }

@@ -62,7 +62,9 @@ impl Group {
             Self::Live => task.is_live(),
             Self::NotLive => !task.is_live(),
             Self::Holding => task.holds(),
-            Self::Running => return (task.holds() && !task.is_schedule()).then(|| task.started_at()),
+            Self::Running => {
+                return (task.holds() && !task.is_schedule()).then(|| task.started_at());
+            }
             Self::LiveSchedule => task.is_live() && task.is_schedule(),
             Self::LiveAgent => task.is_live() && task.facts.kind.is_agent(),
             Self::LiveProcess => task.is_live() && task.facts.kind.has_process(),
@@ -71,7 +73,8 @@ impl Group {
             Self::StopAsked => task.stop.asked_at().is_some(),
             Self::NewRunaway => task.is_live() && task.runaway.is_some() && !task.runaway_announced,
             Self::Unrecorded => {
-                task.is_live() && matches!(task.evidence, Evidence::ProcessTable | Evidence::Activity)
+                task.is_live()
+                    && matches!(task.evidence, Evidence::ProcessTable | Evidence::Activity)
             }
             Self::WithEnding => task.ended_at().is_some(),
             Self::Vanished => !task.is_ignored() && task.gone_at.is_some() && task.notice.is_none(),
@@ -102,7 +105,9 @@ impl Index {
     }
 
     pub fn of(&self, group: Group) -> impl ExactSizeIterator<Item = &Task> + DoubleEndedIterator {
-        self.groups[group as usize].iter().map(|(_, number)| &self.tasks[number])
+        self.groups[group as usize]
+            .iter()
+            .map(|(_, number)| &self.tasks[number])
     }
 
     pub fn get(&self, id: &TaskId) -> Option<&Task> {
@@ -126,7 +131,12 @@ impl Index {
         let number = self.tasks.last_key_value().map_or(0, |(last, _)| last + 1);
         self.numbers.insert(task.facts.id.clone(), number);
         let task = self.tasks.entry(number).or_insert(task);
-        TaskMut { task, number, places: Default::default(), groups: &mut self.groups }
+        TaskMut {
+            task,
+            number,
+            places: Default::default(),
+            groups: &mut self.groups,
+        }
     }
 
     pub fn remove(&mut self, id: &TaskId) -> Option<Task> {

@@ -20,7 +20,8 @@ const STOP_LAPSES: Duration = Duration::from_secs(15);
 #[derive(Debug, Default)]
 pub(crate) struct Roster {
     tasks: Index,
-    /// A late start reads the newest record first, so a wake-up can be heard of after its cancellation.
+    /// A late start reads the newest record first, so a wake-up can be heard of after its
+    /// cancellation.
     wakeups_cancelled_at: Time,
 }
 
@@ -53,7 +54,9 @@ impl Roster {
     pub fn entry(&mut self, id: &TaskId, at: Time) -> TaskMut<'_> {
         if self.get(id).is_none() {
             self.forget_oldest();
-            return self.tasks.insert(Task::new(TaskFacts::new(id.clone(), TaskKind::Other), at));
+            return self
+                .tasks
+                .insert(Task::new(TaskFacts::new(id.clone(), TaskKind::Other), at));
         }
         self.tasks.get_mut(id).expect("it was just found")
     }
@@ -64,7 +67,10 @@ impl Roster {
 
     fn forget_oldest(&mut self) {
         if self.of(Group::NotLive).len() >= 2 * REMEMBERED_TASKS {
-            let oldest = self.of(Group::NotLive).take(REMEMBERED_TASKS).map(|task| task.facts.id.clone());
+            let oldest = self
+                .of(Group::NotLive)
+                .take(REMEMBERED_TASKS)
+                .map(|task| task.facts.id.clone());
             for id in oldest.collect::<Vec<_>>() {
                 self.tasks.remove(&id);
             }
@@ -72,9 +78,17 @@ impl Roster {
     }
 
     /// Changes those of a group that `pick` chooses.
-    fn change(&mut self, group: Group, pick: impl Fn(&Task) -> bool, mut change: impl FnMut(&mut Task)) {
-        let picked: Vec<_> =
-            self.of(group).filter(|task| pick(task)).map(|task| task.facts.id.clone()).collect();
+    fn change(
+        &mut self,
+        group: Group,
+        pick: impl Fn(&Task) -> bool,
+        mut change: impl FnMut(&mut Task),
+    ) {
+        let picked: Vec<_> = self
+            .of(group)
+            .filter(|task| pick(task))
+            .map(|task| task.facts.id.clone())
+            .collect();
         for id in &picked {
             if let Some(mut task) = self.tasks.get_mut(id) {
                 change(&mut task);
@@ -89,7 +103,9 @@ impl Roster {
     }
 
     pub fn start(&mut self, facts: TaskFacts, at: Time) {
-        let is_new = self.get(&facts.id).is_none_or(|task| task.running_since.is_none());
+        let is_new = self
+            .get(&facts.id)
+            .is_none_or(|task| task.running_since.is_none());
         let is_new_wakeup = is_new && facts.is_wakeup();
         if is_new_wakeup && self.restates_wakeup(&facts, at) {
             return;
@@ -124,7 +140,9 @@ impl Roster {
     }
 
     pub fn resume(&mut self, id: &TaskId, at: Time) {
-        let Some(mut task) = self.tasks.get_mut(id) else { return };
+        let Some(mut task) = self.tasks.get_mut(id) else {
+            return;
+        };
         if task.running_since.is_some() && task.ended_at().is_none_or(|ended| ended < at) {
             let known = task.running_since.filter(|_| !task.is_undated);
             task.begin_run(known.map_or(at, |known| known.max(at)));
@@ -151,8 +169,12 @@ impl Roster {
         if task.has_run_again_since(at) {
             return;
         }
-        // Only a subagent can end twice. Its later end is the one that a late restart is measured against.
-        if task.notice.is_none_or(|(known, _)| known < at && !task.facts.kind.has_process()) {
+        // Only a subagent can end twice. Its later end is the one that a late restart is measured
+        // against.
+        if task
+            .notice
+            .is_none_or(|(known, _)| known < at && !task.facts.kind.has_process())
+        {
             task.notice = Some((at, how));
         }
         if source == Source::Stream && matches!(task.leader, Leader::Found(_)) {
@@ -160,7 +182,8 @@ impl Roster {
         }
     }
 
-    /// A list says nothing of what began or ended after it was taken. Only a stream's outranks a live leader.
+    /// A list says nothing of what began or ended after it was taken. Only a stream's outranks a
+    /// live leader.
     pub fn replace(&mut self, list: Vec<TaskFacts>, at: Time, source: Source, can_probe: bool) {
         let listed: BTreeSet<_> = list.iter().map(|facts| &facts.id).collect();
         let has_leader = |task: &Task| matches!(task.leader, Leader::Found(_));
@@ -186,9 +209,12 @@ impl Roster {
         });
         for facts in list {
             let mut task = self.describe(facts, at);
-            let may_run_again =
-                !task.facts.kind.has_process() || (task.notice.is_none() && task.leader != Leader::Gone);
-            if !task.is_live() && may_run_again && task.ended_at().is_none_or(|ended_at| ended_at <= at) {
+            let may_run_again = !task.facts.kind.has_process()
+                || (task.notice.is_none() && task.leader != Leader::Gone);
+            if !task.is_live()
+                && may_run_again
+                && task.ended_at().is_none_or(|ended_at| ended_at <= at)
+            {
                 task.begin_run(at);
                 task.stop.end();
             }
@@ -210,8 +236,17 @@ impl Roster {
         };
     }
 
-    pub fn finish_stop(&mut self, id: &TaskId, survivors: Vec<Process>, error: Option<String>, at: Time) {
-        if self.get(id).is_some_and(|task| task.has_run_again_since(at)) {
+    pub fn finish_stop(
+        &mut self,
+        id: &TaskId,
+        survivors: Vec<Process>,
+        error: Option<String>,
+        at: Time,
+    ) {
+        if self
+            .get(id)
+            .is_some_and(|task| task.has_run_again_since(at))
+        {
             return self.entry(id, at).stop.end();
         }
         if error.is_none() {
@@ -223,12 +258,15 @@ impl Roster {
         task.stop_error = error;
     }
 
-    /// A Stop that neither worked nor ended its task by `at` is forgotten, so that it explains nothing later.
+    /// A Stop that neither worked nor ended its task by `at` is forgotten, so that it explains
+    /// nothing later.
     fn conclude_stop(&mut self, id: &TaskId, worked: bool, at: Time) {
         let mut task = self.entry(id, at);
-        let Some(asked_at) = task.stop.asked_at() else { return };
-        let has_ended =
-            task.ended_at().is_some_and(|ended| ended <= at) && !matches!(task.leader, Leader::Found(_));
+        let Some(asked_at) = task.stop.asked_at() else {
+            return;
+        };
+        let has_ended = task.ended_at().is_some_and(|ended| ended <= at)
+            && !matches!(task.leader, Leader::Found(_));
         if worked || has_ended {
             return task.stop.end();
         }
@@ -242,7 +280,9 @@ impl Roster {
     }
 
     pub fn process_exited(&mut self, process: Process, at: Time) {
-        let is_of = |task: &Task| task.leader == Leader::Found(process) || task.survivors.contains(&process);
+        let is_of = |task: &Task| {
+            task.leader == Leader::Found(process) || task.survivors.contains(&process)
+        };
         for group in [Group::Live, Group::NotLive] {
             self.change(group, is_of, |task| {
                 task.survivors.retain(|survivor| *survivor != process);
@@ -261,8 +301,13 @@ impl Roster {
 
     /// Takes over another roster's live tasks. An end that we have already heard of stands.
     pub fn inherit(&mut self, giver: &mut Self) {
-        for mut task in std::mem::take(&mut giver.tasks).into_tasks().filter(Task::is_live) {
-            task.notice = task.notice.or(self.get(&task.facts.id).and_then(|known| known.notice));
+        for mut task in std::mem::take(&mut giver.tasks)
+            .into_tasks()
+            .filter(Task::is_live)
+        {
+            task.notice = task
+                .notice
+                .or(self.get(&task.facts.id).and_then(|known| known.notice));
             self.tasks.insert(task);
         }
     }
@@ -285,18 +330,23 @@ impl Roster {
     }
 
     pub fn was_stopped(&self, id: &TaskId) -> bool {
-        self.get(id).is_some_and(|task| task.stop_asked_at().is_some())
+        self.get(id)
+            .is_some_and(|task| task.stop_asked_at().is_some())
     }
 
     pub fn next_expiry(&self) -> Option<Time> {
         let lapses = self.of(Group::Stopping).filter_map(stop_lapses_at);
-        lapses.chain(self.of(Group::LiveSchedule).filter_map(Task::expires_at)).min()
+        lapses
+            .chain(self.of(Group::LiveSchedule).filter_map(Task::expires_at))
+            .min()
     }
 
     /// Returns whether a schedule expired.
     pub fn expire(&mut self, now: Time) -> bool {
         let is_due = |due: Option<Time>| due.is_some_and(|due| due <= now);
-        let lapsed = self.of(Group::Stopping).filter(|task| is_due(stop_lapses_at(task)));
+        let lapsed = self
+            .of(Group::Stopping)
+            .filter(|task| is_due(stop_lapses_at(task)));
         for id in lapsed.map(|task| task.facts.id.clone()).collect::<Vec<_>>() {
             self.conclude_stop(&id, false, now);
         }
@@ -329,10 +379,14 @@ impl Roster {
         let id = task.facts.id.clone();
         drop(task);
         // A late start has read its notices already, and filed them under the id that they bear.
-        let is_its_name =
-            |named: &&Task| named.wakes > 0 && !named.has_started() && self.row_for(&named.facts.id) == id;
-        let names: Vec<_> =
-            self.of(Group::NotLive).filter(is_its_name).map(|named| named.facts.id.clone()).collect();
+        let is_its_name = |named: &&Task| {
+            named.wakes > 0 && !named.has_started() && self.row_for(&named.facts.id) == id
+        };
+        let names: Vec<_> = self
+            .of(Group::NotLive)
+            .filter(is_its_name)
+            .map(|named| named.facts.id.clone())
+            .collect();
         for name in names {
             let wakes = self.entry(&name, at).take_wakes();
             self.entry(&id, at).add_wakes(wakes);
@@ -343,10 +397,14 @@ impl Roster {
         self.entry(&self.row_for(task), at).count_wake(at);
     }
 
-    /// A task takes the place of the row that its leader had by itself, and what the person chose for that.
+    /// A task takes the place of the row that its leader had by itself, and what the person chose
+    /// for that.
     fn replace_row_of(&mut self, leader: Process, id: &TaskId, at: Time) {
         let own_id = TaskId::of_process(leader);
-        let Some(row) = Some(own_id).filter(|own| own != id).and_then(|own| self.tasks.remove(&own)) else {
+        let Some(row) = Some(own_id)
+            .filter(|own| own != id)
+            .and_then(|own| self.tasks.remove(&own))
+        else {
             return;
         };
         let mut task = self.entry(id, at);
@@ -354,14 +412,18 @@ impl Roster {
         task.facts.started_at = task.facts.started_at.or(row.facts.started_at);
     }
 
-    /// The row that a notice is about. One that is known by its process does not bear the notice's id.
+    /// The row that a notice is about. One that is known by its process does not bear the notice's
+    /// id.
     pub fn row_for(&self, id: &TaskId) -> TaskId {
         let named = self.get(id).filter(|task| task.running_since.is_none());
         let row = named.and_then(|named| {
-            let of_its_kind =
-                || self.of(Group::Unrecorded).filter(|task| task.facts.kind == named.facts.kind);
+            let of_its_kind = || {
+                self.of(Group::Unrecorded)
+                    .filter(|task| task.facts.kind == named.facts.kind)
+            };
             let mut nameless = of_its_kind().filter(|task| task.facts.description.is_none());
-            let namesake = of_its_kind().find(|task| task.facts.description == named.facts.description);
+            let namesake =
+                of_its_kind().find(|task| task.facts.description == named.facts.description);
             namesake.or_else(|| nameless.next().filter(|_| nameless.next().is_none()))
         });
         row.map_or(id, |row| &row.facts.id).clone()
@@ -369,7 +431,8 @@ impl Roster {
 
     /// The row that stands for whatever work the agent reports and does not name.
     pub fn unnamed(&self) -> Option<&Task> {
-        self.of(Group::Unrecorded).find(|task| task.evidence == Evidence::Activity)
+        self.of(Group::Unrecorded)
+            .find(|task| task.evidence == Evidence::Activity)
     }
 
     pub fn show_unnamed(&mut self, facts: TaskFacts, since: Time) {

@@ -1,8 +1,8 @@
 //! Which rows one process wrote, in a transcript that others write too.
 //!
-//! No row names its writer. But each names the row before it in its writer's memory, so the file is a
-//! tree in which each process has a branch of its own. The times in a process's registry entry show which
-//! branch that is.
+//! No row names its writer. But each names the row before it in its writer's memory, so the file is
+//! a tree in which each process has a branch of its own. The times in a process's registry entry
+//! show which branch that is.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -71,7 +71,8 @@ impl<'a> Header<'a> {
 
     /// Whether one of the two processes is headless and the other is not.
     pub fn is_of_another_kind(&self, entry: &Registration) -> bool {
-        self.entrypoint.is_some_and(|entrypoint| entrypoint.starts_with("sdk") != entry.headless)
+        self.entrypoint
+            .is_some_and(|entrypoint| entrypoint.starts_with("sdk") != entry.headless)
     }
 
     pub fn is_a_wake(&self) -> bool {
@@ -79,13 +80,19 @@ impl<'a> Header<'a> {
     }
 
     fn is_typed(&self) -> bool {
-        let is_a_command =
-            || first_text(&self.message.blocks()).is_some_and(|text| text.starts_with("<bash-input>"));
+        let is_a_command = || {
+            first_text(&self.message.blocks()).is_some_and(|text| text.starts_with("<bash-input>"))
+        };
         self.origin.kind == "human" || (self.r#type == "user" && is_a_command())
     }
 
     pub fn is_a_prompt(&self) -> bool {
-        self.r#type == "user" && self.message.blocks().iter().all(|block| block.r#type != "tool_result")
+        self.r#type == "user"
+            && self
+                .message
+                .blocks()
+                .iter()
+                .all(|block| block.r#type != "tool_result")
     }
 }
 
@@ -137,12 +144,18 @@ enum Verdict {
 
 impl Authorship {
     pub fn knows(&self, row: &Header) -> bool {
-        row.uuid.is_none_or(|uuid| self.stretch_of.contains_key(uuid))
+        row.uuid
+            .is_none_or(|uuid| self.stretch_of.contains_key(uuid))
     }
 
     pub fn take_in(&mut self, row: &Header, entry: &Registration) {
-        let (Some(uuid), Some(at), false) = (row.uuid, row.timestamp, self.knows(row)) else { return };
-        let follows = row.parent().and_then(|parent| self.stretch_of.get(parent)).copied();
+        let (Some(uuid), Some(at), false) = (row.uuid, row.timestamp, self.knows(row)) else {
+            return;
+        };
+        let follows = row
+            .parent()
+            .and_then(|parent| self.stretch_of.get(parent))
+            .copied();
         let opening = match row.notice() {
             _ if row.is_of_another_kind(entry) => Opening::OfAnotherKind,
             _ if row.is_typed() => Opening::Typed(row.sent_at_ms.map_or(at, epoch_time)),
@@ -170,25 +183,40 @@ impl Authorship {
     }
 
     /// `entry` must be no older than the row. `since` is when its process took the conversation up.
-    pub fn is_ours(&mut self, row: &Header, entry: &Registration, since: Time, others: OtherWriters) -> bool {
+    pub fn is_ours(
+        &mut self,
+        row: &Header,
+        entry: &Registration,
+        since: Time,
+        others: OtherWriters,
+    ) -> bool {
         let seen = (self.segments.len(), entry.prompted_at, entry.activity);
         if std::mem::take(&mut self.has_new_rows) || seen != self.reviewed {
             self.match_times(entry, since, others);
             for index in self.reviewed.0..self.segments.len() {
                 if self.segments[index].verdict == Verdict::NotJudged {
                     let is_ours = self.presume(&self.segments[index], entry, since, others);
-                    self.segments[index].verdict = if is_ours { Verdict::Presumed } else { Verdict::Theirs };
+                    self.segments[index].verdict = if is_ours {
+                        Verdict::Presumed
+                    } else {
+                        Verdict::Theirs
+                    };
                 }
             }
             self.reviewed = seen;
         }
-        row.uuid.and_then(|uuid| self.stretch_of.get(uuid)).is_some_and(|index| self.holds(*index))
+        row.uuid
+            .and_then(|uuid| self.stretch_of.get(uuid))
+            .is_some_and(|index| self.holds(*index))
     }
 
     /// All that we wrote before a proved segment leads up to it.
     fn holds(&self, index: usize) -> bool {
-        let TurnSegment { verdict, began_at, .. } = self.segments[index];
-        verdict == Verdict::Proved || (verdict == Verdict::Presumed && began_at >= self.latest_proved)
+        let TurnSegment {
+            verdict, began_at, ..
+        } = self.segments[index];
+        verdict == Verdict::Proved
+            || (verdict == Verdict::Presumed && began_at >= self.latest_proved)
     }
 
     fn prove(&mut self, mut next: Option<usize>) {
@@ -205,27 +233,42 @@ impl Authorship {
     fn match_times(&mut self, entry: &Registration, since: Time, others: OtherWriters) {
         if let Some(prompted_at) = entry.prompted_at {
             let typed = |segment: &TurnSegment| {
-                if let Opening::Typed(at) = segment.opening { Some(at) } else { None }
+                if let Opening::Typed(at) = segment.opening {
+                    Some(at)
+                } else {
+                    None
+                }
             };
             // A close match also brings back a branch of ours that we had taken for another's.
             let closest = self.nearest(prompted_at, CLOSE, true, typed);
             // The row of a prompt from before the others came may not be among these at all.
-            let within = if prompted_at < others.first_came { CLOSE } else { NEAR };
+            let within = if prompted_at < others.first_came {
+                CLOSE
+            } else {
+                NEAR
+            };
             self.prove(closest.or_else(|| self.nearest(prompted_at, within, false, typed)));
         }
         let has_no_branch = self.latest_proved == Time::default();
-        // A typed prompt has its own time in the entry, and the first status tells only of the start-up.
+        // A typed prompt has its own time in the entry, and the first status tells only of the
+        // start-up.
         let is_open = |segment: &TurnSegment| {
             segment.opening == Opening::Other
                 || (matches!(segment.opening, Opening::Typed(_)) && entry.prompted_at.is_none())
         };
-        let nearest = match entry.activity.filter(|(_, at)| *at > since + CLOSE || entry.headless) {
+        let nearest = match entry
+            .activity
+            .filter(|(_, at)| *at > since + CLOSE || entry.headless)
+        {
             Some((Activity::Busy, at)) => self.nearest(at, 2 * CLOSE, has_no_branch, |segment| {
                 is_open(segment).then_some(segment.began_at)
             }),
             Some((Activity::Idle | Activity::Background, at)) => {
-                let has_run = |segment: &TurnSegment| is_open(segment) && segment.began_at < segment.last_at;
-                self.nearest(at, CLOSE, has_no_branch, |segment| has_run(segment).then_some(segment.last_at))
+                let has_run =
+                    |segment: &TurnSegment| is_open(segment) && segment.began_at < segment.last_at;
+                self.nearest(at, CLOSE, has_no_branch, |segment| {
+                    has_run(segment).then_some(segment.last_at)
+                })
             }
             _ => None,
         };
@@ -240,17 +283,25 @@ impl Authorship {
         time_of: impl Fn(&TurnSegment) -> Option<Time>,
     ) -> Option<usize> {
         let is_on_theirs = |segment: &TurnSegment| {
-            segment.follows.is_some_and(|index| self.segments[index].verdict == Verdict::Theirs)
+            segment
+                .follows
+                .is_some_and(|index| self.segments[index].verdict == Verdict::Theirs)
         };
-        let candidates = self.segments.iter().enumerate().filter_map(|(index, segment)| {
-            let distance = time_of(segment).map(|time| time.since(at).max(at.since(time)))?;
-            let is_theirs = is_on_theirs(segment);
-            (distance <= within && (on_any_branch || !is_theirs)).then_some((is_theirs, distance, index))
-        });
+        let candidates = self
+            .segments
+            .iter()
+            .enumerate()
+            .filter_map(|(index, segment)| {
+                let distance = time_of(segment).map(|time| time.since(at).max(at.since(time)))?;
+                let is_theirs = is_on_theirs(segment);
+                (distance <= within && (on_any_branch || !is_theirs))
+                    .then_some((is_theirs, distance, index))
+            });
         candidates.min().map(|(.., index)| index)
     }
 
-    /// A segment has the writer of the one before it, unless someone may have taken up the conversation in between.
+    /// A segment has the writer of the one before it, unless someone may have taken up the
+    /// conversation in between.
     fn presume(
         &self,
         segment: &TurnSegment,
@@ -266,30 +317,39 @@ impl Authorship {
                     && segment.follows.is_none()
                     && segment.began_at <= since + RESUMING_TAKES;
             }
-            Opening::Typed(typed_at) if entry.prompted_at.is_some_and(|at| at + NEAR < typed_at) => true,
-            Opening::Typed(_) | Opening::Other => entry.rests_since().is_some_and(|at| at < segment.began_at),
+            Opening::Typed(typed_at)
+                if entry.prompted_at.is_some_and(|at| at + NEAR < typed_at) =>
+            {
+                true
+            }
+            Opening::Typed(_) | Opening::Other => {
+                entry.rests_since().is_some_and(|at| at < segment.began_at)
+            }
         };
         match segment.follows {
             Some(before) => {
-                self.holds(before) && (!is_ruled_out || others.last_came < self.segments[before].began_at)
+                self.holds(before)
+                    && (!is_ruled_out || others.last_came < self.segments[before].began_at)
             }
             None if entry.activity.is_none() && entry.headless => {
                 !others.may_be_headless
-                    || came_first != self.guess_is_the_newcomers(segment, since.max(others.last_came))
+                    || came_first
+                        != self.guess_is_the_newcomers(segment, since.max(others.last_came))
             }
             None => came_first && !is_ruled_out,
         }
     }
 
-    /// The entry of an old headless version dates nothing. Each branch must still go to one process, or an
-    /// alert would be lost: to the newcomer the one that began as it came, or else the second.
+    /// The entry of an old headless version dates nothing. Each branch must still go to one
+    /// process, or an alert would be lost: to the newcomer the one that began as it came, or else
+    /// the second.
     fn guess_is_the_newcomers(&self, root: &TurnSegment, came_at: Time) -> bool {
-        let mut roots = self
-            .segments
-            .iter()
-            .filter(|segment| segment.follows.is_none() && segment.opening != Opening::OfAnotherKind);
+        let mut roots = self.segments.iter().filter(|segment| {
+            segment.follows.is_none() && segment.opening != Opening::OfAnotherKind
+        });
         let first = roots.next().unwrap_or(root);
-        let began_as_it_came = first.opening == Opening::Resumption || first.began_at <= came_at + 2 * NEAR;
+        let began_as_it_came =
+            first.opening == Opening::Resumption || first.began_at <= came_at + 2 * NEAR;
         std::ptr::eq(first, root) == began_as_it_came
     }
 }
@@ -300,7 +360,8 @@ mod tests {
 
     use super::*;
 
-    /// Which of two prompts on one parent each of two old headless processes takes. The second came at 100 s.
+    /// Which of two prompts on one parent each of two old headless processes takes. The second came
+    /// at 100 s.
     fn taken(prompted_at: [i64; 2]) -> [[bool; 2]; 2] {
         let rows = prompted_at.map(|seconds| {
             let at = Time::from_millis(seconds * 1000);
@@ -309,8 +370,15 @@ mod tests {
         });
         [(1, 100), (100, 1)].map(|(own, others)| {
             let [since, came] = [own, others].map(|seconds| Time::from_millis(seconds * 1000));
-            let others = OtherWriters { first_came: came, last_came: came, may_be_headless: true };
-            let entry = Registration { headless: true, ..Registration::default() };
+            let others = OtherWriters {
+                first_came: came,
+                last_came: came,
+                may_be_headless: true,
+            };
+            let entry = Registration {
+                headless: true,
+                ..Registration::default()
+            };
             let mut authorship = Authorship::default();
             rows.each_ref().map(|row| {
                 let row = serde_json::from_str(row).unwrap();
@@ -329,14 +397,26 @@ mod tests {
             json!({"type": "user", "uuid": "typed", "parentUuid": "list", "timestamp": at(10_950), "origin": {"kind": "human"}}),
         ]
         .map(|row| row.to_string());
-        let rows = rows.each_ref().map(|row| serde_json::from_str::<Header>(row).unwrap());
-        let others = OtherWriters { first_came: at(10_500), last_came: at(10_500), may_be_headless: false };
-        let entry = Registration { prompted_at: Some(at(10_000)), ..Registration::default() };
+        let rows = rows
+            .each_ref()
+            .map(|row| serde_json::from_str::<Header>(row).unwrap());
+        let others = OtherWriters {
+            first_came: at(10_500),
+            last_came: at(10_500),
+            may_be_headless: false,
+        };
+        let entry = Registration {
+            prompted_at: Some(at(10_000)),
+            ..Registration::default()
+        };
         let mut authorship = Authorship::default();
         for row in &rows {
             authorship.take_in(row, &entry);
         }
-        assert_eq!(rows.map(|row| authorship.is_ours(&row, &entry, at(0), others)), [false, false]);
+        assert_eq!(
+            rows.map(|row| authorship.is_ours(&row, &entry, at(0), others)),
+            [false, false]
+        );
     }
 
     #[test]

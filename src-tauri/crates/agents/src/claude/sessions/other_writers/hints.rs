@@ -1,5 +1,5 @@
-//! What could show that a transcript has had a second writer, noted before it is known whose it is. Only the
-//! latest of each kind matters, since whatever came before our process did is no sign.
+//! What could show that a transcript has had a second writer, noted before it is known whose it is.
+//! Only the latest of each kind matters, since whatever came before our process did is no sign.
 
 use std::ops::Range;
 
@@ -29,16 +29,28 @@ impl OtherWriterHints {
     pub fn take_in(&mut self, row: &[u8]) {
         if row.starts_with(DEPARTURE) {
             self.follows_a_departure = true;
-            self.parting = self.parting.max(time_of_departure(row).or(Some(Time::from_millis(i64::MAX))));
+            self.parting = self
+                .parting
+                .max(time_of_departure(row).or(Some(Time::from_millis(i64::MAX))));
             return;
         }
         self.follows_a_departure &= row.starts_with(br#"{"type""#);
-        let status = row.starts_with(QUEUE).then(|| memmem::find(row, b"<status>")).flatten();
-        if self.follows_a_departure || status.is_some_and(|at| !row[at..].starts_with(b"<status>completed")) {
+        let status = row
+            .starts_with(QUEUE)
+            .then(|| memmem::find(row, b"<status>"))
+            .flatten();
+        if self.follows_a_departure
+            || status.is_some_and(|at| !row[at..].starts_with(b"<status>completed"))
+        {
             let tells_of_one = |row: &Header| {
-                row.notice().is_some_and(|notice| notice.is_of_a_resumption || self.follows_a_departure)
+                row.notice()
+                    .is_some_and(|notice| notice.is_of_a_resumption || self.follows_a_departure)
             };
-            self.parting = self.parting.max(header(row).filter(tells_of_one).and_then(|row| row.timestamp));
+            self.parting = self.parting.max(
+                header(row)
+                    .filter(tells_of_one)
+                    .and_then(|row| row.timestamp),
+            );
         }
         if is_headless(row) {
             row.clone_into(&mut self.headless_row);

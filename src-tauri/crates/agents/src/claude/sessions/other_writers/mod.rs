@@ -1,5 +1,5 @@
-//! A conversation that several processes have open. A row belongs to the process that wrote it, and no row says
-//! which that is. All the guesses are here, behind `Sharing::is_ours`.
+//! A conversation that several processes have open. A row belongs to the process that wrote it, and
+//! no row says which that is. All the guesses are here, behind `Sharing::is_ours`.
 
 pub mod authorship;
 pub mod hints;

@@ -1,5 +1,6 @@
-//! The crons that a resumed process gets back. It takes up one branch of its conversation, and knows nothing of
-//! what was made or deleted on another, as by a second process. Its first row shows which branch that is.
+//! The crons that a resumed process gets back. It takes up one branch of its conversation, and
+//! knows nothing of what was made or deleted on another, as by a second process. Its first row
+//! shows which branch that is.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter::successors;
@@ -28,11 +29,15 @@ impl Restored {
     pub fn note(&mut self, event: &Event, at: Time) {
         let id = match event {
             Event::Task(TaskEvent::Started(facts))
-                if facts.schedule_owner().is_some_and(|owner| !owner.is_durable()) =>
+                if facts
+                    .schedule_owner()
+                    .is_some_and(|owner| !owner.is_durable()) =>
             {
                 &facts.id
             }
-            Event::Task(TaskEvent::Ended { task, .. }) if self.events.iter().any(|(id, ..)| id == task) => {
+            Event::Task(TaskEvent::Ended { task, .. })
+                if self.events.iter().any(|(id, ..)| id == task) =>
+            {
                 task
             }
             _ => return,
@@ -45,10 +50,18 @@ impl Restored {
         if self.events.is_empty() {
             return;
         }
-        let Ok(row) = serde_json::from_slice::<Header>(line) else { return };
-        let Some(leaf) = row.parent().filter(|_| row.timestamp.is_some_and(|at| at >= since)) else { return };
+        let Ok(row) = serde_json::from_slice::<Header>(line) else {
+            return;
+        };
+        let Some(leaf) = row
+            .parent()
+            .filter(|_| row.timestamp.is_some_and(|at| at >= since))
+        else {
+            return;
+        };
         let events = std::mem::take(&mut self.events);
-        let elsewhere = on_other_branches(path, leaf, events.iter().map(|(_, at, _)| *at).collect());
+        let elsewhere =
+            on_other_branches(path, leaf, events.iter().map(|(_, at, _)| *at).collect());
         let misread: BTreeSet<_> = events
             .iter()
             .filter(|(_, at, _)| elsewhere.contains(at))
@@ -57,33 +70,49 @@ impl Restored {
         for id in &misread {
             sink.observe(Event::Task(TaskEvent::Disowned(id.clone())));
         }
-        for (_, at, event) in
-            events.into_iter().filter(|(id, at, _)| misread.contains(id) && !elsewhere.contains(at))
+        for (_, at, event) in events
+            .into_iter()
+            .filter(|(id, at, _)| misread.contains(id) && !elsewhere.contains(at))
         {
             sink.record(event, at);
         }
     }
 }
 
-/// The members of `times` whose rows follow from a prompt that does not lead to `leaf`. Calls that run side by side
-/// make short branches too, but with no prompt. A chain that is broken proves nothing.
+/// The members of `times` whose rows follow from a prompt that does not lead to `leaf`. Calls that
+/// run side by side make short branches too, but with no prompt. A chain that is broken proves
+/// nothing.
 fn on_other_branches(path: &Path, leaf: &str, times: BTreeSet<Time>) -> BTreeSet<Time> {
     let mut rows = HashMap::new();
     // The read that this is part of reports a failure.
     _ = open_regular(path).and_then(|(file, _)| {
         lines::each(file, |line| {
             if let Line::Whole(line) = line
-                && let Ok(row @ Header { uuid: Some(uuid), timestamp: Some(at), .. }) =
-                    serde_json::from_slice(line)
+                && let Ok(
+                    row @ Header {
+                        uuid: Some(uuid),
+                        timestamp: Some(at),
+                        ..
+                    },
+                ) = serde_json::from_slice(line)
             {
                 let parent = row.parent().map(str::to_owned);
-                rows.insert(uuid.to_owned(), Row { parent, at, is_a_prompt: row.is_a_prompt() });
+                rows.insert(
+                    uuid.to_owned(),
+                    Row {
+                        parent,
+                        at,
+                        is_a_prompt: row.is_a_prompt(),
+                    },
+                );
             }
         })
     });
     let chain = |from: &str| {
-        successors(rows.get_key_value(from), |(_, row)| rows.get_key_value(row.parent.as_ref()?))
-            .take(rows.len())
+        successors(rows.get_key_value(from), |(_, row)| {
+            rows.get_key_value(row.parent.as_ref()?)
+        })
+        .take(rows.len())
     };
     let ours: HashSet<_> = chain(leaf).map(|(uuid, _)| uuid).collect();
     let is_elsewhere = |uuid: &str| {

@@ -28,7 +28,8 @@ pub struct Sharing {
     authorship: Authorship,
     /// A row's writer may show only in what follows it, so this reads further than the decoder has.
     lookahead: Option<Reader>,
-    /// No turn has been written since a process left. One that exits goes on to record the tasks that it kills.
+    /// No turn has been written since a process left. One that exits goes on to record the tasks
+    /// that it kills.
     follows_a_departure: bool,
     has_sought_departures: bool,
     /// A span of the past in which the file was written, although our process was at rest.
@@ -45,7 +46,10 @@ pub fn others_with<'a>(
         last_came: other.session_since,
         may_be_headless: other.headless,
     };
-    entries.filter(|other| other.session == *id).map(alone).reduce(joined)
+    entries
+        .filter(|other| other.session == *id)
+        .map(alone)
+        .reduce(joined)
 }
 
 fn joined(one: OtherWriters, other: OtherWriters) -> OtherWriters {
@@ -60,7 +64,10 @@ impl Sharing {
     pub fn set_others(&mut self, present: Option<OtherWriters>, now: Time) {
         match present {
             Some(present) => {
-                self.others = Some(self.others.map_or(present, |earlier| joined(earlier, present)));
+                self.others = Some(
+                    self.others
+                        .map_or(present, |earlier| joined(earlier, present)),
+                );
                 self.alone_since = None;
                 self.lookahead.get_or_insert_default();
             }
@@ -71,16 +78,24 @@ impl Sharing {
 
     /// Someone whose entry we have not seen has written to it since `at`, or may have.
     fn suspect(&mut self, at: Time, now: Time) {
-        let unseen = OtherWriters { first_came: at, last_came: now, may_be_headless: false };
+        let unseen = OtherWriters {
+            first_came: at,
+            last_came: now,
+            may_be_headless: false,
+        };
         if self.others.is_none() || self.alone_since.is_some() {
-            self.others = Some(self.others.map_or(unseen, |earlier| joined(earlier, unseen)));
+            self.others = Some(
+                self.others
+                    .map_or(unseen, |earlier| joined(earlier, unseen)),
+            );
             self.alone_since = Some(now);
         }
     }
 
     /// A process that is at rest begins no turns, so any since then are of one that has gone.
     pub fn check_past(&mut self, path: &Path, writer: Writer, written: Time) {
-        // A process that has gone may have come later than any that is here, and gone on from our last turn.
+        // A process that has gone may have come later than any that is here, and gone on from our
+        // last turn.
         if let Some(others) = &mut self.others
             && (writer.outlived_another || departures_since(path, writer.since) > 0)
         {
@@ -89,12 +104,20 @@ impl Sharing {
         let entry = writer.entry;
         // Versions that date no prompt can answer one too quickly to leave their rest.
         let rested_at = entry.rests_since().filter(|_| entry.prompted_at.is_some());
-        self.unexplained =
-            rested_at.map(|at| at..written).filter(|span| span.start + LAST_ROWS_TAKE < span.end);
+        self.unexplained = rested_at
+            .map(|at| at..written)
+            .filter(|span| span.start + LAST_ROWS_TAKE < span.end);
     }
 
-    /// For the past. Looks once for a sign, after `offset`, of a writer that has gone, and returns whether there is one.
-    pub fn finds_a_departure(&mut self, path: &Path, offset: u64, writer: Writer, now: Time) -> bool {
+    /// For the past. Looks once for a sign, after `offset`, of a writer that has gone, and returns
+    /// whether there is one.
+    pub fn finds_a_departure(
+        &mut self,
+        path: &Path,
+        offset: u64,
+        writer: Writer,
+        now: Time,
+    ) -> bool {
         if std::mem::replace(&mut self.has_sought_departures, true) {
             return false;
         }
@@ -102,7 +125,11 @@ impl Sharing {
         if has_gone {
             let is_resumed = began_at(path).is_none_or(|at| at < writer.since);
             let first_came = writer.since + Duration::from_millis(u64::from(!is_resumed));
-            let unseen = OtherWriters { first_came, last_came: now, may_be_headless: false };
+            let unseen = OtherWriters {
+                first_came,
+                last_came: now,
+                may_be_headless: false,
+            };
             let is_alone = self.others.is_none() || self.alone_since.is_some();
             *self = Self {
                 others: Some(self.others.map_or(unseen, |known| joined(known, unseen))),
@@ -115,12 +142,14 @@ impl Sharing {
         has_gone
     }
 
-    /// A prescan lacks what would tell two writers apart, so it serves only where nothing hints at a second.
-    /// If it does serve, reading goes on from its end.
+    /// A prescan lacks what would tell two writers apart, so it serves only where nothing hints at
+    /// a second. If it does serve, reading goes on from its end.
     pub fn goes_by(&mut self, start: &Prescan, writer: Writer) -> bool {
         let serves = self.others.is_none()
             && !writer.outlived_another
-            && !start.hints.show_another_writer(writer, self.unexplained.as_ref())
+            && !start
+                .hints
+                .show_another_writer(writer, self.unexplained.as_ref())
             && !start.tail.must_start_over(&start.path)
             && !has_a_departure_after(&start.path, start.length);
         self.follows_a_departure |= serves && start.hints.follows_a_departure;
@@ -129,35 +158,55 @@ impl Sharing {
 
     pub fn is_shared_at(&self, at: Time) -> bool {
         self.others.is_some_and(|others| others.first_came <= at)
-            && self.alone_since.is_none_or(|since| at <= since + LAST_ROWS_TAKE)
+            && self
+                .alone_since
+                .is_none_or(|since| at <= since + LAST_ROWS_TAKE)
     }
 
     pub fn is_ours(&mut self, line: &[u8], path: &Path, writer: Writer, sink: &mut Sink) -> bool {
-        self.follows_a_departure =
-            line.starts_with(DEPARTURE) || (self.follows_a_departure && line.starts_with(br#"{"type""#));
+        self.follows_a_departure = line.starts_with(DEPARTURE)
+            || (self.follows_a_departure && line.starts_with(br#"{"type""#));
         let may_be_a_strangers = may_be_a_strangers(line, writer.entry);
         let may_be_unexplained = self.unexplained.is_some() && BEGINS_A_TURN.find(line).is_some();
-        if self.others.is_none() && !may_be_a_strangers && !may_be_unexplained && !self.follows_a_departure {
+        if self.others.is_none()
+            && !may_be_a_strangers
+            && !may_be_unexplained
+            && !self.follows_a_departure
+        {
             return true;
         }
         // The decoder counts a line that is no row.
-        let Ok(row) = serde_json::from_slice::<Header>(line) else { return true };
-        let Some(at) = row.timestamp.filter(|at| *at >= writer.since) else { return true };
+        let Ok(row) = serde_json::from_slice::<Header>(line) else {
+            return true;
+        };
+        let Some(at) = row.timestamp.filter(|at| *at >= writer.since) else {
+            return true;
+        };
         let notice = row.notice();
-        let is_about_our_task =
-            notice.iter().flat_map(|notice| &notice.tasks).any(|task| writer.has_started(task, sink));
-        let is_of_a_resumption = notice.as_ref().is_some_and(|notice| notice.is_of_a_resumption);
+        let is_about_our_task = notice
+            .iter()
+            .flat_map(|notice| &notice.tasks)
+            .any(|task| writer.has_started(task, sink));
+        let is_of_a_resumption = notice
+            .as_ref()
+            .is_some_and(|notice| notice.is_of_a_resumption);
         let is_a_strangers = may_be_a_strangers
             && (row.is_of_another_kind(writer.entry) || (is_of_a_resumption && is_about_our_task));
         if is_a_strangers
-            || (may_be_unexplained && self.unexplained.as_ref().is_some_and(|span| span.contains(&at)))
+            || (may_be_unexplained
+                && self
+                    .unexplained
+                    .as_ref()
+                    .is_some_and(|span| span.contains(&at)))
         {
             self.suspect(at, sink.now);
         }
         if self.follows_a_departure && notice.is_some() && !is_of_a_resumption {
             return is_about_our_task;
         }
-        let Some(others) = self.others.filter(|_| self.is_shared_at(at)) else { return true };
+        let Some(others) = self.others.filter(|_| self.is_shared_at(at)) else {
+            return true;
+        };
         // The queue's rows are on no branch. The turns that they lead to tell the rest.
         if row.is_of_the_queue() {
             return is_about_our_task && !is_of_a_resumption;
@@ -169,11 +218,19 @@ impl Sharing {
         if is_about_our_task && !is_of_a_resumption && row.is_a_wake() {
             self.authorship.claim(&row);
         }
-        self.authorship.is_ours(&row, writer.entry, writer.since, others)
+        self.authorship
+            .is_ours(&row, writer.entry, writer.since, others)
     }
 
     fn look_ahead(&mut self, path: &Path, writer: Writer, from: Time, sink: &mut Sink) {
-        let Self { lookahead: Some(reader), authorship, .. } = self else { return };
+        let Self {
+            lookahead: Some(reader),
+            authorship,
+            ..
+        } = self
+        else {
+            return;
+        };
         reader.read(path, sink, |line, _| {
             let row = serde_json::from_slice::<Header>(line)
                 .ok()

@@ -1,4 +1,5 @@
-//! The rows that show when a process came to a transcript or left it. They are found without parsing every row.
+//! The rows that show when a process came to a transcript or left it. They are found without
+//! parsing every row.
 
 use std::io::{Seek, SeekFrom};
 use std::path::Path;
@@ -36,13 +37,17 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     pub fn has_started(self, task: &TaskId, sink: &Sink) -> bool {
-        sink.started_at(task).is_some_and(|at| self.is_heir || at >= self.entry.started_at)
+        sink.started_at(task)
+            .is_some_and(|at| self.is_heir || at >= self.entry.started_at)
     }
 }
 
 /// How often a process has left this conversation since then. A row that gives no time counts.
 pub fn departures_since(transcript: &Path, since: Time) -> usize {
-    departures(transcript).into_iter().filter(|at| at.is_none_or(|at| at >= since)).count()
+    departures(transcript)
+        .into_iter()
+        .filter(|at| at.is_none_or(|at| at >= since))
+        .count()
 }
 
 /// When each process left it, where its row says.
@@ -60,7 +65,9 @@ fn departures_after(transcript: &Path, offset: u64) -> Vec<Option<Time>> {
     _ = open_regular(transcript).and_then(|(mut file, _)| {
         file.seek(SeekFrom::Start(offset))?;
         lines::each(file, |line| match line {
-            Line::Whole(row) if row.starts_with(DEPARTURE) => departures.push(time_of_departure(row)),
+            Line::Whole(row) if row.starts_with(DEPARTURE) => {
+                departures.push(time_of_departure(row))
+            }
             _ => {}
         })
     });
@@ -80,5 +87,7 @@ pub fn time_of_departure(row: &[u8]) -> Option<Time> {
 }
 
 pub fn is_headless(line: &[u8]) -> bool {
-    HEADLESS.find(&line[line.len().saturating_sub(TAIL)..]).is_some()
+    HEADLESS
+        .find(&line[line.len().saturating_sub(TAIL)..])
+        .is_some()
 }
