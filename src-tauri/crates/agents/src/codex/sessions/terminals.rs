@@ -172,8 +172,18 @@ fn match_by_arguments(
         let twins = matching
             .leaders_of_twins(command, |other| other.task == claim.task)
             .unwrap_or_default();
+        // A script may run its command in a loop, so one match does not use up another thread's claim.
+        let has_a_rival = |leader: &Process| {
+            let suspect = case
+                .suspects
+                .iter()
+                .find(|suspect| suspect.process == *leader);
+            let mut rivals = case.claims.iter().filter(|other| other.task != claim.task);
+            rivals.any(|rival| suspect.is_none_or(|suspect| fits(rival, suspect)))
+        };
         for entry in twins
             .into_iter()
+            .filter(|leader| !has_a_rival(leader))
             .filter_map(|leader| processes.entry_of(leader))
         {
             let tags = CommandTags {
