@@ -24,7 +24,7 @@ export function onKey(event) {
 function moveFocus(event, area) {
   const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 1, PageUp: -1 }[event.key];
   if (!step) return;
-  const all = /** @type {HTMLElement[]} */ ([...area.querySelectorAll("button, input")]).filter((it) => it.offsetParent);
+  const all = /** @type {HTMLElement[]} */ ([...area.querySelectorAll("button, input")]).filter((control) => control.offsetParent);
   if (step < 0) all.reverse();
   const ahead = all.slice(all.findIndex((control) => control === document.activeElement) + 1);
   ahead.find((control) => event.key.startsWith("Arrow") || control.matches(".opener"))?.focus();

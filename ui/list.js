@@ -46,13 +46,13 @@ export function drawList(list) {
  * @returns {SectionRows[]}
  */
 function withHeldSessions(shown, all) {
-  const sections = new Map(shown.map((it) => [it.section, { ...it, sessions: [...it.sessions] }]));
+  const sections = new Map(shown.map((rows) => [rows.section, { ...rows, sessions: [...rows.sessions] }]));
   const places = new Map(all.flatMap(({ section, sessions }) => sessions.map((session) => [session.key, { section, session }])));
   for (const before of drawn) {
     before.sessions.forEach((old, index) => {
       const now = places.get(old.key);
       if ((now?.section === before.section && sections.has(now.section)) || !isHeld(old, before.section, now)) return;
-      for (const it of sections.values()) it.sessions = it.sessions.filter(({ key }) => key !== old.key);
+      for (const rows of sections.values()) rows.sessions = rows.sessions.filter(({ key }) => key !== old.key);
       const section = sections.get(before.section) ?? { ...before, sessions: [] };
       section.sessions.splice(index, 0, now?.session ?? { ...old, seen: null });
       sections.set(before.section, section);

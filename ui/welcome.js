@@ -9,9 +9,9 @@ let hasBeenShown = false;
 
 /** @type {[string, (on: boolean) => Promise<void>, (preferences: import("./types").Preferences) => boolean][]} */
 const OFFERS = [
-  ["#welcome-login", backend.setLogin, (it) => it.starts_at_login],
-  ["#welcome-plugin", backend.setPlugin, (it) => it.plugin],
-  ["#welcome-reminders", (on) => backend.set("notifications.waiting", on), (it) => it.settings.notifications.waiting],
+  ["#welcome-login", backend.setLogin, (preferences) => preferences.starts_at_login],
+  ["#welcome-plugin", backend.setPlugin, (preferences) => preferences.plugin],
+  ["#welcome-reminders", (on) => backend.set("notifications.waiting", on), (preferences) => preferences.settings.notifications.waiting],
 ];
 
 /** @param {string} selector */

@@ -62,17 +62,17 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
 
     /// The engine runs for as long as we hold it, so its updates end only if it has panicked.
     pub async fn follow(self: Arc<Self>, mut updates: mpsc::UnboundedReceiver<Update>) {
-        let mut last_in_line = None;
+        let mut last_alert = None;
         while let Some(update) = updates.recv().await {
             match update {
                 Update::Snapshot(snapshot) => self.draw(Status::of(snapshot)),
                 // A notification may stay open for hours.
                 Update::Alert(alert) => {
-                    let (leaves_the_line, has_left) = oneshot::channel();
+                    let (release_next, released) = oneshot::channel();
                     tokio::spawn(self.clone().announce(
                         alert,
-                        last_in_line.replace(has_left),
-                        leaves_the_line,
+                        last_alert.replace(released),
+                        release_next,
                     ));
                 }
             }
@@ -91,18 +91,18 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     async fn announce(
         self: Arc<Self>,
         alert: Alert,
-        one_before: Option<oneshot::Receiver<()>>,
-        leaves_the_line: oneshot::Sender<()>,
+        previous_alert: Option<oneshot::Receiver<()>>,
+        release_next: oneshot::Sender<()>,
     ) {
         let dry_run = self
             .engine
             .send(Request::CheckTerminal(alert.key.clone()))
             .await;
         let offers_the_terminal = matches!(dry_run, Ok(Response::Focus(None)));
-        if let Some(one_before) = one_before {
-            _ = one_before.await;
+        if let Some(previous_alert) = previous_alert {
+            _ = previous_alert.await;
         }
-        drop(leaves_the_line);
+        drop(release_next);
         match self
             .desktop
             .notify(alert.clone(), offers_the_terminal)

@@ -15,6 +15,9 @@ use serde::Deserialize;
 use serde_json::Value;
 pub use table::{Likeness, RecordedTable, RestartManager};
 
+/// The folders in `tests/fixtures` of every agent but Claude Code and Codex.
+pub const OTHER_AGENTS: [&str; 3] = ["copilot", "qwen", "opencode"];
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Recording {
     #[serde(skip)]

@@ -94,8 +94,8 @@ fn each_state_is_shown_with_as_many_rows_as_there_is_work() {
                         }
                         state => state.into(),
                     };
-                    // A state is checked all through, apart from the lag at each end. A brief one is
-                    // checked in its middle.
+                    // A state is checked all through, apart from the lag at each end. A brief one
+                    // is checked in its middle.
                     let from_ms =
                         (ms(owed, "t_ms") + LAG_MS).min(ms(owed, "t_ms").midpoint(next_ms));
                     let changes = playback.views.iter().map(|(at_ms, _)| *at_ms);

@@ -41,7 +41,7 @@ fn a_version_1_file_opens_whole_also_as_windows_saves_it() {
                     "runaway": true, "sound": false, "shortest_work_seconds": 30, "muted_projects": ["docs"], "paused": true,
                     "waiting": false, "command": []},
                 "runaway": {"output_mib": 1, "output_mib_per_minute": 2, "wakes_per_minute": 3},
-                "ignore": [{"project": "/home/dev/shop", "command": "npm run dev", "pattern": null, "worktrees": false}],
+                "ignore": [{"project": "/home/dev/shop", "command": "npm run dev", "worktrees": false}],
                 "history": {"days": 7},
                 "codex": {"approvals": false},
                 "machines": [],

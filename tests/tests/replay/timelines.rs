@@ -42,7 +42,7 @@ fn codex() {
 
 #[test]
 fn the_other_agents() {
-    for agent in ["copilot", "qwen", "opencode"] {
+    for agent in trueidle_tests::recording::OTHER_AGENTS {
         for recording in Recording::all_in(agent) {
             pin(agent, &recording.name, &timeline::of(&recording));
         }

@@ -106,8 +106,8 @@ impl Sink<'_> {
                 task,
                 found: Probe::Absent,
             }) => {
-                // An end may leave only one of two twins to match a process. A probe's own answer
-                // changes no rival.
+                // When one of two twins ends, the other may now be matched to a process. An end
+                // that a probe has just found calls for no second probe.
                 news.tasks_changed |= !matches!(event, Event::Task(TaskEvent::LeaderProbed { .. }));
                 news.work_ended = true;
                 // A task's start may be read only after its end.

@@ -10,7 +10,9 @@ use crate::formats::Formats;
 use crate::plugin::PluginSpec;
 
 pub struct AgentSpec {
+    /// The agent's name in the JSON and in commands.
     pub id: AgentId,
+    /// What the person is told of the agent, and what the window may offer for it.
     pub profile: Profile,
     /// The command that starts the agent.
     pub program: &'static str,
@@ -21,7 +23,9 @@ pub struct AgentSpec {
     /// prints a command.
     pub command_line: Option<&'static Resuming>,
     pub commands: CommandSpec,
+    /// The files that `trueidle hooks install` writes, if the agent needs any.
     pub plugin: Option<PluginSpec>,
+    /// How to play the agent's saved files and streams.
     pub formats: Option<Formats>,
 }
 

@@ -35,7 +35,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// carries words.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Request {
+pub(crate) enum HelperRequest {
     /// `owner` is the subagent that started them all.
     StopTasks {
         tasks: Vec<TaskId>,
@@ -49,7 +49,7 @@ pub(crate) enum Request {
     AbortTurn,
 }
 
-impl Request {
+impl HelperRequest {
     pub fn tasks(&self) -> Vec<TaskId> {
         match self {
             Self::StopTasks { tasks, .. } => tasks.clone(),
@@ -60,10 +60,10 @@ impl Request {
 }
 
 #[derive(Serialize, Deserialize)]
-struct HelperRequest {
+struct NumberedRequest {
     /// The request is void after this, since whoever asked has given up.
     by: Time,
-    request: Request,
+    request: HelperRequest,
     /// The helper's own, by which it knows the answer.
     #[serde(default)]
     number: u64,
@@ -97,10 +97,10 @@ pub(crate) struct Helper {
 }
 
 impl Helper {
-    pub async fn ask(self, request: Request) -> HelperReport {
+    pub async fn ask(self, request: HelperRequest) -> HelperReport {
         let tasks = request.tasks();
         let patience = PATIENCE + PATIENCE_PER_TASK * tasks.len().try_into().unwrap_or(u32::MAX);
-        let order = HelperRequest {
+        let order = NumberedRequest {
             by: now() + patience,
             request,
             number: 0,
@@ -181,8 +181,8 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
 }
 
 fn pass_on(call: &Call, number: u64, callers: &Callers) -> HelperReport {
-    let order = match wire::receive::<HelperRequest>(call) {
-        Ok(order) => HelperRequest { number, ..order },
+    let order = match wire::receive::<NumberedRequest>(call) {
+        Ok(order) => NumberedRequest { number, ..order },
         Err(error) => {
             return HelperReport::of_error(format!("that is no request of the plugin's: {error}"));
         }

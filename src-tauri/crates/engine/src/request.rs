@@ -1,8 +1,8 @@
 //! All that can be asked of an engine. The tray, the commands, `top` and other machines send the
 //! same requests.
 //!
-//! To add one, give [`Request`] a variant, and `carry_out` in `engine/dispatch.rs` an arm. If its
-//! answer holds data, also give `read_response` in `machines/remote.rs` an arm.
+//! To add one, give [`Request`] a variant. The compiler then asks for its arms: in `session_mut`
+//! here, in `carry_out` in `engine/dispatch.rs`, and in `read_response` in `machines/remote.rs`.
 
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;

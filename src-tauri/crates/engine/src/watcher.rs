@@ -14,7 +14,7 @@ use trueidle_system::{Handle, allow_many_watches, is_silent};
 /// How often everything is looked at where changes cannot be watched.
 pub(crate) const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
 #[derive(Debug)]
-pub(crate) enum Change {
+pub(crate) enum WatchEvent {
     Path(PathBuf),
     /// If it was a folder, its watch went with it, and so did those of the folders inside.
     PathGone(PathBuf),
@@ -23,7 +23,7 @@ pub(crate) enum Change {
 }
 
 pub(crate) struct Watcher {
-    changes: UnboundedSender<Change>,
+    changes: UnboundedSender<WatchEvent>,
     files: notify::Result<RecommendedWatcher>,
     folders: BTreeSet<PathBuf>,
     exits: BTreeMap<Process, AbortHandle>,
@@ -32,7 +32,7 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(changes: UnboundedSender<Change>) -> Self {
+    pub fn new(changes: UnboundedSender<WatchEvent>) -> Self {
         let sender = changes.clone();
         let report = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if !event.need_rescan() => {
@@ -41,9 +41,9 @@ impl Watcher {
                     EventKind::Remove(_) | EventKind::Modify(notify::event::ModifyKind::Name(_))
                 );
                 let change = if is_gone {
-                    Change::PathGone
+                    WatchEvent::PathGone
                 } else {
-                    Change::Path
+                    WatchEvent::Path
                 };
                 for path in event.paths {
                     _ = sender.send(change(path));
@@ -53,7 +53,7 @@ impl Watcher {
                 if let Err(error) = lost {
                     tracing::warn!("File events may have been lost: {error}");
                 }
-                _ = sender.send(Change::EventsLost);
+                _ = sender.send(WatchEvent::EventsLost);
             }
         };
         allow_many_watches();
@@ -90,7 +90,7 @@ impl Watcher {
             let updated = files.update_paths(Vec::new()).map_err(|error| error.source);
             if let Err(error) = updated.and_then(|()| files.configure(Config::default())) {
                 tracing::warn!("File events may be late: {error}");
-                _ = self.changes.send(Change::EventsLost);
+                _ = self.changes.send(WatchEvent::EventsLost);
             }
         }
     }
@@ -182,8 +182,11 @@ impl Watcher {
                         let exited = exited.inspect_err(|error| {
                             tracing::warn!("Cannot wait for process {}: {error}", process.pid);
                         });
-                        _ = changes
-                            .send(exited.map_or(Change::EventsLost, |()| Change::Exit(process)));
+                        _ =
+                            changes
+                                .send(exited.map_or(WatchEvent::EventsLost, |()| {
+                                    WatchEvent::Exit(process)
+                                }));
                     };
                     self.exits
                         .insert(process, tokio::spawn(report).abort_handle());

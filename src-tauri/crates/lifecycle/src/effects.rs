@@ -41,8 +41,15 @@ pub struct EndedWork {
 /// What was last decided about alerting, kept so that the person can ask why.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Decision {
-    Alert { kind: AlertKind, cause_at: Time },
-    Silence { reason: Silence, at: Time },
+    Alert {
+        kind: AlertKind,
+        cause_at: Time,
+        at: Time,
+    },
+    Silence {
+        reason: Silence,
+        at: Time,
+    },
 }
 
 /// Why a rest gives no alert.

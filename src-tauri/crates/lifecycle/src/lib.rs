@@ -6,12 +6,12 @@
 //!
 //! # How it works
 //!
-//! A session is *busy* while a turn runs, a question is open, a wake is owed or a task *holds* it.
-//! The first sign of any of these opens a stretch of *work*. Each ending within it revises the
-//! *verdict*: the alert that would be right if nothing more happened, or a reason for silence.
-//! Once the session is not busy and has been *quiet* for long enough, it comes to *rest*: the work
-//! closes, and the verdict becomes the alert. How long is enough depends on the evidence, since an
-//! agent looks idle for a moment before each wake.
+//! A session is *busy* while a turn runs, a question is open, a wake is owed, a task *holds* it, or
+//! its agent reports work. The first sign of any of these opens a stretch of *work*. Each ending
+//! within it revises the *verdict*: the alert that would be right if nothing more happened, or a
+//! reason for silence. Once the session is not busy and has been *quiet* for long enough, it comes
+//! to *rest*: the work closes, and the verdict becomes the alert. How long is enough depends on the
+//! evidence, since an agent looks idle for a moment before each wake.
 //!
 //! Sources repeat, lag and contradict each other, so an event may come twice or out of order. A
 //! task's live *leader* process outranks the agent's *record* in its files, and a live *stream*

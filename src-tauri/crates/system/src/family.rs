@@ -27,7 +27,8 @@ pub struct Family {
 enum Writers {
     #[default]
     All,
-    /// The writers that the next gathering finds are daemons.
+    /// None of the present writers: each has left the family, and so is a daemon. The first
+    /// gathering turns this into `StartedSince`.
     NoneYet,
     /// A writer that starts while the family is being ended has only just lost its parent.
     StartedSince(u64),

@@ -236,12 +236,11 @@ fn action_of(timer: Timer) -> Option<&'static str> {
 fn decision(session: &Session, now: Time) -> String {
     match session.last_decision() {
         None => "TrueIdle has found nothing to alert about yet.".into(),
-        Some(Decision::Alert { kind, cause_at }) => {
-            // These alerts are named by the start of the agent or the task, and not by the moment
-            // of the news.
+        Some(Decision::Alert { kind, at, .. }) => {
+            // A later engine finds these when it starts, and cannot know when they first fell due.
             let is_dated = !matches!(kind, AlertKind::Unfinished | AlertKind::Runaway);
             let when = if is_dated {
-                format!(" {}", text::ago(now.since(cause_at)))
+                format!(" {}", text::ago(now.since(at)))
             } else {
                 String::new()
             };
@@ -252,11 +251,15 @@ fn decision(session: &Session, now: Time) -> String {
             )
         }
         Some(Decision::Silence { reason, at }) => {
-            format!(
-                "It became idle {} with no alert, because {}.",
-                text::ago(now.since(at)),
-                cause_of_silence(reason)
-            )
+            let ago = text::ago(now.since(at));
+            let cause = cause_of_silence(reason);
+            match reason {
+                // These silence a question too, and not only a rest.
+                Silence::Nested | Silence::Reset | Silence::Unlisted => {
+                    format!("It gave no alert {ago}, because {cause}.")
+                }
+                _ => format!("It became idle {ago} with no alert, because {cause}."),
+            }
         }
     }
 }

@@ -284,6 +284,7 @@ fn use_by_keyboard_alone(window: &Window) {
     window.await_text("#summary", "3 new");
     assert_eq!(window.texts("#sessions .project")[2], "shop · checkout");
     window.press_to_focus("Down", "Menu for shop · checkout");
+    window.press_to_focus("Down", "Copy this explanation, which holds no private text");
     window.press("Down");
     window.press("Return");
     window.await_text(".ended-task .output", "cart.spec.ts failed");

@@ -48,7 +48,7 @@ fn codex_has_the_same_rows_stops_and_alerts() {
 
 #[test]
 fn the_other_agents_have_the_same_rows_stops_and_alerts() {
-    let all = ["copilot", "qwen", "opencode"]
+    let all = trueidle_tests::recording::OTHER_AGENTS
         .into_iter()
         .flat_map(Recording::all_in);
     // The notes of Qwen Code's plugin name a process by its start in Linux's unit.

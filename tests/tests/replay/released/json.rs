@@ -9,7 +9,7 @@ use trueidle_view::{MachineState, Section, TaskState};
 #[test]
 fn every_session_and_alert_of_the_recordings_has_the_released_fields() {
     let mut pin = JsonPin::default();
-    let others = ["copilot", "qwen", "opencode"]
+    let others = trueidle_tests::recording::OTHER_AGENTS
         .into_iter()
         .flat_map(Recording::all_in);
     for recording in Recording::all("interactive")
@@ -50,14 +50,12 @@ fn every_value_keeps_its_spelling() {
     use SessionState::{Background, Ended, Idle, Scheduled, Unknown, Working};
     use TaskKind::{Monitor, Other, Schedule, Shell, Subagent, Workflow};
 
-    assert_eq!(
-        json!(
-            trueidle_agents::specs()
-                .map(|spec| spec.id)
-                .collect::<Vec<_>>()
-        ),
-        json!(["claude-code", "codex", "copilot", "qwen-code", "opencode"])
-    );
+    let agents: Vec<_> = trueidle_agents::specs()
+        .map(|spec| json!(spec.id))
+        .collect();
+    for released in ["claude-code", "codex", "copilot", "qwen-code", "opencode"] {
+        assert!(agents.contains(&json!(released)), "{released}");
+    }
     assert_eq!(
         json!([
             Section::NeedsYou,

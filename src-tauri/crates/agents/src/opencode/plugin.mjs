@@ -76,7 +76,7 @@ const whole = (text) => (text.length > LONGEST_REPLY ? `${text.slice(0, LONGEST_
 const line = (note) => `${JSON.stringify({ timestamp: new Date().toISOString(), ...note })}\n`;
 
 /** @type {(root: Session) => boolean} */
-const isAtRest = (root) => [...host.sessions.values()].every((it) => rootOf(it) !== root || !(it.isBusy || it.hasRow));
+const isAtRest = (root) => [...host.sessions.values()].every((session) => rootOf(session) !== root || !(session.isBusy || session.hasRow));
 
 /** @type {(session: Session, says: string, facts?: object) => void} */
 function note(session, says, facts = {}) {
@@ -226,7 +226,7 @@ function close(session, id, failed = true) {
 function called(session, { callID: id, tool, state: { status, input, metadata } }) {
   if (status === "running" && !session.open.has(id) && session.isBusy) {
     session.open.add(id);
-    const subject = ["command", "filePath", "pattern", "url", "query", "description"].map((it) => input?.[it]).find(Boolean);
+    const subject = ["command", "filePath", "pattern", "url", "query", "description"].map((field) => input?.[field]).find(Boolean);
     note(session, "called", { id, tool, text: short(subject) });
   }
   const child = tool === "task" && status === "running" && host.sessions.get(metadata?.sessionId);

@@ -9,7 +9,7 @@ use trueidle_lifecycle::{Process, Session};
 use crate::error::ActionError;
 use crate::helper::Helper;
 use crate::observe::Sessions;
-use crate::stream::control::{self, Request};
+use crate::stream::control::{self, WrapperRequest};
 use crate::threads::on_a_thread;
 
 pub(super) fn helper_of(sessions: &Sessions, agent: Process) -> Option<Helper> {
@@ -33,7 +33,10 @@ pub(super) async fn ask_agent(request: Box<dyn Ask>) -> Result<(), ActionError> 
         .map_err(ActionError::Refused)
 }
 
-pub(super) async fn ask_wrapper(socket: PathBuf, request: Request) -> Result<(), ActionError> {
+pub(super) async fn ask_wrapper(
+    socket: PathBuf,
+    request: WrapperRequest,
+) -> Result<(), ActionError> {
     control::ask(socket, request)
         .await
         .map_err(ActionError::Refused)

@@ -11,7 +11,7 @@ use super::asking::{ask_agent, helper_of};
 use super::kill_set::{KillSet, unless_any_survive};
 use super::safety::Planner;
 use crate::error::ActionError;
-use crate::helper::{Helper, Request};
+use crate::helper::{Helper, HelperRequest};
 use crate::observe::Sessions;
 
 /// An Interrupt that is ready to be carried out.
@@ -77,7 +77,7 @@ impl Interrupt {
         } = self;
         let survivors = match route {
             Route::Helper(helper) => {
-                let report = helper.ask(Request::AbortTurn).await;
+                let report = helper.ask(HelperRequest::AbortTurn).await;
                 if let Some(reason) = report.error {
                     log.record(Event::Person(PersonEvent::InterruptFailed));
                     return Err(ActionError::Refused(reason));

@@ -26,12 +26,12 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(5);
 #[derive(Debug)]
 pub(super) struct KillSet {
     pub family: Family,
-    suspects: Vec<Suspects>,
+    lookalike_families: Vec<LookalikeFamilies>,
 }
 
 /// Families that run one command, of which `count` are the target's.
 #[derive(Debug)]
-struct Suspects {
+struct LookalikeFamilies {
     families: Vec<(Process, Family)>,
     count: usize,
 }
@@ -44,8 +44,8 @@ impl KillSet {
         lookalikes: Vec<Lookalikes>,
     ) -> Result<Self, ActionError> {
         let with_family = |leader| Ok((leader, planner.safe_family(Family::of([leader]), target)?));
-        let suspects = lookalikes.into_iter().map(|Lookalikes { leaders, count }| {
-            Ok(Suspects {
+        let lookalike_families = lookalikes.into_iter().map(|Lookalikes { leaders, count }| {
+            Ok(LookalikeFamilies {
                 families: leaders
                     .into_iter()
                     .map(with_family)
@@ -55,7 +55,7 @@ impl KillSet {
         });
         Ok(Self {
             family,
-            suspects: suspects.collect::<Result<_, ActionError>>()?,
+            lookalike_families: lookalike_families.collect::<Result<_, ActionError>>()?,
         })
     }
 
@@ -68,8 +68,8 @@ impl KillSet {
     pub async fn end_after_the_agent(self) -> io::Result<Vec<Survivor>> {
         let asked_at = Instant::now();
         let mut families = vec![self.family];
-        for suspects in self.suspects {
-            families.extend(suspects.ended_by_the_agent(asked_at).await);
+        for lookalike_families in self.lookalike_families {
+            families.extend(lookalike_families.ended_by_the_agent(asked_at).await);
         }
         _ = timeout(
             AGENTS_TURN.saturating_sub(asked_at.elapsed()),
@@ -84,7 +84,7 @@ impl KillSet {
     }
 }
 
-impl Suspects {
+impl LookalikeFamilies {
     /// A leader that goes late, or beside too many others, may have ended by itself, and what it
     /// leaves is not ours to end.
     async fn ended_by_the_agent(mut self, asked_at: Instant) -> Vec<Family> {

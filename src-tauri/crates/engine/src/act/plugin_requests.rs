@@ -7,7 +7,7 @@ use trueidle_agents::live_agent;
 use trueidle_lifecycle::{Session, Task, TaskId, TaskKind};
 
 use super::asking::helper_of;
-use crate::helper::{Helper, Request};
+use crate::helper::{Helper, HelperRequest};
 use crate::observe::Sessions;
 
 /// Whether the plugin stopped each task that it was asked to, and if not, why.
@@ -15,9 +15,9 @@ pub(super) type Answers = BTreeMap<TaskId, Result<(), String>>;
 
 #[derive(Debug, Default)]
 pub(super) struct PluginRequests {
-    requests: Vec<(Helper, Request)>,
+    requests: Vec<(Helper, HelperRequest)>,
     /// The tasks that go with a subagent, and that subagent.
-    followers: Vec<(TaskId, TaskId)>,
+    owned_tasks: Vec<(TaskId, TaskId)>,
 }
 
 /// What ends with a subagent, at any depth.
@@ -56,7 +56,7 @@ impl PluginRequests {
                 .last();
             match (&task.facts.schedule, topmost) {
                 (Some(schedule), _) => {
-                    let request = Request::DeleteSchedule {
+                    let request = HelperRequest::DeleteSchedule {
                         task: id,
                         wakeup: schedule.wakeup,
                     };
@@ -64,7 +64,7 @@ impl PluginRequests {
                         .requests
                         .extend(helper_of(sessions, runner).map(|helper| (helper, request)));
                 }
-                (None, Some(subagent)) => planned.followers.push((id, subagent.clone())),
+                (None, Some(subagent)) => planned.owned_tasks.push((id, subagent.clone())),
                 (None, None) => groups
                     .entry((runner, task.facts.parent.clone()))
                     .or_default()
@@ -75,7 +75,7 @@ impl PluginRequests {
             let are_all_its_work = owner.as_ref().is_some_and(|owner| {
                 work_under(session, owner).all(|work| targets.contains(&work.facts.id))
             });
-            let request = Request::StopTasks {
+            let request = HelperRequest::StopTasks {
                 tasks,
                 owner,
                 are_all_its_work,
@@ -99,14 +99,14 @@ impl PluginRequests {
             .into_iter()
             .flatten()
             .collect();
-        for (task, subagent) in self.followers {
+        for (task, subagent) in self.owned_tasks {
             answers.extend(answers.get(&subagent).cloned().map(|answer| (task, answer)));
         }
         answers
     }
 }
 
-async fn answers_to(helper: Helper, request: Request) -> Answers {
+async fn answers_to(helper: Helper, request: HelperRequest) -> Answers {
     let tasks = request.tasks();
     let report = helper.ask(request).await;
     let answer = |task: TaskId| {

@@ -19,7 +19,7 @@ use crate::Places;
 use crate::act::launch::Launch;
 use crate::error::ActionError;
 use crate::observe::Sessions;
-use crate::stream::control::Request;
+use crate::stream::control::WrapperRequest;
 use crate::threads::on_a_thread;
 
 const AGENT_GRACE: Duration = Duration::from_secs(5);
@@ -125,7 +125,7 @@ impl Reset {
             // Asked through its wrapper, the agent exits in a way that its host takes for a normal
             // end.
             if let (Some(handle), Some(socket)) = (Handle::pin(agent)?, self.wrapper) {
-                match ask_wrapper(socket, Request::Reset).await {
+                match ask_wrapper(socket, WrapperRequest::Reset).await {
                     // Signals follow, however the wait ends.
                     Ok(()) => _ = tokio::time::timeout(AGENT_GRACE, handle.exited()).await,
                     Err(error) => self.log.log_failed_request("Reset", &error),

@@ -24,7 +24,7 @@ pub struct Stop {
     plugin_requests: PluginRequests,
     batch: StopBatch,
     /// What the plugin ends along with a subagent.
-    under: Option<StopBatch>,
+    subagents_work: Option<StopBatch>,
 }
 
 /// The Stops of all of a session's tasks, and the reasons for those that have none.
@@ -68,7 +68,11 @@ fn batch_of_twins(
 ) -> Result<StopBatch, ActionError> {
     let mut batch = plan_batch(Target::Twins(session, twins[0]), twins, true, planner)?;
     if batch.kill_set.family.members().next().is_none() {
-        batch.has_leader = batch.ask.is_none() && require_stoppable(session, twins[0], planner)?;
+        batch.has_leader = false;
+        if batch.ask.is_none() {
+            require_stoppable(session, twins[0], planner)?;
+            batch.has_leader = has_known_processes(session, twins[0]);
+        }
     }
     Ok(batch)
 }
@@ -98,18 +102,17 @@ fn plan_batch(
     })
 }
 
-/// Returns whether its processes are known.
-fn require_stoppable(
-    session: &Session,
-    task: &Task,
-    planner: &Planner,
-) -> Result<bool, ActionError> {
+fn require_stoppable(session: &Session, task: &Task, planner: &Planner) -> Result<(), ActionError> {
     if let Some(reason) = stoppable::why_not(session, task) {
         return Err(ActionError::Refused(reason));
     }
-    require_unprotected(session, task, planner)?;
+    require_unprotected(session, task, planner)
+}
+
+/// Whether signals alone can stop the task. A leader that is known to have gone counts too.
+fn has_known_processes(session: &Session, task: &Task) -> bool {
     let has_leader = !Target::Task(session, task).leaders().is_empty();
-    Ok(has_leader || (task.facts.kind.has_process() && task.leader == Leader::Gone))
+    has_leader || (task.facts.kind.has_process() && task.leader == Leader::Gone)
 }
 
 fn require_unprotected(
@@ -124,11 +127,12 @@ impl Stop {
     pub fn plan(sessions: &Sessions, target: &TaskRef) -> Result<Self, ActionError> {
         let (session, task) = sessions.task(target)?;
         let planner = Planner::new(sessions)?;
-        let has_leader = require_stoppable(session, task, &planner)?;
-        let under: Vec<_> = work_under(session, &task.facts.id)
+        require_stoppable(session, task, &planner)?;
+        let has_leader = has_known_processes(session, task);
+        let subagents_work: Vec<_> = work_under(session, &task.facts.id)
             .filter(|_| session.helper().is_some())
             .collect();
-        under
+        subagents_work
             .iter()
             .try_for_each(|task| require_unprotected(session, task, &planner))?;
         Ok(Self {
@@ -136,11 +140,11 @@ impl Stop {
             plugin_requests: PluginRequests::plan(
                 sessions,
                 session,
-                &[&[task], &under[..]].concat(),
+                &[&[task], &subagents_work[..]].concat(),
             ),
             batch: plan_batch(Target::Task(session, task), &[task], has_leader, &planner)?,
-            under: (!under.is_empty())
-                .then(|| batch_together(session, &under, &planner))
+            subagents_work: (!subagents_work.is_empty())
+                .then(|| batch_together(session, &subagents_work, &planner))
                 .transpose()?,
         })
     }
@@ -149,15 +153,15 @@ impl Stop {
     pub async fn carry_out(self) -> Result<(), ActionError> {
         self.batch.announce();
         let answers = self.plugin_requests.make().await;
-        let under = self
-            .under
+        let subagents_work = self
+            .subagents_work
             .filter(|_| matches!(answers.get(&self.task), Some(Ok(()))));
-        if let Some(batch) = &under {
+        if let Some(batch) = &subagents_work {
             batch.announce();
         }
         let mut outcomes = self.batch.carry_out(&answers).await;
-        if let Some(under) = under {
-            outcomes.extend(under.carry_out(&answers).await);
+        if let Some(subagents_work) = subagents_work {
+            outcomes.extend(subagents_work.carry_out(&answers).await);
         }
         outcomes.into_iter().try_for_each(|(_, outcome)| outcome)
     }
@@ -179,7 +183,7 @@ impl StopAll {
             batches: Vec::new(),
             failures: Vec::new(),
         };
-        let mut led = Vec::new();
+        let mut with_leaders = Vec::new();
         let mut twins = BTreeMap::<_, Vec<_>>::new();
         let is_covered = |task: &&Task| match &task.facts.schedule {
             Some(schedule) => {
@@ -189,19 +193,23 @@ impl StopAll {
         };
         for task in session.tasks().filter(is_covered) {
             match require_stoppable(session, task, &planner) {
-                Ok(true) => led.push(task),
+                Ok(()) if has_known_processes(session, task) => with_leaders.push(task),
+                // A task that cannot be told from its twins has no Stop of its own, but goes with them.
                 _ if matches!(task.leader, Leader::Unclear(_)) => {
                     twins.entry(&task.facts.command).or_default().push(task)
                 }
-                Ok(false) => all.add(
+                Ok(()) => all.add(
                     plan_batch(Target::Task(session, task), &[task], false, &planner),
                     &[task],
                 ),
                 Err(error) => all.add(Err(error), &[task]),
             }
         }
-        if !led.is_empty() {
-            all.add(batch_together(session, &led, &planner), &led);
+        if !with_leaders.is_empty() {
+            all.add(
+                batch_together(session, &with_leaders, &planner),
+                &with_leaders,
+            );
         }
         for twins in twins.values() {
             all.add(batch_of_twins(session, twins, &planner), twins);

@@ -13,7 +13,7 @@ use super::asking::{ask_agent, ask_wrapper};
 use super::kill_set::{KillSet, unless_any_survive};
 use super::plugin_requests::Answers;
 use crate::error::ActionError;
-use crate::stream::control::Request;
+use crate::stream::control::WrapperRequest;
 
 /// Tasks whose processes are ended together, since each look for them reads the whole process
 /// table.
@@ -119,7 +119,8 @@ impl StopBatch {
         match (self.ask.take(), &self.wrapper, refusal) {
             (Some(request), ..) => ask_agent(request).await,
             (None, Some(socket), _) => {
-                let asks = pending.map(|id| ask_wrapper(socket.clone(), Request::Stop(id.clone())));
+                let asks =
+                    pending.map(|id| ask_wrapper(socket.clone(), WrapperRequest::Stop(id.clone())));
                 asks.collect::<JoinSet<_>>()
                     .join_all()
                     .await

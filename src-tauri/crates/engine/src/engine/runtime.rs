@@ -14,7 +14,7 @@ use trueidle_view::{Alert, Snapshot};
 
 use crate::machines::Links;
 use crate::observe::Role;
-use crate::watcher::{Change, POLL_INTERVAL, Watcher};
+use crate::watcher::{POLL_INTERVAL, WatchEvent, Watcher};
 use crate::{Observer, Places, now, plugin};
 
 /// Timers do not run while the machine sleeps, so a long one is checked against the clock this
@@ -36,7 +36,7 @@ pub enum Update {
 
 /// Something to run on the engine's task.
 pub(crate) type Job = Box<dyn FnOnce(&mut Observer) + Send>;
-type Changes = mpsc::UnboundedReceiver<Change>;
+type WatchEvents = mpsc::UnboundedReceiver<WatchEvent>;
 
 /// An adapter's thread rings it when it has news.
 #[derive(Default)]
@@ -144,10 +144,10 @@ pub fn try_watching(places: Places) -> Result<usize, String> {
 }
 
 fn take_in(
-    mut batch: Vec<Change>,
+    mut batch: Vec<WatchEvent>,
     observer: &mut Observer,
     watcher: &mut Watcher,
-    changes: &mut Changes,
+    changes: &mut WatchEvents,
 ) {
     batch.extend(std::iter::from_fn(|| changes.try_recv().ok()));
     let mut paths = BTreeSet::new();
@@ -155,14 +155,14 @@ fn take_in(
     let mut events_lost = false;
     for change in batch {
         match change {
-            Change::Path(path) => _ = paths.insert(path),
-            Change::PathGone(path) => {
+            WatchEvent::Path(path) => _ = paths.insert(path),
+            WatchEvent::PathGone(path) => {
                 // The folder may be back already, with changes that no watch has seen.
                 events_lost |= watcher.forget(&path);
                 paths.insert(path);
             }
-            Change::Exit(process) => exits.push(process),
-            Change::EventsLost => {
+            WatchEvent::Exit(process) => exits.push(process),
+            WatchEvent::EventsLost => {
                 // A lost event may have said that a folder was swapped.
                 watcher.forget_all();
                 events_lost = true;
@@ -182,7 +182,7 @@ fn take_in(
 
 /// Returns the time up to which timers may run. None may fire ahead of news that is already
 /// waiting.
-fn catch_up(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) -> Time {
+fn catch_up(observer: &mut Observer, watcher: &mut Watcher, changes: &mut WatchEvents) -> Time {
     let mut time = now();
     // The second pass is for a suspension in the middle of the first.
     for _ in 0..2 {
@@ -206,7 +206,7 @@ fn catch_up(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Change
 }
 
 /// Brings the watches in line with what was read, which can itself turn up more to read.
-fn settle(observer: &mut Observer, watcher: &mut Watcher, changes: &mut Changes) -> Vec<Alert> {
+fn settle(observer: &mut Observer, watcher: &mut Watcher, changes: &mut WatchEvents) -> Vec<Alert> {
     let mut alerts = Vec::new();
     loop {
         while let Some(folders) = observer.folders() {

@@ -138,7 +138,16 @@ impl Remote {
             }
             Request::Recap(_) => Response::Recap(Option::deserialize(answer)?),
             Request::SubagentDetails(_) => Response::SubagentDetails(Option::deserialize(answer)?),
-            _ => Response::Done,
+            Request::Stop(_)
+            | Request::Interrupt(_)
+            | Request::MarkSeen(_)
+            | Request::InstallPluginFor(_) => Response::Done,
+            // These are never sent through `Client::send`.
+            Request::CheckReset(_)
+            | Request::MarkAllSeen
+            | Request::GoToTerminal { .. }
+            | Request::CheckTerminal(_)
+            | Request::RestsSince(_) => Response::Done,
         })
     }
 

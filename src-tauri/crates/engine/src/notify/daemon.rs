@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use zbus::zvariant::Value;
 
+use super::notice::Sound;
 use super::{APP_NAME, Notice};
 
 /// The name of `packaging/trueidle.desktop`.
@@ -74,14 +75,8 @@ impl Daemon {
 
     fn hints(&self, notice: &Notice) -> HashMap<&'static str, Value<'static>> {
         let mut hints = HashMap::from([match notice.sound {
-            Some(is_good) => (
-                "sound-name",
-                Value::from(if is_good {
-                    "complete"
-                } else {
-                    "dialog-warning"
-                }),
-            ),
+            Some(Sound::Done) => ("sound-name", Value::from("complete")),
+            Some(Sound::Warning) => ("sound-name", Value::from("dialog-warning")),
             None => ("suppress-sound", Value::from(true)),
         }]);
         // Plasma keeps a history only of a launcher's notifications, and GNOME gives only those a

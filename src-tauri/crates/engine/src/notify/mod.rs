@@ -35,6 +35,7 @@ use trueidle_view::{Alert, Snapshot, text};
 
 use crate::backoff::Backoff;
 use crate::focus::idle_time_at;
+use crate::notify::notice::Sound;
 use crate::threads::lock;
 use crate::{Notifications, Places, SettingsFile, now};
 
@@ -133,7 +134,10 @@ impl Notifier {
                     .unwrap_or_default(),
                 BODY_CHARACTERS,
             ),
-            sound: settings.sound.then_some(alert.kind == AlertKind::Done),
+            sound: settings.sound.then_some(match alert.kind {
+                AlertKind::Done => Sound::Done,
+                _ => Sound::Warning,
+            }),
             buttons,
             waits: true,
             icon: self.icon(),
@@ -143,6 +147,7 @@ impl Notifier {
         let ring = || self.has_a_terminal && terminal::ring(&notice).is_ok();
         let is_elsewhere = terminal::is_away_from_the_desktop();
         let has_rung = !is_needless && is_elsewhere && ring();
+        // A needless alert is claimed too, with no banner, so that no other process shows it.
         let sent = Claim::new(&self.places.runtime, name.clone()).send_once(|| {
             if is_needless {
                 Ok(None)
@@ -154,8 +159,8 @@ impl Notifier {
         let outcome = match &sent {
             // Another process has sent it, and says what came of that.
             Ok(None) => None,
-            Ok(Some(Some(_))) => Some(Outcome::Shown),
-            Ok(Some(None)) => Some(Outcome::PersonWasThere),
+            Ok(Some(_)) if is_needless => Some(Outcome::PersonWasThere),
+            Ok(Some(_)) => Some(Outcome::Shown),
             Err(_) if has_rung => Some(Outcome::RangInATerminal),
             Err(_) if has_only_a_command => Some(Outcome::GivenToTheCommand),
             Err(_) => Some(Outcome::Failed),
@@ -245,7 +250,13 @@ impl Notifier {
         let notice = Notice {
             summary: TEST_HEADLINE.into(),
             body: TEST_TEXT.into(),
-            sound: self.settings.load().0.notifications.sound.then_some(true),
+            sound: self
+                .settings
+                .load()
+                .0
+                .notifications
+                .sound
+                .then_some(Sound::Done),
             buttons: &[],
             waits: false,
             icon: self.icon(),

@@ -3,7 +3,7 @@
 
 use notify_rust::{Notification, NotificationHandle, NotificationResponse, Timeout};
 
-use super::notice::{APP_NAME, Notice, Press, SHOW_LIST};
+use super::notice::{APP_NAME, Notice, Press, SHOW_LIST, Sound};
 
 const APP_ID: &str = "app.trueidle.tray";
 
@@ -68,7 +68,8 @@ pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
     }
     match notice.sound {
         Some(_) if cfg!(windows) => _ = notification.sound_name("Default"),
-        Some(is_good) => _ = notification.sound_name(if is_good { "Glass" } else { "Basso" }),
+        Some(Sound::Done) => _ = notification.sound_name("Glass"),
+        Some(Sound::Warning) => _ = notification.sound_name("Basso"),
         None => {}
     }
     for [id, label] in notice.buttons {

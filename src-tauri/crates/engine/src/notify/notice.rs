@@ -44,8 +44,7 @@ pub(super) struct Notice {
     pub summary: String,
     /// Plain text.
     pub body: String,
-    /// `None` is silence, and `Some` says whether the news is good.
-    pub sound: Option<bool>,
+    pub sound: Option<Sound>,
     /// If it has any, its sender waits for them.
     pub buttons: Buttons,
     /// The notification stays until the person is back.
@@ -53,4 +52,10 @@ pub(super) struct Notice {
     /// A path, since the icon may be in no theme.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub icon: String,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Sound {
+    Done,
+    Warning,
 }

@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Request {
+pub(crate) enum WrapperRequest {
     Stop(TaskId),
     Reset,
 }
@@ -29,7 +29,7 @@ type Reply = Result<(), String>;
 pub(super) fn serve(
     path: &Path,
     input: Input,
-    note: impl Fn(&Request) + Clone + Send + 'static,
+    note: impl Fn(&WrapperRequest) + Clone + Send + 'static,
     is_running: impl Fn(&TaskId) -> bool + Clone + Send + 'static,
 ) -> io::Result<()> {
     let calls = socket::listen(path)?;
@@ -51,9 +51,9 @@ pub(super) fn serve(
     Ok(())
 }
 
-fn obey(request: &Request, input: &Input, is_running: impl Fn(&TaskId) -> bool) -> Reply {
+fn obey(request: &WrapperRequest, input: &Input, is_running: impl Fn(&TaskId) -> bool) -> Reply {
     let closed = |_| "the host has closed the agent's input".to_owned();
-    let Request::Stop(task) = request else {
+    let WrapperRequest::Stop(task) = request else {
         return input.request(input.protocol().end_session).map_err(closed);
     };
     input
@@ -71,7 +71,7 @@ fn obey(request: &Request, input: &Input, is_running: impl Fn(&TaskId) -> bool) 
 }
 
 /// Returns once the wrapper has answered, or has had its time.
-pub(crate) async fn ask(path: PathBuf, request: Request) -> Reply {
+pub(crate) async fn ask(path: PathBuf, request: WrapperRequest) -> Reply {
     let reply = wire::exchange(path, request, PATIENCE + Duration::from_millis(500)).await;
     reply.unwrap_or_else(|error| Err(format!("its wrapper does not answer: {error}")))
 }

@@ -17,7 +17,7 @@ use trueidle_system::lines::Line;
 use super::recorder::CHUNK;
 use super::{Recorder, Subject, Surroundings};
 use crate::Places;
-use crate::watcher::{Change, Watcher};
+use crate::watcher::{WatchEvent, Watcher};
 
 /// `-` is standard input, which is passed through. A pipe is followed to its end, and a file until
 /// its agent is known to have exited or we are interrupted.
@@ -108,7 +108,7 @@ async fn tail(path: &Path, recorder: &Recorder) -> anyhow::Result<()> {
             .map_or(std::time::Duration::MAX, |_| crate::watcher::POLL_INTERVAL);
         let change = tokio::time::timeout(wait, changes.recv()).await;
         read(&mut |line| recorder.hear_agent(line))?;
-        if matches!(change, Ok(Some(Change::Exit(_)))) {
+        if matches!(change, Ok(Some(WatchEvent::Exit(_)))) {
             return Ok(());
         }
     }

@@ -17,7 +17,7 @@ use trueidle_system::{ProcessTable, SystemTable, Tail};
 use trueidle_view::{Alert, News};
 
 use super::Input;
-use super::control::{self, Request};
+use super::control::{self, WrapperRequest};
 use crate::places::every_agent;
 use crate::store::journal::{Journal, StreamWriter, record};
 use crate::threads::lock;
@@ -180,11 +180,11 @@ impl Recorder {
         self.inspect(is_running) == Some(true)
     }
 
-    fn note_request(&self, request: &Request) {
+    fn note_request(&self, request: &WrapperRequest) {
         lock(&self.0).was_intervened_in = true;
         self.record(match request {
-            Request::Stop(task) => Event::Person(PersonEvent::StopRequested(task.clone())),
-            Request::Reset => Event::Person(PersonEvent::ResetRequested),
+            WrapperRequest::Stop(task) => Event::Person(PersonEvent::StopRequested(task.clone())),
+            WrapperRequest::Reset => Event::Person(PersonEvent::ResetRequested),
         });
     }
 

@@ -11,9 +11,9 @@ use crate::{
 
 /// What an event means for the timers.
 #[derive(PartialEq)]
-enum Change {
+enum Significance {
     /// Something has happened, so every wait starts again.
-    News,
+    SignOfLife,
     /// The event only adds to what is known.
     Detail,
 }
@@ -27,7 +27,7 @@ pub(crate) fn apply(session: &mut Session, observation: Observation, seen: Time)
         tracing::debug!(session = %session.key, "event {subject}.{kind} is outranked, or known already");
         return;
     };
-    let change = match event {
+    let significance = match event {
         Event::Session(event) => apply_to_session(session, event, source, at, seen),
         Event::Turn(event) => apply_to_turn(session, event, at),
         Event::Call(event) => apply_to_call(session, event, source, at),
@@ -35,7 +35,7 @@ pub(crate) fn apply(session: &mut Session, observation: Observation, seen: Time)
         Event::Wake(event) => apply_to_wake(session, event, at, seen),
         Event::Person(event) => apply_of_person(session, event, source, at),
     };
-    if change == Change::News {
+    if significance == Significance::SignOfLife {
         exit::regain_track(session, source);
         session.quiet_since = session.quiet_since.max(seen);
         if !session.is_asking() {
@@ -51,14 +51,14 @@ fn apply_to_session(
     source: Source,
     at: Time,
     seen: Time,
-) -> Change {
-    let change = match event {
+) -> Significance {
+    let significance = match event {
         SessionEvent::ActivityChanged(_)
         | SessionEvent::ActivityLost
         | SessionEvent::ExitBegan
         | SessionEvent::Exited
-        | SessionEvent::Abandoned(_) => Change::News,
-        _ => Change::Detail,
+        | SessionEvent::Abandoned(_) => Significance::SignOfLife,
+        _ => Significance::Detail,
     };
     match event {
         SessionEvent::Identified(identity) => {
@@ -100,7 +100,7 @@ fn apply_to_session(
         }
         SessionEvent::HelperAbsent(reason) => session.no_plugin_reason = Some(reason),
     }
-    change
+    significance
 }
 
 fn change_activity(session: &mut Session, activity: Activity, source: Source, at: Time) {
@@ -120,7 +120,7 @@ fn change_activity(session: &mut Session, activity: Activity, source: Source, at
     }
 }
 
-fn apply_to_turn(session: &mut Session, event: TurnEvent, at: Time) -> Change {
+fn apply_to_turn(session: &mut Session, event: TurnEvent, at: Time) -> Significance {
     match event {
         TurnEvent::Started(cause) => turns::begin(session, &cause, at),
         TurnEvent::ModelSpoke { text, closing } => turns::take_output(session, text, closing, at),
@@ -128,10 +128,15 @@ fn apply_to_turn(session: &mut Session, event: TurnEvent, at: Time) -> Change {
             turns::end(session, &outcome, at, outcome == Outcome::Completed)
         }
     }
-    Change::News
+    Significance::SignOfLife
 }
 
-fn apply_to_call(session: &mut Session, event: CallEvent, source: Source, at: Time) -> Change {
+fn apply_to_call(
+    session: &mut Session,
+    event: CallEvent,
+    source: Source,
+    at: Time,
+) -> Significance {
     match event {
         CallEvent::Opened { id, summary, asks } => {
             session.calls.open(
@@ -176,14 +181,19 @@ fn apply_to_call(session: &mut Session, event: CallEvent, source: Source, at: Ti
                     is_a_subagents: task.is_some(),
                 },
             );
-            return Change::Detail;
+            return Significance::Detail;
         }
         CallEvent::Closed { id } => session.calls.close(&id),
     }
-    Change::News
+    Significance::SignOfLife
 }
 
-fn apply_to_task(session: &mut Session, event: TaskEvent, source: Source, at: Time) -> Change {
+fn apply_to_task(
+    session: &mut Session,
+    event: TaskEvent,
+    source: Source,
+    at: Time,
+) -> Significance {
     let roster = &mut session.roster;
     match event {
         TaskEvent::Described(facts) => roster.entry(&facts.id, at).learn(facts),
@@ -208,7 +218,7 @@ fn apply_to_task(session: &mut Session, event: TaskEvent, source: Source, at: Ti
             tool_calls,
         } => {
             roster.entry(&task, at).progress(last_tool, tool_calls);
-            return Change::News;
+            return Significance::SignOfLife;
         }
 
         // Each of these can make a task hold the session, or let go of it.
@@ -277,16 +287,16 @@ fn apply_to_task(session: &mut Session, event: TaskEvent, source: Source, at: Ti
             return change_tasks(session, |session| session.roster.cancel_wakeups(at));
         }
     }
-    Change::Detail
+    Significance::Detail
 }
 
-fn change_tasks(session: &mut Session, change: impl FnOnce(&mut Session)) -> Change {
+fn change_tasks(session: &mut Session, change: impl FnOnce(&mut Session)) -> Significance {
     person::noticing_vanished_tasks(session, change);
     tasks::begin_work_if_held(session);
-    Change::News
+    Significance::SignOfLife
 }
 
-fn apply_to_wake(session: &mut Session, event: WakeEvent, at: Time, seen: Time) -> Change {
+fn apply_to_wake(session: &mut Session, event: WakeEvent, at: Time, seen: Time) -> Significance {
     match event {
         WakeEvent::Queued { task } => wakes::queue(session, task, at),
         WakeEvent::Expected { task, by, is_sure } => session.wakes.expect(task, by, is_sure),
@@ -298,17 +308,22 @@ fn apply_to_wake(session: &mut Session, event: WakeEvent, at: Time, seen: Time) 
         WakeEvent::Withdrawn => wakes::withdraw(session),
         WakeEvent::Counted(task) => {
             session.roster.count_wake(&task, at);
-            return Change::Detail;
+            return Significance::Detail;
         }
     }
-    Change::News
+    Significance::SignOfLife
 }
 
-fn apply_of_person(session: &mut Session, event: PersonEvent, source: Source, at: Time) -> Change {
+fn apply_of_person(
+    session: &mut Session,
+    event: PersonEvent,
+    source: Source,
+    at: Time,
+) -> Significance {
     match event {
         PersonEvent::Attended => {
             session.person.attended_at = Some(session.person.attended_at.unwrap_or(at).max(at));
-            return Change::Detail;
+            return Significance::Detail;
         }
         PersonEvent::StopRequested(task) => person::request_stop(session, &task, source, at),
         PersonEvent::StopFinished {
@@ -333,5 +348,5 @@ fn apply_of_person(session: &mut Session, event: PersonEvent, source: Source, at
             });
         }
     }
-    Change::News
+    Significance::SignOfLife
 }

@@ -115,6 +115,11 @@ pub(super) fn latest_request_since(session: &Session, since: Time) -> Option<Tim
 }
 
 /// A Stop wakes the model, and the rest after that turn is no news to the person who clicked.
+///
+/// Say that the person stops a server at 10:00, and the model replies "The server was stopped."
+/// That rest is silent. It would alert if, since 10:00, the person had typed, another task had
+/// started or ended by itself, or the model had answered news of other work. Below, `asked_at` is
+/// the latest request, and `since` is the time from which the requests must explain everything.
 pub(super) fn caused_rest(session: &Session, work: Work) -> bool {
     let Some(asked_at) = requests(session).max() else {
         return false;

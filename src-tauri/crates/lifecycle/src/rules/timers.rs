@@ -27,21 +27,32 @@ const MOST_TIMERS: usize = 64;
 pub enum Timer {
     /// A schedule runs out, or a Stop that reports nothing is given up.
     Expire,
+    /// Decides whether the agent left work unfinished when it exited.
     JudgeExit,
     AnnounceQuestion,
     AnnounceRunaway,
     RemindOfQuestion,
+    /// A reply has gone unanswered behind running work, and may now need the person.
     LetReplyStand,
     RemindOfReply,
+    /// Closes a turn whose end was never recorded.
     GiveUpTurn,
+    /// The agent took up a wake, and began no turn for it.
     CancelWake,
+    /// Forgets the wakes that the agent has passed over for later ones.
     DropSkippedWakes,
+    /// Forgets the wakes that were never sure to come.
     DropDoubtfulWakes,
+    /// Ends the rows of subagents that the agent no longer reports.
     DropSubagents,
+    /// Lists work that the agent reports and that no record explains.
     ShowUnnamedRow,
     HideUnnamedRow,
+    /// A wake is owed, and the agent has not woken.
     Stall,
+    /// True idle.
     EndWork,
+    /// A session whose process cannot be seen has been silent for too long.
     LoseTrack,
 }
 
@@ -58,87 +69,81 @@ pub fn next_timer(session: &Session) -> Option<(Time, Timer)> {
     }
     let reminder =
         waiting::reminder_of_question_at(session).map(|due| (due, Timer::RemindOfQuestion));
-    let after_quiet =
-        waits_for_quiet(session).map(|(wait, timer)| (session.quiet_since + wait, timer));
+    let after_quiet = waits_for_quiet(session)
+        .into_iter()
+        .map(|(wait, timer)| (session.quiet_since + wait, timer));
     after_quiet
         .chain(expiry)
         .chain(reminder)
         .min_by_key(|(due, _)| *due)
 }
 
-/// The timers that are set, each with the quiet that it needs.
-fn waits_for_quiet(session: &Session) -> impl Iterator<Item = (Duration, Timer)> {
-    let is_masked = session.activity() == Some(Activity::Masked);
-    let in_turn = session.turns.open.is_some();
-    let has_replied = in_turn && !session.is_mid_turn();
-    let has_left_its_turn = (in_turn && session.reports_rest()) || (has_replied && is_masked);
-    let free_to_wake =
-        !in_turn && (session.reports_rest() || is_masked || session.activity.is_none());
-    let expected_by = session.wakes.expected().map(|(_, by)| by).max();
-    let until_expected = expected_by.map_or(Duration::ZERO, |by| by.since(session.quiet_since));
-    let has_doubtful_wakes = free_to_wake && wakes::doubtful(session).next().is_some();
-    let fails_to_wake = free_to_wake && session.wakes.owed() && !session.roster.has(Group::Running);
-    let has_lost_subagents =
-        rules_out_subagents(session) && session.roster.of(Group::LiveAgent).any(is_not_gone);
+/// The timers that are set, each with the quiet that it needs. A timer must undo its own condition
+/// when it runs, or it runs again at once.
+fn waits_for_quiet(session: &Session) -> Vec<(Duration, Timer)> {
+    let mut timers = Vec::new();
+    if session.is_asking() && !session.waiting.question_announced {
+        timers.push((Duration::ZERO, Timer::AnnounceQuestion));
+    }
+    if has_left_its_turn(session) {
+        timers.push((LONG_WAIT, Timer::GiveUpTurn));
+    }
+    let is_free_to_wake = is_free_to_wake(session);
+    let until_wake_is_due = until_wake_is_due(session);
+    if is_free_to_wake && session.wakes.awaiting_turn() {
+        timers.push((LONG_WAIT, Timer::CancelWake));
+    }
+    if is_free_to_wake && session.wakes.any_skipped() {
+        timers.push((GIVE_UP_AFTER, Timer::DropSkippedWakes));
+    }
+    if is_free_to_wake && wakes::doubtful(session).next().is_some() {
+        timers.push((until_wake_is_due + GIVE_UP_AFTER, Timer::DropDoubtfulWakes));
+    }
+    if rules_out_subagents(session) && session.roster.of(Group::LiveAgent).any(is_not_gone) {
+        timers.push((GIVE_UP_AFTER, Timer::DropSubagents));
+    }
     let needs_row = unnamed::needs_row(session);
     let has_row = session.roster.unnamed().is_some();
-    let is_resting = session.work.is_some() && !session.is_busy();
-    let before_rest = if is_resting {
-        rest::wait_before_rest(session)
-    } else {
-        LONG_WAIT
-    };
-    let timers = [
-        (
-            session.is_asking() && !session.waiting.question_announced,
-            Duration::ZERO,
-            Timer::AnnounceQuestion,
-        ),
-        (has_left_its_turn, LONG_WAIT, Timer::GiveUpTurn),
-        (
-            free_to_wake && session.wakes.awaiting_turn(),
-            LONG_WAIT,
-            Timer::CancelWake,
-        ),
-        (
-            free_to_wake && session.wakes.any_skipped(),
-            GIVE_UP_AFTER,
-            Timer::DropSkippedWakes,
-        ),
-        (
-            has_doubtful_wakes,
-            until_expected + GIVE_UP_AFTER,
-            Timer::DropDoubtfulWakes,
-        ),
-        (has_lost_subagents, GIVE_UP_AFTER, Timer::DropSubagents),
-        (
-            needs_row && !has_row,
-            unnamed::wait_before_row(session),
-            Timer::ShowUnnamedRow,
-        ),
-        (has_row && !needs_row, Duration::ZERO, Timer::HideUnnamedRow),
-        (fails_to_wake, until_expected + STALL_AFTER, Timer::Stall),
-        (is_resting, before_rest, Timer::EndWork),
-        (
-            waiting::reply_timer_is_set(session),
-            REPLY_STANDS,
-            Timer::LetReplyStand,
-        ),
-        (
-            waiting::owes_reminder_of_reply(session),
-            REPLY_STANDS,
-            Timer::RemindOfReply,
-        ),
-        (
-            session.identity.reach == Reach::Foreign,
-            LOSE_TRACK_AFTER,
-            Timer::LoseTrack,
-        ),
-    ];
+    if needs_row && !has_row {
+        timers.push((unnamed::wait_before_row(session), Timer::ShowUnnamedRow));
+    }
+    if has_row && !needs_row {
+        timers.push((Duration::ZERO, Timer::HideUnnamedRow));
+    }
+    if is_free_to_wake && session.wakes.owed() && !session.roster.has(Group::Running) {
+        timers.push((until_wake_is_due + STALL_AFTER, Timer::Stall));
+    }
+    if session.work.is_some() && !session.is_busy() {
+        timers.push((rest::wait_before_rest(session), Timer::EndWork));
+    }
+    if waiting::reply_timer_is_set(session) {
+        timers.push((REPLY_STANDS, Timer::LetReplyStand));
+    }
+    if waiting::owes_reminder_of_reply(session) {
+        timers.push((REPLY_STANDS, Timer::RemindOfReply));
+    }
+    if session.identity.reach == Reach::Foreign {
+        timers.push((LOSE_TRACK_AFTER, Timer::LoseTrack));
+    }
     timers
-        .into_iter()
-        .filter(|(is_set, ..)| *is_set)
-        .map(|(_, wait, timer)| (wait, timer))
+}
+
+/// A turn is open in the records, but the agent is evidently no longer in it.
+fn has_left_its_turn(session: &Session) -> bool {
+    let has_replied = !session.is_mid_turn() && session.activity() == Some(Activity::Masked);
+    session.turns.open.is_some() && (session.reports_rest() || has_replied)
+}
+
+/// Nothing that we know of keeps the agent from starting a turn for a wake.
+fn is_free_to_wake(session: &Session) -> bool {
+    let says_nothing = matches!(session.activity(), None | Some(Activity::Masked));
+    session.turns.open.is_none() && (session.reports_rest() || says_nothing)
+}
+
+/// How much of the quiet passes before the agent's own deadline for the last expected wake.
+fn until_wake_is_due(session: &Session) -> Duration {
+    let expected_by = session.wakes.expected().map(|(_, by)| by).max();
+    expected_by.map_or(Duration::ZERO, |by| by.since(session.quiet_since))
 }
 
 /// Only an interactive agent can be trusted to report busy for as long as a subagent runs.
@@ -183,6 +188,7 @@ pub(crate) fn advance(
         };
         let alert =
             run(session, timer, reached).and_then(|ruling| decide(session, ruling, reached));
+        // Each timer that can close the work makes an entry for the history.
         if matches!(timer, Timer::EndWork | Timer::Stall | Timer::JudgeExit)
             && session.is_listed()
             && let Some(work) = work
@@ -267,6 +273,7 @@ fn decide(session: &mut Session, ruling: Ruling, at: Time) -> Option<DueAlert> {
         Ruling::Alert(alert) => Decision::Alert {
             kind: alert.kind,
             cause_at: alert.cause_at,
+            at,
         },
         Ruling::Silent(reason) => Decision::Silence {
             reason: *reason,
@@ -274,7 +281,8 @@ fn decide(session: &mut Session, ruling: Ruling, at: Time) -> Option<DueAlert> {
         },
     };
     tracing::debug!(session = %session.key, "decided {decision:?}");
-    // A moment's business with no turn must not hide the decision that the person is asking about.
+    // An agent can report busy for a moment with no turn. That must not replace the last real
+    // decision.
     if session.last_decision.is_none() || !matches!(ruling, Ruling::Silent(Silence::NoTurn)) {
         session.last_decision = Some(decision);
     }
@@ -326,6 +334,7 @@ pub(super) fn catch_up_silently(session: &mut Session, now: Time) {
         }
     }
     session.finished_earlier = finished;
+    tracing::debug!(session = %session.key, "caught up: what was decided until now alerts nobody");
 }
 
 pub(crate) fn restart(session: &mut Session, now: Time) {

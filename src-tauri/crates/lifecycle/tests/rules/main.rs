@@ -2,6 +2,7 @@
 
 mod clock;
 mod exits;
+mod explanations;
 mod finished;
 mod helper;
 mod labels;

@@ -10,8 +10,8 @@ use trueidle_lifecycle::{
     TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent,
 };
 
-/// The line that stores an observation. It is empty for an event that every engine finds for
-/// itself.
+/// The line that stores an observation. An event that every engine finds for itself has no record,
+/// and to journal one is a mistake.
 pub(super) fn line_of(observation: &Observation) -> Vec<u8> {
     let Some(event) = EventRecord::of(observation.event.clone()) else {
         tracing::warn!(
