@@ -29,12 +29,16 @@ export function guardDangerousClicks() {
     settling = setTimeout(() => (settledHeight = innerHeight), GROWING_TAKES);
   });
   document.addEventListener("mousemove", follow);
-  // A touch, or an assistive tool, can press without moving first.
-  document.addEventListener("mousedown", follow);
+  // A finger or a pen aims by pressing. A mouse does not: WebKit may never report the move of one that the window grew under.
+  document.addEventListener("pointerdown", (event) => {
+    if (event.pointerType !== "mouse") follow(event);
+  });
   document.addEventListener(
     "click",
     (event) => {
-      const [control, isFromTheKeyboard] = [dangerOf(event), event.detail === 0];
+      const control = dangerOf(event);
+      // An assistive tool's click has no count either.
+      const isFromTheKeyboard = event.detail === 0;
       if (control && !isFromTheKeyboard && (event.detail > 1 || control !== aimedAt)) event.stopPropagation();
       aimedAt = control;
     },

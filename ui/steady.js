@@ -13,10 +13,13 @@ let gapAbove = 0;
 
 /** @param {() => void} onLeave Called when the rows are free to move again. */
 export function trackPointer(onLeave) {
-  // The list can grow to under a pointer that was below it.
-  document.addEventListener("mousemove", (event) => {
+  // The list can grow to under a pointer that was below it. WebKit may then report no move before a press.
+  /** @param {MouseEvent} event */
+  const follow = (event) => {
     pointer = { x: event.clientX, y: event.clientY };
-  });
+  };
+  document.addEventListener("mousemove", follow);
+  document.addEventListener("mousedown", follow);
   const release = () => {
     pointer = null;
     gapAbove = 0;

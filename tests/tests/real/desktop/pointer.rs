@@ -252,7 +252,14 @@ fn a_stop_that_the_window_brings_under_a_still_pointer_as_it_grows_takes_no_clic
     for task in 1..4 {
         _ = agent.run_shell(&format!("bnew{task}"), "New", &format!("sleep 91{task}"));
     }
-    window.await_element("[data-task=bnew3] .stop:hover");
+    // WebKit sets `:hover` only if it has the new size before it hears that the pointer is inside.
+    let is_under_the_pointer = format!(
+        "return document.elementFromPoint({x}, {})?.matches('[data-task=bnew3] .stop')",
+        y + 3 * row
+    );
+    until("a Stop under the pointer", || {
+        window.script(&is_under_the_pointer, "") == true
+    });
     window.let_rows_become_clickable();
     output_of(&["xdotool", "click", "1"]);
     Watch::start(&[]).settle();
