@@ -14,9 +14,14 @@ const REFRESH_MS = 1000;
  */
 export function taskDetails(first) {
   const element = fromTemplate("#details-template");
-  const [output, note, facts] = [find(".output", element), find(".note", element), find(".facts", element)];
-  const [waiting, rule, copy] = [find(".ignore", element), find(".always", element), find(".copy", element)];
-  const [full, latest] = [find(".full-command", element), find(".latest", element)];
+  const output = find(".output", element);
+  const note = find(".note", element);
+  const facts = find(".facts", element);
+  const waiting = find(".ignore", element);
+  const rule = find(".always", element);
+  const copy = find(".copy", element);
+  const full = find(".full-command", element);
+  const latest = find(".latest", element);
   let task = first;
   /** @type {string | null} A subagent's, once it has been read. */
   let prompt = null;

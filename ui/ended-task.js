@@ -9,7 +9,8 @@ import { find, fromTemplate, setText } from "./dom.js";
  */
 export function endedTaskRow(task) {
   const element = fromTemplate("#ended-task-template");
-  const [line, output] = [find("button", element), find(".output", element)];
+  const line = find("button", element);
+  const output = find(".output", element);
   line.addEventListener("click", async () => {
     output.hidden = !output.hidden;
     line.setAttribute("aria-expanded", String(!output.hidden));

@@ -4,7 +4,9 @@ import * as backend from "./backend.js";
 import { find } from "./dom.js";
 import { isPadded, pointerIsInList } from "./steady.js";
 
-const [scroller, dialog, menu] = [find("#scroller"), find("#reset"), find("#menu")];
+const scroller = find("#scroller");
+const dialog = find("#reset");
+const menu = find("#menu");
 /** The backend has the limit. */
 const AS_TALL_AS_MAY_BE = 100_000;
 /** Below a dialog, which may be lowered, and around a menu. */

@@ -13,7 +13,8 @@ import { isUnderPointer } from "./steady.js";
 /** @type {import("./types").Section[]} */
 const ORDER = ["needs_you", "finished", "running", "idle"];
 
-const [container, fold] = [find("#sessions"), find("#fold")];
+const container = find("#sessions");
+const fold = find("#fold");
 const drawRows = keyedRows(container, (/** @type {Item} */ item) => item.session?.key ?? item.heading.section, makeRow);
 /** @type {SectionRows[]} */
 let drawn = [];

@@ -40,7 +40,8 @@ function openMenu(button, choices) {
  * @param {DOMRect} button
  */
 function place({ left, right, top, bottom }) {
-  const [width, height] = [menu.offsetWidth, menu.offsetHeight];
+  const width = menu.offsetWidth;
+  const height = menu.offsetHeight;
   const y = [bottom + 2, top - 2 - height].find((y) => y >= 4 && y + height <= innerHeight - 4);
   menu.style.left = `${Math.max(4, (y === undefined ? left - 2 : right) - width)}px`;
   menu.style.top = `${y ?? Math.max(4, innerHeight - height - 4)}px`;

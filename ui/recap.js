@@ -10,7 +10,8 @@ const REFRESH_MS = 3000;
  * @returns {(session: import("./types").SessionRow | null) => void} It takes null while the row is closed.
  */
 export function recapOf(element) {
-  const [summary, files] = [find("p", element), find("ul", element)];
+  const summary = find("p", element);
+  const files = find("ul", element);
   let asked = { state: "", at: 0 };
 
   /** @param {import("./types").RecapLines | null} recap */

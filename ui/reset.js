@@ -7,8 +7,11 @@ import { copyButton, find, setText, showText } from "./dom.js";
 /** @typedef {Extract<import("./types").Prompt, { dialog: "reset" }>} ResetPrompt */
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#reset"));
-const [close, confirm, copy] = [find("#reset-close"), find("#reset-confirm"), find("#reset-copy")];
-const [command, restart] = [find("#reset-command"), find("#reset-resume")];
+const close = find("#reset-close");
+const confirm = find("#reset-confirm");
+const copy = find("#reset-copy");
+const command = find("#reset-command");
+const restart = find("#reset-resume");
 /** @type {ResetPrompt | null} */
 let subject = null;
 
@@ -73,7 +76,8 @@ confirm.addEventListener("click", async () => {
 });
 
 restart.addEventListener("click", async () => {
-  const [project, resume] = [subject?.project, command.textContent ?? ""];
+  const project = subject?.project;
+  const resume = command.textContent ?? "";
   draw(`Resuming ${project}…`, "Waiting for the session to come back.");
   const resumed = backend.resume();
   const refusal = resumed.then(() => null, String);

@@ -17,9 +17,13 @@ import { whyOf } from "./why.js";
  */
 export function sessionRow(first) {
   const element = fromTemplate("#session-template");
-  const [state, menu, question] = [find(".state", element), find(".session-menu", element), find(".question", element)];
-  const [opener, terminal] = [find(".opener", element), find(".terminal", element)];
-  const [reply, resume] = [find(".reply", element), find(".resume", element)];
+  const state = find(".state", element);
+  const menu = find(".session-menu", element);
+  const question = find(".question", element);
+  const opener = find(".opener", element);
+  const terminal = find(".terminal", element);
+  const reply = find(".reply", element);
+  const resume = find(".resume", element);
   const promptReply = find(".prompt-reply", element);
   // A task's id is unique within its session, and each session has rows of its own.
   const drawTasks = keyedRows(find(".tasks", element), (task) => task.target.task, taskRow);

@@ -16,8 +16,12 @@ const TOO_NEW_TO_CLICK_MS = 400;
  */
 export function taskRow(first) {
   const element = fromTemplate("#task-template");
-  const [what, stop, why, hint] = [find(".what", element), find(".stop", element), find(".why", element), find(".offer", element)];
-  const [badge, release] = [find(".badge", element), find(".release", element)];
+  const what = find(".what", element);
+  const stop = find(".stop", element);
+  const why = find(".why", element);
+  const hint = find(".offer", element);
+  const badge = find(".badge", element);
+  const release = find(".release", element);
   const shownAt = performance.now();
   let task = first;
   /** @type {ReturnType<typeof taskDetails> | null} */

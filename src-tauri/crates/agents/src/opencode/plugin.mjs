@@ -102,7 +102,8 @@ function linuxIdentity() {
 /** @param {Session} root */
 function beginFile(root) {
   const { id, directory, version } = root.info;
-  const [since, born] = [new Date(), new Date(Date.now() - process.uptime() * 1000)];
+  const since = new Date();
+  const born = new Date(Date.now() - process.uptime() * 1000);
   root.notes ??= {
     file: path.join(NOTES, `${process.pid}-${since.getTime()}-${id}.jsonl`),
     hello: { says: "opencode", since, pid: process.pid, ...linuxIdentity(), born, mode: MODE, session: id, cwd: directory, version },
@@ -314,7 +315,8 @@ export const TrueIdle = async ({ client, directory }) => {
   return {
     /** @param {{event: {type: string, properties: any}}} input */
     event: async ({ event: { type, properties } }) => {
-      const [handle, id] = [HANDLERS[type], properties?.sessionID];
+      const handle = HANDLERS[type];
+      const id = properties?.sessionID;
       const known = type.startsWith("session.") ? properties?.info : undefined;
       if (handle && id) inOrder(async () => handle(await find(client, id, known), properties));
     },
