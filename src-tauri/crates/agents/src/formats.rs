@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{AgentId, Observation, Process, SessionId, Time};
+use trueidle_lifecycle::{AgentId, Event, Observation, Process, SessionId, Time};
 use trueidle_system::ProcessTable;
 use trueidle_system::lines::{self, Line};
 
@@ -20,6 +20,11 @@ pub struct Formats {
     /// The saved files of the headless runs in a root that were written after `since`. No older
     /// file is opened.
     pub headless_runs: Option<fn(root: &Path, since: Time) -> Vec<PathBuf>>,
+    /// What still holds of an event from before the process that began at `since`, such as a cron
+    /// that a resume brings back.
+    pub outlives_its_process: Option<fn(event: Event, since: Time) -> Option<Event>>,
+    /// How many times a process has left the conversation in this file since that time.
+    pub departures_since: Option<fn(file: &Path, since: Time) -> usize>,
     /// Frames that carry no time are dated `start`.
     pub stream_decoder: Option<fn(start: Time) -> Box<dyn Decoder>>,
     pub stream_source: Option<FindStreamSource>,
@@ -41,6 +46,8 @@ impl Formats {
             clues,
             replay,
             headless_runs: None,
+            outlives_its_process: None,
+            departures_since: None,
             stream_decoder: None,
             stream_source: None,
         }

@@ -336,7 +336,9 @@ impl World {
             shown.sort();
             shown
         };
-        if within(PATIENCE, || (shown() == due).then_some(())).is_none() {
+        // Copilot may keep the notice of a stopped shell back for a minute, and rests only after
+        // that.
+        if within(PATIENCE * 2, || (shown() == due).then_some(())).is_none() {
             fault(format!(
                 "{viewer} shows {:?}, and not {due:?}: {}",
                 shown(),

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
+use trueidle_engine::now;
 use trueidle_tests::catch_up::{catch_up, entries};
 use trueidle_tests::cli::{Watch, column, status, succeeds, tasks, trueidle};
 use trueidle_tests::sandboxed;
@@ -40,6 +41,58 @@ fn each_finish_of_an_open_session_is_added_once_and_the_last_is_new() {
         );
     }
     assert_eq!(status()["sessions"][0]["section"], "finished");
+}
+
+#[sandboxed]
+fn a_reply_behind_a_cron_that_a_resume_brought_back_is_no_finish() {
+    let watch = Watch::start(&[]);
+    watch.settle();
+    drop(watch);
+    let mut agent = StandIn::start("shop");
+    let call = |id: &str, name: &str, input: Value, result: Value| {
+        let call = json!({"type": "tool_use", "id": id, "name": name, "input": input});
+        let answer = json!({"type": "tool_result", "tool_use_id": id});
+        [
+            json!({"type": "assistant", "message": {"content": [call]}}),
+            json!({"type": "user", "message": {"content": [answer]}, "toolUseResult": result}),
+        ]
+    };
+    let cron = json!({"cron": "0 3 1 6 *", "prompt": "Check"});
+    for mut row in call(
+        "t1",
+        "CronCreate",
+        cron,
+        json!({"id": "c1", "recurring": true}),
+    ) {
+        row["timestamp"] = json!(now() - Duration::from_secs(60));
+        agent.append_bytes(format!("{row}\n").as_bytes());
+    }
+    agent.reply("Behind the cron.");
+    agent.begin_turn();
+    for row in call("t2", "CronDelete", json!({"id": "c1"}), json!({"id": "c1"})) {
+        agent.append(row);
+    }
+    agent.end_turn("Deleted.", "idle");
+    catch_up();
+    assert_eq!(column(&entries(), "reply"), json!(["Deleted."]));
+}
+
+#[sandboxed]
+fn a_finish_that_may_be_of_a_process_which_has_left_the_conversation_is_not_added() {
+    let watch = Watch::start(&[]);
+    watch.settle();
+    drop(watch);
+    let mut agent = StandIn::start("shop");
+    agent.reply("Ours, or the other's.");
+    agent.reply("Ours, or the other's too.");
+    let departure = format!(
+        r#"{{"type":"cost-state","startTime":{},"totalDuration":1}}"#,
+        now().as_millis()
+    );
+    agent.append_bytes(format!("{departure}\n").as_bytes());
+    agent.run_shell("b1", "Build", "sleep 900");
+    catch_up();
+    assert_eq!(column(&entries(), "reply"), json!([]));
 }
 
 #[sandboxed]

@@ -14,6 +14,8 @@ use crate::claude::records::clues::clues;
 use crate::claude::records::transcript::TranscriptDecoder;
 use crate::claude::sdk::stream::StreamDecoder;
 use crate::claude::sessions::live_entries::find_agent;
+use crate::claude::sessions::other_writers::traces::departures_since;
+use crate::claude::sessions::transcript::outlives_its_process;
 use crate::files::modified;
 use crate::formats::{Decoder, Formats, Saved, Stream, StreamSource, decode_all};
 use crate::problem::Problem;
@@ -23,6 +25,8 @@ pub const FORMATS: Formats = Formats {
     clues,
     replay,
     headless_runs: Some(headless_runs),
+    outlives_its_process: Some(|event, since| outlives_its_process(event, since, false)),
+    departures_since: Some(departures_since),
     stream_decoder: Some(|start| Box::new(StreamDecoder::starting_at(start))),
     stream_source: Some(stream_source),
 };

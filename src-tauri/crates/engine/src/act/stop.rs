@@ -194,7 +194,8 @@ impl StopAll {
         for task in session.tasks().filter(is_covered) {
             match require_stoppable(session, task, &planner) {
                 Ok(()) if has_known_processes(session, task) => with_leaders.push(task),
-                // A task that cannot be told from its twins has no Stop of its own, but goes with them.
+                // A task that cannot be told from its twins has no Stop of its own, but goes with
+                // them.
                 _ if matches!(task.leader, Leader::Unclear(_)) => {
                     twins.entry(&task.facts.command).or_default().push(task)
                 }

@@ -275,7 +275,10 @@ fn a_wakeup_that_is_carried_over_is_a_row_only_until_its_call_is_known() {
     };
     let [carried, called] = [
         wakeup("carried"),
-        with(wakeup("called"), |facts| facts.launch = Some(launch)),
+        with(wakeup("carried"), |facts| {
+            facts.id = "called".into();
+            facts.launch = Some(launch);
+        }),
     ]
     .map(started);
     let mut scene = Scene::interactive();
@@ -288,4 +291,32 @@ fn a_wakeup_that_is_carried_over_is_a_row_only_until_its_call_is_known() {
         .lists(&["called"])
         .record(&[carried])
         .lists(&["called"]);
+}
+
+#[test]
+fn a_carried_wakeup_is_not_taken_for_a_cancelled_one_that_was_due_in_the_same_minute() {
+    let mut scene = Scene::interactive();
+    let earlier = scene.now;
+    let launch = Launch {
+        called_at: earlier,
+        call_number: 0,
+        answered_at: earlier,
+    };
+    let called = |id: &str, prompt: &str| {
+        started(with(wakeup(prompt), |facts| {
+            facts.id = id.into();
+            facts.launch = Some(launch);
+        }))
+    };
+    scene.wait(5000).record(&[started(wakeup("again"))]);
+    let cancelled = Event::Task(TaskEvent::WakeupsCancelled);
+    scene.dated(earlier, Source::Record, &[called("first", "once")]);
+    scene.dated(earlier + ms(1000), Source::Record, &[cancelled]);
+    scene
+        .dated(
+            earlier + ms(2000),
+            Source::Record,
+            &[called("second", "again")],
+        )
+        .lists(&["second"]);
 }

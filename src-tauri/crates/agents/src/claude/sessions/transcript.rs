@@ -180,7 +180,7 @@ impl Filter<'_> {
 }
 
 /// Only crons come back in a new process. A shell is let through for the process table to judge.
-fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Option<Event> {
+pub fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> Option<Event> {
     let stays = match &mut event {
         Event::Task(TaskEvent::Started(facts)) => match &mut facts.schedule {
             Some(schedule) => {

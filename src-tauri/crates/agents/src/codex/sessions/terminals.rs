@@ -172,7 +172,8 @@ fn match_by_arguments(
         let twins = matching
             .leaders_of_twins(command, |other| other.task == claim.task)
             .unwrap_or_default();
-        // A script may run its command in a loop, so one match does not use up another thread's claim.
+        // A script may run its command in a loop, so one match does not use up another thread's
+        // claim.
         let has_a_rival = |leader: &Process| {
             let suspect = case
                 .suspects

@@ -120,6 +120,9 @@ impl CatchUp {
     /// With no `session`, the file is of a headless run that has ended.
     fn play(&self, path: &Path, session: Option<&OpenSession>) -> Vec<Finished> {
         let played = SavedFile::open(path).and_then(|file| {
+            if session.is_some_and(|session| had_another_writer(&file, path, session)) {
+                return Ok(Vec::new());
+            }
             let mut player = Player::new(&file, session, self);
             let resume = self.resume_command(&file, path);
             file.play(&mut |line| player.play(line))?;
@@ -152,6 +155,20 @@ impl CatchUp {
     }
 }
 
+/// Whether a process that has since left the conversation may have written some of its rows.
+fn had_another_writer(file: &SavedFile, path: &Path, session: &OpenSession) -> bool {
+    let Some(departures_since) = file
+        .spec
+        .formats
+        .as_ref()
+        .and_then(|formats| formats.departures_since)
+    else {
+        return false;
+    };
+    let own_departures = usize::from(file.id != session.id);
+    departures_since(path, session.identity.started_at) > own_departures
+}
+
 /// Nobody waited to be sure of a past rest, so it is as old as the record that caused it.
 pub(crate) fn date_by_its_cause(rest: &mut Finished) {
     if matches!(
@@ -169,6 +186,7 @@ struct Player<'a> {
     now: Time,
     /// Older records are another process's.
     started_at: Time,
+    outlives_its_process: Option<fn(Event, Time) -> Option<Event>>,
     /// The person's Stops and marks that are still to come, latest first.
     requests: Vec<Observation>,
     settings: &'a Settings,
@@ -196,6 +214,11 @@ impl<'a> Player<'a> {
             key,
             now: started_at,
             started_at,
+            outlives_its_process: file
+                .spec
+                .formats
+                .as_ref()
+                .and_then(|formats| formats.outlives_its_process),
             requests,
             settings: &catch_up.settings,
             finished: Vec::new(),
@@ -238,6 +261,15 @@ impl<'a> Player<'a> {
             if observation.at < self.started_at
                 && !matches!(observation.event, Event::Session(SessionEvent::Titled(_)))
             {
+                let restored = self
+                    .outlives_its_process
+                    .and_then(|outlives| outlives(observation.event, self.started_at));
+                if let Some(event) = restored {
+                    self.apply(Observation {
+                        event,
+                        ..observation
+                    });
+                }
                 continue;
             }
             while let Some(request) = self.requests.pop_if(|request| request.at <= observation.at) {

@@ -76,7 +76,10 @@ impl Roster {
     pub(super) fn restates_wakeup(&mut self, facts: &TaskFacts, at: Time) -> bool {
         let is_the_same = |task: &&Task| {
             let is_one_carried = task.facts.launch.is_some() != facts.launch.is_some();
-            task.facts.is_wakeup() && is_one_carried && task.facts.next_at() == facts.next_at()
+            // Times are whole minutes, so one that was cancelled may have had the same.
+            let is_alike = task.facts.next_at() == facts.next_at()
+                && prompt_of(&task.facts) == prompt_of(facts);
+            task.facts.is_wakeup() && is_one_carried && is_alike
         };
         let Some(known) = self
             .of(Group::LiveSchedule)
@@ -137,4 +140,8 @@ impl Roster {
         }
         Some(fired)
     }
+}
+
+fn prompt_of(facts: &TaskFacts) -> Option<&str> {
+    facts.schedule.as_ref()?.prompt.as_deref()
 }
