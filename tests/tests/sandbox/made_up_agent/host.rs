@@ -182,3 +182,13 @@ fn one_listing_serves_every_agent_in_a_round() {
         (3, 1)
     );
 }
+
+#[sandboxed]
+fn what_was_written_just_before_its_folder_came_under_watch_is_read() {
+    let mut mole = Burrow::start("garden", false);
+    let mut observer = look_through(&Watched::default());
+    mole.launch("dig");
+    observer.began_watching(&["/tmp/home/.mole".into()], now());
+    observer.advance(now());
+    assert_eq!(observer.snapshot(now()).sessions[0].tasks.len(), 1);
+}

@@ -210,9 +210,7 @@ fn settle(observer: &mut Observer, watcher: &mut Watcher, changes: &mut WatchEve
     let mut alerts = Vec::new();
     loop {
         while let Some(folders) = observer.folders() {
-            for folder in &watcher.watch_folders(&folders) {
-                observer.path_changed(folder, now());
-            }
+            observer.began_watching(&watcher.watch_folders(&folders), now());
         }
         let time = catch_up(observer, watcher, changes);
         alerts.extend(observer.advance(time));

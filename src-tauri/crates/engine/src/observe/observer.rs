@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use trueidle_agents::processes::Listing;
 use trueidle_agents::{Adapter, Change, State};
-use trueidle_lifecycle::{AlertKind, Event, Process, SessionEvent, Time};
+use trueidle_lifecycle::{AlertKind, Event, Process, Session, SessionEvent, Time};
 use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_view::{Alert, Finished, News};
 
@@ -158,6 +158,29 @@ impl Observer {
         self.sessions.tell_adapters(Change::Path(path), now);
         if self.sessions.concerns_a_root(path) {
             self.sessions.find_roots(now);
+        }
+    }
+
+    /// These folders have just come under watch. What was written in them since we last read has
+    /// had no event.
+    pub fn began_watching(&mut self, folders: &[PathBuf], now: Time) {
+        if folders.is_empty() {
+            return;
+        }
+        for folder in folders {
+            self.path_changed(folder, now);
+        }
+        let is_in_one = |file: &PathBuf| folders.iter().any(|folder| file.parent() == Some(folder));
+        let sessions = &self.sessions;
+        let has_a_file_there = |session: &&Session| {
+            sessions
+                .records_of(session)
+                .is_some_and(|records| records.saved_files().iter().any(is_in_one))
+        };
+        let concerned = sessions.state.lifecycle.sessions().filter(has_a_file_there);
+        let keys: Vec<_> = concerned.map(|session| session.key().clone()).collect();
+        for key in keys {
+            self.sessions.tell_adapters(Change::Unread(&key), now);
         }
     }
 
