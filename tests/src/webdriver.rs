@@ -105,6 +105,20 @@ impl Window {
     pub fn click(&self, selector: &str) {
         let element = self.await_element(selector);
         self.let_rows_become_clickable();
+        // WebDriver's click is only a press, and a Stop takes a click only after a move onto it.
+        let is_dangerous = "const control = document.querySelector(arguments[0]);
+            if (!control.matches('.danger')) return false;
+            control.scrollIntoView({block: 'nearest'});
+            return true";
+        if self.script(is_dangerous, selector) == true {
+            let (x, y) = self.centre_of(selector);
+            let moves = [x - 1, x].map(|x| json!({"type": "pointerMove", "x": x, "y": y}));
+            let mouse = json!({"type": "pointer", "id": "mouse", "actions": moves});
+            assert_eq!(
+                self.post("/actions", json!({"actions": [mouse]})),
+                Value::Null
+            );
+        }
         assert_eq!(
             self.post(&format!("/element/{element}/click"), json!({})),
             Value::Null

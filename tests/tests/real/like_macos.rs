@@ -239,6 +239,13 @@ fn a_terminal_that_could_be_either_threads_is_stopped_through_the_daemon() {
             .err
             .contains("Stop all")
     );
+    // The rows can come before the reply, and the reply to a prompt alerts whatever is stopped
+    // meanwhile.
+    until("the turn's end", || {
+        sessions(&status())
+            .iter()
+            .any(|view| view["state"] == "background" && view["id"] == session["id"])
+    });
     succeeds(&["stop", "--all", text(&session["id"])]);
     until("all of its work to go", || {
         ["sleep 602", "sleep 603", "sleep 604"].map(count_running) == [0; 3]
