@@ -1,15 +1,20 @@
 //! A disk that is full, or a network that is away, for a moment.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Stdio;
 
 use serde_json::json;
+use trueidle_lifecycle::SessionKey;
+use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_tests::cli::{
-    Outcome, Watch, column, history, problems, succeeds, trueidle, unprivileged,
+    Outcome, Watch, column, command, history, problems, succeeds, trueidle, unprivileged,
 };
 use trueidle_tests::small_disk::{STATE, SmallDisk};
 use trueidle_tests::stand_in::StandIn;
-use trueidle_tests::waiting::RunsInTime;
+use trueidle_tests::waiting::{EndsInTime, RunsInTime};
 use trueidle_tests::{sandboxed, until};
 
 #[sandboxed]
@@ -79,4 +84,40 @@ fn a_push_that_fails_is_tried_until_it_gets_through_and_then_by_no_other_engine(
             .count(),
         1
     );
+}
+
+#[sandboxed]
+fn what_the_plugin_reports_is_journaled_once_that_is_possible_again() {
+    // This test stands in for the agent that starts the helper.
+    let agent = std::process::id();
+    let key = SessionKey::from(SystemTable.find(agent).unwrap().unwrap().id);
+    let files = ["/tmp/run/trueidle", "/tmp/home/.local/state/trueidle"]
+        .map(|folder| format!("{folder}/journal-v1/{key}.jsonl"));
+    let mut helper = command(&["helper", &agent.to_string()])
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    until("the helper", || {
+        Path::new(&files[0]).with_extension("helper").exists()
+    });
+    for file in &files {
+        fs::create_dir_all(file).unwrap();
+    }
+    writeln!(helper.stdin.as_mut().unwrap(), r#"{{"ended": ["cron1"]}}"#).unwrap();
+    let has =
+        |path: &str, text: &str| fs::read_to_string(path).is_ok_and(|read| read.contains(text));
+    until("the failure", || {
+        has(
+            "/tmp/home/.local/state/trueidle/trueidle.log",
+            "Cannot write the journal of session",
+        )
+    });
+    for file in &files {
+        fs::remove_dir(file).unwrap();
+    }
+    until("the second try", || {
+        files.iter().any(|file| has(file, "cron1"))
+    });
+    drop(helper.stdin.take());
+    assert!(helper.await_exit().success());
 }

@@ -21,6 +21,7 @@ use trueidle_lifecycle::{
 use trueidle_system::socket::{self, Call};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
 
+use crate::backoff::Backoff;
 use crate::store::journal::Journal;
 use crate::threads::lock;
 use crate::{Places, now, wire};
@@ -162,8 +163,8 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         let Ok(report) = serde_json::from_str::<HelperReport>(&line) else {
             continue;
         };
-        if let Err(error) = record(&report, &key, &journal) {
-            tracing::warn!("Cannot write the journal of session {key}: {error}");
+        for (event, at) in events_of(&report) {
+            record(event, at, &key, &journal);
         }
         match report.number {
             Some(number) => {
@@ -199,20 +200,40 @@ fn pass_on(call: &Call, number: u64, callers: &Callers) -> HelperReport {
     report.unwrap_or_else(|| HelperReport::of_error("the agent does not answer".into()))
 }
 
-fn record(report: &HelperReport, key: &SessionKey, journal: &Journal) -> io::Result<()> {
+fn events_of(report: &HelperReport) -> Vec<(Event, Time)> {
+    let mut events = Vec::new();
     if let Some(at) = report.turn_ended_at {
-        journal.record_at(key, Event::Turn(TurnEvent::Ended(Outcome::Interrupted)), at)?;
+        events.push((Event::Turn(TurnEvent::Ended(Outcome::Interrupted)), at));
     }
-    let ends = report.ended.iter().map(|task| {
-        Event::Task(TaskEvent::Ended {
+    for task in &report.ended {
+        let ended = TaskEvent::Ended {
             task: task.clone(),
             how: Ending::Stopped,
-        })
+        };
+        events.push((Event::Task(ended), now()));
+    }
+    if report.wakeups_cancelled {
+        events.push((Event::Task(TaskEvent::WakeupsCancelled), now()));
+    }
+    events
+}
+
+/// No other record tells of what the module has ended, so a write that fails is tried again for as
+/// long as the helper lives.
+fn record(event: Event, at: Time, key: &SessionKey, journal: &Journal) {
+    let Err(error) = journal.record_at(key, event.clone(), at) else {
+        return;
+    };
+    tracing::warn!("Cannot write the journal of session {key}: {error}");
+    let key = key.clone();
+    let journal = journal.clone();
+    std::thread::spawn(move || {
+        let mut backoff = Backoff::default();
+        loop {
+            std::thread::sleep(backoff.next_pause());
+            if journal.record_at(&key, event.clone(), at).is_ok() {
+                return;
+            }
+        }
     });
-    ends.chain(
-        report
-            .wakeups_cancelled
-            .then_some(Event::Task(TaskEvent::WakeupsCancelled)),
-    )
-    .try_for_each(|event| journal.record(key, event))
 }
