@@ -320,6 +320,8 @@ impl Thread {
             events.push(ended(command.call.as_str().into()));
         } else if self.unplaced.remove(&terminal) {
             events.push(ended(unplaced_id(&terminal)));
+        } else if was_listed && let Some(stand_in) = self.take_spare_stand_in() {
+            events.push(ended(unplaced_id(&stand_in)));
         } else if was_listed {
             // The command went before anyone looked, but how it went still decides what the coming
             // rest means.
@@ -340,6 +342,18 @@ impl Thread {
         self.needs_probe |= !self.unplaced.is_empty();
         remember(&mut self.ended, command);
         events
+    }
+
+    /// A stand-in may bear the id of any running terminal. If there is now one too many, it stood
+    /// for the terminal that has just ended.
+    fn take_spare_stand_in(&mut self) -> Option<String> {
+        let unfound = self.running.len().saturating_sub(self.placed.len());
+        if self.unplaced.len() <= unfound {
+            return None;
+        }
+        let has_ended = self.unplaced.difference(&self.running).next();
+        let spare = has_ended.or(self.unplaced.last())?.clone();
+        self.unplaced.take(&spare)
     }
 
     fn cross_off(&mut self, ended: &EndedCommand) {
@@ -512,5 +526,31 @@ impl Thread {
         }
         self.unplaced = missing;
         events
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminals_end_closes_its_stand_in_although_that_bears_another_terminals_id() {
+        let mut thread = Thread {
+            running: ["found", "unfound"].map(String::from).into(),
+            placed: ["call of the found".to_owned()].into(),
+            unplaced: ["found".to_owned()].into(),
+            ..Thread::default()
+        };
+        let how = Ending::Failed;
+        let events = thread.end_command(EndedCommand {
+            call: "call of the unfound".into(),
+            terminal: Some("unfound".into()),
+            command: None,
+            started_at: Time::default(),
+            how,
+            output: None,
+        });
+        let task = unplaced_id("found");
+        assert_eq!(events, [Event::Task(TaskEvent::Ended { task, how })]);
     }
 }
