@@ -168,6 +168,15 @@ fn every_kind_of_task_in_a_wrapped_session_stops_and_reset_ends_the_query_normal
         0
     );
     assert_eq!(count_running("sleep 904"), 1);
+    // The subagent's Stop wakes the model, and the SDK throws if a session ends during a turn.
+    until("the wake's end", || {
+        messages()
+            .iter()
+            .filter(|message| message["type"] == "result")
+            .count()
+            >= 2
+    });
+    await_state("background");
     succeeds(&[
         "reset",
         "--yes",
