@@ -106,6 +106,35 @@ fn a_deleted_cron_stays_deleted_after_a_reboot_and_either_kind_of_resume() {
 }
 
 #[sandboxed]
+fn a_cron_that_outlasted_a_clear_does_not_come_back_with_a_resume() {
+    configure(Value::Null);
+    let rules = vec![
+        ("Go ahead", vec![cron("Carried", false)]),
+        ("One more", vec![cron("Later", false)]),
+    ];
+    let scene = Scene::open(rules, &[]);
+    scene.agent.submit("Go ahead");
+    await_state("scheduled");
+    let old = scene.agent.session();
+    scene.agent.submit("/clear");
+    until("the new conversation", || scene.agent.session() != old);
+    scene.agent.submit("One more");
+    scene.lists(&["Carried", "Later"]);
+    await_state("scheduled");
+    let session = scene.agent.session();
+    quit(&scene.agent);
+    drop(scene);
+
+    let scene = Scene::open(vec![lists_crons()], &["--resume", &session]);
+    let listed = crons_of(&scene.agent);
+    assert!(
+        listed.contains("Later") && !listed.contains("Carried"),
+        "{listed}"
+    );
+    scene.lists(&["Later"]);
+}
+
+#[sandboxed]
 fn a_durable_cron_is_cut_out_of_its_file_with_no_plugin() {
     configure(Value::Null);
     let scene = Scene::open(

@@ -85,28 +85,27 @@ impl Attachment<'_> {
 
     fn carried_schedules(self) -> Vec<Event> {
         // A carried wake-up has an id of its own, and its tool call already made the row.
-        let (wakeups, crons): (Vec<_>, Vec<_>) = self
-            .tasks
-            .iter()
-            .chain(&self.other_armed)
-            .partition(|cron| cron.kind.as_deref() == Some("loop"));
-        // A carry without the wake-up is the only record that Esc has cancelled it.
-        let cancelled = (wakeups.is_empty() && self.wakeup.is_none())
-            .then_some(Event::Task(TaskEvent::WakeupsCancelled));
-        let ends = self.ended.into_iter().map(|id| {
-            Event::Task(TaskEvent::Ended {
+        let is_a_wakeup = |cron: &CarriedCron| cron.kind.as_deref() == Some("loop");
+        let mut events = Vec::new();
+        for cron in self.tasks.iter().filter(|cron| !is_a_wakeup(cron)) {
+            events.push(Event::Task(TaskEvent::Started(cron.facts())));
+        }
+        // These were made in an earlier conversation, and a resume does not bring them back.
+        for cron in self.other_armed.iter().filter(|cron| !is_a_wakeup(cron)) {
+            events.push(Event::Task(TaskEvent::Found(cron.facts())));
+        }
+        for id in self.ended {
+            events.push(Event::Task(TaskEvent::Ended {
                 task: id.into(),
                 how: Ending::Stopped,
-            })
-        });
-        let wakeup = self.wakeup.as_ref().and_then(CarriedWakeup::started);
-        crons
-            .into_iter()
-            .map(CarriedCron::started)
-            .chain(ends)
-            .chain(cancelled)
-            .chain(wakeup)
-            .collect()
+            }));
+        }
+        // A carry without the wake-up is the only record that Esc has cancelled it.
+        if self.wakeup.is_none() && !self.tasks.iter().chain(&self.other_armed).any(is_a_wakeup) {
+            events.push(Event::Task(TaskEvent::WakeupsCancelled));
+        }
+        events.extend(self.wakeup.as_ref().and_then(CarriedWakeup::started));
+        events
     }
 }
 
@@ -122,7 +121,7 @@ impl CarriedWakeup<'_> {
 }
 
 impl CarriedCron<'_> {
-    fn started(&self) -> Event {
+    fn facts(&self) -> TaskFacts {
         let created_at = epoch_time(self.created_at);
         let schedule = Schedule {
             label: self.cron.clone(),
@@ -132,11 +131,11 @@ impl CarriedCron<'_> {
             expires_at: cron_expiry(self.recurring, created_at, self.max_age_ms),
             ..Schedule::default()
         };
-        Event::Task(TaskEvent::Started(TaskFacts {
+        TaskFacts {
             description: kept(&self.prompt),
             started_at: Some(created_at),
             schedule: Some(schedule),
             ..TaskFacts::new(self.id.as_str(), TaskKind::Schedule)
-        }))
+        }
     }
 }
