@@ -3,11 +3,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, TaskId, Time};
+use trueidle_lifecycle::{Event, SessionKey, TaskId, Time};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::{is_executable, read_small};
 
 use crate::problem::BadLine;
+
+/// The ending of the empty file that lies beside notes which cannot be written. A full disk still
+/// has room for that.
+pub const BEHIND: &str = "behind";
 
 pub struct PluginSpec {
     /// The plugin's folder within a root, or its one file.
@@ -47,10 +51,16 @@ pub enum Reports {
     OwnNotes {
         forget_replies: fn(notes: &Path, before: Time) -> io::Result<()>,
     },
-    /// The plugin's hooks run `trueidle note`, which calls this function with their input.
-    NoteCommand(fn(input: &[u8], notes: &Path, &dyn ProcessTable) -> io::Result<()>),
+    /// The plugin's hooks run `trueidle note`.
+    NoteCommand(NoteTaker),
     /// The plugin's hooks run `trueidle hook`, which writes to the journal.
     HookCommand(Hook),
+}
+
+pub struct NoteTaker {
+    /// The agent's process whose hook has run us.
+    pub caller: fn(&dyn ProcessTable) -> Option<SessionKey>,
+    pub write: fn(input: &[u8], notes: &Path, &SessionKey, &dyn ProcessTable) -> io::Result<()>,
 }
 
 pub struct Hook {

@@ -148,7 +148,12 @@ pub enum Command {
     Hook,
     /// Keep what one of a plugin's hooks says in its folder of notes
     #[command(hide = true)]
-    Note { folder: PathBuf },
+    Note {
+        folder: PathBuf,
+        /// Keep trying to write a note of this session's
+        #[arg(long)]
+        retry_for: Option<String>,
+    },
     /// Pass requests to the plugin's module, which starts this command
     #[command(hide = true)]
     Helper { agent: u32 },

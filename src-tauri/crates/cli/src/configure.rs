@@ -163,6 +163,9 @@ pub fn hook() -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn note(folder: &Path) -> anyhow::Result<()> {
-    plugin::take_note(folder, &input()?)
+pub fn note(folder: &Path, retry_for: Option<String>) -> anyhow::Result<()> {
+    match retry_for {
+        Some(key) => plugin::retry_note(folder, &input()?, &key.into()),
+        None => plugin::take_note(folder, &input()?),
+    }
 }

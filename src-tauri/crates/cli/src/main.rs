@@ -118,7 +118,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Hook => {
             configure::hook().inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?
         }
-        Command::Note { folder } => configure::note(&folder)
+        Command::Note { folder, retry_for } => configure::note(&folder, retry_for)
             .inspect_err(|error| tracing::warn!("A hook failed: {error:#}"))?,
         Command::Helper { agent } => {
             trueidle_engine::serve_as_helper(&Places::from_environment()?, agent)

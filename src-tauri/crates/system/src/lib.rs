@@ -35,7 +35,7 @@ pub use os::{
     is_silent, program_of, raise_window, terminal_of, usage, windows_of, working_folder_of,
 };
 pub use os_family::{Handle, child, socket};
-pub use subprocess::{Unattended, output_within, run_within};
+pub use subprocess::{Unattended, output_within, run_within, spawn_detached};
 pub use system::System;
 pub use table::{Details, Entry, PidScope, ProcessTable, Usage};
 pub use tail::Tail;

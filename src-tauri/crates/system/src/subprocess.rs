@@ -25,6 +25,14 @@ pub fn run_within(command: Command, limit: Duration) -> io::Result<Option<ExitSt
     Ok(None)
 }
 
+/// The exception: starts a program that goes on without us. Returns the pipe to its input, if it
+/// has one.
+pub fn spawn_detached(mut command: Command) -> io::Result<Option<ChildStdin>> {
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    Ok(command.spawn()?.stdin)
+}
+
 /// Returns what the program printed. Fails with its error output, or if it ran out of time.
 pub fn output_within(mut command: Command, limit: Duration) -> io::Result<String> {
     let output = tempfile::tempfile()?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use trueidle_lifecycle::{Event, Observation, Profile, TaskEvent};
 
 use crate::formats::{Formats, Saved};
-use crate::plugin::{PluginSpec, Reports};
+use crate::plugin::{NoteTaker, PluginSpec, Reports};
 use crate::problem::Problem;
 use crate::qwen::arguments::RESUMING;
 use crate::qwen::plugin::{hooks, notes};
@@ -42,7 +42,10 @@ pub const SPEC: AgentSpec = AgentSpec {
         paths_in: hooks::paths_in,
         is_its_root,
         is_needed: false,
-        reports: Reports::NoteCommand(notes::take_note),
+        reports: Reports::NoteCommand(NoteTaker {
+            caller: notes::agent_above_us,
+            write: notes::take_note,
+        }),
         marks_folder: None,
     }),
     formats: Some(Formats::of_saved_files(

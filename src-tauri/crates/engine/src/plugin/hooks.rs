@@ -1,27 +1,12 @@
 //! Answering the plugins' hooks.
 
-use std::path::Path;
-
 use anyhow::Context;
-use trueidle_agents::plugin::{Hook, HookCall, PluginSpec, Reports};
+use trueidle_agents::plugin::{Hook, HookCall, Reports};
 use trueidle_lifecycle::{Event, Observation, PersonEvent, SessionKey, TaskId};
 use trueidle_system::{ProcessTable, SystemTable};
 
 use crate::Places;
 use crate::store::journal::Journal;
-
-/// `notes` is named after the agent whose hook gave the input.
-pub fn take_note(notes: &Path, input: &[u8]) -> anyhow::Result<()> {
-    let agent = trueidle_agents::specs().find(|spec| notes.ends_with(spec.id.as_str()));
-    let Some(PluginSpec {
-        reports: Reports::NoteCommand(take_note),
-        ..
-    }) = agent.and_then(|spec| spec.plugin.as_ref())
-    else {
-        anyhow::bail!("that is no agent's folder");
-    };
-    Ok(take_note(input, notes, &SystemTable)?)
-}
 
 /// The hook of the agent that has run us, and the variable that names the agent's pid.
 fn calling_hook() -> Option<(&'static Hook, &'static str)> {

@@ -3,12 +3,14 @@
 
 mod files;
 mod hooks;
+mod notes;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-pub use hooks::{answer_hook, take_note};
+pub use hooks::answer_hook;
+pub use notes::{retry_note, take_note};
 use trueidle_agents::AgentSpec;
 use trueidle_agents::plugin::{PluginPaths, PluginSpec, Reports};
 use trueidle_lifecycle::{AgentId, Time};

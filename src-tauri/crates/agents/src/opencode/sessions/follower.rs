@@ -12,6 +12,7 @@ use crate::host::Follower;
 use crate::notes;
 use crate::opencode::records::notes::{Decoder, Mode, Note, Opening};
 use crate::opencode::{AGENT, CALL_TAG};
+use crate::plugin::BEHIND;
 use crate::problem::Problem;
 use crate::processes::{Processes, TaggedProcess};
 use crate::reader::Reader;
@@ -19,8 +20,6 @@ use crate::recap::{Later, Recap, SubagentDetails};
 use crate::recorded_process::{RecordedProcess, is_of_this_boot};
 use crate::sink::Sink;
 
-/// The ending of the empty file that the plugin puts beside notes which it cannot write.
-const BEHIND: &str = "behind";
 const LONGEST_OPENING: usize = 16 << 10;
 /// The plugin's clock and the system's do not quite agree on when a process started.
 const BIRTH_TIME_ERROR: Duration = Duration::from_secs(2);

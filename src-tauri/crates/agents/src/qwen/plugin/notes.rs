@@ -16,12 +16,13 @@ use crate::qwen::plugin::hooks::{Input, Note, NoteKind};
 const LARGEST_FILE: usize = 64 << 10;
 
 /// Runs in `trueidle note`, with the input of a hook.
-pub fn take_note(input: &[u8], notes: &Path, table: &dyn ProcessTable) -> io::Result<()> {
+pub fn take_note(
+    input: &[u8],
+    notes: &Path,
+    key: &SessionKey,
+    table: &dyn ProcessTable,
+) -> io::Result<()> {
     let input: Input = serde_json::from_slice(input)?;
-    // A session that was open when the plugin was removed goes on calling.
-    let Some(key) = agent_above_us(table).filter(|_| notes.is_dir()) else {
-        return Ok(());
-    };
     if let Some(opening) = input.opening() {
         sweep(notes, table);
         return write_atomically(
@@ -41,7 +42,9 @@ pub fn take_note(input: &[u8], notes: &Path, table: &dyn ProcessTable) -> io::Re
         return Ok(());
     }
     let line = [serde_json::to_vec(&note)?, vec![b'\n']].concat();
-    if earlier.len() > LARGEST_FILE && note.says == NoteKind::Idle {
+    // A write that failed may have left half of a line.
+    let is_cut_off = earlier.last().is_some_and(|byte| *byte != b'\n');
+    if is_cut_off || (earlier.len() > LARGEST_FILE && note.says == NoteKind::Idle) {
         return write_atomically(&path, &line);
     }
     OpenOptions::new()
@@ -66,7 +69,7 @@ fn is_asked_about(doing: &Doing, session: &SessionId, earlier: &[u8]) -> bool {
 
 /// Qwen sets its tag only for what it starts, so it is our nearest ancestor that lacks ours. macOS
 /// hides a shell's.
-fn agent_above_us(table: &dyn ProcessTable) -> Option<SessionKey> {
+pub fn agent_above_us(table: &dyn ProcessTable) -> Option<SessionKey> {
     let own = std::env::var(SESSION_TAG).ok()?;
     let mut above = ancestors(table, std::process::id())
         .skip(1)

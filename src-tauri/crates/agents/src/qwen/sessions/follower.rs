@@ -243,9 +243,9 @@ impl Follower for QwenSession {
                     && path.extension().is_some_and(|kind| kind == "status"))
         };
         self.conversations.iter().any(is_of)
-            || [&project.crons(), &project.crons_lock(), &self.prompts.path]
-                .iter()
-                .any(|own| *own == path)
+            || path == project.crons()
+            || path == project.crons_lock()
+            || self.prompts.is_concerned_by(path)
             || self.folders().iter().any(|own| own == path)
     }
 
@@ -266,6 +266,7 @@ impl Follower for QwenSession {
             .filter_map(|transcript| transcript.reader.problem(&transcript.path))
             .collect();
         problems.extend(self.crons.problem.clone());
+        problems.extend(self.prompts.problem());
         if self.has_a_person() && !self.project().chats().exists() {
             let pid = self.found.agent.id.pid;
             problems.push(Problem::WithRemedy {

@@ -1,11 +1,13 @@
 //! What only the plugin's notes tell: a permission prompt, and a turn that was interrupted while
 //! the model thought.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use trueidle_lifecycle::{CallEvent, Doing, Event, Time, Verb};
 
+use crate::plugin::BEHIND;
+use crate::problem::Problem;
 use crate::qwen::plugin::hooks::{Note, NoteKind};
 use crate::qwen::sessions::conversation::Conversation;
 use crate::reader::Reader;
@@ -18,7 +20,7 @@ const QUESTION: &str = "permission";
 
 #[derive(Default)]
 pub struct Prompts {
-    pub path: PathBuf,
+    path: PathBuf,
     reader: Reader,
     /// The latest call that needed permission.
     requested: Option<Doing>,
@@ -26,6 +28,8 @@ pub struct Prompts {
     /// When the question that the reducer knows of was asked.
     told: Option<Time>,
     idle_at: Option<Time>,
+    latest_at: Time,
+    has_unwritten_notes: bool,
 }
 
 impl Prompts {
@@ -37,6 +41,9 @@ impl Prompts {
     }
 
     pub fn read(&mut self, conversations: &[Conversation], sink: &mut Sink) {
+        self.has_unwritten_notes = self.path.with_added_extension(BEHIND).exists();
+        // The clock may have been set back.
+        self.latest_at = self.latest_at.min(sink.now);
         self.reader.read(&self.path, sink, |line, _| {
             let Ok(note) = serde_json::from_slice::<Note>(line) else {
                 return false;
@@ -47,8 +54,12 @@ impl Prompts {
             {
                 return true;
             }
+            // A note that had to be tried again can come after a later one.
+            let is_outdated = note.at < self.latest_at;
+            self.latest_at = self.latest_at.max(note.at);
             match note.says {
                 NoteKind::PermissionRequested(doing) => self.requested = Some(doing),
+                _ if is_outdated => {}
                 NoteKind::Asks => {
                     let about = self
                         .requested
@@ -64,6 +75,19 @@ impl Prompts {
             }
             true
         });
+    }
+
+    pub fn is_concerned_by(&self, path: &Path) -> bool {
+        path == self.path || path == self.path.with_added_extension(BEHIND)
+    }
+
+    pub fn problem(&self) -> Option<Problem> {
+        self.has_unwritten_notes.then(|| {
+            Problem::Other(format!(
+                "Qwen Code's plugin cannot write {}, so that session is out of date. It keeps trying.",
+                self.path.display()
+            ))
+        })
     }
 
     pub fn turn_is_given_up_at(&self, conversations: &[Conversation]) -> Option<Time> {
