@@ -112,10 +112,12 @@ fn connect(app: &AppHandle, places: Places, is_demo: bool) -> Connected {
     let (status, statuses) = watch::channel(Status::default());
     let login = Login::new(app, &places);
     let rebuild_menu = Arc::new(Notify::new());
+    let notifier = Notifier::new(&places);
+    notifier.send_unsent();
     let desktop = TauriDesktop {
         app: app.clone(),
         status,
-        notifier: Notifier::new(&places),
+        notifier,
         login: login.clone(),
         rebuild_menu: rebuild_menu.clone(),
     };

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 use trueidle_lifecycle::SessionKey;
@@ -84,6 +84,57 @@ fn a_push_that_fails_is_tried_until_it_gets_through_and_then_by_no_other_engine(
             .count(),
         1
     );
+}
+
+#[sandboxed]
+fn a_push_that_still_waits_when_its_engine_exits_is_sent_by_the_next() {
+    let push = json!(["sh", "-c", "test -e /tmp/online && cat >> /tmp/pushed"]);
+    succeeds(&["settings", "notifications.command", &push.to_string()]);
+    let watch = Watch::start(&["--notify"]);
+    let mut agent = StandIn::start("shop");
+    agent.reply("Deployed.");
+    until("the problem", || {
+        problems(&watch.latest()).contains("tried again")
+    });
+    drop(watch);
+    fs::write("/tmp/online", "").unwrap();
+    for _ in 0..2 {
+        let watch = Watch::start(&["--notify"]);
+        until("the push", || Path::new("/tmp/pushed").exists());
+        watch.settle();
+    }
+    let pushed = fs::read_to_string("/tmp/pushed").unwrap();
+    assert_eq!(pushed.matches("Deployed.").count(), 1);
+}
+
+#[sandboxed]
+fn the_reply_in_a_push_that_waits_goes_with_the_history() {
+    succeeds(&["settings", "notifications.command", r#"["false"]"#]);
+    let is_kept = || {
+        let found = Command::new("grep").args(["-rq", "Deployed.", STATE]).run();
+        found.status.success()
+    };
+    let mut agent = StandIn::start("shop");
+    let mut fail_to_push = || {
+        let watch = Watch::start(&["--notify"]);
+        watch.settle();
+        agent.reply("Deployed.");
+        until("the push to wait", || {
+            let waiting = Command::new("grep")
+                .args(["-rq", &agent.session, &format!("{STATE}/unsent-alerts")])
+                .run();
+            waiting.status.success()
+        });
+    };
+    fail_to_push();
+    assert!(is_kept());
+    succeeds(&["history", "--clear"]);
+    assert!(!is_kept());
+
+    fs::remove_dir_all(format!("{STATE}/unsent-alerts")).unwrap();
+    succeeds(&["settings", "history.days", "0"]);
+    fail_to_push();
+    assert!(!is_kept());
 }
 
 #[sandboxed]

@@ -15,8 +15,10 @@ pub struct Announcer {
 
 impl Announcer {
     pub fn new(places: &Places) -> Self {
+        let notifier = Notifier::in_a_terminal(places);
+        notifier.send_unsent();
         Self {
-            notifier: Notifier::in_a_terminal(places),
+            notifier,
             engine: Arc::default(),
             deference: Duration::ZERO,
         }

@@ -36,6 +36,7 @@ use trueidle_view::{Alert, Snapshot, text};
 use crate::backoff::Backoff;
 use crate::focus::idle_time_at;
 use crate::notify::notice::Sound;
+use crate::store::unsent::{UnsentAlerts, name_of};
 use crate::threads::lock;
 use crate::{Notifications, Places, SettingsFile, now};
 
@@ -115,15 +116,11 @@ impl Notifier {
             deliveries.note(alert, Outcome::Withheld(reason));
             return Ok(None);
         }
-        let name = format!(
-            "{}-{:?}-{}",
-            alert.key,
-            alert.kind,
-            alert.cause_at.as_millis()
-        );
+        let name = name_of(alert);
         let has_a_command = !settings.command.is_empty();
         if has_a_command {
-            self.hand_over(alert.clone(), &name);
+            self.keep_until_sent(alert);
+            self.hand_over(alert.clone());
         }
         let notice = Notice {
             summary: alert.headline(),
@@ -182,15 +179,39 @@ impl Notifier {
         Ok(shown)
     }
 
+    /// Hands `notifications.command` the alerts that an earlier TrueIdle could not get through. It
+    /// never blocks.
+    pub fn send_unsent(&self) {
+        self.in_background(|notifier| {
+            for alert in UnsentAlerts::of(&notifier.places).all() {
+                notifier.hand_over(alert);
+            }
+        });
+    }
+
+    fn keep_until_sent(&self, alert: &Alert) {
+        let keeps_replies = self.settings.in_force().history_days > 0;
+        let stored = Alert {
+            text: alert.text.clone().filter(|_| keeps_replies),
+            ..alert.clone()
+        };
+        if let Err(error) = UnsentAlerts::of(&self.places).add(&stored) {
+            tracing::warn!("Cannot keep an alert for the next start: {error}");
+        }
+    }
+
     /// A run that fails may still have got through, so the command can be given one alert twice.
-    fn hand_over(&self, alert: Alert, name: &str) {
-        let claim = Claim::new(&self.places.runtime, format!("{name}-command"));
-        self.keep_trying(alert, Duration::ZERO, move |notifier, alert, settings| {
-            let run = || {
-                command::hand_over(&settings.command, alert, &notifier.places.runtime)
-                    .map_err(anyhow::Error::msg)
-            };
-            settings.command.is_empty() || claim.send_once(run).is_ok()
+    fn hand_over(&self, alert: Alert) {
+        let claim = Claim::new(&self.places.runtime, format!("{}-command", name_of(&alert)));
+        self.in_background(move |notifier| {
+            notifier.keep_trying(&alert, |settings| {
+                let run = || {
+                    command::hand_over(&settings.command, &alert, &notifier.places.runtime)
+                        .map_err(anyhow::Error::msg)
+                };
+                settings.command.is_empty() || claim.send_once(run).is_ok()
+            });
+            UnsentAlerts::of(&notifier.places).remove(&alert);
         });
     }
 
@@ -201,48 +222,43 @@ impl Notifier {
             buttons: &[],
             ..notice
         };
-        self.keep_trying(
-            alert,
-            Backoff::default().next_pause(),
-            move |notifier, alert, _| {
-                if lock(&BANNERS).is_outdated(alert) {
+        self.in_background(move |notifier| {
+            std::thread::sleep(Backoff::default().next_pause());
+            notifier.keep_trying(&alert, |_| {
+                if lock(&BANNERS).is_outdated(&alert) {
                     return true;
                 }
                 let Ok(shown) = claim.send_once(|| show(&notice)) else {
                     return false;
                 };
-                Deliveries::of(&notifier.places).note(alert, Outcome::Shown);
-                lock(&BANNERS).replace(alert, shown.as_ref().map(os::Shown::withdrawal));
+                Deliveries::of(&notifier.places).note(&alert, Outcome::Shown);
+                lock(&BANNERS).replace(&alert, shown.as_ref().map(os::Shown::withdrawal));
                 true
-            },
-        );
+            });
+        });
     }
 
-    /// Calls `deliver` on a thread until it returns true, the settings no longer allow the alert,
-    /// or the time is up.
-    fn keep_trying(
-        &self,
-        alert: Alert,
-        first_pause: Duration,
-        deliver: impl Fn(&Self, &Alert, &Notifications) -> bool + Send + 'static,
-    ) {
+    fn in_background(&self, work: impl FnOnce(&Self) + Send + 'static) {
         let notifier = self.clone();
-        let run = move || {
-            let began = Instant::now();
-            let mut backoff = Backoff::default();
-            std::thread::sleep(first_pause);
-            while began.elapsed() < GIVE_UP_AFTER {
-                let settings = notifier.settings.in_force().settings.notifications;
-                if !settings.allow(&alert) || deliver(&notifier, &alert, &settings) {
-                    return;
-                }
-                std::thread::sleep(backoff.next_pause());
-            }
-            tracing::warn!("Gave up delivering an alert of session {}", alert.key);
-        };
-        if let Err(error) = std::thread::Builder::new().spawn(run) {
+        if let Err(error) = std::thread::Builder::new().spawn(move || work(&notifier)) {
             tracing::warn!("Cannot deliver an alert: {error}");
         }
+    }
+
+    /// Calls `deliver` until it returns true, the settings no longer allow the alert, or the alert
+    /// is too old.
+    fn keep_trying(&self, alert: &Alert, deliver: impl Fn(&Notifications) -> bool) {
+        let age_at_first = now().since(alert.at);
+        let began = Instant::now();
+        let mut backoff = Backoff::default();
+        while age_at_first + began.elapsed() < GIVE_UP_AFTER {
+            let settings = self.settings.in_force().settings.notifications;
+            if !settings.allow(alert) || deliver(&settings) {
+                return;
+            }
+            std::thread::sleep(backoff.next_pause());
+        }
+        tracing::warn!("Gave up delivering an alert of session {}", alert.key);
     }
 
     /// The test is sent even while notifications are paused.

@@ -8,6 +8,7 @@ use trueidle_system::files::entries;
 
 use super::files::{History, SHELVES, Shelf, cutoff, unless_gone};
 use super::progress::Progress;
+use crate::store::unsent::UnsentAlerts;
 use crate::{SettingsFile, machines, plugin};
 
 const MOST_RESTS: usize = 10_000;
@@ -37,9 +38,11 @@ impl History {
         }
     }
 
-    /// The plugins' notes and what was last heard from other machines hold replies too.
+    /// The plugins' notes, unsent alerts and what was last heard from other machines hold replies
+    /// too.
     fn forget_other_replies(&self, before: Time) -> io::Result<()> {
         machines::forget_replies(&self.places, before);
+        UnsentAlerts::of(&self.places).forget_replies(before)?;
         plugin::forget_replies(&self.places, before)
     }
 
