@@ -1,13 +1,15 @@
-//! The real agents' headless runs that finish while no TrueIdle runs.
+//! What the real agents finish while no TrueIdle runs.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
+use rustix::process::Signal;
 use serde_json::json;
-use trueidle_tests::agent::{PROJECT, claude, prepare};
+use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
 use trueidle_tests::catch_up::{catch_up, entries};
-use trueidle_tests::cli::{Watch, column};
+use trueidle_tests::cli::{Watch, column, status};
 use trueidle_tests::codex::{Codex, SANDBOXED};
-use trueidle_tests::model::{Model, say};
+use trueidle_tests::model::{Model, Rules, say};
+use trueidle_tests::sandbox::{self, is_running};
 use trueidle_tests::waiting::RunsInTime;
 use trueidle_tests::{sandboxed, until};
 
@@ -55,4 +57,86 @@ fn the_real_agents_headless_runs_are_added_once_whether_or_not_an_engine_saw_the
             .all(|entry| entry["kind"] == "done" && entry["unseen"] == true),
         "{entries:?}"
     );
+}
+
+fn echoes() -> Rules {
+    vec![
+        ("Say one", vec![say("One.")]),
+        ("Say two", vec![say("Two.")]),
+        ("Say three", vec![say("Three.")]),
+        ("Say four", vec![say("Four.")]),
+        ("Say five", vec![say("Five.")]),
+    ]
+}
+
+fn take_turn(agent: &Interactive, prompt: &str) {
+    agent.submit(prompt);
+    until("the turn's end", || {
+        agent.model.times_told(prompt) == 1 && agent.entry()["status"] == "idle"
+    });
+    until("its rest", || {
+        let sessions = status()["sessions"].take();
+        let mut sessions = sessions.as_array().unwrap().iter();
+        sessions.all(|session| session["at_rest"] == true)
+    });
+}
+
+/// Two processes take turns in one conversation while nothing watches. The first has the last turn.
+fn take_turns_unwatched() -> (Interactive, Interactive) {
+    catch_up();
+    let first = Interactive::launch(echoes(), &[]);
+    take_turn(&first, "Say one");
+    let second = Interactive::launch(echoes(), &["--resume", &first.session()]);
+    take_turn(&second, "Say two");
+    take_turn(&first, "Say three");
+    take_turn(&second, "Say four");
+    take_turn(&first, "Say five");
+    (first, second)
+}
+
+fn replies_of(agent: &Interactive) -> Vec<String> {
+    let prefix = format!("{}-", agent.pid);
+    entries()
+        .iter()
+        .filter(|entry| entry["key"].as_str().unwrap().starts_with(&prefix))
+        .map(|entry| entry["reply"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[sandboxed]
+fn each_of_two_processes_in_one_conversation_gets_its_own_finishes() {
+    let (first, second) = take_turns_unwatched();
+    catch_up();
+    assert_eq!(replies_of(&first), ["One.", "Three.", "Five."]);
+    assert_eq!(replies_of(&second), ["Two.", "Four."]);
+}
+
+#[sandboxed]
+fn the_finishes_of_a_process_that_has_gone_do_not_pass_to_the_one_that_stays() {
+    let (first, second) = take_turns_unwatched();
+    sandbox::signal(second.pid, Signal::KILL);
+    until("its exit", || !is_running(second.pid));
+    // A later launch of the agent removes the entry that a killed process has left.
+    std::fs::remove_file(format!("/tmp/home/.claude/sessions/{}.json", second.pid)).unwrap();
+    catch_up();
+    assert_eq!(replies_of(&first), ["One.", "Three.", "Five."]);
+}
+
+#[sandboxed]
+fn a_headless_run_on_an_open_conversation_is_added_beside_that_sessions_finishes() {
+    catch_up();
+    let agent = Interactive::launch(echoes(), &[]);
+    take_turn(&agent, "Say one");
+    let mut run = Command::new(claude());
+    run.args(["-p", "Say two", "--continue"])
+        .envs(prepare(&agent.model))
+        .current_dir(PROJECT);
+    assert!(run.stdin(Stdio::null()).run().status.success());
+    take_turn(&agent, "Say three");
+    catch_up();
+    assert_eq!(
+        column(&entries(), "reply"),
+        json!(["One.", "Two.", "Three."])
+    );
+    assert_eq!(replies_of(&agent), ["One.", "Three."]);
 }

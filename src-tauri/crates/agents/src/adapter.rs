@@ -8,6 +8,7 @@ use trueidle_lifecycle::{Process, Session, SessionKey, Task, TaskId, Time};
 use trueidle_system::ProcessTable;
 
 use crate::context::AdapterContext;
+use crate::formats::PartialReplay;
 use crate::output::{LiveOutput, Output};
 use crate::plan::{Plan, Refusal, Target};
 use crate::problem::Problem;
@@ -76,6 +77,11 @@ pub trait Adapter: Send {
 pub trait SessionRecords {
     /// The saved files of the conversations that the session has had, which a replay can play.
     fn saved_files(&self) -> Vec<PathBuf>;
+
+    /// For an agent whose processes can share one of those files.
+    fn partial_replay(&self, _file: &Path) -> Option<PartialReplay> {
+        None
+    }
 
     fn version(&self) -> Option<String> {
         None

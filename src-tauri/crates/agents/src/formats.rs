@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use trueidle_lifecycle::{AgentId, Event, Observation, Process, SessionId, Time};
 use trueidle_system::ProcessTable;
@@ -23,8 +24,6 @@ pub struct Formats {
     /// What still holds of an event from before the process that began at `since`, such as a cron
     /// that a resume brings back.
     pub outlives_its_process: Option<fn(event: Event, since: Time) -> Option<Event>>,
-    /// How many times a process has left the conversation in this file since that time.
-    pub departures_since: Option<fn(file: &Path, since: Time) -> usize>,
     /// Frames that carry no time are dated `start`.
     pub stream_decoder: Option<fn(start: Time) -> Box<dyn Decoder>>,
     pub stream_source: Option<FindStreamSource>,
@@ -34,6 +33,21 @@ pub struct Formats {
 /// met.
 pub type Replay =
     fn(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>>;
+
+/// A replay of some of the rows in an open session's file, to which other processes may have
+/// written.
+pub type PartialReplay = Arc<
+    dyn Fn(Saved, Whose, &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>>
+        + Send
+        + Sync,
+>;
+
+/// Which rows a [`PartialReplay`] plays.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Whose {
+    Own,
+    EndedHeadlessRuns,
+}
 
 /// Finds the process on this machine that a live stream comes from.
 pub type FindStreamSource =
@@ -47,7 +61,6 @@ impl Formats {
             replay,
             headless_runs: None,
             outlives_its_process: None,
-            departures_since: None,
             stream_decoder: None,
             stream_source: None,
         }

@@ -78,8 +78,16 @@ impl SavedFile {
 
     /// Gives `play` what each line says, in the order of time. Returns the problems met.
     pub fn play(self, play: &mut dyn FnMut(Vec<Observation>)) -> anyhow::Result<Vec<Problem>> {
+        let formats = self.spec.formats.as_ref();
+        let replay = formats.with_context(|| cannot_read(&self.path))?.replay;
+        self.read_with(|saved| replay(saved, play))
+    }
+
+    pub fn read_with(
+        self,
+        replay: impl FnOnce(Saved) -> io::Result<Vec<Problem>>,
+    ) -> anyhow::Result<Vec<Problem>> {
         let Self {
-            spec,
             format,
             path,
             start,
@@ -87,14 +95,13 @@ impl SavedFile {
             rest,
             ..
         } = self;
-        let formats = spec.formats.as_ref().with_context(|| cannot_read(&path))?;
         let saved = Saved {
             format,
             input: &mut head.chain(rest),
             path: &path,
             start,
         };
-        (formats.replay)(saved, play).with_context(|| cannot_read(&path))
+        replay(saved).with_context(|| cannot_read(&path))
     }
 }
 

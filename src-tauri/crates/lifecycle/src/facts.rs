@@ -236,7 +236,7 @@ impl TaskFacts {
         self.schedule.as_ref().map(|schedule| schedule.owner)
     }
 
-    pub(crate) fn is_wakeup(&self) -> bool {
+    pub fn is_wakeup(&self) -> bool {
         self.schedule
             .as_ref()
             .is_some_and(|schedule| schedule.wakeup)

@@ -28,7 +28,7 @@ pub enum Duty {
     MustHaveIt,
     /// No engine saw it, and the next start decides.
     Unwatched,
-    /// The session had ended by then, or its conversation had been cleared or shared.
+    /// The session had ended by then, or its conversation had been cleared.
     MayLackIt,
 }
 

@@ -39,7 +39,7 @@ impl World {
             let session = &self.truth.sessions[finish.session];
             let is_open =
                 session.life == Life::Running && session.conversation == finish.conversation;
-            finish.duty = if is_open && !self.shared_conversations.contains(&finish.conversation) {
+            finish.duty = if is_open {
                 count("finishes", "caught up on");
                 Duty::MustHaveIt
             } else {

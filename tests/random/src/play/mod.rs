@@ -9,7 +9,7 @@ mod stops;
 mod terminals;
 mod work;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -46,8 +46,6 @@ pub struct World {
     owed: Vec<(&'static str, usize)>,
     finishes: Vec<Finish>,
     has_ever_watched: bool,
-    /// The conversations that two processes have had open at once.
-    shared_conversations: BTreeSet<String>,
     /// This step was a request to the plugin's module.
     must_not_wake: bool,
     /// Makes each prompt and each call's id unlike any other.
@@ -74,7 +72,6 @@ impl World {
             owed: Vec::new(),
             finishes: Vec::new(),
             has_ever_watched: false,
-            shared_conversations: BTreeSet::new(),
             must_not_wake: false,
             serial: 0,
         };
@@ -127,11 +124,7 @@ impl World {
         match *action {
             Action::Open { agent, ref order } => self.open(agent, None, order),
             Action::Resume { session, ref order } => self.resume(session, order),
-            Action::OpenTwice { session } => {
-                self.shared_conversations
-                    .insert(self.truth.sessions[session].conversation.clone());
-                self.open_twice(session);
-            }
+            Action::OpenTwice { session } => self.open_twice(session),
             Action::Prompt { session, ref order } => self.prompt(session, order),
             Action::Escape { session } => self.escape(session),
             Action::Clear { session } => self.clear(session),

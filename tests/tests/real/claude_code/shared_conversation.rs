@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
-use trueidle_tests::cli::{Watch, status, succeeds, task_id, trueidle};
+use trueidle_tests::cli::{Watch, await_state, status, succeeds, task_id, trueidle};
 use trueidle_tests::model::{
     Rules, call, foreground, held, monitor, release, say, shell, subagent,
 };
@@ -210,6 +210,37 @@ fn the_wakeup_of_a_process_that_quit_does_not_pass_to_one_that_then_clears() {
     };
     until("both to have left it", || departures() == 2);
     assert_eq!(rows(&status()), [(second.pid, Vec::new())].into());
+}
+
+#[sandboxed]
+fn the_work_of_a_process_that_was_killed_does_not_pass_to_one_that_then_clears() {
+    let watch = Watch::start(&[]);
+    let cron = call("CronCreate", json!({"cron": "7 3 1 1 *", "prompt": "Kept"}));
+    let first = Interactive::start(vec![("Go ahead", vec![cron])]);
+    let kept = task_id("Kept");
+    await_state("scheduled");
+    let old = first.session();
+    let wakeup = json!({"delaySeconds": 3000, "prompt": "Look again", "reason": "The deploy"});
+    // The ids that the model makes up begin again in each process.
+    let mut swap = vec![
+        call("CronDelete", json!({"id": kept})),
+        call("ScheduleWakeup", wakeup),
+    ];
+    for (call, id) in swap.iter_mut().zip(["toolu_a", "toolu_b"]) {
+        call["id"] = id.into();
+    }
+    let second = Interactive::launch(vec![("Swap them", swap)], &["--resume", &old]);
+    second.submit("Swap them");
+    await_rows(&watch, &[(&first, &["Kept"]), (&second, &["The deploy"])]);
+    sandbox::signal(second.pid, Signal::KILL);
+    until("its exit", || !is_running(second.pid));
+    first.submit("/clear");
+    until("the new conversation", || first.session() != old);
+    await_rows(&watch, &[(&first, &["Kept"])]);
+    // After a turn, the first one's entry says nothing of the old conversation.
+    first.submit("Say hello");
+    until("its reply", || first.screen().contains("Noted."));
+    await_rows(&watch, &[(&first, &["Kept"])]);
 }
 
 #[sandboxed]

@@ -78,24 +78,6 @@ fn a_reply_behind_a_cron_that_a_resume_brought_back_is_no_finish() {
 }
 
 #[sandboxed]
-fn a_finish_that_may_be_of_a_process_which_has_left_the_conversation_is_not_added() {
-    let watch = Watch::start(&[]);
-    watch.settle();
-    drop(watch);
-    let mut agent = StandIn::start("shop");
-    agent.reply("Ours, or the other's.");
-    agent.reply("Ours, or the other's too.");
-    let departure = format!(
-        r#"{{"type":"cost-state","startTime":{},"totalDuration":1}}"#,
-        now().as_millis()
-    );
-    agent.append_bytes(format!("{departure}\n").as_bytes());
-    agent.run_shell("b1", "Build", "sleep 900");
-    catch_up();
-    assert_eq!(column(&entries(), "reply"), json!([]));
-}
-
-#[sandboxed]
 fn nothing_is_added_at_the_very_first_start_nor_after_it_was_cleared() {
     let mut agent = StandIn::start("shop");
     agent.reply("Before TrueIdle.");

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use trueidle_lifecycle::{Event, Observation, Time, TurnEvent, WakeEvent};
+use trueidle_lifecycle::{Event, Observation, TaskId, Time, TurnEvent, WakeEvent};
 use trueidle_system::ProcessTable;
 use trueidle_system::files::{entries, open_regular};
 
@@ -14,24 +15,41 @@ use crate::claude::records::clues::clues;
 use crate::claude::records::transcript::TranscriptDecoder;
 use crate::claude::sdk::stream::StreamDecoder;
 use crate::claude::sessions::live_entries::find_agent;
-use crate::claude::sessions::other_writers::traces::departures_since;
+use crate::claude::sessions::other_writers::past::{RowPicker, Stay};
 use crate::claude::sessions::transcript::outlives_its_process;
 use crate::files::modified;
-use crate::formats::{Decoder, Formats, Saved, Stream, StreamSource, decode_all};
+use crate::formats::{
+    Decoder, Formats, PartialReplay, Saved, Stream, StreamSource, Whose, decode_all,
+};
 use crate::problem::Problem;
 use crate::processes::descends_from;
 
 pub const FORMATS: Formats = Formats {
     clues,
-    replay,
+    replay: |file, play| replay(file, None, play),
     headless_runs: Some(headless_runs),
     outlives_its_process: Some(|event, since| outlives_its_process(event, since, false)),
-    departures_since: Some(departures_since),
     stream_decoder: Some(|start| Box::new(StreamDecoder::starting_at(start))),
     stream_source: Some(stream_source),
 };
 
-fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
+pub fn partial_replay(stay: Stay) -> PartialReplay {
+    Arc::new(move |file, whose, play| {
+        // A headless run that still goes on has a session of its own, which speaks for it.
+        let one_goes_on = stay.others.is_some_and(|others| others.may_be_headless);
+        if whose == Whose::EndedHeadlessRuns && one_goes_on {
+            return Ok(Vec::new());
+        }
+        let picker = RowPicker::new(file.path, &stay, whose)?;
+        replay(file, Some(picker), play)
+    })
+}
+
+fn replay(
+    file: Saved,
+    mut picker: Option<RowPicker>,
+    play: &mut dyn FnMut(Vec<Observation>),
+) -> io::Result<Vec<Problem>> {
     let mut problems = Vec::new();
     let is_stream = file.format.is_stream();
     let mut subagents = if is_stream {
@@ -41,35 +59,45 @@ fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec
     };
     let mut stream = StreamDecoder::starting_at(file.start);
     let mut transcript = TranscriptDecoder::default();
-    let mut play_line = |line: Vec<Observation>| {
-        while let Some(earlier) =
-            subagents.pop_front_if(|row| line.iter().any(|next| row.at < next.at))
-        {
-            play(vec![earlier]);
-        }
-        play(line);
-    };
     let mut held_lines = HeldLines::default();
+    let mut play_line = |line: Vec<Observation>, picker: &mut Option<RowPicker>| {
+        // An empty line is the end of the file.
+        let is_due = |(_, row): &mut (TaskId, Observation)| {
+            line.is_empty() || line.iter().any(|next| row.at < next.at)
+        };
+        while let Some((subagent, earlier)) = subagents.pop_front_if(is_due) {
+            if picker
+                .as_mut()
+                .is_none_or(|picker| picker.takes_from(&subagent, &earlier))
+            {
+                play(vec![earlier]);
+            }
+        }
+        if !line.is_empty() {
+            play(line);
+        }
+    };
     let skipped = decode_all(file.input, |line| {
+        if picker.as_mut().is_some_and(|picker| !picker.takes(line)) {
+            return true;
+        }
         let decoded = if is_stream {
             stream.decode(line, None)
         } else {
             transcript.decode(line)
         };
-        decoded
-            .map(|line| {
-                for line in held_lines.pass(line) {
-                    play_line(line);
-                }
-            })
-            .is_ok()
+        let Ok(observations) = decoded else {
+            return false;
+        };
+        for line in held_lines.pass(observations) {
+            play_line(line, &mut picker);
+        }
+        true
     })?;
     for line in held_lines.held {
-        play_line(line);
+        play_line(line, &mut picker);
     }
-    for observation in subagents {
-        play(vec![observation]);
-    }
+    play_line(Vec::new(), &mut picker);
     Ok(Problem::skipped_lines(file.path, skipped)
         .into_iter()
         .chain(problems)
@@ -126,25 +154,29 @@ fn was_last_written_headless(transcript: &Path) -> io::Result<bool> {
 }
 
 /// A subagent's shells and restarts are recorded only in its own transcript.
-fn read_subagents(transcript: &Path, problems: &mut Vec<Problem>) -> VecDeque<Observation> {
+fn read_subagents(
+    transcript: &Path,
+    problems: &mut Vec<Problem>,
+) -> VecDeque<(TaskId, Observation)> {
     let mut observations = Vec::new();
     for path in entries(&layout::subagents_folder(transcript)) {
         let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) else {
             continue;
         };
-        let mut decoder = TranscriptDecoder::for_subagent(task);
+        let mut decoder = TranscriptDecoder::for_subagent(task.clone());
         let decode = |line: &[u8]| {
-            decoder
-                .decode(line)
-                .map(|line| observations.extend(line))
-                .is_ok()
+            let Ok(line) = decoder.decode(line) else {
+                return false;
+            };
+            observations.extend(line.into_iter().map(|said| (task.clone(), said)));
+            true
         };
         problems.extend(Problem::after(
             &path,
             open_regular(&path).and_then(|(file, _)| decode_all(file, decode)),
         ));
     }
-    observations.sort_by_key(|observation| observation.at);
+    observations.sort_by_key(|(_, observation)| observation.at);
     observations.into()
 }
 

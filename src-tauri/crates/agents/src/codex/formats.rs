@@ -31,7 +31,6 @@ pub const FORMATS: Formats = Formats {
     }),
     stream_source: Some(stream_source),
     outlives_its_process: None,
-    departures_since: None,
 };
 
 fn clues(line: &[u8]) -> Clues {

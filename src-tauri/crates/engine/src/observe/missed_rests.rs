@@ -1,16 +1,20 @@
 //! Adds to the history what finished while no engine was watching, and notes up to when it is
 //! complete.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use trueidle_agents::SessionRecords;
 use trueidle_lifecycle::{Session, SessionState, Time};
 use trueidle_view::Finished;
 
 use super::sessions::Sessions;
 use crate::History;
 use crate::machines::Merger;
-use crate::store::history::{CatchUp, OpenSession, Progress, covers, date_by_its_cause};
+use crate::store::history::{
+    CatchUp, OpenSession, Progress, SessionFile, covers, date_by_its_cause,
+};
 use crate::store::settings::InForce;
 
 /// The first listing goes ahead, and so does another engine that is about to store a run which has
@@ -59,12 +63,11 @@ impl MissedRests {
     pub(super) fn begin(&mut self, sessions: &mut Sessions, writes_history: bool, now: Time) {
         let open = |(session, label): (&Session, String)| OpenSession {
             key: session.key().clone(),
-            id: session.id().clone(),
             label,
             identity: session.identity().clone(),
-            records: sessions
+            files: sessions
                 .records_of(session)
-                .map(|records| records.saved_files())
+                .map(files_of)
                 .unwrap_or_default(),
             is_nested: session.is_nested(),
             latest_turn_began_at: session.latest_turn_began_at(),
@@ -209,6 +212,14 @@ impl MissedRests {
             rests
         }
     }
+}
+
+fn files_of(records: &dyn SessionRecords) -> Vec<SessionFile> {
+    let file_at = |path: PathBuf| SessionFile {
+        partial_replay: records.partial_replay(&path),
+        path,
+    };
+    records.saved_files().into_iter().map(file_at).collect()
 }
 
 pub(super) fn without_doubles(found: Vec<Finished>, known: &[Finished]) -> Vec<Finished> {

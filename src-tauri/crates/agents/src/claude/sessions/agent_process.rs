@@ -8,6 +8,7 @@ use trueidle_system::Entry;
 use crate::claude::layout;
 use crate::claude::records::registry::Registration;
 use crate::claude::sessions::other_writers::authorship::OtherWriters;
+use crate::claude::sessions::other_writers::traces::Neighbour;
 
 pub struct AgentProcess {
     pub root: PathBuf,
@@ -18,8 +19,8 @@ pub struct AgentProcess {
     pub heir_of: Option<u32>,
     /// The other processes that have its present conversation open.
     pub others: Option<OtherWriters>,
-    /// Another process that worked in the conversation beside it was killed, and left its entry.
-    pub outlived_another: bool,
+    /// The other processes in its folder, live or killed, when we found it.
+    pub neighbours: Vec<Neighbour>,
     /// What the process left running, if it had been killed before we started.
     pub orphans: Option<Vec<Entry>>,
 }
@@ -33,7 +34,7 @@ impl AgentProcess {
             reach,
             heir_of: None,
             others: None,
-            outlived_another: false,
+            neighbours: Vec::new(),
             orphans: None,
         }
     }

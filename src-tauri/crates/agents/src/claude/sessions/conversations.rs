@@ -11,7 +11,10 @@ use trueidle_lifecycle::{SessionId, Time};
 use crate::claude::layout;
 use crate::claude::records::registry::Registration;
 use crate::claude::sessions::agent_process::AgentProcess;
-use crate::claude::sessions::other_writers::traces::{Writer, departures_since};
+use crate::claude::sessions::other_writers::authorship::OtherWriters;
+use crate::claude::sessions::other_writers::past::Stay;
+use crate::claude::sessions::other_writers::sharing::joined;
+use crate::claude::sessions::other_writers::traces::{Neighbour, Writer, another_has_left};
 use crate::claude::sessions::prescan::Prescan;
 use crate::claude::sessions::transcript::{Filter, Transcript};
 use crate::problem::Problem;
@@ -43,6 +46,8 @@ struct Conversation {
     is_earlier: bool,
     /// The conversation is an earlier one, which another process has left too.
     had_another_writer: bool,
+    /// Those of the process's neighbours that were in this conversation.
+    neighbours: Vec<Neighbour>,
 }
 
 impl Conversations {
@@ -125,6 +130,7 @@ impl Conversations {
             left_at,
             is_earlier,
             had_another_writer: false,
+            neighbours: Vec::new(),
         });
         true
     }
@@ -254,7 +260,8 @@ impl Conversations {
                 entry: &agent.entry,
                 since: agent.entry.started_at.min(sink.now),
                 is_heir: agent.heir_of.is_some(),
-                outlived_another: agent.outlived_another,
+                has_left: false,
+                neighbours: &[],
             },
             until: None,
             is_earlier: false,
@@ -273,10 +280,17 @@ impl Conversations {
             if sink.now < conversation.since {
                 conversation.since = Time::default();
             }
-            if conversation.is_earlier && transcript.reader.tail.is_unread() {
-                conversation.had_another_writer = departures_since(path, conversation.since) > 1;
-            }
             filter.writer.since = conversation.since;
+            filter.writer.has_left = conversation.is_earlier;
+            if transcript.reader.tail.is_unread() {
+                conversation.neighbours.clone_from(&agent.neighbours);
+                conversation
+                    .neighbours
+                    .retain(|neighbour| neighbour.conversation == conversation.id);
+                conversation.had_another_writer =
+                    conversation.is_earlier && another_has_left(path, filter.writer);
+            }
+            filter.writer.neighbours = &conversation.neighbours;
             filter.is_earlier = conversation.is_earlier;
             filter.had_another_writer = conversation.had_another_writer;
             filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);
@@ -291,6 +305,30 @@ impl Conversations {
             filter,
             sink,
         );
+    }
+
+    /// The process's stay in the conversation that has this transcript.
+    pub fn stay_in(&self, transcript: &Path, agent: &AgentProcess) -> Option<Stay> {
+        let conversation = &self.all[self.transcripts.get(transcript)?.conversation?];
+        let has_left = conversation.id != agent.entry.session;
+        let neighbours = conversation.neighbours.clone();
+        let holders = neighbours.iter().map(|neighbour| OtherWriters {
+            first_came: neighbour.since,
+            last_came: neighbour.since,
+            may_be_headless: false,
+        });
+        let others = if has_left {
+            holders.reduce(joined)
+        } else {
+            agent.others
+        };
+        Some(Stay {
+            entry: agent.entry.clone(),
+            since: conversation.since,
+            has_left,
+            neighbours,
+            others,
+        })
     }
 
     /// Whether another process may have been at work in this conversation at that time.

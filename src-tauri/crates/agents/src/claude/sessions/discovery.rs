@@ -295,7 +295,7 @@ impl Discovery {
         context: &mut AdapterContext,
     ) {
         agent.others = self.entries.others_beside(&agent);
-        agent.outlived_another = self.entries.has_outlived_another(&agent.entry);
+        agent.neighbours = self.entries.neighbours_of(&agent);
         let began = if agent.was_killed() {
             Time::default()
         } else {

@@ -24,7 +24,8 @@ use crate::claude::sessions::prescan::Prescan;
 use crate::claude::sessions::recap;
 use crate::claude::sessions::subagents::Subagents;
 use crate::claude::sessions::teammates::Team;
-use crate::claude::{AGENT, layout};
+use crate::claude::{AGENT, formats, layout};
+use crate::formats::PartialReplay;
 use crate::host::Follower;
 use crate::host::matching::Case;
 use crate::processes::Processes;
@@ -434,6 +435,11 @@ impl SessionRecords for ClaudeSession {
             .iter()
             .filter(|(_, transcript)| transcript.conversation.is_some());
         own.map(|(path, _)| path.clone()).collect()
+    }
+
+    fn partial_replay(&self, file: &Path) -> Option<PartialReplay> {
+        let stay = self.conversations.stay_in(file, &self.agent)?;
+        Some(formats::partial_replay(stay))
     }
 
     fn version(&self) -> Option<String> {

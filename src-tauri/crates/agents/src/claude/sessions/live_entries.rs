@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use trueidle_lifecycle::{Process, SessionId, Time};
+use trueidle_lifecycle::Process;
 use trueidle_system::files::read_small;
 use trueidle_system::{ProcessTable, files};
 
@@ -17,6 +17,7 @@ use crate::claude::records::registry::Registration;
 use crate::claude::sessions::agent_process::AgentProcess;
 use crate::claude::sessions::other_writers::authorship::OtherWriters;
 use crate::claude::sessions::other_writers::sharing::others_with;
+use crate::claude::sessions::other_writers::traces::Neighbour;
 use crate::claude::sessions::ownership::{Owner, whose};
 use crate::processes::is_alive;
 
@@ -29,8 +30,8 @@ pub struct LiveEntries {
     pub pid_domain: Option<String>,
     /// The entries of the processes that may be alive, by path.
     alive: BTreeMap<PathBuf, Registration>,
-    /// The conversation that each killed process had, and when it was last heard of.
-    last_words: BTreeMap<PathBuf, (SessionId, Time)>,
+    /// The entries that killed processes have left.
+    killed: BTreeMap<PathBuf, Registration>,
     /// When each registry folder had last changed, as of its last listing.
     listed_at: BTreeMap<PathBuf, SystemTime>,
 }
@@ -43,7 +44,7 @@ impl LiveEntries {
     /// `entry` is `None` if the file has gone, or cannot be read.
     pub fn note(&mut self, path: &Path, entry: Option<&Registration>, table: &dyn ProcessTable) {
         self.alive.remove(path);
-        self.last_words.remove(path);
+        self.killed.remove(path);
         let Some(entry) = entry else { return };
         match whose(entry, table, self.pid_domain.as_deref()) {
             Owner::Proved(process) if is_alive(table, process) != Some(false) => {
@@ -57,18 +58,7 @@ impl LiveEntries {
             }
             Owner::Unproved => _ = self.alive.insert(path.to_owned(), entry.clone()),
             Owner::Proved(_) | Owner::Gone => {
-                let times = entry
-                    .activity
-                    .map(|(_, at)| at)
-                    .into_iter()
-                    .chain(entry.prompted_at);
-                self.last_words.insert(
-                    path.to_owned(),
-                    (
-                        entry.session.clone(),
-                        times.max().unwrap_or(entry.started_at),
-                    ),
-                );
+                self.killed.insert(path.to_owned(), entry.clone());
             }
         }
     }
@@ -82,7 +72,7 @@ impl LiveEntries {
             return;
         }
         for path in files::entries(folder).filter(|path| layout::is_registry_entry(path)) {
-            if !self.alive.contains_key(&path) && !self.last_words.contains_key(&path) {
+            if !self.alive.contains_key(&path) && !self.killed.contains_key(&path) {
                 self.note(&path, read_entry(&path).ok().as_ref(), table);
             }
         }
@@ -104,11 +94,25 @@ impl LiveEntries {
         others_with(&own.session, others.map(|(_, entry)| entry))
     }
 
-    /// Whether a process that has been killed worked in this one's conversation beside it.
-    pub fn has_outlived_another(&self, entry: &Registration) -> bool {
-        self.last_words
-            .values()
-            .any(|(id, at)| *id == entry.session && *at > entry.session_since)
+    /// The other processes, live or killed, that may have had one of this one's conversations.
+    pub fn neighbours_of(&self, agent: &AgentProcess) -> Vec<Neighbour> {
+        let mut neighbours = Vec::new();
+        for (entries, is_killed) in [(&self.alive, false), (&self.killed, true)] {
+            for (path, entry) in entries {
+                let is_near = entry.session == agent.entry.session || entry.cwd == agent.entry.cwd;
+                if !is_near || path.as_os_str() == agent.entry_path.as_os_str() {
+                    continue;
+                }
+                let last_word = entry.activity.map(|(_, at)| at).max(entry.prompted_at);
+                neighbours.push(Neighbour {
+                    conversation: entry.session.clone(),
+                    since: entry.session_since,
+                    prompted_at: entry.prompted_at,
+                    killed_after: is_killed.then_some(last_word.unwrap_or(entry.started_at)),
+                });
+            }
+        }
+        neighbours
     }
 }
 

@@ -21,7 +21,7 @@ const MOST_CLEARS: usize = 16;
 /// The row that a process writes on leaving is within this many bytes of the end.
 const END: u64 = 8 << 10;
 
-/// Each is the only transcript in `folder` that was left just as the next one began. The latest
+/// Each is the transcript in `folder` that was left nearest to when the next one began. The latest
 /// comes first. Another process may have left one at that moment, so it must agree with `named`, if
 /// the present one names any.
 pub fn predecessors(
@@ -57,7 +57,20 @@ pub fn predecessors(
         if let Some(id) = named.filter(|_| left.len() > 1) {
             left.retain(|(_, path)| names(path, id) != Some(false));
         }
-        let [(_, path)] = &left[..] else { break };
+        // A row that dates a departure does so to the millisecond, unlike a file's last write.
+        let distance = |(written_at, path): &&(Time, PathBuf)| {
+            let stated = departures(path).into_iter().flatten();
+            let at = stated
+                .rev()
+                .find(|at| span.contains(at))
+                .unwrap_or(*written_at);
+            at.since(began).max(began.since(at))
+        };
+        let nearest = match &left[..] {
+            [only] => Some(only),
+            several => several.iter().min_by_key(distance),
+        };
+        let Some((_, path)) = nearest else { break };
         match named.and_then(|id| names(path, id)) {
             Some(true) => named = None,
             Some(false) => return Vec::new(),
@@ -90,4 +103,31 @@ fn was_left(transcript: &Path) -> bool {
         file.take(END).read_to_end(&mut end)
     });
     read.is_ok() && memmem::find(&end, DEPARTURE).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn of_two_conversations_that_were_left_at_about_one_time_the_nearer_is_taken() {
+        let folder = tempfile::tempdir().unwrap();
+        for (id, left_at) in [("ours", 50_000), ("theirs", 50_300)] {
+            let path = folder.path().join(format!("{id}.jsonl"));
+            let row = format!(r#"{{"type":"cost-state","startTime":0,"totalDuration":{left_at}}}"#);
+            fs::write(&path, row + "\n").unwrap();
+            let file = File::options().append(true).open(path).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_millis(50_310))
+                .unwrap();
+        }
+        let entry = Registration {
+            started_at: Time::from_millis(1000),
+            session_since: Time::from_millis(50_000),
+            ..Registration::default()
+        };
+        assert_eq!(predecessors(&entry, folder.path(), None), ["ours".into()]);
+    }
 }

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::path::Path;
 
 use trueidle_lifecycle::{
-    Activity, Ending, Event, Observation, SessionEvent, TaskEvent, TaskId, TaskKind, Time,
+    Activity, Ending, Event, Observation, SessionEvent, Task, TaskEvent, TaskId, TaskKind, Time,
     TurnEvent, WakeEvent,
 };
 
@@ -132,11 +132,15 @@ impl Transcript {
 impl Filter<'_> {
     /// If another process wrote it, neither the process table nor the entry would set it right.
     fn could_mislead(self, observation: &Observation, sink: &Sink) -> bool {
-        let is_of_this_process =
-            observation.at >= self.writer.since && self.until.is_none() && !self.is_dead;
+        let is_of_this_process = observation.at >= self.writer.since
+            && self
+                .until
+                .is_none_or(|until| self.is_earlier && observation.at <= until)
+            && !self.is_dead;
         is_of_this_process
             && match &observation.event {
                 Event::Task(TaskEvent::Started(facts)) => !facts.kind.has_process(),
+                _ if self.is_earlier => false,
                 Event::Task(TaskEvent::Ended { task, .. }) => sink
                     .task(task)
                     .is_some_and(|known| known.facts.schedule.is_some()),
@@ -165,7 +169,7 @@ impl Filter<'_> {
             };
             let event = if self.is_earlier {
                 event.and_then(|event| {
-                    outlives_its_conversation(event, sink.now, self.had_another_writer)
+                    outlives_its_conversation(event, self.had_another_writer, sink)
                 })
             } else {
                 event
@@ -202,13 +206,18 @@ pub fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> O
 /// A schedule may have ended in a conversation that we cannot find, so only those that the next
 /// conversation says it carried are believed, and a wake-up that is not yet due and can be no one
 /// else's.
-fn outlives_its_conversation(event: Event, now: Time, had_another_writer: bool) -> Option<Event> {
+fn outlives_its_conversation(event: Event, had_another_writer: bool, sink: &Sink) -> Option<Event> {
+    let is_a_cron = |task: &Task| task.is_schedule() && !task.facts.is_wakeup();
     match event {
+        // If the cron was carried, this was another process's copy of it.
+        Event::Task(TaskEvent::Ended { task, .. }) if sink.task(&task).is_some_and(is_a_cron) => {
+            None
+        }
         Event::Task(TaskEvent::Started(facts)) => match &facts.schedule {
             Some(schedule)
                 if !schedule.wakeup
                     || had_another_writer
-                    || schedule.next_at.is_none_or(|at| at < now) =>
+                    || schedule.next_at.is_none_or(|at| at < sink.now) =>
             {
                 Some(Event::Task(TaskEvent::Described(facts)))
             }

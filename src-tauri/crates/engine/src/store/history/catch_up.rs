@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use trueidle_agents::formats::{PartialReplay, Whose};
 use trueidle_lifecycle::{
-    Cause, Event, Identity, Lifecycle, Observation, PersonEvent, RestKind, SessionEvent, SessionId,
+    Cause, Event, Identity, Lifecycle, Observation, PersonEvent, RestKind, SessionEvent,
     SessionKey, Source, TaskEvent, Time, TurnEvent,
 };
 use trueidle_system::System;
@@ -39,35 +40,34 @@ pub(crate) struct CatchUp {
 #[derive(Clone)]
 pub(crate) struct OpenSession {
     pub key: SessionKey,
-    pub id: SessionId,
     pub label: String,
     pub identity: Identity,
-    pub records: Vec<PathBuf>,
+    pub files: Vec<SessionFile>,
     pub is_nested: bool,
     /// The observer speaks for this turn and all after it.
     pub latest_turn_began_at: Option<Time>,
 }
 
+#[derive(Clone)]
+pub(crate) struct SessionFile {
+    pub path: PathBuf,
+    /// `None` if all of its rows are the session's own.
+    pub partial_replay: Option<PartialReplay>,
+}
+
 impl CatchUp {
     pub fn run(self) -> Vec<Finished> {
         let mut rests = Vec::new();
+        let mut followed = BTreeSet::new();
         for session in &self.open_sessions {
-            // Nothing in a file says which of two processes wrote a row.
-            if self
-                .open_sessions
-                .iter()
-                .filter(|other| other.id == session.id)
-                .count()
-                == 1
-            {
-                rests.extend(self.earlier_rests_of(session));
+            rests.extend(self.earlier_rests_of(session));
+            for file in &session.files {
+                let is_first = followed.insert(&file.path);
+                if is_first && file.partial_replay.is_some() && self.is_recent(file) {
+                    rests.extend(self.play(file, None));
+                }
             }
         }
-        let followed: BTreeSet<_> = self
-            .open_sessions
-            .iter()
-            .flat_map(|session| &session.records)
-            .collect();
         for spec in trueidle_agents::specs() {
             let Some(headless_runs) = spec
                 .formats
@@ -82,7 +82,11 @@ impl CatchUp {
                 .flat_map(|root| headless_runs(root, self.since))
             {
                 if !followed.contains(&path) {
-                    rests.extend(self.play(&path, None));
+                    let file = SessionFile {
+                        path,
+                        partial_replay: None,
+                    };
+                    rests.extend(self.play(&file, None));
                 }
             }
         }
@@ -98,16 +102,11 @@ impl CatchUp {
         else {
             return Vec::new();
         };
-        let is_recent = |path: &&PathBuf| {
-            path.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|at| Time::from(at) > self.since)
-        };
         let mut rests: Vec<_> = session
-            .records
+            .files
             .iter()
-            .filter(is_recent)
-            .flat_map(|path| self.play(path, Some(session)))
+            .filter(|file| self.is_recent(file))
+            .flat_map(|file| self.play(file, Some(session)))
             .collect();
         rests.retain(|rest| rest.at <= latest_turn);
         for rest in &mut rests {
@@ -117,15 +116,22 @@ impl CatchUp {
         rests
     }
 
-    /// With no `session`, the file is of a headless run that has ended.
-    fn play(&self, path: &Path, session: Option<&OpenSession>) -> Vec<Finished> {
-        let played = SavedFile::open(path).and_then(|file| {
-            if session.is_some_and(|session| had_another_writer(&file, path, session)) {
-                return Ok(Vec::new());
-            }
-            let mut player = Player::new(&file, session, self);
-            let resume = self.resume_command(&file, path);
-            file.play(&mut |line| player.play(line))?;
+    fn is_recent(&self, file: &SessionFile) -> bool {
+        let written_at = file.path.metadata().and_then(|file| file.modified());
+        written_at.is_ok_and(|at| Time::from(at) > self.since)
+    }
+
+    /// With no `session`, this plays the headless runs in the file that have ended.
+    fn play(&self, file: &SessionFile, session: Option<&OpenSession>) -> Vec<Finished> {
+        let played = SavedFile::open(&file.path).and_then(|saved| {
+            let mut player = Player::new(&saved, session, self);
+            let resume = self.resume_command(&saved, &file.path);
+            let mut play = |line| player.play(line);
+            let whose = session.map_or(Whose::EndedHeadlessRuns, |_| Whose::Own);
+            match &file.partial_replay {
+                Some(replay) => saved.read_with(|saved| replay(saved, whose, &mut play))?,
+                None => saved.play(&mut play)?,
+            };
             let mut rests = player.finish(session.is_none());
             for rest in &mut rests {
                 date_by_its_cause(rest);
@@ -153,20 +159,6 @@ impl CatchUp {
             System::THIS,
         )
     }
-}
-
-/// Whether a process that has since left the conversation may have written some of its rows.
-fn had_another_writer(file: &SavedFile, path: &Path, session: &OpenSession) -> bool {
-    let Some(departures_since) = file
-        .spec
-        .formats
-        .as_ref()
-        .and_then(|formats| formats.departures_since)
-    else {
-        return false;
-    };
-    let own_departures = usize::from(file.id != session.id);
-    departures_since(path, session.identity.started_at) > own_departures
 }
 
 /// Nobody waited to be sure of a past rest, so it is as old as the record that caused it.

@@ -87,10 +87,15 @@ pub(super) fn cutoff(days: u32, now: Time) -> Time {
 }
 
 /// Whether `entry` stands for a rest that was found late. A run that has ended is no longer known
-/// by the key that it had, so this goes by the conversation and the time.
+/// by the key that it had, so for that one the conversation and the time must do.
 pub(crate) fn covers(entry: &Finished, late: &Finished) -> bool {
+    let are_of_two_processes = match (entry.key.process(), late.key.process()) {
+        (Some(one), Some(other)) => one != other,
+        _ => false,
+    };
     let is_within = entry.work_started_at < late.at && late.at <= entry.at;
-    entry.session == late.session && (is_within || entry.cause_at == late.cause_at)
+    entry.session == late.session
+        && ((is_within && !are_of_two_processes) || entry.cause_at == late.cause_at)
 }
 
 /// Another process may have moved or removed it first.

@@ -9,7 +9,7 @@ mod progress;
 mod unseen;
 mod unwritten;
 
-pub(crate) use catch_up::{CatchUp, OpenSession, date_by_its_cause};
+pub(crate) use catch_up::{CatchUp, OpenSession, SessionFile, date_by_its_cause};
 pub(crate) use files::covers;
 pub use files::{Entries, History};
 pub(crate) use limits::READING_TAKES;

@@ -14,6 +14,7 @@ use trueidle_lifecycle::{Activity, Time};
 use crate::claude::records::message::{Message, first_text};
 use crate::claude::records::notice::Notice;
 use crate::claude::records::registry::Registration;
+use crate::claude::sessions::other_writers::traces::Writer;
 use crate::json::{Text, epoch_time, part};
 
 /// The entry and a row tell of one event within this, and usually within [`CLOSE`].
@@ -108,7 +109,7 @@ pub struct OtherWriters {
 #[derive(Debug, Default)]
 pub struct Authorship {
     segments: Vec<TurnSegment>,
-    stretch_of: HashMap<String, usize>,
+    segment_of: HashMap<String, usize>,
     /// When the latest segment began that is known to be ours.
     latest_proved: Time,
     /// How many segments, and which times of the entry, the last review saw.
@@ -124,6 +125,15 @@ struct TurnSegment {
     last_at: Time,
     follows: Option<usize>,
     verdict: Verdict,
+}
+
+impl TurnSegment {
+    fn typed_at(&self) -> Option<Time> {
+        match self.opening {
+            Opening::Typed(at) => Some(at),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -145,7 +155,7 @@ enum Verdict {
 impl Authorship {
     pub fn knows(&self, row: &Header) -> bool {
         row.uuid
-            .is_none_or(|uuid| self.stretch_of.contains_key(uuid))
+            .is_none_or(|uuid| self.segment_of.contains_key(uuid))
     }
 
     pub fn take_in(&mut self, row: &Header, entry: &Registration) {
@@ -154,7 +164,7 @@ impl Authorship {
         };
         let follows = row
             .parent()
-            .and_then(|parent| self.stretch_of.get(parent))
+            .and_then(|parent| self.segment_of.get(parent))
             .copied();
         let opening = match row.notice() {
             _ if row.is_of_another_kind(entry) => Opening::OfAnotherKind,
@@ -173,29 +183,25 @@ impl Authorship {
             self.segments.len() - 1
         });
         self.segments[index].last_at = self.segments[index].last_at.max(at);
-        self.stretch_of.insert(uuid.to_owned(), index);
+        self.segment_of.insert(uuid.to_owned(), index);
         self.has_new_rows = true;
     }
 
     /// For a row that only we can have written.
     pub fn claim(&mut self, row: &Header) {
-        self.prove(row.uuid.and_then(|uuid| self.stretch_of.get(uuid)).copied());
+        self.prove(row.uuid.and_then(|uuid| self.segment_of.get(uuid)).copied());
     }
 
-    /// `entry` must be no older than the row. `since` is when its process took the conversation up.
-    pub fn is_ours(
-        &mut self,
-        row: &Header,
-        entry: &Registration,
-        since: Time,
-        others: OtherWriters,
-    ) -> bool {
+    /// The writer's entry must be no older than the row.
+    pub fn is_ours(&mut self, row: &Header, writer: Writer, others: OtherWriters) -> bool {
+        let entry = writer.entry;
         let seen = (self.segments.len(), entry.prompted_at, entry.activity);
         if std::mem::take(&mut self.has_new_rows) || seen != self.reviewed {
-            self.match_times(entry, since, others);
+            self.match_times(entry, writer.since, others);
+            self.rule_out_neighbours(writer);
             for index in self.reviewed.0..self.segments.len() {
                 if self.segments[index].verdict == Verdict::NotJudged {
-                    let is_ours = self.presume(&self.segments[index], entry, since, others);
+                    let is_ours = self.presume(&self.segments[index], writer, others);
                     self.segments[index].verdict = if is_ours {
                         Verdict::Presumed
                     } else {
@@ -206,7 +212,7 @@ impl Authorship {
             self.reviewed = seen;
         }
         row.uuid
-            .and_then(|uuid| self.stretch_of.get(uuid))
+            .and_then(|uuid| self.segment_of.get(uuid))
             .is_some_and(|index| self.holds(*index))
     }
 
@@ -232,22 +238,19 @@ impl Authorship {
     /// Proves the segments that began or ended when the entry says that ours did.
     fn match_times(&mut self, entry: &Registration, since: Time, others: OtherWriters) {
         if let Some(prompted_at) = entry.prompted_at {
-            let typed = |segment: &TurnSegment| {
-                if let Opening::Typed(at) = segment.opening {
-                    Some(at)
-                } else {
-                    None
-                }
-            };
             // A close match also brings back a branch of ours that we had taken for another's.
-            let closest = self.nearest(prompted_at, CLOSE, true, typed);
+            let closest = self.nearest(prompted_at, CLOSE, true, TurnSegment::typed_at);
             // The row of a prompt from before the others came may not be among these at all.
             let within = if prompted_at < others.first_came {
                 CLOSE
             } else {
                 NEAR
             };
-            self.prove(closest.or_else(|| self.nearest(prompted_at, within, false, typed)));
+            // A prompt's row may be late, or not yet written, but it is never older than the entry
+            // says.
+            let typed_since =
+                |segment: &TurnSegment| segment.typed_at().filter(|at| *at >= prompted_at);
+            self.prove(closest.or_else(|| self.nearest(prompted_at, within, false, typed_since)));
         }
         let has_no_branch = self.latest_proved == Time::default();
         // A typed prompt has its own time in the entry, and the first status tells only of the
@@ -273,6 +276,23 @@ impl Authorship {
             _ => None,
         };
         self.prove(nearest);
+    }
+
+    /// Another process's entry shows its latest prompt. All that leads up to that, back to when the
+    /// process came, is its own too.
+    fn rule_out_neighbours(&mut self, writer: Writer) {
+        for neighbour in writer.neighbours {
+            let mut next = neighbour
+                .prompted_at
+                .and_then(|at| self.nearest(at, CLOSE, true, TurnSegment::typed_at));
+            while let Some(segment) = next.map(|index| &mut self.segments[index]) {
+                if segment.verdict == Verdict::Proved || segment.began_at < neighbour.since {
+                    break;
+                }
+                segment.verdict = Verdict::Theirs;
+                next = segment.follows;
+            }
+        }
     }
 
     fn nearest(
@@ -302,13 +322,8 @@ impl Authorship {
 
     /// A segment has the writer of the one before it, unless someone may have taken up the
     /// conversation in between.
-    fn presume(
-        &self,
-        segment: &TurnSegment,
-        entry: &Registration,
-        since: Time,
-        others: OtherWriters,
-    ) -> bool {
+    fn presume(&self, segment: &TurnSegment, writer: Writer, others: OtherWriters) -> bool {
+        let Writer { entry, since, .. } = writer;
         let came_first = since < others.first_came;
         let is_ruled_out = match segment.opening {
             Opening::OfAnotherKind => return false,
@@ -336,7 +351,8 @@ impl Authorship {
                     || came_first
                         != self.guess_is_the_newcomers(segment, since.max(others.last_came))
             }
-            None => came_first && !is_ruled_out,
+            // The entry of a process that has left may prove nothing, and its work must keep its rows.
+            None => (came_first || writer.has_left) && !is_ruled_out,
         }
     }
 
@@ -355,73 +371,4 @@ impl Authorship {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    /// Which of two prompts on one parent each of two old headless processes takes. The second came
-    /// at 100 s.
-    fn taken(prompted_at: [i64; 2]) -> [[bool; 2]; 2] {
-        let rows = prompted_at.map(|seconds| {
-            let at = Time::from_millis(seconds * 1000);
-            json!({"type": "user", "uuid": seconds.to_string(), "parentUuid": "leaf", "timestamp": at})
-                .to_string()
-        });
-        [(1, 100), (100, 1)].map(|(own, others)| {
-            let [since, came] = [own, others].map(|seconds| Time::from_millis(seconds * 1000));
-            let others = OtherWriters {
-                first_came: came,
-                last_came: came,
-                may_be_headless: true,
-            };
-            let entry = Registration {
-                headless: true,
-                ..Registration::default()
-            };
-            let mut authorship = Authorship::default();
-            rows.each_ref().map(|row| {
-                let row = serde_json::from_str(row).unwrap();
-                authorship.take_in(&row, &entry);
-                authorship.is_ours(&row, &entry, since, others)
-            })
-        })
-    }
-
-    #[test]
-    fn a_prompt_from_before_the_newcomer_came_does_not_claim_the_newcomers() {
-        let at = Time::from_millis;
-        let notice = "<task-notification><status>stopped</status><summary>It didn't finish before the previous session ended</summary>";
-        let rows = [
-            json!({"type": "user", "uuid": "list", "parentUuid": "ours", "timestamp": at(10_900), "message": {"content": notice}}),
-            json!({"type": "user", "uuid": "typed", "parentUuid": "list", "timestamp": at(10_950), "origin": {"kind": "human"}}),
-        ]
-        .map(|row| row.to_string());
-        let rows = rows
-            .each_ref()
-            .map(|row| serde_json::from_str::<Header>(row).unwrap());
-        let others = OtherWriters {
-            first_came: at(10_500),
-            last_came: at(10_500),
-            may_be_headless: false,
-        };
-        let entry = Registration {
-            prompted_at: Some(at(10_000)),
-            ..Registration::default()
-        };
-        let mut authorship = Authorship::default();
-        for row in &rows {
-            authorship.take_in(row, &entry);
-        }
-        assert_eq!(
-            rows.map(|row| authorship.is_ours(&row, &entry, at(0), others)),
-            [false, false]
-        );
-    }
-
-    #[test]
-    fn with_no_times_to_go_by_each_branch_still_has_one_writer() {
-        assert_eq!(taken([101, 200]), [[false, true], [true, false]]);
-        assert_eq!(taken([150, 200]), [[true, false], [false, true]]);
-    }
-}
+mod tests;

@@ -29,9 +29,9 @@ impl OtherWriterHints {
     pub fn take_in(&mut self, row: &[u8]) {
         if row.starts_with(DEPARTURE) {
             self.follows_a_departure = true;
-            self.parting = self
-                .parting
-                .max(time_of_departure(row).or(Some(Time::from_millis(i64::MAX))));
+            self.parting = self.parting.max(
+                time_of_departure(row, &self.start_of_a_turn).or(Some(Time::from_millis(i64::MAX))),
+            );
             return;
         }
         self.follows_a_departure &= row.starts_with(br#"{"type""#);

@@ -11,7 +11,7 @@ use crate::claude::records::registry::Registration;
 use crate::claude::sessions::head::began_at;
 use crate::claude::sessions::other_writers::authorship::{Authorship, Header, OtherWriters};
 use crate::claude::sessions::other_writers::traces::{
-    BEGINS_A_TURN, DEPARTURE, QUEUE, Writer, departures_since, has_a_departure_after, is_headless,
+    BEGINS_A_TURN, DEPARTURE, QUEUE, Writer, another_has_left, has_a_departure_after, is_headless,
 };
 use crate::claude::sessions::prescan::Prescan;
 use crate::reader::Reader;
@@ -52,7 +52,17 @@ pub fn others_with<'a>(
         .reduce(joined)
 }
 
-fn joined(one: OtherWriters, other: OtherWriters) -> OtherWriters {
+/// A process that has no entry, and may have come at any time up to `now`.
+pub fn unseen_writer(transcript: &Path, writer: Writer, now: Time) -> OtherWriters {
+    let is_resumed = began_at(transcript).is_none_or(|at| at < writer.since);
+    OtherWriters {
+        first_came: writer.since + Duration::from_millis(u64::from(!is_resumed)),
+        last_came: now,
+        may_be_headless: false,
+    }
+}
+
+pub fn joined(one: OtherWriters, other: OtherWriters) -> OtherWriters {
     OtherWriters {
         first_came: one.first_came.min(other.first_came),
         last_came: one.last_came.max(other.last_came),
@@ -97,7 +107,7 @@ impl Sharing {
         // A process that has gone may have come later than any that is here, and gone on from our
         // last turn.
         if let Some(others) = &mut self.others
-            && (writer.outlived_another || departures_since(path, writer.since) > 0)
+            && (writer.outlived_another() || another_has_left(path, writer))
         {
             others.last_came = others.last_came.max(written);
         }
@@ -121,15 +131,14 @@ impl Sharing {
         if std::mem::replace(&mut self.has_sought_departures, true) {
             return false;
         }
-        let has_gone = writer.outlived_another || has_a_departure_after(path, offset);
-        if has_gone {
-            let is_resumed = began_at(path).is_none_or(|at| at < writer.since);
-            let first_came = writer.since + Duration::from_millis(u64::from(!is_resumed));
-            let unseen = OtherWriters {
-                first_came,
-                last_came: now,
-                may_be_headless: false,
+        let has_gone = writer.outlived_another()
+            || if writer.has_left {
+                another_has_left(path, writer)
+            } else {
+                has_a_departure_after(path, offset)
             };
+        if has_gone {
+            let unseen = unseen_writer(path, writer, now);
             let is_alone = self.others.is_none() || self.alone_since.is_some();
             *self = Self {
                 others: Some(self.others.map_or(unseen, |known| joined(known, unseen))),
@@ -146,7 +155,7 @@ impl Sharing {
     /// a second. If it does serve, reading goes on from its end.
     pub fn goes_by(&mut self, start: &Prescan, writer: Writer) -> bool {
         let serves = self.others.is_none()
-            && !writer.outlived_another
+            && !writer.outlived_another()
             && !start
                 .hints
                 .show_another_writer(writer, self.unexplained.as_ref())
@@ -218,8 +227,7 @@ impl Sharing {
         if is_about_our_task && !is_of_a_resumption && row.is_a_wake() {
             self.authorship.claim(&row);
         }
-        self.authorship
-            .is_ours(&row, writer.entry, writer.since, others)
+        self.authorship.is_ours(&row, writer, others)
     }
 
     fn look_ahead(&mut self, path: &Path, writer: Writer, from: Time, sink: &mut Sink) {

@@ -7,10 +7,11 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use serde::Deserialize;
-use trueidle_lifecycle::{TaskId, Time};
+use trueidle_lifecycle::{SessionId, TaskId, Time};
 use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
 
+use crate::claude::records::clues::clues;
 use crate::claude::records::registry::Registration;
 use crate::json::epoch_time;
 use crate::sink::Sink;
@@ -31,23 +32,42 @@ pub struct Writer<'a> {
     pub since: Time,
     /// The process's tasks may be older than it is.
     pub is_heir: bool,
-    /// Another that worked in the conversation beside it was killed, and left its entry.
-    pub outlived_another: bool,
+    /// The process has moved on to another conversation.
+    pub has_left: bool,
+    pub neighbours: &'a [Neighbour],
+}
+
+/// Another process in the conversation, as its entry read when we found ours.
+#[derive(Clone, Debug)]
+pub struct Neighbour {
+    pub conversation: SessionId,
+    pub since: Time,
+    pub prompted_at: Option<Time>,
+    /// If it has been killed, the last time that its entry gives.
+    pub killed_after: Option<Time>,
 }
 
 impl Writer<'_> {
+    /// Whether another process worked in the conversation beside this one, and was killed.
+    pub fn outlived_another(self) -> bool {
+        self.neighbours
+            .iter()
+            .any(|neighbour| neighbour.killed_after.is_some_and(|at| at > self.since))
+    }
+
     pub fn has_started(self, task: &TaskId, sink: &Sink) -> bool {
         sink.started_at(task)
             .is_some_and(|at| self.is_heir || at >= self.entry.started_at)
     }
 }
 
-/// How often a process has left this conversation since then. A row that gives no time counts.
-pub fn departures_since(transcript: &Path, since: Time) -> usize {
-    departures(transcript)
+/// Whether another process has left this conversation since the writer came. A row that gives no
+/// time counts.
+pub fn another_has_left(transcript: &Path, writer: Writer) -> bool {
+    let departures = departures(transcript)
         .into_iter()
-        .filter(|at| at.is_none_or(|at| at >= since))
-        .count()
+        .filter(|at| at.is_none_or(|at| at >= writer.since));
+    departures.count() > usize::from(writer.has_left)
 }
 
 /// When each process left it, where its row says.
@@ -61,12 +81,16 @@ pub fn has_a_departure_after(transcript: &Path, offset: u64) -> bool {
 
 fn departures_after(transcript: &Path, offset: u64) -> Vec<Option<Time>> {
     let mut departures = Vec::new();
+    let mut start_of_a_turn = Vec::new();
     // The read that this is part of reports a failure.
     _ = open_regular(transcript).and_then(|(mut file, _)| {
         file.seek(SeekFrom::Start(offset))?;
         lines::each(file, |line| match line {
             Line::Whole(row) if row.starts_with(DEPARTURE) => {
-                departures.push(time_of_departure(row))
+                departures.push(time_of_departure(row, &start_of_a_turn))
+            }
+            Line::Whole(row) if BEGINS_A_TURN.find(row).is_some() => {
+                row.clone_into(&mut start_of_a_turn)
             }
             _ => {}
         })
@@ -74,16 +98,18 @@ fn departures_after(transcript: &Path, offset: u64) -> Vec<Option<Time>> {
     departures
 }
 
-pub fn time_of_departure(row: &[u8]) -> Option<Time> {
+/// The row counts only the time for which its conversation was open, so after a resume it gives
+/// too early a time. But the process left after the last turn before that row began.
+pub fn time_of_departure(row: &[u8], start_of_a_turn: &[u8]) -> Option<Time> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Departure {
         start_time: f64,
         total_duration: f64,
     }
-    serde_json::from_slice(row)
-        .ok()
-        .map(|departure: Departure| epoch_time(departure.start_time + departure.total_duration))
+    let departure: Departure = serde_json::from_slice(row).ok()?;
+    let stated = epoch_time(departure.start_time + departure.total_duration);
+    Some(stated.max(clues(start_of_a_turn).time.unwrap_or_default()))
 }
 
 pub fn is_headless(line: &[u8]) -> bool {
