@@ -65,8 +65,8 @@ impl State {
     fn answer(&mut self, Request { messages, cue, .. }: &Request) -> Value {
         // Copilot tells of each end as if the model had asked for the result.
         let notices = [
-            r#""name":"read_bash""#,
-            r#""name":"read_agent""#,
+            r#""kind":"tool","name":"read_bash""#,
+            r#""kind":"tool","name":"read_agent""#,
             "<status>completed",
             "<status>failed",
         ];
