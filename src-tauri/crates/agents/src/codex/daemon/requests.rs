@@ -87,7 +87,7 @@ impl EndUnfound {
         let threads = follower.threads.iter().map(|(id, rollout)| {
             (
                 id.clone(),
-                rollout.decoder.unfound(),
+                rollout.decoder.terminals.unfound(),
                 tasks.iter().filter(|task| is_in(task, id)).count(),
             )
         });

@@ -3,7 +3,8 @@
 use trueidle_lifecycle::{Observation, SessionId};
 
 use super::rows::{self, Record, Row};
-use super::thread::{Command, Thread};
+use super::terminals::Command;
+use super::thread::Thread;
 use crate::BadLine;
 
 #[derive(Debug, Default)]

@@ -11,7 +11,8 @@ use trueidle_lifecycle::{
 use crate::adapter::{Health, SessionRecords};
 use crate::codex::records::rows;
 use crate::codex::records::rows::Meta;
-use crate::codex::records::thread::{Command, Thread};
+use crate::codex::records::terminals::Command;
+use crate::codex::records::thread::Thread;
 use crate::codex::sessions::locks::Lock;
 use crate::codex::sessions::recap;
 use crate::codex::{AGENT, layout};
@@ -320,6 +321,7 @@ impl Rollout {
     /// Makes rows of those of the thread's running commands that are background terminals.
     pub fn place(&mut self, commands: Vec<Command>, sink: &mut Sink) {
         self.decoder
+            .terminals
             .note_stopped_rows(|id| sink.task(id).is_some_and(|task| !task.is_live()));
         sink.apply_all(self.decoder.place(commands, sink.now));
     }

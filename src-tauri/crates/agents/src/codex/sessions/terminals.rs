@@ -7,7 +7,7 @@ use trueidle_lifecycle::{Process, SessionKey, TaskId};
 use trueidle_system::Entry;
 
 use crate::codex::commands::{CommandTags, command_of};
-use crate::codex::records::thread::Command;
+use crate::codex::records::terminals::Command;
 use crate::codex::sessions::follower::CodexSession;
 use crate::context::AdapterContext;
 use crate::host::matching::{Asked, Case, Claim, Suspect, Trust};

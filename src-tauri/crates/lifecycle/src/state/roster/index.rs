@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
+use strum::VariantArray;
+
 use crate::state::task::Evidence;
 use crate::{Task, TaskId, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray)]
 pub(crate) enum Group {
     Live,
     NotLive,
@@ -30,30 +32,9 @@ pub(crate) enum Group {
     EndedBadly,
 }
 
-const GROUPS: [Group; 15] = {
-    use Group::*;
-    [
-        Live,
-        NotLive,
-        Holding,
-        Running,
-        LiveSchedule,
-        LiveAgent,
-        LiveProcess,
-        LiveIgnored,
-        Stopping,
-        StopAsked,
-        NewRunaway,
-        Unrecorded,
-        WithEnding,
-        Vanished,
-        EndedBadly,
-    ]
-};
-
 /// Tasks are numbered in the order in which they were first heard of.
 type Number = u64;
-type Groups = [BTreeSet<(Time, Number)>; GROUPS.len()];
+type Groups = [BTreeSet<(Time, Number)>; Group::VARIANTS.len()];
 
 impl Group {
     /// Where the task sorts in this group, if it belongs to it.
@@ -95,7 +76,7 @@ pub(super) struct Index {
 pub(crate) struct TaskMut<'a> {
     task: &'a mut Task,
     number: Number,
-    places: [Option<Time>; GROUPS.len()],
+    places: [Option<Time>; Group::VARIANTS.len()],
     groups: &'a mut Groups,
 }
 
@@ -118,7 +99,7 @@ impl Index {
         let number = *self.numbers.get(id)?;
         let task = self.tasks.get_mut(&number)?;
         Some(TaskMut {
-            places: GROUPS.map(|group| group.place(task)),
+            places: std::array::from_fn(|index| Group::VARIANTS[index].place(task)),
             task,
             number,
             groups: &mut self.groups,
@@ -142,7 +123,7 @@ impl Index {
     pub fn remove(&mut self, id: &TaskId) -> Option<Task> {
         let number = self.numbers.remove(id)?;
         let task = self.tasks.remove(&number)?;
-        for group in GROUPS {
+        for group in Group::VARIANTS.iter().copied() {
             if let Some(place) = group.place(&task) {
                 self.groups[group as usize].remove(&(place, number));
             }
@@ -157,7 +138,7 @@ impl Index {
 
 impl Drop for TaskMut<'_> {
     fn drop(&mut self) {
-        for (group, before) in GROUPS.into_iter().zip(self.places) {
+        for (group, before) in Group::VARIANTS.iter().copied().zip(self.places) {
             let now = group.place(self.task);
             let members = &mut self.groups[group as usize];
             if now != before {
