@@ -106,7 +106,10 @@ impl StandIn {
 
     pub fn begin_turn(&mut self) {
         self.set_status("busy");
-        self.append(json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": "Go ahead"}}));
+        self.append(json!({
+            "type": "user", "origin": {"kind": "human"}, "cwd": self.entry["cwd"],
+            "message": {"content": "Go ahead"},
+        }));
     }
 
     pub fn end_turn(&mut self, reply: &str, status: &str) {

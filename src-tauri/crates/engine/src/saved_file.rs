@@ -12,6 +12,7 @@ use trueidle_system::lines::{self, Line};
 
 /// A file that has shown no record of an agent's after this much is refused.
 const RECOGNISED_WITHIN: u64 = 32 << 20;
+const FIRST_READ: u64 = 64 << 10;
 
 pub(crate) struct SavedFile {
     pub spec: &'static AgentSpec,
@@ -32,12 +33,7 @@ fn cannot_read(path: &Path) -> String {
 impl SavedFile {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let mut file = File::open(path).with_context(|| cannot_read(path))?;
-        let mut head = Vec::new();
-        (&mut file)
-            .take(RECOGNISED_WITHIN)
-            .read_to_end(&mut head)
-            .with_context(|| cannot_read(path))?;
-        let clues = gather_clues(&head)?;
+        let (head, clues) = read_head(&mut file).with_context(|| cannot_read(path))?;
         let spec = clues
             .format
             .and_then(|format| trueidle_agents::spec_of(format.agent()));
@@ -105,13 +101,24 @@ impl SavedFile {
     }
 }
 
-fn gather_clues(head: &[u8]) -> io::Result<Clues> {
-    let mut all = Clues::default();
-    lines::each(head, |line| {
-        let is_complete = all.format.is_some() && all.cwd.is_some() && all.time.is_some();
-        if let (Line::Whole(line), false) = (line, is_complete) {
-            all = std::mem::take(&mut all).or(trueidle_agents::clues(line));
+/// Reads on until the lines have said what the file is, where it was written and when.
+fn read_head(file: &mut File) -> io::Result<(Vec<u8>, Clues)> {
+    let is_complete =
+        |clues: &Clues| clues.format.is_some() && clues.cwd.is_some() && clues.time.is_some();
+    let mut head = Vec::new();
+    let mut wanted = FIRST_READ;
+    loop {
+        let missing = wanted - head.len() as u64;
+        let is_at_end = (file.take(missing).read_to_end(&mut head)? as u64) < missing;
+        let mut clues = Clues::default();
+        lines::each(&head[..], |line| {
+            if let (Line::Whole(line), false) = (line, is_complete(&clues)) {
+                clues = std::mem::take(&mut clues).or(trueidle_agents::clues(line));
+            }
+        })?;
+        if is_complete(&clues) || is_at_end || wanted == RECOGNISED_WITHIN {
+            return Ok((head, clues));
         }
-    })?;
-    Ok(all)
+        wanted = RECOGNISED_WITHIN.min(wanted * 8);
+    }
 }

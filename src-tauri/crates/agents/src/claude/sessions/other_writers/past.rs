@@ -47,7 +47,6 @@ impl<'a> RowPicker<'a> {
             has_left: stay.has_left,
             neighbours: &stay.neighbours,
         };
-        let mut authorship = Authorship::default();
         let mut parents_of_prompts = HashSet::new();
         let mut shows_another = writer.outlived_another() || another_has_left(transcript, writer);
         let (file, metadata) = open_regular(transcript)?;
@@ -58,7 +57,6 @@ impl<'a> RowPicker<'a> {
                     shows_another |= !parents_of_prompts.insert(parent.to_owned());
                 }
                 shows_another |= row.is_of_another_kind(&stay.entry);
-                authorship.take_in(&row, &stay.entry);
             }
             true
         })?;
@@ -66,6 +64,15 @@ impl<'a> RowPicker<'a> {
         if shows_another {
             let unseen = unseen_writer(transcript, writer, metadata.modified()?.into());
             others = Some(others.map_or(unseen, |known| joined(known, unseen)));
+        }
+        let mut authorship = Authorship::default();
+        if others.is_some() {
+            decode_all(open_regular(transcript)?.0, |line| {
+                if let Some(row) = row_since(line, stay.since) {
+                    authorship.take_in(&row, &stay.entry);
+                }
+                true
+            })?;
         }
         Ok(Self {
             writer,
