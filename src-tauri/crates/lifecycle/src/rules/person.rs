@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::state::roster::Group;
 use crate::state::turns::TurnSpan;
 use crate::state::work::{Origin, Verdict, Work};
-use crate::{Ending, Evidence, Session, Silence, Source, Task, TaskId, Time};
+use crate::{AlertKind, Ending, Evidence, Session, Silence, Source, Task, TaskId, Time};
 
 /// A rest this soon after a Stop may be its doing.
 const AFTERMATH_OF_STOP: Duration = Duration::from_secs(30);
@@ -21,6 +21,31 @@ const AFTERMATH_OF_INTERRUPT: Duration = Duration::from_secs(2);
 pub(super) fn request_stop(session: &mut Session, task: &TaskId, source: Source, at: Time) {
     session.roster.entry(task, at).request_stop(source, at);
     session.roster.rouse_owners(task, at);
+    restore_the_last_turns_verdict(session);
+}
+
+/// A task can be seen to vanish before its Stop is read. That silenced the rest, which was wrong if
+/// a turn has ended since the Stop.
+fn restore_the_last_turns_verdict(session: &mut Session) {
+    let (Some(work), Some(last_turn)) = (session.work, &session.turns.last) else {
+        return;
+    };
+    let explains_the_silence = |task: &Task| {
+        task.was_cut_short()
+            && task.has_ended_since(last_turn.began_at)
+            && !stopped_it_before_the_last_turn_ended(session, task)
+    };
+    if work.verdict != Verdict::Silent(Silence::TaskStopped)
+        || last_turn.interrupted
+        || session.roster.all().any(explains_the_silence)
+    {
+        return;
+    }
+    session.revise_verdict(Verdict::Alert(if last_turn.failed {
+        AlertKind::Failed
+    } else {
+        AlertKind::Done
+    }));
 }
 
 /// Sets or clears the mark "don't wait".

@@ -22,6 +22,9 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
             && !person::stopped_it_before_the_last_turn_ended(session, task)
     });
     session.roster.end(id, how, at, source);
+    if let Some(typed_at) = session.turns.typed_at.filter(|typed_at| at < *typed_at) {
+        shorten_work(session, typed_at);
+    }
     let Some(last_turn) = &session.turns.last else {
         return;
     };
@@ -31,6 +34,19 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
             _ if last_turn.failed => Verdict::Alert(AlertKind::Failed),
             _ => Verdict::Alert(AlertKind::Done),
         });
+    }
+}
+
+/// A prompt's work reaches back to the eldest task that ran then. A late start can read only
+/// afterwards that a task had ended by then.
+fn shorten_work(session: &mut Session, typed_at: Time) {
+    let ran_then = |task: &&Task| {
+        task.is_awaited_work() && task.ended_at().is_none_or(|ended_at| ended_at >= typed_at)
+    };
+    let starts = session.roster.all().filter(ran_then).map(Task::started_at);
+    let since = starts.fold(typed_at, Time::min);
+    if let Some(work) = &mut session.work {
+        work.since = work.since.max(since);
     }
 }
 

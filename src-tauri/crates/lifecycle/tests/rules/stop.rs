@@ -507,3 +507,49 @@ fn a_stop_of_a_task_that_held_nothing_leaves_the_alert_that_was_due() {
         .observe(&[stop("a"), stop_worked("a")]);
     scene.wake_turn("a").record(&[IDLE]).stays_silent();
 }
+
+#[test]
+fn a_failed_stop_is_forgotten_though_a_list_without_its_task_is_read_first() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    let asked = scene.wait(10).now;
+    scene.wait(5000);
+    // A list is dated a little early.
+    scene.dated(asked + ms(1000), Source::Record, &[listed(&[])]);
+    scene.dated(asked, Source::Observer, &[stop("a")]);
+    scene.dated(asked + ms(3000), Source::Observer, &[stop_failed("a")]);
+    scene
+        .record(&[completed("a")])
+        .wake_turn("a")
+        .record(&[IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_stop_that_is_read_after_its_task_has_vanished_leaves_the_alert_of_a_later_turn() {
+    let mut scene = answering_a_build();
+    let asked = scene.now;
+    scene
+        .wait(1000)
+        .record(&[reply("Three tests fail."), END, IDLE])
+        .observe(&[probed("server", Probe::Absent)])
+        .dated(
+            asked,
+            Source::Observer,
+            &[stop("server"), killed("server"), stop_worked("server")],
+        );
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_task_that_had_been_stopped_by_the_time_of_a_prompt_is_no_part_of_its_work() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    let asked = scene.now;
+    let prompted = scene.wait(60_000).record(&[BUSY, TYPED]).now;
+    scene.record(&[reply("ok"), END, IDLE]).dated(
+        asked,
+        Source::Observer,
+        &[stop("a"), killed("a"), stop_worked("a")],
+    );
+    assert_eq!(scene.only_alert().kind, Done);
+    assert_eq!(scene.finished[0].work_started_at, prompted);
+}

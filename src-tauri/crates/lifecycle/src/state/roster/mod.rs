@@ -177,6 +177,10 @@ impl Roster {
         {
             task.notice = Some((at, how));
         }
+        // A list of tasks is dated early, so it can make a failed Stop seem to have ended its task.
+        if how == Ending::Completed && task.stop_error.is_some() {
+            task.stop = Stop::NotAsked;
+        }
         if source == Source::Stream && matches!(task.leader, Leader::Found(_)) {
             task.leader = Leader::Gone;
         }
