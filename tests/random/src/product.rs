@@ -37,6 +37,12 @@ pub fn status() -> Value {
     serde_json::from_str(&run(&["status", "--json"]).expect("status")).expect("the JSON of status")
 }
 
+/// The log stays with the agents' files, which are kept when a seed fails.
+pub fn keep_debug_log_of_status() {
+    let output = trueidle(&["status"]).env("TRUEIDLE_LOG", "debug").run();
+    std::fs::write("/tmp/home/status.log", output.stderr).unwrap();
+}
+
 pub fn history() -> Vec<Value> {
     let history: Value =
         serde_json::from_str(&run(&["history", "--json"]).expect("history")).expect("its JSON");

@@ -126,6 +126,7 @@ fn play_and_keep_evidence(seed: u64, play: fn(u64)) -> ExitCode {
         let kept = [
             "home/.claude/projects",
             "home/.claude/sessions",
+            "home/status.log",
             "home/.codex/sessions",
             "home/.copilot/session-state",
             "home/.qwen",

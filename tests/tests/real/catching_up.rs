@@ -8,7 +8,7 @@ use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
 use trueidle_tests::catch_up::{catch_up, entries};
 use trueidle_tests::cli::{Watch, column, status};
 use trueidle_tests::codex::{Codex, SANDBOXED};
-use trueidle_tests::model::{Model, Rules, say};
+use trueidle_tests::model::{Model, Rules, held, release, say, shell};
 use trueidle_tests::sandbox::{self, is_running};
 use trueidle_tests::waiting::RunsInTime;
 use trueidle_tests::{sandboxed, until};
@@ -139,4 +139,28 @@ fn a_headless_run_on_an_open_conversation_is_added_beside_that_sessions_finishes
         json!(["One.", "Two.", "Three."])
     );
     assert_eq!(replies_of(&agent), ["One.", "Three."]);
+}
+
+#[sandboxed]
+fn a_reply_behind_a_task_from_before_a_clear_is_no_finish() {
+    let watch = Watch::start(&[]);
+    watch.settle();
+    drop(watch);
+    let agent = Interactive::start(vec![
+        ("<status>completed", vec![say("Built.")]),
+        ("Say hello", vec![say("Hello.")]),
+        ("tool_result", vec![say("Started.")]),
+        ("Go ahead", vec![shell("Build", &held("build"))]),
+    ]);
+    let await_reply = |reply: &str| until(reply, || status()["sessions"][0]["last_reply"] == reply);
+    await_reply("Started.");
+    let old = agent.session();
+    agent.submit("/clear");
+    until("the new conversation", || agent.session() != old);
+    agent.submit("Say hello");
+    await_reply("Hello.");
+    release("build");
+    await_reply("Built.");
+    catch_up();
+    assert_eq!(column(&entries(), "reply"), json!(["Built."]));
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use trueidle_harness::waiting::{PATIENCE, within};
 
 use super::fault;
-use crate::product::{items, text};
+use crate::product::{self, items, text};
 use crate::tally::count;
 use crate::truth::{Job, Life, Role, Session, Truth};
 
@@ -26,6 +26,9 @@ pub fn become_true(truth: &Truth, viewer: Viewer, snapshot: impl Fn() -> Value) 
     });
     let (snapshot, errors) = last;
     if !errors.is_empty() {
+        if matches!(viewer, Viewer::Status) {
+            product::keep_debug_log_of_status();
+        }
         fault(format!(
             "in {viewer:?}, {}\n{}",
             errors.join("; "),

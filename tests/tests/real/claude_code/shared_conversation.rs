@@ -261,6 +261,26 @@ fn a_wakeup_outlasts_the_clear_of_a_conversation_that_was_resumed_after_an_exit(
 }
 
 #[sandboxed]
+fn work_stays_with_a_process_that_clears_while_another_keeps_the_conversation() {
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
+    first.submit("Say hello");
+    watch.assert_alerts(&["done"]);
+    let old = first.session();
+    let second = resume(&first);
+    first.submit("Go ahead");
+    await_rows(&watch, &[(&first, &["Build", "Watch"]), (&second, &[])]);
+    first.submit("Come back");
+    let work = ["Build", "The deploy", "Watch"];
+    await_rows(&watch, &[(&first, &work), (&second, &[])]);
+    first.submit("/clear");
+    until("the new conversation", || first.session() != old);
+    // Its entry then no longer shows that it was at rest while the first one worked.
+    second.submit("Come back");
+    await_rows(&watch, &[(&first, &work), (&second, &["The deploy"])]);
+}
+
+#[sandboxed]
 fn a_third_process_that_went_on_from_the_firsts_last_turn_and_quit_leaves_it_at_rest() {
     let watch = Watch::start(&[]);
     let first = Interactive::launch(rules(), &[]);

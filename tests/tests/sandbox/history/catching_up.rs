@@ -62,12 +62,13 @@ fn a_reply_behind_a_cron_that_a_resume_brought_back_is_no_finish() {
         "t1",
         "CronCreate",
         cron,
-        json!({"id": "c1", "recurring": true}),
+        json!({"id": "c1", "humanSchedule": "Once a year", "recurring": true}),
     ) {
         row["timestamp"] = json!(now() - Duration::from_secs(60));
         agent.append_bytes(format!("{row}\n").as_bytes());
     }
     agent.reply("Behind the cron.");
+    assert_eq!(column(&tasks(&status()), "id"), json!(["c1"]));
     agent.begin_turn();
     for row in call("t2", "CronDelete", json!({"id": "c1"}), json!({"id": "c1"})) {
         agent.append(row);

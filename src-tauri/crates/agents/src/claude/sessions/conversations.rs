@@ -50,6 +50,18 @@ struct Conversation {
     neighbours: Vec<Neighbour>,
 }
 
+impl Conversation {
+    /// The processes that still have it, for a conversation that ours has left.
+    fn present_holders(&self) -> Option<OtherWriters> {
+        let holders = self.neighbours.iter().map(|neighbour| OtherWriters {
+            first_came: neighbour.since,
+            last_came: neighbour.since,
+            may_be_headless: false,
+        });
+        holders.reduce(joined)
+    }
+}
+
 impl Conversations {
     pub fn count(&self) -> usize {
         self.all.len()
@@ -266,6 +278,7 @@ impl Conversations {
             until: None,
             is_earlier: false,
             had_another_writer: false,
+            may_have_been_left: false,
             can_probe: agent.local().is_some(),
             is_dead: agent.was_killed(),
         };
@@ -294,10 +307,16 @@ impl Conversations {
             filter.is_earlier = conversation.is_earlier;
             filter.had_another_writer = conversation.had_another_writer;
             filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);
-            transcript.sharing.set_others(
-                agent.others.filter(|_| conversation.left_at.is_none()),
-                sink.now,
-            );
+            filter.may_have_been_left = agent
+                .neighbours
+                .iter()
+                .any(|neighbour| neighbour.has_moved_on && neighbour.since > conversation.since);
+            let others = if conversation.is_earlier {
+                conversation.present_holders()
+            } else {
+                agent.others.filter(|_| conversation.left_at.is_none())
+            };
+            transcript.sharing.set_others(others, sink.now);
         }
         transcript.read(
             path,
@@ -311,14 +330,8 @@ impl Conversations {
     pub fn stay_in(&self, transcript: &Path, agent: &AgentProcess) -> Option<Stay> {
         let conversation = &self.all[self.transcripts.get(transcript)?.conversation?];
         let has_left = conversation.id != agent.entry.session;
-        let neighbours = conversation.neighbours.clone();
-        let holders = neighbours.iter().map(|neighbour| OtherWriters {
-            first_came: neighbour.since,
-            last_came: neighbour.since,
-            may_be_headless: false,
-        });
         let others = if has_left {
-            holders.reduce(joined)
+            conversation.present_holders()
         } else {
             agent.others
         };
@@ -326,7 +339,7 @@ impl Conversations {
             entry: agent.entry.clone(),
             since: conversation.since,
             has_left,
-            neighbours,
+            neighbours: conversation.neighbours.clone(),
             others,
         })
     }

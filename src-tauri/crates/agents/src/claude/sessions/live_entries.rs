@@ -107,6 +107,7 @@ impl LiveEntries {
                 neighbours.push(Neighbour {
                     conversation: entry.session.clone(),
                     since: entry.session_since,
+                    has_moved_on: entry.session_since > entry.started_at,
                     prompted_at: entry.prompted_at,
                     killed_after: is_killed.then_some(last_word.unwrap_or(entry.started_at)),
                 });

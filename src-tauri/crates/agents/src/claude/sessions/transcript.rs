@@ -41,6 +41,9 @@ pub struct Filter<'a> {
     pub is_earlier: bool,
     /// Nothing tells its rows from those of another process that has left it.
     pub had_another_writer: bool,
+    /// A process in the same folder has left a conversation since ours came, and that may be this
+    /// one.
+    pub may_have_been_left: bool,
     pub can_probe: bool,
     /// The process had been killed before we started.
     pub is_dead: bool,
@@ -139,6 +142,7 @@ impl Filter<'_> {
             && !self.is_dead;
         is_of_this_process
             && match &observation.event {
+                _ if self.may_have_been_left && !self.is_earlier => true,
                 Event::Task(TaskEvent::Started(facts)) => !facts.kind.has_process(),
                 _ if self.is_earlier => false,
                 Event::Task(TaskEvent::Ended { task, .. }) => sink

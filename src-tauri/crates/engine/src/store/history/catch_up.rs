@@ -5,6 +5,7 @@
 //! supplies the rests before that one, and those of the headless runs that have ended.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -46,6 +47,9 @@ pub(crate) struct OpenSession {
     pub is_nested: bool,
     /// The observer speaks for this turn and all after it.
     pub latest_turn_began_at: Option<Time>,
+    /// When each of its awaited tasks ran. A file does not show one that an earlier conversation
+    /// started.
+    pub task_spans: Vec<Range<Time>>,
 }
 
 #[derive(Clone)]
@@ -126,6 +130,7 @@ impl CatchUp {
         let played = SavedFile::open(&file.path).and_then(|saved| {
             let mut player = Player::new(&saved, session, self);
             let resume = self.resume_command(&saved, &file.path);
+            let file_began_at = saved.start;
             let mut play = |line| player.play(line);
             let whose = session.map_or(Whose::EndedHeadlessRuns, |_| Whose::Own);
             match &file.partial_replay {
@@ -136,6 +141,10 @@ impl CatchUp {
             for rest in &mut rests {
                 date_by_its_cause(rest);
                 rest.resume = Some(resume.clone());
+            }
+            let spans = session.iter().flat_map(|session| &session.task_spans);
+            for span in spans.filter(|span| span.start < file_began_at) {
+                rests.retain(|rest| !span.contains(&rest.at));
             }
             Ok(rests)
         });

@@ -42,6 +42,8 @@ pub struct Writer<'a> {
 pub struct Neighbour {
     pub conversation: SessionId,
     pub since: Time,
+    /// The process had another conversation before this one.
+    pub has_moved_on: bool,
     pub prompted_at: Option<Time>,
     /// If it has been killed, the last time that its entry gives.
     pub killed_after: Option<Time>,
