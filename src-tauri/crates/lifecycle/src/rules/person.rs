@@ -117,6 +117,7 @@ pub(super) fn cut_work_short(session: &Session, work: Work) -> bool {
     session.person.has_reset
         || session.left_unfinished()
         || latest_request_since(session, work.since).is_some()
+        || caused_rest(session, work)
         || session
             .turns
             .last

@@ -553,3 +553,21 @@ fn a_task_that_had_been_stopped_by_the_time_of_a_prompt_is_no_part_of_its_work()
     assert_eq!(scene.only_alert().kind, Done);
     assert_eq!(scene.finished[0].work_started_at, prompted);
 }
+
+#[test]
+fn the_turn_after_a_stop_is_kept_as_stopped_though_its_task_is_read_of_last() {
+    let mut scene = Scene::interactive();
+    let began = scene.now;
+    let asked = scene.wait(5000).now;
+    scene
+        .record(&[ended("a", Ending::Failed)])
+        .wake_turn("a")
+        .record(&[IDLE])
+        .dated(began, Source::Record, &[started(shell("a"))])
+        .dated(asked, Source::Observer, &[stop("a"), stop_worked("a")])
+        .stays_silent();
+    assert_eq!(
+        scene.finished[0].kind,
+        trueidle_lifecycle::RestKind::Stopped
+    );
+}
