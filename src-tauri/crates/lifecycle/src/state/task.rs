@@ -1,12 +1,13 @@
 //! One task, from the first thing heard about it until it is forgotten.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use crate::{
     Doing, Ending, Firing, Process, ScheduleOwner, Source, TaskFacts, TaskKind, Time, command,
 };
 
 const REMEMBERED_WAKES: usize = 1000;
+const REMEMBERED_RUN_CHANGES: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -38,6 +39,8 @@ pub struct Task {
     /// The subagent had finished when the person stopped a task of its own, whose end makes it run
     /// again.
     pub(crate) roused_at: Option<Time>,
+    /// When a subagent last ended and ran again. They are read in any order.
+    run_changes: BTreeSet<(Time, RunChange)>,
     pub wakes: u32,
     pub last_tool: Option<String>,
     pub tool_calls: Option<u32>,
@@ -54,6 +57,12 @@ pub enum Leader {
     Found(Process),
     Unclear(String),
     Gone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum RunChange {
+    Resumed,
+    Ended,
 }
 
 /// What made the task a row.
@@ -138,6 +147,7 @@ impl Task {
             stop: Stop::NotAsked,
             stop_error: None,
             roused_at: None,
+            run_changes: BTreeSet::new(),
             wakes: 0,
             last_tool: None,
             tool_calls: None,
@@ -232,6 +242,26 @@ impl Task {
         self.facts.kind.is_agent()
             && !self.is_undated
             && self.running_since.is_some_and(|since| at < since)
+    }
+
+    pub(crate) fn note_run_change(&mut self, change: RunChange, at: Time) {
+        self.run_changes.insert((at, change));
+        if self.run_changes.len() > REMEMBERED_RUN_CHANGES {
+            self.run_changes.pop_first();
+        }
+    }
+
+    /// Whether a subagent was between runs at that time, whatever it has done since.
+    pub(crate) fn had_finished_at(&self, at: Time) -> bool {
+        if self
+            .run_changes
+            .last()
+            .is_none_or(|(latest, _)| *latest <= at)
+        {
+            return !self.is_live();
+        }
+        let before = self.run_changes.iter().rfind(|(time, _)| *time <= at);
+        matches!(before, Some((_, RunChange::Ended)))
     }
 
     pub(crate) fn begin_run(&mut self, at: Time) {

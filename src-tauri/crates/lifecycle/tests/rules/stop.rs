@@ -130,6 +130,29 @@ fn a_stop_does_not_explain_the_result_of_a_subagent_that_was_still_at_work() {
 }
 
 #[test]
+fn a_stop_that_is_read_late_goes_by_whether_the_subagent_was_at_work_then() {
+    for had_finished in [false, true] {
+        let mut scene = nested_shell();
+        scene.record(&[completed("inner")]);
+        if had_finished {
+            scene.record(&[completed("outer")]).wake_turn("outer");
+        }
+        let asked = scene.record(&[BACKGROUND]).wait(1000).now;
+        scene
+            .record(&runs_to_its_end("inner"))
+            .record(&runs_to_its_end("outer"))
+            .wake_turn("outer")
+            .record(&[IDLE])
+            .dated(
+                asked,
+                Source::Observer,
+                &[stop("a"), killed("a"), stop_worked("a")],
+            );
+        assert_eq!(scene.alerts().is_empty(), had_finished);
+    }
+}
+
+#[test]
 fn a_task_that_the_person_ends_in_the_agent_is_silent_unless_it_wakes_the_model() {
     for end in [killed("a"), probed("a", Probe::Absent)] {
         let end = [end, IDLE];

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub(crate) use index::Group;
 use index::{Index, TaskMut};
 
-use crate::state::task::{Evidence, Stop};
+use crate::state::task::{Evidence, RunChange, Stop};
 use crate::{Ending, Leader, Probe, Process, Source, Task, TaskFacts, TaskId, TaskKind, Time};
 
 const REMEMBERED_TASKS: usize = 512;
@@ -143,6 +143,7 @@ impl Roster {
         let Some(mut task) = self.tasks.get_mut(id) else {
             return;
         };
+        task.note_run_change(RunChange::Resumed, at);
         if task.running_since.is_some() && task.ended_at().is_none_or(|ended| ended < at) {
             let known = task.running_since.filter(|_| !task.is_undated);
             task.begin_run(known.map_or(at, |known| known.max(at)));
@@ -155,7 +156,7 @@ impl Roster {
         while let Some(id) = next {
             let mut owner = self.entry(&id, at);
             // The second test ends a loop of parents.
-            if owner.is_live() || owner.roused_at == Some(at) {
+            if !owner.had_finished_at(at) || owner.roused_at == Some(at) {
                 return;
             }
             owner.roused_at = Some(at);
@@ -166,6 +167,9 @@ impl Roster {
     /// The word of a stream outranks a leader that is still on its way out.
     pub fn end(&mut self, id: &TaskId, how: Ending, at: Time, source: Source) {
         let mut task = self.entry(id, at);
+        if task.facts.kind.is_agent() {
+            task.note_run_change(RunChange::Ended, at);
+        }
         if task.has_run_again_since(at) {
             return;
         }
