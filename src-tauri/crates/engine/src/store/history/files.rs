@@ -94,8 +94,12 @@ pub(crate) fn covers(entry: &Finished, late: &Finished) -> bool {
         _ => false,
     };
     let is_within = entry.work_started_at < late.at && late.at <= entry.at;
+    // One reader may end a turn at its reply, and another at the record that follows that.
+    let is_of_the_same_work =
+        entry.work_started_at == late.work_started_at && entry.kind == late.kind;
     entry.session == late.session
-        && ((is_within && !are_of_two_processes) || entry.cause_at == late.cause_at)
+        && (((is_within || is_of_the_same_work) && !are_of_two_processes)
+            || entry.cause_at == late.cause_at)
 }
 
 /// Another process may have moved or removed it first.
@@ -301,5 +305,27 @@ impl History {
                 .flat_map(|rest| rest.tasks);
             tasks.find(|ended| ended.id == task.task)?.output
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn finish(began_at: i64, ended_at: i64) -> Finished {
+        let (began_at, at) = (Time::from_millis(began_at), Time::from_millis(ended_at));
+        let entry = json!({
+            "at": at, "cause_at": at, "work_started_at": began_at, "duration_seconds": 0, "kind": "done", "key": "7-1",
+            "session": "s", "agent": "claude-code", "label": "shop", "unseen": false, "routine": false, "tasks": [],
+        });
+        serde_json::from_value(entry).unwrap()
+    }
+
+    #[test]
+    fn one_work_has_one_entry_though_two_readers_date_its_end_apart() {
+        assert!(covers(&finish(1000, 1500), &finish(1000, 1520)));
+        assert!(!covers(&finish(1000, 1500), &finish(1510, 1520)));
     }
 }
