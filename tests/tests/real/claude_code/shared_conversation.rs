@@ -377,7 +377,10 @@ fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
 
     let list = json!({"type": "tool_use", "id": "toolu_c", "name": "CronList", "input": {}});
     let third = Interactive::launch(
-        vec![("List them", vec![list])],
+        vec![
+            ("List them", vec![list]),
+            ("Tell all", vec![say(&"All is well. ".repeat(5000))]),
+        ],
         &["--resume", &conversation],
     );
     third.submit("List them");
@@ -386,5 +389,14 @@ fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
         ["Kept", "Lost"].map(|word| third.model.cues()[1].contains(word)),
         [true, false]
     );
+    await_rows(&watch, &[(&third, &["Kept"])]);
+    // A late start only skims what lies before a long reply.
+    third.submit("Tell all");
+    until("its reply", || {
+        let session = status()["sessions"][0].take();
+        session["last_reply"]
+            .as_str()
+            .is_some_and(|reply| reply.starts_with("All is well."))
+    });
     await_rows(&watch, &[(&third, &["Kept"])]);
 }

@@ -88,6 +88,7 @@ impl Transcript {
                 *decoder = start.decoder;
                 *bytes_read = start.length;
                 *bytes_to_skim = bytes_to_skim.saturating_sub(start.length).max(1);
+                restored.note_row(&start.hints.start_of_a_turn, filter.writer.since);
                 filter.pass(start.observations, restored, sink);
             }
         }
@@ -120,14 +121,16 @@ impl Transcript {
                 observations.retain(|observation| observation.at != decoder.last_time());
             }
             filter.pass(observations, restored, sink);
+            restored.note_row(line, filter.writer.since);
             if *bytes_to_skim == 0 {
-                restored.review(line, path, filter.writer.since, sink);
+                restored.review(path, sink);
             }
             true
         });
         if is_at_end {
             *bytes_to_skim = 0;
             filter.pass(decoder.finish_skimming(), restored, sink);
+            restored.review(path, sink);
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct OtherWriterHints {
     /// When a process last left, or told of the tasks of one that had.
     parting: Option<Time>,
     headless_row: Vec<u8>,
-    start_of_a_turn: Vec<u8>,
+    pub start_of_a_turn: Vec<u8>,
 }
 
 fn header(row: &[u8]) -> Option<Header<'_>> {

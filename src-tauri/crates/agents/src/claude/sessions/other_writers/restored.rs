@@ -11,12 +11,15 @@ use trueidle_system::files::open_regular;
 use trueidle_system::lines::{self, Line};
 
 use crate::claude::sessions::other_writers::authorship::Header;
+use crate::claude::sessions::other_writers::traces::BEGINS_A_TURN;
 use crate::sink::Sink;
 
 /// What rows from before the process said of session crons, until its branch is known.
 #[derive(Default)]
 pub struct Restored {
     events: Vec<(TaskId, Time, Event)>,
+    /// A row on the process's branch.
+    leaf: Option<String>,
 }
 
 struct Row {
@@ -45,18 +48,22 @@ impl Restored {
         self.events.push((id.clone(), at, event.clone()));
     }
 
-    /// `line` is no other live process's.
-    pub fn review(&mut self, line: &[u8], path: &Path, since: Time, sink: &mut Sink) {
-        if self.events.is_empty() {
+    /// `line` is no other live process's. Skimming holds the events back, so a row that begins a
+    /// turn is noted in any case.
+    pub fn note_row(&mut self, line: &[u8], since: Time) {
+        if self.leaf.is_some() || (self.events.is_empty() && BEGINS_A_TURN.find(line).is_none()) {
             return;
         }
-        let Ok(row) = serde_json::from_slice::<Header>(line) else {
-            return;
-        };
-        let Some(leaf) = row
-            .parent()
-            .filter(|_| row.timestamp.is_some_and(|at| at >= since))
-        else {
+        if let Ok(row) = serde_json::from_slice::<Header>(line)
+            && row.timestamp.is_some_and(|at| at >= since)
+        {
+            self.leaf = row.parent().map(str::to_owned);
+        }
+    }
+
+    /// Takes back what was said on other branches, once the process's own is known.
+    pub fn review(&mut self, path: &Path, sink: &mut Sink) {
+        let Some(leaf) = self.leaf.as_ref().filter(|_| !self.events.is_empty()) else {
             return;
         };
         let events = std::mem::take(&mut self.events);
