@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 use trueidle_engine::now;
 use trueidle_tests::catch_up::{catch_up, entries};
-use trueidle_tests::cli::{Watch, column, status, succeeds, tasks, trueidle};
+use trueidle_tests::cli::{Watch, column, sessions, status, succeeds, tasks, trueidle};
 use trueidle_tests::sandboxed;
 use trueidle_tests::stand_in::StandIn;
 
@@ -125,4 +125,16 @@ fn dont_wait_outlasts_a_logout() {
     succeeds(&["ignore", "--undo", "Server"]);
     fs::remove_dir_all("/tmp/run/trueidle").unwrap();
     assert_eq!(tasks(&status())[0]["ignored"], false);
+}
+
+/// A round reads the clock once, and a process can start while that round is under way.
+#[sandboxed]
+fn a_process_that_starts_during_a_round_does_not_take_the_rows_of_an_earlier_one() {
+    let mut agent = StandIn::start("shop");
+    agent.lag = Duration::from_secs(60);
+    agent.reply("From an earlier process.");
+    agent.lag = Duration::ZERO;
+    agent.entry["startedAt"] = (now() + Duration::from_secs(4)).as_millis().into();
+    agent.set_status("idle");
+    assert_eq!(column(sessions(&status()), "last_reply"), json!([null]));
 }

@@ -22,6 +22,8 @@ use crate::sink::Sink;
 
 /// The last rows of a conversation are dated within this of the start of the next.
 const LEAVING_TAKES: Duration = Duration::from_secs(1);
+/// A round reads the clock once, so a process that starts during it seems to start in the future.
+const LONGEST_ROUND: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Conversations {
@@ -290,7 +292,7 @@ impl Conversations {
             }
             // If the clock has been set back to before the process began, new rows would pass for
             // old ones.
-            if sink.now < conversation.since {
+            if sink.now + LONGEST_ROUND < conversation.since {
                 conversation.since = Time::default();
             }
             filter.writer.since = conversation.since;
