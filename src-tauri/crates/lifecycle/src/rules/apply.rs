@@ -305,7 +305,7 @@ fn apply_to_wake(session: &mut Session, event: WakeEvent, at: Time, seen: Time) 
         WakeEvent::Dropped { task } => wakes::drop_one(session, task.as_ref(), at),
         WakeEvent::Passive => {}
         WakeEvent::Cancelled => wakes::cancel(session),
-        WakeEvent::Withdrawn => wakes::withdraw(session),
+        WakeEvent::Withdrawn => wakes::withdraw(session, at),
         WakeEvent::Counted(task) => {
             session.roster.count_wake(&task, at);
             return Significance::Detail;

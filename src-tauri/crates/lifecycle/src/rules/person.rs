@@ -21,6 +21,13 @@ const AFTERMATH_OF_INTERRUPT: Duration = Duration::from_secs(2);
 pub(super) fn request_stop(session: &mut Session, task: &TaskId, source: Source, at: Time) {
     session.roster.entry(task, at).request_stop(source, at);
     session.roster.rouse_owners(task, at);
+    if session
+        .wakes
+        .withdrawn_at
+        .is_some_and(|withdrawn_at| at <= withdrawn_at)
+    {
+        session.wakes.drop_withdrawn(|woken_by| woken_by == task);
+    }
     restore_the_last_turns_verdict(session);
 }
 

@@ -53,12 +53,13 @@ pub(super) fn drop_one(session: &mut Session, task: Option<&TaskId>, at: Time) {
     session.wakes.drop_one(task);
 }
 
-pub(super) fn withdraw(session: &mut Session) {
+pub(super) fn withdraw(session: &mut Session, at: Time) {
     // Where processes share a record, nothing says whose queue a wake was taken from.
     if !session.wakes.awaiting_turn() {
+        session.wakes.withdrawn_at = Some(at);
         session
             .wakes
-            .drop_those_of(|task| session.roster.was_stopped(task));
+            .drop_withdrawn(|task| session.roster.was_stopped(task));
     }
     session.wakes.stop_awaiting();
 }

@@ -19,6 +19,8 @@ pub(crate) struct Wakes {
     /// The latest wakes to be queued, by which a repeated record is known.
     recent: VecDeque<(Option<TaskId>, Time)>,
     last_prompted_at: Option<Time>,
+    /// When the agent last withdrew a wake whose taking we had not seen.
+    pub withdrawn_at: Option<Time>,
 }
 
 #[derive(Debug)]
@@ -128,9 +130,13 @@ impl Wakes {
         }
     }
 
-    pub fn drop_those_of(&mut self, pick: impl Fn(&TaskId) -> bool) {
+    /// Drops the wakes of the chosen tasks that were queued by the time of the last withdrawal.
+    pub fn drop_withdrawn(&mut self, pick: impl Fn(&TaskId) -> bool) {
+        let Some(withdrawn_at) = self.withdrawn_at else {
+            return;
+        };
         self.queued
-            .retain(|wake| !wake.task.as_ref().is_some_and(&pick));
+            .retain(|wake| wake.at > withdrawn_at || !wake.task.as_ref().is_some_and(&pick));
     }
 
     /// Whether what was taken is no task's news, but something like a command that the person

@@ -216,6 +216,21 @@ fn a_withdrawn_wake_is_not_owed_although_its_taking_was_not_seen() {
 }
 
 #[test]
+fn a_withdrawn_wake_is_not_owed_although_its_stop_is_read_last() {
+    let mut scene = Scene::waiting_on(shell("a"));
+    let asked = scene.now;
+    scene
+        .record(&[
+            killed("a"),
+            queued("a"),
+            Event::Wake(WakeEvent::Withdrawn),
+            IDLE,
+        ])
+        .dated(asked, Source::Observer, &[stop("a"), stop_worked("a")]);
+    scene.wait(LONG).reads("Idle").stays_silent();
+}
+
+#[test]
 fn an_agent_that_takes_requests_has_interrupt_and_a_subagents_stop_without_being_shared() {
     let mut scene = Scene::of(|identity| identity.takes_requests = true);
     let view = scene.record(&[TYPED, started(subagent("a"))]).view();
