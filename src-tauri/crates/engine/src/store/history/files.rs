@@ -95,8 +95,9 @@ pub(crate) fn covers(entry: &Finished, late: &Finished) -> bool {
     };
     let is_within = entry.work_started_at < late.at && late.at <= entry.at;
     // One reader may end a turn at its reply, and another at the record that follows that.
-    let is_of_the_same_work =
-        entry.work_started_at == late.work_started_at && entry.kind == late.kind;
+    let is_of_the_same_work = entry.work_started_at == late.work_started_at
+        && entry.kind == late.kind
+        && entry.reply == late.reply;
     entry.session == late.session
         && (((is_within || is_of_the_same_work) && !are_of_two_processes)
             || entry.cause_at == late.cause_at)
@@ -327,5 +328,10 @@ mod tests {
     fn one_work_has_one_entry_though_two_readers_date_its_end_apart() {
         assert!(covers(&finish(1000, 1500), &finish(1000, 1520)));
         assert!(!covers(&finish(1000, 1500), &finish(1510, 1520)));
+        let another = Finished {
+            reply: Some("First.".into()),
+            ..finish(1000, 1000)
+        };
+        assert!(!covers(&finish(1000, 1500), &another));
     }
 }
