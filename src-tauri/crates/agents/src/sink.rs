@@ -115,8 +115,12 @@ impl Sink<'_> {
                     |task: &Task| task.facts.kind.has_process() || !task.has_started();
                 self.reading.process_task_ended |= self.task(task).is_none_or(may_have_a_process);
             }
-            Event::Task(TaskEvent::ProcessExited(_))
-            | Event::Turn(TurnEvent::Ended(_))
+            // A task whose notice came first ends only now.
+            Event::Task(TaskEvent::ProcessExited(_)) => {
+                news.work_ended = true;
+                self.reading.process_task_ended = true;
+            }
+            Event::Turn(TurnEvent::Ended(_))
             | Event::Turn(TurnEvent::ModelSpoke { closing: true, .. }) => {
                 news.work_ended = true;
             }

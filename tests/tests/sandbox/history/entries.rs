@@ -176,6 +176,26 @@ fn the_persons_stop_is_kept_as_seen_and_a_failed_tasks_output_outlasts_its_file(
 }
 
 #[sandboxed]
+fn a_failed_tasks_output_is_kept_though_its_exit_is_seen_after_its_notice() {
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
+    let command = "echo 1 failed; until [ -e /tmp/go ]; do sleep 0.05; done; exit 1";
+    agent.run_shell("btests", "Tests", command);
+    until("its Stop", || {
+        watch.latest()["sessions"][0]["tasks"][0]["stoppable"] == true
+    });
+    agent.wake_with("btests", "failed");
+    agent.end_turn("A test fails.", "shell");
+    until("the reply", || {
+        watch.latest()["sessions"][0]["last_reply"] == "A test fails."
+    });
+    fs::write("/tmp/go", "").unwrap();
+    agent.set_status("idle");
+    until("the entry", || history().len() == 1);
+    assert_eq!(history()[0]["tasks"][0]["output"], "1 failed\n");
+}
+
+#[sandboxed]
 fn an_engine_that_is_killed_in_mid_write_harms_no_entry_and_the_next_adds_what_it_lost() {
     keep(&past_rest(1, DAY));
     // The kernel ends it at the first byte past this size, so the file is half written.

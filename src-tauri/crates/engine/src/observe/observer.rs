@@ -313,7 +313,7 @@ impl Observer {
         }
     }
 
-    /// Reads what a budget left unread, and keeps the output of tasks that have failed.
+    /// Reads what a budget left unread.
     fn read_on(&mut self, now: Time) {
         let sessions = &mut self.sessions;
         for key in sessions
@@ -321,14 +321,6 @@ impl Observer {
             .select(|reading| take(&mut reading.is_behind))
         {
             sessions.tell_adapters(Change::Unread(&key), now);
-        }
-        for key in sessions
-            .state
-            .select(|reading| take(&mut reading.process_task_ended))
-        {
-            if self.role.is_some() {
-                keep_failed_output(sessions, &key, now);
-            }
         }
     }
 
@@ -347,6 +339,13 @@ impl Observer {
         sessions.run_adapters(&listing, now);
         if self.role.is_some() {
             self.ports.look(sessions, &listing, false, now);
+            // This follows the probes, since a probe can end a task too.
+            for key in sessions
+                .state
+                .select(|reading| take(&mut reading.process_task_ended))
+            {
+                keep_failed_output(sessions, &key, now);
+            }
         }
         nesting::find_nested_sessions(sessions, now);
         cron::set_next_firings(sessions, now);
