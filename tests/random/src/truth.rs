@@ -97,6 +97,11 @@ impl Job {
         self.is_task && self.role != Role::Foreground
     }
 
+    /// Its task is over, and some of its body runs on.
+    pub fn has_left_remains(&self) -> bool {
+        !self.is_task && !self.body.is_empty()
+    }
+
     /// The script itself still runs, and can be told to end.
     pub fn takes_orders(&self) -> bool {
         self.body

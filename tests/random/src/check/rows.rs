@@ -207,7 +207,7 @@ fn claim_remains(rest: &mut Unclaimed, truth: &Truth, viewer: Viewer) {
         .partition(|(_, job)| is_known(job));
     for (index, job) in known.into_iter().chain(others) {
         let is_known = is_known(job);
-        if !job.is_task && !job.body.is_empty() {
+        if job.has_left_remains() {
             let is_orphaned = |row: &Value| row["orphaned"] == true && row["stoppable"] == true;
             let row = rest.claim(|row| is_orphaned(row) && is_row_of_body(row, job));
             let row =

@@ -12,7 +12,7 @@ use crate::product::{self, items, text};
 use crate::script::Line;
 use crate::step::Agent;
 use crate::tally::count;
-use crate::truth::{Life, News, OpenTurn, Truth};
+use crate::truth::{Job, Life, News, OpenTurn, Truth};
 
 fn must_succeed(arguments: &[&str]) {
     if let Err(why) = product::run(arguments) {
@@ -191,11 +191,15 @@ impl World {
         if !self.truth.has_module(session) {
             return self.note_end_of_task(job);
         }
-        // Only a subagent hears of it, and one that had nothing else to wait for is stopped too.
+        // Only a subagent hears of it. One that had nothing else to wait for is stopped too, unless
+        // that could kill what another shell has left.
+        let has_remains = |other: &Job| other.session == session && other.has_left_remains();
         let has_more = |subagent| {
-            self.truth
-                .tasks_of(session)
-                .any(|(other, task)| other != job && task.subagent == Some(subagent))
+            self.truth.jobs.iter().any(has_remains)
+                || self
+                    .truth
+                    .tasks_of(session)
+                    .any(|(other, task)| other != job && task.subagent == Some(subagent))
         };
         match facts.subagent {
             Some(subagent) if self.truth.subagents[subagent].is_running || has_more(subagent) => {

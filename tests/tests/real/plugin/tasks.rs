@@ -145,6 +145,31 @@ fn the_last_shell_of_a_finished_subagent_wakes_nobody() {
 }
 
 #[sandboxed]
+fn the_last_shell_of_a_finished_subagent_goes_without_what_its_other_shell_left() {
+    let shells = vec![
+        shell("Server", "(sleep 7092 >/dev/null 2>&1 &)"),
+        shell("Tests", "sleep 7091"),
+    ];
+    let rules = vec![
+        ("Go ahead", vec![subagent("Review", "REVIEWER")]),
+        ("REVIEWER", shells),
+    ];
+    let scene = Scene::start(rules, &[]);
+    row("sleep");
+    scene.lists(&["Tests"]);
+    await_state("background");
+    succeeds(&["stop", &task_id("Tests")]);
+    until("the rest", || {
+        scene.watch.latest()["sessions"][0]["at_rest"] == true
+    });
+    assert_eq!(
+        (count_running("sleep 7091"), count_running("sleep 7092")),
+        (0, 1)
+    );
+    scene.watch.assert_alerts(&[]);
+}
+
+#[sandboxed]
 fn a_stop_in_a_conversation_that_is_open_twice_leaves_both_at_rest() {
     let rules = vec![
         ("Go ahead", vec![subagent("Review", "REVIEWER")]),

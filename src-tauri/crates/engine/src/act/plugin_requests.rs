@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::task::JoinSet;
 use trueidle_agents::live_agent;
+use trueidle_agents::processes::leader_of;
 use trueidle_lifecycle::{Session, Task, TaskId, TaskKind};
 
 use super::asking::helper_of;
@@ -32,6 +33,16 @@ pub(super) fn work_under<'a>(
         session
             .owners_of(&task.facts.id)
             .any(|owner| owner == subagent)
+    })
+}
+
+/// Whether a leftover is still in the process session of the shell that started it. Claude Code
+/// kills such a process with the subagent that ran the shell, and nothing says whose shell it was.
+fn has_remains_of_a_shell(sessions: &Sessions, session: &Session) -> bool {
+    let leftovers = session.tasks().filter(|task| task.is_leftover());
+    leftovers.filter_map(leader_of).any(|process| {
+        let entry = sessions.table.find(process.pid);
+        entry.is_ok_and(|entry| entry.is_some_and(|entry| entry.session != process.pid))
     })
 }
 
@@ -74,6 +85,7 @@ impl PluginRequests {
         for ((runner, owner), tasks) in groups {
             let are_all_its_work = owner.as_ref().is_some_and(|owner| {
                 work_under(session, owner).all(|work| targets.contains(&work.facts.id))
+                    && !has_remains_of_a_shell(sessions, session)
             });
             let request = HelperRequest::StopTasks {
                 tasks,
