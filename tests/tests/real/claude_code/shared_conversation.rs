@@ -166,6 +166,25 @@ fn the_work_of_a_second_process_that_is_killed_does_not_pass_to_the_first() {
 }
 
 #[sandboxed]
+fn the_survivors_next_turn_is_its_own_though_it_is_read_before_its_entry() {
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
+    first.submit("Say hello");
+    watch.assert_alerts(&["done"]);
+    let second = resume(&first);
+    second.submit("Say hello");
+    watch.assert_alerts(&["done", "done"]);
+    sandbox::signal(second.pid, Signal::KILL);
+    await_rows(&watch, &[(&first, &[])]);
+
+    sandbox::signal(watch.child.id(), Signal::STOP);
+    first.submit("Delegate");
+    until("its work", || rows(&status())[&first.pid].len() == 2);
+    sandbox::signal(watch.child.id(), Signal::CONT);
+    await_rows(&watch, &[(&first, &["Check the stock", "Review"])]);
+}
+
+#[sandboxed]
 fn a_process_that_has_moved_on_takes_nothing_from_its_old_conversation() {
     let watch = Watch::start(&[]);
     let first = Interactive::launch(rules(), &[]);

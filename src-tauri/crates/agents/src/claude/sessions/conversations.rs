@@ -346,6 +346,12 @@ impl Conversations {
         })
     }
 
+    pub fn any_was_shared(&self) -> bool {
+        self.transcripts
+            .values()
+            .any(|transcript| transcript.sharing.was_shared())
+    }
+
     /// Whether another process may have been at work in this conversation at that time.
     pub fn is_shared_at(&self, index: usize, at: Time) -> bool {
         let Conversation { path, left_at, .. } = &self.all[index];

@@ -158,7 +158,8 @@ impl Discovery {
             return;
         };
         session.agent.others = self.entries.others_beside(&session.agent);
-        if session.agent.others.is_some() {
+        // Rows are still judged for a while after the last of the others has gone.
+        if session.agent.others.is_some() || session.conversations.any_was_shared() {
             let path = session.agent.entry_path.clone();
             self.entry_changed(&path, None, followed, context);
         }

@@ -165,6 +165,10 @@ impl Sharing {
         serves
     }
 
+    pub fn was_shared(&self) -> bool {
+        self.others.is_some()
+    }
+
     pub fn is_shared_at(&self, at: Time) -> bool {
         self.others.is_some_and(|others| others.first_came <= at)
             && self
