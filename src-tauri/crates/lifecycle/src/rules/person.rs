@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::state::roster::Group;
 use crate::state::turns::TurnSpan;
 use crate::state::work::{Origin, Verdict, Work};
-use crate::{AlertKind, Ending, Evidence, Session, Silence, Source, Task, TaskId, Time};
+use crate::{Ending, Evidence, Session, Silence, Source, Task, TaskId, Time};
 
 /// A rest this soon after a Stop may be its doing.
 const AFTERMATH_OF_STOP: Duration = Duration::from_secs(30);
@@ -48,11 +48,7 @@ fn restore_the_last_turns_verdict(session: &mut Session) {
     {
         return;
     }
-    session.revise_verdict(Verdict::Alert(if last_turn.failed {
-        AlertKind::Failed
-    } else {
-        AlertKind::Done
-    }));
+    session.revise_verdict(Verdict::Alert(last_turn.alert_kind()));
 }
 
 /// Sets or clears the mark "don't wait".

@@ -3,7 +3,7 @@
 use crate::rules::person;
 use crate::state::roster::Group;
 use crate::state::work::{Origin, Verdict};
-use crate::{AlertKind, Ending, Session, Silence, Source, Task, TaskFacts, TaskId, Time};
+use crate::{Ending, Session, Silence, Source, Task, TaskFacts, TaskId, Time};
 
 pub(super) fn begin_work_if_held(session: &mut Session) {
     let Some(since) = session.roster.holding().next().map(Task::started_at) else {
@@ -31,8 +31,7 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
     if is_news && last_turn.ended_at <= at {
         session.revise_verdict(match how {
             Ending::Stopped => Verdict::Silent(Silence::TaskStopped),
-            _ if last_turn.failed => Verdict::Alert(AlertKind::Failed),
-            _ => Verdict::Alert(AlertKind::Done),
+            _ => Verdict::Alert(last_turn.alert_kind()),
         });
     }
 }

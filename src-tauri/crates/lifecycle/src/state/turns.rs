@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::{Cause, Outcome, TaskId, Time};
+use crate::{AlertKind, Cause, Outcome, TaskId, Time};
 
 const REMEMBERED_TURNS: usize = 16;
 const REMEMBERED_WAKES: usize = 64;
@@ -45,6 +45,17 @@ pub(crate) struct EndedTurn {
     pub confirmed: bool,
     pub failed: bool,
     pub interrupted: bool,
+}
+
+impl EndedTurn {
+    /// What the rest after it is announced as.
+    pub fn alert_kind(&self) -> AlertKind {
+        if self.failed {
+            AlertKind::Failed
+        } else {
+            AlertKind::Done
+        }
+    }
 }
 
 #[derive(Debug)]

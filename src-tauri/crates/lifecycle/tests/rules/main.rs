@@ -17,6 +17,7 @@ mod scene;
 mod schedules;
 mod sessions;
 mod stop;
+mod stop_read_late;
 mod streams;
 mod text;
 mod turns;

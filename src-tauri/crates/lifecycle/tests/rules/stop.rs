@@ -76,7 +76,7 @@ fn a_stop_does_not_explain_what_another_task_did_since() {
 }
 
 /// A subagent has started a subagent, which has started a shell.
-fn nested_shell() -> Scene {
+pub fn nested_shell() -> Scene {
     let child_of =
         |parent: &str, facts| started(with(facts, |child| child.parent = Some(parent.into())));
     let mut scene = Scene::waiting_on(subagent("outer"));
@@ -87,7 +87,7 @@ fn nested_shell() -> Scene {
     scene
 }
 
-fn runs_to_its_end(subagent: &str) -> [Event; 2] {
+pub fn runs_to_its_end(subagent: &str) -> [Event; 2] {
     [
         Event::Task(TaskEvent::Resumed(subagent.into())),
         completed(subagent),
@@ -127,29 +127,6 @@ fn a_stop_does_not_explain_the_result_of_a_subagent_that_was_still_at_work() {
         .record(&runs_to_its_end("inner"))
         .record(&runs_to_its_end("outer"));
     scene.wake_turn("outer").record(&[IDLE]).tells(Done, SHORT);
-}
-
-#[test]
-fn a_stop_that_is_read_late_goes_by_whether_the_subagent_was_at_work_then() {
-    for had_finished in [false, true] {
-        let mut scene = nested_shell();
-        scene.record(&[completed("inner")]);
-        if had_finished {
-            scene.record(&[completed("outer")]).wake_turn("outer");
-        }
-        let asked = scene.record(&[BACKGROUND]).wait(1000).now;
-        scene
-            .record(&runs_to_its_end("inner"))
-            .record(&runs_to_its_end("outer"))
-            .wake_turn("outer")
-            .record(&[IDLE])
-            .dated(
-                asked,
-                Source::Observer,
-                &[stop("a"), killed("a"), stop_worked("a")],
-            );
-        assert_eq!(scene.alerts().is_empty(), had_finished);
-    }
 }
 
 #[test]
@@ -339,7 +316,7 @@ fn a_stop_that_is_over_only_after_a_later_prompt_leaves_that_turns_alert() {
     }
 }
 
-fn stop_failed(task: &str) -> Event {
+pub fn stop_failed(task: &str) -> Event {
     Event::Person(PersonEvent::StopFinished {
         task: task.into(),
         survivors: Vec::new(),
@@ -348,7 +325,7 @@ fn stop_failed(task: &str) -> Event {
 }
 
 /// A build has ended, and the model is at work on that. A server runs on.
-fn answering_a_build() -> Scene {
+pub fn answering_a_build() -> Scene {
     let mut scene = Scene::waiting_on(shell("server"));
     scene.record(&[
         started(shell("build")),
@@ -370,19 +347,6 @@ fn a_stop_that_failed_changes_nothing() {
         .record(&[IDLE]);
     assert_eq!(scene.only_alert().kind, Done);
     assert_eq!(scene.view().setbacks, []);
-}
-
-#[test]
-fn a_late_start_reads_a_failed_stop_after_the_tasks_end() {
-    let mut scene = Scene::waiting_on(subagent("a"));
-    let asked = scene.wait(10).now;
-    scene
-        .wait(5000)
-        .record(&[completed("a")])
-        .wake_turn("a")
-        .record(&[IDLE]);
-    scene.dated(asked, Source::Observer, &[stop("a"), stop_failed("a")]);
-    assert_eq!(scene.only_alert().kind, Done);
 }
 
 #[test]
@@ -529,68 +493,4 @@ fn a_stop_of_a_task_that_held_nothing_leaves_the_alert_that_was_due() {
         .stays_silent()
         .observe(&[stop("a"), stop_worked("a")]);
     scene.wake_turn("a").record(&[IDLE]).stays_silent();
-}
-
-#[test]
-fn a_failed_stop_is_forgotten_though_a_list_without_its_task_is_read_first() {
-    let mut scene = Scene::waiting_on(subagent("a"));
-    let asked = scene.wait(10).now;
-    scene.wait(5000);
-    // A list is dated a little early.
-    scene.dated(asked + ms(1000), Source::Record, &[listed(&[])]);
-    scene.dated(asked, Source::Observer, &[stop("a")]);
-    scene.dated(asked + ms(3000), Source::Observer, &[stop_failed("a")]);
-    scene
-        .record(&[completed("a")])
-        .wake_turn("a")
-        .record(&[IDLE]);
-    assert_eq!(scene.only_alert().kind, Done);
-}
-
-#[test]
-fn a_stop_that_is_read_after_its_task_has_vanished_leaves_the_alert_of_a_later_turn() {
-    let mut scene = answering_a_build();
-    let asked = scene.now;
-    scene
-        .wait(1000)
-        .record(&[reply("Three tests fail."), END, IDLE])
-        .observe(&[probed("server", Probe::Absent)])
-        .dated(
-            asked,
-            Source::Observer,
-            &[stop("server"), killed("server"), stop_worked("server")],
-        );
-    assert_eq!(scene.only_alert().kind, Done);
-}
-
-#[test]
-fn a_task_that_had_been_stopped_by_the_time_of_a_prompt_is_no_part_of_its_work() {
-    let mut scene = Scene::waiting_on(subagent("a"));
-    let asked = scene.now;
-    let prompted = scene.wait(60_000).record(&[BUSY, TYPED]).now;
-    scene.record(&[reply("ok"), END, IDLE]).dated(
-        asked,
-        Source::Observer,
-        &[stop("a"), killed("a"), stop_worked("a")],
-    );
-    assert_eq!(scene.only_alert().kind, Done);
-    assert_eq!(scene.finished[0].work_started_at, prompted);
-}
-
-#[test]
-fn the_turn_after_a_stop_is_kept_as_stopped_though_its_task_is_read_of_last() {
-    let mut scene = Scene::interactive();
-    let began = scene.now;
-    let asked = scene.wait(5000).now;
-    scene
-        .record(&[ended("a", Ending::Failed)])
-        .wake_turn("a")
-        .record(&[IDLE])
-        .dated(began, Source::Record, &[started(shell("a"))])
-        .dated(asked, Source::Observer, &[stop("a"), stop_worked("a")])
-        .stays_silent();
-    assert_eq!(
-        scene.finished[0].kind,
-        trueidle_lifecycle::RestKind::Stopped
-    );
 }

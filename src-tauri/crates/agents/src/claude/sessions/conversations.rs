@@ -53,8 +53,8 @@ struct Conversation {
 }
 
 impl Conversation {
-    /// The processes that still have it, for a conversation that ours has left.
-    fn present_holders(&self) -> Option<OtherWriters> {
+    /// For a conversation that ours has left: the processes, live or killed, whose entries name it.
+    fn neighbours_as_writers(&self) -> Option<OtherWriters> {
         let holders = self.neighbours.iter().map(|neighbour| OtherWriters {
             first_came: neighbour.since,
             last_came: neighbour.since,
@@ -314,7 +314,7 @@ impl Conversations {
                 .iter()
                 .any(|neighbour| neighbour.has_moved_on && neighbour.since > conversation.since);
             let others = if conversation.is_earlier {
-                conversation.present_holders()
+                conversation.neighbours_as_writers()
             } else {
                 agent.others.filter(|_| conversation.left_at.is_none())
             };
@@ -333,7 +333,7 @@ impl Conversations {
         let conversation = &self.all[self.transcripts.get(transcript)?.conversation?];
         let has_left = conversation.id != agent.entry.session;
         let others = if has_left {
-            conversation.present_holders()
+            conversation.neighbours_as_writers()
         } else {
             agent.others
         };

@@ -1,0 +1,104 @@
+//! A late start reads the person's Stop only after the agent's records of what followed it.
+
+use crate::scene::*;
+use crate::stop::{answering_a_build, nested_shell, runs_to_its_end, stop_failed};
+
+#[test]
+fn a_stop_that_is_read_late_goes_by_whether_the_subagent_was_at_work_then() {
+    for had_finished in [false, true] {
+        let mut scene = nested_shell();
+        scene.record(&[completed("inner")]);
+        if had_finished {
+            scene.record(&[completed("outer")]).wake_turn("outer");
+        }
+        let asked = scene.record(&[BACKGROUND]).wait(1000).now;
+        scene
+            .record(&runs_to_its_end("inner"))
+            .record(&runs_to_its_end("outer"))
+            .wake_turn("outer")
+            .record(&[IDLE])
+            .dated(
+                asked,
+                Source::Observer,
+                &[stop("a"), killed("a"), stop_worked("a")],
+            );
+        assert_eq!(scene.alerts().is_empty(), had_finished);
+    }
+}
+
+#[test]
+fn a_late_start_reads_a_failed_stop_after_the_tasks_end() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    let asked = scene.wait(10).now;
+    scene
+        .wait(5000)
+        .record(&[completed("a")])
+        .wake_turn("a")
+        .record(&[IDLE]);
+    scene.dated(asked, Source::Observer, &[stop("a"), stop_failed("a")]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_failed_stop_is_forgotten_though_a_list_without_its_task_is_read_first() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    let asked = scene.wait(10).now;
+    scene.wait(5000);
+    // A list is dated a little early.
+    scene.dated(asked + ms(1000), Source::Record, &[listed(&[])]);
+    scene.dated(asked, Source::Observer, &[stop("a")]);
+    scene.dated(asked + ms(3000), Source::Observer, &[stop_failed("a")]);
+    scene
+        .record(&[completed("a")])
+        .wake_turn("a")
+        .record(&[IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_stop_that_is_read_after_its_task_has_vanished_leaves_the_alert_of_a_later_turn() {
+    let mut scene = answering_a_build();
+    let asked = scene.now;
+    scene
+        .wait(1000)
+        .record(&[reply("Three tests fail."), END, IDLE])
+        .observe(&[probed("server", Probe::Absent)])
+        .dated(
+            asked,
+            Source::Observer,
+            &[stop("server"), killed("server"), stop_worked("server")],
+        );
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_task_that_had_been_stopped_by_the_time_of_a_prompt_is_no_part_of_its_work() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    let asked = scene.now;
+    let prompted = scene.wait(60_000).record(&[BUSY, TYPED]).now;
+    scene.record(&[reply("ok"), END, IDLE]).dated(
+        asked,
+        Source::Observer,
+        &[stop("a"), killed("a"), stop_worked("a")],
+    );
+    assert_eq!(scene.only_alert().kind, Done);
+    assert_eq!(scene.finished[0].work_started_at, prompted);
+}
+
+#[test]
+fn the_turn_after_a_stop_is_kept_as_stopped_though_its_task_is_read_of_last() {
+    let mut scene = Scene::interactive();
+    let began = scene.now;
+    let asked = scene.wait(5000).now;
+    scene
+        .record(&[ended("a", Ending::Failed)])
+        .wake_turn("a")
+        .record(&[IDLE])
+        .dated(began, Source::Record, &[started(shell("a"))])
+        .dated(asked, Source::Observer, &[stop("a"), stop_worked("a")])
+        .stays_silent();
+    assert_eq!(
+        scene.finished[0].kind,
+        trueidle_lifecycle::RestKind::Stopped
+    );
+}
