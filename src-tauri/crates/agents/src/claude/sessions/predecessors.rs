@@ -17,6 +17,8 @@ use crate::claude::sessions::other_writers::traces::{DEPARTURE, departures};
 const LAST_WRITE_WITHIN: Duration = Duration::from_millis(500);
 /// The model's rows name the process's first conversation here. One that had no turn names none.
 const NAMING_FIELD: &str = r#""session_id":"#;
+/// A conversation that a `/clear` began has this among its first rows.
+const CLEAR: &str = "<command-name>/clear</command-name>";
 const MOST_CLEARS: usize = 16;
 /// The row that a process writes on leaving is within this many bytes of the end.
 const END: u64 = 8 << 10;
@@ -36,6 +38,7 @@ pub fn predecessors(
         .collect();
     let mut found = Vec::new();
     let mut next_began = Some(entry.session_since);
+    let mut must_have_a_predecessor = true;
     while let Some(began) =
         next_began.filter(|at| *at > entry.started_at && found.len() < MOST_CLEARS)
     {
@@ -43,8 +46,9 @@ pub fn predecessors(
         let mut left: Vec<_> = recent
             .extract_if(.., |(at, path)| span.contains(at) && was_left(path))
             .collect();
-        if left.is_empty() && found.is_empty() {
-            // Another process may have it open too, and have written to it since.
+        if left.is_empty() && must_have_a_predecessor {
+            // Another process may have it open too, and have written to it since. To find that out,
+            // whole files are read.
             let was_left_then = |path: &Path| {
                 began_at(path).is_some_and(|at| at < began)
                     && departures(path)
@@ -82,6 +86,8 @@ pub fn predecessors(
                 .map(SessionId::from),
         );
         next_began = began_at(path);
+        must_have_a_predecessor =
+            head_of(path).is_ok_and(|head| memmem::find(&head, CLEAR.as_bytes()).is_some());
     }
     found
 }
@@ -110,6 +116,8 @@ mod tests {
     use std::fs::{self, File};
     use std::time::SystemTime;
 
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -129,5 +137,35 @@ mod tests {
             ..Registration::default()
         };
         assert_eq!(predecessors(&entry, folder.path(), None), ["ours".into()]);
+    }
+
+    #[test]
+    fn an_earlier_conversation_is_found_at_any_remove_though_another_process_went_on_in_it() {
+        let folder = tempfile::tempdir().unwrap();
+        for (id, first_prompt, began_at, left_at, written_at) in [
+            ("shared", "Go ahead", 2000, 40_000, 45_000),
+            ("brief", CLEAR, 40_000, 50_000, 50_000),
+        ] {
+            let opening = json!({
+                "type": "user", "sessionId": id, "isSidechain": false,
+                "timestamp": Time::from_millis(began_at), "message": {"content": first_prompt},
+            });
+            let departure =
+                format!(r#"{{"type":"cost-state","startTime":0,"totalDuration":{left_at}}}"#);
+            let path = folder.path().join(format!("{id}.jsonl"));
+            fs::write(&path, format!("{opening}\n{departure}\n")).unwrap();
+            let file = File::options().append(true).open(path).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_millis(written_at))
+                .unwrap();
+        }
+        let entry = Registration {
+            started_at: Time::from_millis(1000),
+            session_since: Time::from_millis(50_000),
+            ..Registration::default()
+        };
+        assert_eq!(
+            predecessors(&entry, folder.path(), None),
+            ["brief".into(), "shared".into()]
+        );
     }
 }
