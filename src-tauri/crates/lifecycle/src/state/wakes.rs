@@ -127,6 +127,16 @@ impl Wakes {
             self.queued.remove(index);
         } else if task.is_none() && !self.queued.is_empty() {
             self.queued.remove(0);
+        } else if let Some(index) = self
+            .taken
+            .iter()
+            .position(|wake| wake.task.as_ref() == task)
+        {
+            // No record says which wake is taken. This one was not, so the next one was.
+            self.taken.remove(index);
+            if !self.queued.is_empty() {
+                self.taken.push(self.queued.remove(0));
+            }
         }
     }
 

@@ -445,3 +445,22 @@ fn a_wake_that_was_not_sure_to_come_is_given_up_with_no_stall() {
         .wait(1000)
         .reads("Done");
 }
+
+#[test]
+fn a_wake_that_is_dropped_after_it_seemed_taken_shows_that_the_next_was_taken() {
+    let mut scene = Scene::interactive();
+    scene.record(&[
+        queued("passed over"),
+        Event::Wake(WakeEvent::Queued { task: None }),
+        Event::Wake(WakeEvent::Taken),
+        BUSY,
+        TYPED,
+        Event::Wake(WakeEvent::Dropped {
+            task: Some("passed over".into()),
+        }),
+        reply("ok"),
+        END,
+        IDLE,
+    ]);
+    scene.tells(Done, SHORT);
+}
