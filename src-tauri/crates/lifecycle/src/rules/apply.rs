@@ -331,9 +331,8 @@ fn apply_of_person(
             survivors,
             error,
         } => {
-            change_tasks(session, |session| {
-                session.roster.finish_stop(&task, survivors, error, at)
-            });
+            person::finish_stop(session, &task, survivors, error, at);
+            tasks::begin_work_if_held(session);
         }
         PersonEvent::InterruptRequested => session.person.interrupted_at = Some(at),
         PersonEvent::InterruptFailed => session.person.interrupted_at = None,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::state::roster::Group;
 use crate::state::turns::TurnSpan;
 use crate::state::work::{Origin, Verdict, Work};
-use crate::{Ending, Evidence, Session, Silence, Source, Task, TaskId, Time};
+use crate::{Ending, Evidence, Process, Session, Silence, Source, Task, TaskId, Time};
 
 /// A rest this soon after a Stop may be its doing.
 const AFTERMATH_OF_STOP: Duration = Duration::from_secs(30);
@@ -29,6 +29,25 @@ pub(super) fn request_stop(session: &mut Session, task: &TaskId, source: Source,
         session.wakes.drop_withdrawn(|woken_by| woken_by == task);
     }
     restore_the_last_turns_verdict(session);
+}
+
+pub(super) fn finish_stop(
+    session: &mut Session,
+    id: &TaskId,
+    survivors: Vec<Process>,
+    error: Option<String>,
+    at: Time,
+) {
+    // A late start reads every Stop that was ever made, also of tasks that no record names now.
+    let is_old_news = session
+        .task(id)
+        .is_some_and(|task| stopped_it_before_the_last_turn_ended(session, task));
+    let finish = |session: &mut Session| session.roster.finish_stop(id, survivors, error, at);
+    if is_old_news {
+        finish(session);
+    } else {
+        noticing_vanished_tasks(session, finish);
+    }
 }
 
 /// A task can be seen to vanish before its Stop is read. That silenced the rest, which was wrong if

@@ -102,3 +102,34 @@ fn the_turn_after_a_stop_is_kept_as_stopped_though_its_task_is_read_of_last() {
         trueidle_lifecycle::RestKind::Stopped
     );
 }
+
+#[test]
+fn an_old_stop_of_a_task_that_no_record_names_silences_nothing() {
+    let mut scene = Scene::headless();
+    let asked = scene.now;
+    scene.wait(60_000).record(&[TYPED, reply("ok"), END]).dated(
+        asked,
+        Source::Observer,
+        &[stop("a"), stop_worked("a")],
+    );
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn a_result_that_follows_an_interrupted_turn_is_news_though_the_requests_are_read_last() {
+    let mut scene = Scene::headless();
+    let stopped = scene.now;
+    let interrupted = scene.wait(20_000).record(&[TYPED]).wait(2000).now;
+    scene
+        .wait(100)
+        .record(&[Event::Turn(TurnEvent::Ended(Outcome::Interrupted))])
+        .wait(500)
+        .record(&[started(shell("b")), completed("b")])
+        .dated(stopped, Source::Observer, &[stop("a"), stop_worked("a")])
+        .dated(
+            interrupted,
+            Source::Observer,
+            &[Event::Person(PersonEvent::InterruptRequested)],
+        );
+    assert_eq!(scene.only_alert().kind, Done);
+}
