@@ -204,12 +204,14 @@ impl World {
         }
     }
 
-    /// Until then, the rest after a Stop would also be the rest after other news.
+    /// Until the model has heard and answered, the rest after a Stop would also be the rest after
+    /// other news.
     fn hear_every_end(&self, session: usize) {
         let Session {
             script,
             ends,
             is_running,
+            key,
             ..
         } = &self.truth.sessions[session];
         let heard = within(PATIENCE * 3, || {
@@ -220,6 +222,12 @@ impl World {
             "the model heard of {} ends, and not {ends}",
             script.ends_heard()
         );
+        until("the end of that turn", || {
+            let is_in_a_turn = |view: &Value| view["key"] == *key && view["turn_running"] == true;
+            !items(&product::status()["sessions"])
+                .iter()
+                .any(is_in_a_turn)
+        });
     }
 
     fn check(&mut self) {
