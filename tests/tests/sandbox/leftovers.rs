@@ -90,3 +90,22 @@ fn a_daemon_that_holds_the_output_of_a_killed_agents_task_is_not_that_task() {
         [true]
     );
 }
+
+#[sandboxed]
+fn a_leftover_loses_its_stop_when_it_comes_to_hold_a_terminal() {
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
+    let server = "until [ -e /tmp/go ]; do sleep 0.1; done; exec sleep 901 3<>/dev/ptmx";
+    agent.run_shell(
+        "b1",
+        "Server",
+        &format!("(setsid sh -c '{server}' &>/dev/null &)"),
+    );
+    let is_listed = |is_stoppable: bool| {
+        let rows = tasks(&watch.latest());
+        rows.len() == 1 && rows[0]["leftover"] == true && rows[0]["stoppable"] == is_stoppable
+    };
+    until("the leftover", || is_listed(true));
+    std::fs::write("/tmp/go", "").unwrap();
+    until("its Stop to go", || is_listed(false));
+}

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use trueidle_agents::processes::Listing;
 use trueidle_agents::{Adapter, Change, State};
-use trueidle_lifecycle::{AlertKind, Event, Process, Session, SessionEvent, Time};
+use trueidle_lifecycle::{AlertKind, Deadline, Event, Process, Session, SessionEvent, Time};
 use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_view::{Alert, Finished, News};
 
@@ -252,6 +252,7 @@ impl Observer {
             self.sessions.state.lifecycle.next_deadline(),
             self.runaways.next_sample(&self.sessions),
             self.history.next_deadline(),
+            self.protection.next_look.map(Deadline::due_at),
             self.settings.read_again_at,
             self.home.as_ref().map(UnwatchedHome::next_look),
         ];

@@ -1,18 +1,26 @@
 //! A leftover that others have come to work in, such as a tmux server, has no Stop.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use trueidle_agents::processes::Listing;
-use trueidle_lifecycle::{Event, Leader, Process, Session, Task, TaskEvent, Time};
+use trueidle_lifecycle::{Deadline, Event, Leader, Process, Session, Task, TaskEvent, Time};
 use trueidle_system::family::Family;
 use trueidle_system::{Entry, ProcessTable};
 
 use super::sessions::Sessions;
 
-/// The leftovers that were last judged, and the agents that lived then.
+/// No event says that a leftover has opened a terminal, as a new tmux server is about to. So it is
+/// judged again, at intervals that double.
+const FIRST_INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(300);
+
 #[derive(Default)]
 pub(super) struct Protection {
+    /// The leftovers that were last judged, and the agents that lived then.
     judged: (BTreeSet<Process>, BTreeSet<u32>),
+    interval: Duration,
+    pub next_look: Option<Deadline>,
 }
 
 /// Why ending this leftover would end someone else's work.
@@ -53,18 +61,23 @@ fn process_of_leftover(task: &Task) -> Option<Process> {
 }
 
 impl Protection {
-    /// For the list alone, and only when a leftover or an agent comes or goes. A click is judged
-    /// afresh.
+    /// For the list alone. A click is judged afresh.
     pub fn update(&mut self, sessions: &mut Sessions, listing: &Listing, now: Time) {
         let tasks = sessions.state.lifecycle.sessions().flat_map(Session::tasks);
         let leftovers: BTreeSet<_> = tasks.filter_map(process_of_leftover).collect();
         if leftovers.is_empty() {
+            self.next_look = None;
             return;
         }
         let judged = (leftovers, sessions.state.live_agent_pids());
-        if judged == self.judged {
+        self.interval = if judged != self.judged {
+            FIRST_INTERVAL
+        } else if self.next_look.is_none_or(|look| look.has_passed(now)) {
+            (2 * self.interval).min(LONGEST_INTERVAL)
+        } else {
             return;
-        }
+        };
+        self.next_look = Some(Deadline::after(now, self.interval));
         let listed = listing
             .entries(&*sessions.table)
             .inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
