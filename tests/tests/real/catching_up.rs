@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
 use trueidle_tests::catch_up::{catch_up, entries};
-use trueidle_tests::cli::{Watch, column, status};
+use trueidle_tests::cli::{Watch, column, status, succeeds, task_id};
 use trueidle_tests::codex::{Codex, SANDBOXED};
 use trueidle_tests::model::{Model, Rules, held, release, say, shell};
 use trueidle_tests::sandbox::{self, is_running};
@@ -163,4 +163,32 @@ fn a_reply_behind_a_task_from_before_a_clear_is_no_finish() {
     await_reply("Built.");
     catch_up();
     assert_eq!(column(&entries(), "reply"), json!(["Built."]));
+}
+
+#[sandboxed]
+fn the_result_of_a_task_from_before_a_clear_is_not_taken_for_a_stops_doing() {
+    let watch = Watch::start(&[]);
+    watch.settle();
+    drop(watch);
+    let work = vec![shell("Build", &held("build")), shell("Server", "sleep 900")];
+    let agent = Interactive::start(vec![
+        ("<status>completed", vec![say("Built.")]),
+        ("<status>failed", vec![say("It was stopped.")]),
+        ("Say hello", vec![say("Hello.")]),
+        ("tool_result", vec![say("Started.")]),
+        ("Go ahead", work),
+    ]);
+    let await_reply = |reply: &str| until(reply, || status()["sessions"][0]["last_reply"] == reply);
+    await_reply("Started.");
+    succeeds(&["stop", &task_id("Server")]);
+    await_reply("It was stopped.");
+    let old = agent.session();
+    agent.submit("/clear");
+    until("the new conversation", || agent.session() != old);
+    release("build");
+    await_reply("Built.");
+    agent.submit("Say hello");
+    await_reply("Hello.");
+    catch_up();
+    assert_eq!(column(&entries(), "kind"), json!(["done", "done"]));
 }

@@ -1,6 +1,5 @@
 //! Where a session stands: what follows from its state. Nothing here changes it.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use crate::state::roster::Group;
@@ -83,16 +82,10 @@ impl Session {
         }
     }
 
-    /// From the start to the end of each awaited task that still runs, or whose end was recorded.
-    pub fn awaited_spans(&self) -> impl Iterator<Item = Range<Time>> {
+    /// The awaited tasks that still run, or whose ends were recorded.
+    pub fn awaited_tasks(&self) -> impl Iterator<Item = &Task> {
         let awaited = self.roster.all().filter(|task| task.is_awaited_work());
-        awaited.filter_map(|task| {
-            let end = match task.notice {
-                _ if task.is_live() => Time::from_millis(i64::MAX),
-                notice => notice?.0,
-            };
-            Some(task.started_at()..end)
-        })
+        awaited.filter(|task| task.is_live() || task.has_end_notice())
     }
 
     // The agent's own word.

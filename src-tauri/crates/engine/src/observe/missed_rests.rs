@@ -71,7 +71,7 @@ impl MissedRests {
                 .unwrap_or_default(),
             is_nested: session.is_nested(),
             latest_turn_began_at: session.latest_turn_began_at(),
-            task_spans: session.awaited_spans().collect(),
+            awaited_tasks: session.awaited_tasks().cloned().collect(),
         };
         let live = trueidle_view::labelled(sessions.state.lifecycle.sessions())
             .filter(|(session, _)| !session.has_exited());

@@ -218,6 +218,11 @@ impl Task {
         self.stop.asked_at()
     }
 
+    /// When and how the agent has said that it ended.
+    pub fn end_notice(&self) -> Option<(Time, Ending)> {
+        self.notice
+    }
+
     /// The agent has said that it ended.
     pub fn has_end_notice(&self) -> bool {
         self.notice.is_some()

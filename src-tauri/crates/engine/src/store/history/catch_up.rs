@@ -5,14 +5,13 @@
 //! supplies the rests before that one, and those of the headless runs that have ended.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use trueidle_agents::formats::{PartialReplay, Whose};
 use trueidle_lifecycle::{
     Cause, Event, Identity, Lifecycle, Observation, PersonEvent, RestKind, SessionEvent,
-    SessionKey, Source, TaskEvent, Time, TurnEvent,
+    SessionKey, Source, Task, TaskEvent, Time, TurnEvent,
 };
 use trueidle_system::System;
 use trueidle_view::{Finished, News};
@@ -47,9 +46,32 @@ pub(crate) struct OpenSession {
     pub is_nested: bool,
     /// The observer speaks for this turn and all after it.
     pub latest_turn_began_at: Option<Time>,
-    /// When each of its awaited tasks ran. A file does not show one that an earlier conversation
-    /// started.
-    pub task_spans: Vec<Range<Time>>,
+    pub awaited_tasks: Vec<Task>,
+}
+
+impl OpenSession {
+    /// The start and the end of each task that ran at that time. A file does not show a task that
+    /// an earlier conversation started.
+    fn tasks_running_at(&self, time: Time) -> Vec<Observation> {
+        let mut events = Vec::new();
+        for task in &self.awaited_tasks {
+            let end = task.end_notice().filter(|_| !task.is_live());
+            if task.started_at() >= time || end.is_some_and(|(ended_at, _)| ended_at < time) {
+                continue;
+            }
+            events.push((task.started_at(), TaskEvent::Started(task.facts.clone())));
+            if let Some((at, how)) = end {
+                let task = task.facts.id.clone();
+                events.push((at, TaskEvent::Ended { task, how }));
+            }
+        }
+        let as_record = |(at, event)| Observation {
+            at,
+            source: Source::Record,
+            event: Event::Task(event),
+        };
+        events.into_iter().map(as_record).collect()
+    }
 }
 
 #[derive(Clone)]
@@ -130,7 +152,6 @@ impl CatchUp {
         let played = SavedFile::open(&file.path).and_then(|saved| {
             let mut player = Player::new(&saved, session, self);
             let resume = self.resume_command(&saved, &file.path);
-            let file_began_at = saved.start;
             let mut play = |line| player.play(line);
             let whose = session.map_or(Whose::EndedHeadlessRuns, |_| Whose::Own);
             match &file.partial_replay {
@@ -141,10 +162,6 @@ impl CatchUp {
             for rest in &mut rests {
                 date_by_its_cause(rest);
                 rest.resume = Some(resume.clone());
-            }
-            let spans = session.iter().flat_map(|session| &session.task_spans);
-            for span in spans.filter(|span| span.start < file_began_at) {
-                rests.retain(|rest| !span.contains(&rest.at));
             }
             Ok(rests)
         });
@@ -188,8 +205,9 @@ struct Player<'a> {
     /// Older records are another process's.
     started_at: Time,
     outlives_its_process: Option<fn(Event, Time) -> Option<Event>>,
-    /// The person's Stops and marks that are still to come, latest first.
-    requests: Vec<Observation>,
+    /// What is not in the file and is still to come, latest first: the person's Stops and marks,
+    /// and the tasks of earlier conversations.
+    from_elsewhere: Vec<Observation>,
     settings: &'a Settings,
     finished: Vec<Finished>,
 }
@@ -201,14 +219,17 @@ impl<'a> Player<'a> {
             |session| session.key.clone(),
         );
         let started_at = session.map_or(file.start, |session| session.identity.started_at);
-        let mut requests = catch_up
+        let mut from_elsewhere = catch_up
             .journal
             .iter()
             .flat_map(|journal| journal.requests(&key))
             .flatten()
             .collect::<Vec<_>>();
-        requests.sort_by_key(|request| request.at);
-        requests.reverse();
+        if let Some(session) = session {
+            from_elsewhere.extend(session.tasks_running_at(file.start));
+        }
+        from_elsewhere.sort_by_key(|observation| observation.at);
+        from_elsewhere.reverse();
         let lifecycle = Lifecycle::with_profiles(vec![(file.spec.id, file.spec.profile)]);
         let mut player = Self {
             lifecycle,
@@ -220,7 +241,7 @@ impl<'a> Player<'a> {
                 .formats
                 .as_ref()
                 .and_then(|formats| formats.outlives_its_process),
-            requests,
+            from_elsewhere,
             settings: &catch_up.settings,
             finished: Vec::new(),
         };
@@ -273,8 +294,11 @@ impl<'a> Player<'a> {
                 }
                 continue;
             }
-            while let Some(request) = self.requests.pop_if(|request| request.at <= observation.at) {
-                self.apply(request);
+            while let Some(earlier) = self
+                .from_elsewhere
+                .pop_if(|other| other.at <= observation.at)
+            {
+                self.apply(earlier);
             }
             self.apply(observation);
         }
