@@ -76,6 +76,19 @@ impl TaskId {
     pub fn of_process(leader: Process) -> Self {
         Self(format!("proc{:x}-{:x}", leader.start, leader.pid))
     }
+
+    /// The id of a leftover's row. Every TrueIdle process derives the same one.
+    pub fn of_leftover(process: Process) -> Self {
+        format!("left{:x}-{:x}", process.start, process.pid).into()
+    }
+
+    pub(crate) fn is_of_a_leftover(&self) -> bool {
+        let numbers = self.as_str().strip_prefix("left");
+        let is_a_number = |text| u64::from_str_radix(text, 16).is_ok();
+        numbers
+            .and_then(|numbers| numbers.split_once('-'))
+            .is_some_and(|(start, pid)| is_a_number(start) && is_a_number(pid))
+    }
 }
 
 impl SessionKey {

@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use trueidle_lifecycle::{
-    Deadline, Event, Lifecycle, Process, SessionKey, Task, TaskEvent, TaskFacts, TaskKind, Time,
+    Deadline, Event, Lifecycle, Process, SessionKey, Task, TaskEvent, TaskFacts, TaskId, TaskKind,
+    Time,
 };
 use trueidle_system::Entry;
 use trueidle_system::family::ancestry;
@@ -281,10 +282,7 @@ fn leftover_found(stray: &TaggedProcess, command: Option<String>) -> Event {
         description: Some(stray.entry.name.clone()),
         command,
         started_at: Some(start_in_whole_seconds(stray.entry.started_at)),
-        ..TaskFacts::new(
-            format!("left{:x}-{:x}", process.start, process.pid),
-            TaskKind::Other,
-        )
+        ..TaskFacts::new(TaskId::of_leftover(process), TaskKind::Other)
     };
     Event::Task(TaskEvent::LeftoverFound { facts, process })
 }

@@ -41,7 +41,7 @@ pub(super) fn finish_stop(
     // A late start reads every Stop that was ever made, also of tasks that no record names now.
     let is_old_news = session
         .task(id)
-        .is_some_and(|task| stopped_it_before_the_last_turn_ended(session, task));
+        .is_some_and(|task| was_overtaken(session, task));
     let finish = |session: &mut Session| session.roster.finish_stop(id, survivors, error, at);
     if is_old_news {
         finish(session);
@@ -112,8 +112,19 @@ pub(super) fn note_late_news_of_a_stop(session: &mut Session, task: &TaskId, at:
 
 // What that explains.
 
+/// Whether something has happened since the task's Stop that decides what the coming rest means.
+pub(super) fn was_overtaken(session: &Session, task: &Task) -> bool {
+    let has_a_later_result = |asked_at| {
+        session
+            .unread_results()
+            .any(|result| result.has_ended_since(asked_at))
+    };
+    stopped_it_before_the_last_turn_ended(session, task)
+        || task.stop_asked_at().is_some_and(has_a_later_result)
+}
+
 /// However late a stopped task goes, a turn that has ended since its Stop keeps its verdict.
-pub(super) fn stopped_it_before_the_last_turn_ended(session: &Session, task: &Task) -> bool {
+fn stopped_it_before_the_last_turn_ended(session: &Session, task: &Task) -> bool {
     let times = task.stop_asked_at().zip(session.turns.last_ended_at());
     times.is_some_and(|(asked_at, turn_ended_at)| asked_at < turn_ended_at)
 }

@@ -19,7 +19,7 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
         let was_deleted = task.is_schedule() && task.holds() && source == Source::Observer;
         (task.is_awaited_work() || was_deleted)
             && !task.has_end_notice()
-            && !person::stopped_it_before_the_last_turn_ended(session, task)
+            && !person::was_overtaken(session, task)
     });
     session.roster.end(id, how, at, source);
     if let Some(typed_at) = session.turns.typed_at.filter(|typed_at| at < *typed_at) {

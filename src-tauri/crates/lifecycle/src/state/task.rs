@@ -128,6 +128,12 @@ impl Stop {
 
 impl Task {
     pub(crate) fn new(facts: TaskFacts, at: Time) -> Self {
+        // A late start reads the Stop of a leftover that has long gone, and knows only its id.
+        let evidence = if facts.id.is_of_a_leftover() {
+            Evidence::Leftover
+        } else {
+            Evidence::Record
+        };
         Self {
             facts,
             leader: Leader::Unprobed,
@@ -137,7 +143,7 @@ impl Task {
             runaway: None,
             runaway_announced: false,
             recent_wakes: VecDeque::new(),
-            evidence: Evidence::Record,
+            evidence,
             protection: None,
             running_since: None,
             is_undated: false,

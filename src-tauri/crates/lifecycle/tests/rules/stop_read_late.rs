@@ -133,3 +133,39 @@ fn a_result_that_follows_an_interrupted_turn_is_news_though_the_requests_are_rea
         );
     assert_eq!(scene.only_alert().kind, Done);
 }
+
+#[test]
+fn the_stop_of_a_leftover_that_was_never_seen_silences_nothing() {
+    let leftover = "left2f3194-4bb";
+    for has_a_later_result in [false, true] {
+        let mut scene = Scene::headless();
+        let asked = scene.record(&[TYPED, reply("ok"), END]).wait(500).now;
+        if has_a_later_result {
+            scene
+                .wait(1000)
+                .record(&[started(shell("b")), completed("b")]);
+        }
+        scene.dated(
+            asked,
+            Source::Observer,
+            &[stop(leftover), stop_worked(leftover)],
+        );
+        assert_eq!(scene.only_alert().kind, Done);
+    }
+}
+
+#[test]
+fn a_stop_leaves_the_alert_of_a_later_result_that_was_read_first() {
+    for ending in [vec![], vec![killed("a")]] {
+        let mut scene = Scene::headless();
+        scene.record(&[TYPED, started(shell("a")), started(shell("b"))]);
+        let asked = scene.record(&[reply("ok"), END]).wait(500).now;
+        scene
+            .wait(1000)
+            .record(&[completed("b")])
+            .dated(asked, Source::Observer, &[stop("a")])
+            .dated(asked, Source::Observer, &ending)
+            .dated(asked, Source::Observer, &[stop_worked("a")]);
+        assert_eq!(scene.only_alert().kind, Done);
+    }
+}
