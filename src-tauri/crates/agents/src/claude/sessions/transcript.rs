@@ -83,6 +83,10 @@ impl Transcript {
             if let Some(written) = file.and_then(|file| file.modified().ok()) {
                 sharing.check_past(path, filter.writer, written.into());
             }
+            // The entry that a killed process has left shows for certain that it wrote here too.
+            if filter.writer.outlived_another() && !filter.is_earlier && !filter.is_dead {
+                sharing.finds_a_departure(path, 0, filter.writer, sink.now);
+            }
             if let Some(start) = prescan.filter(|start| sharing.goes_by(start, filter.writer)) {
                 *reader = Reader::going_on(start.tail, start.skipped_lines);
                 *decoder = start.decoder;
