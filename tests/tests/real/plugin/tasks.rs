@@ -170,6 +170,27 @@ fn the_last_shell_of_a_finished_subagent_goes_without_what_its_other_shell_left(
 }
 
 #[sandboxed]
+fn a_subagents_stop_spares_the_daemon_that_it_started() {
+    let commands = vec![
+        shell("Server", "setsid -f sleep 7094 >/dev/null 2>&1"),
+        foreground("sleep 7093"),
+    ];
+    let rules = vec![
+        ("Go ahead", vec![subagent("Review", "REVIEWER")]),
+        ("REVIEWER", commands),
+    ];
+    let scene = Scene::start(rules, &[]);
+    let counts = || ["sleep 7093", "sleep 7094"].map(count_running);
+    until("its commands", || counts() == [1, 1]);
+    scene.await_end_of_turn();
+    succeeds(&["stop", &task_id("Review")]);
+    until("the rest", || {
+        scene.watch.latest()["sessions"][0]["at_rest"] == true
+    });
+    assert_eq!(counts(), [0, 1]);
+}
+
+#[sandboxed]
 fn a_stop_in_a_conversation_that_is_open_twice_leaves_both_at_rest() {
     let rules = vec![
         ("Go ahead", vec![subagent("Review", "REVIEWER")]),

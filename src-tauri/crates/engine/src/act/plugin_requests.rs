@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::task::JoinSet;
 use trueidle_agents::live_agent;
-use trueidle_agents::processes::leader_of;
-use trueidle_lifecycle::{Session, Task, TaskId, TaskKind};
+use trueidle_lifecycle::{Process, Session, Task, TaskId, TaskKind};
 
 use super::asking::helper_of;
 use crate::helper::{Helper, HelperRequest};
@@ -36,14 +35,22 @@ pub(super) fn work_under<'a>(
     })
 }
 
-/// Whether a leftover is still in the process session of the shell that started it. Claude Code
-/// kills such a process with the subagent that ran the shell, and nothing says whose shell it was.
-fn has_remains_of_a_shell(sessions: &Sessions, session: &Session) -> bool {
-    let leftovers = session.tasks().filter(|task| task.is_leftover());
-    leftovers.filter_map(leader_of).any(|process| {
-        let entry = sessions.table.find(process.pid);
-        entry.is_ok_and(|entry| entry.is_some_and(|entry| entry.session != process.pid))
-    })
+/// Whether a process of the agent's has outlived the shell in whose process session it is. Claude
+/// Code kills such a process with the subagent that ran the shell, and nothing says whose shell it
+/// was. It may have no row yet, so this asks the process table, and says yes if that fails.
+fn has_remains_of_a_shell(sessions: &Sessions, session: &Session, agent: Process) -> bool {
+    let adapter = sessions.adapter_of(session);
+    let pid_tag = adapter.and_then(|adapter| adapter.spec().commands.agent_pid_tag);
+    let (Some(pid_tag), Ok(entries)) = (pid_tag, sessions.table.list()) else {
+        return true;
+    };
+    let pids: BTreeSet<_> = entries.iter().map(|entry| entry.id.pid).collect();
+    let agents_tag = (pid_tag.to_owned(), agent.pid.to_string());
+    entries
+        .iter()
+        .filter(|entry| entry.id.start >= agent.start && !pids.contains(&entry.session))
+        .filter_map(|entry| sessions.table.tags(entry.id, &[pid_tag]).ok()?)
+        .any(|tags| tags.contains(&agents_tag))
 }
 
 impl PluginRequests {
@@ -85,7 +92,7 @@ impl PluginRequests {
         for ((runner, owner), tasks) in groups {
             let are_all_its_work = owner.as_ref().is_some_and(|owner| {
                 work_under(session, owner).all(|work| targets.contains(&work.facts.id))
-                    && !has_remains_of_a_shell(sessions, session)
+                    && !has_remains_of_a_shell(sessions, session, runner)
             });
             let request = HelperRequest::StopTasks {
                 tasks,
