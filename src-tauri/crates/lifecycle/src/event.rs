@@ -79,6 +79,8 @@ pub enum SessionEvent {
     ActivityChanged(Activity),
     /// The agent's files no longer report its activity, so their last word on that is void.
     ActivityLost,
+    /// Its records cannot be told from another process's, until the next one that is its own.
+    Indistinct,
     /// Everything written before we started has been read. None of it may alert.
     CaughtUp,
     /// The agent has begun an orderly exit.

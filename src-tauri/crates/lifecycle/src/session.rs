@@ -29,6 +29,8 @@ pub struct Session {
     pub(crate) no_plugin_reason: Option<NoPluginReason>,
     /// Nothing reports the agent's activity, so nothing will report its exit either.
     pub(crate) is_unregistered: bool,
+    /// It is lost because a turn has begun that may be its own or another process's.
+    pub(crate) is_indistinct: bool,
 
     // What it is doing.
     pub(crate) phase: Phase,
@@ -76,6 +78,7 @@ impl Session {
             helper: None,
             no_plugin_reason: None,
             is_unregistered: false,
+            is_indistinct: false,
             phase: Phase::Running,
             activity: None,
             turns: Turns::default(),
@@ -139,9 +142,15 @@ impl Session {
         matches!(self.phase, Phase::Exited(_) | Phase::Ended { .. })
     }
 
-    /// Whether the agent's process cannot be probed, and it has been silent for too long.
+    /// Whether the agent's process cannot be probed and it has been silent for too long, or it is
+    /// [indistinct](Self::is_indistinct).
     pub fn is_lost(&self) -> bool {
         self.phase == Phase::Lost
+    }
+
+    /// Whether its turns cannot be told from those of another process.
+    pub fn is_indistinct(&self) -> bool {
+        self.is_indistinct
     }
 
     /// The agent's own word on its state, if it gives one.

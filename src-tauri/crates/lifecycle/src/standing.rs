@@ -36,8 +36,7 @@ impl Session {
             }),
             self.wakes.owed().then_some(Hold::OwedWake),
             self.is_asking().then_some(Hold::Question),
-            self.reports_unexplained_work()
-                .then_some(Hold::ReportedWork),
+            (self.reports_unexplained_work() || self.is_indistinct).then_some(Hold::ReportedWork),
         ];
         own.into_iter()
             .flatten()
@@ -67,6 +66,8 @@ impl Session {
             SessionState::Unknown
         } else if self.is_asking() {
             SessionState::NeedsInput
+        } else if self.is_turn_in_doubt() {
+            SessionState::Unknown
         } else if self.turns.open.is_some() || self.wakes.awaiting_turn() || works_unseen {
             SessionState::Working
         } else if has_a_named_task || self.wakes.owed() {
@@ -145,6 +146,14 @@ impl Session {
             .open
             .as_ref()
             .is_some_and(|turn| turn.replied_at.is_none())
+    }
+
+    /// Whether the person may have ended the open turn, in a way that leaves no record.
+    pub fn is_turn_in_doubt(&self) -> bool {
+        self.turns
+            .open
+            .as_ref()
+            .is_some_and(|turn| turn.is_in_doubt)
     }
 
     /// Since when a turn or a subagent has run without a break. What the agent has started since

@@ -109,6 +109,11 @@ fn holds(session: &Session, now: Time) -> Vec<String> {
     if session.has_exited() {
         return vec!["Nothing holds it: the agent has exited.".into()];
     }
+    if session.is_indistinct() {
+        return vec![
+            "Its state is unknown: its turns cannot be told from those of another process.".into(),
+        ];
+    }
     if session.is_lost() {
         return vec![
             "Its state is unknown: its process cannot be seen from here, and it has gone silent."
@@ -119,6 +124,9 @@ fn holds(session: &Session, now: Time) -> Vec<String> {
     let count = session.holds().count();
     for hold in session.holds().take(MOST_TASKS) {
         sentences.push(match hold {
+            Hold::Turn { .. } if session.is_turn_in_doubt() => {
+                "A turn with no reply yet holds it. Beside a teammate, nothing shows whether you ended that with Esc.".into()
+            }
             Hold::Turn { since } => {
                 format!("A turn holds it, and has run for {}.", text::span(now.since(since)))
             }
@@ -213,6 +221,7 @@ fn action_of(timer: Timer) -> Option<&'static str> {
         Timer::EndWork => "take the session for truly idle",
         Timer::Stall => "report that the agent has stalled",
         Timer::GiveUpTurn => "take the turn as over, since the agent reports none",
+        Timer::DoubtTurn => "show the session as unknown, since Esc may have ended the turn",
         Timer::CancelWake | Timer::DropSkippedWakes | Timer::DropDoubtfulWakes => {
             "stop expecting that turn"
         }

@@ -402,6 +402,7 @@ fn a_resumed_process_has_the_crons_of_the_branch_that_it_took_up() {
         ],
         &["--resume", &conversation],
     );
+    await_rows(&watch, &[(&third, &["Kept"])]);
     third.submit("List them");
     until("the agent's own list", || third.model.cues().len() == 2);
     assert_eq!(

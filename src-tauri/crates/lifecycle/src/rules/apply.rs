@@ -82,6 +82,7 @@ fn apply_to_session(
             }
             session.is_unregistered = true;
         }
+        SessionEvent::Indistinct => exit::lose_among_others(session),
         SessionEvent::CaughtUp => timers::catch_up_silently(session, seen),
         SessionEvent::ExitBegan => exit::begin(session, source),
         SessionEvent::Exited => exit::complete(session, source),

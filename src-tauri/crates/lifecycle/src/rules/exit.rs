@@ -12,6 +12,7 @@ use crate::{AlertKind, Leader, Session, Silence, Source, Task, Time};
 pub(super) fn regain_track(session: &mut Session, source: Source) {
     if session.phase == Phase::Lost && source != Source::Observer {
         session.phase = Phase::Running;
+        session.is_indistinct = false;
     }
 }
 
@@ -22,6 +23,14 @@ pub(super) fn lose_track(session: &mut Session) {
         Phase::Lost
     };
     session.work = None;
+}
+
+pub(super) fn lose_among_others(session: &mut Session) {
+    if session.phase == Phase::Running {
+        session.phase = Phase::Lost;
+        session.is_indistinct = true;
+        session.work = None;
+    }
 }
 
 pub(super) fn begin(session: &mut Session, source: Source) {
@@ -66,6 +75,7 @@ pub(super) fn judge(session: &mut Session, now: Time) -> Option<Ruling> {
         left_unfinished: !unfinished.is_empty() || was_lost_at_work,
     };
     session.activity = None;
+    session.is_indistinct = false;
     session.turns.open = None;
     session.wakes = Wakes::default();
     session.calls = Calls::default();

@@ -16,6 +16,7 @@ use crate::{
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
 const STALL_AFTER: Duration = Duration::from_secs(60);
+const DOUBT_TURN_AFTER: Duration = Duration::from_secs(60);
 const LOSE_TRACK_AFTER: Duration = Duration::from_secs(600);
 /// Observations from several files are out of order by less than this.
 const MOST_DISORDER: Duration = Duration::from_secs(5);
@@ -37,6 +38,8 @@ pub enum Timer {
     RemindOfReply,
     /// Closes a turn whose end was never recorded.
     GiveUpTurn,
+    /// A turn has had no output, and the agent would not say if the person had ended it.
+    DoubtTurn,
     /// The agent took up a wake, and began no turn for it.
     CancelWake,
     /// Forgets the wakes that the agent has passed over for later ones.
@@ -88,6 +91,9 @@ fn waits_for_quiet(session: &Session) -> Vec<(Duration, Timer)> {
     if has_left_its_turn(session) {
         timers.push((LONG_WAIT, Timer::GiveUpTurn));
     }
+    if may_have_left_its_turn(session) && !session.is_turn_in_doubt() {
+        timers.push((DOUBT_TURN_AFTER, Timer::DoubtTurn));
+    }
     let is_free_to_wake = is_free_to_wake(session);
     let until_wake_is_due = until_wake_is_due(session);
     if is_free_to_wake && session.wakes.awaiting_turn() {
@@ -132,6 +138,11 @@ fn waits_for_quiet(session: &Session) -> Vec<(Duration, Timer)> {
 fn has_left_its_turn(session: &Session) -> bool {
     let has_replied = !session.is_mid_turn() && session.activity() == Some(Activity::Masked);
     session.turns.open.is_some() && (session.reports_rest() || has_replied)
+}
+
+/// Esc before any output leaves no record, so only the agent's status could tell of it.
+fn may_have_left_its_turn(session: &Session) -> bool {
+    session.activity() == Some(Activity::Masked) && session.turns.awaits_first_output()
 }
 
 /// Nothing that we know of keeps the agent from starting a turn for a wake.
@@ -239,6 +250,7 @@ fn run(session: &mut Session, timer: Timer, now: Time) -> Option<Ruling> {
             session.quiet_since = session.quiet_since.max(now);
         }
         Timer::GiveUpTurn => turns::give_up(session),
+        Timer::DoubtTurn => turns::doubt(session),
         Timer::CancelWake => wakes::cancel(session),
         Timer::DropSkippedWakes => session.wakes.drop_skipped(),
         Timer::DropDoubtfulWakes => {

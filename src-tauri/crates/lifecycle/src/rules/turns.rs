@@ -115,3 +115,9 @@ pub(super) fn give_up(session: &mut Session) {
         None => end(session, &Outcome::Interrupted, turn.began_at, false),
     }
 }
+
+pub(super) fn doubt(session: &mut Session) {
+    if let Some(turn) = &mut session.turns.open {
+        turn.is_in_doubt = true;
+    }
+}

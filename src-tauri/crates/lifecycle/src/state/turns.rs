@@ -35,6 +35,8 @@ pub(crate) struct Turn {
     prompted_at: Time,
     /// When the model gave a closing reply, if nothing has followed it.
     pub replied_at: Option<Time>,
+    /// Nothing shows that it still runs, and nothing would show that it had ended.
+    pub is_in_doubt: bool,
 }
 
 #[derive(Debug)]
@@ -94,8 +96,10 @@ impl Turns {
             prompted_at: at,
             typed: false,
             replied_at: None,
+            is_in_doubt: false,
         });
         turn.replied_at = None;
+        turn.is_in_doubt = false;
         if *cause != Cause::Unknown {
             turn.prompted_at = turn.prompted_at.max(at);
         }
@@ -104,6 +108,13 @@ impl Turns {
             turn.typed = true;
             self.typed_at = Some(at);
         }
+    }
+
+    /// Whether a turn is open in which the model has said nothing yet.
+    pub fn awaits_first_output(&self) -> bool {
+        self.open
+            .as_ref()
+            .is_some_and(|turn| self.spoke_at.is_none_or(|at| at < turn.began_at))
     }
 
     pub fn was_prompted_after(&self, at: Time) -> bool {

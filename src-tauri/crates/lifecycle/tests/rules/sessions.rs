@@ -152,3 +152,18 @@ fn a_lost_session_is_found_again_by_its_next_write() {
             .reads("Working");
     }
 }
+
+#[test]
+fn a_session_that_cannot_be_told_from_another_is_never_idle_until_it_writes_again() {
+    let indistinct = [Event::Session(SessionEvent::Indistinct)];
+    let mut scene = Scene::headless();
+    scene.observe(&indistinct).reads("Unknown").stays_silent();
+    assert!(!scene.snapshot().sessions[0].at_rest);
+    scene.record(&[reply("Over.")]).tells(AlertKind::Done, LONG);
+
+    scene
+        .observe(&indistinct)
+        .observe(&[Event::Session(SessionEvent::Exited)])
+        .stays_silent();
+    assert_eq!(scene.snapshot().left_unfinished, [scene.key.clone()]);
+}

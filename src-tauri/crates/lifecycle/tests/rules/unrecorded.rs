@@ -137,6 +137,18 @@ fn a_masked_agent_rests_after_its_reply_and_not_before() {
 }
 
 #[test]
+fn a_leads_prompt_that_gets_no_reply_may_have_been_left_with_escape() {
+    let mut scene = Scene::interactive();
+    scene.record(&[MASKED, TYPED]).wait(59_000).reads("Working");
+    scene.wait(1_000).reads("Unknown").stays_silent();
+    scene.record(&[THINKING]).wait(600_000).reads("Working");
+    scene.record(&[reply("Over.")]).tells(AlertKind::Done, LONG);
+
+    let mut scene = Scene::interactive();
+    scene.record(&[BUSY, TYPED]).wait(600_000).reads("Working");
+}
+
+#[test]
 fn a_mark_that_is_read_late_does_not_erase_a_later_rest() {
     let mut scene = Scene::waiting_on(shell("b1"));
     let marked_at = scene.now;

@@ -2,6 +2,7 @@
 
 mod follow;
 mod run;
+mod twice;
 mod wrap;
 
 use std::path::Path;

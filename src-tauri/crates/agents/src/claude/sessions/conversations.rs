@@ -346,6 +346,12 @@ impl Conversations {
         })
     }
 
+    pub fn any_is_in_doubt(&self) -> bool {
+        self.transcripts
+            .values()
+            .any(|transcript| transcript.sharing.is_in_doubt())
+    }
+
     pub fn any_was_shared(&self) -> bool {
         self.transcripts
             .values()

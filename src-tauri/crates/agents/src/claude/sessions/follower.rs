@@ -28,6 +28,7 @@ use crate::claude::{AGENT, formats, layout};
 use crate::formats::PartialReplay;
 use crate::host::Follower;
 use crate::host::matching::Case;
+use crate::problem::Problem;
 use crate::processes::Processes;
 use crate::recap::{Later, Recap, SubagentDetails};
 use crate::sink::Sink;
@@ -366,6 +367,16 @@ impl Follower for ClaudeSession {
                 .filter_map(|(path, transcript)| transcript.reader.problem(path)),
         );
         problems.extend(self.missing_files.problem(self.agent.entry.pid));
+        if self.conversations.any_is_in_doubt() {
+            problems.push(Problem::WithRemedy {
+                found: format!(
+                    "The turns of Claude Code's process {} cannot be told from those of another \
+                    headless run on its conversation, so it sends no alert.",
+                    self.agent.entry.pid
+                ),
+                remedy: "Close one of the two, or update Claude Code.",
+            });
+        }
         let unknowns = transcripts
             .values()
             .map(|transcript| transcript.decoder.unknowns());
@@ -382,6 +393,11 @@ impl Follower for ClaudeSession {
     fn review(&mut self, sink: &mut Sink) {
         Deadline::take_if_passed(&mut self.unrecorded_search, sink.now);
         self.team.end_idle_teammates(&self.conversations, sink);
+        let is_followed =
+            |session: &Session| !session.is_lost() && session.stream_writer().is_none();
+        if self.conversations.any_is_in_doubt() && sink.session().is_some_and(is_followed) {
+            sink.observe(Event::Session(SessionEvent::Indistinct));
+        }
     }
 
     fn next_deadline(&self) -> Option<Time> {

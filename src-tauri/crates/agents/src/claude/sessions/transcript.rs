@@ -127,14 +127,14 @@ impl Transcript {
             filter.pass(observations, restored, sink);
             restored.note_row(line, filter.writer.since);
             if *bytes_to_skim == 0 {
-                restored.review(path, sink);
+                restored.review(path, filter.writer.since, sink);
             }
             true
         });
         if is_at_end {
             *bytes_to_skim = 0;
             filter.pass(decoder.finish_skimming(), restored, sink);
-            restored.review(path, sink);
+            restored.review_at_end(path, filter.writer.since, sink);
         }
     }
 }

@@ -22,6 +22,8 @@ const NEAR: Duration = Duration::from_millis(1000);
 const CLOSE: Duration = Duration::from_millis(150);
 /// A process has written its list of the tasks that it found unfinished by now.
 const RESUMING_TAKES: Duration = Duration::from_secs(10);
+/// A headless run that is started with a prompt has written it by now.
+const FIRST_PROMPT_TAKES: Duration = Duration::from_secs(2);
 
 /// What a row says about where it comes from.
 #[derive(Default, Deserialize)]
@@ -31,6 +33,7 @@ pub struct Header<'a> {
     parent_uuid: Option<&'a str>,
     /// A compaction begins a new chain, and names the old one here.
     logical_parent_uuid: Option<&'a str>,
+    leaf_uuid: Option<&'a str>,
     r#type: &'a str,
     pub timestamp: Option<Time>,
     /// When a prompt that waited in the queue was typed.
@@ -52,6 +55,11 @@ struct Origin<'a> {
 impl<'a> Header<'a> {
     pub fn parent(&self) -> Option<&'a str> {
         self.parent_uuid.or(self.logical_parent_uuid)
+    }
+
+    /// The end of its writer's branch, which a process notes after a turn and on leaving.
+    pub fn named_leaf(&self) -> Option<&'a str> {
+        self.leaf_uuid.filter(|_| self.r#type == "last-prompt")
     }
 
     pub fn is_of_the_queue(&self) -> bool {
@@ -115,12 +123,16 @@ pub struct Authorship {
     /// How many segments, and which times of the entry, the last review saw.
     reviewed: (usize, Option<Time>, Option<(Activity, Time)>),
     has_new_rows: bool,
+    /// Nothing shows whose one of the branches is, so it was given to nobody.
+    pub has_a_doubt: bool,
 }
 
 /// A prompt and the rows that follow from it, which all have one writer.
 #[derive(Debug)]
 struct TurnSegment {
     opening: Opening,
+    /// Otherwise its turn was under way when the others came.
+    is_begun_by_a_prompt: bool,
     began_at: Time,
     last_at: Time,
     follows: Option<usize>,
@@ -175,6 +187,7 @@ impl Authorship {
         let index = follows.filter(|_| !row.is_a_prompt()).unwrap_or_else(|| {
             self.segments.push(TurnSegment {
                 opening,
+                is_begun_by_a_prompt: row.is_a_prompt(),
                 began_at: at,
                 last_at: at,
                 follows,
@@ -202,7 +215,8 @@ impl Authorship {
             for index in self.reviewed.0..self.segments.len() {
                 if self.segments[index].verdict == Verdict::NotJudged {
                     let is_ours = self.presume(&self.segments[index], writer, others);
-                    self.segments[index].verdict = if is_ours {
+                    self.has_a_doubt |= is_ours.is_none();
+                    self.segments[index].verdict = if is_ours == Some(true) {
                         Verdict::Presumed
                     } else {
                         Verdict::Theirs
@@ -321,16 +335,15 @@ impl Authorship {
     }
 
     /// A segment has the writer of the one before it, unless someone may have taken up the
-    /// conversation in between.
-    fn presume(&self, segment: &TurnSegment, writer: Writer, others: OtherWriters) -> bool {
+    /// conversation in between. `None` if nothing shows whether it is ours.
+    fn presume(&self, segment: &TurnSegment, writer: Writer, others: OtherWriters) -> Option<bool> {
         let Writer { entry, since, .. } = writer;
         let came_first = since < others.first_came;
         let is_ruled_out = match segment.opening {
-            Opening::OfAnotherKind => return false,
+            Opening::OfAnotherKind => return Some(false),
             Opening::Resumption => {
-                return !came_first
-                    && segment.follows.is_none()
-                    && segment.began_at <= since + RESUMING_TAKES;
+                let is_at_our_start = segment.began_at <= since + RESUMING_TAKES;
+                return Some(!came_first && segment.follows.is_none() && is_at_our_start);
             }
             Opening::Typed(typed_at)
                 if entry.prompted_at.is_some_and(|at| at + NEAR < typed_at) =>
@@ -341,32 +354,47 @@ impl Authorship {
                 entry.rests_since().is_some_and(|at| at < segment.began_at)
             }
         };
-        match segment.follows {
+        let is_ours = match segment.follows {
             Some(before) => {
                 self.holds(before)
                     && (!is_ruled_out || others.last_came < self.segments[before].began_at)
             }
             None if entry.activity.is_none() && entry.headless => {
                 !others.may_be_headless
-                    || came_first
-                        != self.guess_is_the_newcomers(segment, since.max(others.last_came))
+                    || came_first != self.is_the_newcomers(segment, since, others)?
             }
             // The entry of a process that has left may prove nothing, and its work must keep its rows.
             None => (came_first || writer.has_left) && !is_ruled_out,
-        }
+        };
+        Some(is_ours)
     }
 
-    /// The entry of an old headless version dates nothing. Each branch must still go to one
-    /// process, or an alert would be lost: to the newcomer the one that began as it came, or else
-    /// the second.
-    fn guess_is_the_newcomers(&self, root: &TurnSegment, came_at: Time) -> bool {
+    /// Whether a branch is that of the later of two processes whose entries date nothing, as those
+    /// of an old headless version. The first branch tells, if it was under way as that process came
+    /// or began with it.
+    fn is_the_newcomers(
+        &self,
+        root: &TurnSegment,
+        since: Time,
+        others: OtherWriters,
+    ) -> Option<bool> {
         let mut roots = self.segments.iter().filter(|segment| {
             segment.follows.is_none() && segment.opening != Opening::OfAnotherKind
         });
         let first = roots.next().unwrap_or(root);
-        let began_as_it_came =
-            first.opening == Opening::Resumption || first.began_at <= came_at + 2 * NEAR;
-        std::ptr::eq(first, root) == began_as_it_came
+        let elder_came = since.min(others.first_came);
+        let newcomer_came = since.max(others.last_came);
+        let began_with = |came: Time| first.began_at <= came + FIRST_PROMPT_TAKES;
+        let is_first_the_newcomers = if !first.is_begun_by_a_prompt {
+            false
+        } else if began_with(elder_came) {
+            return None;
+        } else if first.opening == Opening::Resumption || began_with(newcomer_came) {
+            true
+        } else {
+            return None;
+        };
+        Some(std::ptr::eq(first, root) == is_first_the_newcomers)
     }
 }
 

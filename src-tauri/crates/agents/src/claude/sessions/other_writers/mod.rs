@@ -8,3 +8,4 @@ pub mod past;
 pub mod restored;
 pub mod sharing;
 pub mod traces;
+mod tree;

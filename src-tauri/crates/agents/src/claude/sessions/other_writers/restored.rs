@@ -1,17 +1,15 @@
 //! The crons that a resumed process gets back. It takes up one branch of its conversation, and
 //! knows nothing of what was made or deleted on another, as by a second process. Its first row
-//! shows which branch that is.
+//! shows which branch that is. Until then we choose the branch as Claude Code does.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::iter::successors;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use trueidle_lifecycle::{Event, TaskEvent, TaskId, Time};
-use trueidle_system::files::open_regular;
-use trueidle_system::lines::{self, Line};
 
 use crate::claude::sessions::other_writers::authorship::Header;
 use crate::claude::sessions::other_writers::traces::BEGINS_A_TURN;
+use crate::claude::sessions::other_writers::tree::Tree;
 use crate::sink::Sink;
 
 /// What rows from before the process said of session crons, until its branch is known.
@@ -20,12 +18,8 @@ pub struct Restored {
     events: Vec<(TaskId, Time, Event)>,
     /// A row on the process's branch.
     leaf: Option<String>,
-}
-
-struct Row {
-    parent: Option<String>,
-    at: Time,
-    is_a_prompt: bool,
+    /// The crons of which something has been taken back, once a review has run.
+    taken_back: Option<BTreeSet<TaskId>>,
 }
 
 impl Restored {
@@ -62,72 +56,44 @@ impl Restored {
     }
 
     /// Takes back what was said on other branches, once the process's own is known.
-    pub fn review(&mut self, path: &Path, sink: &mut Sink) {
-        let Some(leaf) = self.leaf.as_ref().filter(|_| !self.events.is_empty()) else {
-            return;
-        };
-        let events = std::mem::take(&mut self.events);
-        let elsewhere =
-            on_other_branches(path, leaf, events.iter().map(|(_, at, _)| *at).collect());
-        let misread: BTreeSet<_> = events
-            .iter()
-            .filter(|(_, at, _)| elsewhere.contains(at))
-            .map(|restored| restored.0.clone())
-            .collect();
-        for id in &misread {
-            sink.observe(Event::Task(TaskEvent::Disowned(id.clone())));
-        }
-        for (_, at, event) in events
-            .into_iter()
-            .filter(|(id, at, _)| misread.contains(id) && !elsewhere.contains(at))
-        {
-            sink.record(event, at);
+    pub fn review(&mut self, path: &Path, since: Time, sink: &mut Sink) {
+        if self.leaf.is_some() {
+            self.take_back_other_branches(path, since, sink);
+            self.events.clear();
         }
     }
-}
 
-/// The members of `times` whose rows follow from a prompt that does not lead to `leaf`. Calls that
-/// run side by side make short branches too, but with no prompt. A chain that is broken proves
-/// nothing.
-fn on_other_branches(path: &Path, leaf: &str, times: BTreeSet<Time>) -> BTreeSet<Time> {
-    let mut rows = HashMap::new();
-    // The read that this is part of reports a failure.
-    _ = open_regular(path).and_then(|(file, _)| {
-        lines::each(file, |line| {
-            if let Line::Whole(line) = line
-                && let Ok(
-                    row @ Header {
-                        uuid: Some(uuid),
-                        timestamp: Some(at),
-                        ..
-                    },
-                ) = serde_json::from_slice(line)
-            {
-                let parent = row.parent().map(str::to_owned);
-                rows.insert(
-                    uuid.to_owned(),
-                    Row {
-                        parent,
-                        at,
-                        is_a_prompt: row.is_a_prompt(),
-                    },
-                );
+    /// For the end of the file, where the process may have written nothing yet.
+    pub fn review_at_end(&mut self, path: &Path, since: Time, sink: &mut Sink) {
+        if self.leaf.is_none() && self.taken_back.is_none() {
+            self.take_back_other_branches(path, since, sink);
+        }
+        self.review(path, since, sink);
+    }
+
+    fn take_back_other_branches(&mut self, path: &Path, since: Time, sink: &mut Sink) {
+        if self.events.is_empty() {
+            return;
+        }
+        let tree = Tree::read(path, since);
+        let leaf = self.leaf.as_deref().or(tree.leaf_of_a_resume());
+        let times = self.events.iter().map(|(_, at, _)| *at).collect();
+        let elsewhere = leaf
+            .map(|leaf| tree.on_other_branches(leaf, &times))
+            .unwrap_or_default();
+        let misread = self.taken_back.get_or_insert_default();
+        for (id, at, _) in &self.events {
+            if elsewhere.contains(at) {
+                misread.insert(id.clone());
             }
-        })
-    });
-    let chain = |from: &str| {
-        successors(rows.get_key_value(from), |(_, row)| {
-            rows.get_key_value(row.parent.as_ref()?)
-        })
-        .take(rows.len())
-    };
-    let ours: HashSet<_> = chain(leaf).map(|(uuid, _)| uuid).collect();
-    let is_elsewhere = |uuid: &str| {
-        let fork = chain(uuid).position(|(uuid, _)| ours.contains(uuid));
-        fork.is_some_and(|fork| chain(uuid).take(fork).any(|(_, row)| row.is_a_prompt))
-    };
-    rows.iter()
-        .filter(|(uuid, row)| times.contains(&row.at) && is_elsewhere(uuid))
-        .map(|(_, row)| row.at)
-        .collect()
+        }
+        for id in &*misread {
+            sink.observe(Event::Task(TaskEvent::Disowned(id.clone())));
+        }
+        for (id, at, event) in &self.events {
+            if misread.contains(id) && !elsewhere.contains(at) {
+                sink.record(event.clone(), *at);
+            }
+        }
+    }
 }

@@ -81,7 +81,10 @@ impl Sharing {
                 self.alone_since = None;
                 self.lookahead.get_or_insert_default();
             }
-            None if self.others.is_some() => _ = self.alone_since.get_or_insert(now),
+            None if self.others.is_some() => {
+                self.alone_since.get_or_insert(now);
+                self.authorship.has_a_doubt = false;
+            }
             None => {}
         }
     }
@@ -167,6 +170,11 @@ impl Sharing {
 
     pub fn was_shared(&self) -> bool {
         self.others.is_some()
+    }
+
+    /// Whether a turn has begun that another process, which is still there, may as well have run.
+    pub fn is_in_doubt(&self) -> bool {
+        self.authorship.has_a_doubt && self.alone_since.is_none()
     }
 
     pub fn is_shared_at(&self, at: Time) -> bool {

@@ -97,7 +97,7 @@ fn a_prompt_whose_row_is_not_yet_written_does_not_claim_anothers_from_just_befor
 }
 
 #[test]
-fn with_no_times_to_go_by_each_branch_still_has_one_writer() {
+fn with_no_times_to_go_by_only_a_prompt_that_came_with_the_newcomer_shows_the_writers() {
     assert_eq!(taken([101, 200]), [[false, true], [true, false]]);
-    assert_eq!(taken([150, 200]), [[true, false], [false, true]]);
+    assert_eq!(taken([150, 200]), [[false; 2]; 2]);
 }
