@@ -85,7 +85,7 @@ impl Transcript {
             }
             // The entry that a killed process has left shows for certain that it wrote here too.
             if filter.writer.outlived_another() && !filter.is_earlier && !filter.is_dead {
-                sharing.finds_a_departure(path, 0, filter.writer, sink.now);
+                sharing.expect_an_unseen_writer(path, filter.writer, sink.now);
             }
             if let Some(start) = prescan.filter(|start| sharing.goes_by(start, filter.writer)) {
                 *reader = Reader::going_on(start.tail, start.skipped_lines);

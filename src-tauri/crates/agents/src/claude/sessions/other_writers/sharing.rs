@@ -141,17 +141,22 @@ impl Sharing {
                 has_a_departure_after(path, offset)
             };
         if has_gone {
-            let unseen = unseen_writer(path, writer, now);
-            let is_alone = self.others.is_none() || self.alone_since.is_some();
-            *self = Self {
-                others: Some(self.others.map_or(unseen, |known| joined(known, unseen))),
-                alone_since: is_alone.then_some(now),
-                lookahead: Some(Reader::default()),
-                has_sought_departures: true,
-                ..Self::default()
-            };
+            self.expect_an_unseen_writer(path, writer, now);
         }
         has_gone
+    }
+
+    /// Judges all rows from now on as if a process that has gone had written among them.
+    pub fn expect_an_unseen_writer(&mut self, path: &Path, writer: Writer, now: Time) {
+        let unseen = unseen_writer(path, writer, now);
+        let is_alone = self.others.is_none() || self.alone_since.is_some();
+        *self = Self {
+            others: Some(self.others.map_or(unseen, |known| joined(known, unseen))),
+            alone_since: is_alone.then_some(now),
+            lookahead: Some(Reader::default()),
+            has_sought_departures: true,
+            ..Self::default()
+        };
     }
 
     /// A prescan lacks what would tell two writers apart, so it serves only where nothing hints at
