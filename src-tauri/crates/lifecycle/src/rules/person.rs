@@ -26,9 +26,25 @@ pub(super) fn request_stop(session: &mut Session, task: &TaskId, source: Source,
         .withdrawn_at
         .is_some_and(|withdrawn_at| at <= withdrawn_at)
     {
-        session.wakes.drop_withdrawn(|woken_by| woken_by == task);
+        drop_withdrawn_wakes(session);
     }
     restore_the_last_turns_verdict(session);
+}
+
+/// Drops the wakes that a Stop explains, and that were queued by the time of the last withdrawal.
+pub(super) fn drop_withdrawn_wakes(session: &mut Session) {
+    let discarded: Vec<_> = news_for_stopped_subagents(session).cloned().collect();
+    session
+        .wakes
+        .drop_withdrawn(|task| session.roster.was_stopped(task) || discarded.contains(task));
+}
+
+/// The agent discards the news that waits for a subagent when that is stopped.
+pub(super) fn news_for_stopped_subagents(session: &Session) -> impl Iterator<Item = &TaskId> {
+    session.wakes.recorded().filter(|task| {
+        let mut owners = session.owners_of(task);
+        owners.any(|owner| session.roster.was_stopped(owner))
+    })
 }
 
 pub(super) fn finish_stop(

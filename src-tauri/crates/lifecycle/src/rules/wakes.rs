@@ -57,9 +57,7 @@ pub(super) fn withdraw(session: &mut Session, at: Time) {
     // Where processes share a record, nothing says whose queue a wake was taken from.
     if !session.wakes.awaiting_turn() {
         session.wakes.withdrawn_at = Some(at);
-        session
-            .wakes
-            .drop_withdrawn(|task| session.roster.was_stopped(task));
+        person::drop_withdrawn_wakes(session);
     }
     session.wakes.stop_awaiting();
 }
@@ -73,9 +71,10 @@ pub(super) fn cancel(session: &mut Session) {
     session.wakes.stop_awaiting();
 }
 
-/// The expected wakes that may never come, or that nobody would miss.
+/// The wakes that may never come, or that nobody would miss.
 pub(super) fn doubtful(session: &Session) -> impl Iterator<Item = &TaskId> {
     session
         .wakes
         .doubtful(|task| session.roster.was_stopped(task))
+        .chain(person::news_for_stopped_subagents(session))
 }

@@ -84,6 +84,12 @@ impl Wakes {
         })
     }
 
+    /// The tasks whose news a record has put in the queue.
+    pub fn recorded(&self) -> impl Iterator<Item = &TaskId> {
+        let recorded = self.queued.iter().filter(|wake| !wake.is_expected);
+        recorded.filter_map(|wake| wake.task.as_ref())
+    }
+
     pub fn expects(&self, task: &TaskId) -> bool {
         self.expected().any(|(expected, _)| expected == task)
     }

@@ -231,6 +231,29 @@ fn a_withdrawn_wake_is_not_owed_although_its_stop_is_read_last() {
 }
 
 #[test]
+fn the_news_that_waited_for_a_stopped_subagent_goes_with_it() {
+    for (is_withdrawn, is_stop_read_last) in [(true, false), (true, true), (false, false)] {
+        let mut scene = Scene::waiting_on(subagent("a"));
+        let its_shell = with(shell("s"), |facts| facts.parent = Some("a".into()));
+        scene.record(&[started(its_shell), completed("s"), queued("s")]);
+        let asked = scene.now;
+        let its_stop = [stop("a"), killed("a"), stop_worked("a")];
+        if !is_stop_read_last {
+            scene.observe(&its_stop);
+        }
+        if is_withdrawn {
+            scene.record(&[queued("a"), Event::Wake(WakeEvent::Withdrawn)]);
+        }
+        scene.record(&[killed("a"), IDLE]);
+        if is_stop_read_last {
+            scene.dated(asked, Source::Observer, &its_stop);
+        }
+        scene.wait(if is_withdrawn { LONG } else { 10_000 });
+        scene.reads("Idle").stays_silent();
+    }
+}
+
+#[test]
 fn an_agent_that_takes_requests_has_interrupt_and_a_subagents_stop_without_being_shared() {
     let mut scene = Scene::of(|identity| identity.takes_requests = true);
     let view = scene.record(&[TYPED, started(subagent("a"))]).view();
