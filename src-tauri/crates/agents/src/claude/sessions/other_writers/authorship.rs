@@ -343,7 +343,11 @@ impl Authorship {
             Opening::OfAnotherKind => return Some(false),
             Opening::Resumption => {
                 let is_at_our_start = segment.began_at <= since + RESUMING_TAKES;
-                return Some(!came_first && segment.follows.is_none() && is_at_our_start);
+                // The list has a row for each task. A later process's would go on from our rows.
+                let is_on_our_branch = segment
+                    .follows
+                    .is_none_or(|before| self.holds(before) && others.last_came <= since);
+                return Some(!came_first && is_on_our_branch && is_at_our_start);
             }
             Opening::Typed(typed_at)
                 if entry.prompted_at.is_some_and(|at| at + NEAR < typed_at) =>

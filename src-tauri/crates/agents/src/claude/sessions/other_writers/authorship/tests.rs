@@ -72,6 +72,38 @@ fn a_prompt_from_before_the_newcomer_came_does_not_claim_the_newcomers() {
 }
 
 #[test]
+fn the_whole_list_of_unfinished_tasks_is_the_newcomers_though_its_entry_proves_nothing() {
+    let at = Time::from_millis;
+    let notice = json!({"content": "<task-notification><status>stopped</status><summary>It didn't finish before the previous session ended</summary>"});
+    let rows = [
+        json!({"type": "assistant", "uuid": "filler", "parentUuid": "theirs", "timestamp": at(10_020)}),
+        json!({"type": "user", "uuid": "one", "parentUuid": "filler", "timestamp": at(10_300), "message": notice}),
+        json!({"type": "user", "uuid": "two", "parentUuid": "one", "timestamp": at(10_310), "message": notice}),
+        json!({"type": "user", "uuid": "typed", "parentUuid": "two", "timestamp": at(10_700), "origin": {"kind": "human"}}),
+    ]
+    .map(|row| row.to_string());
+    let others = OtherWriters {
+        first_came: at(1000),
+        last_came: at(1000),
+        may_be_headless: false,
+    };
+    let entry = Registration {
+        prompted_at: Some(at(20_000)),
+        ..Registration::default()
+    };
+    let writer = Writer {
+        has_left: true,
+        ..writer(&entry, at(10_000))
+    };
+    let mut authorship = Authorship::default();
+    for row in &rows {
+        let row: Header = serde_json::from_str(row).unwrap();
+        authorship.take_in(&row, &entry);
+        assert!(authorship.is_ours(&row, writer, others), "{:?}", row.uuid);
+    }
+}
+
+#[test]
 fn a_prompt_whose_row_is_not_yet_written_does_not_claim_anothers_from_just_before() {
     let at = Time::from_millis;
     let row = json!({
