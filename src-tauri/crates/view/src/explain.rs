@@ -125,7 +125,7 @@ fn holds(session: &Session, now: Time) -> Vec<String> {
     for hold in session.holds().take(MOST_TASKS) {
         sentences.push(match hold {
             Hold::Turn { .. } if session.is_turn_in_doubt() => {
-                "A turn with no reply yet holds it. Beside a teammate, nothing shows whether you ended that with Esc.".into()
+                "A turn with no reply yet holds it. Beside a teammate or a workflow, only the plugin shows whether you ended that with Esc.".into()
             }
             Hold::Turn { since } => {
                 format!("A turn holds it, and has run for {}.", text::span(now.since(since)))

@@ -132,3 +132,30 @@ fn a_command_that_has_replaced_its_shell_is_gone_when_it_returns() {
     succeeds(&["interrupt", &scene.agent.session()]);
     assert_eq!(running(), [0, 0]);
 }
+
+#[sandboxed]
+fn escape_before_any_reply_ends_the_turn_though_a_workflow_keeps_the_agent_busy() {
+    let script =
+        "export const meta = {name: 'survey', description: 'Survey'}; await agent('SURVEYOR')";
+    let rules = vec![
+        ("SURVEYOR", vec![thinks("survey"), say("All counted.")]),
+        (
+            "Go ahead",
+            vec![call("Workflow", json!({"script": script}))],
+        ),
+        ("Think it over", vec![thinks("never")]),
+    ];
+    let scene = Scene::start(rules, &[]);
+    scene.lists(&["Survey"]);
+    scene.await_end_of_turn();
+    scene.agent.submit("Think it over");
+    until("the request", || {
+        scene.agent.model.times_told("Think it over") > 0
+    });
+    await_state("working");
+    scene.agent.press("Escape");
+    scene.await_end_of_turn();
+    await_state("background");
+    release("survey");
+    scene.watch.assert_alerts(&["done"]);
+}

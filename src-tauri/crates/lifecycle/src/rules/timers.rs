@@ -10,7 +10,8 @@ use crate::rules::{exit, turns, unnamed, wakes};
 use crate::state::roster::Group;
 use crate::state::work::{Phase, Verdict};
 use crate::{
-    Activity, AlertKind, Decision, DueAlert, EndedWork, Reach, Session, Silence, Task, Time,
+    Activity, AlertKind, Decision, DueAlert, EndedWork, Reach, Session, Silence, Task, TaskKind,
+    Time,
 };
 
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
@@ -140,9 +141,16 @@ fn has_left_its_turn(session: &Session) -> bool {
     session.turns.open.is_some() && (session.reports_rest() || has_replied)
 }
 
-/// Esc before any output leaves no record, so only the agent's status could tell of it.
+/// Esc before any output leaves no record, so only the plugin or the agent's status could tell of
+/// it. A teammate in a pane, or a workflow, keeps that status busy.
 fn may_have_left_its_turn(session: &Session) -> bool {
-    session.activity() == Some(Activity::Masked) && session.turns.awaits_first_output()
+    let mut agents = session.roster.of(Group::LiveAgent);
+    let stays_busy = session.activity() == Some(Activity::Masked)
+        || agents.any(|task| task.facts.kind == TaskKind::Workflow);
+    stays_busy
+        && session.turns.awaits_first_output()
+        && session.helper.is_none()
+        && !session.identity.headless
 }
 
 /// Nothing that we know of keeps the agent from starting a turn for a wake.

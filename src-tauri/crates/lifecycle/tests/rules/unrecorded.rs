@@ -1,6 +1,8 @@
 //! Work that no record tells of.
 
-use trueidle_lifecycle::{Activity, AlertKind, Ending, Event, Reach, Source, TaskFacts, TaskId};
+use trueidle_lifecycle::{
+    Activity, AlertKind, Ending, Event, Reach, Source, TaskFacts, TaskId, TaskKind,
+};
 
 use crate::scene::*;
 
@@ -146,6 +148,17 @@ fn a_leads_prompt_that_gets_no_reply_may_have_been_left_with_escape() {
 
     let mut scene = Scene::interactive();
     scene.record(&[BUSY, TYPED]).wait(600_000).reads("Working");
+}
+
+#[test]
+fn so_may_a_prompt_beside_a_workflow_unless_the_plugin_would_tell_of_that() {
+    for (has_a_helper, state) in [(false, "Unknown"), (true, "Working")] {
+        let mut scene = Scene::waiting_on(task("w", TaskKind::Workflow));
+        if has_a_helper {
+            scene.observe(&[Event::Session(SessionEvent::HelperStarted(LEADER))]);
+        }
+        scene.record(&[BUSY, TYPED]).wait(60_000).reads(state);
+    }
 }
 
 #[test]

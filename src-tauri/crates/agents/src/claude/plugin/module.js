@@ -45,6 +45,7 @@ const RECENT_MESSAGES = 64;
 /** @type {unknown} */
 let helper;
 let isServing = false;
+let isInteractive = false;
 /** @type {{ id: string, abort?: Abort } | undefined} */
 let turn;
 /** @type {Set<string>} The tasks whose end is no reason to wake the model. */
@@ -57,6 +58,7 @@ const ignore = () => {};
 /** @param {(event: string, hook: Hook) => void} on */
 export function register(on) {
   on("session.start", async ($, event, next) => {
+    isInteractive = event.isInteractive;
     keepHelper($);
     await deleteAgain($).catch(ignore);
     return next(event);
@@ -79,6 +81,8 @@ export function register(on) {
     if (turn && turn.id === event.turnId) {
       const { abort } = turn;
       turn = undefined;
+      // Esc before any reply leaves no row. A headless turn is also aborted by a signal, which the person must hear of.
+      if (!abort && event.isAborted && isInteractive) report($, { turn_ended_at: new Date().toISOString() });
       // A queued prompt, or the exit of a headless run, follows as soon as this hook has returned.
       abort?.resolve(await finishAbort($, abort).catch((error) => ({ error: messageOf(error) })));
     }
