@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{await_state, problems, status, succeeds, task_id, trueidle};
-use trueidle_tests::model::call;
+use trueidle_tests::model::{call, thinks};
 use trueidle_tests::sandbox::{self, is_running};
 use trueidle_tests::waiting::within;
 use trueidle_tests::{eventually, sandboxed, until};
@@ -132,6 +132,38 @@ fn a_cron_that_outlasted_a_clear_does_not_come_back_with_a_resume() {
         "{listed}"
     );
     scene.lists(&["Later"]);
+}
+
+#[sandboxed]
+fn a_cron_that_was_deleted_after_the_hooks_last_list_stays_deleted_past_a_clear() {
+    configure(Value::Null);
+    let scene = Scene::start(vec![("Go ahead", vec![cron("Nightly", false)])], &[]);
+    let mut delete = call("CronDelete", json!({"id": task_id("Nightly")}));
+    delete["id"] = "toolu_delete".into();
+    await_state("scheduled");
+    let old = scene.agent.session();
+    quit(&scene.agent);
+    drop(scene);
+
+    let rules = vec![
+        ("Cancelled job", vec![thinks("never")]),
+        ("Drop it", vec![delete]),
+    ];
+    let scene = Scene::open(rules, &["--resume", &old]);
+    scene.agent.submit("Anything new?");
+    until("its reply", || scene.agent.screen().contains("Nothing."));
+    await_state("scheduled");
+    scene.agent.submit("Drop it");
+    until("the deletion", || {
+        scene.agent.model.times_told("Cancelled job") > 0
+    });
+    scene.agent.press("Escape");
+    await_state("idle");
+    scene.agent.submit("/clear");
+    until("the new conversation", || {
+        status()["sessions"][0]["id"] != old
+    });
+    scene.lists(&[]);
 }
 
 #[sandboxed]

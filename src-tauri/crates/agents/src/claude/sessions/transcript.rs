@@ -218,10 +218,14 @@ pub fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> O
 /// conversation says it carried are believed, and a wake-up that is not yet due and can be no one
 /// else's.
 fn outlives_its_conversation(event: Event, had_another_writer: bool, sink: &Sink) -> Option<Event> {
-    let is_a_cron = |task: &Task| task.is_schedule() && !task.facts.is_wakeup();
+    let may_have_been_carried = |task: &Task| {
+        task.is_schedule() && !task.facts.is_wakeup() && (task.is_live() || had_another_writer)
+    };
     match event {
         // If the cron was carried, this was another process's copy of it.
-        Event::Task(TaskEvent::Ended { task, .. }) if sink.task(&task).is_some_and(is_a_cron) => {
+        Event::Task(TaskEvent::Ended { task, .. })
+            if sink.task(&task).is_some_and(may_have_been_carried) =>
+        {
             None
         }
         Event::Task(TaskEvent::Started(facts)) => match &facts.schedule {
