@@ -252,6 +252,10 @@ fn apply_to_task(
             task,
             found: Probe::Absent,
         } => {
+            if tasks::is_of_an_earlier_process(session, &task) {
+                tasks::end_outside_the_work(session, &task, at);
+                return Significance::SignOfLife;
+            }
             return change_tasks(session, |session| {
                 session.roster.probed(&task, Probe::Absent, at)
             });

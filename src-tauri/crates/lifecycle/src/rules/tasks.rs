@@ -3,7 +3,7 @@
 use crate::rules::person;
 use crate::state::roster::Group;
 use crate::state::work::{Origin, Verdict};
-use crate::{Ending, Session, Silence, Source, Task, TaskFacts, TaskId, Time};
+use crate::{Ending, Leader, Probe, Session, Silence, Source, Task, TaskFacts, TaskId, Time};
 
 pub(super) fn begin_work_if_held(session: &mut Session) {
     let Some(since) = session.roster.holding().next().map(Task::started_at) else {
@@ -36,11 +36,30 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
     }
 }
 
+/// A resumed conversation tells of the shells of the processes that had it before.
+pub(super) fn is_of_an_earlier_process(session: &Session, id: &TaskId) -> bool {
+    session.task(id).is_some_and(|task| {
+        task.started_at() < session.identity.started_at && task.leader == Leader::Unprobed
+    })
+}
+
+/// Such a shell has gone. It was none of this process's work, so that silences nothing.
+pub(super) fn end_outside_the_work(session: &mut Session, id: &TaskId, at: Time) {
+    session.roster.probed(id, Probe::Absent, at);
+    if let Some(typed_at) = session.turns.typed_at {
+        shorten_work(session, typed_at);
+    }
+}
+
 /// A prompt's work reaches back to the eldest task that ran then. A late start can read only
 /// afterwards that a task had ended by then.
 fn shorten_work(session: &mut Session, typed_at: Time) {
     let ran_then = |task: &&Task| {
-        task.is_awaited_work() && task.ended_at().is_none_or(|ended_at| ended_at >= typed_at)
+        let went_with_an_earlier_process =
+            task.started_at() < session.identity.started_at && task.gone_at.is_some();
+        task.is_awaited_work()
+            && !went_with_an_earlier_process
+            && task.ended_at().is_none_or(|ended_at| ended_at >= typed_at)
     };
     let starts = session.roster.all().filter(ran_then).map(Task::started_at);
     let since = starts.fold(typed_at, Time::min);

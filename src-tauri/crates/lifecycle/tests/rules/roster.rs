@@ -303,3 +303,15 @@ fn a_hooks_list_leaves_a_shell_that_has_not_been_probed_to_the_process_table() {
         .record(&[started(shell("a")), listed(&[])])
         .lists(&[]);
 }
+
+#[test]
+fn a_shell_that_an_earlier_process_ran_and_that_has_gone_is_no_part_of_this_ones_work() {
+    let mut scene = Scene::interactive();
+    let long_ago = scene.now - std::time::Duration::from_secs(86_400);
+    scene.dated(long_ago, Source::Record, &[started(shell("old"))]);
+    let typed_at = scene.now;
+    scene.turn(&[]).record(&[IDLE]);
+    let alert = scene.observe(&[probed("old", Probe::Absent)]).only_alert();
+    assert_eq!(alert.kind, AlertKind::Done);
+    assert!(alert.work_started_at.is_some_and(|at| at >= typed_at));
+}
