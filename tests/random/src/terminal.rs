@@ -142,17 +142,19 @@ impl Terminal {
         })
     }
 
+    pub fn shows_at_the_prompt(&self, text: &str) -> bool {
+        let screen = self.pane.screen();
+        screen
+            .lines()
+            .rfind(|line| line.starts_with(['❯', '›']))
+            .is_some_and(|line| line.contains(text))
+    }
+
     /// An offer can open over Claude Code's prompt and swallow keys, and Codex takes an early Enter
     /// for part of a paste. So both the typing and the Enter are repeated until they have had their
     /// effect.
     pub fn submit(&self, text: &str, was_taken: impl Fn() -> bool) {
-        let is_typed = || {
-            let screen = self.pane.screen();
-            screen
-                .lines()
-                .rfind(|line| line.starts_with(['❯', '›']))
-                .is_some_and(|line| line.contains(text))
-        };
+        let is_typed = || self.shows_at_the_prompt(text);
         until(&format!("the agent to take \"{text}\""), || {
             if was_taken() {
                 return true;

@@ -87,7 +87,8 @@ impl World {
     pub fn take(&mut self, step: &Step) {
         self.records = Records::from_now();
         self.script.forget_last_words(Asker::Main);
-        let began = Timestamp::now();
+        // TrueIdle's times are in whole milliseconds.
+        let began = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap();
         self.truth.accident = step.accident;
         if let Some(accident) = step.accident {
             accident.begin();

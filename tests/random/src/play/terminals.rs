@@ -89,6 +89,10 @@ impl World {
         terminal.submit("/clear", || {
             terminal.claude_conversation() != it.conversation
         });
+        // Or the next `/clear` would seem to be typed already.
+        until("the prompt to be drawn empty", || {
+            !terminal.shows_at_the_prompt("/clear")
+        });
         it.conversation = terminal.claude_conversation();
         it.is_saved = false;
     }
