@@ -89,3 +89,17 @@ fn a_swap_whose_events_were_lost_renews_the_watches_too() {
     let room = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
     a_session_is_noticed_after_a_swap(room.trim().parse::<usize>().unwrap().min(200_000));
 }
+
+#[sandboxed]
+fn a_session_that_began_and_finished_while_the_engine_was_held_up_still_alerts() {
+    let _earlier = StandIn::start("api");
+    let watch = Watch::start(&[]);
+    sandbox::signal(watch.child.id(), Signal::STOP);
+    let mut agent = StandIn::start("shop");
+    agent.begin_turn();
+    agent.end_turn("Built.", "idle");
+    // A session that an attentive engine finds only after this long is old news.
+    std::thread::sleep(std::time::Duration::from_secs(11));
+    sandbox::signal(watch.child.id(), Signal::CONT);
+    watch.assert_alerts(&["done"]);
+}

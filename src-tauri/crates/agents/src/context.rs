@@ -1,6 +1,7 @@
 //! The state that adapters report to, and the form in which the engine lends it to each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use trueidle_system::ProcessTable;
 
 use crate::sink::{Reading, Sink};
 
-/// A session that is older than this when we find it has a past, which must not alert.
+/// A session that we could have found for longer than this has a past, which must not alert.
 const NEWBORN: Duration = Duration::from_secs(10);
 
 pub struct State {
@@ -18,6 +19,9 @@ pub struct State {
     /// The most bytes that one read takes from a file.
     pub budget: u64,
     pub started_at: Time,
+    looked_at: Time,
+    /// The latest long time in which the engine did not look, as when it was suspended.
+    absence: Range<Time>,
     /// This is the engine's first look, before it serves anyone.
     pub is_starting: bool,
     /// The set of folders to watch may have changed.
@@ -33,6 +37,8 @@ impl State {
             readings: BTreeMap::new(),
             budget: u64::MAX,
             started_at: now,
+            looked_at: now,
+            absence: now..now,
             is_starting: true,
             folders_changed: true,
             waker: None,
@@ -58,6 +64,25 @@ impl State {
 
     pub fn reading(&self, key: &SessionKey) -> Reading {
         self.readings.get(key).copied().unwrap_or_default()
+    }
+
+    /// The engine calls this before the adapters look.
+    pub fn note_look(&mut self, now: Time) {
+        if now.since(self.looked_at) > NEWBORN {
+            self.absence = self.looked_at..now;
+        }
+        self.looked_at = now;
+    }
+
+    /// Whether a session is found so late that what it has done is no news.
+    fn is_old_news(&self, began: Time, now: Time) -> bool {
+        let has_just_come_back = now.since(self.absence.end) <= NEWBORN;
+        let last_chance = if has_just_come_back {
+            self.absence.start
+        } else {
+            now
+        };
+        began <= self.started_at || last_chance.since(began) > NEWBORN
     }
 
     pub fn mark_past(&mut self, key: &SessionKey) {
@@ -119,7 +144,7 @@ impl AdapterContext<'_> {
         began: Time,
         introduce: impl FnOnce(&mut Sink),
     ) {
-        if began <= self.state.started_at || self.now.since(began) > NEWBORN {
+        if self.state.is_old_news(began, self.now) {
             self.state.mark_past(key);
         }
         let is_new = self.session(key).is_none();

@@ -259,6 +259,7 @@ impl Sessions {
         now: Time,
         mut action: impl FnMut(&mut dyn Adapter, &mut AdapterContext),
     ) {
+        self.state.note_look(now);
         let table = &*self.table;
         for index in 0..self.adapters.len() {
             let (before, [adapter, after @ ..]) = self.adapters.split_at_mut(index) else {
