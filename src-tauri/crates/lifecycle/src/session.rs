@@ -5,7 +5,7 @@ use crate::state::roster::{Group, Roster};
 use crate::state::stream::Stream;
 use crate::state::turns::Turns;
 use crate::state::wakes::Wakes;
-use crate::state::work::{Person, Phase, Verdict, Waiting, Work};
+use crate::state::work::{Exit, LostBecause, Person, Phase, Verdict, Waiting, Work};
 use crate::{
     Activity, Checkout, Decision, EndedWork, Identity, NoPluginReason, Process, Profile, Rest,
     SessionId, SessionKey, Silence, Task, TaskId, Time,
@@ -29,8 +29,6 @@ pub struct Session {
     pub(crate) no_plugin_reason: Option<NoPluginReason>,
     /// Nothing reports the agent's activity, so nothing will report its exit either.
     pub(crate) is_unregistered: bool,
-    /// It is lost because a turn has begun that may be its own or another process's.
-    pub(crate) is_indistinct: bool,
 
     // What it is doing.
     pub(crate) phase: Phase,
@@ -78,7 +76,6 @@ impl Session {
             helper: None,
             no_plugin_reason: None,
             is_unregistered: false,
-            is_indistinct: false,
             phase: Phase::Running,
             activity: None,
             turns: Turns::default(),
@@ -145,12 +142,16 @@ impl Session {
     /// Whether the agent's process cannot be probed and it has been silent for too long, or it is
     /// [indistinct](Self::is_indistinct).
     pub fn is_lost(&self) -> bool {
-        self.phase == Phase::Lost
+        matches!(self.phase, Phase::Lost(_))
     }
 
     /// Whether its turns cannot be told from those of another process.
     pub fn is_indistinct(&self) -> bool {
-        self.is_indistinct
+        matches!(
+            self.phase,
+            Phase::Lost(LostBecause::Indistinct)
+                | Phase::Exited(Exit::WhileLost(LostBecause::Indistinct))
+        )
     }
 
     /// The agent's own word on its state, if it gives one.

@@ -36,7 +36,7 @@ impl Session {
             }),
             self.wakes.owed().then_some(Hold::OwedWake),
             self.is_asking().then_some(Hold::Question),
-            (self.reports_unexplained_work() || self.is_indistinct).then_some(Hold::ReportedWork),
+            (self.reports_unexplained_work() || self.is_indistinct()).then_some(Hold::ReportedWork),
         ];
         own.into_iter()
             .flatten()

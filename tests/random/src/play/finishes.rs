@@ -1,16 +1,11 @@
 //! Which finishes the history must hold.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use trueidle_harness::until;
 
 use super::World;
 use crate::check::history::{self, Duty, Finish};
 use crate::tally::count;
 use crate::truth::Life;
-
-const LONGEST_QUIET: Duration = Duration::from_millis(2100);
 
 impl World {
     /// The finishes that the step which began then has earned.
@@ -31,15 +26,6 @@ impl World {
                 duty,
             });
         }
-    }
-
-    /// Work is finished only after a quiet time, and a Reset before then cuts it short. A check waits
-    /// that out only while an engine runs.
-    pub(super) fn outwait_unwatched_finishes(&self) {
-        let is_recent = |finish: &Finish| {
-            finish.duty == Duty::Unwatched && Timestamp::now() < finish.during.end + LONGEST_QUIET
-        };
-        until("the quiet to pass", || !self.finishes.iter().any(is_recent));
     }
 
     /// An engine starts, and must add what finished in the sessions that are still open.

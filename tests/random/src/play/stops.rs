@@ -154,7 +154,6 @@ impl World {
     }
 
     pub(super) fn reset(&mut self, session: usize) {
-        self.outwait_unwatched_finishes();
         must_succeed(&["reset", "--yes", &self.name_of(session)]);
         if self.truth.sessions[session].agent == Agent::CodexInDaemon {
             self.end_remains_of_terminals(session);

@@ -341,8 +341,8 @@ fn apply_of_person(
         }
         PersonEvent::InterruptRequested => session.person.interrupted_at = Some(at),
         PersonEvent::InterruptFailed => session.person.interrupted_at = None,
-        PersonEvent::ResetRequested => session.person.has_reset = true,
-        PersonEvent::ResetFailed => session.person.has_reset = false,
+        PersonEvent::ResetRequested => session.person.reset_at = Some(at),
+        PersonEvent::ResetFailed => session.person.reset_at = None,
         PersonEvent::IgnoreChanged { task, ignored } => {
             change_tasks(session, |session| person::mark(session, &task, ignored, at));
         }

@@ -5,30 +5,28 @@ use crate::rules::rest::{self, Ruling};
 use crate::state::calls::Calls;
 use crate::state::roster::Group;
 use crate::state::wakes::Wakes;
-use crate::state::work::{Exit, Phase};
+use crate::state::work::{Exit, LostBecause, Phase};
 use crate::{AlertKind, Leader, Session, Silence, Source, Task, Time};
 
 /// Only a word from the agent itself shows that it is still there.
 pub(super) fn regain_track(session: &mut Session, source: Source) {
-    if session.phase == Phase::Lost && source != Source::Observer {
+    if session.is_lost() && source != Source::Observer {
         session.phase = Phase::Running;
-        session.is_indistinct = false;
     }
 }
 
 pub(super) fn lose_track(session: &mut Session) {
     session.phase = if session.is_unregistered {
-        Phase::Exited(Exit::WhileLost)
+        Phase::Exited(Exit::WhileLost(LostBecause::Silent))
     } else {
-        Phase::Lost
+        Phase::Lost(LostBecause::Silent)
     };
     session.work = None;
 }
 
 pub(super) fn lose_among_others(session: &mut Session) {
     if session.phase == Phase::Running {
-        session.phase = Phase::Lost;
-        session.is_indistinct = true;
+        session.phase = Phase::Lost(LostBecause::Indistinct);
         session.work = None;
     }
 }
@@ -45,13 +43,13 @@ pub(super) fn complete(session: &mut Session, source: Source) {
     session.phase = match session.phase {
         Phase::Running => Phase::Exited(Exit::Abrupt),
         Phase::Exiting => Phase::Exited(Exit::Orderly),
-        Phase::Lost => Phase::Exited(Exit::WhileLost),
+        Phase::Lost(reason) => Phase::Exited(Exit::WhileLost(reason)),
         Phase::Exited(_) | Phase::Ended { .. } => session.phase,
     };
 }
 
 pub(super) fn abandon(session: &mut Session, names: Vec<String>) {
-    let is_a_loss = session.work.is_some() && !session.person.has_reset;
+    let is_a_loss = session.work.is_some() && session.person.reset_at.is_none();
     session.abandoned = is_a_loss.then_some(names);
 }
 
@@ -62,20 +60,20 @@ pub(super) fn judge(session: &mut Session, now: Time) -> Option<Ruling> {
     let unfinished = match session.abandoned.take() {
         Some(names) => {
             // A host ends what it has abandoned with a Reset, which is not the person's.
-            session.person.has_reset = false;
+            session.person.reset_at = None;
             names
         }
         None => work_cut_short(session),
     };
     let is_orderly = exit == Exit::Orderly || has_wound_its_work_down(session);
     let has_a_schedule = session.roster.holding().any(Task::is_schedule);
-    let was_lost_at_work = exit == Exit::WhileLost && session.is_busy();
+    let was_lost = matches!(exit, Exit::WhileLost(_));
+    let was_lost_at_work = was_lost && session.is_busy();
 
     session.phase = Phase::Ended {
         left_unfinished: !unfinished.is_empty() || was_lost_at_work,
     };
     session.activity = None;
-    session.is_indistinct = false;
     session.turns.open = None;
     session.wakes = Wakes::default();
     session.calls = Calls::default();
@@ -84,7 +82,7 @@ pub(super) fn judge(session: &mut Session, now: Time) -> Option<Ruling> {
         !matches!(task.leader, Leader::Found(_))
     });
 
-    Some(if exit == Exit::WhileLost {
+    Some(if was_lost {
         Ruling::Silent(Silence::LostTrack)
     } else if is_orderly && !session.identity.headless {
         Ruling::Silent(Silence::Quit)

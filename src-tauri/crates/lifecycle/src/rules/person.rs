@@ -163,7 +163,8 @@ pub(super) fn cut_work_short(session: &Session, work: Work) -> bool {
     let was_stopped = |task: &Task| {
         !task.is_schedule() && task.was_cut_short() && task.has_ended_since(work.since)
     };
-    session.person.has_reset
+    let reset_at = session.person.reset_at;
+    reset_at.is_some_and(|at| !had_finished_by(session, at))
         || session.left_unfinished()
         || latest_request_since(session, work.since).is_some()
         || caused_rest(session, work)
@@ -175,12 +176,30 @@ pub(super) fn cut_work_short(session: &Session, work: Work) -> bool {
         || (matches!(work.verdict, Verdict::Silent(_)) && session.roster.all().any(was_stopped))
 }
 
+/// Whether only our wait for quiet was left of the work at that time. An Interrupt or a Reset that
+/// comes then cuts nothing short.
+fn had_finished_by(session: &Session, at: Time) -> bool {
+    let held_it_then = |task: &Task| {
+        task.has_started() && !task.is_ignored() && (task.is_live() || task.has_ended_since(at))
+    };
+    let turn_ended_at = session.turns.last_ended_at();
+    session.turns.open.is_none()
+        && turn_ended_at.is_some_and(|ended_at| ended_at < at)
+        && !session.roster.all().any(held_it_then)
+}
+
+/// The time of the latest Interrupt, unless it failed or found nothing to end.
+fn effective_interrupt(session: &Session) -> Option<Time> {
+    let interrupted_at = session.person.interrupted_at;
+    interrupted_at.filter(|at| !had_finished_by(session, *at))
+}
+
 /// The times of the Stops and the Interrupt that have not failed.
 fn requests(session: &Session) -> impl Iterator<Item = Time> {
     session
         .stopped_tasks()
         .filter_map(Task::stop_asked_at)
-        .chain(session.person.interrupted_at)
+        .chain(effective_interrupt(session))
 }
 
 pub(super) fn latest_request_since(session: &Session, since: Time) -> Option<Time> {
@@ -207,7 +226,7 @@ pub(super) fn caused_rest(session: &Session, work: Work) -> bool {
     let holders = session.stopped_tasks().filter(|task| !task.is_ignored());
     let released_at = holders
         .filter_map(Task::stop_asked_at)
-        .chain(session.person.interrupted_at)
+        .chain(effective_interrupt(session))
         .max();
     let since = released_at
         .filter(|at| *at >= work.since)

@@ -69,7 +69,7 @@ pub fn next_timer(session: &Session) -> Option<(Time, Timer)> {
     match session.phase {
         Phase::Running => {}
         Phase::Exited(_) => return Some((session.quiet_since, Timer::JudgeExit)),
-        Phase::Lost | Phase::Exiting | Phase::Ended { .. } => return expiry,
+        Phase::Lost(_) | Phase::Exiting | Phase::Ended { .. } => return expiry,
     }
     let reminder =
         waiting::reminder_of_question_at(session).map(|due| (due, Timer::RemindOfQuestion));
@@ -281,7 +281,7 @@ fn run(session: &mut Session, timer: Timer, now: Time) -> Option<Ruling> {
 /// Has the last word on a ruling, and keeps it for the person who asks why.
 fn decide(session: &mut Session, ruling: Ruling, at: Time) -> Option<DueAlert> {
     let ruling = match ruling {
-        _ if session.person.has_reset => Ruling::Silent(Silence::Reset),
+        _ if session.person.reset_at.is_some() => Ruling::Silent(Silence::Reset),
         _ if !session.is_listed() => Ruling::Silent(Silence::Unlisted),
         ruling => ruling,
     };

@@ -5,8 +5,7 @@ use crate::{AlertKind, Silence, Time};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Phase {
     Running,
-    /// The agent's process cannot be probed, and it has been silent for too long.
-    Lost,
+    Lost(LostBecause),
     Exiting,
     /// Gone, and not yet judged.
     Exited(Exit),
@@ -19,7 +18,15 @@ pub(crate) enum Phase {
 pub(crate) enum Exit {
     Orderly,
     Abrupt,
-    WhileLost,
+    WhileLost(LostBecause),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum LostBecause {
+    /// The agent's process cannot be probed, and it has been silent for too long.
+    Silent,
+    /// A turn has begun that may be its own or another process's.
+    Indistinct,
 }
 
 /// All that happens between one rest and the next.
@@ -63,7 +70,8 @@ pub(crate) struct Person {
     pub attended_at: Option<Time>,
     /// The latest Interrupt, unless it failed.
     pub interrupted_at: Option<Time>,
-    pub has_reset: bool,
+    /// The Reset, unless it failed.
+    pub reset_at: Option<Time>,
     /// When the model last heard of a Stop, if its agent had kept that back.
     pub stop_told_at: Time,
 }

@@ -114,6 +114,43 @@ fn what_the_person_caused_is_kept_and_never_unseen() {
 }
 
 #[test]
+fn a_request_that_comes_after_the_work_has_finished_cuts_nothing_short() {
+    let finished = || {
+        let mut scene = Scene::interactive();
+        scene.turn(&[]).record(&[IDLE]).wait(SHORT / 2);
+        scene
+    };
+    let reset = [
+        Event::Person(PersonEvent::ResetRequested),
+        Event::Session(SessionEvent::Exited),
+    ];
+    assert_eq!(
+        outcomes(finished(), |scene| scene.observe(&reset)),
+        [(RestKind::Done, true)]
+    );
+    let interrupt = [Event::Person(PersonEvent::InterruptRequested)];
+    assert_eq!(
+        outcomes(finished(), |scene| scene.observe(&interrupt)),
+        [(RestKind::Done, true)]
+    );
+    assert_eq!(finished().observe(&interrupt).only_alert().kind, Done);
+}
+
+#[test]
+fn a_reset_cuts_short_the_work_that_a_schedule_holds() {
+    let reset = [
+        Event::Person(PersonEvent::ResetRequested),
+        Event::Session(SessionEvent::Exited),
+    ];
+    assert_eq!(
+        outcomes(Scene::waiting_on(cron("a")), |scene| scene
+            .wait(10)
+            .observe(&reset)),
+        [(RestKind::Stopped, false)]
+    );
+}
+
+#[test]
 fn a_silent_beat_and_a_nested_agents_rest_are_kept_as_seen() {
     let mut scene = Scene::waiting_on(monitor("a"));
     scene.observe(&[dont_wait("a")]).wait(LONG);

@@ -443,3 +443,43 @@ pub fn in_a_server(identity: &mut Identity) {
     identity.shared = true;
     identity.takes_requests = true;
 }
+
+/// A subagent has started a subagent, which has started a shell.
+pub fn nested_shell() -> Scene {
+    let child_of =
+        |parent: &str, facts| started(with(facts, |child| child.parent = Some(parent.into())));
+    let mut scene = Scene::waiting_on(subagent("outer"));
+    scene.record(&[
+        child_of("outer", subagent("inner")),
+        child_of("inner", shell("a")),
+    ]);
+    scene
+}
+
+pub fn runs_to_its_end(subagent: &str) -> [Event; 2] {
+    [
+        Event::Task(TaskEvent::Resumed(subagent.into())),
+        completed(subagent),
+    ]
+}
+
+pub fn stop_failed(task: &str) -> Event {
+    Event::Person(PersonEvent::StopFinished {
+        task: task.into(),
+        survivors: Vec::new(),
+        error: Some("no answer".into()),
+    })
+}
+
+/// A build has ended, and the model is at work on that. A server runs on.
+pub fn answering_a_build() -> Scene {
+    let mut scene = Scene::waiting_on(shell("server"));
+    scene.record(&[
+        started(shell("build")),
+        completed("build"),
+        queued("build"),
+        Event::Wake(WakeEvent::Taken),
+    ]);
+    scene.record(&[BUSY, WOKEN, delivered("build")]).wait(3000);
+    scene
+}

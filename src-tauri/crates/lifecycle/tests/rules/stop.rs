@@ -75,25 +75,6 @@ fn a_stop_does_not_explain_what_another_task_did_since() {
     }
 }
 
-/// A subagent has started a subagent, which has started a shell.
-pub fn nested_shell() -> Scene {
-    let child_of =
-        |parent: &str, facts| started(with(facts, |child| child.parent = Some(parent.into())));
-    let mut scene = Scene::waiting_on(subagent("outer"));
-    scene.record(&[
-        child_of("outer", subagent("inner")),
-        child_of("inner", shell("a")),
-    ]);
-    scene
-}
-
-pub fn runs_to_its_end(subagent: &str) -> [Event; 2] {
-    [
-        Event::Task(TaskEvent::Resumed(subagent.into())),
-        completed(subagent),
-    ]
-}
-
 #[test]
 fn a_stop_explains_the_finished_subagents_that_it_wakes() {
     let mut scene = nested_shell();
@@ -314,27 +295,6 @@ fn a_stop_that_is_over_only_after_a_later_prompt_leaves_that_turns_alert() {
             .observe(&[end, stop_worked("b1")]);
         assert_eq!(scene.only_alert().kind, Done);
     }
-}
-
-pub fn stop_failed(task: &str) -> Event {
-    Event::Person(PersonEvent::StopFinished {
-        task: task.into(),
-        survivors: Vec::new(),
-        error: Some("no answer".into()),
-    })
-}
-
-/// A build has ended, and the model is at work on that. A server runs on.
-pub fn answering_a_build() -> Scene {
-    let mut scene = Scene::waiting_on(shell("server"));
-    scene.record(&[
-        started(shell("build")),
-        completed("build"),
-        queued("build"),
-        Event::Wake(WakeEvent::Taken),
-    ]);
-    scene.record(&[BUSY, WOKEN, delivered("build")]).wait(3000);
-    scene
 }
 
 #[test]

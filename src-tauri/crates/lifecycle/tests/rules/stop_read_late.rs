@@ -1,7 +1,6 @@
 //! A late start reads the person's Stop only after the agent's records of what followed it.
 
 use crate::scene::*;
-use crate::stop::{answering_a_build, nested_shell, runs_to_its_end, stop_failed};
 
 #[test]
 fn a_stop_that_is_read_late_goes_by_whether_the_subagent_was_at_work_then() {
