@@ -146,16 +146,22 @@ fn the_last_shell_of_a_finished_subagent_wakes_nobody() {
 
 #[sandboxed]
 fn the_last_shell_of_a_finished_subagent_goes_without_what_its_other_shell_left() {
-    let shells = vec![
-        shell("Server", "(sleep 7092 >/dev/null 2>&1 &)"),
-        shell("Tests", "sleep 7091"),
-    ];
+    stop_the_last_shell_beside("(sleep 7092 >/dev/null 2>&1 &)");
+}
+
+#[sandboxed]
+fn what_another_shell_left_is_spared_though_it_has_cleared_its_environment() {
+    stop_the_last_shell_beside("(env -i HOME=$HOME sleep 7092 >/dev/null 2>&1 &)");
+}
+
+fn stop_the_last_shell_beside(server: &str) {
+    let shells = vec![shell("Server", server), shell("Tests", "sleep 7091")];
     let rules = vec![
         ("Go ahead", vec![subagent("Review", "REVIEWER")]),
         ("REVIEWER", shells),
     ];
     let scene = Scene::start(rules, &[]);
-    row("sleep");
+    until("the server", || count_running("sleep 7092") == 1);
     scene.lists(&["Tests"]);
     await_state("background");
     succeeds(&["stop", &task_id("Tests")]);

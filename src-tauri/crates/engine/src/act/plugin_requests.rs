@@ -10,6 +10,9 @@ use super::asking::helper_of;
 use crate::helper::{Helper, HelperRequest};
 use crate::observe::Sessions;
 
+/// A process that lacks this variable has had its environment cleared, as by `env -i`.
+const ALWAYS_INHERITED: &str = "SHELL";
+
 /// Whether the plugin stopped each task that it was asked to, and if not, why.
 pub(super) type Answers = BTreeMap<TaskId, Result<(), String>>;
 
@@ -35,10 +38,10 @@ pub(super) fn work_under<'a>(
     })
 }
 
-/// Whether a process of the agent's has outlived the shell in whose process session it is. Claude
-/// Code kills such a process with the subagent that ran the shell, and nothing says whose shell it
-/// was. It may have no row yet, so this asks the process table, and says yes if that fails.
-fn has_remains_of_a_shell(sessions: &Sessions, session: &Session, agent: Process) -> bool {
+/// Whether a process of the agent's may have outlived the shell in whose process session it is.
+/// Claude Code kills such a process with the subagent that ran the shell, and nothing says whose
+/// shell it was. It may have no row, so this asks the process table, and says yes in doubt.
+fn may_have_remains_of_a_shell(sessions: &Sessions, session: &Session, agent: Process) -> bool {
     let adapter = sessions.adapter_of(session);
     let pid_tag = adapter.and_then(|adapter| adapter.spec().commands.agent_pid_tag);
     let (Some(pid_tag), Ok(entries)) = (pid_tag, sessions.table.list()) else {
@@ -46,11 +49,15 @@ fn has_remains_of_a_shell(sessions: &Sessions, session: &Session, agent: Process
     };
     let pids: BTreeSet<_> = entries.iter().map(|entry| entry.id.pid).collect();
     let agents_tag = (pid_tag.to_owned(), agent.pid.to_string());
+    let may_be_the_agents =
+        |process: Process| match sessions.table.tags(process, &[pid_tag, ALWAYS_INHERITED]) {
+            Ok(Some(tags)) => tags.is_empty() || tags.contains(&agents_tag),
+            Ok(None) | Err(_) => true,
+        };
     entries
         .iter()
         .filter(|entry| entry.id.start >= agent.start && !pids.contains(&entry.session))
-        .filter_map(|entry| sessions.table.tags(entry.id, &[pid_tag]).ok()?)
-        .any(|tags| tags.contains(&agents_tag))
+        .any(|entry| may_be_the_agents(entry.id))
 }
 
 impl PluginRequests {
@@ -92,7 +99,7 @@ impl PluginRequests {
         for ((runner, owner), tasks) in groups {
             let are_all_its_work = owner.as_ref().is_some_and(|owner| {
                 work_under(session, owner).all(|work| targets.contains(&work.facts.id))
-                    && !has_remains_of_a_shell(sessions, session, runner)
+                    && !may_have_remains_of_a_shell(sessions, session, runner)
             });
             let request = HelperRequest::StopTasks {
                 tasks,
