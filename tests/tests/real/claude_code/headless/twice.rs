@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use trueidle_tests::agent::claude_2_1_252;
 use trueidle_tests::cli::{Watch, status};
 use trueidle_tests::model::{Model, release, say, thinks};
+use trueidle_tests::sandbox::program;
 use trueidle_tests::{sandboxed, until};
 
 use super::{beside, finish};
@@ -25,7 +26,17 @@ fn model() -> Model {
 
 /// Waits for its prompts, as an editor's agent does.
 fn open(model: &Model, flag: &str) -> Child {
-    let mut command = beside(model, Command::new(claude_2_1_252()));
+    open_through(Command::new(claude_2_1_252()), model, flag)
+}
+
+fn open_wrapped(model: &Model, flag: &str) -> Child {
+    let mut wrapper = Command::new(program("trueidle-claude"));
+    wrapper.env("TRUEIDLE_CLAUDE", claude_2_1_252());
+    open_through(wrapper, model, flag)
+}
+
+fn open_through(command: Command, model: &Model, flag: &str) -> Child {
+    let mut command = beside(model, command);
     command.args(["-p", "--verbose", flag, CONVERSATION]);
     command.args(["--input-format", "stream-json"]);
     command.args(["--output-format", "stream-json"]);
@@ -77,5 +88,25 @@ fn a_prompt_that_either_run_may_have_had_is_given_to_neither() {
     let key = alert["key"].as_str().unwrap();
     assert!(key.starts_with(&format!("{}-", second.id())));
     assert_eq!(watch.latest()["problems"], json!([]));
+    close(second);
+}
+
+#[sandboxed]
+fn wrapped_runs_are_told_apart_by_their_streams() {
+    let watch = Watch::start(&[]);
+    let model = model();
+    let mut first = open_wrapped(&model, "--session-id");
+    prompt(&mut first, "Say hello");
+    watch.assert_alerts(&["done"]);
+    let mut second = open_wrapped(&model, "--resume");
+    until("both", || states(&watch.latest()).len() == 2);
+    // A prompt that comes with the newcomer would show whose it is.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    prompt(&mut second, "Think it over");
+    release("over");
+    watch.assert_alerts(&["done", "done"]);
+    assert_eq!(watch.latest()["problems"], json!([]));
+    assert_eq!(status()["problems"], json!([]));
+    close(first);
     close(second);
 }

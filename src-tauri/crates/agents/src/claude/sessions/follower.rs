@@ -19,6 +19,7 @@ use crate::claude::records::registry::Registration;
 use crate::claude::sessions::agent_process::AgentProcess;
 use crate::claude::sessions::conversations::Conversations;
 use crate::claude::sessions::missing_files::MissingFiles;
+use crate::claude::sessions::other_writers::doubt::Doubt;
 use crate::claude::sessions::predecessors::predecessors;
 use crate::claude::sessions::prescan::Prescan;
 use crate::claude::sessions::recap;
@@ -28,7 +29,6 @@ use crate::claude::{AGENT, formats, layout};
 use crate::formats::PartialReplay;
 use crate::host::Follower;
 use crate::host::matching::Case;
-use crate::problem::Problem;
 use crate::processes::Processes;
 use crate::recap::{Later, Recap, SubagentDetails};
 use crate::sink::Sink;
@@ -41,6 +41,7 @@ pub struct ClaudeSession {
     /// The reducer has been told why the plugin is not running here.
     pub has_no_plugin_reason: bool,
     subagents: Subagents,
+    doubt: Doubt,
     folders: BTreeSet<PathBuf>,
     /// When to look among the agent's children for work that no record tells of.
     unrecorded_search: Option<Deadline>,
@@ -59,6 +60,7 @@ impl ClaudeSession {
             missing_files: MissingFiles::default(),
             has_no_plugin_reason: false,
             subagents: Subagents::default(),
+            doubt: Doubt::default(),
             folders: BTreeSet::new(),
             unrecorded_search: None,
             is_status_held: false,
@@ -367,16 +369,7 @@ impl Follower for ClaudeSession {
                 .filter_map(|(path, transcript)| transcript.reader.problem(path)),
         );
         problems.extend(self.missing_files.problem(self.agent.entry.pid));
-        if self.conversations.any_is_in_doubt() {
-            problems.push(Problem::WithRemedy {
-                found: format!(
-                    "The turns of Claude Code's process {} cannot be told from those of another \
-                    headless run on its conversation, so it sends no alert.",
-                    self.agent.entry.pid
-                ),
-                remedy: "Close one of the two, or update Claude Code.",
-            });
-        }
+        problems.extend(self.doubt.problem(self.agent.entry.pid));
         let unknowns = transcripts
             .values()
             .map(|transcript| transcript.decoder.unknowns());
@@ -393,11 +386,8 @@ impl Follower for ClaudeSession {
     fn review(&mut self, sink: &mut Sink) {
         Deadline::take_if_passed(&mut self.unrecorded_search, sink.now);
         self.team.end_idle_teammates(&self.conversations, sink);
-        let is_followed =
-            |session: &Session| !session.is_lost() && session.stream_writer().is_none();
-        if self.conversations.any_is_in_doubt() && sink.session().is_some_and(is_followed) {
-            sink.observe(Event::Session(SessionEvent::Indistinct));
-        }
+        self.doubt
+            .review(self.conversations.any_is_in_doubt(), sink);
     }
 
     fn next_deadline(&self) -> Option<Time> {

@@ -123,8 +123,7 @@ pub struct Authorship {
     /// How many segments, and which times of the entry, the last review saw.
     reviewed: (usize, Option<Time>, Option<(Activity, Time)>),
     has_new_rows: bool,
-    /// Nothing shows whose one of the branches is, so it was given to nobody.
-    pub has_a_doubt: bool,
+    has_a_doubt: bool,
 }
 
 /// A prompt and the rows that follow from it, which all have one writer.
@@ -165,6 +164,16 @@ enum Verdict {
 }
 
 impl Authorship {
+    /// Whether a branch was given to nobody, because nothing shows whose it is.
+    pub fn has_a_doubt(&self) -> bool {
+        self.has_a_doubt
+    }
+
+    /// Once the others have gone, what is written next can only be ours.
+    pub fn forget_doubt(&mut self) {
+        self.has_a_doubt = false;
+    }
+
     pub fn knows(&self, row: &Header) -> bool {
         row.uuid
             .is_none_or(|uuid| self.segment_of.contains_key(uuid))

@@ -3,6 +3,7 @@
 //! read, and `past` judges a whole file.
 
 pub mod authorship;
+pub mod doubt;
 pub mod hints;
 pub mod past;
 pub mod restored;

@@ -76,7 +76,7 @@ impl Restored {
             return;
         }
         let tree = Tree::read(path, since);
-        let leaf = self.leaf.as_deref().or(tree.leaf_of_a_resume());
+        let leaf = self.leaf.as_deref().or_else(|| tree.leaf_of_a_resume());
         let times = self.events.iter().map(|(_, at, _)| *at).collect();
         let elsewhere = leaf
             .map(|leaf| tree.on_other_branches(leaf, &times))

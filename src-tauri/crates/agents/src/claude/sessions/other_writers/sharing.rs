@@ -83,7 +83,7 @@ impl Sharing {
             }
             None if self.others.is_some() => {
                 self.alone_since.get_or_insert(now);
-                self.authorship.has_a_doubt = false;
+                self.authorship.forget_doubt();
             }
             None => {}
         }
@@ -179,7 +179,7 @@ impl Sharing {
 
     /// Whether a turn has begun that another process, which is still there, may as well have run.
     pub fn is_in_doubt(&self) -> bool {
-        self.authorship.has_a_doubt && self.alone_since.is_none()
+        self.authorship.has_a_doubt() && self.alone_since.is_none()
     }
 
     pub fn is_shared_at(&self, at: Time) -> bool {
