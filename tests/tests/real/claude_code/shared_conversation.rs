@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
 use trueidle_tests::cli::{Watch, await_state, status, succeeds, task_id, trueidle};
 use trueidle_tests::model::{
-    Rules, call, foreground, held, monitor, release, say, shell, subagent,
+    Rules, call, foreground, held, monitor, release, say, shell, subagent, thinks,
 };
 use trueidle_tests::sandbox::{self, count_running, is_running};
 use trueidle_tests::waiting::RunsInTime;
@@ -21,7 +21,11 @@ fn rules() -> Rules {
         json!({"cron": "7 3 1 1 *", "prompt": "Check the stock", "recurring": true}),
     );
     let wakeup = json!({"delaySeconds": 3000, "prompt": "Look again", "reason": "The deploy"});
+    let audit = "export const meta = { name: 'audit', description: 'Audit' }\n\
+        return await agent('AUDITOR')\n";
     vec![
+        ("AUDITOR", vec![thinks("audit")]),
+        ("Say goodbye", vec![say("Goodbye.")]),
         ("<status>completed", vec![say("Built.")]),
         ("Say hello", vec![say("Hello.")]),
         ("tool_result", vec![say("Started.")]),
@@ -34,6 +38,11 @@ fn rules() -> Rules {
         ),
         ("Delegate", vec![subagent("Review", "Look into it"), cron]),
         ("Come back", vec![call("ScheduleWakeup", wakeup)]),
+        ("Get a review", vec![subagent("Review", "Look into it")]),
+        (
+            "Run the audit",
+            vec![call("Workflow", json!({"script": audit}))],
+        ),
         ("Look into it", vec![foreground(&held("review"))]),
     ]
 }
@@ -297,6 +306,80 @@ fn work_stays_with_a_process_that_clears_while_another_keeps_the_conversation() 
     // Its entry then no longer shows that it was at rest while the first one worked.
     second.submit("Come back");
     await_rows(&watch, &[(&first, &work), (&second, &["The deploy"])]);
+}
+
+/// The second process comes after the first one's `opening` turn. Each prompt then goes to one of
+/// the two, and leaves them with those rows.
+fn work_stays_apart_when_both_clear(opening: &str, prompts: &[(usize, &str, [&[&str]; 2])]) {
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
+    first.submit(opening);
+    until("its turn", || {
+        let session = &watch.latest()["sessions"][0];
+        session["has_worked"] == true && session["turn_running"] == false
+    });
+    let old = first.session();
+    let second = resume(&first);
+    let agents = [&first, &second];
+    let mut work = Vec::new();
+    for (agent, prompt, rows) in prompts {
+        agents[*agent].submit(prompt);
+        work = vec![(&first, rows[0]), (&second, rows[1])];
+        await_rows(&watch, &work);
+    }
+    for agent in agents {
+        agent.submit("/clear");
+        until("the new conversation", || agent.session() != old);
+        await_rows(&watch, &work);
+    }
+    for agent in agents {
+        agent.submit("Say goodbye");
+        until("its reply", || agent.screen().contains("Goodbye."));
+        await_rows(&watch, &work);
+    }
+}
+
+#[sandboxed]
+fn a_workflow_that_the_second_started_is_not_the_firsts_when_both_have_cleared() {
+    work_stays_apart_when_both_clear(
+        "Say hello",
+        &[
+            (0, "Get a review", [&["Review"], &[]]),
+            (1, "Run the audit", [&["Review"], &["Audit"]]),
+        ],
+    );
+}
+
+#[sandboxed]
+fn a_first_that_has_been_busy_all_along_does_not_get_the_seconds_work_when_both_have_cleared() {
+    work_stays_apart_when_both_clear(
+        "Get a review",
+        &[
+            (1, "Run the audit", [&["Review"], &["Audit"]]),
+            (0, "Run the audit", [&["Audit", "Review"], &["Audit"]]),
+        ],
+    );
+}
+
+#[sandboxed]
+fn a_process_that_turns_busy_only_after_both_have_cleared_gets_none_of_the_others_work() {
+    let watch = Watch::start(&[]);
+    let first = Interactive::launch(rules(), &[]);
+    first.submit("Get a review");
+    await_rows(&watch, &[(&first, &["Review"])]);
+    let old = first.session();
+    let second = resume(&first);
+    first.submit("Run the audit");
+    await_rows(&watch, &[(&first, &["Audit", "Review"]), (&second, &[])]);
+    for agent in [&first, &second] {
+        agent.submit("/clear");
+        until("the new conversation", || agent.session() != old);
+    }
+    second.submit("Get a review");
+    await_rows(
+        &watch,
+        &[(&first, &["Audit", "Review"]), (&second, &["Review"])],
+    );
 }
 
 #[sandboxed]

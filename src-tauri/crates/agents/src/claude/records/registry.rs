@@ -73,6 +73,12 @@ impl Registration {
         let (activity, since) = self.activity?;
         matches!(activity, Activity::Idle | Activity::Background).then_some(since)
     }
+
+    /// Since when a turn, a subagent or a workflow has run without a break. A `/clear` is no break.
+    pub fn busy_since(&self) -> Option<Time> {
+        let (activity, since) = self.activity?;
+        (activity == Activity::Busy).then_some(since)
+    }
 }
 
 /// Parses a time such as `Wed Oct 21 18:05:48 2026`, in UTC.

@@ -50,9 +50,22 @@ struct Conversation {
     had_another_writer: bool,
     /// Those of the process's neighbours that were in this conversation.
     neighbours: Vec<Neighbour>,
+    /// See [`Writer::others_busy_since`].
+    others_busy_since: Vec<Time>,
 }
 
 impl Conversation {
+    fn find_other_writers(&mut self, transcript: &Path, writer: Writer, all: &[Neighbour]) {
+        let was_here = |neighbour: &&Neighbour| neighbour.conversation == self.id;
+        self.neighbours = all.iter().filter(was_here).cloned().collect();
+        self.had_another_writer = self.is_earlier && another_has_left(transcript, writer);
+        if self.had_another_writer {
+            let before_it_moved_on =
+                |neighbour: &Neighbour| neighbour.busy_since.filter(|at| *at < neighbour.since);
+            self.others_busy_since = all.iter().filter_map(before_it_moved_on).collect();
+        }
+    }
+
     /// For a conversation that ours has left: the processes, live or killed, whose entries name it.
     fn neighbours_as_writers(&self) -> Option<OtherWriters> {
         let holders = self.neighbours.iter().map(|neighbour| OtherWriters {
@@ -145,6 +158,7 @@ impl Conversations {
             is_earlier,
             had_another_writer: false,
             neighbours: Vec::new(),
+            others_busy_since: Vec::new(),
         });
         true
     }
@@ -276,6 +290,7 @@ impl Conversations {
                 is_heir: agent.heir_of.is_some(),
                 has_left: false,
                 neighbours: &[],
+                others_busy_since: &[],
             },
             until: None,
             is_earlier: false,
@@ -298,14 +313,10 @@ impl Conversations {
             filter.writer.since = conversation.since;
             filter.writer.has_left = conversation.is_earlier;
             if transcript.reader.tail.is_unread() {
-                conversation.neighbours.clone_from(&agent.neighbours);
-                conversation
-                    .neighbours
-                    .retain(|neighbour| neighbour.conversation == conversation.id);
-                conversation.had_another_writer =
-                    conversation.is_earlier && another_has_left(path, filter.writer);
+                conversation.find_other_writers(path, filter.writer, &agent.neighbours);
             }
             filter.writer.neighbours = &conversation.neighbours;
+            filter.writer.others_busy_since = &conversation.others_busy_since;
             filter.is_earlier = conversation.is_earlier;
             filter.had_another_writer = conversation.had_another_writer;
             filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);
@@ -342,6 +353,7 @@ impl Conversations {
             since: conversation.since,
             has_left,
             neighbours: conversation.neighbours.clone(),
+            others_busy_since: conversation.others_busy_since.clone(),
             others,
         })
     }

@@ -109,6 +109,7 @@ impl LiveEntries {
                     since: entry.session_since,
                     has_moved_on: entry.session_since > entry.started_at,
                     prompted_at: entry.prompted_at,
+                    busy_since: entry.busy_since(),
                     killed_after: is_killed.then_some(last_word.unwrap_or(entry.started_at)),
                 });
             }

@@ -2,10 +2,11 @@
 
 use std::fs::Metadata;
 use std::path::Path;
+use std::time::Duration;
 
 use trueidle_lifecycle::{
-    Activity, Ending, Event, Observation, SessionEvent, Task, TaskEvent, TaskId, TaskKind, Time,
-    TurnEvent, WakeEvent,
+    Activity, Ending, Event, Observation, SessionEvent, Task, TaskEvent, TaskFacts, TaskId,
+    TaskKind, Time, TurnEvent, WakeEvent,
 };
 
 use super::prescan::Prescan;
@@ -17,6 +18,9 @@ use crate::claude::sessions::other_writers::traces::Writer;
 use crate::claude::sessions::prescan::READ_IN_FULL;
 use crate::reader::Reader;
 use crate::sink::Sink;
+
+/// The entry tells of a turn within this of its first rows.
+const STATUS_MAY_LAG: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Transcript {
@@ -179,9 +183,7 @@ impl Filter<'_> {
                 event => Some(event),
             };
             let event = if self.is_earlier {
-                event.and_then(|event| {
-                    outlives_its_conversation(event, self.had_another_writer, sink)
-                })
+                event.and_then(|event| self.outlives_its_conversation(event, sink))
             } else {
                 event
             };
@@ -191,6 +193,54 @@ impl Filter<'_> {
             }
             sink.record(event, at);
         }
+    }
+
+    /// A schedule may have ended in a conversation that we cannot find, so only those that the next
+    /// conversation says it carried are believed, and a wake-up that is not yet due and can be no one
+    /// else's.
+    fn outlives_its_conversation(self, event: Event, sink: &Sink) -> Option<Event> {
+        let may_have_been_carried = |task: &Task| {
+            task.is_schedule()
+                && !task.facts.is_wakeup()
+                && (task.is_live() || self.had_another_writer)
+        };
+        match event {
+            // If the cron was carried, this was another process's copy of it.
+            Event::Task(TaskEvent::Ended { task, .. })
+                if sink.task(&task).is_some_and(may_have_been_carried) =>
+            {
+                None
+            }
+            Event::Task(TaskEvent::Started(facts)) if self.may_be_anothers_agent(&facts) => {
+                Some(Event::Task(TaskEvent::Described(facts)))
+            }
+            Event::Task(TaskEvent::Started(facts)) => match &facts.schedule {
+                Some(schedule)
+                    if !schedule.wakeup
+                        || self.had_another_writer
+                        || schedule.next_at.is_none_or(|at| at < sink.now) =>
+                {
+                    Some(Event::Task(TaskEvent::Described(facts)))
+                }
+                _ => Some(Event::Task(TaskEvent::Started(facts))),
+            },
+            Event::Task(TaskEvent::Ended { .. })
+            | Event::Task(TaskEvent::ScheduleFired { .. })
+            | Event::Task(TaskEvent::WakeupsCancelled) => Some(event),
+            Event::Wake(WakeEvent::Queued { task }) => {
+                task.map(|task| Event::Wake(WakeEvent::Counted(task)))
+            }
+            _ => None,
+        }
+    }
+
+    /// A subagent or a workflow keeps its process busy. So it is not ours, or is over, if ours has not
+    /// been busy ever since it began.
+    fn may_be_anothers_agent(self, facts: &TaskFacts) -> bool {
+        let times = self.writer.entry.busy_since().zip(facts.started_at);
+        let has_kept_us_busy =
+            times.is_some_and(|(busy_since, started_at)| busy_since <= started_at + STATUS_MAY_LAG);
+        self.had_another_writer && facts.kind.is_agent() && !has_kept_us_busy
     }
 }
 
@@ -212,38 +262,4 @@ pub fn outlives_its_process(mut event: Event, since: Time, can_probe: bool) -> O
         _ => false,
     };
     stays.then_some(event)
-}
-
-/// A schedule may have ended in a conversation that we cannot find, so only those that the next
-/// conversation says it carried are believed, and a wake-up that is not yet due and can be no one
-/// else's.
-fn outlives_its_conversation(event: Event, had_another_writer: bool, sink: &Sink) -> Option<Event> {
-    let may_have_been_carried = |task: &Task| {
-        task.is_schedule() && !task.facts.is_wakeup() && (task.is_live() || had_another_writer)
-    };
-    match event {
-        // If the cron was carried, this was another process's copy of it.
-        Event::Task(TaskEvent::Ended { task, .. })
-            if sink.task(&task).is_some_and(may_have_been_carried) =>
-        {
-            None
-        }
-        Event::Task(TaskEvent::Started(facts)) => match &facts.schedule {
-            Some(schedule)
-                if !schedule.wakeup
-                    || had_another_writer
-                    || schedule.next_at.is_none_or(|at| at < sink.now) =>
-            {
-                Some(Event::Task(TaskEvent::Described(facts)))
-            }
-            _ => Some(Event::Task(TaskEvent::Started(facts))),
-        },
-        Event::Task(TaskEvent::Ended { .. })
-        | Event::Task(TaskEvent::ScheduleFired { .. })
-        | Event::Task(TaskEvent::WakeupsCancelled) => Some(event),
-        Event::Wake(WakeEvent::Queued { task }) => {
-            task.map(|task| Event::Wake(WakeEvent::Counted(task)))
-        }
-        _ => None,
-    }
 }

@@ -219,7 +219,7 @@ impl Authorship {
         let entry = writer.entry;
         let seen = (self.segments.len(), entry.prompted_at, entry.activity);
         if std::mem::take(&mut self.has_new_rows) || seen != self.reviewed {
-            self.match_times(entry, writer.since, others);
+            self.match_times(writer, others);
             self.rule_out_neighbours(writer);
             for index in self.reviewed.0..self.segments.len() {
                 if self.segments[index].verdict == Verdict::NotJudged {
@@ -259,8 +259,9 @@ impl Authorship {
     }
 
     /// Proves the segments that began or ended when the entry says that ours did.
-    fn match_times(&mut self, entry: &Registration, since: Time, others: OtherWriters) {
-        if let Some(prompted_at) = entry.prompted_at {
+    fn match_times(&mut self, writer: Writer, others: OtherWriters) {
+        let Writer { entry, since, .. } = writer;
+        if let Some(prompted_at) = writer.prompted_at() {
             // A close match also brings back a branch of ours that we had taken for another's.
             let closest = self.nearest(prompted_at, CLOSE, true, TurnSegment::typed_at);
             // The row of a prompt from before the others came may not be among these at all.
@@ -280,7 +281,7 @@ impl Authorship {
         // start-up.
         let is_open = |segment: &TurnSegment| {
             segment.opening == Opening::Other
-                || (matches!(segment.opening, Opening::Typed(_)) && entry.prompted_at.is_none())
+                || (matches!(segment.opening, Opening::Typed(_)) && writer.prompted_at().is_none())
         };
         let nearest = match entry
             .activity
@@ -302,8 +303,15 @@ impl Authorship {
     }
 
     /// Another process's entry shows its latest prompt. All that leads up to that, back to when the
-    /// process came, is its own too.
+    /// process came, is its own too. After a `/clear`, it shows only the turn that made it busy.
     fn rule_out_neighbours(&mut self, writer: Writer) {
+        for at in writer.others_busy_since {
+            if let Some(index) = self.nearest(*at, 2 * CLOSE, true, |turn| Some(turn.began_at))
+                && self.segments[index].verdict != Verdict::Proved
+            {
+                self.segments[index].verdict = Verdict::Theirs;
+            }
+        }
         for neighbour in writer.neighbours {
             let mut next = neighbour
                 .prompted_at
@@ -363,6 +371,8 @@ impl Authorship {
             {
                 true
             }
+            // The entry of a process that has left dates none of its prompts here.
+            _ if writer.has_left && self.forks_from_our_branch(segment) => true,
             Opening::Typed(_) | Opening::Other => {
                 entry.rests_since().is_some_and(|at| at < segment.began_at)
             }
@@ -380,6 +390,14 @@ impl Authorship {
             None => (came_first || writer.has_left) && !is_ruled_out,
         };
         Some(is_ours)
+    }
+
+    /// Whether a segment began after our latest proved one, and does not go on from it.
+    fn forks_from_our_branch(&self, segment: &TurnSegment) -> bool {
+        let is_too_old = |before: usize| self.segments[before].began_at < self.latest_proved;
+        self.latest_proved != Time::default()
+            && self.latest_proved < segment.began_at
+            && segment.follows.is_none_or(is_too_old)
     }
 
     /// Whether a branch is that of the later of two processes whose entries date nothing, as those

@@ -22,6 +22,7 @@ pub struct Stay {
     pub since: Time,
     pub has_left: bool,
     pub neighbours: Vec<Neighbour>,
+    pub others_busy_since: Vec<Time>,
     pub others: Option<OtherWriters>,
 }
 
@@ -46,6 +47,7 @@ impl<'a> RowPicker<'a> {
             is_heir: false,
             has_left: stay.has_left,
             neighbours: &stay.neighbours,
+            others_busy_since: &stay.others_busy_since,
         };
         let mut parents_of_prompts = HashSet::new();
         let mut shows_another = writer.outlived_another() || another_has_left(transcript, writer);

@@ -35,6 +35,8 @@ pub struct Writer<'a> {
     /// The process has moved on to another conversation.
     pub has_left: bool,
     pub neighbours: &'a [Neighbour],
+    /// When other processes, which have moved on too, last turned busy. Each began a turn then.
+    pub others_busy_since: &'a [Time],
 }
 
 /// Another process in the conversation, as its entry read when we found ours.
@@ -45,11 +47,18 @@ pub struct Neighbour {
     /// The process had another conversation before this one.
     pub has_moved_on: bool,
     pub prompted_at: Option<Time>,
+    pub busy_since: Option<Time>,
     /// If it has been killed, the last time that its entry gives.
     pub killed_after: Option<Time>,
 }
 
 impl Writer<'_> {
+    /// The time of its latest prompt in this conversation, if its entry still gives that.
+    pub fn prompted_at(self) -> Option<Time> {
+        let is_of_this_one = |at: &Time| !self.has_left || *at < self.entry.session_since;
+        self.entry.prompted_at.filter(is_of_this_one)
+    }
+
     /// Whether another process worked in the conversation beside this one, and was killed.
     pub fn outlived_another(self) -> bool {
         self.neighbours

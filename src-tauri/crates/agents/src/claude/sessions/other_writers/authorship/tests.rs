@@ -9,6 +9,7 @@ fn writer(entry: &Registration, since: Time) -> Writer<'_> {
         is_heir: false,
         has_left: false,
         neighbours: &[],
+        others_busy_since: &[],
     }
 }
 
