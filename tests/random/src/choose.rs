@@ -272,8 +272,12 @@ fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -
     } else {
         endings.push((12, Ending::Escaped(command)));
     }
-    let ending = dice.pick(endings);
-
+    let ending = match dice.pick(endings) {
+        // Within that minute Claude Code would move a foreground command to the background, if a
+        // subagent's report waits behind it.
+        Ending::Reminder if truth.has_a_foreground_command() => Ending::Reply,
+        ending => ending,
+    };
     Order { replies, ending }
 }
 

@@ -201,6 +201,11 @@ impl Truth {
         self.has_module(session) || self.sessions[session].agent == Agent::CodexInDaemon
     }
 
+    pub fn has_a_foreground_command(&self) -> bool {
+        self.running_sessions()
+            .any(|(_, session)| matches!(session.turn, Some(OpenTurn::Foreground { .. })))
+    }
+
     /// An exit now would cut something short.
     pub fn is_at_work(&self, session: usize) -> bool {
         self.sessions[session].turn.is_some()
