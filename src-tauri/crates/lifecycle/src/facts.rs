@@ -96,18 +96,21 @@ impl Doing {
     /// secret.
     pub(crate) fn as_question_in_an_alert(&self) -> String {
         let subject = &self.subject;
+        // Several words may be a command, which an agent has filed under the access that it needs.
+        let name = Some(subject.as_str())
+            .filter(|name| !name.is_empty() && !name.contains(char::is_whitespace));
         let deed = match self.verb {
             Verb::Ask => return subject.clone(),
             Verb::Run => format!(
                 "run {}",
                 command::program_of(subject).unwrap_or("a command".into())
             ),
-            Verb::Edit => format!("write {subject}"),
-            Verb::Read => format!("read {subject}"),
+            Verb::Edit => format!("write {}", name.unwrap_or("a file")),
+            Verb::Read => format!("read {}", name.unwrap_or("a file")),
             Verb::Search => "search".into(),
             Verb::Fetch => "fetch a page".into(),
             Verb::Delegate => "start a subagent".into(),
-            Verb::Use => format!("use {subject}"),
+            Verb::Use => format!("use {}", name.unwrap_or("a tool")),
         };
         format!("Needs approval to {deed}.")
     }

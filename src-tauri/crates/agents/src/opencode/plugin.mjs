@@ -269,7 +269,7 @@ const HANDLERS = {
     if (part.type === "text" && part.time?.end && part.text && session.isBusy) note(session, "said", { text: whole(part.text) });
   },
   "permission.asked": (session, { id, permission, metadata, patterns }) =>
-    asked(session, id, permission, metadata?.command ?? patterns?.join(", ")),
+    asked(session, id, permission, (permission === "bash" && metadata?.command) || patterns?.join(", ")),
   "question.asked": (session, { id, questions }) => asked(session, id, "question", questions?.[0]?.question),
   "permission.replied": (session, { requestID }) => close(session, requestID),
   "question.replied": (session, { requestID }) => close(session, requestID),

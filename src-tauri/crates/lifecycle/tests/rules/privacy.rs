@@ -64,6 +64,19 @@ fn a_request_to_run_a_command_names_only_its_program() {
         Some("Which branch?")
     );
     assert_eq!(alert_text(call("c", COMMAND, true)), None);
+    // An agent may file a command under the access that it needs.
+    for (verb, subject, text) in [
+        (Verb::Read, COMMAND, "Needs approval to read a file."),
+        (Verb::Edit, COMMAND, "Needs approval to write a file."),
+        (Verb::Use, COMMAND, "Needs approval to use a tool."),
+        (
+            Verb::Edit,
+            "src/cart.rs",
+            "Needs approval to write src/cart.rs.",
+        ),
+    ] {
+        assert_eq!(alert_text(asked(verb, subject)).as_deref(), Some(text));
+    }
 }
 
 #[test]
