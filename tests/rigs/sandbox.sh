@@ -23,6 +23,8 @@ real_home=$5
 shift 5
 ip link set lo up
 mount -t tmpfs tmpfs /tmp
+# faketime names its files there after its pid, which another sandbox may have too.
+mount -t tmpfs tmpfs /dev/shm
 mkdir -p /tmp/{target,rigs,fixtures,bin,home}
 mkdir -m 700 /tmp/run
 touch /tmp/bin/node
