@@ -1,4 +1,4 @@
-//! The two parts of `/proc` that a listing reads for every process. `procfs` takes three times the
+//! The parts of `/proc` that a listing reads for every process. `procfs` takes three times the
 //! calls for them, and parses forty fields that we do not use.
 
 use std::fs::File;
@@ -65,6 +65,14 @@ impl Stat {
             resident_pages: number(fields[24])?,
         })
     }
+}
+
+/// A process's `cmdline` or `environ`. Each claims to be empty, so `fs::read` would begin with 32
+/// bytes and take a call for each doubling.
+pub(super) fn read_list(pid: u32, name: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8192);
+    File::open(format!("/proc/{pid}/{name}"))?.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// A process's open files.

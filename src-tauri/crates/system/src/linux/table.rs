@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::proc::{Descriptors, Stat};
+use super::proc::{Descriptors, Stat, read_list};
 use crate::{Details, Entry, PidScope, Process, ProcessTable};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -137,7 +137,7 @@ pub fn working_folder_of(pid: u32) -> Option<PathBuf> {
 }
 
 fn read_details(id: Process, tags: &[&str]) -> io::Result<Details> {
-    let mut details = Details::of_command_line(&fs::read(format!("/proc/{}/cmdline", id.pid))?);
+    let mut details = Details::of_command_line(&read_list(id.pid, "cmdline")?);
     let mut descriptors = Descriptors::of(id.pid)?;
     for (number, target) in descriptors.targets() {
         details.reads_nothing |= number == 0 && target == "/dev/null";
@@ -155,7 +155,7 @@ fn read_details(id: Process, tags: &[&str]) -> io::Result<Details> {
 }
 
 fn with_environment(details: Details, id: Process, tags: &[&str]) -> io::Result<Details> {
-    let environment = fs::read(format!("/proc/{}/environ", id.pid))?;
+    let environment = read_list(id.pid, "environ")?;
     Ok(details.with_environment(String::from_utf8_lossy(&environment).split('\0'), tags))
 }
 
