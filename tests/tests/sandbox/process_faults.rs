@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use rustix::process::Signal;
-use trueidle_engine::{Stop, now};
+use trueidle_engine::{Observer, Places, Stop, now};
 use trueidle_lifecycle::TaskRef;
 use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_tests::cli::{
@@ -384,4 +384,32 @@ fn watching_starts_no_child_process() {
             .count(),
         1
     );
+}
+
+#[sandboxed]
+fn a_row_reads_stopping_until_all_has_gone_even_if_its_leaders_exit_is_heard_first() {
+    let mut agent = StandIn::start("shop");
+    let leader = agent.run_shell(
+        "b1",
+        "Build",
+        "(trap '' TERM; exec sleep 901) & sleep 900; true",
+    );
+    until("its child", || count_running("sleep 901") == 1);
+    let leader = SystemTable.find(leader).unwrap().unwrap().id;
+    let mut observer = Observer::of_this_system(Places::from_environment().unwrap());
+    observer.rescan(now());
+    observer.advance(now());
+
+    let mut stop = command(&["stop", "b1"]).spawn().unwrap();
+    until("the leader to go", || !is_running(leader.pid));
+    sandbox::signal(stop.id(), Signal::STOP);
+    observer.process_exited(leader, now());
+    observer.advance(now());
+    let rows = tasks(&serde_json::json!(observer.snapshot(now())));
+    assert_eq!(
+        rows.first().map(|row| &row["state"]),
+        Some(&"stopping".into())
+    );
+    sandbox::signal(stop.id(), Signal::CONT);
+    assert!(stop.await_exit().success());
 }

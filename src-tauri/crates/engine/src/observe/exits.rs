@@ -45,6 +45,8 @@ impl Sessions {
             task.leader == Leader::Found(process) || task.survivors.contains(&process)
         };
         for key in self.keys_of(|session| session.tasks().any(is_of)) {
+            // A Stop is noted before its signal, and holds the row until the whole task has gone.
+            self.read_journal(&key, now);
             self.sink(&key, now)
                 .observe(Event::Task(TaskEvent::ProcessExited(process)));
         }
