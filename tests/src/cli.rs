@@ -108,10 +108,15 @@ pub fn task_id(description: &str) -> String {
     })
 }
 
+/// Claude Code reports background work a moment before its transcript names any, so for that state
+/// this waits for a row too.
 #[track_caller]
 pub fn await_state(state: &str) -> Value {
     eventually(state, || {
-        Some(status()).filter(|snapshot| snapshot["sessions"][0]["state"] == state)
+        let snapshot = status();
+        let session = &snapshot["sessions"][0];
+        let lacks_its_row = state == "background" && session["tasks"][0].is_null();
+        (session["state"] == state && !lacks_its_row).then_some(snapshot)
     })
 }
 
