@@ -191,6 +191,15 @@ install_from_npm() {
   cp "$2" "$3/installed.json"
 }
 
+# Takes the place of the pinned agents, which the next run without --latest puts back. An old version has an alias, and stays.
+install_latest_agents() {
+  will "download the newest release of each agent with npm, into $tools" || return 0
+  sed -E 's/: "[0-9][^"]*"/: "latest"/' scripts/tools/package.json >"$tools/latest.json"
+  rm -rf "$tools"/{installed.json,package-lock.json,node_modules}
+  install_from_npm "the agents" "$tools/latest.json" "$tools"
+  npm ls --prefix "$tools" --depth 0
+}
+
 # For the linters and the quick tests.
 install_quick_test_needs() {
   install_build_needs
@@ -216,6 +225,11 @@ install_test_needs() {
   unpack_sshd
   install_node
   install_zellij
-  install_from_npm "the agents" scripts/tools/package.json "$tools"
+  if [ -n "${wants_latest_agents:-}" ]; then
+    install_latest_agents
+  else
+    install_from_npm "the agents" scripts/tools/package.json "$tools"
+  fi
+  install_from_npm "the oldest agents that TrueIdle follows" scripts/tools/oldest.json "$tools/oldest"
   install_crate tauri-driver tauri-driver@2.1.0 --locked --debug
 }

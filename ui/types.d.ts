@@ -61,7 +61,11 @@ is_at_work: boolean, };
 
 export type Notifications = { done: boolean, failed: boolean, unfinished: boolean, stalled: boolean, needs_input: boolean, runaway: boolean,
 /**
- * Remind once of a session that waits for the person.
+ * Say once that a session can do nothing until the person answers its question.
+ */
+blocked: boolean,
+/**
+ * Remind once of a session that waits for the person, whatever else goes on in it.
  */
 waiting: boolean,
 /**

@@ -26,6 +26,14 @@ pub fn claude_2_1_252() -> PathBuf {
     ))
 }
 
+/// The first version that runs the plugin's module.
+pub fn claude_2_1_336() -> PathBuf {
+    tool(&format!(
+        "oldest/node_modules/claude-code-2.1.336/{}",
+        native_program()
+    ))
+}
+
 fn native_program() -> String {
     let processor = if cfg!(target_arch = "aarch64") {
         "arm64"
@@ -99,7 +107,10 @@ impl Interactive {
 
     /// Any other folder than [`PROJECT`] must have been given to [`trust`].
     pub fn launch_in(folder: &str, program: &Path, rules: Rules, arguments: &[&str]) -> Self {
-        let model = Model::start(rules);
+        Self::launch_with(Model::start(rules), folder, program, arguments)
+    }
+
+    pub fn launch_with(model: Model, folder: &str, program: &Path, arguments: &[&str]) -> Self {
         let variables: Vec<_> = prepare(&model)
             .iter()
             .map(|(name, value)| format!("{name}={value}"))

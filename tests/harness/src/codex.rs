@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::agent::{PROJECT, Pane};
 use crate::model::{Model, Rules};
 use crate::sandbox::tool;
 use crate::until;
-use crate::waiting::Timed;
+use crate::waiting::{EndsInTime, Timed};
 
 pub const SANDBOXED: &str = "workspace-write";
 pub const UNSANDBOXED: &str = "danger-full-access";
@@ -53,8 +53,14 @@ impl Codex {
         for folder in &[PROJECT, "/tmp/home/.codex", "/tmp/codex-tmp"] {
             fs::create_dir_all(folder).unwrap();
         }
+        // A model that Codex does not know has no code mode and no subagents.
+        let model_name = if crate::sandbox::uses_oldest_agents() {
+            "gpt-6-astra"
+        } else {
+            "gpt-6.3-astra"
+        };
         let config = format!(
-            r#"model = "gpt-6.3-astra"
+            r#"model = "{model_name}"
 model_provider = "scripted"
 sandbox_mode = "{sandbox}"
 approval_policy = "never"
@@ -63,7 +69,7 @@ features.plugins = false
 analytics.enabled = false
 tui.animations = false
 projects."{PROJECT}".trust_level = "trusted"
-model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max_retries = 0, stream_max_retries = 0 }}
+model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max_retries = 1, stream_max_retries = 0 }}
 "#,
             model.url
         );
@@ -97,46 +103,47 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
 
     /// A stdio app-server that has given each of its threads the prompt. It ends with its input.
     pub fn serve(&self, threads: usize, prompt: &str) -> Child {
-        let mut host = self
-            .command(&["app-server"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let mut replies = BufReader::new(Timed(host.stdout.take().unwrap()));
-        let mut call = |method: &str, params: Value| {
-            writeln!(
-                host.stdin.as_ref().unwrap(),
-                "{}",
-                json!({"id": method, "method": method, "params": params})
-            )
-            .unwrap();
-            let mut replies = replies
-                .by_ref()
-                .lines()
-                .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-            replies.find(|reply| reply["id"] == method).unwrap()["result"].take()
-        };
-        call(
-            "initialize",
-            json!({"clientInfo": {"name": "test", "version": "0"}}),
-        );
+        let mut server = AppServer::start(self);
         for _ in 0..threads {
-            let thread = call("thread/start", json!({}))["thread"]["id"].take();
-            call(
+            let thread = server.call("thread/start", json!({}))["thread"]["id"].take();
+            server.call(
                 "turn/start",
                 json!({"threadId": thread, "input": [{"type": "text", "text": prompt}]}),
             );
         }
-        std::thread::spawn(move || {
-            std::io::copy(&mut replies.into_inner().0, &mut std::io::sink())
-        });
-        host
+        let mut replies = server.replies.into_inner().0;
+        std::thread::spawn(move || std::io::copy(&mut replies, &mut std::io::sink()));
+        server.process
+    }
+
+    /// Writes the person's hooks, and trusts them as the person would on Codex's review screen.
+    pub fn add_hooks(&self, hooks: &Value) {
+        fs::write(
+            "/tmp/home/.codex/hooks.json",
+            json!({"hooks": hooks}).to_string(),
+        )
+        .unwrap();
+        let mut server = AppServer::start(self);
+        let listed = server.call("hooks/list", json!({"cwds": [PROJECT]}));
+        let mut config = fs::read_to_string(CONFIG).unwrap();
+        for hook in listed["data"][0]["hooks"].as_array().unwrap() {
+            config += &format!(
+                "hooks.state.{}.trusted_hash = {}\n",
+                hook["key"], hook["currentHash"]
+            );
+        }
+        fs::write(CONFIG, config).unwrap();
+        server.process.await_exit();
     }
 
     /// The terminal client, with its first prompt given.
     pub fn open(&self, arguments: &[&str], prompt: &str) -> Pane {
+        let pane = self.launch(arguments);
+        submit(&pane, prompt);
+        pane
+    }
+
+    pub fn launch(&self, arguments: &[&str]) -> Pane {
         let program = tool("node_modules/.bin/codex");
         let pane = Pane::open(&[&[OTHER_TMP, program.to_str().unwrap()], arguments].concat());
         until("Codex's prompt", || {
@@ -144,8 +151,42 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
                 .lines()
                 .any(|line| line.contains("· ") && line.contains("/shop"))
         });
-        submit(&pane, prompt);
         pane
+    }
+}
+
+struct AppServer {
+    process: Child,
+    replies: BufReader<Timed<ChildStdout>>,
+}
+
+impl AppServer {
+    fn start(codex: &Codex) -> Self {
+        let mut process = codex
+            .command(&["app-server"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let replies = BufReader::new(Timed(process.stdout.take().unwrap()));
+        let mut server = Self { process, replies };
+        server.call(
+            "initialize",
+            json!({"clientInfo": {"name": "test", "version": "0"}}),
+        );
+        server
+    }
+
+    fn call(&mut self, method: &str, params: Value) -> Value {
+        let request = json!({"id": method, "method": method, "params": params});
+        writeln!(self.process.stdin.as_ref().unwrap(), "{request}").unwrap();
+        let mut replies = self
+            .replies
+            .by_ref()
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        replies.find(|reply| reply["id"] == method).unwrap()["result"].take()
     }
 }
 

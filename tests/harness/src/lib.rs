@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod codex;
+pub mod editor;
 pub mod model;
 pub mod other_agents;
 pub mod processes;

@@ -3,6 +3,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -58,6 +59,12 @@ pub fn refuses(message: &str) -> Value {
     json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}})
 }
 
+/// As a reply's first block, it has the first such request refused for a few seconds, as by a
+/// service that is overloaded.
+pub fn is_overloaded_once() -> Value {
+    json!({"is_overloaded_once": true})
+}
+
 /// A command that runs until [`release`] is called with the same name.
 pub fn held(name: &str) -> String {
     format!("until test -e /tmp/{name}.released; do sleep 0.1; done")
@@ -94,9 +101,17 @@ pub struct Model {
 
 impl Model {
     pub fn start(rules: Rules) -> Self {
+        let was_overloaded = AtomicBool::new(false);
         Self::answering(move |request| {
             let rule = rules.iter().find(|(text, _)| request.cue.contains(text));
             let mut blocks = rule.map_or(vec![say("Noted.")], |(_, blocks)| blocks.clone());
+            if blocks.first() == Some(&is_overloaded_once()) {
+                if !was_overloaded.swap(true, Ordering::Relaxed) {
+                    let error = json!({"type": "overloaded_error", "message": "Overloaded"});
+                    return vec![json!({"type": "error", "error": error})];
+                }
+                blocks.remove(0);
+            }
             if let Some(name) = blocks.first().and_then(|block| block["thinks"].as_str()) {
                 while !std::path::Path::new(&format!("/tmp/{name}.released")).exists() {
                     std::thread::sleep(std::time::Duration::from_millis(50));
@@ -193,9 +208,14 @@ fn answer(
         (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
     };
     if let Some(error) = blocks.first().filter(|block| block["type"] == "error") {
+        let status = if error["error"]["type"] == "overloaded_error" {
+            "503 Service Unavailable\r\nretry-after: 4"
+        } else {
+            "400 Bad Request"
+        };
         return write!(
             connection,
-            "HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{error}"
+            "HTTP/1.1 {status}\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{error}"
         );
     }
     if head

@@ -4,6 +4,7 @@ use std::env;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::processes::Process;
@@ -41,9 +42,26 @@ pub fn program(name: &str) -> PathBuf {
     path
 }
 
+static USES_OLDEST_AGENTS: AtomicBool = AtomicBool::new(false);
+
+/// From now on this test starts the versions in `scripts/tools/oldest.json`.
+pub fn use_oldest_agents() {
+    assert!(is_inside(), "only there has a test a process of its own");
+    USES_OLDEST_AGENTS.store(true, Ordering::Relaxed);
+}
+
+pub fn uses_oldest_agents() -> bool {
+    USES_OLDEST_AGENTS.load(Ordering::Relaxed)
+}
+
 /// Something that `scripts/test` installs.
 pub fn tool(path: &str) -> PathBuf {
-    let path = Path::new("/tmp/target/tools").join(path);
+    let folder = if path.starts_with("node_modules/") && uses_oldest_agents() {
+        "/tmp/target/tools/oldest"
+    } else {
+        "/tmp/target/tools"
+    };
+    let path = Path::new(folder).join(path);
     assert!(
         path.exists(),
         "{} is missing; scripts/test installs it",

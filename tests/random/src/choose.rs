@@ -177,15 +177,11 @@ fn of_job(dice: &mut Dice, truth: &Truth, job: usize) -> Choices {
         if facts.takes_orders() {
             choices.push((3, Action::EndJob { job, code: 0 }));
         }
-        if truth.is_traceable(facts) {
-            choices.push((5, Action::Stop { job }));
-        }
+        choices.push((5, Action::Stop { job }));
     }
     if !facts.daemon.is_empty() && facts.body.is_empty() {
         choices.push((2, Action::EndDaemon { job }));
-        if truth.is_traceable(facts) {
-            choices.push((3, Action::StopDaemon { job }));
-        }
+        choices.push((3, Action::StopDaemon { job }));
     }
     choices
 }

@@ -40,10 +40,8 @@ pub struct Session {
 pub enum Life {
     Running,
     Killed,
-    /// The agent left in good order. `is_witnessed` if the present `watch` was running then.
-    Left {
-        is_witnessed: bool,
-    },
+    /// The agent left in good order.
+    Left,
 }
 
 #[derive(Clone, Copy)]
@@ -226,12 +224,6 @@ impl Truth {
             && it.is_task
             && !self.has_module(it.session)
             && self.tasks_of(it.session).any(is_twin)
-    }
-
-    /// Whether a TrueIdle that starts now can tell whose this job's remains are.
-    pub fn is_traceable(&self, job: &Job) -> bool {
-        let session = &self.sessions[job.session];
-        session.agent != Agent::Claude || !matches!(session.life, Life::Left { .. })
     }
 
     /// Every process that no step has ended.

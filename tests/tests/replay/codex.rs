@@ -208,9 +208,13 @@ fn a_late_start_shows_the_same_rows_and_alerts_nothing_for_the_past() {
                     if early != found {
                         differences.push(Difference::new(*at_ms, found, early));
                     }
+                    let is_asking = |view: &SessionView| view.question.is_some();
+                    let is_blocked = playback.view_at(*at_ms).iter().any(is_asking);
+                    // A question that is still open is not of the past.
                     let alerts = late
                         .advance(now + std::time::Duration::from_secs(120))
-                        .into_iter();
+                        .into_iter()
+                        .filter(|alert| !(is_blocked && alert.kind == AlertKind::Waiting));
                     differences.extend(alerts.map(|alert| {
                         Difference::new(*at_ms, format!("alert {:?}", alert.kind), "no alert")
                     }));

@@ -39,7 +39,7 @@ fn a_version_1_file_opens_whole_also_as_windows_saves_it() {
                 "roots": ["/srv/agent"],
                 "notifications": {"done": false, "failed": false, "unfinished": false, "stalled": false, "needs_input": true,
                     "runaway": true, "sound": false, "shortest_work_seconds": 30, "muted_projects": ["docs"], "paused": true,
-                    "waiting": false, "command": []},
+                    "blocked": true, "waiting": false, "command": []},
                 "runaway": {"output_mib": 1, "output_mib_per_minute": 2, "wakes_per_minute": 3},
                 "ignore": [{"project": "/home/dev/shop", "command": "npm run dev", "worktrees": false}],
                 "history": {"days": 7},
@@ -240,7 +240,7 @@ fn a_new_file_holds_only_what_was_changed_and_shows_the_true_defaults() {
         .lines()
         .map(|line| line.strip_prefix("# ").filter(is_a_setting).unwrap_or(line))
         .collect();
-    assert_eq!(uncommented(&all_set.join("\n")).len(), 20);
+    assert_eq!(uncommented(&all_set.join("\n")).len(), 21);
     assert_eq!(file_with(&all_set.join("\n")).1.load(), file.load());
 }
 

@@ -109,3 +109,24 @@ fn a_leftover_loses_its_stop_when_it_comes_to_hold_a_terminal() {
     std::fs::write("/tmp/go", "").unwrap();
     until("its Stop to go", || is_listed(false));
 }
+
+#[sandboxed]
+fn a_server_is_listed_after_its_agent_has_quit_with_no_engine_running() {
+    let mut agent = StandIn::start("shop");
+    let leader = agent.run_shell("b1", "Server", "(setsid sleep 901 &>/dev/null &)");
+    until("the server alone", || {
+        count_running("sleep 901") == 1 && !sandbox::is_running(leader)
+    });
+    drop(agent);
+    let session = status()["sessions"][0].take();
+    assert_eq!(
+        (
+            &session["state"],
+            &session["cwd"],
+            &session["tasks"][0]["leftover"]
+        ),
+        (&json!("ended"), &json!("/tmp/home/shop"), &json!(true))
+    );
+    succeeds(&["stop", session["tasks"][0]["id"].as_str().unwrap()]);
+    assert_eq!(count_running("sleep 901"), 0);
+}

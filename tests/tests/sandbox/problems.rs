@@ -139,3 +139,26 @@ fn a_watch_that_nobody_reads_still_notifies_and_loses_no_alert() {
     assert!(lines.any(|line| line.contains("\"type\":\"alert\"")));
     sandbox::kill(&mut watch);
 }
+
+#[sandboxed]
+fn a_copilot_that_is_too_old_to_be_listed_is_named() {
+    // Such a one has a log, and does not keep that open.
+    let mut copilot = std::process::Command::new("sleep")
+        .arg("900")
+        .spawn()
+        .unwrap();
+    let began_at = trueidle_engine::now().as_millis();
+    for folder in ["logs", "session-state"] {
+        fs::create_dir_all(format!("/tmp/home/.copilot/{folder}")).unwrap();
+    }
+    let log = format!(
+        "/tmp/home/.copilot/logs/process-{began_at}-{}.log",
+        copilot.id()
+    );
+    fs::write(log, "").unwrap();
+    until("the problem", || {
+        problems(&status()).contains("Update it to 1.0.75")
+    });
+    sandbox::kill(&mut copilot);
+    assert_eq!(problems(&status()), "");
+}

@@ -12,6 +12,8 @@ use crate::sink::{Reading, Sink};
 
 /// A session that we could have found for longer than this has a past, which must not alert.
 const NEWBORN: Duration = Duration::from_secs(10);
+/// A round's time is taken before its files are read.
+const ROUND_MAY_TAKE: Duration = Duration::from_secs(60);
 
 pub struct State {
     pub lifecycle: Lifecycle,
@@ -82,7 +84,8 @@ impl State {
         } else {
             now
         };
-        began <= self.started_at || last_chance.since(began) > NEWBORN
+        let is_from_before_a_step_back = began > now + ROUND_MAY_TAKE;
+        began <= self.started_at || last_chance.since(began) > NEWBORN || is_from_before_a_step_back
     }
 
     pub fn mark_past(&mut self, key: &SessionKey) {

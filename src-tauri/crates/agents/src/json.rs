@@ -28,13 +28,21 @@ impl Text<'_> {
     }
 
     pub fn clipped(&self, characters: usize) -> String {
-        let end = self
-            .0
-            .char_indices()
-            .nth(characters)
-            .map_or(self.0.len(), |(index, _)| index);
-        self.0[..end].to_owned()
+        clipped(&self.0, characters)
     }
+}
+
+fn clipped(text: &str, characters: usize) -> String {
+    let end = text
+        .char_indices()
+        .nth(characters)
+        .map_or(text.len(), |(index, _)| index);
+    text[..end].to_owned()
+}
+
+/// A process's command, cut as a record's is, so that the two can be compared.
+pub(crate) fn kept_command(command: &str) -> String {
+    clipped(command, LONGEST_TEXT)
 }
 
 impl Deref for Text<'_> {

@@ -14,6 +14,7 @@ mod adapter;
 mod any_stream;
 mod catalog;
 mod claude;
+mod clock_steps;
 mod codex;
 pub mod command_line;
 mod context;
@@ -37,6 +38,7 @@ mod recorded_process;
 mod sink;
 pub mod spec;
 mod unknowns;
+mod version;
 
 pub use adapter::{Adapter, Change, Health, SessionRecords};
 pub use any_stream::{AnyStream, clues};
@@ -51,3 +53,6 @@ pub use spec::AgentSpec;
 pub use unknowns::Unknowns;
 #[cfg(feature = "fuzzing")]
 pub use {claude::decoders as claude_decoders, codex::decoders as codex_decoders};
+
+/// What an agent asks when the model has handed in a plan.
+const PLAN_QUESTION: &str = "Shall I go ahead with this plan?";

@@ -15,6 +15,9 @@ pub enum Problem {
     /// Two whole sentences, of which only `doctor` shows the second.
     #[error("{found}")]
     WithRemedy { found: String, remedy: &'static str },
+    /// Whole sentences about an agent that runs, and whose sessions are not listed.
+    #[error("{0}")]
+    UnfollowedAgent(String),
     /// A whole sentence.
     #[error("{0}")]
     Other(String),

@@ -3,12 +3,18 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use trueidle_lifecycle::{Leader, Lifecycle, Probe, Process, Session, Task, Time};
 use trueidle_system::family::ancestry;
 use trueidle_system::{Details, Entry, ProcessTable};
 
+use crate::json::kept_command;
 use crate::spec::CommandSpec;
+
+/// Linux moves the times of a terminal in steps of 8 s, so they can be this far behind.
+pub const TERMINAL_TIME_STEP: Duration = Duration::from_secs(9);
 
 /// Environment variables, each with its value.
 pub type Tags = Vec<(String, String)>;
@@ -65,10 +71,7 @@ impl TaggedProcess {
     }
 
     pub fn has_a_terminal(&self) -> bool {
-        self.details
-            .writes
-            .iter()
-            .any(|path| path.starts_with("/dev/pts/") || path.starts_with("/dev/tty"))
+        self.details.terminal().is_some()
     }
 
     /// The command as a row shows it.
@@ -134,7 +137,9 @@ impl<'a> Processes<'a> {
             .filter(|id| !id.is_empty())
             .map(str::to_owned);
         let may_be_a_command = conversation.is_some() || hides_tags;
-        let command = (self.commands.command_in)(&details.arguments).filter(|_| may_be_a_command);
+        let command = (self.commands.command_in)(&details.arguments)
+            .filter(|_| may_be_a_command)
+            .map(|command| kept_command(&command));
         Some(TaggedProcess {
             entry: entry.clone(),
             tags,
@@ -250,6 +255,14 @@ pub fn arguments_of(table: &dyn ProcessTable, process: Process) -> Vec<String> {
         .flatten()
         .unwrap_or_default()
         .arguments
+}
+
+pub fn terminal_of(process: Process, table: &dyn ProcessTable) -> Option<PathBuf> {
+    table
+        .details(process, &[])
+        .ok()??
+        .terminal()
+        .map(PathBuf::from)
 }
 
 /// The processes with such a name that no other of them has started. Empty if the table cannot be

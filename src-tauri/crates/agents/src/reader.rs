@@ -7,6 +7,7 @@ use trueidle_lifecycle::Observation;
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
 
+use crate::clock_steps::ClockSteps;
 use crate::problem::{BadLine, Problem};
 use crate::sink::Sink;
 
@@ -16,6 +17,7 @@ pub struct Reader {
     pub tail: Tail,
     skipped_lines: u64,
     failure: Option<Problem>,
+    clock_steps: ClockSteps,
 }
 
 impl Reader {
@@ -24,7 +26,7 @@ impl Reader {
         Self {
             tail,
             skipped_lines,
-            failure: None,
+            ..Self::default()
         }
     }
 
@@ -60,13 +62,22 @@ impl Reader {
         sink: &mut Sink,
         mut decode: impl FnMut(&[u8]) -> Result<Vec<Observation>, BadLine>,
     ) {
+        let mut clock_steps = std::mem::take(&mut self.clock_steps);
+        // A file that is read anew repeats its old turns.
+        if self.tail.must_start_over(path) {
+            clock_steps = ClockSteps::default();
+        }
         self.read(path, sink, |line, sink| {
             let Ok(observations) = decode(line) else {
                 return false;
             };
-            sink.apply_all(observations);
+            for observation in observations {
+                clock_steps.look_at(&observation.event, observation.at, sink);
+                sink.apply(observation);
+            }
             true
         });
+        self.clock_steps = clock_steps;
     }
 
     pub fn problem(&self, path: &Path) -> Option<Problem> {

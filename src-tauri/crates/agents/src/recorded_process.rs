@@ -61,9 +61,3 @@ impl RecordedProcess<'_> {
             .any(|word| word.to_lowercase().contains(program))
     }
 }
-
-/// A file can outlast a restart, after which a pid and its ticks may come again. The clock may have
-/// been set forward since it was written.
-pub fn is_of_this_boot(process: &Entry, written_at: Time) -> bool {
-    Time::from(process.started_at) <= written_at + std::time::Duration::from_secs(86_400)
-}

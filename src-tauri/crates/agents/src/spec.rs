@@ -16,6 +16,8 @@ pub struct AgentSpec {
     pub profile: Profile,
     /// The command that starts the agent.
     pub program: &'static str,
+    /// The oldest version whose work can all be seen, if an older one is known to hide some.
+    pub oldest_version: Option<&'static str>,
     pub roots: Roots,
     /// The words between the program and a conversation's id in the command that resumes it.
     pub resume: &'static [&'static str],

@@ -109,6 +109,9 @@ pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()>
     let place = place_of(&look, &named)?;
     let session = look.session(&named.session)?.clone();
     let mut client = look.into_client();
+    if let Some(warning) = session.reset_ends_a_connection() {
+        output::note(warning);
+    }
     if !yes {
         client
             .send(Request::CheckReset(session.key.clone()))

@@ -150,6 +150,9 @@ impl Waiter {
                     continue;
                 }
             }
+            if self.outcomes.is_empty() && self.misses_an_agent() {
+                return Ok(self.verdict());
+            }
             if self.outcomes.is_empty() && !matches!(self.target, Target::Process(_)) {
                 bail!(Exit::usage(
                     "no agent is running, so there is nothing to wait for"
@@ -257,6 +260,15 @@ impl Waiter {
         }
     }
 
+    /// Whether we are to wait for every agent, and one of them cannot be followed.
+    fn misses_an_agent(&self) -> bool {
+        matches!(self.target, Target::Every)
+            && self
+                .latest
+                .as_ref()
+                .is_some_and(|latest| latest.has_an_unfollowed_agent)
+    }
+
     fn verdict(&self) -> u8 {
         let code_of = |(project, outcome): &(String, Option<AlertKind>)| {
             let (code, what) = match outcome {
@@ -274,7 +286,10 @@ impl Waiter {
                 "the session in {project} went silent at work, and TrueIdle cannot see its process"
             ));
         }
-        if self.lost.is_empty() {
+        if self.misses_an_agent() {
+            output::warn("an agent is running that cannot be followed; `trueidle status` says why");
+        }
+        if self.lost.is_empty() && !self.misses_an_agent() {
             code
         } else {
             exit::UNFINISHED

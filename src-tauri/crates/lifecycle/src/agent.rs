@@ -95,10 +95,21 @@ pub struct Profile {
     pub ends_unfound_commands: bool,
     /// The agent has no way to end a turn and keep the background subagents.
     pub interrupt_ends_subagents: bool,
+    pub cron_dialect: CronDialect,
     /// If it has a plugin: how a session that is already open loads it, as a sentence.
     pub loading_the_plugin: Option<&'static str>,
     /// What a row says beside its offer of the plugin.
     pub plugin_gives_stop: &'static str,
+}
+
+/// How an agent reads a cron that has both a day of the month and a day of the week. It fires on a
+/// day that fits either, unless one of them counts as open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CronDialect {
+    /// A field is open if it covers every day. In the hour that autumn repeats, nothing fires again.
+    ByDaysCovered,
+    /// A field is open if it begins with `*`. In the hour that autumn repeats, a cron fires again.
+    ByLeadingStar,
 }
 
 impl Profile {
@@ -110,6 +121,7 @@ impl Profile {
         names_each_output: false,
         ends_unfound_commands: false,
         interrupt_ends_subagents: false,
+        cron_dialect: CronDialect::ByDaysCovered,
         loading_the_plugin: None,
         plugin_gives_stop: "The plugin gives it a Stop.",
     };

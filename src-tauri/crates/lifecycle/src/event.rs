@@ -76,6 +76,12 @@ pub enum SessionEvent {
     CheckoutFound(Option<Checkout>),
     /// The session is part of another session's work, and so does not alert by itself.
     Nested,
+    /// Whether the agent's process is suspended, as by Ctrl+Z.
+    SuspensionChanged(bool),
+    /// The agent is older than the oldest version whose work can all be seen.
+    TooOld,
+    /// The records that follow are dated before those that came earlier.
+    ClockSetBack,
     ActivityChanged(Activity),
     /// The agent's files no longer report its activity, so their last word on that is void.
     ActivityLost,
@@ -113,6 +119,13 @@ pub enum TurnEvent {
         closing: bool,
     },
     Ended(Outcome),
+    /// The turn has ended in the records, but the agent has not let it go: it runs a hook, or waits
+    /// to try a request again. That may send the model back to work.
+    Prolonged,
+    /// The agent has let the turn go.
+    Released,
+    /// Nothing shows that the open turn still runs, nor that it is over.
+    WentSilent,
 }
 
 /// A call is one use of a tool, from the model's request to its result.
@@ -127,6 +140,11 @@ pub enum CallEvent {
     /// The person is asked something, or asked to allow it, until the call closes. The question may
     /// be a subagent's, so the end of a turn does not close it.
     QuestionAsked {
+        id: String,
+        about: Doing,
+    },
+    /// The same, where the agent does not say so and we can only guess.
+    QuestionGuessed {
         id: String,
         about: Doing,
     },
@@ -241,6 +259,11 @@ pub enum TaskEvent {
         task: TaskId,
         ports: Vec<u16>,
     },
+    /// Whether the task has gone for minutes without using CPU or printing.
+    QuietChanged {
+        task: TaskId,
+        is_quiet: bool,
+    },
     RunawayChanged {
         task: TaskId,
         reason: Option<String>,
@@ -268,6 +291,7 @@ impl TaskEvent {
             | Self::LeaderProbed { task, .. }
             | Self::Printed { task, .. }
             | Self::PortsFound { task, .. }
+            | Self::QuietChanged { task, .. }
             | Self::RunawayChanged { task, .. }
             | Self::ProtectionChanged { task, .. } => Some(task),
             Self::ScheduleFired { task, .. } => task.as_ref(),

@@ -24,6 +24,8 @@ pub struct Identity {
     pub reach: Reach,
     /// No person sits in front of it, so every exit with work live is a loss.
     pub headless: bool,
+    /// An editor has started the process, and talks to it over its input and output.
+    pub serves_an_editor: bool,
     /// A spare worker, or a process whose work has moved elsewhere.
     pub hidden: bool,
     /// The session's process serves other sessions too, and so is never signalled.
@@ -94,7 +96,7 @@ impl Doing {
 
     /// What an alert says of a call that waits for the person. A command's arguments may hold a
     /// secret.
-    pub(crate) fn as_question_in_an_alert(&self) -> String {
+    pub(crate) fn as_question_in_an_alert(&self, is_a_guess: bool) -> String {
         let subject = &self.subject;
         // Several words may be a command, which an agent has filed under the access that it needs.
         let name = Some(subject.as_str())
@@ -112,7 +114,8 @@ impl Doing {
             Verb::Delegate => "start a subagent".into(),
             Verb::Use => format!("use {}", name.unwrap_or("a tool")),
         };
-        format!("Needs approval to {deed}.")
+        let needs = if is_a_guess { "May need" } else { "Needs" };
+        format!("{needs} approval to {deed}.")
     }
 }
 

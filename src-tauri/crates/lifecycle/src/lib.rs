@@ -40,7 +40,7 @@ mod state;
 pub mod text;
 mod time;
 
-pub use agent::{AgentId, Profile};
+pub use agent::{AgentId, CronDialect, Profile};
 pub use effects::{Decision, DueAlert, EndedWork, Silence};
 pub use event::*;
 pub use facts::*;
@@ -52,4 +52,5 @@ pub use rules::timers::{Timer, next_timer};
 pub use session::Session;
 pub use standing::Hold;
 pub use state::task::{Evidence, Leader, Liveness, Task};
+pub use state::work::Reminders;
 pub use time::{Deadline, Time};

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::rules::{apply, timers};
-use crate::{AgentId, DueAlert, EndedWork, Observation, Profile, Session, SessionKey, Time};
+use crate::{
+    AgentId, DueAlert, EndedWork, Observation, Profile, Reminders, Session, SessionKey, Time,
+};
 
 const REMEMBERED_ENDINGS: usize = 64;
 
@@ -13,7 +15,7 @@ pub struct Lifecycle {
     left_unfinished: Vec<SessionKey>,
     ended_failed: Vec<SessionKey>,
     profiles: Vec<(AgentId, Profile)>,
-    reminds: bool,
+    reminders: Reminders,
 }
 
 /// What the timers have brought about.
@@ -40,11 +42,10 @@ impl Lifecycle {
         profile_of(&self.profiles, agent)
     }
 
-    /// Sets whether [`crate::AlertKind::Waiting`] is given.
-    pub fn set_reminders(&mut self, on: bool) {
-        self.reminds = on;
+    pub fn set_reminders(&mut self, reminders: Reminders) {
+        self.reminders = reminders;
         for session in self.sessions.values_mut() {
-            session.reminds = on;
+            session.reminders = reminders;
         }
     }
 
@@ -56,10 +57,15 @@ impl Lifecycle {
                 .insert(key.clone(), Session::new(key.clone(), seen));
         }
         if let Some(session) = self.sessions.get_mut(key) {
-            session.reminds = self.reminds;
+            session.reminders = self.reminders;
             apply::apply(session, observation, seen);
             session.profile = profile_of(&self.profiles, session.identity.agent);
         }
+    }
+
+    /// Drops a session that has ended, since a new one takes its key.
+    pub fn forget(&mut self, key: &SessionKey) {
+        self.sessions.remove(key);
     }
 
     /// Moves one session's work to the process that took it over.

@@ -61,13 +61,16 @@ pub struct Question {
     pub since: Time,
     /// What the call that waits would do, if that is known.
     pub about: Option<Doing>,
+    /// The agent does not say that it waits, and only seems to.
+    #[serde(default)]
+    pub guessed: bool,
 }
 
 impl Question {
     /// What an alert says of it. A call that is not described may be a command, so nothing is said
     /// of that.
     pub fn text_for_alerts(&self) -> Option<String> {
-        self.about.as_ref().map(Doing::as_question_in_an_alert)
+        Some(self.about.as_ref()?.as_question_in_an_alert(self.guessed))
     }
 }
 

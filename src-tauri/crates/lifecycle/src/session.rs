@@ -5,7 +5,7 @@ use crate::state::roster::{Group, Roster};
 use crate::state::stream::Stream;
 use crate::state::turns::Turns;
 use crate::state::wakes::Wakes;
-use crate::state::work::{Exit, LostBecause, Person, Phase, Verdict, Waiting, Work};
+use crate::state::work::{Exit, LostBecause, Person, Phase, Reminders, Verdict, Waiting, Work};
 use crate::{
     Activity, Checkout, Decision, EndedWork, Identity, NoPluginReason, Process, Profile, Rest,
     SessionId, SessionKey, Silence, Task, TaskId, Time,
@@ -29,9 +29,11 @@ pub struct Session {
     pub(crate) no_plugin_reason: Option<NoPluginReason>,
     /// Nothing reports the agent's activity, so nothing will report its exit either.
     pub(crate) is_unregistered: bool,
+    pub(crate) is_too_old: bool,
 
     // What it is doing.
     pub(crate) phase: Phase,
+    pub(crate) is_suspended: bool,
     /// The agent's own word on its state, and since when.
     pub(crate) activity: Option<(Activity, Time)>,
     pub(crate) turns: Turns,
@@ -49,7 +51,7 @@ pub struct Session {
     // What the person has done, and has been told.
     pub(crate) person: Person,
     pub(crate) waiting: Waiting,
-    pub(crate) reminds: bool,
+    pub(crate) reminders: Reminders,
     pub(crate) last_reply: Option<String>,
     /// The reply to the person's latest prompt, once a later turn of the same work has followed it.
     pub(crate) prompt_reply: Option<String>,
@@ -76,7 +78,9 @@ impl Session {
             helper: None,
             no_plugin_reason: None,
             is_unregistered: false,
+            is_too_old: false,
             phase: Phase::Running,
+            is_suspended: false,
             activity: None,
             turns: Turns::default(),
             calls: Calls::default(),
@@ -88,7 +92,7 @@ impl Session {
             quiet_since: now,
             person: Person::default(),
             waiting: Waiting::default(),
-            reminds: false,
+            reminders: Reminders::default(),
             last_reply: None,
             prompt_reply: None,
             last_rest: None,
@@ -152,6 +156,14 @@ impl Session {
             Phase::Lost(LostBecause::Indistinct)
                 | Phase::Exited(Exit::WhileLost(LostBecause::Indistinct))
         )
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.is_suspended
+    }
+
+    pub fn is_too_old(&self) -> bool {
+        self.is_too_old
     }
 
     /// The agent's own word on its state, if it gives one.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::rules::rest;
 use crate::state::roster::Group;
 use crate::state::work::Phase;
 use crate::{
@@ -20,7 +21,13 @@ pub enum Hold<'a> {
     Turn {
         since: Time,
     },
+    /// The agent runs a hook on its last turn, or waits to try that again.
+    ProlongedTurn,
     OwedWake,
+    /// The agent is suspended, and may take a turn when it goes on.
+    Suspension,
+    /// The agent is too old for all of its work to be seen.
+    OldVersion,
     Question,
     Task(&'a Task),
     /// The agent says that something runs, and no task marked "don't wait" accounts for it.
@@ -34,7 +41,10 @@ impl Session {
             self.turns.open.as_ref().map(|turn| Hold::Turn {
                 since: turn.began_at,
             }),
+            self.turns.is_prolonged.then_some(Hold::ProlongedTurn),
             self.wakes.owed().then_some(Hold::OwedWake),
+            self.is_suspended_at_work().then_some(Hold::Suspension),
+            self.may_work_unseen().then_some(Hold::OldVersion),
             self.is_asking().then_some(Hold::Question),
             (self.reports_unexplained_work() || self.is_indistinct()).then_some(Hold::ReportedWork),
         ];
@@ -62,17 +72,21 @@ impl Session {
             .any(|task| task.evidence != Evidence::Activity);
         if self.has_exited() {
             SessionState::Ended
-        } else if self.is_lost() {
+        } else if self.is_lost() || self.is_suspended_at_work() {
             SessionState::Unknown
         } else if self.is_asking() {
             SessionState::NeedsInput
         } else if self.is_turn_in_doubt() {
             SessionState::Unknown
-        } else if self.turns.open.is_some() || self.wakes.awaiting_turn() || works_unseen {
+        } else if self.turns.open.is_some()
+            || self.turns.is_prolonged
+            || self.wakes.awaiting_turn()
+            || works_unseen
+        {
             SessionState::Working
         } else if has_a_named_task || self.wakes.owed() {
             SessionState::Background
-        } else if self.activity() == Some(Activity::Unknown) {
+        } else if self.activity() == Some(Activity::Unknown) || self.may_work_unseen() {
             SessionState::Unknown
         } else if self.roster.has(Group::Holding) && !self.roster.has(Group::Running) {
             SessionState::Scheduled
@@ -81,6 +95,16 @@ impl Session {
         } else {
             SessionState::Idle
         }
+    }
+
+    fn is_suspended_at_work(&self) -> bool {
+        let owes_a_turn =
+            self.turns.open.is_some() || self.wakes.owed() || rest::wake_may_follow(self);
+        self.is_suspended && self.work.is_some() && owes_a_turn
+    }
+
+    fn may_work_unseen(&self) -> bool {
+        self.is_too_old && self.has_had_a_turn()
     }
 
     /// The awaited tasks that still run, or whose ends were recorded.
@@ -156,6 +180,15 @@ impl Session {
             .is_some_and(|turn| turn.is_in_doubt)
     }
 
+    /// When the model gave its closing reply, if the agent has not said that the turn is over.
+    pub fn unconfirmed_reply_at(&self) -> Option<Time> {
+        match (&self.turns.open, &self.turns.last) {
+            (Some(turn), _) => turn.replied_at,
+            (None, Some(last)) if !last.confirmed && !last.interrupted => Some(last.ended_at),
+            (None, _) => None,
+        }
+    }
+
     /// Since when a turn or a subagent has run without a break. What the agent has started since
     /// may be a foreground command.
     pub fn model_works_since(&self) -> Option<Time> {
@@ -192,6 +225,7 @@ impl Session {
                 .map(|(_, since)| since)
                 .or(opening.map(|opening| opening.at))?,
             about: call.and_then(|(_, doing)| doing.cloned()),
+            guessed: opening.is_some_and(|opening| opening.is_a_guess),
         })
     }
 
@@ -206,8 +240,10 @@ impl Session {
 
     /// When the last turn ended, if no other runs or is owed and the session still has tasks.
     pub fn left_work_running_at(&self) -> Option<Time> {
-        let is_between_turns =
-            self.phase == Phase::Running && self.turns.open.is_none() && !self.wakes.owed();
+        let is_between_turns = self.phase == Phase::Running
+            && self.turns.open.is_none()
+            && !self.turns.is_prolonged
+            && !self.wakes.owed();
         if is_between_turns && self.roster.has(Group::Live) {
             self.turns.last_ended_at()
         } else {
@@ -218,10 +254,14 @@ impl Session {
     /// When the model gave the reply that waits for the person behind work that may never end, if
     /// one does.
     pub fn waiting_reply_at(&self) -> Option<Time> {
+        let asked_at = self.waiting.closing_question.as_ref().map(|(at, _)| *at);
         let was_seen = self
             .person
             .attended_at
-            .is_some_and(|at| at >= self.waiting.news_at);
+            .is_some_and(|at| at >= asked_at.unwrap_or(self.waiting.news_at));
+        // A quiet task may be a watcher, or a build that waits for something.
+        let quiet_is_endless =
+            asked_at.is_some() || self.tasks().any(|task| !task.ports.is_empty());
         let waits = self.waiting.reply_stands
             && !was_seen
             && !self.is_nested
@@ -232,12 +272,12 @@ impl Session {
                 .is_some_and(|last| !last.interrupted)
             && !self.is_asking()
             && self.roster.has(Group::Holding)
-            && self.roster.holding().all(looks_endless);
-        if waits {
-            self.left_work_running_at()
-        } else {
-            None
-        }
+            && self
+                .roster
+                .holding()
+                .all(|task| looks_endless(task, quiet_is_endless));
+        let ended_at = self.left_work_running_at().filter(|_| waits)?;
+        Some(asked_at.unwrap_or(ended_at))
     }
 
     // What an exit would leave behind.
@@ -301,7 +341,10 @@ impl Session {
     }
 }
 
-fn looks_endless(task: &Task) -> bool {
+fn looks_endless(task: &Task, quiet_is_endless: bool) -> bool {
     !task.is_being_stopped()
-        && (task.facts.kind == TaskKind::Monitor || task.is_recurring() || !task.ports.is_empty())
+        && (task.facts.kind == TaskKind::Monitor
+            || task.is_recurring()
+            || !task.ports.is_empty()
+            || (task.is_quiet && quiet_is_endless))
 }

@@ -39,6 +39,17 @@ pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
     }
 }
 
+/// The CPU time of [`usage`], which is far cheaper by itself.
+pub fn cpu_time(processes: &[Process]) -> Duration {
+    let pids: Vec<_> = processes
+        .iter()
+        .map(|process| Pid::from_u32(process.pid))
+        .collect();
+    let system = read(&pids, ProcessRefreshKind::nothing().with_cpu());
+    let found = system.iter().flat_map(|system| system.processes().values());
+    Duration::from_millis(found.map(|process| process.accumulated_cpu_time()).sum())
+}
+
 /// Who listens on which TCP port. The system is asked at most once.
 #[derive(Default)]
 pub struct Listeners {

@@ -81,6 +81,18 @@ pub trait ProcessTable {
     fn has_locked_all(&self, _process: Process, _files: &[PathBuf]) -> bool {
         false
     }
+    /// Whether a signal such as Ctrl+Z's has suspended the process. Only Linux says.
+    fn is_suspended(&self, _process: Process) -> bool {
+        false
+    }
+    /// Whether the process has a TCP connection open. Only Linux says.
+    fn has_a_connection(&self, _process: Process) -> Option<bool> {
+        None
+    }
+    /// When a key was last pressed in the terminal that the process reads. Only Linux says.
+    fn last_input(&self, _process: Process) -> Option<SystemTime> {
+        None
+    }
     /// Names the system, and the machine and pid namespace in which our pids are valid, as far as
     /// it has them.
     fn domain(&self) -> Option<String> {
@@ -95,6 +107,12 @@ pub trait ProcessTable {
 }
 
 impl Details {
+    /// The terminal that the process writes to.
+    pub fn terminal(&self) -> Option<&str> {
+        let mut paths = self.writes.iter().map(String::as_str);
+        paths.find(|path| path.starts_with("/dev/pts/") || path.starts_with("/dev/tty"))
+    }
+
     pub(crate) fn shown_tags(self) -> Option<Vec<(String, String)>> {
         (!self.hides_environment).then_some(self.tags)
     }

@@ -100,6 +100,7 @@ fn labelled_view(session: &Session, label: String) -> SessionView {
             && stoppable::can_be_asked(session)
             && stoppable::interrupt_would_harm(session).is_none(),
         shared_host: identity.shared,
+        run_by_a_program: !identity.shared && (identity.headless || identity.serves_an_editor),
         has_helper: session.helper().is_some(),
         is_lost: session.is_lost(),
         profile: *session.profile(),

@@ -125,13 +125,22 @@ fn holds(session: &Session, now: Time) -> Vec<String> {
     for hold in session.holds().take(MOST_TASKS) {
         sentences.push(match hold {
             Hold::Turn { .. } if session.is_turn_in_doubt() => {
-                "A turn with no reply yet holds it. Beside a teammate or a workflow, only the plugin shows whether you ended that with Esc.".into()
+                "A turn that has gone silent holds it. Nothing shows whether you have cancelled that.".into()
             }
             Hold::Turn { since } => {
                 format!("A turn holds it, and has run for {}.", text::span(now.since(since)))
             }
             Hold::OwedWake => {
                 "A task's result or a queued prompt holds it, until the model has had a turn on that.".into()
+            }
+            Hold::ProlongedTurn => {
+                "Its turn holds it: the agent runs a hook, or waits to try a request again.".into()
+            }
+            Hold::Suspension => {
+                "The agent is suspended, and may take a turn when it goes on.".into()
+            }
+            Hold::OldVersion => {
+                "The agent is too old for all of its work to be seen, so it is never read as idle.".into()
             }
             Hold::Question => "A question or a permission request holds it.".into(),
             Hold::Task(task) if task.is_schedule() => {
@@ -187,7 +196,9 @@ fn waits_for(session: &Session, now: Time) -> Vec<String> {
         "the agent to write again".into()
     } else if has(|hold| matches!(hold, Hold::Question)) {
         "your answer".into()
-    } else if session.turn_began_at().is_some() {
+    } else if has(|hold| matches!(hold, Hold::Suspension)) {
+        "the agent to go on".into()
+    } else if has(|hold| matches!(hold, Hold::Turn { .. } | Hold::ProlongedTurn)) {
         "the turn to end".into()
     } else if has(|hold| matches!(hold, Hold::OwedWake)) {
         "the agent to wake the model".into()
@@ -196,6 +207,8 @@ fn waits_for(session: &Session, now: Time) -> Vec<String> {
             "{} to end, or for you to choose “Don’t wait”",
             text::counted(tasks, "task", "tasks")
         )
+    } else if has(|hold| matches!(hold, Hold::OldVersion)) {
+        "the agent to exit".into()
     } else if session.is_busy() {
         "the agent to report that it is idle".into()
     } else if session.is_at_rest() {

@@ -32,6 +32,9 @@ pub struct Snapshot {
     /// The other machines, in the order of the settings.
     #[serde(default)]
     pub machines: Vec<MachineView>,
+    /// An agent runs here whose sessions cannot be listed. One of the problems names it.
+    #[serde(skip)]
+    pub has_an_unfollowed_agent: bool,
     /// When the person last attended to each session, listed or not.
     #[serde(skip)]
     pub attended: BTreeMap<SessionKey, Time>,
@@ -55,6 +58,7 @@ impl Snapshot {
             ended: Vec::new(),
             more_ended: 0,
             machines: Vec::new(),
+            has_an_unfollowed_agent: false,
             attended: BTreeMap::new(),
             left_unfinished: Vec::new(),
             ended_failed: Vec::new(),
@@ -146,6 +150,9 @@ pub struct SessionView {
     /// process.
     #[serde(default)]
     pub shared_host: bool,
+    /// A Reset would end the connection of the editor or program that has started its process.
+    #[serde(default)]
+    pub run_by_a_program: bool,
     /// Not busy, and for long enough to be sure of it.
     pub at_rest: bool,
     /// A turn has ended in this process.

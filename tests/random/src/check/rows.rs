@@ -6,7 +6,7 @@ use trueidle_harness::waiting::{PATIENCE, within};
 use super::fault;
 use crate::product::{self, items, text};
 use crate::tally::count;
-use crate::truth::{Job, Life, Role, Session, Truth};
+use crate::truth::{Job, Role, Session, Truth};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Viewer {
@@ -20,7 +20,7 @@ pub fn become_true(truth: &Truth, viewer: Viewer, snapshot: impl Fn() -> Value) 
     let mut last = (Value::Null, Vec::new());
     within(PATIENCE, || {
         let snapshot = snapshot();
-        let errors = errors_in(&snapshot, truth, viewer);
+        let errors = errors_in(&snapshot, truth);
         last = (snapshot, errors);
         last.1.is_empty().then_some(())
     });
@@ -90,7 +90,7 @@ impl<'a> Unclaimed<'a> {
     }
 }
 
-fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
+fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
     let mut rest = Unclaimed {
         rows: Vec::new(),
         errors: Vec::new(),
@@ -134,7 +134,7 @@ fn errors_in(snapshot: &Value, truth: &Truth, viewer: Viewer) -> Vec<String> {
         }
         rest.rows.extend(items(&view["tasks"]));
     }
-    claim_remains(&mut rest, truth, viewer);
+    claim_remains(&mut rest, truth);
     let strangers = rest
         .rows
         .iter()
@@ -194,25 +194,14 @@ fn claim_work(own: &mut Unclaimed, truth: &Truth, session: usize) {
 }
 
 /// What has outlived its task or its agent. It may be listed under any session of its conversation.
-fn claim_remains(rest: &mut Unclaimed, truth: &Truth, viewer: Viewer) {
-    let is_known = |job: &Job| {
-        let was_witnessed = truth.sessions[job.session].life == Life::Left { is_witnessed: true };
-        truth.is_traceable(job) || (viewer == Viewer::Watch && was_witnessed)
-    };
-    // A row can fit either of two twins, so those that must have one choose first.
-    let (known, others): (Vec<_>, Vec<_>) = truth
-        .jobs
-        .iter()
-        .enumerate()
-        .partition(|(_, job)| is_known(job));
-    for (index, job) in known.into_iter().chain(others) {
-        let is_known = is_known(job);
+fn claim_remains(rest: &mut Unclaimed, truth: &Truth) {
+    for (index, job) in truth.jobs.iter().enumerate() {
         if job.has_left_remains() {
             let is_orphaned = |row: &Value| row["orphaned"] == true && row["stoppable"] == true;
             let row = rest.claim(|row| is_orphaned(row) && is_row_of_body(row, job));
             let row =
                 row.or_else(|| rest.claim(|row| is_orphaned(row) && may_be_row_of_body(row, job)));
-            if row.is_none() && is_known {
+            if row.is_none() {
                 rest.errors.push(format!(
                     "what is left of job {index} ({}) has no true row",
                     job.run.token
@@ -224,7 +213,7 @@ fn claim_remains(rest: &mut Unclaimed, truth: &Truth, viewer: Viewer) {
                 is_row_of_daemon(row, job) && row["stoppable"] != job.daemon_holds_a_terminal()
             });
             // Until its command is over it is not left over, though only Codex says whose it is.
-            if row.is_none() && is_known && job.body.is_empty() {
+            if row.is_none() && job.body.is_empty() {
                 rest.errors.push(format!(
                     "the daemon of job {index} ({}) has no true row",
                     job.run.token

@@ -46,12 +46,7 @@ impl World {
             self.await_end_of_body(job);
             self.truth.jobs[job].body = left;
         }
-        self.note_exit(
-            session,
-            Life::Left {
-                is_witnessed: self.truth.is_watched,
-            },
-        );
+        self.note_exit(session, Life::Left);
     }
 
     /// Codex's daemon takes all its sessions with it.

@@ -29,7 +29,7 @@ use crate::script::{Asker, Script};
 use crate::step::{Action, Setup, Step, kind_of};
 use crate::tally::count;
 use crate::terminal::Launcher;
-use crate::truth::{Life, News, SubagentKind, Truth, subagent_name};
+use crate::truth::{News, SubagentKind, Truth, subagent_name};
 
 pub struct World {
     pub truth: Truth,
@@ -167,11 +167,6 @@ impl World {
             alerts::are_exactly(&watch, Vec::new());
         }
         self.truth.is_watched = false;
-        for session in &mut self.truth.sessions {
-            if let Life::Left { is_witnessed } = &mut session.life {
-                *is_witnessed = false;
-            }
-        }
     }
 
     fn check(&mut self, step_began: Timestamp) {

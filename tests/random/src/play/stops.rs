@@ -171,12 +171,7 @@ impl World {
             {
                 processes::have_ended(&std::mem::take(&mut job.body));
             }
-            self.note_exit(
-                session,
-                Life::Left {
-                    is_witnessed: self.truth.is_watched,
-                },
-            );
+            self.note_exit(session, Life::Left);
         }
         self.finish_stop(session);
     }

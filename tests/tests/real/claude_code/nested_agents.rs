@@ -4,7 +4,8 @@ use std::process::Stdio;
 
 use serde_json::json;
 use trueidle_tests::agent::{Interactive, claude};
-use trueidle_tests::cli::{Watch, await_state, command, status, succeeds, task_id};
+use trueidle_tests::cli::{Watch, await_state, command, sessions, status, succeeds, task_id};
+use trueidle_tests::codex::{Codex, OTHER_TMP, SANDBOXED};
 use trueidle_tests::model::{foreground, held, release, say, shell};
 use trueidle_tests::sandbox::{self, count_running, program};
 use trueidle_tests::stand_in::StandIn;
@@ -96,4 +97,32 @@ fn an_interactive_agent_that_a_task_drives_is_silent_too() {
         watch.latest()["sessions"][1]["last_reply"] == "Dug."
     });
     watch.assert_alerts(&[]);
+}
+
+#[sandboxed]
+fn a_codex_server_that_a_command_starts_gives_no_alert_of_its_own() {
+    Codex::prepare(SANDBOXED, Vec::new());
+    let watch = Watch::start(&[]);
+    let script = format!(
+        r#"coproc env {OTHER_TMP} {} app-server
+        ask() {{ echo "$1" >&"${{COPROC[1]}}"; while read -r line <&"${{COPROC[0]}}" && [[ $line != *$2* ]]; do :; done; }}
+        ask '{{"id": 1, "method": "initialize", "params": {{"clientInfo": {{"name": "test", "version": "0"}}}}}}' result
+        ask '{{"id": 2, "method": "thread/start", "params": {{}}}}' '"id":2'
+        thread=$(grep -o '"thread":{{"id":"[^"]*' <<<"$line" | cut -d'"' -f6)
+        ask '{{"id": 3, "method": "turn/start", "params": {{"threadId": "'$thread'", "input": [{{"type": "text", "text": "Review it"}}]}}}}' turn/completed
+        {}"#,
+        sandbox::tool("node_modules/.bin/codex").display(),
+        held("review"),
+    );
+    std::fs::write("/tmp/review.sh", script).unwrap();
+    let _agent = Interactive::start(vec![("Go ahead", vec![foreground("bash /tmp/review.sh")])]);
+    until("Codex's rest", || {
+        let is_its_rest = |session: &serde_json::Value| {
+            session["agent"] == "codex" && session["has_worked"] == true
+        };
+        sessions(&watch.latest()).iter().any(is_its_rest)
+    });
+    watch.assert_alerts(&[]);
+    release("review");
+    watch.assert_alerts(&["done"]);
 }

@@ -105,15 +105,22 @@ fn the_persons_own_command_is_listed_and_can_be_stopped() {
 }
 
 fn team(mode: &str) -> Interactive {
+    let gate = format!(
+        "grep -q 'Half done' || exit 0; touch /tmp/gate; {}; echo 'The tests fail.' >&2; exit 2",
+        held("gate")
+    );
     let settings = json!({
         "permissions": {"defaultMode": "default", "allow": ["Bash", "Agent"]},
         // A teammate in a pane does not inherit its lead's key.
         "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1", "ANTHROPIC_API_KEY": KEY},
+        "hooks": {"Stop": [{"hooks": [{"type": "command", "command": gate}]}]},
     });
     write("/tmp/home/.claude/settings.json", settings);
     let teammate = json!({"description": "Check stock", "prompt": "Count it", "name": "checker", "team_name": "shop"});
     let rules: Rules = vec![
         ("idle_notification", vec![say("The team has finished.")]),
+        ("The tests fail", vec![say("All done.")]),
+        ("Wrap up", vec![say("Half done.")]),
         ("Go ahead", vec![call("Agent", teammate)]),
         ("tool_result", vec![say("Started.")]),
         (
@@ -159,6 +166,22 @@ fn a_teammate_holds_its_lead(mode: &str, with_plugin: bool) {
 #[sandboxed]
 fn a_teammate_in_a_pane_holds_its_lead_and_its_shell_can_be_stopped() {
     a_teammate_holds_its_lead("tmux", false);
+}
+
+#[sandboxed]
+fn a_leads_stop_hook_holds_its_turn_beside_a_teammate_in_a_pane() {
+    let watch = Watch::start(&[]);
+    let agent = team("tmux");
+    succeeds(&["stop", &task_id("Server")]);
+    release("count");
+    watch.assert_alerts(&["done"]);
+    agent.submit("Wrap up");
+    until("the hook", || fs::exists("/tmp/gate").unwrap());
+    watch.assert_alerts(&["done"]);
+    assert_eq!(status()["sessions"][0]["state"], "working");
+    release("gate");
+    watch.assert_alerts(&["done", "done"]);
+    assert_eq!(watch.lines_of_type("alert")[1]["text"], "All done.");
 }
 
 #[sandboxed]

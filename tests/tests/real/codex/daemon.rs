@@ -119,13 +119,11 @@ fn an_approval_is_a_question_until_the_person_answers_it() {
         ("Wipe it", vec![risky("touch /tmp/wiped")]),
     ];
     let codex = Codex::prepare(SANDBOXED, rules);
-    let watch = Watch::start(&[]);
     codex.ask_for_approvals();
     let pane = codex.open(&[], "Deploy it");
     until("the dialog", || pane.screen().contains(ASKS));
-    assert_eq!(session(&status())["state"], "working");
-
     set_approvals(true);
+    let watch = Watch::start(&[]);
     let once = session(&status());
     assert_eq!(
         (&once["state"], &once["question"]["text"]),
@@ -153,14 +151,6 @@ fn an_approval_is_a_question_until_the_person_answers_it() {
     sandbox::signal(daemon, Signal::STOP);
     assert!(problems(&status()).contains("it does not answer"));
     sandbox::signal(daemon, Signal::CONT);
-    set_approvals(false);
-    until("watch to forget it", || {
-        session(&watch.latest())["state"] == "working"
-    });
-    set_approvals(true);
-    until("watch to see it again", || {
-        session(&watch.latest())["state"] == "needs_input"
-    });
     succeeds(&["interrupt", id_of(&once)]);
     until("the rest", || session(&watch.latest())["at_rest"] == true);
     watch.assert_alerts(&["done", "needs_input"]);

@@ -1,5 +1,6 @@
 //! The real Codex.
 
 mod daemon;
+mod dialogs;
 mod leftovers;
 mod sessions;

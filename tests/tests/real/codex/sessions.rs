@@ -261,3 +261,27 @@ fn an_app_server_with_two_threads_lists_both_and_is_never_signalled() {
         watch.latest()["sessions"] == json!([])
     });
 }
+
+#[sandboxed]
+fn a_terminal_that_another_program_ends_alerts_and_one_that_the_person_stops_does_not() {
+    let rules = vec![
+        ("Build it", vec![terminals(&["sleep 761".into()])]),
+        ("Serve it", vec![terminals(&["sleep 762".into()])]),
+    ];
+    let codex = Codex::prepare(UNSANDBOXED, rules);
+    let watch = Watch::start(&[]);
+    let pane = codex.open(&[], "Build it");
+    row_of(&watch, "background", "sleep 761");
+    sandbox::signal(sandbox::pids_running("sleep 761")[0], Signal::TERM);
+    watch.assert_alerts(&["done"]);
+
+    submit(&pane, "Serve it");
+    row_of(&watch, "background", "sleep 762");
+    // Linux notes a key only once in 8 s.
+    std::thread::sleep(std::time::Duration::from_secs(9));
+    submit(&pane, "/stop");
+    until("its rest", || {
+        watch.latest()["sessions"][0]["at_rest"] == true
+    });
+    watch.assert_alerts(&["done"]);
+}

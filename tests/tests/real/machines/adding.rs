@@ -158,3 +158,13 @@ fn what_a_machine_sends_stays_text_and_names_no_process_here() {
         2
     );
 }
+
+#[sandboxed(rig(ACCOUNT))]
+fn a_host_that_is_set_up_as_a_tunnel_can_be_added() {
+    let _server = Server::start();
+    let config = fs::read_to_string(format!("{SSH}/config")).unwrap();
+    let tunnel = "  SessionType none\n  StdinNull yes\n  ForkAfterAuthentication yes\n";
+    fs::write(format!("{SSH}/config"), config + tunnel).unwrap();
+    laptop::succeeds(&["machines", "add", "box"]);
+    assert_eq!(laptop::status()["machines"][0]["state"], "connected");
+}

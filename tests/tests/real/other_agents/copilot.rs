@@ -199,3 +199,30 @@ fn a_headless_run_in_another_home_is_waited_for_to_the_end_of_its_wake() {
     assert!(run.await_exit().success() && wait.await_exit().success());
     assert_eq!(model.times_told("exit code 0"), 1);
 }
+
+#[sandboxed]
+fn a_session_that_its_process_loads_again_has_the_key_that_status_gives_it() {
+    let scene = Scene::of(
+        Copilot,
+        vec![(
+            "Leave it",
+            vec![Copilot.foreground("setsid sleep 901 >/dev/null 2>&1 &")],
+        )],
+    );
+    let pane = scene.open(&["--yolo"], "Leave it");
+    let first = scene.session("idle", 1);
+    scene.watch.assert_alerts(&["done"]);
+    submit(&pane, "/clear");
+    scene.session("ended", 1);
+    // Copilot drops what is typed while it sets a session up.
+    until("it to be ready", || {
+        pane.screen().contains("MCP Servers reloaded")
+    });
+    submit(&pane, &format!("/resume {}", text(&first["id"])));
+    until("its old turn", || pane.screen().contains("Noted."));
+    submit(&pane, "Say hello");
+    scene.watch.assert_alerts(&["done", "done"]);
+    assert_eq!(scene.session("idle", 1)["key"], first["key"]);
+    scene.row("command", "sleep 901");
+    scene.finish(&["done", "done"]);
+}

@@ -5,4 +5,6 @@ mod copilot;
 mod full_disk;
 mod opencode;
 mod qwen;
+mod qwen_alone;
 mod scene;
+mod unfollowed;

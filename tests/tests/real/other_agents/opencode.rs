@@ -1,9 +1,11 @@
 use std::fs;
 
 use rustix::process::Signal;
-use serde_json::Value;
-use trueidle_tests::cli::{Watch, command, history, status, succeeds, tasks, trueidle};
-use trueidle_tests::model::{Model, held, refuses, release, say, thinks};
+use serde_json::{Value, json};
+use trueidle_tests::cli::{
+    Watch, await_state, command, history, status, succeeds, tasks, trueidle,
+};
+use trueidle_tests::model::{Model, call, held, refuses, release, say, thinks};
 use trueidle_tests::other_agents::Agent::OpenCode;
 use trueidle_tests::other_agents::submit;
 use trueidle_tests::sandbox::{self, awaits_exit, count_running, is_running, output_of};
@@ -181,6 +183,21 @@ fn in_a_process_with_two_sessions_each_keeps_its_own_turn_and_leftovers() {
 }
 
 #[sandboxed]
+fn a_command_that_asks_for_another_folder_is_not_quoted() {
+    install();
+    let watch = Watch::start(&[]);
+    let touch = OpenCode.foreground("touch /tmp/stamp; true --password=hunter2");
+    let model = Model::start(vec![("Touch it", vec![touch])]);
+    let pane = OpenCode.open(&model, &[]);
+    submit(&pane, "Touch it");
+    watch.assert_alerts(&["needs_input"]);
+    assert_eq!(
+        watch.lines_of_type("alert")[0]["text"],
+        "Needs approval to read /tmp/*."
+    );
+}
+
+#[sandboxed]
 fn a_reset_session_is_listed_again_when_it_is_resumed() {
     install();
     let scene = Scene::of(
@@ -290,4 +307,31 @@ fn interrupt_is_refused_while_it_would_end_a_background_subagent() {
         (&session["interruptible"], tasks(&status()).len()),
         (&Value::Bool(false), 1)
     );
+}
+
+#[sandboxed]
+fn a_session_that_another_plugin_starts_is_a_row_and_holds_its_parent() {
+    install();
+    let plugin = r#"export const Delegate = async ({ client }) => ({
+      tool: { delegate: { description: "Hands work on", args: {}, async execute(_, { sessionID }) {
+        const { data } = await client.session.create({ body: { parentID: sessionID, title: "Count the stock" } });
+        await client.session.promptAsync({ path: { id: data.id }, body: { parts: [{ type: "text", text: "Count it" }] } });
+        return "It is under way.";
+      } } },
+    });"#;
+    std::fs::write("/tmp/home/.config/opencode/plugins/delegate.js", plugin).unwrap();
+    let watch = Watch::start(&[]);
+    let model = Model::start(vec![
+        ("Hand it on", vec![call("delegate", json!({}))]),
+        ("Count it", vec![OpenCode.foreground(&held("count"))]),
+    ]);
+    let pane = OpenCode.open(&model, &[]);
+    submit(&pane, "Hand it on");
+    assert_eq!(
+        await_state("background")["sessions"][0]["tasks"][0]["description"],
+        "Count the stock"
+    );
+    watch.assert_alerts(&[]);
+    release("count");
+    watch.assert_alerts(&["done"]);
 }

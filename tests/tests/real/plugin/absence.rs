@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use trueidle_tests::agent::{Interactive, claude_2_1_252};
+use trueidle_tests::agent::{Interactive, claude_2_1_252, claude_2_1_336};
 use trueidle_tests::cli::{Watch, await_state, succeeds, task_id, tasks, trueidle};
 use trueidle_tests::model::{Rules, call, foreground, say, shell, subagent, thinks};
 use trueidle_tests::sandbox::{count_running, output_of, program};
@@ -58,11 +58,30 @@ fn on_2_1_252_the_plugin_does_what_it_did() {
     let agent = Interactive::launch_program(&claude_2_1_252(), rules(), &[]);
     agent.submit("Go ahead");
     for name in &["Think", "Nightly"] {
-        has_no_stop(&row(name), "2.1.287 or later", false);
+        has_no_stop(&row(name), "2.1.336 or later", false);
     }
     a_shell_is_signalled_and_the_model_is_told(&agent);
     watch.assert_alerts(&[]);
     assert_eq!(helpers_of(agent.pid), [0; 0]);
+}
+
+#[sandboxed]
+fn from_2_1_336_on_the_module_stops_everything() {
+    install();
+    let watch = Watch::start(&[]);
+    let rules = [vec![("Ponder", vec![thinks("never")])], rules()].concat();
+    let agent = Interactive::launch_program(&claude_2_1_336(), rules, &[]);
+    agent.submit("Go ahead");
+    for name in ["Think", "Nightly", "Server"] {
+        until("its Stop", || row(name)["stoppable"] == true);
+    }
+    await_state("background");
+    agent.submit("Ponder");
+    until("the turn", || agent.model.times_told("Ponder") > 0);
+    succeeds(&["interrupt", &agent.session()]);
+    succeeds(&["stop", "--all", &agent.session()]);
+    await_state("idle");
+    watch.assert_alerts(&[]);
 }
 
 #[sandboxed]

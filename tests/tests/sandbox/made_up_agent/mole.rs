@@ -28,6 +28,7 @@ const SPEC: AgentSpec = AgentSpec {
         ..Profile::UNKNOWN
     },
     program: "mole",
+    oldest_version: None,
     roots: Roots::named(".mole", "MOLE_HOME", |_| false),
     resume: &["--again"],
     command_line: None,

@@ -21,6 +21,8 @@ pub const SPEC: AgentSpec = AgentSpec {
         ..Profile::UNKNOWN
     },
     program: "claude",
+    // An older one does not name itself to its commands, so what it leaves running cannot be found.
+    oldest_version: Some("2.1.213"),
     roots: Roots {
         usual_name: ".claude",
         is_root_name: layout::is_root_name,

@@ -20,6 +20,8 @@ pub const SPEC: AgentSpec = AgentSpec {
         ..Profile::UNKNOWN
     },
     program: "codex",
+    // No command of an older one carries its call's id, so its terminals cannot be found.
+    oldest_version: Some("0.163.0"),
     roots: Roots::named(layout::ROOT_NAME, layout::ROOT_VARIABLE, |root| {
         layout::locks_folder(root).exists()
     }),

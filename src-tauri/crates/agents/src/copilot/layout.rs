@@ -40,6 +40,12 @@ pub fn is_a_lease(path: &Path) -> bool {
     name_of(path).ends_with(".lease.json")
 }
 
+/// A log's name holds the time at which its process began, in milliseconds.
+pub fn start_of_log(path: &Path) -> Option<Time> {
+    let (millis, _pid) = name_of(path).strip_prefix("process-")?.split_once('-')?;
+    Some(Time::from_millis(millis.parse().ok()?))
+}
+
 /// `process-<milliseconds>-<pid>.log`.
 pub fn pid_of_log(path: &Path) -> Option<u32> {
     name_of(path)

@@ -23,6 +23,8 @@ pub const SPEC: AgentSpec = AgentSpec {
         ..Profile::UNKNOWN
     },
     program: "copilot",
+    // One that is too old has no sessions in the list, and is named as unfollowed.
+    oldest_version: None,
     roots: Roots::named(".copilot", "COPILOT_HOME", |root| {
         root.join(layout::SESSIONS).is_dir()
     }),

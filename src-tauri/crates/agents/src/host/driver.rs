@@ -12,6 +12,7 @@ use crate::context::AdapterContext;
 use crate::host::ended::EndedSession;
 use crate::host::followed::Followed;
 use crate::host::follower::Follower;
+use crate::host::unfollowed::Unfollowed;
 use crate::output::{LiveOutput, Output};
 use crate::plan::{Ask, Lookalikes, Refusal, Target};
 use crate::problem::Problem;
@@ -26,6 +27,9 @@ pub trait Driver: Send {
 
     /// The least time between two searches for leftovers. A search reads many environments.
     const BETWEEN_LEFTOVER_SEARCHES: Duration = Duration::ZERO;
+
+    /// Whether the agent can run and leave no file by which its sessions are found.
+    const MAY_RUN_UNSEEN: bool = false;
 
     /// The folders in which a new session would show.
     fn folders(&self, followed: &Followed<Self::Follower>) -> Vec<PathBuf>;
@@ -59,6 +63,17 @@ pub trait Driver: Send {
 
     /// Runs the driver's timers, before any process is listed.
     fn advance(&mut self, _followed: &mut Followed<Self::Follower>, _context: &mut AdapterContext) {
+    }
+
+    /// The agent's processes whose sessions cannot be found, if it may run unseen. Those that have
+    /// a session in the list may be among them.
+    fn unfollowed(
+        &self,
+        _processes: &Processes,
+        _followed: &Followed<Self::Follower>,
+        _now: Time,
+    ) -> Vec<Unfollowed> {
+        Vec::new()
     }
 
     /// Lists work that only the process table shows. The host has just matched these sessions'

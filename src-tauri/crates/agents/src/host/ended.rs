@@ -35,7 +35,11 @@ pub struct EndedSession {
 
 impl EndedSession {
     /// The tasks that still run, each with its leader.
-    pub(super) fn orphans_among(&self, strays: &[&TaggedProcess]) -> Vec<(TaskFacts, Process)> {
+    pub(super) fn orphans_among(
+        &self,
+        strays: &[&TaggedProcess],
+        now: Time,
+    ) -> Vec<(TaskFacts, Process)> {
         let mut orphans = self.named_tasks.clone();
         orphans.retain(|(_, leader)| strays.iter().any(|stray| stray.entry.id == *leader));
         let tags: BTreeSet<_> = self.unended_tasks.iter().map(|(_, tag)| tag).collect();
@@ -60,7 +64,10 @@ impl EndedSession {
                 .map(|stray| Suspect::of(stray))
                 .collect();
             suspects.retain(|suspect| claims.iter().any(|claim| suspect.resembles(claim)));
-            for (task, found) in (Case { claims, suspects }).solve().answers() {
+            let case = Case { claims, suspects };
+            let mut matching = case.solve();
+            matching.pair_across_a_clock_step(now);
+            for (task, found) in matching.answers() {
                 if let (Some(facts), Probe::Found(leader)) =
                     (tasks.iter().find(|facts| facts.id == task), found)
                 {

@@ -66,6 +66,13 @@ impl<F: Follower> Followed<F> {
         }
     }
 
+    /// Drops a session that has ended, so that a new one can have its key.
+    pub fn forget(&mut self, key: &SessionKey, context: &mut AdapterContext) {
+        if self.sessions.remove(key).is_some() {
+            context.state.lifecycle.forget(key);
+        }
+    }
+
     /// Reads a live session's files for the last time.
     pub(super) fn stop_following(
         &mut self,

@@ -31,6 +31,11 @@ pub trait Follower: SessionRecords + Send {
 
     fn health(&self) -> Health;
 
+    /// The version of the session's process, where that may differ from the one in its records.
+    fn running_version(&self) -> Option<String> {
+        self.version()
+    }
+
     /// The folders to watch for this session, beyond the driver's.
     fn folders(&self) -> Vec<PathBuf> {
         Vec::new()

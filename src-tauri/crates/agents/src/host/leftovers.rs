@@ -159,7 +159,7 @@ impl LeftoverSearch {
             let Some(ended) = driver.read_ended_session(stray, followed, processes.table) else {
                 continue;
             };
-            let orphans = ended.orphans_among(strays);
+            let orphans = ended.orphans_among(strays, context.now);
             let has_no_session = |other: &&TaggedProcess| {
                 other.conversation == stray.conversation
                     && self

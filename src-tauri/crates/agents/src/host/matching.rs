@@ -14,6 +14,9 @@ use crate::processes::TaggedProcess;
 /// A process's start is known to a hundredth of a second.
 pub const START_TIME_ERROR: Duration = Duration::from_millis(30);
 
+/// Every agent has recorded a call by the time that its process is this old.
+const RECORDS_LAG_AT_MOST: Duration = Duration::from_secs(10);
+
 /// Calls, and the processes that they may have started.
 pub struct Case {
     pub claims: Vec<Claim>,
@@ -351,6 +354,38 @@ impl<'a> Matching<'a> {
         self.pairs.len() > pairs_before
     }
 
+    /// A step of the clock moves the start of every process, and of no call. So a process that no
+    /// call's time explains is a call's if it plainly runs that command, and each is the other's
+    /// only match.
+    pub fn pair_across_a_clock_step(&mut self, now: Time) {
+        for suspect in self.unexplained() {
+            let mut alike = self
+                .claims
+                .iter()
+                .copied()
+                .filter(|claim| suspect.resembles(claim));
+            let (Some(claim), None) = (alike.next(), alike.next()) else {
+                continue;
+            };
+            let rivals = self.suspects.iter().filter(|other| other.resembles(claim));
+            if rivals.count() == 1
+                && claim.shell != Shell::HoldsOutput
+                && suspect.trust != Trust::Never
+                && now.since(suspect.started_at) >= RECORDS_LAG_AT_MOST
+            {
+                self.pair(claim, suspect);
+            }
+        }
+    }
+
+    /// The processes that no call was open for.
+    fn unexplained(&self) -> Vec<&'a Suspect> {
+        let suspects = self.suspects.iter().copied();
+        suspects
+            .filter(|suspect| self.claimants(suspect).is_empty())
+            .collect()
+    }
+
     /// The calls that could have started a process. If it resembles some of them, only those count.
     fn claimants(&self, suspect: &Suspect) -> Vec<&'a Claim> {
         let possible = self
@@ -411,7 +446,10 @@ impl<'a> Matching<'a> {
         let may_be_its = |suspect: &&Suspect| {
             // The clock may have been set since the call, or the command may show in a way that we
             // do not know.
-            let runs_it = runs_its_command(suspect);
+            let may_be_what_it_became = claim.shell == Shell::MayExec
+                && suspect.command.is_none()
+                && suspect.trust == Trust::ByTime;
+            let runs_it = runs_its_command(suspect) || may_be_what_it_became;
             let fits_its_time = claim.was_open_for(suspect) && claim.shell != Shell::HoldsOutput;
             claim.could_have_started(suspect)
                 || ((runs_it || fits_its_time) && self.claimants(suspect).is_empty())
@@ -441,11 +479,16 @@ impl<'a> Matching<'a> {
             .find_map(|suspect| suspect.blind_spot)
     }
 
-    /// Whether some doubt comes from a process that could not be read, and may be readable later.
-    pub fn may_clear_up(&self) -> bool {
-        self.claims
-            .iter()
-            .any(|claim| claim.task.is_some() && self.blind_spot_of(claim).is_some())
+    /// Whether some doubt comes from a process that could not be read, or whose call may not have
+    /// been recorded yet.
+    pub fn may_clear_up(&self, now: Time) -> bool {
+        let mut young = self.unexplained();
+        young.retain(|suspect| now.since(suspect.started_at) < RECORDS_LAG_AT_MOST);
+        let mut of_tasks = self.claims.iter().filter(|claim| claim.task.is_some());
+        of_tasks.any(|claim| {
+            self.blind_spot_of(claim).is_some()
+                || young.iter().any(|suspect| suspect.resembles(claim))
+        })
     }
 
     /// The processes whose exits may settle a doubt.

@@ -17,6 +17,7 @@ mod leftovers;
 pub(crate) mod matching;
 mod plans;
 mod rounds;
+pub mod unfollowed;
 
 pub use driver::{Driver, Proposal};
 pub use ended::EndedSession;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
+use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::{
     Deadline, Event, Leader, Process, Session, SessionEvent, SessionKey, Task, TaskEvent, TaskRef,
     Time,
@@ -20,11 +21,13 @@ use crate::host::followed::Followed;
 use crate::host::follower::Follower;
 use crate::host::leftovers::LeftoverSearch;
 use crate::host::plans;
+use crate::host::unfollowed::UnfollowedSearch;
 use crate::output::{LiveOutput, Output};
 use crate::plan::{Plan, Refusal, Target};
 use crate::problem::Problem;
 use crate::processes::{Listing, Processes, failed_probe, lacks_a_leader};
 use crate::spec::AgentSpec;
+use crate::version::is_older;
 
 /// How long to wait after the processes, or one of them, could not be read. Descriptors may have
 /// run out.
@@ -35,6 +38,7 @@ pub struct Host<D: Driver> {
     driver: D,
     followed: Followed<D::Follower>,
     search: LeftoverSearch,
+    unfollowed: UnfollowedSearch,
     retry: Option<Deadline>,
     table_problem: Option<Problem>,
 }
@@ -45,6 +49,7 @@ impl<D: Driver> Host<D> {
             driver,
             followed: Followed::new(),
             search: LeftoverSearch::default(),
+            unfollowed: UnfollowedSearch::default(),
             retry: None,
             table_problem: None,
         }
@@ -118,6 +123,10 @@ impl<D: Driver> Host<D> {
         keys
     }
 
+    fn seeks_unfollowed(&self) -> bool {
+        D::MAY_RUN_UNSEEN && !self.followed.roots.is_empty()
+    }
+
     /// The pids of every agent and server on this machine.
     fn agent_pids(&self, context: &AdapterContext) -> BTreeSet<u32> {
         let mut pids = context.state.live_agent_pids();
@@ -131,7 +140,21 @@ impl<D: Driver> Host<D> {
         entries: &[trueidle_system::Entry],
         context: &mut AdapterContext,
     ) {
-        let agents = self.agent_pids(context);
+        let mut agents = self.agent_pids(context);
+        if self.seeks_unfollowed() && self.unfollowed.is_due(context.now) {
+            let processes = Processes {
+                table: context.table,
+                entries,
+                agents: &agents,
+                commands: &D::SPEC.commands,
+            };
+            self.unfollowed.found = self
+                .driver
+                .unfollowed(&processes, &self.followed, context.now);
+            self.unfollowed.put_off(context.now);
+        }
+        // Their commands are no leftovers.
+        agents.extend(self.unfollowed.found.iter().map(|agent| agent.process.pid));
         let processes = Processes {
             table: context.table,
             entries,
@@ -200,9 +223,10 @@ impl<D: Driver> Host<D> {
             return;
         };
         for case in tracked.follower.cases(session, processes) {
-            let matching = case.solve();
+            let mut matching = case.solve();
+            matching.pair_across_a_clock_step(sink.now);
             tracked.undecided.extend(matching.undecided());
-            if matching.may_clear_up() {
+            if matching.may_clear_up(sink.now) {
                 self.retry
                     .get_or_insert(Deadline::after(sink.now, RETRY_AFTER));
             }
@@ -227,6 +251,7 @@ impl<D: Driver> Host<D> {
             .retry
             .get_or_insert(Deadline::after(context.now, RETRY_AFTER));
         self.search.put_off(retry);
+        self.unfollowed.put_off(context.now);
         for key in keys {
             let mut sink = context.sink(key);
             let tasks = sink.session().into_iter().flat_map(Session::tasks);
@@ -246,6 +271,18 @@ impl<D: Driver> Host<D> {
             }
         }
     }
+}
+
+fn version_problem(spec: &AgentSpec, follower: &impl Follower) -> Option<Problem> {
+    let oldest = spec.oldest_version?;
+    let version = follower
+        .running_version()
+        .filter(|version| is_older(version, oldest))?;
+    let name = spec.profile.name;
+    let version = one_line(&version, 32);
+    Some(Problem::Other(format!(
+        "{name} {version} is too old for its work to be seen, so it is never read as done. Update it to {oldest} or later."
+    )))
 }
 
 impl<D: Driver> Adapter for Host<D> {
@@ -292,6 +329,9 @@ impl<D: Driver> Adapter for Host<D> {
             }
             Change::Exit(process) => {
                 self.driver.process_exited(process, &mut self.followed);
+                self.unfollowed
+                    .found
+                    .retain(|agent| agent.process != process);
                 for tracked in self.followed.sessions.values_mut() {
                     tracked.needs_matching |= tracked.undecided.contains(&process);
                     tracked.undecided.retain(|other| *other != process);
@@ -317,7 +357,8 @@ impl<D: Driver> Adapter for Host<D> {
 
     fn probe(&mut self, listing: &Listing, context: &mut AdapterContext) {
         let keys = self.sessions_to_probe(context);
-        if !keys.is_empty() || self.search.is_due(context.now) {
+        let must_seek_unfollowed = self.seeks_unfollowed() && self.unfollowed.is_due(context.now);
+        if !keys.is_empty() || self.search.is_due(context.now) || must_seek_unfollowed {
             match listing.entries(context.table) {
                 Ok(entries) => {
                     self.table_problem = None;
@@ -332,7 +373,20 @@ impl<D: Driver> Adapter for Host<D> {
             if !context.is_behind(key) {
                 follower.review(&mut context.sink(key));
             }
+            if version_problem(D::SPEC, follower).is_some()
+                && context
+                    .session(key)
+                    .is_some_and(|session| !session.is_too_old())
+            {
+                context
+                    .sink(key)
+                    .observe(Event::Session(SessionEvent::TooOld));
+            }
         }
+        self.unfollowed.found.retain(|agent| {
+            let mut followers = self.followed.all();
+            followers.all(|(_, follower)| follower.process() != Some(agent.process))
+        });
         self.driver.finish_round(&mut self.followed, context);
         self.take_news(context);
     }
@@ -350,6 +404,7 @@ impl<D: Driver> Adapter for Host<D> {
         let own = [
             self.retry.map(Deadline::due_at),
             self.search.due_at(),
+            self.seeks_unfollowed().then(|| self.unfollowed.due_at()),
             self.driver.next_deadline(&self.followed),
         ];
         let of_followers = self.followed.live_followers().map(Follower::next_deadline);
@@ -368,6 +423,7 @@ impl<D: Driver> Adapter for Host<D> {
 
     fn awaited_exits(&self) -> Vec<Process> {
         let mut processes = self.driver.awaited_exits(&self.followed);
+        processes.extend(self.unfollowed.found.iter().map(|agent| agent.process));
         processes.extend(
             self.followed
                 .sessions
@@ -383,8 +439,17 @@ impl<D: Driver> Adapter for Host<D> {
             ..Health::default()
         };
         health.problems.extend(self.table_problem.clone());
+        health
+            .problems
+            .extend(self.unfollowed.problems(D::SPEC.profile.name));
         for (_, follower) in self.followed.all() {
             health.add(follower.health());
+        }
+        for follower in self.followed.live_followers() {
+            let problem = version_problem(D::SPEC, follower);
+            health
+                .problems
+                .extend(problem.filter(|problem| !health.problems.contains(problem)));
         }
         health
     }

@@ -18,6 +18,8 @@ const MOST_UNWRITTEN = 1000;
 const KEPT_MS = 7 * 86_400_000;
 /** A setting or another plugin may answer at once, and then nobody was asked. */
 const ASKED_AFTER_MS = 300;
+/** By then a call has said that it started a session, if one did. */
+const CLAIMED_WITHIN_MS = 100;
 const LOOKUP_MS = 2000;
 const MODE = process.argv[1]?.includes("worker") ? "terminal" : process.argv.includes("run") ? "headless" : "server";
 /** Nothing says that the person has left a session, so one that has rested this long makes way for the next. */
@@ -40,7 +42,8 @@ const LEFT_AFTER_MS = MODE === "server" ? 3_600_000 : 10_000;
  * @property {Notes} [notes] Only one with no parent has any, from its first turn on.
  * @property {boolean} [isBusy]
  * @property {number} [restedAt]
- * @property {string} [call] The call that sent it into the background.
+ * @property {string} [call] The call that last set it to work. Another plugin can do so with none.
+ * @property {boolean} [isAwaited] A call of its parent's waits for it.
  * @property {string} [errand]
  * @property {boolean} [hasRow]
  * @property {any} [reply] The turn's latest message from the model.
@@ -48,12 +51,11 @@ const LEFT_AFTER_MS = MODE === "server" ? 3_600_000 : 10_000;
  * @property {Set<string>} open Its calls and questions.
  */
 
-/** @typedef {{sessions: Map<string, Session>, folders: Set<string>, queue: Promise<unknown>, socket?: string}} Host */
+/** @typedef {{sessions: Map<string, Session>, clients?: WeakSet<object>, queue: Promise<unknown>, socket?: string}} Host */
 
-/** @type {Host} OpenCode loads this once for each folder, and again whenever it reloads. */
+/** @type {Host} OpenCode loads this once for each instance, and again whenever it reloads. */
 const host = (/** @type {any} */ (globalThis)[Symbol.for("trueidle")] ??= {
   sessions: new Map(),
-  folders: new Set(),
   queue: Promise.resolve(),
 });
 
@@ -101,9 +103,11 @@ function linuxIdentity() {
 
 /** @param {Session} root */
 function beginFile(root) {
-  const { id, directory, version } = root.info;
+  const { id, directory, time } = root.info;
   const since = new Date();
   const born = new Date(Date.now() - process.uptime() * 1000);
+  // A session names the version that began it, and any later one may have resumed it.
+  const version = time?.created >= born.getTime() ? root.info.version : undefined;
   root.notes ??= {
     file: path.join(NOTES, `${process.pid}-${since.getTime()}-${id}.jsonl`),
     hello: { says: "opencode", since, pid: process.pid, ...linuxIdentity(), born, mode: MODE, session: id, cwd: directory, version },
@@ -191,7 +195,7 @@ function prompted(session, parts) {
 
 /** @param {Session} session */
 function showRow(session) {
-  if (!session.call || session.hasRow || !session.parent) return;
+  if (session.isAwaited || session.hasRow || !session.parent) return;
   session.hasRow = true;
   note(session.parent, "delegated", { id: session.info.id, text: short(session.info.title), errand: session.errand });
 }
@@ -202,8 +206,9 @@ function beginTurn(session) {
   if (session.isBusy) return;
   Object.assign(session, { isBusy: true, reply: undefined });
   if (!rootOf(session).notes) beginFile(rootOf(session));
-  if (session.parent) showRow(session);
-  else note(session, "busy");
+  if (!session.parent) note(session, "busy");
+  else if (session.call) showRow(session);
+  else setTimeout(inOrder, CLAIMED_WITHIN_MS, () => session.isBusy && showRow(session)).unref();
 }
 
 /** @param {Session} session */
@@ -232,7 +237,7 @@ function called(session, { callID: id, tool, state: { status, input, metadata } 
   }
   const child = tool === "task" && status === "running" && host.sessions.get(metadata?.sessionId);
   if (child && child.call !== id) {
-    Object.assign(child, { call: metadata.background ? id : undefined, errand: short(input?.prompt) });
+    Object.assign(child, { call: id, isAwaited: !metadata.background, errand: short(input?.prompt) });
     showRow(child);
   }
   if (status === "completed" || status === "error") close(session, id, status === "error");
@@ -305,13 +310,14 @@ function sweep() {
   }
 }
 
-/** @param {{client: any, directory: string}} instance */
-export const TrueIdle = async ({ client, directory }) => {
-  // The plugin may be installed in two of OpenCode's folders.
-  if (host.folders.has(directory)) return {};
+/** @param {{client: any}} instance */
+export const TrueIdle = async ({ client }) => {
+  // The plugin may be installed in two of OpenCode's folders. An editor makes two instances for one folder, so only the client tells a copy.
+  host.clients ??= new WeakSet();
+  if (host.clients.has(client)) return {};
   if (!("socket" in host)) [listen, sweep].forEach(inOrder);
   host.socket ??= undefined;
-  host.folders.add(directory);
+  host.clients.add(client);
   return {
     /** @param {{event: {type: string, properties: any}}} input */
     event: async ({ event: { type, properties } }) => {
@@ -328,7 +334,7 @@ export const TrueIdle = async ({ client, directory }) => {
       if (session) Object.assign(env, { TRUEIDLE_OPENCODE_SESSION: rootOf(session).info.id, TRUEIDLE_OPENCODE_CALL: callID ?? "" });
     },
     dispose: async () => {
-      host.folders.delete(directory);
+      host.clients?.delete(client);
       for (const session of host.sessions.values()) {
         if (session.client === client && !session.parent) inOrder(() => note(session, "disposed"));
       }

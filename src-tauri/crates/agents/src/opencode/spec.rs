@@ -24,6 +24,8 @@ pub const SPEC: AgentSpec = AgentSpec {
         ..Profile::UNKNOWN
     },
     program: "opencode",
+    // In 1.3.2, the release before it, a turn that ends well cannot be told from one that Esc ends.
+    oldest_version: Some("1.14.34"),
     roots: Roots::named(".config/opencode", "OPENCODE_CONFIG_DIR", is_its_root),
     resume: &["-s"],
     command_line: Some(&RESUMING),

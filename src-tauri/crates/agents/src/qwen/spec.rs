@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use trueidle_lifecycle::{Event, Observation, Profile, TaskEvent};
+use trueidle_lifecycle::{CronDialect, Event, Observation, Profile, TaskEvent};
 
 use crate::formats::{Formats, Saved};
 use crate::plugin::{NoteTaker, PluginSpec, Reports};
@@ -23,10 +23,13 @@ pub const SPEC: AgentSpec = AgentSpec {
         has_output: true,
         // A monitor has no output file.
         names_each_output: true,
+        cron_dialect: CronDialect::ByLeadingStar,
         loading_the_plugin: Some("Qwen Code loads it when it next starts."),
         ..Profile::UNKNOWN
     },
     program: "qwen",
+    // An older one does not register.
+    oldest_version: Some("0.23.0"),
     roots: Roots::named(".qwen", "QWEN_HOME", is_its_root),
     resume: &["--resume"],
     command_line: Some(&RESUMING),

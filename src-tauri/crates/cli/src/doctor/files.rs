@@ -96,6 +96,7 @@ fn file_check(problem: &Problem) -> Check {
             note("The agent is newer than this TrueIdle. Look for an update.")
         }
         Problem::WithRemedy { remedy, .. } => fault(remedy),
+        Problem::UnfollowedAgent(_) => fault("Until then it has no rows, and gives no alert."),
         Problem::Unreadable { path, .. } if is_closed(path) => {
             fault("Check that path's owner and permissions. `trueidle status` shows it in full.")
         }

@@ -11,13 +11,19 @@ use super::Host;
 const SERVE: &str = "sh -c 'PATH=$HOME/.local/bin:$HOME/.cargo/bin:$PATH:/usr/local/bin:/opt/homebrew/bin; exec trueidle serve'";
 
 /// All else is left to the person's configuration, host checking above all.
-const OPTIONS: [&str; 6] = [
+const OPTIONS: [&str; 10] = [
     "BatchMode=yes",
     "ClearAllForwardings=yes",
     // Our ssh uses a master that is there. As a master, it would take the person's shells with it
     // when it ends.
     "ControlMaster=no",
     "RemoteCommand=none",
+    // A host that is set up as a tunnel would run no command. Clients before OpenSSH 8.7 lack the
+    // three options for that, and our list of unknown ones replaces the person's own.
+    "IgnoreUnknown=*",
+    "SessionType=default",
+    "StdinNull=no",
+    "ForkAfterAuthentication=no",
     "ConnectTimeout=15",
     // For an `ssh` whose link is frozen when we are killed.
     "ServerAliveInterval=15",

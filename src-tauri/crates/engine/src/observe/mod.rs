@@ -15,11 +15,13 @@ mod nesting;
 mod observer;
 mod ports;
 mod protection;
+mod quiet;
 mod report;
 mod role;
 mod runaways;
 mod sessions;
 mod settings;
+mod suspension;
 
 pub use observer::Observer;
 pub(crate) use protection::protection_of;

@@ -13,7 +13,7 @@ pub(super) fn find_nested_sessions(sessions: &mut Sessions, now: Time) {
     let can_be_judged = |session: &Session| {
         let is_checked_for_nesting = sessions.state.reading(session.key()).is_checked_for_nesting;
         !is_checked_for_nesting
-            && !session.identity().shared
+            && !is_in_a_daemon(session)
             && (session.identity().headless || session.has_had_a_turn())
     };
     let due = live_agents(&sessions.state.lifecycle).filter(|(_, session)| can_be_judged(session));
@@ -40,6 +40,11 @@ pub(super) fn find_nested_sessions(sessions: &mut Sessions, now: Time) {
     }
 }
 
+/// A daemon serves the person too, whoever first needed it.
+fn is_in_a_daemon(session: &Session) -> bool {
+    session.identity().shared && session.identity().takes_requests
+}
+
 /// An interactive one must descend from a task. The supervisor of the person's background sessions
 /// is a child of whichever agent first needed it.
 fn is_inside_another(sessions: &Sessions, pid: u32, session: &Session) -> bool {
@@ -47,7 +52,12 @@ fn is_inside_another(sessions: &Sessions, pid: u32, session: &Session) -> bool {
     let mut outer = live_agents(&sessions.state.lifecycle)
         .filter(|(agent, _)| *agent != pid && above.contains(agent));
     outer.any(|(_, outer)| {
-        session.identity().headless
+        let identity = session.identity();
+        if identity.shared {
+            return identity.agent != outer.identity().agent;
+        }
+        identity.headless
+            || identity.serves_an_editor
             || outer
                 .tasks()
                 .filter_map(leader_of)

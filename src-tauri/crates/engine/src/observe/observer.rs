@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use trueidle_agents::processes::Listing;
 use trueidle_agents::{Adapter, Change, State};
-use trueidle_lifecycle::{AlertKind, Deadline, Event, Process, Session, SessionEvent, Time};
+use trueidle_lifecycle::{
+    AlertKind, Deadline, Event, Process, Reminders, Session, SessionEvent, Time,
+};
 use trueidle_system::{ProcessTable, SystemTable};
 use trueidle_view::{Alert, Finished, News};
 
@@ -22,6 +24,7 @@ use super::role::Role;
 use super::runaways::Runaways;
 use super::sessions::Sessions;
 use super::settings::WatchedSettings;
+use super::suspension::Suspensions;
 use super::{cron, nesting};
 use crate::machines::{Host, Merger, Survey};
 use crate::notify::CommandFailure;
@@ -38,6 +41,7 @@ pub struct Observer {
     home: Option<UnwatchedHome>,
     checkouts: Checkouts,
     ports: Ports,
+    suspensions: Suspensions,
     protection: Protection,
     runaways: Runaways,
 }
@@ -59,6 +63,7 @@ impl Observer {
             home: UnwatchedHome::of(places.home.as_deref(), table.system(), now),
             checkouts: Checkouts::default(),
             ports: Ports::default(),
+            suspensions: Suspensions::default(),
             protection: Protection::default(),
             runaways: Runaways::default(),
             sessions: Sessions::new(adapters, places, Box::new(table), now),
@@ -254,6 +259,7 @@ impl Observer {
             self.history.next_deadline(),
             self.protection.next_look.map(Deadline::due_at),
             self.settings.read_again_at,
+            self.suspensions.next_look,
             self.home.as_ref().map(UnwatchedHome::next_look),
         ];
         let of_the_adapters = self
@@ -348,6 +354,7 @@ impl Observer {
                 keep_failed_output(sessions, &key, now);
             }
         }
+        self.suspensions.look(sessions, now);
         nesting::find_nested_sessions(sessions, now);
         cron::set_next_firings(sessions, now);
         self.checkouts.update(sessions, now);
@@ -369,9 +376,12 @@ impl Observer {
     fn finish_round(&mut self, alerts: &mut Vec<Alert>, mut rests: Vec<Finished>, now: Time) {
         self.machines
             .merge(&self.sessions.state.lifecycle, alerts, &mut rests, now);
-        let reminds = self.settings.in_force.settings.notifications.waiting;
-        alerts
-            .retain(|alert| reminds || alert.kind != AlertKind::Waiting || alert.machine.is_none());
+        let notifications = &self.settings.in_force.settings.notifications;
+        alerts.retain(|alert| {
+            alert.kind != AlertKind::Waiting
+                || alert.machine.is_none()
+                || notifications.reminds_of(alert)
+        });
         self.history.review(
             rests,
             &mut self.sessions,
@@ -431,10 +441,11 @@ impl Observer {
         let settings = &self.settings.in_force.settings;
         // The machine that we serve chooses for itself whether it wants reminders.
         let is_serving = self.role == Some(Role::Serving);
-        self.sessions
-            .state
-            .lifecycle
-            .set_reminders(settings.notifications.waiting || is_serving);
+        self.sessions.state.lifecycle.set_reminders(Reminders {
+            when_blocked: settings.notifications.blocked || is_serving,
+            of_questions: settings.notifications.waiting,
+            of_replies: settings.notifications.waiting || is_serving,
+        });
         if self.role == Some(Role::AllMachines) {
             self.machines.follow(Host::all_of(&settings.machines), now);
         }

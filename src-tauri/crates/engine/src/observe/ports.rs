@@ -1,14 +1,15 @@
-//! Finds the ports on which a session's tasks listen, once its turn has ended. A server looks
-//! endless.
+//! Finds the ports on which a session's tasks listen once its turn has ended, and which tasks are
+//! quiet. Both can make a task look endless.
 
 use std::collections::BTreeMap;
 use std::thread::Builder;
 use std::time::Duration;
 
-use trueidle_agents::processes::{Listing, leader_of};
+use trueidle_agents::processes::{Listing, all_leaders, leader_of};
 use trueidle_lifecycle::{Event, Process, Session, TaskEvent, Time};
-use trueidle_system::{Entry, Listeners};
+use trueidle_system::{Entry, Listeners, cpu_time};
 
+use super::quiet::{QuietTasks, Sample};
 use super::sessions::Sessions;
 
 /// Seconds after the turn's end. One comes just before a reply is taken to wait for the person.
@@ -28,6 +29,7 @@ fn next_look(turn_ended_at: Time, looked_at: Time) -> Time {
 #[derive(Default)]
 pub(super) struct Ports {
     looked_at: Time,
+    quiet_tasks: QuietTasks,
 }
 
 impl Ports {
@@ -104,6 +106,40 @@ impl Ports {
                 Event::Task(TaskEvent::PortsFound {
                     task: task.facts.id.clone(),
                     ports: ports.clone(),
+                })
+            })
+        });
+        self.find_quiet_tasks(sessions, &relatives, now);
+    }
+
+    fn find_quiet_tasks(&mut self, sessions: &mut Sessions, relatives: &Relatives, now: Time) {
+        let mut verdicts = BTreeMap::new();
+        for session in sessions.state.lifecycle.sessions() {
+            if session.left_work_running_at().is_none() {
+                continue;
+            }
+            for task in session.tasks().filter(|task| !task.is_ignored()) {
+                let Some(leader) = leader_of(task) else {
+                    continue;
+                };
+                let sample = Sample {
+                    cpu: cpu_time(&relatives.under(leader)),
+                    started_at: task.started_at(),
+                    printed_at: sessions
+                        .output_of(session, task)
+                        .and_then(|file| file.written_at()),
+                };
+                verdicts.insert(leader, self.quiet_tasks.is_quiet(leader, &sample, now));
+            }
+        }
+        self.quiet_tasks
+            .keep_only(&Vec::from_iter(all_leaders(&sessions.state.lifecycle)));
+        sessions.review_tasks(now, |_, _, task| {
+            let is_quiet = *verdicts.get(&leader_of(task)?)?;
+            (is_quiet != task.is_quiet).then(|| {
+                Event::Task(TaskEvent::QuietChanged {
+                    task: task.facts.id.clone(),
+                    is_quiet,
                 })
             })
         });

@@ -13,6 +13,9 @@ use crate::{History, Host, now};
 impl Observer {
     pub fn snapshot(&self, now: Time) -> Snapshot {
         let Health { problems, unknowns } = self.health();
+        let has_an_unfollowed_agent = problems
+            .iter()
+            .any(|problem| matches!(problem, Problem::UnfollowedAgent(_)));
         let problems = self
             .settings
             .in_force
@@ -25,6 +28,7 @@ impl Observer {
         let mut snapshot = Snapshot {
             notifications_paused: self.settings.in_force.settings.notifications.paused,
             unrecognised: unknowns.0,
+            has_an_unfollowed_agent,
             problems: problems.collect(),
             ..trueidle_view::snapshot_where(&self.sessions.state.lifecycle, now, is_listed)
         };

@@ -1,11 +1,11 @@
 //! What each event does to a session.
 
 use crate::rules::{exit, person, rest, sources, tasks, timers, turns, wakes};
-use crate::state::calls::{Description, Opening};
+use crate::state::calls::{Caller, Description, Opening};
 use crate::state::stream::StreamReport;
 use crate::state::work::Phase;
 use crate::{
-    Activity, CallEvent, Event, Observation, Outcome, PersonEvent, Probe, Reach, Session,
+    Activity, CallEvent, Doing, Event, Observation, Outcome, PersonEvent, Probe, Reach, Session,
     SessionEvent, Source, TaskEvent, Time, TurnEvent, WakeEvent,
 };
 
@@ -55,6 +55,7 @@ fn apply_to_session(
     let significance = match event {
         SessionEvent::ActivityChanged(_)
         | SessionEvent::ActivityLost
+        | SessionEvent::SuspensionChanged(_)
         | SessionEvent::ExitBegan
         | SessionEvent::Exited
         | SessionEvent::Abandoned(_) => Significance::SignOfLife,
@@ -75,6 +76,9 @@ fn apply_to_session(
         SessionEvent::Titled(title) => session.title = Some(title),
         SessionEvent::CheckoutFound(checkout) => session.checkout = checkout,
         SessionEvent::Nested => session.is_nested = true,
+        SessionEvent::SuspensionChanged(is_suspended) => session.is_suspended = is_suspended,
+        SessionEvent::ClockSetBack => timers::restart(session, at),
+        SessionEvent::TooOld => session.is_too_old = true,
         SessionEvent::ActivityChanged(activity) => change_activity(session, activity, source, at),
         SessionEvent::ActivityLost => {
             if session.stream.report.is_none() {
@@ -128,6 +132,9 @@ fn apply_to_turn(session: &mut Session, event: TurnEvent, at: Time) -> Significa
         TurnEvent::Ended(outcome) => {
             turns::end(session, &outcome, at, outcome == Outcome::Completed)
         }
+        TurnEvent::Prolonged => turns::prolong(session, at),
+        TurnEvent::Released => session.turns.is_prolonged = false,
+        TurnEvent::WentSilent => turns::doubt(session),
     }
     Significance::SignOfLife
 }
@@ -145,31 +152,14 @@ fn apply_to_call(
                 Opening {
                     summary,
                     asks,
+                    is_a_guess: false,
                     at,
                     outlasts_its_turn: source == Source::Observer,
                 },
             );
         }
-        CallEvent::QuestionAsked { id, about } => {
-            let summary = about.subject.clone();
-            session.calls.open(
-                id.clone(),
-                Opening {
-                    summary,
-                    asks: true,
-                    at,
-                    outlasts_its_turn: true,
-                },
-            );
-            session.calls.describe(
-                id,
-                Description {
-                    doing: about,
-                    at,
-                    is_a_subagents: false,
-                },
-            );
-        }
+        CallEvent::QuestionAsked { id, about } => open_question(session, id, about, false, at),
+        CallEvent::QuestionGuessed { id, about } => open_question(session, id, about, true, at),
         CallEvent::Described { id, task, doing } => {
             if let Some(task) = &task {
                 session.roster.entry(task, at).doing = Some(doing.clone());
@@ -179,7 +169,7 @@ fn apply_to_call(
                 Description {
                     doing,
                     at,
-                    is_a_subagents: task.is_some(),
+                    caller: task.map_or(Caller::Model, Caller::Subagent),
                 },
             );
             return Significance::Detail;
@@ -187,6 +177,23 @@ fn apply_to_call(
         CallEvent::Closed { id } => session.calls.close(&id),
     }
     Significance::SignOfLife
+}
+
+fn open_question(session: &mut Session, id: String, about: Doing, is_a_guess: bool, at: Time) {
+    let opening = Opening {
+        summary: about.subject.clone(),
+        asks: true,
+        is_a_guess,
+        at,
+        outlasts_its_turn: true,
+    };
+    session.calls.open(id.clone(), opening);
+    let description = Description {
+        doing: about,
+        at,
+        caller: Caller::Unknown,
+    };
+    session.calls.describe(id, description);
 }
 
 fn apply_to_task(
@@ -203,6 +210,7 @@ fn apply_to_task(
         TaskEvent::LeftoverFound { facts, process } => roster.add_leftover(facts, process, at),
         TaskEvent::Printed { task, tail } => roster.entry(&task, at).last_output = Some(tail),
         TaskEvent::PortsFound { task, ports } => roster.entry(&task, at).ports = ports,
+        TaskEvent::QuietChanged { task, is_quiet } => roster.entry(&task, at).is_quiet = is_quiet,
         TaskEvent::RunawayChanged { task, reason } => roster.entry(&task, at).runaway = reason,
         TaskEvent::ProtectionChanged { task, reason } => {
             roster.entry(&task, at).protection = reason

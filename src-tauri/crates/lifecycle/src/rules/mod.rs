@@ -17,7 +17,7 @@ pub(crate) mod apply;
 mod exit;
 mod finish;
 mod person;
-mod rest;
+pub(crate) mod rest;
 pub(crate) mod restate;
 mod sources;
 mod tasks;

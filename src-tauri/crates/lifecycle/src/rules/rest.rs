@@ -44,7 +44,7 @@ fn ended_tasks(session: &Session) -> impl Iterator<Item = &Task> {
 }
 
 /// Whether a task has ended, and the model has not had a turn on it.
-fn wake_may_follow(session: &Session) -> bool {
+pub(crate) fn wake_may_follow(session: &Session) -> bool {
     let Some(last_turn) = &session.turns.last else {
         return true;
     };

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use crate::rules::finish::finish;
 use crate::rules::rest::{self, LONG_WAIT, Ruling};
-use crate::rules::waiting::{self, REPLY_STANDS};
-use crate::rules::{exit, turns, unnamed, wakes};
+use crate::rules::{exit, turns, unnamed, waiting, wakes};
 use crate::state::roster::Group;
 use crate::state::work::{Phase, Verdict};
 use crate::{
@@ -71,14 +70,23 @@ pub fn next_timer(session: &Session) -> Option<(Time, Timer)> {
         Phase::Exited(_) => return Some((session.quiet_since, Timer::JudgeExit)),
         Phase::Lost(_) | Phase::Exiting | Phase::Ended { .. } => return expiry,
     }
-    let reminder =
-        waiting::reminder_of_question_at(session).map(|due| (due, Timer::RemindOfQuestion));
+    let for_the_person = [
+        (
+            waiting::reminder_of_question_at(session),
+            Timer::RemindOfQuestion,
+        ),
+        (waiting::reply_stands_at(session), Timer::LetReplyStand),
+        (waiting::reminder_of_reply_at(session), Timer::RemindOfReply),
+    ];
+    let for_the_person = for_the_person
+        .into_iter()
+        .filter_map(|(due, timer)| Some((due?, timer)));
     let after_quiet = waits_for_quiet(session)
         .into_iter()
         .map(|(wait, timer)| (session.quiet_since + wait, timer));
     after_quiet
         .chain(expiry)
-        .chain(reminder)
+        .chain(for_the_person)
         .min_by_key(|(due, _)| *due)
 }
 
@@ -97,13 +105,14 @@ fn waits_for_quiet(session: &Session) -> Vec<(Duration, Timer)> {
     }
     let is_free_to_wake = is_free_to_wake(session);
     let until_wake_is_due = until_wake_is_due(session);
-    if is_free_to_wake && session.wakes.awaiting_turn() {
+    let would_have_woken = is_free_to_wake && !session.is_suspended;
+    if would_have_woken && session.wakes.awaiting_turn() {
         timers.push((LONG_WAIT, Timer::CancelWake));
     }
-    if is_free_to_wake && session.wakes.any_skipped() {
+    if would_have_woken && session.wakes.any_skipped() {
         timers.push((GIVE_UP_AFTER, Timer::DropSkippedWakes));
     }
-    if is_free_to_wake && wakes::doubtful(session).next().is_some() {
+    if would_have_woken && wakes::doubtful(session).next().is_some() {
         timers.push((until_wake_is_due + GIVE_UP_AFTER, Timer::DropDoubtfulWakes));
     }
     if rules_out_subagents(session) && session.roster.of(Group::LiveAgent).any(is_not_gone) {
@@ -123,12 +132,6 @@ fn waits_for_quiet(session: &Session) -> Vec<(Duration, Timer)> {
     if session.work.is_some() && !session.is_busy() {
         timers.push((rest::wait_before_rest(session), Timer::EndWork));
     }
-    if waiting::reply_timer_is_set(session) {
-        timers.push((REPLY_STANDS, Timer::LetReplyStand));
-    }
-    if waiting::owes_reminder_of_reply(session) {
-        timers.push((REPLY_STANDS, Timer::RemindOfReply));
-    }
     if session.identity.reach == Reach::Foreign {
         timers.push((LOSE_TRACK_AFTER, Timer::LoseTrack));
     }
@@ -138,7 +141,9 @@ fn waits_for_quiet(session: &Session) -> Vec<(Duration, Timer)> {
 /// A turn is open in the records, but the agent is evidently no longer in it.
 fn has_left_its_turn(session: &Session) -> bool {
     let has_replied = !session.is_mid_turn() && session.activity() == Some(Activity::Masked);
-    session.turns.open.is_some() && (session.reports_rest() || has_replied)
+    session.turns.open.is_some()
+        && !session.turns.is_prolonged
+        && (session.reports_rest() || has_replied)
 }
 
 /// Esc before any output leaves no record, so only the plugin or the agent's status could tell of
@@ -156,7 +161,9 @@ fn may_have_left_its_turn(session: &Session) -> bool {
 /// Nothing that we know of keeps the agent from starting a turn for a wake.
 fn is_free_to_wake(session: &Session) -> bool {
     let says_nothing = matches!(session.activity(), None | Some(Activity::Masked));
-    session.turns.open.is_none() && (session.reports_rest() || says_nothing)
+    session.turns.open.is_none()
+        && !session.turns.is_prolonged
+        && (session.reports_rest() || says_nothing)
 }
 
 /// How much of the quiet passes before the agent's own deadline for the last expected wake.

@@ -3,7 +3,7 @@
 use crate::state::roster::Group;
 use crate::state::stream::StreamReport;
 use crate::state::work::{Origin, Verdict};
-use crate::{AlertKind, Cause, Outcome, Session, Silence, Time};
+use crate::{AlertKind, Cause, Outcome, Session, Silence, Time, text};
 
 pub(super) fn begin(session: &mut Session, cause: &Cause, at: Time) {
     if session.turns.is_stale(at) {
@@ -13,8 +13,14 @@ pub(super) fn begin(session: &mut Session, cause: &Cause, at: Time) {
         put_last_reply_aside(session);
     }
     session.turns.begin(cause, at);
-    session.waiting.reply_stands = false;
-    session.waiting.stood_in_the_past = false;
+    if *cause == Cause::Typed || session.work.is_none() {
+        session.waiting.closing_question = None;
+    }
+    // A wake does not answer a question.
+    if session.waiting.closing_question.is_none() {
+        session.waiting.reply_stands = false;
+        session.waiting.stood_in_the_past = false;
+    }
     session.stream.withdraw_proof();
     if !session.stream.reports_turns {
         session.wakes.stop_awaiting();
@@ -95,8 +101,37 @@ pub(super) fn end(session: &mut Session, outcome: &Outcome, at: Time, confirmed:
         }
         is_routine = schedule.is_recurring() && session.turns.typed_until != Some(at);
     }
-    if !is_routine {
-        session.waiting.news_at = at;
+    if is_routine {
+        return;
+    }
+    session.waiting.news_at = at;
+    let has_a_question =
+        |reply: &&String| *outcome == Outcome::Completed && text::ends_in_a_question(reply);
+    if let Some(reply) = session.last_reply.as_ref().filter(has_a_question) {
+        session
+            .waiting
+            .closing_question
+            .get_or_insert_with(|| (at, text::for_alert(reply)));
+    }
+}
+
+pub(super) fn prolong(session: &mut Session, at: Time) {
+    if session.is_mid_turn() {
+        return;
+    }
+    session.turns.is_prolonged = true;
+    // A late start has taken the turn's end for a rest, and still owes its alert.
+    if session.work.is_none()
+        && let Some(last) = &session.turns.last
+    {
+        let verdict = Verdict::Alert(last.alert_kind());
+        let began_at = last.began_at.min(at);
+        session.begin_work(began_at).verdict = verdict;
+        session.last_rest = None;
+        let undone = session.finished_for.take();
+        session
+            .finished_earlier
+            .retain(|work| Some(work.cause_at) != undone);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The tool calls that have no result yet.
 
-use crate::{Doing, Time};
+use crate::{Doing, TaskId, Time, Verb};
 
 const MOST_OPEN_CALLS: usize = 128;
 
@@ -19,6 +19,7 @@ struct Call {
 pub(crate) struct Opening {
     pub summary: String,
     pub asks: bool,
+    pub is_a_guess: bool,
     pub at: Time,
     /// The call may be a subagent's, and we will be told of its end.
     pub outlasts_its_turn: bool,
@@ -28,7 +29,15 @@ pub(crate) struct Opening {
 pub(crate) struct Description {
     pub doing: Doing,
     pub at: Time,
-    pub is_a_subagents: bool,
+    pub caller: Caller,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Caller {
+    Model,
+    Subagent(TaskId),
+    /// Only a question tells of the call.
+    Unknown,
 }
 
 impl Calls {
@@ -95,15 +104,34 @@ impl Calls {
     /// The call that the person is most likely being asked about, and what it would do.
     pub fn in_question(&self) -> Option<(&Opening, Option<&Doing>)> {
         self.opened()
-            .find(|(opening, _)| opening.asks)
+            .filter(|(opening, _)| opening.asks)
+            .min_by_key(|(opening, _)| opening.is_a_guess)
             .or_else(|| self.opened().next())
     }
 
-    /// The oldest call that the model itself has made since then.
+    fn descriptions(&self) -> impl Iterator<Item = &Description> {
+        self.0.iter().filter_map(|call| call.description.as_ref())
+    }
+
+    /// The oldest call that the model itself may have made since then.
     pub fn doing_since(&self, since: Time) -> Option<&Doing> {
-        let mut descriptions = self.0.iter().filter_map(|call| call.description.as_ref());
-        descriptions
-            .find(|call| !call.is_a_subagents && call.at >= since)
+        self.descriptions()
+            .find(|call| !matches!(call.caller, Caller::Subagent(_)) && call.at >= since)
             .map(|call| &call.doing)
+    }
+
+    /// Whether the model has made a call since then that may need the person, and that is no way of
+    /// waiting for a subagent.
+    pub fn model_may_ask_since(&self, since: Time) -> bool {
+        self.descriptions().any(|call| {
+            call.caller == Caller::Model
+                && call.at >= since
+                && !matches!(call.doing.verb, Verb::Delegate | Verb::Use)
+        })
+    }
+
+    pub fn has_one_of(&self, subagent: &TaskId) -> bool {
+        self.descriptions()
+            .any(|call| matches!(&call.caller, Caller::Subagent(caller) if caller == subagent))
     }
 }

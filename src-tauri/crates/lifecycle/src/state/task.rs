@@ -47,6 +47,8 @@ pub struct Task {
     pub doing: Option<Doing>,
     pub last_firing: Option<Firing>,
     pub ports: Vec<u16>,
+    /// It has gone for minutes without using CPU or printing.
+    pub is_quiet: bool,
     /// The end of what it printed, if it has failed.
     pub last_output: Option<String>,
 }
@@ -160,6 +162,7 @@ impl Task {
             doing: None,
             last_firing: None,
             ports: Vec::new(),
+            is_quiet: false,
             last_output: None,
         }
     }

@@ -12,6 +12,8 @@ pub(crate) struct Turns {
     pub open: Option<Turn>,
     /// The last turn in which the model really ran.
     pub last: Option<EndedTurn>,
+    /// The agent has not yet let go of the last turn.
+    pub is_prolonged: bool,
     /// The latest turns in which the model really ran, oldest first.
     pub recent: VecDeque<TurnSpan>,
     /// The latest tasks whose news reached the model, and when.
@@ -98,6 +100,7 @@ impl Turns {
             replied_at: None,
             is_in_doubt: false,
         });
+        self.is_prolonged = false;
         turn.replied_at = None;
         turn.is_in_doubt = false;
         if *cause != Cause::Unknown {
@@ -124,6 +127,8 @@ impl Turns {
     /// Returns when the turn that this closed was last prompted.
     pub fn end(&mut self, outcome: &Outcome, at: Time, confirmed: bool) -> Option<Time> {
         self.ends_are_reported |= confirmed;
+        // An abort cuts a hook short too.
+        self.is_prolonged = false;
         let Some(turn) = self.open.take_if(|turn| turn.began_at <= at) else {
             if let Some(last) = self
                 .last

@@ -89,4 +89,17 @@ pub(crate) struct Waiting {
     pub reply_reminded: bool,
     /// The end of the last turn that was more than a cron's routine.
     pub news_at: Time,
+    /// The first reply since the last typed prompt that ended in a question, and when it was given.
+    pub closing_question: Option<(Time, String)>,
+}
+
+/// Which [`AlertKind::Waiting`] alerts are given.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reminders {
+    /// Of an open question, once none of the session's subagents is at work.
+    pub when_blocked: bool,
+    /// Of an open question, whatever else goes on.
+    pub of_questions: bool,
+    /// Of a reply behind work that looks endless.
+    pub of_replies: bool,
 }

@@ -27,6 +27,10 @@ pub fn for_alert(reply: &str) -> String {
     shorten(reply, ALERT_CHARACTERS)
 }
 
+pub fn ends_in_a_question(reply: &str) -> bool {
+    closing_question(reply).is_some()
+}
+
 /// The parts of a text that its short form keeps, in bytes. Either may be empty.
 pub struct Cut {
     pub start: Range<usize>,

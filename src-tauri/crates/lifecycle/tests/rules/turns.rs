@@ -292,3 +292,76 @@ fn work_that_ends_with_no_turn_after_it_is_told_as_unseen_unless_the_turn_had_fa
     );
     assert_eq!(end(error("Overloaded")).text.as_deref(), Some("Overloaded"));
 }
+
+#[test]
+fn a_turn_that_the_agent_prolongs_is_over_only_when_it_is_released() {
+    const PROLONGED: Event = Event::Turn(TurnEvent::Prolonged);
+    let mut scene = Scene::headless();
+    scene
+        .record(&[TYPED, error("Too many requests"), PROLONGED])
+        .stays_silent()
+        .reads("Working")
+        .record(&[reply("Done after the wait."), END, PROLONGED])
+        .stays_silent()
+        .record(&[Event::Turn(TurnEvent::Released)]);
+    let alert = scene.only_alert();
+    assert_eq!(
+        (alert.kind, alert.text.as_deref()),
+        (Done, Some("Done after the wait."))
+    );
+}
+
+#[test]
+fn a_suspended_agent_that_may_yet_wake_is_not_at_rest() {
+    let suspended = |is_suspended| Event::Session(SessionEvent::SuspensionChanged(is_suspended));
+    let mut scene = Scene::waiting_on(shell("a"));
+    scene
+        .observe(&[suspended(true), probed("a", Probe::Absent)])
+        .record(&[IDLE])
+        .stays_silent()
+        .reads("Unknown");
+    assert!(!scene.session().is_at_rest());
+    scene
+        .observe(&[suspended(false)])
+        .record(&[completed("a")])
+        .wake_turn("a")
+        .record(&[IDLE]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
+fn an_agent_that_is_too_old_is_never_done() {
+    Scene::interactive()
+        .observe(&[Event::Session(SessionEvent::TooOld)])
+        .reads("Idle")
+        .turn(&[])
+        .record(&[IDLE])
+        .stays_silent()
+        .reads("Unknown");
+}
+
+#[test]
+fn a_turn_that_has_gone_silent_is_unknown_until_it_is_heard_of() {
+    Scene::headless()
+        .record(&[TYPED])
+        .observe(&[Event::Turn(TurnEvent::WentSilent)])
+        .stays_silent()
+        .reads("Unknown")
+        .record(&[TYPED])
+        .reads("Working");
+}
+
+#[test]
+fn a_late_start_in_a_stop_hook_still_gives_the_turns_alert() {
+    let mut scene = Scene::headless();
+    scene.record(&[TYPED, reply("Built."), END]).observe(&[
+        Event::Session(SessionEvent::CaughtUp),
+        Event::Turn(TurnEvent::Prolonged),
+        Event::Session(SessionEvent::CaughtUp),
+    ]);
+    scene
+        .stays_silent()
+        .observe(&[Event::Turn(TurnEvent::Released)]);
+    assert_eq!(scene.only_alert().kind, Done);
+    assert_eq!(scene.finished.len(), 1);
+}

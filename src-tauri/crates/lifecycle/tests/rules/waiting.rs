@@ -1,9 +1,15 @@
+use trueidle_lifecycle::Reminders;
+
 use crate::scene::*;
 
 const MINUTE: u64 = 60_000;
 
 fn reminding(mut scene: Scene) -> Scene {
-    scene.life.set_reminders(true);
+    scene.life.set_reminders(Reminders {
+        when_blocked: true,
+        of_questions: true,
+        of_replies: true,
+    });
     scene
 }
 
@@ -226,5 +232,120 @@ fn a_session_with_a_task_that_is_not_waited_for_is_not_folded_away() {
     assert_eq!(
         (view.state, view.section),
         (SessionState::Idle, Section::Running)
+    );
+}
+
+fn by_default(mut scene: Scene) -> Scene {
+    scene.life.set_reminders(Reminders {
+        when_blocked: true,
+        ..Reminders::default()
+    });
+    scene
+}
+
+fn runs(caller: Option<&str>) -> Event {
+    Event::Call(CallEvent::Described {
+        id: caller.unwrap_or("own").into(),
+        task: caller.map(Into::into),
+        doing: Doing::new(Verb::Run, "terraform apply"),
+    })
+}
+
+#[test]
+fn by_default_a_blocked_session_says_so_once_and_a_reply_behind_a_monitor_does_not() {
+    let mut scene = by_default(Scene::waiting_on(monitor("a")));
+    scene
+        .stays_silent()
+        .record(&[BUSY, TYPED, runs(None), ASKING]);
+    assert_eq!(
+        scene.alerts(),
+        [(NeedsInput, 0), (AlertKind::Waiting, MINUTE)]
+    );
+    scene.stays_silent();
+}
+
+#[test]
+fn a_session_is_not_blocked_until_its_subagent_has_finished() {
+    let mut scene = by_default(Scene::waiting_on(subagent("a")));
+    scene
+        .record(&[BUSY, TYPED, runs(Some("a")), runs(None), ASKING])
+        .tells(NeedsInput, 0)
+        .record(&[completed("a")])
+        .tells(AlertKind::Waiting, 0);
+}
+
+#[test]
+fn a_subagent_that_asks_is_not_at_work_and_one_beside_it_is() {
+    for call in [vec![], vec![runs(Some("a"))]] {
+        let mut scene = by_default(Scene::waiting_on(subagent("a")));
+        scene
+            .record(&[started(subagent("b"))])
+            .record(&call)
+            .record(&[ASKING])
+            .tells(NeedsInput, 0)
+            .record(&[completed("b")])
+            .tells(AlertKind::Waiting, 0);
+    }
+}
+
+#[test]
+fn a_guess_is_worded_as_one() {
+    let mut scene = Scene::headless();
+    let guess = Event::Call(CallEvent::QuestionGuessed {
+        id: "1".into(),
+        about: Doing::new(Verb::Run, "rm -r build"),
+    });
+    scene
+        .record(&[TYPED])
+        .observe(&[guess])
+        .reads("May be waiting for you");
+    assert_eq!(
+        scene.only_alert().text.as_deref(),
+        Some("May need approval to run rm.")
+    );
+}
+
+fn is_quiet(task: &str) -> Event {
+    Event::Task(TaskEvent::QuietChanged {
+        task: task.into(),
+        is_quiet: true,
+    })
+}
+
+#[test]
+fn a_quiet_task_looks_endless_only_beside_a_server_or_after_a_question() {
+    let mut alone = reminding(Scene::waiting_on(shell("b")));
+    alone.observe(&[is_quiet("b")]).stays_silent();
+    alone.record(&[BUSY, TYPED, reply("Shall I push it?"), END, BACKGROUND]);
+    assert_eq!(kinds(&mut alone), [AlertKind::Waiting]);
+
+    let mut beside = behind_a_server();
+    beside.record(&[started(shell("b"))]).stays_silent();
+    assert_eq!(
+        kinds(beside.observe(&[is_quiet("b")])),
+        [AlertKind::Waiting]
+    );
+}
+
+#[test]
+fn after_a_question_wakes_do_not_put_the_reminder_off() {
+    let mut scene = reminding(Scene::waiting_on(monitor("a")));
+    let asked_at = scene
+        .record(&[BUSY, TYPED, reply("Shall I push it?"), END])
+        .now;
+    for _ in 0..5 {
+        scene.record(&[BACKGROUND]).wait(50_000).wake_turn("a");
+    }
+    let view = scene.record(&[BACKGROUND]).wait(1).view();
+    assert_eq!(
+        (view.section, view.waiting_since),
+        (Section::NeedsYou, Some(asked_at))
+    );
+    let [(reminder, at)] = &scene.told[..] else {
+        panic!("{:?}", scene.told)
+    };
+    assert_eq!(
+        (reminder.text.as_deref(), *at),
+        (Some("Shall I push it?"), asked_at + ms(2 * MINUTE))
     );
 }

@@ -11,6 +11,7 @@ use rustix::fs::{AtFlags, Dir, Mode, readlinkat, statat};
 pub(super) struct Stat {
     pub name: String,
     pub has_exited: bool,
+    pub is_suspended: bool,
     pub parent: u32,
     pub session: u32,
     pub is_in_the_foreground: bool,
@@ -54,6 +55,7 @@ impl Stat {
             name: String::from_utf8_lossy(line.get(open + 1..close)?).into_owned(),
             // A process whose first thread has ended reads as a zombie while the others run on.
             has_exited: matches!(fields[3], "Z" | "X") && number::<i64>(fields[20])? <= 1,
+            is_suspended: fields[3] == "T",
             parent: number::<i32>(fields[4])?.cast_unsigned(),
             session: number::<i32>(fields[6])?.cast_unsigned(),
             is_in_the_foreground: fields[5] == fields[8],

@@ -79,6 +79,26 @@ impl ProcessTable for SystemTable {
         })
     }
 
+    fn is_suspended(&self, process: Process) -> bool {
+        Stat::of(process.pid)
+            .is_ok_and(|stat| stat.start_ticks == process.start && stat.is_suspended)
+    }
+
+    fn has_a_connection(&self, process: Process) -> Option<bool> {
+        Some(super::usage::has_a_connection(process))
+    }
+
+    fn last_input(&self, process: Process) -> Option<SystemTime> {
+        let input = fs::read_link(format!("/proc/{}/fd/0", process.pid)).ok()?;
+        let is_a_terminal = input.starts_with("/dev/pts");
+        input
+            .metadata()
+            .ok()
+            .filter(|_| is_a_terminal)?
+            .accessed()
+            .ok()
+    }
+
     fn domain(&self) -> Option<String> {
         let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
         let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();

@@ -36,6 +36,15 @@ pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
     usage
 }
 
+/// The CPU time of [`usage`], which is far cheaper by itself.
+pub fn cpu_time(processes: &[Process]) -> Duration {
+    let stats = processes
+        .iter()
+        .filter_map(|process| Stat::of(process.pid).ok());
+    let ticks: u64 = stats.map(|stat| stat.cpu_ticks).sum();
+    Duration::from_millis(ticks * 1000 / procfs::ticks_per_second())
+}
+
 /// Who listens on which TCP port. The system is asked at most once.
 #[derive(Default)]
 pub struct Listeners {
@@ -48,7 +57,7 @@ impl Listeners {
         sockets
             .filter_map(|inode| {
                 self.ports_by_inode
-                    .get_or_insert_with(listening)
+                    .get_or_insert_with(|| local_ports_of(TcpState::Listen))
                     .get(&inode)
                     .copied()
             })
@@ -56,12 +65,20 @@ impl Listeners {
     }
 }
 
-fn listening() -> BTreeMap<u64, u16> {
+pub(super) fn has_a_connection(process: Process) -> bool {
+    let connected = local_ports_of(TcpState::Established);
+    sockets_of(&process)
+        .into_iter()
+        .any(|inode| connected.contains_key(&inode))
+}
+
+/// The port of each TCP socket in that state, by its inode.
+fn local_ports_of(state: TcpState) -> BTreeMap<u64, u16> {
     let all = [procfs::net::tcp(), procfs::net::tcp6()]
         .into_iter()
         .flatten()
         .flatten();
-    all.filter(|socket| socket.state == TcpState::Listen)
+    all.filter(|socket| socket.state == state)
         .map(|socket| (socket.inode, socket.local_address.port()))
         .collect()
 }

@@ -24,6 +24,9 @@ impl SessionView {
             return format!("Disconnected since {time}");
         }
         match (self.state, self.last_rest.as_ref().map(|rest| rest.kind)) {
+            (SessionState::NeedsInput, _) if self.has_a_guessed_question() => {
+                "May be waiting for you"
+            }
             (SessionState::NeedsInput, _) => "Needs you",
             (SessionState::Working, _) => "Working",
             (SessionState::Background, _) if self.waited_for() == 0 => "Waiting",
@@ -55,6 +58,12 @@ impl SessionView {
         self.last_rest
             .as_ref()
             .filter(|_| matches!(self.state, SessionState::Idle | SessionState::Ended))
+    }
+
+    fn has_a_guessed_question(&self) -> bool {
+        self.question
+            .as_ref()
+            .is_some_and(|question| question.guessed)
     }
 
     pub fn has_a_waiting_reply(&self) -> bool {
@@ -96,6 +105,7 @@ impl SessionView {
         match (turn, waiting.or(self.rest().map(|rest| rest.at))) {
             _ if self.disconnected_since.is_some() => self.state_label(),
             (Some(began), _) => self.state_with_clock(now.since(began)),
+            (_, Some(at)) if self.has_a_guessed_question() => self.state_with_clock(now.since(at)),
             (_, Some(at)) if self.question.is_some() => with_age("Asked", now.since(at)),
             (_, Some(at)) => with_age(&self.standing(), now.since(at)),
             (None, None) => self.standing(),
@@ -203,7 +213,17 @@ impl SessionView {
         } else {
             format!("This ends the agent{tasks}.")
         };
-        format!("{ends} The conversation is kept, and you can resume it.")
+        let sentences = [
+            Some(ends.as_str()),
+            self.reset_ends_a_connection(),
+            Some("The conversation is kept, and you can resume it."),
+        ];
+        Vec::from_iter(sentences.into_iter().flatten()).join(" ")
+    }
+
+    pub fn reset_ends_a_connection(&self) -> Option<&'static str> {
+        self.run_by_a_program
+            .then_some("The editor or program that runs it will lose its connection.")
     }
 
     /// What the person is told after [`Action::InstallPlugin`].

@@ -166,7 +166,9 @@ impl Snapshot {
     /// What stands in for a list with no sessions.
     pub fn no_sessions(&self) -> &'static str {
         let is_all_known = self.machines_that_are(MachineState::Connected) == self.machines.len();
-        if is_all_known {
+        if self.has_an_unfollowed_agent {
+            "An agent is running that cannot be followed"
+        } else if is_all_known {
             NO_AGENT
         } else {
             "No agent is running on this machine"

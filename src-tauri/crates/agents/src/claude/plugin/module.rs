@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::hooks::{self, HOOKS, MANIFEST};
 use crate::claude::layout;
 use crate::plugin::{Hook, PluginPaths, PluginSpec, Reports};
+use crate::version::is_older;
 
 pub const FILE: &str = "hooks/module.js";
 /// The reason that the module gives for dropping a wake, which the agent writes in the transcript.
@@ -37,7 +38,8 @@ pub const PLUGIN: PluginSpec = PluginSpec {
 
 const SOURCE: &str = include_str!("module.js");
 const PROGRAM_IS: &str = "const PROGRAM = ";
-const FIRST_VERSION: [u32; 3] = [2, 1, 287];
+/// An older Claude Code refuses the module, or has no way for it to start the helper.
+const FIRST_VERSION: &str = "2.1.336";
 
 /// An open session may read the files at any moment, so they are in the order in which to write
 /// them.
@@ -79,12 +81,8 @@ pub fn paths_in(source: &str) -> Option<PluginPaths> {
 
 /// Each of these gives the reason as a sentence, if the module cannot load.
 pub fn barred_by_version(version: &str) -> Option<String> {
-    let numbers: Vec<u32> = version
-        .split(['.', '-'])
-        .map_while(|number| number.parse().ok())
-        .collect();
-    (numbers.len() >= 3 && numbers[..] < FIRST_VERSION[..])
-        .then(|| "The plugin can stop it only in Claude Code 2.1.287 or later.".into())
+    is_older(version, FIRST_VERSION)
+        .then(|| format!("The plugin can stop it only in Claude Code {FIRST_VERSION} or later."))
 }
 
 pub fn barred_by_arguments(arguments: &[String]) -> Option<String> {
@@ -153,8 +151,8 @@ mod tests {
     fn only_what_is_known_to_bar_the_module_does() {
         let versions = [
             "2.1.252",
-            "1.9.999",
-            "2.1.287",
+            "2.1.335",
+            "2.1.336",
             "2.1.1000",
             "2.2.0-beta",
             "next",

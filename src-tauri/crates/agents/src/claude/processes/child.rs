@@ -7,6 +7,7 @@ use trueidle_lifecycle::{Process, SessionId, Time};
 use trueidle_system::{Details, Entry, ProcessTable};
 
 use crate::claude::layout::{conversation_of_output, task_of_output};
+use crate::json::kept_command;
 use crate::processes::{Processes, value_of};
 
 pub const AGENT_PID_TAG: &str = "CLAUDE_PID";
@@ -54,7 +55,7 @@ impl Child {
     }
 
     pub fn wrapped_command(&self) -> Option<String> {
-        wrapped_command(&self.arguments)
+        wrapped_command(&self.arguments).map(|command| kept_command(&command))
     }
 
     /// Whether the process runs a tool's command, in the foreground or the background.

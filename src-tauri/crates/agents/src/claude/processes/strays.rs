@@ -1,14 +1,17 @@
 //! What only Claude Code can add to the host's search for strays.
 
 use trueidle_lifecycle::{Process, Session};
+use trueidle_system::files::entries;
 use trueidle_system::{Entry, ProcessTable};
 
+use crate::claude::layout;
 use crate::claude::processes::child::{AGENT_PID_TAG, SESSION_TAG, inspect};
 use crate::claude::processes::parentless::Shells;
 use crate::claude::sessions::agent_process::AgentProcess;
 use crate::claude::sessions::follower::ClaudeSession;
-use crate::host::{Followed, Follower};
-use crate::processes::{Processes, TaggedProcess, Tags};
+use crate::claude::sessions::head::opening_of;
+use crate::host::{EndedSession, Followed, Follower};
+use crate::processes::{Processes, TaggedProcess, Tags, start_in_whole_seconds};
 
 /// The strays that name this agent's pid. A pid can be reused, so a stray must have started in the
 /// agent's time.
@@ -29,6 +32,31 @@ pub fn of<'a>(
     own.map(|stray| &stray.entry)
         .filter(|entry| lifetime.contains(&entry.id.start))
         .collect()
+}
+
+/// The conversation of a stray whose agent has quit, and taken its entry out of the registry.
+pub fn ended_session_of(
+    stray: &TaggedProcess,
+    followed: &Followed<ClaudeSession>,
+    table: &dyn ProcessTable,
+) -> Option<EndedSession> {
+    let agent = table.find(stray.tag(AGENT_PID_TAG)?.parse().ok()?).ok()?;
+    if agent.is_some_and(|agent| agent.id.start <= stray.entry.id.start) {
+        return None;
+    }
+    let name = layout::transcript_name(&stray.conversation.as_deref()?.into())?;
+    let mut projects = followed
+        .roots
+        .iter()
+        .flat_map(|root| entries(&layout::projects_folder(root)));
+    // A run may have been told to save no transcript.
+    let opening = projects.find_map(|project| opening_of(&project.join(&name)));
+    let (cwd, started_at) = opening.unzip();
+    Some(EndedSession {
+        cwd,
+        started_at: started_at.unwrap_or(start_in_whole_seconds(stray.entry.started_at)),
+        ..EndedSession::default()
+    })
 }
 
 /// A task's output file is in a folder that is named after its conversation.

@@ -16,7 +16,7 @@ use crate::claude::sessions::follower::ClaudeSession;
 use crate::claude::sessions::{hand_over, output};
 use crate::claude::spec::SPEC;
 use crate::context::AdapterContext;
-use crate::host::{Driver, Followed, Proposal};
+use crate::host::{Driver, EndedSession, Followed, Proposal};
 use crate::output::Output;
 use crate::plan::{Refusal, Target};
 use crate::problem::Problem;
@@ -103,6 +103,9 @@ impl Driver for Claude {
             };
             let mut sink = context.sink(key);
             session.list_unrecorded(processes, &mut sink);
+            if let Some(agent) = session.agent.local() {
+                session.stop_hook.look(agent, processes, &mut sink);
+            }
             if session.search_for_teammates(Some(processes), &mut sink) {
                 followed.match_again(key);
             }
@@ -148,8 +151,13 @@ impl Driver for Claude {
         )
     }
 
-    fn may_have_ended_sessions(&self, _followed: &Sessions) -> bool {
-        !self.discovery.killed.is_empty()
+    fn read_ended_session(
+        &self,
+        stray: &TaggedProcess,
+        followed: &Sessions,
+        table: &dyn ProcessTable,
+    ) -> Option<EndedSession> {
+        strays::ended_session_of(stray, followed, table)
     }
 
     fn strays_found(

@@ -23,6 +23,7 @@ use crate::claude::sessions::other_writers::doubt::Doubt;
 use crate::claude::sessions::predecessors::predecessors;
 use crate::claude::sessions::prescan::Prescan;
 use crate::claude::sessions::recap;
+use crate::claude::sessions::stop_hook::StopHook;
 use crate::claude::sessions::subagents::Subagents;
 use crate::claude::sessions::teammates::Team;
 use crate::claude::{AGENT, formats, layout};
@@ -37,6 +38,7 @@ pub struct ClaudeSession {
     pub agent: AgentProcess,
     pub conversations: Conversations,
     pub team: Team,
+    pub stop_hook: StopHook,
     pub missing_files: MissingFiles,
     /// The reducer has been told why the plugin is not running here.
     pub has_no_plugin_reason: bool,
@@ -57,6 +59,7 @@ impl ClaudeSession {
             agent,
             conversations,
             team: Team::default(),
+            stop_hook: StopHook::default(),
             missing_files: MissingFiles::default(),
             has_no_plugin_reason: false,
             subagents: Subagents::default(),
@@ -118,6 +121,8 @@ impl ClaudeSession {
         }
         if self.agent.local().is_none() {
             self.search_for_teammates(None, sink);
+        } else {
+            self.stop_hook.review(sink);
         }
         // A stream tells of every command.
         if has_stream {
@@ -394,6 +399,7 @@ impl Follower for ClaudeSession {
         let deadlines = [
             self.unrecorded_search.map(Deadline::due_at),
             self.team.next_deadline(),
+            self.stop_hook.next_look,
             self.missing_files.next_deadline(),
         ];
         deadlines.into_iter().flatten().min()
@@ -416,11 +422,14 @@ impl Follower for ClaudeSession {
     }
 
     fn wants_probe(&self, now: Time, is_past: bool) -> bool {
-        self.is_unrecorded_search_due(now, is_past) || self.team.is_search_due(now)
+        self.is_unrecorded_search_due(now, is_past)
+            || self.team.is_search_due(now)
+            || self.stop_hook.is_look_due(now)
     }
 
     fn probe_failed(&mut self, sink: &mut Sink) {
         self.team.put_off_search(sink.now);
+        self.stop_hook.put_off(sink.now);
     }
 
     fn commands(&self, processes: &Processes) -> Vec<Process> {

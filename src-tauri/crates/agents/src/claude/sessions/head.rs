@@ -27,3 +27,10 @@ pub fn began_at(transcript: &Path) -> Option<Time> {
         .split(|byte| *byte == b'\n')
         .find_map(|row| clues(row).time)
 }
+
+/// A conversation's folder, and when it began.
+pub fn opening_of(transcript: &Path) -> Option<(String, Time)> {
+    let head = head_of(transcript).ok()?;
+    let mut rows = head.split(|byte| *byte == b'\n').map(clues);
+    rows.find_map(|clues| clues.cwd.zip(clues.time))
+}

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use memchr::memmem;
 use trueidle_lifecycle::{Ending, Event, Process, Session, TaskEvent, TaskId, TaskKind, Time};
+use trueidle_system::Entry;
 use trueidle_system::files::entries;
 
 use super::transcript::Transcript;
@@ -242,15 +243,17 @@ fn process_named(task: &TaskId, spawned_at: Time, processes: &Processes) -> Opti
             .windows(2)
             .any(|pair| pair[0] == "--agent-id" && pair[1] == task.as_str())
     };
-    let recent = processes
+    let (recent, others): (Vec<_>, Vec<_>) = processes
         .entries
         .iter()
-        .filter(|entry| span.contains(&entry.started_at.into()));
+        .partition(|entry| span.contains(&entry.started_at.into()));
     // A launcher, if there is one, is older than the agent that it starts.
-    recent
-        .map(|entry| entry.id)
-        .filter(names_it)
-        .max_by_key(|process| (process.start, process.pid))
+    let youngest = |entries: Vec<&Entry>| {
+        let named = entries.into_iter().map(|entry| entry.id).filter(names_it);
+        named.max_by_key(|process| (process.start, process.pid))
+    };
+    // A step of the clock moves a process's start.
+    youngest(recent).or_else(|| youngest(others))
 }
 
 /// A teammate may work in another folder than its lead.

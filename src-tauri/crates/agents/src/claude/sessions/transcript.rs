@@ -16,6 +16,7 @@ use crate::claude::sessions::other_writers::restored::Restored;
 use crate::claude::sessions::other_writers::sharing::Sharing;
 use crate::claude::sessions::other_writers::traces::Writer;
 use crate::claude::sessions::prescan::READ_IN_FULL;
+use crate::clock_steps::ClockSteps;
 use crate::reader::Reader;
 use crate::sink::Sink;
 
@@ -29,9 +30,16 @@ pub struct Transcript {
     /// Which of its follower's conversations it is the main transcript of.
     pub conversation: Option<usize>,
     pub sharing: Sharing,
-    restored: Restored,
+    memory: FilterMemory,
     bytes_read: u64,
     bytes_to_skim: u64,
+}
+
+/// What the filter has learnt from the rows so far.
+#[derive(Default)]
+struct FilterMemory {
+    restored: Restored,
+    clock_steps: ClockSteps,
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +82,7 @@ impl Transcript {
             decoder,
             conversation,
             sharing,
-            restored,
+            memory,
             bytes_read,
             bytes_to_skim,
         } = self;
@@ -96,8 +104,10 @@ impl Transcript {
                 *decoder = start.decoder;
                 *bytes_read = start.length;
                 *bytes_to_skim = bytes_to_skim.saturating_sub(start.length).max(1);
-                restored.note_row(&start.hints.start_of_a_turn, filter.writer.since);
-                filter.pass(start.observations, restored, sink);
+                memory
+                    .restored
+                    .note_row(&start.hints.start_of_a_turn, filter.writer.since);
+                filter.pass(start.observations, memory, sink);
             }
         }
         let is_at_end = reader.read(path, sink, |line, sink| {
@@ -105,7 +115,7 @@ impl Transcript {
             *bytes_read += line.len() as u64 + 1;
             *bytes_to_skim = bytes_to_skim.saturating_sub(line.len() as u64 + 1);
             if was_skimming && *bytes_to_skim == 0 {
-                filter.pass(decoder.finish_skimming(), restored, sink);
+                filter.pass(decoder.finish_skimming(), memory, sink);
             }
             if conversation.is_some() && !sharing.is_ours(line, path, filter.writer, sink) {
                 return true;
@@ -128,17 +138,19 @@ impl Transcript {
                 // The others are of earlier rows, which had been set aside.
                 observations.retain(|observation| observation.at != decoder.last_time());
             }
-            filter.pass(observations, restored, sink);
-            restored.note_row(line, filter.writer.since);
+            filter.pass(observations, memory, sink);
+            memory.restored.note_row(line, filter.writer.since);
             if *bytes_to_skim == 0 {
-                restored.review(path, filter.writer.since, sink);
+                memory.restored.review(path, filter.writer.since, sink);
             }
             true
         });
         if is_at_end {
             *bytes_to_skim = 0;
-            filter.pass(decoder.finish_skimming(), restored, sink);
-            restored.review_at_end(path, filter.writer.since, sink);
+            filter.pass(decoder.finish_skimming(), memory, sink);
+            memory
+                .restored
+                .review_at_end(path, filter.writer.since, sink);
         }
     }
 }
@@ -169,7 +181,7 @@ impl Filter<'_> {
             }
     }
 
-    fn pass(self, observations: Vec<Observation>, restored: &mut Restored, sink: &mut Sink) {
+    fn pass(self, observations: Vec<Observation>, memory: &mut FilterMemory, sink: &mut Sink) {
         for Observation { at, event, .. } in observations {
             let event = match event {
                 // A resumed process reports an orphan as stopped, whether or not it still runs.
@@ -189,8 +201,9 @@ impl Filter<'_> {
             };
             let Some(event) = event else { continue };
             if at < self.writer.since && !self.is_earlier {
-                restored.note(&event, at);
+                memory.restored.note(&event, at);
             }
+            memory.clock_steps.look_at(&event, at, sink);
             sink.record(event, at);
         }
     }

@@ -108,11 +108,14 @@ impl<To: Link> Client<To> {
     }
 
     pub fn end_terminal(&mut self, thread: &SessionId, terminal: &str) -> Result<(), String> {
-        self.call(
+        let answer = self.call(
             "thread/backgroundTerminals/terminate",
             json!({"threadId": thread, "processId": terminal}),
-        )
-        .map(drop)
+        )?;
+        if answer["terminated"] == false {
+            return Err("it did not end the terminal".into());
+        }
+        Ok(())
     }
 
     pub fn end_terminals(&mut self, thread: &SessionId) -> Result<(), String> {

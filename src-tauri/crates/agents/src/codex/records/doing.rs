@@ -1,5 +1,6 @@
 //! What a call does. In code mode every call is a script named `exec`, which calls the real tools.
 
+use serde::de::DeserializeOwned;
 use trueidle_lifecycle::{Doing, Verb};
 
 const PATCH_HEADINGS: [&str; 3] = ["*** Update File: ", "*** Add File: ", "*** Delete File: "];
@@ -33,11 +34,15 @@ pub fn doing_of(tool: &str, input: &str) -> Doing {
 }
 
 fn text_named(key: &str, source: &str) -> Option<String> {
-    texts_named(key, source).next()
+    values_named(key, source).next()
 }
 
-/// The values of a key, quoted or bare, that are strings as JSON writes them.
-fn texts_named(key: &str, source: &str) -> impl Iterator<Item = String> {
+pub fn number_named(key: &str, source: &str) -> Option<u64> {
+    values_named(key, source).next()
+}
+
+/// The values of a key, quoted or bare, that are written as in JSON.
+fn values_named<T: DeserializeOwned>(key: &str, source: &str) -> impl Iterator<Item = T> {
     source.match_indices(key).filter_map(move |(start, _)| {
         let value = source[start + key.len()..]
             .trim_start_matches('"')
@@ -57,7 +62,7 @@ pub fn commands_in(tool: &str, input: &str) -> Option<Vec<String>> {
     } else {
         usize::from(tool == "exec_command")
     };
-    let commands: Vec<_> = texts_named("cmd", input).filter(|_| starts > 0).collect();
+    let commands: Vec<String> = values_named("cmd", input).filter(|_| starts > 0).collect();
     (commands.len() >= starts).then_some(commands)
 }
 

@@ -1,6 +1,7 @@
 //! Decodes a rollout's `rows` into the events of one `thread` and its `terminals`, and the
 //! `stream` of `codex exec --json`.
 
+pub mod approvals;
 pub mod calls;
 mod doing;
 pub mod history;

@@ -7,19 +7,19 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{Doing, Ending, Outcome, SessionId, Time};
 
+use super::approvals::{Reviewer, Terms};
 use super::doing::{commands_in, doing_of, unwrap};
 use crate::BadLine;
 use crate::json::{self, Text, epoch_time, kept, part};
 use crate::output::KEPT_OUTPUT_BYTES;
 
 /// How the kinds begin of the records that say nothing about a thread's work.
-const IRRELEVANT: [&str; 14] = [
+const IRRELEVANT: [&str; 13] = [
     "message",
     "agent_",
     "user_message",
     "reasoning",
     "token_",
-    "turn_context",
     "thread_",
     "additional_tools",
     "inter_agent_",
@@ -45,6 +45,8 @@ pub struct Meta {
     pub headless: bool,
     /// Codex started it, not the person.
     pub is_subagent: bool,
+    /// The person asks something here beside another thread's turn.
+    pub is_a_side_chat: bool,
     pub name: Option<String>,
     /// The records before this are a copy of its parent's.
     pub first_own_record: u64,
@@ -64,6 +66,8 @@ pub enum Record {
         id: String,
         by_itself: bool,
     },
+    ReviewerSet(Reviewer),
+    PlanProposed(Option<String>),
     TurnEnded {
         outcome: Outcome,
         reply: Option<String>,
@@ -75,6 +79,7 @@ pub enum Record {
         commands: Option<Vec<String>>,
         question: Option<String>,
         doing: Doing,
+        terms: Option<Terms>,
     },
     Answered {
         id: String,
@@ -102,6 +107,8 @@ pub struct EndedCommand {
     pub command: Option<String>,
     pub started_at: Time,
     pub how: Ending,
+    /// SIGTERM ended it.
+    pub was_terminated: bool,
     /// The end of it, if the command failed.
     pub output: Option<String>,
 }
@@ -126,6 +133,9 @@ struct Payload<'a> {
     cwd: Option<String>,
     cli_version: Option<String>,
     source: Value,
+    thread_source: Value,
+    approval_policy: Value,
+    approvals_reviewer: Value,
     agent_path: Option<String>,
     subagent_history_start_ordinal: Option<u64>,
     turn_id: Option<String>,
@@ -171,6 +181,7 @@ struct Item<'a> {
     process_id: Option<String>,
     #[serde(borrow)]
     command: Vec<Text<'a>>,
+    text: Option<Text<'a>>,
     exit_code: Option<i64>,
     aggregated_output: Option<&'a RawValue>,
     kind: Option<String>,
@@ -258,6 +269,7 @@ impl Payload<'_> {
                 version: self.cli_version,
                 headless: self.source == "exec",
                 is_subagent: self.source.get("subagent").is_some(),
+                is_a_side_chat: self.thread_source == "tui_side_chat",
                 name: last_part(self.agent_path),
                 first_own_record: self.subagent_history_start_ordinal.unwrap_or(0),
             }),
@@ -265,6 +277,10 @@ impl Payload<'_> {
                 id: self.turn_id.unwrap_or_default(),
                 by_itself: self.turn_attribution["turn_trigger"] == "goal",
             },
+            "turn_context" => Record::ReviewerSet(Reviewer::of(
+                &self.approval_policy,
+                &self.approvals_reviewer,
+            )),
             "task_complete" => Record::TurnEnded {
                 outcome: if self.error.is_null() {
                     Outcome::Completed
@@ -310,6 +326,7 @@ impl Payload<'_> {
         let question = (tool == "request_user_input").then(|| question.to_owned());
         let commands = commands_in(&tool, &text);
         let doing = doing_of(&tool, &text);
+        let terms = Terms::of(&tool, &text);
         let tool = unwrap(&tool, &text).0.to_owned();
         Some(Record::Called {
             id: self.call_id?,
@@ -318,6 +335,7 @@ impl Payload<'_> {
             question,
             tool,
             doing,
+            terms,
         })
     }
 
@@ -347,11 +365,13 @@ impl Payload<'_> {
                 command: item.command.last().map(Text::kept),
                 started_at: self.started_at_ms.map_or(at, epoch_time),
                 how: ending(item.exit_code),
+                was_terminated: item.exit_code == Some(TERMINATED),
                 output: item
                     .aggregated_output
                     .filter(|_| ending(item.exit_code) == Ending::Failed)
                     .and_then(end_of),
             }),
+            ("Plan", _) => Record::PlanProposed(item.text.map(|text| text.as_reply())),
             ("SubAgentActivity", Some("started")) => Record::SubagentStarted {
                 thread: item.agent_thread_id?,
                 name: last_part(item.agent_path),
@@ -364,11 +384,14 @@ impl Payload<'_> {
     }
 }
 
+/// The exit code of a command that SIGTERM has ended.
+const TERMINATED: i64 = 143;
+
 /// Codex mostly reports -1 for a command that it killed itself, and `/stop` sends SIGTERM.
 pub fn ending(exit_code: Option<i64>) -> Ending {
     match exit_code {
         Some(0) => Ending::Completed,
-        Some(-1 | 143) | None => Ending::Stopped,
+        Some(-1 | TERMINATED) | None => Ending::Stopped,
         Some(_) => Ending::Failed,
     }
 }

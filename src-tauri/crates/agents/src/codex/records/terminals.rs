@@ -60,6 +60,12 @@ impl Terminals {
             || self.ended.iter().any(|ended| ended.call == call)
     }
 
+    pub fn was_terminated(&self, call: &str) -> bool {
+        self.ended
+            .iter()
+            .any(|ended| ended.call == call && ended.was_terminated)
+    }
+
     /// Notes that a command has become a row.
     pub fn place(&mut self, command: &Command) {
         let has_our_own_id = command
@@ -237,6 +243,7 @@ mod tests {
             command: None,
             started_at: Time::default(),
             how,
+            was_terminated: false,
             output: None,
         };
         let facts = TaskFacts::new(command.call.as_str(), TaskKind::Shell);

@@ -4,15 +4,18 @@
 use std::collections::VecDeque;
 
 use trueidle_lifecycle::{
-    CallEvent, Cause, Ending, Event, Observation, Outcome, Probe, Source, TaskEvent, TaskFacts,
-    TaskId, TaskKind, Time, TurnEvent,
+    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, Probe, Source, TaskEvent,
+    TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb,
 };
 
+use super::approvals::Approvals;
 use super::calls::Call;
 use super::rows::{self, EndedCommand, Meta, Record, Row};
 use super::terminals::{Command, Terminals, remember};
 use crate::host::matching::Claim;
-use crate::{BadLine, Unknowns};
+use crate::{BadLine, PLAN_QUESTION, Unknowns};
+
+const PLAN: &str = "plan";
 
 #[derive(Debug, Default)]
 pub struct Thread {
@@ -25,6 +28,9 @@ pub struct Thread {
     /// When a call or a turn last ended. A command that began later is still being waited for.
     released_at: Time,
     pub terminals: Terminals,
+    pub approvals: Approvals,
+    /// The latest turn has handed in a plan.
+    has_a_plan: bool,
     unknowns: Unknowns,
 }
 
@@ -80,6 +86,11 @@ impl Thread {
             record,
         }: Row,
     ) -> Vec<Observation> {
+        // What follows a record of this load is of this load too, even if the clock has been set
+        // back since.
+        if at >= self.since && matches!(record, Record::TurnStarted { .. }) {
+            self.since = Time::default();
+        }
         let is_own = at >= self.since
             && self
                 .meta
@@ -110,7 +121,18 @@ impl Thread {
             Record::CommandEnded(command) => {
                 self.cross_off(&command);
                 let facts = self.facts(&command.call, command.command.clone(), command.started_at);
-                return self.terminals.end_command(command, facts);
+                let answer = self.approvals.command_started(command.started_at);
+                let mut events = self.terminals.end_command(command, facts);
+                events.extend(answer);
+                return events;
+            }
+            Record::ReviewerSet(reviewer) => self.approvals.reviewer = reviewer,
+            Record::PlanProposed(text) if self.task().is_none() => {
+                self.has_a_plan = true;
+                return vec![Event::Turn(TurnEvent::ModelSpoke {
+                    text,
+                    closing: false,
+                })];
             }
             Record::Called {
                 id,
@@ -119,7 +141,9 @@ impl Thread {
                 commands,
                 question,
                 doing,
+                terms,
             } => {
+                self.approvals.call_opened(&id, &doing, terms, at);
                 remember(
                     &mut self.calls,
                     Call {
@@ -163,7 +187,9 @@ impl Thread {
                 for call in self.calls.iter_mut().filter(|call| call.id == id) {
                     call.closed_at = Some(at);
                 }
-                return vec![Event::Call(CallEvent::Closed { id })];
+                let mut events = Vec::from_iter(self.approvals.call_closed(&id));
+                events.push(Event::Call(CallEvent::Closed { id }));
+                return events;
             }
             Record::SubagentStarted { thread, name } => {
                 let facts = TaskFacts::new(thread, TaskKind::Subagent);
@@ -181,7 +207,7 @@ impl Thread {
             }
             Record::Terminals { is_patch, running } => self.terminals.list(is_patch, running),
             Record::Unknown(kind) => self.unknowns.count("rollout record", &kind),
-            Record::Meta(_) => {}
+            Record::Meta(_) | Record::PlanProposed(_) => {}
         }
         Vec::new()
     }
@@ -189,11 +215,12 @@ impl Thread {
     fn start_turn(&mut self, id: String, by_itself: bool) -> Vec<Event> {
         self.turn = Some(id);
         let (Some(task), Some(meta)) = (self.task(), &self.meta) else {
-            return vec![Event::Turn(TurnEvent::Started(if by_itself {
-                Cause::Wake
-            } else {
-                Cause::Typed
-            }))];
+            let cause = if by_itself { Cause::Wake } else { Cause::Typed };
+            let mut events = vec![Event::Turn(TurnEvent::Started(cause))];
+            if std::mem::take(&mut self.has_a_plan) {
+                events.push(Event::Call(CallEvent::Closed { id: PLAN.into() }));
+            }
+            return events;
         };
         let facts = TaskFacts {
             description: meta.name.clone(),
@@ -217,6 +244,7 @@ impl Thread {
         let mut events = Vec::new();
         for call in self.calls.iter_mut().filter(|call| call.is_open()) {
             call.closed_at = Some(at);
+            events.extend(self.approvals.call_closed(&call.id));
             events.push(Event::Call(CallEvent::Closed {
                 id: call.id.clone(),
             }));
@@ -245,6 +273,13 @@ impl Thread {
                         closing: false,
                     })
                 }));
+                let has_a_person = self.meta.as_ref().is_some_and(|meta| !meta.headless);
+                if self.has_a_plan && has_a_person && outcome == Outcome::Completed {
+                    events.push(Event::Call(CallEvent::QuestionAsked {
+                        id: PLAN.into(),
+                        about: Doing::new(Verb::Ask, PLAN_QUESTION),
+                    }));
+                }
                 events.push(Event::Turn(TurnEvent::Ended(outcome)));
             }
         }

@@ -172,6 +172,7 @@ impl Discovery {
                     process: holder.id,
                     is_shared: commands::is_a_server(&details.arguments)
                         || address::pid_in(&lock.root) == Some(holder.id.pid),
+                    serves_an_editor: details.arguments.iter().any(|word| word == "app-server"),
                     socket: address::socket_of(&details.arguments, &lock.root),
                     rollout,
                     meta,

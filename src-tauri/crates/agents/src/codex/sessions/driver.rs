@@ -72,6 +72,9 @@ impl Driver for Codex {
 
     fn advance(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
         self.discovery.advance(followed, context);
+        for (_, session) in followed.all_live_mut() {
+            session.is_listened_to = self.may_listen && session.daemon().is_some();
+        }
         if !REPORTS_EACH_WRITE
             && self
                 .next_poll
@@ -90,6 +93,12 @@ impl Driver for Codex {
         context: &mut AdapterContext,
     ) {
         terminals::list(keys, processes, followed, context);
+        for (key, session) in followed
+            .all_live_mut()
+            .filter(|(key, _)| keys.contains(key))
+        {
+            session.look_for_approvals(processes, &mut context.sink(key));
+        }
     }
 
     fn finish_round(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {

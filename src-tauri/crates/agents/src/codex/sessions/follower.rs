@@ -9,16 +9,18 @@ use trueidle_lifecycle::{
 };
 
 use crate::adapter::{Health, SessionRecords};
+use crate::clock_steps::ClockSteps;
+use crate::codex::commands::THREAD_TAG;
 use crate::codex::records::rows;
 use crate::codex::records::rows::Meta;
 use crate::codex::records::terminals::Command;
 use crate::codex::records::thread::Thread;
 use crate::codex::sessions::locks::Lock;
-use crate::codex::sessions::recap;
+use crate::codex::sessions::{recap, sigterm};
 use crate::codex::{AGENT, layout};
 use crate::host::Follower;
 use crate::host::matching::Case;
-use crate::processes::Processes;
+use crate::processes::{Processes, TaggedProcess};
 use crate::reader::Reader;
 use crate::recap::{Later, Recap, SubagentDetails};
 use crate::sink::Sink;
@@ -29,6 +31,7 @@ pub struct LoadedThread {
     pub earliest_load: Time,
     pub process: Process,
     pub is_shared: bool,
+    pub serves_an_editor: bool,
     /// Where that process takes requests, if it is shared.
     pub socket: Option<PathBuf>,
     pub rollout: PathBuf,
@@ -41,9 +44,13 @@ pub struct CodexSession {
     pub root: PathBuf,
     pub process: Process,
     pub is_shared: bool,
+    pub serves_an_editor: bool,
     pub socket: Option<PathBuf>,
     pub threads: BTreeMap<SessionId, Rollout>,
+    /// Its daemon tells us of its approvals.
+    pub is_listened_to: bool,
     loaded_at: Time,
+    clock_steps: ClockSteps,
     /// The subagents that have been announced and are still loaded, with or without a rollout yet.
     subagents: BTreeSet<TaskId>,
     titles: Reader,
@@ -65,8 +72,11 @@ impl CodexSession {
             root: thread.lock.root.clone(),
             process: thread.process,
             is_shared: thread.is_shared,
+            serves_an_editor: thread.serves_an_editor,
             socket: thread.socket.clone(),
             threads: BTreeMap::new(),
+            is_listened_to: false,
+            clock_steps: ClockSteps::default(),
             loaded_at: thread.lock.made_at,
             subagents: BTreeSet::new(),
             titles: Reader::default(),
@@ -138,6 +148,46 @@ impl CodexSession {
         self.threads.retain(|id, _| !unloaded.contains(id));
     }
 
+    /// A side chat stays loaded once the person has left it, so it is listed only while it works.
+    fn identity(&self, is_busy: bool) -> Identity {
+        Identity {
+            agent: AGENT,
+            pid: Some(self.process.pid),
+            started_at: self.loaded_at,
+            reach: Reach::Local(self.process),
+            headless: self.meta.headless,
+            serves_an_editor: self.serves_an_editor,
+            hidden: self.meta.is_subagent || (self.meta.is_a_side_chat && !is_busy),
+            shared: self.is_shared,
+            takes_requests: self.is_shared && self.socket.is_some(),
+        }
+    }
+
+    pub fn look_for_approvals(&mut self, processes: &Processes, sink: &mut Sink) {
+        if self.next_deadline().is_none_or(|due| due > sink.now) {
+            return;
+        }
+        let commands = processes.commands_of(self.process);
+        for (thread, rollout) in &mut self.threads {
+            let may_be_its = |command: &&TaggedProcess| {
+                command.hides_tags || command.tag(THREAD_TAG) == Some(thread.as_str())
+            };
+            let latest_start = commands
+                .iter()
+                .filter(may_be_its)
+                .map(TaggedProcess::started_at)
+                .max();
+            for (event, at) in rollout.decoder.approvals.look(latest_start, sink.now) {
+                sink.observe_at(event, at);
+            }
+        }
+    }
+
+    fn was_terminated(&self, task: &TaskId) -> bool {
+        let mut rollouts = self.threads.values();
+        rollouts.any(|rollout| rollout.decoder.terminals.was_terminated(task.as_str()))
+    }
+
     fn end_unloaded_subagents(&mut self, sink: &mut Sink) {
         let is_unloaded = |task: &TaskId| {
             let thread = task.as_str().into();
@@ -164,17 +214,14 @@ impl Follower for CodexSession {
     }
 
     fn introduce(&mut self, sink: &mut Sink) {
-        let identity = Identity {
-            agent: AGENT,
-            pid: Some(self.process.pid),
-            started_at: self.loaded_at,
-            reach: Reach::Local(self.process),
-            headless: self.meta.headless,
-            hidden: self.meta.is_subagent,
-            shared: self.is_shared,
-            takes_requests: self.is_shared && self.socket.is_some(),
-        };
-        sink.identify(identity, self.meta.id.clone(), self.meta.cwd.clone());
+        sink.identify(
+            self.identity(false),
+            self.meta.id.clone(),
+            self.meta.cwd.clone(),
+        );
+        if self.meta.is_a_side_chat {
+            sink.observe(Event::Session(SessionEvent::Nested));
+        }
         self.read(sink);
     }
 
@@ -190,15 +237,25 @@ impl Follower for CodexSession {
                 }
                 _ => false,
             };
-            observations.extend(
-                rollout
-                    .read(sink)
-                    .into_iter()
-                    .filter(|observation| !is_outranked(observation)),
-            );
+            // The clock may have been set back, and a rollout's own order must stand.
+            let mut latest = Time::default();
+            for observation in rollout.read(sink) {
+                latest = latest.max(observation.at);
+                if !is_outranked(&observation) {
+                    observations.push((latest, observation));
+                }
+            }
         }
-        observations.sort_by_key(|observation| observation.at);
-        for observation in observations {
+        observations.sort_by_key(|(latest, _)| *latest);
+        for (_, mut observation) in observations {
+            self.clock_steps
+                .look_at(&observation.event, observation.at, sink);
+            if let Event::Task(TaskEvent::Ended { task, how }) = &mut observation.event
+                && self.was_terminated(task)
+                && sigterm::came_from_outside(task, self.process, observation.at, sink)
+            {
+                *how = Ending::Failed;
+            }
             if let Event::Task(TaskEvent::Started(facts)) = &observation.event
                 && facts.kind == TaskKind::Subagent
             {
@@ -264,14 +321,46 @@ impl Follower for CodexSession {
         Vec::new()
     }
 
-    fn wants_probe(&self, _now: Time, _is_past: bool) -> bool {
-        self.threads
-            .values()
-            .any(|rollout| rollout.decoder.needs_probe())
+    fn wants_probe(&self, now: Time, _is_past: bool) -> bool {
+        self.next_deadline().is_some_and(|due| due <= now)
+            || self
+                .threads
+                .values()
+                .any(|rollout| rollout.decoder.needs_probe())
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        let threads = self.threads.values().filter(|_| !self.is_listened_to);
+        threads
+            .filter_map(|rollout| rollout.decoder.approvals.next_look())
+            .min()
+    }
+
+    fn review(&mut self, sink: &mut Sink) {
+        for rollout in self.threads.values_mut().filter(|_| self.is_listened_to) {
+            if let Some(event) = rollout.decoder.approvals.stand_down() {
+                sink.observe(event);
+            }
+        }
+        let Some(session) = sink.session().filter(|_| self.meta.is_a_side_chat) else {
+            return;
+        };
+        let identity = self.identity(session.is_busy() || session.task_count() > 0);
+        if identity != *session.identity() {
+            sink.observe(Event::Session(SessionEvent::Identified(identity)));
+        }
+    }
+
+    /// A rollout names the version that began it, and any later one may have resumed it.
+    fn running_version(&self) -> Option<String> {
+        self.version().filter(|_| self.meta.at >= self.loaded_at)
     }
 
     /// Codex's own list of terminals still holds the session.
     fn probe_failed(&mut self, sink: &mut Sink) {
+        for rollout in self.threads.values_mut() {
+            rollout.decoder.approvals.put_off(sink.now);
+        }
         for rollout in self
             .threads
             .values_mut()

@@ -10,4 +10,5 @@ pub mod locks;
 mod plans;
 mod recap;
 mod releases;
+mod sigterm;
 mod terminals;

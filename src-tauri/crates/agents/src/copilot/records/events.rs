@@ -11,7 +11,8 @@ use trueidle_lifecycle::{
 
 use super::authorship::{Author, Authorship};
 use super::rows::{
-    self, Completion, Failure, Load, Message, Notification, Permission, Record, Request, Scheduled,
+    self, Completion, Failure, Hook, Load, Message, Notification, Permission, Record, Request,
+    Scheduled,
 };
 use super::shells::{ShellPhase, Shells};
 use super::subagents::Subagents;
@@ -33,6 +34,8 @@ pub struct Decoder {
     /// Each open call and permission request, with whose it is and the subagent that it reads.
     calls: BTreeMap<String, (Option<TaskId>, Option<TaskId>)>,
     schedules: BTreeMap<u64, (TaskId, Option<Duration>)>,
+    /// A Stop hook has sent the model back, so the next prompt is the hook's.
+    awaits_a_hooks_prompt: bool,
     latest: Time,
     /// A file that has been rewritten repeats what is dated up to this.
     repeats_until: Option<Time>,
@@ -174,6 +177,7 @@ impl Decoder {
                     .map(|message| message.as_reply());
                 self.end_turn(speaker, Outcome::Failed(message.unwrap_or_default()))
             }
+            ("hook.start" | "hook.end", None) => self.hook(record)?,
             ("abort", _) => self.end_turn(speaker, Outcome::Interrupted),
             ("tool.execution_start", _) => self.call(&record.data()?, speaker, at),
             ("tool.execution_complete", _) => self.completion(record, standing)?,
@@ -240,7 +244,25 @@ impl Decoder {
             .collect()
     }
 
+    /// A Stop hook runs once the turn's end has been recorded.
+    fn hook(&mut self, record: &Record) -> serde_json::Result<Vec<Event>> {
+        let hook: Hook = record.data()?;
+        if hook.hook_type != "agentStop" {
+            return Ok(Vec::new());
+        }
+        self.awaits_a_hooks_prompt = hook.output["decision"] == "block";
+        let goes_on = record.r#type == "hook.start" || self.awaits_a_hooks_prompt;
+        Ok(vec![Event::Turn(if goes_on {
+            TurnEvent::Prolonged
+        } else {
+            TurnEvent::Released
+        })])
+    }
+
     fn prompt(&mut self, message: Message, at: Time) -> Vec<Event> {
+        if std::mem::take(&mut self.awaits_a_hooks_prompt) {
+            return vec![Event::Turn(TurnEvent::Started(Cause::Unknown))];
+        }
         let Some(source) = message.source else {
             return vec![Event::Turn(TurnEvent::Started(Cause::Typed))];
         };
@@ -343,11 +365,12 @@ impl Decoder {
 
     fn end_turn(&mut self, speaker: Option<&TaskId>, outcome: Outcome) -> Vec<Event> {
         match (speaker, outcome) {
-            (None, outcome) => [
-                self.close_calls_of(None),
-                vec![Event::Turn(TurnEvent::Ended(outcome))],
-            ]
-            .concat(),
+            (None, outcome) => {
+                self.awaits_a_hooks_prompt = false;
+                let mut events = self.close_calls_of(None);
+                events.push(Event::Turn(TurnEvent::Ended(outcome)));
+                events
+            }
             (Some(id), _) if !self.subagents.runs_again(id) => Vec::new(),
             (Some(id), Outcome::Failed(_)) => self.end_subagent(id, Ending::Failed),
             (Some(id), Outcome::Interrupted) => self.end_subagent(id, Ending::Stopped),

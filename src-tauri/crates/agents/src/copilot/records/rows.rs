@@ -1,29 +1,41 @@
 //! The lines of `events.jsonl`, as far as they are read.
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{Doing, SessionId, TaskId, Time, Verb};
 
+use crate::PLAN_QUESTION;
 use crate::json::{Text, part};
 
-/// The types that say nothing of a turn or a task.
-const PASSED_OVER: [&str; 12] = [
-    "assistant.",
-    "hook.",
-    "human_response.",
-    "model.",
-    "permission.",
-    "session.",
-    "skill.",
-    "subagent.",
-    "system.",
-    "tool.",
-    "external_tool.",
-    "user_input.",
-];
+/// Each type that Copilot's schema says is saved. A whole family does not count as known, since a
+/// type that we read could then be renamed with no word from `doctor`.
+const KNOWN_TYPES: &str = "\
+    abort assistant.fusion_phase_completed assistant.fusion_phase_failed assistant.message \
+    assistant.reasoning assistant.turn_end assistant.turn_start external_tool.requested hook.end \
+    hook.start human_response.recorded mcp.oauth_recovery_completed permission.assentDetected \
+    permission.carriedForward permission.completed permission.contextualAuthorization \
+    permission.messageAuthorization permission.messageAuthorizationDegraded \
+    permission.messageAuthorizationRead permission.requested session.auto_mode_resolved \
+    session.autopilot_objective_changed session.binary_asset session.canvas.recorded \
+    session.canvas.removed session.compaction_complete session.compaction_start \
+    session.completion_receipt session.context_changed session.context_cleared session.error \
+    session.fusion_change_checkpoint session.fusion_commit_started session.fusion_completed \
+    session.fusion_handoff session.fusion_resolved session.fusion_route_failed session.handoff \
+    session.info session.mode_changed session.mode_notice_delivered session.model_change \
+    session.model_deselected session.permission_recovery session.permissions_changed \
+    session.plan_changed session.remote_steerable_changed \
+    session.request_body_compression_disabled session.resume session.schedule_cancelled \
+    session.schedule_created session.schedule_rearmed session.session_limits_changed \
+    session.shutdown session.start session.task_complete session.truncation \
+    session.usage_checkpoint session.usage_record session.warning session.workspace_file_changed \
+    skill.context_delivered skill.context_delivered_ref skill.invoked skill.invoked_ref \
+    subagent.completed subagent.configured subagent.deselected subagent.failed subagent.selected \
+    subagent.started system.message system.notification tool.execution_complete \
+    tool.execution_start tool.user_requested tool_search.activated user.message";
 
 pub fn is_known(kind: &str) -> bool {
-    PASSED_OVER.iter().any(|family| kind.starts_with(family))
+    KNOWN_TYPES.split(' ').any(|known| known == kind)
 }
 
 #[derive(Deserialize)]
@@ -134,6 +146,7 @@ impl<'a> Request<'a> {
             "web_fetch" => (Verb::Fetch, arguments.url),
             "task" => (Verb::Delegate, arguments.description),
             "ask_user" => (Verb::Ask, arguments.message),
+            "exit_plan_mode" => return Doing::new(Verb::Ask, PLAN_QUESTION),
             _ => (Verb::Use, None),
         };
         subject.map_or_else(
@@ -239,4 +252,13 @@ pub struct Scheduled<'a> {
 pub struct Failure<'a> {
     #[serde(borrow)]
     pub message: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hook {
+    #[serde(default)]
+    pub hook_type: String,
+    #[serde(default)]
+    pub output: Value,
 }

@@ -55,15 +55,28 @@ impl Copilot {
             .ok()
             .flatten()
             .map(|first| Time::from(first.started_at));
+        // A step of the clock moves the boot, and leaves the start in a live process's log.
+        let starts = self.logs.keys().filter_map(|log| layout::start_of_log(log));
+        let earliest = boot.map(|boot| starts.fold(boot, Time::min));
         let is_recent = |folder: &PathBuf| {
-            boot.is_none_or(|boot| {
-                modified(folder).is_some_and(|at| at >= boot - CLOCK_MAY_HAVE_MOVED)
+            earliest.is_none_or(|earliest| {
+                modified(folder).is_some_and(|at| at >= earliest - CLOCK_MAY_HAVE_MOVED)
             })
         };
         let recent: Vec<_> = entries(&root.join(layout::SESSIONS))
             .filter(is_recent)
             .collect();
         self.look_for_locks(&recent, followed, context);
+        // A home's first session makes its folder before there is a watch that could tell of that.
+        for folder in recent {
+            if let Some(changed_at) =
+                modified(&folder).filter(|at| context.now.since(*at) < LOADING_TAKES)
+                && self.awaited.insert(folder, changed_at).is_none()
+            {
+                self.retry = Some(Deadline::after(context.now, RETRY_AFTER));
+                context.renew_watches();
+            }
+        }
         self.read_open_sessions(root, followed, context);
         self.end_unloaded(followed, context);
     }
@@ -169,7 +182,7 @@ impl Copilot {
                 .filter(|holder| has_open(context.table, holder.id, &hold));
             // A child that has just been forked has the lock open too.
             if let Some(holder) = holding.min_by_key(|holder| holder.id.start) {
-                let key = follow(folder, holder, made_at, followed, context);
+                let key = self.follow(folder, holder, made_at, followed, context);
                 if let Some(session) = followed.live_mut(&key) {
                     session.hold = Some(hold.clone());
                 }
@@ -213,10 +226,10 @@ impl Copilot {
                 None => {}
             }
         });
-        if let Some((folder, since)) = &log.shown
+        if let Some((folder, since)) = log.shown.clone()
             && log.process == writer.id
         {
-            follow(folder, &writer, *since, followed, context);
+            self.follow(&folder, &writer, since, followed, context);
         }
         self.expect_a_lock(loaded, followed, context);
     }
@@ -248,6 +261,45 @@ impl Copilot {
         }
     }
 
+    /// Returns the session's key. `loaded_by` is a time by which `holder` had loaded the session.
+    fn follow(
+        &self,
+        folder: &Path,
+        holder: &Entry,
+        loaded_by: Time,
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) -> SessionKey {
+        if let Some(key) = followed
+            .live_keys(|session| session.process == holder.id && session.folder == folder)
+            .pop()
+        {
+            return key;
+        }
+        let key = SessionKey::from(format!(
+            "{}-{}",
+            SessionKey::from(holder.id),
+            layout::id_of(folder)
+        ));
+        // The same process has let go of the session before. What that left running is found again.
+        followed.forget(&key, context);
+        let logs = self.logs.iter().filter(|(_, log)| log.process == holder.id);
+        // A step of the clock moves the process's start, and leaves the one in its log's name.
+        let started_at = logs
+            .filter_map(|(path, _)| layout::start_of_log(path))
+            .fold(holder.started_at.into(), Time::min);
+        let is_headless = layout::is_headless(&arguments_of(context.table, holder.id));
+        let mut session =
+            CopilotSession::new(folder, holder.id, started_at, loaded_by, is_headless);
+        session.has_shared_its_process =
+            followed.all().any(|(_, other)| other.process == holder.id);
+        for (_, other) in followed.all_live_mut() {
+            other.has_shared_its_process |= other.process == holder.id;
+        }
+        followed.add(key.clone(), session, loaded_by, context);
+        key
+    }
+
     fn is_shown(&self, session: &CopilotSession) -> bool {
         let logs = self
             .logs
@@ -272,7 +324,7 @@ impl Copilot {
 
 /// The process may know the root by another name, so only the last two parts of the paths are
 /// compared.
-fn has_open(table: &dyn ProcessTable, process: Process, file: &Path) -> bool {
+pub fn has_open(table: &dyn ProcessTable, process: Process, file: &Path) -> bool {
     let is_the_file = |open: &String| {
         Path::new(open)
             .iter()
@@ -288,37 +340,4 @@ fn has_open(table: &dyn ProcessTable, process: Process, file: &Path) -> bool {
         || table
             .holders(file)
             .is_ok_and(|holders| holders.contains(&process))
-}
-
-/// Returns the session's key. `loaded_by` is a time by which `holder` had loaded the session.
-fn follow(
-    folder: &Path,
-    holder: &Entry,
-    loaded_by: Time,
-    followed: &mut Sessions,
-    context: &mut AdapterContext,
-) -> SessionKey {
-    if let Some(key) = followed
-        .live_keys(|session| session.process == holder.id && session.folder == folder)
-        .pop()
-    {
-        return key;
-    }
-    let mut key = SessionKey::from(format!(
-        "{}-{}",
-        SessionKey::from(holder.id),
-        layout::id_of(folder)
-    ));
-    // The same process has let go of the session before, and that one is still listed.
-    while context.session(&key).is_some() {
-        key = format!("{key}+").into();
-    }
-    let is_headless = layout::is_headless(&arguments_of(context.table, holder.id));
-    let mut session = CopilotSession::new(folder, holder, loaded_by, is_headless);
-    session.has_shared_its_process = followed.all().any(|(_, other)| other.process == holder.id);
-    for (_, other) in followed.all_live_mut() {
-        other.has_shared_its_process |= other.process == holder.id;
-    }
-    followed.add(key.clone(), session, loaded_by, context);
-    key
 }

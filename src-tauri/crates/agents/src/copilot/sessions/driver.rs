@@ -7,14 +7,16 @@ use trueidle_lifecycle::{
     Time,
 };
 use trueidle_system::ProcessTable;
+use trueidle_system::files::entries;
 
 use crate::context::AdapterContext;
 use crate::copilot::layout;
-use crate::copilot::sessions::discovery::Copilot;
+use crate::copilot::sessions::discovery::{Copilot, has_open};
 use crate::copilot::sessions::ended;
 use crate::copilot::sessions::follower::CopilotSession;
 use crate::copilot::sessions::leases::follow_leases;
 use crate::copilot::spec::SPEC;
+use crate::host::unfollowed::{STARTING_TAKES, Unfollowed};
 use crate::host::{Driver, EndedSession, Followed, Follower, Proposal};
 use crate::output::Output;
 use crate::plan::{Refusal, Target};
@@ -27,6 +29,8 @@ impl Driver for Copilot {
     type Follower = CopilotSession;
 
     const SPEC: &'static AgentSpec = &SPEC;
+
+    const MAY_RUN_UNSEEN: bool = true;
 
     fn folders(&self, followed: &Sessions) -> Vec<PathBuf> {
         let in_root = |root: &PathBuf| {
@@ -48,6 +52,20 @@ impl Driver for Copilot {
         for root in followed.roots.clone() {
             self.search(&root, followed, context);
         }
+    }
+
+    fn unfollowed(&self, processes: &Processes, followed: &Sessions, now: Time) -> Vec<Unfollowed> {
+        let logs = followed
+            .roots
+            .iter()
+            .flat_map(|root| entries(&root.join(layout::LOGS)));
+        logs.filter(|log| !self.logs.contains_key(log))
+            .filter_map(|log| old_writer_of(&log, processes, now))
+            .map(|process| Unfollowed {
+                process,
+                remedy: "Update it to 1.0.75 or later.",
+            })
+            .collect()
     }
 
     fn path_changed(&mut self, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
@@ -204,4 +222,16 @@ fn shares_its_process(
         || followed
             .live_followers()
             .any(|other| other.process == session.process && other.folder != session.folder)
+}
+
+/// The live process that a log is named after, if it does not keep the log open. That is all that
+/// shows of an old version.
+fn old_writer_of(log: &Path, processes: &Processes, now: Time) -> Option<Process> {
+    let pid = layout::pid_of_log(log)?;
+    let began_at = layout::start_of_log(log)?;
+    let writer = processes.entries.iter().find(|entry| entry.id.pid == pid)?;
+    let started_at = Time::from(writer.started_at);
+    let is_its_log = (started_at..started_at + STARTING_TAKES).contains(&began_at);
+    let has_had_time = now.since(began_at) >= STARTING_TAKES;
+    (is_its_log && has_had_time && !has_open(processes.table, writer.id, log)).then_some(writer.id)
 }

@@ -9,7 +9,6 @@ use std::time::{Duration, SystemTime};
 use trueidle_lifecycle::{
     Event, Identity, Process, Reach, Session, SessionEvent, SessionId, TaskFacts, TaskId, Time,
 };
-use trueidle_system::Entry;
 use trueidle_system::files::read_small;
 
 use crate::adapter::{Health, SessionRecords};
@@ -56,12 +55,18 @@ pub fn read_workspace(folder: &Path) -> io::Result<Workspace> {
 }
 
 impl CopilotSession {
-    pub fn new(folder: &Path, holder: &Entry, loaded_by: Time, is_headless: bool) -> Self {
-        let load = Time::from(holder.started_at)..=loaded_by + RECORDING_TAKES;
+    pub fn new(
+        folder: &Path,
+        process: Process,
+        started_at: Time,
+        loaded_by: Time,
+        is_headless: bool,
+    ) -> Self {
+        let load = started_at..=loaded_by + RECORDING_TAKES;
         Self {
             id: layout::id_of(folder),
             folder: folder.to_owned(),
-            process: holder.id,
+            process,
             hold: None,
             decoder: Decoder::with(Authorship::of_a_load_in(load)),
             report: None,

@@ -192,3 +192,49 @@ fn twins_are_not_ended_together_beside_a_shell_that_no_call_explains() {
         None
     );
 }
+
+fn after_a_clock_step(claims: &[Claim], suspects: &[Suspect], now: i64) -> Vec<Probe> {
+    let case = Case {
+        claims: claims.to_vec(),
+        suspects: suspects.to_vec(),
+    };
+    let mut matching = case.solve();
+    matching.pair_across_a_clock_step(Time::from_millis(now * 1000));
+    matching
+        .answers()
+        .into_iter()
+        .map(|(_, found)| found)
+        .collect()
+}
+
+#[test]
+fn after_a_clock_step_the_only_process_with_a_calls_words_is_its_once_no_record_can_be_late() {
+    let claims = [claim("a", "sleep 801", 10, 11)];
+    let moved = [process("sleep 801", 70)];
+    assert_eq!(
+        after_a_clock_step(&claims, &moved, 80),
+        [Probe::Found(moved[0].process)]
+    );
+    assert!(matches!(
+        after_a_clock_step(&claims, &moved, 75)[..],
+        [Probe::Unclear(_)]
+    ));
+}
+
+#[test]
+fn after_a_clock_step_twins_and_a_command_that_has_become_another_keep_their_rows_with_no_stop() {
+    let claims = [
+        claim("a", "sleep 801", 10, 11),
+        claim("b", "sleep 801", 20, 21),
+    ];
+    let twins = [process("sleep 801", 70), process("sleep 801", 80)];
+    assert!(matches!(
+        after_a_clock_step(&claims, &twins, 99)[..],
+        [Probe::Unclear(_), Probe::Unclear(_)]
+    ));
+    let other = [process("node server.js", 70)];
+    assert!(matches!(
+        after_a_clock_step(&claims[..1], &other, 99)[..],
+        [Probe::Unclear(_)]
+    ));
+}

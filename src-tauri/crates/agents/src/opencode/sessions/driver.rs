@@ -3,13 +3,16 @@
 
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::Session;
-use trueidle_system::ProcessTable;
+use trueidle_lifecycle::{Session, Time};
 use trueidle_system::files::entries;
+use trueidle_system::{Entry, ProcessTable};
 
 use crate::context::AdapterContext;
+use crate::files::modified;
+use crate::host::unfollowed::Unfollowed;
 use crate::host::{Driver, EndedSession, Followed, Proposal};
 use crate::notes;
+use crate::opencode::plugin;
 use crate::opencode::records::notes::Mode;
 use crate::opencode::sessions::abort::Abort;
 use crate::opencode::sessions::follower::{OpenCodeSession, opening_of};
@@ -26,6 +29,8 @@ impl Driver for OpenCode {
     type Follower = OpenCodeSession;
 
     const SPEC: &'static AgentSpec = &SPEC;
+
+    const MAY_RUN_UNSEEN: bool = true;
 
     fn folders(&self, followed: &Sessions) -> Vec<PathBuf> {
         // The plugin may be in a root that only the person's shell knows of.
@@ -53,6 +58,42 @@ impl Driver for OpenCode {
 
     fn advance(&mut self, followed: &mut Sessions, context: &mut AdapterContext) {
         unload_those_left(followed, context);
+    }
+
+    fn unfollowed(
+        &self,
+        processes: &Processes,
+        followed: &Sessions,
+        _now: Time,
+    ) -> Vec<Unfollowed> {
+        let installed = followed
+            .roots
+            .iter()
+            .filter_map(|root| modified(&root.join(plugin::FILE)));
+        let installed_at = installed.min();
+        let lacks_the_plugin = |entry: &&Entry| {
+            let Ok(Some(details)) = processes.table.details(entry.id, &[]) else {
+                return false;
+            };
+            let has_loaded_it =
+                || entries(&followed.notes).any(|file| notes::pid_of(&file) == Some(entry.id.pid));
+            let can_load_it = installed_at.is_some_and(|at| at < entry.started_at.into())
+                && !details.arguments.iter().any(|word| word == "--pure");
+            details.writes.iter().any(|path| is_the_database(path))
+                && !can_load_it
+                && !has_loaded_it()
+        };
+        let named = processes
+            .entries
+            .iter()
+            .filter(|entry| entry.name.contains(SPEC.program));
+        named
+            .filter(lacks_the_plugin)
+            .map(|entry| Unfollowed {
+                process: entry.id,
+                remedy: "It needs the plugin: run `trueidle hooks install opencode`, and start it again.",
+            })
+            .collect()
     }
 
     fn plan(
@@ -129,6 +170,12 @@ impl Driver for OpenCode {
     ) -> bool {
         is_waited_for(stray, followed)
     }
+}
+
+/// Each process that can have a session keeps it open.
+fn is_the_database(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.starts_with("opencode") && name.ends_with(".db")
 }
 
 fn follow_if_new(path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {

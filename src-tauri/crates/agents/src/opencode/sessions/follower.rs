@@ -17,7 +17,7 @@ use crate::problem::Problem;
 use crate::processes::{Processes, TaggedProcess};
 use crate::reader::Reader;
 use crate::recap::{Later, Recap, SubagentDetails};
-use crate::recorded_process::{RecordedProcess, is_of_this_boot};
+use crate::recorded_process::RecordedProcess;
 use crate::sink::Sink;
 
 const LONGEST_OPENING: usize = 16 << 10;
@@ -54,10 +54,7 @@ impl OpenCodeSession {
             started: Time::default()..=opening.born + BIRTH_TIME_ERROR,
             program: Some("opencode"),
         };
-        let agent = writer
-            .find(table)
-            .ok()?
-            .filter(|agent| is_of_this_boot(agent, opening.since))?;
+        let agent = writer.find(table).ok()??;
         Some(Self {
             path: path.into(),
             process: agent.id,

@@ -9,6 +9,7 @@ use trueidle_lifecycle::{
 };
 
 use super::files::{cron, scheduled};
+use crate::PLAN_QUESTION;
 use crate::json::{Text, kept, part};
 
 /// Esc drops a wake-up, and may leave no record.
@@ -82,9 +83,7 @@ impl Call {
         };
         let doing = match subject {
             Some(subject) => Doing::new(verb, subject),
-            None if tool == "exit_plan_mode" => {
-                Doing::new(Verb::Ask, "Shall I go ahead with this plan?")
-            }
+            None if tool == "exit_plan_mode" => Doing::new(Verb::Ask, PLAN_QUESTION),
             None => Doing::new(Verb::Use, &tool),
         };
         let command = kept(&fields.command);
@@ -126,10 +125,13 @@ impl Call {
                 TaskKind::Subagent,
             )),
             "monitor" => {
-                let id = word_after("Monitor started.\nid: ", output)?;
+                // Qwen cuts a long result short, and puts a note before it.
+                let (note, result) = output.split_once("Monitor started.\nid: ")?;
+                let id = word_after("", result)?;
                 // Qwen tidies the command before it runs it.
-                let run = output
+                let run = result
                     .split_once("\ncommand: ")
+                    .filter(|_| note.is_empty())
                     .and_then(|(_, rest)| rest.rsplit_once("\ndescription: "));
                 Some(TaskFacts {
                     command: run

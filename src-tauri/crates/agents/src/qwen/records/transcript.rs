@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
-    CallEvent, Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId,
-    Source, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
+    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent,
+    SessionId, Source, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
 use super::notice::notices_in;
@@ -19,6 +19,8 @@ use crate::qwen::AGENT;
 use crate::{BadLine, Unknowns};
 
 const MOST_OPEN_CALLS: usize = 256;
+/// Qwen ends a turn rather than record one more identical call than this.
+const MOST_REPEATS: usize = 4;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -154,6 +156,12 @@ pub struct Decoder {
     /// The time of the latest record of the turn, while one is open.
     pub turn_heard_at: Option<Time>,
     pub turn_began_at: Time,
+    /// The time of the last turn's last record, unless another turn is open.
+    pub turn_ended_at: Option<Time>,
+    /// The last turn ended on an error after which Qwen may wait, and try again.
+    pub may_retry: bool,
+    /// The turn's latest call, and how many times in a row the model has made it.
+    repeated_call: Option<(Doing, usize)>,
     /// The latest time at which a call got its result.
     pub answered_at: Time,
     pub durable_crons: BTreeSet<TaskId>,
@@ -179,6 +187,10 @@ impl Decoder {
     /// Shells and subagents are only described, since their own files tell of them sooner.
     pub fn decode(&mut self, line: &[u8]) -> Result<Vec<Observation>, BadLine> {
         let record: Record = serde_json::from_slice(line)?;
+        // What follows a record of ours is ours too, even if the clock has been set back since.
+        if record.timestamp >= self.since {
+            self.since = Time::default();
+        }
         let mut events = match (record.r#type, record.subtype) {
             ("system", Some("custom_title")) => Vec::from_iter(
                 record.payload()["customTitle"]
@@ -262,6 +274,8 @@ impl Decoder {
             Some(_) => return events,
         };
         self.turn_began_at = record.timestamp;
+        self.turn_ended_at = None;
+        self.repeated_call = None;
         self.turn_heard_at = Some(record.timestamp);
         self.has_replied = false;
         events.push(Event::Turn(TurnEvent::Started(cause)));
@@ -293,11 +307,16 @@ impl Decoder {
                     doing: call.doing.clone(),
                 }),
             });
+            match &mut self.repeated_call {
+                Some((last, times)) if *last == call.doing => *times += 1,
+                other => *other = Some((call.doing.clone(), 1)),
+            }
             if self.calls.len() < MOST_OPEN_CALLS {
                 self.calls.insert(id, call);
             }
         }
         self.turn_heard_at = Some(record.timestamp);
+        self.turn_ended_at = None;
         self.has_replied = events.len() == 1;
         // A subagent's reply and each of its calls have a record of their own.
         if self.has_replied && !self.has_a_goal && self.owner.is_none() {
@@ -306,8 +325,24 @@ impl Decoder {
         events
     }
 
+    /// The oldest call that has no result yet.
+    pub fn open_call(&self) -> Option<&Call> {
+        self.calls.values().min_by_key(|call| call.at)
+    }
+
+    /// How a turn has ended that just stopped. Nothing records Esc, nor Qwen's guard against loops.
+    pub fn unrecorded_outcome(&self) -> Outcome {
+        match self.repeated_call {
+            Some((_, times)) if times >= MOST_REPEATS && self.calls.is_empty() => Outcome::Failed(
+                "The turn was cut short after the model had repeated one call.".into(),
+            ),
+            _ => Outcome::Interrupted,
+        }
+    }
+
     pub fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
-        self.turn_heard_at = None;
+        self.turn_ended_at = self.turn_heard_at.take().or(self.turn_ended_at);
+        self.may_retry = false;
         self.has_replied = false;
         let calls = std::mem::take(&mut self.calls)
             .into_keys()
@@ -416,7 +451,12 @@ impl Decoder {
             return Vec::new();
         }
         let message = event["error_message"].as_str().unwrap_or_default();
-        self.end_turn(Outcome::Failed(json::reply(message)))
+        // A request that is tried again can fail again, with no record in between.
+        self.turn_heard_at = Some(record.timestamp);
+        let mut events = vec![Event::Turn(TurnEvent::Started(Cause::Unknown))];
+        events.extend(self.end_turn(Outcome::Failed(json::reply(message))));
+        self.may_retry = event["status_code"] == 429 || event["status_code"] == 503;
+        events
     }
 
     fn goal(&mut self, record: &Record) -> Vec<Event> {

@@ -1,11 +1,12 @@
 //! The transcripts of one conversation and of its subagents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use trueidle_lifecycle::{Outcome, SessionId, TaskId, Time};
+use trueidle_lifecycle::{Doing, Event, SessionId, TaskEvent, TaskId, Time};
 use trueidle_system::files::entries;
 
+use crate::processes::TaggedProcess;
 use crate::qwen::layout::{self, Project};
 use crate::qwen::records::transcript::Decoder;
 use crate::reader::Reader;
@@ -15,6 +16,10 @@ pub struct Conversation {
     pub id: SessionId,
     /// By the subagent that each is of.
     pub transcripts: BTreeMap<Option<TaskId>, Transcript>,
+    /// The tasks that another process with this conversation has started.
+    pub others_tasks: BTreeSet<TaskId>,
+    /// Decodes the records of such a process, to learn of those tasks.
+    others_records: Decoder,
     since: Time,
 }
 
@@ -35,12 +40,18 @@ impl Conversation {
         Self {
             id,
             transcripts: BTreeMap::from([(None, own)]),
+            others_tasks: BTreeSet::new(),
+            others_records: Decoder::default(),
             since,
         }
     }
 
     pub fn decoder(&self) -> &Decoder {
         &self.transcripts[&None].decoder
+    }
+
+    pub fn is_of(&self, command: &TaggedProcess) -> bool {
+        command.conversation.as_deref() == Some(self.id.as_str())
     }
 
     pub fn find_subagents(&mut self, project: &Project) {
@@ -65,17 +76,63 @@ impl Conversation {
         }
     }
 
-    pub fn read(&mut self, project: &Project, sink: &mut Sink) {
+    pub fn read(
+        &mut self,
+        project: &Project,
+        is_anothers: impl Fn(&[u8]) -> bool,
+        sink: &mut Sink,
+    ) {
         self.find_subagents(project);
+        let mut disowned = Vec::new();
         // A subagent's transcript is never behind the conversation's own.
-        for Transcript {
-            path,
-            reader,
-            decoder,
-        } in self.transcripts.values_mut().rev()
+        for (
+            owner,
+            Transcript {
+                path,
+                reader,
+                decoder,
+            },
+        ) in self.transcripts.iter_mut().rev()
         {
-            reader.apply_lines(path, sink, |line| decoder.decode(line));
+            if owner
+                .as_ref()
+                .is_some_and(|subagent| self.others_tasks.contains(subagent))
+            {
+                continue;
+            }
+            reader.apply_lines(path, sink, |line| {
+                if owner.is_some() || !is_anothers(line) {
+                    return decoder.decode(line);
+                }
+                for observation in self.others_records.decode(line)? {
+                    if let Event::Task(TaskEvent::Described(facts)) = observation.event {
+                        disowned.push(facts.id);
+                    }
+                }
+                Ok(Vec::new())
+            });
         }
+        // A task's own file tells of it before the transcript does.
+        for task in disowned {
+            self.others_tasks.insert(task.clone());
+            sink.observe(Event::Task(TaskEvent::Disowned(task)));
+        }
+    }
+
+    /// The latest call that the turn waits for. A subagent with a row of its own cannot ask.
+    pub fn call_that_may_ask(&self, sink: &Sink) -> Option<Doing> {
+        let own = self.decoder().open_call()?;
+        let of_subagents = self
+            .transcripts
+            .iter()
+            .filter(|(owner, _)| {
+                owner
+                    .as_ref()
+                    .is_some_and(|id| sink.started_at(id).is_none())
+            })
+            .filter_map(|(_, transcript)| transcript.decoder.open_call());
+        let latest = of_subagents.chain([own]).max_by_key(|call| call.at)?;
+        Some(latest.doing.clone())
     }
 
     /// The turn's end is dated by the turn's last record, so that one which was only late opens the
@@ -85,7 +142,7 @@ impl Conversation {
             return;
         };
         if let Some(at) = decoder.turn_heard_at.filter(|_| !sink.is_behind()) {
-            for event in decoder.end_turn(Outcome::Interrupted) {
+            for event in decoder.end_turn(decoder.unrecorded_outcome()) {
                 sink.record(event, at);
             }
         }

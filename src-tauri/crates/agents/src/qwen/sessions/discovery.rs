@@ -16,13 +16,13 @@ use crate::host::{Followed, Follower};
 use crate::json::epoch_time;
 use crate::notes;
 use crate::problem::Problem;
-use crate::processes::value_of;
+use crate::processes::{arguments_of, terminal_of, value_of};
 use crate::qwen::layout;
 use crate::qwen::layout::Project;
 use crate::qwen::plugin::hooks::Opening;
 use crate::qwen::records::files::Registration;
+use crate::qwen::sessions::branches::Branches;
 use crate::qwen::sessions::follower::{FoundSession, QwenSession, Registered};
-use crate::recorded_process::is_of_this_boot;
 
 const SCHEMA: u32 = 1;
 
@@ -32,6 +32,7 @@ type Sessions = Followed<QwenSession>;
 pub struct Qwen {
     /// By the entry of the registry that each is about.
     pub problems: BTreeMap<PathBuf, Problem>,
+    pub branches: Branches,
 }
 
 impl Qwen {
@@ -47,12 +48,18 @@ impl Qwen {
                 .filter_map(|session| session.registration_path().map(Path::to_owned)),
         );
         self.problems.clear();
+        // Each session must know who shares its conversation before it reads any of it.
+        for path in paths.iter().filter(|path| is_a_registration(path)) {
+            if let Ok(Some(found)) = registered_in(path, context.table) {
+                self.note_writer(&found, context.table);
+            }
+        }
         for path in paths {
             self.read_registration(&path, followed, context);
         }
         if !followed.roots.is_empty() {
             for path in entries(&followed.notes) {
-                read_opening(&path, followed, context);
+                self.read_opening(&path, followed, context);
             }
         }
     }
@@ -63,12 +70,12 @@ impl Qwen {
         followed: &mut Sessions,
         context: &mut AdapterContext,
     ) {
-        if layout::between("", path, ".json").is_none() || notes::pid_of(path).is_none() {
+        if !is_a_registration(path) {
             return;
         }
         self.problems.remove(path);
         match registered_in(path, context.table) {
-            Ok(Some(found)) => follow(found, followed, context),
+            Ok(Some(found)) => self.follow(found, followed, context),
             Ok(None) => {}
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 // A process with one session exits when it has removed its entry.
@@ -86,6 +93,36 @@ impl Qwen {
             }
         }
     }
+
+    /// Follows a session that only the plugin tells of, such as a headless run.
+    pub fn read_opening(&self, path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
+        if let Some(found) = opened_in(path, followed, context.table) {
+            self.follow(found, followed, context);
+        }
+    }
+
+    fn follow(&self, found: FoundSession, followed: &mut Sessions, context: &mut AdapterContext) {
+        self.note_writer(&found, context.table);
+        let key = found.key();
+        if followed.get(&key).is_none() {
+            let began = found.started_at;
+            let session = QwenSession::new(found, &followed.notes, self.branches.clone());
+            followed.add(key, session, began, context);
+        } else if let Some(session) = followed.live_mut(&key) {
+            session.found_again(found, &mut context.sink(&key));
+        }
+    }
+
+    fn note_writer(&self, found: &FoundSession, table: &dyn ProcessTable) {
+        let process = found.agent.id;
+        self.branches.join(&found.id, process, found.since(), || {
+            terminal_of(process, table)
+        });
+    }
+}
+
+fn is_a_registration(path: &Path) -> bool {
+    layout::between("", path, ".json").is_some() && notes::pid_of(path).is_some()
 }
 
 /// `None` unless the entry is Qwen's own, and its process is proved to be running.
@@ -102,7 +139,7 @@ fn registered_in(path: &Path, table: &dyn ProcessTable) -> io::Result<Option<Fou
     else {
         return Ok(None);
     };
-    if !is_of_this_boot(&agent, started_at) || registration.kind.as_deref() == Some("external") {
+    if registration.kind.as_deref() == Some("external") {
         return Ok(None);
     }
     if registration.schema_version > SCHEMA || !is_an_id(registration.session_id.as_str()) {
@@ -135,13 +172,6 @@ fn registered_in(path: &Path, table: &dyn ProcessTable) -> io::Result<Option<Fou
     }))
 }
 
-/// Follows a session that only the plugin tells of, such as a headless run.
-pub fn read_opening(path: &Path, followed: &mut Sessions, context: &mut AdapterContext) {
-    if let Some(found) = opened_in(path, followed, context.table) {
-        follow(found, followed, context);
-    }
-}
-
 fn opened_in(path: &Path, followed: &Sessions, table: &dyn ProcessTable) -> Option<FoundSession> {
     let process = SessionKey::from(layout::between("", path, ".session")?).process()?;
     let is_registered = |session: &QwenSession| {
@@ -155,6 +185,11 @@ fn opened_in(path: &Path, followed: &Sessions, table: &dyn ProcessTable) -> Opti
         .ok()?
         .filter(|agent| agent.id == process)?;
     let opening: Opening = serde_json::from_slice(&read_small(path).ok()?.0).ok()?;
+    // An editor's sessions register, though only after their hooks have run.
+    let is_for_an_editor = |word: &String| matches!(word.as_str(), "--acp" | "--experimental-acp");
+    if arguments_of(table, process).iter().any(is_for_an_editor) {
+        return None;
+    }
     let base = opening
         .transcript
         .ancestors()
@@ -169,17 +204,6 @@ fn opened_in(path: &Path, followed: &Sessions, table: &dyn ProcessTable) -> Opti
         started_at: opening.at,
         registered: None,
     })
-}
-
-fn follow(found: FoundSession, followed: &mut Sessions, context: &mut AdapterContext) {
-    let key = found.key();
-    if followed.get(&key).is_none() {
-        let began = found.started_at;
-        let session = QwenSession::new(found, &followed.notes);
-        followed.add(key, session, began, context);
-    } else if let Some(session) = followed.live_mut(&key) {
-        session.found_again(found, &mut context.sink(&key));
-    }
 }
 
 /// A variable or a setting can move a session's files out of the root.

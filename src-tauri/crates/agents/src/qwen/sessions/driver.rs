@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Session, SessionId, Task};
+use trueidle_lifecycle::{Process, Session, SessionId, SessionKey, Task, Time};
 use trueidle_system::ProcessTable;
 
 use crate::context::AdapterContext;
 use crate::cron_file::CutOut;
-use crate::host::{Driver, EndedSession, Followed, Proposal};
+use crate::host::unfollowed::Unfollowed;
+use crate::host::{Driver, EndedSession, Followed, Follower, Proposal};
 use crate::notes;
 use crate::output::Output;
 use crate::plan::{Refusal, Target};
@@ -15,9 +16,9 @@ use crate::problem::Problem;
 use crate::processes::{Processes, TaggedProcess, value_of};
 use crate::qwen::layout;
 use crate::qwen::records::files::cron_entries;
-use crate::qwen::sessions::discovery::{Qwen, read_opening};
-use crate::qwen::sessions::ended;
+use crate::qwen::sessions::discovery::Qwen;
 use crate::qwen::sessions::follower::{QwenSession, is_a_command};
+use crate::qwen::sessions::{ended, unfollowed};
 use crate::qwen::spec::SPEC;
 use crate::spec::AgentSpec;
 
@@ -27,6 +28,8 @@ impl Driver for Qwen {
     type Follower = QwenSession;
 
     const SPEC: &'static AgentSpec = &SPEC;
+
+    const MAY_RUN_UNSEEN: bool = true;
 
     fn folders(&self, followed: &Sessions) -> Vec<PathBuf> {
         let mut folders: Vec<_> = followed
@@ -60,8 +63,44 @@ impl Driver for Qwen {
         } else if path.parent().is_some_and(is_a_registry) {
             self.read_registration(path, followed, context);
         } else if path.parent() == Some(&followed.notes) {
-            read_opening(path, followed, context);
+            self.read_opening(path, followed, context);
         }
+    }
+
+    fn unfollowed(
+        &self,
+        processes: &Processes,
+        _followed: &Sessions,
+        now: Time,
+    ) -> Vec<Unfollowed> {
+        unfollowed::find(processes, now)
+    }
+
+    fn probe(
+        &mut self,
+        keys: &[SessionKey],
+        processes: &Processes,
+        followed: &mut Sessions,
+        context: &mut AdapterContext,
+    ) {
+        let now = context.now;
+        let latest_work: Vec<_> = followed
+            .live_followers()
+            .map(|session| (session.process(), session.worked_at(now)))
+            .collect();
+        for (key, session) in followed
+            .all_live_mut()
+            .filter(|(key, _)| keys.contains(key))
+        {
+            let is_overtaken = latest_work.iter().any(|(process, worked_at)| {
+                *process == session.process() && *worked_at > session.worked_at(now)
+            });
+            session.probe(is_overtaken, processes, &mut context.sink(key));
+        }
+    }
+
+    fn process_exited(&mut self, process: Process, _followed: &mut Sessions) {
+        self.branches.forget(process);
     }
 
     fn plan(

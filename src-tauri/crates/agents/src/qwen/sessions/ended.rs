@@ -37,7 +37,7 @@ pub fn read(base: &Path, id: &SessionId, table: &dyn ProcessTable) -> Option<End
             continue;
         };
         if let Ok(shell) = serde_json::from_slice::<ShellStatus>(&bytes)
-            && let Ok(Some(leader)) = leader_of_shell(&shell, table)
+            && let Ok(Some(leader)) = leader_of_shell(&shell, None, table)
         {
             let TaskFacts {
                 description,

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
 use trueidle_lifecycle::{
     Identity, Process, Reach, Session, SessionId, SessionKey, TaskId, TaskKind, Time,
 };
 use trueidle_system::Entry;
-use trueidle_system::files::entries;
+use trueidle_system::files::{entries, read_small};
 
 use crate::adapter::{Health, SessionRecords};
 use crate::files::modified;
@@ -19,9 +20,13 @@ use crate::problem::Problem;
 use crate::processes::{Processes, TaggedProcess, lacks_a_leader};
 use crate::qwen::layout::Project;
 use crate::qwen::records::transcript::{self, Decoder};
+use crate::qwen::sessions::after_turn::{AfterTurn, Setup};
+use crate::qwen::sessions::branches::Branches;
 use crate::qwen::sessions::conversation::{Conversation, Transcript};
 use crate::qwen::sessions::crons::DurableCrons;
 use crate::qwen::sessions::prompts::Prompts;
+use crate::qwen::sessions::screen::Screen;
+use crate::qwen::sessions::silence::Silence;
 use crate::qwen::sessions::statuses::Statuses;
 use crate::qwen::{AGENT, LONGEST_LAG, PROMPT_TAG, layout};
 use crate::recap::{DETAILS_CHARACTERS, Later, Recap, SubagentDetails};
@@ -62,6 +67,12 @@ impl FoundSession {
         }
     }
 
+    /// What is dated earlier is another process's. A step of the clock moves a process's start, so
+    /// that may seem later than the session's.
+    pub fn since(&self) -> Time {
+        self.started_at.min(self.agent.started_at.into())
+    }
+
     /// Nothing names the conversations from before a `/clear`. They are those that were written
     /// between the session's start and its latest `/clear`, and have lost their markers.
     fn cleared_conversations(&self) -> Vec<SessionId> {
@@ -88,6 +99,11 @@ pub struct QwenSession {
     statuses: Statuses,
     crons: DurableCrons,
     prompts: Prompts,
+    screen: Option<Screen>,
+    /// Stands in for a screen where there is none.
+    silence: Silence,
+    after_turn: AfterTurn,
+    branches: Branches,
 }
 
 /// Whether a process with the session's tag is a command, and not one of Qwen's helpers.
@@ -98,14 +114,18 @@ pub fn is_a_command(process: &TaggedProcess) -> bool {
 }
 
 impl QwenSession {
-    pub fn new(found: FoundSession, notes: &Path) -> Self {
+    pub fn new(found: FoundSession, notes: &Path, branches: Branches) -> Self {
         let conversations = [found.cleared_conversations(), vec![found.id.clone()]].concat();
         let mut session = Self {
-            statuses: Statuses::of(&found.agent),
+            statuses: Statuses::of(found.agent.id, found.since()),
             crons: DurableCrons::default(),
             prompts: Prompts::noted_in(
                 notes.join(format!("{}.jsonl", SessionKey::from(found.agent.id))),
             ),
+            screen: None,
+            silence: Silence::default(),
+            after_turn: AfterTurn::default(),
+            branches,
             conversations: Vec::new(),
             found,
         };
@@ -132,7 +152,7 @@ impl QwenSession {
     fn open(&mut self, id: SessionId) {
         let conversation = match self.conversations.iter().position(|known| known.id == id) {
             Some(index) => self.conversations.remove(index),
-            None => Conversation::new(id, self.project(), self.found.agent.started_at.into()),
+            None => Conversation::new(id, self.project(), self.found.since()),
         };
         self.conversations
             .drain(..self.conversations.len().saturating_sub(MOST_CONVERSATIONS));
@@ -171,6 +191,60 @@ impl QwenSession {
                 .is_some_and(|registry| entries(registry).any(is_a_neighbour))
     }
 
+    /// When it was last at work. With a turn open, that is `now`.
+    pub fn worked_at(&self, now: Time) -> Option<Time> {
+        let transcript = self.conversations.last()?.decoder();
+        transcript
+            .turn_heard_at
+            .map(|_| now)
+            .or(transcript.turn_ended_at)
+    }
+
+    /// Looks for what no record says: a Stop hook, and the cause of a silence.
+    pub fn probe(&mut self, is_overtaken: bool, processes: &Processes, sink: &mut Sink) {
+        let Some(present) = self.conversations.last() else {
+            return;
+        };
+        let agent = self.found.agent.id;
+        if self.after_turn.next_look.is_some_and(|due| due <= sink.now) {
+            let setup = Setup {
+                agent,
+                terminal: self.screen.as_ref().map(|screen| screen.terminal.as_path()),
+                has_a_stop_hook: self.has_a_stop_hook(),
+                is_overtaken,
+            };
+            self.after_turn
+                .look(setup, present.decoder(), processes, sink);
+        }
+        if self.silence.next_look.is_some_and(|due| due <= sink.now) {
+            // A headless run refuses what it would have to ask about.
+            let may_ask = self.found.registered.is_some() && !self.prompts.is_asking();
+            self.silence.look(agent, present, may_ask, processes, sink);
+        }
+    }
+
+    /// Whether the person's or the project's settings name one. They may hold comments, so they are
+    /// searched and not parsed.
+    fn has_a_stop_hook(&self) -> bool {
+        let root = self
+            .registration_path()
+            .and_then(|path| path.ancestors().nth(2))
+            .unwrap_or(&self.project().base);
+        let folders = [root, &Path::new(&self.found.cwd).join(".qwen")];
+        folders.iter().any(|folder| {
+            read_small(&folder.join("settings.json"))
+                .is_ok_and(|(bytes, _)| memmem::find(&bytes, br#""Stop""#).is_some())
+        })
+    }
+
+    fn next_probe(&self) -> Option<Time> {
+        self.after_turn
+            .next_look
+            .into_iter()
+            .chain(self.silence.next_look)
+            .min()
+    }
+
     fn has_a_person(&self) -> bool {
         self.found
             .registered
@@ -205,13 +279,19 @@ impl Follower for QwenSession {
             self.found.id.clone(),
             Some(self.found.cwd.clone()),
         );
+        if self.screen.is_none() && self.has_a_person() {
+            self.screen = Screen::of(self.found.agent.id, sink.table);
+        }
         self.read(sink);
     }
 
     fn read(&mut self, sink: &mut Sink) {
         let project = &self.found.project;
         for conversation in &mut self.conversations {
-            conversation.read(project, sink);
+            let id = conversation.id.clone();
+            let is_anothers =
+                |line: &[u8]| self.branches.is_anothers(&id, line, self.found.agent.id);
+            conversation.read(project, is_anothers, sink);
             if conversation.id != self.found.id {
                 conversation.give_up_turn(sink);
             }
@@ -222,6 +302,12 @@ impl Follower for QwenSession {
             self.statuses.read(project, &self.conversations, sink);
             self.crons
                 .list(project, self.found.agent.id, &self.conversations, sink);
+        }
+        if let Some(present) = self.conversations.last() {
+            self.after_turn.review(present.decoder(), sink.now);
+            if self.screen.is_none() {
+                self.silence.review(present.decoder(), sink);
+            }
         }
     }
 
@@ -304,10 +390,27 @@ impl Follower for QwenSession {
     fn review(&mut self, sink: &mut Sink) {
         self.statuses.expect_notices(sink);
         self.prompts.review(&mut self.conversations, sink);
+        if let Some((screen, present)) = self.screen.as_mut().zip(self.conversations.last_mut()) {
+            screen.review(present, self.prompts.is_asking(), sink);
+        }
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        self.prompts.turn_is_given_up_at(&self.conversations)
+        let deadlines = [
+            self.screen.as_ref().and_then(|screen| screen.next_look),
+            self.next_probe(),
+            self.prompts.turn_is_given_up_at(&self.conversations),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    fn wants_probe(&self, now: Time, _is_past: bool) -> bool {
+        self.next_probe().is_some_and(|due| due <= now)
+    }
+
+    fn probe_failed(&mut self, sink: &mut Sink) {
+        self.silence.put_off(sink.now);
+        self.after_turn.put_off(sink.now);
     }
 
     /// A shell that has no row yet could pass for a monitor.

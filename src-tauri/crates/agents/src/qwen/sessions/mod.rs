@@ -3,6 +3,8 @@
 //! durable ones, and `prompts` acts on what the plugin has noted. `ended` reads a conversation
 //! whose Qwen has gone. The `driver` offers all this to the host.
 
+mod after_turn;
+mod branches;
 mod conversation;
 mod crons;
 pub mod discovery;
@@ -10,4 +12,7 @@ mod driver;
 mod ended;
 pub mod follower;
 mod prompts;
+mod screen;
+mod silence;
 mod statuses;
+mod unfollowed;

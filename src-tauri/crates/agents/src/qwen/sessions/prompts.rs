@@ -77,6 +77,10 @@ impl Prompts {
         });
     }
 
+    pub fn is_asking(&self) -> bool {
+        self.told.is_some()
+    }
+
     pub fn is_concerned_by(&self, path: &Path) -> bool {
         path == self.path || path == self.path.with_added_extension(BEHIND)
     }

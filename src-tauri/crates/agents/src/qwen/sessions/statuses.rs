@@ -37,15 +37,27 @@ pub struct Statuses {
 }
 
 /// The pid was the shell's when the file was written, so a process that is as old may be that
-/// shell. Its parent or its tags must prove the rest.
-pub fn leader_of_shell(shell: &ShellStatus, table: &dyn ProcessTable) -> io::Result<Option<Entry>> {
+/// shell. Its parent or its tags must prove the rest. A live `agent` notes each shell's end at
+/// once, so for its child the age, which a step of the clock changes, is not needed.
+pub fn leader_of_shell(
+    shell: &ShellStatus,
+    agent: Option<Process>,
+    table: &dyn ProcessTable,
+) -> io::Result<Option<Entry>> {
     let Some(pid) = shell.pid else {
         return Ok(None);
     };
     let leads =
         |entry: &Entry| entry.session == entry.id.pid || !table.system().has_process_sessions();
     let is_as_old = |entry: &Entry| Time::from(entry.started_at) <= shell.updated_at + ONE_SECOND;
-    Ok(table.find(pid)?.filter(is_as_old).filter(leads))
+    let runs_it_for_the_agent = |entry: &Entry| {
+        agent.is_some_and(|agent| agent.pid == entry.parent)
+            && table
+                .details(entry.id, &[])
+                .is_ok_and(|details| details.is_some_and(|details| details.terminal().is_none()))
+    };
+    let found = table.find(pid)?.filter(leads);
+    Ok(found.filter(|entry| is_as_old(entry) || runs_it_for_the_agent(entry)))
 }
 
 pub fn facts_of_shell(shell: &ShellStatus, path: &Path, leader: Option<&Entry>) -> TaskFacts {
@@ -62,10 +74,10 @@ pub fn facts_of_shell(shell: &ShellStatus, path: &Path, leader: Option<&Entry>) 
 }
 
 impl Statuses {
-    pub fn of(agent: &Entry) -> Self {
+    pub fn of(agent: Process, agent_started_at: Time) -> Self {
         Self {
-            agent: agent.id,
-            agent_started_at: agent.started_at.into(),
+            agent,
+            agent_started_at,
             versions: BTreeMap::new(),
             running: BTreeSet::new(),
         }
@@ -89,6 +101,10 @@ impl Statuses {
         let folders = conversations
             .iter()
             .flat_map(|Conversation { id, .. }| [project.shells(id), project.subagents(id)]);
+        let is_anothers = |task: &TaskId| {
+            let mut all = conversations.iter();
+            all.any(|conversation| conversation.others_tasks.contains(task))
+        };
         for path in folders.flat_map(|folder| entries(&folder)) {
             let is_a_shells = layout::between("shell-", &path, ".status").is_some();
             if !is_a_shells && layout::between("agent-", &path, ".meta.json").is_none() {
@@ -102,15 +118,19 @@ impl Statuses {
             };
             // A file that is half written is read again when it is whole.
             if is_a_shells {
-                let Ok(shell) = serde_json::from_slice(&bytes) else {
+                let Ok(shell) = serde_json::from_slice::<ShellStatus>(&bytes) else {
                     continue;
                 };
-                self.shell_changed(&shell, &path, turn_began_at, sink);
+                if !is_anothers(&shell.id) {
+                    self.shell_changed(&shell, &path, turn_began_at, sink);
+                }
             } else {
-                let Ok(subagent) = serde_json::from_slice(&bytes) else {
+                let Ok(subagent) = serde_json::from_slice::<SubagentStatus>(&bytes) else {
                     continue;
                 };
-                self.subagent_changed(subagent, turn_began_at, sink);
+                if !is_anothers(&subagent.agent_id) {
+                    self.subagent_changed(subagent, turn_began_at, sink);
+                }
             }
             self.versions.insert(path, version);
         }
@@ -135,7 +155,7 @@ impl Statuses {
         let task = shell.id.clone();
         let how = ending(&shell.status);
         let found = if how.is_none() {
-            leader_of_shell(shell, sink.table)
+            leader_of_shell(shell, Some(self.agent), sink.table)
         } else {
             Ok(None)
         };

@@ -65,7 +65,9 @@ pub struct Notifications {
     pub stalled: bool,
     pub needs_input: bool,
     pub runaway: bool,
-    /// Remind once of a session that waits for the person.
+    /// Say once that a session can do nothing until the person answers its question.
+    pub blocked: bool,
+    /// Remind once of a session that waits for the person, whatever else goes on in it.
     pub waiting: bool,
     /// A program and its arguments. It is given each alert that notifies.
     pub command: Vec<String>,
@@ -84,6 +86,7 @@ impl Default for Notifications {
             stalled: true,
             needs_input: false,
             runaway: false,
+            blocked: true,
             waiting: false,
             command: Vec::new(),
             sound: true,
@@ -138,6 +141,10 @@ impl Notifications {
         self.withhold(alert).is_none()
     }
 
+    pub(crate) fn reminds_of(&self, reminder: &Alert) -> bool {
+        self.waiting || (self.blocked && reminder.is_of_a_question())
+    }
+
     /// Why the alert must not notify, if it must not.
     pub(crate) fn withhold(&self, alert: &Alert) -> Option<Withheld> {
         let is_on = match alert.kind {
@@ -147,7 +154,7 @@ impl Notifications {
             AlertKind::Stalled => self.stalled,
             AlertKind::NeedsInput => self.needs_input,
             AlertKind::Runaway => self.runaway,
-            AlertKind::Waiting => self.waiting,
+            AlertKind::Waiting => self.reminds_of(alert),
         };
         let shortest = Duration::from_secs(self.shortest_work_seconds.into());
         let was_short = alert

@@ -1,0 +1,108 @@
+//! What an open turn's silence means where Qwen draws no terminal, as in an editor. No record tells
+//! of a permission prompt or a cancelled turn, so Qwen's processes and connections are all that
+//! there is to go by.
+
+use std::time::Duration;
+
+use trueidle_lifecycle::{CallEvent, Doing, Event, Process, Time, TurnEvent, Verb};
+
+use crate::processes::Processes;
+use crate::qwen::LONGEST_LAG;
+use crate::qwen::records::transcript::Decoder;
+use crate::qwen::sessions::conversation::Conversation;
+use crate::qwen::sessions::follower::is_a_command;
+use crate::sink::Sink;
+
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
+const DOUBT_AFTER: Duration = Duration::from_secs(30);
+
+const QUESTION: &str = "silent";
+
+#[derive(Default)]
+pub struct Silence {
+    /// The time of the open turn's latest record.
+    heard_at: Option<Time>,
+    pub next_look: Option<Time>,
+    /// When Qwen was last seen to be at work.
+    busy_at: Time,
+    has_asked: bool,
+}
+
+impl Silence {
+    pub fn review(&mut self, transcript: &Decoder, sink: &mut Sink) {
+        if std::mem::replace(&mut self.heard_at, transcript.turn_heard_at) != self.heard_at {
+            self.next_look = self.heard_at.map(|at| at + LONGEST_LAG);
+            self.busy_at = self.heard_at.unwrap_or_default();
+            self.withdraw_question(sink);
+        }
+    }
+
+    /// The processes could not be listed.
+    pub fn put_off(&mut self, now: Time) {
+        self.next_look = self.next_look.map(|_| now + LOOK_INTERVAL);
+    }
+
+    /// `may_ask` is false if no question can come, or the plugin has told of one.
+    pub fn look(
+        &mut self,
+        agent: Process,
+        present: &Conversation,
+        may_ask: bool,
+        processes: &Processes,
+        sink: &mut Sink,
+    ) {
+        self.next_look = Some(sink.now + LOOK_INTERVAL);
+        let call = present.call_that_may_ask(sink);
+        if is_at_work(agent, call.as_ref(), present, processes, sink) {
+            self.busy_at = sink.now;
+            return self.withdraw_question(sink);
+        }
+        // A command's result is recorded some time after its end.
+        let idle_for = sink.now.since(self.busy_at);
+        match call {
+            Some(about) if may_ask && idle_for >= LONGEST_LAG && !self.has_asked => {
+                self.has_asked = true;
+                let question = CallEvent::QuestionGuessed {
+                    id: QUESTION.into(),
+                    about,
+                };
+                sink.observe_at(Event::Call(question), self.busy_at);
+            }
+            None if idle_for >= DOUBT_AFTER => {
+                self.next_look = None;
+                sink.observe(Event::Turn(TurnEvent::WentSilent));
+            }
+            _ => {}
+        }
+    }
+
+    fn withdraw_question(&mut self, sink: &mut Sink) {
+        if std::mem::take(&mut self.has_asked) {
+            sink.observe(Event::Call(CallEvent::Closed {
+                id: QUESTION.into(),
+            }));
+        }
+    }
+}
+
+/// With no `call`, the turn waits for the model.
+fn is_at_work(
+    agent: Process,
+    call: Option<&Doing>,
+    present: &Conversation,
+    processes: &Processes,
+    sink: &Sink,
+) -> bool {
+    match (call.map(|call| call.verb), sink.session()) {
+        (Some(Verb::Run), Some(session)) => {
+            let commands = processes.commands_without_a_row(agent, session);
+            commands
+                .iter()
+                .any(|command| is_a_command(command) && present.is_of(command))
+        }
+        (Some(Verb::Edit), _) => false,
+        // The transcript tells of a question, and an MCP tool's work shows nowhere.
+        (Some(Verb::Ask | Verb::Delegate | Verb::Use), _) => true,
+        _ => sink.table.has_a_connection(agent) != Some(false),
+    }
+}

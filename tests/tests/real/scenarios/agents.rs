@@ -1,0 +1,193 @@
+//! What differs from agent to agent: its tools, its hooks and how it is started.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use trueidle_tests::agent::{self, PROJECT};
+use trueidle_tests::cli::succeeds;
+use trueidle_tests::codex::{self, SANDBOXED, UNSANDBOXED};
+use trueidle_tests::model::{self, Model, call, say};
+use trueidle_tests::other_agents;
+use trueidle_tests::sandbox::tool;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Agent {
+    Claude,
+    Codex,
+    Copilot,
+    Qwen,
+    OpenCode,
+}
+
+use Agent::{Claude, Codex, Copilot, OpenCode, Qwen};
+
+pub const QUESTION: &str = "Which colour?";
+const PLAN: &str = "Add a basket page.";
+
+fn change_json(path: &str, change: impl FnOnce(&mut Value)) {
+    let path = Path::new("/tmp/home").join(path);
+    let mut content =
+        serde_json::from_slice(&fs::read(&path).unwrap_or_default()).unwrap_or_default();
+    change(&mut content);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content.to_string()).unwrap();
+}
+
+impl Agent {
+    pub const ALL: [Self; 5] = [Claude, Codex, Copilot, Qwen, OpenCode];
+
+    /// For the three that the harness drives in one way.
+    pub fn other(self) -> other_agents::Agent {
+        match self {
+            Copilot => other_agents::Agent::Copilot,
+            Qwen => other_agents::Agent::Qwen,
+            OpenCode => other_agents::Agent::OpenCode,
+            Claude | Codex => unreachable!(),
+        }
+    }
+
+    /// Writes its settings, with the person's Stop hook. It `asks` before it runs `touch`.
+    pub fn prepare(self, model: &Model, asks: bool, stop_hook: &str) {
+        let hooks = json!({"Stop": [{"hooks": [{"type": "command", "command": stop_hook}]}]});
+        match self {
+            Claude => {
+                agent::prepare(model);
+                change_json(".claude/settings.json", |settings| {
+                    settings["hooks"] = hooks;
+                    settings["permissions"]["ask"] = json!(["Bash(touch:*)"]);
+                });
+            }
+            Codex => {
+                let sandbox = if asks { SANDBOXED } else { UNSANDBOXED };
+                let codex = codex::Codex::configure(sandbox, model.clone());
+                if asks {
+                    codex.ask_for_approvals();
+                }
+                codex.add_hooks(&hooks);
+            }
+            Copilot => change_json(".copilot/hooks/gate.json", |file| {
+                *file = json!({"version": 1, "hooks": {"agentStop": [{"type": "command", "bash": stop_hook}]}});
+            }),
+            Qwen => {
+                self.other().prepare();
+                change_json(".qwen/settings.json", |settings| settings["hooks"] = hooks);
+            }
+            OpenCode => {
+                self.other().prepare();
+                succeeds(&["hooks", "install", "opencode"]);
+            }
+        }
+    }
+
+    pub fn flags(self, asks: bool) -> &'static [&'static str] {
+        match (self, asks) {
+            (Copilot | Qwen, false) => &["--yolo"],
+            (Qwen, true) => &["--approval-mode", "default"],
+            _ => &[],
+        }
+    }
+
+    /// The program that an editor starts.
+    pub fn for_an_editor(self, model: &Model, asks: bool) -> Command {
+        let adapter = |name: &str, variables: Vec<(&str, String)>| {
+            let mut command = Command::new(tool("node/bin/node"));
+            command
+                .arg(tool(&format!(
+                    "node_modules/@agentclientprotocol/{name}/dist/index.js"
+                )))
+                .envs(variables)
+                .current_dir(PROJECT)
+                .stderr(Stdio::null());
+            command
+        };
+        let path_of = |program: &Path| program.display().to_string();
+        match self {
+            Claude => {
+                let mut variables = agent::prepare(model);
+                variables.push(("CLAUDE_CODE_EXECUTABLE", path_of(&agent::claude())));
+                adapter("claude-agent-acp", variables)
+            }
+            Codex => {
+                let mode = if asks {
+                    "workspace-write"
+                } else {
+                    "agent-full-access"
+                };
+                let variables = vec![
+                    ("CODEX_PATH", path_of(&tool("node_modules/.bin/codex"))),
+                    ("INITIAL_AGENT_MODE", mode.into()),
+                    ("TMPDIR", "/tmp/codex-tmp".into()),
+                ];
+                adapter("codex-acp", variables)
+            }
+            Copilot | Qwen => self
+                .other()
+                .command(model, &[&["--acp"], self.flags(asks)].concat()),
+            OpenCode => self.other().command(model, &["acp"]),
+        }
+    }
+
+    pub fn needing_permission(self, command: &str) -> Value {
+        match self {
+            Claude => model::foreground(command),
+            Codex => codex::terminals(&[json!({
+                "cmd": command, "sandbox_permissions": "require_escalated", "justification": "May I?", "yield_time_ms": 30_000,
+            })]),
+            _ => self.other().foreground(command),
+        }
+    }
+
+    /// OpenCode has only a command that sends itself to the background.
+    pub fn shell(self, command: &str) -> Value {
+        match self {
+            Claude => model::shell("Work", command),
+            Codex => codex::terminals(&[command.into()]),
+            OpenCode => self.other().foreground(command),
+            _ => self.other().shell("Work", command),
+        }
+    }
+
+    pub fn subagent(self, prompt: &str) -> Value {
+        match self {
+            Claude => model::subagent("scout", prompt),
+            Codex => codex::subagent("scout", prompt),
+            _ => self.other().subagent("scout", prompt),
+        }
+    }
+
+    pub fn question(self) -> Value {
+        let options = ["Red", "Blue"].map(|label| json!({"label": label, "description": label}));
+        let questions = json!({"questions": [
+            {"question": QUESTION, "header": "Colour", "options": options, "multiSelect": false},
+        ]});
+        match self {
+            Claude => call("AskUserQuestion", questions),
+            Codex => {
+                let question = json!({"id": "colour", "header": "Colour", "question": QUESTION, "options": options});
+                let arguments = json!({"questions": [question]}).to_string();
+                json!({"type": "function_call", "name": "request_user_input", "arguments": arguments})
+            }
+            Copilot => {
+                let schema =
+                    json!({"properties": {"colour": {"type": "string", "enum": ["Red", "Blue"]}}});
+                call(
+                    "ask_user",
+                    json!({"message": QUESTION, "requestedSchema": schema}),
+                )
+            }
+            Qwen => call("ask_user_question", questions),
+            OpenCode => call("question", questions),
+        }
+    }
+
+    pub fn plan(self) -> Value {
+        match self {
+            Claude => call("ExitPlanMode", json!({})),
+            Copilot => call("exit_plan_mode", json!({"summary": PLAN})),
+            Qwen => call("exit_plan_mode", json!({"plan": PLAN})),
+            Codex | OpenCode => say(&format!("<proposed_plan>\n{PLAN}\n</proposed_plan>")),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The scenarios that an agent cannot pass, and the table of them in the docs.
+
+use trueidle_tests::sandbox::uses_oldest_agents;
+use trueidle_tests::sandboxed;
+
+use super::agents::Agent::{self, Codex, Copilot, OpenCode};
+use super::list::Scenario;
+use super::seat::Place::{self, Editor, Terminal};
+
+pub fn reason_against(agent: Agent, place: Place, scenario: Scenario) -> Option<&'static str> {
+    Some(match (agent, place, scenario) {
+        (OpenCode, _, Scenario::Plan | Scenario::StopHook | Scenario::BackgroundShell) => {
+            "It has none"
+        }
+        (OpenCode | Copilot | Codex, Editor, Scenario::Question) => "It asks none there",
+        (Copilot, Editor, Scenario::Plan) => "It asks for none there",
+        (OpenCode, _, Scenario::Subagent) if uses_oldest_agents() => {
+            "It has none in the background"
+        }
+        _ => return None,
+    })
+}
+
+#[sandboxed]
+fn the_docs_have_the_same_table() {
+    let cell = |agent, scenario| match [Terminal, Editor]
+        .map(|place| reason_against(agent, place, scenario))
+    {
+        [None, None] => "Yes".to_owned(),
+        [None, Some(reason)] => format!("In an editor: {}", reason.to_lowercase()),
+        [Some(reason), _] => reason.to_owned(),
+    };
+    let rows = Scenario::ALL.map(|scenario| {
+        let cells = Agent::ALL.map(|agent| cell(agent, scenario));
+        format!("| {} | {} |\n", scenario.name(), cells.join(" | "))
+    });
+    let table = rows.concat();
+    let docs = include_str!("../../../../docs/agents.md");
+    assert!(
+        docs.contains(&table),
+        "docs/agents.md should have:\n{table}"
+    );
+}
