@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::model::{Model, Rules};
 use crate::sandbox::{output_of, tool};
-use crate::waiting::RunsInTime;
+use crate::waiting::{PATIENCE, RunsInTime, within};
 use crate::{eventually, until};
 
 pub const KEY: &str = "dummy-key-for-the-scripted-model";
@@ -227,6 +227,14 @@ impl Pane {
 
     pub fn press(&self, key: &str) {
         output_of(&["tmux", "send-keys", "-t", &self.id, key]);
+    }
+
+    /// Takes the first choice of the dialog that is open, until the agent goes on.
+    pub fn agree(&self, has_gone_on: impl Fn() -> bool) {
+        until("the agent to go on", || {
+            self.press("Enter");
+            within(PATIENCE / 20, || has_gone_on().then_some(())).is_some()
+        });
     }
 
     pub fn type_text(&self, text: &str) {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::agent::{PROJECT, Pane};
-use crate::model::{Model, Rules};
+use crate::model::{Model, QUESTION, Rules, options};
 use crate::sandbox::tool;
 use crate::until;
 use crate::waiting::{EndsInTime, Timed};
@@ -38,6 +38,13 @@ pub fn terminals(commands: &[Value]) -> Value {
 pub fn subagent(name: &str, prompt: &str) -> Value {
     let arguments = json!({"task_name": name, "message": prompt, "fork_turns": "none"}).to_string();
     json!({"type": "function_call", "name": "spawn_agent", "namespace": "collaboration", "arguments": arguments})
+}
+
+pub fn question() -> Value {
+    let question =
+        json!({"id": "colour", "header": "Colour", "question": QUESTION, "options": options()});
+    let arguments = json!({"questions": [question]}).to_string();
+    json!({"type": "function_call", "name": "request_user_input", "arguments": arguments})
 }
 
 pub struct Codex {
@@ -88,6 +95,13 @@ model_providers.scripted = {{ name = "scripted", base_url = "{}/v1", request_max
             ),
         )
         .unwrap();
+    }
+
+    /// By default it asks a question only in plan mode.
+    pub fn allow_questions(&self) {
+        let config = fs::read_to_string(CONFIG).unwrap();
+        let more = "features.default_mode_request_user_input = true\nsuppress_unstable_features_warning = true\n";
+        fs::write(CONFIG, config + more).unwrap();
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -48,6 +48,21 @@ pub fn subagent(description: &str, prompt: &str) -> Value {
     call("Agent", input)
 }
 
+pub const QUESTION: &str = "Which colour?";
+/// An agent shows it only in the dialog of that question.
+pub const LAST_ANSWER: &str = "Blue";
+
+/// The answers to [`QUESTION`].
+pub fn options() -> [Value; 2] {
+    ["Red", LAST_ANSWER].map(|label| json!({"label": label, "description": label}))
+}
+
+/// Three of the agents have the same tool for it, by different names.
+pub fn question(tool: &str) -> Value {
+    let question = json!({"question": QUESTION, "header": "Colour", "options": options(), "multiSelect": false});
+    call(tool, json!({"questions": [question]}))
+}
+
 /// As a reply's first block, it keeps the agent waiting until [`release`] is called with the same
 /// name.
 pub fn thinks(name: &str) -> Value {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::agent::{KEY, PROJECT, Pane};
-use crate::model::{Model, call};
+use crate::model::{LAST_ANSWER, Model, QUESTION, call, question};
 use crate::sandbox::tool;
 use crate::until;
 
@@ -165,6 +165,32 @@ impl Agent {
                 "bash",
                 json!({"command": command, "description": description, "mode": "async"}),
             ),
+        }
+    }
+
+    pub fn question(self) -> Value {
+        match self {
+            Copilot => {
+                let colour = json!({"type": "string", "enum": ["Red", LAST_ANSWER]});
+                let schema = json!({"properties": {"colour": colour}});
+                call(
+                    "ask_user",
+                    json!({"message": QUESTION, "requestedSchema": schema}),
+                )
+            }
+            Qwen => question("ask_user_question"),
+            OpenCode => question("question"),
+        }
+    }
+
+    /// Ends the turn from the keyboard.
+    pub fn escape(self, pane: &Pane) {
+        pane.press("Escape");
+        if self != Qwen {
+            until("its offer to interrupt", || {
+                pane.screen().to_lowercase().contains("again")
+            });
+            pane.press("Escape");
         }
     }
 

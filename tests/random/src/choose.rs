@@ -3,8 +3,9 @@
 
 use crate::dice::Dice;
 use crate::job::{Command, Shape};
-use crate::step::{Accident, Action, Agent, Call, Ending, Order, Setup, Step};
+use crate::step::{Action, Agent, Call, Ending, Order, Setup, Step};
 use crate::truth::{Life, Role, Session, Truth};
+use crate::{accident, clock};
 
 const MOST_SESSIONS: usize = 3;
 /// A session with much work seldom rests.
@@ -22,7 +23,7 @@ pub fn setup(dice: &mut Dice) -> Setup {
     }
 }
 
-pub fn step(dice: &mut Dice, truth: &Truth) -> Step {
+pub fn step(dice: &mut Dice, truth: &Truth) -> Step<Action> {
     let mut choices = openings(dice, truth);
     for (index, session) in truth.running_sessions() {
         choices.extend(of_session(dice, truth, index, session));
@@ -31,18 +32,20 @@ pub fn step(dice: &mut Dice, truth: &Truth) -> Step {
         choices.extend(of_job(dice, truth, job));
     }
     choices.extend(of_subagents(truth));
+    let seconds = clock::draw_step(dice);
+    choices.push((3, Action::SetClock { seconds }));
     if truth.is_watched {
         choices.extend([(3, Action::RestartWatch), (1, Action::EndWatch)]);
     } else {
         choices.push((25, Action::StartWatch));
     }
     let action = dice.pick(choices);
-    let can_freeze = truth.is_watched && !matches!(action, Action::RestartWatch | Action::EndWatch);
-    let accident = dice.pick([
-        (12, None),
-        (1, Some(Accident::FullDisk)),
-        (1, Some(Accident::BrokenSettings)),
-    ]);
+    let can_freeze = truth.is_watched
+        && !matches!(
+            action,
+            Action::RestartWatch | Action::EndWatch | Action::SetClock { .. }
+        );
+    let accident = accident::draw(dice);
     Step {
         action,
         is_frozen: can_freeze && dice.one_in(7),
@@ -120,7 +123,7 @@ fn of_session(dice: &mut Dice, truth: &Truth, session: usize, facts: &Session) -
         choices.push((16, Action::EndTurn { session }));
         // News that waits would start a turn at once, and whose doing that rest is would be a
         // matter of taste.
-        if facts.news.is_empty() {
+        if facts.news.is_empty() && !facts.is_asking() {
             let interrupt = if truth.can_be_asked(session) { 16 } else { 2 };
             choices.extend([
                 (12, Action::Escape { session }),
@@ -261,7 +264,11 @@ fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -
     }
     replies.extend(Some(calls).filter(|calls| !calls.is_empty()));
     let command = commands.draw(dice, Role::Foreground);
-    let mut endings = vec![(100, Ending::Reply), (20, Ending::Think)];
+    let mut endings = vec![
+        (100, Ending::Reply),
+        (20, Ending::Think),
+        (12, Ending::Question),
+    ];
     if agent == Agent::Claude {
         // A reminder is rare, since it can take a minute.
         endings.extend([(20, Ending::Foreground(command)), (3, Ending::Reminder)]);

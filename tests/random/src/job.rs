@@ -7,9 +7,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, iter};
 
+use rustix::process::Signal;
 use trueidle_harness::agent::PROJECT;
-use trueidle_harness::eventually;
 use trueidle_harness::processes::Process;
+use trueidle_harness::{eventually, until};
 
 use crate::step::kind_of;
 
@@ -35,10 +36,17 @@ pub enum Shape {
 }
 
 impl Shape {
-    /// Whether a run of it has a process of which [`is_part`] is true.
-    pub fn has_a_part(self) -> bool {
-        matches!(self, Self::Stubborn | Self::Setsid | Self::DoubleFork)
-    }
+    /// Those that run until they are told to end, and leave the task's output alone.
+    pub const LASTING: [Self; 8] = [
+        Self::Plain,
+        Self::Piped,
+        Self::Exec,
+        Self::Stubborn,
+        Self::Setsid,
+        Self::DoubleFork,
+        Self::Daemon,
+        Self::Tmux,
+    ];
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,6 +102,23 @@ pub fn install() {
 /// Whether it is the child that a command of some shapes has, and no daemon.
 pub fn is_part(process: &Process) -> bool {
     process.command.ends_with("-part infinity")
+}
+
+pub fn await_end(processes: &[Process]) {
+    until(&format!("the end of {processes:#?}"), || {
+        !processes.iter().any(Process::is_running)
+    });
+}
+
+pub fn kill_all(processes: &[Process]) {
+    let pids = processes
+        .iter()
+        .filter_map(|process| rustix::process::Pid::from_raw(process.pid.cast_signed()));
+    // A process may have gone with another.
+    for pid in pids {
+        _ = rustix::process::kill_process(pid, Signal::KILL);
+    }
+    await_end(processes);
 }
 
 /// Opened for reading too, so that it cannot block if the reader has gone.
@@ -163,12 +188,10 @@ impl Run {
         format!("{}-daemon", self.token)
     }
 
-    /// The run's own processes with the leader first, and then its daemon's. `starter` is the
-    /// leader's parent.
-    pub fn processes(&self, shape: Shape, starter: u32) -> (Vec<Process>, Vec<Process>) {
+    /// The process table, once the run's children are in it under their own names.
+    fn table(&self, shape: Shape) -> Vec<Process> {
         let (sleepers, sleeper) = match shape {
-            Shape::Brief => return Default::default(),
-            Shape::Plain | Shape::Piped | Shape::Exec => (0, String::new()),
+            Shape::Brief | Shape::Plain | Shape::Piped | Shape::Exec => (0, String::new()),
             Shape::Stubborn | Shape::Setsid | Shape::DoubleFork => {
                 (1, format!("{}-part infinity", self.token))
             }
@@ -176,7 +199,7 @@ impl Run {
                 (1, format!("{} infinity", self.daemon_name()))
             }
         };
-        let table = eventually("a job's children", || {
+        eventually("a job's children", || {
             Some(Process::all()).filter(|table| {
                 table
                     .iter()
@@ -184,7 +207,24 @@ impl Run {
                     .count()
                     >= sleepers
             })
-        });
+        })
+    }
+
+    /// The processes that have the run's token in their arguments: its own, and then its daemon's.
+    pub fn marked_processes(&self, shape: Shape) -> (Vec<Process>, Vec<Process>) {
+        let table = self.table(shape).into_iter();
+        table
+            .filter(|process| process.command.contains(&self.token))
+            .partition(|process| !process.command.contains(&self.daemon_name()))
+    }
+
+    /// The run's own processes with the leader first, and then its daemon's. `starter` is the
+    /// leader's parent.
+    pub fn processes(&self, shape: Shape, starter: u32) -> (Vec<Process>, Vec<Process>) {
+        if shape == Shape::Brief {
+            return Default::default();
+        }
+        let table = self.table(shape);
         let ancestry = |process| {
             iter::successors(Some(process), |child: &&Process| {
                 table.iter().find(|process| process.pid == child.parent)

@@ -10,14 +10,17 @@
 
 #![cfg(target_os = "linux")]
 
+mod accident;
 mod check;
 mod choose;
+mod clock;
 mod dice;
 mod job;
 pub mod others;
 mod play;
 mod product;
 mod records;
+mod referee;
 pub mod runner;
 mod script;
 mod step;

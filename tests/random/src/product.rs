@@ -13,12 +13,15 @@ use trueidle_harness::sandbox::{self, program};
 use trueidle_harness::until;
 use trueidle_harness::waiting::{EndsInTime, RunsInTime};
 
+use crate::check::fault;
+use crate::clock;
+
 /// How the id begins of a made-up session, which shows how far `watch` has got.
 const SENTINEL: &str = "sentinel-";
 
 fn trueidle(arguments: &[&str]) -> Command {
     let mut command = Command::new(program("trueidle"));
-    command.args(arguments);
+    command.args(arguments).envs(clock::VARIABLES);
     command
 }
 
@@ -30,6 +33,12 @@ pub fn run(arguments: &[&str]) -> Result<String, String> {
         Ok(text(&output.stdout))
     } else {
         Err(text(&output.stderr))
+    }
+}
+
+pub fn must_succeed(arguments: &[&str]) {
+    if let Err(why) = run(arguments) {
+        fault(format!("`trueidle {}` failed: {why}", arguments.join(" ")));
     }
 }
 
@@ -63,6 +72,22 @@ struct Printed {
     alerts: Vec<Value>,
     /// The sentinels that have alerted.
     sentinels: BTreeSet<String>,
+    /// The questions that the person has been reminded of, each with its session's key.
+    reminders: BTreeSet<String>,
+}
+
+impl Printed {
+    /// Whether a question stays open long enough for one depends on the machine's speed.
+    fn is_first_reminder(&mut self, alert: &Value) -> bool {
+        let asking = items(&self.snapshot["sessions"])
+            .iter()
+            .find(|session| session["key"] == alert["key"] && session["state"] == "needs_input");
+        alert["kind"] == "waiting"
+            && asking.is_some_and(|session| {
+                self.reminders
+                    .insert(format!("{} {}", session["key"], session["question"]))
+            })
+    }
 }
 
 /// A running `trueidle watch --json`.
@@ -96,7 +121,11 @@ impl Watch {
                     ("alert", id) if id.starts_with(SENTINEL) => {
                         _ = printed.sentinels.insert(id.to_owned())
                     }
-                    ("alert", _) => printed.alerts.push(line),
+                    ("alert", _) => {
+                        if !printed.is_first_reminder(&line) {
+                            printed.alerts.push(line);
+                        }
+                    }
                     _ => printed.snapshot = line,
                 }
             }

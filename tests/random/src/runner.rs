@@ -24,7 +24,7 @@ struct Arguments {
     /// Replay this seed instead, and print its steps. It can be given several times
     #[arg(long = "seed", conflicts_with = "turns")]
     seeds: Vec<u64>,
-    /// Play Copilot CLI and Qwen Code, in place of Claude Code and Codex
+    /// Play Copilot CLI, Qwen Code and OpenCode, in place of Claude Code and Codex
     #[arg(long)]
     others: bool,
     /// How many sandboxes run at once

@@ -91,13 +91,7 @@ impl Script {
 
     /// The agent has asked for it, and has not hung up.
     pub fn is_awaited(&self, line: Line) -> bool {
-        let Stage::Waiting { connection, .. } = &self.state().replies[line.0].stage else {
-            return false;
-        };
-        poll(
-            &mut [PollFd::new(connection, PollFlags::IN)],
-            Some(&Timespec::default()),
-        ) == Ok(0)
+        matches!(&self.state().replies[line.0].stage, Stage::Waiting { connection, .. } if is_open(connection))
     }
 
     pub fn was_given(&self, line: Line) -> bool {
@@ -170,6 +164,12 @@ impl Script {
         state.last_words.insert(asker, words.clone());
         vec![say(&words)]
     }
+}
+
+/// Whether the agent has not hung up on a request.
+pub fn is_open(connection: &TcpStream) -> bool {
+    let mut polled = [PollFd::new(connection, PollFlags::IN)];
+    poll(&mut polled, Some(&Timespec::default())) == Ok(0)
 }
 
 fn asker_of(request: &Request) -> Asker {

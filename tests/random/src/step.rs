@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use crate::accident::Accident;
 use crate::job::Command;
 
 /// What holds for a whole seed.
@@ -20,19 +21,12 @@ pub enum Agent {
     CodexInDaemon,
 }
 
-pub struct Step {
+pub struct Step<Action> {
     pub action: Action,
     /// `watch` is suspended until the agents have settled.
     pub is_frozen: bool,
     /// The accident lasts until the step's rows and alerts have been checked.
     pub accident: Option<Accident>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Accident {
-    /// The one that holds TrueIdle's history.
-    FullDisk,
-    BrokenSettings,
 }
 
 #[derive(Debug)]
@@ -65,6 +59,7 @@ pub enum Action {
     },
 
     // The work, by itself.
+    /// If the turn waits at a question, the person answers it.
     EndTurn {
         session: usize,
     },
@@ -123,6 +118,10 @@ pub enum Action {
     Bystand {
         job: usize,
     },
+    /// The clock is put back at the end of the step.
+    SetClock {
+        seconds: i32,
+    },
     StartWatch,
     RestartWatch,
     EndWatch,
@@ -171,6 +170,8 @@ pub enum Ending {
     Think,
     /// The turn stays open, since this command runs.
     Foreground(Command),
+    /// The turn stays open, since the model has asked the person something.
+    Question,
     /// The person presses Esc while Codex waits for this command, which then runs on.
     Escaped(Command),
     /// The model replies, and a cron that it has set for the next minute then fires.
@@ -185,7 +186,7 @@ pub fn kind_of(value: &impl fmt::Debug) -> String {
         .collect()
 }
 
-impl fmt::Display for Step {
+impl<Action: fmt::Debug> fmt::Display for Step<Action> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(
             formatter,

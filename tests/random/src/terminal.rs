@@ -50,7 +50,8 @@ impl Launcher {
                 UNSANDBOXED
             },
             model,
-        );
+        )
+        .allow_questions();
         Self { claude_variables }
     }
 

@@ -2,9 +2,10 @@
 
 use trueidle_harness::processes::Process;
 
+use crate::accident::Accident;
 use crate::job::{Command, Run, Shape};
 use crate::script::Line;
-use crate::step::{Accident, Agent, Setup};
+use crate::step::{Agent, Setup};
 use crate::terminal::Terminal;
 
 pub struct Truth {
@@ -47,7 +48,12 @@ pub enum Life {
 #[derive(Clone, Copy)]
 pub enum OpenTurn {
     Thinking(Line),
-    Foreground { job: usize, reply: Line },
+    /// The line follows the person's answer.
+    Asking(Line),
+    Foreground {
+        job: usize,
+        reply: Line,
+    },
 }
 
 #[derive(Debug)]
@@ -88,6 +94,12 @@ pub enum Role {
     Shell,
     Monitor,
     Foreground,
+}
+
+impl Session {
+    pub fn is_asking(&self) -> bool {
+        matches!(self.turn, Some(OpenTurn::Asking(_)))
+    }
 }
 
 impl Job {

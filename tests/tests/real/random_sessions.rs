@@ -23,6 +23,6 @@ fn seed_553758646() {
 }
 
 #[sandboxed]
-fn seed_1_of_copilot_and_qwen() {
+fn seed_1_of_the_other_agents() {
     trueidle_random::others::play(1);
 }

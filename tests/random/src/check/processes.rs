@@ -4,7 +4,6 @@ use trueidle_harness::processes::Process;
 
 use super::fault;
 use crate::tally::count;
-use crate::truth::Truth;
 
 /// With no wait, since a Stop that has returned says that they are gone.
 pub fn have_ended(processes: &[Process]) {
@@ -20,11 +19,8 @@ pub fn have_ended(processes: &[Process]) {
     count("checks", "processes ended");
 }
 
-pub fn are_spared(truth: &Truth) {
-    let victims: Vec<_> = truth
-        .processes()
-        .filter(|process| !process.is_running())
-        .collect();
+pub fn are_spared<'a>(processes: impl Iterator<Item = &'a Process>) {
+    let victims: Vec<_> = processes.filter(|process| !process.is_running()).collect();
     if !victims.is_empty() {
         fault(format!("these should still run: {victims:#?}"));
     }

@@ -1,9 +1,12 @@
 //! The rows are exactly the live work.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use trueidle_harness::waiting::{PATIENCE, within};
 
 use super::fault;
+use crate::accident;
 use crate::product::{self, items, text};
 use crate::tally::count;
 use crate::truth::{Job, Role, Session, Truth};
@@ -17,10 +20,25 @@ pub enum Viewer {
 /// Waits for a snapshot that is true, and returns it. The agents write their files late, so one may
 /// lag.
 pub fn become_true(truth: &Truth, viewer: Viewer, snapshot: impl Fn() -> Value) -> Value {
+    become_free_of(
+        |snapshot| errors_in(snapshot, truth),
+        PATIENCE,
+        viewer,
+        snapshot,
+    )
+}
+
+/// Waits for a snapshot in which `errors_in` finds nothing, and returns it.
+pub fn become_free_of(
+    errors_in: impl Fn(&Value) -> Vec<String>,
+    patience: Duration,
+    viewer: Viewer,
+    snapshot: impl Fn() -> Value,
+) -> Value {
     let mut last = (Value::Null, Vec::new());
-    within(PATIENCE, || {
+    within(patience, || {
         let snapshot = snapshot();
-        let errors = errors_in(&snapshot, truth);
+        let errors = errors_in(&snapshot);
         last = (snapshot, errors);
         last.1.is_empty().then_some(())
     });
@@ -35,6 +53,7 @@ pub fn become_true(truth: &Truth, viewer: Viewer, snapshot: impl Fn() -> Value) 
             summary(&snapshot)
         ));
     }
+    accident::check_settings(&snapshot);
     count("checks", &format!("rows in {viewer:?}").to_lowercase());
     snapshot
 }
@@ -70,20 +89,21 @@ pub fn may_be_row_of_body(row: &Value, job: &Job) -> bool {
 }
 
 /// The rows that nothing has accounted for yet.
-struct Unclaimed<'a> {
-    rows: Vec<&'a Value>,
-    errors: Vec<String>,
+#[derive(Default)]
+pub struct Unclaimed<'a> {
+    pub rows: Vec<&'a Value>,
+    pub errors: Vec<String>,
 }
 
 impl<'a> Unclaimed<'a> {
-    fn claim(&mut self, fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
+    pub fn claim(&mut self, fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
         Some(
             self.rows
                 .remove(self.rows.iter().position(|row| fits(row))?),
         )
     }
 
-    fn require(&mut self, what: String, fits: impl Fn(&Value) -> bool) {
+    pub fn require(&mut self, what: String, fits: impl Fn(&Value) -> bool) {
         if self.claim(fits).is_none() {
             self.errors.push(format!("{what} has no true row"));
         }
@@ -91,10 +111,7 @@ impl<'a> Unclaimed<'a> {
 }
 
 fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
-    let mut rest = Unclaimed {
-        rows: Vec::new(),
-        errors: Vec::new(),
-    };
+    let mut rest = Unclaimed::default();
     let mut views = Vec::new();
     for (index, session) in truth.running_sessions() {
         let Some(view) = view_of(snapshot, session) else {
@@ -107,6 +124,10 @@ fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
                 "session {index} should be {}",
                 if is_busy { "busy" } else { "at rest" }
             ));
+        }
+        if (view["state"] == "needs_input") != session.is_asking() {
+            rest.errors
+                .push(format!("whether session {index} needs input is wrong"));
         }
         if view["interruptible"] != (session.turn.is_some() && truth.can_be_asked(index)) {
             rest.errors.push(format!(
@@ -139,17 +160,8 @@ fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
         .rows
         .iter()
         .map(|row| format!("row {} is no live work", row["id"]));
-    let is_expected = |problem: &&Value| {
-        truth
-            .accident
-            .is_some_and(|accident| text(problem).contains(accident.problem()))
-    };
-    let problems = items(&snapshot["problems"])
-        .iter()
-        .filter(|problem| !is_expected(problem));
-    let problems = problems.map(|problem| format!("it reports {problem}"));
     strangers
-        .chain(problems)
+        .chain(accident::other_problems(snapshot, truth.accident))
         .chain(rest.errors.clone())
         .collect()
 }

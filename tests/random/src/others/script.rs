@@ -1,107 +1,222 @@
-//! One session's model. It carries out one order for each prompt, and no two of its replies are
-//! alike.
+//! One session's model. A step can take it over, and then gives each reply by hand. Otherwise it
+//! ends every turn at once, and no two of its replies are alike.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use serde_json::Value;
 use trueidle_harness::model::{Model, Request, is_models, say};
+use trueidle_harness::{eventually, until};
 
-const SUBAGENT_PROMPT: &str = "Carry out subagent";
+use crate::script::is_open;
+
+const BRIEF: &str = "Carry out subagent ";
+
+/// How each agent tells its model of a task's end. Copilot does it as if the model had asked.
+const NOTICES: [&str; 6] = [
+    r#""kind":"tool","name":"read_bash""#,
+    r#""kind":"tool","name":"read_agent""#,
+    "<status>completed",
+    "<status>failed",
+    "<status>cancelled",
+    "Background task completed",
+];
+
+static REPLIES: AtomicUsize = AtomicUsize::new(0);
+
+/// The prompt by which the model knows a subagent.
+pub fn brief_of(task: usize) -> String {
+    format!("{BRIEF}{task}.")
+}
+
+/// A request that waits for its reply.
+struct Held {
+    cue: String,
+    connection: TcpStream,
+    reply: Option<Vec<Value>>,
+}
 
 #[derive(Default)]
 struct State {
-    /// A prompt that is on its way, and its answer.
-    order: Option<(String, Value)>,
-    replies: usize,
-    ends_heard: usize,
-    /// The model has asked for a tool, and not been called since.
-    is_mid_turn: bool,
+    /// A request is held if its cue has this.
+    holds: Option<String>,
+    held: Option<Held>,
+    /// By task. Each waits until it is taken out.
+    subagents: BTreeMap<usize, TcpStream>,
+    /// How many notices the conversation had at its first request here, and at its last.
+    notices: Option<(usize, usize)>,
+    /// `None` unless it answered the last request.
+    last_reply: Option<String>,
+    wakes: usize,
 }
 
-pub(super) struct Script {
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+pub struct Script {
     pub model: Model,
-    state: Arc<Mutex<State>>,
-}
-
-pub(super) fn subagent(task: usize) -> String {
-    format!("{SUBAGENT_PROMPT} {task}.")
+    shared: Arc<Shared>,
 }
 
 impl Script {
     pub fn start() -> Self {
-        let state = Arc::<Mutex<State>>::default();
-        let shared = state.clone();
-        let model = Model::answering(move |request| {
-            vec![report(request).unwrap_or_else(|| shared.lock().unwrap().answer(request))]
+        let shared = Arc::<Shared>::default();
+        let answerer = shared.clone();
+        let model = Model::answering(move |request| answerer.answer(request));
+        Self { model, shared }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.state.lock().unwrap()
+    }
+
+    /// Holds the next request that has `cue`, and those that follow it in its turn.
+    pub fn take_over(&self, cue: &str) {
+        self.state().holds = Some(cue.to_owned());
+    }
+
+    pub fn is_asked(&self) -> bool {
+        let state = self.state();
+        state
+            .held
+            .as_ref()
+            .is_some_and(|held| held.reply.is_none() && is_open(&held.connection))
+    }
+
+    /// Returns the request's cue.
+    pub fn await_request(&self) -> String {
+        until("the agent's request", || self.is_asked());
+        self.state().held.as_ref().unwrap().cue.clone()
+    }
+
+    /// Answers the next request with calls, so that the turn goes on.
+    pub fn call(&self, calls: Vec<Value>) {
+        self.await_request();
+        self.state().held.as_mut().unwrap().reply = Some(calls);
+        self.shared.changed.notify_all();
+    }
+
+    /// Answers the next request, and holds no more. With no `error`, the answer is a reply.
+    pub fn end_turn(&self, error: Option<Value>) {
+        self.await_request();
+        let mut state = self.state();
+        let answer = error.unwrap_or_else(|| state.reply());
+        state.holds = None;
+        state.held.as_mut().unwrap().reply = Some(vec![answer]);
+        self.shared.changed.notify_all();
+    }
+
+    /// The turn was cut short.
+    pub fn let_go(&self) {
+        self.state().holds = None;
+    }
+
+    pub fn serves_subagent(&self, task: usize) -> bool {
+        self.state().subagents.get(&task).is_some_and(is_open)
+    }
+
+    pub fn release_subagent(&self, task: usize) {
+        eventually("the subagent's request", || {
+            self.state().subagents.remove(&task)
         });
-        Self { model, state }
-    }
-
-    pub fn expect(&self, prompt: &str, answer: Option<Value>) {
-        self.state.lock().unwrap().order = Some((prompt.into(), answer.unwrap_or_default()));
-    }
-
-    pub fn has_answered(&self) -> bool {
-        let state = self.state.lock().unwrap();
-        state.order.is_none() && !state.is_mid_turn
+        self.shared.changed.notify_all();
     }
 
     pub fn ends_heard(&self) -> usize {
-        self.state.lock().unwrap().ends_heard
+        self.state()
+            .notices
+            .map_or(0, |(first, last)| last.saturating_sub(first))
     }
 
-    pub fn last_reply(&self) -> String {
-        self.state.lock().unwrap().last_reply()
+    pub fn forget_the_conversation(&self) {
+        let mut state = self.state();
+        state.notices = None;
+        state.last_reply = None;
+    }
+
+    pub fn last_reply(&self) -> Option<String> {
+        self.state().last_reply.clone()
+    }
+
+    /// How many turns the agent has begun by itself since the last call.
+    pub fn take_wakes(&self) -> usize {
+        std::mem::take(&mut self.state().wakes)
     }
 }
 
 impl State {
-    fn last_reply(&self) -> String {
-        format!("Reply {}.", self.replies)
-    }
-
-    fn answer(&mut self, Request { messages, cue, .. }: &Request) -> Value {
-        // Copilot tells of each end as if the model had asked for the result.
-        let notices = [
-            r#""kind":"tool","name":"read_bash""#,
-            r#""kind":"tool","name":"read_agent""#,
-            "<status>completed",
-            "<status>failed",
-        ];
-        let told: String = messages
-            .iter()
-            .filter(|message| message["role"] != "system")
-            .map(Value::to_string)
-            .collect();
-        self.ends_heard = notices
-            .iter()
-            .map(|notice| told.matches(notice).count())
-            .sum();
-        let order = self
-            .order
-            .take_if(|(prompt, _)| cue.contains(prompt.as_str()))
-            .map(|(_, answer)| answer);
-        self.is_mid_turn = order
-            .as_ref()
-            .is_some_and(|answer| answer["type"] == "tool_use");
-        order.filter(|answer| !answer.is_null()).unwrap_or_else(|| {
-            self.replies += 1;
-            say(&self.last_reply())
-        })
+    fn reply(&mut self) -> Value {
+        let words = format!("Reply {}.", REPLIES.fetch_add(1, Ordering::Relaxed));
+        say(self.last_reply.insert(words))
     }
 }
 
-/// A subagent thinks until it is released.
-fn report(request: &Request) -> Option<Value> {
-    let (_, rest) = request
-        .cue
-        .split_once(SUBAGENT_PROMPT)
-        .filter(|_| !request.messages.iter().any(is_models))?;
-    let task = rest.split('.').next()?.trim();
-    while !Path::new(&format!("/tmp/subagent{task}.released")).exists() {
-        std::thread::sleep(Duration::from_millis(50));
+impl Shared {
+    fn answer(&self, request: &Request) -> Vec<Value> {
+        let mut state = self.state.lock().unwrap();
+        let connection = request.connection.try_clone().unwrap();
+        if let Some(task) = subagent_of(request) {
+            state.subagents.insert(task, connection);
+            drop(
+                self.changed
+                    .wait_while(state, |state| state.subagents.contains_key(&task)),
+            );
+            return vec![say("Nothing found.")];
+        }
+        let notices = notices_in(request);
+        state.notices.get_or_insert((notices, notices)).1 = notices;
+        if !state
+            .holds
+            .as_ref()
+            .is_some_and(|cue| request.cue.contains(cue))
+        {
+            state.wakes += 1;
+            return vec![state.reply()];
+        }
+        state.holds = Some(String::new());
+        state.last_reply = None;
+        let peer = connection.peer_addr().ok();
+        state.held = Some(Held {
+            cue: request.cue.to_owned(),
+            connection,
+            reply: None,
+        });
+        // A request that the agent has given up is replaced by its next.
+        let is_ours = |held: &Held| held.connection.peer_addr().ok() == peer;
+        let must_wait = |state: &mut State| {
+            state
+                .held
+                .as_ref()
+                .is_some_and(|held| is_ours(held) && held.reply.is_none())
+        };
+        let mut state = self.changed.wait_while(state, must_wait).unwrap();
+        let held = state.held.take_if(|held| is_ours(held));
+        held.and_then(|held| held.reply).unwrap_or_default()
     }
-    Some(say("Nothing found."))
+}
+
+fn subagent_of(request: &Request) -> Option<usize> {
+    if request.messages.iter().any(is_models) {
+        return None;
+    }
+    let (_, rest) = request.cue.split_once(BRIEF)?;
+    rest.split('.').next()?.parse().ok()
+}
+
+fn notices_in(request: &Request) -> usize {
+    let told: String = request
+        .messages
+        .iter()
+        .filter(|message| message["role"] != "system")
+        .map(Value::to_string)
+        .collect();
+    NOTICES
+        .iter()
+        .map(|notice| told.matches(notice).count())
+        .sum()
 }

@@ -8,8 +8,7 @@ use trueidle_harness::sandbox::signal;
 use trueidle_harness::until;
 
 use super::World;
-use super::work::{await_end, kill_all};
-use crate::job::{self, Shape};
+use crate::job::{self, Shape, await_end, kill_all};
 use crate::step::Agent;
 use crate::truth::{Life, OpenTurn};
 
@@ -108,7 +107,11 @@ impl World {
         it.life = life;
         it.news.clear();
         it.schedules.clear();
-        if let Some(OpenTurn::Thinking(reply) | OpenTurn::Foreground { reply, .. }) = it.turn.take()
+        if let Some(
+            OpenTurn::Thinking(reply)
+            | OpenTurn::Asking(reply)
+            | OpenTurn::Foreground { reply, .. },
+        ) = it.turn.take()
         {
             self.script.cancel(reply);
         }

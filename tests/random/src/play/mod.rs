@@ -1,8 +1,7 @@
 //! Takes a step, waits until the agents have nothing more to do about it, and has TrueIdle checked.
 
-mod accidents;
 mod exits;
-mod finishes;
+mod mishaps;
 mod orders;
 mod prompts;
 mod stops;
@@ -13,29 +12,27 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rustix::process::Signal;
 use serde_json::Value;
 use trueidle_harness::model::Model;
 use trueidle_harness::until;
 
-use crate::check::alerts::{self, Alert};
-use crate::check::history::Finish;
 use crate::check::rows::{self, Viewer};
 use crate::check::{fault, processes};
-use crate::job;
-use crate::product::{self, Watch, text};
+use crate::product::{self, text};
 use crate::records::Records;
+use crate::referee::{self, Owed, Referee};
 use crate::script::{Asker, Script};
 use crate::step::{Action, Setup, Step, kind_of};
 use crate::tally::count;
 use crate::terminal::Launcher;
-use crate::truth::{News, SubagentKind, Truth, subagent_name};
+use crate::truth::{Life, News, SubagentKind, Truth, subagent_name};
+use crate::{accident, clock, job};
 
 pub struct World {
     pub truth: Truth,
     script: Arc<Script>,
     launcher: Launcher,
-    watch: Option<Watch>,
+    referee: Referee,
     /// What the agents have written in this step.
     records: Records,
     /// What `status` said at the last quiet point, which is what the person clicks on.
@@ -44,8 +41,6 @@ pub struct World {
     keys: BTreeMap<usize, String>,
     /// The kind of each alert that this step has earned, and its session.
     owed: Vec<(&'static str, usize)>,
-    finishes: Vec<Finish>,
-    has_ever_watched: bool,
     /// This step was a request to the plugin's module.
     must_not_wake: bool,
     /// Makes each prompt and each call's id unlike any other.
@@ -55,7 +50,8 @@ pub struct World {
 impl World {
     pub fn new(setup: Setup) -> Self {
         job::install();
-        accidents::prepare();
+        clock::set(0);
+        accident::prepare();
         let script = Arc::<Script>::default();
         let model = Model::answering({
             let script = script.clone();
@@ -65,13 +61,11 @@ impl World {
             truth: Truth::new(setup),
             script,
             launcher: Launcher::prepare(model, setup),
-            watch: None,
+            referee: Referee::default(),
             records: Records::from_now(),
             listed: Value::Null,
             keys: BTreeMap::new(),
             owed: Vec::new(),
-            finishes: Vec::new(),
-            has_ever_watched: false,
             must_not_wake: false,
             serial: 0,
         };
@@ -84,34 +78,31 @@ impl World {
         world
     }
 
-    pub fn take(&mut self, step: &Step) {
+    pub fn take(&mut self, step: &Step<Action>) {
         self.records = Records::from_now();
         self.script.forget_last_words(Asker::Main);
-        // TrueIdle's times are in whole milliseconds.
-        let began = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap();
+        let began = referee::now();
         self.truth.accident = step.accident;
         if let Some(accident) = step.accident {
             accident.begin();
-            count("accidents", &kind_of(&accident));
         }
-        if step.is_frozen
-            && let Some(watch) = &self.watch
-        {
-            watch.signal(Signal::STOP);
+        if step.is_frozen {
+            self.referee.freeze();
         }
         self.act(&step.action);
         if step.is_frozen {
-            if let Some(watch) = &self.watch {
-                watch.signal(Signal::CONT);
-            }
-            count("frozen steps", "watch");
+            self.referee.thaw();
         }
         count("steps", &kind_of(&step.action));
         self.check(began);
         if let Some(accident) = step.accident {
             accident.end();
         }
-        self.check_history();
+        let live = self.truth.running_sessions();
+        let live: Vec<_> = live
+            .map(|(session, _)| self.keys[&session].as_str())
+            .collect();
+        self.referee.check_history(&live);
         let wakes = self.script.take_wakes();
         for _ in 0..wakes {
             count("turns", "woken");
@@ -146,6 +137,11 @@ impl World {
             Action::Reset { session } => self.reset(session),
             Action::Kill { session } => self.kill(session),
             Action::Bystand { job } => self.bystand(job),
+            Action::SetClock { seconds } => {
+                clock::set(seconds);
+                self.check(referee::now());
+                clock::set(0);
+            }
             Action::StartWatch => self.start_watch(),
             Action::EndWatch => self.end_watch(),
             Action::RestartWatch => {
@@ -156,41 +152,41 @@ impl World {
     }
 
     fn start_watch(&mut self) {
-        self.expect_a_catch_up();
-        self.watch = Some(Watch::start());
+        self.referee.start_watch(|session, conversation| {
+            let session = &self.truth.sessions[session];
+            session.life == Life::Running && session.conversation == conversation
+        });
         self.truth.is_watched = true;
     }
 
     pub fn end_watch(&mut self) {
-        if let Some(watch) = self.watch.take() {
-            watch.outwait_every_rest();
-            alerts::are_exactly(&watch, Vec::new());
-        }
+        self.referee.end_watch();
         self.truth.is_watched = false;
     }
 
     fn check(&mut self, step_began: Timestamp) {
-        if let Some(watch) = &self.watch {
-            rows::become_true(&self.truth, Viewer::Watch, || watch.snapshot());
-        }
+        self.check_rows_in_watch();
         self.listed = rows::become_true(&self.truth, Viewer::Status, product::status);
         for (index, session) in self.truth.running_sessions() {
             let view = rows::view_of(&self.listed, session).expect("a true snapshot lists it");
             self.keys.insert(index, text(&view["key"]).to_owned());
         }
-        self.check_settings();
-        self.note_finishes(step_began);
-        let alert = |(kind, session): (&str, _)| Alert {
-            kind: kind.into(),
-            session: self.keys[&session].clone(),
-        };
-        let owed = self.owed.drain(..).map(alert).collect();
-        if let Some(watch) = &self.watch {
-            alerts::are_exactly(watch, owed);
-            // The first may have been true only because `watch` had yet to read the step.
+        let owed = self.owed.drain(..).map(|(kind, session)| Owed {
+            kind,
+            session,
+            key: self.keys[&session].clone(),
+            conversation: self.truth.sessions[session].conversation.clone(),
+        });
+        self.referee.check_alerts(owed.collect(), step_began);
+        // The first may have been true only because `watch` had yet to read the step.
+        self.check_rows_in_watch();
+        processes::are_spared(self.truth.processes());
+    }
+
+    fn check_rows_in_watch(&self) {
+        if let Some(watch) = &self.referee.watch {
             rows::become_true(&self.truth, Viewer::Watch, || watch.snapshot());
         }
-        processes::are_spared(&self.truth);
     }
 
     /// Waits until the model has had all the news that can reach it, and the agent has closed its

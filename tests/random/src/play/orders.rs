@@ -76,6 +76,14 @@ impl World {
             Ending::Foreground(command) | Ending::Escaped(command) => {
                 Some(self.write_launch(&mut draft, command, Role::Foreground, None))
             }
+            Ending::Question => {
+                let question = if agent == Agent::Claude {
+                    model::question("AskUserQuestion")
+                } else {
+                    codex::question()
+                };
+                Some(self.with_id(agent, question))
+            }
             Ending::Reminder => {
                 let input = json!({"cron": "* * * * *", "prompt": self.unique(REMINDER), "recurring": false});
                 Some(self.with_id(agent, model::call("CronCreate", input)))
@@ -89,8 +97,11 @@ impl World {
             Vec::new(),
             matches!(order.ending, Ending::Think | Ending::Escaped(_)),
         );
-        let awaits_a_command = matches!(order.ending, Ending::Foreground(_) | Ending::Escaped(_));
-        if !awaits_a_command {
+        let awaits_a_tool = matches!(
+            order.ending,
+            Ending::Foreground(_) | Ending::Escaped(_) | Ending::Question
+        );
+        if !awaits_a_tool {
             draft.lines.push(reply);
         }
         count("orders", &kind_of(&order.ending));

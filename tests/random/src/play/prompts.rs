@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use trueidle_harness::waiting::{PATIENCE, within};
-use trueidle_harness::{eventually, until};
+use trueidle_harness::{eventually, model, until};
 
 use super::World;
 use super::orders::{CRON, Draft, Launch, REMINDER, WAKE_UP};
@@ -78,6 +78,15 @@ impl World {
                     job: self.truth.jobs.len() - 1,
                     reply,
                 });
+            }
+            Ending::Question => {
+                let it = &mut self.truth.sessions[session];
+                let pane = &it.terminals.last().unwrap().pane;
+                until("the question", || {
+                    pane.screen().contains(model::LAST_ANSWER)
+                });
+                it.turn = Some(OpenTurn::Asking(reply));
+                self.owed.push(("needs_input", session));
             }
             Ending::Escaped(_) => return self.escape_from_command(session, reply),
             Ending::Reminder => {

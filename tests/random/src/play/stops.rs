@@ -5,20 +5,14 @@ use serde_json::Value;
 use trueidle_harness::waiting::{PATIENCE, within};
 
 use super::World;
-use super::work::kill_all;
 use crate::check::rows::{all_rows, is_row_of_body, is_row_of_daemon, may_be_row_of_body, view_of};
 use crate::check::{fault, processes};
-use crate::product::{self, items, text};
+use crate::job::kill_all;
+use crate::product::{self, items, must_succeed, text};
 use crate::script::Line;
 use crate::step::Agent;
 use crate::tally::count;
 use crate::truth::{Job, Life, News, OpenTurn, Truth};
-
-fn must_succeed(arguments: &[&str]) {
-    if let Err(why) = product::run(arguments) {
-        fault(format!("`trueidle {}` failed: {why}", arguments.join(" ")));
-    }
-}
 
 impl World {
     fn row_id(&self, fits: impl Fn(&Value) -> bool) -> Option<String> {
@@ -75,7 +69,7 @@ impl World {
             must_succeed(&["stop", &row]);
         } else if product::run(&["stop", &row]).is_err() {
             count("refusals", "twin");
-            processes::are_spared(&self.truth);
+            processes::are_spared(self.truth.processes());
             // Whether twins can be told apart depends on timing, and the steps that follow must
             // not.
             kill_all(&std::mem::take(&mut self.truth.jobs[job].body));
@@ -99,7 +93,7 @@ impl World {
         } else {
             count("refusals", "tmux");
         }
-        processes::are_spared(&self.truth);
+        processes::are_spared(self.truth.processes());
     }
 
     pub(super) fn stop_subagent(&mut self, subagent: usize) {
@@ -133,6 +127,7 @@ impl World {
         must_succeed(&arguments);
         match self.truth.sessions[session].turn.take().unwrap() {
             OpenTurn::Thinking(reply) => self.require_hang_up(reply),
+            OpenTurn::Asking(_) => unreachable!("a question is only ever answered"),
             OpenTurn::Foreground { job, reply } => {
                 self.script.cancel(reply);
                 processes::have_ended(&std::mem::take(&mut self.truth.jobs[job].body));
@@ -158,7 +153,9 @@ impl World {
         if self.truth.sessions[session].agent == Agent::CodexInDaemon {
             self.end_remains_of_terminals(session);
             self.note_all_stopped(session);
-            if let Some(OpenTurn::Thinking(reply)) = self.truth.sessions[session].turn.take() {
+            if let Some(OpenTurn::Thinking(reply) | OpenTurn::Asking(reply)) =
+                self.truth.sessions[session].turn.take()
+            {
                 self.require_hang_up(reply);
             }
         } else {
@@ -281,7 +278,7 @@ impl World {
     }
 
     fn finish_stop(&mut self, session: usize) {
-        processes::are_spared(&self.truth);
+        processes::are_spared(self.truth.processes());
         let reports = self
             .truth
             .subagents

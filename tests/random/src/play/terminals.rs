@@ -65,6 +65,7 @@ impl World {
                 until("the agent to hang up", || !self.script.is_awaited(reply));
                 self.script.cancel(reply);
             }
+            OpenTurn::Asking(_) => unreachable!("a question is only ever answered"),
             OpenTurn::Foreground { job, reply } => {
                 self.script.cancel(reply);
                 self.await_end_of_body(job);

@@ -1,38 +1,25 @@
 //! Work that ends or speaks by itself, and the person's own processes beside it.
 
-use rustix::process::Signal;
 use trueidle_harness::agent::Pane;
 use trueidle_harness::processes::Process;
 use trueidle_harness::sandbox::output_of;
 use trueidle_harness::{eventually, until};
 
 use super::World;
-use crate::job::{self, Run, Shape};
+use crate::job::{self, Run, Shape, await_end, kill_all};
 use crate::script::Asker;
 use crate::step::Agent;
 use crate::truth::{News, OpenTurn, subagent_name};
-
-pub(super) fn await_end(processes: &[Process]) {
-    until(&format!("the end of {processes:#?}"), || {
-        !processes.iter().any(Process::is_running)
-    });
-}
-
-pub(super) fn kill_all(processes: &[Process]) {
-    let pids = processes
-        .iter()
-        .filter_map(|process| rustix::process::Pid::from_raw(process.pid.cast_signed()));
-    // A process may have gone with another.
-    for pid in pids {
-        _ = rustix::process::kill_process(pid, Signal::KILL);
-    }
-    await_end(processes);
-}
 
 impl World {
     pub(super) fn end_turn(&mut self, session: usize) {
         let reply = match self.truth.sessions[session].turn.take().unwrap() {
             OpenTurn::Thinking(reply) => reply,
+            OpenTurn::Asking(reply) => {
+                let terminal = self.truth.sessions[session].terminals.last().unwrap();
+                terminal.pane.agree(|| self.script.was_asked_for(reply));
+                reply
+            }
             OpenTurn::Foreground { job, reply } => {
                 self.let_end(job, 0);
                 self.truth.jobs[job].is_task = false;

@@ -23,7 +23,6 @@ pub enum Agent {
 
 use Agent::{Claude, Codex, Copilot, OpenCode, Qwen};
 
-pub const QUESTION: &str = "Which colour?";
 const PLAN: &str = "Add a basket page.";
 
 fn change_json(path: &str, change: impl FnOnce(&mut Value)) {
@@ -158,27 +157,10 @@ impl Agent {
     }
 
     pub fn question(self) -> Value {
-        let options = ["Red", "Blue"].map(|label| json!({"label": label, "description": label}));
-        let questions = json!({"questions": [
-            {"question": QUESTION, "header": "Colour", "options": options, "multiSelect": false},
-        ]});
         match self {
-            Claude => call("AskUserQuestion", questions),
-            Codex => {
-                let question = json!({"id": "colour", "header": "Colour", "question": QUESTION, "options": options});
-                let arguments = json!({"questions": [question]}).to_string();
-                json!({"type": "function_call", "name": "request_user_input", "arguments": arguments})
-            }
-            Copilot => {
-                let schema =
-                    json!({"properties": {"colour": {"type": "string", "enum": ["Red", "Blue"]}}});
-                call(
-                    "ask_user",
-                    json!({"message": QUESTION, "requestedSchema": schema}),
-                )
-            }
-            Qwen => call("ask_user_question", questions),
-            OpenCode => call("question", questions),
+            Claude => model::question("AskUserQuestion"),
+            Codex => codex::question(),
+            _ => self.other().question(),
         }
     }
 

@@ -7,12 +7,14 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::agent::PROJECT;
 use trueidle_tests::cli::{Watch, succeeds};
-use trueidle_tests::model::{Rules, held, is_overloaded_once, refuses, release, say, thinks};
+use trueidle_tests::model::{
+    QUESTION, Rules, held, is_overloaded_once, refuses, release, say, thinks,
+};
 use trueidle_tests::sandbox::{self, count_running, program};
 use trueidle_tests::until;
 use trueidle_tests::waiting::RunsInTime;
 
-use super::agents::{Agent, QUESTION};
+use super::agents::Agent;
 use super::seat::Seat;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

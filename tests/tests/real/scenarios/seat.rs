@@ -97,15 +97,8 @@ impl Seat {
     pub fn escape(&self) {
         match &self.screen {
             Screen::Claude(claude) => claude.press("Escape"),
-            Screen::Terminal(pane) => {
-                pane.press("Escape");
-                if matches!(self.agent, Agent::OpenCode | Agent::Copilot) {
-                    until("its offer to interrupt", || {
-                        pane.screen().to_lowercase().contains("again")
-                    });
-                    pane.press("Escape");
-                }
-            }
+            Screen::Terminal(pane) if self.agent == Agent::Codex => pane.press("Escape"),
+            Screen::Terminal(pane) => self.agent.other().escape(pane),
             Screen::Editor { editor, session } => editor.cancel(session),
         }
     }
