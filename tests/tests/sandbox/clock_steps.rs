@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use trueidle_engine::now;
 use trueidle_tests::cli::status;
 use trueidle_tests::sandboxed;
@@ -18,4 +19,33 @@ fn a_turn_that_is_dated_before_the_last_one_is_no_straggler() {
     assert_eq!(status()["sessions"][0]["turn_running"], true);
     agent.end_turn("Second.", "idle");
     assert_eq!(status()["sessions"][0]["last_reply"], "Second.");
+}
+
+#[sandboxed]
+fn a_step_back_gives_a_session_no_work_of_the_process_before_it() {
+    let mut agent = StandIn::start("shop");
+    let ahead = |seconds| now() + Duration::from_secs(seconds);
+    let call = json!({"type": "tool_use", "id": "t1", "name": "Agent", "input": {"description": "Review"}});
+    let result = json!({"type": "tool_result", "tool_use_id": "t1"});
+    let launch = json!({"status": "async_launched", "agentId": "a1"});
+    for mut row in [
+        json!({"type": "assistant", "message": {"content": [call]}}),
+        json!({"type": "user", "message": {"content": [result]}, "toolUseResult": launch}),
+    ] {
+        row["timestamp"] = ahead(3000).to_string().into();
+        agent.append_bytes(format!("{row}\n").as_bytes());
+    }
+    agent.entry["startedAt"] = ahead(3600).as_millis().into();
+    agent.entry["status"] = "busy".into();
+    agent.entry["statusUpdatedAt"] = ahead(3610).as_millis().into();
+    std::fs::write(&agent.entry_path, agent.entry.to_string()).unwrap();
+    assert_eq!(status()["sessions"][0]["tasks"], json!([]));
+
+    agent.reply("Written since the step.");
+    assert_eq!(
+        status()["sessions"][0]["last_reply"],
+        "Written since the step."
+    );
+    agent.begin_turn();
+    assert_eq!(status()["sessions"][0]["tasks"], json!([]));
 }

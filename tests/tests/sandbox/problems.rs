@@ -160,5 +160,5 @@ fn a_copilot_that_is_too_old_to_be_listed_is_named() {
         problems(&status()).contains("Update it to 1.0.75")
     });
     sandbox::kill(&mut copilot);
-    assert_eq!(problems(&status()), "");
+    assert_eq!(problems(&status()), "[]");
 }

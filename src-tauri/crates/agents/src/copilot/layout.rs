@@ -36,6 +36,10 @@ pub fn is_a_hold(path: &Path) -> bool {
     name_of(path).starts_with("inuse.") && name_of(path).ends_with(".hold")
 }
 
+pub fn hold_of(folder: &Path, pid: u32) -> PathBuf {
+    folder.join(format!("inuse.{pid}.hold"))
+}
+
 pub fn is_a_lease(path: &Path) -> bool {
     name_of(path).ends_with(".lease.json")
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use trueidle_agents::Problem;
 use trueidle_agents::output::KEPT_OUTPUT_BYTES;
-use trueidle_lifecycle::{Ending, Event, SessionKey, TaskEvent, Time};
+use trueidle_lifecycle::{Deadline, Ending, Event, SessionKey, TaskEvent, Time};
 use trueidle_view::Finished;
 use trueidle_view::text::counted;
 
@@ -31,7 +31,7 @@ pub(crate) struct HistoryKeeper {
     /// The rests that wait to be sent to the machine that we serve.
     unsent: Vec<Finished>,
     /// `None` until the first sweep, and after a change of settings.
-    sweep_at: Option<Time>,
+    sweep_at: Option<Deadline>,
     kept_since_sweep: usize,
     /// Why its folders cannot be made or listed.
     folder_failure: Option<String>,
@@ -69,7 +69,7 @@ impl HistoryKeeper {
 
     pub(super) fn next_deadline(&self) -> Option<Time> {
         [
-            self.sweep_at,
+            self.sweep_at.map(Deadline::due_at),
             self.unwritten.retry_at(),
             self.missed.next_deadline(),
         ]
@@ -179,7 +179,7 @@ impl HistoryKeeper {
         self.unwritten.add(rests);
         if in_force.settings.history.days == 0 {
             // The entries' replies may be in a plugin's notes.
-            self.sweep_at = Some(now + READING_TAKES);
+            self.sweep_at = Some(Deadline::after(now, READING_TAKES));
         }
     }
 
@@ -204,12 +204,12 @@ impl HistoryKeeper {
     }
 
     fn sweep(&mut self, now: Time) {
-        if self.sweep_at.is_some_and(|due| due > now)
+        if self.sweep_at.is_some_and(|sweep| !sweep.has_passed(now))
             && self.kept_since_sweep < RESTS_BETWEEN_SWEEPS
         {
             return;
         }
-        self.sweep_at = Some(now + SWEEP_INTERVAL);
+        self.sweep_at = Some(Deadline::after(now, SWEEP_INTERVAL));
         self.kept_since_sweep = 0;
         let history = self.unseen.history.clone();
         let sweep = move || {

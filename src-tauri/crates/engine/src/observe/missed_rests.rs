@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use trueidle_agents::SessionRecords;
-use trueidle_lifecycle::{Session, SessionState, Time};
+use trueidle_lifecycle::{Deadline, Session, SessionState, Time};
 use trueidle_view::Finished;
 
 use super::sessions::Sessions;
@@ -34,7 +34,7 @@ pub(crate) struct MissedRests {
     /// What sessions had finished before we found them, until it is taken.
     pub(super) finished_earlier: Vec<Finished>,
     stage: Stage,
-    note_progress_at: Option<Time>,
+    note_progress_at: Option<Deadline>,
 }
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ enum Stage {
     /// This engine writes no history.
     #[default]
     NotWanted,
-    DueAt(Time),
+    DueAt(Deadline),
     Running(Arc<OnceLock<Vec<Finished>>>),
     Done,
 }
@@ -50,14 +50,14 @@ enum Stage {
 impl MissedRests {
     pub fn next_deadline(&self) -> Option<Time> {
         match self.stage {
-            Stage::DueAt(due) => Some(due),
-            Stage::Done => self.note_progress_at,
+            Stage::DueAt(deadline) => Some(deadline.due_at()),
+            Stage::Done => self.note_progress_at.map(Deadline::due_at),
             Stage::NotWanted | Stage::Running(_) => None,
         }
     }
 
     pub fn schedule_progress(&mut self, now: Time) {
-        self.note_progress_at = Some(now + BEFORE_NOTING_PROGRESS);
+        self.note_progress_at = Some(Deadline::after(now, BEFORE_NOTING_PROGRESS));
     }
 
     pub(super) fn begin(&mut self, sessions: &mut Sessions, writes_history: bool, now: Time) {
@@ -81,7 +81,7 @@ impl MissedRests {
                 Progress::of(&sessions.places, None).read_or_begin(sessions.state.started_at);
             self.since = since;
             self.stage = if since < sessions.state.started_at {
-                Stage::DueAt(now + BEFORE_CATCHING_UP)
+                Stage::DueAt(Deadline::after(now, BEFORE_CATCHING_UP))
             } else {
                 Stage::Done
             };
@@ -121,7 +121,7 @@ impl MissedRests {
         let mut found = self.take_finished_earlier(sessions);
         found.retain(|rest| rest.cause_at > self.since);
         match &self.stage {
-            Stage::DueAt(due) if *due <= now => {
+            Stage::DueAt(deadline) if deadline.has_passed(now) => {
                 self.stage = self.start_catch_up(sessions, in_force)
             }
             Stage::Running(outcome) => {
@@ -163,7 +163,7 @@ impl MissedRests {
         now: Time,
     ) {
         if !matches!(self.stage, Stage::Done)
-            || self.note_progress_at.take_if(|due| *due <= now).is_none()
+            || !Deadline::take_if_passed(&mut self.note_progress_at, now)
         {
             return;
         }

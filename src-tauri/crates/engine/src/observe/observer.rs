@@ -203,7 +203,7 @@ impl Observer {
         if self.home.as_mut().is_some_and(|home| home.has_changed(now)) {
             self.rescan(now);
         }
-        if self.settings.read_again_at.is_some_and(|due| due <= now) {
+        if Deadline::take_if_passed(&mut self.settings.read_again_at, now) {
             self.settings_changed(now);
         }
         self.read_on(now);
@@ -258,7 +258,7 @@ impl Observer {
             self.runaways.next_sample(&self.sessions),
             self.history.next_deadline(),
             self.protection.next_look.map(Deadline::due_at),
-            self.settings.read_again_at,
+            self.settings.read_again_at.map(Deadline::due_at),
             self.suspensions.next_look,
             self.home.as_ref().map(UnwatchedHome::next_look),
         ];

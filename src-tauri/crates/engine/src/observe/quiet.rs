@@ -36,7 +36,10 @@ impl QuietTasks {
         if cpu.abs_diff(sample.cpu) > IDLE_CPU {
             (*cpu, *since) = (sample.cpu, now);
         }
-        now.since(sample.printed_at.unwrap_or_default().max(*since)) >= QUIET_AFTER
+        // A time well ahead of now is from before the clock was set back.
+        *since = now.min(*since);
+        let printed_at = sample.printed_at.filter(|at| *at < now + QUIET_AFTER);
+        now.since(printed_at.unwrap_or_default().max(*since)) >= QUIET_AFTER
     }
 
     pub fn keep_only(&mut self, leaders: &[Process]) {
@@ -70,6 +73,18 @@ mod tests {
             [false, false, true, false]
         );
         assert_eq!(verdicts(&[(2, 0, 1), (119, 0, 60)]), [false, false]);
+    }
+
+    #[test]
+    fn a_step_of_the_clock_back_only_restarts_the_wait() {
+        assert_eq!(
+            verdicts(&[
+                (4000, 90_000, 3999),
+                (400, 90_000, 3999),
+                (510, 90_000, 3999)
+            ]),
+            [false, false, true]
+        );
     }
 
     #[test]

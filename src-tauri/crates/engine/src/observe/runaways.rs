@@ -76,7 +76,8 @@ impl Runaways {
         let sample = |(session, task): (&Session, &Task)| {
             let id = (session.key().clone(), task.facts.id.clone());
             let size = sessions.output_of(session, task)?.size()?;
-            let growth = match self.samples.get(&id) {
+            // A sample from the future is from before the clock was set back.
+            let growth = match self.samples.get(&id).filter(|last| last.at <= now) {
                 Some(last) if now.since(last.at) < SAMPLE_INTERVAL / 2 => return Some((id, *last)),
                 Some(last) => {
                     size.saturating_sub(last.size)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, PersonEvent, Time};
+use trueidle_lifecycle::{Deadline, Event, PersonEvent, Time};
 
 use super::sessions::Sessions;
 use crate::store::settings::InForce;
@@ -14,7 +14,7 @@ use crate::{Places, SettingsFile};
 pub(super) struct WatchedSettings {
     pub in_force: InForce,
     /// When to read them again, although their file may not change.
-    pub read_again_at: Option<Time>,
+    pub read_again_at: Option<Deadline>,
     /// The files, or missing folders, whose change could change the settings.
     paths: BTreeSet<PathBuf>,
 }
@@ -27,7 +27,7 @@ impl WatchedSettings {
         self.read_again_at = self
             .in_force
             .settles_in
-            .map(|wait| now + wait + Duration::from_millis(1));
+            .map(|wait| Deadline::after(now, wait + Duration::from_millis(1)));
         // The file may not exist yet, and it may be a link into someone's dotfiles.
         self.paths = first_step_towards(&file.path)
             .into_iter()

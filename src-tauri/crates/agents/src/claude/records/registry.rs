@@ -74,6 +74,11 @@ impl Registration {
         matches!(activity, Activity::Idle | Activity::Background).then_some(since)
     }
 
+    /// An entry that gives no status may have been written at any time.
+    pub fn was_written_before(&self, time: Time) -> bool {
+        self.activity.is_none_or(|(_, at)| at < time)
+    }
+
     /// Since when a turn, a subagent or a workflow has run without a break. A `/clear` is no break.
     pub fn busy_since(&self) -> Option<Time> {
         let (activity, since) = self.activity?;

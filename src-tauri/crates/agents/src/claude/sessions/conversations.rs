@@ -292,6 +292,7 @@ impl Conversations {
                 neighbours: &[],
                 others_busy_since: &[],
             },
+            before_a_step_back: None,
             until: None,
             is_earlier: false,
             had_another_writer: false,
@@ -307,7 +308,11 @@ impl Conversations {
             }
             // If the clock has been set back to before the process began, new rows would pass for
             // old ones.
-            if sink.now + LONGEST_ROUND < conversation.since {
+            let present = sink.now + LONGEST_ROUND;
+            let may_have_new_rows =
+                !transcript.reader.tail.is_unread() || agent.entry.was_written_before(present);
+            if present < conversation.since && may_have_new_rows {
+                filter.before_a_step_back = Some((present, conversation.since));
                 conversation.since = Time::default();
             }
             filter.writer.since = conversation.since;

@@ -399,7 +399,7 @@ impl Follower for ClaudeSession {
         let deadlines = [
             self.unrecorded_search.map(Deadline::due_at),
             self.team.next_deadline(),
-            self.stop_hook.next_look,
+            self.stop_hook.next_look.map(Deadline::due_at),
             self.missing_files.next_deadline(),
         ];
         deadlines.into_iter().flatten().min()

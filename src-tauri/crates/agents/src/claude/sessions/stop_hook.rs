@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use trueidle_lifecycle::{Activity, Event, Process, Time, TurnEvent};
+use trueidle_lifecycle::{Activity, Deadline, Event, Process, Time, TurnEvent};
 
 use crate::claude::processes::child::{Child, inspect_all};
 use crate::processes::Processes;
@@ -17,7 +17,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 pub struct StopHook {
     /// The reply after which we look, or have looked.
     replied_at: Option<Time>,
-    pub next_look: Option<Time>,
+    pub next_look: Option<Deadline>,
     is_running: bool,
 }
 
@@ -33,13 +33,15 @@ impl StopHook {
             } else {
                 STARTS_WITHIN
             };
-            self.next_look = replied_at.map(|at| (at + STARTS_WITHIN).min(sink.now + wait));
+            self.next_look = replied_at.map(|at| {
+                Deadline::after(sink.now, wait.min((at + STARTS_WITHIN).since(sink.now)))
+            });
             self.is_running = false;
         }
     }
 
     pub fn is_look_due(&self, now: Time) -> bool {
-        self.next_look.is_some_and(|due| due <= now)
+        self.next_look.is_some_and(|look| look.has_passed(now))
     }
 
     pub fn look(&mut self, agent: Process, processes: &Processes, sink: &mut Sink) {
@@ -52,7 +54,7 @@ impl StopHook {
         };
         let (children, _) = inspect_all(processes.table, processes.children_of(agent).into_iter());
         let is_running = children.iter().any(is_a_hook);
-        self.next_look = is_running.then(|| sink.now + LOOK_INTERVAL);
+        self.next_look = is_running.then(|| Deadline::after(sink.now, LOOK_INTERVAL));
         if std::mem::replace(&mut self.is_running, is_running) != is_running {
             sink.observe(Event::Turn(if is_running {
                 TurnEvent::Prolonged
@@ -64,6 +66,6 @@ impl StopHook {
 
     /// The processes could not be listed.
     pub fn put_off(&mut self, now: Time) {
-        self.next_look = self.next_look.map(|_| now + LOOK_INTERVAL);
+        self.next_look = self.next_look.map(|_| Deadline::after(now, LOOK_INTERVAL));
     }
 }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use memchr::memmem;
-use trueidle_lifecycle::{Ending, Event, Process, Session, TaskEvent, TaskId, TaskKind, Time};
+use trueidle_lifecycle::{
+    Deadline, Ending, Event, Process, Session, TaskEvent, TaskId, TaskKind, Time,
+};
 use trueidle_system::Entry;
 use trueidle_system::files::entries;
 
@@ -40,7 +42,7 @@ struct Teammate {
 struct Pane {
     spawned_at: Time,
     process: PaneProcess,
-    search_at: Option<Time>,
+    search_at: Option<Deadline>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -107,7 +109,7 @@ impl Team {
 
     pub fn next_deadline(&self) -> Option<Time> {
         self.panes()
-            .filter_map(|pane| pane.search_at)
+            .filter_map(|pane| pane.search_at.map(Deadline::due_at))
             .chain(self.review_at)
             .min()
     }
@@ -127,7 +129,7 @@ impl Team {
             let pane = Pane {
                 spawned_at: task.started_at(),
                 process: PaneProcess::NotFound,
-                search_at: Some(now),
+                search_at: Some(Deadline::after(now, Duration::ZERO)),
             };
             self.members
                 .entry(task.facts.id.clone())
@@ -141,7 +143,7 @@ impl Team {
 
     pub fn is_search_due(&self, now: Time) -> bool {
         self.panes()
-            .any(|pane| pane.search_at.is_some_and(|due| due <= now))
+            .any(|pane| pane.search_at.is_some_and(|search| search.has_passed(now)))
     }
 
     /// Looks for the process and the transcript of each teammate in a pane. A session in another
@@ -157,7 +159,7 @@ impl Team {
         for (task, Teammate { transcript, pane }) in &mut self.members {
             let Some(pane) = pane
                 .as_mut()
-                .filter(|pane| pane.search_at.is_some_and(|due| due <= now))
+                .filter(|pane| pane.search_at.is_some_and(|search| search.has_passed(now)))
             else {
                 continue;
             };
@@ -183,7 +185,8 @@ impl Team {
             }
             let lacks_process = processes.is_some() && pane.process == PaneProcess::NotFound;
             let is_complete = transcript.is_some() && !lacks_process;
-            pane.search_at = (!is_complete && !is_late).then(|| now + BETWEEN_SEARCHES);
+            pane.search_at =
+                (!is_complete && !is_late).then(|| Deadline::after(now, BETWEEN_SEARCHES));
         }
         found_any
     }
@@ -195,7 +198,9 @@ impl Team {
             .values_mut()
             .filter_map(|member| member.pane.as_mut())
         {
-            pane.search_at = pane.search_at.map(|due| due.max(now + BETWEEN_SEARCHES));
+            pane.search_at = pane
+                .search_at
+                .map(|_| Deadline::after(now, BETWEEN_SEARCHES));
         }
     }
 

@@ -47,6 +47,9 @@ pub struct Filter<'a> {
     /// Rows from before its time were written by another process, or copied from another
     /// transcript.
     pub writer: Writer<'a>,
+    /// The clock has been set back to before the process began. Rows that are dated between these
+    /// times, which are the present and its start, are older than the process too.
+    pub before_a_step_back: Option<(Time, Time)>,
     /// Later rows are another process's, since ours had moved on to another conversation.
     pub until: Option<Time>,
     /// The conversation was over before we looked.
@@ -156,6 +159,14 @@ impl Transcript {
 }
 
 impl Filter<'_> {
+    /// When the process came, if a row with this time was written before that.
+    fn came_after(self, at: Time) -> Option<Time> {
+        match self.before_a_step_back {
+            Some((present, came)) if present < at && at < came => Some(came),
+            _ => Some(self.writer.since).filter(|since| at < *since),
+        }
+    }
+
     /// If another process wrote it, neither the process table nor the entry would set it right.
     fn could_mislead(self, observation: &Observation, sink: &Sink) -> bool {
         let is_of_this_process = observation.at >= self.writer.since
@@ -191,8 +202,10 @@ impl Filter<'_> {
                 event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
                     matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if sink.task(task).is_some_and(|known| known.facts.schedule.is_none()))
                 }),
-                event if at < self.writer.since => outlives_its_process(event, self.writer.since, self.can_probe),
-                event => Some(event),
+                event => match self.came_after(at) {
+                    Some(came) => outlives_its_process(event, came, self.can_probe),
+                    None => Some(event),
+                },
             };
             let event = if self.is_earlier {
                 event.and_then(|event| self.outlives_its_conversation(event, sink))
@@ -200,7 +213,7 @@ impl Filter<'_> {
                 event
             };
             let Some(event) = event else { continue };
-            if at < self.writer.since && !self.is_earlier {
+            if self.came_after(at).is_some() && !self.is_earlier {
                 memory.restored.note(&event, at);
             }
             memory.clock_steps.look_at(&event, at, sink);

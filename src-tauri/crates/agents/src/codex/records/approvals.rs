@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use trueidle_lifecycle::{CallEvent, Doing, Event, Time, Verb};
+use trueidle_lifecycle::{CallEvent, Doing, Event, Process, Time, Verb};
 
 use super::doing::number_named;
 
@@ -87,6 +87,8 @@ struct OpenCall {
     moved_at: Time,
     has_started_a_command: bool,
     looked_at: Time,
+    /// The thread's youngest command at that look.
+    youngest: Option<Process>,
     has_asked: bool,
 }
 
@@ -105,6 +107,18 @@ impl OpenCall {
             _ => overdue,
         };
         self.moved_at + wait
+    }
+
+    /// Returns the command's start if it is new. A step of the clock moves every start, so that
+    /// alone does not tell.
+    fn take_in(&mut self, youngest: Option<(Process, Time)>, now: Time) -> Option<Time> {
+        // After a step back, nothing tells how long the call has been open.
+        if now + OVERDUE_AFTER < self.moved_at {
+            self.has_started_a_command |= youngest.is_some() && !self.has_asked;
+            self.moved_at = now - STARTS_WITHIN;
+        }
+        let (process, started_at) = youngest?;
+        (self.youngest.replace(process) != Some(process)).then_some(started_at)
     }
 
     fn withdraw_question(&mut self) -> Option<Event> {
@@ -128,6 +142,7 @@ impl Approvals {
                 moved_at: at,
                 has_started_a_command: false,
                 looked_at: at,
+                youngest: None,
                 has_asked: false,
             });
         }
@@ -153,6 +168,12 @@ impl Approvals {
         )
     }
 
+    pub fn is_look_due(&self, now: Time) -> bool {
+        let was_set_back = |call: &OpenCall| now + OVERDUE_AFTER < call.looked_at;
+        self.next_look().is_some_and(|due| due <= now)
+            || self.call.as_ref().is_some_and(was_set_back)
+    }
+
     /// The processes could not be listed.
     pub fn put_off(&mut self, now: Time) {
         if let Some(call) = &mut self.call {
@@ -160,9 +181,13 @@ impl Approvals {
         }
     }
 
-    /// `latest_start` is that of the thread's youngest command. Returns each event with its time.
-    pub fn look(&mut self, latest_start: Option<Time>, now: Time) -> Vec<(Event, Time)> {
-        let answer = latest_start.and_then(|at| self.command_started(at));
+    /// `youngest` is the thread's youngest command, with its start. Returns each event with its time.
+    pub fn look(&mut self, youngest: Option<(Process, Time)>, now: Time) -> Vec<(Event, Time)> {
+        let new_start = self
+            .call
+            .as_mut()
+            .and_then(|call| call.take_in(youngest, now));
+        let answer = new_start.and_then(|at| self.command_started(at));
         let mut events = Vec::from_iter(answer.map(|event| (event, now)));
         let Some(call) = &mut self.call else {
             return events;
@@ -195,8 +220,10 @@ impl Approvals {
 mod tests {
     use super::*;
 
+    const COMMAND: Process = Process { pid: 7, start: 1 };
+
     fn second(second: i64) -> Time {
-        Time::from_millis(second * 1000)
+        Time::from_millis((86_400 + second) * 1000)
     }
 
     fn after(script: &str, reviewer: Reviewer) -> Approvals {
@@ -219,7 +246,7 @@ mod tests {
         let mut approvals = after(script, Reviewer::Person);
         assert_eq!(kinds(approvals.look(None, second(10))), ["QuestionGuessed"]);
         assert_eq!(
-            kinds(approvals.look(Some(second(50)), second(51))),
+            kinds(approvals.look(Some((COMMAND, second(50))), second(51))),
             ["Closed"]
         );
         assert_eq!(approvals.next_look(), Some(second(85)));
@@ -233,6 +260,25 @@ mod tests {
         let look = |reviewer| kinds(after(script, reviewer).look(None, second(2)));
         assert_eq!(look(Reviewer::Person), ["QuestionAsked"]);
         assert_eq!(look(Reviewer::Automatic), ["QuestionGuessed"]);
+    }
+
+    #[test]
+    fn a_step_of_the_clock_neither_hides_nor_answers_a_request() {
+        let script = r#"await tools.exec_command({cmd: "rm -rf build"})"#;
+        let mut approvals = after(script, Reviewer::Person);
+        assert!(approvals.is_look_due(second(-3600)));
+        assert_eq!(
+            kinds(approvals.look(None, second(-3600))),
+            ["QuestionGuessed"]
+        );
+
+        let mut approvals = after(script, Reviewer::Person);
+        let server = |step: i64| Some((COMMAND, second(step - 60)));
+        assert_eq!(
+            kinds(approvals.look(server(0), second(10))),
+            ["QuestionGuessed"]
+        );
+        assert!(approvals.look(server(600), second(612)).is_empty());
     }
 
     #[test]

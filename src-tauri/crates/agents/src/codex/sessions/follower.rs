@@ -163,8 +163,13 @@ impl CodexSession {
         }
     }
 
+    fn must_look_for_approvals(&self, now: Time) -> bool {
+        let mut rollouts = self.threads.values();
+        !self.is_listened_to && rollouts.any(|rollout| rollout.decoder.approvals.is_look_due(now))
+    }
+
     pub fn look_for_approvals(&mut self, processes: &Processes, sink: &mut Sink) {
-        if self.next_deadline().is_none_or(|due| due > sink.now) {
+        if !self.must_look_for_approvals(sink.now) {
             return;
         }
         let commands = processes.commands_of(self.process);
@@ -172,12 +177,12 @@ impl CodexSession {
             let may_be_its = |command: &&TaggedProcess| {
                 command.hides_tags || command.tag(THREAD_TAG) == Some(thread.as_str())
             };
-            let latest_start = commands
+            let youngest = commands
                 .iter()
                 .filter(may_be_its)
-                .map(TaggedProcess::started_at)
-                .max();
-            for (event, at) in rollout.decoder.approvals.look(latest_start, sink.now) {
+                .max_by_key(|command| command.entry.id.start)
+                .map(|command| (command.entry.id, command.started_at()));
+            for (event, at) in rollout.decoder.approvals.look(youngest, sink.now) {
                 sink.observe_at(event, at);
             }
         }
@@ -322,7 +327,7 @@ impl Follower for CodexSession {
     }
 
     fn wants_probe(&self, now: Time, _is_past: bool) -> bool {
-        self.next_deadline().is_some_and(|due| due <= now)
+        self.must_look_for_approvals(now)
             || self
                 .threads
                 .values()

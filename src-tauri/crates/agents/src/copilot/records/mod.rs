@@ -2,6 +2,6 @@
 
 pub mod authorship;
 pub mod events;
-mod rows;
+pub mod rows;
 pub mod shells;
 pub mod subagents;

@@ -1,5 +1,6 @@
 //! The lines of `events.jsonl`, as far as they are read.
 
+use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -33,6 +34,13 @@ const KNOWN_TYPES: &str = "\
     subagent.completed subagent.configured subagent.deselected subagent.failed subagent.selected \
     subagent.started system.message system.notification tool.execution_complete \
     tool.execution_start tool.user_requested tool_search.activated user.message";
+
+/// When a process closed the session, if the line says so.
+pub fn time_of_shutdown(line: &[u8]) -> Option<Time> {
+    memmem::find(line, b"session.shutdown")?;
+    let record: Record = serde_json::from_slice(line).ok()?;
+    (record.r#type == "session.shutdown" && record.agent_id.is_none()).then_some(record.timestamp)
+}
 
 pub fn is_known(kind: &str) -> bool {
     KNOWN_TYPES.split(' ').any(|known| known == kind)

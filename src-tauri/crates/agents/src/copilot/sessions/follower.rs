@@ -9,14 +9,17 @@ use std::time::{Duration, SystemTime};
 use trueidle_lifecycle::{
     Event, Identity, Process, Reach, Session, SessionEvent, SessionId, TaskFacts, TaskId, Time,
 };
-use trueidle_system::files::read_small;
+use trueidle_system::files::{open_regular, read_small};
 
 use crate::adapter::{Health, SessionRecords};
 use crate::copilot::layout::{OpenSession, Workspace};
 use crate::copilot::records::authorship::Authorship;
 use crate::copilot::records::events::{self, Decoder};
+use crate::copilot::records::rows;
 use crate::copilot::sessions::notices::{expect_notices, give_up_on_notices};
 use crate::copilot::{AGENT, layout};
+use crate::files::modified;
+use crate::formats::decode_all;
 use crate::host::Follower;
 use crate::host::matching::{Case, Claim, Suspect, Trust};
 use crate::problem::Problem;
@@ -54,6 +57,17 @@ pub fn read_workspace(folder: &Path) -> io::Result<Workspace> {
         .map_err(|_| io::Error::other("it is not the YAML that Copilot writes"))
 }
 
+fn latest_shutdown(folder: &Path, before: Time) -> Option<Time> {
+    let (events, _) = open_regular(&folder.join(layout::EVENTS)).ok()?;
+    let mut latest = None;
+    // The read that follows reports a failure.
+    _ = decode_all(events, |line| {
+        latest = latest.max(rows::time_of_shutdown(line).filter(|at| *at < before));
+        true
+    });
+    latest
+}
+
 impl CopilotSession {
     pub fn new(
         folder: &Path,
@@ -62,7 +76,10 @@ impl CopilotSession {
         loaded_by: Time,
         is_headless: bool,
     ) -> Self {
-        let load = started_at..=loaded_by + RECORDING_TAKES;
+        let held_since = modified(&layout::hold_of(folder, process.pid)).unwrap_or(loaded_by);
+        // The process may have had the session before, and closed it.
+        let closed_at = latest_shutdown(folder, held_since.min(loaded_by));
+        let load = started_at.max(closed_at.unwrap_or_default())..=loaded_by + RECORDING_TAKES;
         Self {
             id: layout::id_of(folder),
             folder: folder.to_owned(),

@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Process, Time, TurnEvent};
+use trueidle_lifecycle::{Deadline, Event, Process, Time, TurnEvent};
 
 use crate::files::modified;
 use crate::processes::{Processes, TERMINAL_TIME_STEP, TaggedProcess};
@@ -27,7 +27,9 @@ const ANSWERS_A_HOOK_WITHIN: Duration = Duration::from_secs(300);
 pub struct AfterTurn {
     /// The end of the turn that we look at, or have looked at.
     ended_at: Option<Time>,
-    pub next_look: Option<Time>,
+    /// When the turn ended, or the time to which the clock has been set back.
+    waits_since: Time,
+    pub next_look: Option<Deadline>,
     looks: u32,
     has_seen_a_hook: bool,
     is_prolonged: bool,
@@ -47,7 +49,10 @@ impl AfterTurn {
         if self.ended_at != transcript.turn_ended_at {
             *self = Self {
                 ended_at: transcript.turn_ended_at,
-                next_look: transcript.turn_ended_at.map(|_| now),
+                waits_since: transcript.turn_ended_at.unwrap_or_default(),
+                next_look: transcript
+                    .turn_ended_at
+                    .map(|_| Deadline::after(now, Duration::ZERO)),
                 ..Self::default()
             };
         }
@@ -55,7 +60,7 @@ impl AfterTurn {
 
     /// The processes could not be listed.
     pub fn put_off(&mut self, now: Time) {
-        self.next_look = self.next_look.map(|_| now + LOOK_INTERVAL);
+        self.next_look = self.next_look.map(|_| Deadline::after(now, LOOK_INTERVAL));
     }
 
     pub fn look(
@@ -72,6 +77,7 @@ impl AfterTurn {
             agent, terminal, ..
         } = setup;
         let now = sink.now;
+        self.waits_since = self.waits_since.min(now);
         // A subagent's command has a terminal of its own.
         let is_a_hook = |child: &TaggedProcess| {
             child.reads_a_pipe()
@@ -92,7 +98,7 @@ impl AfterTurn {
             && if drawn_at.is_some() {
                 is_recently_drawn
             } else {
-                now < ended_at + RETRIES_WITHIN
+                now < self.waits_since + RETRIES_WITHIN
             };
 
         self.has_seen_a_hook |= runs_a_hook;
@@ -100,7 +106,7 @@ impl AfterTurn {
         let has_a_subagent = session.tasks().any(|task| task.facts.kind.is_agent());
         let may_have_been_sent_back = (self.has_seen_a_hook || setup.has_a_stop_hook)
             && !has_a_subagent
-            && now < ended_at + ANSWERS_A_HOOK_WITHIN
+            && now < self.waits_since + ANSWERS_A_HOOK_WITHIN
             && match drawn_at {
                 Some(_) => is_recently_drawn,
                 None if setup.is_overtaken && !self.has_seen_a_hook => false,
@@ -111,7 +117,7 @@ impl AfterTurn {
         self.looks += 1;
         let hook_may_yet_start = self.looks < FEWEST_LOOKS && !sink.is_past();
         let must_look_again = is_prolonged || hook_may_yet_start;
-        self.next_look = must_look_again.then(|| now + LOOK_INTERVAL);
+        self.next_look = must_look_again.then(|| Deadline::after(now, LOOK_INTERVAL));
         let was_prolonged = std::mem::replace(&mut self.is_prolonged, is_prolonged);
         if is_prolonged && !was_prolonged {
             sink.observe(Event::Turn(TurnEvent::Prolonged));

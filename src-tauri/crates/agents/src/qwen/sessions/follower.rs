@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 use trueidle_lifecycle::{
-    Identity, Process, Reach, Session, SessionId, SessionKey, TaskId, TaskKind, Time,
+    Deadline, Identity, Process, Reach, Session, SessionId, SessionKey, TaskId, TaskKind, Time,
 };
 use trueidle_system::Entry;
 use trueidle_system::files::{entries, read_small};
@@ -206,7 +206,11 @@ impl QwenSession {
             return;
         };
         let agent = self.found.agent.id;
-        if self.after_turn.next_look.is_some_and(|due| due <= sink.now) {
+        if self
+            .after_turn
+            .next_look
+            .is_some_and(|look| look.has_passed(sink.now))
+        {
             let setup = Setup {
                 agent,
                 terminal: self.screen.as_ref().map(|screen| screen.terminal.as_path()),
@@ -216,7 +220,11 @@ impl QwenSession {
             self.after_turn
                 .look(setup, present.decoder(), processes, sink);
         }
-        if self.silence.next_look.is_some_and(|due| due <= sink.now) {
+        if self
+            .silence
+            .next_look
+            .is_some_and(|look| look.has_passed(sink.now))
+        {
             // A headless run refuses what it would have to ask about.
             let may_ask = self.found.registered.is_some() && !self.prompts.is_asking();
             self.silence.look(agent, present, may_ask, processes, sink);
@@ -237,12 +245,10 @@ impl QwenSession {
         })
     }
 
-    fn next_probe(&self) -> Option<Time> {
-        self.after_turn
-            .next_look
+    fn next_looks(&self) -> impl Iterator<Item = Deadline> {
+        [self.after_turn.next_look, self.silence.next_look]
             .into_iter()
-            .chain(self.silence.next_look)
-            .min()
+            .flatten()
     }
 
     fn has_a_person(&self) -> bool {
@@ -398,14 +404,14 @@ impl Follower for QwenSession {
     fn next_deadline(&self) -> Option<Time> {
         let deadlines = [
             self.screen.as_ref().and_then(|screen| screen.next_look),
-            self.next_probe(),
+            self.next_looks().map(Deadline::due_at).min(),
             self.prompts.turn_is_given_up_at(&self.conversations),
         ];
         deadlines.into_iter().flatten().min()
     }
 
     fn wants_probe(&self, now: Time, _is_past: bool) -> bool {
-        self.next_probe().is_some_and(|due| due <= now)
+        self.next_looks().any(|look| look.has_passed(now))
     }
 
     fn probe_failed(&mut self, sink: &mut Sink) {

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use trueidle_lifecycle::{CallEvent, Doing, Event, Process, Time, TurnEvent, Verb};
+use trueidle_lifecycle::{CallEvent, Deadline, Doing, Event, Process, Time, TurnEvent, Verb};
 
 use crate::processes::Processes;
 use crate::qwen::LONGEST_LAG;
@@ -22,7 +22,7 @@ const QUESTION: &str = "silent";
 pub struct Silence {
     /// The time of the open turn's latest record.
     heard_at: Option<Time>,
-    pub next_look: Option<Time>,
+    pub next_look: Option<Deadline>,
     /// When Qwen was last seen to be at work.
     busy_at: Time,
     has_asked: bool,
@@ -31,7 +31,7 @@ pub struct Silence {
 impl Silence {
     pub fn review(&mut self, transcript: &Decoder, sink: &mut Sink) {
         if std::mem::replace(&mut self.heard_at, transcript.turn_heard_at) != self.heard_at {
-            self.next_look = self.heard_at.map(|at| at + LONGEST_LAG);
+            self.next_look = self.heard_at.map(|at| Deadline::after(at, LONGEST_LAG));
             self.busy_at = self.heard_at.unwrap_or_default();
             self.withdraw_question(sink);
         }
@@ -39,7 +39,7 @@ impl Silence {
 
     /// The processes could not be listed.
     pub fn put_off(&mut self, now: Time) {
-        self.next_look = self.next_look.map(|_| now + LOOK_INTERVAL);
+        self.next_look = self.next_look.map(|_| Deadline::after(now, LOOK_INTERVAL));
     }
 
     /// `may_ask` is false if no question can come, or the plugin has told of one.
@@ -51,7 +51,9 @@ impl Silence {
         processes: &Processes,
         sink: &mut Sink,
     ) {
-        self.next_look = Some(sink.now + LOOK_INTERVAL);
+        self.next_look = Some(Deadline::after(sink.now, LOOK_INTERVAL));
+        // The clock may have been set back.
+        self.busy_at = self.busy_at.min(sink.now);
         let call = present.call_that_may_ask(sink);
         if is_at_work(agent, call.as_ref(), present, processes, sink) {
             self.busy_at = sink.now;

@@ -3,8 +3,9 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::time::Duration;
 
-use trueidle_lifecycle::Time;
+use trueidle_lifecycle::{Deadline, Time};
 use trueidle_view::Finished;
 
 use crate::backoff::Backoff;
@@ -22,7 +23,7 @@ pub(crate) struct Unwritten {
 struct Failure {
     cause: String,
     backoff: Backoff,
-    retry_at: Time,
+    pause: Deadline,
 }
 
 impl Unwritten {
@@ -37,13 +38,13 @@ impl Unwritten {
 
     pub fn add(&mut self, rests: Vec<Finished>) {
         if let Some(failure) = self.failure.as_mut().filter(|_| !rests.is_empty()) {
-            failure.retry_at = Time::default();
+            failure.pause = Deadline::after(Time::default(), Duration::ZERO);
         }
         self.rests.extend(rests);
     }
 
     pub fn retry_at(&self) -> Option<Time> {
-        self.failure.as_ref().map(|failure| failure.retry_at)
+        self.failure.as_ref().map(|failure| failure.pause.due_at())
     }
 
     pub fn problem(&self) -> Option<(&str, usize)> {
@@ -64,7 +65,9 @@ impl Unwritten {
         now: Time,
         mut write: impl FnMut(&Finished) -> io::Result<()>,
     ) -> usize {
-        if self.retry_at().is_some_and(|due| due > now) {
+        if let Some(failure) = &self.failure
+            && !failure.pause.has_passed(now)
+        {
             return 0;
         }
         let mut backoff = self
@@ -75,12 +78,12 @@ impl Unwritten {
         let waiting = self.rests.len();
         while let Some(rest) = self.rests.front() {
             if let Err(error) = write(rest) {
-                let retry_at = now + backoff.next_pause();
+                let pause = Deadline::after(now, backoff.next_pause());
                 // The error may name a draft, which differs each time.
                 self.failure = Some(Failure {
                     cause: error.kind().to_string(),
                     backoff,
-                    retry_at,
+                    pause,
                 });
                 break;
             }
