@@ -162,6 +162,11 @@ impl Session {
         self.is_suspended
     }
 
+    /// When the person last asked for an Interrupt or a Reset that has not failed.
+    pub fn interrupted_or_reset_at(&self) -> Option<Time> {
+        self.person.interrupted_at.max(self.person.reset_at)
+    }
+
     pub fn is_too_old(&self) -> bool {
         self.is_too_old
     }

@@ -173,7 +173,9 @@ fn of_task(dice: &mut Dice, truth: &Truth, task: usize) -> Choices {
         return Vec::new();
     }
     let mut choices = Vec::new();
-    if it.kind != Kind::Schedule {
+    // Only Copilot's notice tells which twin has ended, and an open turn keeps that back.
+    let would_go_untold = it.has_a_twin() && session.agent == Copilot && session.turn.is_some();
+    if it.kind != Kind::Schedule && !would_go_untold {
         let code = dice.pick([(3, 0), (1, 3)]);
         choices.push((10, Action::EndTask { task, code }));
     }
@@ -199,6 +201,9 @@ fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -
     {
         calls.push(Call::TaskStop { task: *task });
     }
+    let has_another_qwen = truth
+        .running_sessions()
+        .any(|(other, it)| it.agent == Qwen && Some(other) != session);
     let count = dice.pick([(3, 0), (5, 1), (3, 2)]);
     for place in 0..count.min(MOST_WORK.saturating_sub(tasks.len())) {
         let command = command(dice, place, &Shape::LASTING);
@@ -208,6 +213,8 @@ fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -
         }
         match agent {
             Copilot => choices.push((5, Call::Detached(command))),
+            // Of two Qwens in a project, either may be the one that runs a durable cron.
+            Qwen if has_another_qwen => choices.push((6, Call::Monitor(command))),
             Qwen => choices.extend([(6, Call::Monitor(command)), (2, Call::DurableCron)]),
             OpenCode => {}
         }

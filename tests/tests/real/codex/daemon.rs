@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use trueidle_tests::cli::{
     Watch, await_state, command, problems, status, succeeds, tasks, trueidle,
 };
-use trueidle_tests::codex::{Codex, SANDBOXED, subagent, submit, terminals};
+use trueidle_tests::codex::{Codex, SANDBOXED, UNSANDBOXED, subagent, submit, terminals};
 use trueidle_tests::desktop::{TrayMenu, screenshot};
 use trueidle_tests::model::{held, release, say, thinks};
 use trueidle_tests::sandbox::{self, DESKTOP, count_running, output_of};
@@ -270,4 +270,23 @@ fn the_window_switches_it_on_and_an_opened_row_shows_its_output() {
     submit(&pane, "Deploy it");
     window.await_text(".question", "./deploy --prod");
     screenshot("codex-approval");
+}
+
+#[sandboxed]
+fn a_terminal_that_a_slow_daemon_ends_at_a_reset_gives_no_alert() {
+    let rules = vec![("Serve it", vec![terminals(&[json!("sleep 905")])])];
+    let codex = Codex::prepare(UNSANDBOXED, rules);
+    let watch = Watch::start(&[]);
+    let _pane = codex.open(&[], "Serve it");
+    let thread = session(&await_state("background"));
+    let daemon = thread["pid"].as_u64().unwrap() as u32;
+    sandbox::signal(daemon, Signal::STOP);
+    let mut reset = command(&["reset", "--yes", id_of(&thread)])
+        .spawn()
+        .unwrap();
+    std::thread::sleep(Duration::from_millis(2500));
+    sandbox::signal(daemon, Signal::CONT);
+    assert!(reset.wait().unwrap().success());
+    until("its rest", || session(&watch.latest())["at_rest"] == true);
+    watch.assert_alerts(&[]);
 }

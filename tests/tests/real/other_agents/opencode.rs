@@ -312,18 +312,27 @@ fn interrupt_is_refused_while_it_would_end_a_background_subagent() {
 #[sandboxed]
 fn a_session_that_another_plugin_starts_is_a_row_and_holds_its_parent() {
     install();
-    let plugin = r#"export const Delegate = async ({ client }) => ({
+    let plugin = r#"const parents = new Map();
+    export const Delegate = async ({ client }) => ({
       tool: { delegate: { description: "Hands work on", args: {}, async execute(_, { sessionID }) {
         const { data } = await client.session.create({ body: { parentID: sessionID, title: "Count the stock" } });
         await client.session.promptAsync({ path: { id: data.id }, body: { parts: [{ type: "text", text: "Count it" }] } });
+        parents.set(data.id, sessionID);
         return "It is under way.";
       } } },
+      event: async ({ event: { type, properties: { sessionID } } }) => {
+        const parent = type === "session.idle" && parents.get(sessionID);
+        if (parent && parents.delete(sessionID)) {
+          await client.session.promptAsync({ path: { id: parent }, body: { parts: [{ type: "text", text: "It is counted" }] } });
+        }
+      },
     });"#;
     std::fs::write("/tmp/home/.config/opencode/plugins/delegate.js", plugin).unwrap();
     let watch = Watch::start(&[]);
     let model = Model::start(vec![
         ("Hand it on", vec![call("delegate", json!({}))]),
         ("Count it", vec![OpenCode.foreground(&held("count"))]),
+        ("It is counted", vec![say("All is counted.")]),
     ]);
     let pane = OpenCode.open(&model, &[]);
     submit(&pane, "Hand it on");
@@ -334,4 +343,6 @@ fn a_session_that_another_plugin_starts_is_a_row_and_holds_its_parent() {
     watch.assert_alerts(&[]);
     release("count");
     watch.assert_alerts(&["done"]);
+    // The plugin's report is a wake, so the reply to the person's own prompt is kept beside its own.
+    assert_eq!(status()["sessions"][0]["prompt_reply"], "Noted.");
 }

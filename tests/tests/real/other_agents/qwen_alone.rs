@@ -26,6 +26,7 @@ fn of_two_processes_on_one_conversation_each_has_its_own_turns_and_subagents() {
             "Hand it on",
             vec![Qwen.subagent("Look around", "Search the shelves")],
         ),
+        ("Say goodbye", vec![say("Goodbye.")]),
         (
             "Search the shelves",
             vec![thinks("search"), say("Nothing found.")],
@@ -55,6 +56,8 @@ fn of_two_processes_on_one_conversation_each_has_its_own_turns_and_subagents() {
         .map(|alert| alert["key"] == session["key"])
         .collect();
     assert_eq!(is_the_firsts, [true, false, true]);
+    // A late start must not give the older branch to the terminal that was used last.
+    assert_eq!(column(sessions(&status()), "last_reply")[0], "Goodbye.");
 }
 
 #[sandboxed]

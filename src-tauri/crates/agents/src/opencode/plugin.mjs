@@ -20,6 +20,8 @@ const KEPT_MS = 7 * 86_400_000;
 const ASKED_AFTER_MS = 300;
 /** By then a call has said that it started a session, if one did. */
 const CLAIMED_WITHIN_MS = 100;
+/** A prompt that comes this soon after the end of another plugin's session is that plugin's report of it. */
+const REPORTED_WITHIN_MS = 5000;
 const LOOKUP_MS = 2000;
 const MODE = process.argv[1]?.includes("worker") ? "terminal" : process.argv.includes("run") ? "headless" : "server";
 /** Nothing says that the person has left a session, so one that has rested this long makes way for the next. */
@@ -44,6 +46,7 @@ const LEFT_AFTER_MS = MODE === "server" ? 3_600_000 : 10_000;
  * @property {number} [restedAt]
  * @property {string} [call] The call that last set it to work. Another plugin can do so with none.
  * @property {boolean} [isAwaited] A call of its parent's waits for it.
+ * @property {boolean} [isUnreported] Another plugin set it to work, and its parent has had no prompt since it ended.
  * @property {string} [errand]
  * @property {boolean} [hasRow]
  * @property {any} [reply] The turn's latest message from the model.
@@ -178,14 +181,29 @@ async function find(client, id, known) {
   return Object.assign(session, { client });
 }
 
+/**
+ * The ids of the sessions that another plugin has started under this one, and that have just ended.
+ * @param {Session} parent
+ */
+function takeUnreported(parent) {
+  const ids = [];
+  for (const [id, child] of host.sessions) {
+    if (child.parent !== parent || !child.isUnreported) continue;
+    child.isUnreported = false;
+    if (Date.now() - (child.restedAt ?? 0) < REPORTED_WITHIN_MS) ids.push(id);
+  }
+  return ids;
+}
+
 /** @type {(session: Session, parts: any[]) => void} */
 function prompted(session, parts) {
   const root = rootOf(session);
-  const news = parts.find((part) => part.synthetic)?.text?.match(/^<task id="([\w-]+)"/)?.[1];
+  const named = parts.find((part) => part.synthetic)?.text?.match(/^<task id="([\w-]+)"/)?.[1];
+  const news = named ? [named] : takeUnreported(session);
   const size = root.notes && fs.statSync(root.notes.file, { throwIfNoEntry: false })?.size;
-  if (!size || (size > LARGEST_FILE && !news && isAtRest(root))) beginFile(root);
-  if (news) return note(session, "woken", { id: news });
-  if (session.parent) return;
+  if (!size || (size > LARGEST_FILE && !news.length && isAtRest(root))) beginFile(root);
+  for (const id of news) note(session, "woken", { id });
+  if (news.length || session.parent) return;
   note(session, "prompted");
   for (const other of host.sessions.values()) {
     const hasRested = !other.parent && Date.now() - (other.restedAt ?? Infinity) > LEFT_AFTER_MS;
@@ -220,6 +238,7 @@ function endTurn(session) {
   const isWhole = reply?.structured !== undefined || (reply?.finish && reply.finish !== "tool-calls");
   const how = error ? (error.name === "MessageAbortedError" ? "aborted" : "failed") : isWhole ? "whole" : "cut";
   Object.assign(session, { isBusy: false, hasRow: false, restedAt: Date.now() });
+  if (hasRow && !session.call) session.isUnreported = true;
   if (session.parent ? hasRow : isBusy) note(session, "idle", { how, text: short(error?.data?.message ?? error?.name) });
 }
 

@@ -183,6 +183,22 @@ impl World {
         }
     }
 
+    /// Until then a turn that was never recorded would pass for one that is over.
+    fn await_record_of_failure(&self, session: usize, since: Timestamp) {
+        let has_failed = || {
+            let listed = product::status();
+            let rest = &rows::view_of(&listed, &self.truth.sessions[session])?["last_rest"];
+            let at: Timestamp = rest["at"].as_str()?.parse().ok()?;
+            (rest["kind"] == "failed" && at >= since).then_some(())
+        };
+        if within(PATIENCE, has_failed).is_none() {
+            fault(format!(
+                "no turn has failed: {}",
+                product::status()["sessions"]
+            ));
+        }
+    }
+
     /// Waits until the model has heard of every end, and the agent has recorded its last reply.
     fn hear_all_news(&mut self, session: usize) {
         let it = &mut self.truth.sessions[session];

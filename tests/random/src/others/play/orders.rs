@@ -15,6 +15,7 @@ use crate::others::rows::SUFFIX_OF_A_TWIN;
 use crate::others::script::brief_of;
 use crate::others::step::{Call, Ending, Order};
 use crate::others::truth::{Job, Kind, OpenTurn, Task};
+use crate::referee;
 use crate::step::kind_of;
 use crate::tally::count;
 
@@ -43,7 +44,9 @@ impl World {
                 self.settle_with_alert(session);
             }
             Ending::Fail => {
+                let refused_at = referee::now();
                 it.script.end_turn(Some(refuses("No credit")));
+                self.await_record_of_failure(session, refused_at);
                 self.owed = Some(("failed", session));
             }
             Ending::Think => it.turn = Some(OpenTurn::Thinking),

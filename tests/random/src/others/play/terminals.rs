@@ -57,7 +57,16 @@ impl World {
 
     pub(super) fn resume(&mut self, session: usize, order: &Order) {
         let it = &self.truth.sessions[session];
-        self.open(it.agent, Some(it.conversation.clone()), order);
+        let (agent, conversation) = (it.agent, it.conversation.clone());
+        // Copilot adopts the detached shells that it finds.
+        let heir = self.truth.sessions.len();
+        for task in &mut self.truth.tasks {
+            let is_left = task.kind == Kind::Detached && task.is_running;
+            if is_left && self.truth.sessions[task.session].conversation == conversation {
+                task.session = heir;
+            }
+        }
+        self.open(agent, Some(conversation), order);
     }
 
     pub(super) fn open_twice(&mut self, session: usize) {

@@ -1,15 +1,12 @@
 //! Whose each record is, in a conversation that several processes have open. No record says. But
 //! each names the one before it in its writer's memory, so each process has a branch of its own.
-//! Where a branch begins, it goes to the process whose terminal was drawn last.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde::Deserialize;
 use trueidle_lifecycle::{Process, SessionId, Time};
 
-use crate::files::modified;
+use crate::qwen::sessions::fork::Header;
 
 /// Every follower holds a handle, so that they agree on each record.
 #[derive(Clone, Default)]
@@ -25,7 +22,6 @@ struct Tree {
 struct Writer {
     process: Process,
     since: Time,
-    terminal: Option<PathBuf>,
     prompted_at: Option<Time>,
 }
 
@@ -35,15 +31,8 @@ struct Turn {
     prompted_at: Time,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Header {
-    uuid: String,
-    parent_uuid: Option<String>,
-    timestamp: Time,
-    r#type: String,
-    subtype: Option<String>,
-}
+/// Picks the writer of a prompt among the processes that may have sent it.
+pub type Choose<'a> = &'a dyn Fn(&Header, &[Process]) -> Option<Process>;
 
 impl Branches {
     fn trees(&self) -> MutexGuard<'_, BTreeMap<SessionId, Tree>> {
@@ -51,20 +40,13 @@ impl Branches {
     }
 
     /// Notes that a process has had the conversation open since that time.
-    pub fn join(
-        &self,
-        id: &SessionId,
-        process: Process,
-        since: Time,
-        terminal: impl FnOnce() -> Option<PathBuf>,
-    ) {
+    pub fn join(&self, id: &SessionId, process: Process, since: Time) {
         let mut trees = self.trees();
         let writers = &mut trees.entry(id.clone()).or_default().writers;
         if writers.iter().all(|writer| writer.process != process) {
             writers.push(Writer {
                 process,
                 since,
-                terminal: terminal(),
                 prompted_at: None,
             });
             writers.sort_by_key(|writer| writer.since);
@@ -79,21 +61,21 @@ impl Branches {
         });
     }
 
-    pub fn is_anothers(&self, id: &SessionId, line: &[u8], own: Process) -> bool {
+    pub fn is_anothers(&self, id: &SessionId, line: &[u8], own: Process, choose: Choose) -> bool {
         let mut trees = self.trees();
         let Some(tree) = trees.get_mut(id).filter(|tree| tree.writers.len() > 1) else {
             return false;
         };
         let turn = serde_json::from_slice(line)
             .ok()
-            .and_then(|record| tree.place(record));
+            .and_then(|record| tree.place(record, choose));
         turn.is_some_and(|turn| turn.writer != own)
     }
 }
 
 impl Tree {
     /// `None` for a record that is older than all of the processes.
-    fn place(&mut self, record: Header) -> Option<Turn> {
+    fn place(&mut self, record: Header, choose: Choose) -> Option<Turn> {
         if let Some(known) = self.turn_of.get(&record.uuid) {
             return Some(*known);
         }
@@ -103,15 +85,16 @@ impl Tree {
             .filter(|eldest| eldest.since <= record.timestamp)?;
         let before = record
             .parent_uuid
-            .and_then(|parent| self.turn_of.get(&parent))
+            .as_ref()
+            .and_then(|parent| self.turn_of.get(parent))
             .copied();
         let mut turn = before.unwrap_or(Turn {
             writer: eldest.process,
             prompted_at: Time::default(),
         });
-        if record.r#type == "user" && record.subtype.is_none() {
+        if record.is_a_prompt() {
             turn.prompted_at = record.timestamp;
-            if let Some(typist) = self.typist(before, record.timestamp) {
+            if let Some(typist) = self.typist(before, &record, choose) {
                 typist.prompted_at = Some(record.timestamp);
                 turn.writer = typist.process;
             }
@@ -122,19 +105,29 @@ impl Tree {
 
     /// Who has typed a prompt after that turn: the turn's own process, or one that has loaded the
     /// conversation since.
-    fn typist(&mut self, before: Option<Turn>, at: Time) -> Option<&mut Writer> {
-        let stands_there = |writer: &&mut Writer| match (writer.prompted_at, before) {
-            _ if at < writer.since => false,
+    fn typist(
+        &mut self,
+        before: Option<Turn>,
+        prompt: &Header,
+        choose: Choose,
+    ) -> Option<&mut Writer> {
+        let stands_there = |writer: &&Writer| match (writer.prompted_at, before) {
+            _ if prompt.timestamp < writer.since => false,
             (Some(own), Some(turn)) => writer.process == turn.writer && own == turn.prompted_at,
             (Some(_), None) => false,
             (None, Some(turn)) => writer.process == turn.writer || writer.since > turn.prompted_at,
             (None, None) => true,
         };
-        let drawn_at = |writer: &&mut Writer| writer.terminal.as_deref().and_then(modified);
+        let candidates = self.writers.iter().filter(stands_there);
+        let candidates: Vec<_> = candidates.map(|writer| writer.process).collect();
+        let typist = match candidates[..] {
+            [] => return None,
+            [only] => only,
+            _ => choose(prompt, &candidates)?,
+        };
         self.writers
             .iter_mut()
-            .filter(stands_there)
-            .max_by_key(drawn_at)
+            .find(|writer| writer.process == typist)
     }
 }
 
@@ -149,8 +142,8 @@ mod tests {
         let [first, second] = [1, 2].map(|pid| Process { pid, start: 0 });
         let id = SessionId::from("shop");
         let branches = Branches::default();
-        branches.join(&id, second, Time::from_millis(20), || None);
-        branches.join(&id, first, Time::from_millis(0), || None);
+        branches.join(&id, second, Time::from_millis(20));
+        branches.join(&id, first, Time::from_millis(0));
         for (uuid, parent, at, kind, writer) in [
             ("a", None, 10, "user", first),
             ("b", Some("a"), 11, "assistant", first),
@@ -163,7 +156,10 @@ mod tests {
         ] {
             let record = json!({"uuid": uuid, "parentUuid": parent, "timestamp": Time::from_millis(at), "type": kind});
             for own in [first, second] {
-                let is_anothers = branches.is_anothers(&id, record.to_string().as_bytes(), own);
+                let is_anothers =
+                    branches.is_anothers(&id, record.to_string().as_bytes(), own, &|_, all| {
+                        all.last().copied()
+                    });
                 assert_eq!(is_anothers, own != writer, "{uuid}");
             }
         }

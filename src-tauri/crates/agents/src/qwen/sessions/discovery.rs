@@ -16,7 +16,7 @@ use crate::host::{Followed, Follower};
 use crate::json::epoch_time;
 use crate::notes;
 use crate::problem::Problem;
-use crate::processes::{arguments_of, terminal_of, value_of};
+use crate::processes::{arguments_of, value_of};
 use crate::qwen::layout;
 use crate::qwen::layout::Project;
 use crate::qwen::plugin::hooks::Opening;
@@ -51,7 +51,7 @@ impl Qwen {
         // Each session must know who shares its conversation before it reads any of it.
         for path in paths.iter().filter(|path| is_a_registration(path)) {
             if let Ok(Some(found)) = registered_in(path, context.table) {
-                self.note_writer(&found, context.table);
+                self.note_writer(&found);
             }
         }
         for path in paths {
@@ -102,7 +102,7 @@ impl Qwen {
     }
 
     fn follow(&self, found: FoundSession, followed: &mut Sessions, context: &mut AdapterContext) {
-        self.note_writer(&found, context.table);
+        self.note_writer(&found);
         let key = found.key();
         if followed.get(&key).is_none() {
             let began = found.started_at;
@@ -113,11 +113,8 @@ impl Qwen {
         }
     }
 
-    fn note_writer(&self, found: &FoundSession, table: &dyn ProcessTable) {
-        let process = found.agent.id;
-        self.branches.join(&found.id, process, found.since(), || {
-            terminal_of(process, table)
-        });
+    fn note_writer(&self, found: &FoundSession) {
+        self.branches.join(&found.id, found.agent.id, found.since());
     }
 }
 

@@ -24,6 +24,7 @@ use crate::qwen::sessions::after_turn::{AfterTurn, Setup};
 use crate::qwen::sessions::branches::Branches;
 use crate::qwen::sessions::conversation::{Conversation, Transcript};
 use crate::qwen::sessions::crons::DurableCrons;
+use crate::qwen::sessions::fork::{Fork, Header};
 use crate::qwen::sessions::prompts::Prompts;
 use crate::qwen::sessions::screen::Screen;
 use crate::qwen::sessions::silence::Silence;
@@ -295,8 +296,14 @@ impl Follower for QwenSession {
         let project = &self.found.project;
         for conversation in &mut self.conversations {
             let id = conversation.id.clone();
-            let is_anothers =
-                |line: &[u8]| self.branches.is_anothers(&id, line, self.found.agent.id);
+            let table = sink.table;
+            let choose = |prompt: &Header, candidates: &[Process]| {
+                Fork::read(&project.transcript(&id), prompt).likeliest_writer(candidates, table)
+            };
+            let is_anothers = |line: &[u8]| {
+                self.branches
+                    .is_anothers(&id, line, self.found.agent.id, &choose)
+            };
             conversation.read(project, is_anothers, sink);
             if conversation.id != self.found.id {
                 conversation.give_up_turn(sink);

@@ -11,6 +11,7 @@ pub mod discovery;
 mod driver;
 mod ended;
 pub mod follower;
+mod fork;
 mod prompts;
 mod screen;
 mod silence;
