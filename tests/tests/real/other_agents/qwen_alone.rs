@@ -71,3 +71,17 @@ fn a_monitor_whose_command_is_longer_than_what_is_kept_has_a_row_and_a_stop() {
     succeeds(&["stop", &task_id("Log")]);
     assert_eq!(count_running("sleep 801"), 0);
 }
+
+#[sandboxed]
+fn a_durable_cron_holds_a_session_in_a_replay_too() {
+    let cron = json!({"cron": "0 3 1 1 *", "prompt": "Check it", "durable": true});
+    let model = Model::start(vec![("Plan it", vec![wrapped("cron_create", cron)])]);
+    let pane = Qwen.open(&model, &["--yolo"]);
+    submit(&pane, "Plan it");
+    let id = await_state("scheduled")["sessions"][0]["id"].take();
+    let id = id.as_str().unwrap();
+    let transcript = format!("/tmp/home/.qwen/projects/-tmp-home-shop/chats/{id}.jsonl");
+    let replay = succeeds(&["replay", "--json", &transcript]);
+    assert!(replay.contains(r#""state":"scheduled""#), "{replay}");
+    assert!(!replay.contains(r#""kind":"done""#), "{replay}");
+}

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use trueidle_lifecycle::{CronDialect, Event, Observation, Profile, TaskEvent};
+use trueidle_lifecycle::{CronDialect, Event, Observation, Profile, Source, TaskEvent};
 
 use crate::formats::{Formats, Saved};
 use crate::plugin::{NoteTaker, PluginSpec, Reports};
@@ -71,7 +71,7 @@ fn command_in(arguments: &[String]) -> Option<String> {
     }
 }
 
-/// A replay has no status files, so the transcript's word starts each task.
+/// A replay has no status files and no file of crons, so the transcript's word starts each task.
 fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec<Problem>> {
     let started = |observation: Observation| match observation.event {
         Event::Task(TaskEvent::Described(facts)) => Observation {
@@ -81,8 +81,16 @@ fn replay(file: Saved, play: &mut dyn FnMut(Vec<Observation>)) -> io::Result<Vec
         _ => observation,
     };
     let mut decoder = Decoder::default();
-    file.play_lines(
-        |line| Ok(decoder.decode(line)?.into_iter().map(started).collect()),
-        play,
-    )
+    let decode = |line: &[u8]| {
+        let mut observations: Vec<_> = decoder.decode(line)?.into_iter().map(started).collect();
+        for facts in std::mem::take(&mut decoder.durable_crons).into_values() {
+            observations.push(Observation {
+                at: decoder.answered_at,
+                source: Source::Record,
+                event: Event::Task(TaskEvent::Started(facts)),
+            });
+        }
+        Ok(observations)
+    };
+    file.play_lines(decode, play)
 }

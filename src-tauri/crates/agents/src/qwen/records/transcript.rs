@@ -164,7 +164,8 @@ pub struct Decoder {
     repeated_call: Option<(Doing, usize)>,
     /// The latest time at which a call got its result.
     pub answered_at: Time,
-    pub durable_crons: BTreeSet<TaskId>,
+    /// Those that it has made. The project's file says which of them are still there.
+    pub durable_crons: BTreeMap<TaskId, TaskFacts>,
     pub unknowns: Unknowns,
 }
 
@@ -400,7 +401,7 @@ impl Decoder {
     fn task_started(&mut self, facts: TaskFacts) -> Option<Event> {
         Some(match &facts.schedule {
             Some(schedule) if schedule.owner.is_durable() => {
-                self.durable_crons.insert(facts.id);
+                self.durable_crons.insert(facts.id.clone(), facts);
                 return None;
             }
             Some(_) => Event::Task(TaskEvent::Started(facts)),

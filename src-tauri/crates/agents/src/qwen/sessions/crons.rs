@@ -45,8 +45,8 @@ impl DurableCrons {
             let mut transcripts = conversations
                 .iter()
                 .flat_map(|conversation| conversation.transcripts.values());
-            let is_own =
-                transcripts.any(|transcript| transcript.decoder.durable_crons.contains(&facts.id));
+            let is_own = transcripts
+                .any(|transcript| transcript.decoder.durable_crons.contains_key(&facts.id));
             if let Some(schedule) = &mut facts.schedule {
                 schedule.owner = if is_own {
                     ScheduleOwner::Project
