@@ -98,9 +98,15 @@ pub struct Watch {
 
 impl Watch {
     pub fn start() -> Self {
+        let log = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open("/tmp/home/watch.log");
         // `watch` gets frozen, and a frozen process is hung up on if the job whose group it shares
         // loses its shell.
         let mut child = trueidle(&["watch", "--json"])
+            .env("TRUEIDLE_LOG", "debug")
+            .stderr(log.unwrap())
             .process_group(0)
             .stdout(Stdio::piped())
             .spawn()

@@ -39,7 +39,7 @@ struct Question<'a> {
     question: Text<'a>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub tool: String,
     pub doing: Doing,

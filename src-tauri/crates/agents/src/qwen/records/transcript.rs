@@ -162,6 +162,11 @@ pub struct Decoder {
     pub may_retry: bool,
     /// The turn's latest call, and how many times in a row the model has made it.
     repeated_call: Option<(Doing, usize)>,
+    /// The tasks whose news began the latest turn.
+    woken_by: Vec<TaskId>,
+    was_given_up: bool,
+    /// Those that were open when a turn was given up.
+    abandoned_calls: BTreeMap<String, Call>,
     /// The latest time at which a call got its result.
     pub answered_at: Time,
     /// Those that it has made. The project's file says which of them are still there.
@@ -200,7 +205,7 @@ impl Decoder {
             ),
             _ if record.timestamp < self.since => Vec::new(),
             ("user", _) => self.prompt(&record),
-            ("assistant", _) => self.reply(&record),
+            ("assistant", _) => [self.cause_of_reopening(), self.reply(&record)].concat(),
             ("tool_result", _) => self.results(&record),
             ("system", Some("ui_telemetry"))
                 if memchr::memmem::find(line, b"api_error").is_some() =>
@@ -237,9 +242,11 @@ impl Decoder {
 
     fn prompt(&mut self, record: &Record) -> Vec<Event> {
         let mut events = Vec::new();
+        let mut woken_by = Vec::new();
         if record.subtype == Some("notification") || self.owner.is_some() {
             for notice in record.texts().flat_map(|text| notices_in(text)) {
                 let task = notice.task;
+                woken_by.push(task.clone());
                 let is_the_persons =
                     notice.ending == Some(Ending::Stopped) && !self.stopping.remove(&task);
                 if is_the_persons {
@@ -277,10 +284,23 @@ impl Decoder {
         self.turn_began_at = record.timestamp;
         self.turn_ended_at = None;
         self.repeated_call = None;
+        self.woken_by = woken_by;
+        self.was_given_up = false;
         self.turn_heard_at = Some(record.timestamp);
         self.has_replied = false;
         events.push(Event::Turn(TurnEvent::Started(cause)));
         events
+    }
+
+    /// A turn that was given up too soon still answers the same news.
+    fn cause_of_reopening(&mut self) -> Vec<Event> {
+        if !std::mem::take(&mut self.was_given_up) {
+            return Vec::new();
+        }
+        let tasks = self.woken_by.iter().cloned();
+        tasks
+            .map(|task| Event::Wake(WakeEvent::Delivered { task }))
+            .collect()
     }
 
     fn reply(&mut self, record: &Record) -> Vec<Event> {
@@ -332,7 +352,7 @@ impl Decoder {
     }
 
     /// How a turn has ended that just stopped. Nothing records Esc, nor Qwen's guard against loops.
-    pub fn unrecorded_outcome(&self) -> Outcome {
+    fn unrecorded_outcome(&self) -> Outcome {
         match self.repeated_call {
             Some((_, times)) if times >= MOST_REPEATS && self.calls.is_empty() => Outcome::Failed(
                 "The turn was cut short after the model had repeated one call.".into(),
@@ -341,7 +361,14 @@ impl Decoder {
         }
     }
 
-    pub fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
+    /// Ends a turn that no record ends. Its records may only be late, and then open it again.
+    pub fn give_up_turn(&mut self) -> Vec<Event> {
+        self.abandoned_calls.clone_from(&self.calls);
+        self.was_given_up = true;
+        self.end_turn(self.unrecorded_outcome())
+    }
+
+    fn end_turn(&mut self, outcome: Outcome) -> Vec<Event> {
         self.turn_ended_at = self.turn_heard_at.take().or(self.turn_ended_at);
         self.may_retry = false;
         self.has_replied = false;
@@ -372,7 +399,9 @@ impl Decoder {
                 .and_then(part::<Response>)
                 .unwrap_or_default()
                 .output;
-            if let Some((call, output)) = self.calls.remove(&response.id).zip(output) {
+            let call = self.calls.remove(&response.id);
+            let call = call.or_else(|| self.abandoned_calls.remove(&response.id));
+            if let Some((call, output)) = call.zip(output) {
                 events.extend(
                     call.task(&output, &display, at)
                         .and_then(|facts| self.task_started(facts)),
@@ -469,3 +498,6 @@ impl Decoder {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -142,7 +142,7 @@ impl Conversation {
             return;
         };
         if let Some(at) = decoder.turn_heard_at.filter(|_| !sink.is_behind()) {
-            for event in decoder.end_turn(decoder.unrecorded_outcome()) {
+            for event in decoder.give_up_turn() {
                 sink.record(event, at);
             }
         }
