@@ -130,3 +130,18 @@ fn a_server_is_listed_after_its_agent_has_quit_with_no_engine_running() {
     succeeds(&["stop", session["tasks"][0]["id"].as_str().unwrap()]);
     assert_eq!(count_running("sleep 901"), 0);
 }
+
+#[sandboxed]
+fn what_a_quit_agent_left_is_listed_beside_what_another_on_its_conversation_left() {
+    let mut first = StandIn::start("shop");
+    let mut second = StandIn::start("shop");
+    second.session.clone_from(&first.session);
+    let leaders = [&mut first, &mut second]
+        .map(|agent| agent.start_process("b1", "(setsid sleep 901 &>/dev/null &)"));
+    until("the servers alone", || {
+        count_running("sleep 901") == 2 && !leaders.into_iter().any(sandbox::is_running)
+    });
+    first.reply("Started.");
+    drop(second);
+    assert_eq!(tasks(&status()).len(), 2);
+}

@@ -147,18 +147,20 @@ impl LeftoverSearch {
         processes: &Processes,
         context: &mut AdapterContext,
     ) {
-        let mut tried = BTreeSet::new();
+        // An earlier stray of a conversation may be that of a live process which has it too.
+        let mut read = BTreeSet::new();
         for stray in strays {
             let Some(id) = stray
                 .conversation
                 .as_deref()
-                .filter(|id| is_an_id(id) && tried.insert(*id))
+                .filter(|id| is_an_id(id) && !read.contains(id))
             else {
                 continue;
             };
             let Some(ended) = driver.read_ended_session(stray, followed, processes.table) else {
                 continue;
             };
+            read.insert(id);
             let orphans = ended.orphans_among(strays, context.now);
             let has_no_session = |other: &&TaggedProcess| {
                 other.conversation == stray.conversation
