@@ -346,3 +346,15 @@ fn a_session_that_another_plugin_starts_is_a_row_and_holds_its_parent() {
     // The plugin's report is a wake, so the reply to the person's own prompt is kept beside its own.
     assert_eq!(status()["sessions"][0]["prompt_reply"], "Noted.");
 }
+
+#[sandboxed]
+fn reset_ends_what_a_running_command_has_put_in_a_session_of_its_own() {
+    install();
+    let serve = OpenCode.foreground("setsid sleep 906 & wait");
+    let scene = Scene::of(OpenCode, vec![("Serve it", vec![serve])]);
+    let _pane = scene.open(&[], "Serve it");
+    until("its command", || count_running("sleep 906") == 1);
+    let session = scene.session("working", 0);
+    succeeds(&["reset", "--yes", text(&session["id"])]);
+    assert_eq!(count_running("sleep 906"), 0);
+}

@@ -135,6 +135,17 @@ impl Driver for OpenCode {
                 session: to_abort.to_owned(),
             }));
         }
+        // An abort ends only a command's process group, and a Reset must end all that it started.
+        if matches!(target, Target::Reset { .. }) && (proposal.ends_agent || proposal.ask.is_some())
+        {
+            for command in processes.commands_of(session.process) {
+                if command.conversation.as_deref() == Some(to_abort)
+                    && is_waited_for(&command, followed)
+                {
+                    proposal.leaders.push(command.entry.id);
+                }
+            }
+        }
         Ok(())
     }
 
