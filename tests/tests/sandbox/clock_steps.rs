@@ -49,3 +49,17 @@ fn a_step_back_gives_a_session_no_work_of_the_process_before_it() {
     agent.begin_turn();
     assert_eq!(status()["sessions"][0]["tasks"], json!([]));
 }
+
+#[sandboxed]
+fn a_foreground_command_that_seems_older_than_its_turn_gets_no_row() {
+    let mut agent = StandIn::start("shop");
+    agent.start_process("b1", "sleep 900");
+    // A process this young might be one whose record is still to come.
+    std::thread::sleep(Duration::from_secs(3));
+    agent.begin_turn();
+    let input = json!({"command": "sleep 900"});
+    let call = json!({"type": "tool_use", "id": "t1", "name": "Bash", "input": input});
+    agent.append(json!({"type": "assistant", "message": {"content": [call]}}));
+    std::thread::sleep(Duration::from_secs(3));
+    assert_eq!(status()["sessions"][0]["tasks"], json!([]));
+}

@@ -167,6 +167,11 @@ impl Session {
         self.person.interrupted_at.max(self.person.reset_at)
     }
 
+    /// The commands that the model or a subagent waits for.
+    pub fn open_commands(&self) -> impl Iterator<Item = &str> {
+        self.calls.commands()
+    }
+
     pub fn is_too_old(&self) -> bool {
         self.is_too_old
     }

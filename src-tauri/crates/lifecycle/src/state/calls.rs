@@ -130,6 +130,13 @@ impl Calls {
         })
     }
 
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        let runs = self
+            .descriptions()
+            .filter(|call| call.doing.verb == Verb::Run);
+        runs.map(|call| call.doing.subject.as_str())
+    }
+
     pub fn has_one_of(&self, subagent: &TaskId) -> bool {
         self.descriptions()
             .any(|call| matches!(&call.caller, Caller::Subagent(caller) if caller == subagent))

@@ -40,9 +40,11 @@ pub fn list(agent: &AgentProcess, processes: &Processes, sink: &mut Sink) {
     }
     let leaders: BTreeSet<_> = session.tasks().filter_map(leader_of).collect();
     let without_a_leader = session.tasks().filter(|task| leader_of(task).is_none());
-    let in_doubt: BTreeSet<_> = without_a_leader
+    let mut in_doubt: BTreeSet<_> = without_a_leader
         .filter_map(|task| task.facts.command.clone())
         .collect();
+    // After a step of the clock back, a foreground command seems older than its turn.
+    in_doubt.extend(session.open_commands().map(str::to_owned));
     let is_candidate = |entry: &&Entry| {
         entry.session == entry.id.pid
             && !leaders.contains(&entry.id)

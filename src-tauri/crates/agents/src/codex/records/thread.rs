@@ -2,6 +2,7 @@
 //! for the thread's commands when it needs a probe, and [`Thread::place`] says which are rows.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use trueidle_lifecycle::{
     CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, Probe, Source, TaskEvent,
@@ -16,6 +17,8 @@ use crate::host::matching::Claim;
 use crate::{BadLine, PLAN_QUESTION, Unknowns};
 
 const PLAN: &str = "plan";
+/// A call has been read by the time that its command is this old.
+const RECORDING_TAKES: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub struct Thread {
@@ -329,8 +332,11 @@ impl Thread {
     }
 
     /// Whether a running command has left the foreground, and is not a row yet.
-    pub fn is_new_terminal(&self, call: &str, started_at: Time) -> bool {
-        !self.is_waited_for(call, started_at) && !self.terminals.knows(call)
+    pub fn is_new_terminal(&self, call: &str, started_at: Time, now: Time) -> bool {
+        // A step of the clock can move a command's start to after its release, but leaves its age.
+        let has_no_call =
+            !self.calls.iter().any(Call::is_open) && now.since(started_at) > RECORDING_TAKES;
+        (has_no_call || !self.is_waited_for(call, started_at)) && !self.terminals.knows(call)
     }
 
     /// Makes rows of the commands that are background terminals.
@@ -345,7 +351,7 @@ impl Thread {
             })
         };
         for command in commands {
-            if !self.is_new_terminal(&command.call, command.started_at) {
+            if !self.is_new_terminal(&command.call, command.started_at, now) {
                 continue;
             }
             self.terminals.place(&command);

@@ -74,7 +74,7 @@ fn place_terminals(
                 && !rows.contains(&entry.id)
                 && rollout
                     .decoder
-                    .is_new_terminal(&tags.call, entry.started_at.into())
+                    .is_new_terminal(&tags.call, entry.started_at.into(), context.now)
         };
         let as_command = |CommandLeader {
                               entry,
