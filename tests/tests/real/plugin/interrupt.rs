@@ -1,5 +1,7 @@
 //! Interrupt.
 
+use std::fs;
+
 use serde_json::json;
 use trueidle_tests::cli::{await_state, status, succeeds, trueidle};
 use trueidle_tests::model::{call, foreground, held, release, say, shell, subagent, thinks};
@@ -158,4 +160,28 @@ fn escape_before_any_reply_ends_the_turn_though_a_workflow_keeps_the_agent_busy(
     await_state("background");
     release("survey");
     scene.watch.assert_alerts(&["done"]);
+}
+
+#[sandboxed]
+fn a_turn_whose_rows_are_not_written_yet_is_interrupted_beside_a_subagent() {
+    let scene = Scene::start(
+        vec![
+            ("Ponder", vec![thinks("never")]),
+            ("Go ahead", vec![subagent("Review", "REVIEWER")]),
+            ("REVIEWER", vec![thinks("never")]),
+        ],
+        &[],
+    );
+    await_state("background");
+    let session = scene.agent.session();
+    let transcript = format!("/tmp/home/.claude/projects/-tmp-home-shop/{session}.jsonl");
+    let earlier_rows = fs::read(&transcript).unwrap();
+    scene.agent.submit("Ponder");
+    until("the turn", || scene.agent.model.times_told("Ponder") > 0);
+    await_state("working");
+    until("the rows to stay unwritten", || {
+        fs::write(&transcript, &earlier_rows).unwrap();
+        status()["sessions"][0]["state"] == "background"
+    });
+    succeeds(&["interrupt", &session]);
 }

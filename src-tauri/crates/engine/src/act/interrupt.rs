@@ -3,7 +3,7 @@
 
 use trueidle_agents::live_agent;
 use trueidle_agents::plan::{Ask, Target};
-use trueidle_lifecycle::{Event, PersonEvent, SessionKey, SessionState, TaskId};
+use trueidle_lifecycle::{Activity, Event, PersonEvent, Session, SessionKey, SessionState, TaskId};
 use trueidle_view::stoppable;
 
 use super::action_log::ActionLog;
@@ -29,13 +29,19 @@ enum Route {
     Helper(Helper),
 }
 
+/// The agent reports that it is busy before the rows of its turn are written. A subagent keeps it
+/// busy too, and then only its plugin can tell whether a turn has begun.
+fn may_have_a_turn(session: &Session) -> bool {
+    let view = trueidle_view::view_of(session);
+    let plugin_can_tell = session.activity() == Some(Activity::Busy) && session.helper().is_some();
+    view.turn_running || view.state == SessionState::Working || plugin_can_tell
+}
+
 impl Interrupt {
     pub fn plan(sessions: &Sessions, key: &SessionKey) -> Result<Interrupt, ActionError> {
         let session = sessions.session(key)?;
         let planner = Planner::new(sessions)?;
-        // The agent reports that it is busy before the rows of its turn are written.
-        let view = trueidle_view::view_of(session);
-        if !view.turn_running && view.state != SessionState::Working {
+        if !may_have_a_turn(session) {
             return Err(ActionError::Refused("no turn is running".into()));
         }
         if let Some(reason) = stoppable::interrupt_would_harm(session) {
