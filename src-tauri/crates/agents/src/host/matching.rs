@@ -15,7 +15,7 @@ use crate::processes::TaggedProcess;
 pub const START_TIME_ERROR: Duration = Duration::from_millis(30);
 
 /// Every agent has recorded a call by the time that its process is this old.
-const RECORDS_LAG_AT_MOST: Duration = Duration::from_secs(10);
+pub const RECORDS_LAG_AT_MOST: Duration = Duration::from_secs(10);
 
 /// Calls, and the processes that they may have started.
 pub struct Case {
@@ -454,7 +454,7 @@ impl<'a> Matching<'a> {
             claim.could_have_started(suspect)
                 || ((runs_it || fits_its_time) && self.claimants(suspect).is_empty())
         };
-        if !self.suspects.iter().any(may_be_its) {
+        if !self.suspects.iter().any(may_be_its) || self.twins_explain_every_process(claim) {
             return self.blind_spot_of(claim);
         }
         let twins = self
@@ -470,6 +470,22 @@ impl<'a> Matching<'a> {
         } else {
             Some("Its process cannot be told from a hook or another command.")
         }
+    }
+
+    /// A shell whose output file nobody holds has ended, if its twins that hold no such file are
+    /// enough to explain each process with its command.
+    fn twins_explain_every_process(&self, claim: &Claim) -> bool {
+        let twins = self
+            .claims
+            .iter()
+            .filter(|other| other.command == claim.command && other.shell == Shell::Stays);
+        let processes = self.suspects.iter().filter(|suspect| {
+            suspect
+                .command
+                .as_ref()
+                .is_some_and(|run| claim.asks_for(run))
+        });
+        claim.shell == Shell::HoldsOutput && processes.count() <= twins.count()
     }
 
     fn blind_spot_of(&self, claim: &Claim) -> Option<&'static str> {

@@ -2,7 +2,6 @@
 //! for the thread's commands when it needs a probe, and [`Thread::place`] says which are rows.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use trueidle_lifecycle::{
     CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, Probe, Source, TaskEvent,
@@ -14,11 +13,10 @@ use super::calls::Call;
 use super::rows::{self, EndedCommand, Meta, Record, Row};
 use super::terminals::{Command, Terminals, remember};
 use crate::host::matching::Claim;
+use crate::host::matching::RECORDS_LAG_AT_MOST;
 use crate::{BadLine, PLAN_QUESTION, Unknowns};
 
 const PLAN: &str = "plan";
-/// A call has been read by the time that its command is this old.
-const RECORDING_TAKES: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub struct Thread {
@@ -335,7 +333,7 @@ impl Thread {
     pub fn is_new_terminal(&self, call: &str, started_at: Time, now: Time) -> bool {
         // A step of the clock can move a command's start to after its release, but leaves its age.
         let has_no_call =
-            !self.calls.iter().any(Call::is_open) && now.since(started_at) > RECORDING_TAKES;
+            !self.calls.iter().any(Call::is_open) && now.since(started_at) > RECORDS_LAG_AT_MOST;
         (has_no_call || !self.is_waited_for(call, started_at)) && !self.terminals.knows(call)
     }
 

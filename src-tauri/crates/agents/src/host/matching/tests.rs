@@ -238,3 +238,19 @@ fn after_a_clock_step_twins_and_a_command_that_has_become_another_keep_their_row
         [Probe::Unclear(_)]
     ));
 }
+
+#[test]
+fn after_a_clock_step_a_shell_whose_output_nobody_holds_is_not_kept_by_its_twins_processes() {
+    let claims = [
+        ("a", Shell::Stays),
+        ("b", Shell::Stays),
+        ("c", Shell::HoldsOutput),
+    ]
+    .map(|(task, shell)| Claim {
+        shell,
+        ..claim(task, "x", 10, 11)
+    });
+    let moved = [70, 71, 80].map(|pid| process("bash -c x", pid));
+    assert_eq!(bind(&claims, &moved[..2]), "a?, b?, c gone");
+    assert_eq!(bind(&claims, &moved), "a?, b?, c?");
+}
