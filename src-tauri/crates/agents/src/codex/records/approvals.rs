@@ -111,11 +111,19 @@ impl OpenCall {
 
     /// Returns the command's start if it is new. A step of the clock moves every start, so that
     /// alone does not tell.
-    fn take_in(&mut self, youngest: Option<(Process, Time)>, now: Time) -> Option<Time> {
+    fn start_of_new_command(
+        &mut self,
+        youngest: Option<(Process, Time)>,
+        now: Time,
+    ) -> Option<Time> {
         // After a step back, nothing tells how long the call has been open.
         if now + OVERDUE_AFTER < self.moved_at {
             self.has_started_a_command |= youngest.is_some() && !self.has_asked;
             self.moved_at = now - STARTS_WITHIN;
+            // A command's age survives the step. An old one is a terminal, or else is overdue.
+            if let Some((_, started_at)) = youngest.filter(|_| self.doing.verb == Verb::Run) {
+                self.moved_at = self.moved_at.min(started_at);
+            }
         }
         let (process, started_at) = youngest?;
         (self.youngest.replace(process) != Some(process)).then_some(started_at)
@@ -186,7 +194,7 @@ impl Approvals {
         let new_start = self
             .call
             .as_mut()
-            .and_then(|call| call.take_in(youngest, now));
+            .and_then(|call| call.start_of_new_command(youngest, now));
         let answer = new_start.and_then(|at| self.command_started(at));
         let mut events = Vec::from_iter(answer.map(|event| (event, now)));
         let Some(call) = &mut self.call else {
@@ -272,8 +280,14 @@ mod tests {
             ["QuestionGuessed"]
         );
 
-        let mut approvals = after(script, Reviewer::Person);
         let server = |step: i64| Some((COMMAND, second(step - 60)));
+        let mut approvals = after(script, Reviewer::Person);
+        assert_eq!(
+            kinds(approvals.look(server(-3600), second(-3600))),
+            ["QuestionGuessed"]
+        );
+
+        let mut approvals = after(script, Reviewer::Person);
         assert_eq!(
             kinds(approvals.look(server(0), second(10))),
             ["QuestionGuessed"]
