@@ -12,6 +12,7 @@ use crate::agent::{KEY, PROJECT, Pane};
 use crate::model::{LAST_ANSWER, Model, QUESTION, call, question};
 use crate::sandbox::tool;
 use crate::until;
+use crate::waiting::{PATIENCE, within};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Agent {
@@ -183,15 +184,18 @@ impl Agent {
         }
     }
 
-    /// Ends the turn from the keyboard.
-    pub fn escape(self, pane: &Pane) {
-        pane.press("Escape");
-        if self != Qwen {
-            until("its offer to interrupt", || {
-                pane.screen().to_lowercase().contains("again")
-            });
+    /// Ends the turn from the keyboard. Copilot and OpenCode want a second Esc, and on a busy
+    /// machine their offer can lapse before it arrives.
+    pub fn escape(self, pane: &Pane, has_ended: impl Fn() -> bool) {
+        let soon =
+            |check: &dyn Fn() -> bool| within(PATIENCE / 4, || check().then_some(())).is_some();
+        until("Esc to end the turn", || {
             pane.press("Escape");
-        }
+            if self != Qwen && soon(&|| pane.screen().to_lowercase().contains("again")) {
+                pane.press("Escape");
+            }
+            soon(&has_ended)
+        });
     }
 
     pub fn subagent(self, description: &str, prompt: &str) -> Value {

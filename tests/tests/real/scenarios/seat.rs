@@ -98,7 +98,10 @@ impl Seat {
         match &self.screen {
             Screen::Claude(claude) => claude.press("Escape"),
             Screen::Terminal(pane) if self.agent == Agent::Codex => pane.press("Escape"),
-            Screen::Terminal(pane) => self.agent.other().escape(pane),
+            Screen::Terminal(pane) => {
+                let has_ended = || !pane.screen().contains("esc interrupt");
+                self.agent.other().escape(pane, has_ended);
+            }
             Screen::Editor { editor, session } => editor.cancel(session),
         }
     }

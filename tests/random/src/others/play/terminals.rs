@@ -79,7 +79,7 @@ impl World {
 
     pub(super) fn escape(&mut self, session: usize) {
         let it = &self.truth.sessions[session];
-        it.agent.escape(&it.pane);
+        it.agent.escape(&it.pane, || !it.script.is_asked());
         self.await_end_of_cut_turn(session);
     }
 
