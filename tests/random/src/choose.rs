@@ -39,6 +39,12 @@ pub fn step(dice: &mut Dice, truth: &Truth) -> Step<Action> {
     } else {
         choices.push((25, Action::StartWatch));
     }
+    // After a minute Claude Code moves a foreground command to the background, so that a
+    // subagent's report can reach the model.
+    let mut sessions = truth.running_sessions();
+    if let Some((session, _)) = sessions.find(|(_, facts)| facts.keeps_a_report_waiting()) {
+        choices = vec![(1, Action::EndTurn { session })];
+    }
     let action = dice.pick(choices);
     let can_freeze = truth.is_watched
         && !matches!(
@@ -275,12 +281,7 @@ fn order(dice: &mut Dice, truth: &Truth, agent: Agent, session: Option<usize>) -
     } else {
         endings.push((12, Ending::Escaped(command)));
     }
-    let ending = match dice.pick(endings) {
-        // Within that minute Claude Code would move a foreground command to the background, if a
-        // subagent's report waits behind it.
-        Ending::Reminder if truth.has_a_foreground_command() => Ending::Reply,
-        ending => ending,
-    };
+    let ending = dice.pick(endings);
     Order { replies, ending }
 }
 

@@ -100,6 +100,12 @@ impl Session {
     pub fn is_asking(&self) -> bool {
         matches!(self.turn, Some(OpenTurn::Asking(_)))
     }
+
+    /// A subagent has reported, and its report waits behind a foreground command.
+    pub fn keeps_a_report_waiting(&self) -> bool {
+        let is_a_report = |news: &News| matches!(news, News::EndOfSubagent(_));
+        matches!(self.turn, Some(OpenTurn::Foreground { .. })) && self.news.iter().any(is_a_report)
+    }
 }
 
 impl Job {
@@ -209,11 +215,6 @@ impl Truth {
     /// To end its turn, or work inside its process.
     pub fn can_be_asked(&self, session: usize) -> bool {
         self.has_module(session) || self.sessions[session].agent == Agent::CodexInDaemon
-    }
-
-    pub fn has_a_foreground_command(&self) -> bool {
-        self.running_sessions()
-            .any(|(_, session)| matches!(session.turn, Some(OpenTurn::Foreground { .. })))
     }
 
     /// An exit now would cut something short.
