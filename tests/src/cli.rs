@@ -65,6 +65,17 @@ pub fn status() -> Value {
     serde_json::from_str(&succeeds(&["status", "--json"])).unwrap()
 }
 
+/// A fresh `status`, just after the clock was set by that much.
+pub fn status_after_a_step(step: &str) -> Value {
+    let output = Command::new("faketime")
+        .args(["-f", step])
+        .arg(program("trueidle"))
+        .args(["status", "--json"])
+        .envs([("DONT_FAKE_MONOTONIC", "1"), ("NO_FAKE_STAT", "1")])
+        .run();
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
 pub fn history() -> Vec<Value> {
     let history: Value = serde_json::from_str(&succeeds(&["history", "--json"])).unwrap();
     assert_eq!(

@@ -1,6 +1,9 @@
 use rustix::process::Signal;
-use trueidle_tests::cli::{command, history, status, succeeds, tasks, trueidle};
-use trueidle_tests::model::{Model, held, refuses, release};
+use serde_json::{Value, json};
+use trueidle_tests::cli::{
+    await_state, command, history, status, status_after_a_step, succeeds, tasks, trueidle,
+};
+use trueidle_tests::model::{Model, held, refuses, release, thinks};
 use trueidle_tests::other_agents::Agent::Copilot;
 use trueidle_tests::other_agents::{detached, submit};
 use trueidle_tests::sandbox::{self, awaits_exit, count_running, is_running};
@@ -225,4 +228,27 @@ fn a_session_that_its_process_loads_again_has_the_key_that_status_gives_it() {
     assert_eq!(scene.session("idle", 1)["key"], first["key"]);
     scene.row("command", "sleep 901");
     scene.finish(&["done", "done"]);
+}
+
+#[sandboxed]
+fn a_step_of_the_clock_does_not_give_a_resumed_session_its_predecessors_work() {
+    let model = Model::start(vec![
+        ("Search the shelves", vec![thinks("never")]),
+        (
+            "Hand it on",
+            vec![Copilot.subagent("Look around", "Search the shelves")],
+        ),
+    ]);
+    let first = Copilot.open(&model, &["--yolo"]);
+    submit(&first, "Hand it on");
+    let session = await_state("background")["sessions"][0].take();
+    sandbox::signal(pid(&session), Signal::KILL);
+    until("its exit", || !is_running(pid(&session)));
+    let _second = Copilot.open(&model, &["--yolo", "--resume", text(&session["id"])]);
+    await_state("idle");
+    let outline = |snapshot: Value| {
+        let session = &snapshot["sessions"][0];
+        json!([session["state"], session["has_worked"], session["setbacks"]])
+    };
+    assert_eq!(outline(status_after_a_step("-1h")), outline(status()));
 }

@@ -1,12 +1,21 @@
 //! What no record of Qwen Code's says, with no plugin.
 
+use std::thread::sleep;
+use std::time::Duration;
+
+use rustix::process::Signal;
 use serde_json::{Value, json};
-use trueidle_tests::cli::{Watch, await_state, column, sessions, status, succeeds, task_id};
+use trueidle_tests::agent::Pane;
+use trueidle_tests::cli::{
+    Watch, await_state, column, sessions, status, status_after_a_step, succeeds, task_id,
+};
 use trueidle_tests::model::{Model, release, say, thinks};
 use trueidle_tests::other_agents::Agent::Qwen;
 use trueidle_tests::other_agents::{submit, wrapped};
-use trueidle_tests::sandbox::count_running;
-use trueidle_tests::{sandboxed, until};
+use trueidle_tests::sandbox::{count_running, is_running, signal};
+use trueidle_tests::{eventually, sandboxed, until};
+
+use super::scene::pid;
 
 #[sandboxed]
 fn a_turn_that_its_guard_against_loops_ends_has_failed() {
@@ -36,10 +45,7 @@ fn of_two_processes_on_one_conversation_each_has_its_own_turns_and_subagents() {
     submit(&first, "Say hello");
     watch.assert_alerts(&["done"]);
     let session = watch.latest()["sessions"][0].take();
-    let second = Qwen.open(
-        &model,
-        &["--yolo", "--resume", session["id"].as_str().unwrap()],
-    );
+    let second = resume(&model, &session);
     submit(&second, "Hand it on");
     let is_the_seconds =
         |snapshot: Value| column(sessions(&snapshot), "state") == json!(["idle", "background"]);
@@ -58,6 +64,72 @@ fn of_two_processes_on_one_conversation_each_has_its_own_turns_and_subagents() {
     assert_eq!(is_the_firsts, [true, false, true]);
     // A late start must not give the older branch to the terminal that was used last.
     assert_eq!(column(sessions(&status()), "last_reply")[0], "Goodbye.");
+}
+
+fn cron() -> Value {
+    wrapped(
+        "cron_create",
+        json!({"cron": "0 3 1 1 *", "prompt": "Check it"}),
+    )
+}
+
+/// Opens a session's conversation in a new terminal.
+fn resume(model: &Model, session: &Value) -> Pane {
+    Qwen.open(
+        model,
+        &["--yolo", "--resume", session["id"].as_str().unwrap()],
+    )
+}
+
+fn kill(session: &Value) {
+    signal(pid(session), Signal::KILL);
+    until("its exit", || !is_running(pid(session)));
+}
+
+#[sandboxed]
+fn the_survivor_of_two_processes_on_one_conversation_keeps_only_its_own_turns() {
+    let model = Model::start(vec![
+        ("Plan it", vec![cron()]),
+        ("Say hello", vec![say("Hello.")]),
+        ("Say goodbye", vec![say("Goodbye.")]),
+    ]);
+    let outline = |snapshot: Value| {
+        let session = &snapshot["sessions"][0];
+        json!([session["state"], session["last_reply"]])
+    };
+    let first = Qwen.open(&model, &["--yolo"]);
+    submit(&first, "Say hello");
+    until("the reply", || {
+        outline(status()) == json!(["idle", "Hello."])
+    });
+    let second = resume(&model, &status()["sessions"][0]);
+    // Linux notes a terminal's keys only once in 8 s.
+    sleep(Duration::from_secs(9));
+    submit(&second, "Plan it");
+    kill(&eventually("its cron", || {
+        Some(status()["sessions"][1].take()).filter(|session| session["state"] == "scheduled")
+    }));
+    assert_eq!(outline(status()), json!(["idle", "Hello."]));
+
+    submit(&first, "Say goodbye");
+    until("the survivor's own branch", || {
+        outline(status()) == json!(["idle", "Goodbye."])
+    });
+}
+
+#[sandboxed]
+fn a_step_of_the_clock_does_not_give_a_resumed_session_its_predecessors_work() {
+    let model = Model::start(vec![("Plan it", vec![cron()])]);
+    let first = Qwen.open(&model, &["--yolo"]);
+    submit(&first, "Plan it");
+    let session = await_state("scheduled")["sessions"][0].take();
+    kill(&session);
+    let _second = resume(&model, &session);
+    await_state("idle");
+    assert_eq!(
+        column(sessions(&status_after_a_step("-1h")), "state"),
+        json!(["idle"])
+    );
 }
 
 #[sandboxed]

@@ -1,18 +1,16 @@
 //! The scenarios: what the person and the model do, and what TrueIdle must make of it.
 
 use std::fs;
-use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::agent::PROJECT;
-use trueidle_tests::cli::{Watch, succeeds};
+use trueidle_tests::cli::{Watch, status_after_a_step, succeeds};
 use trueidle_tests::model::{
     QUESTION, Rules, held, is_overloaded_once, refuses, release, say, thinks,
 };
-use trueidle_tests::sandbox::{self, count_running, program};
+use trueidle_tests::sandbox::{self, count_running};
 use trueidle_tests::until;
-use trueidle_tests::waiting::RunsInTime;
 
 use super::agents::Agent;
 use super::seat::Seat;
@@ -232,17 +230,6 @@ fn subagent(seat: &Seat) {
     seat.alerts(&[]);
     release("count");
     seat.alerts(&["done"]);
-}
-
-/// A fresh `status`, just after the clock was set by that much.
-fn status_after_a_step(step: &str) -> Value {
-    let output = Command::new("faketime")
-        .args(["-f", step])
-        .arg(program("trueidle"))
-        .args(["status", "--json"])
-        .envs([("DONT_FAKE_MONOTONIC", "1"), ("NO_FAKE_STAT", "1")])
-        .run();
-    serde_json::from_slice(&output.stdout).unwrap()
 }
 
 fn late_start(seat: &mut Seat) {

@@ -160,7 +160,7 @@ impl Transcript {
 
 impl Filter<'_> {
     /// When the process came, if a row with this time was written before that.
-    fn came_after(self, at: Time) -> Option<Time> {
+    fn process_start_if_later(self, at: Time) -> Option<Time> {
         match self.before_a_step_back {
             Some((present, came)) if present < at && at < came => Some(came),
             _ => Some(self.writer.since).filter(|since| at < *since),
@@ -202,7 +202,7 @@ impl Filter<'_> {
                 event if self.until.is_some_and(|until| until < at) => Some(event).filter(|event| {
                     matches!(event, Event::Task(TaskEvent::Ended { task, .. }) if sink.task(task).is_some_and(|known| known.facts.schedule.is_none()))
                 }),
-                event => match self.came_after(at) {
+                event => match self.process_start_if_later(at) {
                     Some(came) => outlives_its_process(event, came, self.can_probe),
                     None => Some(event),
                 },
@@ -213,7 +213,7 @@ impl Filter<'_> {
                 event
             };
             let Some(event) = event else { continue };
-            if self.came_after(at).is_some() && !self.is_earlier {
+            if self.process_start_if_later(at).is_some() && !self.is_earlier {
                 memory.restored.note(&event, at);
             }
             memory.clock_steps.look_at(&event, at, sink);

@@ -287,7 +287,8 @@ impl Copilot {
         // A step of the clock moves the process's start, and leaves the one in its log's name.
         let started_at = logs
             .filter_map(|(path, _)| layout::start_of_log(path))
-            .fold(holder.started_at.into(), Time::min);
+            .min()
+            .unwrap_or(holder.started_at.into());
         let is_headless = layout::is_headless(&arguments_of(context.table, holder.id));
         let mut session =
             CopilotSession::new(folder, holder.id, started_at, loaded_by, is_headless);

@@ -29,7 +29,7 @@ use crate::recap::{Later, Recap, SubagentDetails};
 use crate::sink::Sink;
 
 /// A session's first record can be dated a little after its lock.
-const RECORDING_TAKES: Duration = Duration::from_secs(1);
+const FIRST_RECORD_TAKES: Duration = Duration::from_secs(1);
 
 pub struct CopilotSession {
     pub id: SessionId,
@@ -79,7 +79,7 @@ impl CopilotSession {
         let held_since = modified(&layout::hold_of(folder, process.pid)).unwrap_or(loaded_by);
         // The process may have had the session before, and closed it.
         let closed_at = latest_shutdown(folder, held_since.min(loaded_by));
-        let load = started_at.max(closed_at.unwrap_or_default())..=loaded_by + RECORDING_TAKES;
+        let load = started_at.max(closed_at.unwrap_or_default())..=loaded_by + FIRST_RECORD_TAKES;
         Self {
             id: layout::id_of(folder),
             folder: folder.to_owned(),

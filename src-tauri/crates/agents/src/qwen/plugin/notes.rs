@@ -10,7 +10,7 @@ use trueidle_system::files::{entries, read_small, write_atomically};
 
 use crate::processes::{ancestors, is_alive};
 use crate::qwen::SESSION_TAG;
-use crate::qwen::plugin::hooks::{Input, Note, NoteKind};
+use crate::qwen::plugin::hooks::{Input, Note, NoteKind, Opening};
 
 /// Only the latest notes matter, so a longer file is begun anew.
 const LARGEST_FILE: usize = 64 << 10;
@@ -23,12 +23,16 @@ pub fn take_note(
     table: &dyn ProcessTable,
 ) -> io::Result<()> {
     let input: Input = serde_json::from_slice(input)?;
-    if let Some(opening) = input.opening() {
+    if let Some(mut opening) = input.opening() {
         sweep(notes, table);
-        return write_atomically(
-            &notes.join(format!("{key}.session")),
-            &serde_json::to_vec(&opening)?,
-        );
+        let path = notes.join(format!("{key}.session"));
+        // The hook runs again after a compaction, which begins no new session.
+        if let Ok((bytes, _)) = read_small(&path)
+            && let Ok(first) = serde_json::from_slice::<Opening>(&bytes)
+        {
+            opening.at = first.at;
+        }
+        return write_atomically(&path, &serde_json::to_vec(&opening)?);
     }
     let Some(note) = input.note() else {
         return Ok(());

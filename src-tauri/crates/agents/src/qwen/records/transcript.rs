@@ -205,7 +205,7 @@ impl Decoder {
             ),
             _ if record.timestamp < self.since => Vec::new(),
             ("user", _) => self.prompt(&record),
-            ("assistant", _) => [self.cause_of_reopening(), self.reply(&record)].concat(),
+            ("assistant", _) => [self.wakes_of_a_reopened_turn(), self.reply(&record)].concat(),
             ("tool_result", _) => self.results(&record),
             ("system", Some("ui_telemetry"))
                 if memchr::memmem::find(line, b"api_error").is_some() =>
@@ -293,7 +293,7 @@ impl Decoder {
     }
 
     /// A turn that was given up too soon still answers the same news.
-    fn cause_of_reopening(&mut self) -> Vec<Event> {
+    fn wakes_of_a_reopened_turn(&mut self) -> Vec<Event> {
         if !std::mem::take(&mut self.was_given_up) {
             return Vec::new();
         }

@@ -17,7 +17,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(700);
 /// So many fit between a turn's end and its alert.
 const FEWEST_LOOKS: u32 = 3;
 /// A hook's process can be this much older than the record of the reply.
-const RECORDING_TAKES: Duration = Duration::from_secs(1);
+const HOOK_MAY_LEAD_BY: Duration = Duration::from_secs(1);
 /// Qwen waits a minute before it tries a throttled request again.
 const RETRIES_WITHIN: Duration = Duration::from_secs(70);
 /// The person's typing draws the terminal too, and a connection may be another session's.
@@ -82,7 +82,7 @@ impl AfterTurn {
         let is_a_hook = |child: &TaggedProcess| {
             child.reads_a_pipe()
                 && !child.has_a_terminal()
-                && (ended_at - RECORDING_TAKES..ended_at + LONGEST_LAG)
+                && (ended_at - HOOK_MAY_LEAD_BY..ended_at + LONGEST_LAG)
                     .contains(&child.started_at())
         };
         let runs_a_hook = processes

@@ -22,7 +22,9 @@ use crate::qwen::layout::Project;
 use crate::qwen::plugin::hooks::Opening;
 use crate::qwen::records::files::Registration;
 use crate::qwen::sessions::branches::Branches;
-use crate::qwen::sessions::follower::{FoundSession, QwenSession, Registered};
+use crate::qwen::sessions::departed::Opener;
+use crate::qwen::sessions::follower::QwenSession;
+use crate::qwen::sessions::found::{FoundSession, Registered};
 
 const SCHEMA: u32 = 1;
 
@@ -114,7 +116,12 @@ impl Qwen {
     }
 
     fn note_writer(&self, found: &FoundSession) {
-        self.branches.join(&found.id, found.agent.id, found.since());
+        let opener = Opener {
+            process: found.agent.id,
+            since: found.started_at,
+            is_the_last: !found.was_opened_again(),
+        };
+        self.branches.join(&found.id, opener);
     }
 }
 

@@ -1,6 +1,5 @@
 //! One Qwen session: a process, and the conversations that it has had.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -8,11 +7,9 @@ use memchr::memmem;
 use trueidle_lifecycle::{
     Deadline, Identity, Process, Reach, Session, SessionId, SessionKey, TaskId, TaskKind, Time,
 };
-use trueidle_system::Entry;
 use trueidle_system::files::{entries, read_small};
 
 use crate::adapter::{Health, SessionRecords};
-use crate::files::modified;
 use crate::host::Follower;
 use crate::host::matching::{Case, Claim, Suspect, Trust};
 use crate::notes;
@@ -24,74 +21,19 @@ use crate::qwen::sessions::after_turn::{AfterTurn, Setup};
 use crate::qwen::sessions::branches::Branches;
 use crate::qwen::sessions::conversation::{Conversation, Transcript};
 use crate::qwen::sessions::crons::DurableCrons;
+use crate::qwen::sessions::departed;
 use crate::qwen::sessions::fork::{Fork, Header};
+use crate::qwen::sessions::found::FoundSession;
 use crate::qwen::sessions::prompts::Prompts;
 use crate::qwen::sessions::screen::Screen;
 use crate::qwen::sessions::silence::Silence;
 use crate::qwen::sessions::statuses::Statuses;
-use crate::qwen::{AGENT, LONGEST_LAG, PROMPT_TAG, layout};
+use crate::qwen::{AGENT, PROMPT_TAG};
 use crate::recap::{DETAILS_CHARACTERS, Later, Recap, SubagentDetails};
 use crate::sink::Sink;
 
 /// A cron outlives a `/clear`, and tasks' files are named after the conversation that began them.
 const MOST_CONVERSATIONS: usize = 8;
-
-/// A session as the registry or the plugin tells of it.
-pub struct FoundSession {
-    pub agent: Entry,
-    pub id: SessionId,
-    pub cwd: String,
-    pub project: Project,
-    pub started_at: Time,
-    pub registered: Option<Registered>,
-}
-
-/// What a session's entry in the registry adds.
-pub struct Registered {
-    pub path: PathBuf,
-    /// A process with several sessions gives each entry's name a suffix.
-    pub suffix: Option<String>,
-    pub has_a_person: bool,
-    pub version: Option<String>,
-}
-
-impl FoundSession {
-    pub fn key(&self) -> SessionKey {
-        let key = SessionKey::from(self.agent.id);
-        match self
-            .registered
-            .as_ref()
-            .and_then(|registered| registered.suffix.as_ref())
-        {
-            Some(suffix) => format!("{key}-{suffix}").into(),
-            None => key,
-        }
-    }
-
-    /// What is dated earlier is another process's. A step of the clock moves a process's start, so
-    /// that may seem later than the session's.
-    pub fn since(&self) -> Time {
-        self.started_at.min(self.agent.started_at.into())
-    }
-
-    /// Nothing names the conversations from before a `/clear`. They are those that were written
-    /// between the session's start and its latest `/clear`, and have lost their markers.
-    fn cleared_conversations(&self) -> Vec<SessionId> {
-        let Some(cleared_at) =
-            modified(&self.project.marker(&self.id)).filter(|at| *at > self.started_at)
-        else {
-            return Vec::new();
-        };
-        let cleared = |path: PathBuf| {
-            let id = SessionId::from(layout::between("", &path, ".jsonl")?);
-            let at = modified(&path)
-                .filter(|at| (self.started_at..=cleared_at + LONGEST_LAG).contains(at))?;
-            (!self.project.marker(&id).exists()).then_some((at, id))
-        };
-        let by_time: BTreeSet<_> = entries(&self.project.chats()).filter_map(cleared).collect();
-        by_time.into_iter().map(|(_, id)| id).collect()
-    }
-}
 
 pub struct QwenSession {
     found: FoundSession,
@@ -118,7 +60,7 @@ impl QwenSession {
     pub fn new(found: FoundSession, notes: &Path, branches: Branches) -> Self {
         let conversations = [found.cleared_conversations(), vec![found.id.clone()]].concat();
         let mut session = Self {
-            statuses: Statuses::of(found.agent.id, found.since()),
+            statuses: Statuses::of(found.agent.id, found.started_at),
             crons: DurableCrons::default(),
             prompts: Prompts::noted_in(
                 notes.join(format!("{}.jsonl", SessionKey::from(found.agent.id))),
@@ -153,7 +95,7 @@ impl QwenSession {
     fn open(&mut self, id: SessionId) {
         let conversation = match self.conversations.iter().position(|known| known.id == id) {
             Some(index) => self.conversations.remove(index),
-            None => Conversation::new(id, self.project(), self.found.since()),
+            None => Conversation::new(id, self.project(), self.found.started_at),
         };
         self.conversations
             .drain(..self.conversations.len().saturating_sub(MOST_CONVERSATIONS));
@@ -300,6 +242,9 @@ impl Follower for QwenSession {
             let choose = |prompt: &Header, candidates: &[Process]| {
                 Fork::read(&project.transcript(&id), prompt).likeliest_writer(candidates, table)
             };
+            self.branches.find_departed(&id, |openers| {
+                departed::turns_in(&project.transcript(&id), openers, table)
+            });
             let is_anothers = |line: &[u8]| {
                 self.branches
                     .is_anothers(&id, line, self.found.agent.id, &choose)

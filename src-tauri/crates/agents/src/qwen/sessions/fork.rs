@@ -24,7 +24,16 @@ pub struct Header {
 
 impl Header {
     pub fn is_a_prompt(&self) -> bool {
-        self.r#type == "user" && self.subtype.is_none()
+        self.is_for_the_model() && self.subtype.is_none()
+    }
+
+    /// A prompt, a notice or a cron's firing.
+    pub fn is_for_the_model(&self) -> bool {
+        self.r#type == "user"
+    }
+
+    pub fn is_a_rewind(&self) -> bool {
+        self.subtype.as_deref() == Some("rewind")
     }
 }
 
@@ -104,7 +113,7 @@ impl Fork {
 }
 
 /// The pid that the result of a call gives for a background shell.
-fn pid_of_shell(line: &[u8]) -> Option<u32> {
+pub fn pid_of_shell(line: &[u8]) -> Option<u32> {
     let line = str::from_utf8(line).ok()?;
     let (_, result) = line.split_once(r"Background shell started.\n")?;
     let (_, pid) = result.split_once(r"\npid: ")?;
