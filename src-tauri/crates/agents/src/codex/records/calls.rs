@@ -28,6 +28,14 @@ impl Call {
         self.closed_at.is_none()
     }
 
+    pub fn may_run_a_command(&self) -> bool {
+        self.is_open()
+            && self
+                .commands
+                .as_ref()
+                .is_none_or(|commands| !commands.is_empty())
+    }
+
     pub fn was_open_at(&self, time: Time) -> bool {
         self.span().contains(time)
     }

@@ -2,6 +2,7 @@
 //! for the thread's commands when it needs a probe, and [`Thread::place`] says which are rows.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use trueidle_lifecycle::{
     CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, Probe, Source, TaskEvent,
@@ -12,11 +13,12 @@ use super::approvals::Approvals;
 use super::calls::Call;
 use super::rows::{self, EndedCommand, Meta, Record, Row};
 use super::terminals::{Command, Terminals, remember};
-use crate::host::matching::Claim;
-use crate::host::matching::RECORDS_LAG_AT_MOST;
+use crate::host::matching::{Claim, RECORDS_LAG_AT_MOST};
 use crate::{BadLine, PLAN_QUESTION, Unknowns};
 
 const PLAN: &str = "plan";
+/// Codex makes a terminal of any command after 30 s.
+const LONGEST_WAIT_FOR_A_COMMAND: Duration = Duration::from_secs(35);
 
 #[derive(Debug, Default)]
 pub struct Thread {
@@ -332,9 +334,13 @@ impl Thread {
     /// Whether a running command has left the foreground, and is not a row yet.
     pub fn is_new_terminal(&self, call: &str, started_at: Time, now: Time) -> bool {
         // A step of the clock can move a command's start to after its release, but leaves its age.
-        let has_no_call =
-            !self.calls.iter().any(Call::is_open) && now.since(started_at) > RECORDS_LAG_AT_MOST;
-        (has_no_call || !self.is_waited_for(call, started_at)) && !self.terminals.knows(call)
+        let longest_in_the_foreground = if self.calls.iter().any(Call::may_run_a_command) {
+            LONGEST_WAIT_FOR_A_COMMAND
+        } else {
+            RECORDS_LAG_AT_MOST
+        };
+        let is_too_old = now.since(started_at) > longest_in_the_foreground;
+        (is_too_old || !self.is_waited_for(call, started_at)) && !self.terminals.knows(call)
     }
 
     /// Makes rows of the commands that are background terminals.
@@ -364,5 +370,41 @@ impl Thread {
             record(event, now);
         }
         observations
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn second(second: i64) -> Time {
+        Time::from_millis(second * 1000)
+    }
+
+    fn with_an_open_call(tool: &str, arguments: &str) -> Thread {
+        let mut thread = Thread {
+            turn: Some("1".into()),
+            released_at: second(10),
+            ..Thread::default()
+        };
+        let call = json!({"type": "function_call", "name": tool, "call_id": "open", "arguments": arguments});
+        let row = json!({"timestamp": second(11), "ordinal": 1, "type": "response_item", "payload": call});
+        thread.decode(row.to_string().as_bytes()).unwrap();
+        assert!(thread.calls.iter().any(Call::is_open));
+        thread
+    }
+
+    #[test]
+    fn a_terminal_whose_start_the_clock_has_moved_is_found_beside_an_open_call() {
+        let is_found = |thread: &Thread, age: i64| {
+            thread.is_new_terminal("earlier", second(605), second(605 + age))
+        };
+        let asking = with_an_open_call("request_user_input", "{}");
+        assert!(is_found(&asking, 11));
+        let running = with_an_open_call("exec_command", r#"{"cmd": "make"}"#);
+        assert!(!is_found(&running, 11));
+        assert!(is_found(&running, 36));
     }
 }
