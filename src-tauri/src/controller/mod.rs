@@ -65,7 +65,7 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         let mut last_alert = None;
         while let Some(update) = updates.recv().await {
             match update {
-                Update::Snapshot(snapshot) => self.draw(Status::of(snapshot)),
+                Update::Snapshot(snapshot) => self.draw(Status::of(Arc::unwrap_or_clone(snapshot))),
                 // A notification may stay open for hours.
                 Update::Alert(alert) => {
                     let (release_next, released) = oneshot::channel();

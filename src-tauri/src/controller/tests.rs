@@ -317,7 +317,9 @@ async fn reset_asks_first_and_only_about_a_listed_session() {
     ])
     .await;
 
-    rig.updates.send(Update::Snapshot(one_session())).unwrap();
+    rig.updates
+        .send(Update::Snapshot(one_session().into()))
+        .unwrap();
     rig.expect(&[Call::Draw("All idle".into())]).await;
     rig.act(Action::AskToReset(key())).await;
     let warning = "This ends the agent. The conversation is kept, and you can resume it.".into();
@@ -347,7 +349,9 @@ async fn an_open_notification_holds_back_no_update() {
     let mut rig = Rig::new(Script::default());
     rig.updates.send(done()).unwrap();
     rig.expect(&[Call::Notify("shop: done".into())]).await;
-    rig.updates.send(Update::Snapshot(one_session())).unwrap();
+    rig.updates
+        .send(Update::Snapshot(one_session().into()))
+        .unwrap();
     rig.expect(&[Call::Draw("All idle".into())]).await;
 }
 
@@ -397,7 +401,9 @@ async fn an_engine_that_panics_empties_the_list_and_says_so() {
     let mut rig = Rig::new(Script::default());
     let updates = std::mem::replace(&mut rig.updates, mpsc::unbounded_channel().0);
     tokio::spawn(async move {
-        updates.send(Update::Snapshot(one_session())).unwrap();
+        updates
+            .send(Update::Snapshot(one_session().into()))
+            .unwrap();
         panic!("a fault in the engine");
     });
     let [before, after] = ["All idle", "Not watching"].map(|summary| Call::Draw(summary.into()));
@@ -467,10 +473,13 @@ async fn going_to_a_session_that_has_ended_offers_to_resume_it() {
         serde_json::from_str(include_str!("../../../tests/fixtures/history-v1.json")).unwrap();
     let rest: trueidle_view::Finished = serde_json::from_value(stored["rest"].clone()).unwrap();
     rig.updates
-        .send(Update::Snapshot(Snapshot {
-            ended: vec![rest.clone()],
-            ..one_session()
-        }))
+        .send(Update::Snapshot(
+            Snapshot {
+                ended: vec![rest.clone()],
+                ..one_session()
+            }
+            .into(),
+        ))
         .unwrap();
     rig.expect(&[Call::Draw("1 new".into())]).await;
     rig.act(Action::GoToTerminal(rest.key.clone())).await;
@@ -487,7 +496,7 @@ async fn the_plugin_is_installed_on_the_machine_of_the_session_that_lacks_it() {
     let mut rig = Rig::new(Script::default());
     let mut snapshot = one_session();
     snapshot.sessions[0].machine = Some("box".into());
-    rig.updates.send(Update::Snapshot(snapshot)).unwrap();
+    rig.updates.send(Update::Snapshot(snapshot.into())).unwrap();
     rig.expect(&[Call::Draw("All idle".into())]).await;
     rig.act(Action::InstallPlugin(key())).await;
     rig.expect(&[

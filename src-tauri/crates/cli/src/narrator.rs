@@ -1,6 +1,7 @@
 //! Tells each change as a sentence.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use trueidle_engine::Update;
 use trueidle_lifecycle::{TaskKind, Time};
@@ -11,7 +12,7 @@ use crate::output::{self, BOLD, DIM, alert_style, local_time, state_style};
 
 #[derive(Default)]
 pub struct Narrator {
-    pub last: Option<Snapshot>,
+    pub last: Option<Arc<Snapshot>>,
 }
 
 impl Narrator {
@@ -28,7 +29,9 @@ impl Narrator {
             Update::Snapshot(snapshot) => {
                 let before = self.last.replace(snapshot.clone());
                 tell_changes(
-                    &before.unwrap_or_else(|| Snapshot::new(snapshot.at, Vec::new(), Vec::new())),
+                    &before.unwrap_or_else(|| {
+                        Snapshot::new(snapshot.at, Vec::new(), Vec::new()).into()
+                    }),
                     snapshot,
                 );
             }

@@ -88,7 +88,7 @@ mod tests {
                 if millis < 0 {
                     Update::Alert(alert(at))
                 } else {
-                    Update::Snapshot(snapshot)
+                    Update::Snapshot(snapshot.into())
                 },
             );
         }

@@ -1,6 +1,7 @@
 //! `wait`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -206,7 +207,8 @@ impl Waiter {
                     .entry(alert.key)
                     .and_modify(|(_, outcome)| *outcome = Some(alert.kind))
             }
-            Update::Snapshot(mut snapshot) => {
+            Update::Snapshot(snapshot) => {
+                let mut snapshot = Arc::unwrap_or_clone(snapshot);
                 self.lost.retain(|key, _| {
                     snapshot
                         .sessions

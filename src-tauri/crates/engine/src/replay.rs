@@ -1,6 +1,7 @@
 //! Folds a saved transcript, rollout or stream on its own clock. It never notifies or signals.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use trueidle_lifecycle::{
@@ -69,7 +70,7 @@ struct Player<OnUpdate> {
     lifecycle: Lifecycle,
     key: SessionKey,
     now: Time,
-    published: Option<Snapshot>,
+    published: Option<Arc<Snapshot>>,
     /// Since the last snapshot.
     changes_held: usize,
     has_held_changes: bool,
@@ -126,6 +127,7 @@ impl<OnUpdate: FnMut(Update)> Player<OnUpdate> {
             .as_ref()
             .is_none_or(|published| published.differs_from(&snapshot))
         {
+            let snapshot = Arc::new(snapshot);
             self.published = Some(snapshot.clone());
             (self.on_update)(Update::Snapshot(snapshot));
         }

@@ -166,7 +166,7 @@ impl Running {
     pub fn snapshots(&self) -> Vec<Snapshot> {
         let snapshot = |update: &Update| {
             if let Update::Snapshot(snapshot) = update {
-                Some(snapshot.clone())
+                Some(Snapshot::clone(snapshot))
             } else {
                 None
             }

@@ -54,7 +54,7 @@ enum Event {
 struct Backend {
     engine: Engine,
     runtime: runtime::Handle,
-    latest: Arc<Mutex<Option<Snapshot>>>,
+    latest: Arc<Mutex<Option<Arc<Snapshot>>>>,
     events: Sender<Event>,
     /// A Stop that has begun must not be left between its two signals.
     unfinished: Vec<tokio::task::JoinHandle<()>>,
@@ -179,7 +179,7 @@ impl Backend {
     }
 
     fn take_snapshot(&self) -> Option<Snapshot> {
-        self.latest.lock().ok()?.take()
+        self.latest.lock().ok()?.take().map(Arc::unwrap_or_clone)
     }
 
     fn ask(&mut self, job: Job) {

@@ -71,7 +71,7 @@ impl Engine {
         adapters: Vec<Box<dyn Adapter>>,
         places: Places,
         role: Role,
-        publish: impl FnMut(&mut Observer, Option<Snapshot>, Vec<Alert>) + Send,
+        publish: impl FnMut(&mut Observer, Option<Arc<Snapshot>>, Vec<Alert>) + Send,
     ) -> (Self, impl Future<Output = ()> + Send) {
         let (jobs, inbox) = mpsc::unbounded_channel();
         let engine = Self {

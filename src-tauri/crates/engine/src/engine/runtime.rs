@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
+use serde::{Serialize, Serializer};
 use tokio::sync::{Notify, mpsc};
 use trueidle_agents::Adapter;
 use trueidle_lifecycle::Time;
@@ -27,11 +28,16 @@ const CLOCK_JUMP: Duration = Duration::from_secs(2);
 /// After a longer delay we may have been suspended, and what we have read may be out of date.
 const LONGEST_DELAY: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum Update {
-    Snapshot(Snapshot),
+    /// The engine keeps each snapshot to compare it with the next, and so shares it.
+    Snapshot(#[serde(serialize_with = "serialize_shared")] Arc<Snapshot>),
     Alert(Alert),
+}
+
+fn serialize_shared<S: Serializer>(snapshot: &Snapshot, serializer: S) -> Result<S::Ok, S::Error> {
+    snapshot.serialize(serializer)
 }
 
 /// Something to run on the engine's task.
@@ -54,7 +60,7 @@ pub(crate) async fn run(
     adapters: Vec<Box<dyn Adapter>>,
     role: Role,
     mut inbox: mpsc::UnboundedReceiver<Job>,
-    mut publish: impl FnMut(&mut Observer, Option<Snapshot>, Vec<Alert>),
+    mut publish: impl FnMut(&mut Observer, Option<Arc<Snapshot>>, Vec<Alert>),
 ) {
     let (sender, mut changes) = mpsc::unbounded_channel();
     let mut watcher = Watcher::new(sender);
@@ -65,7 +71,7 @@ pub(crate) async fn run(
     observer.take_role(role, bell.clone().into(), now());
     upgrade_plugins(observer.places().clone());
     let mut links = Links::new();
-    let mut published: Option<Snapshot> = None;
+    let mut published: Option<Arc<Snapshot>> = None;
     let mut polled_at = Instant::now();
     loop {
         let alerts = settle(&mut observer, &mut watcher, &mut changes);
@@ -80,7 +86,7 @@ pub(crate) async fn run(
             .is_none_or(|published| published.differs_from(&snapshot));
         publish(
             &mut observer,
-            changed.then(|| published.insert(snapshot).clone()),
+            changed.then(|| published.insert(Arc::new(snapshot)).clone()),
             alerts,
         );
         links.keep_to(observer.machines.hosts(), observer.places());

@@ -189,6 +189,11 @@ impl MachineReport {
         let mut keys = std::collections::BTreeSet::new();
         news.sessions
             .retain(|report| keys.insert(report.view.key.clone()));
+        // A report is kept until the next, and a list that was read has room for four or more.
+        news.sessions.shrink_to_fit();
+        for report in &mut news.sessions {
+            report.view.tasks.shrink_to_fit();
+        }
         news.problems.truncate(MOST_PROBLEMS);
         if skipped > 0 {
             news.problems.push({

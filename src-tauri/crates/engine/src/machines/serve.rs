@@ -173,13 +173,13 @@ impl Outbox {
     fn add(
         &self,
         observer: &mut Observer,
-        snapshot: Option<Snapshot>,
+        snapshot: Option<Arc<Snapshot>>,
         alerts: Vec<Alert>,
         latest: &mut MachineReport,
     ) {
         let rests = observer.history.take_unsent();
         match snapshot {
-            Some(snapshot) => *latest = describe(observer, snapshot),
+            Some(snapshot) => *latest = describe(observer, Arc::unwrap_or_clone(snapshot)),
             None if alerts.is_empty() && rests.is_empty() => return,
             None => {}
         }
