@@ -98,9 +98,12 @@ impl Session {
     }
 
     fn is_suspended_at_work(&self) -> bool {
-        let owes_a_turn =
-            self.turns.open.is_some() || self.wakes.owed() || rest::wake_may_follow(self);
-        self.is_suspended && self.work.is_some() && owes_a_turn
+        self.is_suspended && self.work.is_some() && self.may_owe_a_turn()
+    }
+
+    /// Whether the agent has a turn to finish, or news that may start one.
+    pub fn may_owe_a_turn(&self) -> bool {
+        self.turns.open.is_some() || self.wakes.owed() || rest::wake_may_follow(self)
     }
 
     fn may_work_unseen(&self) -> bool {

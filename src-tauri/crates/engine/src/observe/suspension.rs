@@ -21,7 +21,8 @@ impl Suspensions {
         let matters = |session: &&Session| {
             session.is_suspended()
                 || (!session.is_at_rest()
-                    && (sessions.state.is_starting || session.turn_began_at().is_none()))
+                    && (sessions.state.is_starting || session.turn_began_at().is_none())
+                    && session.may_owe_a_turn())
         };
         let mut changes = Vec::new();
         self.next_look = None;
