@@ -6,6 +6,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
+use rustix::process::Signal;
 use serde_json::Value;
 use trueidle_tests::cli::{Watch, status, tasks};
 use trueidle_tests::load::{self, MB, SHELLS};
@@ -257,6 +258,10 @@ fn main() {
         )
     );
     drop(agents);
+    // What the agents leave running would be listed.
+    for shell in sandbox::pids_running("sleep 86400") {
+        sandbox::signal(shell, Signal::KILL);
+    }
     fs::remove_dir_all("/tmp/home/.claude/projects").unwrap();
     giant("a 200 MB line", |agent| {
         agent.append_bytes(
