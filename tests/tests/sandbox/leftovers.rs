@@ -145,3 +145,24 @@ fn what_a_quit_agent_left_is_listed_beside_what_another_on_its_conversation_left
     drop(second);
     assert_eq!(tasks(&status()).len(), 2);
 }
+
+#[sandboxed]
+fn what_an_orphan_leaves_behind_is_listed_although_its_agent_had_gone_before_we_started() {
+    let mut agent = StandIn::start("shop");
+    let leader = agent.run_shell("b1", "Build", "(sleep 901 &); sleep 902; true");
+    until("its commands", || {
+        count_running("sleep 901") + count_running("sleep 902") == 2
+    });
+    drop(agent);
+    let watch = Watch::start(&[]);
+    until("the orphan", || tasks(&watch.latest()).len() == 1);
+    let first = tasks(&watch.latest()).remove(0);
+    watch.settle();
+    for pid in [vec![leader], sandbox::pids_running("sleep 902")].concat() {
+        sandbox::signal(pid, Signal::KILL);
+    }
+    until("the leftover", || {
+        let rows = tasks(&watch.latest());
+        rows.len() == 1 && rows[0]["id"] != first["id"] && rows[0]["command"] == "sleep 901"
+    });
+}

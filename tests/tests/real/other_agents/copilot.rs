@@ -1,7 +1,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::cli::{
-    await_state, command, history, status, status_after_a_step, succeeds, tasks, trueidle,
+    Watch, await_state, command, history, status, status_after_a_step, succeeds, tasks, trueidle,
 };
 use trueidle_tests::model::{Model, held, refuses, release, thinks};
 use trueidle_tests::other_agents::Agent::Copilot;
@@ -251,4 +251,26 @@ fn a_step_of_the_clock_does_not_give_a_resumed_session_its_predecessors_work() {
         json!([session["state"], session["has_worked"], session["setbacks"]])
     };
     assert_eq!(outline(status_after_a_step("-1h")), outline(status()));
+}
+
+#[sandboxed]
+fn what_a_detached_shell_leaves_behind_is_listed_after_a_resume() {
+    let build = format!("(sleep 901 &); {}", held("build"));
+    let model = Model::start(vec![("Build it", vec![detached("Build", &build)])]);
+    let first = Copilot.open(&model, &["--yolo"]);
+    submit(&first, "Build it");
+    let session = await_state("background")["sessions"][0].take();
+    submit(&first, "/exit");
+    until("its exit", || !is_running(pid(&session)));
+    let second = Copilot.open(&model, &["--yolo", "--resume", text(&session["id"])]);
+    submit(&second, "Say hello");
+    until("the prompt", || model.times_told("Say hello") > 0);
+    await_state("background");
+    let watch = Watch::start(&[]);
+    until("its row", || tasks(&watch.latest()).len() == 1);
+    release("build");
+    until("the leftover", || {
+        let rows = tasks(&watch.latest());
+        rows.len() == 1 && rows[0]["command"] == "sleep 901"
+    });
 }

@@ -25,6 +25,8 @@ pub(super) struct Tracked<F> {
     /// The processes whose exits may show which is a task's.
     pub undecided: Vec<Process>,
     pub may_have_leftovers: bool,
+    /// The session has taken over a task of an earlier process.
+    pub has_inherited_work: bool,
 }
 
 impl<F: Follower> Followed<F> {
@@ -53,6 +55,7 @@ impl<F: Follower> Followed<F> {
             needs_matching: true,
             undecided: Vec::new(),
             may_have_leftovers: true,
+            has_inherited_work: false,
         };
         self.sessions.insert(key, tracked);
     }

@@ -41,6 +41,19 @@ impl LeftoverSearch {
         self.seeks_ended_sessions = true;
     }
 
+    /// An orphan may leave something behind too, and its session has no follower to say so.
+    pub fn take_news_of_ended_sessions(&mut self, context: &mut AdapterContext) {
+        let mut has_work_ended = false;
+        for key in self.ended.values() {
+            if let Some(reading) = context.state.readings.get_mut(key) {
+                has_work_ended |= std::mem::take(&mut reading.news).work_ended;
+            }
+        }
+        if has_work_ended {
+            self.ask_for_ended_sessions();
+        }
+    }
+
     pub fn put_off(&mut self, until: Deadline) {
         self.pause = Some(until);
     }

@@ -25,7 +25,7 @@ use crate::host::unfollowed::UnfollowedSearch;
 use crate::output::{LiveOutput, Output};
 use crate::plan::{Plan, Refusal, Target};
 use crate::problem::Problem;
-use crate::processes::{Listing, Processes, failed_probe, lacks_a_leader};
+use crate::processes::{Listing, Processes, failed_probe, lacks_a_leader, leader_of};
 use crate::spec::AgentSpec;
 use crate::version::is_older;
 
@@ -72,6 +72,7 @@ impl<D: Driver> Host<D> {
 
     /// Works out from the latest events which sessions need their processes looked at.
     fn take_news(&mut self, context: &mut AdapterContext) {
+        self.search.take_news_of_ended_sessions(context);
         for (key, tracked) in &mut self.followed.sessions {
             let Some(reading) = context
                 .state
@@ -85,6 +86,17 @@ impl<D: Driver> Host<D> {
             // A call that has closed is no longer a rival for a process.
             tracked.needs_matching |=
                 news.tasks_changed || (news.call_closed && !tracked.undecided.is_empty());
+            // What an inherited task leaves behind is older than any agent that is followed.
+            if news.work_ended && tracked.has_inherited_work {
+                self.search.ask_for_ended_sessions();
+            }
+            if news.tasks_changed || news.work_ended {
+                let agent = tracked.follower.process();
+                let tasks = context.session(key).into_iter().flat_map(Session::tasks);
+                let mut leaders = tasks.filter_map(leader_of);
+                tracked.has_inherited_work |=
+                    leaders.any(|leader| agent.is_some_and(|agent| leader.start < agent.start));
+            }
             if std::mem::take(&mut tracked.may_have_leftovers) || news.work_ended {
                 // A single look has no later round, and neither has a session that is about to be
                 // forgotten.
