@@ -7,7 +7,9 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
-use trueidle_tests::cli::{Watch, await_state, status, succeeds, task_id, trueidle};
+use trueidle_tests::cli::{
+    Watch, await_state, status, status_after_a_step, succeeds, task_id, trueidle,
+};
 use trueidle_tests::model::{
     Rules, call, foreground, held, monitor, release, say, shell, subagent, thinks,
 };
@@ -238,6 +240,7 @@ fn the_wakeup_of_a_process_that_quit_does_not_pass_to_one_that_then_clears() {
     };
     until("both to have left it", || departures() == 2);
     assert_eq!(rows(&status()), [(second.pid, Vec::new())].into());
+    assert_eq!(rows(&status_after_a_step("-1h")), rows(&status()));
 }
 
 #[sandboxed]
@@ -269,6 +272,7 @@ fn the_work_of_a_process_that_was_killed_does_not_pass_to_one_that_then_clears()
     first.submit("Say hello");
     until("its reply", || first.screen().contains("Noted."));
     await_rows(&watch, &[(&first, &["Kept"])]);
+    assert_eq!(rows(&status_after_a_step("-1h")), rows(&status()));
 }
 
 #[sandboxed]
@@ -306,6 +310,7 @@ fn work_stays_with_a_process_that_clears_while_another_keeps_the_conversation() 
     // Its entry then no longer shows that it was at rest while the first one worked.
     second.submit("Come back");
     await_rows(&watch, &[(&first, &work), (&second, &["The deploy"])]);
+    assert_eq!(rows(&status_after_a_step("-1h")), rows(&status()));
 }
 
 /// The second process comes after the first one's `opening` turn. Each prompt then goes to one of

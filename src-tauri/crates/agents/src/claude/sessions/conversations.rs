@@ -334,7 +334,7 @@ impl Conversations {
             } else {
                 agent.others.filter(|_| conversation.left_at.is_none())
             };
-            transcript.sharing.set_others(others, sink.now);
+            transcript.sharing.set_others(others, path, sink.now);
         }
         transcript.read(
             path,

@@ -14,6 +14,7 @@ use crate::claude::sessions::other_writers::traces::{
     BEGINS_A_TURN, DEPARTURE, QUEUE, Writer, another_has_left, has_a_departure_after, is_headless,
 };
 use crate::claude::sessions::prescan::Prescan;
+use crate::files::modified;
 use crate::reader::Reader;
 use crate::sink::Sink;
 
@@ -62,6 +63,11 @@ pub fn unseen_writer(transcript: &Path, writer: Writer, now: Time) -> OtherWrite
     }
 }
 
+/// A time that no row is later than. After a step of the clock back, the present is not one.
+fn after_every_row(transcript: &Path, now: Time) -> Time {
+    modified(transcript).map_or(now, |written| written.max(now))
+}
+
 pub fn joined(one: OtherWriters, other: OtherWriters) -> OtherWriters {
     OtherWriters {
         first_came: one.first_came.min(other.first_came),
@@ -71,7 +77,7 @@ pub fn joined(one: OtherWriters, other: OtherWriters) -> OtherWriters {
 }
 
 impl Sharing {
-    pub fn set_others(&mut self, present: Option<OtherWriters>, now: Time) {
+    pub fn set_others(&mut self, present: Option<OtherWriters>, path: &Path, now: Time) {
         match present {
             Some(present) => {
                 self.others = Some(
@@ -82,7 +88,8 @@ impl Sharing {
                 self.lookahead.get_or_insert_default();
             }
             None if self.others.is_some() => {
-                self.alone_since.get_or_insert(now);
+                self.alone_since
+                    .get_or_insert_with(|| after_every_row(path, now));
                 self.authorship.forget_doubt();
             }
             None => {}
@@ -148,6 +155,7 @@ impl Sharing {
 
     /// Judges all rows from now on as if a process that has gone had written among them.
     pub fn expect_an_unseen_writer(&mut self, path: &Path, writer: Writer, now: Time) {
+        let now = after_every_row(path, now);
         let unseen = unseen_writer(path, writer, now);
         let is_alone = self.others.is_none() || self.alone_since.is_some();
         *self = Self {
@@ -225,7 +233,7 @@ impl Sharing {
                     .as_ref()
                     .is_some_and(|span| span.contains(&at)))
         {
-            self.suspect(at, sink.now);
+            self.suspect(at, after_every_row(path, sink.now));
         }
         if self.follows_a_departure && notice.is_some() && !is_of_a_resumption {
             return is_about_our_task;
