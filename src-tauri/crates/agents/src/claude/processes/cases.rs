@@ -69,10 +69,8 @@ pub fn case_of(
         }
     };
     let system = processes.table.system();
-    let mut suspects: Vec<_> = children
-        .iter()
-        .map(|child| suspect_of(child, system))
-        .collect();
+    let facts: Vec<_> = open.iter().map(|task| &task.facts).collect();
+    let mut suspects = suspects_among(&children, &facts, system);
     for child in &unreadable {
         suspects.push(Suspect {
             blind_spot: Some("Its process may belong to another user."),
@@ -152,6 +150,29 @@ fn claim_of(facts: &TaskFacts) -> Claim {
         }),
         ..claim
     }
+}
+
+/// A background shell reads nothing and writes its output file. So a child that does neither is a
+/// server or a hook, and casts no doubt on one, unless the shell's command redirects its input.
+fn suspects_among(children: &[Child], tasks: &[&TaskFacts], system: System) -> Vec<Suspect> {
+    let is_a_plain_shell = |task: &&TaskFacts| {
+        task.kind == TaskKind::Shell
+            && task
+                .command
+                .as_ref()
+                .is_some_and(|command| !command.contains('<'))
+    };
+    let spares_servers = system.shows_open_files() && tasks.iter().all(is_a_plain_shell);
+    let is_a_server = |child: &Child| {
+        !child.reads_nothing
+            && child.outputs().next().is_none()
+            && child.wrapped_command().is_none()
+    };
+    children
+        .iter()
+        .filter(|child| !(spares_servers && is_a_server(child)))
+        .map(|child| suspect_of(child, system))
+        .collect()
 }
 
 fn suspect_of(child: &Child, system: System) -> Suspect {

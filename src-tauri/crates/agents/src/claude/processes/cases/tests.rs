@@ -53,10 +53,7 @@ fn writing(task: &str, child: Child) -> Child {
 
 /// Each task's leader, "?" or "gone", in the order given.
 fn answers(tasks: &[TaskFacts], children: &[Child]) -> Vec<String> {
-    let suspects = children
-        .iter()
-        .map(|child| suspect_of(child, System::Linux))
-        .collect();
+    let suspects = suspects_among(children, &Vec::from_iter(tasks), System::Linux);
     let bound = Case {
         claims: tasks.iter().map(claim_of).collect(),
         suspects,
@@ -149,4 +146,16 @@ fn a_shell_that_shares_the_agents_session_is_listed_but_not_bound() {
         answers(&[task("a", TaskKind::Shell, "make", 0)], &[child]),
         ["?"]
     );
+}
+
+#[test]
+fn a_server_that_started_with_a_shell_that_used_exec_does_not_keep_its_row() {
+    let server = [Child {
+        reads_nothing: false,
+        ..bare(6, 60)
+    }];
+    let shell = |command| [task("a", TaskKind::Shell, command, 60)];
+    assert_eq!(answers(&shell("exec make"), &server), ["gone"]);
+    assert_eq!(answers(&shell("exec make <pipe &>log"), &server), ["?"]);
+    assert_eq!(answers(&shell("exec make &>log"), &[bare(5, 60)]), ["5"]);
 }
