@@ -30,6 +30,10 @@ const LONGEST_DELAY: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "only a few updates wait at a time"
+)]
 pub enum Update {
     /// The engine keeps each snapshot to compare it with the next, and so shares it.
     Snapshot(#[serde(serialize_with = "serialize_shared")] Arc<Snapshot>),
