@@ -197,7 +197,8 @@ install_latest_agents() {
   sed -E 's/: "[0-9][^"]*"/: "latest"/' scripts/tools/package.json >"$tools/latest.json"
   rm -rf "$tools"/{installed.json,package-lock.json,node_modules}
   install_from_npm "the agents" "$tools/latest.json" "$tools"
-  npm ls --prefix "$tools" --depth 0
+  # This only prints the versions. npm calls one that a tag has chosen invalid, and fails.
+  npm ls --prefix "$tools" --depth 0 2>/dev/null || true
 }
 
 # For the linters and the quick tests.
