@@ -12,7 +12,7 @@ use trueidle_tests::cli::{
 use trueidle_tests::model::{Model, release, say, thinks};
 use trueidle_tests::other_agents::Agent::Qwen;
 use trueidle_tests::other_agents::{submit, wrapped};
-use trueidle_tests::sandbox::{count_running, is_running, signal};
+use trueidle_tests::sandbox::{count_running, signal};
 use trueidle_tests::{eventually, sandboxed, until};
 
 use super::scene::pid;
@@ -83,7 +83,10 @@ fn resume(model: &Model, session: &Value) -> Pane {
 
 fn kill(session: &Value) {
     signal(pid(session), Signal::KILL);
-    until("its exit", || !is_running(pid(session)));
+    // A process that is on its way out is still in the table, with its terminal closed.
+    until("its exit", || {
+        !std::fs::exists(format!("/proc/{}", pid(session))).unwrap()
+    });
 }
 
 #[sandboxed]

@@ -175,10 +175,13 @@ fn a_turn_whose_rows_are_not_written_yet_is_interrupted_beside_a_subagent() {
     await_state("background");
     let session = scene.agent.session();
     let transcript = format!("/tmp/home/.claude/projects/-tmp-home-shop/{session}.jsonl");
-    let earlier_rows = fs::read(&transcript).unwrap();
     scene.agent.submit("Ponder");
     until("the turn", || scene.agent.model.times_told("Ponder") > 0);
-    await_state("working");
+    let earlier_rows = trueidle_tests::eventually("the turn's first row", || {
+        let rows = fs::read_to_string(&transcript).ok()?;
+        let (before, _) = rows.split_once("Ponder")?;
+        Some(before[..=before.rfind('\n')?].to_owned())
+    });
     until("the rows to stay unwritten", || {
         fs::write(&transcript, &earlier_rows).unwrap();
         status()["sessions"][0]["state"] == "background"
