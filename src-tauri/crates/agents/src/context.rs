@@ -64,10 +64,6 @@ impl State {
         }
     }
 
-    pub fn reading(&self, key: &SessionKey) -> Reading {
-        self.readings.get(key).copied().unwrap_or_default()
-    }
-
     /// The engine calls this before the adapters look.
     pub fn note_look(&mut self, now: Time) {
         if now.since(self.looked_at) > NEWBORN {
@@ -127,11 +123,17 @@ impl AdapterContext<'_> {
     }
 
     pub fn is_behind(&self, key: &SessionKey) -> bool {
-        self.state.reading(key).is_behind
+        self.state
+            .readings
+            .get(key)
+            .is_some_and(|reading| reading.is_behind)
     }
 
     pub fn is_past(&self, key: &SessionKey) -> bool {
-        self.state.reading(key).is_past
+        self.state
+            .readings
+            .get(key)
+            .is_some_and(|reading| reading.is_past)
     }
 
     /// Has the engine ask again which folders to watch.

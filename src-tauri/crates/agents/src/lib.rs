@@ -48,7 +48,7 @@ pub use claude::sdk as claude_sdk;
 pub use context::{AdapterContext, State, live_agent, live_agents};
 pub use problem::{BadLine, Problem};
 pub use reader::Reader;
-pub use sink::{Reading, Sink};
+pub use sink::{Nesting, Reading, Sink};
 pub use spec::AgentSpec;
 pub use unknowns::Unknowns;
 #[cfg(feature = "fuzzing")]

@@ -1,13 +1,15 @@
 //! The one way into a session's state. It notes which events call for a look at the processes.
 
 use trueidle_lifecycle::{
-    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Probe, Session, SessionEvent,
-    SessionId, SessionKey, Source, Task, TaskEvent, TaskId, Time, TurnEvent,
+    CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Probe, Reach, Session,
+    SessionEvent, SessionId, SessionKey, Source, Task, TaskEvent, TaskId, Time, TurnEvent,
 };
 use trueidle_system::ProcessTable;
 
+use crate::processes::ancestors;
+
 /// How far the reading of one session has got.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Reading {
     /// What is read now was written before we looked, so its timers started when it was written.
     pub is_past: bool,
@@ -15,11 +17,23 @@ pub struct Reading {
     pub is_behind: bool,
     /// The session has been behind ever since it was found, so a view of it would mislead.
     pub is_unlisted: bool,
-    /// The engine has checked whether it runs inside another session.
-    pub is_checked_for_nesting: bool,
+    pub nesting: Nesting,
     /// A task that may have an output file has ended, and the engine has yet to keep that output.
     pub process_task_ended: bool,
     pub(crate) news: SessionChanges,
+}
+
+/// How far the check has got of whether a session runs inside another.
+#[derive(Debug, Default)]
+pub enum Nesting {
+    #[default]
+    ProcessUnknown,
+    /// The pids above the agent, noted as soon as it was found, since a short run may have exited
+    /// by the end of the round.
+    Unchecked {
+        ancestors: Vec<u32>,
+    },
+    Checked,
 }
 
 /// What has happened in a session since its host last asked.
@@ -125,6 +139,14 @@ impl Sink<'_> {
                 news.work_ended = true;
             }
             Event::Call(CallEvent::Closed { .. }) => news.call_closed = true,
+            Event::Session(SessionEvent::Identified(identity)) => {
+                if let Nesting::ProcessUnknown = self.reading.nesting
+                    && let Reach::Local(agent) = identity.reach
+                {
+                    let ancestors = ancestors(self.table, agent.pid).skip(1).collect();
+                    self.reading.nesting = Nesting::Unchecked { ancestors };
+                }
+            }
             _ => {}
         }
     }

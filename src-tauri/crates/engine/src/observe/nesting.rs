@@ -1,37 +1,34 @@
 //! An agent that descends from another session's process is that session's work, and does not alert
 //! by itself.
 
-use trueidle_agents::live_agents;
-use trueidle_agents::processes::{ancestors, leader_of};
+use trueidle_agents::processes::leader_of;
+use trueidle_agents::{Nesting, live_agents};
 use trueidle_lifecycle::{Event, Session, SessionEvent, Time};
 
 use super::sessions::Sessions;
 
 /// Each session is judged once, since the end of the outer one may end it too.
 pub(super) fn find_nested_sessions(sessions: &mut Sessions, now: Time) {
-    // By an interactive one's first turn, the task that started it has a leader.
-    let can_be_judged = |session: &Session| {
-        let is_checked_for_nesting = sessions.state.reading(session.key()).is_checked_for_nesting;
-        !is_checked_for_nesting
-            && !is_in_a_daemon(session)
-            && (session.identity().headless || session.has_had_a_turn())
-    };
-    let due = live_agents(&sessions.state.lifecycle).filter(|(_, session)| can_be_judged(session));
-    let judged: Vec<_> = due
-        .map(|(pid, session)| {
-            (
-                session.key().clone(),
-                is_inside_another(sessions, pid, session),
-            )
-        })
-        .collect();
+    let mut judged = Vec::new();
+    for session in sessions.state.lifecycle.sessions() {
+        // By an interactive one's first turn, the task that started it has a leader.
+        let can_be_judged =
+            !is_in_a_daemon(session) && (session.identity().headless || session.has_had_a_turn());
+        let reading = sessions.state.readings.get(session.key());
+        if let Some(Nesting::Unchecked { ancestors }) = reading.map(|reading| &reading.nesting)
+            && can_be_judged
+        {
+            let is_inside = is_inside_another(sessions, session, ancestors);
+            judged.push((session.key().clone(), is_inside));
+        }
+    }
     for (key, is_inside) in judged {
         sessions
             .state
             .readings
             .entry(key.clone())
             .or_default()
-            .is_checked_for_nesting = true;
+            .nesting = Nesting::Checked;
         if is_inside {
             sessions
                 .sink(&key, now)
@@ -47,10 +44,9 @@ fn is_in_a_daemon(session: &Session) -> bool {
 
 /// An interactive one must descend from a task. The supervisor of the person's background sessions
 /// is a child of whichever agent first needed it.
-fn is_inside_another(sessions: &Sessions, pid: u32, session: &Session) -> bool {
-    let above: Vec<_> = ancestors(&*sessions.table, pid).collect();
-    let mut outer = live_agents(&sessions.state.lifecycle)
-        .filter(|(agent, _)| *agent != pid && above.contains(agent));
+fn is_inside_another(sessions: &Sessions, session: &Session, above: &[u32]) -> bool {
+    let mut outer =
+        live_agents(&sessions.state.lifecycle).filter(|(agent, _)| above.contains(agent));
     outer.any(|(_, outer)| {
         let identity = session.identity();
         if identity.shared {

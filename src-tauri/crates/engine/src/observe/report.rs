@@ -23,7 +23,10 @@ impl Observer {
             .iter()
             .cloned()
             .chain(problems.iter().map(Problem::to_string));
-        let is_listed = |key: &SessionKey| !self.sessions.state.reading(key).is_unlisted;
+        let is_listed = |key: &SessionKey| {
+            let reading = self.sessions.state.readings.get(key);
+            reading.is_none_or(|reading| !reading.is_unlisted)
+        };
         let problems = problems.chain(self.command_failure.problem());
         let mut snapshot = Snapshot {
             notifications_paused: self.settings.in_force.settings.notifications.paused,
