@@ -162,7 +162,7 @@ fn suspects_among(children: &[Child], tasks: &[&TaskFacts], system: System) -> V
                 .as_ref()
                 .is_some_and(|command| !command.contains('<'))
     };
-    let spares_servers = system.shows_open_files() && tasks.iter().all(is_a_plain_shell);
+    let can_rule_out_servers = system.shows_open_files() && tasks.iter().all(is_a_plain_shell);
     let is_a_server = |child: &Child| {
         !child.reads_nothing
             && child.outputs().next().is_none()
@@ -170,7 +170,7 @@ fn suspects_among(children: &[Child], tasks: &[&TaskFacts], system: System) -> V
     };
     children
         .iter()
-        .filter(|child| !(spares_servers && is_a_server(child)))
+        .filter(|child| !(can_rule_out_servers && is_a_server(child)))
         .map(|child| suspect_of(child, system))
         .collect()
 }

@@ -1,3 +1,5 @@
+use trueidle_lifecycle::{Probe, Process, Time};
+
 use super::*;
 
 /// With no name, it is a call that is still open. Times are in seconds.
