@@ -36,6 +36,12 @@ export const pastOutput = (task) => invoke("past_output", { task });
 /** @type {(filter: string) => Promise<import("./types").HistoryPage>} */
 export const history = (filter) => invoke("history", { filter });
 
+/** @type {(session: string, task?: string) => Promise<import("./types").Chart>} */
+export const tokenChart = (session, task) => invoke("token_chart", { session, task });
+
+/** @type {() => Promise<import("./types").UsagePage>} */
+export const usage = () => invoke("usage");
+
 /** @type {(pattern: string, project: string) => Promise<void>} */
 export const addPattern = (pattern, project) => invoke("add_pattern", { pattern, project });
 

@@ -1,6 +1,7 @@
 // The open part of a task's row. It asks for readings only while it is open and in view.
 
 import * as backend from "./backend.js";
+import { costPanel } from "./cost.js";
 import { copyButton, find, fromTemplate, isInView, setText, showSpans, showText } from "./dom.js";
 import { accept, drawOffer } from "./offer.js";
 
@@ -22,6 +23,7 @@ export function taskDetails(first) {
   const copy = find(".copy", element);
   const full = find(".full-command", element);
   const latest = find(".latest", element);
+  const drawCost = costPanel(find(".task-cost", element));
   let task = first;
   /** @type {string | null} A subagent's, once it has been read. */
   let prompt = null;
@@ -64,6 +66,7 @@ export function taskDetails(first) {
         setText(facts, task.last_firing);
         showSpans(latest, task.last_firings_reply);
       }
+      drawCost(task.cost, task.target.session, task.target.task);
       copy.hidden = !task.command;
       drawOffer(waiting, task.waiting);
       drawOffer(rule, task.rule);

@@ -108,3 +108,14 @@ export function copyButton(button, text) {
   });
   button.addEventListener("blur", () => setText(button, label));
 }
+
+/**
+ * @param {string} name
+ * @param {Record<string, number>} attributes
+ * @returns {SVGElement}
+ */
+export function svgElement(name, attributes) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [attribute, value] of Object.entries(attributes)) element.setAttribute(attribute, String(value));
+  return element;
+}

@@ -34,7 +34,7 @@ export const fitAnew = () => backend.fit(wantedHeight(), true);
 /** To be called as the first page is drawn. */
 export function keepFitted() {
   const observer = new ResizeObserver(fit);
-  const parts = [...scroller.children, ...document.querySelectorAll("body > :not(#list), #bar")];
+  const parts = [...scroller.children, ...document.querySelectorAll("body > :not(#list), #plan-limits, #bar")];
   parts.forEach((part) => observer.observe(part));
   document.documentElement.addEventListener("mouseleave", () => backend.fit(wantedHeight(), false));
 }

@@ -13,6 +13,7 @@ import { tell } from "./message.js";
 import { askToReset, offerInsteadOfTerminal, offerToResume } from "./reset.js";
 import { openSettings, refreshSettings } from "./settings.js";
 import { keepingSteady, trackPointer } from "./steady.js";
+import { openUsage, refreshUsage } from "./usage.js";
 import { welcome } from "./welcome.js";
 
 const NO_PLACEMENT =
@@ -33,6 +34,7 @@ function redraw() {
     find("#paused").hidden = !list.paused;
     find("#plugin-offer").hidden = !list.plugin_offer;
     setText(find("#plugin-offer span"), list.plugin_offer ?? "");
+    setLines(find("#plan-limits"), list.plan_limits);
     drawList(list);
     find("#empty").hidden = !list.empty || find("#sessions").childElementCount > 0;
   });
@@ -78,6 +80,7 @@ find("#pin").addEventListener("click", () => {
 find("#close").addEventListener("click", backend.close);
 dragBy(find("#header"));
 find("#open-history").addEventListener("click", () => openHistory());
+find("#open-usage").addEventListener("click", openUsage);
 find("#paused button").addEventListener("click", () => backend.set("notifications.paused", false));
 find("#plugin-offer button").addEventListener("click", () => backend.installNeededPlugin().then(tell));
 attachMenu(find("#app-menu"), () => [
@@ -94,5 +97,6 @@ guardDangerousClicks();
 trackPointer(redraw);
 wireFold(redraw);
 setInterval(() => document.hidden || refreshHistory(), HISTORY_REFRESH_MS);
+setInterval(() => document.hidden || refreshUsage(), HISTORY_REFRESH_MS);
 setInterval(() => document.hidden || refreshSettings(), 1000);
 backend.subscribe(receive);

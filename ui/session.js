@@ -1,5 +1,6 @@
 // One session, or one past rest: its heading, its question or words, and its tasks.
 
+import { costPanel } from "./cost.js";
 import { copyButton, find, fromTemplate, inOrder, setText, showSpans, showText } from "./dom.js";
 import { attachMenu } from "./menu.js";
 import { accept, drawOffer } from "./offer.js";
@@ -29,6 +30,7 @@ export function sessionRow(first) {
   const drawTasks = keyedRows(find(".tasks", element), (task) => task.target.task, taskRow);
   const drawEndedTasks = keyedRows(find(".ended-tasks", element), (task) => task.target.task, endedTaskRow);
   const drawRecap = recapOf(find(".recap", element));
+  const drawCost = costPanel(find(".session-cost", element));
   const drawWhy = whyOf(find(".explanation", element));
   let session = first;
   let isGone = false;
@@ -82,6 +84,7 @@ export function sessionRow(first) {
     showSpans(find("p", promptReply), session.prompt_reply);
     resume.hidden = !session.past?.resume || !(isOpen || (session.tone === "bad" && element.closest("#list")));
     drawRecap(isOpen ? session : null);
+    drawCost(isOpen ? session.cost : null, session.live && session.key);
     drawWhy(isOpen && element.closest("#list") ? session.key : null);
     drawEndedTasks(session.ended_tasks);
     drawTasks(session.live?.tasks ?? []);

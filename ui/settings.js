@@ -1,7 +1,7 @@
 // The settings page. The file is the truth: each change is written at once, and the page follows the file.
 
 import * as backend from "./backend.js";
-import { find, fromTemplate, setText, showText } from "./dom.js";
+import { find, fromTemplate, setLines, setText, showText } from "./dom.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#settings"));
 const plugin = find("#plugin");
@@ -22,7 +22,7 @@ export async function refreshSettings() {
 }
 
 /** @param {import("./types").Preferences} preferences */
-function draw({ settings, file, problems, rules, plugin: installed, plugin_is_old: isOld }) {
+function draw({ settings, file, problems, rules, plugin: installed, plugin_is_old: isOld, budget_gaps: gaps }) {
   for (const field of fields) {
     const value = field.name.split(".").reduce((/** @type {any} */ table, key) => table[key], settings);
     if (field.type === "checkbox") field.checked = value;
@@ -32,6 +32,7 @@ function draw({ settings, file, problems, rules, plugin: installed, plugin_is_ol
   setText(plugin, isOld ? "Upgrade plugin" : installed ? "Remove plugin" : "Install plugin");
   setText(find("#settings-file"), file);
   showText(find("#settings-problem"), [refusal, ...problems].filter(Boolean).join("\n"));
+  setLines(find("#budget-gaps"), gaps);
   drawRules(rules);
 }
 

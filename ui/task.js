@@ -52,6 +52,7 @@ export function taskRow(first) {
     drawKind(element, task.kind);
     drawText(find(".name", element), task.name);
     showSpans(find(".command", element), task.detail);
+    showText(find(".figures", element), task.figures);
     setText(badge, task.badges.join(" · "));
     badge.classList.toggle("warning", task.has_warning);
     badge.classList.toggle("alarm", task.is_runaway);

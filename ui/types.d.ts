@@ -12,11 +12,25 @@ has_a_pane: boolean,
  */
 refusal: string | null, };
 
+export type Budget = { tokens: number, usd: number, minutes: number, };
+
+export type Chart = {
+/**
+ * From 0 to 1.
+ */
+heights: Array<number>, caption: string, };
+
 export type CodexSettings = {
 /**
  * Connect to its daemon, to see approvals and output.
  */
 approvals: boolean, };
+
+export type Cost = { summary: string,
+/**
+ * Each with its name.
+ */
+counts: Array<[string, string]>, };
 
 export type CpuTime = { seconds: number, at: Time, };
 
@@ -47,7 +61,7 @@ summary: Array<string>, is_urgent: boolean, sections: Array<SectionRows>,
 /**
  * What the idle sessions are folded into.
  */
-idle: string | null, more_ended: string | null, empty: Empty | null, paused: boolean,
+idle: string | null, more_ended: string | null, empty: Empty | null, paused: boolean, plan_limits: Array<string>,
 /**
  * Why an agent that is here is missing from the list.
  */
@@ -103,7 +117,11 @@ message: string | null, prompt: Prompt | null, };
 
 export type Past = { at: Time, facts: string, resume: string | null, };
 
-export type Preferences = { settings: Settings, file: string, problems: Array<string>, plugin: boolean, plugin_is_old: boolean, starts_at_login: boolean, rules: Array<RuleRow>, };
+export type Preferences = { settings: Settings, file: string, problems: Array<string>,
+/**
+ * What the budget cannot do for the agents that are here.
+ */
+budget_gaps: Array<string>, plugin: boolean, plugin_is_old: boolean, starts_at_login: boolean, rules: Array<RuleRow>, };
 
 export type Prompt = { "dialog": "reset", session: SessionKey, project: string, warning: string, } | { "dialog": "no_terminal", advice: string, command: string | null, } | { "dialog": "ended", label: string, command: string, } | { "dialog": "settings" };
 
@@ -135,7 +153,15 @@ worktrees: boolean, } & ({ "command": string } | { "pattern": string });
 
 export type RuleRow = { rule: Rule, what: string, place: string, };
 
-export type RunawayLimits = { output_mib: number, output_mib_per_minute: number, wakes_per_minute: number, };
+export type RunawayLimits = { output_mib: number, output_mib_per_minute: number, wakes_per_minute: number,
+/**
+ * Of a monitor's or a schedule's wakes.
+ */
+tokens: number, memory_mib: number,
+/**
+ * For how long an orphan or a leftover may keep a core busy.
+ */
+leftover_cpu_minutes: number, };
 
 export type Section = "needs_you" | "finished" | "running" | "idle";
 
@@ -155,17 +181,21 @@ short_words: Array<Span>,
 /**
  * The reply to the person's own prompt, if a wake led to later words.
  */
-prompt_reply: Array<Span>, ended_tasks: Array<EndedTaskRow>, seen: Offer | null,
+prompt_reply: Array<Span>, ended_tasks: Array<EndedTaskRow>, cost: Cost | null, seen: Offer | null,
 /**
  * Exactly one of these two is there.
  */
 live: Live | null, past: Past | null, };
 
-export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, ignore: Array<Rule>, codex: CodexSettings, history: HistorySettings,
+export type Settings = { roots: Array<string>, notifications: Notifications, runaway: RunawayLimits, budget: Budget, ignore: Array<Rule>, codex: CodexSettings, history: HistorySettings,
 /**
  * The other machines, as `ssh` takes them.
  */
-machines: Array<string>, };
+machines: Array<string>,
+/**
+ * Hold off idle sleep while a session is at work.
+ */
+keep_awake: boolean, };
 
 export type Span = { text: string, is_code: boolean, };
 
@@ -177,7 +207,7 @@ export type TaskKind = "shell" | "monitor" | "subagent" | "workflow" | "schedule
 
 export type TaskRef = { session: SessionKey, task: TaskId, };
 
-export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: Array<Span>, timing: string, badges: Array<string>, has_warning: boolean, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, button: Offer | null, release: Offer | null, is_stoppable: boolean, alarm: string | null, why_not_stoppable: string | null, hint: Hint | null,
+export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: Array<Span>, timing: string, figures: string | null, badges: Array<string>, has_warning: boolean, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, button: Offer | null, release: Offer | null, is_stoppable: boolean, alarm: string | null, why_not_stoppable: string | null, hint: Hint | null,
 /**
  * The rest is for when the row is open.
  */
@@ -185,11 +215,27 @@ command: string | null, description: string | null,
 /**
  * A schedule's.
  */
-prompt: string | null, last_firing: string | null, last_firings_reply: Array<Span>, has_output: boolean, has_readings: boolean, waiting: Offer | null, rule: Offer | null, };
+prompt: string | null, last_firing: string | null, last_firings_reply: Array<Span>, cost: Cost | null, has_output: boolean, has_readings: boolean, waiting: Offer | null, rule: Offer | null, };
 
 export type Time = string;
 
 export type Tone = "needs_you" | "working" | "background" | "good" | "bad" | "plain";
+
+export type UsageBar = { name: string, detail: string | null, tokens: string, money: string,
+/**
+ * The two lengths, as shares of the longest bar of the chart.
+ */
+typed: number, background: number, };
+
+export type UsagePage = {
+/**
+ * `None` if nothing is known to have been used.
+ */
+total: string | null, typed: string, background: string, limits: Array<string>,
+/**
+ * Newest first.
+ */
+days: Array<UsageBar>, projects: Array<UsageBar>, tasks: Array<UsageBar>, problems: Array<string>, };
 
 export type WhyLines = { sentences: Array<string>,
 /**

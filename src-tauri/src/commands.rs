@@ -5,14 +5,14 @@ use std::sync::Arc;
 use tauri::ipc::{Channel, Invoke};
 use tauri::{AppHandle, State, WebviewWindow};
 use trueidle_engine::{Engine, Resumed, Rule, now};
-use trueidle_lifecycle::{SessionKey, TaskRef};
+use trueidle_lifecycle::{SessionKey, TaskId, TaskRef};
 use trueidle_view::wording::Action;
 
 use crate::controller::{self, Click};
 use crate::desktop::TauriDesktop;
 use crate::page::{
-    AfterReset, CpuTime, HistoryPage, Page, Preferences, Readings, RecapLines, SubagentLines,
-    WhyLines,
+    AfterReset, Chart, CpuTime, HistoryPage, Page, Preferences, Readings, RecapLines,
+    SubagentLines, UsagePage, WhyLines,
 };
 use crate::{log, window};
 
@@ -31,6 +31,8 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         subagent_details,
         past_output,
         history,
+        token_chart,
+        usage,
         preferences,
         set,
         add_pattern,
@@ -125,6 +127,24 @@ async fn past_output(controller: State<'_, Controller>, task: TaskRef) -> Reply<
 #[tauri::command]
 async fn history(controller: State<'_, Controller>, filter: String) -> Reply<HistoryPage> {
     controller.history(filter).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn token_chart(
+    controller: State<'_, Controller>,
+    session: SessionKey,
+    task: Option<TaskId>,
+) -> Reply<Chart> {
+    // The page asks again every few seconds, so a failure is not logged.
+    controller
+        .token_chart(session, task)
+        .await
+        .map_err(|error| error.to_string())
+}
+
+#[tauri::command]
+async fn usage(controller: State<'_, Controller>) -> Reply<UsagePage> {
+    controller.usage().await.map_err(failure)
 }
 
 #[tauri::command]

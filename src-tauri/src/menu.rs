@@ -127,6 +127,9 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
             Item::Separator,
         ]);
     }
+    if snapshot.keeping_awake {
+        items.push(note("Keeping the computer awake"));
+    }
     let paused = snapshot.notifications_paused;
     items.push(row(
         if paused {

@@ -1,6 +1,7 @@
 //! What it costs to watch one real session of each of the five agents, and to look for agents that
 //! are not there.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use trueidle_tests::cli::{sessions, status, succeeds, tasks};
 use trueidle_tests::codex::{self, Codex};
 use trueidle_tests::model::{Model, shell};
 use trueidle_tests::other_agents::{Agent, submit};
-use trueidle_tests::sandbox::{self, program};
+use trueidle_tests::sandbox::{self, program, tool};
 use trueidle_tests::{measure, until};
 
 const SERVE: &str = "sleep 900; echo served";
@@ -56,16 +57,26 @@ fn main() {
         sessions(&status()).len() == 5 && tasks(&status()).len() == 5
     });
 
-    let start = |name, arguments: &[&str]| {
-        Command::new(program(name))
+    let start = |program: PathBuf, arguments: &[&str]| {
+        Command::new(program)
             .args(arguments)
             .stdout(Stdio::null())
             .spawn()
             .unwrap()
     };
     let running = [
-        ("`trueidle watch`", start("trueidle", &["watch", "--json"])),
-        ("The tray, window closed", start("trueidle-tray", &[])),
+        (
+            "`trueidle watch`",
+            start(program("trueidle"), &["watch", "--json"]),
+        ),
+        (
+            "The tray, window closed",
+            start(program("trueidle-tray"), &[]),
+        ),
+        (
+            "`claudectl --watch`",
+            start(tool("bin/claudectl"), &["--watch", "--json"]),
+        ),
     ];
     // The menu counts seconds for a task's first minute.
     sleep(Duration::from_secs(62));

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rustix::process::Signal;
 use serde_json::Value;
-use trueidle_tests::cli::{Watch, status, tasks};
+use trueidle_tests::cli::{Watch, sessions, status, tasks};
 use trueidle_tests::load::{self, MB, SHELLS};
 use trueidle_tests::measure::{self, percentile};
 use trueidle_tests::sandbox::{self, program, tool};
 use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::tokens::Tokens;
 
 const ROUNDS: usize = 11;
 
@@ -121,6 +122,15 @@ fn assert_lists_each(command: &[String], agents: &[StandIn]) {
     );
 }
 
+/// The commands take turns, and the first round only warms up.
+fn median_times(commands: &[Vec<String>]) -> Vec<f64> {
+    let round = |_| Vec::from_iter(commands.iter().map(|command| millis(command, "/dev/null")));
+    let rounds: Vec<_> = (0..=ROUNDS).map(round).skip(1).collect();
+    (0..commands.len())
+        .map(|index| percentile(rounds.iter().map(|round| round[index]).collect(), 50))
+        .collect()
+}
+
 fn compare(agents: &[StandIn]) {
     assert_right_answer(agents.len());
     assert_no_history_is_opened();
@@ -138,23 +148,13 @@ fn compare(agents: &[StandIn]) {
     for command in &commands[..4] {
         assert_lists_each(command, agents);
     }
-    let rounds: Vec<_> = (0..=ROUNDS)
-        .map(|_| {
-            commands
-                .each_ref()
-                .map(|command| millis(command, "/dev/null"))
-        })
-        .skip(1)
-        .collect();
-    let times: Vec<_> = (0..commands.len())
-        .map(|index| percentile(rounds.iter().map(|round| round[index]).collect(), 50))
-        .collect();
+    let times = median_times(&commands);
     let cells: Vec<_> = commands
         .iter()
         .zip(&times)
         .map(|(command, time)| format!("{time:.0} ms, {:.0} MiB", peak_mib(command)))
         .collect();
-    let lead = times[1].min(times[2]) / times[0];
+    let lead = times[1] / times[0];
     let to_cat = times[0] / times[4];
     println!(
         "| {} sessions, {} MB | {} | {lead:.1} | {to_cat:.1} |",
@@ -162,6 +162,50 @@ fn compare(agents: &[StandIn]) {
         agents.len() * 5,
         cells.join(" | ")
     );
+}
+
+/// ccusage reads every transcript that it finds, so it is given a folder with only the live ones.
+fn compare_with_ccusage(agents: &[StandIn]) -> String {
+    let folder = std::path::Path::new("/tmp/live/projects/shop");
+    fs::create_dir_all(folder).unwrap();
+    for agent in agents {
+        _ = fs::hard_link(
+            &agent.transcript,
+            folder.join(agent.transcript.file_name().unwrap()),
+        );
+    }
+    let ccusage = words(
+        tool("bin/ccusage"),
+        &["claude", "session", "--json", "--offline"],
+    );
+    let ccusage = [
+        words("env".into(), &["CLAUDE_CONFIG_DIR=/tmp/live"]),
+        ccusage,
+    ]
+    .concat();
+    let report = Command::new("env").args(&ccusage[1..]).output().unwrap();
+    let totals = serde_json::from_slice::<Value>(&report.stdout).unwrap()["totals"].take();
+    let count = |name: &str| totals[name].as_u64().unwrap();
+    let theirs = Tokens {
+        input: count("inputTokens"),
+        output: count("outputTokens"),
+        cache_read: count("cacheReadTokens"),
+        cache_write: count("cacheCreationTokens"),
+    };
+    let listing = status();
+    let ours = sessions(&listing)
+        .iter()
+        .map(|session| Tokens::of_usage(&session["usage"]));
+    assert_eq!(ours.sum::<Tokens>(), theirs);
+    let times = median_times(&[our_listing(), ccusage]);
+    format!(
+        "| {} sessions | {} | {:.0} ms | {:.0} ms | {:.1} |",
+        agents.len(),
+        theirs.total(),
+        times[0],
+        times[1],
+        times[1] / times[0]
+    )
 }
 
 /// A new row's delay while every session writes, and that of a session which has been quiet.
@@ -221,13 +265,18 @@ fn main() {
     let mut agents = load::sessions(0..10);
     add_history(&agents, 0..500);
     println!(
-        "| Load | TrueIdle | claudectl | abtop | `claude agents` | `cat` | Times as fast as the faster of claudectl and abtop | Times as long as `cat` |"
+        "| Load | TrueIdle | claudectl | abtop | `claude agents` | `cat` | Times as fast as claudectl | Times as long as `cat` |"
     );
     println!("|---|---|---|---|---|---|---|---|");
     compare(&agents);
+    let of_ten = compare_with_ccusage(&agents);
     agents.extend(load::sessions(10..100));
     add_history(&agents, 500..5000);
     compare(&agents);
+    println!(
+        "\n| Load | Tokens, by both | TrueIdle | ccusage | Times as fast |\n|---|---|---|---|---|"
+    );
+    println!("{of_ten}\n{}", compare_with_ccusage(&agents));
 
     println!("\n| Work | |\n|---|---|");
     println!(

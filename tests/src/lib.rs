@@ -43,6 +43,6 @@ pub mod runner {
 
 #[cfg(target_os = "linux")]
 pub use trueidle_harness::{
-    agent, codex, eventually, model, other_agents, processes, sandbox, until, waiting,
+    agent, codex, eventually, model, other_agents, processes, sandbox, tokens, until, waiting,
 };
 pub use trueidle_test_macros::sandboxed;

@@ -65,7 +65,12 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         let mut last_alert = None;
         while let Some(update) = updates.recv().await {
             match update {
-                Update::Snapshot(snapshot) => self.draw(Status::of(Arc::unwrap_or_clone(snapshot))),
+                Update::Snapshot(snapshot) => {
+                    for session in &snapshot.budgets_to_enforce {
+                        tokio::spawn(self.clone().enforce_budget(session.clone()));
+                    }
+                    self.draw(Status::of(Arc::unwrap_or_clone(snapshot)));
+                }
                 // A notification may stay open for hours.
                 Update::Alert(alert) => {
                     let (release_next, released) = oneshot::channel();
@@ -80,6 +85,12 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         report(&anyhow!("the engine has stopped"));
         self.draw(Status::failed());
         self.interrupt_with(ENGINE_FAILED.into());
+    }
+
+    async fn enforce_budget(self: Arc<Self>, session: SessionKey) {
+        if let Err(error) = self.engine.send(Request::EnforceBudget(session)).await {
+            report(&error.into());
+        }
     }
 
     fn draw(&self, status: Status) {
@@ -114,11 +125,11 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
                 self.click(Click::Act(Action::GoToTerminal(alert.key)))
                     .await;
             }
-            Ok(Some(Button::DontWait)) => {
+            Ok(Some(Button::Act)) => {
                 self.engine
-                    .release(&alert)
+                    .act_on(&alert)
                     .await
-                    .unwrap_or_else(|error| self.fail(&error.into(), false));
+                    .unwrap_or_else(|error| self.fail(&error.into(), alert.task.is_some()));
             }
             Err(error) => {
                 report(&error);

@@ -3,10 +3,11 @@
 use trueidle_engine::{
     ActionError, Client, History, Recap, Request, SubagentDetails, TaskDetails, now,
 };
-use trueidle_lifecycle::{SessionKey, TaskRef};
+use trueidle_lifecycle::{SessionKey, TaskId, TaskRef};
+use trueidle_view::usage_report::UsageReport;
 
 use super::{Controller, Desktop};
-use crate::page::{HistoryPage, RecapLines, WhyLines};
+use crate::page::{Chart, HistoryPage, RecapLines, UsagePage, WhyLines};
 
 impl<D: Desktop, E: Client + 'static> Controller<D, E> {
     /// `None` if the task has just ended, since its row is then on its way out.
@@ -43,6 +44,20 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
 
     pub async fn past_output(&self, task: TaskRef) -> anyhow::Result<Option<String>> {
         Ok(self.engine.fetch(Request::PastOutput(task)).await?)
+    }
+
+    pub async fn token_chart(
+        &self,
+        session: SessionKey,
+        task: Option<TaskId>,
+    ) -> Result<Chart, ActionError> {
+        let request = Request::TokenChart { session, task };
+        Ok(Chart::of(&self.engine.fetch(request).await?))
+    }
+
+    pub async fn usage(&self) -> Result<UsagePage, ActionError> {
+        let report: Box<UsageReport> = self.engine.fetch(Request::Usage { days: None }).await?;
+        Ok(UsagePage::new(*report, now()))
     }
 
     pub async fn history(&self, filter: String) -> anyhow::Result<HistoryPage> {

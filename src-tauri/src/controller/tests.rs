@@ -229,6 +229,9 @@ fn done() -> Update {
         machine: None,
         headline: "shop: done".into(),
         held_by: vec![task().task],
+        task: None,
+        task_name: None,
+        task_stoppable: false,
     })
 }
 
@@ -364,7 +367,7 @@ async fn a_notifications_buttons_open_the_list_or_lead_to_its_own_session() {
     for (button, mut calls) in [
         (Button::ShowList, vec![Call::ShowWindow]),
         (
-            Button::DontWait,
+            Button::Act,
             vec![Call::Send(Request::ignore(task(), Ignore::Once))],
         ),
         (

@@ -4,15 +4,17 @@ mod looking_back;
 mod readings;
 mod sessions;
 mod tasks;
+mod usage;
 
 pub use looking_back::{HistoryPage, RecapLines, SubagentLines, WhyLines};
 pub use readings::{CpuTime, Readings};
 use serde::Serialize;
 use sessions::{Context, SessionRow};
-use trueidle_engine::{Places, Rule, Settings, SettingsFile, plugin};
+use trueidle_engine::{Places, Rule, Settings, SettingsFile, budget_gaps, plugin};
 use trueidle_lifecycle::{AgentId, SessionKey, Time};
-use trueidle_view::wording::{Listed, Offer};
+use trueidle_view::wording::{Listed, Offer, plan_limits_in_words};
 use trueidle_view::{Section, SessionView, Snapshot, text};
+pub use usage::{Chart, UsagePage};
 
 use crate::status::Status;
 
@@ -44,6 +46,7 @@ pub struct List {
     more_ended: Option<String>,
     empty: Option<Empty>,
     paused: bool,
+    plan_limits: Vec<String>,
     /// Why an agent that is here is missing from the list.
     plugin_offer: Option<String>,
     problems_heading: String,
@@ -131,6 +134,7 @@ impl List {
                 .then(|| format!("{} more in the history", snapshot.more_ended)),
             empty,
             paused: snapshot.notifications_paused,
+            plan_limits: plan_limits_in_words(&snapshot.plan_limits, trueidle_agents::name_of, now),
             plugin_offer: plugins.offer.clone(),
             problems_heading: text::counted(snapshot.problems.len(), "problem", "problems"),
             problems: snapshot.problems.clone(),
@@ -197,6 +201,8 @@ pub struct Preferences {
     settings: Settings,
     file: String,
     problems: Vec<String>,
+    /// What the budget cannot do for the agents that are here.
+    budget_gaps: Vec<String>,
     plugin: bool,
     plugin_is_old: bool,
     starts_at_login: bool,
@@ -226,6 +232,7 @@ impl Preferences {
         Self {
             starts_at_login,
             rules: settings.ignore.iter().map(row).collect(),
+            budget_gaps: budget_gaps(places, &settings.budget),
             settings,
             file: file.path.display().to_string(),
             problems,
@@ -273,6 +280,8 @@ mod tests {
         declarations.visit::<super::WhyLines>();
         declarations.visit::<super::SubagentLines>();
         declarations.visit::<super::HistoryPage>();
+        declarations.visit::<super::Chart>();
+        declarations.visit::<super::UsagePage>();
         let header =
             "// Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray\n"
                 .to_owned();

@@ -9,6 +9,7 @@ use trueidle_view::wording::{Listed, Offer, question_in_words};
 use trueidle_view::{EndedTaskView, Finished, Section, SessionView};
 
 use super::tasks::TaskRow;
+use super::usage::Cost;
 
 /// About two lines of the window at its usual width.
 const SHORT_WORDS_CHARACTERS: usize = 110;
@@ -41,6 +42,7 @@ pub struct SessionRow {
     /// The reply to the person's own prompt, if a wake led to later words.
     prompt_reply: Vec<Span>,
     ended_tasks: Vec<EndedTaskRow>,
+    cost: Option<Cost>,
     seen: Option<Offer>,
     /// Exactly one of these two is there.
     live: Option<Live>,
@@ -153,6 +155,7 @@ impl SessionRow {
                 .into_iter()
                 .map(ended_task)
                 .collect(),
+            cost: Cost::of(listed.usage()),
             seen: listed.offer_seen(),
             live: listed.session().map(|session| Live::of(session, context)),
             past,

@@ -6,6 +6,8 @@ use trueidle_view::markdown::{self, Span};
 use trueidle_view::wording::{Badge, Hint, Offer};
 use trueidle_view::{SessionView, TaskView, text};
 
+use super::usage::Cost;
+
 const MOST_BADGES: usize = 2;
 /// The row shows one line, and the open row all of it.
 const DETAIL_CHARACTERS: usize = 300;
@@ -18,6 +20,7 @@ pub struct TaskRow {
     name: String,
     detail: Vec<Span>,
     timing: String,
+    figures: Option<String>,
     badges: Vec<String>,
     has_warning: bool,
     is_nested: bool,
@@ -36,6 +39,7 @@ pub struct TaskRow {
     prompt: Option<String>,
     last_firing: Option<String>,
     last_firings_reply: Vec<Span>,
+    cost: Option<Cost>,
     has_output: bool,
     has_readings: bool,
     waiting: Option<Offer>,
@@ -55,6 +59,8 @@ impl TaskRow {
             name: task.name().to_owned(),
             detail: detail_of(session, task),
             timing: task.timing(now),
+            figures: task.figures(),
+            cost: Cost::of(task.usage),
             badges: badges
                 .take(MOST_BADGES)
                 .map(|badge| badge.to_string())

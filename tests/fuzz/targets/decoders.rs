@@ -16,7 +16,7 @@ use trueidle_lifecycle::{Event, Lifecycle, Observation, SessionKey, Source, Time
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut main = TranscriptDecoder::default();
-    let mut subagent = TranscriptDecoder::for_subagent("a1".into());
+    let mut subagent = TranscriptDecoder::for_subagent("a1".into(), None);
     let mut stream = StreamDecoder::default();
     let mut lifecycle = Lifecycle::default();
     let mut now = Time::default();

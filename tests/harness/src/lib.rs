@@ -11,6 +11,7 @@ pub mod model;
 pub mod other_agents;
 pub mod processes;
 pub mod sandbox;
+pub mod tokens;
 pub mod waiting;
 
 pub use waiting::{eventually, until};

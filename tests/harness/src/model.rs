@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use crate::tokens::{Tokens, plan_headers};
 use crate::waiting::Timed;
 
 /// The first rule whose text is in the request's cue answers; with none, the answer is "Noted."
@@ -98,6 +99,10 @@ pub struct Request<'a> {
     /// The request's new messages, as one text.
     pub cue: &'a str,
     pub connection: &'a TcpStream,
+    /// As Claude Code and Codex name it in a header.
+    pub conversation: Option<&'a str>,
+    /// What the reply will say that it has cost.
+    pub tokens: Tokens,
 }
 
 /// Whether the model wrote this message of a conversation.
@@ -112,7 +117,11 @@ pub fn is_models(message: &Value) -> bool {
 pub struct Model {
     pub url: String,
     cues: Arc<Mutex<Vec<String>>>,
+    served: Served,
 }
+
+/// The cue and the cost of each turn's request that has had a reply.
+type Served = Arc<Mutex<Vec<(String, Tokens)>>>;
 
 impl Model {
     pub fn start(rules: Rules) -> Self {
@@ -145,14 +154,15 @@ impl Model {
         let model = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             cues: Arc::default(),
+            served: Arc::default(),
         };
         let reply = Arc::new(reply);
-        let cues = model.cues.clone();
+        let shared = model.clone();
         std::thread::spawn(move || {
             for connection in listener.incoming().flatten() {
                 let reply = reply.clone();
-                let cues = cues.clone();
-                std::thread::spawn(move || answer(connection, &*reply, &cues));
+                let model = shared.clone();
+                std::thread::spawn(move || answer(connection, &*reply, &model));
             }
         });
         model
@@ -163,6 +173,13 @@ impl Model {
         self.cues.lock().unwrap().clone()
     }
 
+    /// What the replies have cost whose cues `pick` chooses.
+    pub fn tokens_served(&self, pick: impl Fn(&str) -> bool) -> Tokens {
+        let served = self.served.lock().unwrap();
+        let picked = served.iter().filter(|(cue, _)| pick(cue));
+        picked.map(|(_, tokens)| *tokens).sum()
+    }
+
     pub fn times_told(&self, text: &str) -> usize {
         self.cues().iter().filter(|cue| cue.contains(text)).count()
     }
@@ -171,7 +188,7 @@ impl Model {
 fn answer(
     mut connection: TcpStream,
     reply: &dyn Fn(&Request) -> Vec<Value>,
-    cues: &Mutex<Vec<String>>,
+    model: &Model,
 ) -> std::io::Result<()> {
     let mut reader = BufReader::new(Timed(connection.try_clone()?));
     let head: Vec<_> = reader
@@ -204,23 +221,32 @@ fn answer(
     } else {
         has_tools
     };
-    let (blocks, number) = if is_a_turn {
-        let number = {
-            let mut cues = cues.lock().unwrap();
-            cues.push(cue.clone());
-            cues.len()
-        };
-        (
-            reply(&Request {
-                messages: &messages,
-                latest,
-                cue: &cue,
-                connection: &connection,
-            }),
-            number,
-        )
+    let number = if is_a_turn {
+        let mut cues = model.cues.lock().unwrap();
+        cues.push(cue.clone());
+        cues.len()
     } else {
-        (vec![say(r#"{"title": "Fix checkout"}"#)], 0)
+        0
+    };
+    let is_a_chat = head
+        .first()
+        .is_some_and(|line| line.contains("/chat/completions"));
+    let port = connection.local_addr()?.port();
+    let tokens = Tokens::random(port, number, !is_a_chat);
+    let blocks = if is_a_turn {
+        reply(&Request {
+            messages: &messages,
+            latest,
+            cue: &cue,
+            connection: &connection,
+            conversation: head.iter().find_map(|line| {
+                let (name, value) = line.split_once(": ")?;
+                name.to_lowercase().ends_with("session-id").then_some(value)
+            }),
+            tokens,
+        })
+    } else {
+        vec![say(r#"{"title": "Fix checkout"}"#)]
     };
     if let Some(error) = blocks.first().filter(|block| block["type"] == "error") {
         let status = if error["error"]["type"] == "overloaded_error" {
@@ -233,21 +259,27 @@ fn answer(
             "HTTP/1.1 {status}\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{error}"
         );
     }
-    if head
-        .first()
-        .is_some_and(|line| line.contains("/chat/completions"))
-    {
-        return complete_chat(connection, &blocks, number, request["stream"] == true);
+    if is_a_turn {
+        model.served.lock().unwrap().push((cue, tokens));
+    }
+    if is_a_chat {
+        return complete_chat(
+            connection,
+            &blocks,
+            number,
+            tokens,
+            request["stream"] == true,
+        );
     }
     write!(
         connection,
-        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n"
+        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n{}connection: close\r\n\r\n",
+        plan_headers()
     )?;
-    let port = connection.local_addr()?.port();
     for event in if is_codex {
-        responses(&blocks, number)
+        responses(&blocks, number, port, tokens)
     } else {
-        events(&blocks, number, port, &request["model"])
+        events(&blocks, number, port, tokens, &request["model"])
     } {
         write!(
             connection,
@@ -259,8 +291,8 @@ fn answer(
 }
 
 /// The agent takes rows with one message id for one reply, whichever process wrote them.
-fn events(blocks: &[Value], number: usize, port: u16, model: &Value) -> Vec<Value> {
-    let usage = json!({"input_tokens": 100, "output_tokens": 10});
+fn events(blocks: &[Value], number: usize, port: u16, tokens: Tokens, model: &Value) -> Vec<Value> {
+    let usage = tokens.for_messages();
     let message = json!({"id": format!("msg_{port}_{number}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
     let mut events = vec![json!({"type": "message_start", "message": message})];
     for (index, block) in blocks.iter().enumerate() {
@@ -295,7 +327,7 @@ fn events(blocks: &[Value], number: usize, port: u16, model: &Value) -> Vec<Valu
     events
 }
 
-fn responses(blocks: &[Value], number: usize) -> Vec<Value> {
+fn responses(blocks: &[Value], number: usize, port: u16, tokens: Tokens) -> Vec<Value> {
     let item = |(index, block): (usize, &Value)| {
         let mut item = block.clone();
         if block["type"] == "text" {
@@ -305,7 +337,7 @@ fn responses(blocks: &[Value], number: usize) -> Vec<Value> {
         }
         json!({"type": "response.output_item.done", "item": item})
     };
-    let response = |kind| json!({"type": kind, "response": {"id": format!("resp_{number}")}});
+    let response = |kind| json!({"type": kind, "response": {"id": format!("resp_{port}_{number}"), "usage": tokens.for_responses()}});
     let items = blocks.iter().enumerate().map(item);
     [response("response.created")]
         .into_iter()
@@ -318,6 +350,7 @@ fn complete_chat(
     mut connection: TcpStream,
     blocks: &[Value],
     number: usize,
+    tokens: Tokens,
     streams: bool,
 ) -> std::io::Result<()> {
     let call = |(index, block): (usize, &Value)| {
@@ -339,14 +372,15 @@ fn complete_chat(
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
+    let port = connection.local_addr()?.port();
     let reply = |choice: Value| {
-        let usage = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
+        let usage = tokens.for_chat_completions();
         let kind = if streams {
             "chat.completion.chunk"
         } else {
             "chat.completion"
         };
-        json!({"id": format!("reply_{number}"), "object": kind, "model": "scripted", "created": 0, "choices": [choice], "usage": usage})
+        json!({"id": format!("reply_{port}_{number}"), "object": kind, "model": "scripted", "created": 0, "choices": [choice], "usage": usage})
     };
     let (kind, body) = if streams {
         let words = reply(json!({"index": 0, "delta": message, "finish_reason": null}));

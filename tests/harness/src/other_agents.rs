@@ -51,7 +51,8 @@ impl Agent {
             }
             OpenCode => {
                 let options = json!({"baseURL": "{env:MODEL_URL}", "apiKey": KEY});
-                let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"scripted": {}}});
+                let cost = json!({"input": 3, "output": 15, "cache_read": 0.3});
+                let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"scripted": {"cost": cost}}});
                 let settings = json!({
                     "provider": {"local": provider}, "model": "local/scripted", "autoupdate": false, "snapshot": false,
                     "permission": {"bash": {"*": "allow", "touch *": "ask"}},

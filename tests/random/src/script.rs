@@ -8,6 +8,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde_json::Value;
 use trueidle_harness::model::{Request, is_models, say};
 
+use crate::check::costs::Call;
+
 /// One reply of the script.
 #[derive(Clone, Copy, Debug)]
 pub struct Line(usize);
@@ -49,6 +51,7 @@ struct State {
     results: BTreeMap<String, String>,
     last_words: BTreeMap<Asker, String>,
     wakes: usize,
+    calls: Vec<Call>,
 }
 
 #[derive(Default)]
@@ -129,6 +132,10 @@ impl Script {
         std::mem::take(&mut self.state().wakes)
     }
 
+    pub fn calls(&self) -> Vec<Call> {
+        self.state().calls.clone()
+    }
+
     pub fn answer(&self, request: &Request) -> Vec<Value> {
         let mut state = self.state();
         let asker = asker_of(request);
@@ -153,17 +160,35 @@ impl Script {
                 return Vec::new();
             }
             reply.stage = Stage::Over;
-
-            if !reply.calls.is_empty() {
-                return reply.calls.clone();
+            let calls = reply.calls.clone();
+            state.calls.extend(call_for(request, asker, false));
+            if !calls.is_empty() {
+                return calls;
             }
-        } else if asker == Asker::Main {
-            state.wakes += 1;
+        } else {
+            state.wakes += usize::from(asker == Asker::Main);
+            state
+                .calls
+                .extend(call_for(request, asker, asker == Asker::Main));
         }
         let words = format!("Reply number {number}.");
         state.last_words.insert(asker, words.clone());
         vec![say(&words)]
     }
+}
+
+/// `None` if the agent no longer listens.
+fn call_for(request: &Request, asker: Asker, is_a_wake: bool) -> Option<Call> {
+    is_open(request.connection).then(|| Call {
+        tokens: request.tokens,
+        conversation: request.conversation.map(str::to_owned),
+        subagent: match asker {
+            Asker::Main => None,
+            Asker::Subagent(subagent) => Some(subagent),
+        },
+        wake: is_a_wake.then(|| request.cue.to_owned()),
+        is_recorded: true,
+    })
 }
 
 /// Whether the agent has not hung up on a request.

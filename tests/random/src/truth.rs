@@ -1,10 +1,13 @@
 //! What is really going on, as the steps have made it and the process table confirms.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use trueidle_harness::processes::Process;
 
 use crate::accident::Accident;
 use crate::job::{Command, Run, Shape};
-use crate::script::Line;
+use crate::script::{Line, Script};
 use crate::step::{Agent, Setup};
 use crate::terminal::Terminal;
 
@@ -17,6 +20,9 @@ pub struct Truth {
     pub bystanders: Vec<Process>,
     pub is_watched: bool,
     pub accident: Option<Accident>,
+    pub script: Arc<Script>,
+    /// The conversations that two processes have had open at once.
+    pub shared: BTreeSet<String>,
 }
 
 pub struct Session {
@@ -169,7 +175,7 @@ pub fn subagent_name(subagent: usize) -> String {
 }
 
 impl Truth {
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(setup: Setup, script: Arc<Script>) -> Self {
         let (sessions, jobs, subagents, bystanders) = Default::default();
         Self {
             setup,
@@ -179,6 +185,8 @@ impl Truth {
             bystanders,
             is_watched: false,
             accident: None,
+            script,
+            shared: BTreeSet::new(),
         }
     }
 

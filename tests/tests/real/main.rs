@@ -8,6 +8,8 @@ mod claude_code;
 #[cfg(target_os = "linux")]
 mod codex;
 #[cfg(target_os = "linux")]
+mod costs;
+#[cfg(target_os = "linux")]
 mod desktop;
 #[cfg(target_os = "linux")]
 mod first_run;

@@ -40,7 +40,10 @@ fn a_version_1_file_opens_whole_also_as_windows_saves_it() {
                 "notifications": {"done": false, "failed": false, "unfinished": false, "stalled": false, "needs_input": true,
                     "runaway": true, "sound": false, "shortest_work_seconds": 30, "muted_projects": ["docs"], "paused": true,
                     "blocked": true, "waiting": false, "command": []},
-                "runaway": {"output_mib": 1, "output_mib_per_minute": 2, "wakes_per_minute": 3},
+                "runaway": {"output_mib": 1, "output_mib_per_minute": 2, "wakes_per_minute": 3,
+                    "tokens": 5_000_000, "memory_mib": 4096, "leftover_cpu_minutes": 5},
+                "budget": {"tokens": 0, "usd": 0.0, "minutes": 0.0},
+                "keep_awake": false,
                 "ignore": [{"project": "/home/dev/shop", "command": "npm run dev", "worktrees": false}],
                 "history": {"days": 7},
                 "codex": {"approvals": false},
@@ -240,7 +243,7 @@ fn a_new_file_holds_only_what_was_changed_and_shows_the_true_defaults() {
         .lines()
         .map(|line| line.strip_prefix("# ").filter(is_a_setting).unwrap_or(line))
         .collect();
-    assert_eq!(uncommented(&all_set.join("\n")).len(), 21);
+    assert_eq!(uncommented(&all_set.join("\n")).len(), 28);
     assert_eq!(file_with(&all_set.join("\n")).1.load(), file.load());
 }
 

@@ -45,6 +45,8 @@ mod read_budget;
 #[cfg(target_os = "linux")]
 mod released;
 #[cfg(target_os = "linux")]
+mod runaways;
+#[cfg(target_os = "linux")]
 mod scripts;
 #[cfg(target_os = "linux")]
 mod session_ids;

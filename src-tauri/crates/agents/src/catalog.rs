@@ -1,6 +1,7 @@
 //! The only list of agents.
 
 use trueidle_lifecycle::AgentId;
+use trueidle_lifecycle::Profile;
 
 use crate::adapter::Adapter;
 use crate::claude::sessions::driver::Claude;
@@ -30,4 +31,11 @@ pub fn specs() -> impl DoubleEndedIterator<Item = &'static AgentSpec> + Clone {
 
 pub fn spec_of(agent: AgentId) -> Option<&'static AgentSpec> {
     specs().find(|spec| spec.id == agent)
+}
+
+/// What the person calls an agent.
+pub fn name_of(agent: AgentId) -> &'static str {
+    spec_of(agent)
+        .map_or(Profile::UNKNOWN, |spec| spec.profile)
+        .name
 }

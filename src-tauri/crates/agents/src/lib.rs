@@ -37,12 +37,13 @@ pub mod recap;
 mod recorded_process;
 mod sink;
 pub mod spec;
+mod turn_payer;
 mod unknowns;
 mod version;
 
 pub use adapter::{Adapter, Change, Health, SessionRecords};
 pub use any_stream::{AnyStream, clues};
-pub use catalog::{all, spec_of, specs};
+pub use catalog::{all, name_of, spec_of, specs};
 /// For `trueidle run` and `trueidle-claude`, which start Claude Code themselves.
 pub use claude::sdk as claude_sdk;
 pub use context::{AdapterContext, State, live_agent, live_agents};

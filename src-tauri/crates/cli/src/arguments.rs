@@ -116,6 +116,15 @@ pub enum Command {
         #[arg(long)]
         clear: bool,
     },
+    /// Print the tokens and money used, by day and project, and the costliest tasks
+    Usage {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+        /// Only the last N days, today included. By default, all that the history keeps
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+        days: Option<u32>,
+    },
     /// Mark one session's rests, or all, as seen
     Seen {
         /// The session's label, project, pid or id, or the start of that

@@ -98,6 +98,9 @@ impl Cell {
     }
 
     pub fn flush_right(self, width: usize) -> Self {
+        if self.text.is_empty() {
+            return self;
+        }
         Self {
             text: format!("{:>width$}", self.text),
             ..self

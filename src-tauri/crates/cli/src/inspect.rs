@@ -169,6 +169,7 @@ pub async fn show(word: &str, json: bool) -> anyhow::Result<()> {
         ),
         ("Command", view.command.clone()),
         ("Schedule", view.schedule.clone()),
+        ("Used", view.usage.in_full()),
         ("Prompt", subagent.prompt.or(view.prompt.clone())),
         (
             "Last fired",

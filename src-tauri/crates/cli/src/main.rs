@@ -22,6 +22,7 @@ mod runtime;
 mod show;
 mod table;
 mod top;
+mod usage;
 mod wait;
 mod why;
 
@@ -101,6 +102,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         } => block_on(act::go_to_terminal(&session))??,
         Command::Goto { session: None } => block_on(act::go_to_next())??,
         Command::History { json, clear } => history::history(json, clear)?,
+        Command::Usage { json, days } => block_on(usage::usage(json, days))??,
         Command::Seen { session } => block_on(history::seen(session.as_deref()))??,
         Command::Machines {
             change: Some(MachinesCommand::Add { host }),

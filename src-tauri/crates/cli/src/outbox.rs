@@ -78,6 +78,9 @@ mod tests {
             machine: None,
             headline: String::new(),
             held_by: Vec::new(),
+            task: None,
+            task_name: None,
+            task_stoppable: false,
         };
         let mut waiting = VecDeque::new();
         for millis in times {

@@ -5,11 +5,13 @@ use std::path::Path;
 use trueidle_engine::{Effort, Engine, Places, Role, Update};
 use trueidle_view::Snapshot;
 use trueidle_view::text::one_line;
+use trueidle_view::wording::plan_limits_in_words;
 
 use crate::announcer::Announcer;
 use crate::arguments::Form;
 use crate::look::Look;
 use crate::narrator::Narrator;
+use crate::output::DIM;
 use crate::{bar, fit, outbox, output, table};
 
 pub fn status(form: Form) -> anyhow::Result<()> {
@@ -49,6 +51,9 @@ fn print_table(snapshot: &Snapshot, places: &Places) {
     }
     for line in &table::render(snapshot, fit::width()) {
         output::line(line);
+    }
+    for line in plan_limits_in_words(&snapshot.plan_limits, trueidle_agents::name_of, snapshot.at) {
+        output::line(&format!("{DIM}{line}{DIM:#}"));
     }
     for problem in &snapshot.problems {
         output::warn(problem);

@@ -161,11 +161,12 @@ pub fn task_name_cell(session: &SessionView, task: &TaskView, characters: usize)
     let badges = task
         .badges()
         .filter(|badge| !matches!(badge, Badge::Woke(_)));
+    let notes = badges.map(|badge| badge.to_string()).chain(task.figures());
     Cell::new(
         PLAIN,
         &format!("{branch}{}", one_line(task.name(), characters)),
     )
-    .with_tail(badges.map(|badge| format!(" ({badge})")).collect())
+    .with_tail(notes.map(|note| format!(" ({note})")).collect())
 }
 
 fn task_row(session: &SessionView, task: &TaskView, short: usize, now: Time) -> Vec<Cell> {

@@ -199,7 +199,10 @@ impl Waiter {
             Update::Alert(alert)
                 if matches!(
                     alert.kind,
-                    AlertKind::NeedsInput | AlertKind::Runaway | AlertKind::Waiting
+                    AlertKind::NeedsInput
+                        | AlertKind::Runaway
+                        | AlertKind::Waiting
+                        | AlertKind::OverBudget
                 ) => {}
             Update::Alert(alert) => {
                 _ = self

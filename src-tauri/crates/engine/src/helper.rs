@@ -16,7 +16,8 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use trueidle_agents::processes::descends_from;
 use trueidle_lifecycle::{
-    Ending, Event, Outcome, Process, SessionKey, TaskEvent, TaskId, Time, TurnEvent,
+    Ending, Event, Outcome, PlanWindow, Price, Process, SessionKey, TaskEvent, TaskId, Time,
+    TurnEvent, UsageEvent,
 };
 use trueidle_system::socket::{self, Call};
 use trueidle_system::{Handle, ProcessTable, SystemTable};
@@ -48,6 +49,8 @@ pub(crate) enum HelperRequest {
         wakeup: bool,
     },
     AbortTurn,
+    /// No task and no schedule starts a turn, until the person types.
+    HoldWakes,
 }
 
 impl HelperRequest {
@@ -55,7 +58,7 @@ impl HelperRequest {
         match self {
             Self::StopTasks { tasks, .. } => tasks.clone(),
             Self::DeleteSchedule { task, .. } => vec![task.clone()],
-            Self::AbortTurn => Vec::new(),
+            Self::AbortTurn | Self::HoldWakes => Vec::new(),
         }
     }
 }
@@ -79,6 +82,8 @@ pub(crate) struct HelperReport {
     pub wakeups_cancelled: bool,
     turn_ended_at: Option<Time>,
     pub error: Option<String>,
+    price: Option<Price>,
+    limits: Option<Vec<PlanWindow>>,
 }
 
 impl HelperReport {
@@ -166,11 +171,14 @@ pub fn serve_as_helper(places: &Places, agent: u32) -> anyhow::Result<()> {
         for (event, at) in events_of(&report) {
             record(event, at, &key, &journal);
         }
+        if let Err(error) = record_costs(&report, &key, &journal) {
+            tracing::warn!("Cannot write the costs of session {key}: {error}");
+        }
         match report.number {
             Some(number) => {
-                _ = lock(&callers)
-                    .remove(&number)
-                    .map(|caller| caller.send(report))
+                if let Some(caller) = lock(&callers).remove(&number) {
+                    _ = caller.send(report);
+                }
             }
             // A logout empties the runtime folder, and an agent in tmux lives on.
             None if !announcement.exists() => break,
@@ -216,6 +224,18 @@ fn events_of(report: &HelperReport) -> Vec<(Event, Time)> {
         events.push((Event::Task(TaskEvent::WakeupsCancelled), now()));
     }
     events
+}
+
+/// The next price has the running total again, so a write that fails is not repeated.
+fn record_costs(report: &HelperReport, key: &SessionKey, journal: &Journal) -> io::Result<()> {
+    let price = report.price.clone().map(UsageEvent::Priced);
+    let limits = report.limits.clone().map(UsageEvent::PlanLimits);
+    let events: Vec<_> = price.into_iter().chain(limits).map(Event::Usage).collect();
+    if events.is_empty() {
+        Ok(())
+    } else {
+        journal.record_costs(key, events)
+    }
 }
 
 /// No other record tells of what the module has ended, so a write that fails is tried again for as

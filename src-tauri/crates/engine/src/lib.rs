@@ -12,7 +12,10 @@
 //! | `stream`, `helper`, `plugin` | What runs beside an agent: a wrapper, the plugin's helper, and its hooks |
 
 mod act;
+mod awake;
 mod backoff;
+mod budget_gaps;
+mod claim;
 mod clock;
 pub mod desktop;
 mod engine;
@@ -43,6 +46,7 @@ pub use act::ignore::{Ignore, Scope};
 pub use act::resume_offer::{ResumeCommand, ResumeOffer, Resumed};
 pub use act::safety::family_of;
 pub use act::stop::Stop;
+pub use budget_gaps::budget_gaps;
 pub use clock::now;
 pub use engine::{Engine, Update, try_watching};
 pub use error::ActionError;
@@ -60,7 +64,7 @@ pub use request::{Client, Request, Response};
 pub use store::history::{Entries, History};
 pub use store::log::Log;
 pub use store::settings::{
-    CodexSettings, Commands, HistorySettings, Notifications, Rule, RunawayLimits, Settings,
+    Budget, CodexSettings, Commands, HistorySettings, Notifications, Rule, RunawayLimits, Settings,
     SettingsFile,
 };
 pub use stream::{Input, Recorder, Subject, Surroundings, follow, wrap};

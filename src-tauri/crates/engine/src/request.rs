@@ -7,9 +7,10 @@
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 use trueidle_agents::recap::{Recap, SubagentDetails};
-use trueidle_lifecycle::{SessionId, SessionKey, TaskRef, Time};
+use trueidle_lifecycle::{SessionId, SessionKey, TaskId, TaskRef, Time};
+use trueidle_view::usage_report::UsageReport;
 use trueidle_view::wording::Action;
-use trueidle_view::{Alert, Explanation, Finished};
+use trueidle_view::{Alert, Explanation, Finished, TokenChart};
 
 use crate::act::ignore::{Ignore, Scope};
 use crate::act::resume_offer::{ResumeOffer, Resumed};
@@ -73,6 +74,20 @@ pub enum Request {
     InstallPluginFor(SessionKey),
     /// What finished between that time and the start of the engine, oldest first.
     RestsSince(Time),
+    /// Of one of the session's tasks, or with none, of the whole session.
+    TokenChart {
+        session: SessionKey,
+        task: Option<TaskId>,
+    },
+    /// The last so many days, or all that the history keeps.
+    #[serde(skip)]
+    Usage {
+        days: Option<u32>,
+    },
+    /// Ends the session's spending, if it is over its budget and no engine has done so. Only a
+    /// process that notifies sends it.
+    #[serde(skip)]
+    EnforceBudget(SessionKey),
 }
 
 #[derive(Debug)]
@@ -94,6 +109,8 @@ pub enum Response {
     SubagentDetails(Option<SubagentDetails>),
     Explanation(Explanation),
     Rests(Vec<Finished>),
+    TokenChart(TokenChart),
+    Usage(Box<UsageReport>),
 }
 
 /// Whatever carries requests out: an engine, a link to another machine, or a test's fake.
@@ -108,15 +125,20 @@ pub trait Client: Send + Sync {
         async { self.send(request).await?.try_into() }
     }
 
-    /// Does what "Don't wait" on a reminder offers. A task that has ended since is passed over.
-    fn release(&self, reminder: &Alert) -> impl Future<Output = Result<(), ActionError>> + Send {
+    /// Does what a notification's button offers: Stop for a runaway, and "Don't wait" for the tasks
+    /// of a reminder. A task that has ended since is passed over.
+    fn act_on(&self, alert: &Alert) -> impl Future<Output = Result<(), ActionError>> + Send {
+        let target = |id: &TaskId| TaskRef {
+            session: alert.key.clone(),
+            task: id.clone(),
+        };
+        let mut requests = Vec::from_iter(alert.task.as_ref().map(target).map(Request::Stop));
+        for id in &alert.held_by {
+            requests.push(Request::ignore(target(id), Ignore::Once));
+        }
         async {
-            for id in &reminder.held_by {
-                let task = TaskRef {
-                    session: reminder.key.clone(),
-                    task: id.clone(),
-                };
-                match self.send(Request::ignore(task, Ignore::Once)).await {
+            for request in requests {
+                match self.send(request).await {
                     Ok(_) | Err(ActionError::Gone { .. }) => {}
                     Err(error) => return Err(error),
                 }
@@ -171,8 +193,10 @@ impl Request {
             | Self::AttachCommand(session)
             | Self::Recap(session)
             | Self::Why(session)
+            | Self::TokenChart { session, .. }
+            | Self::EnforceBudget(session)
             | Self::InstallPluginFor(session) => Some(session),
-            Self::Resume(_) | Self::MarkAllSeen | Self::RestsSince(_) => None,
+            Self::Resume(_) | Self::MarkAllSeen | Self::RestsSince(_) | Self::Usage { .. } => None,
         }
     }
 }
@@ -204,4 +228,6 @@ data_of_responses! {
     Recap(Option<Recap>),
     SubagentDetails(Option<SubagentDetails>),
     Explanation(Explanation),
+    TokenChart(TokenChart),
+    Usage(Box<UsageReport>),
 }

@@ -100,6 +100,26 @@ pub struct Profile {
     pub loading_the_plugin: Option<&'static str>,
     /// What a row says beside its offer of the plugin.
     pub plugin_gives_stop: &'static str,
+    pub budget_gaps: BudgetGaps,
+}
+
+/// What a budget cannot do for an agent. Each is a sentence, without the agent's name that begins it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BudgetGaps {
+    pub money: Option<&'static str>,
+    pub stopping: Option<&'static str>,
+    pub are_closed_by_the_plugin: bool,
+}
+
+impl BudgetGaps {
+    /// For an agent that tells of tokens alone, and cannot be asked anything.
+    pub const ALL: Self = Self {
+        money: Some("reports no money, so a budget in dollars does not hold for it."),
+        stopping: Some(
+            "cannot be asked to stop. A budget alerts, and its turn, subagents and schedules go on.",
+        ),
+        are_closed_by_the_plugin: false,
+    };
 }
 
 /// How an agent reads a cron that has both a day of the month and a day of the week. It fires on a
@@ -124,6 +144,7 @@ impl Profile {
         cron_dialect: CronDialect::ByDaysCovered,
         loading_the_plugin: None,
         plugin_gives_stop: "The plugin gives it a Stop.",
+        budget_gaps: BudgetGaps::ALL,
     };
 }
 

@@ -1,6 +1,6 @@
 //! What the reducer reports: alerts, ended work, and the reasons for staying silent.
 
-use crate::{AlertKind, RestKind, SessionId, SessionKey, Task, TaskId, Time};
+use crate::{AlertKind, Bill, RestKind, SessionId, SessionKey, Task, TaskId, Time};
 
 /// An alert that has fallen due. Whether the person is shown it is decided elsewhere.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +15,8 @@ pub struct DueAlert {
     pub cause_at: Time,
     /// For a reminder of a reply: the tasks that hold the session.
     pub held_by: Vec<TaskId>,
+    /// The runaway.
+    pub task: Option<TaskId>,
 }
 
 /// All that happened between one rest and the next, as the history needs it.
@@ -32,6 +34,8 @@ pub struct EndedWork {
     pub prompt_reply: Option<String>,
     /// The tasks that failed or were stopped, oldest first.
     pub tasks: Vec<Task>,
+    /// What was spent since the entry before it.
+    pub bill: Bill,
     /// The person has not seen how it ended.
     pub is_news: bool,
     /// The work followed a wake from a monitor or cron that is not waited for.
@@ -68,6 +72,8 @@ pub enum Silence {
     RoutineWake,
     WakeCancelled,
     ScheduleExpired,
+    /// The alert that it had passed its budget stands for this one.
+    OverBudget,
     Reset,
     /// The person quit the agent.
     Quit,

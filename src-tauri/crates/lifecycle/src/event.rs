@@ -3,8 +3,8 @@
 use strum::IntoStaticStr;
 
 use crate::{
-    Activity, Cause, Checkout, Doing, Ending, Identity, NoPluginReason, Outcome, Probe, Process,
-    SessionId, Source, TaskFacts, TaskId, Time,
+    Activity, Cause, Checkout, Doing, Ending, Identity, Load, NoPluginReason, Outcome, PlanWindow,
+    Price, Probe, Process, SessionId, Source, Spending, TaskFacts, TaskId, Time, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,7 @@ pub enum Event {
     Task(TaskEvent),
     Wake(WakeEvent),
     Person(PersonEvent),
+    Usage(UsageEvent),
 }
 
 impl Event {
@@ -39,6 +40,7 @@ impl Event {
             Self::Task(event) => ("Task", event.into()),
             Self::Wake(event) => ("Wake", event.into()),
             Self::Person(event) => ("Person", event.into()),
+            Self::Usage(event) => ("Usage", event.into()),
         }
     }
 
@@ -264,6 +266,11 @@ pub enum TaskEvent {
         task: TaskId,
         is_quiet: bool,
     },
+    /// What the task's processes use now.
+    Sampled {
+        task: TaskId,
+        load: Load,
+    },
     RunawayChanged {
         task: TaskId,
         reason: Option<String>,
@@ -292,6 +299,7 @@ impl TaskEvent {
             | Self::Printed { task, .. }
             | Self::PortsFound { task, .. }
             | Self::QuietChanged { task, .. }
+            | Self::Sampled { task, .. }
             | Self::RunawayChanged { task, .. }
             | Self::ProtectionChanged { task, .. } => Some(task),
             Self::ScheduleFired { task, .. } => task.as_ref(),
@@ -321,6 +329,12 @@ pub enum PersonEvent {
     ResetRequested,
     /// The agent lives on.
     ResetFailed,
+    /// An engine is about to end the spending, for the budget that counts from that prompt.
+    BudgetPassed {
+        prompt_at: Time,
+    },
+    /// What it had cost, what was stopped and what was not, as sentences.
+    BudgetEnforced(String),
     /// The person has marked the task "don't wait", or cleared the mark.
     IgnoreChanged {
         task: TaskId,
@@ -331,4 +345,20 @@ pub enum PersonEvent {
         task: TaskId,
         applies: bool,
     },
+}
+
+/// What the model's work has cost.
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum UsageEvent {
+    Spent(Spending),
+    /// All that the present conversation has used until now, from a source that no longer tells of
+    /// each call.
+    TotalSoFar(Usage),
+    Priced(Price),
+    /// The task's calls are told of under another name.
+    AccountNamed {
+        task: TaskId,
+        account: TaskId,
+    },
+    PlanLimits(Vec<PlanWindow>),
 }

@@ -300,6 +300,14 @@ impl ScheduleOwner {
     }
 }
 
+/// One sample of a task's processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    /// Of one core.
+    pub cpu_percent: u32,
+    pub memory_bytes: u64,
+}
+
 /// What the process table says about a task's leader.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {

@@ -21,12 +21,14 @@
 //!
 //! 1. `event`: all that can happen.
 //! 2. `session`: what is known of one session. Its parts are in `state`.
-//! 3. `standing`: what follows from that, such as whether the session is busy.
+//! 3. `standing`: what follows from that, such as whether the session is busy. `costs` does the
+//!    same for its tokens and money.
 //! 4. `rules`: how events and time change a session.
 //! 5. `effects`: what comes out. The `view` crate puts it into words and JSON.
 
 mod agent;
 pub mod command;
+mod costs;
 mod effects;
 mod event;
 mod facts;
@@ -39,8 +41,10 @@ mod standing;
 mod state;
 pub mod text;
 mod time;
+mod usage;
 
-pub use agent::{AgentId, CronDialect, Profile};
+pub use agent::{AgentId, BudgetGaps, CronDialect, Profile};
+pub use costs::Costs;
 pub use effects::{Decision, DueAlert, EndedWork, Silence};
 pub use event::*;
 pub use facts::*;
@@ -54,3 +58,4 @@ pub use standing::Hold;
 pub use state::task::{Evidence, Leader, Liveness, Task};
 pub use state::work::Reminders;
 pub use time::{Deadline, Time};
+pub use usage::*;

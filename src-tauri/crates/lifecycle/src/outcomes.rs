@@ -30,6 +30,8 @@ pub enum AlertKind {
     Runaway,
     /// A reminder. It comes only from a reducer that has been asked for them.
     Waiting,
+    /// It comes only while the person has set a budget.
+    OverBudget,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

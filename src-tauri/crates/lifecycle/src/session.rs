@@ -1,11 +1,15 @@
 //! What is known of one session. The `rules` change it, and `standing` draws conclusions from it.
 
+use crate::rules::budget;
 use crate::state::calls::Calls;
+use crate::state::ledger::Ledger;
 use crate::state::roster::{Group, Roster};
 use crate::state::stream::Stream;
 use crate::state::turns::Turns;
 use crate::state::wakes::Wakes;
-use crate::state::work::{Exit, LostBecause, Person, Phase, Reminders, Verdict, Waiting, Work};
+use crate::state::work::{
+    BudgetState, Exit, LostBecause, Person, Phase, Reminders, Verdict, Waiting, Work,
+};
 use crate::{
     Activity, Checkout, Decision, EndedWork, Identity, NoPluginReason, Process, Profile, Rest,
     SessionId, SessionKey, Silence, Task, TaskId, Time,
@@ -47,6 +51,10 @@ pub struct Session {
     pub(crate) work: Option<Work>,
     /// When the last event that changed something arrived. Timers count from it.
     pub(crate) quiet_since: Time,
+
+    // What it has cost.
+    pub(crate) ledger: Ledger,
+    pub(crate) budget: BudgetState,
 
     // What the person has done, and has been told.
     pub(crate) person: Person,
@@ -90,6 +98,8 @@ impl Session {
             abandoned: None,
             work: None,
             quiet_since: now,
+            ledger: Ledger::default(),
+            budget: BudgetState::default(),
             person: Person::default(),
             waiting: Waiting::default(),
             reminders: Reminders::default(),
@@ -241,6 +251,16 @@ impl Session {
         self.turns.typed_at
     }
 
+    /// When the person last answered a question of its.
+    pub fn answered_at(&self) -> Option<Time> {
+        self.person.answered_at
+    }
+
+    /// When it passed its budget, unless the person has typed since, and what came of that.
+    pub fn over_budget(&self) -> Option<(Time, Option<&str>)> {
+        budget::passed(self).map(|passed| (passed.at, passed.report.as_deref()))
+    }
+
     pub fn last_reply(&self) -> Option<&str> {
         self.last_reply.as_deref()
     }
@@ -275,6 +295,7 @@ impl Session {
 
     pub(crate) fn inherit(&mut self, giver: &mut Self) {
         self.roster.inherit(&mut giver.roster);
+        self.ledger.inherit(&mut giver.ledger);
         self.title = giver.title.clone().or(self.title.take());
         self.last_reply = self.last_reply.take().or(giver.last_reply.take());
         self.prompt_reply = self.prompt_reply.take().or(giver.prompt_reply.take());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::rules::rest;
+use crate::rules::{budget, rest, waiting};
 use crate::state::roster::Group;
 use crate::state::work::Phase;
 use crate::{
@@ -262,9 +262,7 @@ impl Session {
             .person
             .attended_at
             .is_some_and(|at| at >= asked_at.unwrap_or(self.waiting.news_at));
-        // A quiet task may be a watcher, or a build that waits for something.
-        let quiet_is_endless =
-            asked_at.is_some() || self.tasks().any(|task| !task.ports.is_empty());
+        let quiet_is_endless = self.quiet_is_endless();
         let waits = self.waiting.reply_stands
             && !was_seen
             && !self.is_nested
@@ -281,6 +279,33 @@ impl Session {
                 .all(|task| looks_endless(task, quiet_is_endless));
         let ended_at = self.left_work_running_at().filter(|_| waits)?;
         Some(asked_at.unwrap_or(ended_at))
+    }
+
+    /// Whether work runs that will get somewhere without the person: a turn, a subagent, or a task
+    /// that does not look endless. A schedule is not among it.
+    pub fn makes_progress(&self) -> bool {
+        if self.phase != Phase::Running || self.is_suspended {
+            return false;
+        }
+        if self.is_asking() {
+            return waiting::has_a_subagent_at_work(self);
+        }
+        let quiet_is_endless = self.quiet_is_endless();
+        // A monitor mostly watches something that will end, unless it stands beside a server.
+        let is_finite = |task: &Task| match task.facts.kind {
+            TaskKind::Monitor => !quiet_is_endless,
+            _ => !looks_endless(task, quiet_is_endless),
+        };
+        let is_about_to_rest = self.work.is_some() && !self.is_busy();
+        self.state() == SessionState::Working
+            || self.wakes.owed()
+            || is_about_to_rest
+            || self.roster.of(Group::Running).any(is_finite)
+    }
+
+    /// A quiet task may be a watcher, or a build that waits for something.
+    fn quiet_is_endless(&self) -> bool {
+        self.waiting.closing_question.is_some() || self.tasks().any(|task| !task.ports.is_empty())
     }
 
     // What an exit would leave behind.
@@ -340,7 +365,9 @@ impl Session {
     }
 
     pub(crate) fn is_over(&self) -> bool {
-        matches!(self.phase, Phase::Ended { .. }) && self.tasks().next().is_none()
+        matches!(self.phase, Phase::Ended { .. })
+            && self.tasks().next().is_none()
+            && budget::alert_at(self).is_none()
     }
 }
 

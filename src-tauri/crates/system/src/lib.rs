@@ -31,8 +31,8 @@ use linux as os;
 #[cfg(target_os = "macos")]
 use macos as os;
 pub use os::{
-    Listeners, SystemTable, allow_many_watches, cpu_time, idle_time_at_terminal,
-    is_in_the_foreground, is_silent, program_of, raise_window, terminal_of, usage, windows_of,
+    Listeners, SystemTable, allow_many_watches, cpu_and_memory, idle_time_at_terminal,
+    is_in_the_foreground, is_silent, program_of, raise_window, terminal_of, windows_of,
     working_folder_of,
 };
 pub use os_family::{Handle, child, socket};

@@ -18,13 +18,12 @@ pub fn read(pids: &[Pid], what: ProcessRefreshKind) -> io::Result<System> {
 }
 
 /// What these processes use between them. One that cannot be read counts for nothing.
-pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
-    let processes: Vec<_> = processes.into_iter().collect();
+pub fn cpu_and_memory(processes: &[Process]) -> Usage {
+    let mut usage = Usage::default();
     let pids: Vec<_> = processes
         .iter()
         .map(|process| Pid::from_u32(process.pid))
         .collect();
-    let mut usage = Usage::default();
     let system = read(
         &pids,
         ProcessRefreshKind::nothing().with_cpu().with_memory(),
@@ -33,21 +32,7 @@ pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
         usage.cpu += Duration::from_millis(process.accumulated_cpu_time());
         usage.memory_bytes += process.memory();
     }
-    Usage {
-        ports: Listeners::default().ports_of(&processes),
-        ..usage
-    }
-}
-
-/// The CPU time of [`usage`], which is far cheaper by itself.
-pub fn cpu_time(processes: &[Process]) -> Duration {
-    let pids: Vec<_> = processes
-        .iter()
-        .map(|process| Pid::from_u32(process.pid))
-        .collect();
-    let system = read(&pids, ProcessRefreshKind::nothing().with_cpu());
-    let found = system.iter().flat_map(|system| system.processes().values());
-    Duration::from_millis(found.map(|process| process.accumulated_cpu_time()).sum())
+    usage
 }
 
 /// Who listens on which TCP port. The system is asked at most once.

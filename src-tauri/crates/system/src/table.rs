@@ -1,6 +1,5 @@
 //! The process table as plain data.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -49,8 +48,6 @@ pub struct Usage {
     /// On Linux, with that of the children that they have waited for.
     pub cpu: Duration,
     pub memory_bytes: u64,
-    /// The TCP ports that they listen on.
-    pub ports: BTreeSet<u16>,
 }
 
 /// Read-only access to processes. An error means "unknown", never "gone".

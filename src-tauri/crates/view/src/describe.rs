@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use trueidle_lifecycle::{Lifecycle, Reach, Session, SessionKey, SessionState, Task, Time};
+use trueidle_lifecycle::{Costs, Lifecycle, Reach, Session, SessionKey, SessionState, Task, Time};
 
 use crate::{
-    EndedTaskView, Section, SessionView, Snapshot, TaskState, TaskView, labels, stoppable, text,
+    EndedTaskView, Section, SessionView, Snapshot, TaskState, TaskView, costs, labels, stoppable,
+    text,
 };
 
 const MOST_ENDED_TASKS: usize = 5;
@@ -31,6 +32,7 @@ pub fn snapshot_where(
         .filter_map(|session| Some((session.key().clone(), session.attended_at()?)));
     Snapshot {
         attended: attended.collect(),
+        plan_limits: costs::plan_limits(lifecycle, now),
         left_unfinished: lifecycle.left_unfinished().to_vec(),
         ended_failed: lifecycle.ended_failed().to_vec(),
         ..Snapshot::new(now, sessions, Vec::new())
@@ -53,6 +55,7 @@ fn labelled_view(session: &Session, label: String) -> SessionView {
     let waiting_since = question
         .as_ref()
         .map(|question| question.since)
+        .or(unseen_since_its_budget(session).filter(|_| is_running))
         .or(session.waiting_reply_at());
     SessionView {
         id: session.id().clone(),
@@ -95,6 +98,11 @@ fn labelled_view(session: &Session, label: String) -> SessionView {
         },
         at_rest: session.is_at_rest(),
         has_worked: session.has_ended_a_turn(),
+        usage: Costs::of(session).total().into(),
+        over_budget: session
+            .over_budget()
+            .and_then(|(_, report)| report)
+            .map(str::to_owned),
         resettable: matches!(identity.reach, Reach::Local(_)) && !identity.is_out_of_reach(),
         interruptible: turn_running
             && stoppable::can_be_asked(session)
@@ -105,6 +113,13 @@ fn labelled_view(session: &Session, label: String) -> SessionView {
         is_lost: session.is_lost(),
         profile: *session.profile(),
     }
+}
+
+/// A session that its budget has stopped needs the person, until they have looked at it.
+fn unseen_since_its_budget(session: &Session) -> Option<Time> {
+    let (passed_at, report) = session.over_budget()?;
+    let is_unseen = session.attended_at().is_none_or(|at| at < passed_at);
+    (report.is_some() && is_unseen).then_some(passed_at)
 }
 
 /// Idle sessions are folded away, so one with anything that the person might stop is not among
@@ -225,5 +240,8 @@ fn task_view(session: &Session, task: &Task, restarted: bool) -> TaskView {
         ports: task.ports.clone(),
         prompt: schedule.and_then(|schedule| schedule.prompt.clone()),
         last_firing: task.last_firing.clone(),
+        usage: Costs::of(session).of_task(task).into(),
+        cpu_percent: task.load.map(|load| load.cpu_percent),
+        memory_bytes: task.load.map(|load| load.memory_bytes),
     }
 }

@@ -80,6 +80,7 @@ pub fn alert_name(kind: AlertKind) -> &'static str {
         AlertKind::NeedsInput => "needs_input",
         AlertKind::Runaway => "runaway",
         AlertKind::Waiting => "waiting",
+        AlertKind::OverBudget => "over_budget",
     }
 }
 
@@ -249,6 +250,7 @@ fn action_of(timer: Timer) -> Option<&'static str> {
         | Timer::JudgeExit
         | Timer::AnnounceQuestion
         | Timer::AnnounceRunaway
+        | Timer::AnnounceOverBudget
         | Timer::HideUnnamedRow => {
             return None;
         }
@@ -297,6 +299,7 @@ fn cause_of_alert(kind: AlertKind) -> &'static str {
         AlertKind::NeedsInput => "the agent asked you something",
         AlertKind::Runaway => "a task passed one of the runaway limits",
         AlertKind::Waiting => "the session had been waiting for you",
+        AlertKind::OverBudget => "it had used more than your budget since your last prompt",
     }
 }
 
@@ -310,6 +313,7 @@ fn cause_of_silence(reason: Silence) -> &'static str {
         Silence::RoutineWake => "only a monitor or a schedule that is not waited for had woken it",
         Silence::WakeCancelled => "the agent dropped the last result without a turn",
         Silence::ScheduleExpired => "its last schedule ran out",
+        Silence::OverBudget => "it had passed its budget, which gave the alert “over_budget”",
         Silence::Reset => "you reset it",
         Silence::Quit => "the agent was quit",
         Silence::ExitedWithASchedule => "the agent exited with only a schedule left",

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{
-    AgentId, AlertKind, Doing, Ending, Firing, Profile, Question, Rest, RestKind, SessionId,
-    SessionKey, SessionState, TaskId, TaskKind, Time,
+    AgentId, AlertKind, Doing, Ending, Firing, PlanWindow, Profile, Question, Rest, RestKind,
+    SessionId, SessionKey, SessionState, TaskId, TaskKind, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,16 @@ pub struct Snapshot {
     /// The other machines, in the order of the settings.
     #[serde(default)]
     pub machines: Vec<MachineView>,
+    /// Of each agent on this machine that reports them.
+    #[serde(default)]
+    #[cfg_attr(feature = "typescript", ts(skip))]
+    pub plan_limits: BTreeMap<AgentId, Vec<PlanWindow>>,
+    /// This TrueIdle holds off the computer's sleep.
+    #[serde(default)]
+    pub keeping_awake: bool,
+    /// The sessions that have passed their budget, until an engine has begun to act on that.
+    #[serde(skip)]
+    pub budgets_to_enforce: Vec<SessionKey>,
     /// An agent runs here whose sessions cannot be listed. One of the problems names it.
     #[serde(skip)]
     pub has_an_unfollowed_agent: bool,
@@ -58,6 +68,9 @@ impl Snapshot {
             ended: Vec::new(),
             more_ended: 0,
             machines: Vec::new(),
+            plan_limits: BTreeMap::new(),
+            keeping_awake: false,
+            budgets_to_enforce: Vec::new(),
             has_an_unfollowed_agent: false,
             attended: BTreeMap::new(),
             left_unfinished: Vec::new(),
@@ -70,6 +83,9 @@ impl Snapshot {
         self.sessions != other.sessions
             || (&self.ended, self.more_ended) != (&other.ended, other.more_ended)
             || self.machines != other.machines
+            || self.plan_limits != other.plan_limits
+            || self.keeping_awake != other.keeping_awake
+            || self.budgets_to_enforce != other.budgets_to_enforce
             || self.attended != other.attended
             || self.problems != other.problems
             || self.notifications_paused != other.notifications_paused
@@ -157,6 +173,11 @@ pub struct SessionView {
     pub at_rest: bool,
     /// A turn has ended in this process.
     pub has_worked: bool,
+    /// Of its conversation, with the subagents.
+    #[serde(default)]
+    pub usage: UsageView,
+    /// What the alert said, from when it passed its budget until the person types again.
+    pub over_budget: Option<String>,
     #[serde(skip)]
     pub has_helper: bool,
     /// The session's process cannot be probed, and it has been silent for too long.
@@ -174,6 +195,18 @@ impl SessionView {
             .filter(|task| !task.ignored && task.kind != TaskKind::Schedule)
             .count()
     }
+}
+
+/// The four counts do not overlap. What is not known is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct UsageView {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cache_read_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+    /// The agent's own estimate.
+    pub cost_usd: Option<f64>,
 }
 
 /// The parts of the list, from the top.
@@ -256,6 +289,12 @@ pub struct TaskView {
     /// A schedule's.
     pub prompt: Option<String>,
     pub last_firing: Option<Firing>,
+    /// A subagent's own calls, or else the turns that it woke.
+    #[serde(default)]
+    pub usage: UsageView,
+    /// Of one core.
+    pub cpu_percent: Option<u32>,
+    pub memory_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -289,6 +328,11 @@ pub struct Alert {
     /// For `waiting` after a reply: the tasks that hold the session.
     #[serde(default)]
     pub held_by: Vec<TaskId>,
+    /// For `runaway`: the task's id and name, and whether it has a Stop.
+    pub task: Option<TaskId>,
+    pub task_name: Option<String>,
+    #[serde(default)]
+    pub task_stoppable: bool,
 }
 
 /// An entry of the history.
@@ -322,6 +366,14 @@ pub struct Finished {
     pub cause_at: Time,
     /// The work followed a wake from a monitor or cron that is not waited for.
     pub routine: bool,
+    /// What was used since the entry before it.
+    #[serde(default)]
+    pub usage: UsageView,
+    /// The part of that which no typed turn used.
+    #[serde(default)]
+    pub background_usage: UsageView,
+    #[serde(default)]
+    pub costliest_tasks: Vec<CostlyTask>,
     #[serde(skip)]
     pub profile: Profile,
 }
@@ -338,6 +390,18 @@ pub struct EndedTask {
     pub ended_at: Option<Time>,
     /// The end of a failed task's.
     pub output: Option<String>,
+    #[serde(default)]
+    pub usage: UsageView,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct CostlyTask {
+    pub id: TaskId,
+    pub description: String,
+    pub kind: TaskKind,
+    /// Its part of the entry's.
+    pub usage: UsageView,
 }
 
 /// Why a session stands as it does. Nothing in it is private. The fields are promised, and their

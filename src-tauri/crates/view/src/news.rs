@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use trueidle_lifecycle::{DueAlert, Effects, EndedWork, Lifecycle, Session, SessionKey, Task};
+use trueidle_lifecycle::{
+    Costs, DueAlert, Effects, EndedWork, Lifecycle, Session, SessionKey, Task,
+};
 
-use crate::{Alert, EndedTask, Finished, labels, text};
+use crate::usage_report::WorkCost;
+use crate::{Alert, EndedTask, Finished, labels, stoppable, text};
 
 const DESCRIPTION_CHARACTERS: usize = 200;
 const TITLE_CHARACTERS: usize = 200;
@@ -48,6 +51,7 @@ impl News {
 }
 
 fn alert(session: &Session, label: String, due: DueAlert) -> Alert {
+    let task = due.task.as_ref().and_then(|id| session.task(id));
     let mut alert = Alert {
         kind: due.kind,
         at: due.at,
@@ -62,12 +66,16 @@ fn alert(session: &Session, label: String, due: DueAlert) -> Alert {
         machine: None,
         headline: String::new(),
         held_by: due.held_by,
+        task: due.task,
+        task_name: task.map(Task::name_for_alerts),
+        task_stoppable: task.is_some_and(|task| stoppable::why_not(session, task).is_none()),
     };
     alert.headline = alert.headline();
     alert
 }
 
 fn entry(session: &Session, label: String, work: EndedWork) -> Finished {
+    let cost = WorkCost::of(work.bill, session);
     Finished {
         at: work.ended_at,
         kind: work.kind,
@@ -78,7 +86,11 @@ fn entry(session: &Session, label: String, work: EndedWork) -> Finished {
         cwd: session.cwd().map(str::to_owned),
         text: work.text,
         unseen: work.is_news,
-        tasks: work.tasks.iter().filter_map(ended_task).collect(),
+        tasks: work
+            .tasks
+            .iter()
+            .filter_map(|task| ended_task(session, task))
+            .collect(),
         key: work.key,
         title: session
             .title()
@@ -93,11 +105,14 @@ fn entry(session: &Session, label: String, work: EndedWork) -> Finished {
         duration_seconds: work.ended_at.since(work.started_at).as_secs(),
         cause_at: work.cause_at,
         routine: work.is_routine,
+        usage: cost.usage,
+        background_usage: cost.background_usage,
+        costliest_tasks: cost.costliest_tasks,
         profile: *session.profile(),
     }
 }
 
-fn ended_task(task: &Task) -> Option<EndedTask> {
+fn ended_task(session: &Session, task: &Task) -> Option<EndedTask> {
     Some(EndedTask {
         id: task.facts.id.clone(),
         description: text::one_line(task.name(), DESCRIPTION_CHARACTERS),
@@ -106,5 +121,6 @@ fn ended_task(task: &Task) -> Option<EndedTask> {
         started_at: task.started_at(),
         ended_at: task.ended_at(),
         output: task.last_output.clone(),
+        usage: Costs::of(session).of_task(task).into(),
     })
 }

@@ -39,10 +39,41 @@ pub fn span(span: Duration) -> String {
     }
 }
 
-/// Formats a span roughly, such as "7 s", "4 min" or "2 h 14 min".
-pub(crate) fn rough_span(length: Duration) -> String {
+/// Formats a span in its largest whole unit, such as "90 minutes", "5 hours" or "7 days".
+pub fn whole_span(span: Duration) -> String {
+    match (span.as_secs() / 60) as usize {
+        minutes if minutes % 1440 == 0 => counted(minutes / 1440, "day", "days"),
+        minutes if minutes % 60 == 0 => counted(minutes / 60, "hour", "hours"),
+        minutes => counted(minutes, "minute", "minutes"),
+    }
+}
+
+/// Formats a large count roughly, such as "950", "12.3k" or "1.2M".
+pub fn amount(count: u64) -> String {
+    let (unit, size) = match count {
+        ..1000 => return count.to_string(),
+        1000..999_950 => ("k", 1e3),
+        999_950..999_950_000 => ("M", 1e6),
+        _ => ("B", 1e9),
+    };
+    let number = format!("{:.1}", count as f64 / size);
+    format!("{}{unit}", number.trim_end_matches(".0"))
+}
+
+/// Formats an estimate of money, such as "≈$3.40".
+pub fn dollars(usd: f64) -> String {
+    if usd < 0.005 {
+        "<$0.01".into()
+    } else {
+        format!("≈${usd:.2}")
+    }
+}
+
+/// Formats a span roughly, such as "7 s", "4 min", "2 h 14 min" or "3 days".
+pub fn rough_span(length: Duration) -> String {
     match length.as_secs() {
         seconds @ 60..3600 => format!("{} min", seconds / 60),
+        seconds @ 172_800.. => format!("{} days", seconds / 86_400),
         _ => span(length),
     }
 }

@@ -1,6 +1,7 @@
 //! The things that must hold at each quiet point.
 
 pub mod alerts;
+pub mod costs;
 pub mod history;
 pub mod processes;
 pub mod rows;

@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde_json::Value;
 use trueidle_harness::waiting::{PATIENCE, within};
 
+use super::costs::{Call, Expected};
 use super::fault;
 use crate::accident;
 use crate::product::{self, items, text};
 use crate::tally::count;
-use crate::truth::{Job, Role, Session, Truth};
+use crate::truth::{Job, Role, Session, Truth, subagent_name};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Viewer {
@@ -113,6 +114,7 @@ impl<'a> Unclaimed<'a> {
 fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
     let mut rest = Unclaimed::default();
     let mut views = Vec::new();
+    let calls = truth.script.calls();
     for (index, session) in truth.running_sessions() {
         let Some(view) = view_of(snapshot, session) else {
             rest.errors.push(format!("session {index} is not listed"));
@@ -134,6 +136,8 @@ fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
                 "whether session {index} can be interrupted is wrong"
             ));
         }
+        rest.errors
+            .extend(errors_in_costs(view, truth, index, &calls));
         let mut own = Unclaimed {
             rows: items(&view["tasks"]).iter().collect(),
             errors: rest.errors,
@@ -164,6 +168,38 @@ fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
         .chain(accident::other_problems(snapshot, truth.accident))
         .chain(rest.errors.clone())
         .collect()
+}
+
+fn errors_in_costs(view: &Value, truth: &Truth, session: usize, calls: &[Call]) -> Vec<String> {
+    let conversation = &truth.sessions[session].conversation;
+    let own = calls
+        .iter()
+        .filter(|call| call.conversation.as_ref() == Some(conversation));
+    let total = Expected::of_conversation(own, truth.shared.contains(conversation));
+    let mut errors = Vec::from_iter(total.error_in(&format!("session {session}"), view));
+    let notice_of = |job: &Job| format!("<task-id>{}<", job.id);
+    for row in items(&view["tasks"]) {
+        let mut jobs = truth.tasks_of(session).map(|(_, job)| job);
+        let mut subagents = truth.subagents_of(session);
+        let expected = if let Some(job) = jobs.find(|job| row["id"] == job.id) {
+            let is_alike =
+                |other: &&Job| other.role == Role::Monitor && other.command == job.command;
+            let namesakes: Vec<_> = truth.jobs.iter().filter(is_alike).map(notice_of).collect();
+            Expected::of_wakes(calls, &notice_of(job), &namesakes)
+        } else if let Some((subagent, _)) =
+            subagents.find(|(index, _)| row["description"] == subagent_name(*index))
+        {
+            let own = calls.iter().filter(|call| call.subagent == Some(subagent));
+            Expected::of_conversation(own, false)
+        } else if row["orphaned"] == true {
+            continue;
+        } else {
+            // No schedule that is listed has fired yet.
+            Expected::default()
+        };
+        errors.extend(expected.error_in(&format!("row {}", row["id"]), row));
+    }
+    errors
 }
 
 fn claim_work(own: &mut Unclaimed, truth: &Truth, session: usize) {

@@ -1,10 +1,12 @@
 //! The rows are exactly the live work.
 
 use serde_json::Value;
+use trueidle_harness::other_agents::Agent;
 use trueidle_harness::waiting::PATIENCE;
 
 use super::truth::{Job, Kind, OpenTurn, Session, Task, Truth};
 use crate::accident;
+use crate::check::costs::Expected;
 use crate::check::rows::{Unclaimed, Viewer, become_free_of};
 use crate::product::{items, text};
 
@@ -56,6 +58,7 @@ fn errors_in(snapshot: &Value, truth: &Truth) -> Vec<String> {
             continue;
         };
         rest.errors.extend(errors_in_state(view, truth, index));
+        rest.errors.extend(errors_in_costs(view, truth, index));
         let mut own = Unclaimed::default();
         own.rows.extend(items(&view["tasks"]));
         for task in truth.tasks_of(index) {
@@ -113,6 +116,55 @@ fn errors_in_state(view: &Value, truth: &Truth, session: usize) -> Vec<String> {
         errors.push(format!(
             "whether session {session} can be interrupted is wrong"
         ));
+    }
+    errors
+}
+
+fn errors_in_costs(view: &Value, truth: &Truth, session: usize) -> Vec<String> {
+    let id = text(&view["id"]);
+    let mut calls = Vec::new();
+    for (index, it) in truth.sessions.iter().enumerate() {
+        let has_it_now = index == session || it.conversation == id;
+        for mut call in it.script.calls() {
+            call.is_recorded |= it.agent != Agent::OpenCode;
+            if call
+                .conversation
+                .as_ref()
+                .map_or(has_it_now, |own| own == id)
+            {
+                calls.push(call);
+            }
+        }
+    }
+    let total = Expected::of_conversation(calls.iter(), truth.shared.contains(id));
+    let mut errors = Vec::from_iter(total.error_in(&format!("session {session}"), view));
+
+    let calls = truth.sessions[session].script.calls();
+    let tick_of = |task: &Task| Some(format!("tick of {}", task.job.as_ref()?.run.token));
+    for row in items(&view["tasks"])
+        .iter()
+        .filter(|row| row["orphaned"] == false)
+    {
+        let mut own = truth
+            .tasks_of(session)
+            .into_iter()
+            .map(|task| &truth.tasks[task]);
+        let expected = match own.find(|task| is_row_of(row, task)) {
+            Some(task) if task.kind == Kind::Monitor => {
+                let command = task.job.as_ref().map(|job| &job.command);
+                let is_alike =
+                    |other: &&Task| other.job.as_ref().map(|job| &job.command) == command;
+                let alike = truth.tasks.iter().filter(is_alike);
+                let mut namesakes: Vec<_> = alike.clone().filter_map(tick_of).collect();
+                namesakes.extend(alike.filter_map(|other| other.id.clone()));
+                // Either of two twins may be this row's.
+                let name = tick_of(task).filter(|_| !task.has_a_twin());
+                Expected::of_wakes(&calls, name.as_deref().unwrap_or("no name"), &namesakes)
+            }
+            // A subagent that runs still waits for its first reply, and no schedule has fired.
+            _ => Expected::default(),
+        };
+        errors.extend(expected.error_in(&format!("row {}", row["id"]), row));
     }
     errors
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use trueidle_harness::model::{Model, Request, is_models, say};
 use trueidle_harness::{eventually, until};
 
+use crate::check::costs::Call;
 use crate::script::is_open;
 
 const BRIEF: &str = "Carry out subagent ";
@@ -50,6 +51,9 @@ struct State {
     /// `None` unless it answered the last request.
     last_reply: Option<String>,
     wakes: usize,
+    calls: Vec<Call>,
+    /// Where in `calls` the one is whose tools have not all returned.
+    unfinished_call: Option<usize>,
 }
 
 #[derive(Default)]
@@ -113,7 +117,14 @@ impl Script {
 
     /// The turn was cut short.
     pub fn let_go(&self) {
-        self.state().holds = None;
+        let mut state = self.state();
+        state.holds = None;
+        state.unfinished_call = None;
+    }
+
+    /// One that has not been finished is not yet recorded by OpenCode.
+    pub fn calls(&self) -> Vec<Call> {
+        self.state().calls.clone()
     }
 
     pub fn serves_subagent(&self, task: usize) -> bool {
@@ -133,8 +144,11 @@ impl Script {
             .map_or(0, |(first, last)| last.saturating_sub(first))
     }
 
-    pub fn forget_the_conversation(&self) {
+    pub fn forget_the_conversation(&self, id: &str) {
         let mut state = self.state();
+        for call in &mut state.calls {
+            call.conversation.get_or_insert(id.to_owned());
+        }
         state.notices = None;
         state.last_reply = None;
     }
@@ -150,6 +164,30 @@ impl Script {
 }
 
 impl State {
+    fn note_call(
+        &mut self,
+        request: &Request,
+        subagent: Option<usize>,
+        is_a_wake: bool,
+        blocks: &[Value],
+    ) {
+        let is_a_reply = blocks.first().is_some_and(|block| block["type"] != "error");
+        if !is_a_reply || !is_open(request.connection) {
+            return;
+        }
+        let uses_tools = blocks.iter().any(|block| block["type"] != "text");
+        if uses_tools {
+            self.unfinished_call = Some(self.calls.len());
+        }
+        self.calls.push(Call {
+            tokens: request.tokens,
+            conversation: None,
+            subagent,
+            wake: is_a_wake.then(|| request.cue.to_owned()),
+            is_recorded: !uses_tools,
+        });
+    }
+
     fn reply(&mut self) -> Value {
         let words = format!("Reply {}.", REPLIES.fetch_add(1, Ordering::Relaxed));
         say(self.last_reply.insert(words))
@@ -162,11 +200,14 @@ impl Shared {
         let connection = request.connection.try_clone().unwrap();
         if let Some(task) = subagent_of(request) {
             state.subagents.insert(task, connection);
-            drop(
-                self.changed
-                    .wait_while(state, |state| state.subagents.contains_key(&task)),
-            );
-            return vec![say("Nothing found.")];
+            let must_wait = |state: &mut State| state.subagents.contains_key(&task);
+            let mut state = self.changed.wait_while(state, must_wait).unwrap();
+            let report = vec![say("Nothing found.")];
+            state.note_call(request, Some(task), false, &report);
+            return report;
+        }
+        if let Some(call) = state.unfinished_call.take() {
+            state.calls[call].is_recorded = true;
         }
         let notices = notices_in(request);
         state.notices.get_or_insert((notices, notices)).1 = notices;
@@ -176,7 +217,9 @@ impl Shared {
             .is_some_and(|cue| request.cue.contains(cue))
         {
             state.wakes += 1;
-            return vec![state.reply()];
+            let reply = vec![state.reply()];
+            state.note_call(request, None, true, &reply);
+            return reply;
         }
         state.holds = Some(String::new());
         state.last_reply = None;
@@ -196,7 +239,9 @@ impl Shared {
         };
         let mut state = self.changed.wait_while(state, must_wait).unwrap();
         let held = state.held.take_if(|held| is_ours(held));
-        held.and_then(|held| held.reply).unwrap_or_default()
+        let reply = held.and_then(|held| held.reply).unwrap_or_default();
+        state.note_call(request, None, false, &reply);
+        reply
     }
 }
 

@@ -1,5 +1,7 @@
 //! What is really going on, as the steps have made it.
 
+use std::collections::BTreeSet;
+
 use trueidle_harness::agent::Pane;
 use trueidle_harness::other_agents::Agent;
 use trueidle_harness::processes::Process;
@@ -17,6 +19,8 @@ pub struct Truth {
     pub is_watched: bool,
     pub clock_is_off: bool,
     pub accident: Option<Accident>,
+    /// The conversations that two processes have had open at once.
+    pub shared: BTreeSet<String>,
 }
 
 pub struct Session {
@@ -105,6 +109,7 @@ impl Truth {
             is_watched: false,
             clock_is_off: false,
             accident: None,
+            shared: BTreeSet::new(),
         }
     }
 

@@ -58,7 +58,7 @@ impl World {
             move |request| script.answer(request)
         });
         let mut world = Self {
-            truth: Truth::new(setup),
+            truth: Truth::new(setup, script.clone()),
             script,
             launcher: Launcher::prepare(model, setup),
             referee: Referee::default(),

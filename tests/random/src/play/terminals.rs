@@ -50,6 +50,7 @@ impl World {
     pub(super) fn open_twice(&mut self, session: usize) {
         let it = &mut self.truth.sessions[session];
         if it.agent == Agent::Claude {
+            self.truth.shared.insert(it.conversation.clone());
             self.resume(session, &Order::NOTHING);
         } else {
             it.terminals

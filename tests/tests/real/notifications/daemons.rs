@@ -201,3 +201,22 @@ fn a_notification_offers_the_terminal_only_where_a_click_would_get_there() {
         sandbox::kill(terminal);
     }
 }
+
+#[sandboxed(rig(WITHOUT_DAEMON))]
+fn a_runaways_notification_names_it_and_its_button_stops_it() {
+    let daemon = Daemon::start(GNOME);
+    succeeds(&["settings", "notifications.runaway", "true"]);
+    succeeds(&["settings", "runaway.output_mib", "1"]);
+    let _watch = Watch::start(&["--notify"]);
+    let mut agent = StandIn::start("shop");
+    agent.run_shell("b1", "Quiet", "sleep 900");
+    agent.run_shell("b2", "Chatty", "head -c 2M /dev/zero; sleep 901");
+    let sent = daemon.sent("\"Chatty\" has printed over");
+    assert!(
+        sent.actions.ends_with(&["stop".into(), "Stop".into()]),
+        "{sent:?}"
+    );
+    daemon.signal(&sent, "ActionInvoked", "stop");
+    until("its end", || sandbox::count_running("sleep 901") == 0);
+    assert_eq!(sandbox::count_running("sleep 900"), 1);
+}

@@ -4,6 +4,6 @@ mod absence;
 mod harmless;
 mod headless;
 mod interrupt;
-mod scene;
+pub mod scene;
 mod schedules;
 mod tasks;

@@ -1,10 +1,10 @@
 //! One list of scenarios, run against every agent in a terminal and in an editor, with no setting
 //! changed. Only OpenCode has its plugin.
 
-mod agents;
+pub mod agents;
 mod limits;
 mod list;
-mod seat;
+pub mod seat;
 
 use agents::Agent::{self, Claude, Codex, Copilot, OpenCode, Qwen};
 use list::Scenario;
@@ -24,6 +24,10 @@ fn run(agent: Agent, place: Place, asks: bool) {
             None => {
                 println!("{}", scenario.name());
                 scenario.play(&mut seat);
+                // OpenCode records a call only once its command has ended, and this one never does.
+                if agent != OpenCode || !matches!(scenario, Scenario::LateStart | Scenario::Kill) {
+                    seat.has_counted_every_token();
+                }
             }
         }
     }

@@ -11,6 +11,9 @@ use trueidle_tests::{eventually, other_agents, until};
 
 use super::agents::Agent;
 use super::list;
+use crate::costs::await_tokens;
+
+const NEIGHBOURS_PROMPT: &str = "Say hello";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
@@ -22,6 +25,22 @@ enum Screen {
     Claude(Interactive),
     Terminal(Pane),
     Editor { editor: Editor, session: String },
+}
+
+impl Screen {
+    fn terminal(agent: Agent, model: &Model, arguments: &[&str]) -> Self {
+        let model = model.clone();
+        match agent {
+            Agent::Claude => Self::Claude(Interactive::launch_with(
+                model,
+                PROJECT,
+                &claude(),
+                arguments,
+            )),
+            Agent::Codex => Self::Terminal(Codex { model }.launch(arguments)),
+            _ => Self::Terminal(agent.other().open(&model, arguments)),
+        }
+    }
 }
 
 pub struct Seat {
@@ -40,30 +59,18 @@ impl Seat {
         agent.prepare(&model, asks, list::stop_hook());
         let watch = Watch::start(&[]);
         let mut neighbour = None;
-        let screen = match (place, agent) {
-            (Place::Editor, _) => {
+        let screen = match place {
+            Place::Editor => {
                 let editor = Editor::connect(agent.for_an_editor(&model, asks));
                 let other = editor.open_session();
-                editor.answer_to(editor.prompt(&other, "Say hello"));
+                editor.answer_to(editor.prompt(&other, NEIGHBOURS_PROMPT));
                 watch.assert_alerts(&["done"]);
                 watch.forget();
                 neighbour = Some(other);
                 let session = editor.open_session();
                 Screen::Editor { editor, session }
             }
-            (_, Agent::Claude) => Screen::Claude(Interactive::launch_with(
-                model.clone(),
-                PROJECT,
-                &claude(),
-                &[],
-            )),
-            (_, Agent::Codex) => Screen::Terminal(
-                Codex {
-                    model: model.clone(),
-                }
-                .launch(&[]),
-            ),
-            _ => Screen::Terminal(agent.other().open(&model, agent.flags(asks))),
+            Place::Terminal => Screen::terminal(agent, &model, agent.flags(asks)),
         };
         Self {
             agent,
@@ -73,6 +80,33 @@ impl Seat {
             neighbour,
             is_planning: false,
         }
+    }
+
+    /// Opens a conversation in a new terminal.
+    pub fn resume(&mut self, id: &str) {
+        let flag = match self.agent {
+            Agent::Codex => "resume",
+            Agent::OpenCode => "--session",
+            _ => "--resume",
+        };
+        self.open_terminal(&[flag, id]);
+    }
+
+    /// Goes on in a copy of the conversation.
+    pub fn fork(&mut self, id: &str) {
+        let (command, answer) = match self.agent {
+            Agent::Claude => ("/branch", "ranched"),
+            Agent::Codex | Agent::Copilot => ("/fork", "orked"),
+            Agent::Qwen => return self.open_terminal(&["--resume", id, "--fork-session"]),
+            Agent::OpenCode => return self.open_terminal(&["--session", id, "--fork"]),
+        };
+        self.submit(command);
+        until("the fork", || self.text().contains(answer));
+    }
+
+    fn open_terminal(&mut self, arguments: &[&str]) {
+        let arguments = [self.agent.flags(false), arguments].concat();
+        self.screen = Screen::terminal(self.agent, &self.model, &arguments);
     }
 
     pub fn is_in_an_editor(&self) -> bool {
@@ -175,6 +209,18 @@ impl Seat {
         eventually(&format!("{state} in status"), || {
             self.session_in(&status()).filter(fits)
         })
+    }
+
+    #[track_caller]
+    pub fn has_counted_every_token(&self) {
+        let served = || {
+            self.model
+                .tokens_served(|cue| !cue.contains(NEIGHBOURS_PROMPT))
+        };
+        // A session that has ended with nothing left of it is not listed.
+        if self.session_in(&status()).is_some() {
+            await_tokens(&self.watch, |snapshot| self.session_in(snapshot), served);
+        }
     }
 
     /// Checks the alerts since the last call, and returns the text of the last.

@@ -33,10 +33,16 @@ fn each_entry_of_its_history_is_read_as_it_was_stored() {
     for name in names.lines() {
         let stored: Value =
             serde_json::from_str(&read(&format!("0.2.0/history-v1/{name}"))).unwrap();
-        let entry = entries
+        let mut entry = entries
             .iter()
             .find(|entry| entry["key"] == stored["rest"]["key"])
-            .unwrap();
+            .unwrap()
+            .clone();
+        // That release counted no tokens.
+        for task in entry["tasks"].as_array_mut().unwrap() {
+            let usage = task.as_object_mut().unwrap().remove("usage").unwrap();
+            assert!(usage.as_object().unwrap().values().all(Value::is_null));
+        }
         for (field, value) in stored["rest"].as_object().unwrap() {
             assert_eq!(&entry[field], value, "{field} of {name}");
         }

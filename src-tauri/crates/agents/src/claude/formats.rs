@@ -163,7 +163,7 @@ fn read_subagents(
         let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) else {
             continue;
         };
-        let mut decoder = TranscriptDecoder::for_subagent(task.clone());
+        let mut decoder = TranscriptDecoder::for_subagent(task.clone(), None);
         let decode = |line: &[u8]| {
             let Ok(line) = decoder.decode(line) else {
                 return false;

@@ -73,6 +73,14 @@ pub fn subagent_file(path: &Path) -> Option<SubagentFile> {
     })
 }
 
+/// The run of the workflow that a subagent's file belongs to, if it belongs to one.
+pub fn workflow_of(subagent_file: &Path) -> Option<TaskId> {
+    let run = subagent_file.parent()?;
+    run.parent()?
+        .ends_with("subagents/workflows")
+        .then_some(run.file_name()?.to_str()?.into())
+}
+
 pub fn transcript_beside(meta: &Path, subagent: &TaskId) -> PathBuf {
     meta.with_file_name(format!("agent-{subagent}.jsonl"))
 }

@@ -1,6 +1,6 @@
 //! What is fixed about Claude Code.
 
-use trueidle_lifecycle::Profile;
+use trueidle_lifecycle::{BudgetGaps, Profile};
 
 use crate::claude::formats::FORMATS;
 use crate::claude::plugin::module::PLUGIN;
@@ -14,6 +14,15 @@ pub const SPEC: AgentSpec = AgentSpec {
     profile: Profile {
         name: "Claude Code",
         short_name: "Claude",
+        budget_gaps: BudgetGaps {
+            money: Some(
+                "reports money only with the plugin, so a budget in dollars does not hold for it.",
+            ),
+            stopping: Some(
+                "needs the plugin for a budget to stop its turn, subagents and schedules. Without it, only monitors are stopped.",
+            ),
+            are_closed_by_the_plugin: true,
+        },
         runs_inside: "It runs inside the agent. Stop it with /tasks there, or reset the session.",
         has_output: true,
         loading_the_plugin: Some("A session that is already open loads it with /reload-plugins."),

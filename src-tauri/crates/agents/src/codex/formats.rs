@@ -12,7 +12,7 @@ use crate::BadLine;
 use crate::codex::records::history::History;
 use crate::codex::records::stream::ExecDecoder;
 use crate::codex::records::{rows, stream};
-use crate::codex::sessions::discovery::{all_rollouts, read_meta};
+use crate::codex::sessions::discovery::read_meta;
 use crate::codex::sessions::locks::threads_held_by;
 use crate::codex::{AGENT, layout};
 use crate::files::modified;
@@ -67,7 +67,7 @@ fn headless_runs(root: &Path, since: Time) -> Vec<PathBuf> {
     let is_recent = |path: &PathBuf| modified(path).is_some_and(|at| at > since);
     let is_a_run =
         |path: &PathBuf| read_meta(path).is_some_and(|meta| meta.headless && !meta.is_subagent);
-    all_rollouts(root)
+    layout::all_rollouts(root)
         .filter(is_recent)
         .filter(is_a_run)
         .collect()

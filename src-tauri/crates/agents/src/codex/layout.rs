@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::SessionId;
+use trueidle_system::files::entries;
 
 pub const ROOT_VARIABLE: &str = "CODEX_HOME";
 pub const ROOT_NAME: &str = ".codex";
@@ -19,6 +20,13 @@ pub fn locks_folder(root: &Path) -> PathBuf {
 
 pub fn rollouts_folder(root: &Path) -> PathBuf {
     root.join("sessions")
+}
+
+pub fn all_rollouts(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let months = entries(&rollouts_folder(root)).flat_map(|year| entries(&year));
+    months
+        .flat_map(|month| entries(&month))
+        .flat_map(|day| entries(&day))
 }
 
 pub fn titles_file(root: &Path) -> PathBuf {

@@ -1,6 +1,6 @@
 //! What is fixed about Codex.
 
-use trueidle_lifecycle::Profile;
+use trueidle_lifecycle::{BudgetGaps, Profile};
 
 use crate::codex::arguments::RESUMING;
 use crate::codex::commands::{CALL_TAG, SESSION_TAG, THREAD_TAG, command_in};
@@ -13,6 +13,12 @@ pub const SPEC: AgentSpec = AgentSpec {
     profile: Profile {
         name: "Codex",
         short_name: "Codex",
+        budget_gaps: BudgetGaps {
+            stopping: Some(
+                "can be stopped by a budget only in its daemon. Elsewhere the budget only alerts.",
+            ),
+            ..BudgetGaps::ALL
+        },
         runs_inside: "It runs inside Codex. Ask Codex to stop it, or reset the session.",
         // Codex keeps a terminal's output in its memory.
         has_output: false,

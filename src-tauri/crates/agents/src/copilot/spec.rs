@@ -2,7 +2,7 @@
 
 use std::io;
 
-use trueidle_lifecycle::{Observation, Profile};
+use trueidle_lifecycle::{BudgetGaps, Observation, Profile};
 
 use crate::copilot::arguments::RESUMING;
 use crate::copilot::records::events::{self, Decoder};
@@ -16,6 +16,7 @@ pub const SPEC: AgentSpec = AgentSpec {
     profile: Profile {
         name: "Copilot CLI",
         short_name: "Copilot",
+        budget_gaps: BudgetGaps::ALL,
         runs_inside: "It runs inside Copilot. Stop it with /tasks there, or reset the session.",
         has_output: true,
         // Only a detached shell's output is in a file.

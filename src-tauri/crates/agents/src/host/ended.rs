@@ -2,15 +2,20 @@
 //! running.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use trueidle_lifecycle::{
-    AgentId, Event, Identity, Probe, Process, Reach, SessionEvent, SessionId, SessionKey,
-    TaskEvent, TaskFacts, Time,
+    AgentId, Event, Identity, Observation, Probe, Process, Reach, SessionEvent, SessionId,
+    SessionKey, TaskEvent, TaskFacts, Time,
 };
+use trueidle_system::files::open_regular;
 
+use crate::BadLine;
 use crate::context::AdapterContext;
+use crate::formats::decode_all;
 use crate::host::matching::{Case, Claim, Suspect};
 use crate::processes::TaggedProcess;
+use crate::sink::Sink;
 
 /// Stands for an agent that ran on this machine, and whose process is not known.
 const UNKNOWN_AGENT: Process = Process {
@@ -31,6 +36,28 @@ pub struct EndedSession {
     /// The other tasks whose ends no record tells, each with the session tag that its command
     /// carries.
     pub unended_tasks: Vec<(TaskFacts, String)>,
+    /// Reads what it has cost. That takes whole files, so it is done only if the session is listed.
+    pub count_tokens: Option<TokenCounter>,
+}
+
+type TokenCounter = Box<dyn FnOnce(&mut Sink)>;
+
+/// Takes in the model's calls that a file records, and nothing else of it. With a file that cannot
+/// be read, they stay unknown.
+pub fn count_tokens_in(
+    path: &Path,
+    sink: &mut Sink,
+    mut decode: impl FnMut(&[u8]) -> Result<Vec<Observation>, BadLine>,
+) {
+    let take_line = |line: &[u8]| {
+        for observation in decode(line).unwrap_or_default() {
+            if matches!(observation.event, Event::Usage(_)) {
+                sink.apply(observation);
+            }
+        }
+        true
+    };
+    _ = open_regular(path).and_then(|(file, _)| decode_all(file, take_line));
 }
 
 impl EndedSession {
@@ -79,7 +106,7 @@ impl EndedSession {
     }
 
     pub(super) fn list(
-        &self,
+        &mut self,
         agent: AgentId,
         id: SessionId,
         orphans: Vec<(TaskFacts, Process)>,
@@ -103,6 +130,9 @@ impl EndedSession {
                     task,
                     found: Probe::Found(leader),
                 }));
+            }
+            if let Some(count_tokens) = self.count_tokens.take() {
+                count_tokens(sink);
             }
             sink.observe(Event::Session(SessionEvent::Exited));
         });

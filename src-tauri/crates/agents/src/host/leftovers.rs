@@ -170,7 +170,8 @@ impl LeftoverSearch {
             else {
                 continue;
             };
-            let Some(ended) = driver.read_ended_session(stray, followed, processes.table) else {
+            let Some(mut ended) = driver.read_ended_session(stray, followed, processes.table)
+            else {
                 continue;
             };
             read.insert(id);

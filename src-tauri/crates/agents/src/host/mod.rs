@@ -20,7 +20,7 @@ mod rounds;
 pub mod unfollowed;
 
 pub use driver::{Driver, Proposal};
-pub use ended::EndedSession;
+pub use ended::{EndedSession, count_tokens_in};
 pub use followed::Followed;
 pub use follower::Follower;
 pub use matching::{Case, Claim, Suspect};

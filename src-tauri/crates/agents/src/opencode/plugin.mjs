@@ -52,6 +52,13 @@ const LEFT_AFTER_MS = MODE === "server" ? 3_600_000 : 10_000;
  * @property {any} [reply] The turn's latest message from the model.
  * @property {any} [error]
  * @property {Set<string>} open Its calls and questions.
+ * @property {Usage} [total] Only one with no parent has any, and it includes its subagents.
+ * @property {Set<string>} [counted] The messages that are in its total.
+ */
+
+/**
+ * Counts that do not overlap. OpenCode gives a cost of 0 for a model whose price it does not know.
+ * @typedef {{tokens: {input: number, output: number, cache_read: number, cache_write: number}, usd?: number}} Usage
  */
 
 /** @typedef {{sessions: Map<string, Session>, clients?: WeakSet<object>, queue: Promise<unknown>, socket?: string}} Host */
@@ -111,6 +118,7 @@ function beginFile(root) {
   const born = new Date(Date.now() - process.uptime() * 1000);
   // A session names the version that began it, and any later one may have resumed it.
   const version = time?.created >= born.getTime() ? root.info.version : undefined;
+  if (!root.notes) countEarlierCalls(root).catch(() => {});
   root.notes ??= {
     file: path.join(NOTES, `${process.pid}-${since.getTime()}-${id}.jsonl`),
     hello: { says: "opencode", since, pid: process.pid, ...linuxIdentity(), born, mode: MODE, session: id, cwd: directory, version },
@@ -119,6 +127,47 @@ function beginFile(root) {
   };
   root.notes.mustBegin = true;
   if (!root.notes.retryMs) write(root, root.notes);
+  if (root.total) note(root, "total", { usage: root.total });
+}
+
+/**
+ * Adds a message's call to the total, and returns it unless it has been counted or is a fork's copy.
+ * @type {(root: Session, message: any) => Usage | undefined}
+ */
+function count(root, { id, role, time, tokens, cost }) {
+  if (role !== "assistant" || !tokens || time.created < root.info.time?.created || root.counted?.has(id)) return undefined;
+  const own = { input: tokens.input, output: tokens.output + tokens.reasoning, cache_read: tokens.cache.read, cache_write: tokens.cache.write };
+  // A message has only zeros until its reply has ended.
+  if (!Object.values(own).some(Boolean)) return undefined;
+  (root.counted ??= new Set()).add(id);
+  const total = (root.total ??= { tokens: { input: 0, output: 0, cache_read: 0, cache_write: 0 } });
+  total.tokens.input += own.input;
+  total.tokens.output += own.output;
+  total.tokens.cache_read += own.cache_read;
+  total.tokens.cache_write += own.cache_write;
+  if (cost > 0) total.usd = (total.usd ?? 0) + cost;
+  return { tokens: own, usd: cost || undefined };
+}
+
+/**
+ * A resumed session goes on from its total. The notes do not wait for this.
+ * @param {Session} root
+ */
+async function countEarlierCalls(root) {
+  const askedAt = Date.now();
+  /** @type {any[]} */
+  const earlier = [];
+  const ids = [root.info.id];
+  for (const id of ids) {
+    const messages = await root.client.session.messages({ path: { id } });
+    for (const { info } of messages.data ?? []) if (info.time.completed < askedAt) earlier.push(info);
+    const children = await root.client.session.children({ path: { id } });
+    for (const child of children.data ?? []) ids.push(child.id);
+  }
+  inOrder(() => {
+    const added = earlier.filter((message) => count(root, message));
+    if (added.length > 0) note(root, "total", { usage: root.total });
+  });
 }
 
 /** Writes what waits, or tries again later, as after a moment of full disk.
@@ -287,6 +336,8 @@ const HANDLERS = {
   },
   "message.updated": (session, { info }) => {
     if (info.role === "assistant" && !(info.time.created < session.reply?.time.created)) session.reply = info;
+    const usage = rootOf(session).notes && count(rootOf(session), info);
+    if (usage) note(session, "spent", { id: info.id, usage });
   },
   "message.part.updated": (session, { part }) => {
     if (part.type === "tool") called(session, part);

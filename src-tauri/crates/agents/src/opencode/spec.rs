@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use trueidle_lifecycle::{Observation, Profile};
+use trueidle_lifecycle::{BudgetGaps, Observation, Profile};
 
 use crate::formats::{Clues, Formats, Saved};
 use crate::opencode::arguments::RESUMING;
@@ -18,6 +18,13 @@ pub const SPEC: AgentSpec = AgentSpec {
     profile: Profile {
         name: "OpenCode",
         short_name: "OpenCode",
+        budget_gaps: BudgetGaps {
+            money: Some(
+                "reports money only for a model whose price it knows. For any other, a budget in dollars does not hold.",
+            ),
+            stopping: None,
+            are_closed_by_the_plugin: false,
+        },
         runs_inside: "Its plugin has no socket that TrueIdle can ask. Stop it in OpenCode, or reset the session.",
         interrupt_ends_subagents: true,
         loading_the_plugin: Some("OpenCode loads it when it next starts."),

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use trueidle_lifecycle::{CronDialect, Event, Observation, Profile, Source, TaskEvent};
+use trueidle_lifecycle::{BudgetGaps, CronDialect, Event, Observation, Profile, Source, TaskEvent};
 
 use crate::formats::{Formats, Saved};
 use crate::plugin::{NoteTaker, PluginSpec, Reports};
@@ -19,6 +19,7 @@ pub const SPEC: AgentSpec = AgentSpec {
     profile: Profile {
         name: "Qwen Code",
         short_name: "Qwen",
+        budget_gaps: BudgetGaps::ALL,
         runs_inside: "It runs inside Qwen Code. Stop it in the list of background tasks there, or reset the session.",
         has_output: true,
         // A monitor has no output file.

@@ -1,7 +1,8 @@
 //! Checks of which agents and machines are followed.
 
 use trueidle_engine::{
-    Effort, Host, Observer, Places, SettingsFile, Unwatched, plugin, unwatched_roots,
+    Budget, Effort, Host, Observer, Places, SettingsFile, Unwatched, budget_gaps, plugin,
+    unwatched_roots,
 };
 use trueidle_view::MachineState;
 
@@ -126,4 +127,18 @@ pub fn machines(places: &Places) -> Option<Check> {
             "`trueidle machines` says why, and what to do.",
         )
     })
+}
+
+pub fn budget(places: &Places) -> Vec<Check> {
+    let budget = SettingsFile::of(places).load().0.budget;
+    if budget == Budget::default() {
+        return Vec::new();
+    }
+    let set = "It is set. The tray, `top` or `watch --notify` must run to act on it.";
+    let mut checks = vec![Check::ok("budget", set)];
+    for gap in budget_gaps(places, &budget) {
+        let remedy = "A budget in tokens or minutes alerts for every agent.";
+        checks.push(Check::note("budget", gap, remedy));
+    }
+    checks
 }

@@ -33,6 +33,7 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
         plugin::why_needed(places)
             .map(|why| Check::note("plugin", why, "`trueidle hooks install` adds it.")),
     );
+    checks.extend(agents::budget(places));
     checks.extend(agents::machines(places));
     checks.extend(files::reading(&observer));
     checks.extend(files::history(places));

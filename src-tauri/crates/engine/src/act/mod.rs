@@ -4,6 +4,7 @@
 
 mod action_log;
 mod asking;
+pub(crate) mod budget;
 pub(crate) mod ignore;
 pub(crate) mod interrupt;
 mod kill_set;

@@ -10,6 +10,7 @@ use trueidle_lifecycle::{SessionId, SessionKey, SessionState, TaskRef};
 use trueidle_view::{Explanation, SessionView};
 
 use super::handle::{Engine, ResumePlace};
+use crate::act::budget;
 use crate::act::ignore::Choice;
 use crate::act::interrupt::Interrupt;
 use crate::act::mark_seen::MarkSeen;
@@ -20,6 +21,7 @@ use crate::focus::{FocusError, Route, Start};
 use crate::inspect::details::Sources;
 use crate::inspect::output::OutputSource;
 use crate::inspect::records::{plan_past_output, plan_recap, plan_subagent_details};
+use crate::inspect::usage::{PastUsage, token_chart};
 use crate::inspect::why::{why, why_of_ended, with_delivery_here};
 use crate::machines::is_of_another_machine;
 use crate::observe::Sessions;
@@ -159,6 +161,20 @@ impl Engine {
                 let (places, agent) = self.plan(look).await?;
                 on_a_thread(move || plugin::install(&places, plugin::Choice::Only(&[agent])))
                     .await??;
+                Response::Done
+            }
+            Request::TokenChart { session, task } => {
+                let chart = move |sessions: &Sessions| token_chart(sessions, &session, task, now());
+                Response::TokenChart(self.plan(chart).await?)
+            }
+            Request::Usage { days } => {
+                let places = self.plan(|sessions| Ok(sessions.places.clone())).await?;
+                let past = on_a_thread(move || PastUsage::read(&places, days, now())).await?;
+                let report = self.plan(|sessions| Ok(past.with_open_work(sessions, now())));
+                Response::Usage(Box::new(report.await?))
+            }
+            Request::EnforceBudget(session) => {
+                budget::enforce(self, session).await?;
                 Response::Done
             }
             Request::RestsSince(since) => {

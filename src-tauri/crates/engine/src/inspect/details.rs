@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use trueidle_agents::processes::is_alive;
 use trueidle_lifecycle::{TaskRef, Time};
-use trueidle_system::{Process, usage};
+use trueidle_system::{Listeners, Process, cpu_and_memory};
 use trueidle_view::text::{ago, counted, size};
 
 use crate::act::safety::family_of;
@@ -103,7 +103,7 @@ impl Sources {
             .map(|(excerpt, note)| (excerpt.last(OUTPUT_BYTES), note))
             .unzip();
         let excerpt = heard.or_else(|| self.output?.read(0, OUTPUT_BYTES).ok());
-        let usage = usage(self.processes.iter().copied());
+        let usage = cpu_and_memory(&self.processes);
         TaskDetails {
             output: excerpt.as_ref().map(|excerpt| excerpt.text()),
             output_bytes: excerpt.as_ref().map(|excerpt| excerpt.size),
@@ -114,7 +114,7 @@ impl Sources {
             processes: self.processes.len(),
             cpu_seconds: usage.cpu.as_secs_f64(),
             memory_bytes: usage.memory_bytes,
-            ports: usage.ports.into_iter().collect(),
+            ports: Vec::from_iter(Listeners::default().ports_of(&self.processes)),
         }
     }
 }

@@ -3,4 +3,5 @@
 pub(crate) mod details;
 pub(crate) mod output;
 pub(crate) mod records;
+pub(crate) mod usage;
 pub(crate) mod why;

@@ -2,7 +2,7 @@
 //! are compared, and the rests that it reports say what became of those that have gone.
 
 use trueidle_lifecycle::{AlertKind, Rest, RestKind, SessionState, Time};
-use trueidle_view::{Alert, Finished};
+use trueidle_view::{Alert, Finished, UsageView};
 
 use super::protocol::{MachineReport, SURE_AFTER, SessionReport};
 
@@ -161,6 +161,9 @@ fn alert(
         machine: None,
         headline: String::new(),
         held_by: Vec::new(),
+        task: None,
+        task_name: None,
+        task_stoppable: false,
     }
 }
 
@@ -186,6 +189,9 @@ fn alert_of(rest: &Finished) -> Option<Alert> {
         machine: None,
         headline: String::new(),
         held_by: Vec::new(),
+        task: None,
+        task_name: None,
+        task_stoppable: false,
     })
 }
 
@@ -213,6 +219,9 @@ fn with_its_entry(alert: Alert, report: &SessionReport, kind: RestKind) -> Misse
         duration_seconds: alert.at.since(work_started_at).as_secs(),
         cause_at: alert.cause_at,
         routine: false,
+        usage: UsageView::default(),
+        background_usage: UsageView::default(),
+        costliest_tasks: Vec::new(),
         profile: view.profile,
     };
     MissedAlert {
@@ -277,7 +286,12 @@ fn alarms<'a>(
             .iter()
             .any(|old| old.id == task.id && old.runaway.is_some());
         let text = format!("\"{}\" {}.", task.name_for_alerts(), task.runaway.as_ref()?);
-        (!is_known).then(|| alert(is, AlertKind::Runaway, Some(text), at, task.started_at))
+        (!is_known).then(|| Alert {
+            task: Some(task.id.clone()),
+            task_name: Some(task.name_for_alerts()),
+            task_stoppable: task.stoppable,
+            ..alert(is, AlertKind::Runaway, Some(text), at, task.started_at)
+        })
     });
     question
         .map(move |question| {

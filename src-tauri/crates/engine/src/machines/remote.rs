@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use trueidle_lifecycle::Time;
+use trueidle_view::TokenChart;
 use trueidle_view::text::one_line;
 use trueidle_view::{Explanation, Finished};
 
@@ -22,6 +23,7 @@ use crate::request::{Client, Request, Response};
 const LONGEST_ANSWER: Duration = Duration::from_secs(60);
 /// The history holds no more.
 const MOST_PAST_RESTS: usize = 10_000;
+const MOST_BARS: usize = 100;
 
 pub(super) type Reply = oneshot::Sender<Result<Value, RemoteError>>;
 type Outcome<T> = Result<T, ActionError>;
@@ -125,6 +127,11 @@ impl Remote {
                     .as_deref()
                     .map(as_text),
             ),
+            Request::TokenChart { .. } => {
+                let mut chart = TokenChart::deserialize(answer)?;
+                chart.bars.truncate(MOST_BARS);
+                Response::TokenChart(chart)
+            }
             Request::Why(_) => {
                 let told = Explanation::deserialize(answer)?;
                 let clean = |sentence: &String| one_line(sentence, 300);
@@ -141,6 +148,8 @@ impl Remote {
             Request::Stop(_)
             | Request::Interrupt(_)
             | Request::MarkSeen(_)
+            | Request::Usage { .. }
+            | Request::EnforceBudget(_)
             | Request::InstallPluginFor(_) => Response::Done,
             // These are never sent through `Client::send`.
             Request::CheckReset(_)

@@ -11,7 +11,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use trueidle_lifecycle::{Reach, Session};
-use trueidle_view::{Alert, EndedTask, EndedTaskView, SessionView, Snapshot};
+use trueidle_view::{Alert, EndedTask, EndedTaskView, SessionView, Snapshot, UsageView};
 
 use super::fitting::{first_page, fit};
 use super::protocol::{
@@ -147,7 +147,8 @@ async fn carry_out(engine: &Engine, request: Value) -> Result<Value, ActionError
     // Other releases expect no count of what was marked.
     let tells_no_count = matches!(request, Request::MarkSeen(_));
     Ok(match engine.send(request).await? {
-        Response::Done | Response::Focus(_) => Value::Null,
+        Response::Done | Response::Focus(_) | Response::Usage(_) => Value::Null,
+        Response::TokenChart(chart) => json!(chart),
         Response::Count(_) if tells_no_count => Value::Null,
         Response::Count(count) => json!(count),
         Response::TaskName(name) => json!(name),
@@ -232,6 +233,7 @@ fn report(observer: &Observer, session: &Session, view: SessionView) -> SessionR
         started_at: ended_task.started_at,
         ended_at: ended_task.ended_at,
         output: None,
+        usage: UsageView::default(),
     };
     let identity = session.identity();
     SessionReport {

@@ -26,7 +26,7 @@ type Request<'a> = (
     &'a str,
     &'a str,
     String,
-    &'a [&'a str],
+    Vec<&'a str>,
     HashMap<&'a str, Value<'a>>,
     i32,
 );
@@ -61,16 +61,16 @@ impl Daemon {
         )
     }
 
-    fn actions(&self, notice: &Notice) -> &'static [&'static str] {
-        match notice.buttons {
-            _ if self.offers("actions") == Some(false) => &[],
-            // With no default action, a click on one would remove all of its sender's.
-            [] if self.is_made_by("GNOME") => &["default", "Dismiss"],
-            [["dont_wait", _]] if self.is_made_by("GNOME") => {
-                &["default", "Dismiss", "dont_wait", "Don’t wait"]
-            }
-            buttons => buttons.as_flattened(),
+    fn actions(&self, notice: &Notice) -> Vec<&'static str> {
+        if self.offers("actions") == Some(false) {
+            return Vec::new();
         }
+        let mut actions = notice.buttons.concat();
+        // With no default action, a click on one would remove all of its sender's.
+        if self.is_made_by("GNOME") && !actions.contains(&"default") {
+            actions.splice(..0, ["default", "Dismiss"]);
+        }
+        actions
     }
 
     fn hints(&self, notice: &Notice) -> HashMap<&'static str, Value<'static>> {

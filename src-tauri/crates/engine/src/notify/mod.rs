@@ -4,7 +4,6 @@
 mod banners;
 #[cfg(target_os = "linux")]
 mod bus;
-mod claim;
 mod command;
 #[cfg(target_os = "linux")]
 mod daemon;
@@ -21,19 +20,21 @@ use anyhow::Context;
 use banners::Banners;
 #[cfg(target_os = "linux")]
 use bus as os;
-use claim::Claim;
 pub(crate) use command::CommandFailure;
 pub(crate) use delivery::Deliveries;
 use delivery::Outcome;
 #[cfg(not(target_os = "linux"))]
 use native as os;
-use notice::{APP_NAME, BODY_CHARACTERS, Buttons, DONT_WAIT, GO_TO_TERMINAL, Notice, SHOW_LIST};
+use notice::{
+    APP_NAME, BODY_CHARACTERS, Buttons, DONT_WAIT, GO_TO_TERMINAL, Notice, SHOW_LIST, STOP,
+};
 pub use notice::{Button, Press};
 use trueidle_lifecycle::AlertKind;
 use trueidle_system::files::{read_small, write_atomically};
 use trueidle_view::{Alert, Snapshot, text};
 
 use crate::backoff::Backoff;
+use crate::claim::Claim;
 use crate::focus::idle_time_at;
 use crate::notify::notice::Sound;
 use crate::store::unsent::{UnsentAlerts, name_of};
@@ -88,24 +89,23 @@ impl Notifier {
         alert: &Alert,
         offers_the_terminal: bool,
     ) -> anyhow::Result<Option<Press>> {
-        let buttons: Buttons = match (offers_the_terminal, alert.held_by.is_empty()) {
-            (true, true) => &[SHOW_LIST, GO_TO_TERMINAL],
-            (true, false) => &[SHOW_LIST, GO_TO_TERMINAL, DONT_WAIT],
-            (false, true) => &[SHOW_LIST],
-            (false, false) => &[SHOW_LIST, DONT_WAIT],
-        };
+        let mut buttons = vec![SHOW_LIST];
+        if offers_the_terminal {
+            buttons.push(GO_TO_TERMINAL);
+        }
+        buttons.extend(action_button(alert));
         Ok(self.send(alert, buttons)?.and_then(os::Shown::await_press))
     }
 
-    /// For a process that has no list to show. Returns whether "Don't wait" was pressed.
+    /// For a process that has no list to show. Returns whether the alert's own action was pressed.
     pub fn notify_without_a_list(&self, alert: &Alert) -> anyhow::Result<bool> {
-        if alert.held_by.is_empty() {
-            return self.send(alert, &[]).map(|_| false);
-        }
+        let Some(button) = action_button(alert) else {
+            return self.send(alert, Vec::new()).map(|_| false);
+        };
         let press = self
-            .send(alert, &[DONT_WAIT])?
+            .send(alert, vec![button])?
             .and_then(os::Shown::await_press);
-        Ok(press.is_some_and(|press| matches!(press.button, Button::DontWait)))
+        Ok(press.is_some_and(|press| matches!(press.button, Button::Act)))
     }
 
     /// Returns `None` if it is switched off or needless, or another process has sent it.
@@ -145,7 +145,7 @@ impl Notifier {
         let is_elsewhere = terminal::is_away_from_the_desktop();
         let has_rung = !is_needless && is_elsewhere && ring();
         // A needless alert is claimed too, with no banner, so that no other process shows it.
-        let sent = Claim::new(&self.places.runtime, name.clone()).send_once(|| {
+        let sent = Claim::new(&self.places.runtime, name.clone()).once(|| {
             if is_needless {
                 Ok(None)
             } else {
@@ -209,7 +209,7 @@ impl Notifier {
                     command::hand_over(&settings.command, &alert, &notifier.places.runtime)
                         .map_err(anyhow::Error::msg)
                 };
-                settings.command.is_empty() || claim.send_once(run).is_ok()
+                settings.command.is_empty() || claim.once(run).is_ok()
             });
             UnsentAlerts::of(&notifier.places).remove(&alert);
         });
@@ -219,7 +219,7 @@ impl Notifier {
     fn show_later(&self, alert: Alert, name: String, notice: Notice) {
         let claim = Claim::new(&self.places.runtime, name);
         let notice = Notice {
-            buttons: &[],
+            buttons: Vec::new(),
             ..notice
         };
         self.in_background(move |notifier| {
@@ -228,7 +228,7 @@ impl Notifier {
                 if lock(&BANNERS).is_outdated(&alert) {
                     return true;
                 }
-                let Ok(shown) = claim.send_once(|| show(&notice)) else {
+                let Ok(shown) = claim.once(|| show(&notice)) else {
                     return false;
                 };
                 Deliveries::of(&notifier.places).note(&alert, Outcome::Shown);
@@ -273,7 +273,7 @@ impl Notifier {
                 .notifications
                 .sound
                 .then_some(Sound::Done),
-            buttons: &[],
+            buttons: Vec::new(),
             waits: false,
             icon: self.icon(),
         };
@@ -296,6 +296,9 @@ impl Notifier {
             machine: None,
             headline: TEST_HEADLINE.into(),
             held_by: Vec::new(),
+            task: None,
+            task_name: None,
+            task_stoppable: false,
         };
         command::hand_over(
             &self.settings.load().0.notifications.command,
@@ -318,6 +321,17 @@ impl Notifier {
             .filter(|_| is_there)
             .unwrap_or("trueidle")
             .to_owned()
+    }
+}
+
+/// The button for what an alert offers to do to the tasks that it names.
+fn action_button(alert: &Alert) -> Option<[&'static str; 2]> {
+    if alert.task_stoppable {
+        Some(STOP)
+    } else if alert.held_by.is_empty() {
+        None
+    } else {
+        Some(DONT_WAIT)
     }
 }
 

@@ -72,7 +72,7 @@ pub(super) fn show(notice: &Notice) -> anyhow::Result<Shown> {
         Some(Sound::Warning) => _ = notification.sound_name("Basso"),
         None => {}
     }
-    for [id, label] in notice.buttons {
+    for [id, label] in &notice.buttons {
         notification.action(id, label);
     }
     Ok(Shown(notification.show()?))

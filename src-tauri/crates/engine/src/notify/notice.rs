@@ -5,16 +5,17 @@ pub(super) const BODY_CHARACTERS: usize = 200;
 pub(super) const SHOW_LIST: [&str; 2] = ["default", "Show list"];
 pub(super) const GO_TO_TERMINAL: [&str; 2] = ["terminal", "Go to terminal"];
 pub(super) const DONT_WAIT: [&str; 2] = ["dont_wait", "Don’t wait"];
+pub(super) const STOP: [&str; 2] = ["stop", "Stop"];
 
 /// The id and label of each.
-pub(super) type Buttons = &'static [[&'static str; 2]];
+pub(super) type Buttons = Vec<[&'static str; 2]>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Button {
     ShowList,
     GoToTerminal,
-    /// On a reminder of a reply: for the tasks that its alert names.
-    DontWait,
+    /// Stop on a runaway, or "Don't wait" on a reminder of a reply.
+    Act,
 }
 
 /// A click on a notification.
@@ -30,7 +31,7 @@ impl Press {
         let button = match name {
             "default" => Button::ShowList,
             "terminal" => Button::GoToTerminal,
-            "dont_wait" => Button::DontWait,
+            "dont_wait" | "stop" => Button::Act,
             _ => return None,
         };
         Some(Self {

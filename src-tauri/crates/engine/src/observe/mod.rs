@@ -4,18 +4,21 @@
 //! [`Sessions`] holds the reducer and the adapters that feed it. [`Observer`] runs each round, in
 //! which the other modules add what no agent reports, such as ports, git branches and runaways.
 
+pub(crate) mod budget;
 mod checkouts;
 mod cron;
 mod exits;
 mod history_keeper;
 mod home;
 mod journals;
+mod loads;
 mod missed_rests;
 mod nesting;
 mod observer;
 mod ports;
 mod protection;
 mod quiet;
+mod relatives;
 mod report;
 mod role;
 mod runaways;

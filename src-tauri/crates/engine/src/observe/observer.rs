@@ -25,7 +25,8 @@ use super::runaways::Runaways;
 use super::sessions::Sessions;
 use super::settings::WatchedSettings;
 use super::suspension::Suspensions;
-use super::{cron, nesting};
+use super::{budget, cron, nesting};
+use crate::awake::KeepAwake;
 use crate::machines::{Host, Merger, Survey};
 use crate::notify::CommandFailure;
 use crate::{Places, now};
@@ -44,6 +45,9 @@ pub struct Observer {
     suspensions: Suspensions,
     protection: Protection,
     runaways: Runaways,
+    pub(super) keep_awake: KeepAwake,
+    /// When a session will have used up the minutes of its budget.
+    budget_deadline: Option<Time>,
 }
 
 impl Observer {
@@ -66,6 +70,8 @@ impl Observer {
             suspensions: Suspensions::default(),
             protection: Protection::default(),
             runaways: Runaways::default(),
+            keep_awake: KeepAwake::default(),
+            budget_deadline: None,
             sessions: Sessions::new(adapters, places, Box::new(table), now),
         };
         observer.rescan(now);
@@ -241,6 +247,7 @@ impl Observer {
             self.sessions.complete(rest);
         }
         self.forget_dropped_sessions(now);
+        self.follow_running_work(now);
         self.finish_round(&mut alerts, rests, now);
         alerts
     }
@@ -260,6 +267,8 @@ impl Observer {
             self.protection.next_look.map(Deadline::due_at),
             self.settings.read_again_at.map(Deadline::due_at),
             self.suspensions.next_look,
+            self.keep_awake.next_look,
+            self.budget_deadline,
             self.home.as_ref().map(UnwatchedHome::next_look),
         ];
         let of_the_adapters = self
@@ -320,7 +329,21 @@ impl Observer {
         }
     }
 
-    /// Reads what a budget left unread.
+    /// Only an engine that keeps running holds off sleep, or waits for a budget's minutes to pass.
+    fn follow_running_work(&mut self, now: Time) {
+        let State {
+            lifecycle, waker, ..
+        } = &self.sessions.state;
+        let (Some(_), Some(waker)) = (self.role, waker) else {
+            return;
+        };
+        let settings = &self.settings.in_force.settings;
+        self.keep_awake
+            .update(settings.keep_awake, lifecycle, waker, now);
+        self.budget_deadline = budget::next_deadline(lifecycle, &settings.budget, now);
+    }
+
+    /// Reads what the read budget left unread.
     fn read_on(&mut self, now: Time) {
         let sessions = &mut self.sessions;
         for key in sessions
@@ -359,8 +382,12 @@ impl Observer {
         cron::set_next_firings(sessions, now);
         self.checkouts.update(sessions, now);
         self.settings.apply_rules(sessions, now);
-        self.runaways
-            .flag(sessions, &self.settings.in_force.settings.runaway, now);
+        self.runaways.flag(
+            sessions,
+            &listing,
+            &self.settings.in_force.settings.runaway,
+            now,
+        );
         self.protection.update(sessions, &listing, now);
         for key in sessions
             .state

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use trueidle_agents::processes::{Listing, all_leaders, leader_of};
 use trueidle_lifecycle::{Event, Process, Session, TaskEvent, Time};
-use trueidle_system::{Entry, Listeners, cpu_time};
+use trueidle_system::{Listeners, cpu_and_memory};
 
 use super::quiet::{QuietTasks, Sample};
+use super::relatives::Relatives;
 use super::sessions::Sessions;
 
 /// Seconds after the turn's end. One comes just before a reply is taken to wait for the person.
@@ -123,7 +124,7 @@ impl Ports {
                     continue;
                 };
                 let sample = Sample {
-                    cpu: cpu_time(&relatives.under(leader)),
+                    cpu: cpu_and_memory(&relatives.under(leader)).cpu,
                     started_at: task.started_at(),
                     printed_at: sessions
                         .output_of(session, task)
@@ -143,33 +144,6 @@ impl Ports {
                 })
             })
         });
-    }
-}
-
-/// Each pid's children, and the members of its process session. It proves nothing, and serves no
-/// signal.
-struct Relatives(BTreeMap<u32, Vec<Process>>);
-
-impl Relatives {
-    fn of(entries: &[Entry]) -> Self {
-        let mut relatives = BTreeMap::<_, Vec<_>>::new();
-        for entry in entries {
-            for pid in [entry.parent, entry.session] {
-                relatives.entry(pid).or_default().push(entry.id);
-            }
-        }
-        Self(relatives)
-    }
-
-    fn under(&self, leader: Process) -> Vec<Process> {
-        let mut found = std::collections::BTreeSet::new();
-        let mut next = vec![leader];
-        while let Some(process) = next.pop() {
-            if found.insert(process) {
-                next.extend(self.0.get(&process.pid).into_iter().flatten());
-            }
-        }
-        found.into_iter().collect()
     }
 }
 

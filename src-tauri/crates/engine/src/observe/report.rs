@@ -6,9 +6,11 @@ use trueidle_agents::{Health, Problem, SessionRecords};
 use trueidle_lifecycle::{Ending, SessionKey, TaskRef, Time};
 use trueidle_view::{Finished, Snapshot};
 
+use super::budget;
 use super::observer::Observer;
 use super::role::Role;
-use crate::{History, Host, now};
+use crate::awake::Hold;
+use crate::{Budget, History, Host, now};
 
 impl Observer {
     pub fn snapshot(&self, now: Time) -> Snapshot {
@@ -28,7 +30,14 @@ impl Observer {
             reading.is_none_or(|reading| !reading.is_unlisted)
         };
         let problems = problems.chain(self.command_failure.problem());
+        let hold = self.keep_awake.hold();
+        let problems = problems.chain(match &hold {
+            Hold::Failed(cause) => Some(format!("Cannot keep the computer awake: {cause}.")),
+            Hold::Held | Hold::Released => None,
+        });
         let mut snapshot = Snapshot {
+            keeping_awake: matches!(hold, Hold::Held),
+            budgets_to_enforce: self.sessions_over_budget(now),
             notifications_paused: self.settings.in_force.settings.notifications.paused,
             unrecognised: unknowns.0,
             has_an_unfollowed_agent,
@@ -43,6 +52,26 @@ impl Observer {
                 .add_to(&mut snapshot, &self.sessions.state.lifecycle);
         }
         snapshot
+    }
+
+    pub(crate) fn budget(&self) -> &Budget {
+        &self.settings.in_force.settings.budget
+    }
+
+    /// What is still unread of a session could hold a later prompt.
+    fn sessions_over_budget(&self, now: Time) -> Vec<SessionKey> {
+        let state = &self.sessions.state;
+        let mut keys = Vec::new();
+        for session in state.lifecycle.sessions() {
+            let is_behind = state
+                .readings
+                .get(session.key())
+                .is_some_and(|reading| reading.is_behind);
+            if !is_behind && budget::passed_limit(session, self.budget(), now).is_some() {
+                keys.push(session.key().clone());
+            }
+        }
+        keys
     }
 
     /// What could not be read or understood, apart from the settings.

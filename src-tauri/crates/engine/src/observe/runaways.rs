@@ -1,11 +1,15 @@
-//! Flags tasks whose output or wake rate passes a limit. It costs one `stat` per task now and then.
+//! Flags tasks whose output, wakes, tokens, memory or CPU pass a limit.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use trueidle_lifecycle::{Event, Session, SessionKey, Task, TaskEvent, TaskId, Time};
+use trueidle_agents::processes::{Listing, leader_of};
+use trueidle_lifecycle::{
+    Costs, Event, Session, SessionKey, Task, TaskEvent, TaskId, TaskKind, Time,
+};
 use trueidle_view::text;
 
+use super::loads::Loads;
 use super::sessions::Sessions;
 use crate::RunawayLimits;
 
@@ -26,6 +30,7 @@ type Samples = BTreeMap<(SessionKey, TaskId), Sample>;
 #[derive(Default)]
 pub(super) struct Runaways {
     samples: Samples,
+    loads: Loads,
     sampled_at: Option<Time>,
 }
 
@@ -35,29 +40,39 @@ impl Runaways {
     }
 
     pub fn next_sample(&self, sessions: &Sessions) -> Option<Time> {
-        let has_output = sessions
+        let has_processes = sessions
             .state
             .lifecycle
             .sessions()
             .flat_map(Session::tasks)
-            .any(|task| task.facts.kind.has_process());
+            .any(|task| task.facts.kind.has_process() || task.is_leftover());
         self.sampled_at
-            .filter(|_| has_output)
+            .filter(|_| has_processes)
             .map(|at| at + SAMPLE_INTERVAL)
     }
 
-    pub fn flag(&mut self, sessions: &mut Sessions, limits: &RunawayLimits, now: Time) {
+    pub fn flag(
+        &mut self,
+        sessions: &mut Sessions,
+        listing: &Listing,
+        limits: &RunawayLimits,
+        now: Time,
+    ) {
         if self
             .sampled_at
             .is_none_or(|at| !(at..at + SAMPLE_INTERVAL).contains(&now))
         {
             self.samples = self.take_samples(sessions, now);
+            self.loads.sample(sessions, listing, now);
             self.sampled_at = Some(now);
         }
         sessions.review_tasks(now, |_, session, task| {
-            let id = Some(&task.facts.id).filter(|_| task.facts.kind.has_process())?;
+            let id = &task.facts.id;
             let sample = self.samples.get(&(session.key().clone(), id.clone()));
-            let reason = runaway_reason(limits, task, sample, now);
+            let reason = too_many_tokens(limits, session, task)
+                .or_else(|| too_much_memory(limits, task))
+                .or_else(|| self.too_much_cpu(limits, session, task))
+                .or_else(|| too_much_output(limits, task, sample, now));
             (reason != task.runaway).then(|| {
                 Event::Task(TaskEvent::RunawayChanged {
                     task: id.clone(),
@@ -65,6 +80,20 @@ impl Runaways {
                 })
             })
         });
+    }
+
+    /// A task with a live agent may be a build, and is meant to be busy.
+    fn too_much_cpu(
+        &self,
+        limits: &RunawayLimits,
+        session: &Session,
+        task: &Task,
+    ) -> Option<String> {
+        let minutes = self.loads.busy_for(leader_of(task)?)?.as_secs() / MINUTE.as_secs();
+        let limit = u64::from(limits.leftover_cpu_minutes);
+        let is_forgotten = task.is_leftover() || session.has_exited();
+        (is_forgotten && limit > 0 && minutes >= limit)
+            .then(|| format!("has kept a core busy for {minutes} min, and no agent waits for it"))
     }
 
     fn take_samples(&self, sessions: &Sessions, now: Time) -> Samples {
@@ -114,13 +143,42 @@ fn is_printing(sessions: &Sessions, session: &Session, task: &Task, now: Time) -
     written_at.is_some_and(|at| now.since(at) < SAMPLE_INTERVAL)
 }
 
-/// The reason names the limit and not the reading, so that it does not change at each sample.
-fn runaway_reason(
+fn too_many_tokens(limits: &RunawayLimits, session: &Session, task: &Task) -> Option<String> {
+    let tokens = Costs::of(session).of_task(task).total_tokens();
+    let wakes_again = matches!(task.facts.kind, TaskKind::Monitor | TaskKind::Schedule);
+    (wakes_again && limits.tokens > 0 && tokens > limits.tokens).then(|| {
+        format!(
+            "has used {} tokens in {}, over the limit of {}",
+            text::amount(tokens),
+            text::counted(task.wakes as usize, "wake", "wakes"),
+            text::amount(limits.tokens)
+        )
+    })
+}
+
+fn too_much_memory(limits: &RunawayLimits, task: &Task) -> Option<String> {
+    let bytes = task.load?.memory_bytes;
+    let limit = u64::from(limits.memory_mib) * MIB;
+    (limit > 0 && bytes > limit).then(|| {
+        format!(
+            "holds {} of memory, over the limit of {}",
+            text::size(bytes),
+            text::size(limit)
+        )
+    })
+}
+
+/// A monitor's lines count as they wake the model. The reason names the limit and not the reading,
+/// so that it does not change at each sample.
+fn too_much_output(
     limits: &RunawayLimits,
     task: &Task,
     sample: Option<&Sample>,
     now: Time,
 ) -> Option<String> {
+    if !task.facts.kind.has_process() {
+        return None;
+    }
     let size_limit = u64::from(limits.output_mib) * MIB;
     let growth_limit = u64::from(limits.output_mib_per_minute) * MIB;
     let passes = |reading: Option<u64>, limit: u64| {

@@ -10,7 +10,7 @@ use trueidle_agents::formats::{Stream, StreamSource};
 use trueidle_agents::{AnyStream, BadLine};
 use trueidle_lifecycle::{
     CallEvent, Event, Identity, Lifecycle, Observation, PersonEvent, Process, Reach, Session,
-    SessionEvent, SessionId, SessionKey, Source, TaskId, Time, TurnEvent, restate,
+    SessionEvent, SessionId, SessionKey, Source, TaskId, Time, TurnEvent, UsageEvent, restate,
 };
 use trueidle_system::lines::{Frames, Line};
 use trueidle_system::{ProcessTable, SystemTable, Tail};
@@ -412,6 +412,8 @@ fn without_conversation(mut observation: Observation, keeps_replies: bool) -> Op
         Event::Call(CallEvent::Opened { asks: false, .. }) => return None,
         Event::Call(CallEvent::Opened { summary, .. }) => summary.clear(),
         Event::Turn(TurnEvent::ModelSpoke { text, .. }) if !keeps_replies => *text = None,
+        // The transcript tells of each call, and of who pays for it.
+        Event::Usage(UsageEvent::Spent(_)) if !keeps_replies => return None,
         _ => {}
     }
     Some(observation)

@@ -1,6 +1,6 @@
 //! What each event does to a session.
 
-use crate::rules::{exit, person, rest, sources, tasks, timers, turns, wakes};
+use crate::rules::{budget, exit, person, rest, sources, spending, tasks, timers, turns, wakes};
 use crate::state::calls::{Caller, Description, Opening};
 use crate::state::stream::StreamReport;
 use crate::state::work::Phase;
@@ -27,6 +27,7 @@ pub(crate) fn apply(session: &mut Session, observation: Observation, seen: Time)
         tracing::debug!(session = %session.key, "event {subject}.{kind} is outranked, or known already");
         return;
     };
+    let was_asking = session.is_asking();
     let significance = match event {
         Event::Session(event) => apply_to_session(session, event, source, at, seen),
         Event::Turn(event) => apply_to_turn(session, event, at),
@@ -34,11 +35,18 @@ pub(crate) fn apply(session: &mut Session, observation: Observation, seen: Time)
         Event::Task(event) => apply_to_task(session, event, source, at),
         Event::Wake(event) => apply_to_wake(session, event, at, seen),
         Event::Person(event) => apply_of_person(session, event, source, at),
+        Event::Usage(event) => {
+            spending::apply(session, event, source, at);
+            Significance::Detail
+        }
     };
     if significance == Significance::SignOfLife {
         exit::regain_track(session, source);
         session.quiet_since = session.quiet_since.max(seen);
         if !session.is_asking() {
+            if was_asking {
+                session.person.answered_at = Some(at);
+            }
             session.waiting.question_announced = false;
             session.waiting.question_reminded = false;
         }
@@ -204,13 +212,18 @@ fn apply_to_task(
 ) -> Significance {
     let roster = &mut session.roster;
     match event {
-        TaskEvent::Described(facts) => roster.entry(&facts.id, at).learn(facts),
+        TaskEvent::Described(facts) => {
+            let id = facts.id.clone();
+            roster.entry(&id, at).learn(facts);
+            spending::continue_chain(session, &id, at);
+        }
         TaskEvent::Disowned(task) => roster.forget(&task),
         TaskEvent::ScheduleDue { task, due } => roster.entry(&task, at).set_due(due),
         TaskEvent::LeftoverFound { facts, process } => roster.add_leftover(facts, process, at),
         TaskEvent::Printed { task, tail } => roster.entry(&task, at).last_output = Some(tail),
         TaskEvent::PortsFound { task, ports } => roster.entry(&task, at).ports = ports,
         TaskEvent::QuietChanged { task, is_quiet } => roster.entry(&task, at).is_quiet = is_quiet,
+        TaskEvent::Sampled { task, load } => roster.entry(&task, at).load = Some(load),
         TaskEvent::RunawayChanged { task, reason } => roster.entry(&task, at).runaway = reason,
         TaskEvent::ProtectionChanged { task, reason } => {
             roster.entry(&task, at).protection = reason
@@ -232,7 +245,11 @@ fn apply_to_task(
 
         // Each of these can make a task hold the session, or let go of it.
         TaskEvent::Started(facts) => {
-            return change_tasks(session, |session| session.roster.start(facts, at));
+            return change_tasks(session, |session| {
+                let id = facts.id.clone();
+                session.roster.start(facts, at);
+                spending::continue_chain(session, &id, at);
+            });
         }
         TaskEvent::Found(facts) => {
             return change_tasks(session, |session| session.roster.start_undated(facts, at));
@@ -350,6 +367,8 @@ fn apply_of_person(
         PersonEvent::InterruptRequested => session.person.interrupted_at = Some(at),
         PersonEvent::InterruptFailed => session.person.interrupted_at = None,
         PersonEvent::ResetRequested => session.person.reset_at = Some(at),
+        PersonEvent::BudgetPassed { prompt_at } => budget::pass(session, prompt_at, at),
+        PersonEvent::BudgetEnforced(report) => budget::take_report(session, report),
         PersonEvent::ResetFailed => session.person.reset_at = None,
         PersonEvent::IgnoreChanged { task, ignored } => {
             change_tasks(session, |session| person::mark(session, &task, ignored, at));

@@ -2,7 +2,7 @@
 
 use crate::rules::{person, rest};
 use crate::state::work::{Exit, Origin, Work};
-use crate::{AlertKind, DueAlert, EndedWork, RestKind, Session, Time};
+use crate::{AlertKind, Costs, DueAlert, EndedWork, RestKind, Session, Time};
 
 const MOST_TASKS: usize = 20;
 
@@ -42,6 +42,8 @@ pub(super) fn finish(
         .filter(|task| task.has_ended_since(since));
     let mut tasks: Vec<_> = latest_first.take(MOST_TASKS).cloned().collect();
     tasks.reverse();
+    let bill = Costs::of(session).unbilled();
+    session.ledger.charges.set_all_billed();
     Some(EndedWork {
         key: session.key.clone(),
         conversation: session.id.clone(),
@@ -53,6 +55,7 @@ pub(super) fn finish(
         reply: session.last_reply.clone(),
         prompt_reply: session.prompt_reply.clone(),
         tasks,
+        bill,
         is_news: (alert.is_some() || went_unannounced) && !session.is_nested,
         is_routine,
     })

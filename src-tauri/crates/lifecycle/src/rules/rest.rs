@@ -156,5 +156,6 @@ pub(super) fn new_alert(
         work_started_at: session.work.map(|work| work.since),
         cause_at,
         held_by: Vec::new(),
+        task: None,
     }
 }

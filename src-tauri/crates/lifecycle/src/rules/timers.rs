@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use crate::rules::finish::finish;
 use crate::rules::rest::{self, LONG_WAIT, Ruling};
-use crate::rules::{exit, turns, unnamed, waiting, wakes};
+use crate::rules::{budget, exit, spending, turns, unnamed, waiting, wakes};
 use crate::state::roster::Group;
 use crate::state::work::{Phase, Verdict};
 use crate::{
-    Activity, AlertKind, Decision, DueAlert, EndedWork, Reach, Session, Silence, Task, TaskKind,
-    Time,
+    Activity, AlertKind, Costs, Decision, DueAlert, EndedWork, Reach, Session, Silence, Task,
+    TaskKind, Time,
 };
 
 /// How long we go on believing in a wake or a subagent that the agent seems to have dropped.
@@ -32,6 +32,7 @@ pub enum Timer {
     JudgeExit,
     AnnounceQuestion,
     AnnounceRunaway,
+    AnnounceOverBudget,
     RemindOfQuestion,
     /// A reply has gone unanswered behind running work, and may now need the person.
     LetReplyStand,
@@ -64,11 +65,18 @@ pub fn next_timer(session: &Session) -> Option<(Time, Timer)> {
     if session.roster.has(Group::NewRunaway) {
         return Some((Time::default(), Timer::AnnounceRunaway));
     }
-    let expiry = session.roster.next_expiry().map(|due| (due, Timer::Expire));
+    let in_any_phase = [
+        session.roster.next_expiry().map(|due| (due, Timer::Expire)),
+        budget::alert_at(session).map(|due| (due, Timer::AnnounceOverBudget)),
+    ];
+    let in_any_phase = in_any_phase
+        .into_iter()
+        .flatten()
+        .min_by_key(|(due, _)| *due);
     match session.phase {
         Phase::Running => {}
         Phase::Exited(_) => return Some((session.quiet_since, Timer::JudgeExit)),
-        Phase::Lost(_) | Phase::Exiting | Phase::Ended { .. } => return expiry,
+        Phase::Lost(_) | Phase::Exiting | Phase::Ended { .. } => return in_any_phase,
     }
     let for_the_person = [
         (
@@ -85,7 +93,7 @@ pub fn next_timer(session: &Session) -> Option<(Time, Timer)> {
         .into_iter()
         .map(|(wait, timer)| (session.quiet_since + wait, timer));
     after_quiet
-        .chain(expiry)
+        .chain(in_any_phase)
         .chain(for_the_person)
         .min_by_key(|(due, _)| *due)
 }
@@ -222,7 +230,7 @@ pub(crate) fn advance(
             finished.extend(finish(session, work, exit, alert.as_ref(), reached));
         }
         // A nested session's work enters the history as if it had alerted.
-        if !session.is_nested {
+        if !session.is_nested || timer == Timer::AnnounceOverBudget {
             alerts.extend(alert);
         }
     }
@@ -252,6 +260,7 @@ fn run(session: &mut Session, timer: Timer, now: Time) -> Option<Ruling> {
         Timer::AnnounceRunaway => {
             return waiting::announce_runaway(session, now).map(Ruling::Alert);
         }
+        Timer::AnnounceOverBudget => return budget::announce(session, now).map(Ruling::Alert),
         Timer::RemindOfQuestion => {
             return waiting::remind_of_question(session, now).map(Ruling::Alert);
         }
@@ -290,13 +299,22 @@ fn decide(session: &mut Session, ruling: Ruling, at: Time) -> Option<DueAlert> {
     let ruling = match ruling {
         _ if session.person.reset_at.is_some() => Ruling::Silent(Silence::Reset),
         _ if !session.is_listed() => Ruling::Silent(Silence::Unlisted),
+        Ruling::Alert(alert)
+            if matches!(alert.kind, AlertKind::Done | AlertKind::Stalled)
+                && budget::passed(session).is_some() =>
+        {
+            session.last_rest = None;
+            Ruling::Silent(Silence::OverBudget)
+        }
         ruling => ruling,
     };
     let decision = match &ruling {
-        Ruling::Alert(_) if session.is_nested => Decision::Silence {
-            reason: Silence::Nested,
-            at,
-        },
+        Ruling::Alert(alert) if session.is_nested && alert.kind != AlertKind::OverBudget => {
+            Decision::Silence {
+                reason: Silence::Nested,
+                at,
+            }
+        }
         Ruling::Alert(alert) => Decision::Alert {
             kind: alert.kind,
             cause_at: alert.cause_at,
@@ -347,6 +365,9 @@ pub(super) fn catch_up_silently(session: &mut Session, now: Time) {
             session.last_decision = None;
         }
     }
+    if session.work.is_some() {
+        spending::bill_earlier_work(session);
+    }
     advance(session, now, &mut Vec::new(), &mut finished);
     session.waiting.stood_in_the_past |= session.waiting.reply_stands;
     if let Some(work) = session.work
@@ -369,4 +390,14 @@ pub(crate) fn restart(session: &mut Session, now: Time) {
     session.finished_for = session.finished_for.map(|cause_at| cause_at.min(now));
     session.turns.rewind(now);
     session.roster.rewind(now);
+    session.ledger.charges.rewind(now);
+    let prompt_at = Costs::of(session).prompt_at();
+    if now < prompt_at
+        && session
+            .budget
+            .set_back
+            .is_none_or(|(of, to)| of != prompt_at || now < to)
+    {
+        session.budget.set_back = Some((prompt_at, now));
+    }
 }

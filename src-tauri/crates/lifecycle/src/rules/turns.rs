@@ -1,9 +1,10 @@
 //! How a turn's start, output and end bear on the work.
 
+use crate::rules::spending;
 use crate::state::roster::Group;
 use crate::state::stream::StreamReport;
 use crate::state::work::{Origin, Verdict};
-use crate::{AlertKind, Cause, Outcome, Session, Silence, Time, text};
+use crate::{AlertKind, Cause, EndedWork, Outcome, Session, Silence, Time, text};
 
 pub(super) fn begin(session: &mut Session, cause: &Cause, at: Time) {
     if session.turns.is_stale(at) {
@@ -129,9 +130,10 @@ pub(super) fn prolong(session: &mut Session, at: Time) {
         session.begin_work(began_at).verdict = verdict;
         session.last_rest = None;
         let undone = session.finished_for.take();
-        session
-            .finished_earlier
-            .retain(|work| Some(work.cause_at) != undone);
+        let is_undone = |work: &mut EndedWork| Some(work.cause_at) == undone;
+        if session.finished_earlier.extract_if(.., is_undone).count() > 0 {
+            spending::bill_earlier_work(session);
+        }
     }
 }
 

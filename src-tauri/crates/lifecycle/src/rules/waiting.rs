@@ -35,7 +35,7 @@ pub(super) fn reminder_of_question_at(session: &Session) -> Option<Time> {
 
 /// No agent says who asks. Unless the model has a call that may, a subagent with an open call could
 /// be the one, and so could any part of a workflow. In doubt the person is told.
-fn has_a_subagent_at_work(session: &Session) -> bool {
+pub(crate) fn has_a_subagent_at_work(session: &Session) -> bool {
     let model_may_ask = session
         .turn_began_at()
         .is_some_and(|since| session.calls.model_may_ask_since(since));
@@ -123,11 +123,15 @@ pub(super) fn announce_runaway(session: &mut Session, now: Time) -> Option<DueAl
     session.roster.entry(&id, now).runaway_announced = true;
     let task = session.task(&id)?;
     let text = format!("\"{}\" {}.", task.name_for_alerts(), task.runaway.as_ref()?);
-    Some(new_alert(
+    let alert = new_alert(
         session,
         AlertKind::Runaway,
         Some(text),
         now,
         task.started_at(),
-    ))
+    );
+    Some(DueAlert {
+        task: Some(id),
+        ..alert
+    })
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::{
-    Doing, Ending, Firing, Process, ScheduleOwner, Source, TaskFacts, TaskKind, Time, command,
+    Doing, Ending, Firing, Load, Process, ScheduleOwner, Source, TaskFacts, TaskId, TaskKind, Time,
+    command,
 };
 
 const REMEMBERED_WAKES: usize = 1000;
@@ -42,6 +43,9 @@ pub struct Task {
     /// When a subagent last ended and ran again. They are read in any order.
     run_changes: BTreeSet<(Time, RunChange)>,
     pub wakes: u32,
+    /// Its cost is kept under this id, and not under its own.
+    pub(crate) shared_account: Option<TaskId>,
+    pub load: Option<Load>,
     pub last_tool: Option<String>,
     pub tool_calls: Option<u32>,
     pub doing: Option<Doing>,
@@ -157,6 +161,8 @@ impl Task {
             roused_at: None,
             run_changes: BTreeSet::new(),
             wakes: 0,
+            shared_account: None,
+            load: None,
             last_tool: None,
             tool_calls: None,
             doing: None,
@@ -297,6 +303,26 @@ impl Task {
         self.recent_wakes.truncate(REMEMBERED_WAKES);
         self.recent_wakes
             .insert(self.recent_wakes.partition_point(|later| *later > at), at);
+    }
+
+    /// Every call of the turn that a schedule has begun tells of the same firing.
+    pub(crate) fn count_firing(&mut self, at: Time) {
+        let latest = self.recent_wakes.front();
+        if latest.is_none_or(|latest| *latest != at) {
+            self.count_wake(at);
+        }
+    }
+
+    /// The id under which its cost is kept.
+    pub(crate) fn account(&self) -> &TaskId {
+        self.shared_account.as_ref().unwrap_or(&self.facts.id)
+    }
+
+    /// Makes it the next link of a chain.
+    pub(crate) fn continue_from(&mut self, link: &Self) {
+        self.shared_account = Some(link.account().clone());
+        self.runaway_announced |= link.runaway_announced;
+        self.add_wakes((link.wakes, link.recent_wakes.clone()));
     }
 
     /// How many there were, and when the latest were.

@@ -68,6 +68,8 @@ impl Work {
 #[derive(Debug, Default)]
 pub(crate) struct Person {
     pub attended_at: Option<Time>,
+    /// When a question was last closed.
+    pub answered_at: Option<Time>,
     /// The latest Interrupt, unless it failed.
     pub interrupted_at: Option<Time>,
     /// The Reset, unless it failed.
@@ -91,6 +93,23 @@ pub(crate) struct Waiting {
     pub news_at: Time,
     /// The first reply since the last typed prompt that ended in a question, and when it was given.
     pub closing_question: Option<(Time, String)>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct BudgetState {
+    pub passed: Option<OverBudget>,
+    /// A prompt, and the earlier time to which the clock has been set back since.
+    pub set_back: Option<(Time, Time)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct OverBudget {
+    /// The prompt from which the budget counted.
+    pub prompt_at: Time,
+    pub at: Time,
+    /// What the engine that acted says of it.
+    pub report: Option<String>,
+    pub is_announced: bool,
 }
 
 /// Which [`AlertKind::Waiting`] alerts are given.

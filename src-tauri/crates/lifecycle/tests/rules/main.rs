@@ -1,6 +1,7 @@
 //! The lifecycle rules, as scenarios on a simulated clock.
 
 mod clock;
+mod costs;
 mod dont_wait;
 mod exits;
 mod explanations;

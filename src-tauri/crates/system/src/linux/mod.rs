@@ -13,7 +13,7 @@ pub(crate) use pin::Pin;
 pub(crate) use sandbox::first_to_end;
 pub(crate) use table::confinement_of;
 pub use table::{SystemTable, is_in_the_foreground, program_of, working_folder_of};
-pub use usage::{Listeners, cpu_time, usage};
+pub use usage::{Listeners, cpu_and_memory};
 pub use x11::{raise_window, windows_of};
 
 /// Whether a folder is on a file system where changes made elsewhere send no events.

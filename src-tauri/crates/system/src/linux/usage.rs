@@ -20,12 +20,8 @@ fn sockets_of(process: &Process) -> impl Iterator<Item = u64> + use<> {
 }
 
 /// What these processes use between them. One that cannot be read counts for nothing.
-pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
-    let processes: Vec<_> = processes.into_iter().collect();
-    let mut usage = Usage {
-        ports: Listeners::default().ports_of(&processes),
-        ..Usage::default()
-    };
+pub fn cpu_and_memory(processes: &[Process]) -> Usage {
+    let mut usage = Usage::default();
     for stat in processes
         .iter()
         .filter_map(|process| Stat::of(process.pid).ok())
@@ -34,15 +30,6 @@ pub fn usage(processes: impl IntoIterator<Item = Process>) -> Usage {
         usage.memory_bytes += stat.resident_pages * procfs::page_size();
     }
     usage
-}
-
-/// The CPU time of [`usage`], which is far cheaper by itself.
-pub fn cpu_time(processes: &[Process]) -> Duration {
-    let stats = processes
-        .iter()
-        .filter_map(|process| Stat::of(process.pid).ok());
-    let ticks: u64 = stats.map(|stat| stat.cpu_ticks).sum();
-    Duration::from_millis(ticks * 1000 / procfs::ticks_per_second())
 }
 
 /// Who listens on which TCP port. The system is asked at most once.

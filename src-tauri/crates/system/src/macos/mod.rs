@@ -8,7 +8,7 @@ pub(crate) use pin::Pin;
 pub use table::{SystemTable, is_in_the_foreground, terminal_of};
 
 pub use crate::portable::{
-    Listeners, cpu_time, idle_time_at_terminal, program_of, raise_window, usage, windows_of,
+    Listeners, cpu_and_memory, idle_time_at_terminal, program_of, raise_window, windows_of,
     working_folder_of,
 };
 

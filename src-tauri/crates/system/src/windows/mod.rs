@@ -17,7 +17,7 @@ pub use handle::Handle;
 pub use table::SystemTable;
 
 pub use crate::portable::{
-    Listeners, cpu_time, idle_time_at_terminal, program_of, raise_window, usage, windows_of,
+    Listeners, cpu_and_memory, idle_time_at_terminal, program_of, raise_window, windows_of,
     working_folder_of,
 };
 

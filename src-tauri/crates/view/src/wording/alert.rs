@@ -25,7 +25,11 @@ impl Alert {
             }
             AlertKind::Unfinished => format!("{project}: ended unfinished{took}"),
             AlertKind::Stalled => format!("{project}: stalled{took}"),
-            AlertKind::Runaway => format!("{project}: a task has run away"),
+            AlertKind::Runaway => match &self.task_name {
+                Some(name) => format!("{project}: runaway: {}", text::one_line(name, 60)),
+                None => format!("{project}: a task has run away"),
+            },
+            AlertKind::OverBudget => format!("{project}: over budget"),
             AlertKind::NeedsInput => format!("{project}: needs you"),
             AlertKind::Waiting if self.is_of_a_question() => {
                 format!("{project}: waits for your answer")

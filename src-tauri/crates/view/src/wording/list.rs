@@ -4,7 +4,7 @@ use trueidle_lifecycle::{AgentId, Profile, SessionKey, SessionState};
 
 use super::{Action, Offer};
 use crate::markdown::Span;
-use crate::{EndedTaskView, Finished, Section, SessionView};
+use crate::{EndedTaskView, Finished, Section, SessionView, UsageView};
 
 /// One entry of the list.
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +99,13 @@ impl<'a> Listed<'a> {
             Self::Ended(rest) => &rest.prompt_reply,
         };
         crate::markdown::spans(reply.as_deref().unwrap_or_default())
+    }
+
+    pub fn usage(self) -> UsageView {
+        match self {
+            Self::Session(session) => session.usage,
+            Self::Ended(rest) => rest.usage,
+        }
     }
 
     pub fn badly_ended_tasks(self) -> Vec<EndedTaskView> {

@@ -10,9 +10,11 @@ mod offer;
 mod session;
 mod summary;
 mod task;
+mod usage;
 
 pub use doing::{phrase, question_in_words};
 pub use list::Listed;
 pub use offer::{Action, Hint, Offer};
 pub use summary::{NO_AGENT, Urgency};
 pub use task::{Badge, stop_failed};
+pub use usage::plan_limits_in_words;

@@ -66,6 +66,11 @@ impl SessionView {
             .is_some_and(|question| question.guessed)
     }
 
+    /// A session that could not be stopped goes on reading as at work.
+    fn is_held_by_its_budget(&self) -> bool {
+        self.over_budget.is_some() && self.question.is_none() && !self.turn_running
+    }
+
     pub fn has_a_waiting_reply(&self) -> bool {
         self.section == Section::NeedsYou
             && self.question.is_none()
@@ -75,6 +80,7 @@ impl SessionView {
     /// As [`Self::state_label`], but it puts first what is news to the person.
     pub fn standing(&self) -> String {
         match self.rest().map(|rest| rest.kind) {
+            _ if self.is_held_by_its_budget() => "Over budget".into(),
             _ if self.has_a_waiting_reply() => "Replied".into(),
             Some(AlertKind::Unfinished) => state_of(RestKind::Unfinished).into(),
             _ => self.state_label(),
@@ -118,6 +124,9 @@ impl SessionView {
 
     /// Between turns: what its alert said, or else its last reply.
     pub fn last_words(&self) -> Vec<Span> {
+        if let Some(report) = &self.over_budget {
+            return vec![Span::words(report)];
+        }
         match self.rest().and_then(|rest| rest.text.as_ref()) {
             Some(said)
                 if Some(said) != self.last_reply.as_deref().map(text::for_alert).as_ref() =>

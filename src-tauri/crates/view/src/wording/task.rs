@@ -11,6 +11,10 @@ use crate::markdown::Span;
 use crate::{SessionView, TaskState, TaskView, text};
 
 const SHORT_NAME_CHARACTERS: usize = 44;
+/// A task that uses less shows its CPU and memory only once its row is opened.
+const NOTABLE_CPU_PERCENT: u32 = 50;
+const NOTABLE_MEMORY_BYTES: u64 = 512 << 20;
+
 /// A word beside a task's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Badge {
@@ -143,6 +147,23 @@ impl TaskView {
         badges
             .into_iter()
             .filter_map(|(applies, badge)| applies.then_some(badge))
+    }
+
+    /// What it costs, where that is notable: "1.2M tokens · ≈$3.40" or "CPU 98% · 1.1 GiB".
+    pub fn figures(&self) -> Option<String> {
+        let cpu = self
+            .cpu_percent
+            .filter(|percent| *percent >= NOTABLE_CPU_PERCENT);
+        let memory = self
+            .memory_bytes
+            .filter(|bytes| *bytes >= NOTABLE_MEMORY_BYTES);
+        let figures = [
+            self.usage.in_words(),
+            cpu.map(|percent| format!("CPU {percent}%")),
+            memory.map(text::size),
+        ];
+        let figures = Vec::from_iter(figures.into_iter().flatten());
+        (!figures.is_empty()).then(|| figures.join(" · "))
     }
 
     /// What has gone wrong with it, as a sentence.

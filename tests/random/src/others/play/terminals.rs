@@ -74,6 +74,8 @@ impl World {
             calls: Vec::new(),
             ending: Ending::Reply,
         };
+        let conversation = self.truth.sessions[session].conversation.clone();
+        self.truth.shared.insert(conversation);
         self.resume(session, &nothing);
     }
 
@@ -98,7 +100,7 @@ impl World {
         until("a new conversation", || {
             rows::view_of(&product::status(), it).is_some_and(|view| view["id"] != it.conversation)
         });
-        it.script.forget_the_conversation();
+        it.script.forget_the_conversation(&it.conversation);
         it.ends = 0;
         it.is_saved = false;
     }

@@ -1,12 +1,14 @@
-// TrueIdle's module, which runs inside Claude Code. It starts `trueidle helper`, and obeys the three requests
-// that come from it: stop tasks, delete a schedule, abort the turn. A request holds only ids, since the model's
-// own shell can reach the helper. No hook waits for the helper, which may be missing or frozen.
+// TrueIdle's module, which runs inside Claude Code. It starts `trueidle helper`, tells it what the session
+// has cost, and obeys the four requests that come from it: stop tasks, delete a schedule, abort the turn, hold the
+// wakes. A request holds only ids, since the model's own shell can reach the helper. No hook waits for the helper,
+// which may be missing or frozen.
 //
 // The agent checks this file before loading it, and allows `$` to be passed only to a top-level function.
 
 /**
  * The part of the agent's interface that is used here.
- * @typedef {{ id: string, status: string, parentId?: string }} Subagent
+ * @typedef {{ id: string, status: string, parentId?: string, cost?: { usd: number } }} Subagent
+ * @typedef {{ kind: string, percentUsed: number, resetsAt?: string }} RateLimit
  * @typedef {{ backgroundTaskId?: string, backgroundedByTurnAbort?: boolean }} CommandResult
  * @typedef {object} Agent
  * @property {{ list(): Promise<Subagent[]> }} agent
@@ -21,6 +23,7 @@
  * @property {{
  *   append(row: { message: object, agentId?: string }): Promise<unknown>,
  *   messages(range: { last: number }): Promise<{ toolResults?: { result?: CommandResult }[] }[]>,
+ *   usage(): Promise<{ startedAt: number, cost?: { usd: number }, rateLimits?: RateLimit[] }>,
  * }} session
  * @property {{ call(input: object): Promise<{ isError?: boolean, deny?: string, result?: any }> }} tool
  * @property {{ abort(turn: { turnId: string }): Promise<void> }} turn
@@ -29,13 +32,17 @@
 
 /**
  * What has happened, for the helper to record.
- * @typedef {{ ended?: string[], wakeups_cancelled?: boolean, turn_ended_at?: string, error?: string }} Report
+ * @typedef {{ ended?: string[], wakeups_cancelled?: boolean, turn_ended_at?: string, error?: string, price?: object, limits?: object[] }} Report
  * @typedef {{ movedEarlier: string[], resolve: (report: Report) => void }} Abort
  */
 
 const PROGRAM = "trueidle";
 
 const DROP_REASON = "Stopped with TrueIdle";
+const HOLD_REASON = "Over the budget set in TrueIdle. Nothing starts a turn until you type";
+const WAKE_ORIGINS = ["task-notification", "scheduled-trigger"];
+/** How often the cost is read while a turn runs, since the agent tells of it only at the end. */
+const MEASURE_MS = 2000;
 const MOST_TRIES = 3;
 const RETRY_MS = 1000;
 /** A helper that has run for this long did not fail to start. */
@@ -52,6 +59,17 @@ let turn;
 const stopped = new Set();
 /** @type {string[]} The crons that a resume brought back. */
 const deletedAgain = [];
+/** @type {{ hasDroppedNews: boolean } | undefined} Set while no wake may start a turn. */
+let hold;
+/** @type {Set<string>} The agents whose turns run, with "" for the session's own. */
+const runningTurns = new Set();
+let turnBeganAt = new Date().toISOString();
+let isMeasuring = false;
+/** @type {Promise<unknown>} */
+let lastMeasure = Promise.resolve();
+/** @type {{ startedAt: number, opening: number, total: number, subagents: Map<string, number> } | undefined} What has been reported. */
+let priced;
+let reportedLimits = "[]";
 
 const ignore = () => {};
 
@@ -74,10 +92,20 @@ export function register(on) {
       // A helper whose socket has been removed exits at any report, and is then started again.
       report($, {});
       keepHelper($);
+      turnBeganAt = new Date().toISOString();
     }
+    runningTurns.add(event.agentId ?? "");
+    keepMeasuring($);
+    return next(event);
+  });
+  on("session.measure", ($, event, next) => {
+    measure($);
     return next(event);
   });
   on("turn.complete", async ($, event, next) => {
+    // A headless run exits as soon as this hook has returned.
+    await measure($);
+    runningTurns.delete(event.agentId ?? "");
     if (turn && turn.id === event.turnId) {
       const { abort } = turn;
       turn = undefined;
@@ -88,10 +116,88 @@ export function register(on) {
     }
     return next(event);
   });
-  on("prompt.submit", (_, event, next) => {
-    const isEcho = event.origin?.kind === "task-notification" && takeNotices(event.text);
-    return isEcho ? { drop: DROP_REASON } : next(event);
+  on("prompt.submit", async ($, event, next) => {
+    if (event.origin?.kind === "task-notification" && takeNotices(event.text)) return { drop: DROP_REASON };
+    if (hold && WAKE_ORIGINS.includes(event.origin?.kind)) {
+      hold.hasDroppedNews = true;
+      return { drop: HOLD_REASON };
+    }
+    const hasDroppedNews = hold?.hasDroppedNews;
+    hold = undefined;
+    if (hasDroppedNews) await tell($, "The user's budget held back notices of background tasks and schedules. Some tasks may have ended.");
+    return next(event);
   });
+}
+
+/** @param {Agent} $ */
+async function keepMeasuring($) {
+  if (isMeasuring) return measure($);
+  isMeasuring = true;
+  try {
+    while (runningTurns.size > 0) {
+      await measure($);
+      await $.clock.sleep(MEASURE_MS);
+    }
+  } catch {
+    // The agent is on its way out.
+  }
+  isMeasuring = false;
+}
+
+/**
+ * Readings are taken one after another, since each is compared with the last.
+ * @param {Agent} $
+ */
+function measure($) {
+  const turns = [...runningTurns];
+  const beganAt = turnBeganAt;
+  lastMeasure = lastMeasure.then(() => reportCosts($, turns, beganAt)).catch(ignore);
+  return lastMeasure;
+}
+
+/**
+ * @param {Agent} $
+ * @param {string[]} turns
+ * @param {string} beganAt When the session's latest turn began.
+ */
+async function reportCosts($, turns, beganAt) {
+  const { startedAt, cost, rateLimits = [] } = await $.session.usage();
+  const subagents = await $.agent.list();
+  // A subagent that is killed may never complete its turn.
+  for (const { id, status } of subagents) if (status !== "running") runningTurns.delete(id);
+  const total = cost?.usd ?? 0;
+  const isNewConversation = priced?.startedAt !== startedAt || total < priced.total;
+  if (!priced || isNewConversation) {
+    priced = { startedAt, opening: total, total, subagents: new Map(subagents.map(({ id, cost }) => [id, cost?.usd ?? 0])) };
+  }
+  // What is not reported now is in the next rise.
+  if (helper === undefined) return;
+  const limits = rateLimits.map(asWindow);
+  if (limits.length > 0 && JSON.stringify(limits) !== reportedLimits) report($, { limits });
+  reportedLimits = JSON.stringify(limits);
+  if (total === priced.total && !isNewConversation) return;
+
+  const rises = [];
+  let rest = total - priced.total;
+  for (const { id, cost } of subagents) {
+    const before = priced.subagents.get(id) ?? 0;
+    const usd = Math.min((cost?.usd ?? 0) - before, rest);
+    if (usd <= 0) continue;
+    rises.push({ subagent: { task: id, usd } });
+    priced.subagents.set(id, before + usd);
+    rest -= usd;
+  }
+  // A workflow's agents are not listed, and nothing tells their part from the turn's.
+  const hasUnlistedAgents = turns.some((turn) => turn !== "" && !subagents.some(({ id }) => id === turn));
+  if (rest > 1e-9) rises.push(hasUnlistedAgents ? { background: { usd: rest } } : { turn: { began_at: beganAt, usd: rest } });
+  priced.total = total;
+  report($, { price: { total_usd: total, opening_usd: priced.opening, rises } });
+}
+
+/** @param {RateLimit} limit */
+function asWindow({ kind, percentUsed, resetsAt }) {
+  const name = kind.replace("five_hour", "5 hours").replace("seven_day", "7 days").replaceAll("_", " ");
+  return { name, used_percent: percentUsed, resets_at: resetsAt && new Date(resetsAt).toISOString() };
 }
 
 /**
@@ -170,6 +276,10 @@ async function obey($, request, by) {
   if (request.stop_tasks) return stopTasks($, request.stop_tasks);
   if (request.delete_schedule) return deleteSchedule($, request.delete_schedule);
   if (request === "abort_turn") return abortTurn($);
+  if (request === "hold_wakes") {
+    hold ??= { hasDroppedNews: false };
+    return {};
+  }
   throw new Error("the plugin does not know that request");
 }
 

@@ -1,17 +1,22 @@
 //! What only Claude Code can add to the host's search for strays.
 
+use std::path::Path;
+
 use trueidle_lifecycle::{Process, Session};
 use trueidle_system::files::entries;
 use trueidle_system::{Entry, ProcessTable};
 
 use crate::claude::layout;
+use crate::claude::layout::SubagentFile;
 use crate::claude::processes::child::{AGENT_PID_TAG, SESSION_TAG, inspect};
 use crate::claude::processes::parentless::Shells;
+use crate::claude::records::transcript::TranscriptDecoder;
 use crate::claude::sessions::agent_process::AgentProcess;
 use crate::claude::sessions::follower::ClaudeSession;
 use crate::claude::sessions::head::opening_of;
-use crate::host::{EndedSession, Followed, Follower};
+use crate::host::{EndedSession, Followed, Follower, count_tokens_in};
 use crate::processes::{Processes, TaggedProcess, Tags, start_in_whole_seconds};
+use crate::sink::Sink;
 
 /// The strays that name this agent's pid. A pid can be reused, so a stray must have started in the
 /// agent's time.
@@ -50,13 +55,35 @@ pub fn ended_session_of(
         .iter()
         .flat_map(|root| entries(&layout::projects_folder(root)));
     // A run may have been told to save no transcript.
-    let opening = projects.find_map(|project| opening_of(&project.join(&name)));
+    let found = projects.find_map(|project| {
+        let transcript = project.join(&name);
+        Some((opening_of(&transcript)?, transcript))
+    });
+    let (opening, transcript) = found.unzip();
     let (cwd, started_at) = opening.unzip();
     Some(EndedSession {
         cwd,
         started_at: started_at.unwrap_or(start_in_whole_seconds(stray.entry.started_at)),
+        count_tokens: Some(Box::new(move |sink| {
+            if let Some(transcript) = transcript {
+                count_tokens(&transcript, sink);
+            }
+        })),
         ..EndedSession::default()
     })
+}
+
+fn count_tokens(transcript: &Path, sink: &mut Sink) {
+    let mut decoder = TranscriptDecoder::default();
+    count_tokens_in(transcript, sink, |line| decoder.decode(line));
+    let subagents = layout::subagents_folder(transcript);
+    let workflows = entries(&subagents.join("workflows")).flat_map(|run| entries(&run));
+    for path in entries(&subagents).chain(workflows) {
+        if let Some(SubagentFile::Transcript(task)) = layout::subagent_file(&path) {
+            let mut decoder = TranscriptDecoder::for_subagent(task, layout::workflow_of(&path));
+            count_tokens_in(&path, sink, |line| decoder.decode(line));
+        }
+    }
 }
 
 /// A task's output file is in a folder that is named after its conversation.

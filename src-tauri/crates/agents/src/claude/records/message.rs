@@ -10,6 +10,8 @@ pub struct Message<'a> {
     #[serde(borrow)]
     content: Option<&'a RawValue>,
     pub stop_reason: Option<&'a str>,
+    pub id: Option<Text<'a>>,
+    pub usage: Option<&'a RawValue>,
     #[serde(borrow)]
     pub model: Option<Text<'a>>,
 }

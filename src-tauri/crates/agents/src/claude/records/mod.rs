@@ -4,6 +4,7 @@ mod attachment;
 pub mod clues;
 pub mod durable;
 pub mod message;
+pub mod model_calls;
 pub mod monitors;
 pub mod notice;
 mod queue;

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use super::model_calls::{Tallies, Tally};
+
 /// How the types begin of the rows that say nothing about a session's work.
 pub const IRRELEVANT_TYPES: [&str; 16] = [
     "api-request",
@@ -44,6 +46,7 @@ const HEAD: usize = 700;
 /// The most calls that one reply is expected to make.
 const CALLS_SET_ASIDE: usize = 32;
 const MOST_TALK_SET_ASIDE: usize = 256 << 10;
+const MOST_CALLS_TALLIED: usize = 4096;
 
 macro_rules! pattern {
     ($name:ident, $text:literal) => {
@@ -119,6 +122,8 @@ pub struct Skimmer {
     /// Where in `talk` the typed turn begins that has not ended yet.
     turn_start: Option<usize>,
     title: Vec<u8>,
+    /// The tokens of all that has been passed since the last row that had to be decoded.
+    tallies: Tallies,
 }
 
 #[derive(Debug)]
@@ -133,11 +138,16 @@ pub enum SkimResult {
     Passed,
     /// The row is passed too. It ends a whole typed turn, after which no earlier talk matters.
     Outdates,
-    /// The row must be decoded, after these rows, which had been set aside.
-    Needed {
-        talk: Vec<u8>,
-        call: Vec<u8>,
-    },
+    /// The row must be decoded, after what had been set aside.
+    Needed(SetAside),
+}
+
+/// To be taken in in this order.
+#[derive(Default)]
+pub struct SetAside {
+    pub tallies: Vec<Tally>,
+    pub talk: Vec<u8>,
+    pub call: Vec<u8>,
 }
 
 impl Skimmer {
@@ -153,13 +163,16 @@ impl Skimmer {
                     self.spare = call.row;
                     SkimResult::Passed
                 }
-                call => SkimResult::Needed {
-                    talk: self.take_talk(),
+                call => SkimResult::Needed(SetAside {
                     call: call.map(|call| call.row).unwrap_or_default(),
-                },
+                    ..self.take_talk()
+                }),
             };
         }
-        if let Some(id) = ordinary_call(line, block) {
+        if let Some(id) = ordinary_call(line, block)
+            && self.tallies.call_count < MOST_CALLS_TALLIED
+            && self.tallies.add_reply(line, block).is_some()
+        {
             let mut row = std::mem::take(&mut self.spare);
             line.clone_into(&mut row);
             self.calls
@@ -171,23 +184,20 @@ impl Skimmer {
             let is_new = self.title != line;
             line.clone_into(&mut self.title);
             return if is_new {
-                SkimResult::Needed {
-                    talk: Vec::new(),
-                    call: Vec::new(),
-                }
+                SkimResult::Needed(SetAside::default())
             } else {
                 SkimResult::Passed
             };
         }
-        self.set_talk_aside(line)
-            .unwrap_or_else(|| SkimResult::Needed {
-                talk: self.take_talk(),
-                call: Vec::new(),
-            })
+        self.set_talk_aside(line, block)
+            .unwrap_or_else(|| SkimResult::Needed(self.take_talk()))
     }
 
-    fn set_talk_aside(&mut self, line: &[u8]) -> Option<SkimResult> {
-        if self.talk.len() + line.len() > MOST_TALK_SET_ASIDE || ANY_TOOL.find(line).is_some() {
+    fn set_talk_aside(&mut self, line: &[u8], first_block: &[u8]) -> Option<SkimResult> {
+        if self.talk.len() + line.len() > MOST_TALK_SET_ASIDE
+            || self.tallies.call_count >= MOST_CALLS_TALLIED
+            || ANY_TOOL.find(line).is_some()
+        {
             return None;
         }
         let mut look = SkimResult::Passed;
@@ -196,8 +206,11 @@ impl Skimmer {
                 self.talk.drain(..start);
                 look = SkimResult::Outdates;
             }
-        } else if after(&REPLY, line).is_none() {
+        } else if after(&REPLY, line).is_some() {
+            self.tallies.add_reply(line, first_block)?;
+        } else {
             TYPED.find(line)?;
+            self.tallies.add_prompt(line)?;
             self.turn_start.get_or_insert(self.talk.len());
         }
         self.talk.extend_from_slice(line);
@@ -205,21 +218,22 @@ impl Skimmer {
         Some(look)
     }
 
-    fn take_talk(&mut self) -> Vec<u8> {
+    fn take_talk(&mut self) -> SetAside {
         self.turn_start = None;
-        std::mem::take(&mut self.talk)
+        SetAside {
+            tallies: self.tallies.take(),
+            talk: std::mem::take(&mut self.talk),
+            call: Vec::new(),
+        }
     }
 
-    /// The rows that are still set aside.
-    pub fn finish(&mut self) -> Vec<u8> {
-        let calls = std::mem::take(&mut self.calls)
-            .into_iter()
-            .map(|call| call.row);
-        [self.take_talk()]
-            .into_iter()
-            .chain(calls)
-            .collect::<Vec<_>>()
-            .join(&b'\n')
+    /// All that is still set aside.
+    pub fn finish(&mut self) -> SetAside {
+        let calls: Vec<_> = self.calls.drain(..).map(|call| call.row).collect();
+        SetAside {
+            call: calls.join(&b'\n'),
+            ..self.take_talk()
+        }
     }
 }
 

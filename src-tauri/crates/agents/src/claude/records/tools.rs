@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
     CallEvent, Doing, Ending, Event, Launch, Schedule, ScheduleOwner, TaskEvent, TaskFacts, TaskId,
-    TaskKind, Time, Verb,
+    TaskKind, Time, UsageEvent, Verb,
 };
 
 use super::message::{Block, blocks_of, first_text};
@@ -73,6 +73,7 @@ struct Answer<'a> {
     timed_out_after_ms: Option<u64>,
     task_id: Option<String>,
     task_type: Option<String>,
+    run_id: Option<String>,
     timeout_ms: Option<f64>,
     agent_id: Option<String>,
     status: Option<String>,
@@ -269,11 +270,24 @@ impl Calls {
                 facts.output = output_path_in_text(block, &facts.id);
             }
         }
+        let account = answer
+            .filter(|_| call.tool == "Workflow")
+            .and_then(account_of_workflow);
         event
             .into_iter()
+            .chain(account)
             .chain([Event::Call(CallEvent::Closed { id })])
             .collect()
     }
+}
+
+/// A workflow's agents keep their transcripts in a folder that is named after its run.
+fn account_of_workflow(answer: &RawValue) -> Option<Event> {
+    let answer: Answer = part(answer)?;
+    Some(Event::Usage(UsageEvent::AccountNamed {
+        task: answer.task_id?.into(),
+        account: answer.run_id?.into(),
+    }))
 }
 
 /// Spares us from parsing the large results of ordinary calls.

@@ -3,19 +3,21 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
-    Cause, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent, SessionId, Source,
-    TaskEvent, TaskId, Time, TurnEvent, WakeEvent,
+    Cause, Ending, Event, ModelCall, Observation, Outcome, Payer, PersonEvent, SessionEvent,
+    SessionId, Source, TaskEvent, TaskId, Time, TurnEvent, WakeEvent,
 };
 
 use super::attachment::Attachment;
 use super::message::{Block, Message, first_text};
+use super::model_calls::{ApiUsage, Conversations, Maker, Tally};
 use super::notice::{Imitations, Notice};
-use super::skim::{IRRELEVANT_TYPES, SkimResult, Skimmer, is_plainly_irrelevant};
+use super::skim::{IRRELEVANT_TYPES, SetAside, SkimResult, Skimmer, is_plainly_irrelevant};
 use super::tools::Calls;
 use super::usage_limit::UsageLimit;
 use crate::claude::plugin::module;
 use crate::claude::records::queue::Queue;
 use crate::json::{Text, epoch_time, kept, part};
+use crate::turn_payer::{TurnPayer, spent};
 use crate::{BadLine, Unknowns};
 
 const INTERRUPTED: &str = "[Request interrupted by user";
@@ -33,6 +35,11 @@ pub struct TranscriptDecoder {
     queue: Queue,
     usage_limit: UsageLimit,
     skimmer: Skimmer,
+    turn_payer: TurnPayer,
+    /// The workflow whose agent writes this transcript, and pays for it.
+    workflow: Option<TaskId>,
+    /// A forked subagent's file opens with a copy of its parent's call, ahead of its own prompt.
+    pub has_had_a_prompt: bool,
     /// From rows that were set aside. A bad line that follows them must not lose it.
     pending: Vec<Observation>,
     unknowns: Unknowns,
@@ -54,6 +61,8 @@ struct Row<'a> {
     session_id: Option<Text<'a>>,
     #[serde(rename = "session_id")]
     first_session_id: Option<Text<'a>>,
+    request_session_id: Option<Text<'a>>,
+    version: Option<Text<'a>>,
     is_sidechain: bool,
     is_meta: bool,
     is_compact_summary: bool,
@@ -103,9 +112,10 @@ impl Row<'_> {
 }
 
 impl TranscriptDecoder {
-    pub fn for_subagent(owner: TaskId) -> Self {
+    pub fn for_subagent(owner: TaskId, workflow: Option<TaskId>) -> Self {
         Self {
             owner: Some(owner),
+            workflow,
             ..Self::default()
         }
     }
@@ -145,12 +155,10 @@ impl TranscriptDecoder {
         if is_plainly_irrelevant(line) {
             return Ok(Vec::new());
         }
-        let SkimResult::Needed { talk, call } = self.skimmer.look_at(line) else {
+        let SkimResult::Needed(set_aside) = self.skimmer.look_at(line) else {
             return Ok(Vec::new());
         };
-        for rows in &[talk, call] {
-            self.decode_set_aside(rows);
-        }
+        self.decode_set_aside(set_aside);
         let own = self.decode(line)?;
         Ok(std::mem::take(&mut self.pending)
             .into_iter()
@@ -161,15 +169,67 @@ impl TranscriptDecoder {
     /// What the rows that were set aside have to say.
     pub fn finish_skimming(&mut self) -> Vec<Observation> {
         let set_aside = self.skimmer.finish();
-        self.decode_set_aside(&set_aside);
+        self.decode_set_aside(set_aside);
         std::mem::take(&mut self.pending)
     }
 
-    fn decode_set_aside(&mut self, rows: &[u8]) {
-        for row in super::skim::rows(rows) {
+    fn decode_set_aside(
+        &mut self,
+        SetAside {
+            tallies,
+            talk,
+            call,
+        }: SetAside,
+    ) {
+        for tally in tallies {
+            let observation = self.take_tally(tally);
+            self.pending.extend(observation);
+        }
+        for row in super::skim::rows(&talk).chain(super::skim::rows(&call)) {
             let observations = self.decode(row).unwrap_or_default();
             self.pending.extend(observations);
         }
+    }
+
+    /// The tokens of rows that were passed over. Those that are decoded after all count only once.
+    pub fn take_tally(&mut self, tally: Tally) -> Option<Observation> {
+        if let Some(typed_at) = tally.typed_at {
+            self.turn_payer.prompted(typed_at);
+        }
+        let at = tally.last_call_at()?;
+        Some(Observation {
+            at,
+            source: Source::Record,
+            event: self.spent_in_a_turn(tally.calls, tally.maker, at),
+        })
+    }
+
+    fn spent_in_a_turn(&mut self, calls: Vec<ModelCall>, maker: Maker, at: Time) -> Event {
+        let mut spending = self.turn_payer.spending(calls, None, at);
+        match maker {
+            Maker::This => {}
+            Maker::Parent => spending.payer = Payer::Parent,
+            Maker::Perhaps(parent) => spending.conversation = Some(parent),
+        }
+        spent(spending)
+    }
+
+    fn spent_in(&mut self, row: &Row, line: &[u8], at: Time) -> Option<Event> {
+        let usage: ApiUsage = part(row.message.usage?)?;
+        let calls = vec![usage.call(row.message.id.as_deref().map_or(line, str::as_bytes))?];
+        let Some(owner) = self.workflow.clone().or(self.owner.clone()) else {
+            let conversations = Conversations {
+                own: row.session_id.as_deref(),
+                first_of_the_process: row.first_session_id.as_deref(),
+                of_the_request: row.request_session_id.as_deref(),
+                version: row.version.as_deref(),
+            };
+            return Some(self.spent_in_a_turn(calls, conversations.maker(), at));
+        };
+        let mut spending = self.turn_payer.spending(calls, Some(owner), at);
+        // The copy of a subagent's file that `/branch` makes still names the old conversation.
+        spending.conversation = row.session_id.as_deref().map(SessionId::from);
+        self.has_had_a_prompt.then(|| spent(spending))
     }
 
     /// The kinds of row that this version does not know.
@@ -189,7 +249,7 @@ impl TranscriptDecoder {
         {
             self.earlier = Some(((&**first).into(), at));
         }
-        let events = match (&*row.r#type, self.owner.clone()) {
+        let mut events = match (&*row.r#type, self.owner.clone()) {
             ("user" | "assistant", Some(owner)) => self.subagent_message(&row, owner, at),
             // Early versions kept subagents' rows in the main transcript.
             (_, Some(_)) => Vec::new(),
@@ -223,6 +283,12 @@ impl TranscriptDecoder {
         };
         for event in &events {
             self.imitations.learn_from(event);
+        }
+        self.turn_payer.follow_with_unsure_ends(&events, at);
+        match &*row.r#type {
+            "user" => self.has_had_a_prompt = true,
+            "assistant" => events.extend(self.spent_in(&row, line, at)),
+            _ => {}
         }
         Ok(events
             .into_iter()

@@ -72,3 +72,10 @@ impl UsageLimit {
         }))
     }
 }
+
+/// The words for one of a plan's windows, from the agent's name for it.
+pub fn name_of_window(kind: &str) -> String {
+    kind.replace("five_hour", "5 hours")
+        .replace("seven_day", "7 days")
+        .replace('_', " ")
+}

@@ -3,6 +3,7 @@
 
 pub mod arguments;
 pub mod control;
+mod costs;
 pub(super) mod stream;
 
 use std::path::PathBuf;

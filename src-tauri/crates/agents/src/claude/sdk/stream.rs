@@ -9,6 +9,7 @@ use trueidle_lifecycle::{
     TaskEvent, TaskFacts, TaskId, Time, TurnEvent,
 };
 
+use super::costs::{RateLimits, RunningTotals};
 use crate::BadLine;
 use crate::claude::records::message::{Message, first_text};
 use crate::claude::records::notice::ending;
@@ -27,6 +28,7 @@ pub struct StreamDecoder {
     /// The tool call that each open permission request is about.
     questions: VecDeque<(String, String)>,
     prompt_sent: bool,
+    totals: RunningTotals,
     session: Option<String>,
     clock: Time,
 }
@@ -64,6 +66,10 @@ struct Frame<'a> {
     local_command: Text<'a>,
     terminal_reason: Option<Text<'a>>,
     result: Option<&'a RawValue>,
+    total_cost_usd: Option<f64>,
+    #[serde(rename = "modelUsage")]
+    model_usage: Option<&'a RawValue>,
+    rate_limit_info: Option<&'a RawValue>,
     request_id: Option<String>,
     request: Option<Request<'a>>,
     response: Option<Response>,
@@ -149,7 +155,14 @@ impl StreamDecoder {
         match &*frame.r#type {
             "system" => events.extend(self.system(&frame)),
             "assistant" | "user" => events.extend(self.message(&frame)),
-            "result" => events.extend(result(&frame)),
+            "result" => {
+                let models = frame.model_usage.and_then(part);
+                events.extend(self.totals.take_result(frame.total_cost_usd, models));
+                events.extend(result(&frame));
+            }
+            "rate_limit_event" => {
+                events.extend(frame.rate_limit_info.and_then(part).map(RateLimits::event));
+            }
             "control_request" => events.extend(self.question(&frame)),
             "control_cancel_request" => events.extend(self.answered(frame.request_id.as_deref())),
             "command_lifecycle" if &*frame.state == "started" => {
@@ -224,6 +237,7 @@ impl StreamDecoder {
         match &*frame.subtype {
             "init" => {
                 let is_typed = std::mem::take(&mut self.prompt_sent);
+                self.totals.begin_turn(is_typed, self.clock);
                 Some(Event::Turn(TurnEvent::Started(if is_typed {
                     Cause::Typed
                 } else {

@@ -292,6 +292,7 @@ impl Conversations {
                 neighbours: &[],
                 others_busy_since: &[],
             },
+            conversation: None,
             before_a_step_back: None,
             until: None,
             is_earlier: false,
@@ -322,6 +323,7 @@ impl Conversations {
             }
             filter.writer.neighbours = &conversation.neighbours;
             filter.writer.others_busy_since = &conversation.others_busy_since;
+            filter.conversation = Some(&conversation.id);
             filter.is_earlier = conversation.is_earlier;
             filter.had_another_writer = conversation.had_another_writer;
             filter.until = conversation.left_at.map(|at| at + LEAVING_TAKES);

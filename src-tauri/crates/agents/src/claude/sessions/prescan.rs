@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
-use trueidle_lifecycle::Observation;
+use trueidle_lifecycle::{ModelCall, Observation};
 use trueidle_system::Tail;
 use trueidle_system::lines::Line;
 
-use crate::claude::records::skim::{SkimResult, Skimmer, is_plainly_irrelevant, rows};
+use crate::claude::records::model_calls::Tally;
+use crate::claude::records::skim::{SetAside, SkimResult, Skimmer, is_plainly_irrelevant, rows};
 use crate::claude::records::transcript::TranscriptDecoder;
 use crate::claude::sessions::other_writers::hints::OtherWriterHints;
 use crate::claude::sessions::other_writers::traces::DEPARTURE;
@@ -47,6 +48,9 @@ struct Kept {
     bytes: Vec<u8>,
     /// Where each piece ends, and what it is.
     pieces: Vec<(usize, Piece)>,
+    /// Each with the number of pieces that come before it.
+    tallies: VecDeque<(usize, Tally)>,
+    tallied_calls: usize,
     /// The talk among this many pieces is outdated.
     outdated: usize,
     length: u64,
@@ -72,7 +76,15 @@ impl Kept {
         match self.skimmer.look_at(line) {
             SkimResult::Passed => {}
             SkimResult::Outdates => self.outdated = self.pieces.len(),
-            SkimResult::Needed { talk, call } => {
+            SkimResult::Needed(SetAside {
+                tallies,
+                talk,
+                call,
+            }) => {
+                for tally in tallies {
+                    self.tallied_calls += tally.calls.len();
+                    self.tallies.push_back((self.pieces.len(), tally));
+                }
                 for (bytes, piece) in [
                     (&talk[..], Piece::Talk),
                     (&call, Piece::Call),
@@ -83,6 +95,10 @@ impl Kept {
                 }
             }
         }
+    }
+
+    fn size(&self) -> usize {
+        self.bytes.len() + self.tallied_calls * size_of::<ModelCall>()
     }
 
     fn decode(mut self, path: PathBuf, tail: Tail) -> Prescan {
@@ -100,6 +116,9 @@ impl Kept {
         };
         let mut from = 0;
         for (place, (end, piece)) in self.pieces.into_iter().enumerate() {
+            while let Some((_, tally)) = self.tallies.pop_front_if(|(before, _)| *before <= place) {
+                start.observations.extend(start.decoder.take_tally(tally));
+            }
             let bytes = &self.bytes[std::mem::replace(&mut from, end)..end];
             if piece == Piece::Talk && place < self.outdated {
                 start.hints.follows_a_departure &= bytes.is_empty();
@@ -113,7 +132,15 @@ impl Kept {
                 }
             }
         }
-        for row in rows(&self.skimmer.finish()) {
+        let SetAside {
+            tallies,
+            talk,
+            call,
+        } = self.skimmer.finish();
+        for tally in tallies {
+            start.observations.extend(start.decoder.take_tally(tally));
+        }
+        for row in rows(&talk).chain(rows(&call)) {
             start.hints.take_in(row);
             start
                 .observations
@@ -126,7 +153,7 @@ impl Kept {
 fn prescan(path: PathBuf, mut to_read: u64) -> Option<Prescan> {
     let mut tail = Tail::default();
     let mut kept = Kept::default();
-    while to_read > 0 && kept.bytes.len() < MOST_KEPT {
+    while to_read > 0 && kept.size() < MOST_KEPT {
         if tail.must_start_over(&path) {
             return None;
         }

@@ -20,8 +20,9 @@ pub fn of_session(conversations: &Conversations, since: Time) -> Later<Recap> {
     Box::new(move || {
         let mut recap = Recap::default();
         for (owner, path) in files {
-            let mut decoder =
-                owner.map_or_else(TranscriptDecoder::default, TranscriptDecoder::for_subagent);
+            let mut decoder = owner.map_or_else(TranscriptDecoder::default, |task| {
+                TranscriptDecoder::for_subagent(task, None)
+            });
             match recap.count(
                 &path,
                 since,

@@ -4,17 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use trueidle_lifecycle::{Event, TaskEvent, TaskId, Time};
+use memchr::memmem;
+use trueidle_lifecycle::{Event, Payer, TaskEvent, TaskId, Time, UsageEvent};
 use trueidle_system::files::read_small;
 
 use crate::claude::layout::{self, SubagentFile};
 use crate::claude::records::subagent;
+use crate::claude::records::transcript::TranscriptDecoder;
 use crate::claude::sessions::agent_process::AgentProcess;
 use crate::claude::sessions::conversations::{Conversations, unless_failed};
 use crate::claude::sessions::teammates::Team;
 use crate::claude::sessions::transcript::Transcript;
 use crate::problem::Problem;
+use crate::reader::Reader;
 use crate::sink::Sink;
+use crate::turn_payer::spent;
 
 /// `subagents/workflows/<run>` is the deepest folder that holds transcripts.
 const FOLDER_DEPTH: usize = 3;
@@ -26,6 +30,8 @@ pub struct Subagents {
     metas: BTreeMap<PathBuf, Vec<u8>>,
     /// Files in a shared conversation that are not known to be of this process's subagents.
     unclaimed: BTreeMap<PathBuf, TaskId>,
+    /// The transcripts of an earlier process's subagents. `None` once one has been read.
+    earlier: BTreeMap<PathBuf, Option<Box<(Reader, TranscriptDecoder)>>>,
 }
 
 impl Subagents {
@@ -89,6 +95,9 @@ impl Subagents {
         let (SubagentFile::Meta(task) | SubagentFile::Transcript(task)) = &file;
         // A link is newer than what it leads to.
         if written < agent.entry.started_at && !path.is_symlink() {
+            if let SubagentFile::Transcript(task) = file {
+                self.count_earlier_calls(path, task, sink);
+            }
             return None;
         }
         let is_ours =
@@ -121,10 +130,39 @@ impl Subagents {
                 conversations
                     .transcripts
                     .entry(path.to_owned())
-                    .or_insert_with(|| Transcript::of_subagent(task));
+                    .or_insert_with(|| Transcript::of_subagent(task, layout::workflow_of(path)));
                 conversations.read_transcript(path, agent, sink);
                 Some(target?.parent()?.to_owned())
             }
+        }
+    }
+
+    /// A resumed conversation goes on from its total. Nothing else in such a file matters.
+    fn count_earlier_calls(&mut self, path: &Path, task: TaskId, sink: &mut Sink) {
+        let open = || {
+            Some(Box::new((
+                Reader::default(),
+                TranscriptDecoder::for_subagent(task, None),
+            )))
+        };
+        let slot = self.earlier.entry(path.to_owned()).or_insert_with(open);
+        let Some((reader, decoder)) = slot.as_deref_mut() else {
+            return;
+        };
+        let is_at_end = reader.read(path, sink, |line, sink| {
+            if decoder.has_had_a_prompt && memmem::find(line, br#""usage""#).is_none() {
+                return true;
+            }
+            for observation in decoder.decode(line).unwrap_or_default() {
+                if let Event::Usage(UsageEvent::Spent(mut spending)) = observation.event {
+                    spending.payer = Payer::EarlierProcess;
+                    sink.record(spent(spending), observation.at);
+                }
+            }
+            true
+        });
+        if is_at_end {
+            *slot = None;
         }
     }
 

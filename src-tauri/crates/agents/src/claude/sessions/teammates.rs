@@ -179,7 +179,7 @@ impl Team {
             {
                 conversations
                     .transcripts
-                    .insert(path.clone(), Transcript::of_subagent(task.clone()));
+                    .insert(path.clone(), Transcript::of_subagent(task.clone(), None));
                 *transcript = Some(path);
                 found_any = true;
             }

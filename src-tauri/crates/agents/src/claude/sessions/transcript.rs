@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use trueidle_lifecycle::{
-    Activity, Ending, Event, Observation, SessionEvent, Task, TaskEvent, TaskFacts, TaskId,
-    TaskKind, Time, TurnEvent, WakeEvent,
+    Activity, Ending, Event, Observation, Payer, SessionEvent, SessionId, Spending, Task,
+    TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, UsageEvent, WakeEvent,
 };
 
 use super::prescan::Prescan;
@@ -47,6 +47,8 @@ pub struct Filter<'a> {
     /// Rows from before its time were written by another process, or copied from another
     /// transcript.
     pub writer: Writer<'a>,
+    /// `None` for a subagent's transcript.
+    pub conversation: Option<&'a SessionId>,
     /// The clock has been set back to before the process began. Rows that are dated between these
     /// times, which are the present and its start, are older than the process too.
     pub before_a_step_back: Option<(Time, Time)>,
@@ -72,9 +74,9 @@ impl Transcript {
         }
     }
 
-    pub fn of_subagent(task: TaskId) -> Self {
+    pub fn of_subagent(task: TaskId, workflow: Option<TaskId>) -> Self {
         Self {
-            decoder: TranscriptDecoder::for_subagent(task),
+            decoder: TranscriptDecoder::for_subagent(task, workflow),
             ..Self::default()
         }
     }
@@ -194,6 +196,15 @@ impl Filter<'_> {
 
     fn pass(self, observations: Vec<Observation>, memory: &mut FilterMemory, sink: &mut Sink) {
         for Observation { at, event, .. } in observations {
+            if let Event::Usage(mut event) = event {
+                if self.until.is_none_or(|until| at <= until) {
+                    if let UsageEvent::Spent(spending) = &mut event {
+                        self.find_payer(spending, at);
+                    }
+                    sink.record(Event::Usage(event), at);
+                }
+                continue;
+            }
             let event = match event {
                 // A resumed process reports an orphan as stopped, whether or not it still runs.
                 Event::Task(TaskEvent::Ended { how: Ending::Stopped, .. }) if self.is_dead => None,
@@ -218,6 +229,23 @@ impl Filter<'_> {
             }
             memory.clock_steps.look_at(&event, at, sink);
             sink.record(event, at);
+        }
+    }
+
+    /// Only the row's time tells a call of this process from one of an earlier process.
+    fn find_payer(self, spending: &mut Spending, at: Time) {
+        let is_older = self.process_start_if_later(at).is_some();
+        let is_a_copy = spending.payer == Payer::Parent
+            || (is_older && self.conversation.is_some() && spending.conversation.is_some());
+        // A job goes on with the conversation that was handed to it, though under a new id.
+        let is_a_job = self.writer.entry.job.is_some();
+        if is_a_copy && !is_a_job {
+            spending.payer = Payer::Parent;
+        } else if is_a_copy || is_older {
+            spending.payer = Payer::EarlierProcess;
+        }
+        if self.conversation.is_some() || is_a_job {
+            spending.conversation = self.conversation.cloned();
         }
     }
 

@@ -3,6 +3,7 @@
 
 pub mod approvals;
 pub mod calls;
+mod costs;
 mod doing;
 pub mod history;
 pub mod rows;

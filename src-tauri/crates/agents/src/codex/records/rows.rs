@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use trueidle_lifecycle::{Doing, Ending, Outcome, SessionId, Time};
+use trueidle_lifecycle::{Doing, Ending, ModelCall, Outcome, PlanWindow, SessionId, Time, Usage};
 
 use super::approvals::{Reviewer, Terms};
+use super::costs::{CallUsage, RateLimits};
 use super::doing::{commands_in, doing_of, unwrap};
 use crate::BadLine;
 use crate::json::{self, Text, epoch_time, kept, part};
@@ -97,6 +98,12 @@ pub enum Record {
     SubagentFinished {
         thread: String,
     },
+    Spent {
+        call: ModelCall,
+        /// The thread that made the call.
+        thread: Option<SessionId>,
+    },
+    PlanLimits(Vec<PlanWindow>),
     Unknown(String),
 }
 
@@ -152,6 +159,10 @@ struct Payload<'a> {
     state: State,
     item: Option<&'a RawValue>,
     started_at_ms: Option<f64>,
+    thread_id: Option<SessionId>,
+    response_id: Option<String>,
+    usage: Option<&'a RawValue>,
+    rate_limits: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -199,7 +210,13 @@ fn is_irrelevant(kind: &[u8]) -> bool {
 fn is_plainly_irrelevant(line: &[u8]) -> bool {
     const KIND: &[u8] = br#""payload":{"type":""#;
     memchr::memmem::find(&line[..line.len().min(HEAD)], KIND)
-        .is_some_and(|at| is_irrelevant(&line[at + KIND.len()..]))
+        .map(|at| &line[at + KIND.len()..])
+        .is_some_and(|rest| is_irrelevant(rest) && !tells_of_limits(rest))
+}
+
+fn tells_of_limits(from_its_kind: &[u8]) -> bool {
+    from_its_kind.starts_with(b"token_count")
+        && memchr::memmem::find(from_its_kind, b"used_percent").is_some()
 }
 
 pub fn parse(line: &[u8]) -> Result<Option<Row>, BadLine> {
@@ -301,6 +318,17 @@ impl Payload<'_> {
             "function_call_output" | "custom_tool_call_output" => {
                 Record::Answered { id: self.call_id? }
             }
+            "token_usage_record" => {
+                let tokens = part::<CallUsage>(self.usage?)?.tokens();
+                Record::Spent {
+                    call: ModelCall::new(
+                        (self.response_id, self.turn_id),
+                        Usage::of_tokens(tokens),
+                    ),
+                    thread: self.thread_id,
+                }
+            }
+            "token_count" => Record::PlanLimits(part::<RateLimits>(self.rate_limits?)?.windows()),
             "world_state" => self.terminals()?,
             "item_completed" => self.item(at)?,
             other if is_irrelevant(other.as_bytes()) => return None,

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use trueidle_lifecycle::{
-    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, Probe, Source, TaskEvent,
-    TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb,
+    CallEvent, Cause, Doing, Ending, Event, ModelCall, Observation, Outcome, Payer, Probe,
+    SessionId, Source, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, UsageEvent, Verb,
 };
 
 use super::approvals::Approvals;
@@ -14,6 +14,7 @@ use super::calls::Call;
 use super::rows::{self, EndedCommand, Meta, Record, Row};
 use super::terminals::{Command, Terminals, remember};
 use crate::host::matching::{Claim, RECORDS_LAG_AT_MOST};
+use crate::turn_payer::{TurnPayer, spent, spent_by};
 use crate::{BadLine, PLAN_QUESTION, Unknowns};
 
 const PLAN: &str = "plan";
@@ -34,6 +35,9 @@ pub struct Thread {
     pub approvals: Approvals,
     /// The latest turn has handed in a plan.
     has_a_plan: bool,
+    turn_payer: TurnPayer,
+    /// The subagents that it has started, in any load, until the caller takes them.
+    pub children: Vec<SessionId>,
     unknowns: Unknowns,
 }
 
@@ -94,19 +98,30 @@ impl Thread {
         if at >= self.since && matches!(record, Record::TurnStarted { .. }) {
             self.since = Time::default();
         }
-        let is_own = at >= self.since
-            && self
-                .meta
-                .as_ref()
-                .is_none_or(|meta| ordinal >= meta.first_own_record);
+        let is_a_copy = self
+            .meta
+            .as_ref()
+            .is_some_and(|meta| ordinal < meta.first_own_record);
+        let is_own = at >= self.since && !is_a_copy;
+        if let Record::SubagentStarted { thread, .. } = &record
+            && !is_a_copy
+            && self.meta.as_ref().is_none_or(|meta| meta.at <= at)
+        {
+            self.children.push(thread.as_str().into());
+        }
         let events = match record {
             Record::Meta(meta) => {
                 self.meta.get_or_insert(meta);
                 Vec::new()
             }
+            Record::Spent { call, thread } if !is_a_copy => vec![self.spent(call, thread, at)],
+            Record::PlanLimits(windows) if !windows.is_empty() => {
+                vec![Event::Usage(UsageEvent::PlanLimits(windows))]
+            }
             record if is_own => self.events(record, at),
             _ => Vec::new(),
         };
+        self.turn_payer.follow_with_unsure_ends(&events, at);
         events
             .into_iter()
             .map(|event| Observation {
@@ -115,6 +130,18 @@ impl Thread {
                 event,
             })
             .collect()
+    }
+
+    /// A subagent is loaded again for each run, so its own load says nothing of the session's.
+    fn spent(&mut self, call: ModelCall, maker: Option<SessionId>, at: Time) -> Event {
+        let own = self.meta.as_ref().map(|meta| &meta.id);
+        if own.zip(maker).is_some_and(|(own, maker)| *own != maker) {
+            spent_by(Payer::Parent, call)
+        } else if at < self.since && self.task().is_none() {
+            spent_by(Payer::EarlierProcess, call)
+        } else {
+            spent(self.turn_payer.spending(vec![call], self.task(), at))
+        }
     }
 
     fn events(&mut self, record: Record, at: Time) -> Vec<Event> {
@@ -210,7 +237,10 @@ impl Thread {
             }
             Record::Terminals { is_patch, running } => self.terminals.list(is_patch, running),
             Record::Unknown(kind) => self.unknowns.count("rollout record", &kind),
-            Record::Meta(_) | Record::PlanProposed(_) => {}
+            Record::Meta(_)
+            | Record::PlanProposed(_)
+            | Record::Spent { .. }
+            | Record::PlanLimits(_) => {}
         }
         Vec::new()
     }

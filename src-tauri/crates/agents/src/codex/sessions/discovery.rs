@@ -235,16 +235,9 @@ fn rollout_of(lock: &Lock, writes: &[String]) -> Option<PathBuf> {
 
 /// The latest of a thread's rollouts. It lists every day's folder, so it is the last resort.
 pub fn find_rollout(root: &Path, thread: &SessionId) -> Option<PathBuf> {
-    all_rollouts(root)
+    layout::all_rollouts(root)
         .filter(|path| layout::thread_of_rollout(path).as_ref() == Some(thread))
         .max()
-}
-
-pub fn all_rollouts(root: &Path) -> impl Iterator<Item = PathBuf> {
-    let months = entries(&layout::rollouts_folder(root)).flat_map(|year| entries(&year));
-    months
-        .flat_map(|month| entries(&month))
-        .flat_map(|day| entries(&day))
 }
 
 /// `None` until its first line is whole.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::codex::commands::{CommandTags, command_of};
 use crate::codex::daemon::address;
 use crate::codex::daemon::tap::{Tap, Terminal};
 use crate::codex::daemon::waits::Waits;
+use crate::codex::records::thread::Thread;
 use crate::codex::sessions::clients::client_of;
 use crate::codex::sessions::discovery::{Discovery, find_rollout, read_meta};
 use crate::codex::sessions::follower::CodexSession;
@@ -21,7 +23,7 @@ use crate::codex::sessions::{plans, terminals};
 use crate::codex::spec::SPEC;
 use crate::codex::{commands, layout};
 use crate::context::AdapterContext;
-use crate::host::{Driver, EndedSession, Followed, Proposal};
+use crate::host::{Driver, EndedSession, Followed, Proposal, count_tokens_in};
 use crate::output::LiveOutput;
 use crate::plan::{Refusal, Target};
 use crate::problem::Problem;
@@ -149,16 +151,27 @@ impl Driver for Codex {
         _: &dyn ProcessTable,
     ) -> Option<EndedSession> {
         let id = SessionId::from(CommandTags::among(&stray.tags)?.session);
-        let meta = read_meta(
-            &followed
-                .roots
-                .iter()
-                .find_map(|root| find_rollout(root, &id))?,
-        )?;
+        let mut roots = followed.roots.iter();
+        let (root, rollout) =
+            roots.find_map(|root| Some((root.clone(), find_rollout(root, &id)?)))?;
+        let meta = read_meta(&rollout)?;
         Some(EndedSession {
             cwd: meta.cwd,
             started_at: meta.at,
             headless: meta.headless,
+            count_tokens: Some(Box::new(move |sink| {
+                let mut rollouts = vec![rollout];
+                let mut counted = BTreeSet::from([id]);
+                while let Some(path) = rollouts.pop() {
+                    let mut thread = Thread::default();
+                    count_tokens_in(&path, sink, |line| thread.decode(line));
+                    thread
+                        .children
+                        .retain(|child| counted.insert(child.clone()));
+                    let subagents = thread.children.iter();
+                    rollouts.extend(subagents.filter_map(|child| find_rollout(&root, child)));
+                }
+            })),
             ..EndedSession::default()
         })
     }

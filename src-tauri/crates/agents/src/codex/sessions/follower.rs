@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use trueidle_lifecycle::{
-    Ending, Event, Identity, Observation, Process, Reach, Session, SessionEvent, SessionId,
-    TaskEvent, TaskId, TaskKind, Time,
+    Ending, Event, Identity, Observation, Payer, Process, Reach, Session, SessionEvent, SessionId,
+    TaskEvent, TaskId, TaskKind, Time, UsageEvent,
 };
 
 use crate::adapter::{Health, SessionRecords};
@@ -16,10 +16,11 @@ use crate::codex::records::rows::Meta;
 use crate::codex::records::terminals::Command;
 use crate::codex::records::thread::Thread;
 use crate::codex::sessions::locks::Lock;
+use crate::codex::sessions::unloaded::UnloadedSubagents;
 use crate::codex::sessions::{recap, sigterm};
 use crate::codex::{AGENT, layout};
 use crate::host::Follower;
-use crate::host::matching::Case;
+use crate::host::matching::{Case, RECORDS_LAG_AT_MOST};
 use crate::processes::{Processes, TaggedProcess};
 use crate::reader::Reader;
 use crate::recap::{Later, Recap, SubagentDetails};
@@ -53,6 +54,9 @@ pub struct CodexSession {
     clock_steps: ClockSteps,
     /// The subagents that have been announced and are still loaded, with or without a rollout yet.
     subagents: BTreeSet<TaskId>,
+    unloaded: UnloadedSubagents,
+    /// What its subagents spent before this is an earlier process's.
+    earliest_load: Time,
     titles: Reader,
 }
 
@@ -79,6 +83,8 @@ impl CodexSession {
             clock_steps: ClockSteps::default(),
             loaded_at: thread.lock.made_at,
             subagents: BTreeSet::new(),
+            unloaded: UnloadedSubagents::default(),
+            earliest_load: thread.earliest_load,
             titles: Reader::default(),
         };
         session.add(thread);
@@ -250,9 +256,31 @@ impl Follower for CodexSession {
                     observations.push((latest, observation));
                 }
             }
+            self.unloaded
+                .uncounted
+                .extend(rollout.decoder.children.drain(..));
+        }
+        self.unloaded
+            .uncounted
+            .retain(|thread| !self.threads.contains_key(thread));
+        if let Some(folder) = self
+            .threads
+            .get(&self.meta.id)
+            .and_then(|own| own.path.parent())
+        {
+            let of_unloaded = self.unloaded.read(&self.root, folder, sink);
+            observations.extend(of_unloaded.into_iter().map(|said| (said.at, said)));
         }
         observations.sort_by_key(|(latest, _)| *latest);
         for (_, mut observation) in observations {
+            if let Event::Usage(UsageEvent::Spent(spending)) = &mut observation.event
+                && matches!(spending.payer, Payer::Subagent(_))
+                && observation.at < self.earliest_load
+                // After a step of the clock back, new calls are dated before the load too.
+                && self.earliest_load <= sink.now + RECORDS_LAG_AT_MOST
+            {
+                spending.payer = Payer::EarlierProcess;
+            }
             self.clock_steps
                 .look_at(&observation.event, observation.at, sink);
             if let Event::Task(TaskEvent::Ended { task, how }) = &mut observation.event

@@ -12,3 +12,4 @@ mod recap;
 mod releases;
 mod sigterm;
 mod terminals;
+mod unloaded;

@@ -67,3 +67,22 @@ impl Authorship {
         }
     }
 }
+
+/// A fork's file opens with a start of its own, and then copies of its parent's records, which are
+/// all older than that.
+#[derive(Debug, Default)]
+pub struct Copies {
+    /// `None` once a record has come that is no copy.
+    older_than: Option<Time>,
+}
+
+impl Copies {
+    pub fn is_one(&mut self, record: &Record) -> bool {
+        if record.r#type == "session.start" && record.agent_id.is_none() {
+            self.older_than = Some(record.timestamp);
+            return false;
+        }
+        self.older_than.take_if(|start| *start <= record.timestamp);
+        self.older_than.is_some()
+    }
+}

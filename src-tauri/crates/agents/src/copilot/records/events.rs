@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trueidle_lifecycle::{
-    CallEvent, Cause, Ending, Event, Observation, Outcome, Schedule, Source, TaskEvent, TaskFacts,
-    TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
+    CallEvent, Cause, Ending, Event, Observation, Outcome, Payer, Schedule, Source, TaskEvent,
+    TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
 };
 
+use super::authorship::Copies;
 use super::authorship::{Author, Authorship};
+use super::costs;
 use super::rows::{
     self, Completion, Failure, Hook, Load, Message, Notification, Permission, Record, Request,
     Scheduled,
@@ -20,6 +22,7 @@ use crate::copilot::AGENT;
 use crate::formats::{Clues, Format};
 use crate::json::kept;
 use crate::recap::DETAILS_CHARACTERS;
+use crate::turn_payer::{TurnPayer, spent, spent_by};
 use crate::{BadLine, Unknowns};
 
 const MOST_OPEN_CALLS: usize = 256;
@@ -36,6 +39,8 @@ pub struct Decoder {
     schedules: BTreeMap<u64, (TaskId, Option<Duration>)>,
     /// A Stop hook has sent the model back, so the next prompt is the hook's.
     awaits_a_hooks_prompt: bool,
+    turn_payer: TurnPayer,
+    copies: Copies,
     latest: Time,
     /// A file that has been rewritten repeats what is dated up to this.
     repeats_until: Option<Time>,
@@ -110,7 +115,12 @@ impl Decoder {
         }
         self.latest = self.latest.max(record.timestamp);
         self.repeats_until = None;
-        let events = match self.authorship.of(&record) {
+        let mut author = self.authorship.of(&record);
+        let is_a_copy = self.copies.is_one(&record);
+        if is_a_copy {
+            author = Author::Earlier;
+        }
+        let mut events = match author {
             Author::Ours => self.events(&record, ShellPhase::Own)?,
             // Schedules come back with the session.
             Author::Earlier if record.r#type.starts_with("session.schedule_") => {
@@ -121,7 +131,26 @@ impl Decoder {
                 .map(|_| Vec::new())?,
             Author::Another => Vec::new(),
         };
+        self.turn_payer.follow(&events, record.timestamp);
+        events.extend(self.spent_in(&record, author, is_a_copy));
         Ok(dated(events, record.timestamp))
+    }
+
+    fn spent_in(&mut self, record: &Record, author: Author, is_a_copy: bool) -> Option<Event> {
+        let call = costs::call_in(record)?;
+        match author {
+            _ if is_a_copy => Some(spent_by(Payer::Parent, call)),
+            Author::Earlier => Some(spent_by(Payer::EarlierProcess, call)),
+            Author::Another => None,
+            Author::Ours => {
+                let speaker = record.agent_id.clone();
+                Some(spent(self.turn_payer.spending(
+                    vec![call],
+                    speaker,
+                    record.timestamp,
+                )))
+            }
+        }
     }
 
     /// A rewind cuts the file short, and so does an interrupt that comes before the model's first

@@ -11,18 +11,23 @@ use crate::copilot::records::events::Decoder;
 use crate::copilot::sessions::follower::read_workspace;
 use crate::copilot::sessions::leases::{is_lease_of, leases_in, live_supervisor};
 use crate::formats::decode_all;
-use crate::host::EndedSession;
+use crate::host::{EndedSession, count_tokens_in};
 
 pub fn read(folder: &Path, table: &dyn ProcessTable) -> Option<EndedSession> {
     let id = layout::id_of(folder);
     let mut decoder = Decoder::default();
-    let (events, _) = open_regular(&folder.join(layout::EVENTS)).ok()?;
+    let path = folder.join(layout::EVENTS);
+    let (events, _) = open_regular(&path).ok()?;
     decode_all(events, |line| decoder.decode(line).is_ok()).ok()?;
     let workspace = read_workspace(folder).unwrap_or_default();
     let mut ended = EndedSession {
         cwd: workspace.cwd,
         started_at: workspace.created_at.unwrap_or_default(),
         subagent_tags: decoder.subagent_tags().map(str::to_owned).collect(),
+        count_tokens: Some(Box::new(move |sink| {
+            let mut decoder = Decoder::default();
+            count_tokens_in(&path, sink, |line| decoder.decode(line));
+        })),
         ..EndedSession::default()
     };
     let shells = &decoder.shells.unended;

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use trueidle_lifecycle::{
-    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, SessionEvent, SessionId, Source,
-    TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
+    CallEvent, Cause, Doing, Ending, Event, ModelCall, Observation, Outcome, SessionEvent,
+    SessionId, Source, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Usage, UsageEvent,
+    Verb, WakeEvent,
 };
 
 use crate::formats::{Clues, Format};
 use crate::opencode::AGENT;
+use crate::turn_payer::{TurnPayer, spent};
 use crate::{BadLine, Unknowns, json};
 
 /// A subagent's end wakes its parent well within this.
@@ -63,6 +65,7 @@ pub struct Note {
     how: String,
     #[serde(default)]
     pub failed: bool,
+    usage: Option<Usage>,
 }
 
 impl Opening {
@@ -127,6 +130,7 @@ pub struct Decoder {
     is_busy: bool,
     /// Of the next turn. A prompt that asks for no reply starts none.
     cause: Option<Cause>,
+    turn_payer: TurnPayer,
 }
 
 impl Decoder {
@@ -137,8 +141,9 @@ impl Decoder {
                 Opening::of(line).is_some_and(|opening| opening.mode == Mode::Headless);
         }
         let at = note.timestamp;
-        Ok(self
-            .events_of(note)
+        let events = self.events_of(note);
+        self.turn_payer.follow(&events, at);
+        Ok(events
             .into_iter()
             .map(|event| Observation {
                 at,
@@ -217,6 +222,19 @@ impl Decoder {
                 id,
                 about: note.doing(),
             })],
+            ("spent", subagent) => {
+                let call = ModelCall::new(id, note.usage.unwrap_or_default());
+                vec![spent(self.turn_payer.spending(
+                    vec![call],
+                    subagent,
+                    note.timestamp,
+                ))]
+            }
+            ("total", _) => {
+                vec![Event::Usage(UsageEvent::TotalSoFar(
+                    note.usage.unwrap_or_default(),
+                ))]
+            }
             ("closed", _) => {
                 self.open_calls.remove(&id);
                 vec![Event::Call(CallEvent::Closed { id })]

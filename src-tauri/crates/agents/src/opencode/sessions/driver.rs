@@ -10,9 +10,10 @@ use trueidle_system::{Entry, ProcessTable};
 use crate::context::AdapterContext;
 use crate::files::modified;
 use crate::host::unfollowed::Unfollowed;
-use crate::host::{Driver, EndedSession, Followed, Proposal};
+use crate::host::{Driver, EndedSession, Followed, Proposal, count_tokens_in};
 use crate::notes;
 use crate::opencode::plugin;
+use crate::opencode::records::notes::Decoder;
 use crate::opencode::records::notes::Mode;
 use crate::opencode::sessions::abort::Abort;
 use crate::opencode::sessions::follower::{OpenCodeSession, opening_of};
@@ -162,12 +163,20 @@ impl Driver for OpenCode {
         let ending = format!("-{}.jsonl", stray.conversation.as_ref()?);
         let files =
             entries(&followed.notes).filter(|path| path.to_string_lossy().ends_with(&ending));
-        let first = files
-            .filter_map(|path| opening_of(&path))
-            .min_by_key(|opening| opening.since)?;
+        let mut openings: Vec<_> = files
+            .filter_map(|path| Some((opening_of(&path)?, path)))
+            .collect();
+        openings.sort_by_key(|(opening, _)| opening.since);
+        let (first, _) = openings.first()?;
+        // Each process's notes begin with the total so far.
+        let latest = openings.last()?.1.clone();
         Some(EndedSession {
-            cwd: first.cwd,
+            cwd: first.cwd.clone(),
             started_at: first.since,
+            count_tokens: Some(Box::new(move |sink| {
+                let mut decoder = Decoder::default();
+                count_tokens_in(&latest, sink, |line| decoder.decode(line));
+            })),
             ..EndedSession::default()
         })
     }

@@ -1,5 +1,6 @@
 //! Decodes a `transcript`, and the small `files` beside it.
 
+mod costs;
 pub mod files;
 pub mod notice;
 pub mod tools;

@@ -6,16 +6,19 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use trueidle_lifecycle::{
-    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, PersonEvent, SessionEvent,
-    SessionId, Source, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeEvent,
+    CallEvent, Cause, Doing, Ending, Event, Observation, Outcome, Payer, PersonEvent, SessionEvent,
+    SessionId, Source, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent, Verb, WakeCause,
+    WakeEvent,
 };
 
+use super::costs;
 use super::notice::notices_in;
 use super::tools::Call;
 use crate::formats::{Clues, Format};
 use crate::host::matching::Claim;
 use crate::json::{self, Text, part};
 use crate::qwen::AGENT;
+use crate::turn_payer::{TurnPayer, spent};
 use crate::{BadLine, Unknowns};
 
 const MOST_OPEN_CALLS: usize = 256;
@@ -153,6 +156,7 @@ pub struct Decoder {
     /// While a goal is active, each reply is followed by another turn.
     has_a_goal: bool,
     has_replied: bool,
+    turn_payer: TurnPayer,
     /// The time of the latest record of the turn, while one is open.
     pub turn_heard_at: Option<Time>,
     pub turn_began_at: Time,
@@ -230,6 +234,10 @@ impl Decoder {
             });
         }
         let at = record.timestamp;
+        self.turn_payer.follow_with_unsure_ends(&events, at);
+        if record.subtype == Some("ui_telemetry") && self.owner.is_none() {
+            events.extend(self.spent_in(line, at));
+        }
         Ok(events
             .into_iter()
             .map(|event| Observation {
@@ -238,6 +246,21 @@ impl Decoder {
                 event,
             })
             .collect())
+    }
+
+    fn spent_in(&mut self, line: &[u8], at: Time) -> Option<Event> {
+        let recorded = costs::call_in(line)?;
+        let mut spending = self
+            .turn_payer
+            .spending(vec![recorded.call], recorded.subagent, at);
+        spending.conversation = Some(recorded.conversation);
+        self.name_durable_crons(&mut spending.payer);
+        if recorded.is_a_copy {
+            spending.payer = Payer::Parent;
+        } else if at < self.since {
+            spending.payer = Payer::EarlierProcess;
+        }
+        Some(spent(spending))
     }
 
     fn prompt(&mut self, record: &Record) -> Vec<Event> {
@@ -290,6 +313,28 @@ impl Decoder {
         self.has_replied = false;
         events.push(Event::Turn(TurnEvent::Started(cause)));
         events
+    }
+
+    /// A late start lists durable crons only after it has read the turns that they began, too late
+    /// to find one by its prompt.
+    fn name_durable_crons(&self, payer: &mut Payer) {
+        let Payer::Wake { causes, .. } = payer else {
+            return;
+        };
+        for cause in causes {
+            if let WakeCause::Schedule { task, prompt, .. } = cause {
+                let has_it = |facts: &&TaskFacts| {
+                    facts
+                        .schedule
+                        .as_ref()
+                        .is_some_and(|schedule| schedule.prompt == *prompt)
+                };
+                let alike = self.durable_crons.values().filter(has_it);
+                *task = alike
+                    .max_by_key(|facts| facts.started_at)
+                    .map(|facts| facts.id.clone());
+            }
+        }
     }
 
     /// A turn that was given up too soon still answers the same news.

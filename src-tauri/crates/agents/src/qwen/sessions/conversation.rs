@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use trueidle_lifecycle::{Doing, Event, SessionId, TaskEvent, TaskId, Time};
+use trueidle_lifecycle::{Doing, Event, Payer, SessionId, TaskEvent, TaskId, Time, UsageEvent};
 use trueidle_system::files::entries;
 
 use crate::processes::TaggedProcess;
@@ -104,12 +104,20 @@ impl Conversation {
                 if owner.is_some() || !is_anothers(line) {
                     return decoder.decode(line);
                 }
-                for observation in self.others_records.decode(line)? {
-                    if let Event::Task(TaskEvent::Described(facts)) = observation.event {
-                        disowned.push(facts.id);
+                let mut earlier_calls = Vec::new();
+                for mut observation in self.others_records.decode(line)? {
+                    match &mut observation.event {
+                        Event::Task(TaskEvent::Described(facts)) => disowned.push(facts.id.clone()),
+                        Event::Usage(UsageEvent::Spent(spending))
+                            if observation.at < self.since && spending.payer != Payer::Parent =>
+                        {
+                            spending.payer = Payer::EarlierProcess;
+                            earlier_calls.push(observation);
+                        }
+                        _ => {}
                     }
                 }
-                Ok(Vec::new())
+                Ok(earlier_calls)
             });
         }
         // A task's own file tells of it before the transcript does.

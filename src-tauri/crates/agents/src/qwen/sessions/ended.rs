@@ -10,7 +10,7 @@ use trueidle_system::lines::LONGEST_LINE;
 
 use crate::files::first_line;
 use crate::formats::decode_all;
-use crate::host::EndedSession;
+use crate::host::{EndedSession, count_tokens_in};
 use crate::qwen::layout;
 use crate::qwen::layout::Project;
 use crate::qwen::records::files::ShellStatus;
@@ -25,9 +25,17 @@ pub fn read(base: &Path, id: &SessionId, table: &dyn ProcessTable) -> Option<End
     let (cwd, started_at) = transcripts.find_map(|path| opening_of(&path))?;
     let project = Project::of(base, &cwd);
     let tasks = unended_tasks(id, &project);
+    let conversation = Conversation::new(id.clone(), &project, Time::default());
     let mut ended = EndedSession {
         cwd: Some(cwd),
         started_at,
+        count_tokens: Some(Box::new(move |sink| {
+            for mut transcript in conversation.transcripts.into_values() {
+                count_tokens_in(&transcript.path, sink, |line| {
+                    transcript.decoder.decode(line)
+                });
+            }
+        })),
         ..EndedSession::default()
     };
     for path in entries(&project.shells(id))

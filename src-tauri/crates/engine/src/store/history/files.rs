@@ -1,14 +1,17 @@
 //! The history's files: their names and folders, and how one is written and read.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{SessionKey, Time};
 use trueidle_system::files::{private_folder, read_small};
 use trueidle_view::Finished;
+use trueidle_view::usage_report::WorkCost;
 
 use crate::places::every_agent;
 use crate::{Places, SettingsFile};
@@ -195,24 +198,26 @@ impl History {
         Ok(())
     }
 
-    pub(super) fn entry(&self, shelf: Shelf, name: &Name) -> io::Result<Finished> {
-        let stored: Stored<Finished> =
-            serde_json::from_slice(&read_small(&self.path(shelf, name))?.0)?;
+    fn stored<T: DeserializeOwned>(&self, shelf: Shelf, name: &Name) -> io::Result<T> {
+        let stored: Stored<T> = serde_json::from_slice(&read_small(&self.path(shelf, name))?.0)?;
         if stored.version != VERSION {
             return Err(io::Error::other(format!(
                 "it is not of format version {VERSION}"
             )));
         }
+        Ok(stored.rest)
+    }
+
+    pub(super) fn entry(&self, shelf: Shelf, name: &Name) -> io::Result<Finished> {
         Ok(Finished {
             unseen: shelf == Shelf::Unseen,
-            ..stored.rest
+            ..self.stored(shelf, name)?
         })
     }
 
-    /// All that have not expired.
-    pub fn read(&self, now: Time) -> Entries {
-        let cutoff = cutoff(SettingsFile::of(&self.places).in_force().history_days, now);
-        let mut rests = std::collections::BTreeMap::new();
+    /// Calls `read` for each entry's file, and returns the problems. An entry that moves meanwhile
+    /// can come twice.
+    fn visit(&self, mut read: impl FnMut(Shelf, Name) -> io::Result<()>) -> Vec<String> {
         let mut problems = Vec::new();
         let mut damaged = 0;
         for shelf in SHELVES {
@@ -223,9 +228,8 @@ impl History {
                 .map_err(|error| problems.push(cannot_list(error)))
                 .unwrap_or_default()
             {
-                match self.entry(shelf, &name) {
-                    Ok(rest) => _ = rests.insert(name, rest),
-                    Err(error) => damaged += usize::from(error.kind() != ErrorKind::NotFound),
+                if let Err(error) = read(shelf, name) {
+                    damaged += usize::from(error.kind() != ErrorKind::NotFound);
                 }
             }
         }
@@ -233,6 +237,46 @@ impl History {
             let count = trueidle_view::text::counted(damaged, "damaged entry", "damaged entries");
             problems.push(format!("Skipped {count} in {}.", self.folder.display()));
         }
+        problems
+    }
+
+    fn cutoff(&self, now: Time) -> Time {
+        cutoff(SettingsFile::of(&self.places).in_force().history_days, now)
+    }
+
+    /// Passes on the key, cause, time and cost of each entry that has not expired, without holding
+    /// their replies. Returns the problems.
+    pub(crate) fn read_costs(
+        &self,
+        now: Time,
+        mut take: impl FnMut(SessionKey, Time, Time, WorkCost),
+    ) -> Vec<String> {
+        #[derive(Deserialize)]
+        struct Dated {
+            at: Time,
+            #[serde(flatten)]
+            cost: WorkCost,
+        }
+        let cutoff = self.cutoff(now);
+        let mut taken = BTreeSet::new();
+        self.visit(|shelf, name| {
+            let Dated { at, cost } = self.stored(shelf, &name)?;
+            if at >= cutoff && taken.insert(name.clone()) {
+                take(name.key, name.cause_at, at, cost);
+            }
+            Ok(())
+        })
+    }
+
+    /// All that have not expired.
+    pub fn read(&self, now: Time) -> Entries {
+        let cutoff = self.cutoff(now);
+        let mut rests = BTreeMap::new();
+        let problems = self.visit(|shelf, name| {
+            let rest = self.entry(shelf, &name)?;
+            rests.insert(name, rest);
+            Ok(())
+        });
         let mut rests: Vec<_> = rests
             .into_values()
             .filter(|rest| rest.at >= cutoff)

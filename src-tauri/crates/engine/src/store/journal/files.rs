@@ -22,6 +22,7 @@ const STREAM: &str = "stream";
 const LEVELS: &str = "levels";
 const HELPER: &str = "helper";
 const MARKS: &str = "marks";
+const COSTS: &str = "costs";
 const SEEN: &str = "seen";
 /// In the spare. It names the runtime folder that a wrapper or the plugin last wrote in.
 const WRITERS_NOTE: &str = "writers-folder";
@@ -163,7 +164,7 @@ impl Journal {
 
     /// All the files that may tell of a session, in the order in which to read them.
     pub fn paths_of(&self, key: &SessionKey) -> impl Iterator<Item = PathBuf> {
-        [STREAM, LEVELS, HELPER, SEEN, MARKS, REQUESTS]
+        [STREAM, LEVELS, HELPER, COSTS, SEEN, MARKS, REQUESTS]
             .into_iter()
             .flat_map(|kind| self.in_each_folder(key, kind))
     }
@@ -265,6 +266,24 @@ impl Journal {
             &file_of(&self.own, key, LEVELS),
             &events.into_iter().flat_map(line).collect::<Vec<_>>(),
         )
+    }
+
+    /// Prices come often, and have a file of their own so that they never crowd a request out.
+    pub fn record_costs(&self, key: &SessionKey, events: Vec<Event>) -> io::Result<()> {
+        let mut lines = b"\n".to_vec();
+        for event in events {
+            lines.extend(line_of(&Observation {
+                at: crate::now(),
+                source: Source::Observer,
+                event,
+            }));
+        }
+        let folder = self
+            .spare
+            .as_ref()
+            .filter(|_| self.is_apart)
+            .unwrap_or(&self.own);
+        append(&file_of(folder, key, COSTS), &lines)
     }
 
     pub fn note_seen(&self, key: &SessionKey) -> io::Result<()> {

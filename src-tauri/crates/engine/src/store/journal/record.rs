@@ -6,8 +6,9 @@
 use serde::{Deserialize, Serialize};
 use trueidle_lifecycle::{
     Activity, AgentId, CallEvent, Cause, Doing, Ending, Event, Identity, Launch, Observation,
-    Outcome, PersonEvent, Process, Reach, Schedule, ScheduleOwner, SessionEvent, SessionId, Source,
-    TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent,
+    Outcome, PersonEvent, PlanWindow, Price, Process, Reach, Schedule, ScheduleOwner, SessionEvent,
+    SessionId, Source, Spending, TaskEvent, TaskFacts, TaskId, TaskKind, Time, TurnEvent,
+    UsageEvent,
 };
 
 /// The line that stores an observation. An event that every engine finds for itself has no record,
@@ -123,6 +124,13 @@ enum EventRecord {
         task: TaskId,
         ignored: bool,
     },
+    BudgetPassed {
+        prompt_at: Time,
+    },
+    BudgetEnforced(String),
+    Spent(Spending),
+    Priced(Price),
+    PlanLimits(Vec<PlanWindow>),
     /// With no task, the request was an Interrupt.
     StopRequested(Option<TaskId>),
 }
@@ -211,6 +219,13 @@ impl EventRecord {
             }
             Event::Person(PersonEvent::StopRequested(task)) => Self::StopRequested(Some(task)),
             Event::Person(PersonEvent::InterruptRequested) => Self::StopRequested(None),
+            Event::Person(PersonEvent::BudgetPassed { prompt_at }) => {
+                Self::BudgetPassed { prompt_at }
+            }
+            Event::Person(PersonEvent::BudgetEnforced(report)) => Self::BudgetEnforced(report),
+            Event::Usage(UsageEvent::Spent(spending)) => Self::Spent(spending),
+            Event::Usage(UsageEvent::Priced(price)) => Self::Priced(price),
+            Event::Usage(UsageEvent::PlanLimits(windows)) => Self::PlanLimits(windows),
             _ => return None,
         })
     }
@@ -305,6 +320,15 @@ impl From<EventRecord> for Event {
             EventRecord::StopRequested(Some(task)) => {
                 Self::Person(PersonEvent::StopRequested(task))
             }
+            EventRecord::BudgetPassed { prompt_at } => {
+                Self::Person(PersonEvent::BudgetPassed { prompt_at })
+            }
+            EventRecord::BudgetEnforced(report) => {
+                Self::Person(PersonEvent::BudgetEnforced(report))
+            }
+            EventRecord::Spent(spending) => Self::Usage(UsageEvent::Spent(spending)),
+            EventRecord::Priced(price) => Self::Usage(UsageEvent::Priced(price)),
+            EventRecord::PlanLimits(windows) => Self::Usage(UsageEvent::PlanLimits(windows)),
             EventRecord::StopRequested(None) => Self::Person(PersonEvent::InterruptRequested),
         }
     }

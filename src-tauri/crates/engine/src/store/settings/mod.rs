@@ -13,7 +13,8 @@ pub(crate) use file::InForce;
 pub use file::SettingsFile;
 pub(crate) use project::expand;
 pub use rule::{Commands, Rule};
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 use trueidle_lifecycle::{AlertKind, TaskFacts};
 use trueidle_view::Alert;
 
@@ -26,11 +27,14 @@ pub struct Settings {
     pub roots: Vec<String>,
     pub notifications: Notifications,
     pub runaway: RunawayLimits,
+    pub budget: Budget,
     pub ignore: Vec<Rule>,
     pub codex: CodexSettings,
     pub history: HistorySettings,
     /// The other machines, as `ssh` takes them.
     pub machines: Vec<String>,
+    /// Hold off idle sleep while a session is at work.
+    pub keep_awake: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +109,34 @@ pub struct RunawayLimits {
     pub output_mib: u32,
     pub output_mib_per_minute: u32,
     pub wakes_per_minute: u32,
+    /// Of a monitor's or a schedule's wakes.
+    #[cfg_attr(feature = "typescript", ts(type = "number"))]
+    pub tokens: u64,
+    pub memory_mib: u32,
+    /// For how long an orphan or a leftover may keep a core busy.
+    pub leftover_cpu_minutes: u32,
+}
+
+/// The most that a session may use since the person last typed in it. Zero switches a limit off.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Budget {
+    #[cfg_attr(feature = "typescript", ts(type = "number"))]
+    pub tokens: u64,
+    #[serde(deserialize_with = "amount")]
+    pub usd: f64,
+    #[serde(deserialize_with = "amount")]
+    pub minutes: f64,
+}
+
+fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let number = f64::deserialize(deserializer)?;
+    if number.is_finite() && number >= 0. {
+        Ok(number)
+    } else {
+        Err(D::Error::custom("a budget must be a number of 0 or more"))
+    }
 }
 
 impl Default for RunawayLimits {
@@ -113,6 +145,9 @@ impl Default for RunawayLimits {
             output_mib: 1024,
             output_mib_per_minute: 100,
             wakes_per_minute: 10,
+            tokens: 5_000_000,
+            memory_mib: 4096,
+            leftover_cpu_minutes: 5,
         }
     }
 }
@@ -155,6 +190,7 @@ impl Notifications {
             AlertKind::NeedsInput => self.needs_input,
             AlertKind::Runaway => self.runaway,
             AlertKind::Waiting => self.reminds_of(alert),
+            AlertKind::OverBudget => true,
         };
         let shortest = Duration::from_secs(self.shortest_work_seconds.into());
         let was_short = alert

@@ -397,7 +397,9 @@ impl Roster {
             .collect();
         for name in names {
             let wakes = self.entry(&name, at).take_wakes();
-            self.entry(&id, at).add_wakes(wakes);
+            let mut row = self.entry(&id, at);
+            row.add_wakes(wakes);
+            row.shared_account.get_or_insert(name);
         }
     }
 

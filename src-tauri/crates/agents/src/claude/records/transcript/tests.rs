@@ -183,7 +183,7 @@ fn skimming_drops_only_the_typed_turns_that_another_has_outdated() {
         format!(r#"{{"type":"assistant","message":{{"role":"assistant","content":"{text}"}}}}"#)
     };
     let typed =
-        r#"{"type":"user","message":{"content":"Go"},"origin":{"kind":"human"}}"#.to_owned();
+        r#"{"type":"user","message":{"content":"Go"},"timestamp":"2026-01-01T10:00:00Z","origin":{"kind":"human"}}"#.to_owned();
     let end = r#"{"type":"system","subtype":"turn_duration"}"#.to_owned();
     let turn = |text| vec![typed.clone(), reply(text), end.clone()];
     let wake = vec![
@@ -289,7 +289,7 @@ fn a_wakeup_is_deleted_by_an_id_that_its_row_never_had() {
 fn a_subagents_prompt_ends_a_task_only_if_the_agent_wrote_it() {
     let ends = |origin: Value| {
         let row = json!({"type": "user", "origin": origin, "message": {"content": FAKE_END}});
-        let all = TranscriptDecoder::for_subagent("a1".into())
+        let all = TranscriptDecoder::for_subagent("a1".into(), None)
             .decode(row.to_string().as_bytes())
             .unwrap();
         all.iter()

@@ -1,5 +1,5 @@
-//! Which of several TrueIdle processes sends a notification. They take turns under a lock, which
-//! ends with its process, and only one that has sent it leaves a claim.
+//! Which of several TrueIdle processes sends a notification, or acts on a budget. They take turns
+//! under a lock, which ends with its process, and only one that has succeeded leaves a claim.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -13,7 +13,7 @@ const CLAIM_IS_KEPT: Duration = Duration::from_secs(2 * 3600);
 const LONGEST_TURN: Duration = Duration::from_secs(30);
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
 
-pub(super) struct Claim {
+pub(crate) struct Claim {
     runtime: PathBuf,
     name: String,
     longest_turn: Duration,
@@ -28,11 +28,8 @@ impl Claim {
         }
     }
 
-    /// Returns `None` if another process has sent it.
-    pub fn send_once<T>(
-        &self,
-        send: impl FnOnce() -> anyhow::Result<T>,
-    ) -> anyhow::Result<Option<T>> {
+    /// Returns `None` if another process has done it.
+    pub fn once<T>(&self, send: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<Option<T>> {
         let folder = self.runtime.join("notified");
         let claim = folder.join(&self.name);
         // Where claims cannot be made, a second notification is better than none.
@@ -109,8 +106,8 @@ mod tests {
             longest_turn: LOOK_INTERVAL * 5,
             ..claim
         };
-        let meanwhile = claim.send_once(|| claim.send_once(|| Ok("sent")));
+        let meanwhile = claim.once(|| claim.once(|| Ok("sent")));
         assert_eq!(meanwhile.unwrap(), Some(Some("sent")));
-        assert_eq!(claim.send_once(|| Ok("sent again")).unwrap(), None);
+        assert_eq!(claim.once(|| Ok("sent again")).unwrap(), None);
     }
 }

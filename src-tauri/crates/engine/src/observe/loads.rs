@@ -1,0 +1,154 @@
+//! Samples the CPU and memory of each task's processes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use trueidle_agents::processes::{Listing, leader_of};
+use trueidle_lifecycle::{Event, Load, Process, Session, TaskEvent, Time};
+use trueidle_system::cpu_and_memory;
+
+use super::relatives::Relatives;
+use super::sessions::Sessions;
+
+/// CPU time is counted in hundredths of a second, so a shorter span would give a wild share.
+const SHORTEST_SPAN: Duration = Duration::from_secs(1);
+/// A process that spins gets less than a whole core on a busy machine.
+const BUSY_PERCENT: u32 = 50;
+/// Smaller changes are not passed on, or each sample would redraw the list.
+const NOTABLE_CPU_PERCENT: u32 = 5;
+const NOTABLE_MEMORY_SHARE: u64 = 20;
+
+#[derive(Clone, Copy)]
+struct Sample {
+    at: Time,
+    cpu_time: Duration,
+    load: Load,
+    /// Since when every sample has found a core busy.
+    busy_since: Option<Time>,
+}
+
+/// The latest sample of each leader's task.
+#[derive(Default)]
+pub(super) struct Loads(BTreeMap<Process, Sample>);
+
+impl Loads {
+    pub fn sample(&mut self, sessions: &mut Sessions, listing: &Listing, now: Time) {
+        let tasks = sessions.state.lifecycle.sessions().flat_map(Session::tasks);
+        let leaders: Vec<_> = tasks
+            .filter_map(|task| Some((leader_of(task)?, task.started_at())))
+            .collect();
+        let earlier = std::mem::take(&mut self.0);
+        if leaders.is_empty() {
+            return;
+        }
+        // The hosts name a table that cannot be read among the problems.
+        let Ok(entries) = listing.entries(&*sessions.table) else {
+            return;
+        };
+        let relatives = Relatives::of(entries);
+        for (leader, started_at) in leaders {
+            let used = cpu_and_memory(&relatives.under(leader));
+            let last = earlier.get(&leader).copied();
+            let sample = next_sample(last, started_at, used.cpu, used.memory_bytes, now);
+            self.0.insert(leader, sample);
+        }
+        sessions.review_tasks(now, |_, _, task| {
+            let load = self.0.get(&leader_of(task)?)?.load;
+            let is_news = task.load.is_none_or(|shown| differ_notably(shown, load));
+            is_news.then(|| {
+                Event::Task(TaskEvent::Sampled {
+                    task: task.facts.id.clone(),
+                    load,
+                })
+            })
+        });
+    }
+
+    /// For how long the task has kept a core busy, as of its latest sample.
+    pub fn busy_for(&self, leader: Process) -> Option<Duration> {
+        let sample = self.0.get(&leader)?;
+        Some(sample.at.since(sample.busy_since?))
+    }
+}
+
+/// A first sample has only the average since the task began.
+fn next_sample(
+    last: Option<Sample>,
+    started_at: Time,
+    cpu_time: Duration,
+    memory_bytes: u64,
+    now: Time,
+) -> Sample {
+    let (since, cpu_before) = match last {
+        // The clock has been set back, or the settings have just changed.
+        Some(last) if now.since(last.at) < SHORTEST_SPAN => {
+            return Sample {
+                at: now,
+                cpu_time,
+                ..last
+            };
+        }
+        Some(last) => (last.at, last.cpu_time),
+        None => (started_at, Duration::ZERO),
+    };
+    let share = cpu_time
+        .saturating_sub(cpu_before)
+        .div_duration_f64(now.since(since).max(SHORTEST_SPAN));
+    let cpu_percent = (share * 100.).round() as u32;
+    let was_busy_since = last.and_then(|last| last.busy_since);
+    Sample {
+        at: now,
+        cpu_time,
+        load: Load {
+            cpu_percent,
+            memory_bytes,
+        },
+        busy_since: (cpu_percent >= BUSY_PERCENT).then(|| was_busy_since.unwrap_or(since).min(now)),
+    }
+}
+
+fn differ_notably(shown: Load, new: Load) -> bool {
+    shown.cpu_percent.abs_diff(new.cpu_percent) >= NOTABLE_CPU_PERCENT
+        || shown.memory_bytes.abs_diff(new.memory_bytes) > shown.memory_bytes / NOTABLE_MEMORY_SHARE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each sample is a second, and the seconds of CPU by then. Returns each one's share, and since
+    /// which second the task has been busy.
+    fn shares(samples: &[(i64, u64)]) -> Vec<(u32, Option<i64>)> {
+        let mut last = None;
+        let mut shares = Vec::new();
+        for (second, cpu) in samples {
+            let now = Time::from_millis(second * 1000);
+            let sample = next_sample(last, Time::default(), Duration::from_secs(*cpu), 0, now);
+            shares.push((
+                sample.load.cpu_percent,
+                sample.busy_since.map(|at| at.as_millis() / 1000),
+            ));
+            last = Some(sample);
+        }
+        shares
+    }
+
+    #[test]
+    fn a_core_is_busy_until_a_sample_finds_it_idle() {
+        assert_eq!(
+            shares(&[(100, 1), (110, 11), (120, 20), (130, 21), (140, 41)]),
+            [
+                (1, None),
+                (100, Some(100)),
+                (90, Some(100)),
+                (10, None),
+                (200, Some(130))
+            ]
+        );
+    }
+
+    #[test]
+    fn a_first_sample_goes_by_the_average() {
+        assert_eq!(shares(&[(600, 590)]), [(98, Some(0))]);
+    }
+}

@@ -1,0 +1,84 @@
+//! The limits on a task's tokens, memory and CPU.
+
+use serde_json::{Value, json};
+use trueidle_tests::cli::{Watch, status, succeeds, tasks};
+use trueidle_tests::stand_in::StandIn;
+use trueidle_tests::waiting::{PATIENCE, within};
+use trueidle_tests::{eventually, sandboxed};
+
+fn flagged_row(snapshot: &Value) -> Option<Value> {
+    tasks(snapshot)
+        .into_iter()
+        .find(|row| row["runaway"].is_string())
+}
+
+#[sandboxed]
+fn a_monitor_is_flagged_by_default_once_its_wakes_have_used_five_million_tokens() {
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
+    agent.begin_turn();
+    agent.start_process("m1", "sleep 900");
+    let input = json!({"description": "CI", "command": "sleep 900"});
+    agent.append(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "Monitor", "input": input}]}}));
+    agent.append(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t"}]}, "toolUseResult": {"taskId": "m1"}}));
+    agent.end_turn("Watching.", "shell");
+    for (id, is_flagged) in [("first", false), ("second", true)] {
+        let notice =
+            "<task-notification><task-id>m1</task-id><event>A line</event></task-notification>";
+        agent.append(json!({"type": "queue-operation", "operation": "enqueue", "content": notice}));
+        agent.append(json!({"type": "queue-operation", "operation": "dequeue"}));
+        agent.append(json!({"type": "user", "origin": {"kind": "task-notification"}, "message": {"content": notice}}));
+        let usage =
+            json!({"input_tokens": 10, "output_tokens": 10, "cache_read_input_tokens": 3_000_000});
+        agent.append(
+            json!({"type": "assistant", "message": {"id": id, "content": "Seen.", "usage": usage}}),
+        );
+        agent.end_turn("Seen.", "shell");
+        watch.settle();
+        assert_eq!(flagged_row(&watch.latest()).is_some(), is_flagged);
+    }
+    assert_eq!(
+        flagged_row(&status()).unwrap()["runaway"],
+        "has used 6M tokens in 2 wakes, over the limit of 5M"
+    );
+    watch.assert_alerts(&["runaway"]);
+    assert_eq!(watch.lines_of_type("alert")[0]["task"], "m1");
+}
+
+#[sandboxed]
+fn a_task_is_flagged_for_the_memory_of_all_its_processes() {
+    succeeds(&["settings", "runaway.memory_mib", "50"]);
+    let mut agent = StandIn::start("shop");
+    let holds_32_mib = "dd if=/dev/zero bs=32M count=1 2>/dev/null | sleep 900";
+    agent.run_shell("b1", "Hoard", &format!("{holds_32_mib} & {holds_32_mib}"));
+    agent.run_shell("b2", "Modest", holds_32_mib);
+    let row = eventually("the flag", || flagged_row(&status()));
+    assert_eq!(row["description"], "Hoard");
+    assert!(row["memory_bytes"].as_u64() > Some(50 << 20), "{row}");
+    assert!(
+        row["runaway"]
+            .as_str()
+            .unwrap()
+            .ends_with("of memory, over the limit of 50 MiB"),
+        "{row}"
+    );
+    let rows = tasks(&status());
+    assert_eq!(
+        rows.iter().filter(|row| row["runaway"].is_string()).count(),
+        1
+    );
+}
+
+#[sandboxed]
+fn a_busy_task_shows_its_cpu_and_is_not_flagged_for_it() {
+    let mut agent = StandIn::start("shop");
+    agent.run_shell("b1", "Build", "while :; do :; done");
+    agent.run_shell("b2", "Nap", "sleep 900");
+    let shares = within(PATIENCE, || {
+        let rows = tasks(&status());
+        let share_of = |id| rows.iter().find(|row| row["id"] == id)?["cpu_percent"].as_u64();
+        Some((share_of("b1")?, share_of("b2")?)).filter(|(busy, idle)| *busy >= 5 && *idle == 0)
+    });
+    assert!(shares.is_some(), "{}", status());
+    assert_eq!(flagged_row(&status()), None);
+}
