@@ -227,7 +227,11 @@ impl Waiter {
                         self.lost.insert(session.key.clone(), session.project());
                     }
                     if self.outcomes.contains_key(&session.key) || self.concerns(session) {
-                        let outcome = session.last_rest.as_ref().map(|rest| rest.kind);
+                        let outcome = if session.over_budget.is_some() {
+                            Some(AlertKind::OverBudget)
+                        } else {
+                            session.last_rest.as_ref().map(|rest| rest.kind)
+                        };
                         self.outcomes
                             .insert(session.key.clone(), (session.project(), outcome));
                     }
@@ -280,6 +284,7 @@ impl Waiter {
                 Some(AlertKind::Failed) => (exit::FAILED, "failed"),
                 Some(AlertKind::Unfinished) => (exit::UNFINISHED, "ended with work unfinished"),
                 Some(AlertKind::Stalled) => (exit::UNFINISHED, "has stalled"),
+                Some(AlertKind::OverBudget) => (exit::UNFINISHED, "has passed its budget"),
                 _ => return 0,
             };
             output::warn(&format!("the session in {project} {what}"));

@@ -140,7 +140,7 @@ fn errors_in_costs(view: &Value, truth: &Truth, session: usize) -> Vec<String> {
     let mut errors = Vec::from_iter(total.error_in(&format!("session {session}"), view));
 
     let calls = truth.sessions[session].script.calls();
-    let tick_of = |task: &Task| Some(format!("tick of {}", task.job.as_ref()?.run.token));
+    let token_of = |task: &Task| Some(task.job.as_ref()?.run.token.clone());
     for row in items(&view["tasks"])
         .iter()
         .filter(|row| row["orphaned"] == false)
@@ -155,10 +155,10 @@ fn errors_in_costs(view: &Value, truth: &Truth, session: usize) -> Vec<String> {
                 let is_alike =
                     |other: &&Task| other.job.as_ref().map(|job| &job.command) == command;
                 let alike = truth.tasks.iter().filter(is_alike);
-                let mut namesakes: Vec<_> = alike.clone().filter_map(tick_of).collect();
+                let mut namesakes: Vec<_> = alike.clone().filter_map(token_of).collect();
                 namesakes.extend(alike.filter_map(|other| other.id.clone()));
                 // Either of two twins may be this row's.
-                let name = tick_of(task).filter(|_| !task.has_a_twin());
+                let name = token_of(task).filter(|_| !task.has_a_twin());
                 Expected::of_wakes(&calls, name.as_deref().unwrap_or("no name"), &namesakes)
             }
             // A subagent that runs still waits for its first reply, and no schedule has fired.

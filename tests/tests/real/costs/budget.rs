@@ -1,11 +1,16 @@
 //! A budget ends the spending once, and says so once.
 
+use std::process::Stdio;
+
 use serde_json::json;
-use trueidle_tests::agent::Interactive;
-use trueidle_tests::cli::{Watch, status, succeeds, task_id, trueidle};
-use trueidle_tests::model::{Model, call, foreground, monitor, say, shell, subagent};
+use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
+use trueidle_tests::cli::{Outcome, Watch, command, status, succeeds, task_id, trueidle};
+use trueidle_tests::model::{
+    Model, call, foreground, held, monitor, release, say, shell, subagent,
+};
 use trueidle_tests::sandbox::{DESKTOP_WITHOUT_TRAY, count_running, is_running};
 use trueidle_tests::sentinel::settled_notifications;
+use trueidle_tests::waiting::{PATIENCE, RunsInTime, within};
 use trueidle_tests::{eventually, sandboxed, until};
 
 use super::{print_line, printing_on_demand};
@@ -33,7 +38,7 @@ fn with_the_plugin_all_spending_ends_until_the_person_types() {
         monitor("CI", &printing_on_demand("ci")),
         subagent("Review", "REVIEWER"),
         shell("Server", "sleep 901"),
-        shell("Build", &trueidle_tests::model::held("build")),
+        shell("Build", &held("build")),
         call(
             "CronCreate",
             json!({"cron": "* * * * *", "prompt": "Poll the queue"}),
@@ -80,12 +85,10 @@ fn with_the_plugin_all_spending_ends_until_the_person_types() {
     assert_eq!(count_running("sleep 901"), 1);
     assert!(is_running(agent.pid));
 
-    trueidle_tests::model::release("build");
+    release("build");
     let holds = || agent.screen().matches("Over the budget").count();
-    trueidle_tests::waiting::within(3 * trueidle_tests::waiting::PATIENCE, || {
-        (holds() >= 2).then_some(())
-    })
-    .expect("the build's end and the cron are held");
+    within(3 * PATIENCE, || (holds() >= 2).then_some(()))
+        .expect("the build's end and the cron are held");
     watch.assert_alerts(&["over_budget"]);
     assert_eq!(settled_notifications().len(), 1);
     let log = std::fs::read_to_string("/tmp/home/.local/state/trueidle/trueidle.log").unwrap();
@@ -113,12 +116,7 @@ fn a_typed_prompt_starts_the_count_again_and_dollars_end_a_turn_that_loops() {
         }]
     });
     let watch = Watch::start(&["--notify"]);
-    let agent = Interactive::launch_with(
-        model,
-        trueidle_tests::agent::PROJECT,
-        &trueidle_tests::agent::claude(),
-        &[],
-    );
+    let agent = Interactive::launch_with(model, PROJECT, &claude(), &[]);
     for _ in 0..2 {
         agent.submit("Loop");
         let report = report_of(&watch);
@@ -188,6 +186,7 @@ fn codex_and_its_subagent_are_stopped() {
         "{report}"
     );
     seat.reads("idle", 0);
+    assert_eq!(trueidle(&["wait"]).code, 3);
 }
 
 #[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
@@ -207,7 +206,29 @@ fn copilots_subagent_is_named_as_still_spending_and_no_done_follows() {
         report.contains("Could not stop, and still spending"),
         "{report}"
     );
-    trueidle_tests::model::release("count");
+    release("count");
     seat.reads("idle", 0);
     seat.watch.assert_alerts(&["over_budget"]);
+}
+
+#[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
+fn a_run_that_passes_it_alerts_once_and_exits_3() {
+    let watch = Watch::start(&["--notify"]);
+    let model = Model::start(vec![
+        ("Go ahead", vec![subagent("Review", "REVIEWER")]),
+        ("REVIEWER", vec![foreground("sleep 902")]),
+    ]);
+    let mut run = command(&["run", "--", claude().to_str().unwrap(), "-p", "Go ahead"]);
+    run.envs(prepare(&model))
+        .current_dir(PROJECT)
+        .stdin(Stdio::null());
+    let run = std::thread::spawn(move || Outcome::from(run.run()));
+    until("the subagent's command", || count_running("sleep 902") == 1);
+    set_budget("tokens = 1000");
+    let outcome = run.join().unwrap();
+    assert!(
+        outcome.code == 3 && outcome.err.contains("passed its budget"),
+        "{outcome:?}"
+    );
+    assert!(report_of(&watch).contains("Stopped \"Review\""));
 }

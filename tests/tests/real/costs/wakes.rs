@@ -5,6 +5,7 @@ use trueidle_tests::agent::Interactive;
 use trueidle_tests::cli::{Watch, column, history, succeeds, task_id};
 use trueidle_tests::model::{call, foreground, held, monitor, release, say, subagent};
 use trueidle_tests::tokens::Tokens;
+use trueidle_tests::waiting::{PATIENCE, within};
 use trueidle_tests::{eventually, sandboxed, until};
 
 use super::{await_tokens, first_session, print_line, printing_on_demand, row};
@@ -128,10 +129,7 @@ fn a_cron_has_the_turns_that_it_began() {
     let agent = Interactive::start(vec![("Go ahead", vec![cron])]);
     let is_its = |cue: &str| cue.contains("Poll the queue") && !cue.contains("tool_result");
     let woken = || agent.model.tokens_served(is_its);
-    trueidle_tests::waiting::within(3 * trueidle_tests::waiting::PATIENCE, || {
-        (woken().total() > 0).then_some(())
-    })
-    .unwrap();
+    within(3 * PATIENCE, || (woken().total() > 0).then_some(())).unwrap();
     let row = await_tokens(
         &watch,
         |snapshot| snapshot["sessions"][0]["tasks"].get(0).cloned(),

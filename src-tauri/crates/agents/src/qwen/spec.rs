@@ -19,7 +19,12 @@ pub const SPEC: AgentSpec = AgentSpec {
     profile: Profile {
         name: "Qwen Code",
         short_name: "Qwen",
-        budget_gaps: BudgetGaps::ALL,
+        budget_gaps: BudgetGaps {
+            stopping: Some(
+                "cannot be asked to stop. A budget alerts and stops its monitors, and its turn, subagents and schedules go on.",
+            ),
+            ..BudgetGaps::ALL
+        },
         runs_inside: "It runs inside Qwen Code. Stop it in the list of background tasks there, or reset the session.",
         has_output: true,
         // A monitor has no output file.

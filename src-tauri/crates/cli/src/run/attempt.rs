@@ -38,6 +38,7 @@ pub enum Ending {
     /// With the exit code that the bare command would have had.
     Over(i32),
     Interrupted(Interruption),
+    OverBudget,
     /// Work is unfinished, and this session is to be resumed.
     Resume(SessionId),
 }
@@ -209,7 +210,9 @@ impl<'a> Attempt<'a> {
     }
 
     fn may_resume(&self) -> bool {
-        self.may_resume && !self.recorder.was_intervened_in()
+        self.may_resume
+            && !self.recorder.was_intervened_in()
+            && !self.recorder.has_passed_its_budget()
     }
 
     fn has_nothing_to_wait_for(&mut self) -> bool {
@@ -319,6 +322,7 @@ impl<'a> Attempt<'a> {
             (Ending::Over(_), _, Some((cause, _))) if !unfinished.is_empty() => {
                 Ending::Interrupted(cause)
             }
+            (Ending::Over(_), ..) if self.recorder.has_passed_its_budget() => Ending::OverBudget,
             (Ending::Over(_), Some(id), _) if !unfinished.is_empty() && self.may_resume() => {
                 Ending::Resume(id)
             }

@@ -81,6 +81,10 @@ fn make_attempts(
                 }
                 return Ok(cause.exit_code());
             }
+            Ending::OverBudget => {
+                printer.warn("the run has passed its budget");
+                return Ok(exit::UNFINISHED);
+            }
             Ending::Over(code) if unfinished.is_empty() => return Ok(code as u8),
             Ending::Over(_) => {
                 printer.warn(&format!("the run ended with work unfinished: {names}"));

@@ -55,6 +55,7 @@ struct State {
     published: Option<Published>,
     is_bound: bool,
     was_intervened_in: bool,
+    has_passed_its_budget: bool,
     /// Logged at the end, since a write could hold up the stream.
     skipped_frames: u64,
 }
@@ -93,6 +94,7 @@ impl Recorder {
             published: None,
             is_bound: false,
             was_intervened_in: false,
+            has_passed_its_budget: false,
             skipped_frames: 0,
         })))
     }
@@ -193,6 +195,10 @@ impl Recorder {
         lock(&self.0).was_intervened_in
     }
 
+    pub fn has_passed_its_budget(&self) -> bool {
+        lock(&self.0).has_passed_its_budget
+    }
+
     /// Takes in what the person has asked for through the journal, and runs the timers.
     pub fn advance(&self) -> Vec<Alert> {
         let State {
@@ -200,6 +206,7 @@ impl Recorder {
             published,
             lifecycle,
             was_intervened_in,
+            has_passed_its_budget,
             ..
         } = &mut *lock(&self.0);
         let now = (around.clock)();
@@ -222,6 +229,9 @@ impl Recorder {
                         | PersonEvent::InterruptRequested
                         | PersonEvent::ResetRequested,
                     ) => *was_intervened_in = true,
+                    Event::Person(PersonEvent::BudgetPassed { .. }) => {
+                        *has_passed_its_budget = true
+                    }
                     Event::Person(PersonEvent::StopFinished { error: Some(_), .. })
                     | Event::Person(PersonEvent::InterruptFailed)
                     | Event::Person(PersonEvent::ResetFailed) => {

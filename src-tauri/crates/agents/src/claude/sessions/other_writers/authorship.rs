@@ -283,12 +283,19 @@ impl Authorship {
             segment.opening == Opening::Other
                 || (matches!(segment.opening, Opening::Typed(_)) && writer.prompted_at().is_none())
         };
+        let was_prompted_at = |at: Time| {
+            let prompted_at = writer.prompted_at();
+            prompted_at.is_some_and(|prompted_at| (prompted_at..=prompted_at + CLOSE).contains(&at))
+        };
         let nearest = match entry
             .activity
             .filter(|(_, at)| *at > since + CLOSE || entry.headless)
         {
+            Some((Activity::Busy, at)) if was_prompted_at(at) => None,
             Some((Activity::Busy, at)) => self.nearest(at, 2 * CLOSE, has_no_branch, |segment| {
-                is_open(segment).then_some(segment.began_at)
+                // A process at rest writes single rows too, such as a plugin's note.
+                let is_a_turn = segment.is_begun_by_a_prompt || segment.began_at < segment.last_at;
+                (is_open(segment) && is_a_turn).then_some(segment.began_at)
             }),
             Some((Activity::Idle | Activity::Background, at)) => {
                 let has_run =

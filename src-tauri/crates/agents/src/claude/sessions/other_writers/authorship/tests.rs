@@ -134,3 +134,38 @@ fn with_no_times_to_go_by_only_a_prompt_that_came_with_the_newcomer_shows_the_wr
     assert_eq!(taken([101, 200]), [[false, true], [true, false]]);
     assert_eq!(taken([150, 200]), [[false; 2]; 2]);
 }
+
+/// The row of another process, just before ours turned busy, is taken for that process's.
+fn assert_leaves_alone(mut theirs: serde_json::Value, prompted_at: i64) {
+    let at = Time::from_millis;
+    theirs["uuid"] = "theirs".into();
+    theirs["timestamp"] = json!(at(20_000));
+    let others = OtherWriters {
+        first_came: at(1000),
+        last_came: at(1000),
+        may_be_headless: false,
+    };
+    let entry = Registration {
+        prompted_at: Some(at(prompted_at)),
+        activity: Some((Activity::Busy, at(20_250))),
+        ..Registration::default()
+    };
+    let text = theirs.to_string();
+    let row: Header = serde_json::from_str(&text).unwrap();
+    let mut authorship = Authorship::default();
+    authorship.take_in(&row, &entry);
+    assert!(!authorship.is_ours(&row, writer(&entry, at(10_000)), others));
+}
+
+#[test]
+fn a_note_that_another_wrote_at_rest_is_not_the_start_of_our_wake() {
+    assert_leaves_alone(json!({"type": "attachment"}), 15_000);
+}
+
+#[test]
+fn anothers_wake_is_not_the_start_of_our_typed_turn() {
+    assert_leaves_alone(
+        json!({"type": "user", "origin": {"kind": "task-notification"}}),
+        20_230,
+    );
+}
