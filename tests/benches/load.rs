@@ -249,6 +249,10 @@ fn chatter(agents: &mut [StandIn]) -> f64 {
 }
 
 fn giant(what: &str, fill: impl FnOnce(&StandIn)) {
+    // What earlier agents have left running would be listed.
+    for shell in sandbox::pids_running("sleep 86400") {
+        sandbox::signal(shell, Signal::KILL);
+    }
     let mut agent = StandIn::start("giant");
     fill(&agent);
     load::start_shells(&mut agent);
@@ -307,10 +311,6 @@ fn main() {
         )
     );
     drop(agents);
-    // What the agents leave running would be listed.
-    for shell in sandbox::pids_running("sleep 86400") {
-        sandbox::signal(shell, Signal::KILL);
-    }
     fs::remove_dir_all("/tmp/home/.claude/projects").unwrap();
     giant("a 200 MB line", |agent| {
         agent.append_bytes(

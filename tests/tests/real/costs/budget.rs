@@ -5,10 +5,11 @@ use std::process::Stdio;
 use serde_json::json;
 use trueidle_tests::agent::{Interactive, PROJECT, claude, prepare};
 use trueidle_tests::cli::{Outcome, Watch, command, status, succeeds, task_id, trueidle};
+use trueidle_tests::desktop::start_tray;
 use trueidle_tests::model::{
     Model, call, foreground, held, monitor, release, say, shell, subagent,
 };
-use trueidle_tests::sandbox::{DESKTOP_WITHOUT_TRAY, count_running, is_running};
+use trueidle_tests::sandbox::{self, DESKTOP, DESKTOP_WITHOUT_TRAY, count_running, is_running};
 use trueidle_tests::sentinel::settled_notifications;
 use trueidle_tests::waiting::{PATIENCE, RunsInTime, within};
 use trueidle_tests::{eventually, sandboxed, until};
@@ -131,9 +132,10 @@ fn a_typed_prompt_starts_the_count_again_and_dollars_end_a_turn_that_loops() {
     }
 }
 
-#[sandboxed(rig(DESKTOP_WITHOUT_TRAY))]
-fn without_the_plugin_it_stops_the_monitor_and_names_what_still_spends() {
-    let watch = Watch::start(&["--notify"]);
+#[sandboxed(rig(DESKTOP))]
+fn without_the_plugin_the_tray_stops_the_monitor_and_names_what_still_spends() {
+    let mut tray = start_tray(&[]);
+    let watch = Watch::start(&[]);
     let work = vec![
         monitor("CI", "sleep 901"),
         call(
@@ -160,6 +162,7 @@ fn without_the_plugin_it_stops_the_monitor_and_names_what_still_spends() {
         doctor.contains("a budget in dollars does not hold"),
         "{doctor}"
     );
+    sandbox::kill(&mut tray);
 }
 
 /// Returns the alert's text for a session that passes its budget while a subagent works.

@@ -81,7 +81,13 @@ impl World {
 
     pub(super) fn escape(&mut self, session: usize) {
         let it = &self.truth.sessions[session];
-        it.agent.escape(&it.pane, || !it.script.is_asked());
+        let command = match it.turn {
+            Some(OpenTurn::Foreground { task }) => self.truth.tasks[task].job.as_ref(),
+            _ => None,
+        };
+        let runs_on = || command.is_some_and(|job| job.body.iter().all(Process::is_running));
+        it.agent
+            .escape(&it.pane, || !it.script.is_asked() && !runs_on());
         self.await_end_of_cut_turn(session);
     }
 
