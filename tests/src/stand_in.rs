@@ -154,9 +154,13 @@ impl StandIn {
 
     /// Starts a shell task's process, without a word in the transcript. Returns its leader.
     pub fn start_process(&mut self, task: &str, command: &str) -> u32 {
-        let quote = |text: &str| shlex::try_quote(text).unwrap().into_owned();
         let output = PathBuf::from(self.output_of(task));
         fs::create_dir_all(output.parent().unwrap()).unwrap();
+        self.start_shell(command, &self.output_of(task))
+    }
+
+    fn start_shell(&mut self, command: &str, output: &str) -> u32 {
+        let quote = |text: &str| shlex::try_quote(text).unwrap().into_owned();
         let wrapper = quote(&format!(
             "eval {} < /dev/null && pwd -P >| /dev/null",
             quote(command)
@@ -164,7 +168,7 @@ impl StandIn {
         let tags = format!("CLAUDE_PID=$$ CLAUDE_CODE_SESSION_ID={}", self.session);
         let pid = self.spawn(&format!(
             "{tags} setsid bash -c {wrapper} </dev/null >>{} 2>&1",
-            quote(&self.output_of(task))
+            quote(output)
         ));
         crate::until("the task's own session", || {
             SystemTable
@@ -182,6 +186,15 @@ impl StandIn {
         let answer =
             json!({"backgroundTaskId": task, "backgroundOutputPath": self.output_of(task)});
         self.append(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": task}]}, "toolUseResult": answer}));
+    }
+
+    /// Starts a monitor, whose process no output file names. Returns its leader.
+    pub fn start_monitor(&mut self, task: &str, description: &str, command: &str) -> u32 {
+        let input = json!({"description": description, "command": command});
+        self.append(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": task, "name": "Monitor", "input": input}]}}));
+        let leader = self.start_shell(command, "/dev/null");
+        self.append(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": task}]}, "toolUseResult": {"taskId": task}}));
+        leader
     }
 
     /// A whole turn that leaves nothing running.

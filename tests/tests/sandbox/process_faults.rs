@@ -413,3 +413,24 @@ fn a_row_reads_stopping_until_all_has_gone_even_if_its_leaders_exit_is_heard_fir
     sandbox::signal(stop.id(), Signal::CONT);
     assert!(stop.await_exit().success());
 }
+
+#[sandboxed]
+fn a_monitor_that_is_started_again_has_its_stop_although_the_old_ones_exit_is_heard_of_late() {
+    let mut agent = StandIn::start("shop");
+    agent.begin_turn();
+    let first = agent.start_monitor("m1", "CI", "sleep 900");
+    let places = Places::from_environment().unwrap();
+    let mut observer = Observer::of_this_system(places);
+    observer.advance(now());
+
+    sandbox::signal(first, Signal::KILL);
+    until("its end", || !is_running(first));
+    agent.wake_for("m1");
+    agent.start_monitor("m2", "CI", "sleep 900");
+    observer.path_changed(&agent.transcript, now());
+    observer.advance(now());
+    let snapshot = observer.snapshot(now());
+    let mut rows = snapshot.sessions[0].tasks.iter();
+    let row = rows.find(|row| row.id.as_str() == "m2").unwrap();
+    assert_eq!(row.why_not_stoppable, None);
+}

@@ -17,10 +17,7 @@ fn a_monitor_is_flagged_by_default_once_its_wakes_have_used_five_million_tokens(
     let watch = Watch::start(&[]);
     let mut agent = StandIn::start("shop");
     agent.begin_turn();
-    agent.start_process("m1", "sleep 900");
-    let input = json!({"description": "CI", "command": "sleep 900"});
-    agent.append(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "Monitor", "input": input}]}}));
-    agent.append(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t"}]}, "toolUseResult": {"taskId": "m1"}}));
+    agent.start_monitor("m1", "CI", "sleep 900");
     agent.end_turn("Watching.", "shell");
     for (id, is_flagged) in [("first", false), ("second", true)] {
         let notice =

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde_json::Value;
 use trueidle_lifecycle::text::one_line;
 use trueidle_lifecycle::{
-    Deadline, Event, Leader, Process, Session, SessionEvent, SessionKey, Task, TaskEvent, TaskRef,
-    Time,
+    Deadline, Event, Leader, Probe, Process, Session, SessionEvent, SessionKey, Task, TaskEvent,
+    TaskRef, Time,
 };
 use trueidle_system::ProcessTable;
 
@@ -243,9 +243,14 @@ impl<D: Driver> Host<D> {
                     .get_or_insert(Deadline::after(sink.now, RETRY_AFTER));
             }
             for (task, found) in matching.answers() {
+                let is_in_doubt = matches!(found, Probe::Unclear(_)) && sink.is_live(&task);
+                let id = task.clone();
                 sink.observe(Event::Task(TaskEvent::LeaderProbed { task, found }));
+                // A task whose end notice has come lived only by its leader, and is no rival now.
+                tracked.needs_matching |= is_in_doubt && !sink.is_live(&id);
             }
         }
+        self.match_tasks(key, processes, context);
     }
 
     /// Tasks keep their rows, with no Stop, until the processes can be listed again.
