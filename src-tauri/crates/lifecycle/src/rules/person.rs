@@ -145,6 +145,12 @@ fn stopped_it_before_the_last_turn_ended(session: &Session, task: &Task) -> bool
     times.is_some_and(|(asked_at, turn_ended_at)| asked_at < turn_ended_at)
 }
 
+/// An agent may report a task that it killed for an Interrupt or a Reset as failed.
+pub(super) fn has_just_interrupted(session: &Session, at: Time) -> bool {
+    let interrupted_at = session.person.interrupted_at;
+    interrupted_at.is_some_and(|since| (since..=since + AFTERMATH_OF_INTERRUPT).contains(&at))
+}
+
 /// A program that interrupts its agent and then hangs up knows what it has cut short.
 pub(super) fn caused_exit(session: &Session, now: Time) -> bool {
     let Some(interrupted_at) = session.person.interrupted_at else {

@@ -31,6 +31,11 @@ pub(super) fn end(session: &mut Session, id: &TaskId, how: Ending, at: Time, sou
     if is_news && last_turn.ended_at <= at {
         session.revise_verdict(match how {
             Ending::Stopped => Verdict::Silent(Silence::TaskStopped),
+            Ending::Failed
+                if last_turn.interrupted && person::has_just_interrupted(session, at) =>
+            {
+                Verdict::Silent(Silence::TaskStopped)
+            }
             _ => Verdict::Alert(last_turn.alert_kind()),
         });
     }

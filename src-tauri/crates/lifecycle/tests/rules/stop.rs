@@ -454,3 +454,15 @@ fn a_stop_of_a_task_that_held_nothing_leaves_the_alert_that_was_due() {
         .observe(&[stop("a"), stop_worked("a")]);
     scene.wake_turn("a").record(&[IDLE]).stays_silent();
 }
+
+#[test]
+fn a_task_that_is_reported_as_failed_just_after_an_interrupted_typed_turn_is_no_news() {
+    for (delay, alerts) in [(100, 0), (5000, 1)] {
+        let mut scene = Scene::of(in_a_server);
+        scene.record(&[TYPED, started(shell("build")), THINKING]);
+        scene.observe(&[Event::Person(PersonEvent::InterruptRequested)]);
+        scene.record(&[ESC]).wait(delay);
+        scene.record(&[ended("build", Ending::Failed)]);
+        assert_eq!(scene.alerts().len(), alerts);
+    }
+}
