@@ -127,6 +127,7 @@ fn play_and_keep_evidence(seed: u64, play: fn(u64)) -> ExitCode {
             "home/.claude/projects",
             "home/.claude/sessions",
             "home/status.log",
+            "home/watch.log",
             "home/.codex/sessions",
             "home/.copilot/session-state",
             "home/.qwen",

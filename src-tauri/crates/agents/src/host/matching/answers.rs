@@ -51,7 +51,8 @@ impl Matching<'_> {
             // do not know.
             let may_be_what_it_became = claim.shell == Shell::MayExec
                 && suspect.command.is_none()
-                && suspect.trust == Trust::ByTime;
+                && suspect.trust == Trust::ByTime
+                && !self.is_surely_not_of(claim, suspect);
             let runs_it = runs_its_command(suspect) || may_be_what_it_became;
             let fits_its_time = claim.was_open_for(suspect) && claim.shell != Shell::HoldsOutput;
             claim.could_have_started(suspect)
@@ -73,6 +74,21 @@ impl Matching<'_> {
         } else {
             Some("Its process cannot be told from a hook or another command.")
         }
+    }
+
+    /// The process alone has all the words of another call's command, and lacks some of this one's.
+    /// That is too little to signal it for the other call.
+    fn is_surely_not_of(&self, claim: &Claim, suspect: &Suspect) -> bool {
+        let has_it_alone = |other: &&Claim| {
+            let alike = self
+                .suspects
+                .iter()
+                .filter(|it| it.has_every_word_of(other));
+            suspect.has_every_word_of(other) && alike.count() == 1
+        };
+        !suspect.has_every_word_of(claim)
+            && !suspect.resembles(claim)
+            && self.claims.iter().any(has_it_alone)
     }
 
     /// A shell whose output file nobody holds has ended, if its twins that hold no such file are

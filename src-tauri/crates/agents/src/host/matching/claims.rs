@@ -188,6 +188,18 @@ impl Suspect {
         own_words.peek().is_some() && own_words.all(|own| words(asked).any(|word| word == own))
     }
 
+    pub(super) fn has_every_word_of(&self, claim: &Claim) -> bool {
+        let Asked::Command(asked) = &claim.command else {
+            return false;
+        };
+        let own: Vec<_> = self
+            .arguments
+            .iter()
+            .flat_map(|argument| words(argument))
+            .collect();
+        words(asked).next().is_some() && words(asked).all(|word| own.contains(&word))
+    }
+
     pub(super) fn may_count_for(&self, claim: &Claim, is_the_only_one: bool) -> bool {
         match self.trust {
             Trust::ByTime => is_the_only_one || self.resembles(claim),

@@ -256,3 +256,15 @@ fn after_a_clock_step_a_shell_whose_output_nobody_holds_is_not_kept_by_its_twins
     assert_eq!(bind(&claims, &moved[..2]), "a?, b?, c gone");
     assert_eq!(bind(&claims, &moved), "a?, b?, c?");
 }
+
+#[test]
+fn after_a_clock_step_a_command_that_has_gained_arguments_casts_no_doubt_on_another() {
+    let calls = [
+        claim("a", "./serve shop", 1, 2),
+        claim("b", "./build all", 1, 2),
+    ];
+    let server = process("/bin/sh /code/serve shop --port 80", 4000);
+    assert_eq!(bind(&calls, std::slice::from_ref(&server)), "a?, b gone");
+    let second = process("/bin/sh /code/serve shop --port 81", 4001);
+    assert_eq!(bind(&calls, &[server, second]), "a?, b?");
+}
