@@ -62,7 +62,23 @@ pub fn succeeds(arguments: &[&str]) -> String {
 }
 
 pub fn status() -> Value {
+    without_samples(status_with_samples())
+}
+
+pub fn status_with_samples() -> Value {
     serde_json::from_str(&succeeds(&["status", "--json"])).unwrap()
+}
+
+/// A task's CPU and memory differ from look to look, and tests compare whole rows.
+fn without_samples(mut line: Value) -> Value {
+    let sessions = line.get_mut("sessions").and_then(Value::as_array_mut);
+    for session in sessions.into_iter().flatten() {
+        for task in session["tasks"].as_array_mut().into_iter().flatten() {
+            task["cpu_percent"] = Value::Null;
+            task["memory_bytes"] = Value::Null;
+        }
+    }
+    line
 }
 
 /// A fresh `status`, just after the clock was set by that much.
@@ -73,7 +89,7 @@ pub fn status_after_a_step(step: &str) -> Value {
         .args(["status", "--json"])
         .envs([("DONT_FAKE_MONOTONIC", "1"), ("NO_FAKE_STAT", "1")])
         .run();
-    serde_json::from_slice(&output.stdout).unwrap()
+    without_samples(serde_json::from_slice(&output.stdout).unwrap())
 }
 
 pub fn history() -> Vec<Value> {
@@ -165,7 +181,7 @@ impl Watch {
                 .lines()
                 .map_while(|line| serde_json::from_str(&line.ok()?).ok())
             {
-                let arrived = (Instant::now(), line);
+                let arrived = (Instant::now(), without_samples(line));
                 lines.lock().unwrap().push(arrived);
             }
         });

@@ -1,7 +1,7 @@
 //! The limits on a task's tokens, memory and CPU.
 
 use serde_json::{Value, json};
-use trueidle_tests::cli::{Watch, status, succeeds, tasks};
+use trueidle_tests::cli::{Watch, status, status_with_samples, succeeds, tasks};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::waiting::{PATIENCE, within};
 use trueidle_tests::{eventually, sandboxed};
@@ -49,7 +49,7 @@ fn a_task_is_flagged_for_the_memory_of_all_its_processes() {
     let holds_32_mib = "dd if=/dev/zero bs=32M count=1 2>/dev/null | sleep 900";
     agent.run_shell("b1", "Hoard", &format!("{holds_32_mib} & {holds_32_mib}"));
     agent.run_shell("b2", "Modest", holds_32_mib);
-    let row = eventually("the flag", || flagged_row(&status()));
+    let row = eventually("the flag", || flagged_row(&status_with_samples()));
     assert_eq!(row["description"], "Hoard");
     assert!(row["memory_bytes"].as_u64() > Some(50 << 20), "{row}");
     assert!(
@@ -72,10 +72,10 @@ fn a_busy_task_shows_its_cpu_and_is_not_flagged_for_it() {
     agent.run_shell("b1", "Build", "while :; do :; done");
     agent.run_shell("b2", "Nap", "sleep 900");
     let shares = within(PATIENCE, || {
-        let rows = tasks(&status());
+        let rows = tasks(&status_with_samples());
         let share_of = |id| rows.iter().find(|row| row["id"] == id)?["cpu_percent"].as_u64();
         Some((share_of("b1")?, share_of("b2")?)).filter(|(busy, idle)| *busy >= 5 && *idle == 0)
     });
-    assert!(shares.is_some(), "{}", status());
+    assert!(shares.is_some(), "{}", status_with_samples());
     assert_eq!(flagged_row(&status()), None);
 }

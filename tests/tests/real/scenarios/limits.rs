@@ -7,6 +7,15 @@ use super::agents::Agent::{self, Codex, Copilot, OpenCode};
 use super::list::Scenario;
 use super::seat::Place::{self, Editor, Terminal};
 
+pub fn records_every_token(agent: Agent, scenario: Scenario) -> bool {
+    match (agent, scenario) {
+        // It records a call only once its command has ended, and this one never does.
+        (OpenCode, Scenario::LateStart | Scenario::Kill) => false,
+        (Copilot, _) => !uses_oldest_agents(),
+        _ => true,
+    }
+}
+
 pub fn reason_against(agent: Agent, place: Place, scenario: Scenario) -> Option<&'static str> {
     Some(match (agent, place, scenario) {
         (OpenCode, _, Scenario::Plan | Scenario::StopHook | Scenario::BackgroundShell) => {

@@ -24,8 +24,7 @@ fn run(agent: Agent, place: Place, asks: bool) {
             None => {
                 println!("{}", scenario.name());
                 scenario.play(&mut seat);
-                // OpenCode records a call only once its command has ended, and this one never does.
-                if agent != OpenCode || !matches!(scenario, Scenario::LateStart | Scenario::Kill) {
+                if limits::records_every_token(agent, scenario) {
                     seat.has_counted_every_token();
                 }
             }

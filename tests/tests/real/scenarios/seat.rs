@@ -107,6 +107,8 @@ impl Seat {
     fn open_terminal(&mut self, arguments: &[&str]) {
         let arguments = [self.agent.flags(false), arguments].concat();
         self.screen = Screen::terminal(self.agent, &self.model, &arguments);
+        // OpenCode shows a prompt before the conversation, and drops what is typed there.
+        until("the conversation's past", || self.text().contains("Noted."));
     }
 
     pub fn is_in_an_editor(&self) -> bool {
