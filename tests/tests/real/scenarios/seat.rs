@@ -96,7 +96,9 @@ impl Seat {
     pub fn fork(&mut self, id: &str) {
         let (command, answer) = match self.agent {
             Agent::Claude => ("/branch", "ranched"),
-            Agent::Codex | Agent::Copilot => ("/fork", "orked"),
+            Agent::Codex => ("/fork", "orked"),
+            // Until then it drops what is typed.
+            Agent::Copilot => ("/fork", "MCP Servers reloaded"),
             Agent::Qwen => return self.open_terminal(&["--resume", id, "--fork-session"]),
             Agent::OpenCode => return self.open_terminal(&["--session", id, "--fork"]),
         };
