@@ -161,7 +161,9 @@ impl Script {
             }
             reply.stage = Stage::Over;
             let calls = reply.calls.clone();
-            state.calls.extend(call_for(request, asker, false));
+            // A step can script the reply to a notice too.
+            let is_a_wake = reply.cue.contains("<task-id>");
+            state.calls.extend(call_for(request, asker, is_a_wake));
             if !calls.is_empty() {
                 return calls;
             }
