@@ -7,6 +7,7 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
+  { files: ["**/plugin/module.js"], languageOptions: { globals: { performance: "readonly" } } },
   {
     files: ["ui/*.js"],
     languageOptions: { globals: globals.browser },

@@ -13,7 +13,7 @@ use trueidle_tests::sandbox::{self, is_running};
 use trueidle_tests::waiting::within;
 use trueidle_tests::{eventually, sandboxed, until};
 
-use super::scene::{Scene, configure, cron, row, wakeup, work};
+use super::scene::{PLUGIN, Scene, configure, cron, helpers_of, row, wakeup, work};
 
 const CRONS: &str = "/tmp/home/shop/.claude/scheduled_tasks.json";
 
@@ -103,6 +103,36 @@ fn a_deleted_cron_stays_deleted_after_a_reboot_and_either_kind_of_resume() {
         "{listed}"
     );
     scene.watch.assert_alerts(&[]);
+}
+
+#[sandboxed]
+fn deleting_one_processs_copy_of_a_cron_leaves_the_others() {
+    let rules = vec![lists_crons(), ("Go ahead", vec![cron("Nightly", false)])];
+    let scene = Scene::start(rules, &[]);
+    await_state("scheduled");
+    let shared = scene.agent.session();
+    let second = Interactive::launch(Vec::new(), &["--resume", &shared]);
+    scene.lists(&["Nightly", "Nightly"]);
+    let sessions = status()["sessions"].as_array().unwrap().clone();
+    let copy = sessions.iter().find(|row| row["pid"] == second.pid);
+    succeeds(&["stop", "--all", copy.unwrap()["key"].as_str().unwrap()]);
+    scene.lists(&["Nightly"]);
+
+    scene.agent.submit("/clear");
+    until("the new conversation", || scene.agent.session() != shared);
+    assert!(crons_of(&scene.agent).contains("Nightly"));
+
+    // An upgrade changes the module, which then starts again.
+    let old_helpers = helpers_of(scene.agent.pid);
+    let module = format!("{PLUGIN}/hooks/module.js");
+    fs::write(&module, fs::read_to_string(&module).unwrap() + "\n").unwrap();
+    scene.agent.submit("/reload-plugins");
+    until("its new helper", || {
+        let helpers = helpers_of(scene.agent.pid);
+        helpers.iter().any(|pid| !old_helpers.contains(pid))
+    });
+    assert!(crons_of(&scene.agent).contains("Nightly"));
+    scene.lists(&["Nightly"]);
 }
 
 #[sandboxed]

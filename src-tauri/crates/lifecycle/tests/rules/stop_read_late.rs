@@ -39,6 +39,21 @@ fn a_late_start_reads_a_failed_stop_after_the_tasks_end() {
 }
 
 #[test]
+fn a_failed_stop_is_forgotten_though_its_subagents_next_run_is_read_first() {
+    let mut scene = Scene::waiting_on(subagent("a"));
+    let asked = scene.wait(10).now;
+    scene
+        .wait(5000)
+        .record(&[completed("a")])
+        .record(&runs_to_its_end("a"))
+        .wake_turn("a")
+        .record(&[IDLE]);
+    scene.dated(asked, Source::Observer, &[stop("a")]);
+    scene.dated(asked + ms(3000), Source::Observer, &[stop_failed("a")]);
+    assert_eq!(scene.only_alert().kind, Done);
+}
+
+#[test]
 fn a_failed_stop_is_forgotten_though_a_list_without_its_task_is_read_first() {
     let mut scene = Scene::waiting_on(subagent("a"));
     let asked = scene.wait(10).now;

@@ -13,7 +13,7 @@
  * @typedef {object} Agent
  * @property {{ list(): Promise<Subagent[]> }} agent
  * @property {{ sleep(ms: number): Promise<void> }} clock
- * @property {{ exists(path: string): Promise<boolean>, write(path: string, text: string): Promise<void> }} fs
+ * @property {{ exists(path: string): Promise<boolean>, read(path: string): Promise<string>, write(path: string, text: string): Promise<void> }} fs
  * @property {{
  *   hookEnv(): Promise<Record<string, string>>,
  *   open(child: { argv: unknown[] }): Promise<{ token: unknown }>,
@@ -33,6 +33,7 @@
 /**
  * What has happened, for the helper to record.
  * @typedef {{ ended?: string[], wakeups_cancelled?: boolean, turn_ended_at?: string, error?: string, price?: object, limits?: object[] }} Report
+ * @typedef {{ id: string, at: number }} Deletion
  * @typedef {{ movedEarlier: string[], resolve: (report: Report) => void }} Abort
  */
 
@@ -78,12 +79,16 @@ export function register(on) {
   on("session.start", async ($, event, next) => {
     isInteractive = event.isInteractive;
     keepHelper($);
-    await deleteAgain($).catch(ignore);
+    // A changed plugin starts again in the same process, and `performance` counts from its first start.
+    const firstStart = Date.now() - performance.now();
+    const deletions = await deletedElsewhere($).catch(() => []);
+    await deleteAgain($, deletions.filter(({ at }) => at > firstStart)).catch(ignore);
     return next(event);
   });
   on("session.load", async ($, event, next) => {
+    const alreadyRunning = await deletedElsewhere($).catch(() => []);
     const loaded = await next(event);
-    await deleteAgain($).catch(ignore);
+    await deleteAgain($, alreadyRunning).catch(ignore);
     return loaded;
   });
   on("turn.start", ($, event, next) => {
@@ -366,7 +371,7 @@ async function deleteSchedule($, { task, wakeup }) {
   // A cron that the agent does not have is over already.
   if ((await crons($)).includes(task)) {
     await call($, { tool: "CronDelete", id: task });
-    await $.fs.write(`${await deletedCrons($)}/${task}`, "").catch(ignore);
+    await $.fs.write(`${await deletedCrons($)}/${task}`, String(Date.now())).catch(ignore);
     await tell($, `The user deleted the scheduled job ${task} ${advice}`);
   }
   return { ended: [task] };
@@ -383,7 +388,7 @@ async function crons($) {
 }
 
 /**
- * A folder with an empty file for each. It outlasts a reboot, and needs no TrueIdle.
+ * A folder with a file for each, which holds the time of the deletion. It outlasts a reboot, and needs no TrueIdle.
  * @param {Agent} $
  */
 async function deletedCrons($) {
@@ -391,14 +396,29 @@ async function deletedCrons($) {
 }
 
 /**
+ * The crons of this process that the person has deleted in another.
+ * @param {Agent} $
+ * @returns {Promise<Deletion[]>}
+ */
+async function deletedElsewhere($) {
+  const folder = await deletedCrons($);
+  if (!(await $.fs.exists(folder))) return [];
+  const found = [];
+  for (const id of await crons($)) {
+    const file = `${folder}/${id}`;
+    if (await $.fs.exists(file)) found.push({ id, at: Number(await $.fs.read(file)) });
+  }
+  return found;
+}
+
+/**
  * A resume brings a deleted cron back, unless a turn ran after the deletion.
  * @param {Agent} $
+ * @param {Deletion[]} alreadyRunning These stay: two processes on one conversation each have a copy, and the person deleted the other's.
  */
-async function deleteAgain($) {
-  const folder = await deletedCrons($);
-  if (!(await $.fs.exists(folder))) return;
-  for (const id of await crons($)) {
-    if (!(await $.fs.exists(`${folder}/${id}`))) continue;
+async function deleteAgain($, alreadyRunning) {
+  for (const { id } of await deletedElsewhere($)) {
+    if (alreadyRunning.some((cron) => cron.id === id)) continue;
     await call($, { tool: "CronDelete", id });
     deletedAgain.push(id);
     report($, { ended: [id] });

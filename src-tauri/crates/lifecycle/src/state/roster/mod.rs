@@ -255,7 +255,8 @@ impl Roster {
             .get(id)
             .is_some_and(|task| task.has_run_again_since(at))
         {
-            return self.entry(id, at).stop.end();
+            // Whatever the Stop did, it did to an earlier run.
+            return self.conclude_stop(id, error.is_none(), at);
         }
         if error.is_none() {
             self.probed(id, Probe::Absent, at);
