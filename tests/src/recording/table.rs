@@ -108,6 +108,7 @@ impl RecordedTable {
             .unwrap_or_default()
             .to_owned();
         let entry = Entry {
+            usage: None,
             id,
             parent: recorded.parent,
             session: recorded.session,

@@ -8,7 +8,7 @@ use trueidle_lifecycle::Process;
 
 use crate::System;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     pub id: Process,
     pub parent: u32,
@@ -16,6 +16,8 @@ pub struct Entry {
     pub session: u32,
     pub name: String,
     pub started_at: SystemTime,
+    /// Where a listing tells it at no further cost.
+    pub usage: Option<Usage>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,11 +45,20 @@ pub struct PidScope {
     pub namespace: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     /// On Linux, with that of the children that they have waited for.
     pub cpu: Duration,
     pub memory_bytes: u64,
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            cpu: sum.cpu + part.cpu,
+            memory_bytes: sum.memory_bytes + part.memory_bytes,
+        })
+    }
 }
 
 /// Read-only access to processes. An error means "unknown", never "gone".

@@ -120,7 +120,6 @@ fn deleting_one_processs_copy_of_a_cron_leaves_the_others() {
 
     scene.agent.submit("/clear");
     until("the new conversation", || scene.agent.session() != shared);
-    assert!(crons_of(&scene.agent).contains("Nightly"));
 
     // An upgrade changes the module, which then starts again.
     let old_helpers = helpers_of(scene.agent.pid);

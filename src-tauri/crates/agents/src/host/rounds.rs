@@ -185,7 +185,9 @@ impl<D: Driver> Host<D> {
         };
         let keys = self.sessions_to_probe(context);
         for key in &keys {
-            self.match_tasks(key, &processes, context);
+            while self.needs_matching(key) {
+                self.match_tasks(key, &processes, context);
+            }
         }
         self.driver
             .probe(&keys, &processes, &mut self.followed, context);
@@ -206,20 +208,17 @@ impl<D: Driver> Host<D> {
         }
     }
 
+    fn needs_matching(&self, key: &SessionKey) -> bool {
+        let tracked = self.followed.sessions.get(key);
+        tracked.is_some_and(|tracked| tracked.needs_matching)
+    }
+
     fn match_tasks(
         &mut self,
         key: &SessionKey,
         processes: &Processes,
         context: &mut AdapterContext,
     ) {
-        if !self
-            .followed
-            .sessions
-            .get(key)
-            .is_some_and(|tracked| tracked.needs_matching)
-        {
-            return;
-        }
         self.driver.before_reading(key, &mut self.followed, context);
         let Some(tracked) = self.followed.sessions.get_mut(key) else {
             return;
@@ -250,7 +249,6 @@ impl<D: Driver> Host<D> {
                 tracked.needs_matching |= is_in_doubt && !sink.is_live(&id);
             }
         }
-        self.match_tasks(key, processes, context);
     }
 
     /// Tasks keep their rows, with no Stop, until the processes can be listed again.

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use trueidle_agents::processes::{Listing, leader_of};
 use trueidle_lifecycle::{Event, Load, Process, Session, TaskEvent, Time};
-use trueidle_system::cpu_and_memory;
 
 use super::relatives::Relatives;
 use super::sessions::Sessions;
@@ -47,7 +46,7 @@ impl Loads {
         };
         let relatives = Relatives::of(entries);
         for (leader, started_at) in leaders {
-            let used = cpu_and_memory(&relatives.under(leader));
+            let used = relatives.usage_under(leader);
             let last = earlier.get(&leader).copied();
             let sample = next_sample(last, started_at, used.cpu, used.memory_bytes, now);
             self.0.insert(leader, sample);

@@ -48,6 +48,8 @@ pub struct Observer {
     pub(super) keep_awake: KeepAwake,
     /// When a session will have used up the minutes of its budget.
     budget_deadline: Option<Time>,
+    /// A single look lists the processes once, and keeps that for its ports.
+    listing_of_the_look: Listing,
 }
 
 impl Observer {
@@ -72,6 +74,7 @@ impl Observer {
             runaways: Runaways::default(),
             keep_awake: KeepAwake::default(),
             budget_deadline: None,
+            listing_of_the_look: Listing::default(),
             sessions: Sessions::new(adapters, places, Box::new(table), now),
         };
         observer.rescan(now);
@@ -90,8 +93,8 @@ impl Observer {
     /// blocks while they answer.
     pub fn ask_agents(&mut self) {
         self.sessions.state.waker = Some(Waker::noop().clone());
-        self.ports
-            .look(&mut self.sessions, &Listing::default(), true, now());
+        let listing = take(&mut self.listing_of_the_look);
+        self.ports.look(&mut self.sessions, &listing, true, now());
         self.await_answers();
     }
 
@@ -389,6 +392,11 @@ impl Observer {
             now,
         );
         self.protection.update(sessions, &listing, now);
+        self.listing_of_the_look = if self.role.is_none() {
+            listing
+        } else {
+            Listing::default()
+        };
         for key in sessions
             .state
             .select(|reading| !reading.is_behind && take(&mut reading.is_past))

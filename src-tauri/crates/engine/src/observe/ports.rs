@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use trueidle_agents::processes::{Listing, all_leaders, leader_of};
 use trueidle_lifecycle::{Event, Process, Session, TaskEvent, Time};
-use trueidle_system::{Listeners, cpu_and_memory};
+use trueidle_system::Listeners;
 
 use super::quiet::{QuietTasks, Sample};
 use super::relatives::Relatives;
@@ -124,7 +124,7 @@ impl Ports {
                     continue;
                 };
                 let sample = Sample {
-                    cpu: cpu_and_memory(&relatives.under(leader)).cpu,
+                    cpu: relatives.usage_under(leader).cpu,
                     started_at: task.started_at(),
                     printed_at: sessions
                         .output_of(session, task)

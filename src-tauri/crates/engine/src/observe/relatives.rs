@@ -3,21 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use trueidle_lifecycle::Process;
-use trueidle_system::Entry;
+use trueidle_system::{Entry, Usage, cpu_and_memory};
 
-/// Each pid's children, and the members of its process session. It proves nothing, and serves no
-/// signal.
-pub(super) struct Relatives(BTreeMap<u32, Vec<Process>>);
+/// It proves nothing, and serves no signal.
+pub(super) struct Relatives {
+    /// Each pid's children, and the members of its process session.
+    under: BTreeMap<u32, Vec<Process>>,
+    /// Empty on a system whose listing does not tell it.
+    usage: BTreeMap<Process, Usage>,
+}
 
 impl Relatives {
     pub fn of(entries: &[Entry]) -> Self {
-        let mut relatives = BTreeMap::<_, Vec<_>>::new();
+        let mut under = BTreeMap::<_, Vec<_>>::new();
         for entry in entries {
             for pid in [entry.parent, entry.session] {
-                relatives.entry(pid).or_default().push(entry.id);
+                under.entry(pid).or_default().push(entry.id);
             }
         }
-        Self(relatives)
+        let usage = entries
+            .iter()
+            .filter_map(|entry| Some((entry.id, entry.usage?)))
+            .collect();
+        Self { under, usage }
     }
 
     pub fn under(&self, leader: Process) -> Vec<Process> {
@@ -25,9 +33,20 @@ impl Relatives {
         let mut next = vec![leader];
         while let Some(process) = next.pop() {
             if found.insert(process) {
-                next.extend(self.0.get(&process.pid).into_iter().flatten());
+                next.extend(self.under.get(&process.pid).into_iter().flatten());
             }
         }
         found.into_iter().collect()
+    }
+
+    pub fn usage_under(&self, leader: Process) -> Usage {
+        let processes = self.under(leader);
+        if self.usage.is_empty() {
+            return cpu_and_memory(&processes);
+        }
+        let listed = processes
+            .iter()
+            .filter_map(|process| self.usage.get(process));
+        listed.copied().sum()
     }
 }

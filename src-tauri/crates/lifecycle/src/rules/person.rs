@@ -308,12 +308,9 @@ fn is_news_of_other_work(session: &Session, id: &TaskId, asked_at: Time) -> bool
     let Some(task) = session.task(&session.roster.row_for(id)) else {
         return false;
     };
-    let was_killed_by_the_interrupt = match (task.notice, session.person.interrupted_at) {
-        (Some((failed_at, Ending::Failed)), Some(at)) => {
-            (at..=at + AFTERMATH_OF_INTERRUPT).contains(&failed_at)
-        }
-        _ => false,
-    };
+    let was_killed_by_the_interrupt = task
+        .notice
+        .is_some_and(|(at, how)| how == Ending::Failed && has_just_interrupted(session, at));
     task.has_started()
         && !task.wakes_silently()
         && !task.was_cut_short()

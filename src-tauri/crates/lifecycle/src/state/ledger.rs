@@ -1,5 +1,6 @@
 //! A session's books: each conversation's total, each task's account, and a log of the charges.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use super::charges::{Charge, ChargeKind, Charges};
@@ -57,21 +58,26 @@ impl Ledger {
         let mut sum = Usage::default();
         for call in calls {
             let output = call.usage.tokens.map_or(0, |tokens| tokens.output);
-            let known = self.seen.get(&call.id).or(self.seen_earlier.get(&call.id));
-            match known.copied() {
-                None => sum += call.usage,
-                Some(counted) if counted < output => {
-                    sum += Usage::of_tokens(Tokens {
-                        output: output - counted,
-                        ..Tokens::default()
-                    });
-                }
-                Some(_) => continue,
-            }
             if self.seen.len() == REMEMBERED_CALLS {
                 self.seen_earlier = std::mem::take(&mut self.seen);
             }
-            self.seen.insert(call.id, output);
+            let counted = match self.seen.entry(call.id) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => match self.seen_earlier.get(&call.id) {
+                    Some(counted) => new.insert(*counted),
+                    None => {
+                        sum += call.usage;
+                        new.insert(output)
+                    }
+                },
+            };
+            if *counted < output {
+                sum += Usage::of_tokens(Tokens {
+                    output: output - *counted,
+                    ..Tokens::default()
+                });
+                *counted = output;
+            }
         }
         sum
     }

@@ -4,8 +4,11 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::str::FromStr;
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, Dir, Mode, readlinkat, statat};
+
+use crate::Usage;
 
 /// The fields of `/proc/PID/stat` that we use.
 pub(super) struct Stat {
@@ -16,9 +19,9 @@ pub(super) struct Stat {
     pub session: u32,
     pub is_in_the_foreground: bool,
     /// With those of the children that it has waited for.
-    pub cpu_ticks: u64,
+    cpu_ticks: u64,
     pub start_ticks: u64,
-    pub resident_pages: u64,
+    resident_pages: u64,
 }
 
 impl Stat {
@@ -30,6 +33,13 @@ impl Stat {
             0 => Err(io::ErrorKind::NotFound.into()),
             _ => Self::parse(&line[..length])
                 .ok_or_else(|| io::Error::other(format!("/proc/{pid}/stat is malformed"))),
+        }
+    }
+
+    pub fn usage(&self) -> Usage {
+        Usage {
+            cpu: Duration::from_millis(self.cpu_ticks * 1000 / procfs::ticks_per_second()),
+            memory_bytes: self.resident_pages * procfs::page_size(),
         }
     }
 

@@ -206,6 +206,7 @@ fn entry(pid: u32, stat: Stat, boot: SystemTime) -> Option<Entry> {
         session: stat.session,
         started_at: boot
             + Duration::from_millis(stat.start_ticks * 1000 / procfs::ticks_per_second()),
+        usage: Some(stat.usage()),
         name: stat.name,
     })
 }

@@ -1,5 +1,4 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use procfs::net::TcpState;
 
@@ -21,15 +20,11 @@ fn sockets_of(process: &Process) -> impl Iterator<Item = u64> + use<> {
 
 /// What these processes use between them. One that cannot be read counts for nothing.
 pub fn cpu_and_memory(processes: &[Process]) -> Usage {
-    let mut usage = Usage::default();
-    for stat in processes
+    processes
         .iter()
         .filter_map(|process| Stat::of(process.pid).ok())
-    {
-        usage.cpu += Duration::from_millis(stat.cpu_ticks * 1000 / procfs::ticks_per_second());
-        usage.memory_bytes += stat.resident_pages * procfs::page_size();
-    }
-    usage
+        .map(|stat| stat.usage())
+        .sum()
 }
 
 /// Who listens on which TCP port. The system is asked at most once.

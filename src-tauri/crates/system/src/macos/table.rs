@@ -38,6 +38,7 @@ impl ProcessTable for SystemTable {
             session,
             name: text_of(&info.name),
             started_at: SystemTime::UNIX_EPOCH + Duration::from_micros(start),
+            usage: None,
         }))
     }
 

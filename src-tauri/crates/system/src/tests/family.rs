@@ -26,6 +26,7 @@ fn tag() -> Vec<(String, String)> {
 impl ProcessTable for Table {
     fn list(&self) -> io::Result<Vec<Entry>> {
         let entry = |&(pid, parent, session, ..): &Row| Entry {
+            usage: None,
             id: id(pid),
             parent,
             session,

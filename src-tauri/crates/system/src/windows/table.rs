@@ -25,6 +25,7 @@ fn entry(Listed { id, creator, name }: Listed, creators_start: Option<u64>) -> E
         session: id.pid,
         name,
         started_at: time_of_windows_ticks(id.start),
+        usage: None,
     }
 }
 
