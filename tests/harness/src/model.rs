@@ -353,9 +353,10 @@ fn complete_chat(
     tokens: Tokens,
     streams: bool,
 ) -> std::io::Result<()> {
+    let port = connection.local_addr()?.port();
     let call = |(index, block): (usize, &Value)| {
         let function = json!({"name": block["name"], "arguments": block["input"].to_string()});
-        json!({"index": index, "id": format!("call_{number}_{index}"), "type": "function", "function": function})
+        json!({"index": index, "id": format!("call_{port}_{number}_{index}"), "type": "function", "function": function})
     };
     let calls: Vec<_> = blocks
         .iter()
@@ -372,7 +373,6 @@ fn complete_chat(
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
-    let port = connection.local_addr()?.port();
     let reply = |choice: Value| {
         let usage = tokens.for_chat_completions();
         let kind = if streams {

@@ -109,6 +109,9 @@ impl Sharing {
                     .map_or(unseen, |earlier| joined(earlier, unseen)),
             );
             self.alone_since = Some(now);
+        } else if let Some(others) = &mut self.others {
+            // One that has gone may have come before any that is here.
+            others.first_came = others.first_came.min(at);
         }
     }
 
