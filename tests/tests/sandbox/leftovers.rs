@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 use trueidle_tests::cli::{Watch, status, succeeds, tasks};
+use trueidle_tests::model::{held, release};
 use trueidle_tests::sandbox::{self, count_running};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{sandboxed, until};
@@ -165,4 +166,23 @@ fn what_an_orphan_leaves_behind_is_listed_although_its_agent_had_gone_before_we_
         let rows = tasks(&watch.latest());
         rows.len() == 1 && rows[0]["id"] != first["id"] && rows[0]["command"] == "sleep 901"
     });
+}
+
+#[sandboxed]
+fn a_leftover_that_was_found_as_it_started_gets_the_name_of_what_it_became() {
+    let watch = Watch::start(&[]);
+    let mut agent = StandIn::start("shop");
+    agent.begin_turn();
+    let starting = format!(
+        "(setsid bash -c '{}; exec sleep 901' &>/dev/null &)",
+        held("start")
+    );
+    let leader = agent.start_process("b1", &starting);
+    until("its shell to end", || !sandbox::is_running(leader));
+    agent.end_turn("Started.", "idle");
+    let row = || tasks(&watch.latest()).pop().unwrap_or_default();
+    until("the leftover", || row()["description"] == "bash");
+    release("start");
+    until("its new name", || row()["command"] == "sleep 901");
+    assert_eq!(row()["description"], "sleep");
 }

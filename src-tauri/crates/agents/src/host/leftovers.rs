@@ -2,6 +2,7 @@
 //! parent's process session. It is a leftover unless it is part of some work that still runs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use trueidle_lifecycle::{
     Deadline, Event, Lifecycle, Process, SessionKey, Task, TaskEvent, TaskFacts, TaskId, TaskKind,
@@ -17,11 +18,15 @@ use crate::host::followed::Followed;
 use crate::host::follower::Follower;
 use crate::processes::{Processes, TaggedProcess, all_leaders, start_in_whole_seconds, value_of};
 
+const STARTING_TAKES: Duration = Duration::from_secs(10);
+const RENAME_INTERVAL: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub(super) struct LeftoverSearch {
     is_wanted: bool,
     /// The next search waits for this, unless it is urgent.
     pause: Option<Deadline>,
+    next_renaming: Option<Deadline>,
     /// The next search also lists sessions that had ended before we started.
     seeks_ended_sessions: bool,
     /// The sessions that have ended, by each tag that their commands carry.
@@ -56,6 +61,7 @@ impl LeftoverSearch {
 
     pub fn put_off(&mut self, until: Deadline) {
         self.pause = Some(until);
+        self.next_renaming = None;
     }
 
     pub fn forget(&mut self, key: &SessionKey) {
@@ -63,12 +69,18 @@ impl LeftoverSearch {
     }
 
     pub fn is_due(&self, now: Time) -> bool {
-        self.is_wanted && self.pause.is_none_or(|pause| pause.has_passed(now))
+        (self.is_wanted && self.pause.is_none_or(|pause| pause.has_passed(now)))
+            || self.next_renaming.is_some_and(|next| next.has_passed(now))
     }
 
     pub fn due_at(&self) -> Option<Time> {
-        self.is_wanted
-            .then(|| self.pause.map(Deadline::due_at).unwrap_or_default())
+        let wanted_at = self
+            .is_wanted
+            .then(|| self.pause.map(Deadline::due_at).unwrap_or_default());
+        wanted_at
+            .into_iter()
+            .chain(self.next_renaming.map(Deadline::due_at))
+            .min()
     }
 
     /// The strays, oldest first.
@@ -121,6 +133,7 @@ impl LeftoverSearch {
         context: &mut AdapterContext,
     ) {
         self.is_wanted = false;
+        self.next_renaming = None;
         self.pause = Some(Deadline::after(context.now, D::BETWEEN_LEFTOVER_SEARCHES));
         let mut unclaimed = outside_known_work(&strays, processes, &context.state.lifecycle);
         if std::mem::take(&mut self.seeks_ended_sessions) {
@@ -148,6 +161,39 @@ impl LeftoverSearch {
             } else if !driver.is_accounted_for(stray, session, followed, processes) {
                 let command = driver.command_of_leftover(stray, processes);
                 context.sink(&key).observe(leftover_found(stray, command));
+            }
+        }
+        self.rename_leftovers(&strays, driver, followed, processes, context);
+    }
+
+    /// A process that has just started may still become another program, or give itself a title, as
+    /// npm does. So it is looked at again, and its row follows.
+    fn rename_leftovers<D: Driver>(
+        &mut self,
+        strays: &[TaggedProcess],
+        driver: &D,
+        followed: &Followed<D::Follower>,
+        processes: &Processes,
+        context: &mut AdapterContext,
+    ) {
+        for stray in strays
+            .iter()
+            .filter(|stray| !stray.details.arguments.is_empty())
+        {
+            let Some(key) = self.session_of(stray, followed, processes, context) else {
+                continue;
+            };
+            let id = TaskId::of_leftover(stray.entry.id);
+            let row = context.session(&key).and_then(|session| session.task(&id));
+            let Some(row) = row.filter(|row| row.is_live()) else {
+                continue;
+            };
+            let command = driver.command_of_leftover(stray, processes);
+            if command.is_some() && command != row.facts.command {
+                context.sink(&key).observe(leftover_found(stray, command));
+            }
+            if (stray.started_at()..stray.started_at() + STARTING_TAKES).contains(&context.now) {
+                self.next_renaming = Some(Deadline::after(context.now, RENAME_INTERVAL));
             }
         }
     }

@@ -133,7 +133,11 @@ impl Roster {
     }
 
     pub fn add_leftover(&mut self, facts: TaskFacts, process: Process, at: Time) {
+        // A process may have become another program since it was first found.
+        let (description, command) = (facts.description.clone(), facts.command.clone());
         let mut task = self.describe(facts, at);
+        task.facts.description = description;
+        task.facts.command = command;
         task.running_since = Some(Time::default());
         task.leader = Leader::Found(process);
         task.evidence = Evidence::Leftover;
