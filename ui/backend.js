@@ -68,11 +68,35 @@ export const reset = (session) => invoke("reset", { session });
 /** @type {() => Promise<import("./types").Resumed>} Picks up the session that was last reset, in its pane. */
 export const resume = () => invoke("resume");
 
+/** @type {(tasks: import("./types").TaskRef[]) => Promise<import("./types").StopReport>} */
+export const stopEverything = (tasks) => invoke("stop_everything", { tasks });
+
+/** @type {(reply: string) => Promise<import("./types").Block[]>} */
+export const formatReply = (reply) => invoke("format_reply", { reply });
+
+/** @type {(line: string) => Promise<void>} */
+export const setAlertCommand = (line) => invoke("set_alert_command", { line });
+
+/** @type {(host: string) => Promise<void>} */
+export const addMachine = (host) => invoke("add_machine", { host });
+
+/** @type {(host: string) => Promise<void>} */
+export const removeMachine = (host) => invoke("remove_machine", { host });
+
+/** @type {() => Promise<void>} */
+export const sendTest = () => invoke("send_test");
+
+/** @type {() => Promise<string>} */
+export const doctor = () => invoke("doctor");
+
+/** @type {(shown: boolean) => Promise<void>} */
+export const setWelcome = (shown) => invoke("set_welcome", { shown });
+
 /** @type {(pinned: boolean) => Promise<void>} */
 export const pin = (pinned) => invoke("pin", { pinned });
 
-/** @type {(height: number, anew: boolean) => Promise<void>} */
-export const fit = (height, anew) => invoke("fit", { height, anew });
+/** @type {(height: number, occasion: "opening" | "rows_changed" | "asked") => Promise<void>} */
+export const fit = (height, occasion) => invoke("fit", { height, occasion });
 
 /** @type {() => Promise<void>} */
 export const drag = () => invoke("drag");

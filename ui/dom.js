@@ -3,6 +3,9 @@
 /** With these, a command could be made to read as another. */
 const REORDERS_TEXT = /[\u202a-\u202e\u2066-\u2069]/g;
 
+/** @type {WeakMap<HTMLElement, string>} */
+const drawnContent = new WeakMap();
+
 /** @param {string} text */
 export function inOrder(text) {
   return text.replace(REORDERS_TEXT, "");
@@ -59,18 +62,48 @@ export function setLines(list, lines) {
 }
 
 /**
- * Shows texts side by side, each in a span of its own.
- * @param {HTMLElement} element
- * @param {string[]} texts
+ * @param {string} name
+ * @param {...(Node | string)} children
+ * @returns {HTMLElement}
  */
-export function setParts(element, texts) {
-  if (element.textContent === texts.join(" · ")) return;
-  const parts = texts.map((text) => Object.assign(document.createElement("span"), { textContent: text }));
-  element.replaceChildren(...parts.flatMap((part) => [" · ", part]).slice(1));
+export function create(name, ...children) {
+  const made = document.createElement(name);
+  made.append(...children);
+  return made;
 }
 
-/** @type {WeakMap<HTMLElement, string>} */
-const drawnSpans = new WeakMap();
+/**
+ * @param {import("./types").Span[]} spans
+ * @returns {(Node | string)[]}
+ */
+export function nodesOf(spans) {
+  return spans.map(({ text, is_code: isCode }) => (isCode ? create("code", inOrder(text)) : inOrder(text)));
+}
+
+/**
+ * @param {HTMLElement} svg
+ * @param {string} icon
+ * @param {string} meaning
+ */
+export function drawIcon(svg, icon, meaning) {
+  const use = find("use", svg);
+  if (use.getAttribute("href") !== `#icon-${icon}`) use.setAttribute("href", `#icon-${icon}`);
+  setText(find("title", svg), meaning);
+}
+
+/**
+ * @param {HTMLElement} container
+ * @param {import("./types").Chip[]} chips
+ */
+export function drawChips(container, chips) {
+  container.hidden = chips.length === 0;
+  if (drawnContent.get(container) === JSON.stringify(chips)) return;
+  drawnContent.set(container, JSON.stringify(chips));
+  const drawn = chips.map(({ text, in_full: title, is_warning: isWarning }) => {
+    return Object.assign(create("span", text), { title, className: isWarning ? "chip warning" : "chip" });
+  });
+  container.replaceChildren(...drawn);
+}
 
 /**
  * Shows words and inline code. Hides the element when there are none.
@@ -79,12 +112,9 @@ const drawnSpans = new WeakMap();
  */
 export function showSpans(element, spans) {
   element.hidden = spans.length === 0;
-  if (drawnSpans.get(element) === JSON.stringify(spans)) return;
-  drawnSpans.set(element, JSON.stringify(spans));
-  /** @param {import("./types").Span} span */
-  const node = ({ text, is_code: isCode }) =>
-    isCode ? Object.assign(document.createElement("code"), { textContent: inOrder(text) }) : inOrder(text);
-  element.replaceChildren(...spans.map(node));
+  if (drawnContent.get(element) === JSON.stringify(spans)) return;
+  drawnContent.set(element, JSON.stringify(spans));
+  element.replaceChildren(...nodesOf(spans));
 }
 
 /**

@@ -10,7 +10,7 @@ export function dragBy(handle) {
   /** @type {MouseEvent | null} */
   let press = null;
   handle.addEventListener("mousedown", (event) => {
-    if (event.button === 0 && event.target instanceof Element && !event.target.closest("button")) press = event;
+    if (event.button === 0 && event.target instanceof Element && !event.target.closest("button, input")) press = event;
   });
   document.addEventListener("mouseup", () => (press = null));
   document.addEventListener("mousemove", ({ clientX, clientY }) => {

@@ -1,4 +1,4 @@
-// Past rests, on a page that covers the list. Typing filters them.
+// What has finished, on a page that covers the list. Typing filters them.
 
 import * as backend from "./backend.js";
 import { find, showText } from "./dom.js";
@@ -6,7 +6,7 @@ import { sessionRow } from "./session.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#history"));
 const filter = /** @type {HTMLInputElement} */ (find("#history-filter"));
-const list = find("#rests");
+const list = find("#entries");
 /** @type {Map<string, ReturnType<typeof sessionRow>>} */
 let rows = new Map();
 let isReading = false;
@@ -37,14 +37,14 @@ export async function refreshHistory() {
 }
 
 /** @param {import("./types").HistoryPage} page */
-function draw({ rests, note, problems }) {
+function draw({ entries, note, problems }) {
   const before = rows;
   rows = new Map();
-  for (const rest of rests) {
-    const id = `${rest.key} ${rest.past?.at}`;
-    const row = before.get(id) ?? sessionRow(rest);
+  for (const entry of entries) {
+    const id = `${entry.key} ${entry.past?.at}`;
+    const row = before.get(id) ?? sessionRow(entry);
     rows.set(id, row);
-    row.update(rest);
+    row.update(entry);
   }
   for (const [id, { element }] of before) if (!rows.has(id)) element.remove();
   [...rows.values()].forEach(({ element }, index) => {
@@ -58,5 +58,5 @@ filter.addEventListener("input", refreshHistory);
 dialog.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
   if ((/^\S$/u.test(key) || key === "Backspace") && !ctrlKey && !metaKey) filter.focus();
 });
-dialog.addEventListener("close", () => draw({ rests: [], note: null, problems: [] }));
+dialog.addEventListener("close", () => draw({ entries: [], note: null, problems: [] }));
 find("#history-close").addEventListener("click", () => dialog.close());

@@ -2,18 +2,26 @@
 
 import * as backend from "./backend.js";
 import { find } from "./dom.js";
-import { openHistory } from "./history.js";
+import { filterField } from "./filter.js";
 
 /** @param {KeyboardEvent} event */
 export function onKey(event) {
   if (find("#history").hasAttribute("open")) moveFocus(event, find("#history"));
   if (document.querySelector("dialog[open]")) return;
-  if (event.key === "Escape" || (event.ctrlKey && event.key === "w")) backend.close();
+  const isTyped = (/^\S$/u.test(event.key) || event.key === "Backspace") && !event.ctrlKey && !event.altKey && !event.metaKey;
+  if (event.key === "Escape" && filterField.value) clearFilter();
+  else if (event.key === "Escape" || (event.ctrlKey && event.key === "w")) backend.close();
   else if (event.ctrlKey && event.key === "q") backend.quit();
-  else if (/^\S$/u.test(event.key) && !event.ctrlKey && !event.altKey && !event.metaKey) {
-    openHistory(event.key === "/" ? "" : event.key);
-    event.preventDefault();
+  else if (isTyped && event.target !== filterField) {
+    // The key then goes to the field. A slash only takes the focus there.
+    filterField.focus();
+    if (event.key === "/") event.preventDefault();
   } else moveFocus(event, find("#list"));
+}
+
+function clearFilter() {
+  filterField.value = "";
+  filterField.dispatchEvent(new Event("input"));
 }
 
 /**

@@ -1,44 +1,60 @@
 // The sections and their sessions. A session that the person is looking at keeps its place.
 
 import { find, fromTemplate, setText, showText } from "./dom.js";
+import { isFiltering, matchesSession } from "./filter.js";
 import { accept, drawOffer } from "./offer.js";
 import { keyedRows } from "./rows.js";
 import { sessionRow } from "./session.js";
-import { isUnderPointer } from "./steady.js";
+import { isUnderPointer, letRowsMove } from "./steady.js";
 
 /** @typedef {import("./types").SectionRows} SectionRows */
 /** @typedef {import("./types").SessionRow} SessionRow */
 /** @typedef {{ heading: SectionRows, session?: SessionRow }} Item A heading, or a session under it. */
 
 /** @type {import("./types").Section[]} */
-const ORDER = ["needs_you", "finished", "running", "idle"];
+const ORDER = ["needs_you", "running", "finished", "idle"];
 
 const container = find("#sessions");
-const fold = find("#fold");
-const drawRows = keyedRows(container, (/** @type {Item} */ item) => item.session?.key ?? item.heading.section, makeRow);
+const drawRows = keyedRows(container, (/** @type {Item} */ item) => item.session?.key ?? item.heading.section, makeRow, matches);
 /** @type {SectionRows[]} */
 let drawn = [];
 let isUnfolded = false;
+/** @type {string | null} What the idle sessions are folded into, while they can be. */
+let foldLabel = null;
 
-/** @param {() => void} redraw */
-export function wireFold(redraw) {
-  fold.addEventListener("click", () => {
-    isUnfolded = !isUnfolded;
-    redraw();
-    container.querySelector("[data-section=idle]")?.scrollIntoView();
-  });
-}
-
-/** @param {import("./types").List} list */
+/**
+ * @param {import("./types").List} list
+ * @returns {boolean} Whether the filter has left any session.
+ */
 export function drawList(list) {
   // With nothing else to show, folding would only leave the window blank.
   const isAllIdle = list.sections.every(({ section }) => section === "idle");
-  showText(fold, isAllIdle ? null : list.idle);
-  fold.setAttribute("aria-expanded", String(isUnfolded));
-  showText(find("#more-ended"), list.more_ended);
-  const shown = list.sections.filter(({ section }) => section !== "idle" || isUnfolded || isAllIdle);
+  foldLabel = isAllIdle || isFiltering() ? null : list.idle;
+  const isFolded = foldLabel !== null && !isUnfolded;
+  const shown = list.sections.filter(({ section }) => section !== "idle" || !isFolded);
   drawn = withHeldSessions(shown, list.sections);
-  drawRows(drawn.flatMap((heading) => [{ heading }, ...heading.sessions.map((session) => ({ heading, session }))]));
+  const hasRunning = drawn.some(({ section }) => section === "running");
+  /** @type {Item[]} */
+  const items = [];
+  for (const rows of drawn) {
+    // Beside a filter, "everything" and "all" could be taken to mean only what it shows.
+    const stopsEverything = rows.section === (hasRunning ? "running" : "needs_you");
+    const offer = isFiltering() ? null : stopsEverything ? list.stop_everything : rows.offer;
+    const heading = { ...rows, offer };
+    items.push({ heading }, ...rows.sessions.map((session) => ({ heading, session })));
+  }
+  const idle = list.sections.find(({ section }) => section === "idle");
+  if (idle && drawn.every(({ section }) => section !== "idle")) items.push({ heading: idle });
+  drawRows(items);
+  return items.some(({ session }) => session && matchesSession(session));
+}
+
+/**
+ * @param {Item} item
+ * @returns {boolean}
+ */
+function matches({ heading, session }) {
+  return session ? matchesSession(session) : heading.sessions.some(matchesSession);
 }
 
 /**
@@ -88,16 +104,32 @@ function makeRow(first) {
 }
 
 /**
- * @param {SectionRows} heading
+ * @param {SectionRows} first
  * @returns {import("./rows.js").Row<Item>}
  */
-function headingRow({ section, heading, offer }) {
+function headingRow(first) {
   const element = fromTemplate("#heading-template");
-  const button = find("button", element);
-  element.dataset.section = section;
-  setText(find("h2", element), heading);
-  button.setAttribute("aria-label", offer?.full_label ?? "");
+  const title = find("h2", element);
+  const fold = find(".fold", element);
+  const button = find(".offer", element);
+  let { offer } = first;
+  element.dataset.section = first.section;
+  setText(title, first.heading);
   button.addEventListener("click", () => element.matches(".gone") || accept(offer));
-  drawOffer(button, offer);
-  return { element, update() {}, markGone() {} };
+  fold.addEventListener("click", () => {
+    isUnfolded = !isUnfolded;
+    letRowsMove();
+    if (isUnfolded) element.scrollIntoView();
+  });
+  return {
+    element,
+    update({ heading }) {
+      offer = heading.offer;
+      drawOffer(button, offer);
+      showText(fold, heading.section === "idle" ? foldLabel : null);
+      fold.setAttribute("aria-expanded", String(isUnfolded));
+      title.hidden = !fold.hidden;
+    },
+    markGone() {},
+  };
 }

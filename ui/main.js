@@ -2,19 +2,23 @@
 
 import { guardDangerousClicks } from "./aim.js";
 import * as backend from "./backend.js";
-import { find, setLines, setParts, setText } from "./dom.js";
+import { find, setLines, setText } from "./dom.js";
 import { dragBy } from "./drag.js";
+import { filterField, isFiltering } from "./filter.js";
 import { fitAnew, keepFitted } from "./fit.js";
+import { drawFooter } from "./footer.js";
 import { openHistory, refreshHistory } from "./history.js";
 import { onKey } from "./keys.js";
-import { drawList, wireFold } from "./list.js";
+import { drawList } from "./list.js";
 import { attachMenu } from "./menu.js";
 import { tell } from "./message.js";
+import { accept } from "./offer.js";
 import { askToReset, offerInsteadOfTerminal, offerToResume } from "./reset.js";
 import { openSettings, refreshSettings } from "./settings.js";
-import { keepingSteady, trackPointer } from "./steady.js";
+import { keepingSteady, letRowsMove, trackPointer } from "./steady.js";
+import { askToStopEverything } from "./stop-everything.js";
 import { openUsage, refreshUsage } from "./usage.js";
-import { welcome } from "./welcome.js";
+import { showWelcome } from "./welcome.js";
 
 const NO_PLACEMENT =
   "On this Wayland desktop a window cannot keep itself on top or choose its place. Use its window menu or a window rule.";
@@ -24,19 +28,22 @@ const HISTORY_REFRESH_MS = 30_000;
 /** @type {import("./types").List | null} */
 let list = null;
 let placeable = true;
+let showsWelcome = false;
 
 /** All that can change the list's place in the window is drawn here. */
 function redraw() {
   keepingSteady(() => {
     if (!list) return;
-    setParts(find("#summary"), list.summary);
-    find("#summary").classList.toggle("urgent", list.is_urgent);
+    setText(find("#summary"), list.summary);
     find("#paused").hidden = !list.paused;
-    find("#plugin-offer").hidden = !list.plugin_offer;
-    setText(find("#plugin-offer span"), list.plugin_offer ?? "");
-    setLines(find("#plan-limits"), list.plan_limits);
-    drawList(list);
-    find("#empty").hidden = !list.empty || find("#sessions").childElementCount > 0;
+    showWelcome(showsWelcome);
+    const hasMatches = drawList(list);
+    find("#search-history").hidden = !isFiltering();
+    find("#no-match").hidden = hasMatches;
+    setText(find("#search-history button"), `Search the history for “${filterField.value.trim()}”`);
+    // The welcome says the same.
+    find("#empty").hidden = !list.empty || showsWelcome || isFiltering() || find("#sessions").childElementCount > 0;
+    drawFooter(list);
   });
 }
 
@@ -45,9 +52,10 @@ function redraw() {
  * @param {import("./types").Page} page
  */
 function receive(page) {
-  if (page.list.summary.join() !== list?.summary.join()) refreshHistory();
-  if (!list) keepFitted();
+  if (page.list.summary !== list?.summary) refreshHistory();
+  const isFirst = !list;
   list = page.list;
+  showsWelcome = page.welcome;
   find("#demo").hidden = !page.demo;
   placeable = page.placeable;
   find("#pin").setAttribute("aria-pressed", String(page.pinned && placeable));
@@ -56,11 +64,8 @@ function receive(page) {
   setText(find("#empty h2"), list.empty?.heading ?? "");
   find("#advice").hidden = !list.empty?.watching.length;
   setLines(find("#watching"), list.empty?.watching ?? []);
-  find("#problems").hidden = list.problems.length === 0;
-  setText(find("#problems summary"), list.problems_heading);
-  setLines(find("#problems ul"), list.problems);
-  if (page.welcome) welcome();
   redraw();
+  if (isFirst) keepFitted();
   if (page.message) tell(page.message);
   if (page.prompt) openDialog(page.prompt);
 }
@@ -70,6 +75,7 @@ function openDialog(prompt) {
   if (prompt.dialog === "settings") openSettings();
   else if (prompt.dialog === "no_terminal") offerInsteadOfTerminal(prompt.advice, prompt.command);
   else if (prompt.dialog === "ended") offerToResume(prompt.label, prompt.command);
+  else if (prompt.dialog === "stop_everything") askToStopEverything(prompt);
   else askToReset(prompt);
 }
 
@@ -79,14 +85,17 @@ find("#pin").addEventListener("click", () => {
 });
 find("#close").addEventListener("click", backend.close);
 dragBy(find("#header"));
-find("#open-history").addEventListener("click", () => openHistory());
+find("#open-history").addEventListener("click", () => openHistory(filterField.value));
 find("#open-usage").addEventListener("click", openUsage);
 find("#paused button").addEventListener("click", () => backend.set("notifications.paused", false));
-find("#plugin-offer button").addEventListener("click", () => backend.installNeededPlugin().then(tell));
+filterField.addEventListener("input", letRowsMove);
+find("#search-history button").addEventListener("click", () => openHistory(filterField.value));
 attachMenu(find("#app-menu"), () => [
   { label: "Settings…", choose: openSettings },
   { label: "Pause notifications", disabled: !find("#paused").hidden, choose: () => backend.set("notifications.paused", true) },
   { label: "Fit the height to the rows", choose: fitAnew },
+  { label: "Stop everything…", disabled: !list?.stop_everything, choose: () => accept(list?.stop_everything) },
+  { label: "Show the welcome", disabled: showsWelcome, choose: () => backend.setWelcome(true) },
   { label: "Quit TrueIdle", choose: backend.quit },
 ]);
 document.addEventListener("keydown", onKey);
@@ -95,7 +104,6 @@ window.addEventListener("unhandledrejection", (event) => tell(event.reason));
 window.addEventListener("error", (event) => tell(event.message));
 guardDangerousClicks();
 trackPointer(redraw);
-wireFold(redraw);
 setInterval(() => document.hidden || refreshHistory(), HISTORY_REFRESH_MS);
 setInterval(() => document.hidden || refreshUsage(), HISTORY_REFRESH_MS);
 setInterval(() => document.hidden || refreshSettings(), 1000);

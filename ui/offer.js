@@ -20,5 +20,6 @@ export function accept(offer) {
  */
 export function drawOffer(button, offer) {
   showText(button, offer?.label);
+  button.setAttribute("aria-label", offer?.full_label ?? "");
   button.setAttribute("aria-disabled", String(!offer?.action));
 }

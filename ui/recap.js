@@ -1,4 +1,4 @@
-// The open part of a session's row. It asks what the session has done only while it is open and in view.
+// What a session has done since the last prompt. That is asked for only while it is in view.
 
 import * as backend from "./backend.js";
 import { find, isInView, setLines, setText } from "./dom.js";
@@ -7,7 +7,7 @@ const REFRESH_MS = 3000;
 
 /**
  * @param {HTMLElement} element
- * @returns {(session: import("./types").SessionRow | null) => void} It takes null while the row is closed.
+ * @returns {(session: import("./types").SessionRow) => void}
  */
 export function recapOf(element) {
   const summary = find("p", element);
@@ -21,13 +21,9 @@ export function recapOf(element) {
   }
 
   return (session) => {
-    element.hidden = !session;
-    if (!session?.live) {
-      asked = { state: "", at: 0 };
-      if (session?.past) draw({ summary: session.past.facts, files: [] });
-      return;
-    }
-    const state = JSON.stringify([session.state_label, session.live.is_at_work || session.words]);
+    element.hidden = !session.live;
+    if (!session.live) return;
+    const state = JSON.stringify([session.state, session.live.is_at_work || session.summary]);
     const isDue = state !== asked.state || (session.live.is_at_work && performance.now() - asked.at > REFRESH_MS);
     if (!isDue || !isInView(element)) return;
     asked = { state, at: performance.now() };

@@ -23,9 +23,10 @@ const LINGER_MS = 4000;
  * @param {HTMLElement} container
  * @param {(item: Item) => string} keyOf
  * @param {(item: Item) => Row<Item>} makeRow
+ * @param {(item: Item) => boolean} [isWanted] The other rows are hidden, except under the pointer.
  * @returns {(items: Item[]) => void}
  */
-export function keyedRows(container, keyOf, makeRow) {
+export function keyedRows(container, keyOf, makeRow, isWanted = () => true) {
   /** @type {Map<string, { row: Row<Item>, goneAt?: number }>} */
   const rows = new Map();
 
@@ -55,6 +56,7 @@ export function keyedRows(container, keyOf, makeRow) {
       if (place === row.element) place = place.nextElementSibling;
       else container.insertBefore(row.element, place);
       row.element.classList.remove("gone");
+      row.element.hidden = !isWanted(item) && !isUnderPointer(row.element);
       row.update(item);
     }
     // A row that is moved loses the focus.

@@ -1,17 +1,27 @@
 // The settings page. The file is the truth: each change is written at once, and the page follows the file.
 
 import * as backend from "./backend.js";
-import { find, fromTemplate, setLines, setText, showText } from "./dom.js";
+import { copyButton, find, fromTemplate, setLines, setText, showText } from "./dom.js";
+import { testButton } from "./test-notification.js";
+
+/** @typedef {{ what: string, detail: string, label: string, remove: () => Promise<void> }} Entry A rule or a machine. */
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#settings"));
 const plugin = find("#plugin");
 const fields = /** @type {HTMLInputElement[]} */ ([...dialog.querySelectorAll("[name]")]);
+const alertCommand = /** @type {HTMLTextAreaElement} */ (find("#alert-command"));
+const login = /** @type {HTMLInputElement} */ (find("#start-at-login"));
+const tabs = [...find("#settings nav").querySelectorAll("button")];
+/** @type {WeakMap<HTMLElement, string>} */
+const drawnEntries = new WeakMap();
 let pluginIsCurrent = false;
-let drawnRules = "";
+/** What the person typed is kept for them to mend. */
+let isCommandRefused = false;
 let refusal = "";
 
 export async function openSettings() {
   refusal = "";
+  isCommandRefused = false;
   draw(await backend.preferences());
   if (!dialog.open) dialog.showModal();
 }
@@ -22,7 +32,8 @@ export async function refreshSettings() {
 }
 
 /** @param {import("./types").Preferences} preferences */
-function draw({ settings, file, problems, rules, plugin: installed, plugin_is_old: isOld, budget_gaps: gaps }) {
+function draw(preferences) {
+  const { settings, file, problems, plugin: installed, plugin_is_old: isOld } = preferences;
   for (const field of fields) {
     const value = field.name.split(".").reduce((/** @type {any} */ table, key) => table[key], settings);
     if (field.type === "checkbox") field.checked = value;
@@ -32,8 +43,19 @@ function draw({ settings, file, problems, rules, plugin: installed, plugin_is_ol
   setText(plugin, isOld ? "Upgrade plugin" : installed ? "Remove plugin" : "Install plugin");
   setText(find("#settings-file"), file);
   showText(find("#settings-problem"), [refusal, ...problems].filter(Boolean).join("\n"));
-  setLines(find("#budget-gaps"), gaps);
-  drawRules(rules);
+  setLines(find("#budget-gaps"), preferences.budget_gaps);
+  if (alertCommand !== document.activeElement && !isCommandRefused) alertCommand.value = preferences.alert_command;
+  login.checked = preferences.starts_at_login;
+  setText(find("#version"), preferences.version);
+  find("#no-rules").hidden = preferences.rules.length > 0;
+  const rules = preferences.rules.map(({ rule, what, place }) => {
+    return { what, detail: place, label: `Remove the rule for ${what}`, remove: () => backend.removeRule(rule) };
+  });
+  drawEntries(find("#rules"), rules);
+  const machines = preferences.machines.map(({ host, state }) => {
+    return { what: host, detail: state, label: `Remove ${host}`, remove: () => backend.removeMachine(host) };
+  });
+  drawEntries(find("#machines"), machines);
 }
 
 /** @param {Promise<unknown>} change */
@@ -42,20 +64,36 @@ async function apply(change) {
   await refreshSettings();
 }
 
-/** @param {import("./types").RuleRow[]} rules */
-function drawRules(rules) {
-  find("#no-rules").hidden = rules.length > 0;
-  if (drawnRules === JSON.stringify(rules)) return;
-  drawnRules = JSON.stringify(rules);
-  const rows = rules.map(({ rule, what, place }) => {
-    const row = fromTemplate("#rule-template");
+/**
+ * @param {HTMLElement} list
+ * @param {Entry[]} entries
+ */
+function drawEntries(list, entries) {
+  if (drawnEntries.get(list) === JSON.stringify(entries)) return;
+  drawnEntries.set(list, JSON.stringify(entries));
+  const rows = entries.map(({ what, detail, label, remove }) => {
+    const row = fromTemplate("#entry-template");
     setText(find("code", row), what);
-    setText(find("span", row), place);
-    find("button", row).setAttribute("aria-label", `Forget the rule for ${what}`);
-    find("button", row).addEventListener("click", () => apply(backend.removeRule(rule)));
+    setText(find("span", row), detail);
+    find("button", row).setAttribute("aria-label", label);
+    find("button", row).addEventListener("click", () => apply(remove()));
     return row;
   });
-  find("#rules").replaceChildren(...rows);
+  list.replaceChildren(...rows);
+}
+
+/** @param {HTMLElement} chosen */
+function showGroup(chosen) {
+  for (const tab of tabs) {
+    tab.setAttribute("aria-pressed", String(tab === chosen));
+    find(`#${tab.getAttribute("aria-controls")}`).hidden = tab !== chosen;
+  }
+}
+
+async function checkTheSetUp() {
+  showText(find("#doctors-report"), "Checking…");
+  showText(find("#doctors-report"), await backend.doctor().catch(String));
+  find("#copy-report").hidden = false;
 }
 
 /**
@@ -78,4 +116,23 @@ find("#new-rule").addEventListener("submit", (event) => {
   const [pattern = "", project = ""] = [...form.querySelectorAll("input")].map((field) => field.value);
   apply(backend.addPattern(pattern, project).then(() => form.reset()));
 });
+find("#new-machine").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const field = /** @type {HTMLInputElement} */ (find("#machine-host"));
+  const button = /** @type {HTMLButtonElement} */ (find("#new-machine button"));
+  button.disabled = true;
+  setText(button, "Checking…");
+  await apply(backend.addMachine(field.value).then(() => (field.value = "")));
+  button.disabled = false;
+  setText(button, "Add");
+});
+alertCommand.addEventListener("change", () => {
+  isCommandRefused = true;
+  apply(backend.setAlertCommand(alertCommand.value).then(() => (isCommandRefused = false)));
+});
+login.addEventListener("change", () => apply(backend.setLogin(login.checked)));
+for (const tab of tabs) tab.addEventListener("click", () => showGroup(tab));
+testButton(find("#settings-test"), find("#settings-test-outcome"));
+find("#run-doctor").addEventListener("click", checkTheSetUp);
+copyButton(find("#copy-report"), () => find("#doctors-report").textContent ?? "");
 find("#settings-close").addEventListener("click", () => dialog.close());

@@ -10,9 +10,20 @@ let pointer = null;
 /** @type {Element | null} */
 let anchor = null;
 let gapAbove = 0;
+/** @type {() => void} */
+let redrawFreely = () => {};
 
-/** @param {() => void} onLeave Called when the rows are free to move again. */
-export function trackPointer(onLeave) {
+/** For when the pointer has left, or the person has asked for other rows. */
+export function letRowsMove() {
+  pointer = null;
+  gapAbove = 0;
+  list.style.paddingTop = list.style.minHeight = "";
+  redrawFreely();
+}
+
+/** @param {() => void} redraw Called when the rows are free to move again. */
+export function trackPointer(redraw) {
+  redrawFreely = redraw;
   // The list can grow to under a pointer that was below it. WebKit may then report no move before a press.
   /** @param {MouseEvent} event */
   const follow = (event) => {
@@ -20,14 +31,8 @@ export function trackPointer(onLeave) {
   };
   document.addEventListener("mousemove", follow);
   document.addEventListener("mousedown", follow);
-  const release = () => {
-    pointer = null;
-    gapAbove = 0;
-    list.style.paddingTop = list.style.minHeight = "";
-    onLeave();
-  };
-  scroller.addEventListener("mouseleave", release);
-  document.documentElement.addEventListener("mouseleave", release);
+  scroller.addEventListener("mouseleave", letRowsMove);
+  document.documentElement.addEventListener("mouseleave", letRowsMove);
 }
 
 /** @returns {Element | null} */

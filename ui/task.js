@@ -1,14 +1,16 @@
-// One task's row.
+// One task's line.
 
-import { taskDetails } from "./details.js";
-import { find, fromTemplate, inOrder, setText, showSpans, showText } from "./dom.js";
+import { drawChips, drawIcon, find, fromTemplate, inOrder, setText, showSpans, showText } from "./dom.js";
 import { accept, drawOffer } from "./offer.js";
 import { GONE } from "./rows.js";
+import { taskDetails } from "./task-details.js";
 
 /** @typedef {import("./types").TaskRow} TaskRow */
 
 /** A click this soon after a row appears was aimed at whatever was there before. */
 const TOO_NEW_TO_CLICK_MS = 400;
+const NAME_CHARACTERS = 300;
+const TOOLTIP_CHARACTERS = 1500;
 
 /**
  * @param {TaskRow} first
@@ -18,9 +20,7 @@ export function taskRow(first) {
   const element = fromTemplate("#task-template");
   const what = find(".what", element);
   const stop = find(".stop", element);
-  const why = find(".why", element);
-  const hint = find(".offer", element);
-  const badge = find(".badge", element);
+  const noStop = find(".no-stop", element);
   const release = find(".release", element);
   const shownAt = performance.now();
   let task = first;
@@ -30,17 +30,19 @@ export function taskRow(first) {
 
   const isGone = () => element.classList.contains("gone");
   stop.addEventListener("click", () => {
-    if (!isGone() && performance.now() - shownAt >= TOO_NEW_TO_CLICK_MS) accept(task.button);
+    if (!isGone() && performance.now() - shownAt >= TOO_NEW_TO_CLICK_MS) accept(task.stop);
   });
-  release.addEventListener("click", () => accept(task.release));
-  find("button", hint).addEventListener("click", () => accept(task.hint?.offer));
-  what.addEventListener("click", () => {
+  release.addEventListener("click", () => accept(task.waiting));
+  what.addEventListener("click", toggle);
+  noStop.addEventListener("click", toggle);
+
+  function toggle() {
     details?.element.remove();
     details = details ? null : taskDetails(task);
     if (details) element.append(details.element);
     what.setAttribute("aria-expanded", String(details !== null));
     if (!isGone()) update(task);
-  });
+  }
 
   /** @param {TaskRow} latest */
   function update(latest) {
@@ -49,24 +51,20 @@ export function taskRow(first) {
     element.classList.toggle("ignored", task.is_ignored);
     element.classList.toggle("runaway", task.is_runaway);
     element.setAttribute("aria-label", `${task.kind}: ${task.name}`);
-    drawKind(element, task.kind);
-    drawText(find(".name", element), task.name);
+    drawIcon(find(".kind", element), task.kind, task.kind);
+    setText(find(".name", element), task.name.slice(0, NAME_CHARACTERS));
+    find(".name", element).classList.toggle("is-a-command", task.name === task.command);
+    what.title = inOrder([task.description, task.command].filter(Boolean).join("\n").slice(0, TOOLTIP_CHARACTERS));
     showSpans(find(".command", element), task.detail);
-    showText(find(".figures", element), task.figures);
-    setText(badge, task.badges.join(" · "));
-    badge.classList.toggle("warning", task.has_warning);
-    badge.classList.toggle("alarm", task.is_runaway);
+    drawChips(find(".chips", element), task.chips);
     setText(find(".time", element), task.timing);
-    drawOffer(release, task.release);
-    release.setAttribute("aria-label", task.release?.full_label ?? "");
-    drawOffer(stop, task.button);
-    stop.classList.toggle("danger", task.is_stoppable);
-    stop.setAttribute("aria-label", task.button?.full_label ?? "");
-    showText(why, task.alarm ?? task.why_not_stoppable);
-    why.classList.toggle("failure", task.alarm !== null);
-    hint.hidden = !task.hint;
-    setText(find("span", hint), task.hint?.text ?? "");
-    drawOffer(find("button", hint), task.hint?.offer);
+    drawOffer(release, task.waiting);
+    release.classList.toggle("on-hover", !task.suggests_waiting);
+    drawOffer(stop, task.stop);
+    stop.classList.toggle("solid", task.is_runaway);
+    noStop.hidden = task.stop !== null;
+    noStop.title = inOrder(task.why_not_stoppable ?? "");
+    showText(find(".alarm", element), task.alarm);
     details?.update(task);
   }
 
@@ -74,30 +72,10 @@ export function taskRow(first) {
     element,
     update,
     markGone() {
-      setText(stop, GONE);
+      noStop.hidden = true;
+      showText(stop, GONE);
       stop.setAttribute("aria-disabled", "true");
       stop.removeAttribute("aria-label");
     },
   };
-}
-
-/**
- * @param {HTMLElement} row
- * @param {string} kind
- */
-function drawKind(row, kind) {
-  if (row.dataset.kind === kind) return;
-  row.dataset.kind = kind;
-  find(".kind use", row).setAttribute("href", `#icon-${kind}`);
-  setText(find(".kind title", row), kind);
-}
-
-/**
- * The row shows one line. The tooltip shows more of it.
- * @param {HTMLElement} element
- * @param {string} text
- */
-function drawText(element, text) {
-  setText(element, text.slice(0, 300));
-  element.title = inOrder(text.slice(0, 1500));
 }

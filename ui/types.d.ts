@@ -1,6 +1,6 @@
 // Generated from the Rust types: UPDATE_TYPES=1 cargo test -p trueidle-tray
 
-export type Action = { "stop": TaskRef } | { "dont_wait": TaskRef } | { "never_wait": TaskRef } | { "wait_again": TaskRef } | { "stop_all": SessionKey } | { "interrupt": SessionKey } | { "go_to_terminal": SessionKey } | { "ask_to_reset": SessionKey } | { "install_plugin": SessionKey } | { "mark_seen": SessionKey } | "mark_all_seen";
+export type Action = { "stop": TaskRef } | { "dont_wait": TaskRef } | { "never_wait": TaskRef } | { "wait_again": TaskRef } | { "stop_all": SessionKey } | { "interrupt": SessionKey } | { "go_to_terminal": SessionKey } | { "ask_to_reset": SessionKey } | { "install_plugin": SessionKey } | { "mark_seen": SessionKey } | "mark_all_seen" | "ask_to_stop_everything";
 
 export type AfterReset = { command: string,
 /**
@@ -12,6 +12,12 @@ has_a_pane: boolean,
  */
 refusal: string | null, };
 
+export type Block = { "kind": "heading", spans: Array<Span>, } | { "kind": "paragraph", spans: Array<Span>, depth: number, } | { "kind": "item", spans: Array<Span>, depth: number,
+/**
+ * `None` for a bullet.
+ */
+number: number | null, } | { "kind": "code", text: string, depth: number, } | { "kind": "table", rows: Array<Array<Array<Span>>>, };
+
 export type Budget = { tokens: number, usd: number, minutes: number, };
 
 export type Chart = {
@@ -19,6 +25,12 @@ export type Chart = {
  * From 0 to 1.
  */
 heights: Array<number>, caption: string, };
+
+export type Chip = { text: string,
+/**
+ * For its tooltip.
+ */
+in_full: string, is_warning: boolean, };
 
 export type CodexSettings = {
 /**
@@ -38,9 +50,9 @@ export type Empty = { heading: string, watching: Array<string>, };
 
 export type EndedTaskRow = { target: TaskRef, name: string, fate: string, is_a_failure: boolean, may_have_output: boolean, };
 
-export type Hint = { text: string, offer: Offer, };
+export type Everything = { question: string, tasks: Array<TaskToStop>, what_stays: string, };
 
-export type HistoryPage = { rests: Array<SessionRow>,
+export type HistoryPage = { entries: Array<SessionRow>,
 /**
  * Why there are none, or no more.
  */
@@ -54,24 +66,25 @@ days: number, };
 
 export type List = {
 /**
- * In parts, between which a line may break. If any session needs the person, the first says
- * so.
+ * The counts, for a screen reader.
  */
-summary: Array<string>, is_urgent: boolean, sections: Array<SectionRows>,
+summary: string, sections: Array<SectionRows>,
 /**
  * What the idle sessions are folded into.
  */
-idle: string | null, more_ended: string | null, empty: Empty | null, paused: boolean, plan_limits: Array<string>,
+idle: string | null, more_ended: string | null, empty: Empty | null, paused: boolean, plan_limits: Array<PlanLimit>,
 /**
  * Why an agent that is here is missing from the list.
  */
-plugin_offer: string | null, problems_heading: string, problems: Array<string>, };
+needed_plugin: string | null, plugin_offers: Array<PluginOffer>, stop_everything: Offer | null, problems_heading: string, problems: Array<string>, };
 
 export type Live = { terminal: Offer, interrupt: Offer, stop_all: Offer, reset: Offer, tasks: Array<TaskRow>,
 /**
  * While it is, what the session has done can change with no other sign.
  */
 is_at_work: boolean, };
+
+export type MachineRow = { host: string, state: string, };
 
 export type Notifications = { done: boolean, failed: boolean, unfinished: boolean, stalled: boolean, needs_input: boolean, runaway: boolean,
 /**
@@ -103,7 +116,7 @@ action: Action | null, };
 
 export type Page = { list: List, demo: boolean,
 /**
- * This is the first launch.
+ * The person has not dismissed the welcome yet.
  */
 welcome: boolean, pinned: boolean,
 /**
@@ -115,17 +128,31 @@ placeable: boolean,
  */
 message: string | null, prompt: Prompt | null, };
 
-export type Past = { at: Time, facts: string, resume: string | null, };
+export type Past = { at: Time, resume: string | null, };
 
-export type Preferences = { settings: Settings, file: string, problems: Array<string>,
+export type PlanLimit = {
+/**
+ * Such as "Codex plan".
+ */
+name: string, used_percent: number,
+/**
+ * Such as "42%, resets in 2 h 14 min".
+ */
+in_brief: string, in_full: string, };
+
+export type PluginOffer = { reason: string, offer: Offer, };
+
+export type Preferences = { settings: Settings,
+/**
+ * `notifications.command`, as it would be typed in a terminal.
+ */
+alert_command: string, file: string, version: string, problems: Array<string>,
 /**
  * What the budget cannot do for the agents that are here.
  */
-budget_gaps: Array<string>, plugin: boolean, plugin_is_old: boolean, starts_at_login: boolean, rules: Array<RuleRow>, };
+budget_gaps: Array<string>, agents_found: Array<string>, plugin: boolean, plugin_is_old: boolean, starts_at_login: boolean, rules: Array<RuleRow>, machines: Array<MachineRow>, };
 
-export type Prompt = { "dialog": "reset", session: SessionKey, project: string, warning: string, } | { "dialog": "no_terminal", advice: string, command: string | null, } | { "dialog": "ended", label: string, command: string, } | { "dialog": "settings" };
-
-export type QuestionBox = { asks: string, about: Array<Span>, };
+export type Prompt = { "dialog": "reset", session: SessionKey, project: string, warning: string, } | { "dialog": "no_terminal", advice: string, command: string | null, } | { "dialog": "ended", label: string, command: string, } | { "dialog": "stop_everything" } & Everything | { "dialog": "settings" };
 
 export type Readings = { output: string,
 /**
@@ -163,25 +190,41 @@ tokens: number, memory_mib: number,
  */
 leftover_cpu_minutes: number, };
 
-export type Section = "needs_you" | "finished" | "running" | "idle";
+export type Section = "needs_you" | "running" | "finished" | "idle";
 
 export type SectionRows = { section: Section, heading: string, offer: Offer | null, sessions: Array<SessionRow>, };
 
 export type SessionKey = string;
 
-export type SessionRow = { key: SessionKey, label: string, folder: string | null, agent: string | null, title: string | null, tone: Tone, state_label: string, state_with_time: string, question: QuestionBox | null,
+export type SessionRow = { key: SessionKey, label: string, agent: string | null, tone: Tone,
 /**
- * What it is doing, or what it last said.
+ * What follows the label on its line.
  */
-words: Array<Span>,
+summary: Array<Span>, notes: Array<string>,
 /**
- * The words, shortened for a row that is not open.
+ * What ends its line: its need, its cost or its age.
  */
-short_words: Array<Span>,
+status: string,
 /**
- * The reply to the person's own prompt, if a wake led to later words.
+ * A second line, for a session that needs the person.
  */
-prompt_reply: Array<Span>, ended_tasks: Array<EndedTaskRow>, cost: Cost | null, seen: Offer | null,
+need: Array<Span> | null,
+/**
+ * What the filter looks in.
+ */
+search: string, state: string,
+/**
+ * The rest is for when the row is open.
+ */
+title: string | null, facts: string,
+/**
+ * What its alert said, if that was not its reply.
+ */
+report: string | null,
+/**
+ * These two are Markdown.
+ */
+reply: string | null, prompt_reply: string | null, ended_tasks: Array<EndedTaskRow>, cost: Cost | null, seen: Offer | null,
 /**
  * Exactly one of these two is there.
  */
@@ -199,6 +242,12 @@ keep_awake: boolean, };
 
 export type Span = { text: string, is_code: boolean, };
 
+export type StopReport = { stopped: number,
+/**
+ * A sentence for each task that still runs.
+ */
+failures: Array<string>, };
+
 export type SubagentLines = { prompt: string | null, latest_text: Array<Span>, };
 
 export type TaskId = string;
@@ -207,7 +256,27 @@ export type TaskKind = "shell" | "monitor" | "subagent" | "workflow" | "schedule
 
 export type TaskRef = { session: SessionKey, task: TaskId, };
 
-export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: Array<Span>, timing: string, figures: string | null, badges: Array<string>, has_warning: boolean, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, button: Offer | null, release: Offer | null, is_stoppable: boolean, alarm: string | null, why_not_stoppable: string | null, hint: Hint | null,
+export type TaskRow = { target: TaskRef, kind: TaskKind, name: string, detail: Array<Span>,
+/**
+ * The most important first, since those that do not fit are left out.
+ */
+chips: Array<Chip>, timing: string,
+/**
+ * What the filter looks in.
+ */
+search: string, is_nested: boolean, is_ignored: boolean, is_runaway: boolean, stop: Offer | null, why_not_stoppable: string | null,
+/**
+ * "Don't wait", or its undoing.
+ */
+waiting: Offer | null,
+/**
+ * `waiting` is shown even without the pointer or the focus.
+ */
+suggests_waiting: boolean,
+/**
+ * A second line, for a runaway or a Stop that failed.
+ */
+alarm: string | null,
 /**
  * The rest is for when the row is open.
  */
@@ -215,11 +284,21 @@ command: string | null, description: string | null,
 /**
  * A schedule's.
  */
-prompt: string | null, last_firing: string | null, last_firings_reply: Array<Span>, cost: Cost | null, has_output: boolean, has_readings: boolean, waiting: Offer | null, rule: Offer | null, };
+prompt: string | null, last_firing: string | null, last_firings_reply: Array<Span>, cost: Cost | null, has_output: boolean, has_readings: boolean, rule: Offer | null, };
+
+export type TaskToStop = { target: TaskRef, session: string,
+/**
+ * With its ports.
+ */
+name: string,
+/**
+ * Why it is expected to go on running.
+ */
+obstacle: string | null, };
 
 export type Time = string;
 
-export type Tone = "needs_you" | "working" | "background" | "good" | "bad" | "plain";
+export type Tone = "runaway" | "needs_you" | "working" | "background" | "good" | "bad" | "plain";
 
 export type UsageBar = { name: string, detail: string | null, tokens: string, money: string,
 /**

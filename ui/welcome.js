@@ -1,37 +1,51 @@
-// What the first launch says, and its three offers. Each is off until it is chosen.
+// What the first launch says and offers. It stays until the person dismisses it.
 
 import * as backend from "./backend.js";
-import { find } from "./dom.js";
+import { find, setText } from "./dom.js";
 import { tell } from "./message.js";
+import { testButton } from "./test-notification.js";
+
+/** @typedef {import("./types").Preferences} Preferences */
 
 const panel = find("#welcome");
-let hasBeenShown = false;
 
-/** @type {[string, (on: boolean) => Promise<void>, (preferences: import("./types").Preferences) => boolean][]} */
+/** @type {{ selector: string, choose: (on: boolean) => Promise<void>, isOn: (preferences: Preferences) => boolean }[]} */
 const OFFERS = [
-  ["#welcome-login", backend.setLogin, (preferences) => preferences.starts_at_login],
-  ["#welcome-plugin", backend.setPlugin, (preferences) => preferences.plugin],
-  ["#welcome-reminders", (on) => backend.set("notifications.waiting", on), (preferences) => preferences.settings.notifications.waiting],
+  { selector: "#welcome-login", choose: backend.setLogin, isOn: (preferences) => preferences.starts_at_login },
+  { selector: "#welcome-plugin", choose: backend.setPlugin, isOn: (preferences) => preferences.plugin },
+  {
+    selector: "#welcome-runaways",
+    choose: (on) => backend.set("notifications.runaway", on),
+    isOn: ({ settings }) => settings.notifications.runaway,
+  },
+  {
+    selector: "#welcome-reminders",
+    choose: (on) => backend.set("notifications.waiting", on),
+    isOn: ({ settings }) => settings.notifications.waiting,
+  },
 ];
 
 /** @param {string} selector */
 const box = (selector) => /** @type {HTMLInputElement} */ (find(selector));
 
-export function welcome() {
-  if (hasBeenShown) return;
-  [hasBeenShown, panel.hidden] = [true, false];
-  refresh();
+/** @param {boolean} shown */
+export function showWelcome(shown) {
+  if (shown && panel.hidden) refresh();
+  panel.hidden = !shown;
 }
 
 async function refresh() {
   const preferences = await backend.preferences();
-  for (const [selector, , isOn] of OFFERS) box(selector).checked = isOn(preferences);
+  for (const { selector, isOn } of OFFERS) box(selector).checked = isOn(preferences);
+  const agents = new Intl.ListFormat("en").format(preferences.agents_found);
+  setText(find("#welcome-agents"), agents ? `Found here: ${agents}.` : "No agent was found here yet. One is listed as soon as you start it.");
 }
 
-for (const [selector, choose] of OFFERS) {
+for (const { selector, choose } of OFFERS) {
   box(selector).addEventListener("change", () => choose(box(selector).checked).catch(tell).then(refresh));
 }
+testButton(find("#welcome-test"), find("#welcome-test-outcome"));
 find("#welcome-close").addEventListener("click", () => {
-  panel.hidden = true;
+  backend.setWelcome(false);
   find("#scroller").focus();
 });

@@ -8,7 +8,7 @@ const REFRESH_MS = 2000;
 
 /**
  * @param {HTMLElement} element
- * @returns {(key: string | null) => void} It takes the session's key, or null while the row is closed.
+ * @returns {(key: string | null) => void} It takes the session's key, or null for a row of the history.
  */
 export function whyOf(element) {
   const list = find("ul", element);

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use tauri::ipc::{Channel, Invoke};
 use tauri::{AppHandle, State, WebviewWindow};
-use trueidle_engine::{Engine, Resumed, Rule, now};
+use trueidle_engine::{Engine, Resumed, Rule, StopReport, now};
 use trueidle_lifecycle::{SessionKey, TaskId, TaskRef};
+use trueidle_view::markdown::{self, Block};
 use trueidle_view::wording::Action;
 
 use crate::controller::{self, Click};
 use crate::desktop::TauriDesktop;
+use crate::fitting::Occasion;
 use crate::page::{
     AfterReset, Chart, CpuTime, HistoryPage, Page, Preferences, Readings, RecapLines,
     SubagentLines, UsagePage, WhyLines,
@@ -25,6 +27,8 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         act,
         reset,
         resume,
+        stop_everything,
+        format_reply,
         readings,
         recap,
         why,
@@ -35,6 +39,12 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         usage,
         preferences,
         set,
+        set_alert_command,
+        add_machine,
+        remove_machine,
+        send_test,
+        doctor,
+        set_welcome,
         add_pattern,
         remove_rule,
         set_login,
@@ -78,6 +88,19 @@ async fn reset(controller: State<'_, Controller>, session: SessionKey) -> Reply<
 #[tauri::command]
 async fn resume(controller: State<'_, Controller>) -> Reply<Resumed> {
     controller.resume().await.map_err(failure)
+}
+
+#[tauri::command]
+async fn stop_everything(
+    controller: State<'_, Controller>,
+    tasks: Vec<TaskRef>,
+) -> Reply<StopReport> {
+    controller.stop_everything(tasks).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn format_reply(reply: String) -> Vec<Block> {
+    markdown::blocks(&reply).collect()
 }
 
 #[tauri::command]
@@ -168,6 +191,38 @@ async fn set(controller: State<'_, Controller>, key: String, value: serde_json::
 }
 
 #[tauri::command]
+async fn set_alert_command(controller: State<'_, Controller>, line: String) -> Reply {
+    controller.set_alert_command(&line).map_err(failure)
+}
+
+#[tauri::command]
+async fn add_machine(controller: State<'_, Controller>, host: String) -> Reply {
+    controller.add_machine(&host).await.map_err(failure)
+}
+
+#[tauri::command]
+async fn remove_machine(controller: State<'_, Controller>, host: String) -> Reply {
+    controller.remove_machine(&host).map_err(failure)
+}
+
+#[tauri::command]
+async fn send_test(controller: State<'_, Controller>) -> Reply {
+    // The person's command may quote a secret address, so its failure is not logged.
+    let sent = controller.send_test().await;
+    sent.map_err(|error| format!("{error:#}"))
+}
+
+#[tauri::command]
+async fn doctor(controller: State<'_, Controller>) -> Reply<String> {
+    controller.doctor().await.map_err(failure)
+}
+
+#[tauri::command]
+async fn set_welcome(app: AppHandle, shown: bool) {
+    window::set_welcome(&app, shown);
+}
+
+#[tauri::command]
 async fn remove_rule(controller: State<'_, Controller>, rule: Rule) -> Reply {
     controller.remove_rule(&rule).map_err(failure)
 }
@@ -195,8 +250,8 @@ fn pin(window: WebviewWindow, pinned: bool) -> Reply {
 }
 
 #[tauri::command]
-fn fit(window: WebviewWindow, height: f64, anew: bool) -> Reply {
-    window::fit(&window, height, anew).map_err(failure)
+fn fit(window: WebviewWindow, height: f64, occasion: Occasion) -> Reply {
+    window::fit(&window, height, occasion).map_err(failure)
 }
 
 #[tauri::command]

@@ -1,10 +1,24 @@
 //! The window is as tall as its rows, until the person gives it a height of their own.
 
+use serde::Deserialize;
+
 pub const SHORTEST: f64 = 150.;
+const TALLEST: f64 = 1000.;
 /// As a remembered height, it means that the person has chosen none.
-pub const TALLEST: f64 = 560.;
+pub const NOT_CHOSEN: f64 = 560.;
 /// Our requests take effect late, so the window may still have the height of an earlier one.
 const REMEMBERED: usize = 8;
+
+/// Why the page asks for a height.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    /// Nobody is aiming at a row yet, so the window may move up to make room.
+    Opening,
+    RowsChanged,
+    /// This sets aside the height that the person has chosen.
+    Asked,
+}
 
 /// The heights that we have asked for, the latest last. There are none once the person has chosen.
 #[derive(Clone, Debug, Default)]
@@ -13,7 +27,7 @@ pub struct Fitting(Vec<f64>);
 impl Fitting {
     pub fn of(remembered_height: f64) -> Self {
         Self(Vec::from_iter(
-            (remembered_height == TALLEST).then_some(TALLEST),
+            (remembered_height == NOT_CHOSEN).then_some(NOT_CHOSEN),
         ))
     }
 
@@ -30,7 +44,7 @@ impl Fitting {
         if self.0.iter().all(|asked| (asked - height).abs() > 1.) {
             self.0.clear();
         }
-        self.latest().map_or(height, |_| TALLEST)
+        self.latest().map_or(height, |_| NOT_CHOSEN)
     }
 
     /// The height to ask for, if any. `room` is what the screen has below the window's top.
@@ -49,12 +63,12 @@ mod tests {
 
     #[test]
     fn it_follows_the_rows_within_its_limits_until_a_height_that_it_did_not_ask_for() {
-        let mut fitting = Fitting::of(TALLEST);
+        let mut fitting = Fitting::of(NOT_CHOSEN);
         let asked = [
             (20., 900.),
             (300.2, 900.),
             (301., 900.),
-            (9000., 900.),
+            (9000., 2000.),
             (9000., 400.),
         ]
         .map(|(content, room)| fitting.fit(content, room));
@@ -62,7 +76,7 @@ mod tests {
             asked,
             [Some(SHORTEST), Some(301.), None, Some(TALLEST), Some(400.)]
         );
-        assert_eq!(fitting.see(301.), TALLEST);
+        assert_eq!(fitting.see(301.), NOT_CHOSEN);
         assert_eq!(
             (
                 fitting.see(640.),

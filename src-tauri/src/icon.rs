@@ -18,6 +18,8 @@ pub struct Icon {
     shape: Shape,
     /// Two bars in its corner.
     is_paused: bool,
+    /// A small diamond in a corner, where a question has taken the runaway's place.
+    has_a_runaway_too: bool,
 }
 
 /// A number is always that of the sessions which need the person or are unseen.
@@ -145,6 +147,7 @@ impl Icon {
         Self {
             shape,
             is_paused: snapshot.notifications_paused,
+            has_a_runaway_too: matches!(shape, Shape::NeedsYou(_)) && snapshot.runaways() > 0,
         }
     }
 
@@ -168,6 +171,7 @@ impl Icon {
     pub fn image(self) -> Image<'static> {
         let mut canvas = Canvas(Pixmap::new(SIZE, SIZE).expect("the size is not zero"));
         let amber = Color::from_rgba8(0xf0, 0x9c, 0x0b, 0xff);
+        let red = Color::from_rgba8(0xe0, 0x3a, 0x32, 0xff);
         let ink = Color::from_rgba8(0x22, 0x1a, 0x05, 0xff);
         match self.shape {
             Shape::Idle => {
@@ -235,10 +239,7 @@ impl Icon {
                 canvas.number(count, 2., ink);
             }
             Shape::Runaway => {
-                canvas.solid(
-                    &[(8., 1.5), (14.5, 8.), (8., 14.5), (1.5, 8.)],
-                    Color::from_rgba8(0xe0, 0x3a, 0x32, 0xff),
-                );
+                canvas.solid(&[(8., 1.5), (14.5, 8.), (8., 14.5), (1.5, 8.)], red);
                 canvas.line(
                     &[(9., 3.8), (5.6, 8.4), (10.4, 7.6), (7., 12.2)],
                     Color::WHITE,
@@ -251,8 +252,24 @@ impl Icon {
                 canvas.fill(PathBuilder::from_circle(8., 12.4, 1.2), ink);
             }
         }
-        if self.is_paused {
+        if self.is_paused || self.has_a_runaway_too {
             canvas.make_room_in_the_corner();
+        }
+        if self.has_a_runaway_too {
+            let y = if self.is_paused { 4.2 } else { 11.8 };
+            canvas.solid(&[(11.8, y - 2.8), (14.6, y), (11.8, y + 2.8), (9., y)], red);
+            canvas.line(
+                &[
+                    (12.3, y - 2.),
+                    (10.8, y + 0.2),
+                    (12.8, y - 0.2),
+                    (11.3, y + 2.),
+                ],
+                Color::WHITE,
+                0.9,
+            );
+        }
+        if self.is_paused {
             canvas.fill(
                 PathBuilder::from_circle(12., 12., 4.),
                 Color::from_rgba8(0x6b, 0x72, 0x88, 0xff),
@@ -371,7 +388,7 @@ mod tests {
     fn icon(shape: Shape) -> Icon {
         Icon {
             shape,
-            is_paused: false,
+            ..Icon::default()
         }
     }
 
@@ -381,6 +398,7 @@ mod tests {
             Icon {
                 shape,
                 is_paused: true,
+                has_a_runaway_too: false,
             }
             .image()
             .rgba()
@@ -388,6 +406,18 @@ mod tests {
         };
         assert_ne!(paused(Shape::Idle), icon(Shape::Idle).image().rgba());
         assert_ne!(paused(Shape::NeedsYou(1)), paused(Shape::NeedsYou(2)));
+    }
+
+    #[test]
+    fn a_runaway_shows_beside_a_question_and_a_pause() {
+        for is_paused in [false, true] {
+            let [alone, with_a_runaway] = [false, true].map(|has_a_runaway_too| Icon {
+                shape: Shape::NeedsYou(1),
+                is_paused,
+                has_a_runaway_too,
+            });
+            assert_ne!(alone.template().rgba(), with_a_runaway.template().rgba());
+        }
     }
 
     #[test]

@@ -49,6 +49,9 @@ struct Arguments {
     /// Be one of the demo's agents
     #[arg(long, hide = true, value_name = "FOLDER")]
     demo_agent: Option<PathBuf>,
+    /// Be one of the demo's servers
+    #[arg(long, hide = true, value_name = "PORT")]
+    demo_server: Option<u16>,
 }
 
 fn main() -> ExitCode {
@@ -62,7 +65,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    if arguments.demo || arguments.demo_agent.is_some() {
+    if arguments.demo || arguments.demo_agent.is_some() || arguments.demo_server.is_some() {
         return run_demo(arguments);
     }
     platform::prepare()?;
@@ -80,6 +83,9 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
 fn run_demo(arguments: &Arguments) -> anyhow::Result<()> {
     if let Some(folder) = &arguments.demo_agent {
         return demo::play_agent(folder);
+    }
+    if let Some(port) = arguments.demo_server {
+        return demo::serve(port);
     }
     platform::prepare()?;
     let demo = demo::Demo::new()?;

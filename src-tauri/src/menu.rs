@@ -92,17 +92,20 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
         .into_iter()
         .partition(|listed| listed.section() == Section::Idle);
     let left_out = listed
-        .split_off(listed.len().min(MOST_SESSIONS.max(snapshot.needing_you())))
+        .split_off(
+            listed
+                .len()
+                .min(MOST_SESSIONS.max(snapshot.needing_you() + snapshot.runaways())),
+        )
         .len();
     for section in listed.chunk_by(|one, other| one.section() == other.section()) {
         items.push(note(section[0].section().heading()));
         for listed in section {
             items.push(session_item(*listed, now));
-            // A session's tasks must not push another question off the screen.
             items.extend(
                 listed
                     .session()
-                    .filter(|session| session.question.is_none())
+                    .filter(|session| !hides_its_tasks(session))
                     .into_iter()
                     .flat_map(|session| task_items(session, now)),
             );
@@ -127,6 +130,10 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
             Item::Separator,
         ]);
     }
+    // The menu reads no files, so it offers the plugin only for a task that lacks a Stop.
+    let plugins = snapshot.plugin_offers(true).into_iter();
+    items.extend(plugins.map(|plugin| offered(plugin.offer)));
+    items.extend(snapshot.offer_stop_everything().map(offered));
     if snapshot.keeping_awake {
         items.push(note("Keeping the computer awake"));
     }
@@ -151,20 +158,28 @@ pub fn describe(status: &Status, starts_at_login: bool, now: Time) -> Vec<Item> 
     items
 }
 
+/// A session's tasks must not push another question off the screen, so they go in its submenu.
+fn hides_its_tasks(session: &SessionView) -> bool {
+    session.question.is_some() && !session.has_a_runaway()
+}
+
 fn more(count: usize, what: &str) -> Option<Item> {
     (count > 0).then(|| row(format!("More {what} ({count})…"), Click::ShowList))
 }
 
 /// The item is there even with nowhere to go, so that it moves no other row.
 fn next_item(snapshot: &Snapshot) -> Item {
-    snapshot
-        .next_to_visit()
-        .map_or(note("Nothing needs you"), |next| {
-            row(
-                format!("Go to {}", next.label()),
-                Click::Act(Action::GoToTerminal(next.key().clone())),
-            )
-        })
+    let nowhere = if snapshot.runaways() > 0 {
+        "A runaway needs you"
+    } else {
+        "Nothing needs you"
+    };
+    snapshot.next_to_visit().map_or(note(nowhere), |next| {
+        row(
+            format!("Go to {}", next.label()),
+            Click::Act(Action::GoToTerminal(next.key().clone())),
+        )
+    })
 }
 
 fn session_item(listed: Listed, now: Time) -> Item {
@@ -175,7 +190,8 @@ fn session_item(listed: Listed, now: Time) -> Item {
     let words = match (question, listed.section()) {
         (Some(question), _) => question.text.clone(),
         (_, Section::Running) => None,
-        _ => Some(markdown::join(&listed.words())),
+        _ if listed.session().is_some_and(SessionView::has_a_runaway) => None,
+        _ => Some(markdown::join(&listed.gist())),
     };
     let words = words.filter(|words| !words.is_empty());
     // On GNOME a click on the icon opens this menu, and there is no tooltip.
@@ -201,7 +217,9 @@ fn session_item(listed: Listed, now: Time) -> Item {
                 interrupt,
             ];
             items.extend(offers.into_iter().flatten().map(offered));
-            items.extend(question.into_iter().flat_map(|_| task_items(session, now)));
+            if hides_its_tasks(session) {
+                items.extend(task_items(session, now));
+            }
         }
         None => {
             items.push(row(
@@ -240,16 +258,11 @@ fn task_item(session: &SessionView, task: &TaskView, now: Time) -> Item {
         note(detail),
         task.offer_stop(session).map_or_else(note, offered),
     ];
-    let plugin = task.needs_plugin.then(|| session.offer_plugin());
     items.extend(
-        [
-            plugin,
-            task.offer_waiting(session),
-            task.offer_rule(session),
-        ]
-        .into_iter()
-        .flatten()
-        .map(offered),
+        [task.offer_waiting(session), task.offer_rule(session)]
+            .into_iter()
+            .flatten()
+            .map(offered),
     );
     let badge = task
         .badges()

@@ -1,4 +1,4 @@
-//! The window's remembered place and pin.
+//! The window's remembered place and pin, and whether it still shows the welcome.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -7,7 +7,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use trueidle_system::files::{read_small, write_atomically};
 
-use crate::fitting::TALLEST;
+use crate::fitting::NOT_CHOSEN;
 use crate::log;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct Placement {
     /// In logical pixels, like `size`.
     pub position: Option<(f64, f64)>,
     pub size: (f64, f64),
+    /// From the first launch until the person dismisses the welcome.
+    pub welcome: bool,
 }
 
 impl Default for Placement {
@@ -26,7 +28,8 @@ impl Default for Placement {
             version: 1,
             pinned: false,
             position: None,
-            size: (440., TALLEST),
+            size: (500., NOT_CHOSEN),
+            welcome: false,
         }
     }
 }
@@ -63,6 +66,7 @@ mod tests {
             pinned: true,
             position: Some((40., 60.)),
             size: (500., 300.),
+            welcome: false,
         };
         assert_eq!(serde_json::from_str::<Placement>(file).unwrap(), placement);
     }

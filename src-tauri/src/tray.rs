@@ -187,13 +187,12 @@ fn picture(icon: Icon) -> Image<'static> {
 fn tooltip(status: &Status) -> String {
     let mut listed = status.snapshot.in_order();
     listed.retain(|listed| listed.section() != Section::Idle);
-    let more = listed
-        .split_off(
-            listed
-                .len()
-                .min(TOOLTIP_SESSIONS.max(status.snapshot.needing_you())),
-        )
-        .len();
+    let more =
+        listed
+            .split_off(listed.len().min(
+                TOOLTIP_SESSIONS.max(status.snapshot.needing_you() + status.snapshot.runaways()),
+            ))
+            .len();
     let lines = listed
         .iter()
         .map(|listed| format!("{}: {}", listed.label(), listed.state()));

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior};
 use trueidle_engine::{Places, now};
 
-use crate::fitting::{Fitting, SHORTEST};
+use crate::fitting::{Fitting, Occasion, SHORTEST};
 use crate::page::{List, Page, Plugins, Prompt};
 use crate::placement::Placement;
 use crate::status::Status;
@@ -45,7 +45,6 @@ pub struct Window {
 #[derive(Clone, Default)]
 struct State {
     placement: Placement,
-    welcome: bool,
     /// `None` while it has the focus, or has just been shown.
     left_at: Option<Instant>,
     message: Option<String>,
@@ -94,14 +93,16 @@ impl Window {
 pub fn welcome(app: &AppHandle) -> bool {
     let window = app.state::<Window>();
     let is_first = !window.is_demo && !window.placement_file.exists();
+    if is_first {
+        set_welcome(app, true);
+    }
     // Where that cannot be noted, every launch would be the first.
-    let is_noted = is_first
-        && Placement::default()
-            .save(&window.placement_file)
-            .inspect_err(log::report)
-            .is_ok();
-    window.state.send_modify(|state| state.welcome = is_noted);
-    is_noted
+    is_first && window.placement_file.exists()
+}
+
+pub fn set_welcome(app: &AppHandle, shown: bool) {
+    app.state::<Window>()
+        .change_placement(|placement| placement.welcome = shown);
 }
 
 /// Closes the window if it is in front, and otherwise shows it.
@@ -176,6 +177,7 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
     let builder = match under_the_icon
         .flatten()
         .or(placement.position.filter(is_on_a_screen))
+        .or(near_the_top(app, placement.size.0))
     {
         // On a busy machine the window can be mapped, and placed by the window manager, before our
         // position arrives.
@@ -206,14 +208,31 @@ fn open(app: &AppHandle) -> tauri::Result<WebviewWindow> {
             }
         }
         WindowEvent::Destroyed => {
-            app.state::<Window>().state.send_modify(|state| {
-                state.page += 1;
-                state.welcome = false;
-            });
+            app.state::<Window>()
+                .state
+                .send_modify(|state| state.page += 1);
         }
         _ => {}
     });
     Ok(window)
+}
+
+/// The window grows downwards, so its first place leaves room for that.
+fn near_the_top(app: &AppHandle, width: f64) -> Option<(f64, f64)> {
+    const MARGIN: f64 = 40.;
+    let screen = app
+        .primary_monitor()
+        .ok()?
+        .or(app.available_monitors().ok()?.pop())?;
+    let corner = screen
+        .work_area()
+        .position
+        .to_logical::<f64>(screen.scale_factor());
+    let size = screen
+        .work_area()
+        .size
+        .to_logical::<f64>(screen.scale_factor());
+    Some((corner.x + (size.width - width) / 2., corner.y + MARGIN))
 }
 
 /// Centred below the menu bar's icon, as far as the screen allows. Where the icon cannot be found,
@@ -258,28 +277,33 @@ fn measure_and_remember(window: &WebviewWindow) -> tauri::Result<()> {
     Ok(())
 }
 
-/// `anew` sets aside the height that the person has chosen.
-pub fn fit(window: &WebviewWindow, content: f64, anew: bool) -> tauri::Result<()> {
+pub fn fit(window: &WebviewWindow, content: f64, occasion: Occasion) -> tauri::Result<()> {
     let scale = window.scale_factor()?;
-    let top = window.outer_position()?.y;
+    let corner = window.outer_position()?.to_logical::<f64>(scale);
     let size = window.inner_size()?.to_logical::<f64>(scale);
-    let screen = window
-        .current_monitor()?
-        .filter(|_| platform::allows_placement());
-    let bottom = screen.map(|screen| {
-        f64::from(screen.work_area().position.y) + f64::from(screen.work_area().size.height)
-    });
-    let room = bottom.map_or(f64::MAX, |bottom| (bottom - f64::from(top)) / scale);
+    let screen = window.current_monitor()?;
+    let area = screen.as_ref().map(|screen| screen.work_area());
+    let top = area.map_or(0., |area| f64::from(area.position.y) / scale);
+    let bottom = area.map_or(f64::MAX, |area| top + f64::from(area.size.height) / scale);
+    let knows_its_place = platform::allows_placement();
+    let may_move = occasion != Occasion::RowsChanged;
+    let room = if knows_its_place && !may_move {
+        bottom - corner.y
+    } else {
+        bottom - top
+    };
     let height = window.state::<Window>().with_fitting(|fitting| {
-        if anew {
+        if occasion == Occasion::Asked {
             *fitting = Fitting::starting_at(size.height);
         }
         fitting.see(size.height);
         fitting.fit(content, room)
     });
-    height.map_or(Ok(()), |height| {
-        window.set_size(LogicalSize::new(size.width, height))
-    })
+    let Some(height) = height else { return Ok(()) };
+    if knows_its_place && may_move && corner.y + height > bottom {
+        window.set_position(LogicalPosition::new(corner.x, top.max(bottom - height)))?;
+    }
+    window.set_size(LogicalSize::new(size.width, height))
 }
 
 pub fn set_pinned(window: &WebviewWindow, pinned: bool) -> tauri::Result<()> {
@@ -336,11 +360,9 @@ pub async fn feed(app: &AppHandle, page: Channel<Page>) -> tauri::Result<()> {
             prompt = state.prompt.take();
             false
         });
-        let State {
-            placement: Placement { pinned, .. },
-            welcome,
-            ..
-        } = *states.borrow();
+        let Placement {
+            pinned, welcome, ..
+        } = states.borrow().placement;
         let list = List::new(&status, &window.places, &plugins, now());
         page.send(Page {
             list,

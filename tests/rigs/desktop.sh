@@ -2,13 +2,19 @@
 # Runs a command on a throwaway desktop: an X server, a session bus, a window manager, a tray host
 # with its first icon at (16,16), and a notification daemon. Use it inside sandbox.sh, which ends them.
 #
-#   desktop.sh [--no-tray | --wayland] [--mutter] [--mako | --no-daemon] COMMAND [ARG...]
+#   desktop.sh [--screen WIDTHxHEIGHT] [--no-tray | --wayland] [--mutter] [--mako | --no-daemon] COMMAND [ARG...]
 #
 # With --wayland, sway takes the place of the X server, the window manager and the panel. --mutter is
 # GNOME's window manager in place of xfwm4, and --mako, on Wayland, takes the place of dunst.
 set -euo pipefail
 # shellcheck source=tests/rigs/common.sh
 . /tmp/rigs/common.sh
+
+screen=1100x720
+if [ "$1" = --screen ]; then
+  screen=$2
+  shift 2
+fi
 
 settings=$HOME/.config/xfce4/xfconf/xfce-perchannel-xml
 mkdir -p "$settings"
@@ -35,7 +41,7 @@ printf '[global]\nnotification_limit = 5\norigin = top-right\noffset = 10x44\nma
 
 start_x11() {
   export XDG_CURRENT_DESKTOP=XFCE GDK_BACKEND=x11
-  start_x_server 1100x720
+  start_x_server "$screen"
   "${manager[@]}" >>$log 2>&1 &
   await sh -c 'xprop -root _NET_SUPPORTING_WM_CHECK | grep -q "window id"'
   # xfwm4 announces itself before it is at work, and gives no focus to a window that opens in between.
@@ -47,7 +53,7 @@ go_to_workspace() {
 }
 
 start_wayland() {
-  printf '%s\n' 'xwayland disable' 'output * resolution 1100x720' 'for_window [title="Running work"] floating enable' \
+  printf '%s\n' 'xwayland disable' "output * resolution $screen" 'for_window [title="Running work"] floating enable' \
     'bar {' 'position top' 'height 32' '}' >/tmp/sway.conf
   # Sway refuses to run as root, so it is shown another user id.
   WLR_BACKENDS=headless WLR_RENDERER=pixman WLR_LIBINPUT_NO_DEVICES=1 \

@@ -13,6 +13,8 @@ use crate::eventually;
 use crate::sandbox::{output_of, program};
 use crate::waiting::{PATIENCE, RunsInTime};
 
+pub const FULL_HD: &[&str] = &["/tmp/rigs/desktop.sh", "--screen", "1920x1080"];
+pub const TWICE_FULL_HD: &[&str] = &["/tmp/rigs/desktop.sh", "--screen", "3840x2160"];
 pub const MUTTER: &[&str] = &["/tmp/rigs/desktop.sh", "--mutter"];
 pub const MAKO: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland", "--mako"];
 pub const WITHOUT_DAEMON: &[&str] = &["/tmp/rigs/desktop.sh", "--wayland", "--no-daemon"];
@@ -53,13 +55,13 @@ pub fn active_window() -> String {
 
 /// Saves the screen under `screenshots` in the target folder, for a person to look at.
 pub fn screenshot(name: &str) {
+    save_picture("root", name);
+}
+
+pub fn save_picture(window: &str, name: &str) {
     std::fs::create_dir_all("/tmp/target/screenshots").unwrap();
-    output_of(&[
-        "import",
-        "-window",
-        "root",
-        &format!("/tmp/target/screenshots/{name}.png"),
-    ]);
+    let path = format!("/tmp/target/screenshots/{name}.png");
+    output_of(&["import", "-window", window, &path]);
 }
 
 /// The summary and body of every notification so far, oldest first. It closes those on screen.

@@ -26,6 +26,11 @@ pub struct Window {
 impl Window {
     /// Starts the tray with its window open.
     pub fn open(variables: &[(&str, &str)]) -> Self {
+        Self::open_with(&[], variables)
+    }
+
+    pub fn open_with(arguments: &[&str], variables: &[(&str, &str)]) -> Self {
+        let arguments = [&["--window"], arguments].concat();
         let mut driver = Command::new(tool("bin/tauri-driver"));
         let driver = driver
             .envs(variables.iter().copied())
@@ -35,7 +40,7 @@ impl Window {
         eventually("tauri-driver", || {
             client().get(format!("{DRIVER}/status")).call().ok()
         });
-        let options = json!({"application": program("trueidle-tray"), "args": ["--window"]});
+        let options = json!({"application": program("trueidle-tray"), "args": arguments});
         let mut window = Self {
             driver,
             session: String::new(),
@@ -64,13 +69,28 @@ impl Window {
         self.post("/execute/sync", json!({"script": body, "args": [argument]}))
     }
 
-    /// This waits until all that the page holds has been painted.
     pub fn screenshot(&self, name: &str) {
+        self.await_painting();
+        desktop::screenshot(name);
+    }
+
+    /// A screenshot of the window alone.
+    pub fn picture(&self, name: &str) {
+        self.await_painting();
+        desktop::save_picture(&eventually("the window", desktop::window), name);
+    }
+
+    /// Whether the list has rows that are out of view.
+    pub fn scrolls(&self) -> bool {
+        let body = "const list = document.querySelector('#scroller'); return list.scrollHeight > list.clientHeight";
+        self.script(body, "") == true
+    }
+
+    fn await_painting(&self) {
         self.script(
             "return new Promise((painted) => requestAnimationFrame(() => setTimeout(painted, 300)))",
             "",
         );
-        desktop::screenshot(name);
     }
 
     /// The text that a person would see in each match.
@@ -191,7 +211,7 @@ impl Drop for Window {
             .call();
         // The driver answers first and kills the tray afterwards, so it must live until then. A
         // tray that starts while this one is left would take it for the running one, and exit.
-        let is_the_tray = |process: &Process| process.command.ends_with("trueidle-tray --window");
+        let is_the_tray = |process: &Process| process.command.contains("trueidle-tray --window");
         let left = within(PATIENCE, || {
             (!Process::all().iter().any(is_the_tray)).then_some(())
         });

@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use trueidle_engine::{
     ActionError, Button, Client, FocusError, Places, Request, Response, ResumeOffer, Resumed,
-    Start, Update, lock,
+    Start, StopReport, Update, lock,
 };
-use trueidle_lifecycle::{SessionId, SessionKey};
+use trueidle_lifecycle::{SessionId, SessionKey, TaskRef};
 use trueidle_view::wording::{self, Action};
 use trueidle_view::{Alert, SessionView};
 
@@ -176,6 +176,13 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
         // list.
         match &action {
             Action::AskToReset(session) => self.open_dialog(self.describe(session, Prompt::reset)?),
+            Action::AskToStopEverything => {
+                let everything = self.status().snapshot.everything();
+                match everything {
+                    Some(everything) => self.open_dialog(Prompt::StopEverything(everything)),
+                    None => self.interrupt_with("No task is running on this machine.".into()),
+                }
+            }
             Action::StopAll(session) => {
                 let what_stays = self
                     .describe(session, SessionView::left_by_stop_all)
@@ -254,6 +261,11 @@ impl<D: Desktop, E: Client + 'static> Controller<D, E> {
             has_a_pane,
             refusal,
         })
+    }
+
+    /// Once the person has seen the tasks, and agreed.
+    pub async fn stop_everything(&self, tasks: Vec<TaskRef>) -> anyhow::Result<StopReport> {
+        Ok(self.engine.fetch(Request::StopEverything(tasks)).await?)
     }
 
     pub async fn resume(&self) -> anyhow::Result<Resumed> {

@@ -227,7 +227,7 @@ fn done() -> Update {
         cause_at: now(),
         label: "shop".into(),
         machine: None,
-        headline: "shop: done".into(),
+        headline: "shop: Finished".into(),
         held_by: vec![task().task],
         task: None,
         task_name: None,
@@ -351,7 +351,7 @@ async fn reset_asks_first_and_only_about_a_listed_session() {
 async fn an_open_notification_holds_back_no_update() {
     let mut rig = Rig::new(Script::default());
     rig.updates.send(done()).unwrap();
-    rig.expect(&[Call::Notify("shop: done".into())]).await;
+    rig.expect(&[Call::Notify("shop: Finished".into())]).await;
     rig.updates
         .send(Update::Snapshot(one_session().into()))
         .unwrap();
@@ -382,7 +382,7 @@ async fn a_notifications_buttons_open_the_list_or_lead_to_its_own_session() {
             ..Script::default()
         });
         rig.updates.send(done()).unwrap();
-        calls.insert(0, Call::Notify("shop: done".into()));
+        calls.insert(0, Call::Notify("shop: Finished".into()));
         rig.expect(&calls).await;
     }
 }
@@ -394,8 +394,8 @@ async fn an_alert_that_cannot_be_sent_waits_in_the_window_without_opening_it() {
         ..Script::default()
     });
     rig.updates.send(done()).unwrap();
-    let message = "shop: done. TrueIdle cannot send a notification".into();
-    rig.expect(&[Call::Notify("shop: done".into()), Call::Tell(message)])
+    let message = "shop: Finished. TrueIdle cannot send a notification".into();
+    rig.expect(&[Call::Notify("shop: Finished".into()), Call::Tell(message)])
         .await;
 }
 

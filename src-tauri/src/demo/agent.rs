@@ -4,19 +4,20 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
 use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
+use serde_json::json;
 use trueidle_system::family::Family;
 use trueidle_system::{ProcessTable, SystemTable, terminate};
 
-use super::records::Records;
-use super::scenes::{SCENES, Task};
+use super::claude::{ClaudeRecords, session_id};
+use super::codex::CodexRecords;
+use super::scenes::{Agent, SCENES, Scene, TOOLS, Task, Then};
 use super::scratch;
-use crate::demo::scenes::Scene;
 
 const THINKING: Duration = Duration::from_millis(900);
 
@@ -28,12 +29,15 @@ enum TaskEvent {
 
 /// Plays the scene that `folder` is named after.
 pub fn play_agent(folder: &Path) -> anyhow::Result<()> {
-    let scenes: &'static [Scene] = &SCENES;
-    let scene = scenes
+    let scene = SCENES
         .iter()
         .find(|scene| folder.ends_with(scene.project))
         .context("there is no such demo scene")?;
     let played = play(scene, folder);
+    if played.is_ok() && matches!(scene.then, Then::Quits) {
+        // Its server is to be left running, and ends by itself with the demo.
+        return played;
+    }
     let own_children = SystemTable
         .list()?
         .into_iter()
@@ -57,61 +61,111 @@ fn play(scene: &'static Scene, folder: &Path) -> anyhow::Result<()> {
         _ = io::copy(&mut io::stdin(), &mut io::sink());
         tray_gone.send(TaskEvent::TrayGone)
     });
-    let mut records = Records::create(folder, scene.title)?;
+    fs::create_dir_all(folder.join("tasks"))?;
+    if scene.agent == Agent::Codex {
+        return play_codex(scene, folder, &news);
+    }
+    let mut records = ClaudeRecords::create(folder, scene.title)?;
+    if matches!(scene.then, Then::Waits) {
+        records.set_status("idle")?;
+    } else {
+        take_the_first_turn(scene, folder, &mut records, &sender)?;
+    }
+    if matches!(scene.then, Then::Quits) {
+        thread::sleep(THINKING);
+        return Ok(records.quit()?);
+    }
+    wake_for_news(scene, records, &news)
+}
+
+fn play_codex(scene: &Scene, folder: &Path, news: &Receiver<TaskEvent>) -> anyhow::Result<()> {
+    let mut records = CodexRecords::create(folder, scene.title)?;
+    records.typed_turn_began()?;
+    thread::sleep(THINKING);
+    records.spent(scene.tokens)?;
+    if let Then::Replies(reply) = scene.then {
+        records.turn_ended(reply)?;
+    }
+    // With no tasks, the only news is that the tray has gone.
+    news.recv()?;
+    Ok(())
+}
+
+fn take_the_first_turn(
+    scene: &'static Scene,
+    folder: &Path,
+    records: &mut ClaudeRecords,
+    news: &Sender<TaskEvent>,
+) -> anyhow::Result<()> {
     records.typed_turn_began(scene.title)?;
     thread::sleep(THINKING);
+    records.spent(scene.tokens)?;
     for task in scene.tasks {
         let output = folder.join(format!("tasks/{}.output", task.id));
-        report_on(task, launch(task, &output)?, sender.clone());
+        report_on(task, launch(task, folder, &output)?, news.clone());
         records.launched(task, &output)?;
     }
-    let mut running = scene.tasks.len();
-    match scene.asks_to_write {
-        Some(file) => records.asked_to_write(&folder.join(file))?,
-        None => records.turn_ended(
-            "That is under way. I will check back when it reports.",
-            running,
-        )?,
+    let running = scene.tasks.len();
+    match scene.then {
+        Then::Replies(reply) | Then::RepliesTwice(reply, _) => {
+            records.turn_ended(reply, running)?
+        }
+        Then::Quits => records.turn_ended("The preview is up.", running)?,
+        Then::Fails(error) => records.turn_failed(error)?,
+        Then::Edits(file) => records.called("Edit", &json!({"file_path": folder.join(file)}))?,
+        Then::AsksToRun(command) => {
+            records.called("Bash", &json!({"command": command}))?;
+            records.asked_for_approval()?;
+        }
+        Then::Thinks | Then::Waits => {}
     }
+    Ok(())
+}
+
+/// A turn that goes on for good is woken by nothing.
+fn wake_for_news(
+    scene: &Scene,
+    mut records: ClaudeRecords,
+    news: &Receiver<TaskEvent>,
+) -> anyhow::Result<()> {
+    let mut running = scene.tasks.len();
     loop {
-        match news.recv()? {
+        let (task, notice) = match news.recv()? {
             TaskEvent::TrayGone => return Ok(()),
-            TaskEvent::Printed(task, line) => {
-                records.wake_began(task, &format!("<event>{line}</event>"))?
-            }
+            TaskEvent::Printed(task, line) => (task, format!("<event>{line}</event>")),
             TaskEvent::Ended(task, succeeded) => {
                 running -= 1;
-                records.wake_began(
-                    task,
-                    if succeeded {
-                        "<status>completed</status>"
-                    } else {
-                        "<status>failed</status>"
-                    },
-                )?;
+                let status = if succeeded { "completed" } else { "failed" };
+                (task, format!("<status>{status}</status>"))
             }
-        }
+        };
+        let reply = match scene.then {
+            Then::RepliesTwice(_, last) if notice.contains("completed") => last,
+            Then::Replies(_) | Then::RepliesTwice(..) if running == 0 => "The task has ended.",
+            Then::Replies(reply) => reply,
+            _ => continue,
+        };
+        records.wake_began(task, &notice)?;
         thread::sleep(THINKING);
-        records.turn_ended(
-            if running == 0 {
-                scene.last_reply
-            } else {
-                "Noted. Still waiting."
-            },
-            running,
-        )?;
+        records.spent(task.tokens_per_wake.unwrap_or(40_000))?;
+        records.turn_ended(reply, running)?;
     }
 }
 
-fn launch(task: &Task, output: &Path) -> anyhow::Result<Box<dyn ChildWrapper>> {
-    fs::create_dir_all(output.parent().context("an output file has a folder")?)?;
+fn launch(task: &Task, folder: &Path, output: &Path) -> anyhow::Result<Box<dyn ChildWrapper>> {
+    fs::write(folder.join("tools.sh"), TOOLS)?;
     let mut shell = Command::new("sh");
     shell.arg("-c").arg(format!(
-        "eval {} < /dev/null && pwd -P >| /dev/null",
+        ". ./tools.sh && eval {} < /dev/null && pwd -P >| /dev/null",
         shlex::try_quote(task.command)?
     ));
+    shell
+        .current_dir(folder)
+        .env("DEMO_PROGRAM", std::env::current_exe()?)
+        .env("CLAUDE_PID", std::process::id().to_string())
+        .env("CLAUDE_CODE_SESSION_ID", session_id());
     shell.stdin(Stdio::null()).stderr(Stdio::null());
-    shell.stdout(if task.is_monitor {
+    shell.stdout(if task.tokens_per_wake.is_some() {
         Stdio::piped()
     } else {
         File::create(output)?.into()

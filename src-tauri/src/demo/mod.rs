@@ -1,15 +1,18 @@
-//! `--demo`: stand-in agents in a scratch folder. They write what Claude Code writes and start real
-//! processes, so the engine, Stop and the notifications are the real ones.
+//! `--demo`: stand-in agents in a scratch folder. They write what Claude Code and Codex write and
+//! start real processes, so the engine, Stop and the notifications are the real ones.
 
 mod agent;
-mod records;
+mod claude;
+mod codex;
 mod scenes;
 mod scratch;
+mod server;
 
 use std::process::{Child, Command, Stdio};
 
 pub use agent::play_agent;
 use anyhow::Context;
+pub use server::serve;
 use tempfile::TempDir;
 use trueidle_engine::Places;
 
@@ -36,7 +39,7 @@ impl Demo {
 
     pub fn start(mut self) -> anyhow::Result<Self> {
         use std::os::unix::process::CommandExt;
-        for scene in scenes::SCENES {
+        for scene in &scenes::SCENES {
             let mut agent = Command::new(std::env::current_exe()?);
             // In a group of its own, it survives Ctrl+C long enough to clean up.
             agent
@@ -46,6 +49,8 @@ impl Demo {
                 .process_group(0);
             self.agents
                 .push(agent.spawn().context("cannot start the demo")?);
+            // Sessions are listed in the order of their starts.
+            std::thread::sleep(std::time::Duration::from_millis(30));
         }
         Ok(self)
     }

@@ -13,7 +13,7 @@ use super::sessions::{Context, SessionRow};
 
 const MOST_FILES: usize = 30;
 /// The filter reaches the rest.
-const MOST_RESTS: usize = 100;
+const MOST_ENTRIES: usize = 100;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -87,7 +87,7 @@ impl From<SubagentDetails> for SubagentLines {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct HistoryPage {
-    rests: Vec<SessionRow>,
+    entries: Vec<SessionRow>,
     /// Why there are none, or no more.
     note: Option<String>,
     problems: Vec<String>,
@@ -97,27 +97,27 @@ impl HistoryPage {
     pub fn new(Entries { rests, problems }: Entries, filter: &str, now: Time) -> Self {
         let matches: Vec<_> = rests.iter().filter(|rest| rest.matches(filter)).collect();
         let context = Context {
-            has_plugin: false,
             usual_agent: trueidle_agents::specs().next().map(|spec| spec.id),
+            is_in_the_history: true,
             now,
         };
         let note = match matches.len() {
             0 if rests.is_empty() => {
-                Some("Each time that a session comes to rest, it will be kept here.".into())
+                Some("Each time that a session finishes, its reply is kept here.".into())
             }
             0 => Some("Nothing matches.".into()),
-            count if count > MOST_RESTS => Some(format!(
+            count if count > MOST_ENTRIES => Some(format!(
                 "{} older ones are left out. Type to find them.",
-                count - MOST_RESTS
+                count - MOST_ENTRIES
             )),
             _ => None,
         };
         let rows = matches
             .into_iter()
-            .take(MOST_RESTS)
+            .take(MOST_ENTRIES)
             .map(|rest| SessionRow::new(Listed::Ended(rest), context));
         Self {
-            rests: rows.collect(),
+            entries: rows.collect(),
             note,
             problems,
         }

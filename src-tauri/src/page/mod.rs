@@ -1,18 +1,21 @@
 //! Everything that the window's page draws, already in words. `ui/types.d.ts` is generated from it.
 
 mod looking_back;
+mod preferences;
 mod readings;
 mod sessions;
 mod tasks;
 mod usage;
 
 pub use looking_back::{HistoryPage, RecapLines, SubagentLines, WhyLines};
+use preferences::plugin_is_installed;
+pub use preferences::{Preferences, doctors_report};
 pub use readings::{CpuTime, Readings};
 use serde::Serialize;
 use sessions::{Context, SessionRow};
-use trueidle_engine::{Places, Rule, Settings, SettingsFile, budget_gaps, plugin};
-use trueidle_lifecycle::{AgentId, SessionKey, Time};
-use trueidle_view::wording::{Listed, Offer, plan_limits_in_words};
+use trueidle_engine::{Places, plugin};
+use trueidle_lifecycle::{AgentId, Profile, SessionKey, Time};
+use trueidle_view::wording::{Everything, Listed, Offer, PlanLimit, PluginOffer, fullest_limits};
 use trueidle_view::{Section, SessionView, Snapshot, text};
 pub use usage::{Chart, UsagePage};
 
@@ -23,7 +26,7 @@ use crate::status::Status;
 pub struct Page {
     pub list: List,
     pub demo: bool,
-    /// This is the first launch.
+    /// The person has not dismissed the welcome yet.
     pub welcome: bool,
     pub pinned: bool,
     /// The desktop lets the window choose its place and stay on top.
@@ -36,19 +39,19 @@ pub struct Page {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct List {
-    /// In parts, between which a line may break. If any session needs the person, the first says
-    /// so.
-    summary: Vec<String>,
-    is_urgent: bool,
+    /// The counts, for a screen reader.
+    summary: String,
     sections: Vec<SectionRows>,
     /// What the idle sessions are folded into.
     idle: Option<String>,
     more_ended: Option<String>,
     empty: Option<Empty>,
     paused: bool,
-    plan_limits: Vec<String>,
+    plan_limits: Vec<PlanLimit>,
     /// Why an agent that is here is missing from the list.
-    plugin_offer: Option<String>,
+    needed_plugin: Option<String>,
+    plugin_offers: Vec<PluginOffer>,
+    stop_everything: Option<Offer>,
     problems_heading: String,
     problems: Vec<String>,
 }
@@ -104,12 +107,9 @@ impl List {
                 roots()
             },
         });
-        let summary = empty
-            .is_none()
-            .then(|| status.summary().split(" · ").map(str::to_owned).collect());
         let context = Context {
-            has_plugin: plugins.are_installed,
             usual_agent: usual_agent(snapshot),
+            is_in_the_history: false,
             now,
         };
         let section = |listed: &[Listed]| SectionRows {
@@ -122,8 +122,7 @@ impl List {
                 .collect(),
         };
         Self {
-            summary: summary.unwrap_or_default(),
-            is_urgent: snapshot.needing_you() > 0,
+            summary: status.summary(),
             sections: snapshot
                 .in_order()
                 .chunk_by(|one, other| one.section() == other.section())
@@ -134,12 +133,20 @@ impl List {
                 .then(|| format!("{} more in the history", snapshot.more_ended)),
             empty,
             paused: snapshot.notifications_paused,
-            plan_limits: plan_limits_in_words(&snapshot.plan_limits, trueidle_agents::name_of, now),
-            plugin_offer: plugins.offer.clone(),
+            plan_limits: fullest_limits(&snapshot.plan_limits, short_name_of, now),
+            needed_plugin: plugins.offer.clone(),
+            plugin_offers: snapshot.plugin_offers(plugins.are_installed),
+            stop_everything: snapshot.offer_stop_everything(),
             problems_heading: text::counted(snapshot.problems.len(), "problem", "problems"),
             problems: snapshot.problems.clone(),
         }
     }
+}
+
+fn short_name_of(agent: AgentId) -> &'static str {
+    let spec = trueidle_agents::spec_of(agent);
+    spec.map_or(Profile::UNKNOWN, |spec| spec.profile)
+        .short_name
 }
 
 fn usual_agent(snapshot: &Snapshot) -> Option<AgentId> {
@@ -170,6 +177,7 @@ pub enum Prompt {
         label: String,
         command: String,
     },
+    StopEverything(Everything),
     Settings,
 }
 
@@ -192,59 +200,6 @@ pub struct AfterReset {
     pub has_a_pane: bool,
     /// Why it cannot be, although the agent ran in a pane.
     pub refusal: Option<String>,
-}
-
-/// What the settings dialog shows.
-#[derive(Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Preferences {
-    settings: Settings,
-    file: String,
-    problems: Vec<String>,
-    /// What the budget cannot do for the agents that are here.
-    budget_gaps: Vec<String>,
-    plugin: bool,
-    plugin_is_old: bool,
-    starts_at_login: bool,
-    rules: Vec<RuleRow>,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-struct RuleRow {
-    rule: Rule,
-    what: String,
-    place: String,
-}
-
-impl Preferences {
-    pub fn load(places: &Places, starts_at_login: bool) -> Self {
-        let file = SettingsFile::of(places);
-        let (settings, problems) = file.load();
-        let row = |rule: &Rule| {
-            let (what, place) = rule.in_words();
-            RuleRow {
-                rule: rule.clone(),
-                what: what.to_owned(),
-                place,
-            }
-        };
-        Self {
-            starts_at_login,
-            rules: settings.ignore.iter().map(row).collect(),
-            budget_gaps: budget_gaps(places, &settings.budget),
-            settings,
-            file: file.path.display().to_string(),
-            problems,
-            plugin: plugin_is_installed(places),
-            plugin_is_old: !plugin::outdated(places).is_empty(),
-        }
-    }
-}
-
-fn plugin_is_installed(places: &Places) -> bool {
-    let status = plugin::status(places, plugin::Choice::All);
-    !status.is_empty() && status.iter().all(|(_, is_installed)| *is_installed)
 }
 
 #[cfg(test)]
@@ -274,6 +229,8 @@ mod tests {
         declarations.visit::<super::Page>();
         declarations.visit::<super::AfterReset>();
         declarations.visit::<trueidle_engine::Resumed>();
+        declarations.visit::<trueidle_engine::StopReport>();
+        declarations.visit::<trueidle_view::markdown::Block>();
         declarations.visit::<super::Preferences>();
         declarations.visit::<super::Readings>();
         declarations.visit::<super::RecapLines>();

@@ -117,7 +117,7 @@ fn the_button_resumes_and_copies_instead_once_the_pane_is_in_other_use() {
         window.await_text("#reset-title", "shop was reset");
     };
     let session = converse(&pane, "{}");
-    window.await_text(".reply", "Noted.");
+    window.await_text(".summary", "Noted.");
     reset();
     assert_eq!(window.focused(), "Resume");
     screenshot("resume");

@@ -154,7 +154,11 @@ fn the_manuals_phone_push_reaches_a_server() {
         "{head:?}"
     );
     assert!(
-        body["text"] == "Built." && body["headline"].as_str().unwrap().starts_with("shop: done"),
+        body["text"] == "Built."
+            && body["headline"]
+                .as_str()
+                .unwrap()
+                .starts_with("shop: Finished"),
         "{body}"
     );
 }

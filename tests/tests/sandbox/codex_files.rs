@@ -53,10 +53,10 @@ fn replay_reads_rollouts_with_their_subagents_and_exec_streams() {
         in_order.map(|words| told.find(words)).is_sorted() && told.contains(in_order[0]),
         "{told}"
     );
-    assert_eq!(told.matches("done after").count(), 2);
+    assert_eq!(told.matches(": Finished").count(), 2);
     assert_eq!(
         succeeds(&["replay", &unpack("goal_continues")])
-            .matches("done after")
+            .matches(": Finished")
             .count(),
         1
     );
@@ -66,7 +66,7 @@ fn replay_reads_rollouts_with_their_subagents_and_exec_streams() {
     assert!(
         told.contains("Codex")
             && told.contains("sleep 300; echo built")
-            && !told.contains("done after"),
+            && !told.contains(": Finished"),
         "{told}"
     );
 }

@@ -57,6 +57,7 @@ mod shared_conversation;
 #[cfg(target_os = "linux")]
 mod signals;
 #[cfg(target_os = "linux")]
+mod stop_everything;
 mod streams;
 #[cfg(target_os = "linux")]
 mod usage_limit;

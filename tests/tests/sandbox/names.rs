@@ -85,7 +85,7 @@ fn a_session_that_has_ended_is_marked_as_seen_by_its_name() {
     watch.assert_alerts(&["done"]);
     drop(agent);
     until("it to go", || sessions(&status()).is_empty());
-    assert_eq!(succeeds(&["seen", "Shop"]), "Marked 1 rest as seen.\n");
+    assert_eq!(succeeds(&["seen", "Shop"]), "Marked 1 session as seen.\n");
     let own: Vec<_> = cli::history()
         .into_iter()
         .filter(|rest| rest["label"] == "shop")

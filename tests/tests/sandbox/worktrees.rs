@@ -61,7 +61,7 @@ fn worktrees_are_told_apart_with_no_git_on_the_path_and_a_switch_shows_at_once()
         alert["headline"]
             .as_str()
             .unwrap()
-            .starts_with("shop · feature/dark: done after"),
+            .starts_with("shop · feature/dark: Finished"),
         "{alert}"
     );
 }

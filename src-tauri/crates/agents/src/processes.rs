@@ -24,6 +24,10 @@ pub type Tags = Vec<(String, String)>;
 pub struct Listing(OnceCell<io::Result<Vec<Entry>>>);
 
 impl Listing {
+    pub fn is_taken(&self) -> bool {
+        self.0.get().is_some()
+    }
+
     pub fn entries(&self, table: &dyn ProcessTable) -> Result<&[Entry], &io::Error> {
         self.0.get_or_init(|| table.list()).as_deref()
     }

@@ -1,43 +1,16 @@
-//! `stop`, `interrupt`, `reset` and `goto`.
-
-use std::io::{self, Write};
+//! `interrupt`, `reset` and `goto`.
 
 use anyhow::{Context, bail};
 use trueidle_engine::{Client, Effort, FocusError, Request, ResumeOffer, Resumed, Start};
 use trueidle_lifecycle::SessionKey;
-use trueidle_view::text::{counted, one_line};
+use trueidle_view::text::counted;
 use trueidle_view::wording::Listed;
 
+use crate::confirm::confirm;
 use crate::exit::Exit;
 use crate::look::Look;
 use crate::names::{Named, Names};
 use crate::output;
-
-pub async fn stop(task: &str) -> anyhow::Result<()> {
-    let (look, task) =
-        Look::for_the_only(task, Names::of_tasks).context("cannot stop that task")?;
-    let name = one_line(&task.name, 80);
-    look.into_client()
-        .send(Request::Stop(task.task()))
-        .await
-        .with_context(|| format!("\"{name}\" did not stop"))?;
-    output::line(&format!("Stopped \"{name}\"."));
-    Ok(())
-}
-
-pub async fn stop_all(session: &str) -> anyhow::Result<()> {
-    let (look, named) = Look::for_the_only(session, Names::of_sessions)?;
-    let what_stays = look.session(&named.session)?.left_by_stop_all();
-    let count = look
-        .into_client()
-        .fetch(Request::StopAll(named.session))
-        .await?;
-    output::line(&format!("Stopped {}.", counted(count, "task", "tasks")));
-    if let Some(what_stays) = what_stays {
-        output::line(&what_stays);
-    }
-    Ok(())
-}
 
 /// The session's project, or for another machine's session its label, which names the machine too.
 fn place_of(look: &Look, named: &Named) -> anyhow::Result<String> {
@@ -72,7 +45,7 @@ pub async fn go_to_next() -> anyhow::Result<()> {
     let look = Look::around(Effort::Brief)?;
     let next = look.snapshot.next_to_visit();
     let (session, label) =
-        match next.ok_or_else(|| Exit::usage("no session needs you, and none is unseen"))? {
+        match next.ok_or_else(|| Exit::usage("no session needs you, and none is new"))? {
             Listed::Session(session) => (session.key.clone(), session.label.clone()),
             Listed::Ended(rest) => (rest.key.clone(), rest.label.clone()),
         };
@@ -119,10 +92,13 @@ pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()>
             .context(REFUSED)?;
         let what = if session.shared_host { "turn" } else { "agent" };
         let ending = session.tasks.iter().filter(|task| !task.leftover).count();
-        confirm(&format!(
-            "End the {what} in {place} and its {}?",
-            counted(ending, "running task", "running tasks")
-        ))?;
+        confirm(
+            &format!(
+                "End the {what} in {place} and its {}?",
+                counted(ending, "running task", "running tasks")
+            ),
+            "nothing was reset",
+        )?;
         // The session's work may have changed while the question was open. Another machine looks
         // for itself.
         if session.machine.is_none() {
@@ -156,21 +132,6 @@ pub async fn reset(session: &str, yes: bool, resume: bool) -> anyhow::Result<()>
         ));
     } else {
         output::line(&advice);
-    }
-    Ok(())
-}
-
-fn confirm(question: &str) -> anyhow::Result<()> {
-    write!(io::stderr(), "{question} [y/N] ")?;
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer)? == 0 {
-        writeln!(io::stderr())?;
-        bail!(Exit::usage(
-            "nothing was reset, since there was no answer; pass --yes to skip the question"
-        ));
-    }
-    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-        bail!("nothing was reset");
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub enum Command {
     },
     /// Show the live list, with keys to stop, interrupt and reset
     Top,
-    /// Follow every session until interrupted
+    /// Print each change as it happens, until you press Ctrl+C
     Watch {
         #[command(flatten)]
         form: Form,
@@ -33,24 +33,31 @@ pub enum Command {
         #[arg(long)]
         notify: bool,
     },
-    /// Stop one task, and return once it is gone
+    /// Stop a task, a session's tasks or everything, and return once they are gone
     Stop {
-        /// The task's description, its id, or the start of that
-        #[arg(required_unless_present = "all")]
+        /// The task's description, its id or the start of it, or a port that it listens on, as in :3000
+        #[arg(required_unless_present_any = ["all", "everything"])]
         task: Option<String>,
         /// Stop all of a session's tasks instead, and keep its agent
         #[arg(long, value_name = "SESSION", conflicts_with = "task")]
         all: Option<String>,
+        /// Stop every task on this machine instead, and all that is left over. Agents and durable
+        /// crons stay. It lists the tasks, and asks first
+        #[arg(long, conflicts_with_all = ["task", "all"])]
+        everything: bool,
+        /// With --everything: do not ask first
+        #[arg(long, short, conflicts_with_all = ["task", "all"])]
+        yes: bool,
     },
     /// End a session's running turn and its foreground command. The agent and its background work
     /// stay
     Interrupt {
-        /// The session's label, project, pid or id, or the start of that
+        /// The session's label, project, pid or id, or the start of its id
         session: String,
     },
-    /// Don't wait for a task or schedule. It stays listed, and no longer holds its session
+    /// Don't wait for a task or schedule. It stays listed, and no longer delays the notification
     Ignore {
-        /// The task's description, its id, or the start of that
+        /// The task's description, its id or the start of it, or a port that it listens on, as in :3000
         task: String,
         /// Remember its command for this project and its worktrees
         #[arg(long)]
@@ -65,7 +72,7 @@ pub enum Command {
         #[arg(long)]
         undo: bool,
     },
-    /// List the remembered "don't wait" rules
+    /// List the remembered "Don't wait" rules
     Rules {
         /// Forget this one first
         #[arg(long, value_name = "NUMBER")]
@@ -73,7 +80,7 @@ pub enum Command {
     },
     /// Print the end of a running or failed task's output
     Output {
-        /// The task's description, its id, or the start of that
+        /// The task's description, its id or the start of it, or a port that it listens on, as in :3000
         task: String,
         /// Go on printing until the task ends
         #[arg(long, short)]
@@ -82,7 +89,7 @@ pub enum Command {
     /// Print a task's command, output size, CPU, memory and ports, or a subagent's prompt and
     /// latest text
     Show {
-        /// The task's description, its id, or the start of that
+        /// The task's description, its id or the start of it, or a port that it listens on, as in :3000
         #[arg(required_unless_present = "session")]
         task: Option<String>,
         /// Print what a session has done since your last prompt instead
@@ -92,10 +99,10 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Say what holds a session, and why its last alert was or was not shown. It prints no private
+    /// Say why a session is not idle yet, and why you were or were not notified. It prints no private
     /// text
     Why {
-        /// The session's label, project, pid or id, or the start of that. With none, every session
+        /// The session's label, project, pid or id, or the start of its id. With none, every session
         session: Option<String>,
         /// Print one JSON object
         #[arg(long)]
@@ -103,11 +110,11 @@ pub enum Command {
     },
     /// Bring a session's terminal into view
     Goto {
-        /// The session's label, project, pid or id, or the start of that. With none, the one that
+        /// The session's label, project, pid or id, or the start of its id. With none, the one that
         /// has needed you longest
         session: Option<String>,
     },
-    /// Print past rests, newest first
+    /// Print what has finished, newest first
     History {
         /// Print one JSON object
         #[arg(long)]
@@ -125,9 +132,9 @@ pub enum Command {
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         days: Option<u32>,
     },
-    /// Mark one session's rests, or all, as seen
+    /// Mark one finished session as seen, or all of them
     Seen {
-        /// The session's label, project, pid or id, or the start of that
+        /// The session's label, project, pid or id, or the start of its id
         session: Option<String>,
     },
     /// Print the settings, or change one
@@ -149,7 +156,7 @@ pub enum Command {
     /// Tell another machine's TrueIdle of this one's sessions. It starts this command through ssh
     #[command(hide = true)]
     Serve,
-    /// Manage the agents' plugins, which tell and stop what their files alone cannot
+    /// Install or remove the plugin, with which TrueIdle sees and stops more of an agent's work
     #[command(subcommand)]
     Hooks(HooksCommand),
     /// Answer one of the plugin's hooks
@@ -166,9 +173,9 @@ pub enum Command {
     /// Pass requests to the plugin's module, which starts this command
     #[command(hide = true)]
     Helper { agent: u32 },
-    /// End a session's process and all its work, and print how to resume it
+    /// End the agent and all its work, and print how to resume the conversation
     Reset {
-        /// The session's label, project, pid or id, or the start of that
+        /// The session's label, project, pid or id, or the start of its id
         session: String,
         /// Do not ask first
         #[arg(long, short)]
@@ -179,7 +186,7 @@ pub enum Command {
     },
     /// Return when a session, or every session, is truly idle or has ended
     Wait {
-        /// The session's label, project, pid or id, or the start of that
+        /// The session's label, project, pid or id, or the start of its id
         #[arg(conflicts_with = "pid")]
         session: Option<String>,
         /// An agent that may still be starting. Its first turn is waited for too
@@ -201,26 +208,26 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<String>,
     },
-    /// Run an agent as a transparent proxy, which makes its subagents and workflows stoppable
+    /// Run a headless agent through TrueIdle, so that its subagents and workflows have a Stop
     Wrap {
         /// The agent's command
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
-    /// Show a stream that is being written as a live session
+    /// List an agent's JSON output as a live session
     Follow {
         /// The output of `claude --output-format stream-json` or `codex exec --json`, or - for
         /// standard input, which is passed through
         file: PathBuf,
     },
-    /// Play a saved transcript, rollout or stream on its own clock, without notifying or signalling
+    /// Play back a saved session. It sends no notification, and stops nothing
     Replay {
         file: PathBuf,
         /// Print one JSON object a line: snapshots and alerts
         #[arg(long)]
         json: bool,
     },
-    /// Say what was found, what is missing, and how to mend it
+    /// Check the set-up, and say how to fix what is wrong
     Doctor {
         /// Print one JSON object
         #[arg(long)]
@@ -248,7 +255,7 @@ pub struct Form {
     /// Print JSON, one object a line
     #[arg(long)]
     pub json: bool,
-    /// Print a short line for a status bar. It is empty when nothing runs or is unseen
+    /// Print a short line for a status bar. It is empty when nothing runs and nothing is new
     #[arg(long)]
     pub line: bool,
     /// Print that line as Waybar's JSON

@@ -40,7 +40,10 @@ fn tooltip(snapshot: &Snapshot) -> String {
             .session()
             .into_iter()
             .flat_map(|session| &session.tasks);
-        lines.extend(tasks.map(|task| format!("  {}", task.short_name())));
+        lines.extend(tasks.map(|task| match task.runaway {
+            Some(_) => format!("  Runaway: {}", task.short_name()),
+            None => format!("  {}", task.short_name()),
+        }));
     }
     lines.extend(snapshot.idle_sessions());
     if lines.len() > MOST_TOOLTIP_LINES {

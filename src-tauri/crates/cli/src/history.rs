@@ -90,7 +90,7 @@ pub async fn seen(session: Option<&str>) -> anyhow::Result<()> {
     };
     output::line(&format!(
         "Marked {} as seen.",
-        counted(count, "rest", "rests")
+        counted(count, "session", "sessions")
     ));
     Ok(())
 }

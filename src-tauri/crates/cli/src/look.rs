@@ -4,7 +4,7 @@ use trueidle_engine::{ActionError, Effort, Engine, Host, Observer, Places, Surve
 use trueidle_lifecycle::SessionKey;
 use trueidle_view::{MachineState, MachineView, SessionView, Snapshot};
 
-use crate::names::{Named, Names};
+use crate::names::{Named, Names, port_in};
 use crate::output;
 
 pub struct Look {
@@ -27,6 +27,11 @@ impl Look {
         Ok(Self::of(Observer::of_this_system(
             Places::from_environment()?,
         )))
+    }
+
+    pub fn with_ports(mut self) -> Self {
+        self.observer.find_ports();
+        Self::of(self.observer)
     }
 
     fn of(observer: Observer) -> Self {
@@ -80,6 +85,12 @@ impl Look {
     /// this one.
     pub fn for_word(word: &str, names: impl Fn(&Self) -> Names) -> anyhow::Result<(Self, Names)> {
         let mut look = Self::here()?;
+        // Only this machine's ports can be looked up at this moment.
+        if port_in(word).is_some() {
+            look = look.with_ports();
+            let here = names(&look);
+            return Ok((look, here));
+        }
         let here = names(&look);
         if here
             .matches(word)

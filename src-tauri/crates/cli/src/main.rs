@@ -6,6 +6,7 @@ mod arguments;
 mod bar;
 mod complete;
 mod configure;
+mod confirm;
 mod doctor;
 mod exit;
 mod fit;
@@ -20,6 +21,7 @@ mod output;
 mod run;
 mod runtime;
 mod show;
+mod stop;
 mod table;
 mod top;
 mod usage;
@@ -59,9 +61,14 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Top => top::top()?,
         Command::Watch { form, notify } => show::watch(form, notify)?,
         Command::Stop {
+            everything: true,
+            yes,
+            ..
+        } => return block_on(stop::everything(yes))?,
+        Command::Stop {
             all: Some(session), ..
-        } => block_on(act::stop_all(&session))??,
-        Command::Stop { task, .. } => block_on(act::stop(&task.unwrap_or_default()))??,
+        } => block_on(stop::all_in(&session))??,
+        Command::Stop { task, .. } => block_on(stop::one(&task.unwrap_or_default()))??,
         Command::Interrupt { session } => block_on(act::interrupt(&session))??,
         Command::Ignore {
             task,

@@ -26,6 +26,8 @@ pub struct Named {
     /// A session's label, or a task's description.
     pub name: String,
     pub pid: Option<String>,
+    /// Those on which a task listens.
+    ports: Vec<u16>,
     /// A label may be another session's project, so these count only where no label fits.
     pub projects: Vec<String>,
     /// What tells it from its namesakes.
@@ -51,10 +53,12 @@ impl fmt::Display for NameError {
             word,
             choices,
         } = self;
-        if choices.is_empty() {
+        if let Some(port) = port_in(word).filter(|_| choices.is_empty()) {
+            write!(f, "no {what} on this machine listens on port {port}")
+        } else if choices.is_empty() {
             write!(
                 f,
-                "no {what} has the name \"{word}\", or an id that begins so"
+                "no {what} has the name \"{word}\", or an id that starts with it; `trueidle status` lists them"
             )
         } else {
             write!(
@@ -153,6 +157,11 @@ impl Named {
     }
 }
 
+/// The port in a word such as `:3000`.
+pub fn port_in(word: &str) -> Option<u16> {
+    word.strip_prefix(':')?.parse().ok()
+}
+
 /// A name as it is compared: in any letter case, and with any spaces around a machine's `@`.
 fn folded(name: &str) -> String {
     one_line(name, usize::MAX)
@@ -198,10 +207,10 @@ impl Names {
 
     pub fn of_tasks(snapshot: &Snapshot) -> Self {
         let tasks = snapshot.sessions.iter().flat_map(|session| {
-            session
-                .tasks
-                .iter()
-                .map(|task| Named::of_task(&task.target(session), task.name(), &session.label))
+            session.tasks.iter().map(|task| Named {
+                ports: task.ports.clone(),
+                ..Named::of_task(&task.target(session), task.name(), &session.label)
+            })
         });
         Self {
             what: "running task",
@@ -242,6 +251,14 @@ impl Names {
     }
 
     pub fn matches(&self, word: &str) -> Vec<&Named> {
+        // A model chooses a task's description, which must not pass for a port.
+        if let Some(port) = port_in(word) {
+            return self
+                .all
+                .iter()
+                .filter(|named| named.ports.contains(&port))
+                .collect();
+        }
         let name = folded(word);
         let is_called = |text: &String| !name.is_empty() && folded(text) == name;
         let tiers: [&dyn Fn(&Named) -> bool; 5] = [

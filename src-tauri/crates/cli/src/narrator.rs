@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use trueidle_engine::Update;
 use trueidle_lifecycle::{TaskKind, Time};
-use trueidle_view::text::{clock, one_line, short_line};
+use trueidle_view::text::{clock, one_line};
 use trueidle_view::{MachineState, SessionView, Snapshot, TaskState, TaskView};
 
 use crate::output::{self, BOLD, DIM, alert_style, local_time, state_style};
@@ -20,7 +20,7 @@ impl Narrator {
         match update {
             Update::Alert(alert) => {
                 let style = alert_style(alert.kind).bold();
-                let text = short_line(&alert.plain_text().unwrap_or_default(), 200);
+                let text = alert.excerpt().unwrap_or_default();
                 say(
                     alert.at,
                     format!("{style}{}.{style:#} {text}", alert.headline()).trim_end(),

@@ -14,6 +14,7 @@ pub const DIM: Style = Style::new().dimmed();
 
 pub fn state_style(session: &SessionView) -> Style {
     match (session.state, &session.last_rest) {
+        _ if session.has_a_runaway() => AnsiColor::Red.on_default().bold(),
         _ if session.section == Section::NeedsYou => AnsiColor::Yellow.on_default(),
         (SessionState::Working, _) => AnsiColor::Blue.on_default(),
         (SessionState::Background, _) => AnsiColor::Magenta.on_default(),

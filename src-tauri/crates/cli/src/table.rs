@@ -77,7 +77,7 @@ fn words_of(listed: Listed) -> String {
     let question = listed
         .session()
         .and_then(|session| session.question.as_ref()?.text.clone());
-    question.unwrap_or_else(|| markdown::join(&listed.words()))
+    question.unwrap_or_else(|| markdown::join(&listed.excerpt()))
 }
 
 pub fn ended_task_line(ended_task: &EndedTaskView, room: usize) -> String {

@@ -8,6 +8,7 @@
 //! | `act`, `focus`, `inspect` | Stop, Interrupt and Reset; "Go to terminal"; a task's output and details |
 //! | `store` | The journal, the history, the settings and the log. Every observer reads the journal, so a Stop from one process shows in all |
 //! | `notify` | Notifications, and the person's own command |
+//! | `doctor` | The checks of `trueidle doctor`, which the window shows too |
 //! | `machines` | Other machines, through `ssh` |
 //! | `stream`, `helper`, `plugin` | What runs beside an agent: a wrapper, the plugin's helper, and its hooks |
 
@@ -18,6 +19,7 @@ mod budget_gaps;
 mod claim;
 mod clock;
 pub mod desktop;
+pub mod doctor;
 mod engine;
 mod error;
 mod focus;
@@ -46,6 +48,7 @@ pub use act::ignore::{Ignore, Scope};
 pub use act::resume_offer::{ResumeCommand, ResumeOffer, Resumed};
 pub use act::safety::family_of;
 pub use act::stop::Stop;
+pub use act::stop_everything::StopReport;
 pub use budget_gaps::budget_gaps;
 pub use clock::now;
 pub use engine::{Engine, Update, try_watching};

@@ -133,6 +133,14 @@ impl Places {
         usual.chain(self.extra_roots.clone()).collect()
     }
 
+    /// The names of the agents that have a folder here.
+    pub fn agents_found(&self) -> Vec<&'static str> {
+        let is_here =
+            |spec: &&AgentSpec| self.wanted_roots_of(spec).iter().any(|root| root.is_dir());
+        let found = every_agent().into_iter().filter(is_here);
+        found.map(|spec| spec.profile.name).collect()
+    }
+
     pub(crate) fn wanted_roots_of(&self, spec: &AgentSpec) -> Vec<PathBuf> {
         let is_root = |path: &PathBuf| {
             path.file_name()

@@ -14,6 +14,7 @@ use trueidle_view::{Alert, Explanation, Finished, TokenChart};
 
 use crate::act::ignore::{Ignore, Scope};
 use crate::act::resume_offer::{ResumeOffer, Resumed};
+use crate::act::stop_everything::StopReport;
 use crate::error::ActionError;
 use crate::focus::{FocusError, Start};
 use crate::inspect::details::TaskDetails;
@@ -26,6 +27,9 @@ use crate::inspect::output::Printed;
 pub enum Request {
     Stop(TaskRef),
     StopAll(SessionKey),
+    /// These tasks of this machine, and whatever they leave running.
+    #[serde(skip)]
+    StopEverything(Vec<TaskRef>),
     Interrupt(SessionKey),
     /// Fails as a Reset would be refused, and ends nothing.
     #[serde(skip)]
@@ -95,6 +99,7 @@ pub enum Response {
     Done,
     /// The tasks that were stopped, or the rests that had been unseen.
     Count(usize),
+    StopReport(StopReport),
     TaskName(String),
     ResumeOffer(ResumeOffer),
     Resumed(Resumed),
@@ -162,7 +167,7 @@ impl Request {
             Action::MarkSeen(session) => Self::MarkSeen(session),
             Action::MarkAllSeen => Self::MarkAllSeen,
             Action::InstallPlugin(session) => Self::InstallPluginFor(session),
-            Action::AskToReset(_) => return None,
+            Action::AskToReset(_) | Action::AskToStopEverything => return None,
         })
     }
 
@@ -196,7 +201,11 @@ impl Request {
             | Self::TokenChart { session, .. }
             | Self::EnforceBudget(session)
             | Self::InstallPluginFor(session) => Some(session),
-            Self::Resume(_) | Self::MarkAllSeen | Self::RestsSince(_) | Self::Usage { .. } => None,
+            Self::Resume(_)
+            | Self::StopEverything(_)
+            | Self::MarkAllSeen
+            | Self::RestsSince(_)
+            | Self::Usage { .. } => None,
         }
     }
 }
@@ -218,6 +227,7 @@ macro_rules! data_of_responses {
 }
 
 data_of_responses! {
+    StopReport(StopReport),
     Count(usize),
     ResumeOffer(ResumeOffer),
     Resumed(Resumed),

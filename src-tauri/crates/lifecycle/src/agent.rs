@@ -98,8 +98,6 @@ pub struct Profile {
     pub cron_dialect: CronDialect,
     /// If it has a plugin: how a session that is already open loads it, as a sentence.
     pub loading_the_plugin: Option<&'static str>,
-    /// What a row says beside its offer of the plugin.
-    pub plugin_gives_stop: &'static str,
     pub budget_gaps: BudgetGaps,
 }
 
@@ -143,7 +141,6 @@ impl Profile {
         interrupt_ends_subagents: false,
         cron_dialect: CronDialect::ByDaysCovered,
         loading_the_plugin: None,
-        plugin_gives_stop: "The plugin gives it a Stop.",
         budget_gaps: BudgetGaps::ALL,
     };
 }

@@ -2,7 +2,7 @@
 
 mod short;
 
-pub use short::{Cut, ends_in_a_question, for_alert, short_line, shorten};
+pub use short::{Cut, closing_question, ends_in_a_question, for_alert, short_line, shorten};
 
 /// Untrusted text as one line of at most `limit` characters, with nothing that could steer a
 /// terminal or reorder the text around it.

@@ -35,13 +35,17 @@ pub fn cpu_and_memory(processes: &[Process]) -> Usage {
     usage
 }
 
-/// Who listens on which TCP port. The system is asked at most once.
+/// Who listens on which TCP port. The system is asked at most once for each look.
 #[derive(Default)]
 pub struct Listeners {
     pids_and_ports: Option<Vec<(u32, u16)>>,
 }
 
 impl Listeners {
+    pub fn begin_a_look(&mut self) {
+        self.pids_and_ports = None;
+    }
+
     pub fn ports_of(&mut self, processes: &[Process]) -> BTreeSet<u16> {
         let all = self.pids_and_ports.get_or_insert_with(|| {
             let sockets = listeners::get_all().unwrap_or_default().into_iter();

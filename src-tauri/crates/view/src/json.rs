@@ -216,9 +216,9 @@ pub struct UsageView {
 pub enum Section {
     /// The session has a question, or a reply behind work that looks endless.
     NeedsYou,
+    Running,
     /// The session has come to rest, and the person has not seen that.
     Finished,
-    Running,
     #[default]
     Idle,
 }
@@ -280,7 +280,7 @@ pub struct TaskView {
     pub tool_calls: Option<u32>,
     /// A subagent's latest call.
     pub doing: Option<Doing>,
-    /// The TCP ports that it listened on when it was last looked at, between turns.
+    /// The TCP ports that it listened on when it was last looked at.
     #[serde(default)]
     pub ports: Vec<u16>,
     /// What it prints is kept in a file.
@@ -322,7 +322,7 @@ pub struct Alert {
     #[serde(default)]
     pub label: String,
     pub machine: Option<String>,
-    /// What a notification shows above the text.
+    /// The session and what has happened, on one line.
     #[serde(default)]
     pub headline: String,
     /// For `waiting` after a reply: the tasks that hold the session.

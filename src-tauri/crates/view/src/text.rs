@@ -52,11 +52,13 @@ pub fn whole_span(span: Duration) -> String {
 pub fn amount(count: u64) -> String {
     let (unit, size) = match count {
         ..1000 => return count.to_string(),
-        1000..999_950 => ("k", 1e3),
-        999_950..999_950_000 => ("M", 1e6),
+        1000..999_500 => ("k", 1e3),
+        999_500..999_500_000 => ("M", 1e6),
         _ => ("B", 1e9),
     };
-    let number = format!("{:.1}", count as f64 / size);
+    let number = count as f64 / size;
+    let decimals = usize::from(number < 100.);
+    let number = format!("{number:.decimals$}");
     format!("{}{unit}", number.trim_end_matches(".0"))
 }
 

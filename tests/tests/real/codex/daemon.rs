@@ -261,6 +261,7 @@ fn the_window_switches_it_on_and_an_opened_row_shows_its_output() {
     let pane = codex.open(&[], "Serve it");
     await_state("background");
     TrayMenu::find().click("Settings…");
+    window.click("#settings[open] [aria-controls=agent-settings]");
     window.await_text("#codex-effect", "User-Agent");
     window.click("[name='codex.approvals']");
     screenshot("codex-setting");
@@ -268,7 +269,7 @@ fn the_window_switches_it_on_and_an_opened_row_shows_its_output() {
     window.click(".what");
     window.await_text(".output", "tick\ntick");
     submit(&pane, "Deploy it");
-    window.await_text(".question", "./deploy --prod");
+    window.await_text(".need", "./deploy --prod");
     screenshot("codex-approval");
 }
 

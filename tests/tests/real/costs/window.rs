@@ -30,7 +30,7 @@ fn an_opened_row_the_usage_page_and_the_settings_show_the_figures() {
         });
     }
     window.await_text(".task", "over the limit of 8k");
-    window.await_text(".figures:not([hidden])", "≈$");
+    window.await_text(".alarm", "≈$");
     window.screenshot("costs-list");
 
     window.let_rows_become_clickable();
@@ -48,10 +48,7 @@ fn an_opened_row_the_usage_page_and_the_settings_show_the_figures() {
     succeeds(&["hooks", "uninstall", "claude-code"]);
     succeeds(&["settings", "budget.usd", "50"]);
     TrayMenu::find().click("Settings…");
+    window.click("#settings[open] [aria-controls=limit-settings]");
     window.await_text("#budget-gaps", "a budget in dollars does not hold");
-    window.script(
-        "document.querySelector('#budget-gaps').scrollIntoView({block: 'end'})",
-        "",
-    );
     window.screenshot("costs-settings");
 }

@@ -178,10 +178,7 @@ fn the_list_tells_where_to_go_next() {
     .unwrap();
     let window = Window::open(&[("GTK_THEME", "Adwaita:light")]);
     let (agents, _pane) = leave_eight_sessions();
-    window.await_text(
-        &row("shop · dark-mode"),
-        "Dark mode is in. Should I push it to staging?",
-    );
+    window.await_text(&row("shop · dark-mode"), "Should I push it to staging?");
     let has_stood = || (session("shop · dark-mode")["section"] == "needs_you").then_some(());
     within(Duration::from_secs(180), has_stood).expect("the reply behind the server");
     window.await_text("#summary", "2 need you · 4 new");
@@ -189,11 +186,11 @@ fn the_list_tells_where_to_go_next() {
     let order = [
         "api",
         "shop · dark-mode",
+        "search",
         "shop · checkout",
         "billing",
         "shop",
         "reports",
-        "search",
     ];
     let labels = window.texts("#sessions .project");
     let places =
@@ -208,7 +205,7 @@ fn the_list_tells_where_to_go_next() {
     );
     assert_eq!(
         window.texts(".heading h2"),
-        ["NEEDS YOU", "FINISHED, NOT YET SEEN", "RUNNING"]
+        ["Needs you", "Running", "Finished"]
     );
     let menu = TrayMenu::find();
     let table = succeeds(&["status"]);
@@ -219,17 +216,17 @@ fn the_list_tells_where_to_go_next() {
         .collect::<String>();
     assert!(rows.starts_with("Go to api\n"), "{rows}");
     for text in [rows, table, menu.tooltip()] {
-        let [api, dark, checkout, billing, _, reports, search] = places(text.clone());
+        let [api, dark, search, checkout, billing, _, reports] = places(text.clone());
         assert!(
-            api.is_some() && [api, dark, checkout, billing, reports, search].is_sorted(),
+            api.is_some() && [api, dark, search, checkout, billing, reports].is_sorted(),
             "{text}"
         );
     }
     window.await_text(&row("search"), "Running sleep 900");
     window.await_text(&row("search"), "1 tool call · running sleep 901");
-    window.await_text(&row("shop · dark-mode"), "on port 8000");
+    window.await_text(&row("shop · dark-mode"), ":8000");
     assert_eq!(
-        window.texts(&format!("{} .reply *", row("shop · checkout"))),
+        window.texts(&format!("{} .summary *", row("shop · checkout"))),
         ["cart.spec.ts"]
     );
     output_of(&["dunstctl", "close-all"]);
@@ -267,7 +264,7 @@ fn the_list_tells_where_to_go_next() {
 }
 
 fn use_by_keyboard_alone(window: &Window) {
-    for label in ["api", "shop · dark-mode", "shop · checkout"] {
+    for label in ["api", "shop · dark-mode", "search", "shop · checkout"] {
         window.press_to_focus("Next", &format!("Details of {label}"));
     }
     window.press("Return");
@@ -282,17 +279,25 @@ fn use_by_keyboard_alone(window: &Window) {
     );
     window.await_text(".open .explanation", "was shown as a desktop notification");
     window.await_text("#summary", "3 new");
-    assert_eq!(window.texts("#sessions .project")[2], "shop · checkout");
-    window.press_to_focus("Down", "Menu for shop · checkout");
-    window.press_to_focus("Down", "Copy this explanation, which holds no private text");
+    assert_eq!(window.texts("#sessions .project")[3], "shop · checkout");
+    for name in [
+        "Go to terminal",
+        "Menu for shop · checkout",
+        "Go to terminal",
+        "Interrupt the turn in shop · checkout",
+        "Stop all in shop · checkout",
+        "Reset… (ends the agent)",
+    ] {
+        window.press_to_focus("Down", name);
+    }
     window.press("Down");
     window.press("Return");
     window.await_text(".ended-task .output", "cart.spec.ts failed");
     window.screenshot("eight-opened");
 
-    for _ in 0..4 {
-        window.press("Next");
-    }
+    window.press_to_focus("Prior", "Details of shop · checkout");
+    window.press_to_focus("Prior", "Details of search");
+    window.press_to_focus("Down", "Go to terminal");
     window.press_to_focus("Down", "Menu for search");
     window.press("Down");
     window.press("Return");
@@ -301,10 +306,11 @@ fn use_by_keyboard_alone(window: &Window) {
     window.screenshot("eight-subagent");
 
     window.press("w");
-    window.await_element("#history[open]");
     output_of(&["xdotool", "type", "eekly"]);
+    window.press_to_focus("Down", "Search the history for “weekly”");
+    window.press("Return");
     until("the filter", || {
-        window.texts("#rests .project") == ["reports"]
+        window.texts("#entries .project") == ["reports"]
     });
     window.press_to_focus("Down", "Done");
     window.press_to_focus("Down", "Details of reports");
@@ -313,9 +319,9 @@ fn use_by_keyboard_alone(window: &Window) {
     for _ in 0..6 {
         window.press("BackSpace");
     }
-    until("all of it", || window.texts("#rests .project").len() == 5);
-    assert_eq!(window.texts("#rests .agent"), [""; 0]);
-    window.await_text("#rests .reply", "It is a <b>list</b>.");
+    until("all of it", || window.texts("#entries .project").len() == 5);
+    assert_eq!(window.texts("#entries .agent"), [""; 0]);
+    window.await_text("#entries .summary", "It is a <b>list</b>.");
     window.screenshot("history");
     window.press("Escape");
 }

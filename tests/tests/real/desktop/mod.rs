@@ -1,8 +1,11 @@
 //! The real tray, on real desktops.
 
+mod appearance;
 mod eight_sessions;
 mod gnome_and_plasma;
 mod pointer;
 mod released;
+mod settings;
 mod tray;
+mod twelve_sessions;
 mod window;

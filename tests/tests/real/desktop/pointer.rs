@@ -3,7 +3,9 @@
 use std::fs;
 
 use trueidle_tests::cli::{Watch, history, succeeds};
-use trueidle_tests::desktop::{self, TrayMenu, active_window, screenshot, start_tray};
+use trueidle_tests::desktop::{
+    self, TrayMenu, active_window, notifications, screenshot, start_tray,
+};
 use trueidle_tests::sandbox::{self, DESKTOP, count_running, is_running, output_of};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::webdriver::Window;
@@ -35,6 +37,7 @@ fn a_double_click_on_a_menu_button_stops_nothing_wherever_the_row_is() {
     let window = open_sized(440, 330);
     for number in 0..3 {
         let button = format!("[aria-label='Menu for project-{number}']");
+        window.point_at(&format!("[aria-label='Details of project-{number}']"));
         window.point_at(&button);
         output_of(&["xdotool", "click", "1"]);
         window.await_text("#menu", "Stop all");
@@ -95,7 +98,7 @@ fn a_session_changes_its_section_only_once_the_pointer_has_left_it() {
     window.point_at(stop);
     let place = window.centre_of(stop);
     agents[1].ask("make deploy");
-    window.await_text(".question", "make deploy");
+    window.await_text(".need", "make deploy");
     assert_eq!(
         (
             window.centre_of(stop),
@@ -117,10 +120,11 @@ fn the_scroll_bar_lies_beside_the_rows_and_the_narrowest_header_cuts_nothing() {
     agents[1].begin_turn();
     let mut done = StandIn::start("docs");
     done.reply("Done.");
-    window.await_text("#summary", "1 needs you · 1 new · 12 running · 1 working");
+    window.await_text(".project", "docs");
     let overflows =
         "const it = document.querySelector(arguments[0]); return it.scrollWidth > it.clientWidth";
-    assert_eq!(window.script(overflows, "#summary"), false);
+    assert_eq!(window.script(overflows, "#header"), false);
+    window.point_at(".session:has(.need:not([hidden])) .opener");
     let (x, y) = window.centre_of(".session-menu");
     let id = eventually("the window", desktop::window);
     output_of(&[
@@ -141,7 +145,7 @@ fn the_scroll_bar_lies_beside_the_rows_and_the_narrowest_header_cuts_nothing() {
 
     TrayMenu::find().click("Settings…");
     window.await_element("#settings[open]");
-    let edges = "return new Set([...document.querySelectorAll('#settings [type=checkbox]')].map((it) => it.offsetLeft)).size";
+    let edges = "return new Set([...document.querySelectorAll('#notification-settings [type=checkbox]')].map((it) => it.offsetLeft)).size";
     assert_eq!(window.script(edges, ""), 2);
 }
 
@@ -195,6 +199,7 @@ fn only_the_first_launch_opens_the_window_and_its_offers_are_off_until_chosen() 
         [
             fs::exists(LOGIN).unwrap(),
             has_plugin,
+            succeeds(&["settings"]).contains("runaway = true"),
             succeeds(&["settings"]).contains("waiting = true"),
         ]
     };
@@ -210,19 +215,29 @@ fn only_the_first_launch_opens_the_window_and_its_offers_are_off_until_chosen() 
     TrayMenu::find().id_of("shop");
     agent.reply("Done.");
     until("a rest", || history().len() == 1);
-    assert_eq!((desktop::window(), chosen()), (None, [false; 3]));
+    assert_eq!((desktop::window(), chosen()), (None, [false; 4]));
     sandbox::kill(&mut tray);
 
-    fs::remove_file(PLACEMENT).unwrap();
+    // Nobody has dismissed the welcome, so it is still there.
     let window = Window::open(&[]);
-    window.await_text("#welcome", "one notification");
-    screenshot("welcome");
-    for (index, offer) in ["login", "plugin", "reminders"].into_iter().enumerate() {
+    window.await_text("#welcome-agents", "Found here: Claude Code.");
+    until("it to fit", || !window.scrolls());
+    window.picture("welcome");
+    window.click("#welcome-test");
+    window.await_text("#welcome-test-outcome", "Sent.");
+    assert_eq!(notifications().pop().unwrap().0, "TrueIdle works");
+    for (index, offer) in ["login", "plugin", "runaways", "reminders"]
+        .into_iter()
+        .enumerate()
+    {
         window.click(&format!("#welcome-{offer}"));
-        until(offer, || chosen() == [0, 1, 2].map(|place| place <= index));
+        until(offer, || {
+            chosen() == [0, 1, 2, 3].map(|place| place <= index)
+        });
     }
     window.click("#welcome-close");
-    assert_eq!(window.texts("#welcome").len(), 0);
+    until("it to go", || window.texts("#welcome").is_empty());
+    assert_eq!(desktop::read_json(PLACEMENT)["welcome"], false);
 }
 
 #[sandboxed(rig(DESKTOP))]

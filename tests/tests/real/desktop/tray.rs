@@ -49,7 +49,7 @@ fn a_babysat_build_notifies_once_and_a_click_opens_the_list() {
         agent.model.times_told("<event>beat") >= 3
     });
     until("the tooltip", || {
-        TrayMenu::find().tooltip() == "2 running\nshop: Waiting on 2"
+        TrayMenu::find().tooltip() == "2 running\nshop: 2 tasks running"
     });
     release("watch");
     until("the monitor's end", || {
@@ -65,7 +65,7 @@ fn a_babysat_build_notifies_once_and_a_click_opens_the_list() {
     let [(summary, body)] = &settled_notifications()[..] else {
         panic!("{:?}", notifications())
     };
-    assert!(summary.starts_with("shop: done after "), "{summary}");
+    assert_eq!(summary, "shop");
     assert_eq!(body, "The build &lt;b&gt;passes&lt;/b&gt; &amp; ships.");
     quit(tray);
 }
@@ -86,7 +86,7 @@ fn beside_both_real_agents_the_menu_lists_and_stops_and_each_rest_notifies() {
         ("Build\\\" completed", vec![say("Built.")]),
     ]);
     until("all four rows", || {
-        menu.tooltip() == "4 running\nshop · Codex: Waiting on 2\nshop · Claude: Waiting on 2"
+        menu.tooltip() == "4 running\nshop · Codex: 2 tasks running\nshop · Claude: 2 tasks running"
     });
     screenshot("both-real-agents");
 
@@ -96,7 +96,7 @@ fn beside_both_real_agents_the_menu_lists_and_stops_and_each_rest_notifies() {
         count_running("sleep 920") + count_running("sleep 921") == 0
     });
     until("two rows", || {
-        menu.tooltip() == "2 running\nshop · Codex: Waiting on 1\nshop · Claude: Waiting on 1"
+        menu.tooltip() == "2 running\nshop · Codex: 1 task running\nshop · Claude: 1 task running"
     });
     assert_eq!(
         (settled_notifications(), is_running(claude.pid)),
@@ -146,7 +146,7 @@ fn stop_in_the_window_and_in_the_menu_each_end_one_task() {
         shell("R&D <i>server</i>", "sleep 941"),
     ];
     let agent = Interactive::start(vec![("Go ahead", blocks)]);
-    window.await_text(".state", "Waiting on 3");
+    window.await_element("[aria-label='shop: 3 tasks running']");
     assert!(
         window
             .texts(".name")
@@ -170,7 +170,7 @@ fn stop_in_the_window_and_in_the_menu_each_end_one_task() {
 
     TrayMenu::find().click("Stop “R&D <i>server</i>”");
     until("the shell to end", || count_running("sleep 941") == 0);
-    window.await_text(".state", "Waiting on 1");
+    window.await_element("[aria-label='shop: 1 task running']");
     assert_eq!(
         (
             count_running("sleep 940"),
@@ -255,11 +255,18 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
         .filter((it) => it.offsetParent && !(it.getAttribute('aria-label') || it.innerText || it.labels.length)).length";
     assert_eq!(window.script(unnamed, ""), 0);
 
-    window.press_to_focus("Down", "Details of my shop");
-    window.press_to_focus("Down", "Menu for my shop");
+    for name in [
+        "Stop everything…",
+        "Details of my shop",
+        "Go to terminal",
+        "Menu for my shop",
+    ] {
+        window.press_to_focus("Down", name);
+    }
     window.press("Down");
     window.let_rows_become_clickable();
-    window.press_to_focus("Down", "Stop One");
+    window.press_to_focus("Down", "Don’t wait for “One”");
+    window.press_to_focus("Down", "Stop “One”");
     window.press("Return");
     until("the row to go", || window.texts(".name") == ["Two"]);
     assert_eq!(
@@ -271,11 +278,17 @@ fn the_keyboard_reaches_stop_and_reset_and_every_control_has_a_name() {
         ("Sessions", 0, 1)
     );
 
-    window.press_to_focus("Down", "Details of my shop");
-    window.press_to_focus("Down", "Menu for my shop");
+    for name in [
+        "Stop everything…",
+        "Details of my shop",
+        "Go to terminal",
+        "Menu for my shop",
+    ] {
+        window.press_to_focus("Down", name);
+    }
     window.press("Return");
     window.await_text("#menu", "Reset…");
-    window.press_to_focus("End", "Reset…");
+    window.press_to_focus("End", "Reset… (ends the agent)");
     window.press_to_focus("Return", "Cancel");
     screenshot("reset-question");
     assert!(is_running(agent.process.id()));
@@ -366,26 +379,29 @@ fn the_demo_stops_real_processes_notifies_and_cleans_up() {
     let tray = start_tray(&["--demo"]);
     let monitors = || {
         output_of(&["ps", "-eww", "-o", "args"])
-            .matches("upstream timed out")
+            .matches("tail -f deploy.log")
             .count()
     };
-    until("the monitor", || monitors() == 1);
+    until("the monitor", || monitors() > 0);
     TrayMenu::find().click("Stop “Errors in deploy log”");
     until("the monitor to end", || monitors() == 0);
     until("a notification", || {
         notifications()
             .iter()
-            .any(|(summary, _)| summary.starts_with("docs (demo): done"))
+            .any(|(summary, _)| summary == "checkout · Fix rounding")
     });
     until("its sections", || {
         TrayMenu::find()
             .tooltip()
-            .contains("api (demo): Needs you\ndocs (demo): Done\n")
+            .contains("\nbilling: Needs approval\n")
     });
     screenshot("demo");
     assert_eq!(scratch_folders(), 1);
     quit(tray);
-    assert_eq!((scratch_folders(), count_running("sleep 28")), (0, 0));
+    assert_eq!((scratch_folders(), count_running("sleep 86400")), (0, 0));
+    until("the server that was left over to end", || {
+        !output_of(&["ps", "-eww", "-o", "args"]).contains("--demo-server")
+    });
     assert!(!std::path::Path::new("/tmp/home/.claude").exists());
 }
 
@@ -393,7 +409,7 @@ fn the_demo_stops_real_processes_notifies_and_cleans_up() {
 fn the_demo_leaves_no_folder_although_its_engine_makes_missing_ones_again() {
     for _ in 0..5 {
         let tray = start_tray(&["--demo"]);
-        TrayMenu::find().id_of("Stop “Build”");
+        TrayMenu::find().id_of("Stop “Dev server”");
         quit(tray);
         assert!(!output_of(&["ls", "/tmp"]).contains("trueidle-demo"));
     }

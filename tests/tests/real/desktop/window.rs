@@ -40,10 +40,12 @@ fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
     window.await_text(".output", "ERROR upstream timed out");
     window.await_text(".facts", "% ·");
     window.click(&format!(
-        "[data-task='{}'] .stop",
+        "[data-task='{}'] .no-stop",
         task_id("Check the canary")
     ));
-    window.await_text(".badge", "not waited for");
+    window.await_text(".why", "schedule");
+    window.click("[data-task]:has(.why:not([hidden])) .ignore");
+    window.await_text(".chip", "not waited for");
     window.screenshot("open-row");
     window.click(".copy");
     until("the command", || {
@@ -55,6 +57,7 @@ fn a_row_opens_to_its_output_and_a_rule_is_made_seen_and_forgotten() {
         tasks(&status())[0]["ignored_by_rule"] == true
     });
     TrayMenu::find().click("Settings…");
+    window.click("#settings[open] [aria-controls=agent-settings]");
     window.await_text("#rules", log);
     window.screenshot("settings");
     window.click("#rules button");
@@ -79,15 +82,15 @@ fn pausing_in_the_window_holds_notifications_until_the_menu_resumes_them() {
     let window = Window::open(&[]);
     let mut agent = StandIn::start("shop");
     TrayMenu::find().click("Settings…");
-    window.await_text("#settings-file", "settings.toml");
+    window.await_element("#settings[open]");
     window.click("[name='notifications.paused']");
     until("the pause", || status()["notifications_paused"] == true);
     agent.begin_turn();
     agent.end_turn("Unheard.", "idle");
-    window.await_text(".state", "Done");
+    window.await_element("[aria-label='shop: Finished']");
     // The tray has dealt with that rest's alert by the time that it shows a later change.
     agent.begin_turn();
-    window.await_text(".state", "Working");
+    window.await_element("[aria-label='shop: Working']");
     TrayMenu::find().click("Resume notifications");
     until("the pause to end", || {
         status()["notifications_paused"] == false
@@ -107,14 +110,14 @@ fn long_work_offers_not_to_be_waited_for_and_a_restart_offers_the_plugin() {
     agent.run_shell("bold", "Dev server", "sleep 900");
     agent.lag = Duration::ZERO;
     let window = Window::open(&[]);
-    window.await_text(".offer", "meant to keep running");
-    window.click(".offer button");
+    window.await_text(".release", "Don’t wait");
+    window.click(".release");
     await_state("idle");
 
     succeeds(&["stop", "bold"]);
     agent.run_shell("bnew", "Dev server", "sleep 900");
-    window.await_text("[data-task=bnew] .badge", "restarted");
-    window.await_text("[data-task=bnew] .offer", "Install plugin");
+    window.await_text("[data-task=bnew] .chip", "restarted");
+    window.await_text("#plugin-offers", "Install plugin");
     TrayMenu::find().click("Stop all in shop");
     until("it to end", || count_running("sleep 900") == 0);
 }
@@ -156,11 +159,11 @@ fn go_to_terminal_selects_the_pane_and_raises_the_window_or_offers_to_attach() {
         !output_of(&["tmux", "list-clients"]).is_empty()
     });
     let window = Window::open(&[]);
-    window.await_text(".asks", "May it write this file?");
+    window.await_text(".state", "Needs approval");
     assert_eq!(window.texts(".about code"), ["notes.md"]);
     screenshot("needs-you");
     window.press("Shift_L");
-    window.click(".terminal");
+    window.click(".need .terminal");
     until("the terminal", || {
         output_of(&["sh", "-c", "xdotool getactivewindow getwindowname; true"]) == "terminal\n"
     });
@@ -196,9 +199,9 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
     agents[2].end_turn("All 12 pages build and the links check out.", "idle");
     for theme in ["dark", "light"] {
         let window = Window::open(&[("GTK_THEME", &format!("Adwaita:{theme}"))]);
-        window.await_text("#fold", "98 idle sessions");
+        window.await_text(".fold", "98 idle sessions");
         window.screenshot(&format!("crowded-{theme}-folded"));
-        window.click("#fold");
+        window.click("[data-section=idle] .fold");
         until("every session", || window.texts(".session h3").len() == 100);
         assert!(
             !window
@@ -208,7 +211,7 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
         );
         window.click("[data-task=brtl] .what");
         window.await_text(".output", "No output yet");
-        let sticks_out = "return [...document.querySelectorAll('.session *:not(.command *)')].filter((it) => it.getBoundingClientRect().right > innerWidth).length";
+        let sticks_out = "return [...document.querySelectorAll('.session *:not(.command *, .summary *)')].filter((it) => it.getBoundingClientRect().right > innerWidth).length";
         assert_eq!(window.script(sticks_out, ""), 0);
         window.screenshot(&format!("crowded-{theme}"));
     }
@@ -253,11 +256,11 @@ fn both_agents_share_the_list_and_each_session_says_whose_it_is() {
 fn where_opencode_lacks_the_plugin_the_window_offers_it_for_opencode_alone() {
     trueidle_tests::other_agents::Agent::OpenCode.prepare();
     let window = Window::open(&[]);
-    window.await_text("#plugin-offer", "OpenCode");
+    window.await_text("#needed-plugin", "OpenCode");
     window.screenshot("plugin-offer");
-    window.click("#plugin-offer button");
+    window.click("#needed-plugin button");
     until("the offer to go", || {
-        window.texts("#plugin-offer").is_empty()
+        window.texts("#needed-plugin").is_empty()
     });
     let status = succeeds(&["hooks", "status"]);
     let installed: Vec<_> = status
@@ -291,7 +294,7 @@ fn the_window_is_as_tall_as_its_rows_until_the_person_resizes_it() {
     agents[0].run_shell("b2", "Build", "sleep 901");
     assert!(await_fit("Build") > with_one);
     window.script("document.querySelector('#open-history').click()", "");
-    until("room for the history", || height() == 560);
+    until("room for the history", || height() >= 600);
     window.press("Escape");
     await_fit("Build");
 
@@ -312,11 +315,11 @@ fn the_window_is_as_tall_as_its_rows_until_the_person_resizes_it() {
         "",
     );
     assert!(await_fit("Tests") < 400);
-    for number in 0..12 {
+    for number in 0..30 {
         agents.push(StandIn::start(&format!("project-{number}")));
         agents[number + 1].begin_turn();
     }
-    until("its limit", || height() == 560);
+    until("the screen's edge", || height() > 600 && window.scrolls());
 }
 
 #[sandboxed(rig(DESKTOP))]
@@ -337,7 +340,7 @@ fn a_long_reply_keeps_its_question_and_outlasts_a_wake() {
         ("Tests\\\" completed", vec![say("All 212 tests pass.")]),
         ("in background", vec![say(&reply)]),
     ]);
-    window.await_text(".reply", "… Should I also migrate the old orders?");
+    window.await_text(".summary", "Should I also migrate the old orders?");
     window.screenshot("short-reply");
     window.click(&format!("[data-task={}] .stop", task_id("Dev server")));
     until("the wake", || {

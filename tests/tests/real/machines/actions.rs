@@ -119,7 +119,7 @@ fn with_the_plugin_there_top_stops_a_subagent_and_interrupts_a_turn() {
         alert["headline"]
             .as_str()
             .unwrap()
-            .starts_with("shop @ box: done after"),
+            .starts_with("shop @ box: Finished"),
         "{alert}"
     );
 }

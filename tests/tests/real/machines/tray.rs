@@ -41,7 +41,7 @@ fn the_tray_stops_a_task_there_notifies_here_and_shows_a_lost_link() {
     ]);
     let menu = TrayMenu::find();
     until("its work", || {
-        menu.tooltip().contains("shop @ box: Waiting on 1")
+        menu.tooltip().contains("shop @ box: 1 task running")
     });
     menu.click("Stop “Build”");
     until("the Stop", || {
@@ -51,7 +51,7 @@ fn the_tray_stops_a_task_there_notifies_here_and_shows_a_lost_link() {
     agent.submit("Once more");
     let (headline, text) = eventually("its banner", || notifications().pop());
     assert!(
-        headline.starts_with("shop @ box: done") && text == "All done.",
+        headline == "shop @ box" && text == "All done.",
         "{headline}: {text}"
     );
     eventually("the window", window);

@@ -95,11 +95,13 @@ fn a_reminder_of_a_question_goes_with_its_answer_and_one_of_a_reply_can_release_
             .cloned()
     };
     let question = eventually("the question", || find("Needs approval to run make."));
-    assert_eq!(question["summary"]["data"], "api: waits for your answer");
+    assert_eq!(question["summary"]["data"], "api");
     asking.set_status("busy");
     until("it to go", || find("Needs approval to run make.").is_none());
 
-    let reply = eventually("the reply", || find("Started."));
+    let reply = eventually("the reply", || {
+        find("Started.\nReplied, with 1 task still running")
+    });
     assert_eq!(
         (&tasks(&status())[0]["ports"], history().len()),
         (&json!([8123]), 0)

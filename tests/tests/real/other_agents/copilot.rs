@@ -97,7 +97,7 @@ fn a_detached_shell_has_output_and_reset_spares_a_process_with_two_sessions() {
         ),
     ]);
     assert!(
-        told.contains("shell \"Build\" started") && told.matches("done after").count() == 1,
+        told.contains("shell \"Build\" started") && told.matches(": Finished").count() == 1,
         "{told}"
     );
 

@@ -107,7 +107,7 @@ fn it_asks_rests_fails_and_has_its_subagent_stopped() {
     let told = succeeds(&["replay", notes.trim()]);
     assert!(
         told.contains("subagent \"Look around\" started")
-            && told.matches("done after").count() == 1,
+            && told.matches(": Finished").count() == 1,
         "{told}"
     );
 

@@ -125,7 +125,7 @@ fn its_files_may_lie_elsewhere_and_its_token_is_never_kept() {
         "subagent \"Look around\" started",
     ];
     assert!(
-        started.iter().all(|words| told.contains(words)) && told.matches("done after").count() == 1,
+        started.iter().all(|words| told.contains(words)) && told.matches(": Finished").count() == 1,
         "{told}"
     );
     submit(&pane, "Break it");

@@ -5,7 +5,7 @@ use trueidle_tests::sandbox::{self, DESKTOP, program};
 use trueidle_tests::stand_in::StandIn;
 use trueidle_tests::{desktop, sandboxed, until};
 
-const SEQUENCE: &str = "\x1b]9;TrueIdle: shop: done after ";
+const SEQUENCE: &str = "\x1b]9;TrueIdle: shop. ";
 
 /// Runs a line in a terminal whose every byte is kept.
 fn in_a_terminal(line: &str) -> Child {

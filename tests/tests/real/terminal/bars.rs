@@ -41,8 +41,7 @@ fn the_line_counts_what_matters_and_watch_prints_each_change_once() {
         "{}",
         lines()
     );
-    let tooltip =
-        "api: Needs you\ndocs: Done\nshop: Waiting on 1\n  &lt;b&gt;Build&lt;/b&gt; &amp; test";
+    let tooltip = "api: Needs approval\nshop: 1 task running\n  &lt;b&gt;Build&lt;/b&gt; &amp; test\ndocs: Finished";
     assert_eq!(
         waybar(),
         json!({"text": "1 needs you · 1 new · 1 running", "tooltip": tooltip, "class": "needs-you"})

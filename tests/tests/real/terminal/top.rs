@@ -33,7 +33,7 @@ fn a_real_agents_task_is_read_released_and_stopped_and_its_session_reset() {
     ];
     let agent = Interactive::start(vec![("Go ahead", work)]);
     let top = top();
-    shows(&top, "Waiting on 2");
+    shows(&top, "2 tasks running");
     // Two calls of one reply may start in either order.
     for _ in 0..=cli::descriptions(&cli::status())
         .iter()
@@ -87,12 +87,12 @@ fn the_selection_follows_its_row_through_a_shift_and_a_resize() {
     shop.run_shell("b1", "Build", "sleep 8411");
     shop.run_shell("b2", "Lint", "sleep 8412");
     let top = top();
-    shows(&top, "Waiting on 2");
+    shows(&top, "2 tasks running");
     top.press("j");
     selects(&top, "Build");
     api.run_shell("b3", "Deploy", "sleep 8413");
     api.ask("rm -rf dist");
-    shows(&top, "May it run this? rm -rf dist");
+    shows(&top, "rm -rf dist");
     resize(&top, 44, 12);
     until("its new size", || {
         top.screen().lines().any(|line| line == "─".repeat(44))

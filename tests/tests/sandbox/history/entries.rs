@@ -77,7 +77,7 @@ fn three_engines_keep_a_rest_once_for_the_owner_alone_although_nothing_was_shown
 
     assert_eq!(
         succeeds(&["seen", &agent.session[..8]]),
-        "Marked 1 rest as seen.\n"
+        "Marked 1 session as seen.\n"
     );
     for watch in &watches {
         until("it to be seen", || {

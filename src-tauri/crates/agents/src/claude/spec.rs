@@ -26,7 +26,6 @@ pub const SPEC: AgentSpec = AgentSpec {
         runs_inside: "It runs inside the agent. Stop it with /tasks there, or reset the session.",
         has_output: true,
         loading_the_plugin: Some("A session that is already open loads it with /reload-plugins."),
-        plugin_gives_stop: "The plugin gives it a Stop. This session then needs /reload-plugins.",
         ..Profile::UNKNOWN
     },
     program: "claude",

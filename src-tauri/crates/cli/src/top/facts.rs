@@ -86,7 +86,7 @@ fn of_session(listed: Listed, now: Time) -> Text {
         (DIM, title),
         (DIM, about),
     ];
-    let prompt_reply = markdown::join(&listed.prompt_reply());
+    let prompt_reply = markdown::plain(listed.prompt_reply().unwrap_or_default());
     if !prompt_reply.is_empty() {
         lines.extend([
             (DIM, "Reply to your prompt".into()),
@@ -94,6 +94,6 @@ fn of_session(listed: Listed, now: Time) -> Text {
             (DIM, "Last reply".into()),
         ]);
     }
-    lines.push(rows::words(listed));
+    lines.push(rows::words(listed, &listed.words()));
     lines
 }

@@ -184,11 +184,7 @@ impl State {
             'g' => listed
                 .ok_or_else(|| "Select a session first.".into())
                 .and_then(go_to),
-            'm' => offered(
-                listed.and_then(Listed::offer_seen),
-                "It has nothing unseen.",
-            )
-            .map(quietly),
+            'm' => offered(listed.and_then(Listed::offer_seen), "It has nothing new.").map(quietly),
             'M' => {
                 let has_any = self
                     .snapshot
@@ -196,7 +192,7 @@ impl State {
                     .is_some_and(|snapshot| snapshot.unseen() > 0);
                 has_any
                     .then(|| quietly(Action::MarkAllSeen))
-                    .ok_or_else(|| "Nothing is unseen.".into())
+                    .ok_or_else(|| "Nothing is new.".into())
             }
             _ => return None,
         })

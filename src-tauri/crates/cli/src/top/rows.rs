@@ -2,6 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use trueidle_lifecycle::{Ending, TaskRef, Time};
+use trueidle_view::markdown::Span;
 use trueidle_view::wording::{Listed, question_in_words};
 use trueidle_view::{SessionView, Snapshot, TaskView, markdown};
 
@@ -180,8 +181,8 @@ pub fn heading(listed: Listed, now: Time) -> Vec<Cell> {
     ]
 }
 
-/// A session's question, what it is doing, or what it last said.
-pub fn words(listed: Listed) -> (Style, String) {
+/// A session's question, or else `reply`.
+pub fn words(listed: Listed, reply: &[Span]) -> (Style, String) {
     let question = listed.session().and_then(|session| {
         Some(question_in_words(
             session.question.as_ref()?,
@@ -189,16 +190,13 @@ pub fn words(listed: Listed) -> (Style, String) {
         ))
     });
     match question {
-        Some((asks, about)) => (
-            WARNING,
-            format!("{asks} {}", about.map(|span| span.text).unwrap_or_default()),
-        ),
-        None => (PLAIN, markdown::join(&listed.words())),
+        Some((_, about)) => (WARNING, markdown::join(&about)),
+        None => (PLAIN, markdown::join(reply)),
     }
 }
 
 fn below(listed: Listed, width: usize) -> Vec<Row> {
-    let (style, words) = words(listed);
+    let (style, words) = words(listed, &listed.excerpt());
     let words = crate::fit::reply(&words, width.saturating_sub(INDENT));
     let is_brief = listed.section() == trueidle_view::Section::Idle || words.trim().is_empty();
     let ended_tasks = listed.badly_ended_tasks().into_iter().map(|ended_task| {

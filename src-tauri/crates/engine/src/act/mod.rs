@@ -17,3 +17,4 @@ pub(crate) mod resume_offer;
 pub(crate) mod safety;
 pub(crate) mod stop;
 mod stop_batch;
+pub mod stop_everything;

@@ -177,7 +177,21 @@ impl StopAll {
     /// the plugin.
     pub fn plan(sessions: &Sessions, key: &SessionKey) -> Result<Self, ActionError> {
         let session = sessions.session(key)?;
-        let planner = Planner::new(sessions)?;
+        let is_covered = |task: &&Task| match &task.facts.schedule {
+            Some(schedule) => {
+                session.helper().is_some() && schedule.owner == ScheduleOwner::Conversation
+            }
+            None => !task.is_leftover(),
+        };
+        let tasks = session.tasks().filter(is_covered);
+        Ok(Self::of(session, tasks, &Planner::new(sessions)?))
+    }
+
+    pub(super) fn of<'a>(
+        session: &'a Session,
+        tasks: impl Iterator<Item = &'a Task>,
+        planner: &Planner,
+    ) -> Self {
         let mut all = Self {
             plugin_requests: PluginRequests::default(),
             batches: Vec::new(),
@@ -185,14 +199,13 @@ impl StopAll {
         };
         let mut with_leaders = Vec::new();
         let mut twins = BTreeMap::<_, Vec<_>>::new();
-        let is_covered = |task: &&Task| match &task.facts.schedule {
-            Some(schedule) => {
-                session.helper().is_some() && schedule.owner == ScheduleOwner::Conversation
-            }
-            None => !task.is_leftover(),
-        };
-        for task in session.tasks().filter(is_covered) {
-            match require_stoppable(session, task, &planner) {
+        for task in tasks {
+            match require_stoppable(session, task, planner) {
+                // A leftover's plan differs from a task's, so it has a batch of its own.
+                Ok(()) if task.is_leftover() => all.add(
+                    plan_batch(Target::Task(session, task), &[task], true, planner),
+                    &[task],
+                ),
                 Ok(()) if has_known_processes(session, task) => with_leaders.push(task),
                 // A task that cannot be told from its twins has no Stop of its own, but goes with
                 // them.
@@ -200,7 +213,7 @@ impl StopAll {
                     twins.entry(&task.facts.command).or_default().push(task)
                 }
                 Ok(()) => all.add(
-                    plan_batch(Target::Task(session, task), &[task], false, &planner),
+                    plan_batch(Target::Task(session, task), &[task], false, planner),
                     &[task],
                 ),
                 Err(error) => all.add(Err(error), &[task]),
@@ -208,20 +221,21 @@ impl StopAll {
         }
         if !with_leaders.is_empty() {
             all.add(
-                batch_together(session, &with_leaders, &planner),
+                batch_together(session, &with_leaders, planner),
                 &with_leaders,
             );
         }
         for twins in twins.values() {
-            all.add(batch_of_twins(session, twins, &planner), twins);
+            all.add(batch_of_twins(session, twins, planner), twins);
         }
         let covered = all
             .batches
             .iter()
             .flat_map(|batch| &batch.tasks)
             .filter_map(|(id, _)| session.task(id));
-        all.plugin_requests = PluginRequests::plan(sessions, session, &covered.collect::<Vec<_>>());
-        Ok(all)
+        all.plugin_requests =
+            PluginRequests::plan(planner.sessions, session, &covered.collect::<Vec<_>>());
+        all
     }
 
     fn add(&mut self, planned: Result<StopBatch, ActionError>, tasks: &[&Task]) {
@@ -236,7 +250,17 @@ impl StopAll {
     }
 
     /// Returns how many were stopped.
-    pub async fn carry_out(mut self) -> Result<usize, ActionError> {
+    pub async fn carry_out(self) -> Result<usize, ActionError> {
+        let (count, failures) = self.try_each().await;
+        if failures.is_empty() {
+            Ok(count)
+        } else {
+            Err(ActionError::Refused(failures.join(" ")))
+        }
+    }
+
+    /// Returns how many were stopped, and a sentence for each that was not.
+    pub(super) async fn try_each(mut self) -> (usize, Vec<String>) {
         for batch in &self.batches {
             batch.announce();
         }
@@ -245,16 +269,16 @@ impl StopAll {
         let batches =
             batches.map(|(batch, answers)| async move { batch.carry_out(&answers).await });
         let outcomes = batches.collect::<JoinSet<_>>().join_all().await;
-        let count = outcomes.iter().map(Vec::len).sum();
+        let count = outcomes
+            .iter()
+            .flatten()
+            .filter(|(_, outcome)| outcome.is_ok())
+            .count();
         let failed = outcomes
             .iter()
             .flatten()
             .filter_map(|(name, outcome)| Some(failure(name, outcome.as_ref().err()?)));
         self.failures.extend(failed);
-        if self.failures.is_empty() {
-            Ok(count)
-        } else {
-            Err(ActionError::Refused(self.failures.join(" ")))
-        }
+        (count, self.failures)
     }
 }

@@ -16,6 +16,7 @@ use crate::act::interrupt::Interrupt;
 use crate::act::mark_seen::MarkSeen;
 use crate::act::reset::Reset;
 use crate::act::stop::{Stop, StopAll};
+use crate::act::stop_everything::StopEverything;
 use crate::error::ActionError;
 use crate::focus::{FocusError, Route, Start};
 use crate::inspect::details::Sources;
@@ -67,6 +68,12 @@ impl Engine {
                     .plan(move |sessions| StopAll::plan(sessions, &session))
                     .await?;
                 Response::Count(stop_all.carry_out().await?)
+            }
+            Request::StopEverything(tasks) => {
+                let stop = self
+                    .plan(move |sessions| StopEverything::plan(sessions, &tasks))
+                    .await?;
+                Response::StopReport(stop.carry_out().await?)
             }
             Request::Interrupt(session) => {
                 self.plan(move |sessions| Interrupt::plan(sessions, &session))

@@ -153,6 +153,7 @@ impl Remote {
             | Request::InstallPluginFor(_) => Response::Done,
             // These are never sent through `Client::send`.
             Request::CheckReset(_)
+            | Request::StopEverything(_)
             | Request::MarkAllSeen
             | Request::GoToTerminal { .. }
             | Request::CheckTerminal(_)

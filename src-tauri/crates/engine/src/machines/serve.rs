@@ -147,7 +147,9 @@ async fn carry_out(engine: &Engine, request: Value) -> Result<Value, ActionError
     // Other releases expect no count of what was marked.
     let tells_no_count = matches!(request, Request::MarkSeen(_));
     Ok(match engine.send(request).await? {
-        Response::Done | Response::Focus(_) | Response::Usage(_) => Value::Null,
+        Response::Done | Response::Focus(_) | Response::Usage(_) | Response::StopReport(_) => {
+            Value::Null
+        }
         Response::TokenChart(chart) => json!(chart),
         Response::Count(_) if tells_no_count => Value::Null,
         Response::Count(count) => json!(count),

@@ -25,13 +25,11 @@ pub(crate) use delivery::Deliveries;
 use delivery::Outcome;
 #[cfg(not(target_os = "linux"))]
 use native as os;
-use notice::{
-    APP_NAME, BODY_CHARACTERS, Buttons, DONT_WAIT, GO_TO_TERMINAL, Notice, SHOW_LIST, STOP,
-};
+use notice::{APP_NAME, Buttons, DONT_WAIT, GO_TO_TERMINAL, Notice, SHOW_LIST, STOP};
 pub use notice::{Button, Press};
 use trueidle_lifecycle::AlertKind;
 use trueidle_system::files::{read_small, write_atomically};
-use trueidle_view::{Alert, Snapshot, text};
+use trueidle_view::{Alert, Snapshot};
 
 use crate::backoff::Backoff;
 use crate::claim::Claim;
@@ -42,7 +40,7 @@ use crate::threads::lock;
 use crate::{Notifications, Places, SettingsFile, now};
 
 const TEST_HEADLINE: &str = "TrueIdle works";
-const TEST_TEXT: &str = "A session's rest will be announced like this.";
+const TEST_TEXT: &str = "When a session has really finished, you get one notification like this.";
 const ICON: &[u8] = include_bytes!("../../../../../icons/app.png");
 /// Someone who has touched nothing for this long may have walked away.
 const ACTIVE_WITHIN: Duration = Duration::from_secs(30);
@@ -123,14 +121,8 @@ impl Notifier {
             self.hand_over(alert.clone());
         }
         let notice = Notice {
-            summary: alert.headline(),
-            body: text::short_line(
-                &alert
-                    .plain_text()
-                    .or(alert.title.clone())
-                    .unwrap_or_default(),
-                BODY_CHARACTERS,
-            ),
+            summary: alert.subject(),
+            body: alert.body(),
             sound: settings.sound.then_some(match alert.kind {
                 AlertKind::Done => Sound::Done,
                 _ => Sound::Warning,

@@ -93,9 +93,14 @@ impl Observer {
     /// blocks while they answer.
     pub fn ask_agents(&mut self) {
         self.sessions.state.waker = Some(Waker::noop().clone());
+        self.find_ports();
+        self.await_answers();
+    }
+
+    /// Adds the tasks' ports, for a single look.
+    pub fn find_ports(&mut self) {
         let listing = take(&mut self.listing_of_the_look);
         self.ports.look(&mut self.sessions, &listing, true, now());
-        self.await_answers();
     }
 
     /// Adds the other machines, for a single look. It blocks while they answer.
@@ -108,6 +113,7 @@ impl Observer {
     /// for a round.
     pub(crate) fn take_role(&mut self, role: Role, waker: Waker, now: Time) {
         self.role = Some(role);
+        self.listing_of_the_look = Listing::default();
         self.apply_role(now);
         self.history
             .begin(role, &mut self.sessions, &self.settings.in_force, now);
@@ -371,7 +377,6 @@ impl Observer {
         let listing = Listing::default();
         sessions.run_adapters(&listing, now);
         if self.role.is_some() {
-            self.ports.look(sessions, &listing, false, now);
             // This follows the probes, since a probe can end a task too.
             for key in sessions
                 .state
@@ -392,11 +397,11 @@ impl Observer {
             now,
         );
         self.protection.update(sessions, &listing, now);
-        self.listing_of_the_look = if self.role.is_none() {
-            listing
+        if self.role.is_some() {
+            self.ports.look_if_due(sessions, &listing, now);
         } else {
-            Listing::default()
-        };
+            self.listing_of_the_look = listing;
+        }
         for key in sessions
             .state
             .select(|reading| !reading.is_behind && take(&mut reading.is_past))

@@ -1,12 +1,12 @@
-//! Finds the ports on which a session's tasks listen once its turn has ended, and which tasks are
-//! quiet. Both can make a task look endless.
+//! Finds the ports on which tasks listen, and which tasks are quiet once a turn has ended. Both can
+//! make a task look endless.
 
 use std::collections::BTreeMap;
 use std::thread::Builder;
 use std::time::Duration;
 
 use trueidle_agents::processes::{Listing, all_leaders, leader_of};
-use trueidle_lifecycle::{Event, Process, Session, TaskEvent, Time};
+use trueidle_lifecycle::{Event, Process, Session, Task, TaskEvent, Time};
 use trueidle_system::Listeners;
 
 use super::quiet::{QuietTasks, Sample};
@@ -16,6 +16,9 @@ use super::sessions::Sessions;
 /// Seconds after the turn's end. One comes just before a reply is taken to wait for the person.
 const LOOKS: [u64; 5] = [2, 10, 30, 119, 240];
 const LATER_LOOK_INTERVAL: Duration = Duration::from_secs(300);
+/// Most servers listen soon after their start, so a task is looked at often for this long.
+const YOUNG_FOR: Duration = Duration::from_secs(30);
+const YOUNG_LOOK_INTERVAL: Duration = Duration::from_secs(1);
 const FEW: usize = 8;
 
 /// A look that comes a little early counts, or sessions that stopped together would each cause
@@ -30,12 +33,20 @@ fn next_look(turn_ended_at: Time, looked_at: Time) -> Time {
 #[derive(Default)]
 pub(super) struct Ports {
     looked_at: Time,
+    listeners: Listeners,
     quiet_tasks: QuietTasks,
 }
 
 impl Ports {
     pub fn next_look(&self, sessions: &Sessions) -> Option<Time> {
+        let is_young = |task: &Task| {
+            let ages = task.started_at() - YOUNG_FOR..task.started_at() + YOUNG_FOR;
+            leader_of(task).is_some() && ages.contains(&self.looked_at)
+        };
         let due = |session: &Session| {
+            if session.tasks().any(is_young) {
+                return Some(self.looked_at + YOUNG_LOOK_INTERVAL);
+            }
             let ended_at = session.left_work_running_at()?;
             session.tasks().find_map(leader_of)?;
             Some(next_look(ended_at, self.looked_at))
@@ -43,7 +54,16 @@ impl Ports {
         sessions.state.lifecycle.sessions().filter_map(due).min()
     }
 
-    /// If one session is due, all are looked at, since listing the processes is most of the cost.
+    /// Listing the processes is most of the cost. So if one session is due all are looked at, and
+    /// so they are in a round that has listed them anyway.
+    pub fn look_if_due(&mut self, sessions: &mut Sessions, listing: &Listing, now: Time) {
+        self.looked_at = self.looked_at.min(now);
+        let is_cheap = listing.is_taken() && self.looked_at + YOUNG_LOOK_INTERVAL <= now;
+        if is_cheap || self.next_look(sessions).is_some_and(|due| due <= now) {
+            self.look(sessions, listing, false, now);
+        }
+    }
+
     pub fn look(
         &mut self,
         sessions: &mut Sessions,
@@ -51,58 +71,25 @@ impl Ports {
         is_a_single_look: bool,
         now: Time,
     ) {
-        self.looked_at = self.looked_at.min(now);
-        if self.next_look(sessions).is_none_or(|due| due > now) {
+        self.looked_at = now;
+        let leaders: Vec<_> = all_leaders(&sessions.state.lifecycle).collect();
+        if leaders.is_empty() {
             return;
         }
-        self.looked_at = now;
         let listed = listing
             .entries(&*sessions.table)
             .inspect_err(|error| tracing::warn!("Cannot list processes: {error}"));
         let Ok(entries) = listed else { return };
         let relatives = Relatives::of(entries);
-        let left_running = sessions
-            .state
-            .lifecycle
-            .sessions()
-            .filter(|session| session.left_work_running_at().is_some());
-        let leaders: Vec<_> = left_running
-            .flat_map(Session::tasks)
-            .filter_map(leader_of)
-            .collect();
-        let ports_of = |leaders: &[Process]| {
-            let mut listeners = Listeners::default();
-            let ports =
-                |leader: &Process| Vec::from_iter(listeners.ports_of(&relatives.under(*leader)));
-            leaders
-                .iter()
-                .copied()
-                .zip(leaders.iter().map(ports))
-                .collect::<BTreeMap<_, _>>()
+        self.listeners.begin_a_look();
+        // A single look is waited for.
+        let found = if is_a_single_look && leaders.len() > FEW {
+            ports_on_two_threads(&leaders, &relatives)
+        } else {
+            ports_of(&leaders, &relatives, &mut self.listeners)
         };
-        // A single look is waited for, so it shares the work with a second thread.
-        let (own, others) = leaders.split_at(
-            leaders.len()
-                / if is_a_single_look && leaders.len() > FEW {
-                    2
-                } else {
-                    1
-                },
-        );
-        let found = std::thread::scope(|scope| {
-            let helper = (!others.is_empty())
-                .then(|| Builder::new().spawn_scoped(scope, || ports_of(others)).ok());
-            let mut found = ports_of(own);
-            found.extend(
-                helper
-                    .flatten()
-                    .and_then(|thread| thread.join().ok())
-                    .unwrap_or_else(|| ports_of(others)),
-            );
-            found
-        });
-        sessions.review_tasks(now, |_, session, task| {
-            let ports = found.get(&session.left_work_running_at().and(leader_of(task))?)?;
+        sessions.review_tasks(now, |_, _, task| {
+            let ports = found.get(&leader_of(task)?)?;
             (*ports != task.ports).then(|| {
                 Event::Task(TaskEvent::PortsFound {
                     task: task.facts.id.clone(),
@@ -147,9 +134,32 @@ impl Ports {
     }
 }
 
+fn ports_of(
+    leaders: &[Process],
+    relatives: &Relatives,
+    listeners: &mut Listeners,
+) -> BTreeMap<Process, Vec<u16>> {
+    let with_ports = |leader: &Process| {
+        let ports = listeners.ports_of(&relatives.under(*leader));
+        (*leader, Vec::from_iter(ports))
+    };
+    leaders.iter().map(with_ports).collect()
+}
+
+fn ports_on_two_threads(leaders: &[Process], relatives: &Relatives) -> BTreeMap<Process, Vec<u16>> {
+    let look_at = |leaders| ports_of(leaders, relatives, &mut Listeners::default());
+    let (own, others) = leaders.split_at(leaders.len() / 2);
+    std::thread::scope(|scope| {
+        let helper = Builder::new().spawn_scoped(scope, || look_at(others));
+        let mut found = look_at(own);
+        let found_by_the_helper = helper.ok().and_then(|thread| thread.join().ok());
+        found.extend(found_by_the_helper.unwrap_or_else(|| look_at(others)));
+        found
+    })
+}
+
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     /// The milliseconds of each look in the first ten minutes.

@@ -105,7 +105,8 @@ fn start_of_last_words(text: &str, room: usize) -> usize {
     text.len() - text[start..].trim_start().len()
 }
 
-fn closing_question(text: &str) -> Option<Range<usize>> {
+/// Where it is, in bytes.
+pub fn closing_question(text: &str) -> Option<Range<usize>> {
     // A text that was cut already has lost its close.
     if text.ends_with('…') {
         return None;

@@ -17,7 +17,7 @@ fn dont_wait_releases_the_session_in_silence_and_can_be_undone() {
                 task: "a".into(),
                 ignored: false,
             })])
-            .reads("Waiting on 1");
+            .reads("1 task running");
     }
 }
 

@@ -61,8 +61,8 @@ fn every_row_has_a_stop_for_as_long_as_the_helper_lives() {
     );
     let view = scene.view();
     assert_eq!(
-        view.hints(false, scene.now).next().flatten().unwrap().offer,
-        view.offer_plugin()
+        view.plugin_offer(false).unwrap().offer.action,
+        view.offer_plugin().action
     );
 
     scene.observe(&[STARTED, Event::Session(SessionEvent::HelperExited(CHILD))]);
@@ -76,7 +76,10 @@ fn every_row_has_a_stop_for_as_long_as_the_helper_lives() {
             (false, false)
         ]
     );
-    assert_eq!(scene.row("c").button(&scene.view()).unwrap().label, "Stop");
+    assert_eq!(
+        scene.row("c").offer_stop(&scene.view()).unwrap().label,
+        "Stop"
+    );
     assert_eq!(
         rows(scene.observe(&[Event::Session(SessionEvent::HelperExited(HELPER))])),
         without

@@ -32,7 +32,7 @@ fn each_question_alerts_once_and_holds_the_session() {
     scene
         .record(&[queued("a")])
         .stays_silent()
-        .reads("Needs you");
+        .reads("Needs approval");
     scene
         .record(&[BUSY, closed("1"), ASKING])
         .tells(NeedsInput, 0);

@@ -178,7 +178,7 @@ fn a_subagent_with_no_end_is_dropped_after_ten_seconds_of_rest() {
         let mut scene = Scene::waiting_on(task("s", kind));
         scene
             .stays_silent()
-            .reads("Waiting on 1")
+            .reads("1 task running")
             .record(&[started(shell("a")), BACKGROUND]);
         scene.wait(9000).record(&[progressed("s", None, None)]);
         scene.wait(9999).lists(&["s", "a"]).wait(1).lists(&["a"]);

@@ -19,7 +19,7 @@ fn history_never_alerts() {
         .record(&[IDLE])
         .observe(&caught_up)
         .stays_silent()
-        .reads("Done");
+        .reads("Finished");
     Scene::interactive()
         .record(&[TYPED, ASKING])
         .observe(&caught_up)

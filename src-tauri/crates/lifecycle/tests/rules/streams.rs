@@ -209,9 +209,9 @@ fn the_records_late_word_on_a_wake_starts_no_new_work() {
     streaming(&[])
         .tells(Done, 0)
         .record(&[delivered("a")])
-        .reads("Done")
+        .reads("Finished")
         .stays_silent()
-        .reads("Done");
+        .reads("Finished");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_finished_turn_alerts_once_with_its_reply() {
         (alert.title.as_deref(), alert.work_started_at),
         (Some("Fix the cart"), Some(began))
     );
-    let view = scene.reads("Done").view();
+    let view = scene.reads("Finished").view();
     assert!(view.at_rest);
     assert_eq!(view.last_reply.as_deref(), Some("Fixed."));
 }
@@ -215,7 +215,7 @@ fn the_agents_word_alone_holds_the_session() {
     let unknown = Event::Session(SessionEvent::ActivityChanged(Activity::Unknown));
     for (activity, label) in [
         (BUSY, "Working"),
-        (BACKGROUND, "Waiting on 1"),
+        (BACKGROUND, "1 task running"),
         (unknown, "Unknown"),
     ] {
         let mut scene = Scene::interactive();
@@ -301,13 +301,13 @@ fn a_turn_that_the_agent_prolongs_is_over_only_when_it_is_released() {
         .record(&[TYPED, error("Too many requests"), PROLONGED])
         .stays_silent()
         .reads("Working")
-        .record(&[reply("Done after the wait."), END, PROLONGED])
+        .record(&[reply("Finished after the wait."), END, PROLONGED])
         .stays_silent()
         .record(&[Event::Turn(TurnEvent::Released)]);
     let alert = scene.only_alert();
     assert_eq!(
         (alert.kind, alert.text.as_deref()),
-        (Done, Some("Done after the wait."))
+        (Done, Some("Finished after the wait."))
     );
 }
 

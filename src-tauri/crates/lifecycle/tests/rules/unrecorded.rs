@@ -44,7 +44,11 @@ fn reported_work_that_nothing_explains_is_a_row_until_the_report_changes() {
         .stays_silent()
         .lists(&[UNNAMED]);
     assert_eq!(
-        scene.row(UNNAMED).button(&scene.view()).unwrap().label,
+        scene
+            .row(UNNAMED)
+            .offer_waiting(&scene.view())
+            .unwrap()
+            .label,
         "Don’t wait"
     );
     scene
@@ -171,7 +175,7 @@ fn a_mark_that_is_read_late_does_not_erase_a_later_rest() {
         .dated(marked_at, Source::Observer, &[dont_wait("b1")]);
     scene
         .observe(&[Event::Session(SessionEvent::CaughtUp)])
-        .reads("Done");
+        .reads("Finished");
 }
 
 #[test]

@@ -61,10 +61,7 @@ fn each_question_is_recalled_once_after_a_minute_whatever_else_goes_on() {
         );
         assert_eq!(
             (reminder.text.as_deref(), &*reminder.headline),
-            (
-                Some("Needs approval to run rm."),
-                "shop: waits for your answer"
-            )
+            (Some("Needs approval to run rm."), "shop: Needs you")
         );
     }
 }

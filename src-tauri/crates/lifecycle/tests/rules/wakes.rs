@@ -18,11 +18,11 @@ fn after_a_turn() -> Scene {
 #[test]
 fn the_alert_waits_for_the_turn_that_a_task_wakes() {
     let mut scene = Scene::waiting_on(shell("a"));
-    scene.stays_silent().reads("Waiting on 1");
+    scene.stays_silent().reads("1 task running");
     scene
         .record(&[completed("a"), queued("a"), IDLE])
         .wait(30_000)
-        .reads("Waiting");
+        .reads("Finishing");
     assert!(scene.record(&[TAKEN]).reads("Working").view().busy);
     scene
         .record(&[BUSY, WOKEN, delivered("a"), reply("Built."), END, IDLE])
@@ -155,7 +155,7 @@ fn a_turn_a_task_or_a_dialog_explains_a_waiting_wake() {
         .stays_silent();
     Scene::waiting_on(cron("c"))
         .record(&[queued("a")])
-        .reads("Waiting")
+        .reads("Finishing")
         .tells(Stalled, 60_000);
 }
 
@@ -288,7 +288,7 @@ fn the_beat_of_a_monitor_that_is_not_waited_for_is_no_news() {
         .wake_turn("m")
         .record(&[BACKGROUND])
         .stays_silent()
-        .reads("Done");
+        .reads("Finished");
     scene
         .wake_turn("m")
         .turn(&[])
@@ -395,13 +395,13 @@ fn hear_of_it(scene: &mut Scene) -> &mut Scene {
 
 #[test]
 fn a_wake_that_is_kept_back_is_no_stall_and_outlasts_a_typed_turn() {
-    hear_of_it(with_news_kept_back(false).wait(61_000).reads("Waiting")).tells(Done, LONG);
+    hear_of_it(with_news_kept_back(false).wait(61_000).reads("Finishing")).tells(Done, LONG);
     let mut scene = with_news_kept_back(false);
     scene
         .wait(1000)
         .record(&[TYPED, reply("Yes."), END])
         .wait(60_000)
-        .reads("Waiting");
+        .reads("Finishing");
     hear_of_it(&mut scene).tells(Done, LONG);
 }
 
@@ -409,7 +409,7 @@ fn a_wake_that_is_kept_back_is_no_stall_and_outlasts_a_typed_turn() {
 fn a_wake_that_is_kept_back_stalls_a_minute_after_it_was_due() {
     with_news_kept_back(false)
         .wait(119_000)
-        .reads("Waiting")
+        .reads("Finishing")
         .wait(1000)
         .reads("Stalled");
 }
@@ -441,9 +441,9 @@ fn a_wake_that_was_not_sure_to_come_is_given_up_with_no_stall() {
     scene
         .dated(at, Source::Record, &[completed("a"), expected])
         .wait(14_000)
-        .reads("Waiting")
+        .reads("Finishing")
         .wait(1000)
-        .reads("Done");
+        .reads("Finished");
 }
 
 #[test]

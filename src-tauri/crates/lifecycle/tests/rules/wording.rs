@@ -34,7 +34,7 @@ fn waiting_counts_neither_schedules_nor_ignored_tasks() {
     scene
         .record(&[monitor("b"), shell("c"), cron("d")].map(started))
         .observe(&[dont_wait("c")]);
-    assert_eq!(scene.reads("Waiting on 2").view().project(), "shop");
+    assert_eq!(scene.reads("2 tasks running").view().project(), "shop");
 }
 
 #[test]
@@ -78,12 +78,12 @@ fn a_headline_names_the_project_and_the_outcome() {
         .record(&[END, IDLE])
         .only_alert();
     for (kind, headline) in [
-        (Done, "shop: done after 4 min 12 s"),
-        (Failed, "shop: failed after 4 min 12 s"),
-        (Unfinished, "shop: ended unfinished after 4 min 12 s"),
-        (Stalled, "shop: stalled after 4 min 12 s"),
-        (Runaway, "shop: a task has run away"),
-        (NeedsInput, "shop: needs you"),
+        (Done, "shop: Finished after 4 min 12 s"),
+        (Failed, "shop: Failed after 4 min 12 s"),
+        (Unfinished, "shop: Cut short after 4 min 12 s"),
+        (Stalled, "shop: Stalled after 4 min 12 s"),
+        (Runaway, "shop: Runaway"),
+        (NeedsInput, "shop: Needs you"),
     ] {
         alert.kind = kind;
         assert_eq!(alert.headline(), headline);
@@ -141,15 +141,15 @@ fn a_state_carries_the_time_that_suits_it() {
         after(scene.record(&[BUSY, TYPED]), 12_000),
         "Working · 0:12"
     );
-    assert_eq!(after(scene.record(&[ASKING]), 7000), "Asked just now");
+    assert_eq!(after(scene.record(&[ASKING]), 7000), "Needs you · 0:07");
     scene.record(&[END, IDLE]).wait(LONG);
     assert_eq!(
         [0, 240_000, 7_200_000, 259_200_000].map(|millis| after(&mut scene, millis)),
         [
-            "Done just now",
-            "Done 4 min ago",
-            "Done 2 h ago",
-            "Done 3 days ago"
+            "Finished just now",
+            "Finished 4 min ago",
+            "Finished 2 h ago",
+            "Finished 3 days ago"
         ]
     );
 }
@@ -163,38 +163,88 @@ fn a_rough_time_counts_seconds_for_one_minute() {
 }
 
 #[test]
-fn a_rows_button_names_its_session_and_task() {
-    let button = |scene: &Scene, id| {
-        scene
-            .row(id)
-            .button(&scene.view())
-            .map(|offer| (offer.full_label, offer.action))
+fn a_notification_has_the_session_as_its_title_and_says_bad_news_first() {
+    let mut alert = Scene::interactive()
+        .record(&[
+            BUSY,
+            TYPED,
+            reply("## Summary\n\nIt builds.\n\n- One\n- Two"),
+            END,
+            IDLE,
+        ])
+        .only_alert();
+    alert.title = Some("Fix checkout".into());
+    assert_eq!(
+        [alert.subject(), alert.body()],
+        ["shop · Fix checkout", "It builds."]
+    );
+    assert_eq!(alert.headline(), "shop · Fix checkout: Finished");
+    alert.at = alert.work_started_at.unwrap() + ms(252_000);
+    assert_eq!(alert.body(), "It builds.\nFinished after 4 min 12 s");
+    alert.kind = Failed;
+    alert.text = Some("Overloaded.".into());
+    assert_eq!(alert.body(), "Failed after 4 min 12 s\nOverloaded.");
+    alert.text = None;
+    assert_eq!(alert.body(), "Failed after 4 min 12 s");
+}
+
+#[test]
+fn runaways_come_first_and_running_work_before_finished() {
+    let named = |label: &str, scene: &Scene| SessionView {
+        label: label.into(),
+        key: label.into(),
+        ..scene.view()
     };
+    let finished = |view| SessionView {
+        section: Section::Finished,
+        ..view
+    };
+    let (idle, waiting) = (Scene::interactive(), Scene::waiting_on(shell("a")));
+    let mut runaway = named("runaway", &waiting);
+    runaway.tasks[0].runaway = Some("prints too much".into());
+    let sessions = vec![
+        named("idle", &idle),
+        finished(named("finished", &idle)),
+        finished(named("left a server", &waiting)),
+        named("question", Scene::interactive().record(&[ASKING])),
+        runaway,
+    ];
+    let snapshot = Snapshot::new(Time::default(), sessions, vec![]);
+    assert_eq!(
+        Vec::from_iter(snapshot.in_order().into_iter().map(|listed| listed.label())),
+        ["runaway", "question", "left a server", "finished", "idle"]
+    );
+    assert_eq!(snapshot.next_to_visit().unwrap().label(), "question");
+    assert_eq!(snapshot.line(), "1 runaway · 1 needs you · 2 running");
+}
+
+#[test]
+fn a_rows_buttons_name_their_session_and_task() {
     let target = |task: &str| TaskRef {
         session: AGENT.into(),
         task: task.into(),
     };
+    let stop_of = |scene: &Scene, id| {
+        let offer = scene.row(id).offer_stop(&scene.view()).ok();
+        offer.map(|offer| offer.action)
+    };
+    let waiting_for =
+        |scene: &Scene, id| scene.row(id).offer_waiting(&scene.view()).unwrap().action;
     let mut scene = Scene::waiting_on(shell("a"));
     scene
         .record(&[subagent("b"), cron("c")].map(started))
         .observe(&[led("a")]);
+    assert_eq!(stop_of(&scene, "a"), Some(Some(Action::Stop(target("a")))));
+    assert_eq!(stop_of(&scene, "b"), None);
     assert_eq!(
-        button(&scene, "a"),
-        Some(("Stop a".into(), Some(Action::Stop(target("a")))))
-    );
-    assert_eq!(button(&scene, "b"), None);
-    assert_eq!(
-        button(&scene, "c"),
-        Some((
-            "Don’t wait for c".into(),
-            Some(Action::DontWait(target("c")))
-        ))
+        waiting_for(&scene, "c"),
+        Some(Action::DontWait(target("c")))
     );
     scene.observe(&[stop("a"), dont_wait("c")]);
-    assert_eq!(button(&scene, "a"), Some(("Stopping… a".into(), None)));
+    assert_eq!(stop_of(&scene, "a"), Some(None));
     assert_eq!(
-        button(&scene, "c"),
-        Some(("Wait for c".into(), Some(Action::WaitAgain(target("c")))))
+        waiting_for(&scene, "c"),
+        Some(Action::WaitAgain(target("c")))
     );
 }
 
@@ -219,37 +269,32 @@ fn a_leftover_has_one_badge_and_only_its_own_stop() {
     );
 }
 
-fn hints(view: &SessionView, plugin_is_installed: bool, now: Time) -> Vec<Option<&'static str>> {
-    view.hints(plugin_is_installed, now)
-        .map(|hint| Some(hint?.offer.label))
-        .collect()
-}
-
 #[test]
 fn not_waiting_is_suggested_once_all_that_is_left_has_run_for_ten_minutes() {
     let mut scene = Scene::waiting_on(shell("a"));
     let view = scene.record(&[shell("b"), cron("c")].map(started)).view();
     let due = scene.row("b").started_at + ms(600_000);
-    assert_eq!(hints(&view, true, due - ms(1)), [None; 3]);
-    assert_eq!(
-        hints(&view, true, due),
-        [
-            Some("Don’t wait for this"),
-            Some("Don’t wait for this"),
-            None
-        ]
-    );
+    let suggested = |now| {
+        Vec::from_iter(
+            view.tasks
+                .iter()
+                .map(|task| task.may_be_endless(&view, now)),
+        )
+    };
+    assert_eq!(suggested(due - ms(1)), [false; 3]);
+    assert_eq!(suggested(due), [true, true, false]);
 }
 
 #[test]
-fn the_plugin_is_suggested_for_a_restart_if_the_agent_has_one_that_is_not_installed() {
+fn the_plugin_is_offered_once_for_a_restart_if_the_agent_has_one_that_is_not_installed() {
     let scene = Scene::waiting_on(shell("a"));
     let mut view = scene.view();
     view.tasks[0].restarted = true;
-    assert_eq!(hints(&view, false, scene.now), [None]);
+    assert_eq!(view.plugin_offer(false), None);
     view.profile.loading_the_plugin = Some("Reload it.");
-    assert_eq!(hints(&view, false, scene.now), [Some("Install plugin")]);
-    assert_eq!(hints(&view, true, scene.now), [None]);
+    let two_sessions = Snapshot::new(scene.now, vec![view.clone(); 2], vec![]);
+    assert_eq!(two_sessions.plugin_offers(false).len(), 1);
+    assert_eq!(two_sessions.plugin_offers(true), []);
     assert_eq!(
         view.plugin_installed(),
         "The plugin is installed. Reload it."

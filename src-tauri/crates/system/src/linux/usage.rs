@@ -27,23 +27,40 @@ pub fn cpu_and_memory(processes: &[Process]) -> Usage {
         .sum()
 }
 
-/// Who listens on which TCP port. The system is asked at most once.
+/// Who listens on which TCP port. The system's table is slow to read, so that is done at most once
+/// for each look, and only if a socket has been opened since the last.
 #[derive(Default)]
 pub struct Listeners {
-    ports_by_inode: Option<BTreeMap<u64, u16>>,
+    ports_by_inode: BTreeMap<u64, u16>,
+    is_fresh: bool,
+    sockets: BTreeSet<u64>,
+    earlier_sockets: BTreeSet<u64>,
+    /// A socket may have been opened just before the table was read, and begun to listen after it.
+    must_read_again: bool,
+    has_new_sockets: bool,
 }
 
 impl Listeners {
+    pub fn begin_a_look(&mut self) {
+        self.is_fresh = false;
+        self.earlier_sockets = std::mem::take(&mut self.sockets);
+        self.must_read_again = std::mem::take(&mut self.has_new_sockets);
+    }
+
     pub fn ports_of(&mut self, processes: &[Process]) -> BTreeSet<u16> {
-        let sockets = processes.iter().flat_map(sockets_of);
-        sockets
-            .filter_map(|inode| {
-                self.ports_by_inode
-                    .get_or_insert_with(|| local_ports_of(TcpState::Listen))
-                    .get(&inode)
-                    .copied()
-            })
-            .collect()
+        let sockets: Vec<_> = processes.iter().flat_map(sockets_of).collect();
+        self.has_new_sockets |= sockets
+            .iter()
+            .any(|inode| !self.earlier_sockets.contains(inode));
+        if !self.is_fresh && (self.has_new_sockets || self.must_read_again) {
+            self.ports_by_inode = local_ports_of(TcpState::Listen);
+            self.is_fresh = true;
+        }
+        self.sockets.extend(&sockets);
+        let ports = sockets
+            .iter()
+            .filter_map(|inode| self.ports_by_inode.get(inode));
+        ports.copied().collect()
     }
 }
 

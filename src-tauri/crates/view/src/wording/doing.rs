@@ -39,27 +39,28 @@ fn subject_within<'a>(doing: &'a Doing, cwd: Option<&str>) -> &'a str {
         .unwrap_or(&doing.subject)
 }
 
-/// What is asked, and what about.
-pub fn question_in_words(question: &Question, cwd: Option<&str>) -> (&'static str, Option<Span>) {
-    let Some(about) = &question.about else {
-        return (
-            "Waiting for your answer",
-            question.text.clone().map(Span::code),
-        );
-    };
-    let asks = match about.verb {
-        Verb::Ask => return ("It asks:", Some(Span::words(&about.subject))),
-        Verb::Run => "May it run this?",
-        Verb::Edit => "May it write this file?",
-        Verb::Read => "May it read this file?",
-        Verb::Search => "May it search for this?",
-        Verb::Fetch => "May it fetch this?",
-        Verb::Delegate | Verb::Use => {
-            return (
-                "May it use this tool?",
-                question.text.clone().map(Span::code),
-            );
+/// What a question needs of the person, and what it is about.
+pub fn question_in_words(question: &Question, cwd: Option<&str>) -> (&'static str, Vec<Span>) {
+    let text = Vec::from_iter(question.text.clone().map(Span::code));
+    let (needs, about) = match &question.about {
+        None => ("Needs you", text),
+        Some(call) => {
+            let subject = Span::code(subject_within(call, cwd));
+            let to = |deed: &str| vec![Span::words(deed), subject.clone()];
+            match call.verb {
+                Verb::Ask => ("Needs an answer", vec![Span::words(&call.subject)]),
+                Verb::Run => ("Needs approval", vec![subject]),
+                Verb::Edit => ("Needs approval", to("Write ")),
+                Verb::Read => ("Needs approval", to("Read ")),
+                Verb::Search => ("Needs approval", to("Search for ")),
+                Verb::Fetch => ("Needs approval", to("Fetch ")),
+                Verb::Delegate | Verb::Use => ("Needs approval", text),
+            }
         }
     };
-    (asks, Some(Span::code(subject_within(about, cwd))))
+    if question.guessed {
+        ("May be waiting for you", about)
+    } else {
+        (needs, about)
+    }
 }

@@ -1,4 +1,4 @@
-//! Rests and the tasks that came to a bad end, in words.
+//! Finished work, and the tasks that came to a bad end, in words.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::{EndedTask, EndedTaskView, Finished, text};
 
 pub(super) fn state_of(kind: RestKind) -> &'static str {
     match kind {
-        RestKind::Done => "Done",
+        RestKind::Done => "Finished",
         RestKind::Failed => "Failed",
         RestKind::Unfinished => "Cut short",
         RestKind::Stalled => "Stalled",
@@ -33,14 +33,15 @@ impl Finished {
         }
     }
 
-    /// Returns words such as "Done after 4 min 12 s".
+    /// Returns words such as "Finished after 4 min 12 s".
     pub fn state_with_duration(&self) -> String {
-        self.took().map_or(self.state().into(), |took| {
-            format!("{} after {took}", self.state())
-        })
+        match self.took() {
+            Some(took) if self.duration_seconds > 0 => format!("{} after {took}", self.state()),
+            _ => self.state().into(),
+        }
     }
 
-    /// Returns words such as "Done 14 min ago".
+    /// Returns words such as "Finished 14 min ago".
     pub fn state_with_time(&self, now: Time) -> String {
         with_age(self.state(), now.since(self.at))
     }
@@ -61,12 +62,16 @@ impl Finished {
         facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 
+    /// What its alert said, if that was not its reply.
+    pub fn report(&self) -> Option<&str> {
+        self.text
+            .as_deref()
+            .filter(|_| self.text != self.reply.as_deref().map(text::for_alert))
+    }
+
     /// What its alert said, and then the reply if that was something else.
     pub fn words(&self) -> Vec<Span> {
-        let said = self
-            .text
-            .as_ref()
-            .filter(|_| self.text != self.reply.as_deref().map(text::for_alert));
+        let said = self.report();
         let reply = markdown::spans(self.reply.as_deref().unwrap_or_default());
         let gap = if reply.is_empty() { "" } else { "\n" };
         said.map(|text| Span::words(format!("{text}{gap}")))

@@ -3,7 +3,7 @@
 use trueidle_lifecycle::{AgentId, Profile, SessionKey, SessionState};
 
 use super::{Action, Offer};
-use crate::markdown::Span;
+use crate::markdown::{self, Span};
 use crate::{EndedTaskView, Finished, Section, SessionView, UsageView};
 
 /// One entry of the list.
@@ -15,8 +15,16 @@ pub enum Listed<'a> {
 }
 
 impl<'a> Listed<'a> {
+    /// Where the list shows it. A session's own `section` takes no account of its tasks.
     pub fn section(self) -> Section {
         match self {
+            Self::Session(session) if session.has_a_runaway() => Section::NeedsYou,
+            Self::Session(session)
+                if session.section == Section::Finished
+                    && session.tasks.iter().any(|task| !task.inherited) =>
+            {
+                Section::Running
+            }
             Self::Session(session) => session.section,
             Self::Ended(_) => Section::Finished,
         }
@@ -92,13 +100,48 @@ impl<'a> Listed<'a> {
         }
     }
 
-    /// The reply to the person's own prompt, if a wake led to later words.
-    pub fn prompt_reply(self) -> Vec<Span> {
-        let reply = match self {
-            Self::Session(session) => &session.prompt_reply,
-            Self::Ended(rest) => &rest.prompt_reply,
-        };
-        crate::markdown::spans(reply.as_deref().unwrap_or_default())
+    /// What it last said, in Markdown.
+    pub fn reply(self) -> Option<&'a str> {
+        match self {
+            Self::Session(session) => session.last_reply.as_deref(),
+            Self::Ended(rest) => rest.reply.as_deref(),
+        }
+    }
+
+    /// The reply to the person's own prompt, if a wake led to a later one.
+    pub fn prompt_reply(self) -> Option<&'a str> {
+        match self {
+            Self::Session(session) => session.prompt_reply.as_deref(),
+            Self::Ended(rest) => rest.prompt_reply.as_deref(),
+        }
+    }
+
+    /// What its alert said, if that was not its reply.
+    pub fn report(self) -> Option<&'a str> {
+        match self {
+            Self::Session(session) => session.report(),
+            Self::Ended(rest) => rest.report(),
+        }
+    }
+
+    /// For one line: what it is doing, what went wrong, or the point of its reply.
+    pub fn gist(self) -> Vec<Span> {
+        self.in_brief(markdown::gist)
+    }
+
+    /// As [`Self::gist`], for a line with room for the words before a question.
+    pub fn excerpt(self) -> Vec<Span> {
+        self.in_brief(markdown::excerpt)
+    }
+
+    fn in_brief(self, part_of: fn(&str) -> Vec<Span>) -> Vec<Span> {
+        match (self, self.report()) {
+            (Self::Session(session), _) if session.state == SessionState::Working => {
+                session.activity()
+            }
+            (_, Some(report)) => vec![Span::words(report)],
+            (_, None) => part_of(self.reply().unwrap_or_default()),
+        }
     }
 
     pub fn usage(self) -> UsageView {
@@ -139,7 +182,7 @@ impl Section {
     pub fn heading(self) -> &'static str {
         match self {
             Self::NeedsYou => "Needs you",
-            Self::Finished => "Finished, not yet seen",
+            Self::Finished => "Finished",
             Self::Running => "Running",
             Self::Idle => "Idle",
         }
@@ -148,5 +191,10 @@ impl Section {
     pub fn offer(self) -> Option<Offer> {
         (self == Self::Finished)
             .then(|| Offer::new("Mark as seen", Action::MarkAllSeen).in_full("Mark all as seen"))
+    }
+
+    /// Whether its sessions wait for the person to answer them, or to look.
+    pub fn awaits_the_person(self) -> bool {
+        matches!(self, Self::NeedsYou | Self::Finished)
     }
 }

@@ -19,6 +19,7 @@ pub enum Action {
     InstallPlugin(SessionKey),
     MarkSeen(SessionKey),
     MarkAllSeen,
+    AskToStopEverything,
 }
 
 /// A button, or a row of a menu.
@@ -48,12 +49,4 @@ impl Offer {
             ..self
         }
     }
-}
-
-/// Something that a row suggests unasked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub struct Hint {
-    pub text: &'static str,
-    pub offer: Offer,
 }

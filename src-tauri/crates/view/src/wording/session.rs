@@ -4,35 +4,34 @@ use std::time::Duration;
 
 use trueidle_lifecycle::{AlertKind, Rest, RestKind, SessionState, TaskKind, Time};
 
-use super::doing::phrase;
+use super::doing::{phrase, question_in_words};
 use super::finished::{state_of, with_age};
-use super::{Action, Hint, Offer};
+use super::{Action, Offer};
 use crate::markdown::{self, Span};
 use crate::{Section, SessionView, TaskView, text};
-
-/// When all that is left has run for this long, it may be meant to.
-const LONG_WORK: Duration = Duration::from_secs(600);
 
 impl SessionView {
     pub fn project(&self) -> String {
         text::project_name(self.cwd.as_deref())
     }
 
-    /// Returns words such as "Waiting on 2".
+    /// Returns words such as "2 tasks running".
     pub fn state_label(&self) -> String {
         if let Some(time) = &self.disconnected_at_words {
             return format!("Disconnected since {time}");
         }
         match (self.state, self.last_rest.as_ref().map(|rest| rest.kind)) {
-            (SessionState::NeedsInput, _) if self.has_a_guessed_question() => {
-                "May be waiting for you"
-            }
-            (SessionState::NeedsInput, _) => "Needs you",
+            (SessionState::NeedsInput, _) => match &self.question {
+                Some(question) => question_in_words(question, None).0,
+                None => "Needs you",
+            },
             (SessionState::Working, _) => "Working",
-            (SessionState::Background, _) if self.waited_for() == 0 => "Waiting",
-            (SessionState::Background, _) => return format!("Waiting on {}", self.waited_for()),
+            (SessionState::Background, _) if self.waited_for() == 0 => "Finishing",
+            (SessionState::Background, _) => {
+                return text::counted(self.waited_for(), "task running", "tasks running");
+            }
             (SessionState::Scheduled, _) => "Scheduled",
-            (SessionState::Idle, Some(AlertKind::Done)) => "Done",
+            (SessionState::Idle, Some(AlertKind::Done)) => "Finished",
             (SessionState::Idle, Some(AlertKind::Failed)) => "Failed",
             (SessionState::Idle, Some(AlertKind::Stalled)) => "Stalled",
             (SessionState::Idle, _) => "Idle",
@@ -60,10 +59,9 @@ impl SessionView {
             .filter(|_| matches!(self.state, SessionState::Idle | SessionState::Ended))
     }
 
-    fn has_a_guessed_question(&self) -> bool {
-        self.question
-            .as_ref()
-            .is_some_and(|question| question.guessed)
+    /// The tasks of a disconnected machine may have ended.
+    pub fn has_a_runaway(&self) -> bool {
+        self.disconnected_since.is_none() && self.tasks.iter().any(|task| task.runaway.is_some())
     }
 
     /// A session that could not be stopped goes on reading as at work.
@@ -81,6 +79,10 @@ impl SessionView {
     pub fn standing(&self) -> String {
         match self.rest().map(|rest| rest.kind) {
             _ if self.is_held_by_its_budget() => "Over budget".into(),
+            _ if self.has_a_runaway() && self.question.is_some() => {
+                format!("Runaway · {}", self.state_label())
+            }
+            _ if self.has_a_runaway() => "Runaway".into(),
             _ if self.has_a_waiting_reply() => "Replied".into(),
             Some(AlertKind::Unfinished) => state_of(RestKind::Unfinished).into(),
             _ => self.state_label(),
@@ -100,19 +102,19 @@ impl SessionView {
         }
     }
 
-    /// For a list that keeps time, as "Working · 0:12", "Asked just now" or "Done 4 min ago".
+    /// For a list that keeps time, as "Working · 0:12", "Needs approval · 0:07" or "Finished 4 min ago".
     pub fn state_with_time(&self, now: Time) -> String {
         let turn = self
             .turn_started_at
             .filter(|_| self.state == SessionState::Working);
         let waiting = self
             .waiting_since
-            .filter(|_| self.section <= Section::Finished);
+            .filter(|_| self.section.awaits_the_person());
         match (turn, waiting.or(self.rest().map(|rest| rest.at))) {
             _ if self.disconnected_since.is_some() => self.state_label(),
+            _ if self.has_a_runaway() && self.question.is_none() => self.standing(),
             (Some(began), _) => self.state_with_clock(now.since(began)),
-            (_, Some(at)) if self.has_a_guessed_question() => self.state_with_clock(now.since(at)),
-            (_, Some(at)) if self.question.is_some() => with_age("Asked", now.since(at)),
+            (_, Some(at)) if self.question.is_some() => self.state_with_clock(now.since(at)),
             (_, Some(at)) => with_age(&self.standing(), now.since(at)),
             (None, None) => self.standing(),
         }
@@ -122,18 +124,20 @@ impl SessionView {
         format!("{} · {}", self.standing(), text::clock(span))
     }
 
+    /// What its alert said, if that was not its reply.
+    pub fn report(&self) -> Option<&str> {
+        let said = self.rest().and_then(|rest| rest.text.as_deref());
+        let short_reply = self.last_reply.as_deref().map(text::for_alert);
+        self.over_budget
+            .as_deref()
+            .or(said.filter(|_| said != short_reply.as_deref()))
+    }
+
     /// Between turns: what its alert said, or else its last reply.
     pub fn last_words(&self) -> Vec<Span> {
-        if let Some(report) = &self.over_budget {
-            return vec![Span::words(report)];
-        }
-        match self.rest().and_then(|rest| rest.text.as_ref()) {
-            Some(said)
-                if Some(said) != self.last_reply.as_deref().map(text::for_alert).as_ref() =>
-            {
-                vec![Span::words(said)]
-            }
-            _ => markdown::spans(self.last_reply.as_deref().unwrap_or_default()),
+        match self.report() {
+            Some(report) => vec![Span::words(report)],
+            None => markdown::spans(self.last_reply.as_deref().unwrap_or_default()),
         }
     }
 
@@ -146,24 +150,25 @@ impl SessionView {
         )
     }
 
+    /// Twins that have no Stop of their own can still go together.
+    pub(super) fn stops_with_its_twins(&self, task: &TaskView) -> bool {
+        self.resettable
+            && task.kind.has_process()
+            && (task.command.is_some() || self.shared_host)
+            && self
+                .tasks
+                .iter()
+                .any(|other| other.id != task.id && other.command == task.command)
+    }
+
     pub fn offer_stop_all(&self) -> Offer {
         let is_covered = |task: &TaskView| {
             !task.leftover && !task.durable && (task.kind != TaskKind::Schedule || self.has_helper)
         };
-        // Twins that have no Stop of their own can still go together.
-        let is_twin = |task: &TaskView| {
-            self.resettable
-                && task.kind.has_process()
-                && (task.command.is_some() || self.shared_host)
-                && self
-                    .tasks
-                    .iter()
-                    .any(|other| other.id != task.id && other.command == task.command)
-        };
         let would_stop_any = self
             .tasks
             .iter()
-            .any(|task| is_covered(task) && (task.stoppable || is_twin(task)));
+            .any(|task| is_covered(task) && (task.stoppable || self.stops_with_its_twins(task)));
         Offer::new(
             "Stop all",
             would_stop_any.then(|| Action::StopAll(self.key.clone())),
@@ -202,7 +207,11 @@ impl SessionView {
 
     pub fn offer_reset(&self) -> Offer {
         Offer::new(
-            "Reset…",
+            if self.shared_host {
+                "Reset… (ends all its work)"
+            } else {
+                "Reset… (ends the agent)"
+            },
             self.resettable
                 .then(|| Action::AskToReset(self.key.clone())),
         )
@@ -246,48 +255,5 @@ impl SessionView {
             .flatten()
             .collect::<Vec<_>>()
             .join(" ")
-    }
-
-    /// A hint or none for each task, in their order.
-    pub fn hints(
-        &self,
-        plugin_is_installed: bool,
-        now: Time,
-    ) -> impl Iterator<Item = Option<Hint>> {
-        let is_waited_for = |task: &TaskView| !task.ignored && task.kind != TaskKind::Schedule;
-        let only_long_work_is_left = self.state != SessionState::Ended
-            && self
-                .tasks
-                .iter()
-                .all(|task| !is_waited_for(task) || now.since(task.started_at) >= LONG_WORK);
-        let has_plugin = if self.machine.is_some() {
-            self.has_helper
-        } else {
-            plugin_is_installed
-        };
-        let lacks_plugin = self.profile.loading_the_plugin.is_some() && !has_plugin;
-        self.tasks.iter().map(move |task| {
-            if self.disconnected_since.is_some() {
-                None
-            } else if task.restarted && lacks_plugin {
-                let offer = self.offer_plugin();
-                Some(Hint {
-                    text: "The model ran it again, not knowing that you stopped it.",
-                    offer,
-                })
-            } else if task.needs_plugin {
-                Some(Hint {
-                    text: self.profile.plugin_gives_stop,
-                    offer: self.offer_plugin(),
-                })
-            } else if only_long_work_is_left && is_waited_for(task) && !self.has_a_waiting_reply() {
-                Some(Hint {
-                    text: "Is it meant to keep running?",
-                    offer: task.offer_waiting(self)?,
-                })
-            } else {
-                None
-            }
-        })
     }
 }

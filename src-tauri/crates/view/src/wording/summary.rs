@@ -1,8 +1,9 @@
 //! The whole list: its order, its counts, and a line that sums it up.
 
-use trueidle_lifecycle::{SessionState, TaskKind};
+use trueidle_lifecycle::{SessionState, TaskKind, Time};
 
 use super::list::Listed;
+use super::{Action, Offer};
 use crate::{MachineState, Section, SessionView, Snapshot, TaskView, text};
 
 pub const NO_AGENT: &str = "No agent is running";
@@ -24,37 +25,47 @@ pub enum Urgency {
 }
 
 impl Snapshot {
-    /// By section. Questions come before replies, and whatever has waited longer comes first.
-    /// Sessions that have gone come after those that the person can still go to.
+    /// By section. Runaways come first, and then questions before replies. Whatever has waited
+    /// longer comes first. Sessions that have gone come after those that the person can still go to.
     pub fn in_order(&self) -> Vec<Listed<'_>> {
-        let sessions = self.sessions.iter().map(Listed::Session);
-        let mut all: Vec<_> = sessions
-            .chain(self.ended.iter().map(Listed::Ended))
-            .collect();
-        all.sort_by_key(|listed| match listed {
-            Listed::Session(session) if session.section <= Section::Finished => (
-                session.section,
-                session.state == SessionState::Ended,
-                session.question.is_none(),
-                session.waiting_since,
-            ),
-            _ => (listed.section(), true, true, None),
+        let mut all = self.in_order_of_starting();
+        all.sort_by_key(|listed| {
+            let has_a_runaway = listed.session().is_some_and(SessionView::has_a_runaway);
+            let turn = turn_to_visit(*listed).filter(|_| listed.section().awaits_the_person());
+            (listed.section(), !has_a_runaway, turn.is_none(), turn)
         });
         all
     }
 
-    /// Where the person should go next.
+    /// Where the person should go next. A runaway is stopped from the list, so it is passed over.
     pub fn next_to_visit(&self) -> Option<Listed<'_>> {
         let waiting = self
-            .in_order()
+            .in_order_of_starting()
             .into_iter()
-            .filter(|listed| listed.section() <= Section::Finished);
-        let unseen_at_work = self
-            .sessions
-            .iter()
-            .filter(|session| session.unseen)
-            .map(Listed::Session);
-        waiting.chain(unseen_at_work).next()
+            .filter_map(|listed| Some((turn_to_visit(listed)?, listed)));
+        let first = waiting
+            .min_by_key(|(turn, _)| *turn)
+            .map(|(_, listed)| listed);
+        let unseen_at_work = self.sessions.iter().find(|session| session.unseen);
+        first.or(unseen_at_work.map(Listed::Session))
+    }
+
+    fn in_order_of_starting(&self) -> Vec<Listed<'_>> {
+        let sessions = self.sessions.iter().map(Listed::Session);
+        sessions
+            .chain(self.ended.iter().map(Listed::Ended))
+            .collect()
+    }
+
+    pub fn offer_stop_everything(&self) -> Option<Offer> {
+        self.has_anything_to_stop()
+            .then(|| Offer::new("Stop everything…", Action::AskToStopEverything))
+    }
+
+    pub fn runaways(&self) -> usize {
+        self.known_tasks()
+            .filter(|task| task.runaway.is_some())
+            .count()
     }
 
     /// Returns words such as "4 idle sessions", if there are any.
@@ -86,14 +97,9 @@ impl Snapshot {
     /// Returns a line such as "2 need you · 1 new · 3 running".
     pub fn summary(&self) -> String {
         let parts = counted([
+            self.count_of_runaways(),
             self.count_of_needs(),
             (self.unseen(), "new"),
-            (
-                self.known_tasks()
-                    .filter(|task| task.runaway.is_some())
-                    .count(),
-                "runaway",
-            ),
             (self.running(), "running"),
             (self.working(), "working"),
             (self.known_tasks().count() - self.running(), "scheduled"),
@@ -117,6 +123,7 @@ impl Snapshot {
     /// For a status bar. What does not fit is left out, from the end.
     pub fn line(&self) -> String {
         let mut parts = counted([
+            self.count_of_runaways(),
             self.count_of_needs(),
             (self.unseen(), "new"),
             (self.running(), "running"),
@@ -145,7 +152,7 @@ impl Snapshot {
             .filter(|session| session.state != SessionState::Unknown);
         if self.needing_you() > 0 {
             Urgency::NeedsYou
-        } else if self.known_tasks().any(|task| task.runaway.is_some()) {
+        } else if self.runaways() > 0 {
             Urgency::Runaway
         } else if self.unseen() > 0 {
             Urgency::Unseen
@@ -172,6 +179,13 @@ impl Snapshot {
             NO_AGENT
         } else {
             "No agent is running on this machine"
+        }
+    }
+
+    fn count_of_runaways(&self) -> (usize, &'static str) {
+        match self.runaways() {
+            1 => (1, "runaway"),
+            count => (count, "runaways"),
         }
     }
 
@@ -212,6 +226,33 @@ impl Snapshot {
             .iter()
             .filter(|machine| machine.state == state)
             .count()
+    }
+}
+
+/// Among the sessions that wait for the person, a lower one comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    section: Section,
+    has_ended: bool,
+    has_no_question: bool,
+    since: Option<Time>,
+}
+
+/// `None` if it does not wait for the person.
+fn turn_to_visit(listed: Listed) -> Option<Turn> {
+    match listed {
+        Listed::Session(session) => session.section.awaits_the_person().then_some(Turn {
+            section: session.section,
+            has_ended: session.state == SessionState::Ended,
+            has_no_question: session.question.is_none(),
+            since: session.waiting_since,
+        }),
+        Listed::Ended(_) => Some(Turn {
+            section: Section::Finished,
+            has_ended: true,
+            has_no_question: true,
+            since: None,
+        }),
     }
 }
 

@@ -3,13 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
-use trueidle_lifecycle::{TaskKind, TaskRef, Time, command};
+use trueidle_lifecycle::{SessionState, TaskKind, TaskRef, Time, command};
 
 use super::doing::phrase;
 use super::{Action, Offer};
 use crate::markdown::Span;
 use crate::{SessionView, TaskState, TaskView, text};
 
+/// When all that a session waits for has run for this long, it may be meant to.
+const LONG_WORK: Duration = Duration::from_secs(600);
 const SHORT_NAME_CHARACTERS: usize = 44;
 /// A task that uses less shows its CPU and memory only once its row is opened.
 const NOTABLE_CPU_PERCENT: u32 = 50;
@@ -22,7 +24,6 @@ pub enum Badge {
     Runaway,
     LeftOver,
     Inherited,
-    Orphaned,
     Restarted,
     NotWaitedFor,
     Port(u16),
@@ -31,7 +32,7 @@ pub enum Badge {
 
 impl Badge {
     pub fn is_warning(self) -> bool {
-        matches!(self, Self::Orphaned | Self::Restarted)
+        matches!(self, Self::LeftOver | Self::Restarted)
     }
 }
 
@@ -42,7 +43,6 @@ impl fmt::Display for Badge {
             Self::Runaway => "runaway",
             Self::LeftOver => "left over",
             Self::Inherited => "from another conversation",
-            Self::Orphaned => "orphaned",
             Self::Restarted => "restarted",
             Self::NotWaitedFor => "not waited for",
             Self::Port(port) => return write!(f, "on port {port}"),
@@ -102,7 +102,11 @@ impl TaskView {
     /// What there is to say beyond its name.
     pub fn detail(&self, session: &SessionView) -> Vec<Span> {
         // With no description, the command is the name already.
-        if let Some(command) = self.description.as_ref().and(self.command.as_ref()) {
+        if let Some(command) = self
+            .command
+            .as_ref()
+            .filter(|command| *command != self.name())
+        {
             return vec![Span::code(command)];
         }
         let tool = match (&self.schedule, &self.doing, &self.last_tool) {
@@ -127,9 +131,8 @@ impl TaskView {
         let badges = [
             (self.state == TaskState::Stopping, Badge::Stopping),
             (self.runaway.is_some(), Badge::Runaway),
-            (self.leftover, Badge::LeftOver),
+            (self.leftover || self.orphaned, Badge::LeftOver),
             (self.inherited, Badge::Inherited),
-            (self.orphaned && !self.leftover, Badge::Orphaned),
             (self.restarted, Badge::Restarted),
             (
                 self.ignored && !self.is_never_waited_for(),
@@ -151,6 +154,12 @@ impl TaskView {
 
     /// What it costs, where that is notable: "1.2M tokens · ≈$3.40" or "CPU 98% · 1.1 GiB".
     pub fn figures(&self) -> Option<String> {
+        let figures = Vec::from_iter(self.usage.in_words().into_iter().chain(self.notable_load()));
+        (!figures.is_empty()).then(|| figures.join(" · "))
+    }
+
+    /// Its CPU and its memory, each only if it is high.
+    pub fn notable_load(&self) -> impl Iterator<Item = String> + use<> {
         let cpu = self
             .cpu_percent
             .filter(|percent| *percent >= NOTABLE_CPU_PERCENT);
@@ -158,12 +167,10 @@ impl TaskView {
             .memory_bytes
             .filter(|bytes| *bytes >= NOTABLE_MEMORY_BYTES);
         let figures = [
-            self.usage.in_words(),
             cpu.map(|percent| format!("CPU {percent}%")),
             memory.map(text::size),
         ];
-        let figures = Vec::from_iter(figures.into_iter().flatten());
-        (!figures.is_empty()).then(|| figures.join(" · "))
+        figures.into_iter().flatten()
     }
 
     /// What has gone wrong with it, as a sentence.
@@ -214,26 +221,29 @@ impl TaskView {
             self.ignored,
         ) {
             (true, _) => None,
-            (_, true) => Some(Offer::new(
-                "Wait for this again",
-                Action::WaitAgain(self.target(session)),
-            )),
-            _ => Some(Offer::new(
-                "Don’t wait for this",
-                Action::DontWait(self.target(session)),
-            )),
+            (_, true) => Some(
+                Offer::new("Wait again", Action::WaitAgain(self.target(session)))
+                    .in_full(format!("Wait again for “{}”", self.short_name())),
+            ),
+            _ => Some(
+                Offer::new("Don’t wait", Action::DontWait(self.target(session)))
+                    .in_full(format!("Don’t wait for “{}”", self.short_name())),
+            ),
         }
     }
 
-    /// "Don't wait", for the row itself, while the task holds back a reply.
-    pub fn offer_release(&self, session: &SessionView) -> Option<Offer> {
-        let has_its_own = self
-            .button(session)
-            .is_some_and(|button| matches!(button.action, Some(Action::DontWait(_))));
-        (session.has_a_waiting_reply() && !self.ignored && !has_its_own).then(|| {
-            Offer::new("Don’t wait", Action::DontWait(self.target(session)))
-                .in_full(format!("Don’t wait for {}", self.short_name()))
-        })
+    /// Whether "Don't wait" is worth showing unasked: the task holds back a reply, or all that the
+    /// session waits for has run for long.
+    pub fn may_be_endless(&self, session: &SessionView, now: Time) -> bool {
+        let is_waited_for = |task: &TaskView| !task.ignored && task.kind != TaskKind::Schedule;
+        let is_long = |task: &TaskView| now.since(task.started_at) >= LONG_WORK;
+        let only_long_work_is_left = session.state == SessionState::Background
+            && session
+                .tasks
+                .iter()
+                .all(|task| !is_waited_for(task) || is_long(task));
+        (session.has_a_waiting_reply() && !self.ignored)
+            || (only_long_work_is_left && is_waited_for(self))
     }
 
     pub fn offer_rule(&self, session: &SessionView) -> Option<Offer> {
@@ -241,31 +251,11 @@ impl TaskView {
             && session.disconnected_since.is_none();
         (can_be_remembered && !self.is_never_waited_for() && !self.ignored_by_rule).then(|| {
             Offer::new(
-                "Always in this project",
+                "Never wait in this project",
                 Action::NeverWait(self.target(session)),
             )
             .in_full("Never wait for it in this project")
         })
-    }
-
-    /// The one button of a row. It is "don't wait" for a schedule, or work of no known kind, that
-    /// has no Stop.
-    pub fn button(&self, session: &SessionView) -> Option<Offer> {
-        let (offer, link) =
-            if matches!(self.kind, TaskKind::Schedule | TaskKind::Other) && !self.stoppable {
-                let label = if self.ignored { "Wait" } else { "Don’t wait" };
-                (
-                    Offer {
-                        label,
-                        ..self.offer_waiting(session)?
-                    },
-                    " for",
-                )
-            } else {
-                (self.offer_stop(session).ok()?, "")
-            };
-        let full_label = format!("{}{link} {}", offer.label, self.short_name());
-        Some(offer.in_full(full_label))
     }
 }
 

@@ -25,7 +25,7 @@ const GNOME: Desktop = Desktop {
     name: "gnome",
     panel: "400x32+880+0",
     menus: "700x500+580+32",
-    banners: "700x170+290+32",
+    banners: "700x122+290+32",
 };
 const PLASMA: Desktop = Desktop {
     name: "plasma",
@@ -88,7 +88,7 @@ impl Desktop {
     fn pin_and_cover_the_list(&self) -> Child {
         screen::find("Server", &list().1);
         let ((x, y), _) = list();
-        screen::click((x + 362, y + 23), 1);
+        screen::click((x + 422, y + 21), 1);
         until("the pin", || {
             read_json("/tmp/home/.config/trueidle/window.json")["pinned"] == true
         });
@@ -128,7 +128,7 @@ impl Desktop {
         let ((x, _), area) = list();
         let (_, y) = screen::find("Server", &area);
         screen::save(&format!("{}-pinned", self.name));
-        screen::click((x + 388, y + 9), 1);
+        screen::click((x + 457, y), 1);
         until("the server to stop", || count_running("sleep 900") == 0);
 
         release("build");
@@ -136,7 +136,7 @@ impl Desktop {
         screen::point_at(screen::find("The build passes", self.banners));
         let button = screen::find("Go to terminal", self.banners);
         // The rows are held still only while the pointer is on them.
-        screen::find("FINISHED", &list().1);
+        screen::find("Finished", &list().1);
         screen::save(&format!("{}-notification", self.name));
         screen::click(button, 1);
         until("the agent's terminal", || active_window() == "agent");

@@ -187,7 +187,7 @@ impl Unseen {
         for name in earlier {
             if self.entry(&name).is_none_or(|rest| rest.at <= at) {
                 if let Err(error) = self.history.shelve_as_seen(&name) {
-                    tracing::warn!("Cannot mark a rest as seen: {error}");
+                    tracing::warn!("Cannot mark a session as seen: {error}");
                 }
                 self.forget(&name, now);
             }

@@ -1,4 +1,4 @@
-//! `doctor`. Its report is meant to be pasted in public, so it names no project, session or person.
+//! The checks of `doctor`. Their report is meant to be pasted in public, so it names no project, session or person.
 
 mod agents;
 mod alerts;
@@ -6,15 +6,14 @@ mod check;
 mod files;
 mod redact;
 
-use check::{Check, Status, print};
-use trueidle_engine::{Log, Observer, Places, plugin};
+pub use check::{Check, Status};
 
-use crate::exit;
-use crate::output::{self};
+use crate::{Log, Observer, Places, plugin};
 
-pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
-    let observer = Observer::of_this_system(Places::from_environment()?);
-    let places = observer.places();
+/// With `notify`, a test alert is sent too. It blocks while other machines answer.
+pub fn checks(places: &Places, notify: bool) -> Vec<Check> {
+    let mut observer = Observer::of_this_system(places.clone());
+    let places = &observer.places().clone();
     let mut checks = vec![Check::ok(
         "version",
         format!("{} on {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS),
@@ -34,23 +33,10 @@ pub fn doctor(json: bool, notify: bool) -> anyhow::Result<u8> {
             .map(|why| Check::note("plugin", why, "`trueidle hooks install` adds it.")),
     );
     checks.extend(agents::budget(places));
-    checks.extend(agents::machines(places));
+    checks.extend(agents::machines(&mut observer));
     checks.extend(files::reading(&observer));
     checks.extend(files::history(places));
     checks.push(Check::ok("log", Log::of(places).path.display().to_string()));
     redact::redact(&mut checks, &observer);
-    if json {
-        output::json(&serde_json::json!({"type": "doctor", "version": 1, "checks": checks}));
-    } else {
-        for check in &checks {
-            print(check);
-        }
-    }
-    Ok(
-        if checks.iter().any(|check| check.status == Status::Fault) {
-            exit::FAILED
-        } else {
-            0
-        },
-    )
+    checks
 }

@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use anstyle::AnsiColor;
 use serde::Serialize;
-
-use crate::output::{self, DIM};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,12 +13,22 @@ pub enum Status {
     Fault,
 }
 
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Note => "note",
+            Self::Fault => "FAULT",
+        }
+    }
+}
+
 #[derive(Serialize)]
 pub struct Check {
-    name: &'static str,
+    pub name: &'static str,
     pub status: Status,
     pub found: String,
-    remedy: Option<String>,
+    pub remedy: Option<String>,
 }
 
 impl Check {
@@ -47,21 +54,6 @@ impl Check {
             status: Status::Fault,
             ..Self::note(name, found, remedy)
         }
-    }
-}
-
-pub fn print(check: &Check) {
-    let (word, style) = match check.status {
-        Status::Ok => ("ok", AnsiColor::Green.on_default()),
-        Status::Note => ("note", AnsiColor::Yellow.on_default()),
-        Status::Fault => ("FAULT", AnsiColor::Red.on_default().bold()),
-    };
-    output::line(&format!(
-        "{style}{word:<5}{style:#}  {:<13}  {}",
-        check.name, check.found
-    ));
-    if let Some(remedy) = &check.remedy {
-        output::line(&format!("{:22}{DIM}{remedy}{DIM:#}", ""));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Checks of the ways in which an alert reaches the person.
 
-use trueidle_engine::{Notifier, Observer, Places, SettingsFile, desktop};
+use crate::{Notifier, Observer, Places, SettingsFile, desktop};
 
 use super::check::Check;
 

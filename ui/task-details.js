@@ -66,6 +66,7 @@ export function taskDetails(first) {
         setText(facts, task.last_firing);
         showSpans(latest, task.last_firings_reply);
       }
+      showText(find(".why", element), task.why_not_stoppable);
       drawCost(task.cost, task.target.session, task.target.task);
       copy.hidden = !task.command;
       drawOffer(waiting, task.waiting);

@@ -1,13 +1,12 @@
 //! Checks of which agents and machines are followed.
 
-use trueidle_engine::{
-    Budget, Effort, Host, Observer, Places, SettingsFile, Unwatched, budget_gaps, plugin,
+use crate::{
+    Budget, Effort, Host, Observer, Places, SettingsFile, Survey, Unwatched, budget_gaps, plugin,
     unwatched_roots,
 };
 use trueidle_view::MachineState;
 
 use super::check::{Check, listed};
-use crate::look::Look;
 
 pub fn roots(places: &Places) -> Check {
     let wanted = places.wanted_roots();
@@ -108,11 +107,14 @@ pub fn plugins(places: &Places) -> Check {
 }
 
 /// A host's name is left out, as private.
-pub fn machines(places: &Places) -> Option<Check> {
-    let count = Host::all_of(&SettingsFile::of(places).load().0.machines).len();
-    let look = (count > 0).then(|| Look::around(Effort::Brief))?.ok()?;
-    let connected = look
-        .snapshot
+pub fn machines(observer: &mut Observer) -> Option<Check> {
+    let count = Host::all_of(&SettingsFile::of(observer.places()).load().0.machines).len();
+    if count == 0 {
+        return None;
+    }
+    observer.take_survey(Survey::start(observer.places(), Effort::Brief));
+    let connected = observer
+        .snapshot(crate::now())
         .machines
         .iter()
         .filter(|machine| machine.state == MachineState::Connected)

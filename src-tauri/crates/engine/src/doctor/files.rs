@@ -2,8 +2,8 @@
 
 use std::io::ErrorKind;
 
+use crate::{History, Observer, Places, SettingsFile};
 use trueidle_agents::Problem;
-use trueidle_engine::{History, Observer, Places, SettingsFile};
 use trueidle_system::files::open_regular;
 
 use super::check::Check;
@@ -16,7 +16,7 @@ pub fn watches(places: &Places) -> Check {
         .unwrap_or_default();
     let remedy = "TrueIdle checks every second instead. At the limit, raise fs.inotify.max_user_watches and \
         fs.inotify.max_user_instances with sysctl.";
-    match trueidle_engine::try_watching(places.clone()) {
+    match crate::try_watching(places.clone()) {
         Ok(count) => Check::ok("watches", format!("{count} folders can be watched{limit}")),
         Err(cause) => Check::fault("watches", format!("{cause}{limit}"), remedy),
     }

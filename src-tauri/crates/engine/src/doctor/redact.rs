@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use trueidle_engine::Observer;
+use crate::Observer;
 use trueidle_view::text::one_line;
 
 use super::check::Check;
@@ -28,7 +28,7 @@ fn projects(observer: &Observer) -> Vec<String> {
             .as_ref()
             .is_some_and(|home| home.starts_with(folder))
     };
-    let sessions = observer.snapshot(trueidle_engine::now()).sessions;
+    let sessions = observer.snapshot(crate::now()).sessions;
     let mut folders: Vec<_> = sessions
         .into_iter()
         .filter_map(|session| session.cwd)

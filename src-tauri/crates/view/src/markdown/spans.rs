@@ -1,5 +1,4 @@
-//! A reply's Markdown as text and inline code. Nothing else of it survives, and HTML in it stays
-//! text.
+//! A reply as text and inline code, for a terminal or a short form.
 
 use std::ops::Range;
 
@@ -66,12 +65,7 @@ pub fn spans(markdown: &str) -> Vec<Span> {
             Event::TaskListMarker(is_done) => {
                 writer.write(if is_done { "☑ " } else { "☐ " }, false)
             }
-            // Models stress with asterisks. These underscores are a name's, as in `__init__.py`.
-            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
-                if markdown[source.start..].starts_with('_') =>
-            {
-                writer.write("__", false);
-            }
+            _ if is_part_of_a_name(&event, &markdown[source.start..]) => writer.write("__", false),
             Event::Start(Tag::CodeBlock(_)) => {
                 in_code_block = true;
                 writer.gap = "\n";
@@ -108,15 +102,33 @@ pub fn spans(markdown: &str) -> Vec<Span> {
     writer.spans
 }
 
+/// Models stress with asterisks. Bold in underscores is part of a name, as in `__init__.py`.
+pub(super) fn is_part_of_a_name(event: &Event, source: &str) -> bool {
+    matches!(
+        event,
+        Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+    ) && source.starts_with('_')
+}
+
 #[derive(Default)]
-struct Writer {
+pub(super) struct Writer {
     spans: Vec<Span>,
     /// What goes before the next text, if any follows.
     gap: &'static str,
 }
 
 impl Writer {
-    fn write(&mut self, text: &str, is_code: bool) {
+    pub fn take(&mut self) -> Vec<Span> {
+        std::mem::take(&mut self.spans)
+    }
+
+    pub fn ends_with(&self, text: &str) -> bool {
+        self.spans
+            .last()
+            .is_some_and(|last| last.text.ends_with(text))
+    }
+
+    pub fn write(&mut self, text: &str, is_code: bool) {
         let gap = std::mem::take(&mut self.gap);
         if !gap.is_empty() && !self.spans.is_empty() {
             self.write(gap, false);

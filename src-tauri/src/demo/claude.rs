@@ -1,4 +1,4 @@
-//! The registry entry and transcript of a stand-in agent.
+//! The registry entry and transcript of a stand-in for Claude Code.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,23 +11,29 @@ use trueidle_system::{ProcessTable, SystemTable};
 
 use super::scenes::Task;
 
-pub struct Records {
+pub struct ClaudeRecords {
     entry: Value,
     entry_path: PathBuf,
     transcript: File,
+    calls: u32,
 }
 
-impl Records {
+pub fn session_id() -> String {
+    format!("demo-{}", std::process::id())
+}
+
+impl ClaudeRecords {
     pub fn create(cwd: &Path, title: &str) -> anyhow::Result<Self> {
         let root = cwd.with_file_name(".claude");
         let process = SystemTable
             .find(std::process::id())?
             .context("cannot find our own process")?
             .id;
-        let session = format!("demo-{}", process.pid);
+        let session = session_id();
         fs::create_dir_all(root.join("sessions"))?;
         fs::create_dir_all(root.join("projects/demo"))?;
         Ok(Self {
+            calls: 0,
             transcript: File::create(root.join(format!("projects/demo/{session}.jsonl")))?,
             entry_path: root.join(format!("sessions/{}.json", process.pid)),
             entry: json!({
@@ -45,7 +51,7 @@ impl Records {
     }
 
     pub fn launched(&mut self, task: &Task, output: &Path) -> io::Result<()> {
-        let (tool, answer) = if task.is_monitor {
+        let (tool, answer) = if task.tokens_per_wake.is_some() {
             ("Monitor", json!({"taskId": task.id}))
         } else {
             (
@@ -62,11 +68,37 @@ impl Records {
         )
     }
 
-    pub fn asked_to_write(&mut self, file: &Path) -> io::Result<()> {
-        let call = json!({"type": "tool_use", "id": "write", "name": "Write", "input": {"file_path": file}});
-        self.append(json!({"type": "assistant", "message": {"content": [call]}}))?;
+    pub fn spent(&mut self, tokens: u64) -> io::Result<()> {
+        self.calls += 1;
+        let usage = json!({
+            "input_tokens": 40, "output_tokens": 600, "cache_read_input_tokens": tokens,
+            "cache_creation_input_tokens": 1200,
+        });
+        let thought = json!({"type": "thinking", "thinking": ""});
+        let message =
+            json!({"id": format!("msg_{}", self.calls), "content": [thought], "usage": usage});
+        self.append(json!({"type": "assistant", "message": message}))
+    }
+
+    pub fn called(&mut self, tool: &str, input: &Value) -> io::Result<()> {
+        let call = json!({"type": "tool_use", "id": "open", "name": tool, "input": input});
+        self.append(json!({"type": "assistant", "message": {"content": [call]}}))
+    }
+
+    pub fn asked_for_approval(&mut self) -> io::Result<()> {
         self.entry["waitingFor"] = "permission prompt".into();
         self.set_status("waiting")
+    }
+
+    pub fn turn_failed(&mut self, error: &str) -> io::Result<()> {
+        self.set_status("idle")?;
+        self.append(
+            json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": error}}),
+        )
+    }
+
+    pub fn quit(self) -> io::Result<()> {
+        fs::remove_file(self.entry_path)
     }
 
     pub fn wake_began(&mut self, task: &Task, news: &str) -> io::Result<()> {
@@ -90,7 +122,7 @@ impl Records {
         self.append(json!({"type": "system", "subtype": "turn_duration"}))
     }
 
-    fn set_status(&mut self, status: &str) -> io::Result<()> {
+    pub fn set_status(&mut self, status: &str) -> io::Result<()> {
         self.entry["status"] = status.into();
         self.entry["statusUpdatedAt"] = now().as_millis().into();
         fs::write(&self.entry_path, self.entry.to_string())
