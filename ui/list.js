@@ -2,17 +2,20 @@
 
 import { find, fromTemplate, setText, showText } from "./dom.js";
 import { isFiltering, matchesSession } from "./filter.js";
+import { heightOf, lazySessionRow } from "./lazy-session.js";
 import { accept, drawOffer } from "./offer.js";
 import { keyedRows } from "./rows.js";
-import { sessionRow } from "./session.js";
 import { isUnderPointer, letRowsMove } from "./steady.js";
 
 /** @typedef {import("./types").SectionRows} SectionRows */
 /** @typedef {import("./types").SessionRow} SessionRow */
-/** @typedef {{ heading: SectionRows, session?: SessionRow }} Item A heading, or a session under it. */
+/** @typedef {{ heading: SectionRows, session?: SessionRow, isInView?: boolean }} Item A heading, or a session under it. */
 
 /** @type {import("./types").Section[]} */
 const ORDER = ["needs_you", "running", "finished", "idle"];
+
+/** The rows that begin within this are made at once, since the window's height follows them. */
+const FIRST_SCREEN_PX = 900;
 
 const container = find("#sessions");
 const drawRows = keyedRows(container, (/** @type {Item} */ item) => item.session?.key ?? item.heading.section, makeRow, matches);
@@ -36,12 +39,18 @@ export function drawList(list) {
   const hasRunning = drawn.some(({ section }) => section === "running");
   /** @type {Item[]} */
   const items = [];
+  let top = 0;
   for (const rows of drawn) {
     // Beside a filter, "everything" and "all" could be taken to mean only what it shows.
     const stopsEverything = rows.section === (hasRunning ? "running" : "needs_you");
     const offer = isFiltering() ? null : stopsEverything ? list.stop_everything : rows.offer;
     const heading = { ...rows, offer };
-    items.push({ heading }, ...rows.sessions.map((session) => ({ heading, session })));
+    items.push({ heading });
+    for (const session of rows.sessions) {
+      const isWanted = matchesSession(session);
+      items.push({ heading, session, isInView: isWanted && top < FIRST_SCREEN_PX });
+      if (isWanted) top += heightOf(session);
+    }
   }
   const idle = list.sections.find(({ section }) => section === "idle");
   if (idle && drawn.every(({ section }) => section !== "idle")) items.push({ heading: idle });
@@ -99,8 +108,8 @@ function isHeld(old, section, now) {
  */
 function makeRow(first) {
   if (!first.session) return headingRow(first.heading);
-  const row = sessionRow(first.session);
-  return { ...row, update: ({ session }) => session && row.update(session) };
+  const row = lazySessionRow(first.session);
+  return { ...row, update: ({ session, isInView = false }) => session && row.update(session, isInView) };
 }
 
 /**

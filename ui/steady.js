@@ -61,7 +61,7 @@ export function isUnderPointer(element) {
 
 /** @param {() => void} redraw */
 export function keepingSteady(redraw) {
-  anchor = pointedAt()?.closest(".task, .session-head, .session, .heading") ?? null;
+  anchor = pointedAt()?.closest(".task, .session-head, .session-details, .session, .heading") ?? null;
   const before = anchor?.getBoundingClientRect().top ?? 0;
   redraw();
   const shift = anchor?.isConnected ? anchor.getBoundingClientRect().top - before : 0;

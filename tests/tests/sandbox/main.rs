@@ -58,6 +58,7 @@ mod shared_conversation;
 mod signals;
 #[cfg(target_os = "linux")]
 mod stop_everything;
+#[cfg(target_os = "linux")]
 mod streams;
 #[cfg(target_os = "linux")]
 mod usage_limit;

@@ -71,12 +71,17 @@ fn every_page_has_enough_contrast_and_named_controls_in_both_themes() {
 
 #[sandboxed(rig(TWICE_FULL_HD))]
 fn the_demo_fits_at_twice_the_scale() {
-    let window = open_the_demo(&[("GTK_THEME", "Adwaita:light"), ("GDK_SCALE", "2")]);
-    assert_eq!(window.script("return devicePixelRatio", ""), 2);
-    // The README's picture is this one.
-    window.script("document.querySelector('#demo').style.display = 'none'", "");
-    until("every row to be in view", || !window.scrolls());
-    audit(&window, "demo-twice");
+    for theme in ["light", "dark"] {
+        let window = open_the_demo(&[
+            ("GTK_THEME", &format!("Adwaita:{theme}")),
+            ("GDK_SCALE", "2"),
+        ]);
+        assert_eq!(window.script("return devicePixelRatio", ""), 2);
+        // The README's picture is these two, side by side.
+        window.script("document.querySelector('#demo').style.display = 'none'", "");
+        until("every row to be in view", || !window.scrolls());
+        audit(&window, &format!("demo-twice-{theme}"));
+    }
 }
 
 #[sandboxed(rig(FULL_HD))]

@@ -202,7 +202,11 @@ fn a_hundred_sessions_with_long_and_right_to_left_text_fit_the_window() {
         window.await_text(".fold", "98 idle sessions");
         window.screenshot(&format!("crowded-{theme}-folded"));
         window.click("[data-section=idle] .fold");
-        until("every session", || window.texts(".session h3").len() == 100);
+        until("every session", || {
+            window.texts(".session, .placeholder").len() == 100
+        });
+        window.script("document.querySelector('#scroller').scrollTop = 1e6", "");
+        window.await_text(".session .project", "project-99");
         assert!(
             !window
                 .texts(".name")
