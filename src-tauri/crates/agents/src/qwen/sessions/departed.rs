@@ -106,12 +106,29 @@ impl Turns {
 
     /// The turns that lead to a tip and began no earlier than `since`, oldest first.
     fn line_to(&self, tip: usize, since: Time) -> Vec<&Turn> {
-        let backwards = std::iter::successors(Some(tip), |index| self.all[*index].previous);
-        let mut line: Vec<_> = backwards.map(|index| &self.all[index]).collect();
+        let mut line: Vec<_> = self
+            .backwards_from(tip)
+            .map(|index| &self.all[index])
+            .collect();
         line.reverse();
         line.into_iter()
             .skip_while(|turn| turn.began_at < since)
             .collect()
+    }
+
+    fn backwards_from(&self, tip: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(tip), |index| self.all[*index].previous)
+    }
+
+    /// The turn that a process went on from when it opened the conversation. That may still be an
+    /// elder process's tip, unless another of the `tips` goes on from it too.
+    fn resumed_without_a_fork(&self, tip: usize, since: Time, tips: &[usize]) -> Option<usize> {
+        let resumed = self
+            .backwards_from(tip)
+            .find(|index| self.all[*index].began_at < since)?;
+        let goes_on_from_it =
+            |other: &usize| self.backwards_from(*other).any(|index| index == resumed);
+        (!tips.iter().any(goes_on_from_it)).then_some(resumed)
     }
 
     fn departed(
@@ -151,6 +168,9 @@ impl Turns {
             };
             if tips.len() > 1 {
                 tips.retain(|other| *other != tip);
+                if let Some(resumed) = self.resumed_without_a_fork(tip, opener.since, &tips) {
+                    tips.insert(0, resumed);
+                }
             }
             for turn in self.line_to(tip, opener.since) {
                 // A later opener goes on from the last turn, with no fork until this one does too.

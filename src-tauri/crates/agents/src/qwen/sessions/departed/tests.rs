@@ -59,6 +59,13 @@ fn nothing_is_departed_while_each_branch_has_a_process() {
 }
 
 #[test]
+fn a_line_that_a_later_process_went_on_from_is_still_its_own_processs() {
+    let continued = [&FORKED[..], &[("f", "e", 80, "")]].concat();
+    assert_eq!(departed(&continued, &[(20, 54), (75, 79)], true), "c");
+    assert_eq!(departed(&continued, &[(0, 49), (75, 79)], true), "bde");
+}
+
+#[test]
 fn a_prompt_after_the_survivors_last_key_is_departed_only_if_another_terminal_was_opened() {
     assert_eq!(departed(&FORKED[..2], &[(0, 9)], false), "b");
     assert_eq!(departed(&FORKED[..2], &[(0, 9)], true), "");
