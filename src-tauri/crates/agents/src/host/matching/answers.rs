@@ -57,6 +57,7 @@ impl Matching<'_> {
             let fits_its_time = claim.was_open_for(suspect) && claim.shell != Shell::HoldsOutput;
             claim.could_have_started(suspect)
                 || ((runs_it || fits_its_time) && self.claimants(suspect).is_empty())
+                || (runs_it && self.shares_an_open_call(suspect))
         };
         if !self.suspects.iter().any(may_be_its) || self.twins_explain_every_process(claim) {
             return self.blind_spot_of(claim);
@@ -74,6 +75,20 @@ impl Matching<'_> {
         } else {
             Some("Its process cannot be told from a hook or another command.")
         }
+    }
+
+    /// A step of the clock forward puts every process in the span of a call that is still open, and
+    /// that has started only one of them.
+    fn shares_an_open_call(&self, suspect: &Suspect) -> bool {
+        let [call] = self.claimants(suspect)[..] else {
+            return false;
+        };
+        let is_open = call.span.is_some_and(|span| span.until.is_none());
+        let in_its_span = self
+            .suspects
+            .iter()
+            .filter(|other| call.could_have_started(other));
+        is_open && call.command != Asked::Anything && in_its_span.count() > 1
     }
 
     /// The process alone has all the words of another call's command, and lacks some of this one's.

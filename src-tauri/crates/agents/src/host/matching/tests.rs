@@ -268,3 +268,14 @@ fn after_a_clock_step_a_command_that_has_gained_arguments_casts_no_doubt_on_anot
     let second = process("/bin/sh /code/serve shop --port 81", 4001);
     assert_eq!(bind(&calls, &[server, second]), "a?, b?");
 }
+
+#[test]
+fn after_a_clock_step_an_open_call_explains_only_one_of_the_processes_that_seem_to_follow_it() {
+    let calls = [
+        claim("a", "exec ./serve", 1, 2),
+        claim("", "exec ./build", 3, 0),
+    ];
+    let moved = [process("node server.js", 601), process("cc main.c", 603)];
+    assert_eq!(bind(&calls, &moved), "a?");
+    assert_eq!(bind(&calls, &moved[1..]), "a gone");
+}
