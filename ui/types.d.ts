@@ -136,7 +136,7 @@ export type PlanLimit = {
  */
 name: string, used_percent: number,
 /**
- * Such as "42%, resets in 2 h 14 min".
+ * Such as "42% used, resets in 2 h 14 min".
  */
 in_brief: string, in_full: string, };
 

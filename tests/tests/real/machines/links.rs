@@ -146,7 +146,7 @@ fn a_session_that_vanished_meanwhile_is_told_as_ended_and_one_that_came_and_rest
         (column(&alerts, "label"), &alerts[0]["headline"]),
         (
             json!(["shop @ box", "api @ box"]),
-            &json!("shop @ box: ended")
+            &json!("shop @ box: Ended")
         )
     );
     assert_eq!(wait.await_exit().code(), Some(3));
