@@ -157,6 +157,8 @@ fn errors_in_costs(view: &Value, truth: &Truth, session: usize) -> Vec<String> {
                 let alike = truth.tasks.iter().filter(is_alike);
                 let mut namesakes: Vec<_> = alike.clone().filter_map(token_of).collect();
                 namesakes.extend(alike.filter_map(|other| other.id.clone()));
+                // Qwen's notice of a monitor's end names it only by its command.
+                namesakes.extend(command.map(|command| format!("<command>{}<", command.text())));
                 // Either of two twins may be this row's.
                 let name = token_of(task).filter(|_| !task.has_a_twin());
                 Expected::of_wakes(&calls, name.as_deref().unwrap_or("no name"), &namesakes)
